@@ -1,0 +1,45 @@
+// Imports point down this list. Folders on one line may not import each other.
+const layers = [
+  ["cli", "distribute", "interop"],
+  ["nn", "formats"],
+  ["functional"],
+  ["graph", "autodiff", "io"],
+  ["ops"],
+  ["runtime"],
+  ["backends"],
+  ["compiler"],
+  ["core"],
+];
+
+const layerRules = layers.flatMap((folders, depth) =>
+  folders.map((folder) => {
+    const closed = layers.slice(0, depth + 1).flat();
+    return {
+      name: `${folder}-imports-point-down`,
+      severity: "error",
+      from: { path: `^src/${folder}/` },
+      to: { path: `^src/(${closed.join("|")})/|^src/[^/]+\\.ts$`, pathNot: `^src/${folder}/` },
+    };
+  }),
+);
+
+module.exports = {
+  forbidden: [
+    ...layerRules,
+    {
+      name: "platform-code-stays-in-node-files",
+      severity: "error",
+      from: { path: "^src/", pathNot: "\\.node\\.ts$|^src/cli/" },
+      to: { dependencyTypes: ["core"] },
+    },
+    { name: "imports-resolve", severity: "error", from: {}, to: { couldNotResolve: true } },
+  ],
+  options: {
+    doNotFollow: { path: "node_modules" },
+    tsPreCompilationDeps: true,
+    enhancedResolveOptions: {
+      exportsFields: ["exports"],
+      conditionNames: ["millrace-source", "import", "node", "default"],
+    },
+  },
+};

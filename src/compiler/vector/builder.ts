@@ -1,0 +1,263 @@
+// Writes vector code. TypeScript loops around a builder unroll; `loop` runs in the kernel.
+//
+// A pure instruction goes into the outermost block where its operands exist, and is written there only once. So
+// generators need not think about loop-invariant work or common subexpressions.
+
+import type {
+  Address,
+  Element,
+  Instruction,
+  KernelCode,
+  Register,
+  ScalarOp,
+  ScalarOperand,
+  ShiftOp,
+  VectorOp,
+} from "./code.ts";
+
+interface Handle<Kind> {
+  readonly kind: Kind;
+  readonly register: Register;
+  /** How many loops surround its definition. Infinite while its value can still change. */
+  readonly depth: number;
+}
+
+export type Scalar = Handle<"scalar">;
+export type Vector = Handle<"vector">;
+
+/** A vector that `update` can overwrite. */
+export interface Accumulator extends Vector {
+  readonly home: number;
+}
+
+export interface Pointer {
+  readonly address: Address;
+  readonly depth: number;
+}
+
+/** A scalar and what it is multiplied by. */
+export type ScaledScalar = readonly [Scalar, number];
+
+interface OpenBlock {
+  readonly instructions: Instruction[];
+  readonly written: Map<string, Register>;
+}
+
+const HERE = Number.POSITIVE_INFINITY;
+
+const fitsImmediate = (value: number): boolean => value === (value | 0);
+
+const newBlock = (): OpenBlock => ({ instructions: [], written: new Map() });
+
+function addressKey({ base, index, scale, displacement }: Address): string {
+  return `${base}+${index}*${scale}+${displacement}`;
+}
+
+export class VectorBuilder {
+  private readonly registers: ("scalar" | "vector")[] = [];
+  private blocks: OpenBlock[] = [newBlock()];
+  private scratchBytes = 0;
+
+  constructor(readonly lanes: number) {}
+
+  /** How many loops are open. */
+  get depth(): number {
+    return this.blocks.length - 1;
+  }
+
+  finish(): KernelCode {
+    const { lanes, scratchBytes, registers } = this;
+    return { lanes, scratchBytes, registers, body: this.blocks[0].instructions };
+  }
+
+  argument(position: number): Scalar {
+    return this.define("scalar", 0, `argument ${position}`, (to) => ({ kind: "argument", to, position }));
+  }
+
+  tile(): Scalar {
+    return this.define("scalar", 0, "tile", (to) => ({ kind: "tile", to }));
+  }
+
+  /** The address of `bytes` bytes of this thread's own. */
+  scratch(bytes: number): Scalar {
+    const start = this.define("scalar", 0, "scratch", (to) => ({ kind: "scratch", to }));
+    const offset = this.scratchBytes;
+    this.scratchBytes += Math.ceil(bytes / 64) * 64;
+    return this.scalar("add", start, offset);
+  }
+
+  integer(value: number): Scalar {
+    return this.define("scalar", 0, `integer ${value}`, (to) => ({ kind: "integer", to, value }));
+  }
+
+  scalar(op: ScalarOp, a: Scalar, b: Scalar | number): Scalar {
+    const identity = op === "add" || op === "sub" ? 0 : op === "mul" || op === "div" ? 1 : undefined;
+    if (b === identity) return a;
+    const operand = this.operand(b);
+    const depth = typeof b === "number" ? a.depth : Math.max(a.depth, b.depth);
+    const key = `${op} ${a.register} ${typeof b === "number" ? `#${b}` : b.register}`;
+    return this.define("scalar", depth, key, (to) => ({ kind: "scalar", to, op, a: a.register, b: operand }));
+  }
+
+  /** Adds up the terms from the outermost inwards, so that each partial sum leaves every loop it can. */
+  sum(terms: readonly ScaledScalar[], constant = 0): Scalar {
+    if (terms.length === 0) return this.integer(constant);
+    const [first, ...rest] = terms
+      .toSorted(([a], [b]) => a.depth - b.depth)
+      .map(([scalar, factor]) => this.scalar("mul", scalar, factor));
+    return rest.reduce((sum, term) => this.scalar("add", sum, term), this.scalar("add", first, constant));
+  }
+
+  /** The address `base + terms + displacement`, all in bytes. */
+  pointer(base: Scalar, terms: readonly ScaledScalar[] = [], displacement = 0): Pointer {
+    if (!fitsImmediate(displacement)) return this.pointer(this.scalar("add", base, displacement), terms);
+    const ordered = terms.toSorted(([a], [b]) => a.depth - b.depth);
+    const innermost = ordered.pop();
+    const start = this.sum([[base, 1], ...ordered]);
+    if (!innermost) {
+      return { address: { base: start.register, index: undefined, scale: 1, displacement }, depth: start.depth };
+    }
+    const [scalar, factor] = innermost;
+    const scale = factor === 2 || factor === 4 || factor === 8 ? factor : 1;
+    const index = this.scalar("mul", scalar, factor / scale);
+    const address: Address = { base: start.register, index: index.register, scale, displacement };
+    return { address, depth: Math.max(start.depth, index.depth) };
+  }
+
+  firstLane(vector: Vector): Scalar {
+    const from = vector.register;
+    return this.define("scalar", vector.depth, `firstLane ${from}`, (to) => ({ kind: "firstLane", to, from }));
+  }
+
+  /** A vector that repeats the given 32-bit words. */
+  constant(words: readonly number[]): Vector {
+    const unsigned = words.map((word) => word >>> 0);
+    return this.define("vector", 0, `constant ${unsigned}`, (to) => ({ kind: "constant", to, words: unsigned }));
+  }
+
+  splat(scalar: Scalar): Vector {
+    const from = scalar.register;
+    return this.define("vector", scalar.depth, `splat ${from}`, (to) => ({ kind: "splat", to, from }));
+  }
+
+  apply(op: VectorOp, ...vectors: Vector[]): Vector {
+    const operands = vectors.map((vector) => vector.register);
+    const depth = Math.max(...vectors.map((vector) => vector.depth));
+    return this.define("vector", depth, `${op} ${operands}`, (to) => ({ kind: "vector", to, op, operands }));
+  }
+
+  shift(op: ShiftOp, vector: Vector, count: number): Vector {
+    const from = vector.register;
+    const key = `${op} ${from} #${count}`;
+    return this.define("vector", vector.depth, key, (to) => ({ kind: "shift", to, op, from, count }));
+  }
+
+  swapLanes(vector: Vector, bits: 32 | 64, distance: number): Vector {
+    const from = vector.register;
+    const key = `swapLanes ${from} ${bits} ${distance}`;
+    return this.define("vector", vector.depth, key, (to) => ({ kind: "swapLanes", to, from, bits, distance }));
+  }
+
+  /** Marks memory that the kernel itself writes: a load through the result stays where it is asked for. */
+  volatile(pointer: Pointer): Pointer {
+    return { address: pointer.address, depth: HERE };
+  }
+
+  load(element: Element, { address, depth }: Pointer, count = this.lanes): Vector {
+    const key = `load ${element} ${addressKey(address)} ${count}`;
+    return this.define("vector", depth, key, (to) => ({ kind: "load", to, element, address, count }));
+  }
+
+  broadcast(element: Element, { address, depth }: Pointer): Vector {
+    const key = `broadcast ${element} ${addressKey(address)}`;
+    return this.define("vector", depth, key, (to) => ({ kind: "broadcast", to, element, address }));
+  }
+
+  gather(element: Element, { address, depth }: Pointer, offsets: Vector, count = this.lanes): Vector {
+    const indices = offsets.register;
+    const key = `gather ${element} ${addressKey(address)} ${indices} ${count}`;
+    const make = (to: Register): Instruction => ({ kind: "gather", to, element, address, indices, count });
+    return this.define("vector", Math.max(depth, offsets.depth), key, make);
+  }
+
+  store(element: Element, { address }: Pointer, vector: Vector, count = this.lanes): void {
+    this.append({ kind: "store", element, address, from: vector.register, count });
+  }
+
+  prefetch({ address }: Pointer): void {
+    this.append({ kind: "prefetch", address });
+  }
+
+  accumulator(initial: Vector): Accumulator {
+    const to = this.newRegister("vector");
+    this.append({ kind: "copy", to, from: initial.register });
+    return { kind: "vector", register: to, depth: HERE, home: this.depth };
+  }
+
+  assign(accumulator: Accumulator, value: Vector): void {
+    this.append({ kind: "copy", to: accumulator.register, from: value.register });
+  }
+
+  /** Overwrites an accumulator with the result of an op, which may read it. */
+  update(accumulator: Accumulator, op: VectorOp, ...vectors: Vector[]): void {
+    this.append({ kind: "vector", to: accumulator.register, op, operands: vectors.map((vector) => vector.register) });
+  }
+
+  /** The value of an accumulator that will not be written again. */
+  settle({ register, home }: Accumulator): Vector {
+    return { kind: "vector", register, depth: home };
+  }
+
+  loop(start: Scalar | number, end: Scalar | number, step: number, body: (counter: Scalar) => void): void {
+    const bounds = { start: this.operand(start), end: this.operand(end), step };
+    const counter = this.newRegister("scalar");
+    const block = newBlock();
+    this.blocks.push(block);
+    body({ kind: "scalar", register: counter, depth: this.depth });
+    this.blocks.pop();
+    this.append({ kind: "loop", counter, ...bounds, body: block.instructions });
+  }
+
+  /** Writes code that runs before the loops open beyond `depth`, such as a whole loop that does not depend on them. */
+  outside<T>(depth: number, write: () => T): T {
+    const open = this.blocks;
+    this.blocks = open.slice(0, depth + 1);
+    const result = write();
+    this.blocks = open;
+    return result;
+  }
+
+  private operand(value: Scalar | number): ScalarOperand {
+    if (typeof value !== "number") return { register: value.register };
+    return fitsImmediate(value) ? { immediate: value } : { register: this.integer(value).register };
+  }
+
+  private newRegister(kind: "scalar" | "vector"): Register {
+    return this.registers.push(kind) - 1;
+  }
+
+  private append(instruction: Instruction): void {
+    this.blocks[this.depth].instructions.push(instruction);
+  }
+
+  private define<Kind extends "scalar" | "vector">(
+    kind: Kind,
+    depth: number,
+    key: string,
+    make: (to: Register) => Instruction,
+  ): Handle<Kind> {
+    if (depth === HERE) {
+      const register = this.newRegister(kind);
+      this.append(make(register));
+      return { kind, register, depth: this.depth };
+    }
+    const { instructions, written } = this.blocks[depth];
+    let register = written.get(key);
+    if (register === undefined) {
+      register = this.newRegister(kind);
+      written.set(key, register);
+      instructions.push(make(register));
+    }
+    return { kind, register, depth };
+  }
+}

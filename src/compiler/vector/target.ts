@@ -1,0 +1,12 @@
+/** What kernel generators know of a processor. */
+export interface Target {
+  readonly name: string;
+  readonly vectorBytes: number;
+  /** How many vectors a loop can keep in registers. */
+  readonly vectorRegisters: number;
+  /** Whether "fma" is one instruction. If not, it needs a register for the product. */
+  readonly hasFusedMultiplyAdd: boolean;
+  /** The data caches of one core. */
+  readonly level1CacheBytes: number;
+  readonly level2CacheBytes: number;
+}

@@ -1,0 +1,55 @@
+// The memory behind tensors. Garbage collection frees it in the end; the count only lets it be reused sooner.
+
+/** What holds the bytes. `buffer` is read on each use, because growing a WebAssembly memory replaces it. */
+export interface Block {
+  readonly buffer: ArrayBufferLike;
+}
+
+export interface StorageOwner {
+  /** Called once nothing holds `storage`. */
+  recycle(storage: Storage): void;
+}
+
+const NO_BYTES: Block = { buffer: new ArrayBuffer(0) };
+
+export class Storage {
+  /** Holders that have not let go. One that is garbage-collected never does, so this errs on the high side. */
+  count = 1;
+  /** Grows when the contents are overwritten, so that what was derived from them can tell it is stale. */
+  version = 0;
+  /** The elements of a string, resource or variant tensor, which has no bytes. */
+  objects: unknown[] | undefined = undefined;
+
+  /**
+   * A back end may move the bytes, and then rewrites `block`, `byteOffset`, `address` and `owner`.
+   * @param address Where generated code finds the first byte, or 0 if it cannot reach it.
+   */
+  constructor(
+    public block: Block,
+    public byteOffset: number,
+    readonly byteLength: number,
+    public address: number,
+    public owner: StorageOwner | undefined,
+  ) {}
+
+  static ofObjects(objects: unknown[]): Storage {
+    const storage = new Storage(NO_BYTES, 0, 0, 0, undefined);
+    storage.objects = objects;
+    return storage;
+  }
+
+  retain(): this {
+    this.count++;
+    return this;
+  }
+
+  release(): void {
+    this.count--;
+    if (this.count === 0) this.owner?.recycle(this);
+  }
+
+  /** A view of the bytes, valid until the next op runs. */
+  bytes(start = 0, length = this.byteLength - start): Uint8Array {
+    return new Uint8Array(this.block.buffer, this.byteOffset + start, length);
+  }
+}

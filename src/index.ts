@@ -1,0 +1,1 @@
+export { type ErrorCode, MillraceError } from "./core/errors.ts";
