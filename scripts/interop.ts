@@ -1,0 +1,34 @@
+// `npm run test:interop -- SUITE...` builds the code and runs test/interop/SUITE/*.test.ts, or every suite when none
+// is named. These tests need outside programs (see peers.ts), and fail when one cannot be had.
+
+import { spawnSync } from "node:child_process";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+
+const SUITES_FOLDER = join("test", "interop");
+
+function testFiles(suite: string): string[] {
+  const folder = join(SUITES_FOLDER, suite);
+  return readdirSync(folder)
+    .filter((name) => name.endsWith(".test.ts"))
+    .map((name) => join(folder, name));
+}
+
+function runScript(script: string, ...args: string[]): void {
+  const { status } = spawnSync("npm", ["run", "--silent", script, "--", ...args], { stdio: "inherit" });
+  if (status !== 0) process.exit(status ?? 1);
+}
+
+const suites = readdirSync(SUITES_FOLDER, { withFileTypes: true })
+  .filter((entry) => entry.isDirectory() && testFiles(entry.name).length > 0)
+  .map((entry) => entry.name);
+const named = process.argv.slice(2);
+const unknown = named.filter((suite) => !suites.includes(suite));
+if (unknown.length > 0) {
+  console.error(`No interop suite is called ${unknown.join(" or ")}. The suites are: ${suites.join(", ")}.`);
+  process.exit(2);
+}
+
+runScript("build:code");
+// One file at a time: peers are heavy, and two files would otherwise install the same one at once.
+runScript("test:file", "--test-concurrency=1", ...(named.length > 0 ? named : suites).flatMap(testFiles));

@@ -1,0 +1,60 @@
+// The real programs that interop tests talk to. Each is installed from conda-forge on first use, in its own folder
+// under $MILLRACE_PEERS (by default ~/.cache/millrace/peers).
+//
+// A conda environment records its own path, so it cannot be built aside and moved. Each attempt therefore installs
+// in a fresh folder and then links the peer's name to it. An interrupted attempt leaves no link, and of two
+// simultaneous attempts the first to finish wins.
+
+import { spawnSync } from "node:child_process";
+import { existsSync, mkdirSync, mkdtempSync, rmSync, symlinkSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, relative, resolve } from "node:path";
+
+const root = resolve(process.env.MILLRACE_PEERS || join(homedir(), ".cache", "millrace", "peers"));
+
+function createEnvironment(prefix: string, packages: string[]): void {
+  const options = ["--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"];
+  // Progress goes to standard error, because a test's standard output belongs to the test runner.
+  const { error, status, signal } = spawnSync("micromamba", ["create", ...options, ...packages], {
+    stdio: ["ignore", 2, 2],
+  });
+  if (error) {
+    throw new Error(`Installing ${packages.join(" ")} needs micromamba on the PATH: ${error.message}`);
+  }
+  if (status !== 0) {
+    throw new Error(`micromamba could not install ${packages.join(" ")} (${signal ?? `exit status ${status}`}).`);
+  }
+}
+
+function install(folder: string, packages: string[]): void {
+  console.error(`Installing ${packages.join(" ")} in ${folder}`);
+  mkdirSync(root, { recursive: true });
+  const attempt = mkdtempSync(`${folder}-`);
+  const prefix = join(attempt, "env");
+  try {
+    createEnvironment(prefix, packages);
+    symlinkSync(relative(root, prefix), folder);
+  } catch (error) {
+    rmSync(attempt, { recursive: true, force: true });
+    if (!existsSync(folder)) throw error;
+  }
+}
+
+/** The path of `program` in the peer called `name`, which is made of the conda-forge `packages`. */
+export function peerProgram(name: string, packages: string[], program: string): string {
+  const folder = join(root, name);
+  if (!existsSync(folder)) install(folder, packages);
+  const path = join(folder, "bin", program);
+  if (!existsSync(path)) throw new Error(`${path} is missing. Delete ${folder} to have it installed again.`);
+  return path;
+}
+
+/** The path of a Python that can import TensorFlow 2.19.1. */
+export function tensorflowPython(): string {
+  return peerProgram("tf", ["python=3.11", "tensorflow-cpu=2.19.1"], "python");
+}
+
+/** The path of rclone, which serves as an S3 server. */
+export function rclone(): string {
+  return peerProgram("rclone", ["rclone"], "rclone");
+}
