@@ -223,7 +223,7 @@ function tileCases(width: Width, lanes: number): KernelCase[] {
   ];
 }
 
-/** Scalars beyond 32 bits, for targets whose pointers have 64. */
+/** Scalars beyond 32 bits, as offsets into a large tensor are. */
 export function longScalarCase(): KernelCase {
   const values = [2 ** 31, -(2 ** 31) - 1, 2 ** 32 + 5, 2 ** 45 + 3, -(2 ** 40)];
   return emitting("64-bit scalars", "narrow", 105, values, (v, emit, ...scalars) => {

@@ -144,10 +144,7 @@ export function testMachine(name: string, open: () => Machine): void {
       }
     }
 
-    test("scalars are as wide as a 64-bit pointer", (context) => {
-      if (machine.target.name === "wasm") context.skip("WebAssembly has 32-bit pointers");
-      else checkKernel(machine, longScalarCase());
-    });
+    test("scalars have 64 bits", () => checkKernel(machine, longScalarCase()));
 
     for (const [title, body] of Object.entries(LIST_TESTS)) {
       test(title, () => body(machine, (compute) => storageOf(machine, integers(compute))));

@@ -1,0 +1,140 @@
+// Tensor memory for WebAssembly. Kernels reach only linear memory, which the garbage collector cannot free, so only
+// pinned storage lives there. The rest lives on the heap, and is copied in and out by each run.
+
+import { MAX_ARGUMENTS } from "../../compiler/vector/code.ts";
+import { resourceExhausted } from "../../core/errors.ts";
+import { Storage, type StorageOwner } from "../../core/storage.ts";
+import { Heap } from "../heap.ts";
+import type { Memory } from "../machine.ts";
+import { Allocator, type Span } from "./allocator.ts";
+import { FIXED_BYTES, FRAME_ADDRESS } from "./layout.ts";
+
+const PAGE_BYTES = 65536;
+/** One page short of 4 GB, so that the address just past any storage fits in 32 bits. */
+const MAX_BYTES = 2 ** 32 - PAGE_BYTES;
+/** Growing visits every module, so it has to be rare. Pages cost nothing until they are touched. */
+const GROWTH_FACTOR = 1.5;
+
+const pagesFor = (bytes: number): number => Math.ceil(bytes / PAGE_BYTES);
+
+/** A part of linear memory. Its holders are the storage that is pinned there, and the runs that are using it. */
+export class Region implements StorageOwner {
+  readonly address: number;
+  private holders = 1;
+
+  constructor(
+    readonly memory: LinearMemory,
+    private readonly span: Span,
+  ) {
+    this.address = span.start;
+  }
+
+  retain(): void {
+    this.holders++;
+  }
+
+  release(): void {
+    this.holders--;
+    if (this.holders === 0) this.memory.allocator.free(this.span);
+  }
+
+  recycle(storage: Storage): void {
+    storage.owner = undefined;
+    this.memory.abandoned.unregister(this);
+    this.release();
+  }
+}
+
+export class LinearMemory implements Memory {
+  readonly block: WebAssembly.Memory;
+  readonly allocator = new Allocator(FIXED_BYTES, (end) => this.grow(end));
+  /** Frees what was pinned for a holder that was collected without letting go. */
+  readonly abandoned = new FinalizationRegistry<Region>((region) => region.release());
+  /** The arguments of the next kernel call. Growing replaces the array. */
+  frameArguments: Float64Array;
+  private bytes: Uint8Array;
+  private readonly heap = new Heap();
+
+  constructor(private readonly maxBytes = MAX_BYTES) {
+    this.block = new WebAssembly.Memory({ initial: pagesFor(FIXED_BYTES), maximum: pagesFor(maxBytes) });
+    [this.bytes, this.frameArguments] = this.views();
+  }
+
+  allocate(byteLength: number): Storage {
+    return this.heap.allocate(byteLength);
+  }
+
+  allocatePinned(byteLength: number): Storage {
+    const region = this.reserve(byteLength);
+    const storage = new Storage(this.block, region.address, byteLength, region.address, region);
+    this.abandoned.register(storage, region, region);
+    return storage;
+  }
+
+  pin(storage: Storage): void {
+    if (storage.byteLength === 0 || this.regionOf(storage)) return;
+    const region = this.reserve(storage.byteLength);
+    move(storage, new Storage(this.block, region.address, storage.byteLength, region.address, region));
+    this.abandoned.register(storage, region, region);
+  }
+
+  unpin(storage: Storage): void {
+    if (this.regionOf(storage)) move(storage, this.heap.allocate(storage.byteLength));
+  }
+
+  /** Where the storage is pinned, if it is. */
+  regionOf({ owner }: Storage): Region | undefined {
+    return owner instanceof Region && owner.memory === this ? owner : undefined;
+  }
+
+  reserve(byteLength: number): Region {
+    const span = byteLength < this.maxBytes ? this.allocator.allocate(byteLength) : undefined;
+    if (span) return new Region(this, span);
+    throw resourceExhausted(
+      `could not allocate ${byteLength} bytes of WebAssembly memory, which holds at most ${this.maxBytes} and has ` +
+        `${this.allocator.usedBytes} in use. Use a smaller batch, or dispose of variables and tensors that are no ` +
+        "longer needed.",
+    );
+  }
+
+  copyIn(storage: Storage, address: number): void {
+    this.bytes.set(storage.bytes(), address);
+  }
+
+  copyOut(storage: Storage, address: number): void {
+    storage.bytes().set(this.bytes.subarray(address, address + storage.byteLength));
+  }
+
+  private views(): [Uint8Array, Float64Array] {
+    const { buffer } = this.block;
+    return [new Uint8Array(buffer), new Float64Array(buffer, FRAME_ADDRESS, MAX_ARGUMENTS)];
+  }
+
+  private grow(end: number): number | undefined {
+    const generous = Math.min(this.bytes.length * GROWTH_FACTOR, this.maxBytes);
+    const isLargeEnough = end <= this.bytes.length || (generous > end && this.growTo(generous)) || this.growTo(end);
+    return isLargeEnough ? this.bytes.length : undefined;
+  }
+
+  /** The host may refuse well before the maximum. */
+  private growTo(end: number): boolean {
+    try {
+      this.block.grow(pagesFor(end - this.bytes.length));
+    } catch {
+      return false;
+    }
+    [this.bytes, this.frameArguments] = this.views();
+    return true;
+  }
+}
+
+/** Gives `storage` the bytes of `destination`, filled with its contents, and hands its old ones back. */
+function move(storage: Storage, destination: Storage): void {
+  const { block, byteOffset, byteLength, address, owner } = storage;
+  destination.bytes().set(storage.bytes());
+  storage.block = destination.block;
+  storage.byteOffset = destination.byteOffset;
+  storage.address = destination.address;
+  storage.owner = destination.owner;
+  owner?.recycle(new Storage(block, byteOffset, byteLength, address, owner));
+}

@@ -1,0 +1,49 @@
+// Wraps function bodies in a module that imports the machine's memory, and exports each function under its number.
+
+import { TYPES } from "./opcodes.ts";
+import { VECTOR_BYTES, Writer } from "./writer.ts";
+
+export type KernelFunction = (frame: number, tile: number) => void;
+
+const MAGIC_AND_VERSION = [0x00, 0x61, 0x73, 0x6d, 1, 0, 0, 0];
+const SECTIONS = { type: 1, import: 2, function: 3, export: 7, code: 10 };
+const KINDS = { function: 0, memory: 2 };
+const KERNEL_TYPE = [TYPES.function, 2, TYPES.i32, TYPES.i32, 0];
+const ANY_SIZE = [0, 0];
+
+const asciiOf = (name: string): number[] => Array.from(name, (letter) => letter.charCodeAt(0));
+
+function encodeModule(bodies: readonly number[][]): Uint8Array<ArrayBuffer> {
+  const module = new Writer().raw(MAGIC_AND_VERSION);
+  const section = (id: number, count: number, writeEntry: (entries: Writer, index: number) => void): void => {
+    const entries = new Writer().unsigned(count);
+    for (let index = 0; index < count; index++) writeEntry(entries, index);
+    module.raw([id]).sized(entries.bytes);
+  };
+  section(SECTIONS.type, 1, (entries) => entries.raw(KERNEL_TYPE));
+  section(SECTIONS.import, 1, (entries) => {
+    entries.sized(asciiOf("machine")).sized(asciiOf("memory")).unsigned(KINDS.memory).raw(ANY_SIZE);
+  });
+  section(SECTIONS.function, bodies.length, (entries) => entries.unsigned(0));
+  section(SECTIONS.export, bodies.length, (entries, index) => {
+    const name = asciiOf(String(index));
+    entries.sized(name).unsigned(KINDS.function).unsigned(index);
+  });
+  section(SECTIONS.code, bodies.length, (entries, index) => entries.sized(bodies[index]));
+  return new Uint8Array(module.bytes);
+}
+
+export function instantiate(bodies: readonly number[][], memory: WebAssembly.Memory): KernelFunction[] {
+  const module = new WebAssembly.Module(encodeModule(bodies));
+  const { exports } = new WebAssembly.Instance(module, { machine: { memory } });
+  return bodies.map((_, index) => exports[index] as KernelFunction);
+}
+
+/** Node 22 and recent browsers have relaxed SIMD, and with it a fused multiply-add. */
+export function hasRelaxedSimd(): boolean {
+  const noLocals = 0;
+  const probe = new Writer().unsigned(noLocals).i32(0);
+  for (let operand = 0; operand < 3; operand++) probe.simd("v128.const").raw(new Uint8Array(VECTOR_BYTES));
+  probe.simd("f32x4.relaxed_madd").simd("v128.store", 0, 0).op("end");
+  return WebAssembly.validate(encodeModule([probe.bytes]));
+}

@@ -1,0 +1,40 @@
+// Shares the one thread between long computations and the event loop.
+
+const SLICE_MILLISECONDS = 4;
+
+/**
+ * Waits for a message, since hosts delay timers. The channel is a new one each time, because Node delivers up to a
+ * thousand messages of one port before it looks at anything else.
+ */
+function nextTurn(): Promise<void> {
+  const { port1, port2 } = new MessageChannel();
+  return new Promise((resolve) => {
+    port1.onmessage = () => {
+      port1.close();
+      resolve();
+    };
+    port2.postMessage(undefined);
+  });
+}
+
+export class TimeSlicer {
+  /** It spans jobs, so that a series of short ones also lets the event loop turn. */
+  private sliceEnd = 0;
+  private lastJob: Promise<unknown> = Promise.resolve();
+
+  get isSliceOver(): boolean {
+    return performance.now() >= this.sliceEnd;
+  }
+
+  async waitForNextSlice(): Promise<void> {
+    await nextTurn();
+    this.sliceEnd = performance.now() + SLICE_MILLISECONDS;
+  }
+
+  /** Runs jobs one at a time, so that those which wait take up no linear memory. */
+  enqueue(job: () => Promise<void>): Promise<void> {
+    const result = this.lastJob.then(job);
+    this.lastJob = Promise.allSettled([result]);
+    return result;
+  }
+}

@@ -1,0 +1,4 @@
+import { openWasmMachine } from "../../src/backends/wasm/machine.ts";
+import { testMachine } from "../support/machine-suite.ts";
+
+testMachine("wasm", openWasmMachine);
