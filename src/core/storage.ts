@@ -12,11 +12,13 @@ export interface StorageOwner {
 
 const NO_BYTES: Block = { buffer: new ArrayBuffer(0) };
 
+let nextStamp = 1;
+
 export class Storage {
   /** Holders that have not let go. One that is garbage-collected never does, so this errs on the high side. */
   count = 1;
-  /** Grows when the contents are overwritten, so that what was derived from them can tell it is stale. */
-  version = 0;
+  /** Identifies the contents among those of all storage, so that what was derived from them can tell it is stale. */
+  stamp = nextStamp++;
   /** The elements of a string, resource or variant tensor, which has no bytes. */
   objects: unknown[] | undefined = undefined;
 
@@ -36,6 +38,10 @@ export class Storage {
     const storage = new Storage(NO_BYTES, 0, 0, 0, undefined);
     storage.objects = objects;
     return storage;
+  }
+
+  markOverwritten(): void {
+    this.stamp = nextStamp++;
   }
 
   retain(): this {

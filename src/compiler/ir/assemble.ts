@@ -1,0 +1,120 @@
+// Results that are written in several passes: from pieces, or by updates that read what was written before.
+
+import { type DType, isComplex, realPartOf } from "../../core/dtype.ts";
+import { internal } from "../../core/errors.ts";
+import { elementCount, type Shape, showShape } from "../../core/shape.ts";
+import { read } from "./build.ts";
+import type { Expr } from "./expr.ts";
+import { flattenIndex, Index, type IndexLike, newCounter, positionOfLoops } from "./indexing.ts";
+import { broadcastTo, castTo, fill } from "./map.ts";
+import { encode, imagPart, realPart } from "./math.ts";
+import type { Pass } from "./primitive.ts";
+import { resultFor, storedShape, Value } from "./value.ts";
+
+export interface Piece {
+  readonly value: Value;
+  /** Where its first element goes. */
+  readonly start: readonly number[];
+  /** How far apart its elements go along each axis; 1 by default. */
+  readonly steps?: readonly number[];
+}
+
+function copyPass({ value, start, steps }: Piece, shape: Shape): Pass {
+  const whole = storedShape(value.dtype, shape);
+  const loops = storedShape(value.dtype, value.shape).map(newCounter);
+  const target = loops.map((loop, axis) =>
+    Index.of(loop)
+      .mul(steps?.[axis] ?? 1)
+      .add(start[axis] ?? 0),
+  );
+  if (value.rank !== shape.length || !target.every((index, axis) => index.lowest >= 0 && index.highest < whole[axis])) {
+    throw internal(`a piece of shape ${showShape(value.shape)} at [${start}] does not fit in ${showShape(shape)}.`);
+  }
+  const store = { position: flattenIndex(target, whole), value: read(value.primitive, positionOfLoops(loops)) };
+  return { loops, ordered: [], stores: [store] };
+}
+
+/** Puts pieces together. They must cover the shape; where they overlap, the later one wins. */
+export function assemble(shape: Shape, dtype: DType, allPieces: readonly Piece[]): Value {
+  const pieces = allPieces
+    .filter(({ value }) => value.size > 0)
+    .map((piece) => ({ ...piece, value: castTo(piece.value, dtype) }));
+  if (pieces.length === 0) return fill(shape, 0, dtype);
+  const [first] = pieces;
+  if (pieces.length === 1 && first.value.size === elementCount(shape) && !first.steps) return first.value;
+  const passes = pieces.map((piece) => copyPass(piece, shape));
+  return new Value(dtype, shape, { kind: "assemble", ...resultFor(dtype, shape), passes });
+}
+
+export function concat(values: readonly Value[], axis: number): Value {
+  let end = 0;
+  const pieces = values.map((value) => {
+    const start = value.shape.map((_, at) => (at === axis ? end : 0));
+    end += value.shape[axis];
+    return { value, start };
+  });
+  return assemble(values[0].shape.with(axis, end), values[0].dtype, pieces);
+}
+
+/** Surrounds `x` with a scalar, zero by default. `paddings` has the counts before and after each axis. */
+export function pad(x: Value, paddings: readonly (readonly number[])[], filler = fill([], 0, x.dtype)): Value {
+  const shape = x.shape.map((size, axis) => paddings[axis][0] + size + paddings[axis][1]);
+  const corner = paddings.map(([before]) => before);
+  // The border of an axis spans only the interior of the axes before it, so that nothing is written twice.
+  const borders = paddings.flatMap(([before, after], axis) => {
+    const border = (from: number, length: number): Piece => ({
+      value: broadcastTo(filler, [...x.shape.slice(0, axis), length, ...shape.slice(axis + 1)]),
+      start: [...corner.slice(0, axis), from],
+    });
+    return [border(0, before), border(before + x.shape[axis], after)];
+  });
+  return assemble(shape, x.dtype, [...borders, { value: x, start: corner }]);
+}
+
+export interface Update {
+  /** The coordinates to write. Each is clamped to its axis; to skip a pass, write back what `current` has there. */
+  readonly at: readonly IndexLike[];
+  readonly value: Expr;
+}
+
+/**
+ * Starts from `base` and makes one write for each coordinate of `extents`: a scatter or a scan.
+ *
+ * @param orderedAxes The axes of `extents` that run in order. Along the others, passes run at once in lanes and
+ *   threads, so passes that differ on one of those must neither write nor read an element that the other writes.
+ * @param write `current` is the result so far, and is valid only inside this callback.
+ */
+export function update(
+  base: Value,
+  extents: Shape,
+  orderedAxes: readonly number[],
+  write: (index: Index[], current: Value) => Update,
+): Value {
+  if (base.size === 0 || elementCount(extents) === 0) return base;
+  const { dtype, shape } = base;
+  const passes = [copyPass({ value: base, start: [] }, shape)];
+  const current = new Value(dtype, shape, { kind: "assemble", ...resultFor(dtype, shape), passes });
+
+  const loops = extents.map(newCounter);
+  const { at, value } = write(loops.map(Index.of), current);
+  const clamped = shape.map((size, axis) => Index.of(at[axis]).clamp(0, size - 1));
+  const position = flattenIndex(clamped, shape);
+  const parts = isComplex(dtype) ? [realPart(value), imagPart(value)] : [value];
+  const stores = parts.map((part, offset) => ({
+    position: position.mul(parts.length).add(offset),
+    value: encode(part, realPartOf(dtype)),
+  }));
+  passes.push({ loops, ordered: orderedAxes.map((axis) => loops[axis]), stores });
+  // The callback may have made primitives, and the result must come after them.
+  Object.assign(current.primitive, resultFor(dtype, shape));
+  return current;
+}
+
+/** The running combination of `x` along an axis, each element included in its own result. */
+export function scan(x: Value, axis: number, combine: (sofar: Expr, next: Expr) => Expr): Value {
+  const extents = x.shape.with(axis, Math.max(x.shape[axis] - 1, 0));
+  return update(x, extents, [axis], (index, current) => {
+    const at = index.with(axis, index[axis].add(1));
+    return { at, value: combine(current.at(index), current.at(at)) };
+  });
+}

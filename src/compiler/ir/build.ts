@@ -1,0 +1,147 @@
+// Constructors of real expressions. They check types, fold constants, and apply rewrites that hold for every value.
+
+import { internal } from "../../core/errors.ts";
+import { convert, identityOf, scalarFunction } from "./alu.ts";
+import {
+  type AluOp,
+  type Constant,
+  type Expr,
+  isBigType,
+  isFloatType,
+  loadedTypeOf,
+  newExprId,
+  type ReduceOp,
+  type ScalarType,
+  type ScalarValue,
+} from "./expr.ts";
+import { type Counter, Index, type IndexLike } from "./indexing.ts";
+import { constantAt, type Primitive } from "./primitive.ts";
+
+/** A constant from a value that is already of the type. */
+export function exactConstant(value: ScalarValue, type: ScalarType): Constant {
+  return { kind: "constant", id: newExprId(), type, value };
+}
+
+/** Integers wrap, so a bit pattern may be written signed or unsigned. */
+export function numberConstant(value: number | bigint | boolean, type: ScalarType): Constant {
+  const isWhole = typeof value !== "number" || (Number.isInteger(value) && !isFloatType(type));
+  return exactConstant(isWhole ? convert(BigInt(value), "int64", type) : convert(value, "float64", type), type);
+}
+
+/** An index as an int32 expression. */
+export function fromIndex(value: IndexLike): Expr {
+  const index = Index.of(value);
+  if (index.isConstant) return numberConstant(index.offset, "int32");
+  return { kind: "index", id: newExprId(), type: "int32", index };
+}
+
+/** The index that an int32 expression is known to equal, if any. */
+export function asIndex(expr: Expr): Index | undefined {
+  if (expr.kind === "index") return expr.index;
+  return expr.kind === "constant" && expr.type === "int32" ? Index.of(expr.value as number) : undefined;
+}
+
+/** An int32 expression that is known to lie in the range, as an index. */
+export function indexFromData(expr: Expr, lowest: number, highest: number): Index {
+  const known = asIndex(expr);
+  if (known) return known.clamp(lowest, highest);
+  return Index.of({ kind: "data", expr, key: `d${expr.id}`, lowest, highest });
+}
+
+export function read(source: Primitive, position: Index): Expr {
+  const type = loadedTypeOf(source.type);
+  // No loop reaches a read of nothing, or it is never selected; but it must have no address.
+  if (source.size === 0) return type === "object" ? exactConstant(undefined, type) : numberConstant(0, type);
+  const known = constantAt(source, position);
+  if (known) return exactConstant(known.value, type);
+  return { kind: "read", id: newExprId(), type, source, position: position.clamp(0, source.size - 1) };
+}
+
+export function reduction(op: ReduceOp, allLoops: readonly Counter[], body: Expr): Expr {
+  if (allLoops.some((loop) => loop.extent === 0)) return exactConstant(identityOf(op, body.type), body.type);
+  const loops = allLoops.filter((loop) => loop.extent > 1);
+  return loops.length === 0 ? body : { kind: "reduce", id: newExprId(), type: body.type, op, loops, body };
+}
+
+const equals = (expr: Expr | undefined, value: number): boolean =>
+  expr?.kind === "constant" && expr.type !== "object" && Object.is(Number(expr.value), value);
+
+const INVERSES: Partial<Record<AluOp, AluOp>> = {
+  toFloat16: "fromFloat16",
+  toBfloat16: "fromBfloat16",
+  not: "not",
+  neg: "neg",
+};
+
+/** Decides a comparison of indices by their ranges. */
+function compareIndices(op: AluOp, a: Expr, b: Expr): Expr | undefined {
+  const [left, right] = [asIndex(a), asIndex(b)];
+  if (!left || !right) return undefined;
+  const { lowest, highest } = left.sub(right);
+  const truth = (value: boolean): Expr => numberConstant(value, "bool");
+  if (op === "equal") {
+    if (lowest > 0 || highest < 0) return truth(false);
+    return lowest === highest ? truth(true) : undefined;
+  }
+  const firstFalse = op === "less" ? 0 : 1;
+  if (highest < firstFalse) return truth(true);
+  return lowest >= firstFalse ? truth(false) : undefined;
+}
+
+function simplify(op: AluOp, operands: readonly Expr[], type: ScalarType): Expr | undefined {
+  const [a, b, c] = operands;
+  if (a.kind === "alu" && a.op === INVERSES[op]) return a.operands[0];
+  // Adding 0 turns -0 into 0, so only integers may drop it.
+  const zero = isFloatType(type) ? -0 : 0;
+  switch (op) {
+    case "select":
+      if (a.kind === "constant") return a.value ? b : c;
+      return b === c ? b : undefined;
+    case "add":
+      if (equals(a, zero)) return b;
+      return equals(b, zero) ? a : undefined;
+    case "mul":
+      if (equals(a, 1)) return b;
+      return equals(b, 1) ? a : undefined;
+    case "sub":
+    case "shiftLeft":
+    case "shiftRight":
+      return equals(b, 0) ? a : undefined;
+    case "div":
+      return equals(b, 1) ? a : undefined;
+    case "and":
+    case "or": {
+      const [known, other] = a.kind === "constant" ? [a, b] : [b, a];
+      if (type !== "bool" || known.kind !== "constant") return undefined;
+      return known.value === (op === "and" ? 1 : 0) ? other : known;
+    }
+    case "less":
+    case "lessEqual":
+    case "equal":
+      return compareIndices(op, a, b);
+    case "bitcast":
+      return a.type === type ? a : undefined;
+    case "cast": {
+      const undoesWidening = a.kind === "alu" && a.op === "cast" && a.operands[0].type === "int32" && isBigType(a.type);
+      if (undoesWidening && type === "int32") return a.operands[0];
+      return a.type === type ? a : undefined;
+    }
+    default:
+      return undefined;
+  }
+}
+
+export function alu(op: AluOp, operands: readonly Expr[], type: ScalarType): Expr {
+  const from = operands[operands.length - 1].type;
+  const agree = operands.every((operand, at) => operand.type === (op === "select" && at === 0 ? "bool" : from));
+  if (!agree || operands.some((operand) => operand.kind === "complex")) {
+    const types = operands.map((operand) => (operand.kind === "complex" ? "complex" : operand.type));
+    throw internal(`${op} cannot take (${types.join(", ")}).`);
+  }
+  const compute = scalarFunction(op, from, type);
+  if (operands.every((operand) => operand.kind === "constant")) {
+    const [a, b, c] = operands.map((operand) => operand.value);
+    return exactConstant(compute(a, b, c), type);
+  }
+  return simplify(op, operands, type) ?? { kind: "alu", id: newExprId(), type, op, operands };
+}

@@ -1,0 +1,275 @@
+// Index expressions: integer functions of loop counters, kept as a sum of scaled atoms with a known range.
+//
+// The ranges do the simplifying. They undo the division and remainder that a reshape brings in, and they drop the
+// clamps that keep every read in bounds wherever the read is in bounds anyway.
+
+import { type Shape, stridesOf } from "../../core/shape.ts";
+import type { Expr } from "./expr.ts";
+
+interface Bounded {
+  /** Equal for atoms of the same structure. */
+  readonly key: string;
+  readonly lowest: number;
+  readonly highest: number;
+}
+
+/** The counter of a loop that runs from 0 up to `extent`. */
+export interface Counter extends Bounded {
+  readonly kind: "counter";
+  readonly extent: number;
+}
+
+/** The dividend is never negative. */
+interface Division extends Bounded {
+  readonly kind: "div" | "mod";
+  readonly dividend: Index;
+  readonly divisor: number;
+}
+
+interface Extremum extends Bounded {
+  readonly kind: "min" | "max";
+  readonly a: Index;
+  readonly b: Index;
+}
+
+/** An int32 that comes from tensor data, and that is known to lie in the range. */
+interface Datum extends Bounded {
+  readonly kind: "data";
+  readonly expr: Expr;
+}
+
+export type Atom = Counter | Division | Extremum | Datum;
+
+export interface Term {
+  readonly atom: Atom;
+  readonly factor: number;
+}
+
+export type IndexLike = Index | number;
+
+let nextCounter = 0;
+
+export function newCounter(extent: number): Counter {
+  return { kind: "counter", key: `i${nextCounter++}`, extent, lowest: 0, highest: extent - 1 };
+}
+
+function greatestCommonDivisor(a: number, b: number): number {
+  return b === 0 ? Math.abs(a) : greatestCommonDivisor(b, a % b);
+}
+
+/** Long keys are hashed, or those of nested atoms would grow exponentially. */
+function shorten(key: string): string {
+  if (key.length < 200) return key;
+  const hashes = [0x811c9dc5, 0x01234567, 0x7fedcba9];
+  const multipliers = [0x01000193, 0x5bd1e995, 0x27d4eb2f];
+  for (let at = 0; at < key.length; at++) {
+    for (let lane = 0; lane < 3; lane++) {
+      const mixed = Math.imul(hashes[lane] ^ key.charCodeAt(at), multipliers[lane]);
+      hashes[lane] = mixed ^ (mixed >>> 15);
+    }
+  }
+  return `#${hashes.join(".")}`;
+}
+
+export class Index {
+  readonly lowest: number;
+  readonly highest: number;
+  private cachedKey: string | undefined;
+
+  /** Terms have distinct atoms, in the order of their keys, and no zero factor. */
+  private constructor(
+    readonly terms: readonly Term[],
+    readonly offset: number,
+  ) {
+    this.lowest = offset;
+    this.highest = offset;
+    for (const { atom, factor } of terms) {
+      this.lowest += factor * (factor > 0 ? atom.lowest : atom.highest);
+      this.highest += factor * (factor > 0 ? atom.highest : atom.lowest);
+    }
+  }
+
+  static of(value: IndexLike | Atom): Index {
+    if (value instanceof Index) return value;
+    if (typeof value === "number") return new Index([], value + 0);
+    return value.lowest >= value.highest ? Index.of(value.lowest) : new Index([{ atom: value, factor: 1 }], 0);
+  }
+
+  /** A sum of any terms. A quotient and a remainder that add up to their dividend become it again. */
+  static sum(terms: readonly Term[], offset: number): Index {
+    const merged: Term[] = [];
+    for (const term of terms.toSorted((a, b) => (a.atom.key < b.atom.key ? -1 : 1))) {
+      const previous = merged.at(-1)?.atom.key === term.atom.key ? merged.pop() : undefined;
+      const factor = term.factor + (previous?.factor ?? 0);
+      if (factor !== 0) merged.push({ atom: term.atom, factor });
+    }
+    for (const remainder of merged) {
+      const { atom, factor } = remainder;
+      if (atom.kind !== "mod") continue;
+      const quotient = atom.dividend.div(atom.divisor);
+      const whole = (partner: Term): Index | undefined => {
+        if (partner.factor !== factor * atom.divisor) return undefined;
+        if (Index.of(partner.atom).key === quotient.key) return atom.dividend;
+        const isNextDigit = partner.atom.kind === "mod" && partner.atom.dividend.key === quotient.key;
+        return isNextDigit ? atom.dividend.mod(atom.divisor * partner.atom.divisor) : undefined;
+      };
+      for (const partner of merged) {
+        const joined = whole(partner);
+        if (!joined) continue;
+        const others = merged.filter((term) => term !== remainder && term !== partner);
+        return Index.sum(others, offset).add(joined.mul(factor));
+      }
+    }
+    return new Index(merged, offset + 0);
+  }
+
+  get key(): string {
+    this.cachedKey ??= shorten(this.terms.map(({ atom, factor }) => `${factor}*${atom.key}+`).join("") + this.offset);
+    return this.cachedKey;
+  }
+
+  get isConstant(): boolean {
+    return this.terms.length === 0;
+  }
+
+  /** Whether it is a plain sum of scaled counters. */
+  get isAffine(): boolean {
+    return this.terms.every(({ atom }) => atom.kind === "counter");
+  }
+
+  /** The factor of the counter's own term. It says nothing of atoms that contain the counter. */
+  strideOf(counter: Counter): number {
+    return this.terms.find(({ atom }) => atom === counter)?.factor ?? 0;
+  }
+
+  add(other: IndexLike): Index {
+    if (typeof other === "number") return other === 0 ? this : new Index(this.terms, this.offset + other);
+    if (other.isConstant) return this.add(other.offset);
+    if (this.isConstant) return other.add(this.offset);
+    return Index.sum([...this.terms, ...other.terms], this.offset + other.offset);
+  }
+
+  sub(other: IndexLike): Index {
+    return this.add(Index.of(other).mul(-1));
+  }
+
+  mul(scale: number): Index {
+    if (scale === 1) return this;
+    if (scale === 0) return Index.of(0);
+    const terms = this.terms.map(({ atom, factor }) => ({ atom, factor: factor * scale }));
+    return new Index(terms, this.offset * scale + 0);
+  }
+
+  /** Division that rounds down, by a positive constant. */
+  div(divisor: number): Index {
+    if (divisor <= 1) return this;
+    const { quotient, rest } = this.extractMultiples(divisor);
+    if (rest.highest < divisor) return quotient;
+    const common = rest.commonStep(divisor);
+    if (common) return quotient.add(rest.div(common).div(divisor / common));
+    const inner = rest.soleAtom();
+    if (inner?.kind === "div") return quotient.add(inner.dividend.div(inner.divisor * divisor));
+    if (inner?.kind === "mod" && inner.divisor % divisor === 0) {
+      return quotient.add(inner.dividend.div(divisor).mod(inner.divisor / divisor));
+    }
+    const [lowest, highest] = [Math.floor(rest.lowest / divisor), Math.floor(rest.highest / divisor)];
+    return quotient.add(
+      Index.of({ kind: "div", dividend: rest, divisor, key: `(${rest.key})/${divisor}`, lowest, highest }),
+    );
+  }
+
+  /** The remainder of `div`, which is never negative. */
+  mod(divisor: number): Index {
+    if (divisor <= 1) return Index.of(0);
+    const { rest } = this.extractMultiples(divisor);
+    if (rest.highest < divisor) return rest;
+    const common = rest.commonStep(divisor);
+    if (common) {
+      const steps = rest.div(common).mod(divisor / common);
+      return steps.mul(common).add(rest.mod(common));
+    }
+    const inner = rest.soleAtom();
+    if (inner?.kind === "mod" && inner.divisor % divisor === 0) return inner.dividend.mod(divisor);
+    const key = `(${rest.key})%${divisor}`;
+    return Index.of({ kind: "mod", dividend: rest, divisor, key, lowest: 0, highest: divisor - 1 });
+  }
+
+  min(other: IndexLike): Index {
+    return this.extremum("min", Index.of(other));
+  }
+
+  max(other: IndexLike): Index {
+    return this.extremum("max", Index.of(other));
+  }
+
+  clamp(lowest: number, highest: number): Index {
+    return this.max(lowest).min(highest);
+  }
+
+  private extremum(kind: "min" | "max", b: Index): Index {
+    const difference = this.sub(b);
+    if (difference.highest <= 0) return kind === "min" ? this : b;
+    if (difference.lowest >= 0) return kind === "min" ? b : this;
+    const [lowest, highest] = [Math[kind](this.lowest, b.lowest), Math[kind](this.highest, b.highest)];
+    return Index.of({ kind, a: this, b, key: `${kind}(${this.key},${b.key})`, lowest, highest });
+  }
+
+  private soleAtom(): Atom | undefined {
+    const isSole = this.offset === 0 && this.terms.length === 1 && this.terms[0].factor === 1;
+    return isSole ? this.terms[0].atom : undefined;
+  }
+
+  /** Writes this as `quotient * divisor + rest`, where the lowest value of `rest` lies in [0, divisor). */
+  private extractMultiples(divisor: number): { quotient: Index; rest: Index } {
+    const multiples = this.terms.filter(({ factor }) => factor % divisor === 0);
+    const others = new Index(
+      this.terms.filter(({ factor }) => factor % divisor !== 0),
+      this.offset,
+    );
+    const carry = Math.floor(others.lowest / divisor);
+    const quotient = new Index(
+      multiples.map(({ atom, factor }) => ({ atom, factor: factor / divisor })),
+      carry + 0,
+    );
+    return { quotient, rest: others.add(-carry * divisor) };
+  }
+
+  /** A proper factor of `divisor` such that the terms that are not multiples of it never carry into those that are. */
+  private commonStep(divisor: number): number | undefined {
+    return this.terms
+      .map(({ factor }) => greatestCommonDivisor(factor, divisor))
+      .sort((a, b) => b - a)
+      .find((step) => step > 1 && this.extractMultiples(step).rest.highest < step);
+  }
+}
+
+/** The row-major position of the element at `coordinates`. */
+export function flattenIndex(coordinates: readonly IndexLike[], shape: Shape): Index {
+  const strides = stridesOf(shape);
+  const scaled = coordinates.map((coordinate, axis) => Index.of(coordinate).mul(strides[axis]));
+  const offset = scaled.reduce((sum, part) => sum + part.offset, 0);
+  return Index.sum(
+    scaled.flatMap((part) => part.terms),
+    offset,
+  );
+}
+
+/** The coordinates of the element at a row-major position that lies within the shape. */
+export function unflattenIndex(position: Index, shape: Shape): Index[] {
+  return stridesOf(shape).map((stride, axis) => position.div(stride).mod(shape[axis]));
+}
+
+/** The position that nested loops have reached. */
+export function positionOfLoops(loops: readonly Counter[]): Index {
+  return flattenIndex(loops.map(Index.of), extentsOf(loops));
+}
+
+export function extentsOf(loops: readonly Counter[]): number[] {
+  return loops.map((loop) => loop.extent);
+}
+
+/** The index expressions that an atom is made from. */
+export function partsOf(atom: Atom): readonly Index[] {
+  if ("dividend" in atom) return [atom.dividend];
+  return "a" in atom ? [atom.a, atom.b] : [];
+}

@@ -1,0 +1,107 @@
+// Primitives: the few computations that every op is lowered to. Each gives one flat array, so a reshape costs
+// nothing. Nothing is computed until a schedule decides which results are stored and which are fused into their readers.
+
+import { viewOf } from "../../core/elements.ts";
+import type { Storage } from "../../core/storage.ts";
+import type { Expr, Read, ScalarValue, StoredType } from "./expr.ts";
+import type { Counter, Index } from "./indexing.ts";
+
+interface Result {
+  /** Greater than that of every primitive it reads. */
+  readonly id: number;
+  readonly type: StoredType;
+  readonly size: number;
+  /** The node or op that it was made for. */
+  readonly origin: string;
+}
+
+/** Storage that is passed in on each run. */
+export interface Input extends Result {
+  readonly kind: "input";
+}
+
+export interface Literal extends Result {
+  readonly kind: "literal";
+  readonly storage: Storage;
+}
+
+/** The bytes of another result, read as another type. */
+export interface Reinterpretation extends Result {
+  readonly kind: "reinterpret";
+  readonly source: Primitive;
+}
+
+/** One element for each pass of nested loops. With reductions in its body, it also serves for sums and windows. */
+export interface Mapping extends Result {
+  readonly kind: "map";
+  readonly loops: readonly Counter[];
+  readonly body: Expr;
+  /** Whether the result must be stored rather than computed where it is read. */
+  readonly stored: boolean;
+}
+
+/** A sum of products in which `left` does not depend on the last loop, so that a tile of sums shares its reads. */
+export interface Contraction extends Result {
+  readonly kind: "contract";
+  readonly loops: readonly Counter[];
+  readonly depth: readonly Counter[];
+  readonly left: Read;
+  readonly right: Read;
+}
+
+export interface Store {
+  readonly position: Index;
+  readonly value: Expr;
+}
+
+/** Nested loops that write elements of a result. All values of one pass are computed before any is stored. */
+export interface Pass {
+  readonly loops: readonly Counter[];
+  /** Loops whose passes may touch the same element, and so run one after the other. */
+  readonly ordered: readonly Counter[];
+  readonly stores: readonly Store[];
+}
+
+/** A result written by several passes, which may read it: concatenation, scatter and scan. */
+export interface Assembly extends Result {
+  readonly kind: "assemble";
+  readonly passes: readonly Pass[];
+}
+
+export type Primitive = Input | Literal | Reinterpretation | Mapping | Contraction | Assembly;
+
+let nextId = 0;
+let currentOrigin = "";
+
+/** The fields that every primitive has. */
+export function newResult(type: StoredType, size: number): Result {
+  return { id: nextId++, type, size, origin: currentOrigin };
+}
+
+/** Labels the primitives that `make` creates. */
+export function withOrigin<T>(origin: string, make: () => T): T {
+  const outer = currentOrigin;
+  currentOrigin = origin;
+  try {
+    return make();
+  } finally {
+    currentOrigin = outer;
+  }
+}
+
+/** The elements of a storage as expressions see them. */
+export function storedElements(storage: Storage, type: StoredType): { [position: number]: ScalarValue } {
+  return type === "object" ? (storage.objects as unknown[]) : viewOf(storage, type);
+}
+
+/** The element at a position, if it is known while compiling. */
+export function constantAt(source: Primitive, position: Index): { value: ScalarValue } | undefined {
+  if (source.kind === "map" && source.body.kind === "constant") return source.body;
+  if (source.kind !== "literal" || !position.isConstant) return undefined;
+  return { value: storedElements(source.storage, source.type)[position.clamp(0, source.size - 1).offset] };
+}
+
+/** The primitive whose memory holds a result. */
+export function ownerOf(primitive: Primitive): Primitive {
+  return primitive.kind === "reinterpret" ? ownerOf(primitive.source) : primitive;
+}

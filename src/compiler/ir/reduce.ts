@@ -1,0 +1,123 @@
+// Reductions and contractions. A long range is cut into chunks whose results are then combined, so that threads can
+// share it and rounding errors stay small. The cut depends on the shapes alone, so results have equal bits at any
+// thread count.
+
+import { product, range } from "../../core/arrays.ts";
+import { checkConcreteShape, elementCount, type Shape } from "../../core/shape.ts";
+import { alu } from "./build.ts";
+import { type Expr, isFloatType, type ReduceOp } from "./expr.ts";
+import { Index, newCounter } from "./indexing.ts";
+import { elementwise, map, stored } from "./map.ts";
+import { add, mul, reduceOver } from "./math.ts";
+import { resultFor, Value } from "./value.ts";
+import { countersOf, readsOf } from "./walk.ts";
+
+/** A chunk that runs along memory is spread over many lanes. One that runs across it is summed in one. */
+const CONTIGUOUS_CHUNK = 8192;
+const STRIDED_CHUNK = 256;
+const CONTRACTION_CHUNK = 512;
+/** A contraction is cut only while the partial results stay this small; a larger one has tiles enough. */
+const MOST_PARTIAL_ELEMENTS = 1 << 18;
+
+type Body<T> = (index: Index[], inner: Index[]) => T;
+type Combiner<T> = (shape: Shape, extents: Shape, body: Body<T>) => Value;
+
+/** The axis to cut, and how many of its steps make a chunk of about `size` elements. */
+function chooseCut(extents: Shape, size: number): { axis: number; steps: number } {
+  const axis = extents.findLastIndex((_, from) => product(extents.slice(from)) >= size);
+  const wanted = Math.ceil(size / product(extents.slice(axis + 1)));
+  const divisor = range(wanted, 2 * wanted).find((steps) => extents[axis] % steps === 0);
+  return { axis, steps: divisor ?? wanted };
+}
+
+function inChunks<T>(
+  op: ReduceOp,
+  shape: Shape,
+  extents: Shape,
+  body: Body<T>,
+  size: number,
+  combine: Combiner<T>,
+): Value {
+  if (elementCount(extents) < 2 * size) return combine(shape, extents, body);
+  const { axis, steps } = chooseCut(extents, size);
+
+  const combineChunks = (first: number, chunks: number, length: number): Value => {
+    const outer = [...extents.slice(0, axis), chunks];
+    const partial = combine([...outer, ...shape], [length, ...extents.slice(axis + 1)], (index, [step, ...rest]) => {
+      const cut = index[axis].mul(length).add(step).add(first);
+      return body(index.slice(axis + 1), [...index.slice(0, axis), cut, ...rest]);
+    });
+    const kept = stored(partial);
+    return reduce(op, shape, outer, (index, chunk) => kept.at([...chunk, ...index]));
+  };
+
+  const chunks = Math.floor(extents[axis] / steps);
+  const whole = combineChunks(0, chunks, steps);
+  if (chunks * steps === extents[axis]) return whole;
+  const leftOver = combineChunks(chunks * steps, 1, extents[axis] - chunks * steps);
+  return elementwise([whole, leftOver], (a, b) => (op === "add" ? add(a, b) : alu(op, [a, b], a.type)));
+}
+
+function runsAlongMemory(shape: Shape, extents: Shape, body: Body<Expr>): boolean {
+  const loops = extents.map(newCounter);
+  const innermost = loops.findLast((loop) => loop.extent > 1);
+  const sample = body(shape.map(newCounter).map(Index.of), loops.map(Index.of));
+  return !innermost || readsOf([sample]).some(({ position }) => position.strideOf(innermost) === 1);
+}
+
+/** For each coordinate of `shape`, combines `term` over the coordinates of `extents`. Complex terms can only be added. */
+export function reduce(op: ReduceOp, shape: Shape, extents: Shape, term: Body<Expr>): Value {
+  checkConcreteShape(extents);
+  const isLong = elementCount(extents) >= 2 * STRIDED_CHUNK;
+  const size = isLong && runsAlongMemory(shape, extents, term) ? CONTIGUOUS_CHUNK : STRIDED_CHUNK;
+  return inChunks(op, shape, extents, term, size, (outer, inner, body) =>
+    map(outer, (index) => reduceOver(op, inner, (at) => body(index, at))),
+  );
+}
+
+/** Removes the given axes of `x`, which are distinct and in [0, rank), or with `keepDims` leaves them with size 1. */
+export function reduceAxes(op: ReduceOp, x: Value, axes: readonly number[], keepDims = false): Value {
+  const removed = axes.toSorted((a, b) => a - b);
+  const kept = x.shape.map((size, axis) => (removed.includes(axis) ? 1 : size));
+  const extents = removed.map((axis) => x.shape[axis]);
+  const result = reduce(op, kept, extents, (index, inner) =>
+    x.at(index.map((coordinate, axis) => inner[removed.indexOf(axis)] ?? coordinate)),
+  );
+  return keepDims ? result : result.reshape(x.shape.filter((_, axis) => !removed.includes(axis)));
+}
+
+type Factors = readonly [Expr, Expr];
+
+function contractWhole(shape: Shape, extents: Shape, factors: Body<Factors>): Value {
+  const [allLoops, allDepth] = [shape.map(newCounter), extents.map(newCounter)];
+  const [a, b] = factors(allLoops.map(Index.of), allDepth.map(Index.of));
+  const [loops, depth] = [allLoops, allDepth].map((counters) => counters.filter((loop) => loop.extent > 1));
+  const columns = loops.at(-1);
+  const isEmpty = elementCount(shape) === 0 || elementCount(extents) <= 1;
+
+  if (columns && !isEmpty && a.kind === "read" && b.kind === "read" && isFloatType(a.type)) {
+    const [left, right] = countersOf(a).has(columns) ? [b, a] : [a, b];
+    // A matrix times a vector reads the matrix once, so dot products along its rows beat packing it.
+    const isReused = loops.some((loop) => loop !== columns && !countersOf(right).has(loop));
+    const areDots = !isReused && right.position.strideOf(depth[depth.length - 1]) === 1;
+    if (!countersOf(left).has(columns) && !areDots) {
+      const dtype = a.type as "float32" | "float64";
+      return new Value(dtype, shape, { kind: "contract", ...resultFor(dtype, shape), loops, depth, left, right });
+    }
+  }
+  return reduce("add", shape, extents, (index, inner) => mul(...factors(index, inner)));
+}
+
+/**
+ * For each coordinate of `shape`, sums the product of two factors over the coordinates of `extents`.
+ *
+ * This is the matrix-product kernel when the factors are plain reads of float32 or float64 values, and only one
+ * depends on the last axis of `shape`. So cast halves and pad images beforehand. Anything else is a plain reduction.
+ */
+export function contract(shape: Shape, extents: Shape, factors: Body<Factors>): Value {
+  const mostChunks = Math.floor(MOST_PARTIAL_ELEMENTS / Math.max(elementCount(shape), 1));
+  const depth = elementCount(checkConcreteShape(extents));
+  if (mostChunks < 8 || depth < 4 * CONTRACTION_CHUNK) return contractWhole(shape, extents, factors);
+  const size = Math.max(CONTRACTION_CHUNK, Math.ceil(depth / mostChunks));
+  return inChunks("add", shape, extents, factors, size, contractWhole);
+}

@@ -1,0 +1,55 @@
+// Turns what users pass to an op into tensors.
+
+import { call } from "./dispatch.ts";
+import type { DType } from "./dtype.ts";
+import { locate } from "./errors.ts";
+import { fromLiteral, type Literal } from "./literal.ts";
+import type { Tensor } from "./tensor.ts";
+import type { Variable } from "./variable.ts";
+
+/** A tensor, a variable, or values. Plain values take the dtype of the other operand; typed arrays keep their own. */
+export type TensorLike = Tensor | Variable | Literal;
+
+/** Sizes, axes or indices: an integer tensor, or numbers among which scalar tensors may stand. */
+export type IntegersLike = TensorLike | readonly (number | Tensor)[];
+
+/** What a tensor and a variable have in common, so that this file need import neither. */
+export abstract class TensorSource {
+  abstract readonly dtype: DType;
+  /** The current value. A tensor gives itself. */
+  abstract read(): Tensor;
+}
+
+export function isTensorSource(value: unknown): value is Tensor | Variable {
+  return value instanceof TensorSource;
+}
+
+/** `dtype` is the one that plain values take. Tensors, variables and typed arrays keep theirs. */
+export function toTensor(value: TensorLike, dtype?: DType): Tensor {
+  if (isTensorSource(value)) return value.read();
+  return fromLiteral(value, ArrayBuffer.isView(value) ? undefined : dtype);
+}
+
+/** Converts operands that share a dtype: that of the first one that has its own. */
+export function toTensors(values: readonly TensorLike[]): Tensor[] {
+  const typed = values.map((value) =>
+    isTensorSource(value) || ArrayBuffer.isView(value) ? toTensor(value) : undefined,
+  );
+  const dtype = typed.find((one) => one)?.dtype;
+  return values.map((value, position) => typed[position] ?? toTensor(value, dtype));
+}
+
+/** Converts sizes, axes or indices, to int32 unless they say otherwise. */
+export function toIntegers(value: IntegersLike): Tensor {
+  if (Array.isArray(value) && value.some(isTensorSource)) return call("Pack", toTensors(value));
+  return toTensor(value as TensorLike, "int32");
+}
+
+export function callBinary(name: string, a: TensorLike, b: TensorLike): Tensor {
+  if (isTensorSource(a) && isTensorSource(b)) return call(name, [a.read(), b.read()]);
+  try {
+    return call(name, toTensors([a, b]));
+  } catch (error) {
+    throw locate(error, name);
+  }
+}

@@ -1,0 +1,70 @@
+// The one dispatch point. Every op call goes to the current context: the immediate one, a tracer, or a layer such as
+// a tape that passes the call on to the context beneath it.
+
+import type { DType } from "./dtype.ts";
+import { internal, invalidArgument } from "./errors.ts";
+import { type Attrs, getOp, type Op } from "./op.ts";
+import type { Shape } from "./shape.ts";
+import type { Tensor } from "./tensor.ts";
+
+export interface Context {
+  /** What the bottom of the stack of layers does with a call. */
+  readonly kind: "immediate" | "tracing";
+  /** `attrs` are as the caller gave them, or resolved. */
+  execute(op: Op, inputs: readonly Tensor[], attrs: Attrs): Tensor[];
+}
+
+export interface ImmediateContext extends Context {
+  /** A tensor with unspecified elements, which the caller fills before anything reads it. */
+  allocate(dtype: DType, shape: Shape): Tensor;
+}
+
+export const NO_ATTRS: Attrs = Object.freeze({});
+
+let root: ImmediateContext | undefined;
+let current: Context | undefined;
+
+export function setRootContext(context: ImmediateContext): void {
+  root = context;
+}
+
+export function rootContext(): ImmediateContext {
+  if (!root) throw internal("The runtime has not been loaded.");
+  return root;
+}
+
+export function currentContext(): Context {
+  return current ?? rootContext();
+}
+
+export function isPromise(value: unknown): value is PromiseLike<unknown> {
+  return typeof (value as PromiseLike<unknown> | undefined)?.then === "function";
+}
+
+/** Refuses the result of a callback that did not finish its work before it returned. */
+export function requireSynchronous<T>(result: T, caller: string): T {
+  if (!isPromise(result)) return result;
+  // Nobody will await it, and its failure must not end the process on top of this error.
+  result.then(undefined, () => {});
+  throw invalidArgument(`${caller}: the callback returned a promise, but must be synchronous. Await outside it.`);
+}
+
+/** Sends the ops that `run` calls to `context`. `caller` names the public function in errors. */
+export function withContext<T>(context: Context, caller: string, run: () => T): T {
+  const outer = current;
+  current = context;
+  try {
+    return requireSynchronous(run(), caller);
+  } finally {
+    current = outer;
+  }
+}
+
+export function dispatch(name: string, inputs: readonly Tensor[], attrs: Attrs = NO_ATTRS): Tensor[] {
+  return currentContext().execute(getOp(name), inputs, attrs);
+}
+
+/** Calls an op and returns its first output. */
+export function call(name: string, inputs: readonly Tensor[], attrs: Attrs = NO_ATTRS): Tensor {
+  return dispatch(name, inputs, attrs)[0];
+}

@@ -1,0 +1,94 @@
+// Typed access to the elements in a storage.
+
+import { type DType, holdsObjects, isBigInteger, isHalf } from "./dtype.ts";
+import { bfloat16ToNumber, float16ToNumber, numberToBfloat16, numberToFloat16 } from "./half.ts";
+import type { Storage } from "./storage.ts";
+
+export type NumberArray =
+  Float32Array | Float64Array | Int8Array | Int16Array | Int32Array | Uint8Array | Uint16Array | Uint32Array;
+
+export type TypedArray = NumberArray | BigInt64Array | BigUint64Array;
+
+/** A tensor's elements: Float32Array for halves, interleaved parts for complex, 0 or 1 for bool, bytes for strings. */
+export type TensorData = TypedArray | Uint8Array[];
+
+interface TypedArrayClass {
+  new (buffer: ArrayBufferLike, byteOffset: number, length: number): TypedArray;
+  readonly BYTES_PER_ELEMENT: number;
+}
+
+const STORED_AS: Record<DType, TypedArrayClass> = {
+  float16: Uint16Array,
+  bfloat16: Uint16Array,
+  float32: Float32Array,
+  float64: Float64Array,
+  complex64: Float32Array,
+  complex128: Float64Array,
+  int8: Int8Array,
+  int16: Int16Array,
+  int32: Int32Array,
+  int64: BigInt64Array,
+  uint8: Uint8Array,
+  uint16: Uint16Array,
+  uint32: Uint32Array,
+  uint64: BigUint64Array,
+  bool: Uint8Array,
+  string: Uint8Array,
+  resource: Uint8Array,
+  variant: Uint8Array,
+};
+
+/** The storage's own memory, in which halves are bit patterns. Valid until the next op runs. */
+export function viewOf(storage: Storage, dtype: DType): TypedArray {
+  const ArrayClass = STORED_AS[dtype];
+  return new ArrayClass(storage.block.buffer, storage.byteOffset, storage.byteLength / ArrayClass.BYTES_PER_ELEMENT);
+}
+
+/** The elements of a tensor that holds bytes. It may be a view of the storage, so it must not be changed or kept. */
+export function readElements(storage: Storage, dtype: DType): TypedArray {
+  const view = viewOf(storage, dtype);
+  if (!isHalf(dtype)) return view;
+  const decode = dtype === "float16" ? float16ToNumber : bfloat16ToNumber;
+  return new Float32Array(view as Uint16Array).map(decode);
+}
+
+/** Fills a storage. Floats round and integers wrap; complex parts are interleaved. */
+export function writeElements(storage: Storage, dtype: DType, elements: ArrayLike<number | bigint | boolean>): void {
+  const view = viewOf(storage, dtype);
+  const encode = encoderFor(dtype);
+  const holdsBigInts = elements instanceof BigInt64Array || elements instanceof BigUint64Array;
+  if (ArrayBuffer.isView(elements) && holdsBigInts === isBigInteger(dtype) && !isHalf(dtype) && dtype !== "bool") {
+    (view as Float64Array).set(elements as ArrayLike<number>);
+    return;
+  }
+  for (let position = 0; position < view.length; position++) view[position] = encode(elements[position]);
+}
+
+function encoderFor(dtype: DType): (element: number | bigint | boolean) => number | bigint {
+  if (isBigInteger(dtype)) return BigInt;
+  if (dtype === "float16") return (element) => numberToFloat16(Number(element));
+  if (dtype === "bfloat16") return (element) => numberToBfloat16(Number(element));
+  return dtype === "bool" ? (element) => (element ? 1 : 0) : Number;
+}
+
+/** The elements as plain numbers, for sizes, axes and the like. 64-bit integers beyond 2^53 round. */
+export function readNumbers(storage: Storage, dtype: DType): number[] {
+  if (holdsObjects(dtype)) return [];
+  const elements = readElements(storage, dtype);
+  const numbers: number[] = [];
+  for (let position = 0; position < elements.length; position++) numbers.push(Number(elements[position]));
+  return numbers;
+}
+
+const encoder = new TextEncoder();
+const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
+
+export const encodeText = (text: string): Uint8Array => encoder.encode(text);
+export const decodeText = (bytes: Uint8Array): string => decoder.decode(bytes);
+
+/** Each byte as one character: a lossless form of a byte string that can be compared and be a Map's key. */
+export function byteKey(bytes: Uint8Array): string {
+  let key = "";
+  for (const byte of bytes) key += String.fromCharCode(byte);
+  return key;
+}

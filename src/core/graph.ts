@@ -1,0 +1,61 @@
+// A graph is a function made of TensorFlow ops: what gets traced, saved and compiled. It does not change once built.
+
+import type { Attrs, Op, StateUse, TensorType } from "./op.ts";
+
+/** One output of a node, or a parameter. There is one such object for each, so they compare by identity. */
+export interface Edge {
+  readonly type: TensorType;
+  /** Absent for a parameter. */
+  readonly node: GraphNode | undefined;
+  /** The number of the output or of the parameter. */
+  readonly index: number;
+}
+
+export interface Parameter extends Edge {
+  readonly name: string;
+  /** A hint that the same tensor is passed on most calls, so that what derives from it is worth keeping. */
+  readonly stable: boolean;
+}
+
+export interface GraphNode {
+  readonly name: string;
+  readonly op: Op;
+  readonly inputs: readonly Edge[];
+  /** Resolved: validated, with defaults and inferred values. A function is a Graph. */
+  readonly attrs: Attrs;
+  readonly outputs: readonly Edge[];
+}
+
+export class Graph {
+  /** Each after its inputs. Those that use state run in this order. */
+  readonly nodes: readonly GraphNode[];
+  readonly stateUse: StateUse | undefined;
+
+  /** Keeps, of `nodes`, those that write state or that a result or such a node needs. */
+  constructor(
+    readonly name: string,
+    readonly parameters: readonly Parameter[],
+    nodes: readonly GraphNode[],
+    readonly results: readonly Edge[],
+  ) {
+    const writers = nodes.filter((node) => node.op.stateUse(node.attrs) === "writes");
+    this.nodes = nodesNeededBy([...writers, ...results.map((edge) => edge.node)], nodes);
+    if (writers.length > 0) this.stateUse = "writes";
+    else if (this.nodes.some((node) => node.op.stateUse(node.attrs))) this.stateUse = "reads";
+  }
+}
+
+/** The roots and all that they take input from, in the order of `nodes`. */
+export function nodesNeededBy(roots: readonly (GraphNode | undefined)[], nodes: readonly GraphNode[]): GraphNode[] {
+  const needed = new Set(roots);
+  for (const node of needed) {
+    for (const input of node?.inputs ?? []) needed.add(input.node);
+  }
+  return nodes.filter((node) => needed.has(node));
+}
+
+/** How an op that runs these graphs uses state. */
+export function stateUseOf(graphs: readonly Graph[]): StateUse | undefined {
+  if (graphs.some((graph) => graph.stateUse === "writes")) return "writes";
+  return graphs.some((graph) => graph.stateUse) ? "reads" : undefined;
+}

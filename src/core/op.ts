@@ -1,0 +1,115 @@
+// The op record as every layer sees it, and the registry. How an op is computed is the runtime's business.
+
+import type { DType } from "./dtype.ts";
+import { alreadyExists, notFound } from "./errors.ts";
+import type { Shape } from "./shape.ts";
+import type { Tensor } from "./tensor.ts";
+
+export type Attrs = Readonly<Record<string, unknown>>;
+
+export type ScalarAttrKind = "string" | "int" | "float" | "bool" | "type" | "shape" | "tensor" | "func";
+
+export interface AttrDef<T = unknown> {
+  readonly kind: ScalarAttrKind;
+  readonly isList: boolean;
+  /** Absent if the attribute is required. */
+  readonly default?: T;
+  /** For a list, what each item may be. */
+  readonly allowed?: readonly unknown[];
+  /** The least value of an int, or the least length of a list. */
+  readonly minimum?: number;
+}
+
+/** An input or output. */
+export interface ArgDef {
+  readonly name: string;
+  /** A dtype, or the name of the attribute that holds the dtype or the list of dtypes. */
+  readonly type: string;
+  readonly isList: boolean;
+  /** For a list of one dtype, the attribute that holds its length. */
+  readonly lengthAttr?: string;
+}
+
+/** What is known of a tensor before it is computed. A null shape is of unknown rank. */
+export interface TensorType {
+  readonly dtype: DType;
+  readonly shape: Shape | null;
+  /** For a handle, what the variable or list behind it holds. */
+  readonly contents?: TensorType;
+}
+
+/**
+ * An input as a shape rule sees it. While tracing, reading something that is not known yet ends the rule, and the
+ * outputs have unknown rank. So rules are written as if all were known, except for sizes that may be NaN.
+ */
+export interface Operand {
+  readonly dtype: DType;
+  readonly shape: Shape;
+  /** NaN if unknown. Reading it never ends the rule. */
+  readonly rank: number;
+  /** The elements of one of the op's `hostInputs`. */
+  readonly values: readonly number[];
+  /** The same with NaN for unknown elements, for inputs that hold sizes. */
+  readonly partialValues: readonly number[];
+  readonly contents?: TensorType;
+}
+
+export interface ForwardCall {
+  readonly inputs: readonly Tensor[];
+  readonly outputs: readonly Tensor[];
+  readonly attrs: Attrs;
+}
+
+/** Maps the outputs' gradients, of which at least one is not null, to those of the inputs that `needed` marks. */
+export type GradientFunction = (
+  outputGradients: readonly (Tensor | null)[],
+  call: ForwardCall,
+  needed: readonly boolean[],
+) => (Tensor | null)[];
+
+/**
+ * An op that "reads" state may give another result each time, so it is never folded or computed again, but it is
+ * dropped if unused. One that "writes" runs even then. Both keep their order.
+ */
+export type StateUse = "reads" | "writes";
+
+export interface Op {
+  readonly name: string;
+  readonly inputs: readonly ArgDef[];
+  readonly outputs: readonly ArgDef[];
+  readonly attrs: Readonly<Record<string, AttrDef>>;
+  /** Inputs whose values the shape rule or the lowering reads. Each new value means a new compilation. */
+  readonly hostInputs: readonly string[];
+  /** Inputs of which only the shape matters. */
+  readonly shapeInputs: readonly string[];
+  /** Whether a gradient should keep the results rather than compute them again. */
+  readonly costly: boolean;
+  stateUse(attrs: Attrs): StateUse | undefined;
+  /** Validates a call and infers its outputs. `attrs` are resolved. */
+  infer(inputs: readonly Operand[], attrs: Attrs): TensorType[];
+  /** What is known of the elements of a small integer output, such as a shape with an unknown batch size. */
+  foldSizes(inputs: readonly Operand[], attrs: Attrs): readonly number[] | undefined;
+  /** Null for an op that is not differentiable; undefined if it has no gradient, which is an error to ask for. */
+  readonly gradient: GradientFunction | null | undefined;
+}
+
+const registry = new Map<string, Op>();
+
+export function registerOp(op: Op): void {
+  if (registry.has(op.name)) throw alreadyExists(`An op named ${op.name} is already registered.`);
+  registry.set(op.name, op);
+}
+
+export function findOp(name: string): Op | undefined {
+  return registry.get(name);
+}
+
+export function getOp(name: string): Op {
+  const op = registry.get(name);
+  if (!op) throw notFound(`There is no op named ${String(name)}.`);
+  return op;
+}
+
+export function allOps(): Op[] {
+  return [...registry.values()];
+}

@@ -1,0 +1,48 @@
+// Scopes free the tensors made inside them. Nobody has to use one: it only makes memory reusable sooner.
+
+import { requireSynchronous } from "./dispatch.ts";
+import { leavesOf } from "./nest.ts";
+import type { Tensor } from "./tensor.ts";
+
+let madeInScope: Tensor[] | undefined;
+
+export const isInScope = (): boolean => madeInScope !== undefined;
+
+/** Gives a new tensor to the innermost scope, if there is one. */
+export function track(tensor: Tensor): Tensor {
+  madeInScope?.push(tensor);
+  return tensor;
+}
+
+/** Runs code whose tensors belong to the runtime, not to the caller's scope. */
+export function untracked<T>(run: () => T): T {
+  const outer = madeInScope;
+  madeInScope = undefined;
+  try {
+    return run();
+  } finally {
+    madeInScope = outer;
+  }
+}
+
+/**
+ * Runs a synchronous callback, then disposes the tensors that it made, except those that it returns, alone or within
+ * arrays and objects. Variables, and what a tape or a traced function still needs, are not affected.
+ */
+export function scope<T>(run: () => T): T {
+  const outer = madeInScope;
+  const made: Tensor[] = [];
+  let returned = new Set<unknown>();
+  madeInScope = made;
+  try {
+    const result = requireSynchronous(run(), "scope");
+    returned = new Set(leavesOf(result));
+    return result;
+  } finally {
+    madeInScope = outer;
+    for (const tensor of made) {
+      if (returned.has(tensor)) track(tensor);
+      else tensor.dispose();
+    }
+  }
+}

@@ -1,0 +1,123 @@
+// Shapes. Inside Millrace a size that is not known yet is NaN, so that arithmetic on it stays unknown and a failed
+// comparison such as `size < 0` lets it through. Only equality needs care: use `sizesAgree`. Users see null.
+
+import { product, times } from "./arrays.ts";
+import { invalidArgument, resourceExhausted } from "./errors.ts";
+
+export type Shape = readonly number[];
+
+/** A shape in which `null` stands for a size that is not known. */
+export type PartialShape = readonly (number | null)[];
+
+export const UNKNOWN = Number.NaN;
+export const MAX_RANK = 254;
+/** Kernels compute element positions in 32-bit lanes. */
+export const MAX_ELEMENTS = 2 ** 31 - 1;
+
+export const isKnown = (size: number): boolean => !Number.isNaN(size);
+
+export function isFullyKnown(shape: Shape | null): shape is Shape {
+  return shape?.every(isKnown) ?? false;
+}
+
+export function elementCount(shape: Shape): number {
+  return shape.includes(0) ? 0 : product(shape);
+}
+
+export function unknownShape(rank: number): Shape {
+  return times(rank, () => UNKNOWN);
+}
+
+export function showShape(shape: PartialShape | null): string {
+  if (!shape) return "of unknown rank";
+  return `[${shape.map((size) => (size === null || Number.isNaN(size) ? "?" : size)).join(", ")}]`;
+}
+
+export function toPartialShape(shape: Shape): PartialShape {
+  return shape.map((size) => (isKnown(size) ? size : null));
+}
+
+/** Reads a user's shape, in which null or -1 marks an unknown size. */
+export function fromPartialShape(shape: PartialShape): Shape {
+  if (!Array.isArray(shape)) throw invalidArgument(`a shape must be an array of sizes, but got ${String(shape)}.`);
+  return checkSizes(Array.from(shape, (size) => (size === null || size === -1 ? UNKNOWN : size)));
+}
+
+/** Refuses sizes that no tensor can have. Unknown ones pass. */
+export function checkSizes(shape: Shape): Shape {
+  if (shape.length > MAX_RANK) throw invalidArgument(`a shape has rank ${shape.length}, but the limit is ${MAX_RANK}.`);
+  if (!shape.every((size) => Number.isNaN(size) || (Number.isSafeInteger(size) && size >= 0))) {
+    throw invalidArgument(`the sizes of a shape must be integers from 0 up, but got ${showShape(shape)}.`);
+  }
+  return shape;
+}
+
+/** Refuses a shape that a tensor in memory cannot have. */
+export function checkConcreteShape(shape: Shape): Shape {
+  if (!isFullyKnown(fromPartialShape(shape))) {
+    throw invalidArgument(`every size must be known and not negative, but the shape is ${showShape(shape)}.`);
+  }
+  if (elementCount(shape) > MAX_ELEMENTS) {
+    throw resourceExhausted(
+      `cannot allocate a tensor of shape ${showShape(shape)}: the limit is ${MAX_ELEMENTS} elements.`,
+    );
+  }
+  return shape;
+}
+
+/** Whether the two sizes can be equal. */
+export function sizesAgree(a: number, b: number): boolean {
+  return a === b || !isKnown(a) || !isKnown(b);
+}
+
+/** Whether the two shapes can be equal. */
+export function shapesAgree(a: Shape | null, b: Shape | null): boolean {
+  if (!a || !b) return true;
+  return a.length === b.length && a.every((size, axis) => sizesAgree(size, b[axis]));
+}
+
+/** All that is known of a shape that is both `a` and `b`. `what` names the two in the error. */
+export function mergeShapes(a: Shape, b: Shape, what: string): Shape {
+  if (!shapesAgree(a, b)) {
+    throw invalidArgument(`${what} must have the same shape, but got ${showShape(a)} and ${showShape(b)}.`);
+  }
+  return a.map((size, axis) => (isKnown(size) ? size : b[axis]));
+}
+
+/** What is known of a shape that is either `a` or `b`. */
+export function relaxShapes(a: Shape | null, b: Shape | null): Shape | null {
+  if (!a || !b || a.length !== b.length) return null;
+  return a.map((size, axis) => (size === b[axis] ? size : UNKNOWN));
+}
+
+export function broadcastShapes(...shapes: Shape[]): Shape {
+  const rank = Math.max(0, ...shapes.map((shape) => shape.length));
+  return times(rank, (axis) => {
+    const sizes = shapes.map((shape) => shape[axis - rank + shape.length] ?? 1).filter((size) => size !== 1);
+    const size = sizes.find(isKnown) ?? sizes[0] ?? 1;
+    if (!sizes.every((other) => sizesAgree(other, size))) {
+      throw invalidArgument(`shapes ${shapes.map(showShape).join(" and ")} cannot be broadcast together.`);
+    }
+    return size;
+  });
+}
+
+/** Turns an axis that may count from the end into one in [0, rank). */
+export function normalizeAxis(axis: number, rank: number, name = "axis"): number {
+  if (!Number.isInteger(axis) || axis < -rank || axis >= rank) {
+    throw invalidArgument(`${name} ${axis} is not in [${-rank}, ${rank}).`);
+  }
+  return axis < 0 ? axis + rank : axis;
+}
+
+/** How many elements apart neighbours along each axis lie. */
+export function stridesOf(shape: Shape): number[] {
+  const strides = shape.map(() => 1);
+  for (let axis = shape.length - 2; axis >= 0; axis--) strides[axis] = strides[axis + 1] * shape[axis + 1];
+  return strides;
+}
+
+/** The coordinates of the element at a row-major position. */
+export function coordinatesOf(position: number, shape: Shape): number[] {
+  return stridesOf(shape).map((stride, axis) => Math.floor(position / stride) % shape[axis]);
+}

@@ -1,0 +1,197 @@
+// A tensor is immutable. An immediate one holds a count on its storage; a symbolic one stands for an edge of a graph
+// that is being traced.
+
+import { type DType, holdsObjects, isComplex } from "./dtype.ts";
+import { decodeText, readElements, type TensorData } from "./elements.ts";
+import { failedPrecondition, invalidArgument, locate } from "./errors.ts";
+import type { Edge } from "./graph.ts";
+import { TensorMethods } from "./methods.ts";
+import type { TensorType } from "./op.ts";
+import { printTensor } from "./print.ts";
+import { elementCount, type PartialShape, type Shape, showShape, toPartialShape } from "./shape.ts";
+import type { Storage } from "./storage.ts";
+
+/** One element: a bigint for 64-bit integers, text for strings, and `[real, imaginary]` for complex numbers. */
+export type Item = number | bigint | boolean | string | [number, number];
+
+export type NestedItems = Item | NestedItems[];
+
+/** @internal */
+export interface Tracer {
+  /** Computes an edge now, if it does not depend on the arguments of the function being traced. */
+  evaluate(edge: Edge): Tensor;
+}
+
+/** @internal */
+export interface TracedEdge {
+  readonly tracer: Tracer;
+  readonly edge: Edge;
+}
+
+/** @internal An object behind a resource or variant tensor, which may say what it holds. */
+export interface Handle {
+  readonly contents?: TensorType;
+  /** Whether tapes watch it unasked. */
+  readonly trainable?: boolean;
+}
+
+const HOST_DEVICE = "/job:localhost/replica:0/task:0/device:CPU:0";
+
+let nextId = 1;
+
+/** @internal The id that the next tensor gets. */
+export const upcomingTensorId = (): number => nextId;
+
+export class Tensor extends TensorMethods {
+  /** @internal */
+  constructor(
+    readonly dtype: DType,
+    /** @internal NaN for unknown sizes and null for unknown rank, both only if symbolic. */
+    readonly dims: Shape | null,
+    /** @internal */
+    private held: Storage | undefined,
+    /** @internal */
+    readonly symbol: TracedEdge | undefined = undefined,
+    /** @internal Tapes know a tensor by this. */
+    readonly id: number = nextId++,
+  ) {
+    super();
+  }
+
+  /** The size of each axis. While a function is traced, a size that may differ between calls is null. */
+  get shape(): PartialShape {
+    if (!this.dims) throw failedPrecondition("The rank of this traced tensor is not known. Use tf.shape().");
+    return toPartialShape(this.dims);
+  }
+
+  /** The number of axes; null only while a function is traced and it is not known. */
+  get rank(): number | null {
+    return this.dims?.length ?? null;
+  }
+
+  get device(): string {
+    return HOST_DEVICE;
+  }
+
+  get isDisposed(): boolean {
+    return !this.held && !this.symbol;
+  }
+
+  /** @internal */
+  get isSymbolic(): boolean {
+    return this.symbol !== undefined;
+  }
+
+  /** @internal */
+  get type(): TensorType {
+    if (this.symbol) return this.symbol.edge.type;
+    const handle = this.dtype === "string" ? undefined : (this.held?.objects?.[0] as Handle | undefined);
+    return { dtype: this.dtype, shape: this.dims, contents: handle?.contents };
+  }
+
+  /** @internal */
+  get storage(): Storage {
+    if (this.held) return this.held;
+    const what = `${this.dtype} ${showShape(this.dims)}`;
+    if (this.symbol) {
+      throw invalidArgument(`the tensor (${what}) is symbolic: it was made while tracing a function and has no value.`);
+    }
+    throw failedPrecondition(`the tensor (${what}) was disposed.`);
+  }
+
+  /** @internal The shape of an immediate tensor. */
+  get sizes(): Shape {
+    return this.storage && (this.dims as Shape);
+  }
+
+  override read(): Tensor {
+    return this;
+  }
+
+  /** @internal The same tensor, to tapes too, but with a count of its own that `dispose` on this one leaves alone. */
+  hold(): Tensor {
+    return this.symbol ? this : new Tensor(this.dtype, this.dims, this.storage.retain(), undefined, this.id);
+  }
+
+  /** @internal A new tensor that shares the storage. */
+  alias(shape = this.sizes): Tensor {
+    return new Tensor(this.dtype, shape, this.storage.retain());
+  }
+
+  /** Frees the memory now rather than at garbage collection. Using the tensor afterwards throws. */
+  dispose(): void {
+    this.held?.release();
+    this.held = undefined;
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  /** A copy of the elements in row-major order. */
+  async data(): Promise<TensorData> {
+    const elements = this.elementsFor("data");
+    return Array.isArray(elements) ? elements.map((bytes) => new Uint8Array(bytes)) : elements.slice();
+  }
+
+  /** A copy of the elements as little-endian, row-major bytes. */
+  async bytes(): Promise<Uint8Array> {
+    if (holdsObjects(this.dtype)) throw invalidArgument(`bytes: ${this.dtype} tensors have no fixed layout in bytes.`);
+    return this.storageFor("bytes").bytes().slice();
+  }
+
+  /** The elements as nested arrays. */
+  toArray(): NestedItems {
+    const itemAt = this.itemReader("toArray");
+    const shape = this.sizes;
+    let position = 0;
+    const nest = (axis: number): NestedItems =>
+      axis === shape.length ? itemAt(position++) : Array.from({ length: shape[axis] }, () => nest(axis + 1));
+    return nest(0);
+  }
+
+  /** The only element. Name its type if it is not a number: `x.item<bigint>()`. */
+  item<T extends Item = number>(): T {
+    const itemAt = this.itemReader("item");
+    if (elementCount(this.sizes) !== 1) {
+      throw invalidArgument(`item: the tensor has shape ${showShape(this.dims)}, not one element. Use toArray().`);
+    }
+    return itemAt(0) as T;
+  }
+
+  override toString(): string {
+    const heading = `Tensor ${this.dtype} ${showShape(this.dims)}`;
+    if (!this.held) return `${heading} (${this.symbol ? "symbolic" : "disposed"})`;
+    if (this.dtype === "resource" || this.dtype === "variant") return heading;
+    return printTensor(heading, this.dtype, this.sizes, this.itemReader("toString"));
+  }
+
+  /** @internal */
+  [Symbol.for("nodejs.util.inspect.custom")](): string {
+    return this.toString();
+  }
+
+  private storageFor(caller: string): Storage {
+    try {
+      return this.storage;
+    } catch (error) {
+      throw locate(error, caller);
+    }
+  }
+
+  private elementsFor(caller: string): TensorData {
+    const storage = this.storageFor(caller);
+    if (this.dtype === "string") return storage.objects as Uint8Array[];
+    if (holdsObjects(this.dtype)) throw invalidArgument(`${caller}: the elements of a ${this.dtype} cannot be read.`);
+    return readElements(storage, this.dtype);
+  }
+
+  private itemReader(caller: string): (position: number) => Item {
+    const elements = this.elementsFor(caller);
+    if (Array.isArray(elements)) return (position) => decodeText(elements[position]);
+    if (this.dtype === "bool") return (position) => elements[position] !== 0;
+    if (isComplex(this.dtype))
+      return (position) => [Number(elements[2 * position]), Number(elements[2 * position + 1])];
+    return (position) => elements[position];
+  }
+}

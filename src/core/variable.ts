@@ -1,0 +1,106 @@
+// A variable is a handle to a resource. Reading and assigning are ops on the handle, so every layer sees them.
+
+import { type TensorLike, toTensor } from "./convert.ts";
+import { call, dispatch } from "./dispatch.ts";
+import type { DType } from "./dtype.ts";
+import type { TensorData } from "./elements.ts";
+import { locate } from "./errors.ts";
+import { TensorMethods } from "./methods.ts";
+import type { Shape } from "./shape.ts";
+import type { Item, NestedItems, Tensor } from "./tensor.ts";
+
+/** Mutable state. It can stand wherever a tensor can, and is read at that moment. */
+export class Variable extends TensorMethods {
+  /** @internal */
+  constructor(
+    /** @internal */
+    readonly handle: Tensor,
+    readonly name: string,
+    readonly dtype: DType,
+    /** Whether gradient tapes watch it unasked. */
+    readonly trainable: boolean,
+  ) {
+    super();
+  }
+
+  get shape(): Shape {
+    return [...(this.handle.type.contents?.shape ?? [])];
+  }
+
+  get device(): string {
+    return this.handle.device;
+  }
+
+  /** The current value. Later assignments do not change it. */
+  override read(): Tensor {
+    return call("ReadVariableOp", [this.handle], { dtype: this.dtype });
+  }
+
+  /** Replaces the value with one of the same dtype and shape. */
+  assign(value: TensorLike): this {
+    return this.write("AssignVariableOp", value, { validate_shape: true });
+  }
+
+  assignAdd(delta: TensorLike): this {
+    return this.write("AssignAddVariableOp", delta);
+  }
+
+  assignSub(delta: TensorLike): this {
+    return this.write("AssignSubVariableOp", delta);
+  }
+
+  async data(): Promise<TensorData> {
+    return this.withValue((value) => value.data());
+  }
+
+  async bytes(): Promise<Uint8Array> {
+    return this.withValue((value) => value.bytes());
+  }
+
+  toArray(): NestedItems {
+    return this.withValue((value) => value.toArray());
+  }
+
+  item<T extends Item = number>(): T {
+    return this.withValue((value) => value.item<T>());
+  }
+
+  /** Frees the memory now rather than at garbage collection. Using the variable afterwards throws. */
+  dispose(): void {
+    dispatch("DestroyResourceOp", [this.handle]);
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  override toString(): string {
+    const heading = `Variable ${JSON.stringify(this.name)}`;
+    if (!this.handle.type.contents) return `${heading} (disposed)`;
+    return this.withValue((value) => heading + value.toString().slice("Tensor".length));
+  }
+
+  /** @internal */
+  [Symbol.for("nodejs.util.inspect.custom")](): string {
+    return this.toString();
+  }
+
+  private write(op: string, value: TensorLike, attrs?: Record<string, unknown>): this {
+    try {
+      dispatch(op, [this.handle, toTensor(value, this.dtype)], attrs);
+    } catch (error) {
+      throw locate(error, op);
+    }
+    return this;
+  }
+
+  /** Lets go of the value at once, so that the next assignment can overwrite it in place. */
+  private withValue<T>(use: (value: Tensor) => T): T {
+    const value = this.read();
+    try {
+      return use(value);
+    } finally {
+      value.dispose();
+    }
+  }
+}
