@@ -3,6 +3,7 @@
 
 import type { Instruction, KernelCode, Loop, ScalarOp, ScalarOperand } from "../../compiler/vector/code.ts";
 import { times } from "../../core/arrays.ts";
+import { resourceExhausted } from "../../core/errors.ts";
 import { AccessWriter } from "./accesses.ts";
 import { FRAME_SCRATCH_OFFSET } from "./layout.ts";
 import { TYPES } from "./opcodes.ts";
@@ -14,6 +15,8 @@ const FRAME = 0;
 const TILE = 1;
 const TEMPORARY = 2;
 
+/** Engines accept 50,000 locals in a function. */
+const MAX_REGISTERS = 50_000 - (TEMPORARY + 1);
 const ALIGNED_TO_8 = 3;
 
 type Definition = Extract<Instruction, { readonly to: number }>;
@@ -138,6 +141,10 @@ class Assembler {
 
 /** The locals and instructions of a function that takes the address of a frame and the number of a tile. */
 export function assemble(code: KernelCode, emitters: VectorEmitters): number[] {
+  const { length } = code.registers;
+  if (length > MAX_REGISTERS) {
+    throw resourceExhausted(`a kernel has ${length} values, and WebAssembly allows ${MAX_REGISTERS}.`);
+  }
   const assembler = new Assembler(code, emitters);
   assembler.block(code.body);
   return assembler.writer.op("end").bytes;

@@ -103,8 +103,9 @@ export function openWasmMachine(memory = new LinearMemory()): Machine {
   const target: Target = {
     name: "wasm",
     vectorBytes: VECTOR_BYTES,
-    // The processor is hidden, so these suit the least of them: x86-64 has 16 registers, and V8 keeps some.
-    vectorRegisters: 14,
+    // x86-64 has 16, but V8 keeps some and does all the loads of a loop first. On Node 20, a matrix product with
+    // 4 x 2 accumulators ran at 36 GFLOP/s, and one with 5 x 2 at 21.
+    vectorRegisters: 12,
     hasFusedMultiplyAdd: relaxed,
     level1CacheBytes: 32 * 1024,
     level2CacheBytes: 256 * 1024,
