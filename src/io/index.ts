@@ -1,0 +1,13 @@
+// The facade through which all model, checkpoint and log I/O goes: `import * as io from "../io/index.ts"`.
+// Each function picks a filesystem by the path's URI scheme, and fails with a MillraceError that names the path.
+
+export { type ConfineOptions, resolveInside } from "./confine.ts";
+export * from "./controls.ts";
+export { capabilities } from "./dispatch.ts";
+export * from "./entries.ts";
+export { hasCode, IncompleteDeleteError, ShortReadError, tolerate } from "./failures.ts";
+export type { Capabilities, FileStat, OperationOptions, Progress, ReadOptions } from "./filesystem.ts";
+export * from "./paths.ts";
+export * from "./reading.ts";
+export type { Content, FileWriter } from "./writer.ts";
+export * from "./writing.ts";

@@ -1,0 +1,147 @@
+// The local filesystem. Names go to the operating system as they are, because only it knows what `link/..` means.
+
+import { constants } from "node:fs";
+import * as fs from "node:fs/promises";
+import { constants as osConstants } from "node:os";
+import { basename, dirname, join, sep } from "node:path";
+import { fileURLToPath } from "node:url";
+import { type ErrorCode, failedPrecondition, invalidArgument, MillraceError, notFound } from "../core/errors.ts";
+import { readInPieces } from "./bytes.ts";
+import { isADirectory, messageOf, tidyUp, tolerate } from "./failures.ts";
+import { type Filesystem, NO_LIFECYCLE, type ReadableFile, type WritableFile } from "./filesystem.ts";
+
+const SYSTEM_ERRORS: Partial<Record<ErrorCode, string[]>> = {
+  NOT_FOUND: ["ENOENT"],
+  ALREADY_EXISTS: ["EEXIST"],
+  PERMISSION_DENIED: ["EACCES", "EPERM", "EROFS"],
+  FAILED_PRECONDITION: ["EISDIR", "ENOTDIR", "ENOTEMPTY", "ELOOP", "EXDEV", "EBUSY", "ETXTBSY", "ENXIO", "EBADF"],
+  RESOURCE_EXHAUSTED: ["ENOSPC", "EDQUOT", "EFBIG", "EMFILE", "ENFILE", "EMLINK", "ENOMEM"],
+  INVALID_ARGUMENT: ["EINVAL", "ENAMETOOLONG"],
+  UNIMPLEMENTED: ["ENOSYS", "ENOTSUP"],
+  UNAVAILABLE: ["EAGAIN", "ESTALE", "ETIMEDOUT"],
+};
+
+/** Awaits a system call and gives its failure a status code. */
+async function system<T>(call: Promise<T>): Promise<T> {
+  try {
+    return await call;
+  } catch (cause) {
+    const { code, errno, message } = cause as NodeJS.ErrnoException;
+    // Node 20 has no name for an exceeded quota, only its number.
+    const name = errno === -osConstants.errno.EDQUOT ? "EDQUOT" : String(code);
+    const status = Object.entries(SYSTEM_ERRORS).find(([, names]) => names.includes(name))?.[0] ?? "UNKNOWN";
+    // Node's messages read "ENOENT: no such file or directory, open 'name'".
+    const reason = /^\w+: ([^,]+),/.exec(message)?.[1] ?? message;
+    throw new MillraceError(status as ErrorCode, `${reason} (${name})`, { cause });
+  }
+}
+
+/** Opens a regular file. O_NONBLOCK makes opening a named pipe return at once, instead of waiting for its other end. */
+async function openFile(name: string, flags: number): Promise<{ handle: fs.FileHandle; size: number }> {
+  const handle = await system(fs.open(name, flags | constants.O_NONBLOCK));
+  try {
+    const stats = await system(handle.stat());
+    if (stats.isDirectory()) throw isADirectory();
+    if (!stats.isFile()) throw failedPrecondition("is a pipe or a device, not a regular file");
+    return { handle, size: stats.size };
+  } catch (error) {
+    await tidyUp(() => handle.close());
+    throw error;
+  }
+}
+
+async function openForReading(name: string): Promise<ReadableFile> {
+  const { handle, size } = await openFile(name, constants.O_RDONLY);
+  return {
+    size,
+    read: readInPieces(async (piece, offset) => (await system(handle.read(piece, 0, piece.length, offset))).bytesRead),
+    close: () => system(handle.close()),
+  };
+}
+
+async function openForOutput(name: string, mode: number): Promise<WritableFile> {
+  const { handle, size } = await openFile(name, constants.O_WRONLY | constants.O_CREAT | mode);
+  return {
+    start: size,
+    async write(bytes) {
+      let written = 0;
+      while (written < bytes.length) {
+        const { bytesWritten } = await system(handle.write(bytes, written));
+        if (bytesWritten === 0) break;
+        written += bytesWritten;
+      }
+      return written;
+    },
+    sync: () => system(handle.sync()),
+    close: () => system(handle.close()),
+  };
+}
+
+async function refuseDirectory(name: string): Promise<void> {
+  if ((await system(fs.lstat(name))).isDirectory()) throw isADirectory();
+}
+
+async function realPath(name: string): Promise<string> {
+  const real = await tolerate(system(fs.realpath(name)), "NOT_FOUND");
+  if (real !== undefined) return real;
+  // Writing through a broken link would create a file wherever it points.
+  if (await tolerate(system(fs.lstat(name)), "NOT_FOUND")) throw notFound(`the symbolic link ${name} is broken`);
+  const parent = dirname(name);
+  return parent === name ? name : join(await realPath(parent), basename(name));
+}
+
+function withSlashes(path: string): string {
+  return path.replaceAll(sep, "/");
+}
+
+export const localFilesystem: Filesystem = {
+  ...NO_LIFECYCLE,
+  atomicRename: true,
+  translateName: (path) => path,
+  openForReading,
+  openForWriting: (name) => openForOutput(name, constants.O_TRUNC),
+  openForAppending: (name) => openForOutput(name, constants.O_APPEND),
+  async stat(name) {
+    const stats = await system(fs.stat(name, { bigint: true }));
+    const isDirectory = stats.isDirectory();
+    return { size: isDirectory ? 0 : Number(stats.size), modifiedNs: stats.mtimeNs, isDirectory };
+  },
+  listDirectory: (name) => system(fs.readdir(name)),
+  realPath: async (name) => withSlashes(await realPath(name)),
+  createDirectory: (name) => system(fs.mkdir(name)),
+  async syncDirectory(name) {
+    // Windows has no such call.
+    if (process.platform === "win32") return;
+    const handle = await system(fs.open(name, constants.O_RDONLY | constants.O_DIRECTORY));
+    try {
+      // Nor have some network and FUSE mounts, and a save there must still succeed.
+      await tolerate(system(handle.sync()), "INVALID_ARGUMENT", "UNIMPLEMENTED");
+    } finally {
+      await system(handle.close());
+    }
+  },
+  async deleteFile(name) {
+    // Systems disagree on the error for unlinking a directory.
+    await refuseDirectory(name);
+    await system(fs.unlink(name));
+  },
+  deleteDirectory: (name) => system(fs.rmdir(name)),
+  async rename(source, target) {
+    await system(fs.lstat(source));
+    // POSIX would let a directory replace an empty one.
+    await tolerate(refuseDirectory(target), "NOT_FOUND");
+    await system(fs.rename(source, target));
+  },
+};
+
+export function fromFileUrl(url: URL): string {
+  try {
+    return withSlashes(fileURLToPath(url));
+  } catch (cause) {
+    throw invalidArgument(`${url.href} names no local file: ${messageOf(cause)}`, { cause });
+  }
+}
+
+export function fromPlainPath(path: string): string {
+  return withSlashes(path);
+}

@@ -1,0 +1,52 @@
+// Slash-separated names, and the URIs around them. Nothing here touches a filesystem or decodes percent signs.
+
+export interface UriParts {
+  /** In lower case; empty for a plain path. */
+  scheme: string;
+  host: string;
+  path: string;
+}
+
+export function splitUri(uri: string): UriParts {
+  const [, scheme = "", host = "", path = uri] = /^([a-z][a-z0-9+.-]*):\/\/([^/]*)(.*)$/is.exec(uri) ?? [];
+  return { scheme: scheme.toLowerCase(), host, path };
+}
+
+export function segmentsOf(name: string): string[] {
+  return name.split("/").filter((segment) => segment !== "" && segment !== ".");
+}
+
+/** Resolves `.`, `..` and doubled slashes, from the root. */
+export function cleanName(name: string): string {
+  const kept: string[] = [];
+  for (const segment of segmentsOf(name)) {
+    if (segment === "..") kept.pop();
+    else kept.push(segment);
+  }
+  return `/${kept.join("/")}`;
+}
+
+/** Name translation for filesystems where the host is the first directory: `ram://a/b` becomes `/a/b`. */
+export function nameWithHost(uri: string): string {
+  const { host, path } = splitUri(uri);
+  return cleanName(host + path);
+}
+
+/** The root keeps its slash. */
+export function trimSlashes(name: string): string {
+  let end = name.length;
+  while (end > 1 && name[end - 1] === "/") end--;
+  return name.slice(0, end);
+}
+
+/** The directory that holds `name`, and its last segment. The root and `.` are their own directories. */
+export function splitName(name: string): [directory: string, base: string] {
+  const trimmed = trimSlashes(name);
+  const slash = trimmed.lastIndexOf("/");
+  const directory = slash < 0 ? "." : name.slice(0, Math.max(slash, 1));
+  return [directory, trimmed.slice(slash + 1)];
+}
+
+export function childName(directory: string, child: string): string {
+  return directory === "" || directory.endsWith("/") ? directory + child : `${directory}/${child}`;
+}

@@ -1,0 +1,134 @@
+// Writing to an open file, and the two ways to fill a whole one: in place, or so that it appears all at once.
+
+import { failedPrecondition, invalidArgument } from "../core/errors.ts";
+import { checkFile, writeExactly } from "./bytes.ts";
+import { throwIfAborted, tidyUp } from "./failures.ts";
+import type { CompleteFilesystem, OperationOptions, WritableFile } from "./filesystem.ts";
+import { childName, splitName } from "./names.ts";
+
+/** Bytes, or text to be written as UTF-8. */
+export type Chunk = Uint8Array | string;
+export type Content = Chunk | Iterable<Chunk> | AsyncIterable<Chunk>;
+
+/** Calls take effect in the order made. After one fails the file is given up, and later ones fail in the same way. */
+export interface FileWriter {
+  /** The offset that the next byte will have, once pending writes have finished. */
+  readonly position: number;
+  /** The chunk must stay unchanged until the promise settles. */
+  write(chunk: Chunk): Promise<void>;
+  /** Lets readers see what was written. */
+  flush(): Promise<void>;
+  /** Makes what was written survive a power cut. */
+  sync(): Promise<void>;
+  /** On an object store, this is what makes a new file appear. */
+  close(): Promise<void>;
+  /** Gives up, discarding whatever is not yet visible. It never fails, and does nothing after `close`. */
+  abort(): Promise<void>;
+}
+
+function toBytes(chunk: Chunk): Uint8Array {
+  if (typeof chunk === "string") return new TextEncoder().encode(chunk);
+  if (chunk instanceof Uint8Array) return chunk;
+  throw invalidArgument(`only a Uint8Array or a string can be written, but got a value of type ${typeof chunk}`);
+}
+
+/** `explain` turns a failure into the error to report. */
+export function createWriter(
+  file: WritableFile,
+  signal?: AbortSignal,
+  explain = (error: unknown) => error,
+): FileWriter {
+  checkFile(file, "write", "close");
+  let position = file.start ?? 0;
+  let open = true;
+  let queue: Promise<void> = Promise.resolve();
+
+  async function giveUp(): Promise<void> {
+    if (!open) return;
+    open = false;
+    await tidyUp(() => (file.abort ? file.abort() : file.close()));
+  }
+
+  function enqueue(step: () => Promise<void> | undefined): Promise<void> {
+    queue = queue.then(async () => {
+      try {
+        if (!open) throw failedPrecondition("the file is closed");
+        throwIfAborted(signal);
+        await step();
+      } catch (error) {
+        await giveUp();
+        throw explain(error);
+      }
+    });
+    return queue;
+  }
+
+  let closing: Promise<void> | undefined;
+  return {
+    get position() {
+      return position;
+    },
+    write: (chunk) =>
+      enqueue(async () => {
+        const bytes = toBytes(chunk);
+        await writeExactly(file, bytes, signal);
+        position += bytes.length;
+      }),
+    flush: () => enqueue(() => file.flush?.()),
+    sync: () => enqueue(() => (file.sync ? file.sync() : file.flush?.())),
+    close() {
+      closing ??= enqueue(() => {
+        open = false;
+        return file.close();
+      });
+      return closing;
+    },
+    abort: () => queue.then(giveUp, giveUp),
+  };
+}
+
+/** Checked before a file is opened, so that a wrong argument does not empty it. */
+export function chunksOf(content: Content): Iterable<Chunk> | AsyncIterable<Chunk> {
+  const isStream = Symbol.iterator in Object(content) || Symbol.asyncIterator in Object(content);
+  if (isStream && typeof content !== "string" && !ArrayBuffer.isView(content)) return content;
+  return [toBytes(content as Chunk)];
+}
+
+export interface FillOptions extends OperationOptions {
+  /** Syncs the file before closing it. */
+  sync?: boolean;
+}
+
+/** Writes `content` and closes the file. */
+export async function fill(file: WritableFile, content: Content, { signal, sync }: FillOptions): Promise<void> {
+  const writer = createWriter(file, signal);
+  try {
+    for await (const chunk of chunksOf(content)) await writer.write(chunk);
+    if (sync) await writer.sync();
+    await writer.close();
+  } finally {
+    await writer.abort();
+  }
+}
+
+/** Replaces a file in one step: by renaming a temporary one, or on an object store by the upload itself. */
+export async function publish(
+  filesystem: CompleteFilesystem,
+  name: string,
+  content: Content,
+  options: FillOptions,
+): Promise<void> {
+  if (!filesystem.capabilities.atomicRename) {
+    return fill(await filesystem.openForWriting(name, options), content, options);
+  }
+  const [directory] = splitName(name);
+  const temporary = childName(directory, `.millrace-${crypto.getRandomValues(new BigUint64Array(1))}.tmp`);
+  try {
+    await fill(await filesystem.openForWriting(temporary, options), content, options);
+    await filesystem.rename(temporary, name, options);
+  } catch (error) {
+    await tidyUp(() => filesystem.deleteFile(temporary, { transaction: options.transaction }));
+    throw error;
+  }
+  if (options.sync) await filesystem.syncDirectory(directory, options);
+}
