@@ -1,0 +1,54 @@
+// The two things that a native machine is made from: an operating system's services, and a processor's code.
+
+import type { KernelCode } from "../../compiler/vector/code.ts";
+import type { Target } from "../../compiler/vector/target.ts";
+
+/** Generated code that takes one address. */
+export interface Routine {
+  (argument: number): void;
+  async(argument: number, done: (error: Error | null) => void): void;
+}
+
+/** Failures are thrown as RESOURCE_EXHAUSTED. */
+export interface System {
+  readonly pageBytes: number;
+  addressOf(buffer: ArrayBuffer): number;
+  /** The address of a function of the C library. */
+  symbol(name: string): number;
+  /** Addresses that cannot be read or written yet. */
+  reserve(byteLength: number): number;
+  unreserve(address: number, byteLength: number): void;
+  protect(address: number, byteLength: number, access: "writable" | "executable"): void;
+  /** Gives the pages back, and keeps their addresses reserved. */
+  discard(address: number, byteLength: number): void;
+  write(address: number, bytes: ArrayBufferView): void;
+  routine(address: number): Routine;
+  /** Stores the thread's handle at `handleAddress`. Returns false if the system refuses another thread. */
+  startThread(handleAddress: number, routine: number, argument: number): boolean;
+  /** Has `routine` called when this JavaScript thread ends, even by `terminate()`. */
+  onThreadEnd(routine: number): void;
+}
+
+export interface KernelGroup {
+  readonly bytes: Uint8Array;
+  readonly kernels: readonly { readonly entry: number; readonly codeBytes: number }[];
+}
+
+/** Code for the start of a machine's range of addresses, and the offsets of its routines. */
+export interface PoolCode {
+  readonly bytes: Uint8Array;
+  /** These take the address of a launch list. */
+  readonly run: number;
+  readonly runAsync: number;
+  /** A thread's start routine, which takes the address of its frame. */
+  readonly worker: number;
+  /** Waits for an asynchronous run, joins the workers and unmaps the whole range. */
+  readonly close: number;
+}
+
+export interface Architecture {
+  /** The targets that this processor can run, best first. */
+  detectTargets(system: System): Target[];
+  assembleKernels(kernels: readonly KernelCode[], target: Target): KernelGroup;
+  assemblePool(system: System, rangeBytes: number): PoolCode;
+}

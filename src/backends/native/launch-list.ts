@@ -1,0 +1,100 @@
+// A launch list as data for the pool's driver, which runs the whole of it in one native call.
+
+import { MAX_ARGUMENTS } from "../../compiler/vector/code.ts";
+import { total } from "../../core/arrays.ts";
+import { internal } from "../../core/errors.ts";
+import type { Storage } from "../../core/storage.ts";
+import type { Launch, LaunchList, LoadedKernel } from "../machine.ts";
+import { LAUNCH, LIST, NANOSECONDS_PER_HELPER, SPIN_NANOSECONDS, WORTH_SHARING_NANOSECONDS } from "./layout.ts";
+import type { Pool } from "./pool.ts";
+
+export interface NativeKernel extends LoadedKernel {
+  readonly address: number;
+}
+
+interface Sharing {
+  readonly helpers: number;
+  readonly nanosecondsAhead: number;
+}
+
+const ALONE: Sharing = { helpers: 0, nanosecondsAhead: 0 };
+
+/** A worker that wakes for one launch stays for those that follow closely, so they all count towards waking it. */
+function planSharing(launches: readonly Launch[], threads: number): Sharing[] {
+  const plans = launches.map(() => ALONE);
+  let nanosecondsAhead = 0;
+  let mostTiles = 0;
+  let pause = 0;
+  for (let i = launches.length - 1; i >= 0; i--) {
+    const { tiles, nanoseconds } = launches[i];
+    if (tiles === 1 || nanoseconds < WORTH_SHARING_NANOSECONDS) {
+      pause += nanoseconds;
+      continue;
+    }
+    const isFollowed = pause < SPIN_NANOSECONDS;
+    nanosecondsAhead = nanoseconds + (isFollowed ? nanosecondsAhead : 0);
+    mostTiles = Math.max(tiles, isFollowed ? mostTiles : 0);
+    pause = 0;
+    const helpers = Math.min(threads - 1, mostTiles - 1, Math.ceil(nanosecondsAhead / NANOSECONDS_PER_HELPER));
+    plans[i] = { helpers, nanosecondsAhead };
+  }
+  return plans;
+}
+
+const launchLength = (launch: Launch): number => LAUNCH.arguments + 2 * launch.arguments.length;
+
+function encodeLaunch(words: Float64Array, launch: Launch, sharing: Sharing, slotCount: number): void {
+  if (!(launch.tiles >= 1) || launch.arguments.length > MAX_ARGUMENTS) {
+    throw internal(`a launch cannot have ${launch.tiles} tiles and ${launch.arguments.length} arguments.`);
+  }
+  words[LAUNCH.kernel] = (launch.kernel as NativeKernel).address;
+  words[LAUNCH.tiles] = launch.tiles;
+  words[LAUNCH.helpers] = sharing.helpers;
+  words[LAUNCH.nanoseconds] = launch.nanoseconds;
+  words[LAUNCH.nanosecondsAhead] = sharing.nanosecondsAhead;
+  words[LAUNCH.argumentCount] = launch.arguments.length;
+  launch.arguments.forEach((argument, position) => {
+    const isInteger = typeof argument === "number";
+    if (!isInteger && argument.slot >= slotCount) {
+      throw internal(`a launch names slot ${argument.slot} of a list that has ${slotCount}.`);
+    }
+    words[LAUNCH.arguments + 2 * position] = isInteger ? LIST.noSlot : LIST.slots + argument.slot;
+    words[LAUNCH.arguments + 2 * position + 1] = isInteger ? argument : argument.byteOffset;
+  });
+}
+
+export class NativeLaunchList implements LaunchList {
+  private readonly words: Float64Array<ArrayBuffer>;
+  private readonly address: number;
+
+  constructor(
+    private readonly pool: Pool,
+    launches: readonly Launch[],
+    private readonly slotCount: number,
+  ) {
+    let next = LIST.slots + slotCount;
+    this.words = new Float64Array(new ArrayBuffer(8 * (next + total(launches.map(launchLength)) + 1)));
+    this.address = pool.system.addressOf(this.words.buffer);
+    this.words[LIST.firstLaunch] = next;
+    planSharing(launches, pool.threads).forEach((sharing, i) => {
+      encodeLaunch(this.words.subarray(next), launches[i], sharing, slotCount);
+      next += launchLength(launches[i]);
+      if (sharing.helpers > 0) pool.startWorkers();
+    });
+  }
+
+  run(slots: readonly Storage[]): void {
+    this.fillSlots(this.words, slots);
+    this.pool.run(this.address);
+  }
+
+  async runAsync(slots: readonly Storage[]): Promise<void> {
+    const words = this.words.slice();
+    this.fillSlots(words, slots);
+    await this.pool.runAsync(words.buffer, [...slots]);
+  }
+
+  private fillSlots(words: Float64Array, slots: readonly Storage[]): void {
+    for (let slot = 0; slot < this.slotCount; slot++) words[LIST.slots + slot] = slots[slot].address;
+  }
+}

@@ -1,0 +1,46 @@
+// A machine that runs generated code in this process, on tensors in ordinary ArrayBuffers.
+
+import type { KernelCode } from "../../compiler/vector/code.ts";
+import type { Target } from "../../compiler/vector/target.ts";
+import { Heap } from "../heap.ts";
+import type { Launch, LaunchList, Machine, Memory, SlotUse } from "../machine.ts";
+import type { Architecture, KernelGroup, System } from "./architecture.ts";
+import { type NativeKernel, NativeLaunchList } from "./launch-list.ts";
+import { Pool } from "./pool.ts";
+
+export class NativeMachine implements Machine {
+  readonly memory: Memory;
+  private readonly pool: Pool;
+
+  constructor(
+    system: System,
+    private readonly architecture: Architecture,
+    readonly target: Target,
+    readonly threads: number,
+  ) {
+    this.memory = new Heap(system.addressOf);
+    this.pool = new Pool(system, architecture, threads);
+  }
+
+  load(kernels: readonly KernelCode[]): NativeKernel[] {
+    if (kernels.length === 0) return [];
+    const group = this.architecture.assembleKernels(kernels, this.target);
+    return shareCode(this.pool, this.pool.code.add(group.bytes), group.bytes.length, group.kernels);
+  }
+
+  link(launches: readonly Launch[], slots: readonly SlotUse[]): LaunchList {
+    return new NativeLaunchList(this.pool, launches, slots.length);
+  }
+}
+
+/** The pages go when the last of their kernels is disposed. */
+function shareCode(pool: Pool, start: number, byteLength: number, entries: KernelGroup["kernels"]): NativeKernel[] {
+  const live = new Set(entries);
+  return entries.map((kernel) => ({
+    address: start + kernel.entry,
+    codeBytes: kernel.codeBytes,
+    dispose() {
+      if (live.delete(kernel) && live.size === 0) pool.code.remove(start, byteLength);
+    },
+  }));
+}
