@@ -1,7 +1,7 @@
 // Heavy packages are optional peers, loaded on first use. `require` does that without making its callers asynchronous.
 
 import { createRequire } from "node:module";
-import { failedPrecondition } from "./errors.ts";
+import { unimplemented } from "./errors.ts";
 
 /** Loads the package `name`, or says that `feature` needs it and how to install `version` of it. */
 export function loadOptionalPeer<Module>(name: string, version: string, feature: string): Module {
@@ -9,7 +9,7 @@ export function loadOptionalPeer<Module>(name: string, version: string, feature:
     return createRequire(import.meta.url)(name);
   } catch (cause) {
     const [reason] = String(cause).split("\n");
-    throw failedPrecondition(
+    throw unimplemented(
       `${feature} needs the package ${name}, which could not be loaded (${reason}). ` +
         `Install it with: npm install ${name}@${version}`,
       { cause },

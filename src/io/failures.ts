@@ -62,7 +62,7 @@ export async function tidyUp(step: () => Promise<unknown> | undefined): Promise<
   } catch {}
 }
 
-export function abortError({ reason: cause }: AbortSignal): MillraceError {
+function abortError({ reason: cause }: AbortSignal): MillraceError {
   return cause instanceof Error && cause.name === "TimeoutError"
     ? new MillraceError("DEADLINE_EXCEEDED", "the caller's deadline passed", { cause })
     : cancelled("cancelled by the caller", { cause });

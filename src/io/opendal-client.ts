@@ -2,7 +2,7 @@
 
 import type { Operator } from "opendal";
 import { loadOptionalPeer } from "#optional-peer";
-import { type ErrorCode, MillraceError } from "../core/errors.ts";
+import { type ErrorCode, invalidArgument, locate, MillraceError } from "../core/errors.ts";
 import { messageOf, parentIsAFile, throwIfAborted, waitFor } from "./failures.ts";
 
 /** Later releases need glibc 2.38, which Debian 12 and Ubuntu 22.04 lack. */
@@ -34,7 +34,7 @@ const KINDS: Record<string, ErrorCode> = {
 };
 
 /** OpenDAL tells a failure's kind only in text: "Kind (permanent) at operation, context: { ... } => reason". */
-export function translateError(cause: unknown): MillraceError {
+function translateError(cause: unknown): MillraceError {
   const text = messageOf(cause);
   const [, kind = "Failure", persistence] = /^(\w+) \((\w+)\)/.exec(text) ?? [];
   const arrow = text.indexOf(" => ");
@@ -42,6 +42,8 @@ export function translateError(cause: unknown): MillraceError {
   const reason = arrow < 0 ? (/status: \d+/.exec(text)?.[0] ?? text) : text.slice(arrow + 4);
   const error = (code: ErrorCode) => new MillraceError(code, `${kind}: ${reason}`, { cause });
   if (/^not a directory/i.test(reason)) return parentIsAFile();
+  // OpenDAL's own advice here names a Rust function.
+  if (/^region is missing/.test(reason)) return invalidArgument("no region is set; pass the option region", { cause });
   if (/NoSuchBucket/.test(reason)) return error("NOT_FOUND");
   if (/no space left|quota ?exceeded|StorageFull|EntityTooLarge/i.test(reason) || /status: 507/.test(text)) {
     return error("RESOURCE_EXHAUSTED");
@@ -64,7 +66,7 @@ function createOperator({ service, config }: ServiceSettings): Operator {
   try {
     return new opendal.Operator(service, config).layer(retries.build());
   } catch (error) {
-    throw translateError(error);
+    throw locate(translateError(error), `OpenDAL service "${service}"`);
   }
 }
 
