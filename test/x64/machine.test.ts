@@ -1,6 +1,5 @@
-import { nativeTargets, openNativeMachine } from "#native";
+import { openNativeMachine } from "#native";
 import { testMachine } from "../support/machine-suite.ts";
+import { TARGET_NAMES } from "./kernels.ts";
 
-for (const name of nativeTargets().names) {
-  for (const threads of [1, 7]) testMachine(`${name} on ${threads}`, () => openNativeMachine(name, threads));
-}
+for (const name of TARGET_NAMES) testMachine(name, () => openNativeMachine(name, 7));

@@ -65,7 +65,10 @@ function encodeLaunch(words: Float64Array, launch: Launch, sharing: Sharing, slo
 
 export class NativeLaunchList implements LaunchList {
   private readonly words: Float64Array<ArrayBuffer>;
-  private readonly address: number;
+  /** Bound to the list's address, which would otherwise be boxed afresh for each call. */
+  private readonly call: () => void;
+  /** Without this, optimised code may drop a storage once it has the address, and a collection may then free it. */
+  running: readonly Storage[] | undefined;
 
   constructor(
     private readonly pool: Pool,
@@ -74,7 +77,7 @@ export class NativeLaunchList implements LaunchList {
   ) {
     let next = LIST.slots + slotCount;
     this.words = new Float64Array(new ArrayBuffer(8 * (next + total(launches.map(launchLength)) + 1)));
-    this.address = pool.system.addressOf(this.words.buffer);
+    this.call = pool.run.bind(undefined, pool.system.addressOf(this.words.buffer));
     this.words[LIST.firstLaunch] = next;
     planSharing(launches, pool.threads).forEach((sharing, i) => {
       encodeLaunch(this.words.subarray(next), launches[i], sharing, slotCount);
@@ -84,8 +87,10 @@ export class NativeLaunchList implements LaunchList {
   }
 
   run(slots: readonly Storage[]): void {
+    this.running = slots;
     this.fillSlots(this.words, slots);
-    this.pool.run(this.address);
+    this.call();
+    this.running = undefined;
   }
 
   async runAsync(slots: readonly Storage[]): Promise<void> {

@@ -41,10 +41,10 @@ export const CONTROL = {
   streak: CONTROL_OFFSET + 392,
   lastEnd: CONTROL_OFFSET + 400,
 
-  asyncIssued: CONTROL_OFFSET + 512,
-  asyncStarted: CONTROL_OFFSET + 520,
+  /** Set from when JavaScript asks for an asynchronous run until the run has the mutex. */
+  asyncQueued: CONTROL_OFFSET + 512,
   /** A pthread mutex, held during an asynchronous run. */
-  asyncMutex: CONTROL_OFFSET + 528,
+  asyncMutex: CONTROL_OFFSET + 520,
 
   /** The workers' pthread handles, followed by a zero. */
   workers: CONTROL_OFFSET + 640,

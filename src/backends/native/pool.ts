@@ -24,7 +24,6 @@ export class Pool {
   private readonly workerRoutine: number;
   private hasStartedWorkers = false;
   private lastAsyncRun: Promise<unknown> = Promise.resolve();
-  private readonly asyncIssued = new BigUint64Array(1);
 
   constructor(
     readonly system: System,
@@ -72,8 +71,7 @@ export class Pool {
   private issue(run: AsyncRun): Promise<void> {
     return new Promise((resolve, reject) => {
       const address = this.system.addressOf(run.list);
-      this.asyncIssued[0]++;
-      this.system.write(this.base + CONTROL.asyncIssued, this.asyncIssued);
+      this.system.write(this.base + CONTROL.asyncQueued, Uint8Array.of(1));
       this.asyncRoutine.async(address, (error) => {
         runsInFlight.delete(run);
         if (error) reject(error);

@@ -24,20 +24,27 @@ const SCALAR_FILE: RegisterFile = { registers: range(0, 16).filter((register) =>
 export function assembleKernels(codes: readonly KernelCode[], target: Target): KernelGroup {
   const assembler = new Assembler();
   const pool = new ConstantPool(assembler);
-  const files = [SCALAR_FILE, { registers: range(0, target.vectorRegisters), valueBytes: target.vectorBytes }];
   const kernels = codes.map((code) => {
     const start = assembler.length;
-    const selection = new Selection(assembler, pool, code, target.vectorBytes, selectInstruction);
-    selectBlock(selection, code.body);
-    const spillBytes = allocateRegisters(selection.steps, files);
-    checkLimit("scratch memory", code.scratchBytes, MAX_SCRATCH_BYTES);
-    checkLimit("spilled registers", spillBytes, MAX_SPILL_BYTES);
+    const selection = planKernel(pool, code, target);
     assembler.padTo(CACHE_LINE_BYTES);
     const entry = assembler.length;
-    emitKernel(selection, spillBytes);
+    emitKernel(selection);
     return { entry, codeBytes: assembler.length - start };
   });
   return { bytes: assembler.finish(), kernels };
+}
+
+/** Chooses a kernel's instructions and registers, and writes only its constants. */
+export function planKernel(pool: ConstantPool, code: KernelCode, target: Target): Selection {
+  checkLimit("scratch memory", code.scratchBytes, MAX_SCRATCH_BYTES);
+  const selection = new Selection(pool, code, target.vectorBytes, selectInstruction);
+  selectBlock(selection, code.body);
+  const vectorFile = { registers: range(0, target.vectorRegisters), valueBytes: target.vectorBytes };
+  const spillBytes = allocateRegisters(selection.steps, [SCALAR_FILE, vectorFile]);
+  checkLimit("spilled registers", spillBytes, MAX_SPILL_BYTES);
+  selection.frameDistance = roundUp(spillBytes + RETURN_ADDRESS_BYTES, CACHE_LINE_BYTES);
+  return selection;
 }
 
 function checkLimit(purpose: string, bytes: number, limit: number): void {
@@ -45,9 +52,8 @@ function checkLimit(purpose: string, bytes: number, limit: number): void {
     throw resourceExhausted(`a kernel needs ${bytes} bytes for ${purpose}, but the limit is ${limit}.`);
 }
 
-function emitKernel(s: Selection, spillBytes: number): void {
+function emitKernel(s: Selection): void {
   const { assembler, steps } = s;
-  s.frameDistance = roundUp(spillBytes + RETURN_ADDRESS_BYTES, CACHE_LINE_BYTES);
   assembler.unary(UNARY.sub, RSP, s.frameDistance - RETURN_ADDRESS_BYTES);
   s.residentMasks.forEach((offset, position) => {
     s.loadMask(PASSING_MASK + 1 + position, offset);
@@ -62,6 +68,7 @@ function emitStep(s: Selection, step: X64Step): void {
   for (let i = 0; i < movesBefore.length; i++)
     emitMove(s, movesBefore[i].value, movesBefore[i].to, movesBefore[i].from);
 
+  // A step is emitted once, so its list of registers can become its list of operands.
   const operands: Operand[] = inputRegisters;
   if (place) {
     const index = place.index ? inputRegisters[inputs.length - 1] : NONE;

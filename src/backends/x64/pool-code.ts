@@ -90,7 +90,7 @@ class PoolWriter extends Assembler {
     this.unary(UNARY.push, first);
     this.binary(BINARY.lea, first, control("asyncMutex"));
     this.library("call", "pthread_mutex_lock");
-    this.unary(UNARY.lockAdd, control("asyncStarted"), 1);
+    this.unary(UNARY.set, control("asyncQueued"), 0);
     this.unary(UNARY.pop, first);
     this.binary(BINARY.lea, second, inCode(frameOffset(ASYNC_AREA)));
     this.call(driver);
@@ -185,9 +185,7 @@ class PoolWriter extends Assembler {
 
     this.unary(UNARY.set, RBX, START_WAIT_MILLISECONDS);
     const checkStarted = this.place();
-    this.binary(BINARY.load, RAX, control("asyncStarted"));
-    this.binary(BINARY.cmp, RAX, control("asyncIssued"));
-    this.jump(started, "e");
+    this.jumpIf(control("asyncQueued"), "e", 0, started);
     this.unary(UNARY.set, first, 1000);
     this.library("call", "usleep");
     this.unary(UNARY.sub, RBX, 1);

@@ -48,7 +48,7 @@ export const asRegister = (operand: Operand): number => operand as number;
 export class ConstantPool {
   private readonly offsets = new Map<string, number>();
 
-  constructor(private readonly assembler: Assembler) {}
+  constructor(readonly assembler: Assembler) {}
 
   offsetOf(words: readonly number[]): number {
     return getOrCreate(this.offsets, words.join(), () => this.assembler.data(words));
@@ -56,6 +56,7 @@ export class ConstantPool {
 }
 
 export class Selection {
+  readonly assembler: Assembler;
   readonly steps: X64Step[] = [];
   readonly usage: Usage;
   readonly isAvx512: boolean;
@@ -75,12 +76,12 @@ export class Selection {
    * @param select Selects a deferred instruction that its reader cannot absorb.
    */
   constructor(
-    readonly assembler: Assembler,
     readonly pool: ConstantPool,
     readonly code: KernelCode,
     readonly size: number,
     private readonly select: (selection: Selection, instruction: Instruction) => void,
   ) {
+    this.assembler = pool.assembler;
     this.usage = new Usage(code);
     this.isAvx512 = size === 64;
     this.values = new Array(code.registers.length);
