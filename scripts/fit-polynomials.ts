@@ -128,14 +128,15 @@ const FITS: readonly Fit[] = [
   },
   {
     name: "ERFC",
-    meaning: "(1 + 2x) exp(x²) erfc(x) = 1 + u P(u), where u = x/(x + 3), for x from 0 until erfc underflows.",
-    terms: { float32: 9, float64: 23 },
-    range: (type) => [0, type === "float32" ? 0.773 : 0.902],
-    target: (u) => {
+    meaning: "(1 + 2x) exp(x²) erfc(x) = 1 + u P(u - ½), where u = x/(x + 3), for x from 0 until erfc underflows.",
+    terms: { float32: 10, float64: 23 },
+    range: (type) => [-0.5, type === "float32" ? 0.273 : 0.402],
+    target: (centred) => {
+      const u = centred + ONE / 2n;
       const x = div(3n * u, ONE - u);
       return div(mul(ONE + 2n * x, fixed.scaledErfc(x)) - ONE, u);
     },
-    weight: afterOne,
+    weight: (centred, target) => afterOne(centred + 0.5, target),
   },
 ];
 

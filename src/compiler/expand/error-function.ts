@@ -20,7 +20,9 @@ function erfcOfMagnitude(magnitude: Expr): Expr {
   const { type } = formatOf(magnitude);
   // From here on the result is zero.
   const a = min(magnitude, type === "float32" ? 10.2 : 27.5);
-  const factor = polynomial(div(a, add(a, 3)), [1, ...ERFC[type]]);
+  const u = div(a, add(a, 3));
+  // Around 0, the terms of this polynomial would cancel in the tail.
+  const factor = fma(u, polynomial(sub(u, 0.5), ERFC[type]), 1);
   return mul(div(factor, fma(a, 2, 1)), gaussian(a));
 }
 
