@@ -2,3 +2,20 @@ export { type ErrorCode, MillraceError } from "./core/errors.ts";
 export { configureHttp, type HttpOptions } from "./io/http-request.ts";
 export { mountOpenDal, type OpenDalOptions } from "./io/mount.ts";
 export { configureS3, type S3Options } from "./io/s3.ts";
+
+import "./runtime/context.ts";
+import "./ops/all.ts";
+
+export { type GradientOptions, type GradientSource, GradientTape, type GradientTapeOptions } from "./autodiff/tape.ts";
+export type { IntegersLike, TensorLike } from "./core/convert.ts";
+export type { DType } from "./core/dtype.ts";
+export type { TensorData } from "./core/elements.ts";
+export { fromBytes, type TensorOptions, tensor } from "./core/literal.ts";
+export { scope } from "./core/scope.ts";
+export type { PartialShape, Shape } from "./core/shape.ts";
+export { Tensor } from "./core/tensor.ts";
+export { Variable } from "./core/variable.ts";
+export { type FunctionOptions, type TracedFunction, traceFunction as function } from "./functional/function.ts";
+export type { TensorSpec } from "./functional/input-signature.ts";
+export { type VariableOptions, variable } from "./functional/variable.ts";
+export * from "./ops/api/execute.ts";

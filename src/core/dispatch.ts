@@ -10,8 +10,8 @@ import type { Tensor } from "./tensor.ts";
 export interface Context {
   /** What the bottom of the stack of layers does with a call. */
   readonly kind: "immediate" | "tracing";
-  /** `attrs` are as the caller gave them, or resolved. */
-  execute(op: Op, inputs: readonly Tensor[], attrs: Attrs): Tensor[];
+  /** `attrs` are as the caller gave them, or resolved. `name` is wished for the node, if one is made. */
+  execute(op: Op, inputs: readonly Tensor[], attrs: Attrs, name?: string): Tensor[];
 }
 
 export interface ImmediateContext extends Context {

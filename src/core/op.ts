@@ -89,6 +89,8 @@ export interface Op {
   infer(inputs: readonly Operand[], attrs: Attrs): TensorType[];
   /** What is known of the elements of a small integer output, such as a shape with an unknown batch size. */
   foldSizes(inputs: readonly Operand[], attrs: Attrs): readonly number[] | undefined;
+  /** Turns a call that is being recorded into one that also gives, as further outputs, what its gradient needs. */
+  readonly keepForGradient?: (inputs: readonly Tensor[], attrs: Attrs) => { inputs: readonly Tensor[]; attrs: Attrs };
   /** Null for an op that is not differentiable; undefined if it has no gradient, which is an error to ask for. */
   readonly gradient: GradientFunction | null | undefined;
 }

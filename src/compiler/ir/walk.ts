@@ -4,6 +4,7 @@ import { getOrCreate } from "../../core/arrays.ts";
 import { alu, fromIndex, indexFromData, read, reduction } from "./build.ts";
 import type { Expr, Read, Reduction } from "./expr.ts";
 import { type Atom, type Counter, Index, partsOf, type Term } from "./indexing.ts";
+import type { Primitive } from "./primitive.ts";
 
 export function indexOf(expr: Expr): Index | undefined {
   if (expr.kind === "read") return expr.position;
@@ -64,14 +65,26 @@ export function reductionsOf(roots: readonly Expr[]): Reduction[] {
   return subexpressions(roots).filter((expr) => expr.kind === "reduce");
 }
 
+/** The expressions under the roots that depend on one of the given results. */
+export function readersOf(sources: readonly Primitive[], roots: readonly Expr[]): Set<Expr> {
+  const readers = new Set<Expr>();
+  for (const expr of subexpressions(roots)) {
+    const readsDirectly = expr.kind === "read" && sources.includes(expr.source);
+    if (readsDirectly || childrenOf(expr).some((child) => readers.has(child))) readers.add(expr);
+  }
+  return readers;
+}
+
 const NO_COUNTERS: ReadonlySet<Counter> = new Set();
 const freeCounters = new WeakMap<Expr | Index, ReadonlySet<Counter>>();
 
 function union(sets: readonly ReadonlySet<Counter>[]): ReadonlySet<Counter> {
-  return sets.reduce((all, set) => {
-    if (all.size === 0) return set;
-    return [...set].every((counter) => all.has(counter)) ? all : new Set([...all, ...set]);
-  }, NO_COUNTERS);
+  let all = NO_COUNTERS;
+  for (const set of sets) {
+    if (all.size === 0) all = set;
+    else if (![...set].every((counter) => all.has(counter))) all = new Set([...all, ...set]);
+  }
+  return all;
 }
 
 /** The loop counters that a value depends on. */
@@ -87,6 +100,14 @@ export function countersOf(value: Expr | Index): ReadonlySet<Counter> {
     return index ? countersOf(index) : union(childrenOf(value).map(countersOf));
   });
 }
+
+/** How far an index moves with each step of a loop, or undefined if the steps are uneven. */
+export function evenStride(index: Index, loop: Counter): number | undefined {
+  const isNested = index.terms.some(({ atom }) => atom.kind !== "counter" && countersOf(Index.of(atom)).has(loop));
+  return isNested ? undefined : index.strideOf(loop);
+}
+
+export const isContiguousIn = (index: Index, loop: Counter): boolean => evenStride(index, loop) === 1;
 
 /** The enclosing loops that must be running for a value to be computed: all up to the last one it depends on. */
 export function loopsAround(value: Expr | Index, enclosing: readonly Counter[]): readonly Counter[] {

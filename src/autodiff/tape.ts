@@ -1,0 +1,101 @@
+// The gradient tape as users see it.
+
+import { currentContext, withContext } from "../core/dispatch.ts";
+import { failedPrecondition, invalidArgument } from "../core/errors.ts";
+import { checkOptions, describe } from "../core/options.ts";
+import { track } from "../core/scope.ts";
+import { Tensor } from "../core/tensor.ts";
+import { Variable } from "../core/variable.ts";
+import { backprop } from "./backprop.ts";
+import { Recorder, RecordingLayer } from "./recorder.ts";
+
+export type GradientSource = Tensor | Variable;
+
+export interface GradientTapeOptions {
+  /** Whether `gradient` may be called more than once. */
+  persistent?: boolean;
+  /** Whether trainable variables are watched unasked. True by default. */
+  watchAccessedVariables?: boolean;
+}
+
+export interface GradientOptions {
+  /** What each target's gradient starts from. By default, and for null, it is ones. */
+  outputGradients?: Tensor | readonly (Tensor | null)[];
+}
+
+function trackedTensor(source: GradientSource, caller: string): Tensor {
+  if (source instanceof Variable) return source.handle;
+  if (source instanceof Tensor) return source;
+  throw invalidArgument(`${caller}: expected a tensor or a variable, but got ${describe(source)}.`);
+}
+
+/** Records ops, so that gradients can be computed afterwards. Tapes nest, and work inside and around `tf.function`. */
+export class GradientTape {
+  private readonly recorder: Recorder;
+  private readonly persistent: boolean;
+  private isSpent = false;
+
+  constructor(options: GradientTapeOptions = {}) {
+    checkOptions("GradientTape", options, ["persistent", "watchAccessedVariables"]);
+    this.persistent = options.persistent ?? false;
+    this.recorder = new Recorder(options.watchAccessedVariables ?? true);
+  }
+
+  /** Makes the tape record the ops that use these. */
+  watch(sources: GradientSource | readonly GradientSource[]): void {
+    for (const source of [sources].flat()) this.recorder.watch(trackedTensor(source, "watch"));
+  }
+
+  /** Runs a synchronous callback and records the ops that depend on what is watched. */
+  record<T>(run: () => T): T {
+    this.requireUnspent("record");
+    return withContext(new RecordingLayer(this.recorder, currentContext()), "record", run);
+  }
+
+  /** The gradient of the sum of the targets for each source, or null for one that they do not depend on. */
+  gradient(
+    targets: Tensor | readonly Tensor[],
+    sources: readonly GradientSource[],
+    options?: GradientOptions,
+  ): (Tensor | null)[];
+  gradient(targets: Tensor | readonly Tensor[], source: GradientSource, options?: GradientOptions): Tensor | null;
+  gradient(
+    targets: Tensor | readonly Tensor[],
+    sources: GradientSource | readonly GradientSource[],
+    options: GradientOptions = {},
+  ): (Tensor | null)[] | Tensor | null {
+    this.requireUnspent("gradient");
+    const { outputGradients } = checkOptions("gradient", options, ["outputGradients"]);
+    const from = [targets].flat().map((target) => trackedTensor(target, "gradient"));
+    const to = [sources].flat().map((source) => trackedTensor(source, "gradient"));
+    const seeds = outputGradients && [outputGradients].flat();
+    if (seeds && seeds.length !== from.length) {
+      throw invalidArgument(`gradient: there are ${from.length} targets but ${seeds.length} output gradients.`);
+    }
+
+    // A persistent tape may record its own backward pass, for a higher derivative.
+    this.recorder.isPaused = !this.persistent;
+    const found = backprop(this.recorder.calls.slice(), from, to, seeds);
+    const gradients = found.map((gradient) => gradient && track(gradient.hold()));
+    if (!this.persistent) this.dispose();
+    return Array.isArray(sources) ? gradients : gradients[0];
+  }
+
+  /** Lets go of the recorded tensors now rather than at garbage collection. */
+  dispose(): void {
+    this.isSpent = true;
+    this.recorder.isPaused = true;
+    this.recorder.clear();
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  private requireUnspent(caller: string): void {
+    if (!this.isSpent) return;
+    throw failedPrecondition(
+      `${caller}: the tape was disposed, or has given its gradients. To ask again, make it with { persistent: true }.`,
+    );
+  }
+}

@@ -1,0 +1,276 @@
+// Fusion: decides which primitives are stored and which are computed where they are read.
+//
+// Primitives are visited from last to first, so all the readers of one are settled before it is. It is then
+//   1. inlined into its readers, if that repeats no work; or else
+//   2. inlined into its first reader, which also stores it for the others, if the two run in step; or else
+//   3. given a kernel of its own.
+
+import { getOrCreate, product, total } from "../../core/arrays.ts";
+import { alu, reduction } from "../ir/build.ts";
+import type { Expr, Read } from "../ir/expr.ts";
+import { type Counter, extentsOf, type Index, positionOfLoops, unflattenIndex } from "../ir/indexing.ts";
+import type { Assembly, Contraction, Mapping, Primitive } from "../ir/primitive.ts";
+import { bind, childrenOf, isContiguousIn, loopsAround, Rewriter, readsOf, subexpressions } from "../ir/walk.ts";
+import type { Target } from "../vector/target.ts";
+import { Draft } from "./draft.ts";
+import { type Kernel, passCount, rootsOf } from "./kernel.ts";
+import { planProduct } from "./product-plan.ts";
+
+/** Beyond these a kernel takes long to compile and runs out of registers. */
+const MOST_KERNEL_COST = 300;
+const MOST_KERNEL_READS = 48;
+/** A reduction with fewer results than this would leave a large reader too few tiles to share among threads. */
+const FEWEST_FUSED_RESULTS = 8;
+const SMALL_KERNEL_PASSES = 16384;
+/** A product that is delayed to join its epilogue keeps its operands alive, so it passes at most this many others. */
+const MOST_PRODUCTS_PASSED = 3;
+
+interface Access {
+  readonly draft: Draft;
+  /** In terms of the draft's counters. Undefined if the reader needs the result in memory. */
+  readonly position: Index | undefined;
+  /** The loops that run while it is read, outermost first. */
+  readonly loops: readonly Counter[];
+}
+
+type FusibleAccess = Access & { readonly position: Index };
+
+interface Summary {
+  readonly cost: number;
+  readonly hasReduction: boolean;
+  /** With the loops of the reductions around each. */
+  readonly reads: readonly { readonly read: Read; readonly within: readonly Counter[] }[];
+}
+
+function summarize(roots: readonly Expr[]): Summary {
+  const exprs = subexpressions(roots);
+  const within = new Map<Expr, readonly Counter[]>();
+  for (const expr of exprs.toReversed()) {
+    const around = loopsAround(expr, within.get(expr) ?? []);
+    const inner = expr.kind === "reduce" ? [...around, ...expr.loops] : around;
+    for (const child of childrenOf(expr)) {
+      if (inner.length > (within.get(child)?.length ?? 0)) within.set(child, inner);
+    }
+  }
+  return {
+    cost: exprs.filter((expr) => expr.kind !== "read" && expr.kind !== "constant").length,
+    hasReduction: exprs.some((expr) => expr.kind === "reduce"),
+    reads: exprs.filter((expr) => expr.kind === "read").map((read) => ({ read, within: within.get(read) ?? [] })),
+  };
+}
+
+function sourcesOfPrimitive(primitive: Primitive): Primitive[] {
+  switch (primitive.kind) {
+    case "reinterpret":
+      return [primitive.source];
+    case "map":
+      return readsOf([primitive.body]).map((read) => read.source);
+    case "contract":
+      return [primitive.left.source, primitive.right.source];
+    case "assemble":
+      return primitive.passes
+        .flatMap((pass) => readsOf(rootsOf(pass.stores)))
+        .flatMap(({ source }) => (source === primitive ? [] : [source]));
+    default:
+      return [];
+  }
+}
+
+export interface FusionOptions {
+  /** Absent for a back end that evaluates contractions as plain sums. */
+  readonly target?: Target;
+  /** Inputs that rarely change. If absent, nothing is kept between runs. */
+  readonly stableInputs?: ReadonlySet<Primitive>;
+}
+
+class Fusion {
+  private readonly drafts: Draft[] = [];
+  private readonly accesses = new Map<Primitive, Access[]>();
+  private readonly stable = new Set<Primitive>();
+  private readonly mustStore: Set<Primitive>;
+  /** How many contractions come before the primitive of each id. */
+  private readonly productsBefore = new Map<number, number>();
+
+  constructor(
+    outputs: readonly Primitive[],
+    private readonly options: FusionOptions,
+  ) {
+    this.mustStore = new Set(outputs);
+  }
+
+  run(): { prepare: Kernel[]; main: Kernel[] } {
+    for (const primitive of this.survey().reverse()) {
+      if (primitive.kind === "map") this.placeMap(primitive, primitive.id);
+      else if (primitive.kind === "contract") this.placeContraction(primitive);
+      else if (primitive.kind === "assemble") this.placeAssembly(primitive);
+      else if (primitive.kind === "reinterpret") {
+        for (const { draft } of this.accessesOf(primitive)) this.needInMemory(primitive.source, draft);
+      }
+    }
+    const drafts = this.drafts.filter((draft) => passCount(draft) > 0).sort((a, b) => a.rank - b.rank);
+    const kernelsOf = (stable: boolean): Kernel[] =>
+      drafts.filter((draft) => draft.stable === stable).flatMap((draft) => draft.finish());
+    return { prepare: kernelsOf(true), main: kernelsOf(false) };
+  }
+
+  /** Lists what the outputs need, in order, and finds what is stable. An output is made afresh on each run. */
+  private survey(): Primitive[] {
+    const sources = new Map<Primitive, Primitive[]>();
+    const found = new Set(this.mustStore);
+    for (const primitive of found) {
+      for (const source of getOrCreate(sources, primitive, () => sourcesOfPrimitive(primitive))) found.add(source);
+    }
+    const ordered = [...found].sort((a, b) => a.id - b.id);
+    const { stableInputs } = this.options;
+    let products = 0;
+    for (const primitive of ordered) {
+      this.productsBefore.set(primitive.id, primitive.kind === "contract" ? products++ : products);
+      if (!stableInputs) continue;
+      const isFresh = primitive.kind !== "literal" && this.mustStore.has(primitive);
+      const isDerived = !isFresh && sources.get(primitive)?.every((source) => this.stable.has(source));
+      if (primitive.kind === "input" ? stableInputs.has(primitive) : isDerived) this.stable.add(primitive);
+    }
+    return ordered;
+  }
+
+  private accessesOf(primitive: Primitive): Access[] {
+    return getOrCreate(this.accesses, primitive, () => []);
+  }
+
+  private needInMemory(primitive: Primitive, draft: Draft): void {
+    this.accessesOf(primitive).push({ draft, position: undefined, loops: [] });
+  }
+
+  /** Notes the reads of an expression that `draft` computes inside `loops`. */
+  private charge(draft: Draft, summary: Summary, loops: readonly Counter[], rewriter?: Rewriter): void {
+    draft.cost += summary.cost + 1;
+    draft.reads += summary.reads.length;
+    draft.hasReduction ||= summary.hasReduction;
+    for (const { read, within } of summary.reads) {
+      const position = rewriter?.index(read.position) ?? read.position;
+      const known = this.accessesOf(read.source);
+      const isNew = !known
+        .slice(-MOST_KERNEL_READS)
+        .some((one) => one.draft === draft && one.position?.key === position.key);
+      if (isNew) known.push({ draft, position, loops: loopsAround(position, [...loops, ...within]) });
+      else draft.reads--;
+    }
+  }
+
+  private inline(primitive: Mapping, summary: Summary, { draft, position, loops }: FusibleAccess): void {
+    draft.inlined.add(primitive);
+    draft.reads--;
+    const counters = bind(primitive.loops, unflattenIndex(position, extentsOf(primitive.loops)));
+    this.charge(draft, summary, loops, new Rewriter({ counters }));
+  }
+
+  private canHost(primitive: Mapping, summary: Summary, access: Access): access is FusibleAccess {
+    const { draft, position, loops } = access;
+    if (!position || primitive.stored) return false;
+    if (draft.cost + summary.cost > MOST_KERNEL_COST) return false;
+    if (draft.reads + summary.reads.length - 1 > MOST_KERNEL_READS && summary.reads.length > 1) return false;
+    const losesStability = this.stable.has(primitive) && !draft.stable;
+    if (losesStability && summary.cost > 0 && summary.reads.length > 0) return false;
+    if (!summary.hasReduction) return true;
+    const keepsTiles = primitive.size >= FEWEST_FUSED_RESULTS || passCount(draft) <= SMALL_KERNEL_PASSES;
+    return (
+      keepsTiles && !draft.product && draft.ordered.length === 0 && loops.every((loop) => draft.loops.includes(loop))
+    );
+  }
+
+  /** The access of the first reader, if that reads each element once, in the pass of the same number. */
+  private firstReaderInStep(primitive: Primitive): FusibleAccess | undefined {
+    const accesses = this.accessesOf(primitive);
+    if (accesses.length === 0) return undefined;
+    const { draft } = accesses.reduce((first, access) => (access.draft.rank < first.draft.rank ? access : first));
+    const own = accesses.filter((access) => access.draft === draft);
+    const inStep = own.every(({ position }) => position?.key === draft.ownPosition.key);
+    if (!inStep || passCount(draft) !== primitive.size || draft.ordered.length > 0) return undefined;
+    return draft.stable === this.stable.has(primitive) ? (own[0] as FusibleAccess) : undefined;
+  }
+
+  private ownDraft(primitive: Mapping | Contraction, rank: number): FusibleAccess {
+    const draft = new Draft(rank, this.stable.has(primitive), primitive.loops, [], []);
+    this.drafts.push(draft);
+    return { draft, position: draft.ownPosition, loops: draft.loops };
+  }
+
+  private placeMap(primitive: Mapping, rank: number): void {
+    const accesses = this.accessesOf(primitive);
+    if (accesses.length === 0 && !this.mustStore.has(primitive)) return;
+    const summary = summarize([primitive.body]);
+    const evaluations = total(accesses.map(({ loops }) => product(extentsOf(loops))));
+    const isFree = summary.cost === 0 || (summary.reads.length === 0 && summary.cost <= 4 && !summary.hasReduction);
+    const repeatsNoWork = isFree || evaluations <= primitive.size * 1.05;
+    const hosts = accesses.filter((access) => this.canHost(primitive, summary, access));
+    if (!this.mustStore.has(primitive) && repeatsNoWork && hosts.length === accesses.length) {
+      for (const access of hosts) this.inline(primitive, summary, access);
+      return;
+    }
+    const first = this.firstReaderInStep(primitive);
+    const access = first && this.canHost(primitive, summary, first) ? first : this.ownDraft(primitive, rank);
+    access.draft.store(primitive);
+    this.inline(primitive, summary, access);
+  }
+
+  private canBeEpilogue(draft: Draft, contraction: Contraction): boolean {
+    const passed =
+      (this.productsBefore.get(Math.floor(draft.rank)) ?? 0) - (this.productsBefore.get(contraction.id) ?? 0);
+    if (draft.product || draft.hasReduction || passed > MOST_PRODUCTS_PASSED + 1) return false;
+    const columns = contraction.loops[contraction.loops.length - 1];
+    const counters = bind(draft.loops, unflattenIndex(positionOfLoops(contraction.loops), extentsOf(draft.loops)));
+    const rewriter = new Rewriter({ counters });
+    return draft.writes.every(({ position }) => isContiguousIn(rewriter.index(position), columns));
+  }
+
+  private placeContraction(contraction: Contraction): void {
+    const accesses = this.accessesOf(contraction);
+    if (accesses.length === 0 && !this.mustStore.has(contraction)) return;
+    const { target } = this.options;
+    if (!target) {
+      const { draft } = this.ownDraft(contraction, contraction.id);
+      const { depth, left, right } = contraction;
+      const value = reduction("add", depth, alu("mul", [left, right], left.type));
+      draft.writes.push({ target: contraction, position: draft.ownPosition, value });
+      for (const operand of [left, right]) this.needInMemory(operand.source, draft);
+      return;
+    }
+
+    const first = this.firstReaderInStep(contraction);
+    const { draft } =
+      first && this.canBeEpilogue(first.draft, contraction) ? first : this.ownDraft(contraction, contraction.id);
+    if (this.mustStore.has(contraction) || accesses.some((access) => access.draft !== draft)) draft.store(contraction);
+    const { parts, packed } = planProduct(contraction, target, ({ source }) => this.stable.has(source));
+    draft.product = { contraction, parts };
+    for (const { product: operands } of parts) {
+      this.needInMemory(operands.left.source, draft);
+      this.needInMemory(operands.right.source, draft);
+    }
+    packed.forEach((copy, at) => {
+      const isStable = sourcesOfPrimitive(copy).every((source) => this.stable.has(source));
+      if (this.options.stableInputs && isStable) this.stable.add(copy);
+      this.placeMap(copy, contraction.id - (at + 1) / 8);
+    });
+  }
+
+  private placeAssembly(target: Assembly): void {
+    if (this.accessesOf(target).length === 0 && !this.mustStore.has(target)) return;
+    target.passes.forEach(({ loops, ordered, stores }, at) => {
+      const writes = stores.map((store) => ({ ...store, target }));
+      const draft = new Draft(
+        target.id + at / (2 * target.passes.length),
+        this.stable.has(target),
+        loops,
+        ordered,
+        writes,
+      );
+      this.drafts.push(draft);
+      this.charge(draft, summarize(rootsOf(stores)), loops);
+    });
+  }
+}
+
+/** Kernels that compute the outputs. Those of `prepare` read only stable inputs and each other's results. */
+export function fuse(outputs: readonly Primitive[], options: FusionOptions): { prepare: Kernel[]; main: Kernel[] } {
+  return new Fusion(outputs, options).run();
+}

@@ -1,0 +1,61 @@
+// A kernel is what a back end compiles: nested loops that compute expressions and store them.
+
+import { product } from "../../core/arrays.ts";
+import type { Expr, Read, Reduction } from "../ir/expr.ts";
+import { type Counter, extentsOf } from "../ir/indexing.ts";
+import { ownerOf, type Primitive, type Store } from "../ir/primitive.ts";
+import { dataOf, type Rewriter, readsOf } from "../ir/walk.ts";
+
+export interface Write extends Store {
+  readonly target: Primitive;
+}
+
+/**
+ * Marks a kernel whose loops are [batch, row, panel, column] and whose writes are the epilogue of a matrix product.
+ * A back end may ignore it, since `sum` is an ordinary expression.
+ */
+export interface Product {
+  /** Adds up `left * right`. */
+  readonly sum: Reduction;
+  /** Depends on neither panel nor column, and is affine in the loops of `sum`. */
+  readonly left: Read;
+  /** Does not depend on the row, is affine in the loops of `sum`, and has neighbouring columns side by side. */
+  readonly right: Read;
+  /** How many rows of a panel are summed at once, in registers. */
+  readonly tileRows: number;
+}
+
+export interface Kernel {
+  readonly loops: readonly Counter[];
+  /** Loops whose passes must run one after the other. */
+  readonly ordered: readonly Counter[];
+  /** All values of a pass are computed before any is stored. */
+  readonly writes: readonly Write[];
+  readonly product?: Product;
+  /** The nodes or ops that were fused into it. */
+  readonly origins: readonly string[];
+}
+
+export function rootsOf(stores: readonly Store[]): Expr[] {
+  return stores.flatMap((store) => [store.value, ...dataOf(store.position)]);
+}
+
+export function passCount(kernel: Pick<Kernel, "loops">): number {
+  return product(extentsOf(kernel.loops));
+}
+
+export function sourcesOf(kernel: Kernel): Primitive[] {
+  return [...new Set(readsOf(rootsOf(kernel.writes)).map((read) => ownerOf(read.source)))];
+}
+
+export function targetsOf(kernel: Kernel): Primitive[] {
+  return [...new Set(kernel.writes.map((write) => write.target))];
+}
+
+export function rewriteWrites(writes: readonly Write[], rewriter: Rewriter): Write[] {
+  return writes.map(({ target, position, value }) => ({
+    target,
+    position: rewriter.index(position),
+    value: rewriter.expr(value),
+  }));
+}

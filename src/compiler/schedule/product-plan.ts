@@ -1,0 +1,175 @@
+// Lays a contraction out as a batch of matrix products: which loops are rows, how wide a register tile is, and which
+// operands are first copied into a better order.
+
+import { product, range } from "../../core/arrays.ts";
+import { alu, read, reduction } from "../ir/build.ts";
+import { type Expr, newExprId, type Read, type Reduction, storedBytes } from "../ir/expr.ts";
+import { type Counter, extentsOf, Index, newCounter, positionOfLoops, unflattenIndex } from "../ir/indexing.ts";
+import { type Contraction, type Mapping, newResult, withOrigin } from "../ir/primitive.ts";
+import { bind, countersOf, Rewriter } from "../ir/walk.ts";
+import type { Target } from "../vector/target.ts";
+import type { Product } from "./kernel.ts";
+
+/** One kernel of a contraction. Columns that do not fill a last panel get a kernel of their own. */
+export interface ProductPart {
+  /** Batch, row, panel and column. */
+  readonly loops: readonly Counter[];
+  /** The element of the contraction that those loops reach. */
+  readonly position: Index;
+  readonly product: Product;
+}
+
+export interface ProductPlan {
+  readonly parts: readonly ProductPart[];
+  /** Copies of operands, which must be stored before the parts run. */
+  readonly packed: readonly Mapping[];
+}
+
+/** Each row of a tile may need a scalar register for its address. */
+const MOST_TILE_ROWS = 8;
+const MOST_TILE_VECTORS = 8;
+/** Two multiply-adds start each cycle and take four, so fewer sums than this leave the units idle. */
+const SUMS_IN_FLIGHT = 8;
+/** Rows this far apart fall into few cache sets, and each needs a page-table entry of its own. */
+const FAR_STRIDE_BYTES = 1024;
+
+interface Tile {
+  readonly rows: number;
+  readonly vectors: number;
+  /** Cycles for one step of depth over all rows, doubled. */
+  readonly cost: number;
+}
+
+/** The best height for a tile `vectors` wide. */
+function tallestUseful(rows: number, vectors: number, target: Target): Tile {
+  const spare = target.hasFusedMultiplyAdd ? 1 : 2;
+  const fits = (height: number): boolean =>
+    height * vectors + (height > 1 ? vectors : 1) + spare <= target.vectorRegisters;
+  const tiles = range(1, Math.min(rows, MOST_TILE_ROWS) + 1)
+    .filter(fits)
+    .map((height) => {
+      const loads = height + vectors;
+      const step = Math.max(height * vectors, loads, SUMS_IN_FLIGHT) + 0.2 * loads;
+      return { rows: height, vectors, cost: Math.ceil(rows / height) * step };
+    });
+  return tiles.reduce((best, tile) => (tile.cost < best.cost ? tile : best));
+}
+
+interface Strip {
+  readonly start: number;
+  readonly panels: number;
+  readonly width: number;
+  readonly tile: Tile;
+}
+
+function chooseStrips(rows: number, columns: number, lanes: number, target: Target): Strip[] {
+  const candidates = range(1, MOST_TILE_VECTORS + 1).map((vectors) => {
+    const panels = Math.floor(columns / (vectors * lanes));
+    const start = panels * vectors * lanes;
+    return [
+      { start: 0, panels, width: vectors * lanes },
+      { start, panels: 1, width: columns - start },
+    ]
+      .filter((strip) => strip.panels * strip.width > 0)
+      .map((strip) => ({ ...strip, tile: tallestUseful(rows, Math.ceil(strip.width / lanes), target) }));
+  });
+  // A second kernel reads the left operand again.
+  const costOf = (strips: Strip[]): number =>
+    strips.reduce((sum, { panels, tile }) => sum + panels * tile.cost, 0) * (strips.length > 1 ? 1.04 : 1);
+  return candidates.reduce((best, strips) => (costOf(strips) < costOf(best) ? strips : best));
+}
+
+/** Follows a read through maps that only move elements, for as long as its position stays affine. */
+function throughViews(start: Read): Read {
+  let current = start;
+  while (current.source.kind === "map" && !current.source.stored && current.source.body.kind === "read") {
+    const { loops, body } = current.source;
+    const inner = new Rewriter({ counters: bind(loops, unflattenIndex(current.position, extentsOf(loops))) }).expr(
+      body,
+    );
+    if (inner.kind !== "read" || !inner.position.isAffine) break;
+    current = inner;
+  }
+  return current;
+}
+
+/** Binds several loops to the digits of one index. */
+function digits(loops: readonly Counter[], position: Index): Map<Counter, Index> {
+  return bind(loops, unflattenIndex(position, extentsOf(loops)));
+}
+
+function jointCounter(loops: readonly Counter[]): Counter {
+  return newCounter(product(extentsOf(loops)));
+}
+
+/** Joins neighbouring loops of the sum through which both operands step evenly. */
+function sumOfProducts(depth: readonly Counter[], left: Read, right: Read): Omit<Product, "tileRows"> {
+  const groups: Counter[][] = [];
+  for (const loop of depth) {
+    const outer = groups.at(-1)?.at(-1);
+    const continues = ({ position }: Read): boolean =>
+      outer !== undefined && position.strideOf(outer) === position.strideOf(loop) * loop.extent;
+    if (continues(left) && continues(right)) groups[groups.length - 1].push(loop);
+    else groups.push([loop]);
+  }
+  const loops = groups.map(jointCounter);
+  const counters = new Map(groups.flatMap((group, at) => [...digits(group, Index.of(loops[at]))]));
+  const [a, b] = [left, right].map((operand) => moved(operand, counters));
+  return { sum: reduction("add", loops, alu("mul", [a, b], a.type)) as Reduction, left: a, right: b };
+}
+
+/** The same read with other counters. It stays a read even where it could be folded to a constant. */
+function moved(operand: Read, counters: ReadonlyMap<Counter, Index>): Read {
+  return { ...operand, id: newExprId(), position: new Rewriter({ counters }).index(operand.position) };
+}
+
+export function planProduct(
+  contraction: Contraction,
+  target: Target,
+  isStable: (operand: Read) => boolean,
+): ProductPlan {
+  const { loops, depth, type, origin } = contraction;
+  const columns = loops[loops.length - 1];
+  const innermost = depth[depth.length - 1];
+  const bytes = storedBytes(type);
+  const batchLoops = loops.filter((loop) => loop !== columns && countersOf(contraction.right).has(loop));
+  const rowLoops = loops.filter((loop) => loop !== columns && !batchLoops.includes(loop));
+  const [batch, row] = [jointCounter(batchLoops), jointCounter(rowLoops)];
+  const outer = [...digits(batchLoops, Index.of(batch)), ...digits(rowLoops, Index.of(row))];
+
+  const packed: Mapping[] = [];
+  const pack = (operand: Read, order: readonly Counter[]): Read => {
+    const used = order.filter((loop) => countersOf(operand).has(loop));
+    const own = used.map((loop) => newCounter(loop.extent));
+    const body: Expr = read(operand.source, moved(operand, bind(used, own.map(Index.of))).position);
+    const result = withOrigin(origin, () => newResult(type, product(extentsOf(own))));
+    const source: Mapping = { kind: "map", ...result, loops: own, body, stored: true };
+    packed.push(source);
+    return { ...operand, id: newExprId(), source, position: positionOfLoops(used) };
+  };
+
+  let left = throughViews(contraction.left);
+  const leftStep = Math.abs(left.position.strideOf(innermost)) * bytes;
+  const leftThrashes = leftStep > 0 && leftStep % FAR_STRIDE_BYTES === 0 && columns.extent >= 128;
+  if (!left.position.isAffine || leftThrashes) left = pack(left, [...batchLoops, ...rowLoops, ...depth]);
+  const direct = throughViews(contraction.right);
+
+  const parts = chooseStrips(row.extent, columns.extent, target.vectorBytes / bytes, target).map((strip) => {
+    const [panel, column] = [newCounter(strip.panels), newCounter(strip.width)];
+    const inStrip = new Map([[columns, Index.of(panel).mul(strip.width).add(Index.of(column)).add(strip.start)]]);
+    const step = Math.abs(direct.position.strideOf(innermost));
+    const isReadable = direct.position.isAffine && direct.position.strideOf(columns) === 1;
+    const isReused = row.extent > 2 * strip.tile.rows;
+    const gainsByPacking = step > strip.width && (isStable(direct) || (isReused && step * bytes >= FAR_STRIDE_BYTES));
+    const inPlace = moved(direct, inStrip);
+    const right = isReadable && !gainsByPacking ? inPlace : pack(inPlace, [...batchLoops, panel, ...depth, column]);
+
+    const counters = new Map([...outer, ...inStrip]);
+    return {
+      loops: [batch, row, panel, column],
+      position: new Rewriter({ counters }).index(positionOfLoops(loops)),
+      product: { ...sumOfProducts(depth, moved(left, counters), moved(right, counters)), tileRows: strip.tile.rows },
+    };
+  });
+  return { parts, packed };
+}

@@ -1,0 +1,106 @@
+// A bounded cache for the hot path of a call. A key is a list of values with a running hash, which is several times
+// cheaper to build than a string.
+
+export class Key {
+  readonly parts: unknown[] = [];
+  hash = 0;
+
+  addNumber(value: number): void {
+    this.parts.push(value);
+    this.hash = (Math.imul(this.hash, 31) + ((value * 1021) | 0)) & 0x3fffffff;
+  }
+
+  addNumbers(values: ArrayLike<number>): void {
+    this.addNumber(values.length);
+    for (let position = 0; position < values.length; position++) this.addNumber(values[position]);
+  }
+
+  /** Objects compare by identity. */
+  add(value: unknown): void {
+    if (typeof value === "number") {
+      this.addNumber(value);
+      return;
+    }
+    this.parts.push(value);
+    const isText = typeof value === "string";
+    const digest = isText ? value.length + 7 * value.charCodeAt(0) + 131 * value.charCodeAt(value.length - 1) : 1;
+    this.hash = (Math.imul(this.hash, 31) + (digest | 0)) & 0x3fffffff;
+  }
+}
+
+interface Entry<T> {
+  readonly key: Key;
+  readonly value: T;
+  lastUse: number;
+}
+
+export interface CacheLimits<T> {
+  readonly entries: number;
+  /** Entries go, oldest first, while together they weigh more than this. The newest always stays. */
+  readonly weight?: { readonly most: number; of(value: T): number };
+  onEvict?(value: T): void;
+}
+
+function sameParts(a: readonly unknown[], b: readonly unknown[]): boolean {
+  if (a.length !== b.length) return false;
+  for (let position = 0; position < a.length; position++) {
+    if (!Object.is(a[position], b[position])) return false;
+  }
+  return true;
+}
+
+export class KeyedCache<T> {
+  private readonly buckets = new Map<number, Entry<T>[]>();
+  private count = 0;
+  private weight = 0;
+  private clock = 0;
+
+  constructor(private readonly limits: CacheLimits<T>) {}
+
+  get(key: Key): T | undefined {
+    const bucket = this.buckets.get(key.hash);
+    if (!bucket) return undefined;
+    for (const entry of bucket) {
+      if (!sameParts(entry.key.parts, key.parts)) continue;
+      entry.lastUse = ++this.clock;
+      return entry.value;
+    }
+    return undefined;
+  }
+
+  set(key: Key, value: T): T {
+    this.weight += this.limits.weight?.of(value) ?? 0;
+    if (this.isOver(1)) this.evictOldest();
+    this.buckets.set(key.hash, [...(this.buckets.get(key.hash) ?? []), { key, value, lastUse: ++this.clock }]);
+    this.count++;
+    return value;
+  }
+
+  evictWhere(test: (key: Key) => boolean): void {
+    for (const entry of [...this.buckets.values()].flat()) {
+      if (test(entry.key)) this.evict(entry);
+    }
+  }
+
+  private isOver(share: number): boolean {
+    const mostWeight = this.limits.weight?.most ?? Number.POSITIVE_INFINITY;
+    return this.count >= share * this.limits.entries || this.weight > share * mostWeight;
+  }
+
+  /** Makes room for many at once, so that the sort is paid rarely. */
+  private evictOldest(): void {
+    for (const entry of [...this.buckets.values()].flat().sort((a, b) => a.lastUse - b.lastUse)) {
+      if (!this.isOver(0.75)) return;
+      this.evict(entry);
+    }
+  }
+
+  private evict(entry: Entry<T>): void {
+    const others = this.buckets.get(entry.key.hash)?.filter((other) => other !== entry) ?? [];
+    if (others.length > 0) this.buckets.set(entry.key.hash, others);
+    else this.buckets.delete(entry.key.hash);
+    this.count--;
+    this.weight -= this.limits.weight?.of(entry.value) ?? 0;
+    this.limits.onEvict?.(entry.value);
+  }
+}

@@ -1,0 +1,124 @@
+// Calling a graph: as one op when computing, and inlined when tracing.
+
+import { getOrCreate } from "../core/arrays.ts";
+import { currentContext, dispatch } from "../core/dispatch.ts";
+import { INDICES } from "../core/dtype.ts";
+import { readNumbers } from "../core/elements.ts";
+import { invalidArgument } from "../core/errors.ts";
+import type { Graph } from "../core/graph.ts";
+import { Key, KeyedCache } from "../core/keyed-cache.ts";
+import type { Attrs } from "../core/op.ts";
+import { elementCount, MAX_RANK } from "../core/shape.ts";
+import type { Tensor } from "../core/tensor.ts";
+import { replay } from "../graph/replay.ts";
+import { GraphTracer, type Trace } from "../graph/tracer.ts";
+import { attr } from "../runtime/attr.ts";
+import { defineOp, listOf } from "../runtime/define-op.ts";
+import { edgesNeededOnHost } from "../runtime/plan.ts";
+import { differentiateGraph, type GraphCall, keepingGraph } from "./graph-gradient.ts";
+
+const MOST_BACKWARD_GRAPHS = 32;
+
+const callAttrs = new WeakMap<Graph, Attrs>();
+
+function attrsOfCall(f: Graph): Attrs {
+  return getOrCreate(callAttrs, f, () => ({
+    f,
+    Tin: f.parameters.map((parameter) => parameter.type.dtype),
+    Tout: f.results.map((result) => result.type.dtype),
+  }));
+}
+
+export function callGraph(graph: Graph, inputs: readonly Tensor[]): Tensor[] {
+  if (currentContext().kind === "tracing") return replay(graph, inputs);
+  return dispatch("StatefulPartitionedCall", inputs, attrsOfCall(graph));
+}
+
+interface Backward extends Trace {
+  /** Which inputs of the forward call it gives a gradient for. */
+  readonly connected: readonly boolean[];
+}
+
+const backwardCaches = new WeakMap<Graph, { onHost: readonly boolean[]; traces: KeyedCache<Backward> }>();
+
+/**
+ * The backward graph is traced for the shapes of the call, and for the axes and sizes that it was passed. So gradient
+ * rules see as much as they would in immediate mode.
+ */
+function backwardFor(
+  graph: Graph,
+  call: GraphCall,
+  dys: readonly (Tensor | null)[],
+  needed: readonly boolean[],
+): Backward {
+  const { onHost, traces } = getOrCreate(backwardCaches, graph, () => {
+    const edges = edgesNeededOnHost(graph.nodes);
+    return {
+      onHost: graph.parameters.map((edge) => edges.has(edge)),
+      traces: new KeyedCache<Backward>({ entries: MOST_BACKWARD_GRAPHS }),
+    };
+  });
+  const isFixed = (tensor: Tensor, at: number): boolean =>
+    onHost[at] && !tensor.isSymbolic && INDICES.includes(tensor.dtype) && elementCount(tensor.sizes) <= MAX_RANK;
+
+  const key = new Key();
+  for (const tensor of [...call.inputs, ...call.results, ...dys]) {
+    key.addNumbers(tensor?.dims ?? [tensor ? -1 : -2]);
+    key.addNumbers(tensor?.type.contents?.shape ?? [-1]);
+  }
+  call.inputs.forEach((input, at) => {
+    key.add(needed[at]);
+    key.addNumbers(isFixed(input, at) ? readNumbers(input.storage, input.dtype) : []);
+  });
+  const known = traces.get(key);
+  if (known) return known;
+
+  const tracer = new GraphTracer(`${graph.name}_backward`);
+  const parameterLike = ({ type }: Tensor): Tensor => tracer.parameter(type);
+  const parameters = call.inputs.map(parameterLike);
+  const results = call.results.map(parameterLike);
+  const seeds = dys.map((dy) => dy && parameterLike(dy));
+  const inputs = call.inputs.map((input, at) => (isFixed(input, at) ? input.alias() : parameters[at]));
+  let gradients: (Tensor | null)[] = [];
+  const trace = tracer.trace(() => {
+    gradients = differentiateGraph(graph, { inputs, results }, seeds, needed);
+    return gradients.filter((gradient) => gradient !== null);
+  });
+  return traces.set(key, { ...trace, connected: gradients.map((gradient) => gradient !== null) });
+}
+
+defineOp(["PartitionedCall", "StatefulPartitionedCall"], {
+  inputs: { args: listOf("Tin") },
+  outputs: { output: listOf("Tout") },
+  attrs: {
+    Tin: attr.types(),
+    Tout: attr.types(),
+    f: attr.func(),
+    config: attr.string(""),
+    config_proto: attr.string(""),
+    executor_type: attr.string(""),
+  },
+  state: ({ f }) => f.stateUse,
+  shape: (_, { f }) => f.results.map((result) => result.type),
+  task: ({ args }, { f, Tin, Tout }, context) => {
+    const own = attrsOfCall(f);
+    if (`${Tin} -> ${Tout}` !== `${own.Tin} -> ${own.Tout}`) {
+      throw invalidArgument(
+        `${f.name} maps (${own.Tin}) to (${own.Tout}), but was called to map (${Tin}) to (${Tout}).`,
+      );
+    }
+    return context.runGraph(f, args);
+  },
+  keepForGradient: (inputs, attrs) => ({ inputs, attrs: attrsOfCall(keepingGraph(attrs.f as Graph)) }),
+  grad: (dys, { args }, { attrs, outputs, needed }) => {
+    const { graph, captures, connected } = backwardFor(
+      attrs.f,
+      { inputs: args, results: outputs.output },
+      dys,
+      needed.args,
+    );
+    const seeds = dys.filter((dy) => dy !== null);
+    const gradients = callGraph(graph, [...args, ...outputs.output, ...seeds, ...captures]).values();
+    return { args: connected.map((isConnected) => (isConnected ? (gradients.next().value ?? null) : null)) };
+  },
+});

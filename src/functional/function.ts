@@ -1,0 +1,174 @@
+// `tf.function`: traces a JavaScript function into a graph once for each kind of arguments, and then calls the graph.
+
+import { isTensorSource } from "../core/convert.ts";
+import { requireSynchronous } from "../core/dispatch.ts";
+import { invalidArgument, locate } from "../core/errors.ts";
+import { Key, KeyedCache } from "../core/keyed-cache.ts";
+import { checkNestDepth, isPlainObject, leavesOf, mapLeaves } from "../core/nest.ts";
+import { checkOptions, describe } from "../core/options.ts";
+import { Tensor } from "../core/tensor.ts";
+import { GraphTracer, type Trace } from "../graph/tracer.ts";
+import { runGraphAsync } from "../runtime/async-call.ts";
+import { defaultDevice } from "../runtime/context.ts";
+import { callGraph } from "./call.ts";
+import { checkSpecs, ExpectedTensor, matchArguments, type NestedSpecs } from "./input-signature.ts";
+import { forbiddingNewVariables } from "./variable.ts";
+
+const MOST_TRACES = 256;
+const TRACES_BEFORE_WARNING = 10;
+
+export interface FunctionOptions {
+  /** One spec, or nest of specs, for each argument. The function is then traced only once. */
+  inputSignature?: readonly NestedSpecs[];
+  /** For errors and saved graphs. By default the function's own. */
+  name?: string;
+}
+
+export interface TracedFunction<Args extends unknown[], Result> {
+  (...args: Args): Result;
+  /** Runs the call without blocking the event loop. It sees variables as they are when it starts. */
+  callAsync(...args: Args): Promise<Result>;
+}
+
+/** Marks the place of a tensor in what a function returns. */
+class ResultSlot {
+  constructor(readonly position: number) {}
+}
+
+export interface ConcreteFunction extends Trace {
+  /** The returned nest, with the given tensors in it. */
+  packResults(results: readonly Tensor[]): unknown;
+}
+
+/** Adds the structure of the arguments to the key, and collects their tensors in the order of `leavesOf`. */
+function describeArguments(nest: unknown, key: Key, tensors: Tensor[], depth: number): void {
+  checkNestDepth(depth);
+  if (nest instanceof Tensor) {
+    tensors.push(nest);
+    key.add(Tensor);
+    key.add(nest.dtype);
+    key.addNumbers(nest.dims ?? [-1]);
+  } else if (Array.isArray(nest)) {
+    key.add(Array);
+    key.addNumber(nest.length);
+    for (const item of nest) describeArguments(item, key, tensors, depth + 1);
+  } else if (isPlainObject(nest)) {
+    const names = Object.keys(nest).sort();
+    key.add(Object);
+    key.addNumber(names.length);
+    for (const name of names) {
+      key.add(name);
+      describeArguments(nest[name], key, tensors, depth + 1);
+    }
+  } else if (ArrayBuffer.isView(nest)) {
+    // Keyed by identity, its later contents would be ignored without a word.
+    throw invalidArgument(`an argument is ${describe(nest)}. Make it a tensor first, or give an inputSignature.`);
+  } else {
+    key.add(nest);
+  }
+}
+
+export class FunctionTraces {
+  private readonly traces = new KeyedCache<ConcreteFunction>({ entries: MOST_TRACES });
+  private traceCount = 0;
+
+  /** @param signature A list of nests of ExpectedTensor. */
+  constructor(
+    private readonly body: (...args: never[]) => unknown,
+    readonly name: string,
+    readonly signature: unknown[] | undefined,
+  ) {}
+
+  /** The trace for a call, and all the inputs of its graph. */
+  prepare(args: readonly unknown[]): { concrete: ConcreteFunction; inputs: Tensor[] } {
+    const key = new Key();
+    let tensors: Tensor[] = [];
+    try {
+      if (this.signature) tensors = matchArguments(this.signature, args);
+      else describeArguments(args, key, tensors, 0);
+    } catch (error) {
+      throw locate(error, this.name);
+    }
+    const concrete = this.concreteFor(key, this.signature ?? args);
+    return { concrete, inputs: tensors.concat(concrete.captures) };
+  }
+
+  /** @param args A nest whose tensors and ExpectedTensors become parameters. An input signature has the empty key. */
+  concreteFor(key: Key, args: readonly unknown[]): ConcreteFunction {
+    const known = this.traces.get(key);
+    if (known) return known;
+    const concrete =
+      this.traceCount === 0 ? this.trace(args) : forbiddingNewVariables(this.name, () => this.trace(args));
+    if (++this.traceCount === TRACES_BEFORE_WARNING) {
+      console.warn(
+        `Millrace: ${this.name} has been traced ${TRACES_BEFORE_WARNING} times, which is slow. Pass changing numbers ` +
+          "as tensors, and give an inputSignature with null for the sizes that change.",
+      );
+    }
+    // Symbolic captures belong to the trace that is running around this one.
+    return concrete.captures.some((captured) => captured.isSymbolic) ? concrete : this.traces.set(key, concrete);
+  }
+
+  private trace(args: readonly unknown[]): ConcreteFunction {
+    const tracer = new GraphTracer(this.name);
+    const symbolicArgs = mapLeaves(args, (leaf) => {
+      if (leaf instanceof ExpectedTensor) return tracer.parameter(leaf.type, leaf.name);
+      return leaf instanceof Tensor ? tracer.parameter(leaf.type) : leaf;
+    });
+    let layout: unknown;
+    const trace = tracer.trace(() => {
+      const returned = requireSynchronous(this.body(...(symbolicArgs as never[])), this.name);
+      let position = 0;
+      layout = mapLeaves(returned, (leaf) => (isTensorSource(leaf) ? new ResultSlot(position++) : leaf));
+      return leavesOf(returned).flatMap((leaf) => (isTensorSource(leaf) ? [leaf.read()] : []));
+    });
+    const packResults = (results: readonly Tensor[]): unknown =>
+      mapLeaves(layout, (leaf) => (leaf instanceof ResultSlot ? results[leaf.position] : leaf));
+    return { ...trace, packResults };
+  }
+}
+
+const tracesByFunction = new WeakMap<object, FunctionTraces>();
+
+export const tracesOf = (traced: object): FunctionTraces | undefined => tracesByFunction.get(traced);
+
+/**
+ * Makes a function that is traced into a graph, fused and compiled.
+ *
+ * Arguments and results are tensors, alone or in nested arrays and objects. The body runs once for each new
+ * combination of dtypes, shapes and other arguments. Outside tensors and variables are captured.
+ */
+export function traceFunction<Args extends unknown[], Result>(
+  body: (...args: Args) => Result,
+  options: FunctionOptions = {},
+): TracedFunction<Args, Result> {
+  if (typeof body !== "function") throw invalidArgument(`function: expected a function, but got ${describe(body)}.`);
+  const { inputSignature, name = body.name || "function" } = checkOptions("function", options, [
+    "inputSignature",
+    "name",
+  ]);
+  if (inputSignature !== undefined && !Array.isArray(inputSignature)) {
+    throw invalidArgument("function: inputSignature must be an array with one item for each argument.");
+  }
+  const signature = inputSignature && (checkSpecs(inputSignature) as unknown[]);
+  const traces = new FunctionTraces(body as (...args: unknown[]) => unknown, name, signature);
+
+  const traced = (...args: Args): Result => {
+    const { concrete, inputs } = traces.prepare(args);
+    try {
+      return concrete.packResults(callGraph(concrete.graph, inputs)) as Result;
+    } catch (error) {
+      throw locate(error, name);
+    }
+  };
+  traced.callAsync = async (...args: Args): Promise<Result> => {
+    const { concrete, inputs } = traces.prepare(args);
+    try {
+      return concrete.packResults(await runGraphAsync(defaultDevice(), concrete.graph, inputs)) as Result;
+    } catch (error) {
+      throw locate(error, name);
+    }
+  };
+  tracesByFunction.set(traced, traces);
+  return traced;
+}

@@ -1,0 +1,196 @@
+// The tracing context: it turns op calls into the nodes of a graph.
+
+import { getOrCreate } from "../core/arrays.ts";
+import { type Context, rootContext, withContext } from "../core/dispatch.ts";
+import { type DType, holdsObjects, INDICES } from "../core/dtype.ts";
+import { readNumbers } from "../core/elements.ts";
+import { failedPrecondition, invalidArgument, locate } from "../core/errors.ts";
+import { type Edge, Graph, type GraphNode, nodesNeededBy, type Parameter } from "../core/graph.ts";
+import { fromElements } from "../core/literal.ts";
+import { type Attrs, getOp, type Op, type Operand, type TensorType } from "../core/op.ts";
+import { untracked } from "../core/scope.ts";
+import { elementCount, isFullyKnown, isKnown, type Shape, unknownShape } from "../core/shape.ts";
+import { resolveAttrs } from "../core/signature.ts";
+import { Tensor, type Tracer, upcomingTensorId } from "../core/tensor.ts";
+import { NOT_KNOWN_YET } from "../runtime/define-op.ts";
+import { replayNodes } from "./replay.ts";
+
+/** Integer results up to this size are computed while tracing, so that sizes and axes stay known. */
+const MOST_FOLDED_ELEMENTS = 256;
+
+/** What is known of the elements of symbolic tensors that hold sizes. */
+const partialValues = new WeakMap<Edge, readonly number[]>();
+
+function isSmall({ shape }: TensorType): boolean {
+  return isFullyKnown(shape) && elementCount(shape) <= MOST_FOLDED_ELEMENTS;
+}
+
+/** A tensor, immediate or symbolic, as a shape rule sees it. */
+export class TracedOperand implements Operand {
+  readonly dtype: DType;
+
+  constructor(private readonly tensor: Tensor) {
+    this.dtype = tensor.dtype;
+  }
+
+  get shape(): Shape {
+    if (!this.tensor.dims) throw NOT_KNOWN_YET;
+    return this.tensor.dims;
+  }
+
+  get rank(): number {
+    return this.tensor.rank ?? Number.NaN;
+  }
+
+  get contents(): TensorType | undefined {
+    return this.tensor.type.contents;
+  }
+
+  get values(): readonly number[] {
+    const known = this.partialValues;
+    if (!known.every(isKnown) && this.tensor.isSymbolic) throw NOT_KNOWN_YET;
+    return known;
+  }
+
+  get partialValues(): readonly number[] {
+    const { symbol, type } = this.tensor;
+    if (!symbol) return readNumbers(this.tensor.storage, this.dtype);
+    if (!isSmall(type)) throw NOT_KNOWN_YET;
+    return partialValues.get(symbol.edge) ?? unknownShape(elementCount(this.shape));
+  }
+}
+
+/** A graph, and the outside tensors to pass as its last parameters. */
+export interface Trace {
+  readonly graph: Graph;
+  readonly captures: readonly Tensor[];
+}
+
+export class GraphTracer implements Context, Tracer {
+  readonly kind = "tracing";
+  private readonly parameters: Parameter[] = [];
+  private readonly nodes: GraphNode[] = [];
+  private readonly captures = new Map<Edge, Tensor>();
+  /** By tensor id. */
+  private readonly outsideEdges = new Map<number, Edge>();
+  private readonly nameUses = new Map<string, number>();
+  private readonly firstOwnId = upcomingTensorId();
+  private isOpen = true;
+
+  constructor(readonly name: string) {}
+
+  /** Parameters must all be added before the first op. */
+  parameter(type: TensorType, name = "arg", stable = false): Tensor {
+    return this.symbolFor(this.addParameter(type, name, stable));
+  }
+
+  /** Traces the ops that `build` calls. It gives the results. */
+  trace(build: () => readonly Tensor[]): Trace {
+    try {
+      const results = untracked(() => withContext(this, this.name, build)).map((result) => this.edgeOf(result));
+      return {
+        graph: new Graph(this.name, this.parameters, this.nodes, results),
+        captures: [...this.captures.values()],
+      };
+    } finally {
+      this.isOpen = false;
+    }
+  }
+
+  execute(op: Op, inputs: readonly Tensor[], given: Attrs, name = op.name): Tensor[] {
+    try {
+      const dtypes = inputs.map((input) => input.dtype);
+      const attrs = resolveAttrs(op, dtypes, given);
+      const operands = inputs.map((input) => new TracedOperand(input));
+      const types = op.infer(operands, attrs);
+      if (op.name === "Const") return [(attrs.value as Tensor).alias()];
+
+      const givesSizes = !op.stateUse(attrs) && types.every((type) => INDICES.includes(type.dtype) && isSmall(type));
+      if (
+        givesSizes &&
+        inputs.every((input) => !input.isSymbolic && isSmall(input.type) && !holdsObjects(input.dtype))
+      ) {
+        return rootContext().execute(op, inputs, attrs);
+      }
+      const sizes = givesSizes && types.length === 1 ? op.foldSizes(operands, attrs) : undefined;
+      if (sizes?.every((size) => Math.abs(size) < 2 ** 31 && Number.isInteger(size))) {
+        return [fromElements(types[0].dtype, types[0].shape as Shape, sizes)];
+      }
+      const edges = inputs.map((input) => this.edgeOf(input));
+      const { outputs } = this.addNode(name, op, edges, attrs, types);
+      if (sizes)
+        partialValues.set(
+          outputs[0],
+          sizes.map((size) => (Math.abs(size) < 2 ** 31 ? size : Number.NaN)),
+        );
+      return outputs.map((edge) => this.symbolFor(edge));
+    } catch (error) {
+      throw locate(error, op.name);
+    }
+  }
+
+  evaluate(edge: Edge): Tensor {
+    const outside = (parameter: Edge): Tensor => {
+      const captured = this.captures.get(parameter);
+      if (captured) return captured.symbol ? captured.symbol.tracer.evaluate(captured.symbol.edge) : captured;
+      throw failedPrecondition(`the value depends on an argument of ${this.name}, so it is not known while tracing.`);
+    };
+    const nodes = nodesNeededBy([edge.node], this.nodes);
+    return withContext(rootContext(), this.name, () => replayNodes(nodes, outside)(edge));
+  }
+
+  private uniqueName(wanted: string): string {
+    let name = wanted;
+    while (this.nameUses.has(name)) {
+      const uses = (this.nameUses.get(wanted) ?? 0) + 1;
+      this.nameUses.set(wanted, uses);
+      name = `${wanted}_${uses}`;
+    }
+    this.nameUses.set(name, 0);
+    return name;
+  }
+
+  private addParameter(type: TensorType, name: string, stable: boolean): Parameter {
+    const parameter = { type, node: undefined, index: this.parameters.length, name: this.uniqueName(name), stable };
+    this.parameters.push(parameter);
+    return parameter;
+  }
+
+  private addNode(
+    name: string,
+    op: Op,
+    inputs: readonly Edge[],
+    attrs: Attrs,
+    types: readonly TensorType[],
+  ): GraphNode {
+    const outputs: Edge[] = [];
+    const node = { name: this.uniqueName(name), op, inputs, attrs, outputs };
+    for (const type of types) outputs.push({ type, node, index: outputs.length });
+    this.nodes.push(node);
+    return node;
+  }
+
+  private symbolFor(edge: Edge): Tensor {
+    return new Tensor(edge.type.dtype, edge.type.shape, undefined, { tracer: this, edge });
+  }
+
+  /** A tensor made during the trace becomes a constant. An older one is captured, so that a tape outside can see it. */
+  private edgeOf(tensor: Tensor): Edge {
+    const { symbol, type } = tensor;
+    if (symbol?.tracer === this) return symbol.edge;
+    if (symbol && !(symbol.tracer as GraphTracer).isOpen) {
+      throw invalidArgument("a symbolic tensor was used after the trace that made it had ended. Return it instead.");
+    }
+    const held = tensor.hold();
+    return getOrCreate(this.outsideEdges, tensor.id, () => {
+      if (!symbol && tensor.id >= this.firstOwnId && tensor.dtype !== "resource") {
+        return this.addNode("Const", getOp("Const"), [], { value: held, dtype: held.dtype }, [type]).outputs[0];
+      }
+      const parameter = this.addParameter(type, "captured", true);
+      this.captures.set(parameter, held);
+      const sizes = symbol && partialValues.get(symbol.edge);
+      if (sizes) partialValues.set(parameter, sizes);
+      return parameter;
+    });
+  }
+}

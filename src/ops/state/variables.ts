@@ -1,0 +1,111 @@
+// Reading and assigning variables. Inside a segment these only pass values along, so they fuse with their neighbours.
+
+import { elementwise } from "../../compiler/ir/map.ts";
+import { add, sub } from "../../compiler/ir/math.ts";
+import type { Value } from "../../compiler/ir/value.ts";
+import { type DType, NUMBERS } from "../../core/dtype.ts";
+import { failedPrecondition, invalidArgument, notFound } from "../../core/errors.ts";
+import type { Operand } from "../../core/op.ts";
+import { isKnown, shapesAgree, showShape } from "../../core/shape.ts";
+import { attr } from "../../runtime/attr.ts";
+import { defineOp } from "../../runtime/define-op.ts";
+import type { LoweringContext } from "../../runtime/implementation.ts";
+import { resourceOf, VariableResource } from "../../runtime/resource.ts";
+
+function checkedVariable(
+  context: LoweringContext,
+  handle: Value,
+  dtype: DType,
+): ReturnType<LoweringContext["variable"]> {
+  const variable = context.variable(handle);
+  if (variable.dtype !== dtype)
+    throw invalidArgument(`variable "${variable.name}" is ${variable.dtype}, not ${dtype}.`);
+  return variable;
+}
+
+/** The value that a variable has at this point of a segment. */
+export function currentValue(
+  context: LoweringContext,
+  handle: Value,
+  dtype: DType,
+  errorIfEmpty = failedPrecondition,
+): Value {
+  const { name, value } = checkedVariable(context, handle, dtype);
+  if (!value) throw errorIfEmpty(`variable "${name}" was disposed, or was never assigned a value.`);
+  return value;
+}
+
+function requireFit(resource: Operand, value: Operand): void {
+  const shape = resource.contents?.shape ?? null;
+  if (!isKnown(value.rank) || shapesAgree(shape, value.shape)) return;
+  throw invalidArgument(
+    `the variable has shape ${showShape(shape)}, but the value has shape ${showShape(value.shape)}.`,
+  );
+}
+
+defineOp("ReadVariableOp", {
+  inputs: { resource: "resource" },
+  outputs: { value: "dtype" },
+  attrs: { dtype: attr.type() },
+  state: "reads",
+  shape: ({ resource }) => resource.contents?.shape ?? null,
+  lower: ({ resource }, { dtype }, context) => currentValue(context, resource, dtype),
+  grad: (dy) => ({ resource: dy }),
+});
+
+defineOp("AssignVariableOp", {
+  inputs: { resource: "resource", value: "dtype" },
+  outputs: {},
+  attrs: { dtype: attr.type(), validate_shape: attr.bool(false) },
+  state: "writes",
+  shape: ({ resource, value }, { validate_shape }) => {
+    if (validate_shape) requireFit(resource, value);
+    return [];
+  },
+  lower: ({ resource, value }, { dtype }, context) => {
+    checkedVariable(context, resource, dtype);
+    context.assign(resource, value);
+    return [];
+  },
+  grad: null,
+});
+
+for (const [name, combine] of [
+  ["AssignAddVariableOp", add],
+  ["AssignSubVariableOp", sub],
+] as const) {
+  defineOp(name, {
+    inputs: { resource: "resource", value: "dtype" },
+    outputs: {},
+    attrs: { dtype: attr.type(NUMBERS) },
+    state: "writes",
+    shape: ({ resource, value }) => {
+      requireFit(resource, value);
+      return [];
+    },
+    lower: ({ resource, value }, { dtype }, context) => {
+      context.assign(resource, elementwise([currentValue(context, resource, dtype, notFound), value], combine));
+      return [];
+    },
+    grad: null,
+  });
+}
+
+defineOp("DestroyResourceOp", {
+  inputs: { resource: "resource" },
+  outputs: {},
+  attrs: { ignore_lookup_error: attr.bool(true) },
+  state: "writes",
+  shape: () => [],
+  host: ({ resource }, { ignore_lookup_error }) => {
+    const target = resourceOf(resource.tensor);
+    if (target instanceof VariableResource) {
+      if (!target.contents && !ignore_lookup_error)
+        throw notFound(`variable "${target.name}" has no value to destroy.`);
+      target.requireWritable();
+    }
+    target?.destroy();
+    return [];
+  },
+  grad: null,
+});

@@ -1,0 +1,30 @@
+// All programs of a device take turns with one arena, so that its pages stay mapped and warm. A call that starts while
+// it is leased gets another.
+
+import type { Memory } from "../backends/machine.ts";
+import type { Storage } from "../core/storage.ts";
+
+/** An arena is given up once this many leases in a row have used little of it. */
+const MOST_WASTEFUL_LEASES = 10_000;
+
+export class Arenas {
+  private spare: Storage | undefined;
+  private wastefulLeases = 0;
+
+  constructor(private readonly memory: Memory) {}
+
+  lease(bytes: number): Storage {
+    const spare = this.spare;
+    this.spare = undefined;
+    this.wastefulLeases = spare && spare.byteLength > 8 * bytes ? this.wastefulLeases + 1 : 0;
+    if (spare && spare.byteLength >= bytes && this.wastefulLeases < MOST_WASTEFUL_LEASES) return spare;
+    spare?.release();
+    return this.memory.allocatePinned(bytes);
+  }
+
+  giveBack(arena: Storage): void {
+    const isLarger = !this.spare || arena.byteLength > this.spare.byteLength;
+    (isLarger ? this.spare : arena)?.release();
+    if (isLarger) this.spare = arena;
+  }
+}

@@ -1,0 +1,145 @@
+// A device runs ops and graphs on one back end, and keeps what it has compiled.
+
+import type { Backend } from "../backends/backend.ts";
+import { getOrCreate } from "../core/arrays.ts";
+import { NO_ATTRS } from "../core/dispatch.ts";
+import { locate } from "../core/errors.ts";
+import type { Edge, Graph, GraphNode } from "../core/graph.ts";
+import { Key, KeyedCache } from "../core/keyed-cache.ts";
+import type { Attrs, Op } from "../core/op.ts";
+import { untracked } from "../core/scope.ts";
+import { dtypesOf, resolveAttrs } from "../core/signature.ts";
+import type { Tensor } from "../core/tensor.ts";
+import { Arenas } from "./arena.ts";
+import { HostTensor, tensorFromResult } from "./host.ts";
+import { implementationOf, outputTypesOf, type TaskContext } from "./implementation.ts";
+import { labelOf } from "./lowering.ts";
+import { planOf } from "./plan.ts";
+import { addInputsToKey, CompiledSegment, type Segment } from "./segment.ts";
+import type { Task } from "./task.ts";
+
+const MOST_PROGRAMS = 2048;
+/** Packed weights and the like, over all programs. */
+const MOST_KEPT_BYTES = 2 ** 30;
+
+function addAttrsToKey(key: Key, attrs: Attrs): void {
+  for (const name in attrs) {
+    const value = attrs[name];
+    key.add(name);
+    if (!Array.isArray(value)) {
+      key.add(value);
+      continue;
+    }
+    key.add(Array);
+    key.addNumber(value.length);
+    for (const item of value) key.add(item);
+  }
+}
+
+function segmentOfCall(op: Op, inputs: readonly Tensor[], attrs: Attrs): Segment {
+  const edges = inputs.map((input, index): Edge => ({ type: input.type, node: undefined, index }));
+  const outputs: Edge[] = [];
+  const node: GraphNode = { name: "", op, attrs, inputs: edges, outputs };
+  for (const dtype of dtypesOf(op.outputs, attrs))
+    outputs.push({ type: { dtype, shape: null }, node, index: outputs.length });
+  const hostPositions = implementationOf(op).hostPositions.map(
+    (position) => (position + inputs.length) % inputs.length,
+  );
+  return { nodes: [node], inputs: edges, outputs, hostPositions };
+}
+
+export class Device implements TaskContext {
+  private readonly arenas: Arenas;
+  private readonly programs = new KeyedCache<CompiledSegment>({
+    entries: MOST_PROGRAMS,
+    weight: { most: MOST_KEPT_BYTES, of: ({ program }) => program.keptBytes },
+    onEvict: ({ program }) => program.dispose(),
+  });
+  /** Keys name a segment by number, so that the cache does not keep its graph alive. */
+  private readonly segmentNumbers = new WeakMap<Segment, number>();
+  private segmentCount = 0;
+  private readonly collectedSegments = new FinalizationRegistry<number>((number) =>
+    this.programs.evictWhere((key) => key.parts[0] === number),
+  );
+
+  constructor(readonly backend: Backend) {
+    this.arenas = new Arenas(backend.memory);
+  }
+
+  /** An op that can be lowered is a cached program of one node. */
+  runOp(op: Op, inputs: readonly Tensor[], given: Attrs): Task<Tensor[]> {
+    const { lower, hostPositions } = implementationOf(op);
+    const key = new Key();
+    if (lower) {
+      key.add(op.name);
+      if (given !== NO_ATTRS) addAttrsToKey(key, given);
+      addInputsToKey(key, inputs, hostPositions);
+      const compiled = this.programs.get(key);
+      if (compiled) return compiled.run(inputs);
+    }
+    const dtypes = inputs.map((input) => input.dtype);
+    const attrs = resolveAttrs(op, dtypes, given);
+    if (!implementationOf(op).isLowered(attrs)) return this.runUnlowered(op, inputs, attrs);
+    return this.compile(key, segmentOfCall(op, inputs, attrs), inputs).run(inputs);
+  }
+
+  *runGraph(graph: Graph, inputs: readonly Tensor[]): Task<Tensor[]> {
+    const plan = planOf(graph);
+    const registers = inputs.slice();
+    for (const [register, constant] of plan.constants) registers[register] = constant;
+    try {
+      for (const { work, inputs: from, outputs: to, lastUses } of plan.steps) {
+        const operands = from.map((register) => registers[register]);
+        const results = yield* "op" in work
+          ? this.runNode(work, operands)
+          : this.compiled(work, operands).run(operands);
+        for (let at = 0; at < to.length; at++) registers[to[at]] = results[at];
+        for (const register of lastUses) registers[register].dispose();
+      }
+      return plan.results.map((register) => registers[register].alias());
+    } finally {
+      for (let register = inputs.length; register < registers.length; register++) {
+        if (!plan.constants.has(register)) registers[register]?.dispose();
+      }
+    }
+  }
+
+  /** The segment compiled for these inputs. */
+  compiled(segment: Segment, inputs: readonly Tensor[]): CompiledSegment {
+    const key = new Key();
+    key.addNumber(this.numberOf(segment));
+    addInputsToKey(key, inputs, segment.hostPositions);
+    return this.programs.get(key) ?? this.compile(key, segment, inputs);
+  }
+
+  private numberOf(segment: Segment): number {
+    return getOrCreate(this.segmentNumbers, segment, () => {
+      this.collectedSegments.register(segment, this.segmentCount);
+      return this.segmentCount++;
+    });
+  }
+
+  private compile(key: Key, segment: Segment, inputs: readonly Tensor[]): CompiledSegment {
+    return this.programs.set(
+      key,
+      untracked(() => new CompiledSegment(segment, inputs, this.backend, this.arenas)),
+    );
+  }
+
+  private *runNode(node: GraphNode, inputs: readonly Tensor[]): Task<Tensor[]> {
+    try {
+      return yield* this.runUnlowered(node.op, inputs, node.attrs);
+    } catch (error) {
+      throw locate(error, labelOf(node));
+    }
+  }
+
+  private *runUnlowered(op: Op, inputs: readonly Tensor[], attrs: Attrs): Task<Tensor[]> {
+    const { host, task } = implementationOf(op);
+    if (task) return yield* task(inputs, attrs, this);
+    const operands = inputs.map((input) => new HostTensor(input));
+    const types = outputTypesOf(op.infer(operands, attrs));
+    const results = untracked(() => host?.(operands, attrs, types) ?? []);
+    return types.dtypes.map((dtype, at) => tensorFromResult(results[at], dtype, this.backend.memory));
+  }
+}

@@ -1,0 +1,96 @@
+// What a host routine sees and returns. Host routines are for irregular ops, and run on the calling thread.
+
+import type { Memory } from "../backends/machine.ts";
+import { bytesPerElement, type DType, holdsObjects, isComplex } from "../core/dtype.ts";
+import { type NumberArray, readElements, readNumbers, type TypedArray, writeElements } from "../core/elements.ts";
+import { internal } from "../core/errors.ts";
+import type { Operand, TensorType } from "../core/op.ts";
+import { checkConcreteShape, elementCount, type Shape, showShape } from "../core/shape.ts";
+import { Storage } from "../core/storage.ts";
+import { Tensor } from "../core/tensor.ts";
+
+/** An input. Its arrays may be the tensor's own memory: never change them or keep them past the call. */
+export class HostTensor implements Operand {
+  readonly dtype: DType;
+  readonly shape: Shape;
+  private cachedValues: readonly number[] | undefined;
+  private cachedData: TypedArray | undefined;
+
+  constructor(readonly tensor: Tensor) {
+    this.dtype = tensor.dtype;
+    this.shape = tensor.sizes;
+  }
+
+  get rank(): number {
+    return this.shape.length;
+  }
+
+  get size(): number {
+    return elementCount(this.shape);
+  }
+
+  get contents(): TensorType | undefined {
+    return this.tensor.type.contents;
+  }
+
+  /** The exact elements: bigints for 64-bit integers, float32 for halves, interleaved parts for complex. */
+  get data(): TypedArray {
+    this.cachedData ??= readElements(this.tensor.storage, this.dtype);
+    return this.cachedData;
+  }
+
+  /** The same, with 64-bit integers turned to numbers, which round beyond 2^53. */
+  get numbers(): NumberArray {
+    const { data } = this;
+    if (data instanceof BigInt64Array || data instanceof BigUint64Array) return Float64Array.from(this.values);
+    return data;
+  }
+
+  get values(): readonly number[] {
+    this.cachedValues ??= readNumbers(this.tensor.storage, this.dtype);
+    return this.cachedValues;
+  }
+
+  get partialValues(): readonly number[] {
+    return this.values;
+  }
+
+  get strings(): readonly Uint8Array[] {
+    return this.objects as Uint8Array[];
+  }
+
+  /** The elements of a string, resource or variant tensor. */
+  get objects(): readonly unknown[] {
+    return this.tensor.storage.objects ?? [];
+  }
+
+  /** Whichever of `objects` and `data` the dtype has, for routines that only move elements. */
+  get elements(): ArrayLike<unknown> {
+    return holdsObjects(this.dtype) ? this.objects : this.data;
+  }
+}
+
+/**
+ * An output: elements that are converted to its dtype (floats round, integers wrap, complex parts are interleaved,
+ * strings are Uint8Arrays that nobody changes later), or a tensor whose storage it is to share.
+ */
+export type HostResult = { readonly shape: Shape; readonly data: ArrayLike<unknown> } | HostTensor | Tensor;
+
+export function allocateTensor(memory: Memory, dtype: DType, shape: Shape): Tensor {
+  const count = elementCount(checkConcreteShape(shape));
+  const storage = holdsObjects(dtype) ? Storage.ofObjects([]) : memory.allocate(count * bytesPerElement(dtype));
+  return new Tensor(dtype, shape, storage);
+}
+
+export function tensorFromResult(result: HostResult, dtype: DType, memory: Memory): Tensor {
+  if (result instanceof HostTensor) return result.tensor.alias();
+  if (result instanceof Tensor) return result.alias();
+  const { shape, data } = result;
+  if (data.length !== elementCount(shape) * (isComplex(dtype) ? 2 : 1)) {
+    throw internal(`a routine gave ${data.length} elements for ${dtype} ${showShape(shape)}.`);
+  }
+  const tensor = allocateTensor(memory, dtype, [...shape]);
+  if (holdsObjects(dtype)) tensor.storage.objects = Array.from(data);
+  else writeElements(tensor.storage, dtype, data as ArrayLike<number>);
+  return tensor;
+}

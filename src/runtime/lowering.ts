@@ -1,0 +1,170 @@
+// Lowers the nodes of a segment to primitives, for the concrete shapes of one call.
+
+import type { Backend } from "../backends/backend.ts";
+import { referenceBackend } from "../backends/reference/backend.ts";
+import { fromIndex } from "../compiler/ir/build.ts";
+import { flattenIndex } from "../compiler/ir/indexing.ts";
+import { castTo, map, stored, toIndex } from "../compiler/ir/map.ts";
+import { select } from "../compiler/ir/math.ts";
+import { type Primitive, withOrigin } from "../compiler/ir/primitive.ts";
+import { reduce } from "../compiler/ir/reduce.ts";
+import { Value } from "../compiler/ir/value.ts";
+import { getOrCreate } from "../core/arrays.ts";
+import { holdsObjects } from "../core/dtype.ts";
+import { readElements } from "../core/elements.ts";
+import { internal, invalidArgument, locate } from "../core/errors.ts";
+import type { Edge, GraphNode } from "../core/graph.ts";
+import { checkConcreteShape, coordinatesOf, MAX_ELEMENTS } from "../core/shape.ts";
+import { argOfEach } from "../core/signature.ts";
+import type { Tensor } from "../core/tensor.ts";
+import { Arenas } from "./arena.ts";
+import { implementationOf, type LoweringContext, outputTypesOf } from "./implementation.ts";
+import { type Check, Program } from "./program.ts";
+import { resourceOf, VariableResource, variableOf } from "./resource.ts";
+import { runTask } from "./task.ts";
+
+/** Results up to this size are computed while compiling, if they can be. */
+const MOST_FOLDED_ELEMENTS = 256;
+
+export interface VariableUse {
+  /** The input of the segment that holds its handle. */
+  readonly position: number;
+  /** Absent if it has no value when the segment starts. */
+  readonly initial: Value | undefined;
+  current: Value | undefined;
+}
+
+export const constantOf = (node: GraphNode | undefined): Tensor | undefined =>
+  node?.op.name === "Const" ? (node.attrs.value as Tensor) : undefined;
+
+/** How errors and profiles name a node. An immediate op has no name of its own. */
+export function labelOf({ op, name }: GraphNode): string {
+  return name ? `${op.name} (node "${name}")` : op.name;
+}
+
+export const literalOf = (tensor: Tensor): Value => Value.literal(tensor.dtype, tensor.sizes, tensor.storage);
+
+export class Lowering {
+  readonly checks: Check[] = [];
+  readonly variables = new Map<VariableResource, VariableUse>();
+  readonly randomDraws: Value[] = [];
+  private readonly values = new Map<Edge, Value>();
+  private readonly handles = new Map<Primitive, { readonly position: number; readonly tensor: Tensor }>();
+
+  constructor(private readonly backend: Backend) {}
+
+  bind(edge: Edge, value: Value, tensor: Tensor, position: number): void {
+    this.values.set(edge, value);
+    if (tensor.dtype === "resource") this.handles.set(value.primitive, { position, tensor });
+  }
+
+  valueFor(edge: Edge): Value {
+    return getOrCreate(this.values, edge, () => {
+      const constant = constantOf(edge.node);
+      if (!constant) throw internal("a node was lowered before its input.");
+      return literalOf(constant);
+    });
+  }
+
+  lower(node: GraphNode): void {
+    const label = labelOf(node);
+    try {
+      const results = withOrigin(label, () => this.lowerOp(node, label));
+      for (const edge of node.outputs) this.values.set(edge, results[edge.index]);
+    } catch (error) {
+      throw locate(error, label);
+    }
+  }
+
+  private lowerOp({ op, attrs, inputs: edges }: GraphNode, label: string): Value[] {
+    const args = argOfEach(op.inputs, attrs);
+    const inputs = edges.map((edge, at) => {
+      if (op.hostInputs.includes(args[at].name)) this.values.set(edge, this.evaluate(this.valueFor(edge)));
+      return this.withCurrentContents(this.valueFor(edge));
+    });
+    const inferred = op.infer(inputs, attrs);
+    const types = outputTypesOf(inferred);
+    for (const shape of types.shapes) checkConcreteShape(shape);
+    const context: LoweringContext = {
+      ...types,
+      require: (x, holds, describe) => this.require(label, x, holds, describe),
+      variable: (handle) => {
+        const [{ name, dtype }, use] = this.variable(handle);
+        return { name, dtype, value: use.current };
+      },
+      assign: (handle, value) => {
+        const [{ dtype }, use] = this.variable(handle);
+        use.current = castTo(value, dtype);
+      },
+      nextRandomDraw: () => this.randomDraws[this.randomDraws.push(Value.input("uint32", [4])) - 1],
+    };
+    const lowered = implementationOf(op).lower?.(inputs, attrs, context) ?? [];
+    const results = inferred.map(({ dtype, shape }, at) =>
+      castTo(lowered[at], dtype).reshape(shape ?? lowered[at].shape),
+    );
+
+    const isKnown = (input: Value, at: number): boolean =>
+      op.shapeInputs.includes(args[at].name) ||
+      (input.primitive.kind === "literal" && input.size <= MOST_FOLDED_ELEMENTS);
+    if (op.stateUse(attrs) || !inputs.every(isKnown)) return results;
+    // A uniform result is better left as it is, since its readers then need no memory for it.
+    const isWorthFolding = ({ size, primitive, dtype }: Value): boolean =>
+      size <= MOST_FOLDED_ELEMENTS &&
+      !holdsObjects(dtype) &&
+      (size === 1 || primitive.kind !== "map" || primitive.body.kind !== "constant");
+    return results.map((result) => (isWorthFolding(result) ? this.evaluate(result) : result));
+  }
+
+  /** An earlier node of the segment may have given a variable another shape. */
+  private withCurrentContents(value: Value): Value {
+    const handle = this.handles.get(value.primitive);
+    const resource = handle && resourceOf(handle.tensor);
+    const current = resource instanceof VariableResource ? this.variables.get(resource)?.current : undefined;
+    return current
+      ? new Value(value.dtype, value.shape, value.primitive, { dtype: current.dtype, shape: current.shape })
+      : value;
+  }
+
+  /** Computes a value that depends only on literals. */
+  private evaluate(value: Value): Value {
+    if (value.primitive.kind === "literal") return value;
+    const { memory } = this.backend;
+    const program = new Program(
+      { inputs: [], outputs: [value.primitive] },
+      referenceBackend(memory),
+      new Arenas(memory),
+    );
+    const [storage] = runTask(program.run([]));
+    program.dispose();
+    return Value.literal(value.dtype, value.shape, storage);
+  }
+
+  private variable(handle: Value): [VariableResource, VariableUse] {
+    const input = this.handles.get(handle.primitive);
+    if (!input) throw invalidArgument("the variable's handle must be passed as it is, not computed from others.");
+    const resource = variableOf(input.tensor);
+    const use = getOrCreate(this.variables, resource, () => {
+      const initial = resource.contents && Value.input(resource.dtype, resource.contents.shape);
+      return { position: input.position, initial, current: initial };
+    });
+    return [resource, use];
+  }
+
+  private require(label: string, ...[x, holds, describe]: Parameters<LoweringContext["require"]>): void {
+    if (x.size === 0) return;
+    const { dtype, shape } = x;
+    const search = reduce("min", [], shape, (_, index) =>
+      select(holds(x.at(index), index), MAX_ELEMENTS, fromIndex(flattenIndex(index, shape))),
+    );
+    const firstFailure = stored(search);
+    const culprit = map([], () => x.reshape([x.size]).at([toIndex(firstFailure.at([]), x.size)]), dtype);
+    this.checks.push({
+      results: [firstFailure.primitive, culprit.primitive],
+      verify([found, element]) {
+        const position = readElements(found, "int32")[0] as number;
+        if (position === MAX_ELEMENTS) return;
+        throw invalidArgument(`${label}: ${describe(readElements(element, dtype)[0], coordinatesOf(position, shape))}`);
+      },
+    });
+  }
+}

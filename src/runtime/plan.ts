@@ -1,0 +1,136 @@
+// Cuts a graph into steps: segments, and between them the nodes that cannot be compiled with their neighbours.
+//
+// Each node goes into the earliest stage that its inputs allow. Even stages are segments and odd stages hold host
+// routines and control flow, so a graph is cut only as often as its longest chain of such nodes demands.
+
+import { getOrCreate } from "../core/arrays.ts";
+import type { Edge, Graph, GraphNode } from "../core/graph.ts";
+import { argOfEach } from "../core/signature.ts";
+import type { Tensor } from "../core/tensor.ts";
+import { implementationOf } from "./implementation.ts";
+import { constantOf } from "./lowering.ts";
+import type { Segment } from "./segment.ts";
+
+/** A plan keeps each live tensor in a numbered register. The parameters come first. */
+export interface PlanStep {
+  readonly work: Segment | GraphNode;
+  readonly inputs: readonly number[];
+  readonly outputs: readonly number[];
+  /** The registers that no later step needs. */
+  readonly lastUses: readonly number[];
+}
+
+export interface Plan {
+  readonly steps: readonly PlanStep[];
+  /** The registers that hold constants from the start. */
+  readonly constants: ReadonlyMap<number, Tensor>;
+  readonly results: readonly number[];
+}
+
+function inputsIn(node: GraphNode, test: (name: string) => boolean): Edge[] {
+  const args = argOfEach(node.op.inputs, node.attrs);
+  return node.inputs.filter((_, at) => test(args[at].name));
+}
+
+const hostInputsOf = (node: GraphNode): Edge[] =>
+  node.op.hostInputs.length === 0 ? [] : inputsIn(node, (name) => node.op.hostInputs.includes(name));
+
+const dataInputsOf = (node: GraphNode): readonly Edge[] =>
+  node.op.shapeInputs.length === 0 ? node.inputs : inputsIn(node, (name) => !node.op.shapeInputs.includes(name));
+
+/** The edges whose values the nodes need while compiling, with all within the nodes that those depend on. */
+export function edgesNeededOnHost(nodes: readonly GraphNode[]): Set<Edge> {
+  const needed = new Set<Edge>();
+  for (const node of nodes.toReversed()) {
+    const isNeeded = node.outputs.some((edge) => needed.has(edge));
+    for (const edge of isNeeded ? dataInputsOf(node) : hostInputsOf(node)) needed.add(edge);
+  }
+  return needed;
+}
+
+function sortIntoStages(graph: Graph): GraphNode[][] {
+  const stages: GraphNode[][] = [];
+  const stageOf = new Map<GraphNode | undefined, number>();
+  /** Nodes that follow from constants and shapes alone. */
+  const foldable = new Set<GraphNode | undefined>();
+  let lastStatefulStage = 0;
+  for (const node of graph.nodes) {
+    if (constantOf(node)) {
+      foldable.add(node);
+      continue;
+    }
+    const isLowered = implementationOf(node.op).isLowered(node.attrs);
+    const isStateful = node.op.stateUse(node.attrs) !== undefined;
+    let stage = isStateful ? lastStatefulStage : 0;
+    for (const edge of node.inputs) stage = Math.max(stage, stageOf.get(edge.node) ?? 0);
+    for (const edge of isLowered ? hostInputsOf(node) : []) {
+      if (edge.node && !foldable.has(edge.node)) stage = Math.max(stage, (stageOf.get(edge.node) ?? 0) + 1);
+    }
+    if (stage % 2 !== (isLowered ? 0 : 1)) stage++;
+    if (isStateful) lastStatefulStage = stage;
+    else if (isLowered && dataInputsOf(node).every((edge) => foldable.has(edge.node))) foldable.add(node);
+    stageOf.set(node, stage);
+    while (stages.length <= stage) stages.push([]);
+    stages[stage].push(node);
+  }
+  return stages;
+}
+
+/** Edges that give the same storage on most calls. */
+function stableEdges(graph: Graph): Set<Edge> {
+  const stable = new Set<Edge>(graph.parameters.filter((parameter) => parameter.stable));
+  for (const node of graph.nodes) {
+    const passesOn = node.op.name === "Identity" && stable.has(node.inputs[0]);
+    if (passesOn || node.op.name === "ReadVariableOp") stable.add(node.outputs[0]);
+  }
+  return stable;
+}
+
+function segmentOf(nodes: readonly GraphNode[], usedLater: ReadonlySet<Edge>, stable: ReadonlySet<Edge>): Segment {
+  const own = new Set<GraphNode | undefined>(nodes);
+  const inputs = [...new Set(nodes.flatMap((node) => node.inputs))].filter(
+    ({ node }) => !own.has(node) && !constantOf(node),
+  );
+  const positionsIn = (edges: ReadonlySet<Edge>): number[] =>
+    inputs.flatMap((edge, at) => (edges.has(edge) ? [at] : []));
+  return {
+    nodes,
+    inputs,
+    outputs: nodes.flatMap((node) => node.outputs).filter((edge) => usedLater.has(edge)),
+    hostPositions: positionsIn(edgesNeededOnHost(nodes)),
+    stablePositions: positionsIn(stable),
+  };
+}
+
+function makePlan(graph: Graph): Plan {
+  const registers = new Map<Edge, number>(graph.parameters.map((parameter, at) => [parameter, at]));
+  const constants = new Map<number, Tensor>();
+  const registerOf = (edge: Edge): number => {
+    const register = getOrCreate(registers, edge, () => registers.size);
+    const constant = constantOf(edge.node);
+    if (constant) constants.set(register, constant);
+    return register;
+  };
+
+  const stable = stableEdges(graph);
+  const usedLater = new Set(graph.results);
+  const steps: PlanStep[] = [];
+  const addEarlierStep = (work: Segment | GraphNode): void => {
+    const isOwned = (edge: Edge): boolean => edge.node !== undefined && !constantOf(edge.node);
+    const dying = new Set([...work.inputs, ...work.outputs].filter((edge) => isOwned(edge) && !usedLater.has(edge)));
+    for (const edge of work.inputs) usedLater.add(edge);
+    const [inputs, outputs, lastUses] = [work.inputs, work.outputs, [...dying]].map((edges) => edges.map(registerOf));
+    steps.push({ work, inputs, outputs, lastUses });
+  };
+  for (const [stage, nodes] of [...sortIntoStages(graph).entries()].reverse()) {
+    if (stage % 2 === 1) nodes.toReversed().forEach(addEarlierStep);
+    else if (nodes.length > 0) addEarlierStep(segmentOf(nodes, usedLater, stable));
+  }
+  return { steps: steps.reverse(), constants, results: graph.results.map(registerOf) };
+}
+
+const plans = new WeakMap<Graph, Plan>();
+
+export function planOf(graph: Graph): Plan {
+  return getOrCreate(plans, graph, () => makePlan(graph));
+}

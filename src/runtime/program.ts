@@ -1,0 +1,229 @@
+// Primitives compiled for a back end, with the memory that they run in.
+
+import type { Backend, Place, Routine } from "../backends/backend.ts";
+import { ownerOf, type Primitive } from "../compiler/ir/primitive.ts";
+import { fuse } from "../compiler/schedule/fuse.ts";
+import { type Kernel, sourcesOf, targetsOf } from "../compiler/schedule/kernel.ts";
+import { bytesOf, OverwriteAnalysis, planArena } from "../compiler/schedule/memory-plan.ts";
+import { total } from "../core/arrays.ts";
+import { isInScope } from "../core/scope.ts";
+import { Storage } from "../core/storage.ts";
+import type { Arenas } from "./arena.ts";
+import type { Step, Task } from "./task.ts";
+
+/** Results that say whether the data was valid. */
+export interface Check {
+  readonly results: readonly Primitive[];
+  /** Throws if it was not. */
+  verify(results: readonly Storage[]): void;
+}
+
+export interface ProgramSource {
+  readonly inputs: readonly Primitive[];
+  readonly outputs: readonly Primitive[];
+  /** Inputs that rarely change: what depends only on them is kept between runs. If absent, nothing is. */
+  readonly stableInputs?: ReadonlySet<Primitive>;
+  /** Outputs that replace an input, whose storage they may take if nothing else holds it. */
+  readonly replaces?: ReadonlyMap<Primitive, Primitive>;
+  readonly checks?: readonly Check[];
+}
+
+/** A result that gets storage of its own on each run. */
+interface Allocation {
+  readonly slot: number;
+  readonly bytes: number;
+  /** How many objects it holds instead of bytes. */
+  readonly objects: number | undefined;
+  readonly pinned: boolean;
+  /** The slot of the input that it may overwrite. */
+  readonly overwrites: number | undefined;
+}
+
+interface Stage {
+  readonly arenaBytes: number;
+  readonly allocations: readonly Allocation[];
+  /** The checks are verified after the first routine, before anything is overwritten. */
+  readonly routines: readonly Routine[];
+}
+
+const ARENA_SLOT = 0;
+const NOTHING = Storage.ofObjects([]);
+
+class RoutineStep implements Step {
+  constructor(
+    private readonly routine: Routine,
+    private readonly slots: readonly Storage[],
+  ) {}
+
+  run(): void {
+    this.routine.run(this.slots);
+  }
+
+  runAsync(): Promise<void> {
+    return this.routine.runAsync(this.slots);
+  }
+}
+
+export class Program {
+  /** The memory that it holds between runs. */
+  readonly keptBytes: number;
+  readonly kernels: { readonly prepare: readonly Kernel[]; readonly main: readonly Kernel[] };
+  private readonly prepare: Stage;
+  private readonly main: Stage;
+  private readonly slotOf = new Map<Primitive, number>();
+  /** Holds the literals; the other slots are filled on each run. */
+  private readonly blankSlots: Storage[] = [NOTHING];
+  private readonly outputSlots: readonly number[];
+  private readonly checks: readonly { readonly slots: readonly number[]; readonly check: Check }[];
+  /** The inputs that the prepare stage reads, and the stamps they had when it made `kept`. */
+  private readonly watchedSlots: readonly number[];
+  private prepared: { readonly stamps: readonly number[]; readonly kept: readonly Storage[] } | undefined;
+  private pendingRuns = 0;
+  private isRetired = false;
+
+  constructor(
+    private readonly source: ProgramSource,
+    private readonly backend: Backend,
+    private readonly arenas: Arenas,
+  ) {
+    const { inputs, checks = [], stableInputs } = source;
+    const outputs = source.outputs.map(ownerOf);
+    const checked = checks.flatMap((check) => check.results.map(ownerOf));
+    const results = new Set([...outputs, ...checked]);
+    this.kernels = fuse([...results], { target: backend.target, stableInputs });
+    const { prepare, main } = this.kernels;
+
+    for (const input of inputs) this.slot(input);
+    const readByMain = new Set(main.flatMap(sourcesOf));
+    const readByPrepare = new Set(prepare.flatMap(sourcesOf));
+    for (const primitive of [...results, ...readByMain, ...readByPrepare]) {
+      if (primitive.kind === "literal") this.slot(primitive);
+    }
+    const ownStorage = (kernels: readonly Kernel[], outlives: (primitive: Primitive) => boolean): Primitive[] =>
+      [...new Set(kernels.flatMap(targetsOf))].filter((one) => outlives(one) || one.type === "object");
+    const kept = ownStorage(prepare, (primitive) => readByMain.has(primitive));
+    const fresh = new Set([...results, ...ownStorage(main, () => false)].filter((one) => !this.slotOf.has(one)));
+    for (const primitive of [...kept, ...fresh]) this.slot(primitive);
+
+    const checkedAfter = main.findLastIndex((kernel) => targetsOf(kernel).some((one) => checked.includes(one))) + 1;
+    const overwrites = this.safeOverwrites(results, checkedAfter);
+    const cut = overwrites.size > 0 && checkedAfter > 0 ? checkedAfter : main.length;
+    const keptAllocations = kept.map((primitive) => this.allocation(primitive, true));
+    const freshAllocations = [...fresh].map((one) =>
+      this.allocation(one, source.replaces?.has(one) ?? false, overwrites.get(one)),
+    );
+    this.prepare = this.compileStage([prepare], keptAllocations);
+    this.main = this.compileStage([main.slice(0, cut), main.slice(cut)], freshAllocations);
+    this.keptBytes = total(kept.map(bytesOf));
+    this.outputSlots = outputs.map((output) => this.slot(output));
+    this.checks = checks.map((check) => ({ check, slots: check.results.map((result) => this.slot(ownerOf(result))) }));
+    this.watchedSlots = inputs.filter((input) => readByPrepare.has(input)).map((input) => this.slot(input));
+  }
+
+  /** The caller holds the inputs until the task ends, and gets one count on each output. */
+  *run(inputs: readonly Storage[]): Task<Storage[]> {
+    const slots = this.blankSlots.slice();
+    for (let position = 0; position < inputs.length; position++) slots[position + 1] = inputs[position];
+    const held: Storage[] = [];
+    this.pendingRuns++;
+    try {
+      if (this.prepare.routines.length > 0) yield* this.bringKeptUpToDate(slots, held);
+      const { routines, arenaBytes } = this.main;
+      this.allocate(this.main, slots, held);
+      if (arenaBytes > 0) slots[ARENA_SLOT] = this.arenas.lease(arenaBytes);
+      if (routines.length > 0) yield new RoutineStep(routines[0], slots);
+      for (const { check, slots: checked } of this.checks) check.verify(checked.map((slot) => slots[slot]));
+      if (routines.length > 1) yield new RoutineStep(routines[1], slots);
+      return this.outputSlots.map((slot) => slots[slot].retain());
+    } finally {
+      this.returnArena(slots);
+      for (const storage of held) storage.release();
+      if (--this.pendingRuns === 0 && this.isRetired) this.dispose();
+    }
+  }
+
+  /** Frees the code and memory, once no run is pending. */
+  dispose(): void {
+    this.isRetired = true;
+    if (this.pendingRuns > 0) return;
+    for (const routine of [...this.prepare.routines, ...this.main.routines]) routine.dispose();
+    for (const storage of this.blankSlots) if (storage !== NOTHING) storage.release();
+    this.dropKept();
+  }
+
+  private slot(primitive: Primitive): number {
+    const known = this.slotOf.get(primitive);
+    if (known !== undefined) return known;
+    if (primitive.kind === "literal" && primitive.type !== "object") this.backend.memory.pin(primitive.storage);
+    this.slotOf.set(primitive, this.blankSlots.length);
+    return this.blankSlots.push(primitive.kind === "literal" ? primitive.storage.retain() : NOTHING) - 1;
+  }
+
+  private safeOverwrites(results: ReadonlySet<Primitive>, earliest: number): Map<Primitive, Primitive> {
+    const wanted = [...(this.source.replaces ?? [])];
+    if (wanted.length === 0) return new Map();
+    const analysis = new OverwriteAnalysis(this.kernels.main);
+    return new Map(wanted.filter(([output, input]) => !results.has(input) && analysis.allows(output, input, earliest)));
+  }
+
+  private allocation(primitive: Primitive, pinned: boolean, overwritten?: Primitive): Allocation {
+    const objects = primitive.type === "object" ? primitive.size : undefined;
+    const overwrites = overwritten && this.slot(overwritten);
+    return { slot: this.slot(primitive), bytes: bytesOf(primitive), objects, pinned, overwrites };
+  }
+
+  private compileStage(groups: readonly (readonly Kernel[])[], allocations: readonly Allocation[]): Stage {
+    const arena = planArena(groups.flat(), (primitive) => !this.slotOf.has(primitive));
+    const placeOf = (primitive: Primitive): Place => ({
+      slot: this.slotOf.get(primitive) ?? ARENA_SLOT,
+      byteOffset: arena.offsets.get(primitive) ?? 0,
+    });
+    const routines = groups
+      .filter((kernels) => kernels.length > 0)
+      .map((kernels) => this.backend.compile(kernels, placeOf, this.blankSlots.length));
+    return { arenaBytes: arena.bytes, allocations, routines };
+  }
+
+  private allocate({ allocations }: Stage, slots: Storage[], held: Storage[]): void {
+    const { memory } = this.backend;
+    for (const { slot, bytes, objects, pinned, overwrites } of allocations) {
+      if (objects !== undefined) slots[slot] = Storage.ofObjects(new Array(objects));
+      else if (overwrites !== undefined && slots[overwrites].count === 1) {
+        slots[slot] = slots[overwrites].retain();
+        slots[slot].markOverwritten();
+      } else slots[slot] = pinned || isInScope() ? memory.allocatePinned(bytes) : memory.allocate(bytes);
+      held.push(slots[slot]);
+    }
+  }
+
+  private returnArena(slots: Storage[]): void {
+    if (slots[ARENA_SLOT] !== NOTHING) this.arenas.giveBack(slots[ARENA_SLOT]);
+    slots[ARENA_SLOT] = NOTHING;
+  }
+
+  private dropKept(): void {
+    for (const storage of this.prepared?.kept ?? []) storage.release();
+    this.prepared = undefined;
+  }
+
+  private *bringKeptUpToDate(slots: Storage[], held: Storage[]): Task<void> {
+    const { allocations, arenaBytes, routines } = this.prepare;
+    const { prepared } = this;
+    if (prepared && this.watchedSlots.every((slot, at) => slots[slot].stamp === prepared.stamps[at])) {
+      allocations.forEach(({ slot }, at) => {
+        slots[slot] = prepared.kept[at].retain();
+        held.push(slots[slot]);
+      });
+      return;
+    }
+    this.dropKept();
+    this.allocate(this.prepare, slots, held);
+    if (arenaBytes > 0) slots[ARENA_SLOT] = this.arenas.lease(arenaBytes);
+    yield new RoutineStep(routines[0], slots);
+    this.returnArena(slots);
+    // Another run may have prepared meanwhile.
+    this.dropKept();
+    const kept = allocations.map(({ slot }) => slots[slot].retain());
+    this.prepared = { stamps: this.watchedSlots.map((slot) => slots[slot].stamp), kept };
+  }
+}

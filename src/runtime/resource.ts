@@ -1,0 +1,89 @@
+// The state behind resource handles.
+
+import type { Memory } from "../backends/machine.ts";
+import type { DType } from "../core/dtype.ts";
+import { failedPrecondition, invalidArgument } from "../core/errors.ts";
+import type { TensorType } from "../core/op.ts";
+import type { Shape } from "../core/shape.ts";
+import { Storage } from "../core/storage.ts";
+import { type Handle, Tensor } from "../core/tensor.ts";
+
+export abstract class Resource {
+  /** Settles when the last asynchronous call that may change it has ended. */
+  pendingWrite: Promise<void> | undefined;
+
+  constructor(readonly name: string) {}
+
+  /** A new scalar tensor that refers to it. */
+  newHandle(): Tensor {
+    return new Tensor("resource", [], Storage.ofObjects([this]));
+  }
+
+  /** Called by the op DestroyResourceOp. */
+  destroy(): void {}
+}
+
+export function resourceOf(handle: Tensor): Resource | undefined {
+  return handle.dtype === "resource" ? (handle.storage.objects?.[0] as Resource | undefined) : undefined;
+}
+
+export class VariableResource extends Resource implements Handle {
+  /** Absent before the first assignment and after destruction. */
+  contents: (TensorType & { readonly shape: Shape }) | undefined;
+  private stored: { readonly storage: Storage; readonly memory: Memory } | undefined;
+
+  constructor(
+    name: string,
+    readonly dtype: DType,
+    readonly trainable: boolean,
+  ) {
+    super(name);
+  }
+
+  /** Reading it takes no count. */
+  get storage(): Storage {
+    if (!this.stored) throw failedPrecondition(`variable "${this.name}" was disposed, or was never assigned a value.`);
+    return this.stored.storage;
+  }
+
+  requireWritable(): void {
+    if (!this.pendingWrite) return;
+    throw failedPrecondition(
+      `variable "${this.name}" is being updated by a callAsync. Await that call before changing it.`,
+    );
+  }
+
+  /** Takes over one count on `storage`. */
+  assign(storage: Storage, shape: Shape, memory: Memory): void {
+    if (storage === this.stored?.storage) {
+      storage.release();
+    } else {
+      this.destroy();
+      this.stored = { storage, memory };
+      if (!storage.objects) memory.pin(storage);
+    }
+    if (this.contents?.shape !== shape) this.contents = { dtype: this.dtype, shape };
+  }
+
+  /** Makes it hold what `other` holds. */
+  copyFrom({ stored, contents }: VariableResource): this {
+    if (stored && contents) this.assign(stored.storage.retain(), contents.shape, stored.memory);
+    else this.destroy();
+    return this;
+  }
+
+  override destroy(): void {
+    if (!this.stored) return;
+    const { storage, memory } = this.stored;
+    this.stored = undefined;
+    this.contents = undefined;
+    if (storage.count > 1 && !storage.objects) memory.unpin(storage);
+    storage.release();
+  }
+}
+
+export function variableOf(handle: Tensor): VariableResource {
+  const resource = resourceOf(handle);
+  if (resource instanceof VariableResource) return resource;
+  throw invalidArgument(`the handle refers to ${resource ? `"${resource.name}"` : "nothing"}, not to a variable.`);
+}
