@@ -1,0 +1,41 @@
+// What the ops of one loaded model share: its named resources and its assets. No op touches a filesystem, so the
+// assets that the loader read beforehand are all the files that a model can see.
+
+import { getOrCreate } from "../core/arrays.ts";
+import { permissionDenied } from "../core/errors.ts";
+import type { Attrs } from "../core/op.ts";
+import type { Resource } from "./resource.ts";
+
+/** The `shared_name` that asks for a new resource each time the op runs. */
+export const ANONYMOUS_NAME = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+
+export class Namespace {
+  readonly resources = new Map<string, Resource>();
+  /** By the path that the model's graph is given for each. */
+  readonly assets = new Map<string, Uint8Array>();
+}
+
+const PROCESS_NAMESPACE = new Namespace();
+
+/** The importer hands each node its model's namespace in the attribute `_namespace`. */
+function namespaceOf(attrs: Attrs): Namespace {
+  return attrs._namespace instanceof Namespace ? attrs._namespace : PROCESS_NAMESPACE;
+}
+
+/**
+ * The resource that the attributes `container` and `shared_name` stand for, which `create` makes on first use. It may
+ * have been made by another op, so the caller checks its kind. The importer fills in `shared_name` wherever TensorFlow
+ * would use the node's name.
+ */
+export function namedResource(attrs: Attrs, create: (name: string) => Resource): Resource {
+  const name = String(attrs.shared_name ?? "");
+  if (name === ANONYMOUS_NAME) return create("anonymous");
+  const key = JSON.stringify([attrs.container || "localhost", name]);
+  return getOrCreate(namespaceOf(attrs).resources, key, () => create(name));
+}
+
+export function assetBytes(attrs: Attrs, filename: string): Uint8Array {
+  const bytes = namespaceOf(attrs).assets.get(filename);
+  if (bytes) return bytes;
+  throw permissionDenied(`cannot read ${JSON.stringify(filename)}: an op may read only the assets of a loaded model.`);
+}
