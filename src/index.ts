@@ -19,3 +19,4 @@ export { type FunctionOptions, type TracedFunction, traceFunction as function } 
 export type { TensorSpec } from "./functional/input-signature.ts";
 export { type VariableOptions, variable } from "./functional/variable.ts";
 export * from "./ops/api/execute.ts";
+export { info, type RuntimeInfo } from "./runtime/info.ts";

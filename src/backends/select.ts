@@ -1,6 +1,53 @@
+// Chooses the CPU target: the best that this machine has, unless MILLRACE_TARGET names another.
+
+import { nativeTargets, openNativeMachine } from "#native";
+import { failedPrecondition, invalidArgument } from "../core/errors.ts";
 import type { Backend } from "./backend.ts";
 import { referenceBackend } from "./reference/backend.ts";
+import { VectorBackend } from "./vector-backend.ts";
+import { openWasmMachine } from "./wasm/machine.ts";
+
+const NATIVE_TARGETS = ["avx512", "avx2", "neon"];
+const PORTABLE_TARGETS = ["wasm", "reference"];
+const MOST_THREADS = 256;
+
+/** An empty variable counts as unset. */
+const setting = (name: string): string | undefined => globalThis.process?.env[name]?.trim() || undefined;
+
+function requestedThreads(): number | undefined {
+  const text = setting("MILLRACE_THREADS");
+  if (text === undefined) return undefined;
+  const threads = Number(text);
+  if (Number.isInteger(threads) && threads >= 1 && threads <= MOST_THREADS) return threads;
+  throw invalidArgument(`MILLRACE_THREADS is "${text}", but must be an integer from 1 to ${MOST_THREADS}.`);
+}
+
+/** The targets that this machine can run, best first. */
+export function availableTargets(): string[] {
+  return [...nativeTargets().names, ...PORTABLE_TARGETS];
+}
+
+/** Why no native target can run, if none can. */
+export function whyNotNative(): string | undefined {
+  return nativeTargets().reason;
+}
+
+export function openBackend(name: string, threads?: number): Backend {
+  if (name === "reference") return referenceBackend();
+  if (name === "wasm") return new VectorBackend(openWasmMachine());
+  if (!NATIVE_TARGETS.includes(name)) {
+    throw invalidArgument(
+      `MILLRACE_TARGET is "${name}", but must be one of ${[...NATIVE_TARGETS, ...PORTABLE_TARGETS].join(", ")}.`,
+    );
+  }
+  if (!nativeTargets().names.includes(name)) {
+    throw failedPrecondition(
+      `MILLRACE_TARGET is "${name}", but this machine can run only ${availableTargets().join(", ")}.`,
+    );
+  }
+  return new VectorBackend(openNativeMachine(name, threads));
+}
 
 export function openDefaultBackend(): Backend {
-  return referenceBackend();
+  return openBackend(setting("MILLRACE_TARGET") ?? availableTargets()[0], requestedThreads());
 }

@@ -57,9 +57,7 @@ function floatOps(type: "f32" | "f64", fused: boolean) {
     div: (a, b) => a / b,
     sqrt: Math.sqrt,
     fma: (a, b, c) => (fused ? fusedMultiplyAdd(a, b, c, precision) : round(a * b) + c),
-    // biome-ignore lint/complexity/useMathMinMax: Math.min treats NaN and -0 differently.
     min: (a, b) => (a < b ? a : b),
-    // biome-ignore lint/complexity/useMathMinMax: so does Math.max.
     max: (a, b) => (a > b ? a : b),
     floor: Math.floor,
     ceil: Math.ceil,

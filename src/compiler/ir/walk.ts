@@ -117,6 +117,10 @@ export function loopsAround(value: Expr | Index, enclosing: readonly Counter[]):
 
 export interface RewriteRules {
   readonly counters?: ReadonlyMap<Counter, Index>;
+  /** The loops that take the place of a reduction's own. */
+  readonly loops?: (loops: readonly Counter[]) => readonly Counter[];
+  /** Expressions to replace as they stand. */
+  readonly given?: ReadonlyMap<Expr, Expr>;
   /** Replaces a read, given its rewritten position. */
   readonly read?: (original: Read, position: Index) => Expr | undefined;
   /** Replaces an expression whose children are already rewritten. */
@@ -125,10 +129,12 @@ export interface RewriteRules {
 
 /** Rebuilds expressions through their constructors, so that what a change makes simpler is simplified. */
 export class Rewriter {
-  private readonly exprs = new Map<Expr, Expr>();
+  private readonly exprs: Map<Expr, Expr>;
   private readonly atoms = new Map<string, Index>();
 
-  constructor(private readonly rules: RewriteRules) {}
+  constructor(private readonly rules: RewriteRules) {
+    this.exprs = new Map(rules.given);
+  }
 
   expr(expr: Expr): Expr {
     return getOrCreate(this.exprs, expr, () => {
@@ -180,7 +186,7 @@ export class Rewriter {
           : alu(expr.op, operands, expr.type);
       }
       case "reduce":
-        return reduction(expr.op, expr.loops, this.expr(expr.body));
+        return reduction(expr.op, this.rules.loops?.(expr.loops) ?? expr.loops, this.expr(expr.body));
       default:
         return expr;
     }

@@ -1,0 +1,125 @@
+// The back end of every CPU target: it generates vector code for kernels, and has a machine assemble and launch it.
+
+import { ownerOf } from "../compiler/ir/primitive.ts";
+import { byteOffsetOf, describeKernel, type KernelDescription } from "../compiler/kernels/describe.ts";
+import { canGenerate } from "../compiler/kernels/expand-kernel.ts";
+import type { GeneratedKernel } from "../compiler/kernels/generated.ts";
+import { generateLoops } from "../compiler/kernels/loop-kernel.ts";
+import { generateProduct } from "../compiler/kernels/product-kernel.ts";
+import { simplifyLoops } from "../compiler/kernels/simplify-loops.ts";
+import { type Kernel, passCount, sourcesOf } from "../compiler/schedule/kernel.ts";
+import type { Target } from "../compiler/vector/target.ts";
+import { type Backend, inSequence, type Placement, type Routine } from "./backend.ts";
+import type { Launch, LoadedKernel, Machine, Memory } from "./machine.ts";
+import { evaluatedRoutine } from "./reference/backend.ts";
+
+/** The code for all kernels with one text. It lives while a routine uses it. */
+interface SharedCode {
+  readonly text: string;
+  readonly loaded: LoadedKernel;
+  readonly launchShape: GeneratedKernel["launchShape"];
+  users: number;
+}
+
+interface DescribedKernel {
+  readonly kernel: Kernel;
+  readonly description: KernelDescription;
+}
+
+function describe(original: Kernel): DescribedKernel {
+  const kernel = original.product ? original : simplifyLoops(original);
+  return { kernel, description: describeKernel(kernel) };
+}
+
+/** A kernel that writes only part of a result needs the rest to be there, so that counts as a read. */
+function slotUses(
+  kernels: readonly Kernel[],
+  placeOf: Placement,
+  slotCount: number,
+): { read: boolean; written: boolean }[] {
+  const uses = Array.from({ length: slotCount }, () => ({ read: false, written: false }));
+  for (const kernel of kernels) {
+    for (const source of sourcesOf(kernel)) uses[placeOf(source).slot].read = true;
+    for (const { target } of kernel.writes) {
+      const use = uses[placeOf(target).slot];
+      use.written = true;
+      use.read ||= passCount(kernel) !== target.size || kernel.ordered.length > 0;
+    }
+  }
+  return uses;
+}
+
+export class VectorBackend implements Backend {
+  readonly name: string;
+  readonly threads: number;
+  readonly memory: Memory;
+  readonly target: Target;
+  private readonly codeByText = new Map<string, SharedCode>();
+
+  constructor(private readonly machine: Machine) {
+    this.name = machine.target.name;
+    this.threads = machine.threads;
+    this.memory = machine.memory;
+    this.target = machine.target;
+  }
+
+  compile(kernels: readonly Kernel[], placeOf: Placement, slotCount: number): Routine {
+    const runs: { readonly isGenerated: boolean; readonly kernels: Kernel[] }[] = [];
+    for (const kernel of kernels) {
+      const isGenerated = canGenerate(kernel.writes);
+      if (runs.at(-1)?.isGenerated !== isGenerated) runs.push({ isGenerated, kernels: [] });
+      runs[runs.length - 1].kernels.push(kernel);
+    }
+    return inSequence(
+      runs.map((run) =>
+        run.isGenerated ? this.generate(run.kernels, placeOf, slotCount) : evaluatedRoutine(run.kernels, placeOf),
+      ),
+    );
+  }
+
+  private generate(kernels: readonly Kernel[], placeOf: Placement, slotCount: number): Routine {
+    const described = kernels.map(describe);
+    this.loadMissing(described);
+    const codes = described.map(({ description }) => this.codeByText.get(description.text) as SharedCode);
+    const launches = described.map(({ description }, at): Launch => {
+      const { tiles, nanoseconds, extraArguments } = codes[at].launchShape(description.openLoop?.extent ?? 0);
+      const pointers = description.buffers.map((buffer) => {
+        const { slot, byteOffset } = placeOf(ownerOf(buffer.primitive));
+        return { slot, byteOffset: byteOffset + byteOffsetOf(buffer) };
+      });
+      return { kernel: codes[at].loaded, arguments: [...pointers, ...extraArguments], tiles, nanoseconds };
+    });
+    return this.routineOf(this.machine.link(launches, slotUses(kernels, placeOf, slotCount)), codes);
+  }
+
+  private routineOf(list: ReturnType<Machine["link"]>, codes: readonly SharedCode[]): Routine {
+    for (const code of codes) code.users++;
+    return {
+      run: (slots) => list.run(slots),
+      runAsync: (slots) => list.runAsync(slots),
+      dispose: () => {
+        for (const code of codes) {
+          if (--code.users > 0) continue;
+          this.codeByText.delete(code.text);
+          code.loaded.dispose();
+        }
+      },
+    };
+  }
+
+  private loadMissing(described: readonly DescribedKernel[]): void {
+    const missing = new Map<string, GeneratedKernel>();
+    for (const { kernel, description } of described) {
+      if (this.codeByText.has(description.text) || missing.has(description.text)) continue;
+      const generated = kernel.product
+        ? generateProduct(kernel, kernel.product, description, this.target, this.threads)
+        : generateLoops(kernel, description, this.target, this.threads);
+      missing.set(description.text, generated);
+    }
+    if (missing.size === 0) return;
+    const loaded = this.machine.load([...missing.values()].map(({ code }) => code));
+    [...missing].forEach(([text, { launchShape }], at) => {
+      this.codeByText.set(text, { text, loaded: loaded[at], launchShape, users: 0 });
+    });
+  }
+}

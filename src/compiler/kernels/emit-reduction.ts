@@ -1,0 +1,108 @@
+// Writes a reduction. Inside a vectorised loop each lane has a result of its own. Elsewhere the reduction's last loop
+// is vectorised, and the lanes are combined at the end.
+
+import { product, times } from "../../core/arrays.ts";
+import { identityOf } from "../ir/alu.ts";
+import { exactConstant } from "../ir/build.ts";
+import { type Expr, is64Bit, isFloatType, type Reduction } from "../ir/expr.ts";
+import { type Counter, extentsOf } from "../ir/indexing.ts";
+import { subexpressions } from "../ir/walk.ts";
+import type { Accumulator, Vector, VectorBuilder } from "../vector/builder.ts";
+import { emitBasic, emitConstant } from "../vector/emit-alu.ts";
+import type { Emitter } from "./emitter.ts";
+import { combinerOf } from "./expand-kernel.ts";
+import { type LoopShape, type Scope, writeLoops } from "./scope.ts";
+
+/** Inner loops are unrolled while they have no more passes than this, and their code stays this small. */
+const MOST_UNROLLED_PASSES = 9;
+const MOST_UNROLLED_NODES = 80;
+const ACCUMULATORS = 4;
+
+function combine(v: VectorBuilder, { op, type }: Reduction, left: Vector, right: Vector): Vector {
+  const { a, b, result } = combinerOf(op, type);
+  const vectors = new Map<Expr | undefined, Vector>();
+  for (const expr of subexpressions([result])) {
+    if (expr === a || expr === b) vectors.set(expr, expr === a ? left : right);
+    else if (expr.kind === "constant") vectors.set(expr, emitConstant(v, expr));
+    else if (expr.kind === "alu")
+      vectors.set(
+        expr,
+        emitBasic(
+          v,
+          expr,
+          expr.operands.map((one) => vectors.get(one) as Vector),
+        ),
+      );
+  }
+  return vectors.get(result) as Vector;
+}
+
+function accumulate(emitter: Emitter, reduction: Reduction, sum: Accumulator, scope: Scope): void {
+  const { v } = emitter;
+  const { op, type, body } = reduction;
+  const float = is64Bit(type) ? "f64" : "f32";
+  if (op !== "add" || !isFloatType(type)) v.assign(sum, combine(v, reduction, sum, emitter.value(body, scope)));
+  else if (body.kind !== "alu" || body.op !== "mul") v.update(sum, `${float}.add`, sum, emitter.value(body, scope));
+  else v.update(sum, `${float}.fma`, ...body.operands.map((factor) => emitter.value(factor, scope)), sum);
+}
+
+function identityVector(v: VectorBuilder, { op, type }: Reduction): Vector {
+  return emitConstant(v, exactConstant(identityOf(op, type), type));
+}
+
+function withinLanes(emitter: Emitter, reduction: Reduction, peers: readonly Scope[]): Vector[] {
+  const { v } = emitter;
+  const { loops, body } = reduction;
+  const mostPasses = Math.min(MOST_UNROLLED_PASSES, MOST_UNROLLED_NODES / subexpressions([body]).length);
+  const shapeOf = (loop: Counter): LoopShape => {
+    const passes = product(extentsOf(loops.slice(loops.indexOf(loop))));
+    return { unroll: passes <= mostPasses ? loop.extent : 1 };
+  };
+  const sums = peers.map(() => v.accumulator(identityVector(v, reduction)));
+  writeLoops(v, peers, loops, shapeOf, (scopes) => {
+    const steps = scopes.length / peers.length;
+    for (let step = 0; step < steps; step++) {
+      sums.forEach((sum, peer) => {
+        accumulate(emitter, reduction, sum, scopes[peer * steps + step]);
+      });
+    }
+  });
+  return sums.map((sum) => v.settle(sum));
+}
+
+function acrossLanes(emitter: Emitter, reduction: Reduction, outer: Scope): Vector {
+  const { v } = emitter;
+  const { loops, body, type } = reduction;
+  const last = loops[loops.length - 1];
+  const isLight = subexpressions([body]).length <= MOST_UNROLLED_NODES / ACCUMULATORS;
+  const unroll = isLight ? Math.min(ACCUMULATORS, Math.ceil(last.extent / v.lanes)) : 1;
+  const identity = identityVector(v, reduction);
+  const sums = times(unroll, () => v.accumulator(identity));
+
+  const shapeOf = (loop: Counter): LoopShape => (loop === last ? { unroll, vectorised: true } : {});
+  writeLoops(v, [outer], loops, shapeOf, (scopes) => {
+    scopes.forEach((scope, at) => {
+      const count = scope.lanes?.count ?? v.lanes;
+      if (count === v.lanes) {
+        accumulate(emitter, reduction, sums[at], scope);
+        return;
+      }
+      const wordsPerLane = is64Bit(type) ? 2 : 1;
+      const inUse = v.constant(times(v.lanes * wordsPerLane, (word) => (word < count * wordsPerLane ? -1 : 0)));
+      const term = v.apply(is64Bit(type) ? "i64.select" : "i32.select", inUse, emitter.value(body, scope), identity);
+      v.assign(sums[at], combine(v, reduction, sums[at], term));
+    });
+  });
+
+  let result = sums.map((sum) => v.settle(sum)).reduce((a, b) => combine(v, reduction, a, b));
+  for (let distance = v.lanes / 2; distance >= 1; distance /= 2) {
+    result = combine(v, reduction, result, v.swapLanes(result, is64Bit(type) ? 64 : 32, distance));
+  }
+  return result;
+}
+
+/** The result in each of the scopes. */
+export function emitReduction(emitter: Emitter, reduction: Reduction, peers: readonly Scope[]): Vector[] {
+  if (peers[0].lanes) return withinLanes(emitter, reduction, peers);
+  return peers.map((scope) => acrossLanes(emitter, reduction, scope));
+}

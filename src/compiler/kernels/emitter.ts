@@ -1,0 +1,204 @@
+// Writes the vector code for expressions. Every value is a vector: one that does not depend on the vectorised counter
+// has the same number in all lanes. Each is computed in the outermost scope that binds its counters.
+
+import { getOrCreate, range } from "../../core/arrays.ts";
+import { internal } from "../../core/errors.ts";
+import { fromIndex } from "../ir/build.ts";
+import { type Expr, type Read, type StoredType, storedBytes } from "../ir/expr.ts";
+import { type Atom, type Counter, Index, type Term } from "../ir/indexing.ts";
+import { add, bitcast, div, max, min, mul, rem } from "../ir/math.ts";
+import type { Primitive } from "../ir/primitive.ts";
+import { countersOf, dataOf, evenStride } from "../ir/walk.ts";
+import type { Write } from "../schedule/kernel.ts";
+import type { Pointer, Scalar, ScaledScalar, Vector, VectorBuilder } from "../vector/builder.ts";
+import type { Element } from "../vector/code.ts";
+import { emitBasic, emitConstant } from "../vector/emit-alu.ts";
+import type { KernelBuffer } from "./describe.ts";
+import { emitReduction } from "./emit-reduction.ts";
+import { expander } from "./expand-kernel.ts";
+import type { Lanes, Scope } from "./scope.ts";
+
+const NARROW_ELEMENTS: Partial<Record<StoredType, Element>> = {
+  bool: "u8",
+  uint8: "u8",
+  int8: "s8",
+  uint16: "u16",
+  int16: "s16",
+};
+
+export const elementOf = (type: StoredType): Element =>
+  NARROW_ELEMENTS[type] ?? (storedBytes(type) === 8 ? "b64" : "b32");
+
+const varies = ({ atom }: Term, counter: Counter): boolean =>
+  atom.kind === "counter" ? atom === counter : countersOf(Index.of(atom)).has(counter);
+
+/** An index that moves unevenly from lane to lane, as arithmetic on indices that do not. */
+function asArithmetic(index: Index, counter: Counter): Expr {
+  const uneven = index.terms.filter((term) => term.atom.kind !== "counter" && varies(term, counter));
+  const atomValue = (atom: Atom): Expr => {
+    if (atom.kind === "counter") return fromIndex(Index.of(atom));
+    if (atom.kind === "data") return atom.expr;
+    if ("a" in atom)
+      return (atom.kind === "min" ? min : max)(asArithmetic(atom.a, counter), asArithmetic(atom.b, counter));
+    const dividend = bitcast(asArithmetic(atom.dividend, counter), "uint32");
+    return bitcast((atom.kind === "div" ? div : rem)(dividend, atom.divisor), "int32");
+  };
+  const even = Index.sum(
+    index.terms.filter((term) => !uneven.includes(term)),
+    index.offset,
+  );
+  return uneven.reduce((sum, { atom, factor }) => add(sum, mul(atomValue(atom), factor)), fromIndex(even));
+}
+
+export class Emitter {
+  /** Where each buffer's element `start` is. */
+  private readonly buffers = new Map<Primitive, { readonly base: () => Scalar; readonly start: number }>();
+
+  /** @param changing Expressions that read what the kernel writes, and so must stay where they are. */
+  constructor(
+    readonly v: VectorBuilder,
+    buffers: readonly KernelBuffer[],
+    private readonly changing: ReadonlySet<Expr>,
+  ) {
+    buffers.forEach(({ primitive, start }, position) => {
+      this.buffers.set(primitive, { base: () => v.argument(position), start });
+    });
+  }
+
+  /** Places a buffer that is not an argument. */
+  locate(primitive: Primitive, base: Scalar): void {
+    this.buffers.set(primitive, { base: () => base, start: 0 });
+  }
+
+  value(expr: Expr, current: Scope): Vector {
+    if (expr.kind === "constant") return emitConstant(this.v, expr);
+    const scope = this.changing.has(expr) ? current : current.homeOf(countersOf(expr));
+    return getOrCreate(scope.values, expr, () => this.v.outside(scope.depth, () => this.compute(expr, scope)));
+  }
+
+  /** Computes the writes in each scope, and only then stores them, since they may overwrite what they read. */
+  store(writes: readonly Write[], scopes: readonly Scope[]): void {
+    const { v } = this;
+    for (const scope of scopes) {
+      const stores = writes.map(({ target, position, value }) => ({
+        element: elementOf(target.type),
+        pointer: this.pointer(target, position, scope),
+        vector:
+          target.type === "bool" ? v.shift("i32.shiftRight", this.value(value, scope), 31) : this.value(value, scope),
+      }));
+      for (const { element, pointer, vector } of stores) v.store(element, pointer, vector, scope.lanes?.count ?? 1);
+    }
+  }
+
+  /** The address of an element, for the first lane. */
+  pointer(primitive: Primitive, position: Index, scope: Scope): Pointer {
+    const buffer = this.buffers.get(primitive);
+    if (!buffer) throw internal("a kernel uses a buffer that is not among its arguments.");
+    const bytes = storedBytes(primitive.type);
+    const { terms, offset } = this.linearForm(position, scope);
+    const scaled = terms.map(([scalar, factor]): ScaledScalar => [scalar, factor * bytes]);
+    return this.v.pointer(buffer.base(), scaled, (offset - buffer.start) * bytes);
+  }
+
+  private compute(expr: Expr, scope: Scope): Vector {
+    switch (expr.kind) {
+      case "index":
+        return this.indexVector(expr.index, scope);
+      case "read": {
+        const loaded = this.load(expr, scope);
+        return expr.type === "bool" ? this.v.apply("i32.lt", this.v.constant([0]), loaded) : loaded;
+      }
+      case "alu":
+        return emitBasic(
+          this.v,
+          expr,
+          expr.operands.map((operand) => this.value(operand, scope)),
+        );
+      case "reduce": {
+        const results = emitReduction(this, expr, scope.peers);
+        scope.peers.forEach((peer, at) => {
+          peer.values.set(expr, results[at]);
+        });
+        return results[scope.peers.indexOf(scope)];
+      }
+      default:
+        throw internal(`a kernel holds an expression of kind ${expr.kind}.`);
+    }
+  }
+
+  private load(read: Read, scope: Scope): Vector {
+    const { v } = this;
+    const { source, position } = read;
+    const element = elementOf(source.type);
+    const at = (index: Index): Pointer => {
+      const pointer = this.pointer(source, index, scope);
+      return this.changing.has(read) ? v.volatile(pointer) : pointer;
+    };
+    const { lanes } = scope;
+    const stride = lanes ? evenStride(position, lanes.counter) : 0;
+    if (!lanes || stride === 0) return v.broadcast(element, at(position));
+    if (stride === 1) return v.load(element, at(position), lanes.count);
+    if (stride !== undefined) return v.gather(element, at(position), this.ramp(stride), lanes.count);
+    const moving = Index.sum(
+      position.terms.filter((term) => varies(term, lanes.counter)),
+      0,
+    );
+    return v.gather(element, at(position.sub(moving)), this.unevenVector(moving, scope, lanes), lanes.count);
+  }
+
+  /** 0, step, 2 step, and so on. */
+  ramp(step: number): Vector {
+    return this.v.constant(range(0, this.v.lanes).map((lane) => lane * step));
+  }
+
+  private indexVector(index: Index, scope: Scope): Vector {
+    const { lanes } = scope;
+    const stride = lanes ? evenStride(index, lanes.counter) : 0;
+    if (lanes && stride === undefined) return this.unevenVector(index, scope, lanes);
+    const first = this.v.splat(this.scalar(index, scope));
+    return stride ? this.v.apply("i32.add", first, this.ramp(stride)) : first;
+  }
+
+  private unevenVector(index: Index, scope: Scope, { counter }: Lanes): Vector {
+    // Data is already expanded, and must keep its identity to be computed only once.
+    const data = new Map(dataOf(index).map((expr) => [expr, expr]));
+    const arithmetic = expander(data).expr(asArithmetic(index, counter));
+    return this.value(arithmetic, scope);
+  }
+
+  private scalar(index: Index, scope: Scope): Scalar {
+    const { terms, offset } = this.linearForm(index, scope);
+    return this.v.sum(terms, offset);
+  }
+
+  private linearForm(index: Index, scope: Scope): { terms: ScaledScalar[]; offset: number } {
+    const terms: ScaledScalar[] = [];
+    let { offset } = index;
+    for (const { atom, factor } of index.terms) {
+      if (atom.kind !== "counter") {
+        terms.push([this.atomScalar(atom, scope), factor]);
+        continue;
+      }
+      const binding = scope.bindingOf(atom);
+      if (!binding) throw internal("an index uses a counter outside its loop.");
+      if (binding.scalar) terms.push([binding.scalar, factor]);
+      offset += binding.offset * factor;
+    }
+    return { terms, offset };
+  }
+
+  private atomScalar(atom: Exclude<Atom, Counter>, scope: Scope): Scalar {
+    const { v } = this;
+    if (atom.kind === "data") return v.firstLane(this.value(atom.expr, scope));
+    if ("a" in atom) {
+      return v.scalar(
+        atom.kind,
+        this.scalar(atom.a, scope),
+        atom.b.isConstant ? atom.b.offset : this.scalar(atom.b, scope),
+      );
+    }
+    const dividend = this.scalar(atom.dividend, scope);
+    const quotient = v.scalar("div", dividend, atom.divisor);
+    return atom.kind === "div" ? quotient : v.scalar("sub", dividend, v.scalar("mul", quotient, atom.divisor));
+  }
+}

@@ -1,0 +1,148 @@
+// Generates the code of maps, reductions, windows, scatters and scans: nested loops of which the last is vectorised and
+// the first are cut into tiles.
+
+import { product, roundUp } from "../../core/arrays.ts";
+import type { Reduction } from "../ir/expr.ts";
+import { type Counter, extentsOf } from "../ir/indexing.ts";
+import {
+  countersOf,
+  evenStride,
+  isContiguousIn,
+  loopsAround,
+  readersOf,
+  readsOf,
+  reductionsOf,
+  subexpressions,
+} from "../ir/walk.ts";
+import { type Kernel, rootsOf, targetsOf } from "../schedule/kernel.ts";
+import { VectorBuilder } from "../vector/builder.ts";
+import type { Target } from "../vector/target.ts";
+import type { KernelDescription } from "./describe.ts";
+import { Emitter } from "./emitter.ts";
+import { expandWrites } from "./expand-kernel.ts";
+import { estimateNanoseconds, type GeneratedKernel, wantedTiles } from "./generated.ts";
+import { blockOf, type LoopShape, Scope, stepScopes, tileDigits, writeLoops } from "./scope.ts";
+
+/** Unrolling stops where the body has about this many nodes. */
+const UNROLLED_NODES = 24;
+const MOST_UNROLL = 4;
+
+/** How many of a reduction's reads would be gathers with `loop` across the lanes. */
+function gathersAlong(loop: Counter, { body }: Reduction): number {
+  return readsOf([body]).filter(({ position }) => ![0, 1].includes(evenStride(position, loop) ?? -1)).length;
+}
+
+/** The last loop, unless its passes depend on each other or a reduction inside it makes better use of the lanes. */
+function vectorisedLoop({ loops, ordered, writes }: Kernel, lanes: number): Counter | undefined {
+  const last = loops.at(-1);
+  if (!last || ordered.includes(last) || !writes.every(({ position }) => isContiguousIn(position, last)))
+    return undefined;
+  const prefersOwnLoop = (reduction: Reduction): boolean => {
+    const own = reduction.loops[reduction.loops.length - 1];
+    if (!countersOf(reduction).has(last) || own.extent < lanes / 2) return false;
+    return gathersAlong(own, reduction) < gathersAlong(last, reduction);
+  };
+  return reductionsOf(rootsOf(writes)).some(prefersOwnLoop) ? undefined : last;
+}
+
+/** How many outer loops may be cut: a cut inside a reduction's loops would compute it again in each tile. */
+function cuttableLoops({ loops, ordered, writes }: Kernel): number {
+  const firstOrdered = ordered.length > 0 ? loops.findIndex((loop) => ordered.includes(loop)) : loops.length;
+  return Math.min(
+    firstOrdered,
+    ...reductionsOf(rootsOf(writes)).map((reduction) => loopsAround(reduction, loops).length),
+  );
+}
+
+function unrollOf(kernel: Kernel, vectorised: Counter | undefined): number {
+  if (!vectorised) return 1;
+  const moving = subexpressions(rootsOf(kernel.writes)).filter((expr) => countersOf(expr).has(vectorised));
+  // Each step of a reduction waits for the one before, so several must be in flight.
+  const budget = moving.some((expr) => expr.kind === "reduce") ? 2 * UNROLLED_NODES : UNROLLED_NODES;
+  const fitting = Math.min(MOST_UNROLL, budget / (moving.length + kernel.writes.length));
+  return 2 ** Math.max(0, Math.floor(Math.log2(fitting)));
+}
+
+/** An elementwise kernel of any length: its last arguments are the length and the length of a tile. */
+function generateOpenLoop(
+  kernel: Kernel,
+  loop: Counter,
+  emitter: Emitter,
+  firstExtra: number,
+  threads: number,
+): GeneratedKernel {
+  const { v } = emitter;
+  const passLength = Math.min(unrollOf(kernel, loop), 2) * v.lanes;
+  const [length, tileLength] = [v.argument(firstExtra), v.argument(firstExtra + 1)];
+  const start = v.scalar("mul", v.tile(), tileLength);
+  const end = v.scalar("min", v.scalar("add", start, tileLength), length);
+  const wholeEnd = v.scalar("mul", v.scalar("div", end, passLength), passLength);
+  const root = [new Scope(0)];
+  v.loop(start, wholeEnd, passLength, (scalar) =>
+    emitter.store(kernel.writes, stepScopes(v, root, loop, { scalar }, passLength, true)),
+  );
+  v.loop(wholeEnd, end, 1, (scalar) => emitter.store(kernel.writes, stepScopes(v, root, loop, { scalar })));
+
+  const perElement = estimateNanoseconds(rootsOf(kernel.writes), [loop], v.lanes) / loop.extent;
+  return {
+    code: v.finish(),
+    launchShape(elements) {
+      const nanoseconds = elements * perElement;
+      const perTile = roundUp(elements / wantedTiles(nanoseconds, threads), 64);
+      return { tiles: Math.ceil(elements / perTile), nanoseconds, extraArguments: [elements, perTile] };
+    },
+  };
+}
+
+export function generateLoops(
+  original: Kernel,
+  { buffers, openLoop }: KernelDescription,
+  target: Target,
+  threads: number,
+): GeneratedKernel {
+  const { writes, lanes } = expandWrites(original.writes, target);
+  const kernel = { ...original, writes };
+  const v = new VectorBuilder(lanes);
+  const emitter = new Emitter(v, buffers, readersOf(targetsOf(kernel), rootsOf(writes)));
+  if (openLoop) return generateOpenLoop(kernel, openLoop, emitter, buffers.length, threads);
+
+  const { loops } = kernel;
+  const vectorised = vectorisedLoop(kernel, lanes);
+  const unroll = unrollOf(kernel, vectorised);
+  const shapes = new Map<Counter, LoopShape>(vectorised && [[vectorised, { unroll, vectorised: true }]]);
+  const hasLanes = vectorised !== undefined || reductionsOf(rootsOf(writes)).length > 0;
+  const nanoseconds = estimateNanoseconds(
+    rootsOf(writes),
+    loops,
+    hasLanes ? Math.min(lanes, vectorised?.extent ?? lanes) : 1,
+  );
+
+  // A tile is one value of each loop before the cut, and a block of the loop that is cut.
+  const wanted = wantedTiles(nanoseconds, threads);
+  const cuttable = wanted > 1 ? cuttableLoops(kernel) : 0;
+  let cut = 0;
+  while (cut + 1 < cuttable && product(extentsOf(loops.slice(0, cut + 1))) < wanted) cut++;
+  let scopes = [new Scope(0)];
+  let tiles = 1;
+  if (cuttable > 0) {
+    const { extent } = loops[cut];
+    const outerTiles = product(extentsOf(loops.slice(0, cut)));
+    const blockLength = roundUp(
+      extent / Math.ceil(wanted / outerTiles),
+      loops[cut] === vectorised ? unroll * lanes : 1,
+    );
+    const blocks = Math.ceil(extent / blockLength);
+    const digits = tileDigits(v, [...extentsOf(loops.slice(0, cut)), blocks]);
+    for (let at = 0; at < cut; at++) scopes = stepScopes(v, scopes, loops[at], { scalar: digits[at] });
+    shapes.set(loops[cut], { ...shapes.get(loops[cut]), block: blockOf(v, digits[cut], blockLength, extent) });
+    tiles = outerTiles * blocks;
+  }
+  writeLoops(
+    v,
+    scopes,
+    loops.slice(cut),
+    (loop) => shapes.get(loop) ?? {},
+    (inner) => emitter.store(writes, inner),
+  );
+  return { code: v.finish(), launchShape: () => ({ tiles, nanoseconds, extraArguments: [] }) };
+}

@@ -1,0 +1,229 @@
+// Generates matrix products and convolutions.
+//
+// A tile of the launch is a block of rows by a block of panels, whose right operand stays in the level-2 cache. For a
+// few rows at a time it sums each panel in registers into a strip of scratch memory, and then runs the epilogue over
+// the strip. Each sum adds its terms in order, so the blocking does not change the result.
+
+import { product, range, roundUp } from "../../core/arrays.ts";
+import { read } from "../ir/build.ts";
+import { is64Bit, storedBytes } from "../ir/expr.ts";
+import { type Counter, extentsOf, Index } from "../ir/indexing.ts";
+import { newResult, type Primitive } from "../ir/primitive.ts";
+import { readersOf, subexpressions } from "../ir/walk.ts";
+import { type Kernel, type Product, rootsOf } from "../schedule/kernel.ts";
+import { type Accumulator, type Scalar, VectorBuilder } from "../vector/builder.ts";
+import type { Target } from "../vector/target.ts";
+import type { KernelDescription } from "./describe.ts";
+import { Emitter, elementOf } from "./emitter.ts";
+import { expandWrites } from "./expand-kernel.ts";
+import { estimateNanoseconds, type GeneratedKernel, NANOSECONDS_PER_INSTRUCTION, wantedTiles } from "./generated.ts";
+import { blockOf, type LoopShape, Scope, stepScopes, tileDigits, writeLoop, writeLoops } from "./scope.ts";
+
+const DEPTH_UNROLL = 4;
+const MOST_STRIP_BYTES = 12 * 1024;
+const MOST_PARTIAL_SUM_BYTES = 96 * 1024;
+
+interface Blocking {
+  /** Steps of the outermost loop of the sum. */
+  readonly depth: number;
+  readonly rows: number;
+  readonly panels: number;
+}
+
+/** Cuts `extent` into blocks of equal length, at most about `most`, in multiples of `unit`. */
+function evenBlock(extent: number, most: number, unit = 1): number {
+  return roundUp(extent / Math.ceil(extent / Math.max(most, unit)), unit);
+}
+
+function chooseBlocking(
+  loops: readonly Counter[],
+  { sum, tileRows }: Product,
+  target: Target,
+  tiles: number,
+): Blocking {
+  const [batches, rows, panels, width] = extentsOf(loops);
+  const panelRowBytes = width * storedBytes(sum.type);
+  const cacheBytes = target.level2CacheBytes / 2;
+  const outerDepth = sum.loops[0].extent;
+  const stepBytes = product(extentsOf(sum.loops.slice(1))) * panelRowBytes;
+  const fitsCache = outerDepth * stepBytes <= cacheBytes || rows <= tileRows;
+  const depth = fitsCache
+    ? outerDepth
+    : evenBlock(outerDepth, Math.floor(cacheBytes / 2 / stepBytes), sum.loops.length > 1 ? 1 : DEPTH_UNROLL);
+
+  const mostPanels = Math.min(cacheBytes / (depth * stepBytes), MOST_STRIP_BYTES / (tileRows * panelRowBytes));
+  let blockPanels = evenBlock(panels, Math.floor(mostPanels));
+  const tilesPerBatch = Math.ceil(tiles / batches);
+  // Each block of rows reads the right operand again, and each block of panels the left. So cut the longer side.
+  if (panels * width > rows) blockPanels = Math.min(blockPanels, evenBlock(panels, Math.floor(panels / tilesPerBatch)));
+  const rowBlocks = Math.ceil(tilesPerBatch / Math.ceil(panels / blockPanels));
+  const mostRows = depth < outerDepth ? MOST_PARTIAL_SUM_BYTES / (blockPanels * panelRowBytes) : rows;
+  return {
+    depth,
+    rows: evenBlock(rows, Math.min(Math.ceil(rows / rowBlocks), mostRows), tileRows),
+    panels: blockPanels,
+  };
+}
+
+class ProductWriter {
+  private readonly v: VectorBuilder;
+  private readonly emitter: Emitter;
+  private readonly blocking: Blocking;
+  /** Stands for the finished sums in the epilogue. */
+  private readonly strip: Primitive;
+  private readonly stripPosition: Index;
+  private readonly stripRowBytes: number;
+  private readonly epilogue: Kernel["writes"];
+  readonly nanoseconds: number;
+
+  constructor(
+    private readonly loops: readonly Counter[],
+    private readonly operands: Product,
+    { writes }: Kernel,
+    { buffers }: KernelDescription,
+    target: Target,
+    threads: number,
+  ) {
+    const { sum } = operands;
+    const [, row, panel, column] = loops;
+    const terms = product(extentsOf([...loops.slice(0, 3), ...sum.loops]));
+    const vectors = Math.ceil((column.extent * storedBytes(sum.type)) / target.vectorBytes);
+    // With few rows, the time goes to reading the right operand.
+    const summing = terms * vectors * NANOSECONDS_PER_INSTRUCTION * (1 + 4 / row.extent);
+    this.blocking = chooseBlocking(loops, operands, target, wantedTiles(summing, threads));
+
+    const stripWidth = this.blocking.panels * column.extent;
+    this.stripRowBytes = stripWidth * storedBytes(sum.type);
+    this.stripPosition = Index.of(row).mul(stripWidth).add(Index.of(panel).mul(column.extent)).add(Index.of(column));
+    this.strip = { kind: "input", ...newResult(sum.type, this.stripPosition.highest + 1) };
+    const expanded = expandWrites(writes, target, new Map([[sum, read(this.strip, this.stripPosition)]]));
+    this.epilogue = expanded.writes;
+    this.v = new VectorBuilder(expanded.lanes);
+    this.emitter = new Emitter(this.v, buffers, readersOf([this.strip], rootsOf(this.epilogue)));
+    this.nanoseconds = summing + estimateNanoseconds(rootsOf(this.epilogue), loops, expanded.lanes);
+  }
+
+  write(): GeneratedKernel {
+    const { v, blocking, nanoseconds } = this;
+    const { sum, tileRows } = this.operands;
+    const [batch, row, panel, column] = this.loops;
+    const counts = [batch.extent, Math.ceil(panel.extent / blocking.panels), Math.ceil(row.extent / blocking.rows)];
+    const [batchNumber, panelBlock, rowBlock] = tileDigits(v, counts);
+    const panels = blockOf(v, panelBlock, blocking.panels, panel.extent);
+    const rows = blockOf(v, rowBlock, blocking.rows, row.extent);
+    const inBatch = stepScopes(v, [new Scope(0)], batch, { scalar: batchNumber });
+    const depthBlocks = Math.ceil(sum.loops[0].extent / blocking.depth);
+    const scratch = v.scratch((depthBlocks > 1 ? blocking.rows : tileRows) * this.stripRowBytes);
+
+    const overRows = (depthBlock: Scalar | undefined): void =>
+      v.loop(rows.start, rows.end, tileRows, (firstRow) => {
+        // The last rows are summed together with some that are already done, and only they get the epilogue.
+        const top = row.extent % tileRows === 0 ? firstRow : v.scalar("min", firstRow, row.extent - tileRows);
+        const ownPart: [Scalar, number][] = depthBlock
+          ? [[v.scalar("sub", firstRow, rows.start), this.stripRowBytes]]
+          : [];
+        const corner: [Scalar, number][] = [
+          [top, -this.stripRowBytes],
+          [panels.start, -column.extent * storedBytes(sum.type)],
+        ];
+        this.emitter.locate(this.strip, v.sum([[scratch, 1], ...ownPart, ...corner]));
+
+        const inRows = stepScopes(v, inBatch, row, { scalar: top }, tileRows);
+        writeLoop(v, inRows, panel, { block: panels }, (scopes) => this.writeSums(scopes, depthBlock));
+
+        const rowsEnd = v.scalar("min", v.scalar("add", firstRow, tileRows), row.extent);
+        // In all but the last block of the depth, the range is empty.
+        const end = depthBlock ? v.scalar("mul", rowsEnd, v.scalar("div", depthBlock, depthBlocks - 1)) : rowsEnd;
+        this.writeEpilogue(inBatch, { start: firstRow, end }, panels);
+      });
+    if (depthBlocks > 1) v.loop(0, depthBlocks, 1, overRows);
+    else overRows(undefined);
+    return { code: v.finish(), launchShape: () => ({ tiles: product(counts), nanoseconds, extraArguments: [] }) };
+  }
+
+  /** Sums one tile in registers. There is a scope for each of its rows. */
+  private writeSums(rowScopes: readonly Scope[], depthBlock: Scalar | undefined): void {
+    const { v, emitter } = this;
+    const { sum } = this.operands;
+    const column = this.loops[3];
+    const element = elementOf(sum.type);
+    const cells = stepScopes(v, rowScopes, column, {}, column.extent, true);
+    const stripAt = (cell: Scope) => v.volatile(emitter.pointer(this.strip, this.stripPosition, cell));
+    const isResumed = depthBlock && v.splat(v.scalar("less", v.integer(0), depthBlock));
+    const sums = cells.map((cell) =>
+      v.accumulator(
+        isResumed ? v.apply("i32.and", isResumed, v.load(element, stripAt(cell), cell.lanes?.count)) : v.constant([0]),
+      ),
+    );
+
+    const [outermost] = sum.loops;
+    const innermost = sum.loops[sum.loops.length - 1];
+    const shapeOf = (loop: Counter): LoopShape => {
+      const block =
+        depthBlock && loop === outermost ? blockOf(v, depthBlock, this.blocking.depth, loop.extent) : undefined;
+      if (loop !== innermost) return { block };
+      const divisor = [DEPTH_UNROLL, 3, 2].find((unroll) => loop.extent % unroll === 0) ?? 1;
+      return { block, unroll: block ? DEPTH_UNROLL : divisor };
+    };
+    writeLoops(v, cells, sum.loops, shapeOf, (scopes) => {
+      const steps = scopes.length / cells.length;
+      for (const step of range(0, steps)) {
+        this.writeStep(
+          sums,
+          cells.map((_, cell) => scopes[cell * steps + step]),
+          rowScopes.length,
+        );
+      }
+    });
+    cells.forEach((cell, at) => {
+      v.store(element, stripAt(cell), v.settle(sums[at]), cell.lanes?.count);
+    });
+  }
+
+  /** Adds one term to each sum. Sums and scopes are listed row by row. */
+  private writeStep(sums: readonly Accumulator[], scopes: readonly Scope[], rows: number): void {
+    const { v, emitter } = this;
+    const { sum, left, right } = this.operands;
+    const element = elementOf(sum.type);
+    const vectors = sums.length / rows;
+    const at = ({ source, position }: Product["left"], scope: Scope) =>
+      v.volatile(emitter.pointer(source, position, scope));
+    const loadRight = (vector: number) => v.load(element, at(right, scopes[vector]), scopes[vector].lanes?.count);
+    const shared = rows > 1 ? range(0, vectors).map(loadRight) : [];
+    for (const row of range(0, rows)) {
+      const factor = v.broadcast(element, at(left, scopes[row * vectors]));
+      for (const vector of range(0, vectors)) {
+        const accumulator = sums[row * vectors + vector];
+        v.update(
+          accumulator,
+          is64Bit(sum.type) ? "f64.fma" : "f32.fma",
+          factor,
+          shared[vector] ?? loadRight(vector),
+          accumulator,
+        );
+      }
+    }
+  }
+
+  private writeEpilogue(outer: readonly Scope[], rows: LoopShape["block"], panels: LoopShape["block"]): void {
+    const [, row, panel, column] = this.loops;
+    const isLight = subexpressions(rootsOf(this.epilogue)).length <= 24;
+    const shapes = new Map<Counter, LoopShape>([
+      [row, { block: rows }],
+      [panel, { block: panels }],
+      [column, { vectorised: true, unroll: isLight ? 4 : 2 }],
+    ]);
+    const shapeOf = (loop: Counter): LoopShape => shapes.get(loop) ?? {};
+    writeLoops(this.v, outer, [row, panel, column], shapeOf, (scopes) => this.emitter.store(this.epilogue, scopes));
+  }
+}
+
+export function generateProduct(
+  kernel: Kernel,
+  operands: Product,
+  description: KernelDescription,
+  target: Target,
+  threads: number,
+): GeneratedKernel {
+  return new ProductWriter(kernel.loops, operands, kernel, description, target, threads).write();
+}

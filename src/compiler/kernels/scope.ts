@@ -1,0 +1,137 @@
+// Scopes say what each loop counter stands for at some point of the code being written.
+//
+// An unrolled loop body has several scopes side by side, which differ in their offsets. They are `peers`: a reduction
+// inside them is written once for all, so that its accumulators work in parallel.
+
+import { range } from "../../core/arrays.ts";
+import type { Expr } from "../ir/expr.ts";
+import type { Counter } from "../ir/indexing.ts";
+import type { Scalar, Vector, VectorBuilder } from "../vector/builder.ts";
+
+/** The counter that runs across the lanes of a vector, and how many lanes are in use. */
+export interface Lanes {
+  readonly counter: Counter;
+  readonly count: number;
+}
+
+export class Scope {
+  /** What was computed in this scope. */
+  readonly values = new Map<Expr, Vector>();
+  peers: readonly Scope[] = [this];
+
+  /** The counter stands for `scalar + offset`. `depth` is the builder's where the scope begins. */
+  constructor(
+    readonly depth: number,
+    readonly outer?: Scope,
+    readonly counter?: Counter,
+    readonly scalar?: Scalar,
+    readonly offset = 0,
+    readonly lanes: Lanes | undefined = outer?.lanes,
+  ) {}
+
+  /** The scope, this or one around it, that binds the counter. */
+  bindingOf(counter: Counter): Scope | undefined {
+    return this.counter === counter ? this : this.outer?.bindingOf(counter);
+  }
+
+  /** The outermost scope that binds all the counters. */
+  homeOf(counters: ReadonlySet<Counter>): Scope {
+    return this.outer && this.counter && !counters.has(this.counter) ? this.outer.homeOf(counters) : this;
+  }
+}
+
+/** Gets the scopes of one pass of a loop: for each outer scope in turn, one for each unrolled step. */
+export type LoopBody = (scopes: readonly Scope[]) => void;
+
+export interface LoopShape {
+  /** How many steps make one pass. */
+  readonly unroll?: number;
+  /** Whether a step is a vector of elements rather than one. */
+  readonly vectorised?: boolean;
+  /** Part of the range. The start is a multiple of a pass, and so is the end unless it is the extent. */
+  readonly block?: { readonly start: Scalar; readonly end: Scalar };
+}
+
+/** Scopes for the `length` values of a counter from `scalar + start` on. */
+export function stepScopes(
+  v: VectorBuilder,
+  outer: readonly Scope[],
+  counter: Counter,
+  from: { readonly scalar?: Scalar; readonly start?: number },
+  length = 1,
+  vectorised = false,
+): Scope[] {
+  const width = vectorised ? v.lanes : 1;
+  const scopes = outer.flatMap((around) =>
+    range(0, Math.ceil(length / width)).map((step) => {
+      const lanes = vectorised ? { counter, count: Math.min(width, length - step * width) } : undefined;
+      return new Scope(v.depth, around, counter, from.scalar, (from.start ?? 0) + step * width, lanes);
+    }),
+  );
+  for (const scope of scopes) scope.peers = scopes;
+  return scopes;
+}
+
+/** Writes a loop over a counter: whole passes, and then one shorter pass for what is left. */
+export function writeLoop(
+  v: VectorBuilder,
+  outer: readonly Scope[],
+  counter: Counter,
+  shape: LoopShape,
+  body: LoopBody,
+): void {
+  const { unroll = 1, vectorised = false, block } = shape;
+  const passLength = unroll * (vectorised ? v.lanes : 1);
+  const leftOver = counter.extent % passLength;
+  const wholeEnd = counter.extent - leftOver;
+  const pass = (length: number) => (scalar: Scalar) =>
+    body(stepScopes(v, outer, counter, { scalar }, length, vectorised));
+  const fixedPass = (start: number, length: number): void =>
+    body(stepScopes(v, outer, counter, { start }, length, vectorised));
+
+  if (block) {
+    const end = leftOver > 0 ? v.scalar("min", block.end, wholeEnd) : block.end;
+    if (wholeEnd > 0) v.loop(block.start, end, passLength, pass(passLength));
+    if (leftOver > 0) v.loop(wholeEnd, block.end, passLength, pass(leftOver));
+    return;
+  }
+  if (wholeEnd > passLength) v.loop(0, wholeEnd, passLength, pass(passLength));
+  else if (wholeEnd > 0) fixedPass(0, passLength);
+  if (leftOver > 0) fixedPass(wholeEnd, leftOver);
+}
+
+/** Writes nested loops, outermost first. */
+export function writeLoops(
+  v: VectorBuilder,
+  outer: readonly Scope[],
+  loops: readonly Counter[],
+  shapeOf: (loop: Counter) => LoopShape,
+  body: LoopBody,
+): void {
+  if (loops.length === 0) body(outer);
+  else
+    writeLoop(v, outer, loops[0], shapeOf(loops[0]), (scopes) => writeLoops(v, scopes, loops.slice(1), shapeOf, body));
+}
+
+/** The tile's number as one digit for each of the extents. The last changes fastest. */
+export function tileDigits(v: VectorBuilder, extents: readonly number[]): Scalar[] {
+  let rest = v.tile();
+  const digits: Scalar[] = [];
+  for (const extent of extents.slice(1).reverse()) {
+    const quotient = v.scalar("div", rest, extent);
+    digits.unshift(v.scalar("sub", rest, v.scalar("mul", quotient, extent)));
+    rest = quotient;
+  }
+  return [rest, ...digits];
+}
+
+/** The range of one of the blocks that an extent is cut into. */
+export function blockOf(
+  v: VectorBuilder,
+  number: Scalar,
+  length: number,
+  extent: number,
+): { start: Scalar; end: Scalar } {
+  const start = v.scalar("mul", number, length);
+  return { start, end: v.scalar("min", v.scalar("add", start, length), extent) };
+}

@@ -1,0 +1,75 @@
+// Reshapes a kernel's loops to fit its indices. A loop is split where an index divides its counter, and neighbours
+// are joined where every index steps through them evenly. The order of the passes does not change.
+
+import { type Counter, Index, newCounter, partsOf } from "../ir/indexing.ts";
+import { atomsOf, indexOf, Rewriter, reductionsOf, subexpressions } from "../ir/walk.ts";
+import { type Kernel, rewriteWrites, rootsOf } from "../schedule/kernel.ts";
+
+const MOST_SPLITS = 8;
+
+/** Every sum of terms in the kernel, nested ones included. */
+function indicesOf(kernel: Kernel): Index[] {
+  const positions = kernel.writes.map((write) => write.position);
+  const outermost = [...positions, ...subexpressions(rootsOf(kernel.writes)).flatMap((expr) => indexOf(expr) ?? [])];
+  return [...outermost, ...outermost.flatMap((index) => (index.isAffine ? [] : atomsOf(index).flatMap(partsOf)))];
+}
+
+/** Each old loop gives way to its new ones, and its counter to an index over them. */
+type Replacements = Map<Counter, { readonly loops: readonly Counter[]; readonly index: Index }>;
+
+function replaceLoops(kernel: Kernel, replacements: Replacements): Kernel {
+  const loops = (old: readonly Counter[]): Counter[] => old.flatMap((loop) => replacements.get(loop)?.loops ?? [loop]);
+  const counters = new Map([...replacements].map(([loop, { index }]) => [loop, index]));
+  const writes = rewriteWrites(kernel.writes, new Rewriter({ counters, loops }));
+  return { ...kernel, loops: loops(kernel.loops), ordered: loops(kernel.ordered), writes };
+}
+
+function findSplit(kernel: Kernel): Replacements | undefined {
+  for (const atom of indicesOf(kernel).flatMap((index) => index.terms.map((term) => term.atom))) {
+    if (!("dividend" in atom)) continue;
+    for (const { atom: loop, factor } of atom.dividend.terms) {
+      const period = atom.divisor / Math.abs(factor);
+      if (loop.kind !== "counter" || !Number.isInteger(period) || period >= loop.extent) continue;
+      if (loop.extent % period !== 0) continue;
+      const [outer, inner] = [newCounter(loop.extent / period), newCounter(period)];
+      return new Map([[loop, { loops: [outer, inner], index: Index.of(outer).mul(period).add(Index.of(inner)) }]]);
+    }
+  }
+  return undefined;
+}
+
+function findJoins(kernel: Kernel): Replacements {
+  const indices = indicesOf(kernel);
+  const continues = (outer: Counter, inner: Counter): boolean =>
+    kernel.ordered.includes(outer) === kernel.ordered.includes(inner) &&
+    indices.every((index) => index.strideOf(outer) === index.strideOf(inner) * inner.extent);
+
+  const replacements: Replacements = new Map();
+  for (const nest of [kernel.loops, ...reductionsOf(rootsOf(kernel.writes)).map((reduction) => reduction.loops)]) {
+    let extent = 1;
+    nest.forEach((loop, at) => {
+      extent *= loop.extent;
+      if (at + 1 < nest.length && continues(loop, nest[at + 1]) && extent * nest[at + 1].extent < 2 ** 31) {
+        replacements.set(loop, { loops: [], index: Index.of(0) });
+        return;
+      }
+      // The innermost of a run takes over the whole count.
+      const joint = extent > loop.extent ? newCounter(extent) : undefined;
+      if (joint) replacements.set(loop, { loops: [joint], index: Index.of(joint) });
+      extent = 1;
+    });
+  }
+  return replacements;
+}
+
+export function simplifyLoops(original: Kernel): Kernel {
+  const isReal = (loop: Counter): boolean => loop.extent > 1;
+  let kernel: Kernel = { ...original, loops: original.loops.filter(isReal), ordered: original.ordered.filter(isReal) };
+  for (let splits = 0; splits < MOST_SPLITS; splits++) {
+    const split = findSplit(kernel);
+    if (!split) break;
+    kernel = replaceLoops(kernel, split);
+  }
+  const joins = findJoins(kernel);
+  return joins.size > 0 ? replaceLoops(kernel, joins) : kernel;
+}
