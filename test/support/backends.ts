@@ -1,0 +1,25 @@
+// The back ends that tests run on: every target that this CPU has, or AVX-512 in an emulator when that is asked for.
+
+import { nativeTargets } from "#native";
+import { openEmulatedMachine } from "../../scripts/emulate-avx512/machine.ts";
+import { openBackend } from "../../src/backends/select.ts";
+import { VectorBackend } from "../../src/backends/vector-backend.ts";
+
+export const isEmulating = Boolean(process.env.MILLRACE_EMULATE_AVX512);
+
+export const nativeNames = isEmulating ? [] : nativeTargets().names;
+export const generatedNames = isEmulating ? ["avx512 (emulated)"] : [...nativeNames, "wasm"];
+export const leftOutNames = ["avx512", "avx2"].filter((name) => !generatedNames.some((one) => one.startsWith(name)));
+
+const opened = new Map();
+
+export function backendNamed(name, threads = 2) {
+  const key = `${name} ${threads}`;
+  if (!opened.has(key)) {
+    opened.set(
+      key,
+      name.endsWith("(emulated)") ? new VectorBackend(openEmulatedMachine()) : openBackend(name, threads),
+    );
+  }
+  return opened.get(key);
+}
