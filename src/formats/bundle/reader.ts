@@ -1,0 +1,214 @@
+// Reads the tensors of a bundle, TensorFlow's checkpoint format. A large tensor goes from its file straight into its
+// storage; small neighbours share one read. Several reads are in flight while checksums are computed.
+
+import { getOrCreate, times } from "../../core/arrays.ts";
+import { rootContext } from "../../core/dispatch.ts";
+import { dataLoss, locate, notFound, unimplemented } from "../../core/errors.ts";
+import { fromBytes, fromElements } from "../../core/literal.ts";
+import { DataType } from "../../core/proto/tensor_pb.ts";
+import { elementCount } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import * as io from "../../io/index.ts";
+import { crc32c, maskCrc } from "../crc32c.ts";
+import { Cursor } from "./cursor.ts";
+import { type BundleEntry, type BundleIndex, readIndex } from "./read-index.ts";
+import { joinSlices } from "./slices.ts";
+
+/** From this size up, a tensor is worth a read of its own. */
+export const LARGE_BYTES = 256 * 1024;
+const MOST_BATCH_BYTES = 4 * 2 ** 20;
+const READS_IN_FLIGHT = 4;
+
+export type BundleOptions = io.ReadOptions & io.ConfineOptions;
+
+/** A range of one shard, and the entries in it. */
+interface Batch {
+  readonly file: io.FileReader;
+  readonly start: number;
+  end: number;
+  readonly entries: BundleEntry[];
+}
+
+const startOf = ({ proto }: BundleEntry): number => Number(proto.offset);
+const sizeOf = ({ proto }: BundleEntry): number => Number(proto.size);
+const piecesOf = (entry: BundleEntry): BundleEntry[] =>
+  entry.parts.length > 0 ? entry.parts.map((part) => part.entry) : [entry];
+
+export function shardSuffix(shard: number, count: number): string {
+  return `.data-${String(shard).padStart(5, "0")}-of-${String(count).padStart(5, "0")}`;
+}
+
+function verify({ key, proto }: BundleEntry, crc: number): void {
+  if (maskCrc(crc) !== proto.crc32c) throw dataLoss(`the bytes of "${key}" do not match their checksum.`);
+}
+
+/** The lengths come first as varints, but are summed as uint32. Their own checksum and the strings follow. */
+function decodeStrings(entry: BundleEntry, bytes: Uint8Array): Tensor {
+  const cursor = new Cursor(bytes, `"${entry.key}"`);
+  const lengths = times(elementCount(entry.shape), () => cursor.varint());
+  verify(entry, crc32c(bytes.subarray(cursor.offset), crc32c(new Uint8Array(Uint32Array.from(lengths).buffer))));
+  cursor.uint32();
+  const strings = lengths.map((length) => cursor.take(length).slice());
+  return fromElements("string", entry.shape, strings);
+}
+
+function decode(entry: BundleEntry, bytes: Uint8Array): Tensor {
+  const { dtype = "uint8", shape } = entry;
+  if (dtype === "string") return decodeStrings(entry, bytes);
+  verify(entry, crc32c(bytes));
+  return fromBytes(bytes, { dtype, shape });
+}
+
+function batchesOf(file: io.FileReader, entries: readonly BundleEntry[]): Batch[] {
+  const batches: Batch[] = [];
+  let open: Batch | undefined;
+  for (const entry of entries.toSorted((a, b) => startOf(a) - startOf(b))) {
+    const [start, end] = [startOf(entry), startOf(entry) + sizeOf(entry)];
+    const isLarge = end - start >= LARGE_BYTES;
+    if (isLarge || !open || start - open.end >= LARGE_BYTES || end - open.start > MOST_BATCH_BYTES) {
+      open = { file, start, end, entries: [] };
+      batches.push(open);
+    }
+    open.entries.push(entry);
+    open.end = Math.max(open.end, end);
+    if (isLarge) open = undefined;
+  }
+  return batches;
+}
+
+async function readBatch({ file, start, end, entries }: Batch): Promise<Tensor[]> {
+  const [first] = entries;
+  const isStoredAsIs = first.dtype && first.dtype !== "string" && first.dtype !== "bool";
+  const target = entries.length === 1 && isStoredAsIs ? rootContext().allocate(first.dtype, first.shape) : undefined;
+  const bytes = target?.storage.bytes() ?? new Uint8Array(end - start);
+  await file.readInto(bytes, start);
+  try {
+    if (!target)
+      return entries.map((one) => decode(one, bytes.subarray(startOf(one) - start).subarray(0, sizeOf(one))));
+    verify(first, crc32c(bytes));
+    return [target];
+  } catch (error) {
+    throw locate(error, file.path);
+  }
+}
+
+/** Runs a few jobs at a time. After a failure it starts no more, and waits for those that are running. */
+async function forEachAtOnce<T>(jobs: readonly T[], run: (job: T) => Promise<void>): Promise<void> {
+  const waiting = jobs.toReversed();
+  const errors: unknown[] = [];
+  const work = async (): Promise<void> => {
+    for (let job = waiting.pop(); job && errors.length === 0; job = waiting.pop()) {
+      await run(job).catch((error) => errors.push(error));
+    }
+  };
+  await Promise.all(times(READS_IN_FLIGHT, work));
+  if (errors.length > 0) throw errors[0];
+}
+
+/** An open bundle. Its files stay open until `close`. */
+export class BundleReader {
+  readonly entries: ReadonlyMap<string, BundleEntry>;
+  private readonly shards = new Map<number, io.FileReader>();
+
+  private constructor(
+    /** The index file, in the form for messages. */
+    readonly path: string,
+    index: BundleIndex,
+    private readonly onProgress: BundleOptions["onProgress"],
+  ) {
+    this.entries = index.entries;
+  }
+
+  /**
+   * Reads the index, and checks that every tensor lies within its shard.
+   * @param prefix The files' path within `folder`, which they may not leave, without ".index".
+   */
+  static async open(folder: io.PathLike, prefix: string, options: BundleOptions = {}): Promise<BundleReader> {
+    const { onProgress, ...quiet } = options;
+    const indexPath = await io.resolveInside(folder, `${prefix}.index`, quiet);
+    const bytes = await io.readFile(indexPath, quiet);
+    let index: BundleIndex;
+    try {
+      index = readIndex(bytes);
+    } catch (error) {
+      throw locate(error, io.displayPath(indexPath));
+    }
+    const reader = new BundleReader(io.displayPath(indexPath), index, onProgress);
+    try {
+      for (const piece of [...index.entries.values()].flatMap(piecesOf)) {
+        const { shardId } = piece.proto;
+        if (!reader.shards.has(shardId)) {
+          const path = await io.resolveInside(folder, prefix + shardSuffix(shardId, index.shardCount), quiet);
+          reader.shards.set(shardId, await io.openReader(path, quiet));
+        }
+        reader.requireWithinShard(piece);
+      }
+    } catch (error) {
+      await reader.close();
+      throw error;
+    }
+    return reader;
+  }
+
+  entry(key: string): BundleEntry {
+    const entry = this.entries.get(key);
+    if (!entry) throw notFound(`${this.path}: the checkpoint has no tensor named "${key}".`);
+    return entry;
+  }
+
+  /** The tensors, with their checksums verified and their slices joined. Progress counts the bytes of this call. */
+  async read(keys: Iterable<string>): Promise<Map<string, Tensor>> {
+    const wanted = [...new Set(keys)].map((key) => this.entry(key));
+    const foreign = wanted.find((entry) => !entry.dtype);
+    if (foreign) {
+      const dtype = DataType[foreign.proto.dtype] ?? foreign.proto.dtype;
+      throw unimplemented(`${this.path}: "${foreign.key}" has dtype ${dtype}, which cannot be read.`);
+    }
+    const pieces = await this.readPieces(wanted.flatMap(piecesOf));
+    const tensorOf = (entry: BundleEntry): Tensor => {
+      if (entry.parts.length === 0) return pieces.get(entry) as Tensor;
+      const parts = entry.parts.map((part) => ({ slice: part.slice, value: tensorOf(part.entry) }));
+      const whole = joinSlices(parts[0].value.dtype, entry.shape, parts);
+      for (const { value } of parts) value.dispose();
+      return whole;
+    };
+    return new Map(wanted.map((entry) => [entry.key, tensorOf(entry)]));
+  }
+
+  /** The bytes of an entry that has no dtype of ours. They are not verified, so keep the entry's checksum with them. */
+  readRaw(entry: BundleEntry): Promise<Uint8Array> {
+    return this.shardOf(entry).read(startOf(entry), sizeOf(entry));
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.shards.values()].map((file) => file.close()));
+  }
+
+  private shardOf({ key, proto }: BundleEntry): io.FileReader {
+    const file = this.shards.get(proto.shardId);
+    if (!file) throw dataLoss(`${this.path}: "${key}" has no bytes.`);
+    return file;
+  }
+
+  private requireWithinShard(piece: BundleEntry): void {
+    const { path, size } = this.shardOf(piece);
+    const end = startOf(piece) + sizeOf(piece);
+    if (end > size)
+      throw dataLoss(`${path}: the file is cut short: it has ${size} bytes, but "${piece.key}" ends at ${end}.`);
+  }
+
+  private async readPieces(pieces: readonly BundleEntry[]): Promise<Map<BundleEntry, Tensor>> {
+    const byFile = new Map<io.FileReader, BundleEntry[]>();
+    for (const piece of pieces) getOrCreate(byFile, this.shardOf(piece), () => []).push(piece);
+    const batches = [...byFile].flatMap(([file, entries]) => batchesOf(file, entries));
+    const total = batches.reduce((sum, { start, end }) => sum + end - start, 0);
+    let loaded = 0;
+    const tensors = new Map<BundleEntry, Tensor>();
+    await forEachAtOnce(batches, async (batch) => {
+      for (const [at, tensor] of (await readBatch(batch)).entries()) tensors.set(batch.entries[at], tensor);
+      loaded += batch.end - batch.start;
+      this.onProgress?.({ loaded, total });
+    });
+    return tensors;
+  }
+}
