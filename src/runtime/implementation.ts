@@ -4,6 +4,7 @@ import type { Expr } from "../compiler/ir/expr.ts";
 import type { Index } from "../compiler/ir/indexing.ts";
 import type { Value } from "../compiler/ir/value.ts";
 import type { DType } from "../core/dtype.ts";
+import type { ErrorCode } from "../core/errors.ts";
 import type { Graph } from "../core/graph.ts";
 import type { Attrs, Op, TensorType } from "../core/op.ts";
 import type { Shape } from "../core/shape.ts";
@@ -19,13 +20,14 @@ export interface OutputTypes {
 
 export interface LoweringContext extends OutputTypes {
   /**
-   * Makes the run fail with INVALID_ARGUMENT unless `holds` is true of every element of `x`. Nothing is returned or
-   * assigned if it fails. `describe` is given the first element that fails and its coordinates.
+   * Makes the run fail with `code`, by default INVALID_ARGUMENT, unless `holds` is true of every element of `x`. Nothing
+   * is returned or assigned if it fails. `describe` is given the first element that fails and its coordinates.
    */
   require(
     x: Value,
     holds: (element: Expr, index: Index[]) => Expr,
     describe: (element: number | bigint, coordinates: number[]) => string,
+    code?: ErrorCode,
   ): void;
   /** The name of the variable behind a handle, and the value that it has at this point, if any. */
   variable(handle: Value): { readonly name: string; readonly dtype: DType; readonly value: Value | undefined };

@@ -12,7 +12,7 @@ import { Value } from "../compiler/ir/value.ts";
 import { getOrCreate } from "../core/arrays.ts";
 import { holdsObjects } from "../core/dtype.ts";
 import { readElements } from "../core/elements.ts";
-import { internal, invalidArgument, locate } from "../core/errors.ts";
+import { internal, invalidArgument, locate, MillraceError } from "../core/errors.ts";
 import type { Edge, GraphNode } from "../core/graph.ts";
 import { checkConcreteShape, coordinatesOf, MAX_ELEMENTS } from "../core/shape.ts";
 import { argOfEach } from "../core/signature.ts";
@@ -87,7 +87,7 @@ export class Lowering {
     for (const shape of types.shapes) checkConcreteShape(shape);
     const context: LoweringContext = {
       ...types,
-      require: (x, holds, describe) => this.require(label, x, holds, describe),
+      require: (...check) => this.require(label, ...check),
       variable: (handle) => {
         const [{ name, dtype }, use] = this.variable(handle);
         return { name, dtype, value: use.current };
@@ -150,7 +150,7 @@ export class Lowering {
     return [resource, use];
   }
 
-  private require(label: string, ...[x, holds, describe]: Parameters<LoweringContext["require"]>): void {
+  private require(label: string, ...[x, holds, describe, code]: Parameters<LoweringContext["require"]>): void {
     if (x.size === 0) return;
     const { dtype, shape } = x;
     const search = reduce("min", [], shape, (_, index) =>
@@ -163,7 +163,8 @@ export class Lowering {
       verify([found, element]) {
         const position = readElements(found, "int32")[0] as number;
         if (position === MAX_ELEMENTS) return;
-        throw invalidArgument(`${label}: ${describe(readElements(element, dtype)[0], coordinatesOf(position, shape))}`);
+        const cause = describe(readElements(element, dtype)[0], coordinatesOf(position, shape));
+        throw new MillraceError(code ?? "INVALID_ARGUMENT", `${label}: ${cause}`);
       },
     });
   }
