@@ -19,4 +19,5 @@ export { type FunctionOptions, type TracedFunction, traceFunction as function } 
 export type { TensorSpec } from "./functional/input-signature.ts";
 export { type VariableOptions, variable } from "./functional/variable.ts";
 export * from "./ops/api/execute.ts";
+export * as image from "./ops/api/image.ts";
 export { info, type RuntimeInfo } from "./runtime/info.ts";

@@ -3,6 +3,14 @@
 import "./array/constants.ts";
 import "./array/shapes.ts";
 
+import "./image/color.ts";
+import "./image/crop.ts";
+import "./image/draw-boxes.ts";
+import "./image/edit-distance.ts";
+import "./image/projective.ts";
+import "./image/resize.ts";
+import "./image/suppression.ts";
+
 import "./math/arithmetic.ts";
 import "./math/reductions.ts";
 

@@ -1,0 +1,238 @@
+// `tf.image`. Images are [batch, height, width, channels]; where noted, one image may come without the batch axis.
+// A box is [y1, x1, y2, x2].
+
+import { type IntegersLike, type TensorLike, toIntegers, toTensor, toTensors } from "../../core/convert.ts";
+import { call, dispatch } from "../../core/dispatch.ts";
+import { isFloat } from "../../core/dtype.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { checkOptions, describe } from "../../core/options.ts";
+import { showShape } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { heightAndWidthOf } from "../image/support.ts";
+
+const float32 = (value: TensorLike): Tensor => toTensor(value, "float32");
+
+function toImages(caller: string, images: TensorLike): Tensor {
+  const x = toTensor(images);
+  if (x.rank === 3 || x.rank === 4) return x;
+  throw invalidArgument(`${caller}: images must have rank 3 or 4, but have shape ${showShape(x.dims)}.`);
+}
+
+function asBatch(caller: string, images: TensorLike, apply: (batch: Tensor) => Tensor): Tensor {
+  const x = toImages(caller, images);
+  return x.rank === 4 ? apply(x) : apply(x.expandDims(0)).squeeze({ axis: 0 });
+}
+
+function upperCase(caller: string, name: string, choice: unknown): string {
+  if (typeof choice === "string") return choice.toUpperCase();
+  throw invalidArgument(`${caller}: ${name} must be a string, but got ${describe(choice)}.`);
+}
+
+/** How `resize` samples. */
+export type ResizeMethod =
+  "bilinear" | "nearest" | "bicubic" | "area" | "lanczos3" | "lanczos5" | "gaussian" | "mitchellcubic";
+
+export interface ResizeOptions {
+  /** "bilinear" by default. */
+  method?: ResizeMethod;
+  /** Whether the filter widens when the image shrinks. It has no effect on "nearest" and "area". */
+  antialias?: boolean;
+}
+
+/** The op that is made for a method, and the method's kernel in ScaleAndTranslate. */
+const RESIZERS: Record<ResizeMethod, { op?: string; kernel?: string }> = {
+  bilinear: { op: "ResizeBilinear", kernel: "triangle" },
+  nearest: { op: "ResizeNearestNeighbor" },
+  bicubic: { op: "ResizeBicubic", kernel: "keyscubic" },
+  area: { op: "ResizeArea" },
+  lanczos3: { kernel: "lanczos3" },
+  lanczos5: { kernel: "lanczos5" },
+  gaussian: { kernel: "gaussian" },
+  mitchellcubic: { kernel: "mitchellcubic" },
+};
+
+/** Resizes one image or a batch to `size`, [height, width]. The result is float32, except that "nearest" keeps the dtype. */
+export function resize(images: TensorLike, size: IntegersLike, options: ResizeOptions = {}): Tensor {
+  const { method = "bilinear", antialias = false } = checkOptions("resize", options, ["method", "antialias"]);
+  if (!Object.hasOwn(RESIZERS, method)) {
+    throw invalidArgument(
+      `resize: method is ${describe(method)}; it must be one of ${Object.keys(RESIZERS).join(", ")}.`,
+    );
+  }
+  const { op, kernel } = RESIZERS[method];
+  const target = toIntegers(size);
+  return asBatch("resize", images, (batch) => {
+    if (op && !(antialias && kernel))
+      return call(op, [batch, target], method === "area" ? {} : { half_pixel_centers: true });
+    const scale = target.cast("float32").div(heightAndWidthOf(batch).cast("float32"));
+    return call("ScaleAndTranslate", [batch, target, scale, float32([0, 0])], { kernel_type: kernel, antialias });
+  });
+}
+
+export interface CropAndResizeOptions {
+  /** "bilinear" by default. */
+  method?: "bilinear" | "nearest";
+  /** What lies outside the image. 0 by default. */
+  extrapolationValue?: number;
+}
+
+/** Cuts box `i` from image `boxIndices[i]` and resizes it to `cropSize`. In a box, 0 and 1 are the outermost pixels. */
+export function cropAndResize(
+  images: TensorLike,
+  boxes: TensorLike,
+  boxIndices: IntegersLike,
+  cropSize: IntegersLike,
+  options: CropAndResizeOptions = {},
+): Tensor {
+  const { method, extrapolationValue } = checkOptions("cropAndResize", options, ["method", "extrapolationValue"]);
+  const inputs = [toTensor(images), float32(boxes), toIntegers(boxIndices), toIntegers(cropSize)];
+  return call("CropAndResize", inputs, { method, extrapolation_value: extrapolationValue });
+}
+
+export interface TransformOptions {
+  /** "nearest" by default. */
+  interpolation?: "nearest" | "bilinear";
+  /** What lies outside the image. By default it is "constant": `fillValue`, or 0. */
+  fillMode?: "constant" | "nearest" | "reflect" | "wrap";
+  fillValue?: number;
+  /** [height, width]; by default that of the images. */
+  outputShape?: IntegersLike;
+}
+
+/**
+ * Warps one image or a batch by one projective transform, or by one each. With [a0, a1, a2, b0, b1, b2, c0, c1], the
+ * pixel (x, y) shows the input at ((a0 x + a1 y + a2) / k, (b0 x + b1 y + b2) / k), where k = c0 x + c1 y + 1.
+ */
+export function transform(images: TensorLike, transforms: TensorLike, options: TransformOptions = {}): Tensor {
+  checkOptions("transform", options, ["interpolation", "fillMode", "fillValue", "outputShape"]);
+  const { interpolation = "nearest", fillMode = "constant", fillValue = 0, outputShape } = options;
+  const attrs = {
+    interpolation: upperCase("transform", "interpolation", interpolation),
+    fill_mode: upperCase("transform", "fillMode", fillMode),
+  };
+  const given = float32(transforms);
+  const rows = given.rank === 1 ? given.expandDims(0) : given;
+  return asBatch("transform", images, (batch) => {
+    const size = outputShape === undefined ? heightAndWidthOf(batch) : toIntegers(outputShape);
+    return call("ImageProjectiveTransformV3", [batch, rows, size, float32(fillValue)], attrs);
+  });
+}
+
+/** Mirrors one image or a batch from left to right. */
+export function flipLeftRight(images: TensorLike): Tensor {
+  return call("ReverseV2", [toImages("flipLeftRight", images), toIntegers([-2])]);
+}
+
+/** Mirrors one image or a batch from top to bottom. */
+export function flipUpDown(images: TensorLike): Tensor {
+  return call("ReverseV2", [toImages("flipUpDown", images), toIntegers([-3])]);
+}
+
+/** Converts floats in [0, 1] along a last axis of size 3. Hue also runs from 0 to 1. */
+export function rgbToHsv(images: TensorLike): Tensor {
+  return call("RGBToHSV", [toTensor(images)]);
+}
+
+/** The inverse of `rgbToHsv`. */
+export function hsvToRgb(images: TensorLike): Tensor {
+  return call("HSVToRGB", [toTensor(images)]);
+}
+
+/** Turns a last axis of three float channels into one of luma, with TensorFlow's weights. */
+export function rgbToGrayscale(images: TensorLike): Tensor {
+  const x = toTensor(images);
+  if (!isFloat(x.dtype) || x.rank === 0 || (x.shape.at(-1) ?? 3) !== 3) {
+    throw invalidArgument(`rgbToGrayscale: expected floats with 3 channels, but got ${x.dtype} ${showShape(x.dims)}.`);
+  }
+  return x.mul([0.2989, 0.587, 0.114]).sum({ axis: -1, keepDims: true });
+}
+
+/** Turns the hue of float RGB images by `delta`, of which 1 is a full circle. */
+export function adjustHue(images: TensorLike, delta: TensorLike): Tensor {
+  return call("AdjustHue", [toTensor(images), float32(delta)]);
+}
+
+/** Multiplies the saturation of float RGB images by `factor`, up to 1. */
+export function adjustSaturation(images: TensorLike, factor: TensorLike): Tensor {
+  return call("AdjustSaturation", [toTensor(images), float32(factor)]);
+}
+
+/** Multiplies each float pixel's distance from its channel's mean by `factor`. */
+export function adjustContrast(images: TensorLike, factor: TensorLike): Tensor {
+  return call("AdjustContrastv2", [toTensor(images), float32(factor)]);
+}
+
+/** Outlines `boxes`, [batch, count, 4] with edges from 0 to 1, on float images. They take the rows of `colors` in turn. */
+export function drawBoundingBoxes(images: TensorLike, boxes: TensorLike, colors?: TensorLike): Tensor {
+  const inputs = [toTensor(images), float32(boxes)];
+  return colors === undefined
+    ? call("DrawBoundingBoxes", inputs)
+    : call("DrawBoundingBoxesV2", [...inputs, float32(colors)]);
+}
+
+export interface SuppressionOptions {
+  /** A box goes if its intersection over union with a better one is above this. 0.5 by default. */
+  iouThreshold?: number;
+  /** A box goes unless its score is above this. By default none does. */
+  scoreThreshold?: number;
+}
+
+const THRESHOLDS = ["iouThreshold", "scoreThreshold"] as const;
+
+function thresholdsOf({ iouThreshold = 0.5, scoreThreshold = Number.NEGATIVE_INFINITY }: SuppressionOptions): number[] {
+  return [iouThreshold, scoreThreshold];
+}
+
+/** The indices of at most `maxOutputSize` boxes, best first, none of which overlaps a better one too much. */
+export function nonMaxSuppression(
+  boxes: TensorLike,
+  scores: TensorLike,
+  maxOutputSize: IntegersLike,
+  options: SuppressionOptions = {},
+): Tensor {
+  const thresholds = thresholdsOf(checkOptions("nonMaxSuppression", options, THRESHOLDS)).map(float32);
+  return call("NonMaxSuppressionV3", [...toTensors([boxes, scores]), toIntegers(maxOutputSize), ...thresholds]);
+}
+
+export interface SoftSuppressionOptions extends SuppressionOptions {
+  /** Above 0, an overlap multiplies a score by exp(-iou² / (2 sigma)), and `iouThreshold` is not used. */
+  softNmsSigma?: number;
+}
+
+/** `nonMaxSuppression` that also gives the scores, and can lower them instead of dropping boxes. */
+export function nonMaxSuppressionWithScores(
+  boxes: TensorLike,
+  scores: TensorLike,
+  maxOutputSize: IntegersLike,
+  options: SoftSuppressionOptions = {},
+): { indices: Tensor; scores: Tensor } {
+  const { softNmsSigma = 0 } = checkOptions("nonMaxSuppressionWithScores", options, [...THRESHOLDS, "softNmsSigma"]);
+  const floats = toTensors([boxes, scores, ...thresholdsOf(options), softNmsSigma]);
+  const [indices, kept] = dispatch("NonMaxSuppressionV5", floats.toSpliced(2, 0, toIntegers(maxOutputSize)));
+  return { indices, scores: kept };
+}
+
+export interface CombinedSuppressionOptions extends SuppressionOptions {
+  /** Whether results are padded only as far as the classes can fill them. */
+  padPerClass?: boolean;
+  /** Whether the edges of the results are clipped to [0, 1]. True by default. */
+  clipBoxes?: boolean;
+}
+
+/**
+ * Suppresses within each class of each image, and keeps the best of all classes, padded with zeros. `boxes` is
+ * [batch, count, 1 or classes, 4] and `scores` is [batch, count, classes].
+ */
+export function combinedNonMaxSuppression(
+  boxes: TensorLike,
+  scores: TensorLike,
+  maxOutputSizePerClass: IntegersLike,
+  maxTotalSize: IntegersLike,
+  options: CombinedSuppressionOptions = {},
+): { boxes: Tensor; scores: Tensor; classes: Tensor; validDetections: Tensor } {
+  checkOptions("combinedNonMaxSuppression", options, [...THRESHOLDS, "padPerClass", "clipBoxes"]);
+  const limits = [toIntegers(maxOutputSizePerClass), toIntegers(maxTotalSize), ...thresholdsOf(options).map(float32)];
+  const attrs = { pad_per_class: options.padPerClass, clip_boxes: options.clipBoxes };
+  const results = dispatch("CombinedNonMaxSuppression", [float32(boxes), float32(scores), ...limits], attrs);
+  return { boxes: results[0], scores: results[1], classes: results[2], validDetections: results[3] };
+}

@@ -1,0 +1,146 @@
+// Resampling along one axis. Each output coordinate is a weighted sum of a few input coordinates, its taps, which
+// depend only on sizes and so are tabulated while lowering. A gradient scatters through the same table.
+
+import { update } from "../../compiler/ir/assemble.ts";
+import type { Expr } from "../../compiler/ir/expr.ts";
+import type { IndexLike } from "../../compiler/ir/indexing.ts";
+import { fill, map, toIndex } from "../../compiler/ir/map.ts";
+import { add, cast, greaterEqual, mul, reduceOver, select } from "../../compiler/ir/math.ts";
+import type { Value } from "../../compiler/ir/value.ts";
+import { product, times } from "../../core/arrays.ts";
+import { fromElements } from "../../core/literal.ts";
+import { checkConcreteShape, elementCount, type Shape } from "../../core/shape.ts";
+import { literalOf } from "../../runtime/lowering.ts";
+
+export interface Tap {
+  readonly source: number;
+  readonly weight: number;
+}
+
+/** The taps of one output coordinate. */
+export type Sampler = (target: number) => readonly Tap[];
+
+/** Fewer channels than this would leave most lanes idle, so they share the last axis with the columns. */
+const FEWEST_VECTORISED_CHANNELS = 8;
+const MOST_UNROLLED_TAPS = 8;
+const NO_SOURCE = -1;
+
+class TapTable {
+  /** The most taps that a coordinate has. */
+  readonly width: number = 0;
+  private readonly isRagged: boolean = false;
+  private readonly sources: Value;
+  private readonly weights: Value;
+
+  /** Each coordinate of both the source and the target stands for `group` neighbouring elements. */
+  constructor(sampler: Sampler, targets: number, group = 1) {
+    for (let target = 0; target < targets; target++) {
+      const count = sampler(target).length;
+      if (target > 0 && count !== this.width) this.isRagged = true;
+      this.width = Math.max(this.width, count);
+    }
+    const shape = checkConcreteShape([this.width, targets * group]);
+    const sources = new Int32Array(elementCount(shape)).fill(NO_SOURCE);
+    const weights = new Float32Array(sources.length);
+    for (let target = 0; target < targets; target++) {
+      for (const [tap, { source, weight }] of sampler(target).entries()) {
+        const start = (tap * targets + target) * group;
+        for (let member = 0; member < group; member++) sources[start + member] = source * group + member;
+        weights.fill(weight, start, start + group);
+      }
+    }
+    this.sources = literalOf(fromElements("int32", shape, sources));
+    this.weights = literalOf(fromElements("float32", shape, weights));
+  }
+
+  source(tap: IndexLike, target: IndexLike, size: number): IndexLike {
+    return toIndex(this.sources.at([tap, target]), size);
+  }
+
+  weight(tap: IndexLike, target: IndexLike): Expr {
+    return this.weights.at([tap, target]);
+  }
+
+  /** A weight of zero would not do for padding, since it turns an infinity into NaN. */
+  unlessPadding(tap: IndexLike, target: IndexLike, term: Expr): Expr {
+    return this.isRagged ? select(greaterEqual(this.sources.at([tap, target]), 0), term, 0) : term;
+  }
+}
+
+/** The taps of one output element. */
+interface Neighbours {
+  readonly count: number;
+  element(tap: IndexLike): Expr;
+  weight(tap: IndexLike): Expr;
+  unlessPadding(tap: IndexLike, term: Expr): Expr;
+}
+
+export type Blend = (neighbours: Neighbours) => Expr;
+
+export const weightedSum: Blend = ({ count, element, weight, unlessPadding }) => {
+  const term = (tap: IndexLike): Expr => unlessPadding(tap, mul(cast(element(tap), "float32"), weight(tap)));
+  if (count === 0 || count > MOST_UNROLLED_TAPS) return reduceOver("add", [count], ([tap]) => term(tap));
+  return times(count, term).reduce((sum, next) => add(sum, next));
+};
+
+function around(x: Value, axis: number): [outer: number, size: number, inner: number] {
+  return [product(x.shape.slice(0, axis)), x.shape[axis], product(x.shape.slice(axis + 1))];
+}
+
+/** Gives an axis of `x` the size `targets`. */
+export function resample(
+  x: Value,
+  axis: number,
+  targets: number,
+  sampler: Sampler,
+  blend = weightedSum,
+  dtype: Value["dtype"] = "float32",
+): Value {
+  const shape = x.shape.with(axis, targets);
+  if (x.size === 0) return fill(shape, 0, dtype);
+  const [outer, size, inner] = around(x, axis);
+  const group = inner < FEWEST_VECTORISED_CHANNELS ? inner : 1;
+  const table = new TapTable(sampler, targets, group);
+  const source = x.reshape([outer, size * group, inner / group]);
+  const element = ([row, target, column]: IndexLike[]): Expr =>
+    blend({
+      count: table.width,
+      element: (tap) => source.at([row, table.source(tap, target, size * group), column]),
+      weight: (tap) => table.weight(tap, target),
+      unlessPadding: (tap, term) => table.unlessPadding(tap, target, term),
+    });
+  return map([outer, targets * group, inner / group], element, dtype).reshape(shape);
+}
+
+/** The transpose of `resample`: adds each element of `dy` to its taps, along an axis that had `size` elements. */
+export function scatterToTaps(dy: Value, axis: number, size: number, sampler: Sampler): Value {
+  const shape = dy.shape.with(axis, size);
+  if (dy.size === 0 || size === 0) return fill(shape, 0, dy.dtype);
+  const [outer, targets, inner] = around(dy, axis);
+  const table = new TapTable(sampler, targets);
+  const rows = dy.reshape([outer, targets, inner]);
+  const zeros = fill([outer, size, inner], 0, dy.dtype);
+  const sums = update(zeros, [outer, targets, table.width, inner], [1, 2], ([row, target, tap, column], current) => {
+    const at = [row, table.source(tap, target, size), column];
+    const share = mul(rows.at([row, target, column]), cast(table.weight(tap, target), dy.dtype));
+    return { at, value: add(current.at(at), table.unlessPadding(tap, target, share)) };
+  });
+  return sums.reshape(shape);
+}
+
+/**
+ * Scatters float32 images along both axes at once and sums in float64. Each term is a float32 product, as in
+ * TensorFlow, whose rounding a float64 result shows. Every coordinate must have the same number of taps.
+ */
+export function scatterInFloat64(dy: Value, shape: Shape, [rows, columns]: readonly Sampler[]): Value {
+  const zeros = fill(shape, 0, "float64");
+  if (dy.size === 0) return zeros;
+  const [batch, height, width, channels] = dy.shape;
+  const [down, across] = [new TapTable(rows, height), new TapTable(columns, width)];
+  const extents = [batch, height, width, down.width, across.width, channels];
+  return update(zeros, extents, [1, 2, 3, 4], ([image, y, x, rowTap, columnTap, channel], current) => {
+    const at = [image, down.source(rowTap, y, shape[1]), across.source(columnTap, x, shape[2]), channel];
+    const share = mul(mul(dy.at([image, y, x, channel]), down.weight(rowTap, y)), across.weight(columnTap, x));
+    return { at, value: add(current.at(at), cast(share, "float64")) };
+  });
+}
