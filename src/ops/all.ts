@@ -15,3 +15,9 @@ import "./math/arithmetic.ts";
 import "./math/reductions.ts";
 
 import "./state/variables.ts";
+
+import "./nn/bias.ts";
+import "./nn/convolution.ts";
+import "./nn/matmul.ts";
+import "./nn/pooling.ts";
+import "./nn/softmax.ts";

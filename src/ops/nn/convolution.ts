@@ -1,0 +1,237 @@
+// The convolution ops. Each comes with an op for its input's gradient and one for its filter's. A convolution is
+// linear in both operands, so the gradients of any of the three are the other two.
+
+import { fill, transpose } from "../../compiler/ir/map.ts";
+import type { Value } from "../../compiler/ir/value.ts";
+import { range } from "../../core/arrays.ts";
+import { call } from "../../core/dispatch.ts";
+import { type DType, FLOATS, INDICES } from "../../core/dtype.ts";
+import { invalidArgument, unimplemented } from "../../core/errors.ts";
+import type { Attrs, Operand } from "../../core/op.ts";
+import { elementCount, mergeShapes, type Shape, showShape, sizesAgree } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { attr } from "../../runtime/attr.ts";
+import { type AttrSpecs, defineOp } from "../../runtime/define-op.ts";
+import { shapeOf } from "../gradient-support.ts";
+import { type Convolution, convolve, filterGradient, inputGradient } from "./convolve.ts";
+import { fromChannelsLast, isChannelsFirst, shapeGivenBy, shapeOfRank, toChannelsLast, widened } from "./support.ts";
+import { checkSteps, EXPLICIT_PADDING, FORMAT_2D, FORMAT_3D, outputsOf, PADDING, slideWindow } from "./window.ts";
+
+interface Settings {
+  readonly strides: readonly number[];
+  readonly dilations: readonly number[];
+  readonly padding: string;
+  readonly explicit_paddings?: readonly number[];
+  readonly data_format: string;
+}
+
+type Grouping = Pick<Convolution, "groups" | "channels" | "filters">;
+
+interface Family {
+  readonly names: { readonly forward: string; readonly input: string; readonly filter: string };
+  readonly rank: number;
+  readonly dtypes: readonly DType[];
+  readonly attrs: AttrSpecs;
+  /** Attributes that only the input's gradient has. */
+  readonly sizeAttrs?: { readonly Tshape: AttrSpecs[string] };
+  /** TensorFlow's status for a stride or dilation across the batch or the channels. */
+  readonly refuseSteps: typeof invalidArgument;
+  /** Interprets the last two axes of the filter. */
+  group(inputChannels: number, filter: Shape): Grouping;
+}
+
+const settingsOf = (attrs: Attrs): Settings => attrs as unknown as Settings;
+
+function groupByFilterDepth(inputChannels: number, filter: Shape): Grouping {
+  const [channels, allFilters] = filter.slice(-2);
+  const groups = inputChannels / channels;
+  if (channels === 0 || groups % 1 > 0) {
+    throw invalidArgument(
+      `the input has ${inputChannels} channels, which is not a multiple of the ${channels} that the filter ` +
+        `${showShape(filter)} reads.`,
+    );
+  }
+  if (allFilters % groups > 0) {
+    throw invalidArgument(`the ${allFilters} filters of ${showShape(filter)} do not divide among ${groups} groups.`);
+  }
+  // If the input's channels are unknown or none, any grouping gives the same shapes.
+  return groups > 0 ? { groups, channels, filters: allFilters / groups } : { groups: 1, channels, filters: allFilters };
+}
+
+function groupByChannel(inputChannels: number, filter: Shape): Grouping {
+  const [groups, filters] = filter.slice(-2);
+  if (!sizesAgree(inputChannels, groups)) {
+    throw invalidArgument(
+      `the input has ${inputChannels} channels, but the filter ${showShape(filter)} has ${groups}.`,
+    );
+  }
+  return { groups, channels: 1, filters };
+}
+
+function describeConvolution(family: Family, input: Shape, filter: Shape, settings: Settings): Convolution {
+  const format = settings.data_format;
+  const channelAxis = isChannelsFirst(format) ? 1 : family.rank - 1;
+  for (const name of ["strides", "dilations"] as const) {
+    const steps = settings[name];
+    checkSteps(name, steps, family.rank);
+    if (steps[0] !== 1 || steps[channelAxis] !== 1) {
+      throw family.refuseSteps(`${name} must be 1 for the batch and the channels, but got [${steps.join(", ")}].`);
+    }
+  }
+  const taps = fromChannelsLast([1, ...filter.slice(0, -2), 1], format);
+  const axes = toChannelsLast(slideWindow(input, { ...settings, taps }, channelAxis), format).slice(1, -1);
+  return { batch: input[0], axes, ...family.group(input[channelAxis], filter) };
+}
+
+function outputShape({ batch, axes, groups, filters }: Convolution, { data_format }: Settings): Shape {
+  return fromChannelsLast([batch, ...outputsOf(axes), groups * filters], data_format);
+}
+
+function channelsLast(image: Value, { data_format }: Settings): Value {
+  return widened(transpose(image, toChannelsLast(range(0, image.rank), data_format)));
+}
+
+/** Lays an image that was computed with its channels last out as `shape`. */
+function inFormat(image: Value, shape: Shape, { data_format }: Settings): Value {
+  const permutation = fromChannelsLast(range(0, shape.length), data_format);
+  return transpose(image.reshape(toChannelsLast(shape, data_format)), permutation);
+}
+
+/** An empty sum is zero, so with an empty operand or result there is nothing to compute. */
+function unlessEmpty(operands: readonly Value[], shape: Shape, compute: () => Value): Value {
+  const isEmpty = elementCount(shape) === 0 || operands.some((operand) => operand.size === 0);
+  return isEmpty ? fill(shape, 0, operands[0].dtype) : compute();
+}
+
+function defineConvolution(family: Family): void {
+  const { names, rank } = family;
+  const attrs = { T: attr.type(family.dtypes), ...family.attrs };
+  const shared = (given: Attrs): Attrs => Object.fromEntries(Object.keys(attrs).map((name) => [name, given[name]]));
+  const forward = (x: Tensor, filter: Tensor, given: Attrs) => call(names.forward, [x, filter], shared(given));
+  const ofInput = (x: Tensor, filter: Tensor, dy: Tensor, given: Attrs) =>
+    call(names.input, [shapeOf(x), filter, dy], shared(given));
+  const ofFilter = (x: Tensor, filter: Tensor, dy: Tensor, given: Attrs) =>
+    call(names.filter, [x, shapeOf(filter), dy], shared(given));
+
+  const checkGradient = (input: Shape, filter: Shape, dy: Operand, settings: Settings): void => {
+    const expected = outputShape(describeConvolution(family, input, filter, settings), settings);
+    mergeShapes(shapeOfRank("out_backprop", dy, rank), expected, "out_backprop and the convolution's output");
+  };
+
+  defineOp(names.forward, {
+    inputs: { input: "T", filter: "T" },
+    outputs: { output: "T" },
+    attrs,
+    costly: true,
+    shape: ({ input, filter }, given) => {
+      const settings = settingsOf(given);
+      const [image, weights] = [shapeOfRank("input", input, rank), shapeOfRank("filter", filter, rank)];
+      if (names.forward === "Conv3D" && weights.includes(0)) {
+        throw invalidArgument(`the filter ${showShape(weights)} must not be empty.`);
+      }
+      return outputShape(describeConvolution(family, image, weights, settings), settings);
+    },
+    lower: ({ input, filter }, given, { shapes: [shape] }) =>
+      unlessEmpty([input, filter], shape, () => {
+        const settings = settingsOf(given);
+        const convolution = describeConvolution(family, input.shape, filter.shape, settings);
+        return inFormat(convolve(channelsLast(input, settings), widened(filter), convolution), shape, settings);
+      }),
+    grad: (dy, { input, filter }, context) => ({
+      input: () => ofInput(input, filter, dy, context.attrs),
+      filter: () => ofFilter(input, filter, dy, context.attrs),
+    }),
+  });
+
+  defineOp(names.input, {
+    inputs: { input_sizes: family.sizeAttrs ? "Tshape" : "int32", filter: "T", out_backprop: "T" },
+    outputs: { output: "T" },
+    attrs: { ...attrs, ...family.sizeAttrs },
+    hostInputs: ["input_sizes"],
+    costly: true,
+    shape: ({ input_sizes, filter, out_backprop }, given) => {
+      const settings = settingsOf(given);
+      const weights = shapeOfRank("filter", filter, rank);
+      // Conv2DBackpropInput may be given the height and the width alone.
+      const isSpatial = names.forward === "Conv2D" && input_sizes.partialValues.length === 2;
+      const sizes = shapeGivenBy("input_sizes", input_sizes, isSpatial ? 2 : rank);
+      const [batch] = shapeOfRank("out_backprop", out_backprop, rank);
+      const image = isSpatial ? fromChannelsLast([batch, ...sizes, weights[2]], settings.data_format) : sizes;
+      checkGradient(image, weights, out_backprop, settings);
+      return image;
+    },
+    lower: ({ filter, out_backprop }, given, { shapes: [shape] }) =>
+      unlessEmpty([filter, out_backprop], shape, () => {
+        const settings = settingsOf(given);
+        const convolution = describeConvolution(family, shape, filter.shape, settings);
+        const gradient = inputGradient(widened(filter), channelsLast(out_backprop, settings), convolution);
+        return inFormat(gradient, shape, settings);
+      }),
+    grad: (dx, { filter, out_backprop }, context) => ({
+      filter: () => ofFilter(dx, filter, out_backprop, context.attrs),
+      out_backprop: () => forward(dx, filter, context.attrs),
+    }),
+  });
+
+  defineOp(names.filter, {
+    inputs: { input: "T", filter_sizes: "int32", out_backprop: "T" },
+    outputs: { output: "T" },
+    attrs: { ...attrs, T: attr.type(FLOATS) },
+    hostInputs: ["filter_sizes"],
+    costly: true,
+    shape: ({ input, filter_sizes, out_backprop }, given) => {
+      const weights = shapeGivenBy("filter_sizes", filter_sizes, rank);
+      checkGradient(shapeOfRank("input", input, rank), weights, out_backprop, settingsOf(given));
+      return weights;
+    },
+    lower: ({ input, out_backprop }, given, { shapes: [shape] }) =>
+      unlessEmpty([input, out_backprop], shape, () => {
+        const settings = settingsOf(given);
+        const convolution = describeConvolution(family, input.shape, shape, settings);
+        return filterGradient(channelsLast(input, settings), channelsLast(out_backprop, settings), convolution);
+      }),
+    grad: (dw, { input, out_backprop }, context) => ({
+      input: () => ofInput(input, dw, out_backprop, context.attrs),
+      out_backprop: () => forward(input, dw, context.attrs),
+    }),
+  });
+}
+
+const PLANAR = { ...EXPLICIT_PADDING, data_format: FORMAT_2D, dilations: attr.ints([1, 1, 1, 1]) };
+
+defineConvolution({
+  names: { forward: "Conv2D", input: "Conv2DBackpropInput", filter: "Conv2DBackpropFilter" },
+  rank: 4,
+  dtypes: [...FLOATS, "int32"],
+  attrs: { strides: attr.ints(), use_cudnn_on_gpu: attr.bool(true), ...PLANAR },
+  refuseSteps: unimplemented,
+  group: groupByFilterDepth,
+});
+
+defineConvolution({
+  names: { forward: "Conv3D", input: "Conv3DBackpropInputV2", filter: "Conv3DBackpropFilterV2" },
+  rank: 5,
+  dtypes: FLOATS,
+  attrs: {
+    strides: attr.ints(undefined, 5),
+    padding: PADDING,
+    data_format: FORMAT_3D,
+    dilations: attr.ints([1, 1, 1, 1, 1]),
+  },
+  sizeAttrs: { Tshape: attr.type(INDICES, "int32") },
+  refuseSteps: invalidArgument,
+  group: groupByFilterDepth,
+});
+
+defineConvolution({
+  names: {
+    forward: "DepthwiseConv2dNative",
+    input: "DepthwiseConv2dNativeBackpropInput",
+    filter: "DepthwiseConv2dNativeBackpropFilter",
+  },
+  rank: 4,
+  dtypes: FLOATS,
+  attrs: { strides: attr.ints(), ...PLANAR },
+  refuseSteps: invalidArgument,
+  group: groupByChannel,
+});

@@ -1,0 +1,163 @@
+// Grouped convolution in any number of dimensions, and its two gradients, each as a contraction over a padded copy.
+//
+// Images are [batch, ...positions, channels] and filters [...taps, channels in a group, filters]. With one channel
+// and one filter in each group, both factors vary along the last axis, and `contract` gives the depthwise kernel.
+
+import { assemble, type Piece, pad } from "../../compiler/ir/assemble.ts";
+import type { Index } from "../../compiler/ir/indexing.ts";
+import { rearrange, slice, stored } from "../../compiler/ir/map.ts";
+import { contract } from "../../compiler/ir/reduce.ts";
+import type { Value } from "../../compiler/ir/value.ts";
+import { range } from "../../core/arrays.ts";
+import { inputsOf, outputsOf, tapPosition, tapsOf, type WindowAxis } from "./window.ts";
+
+export interface Convolution {
+  readonly batch: number;
+  readonly axes: readonly WindowAxis[];
+  readonly groups: number;
+  /** Both count within one group. */
+  readonly channels: number;
+  readonly filters: number;
+}
+
+/** Fewer filters in a group than this would leave most lanes of a matrix product empty. */
+const FEWEST_FILTERS_FOR_PRODUCT = 8;
+
+/** Gives each filter of a depthwise convolution a copy of its channel, so that lanes can run across all filters. */
+function withFullLanes(image: Value, convolution: Convolution): [Value, Convolution] {
+  const { groups, channels, filters } = convolution;
+  if (channels > 1 || groups === 1 || filters === 1 || filters >= FEWEST_FILTERS_FOR_PRODUCT) {
+    return [image, convolution];
+  }
+  const repeated = rearrange(image, [...image.shape, filters], (index) => index.slice(0, -1));
+  const shape = image.shape.with(-1, groups * filters);
+  return [stored(repeated).reshape(shape), { ...convolution, groups: groups * filters, filters: 1 }];
+}
+
+/** Splits the last axis into groups, and surrounds the positions with zeros. */
+function groupedAndPadded(image: Value, groups: number, paddings: readonly number[][]): Value {
+  const padded = pad(image, [[0, 0], ...paddings, [0, 0]]);
+  return padded.reshape([...padded.shape.slice(0, -1), groups, image.shape[image.rank - 1] / groups]);
+}
+
+/** Reads the image by window and tap. It is padded first, so that no read needs a clamp. */
+function windowReader(image: Value, { axes, groups }: Convolution) {
+  const paddings = axes.map(({ input, output, taps, stride, dilation, before }) => {
+    const reach = (output - 1) * stride + (taps - 1) * dilation + 1;
+    return [before, Math.max(reach - before - input, 0)];
+  });
+  const padded = groupedAndPadded(image, groups, paddings);
+  const shifted = axes.map((axis) => ({ ...axis, before: 0 }));
+  return (item: Index, window: Index[], tap: Index[], group: Index, channel: Index) =>
+    padded.at([item, ...tapPosition(shifted, window, tap), group, channel]);
+}
+
+export function convolve(input: Value, filter: Value, convolution: Convolution): Value {
+  const [image, layout] = withFullLanes(input, convolution);
+  const { batch, axes, groups, channels, filters } = layout;
+  const imageAt = windowReader(image, layout);
+  const weights = filter.reshape([...tapsOf(axes), channels, groups, filters]);
+  const shape = [batch, ...outputsOf(axes), groups, filters];
+  return contract(shape, [...tapsOf(axes), channels], ([item, ...window], tap) => {
+    const [group, column] = window.slice(-2);
+    return [imageAt(item, window, tap, group, tap[axes.length]), weights.at([...tap, group, column])];
+  });
+}
+
+export function filterGradient(input: Value, dy: Value, convolution: Convolution): Value {
+  const [image, layout] = withFullLanes(input, convolution);
+  const { batch, axes, groups, channels, filters } = layout;
+  const imageAt = windowReader(image, layout);
+  const grouped = dy.reshape([batch, ...outputsOf(axes), groups, filters]);
+  const shape = [...tapsOf(axes), channels, groups, filters];
+  return contract(shape, [batch, ...outputsOf(axes)], (tap, [item, ...window]) => {
+    const [channel, group, column] = tap.slice(-3);
+    return [imageAt(item, window, tap, group, channel), grouped.at([item, ...window, group, column])];
+  });
+}
+
+/**
+ * Along one axis, input position `cycle * stride + phase` is reached by only some taps, which depend on the phase.
+ * Neighbouring phases that differ only by a shift of those taps form a run. The j-th tap of its p-th phase is
+ * `lastTap + p - j * tapStep`, and belongs to window `firstWindow + cycle + j * windowStep`.
+ */
+interface PhaseRun {
+  readonly start: number;
+  length: number;
+  readonly taps: number;
+  readonly lastTap: number;
+  readonly firstWindow: number;
+}
+
+interface Phases {
+  readonly cycles: number;
+  readonly period: number;
+  readonly tapStep: number;
+  readonly windowStep: number;
+  readonly runs: readonly PhaseRun[];
+}
+
+function phasesOf({ input, taps, stride, dilation, before }: WindowAxis): Phases {
+  const phaseOfTap = (tap: number): number => (((tap * dilation - before) % stride) + stride) % stride;
+  const lastTaps = new Map(range(0, taps).map((tap) => [phaseOfTap(tap), tap]));
+  const tapStep = lastTaps.size;
+  const period = Math.min(stride, input);
+  const runs: PhaseRun[] = [];
+  for (let start = 0; start < period; start++) {
+    const lastTap = lastTaps.get(start) ?? -1;
+    const count = Math.floor(lastTap / tapStep) + 1;
+    const firstWindow = count === 0 ? 0 : (start + before - lastTap * dilation) / stride;
+    const run = runs.at(-1);
+    const isAlike = run?.taps === count && run.firstWindow === firstWindow;
+    if (isAlike && (count === 0 || run.lastTap + run.length === lastTap)) run.length++;
+    else runs.push({ start, length: 1, taps: count, lastTap, firstWindow });
+  }
+  const windowStep = tapStep < taps ? (tapStep * dilation) / stride : 0;
+  return { cycles: Math.ceil(input / stride), period, tapStep, windowStep, runs };
+}
+
+/** How many windows the runs read before the first and after the last that exists. */
+function missingWindows({ cycles, windowStep, runs }: Phases, windows: number): number[] {
+  const used = runs.filter(({ taps }) => taps > 0);
+  const ends = used.map(({ firstWindow, taps }) => firstWindow + cycles + (taps - 1) * windowStep);
+  return [Math.max(0, ...used.map(({ firstWindow }) => -firstWindow)), Math.max(windows, ...ends) - windows];
+}
+
+function combinations<T>(lists: readonly (readonly T[])[]): T[][] {
+  return lists.reduce<T[][]>((heads, list) => heads.flatMap((head) => list.map((item) => [...head, item])), [[]]);
+}
+
+/** One contraction for each combination of runs, so that the zeros between strides are never multiplied. */
+export function inputGradient(filter: Value, dy: Value, convolution: Convolution): Value {
+  const { batch, axes, groups, channels, filters } = convolution;
+  const phases = axes.map(phasesOf);
+  const paddings = phases.map((axis, at) => missingWindows(axis, axes[at].output));
+  const padded = groupedAndPadded(dy, groups, paddings);
+  const weights = filter.reshape([...tapsOf(axes), channels, groups, filters]);
+  const shapeWith = (lengths: readonly number[]): number[] => [
+    batch,
+    ...phases.flatMap(({ cycles }, at) => [cycles, lengths[at]]),
+    groups,
+    channels,
+  ];
+
+  const pieceFor = (runs: readonly PhaseRun[]): Piece => {
+    const shape = shapeWith(runs.map(({ length }) => length));
+    const value = contract(shape, [...runs.map(({ taps }) => taps), filters], ([item, ...index], steps) => {
+      const [group, channel] = index.slice(-2);
+      const column = steps[axes.length];
+      const window = runs.map(({ firstWindow }, at) =>
+        index[2 * at].add(steps[at].mul(phases[at].windowStep)).add(firstWindow + paddings[at][0]),
+      );
+      const tap = runs.map(({ lastTap }, at) => index[2 * at + 1].sub(steps[at].mul(phases[at].tapStep)).add(lastTap));
+      return [padded.at([item, ...window, group, column]), weights.at([...tap, channel, group, column])];
+    });
+    return { value, start: [0, ...runs.flatMap(({ start }) => [0, start])] };
+  };
+
+  const pieces = combinations(phases.map(({ runs }) => runs)).map(pieceFor);
+  const interleaved = assemble(shapeWith(phases.map(({ period }) => period)), dy.dtype, pieces);
+  const whole = interleaved.reshape([batch, ...phases.map(({ cycles, period }) => cycles * period), groups * channels]);
+  const origin = whole.shape.map(() => 0);
+  return slice(whole, origin, [batch, ...inputsOf(axes), groups * channels]);
+}

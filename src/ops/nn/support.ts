@@ -1,0 +1,39 @@
+// What the neural-network ops share.
+
+import { castTo } from "../../compiler/ir/map.ts";
+import type { Value } from "../../compiler/ir/value.ts";
+import { isHalf } from "../../core/dtype.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import type { Operand } from "../../core/op.ts";
+import { checkSizes, isKnown, type Shape, showShape, unknownShape } from "../../core/shape.ts";
+import { requireRank } from "../shape-support.ts";
+
+/** Halves as float32, so that an op of several steps rounds only once and can use the matrix-product kernel. */
+export function widened(x: Value): Value {
+  return isHalf(x.dtype) ? castTo(x, "float32") : x;
+}
+
+/** The shape of an input that must have this rank. While tracing, an input of unknown rank is taken to have it. */
+export function shapeOfRank(name: string, x: Operand, rank: number): Shape {
+  return isKnown(x.rank) ? requireRank(name, x, rank) : unknownShape(rank);
+}
+
+/** The shape that a host input spells out. */
+export function shapeGivenBy(name: string, sizes: Operand, rank: number): Shape {
+  shapeOfRank(name, sizes, 1);
+  const shape = sizes.partialValues;
+  if (shape.length !== rank) throw invalidArgument(`${name} must hold ${rank} sizes, but is ${showShape(shape)}.`);
+  return checkSizes(shape);
+}
+
+/** Whether a data format such as NCHW has its channels right after the batch axis. */
+export const isChannelsFirst = (format: string | undefined): boolean => format?.startsWith("NC") ?? false;
+
+/** Reorders one item for each axis, from the data format to channels last. */
+export function toChannelsLast<T>(items: readonly T[], format: string | undefined): readonly T[] {
+  return isChannelsFirst(format) ? [items[0], ...items.slice(2), items[1]] : items;
+}
+
+export function fromChannelsLast<T>(items: readonly T[], format: string | undefined): readonly T[] {
+  return isChannelsFirst(format) ? [items[0], ...items.slice(-1), ...items.slice(1, -1)] : items;
+}
