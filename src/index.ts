@@ -21,3 +21,4 @@ export { type VariableOptions, variable } from "./functional/variable.ts";
 export * from "./ops/api/execute.ts";
 export * as image from "./ops/api/image.ts";
 export { info, type RuntimeInfo } from "./runtime/info.ts";
+export { type Profile, type ProfileEntry, type ProfileOptions, profile } from "./runtime/profile.ts";

@@ -17,6 +17,7 @@ import { labelOf } from "./lowering.ts";
 import { planOf } from "./plan.ts";
 import { addInputsToKey, CompiledSegment, type Segment } from "./segment.ts";
 import type { Task } from "./task.ts";
+import { timed } from "./timeline.ts";
 
 const MOST_PROGRAMS = 2048;
 /** Packed weights and the like, over all programs. */
@@ -128,18 +129,18 @@ export class Device implements TaskContext {
 
   private *runNode(node: GraphNode, inputs: readonly Tensor[]): Task<Tensor[]> {
     try {
-      return yield* this.runUnlowered(node.op, inputs, node.attrs);
+      return yield* this.runUnlowered(node.op, inputs, node.attrs, labelOf(node));
     } catch (error) {
       throw locate(error, labelOf(node));
     }
   }
 
-  private *runUnlowered(op: Op, inputs: readonly Tensor[], attrs: Attrs): Task<Tensor[]> {
+  private *runUnlowered(op: Op, inputs: readonly Tensor[], attrs: Attrs, label = op.name): Task<Tensor[]> {
     const { host, task } = implementationOf(op);
     if (task) return yield* task(inputs, attrs, this);
     const operands = inputs.map((input) => new HostTensor(input));
     const types = outputTypesOf(op.infer(operands, attrs));
-    const results = untracked(() => host?.(operands, attrs, types) ?? []);
+    const results = timed(label, () => untracked(() => host?.(operands, attrs, types) ?? []));
     return types.dtypes.map((dtype, at) => tensorFromResult(results[at], dtype, this.backend.memory));
   }
 }

@@ -10,6 +10,7 @@ import { isInScope } from "../core/scope.ts";
 import { Storage } from "../core/storage.ts";
 import type { Arenas } from "./arena.ts";
 import type { Step, Task } from "./task.ts";
+import { timeableRoutine } from "./timeline.ts";
 
 /** Results that say whether the data was valid. */
 export interface Check {
@@ -180,7 +181,9 @@ export class Program {
     });
     const routines = groups
       .filter((kernels) => kernels.length > 0)
-      .map((kernels) => this.backend.compile(kernels, placeOf, this.blankSlots.length));
+      .map((group) =>
+        timeableRoutine(group, (kernels) => this.backend.compile(kernels, placeOf, this.blankSlots.length)),
+      );
     return { arenaBytes: arena.bytes, allocations, routines };
   }
 

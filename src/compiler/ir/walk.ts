@@ -115,6 +115,20 @@ export function loopsAround(value: Expr | Index, enclosing: readonly Counter[]):
   return enclosing.slice(0, enclosing.findLastIndex((loop) => used.has(loop)) + 1);
 }
 
+/** For each expression under the roots, the loops that run while it is computed: a reduction's own among them. */
+export function enclosingLoops(roots: readonly Expr[], loops: readonly Counter[]): Map<Expr, readonly Counter[]> {
+  const enclosing = new Map<Expr, readonly Counter[]>();
+  for (const expr of subexpressions(roots).reverse()) {
+    const around = loopsAround(expr, enclosing.get(expr) ?? loops);
+    const inside = expr.kind === "reduce" ? [...around, ...expr.loops] : around;
+    enclosing.set(expr, inside);
+    for (const child of childrenOf(expr)) {
+      if (inside.length >= (enclosing.get(child)?.length ?? 0)) enclosing.set(child, inside);
+    }
+  }
+  return enclosing;
+}
+
 export interface RewriteRules {
   readonly counters?: ReadonlyMap<Counter, Index>;
   /** The loops that take the place of a reduction's own. */

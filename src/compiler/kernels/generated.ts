@@ -3,7 +3,7 @@
 import { product } from "../../core/arrays.ts";
 import type { Expr } from "../ir/expr.ts";
 import { type Counter, extentsOf } from "../ir/indexing.ts";
-import { childrenOf, loopsAround, subexpressions } from "../ir/walk.ts";
+import { enclosingLoops } from "../ir/walk.ts";
 import type { KernelCode } from "../vector/code.ts";
 
 export interface LaunchShape {
@@ -35,14 +35,8 @@ export function wantedTiles(nanoseconds: number, threads: number): number {
 
 /** A guess at the time to compute and store the roots in every pass of the loops. */
 export function estimateNanoseconds(roots: readonly Expr[], loops: readonly Counter[], lanes: number): number {
-  const enclosing = new Map<Expr, readonly Counter[]>(roots.map((root) => [root, loops]));
   let nanoseconds = roots.length * product(extentsOf(loops)) * NANOSECONDS_PER_ACCESS;
-  for (const expr of subexpressions(roots).reverse()) {
-    const around = loopsAround(expr, enclosing.get(expr) ?? loops);
-    const inside = expr.kind === "reduce" ? [...around, ...expr.loops] : around;
-    for (const child of childrenOf(expr)) {
-      if (inside.length >= (enclosing.get(child)?.length ?? 0)) enclosing.set(child, inside);
-    }
+  for (const [expr, inside] of enclosingLoops(roots, loops)) {
     nanoseconds +=
       product(extentsOf(inside)) * (expr.kind === "read" ? NANOSECONDS_PER_ACCESS : NANOSECONDS_PER_INSTRUCTION);
   }

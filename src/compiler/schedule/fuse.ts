@@ -10,7 +10,7 @@ import { alu, reduction } from "../ir/build.ts";
 import type { Expr, Read } from "../ir/expr.ts";
 import { type Counter, extentsOf, type Index, positionOfLoops, unflattenIndex } from "../ir/indexing.ts";
 import type { Assembly, Contraction, Mapping, Primitive } from "../ir/primitive.ts";
-import { bind, childrenOf, isContiguousIn, loopsAround, Rewriter, readsOf, subexpressions } from "../ir/walk.ts";
+import { bind, enclosingLoops, isContiguousIn, loopsAround, Rewriter, readsOf } from "../ir/walk.ts";
 import type { Target } from "../vector/target.ts";
 import { Draft } from "./draft.ts";
 import { type Kernel, passCount, rootsOf } from "./kernel.ts";
@@ -43,15 +43,8 @@ interface Summary {
 }
 
 function summarize(roots: readonly Expr[]): Summary {
-  const exprs = subexpressions(roots);
-  const within = new Map<Expr, readonly Counter[]>();
-  for (const expr of exprs.toReversed()) {
-    const around = loopsAround(expr, within.get(expr) ?? []);
-    const inner = expr.kind === "reduce" ? [...around, ...expr.loops] : around;
-    for (const child of childrenOf(expr)) {
-      if (inner.length > (within.get(child)?.length ?? 0)) within.set(child, inner);
-    }
-  }
+  const within = enclosingLoops(roots, []);
+  const exprs = [...within.keys()];
   return {
     cost: exprs.filter((expr) => expr.kind !== "read" && expr.kind !== "constant").length,
     hasReduction: exprs.some((expr) => expr.kind === "reduce"),

@@ -1,0 +1,30 @@
+// How much a kernel computes and moves, for profiles.
+
+import { product, total } from "../../core/arrays.ts";
+import { isFloatType, storedBytes } from "../ir/expr.ts";
+import { extentsOf } from "../ir/indexing.ts";
+import type { Primitive } from "../ir/primitive.ts";
+import { countersOf, enclosingLoops } from "../ir/walk.ts";
+import { type Kernel, passCount, rootsOf } from "./kernel.ts";
+
+export interface Workload {
+  /** Float operations. A function such as exp counts as one, and a multiply-add as two. */
+  readonly operations: number;
+  /** Each element that is read or written counts once. */
+  readonly bytes: number;
+}
+
+export function workloadOf(kernel: Kernel): Workload {
+  const touched = new Map<Primitive, number>();
+  const touch = (primitive: Primitive, elements: number): void => {
+    touched.set(primitive, Math.min(primitive.size, (touched.get(primitive) ?? 0) + elements));
+  };
+  let operations = 0;
+  for (const [expr, loops] of enclosingLoops(rootsOf(kernel.writes), kernel.loops)) {
+    if (expr.kind === "read") touch(expr.source, product(extentsOf([...countersOf(expr)])));
+    else if (isFloatType(expr.type) && (expr.kind === "alu" || expr.kind === "reduce"))
+      operations += product(extentsOf(loops));
+  }
+  for (const { target } of kernel.writes) touch(target, passCount(kernel));
+  return { operations, bytes: total([...touched].map(([{ type }, elements]) => elements * storedBytes(type))) };
+}

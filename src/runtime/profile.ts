@@ -1,0 +1,130 @@
+// `tf.profile`: where the time of a call goes, kernel by kernel.
+
+import { describeKernel } from "../compiler/kernels/describe.ts";
+import { workloadOf } from "../compiler/schedule/workload.ts";
+import { getOrCreate, total } from "../core/arrays.ts";
+import { requireSynchronous } from "../core/dispatch.ts";
+import { invalidArgument } from "../core/errors.ts";
+import { checkOptions } from "../core/options.ts";
+import { collectSpans, type Span } from "./timeline.ts";
+
+export interface ProfileOptions {
+  /** How many times the callback is timed; 1 by default. */
+  runs?: number;
+  /** How many times it runs before that, so that compiling is left out; 1 by default. */
+  warmUpRuns?: number;
+}
+
+/** A generated kernel or a host routine. */
+export interface ProfileEntry {
+  /** The ops, with their node names, that were fused into it. */
+  readonly nodes: readonly string[];
+  /** How often it ran in one run of the callback, and how long that took in all. */
+  readonly calls: number;
+  readonly milliseconds: number;
+  /** Both are 0 for a host routine. */
+  readonly gigaflopsPerSecond: number;
+  readonly gigabytesPerSecond: number;
+  /** The kernel's loops and expressions, for people to read. Their form may change. */
+  readonly source: string;
+}
+
+const SLOWEST_SHOWN = 30;
+
+const nodesOf = (work: Span["work"]): readonly string[] => (typeof work === "string" ? [work] : work.origins);
+
+function entryOf(spans: readonly Span[], runs: number): ProfileEntry {
+  const [{ work }] = spans;
+  const elapsed = total(spans.map(({ start, end }) => end - start));
+  const { operations, bytes } = typeof work === "string" ? { operations: 0, bytes: 0 } : workloadOf(work);
+  const billionsPerSecond = (amount: number): number => (elapsed > 0 ? (amount * spans.length) / elapsed / 1e6 : 0);
+  return {
+    nodes: nodesOf(work),
+    calls: spans.length / runs,
+    milliseconds: elapsed / runs,
+    gigaflopsPerSecond: billionsPerSecond(operations),
+    gigabytesPerSecond: billionsPerSecond(bytes),
+    source: typeof work === "string" ? "host routine" : describeKernel(work).text,
+  };
+}
+
+function shortLabel(nodes: readonly string[]): string {
+  return nodes.length <= 3
+    ? nodes.join(", ")
+    : `${nodes.slice(0, 2).join(", ")}, ${nodes.length - 3} more, ${nodes.at(-1)}`;
+}
+
+export class Profile {
+  /** In the order in which they first ran. */
+  readonly entries: readonly ProfileEntry[];
+  /** The time of all entries in one run. */
+  readonly milliseconds: number;
+
+  /** @internal */
+  constructor(
+    /** @internal */
+    private readonly spans: readonly Span[],
+    runs: number,
+  ) {
+    const byWork = new Map<Span["work"], Span[]>();
+    for (const span of spans) getOrCreate(byWork, span.work, () => []).push(span);
+    this.entries = [...byWork.values()].map((own) => entryOf(own, runs));
+    this.milliseconds = total(this.entries.map((entry) => entry.milliseconds));
+  }
+
+  /** A table of the slowest entries. */
+  toString(): string {
+    const columns = (...cells: string[]): string => cells.map((cell) => cell.padStart(9)).join("");
+    const rows = this.entries
+      .toSorted((a, b) => b.milliseconds - a.milliseconds)
+      .slice(0, SLOWEST_SHOWN)
+      .map(({ milliseconds, calls, gigaflopsPerSecond, gigabytesPerSecond, nodes }) => {
+        const share = `${((100 * milliseconds) / this.milliseconds).toFixed(1)}%`;
+        const rates = [gigaflopsPerSecond, gigabytesPerSecond].map((rate) => rate.toFixed(1));
+        return `${columns(milliseconds.toFixed(3), share, String(calls), ...rates)}  ${shortLabel(nodes)}`;
+      });
+    const summary = `${this.milliseconds.toFixed(3)} ms in ${this.entries.length} kernels and host routines`;
+    return [summary, `${columns("ms", "share", "calls", "GFLOP/s", "GB/s")}  nodes`, ...rows].join("\n");
+  }
+
+  /** Every entry in order, with its nodes and source. */
+  plan(): string {
+    return this.entries.map(({ nodes, source }, at) => `#${at} ${nodes.join(", ")}\n${source}`).join("\n\n");
+  }
+
+  /** JSON in the Trace Event format, which Perfetto opens. */
+  trace(): string {
+    const traceEvents = this.spans.map(({ work, start, end }) => ({
+      name: shortLabel(nodesOf(work)),
+      cat: typeof work === "string" ? "host" : "kernel",
+      ph: "X",
+      ts: 1000 * (start - this.spans[0].start),
+      dur: 1000 * (end - start),
+      pid: 1,
+      tid: 1,
+      args: { nodes: nodesOf(work) },
+    }));
+    return JSON.stringify({ traceEvents });
+  }
+
+  /** @internal */
+  [Symbol.for("nodejs.util.inspect.custom")](): string {
+    return this.toString();
+  }
+}
+
+/** Runs a synchronous callback, at least twice by default, and times each kernel and host routine that it uses. */
+export function profile(run: () => unknown, options: ProfileOptions = {}): Profile {
+  const { runs = 1, warmUpRuns = 1 } = checkOptions("profile", options, ["runs", "warmUpRuns"]);
+  if (!(Number.isInteger(runs) && runs >= 1 && Number.isInteger(warmUpRuns) && warmUpRuns >= 0)) {
+    throw invalidArgument(
+      `profile: runs (${runs}) must be an integer from 1 up, and warmUpRuns (${warmUpRuns}) from 0 up.`,
+    );
+  }
+  const repeat = (count: number): Span[] =>
+    collectSpans(() => {
+      for (let done = 0; done < count; done++) requireSynchronous(run(), "profile");
+    });
+  repeat(warmUpRuns);
+  return new Profile(repeat(runs), runs);
+}
