@@ -22,3 +22,4 @@ export * from "./ops/api/execute.ts";
 export * as image from "./ops/api/image.ts";
 export { info, type RuntimeInfo } from "./runtime/info.ts";
 export { type Profile, type ProfileEntry, type ProfileOptions, profile } from "./runtime/profile.ts";
+export * as random from "./ops/api/random.ts";

@@ -21,3 +21,5 @@ import "./nn/convolution.ts";
 import "./nn/matmul.ts";
 import "./nn/pooling.ts";
 import "./nn/softmax.ts";
+import "./random/fills.ts";
+import "./random/keys.ts";

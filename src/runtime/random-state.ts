@@ -13,3 +13,9 @@ export const randomState: RandomState = { key: crypto.getRandomValues(new BigUin
 export function nextDraw(): BigUint64Array {
   return BigUint64Array.of(randomState.key, randomState.draws++);
 }
+
+/** Starts the sequence of draws afresh under a key. */
+export function restartDraws(key: bigint): void {
+  randomState.key = BigInt.asUintN(64, key);
+  randomState.draws = 0n;
+}

@@ -1,0 +1,101 @@
+// The `tf.random` namespace. Without a `seed`, a function takes the next draw of the global sequence, also on each call
+// of a traced function. With one, it is a pure function of its arguments and gives what TensorFlow's stateless op does.
+
+import { type IntegersLike, type TensorLike, toIntegers, toTensor } from "../../core/convert.ts";
+import { call } from "../../core/dispatch.ts";
+import { type DType, isInteger } from "../../core/dtype.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import type { Attrs } from "../../core/op.ts";
+import { checkOptions, describe } from "../../core/options.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { restartDraws } from "../../runtime/random-state.ts";
+
+export interface SeedOptions {
+  /** Two integers that alone decide the result. Without them, each call gives new numbers. */
+  seed?: IntegersLike;
+}
+
+export interface SampleOptions extends SeedOptions {
+  dtype?: DType;
+}
+
+export interface UniformOptions extends SampleOptions {
+  /** The least value. 0 by default. */
+  minval?: TensorLike;
+  /** The limit, which is left out of the range. 1 by default for floats, and required for integers. */
+  maxval?: TensorLike;
+}
+
+export interface NormalOptions extends SampleOptions {
+  /** 0 by default. */
+  mean?: TensorLike;
+  /** 1 by default. */
+  stddev?: TensorLike;
+}
+
+export interface GammaOptions extends SampleOptions {
+  /** The rate, by which the samples are divided. 1 by default. */
+  beta?: TensorLike;
+}
+
+/** Restarts the global sequence: the same calls in the same order then give the same numbers. */
+export function setSeed(seed: number | bigint): void {
+  if (typeof seed !== "bigint" && !Number.isSafeInteger(seed)) {
+    throw invalidArgument(`setSeed: the seed must be an integer, but got ${describe(seed)}.`);
+  }
+  restartDraws(BigInt(seed));
+}
+
+function toSeed(seed: IntegersLike): Tensor {
+  const isPlain = Array.isArray(seed) && seed.every((part) => typeof part !== "object");
+  return isPlain ? toTensor(seed as TensorLike, "int64") : toIntegers(seed);
+}
+
+/** Calls the stateful op, or with a seed the stateless one, which takes it after the shape. */
+function draw(
+  [stateful, stateless]: readonly [string, string],
+  shape: IntegersLike,
+  seed: IntegersLike | undefined,
+  parameters: readonly Tensor[],
+  attrs?: Attrs,
+): Tensor {
+  if (seed === undefined) return call(stateful, [toIntegers(shape), ...parameters], attrs);
+  return call(stateless, [toIntegers(shape), toSeed(seed), ...parameters], attrs);
+}
+
+/** Numbers spread evenly over [minval, maxval); float32 by default. */
+export function uniform(shape: IntegersLike, options: UniformOptions = {}): Tensor {
+  checkOptions("uniform", options, ["minval", "maxval", "dtype", "seed"]);
+  const { minval, maxval, dtype = "float32", seed } = options;
+  if (isInteger(dtype)) {
+    if (maxval === undefined) throw invalidArgument(`uniform: maxval is required for ${dtype}.`);
+    const bounds = [toTensor(minval ?? 0, dtype), toTensor(maxval, dtype)];
+    const attrs = seed === undefined ? { Tout: dtype } : { dtype };
+    return draw(["RandomUniformInt", "StatelessRandomUniformInt"], shape, seed, bounds, attrs);
+  }
+  const unit = draw(["RandomUniform", "StatelessRandomUniform"], shape, seed, [], { dtype });
+  if (minval === undefined) return maxval === undefined ? unit : unit.mul(maxval);
+  return unit.mul(toTensor(maxval ?? 1, dtype).sub(minval)).add(minval);
+}
+
+function scaledNormal(
+  caller: string,
+  ops: readonly [string, string],
+  shape: IntegersLike,
+  options: NormalOptions,
+): Tensor {
+  const { mean, stddev, dtype = "float32", seed } = checkOptions(caller, options, ["mean", "stddev", "dtype", "seed"]);
+  const standard = draw(ops, shape, seed, [], { dtype });
+  const scaled = stddev === undefined ? standard : standard.mul(stddev);
+  return mean === undefined ? scaled : scaled.add(mean);
+}
+
+/** Normally distributed numbers; float32 by default. */
+export function normal(shape: IntegersLike, options: NormalOptions = {}): Tensor {
+  return scaledNormal("normal", ["RandomStandardNormal", "StatelessRandomNormal"], shape, options);
+}
+
+/** Like `normal`, but numbers two or more standard deviations from the mean are drawn again. */
+export function truncatedNormal(shape: IntegersLike, options: NormalOptions = {}): Tensor {
+  return scaledNormal("truncatedNormal", ["TruncatedNormal", "StatelessTruncatedNormal"], shape, options);
+}

@@ -1,0 +1,134 @@
+// Ops that fill a shape from a distribution without parameters, or with only a range.
+
+import { add, cast, less, rem, sub } from "../../compiler/ir/math.ts";
+import { type DType, FLOATS, INDICES, isBigInteger } from "../../core/dtype.ts";
+import { checkConcreteShape, elementCount } from "../../core/shape.ts";
+import { attr } from "../../runtime/attr.ts";
+import { type AttrSpecs, defineOp } from "../../runtime/define-op.ts";
+import { type Distribution, sample, standardNormals, uniformBits, uniformFloats } from "./lowered-philox.ts";
+import { type Philox, Variates } from "./philox.ts";
+import {
+  KEYED,
+  requestedShape,
+  requireShape,
+  SEED_ATTRS,
+  SEED_TYPE,
+  SEEDED,
+  type Source,
+  STATEFUL,
+} from "./sources.ts";
+
+const WIDE_INTEGERS: readonly DType[] = [...INDICES, "uint32", "uint64"];
+const SHAPE_TYPE = attr.type(INDICES, "int32");
+const FLOAT_TYPE = attr.type(FLOATS, "float32");
+const BITS_TYPE = attr.type(WIDE_INTEGERS, "uint64");
+
+/** The parts of a definition that all these ops share. */
+function signature(source: Source, attrs: AttrSpecs, dtypeAttr = "dtype") {
+  return {
+    inputs: { shape: source === KEYED ? "Tshape" : "T", ...source.inputs },
+    outputs: { output: dtypeAttr },
+    attrs,
+    hostInputs: ["shape", ...source.hostInputs] as const,
+    state: source.state,
+    grad: null,
+  };
+}
+
+function defineFill(name: string, source: Source, attrs: AttrSpecs, how: Distribution | "truncatedNormal"): void {
+  const common = signature(source, attrs);
+  const shape = (inputs: Parameters<Source["check"]>[0]) => {
+    source.check(inputs);
+    return requestedShape(inputs.shape);
+  };
+  if (how === "truncatedNormal") {
+    defineOp(name, {
+      ...common,
+      shape,
+      host: (inputs, values, { shapes: [sizes], dtypes: [dtype] }) => ({
+        shape: sizes,
+        data: truncatedNormals(source.generator(inputs, values), elementCount(checkConcreteShape(sizes)), dtype),
+      }),
+    });
+    return;
+  }
+  defineOp(name, {
+    ...common,
+    shape,
+    lower: (inputs, values, context) =>
+      sample(source.stream(inputs, values, context), elementCount(context.shapes[0]), context.dtypes[0], how),
+  });
+}
+
+/** Normal numbers within two standard deviations. As in TensorFlow, each has 256 words set aside for its attempts. */
+function truncatedNormals(generator: Philox, size: number, dtype: DType): Float32Array | Float64Array {
+  const variates = new Variates(generator, dtype === "float64");
+  const results = dtype === "float64" ? new Float64Array(size) : new Float32Array(size);
+  for (let at = 0; at < size; at++) {
+    if (at % variates.perBlock === 0) variates.seek(at * 64);
+    do results[at] = variates.normal();
+    while (Math.abs(results[at]) >= 2);
+  }
+  return results;
+}
+
+for (const [stateful, stateless, how] of [
+  ["RandomUniform", "StatelessRandomUniform", uniformFloats],
+  ["RandomStandardNormal", "StatelessRandomNormal", standardNormals],
+  ["TruncatedNormal", "StatelessTruncatedNormal", "truncatedNormal"],
+] as const) {
+  defineFill(stateful, STATEFUL, { ...SEED_ATTRS, dtype: attr.type(FLOATS), T: attr.type(INDICES) }, how);
+  defineFill(stateless, SEEDED, { dtype: FLOAT_TYPE, T: SHAPE_TYPE, Tseed: SEED_TYPE }, how);
+  defineFill(`${stateless}V2`, KEYED, { dtype: FLOAT_TYPE, Tshape: SHAPE_TYPE }, how);
+}
+
+defineFill(
+  "StatelessRandomUniformFullInt",
+  SEEDED,
+  { dtype: BITS_TYPE, T: SHAPE_TYPE, Tseed: attr.type(WIDE_INTEGERS, "int64") },
+  uniformBits,
+);
+defineFill("StatelessRandomUniformFullIntV2", KEYED, { dtype: BITS_TYPE, Tshape: SHAPE_TYPE }, uniformBits);
+
+function defineUniformInt(name: string, source: Source, attrs: AttrSpecs, dtypeAttr = "dtype"): void {
+  const common = signature(source, attrs, dtypeAttr);
+  defineOp(name, {
+    ...common,
+    inputs: { ...common.inputs, minval: dtypeAttr, maxval: dtypeAttr },
+    shape: (inputs) => {
+      source.check(inputs);
+      requireShape("minval", inputs.minval, []);
+      requireShape("maxval", inputs.maxval, []);
+      return requestedShape(inputs.shape);
+    },
+    lower: (inputs, values, context) => {
+      const { minval, maxval } = inputs;
+      const size = elementCount(context.shapes[0]);
+      if (size > 0) {
+        context.require(
+          minval,
+          (least) => less(least, maxval.at([])),
+          (least) => `maxval must be greater than minval, which is ${least}.`,
+        );
+      }
+      // The range may not fit the signed type, and unsigned arithmetic wraps to the right result.
+      const [least, limit] = [minval, maxval].map((x) => cast(x.at([]), isBigInteger(x.dtype) ? "uint64" : "uint32"));
+      return sample(source.stream(inputs, values, context), size, minval.dtype, (words, dtype) =>
+        uniformBits(words, dtype).map((bits) => add(least, rem(bits, sub(limit, least)))),
+      );
+    },
+  });
+}
+
+defineUniformInt(
+  "RandomUniformInt",
+  STATEFUL,
+  { ...SEED_ATTRS, Tout: attr.type(INDICES), T: attr.type(INDICES) },
+  "Tout",
+);
+defineUniformInt("StatelessRandomUniformInt", SEEDED, {
+  dtype: attr.type(INDICES),
+  T: attr.type(INDICES),
+  Tseed: SEED_TYPE,
+});
+defineUniformInt("StatelessRandomUniformIntV2", KEYED, { dtype: attr.type(WIDE_INTEGERS), Tshape: SHAPE_TYPE });
