@@ -11,8 +11,15 @@ import "./image/projective.ts";
 import "./image/resize.ts";
 import "./image/suppression.ts";
 
+import "./math/activations.ts";
 import "./math/arithmetic.ts";
+import "./math/casts.ts";
+import "./math/division.ts";
+import "./math/exponential.ts";
+import "./math/logic.ts";
 import "./math/reductions.ts";
+import "./math/scans.ts";
+import "./math/trigonometric.ts";
 
 import "./state/variables.ts";
 
