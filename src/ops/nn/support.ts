@@ -5,7 +5,8 @@ import type { Value } from "../../compiler/ir/value.ts";
 import { isHalf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
-import { checkSizes, isKnown, type Shape, showShape, unknownShape } from "../../core/shape.ts";
+import { checkSizes, isKnown, type Shape, shapesAgree, showShape, unknownShape } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
 import { requireRank } from "../shape-support.ts";
 
 /** Halves as float32, so that an op of several steps rounds only once and can use the matrix-product kernel. */
@@ -36,4 +37,11 @@ export function toChannelsLast<T>(items: readonly T[], format: string | undefine
 
 export function fromChannelsLast<T>(items: readonly T[], format: string | undefined): readonly T[] {
   return isChannelsFirst(format) ? [items[0], ...items.slice(-1), ...items.slice(1, -1)] : items;
+}
+
+/** Broadcasting labels against predictions, such as [n] against [n, 1], would silently give a wrong loss. */
+export function requireSameShape(caller: string, labels: Tensor, predictions: Tensor): void {
+  if (shapesAgree(labels.dims, predictions.dims)) return;
+  const shapes = `${showShape(labels.dims)} and ${showShape(predictions.dims)}`;
+  throw invalidArgument(`${caller}: the labels and the predictions must have the same shape, but have ${shapes}.`);
 }

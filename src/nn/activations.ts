@@ -1,0 +1,39 @@
+// The activations that a layer can be given by name.
+
+import { call } from "../core/dispatch.ts";
+import { invalidArgument } from "../core/errors.ts";
+import { describe } from "../core/options.ts";
+import type { Tensor } from "../core/tensor.ts";
+
+type ActivationFunction = (x: Tensor) => Tensor;
+
+function op(name: string): ActivationFunction {
+  return (x) => call(name, [x]);
+}
+
+const BY_NAME = {
+  linear: (x) => x,
+  relu: op("Relu"),
+  relu6: op("Relu6"),
+  leakyRelu: op("LeakyRelu"),
+  elu: op("Elu"),
+  selu: op("Selu"),
+  gelu: (x) => x.mul(0.5).mul(call("Erfc", [x.mul(-Math.SQRT1_2)])),
+  silu: (x) => x.mul(x.sigmoid()),
+  sigmoid: op("Sigmoid"),
+  tanh: op("Tanh"),
+  softplus: op("Softplus"),
+  softmax: op("Softmax"),
+} satisfies Record<string, ActivationFunction>;
+
+/** What a layer applies to its result: a function, or the name of a common one. */
+export type Activation = keyof typeof BY_NAME | ActivationFunction;
+
+export function toActivation(caller: string, activation: Activation = "linear"): ActivationFunction {
+  if (typeof activation === "function") return activation;
+  if (Object.hasOwn(BY_NAME, activation)) return BY_NAME[activation];
+  const names = Object.keys(BY_NAME).join(", ");
+  throw invalidArgument(
+    `${caller}: activation must be a function or one of ${names}, but got ${describe(activation)}.`,
+  );
+}

@@ -1,0 +1,100 @@
+// Scaled dot-product attention with several heads.
+
+import { toIntegers, toTensor } from "../core/convert.ts";
+import { call } from "../core/dispatch.ts";
+import { isHalf } from "../core/dtype.ts";
+import { invalidArgument } from "../core/errors.ts";
+import { isPlainObject } from "../core/nest.ts";
+import { checkOptions } from "../core/options.ts";
+import { showShape } from "../core/shape.ts";
+import type { Tensor } from "../core/tensor.ts";
+import { dropout } from "../ops/api/nn.ts";
+import { scalarLike, sizeOf } from "../ops/gradient-support.ts";
+import { checkNumber, withChannels } from "./checks.ts";
+import { Dense } from "./linear.ts";
+import { type CallOptions, Layer } from "./module.ts";
+
+export interface AttentionOptions {
+  /** Whether a position may attend only to itself and to earlier ones. */
+  causal?: boolean;
+  /** The rate at which attention weights are dropped in training. 0 by default. */
+  dropout?: number;
+  /** Whether the four projections have a bias. True by default. */
+  useBias?: boolean;
+}
+
+export interface AttentionInputs {
+  /** [batch, queries, features] */
+  query: Tensor;
+  /** [batch, keys, features]. By default `query`. */
+  value?: Tensor;
+  /** By default `value`. */
+  key?: Tensor;
+  /** True where a query may attend to a key: [batch, queries, keys], in which any size may be 1. */
+  mask?: Tensor;
+}
+
+/** Finite, so that a query that may attend to nothing gives no NaN. */
+const MASKED_SCORE = -1e30;
+
+function positions(sequence: Tensor): Tensor {
+  return call("Range", [toIntegers(0), toIntegers(sizeOf(sequence, 1)), toIntegers(1)]);
+}
+
+/** A mask that broadcasts over [batch, heads, queries, keys]. */
+function allowedPairs(query: Tensor, key: Tensor, mask: Tensor | undefined, isCausal: boolean): Tensor | undefined {
+  if (mask && (mask.dtype !== "bool" || mask.rank !== 3)) {
+    throw invalidArgument(`mask must be bool [batch, queries, keys], but is ${mask.dtype} ${showShape(mask.dims)}.`);
+  }
+  const given = mask?.expandDims(1);
+  if (!isCausal) return given;
+  const earlier = positions(query).expandDims(1).greaterEqual(positions(key));
+  return given ? call("LogicalAnd", [given, earlier]) : earlier;
+}
+
+/** Attends from a sequence to itself, or with `AttentionInputs` to another. The result has the query's shape. */
+export class MultiHeadAttention extends Layer<Tensor | AttentionInputs> {
+  readonly query: Dense;
+  readonly key: Dense;
+  readonly value: Dense;
+  output: Dense | undefined;
+  readonly heads: number;
+  readonly headSize: number;
+  readonly #options: Required<AttentionOptions>;
+
+  constructor(heads: number, headSize: number, options: AttentionOptions = {}) {
+    super();
+    const caller = "MultiHeadAttention";
+    const { causal = false, useBias = true } = checkOptions(caller, options, ["causal", "dropout", "useBias"]);
+    this.heads = checkNumber(caller, "a positive integer", "heads", heads);
+    this.headSize = checkNumber(caller, "a positive integer", "headSize", headSize);
+    this.#options = { causal, useBias, dropout: checkNumber(caller, "in [0, 1)", "dropout", options.dropout ?? 0) };
+    this.query = new Dense(heads * headSize, { useBias });
+    this.key = new Dense(heads * headSize, { useBias });
+    this.value = new Dense(heads * headSize, { useBias });
+  }
+
+  protected forward(input: Tensor | AttentionInputs, { training }: CallOptions): Tensor {
+    const inputs = (isPlainObject(input) ? input : { query: input }) as AttentionInputs;
+    checkOptions(this.constructor.name, inputs, ["query", "value", "key", "mask"]);
+    const { x: query, channels } = withChannels(inputs.query, 3, 3);
+    const { x: value } = withChannels(inputs.value ?? query, 3, 3);
+    const { x: key } = withChannels(inputs.key ?? value, 3, 3);
+
+    const queries = this.#byHead(this.query.call(query).mul(this.headSize ** -0.5));
+    const products = queries.matMul(this.#byHead(this.key.call(key)), { transposeB: true });
+    const scores = products.cast(isHalf(query.dtype) ? "float32" : query.dtype);
+    const allowed = allowedPairs(query, key, inputs.mask && toTensor(inputs.mask), this.#options.causal);
+    const masked = allowed ? call("SelectV2", [allowed, scores, scalarLike(MASKED_SCORE, scores)]) : scores;
+    const attention = masked.softmax().cast(query.dtype);
+    const weights = training ? dropout(attention, this.#options.dropout) : attention;
+    const mixed = weights.matMul(this.#byHead(this.value.call(value))).transpose([0, 2, 1, 3]);
+
+    this.output ??= new Dense(channels, { useBias: this.#options.useBias });
+    return this.output.call(mixed.reshape([sizeOf(mixed, 0), sizeOf(mixed, 1), this.heads * this.headSize]));
+  }
+
+  #byHead(x: Tensor): Tensor {
+    return x.reshape([sizeOf(x, 0), sizeOf(x, 1), this.heads, this.headSize]).transpose([0, 2, 1, 3]);
+  }
+}

@@ -1,0 +1,95 @@
+// Layers that chain, reshape, drop or look up.
+
+import { product } from "../core/arrays.ts";
+import { toIntegers, toTensor } from "../core/convert.ts";
+import { call } from "../core/dispatch.ts";
+import { type DType, isInteger } from "../core/dtype.ts";
+import { invalidArgument } from "../core/errors.ts";
+import { checkOptions, describe } from "../core/options.ts";
+import { isKnown } from "../core/shape.ts";
+import type { Tensor } from "../core/tensor.ts";
+import type { Variable } from "../core/variable.ts";
+import { dropout } from "../ops/api/nn.ts";
+import { dimsOf, sizeOf } from "../ops/gradient-support.ts";
+import { checkFunctions, checkNumber } from "./checks.ts";
+import { type Initializer, uniform } from "./initializers.ts";
+import { type CallOptions, Layer } from "./module.ts";
+
+/** Applies layers, and plain functions of a tensor, one after the other. */
+export class Sequential extends Layer {
+  readonly layers: readonly (Layer | ((x: Tensor) => Tensor))[];
+
+  constructor(layers: Sequential["layers"]) {
+    super();
+    const isStage = (stage: unknown): boolean => stage instanceof Layer || typeof stage === "function";
+    if (!Array.isArray(layers) || !layers.every(isStage)) {
+      throw invalidArgument(`Sequential: expected an array of layers and functions, but got ${describe(layers)}.`);
+    }
+    this.layers = [...layers];
+  }
+
+  protected forward(input: Tensor, options: CallOptions): Tensor {
+    return this.layers.reduce(
+      (x, layer) => (layer instanceof Layer ? layer.call(x, options) : layer(x)),
+      toTensor(input),
+    );
+  }
+}
+
+/** Joins all axes but the first. */
+export class Flatten extends Layer {
+  protected forward(input: Tensor): Tensor {
+    const x = toTensor(input);
+    if (x.rank === 0) throw invalidArgument("the input must have a batch axis, but is a scalar.");
+    const features = product(dimsOf(x).slice(1));
+    return x.reshape(isKnown(features) && features > 0 ? [-1, features] : [sizeOf(x, 0), features === 0 ? 0 : -1]);
+  }
+}
+
+/** In training, zeroes each element with probability `rate` and scales up the others. Otherwise it does nothing. */
+export class Dropout extends Layer {
+  readonly rate: number;
+
+  constructor(rate: number) {
+    super();
+    this.rate = checkNumber("Dropout", "in [0, 1)", "rate", rate);
+  }
+
+  protected forward(x: Tensor, { training }: CallOptions): Tensor {
+    return dropout(x, training ? this.rate : 0);
+  }
+}
+
+export interface EmbeddingOptions {
+  /** uniform by default. */
+  initializer?: Initializer;
+  /** float32 by default. */
+  dtype?: DType;
+}
+
+/** Replaces each integer in [0, count) with a learned vector of `size` elements. */
+export class Embedding extends Layer {
+  embeddings: Variable | undefined;
+  readonly count: number;
+  readonly size: number;
+  readonly #initializer: Initializer;
+  readonly #dtype: DType | undefined;
+
+  constructor(count: number, size: number, options: EmbeddingOptions = {}) {
+    super();
+    const { initializer = uniform(), dtype } = checkOptions("Embedding", options, ["initializer", "dtype"]);
+    checkFunctions("Embedding", { initializer });
+    this.count = checkNumber("Embedding", "a positive integer", "count", count);
+    this.size = checkNumber("Embedding", "a positive integer", "size", size);
+    this.#initializer = initializer;
+    this.#dtype = dtype;
+  }
+
+  protected forward(input: Tensor): Tensor {
+    const ids = toTensor(input, "int32");
+    if (!isInteger(ids.dtype)) throw invalidArgument(`the input must be integers, but is ${ids.dtype}.`);
+    const shape = [this.count, this.size];
+    this.embeddings ??= this.newVariable("embeddings", shape, this.#initializer, { dtype: this.#dtype });
+    return call("GatherV2", [this.embeddings.read(), ids.dtype === "int32" ? ids : ids.cast("int64"), toIntegers(0)]);
+  }
+}

@@ -1,0 +1,162 @@
+// Layers that apply a kernel, add a bias and then an activation.
+
+import { times } from "../core/arrays.ts";
+import { invalidArgument } from "../core/errors.ts";
+import { checkOptions, describe } from "../core/options.ts";
+import type { Shape } from "../core/shape.ts";
+import type { Tensor } from "../core/tensor.ts";
+import type { Variable } from "../core/variable.ts";
+import { biasAdd } from "../ops/api/nn.ts";
+import { type ConvolutionOptions, conv1d, conv2d, depthwiseConv2d, type WindowSizes } from "../ops/api/nn-windows.ts";
+import { dimsOf } from "../ops/gradient-support.ts";
+import { type Activation, toActivation } from "./activations.ts";
+import { checkFunctions, checkNumber, withChannels } from "./checks.ts";
+import { glorotUniform, type Initializer, zeros } from "./initializers.ts";
+import { Layer } from "./module.ts";
+
+export interface DenseOptions {
+  activation?: Activation;
+  /** True by default. */
+  useBias?: boolean;
+  /** glorotUniform by default. */
+  kernelInitializer?: Initializer;
+  /** zeros by default. */
+  biasInitializer?: Initializer;
+}
+
+const DENSE_OPTIONS = ["activation", "useBias", "kernelInitializer", "biasInitializer"] as const;
+
+abstract class KernelLayer extends Layer {
+  kernel: Variable | undefined;
+  bias: Variable | undefined;
+  readonly #activation: (x: Tensor) => Tensor;
+  readonly #kernelInitializer: Initializer;
+  readonly #biasInitializer: Initializer | undefined;
+  #channels: number | undefined;
+
+  constructor(caller: string, options: DenseOptions) {
+    super();
+    const { useBias = true, kernelInitializer = glorotUniform(), biasInitializer = zeros() } = options;
+    checkFunctions(caller, { kernelInitializer, biasInitializer });
+    this.#activation = toActivation(caller, options.activation);
+    this.#kernelInitializer = kernelInitializer;
+    this.#biasInitializer = useBias ? biasInitializer : undefined;
+  }
+
+  protected kernelFor(x: Tensor, channels: number, shape: Shape): Variable {
+    this.#channels ??= channels;
+    if (channels !== this.#channels) {
+      throw invalidArgument(`the input's last size is ${channels}, but it was ${this.#channels} in the first call.`);
+    }
+    this.kernel ??= this.newVariable("kernel", shape, this.#kernelInitializer, { dtype: x.dtype });
+    return this.kernel;
+  }
+
+  protected finish(y: Tensor): Tensor {
+    if (!this.#biasInitializer) return this.#activation(y);
+    this.bias ??= this.newVariable("bias", dimsOf(y).slice(-1), this.#biasInitializer, { dtype: y.dtype });
+    return this.#activation(biasAdd(y, this.bias));
+  }
+}
+
+/** Maps the last axis of [batch, ..., features] to `units` values. */
+export class Dense extends KernelLayer {
+  readonly units: number;
+
+  constructor(units: number, options: DenseOptions = {}) {
+    super("Dense", checkOptions("Dense", options, DENSE_OPTIONS));
+    this.units = checkNumber("Dense", "a positive integer", "units", units);
+  }
+
+  protected forward(input: Tensor): Tensor {
+    const { x, channels } = withChannels(input, 2);
+    return this.finish(x.matMul(this.kernelFor(x, channels, [channels, this.units])));
+  }
+}
+
+type Sliding = Omit<ConvolutionOptions, "dataFormat">;
+
+export interface ConvOptions extends DenseOptions, Sliding {
+  /** Into how many independent groups the channels and the filters are split. 1 by default. */
+  groups?: number;
+}
+
+export interface DepthwiseConvOptions extends DenseOptions, Sliding {
+  /** How many filters each channel has. 1 by default. */
+  depthMultiplier?: number;
+}
+
+const WINDOW_OPTIONS = [...DENSE_OPTIONS, "strides", "padding", "dilations"] as const;
+
+function windowShape(caller: string, size: WindowSizes, dimensions: number): Shape {
+  const sizes = Array.isArray(size) ? size : times(dimensions, () => size);
+  if (sizes.length !== dimensions) {
+    throw invalidArgument(
+      `${caller}: kernelSize must be a number or ${dimensions} of them, but got ${describe(size)}.`,
+    );
+  }
+  return sizes.map((taps) => checkNumber(caller, "a positive integer", "kernelSize", taps));
+}
+
+const slidingOf = ({ strides, padding, dilations }: Sliding): Sliding => ({ strides, padding, dilations });
+
+abstract class Convolution extends KernelLayer {
+  readonly filters: number;
+  readonly #groups: number;
+  readonly #window: Shape;
+  readonly #sliding: Sliding;
+
+  constructor(dimensions: 1 | 2, filters: number, kernelSize: WindowSizes, options: ConvOptions) {
+    const caller = `Conv${dimensions}D`;
+    super(caller, checkOptions(caller, options, [...WINDOW_OPTIONS, "groups"]));
+    this.filters = checkNumber(caller, "a positive integer", "filters", filters);
+    this.#groups = checkNumber(caller, "a positive integer", "groups", options.groups ?? 1);
+    this.#window = windowShape(caller, kernelSize, dimensions);
+    this.#sliding = slidingOf(options);
+  }
+
+  protected forward(input: Tensor): Tensor {
+    const rank = this.#window.length + 2;
+    const { x, channels } = withChannels(input, rank, rank);
+    if (channels % this.#groups > 0) {
+      throw invalidArgument(`the input's ${channels} channels do not divide among ${this.#groups} groups.`);
+    }
+    const kernel = this.kernelFor(x, channels, [...this.#window, channels / this.#groups, this.filters]);
+    return this.finish((rank === 3 ? conv1d : conv2d)(x, kernel, this.#sliding));
+  }
+}
+
+/** Convolves [batch, width, channels]. */
+export class Conv1D extends Convolution {
+  constructor(filters: number, kernelSize: WindowSizes, options: ConvOptions = {}) {
+    super(1, filters, kernelSize, options);
+  }
+}
+
+/** Convolves [batch, height, width, channels]. */
+export class Conv2D extends Convolution {
+  constructor(filters: number, kernelSize: WindowSizes, options: ConvOptions = {}) {
+    super(2, filters, kernelSize, options);
+  }
+}
+
+/** Convolves each channel of [batch, height, width, channels] on its own. */
+export class DepthwiseConv2D extends KernelLayer {
+  readonly #multiplier: number;
+  readonly #window: Shape;
+  readonly #sliding: Sliding;
+
+  constructor(kernelSize: WindowSizes, options: DepthwiseConvOptions = {}) {
+    const caller = "DepthwiseConv2D";
+    super(caller, checkOptions(caller, options, [...WINDOW_OPTIONS, "depthMultiplier"]));
+    this.#multiplier = checkNumber(caller, "a positive integer", "depthMultiplier", options.depthMultiplier ?? 1);
+    this.#window = windowShape(caller, kernelSize, 2);
+    this.#sliding = slidingOf(options);
+  }
+
+  protected forward(input: Tensor): Tensor {
+    const { x, channels } = withChannels(input, 4, 4);
+    const kernel = this.kernelFor(x, channels, [...this.#window, channels, this.#multiplier]);
+    return this.finish(depthwiseConv2d(x, kernel, this.#sliding));
+  }
+}

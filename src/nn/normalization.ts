@@ -1,0 +1,97 @@
+// Layers that standardise their input, then scale and shift each channel by what they learn.
+
+import { range } from "../core/arrays.ts";
+import { isHalf } from "../core/dtype.ts";
+import { invalidArgument } from "../core/errors.ts";
+import { checkOptions } from "../core/options.ts";
+import type { Tensor } from "../core/tensor.ts";
+import type { Variable } from "../core/variable.ts";
+import { batchNormalization, moments } from "../ops/api/nn.ts";
+import { dimsOf } from "../ops/gradient-support.ts";
+import { checkNumber, withChannels } from "./checks.ts";
+import { ones, zeros } from "./initializers.ts";
+import { type CallOptions, Layer } from "./module.ts";
+
+export interface LayerNormOptions {
+  /** Added to the variance. 0.001 by default. */
+  epsilon?: number;
+  /** Whether it learns a factor, `gamma`. True by default. */
+  scale?: boolean;
+  /** Whether it learns an offset, `beta`. True by default. */
+  center?: boolean;
+}
+
+export interface BatchNormOptions extends LayerNormOptions {
+  /** How much of the moving statistics each training step keeps. 0.99 by default. */
+  momentum?: number;
+}
+
+interface Statistics {
+  readonly mean: Tensor | Variable;
+  readonly variance: Tensor | Variable;
+}
+
+abstract class Normalization extends Layer {
+  gamma: Variable | undefined;
+  beta: Variable | undefined;
+  readonly #options: Required<LayerNormOptions>;
+  #channels: number | undefined;
+
+  constructor(caller: string, { epsilon = 1e-3, scale = true, center = true }: LayerNormOptions) {
+    super();
+    this.#options = { epsilon: checkNumber(caller, "a number from 0 up", "epsilon", epsilon), scale, center };
+  }
+
+  protected abstract statistics(x: Tensor, channels: number, options: CallOptions): Statistics;
+
+  protected forward(input: Tensor, options: CallOptions): Tensor {
+    const { x, channels } = withChannels(input, 2);
+    this.#channels ??= channels;
+    if (channels !== this.#channels) {
+      throw invalidArgument(`the input's last size is ${channels}, but it was ${this.#channels} in the first call.`);
+    }
+    // A half is too coarse for a variance, and for the small steps of a moving average.
+    const dtype = isHalf(x.dtype) ? "float32" : x.dtype;
+    const { epsilon, scale, center } = this.#options;
+    if (scale) this.gamma ??= this.newVariable("gamma", [channels], ones(), { dtype });
+    if (center) this.beta ??= this.newVariable("beta", [channels], zeros(), { dtype });
+    const wide = x.cast(dtype);
+    const { mean, variance } = this.statistics(wide, channels, options);
+    return batchNormalization(wide, mean, variance, { scale: this.gamma, offset: this.beta, epsilon }).cast(x.dtype);
+  }
+}
+
+/** Standardises each vector along the last axis. */
+export class LayerNorm extends Normalization {
+  constructor(options: LayerNormOptions = {}) {
+    super("LayerNorm", checkOptions("LayerNorm", options, ["epsilon", "scale", "center"]));
+  }
+
+  protected statistics(x: Tensor): Statistics {
+    return moments(x, { axis: -1, keepDims: true });
+  }
+}
+
+/** Standardises each channel: by the batch's statistics in training, and otherwise by their moving averages. */
+export class BatchNorm extends Normalization {
+  movingMean: Variable | undefined;
+  movingVariance: Variable | undefined;
+  readonly #momentum: number;
+
+  constructor(options: BatchNormOptions = {}) {
+    super("BatchNorm", checkOptions("BatchNorm", options, ["epsilon", "scale", "center", "momentum"]));
+    this.#momentum = checkNumber("BatchNorm", "in [0, 1)", "momentum", options.momentum ?? 0.99);
+  }
+
+  protected statistics(x: Tensor, channels: number, { training }: CallOptions): Statistics {
+    const state = { dtype: x.dtype, trainable: false };
+    this.movingMean ??= this.newVariable("movingMean", [channels], zeros(), state);
+    this.movingVariance ??= this.newVariable("movingVariance", [channels], ones(), state);
+    // An empty batch has no statistics, and its NaNs would stay in the averages for good.
+    if (!training || dimsOf(x).includes(0)) return { mean: this.movingMean, variance: this.movingVariance };
+    const batch = moments(x, { axis: range(0, dimsOf(x).length - 1) });
+    this.movingMean.assignAdd(batch.mean.sub(this.movingMean).mul(1 - this.#momentum));
+    this.movingVariance.assignAdd(batch.variance.sub(this.movingVariance).mul(1 - this.#momentum));
+    return batch;
+  }
+}

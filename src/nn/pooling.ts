@@ -1,0 +1,45 @@
+// Layers that shrink [batch, ...positions, channels], over however many spatial axes the input has.
+
+import { range } from "../core/arrays.ts";
+import { checkOptions } from "../core/options.ts";
+import type { Tensor } from "../core/tensor.ts";
+import { avgPool, maxPool, type WindowOptions, type WindowSizes } from "../ops/api/nn-windows.ts";
+import { dimsOf } from "../ops/gradient-support.ts";
+import { withChannels } from "./checks.ts";
+import { Layer } from "./module.ts";
+
+export type PoolingOptions = Omit<WindowOptions, "dataFormat">;
+
+abstract class Pooling extends Layer {
+  protected readonly options: PoolingOptions;
+
+  constructor(
+    readonly size: WindowSizes = 2,
+    options: PoolingOptions = {},
+  ) {
+    super();
+    this.options = { ...checkOptions(new.target.name, options, ["strides", "padding"]) };
+  }
+}
+
+/** The maximum of each window. By default windows have size 2 and do not overlap. */
+export class MaxPooling extends Pooling {
+  protected forward(x: Tensor): Tensor {
+    return maxPool(x, this.size, this.options);
+  }
+}
+
+/** The mean of each window. By default windows have size 2 and do not overlap. */
+export class AveragePooling extends Pooling {
+  protected forward(x: Tensor): Tensor {
+    return avgPool(x, this.size, this.options);
+  }
+}
+
+/** The mean over all positions: [batch, channels]. */
+export class GlobalAveragePooling extends Layer {
+  protected forward(input: Tensor): Tensor {
+    const { x } = withChannels(input, 3);
+    return x.mean({ axis: range(1, dimsOf(x).length - 1) });
+  }
+}
