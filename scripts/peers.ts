@@ -10,7 +10,7 @@ import { existsSync, mkdirSync, mkdtempSync, rmSync, symlinkSync } from "node:fs
 import { homedir } from "node:os";
 import { join, relative, resolve } from "node:path";
 
-const root = resolve(process.env.MILLRACE_PEERS || join(homedir(), ".cache", "millrace", "peers"));
+export const peersFolder = resolve(process.env.MILLRACE_PEERS || join(homedir(), ".cache", "millrace", "peers"));
 
 function createEnvironment(prefix: string, packages: string[]): void {
   const options = ["--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"];
@@ -28,12 +28,12 @@ function createEnvironment(prefix: string, packages: string[]): void {
 
 function install(folder: string, packages: string[]): void {
   console.error(`Installing ${packages.join(" ")} in ${folder}`);
-  mkdirSync(root, { recursive: true });
+  mkdirSync(peersFolder, { recursive: true });
   const attempt = mkdtempSync(`${folder}-`);
   const prefix = join(attempt, "env");
   try {
     createEnvironment(prefix, packages);
-    symlinkSync(relative(root, prefix), folder);
+    symlinkSync(relative(peersFolder, prefix), folder);
   } catch (error) {
     rmSync(attempt, { recursive: true, force: true });
     if (!existsSync(folder)) throw error;
@@ -42,7 +42,7 @@ function install(folder: string, packages: string[]): void {
 
 /** The path of `program` in the peer called `name`, which is made of the conda-forge `packages`. */
 export function peerProgram(name: string, packages: string[], program: string): string {
-  const folder = join(root, name);
+  const folder = join(peersFolder, name);
   if (!existsSync(folder)) install(folder, packages);
   const path = join(folder, "bin", program);
   if (!existsSync(path)) throw new Error(`${path} is missing. Delete ${folder} to have it installed again.`);

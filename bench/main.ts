@@ -1,0 +1,46 @@
+// npm run bench: times Millrace beside its peers in one interleaved run. docs/performance.md has the method.
+
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { cpus } from "node:os";
+import { Command } from "commander";
+import { info } from "millrace";
+import { allCases } from "./cases.ts";
+import { type CaseResult, measure } from "./measure.ts";
+import { chartOf, tablesOf } from "./report.ts";
+import { exportModels, modelsFolder } from "./set-up.ts";
+
+const OUTPUT = ".cache/bench";
+const PAGE = "docs/performance.md";
+
+const program = new Command("npm run bench --")
+  .description("Times Millrace beside its peers. MILLRACE_TARGET and MILLRACE_THREADS apply to the peers too.")
+  .argument("[words...]", "run only the cases whose names contain one of these")
+  .option("--rounds <count>", "turns that each peer gets", Number, 7)
+  .option("--publish", `put the tables and the chart in ${PAGE}`)
+  .parse();
+const { rounds, publish } = program.opts<{ rounds: number; publish?: boolean }>();
+const cases = allCases(modelsFolder).filter(({ name }) => program.args.length === 0 || program.args.some((word) => name.includes(word)));
+if (cases.length === 0) program.error(`The cases are:\n${allCases(modelsFolder).map(({ name }) => name).join("\n")}`);
+if (cases.some(({ task }) => "model" in task)) exportModels();
+
+const { target, threads } = info();
+const heldToAvx2 = target === "avx2" ? { ONEDNN_MAX_CPU_ISA: "AVX2", XLA_FLAGS: "--xla_cpu_max_isa=AVX2" } : {};
+const environment = { ...process.env, ...heldToAvx2, MILLRACE_THREADS: String(threads), TF_CPP_MIN_LOG_LEVEL: "2" };
+
+const results: CaseResult[] = [];
+for (const benchmark of cases) {
+  const result = await measure(benchmark, { threads, rounds, environment });
+  const times = Object.entries(result.peers).map(([peer, { milliseconds }]) => `${peer} ${milliseconds.toPrecision(3)}`);
+  console.error(`${benchmark.name} (ms): ${times.join(", ")}`);
+  results.push(result);
+}
+
+const report = `${cpus()[0].model.trim()}, target \`${target}\`, ${threads} threads, Node ${process.versions.node}.\n\n${tablesOf(results)}`;
+console.log(`\n${report}`);
+mkdirSync(OUTPUT, { recursive: true });
+writeFileSync(`${OUTPUT}/results.md`, report);
+writeFileSync(`${OUTPUT}/results.svg`, chartOf(results));
+if (publish) {
+  writeFileSync(PAGE, readFileSync(PAGE, "utf8").replace(/(?<=<!-- results -->\n).*(?=<!-- end of results -->)/s, () => report));
+  writeFileSync("docs/performance.svg", chartOf(results));
+}

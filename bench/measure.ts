@@ -1,0 +1,124 @@
+// Measures one case. Each peer has a process of its own. They take turns, and all but the one whose turn it is are
+// stopped, so that no idle thread pool spins beside it.
+
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { createInterface } from "node:readline";
+import type { Case, PeerName } from "./cases.ts";
+import type { Reading, Request } from "./peers/serve.ts";
+import { commandOf, packagesFolder } from "./set-up.ts";
+
+const TURN_MILLISECONDS = 250;
+/** Relative to the largest element of TensorFlow's answer. */
+const TOLERANCE = 2e-3;
+
+export interface Settings {
+  readonly threads: number;
+  readonly rounds: number;
+  readonly environment: NodeJS.ProcessEnv;
+}
+
+export interface PeerResult extends Reading {
+  /** From starting the process to its first answer. */
+  readonly startMilliseconds: number;
+}
+
+export interface CaseResult {
+  readonly case: Case;
+  readonly peers: Partial<Record<PeerName, PeerResult>>;
+  /** Our time beside a process that keeps one core busy, for inference at batch 1. */
+  readonly busyMilliseconds: number | undefined;
+}
+
+class PeerProcess {
+  readonly readings: Reading[] = [];
+  answer: number[] = [];
+  startMilliseconds = 0;
+  private readonly child: ChildProcessWithoutNullStreams;
+  private readonly lines: AsyncIterator<string>;
+  private readonly startedAt: number;
+  private errorText = "";
+
+  constructor(
+    readonly request: Request,
+    environment: NodeJS.ProcessEnv,
+  ) {
+    const [program, ...args] = commandOf(request.peer);
+    this.startedAt = performance.now();
+    this.child = spawn(program, [...args, JSON.stringify(request)], { env: environment });
+    this.child.stderr.on("data", (text) => {
+      this.errorText += text;
+    });
+    this.lines = createInterface({ input: this.child.stdout })[Symbol.asyncIterator]();
+  }
+
+  async awaitAnswer(): Promise<void> {
+    this.answer = await this.nextReply();
+    this.startMilliseconds = performance.now() - this.startedAt;
+  }
+
+  takeTurn(): Promise<Reading> {
+    this.child.kill("SIGCONT");
+    this.child.stdin.write(`${TURN_MILLISECONDS}\n`);
+    return this.nextReply();
+  }
+
+  end(): void {
+    this.child.kill("SIGKILL");
+  }
+
+  private async nextReply<T>(): Promise<T> {
+    const { value, done } = await this.lines.next();
+    if (done) throw new Error(`${this.request.peer} ended early:\n${this.errorText.slice(-3000)}`);
+    this.child.kill("SIGSTOP");
+    return JSON.parse(value);
+  }
+}
+
+function verify({ answer, request }: PeerProcess, expected: readonly number[]): void {
+  const allowed = TOLERANCE * Math.max(...expected.map(Math.abs));
+  const wrong = expected.findIndex((value, at) => !(Math.abs(answer[at] - value) <= allowed));
+  if (wrong >= 0) throw new Error(`${request.peer} gave ${answer[wrong]} where TensorFlow gave ${expected[wrong]}.`);
+}
+
+const medianTime = (readings: readonly Reading[]): number =>
+  readings.map((reading) => reading.milliseconds).sort((a, b) => a - b)[readings.length >> 1];
+
+async function besideBusyProcess(peer: PeerProcess): Promise<Reading> {
+  const busy = spawn(process.execPath, ["-e", "console.log(); for (;;);"]);
+  try {
+    await new Promise((started) => busy.stdout.once("data", started));
+    return await peer.takeTurn();
+  } finally {
+    busy.kill("SIGKILL");
+    await new Promise((ended) => busy.once("exit", ended));
+  }
+}
+
+export async function measure(benchmark: Case, { threads, rounds, environment }: Settings): Promise<CaseResult> {
+  const { task } = benchmark;
+  const processes: PeerProcess[] = [];
+  try {
+    for (const peer of ["millrace" as const, ...benchmark.peers]) {
+      processes.push(new PeerProcess({ peer, task, threads, packages: packagesFolder }, environment));
+      await processes[processes.length - 1].awaitAnswer();
+    }
+    const [ours, tensorflow] = processes;
+    for (const peer of processes) {
+      if (peer === ours || peer.answer.length > 0) verify(peer, tensorflow.answer);
+      await peer.takeTurn();
+    }
+
+    const busy: Reading[] = [];
+    for (let round = 0; round < rounds; round++) {
+      for (const peer of processes) peer.readings.push(await peer.takeTurn());
+      if (task.kind === "inference" && task.input.shape[0] === 1) busy.push(await besideBusyProcess(ours));
+    }
+    const results = processes.map(({ request, readings, startMilliseconds }) => [
+      request.peer,
+      { milliseconds: medianTime(readings), peakBytes: readings[rounds - 1].peakBytes, startMilliseconds },
+    ]);
+    return { case: benchmark, peers: Object.fromEntries(results), busyMilliseconds: busy.length > 0 ? medianTime(busy) : undefined };
+  } finally {
+    for (const peer of processes) peer.end();
+  }
+}

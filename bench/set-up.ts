@@ -1,0 +1,46 @@
+// Installs the peers and exports the models, once, beside the peers of the interop tests.
+
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { buildSync } from "esbuild";
+import { peerProgram, peersFolder, tensorflowPython } from "../scripts/peers.ts";
+import type { PeerName } from "./cases.ts";
+
+const NPM_PEERS = ["onnxruntime-node@1.30", "@tensorflow/tfjs@4.22", "@tensorflow/tfjs-backend-wasm@4.22"];
+const BUILT = ".cache/bench";
+
+export const packagesFolder = join(peersFolder, "npm");
+export const modelsFolder = join(peersFolder, "models");
+
+function once(folder: string, step: string, command: () => readonly string[]): void {
+  const marker = join(folder, `${step}.done`);
+  if (existsSync(marker)) return;
+  mkdirSync(folder, { recursive: true });
+  const [program, ...args] = command();
+  execFileSync(program, args, { stdio: ["ignore", 2, 2] });
+  writeFileSync(marker, "");
+}
+
+export function exportModels(): void {
+  once(modelsFolder, "saved-models", () => [tensorflowPython(), "bench/export/saved_models.py", modelsFolder]);
+}
+
+/** Node peers run as plain JavaScript, so that a TypeScript loader does not add to their start-up. */
+function nodeCommand(name: string): string[] {
+  const outfile = join(BUILT, `${name}.mjs`);
+  const entryPoints = [`bench/peers/${name}.ts`];
+  buildSync({ entryPoints, outfile, bundle: true, format: "esm", platform: "node", packages: "external", external: ["millrace", "#*"] });
+  return [process.execPath, outfile];
+}
+
+/** The command that starts a peer, after whatever set-up it needs. */
+export function commandOf(peer: PeerName): string[] {
+  if (peer === "millrace" || peer === "machine") return nodeCommand(peer);
+  if (peer.startsWith("tensorflow")) return [tensorflowPython(), "bench/peers/tensorflow_peer.py"];
+  once(packagesFolder, "packages", () => ["npm", "install", "--ignore-scripts", "--prefix", packagesFolder, ...NPM_PEERS]);
+  if (peer !== "onnxruntime") return nodeCommand("tfjs");
+  const python = (): string => peerProgram("torch", ["python=3.11", "pytorch-cpu", "torchvision", "onnx"], "python");
+  once(modelsFolder, "onnx-twins", () => [python(), "bench/export/onnx_twins.py", modelsFolder]);
+  return nodeCommand(peer);
+}
