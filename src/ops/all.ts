@@ -1,7 +1,15 @@
 // Importing this file registers every op.
 
 import "./array/constants.ts";
+import "./array/gather.ts";
+import "./array/identity.ts";
+import "./array/join.ts";
+import "./array/pad.ts";
+import "./array/ranges.ts";
+import "./array/reorder.ts";
 import "./array/shapes.ts";
+import "./array/slice.ts";
+import "./array/unsorted-segments.ts";
 
 import "./image/color.ts";
 import "./image/crop.ts";

@@ -1,0 +1,78 @@
+// Ops that pass tensors on unchanged. Tensors are immutable, so even the copying ones share their input.
+
+import { invalidArgument, notFound } from "../../core/errors.ts";
+import type { Operand, TensorType } from "../../core/op.ts";
+import { isKnown, mergeShapes, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
+import { attr } from "../../runtime/attr.ts";
+import { defineOp, listOf } from "../../runtime/define-op.ts";
+
+function sameType(x: Operand): Omit<TensorType, "dtype"> {
+  return { shape: isKnown(x.rank) ? x.shape : null, contents: x.contents };
+}
+
+function narrowedType(x: Operand, wanted: Shape | null): Omit<TensorType, "dtype"> {
+  const { shape, contents } = sameType(x);
+  if (!shapesAgree(shape, wanted)) {
+    throw invalidArgument(`input has shape ${showShape(shape)}, but ${showShape(wanted)} is expected.`);
+  }
+  return { shape: shape && wanted ? mergeShapes(shape, wanted, "input and shape") : (shape ?? wanted), contents };
+}
+
+const signature = { inputs: { input: "T" }, outputs: { output: "T" }, attrs: { T: attr.type() } };
+
+const passOn = {
+  shape: ({ input }: { input: Operand }) => sameType(input),
+  foldSizes: ({ input }: { input: Operand }) => input.partialValues,
+  lower: <T>({ input }: { input: T }): T => input,
+};
+
+defineOp("Identity", { ...signature, ...passOn, grad: (dy) => ({ input: dy }) });
+
+defineOp("StopGradient", { ...signature, ...passOn, grad: null });
+
+defineOp(["Snapshot", "GuaranteeConst"], { ...signature, ...passOn });
+
+defineOp("PreventGradient", {
+  ...signature,
+  ...passOn,
+  attrs: { T: attr.type(), message: attr.string("") },
+  grad: (_dy, _inputs, { attrs }) => {
+    throw notFound(`the gradient is switched off here. ${attrs.message}`.trim());
+  },
+});
+
+defineOp("EnsureShape", {
+  ...signature,
+  ...passOn,
+  attrs: { shape: attr.shape(), T: attr.type() },
+  shape: ({ input }, { shape }) => narrowedType(input, shape),
+  grad: (dy) => ({ input: dy }),
+});
+
+defineOp("PlaceholderWithDefault", {
+  ...passOn,
+  inputs: { input: "dtype" },
+  outputs: { output: "dtype" },
+  attrs: { dtype: attr.type(), shape: attr.shape() },
+  shape: ({ input }, { shape }) => narrowedType(input, shape),
+  grad: (dy) => ({ input: dy }),
+});
+
+defineOp("DeepCopy", {
+  inputs: { x: "T" },
+  outputs: { y: "T" },
+  attrs: { T: attr.type() },
+  shape: ({ x }) => sameType(x),
+  lower: ({ x }) => x,
+});
+
+defineOp("IdentityN", {
+  inputs: { input: listOf("T") },
+  outputs: { output: listOf("T") },
+  attrs: { T: attr.types(undefined, undefined, 1) },
+  shape: ({ input }) => input.map(sameType),
+  lower: ({ input }) => input,
+  grad: (dy) => ({ input: dy }),
+});
+
+defineOp("NoOp", { inputs: {}, outputs: {}, shape: () => [], lower: () => [] });

@@ -1,0 +1,110 @@
+// Reductions of the slices that have equal segment ids, in any order. Slices with a negative id are dropped.
+
+import type { Index } from "../../compiler/ir/indexing.ts";
+import { fill, toIndex } from "../../compiler/ir/map.ts";
+import { add, greaterEqual, less, max, min, mul } from "../../compiler/ir/math.ts";
+import { call } from "../../core/dispatch.ts";
+import { type DType, INDICES, integerRange, isInteger, NUMBERS, REALS } from "../../core/dtype.ts";
+import { MAX_ELEMENTS } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { attr } from "../../runtime/attr.ts";
+import { defineOp } from "../../runtime/define-op.ts";
+import { type Combine, scatterRows } from "./scatter-lowering.ts";
+import { choose, countValue, shapeAfterPrefix } from "./support.ts";
+
+/** What the gradients of sorted and unsorted reductions need to know of a call. */
+export interface Segments {
+  readonly data: Tensor;
+  readonly output: Tensor;
+  /** For each slice of the data, its segment's slice of `x`. */
+  spread(x: Tensor): Tensor;
+  /** Applies another reduction of the same segments. */
+  reduce(kind: "Sum" | "Prod", x: Tensor): Tensor;
+}
+
+export type SegmentGradient = (dy: Tensor, segments: Segments) => Tensor;
+
+export const sumGradient: SegmentGradient = (dy, { spread }) => spread(dy);
+
+/** Elements that tie for the extreme share its gradient. */
+export const extremeGradient: SegmentGradient = (dy, { data, output, spread, reduce }) => {
+  const isExtreme = data.equal(spread(output));
+  const ties = reduce("Sum", isExtreme.cast(dy.dtype));
+  return choose(isExtreme, spread(dy.div(ties)), 0);
+};
+
+/** Dividing the product by an element fails at a zero, so zeros are counted and the rest multiplied without them. */
+export const productGradient: SegmentGradient = (dy, { data, output, spread, reduce }) => {
+  const isZero = data.equal(0);
+  const zeros = reduce("Sum", isZero.cast("int32"));
+  const nonzero = choose(isZero, 1, data);
+  const others = choose(isZero, spread(reduce("Prod", nonzero)), spread(output).div(nonzero));
+  return spread(choose(zeros.greater(1), 0, dy)).mul(others);
+};
+
+const LARGEST_FLOAT: Partial<Record<DType, number>> = {
+  float16: 65504,
+  bfloat16: (2 - 2 ** -7) * 2 ** 127,
+  float32: (2 - 2 ** -23) * 2 ** 127,
+};
+
+const highestOf = (dtype: DType): number | bigint =>
+  isInteger(dtype) ? integerRange(dtype).max : (LARGEST_FLOAT[dtype] ?? Number.MAX_VALUE);
+const lowestOf = (dtype: DType): number | bigint => (isInteger(dtype) ? integerRange(dtype).min : -highestOf(dtype));
+
+/** Gathers slices by id, with zeros for a negative id. */
+function spreadOver(ids: Tensor, x: Tensor): Tensor {
+  const wide = ids.dtype === "int64" ? ids : ids.cast("int32");
+  return call("GatherNd", [x, wide.expandDims(-1)], { bad_indices_policy: "IGNORE" });
+}
+
+interface Reduction {
+  readonly dtypes: readonly DType[];
+  readonly ids?: readonly DType[];
+  /** The result for a segment that has no slices. */
+  readonly initial: (dtype: DType) => number | bigint;
+  readonly combine: Combine;
+  readonly gradient: SegmentGradient;
+}
+
+const REDUCTIONS: Record<string, Reduction> = {
+  Sum: { dtypes: NUMBERS, ids: ["int16", ...INDICES], initial: () => 0, combine: add, gradient: sumGradient },
+  Prod: { dtypes: NUMBERS, initial: () => 1, combine: mul, gradient: productGradient },
+  Max: { dtypes: REALS, initial: lowestOf, combine: max, gradient: extremeGradient },
+  Min: { dtypes: REALS, initial: highestOf, combine: min, gradient: extremeGradient },
+};
+
+for (const [kind, { dtypes, ids = INDICES, initial, combine, gradient }] of Object.entries(REDUCTIONS)) {
+  defineOp(`UnsortedSegment${kind}`, {
+    inputs: { data: "T", segment_ids: "Tindices", num_segments: "Tnumsegments" },
+    outputs: { output: "T" },
+    attrs: { T: attr.type(dtypes), Tindices: attr.type(ids), Tnumsegments: attr.type(INDICES, "int32") },
+    hostInputs: ["num_segments"],
+    shape: ({ data, segment_ids, num_segments }) => [
+      countValue("num_segments", num_segments),
+      ...shapeAfterPrefix("data", data, "segment_ids", segment_ids),
+    ],
+    lower: ({ data, segment_ids }, { T }, context) => {
+      const [shape] = context.shapes;
+      const [count] = shape;
+      if (data.size > 0) {
+        context.require(
+          segment_ids,
+          (id) => less(id, Math.min(count, MAX_ELEMENTS)),
+          (id, at) => `segment_ids[${at}] = ${id} is not in [0, ${count}).`,
+        );
+      }
+      const flat = segment_ids.reshape([segment_ids.size]);
+      const targetOf = (at: Index) => ({ row: toIndex(flat.at([at]), count), isValid: greaterEqual(flat.at([at]), 0) });
+      return scatterRows(fill(shape, initial(T), T), flat.size, targetOf, data, combine);
+    },
+    grad: (dy, { data, segment_ids, num_segments }, { outputs: { output } }) => ({
+      data: gradient(dy, {
+        data,
+        output,
+        spread: (x) => spreadOver(segment_ids, x),
+        reduce: (other, x) => call(`UnsortedSegment${other}`, [x, segment_ids, num_segments]),
+      }),
+    }),
+  });
+}
