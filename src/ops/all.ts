@@ -13,8 +13,10 @@ import "./array/unsorted-segments.ts";
 
 import "./image/color.ts";
 import "./image/crop.ts";
+import "./image/distorted-box.ts";
 import "./image/draw-boxes.ts";
 import "./image/edit-distance.ts";
+import "./image/glimpse.ts";
 import "./image/projective.ts";
 import "./image/resize.ts";
 import "./image/suppression.ts";
