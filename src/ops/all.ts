@@ -38,5 +38,9 @@ import "./nn/convolution.ts";
 import "./nn/matmul.ts";
 import "./nn/pooling.ts";
 import "./nn/softmax.ts";
+import "./random/choices.ts";
 import "./random/fills.ts";
 import "./random/keys.ts";
+import "./random/parameterized.ts";
+
+import "./signal/fft.ts";

@@ -1,14 +1,16 @@
 // The `tf.random` namespace. Without a `seed`, a function takes the next draw of the global sequence, also on each call
 // of a traced function. With one, it is a pure function of its arguments and gives what TensorFlow's stateless op does.
 
-import { type IntegersLike, type TensorLike, toIntegers, toTensor } from "../../core/convert.ts";
-import { call } from "../../core/dispatch.ts";
+import { type IntegersLike, type TensorLike, toIntegers, toTensor, toTensors } from "../../core/convert.ts";
+import { call, dispatch } from "../../core/dispatch.ts";
 import { type DType, isInteger } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Attrs } from "../../core/op.ts";
 import { checkOptions, describe } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { restartDraws } from "../../runtime/random-state.ts";
+import { shapeOf } from "../gradient-support.ts";
+import { PHILOX } from "../random/sources.ts";
 
 export interface SeedOptions {
   /** Two integers that alone decide the result. Without them, each call gives new numbers. */
@@ -98,4 +100,43 @@ export function normal(shape: IntegersLike, options: NormalOptions = {}): Tensor
 /** Like `normal`, but numbers two or more standard deviations from the mean are drawn again. */
 export function truncatedNormal(shape: IntegersLike, options: NormalOptions = {}): Tensor {
   return scaledNormal("truncatedNormal", ["TruncatedNormal", "StatelessTruncatedNormal"], shape, options);
+}
+
+/** The shape that a stateless op needs to draw `shape` samples for each element of `parameters`. */
+function shapeForEach(shape: IntegersLike, parameters: Tensor): Tensor {
+  return call("ConcatV2", [toIntegers(shape).cast("int32"), shapeOf(parameters), toIntegers(0)]);
+}
+
+/** Gamma-distributed numbers. The result's shape is `shape` followed by that of `alpha` and `beta` broadcast together. */
+export function gamma(shape: IntegersLike, alpha: TensorLike, options: GammaOptions = {}): Tensor {
+  const { beta = 1, dtype, seed } = checkOptions("gamma", options, ["beta", "dtype", "seed"]);
+  const given = toTensor(alpha, dtype);
+  const [concentration, rate] = toTensors([given.cast(dtype ?? given.dtype), beta]);
+  const alphas = concentration.add(call("ZerosLike", [rate]));
+  const sizes = seed === undefined ? shape : shapeForEach(shape, alphas);
+  return draw(["RandomGamma", "StatelessRandomGammaV2"], sizes, seed, [alphas]).div(rate);
+}
+
+/** Poisson-distributed counts, float32 by default. The result's shape is `shape` followed by that of `rate`. */
+export function poisson(shape: IntegersLike, rate: TensorLike, options: SampleOptions = {}): Tensor {
+  const { dtype = "float32", seed } = checkOptions("poisson", options, ["dtype", "seed"]);
+  const rates = toTensor(rate);
+  const sizes = seed === undefined ? shape : shapeForEach(shape, rates);
+  return draw(["RandomPoissonV2", "StatelessRandomPoisson"], sizes, seed, [rates], { dtype });
+}
+
+/** For each row of `logits`, of shape [rows, classes], draws `numSamples` class numbers; int64 by default. */
+export function categorical(logits: TensorLike, numSamples: IntegersLike, options: SampleOptions = {}): Tensor {
+  const { dtype, seed } = checkOptions("categorical", options, ["dtype", "seed"]);
+  const inputs = [toTensor(logits), toIntegers(numSamples)];
+  if (seed === undefined) return call("Multinomial", inputs, { output_dtype: dtype });
+  return call("StatelessMultinomial", [...inputs, toSeed(seed)], { output_dtype: dtype });
+}
+
+/** Puts the slices along the first axis in a random order. */
+export function shuffle(value: TensorLike, options: SeedOptions = {}): Tensor {
+  const { seed } = checkOptions("shuffle", options, ["seed"]);
+  if (seed === undefined) return call("RandomShuffle", [toTensor(value)]);
+  const keyAndCounter = dispatch("StatelessRandomGetKeyCounter", [toSeed(seed)]);
+  return call("StatelessShuffle", [toTensor(value), ...keyAndCounter, toIntegers(PHILOX)]);
 }

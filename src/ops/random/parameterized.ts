@@ -1,0 +1,233 @@
+// Distributions whose parameters are tensors. The parameters broadcast to the last axes of the result.
+
+import { toTensor } from "../../core/convert.ts";
+import { call } from "../../core/dispatch.ts";
+import { type DType, INDICES, integerRange, isInteger } from "../../core/dtype.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import type { Operand } from "../../core/op.ts";
+import {
+  broadcastShapes,
+  checkConcreteShape,
+  elementCount,
+  isKnown,
+  type Shape,
+  shapesAgree,
+  showShape,
+} from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { attr } from "../../runtime/attr.ts";
+import { type AttrSpecs, defineOp } from "../../runtime/define-op.ts";
+import type { HostResult, HostTensor } from "../../runtime/host.ts";
+import type { OutputTypes } from "../../runtime/implementation.ts";
+import { sumToShapeOf } from "../gradient-support.ts";
+import { broadcastPosition } from "../host-broadcast.ts";
+import { Variates } from "./philox.ts";
+import { Attempts, sampleBinomial, sampleGamma, samplePoisson, truncatedNormalAttempt } from "./samplers.ts";
+import { KEYED, requestedShape, SEED_ATTRS, SEED_TYPE, SEEDED, type Source, STATEFUL } from "./sources.ts";
+
+const PARAMETER_TYPES: readonly DType[] = ["float16", "float32", "float64"];
+const COUNT_TYPES: readonly DType[] = [...PARAMETER_TYPES, ...INDICES];
+
+/** A stateful op puts the parameters' shape after `shape`. For a stateless one, `shape` already ends with it. */
+function sampleShape(source: Source, inputs: Readonly<Record<string, Operand>>, parameters: readonly Operand[]): Shape {
+  source.check(inputs);
+  const shape = requestedShape(inputs.shape);
+  if (source === STATEFUL) return [...shape, ...parameters[0].shape];
+  if (!parameters.every(({ rank }) => isKnown(rank))) return shape;
+  const batch = broadcastShapes(...parameters.map((parameter) => parameter.shape));
+  if (!shapesAgree(shape.slice(Math.max(shape.length - batch.length, 0)), batch)) {
+    throw invalidArgument(`shape ${showShape(shape)} must end with the parameters' shape, ${showShape(batch)}.`);
+  }
+  return shape;
+}
+
+/** Given one value of each parameter, a function that draws the sample of a given number. */
+type Sampler = (parameters: number[]) => (sampleNumber: number) => number;
+
+/** Samples are numbered, and drawn, with all those of one set of parameters together. */
+function sampleAll(parameters: readonly HostTensor[], outputs: OutputTypes, sampler: Sampler): HostResult {
+  const [[shape], [dtype]] = [outputs.shapes, outputs.dtypes];
+  const data = new Float64Array(elementCount(checkConcreteShape(shape)));
+  if (data.length === 0) return { shape, data };
+  const batch = broadcastShapes(...parameters.map((parameter) => parameter.shape));
+  const sets = elementCount(batch);
+  const columns = parameters.map(({ numbers, shape: own }) => ({ numbers, position: broadcastPosition(own, batch) }));
+  let sampleNumber = 0;
+  for (let set = 0; set < sets; set++) {
+    const draw = sampler(columns.map(({ numbers, position }) => numbers[position(set)]));
+    for (let at = set; at < data.length; at += sets) data[at] = draw(sampleNumber++);
+  }
+  if (!isInteger(dtype)) return { shape, data };
+  const limit = Number(integerRange(dtype).max + 1n);
+  const misfit = data.find((sample) => !(sample < limit));
+  if (misfit !== undefined) throw invalidArgument(`the parameters gave the sample ${misfit}, which is no ${dtype}.`);
+  return { shape, data: data.map(Math.trunc) };
+}
+
+/** RandomGammaGrad has no halves. */
+const widened = (x: Tensor): Tensor => (x.dtype === "float16" ? x.cast("float32") : x);
+
+function defineGamma(name: string, source: Source, shapeType: string, dtype: string, attrs: AttrSpecs): void {
+  defineOp(name, {
+    inputs: { shape: shapeType, ...source.inputs, alpha: dtype },
+    outputs: { output: dtype },
+    attrs,
+    hostInputs: ["shape", ...source.hostInputs],
+    state: source.state,
+    shape: (inputs) => sampleShape(source, inputs, [inputs.alpha]),
+    host: (inputs, values, outputs) => {
+      const attempts = new Attempts(source.generator(inputs, values));
+      return sampleAll(
+        [inputs.alpha],
+        outputs,
+        ([alpha]) =>
+          (number) =>
+            sampleGamma(attempts, number, alpha),
+      );
+    },
+    grad: (dy, { alpha }, { outputs: { output } }) => {
+      const slope = call("RandomGammaGrad", [widened(alpha), widened(output)]).cast(dy.dtype);
+      return { alpha: sumToShapeOf(dy.mul(slope), alpha) };
+    },
+  });
+}
+
+defineGamma("RandomGamma", STATEFUL, "S", "T", { ...SEED_ATTRS, S: attr.type(INDICES), T: attr.type(PARAMETER_TYPES) });
+defineGamma("StatelessRandomGammaV2", SEEDED, "T", "dtype", {
+  dtype: attr.type(PARAMETER_TYPES),
+  T: attr.type(INDICES),
+  Tseed: SEED_TYPE,
+});
+defineGamma("StatelessRandomGammaV3", KEYED, "shape_dtype", "dtype", {
+  dtype: attr.type(PARAMETER_TYPES),
+  shape_dtype: attr.type(INDICES, "int32"),
+});
+
+function definePoisson(name: string, source: Source, inputs: Record<string, string>, attrs: AttrSpecs): void {
+  const [rate] = Object.keys(inputs).slice(-1);
+  defineOp(name, {
+    inputs,
+    outputs: { output: "dtype" },
+    attrs,
+    hostInputs: ["shape"],
+    state: source.state,
+    shape: (operands) => sampleShape(source, operands, [operands[rate]]),
+    host: (tensors, values, outputs) => {
+      const attempts = new Attempts(source.generator(tensors, values));
+      return sampleAll(
+        [tensors[rate]],
+        outputs,
+        ([mean]) =>
+          (number) =>
+            samplePoisson(attempts, number, mean),
+      );
+    },
+    grad: source === SEEDED ? null : undefined,
+  });
+}
+
+definePoisson(
+  "RandomPoissonV2",
+  STATEFUL,
+  { shape: "S", rate: "R" },
+  {
+    ...SEED_ATTRS,
+    S: attr.type(INDICES),
+    R: attr.type(COUNT_TYPES, "float64"),
+    dtype: attr.type(COUNT_TYPES, "int64"),
+  },
+);
+definePoisson(
+  "StatelessRandomPoisson",
+  SEEDED,
+  { shape: "T", seed: "Tseed", lam: "Rtype" },
+  { Rtype: attr.type(COUNT_TYPES), dtype: attr.type(COUNT_TYPES), T: attr.type(INDICES), Tseed: SEED_TYPE },
+);
+
+defineOp("StatelessRandomBinomial", {
+  inputs: { shape: "S", seed: "Tseed", counts: "T", probs: "T" },
+  outputs: { output: "dtype" },
+  attrs: {
+    S: attr.type(INDICES),
+    Tseed: SEED_TYPE,
+    T: attr.type(COUNT_TYPES, "float64"),
+    dtype: attr.type(COUNT_TYPES, "int64"),
+  },
+  hostInputs: ["shape"],
+  shape: (inputs) => sampleShape(SEEDED, inputs, [inputs.counts, inputs.probs]),
+  host: (inputs, attrs, outputs) => {
+    const attempts = new Attempts(SEEDED.generator(inputs, attrs));
+    const round = attrs.T === "float64" ? Number : Math.fround;
+    const sampler: Sampler =
+      ([n, p]) =>
+      (number) =>
+        sampleBinomial(attempts, number, n, p, round);
+    return sampleAll([inputs.counts, inputs.probs], outputs, sampler);
+  },
+  grad: null,
+});
+
+/** Every method accepts about half of its attempts, unless rounding has swallowed the interval. */
+const MOST_ATTEMPTS = 1000;
+
+function truncatedNormalSampler(variates: Variates): Sampler {
+  return ([mean, stddev, minval, maxval]) => {
+    const refuse = (why: string): Error =>
+      invalidArgument(`${why}, but the mean is ${mean}, stddev ${stddev}, minval ${minval} and maxval ${maxval}.`);
+    if (!(stddev > 0 && minval < maxval && (Number.isFinite(minval) || Number.isFinite(maxval)))) {
+      throw refuse("stddev must be positive, minval less than maxval, and one of those finite");
+    }
+    // Mirroring leaves the bound that matters as the lower one.
+    const scale = minval === Number.NEGATIVE_INFINITY || maxval < mean ? -stddev : stddev;
+    const bounds = [(minval - mean) / scale, (maxval - mean) / scale];
+    variates.dropRestOfBlock();
+    const attempt = truncatedNormalAttempt(variates, Math.min(...bounds), Math.max(...bounds));
+    return () => {
+      for (let count = 0; count < MOST_ATTEMPTS; count++) {
+        const z = attempt();
+        if (!Number.isNaN(z)) return z * scale + mean;
+      }
+      throw refuse("the bounds must leave room for a sample");
+    };
+  };
+}
+
+/** The least normal number of a dtype, and the gap above 1. */
+const FLOAT_LIMITS: Partial<Record<DType, readonly number[]>> = {
+  float16: [2 ** -14, 2 ** -10],
+  float32: [2 ** -126, 2 ** -23],
+};
+
+const normalCdf = (z: Tensor): Tensor => call("Erfc", [z.mul(-Math.SQRT1_2)]).mul(0.5);
+
+defineOp("StatelessParameterizedTruncatedNormal", {
+  inputs: { shape: "S", seed: "Tseed", means: "dtype", stddevs: "dtype", minvals: "dtype", maxvals: "dtype" },
+  outputs: { output: "dtype" },
+  attrs: { S: attr.type(INDICES), Tseed: SEED_TYPE, dtype: attr.type(PARAMETER_TYPES) },
+  hostInputs: ["shape"],
+  shape: (inputs) => sampleShape(SEEDED, inputs, [inputs.means, inputs.stddevs, inputs.minvals, inputs.maxvals]),
+  host: (inputs, attrs, outputs) => {
+    const variates = new Variates(SEEDED.generator(inputs, attrs), attrs.dtype === "float64");
+    const { means, stddevs, minvals, maxvals } = inputs;
+    return sampleAll([means, stddevs, minvals, maxvals], outputs, truncatedNormalSampler(variates));
+  },
+  // A sample moves with a bound so as to keep its quantile. Like TensorFlow, the rule for the mean and the deviation
+  // takes the bounds to move along with them.
+  grad: (dy, { means, stddevs, minvals, maxvals }, { outputs: { output } }) => {
+    const [low, z, high] = [minvals, output, maxvals].map((x) => x.sub(means).div(stddevs));
+    const [tiny, epsilon] = FLOAT_LIMITS[dy.dtype] ?? [2 ** -1022, Number.EPSILON];
+    const massBelow = (x: Tensor): Tensor => normalCdf(x).sub(normalCdf(low));
+    const quantile = massBelow(z)
+      .div(massBelow(high))
+      .maximum(tiny)
+      .minimum(1 - epsilon);
+    const throughBound = (bound: Tensor, share: Tensor): Tensor =>
+      dy.mul(z.square().sub(bound.square()).mul(0.5).add(share.log()).exp());
+    return {
+      means: () => sumToShapeOf(dy, means),
+      stddevs: () => sumToShapeOf(dy.mul(z), stddevs),
+      minvals: () => sumToShapeOf(throughBound(low, toTensor(1, dy.dtype).sub(quantile)), minvals),
+      maxvals: () => sumToShapeOf(throughBound(high, quantile), maxvals),
+    };
+  },
+});
