@@ -19,10 +19,16 @@ export interface InputSpec {
 }
 
 export type Task =
-  | { readonly kind: "inference" | "training"; readonly model: ModelName; readonly folder: string; readonly input: InputSpec }
+  | {
+      readonly kind: "inference" | "training";
+      readonly model: ModelName;
+      readonly folder: string;
+      readonly input: InputSpec;
+    }
   | { readonly kind: "mnist" | "matmul" | "chain" | "sum" | "add"; readonly input: InputSpec };
 
-export type PeerName = "millrace" | "tensorflow" | "tensorflow-xla" | "onnxruntime" | "tfjs-wasm" | "tfjs-cpu" | "machine";
+export type PeerName =
+  "millrace" | "tensorflow" | "tensorflow-xla" | "onnxruntime" | "tfjs-wasm" | "tfjs-cpu" | "machine";
 
 export interface Case {
   readonly name: string;
@@ -35,12 +41,22 @@ const TENSORFLOW: readonly PeerName[] = ["tensorflow", "tensorflow-xla"];
 const STREAM_LENGTH = 24 * 2 ** 20;
 
 export function allCases(folder: string): Case[] {
-  const onModel = (kind: "inference" | "training", model: ModelName, batch: number, peers: readonly PeerName[]): Case => {
+  const onModel = (
+    kind: "inference" | "training",
+    model: ModelName,
+    batch: number,
+    peers: readonly PeerName[],
+  ): Case => {
     const input = { ...MODELS[model], shape: [batch, ...MODELS[model].shape] };
     const name = `${model}${kind === "training" ? " training" : ""}, batch ${batch}`;
     return { name, task: { kind, model, folder, input }, peers };
   };
-  const plain = (name: string, kind: "mnist" | "matmul" | "chain" | "sum" | "add", shape: number[], peers: readonly PeerName[]): Case => ({
+  const plain = (
+    name: string,
+    kind: "mnist" | "matmul" | "chain" | "sum" | "add",
+    shape: number[],
+    peers: readonly PeerName[],
+  ): Case => ({
     name,
     task: { kind, input: { shape, low: kind === "sum" || kind === "mnist" ? 0 : -1, high: 1 } },
     peers,

@@ -19,8 +19,15 @@ const program = new Command("npm run bench --")
   .option("--publish", `put the tables and the chart in ${PAGE}`)
   .parse();
 const { rounds, publish } = program.opts<{ rounds: number; publish?: boolean }>();
-const cases = allCases(modelsFolder).filter(({ name }) => program.args.length === 0 || program.args.some((word) => name.includes(word)));
-if (cases.length === 0) program.error(`The cases are:\n${allCases(modelsFolder).map(({ name }) => name).join("\n")}`);
+const cases = allCases(modelsFolder).filter(
+  ({ name }) => program.args.length === 0 || program.args.some((word) => name.includes(word)),
+);
+if (cases.length === 0)
+  program.error(
+    `The cases are:\n${allCases(modelsFolder)
+      .map(({ name }) => name)
+      .join("\n")}`,
+  );
 if (cases.some(({ task }) => "model" in task)) exportModels();
 
 const { target, threads } = info();
@@ -30,7 +37,9 @@ const environment = { ...process.env, ...heldToAvx2, MILLRACE_THREADS: String(th
 const results: CaseResult[] = [];
 for (const benchmark of cases) {
   const result = await measure(benchmark, { threads, rounds, environment });
-  const times = Object.entries(result.peers).map(([peer, { milliseconds }]) => `${peer} ${milliseconds.toPrecision(3)}`);
+  const times = Object.entries(result.peers).map(
+    ([peer, { milliseconds }]) => `${peer} ${milliseconds.toPrecision(3)}`,
+  );
   console.error(`${benchmark.name} (ms): ${times.join(", ")}`);
   results.push(result);
 }
@@ -41,6 +50,9 @@ mkdirSync(OUTPUT, { recursive: true });
 writeFileSync(`${OUTPUT}/results.md`, report);
 writeFileSync(`${OUTPUT}/results.svg`, chartOf(results));
 if (publish) {
-  writeFileSync(PAGE, readFileSync(PAGE, "utf8").replace(/(?<=<!-- results -->\n).*(?=<!-- end of results -->)/s, () => report));
+  writeFileSync(
+    PAGE,
+    readFileSync(PAGE, "utf8").replace(/(?<=<!-- results -->\n).*(?=<!-- end of results -->)/s, () => report),
+  );
   writeFileSync("docs/performance.svg", chartOf(results));
 }

@@ -117,7 +117,11 @@ export async function measure(benchmark: Case, { threads, rounds, environment }:
       request.peer,
       { milliseconds: medianTime(readings), peakBytes: readings[rounds - 1].peakBytes, startMilliseconds },
     ]);
-    return { case: benchmark, peers: Object.fromEntries(results), busyMilliseconds: busy.length > 0 ? medianTime(busy) : undefined };
+    return {
+      case: benchmark,
+      peers: Object.fromEntries(results),
+      busyMilliseconds: busy.length > 0 ? medianTime(busy) : undefined,
+    };
   } finally {
     for (const peer of processes) peer.end();
   }

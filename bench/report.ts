@@ -30,14 +30,23 @@ const atBatch = (results: readonly CaseResult[], batch: number): CaseResult[] =>
 
 function speedTable(results: readonly CaseResult[]): string {
   const rivals = Object.values(RIVALS);
-  const rows = results.map((result) => [result.case.name, significant(ourTime(result)), ...rivals.map((peers) => factor(speedUp(result, peers)))]);
+  const rows = results.map((result) => [
+    result.case.name,
+    significant(ourTime(result)),
+    ...rivals.map((peers) => factor(speedUp(result, peers))),
+  ]);
   for (const batch of [1, 16]) {
     const group = atBatch(results, batch);
     const mean = (peers: readonly PeerName[]): number | undefined => {
       const ratios = group.flatMap((result) => speedUp(result, peers) ?? []);
       return ratios.length > 0 ? product(ratios) ** (1 / ratios.length) : undefined;
     };
-    if (group.length > 1) rows.push([`**Geometric mean of ${group.length} models, batch ${batch}**`, "", ...rivals.map((peers) => factor(mean(peers)))]);
+    if (group.length > 1)
+      rows.push([
+        `**Geometric mean of ${group.length} models, batch ${batch}**`,
+        "",
+        ...rivals.map((peers) => factor(mean(peers))),
+      ]);
   }
   return table(["Case", "Millrace, ms", ...Object.keys(RIVALS).map((name) => `vs ${name}`)], rows);
 }
@@ -48,7 +57,10 @@ function limitTable(results: readonly CaseResult[]): string {
     const limit = result.peers.machine?.milliseconds;
     if (limit === undefined) return [];
     const elements = product(task.input.shape);
-    const [work, unit] = task.kind === "matmul" ? [2 * elements * task.input.shape[0], "GFLOP/s"] : [(task.kind === "sum" ? 4 : 12) * elements, "GB/s"];
+    const [work, unit] =
+      task.kind === "matmul"
+        ? [2 * elements * task.input.shape[0], "GFLOP/s"]
+        : [(task.kind === "sum" ? 4 : 12) * elements, "GB/s"];
     const rate = (milliseconds: number): string => `${significant(work / milliseconds / 1e6)} ${unit}`;
     return [[name, rate(ourTime(result)), rate(limit), `${Math.round((100 * limit) / ourTime(result))}%`]];
   });
@@ -58,11 +70,17 @@ function limitTable(results: readonly CaseResult[]): string {
 function processTable(results: readonly CaseResult[]): string {
   const rows = atBatch(results, 1).flatMap(({ case: { name }, peers: { millrace, tensorflow }, busyMilliseconds }) => {
     if (!millrace || !tensorflow || !busyMilliseconds) return [];
-    const start = [significant(millrace.startMilliseconds / 1000), factor(tensorflow.startMilliseconds / millrace.startMilliseconds)];
+    const start = [
+      significant(millrace.startMilliseconds / 1000),
+      factor(tensorflow.startMilliseconds / millrace.startMilliseconds),
+    ];
     const memory = [millrace, tensorflow].map(({ peakBytes }) => (peakBytes / 1e6).toFixed(0));
     return [[name, ...start, ...memory, factor(busyMilliseconds / millrace.milliseconds)]];
   });
-  return table(["Case", "First answer, s", "vs TensorFlow", "Peak MB", "TensorFlow's", "Slower beside a busy process"], rows);
+  return table(
+    ["Case", "First answer, s", "vs TensorFlow", "Peak MB", "TensorFlow's", "Slower beside a busy process"],
+    rows,
+  );
 }
 
 export function tablesOf(results: readonly CaseResult[]): string {
@@ -74,7 +92,9 @@ const CHART = { width: 760, labels: 230, top: 56, bar: 11, gap: 8, pixelsPerDoub
 
 /** Bars on a logarithmic scale, to the right of the line where we are faster. */
 export function chartOf(results: readonly CaseResult[]): string {
-  const shapes = Object.keys(RIVALS).map((name, at) => `<text x="${CHART.labels + 150 * at}" y="40" fill="${COLOURS[at]}">■ ${name}</text>`);
+  const shapes = Object.keys(RIVALS).map(
+    (name, at) => `<text x="${CHART.labels + 150 * at}" y="40" fill="${COLOURS[at]}">■ ${name}</text>`,
+  );
   let y = CHART.top;
   for (const result of results) {
     shapes.push(`<text x="${CHART.labels}" y="${y + CHART.bar - 1}" text-anchor="end">${result.case.name}</text>`);

@@ -30,7 +30,15 @@ export function exportModels(): void {
 function nodeCommand(name: string): string[] {
   const outfile = join(BUILT, `${name}.mjs`);
   const entryPoints = [`bench/peers/${name}.ts`];
-  buildSync({ entryPoints, outfile, bundle: true, format: "esm", platform: "node", packages: "external", external: ["millrace", "#*"] });
+  buildSync({
+    entryPoints,
+    outfile,
+    bundle: true,
+    format: "esm",
+    platform: "node",
+    packages: "external",
+    external: ["millrace", "#*"],
+  });
   return [process.execPath, outfile];
 }
 
@@ -38,7 +46,14 @@ function nodeCommand(name: string): string[] {
 export function commandOf(peer: PeerName): string[] {
   if (peer === "millrace" || peer === "machine") return nodeCommand(peer);
   if (peer.startsWith("tensorflow")) return [tensorflowPython(), "bench/peers/tensorflow_peer.py"];
-  once(packagesFolder, "packages", () => ["npm", "install", "--ignore-scripts", "--prefix", packagesFolder, ...NPM_PEERS]);
+  once(packagesFolder, "packages", () => [
+    "npm",
+    "install",
+    "--ignore-scripts",
+    "--prefix",
+    packagesFolder,
+    ...NPM_PEERS,
+  ]);
   if (peer !== "onnxruntime") return nodeCommand("tfjs");
   const python = (): string => peerProgram("torch", ["python=3.11", "pytorch-cpu", "torchvision", "onnx"], "python");
   once(modelsFolder, "onnx-twins", () => [python(), "bench/export/onnx_twins.py", modelsFolder]);

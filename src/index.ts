@@ -22,6 +22,6 @@ export * from "./ops/api/execute.ts";
 export * as image from "./ops/api/image.ts";
 export * from "./ops/api/nn.ts";
 export * from "./ops/api/nn-windows.ts";
+export * as random from "./ops/api/random.ts";
 export { info, type RuntimeInfo } from "./runtime/info.ts";
 export { type Profile, type ProfileEntry, type ProfileOptions, profile } from "./runtime/profile.ts";
-export * as random from "./ops/api/random.ts";

@@ -14,7 +14,9 @@ const session = await ort.InferenceSession.create(join(task.folder, `${task.mode
 const { shape, integers } = task.input;
 const values = fillPattern(task.input);
 const channelsFirst = shape.length === 4 ? [shape[0], shape[3], shape[1], shape[2]] : shape;
-const input = integers ? new ort.Tensor("int64", BigInt64Array.from(values, BigInt), shape) : new ort.Tensor(values, channelsFirst);
+const input = integers
+  ? new ort.Tensor("int64", BigInt64Array.from(values, BigInt), shape)
+  : new ort.Tensor(values, channelsFirst);
 
 const run = () => session.run({ input });
 const outputs = await run();

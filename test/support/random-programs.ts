@@ -126,10 +126,15 @@ export class ProgramMaker {
   window(x, axis) {
     const [width, step, before] = [1 + this.below(5), 1 + this.below(2), this.below(3)];
     const shape = x.shape.with(axis, Math.ceil(x.shape[axis] / step));
+    const weights = this.input([width, shape.at(-1)], x.dtype);
     const sums = map(shape, (index) =>
       m.reduceOver("add", [width], ([tap]) => {
         const at = index[axis].mul(step).add(tap).sub(before);
-        return m.select(m.isWithin(at, x.shape[axis]), x.at(index.with(axis, at)), 0);
+        return m.select(
+          m.isWithin(at, x.shape[axis]),
+          m.mul(x.at(index.with(axis, at)), weights.at([tap, index.at(-1)])),
+          0,
+        );
       }),
     );
     return this.shrink(sums, x.dtype);

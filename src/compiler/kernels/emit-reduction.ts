@@ -16,6 +16,7 @@ import { type LoopShape, type Scope, writeLoops } from "./scope.ts";
 /** Inner loops are unrolled while they have no more passes than this, and their code stays this small. */
 const MOST_UNROLLED_PASSES = 9;
 const MOST_UNROLLED_NODES = 80;
+const MOST_UNROLLED_TERMS = 35;
 const ACCUMULATORS = 4;
 
 function combine(v: VectorBuilder, { op, type }: Reduction, left: Vector, right: Vector): Vector {
@@ -53,19 +54,22 @@ function identityVector(v: VectorBuilder, { op, type }: Reduction): Vector {
 function withinLanes(emitter: Emitter, reduction: Reduction, peers: readonly Scope[]): Vector[] {
   const { v } = emitter;
   const { loops, body } = reduction;
-  const mostPasses = Math.min(MOST_UNROLLED_PASSES, MOST_UNROLLED_NODES / subexpressions([body]).length);
+  const mostPasses = Math.min(
+    MOST_UNROLLED_PASSES,
+    MOST_UNROLLED_NODES / subexpressions([body]).length,
+    MOST_UNROLLED_TERMS / peers.length,
+  );
   const shapeOf = (loop: Counter): LoopShape => {
     const passes = product(extentsOf(loops.slice(loops.indexOf(loop))));
     return { unroll: passes <= mostPasses ? loop.extent : 1 };
   };
   const sums = peers.map(() => v.accumulator(identityVector(v, reduction)));
   writeLoops(v, peers, loops, shapeOf, (scopes) => {
+    // Peer by peer, so that a read which neighbouring windows share is soon done with.
     const steps = scopes.length / peers.length;
-    for (let step = 0; step < steps; step++) {
-      sums.forEach((sum, peer) => {
-        accumulate(emitter, reduction, sum, scopes[peer * steps + step]);
-      });
-    }
+    scopes.forEach((scope, at) => {
+      accumulate(emitter, reduction, sums[Math.floor(at / steps)], scope);
+    });
   });
   return sums.map((sum) => v.settle(sum));
 }

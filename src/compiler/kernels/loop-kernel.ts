@@ -1,8 +1,8 @@
 // Generates the code of maps, reductions, windows, scatters and scans: nested loops of which the last is vectorised and
 // the first are cut into tiles.
 
-import { product, roundUp } from "../../core/arrays.ts";
-import type { Reduction } from "../ir/expr.ts";
+import { product, range, roundUp } from "../../core/arrays.ts";
+import type { Read, Reduction } from "../ir/expr.ts";
 import { type Counter, extentsOf } from "../ir/indexing.ts";
 import {
   countersOf,
@@ -21,11 +21,12 @@ import type { KernelDescription } from "./describe.ts";
 import { Emitter } from "./emitter.ts";
 import { expandWrites } from "./expand-kernel.ts";
 import { estimateNanoseconds, type GeneratedKernel, wantedTiles } from "./generated.ts";
-import { blockOf, type LoopShape, Scope, stepScopes, tileDigits, writeLoops } from "./scope.ts";
+import { blockOf, type LoopShape, passLengthOf, Scope, stepScopes, tileDigits, writeLoops } from "./scope.ts";
 
 /** Unrolling stops where the body has about this many nodes. */
 const UNROLLED_NODES = 24;
 const MOST_UNROLL = 4;
+const MOST_PLACES = 7;
 
 /** How many of a reduction's reads would be gathers with `loop` across the lanes. */
 function gathersAlong(loop: Counter, { body }: Reduction): number {
@@ -54,13 +55,39 @@ function cuttableLoops({ loops, ordered, writes }: Kernel): number {
   );
 }
 
-function unrollOf(kernel: Kernel, vectorised: Counter | undefined): number {
-  if (!vectorised) return 1;
+function unrollOf(kernel: Kernel, vectorised: Counter): number {
   const moving = subexpressions(rootsOf(kernel.writes)).filter((expr) => countersOf(expr).has(vectorised));
   // Each step of a reduction waits for the one before, so several must be in flight.
   const budget = moving.some((expr) => expr.kind === "reduce") ? 2 * UNROLLED_NODES : UNROLLED_NODES;
   const fitting = Math.min(MOST_UNROLL, budget / (moving.length + kernel.writes.length));
   return 2 ** Math.max(0, Math.floor(Math.log2(fitting)));
+}
+
+/**
+ * Where a window reads the same weights at each place, several places share the reads and their sums run in parallel.
+ * They must leave registers for a row of weights and a row of the window.
+ */
+function placesInOnePass({ loops, ordered, writes }: Kernel, target: Target): number {
+  const [place, channel] = loops.slice(-2);
+  if (!channel || ordered.includes(place)) return 1;
+  const isWeight = (read: Read): boolean => countersOf(read).has(channel) && !countersOf(read).has(place);
+  const window = reductionsOf(rootsOf(writes)).find(
+    (one) => countersOf(one).has(place) && readsOf([one.body]).some(isWeight),
+  );
+  if (!window) return 1;
+  const taps = Math.min(window.loops[window.loops.length - 1].extent, 5);
+  const most = Math.max(Math.min(target.vectorRegisters - 2 * taps - 1, MOST_PLACES, place.extent), 1);
+  const divisor = range(Math.ceil(most / 2), most + 1).findLast((places) => place.extent % places === 0);
+  return divisor ?? most;
+}
+
+function loopShapes(kernel: Kernel, vectorised: Counter | undefined, target: Target): Map<Counter, LoopShape> {
+  if (!vectorised) return new Map();
+  const places = placesInOnePass(kernel, target);
+  const shapes = new Map<Counter, LoopShape>([
+    [vectorised, { unroll: places > 1 ? 1 : unrollOf(kernel, vectorised), vectorised: true }],
+  ]);
+  return places > 1 ? shapes.set(kernel.loops[kernel.loops.length - 2], { unroll: places }) : shapes;
 }
 
 /** An elementwise kernel of any length: its last arguments are the length and the length of a tile. */
@@ -108,8 +135,7 @@ export function generateLoops(
 
   const { loops } = kernel;
   const vectorised = vectorisedLoop(kernel, lanes);
-  const unroll = unrollOf(kernel, vectorised);
-  const shapes = new Map<Counter, LoopShape>(vectorised && [[vectorised, { unroll, vectorised: true }]]);
+  const shapes = loopShapes(kernel, vectorised, target);
   const hasLanes = vectorised !== undefined || reductionsOf(rootsOf(writes)).length > 0;
   const nanoseconds = estimateNanoseconds(
     rootsOf(writes),
@@ -127,10 +153,7 @@ export function generateLoops(
   if (cuttable > 0) {
     const { extent } = loops[cut];
     const outerTiles = product(extentsOf(loops.slice(0, cut)));
-    const blockLength = roundUp(
-      extent / Math.ceil(wanted / outerTiles),
-      loops[cut] === vectorised ? unroll * lanes : 1,
-    );
+    const blockLength = roundUp(extent / Math.ceil(wanted / outerTiles), passLengthOf(v, shapes.get(loops[cut]) ?? {}));
     const blocks = Math.ceil(extent / blockLength);
     const digits = tileDigits(v, [...extentsOf(loops.slice(0, cut)), blocks]);
     for (let at = 0; at < cut; at++) scopes = stepScopes(v, scopes, loops[at], { scalar: digits[at] });

@@ -1,17 +1,18 @@
 // Generates matrix products and convolutions.
 //
 // A tile of the launch is a block of rows by a block of panels, whose right operand stays in the level-2 cache. For a
-// few rows at a time it sums each panel in registers into a strip of scratch memory, and then runs the epilogue over
-// the strip. Each sum adds its terms in order, so the blocking does not change the result.
+// few rows at a time it sums each panel in registers. A short epilogue is applied there and then. For a long one, whose
+// code would be too large to repeat for each register, the sums go to a strip of scratch memory that a loop then reads.
+// Each sum adds its terms in order, so the blocking does not change the result.
 
 import { product, range, roundUp } from "../../core/arrays.ts";
 import { read } from "../ir/build.ts";
-import { is64Bit, storedBytes } from "../ir/expr.ts";
-import { type Counter, extentsOf, Index } from "../ir/indexing.ts";
+import { is64Bit, type Read, storedBytes } from "../ir/expr.ts";
+import { type Counter, extentsOf, flattenIndex, Index } from "../ir/indexing.ts";
 import { newResult, type Primitive } from "../ir/primitive.ts";
 import { readersOf, subexpressions } from "../ir/walk.ts";
 import { type Kernel, type Product, rootsOf } from "../schedule/kernel.ts";
-import { type Accumulator, type Scalar, VectorBuilder } from "../vector/builder.ts";
+import { type Accumulator, type Scalar, type ScaledScalar, VectorBuilder } from "../vector/builder.ts";
 import type { Target } from "../vector/target.ts";
 import type { KernelDescription } from "./describe.ts";
 import { Emitter, elementOf } from "./emitter.ts";
@@ -20,6 +21,8 @@ import { estimateNanoseconds, type GeneratedKernel, NANOSECONDS_PER_INSTRUCTION,
 import { blockOf, type LoopShape, Scope, stepScopes, tileDigits, writeLoop, writeLoops } from "./scope.ts";
 
 const DEPTH_UNROLL = 4;
+/** The most instructions, over all the registers of a tile, for an epilogue to be applied in registers. */
+const MOST_DIRECT_EPILOGUE = 170;
 const MOST_STRIP_BYTES = 12 * 1024;
 const MOST_PARTIAL_SUM_BYTES = 96 * 1024;
 
@@ -70,11 +73,11 @@ class ProductWriter {
   private readonly emitter: Emitter;
   private readonly blocking: Blocking;
   /** Stands for the finished sums in the epilogue. */
-  private readonly strip: Primitive;
-  private readonly stripPosition: Index;
+  private readonly stripRead: Read;
   private readonly stripRowBytes: number;
   private readonly epilogue: Kernel["writes"];
-  readonly nanoseconds: number;
+  private readonly isDirect: boolean;
+  private readonly nanoseconds: number;
 
   constructor(
     private readonly loops: readonly Counter[],
@@ -94,42 +97,42 @@ class ProductWriter {
 
     const stripWidth = this.blocking.panels * column.extent;
     this.stripRowBytes = stripWidth * storedBytes(sum.type);
-    this.stripPosition = Index.of(row).mul(stripWidth).add(Index.of(panel).mul(column.extent)).add(Index.of(column));
-    this.strip = { kind: "input", ...newResult(sum.type, this.stripPosition.highest + 1) };
-    const expanded = expandWrites(writes, target, new Map([[sum, read(this.strip, this.stripPosition)]]));
+    const position = flattenIndex([row, panel, column].map(Index.of), [
+      row.extent,
+      this.blocking.panels,
+      column.extent,
+    ]);
+    const strip: Primitive = { kind: "input", ...newResult(sum.type, position.highest + 1) };
+    this.stripRead = read(strip, position) as Read;
+    const expanded = expandWrites(writes, target, new Map([[sum, this.stripRead]]));
     this.epilogue = expanded.writes;
     this.v = new VectorBuilder(expanded.lanes);
-    this.emitter = new Emitter(this.v, buffers, readersOf([this.strip], rootsOf(this.epilogue)));
+    const epilogue = readersOf([strip], rootsOf(this.epilogue));
+    this.emitter = new Emitter(this.v, buffers, epilogue);
+    const isWhole = this.blocking.depth >= sum.loops[0].extent;
+    this.isDirect = isWhole && epilogue.size * operands.tileRows * vectors <= MOST_DIRECT_EPILOGUE;
     this.nanoseconds = summing + estimateNanoseconds(rootsOf(this.epilogue), loops, expanded.lanes);
   }
 
   write(): GeneratedKernel {
     const { v, blocking, nanoseconds } = this;
     const { sum, tileRows } = this.operands;
-    const [batch, row, panel, column] = this.loops;
+    const [batch, row, panel] = this.loops;
     const counts = [batch.extent, Math.ceil(panel.extent / blocking.panels), Math.ceil(row.extent / blocking.rows)];
     const [batchNumber, panelBlock, rowBlock] = tileDigits(v, counts);
     const panels = blockOf(v, panelBlock, blocking.panels, panel.extent);
     const rows = blockOf(v, rowBlock, blocking.rows, row.extent);
     const inBatch = stepScopes(v, [new Scope(0)], batch, { scalar: batchNumber });
     const depthBlocks = Math.ceil(sum.loops[0].extent / blocking.depth);
-    const scratch = v.scratch((depthBlocks > 1 ? blocking.rows : tileRows) * this.stripRowBytes);
 
     const overRows = (depthBlock: Scalar | undefined): void =>
       v.loop(rows.start, rows.end, tileRows, (firstRow) => {
-        // The last rows are summed together with some that are already done, and only they get the epilogue.
+        // The last rows are summed together with some that are already done.
         const top = row.extent % tileRows === 0 ? firstRow : v.scalar("min", firstRow, row.extent - tileRows);
-        const ownPart: [Scalar, number][] = depthBlock
-          ? [[v.scalar("sub", firstRow, rows.start), this.stripRowBytes]]
-          : [];
-        const corner: [Scalar, number][] = [
-          [top, -this.stripRowBytes],
-          [panels.start, -column.extent * storedBytes(sum.type)],
-        ];
-        this.emitter.locate(this.strip, v.sum([[scratch, 1], ...ownPart, ...corner]));
-
+        if (!this.isDirect) this.placeStrip(depthBlock && v.scalar("sub", firstRow, rows.start), top, panels.start);
         const inRows = stepScopes(v, inBatch, row, { scalar: top }, tileRows);
         writeLoop(v, inRows, panel, { block: panels }, (scopes) => this.writeSums(scopes, depthBlock));
+        if (this.isDirect) return;
 
         const rowsEnd = v.scalar("min", v.scalar("add", firstRow, tileRows), row.extent);
         // In all but the last block of the depth, the range is empty.
@@ -141,6 +144,22 @@ class ProductWriter {
     return { code: v.finish(), launchShape: () => ({ tiles: product(counts), nanoseconds, extraArguments: [] }) };
   }
 
+  /**
+   * Lays the strip over scratch memory, from row `top` and the first panel on.
+   * @param rowInBlock Given if partial sums are kept for a whole block of rows.
+   */
+  private placeStrip(rowInBlock: Scalar | undefined, top: Scalar, firstPanel: Scalar): void {
+    const { v, stripRowBytes, blocking } = this;
+    const scratch = v.scratch((rowInBlock ? blocking.rows : this.operands.tileRows) * stripRowBytes);
+    const terms: ScaledScalar[] = [
+      [scratch, 1],
+      [top, -stripRowBytes],
+      [firstPanel, -stripRowBytes / blocking.panels],
+    ];
+    if (rowInBlock) terms.push([rowInBlock, stripRowBytes]);
+    this.emitter.locate(this.stripRead.source, v.sum(terms));
+  }
+
   /** Sums one tile in registers. There is a scope for each of its rows. */
   private writeSums(rowScopes: readonly Scope[], depthBlock: Scalar | undefined): void {
     const { v, emitter } = this;
@@ -148,7 +167,7 @@ class ProductWriter {
     const column = this.loops[3];
     const element = elementOf(sum.type);
     const cells = stepScopes(v, rowScopes, column, {}, column.extent, true);
-    const stripAt = (cell: Scope) => v.volatile(emitter.pointer(this.strip, this.stripPosition, cell));
+    const stripAt = (cell: Scope) => v.volatile(emitter.pointer(this.stripRead.source, this.stripRead.position, cell));
     const isResumed = depthBlock && v.splat(v.scalar("less", v.integer(0), depthBlock));
     const sums = cells.map((cell) =>
       v.accumulator(
@@ -176,8 +195,10 @@ class ProductWriter {
       }
     });
     cells.forEach((cell, at) => {
-      v.store(element, stripAt(cell), v.settle(sums[at]), cell.lanes?.count);
+      if (this.isDirect) cell.values.set(this.stripRead, v.settle(sums[at]));
+      else v.store(element, stripAt(cell), v.settle(sums[at]), cell.lanes?.count);
     });
+    if (this.isDirect) emitter.store(this.epilogue, cells);
   }
 
   /** Adds one term to each sum. Sums and scopes are listed row by row. */
@@ -186,8 +207,7 @@ class ProductWriter {
     const { sum, left, right } = this.operands;
     const element = elementOf(sum.type);
     const vectors = sums.length / rows;
-    const at = ({ source, position }: Product["left"], scope: Scope) =>
-      v.volatile(emitter.pointer(source, position, scope));
+    const at = ({ source, position }: Read, scope: Scope) => v.volatile(emitter.pointer(source, position, scope));
     const loadRight = (vector: number) => v.load(element, at(right, scopes[vector]), scopes[vector].lanes?.count);
     const shared = rows > 1 ? range(0, vectors).map(loadRight) : [];
     for (const row of range(0, rows)) {

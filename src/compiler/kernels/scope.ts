@@ -52,6 +52,9 @@ export interface LoopShape {
   readonly block?: { readonly start: Scalar; readonly end: Scalar };
 }
 
+export const passLengthOf = (v: VectorBuilder, { unroll = 1, vectorised }: LoopShape): number =>
+  unroll * (vectorised ? v.lanes : 1);
+
 /** Scopes for the `length` values of a counter from `scalar + start` on. */
 export function stepScopes(
   v: VectorBuilder,
@@ -80,8 +83,8 @@ export function writeLoop(
   shape: LoopShape,
   body: LoopBody,
 ): void {
-  const { unroll = 1, vectorised = false, block } = shape;
-  const passLength = unroll * (vectorised ? v.lanes : 1);
+  const { vectorised = false, block } = shape;
+  const passLength = passLengthOf(v, shape);
   const leftOver = counter.extent % passLength;
   const wholeEnd = counter.extent - leftOver;
   const pass = (length: number) => (scalar: Scalar) =>

@@ -78,6 +78,8 @@ export class OverwriteAnalysis {
     const write = kernel.writes.find(({ target }) => target === output);
     const reads = readsOf(rootsOf(kernel.writes)).filter(({ source }) => ownerOf(source) === input);
     const inStep = reads.every(({ source, position }) => source === input && position.key === write?.position.key);
-    return inStep && passCount(kernel) === output.size;
+    // The last tile of a product may compute some rows a second time.
+    const repeatsRows = kernel.product !== undefined && kernel.loops[1].extent % kernel.product.tileRows !== 0;
+    return inStep && !repeatsRows && passCount(kernel) === output.size;
   }
 }
