@@ -36,8 +36,6 @@ interface Entry<T> {
 
 export interface CacheLimits<T> {
   readonly entries: number;
-  /** Entries go, oldest first, while together they weigh more than this. The newest always stays. */
-  readonly weight?: { readonly most: number; of(value: T): number };
   onEvict?(value: T): void;
 }
 
@@ -52,7 +50,6 @@ function sameParts(a: readonly unknown[], b: readonly unknown[]): boolean {
 export class KeyedCache<T> {
   private readonly buckets = new Map<number, Entry<T>[]>();
   private count = 0;
-  private weight = 0;
   private clock = 0;
 
   constructor(private readonly limits: CacheLimits<T>) {}
@@ -69,30 +66,17 @@ export class KeyedCache<T> {
   }
 
   set(key: Key, value: T): T {
-    this.weight += this.limits.weight?.of(value) ?? 0;
-    if (this.isOver(1)) this.evictOldest();
+    // Room is made for many at once, so that the sort is paid rarely.
+    if (this.count >= this.limits.entries) this.evictWhere(() => true, Math.floor(0.75 * this.limits.entries));
     this.buckets.set(key.hash, [...(this.buckets.get(key.hash) ?? []), { key, value, lastUse: ++this.clock }]);
     this.count++;
     return value;
   }
 
-  evictWhere(test: (key: Key) => boolean): void {
-    for (const entry of [...this.buckets.values()].flat()) {
-      if (test(entry.key)) this.evict(entry);
-    }
-  }
-
-  private isOver(share: number): boolean {
-    const mostWeight = this.limits.weight?.most ?? Number.POSITIVE_INFINITY;
-    return this.count >= share * this.limits.entries || this.weight > share * mostWeight;
-  }
-
-  /** Makes room for many at once, so that the sort is paid rarely. */
-  private evictOldest(): void {
-    for (const entry of [...this.buckets.values()].flat().sort((a, b) => a.lastUse - b.lastUse)) {
-      if (!this.isOver(0.75)) return;
-      this.evict(entry);
-    }
+  /** Evicts the entries whose keys pass the test, but for the `spared` ones that were used last. */
+  evictWhere(test: (key: Key) => boolean, spared = 0): void {
+    const chosen = [...this.buckets.values()].flat().filter((entry) => test(entry.key));
+    for (const entry of chosen.sort((a, b) => b.lastUse - a.lastUse).slice(spared)) this.evict(entry);
   }
 
   private evict(entry: Entry<T>): void {
@@ -100,7 +84,6 @@ export class KeyedCache<T> {
     if (others.length > 0) this.buckets.set(entry.key.hash, others);
     else this.buckets.delete(entry.key.hash);
     this.count--;
-    this.weight -= this.limits.weight?.of(entry.value) ?? 0;
     this.limits.onEvict?.(entry.value);
   }
 }

@@ -1,6 +1,6 @@
 // Checks a call against an op's signature, and completes its attributes.
 
-import { times } from "./arrays.ts";
+import { sameItems, times } from "./arrays.ts";
 import { type DType, isDType } from "./dtype.ts";
 import { invalidArgument } from "./errors.ts";
 import { Graph } from "./graph.ts";
@@ -104,8 +104,19 @@ function inferFromInputs(op: Op, attrs: Record<string, unknown>, dtypes: readonl
   });
 }
 
+const reusable = new WeakMap<Attrs, { readonly op: Op; readonly dtypes: readonly DType[] }>();
+
+/** Resolves attributes that many calls will pass, so that those need not. */
+export function reusableAttrs(op: Op, dtypes: readonly DType[], given: Attrs): Attrs {
+  const attrs = resolveAttrs(op, dtypes, given);
+  reusable.set(attrs, { op, dtypes });
+  return attrs;
+}
+
 /** Validates the dtypes and attributes of a call, and adds the attributes that are inferred or have defaults. */
 export function resolveAttrs(op: Op, dtypes: readonly DType[], given: Attrs): Attrs {
+  const known = reusable.get(given);
+  if (known?.op === op && sameItems(known.dtypes, dtypes)) return given;
   const attrs: Record<string, unknown> = {};
   for (const [name, value] of Object.entries(given)) {
     if (value === undefined || name === "__proto__") continue;

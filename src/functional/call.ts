@@ -7,8 +7,9 @@ import { readNumbers } from "../core/elements.ts";
 import { invalidArgument } from "../core/errors.ts";
 import type { Graph } from "../core/graph.ts";
 import { Key, KeyedCache } from "../core/keyed-cache.ts";
-import type { Attrs } from "../core/op.ts";
+import { type Attrs, getOp } from "../core/op.ts";
 import { elementCount, MAX_RANK } from "../core/shape.ts";
+import { reusableAttrs } from "../core/signature.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { replay } from "../graph/replay.ts";
 import { GraphTracer, type Trace } from "../graph/tracer.ts";
@@ -22,11 +23,10 @@ const MOST_BACKWARD_GRAPHS = 32;
 const callAttrs = new WeakMap<Graph, Attrs>();
 
 function attrsOfCall(f: Graph): Attrs {
-  return getOrCreate(callAttrs, f, () => ({
-    f,
-    Tin: f.parameters.map((parameter) => parameter.type.dtype),
-    Tout: f.results.map((result) => result.type.dtype),
-  }));
+  return getOrCreate(callAttrs, f, () => {
+    const [Tin, Tout] = [f.parameters, f.results].map((edges) => edges.map((edge) => edge.type.dtype));
+    return reusableAttrs(getOp("StatefulPartitionedCall"), Tin, { f, Tin, Tout });
+  });
 }
 
 export function callGraph(graph: Graph, inputs: readonly Tensor[]): Tensor[] {
@@ -102,7 +102,7 @@ defineOp(["PartitionedCall", "StatefulPartitionedCall"], {
   shape: (_, { f }) => f.results.map((result) => result.type),
   task: ({ args }, { f, Tin, Tout }, context) => {
     const own = attrsOfCall(f);
-    if (`${Tin} -> ${Tout}` !== `${own.Tin} -> ${own.Tout}`) {
+    if ((Tin !== own.Tin || Tout !== own.Tout) && `${Tin} -> ${Tout}` !== `${own.Tin} -> ${own.Tout}`) {
       throw invalidArgument(
         `${f.name} maps (${own.Tin}) to (${own.Tout}), but was called to map (${Tin}) to (${Tout}).`,
       );

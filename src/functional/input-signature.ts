@@ -59,20 +59,23 @@ export function checkSpecs(specs: unknown, path = "args", depth = 0): unknown {
 }
 
 /** The tensors that the arguments hold, in the order of the signature's leaves. */
-export function matchArguments(expected: unknown, given: unknown): Tensor[] {
-  if (expected instanceof ExpectedTensor) return [expected.accept(given)];
-  if (Array.isArray(expected)) {
-    if (Array.isArray(given) && given.length === expected.length) {
-      return expected.flatMap((item, at) => matchArguments(item, given[at]));
+export function matchArguments(expected: unknown, given: unknown, tensors: Tensor[] = []): Tensor[] {
+  if (expected instanceof ExpectedTensor) {
+    tensors.push(expected.accept(given));
+  } else if (Array.isArray(expected)) {
+    if (!Array.isArray(given) || given.length !== expected.length) {
+      throw invalidArgument(`expected a list of ${expected.length} inputs, but got ${describe(given)}.`);
     }
-    throw invalidArgument(`expected a list of ${expected.length} inputs, but got ${describe(given)}.`);
+    for (let at = 0; at < expected.length; at++) matchArguments(expected[at], given[at], tensors);
+  } else {
+    const items = expected as Record<string, unknown>;
+    const keys = Object.keys(items).sort();
+    const givenKeys = isPlainObject(given) ? Object.keys(given) : undefined;
+    if (givenKeys?.length !== keys.length || !givenKeys.every((key) => Object.hasOwn(items, key))) {
+      const found = givenKeys ? `{ ${givenKeys.join(", ")} }` : describe(given);
+      throw invalidArgument(`expected an object with the inputs { ${keys.join(", ")} }, but got ${found}.`);
+    }
+    for (const key of keys) matchArguments(items[key], (given as Record<string, unknown>)[key], tensors);
   }
-  const items = expected as Record<string, unknown>;
-  const keys = Object.keys(items).sort();
-  const givenKeys = isPlainObject(given) ? Object.keys(given) : undefined;
-  if (givenKeys?.length !== keys.length || !givenKeys.every((key) => Object.hasOwn(items, key))) {
-    const found = givenKeys ? `{ ${givenKeys.join(", ")} }` : describe(given);
-    throw invalidArgument(`expected an object with the inputs { ${keys.join(", ")} }, but got ${found}.`);
-  }
-  return keys.flatMap((key) => matchArguments(items[key], (given as Record<string, unknown>)[key]));
+  return tensors;
 }

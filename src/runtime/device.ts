@@ -10,7 +10,6 @@ import type { Attrs, Op } from "../core/op.ts";
 import { untracked } from "../core/scope.ts";
 import { dtypesOf, resolveAttrs } from "../core/signature.ts";
 import type { Tensor } from "../core/tensor.ts";
-import { Arenas } from "./arena.ts";
 import { HostTensor, tensorFromResult } from "./host.ts";
 import { implementationOf, outputTypesOf, type TaskContext } from "./implementation.ts";
 import { labelOf } from "./lowering.ts";
@@ -18,10 +17,12 @@ import { planOf } from "./plan.ts";
 import { addInputsToKey, CompiledSegment, type Segment } from "./segment.ts";
 import type { Task } from "./task.ts";
 import { timed } from "./timeline.ts";
+import { Workspace } from "./workspace.ts";
 
-const MOST_PROGRAMS = 2048;
-/** Packed weights and the like, over all programs. */
-const MOST_KEPT_BYTES = 2 ** 30;
+const MOST_PROGRAMS = 1024;
+/** A segment keeps programs for as many shapes as make about this many nodes in all, and at least for a few. */
+const NODES_PER_SEGMENT = 2048;
+const FEWEST_SHAPES_PER_SEGMENT = 12;
 
 function addAttrsToKey(key: Key, attrs: Attrs): void {
   for (const name in attrs) {
@@ -50,10 +51,9 @@ function segmentOfCall(op: Op, inputs: readonly Tensor[], attrs: Attrs): Segment
 }
 
 export class Device implements TaskContext {
-  private readonly arenas: Arenas;
+  private readonly workspace: Workspace;
   private readonly programs = new KeyedCache<CompiledSegment>({
     entries: MOST_PROGRAMS,
-    weight: { most: MOST_KEPT_BYTES, of: ({ program }) => program.keptBytes },
     onEvict: ({ program }) => program.dispose(),
   });
   /** Keys name a segment by number, so that the cache does not keep its graph alive. */
@@ -64,7 +64,7 @@ export class Device implements TaskContext {
   );
 
   constructor(readonly backend: Backend) {
-    this.arenas = new Arenas(backend.memory);
+    this.workspace = new Workspace(backend);
   }
 
   /** An op that can be lowered is a cached program of one node. */
@@ -108,9 +108,14 @@ export class Device implements TaskContext {
   /** The segment compiled for these inputs. */
   compiled(segment: Segment, inputs: readonly Tensor[]): CompiledSegment {
     const key = new Key();
-    key.addNumber(this.numberOf(segment));
+    const number = this.numberOf(segment);
+    key.addNumber(number);
     addInputsToKey(key, inputs, segment.hostPositions);
-    return this.programs.get(key) ?? this.compile(key, segment, inputs);
+    const known = this.programs.get(key);
+    if (known) return known;
+    const mostShapes = Math.max(FEWEST_SHAPES_PER_SEGMENT, Math.ceil(NODES_PER_SEGMENT / segment.nodes.length));
+    this.programs.evictWhere((other) => other.parts[0] === number, mostShapes - 1);
+    return this.compile(key, segment, inputs);
   }
 
   private numberOf(segment: Segment): number {
@@ -123,7 +128,7 @@ export class Device implements TaskContext {
   private compile(key: Key, segment: Segment, inputs: readonly Tensor[]): CompiledSegment {
     return this.programs.set(
       key,
-      untracked(() => new CompiledSegment(segment, inputs, this.backend, this.arenas)),
+      untracked(() => new CompiledSegment(segment, inputs, this.workspace)),
     );
   }
 

@@ -17,11 +17,11 @@ import type { Edge, GraphNode } from "../core/graph.ts";
 import { checkConcreteShape, coordinatesOf, MAX_ELEMENTS } from "../core/shape.ts";
 import { argOfEach } from "../core/signature.ts";
 import type { Tensor } from "../core/tensor.ts";
-import { Arenas } from "./arena.ts";
 import { implementationOf, type LoweringContext, outputTypesOf } from "./implementation.ts";
 import { type Check, Program } from "./program.ts";
 import { resourceOf, VariableResource, variableOf } from "./resource.ts";
 import { runTask } from "./task.ts";
+import { Workspace } from "./workspace.ts";
 
 /** Results up to this size are computed while compiling, if they can be. */
 const MOST_FOLDED_ELEMENTS = 256;
@@ -129,11 +129,7 @@ export class Lowering {
   private evaluate(value: Value): Value {
     if (value.primitive.kind === "literal") return value;
     const { memory } = this.backend;
-    const program = new Program(
-      { inputs: [], outputs: [value.primitive] },
-      referenceBackend(memory),
-      new Arenas(memory),
-    );
+    const program = new Program({ inputs: [], outputs: [value.primitive] }, new Workspace(referenceBackend(memory)));
     const [storage] = runTask(program.run([]));
     program.dispose();
     return Value.literal(value.dtype, value.shape, storage);

@@ -1,16 +1,17 @@
 // Primitives compiled for a back end, with the memory that they run in.
 
-import type { Backend, Place, Routine } from "../backends/backend.ts";
+import type { Place, Routine } from "../backends/backend.ts";
 import { ownerOf, type Primitive } from "../compiler/ir/primitive.ts";
 import { fuse } from "../compiler/schedule/fuse.ts";
 import { type Kernel, sourcesOf, targetsOf } from "../compiler/schedule/kernel.ts";
 import { bytesOf, OverwriteAnalysis, planArena } from "../compiler/schedule/memory-plan.ts";
-import { total } from "../core/arrays.ts";
+import { sameItems } from "../core/arrays.ts";
 import { isInScope } from "../core/scope.ts";
 import { Storage } from "../core/storage.ts";
-import type { Arenas } from "./arena.ts";
+import { type Kept, recipeOf } from "./kept.ts";
 import type { Step, Task } from "./task.ts";
 import { timeableRoutine } from "./timeline.ts";
+import type { Workspace } from "./workspace.ts";
 
 /** Results that say whether the data was valid. */
 export interface Check {
@@ -65,10 +66,21 @@ class RoutineStep implements Step {
   }
 }
 
+/** The replacements that may be made in place. No kernel before `earliest` may make one. */
+function safeOverwrites(
+  kernels: readonly Kernel[],
+  replaces: ProgramSource["replaces"],
+  results: ReadonlySet<Primitive>,
+  earliest: number,
+): Map<Primitive, Primitive> {
+  if (!replaces?.size) return new Map();
+  const analysis = new OverwriteAnalysis(kernels);
+  return new Map(
+    [...replaces].filter(([output, input]) => !results.has(input) && analysis.allows(output, input, earliest)),
+  );
+}
+
 export class Program {
-  /** The memory that it holds between runs. */
-  readonly keptBytes: number;
-  readonly kernels: { readonly prepare: readonly Kernel[]; readonly main: readonly Kernel[] };
   private readonly prepare: Stage;
   private readonly main: Stage;
   private readonly slotOf = new Map<Primitive, number>();
@@ -76,23 +88,22 @@ export class Program {
   private readonly blankSlots: Storage[] = [NOTHING];
   private readonly outputSlots: readonly number[];
   private readonly checks: readonly { readonly slots: readonly number[]; readonly check: Check }[];
-  /** The inputs that the prepare stage reads, and the stamps they had when it made `kept`. */
+  /** The inputs that the prepare stage reads. */
   private readonly watchedSlots: readonly number[];
-  private prepared: { readonly stamps: readonly number[]; readonly kept: readonly Storage[] } | undefined;
+  private readonly recipe: string;
+  private kept: Kept | undefined;
   private pendingRuns = 0;
   private isRetired = false;
 
   constructor(
-    private readonly source: ProgramSource,
-    private readonly backend: Backend,
-    private readonly arenas: Arenas,
+    source: ProgramSource,
+    private readonly workspace: Workspace,
   ) {
     const { inputs, checks = [], stableInputs } = source;
     const outputs = source.outputs.map(ownerOf);
     const checked = checks.flatMap((check) => check.results.map(ownerOf));
     const results = new Set([...outputs, ...checked]);
-    this.kernels = fuse([...results], { target: backend.target, stableInputs });
-    const { prepare, main } = this.kernels;
+    const { prepare, main } = fuse([...results], { target: workspace.backend.target, stableInputs });
 
     for (const input of inputs) this.slot(input);
     const readByMain = new Set(main.flatMap(sourcesOf));
@@ -107,7 +118,7 @@ export class Program {
     for (const primitive of [...kept, ...fresh]) this.slot(primitive);
 
     const checkedAfter = main.findLastIndex((kernel) => targetsOf(kernel).some((one) => checked.includes(one))) + 1;
-    const overwrites = this.safeOverwrites(results, checkedAfter);
+    const overwrites = safeOverwrites(main, source.replaces, results, checkedAfter);
     const cut = overwrites.size > 0 && checkedAfter > 0 ? checkedAfter : main.length;
     const keptAllocations = kept.map((primitive) => this.allocation(primitive, true));
     const freshAllocations = [...fresh].map((one) =>
@@ -115,10 +126,11 @@ export class Program {
     );
     this.prepare = this.compileStage([prepare], keptAllocations);
     this.main = this.compileStage([main.slice(0, cut), main.slice(cut)], freshAllocations);
-    this.keptBytes = total(kept.map(bytesOf));
     this.outputSlots = outputs.map((output) => this.slot(output));
     this.checks = checks.map((check) => ({ check, slots: check.results.map((result) => this.slot(ownerOf(result))) }));
-    this.watchedSlots = inputs.filter((input) => readByPrepare.has(input)).map((input) => this.slot(input));
+    const watched = inputs.filter((input) => readByPrepare.has(input));
+    this.watchedSlots = watched.map((input) => this.slot(input));
+    this.recipe = recipeOf(prepare, watched, kept);
   }
 
   /** The caller holds the inputs until the task ends, and gets one count on each output. */
@@ -131,7 +143,7 @@ export class Program {
       if (this.prepare.routines.length > 0) yield* this.bringKeptUpToDate(slots, held);
       const { routines, arenaBytes } = this.main;
       this.allocate(this.main, slots, held);
-      if (arenaBytes > 0) slots[ARENA_SLOT] = this.arenas.lease(arenaBytes);
+      if (arenaBytes > 0) slots[ARENA_SLOT] = this.workspace.arenas.lease(arenaBytes);
       if (routines.length > 0) yield new RoutineStep(routines[0], slots);
       for (const { check, slots: checked } of this.checks) check.verify(checked.map((slot) => slots[slot]));
       if (routines.length > 1) yield new RoutineStep(routines[1], slots);
@@ -149,22 +161,16 @@ export class Program {
     if (this.pendingRuns > 0) return;
     for (const routine of [...this.prepare.routines, ...this.main.routines]) routine.dispose();
     for (const storage of this.blankSlots) if (storage !== NOTHING) storage.release();
-    this.dropKept();
+    this.keep(undefined);
   }
 
   private slot(primitive: Primitive): number {
     const known = this.slotOf.get(primitive);
     if (known !== undefined) return known;
-    if (primitive.kind === "literal" && primitive.type !== "object") this.backend.memory.pin(primitive.storage);
+    if (primitive.kind === "literal" && primitive.type !== "object")
+      this.workspace.backend.memory.pin(primitive.storage);
     this.slotOf.set(primitive, this.blankSlots.length);
     return this.blankSlots.push(primitive.kind === "literal" ? primitive.storage.retain() : NOTHING) - 1;
-  }
-
-  private safeOverwrites(results: ReadonlySet<Primitive>, earliest: number): Map<Primitive, Primitive> {
-    const wanted = [...(this.source.replaces ?? [])];
-    if (wanted.length === 0) return new Map();
-    const analysis = new OverwriteAnalysis(this.kernels.main);
-    return new Map(wanted.filter(([output, input]) => !results.has(input) && analysis.allows(output, input, earliest)));
   }
 
   private allocation(primitive: Primitive, pinned: boolean, overwritten?: Primitive): Allocation {
@@ -182,13 +188,13 @@ export class Program {
     const routines = groups
       .filter((kernels) => kernels.length > 0)
       .map((group) =>
-        timeableRoutine(group, (kernels) => this.backend.compile(kernels, placeOf, this.blankSlots.length)),
+        timeableRoutine(group, (kernels) => this.workspace.backend.compile(kernels, placeOf, this.blankSlots.length)),
       );
     return { arenaBytes: arena.bytes, allocations, routines };
   }
 
   private allocate({ allocations }: Stage, slots: Storage[], held: Storage[]): void {
-    const { memory } = this.backend;
+    const { memory } = this.workspace.backend;
     for (const { slot, bytes, objects, pinned, overwrites } of allocations) {
       if (objects !== undefined) slots[slot] = Storage.ofObjects(new Array(objects));
       else if (overwrites !== undefined && slots[overwrites].count === 1) {
@@ -200,33 +206,38 @@ export class Program {
   }
 
   private returnArena(slots: Storage[]): void {
-    if (slots[ARENA_SLOT] !== NOTHING) this.arenas.giveBack(slots[ARENA_SLOT]);
+    if (slots[ARENA_SLOT] !== NOTHING) this.workspace.arenas.giveBack(slots[ARENA_SLOT]);
     slots[ARENA_SLOT] = NOTHING;
   }
 
-  private dropKept(): void {
-    for (const storage of this.prepared?.kept ?? []) storage.release();
-    this.prepared = undefined;
+  private keep(kept: Kept | undefined): void {
+    if (this.kept) this.workspace.kept.leave(this.kept);
+    this.kept = kept;
   }
 
   private *bringKeptUpToDate(slots: Storage[], held: Storage[]): Task<void> {
     const { allocations, arenaBytes, routines } = this.prepare;
-    const { prepared } = this;
-    if (prepared && this.watchedSlots.every((slot, at) => slots[slot].stamp === prepared.stamps[at])) {
+    const { watchedSlots, workspace, recipe } = this;
+    const stamps = watchedSlots.map((slot) => slots[slot].stamp);
+    if (!this.kept?.results || !sameItems(stamps, this.kept.stamps)) this.keep(workspace.kept.find(recipe, stamps));
+    const results = this.kept?.results;
+    if (results) {
       allocations.forEach(({ slot }, at) => {
-        slots[slot] = prepared.kept[at].retain();
+        slots[slot] = results[at].retain();
         held.push(slots[slot]);
       });
       return;
     }
-    this.dropKept();
     this.allocate(this.prepare, slots, held);
-    if (arenaBytes > 0) slots[ARENA_SLOT] = this.arenas.lease(arenaBytes);
+    if (arenaBytes > 0) slots[ARENA_SLOT] = workspace.arenas.lease(arenaBytes);
     yield new RoutineStep(routines[0], slots);
     this.returnArena(slots);
-    // Another run may have prepared meanwhile.
-    this.dropKept();
-    const kept = allocations.map(({ slot }) => slots[slot].retain());
-    this.prepared = { stamps: this.watchedSlots.map((slot) => slots[slot].stamp), kept };
+    this.keep(
+      workspace.kept.add(
+        recipe,
+        stamps,
+        allocations.map(({ slot }) => slots[slot].retain()),
+      ),
+    );
   }
 }

@@ -1,6 +1,5 @@
 // A segment is a run of nodes that compiles to one program once the shapes of its inputs are known.
 
-import type { Backend } from "../backends/backend.ts";
 import { ownerOf, type Primitive } from "../compiler/ir/primitive.ts";
 import { Value } from "../compiler/ir/value.ts";
 import { type DType, holdsObjects } from "../core/dtype.ts";
@@ -10,12 +9,12 @@ import type { Key } from "../core/keyed-cache.ts";
 import type { Shape } from "../core/shape.ts";
 import type { Storage } from "../core/storage.ts";
 import { Tensor } from "../core/tensor.ts";
-import type { Arenas } from "./arena.ts";
 import { Lowering, literalOf } from "./lowering.ts";
 import { Program } from "./program.ts";
 import { nextDraw } from "./random-state.ts";
 import { resourceOf, VariableResource, variableOf } from "./resource.ts";
 import type { Task } from "./task.ts";
+import type { Workspace } from "./workspace.ts";
 
 export interface Segment {
   readonly nodes: readonly GraphNode[];
@@ -76,10 +75,9 @@ export class CompiledSegment {
   constructor(
     segment: Segment,
     tensors: readonly Tensor[],
-    private readonly backend: Backend,
-    arenas: Arenas,
+    private readonly workspace: Workspace,
   ) {
-    const lowering = new Lowering(backend);
+    const lowering = new Lowering(workspace.backend);
     const inputs = tensors.map((tensor) => Value.input(tensor.dtype, tensor.sizes, tensor.type.contents));
     tensors.forEach((tensor, position) => {
       const value = segment.hostPositions.includes(position) ? literalOf(tensor) : inputs[position];
@@ -108,7 +106,7 @@ export class CompiledSegment {
       ),
       checks: lowering.checks,
     };
-    this.program = new Program(source, backend, arenas);
+    this.program = new Program(source, workspace);
     this.outputs = outputs.map(layoutOf);
     this.readVariables = reads.map(({ position }) => position);
     this.assignments = writes.map(({ position, current }) => ({ position, shape: current.shape }));
@@ -116,7 +114,7 @@ export class CompiledSegment {
   }
 
   *run(inputs: readonly Tensor[]): Task<Tensor[]> {
-    const { memory } = this.backend;
+    const { memory } = this.workspace.backend;
     const storages = inputs.map((input) => input.storage);
     for (const position of this.readVariables) storages.push(variableOf(inputs[position]).storage);
     for (const { position } of this.assignments) variableOf(inputs[position]).requireWritable();
@@ -131,7 +129,7 @@ export class CompiledSegment {
 
   private storeDraw(): Storage {
     const draw = nextDraw();
-    const storage = this.backend.memory.allocate(draw.byteLength);
+    const storage = this.workspace.backend.memory.allocate(draw.byteLength);
     storage.bytes().set(new Uint8Array(draw.buffer));
     return storage;
   }

@@ -5,9 +5,9 @@ import { fuse } from "../../src/compiler/schedule/fuse.ts";
 import { sourcesOf, targetsOf } from "../../src/compiler/schedule/kernel.ts";
 import { bytesOf } from "../../src/compiler/schedule/memory-plan.ts";
 import { readNumbers, writeElements } from "../../src/core/elements.ts";
-import { Arenas } from "../../src/runtime/arena.ts";
 import { Program } from "../../src/runtime/program.ts";
 import { runTask } from "../../src/runtime/task.ts";
+import { Workspace } from "../../src/runtime/workspace.ts";
 
 /** Adding 0 turns -0 into 0: which zero a maximum gives is up to the target. */
 const numbersOf = (storage, { dtype }) => readNumbers(storage, dtype).map((number) => number + 0);
@@ -17,7 +17,7 @@ export function runProgram(backend, inputs, outputs) {
   const primitives = inputs.map(({ value }) => value.primitive);
   const stableInputs = new Set(primitives.filter((_, at) => at % 2 === 1));
   const source = { inputs: primitives, outputs: outputs.map((output) => output.primitive), stableInputs };
-  const program = new Program(source, backend, new Arenas(backend.memory));
+  const program = new Program(source, new Workspace(backend));
   const storages = inputs.map(({ value, elements }) => {
     const storage = backend.memory.allocate(bytesOf(value.primitive));
     writeElements(storage, value.dtype, elements);

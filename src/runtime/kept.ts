@@ -1,0 +1,79 @@
+// Results that depend only on constants and variables, such as packed weights, are kept between runs. Programs that
+// derive the same results from the same contents share them, as those for different batch sizes mostly do.
+
+import type { Primitive } from "../compiler/ir/primitive.ts";
+import { describeKernel } from "../compiler/kernels/describe.ts";
+import type { Kernel } from "../compiler/schedule/kernel.ts";
+import { getOrCreate, total } from "../core/arrays.ts";
+import type { Storage } from "../core/storage.ts";
+
+/** Beyond this, the results that were made longest ago go, unless they are in use. They are made again when needed. */
+const MOST_KEPT_BYTES = 2 ** 31;
+
+/** Text that is equal for kernels that compute the same `results` from the same `inputs`. */
+export function recipeOf(
+  kernels: readonly Kernel[],
+  inputs: readonly Primitive[],
+  results: readonly Primitive[],
+): string {
+  const numbers = new Map([...inputs, ...results].map((primitive, at) => [primitive, at]));
+  const nameOf = (primitive: Primitive): string => {
+    if (primitive.kind === "literal") return `literal ${primitive.storage.stamp}`;
+    if (primitive.kind === "reinterpret") return nameOf(primitive.source);
+    return `${getOrCreate(numbers, primitive, () => numbers.size)} of ${primitive.size}`;
+  };
+  const steps = kernels.map((kernel) => {
+    const { text, buffers, openLoop } = describeKernel(kernel);
+    return `${text} ${openLoop?.extent} ${buffers.map(({ primitive, start }) => `${nameOf(primitive)} at ${start}`)}`;
+  });
+  return `${inputs.length} ${results.length} ${steps.join("\n")}`;
+}
+
+export interface Kept {
+  readonly recipe: string;
+  /** Of the inputs that it was made from. */
+  readonly stamps: readonly number[];
+  /** Absent once it has been dropped. */
+  results: readonly Storage[] | undefined;
+  users: number;
+}
+
+const bytesOf = ({ results = [] }: Kept): number => total(results.map((result) => result.byteLength));
+
+export class KeptResults {
+  /** By their stamps, oldest first. */
+  private readonly byStamps = new Map<string, Set<Kept>>();
+  private bytes = 0;
+
+  /** The caller becomes a user of what it finds. */
+  find(recipe: string, stamps: readonly number[]): Kept | undefined {
+    const found = [...(this.byStamps.get(String(stamps)) ?? [])].find((kept) => kept.recipe === recipe);
+    if (found) found.users++;
+    return found;
+  }
+
+  /** Takes over one count on each result. The caller is the first user. */
+  add(recipe: string, stamps: readonly number[], results: readonly Storage[]): Kept {
+    const kept: Kept = { recipe, stamps, results, users: 1 };
+    for (const older of this.byStamps.values()) {
+      if (this.bytes <= MOST_KEPT_BYTES) break;
+      for (const one of older) this.drop(one);
+    }
+    getOrCreate(this.byStamps, String(stamps), () => new Set()).add(kept);
+    this.bytes += bytesOf(kept);
+    return kept;
+  }
+
+  leave(kept: Kept): void {
+    if (--kept.users === 0) this.drop(kept);
+  }
+
+  private drop(kept: Kept): void {
+    const alike = this.byStamps.get(String(kept.stamps));
+    if (!alike?.delete(kept)) return;
+    if (alike.size === 0) this.byStamps.delete(String(kept.stamps));
+    this.bytes -= bytesOf(kept);
+    for (const result of kept.results ?? []) result.release();
+    kept.results = undefined;
+  }
+}

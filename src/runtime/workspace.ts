@@ -1,0 +1,13 @@
+import type { Backend } from "../backends/backend.ts";
+import { Arenas } from "./arena.ts";
+import { KeptResults } from "./kept.ts";
+
+/** A back end, and the memory that the programs compiled for it share. */
+export class Workspace {
+  readonly arenas: Arenas;
+  readonly kept = new KeptResults();
+
+  constructor(readonly backend: Backend) {
+    this.arenas = new Arenas(backend.memory);
+  }
+}
