@@ -23,12 +23,16 @@ import "./image/suppression.ts";
 
 import "./math/activations.ts";
 import "./math/arithmetic.ts";
+import "./math/bits.ts";
 import "./math/casts.ts";
+import "./math/check-numerics.ts";
 import "./math/division.ts";
 import "./math/exponential.ts";
+import "./math/fake-quantization.ts";
 import "./math/logic.ts";
 import "./math/reductions.ts";
 import "./math/scans.ts";
+import "./math/special.ts";
 import "./math/trigonometric.ts";
 
 import "./state/variables.ts";

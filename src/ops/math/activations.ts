@@ -8,7 +8,6 @@ import {
   and,
   div,
   exp,
-  expm1,
   greater,
   less,
   log1p,
@@ -97,11 +96,14 @@ defineActivation("Relu6", {
   },
 });
 
-/** `scale * x` above zero, and `floor * (e^x - 1)` below. */
+/**
+ * `scale * x` above zero, and `floor * (e^x - 1)` below. Not expm1: the gradient picks its side by the output's sign,
+ * and TensorFlow's output is 0 for a tiny negative input.
+ */
 function defineExponentialUnit(name: string, scale: number, floor: number): void {
   defineActivation(name, {
     dtypes: FLOATS,
-    compute: (x) => select(less(x, 0), mul(expm1(x), floor), mul(x, scale)),
+    compute: (x) => select(less(x, 0), mul(sub(exp(x), 1), floor), mul(x, scale)),
     grad: (dy, _, y) => call(`${name}Grad`, [dy, y]),
     backprop: {
       at: "outputs",

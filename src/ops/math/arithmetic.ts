@@ -1,7 +1,7 @@
 // Sums, differences, products, powers, signs and extremes of elements.
 
 import { type Expr, isBigType, isFloatType } from "../../compiler/ir/expr.ts";
-import { elementwise } from "../../compiler/ir/map.ts";
+import { elementwise, map } from "../../compiler/ir/map.ts";
 import {
   abs,
   add,
@@ -24,12 +24,21 @@ import {
 } from "../../compiler/ir/math.ts";
 import { call } from "../../core/dispatch.ts";
 import { FLOATS, INEXACT, isComplex, isInteger, NUMBERS, REALS, SIGNED_INTEGERS } from "../../core/dtype.ts";
-import { invalidArgument } from "../../core/errors.ts";
-import { broadcastShapes, isKnown, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
+import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
+import {
+  broadcastShapes,
+  isKnown,
+  mergeShapes,
+  type Shape,
+  shapesAgree,
+  showShape,
+  sizesAgree,
+} from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, listOf } from "../../runtime/define-op.ts";
 import { conj, sumToShapeOf, zerosLike } from "../gradient-support.ts";
+import { requireRank } from "../shape-support.ts";
 import { broadcastOnHost } from "./broadcast-on-host.ts";
 import * as complex from "./complex-functions.ts";
 import { type BinaryGradient, binaryGradients, commonShape, defineBinary, defineUnary } from "./define-elementwise.ts";
@@ -136,12 +145,6 @@ function integerPower(base: Expr, exponent: Expr): Expr {
   return power;
 }
 
-/** Squares, cubes and their derivatives are most of the powers in models, and need no logarithm. */
-function floatPower(base: Expr, exponent: Expr): Expr {
-  const isSmallWhole = exponent.kind === "constant" && [0, 1, 2, 3].includes(exponent.value as number);
-  return isSmallWhole ? integerPower(base, toExpr(exponent.value as number, "int32")) : pow(base, exponent);
-}
-
 /** The logarithm where it exists, and 0 elsewhere, so that a power of a negative base has a finite gradient. */
 function logOrZero(x: Tensor): Tensor {
   const exists = isComplex(x.dtype) ? x.notEqual(0) : x.greater(0);
@@ -152,7 +155,7 @@ defineBinary("Pow", {
   dtypes: SIGNED,
   compute: (x, y, dtype) => {
     if (isComplex(dtype)) return complex.pow(x, y);
-    return isFloatType(x.type) ? floatPower(x, y) : integerPower(x, y);
+    return isFloatType(x.type) ? pow(x, y) : integerPower(x, y);
   },
   checkSecond: (y, context) => {
     if (!isInteger(y.dtype)) return;
@@ -214,4 +217,21 @@ defineOp("ClipByValue", {
       clip_value_max: () => sumToShapeOf(onlyWhere(isAbove, dy), high),
     };
   },
+});
+
+defineOp("Cross", {
+  inputs: { a: "T", b: "T" },
+  outputs: { product: "T" },
+  attrs: { T: attr.type(REALS) },
+  shape: ({ a, b }) => {
+    const shape = mergeShapes(requireRank("a", a, 1, Number.POSITIVE_INFINITY), b.shape, "a and b");
+    if (sizesAgree(shape[shape.length - 1], 3)) return shape.with(-1, 3);
+    throw failedPrecondition(`the last axis must have size 3, but the shape is ${showShape(shape)}.`);
+  },
+  lower: ({ a, b }) =>
+    map(a.shape, (index) => {
+      const [next, last] = [1, 2].map((step) => index.with(-1, index[a.rank - 1].add(step).mod(3)));
+      return sub(mul(a.at(next), b.at(last)), mul(a.at(last), b.at(next)));
+    }),
+  grad: (dy, { a, b }) => ({ a: () => call("Cross", [b, dy]), b: () => call("Cross", [dy, a]) }),
 });

@@ -58,6 +58,7 @@ export type BinaryGradient = { readonly x?: PartialGradient; readonly y?: Partia
 export interface BinarySpec extends CommonSpec {
   /** TensorFlow's names for the inputs and the output, if not x, y and z. */
   readonly names?: readonly [string, string, string];
+  readonly defaultDType?: DType;
   /** Whether the inputs must have one shape, rather than being broadcast. */
   readonly sameShapes?: boolean;
   compute(x: Expr, y: Expr, dtype: DType): Expr;
@@ -102,7 +103,7 @@ export function defineBinary(name: string | readonly string[], spec: BinarySpec)
   defineOp(name, {
     inputs: { [x]: "T", [y]: "T" } as Pair,
     outputs: { [z]: result ?? "T" } as { z: string },
-    attrs: { T: attr.type(dtypes) },
+    attrs: { T: attr.type(dtypes, spec.defaultDType) },
     shape: (inputs) =>
       sameShapes
         ? commonShape([inputs[x], inputs[y]], `${x} and ${y}`)

@@ -15,6 +15,7 @@ import {
   INDICES,
   integerRange,
   isComplex,
+  isFloat,
   isInteger,
   isSignedInteger,
   NUMBERS,
@@ -132,6 +133,8 @@ defineReduction("Sum", {
 defineReduction("Mean", {
   dtypes: NUMBERS,
   lower: (x, axes) => {
+    // As in TensorFlow, the mean of nothing is NaN only for real floats.
+    if (x.size === 0 && !isFloat(x.dtype)) return reduceAxes("add", x, axes);
     // Integers are summed in 64 bits, so that a mean which fits is right even if the sum does not.
     const terms = isInteger(x.dtype) ? castTo(x, isSignedInteger(x.dtype) ? "int64" : "uint64") : x;
     const count = product(axes.map((axis) => x.shape[axis]));
