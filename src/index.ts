@@ -15,6 +15,14 @@ export { scope } from "./core/scope.ts";
 export type { PartialShape, Shape } from "./core/shape.ts";
 export { Tensor } from "./core/tensor.ts";
 export { Variable } from "./core/variable.ts";
+export { loadFrozenGraph, loadSavedModel } from "./formats/load.ts";
+export type {
+  LoadedModel,
+  LoadFrozenGraphOptions,
+  LoadSavedModelOptions,
+  ModelInputs,
+  ModelSignature,
+} from "./formats/model.ts";
 export { type FunctionOptions, type TracedFunction, traceFunction as function } from "./functional/function.ts";
 export type { TensorSpec } from "./functional/input-signature.ts";
 export { type VariableOptions, variable } from "./functional/variable.ts";

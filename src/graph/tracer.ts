@@ -13,6 +13,7 @@ import { elementCount, isFullyKnown, isKnown, type Shape, unknownShape } from ".
 import { resolveAttrs } from "../core/signature.ts";
 import { Tensor, type Tracer, upcomingTensorId } from "../core/tensor.ts";
 import { NOT_KNOWN_YET } from "../runtime/define-op.ts";
+import { lastingTypeOf } from "../runtime/resource.ts";
 import { replayNodes } from "./replay.ts";
 
 /** Integer results up to this size are computed while tracing, so that sizes and axes stay known. */
@@ -43,7 +44,7 @@ export class TracedOperand implements Operand {
   }
 
   get contents(): TensorType | undefined {
-    return this.tensor.type.contents;
+    return lastingTypeOf(this.tensor).contents;
   }
 
   get values(): readonly number[] {
@@ -176,12 +177,13 @@ export class GraphTracer implements Context, Tracer {
 
   /** A tensor made during the trace becomes a constant. An older one is captured, so that a tape outside can see it. */
   private edgeOf(tensor: Tensor): Edge {
-    const { symbol, type } = tensor;
+    const { symbol } = tensor;
     if (symbol?.tracer === this) return symbol.edge;
     if (symbol && !(symbol.tracer as GraphTracer).isOpen) {
       throw invalidArgument("a symbolic tensor was used after the trace that made it had ended. Return it instead.");
     }
     const held = tensor.hold();
+    const type = lastingTypeOf(tensor);
     return getOrCreate(this.outsideEdges, tensor.id, () => {
       if (!symbol && tensor.id >= this.firstOwnId && tensor.dtype !== "resource") {
         return this.addNode("Const", getOp("Const"), [], { value: held, dtype: held.dtype }, [type]).outputs[0];

@@ -35,6 +35,9 @@ import "./math/scans.ts";
 import "./math/special.ts";
 import "./math/trigonometric.ts";
 
+import "./state/handles.ts";
+import "./state/optimizers.ts";
+import "./state/slices.ts";
 import "./state/variables.ts";
 
 import "./nn/bias.ts";

@@ -2,7 +2,7 @@
 // assets that the loader read beforehand are all the files that a model can see.
 
 import { getOrCreate } from "../core/arrays.ts";
-import { permissionDenied } from "../core/errors.ts";
+import { notFound, permissionDenied } from "../core/errors.ts";
 import type { Attrs } from "../core/op.ts";
 import type { Resource } from "./resource.ts";
 
@@ -13,6 +13,8 @@ export class Namespace {
   readonly resources = new Map<string, Resource>();
   /** By the path that the model's graph is given for each. */
   readonly assets = new Map<string, Uint8Array>();
+  /** Those that the model lists but its folder lacks. Like TensorFlow, it fails only if it reads one. */
+  readonly missingAssets = new Set<string>();
 }
 
 const PROCESS_NAMESPACE = new Namespace();
@@ -35,7 +37,9 @@ export function namedResource(attrs: Attrs, create: (name: string) => Resource):
 }
 
 export function assetBytes(attrs: Attrs, filename: string): Uint8Array {
-  const bytes = namespaceOf(attrs).assets.get(filename);
+  const { assets, missingAssets } = namespaceOf(attrs);
+  const bytes = assets.get(filename);
   if (bytes) return bytes;
+  if (missingAssets.has(filename)) throw notFound(`the model's folder has no file ${JSON.stringify(filename)}.`);
   throw permissionDenied(`cannot read ${JSON.stringify(filename)}: an op may read only the assets of a loaded model.`);
 }

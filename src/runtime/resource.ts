@@ -4,7 +4,7 @@ import type { Memory } from "../backends/machine.ts";
 import type { DType } from "../core/dtype.ts";
 import { failedPrecondition, invalidArgument } from "../core/errors.ts";
 import type { TensorType } from "../core/op.ts";
-import type { Shape } from "../core/shape.ts";
+import { isFullyKnown, type Shape } from "../core/shape.ts";
 import { Storage } from "../core/storage.ts";
 import { type Handle, Tensor } from "../core/tensor.ts";
 
@@ -12,7 +12,7 @@ export abstract class Resource {
   /** Settles when the last asynchronous call that may change it has ended. */
   pendingWrite: Promise<void> | undefined;
 
-  constructor(readonly name: string) {}
+  constructor(public name: string) {}
 
   /** A new scalar tensor that refers to it. */
   newHandle(): Tensor {
@@ -35,7 +35,9 @@ export class VariableResource extends Resource implements Handle {
   constructor(
     name: string,
     readonly dtype: DType,
-    readonly trainable: boolean,
+    public trainable: boolean,
+    /** What a graph says that it holds. A shape that this leaves open may change from call to call. */
+    readonly declared?: TensorType,
   ) {
     super(name);
   }
@@ -80,6 +82,14 @@ export class VariableResource extends Resource implements Handle {
     if (storage.count > 1 && !storage.objects) memory.unpin(storage);
     storage.release();
   }
+}
+
+/** What a trace may assume of a tensor. For a variable that is less than it holds now, if its shape may change. */
+export function lastingTypeOf(tensor: Tensor): TensorType {
+  const { type } = tensor;
+  const resource = tensor.isSymbolic ? undefined : resourceOf(tensor);
+  const declared = resource instanceof VariableResource ? resource.declared : undefined;
+  return !declared || (type.contents && isFullyKnown(declared.shape)) ? type : { ...type, contents: declared };
 }
 
 export function variableOf(handle: Tensor): VariableResource {

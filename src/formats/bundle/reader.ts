@@ -19,7 +19,7 @@ export const LARGE_BYTES = 256 * 1024;
 const MOST_BATCH_BYTES = 4 * 2 ** 20;
 const READS_IN_FLIGHT = 4;
 
-export type BundleOptions = io.ReadOptions & io.ConfineOptions;
+type OnProgress = io.ReadOptions["onProgress"];
 
 /** A range of one shard, and the entries in it. */
 interface Batch {
@@ -114,7 +114,6 @@ export class BundleReader {
     /** The index file, in the form for messages. */
     readonly path: string,
     index: BundleIndex,
-    private readonly onProgress: BundleOptions["onProgress"],
   ) {
     this.entries = index.entries;
   }
@@ -123,23 +122,22 @@ export class BundleReader {
    * Reads the index, and checks that every tensor lies within its shard.
    * @param prefix The files' path within `folder`, which they may not leave, without ".index".
    */
-  static async open(folder: io.PathLike, prefix: string, options: BundleOptions = {}): Promise<BundleReader> {
-    const { onProgress, ...quiet } = options;
-    const indexPath = await io.resolveInside(folder, `${prefix}.index`, quiet);
-    const bytes = await io.readFile(indexPath, quiet);
+  static async open(folder: io.PathLike, prefix: string, options: io.ConfineOptions = {}): Promise<BundleReader> {
+    const indexPath = await io.resolveInside(folder, `${prefix}.index`, options);
+    const bytes = await io.readFile(indexPath, options);
     let index: BundleIndex;
     try {
       index = readIndex(bytes);
     } catch (error) {
       throw locate(error, io.displayPath(indexPath));
     }
-    const reader = new BundleReader(io.displayPath(indexPath), index, onProgress);
+    const reader = new BundleReader(io.displayPath(indexPath), index);
     try {
       for (const piece of [...index.entries.values()].flatMap(piecesOf)) {
         const { shardId } = piece.proto;
         if (!reader.shards.has(shardId)) {
-          const path = await io.resolveInside(folder, prefix + shardSuffix(shardId, index.shardCount), quiet);
-          reader.shards.set(shardId, await io.openReader(path, quiet));
+          const path = await io.resolveInside(folder, prefix + shardSuffix(shardId, index.shardCount), options);
+          reader.shards.set(shardId, await io.openReader(path, options));
         }
         reader.requireWithinShard(piece);
       }
@@ -157,14 +155,14 @@ export class BundleReader {
   }
 
   /** The tensors, with their checksums verified and their slices joined. Progress counts the bytes of this call. */
-  async read(keys: Iterable<string>): Promise<Map<string, Tensor>> {
+  async read(keys: Iterable<string>, onProgress?: OnProgress): Promise<Map<string, Tensor>> {
     const wanted = [...new Set(keys)].map((key) => this.entry(key));
     const foreign = wanted.find((entry) => !entry.dtype);
     if (foreign) {
       const dtype = DataType[foreign.proto.dtype] ?? foreign.proto.dtype;
       throw unimplemented(`${this.path}: "${foreign.key}" has dtype ${dtype}, which cannot be read.`);
     }
-    const pieces = await this.readPieces(wanted.flatMap(piecesOf));
+    const pieces = await this.readPieces(wanted.flatMap(piecesOf), onProgress);
     const tensorOf = (entry: BundleEntry): Tensor => {
       if (entry.parts.length === 0) return pieces.get(entry) as Tensor;
       const parts = entry.parts.map((part) => ({ slice: part.slice, value: tensorOf(part.entry) }));
@@ -197,7 +195,7 @@ export class BundleReader {
       throw dataLoss(`${path}: the file is cut short: it has ${size} bytes, but "${piece.key}" ends at ${end}.`);
   }
 
-  private async readPieces(pieces: readonly BundleEntry[]): Promise<Map<BundleEntry, Tensor>> {
+  private async readPieces(pieces: readonly BundleEntry[], onProgress: OnProgress): Promise<Map<BundleEntry, Tensor>> {
     const byFile = new Map<io.FileReader, BundleEntry[]>();
     for (const piece of pieces) getOrCreate(byFile, this.shardOf(piece), () => []).push(piece);
     const batches = [...byFile].flatMap(([file, entries]) => batchesOf(file, entries));
@@ -207,7 +205,7 @@ export class BundleReader {
     await forEachAtOnce(batches, async (batch) => {
       for (const [at, tensor] of (await readBatch(batch)).entries()) tensors.set(batch.entries[at], tensor);
       loaded += batch.end - batch.start;
-      this.onProgress?.({ loaded, total });
+      onProgress?.({ loaded, total });
     });
     return tensors;
   }

@@ -1,0 +1,93 @@
+// A frozen graph is a bare GraphDef. It has no signatures, so one is made from the names that the user gives.
+
+import { dtypeCode, isDType } from "../core/dtype.ts";
+import { dataLoss, invalidArgument, locate } from "../core/errors.ts";
+import { isPlainObject } from "../core/nest.ts";
+import { findOp } from "../core/op.ts";
+import { describe } from "../core/options.ts";
+import { type GraphDef, GraphDefSchema } from "../core/proto/graph_pb.ts";
+import { DataType } from "../core/proto/tensor_pb.ts";
+import { parseSource } from "../graph/import/body.ts";
+import { GraphImporter } from "../graph/import/importer.ts";
+import { roleOf } from "../graph/import/regions.ts";
+import * as io from "../io/index.ts";
+import { CONSTRUCTS } from "./constructs.ts";
+import { refuseForeignFormat } from "./foreign-formats.ts";
+import { makeModel } from "./graph-model.ts";
+import type { LoadedModel, LoadFrozenGraphOptions, TensorNames } from "./model.ts";
+import { parseBinary, parseText } from "./read-message.ts";
+import { isPlaceholder, type Port, type SignatureSource } from "./signature.ts";
+
+function portsOf(importer: GraphImporter, names: TensorNames, option: string): Port[] {
+  const isList = Array.isArray(names);
+  if (!(isList || isPlainObject(names)) || Object.values(names).some((name) => typeof name !== "string")) {
+    throw invalidArgument(`${option} must be an array or an object of tensor names, but is ${describe(names)}.`);
+  }
+  return Object.entries(names).map(([key, tensor]) => ({
+    key: isList ? tensor : key,
+    tensor,
+    dtype: dtypeOf(importer, tensor),
+    shape: null,
+  }));
+}
+
+/** What the attributes of a tensor's node say of its dtype. */
+function dtypeOf({ library }: GraphImporter, tensor: string): DataType {
+  const { node, index } = parseSource(tensor);
+  const { op, attr } = library.graph.node(node).def;
+  const known = findOp(op);
+  const type = known?.outputs[Math.min(index, known.outputs.length - 1)]?.type ?? "";
+  if (isDType(type)) return dtypeCode(type);
+  const fallback = known?.attrs[type]?.default;
+  if (!attr[type] && isDType(fallback)) return dtypeCode(fallback);
+  const value = (attr[type] ?? attr.Tout ?? attr.dtype ?? attr.T)?.value;
+  if (value?.case === "list") return value.value.type[index] ?? DataType.DT_INVALID;
+  return value?.case === "type" ? value.value : DataType.DT_INVALID;
+}
+
+/** Nodes that nothing uses, leaving out those that give no result: stray inputs, and the ends of control flow. */
+function unusedNodes(importer: GraphImporter): string[] {
+  const { node: nodes } = importer.graphDef;
+  const used = new Set(nodes.flatMap((node) => node.input.map((input) => parseSource(input.replace("^", "")).node)));
+  const forks = new Set(nodes.filter((node) => roleOf(node) === "Switch").map((node) => node.name));
+  return nodes
+    .filter(({ name, input }) => !used.has(name) && input.length > 0 && !forks.has(parseSource(input[0]).node))
+    .filter(({ op }) => op !== "Const" && op !== "NoOp" && findOp(op)?.outputs.length !== 0)
+    .map((node) => node.name);
+}
+
+/** One signature, of the named tensors or of the graph's loose ends. */
+export function signatureOfGraph(importer: GraphImporter, names: LoadFrozenGraphOptions): SignatureSource {
+  const outputs = portsOf(importer, names.outputs ?? unusedNodes(importer), "outputs");
+  if (outputs.length === 0) throw invalidArgument("there are no outputs. Name them in the option outputs.");
+  const fetches = outputs.map((port) => port.tensor);
+  const placeholders = (): string[] =>
+    importer.library
+      .nodesReachedBy(fetches, [], [])
+      .filter((node) => isPlaceholder(node) && importer.graphDef.node[node.position] === node.def)
+      .map((node) => node.name);
+  const inputs = portsOf(importer, names.inputs ?? placeholders().sort(), "inputs");
+  return { name: "serving_default", inputs, outputs, targets: [], feeds: new Map() };
+}
+
+async function parseGraphDef(path: io.PathLike, bytes: Uint8Array): Promise<GraphDef> {
+  const [name, shown] = [io.basename(path), io.displayPath(path)];
+  if (/^saved_model\.pb(txt)?$/.test(name))
+    throw invalidArgument(`${shown}: this is a SavedModel. Use loadSavedModel.`);
+  refuseForeignFormat(path, bytes);
+  const isText = name.endsWith(".pbtxt");
+  const graphDef = isText ? await parseText(GraphDefSchema, bytes, shown) : parseBinary(GraphDefSchema, bytes, shown);
+  if (graphDef.node.length === 0) throw dataLoss(`${shown}: the file holds no nodes.`);
+  return graphDef;
+}
+
+export async function readFrozenGraph(path: io.PathLike, options: LoadFrozenGraphOptions): Promise<LoadedModel> {
+  const { signal, onProgress } = options;
+  const graphDef = await parseGraphDef(path, await io.readFile(path, { signal, onProgress }));
+  try {
+    const importer = new GraphImporter(graphDef, { constructs: CONSTRUCTS });
+    return makeModel(importer, [signatureOfGraph(importer, options)]);
+  } catch (error) {
+    throw locate(error, io.displayPath(path));
+  }
+}

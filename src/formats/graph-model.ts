@@ -1,0 +1,68 @@
+// What every model that is made from a GraphDef shares: its importer, its signatures, and an account of its ops.
+
+import { invalidArgument, MillraceError } from "../core/errors.ts";
+import type { Tensor } from "../core/tensor.ts";
+import { Variable } from "../core/variable.ts";
+import type { Node } from "../graph/import/body.ts";
+import type { GraphImporter } from "../graph/import/importer.ts";
+import { variableOf } from "../runtime/resource.ts";
+import type { LoadedModel } from "./model.ts";
+import { makeSignature, nodesOfSignature, type SignatureSource } from "./signature.ts";
+
+export interface SignatureSummary {
+  readonly name: string;
+  /** How many nodes of each op a call may reach, sorted by op. A function's nodes count once. */
+  readonly ops: ReadonlyMap<string, number>;
+  /** Those of `ops` that Millrace lacks. */
+  readonly unsupportedOps: readonly string[];
+}
+
+interface ModelGraph {
+  readonly importer: GraphImporter;
+  readonly signatures: readonly SignatureSource[];
+}
+
+const graphs = new WeakMap<LoadedModel, ModelGraph>();
+
+/** A signature that is malformed or unsupported says so when it is called, and here counts as reaching nothing. */
+function unlessBroken<T>(find: () => T[]): T[] {
+  try {
+    return find();
+  } catch (error) {
+    if (error instanceof MillraceError) return [];
+    throw error;
+  }
+}
+
+export function nodesOfSignatures(importer: GraphImporter, signatures: readonly SignatureSource[]): Node[] {
+  return [...new Set(signatures.flatMap((source) => unlessBroken(() => nodesOfSignature(importer, source))))];
+}
+
+function variablesAmong(importer: GraphImporter, nodes: readonly Node[]): Variable[] {
+  const handles = nodes.flatMap((node): Tensor[] => unlessBroken(() => [importer.variableAt(node) ?? []].flat()));
+  return [...new Set(handles)].flatMap((handle) => {
+    const { name, dtype, trainable, contents } = variableOf(handle);
+    return contents ? [new Variable(handle, name, dtype, trainable)] : [];
+  });
+}
+
+/** Its variables must have their values by now. */
+export function makeModel(importer: GraphImporter, signatures: readonly SignatureSource[]): LoadedModel {
+  const model = {
+    signatures: Object.fromEntries(signatures.map((source) => [source.name, makeSignature(importer, source)])),
+    variables: variablesAmong(importer, nodesOfSignatures(importer, signatures)),
+  };
+  graphs.set(model, { importer, signatures });
+  return model;
+}
+
+export function summarizeSignatures(model: LoadedModel): SignatureSummary[] {
+  const graph = graphs.get(model);
+  if (!graph) throw invalidArgument("the model was not loaded from a graph.");
+  return graph.signatures.map((source) => {
+    const nodes = nodesOfSignatures(graph.importer, [source]);
+    const ops = new Map<string, number>();
+    for (const op of nodes.map((node) => node.op).sort()) ops.set(op, (ops.get(op) ?? 0) + 1);
+    return { name: source.name, ops, unsupportedOps: graph.importer.unsupportedAmong(nodes) };
+  });
+}

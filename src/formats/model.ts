@@ -1,0 +1,49 @@
+// A loaded model as users see it.
+
+import type { TensorLike } from "../core/convert.ts";
+import type { Tensor } from "../core/tensor.ts";
+import type { Variable } from "../core/variable.ts";
+import type { TensorSpec } from "../functional/input-signature.ts";
+
+/** Tensors, variables or plain arrays, by the names of a signature's inputs. */
+export type ModelInputs = Readonly<Record<string, TensorLike>>;
+
+/** One of a model's entry points. It is compiled like a traced function, and works under a tape and inside a trace. */
+export interface ModelSignature {
+  (inputs?: ModelInputs): Record<string, Tensor>;
+  /** Runs the call without blocking the event loop. It sees variables as they are when it starts. */
+  callAsync(inputs?: ModelInputs): Promise<Record<string, Tensor>>;
+  /** What it accepts. A size of null may differ between calls. */
+  readonly inputs: Readonly<Record<string, TensorSpec>>;
+  /** What the file says that it gives. */
+  readonly outputs: Readonly<Record<string, TensorSpec>>;
+}
+
+export interface LoadedModel {
+  /** By name. Most models have `serving_default`. */
+  readonly signatures: Readonly<Record<string, ModelSignature>>;
+  /** Those that the signatures use. Changing one changes their results. */
+  readonly variables: readonly Variable[];
+}
+
+export interface LoadOptions {
+  /** Stops the load with CANCELLED, or with DEADLINE_EXCEEDED if it came from `AbortSignal.timeout`. */
+  signal?: AbortSignal;
+  /** Called as the weights arrive, with counts of bytes. */
+  onProgress?: (progress: { loaded: number; total: number | undefined }) => void;
+}
+
+export interface LoadSavedModelOptions extends LoadOptions {
+  /** All the tags of the meta graph to load. By default the only one, or else the one tagged just "serve". */
+  tags?: readonly string[];
+}
+
+/** Names of tensors, such as "dense/BiasAdd:0": each its own key, or by the keys that the signature is to use. */
+export type TensorNames = readonly string[] | Readonly<Record<string, string>>;
+
+export interface LoadFrozenGraphOptions extends LoadOptions {
+  /** By default the placeholders that the outputs need. */
+  inputs?: TensorNames;
+  /** By default the nodes that nothing else uses. */
+  outputs?: TensorNames;
+}

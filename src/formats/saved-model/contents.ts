@@ -1,0 +1,18 @@
+// What a loaded SavedModel keeps so that it can be saved again after its folder is gone.
+
+import type { MetaGraphDef, SavedModel } from "../../core/proto/saved_model_pb.ts";
+import type { LoadedModel } from "../model.ts";
+import type { CheckpointValue } from "./restore.ts";
+
+export interface SavedModelContents {
+  /** The whole file, with its unknown fields. */
+  readonly savedModel: SavedModel;
+  /** The one that was loaded. */
+  readonly metaGraph: MetaGraphDef;
+  /** By path within the model's folder, such as "assets/words.txt". */
+  readonly assets: ReadonlyMap<string, Uint8Array>;
+  /** Every key of its checkpoint. A twin shares the value of its original. */
+  readonly checkpoint: ReadonlyMap<string, CheckpointValue>;
+}
+
+export const savedModelContents = new WeakMap<LoadedModel, SavedModelContents>();

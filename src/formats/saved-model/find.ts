@@ -1,0 +1,93 @@
+// Finds and parses saved_model.pb from whatever path the user gave, or says what is there instead.
+
+import { dataLoss, invalidArgument, notFound } from "../../core/errors.ts";
+import { type SavedModel, SavedModelSchema } from "../../core/proto/saved_model_pb.ts";
+import * as io from "../../io/index.ts";
+import { hasForeignName, MAGIC_BYTES, refuseForeignFormat } from "../foreign-formats.ts";
+import { parseBinary, parseText } from "../read-message.ts";
+
+const FILE_NAMES = ["saved_model.pb", "saved_model.pbtxt"];
+
+export interface FoundModel {
+  readonly folder: string;
+  /** The path of saved_model.pb, in the form for messages. */
+  readonly path: string;
+  readonly savedModel: SavedModel;
+}
+
+async function unlessAbsent<T>(attempt: () => Promise<T>, ...others: "UNIMPLEMENTED"[]): Promise<T | undefined> {
+  try {
+    return await attempt();
+  } catch (error) {
+    if (io.hasCode(error, "NOT_FOUND", "FAILED_PRECONDITION", ...others)) return undefined;
+    throw error;
+  }
+}
+
+async function readFrom(
+  folder: string,
+  names: string[],
+  options: io.OperationOptions,
+): Promise<FoundModel | undefined> {
+  for (const name of names) {
+    const bytes = await unlessAbsent(async () => io.readFile(await io.resolveInside(folder, name, options), options));
+    if (!bytes) continue;
+    const path = io.displayPath(io.joinPath(folder, name));
+    const isText = name.endsWith("txt");
+    const savedModel = isText
+      ? await parseText(SavedModelSchema, bytes, path)
+      : parseBinary(SavedModelSchema, bytes, path);
+    if (savedModel.metaGraphs.length === 0) throw dataLoss(`${path}: the file is cut short, or holds no meta graph.`);
+    return { folder, path, savedModel };
+  }
+  return undefined;
+}
+
+async function refuseFile(path: string, options: io.OperationOptions): Promise<void> {
+  const file = await unlessAbsent(() => io.openReader(path, options));
+  if (!file) return;
+  const start = await file.read(0, Math.min(MAGIC_BYTES, file.size)).finally(() => file.close());
+  refuseForeignFormat(path, start);
+  // A web server may answer for a folder with a listing.
+  if (/^https?:/i.test(path)) return;
+  throw invalidArgument(
+    `${io.displayPath(path)}: this is a file, but a SavedModel is a folder. For a GraphDef, use loadFrozenGraph.`,
+  );
+}
+
+/** TensorFlow Serving's layout: the highest number is the newest. One that is still being copied is passed over. */
+async function readNewestVersion(
+  folder: string,
+  children: readonly string[],
+  options: io.OperationOptions,
+): Promise<FoundModel | undefined> {
+  const versions = children.filter((name) => /^\d+$/.test(name)).sort((a, b) => Number(BigInt(b) - BigInt(a)));
+  for (const version of versions) {
+    const found = await readFrom(await io.resolveInside(folder, version, options), FILE_NAMES, options);
+    if (found) return found;
+  }
+  return undefined;
+}
+
+export async function findSavedModel(given: io.PathLike, options: io.OperationOptions): Promise<FoundModel> {
+  const path = io.toPath(given);
+  const name = io.basename(path);
+  const namesFile = FILE_NAMES.includes(name);
+  const found = await (namesFile ? readFrom(io.dirname(path), [name], options) : readFrom(path, FILE_NAMES, options));
+  if (found) return found;
+
+  const shown = io.displayPath(path);
+  const children = await unlessAbsent(() => io.listDirectory(path, options), "UNIMPLEMENTED");
+  if (!children) {
+    await refuseFile(path, options);
+    throw notFound(
+      `${shown}: there is no SavedModel here: ${namesFile ? "the file" : "saved_model.pb"} was not found.`,
+    );
+  }
+  const newest = await readNewestVersion(path, children, options);
+  if (newest) return newest;
+  const foreign = children.find(hasForeignName);
+  if (foreign) refuseForeignFormat(io.joinPath(path, foreign), new Uint8Array());
+  const listed = children.toSorted().slice(0, 8).join(", ") || "nothing";
+  throw notFound(`${shown}: the folder has no saved_model.pb and no numbered versions. It holds ${listed}.`);
+}

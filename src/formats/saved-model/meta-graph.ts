@@ -1,0 +1,103 @@
+// What a meta graph says around its GraphDef: signatures, assets, the init op, and TensorFlow 1's collections.
+
+import { invalidArgument, notFound } from "../../core/errors.ts";
+import { describe } from "../../core/options.ts";
+import {
+  type AssetFileDef,
+  AssetFileDefSchema,
+  type MetaGraphDef,
+  type TensorInfo,
+  VariableDefSchema,
+} from "../../core/proto/saved_model_pb.ts";
+import { DataType } from "../../core/proto/tensor_pb.ts";
+import { shapeFromProto } from "../../core/proto/tensors.ts";
+import { UNKNOWN } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { parseSource } from "../../graph/import/body.ts";
+import { parseBinary } from "../read-message.ts";
+import type { Port, SignatureSource } from "../signature.ts";
+
+const INIT_SIGNATURE = "__saved_model_init_op";
+
+const tagSetOf = (tags: readonly string[]): string => JSON.stringify([...new Set(tags)].sort());
+
+export function chooseMetaGraph(all: readonly MetaGraphDef[], tags: readonly string[] | undefined): MetaGraphDef {
+  if (tags !== undefined && !(Array.isArray(tags) && tags.every((tag) => typeof tag === "string"))) {
+    throw invalidArgument(`tags must be an array of strings, but is ${describe(tags)}.`);
+  }
+  if (!tags && all.length === 1) return all[0];
+  const wanted = tagSetOf(tags ?? ["serve"]);
+  const tagSets = all.map((metaGraph) => tagSetOf(metaGraph.metaInfoDef?.tags ?? []));
+  if (tagSets.includes(wanted)) return all[tagSets.indexOf(wanted)];
+  throw notFound(`no meta graph has the tags ${wanted}. Give the option tags as ${tagSets.join(" or ")}.`);
+}
+
+/** A sparse or ragged tensor becomes one port for each of its parts. */
+function portsOf(key: string, { encoding, dtype, tensorShape }: TensorInfo): Port[] {
+  if (encoding.case === "compositeTensor") {
+    return encoding.value.components.flatMap((part, at) => portsOf(`${key}/${at}`, part));
+  }
+  if (encoding.case === "cooSparse") {
+    const { indicesTensorName, valuesTensorName, denseShapeTensorName } = encoding.value;
+    return [
+      { key: `${key}/indices`, tensor: indicesTensorName, dtype: DataType.DT_INT64, shape: [UNKNOWN, UNKNOWN] },
+      { key: `${key}/values`, tensor: valuesTensorName, dtype, shape: [UNKNOWN] },
+      { key: `${key}/dense_shape`, tensor: denseShapeTensorName, dtype: DataType.DT_INT64, shape: [UNKNOWN] },
+    ];
+  }
+  return [{ key, tensor: encoding.value ?? "", dtype, shape: tensorShape ? shapeFromProto(tensorShape) : null }];
+}
+
+const sortedEntries = <T>(record: Record<string, T>): [string, T][] =>
+  Object.entries(record).sort(([a], [b]) => (a < b ? -1 : 1));
+
+const allPorts = (infos: Record<string, TensorInfo>): Port[] =>
+  sortedEntries(infos).flatMap(([key, info]) => portsOf(key, info));
+
+/** An output that has no dtype and no number names an op to run, such as a training step. */
+const namesOp = ({ dtype, tensor }: Port): boolean => dtype === DataType.DT_INVALID && !tensor.includes(":");
+
+export function signaturesOf(metaGraph: MetaGraphDef, feeds: ReadonlyMap<string, Tensor>): SignatureSource[] {
+  return sortedEntries(metaGraph.signatureDef)
+    .filter(([name]) => name !== INIT_SIGNATURE)
+    .map(([name, { inputs, outputs, defaults }]) => {
+      const fallbacks = new Map(Object.entries(defaults));
+      const results = allPorts(outputs);
+      return {
+        name,
+        inputs: allPorts(inputs).map((port) => ({ ...port, fallback: fallbacks.get(port.key) })),
+        outputs: results.filter((port) => !namesOp(port)),
+        targets: results.filter(namesOp).map((port) => port.tensor),
+        feeds,
+      };
+    });
+}
+
+function nodeList({ collectionDef }: MetaGraphDef, name: string): string[] {
+  const kind = collectionDef[name]?.kind;
+  return kind?.case === "nodeList" ? kind.value.value : [];
+}
+
+/** The node to run once the variables are restored, if there is one. */
+export function initNodesOf(metaGraph: MetaGraphDef): string[] {
+  const named = allPorts(metaGraph.signatureDef[INIT_SIGNATURE]?.outputs ?? {}).map((port) => port.tensor);
+  const candidates = [named, nodeList(metaGraph, "saved_model_main_op"), nodeList(metaGraph, "legacy_init_op")];
+  return (candidates.find((names) => names.length > 0) ?? []).map((name) => parseSource(name).node);
+}
+
+export function assetsOf(metaGraph: MetaGraphDef): AssetFileDef[] {
+  const kind = metaGraph.collectionDef.saved_model_assets?.kind;
+  if (metaGraph.assetFileDef.length > 0 || kind?.case !== "anyList") return metaGraph.assetFileDef;
+  return kind.value.value.map((packed) => parseBinary(AssetFileDefSchema, packed.value, "saved_model_assets"));
+}
+
+/** The names of the nodes of TensorFlow 1's trainable variables. */
+export function trainableNodesOf(metaGraph: MetaGraphDef): string[] {
+  const collection = "trainable_variables";
+  const kind = metaGraph.collectionDef[collection]?.kind;
+  const names =
+    kind?.case === "bytesList"
+      ? kind.value.value.map((bytes) => parseBinary(VariableDefSchema, bytes, collection).variableName)
+      : nodeList(metaGraph, collection);
+  return names.map((name) => parseSource(name).node);
+}

@@ -1,0 +1,79 @@
+// The graph alone can run a TensorFlow 2 model. Its graph of Python objects adds the variables' names, which of them
+// are trainable, which of them the signatures capture, and what custom gradients captured.
+
+import { notFound } from "../../core/errors.ts";
+import type { TrackableObjectGraph } from "../../core/proto/bundle_pb.ts";
+import type { SavedObject, SavedVariable, StructuredValue } from "../../core/proto/object_graph_pb.ts";
+import type { MetaGraphDef } from "../../core/proto/saved_model_pb.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { functionsIn } from "../../graph/import/attrs.ts";
+import { parseSource } from "../../graph/import/body.ts";
+import type { GradientLookup } from "../../graph/import/library.ts";
+
+/** The checkpoint key of a second graph, with the same ids, that gives each object's own keys. */
+export const OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH";
+
+export interface VariableObject {
+  readonly id: number;
+  readonly key: string;
+  readonly saved: SavedVariable;
+}
+
+export function variableObjects(metaGraph: MetaGraphDef, keys: TrackableObjectGraph): VariableObject[] {
+  return (metaGraph.objectGraphDef?.nodes ?? []).flatMap(({ kind }, id) => {
+    const key = keys.nodes[id]?.attributes.find(({ name }) => name === "VARIABLE_VALUE")?.checkpointKey;
+    return kind.case === "variable" && key ? [{ id, key, saved: kind.value }] : [];
+  });
+}
+
+/**
+ * The node of the graph that stands for each object that a signature captures. A signature is one call, whose last
+ * inputs are the function's bound objects.
+ */
+export function boundNodes({ graphDef, objectGraphDef }: MetaGraphDef): Map<number, string> {
+  const concreteFunctions = new Map(Object.entries(objectGraphDef?.concreteFunctions ?? {}));
+  const nodes = new Map<number, string>();
+  for (const { op, attr, input } of graphDef?.node ?? []) {
+    if (!op.endsWith("PartitionedCall")) continue;
+    const ids = concreteFunctions.get(functionsIn(attr.f)[0]?.name)?.boundInputs ?? [];
+    const args = input.filter((text) => !text.startsWith("^"));
+    if (ids.length > args.length) continue;
+    for (const [at, id] of ids.entries()) nodes.set(id, parseSource(args[args.length - ids.length + at]).node);
+  }
+  return nodes;
+}
+
+/** A gradient function has no result where Python's gave None. */
+function presentResults(returned: StructuredValue | undefined): boolean[] | undefined {
+  const kind = returned?.kind;
+  if (kind?.case !== "listValue" && kind?.case !== "tupleValue") return undefined;
+  return kind.value.values.map((value) => value.kind.case !== "noneValue");
+}
+
+/** Ways to get what a gradient captured from outside its function. */
+export interface ObjectTensors {
+  variable(id: number): Tensor | undefined;
+  constant(node: string): Tensor;
+}
+
+export function savedGradients({ graphDef, objectGraphDef }: MetaGraphDef, tensors: ObjectTensors): GradientLookup {
+  const registered = graphDef?.library?.registeredGradients ?? [];
+  const functionNames = new Map(registered.map((one) => [one.registeredOpType, one.gradientFunc]));
+  const concreteFunctions = new Map(Object.entries(objectGraphDef?.concreteFunctions ?? {}));
+  const captureOf = (id: number): string | (() => Tensor) => {
+    const kind: SavedObject["kind"] | undefined = objectGraphDef?.nodes[id]?.kind;
+    if (kind?.case === "capturedTensor") return kind.value.name;
+    return () => {
+      const tensor = kind?.case === "constant" ? tensors.constant(kind.value.operation) : tensors.variable(id);
+      if (!tensor) throw notFound(`a custom gradient captured object ${id}, which is not a variable or a constant.`);
+      return tensor;
+    };
+  };
+  return (name) => {
+    const functionName = functionNames.get(name);
+    if (functionName === undefined) return undefined;
+    const concrete = concreteFunctions.get(functionName);
+    const captures = concrete?.boundInputs.map(captureOf) ?? [];
+    return { functionName, captures, gives: presentResults(concrete?.outputSignature) };
+  };
+}

@@ -1,0 +1,152 @@
+// Loads a SavedModel: read its assets, restore its checkpoint, run its init op, and wrap its signatures.
+
+import { isDifferentiable } from "../../core/dtype.ts";
+import { dataLoss, locate } from "../../core/errors.ts";
+import { fromLiteral } from "../../core/literal.ts";
+import { TrackableObjectGraphSchema } from "../../core/proto/bundle_pb.ts";
+import type { MetaGraphDef } from "../../core/proto/saved_model_pb.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { GraphImporter, VARIABLE_OPS } from "../../graph/import/importer.ts";
+import * as io from "../../io/index.ts";
+import { variableOf } from "../../runtime/resource.ts";
+import { BundleReader } from "../bundle/reader.ts";
+import { CONSTRUCTS } from "../constructs.ts";
+import { makeModel, nodesOfSignatures } from "../graph-model.ts";
+import type { LoadedModel, LoadSavedModelOptions } from "../model.ts";
+import { parseBinary } from "../read-message.ts";
+import type { SignatureSource } from "../signature.ts";
+import { savedModelContents } from "./contents.ts";
+import { findSavedModel } from "./find.ts";
+import { assetsOf, chooseMetaGraph, initNodesOf, signaturesOf, trainableNodesOf } from "./meta-graph.ts";
+import { boundNodes, OBJECT_GRAPH_KEY, savedGradients, type VariableObject, variableObjects } from "./object-graph.ts";
+import { type CheckpointValue, restore } from "./restore.ts";
+
+export const CHECKPOINT_PREFIX = "variables/variables";
+
+function describeVariable(handle: Tensor, name: string, trainable: boolean): void {
+  const variable = variableOf(handle);
+  variable.name = name.replace(/:0$/, "") || variable.name;
+  variable.trainable = trainable && isDifferentiable(variable.dtype);
+}
+
+class Loader {
+  readonly importer: GraphImporter;
+  readonly signatures: readonly SignatureSource[];
+  /** The tensors that hold the paths of assets. The file has its author's paths in them. */
+  private readonly feeds = new Map<string, Tensor>();
+  /** The handles of a TensorFlow 2 model's variables, by their ids in its object graph. */
+  private readonly handles = new Map<number, Tensor>();
+
+  constructor(
+    private readonly folder: string,
+    private readonly metaGraph: MetaGraphDef,
+    private readonly options: LoadSavedModelOptions,
+  ) {
+    if (!metaGraph.graphDef) throw dataLoss("the meta graph has no graph.");
+    const findGradient = savedGradients(metaGraph, {
+      variable: (id) => this.handles.get(id),
+      constant: (node) => this.importer.run({ fetches: [node] })[0],
+    });
+    this.importer = new GraphImporter(metaGraph.graphDef, { constructs: CONSTRUCTS, findGradient });
+    this.signatures = signaturesOf(metaGraph, this.feeds);
+  }
+
+  async readAssets(): Promise<void> {
+    const { assets, missingAssets } = this.importer.namespace;
+    const options = { signal: this.options.signal };
+    for (const { filename, tensorInfo } of assetsOf(this.metaGraph)) {
+      const name = `assets/${filename}`;
+      if (tensorInfo?.encoding.case === "name") this.feeds.set(tensorInfo.encoding.value, fromLiteral(name));
+      if (assets.has(name)) continue;
+      // Joined to "assets/", an absolute name would pass for a relative one.
+      await io.resolveInside(this.folder, filename, options);
+      try {
+        assets.set(name, await io.readFile(await io.resolveInside(this.folder, name, options), options));
+      } catch (error) {
+        if (!io.hasCode(error, "NOT_FOUND")) throw error;
+        missingAssets.add(name);
+      }
+    }
+  }
+
+  async restoreCheckpoint(): Promise<Map<string, CheckpointValue>> {
+    const { saverDef } = this.metaGraph;
+    const reader = saverDef && (await this.openCheckpoint());
+    if (!reader) return new Map();
+    try {
+      const objects = await this.readVariableObjects(reader);
+      const bound = this.boundVariables(objects);
+      const feeds = new Map(this.feeds).set(saverDef.filenameTensorName, fromLiteral(CHECKPOINT_PREFIX));
+      const targets = [saverDef.restoreOpName.replace(/:\d+$/, "")];
+      const request = { feeds, targets, skipsUnsupported: true };
+      const values = await restore(this.importer, request, { reader, bound, onProgress: this.options.onProgress });
+      const boundHandles = new Set(bound.values());
+      for (const { id, key, saved } of objects) {
+        const value = values.get(key);
+        if (value?.kind !== "variable" || (!bound.has(key) && boundHandles.has(value.handle))) continue;
+        describeVariable(value.handle, saved.name, saved.trainable);
+        this.handles.set(id, value.handle);
+      }
+      return values;
+    } finally {
+      await reader.close();
+    }
+  }
+
+  initialize(): void {
+    const { importer, metaGraph, feeds } = this;
+    const { graph } = importer.library;
+    for (const name of trainableNodesOf(metaGraph).filter((one) => graph.has(one))) {
+      const handle = importer.variableAt(graph.node(name));
+      if (handle) describeVariable(handle, metaGraph.objectGraphDef ? "" : name, true);
+    }
+    importer.run({ feeds, targets: initNodesOf(metaGraph), skipsUnsupported: true });
+  }
+
+  /** A model without state often has a saver but no checkpoint. */
+  private async openCheckpoint(): Promise<BundleReader | undefined> {
+    try {
+      return await BundleReader.open(this.folder, CHECKPOINT_PREFIX, { signal: this.options.signal });
+    } catch (error) {
+      const nodes = nodesOfSignatures(this.importer, this.signatures);
+      const isNeeded = nodes.some(({ op }) => VARIABLE_OPS.includes(op) || op.startsWith("Mutable"));
+      if (isNeeded || !io.hasCode(error, "NOT_FOUND")) throw error;
+      return undefined;
+    }
+  }
+
+  private boundVariables(objects: readonly VariableObject[]): Map<string, Tensor> {
+    const nodes = boundNodes(this.metaGraph);
+    const bound = new Map<string, Tensor>();
+    for (const { id, key } of objects) {
+      const name = nodes.get(id);
+      const handle = name && this.importer.variableAt(this.importer.library.graph.node(name));
+      if (handle) bound.set(key, handle);
+    }
+    return bound;
+  }
+
+  private async readVariableObjects(reader: BundleReader): Promise<VariableObject[]> {
+    if (!this.metaGraph.objectGraphDef || !reader.entries.has(OBJECT_GRAPH_KEY)) return [];
+    const stored = await reader.read([OBJECT_GRAPH_KEY]);
+    const [bytes] = stored.get(OBJECT_GRAPH_KEY)?.storage.objects ?? [];
+    return variableObjects(this.metaGraph, parseBinary(TrackableObjectGraphSchema, bytes as Uint8Array, reader.path));
+  }
+}
+
+export async function readSavedModel(given: io.PathLike, options: LoadSavedModelOptions): Promise<LoadedModel> {
+  const { folder, path, savedModel } = await findSavedModel(given, { signal: options.signal });
+  try {
+    const metaGraph = chooseMetaGraph(savedModel.metaGraphs, options.tags);
+    const loader = new Loader(folder, metaGraph, options);
+    await loader.readAssets();
+    const checkpoint = await loader.restoreCheckpoint();
+    loader.initialize();
+    const model = makeModel(loader.importer, loader.signatures);
+    savedModelContents.set(model, { savedModel, metaGraph, assets: loader.importer.namespace.assets, checkpoint });
+    return model;
+  } catch (error) {
+    const namesFile = error instanceof Error && error.message.startsWith(io.displayPath(folder));
+    throw namesFile ? error : locate(error, path);
+  }
+}

@@ -1,0 +1,207 @@
+// Restores a model's variables and tables. Its restore op is traced rather than run, with a parameter for each tensor
+// that it would read. The trace shows where each key of the checkpoint goes, which saving the model again must know,
+// and lets a variable take over the storage that its bytes were read into.
+
+import { getOrCreate, total } from "../../core/arrays.ts";
+import { dtypeCode } from "../../core/dtype.ts";
+import { decodeText } from "../../core/elements.ts";
+import { dataLoss, invalidArgument } from "../../core/errors.ts";
+import type { Edge, GraphNode } from "../../core/graph.ts";
+import type { BundleEntryProto } from "../../core/proto/bundle_pb.ts";
+import { dtypeFromProto } from "../../core/proto/tensors.ts";
+import { elementCount, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import type { GraphImporter, RunRequest } from "../../graph/import/importer.ts";
+import type { NodeHandler, Value } from "../../graph/import/values.ts";
+import { executeNode, replayNodes } from "../../graph/replay.ts";
+import { GraphTracer } from "../../graph/tracer.ts";
+import { defaultDevice } from "../../runtime/context.ts";
+import { variableOf } from "../../runtime/resource.ts";
+import { type BundleReader, LARGE_BYTES } from "../bundle/reader.ts";
+import { cutSlice, parseSlice, type Slice } from "../bundle/slices.ts";
+import type { LoadOptions } from "../model.ts";
+
+/** Where the current value for one key of the checkpoint is. */
+export type CheckpointValue =
+  | { readonly kind: "variable"; readonly handle: Tensor }
+  | { readonly kind: "slices"; readonly parts: readonly { readonly slice: Slice; readonly handle: Tensor }[] }
+  /** The keys (0) or values (1) that LookupTableExportV2 gives, with these attributes. */
+  | { readonly kind: "table"; readonly handle: Tensor; readonly output: number; readonly attrs: TableAttrs }
+  /** As it was loaded. If `isConverted`, it went through other ops into state that may have changed since. */
+  | { readonly kind: "tensor"; readonly value: Tensor; readonly isConverted: boolean }
+  /** The stored bytes of a dtype that Millrace lacks. */
+  | { readonly kind: "raw"; readonly entry: BundleEntryProto; readonly bytes: Uint8Array };
+
+type TableAttrs = { readonly Tkeys: unknown; readonly Tvalues: unknown };
+
+/** One result of a RestoreV2. */
+interface Read {
+  readonly key: string;
+  readonly slice: Slice | undefined;
+}
+
+interface RestorePlan {
+  readonly nodes: readonly GraphNode[];
+  readonly reads: ReadonlyMap<Edge, Read>;
+  readonly captures: ReadonlyMap<Edge, Tensor>;
+}
+
+function stringsOf(value: Value | undefined): string[] {
+  const given = value?.read();
+  const tensor = given?.symbol ? given.symbol.tracer.evaluate(given.symbol.edge) : given;
+  if (tensor?.dtype !== "string") throw invalidArgument("RestoreV2: the names and slices must be strings.");
+  return (tensor.storage.objects as Uint8Array[]).map(decodeText);
+}
+
+function planRestore(importer: GraphImporter, request: RunRequest): RestorePlan {
+  const tracer = new GraphTracer("restore");
+  const reads = new Map<Edge, Read>();
+  const RestoreV2: NodeHandler = ({ def, inputs }) => {
+    const [keys, slices] = [stringsOf(inputs[1]), stringsOf(inputs[2])];
+    const listed = def.attr.dtypes?.value;
+    const dtypes = listed?.case === "list" ? listed.value.type : [];
+    if (dtypes.length !== keys.length)
+      throw invalidArgument(`RestoreV2: ${keys.length} names have ${dtypes.length} dtypes.`);
+    return keys.map((key, at) => {
+      const parameter = tracer.parameter({ dtype: dtypeFromProto(dtypes[at]), shape: null }, key);
+      if (parameter.symbol)
+        reads.set(parameter.symbol.edge, { key, slice: slices[at] ? parseSlice(slices[at]) : undefined });
+      return parameter;
+    });
+  };
+  const { graph, captures } = tracer.trace(() => importer.run({ ...request, handlers: { RestoreV2 } }));
+  const captured = graph.parameters.filter((parameter) => !reads.has(parameter));
+  return { nodes: graph.nodes, reads, captures: new Map(captured.map((edge, at) => [edge, captures[at]])) };
+}
+
+class Restorer {
+  readonly values = new Map<string, CheckpointValue>();
+  private readonly slices = new Map<string, { slice: Slice; handle: Tensor }[]>();
+  private readonly converted = new Set<string>();
+
+  constructor(
+    private readonly plan: RestorePlan,
+    private readonly reader: BundleReader,
+    private readonly bound: Checkpoint["bound"],
+    private readonly tensors: ReadonlyMap<string, Tensor>,
+  ) {}
+
+  run(nodes: readonly GraphNode[]): void {
+    const { captures } = this.plan;
+    const outside = (edge: Edge): Tensor => captures.get(edge) ?? this.tensorFor(edge);
+    replayNodes(nodes, outside, (node, inputs) => this.runNode(node, inputs));
+    for (const [key, parts] of this.slices) {
+      const covered = total(parts.map(({ slice }) => elementCount(slice.shape)));
+      if (covered === elementCount(this.reader.entry(key).shape)) this.values.set(key, { kind: "slices", parts });
+      else this.converted.add(key);
+    }
+    for (const [key, value] of this.tensors) {
+      // A variable is written in place only while nothing else holds its storage.
+      if (this.values.has(key)) value.dispose();
+      else this.values.set(key, { kind: "tensor", value, isConverted: this.converted.has(key) });
+    }
+  }
+
+  private mismatch(key: string, wanted: string): Error {
+    const { dtype = "another dtype", shape } = this.reader.entry(key);
+    return dataLoss(`${this.reader.path}: "${key}" is ${dtype} ${showShape(shape)}, but the graph expects ${wanted}.`);
+  }
+
+  private tensorFor(edge: Edge): Tensor {
+    const { key, slice } = this.plan.reads.get(edge) as Read;
+    const { proto, shape } = this.reader.entry(key);
+    const tensor = this.tensors.get(key);
+    if (!tensor || proto.dtype !== dtypeCode(edge.type.dtype)) throw this.mismatch(key, edge.type.dtype);
+    if (slice && !shapesAgree(slice.whole, shape)) throw this.mismatch(key, showShape(slice.whole));
+    return slice ? cutSlice(tensor, slice) : tensor;
+  }
+
+  private runNode(node: GraphNode, inputs: readonly Tensor[]): readonly Tensor[] {
+    const [, first, second] = node.inputs.map((edge) => this.plan.reads.get(edge));
+    const [handle] = inputs;
+    if (node.op.name === "AssignVariableOp" && first) {
+      this.assign(
+        (!first.slice && this.bound.get(first.key)) || handle,
+        inputs[1],
+        first,
+        node.attrs.validate_shape === true,
+      );
+      return [];
+    }
+    if (node.op.name === "LookupTableImportV2" && first && second) {
+      const attrs = { Tkeys: inputs[1].dtype, Tvalues: inputs[2].dtype };
+      for (const [output, { key }] of [first, second].entries())
+        this.values.set(key, { kind: "table", handle, output, attrs });
+    } else {
+      for (const edge of node.inputs) this.converted.add(this.plan.reads.get(edge)?.key ?? "");
+    }
+    return executeNode(node, inputs);
+  }
+
+  private assign(handle: Tensor, value: Tensor, { key, slice }: Read, checksShape: boolean): void {
+    const variable = variableOf(handle);
+    const shape: Shape | null = variable.declared?.shape ?? null;
+    if (variable.dtype !== value.dtype || (checksShape && !shapesAgree(shape, value.sizes))) {
+      throw this.mismatch(key, `${variable.dtype} ${showShape(shape)}`);
+    }
+    variable.assign(value.storage.retain(), value.sizes, defaultDevice().backend.memory);
+    if (!slice) {
+      this.values.set(key, { kind: "variable", handle });
+      return;
+    }
+    getOrCreate(this.slices, key, () => []).push({ slice, handle });
+    value.dispose();
+  }
+}
+
+interface Checkpoint extends Pick<LoadOptions, "onProgress"> {
+  readonly reader: BundleReader;
+  /** The variables that signatures use, by the keys that the object graph gives them. */
+  readonly bound: ReadonlyMap<string, Tensor>;
+}
+
+/**
+ * Keras 3 stores each weight twice. The restore op gives a signature's variable one copy, while Python's loader gives
+ * it the other. This maps the key of the first, the twin, to that of the second, so that both stand for one variable.
+ */
+function findTwins({ nodes, reads, captures }: RestorePlan, bound: Checkpoint["bound"]): Map<string, string> {
+  const ownKeys = new Map([...bound].map(([key, handle]) => [handle.id, key]));
+  const twins = new Map<string, string>();
+  for (const { op, inputs } of nodes) {
+    const key = reads.get(inputs[1])?.key;
+    const ownKey = op.name === "AssignVariableOp" && ownKeys.get(captures.get(inputs[0])?.id ?? 0);
+    if (key && ownKey && !bound.has(key)) twins.set(key, ownKey);
+  }
+  return twins;
+}
+
+/** Gives where every key of the checkpoint ended up. */
+export async function restore(
+  importer: GraphImporter,
+  request: RunRequest,
+  { reader, bound, onProgress }: Checkpoint,
+): Promise<Map<string, CheckpointValue>> {
+  const plan = planRestore(importer, request);
+  const twins = findTwins(plan, bound);
+  const entries = [...reader.entries.values()];
+  // A small twin comes along with its neighbours anyway, and so has its checksum verified.
+  const wanted = entries.filter(({ key, dtype, proto }) => dtype && !(twins.has(key) && proto.size >= LARGE_BYTES));
+  const tensors = await reader.read(
+    wanted.map(({ key }) => key),
+    onProgress,
+  );
+  const restorer = new Restorer(plan, reader, bound, tensors);
+  const assignsTwin = ({ op, inputs }: GraphNode): boolean =>
+    op.name === "AssignVariableOp" && twins.has(plan.reads.get(inputs[1])?.key ?? "");
+  restorer.run(plan.nodes.filter((node) => !assignsTwin(node)));
+
+  const { values } = restorer;
+  for (const entry of entries.filter(({ dtype }) => !dtype)) {
+    values.set(entry.key, { kind: "raw", entry: entry.proto, bytes: await reader.readRaw(entry) });
+  }
+  for (const [twin, original] of twins) {
+    const value = values.get(original);
+    if (value) values.set(twin, value);
+  }
+  return values;
+}

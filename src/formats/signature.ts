@@ -1,0 +1,140 @@
+// Makes a callable signature from the names of tensors in a graph. The graph is imported on the first call, by
+// tracing, so a signature that cannot be imported does not keep the others from working.
+
+import { getOrCreate } from "../core/arrays.ts";
+import { invalidArgument, locate } from "../core/errors.ts";
+import { isPlainObject } from "../core/nest.ts";
+import { describe } from "../core/options.ts";
+import type { DataType, TensorProto } from "../core/proto/tensor_pb.ts";
+import { dtypeFromProto, shapeFromProto, tensorFromProto } from "../core/proto/tensors.ts";
+import { type Shape, showShape, toPartialShape } from "../core/shape.ts";
+import type { Tensor } from "../core/tensor.ts";
+import { type TracedFunction, traceFunction } from "../functional/function.ts";
+import type { TensorSpec } from "../functional/input-signature.ts";
+import { type Node, parseSource } from "../graph/import/body.ts";
+import type { GraphImporter } from "../graph/import/importer.ts";
+import type { ModelInputs, ModelSignature } from "./model.ts";
+
+/** Before this version of GraphDef, a placeholder could not tell a scalar from an unknown shape. */
+const FIRST_VERSION_WITH_SCALAR_PLACEHOLDERS = 22;
+
+/** An input or output, as a file declares it. */
+export interface Port {
+  readonly key: string;
+  readonly tensor: string;
+  readonly dtype: DataType;
+  readonly shape: Shape | null;
+  /** The value of an input that is left out. */
+  readonly fallback?: TensorProto;
+}
+
+export interface SignatureSource {
+  readonly name: string;
+  readonly inputs: readonly Port[];
+  readonly outputs: readonly Port[];
+  /** Nodes that it runs only for their effects. */
+  readonly targets: readonly string[];
+  /** Fed on every call: the paths of assets. */
+  readonly feeds: ReadonlyMap<string, Tensor>;
+}
+
+export const isPlaceholder = ({ op }: { readonly op: string }): boolean => op.startsWith("Placeholder");
+
+/** The nodes that a call with every input may run. */
+export function nodesOfSignature(importer: GraphImporter, source: SignatureSource): Node[] {
+  const tensorsOf = (ports: readonly Port[]): string[] => ports.map((port) => port.tensor);
+  const fed = [...tensorsOf(source.inputs), ...source.feeds.keys()];
+  return importer.library.nodesReachedBy(tensorsOf(source.outputs), source.targets, fed);
+}
+
+function specOf({ dtype, shape }: Pick<Port, "dtype" | "shape">): TensorSpec {
+  return { dtype: dtypeFromProto(dtype), shape: shape && toPartialShape(shape) };
+}
+
+/**
+ * The trace takes an input's shape as a fact, and signatures of old files declare wrong ones. So it comes from the
+ * placeholder, which TensorFlow holds feeds to, and is unknown for any other node.
+ */
+function acceptedBy(importer: GraphImporter, port: Port, node: Node): TensorSpec {
+  if (!isPlaceholder(node)) return specOf({ dtype: port.dtype, shape: null });
+  const { dtype, shape } = node.def.attr;
+  const declared = shape?.value.case === "shape" ? shapeFromProto(shape.value.value) : null;
+  const isOld = (importer.graphDef.versions?.producer ?? 0) < FIRST_VERSION_WITH_SCALAR_PLACEHOLDERS;
+  return specOf({
+    dtype: dtype?.value.case === "type" ? dtype.value.value : port.dtype,
+    shape: isOld && declared?.length === 0 ? null : declared,
+  });
+}
+
+type Traced = TracedFunction<[ModelInputs], Record<string, Tensor>>;
+
+class Signature {
+  /** By the inputs that a call leaves out. */
+  private readonly variants = new Map<string, Traced>();
+
+  constructor(
+    private readonly importer: GraphImporter,
+    private readonly source: SignatureSource,
+  ) {}
+
+  specsOf(ports: readonly Port[]): Record<string, TensorSpec> {
+    return Object.fromEntries(ports.map((port) => [port.key, acceptedBy(this.importer, port, this.nodeOf(port))]));
+  }
+
+  tracedFor(given: unknown): Traced {
+    const { name, inputs } = this.source;
+    try {
+      if (!isPlainObject(given)) {
+        throw invalidArgument(`expected an object with ${this.listInputs()}, but got ${describe(given)}.`);
+      }
+      const absent = inputs.filter(({ key }) => !Object.hasOwn(given, key));
+      if (Object.keys(given).length + absent.length !== inputs.length) {
+        const unknown = Object.keys(given).find((key) => !inputs.some((port) => port.key === key));
+        throw invalidArgument(`there is no input "${unknown}". The signature takes ${this.listInputs()}.`);
+      }
+      return getOrCreate(this.variants, absent.map(({ key }) => key).join("\0"), () => this.traceWithout(absent));
+    } catch (error) {
+      throw locate(error, name);
+    }
+  }
+
+  private nodeOf({ tensor }: Port): Node {
+    return this.importer.library.graph.node(parseSource(tensor).node);
+  }
+
+  private listInputs(): string {
+    const specs = Object.entries(this.specsOf(this.source.inputs));
+    const listed = specs.map(([key, { dtype, shape }]) => `"${key}" (${dtype} ${showShape(shape ?? null)})`);
+    return listed.length === 0 ? "no inputs" : listed.join(", ");
+  }
+
+  private traceWithout(absent: readonly Port[]): Traced {
+    const { name, inputs, outputs, targets } = this.source;
+    const missing = absent.find((port) => !port.fallback && this.nodeOf(port).op !== "PlaceholderWithDefault");
+    if (missing) throw invalidArgument(`input "${missing.key}" is missing. The signature takes ${this.listInputs()}.`);
+    const present = inputs.filter((port) => !absent.includes(port));
+    const body = (given: ModelInputs): Record<string, Tensor> => {
+      const feeds = new Map(this.source.feeds);
+      for (const { key, tensor } of present) feeds.set(tensor, given[key] as Tensor);
+      for (const { tensor, fallback } of absent) if (fallback) feeds.set(tensor, tensorFromProto(fallback));
+      try {
+        const results = this.importer.run({ feeds, fetches: outputs.map((port) => port.tensor), targets });
+        return Object.fromEntries(outputs.map(({ key }, at) => [key, results[at]]));
+      } catch (error) {
+        throw locate(error, name);
+      }
+    };
+    return traceFunction(body, { name, inputSignature: [this.specsOf(present)] });
+  }
+}
+
+export function makeSignature(importer: GraphImporter, source: SignatureSource): ModelSignature {
+  const signature = new Signature(importer, source);
+  const call = (inputs: ModelInputs = {}): Record<string, Tensor> => signature.tracedFor(inputs)(inputs);
+  call.callAsync = async (inputs: ModelInputs = {}) => signature.tracedFor(inputs).callAsync(inputs);
+  return Object.defineProperties(call, {
+    name: { value: source.name },
+    inputs: { get: () => signature.specsOf(source.inputs) },
+    outputs: { get: () => Object.fromEntries(source.outputs.map((port) => [port.key, specOf(port)])) },
+  }) as ModelSignature;
+}

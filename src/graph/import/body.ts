@@ -1,0 +1,94 @@
+// The nodes of a GraphDef or of a function, with the text of their inputs parsed.
+
+import { getOrCreate } from "../../core/arrays.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import type { NodeDef } from "../../core/proto/graph_pb.ts";
+
+/** One output of a node, or an argument of a function. */
+export interface Source {
+  /** The same for every spelling of it. Feeds and arguments are given under this. */
+  readonly key: string;
+  readonly node: string;
+  /** Inside a function, the name of the op's output within which `index` counts. */
+  readonly output: string | undefined;
+  readonly index: number;
+}
+
+export interface Node {
+  readonly def: NodeDef;
+  readonly name: string;
+  readonly op: string;
+  /** Its place in the file, which is usually the order in which the program made the nodes. */
+  readonly position: number;
+  readonly inputs: readonly Source[];
+  /** The nodes that must run first. */
+  readonly controls: readonly string[];
+}
+
+/** Reads "node", "node:1" or "node:output:1". */
+export function parseSource(text: string): Source {
+  const [node, ...rest] = text.split(":");
+  const index = /^\d+$/.test(rest[rest.length - 1] ?? "") ? Number(rest.pop()) : 0;
+  const [output] = rest;
+  return { key: output ? `${node}:${output}:${index}` : `${node}:${index}`, node, output, index };
+}
+
+export class Body {
+  private readonly positions = new Map<string, number>();
+  private readonly parsed = new Map<string, Node>();
+
+  /**
+   * @param name Empty for a GraphDef.
+   * @param addedInputs What a node needs beyond the inputs that it lists.
+   */
+  constructor(
+    readonly name: string,
+    readonly defs: readonly NodeDef[],
+    private readonly addedInputs: (def: NodeDef, body: Body) => readonly Source[],
+  ) {
+    defs.forEach((def, position) => {
+      if (this.positions.has(def.name)) throw invalidArgument(`${this.label} has two nodes named "${def.name}".`);
+      this.positions.set(def.name, position);
+    });
+  }
+
+  get label(): string {
+    return this.name ? `function ${this.name}` : "the graph";
+  }
+
+  has(name: string): boolean {
+    return this.positions.has(name);
+  }
+
+  node(name: string): Node {
+    return getOrCreate(this.parsed, name, () => {
+      const position = this.positions.get(name);
+      if (position === undefined) throw invalidArgument(`${this.label} has no node named "${name}".`);
+      const def = this.defs[position];
+      const inputs = def.input.filter((text) => !text.startsWith("^")).map(parseSource);
+      const controls = def.input.filter((text) => text.startsWith("^")).map((text) => text.slice(1));
+      return { def, name, op: def.op, position, inputs: inputs.concat(this.addedInputs(def, this)), controls };
+    });
+  }
+}
+
+/** A body in which some tensors are given, so that the nodes behind them need not run. */
+export class FedBody {
+  constructor(
+    readonly body: Body,
+    private readonly fed: { has(key: string): boolean },
+  ) {}
+
+  producerOf(source: Source): Node | undefined {
+    return this.fed.has(source.key) ? undefined : this.body.node(source.node);
+  }
+
+  /** The nodes that give these tensors, and the named ones. A node whose first output is fed counts as run. */
+  nodesBehind(sources: readonly Source[], names: readonly string[] = []): Node[] {
+    const nodes = sources.flatMap((source) => this.producerOf(source) ?? []);
+    for (const name of names) if (!this.fed.has(`${name}:0`)) nodes.push(this.body.node(name));
+    return nodes;
+  }
+
+  readonly needsOf = (node: Node): Node[] => this.nodesBehind(node.inputs, node.controls);
+}

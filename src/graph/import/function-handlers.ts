@@ -1,0 +1,106 @@
+// The ops that name functions. A call is inlined; a branch or a loop is traced again for the operands that it gets here.
+
+import { toIntegers } from "../../core/convert.ts";
+import { invalidArgument, notFound } from "../../core/errors.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { attrFromProto, functionsIn, textAttr } from "./attrs.ts";
+import { type FunctionReference, type NodeCall, type NodeHandler, type NodeHandlers, readAll } from "./values.ts";
+
+function functionNamedBy({ def }: NodeCall, attr: string): FunctionReference {
+  const [named] = functionsIn(def.attr[attr]);
+  if (!named) throw invalidArgument(`${def.op}: attribute ${attr} must name a function.`);
+  return named;
+}
+
+function selectorAndArguments({ def, inputs }: NodeCall): [Tensor, Tensor[]] {
+  const [selector, ...args] = readAll(inputs);
+  if (!selector) throw invalidArgument(`${def.op}: the input that chooses a branch is missing.`);
+  return [selector, args];
+}
+
+/** TensorFlow 1 calls a function by giving its name as the node's op. */
+export const callAsOp: NodeHandler = ({ node, def, inputs, within }) => {
+  const { outputNames } = within.importer.library.function(node.op);
+  within.outputStarts.set(node.name, new Map(outputNames.map((name, at) => [name, at])));
+  return within.call({ name: node.op, attr: def.attr }, readAll(inputs));
+};
+
+const importCall: NodeHandler = (call) => call.within.call(functionNamedBy(call, "f"), readAll(call.inputs));
+
+const importIf: NodeHandler = (call) => {
+  const { within, node } = call;
+  const [predicate, args] = selectorAndArguments(call);
+  const branch = (attr: string) => () => readAll(within.call(functionNamedBy(call, attr), args, true));
+  return within.importer.options.constructs.cond(predicate, branch("then_branch"), branch("else_branch"), node.name);
+};
+
+const importCase: NodeHandler = (call) => {
+  const { within, node, def } = call;
+  const [index, args] = selectorAndArguments(call);
+  const branches = functionsIn(def.attr.branches).map((branch) => () => readAll(within.call(branch, args, true)));
+  return within.importer.options.constructs.switchCase(index, branches, node.name);
+};
+
+/** What the body only hands on is not made a variable of the loop, so that constants and weights stay recognisable. */
+const importWhile: NodeHandler = (call) => {
+  const { within, node } = call;
+  const [test, body] = [functionNamedBy(call, "cond"), functionNamedBy(call, "body")];
+  const inputs = readAll(call.inputs);
+  const isFixed = within.importer.library.function(body.name).returnedUnchanged();
+  const changing = (all: readonly Tensor[]): Tensor[] => all.filter((_, at) => !isFixed[at]);
+  const withFixed = (variables: readonly Tensor[]): Tensor[] => {
+    let next = 0;
+    return inputs.map((input, at) => (isFixed[at] ? input : variables[next++]));
+  };
+  const run = (callee: FunctionReference, variables: readonly Tensor[], count: number): Tensor[] => {
+    const results = readAll(within.call(callee, withFixed(variables), true));
+    if (results.length === count) return results;
+    throw invalidArgument(`function ${callee.name} must give ${count} results, but gives ${results.length}.`);
+  };
+  const last = within.importer.options.constructs.whileLoop(
+    (variables) => run(test, variables, 1)[0],
+    (variables) => changing(run(body, variables, inputs.length)),
+    changing(inputs),
+    node.name,
+  );
+  return withFixed(last);
+};
+
+/** A custom gradient is an IdentityN of a function's results and arguments, which names the function to use. */
+const importIdentityN: NodeHandler = ({ node, def, inputs, within: { importer } }) => {
+  const name = textAttr(def, "_gradient_op_type");
+  const tensors = readAll(inputs);
+  if (name === "") return tensors;
+  const count = def.input.filter((input) => !input.startsWith("^")).length;
+  const saved = importer.library.gradientOf(def);
+  const gradient = (dys: readonly Tensor[], kept: readonly Tensor[]): (Tensor | null)[] => {
+    if (!saved || saved.captures.filter((capture) => typeof capture === "string").length !== kept.length) {
+      throw notFound(`node "${node.name}" has the custom gradient ${name}, which was not saved whole with the model.`);
+    }
+    const nearby = kept.values();
+    const captured = saved.captures.map((one) => (typeof one === "string" ? (nearby.next().value as Tensor) : one()));
+    const results = importer.call(saved.functionName, [...dys, ...captured]).values();
+    return dys.map((_, at) => ((saved.gives?.[at] ?? true) && results.next().value) || null);
+  };
+  return importer.options.constructs.withGradient(tensors.slice(0, count), tensors.slice(count), gradient);
+};
+
+/** Keras uses it to choose between a cuDNN branch and a portable one, which is the branch for the CPU or the last. */
+const chooseCpu: NodeHandler = ({ def }) => {
+  const listed = def.attr.device_names;
+  const names = listed ? [attrFromProto(listed, { kind: "string", isList: true })].flat() : [];
+  return [toIntegers(names.includes("CPU") ? names.indexOf("CPU") : names.length)];
+};
+
+export const FUNCTION_HANDLERS: NodeHandlers = {
+  PartitionedCall: importCall,
+  StatefulPartitionedCall: importCall,
+  If: importIf,
+  StatelessIf: importIf,
+  Case: importCase,
+  StatelessCase: importCase,
+  While: importWhile,
+  StatelessWhile: importWhile,
+  IdentityN: importIdentityN,
+  DeviceIndex: chooseCpu,
+};

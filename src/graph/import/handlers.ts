@@ -1,0 +1,113 @@
+// How each op of a file is imported. Most are called as they are; the rest are TensorFlow 1's variables and tables, and
+// the ops that name functions.
+
+import { currentContext } from "../../core/dispatch.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { type Attrs, findOp, getOp, type Op } from "../../core/op.ts";
+import { dtypesOf, resolveAttrs } from "../../core/signature.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { implementationOf } from "../../runtime/implementation.ts";
+import { ANONYMOUS_NAME } from "../../runtime/namespace.ts";
+import { attrsFor } from "./attrs.ts";
+import { callAsOp, FUNCTION_HANDLERS } from "./function-handlers.ts";
+import type { Library } from "./library.ts";
+import { roleOf } from "./regions.ts";
+import { type NodeCall, type NodeHandler, type NodeHandlers, Reference, readAll } from "./values.ts";
+
+/** The ops on references whose counterparts on resources are not named by putting "Resource" first. */
+const RESOURCE_COUNTERPARTS: Readonly<Record<string, string>> = {
+  Assign: "AssignVariableOp",
+  AssignAdd: "AssignAddVariableOp",
+  AssignSub: "AssignSubVariableOp",
+  IsVariableInitialized: "VarIsInitializedOp",
+};
+const CHANGES_REFERENCE = /^(Scatter|Apply|SparseApply|StridedSliceAssign$|CountUpTo$)/;
+/** Their second versions differ only in taking a resource rather than a reference to a string. */
+const OLD_TABLE_OP = /^(HashTable|Mutable\w*HashTable|LookupTable|InitializeTable)/;
+
+/** A resource without a name belongs to its node, unless it asks to be shared under the node's name. */
+function sharedNameOf({ node, within }: NodeCall, attrs: Attrs, op: Op): string {
+  if (attrs.shared_name || op.name === "VarHandleOp") return String(attrs.shared_name ?? "");
+  const isPrivate = "use_node_name_sharing" in op.attrs && !attrs.use_node_name_sharing;
+  return isPrivate && within.body.name ? `${within.body.name}/${node.name}` : node.name;
+}
+
+function noteOutputStarts({ node, within }: NodeCall, op: Op, inputs: readonly Tensor[], given: Attrs): void {
+  const dtypes = inputs.map((input) => input.dtype);
+  const attrs = op.outputs.some((arg) => arg.isList) ? resolveAttrs(op, dtypes, given) : undefined;
+  const startOf = (at: number): number => (attrs ? dtypesOf(op.outputs.slice(0, at), attrs).length : at);
+  within.outputStarts.set(node.name, new Map(op.outputs.map((arg, at) => [arg.name, startOf(at)])));
+}
+
+function callOp(op: Op, call: NodeCall): Tensor[] {
+  const { importer } = call.within;
+  const inputs = readAll(call.inputs);
+  const attrs = attrsFor(op, call.def);
+  if (!implementationOf(op).lower && op.name !== "Const") attrs._namespace = importer.namespace;
+  if ("shared_name" in op.attrs) {
+    attrs.shared_name = sharedNameOf(call, attrs, op);
+    const isLasting = op.outputs[0]?.type === "resource" && attrs.shared_name !== ANONYMOUS_NAME;
+    if (isLasting && inputs.every((input) => !input.isSymbolic)) return [importer.openResource(op, inputs, attrs)];
+  }
+  const outputs = currentContext().execute(op, inputs, attrs, call.node.name);
+  if (op.outputs.length > 1) noteOutputStarts(call, op, inputs, attrs);
+  return outputs;
+}
+
+/** Most ops on a reference give it back, to be read after the change. */
+function callOnReference(op: Op, { node, def, inputs }: NodeCall): readonly (Tensor | Reference)[] {
+  const operands = inputs.map((input, at) => {
+    if (op.inputs[at]?.type !== "resource") return input.read();
+    if (input instanceof Reference) return input.handle;
+    throw invalidArgument(`${node.op}: input ${at} must be a variable, but is a plain tensor.`);
+  });
+  const defaults = node.op === "Assign" ? { validate_shape: true } : {};
+  const outputs = currentContext().execute(op, operands, { ...defaults, ...attrsFor(op, def) }, node.name);
+  return outputs.length > 0 ? outputs : inputs.slice(0, 1);
+}
+
+const openVariable: NodeHandler = ({ node, def, within: { importer } }) => {
+  const op = getOp("VarHandleOp");
+  const attrs = attrsFor(op, def);
+  // The first version of the op could not tell a scalar from an unknown shape.
+  const isOpen = node.op === "Variable" && (attrs.shape as unknown[] | null)?.length === 0;
+  const handle = importer.openResource(op, [], {
+    ...attrs,
+    shape: isOpen ? null : attrs.shape,
+    shared_name: attrs.shared_name || node.name,
+    _namespace: importer.namespace,
+  });
+  return [new Reference(handle, attrs.dtype as Reference["dtype"])];
+};
+
+const refuseUnfed: NodeHandler = ({ node }) => {
+  throw invalidArgument(`this ${node.op} is needed, but nothing feeds it.`);
+};
+
+const HANDLERS: NodeHandlers = {
+  ...FUNCTION_HANDLERS,
+  NoOp: () => [],
+  ControlTrigger: () => [],
+  Placeholder: refuseUnfed,
+  PlaceholderV2: refuseUnfed,
+  // Its declared shape is often wrong in old files, and would add nothing to that of its input.
+  PlaceholderWithDefault: ({ inputs }) => inputs,
+  Variable: openVariable,
+  VariableV2: openVariable,
+};
+
+function counterpartOf(name: string): Op | undefined {
+  if (Object.hasOwn(RESOURCE_COUNTERPARTS, name)) return findOp(RESOURCE_COUNTERPARTS[name]);
+  return CHANGES_REFERENCE.test(name) ? findOp(`Resource${name}`) : undefined;
+}
+
+/** Undefined for an op that is not supported. */
+export function handlerFor(name: string, library: Library): NodeHandler | undefined {
+  if (Object.hasOwn(HANDLERS, name)) return HANDLERS[name];
+  const op = (OLD_TABLE_OP.test(name) && findOp(`${name}V2`)) || findOp(name);
+  if (op) return (call) => callOp(op, call);
+  if (library.has(name)) return callAsOp;
+  if (roleOf({ op: name })) return refuseUnfed;
+  const counterpart = counterpartOf(name);
+  return counterpart && ((call) => callOnReference(counterpart, call));
+}

@@ -1,0 +1,103 @@
+// Imports a GraphDef by calling its ops in the current context: under a tracer that builds a graph, with every shape
+// inferred anew, and otherwise it computes. Only what the fetches need is looked at, and calls are inlined.
+
+import { getOrCreate } from "../../core/arrays.ts";
+import { rootContext } from "../../core/dispatch.ts";
+import { type MillraceError, unimplemented } from "../../core/errors.ts";
+import type { Attrs, Op } from "../../core/op.ts";
+import type { GraphDef } from "../../core/proto/graph_pb.ts";
+import { untracked } from "../../core/scope.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { ANONYMOUS_NAME, Namespace } from "../../runtime/namespace.ts";
+import { type Resource, resourceOf } from "../../runtime/resource.ts";
+import { textAttr } from "./attrs.ts";
+import { FedBody, type Node, parseSource } from "./body.ts";
+import { handlerFor } from "./handlers.ts";
+import { type GradientLookup, Library } from "./library.ts";
+import { Activation, UnsupportedOpError } from "./run.ts";
+import { planBlock } from "./steps.ts";
+import { type Constructs, handleOf, type NodeHandlers, readAll } from "./values.ts";
+
+export const VARIABLE_OPS = ["VarHandleOp", "VariableV2", "Variable"];
+
+export interface ImporterOptions {
+  readonly constructs: Constructs;
+  readonly findGradient?: GradientLookup;
+  /** Stand-ins for ops that only this kind of file has. */
+  readonly handlers?: NodeHandlers;
+}
+
+export interface RunRequest {
+  /** By tensor name. They override any node. */
+  readonly feeds?: ReadonlyMap<string, Tensor>;
+  readonly fetches?: readonly string[];
+  /** Nodes to run for their effects. */
+  readonly targets?: readonly string[];
+  readonly handlers?: NodeHandlers;
+  /**
+   * Passes over nodes that are UNIMPLEMENTED, and those that use their results. The resources that such nodes would
+   * have prepared then fail whatever uses them later.
+   */
+  readonly skipsUnsupported?: boolean;
+}
+
+export class GraphImporter {
+  readonly library: Library;
+  readonly namespace = new Namespace();
+  /** The resources that could not be prepared, and why. */
+  readonly unprepared = new Map<Resource, MillraceError>();
+  /** Tapes know a variable by its handle, so each resource has just one. */
+  private readonly handles = new Map<Resource, Tensor>();
+
+  constructor(
+    readonly graphDef: GraphDef,
+    readonly options: ImporterOptions,
+  ) {
+    this.library = new Library(graphDef, options.findGradient);
+  }
+
+  run(request: RunRequest): Tensor[] {
+    const { feeds = new Map<string, Tensor>(), fetches = [], targets = [] } = request;
+    const given = new Map([...feeds].map(([name, tensor]) => [parseSource(name).key, tensor]));
+    const block = planBlock(new FedBody(this.library.graph, given), fetches.map(parseSource), targets);
+    try {
+      return readAll(this.activate(given, request).runBlock(block));
+    } catch (error) {
+      if (!(error instanceof UnsupportedOpError)) throw error;
+      const others = this.unsupportedAmong(this.library.nodesReachedBy(fetches, targets, [...feeds.keys()]));
+      throw new UnsupportedOpError([...new Set([...error.ops, ...others])].sort(), error.node);
+    }
+  }
+
+  /** Inlines a function of the library. */
+  call(name: string, args: readonly Tensor[]): Tensor[] {
+    return readAll(this.activate(new Map(), {}).call({ name, attr: {} }, args));
+  }
+
+  /** The handle of the variable that a node names, if it names one. */
+  variableAt(node: Node): Tensor | undefined {
+    if (!VARIABLE_OPS.includes(node.op) || textAttr(node.def, "shared_name") === ANONYMOUS_NAME) return undefined;
+    return handleOf(this.activate(new Map(), {}).runNode(node)[0]);
+  }
+
+  /** The ops of these nodes that cannot be imported, sorted. */
+  unsupportedAmong(nodes: readonly Node[]): string[] {
+    const { handlers = {} } = this.options;
+    const isSupported = (op: string): boolean => Object.hasOwn(handlers, op) || !!handlerFor(op, this.library);
+    return [...new Set(nodes.map(({ op }) => op))].filter((op) => !isSupported(op)).sort();
+  }
+
+  /** Runs an op that names a resource, now rather than on every call. */
+  openResource(op: Op, inputs: readonly Tensor[], attrs: Attrs): Tensor {
+    const [handle] = untracked(() => rootContext().execute(op, inputs, attrs));
+    const resource = resourceOf(handle) as Resource;
+    const failure = this.unprepared.get(resource);
+    if (failure) throw unimplemented(`"${resource.name}" could not be restored or initialised: ${failure.message}`);
+    return getOrCreate(this.handles, resource, () => handle);
+  }
+
+  private activate(given: ReadonlyMap<string, Tensor>, { handlers, skipsUnsupported = false }: RunRequest): Activation {
+    const session = { importer: this, handlers: { ...this.options.handlers, ...handlers }, nodesRun: 0 };
+    return new Activation(session, this.library.graph, given, { skipsUnsupported });
+  }
+}

@@ -1,0 +1,39 @@
+// Walks over graphs from files. They use no recursion, since a chain of nodes may be longer than the stack is deep.
+
+import { invalidArgument } from "../../core/errors.ts";
+
+interface Placed {
+  readonly name: string;
+  readonly position: number;
+}
+
+/** The roots and all that they need. */
+export function reachableFrom<T>(roots: Iterable<T>, needsOf: (item: T) => Iterable<T>): Set<T> {
+  const reached = new Set(roots);
+  for (const item of reached) for (const need of needsOf(item)) reached.add(need);
+  return reached;
+}
+
+/**
+ * Puts each item after those that it needs, and otherwise keeps the order of the file. So ops on state that no edge
+ * orders run as the program that made the file wrote them.
+ */
+export function inRunningOrder<T extends Placed>(items: Iterable<T>, needsOf: (item: T) => readonly T[]): T[] {
+  const ordered = new Set<T>();
+  const entered = new Set<T>();
+  const stack = [...items].sort((a, b) => b.position - a.position);
+  for (let item = stack.at(-1); item; item = stack.at(-1)) {
+    if (entered.has(item)) {
+      ordered.add(item);
+      stack.pop();
+      continue;
+    }
+    entered.add(item);
+    const waiting = needsOf(item).filter((need) => !ordered.has(need));
+    for (const need of waiting.sort((a, b) => b.position - a.position)) {
+      if (entered.has(need)) throw invalidArgument(`the graph has a cycle through "${item.name}" and "${need.name}".`);
+      stack.push(need);
+    }
+  }
+  return [...ordered];
+}

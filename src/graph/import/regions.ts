@@ -1,0 +1,139 @@
+// TensorFlow 1 writes control flow as dataflow. Enter and Exit lead into and out of a loop's frame; Switch sends a
+// tensor down one branch, and Merge takes whichever of its inputs arrives. This finds the loop or branch, the region,
+// that each node runs in.
+
+import { getOrCreate } from "../../core/arrays.ts";
+import { type MillraceError, unimplemented } from "../../core/errors.ts";
+import { textAttr } from "./attrs.ts";
+import type { FedBody, Node, Source } from "./body.ts";
+import { inRunningOrder } from "./order.ts";
+
+const MOST_NESTING = 64;
+
+export type Role = "Enter" | "Exit" | "Switch" | "Merge" | "NextIteration" | "LoopCond" | "Identity";
+
+/** What a node does for control flow, if anything. The variants for references do the same. */
+export function roleOf({ op }: { readonly op: string }): Role | undefined {
+  return /^(?:Ref)?(Enter|Exit|Switch|Merge|NextIteration|LoopCond|Identity)$/.exec(op)?.[1] as Role | undefined;
+}
+
+export function irregularFlow(node: Node, reason: string): MillraceError {
+  return unimplemented(`${node.op} (node "${node.name}") cannot be rebuilt as part of an If or a While: ${reason}.`);
+}
+
+export class Region {
+  readonly branches = new Map<string, Region>();
+
+  /** @param condition Absent for a loop, and for the whole graph. */
+  constructor(
+    public parent: Region | undefined,
+    readonly condition?: { readonly predicate: Source; readonly holds: boolean },
+  ) {}
+
+  get depth(): number {
+    return this.parent ? this.parent.depth + 1 : 0;
+  }
+
+  isWithin(other: Region): boolean {
+    return this === other || (this.parent?.isWithin(other) ?? false);
+  }
+}
+
+export class Regions {
+  readonly root = new Region(undefined);
+  /** Where each node runs. An Enter, an Exit, and a conditional's Switch and Merge are outside what they border. */
+  private readonly homes = new Map<Node, Region>();
+  private readonly frames = new Map<string, Region>();
+  /** For each Identity, the tensor that it is a copy of. */
+  private readonly originals = new Map<Node | undefined, Source>();
+
+  constructor(
+    private readonly body: FedBody,
+    nodes: Iterable<Node>,
+  ) {
+    const earlier = (node: Node): Node[] => body.needsOf(node).filter((need) => roleOf(need) !== "NextIteration");
+    for (const node of inRunningOrder(nodes, earlier)) {
+      const home = this.findHome(node);
+      if (home.depth > MOST_NESTING) throw irregularFlow(node, `it is nested over ${MOST_NESTING} deep`);
+      this.homes.set(node, home);
+      if (roleOf(node) === "Enter") this.enterFrame(node, home);
+      if (roleOf(node) === "Identity" && node.inputs[0]) this.originals.set(node, this.originalOf(node.inputs[0]));
+    }
+  }
+
+  homeOf(node: Node): Region {
+    return this.homes.get(node) ?? this.root;
+  }
+
+  originalOf(source: Source): Source {
+    return this.originals.get(this.body.producerOf(source)) ?? source;
+  }
+
+  roleBehind(source: Source | undefined): Role | undefined {
+    const producer = source && this.body.producerOf(source);
+    return producer && roleOf(producer);
+  }
+
+  isLoopMerge(node: Node): boolean {
+    return roleOf(node) === "Merge" && node.inputs.some((input) => this.roleBehind(input) === "NextIteration");
+  }
+
+  isLoopSwitch(node: Node): boolean {
+    if (roleOf(node) !== "Switch") return false;
+    if (node.inputs.length !== 2) throw irregularFlow(node, "it must have two inputs");
+    return this.roleBehind(this.originalOf(node.inputs[1])) === "LoopCond";
+  }
+
+  /** Whether it ends a conditional. A Merge of one input is left behind when an optimiser removes a branch. */
+  joinsBranches(node: Node): boolean {
+    return roleOf(node) === "Merge" && node.inputs.length !== 1 && !this.isLoopMerge(node);
+  }
+
+  /** The region in which a tensor exists. */
+  regionOf(source: Source): Region {
+    const node = this.body.producerOf(source);
+    if (!node) return this.root;
+    if (roleOf(node) !== "Switch" || this.isLoopSwitch(node)) return this.regionAfter(node);
+    const home = this.homeOf(node);
+    const predicate = this.originalOf(node.inputs[1]);
+    const holds = source.output ? source.output === "output_true" : source.index === 1;
+    return getOrCreate(home.branches, `${holds} ${predicate.key}`, () => new Region(home, { predicate, holds }));
+  }
+
+  private regionAfter(node: Node): Region {
+    return (roleOf(node) === "Enter" && this.frames.get(textAttr(node.def, "frame_name"))) || this.homeOf(node);
+  }
+
+  private enterFrame(enter: Node, home: Region): void {
+    const frame = getOrCreate(this.frames, textAttr(enter.def, "frame_name"), () => new Region(home));
+    if (home.isWithin(frame)) throw irregularFlow(enter, "it enters the frame that it is in");
+    frame.parent = this.innermost(enter, [home, frame.parent ?? home]);
+  }
+
+  private innermost(node: Node, regions: readonly Region[]): Region {
+    return regions.reduce((inner, region) => {
+      if (inner.isWithin(region)) return inner;
+      if (region.isWithin(inner)) return region;
+      throw irregularFlow(node, "its inputs come from different branches or loops");
+    }, this.root);
+  }
+
+  private findHome(node: Node): Region {
+    const regions = node.inputs
+      .filter((input) => this.roleBehind(input) !== "NextIteration")
+      .map((input) => this.regionOf(input));
+    if (this.joinsBranches(node)) {
+      const [first, second] = regions;
+      const isPair = regions.length === 2 && first !== second && first.parent === second.parent;
+      if (isPair && first.parent && first.condition?.predicate.key === (second.condition?.predicate.key ?? "")) {
+        return first.parent;
+      }
+      throw irregularFlow(node, "its inputs are not the two branches of one condition");
+    }
+    const controls = this.body.nodesBehind([], node.controls).map((control) => this.regionAfter(control));
+    const region = this.innermost(node, [...regions, ...controls]);
+    if (roleOf(node) !== "Exit") return region;
+    if (!region.parent || region.condition) throw irregularFlow(node, "it is not in a loop");
+    return region.parent;
+  }
+}
