@@ -45,6 +45,10 @@ import "./nn/convolution.ts";
 import "./nn/matmul.ts";
 import "./nn/pooling.ts";
 import "./nn/softmax.ts";
+import "./linalg/banded.ts";
+import "./linalg/decompositions.ts";
+import "./linalg/solvers.ts";
+
 import "./random/choices.ts";
 import "./random/fills.ts";
 import "./random/keys.ts";

@@ -1,0 +1,166 @@
+// A dense float64 matrix, real or complex. The factorisations do their cubic work through the row operations here,
+// which are the only code that tells the two apart. Matrices that meet in an operation are both real or both complex.
+
+import { divided, isZero, ONE, type Scalar } from "./scalar.ts";
+
+const NO_PARTS = new Float64Array(0);
+
+function addMultiple(
+  to: Float64Array,
+  at: number,
+  factor: number,
+  from: Float64Array,
+  fromAt: number,
+  count: number,
+): void {
+  for (let k = 0; k < count; k++) to[at + k] += factor * from[fromAt + k];
+}
+
+function sumOfProducts(a: Float64Array, aAt: number, b: Float64Array, bAt: number, count: number): number {
+  let sum = 0;
+  for (let k = 0; k < count; k++) sum += a[aAt + k] * b[bAt + k];
+  return sum;
+}
+
+export class Matrix {
+  /** Row-major parts. `im` is empty if the matrix is real. */
+  readonly re: Float64Array;
+  readonly im: Float64Array;
+
+  constructor(
+    readonly rows: number,
+    readonly columns: number,
+    readonly isComplex: boolean,
+  ) {
+    this.re = new Float64Array(rows * columns);
+    this.im = isComplex ? new Float64Array(rows * columns) : NO_PARTS;
+  }
+
+  /** A matrix of the same kind, from its elements. */
+  build(rows: number, columns: number, element: (row: number, column: number) => Scalar): Matrix {
+    const result = this.zeros(rows, columns);
+    for (let row = 0; row < rows; row++) {
+      for (let column = 0; column < columns; column++) result.set(row, column, element(row, column));
+    }
+    return result;
+  }
+
+  zeros(rows: number, columns: number): Matrix {
+    return new Matrix(rows, columns, this.isComplex);
+  }
+
+  identity(rows: number, columns = rows): Matrix {
+    const result = this.zeros(rows, columns);
+    for (let at = 0; at < Math.min(rows, columns); at++) result.set(at, at, ONE);
+    return result;
+  }
+
+  get(row: number, column: number): Scalar {
+    const at = row * this.columns + column;
+    return { re: this.re[at], im: this.isComplex ? this.im[at] : 0 };
+  }
+
+  set(row: number, column: number, value: Scalar): void {
+    const at = row * this.columns + column;
+    this.re[at] = value.re;
+    if (this.isComplex) this.im[at] = value.im;
+  }
+
+  fillWithNaN(): Matrix {
+    this.re.fill(Number.NaN);
+    this.im.fill(Number.NaN);
+    return this;
+  }
+
+  /** The greatest size of a part: NaN or infinite if any part is. */
+  largestPart(): number {
+    const larger = (most: number, part: number): number => Math.max(most, Math.abs(part));
+    return this.im.reduce(larger, this.re.reduce(larger, 0));
+  }
+
+  /** The conjugate transpose. */
+  adjoint(): Matrix {
+    const { rows, columns } = this;
+    const result = this.zeros(columns, rows);
+    for (let row = 0; row < rows; row++) {
+      for (let column = 0; column < columns; column++) {
+        result.re[column * rows + row] = this.re[row * columns + column];
+        if (this.isComplex) result.im[column * rows + row] = 0 - this.im[row * columns + column];
+      }
+    }
+    return result;
+  }
+
+  pickRows(rows: readonly number[]): Matrix {
+    return this.build(rows.length, this.columns, (row, column) => this.get(rows[row], column));
+  }
+
+  times(other: Matrix): Matrix {
+    const result = this.zeros(this.rows, other.columns);
+    for (let row = 0; row < this.rows; row++) {
+      for (let k = 0; k < this.columns; k++) result.addRow(row, this.get(row, k), other, k);
+    }
+    return result;
+  }
+
+  /** Adds a multiple of a row of `source`, from column `start` on. */
+  addRow(row: number, factor: Scalar, source: Matrix, sourceRow: number, start = 0): void {
+    const at = row * this.columns + start;
+    const sourceAt = sourceRow * source.columns + start;
+    const count = this.columns - start;
+    addMultiple(this.re, at, factor.re, source.re, sourceAt, count);
+    if (!this.isComplex) return;
+    addMultiple(this.im, at, factor.re, source.im, sourceAt, count);
+    addMultiple(this.re, at, -factor.im, source.im, sourceAt, count);
+    addMultiple(this.im, at, factor.im, source.re, sourceAt, count);
+  }
+
+  /** The sum, over the columns from `start` up to `end`, of a row times the conjugate of a row of `other`. */
+  dotRows(row: number, other: Matrix, otherRow: number, start = 0, end = this.columns): Scalar {
+    const at = row * this.columns + start;
+    const otherAt = otherRow * other.columns + start;
+    const count = end - start;
+    const re = sumOfProducts(this.re, at, other.re, otherAt, count);
+    if (!this.isComplex) return { re, im: 0 };
+    return {
+      re: re + sumOfProducts(this.im, at, other.im, otherAt, count),
+      im: sumOfProducts(this.im, at, other.re, otherAt, count) - sumOfProducts(this.re, at, other.im, otherAt, count),
+    };
+  }
+
+  divideRow(row: number, divisor: Scalar): void {
+    for (let column = 0; column < this.columns; column++)
+      this.set(row, column, divided(this.get(row, column), divisor));
+  }
+
+  swapRows(first: number, second: number): void {
+    for (let column = 0; column < this.columns; column++) {
+      const element = this.get(first, column);
+      this.set(first, column, this.get(second, column));
+      this.set(second, column, element);
+    }
+  }
+
+  /** Replaces two rows x and y by cos x + sin y and cos y - sin x. */
+  rotateRows(first: number, second: number, cos: number, sin: number): void {
+    const { columns } = this;
+    const distance = (second - first) * columns;
+    for (const parts of this.isComplex ? [this.re, this.im] : [this.re]) {
+      for (let at = first * columns; at < (first + 1) * columns; at++) {
+        const x = parts[at];
+        const y = parts[at + distance];
+        parts[at] = cos * x + sin * y;
+        parts[at + distance] = cos * y - sin * x;
+      }
+    }
+  }
+
+  /** Whether the diagonal has a zero or a NaN, so that a triangle cannot be inverted. */
+  hasBadPivot(): boolean {
+    for (let at = 0; at < Math.min(this.rows, this.columns); at++) {
+      const pivot = this.get(at, at);
+      if (isZero(pivot) || Number.isNaN(pivot.re) || Number.isNaN(pivot.im)) return true;
+    }
+    return false;
+  }
+}
