@@ -90,13 +90,18 @@ export class Emitter {
     }
   }
 
-  /** The address of an element, for the first lane. */
-  pointer(primitive: Primitive, position: Index, scope: Scope): Pointer {
+  /**
+   * The address of an element, for the first lane.
+   * @param baseDepth Terms from loops deeper than this are summed apart, so that several addresses can share them.
+   */
+  pointer(primitive: Primitive, position: Index, scope: Scope, baseDepth = Number.POSITIVE_INFINITY): Pointer {
     const buffer = this.buffers.get(primitive);
     if (!buffer) throw internal("a kernel uses a buffer that is not among its arguments.");
     const bytes = storedBytes(primitive.type);
     const { terms, offset } = this.linearForm(position, scope);
-    const scaled = terms.map(([scalar, factor]): ScaledScalar => [scalar, factor * bytes]);
+    let scaled = terms.map(([scalar, factor]): ScaledScalar => [scalar, factor * bytes]);
+    const shared = scaled.filter(([scalar]) => scalar.depth > baseDepth);
+    if (shared.length > 1) scaled = [...scaled.filter((term) => !shared.includes(term)), [this.v.sum(shared), 1]];
     return this.v.pointer(buffer.base(), scaled, (offset - buffer.start) * bytes);
   }
 

@@ -20,7 +20,10 @@ import { expandWrites } from "./expand-kernel.ts";
 import { estimateNanoseconds, type GeneratedKernel, NANOSECONDS_PER_INSTRUCTION, wantedTiles } from "./generated.ts";
 import { blockOf, type LoopShape, Scope, stepScopes, tileDigits, writeLoop, writeLoops } from "./scope.ts";
 
+const CACHE_LINE_BYTES = 64;
 const DEPTH_UNROLL = 4;
+/** An inner loop this short is unrolled whole, since leaving it costs as much as several of its steps. */
+const LONGEST_UNROLLED_DEPTH = 14;
 /** The most instructions, over all the registers of a tile, for an epilogue to be applied in registers. */
 const MOST_DIRECT_EPILOGUE = 170;
 const MOST_STRIP_BYTES = 12 * 1024;
@@ -38,21 +41,27 @@ function evenBlock(extent: number, most: number, unit = 1): number {
   return roundUp(extent / Math.ceil(extent / Math.max(most, unit)), unit);
 }
 
-function chooseBlocking(
-  loops: readonly Counter[],
-  { sum, tileRows }: Product,
-  target: Target,
-  tiles: number,
-): Blocking {
+/** How many steps of the outermost loop of the sum are done for a block of rows before the next are begun. */
+function chooseDepthBlock(loops: readonly Counter[], { sum, left, tileRows }: Product, target: Target): number {
+  const [, rows, panels, width] = extentsOf(loops);
+  const bytes = storedBytes(sum.type);
+  const [outermost, ...inner] = extentsOf(sum.loops);
+  let mostTerms = rows > tileRows ? target.level2CacheBytes / 2 / (width * bytes) : Number.POSITIVE_INFINITY;
+  // Read across memory, the left operand takes a cache line for each term. Those lines must last through all panels.
+  const isLeftStrided = Math.abs(left.position.strideOf(sum.loops[inner.length])) * bytes >= CACHE_LINE_BYTES;
+  if (isLeftStrided && panels > 1) mostTerms = Math.min(mostTerms, target.level1CacheBytes / 2 / CACHE_LINE_BYTES);
+  const mostSteps = Math.floor(mostTerms / product(inner));
+  return outermost <= mostSteps ? outermost : evenBlock(outermost, mostSteps, inner.length > 0 ? 1 : DEPTH_UNROLL);
+}
+
+function chooseBlocking(loops: readonly Counter[], operands: Product, target: Target, tiles: number): Blocking {
+  const { sum, tileRows } = operands;
   const [batches, rows, panels, width] = extentsOf(loops);
   const panelRowBytes = width * storedBytes(sum.type);
   const cacheBytes = target.level2CacheBytes / 2;
   const outerDepth = sum.loops[0].extent;
   const stepBytes = product(extentsOf(sum.loops.slice(1))) * panelRowBytes;
-  const fitsCache = outerDepth * stepBytes <= cacheBytes || rows <= tileRows;
-  const depth = fitsCache
-    ? outerDepth
-    : evenBlock(outerDepth, Math.floor(cacheBytes / 2 / stepBytes), sum.loops.length > 1 ? 1 : DEPTH_UNROLL);
+  const depth = chooseDepthBlock(loops, operands, target);
 
   const mostPanels = Math.min(cacheBytes / (depth * stepBytes), MOST_STRIP_BYTES / (tileRows * panelRowBytes));
   let blockPanels = evenBlock(panels, Math.floor(mostPanels));
@@ -182,7 +191,8 @@ class ProductWriter {
         depthBlock && loop === outermost ? blockOf(v, depthBlock, this.blocking.depth, loop.extent) : undefined;
       if (loop !== innermost) return { block };
       const divisor = [DEPTH_UNROLL, 3, 2].find((unroll) => loop.extent % unroll === 0) ?? 1;
-      return { block, unroll: block ? DEPTH_UNROLL : divisor };
+      if (block) return { block, unroll: DEPTH_UNROLL };
+      return { unroll: sum.loops.length > 1 && loop.extent <= LONGEST_UNROLLED_DEPTH ? loop.extent : divisor };
     };
     writeLoops(v, cells, sum.loops, shapeOf, (scopes) => {
       const steps = scopes.length / cells.length;
@@ -190,7 +200,7 @@ class ProductWriter {
         this.writeStep(
           sums,
           cells.map((_, cell) => scopes[cell * steps + step]),
-          rowScopes.length,
+          cells[0].depth,
         );
       }
     });
@@ -202,12 +212,13 @@ class ProductWriter {
   }
 
   /** Adds one term to each sum. Sums and scopes are listed row by row. */
-  private writeStep(sums: readonly Accumulator[], scopes: readonly Scope[], rows: number): void {
+  private writeStep(sums: readonly Accumulator[], scopes: readonly Scope[], tileDepth: number): void {
     const { v, emitter } = this;
-    const { sum, left, right } = this.operands;
+    const { sum, left, right, tileRows: rows } = this.operands;
     const element = elementOf(sum.type);
     const vectors = sums.length / rows;
-    const at = ({ source, position }: Read, scope: Scope) => v.volatile(emitter.pointer(source, position, scope));
+    const at = ({ source, position }: Read, scope: Scope) =>
+      v.volatile(emitter.pointer(source, position, scope, tileDepth));
     const loadRight = (vector: number) => v.load(element, at(right, scopes[vector]), scopes[vector].lanes?.count);
     const shared = rows > 1 ? range(0, vectors).map(loadRight) : [];
     for (const row of range(0, rows)) {

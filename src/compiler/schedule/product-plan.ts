@@ -160,7 +160,9 @@ export function planProduct(
     const step = Math.abs(direct.position.strideOf(innermost));
     const isReadable = direct.position.isAffine && direct.position.strideOf(columns) === 1;
     const isReused = row.extent > 2 * strip.tile.rows;
-    const gainsByPacking = step > strip.width && (isStable(direct) || (isReused && step * bytes >= FAR_STRIDE_BYTES));
+    const spansTheCache = step * bytes * product(extentsOf(depth)) > target.level2CacheBytes / 2;
+    const thrashes = isReused && (step * bytes >= FAR_STRIDE_BYTES || spansTheCache);
+    const gainsByPacking = step > strip.width && (isStable(direct) || thrashes);
     const inPlace = moved(direct, inStrip);
     const right = isReadable && !gainsByPacking ? inPlace : pack(inPlace, [...batchLoops, panel, ...depth, column]);
 
