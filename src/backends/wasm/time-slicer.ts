@@ -1,21 +1,8 @@
 // Shares the one thread between long computations and the event loop.
 
-const SLICE_MILLISECONDS = 4;
+import { nextTurn } from "../../core/next-turn.ts";
 
-/**
- * Waits for a message, since hosts delay timers. The channel is a new one each time, because Node delivers up to a
- * thousand messages of one port before it looks at anything else.
- */
-function nextTurn(): Promise<void> {
-  const { port1, port2 } = new MessageChannel();
-  return new Promise((resolve) => {
-    port1.onmessage = () => {
-      port1.close();
-      resolve();
-    };
-    port2.postMessage(undefined);
-  });
-}
+const SLICE_MILLISECONDS = 4;
 
 export class TimeSlicer {
   /** It spans jobs, so that a series of short ones also lets the event loop turn. */
