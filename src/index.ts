@@ -29,6 +29,7 @@ export { type VariableOptions, variable } from "./functional/variable.ts";
 export * from "./ops/api/execute.ts";
 export * as image from "./ops/api/image.ts";
 export * from "./ops/api/nn.ts";
+export * from "./ops/api/nn-products.ts";
 export * from "./ops/api/nn-windows.ts";
 export * as random from "./ops/api/random.ts";
 export { info, type RuntimeInfo } from "./runtime/info.ts";

@@ -40,9 +40,14 @@ import "./state/optimizers.ts";
 import "./state/slices.ts";
 import "./state/variables.ts";
 
+import "./nn/batch-norm.ts";
 import "./nn/bias.ts";
 import "./nn/convolution.ts";
+import "./nn/ctc.ts";
+import "./nn/einsum.ts";
 import "./nn/matmul.ts";
+import "./nn/norms.ts";
+import "./nn/patches.ts";
 import "./nn/pooling.ts";
 import "./nn/softmax.ts";
 import "./linalg/banded.ts";

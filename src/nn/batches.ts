@@ -1,0 +1,103 @@
+// Cutting examples into batches. A shuffled order is a function of the seed and the epoch alone, so three numbers say
+// where a run is.
+
+import { times } from "../core/arrays.ts";
+import { toIntegers } from "../core/convert.ts";
+import { call, rootContext } from "../core/dispatch.ts";
+import { invalidArgument } from "../core/errors.ts";
+import { fromElements } from "../core/literal.ts";
+import { leavesOf, mapLeaves } from "../core/nest.ts";
+import { checkOptions, describe } from "../core/options.ts";
+import { showShape } from "../core/shape.ts";
+import { Tensor } from "../core/tensor.ts";
+import { checkNumbers } from "./checks.ts";
+
+export interface BatchOptions {
+  /** 32 by default. */
+  batchSize?: number;
+  /** Whether to take the examples in a random order. */
+  shuffle?: boolean;
+  /** With `epoch`, decides that order. By default it is drawn from the sequence of `tf.random`. */
+  seed?: number;
+  /** 0 by default. */
+  epoch?: number;
+  /** How many batches to pass over at the start. */
+  skip?: number;
+  /** Whether to leave out a last batch that is short. */
+  dropRemainder?: boolean;
+}
+
+export const DEFAULT_BATCH_SIZE = 32;
+
+/** The size of the first axis, which all tensors of the nest must share. */
+export function countExamples(caller: string, examples: unknown): number {
+  const leaves = leavesOf(examples);
+  const tensors = leaves.filter((leaf) => leaf instanceof Tensor);
+  if (tensors.length === 0 || tensors.length < leaves.length) {
+    const stray = leaves.find((leaf) => !(leaf instanceof Tensor));
+    throw invalidArgument(`${caller}: the examples must be tensors, but got ${describe(stray)}.`);
+  }
+  const [count] = tensors[0].sizes;
+  if (count === undefined || tensors.some(({ sizes }) => sizes[0] !== count)) {
+    const shapes = tensors.map(({ sizes }) => showShape(sizes)).join(" and ");
+    throw invalidArgument(`${caller}: the tensors must have the same first size, but have shapes ${shapes}.`);
+  }
+  return count;
+}
+
+export function drawSeed(): number {
+  return call("RandomUniformInt", [toIntegers([]), toIntegers(0), toIntegers(2 ** 31 - 1)]).item();
+}
+
+/** A Fisher-Yates shuffle of the numbers below `count`. */
+function shuffledOrder(count: number, seed: number, epoch: number): Int32Array {
+  const key = fromElements("int64", [2], [BigInt(seed), BigInt(epoch)]);
+  const draws = call("StatelessRandomUniform", [toIntegers([count]), key], { dtype: "float64" });
+  const uniform = draws.toArray() as number[];
+  draws.dispose();
+  const order = new Int32Array(count);
+  for (let next = 0; next < count; next++) {
+    const place = Math.floor(uniform[next] * (next + 1));
+    order[next] = order[place];
+    order[place] = next;
+  }
+  return order;
+}
+
+/** Copies on the host, since an op would first have to bring all the examples to its device. */
+function takeRows(source: Tensor, rows: ArrayLike<number>): Tensor {
+  const [count, ...rowShape] = source.sizes;
+  const shape = [rows.length, ...rowShape];
+  const { objects } = source.storage;
+  if (objects) {
+    const length = objects.length / count;
+    const taken = Array.from(rows).flatMap((row) => objects.slice(row * length, (row + 1) * length));
+    return fromElements(source.dtype, shape, taken);
+  }
+  const batch = rootContext().allocate(source.dtype, shape);
+  const [from, to] = [source.storage.bytes(), batch.storage.bytes()];
+  const length = from.length / count;
+  for (let at = 0; at < rows.length; at++)
+    to.set(from.subarray(rows[at] * length, (rows[at] + 1) * length), at * length);
+  return batch;
+}
+
+/** One pass over `examples`: tensors, alone or in arrays and objects, that have one example at each first index. */
+export function batches<Examples>(examples: Examples, options: BatchOptions = {}): IterableIterator<Examples> {
+  checkOptions("batches", options, ["batchSize", "shuffle", "seed", "epoch", "skip", "dropRemainder"]);
+  const { batchSize = DEFAULT_BATCH_SIZE, shuffle = false, seed, epoch = 0, skip = 0, dropRemainder = false } = options;
+  checkNumbers("batches", "a positive integer", { batchSize });
+  checkNumbers("batches", "an integer from 0 up", { epoch, skip });
+  checkNumbers("batches", "an integer", { seed });
+  const count = countExamples("batches", examples);
+  const order = shuffle ? shuffledOrder(count, seed ?? drawSeed(), epoch) : times(count, (row) => row);
+  const end = dropRemainder ? count - (count % batchSize) : count;
+
+  function* generate(): IterableIterator<Examples> {
+    for (let start = skip * batchSize; start < end; start += batchSize) {
+      const rows = order.slice(start, start + batchSize);
+      yield mapLeaves(examples, (tensor) => takeRows(tensor as Tensor, rows)) as Examples;
+    }
+  }
+  return generate();
+}

@@ -1,0 +1,221 @@
+// The training loop. The forward pass, the gradients, the update and the metrics are compiled as one step.
+
+import { openProgressBar } from "#progress-bar";
+import { toTensor } from "../core/convert.ts";
+import { call } from "../core/dispatch.ts";
+import { invalidArgument } from "../core/errors.ts";
+import { isPlainObject } from "../core/nest.ts";
+import { checkOptions, describe } from "../core/options.ts";
+import type { Tensor } from "../core/tensor.ts";
+import type { Variable } from "../core/variable.ts";
+import { traceFunction } from "../functional/function.ts";
+import { drawSeed } from "./batches.ts";
+import { checkFunctions, checkNumber, checkNumbers } from "./checks.ts";
+import { Layer, type Module } from "./module.ts";
+import { Optimizer } from "./optimizer.ts";
+import { checkData, type Data, openData, requireNotAborted, runPass, type Scores } from "./pass.ts";
+
+/** A loss or a metric. If it does not give a scalar, its mean is taken. */
+export type Score<Label = Tensor, Output = Tensor> = (labels: Label, predictions: Output) => Tensor;
+
+export interface EvaluateOptions<Label = Tensor, Output = Tensor> {
+  loss: Score<Label, Output>;
+  /** Further scores to report, by name. */
+  metrics?: Readonly<Record<string, Score<Label, Output>>>;
+  /** 32 by default. A data function makes its own batches. */
+  batchSize?: number;
+  /** Stops between two steps, with the code CANCELLED. */
+  signal?: AbortSignal;
+}
+
+/** Where a run is. It is plain data; given to `fit` as `start`, it continues with the batches that would have come. */
+export interface FitPosition {
+  /** Decides the order of the examples in every epoch. */
+  seed: number;
+  /** The number of epochs that are complete. */
+  epoch: number;
+  /** The number of batches of the next epoch that are done. */
+  batch: number;
+}
+
+export interface StepReport {
+  /** The position after this step. */
+  position: FitPosition;
+  /** Of this batch, before the update. */
+  scores: Scores;
+}
+
+export interface EpochReport {
+  /** The position after this epoch, so `position.epoch` counts from 1. */
+  position: FitPosition;
+  /** The means over the examples, as each was trained on. */
+  scores: Scores;
+  validation?: Scores;
+  /** Of wall time, with batching and any compiling, but without validation. */
+  millisecondsPerStep: number;
+}
+
+export interface FitOptions<Input = Tensor, Label = Tensor, Output = Tensor> extends EvaluateOptions<Label, Output> {
+  optimizer: Optimizer;
+  /** The number of epochs at which to stop. 1 by default. */
+  epochs?: number;
+  /** Whether each epoch takes the examples in a new order. True by default. */
+  shuffle?: boolean;
+  /** Decides those orders. By default it is drawn from the sequence of `tf.random`. */
+  seed?: number;
+  /** Where to continue. Its seed takes the place of `seed`. */
+  start?: FitPosition;
+  /** Scored after each epoch. */
+  validation?: Data<Input, Label>;
+  /** What to train. By default all the model's trainable variables. */
+  variables?: Module | readonly Variable[];
+  /** Whether a terminal shows a progress bar. True by default. */
+  progress?: boolean;
+  /** Training waits for a promise that either callback returns. */
+  onStep?: (report: StepReport) => unknown;
+  onEpoch?: (report: EpochReport) => unknown;
+}
+
+const EVALUATE_OPTIONS = ["loss", "metrics", "batchSize", "signal"] as const;
+const FIT_OPTIONS = [
+  ...EVALUATE_OPTIONS,
+  ...(["optimizer", "epochs", "shuffle", "seed", "start", "validation", "variables", "progress"] as const),
+  ...(["onStep", "onEpoch"] as const),
+];
+
+/** Compiles a model's steps, each of which returns the loss and the metrics as one vector. */
+class Scorer<Input, Label, Output> {
+  readonly scoreNames: readonly string[];
+  readonly #metrics: readonly Score<Label, Output>[];
+  readonly #validationStep: (x: Input, y: Label) => Tensor;
+
+  constructor(
+    private readonly caller: string,
+    private readonly model: Layer<Input, Output>,
+    private readonly options: EvaluateOptions<Label, Output>,
+  ) {
+    const { loss, metrics = {}, batchSize, signal } = options;
+    if (!(model instanceof Layer)) throw invalidArgument(`${caller}: expected a layer, but got ${describe(model)}.`);
+    if (!isPlainObject(metrics) || "loss" in metrics) {
+      throw invalidArgument(`${caller}: metrics must be an object such as { accuracy }, without the name "loss".`);
+    }
+    if (signal !== undefined && !(signal instanceof AbortSignal)) {
+      throw invalidArgument(`${caller}: signal must be an AbortSignal, but got ${describe(signal)}.`);
+    }
+    checkFunctions(caller, { loss, ...metrics });
+    checkNumbers(caller, "a positive integer", { batchSize });
+    this.scoreNames = ["loss", ...Object.keys(metrics)];
+    this.#metrics = Object.values(metrics);
+    const step = (x: Input, y: Label): Tensor => {
+      const predictions = model.call(x);
+      return this.#pack(this.#lossOf(y, predictions), y, predictions);
+    };
+    this.#validationStep = traceFunction(step, { name: caller });
+  }
+
+  trainingStep(optimizer: Optimizer, variables: Module | readonly Variable[]): (x: Input, y: Label) => Tensor {
+    const step = (x: Input, y: Label): Tensor => {
+      let predictions: Output | undefined;
+      const loss = optimizer.minimize(() => {
+        predictions = this.model.call(x, { training: true });
+        return this.#lossOf(y, predictions);
+      }, variables);
+      return this.#pack(loss, y, predictions as Output);
+    };
+    return traceFunction(step, { name: this.caller });
+  }
+
+  async evaluate(data: Data<Input, Label>, epoch: number): Promise<Scores> {
+    const { caller, scoreNames } = this;
+    const { batchSize, signal } = this.options;
+    const source = openData(caller, data, { batchSize, epoch, skip: 0 });
+    const { scores } = await runPass({ caller, source, step: this.#validationStep, scoreNames, signal });
+    return scores;
+  }
+
+  #lossOf(labels: Label, predictions: Output): Tensor {
+    const loss = toTensor(this.options.loss(labels, predictions));
+    return loss.rank === 0 ? loss : loss.mean();
+  }
+
+  #pack(loss: Tensor, labels: Label, predictions: Output): Tensor {
+    const scores = [loss, ...this.#metrics.map((metric) => toTensor(metric(labels, predictions)))];
+    const means = scores.map((score) => score.cast(loss.dtype === "float64" ? "float64" : "float32").mean());
+    return call("Pack", means);
+  }
+}
+
+/** The model's loss and metrics, as means over the examples. */
+export async function evaluate<Input, Label, Output>(
+  model: Layer<Input, Output>,
+  data: Data<Input, Label>,
+  options: EvaluateOptions<Label, Output>,
+): Promise<Scores> {
+  return new Scorer("evaluate", model, checkOptions("evaluate", options, EVALUATE_OPTIONS)).evaluate(data, 0);
+}
+
+function startingPosition({ start, seed, shuffle }: Pick<FitOptions, "start" | "seed" | "shuffle">): FitPosition {
+  const position = start ?? { seed: seed ?? (shuffle === false ? 0 : drawSeed()), epoch: 0, batch: 0 };
+  return {
+    seed: checkNumber("fit", "an integer", "seed", position.seed),
+    epoch: checkNumber("fit", "an integer from 0 up", "start.epoch", position.epoch),
+    batch: checkNumber("fit", "an integer from 0 up", "start.batch", position.batch),
+  };
+}
+
+/** Trains the model, and gives a report for each epoch. The event loop keeps running meanwhile. */
+export async function fit<Input, Label, Output>(
+  model: Layer<Input, Output>,
+  data: Data<Input, Label>,
+  options: FitOptions<Input, Label, Output>,
+): Promise<EpochReport[]> {
+  const scorer = new Scorer("fit", model, checkOptions("fit", options, FIT_OPTIONS));
+  const { optimizer, epochs = 1, batchSize, shuffle = true, validation, signal, onStep, onEpoch } = options;
+  if (!(optimizer instanceof Optimizer)) {
+    throw invalidArgument(`fit: optimizer must be one such as new Adam(), but got ${describe(optimizer)}.`);
+  }
+  checkNumbers("fit", "an integer from 0 up", { epochs });
+  checkFunctions("fit", { ...(onStep && { onStep }), ...(onEpoch && { onEpoch }) });
+  for (const given of [data, validation ?? data]) checkData("fit", given);
+  const step = scorer.trainingStep(optimizer, options.variables ?? model);
+  const position = startingPosition(options);
+
+  const trainEpoch = async (): Promise<{ scores: Scores; steps: number }> => {
+    const { seed, epoch, batch: skipped } = position;
+    const source = openData("fit", data, { batchSize, shuffle, seed, epoch, skip: skipped });
+    const bar = options.progress === false ? undefined : openProgressBar(`epoch ${epoch + 1}/${epochs}`, source.total);
+    const afterStep = (scores: Scores): unknown => {
+      position.batch++;
+      return onStep?.({ position: { ...position }, scores });
+    };
+    try {
+      return await runPass({
+        caller: "fit",
+        source,
+        step,
+        scoreNames: scorer.scoreNames,
+        signal,
+        skipped,
+        bar,
+        afterStep,
+      });
+    } finally {
+      bar?.stop();
+    }
+  };
+
+  const history: EpochReport[] = [];
+  while (position.epoch < epochs) {
+    requireNotAborted("fit", signal);
+    const began = performance.now();
+    const { scores, steps } = await trainEpoch();
+    const millisecondsPerStep = (performance.now() - began) / steps;
+    const validated = validation && { validation: await scorer.evaluate(validation, position.epoch) };
+    position.epoch++;
+    position.batch = 0;
+    const report = { position: { ...position }, scores, ...validated, millisecondsPerStep };
+    history.push(report);
+    await onEpoch?.(report);
+  }
+  return history;
+}

@@ -1,0 +1,211 @@
+// What all optimizers share: counting steps, clipping, weight decay and slots. Updates are ordinary ops and assignments,
+// which a compiled step fuses into one kernel for each variable.
+
+import { GradientTape } from "../autodiff/tape.ts";
+import { getOrCreate } from "../core/arrays.ts";
+import { isTensorSource, type TensorLike, toTensor } from "../core/convert.ts";
+import { call } from "../core/dispatch.ts";
+import { type DType, isFloat, isHalf } from "../core/dtype.ts";
+import { invalidArgument } from "../core/errors.ts";
+import { describe } from "../core/options.ts";
+import { scope } from "../core/scope.ts";
+import { shapesAgree, showShape } from "../core/shape.ts";
+import type { Tensor } from "../core/tensor.ts";
+import { Variable } from "../core/variable.ts";
+import { variable } from "../functional/variable.ts";
+import { checkFunctions, checkNumber, checkNumbers } from "./checks.ts";
+import { zeros } from "./initializers.ts";
+import { Module } from "./module.ts";
+import type { Schedule } from "./schedules.ts";
+
+export interface OptimizerOptions {
+  /** A number is fixed. To change the rate by hand, also within a compiled step, give a scalar variable. */
+  learningRate?: number | Variable | Schedule;
+  /** Each step first shrinks the variables by this share of the learning rate. */
+  weightDecay?: number;
+  /** Which variables `weightDecay` shrinks. By default all. */
+  decays?: (variable: Variable) => boolean;
+  /** Limits each element of a gradient to [-clipValue, clipValue]. */
+  clipValue?: number;
+  /** Limits the Euclidean norm of each gradient. */
+  clipNorm?: number;
+  /** Limits the Euclidean norm of all gradients together. */
+  globalClipNorm?: number;
+}
+
+/** @internal */
+export const OPTIMIZER_OPTIONS = [
+  "learningRate",
+  "weightDecay",
+  "decays",
+  "clipValue",
+  "clipNorm",
+  "globalClipNorm",
+] as const;
+
+/** Updates the slots of one variable, and gives what is to be subtracted from it. */
+export type UpdateRule = (gradient: Tensor, slots: Readonly<Record<string, Variable>>) => Tensor;
+
+/** Slots and steps are often too small for a half. */
+const workingType = (dtype: DType): DType => (isHalf(dtype) ? "float32" : dtype);
+
+function clipTogether(gradients: readonly Tensor[], limit: number): Tensor[] {
+  const dtype = gradients.some((gradient) => gradient.dtype === "float64") ? "float64" : "float32";
+  const squares = gradients.map((gradient) => gradient.cast(dtype).square().sum());
+  const excess = call("AddN", squares).sqrt().div(limit).maximum(1);
+  return gradients.map((gradient) => gradient.div(excess.cast(gradient.dtype)));
+}
+
+function clip(gradients: Tensor[], { clipValue, clipNorm, globalClipNorm }: OptimizerOptions): Tensor[] {
+  if (clipValue) return gradients.map((gradient) => gradient.minimum(clipValue).maximum(-clipValue));
+  if (clipNorm) return gradients.flatMap((gradient) => clipTogether([gradient], clipNorm));
+  return globalClipNorm ? clipTogether(gradients, globalClipNorm) : gradients;
+}
+
+/** Changes variables by their gradients. Its own state is in `namedVariables`, as any module's is. */
+export abstract class Optimizer extends Module {
+  /** The number of steps taken. */
+  readonly iterations: Variable = variable(0, { name: "iterations", dtype: "int32" });
+  /** What it remembers of each variable, under that variable's name. Equal names are numbered in order of first use. */
+  readonly slots: Record<string, Readonly<Record<string, Variable>>> = Object.create(null);
+  readonly #slotsOf = new Map<Variable, Readonly<Record<string, Variable>>>();
+  readonly #slotNames: readonly string[];
+  readonly #options: OptimizerOptions;
+  readonly #name: string;
+
+  /** @param slotNames The slots of each variable. They have its shape and start as zeros. */
+  constructor(
+    slotNames: readonly string[],
+    options: OptimizerOptions & Required<Pick<OptimizerOptions, "learningRate">>,
+  ) {
+    super();
+    const { learningRate, weightDecay, decays, clipValue, clipNorm, globalClipNorm } = options;
+    const name = new.target.name;
+    if (typeof learningRate !== "function" && !isTensorSource(learningRate)) {
+      checkNumber(name, "a number from 0 up", "learningRate", learningRate);
+    }
+    if (decays !== undefined) checkFunctions(name, { decays });
+    checkNumbers(name, "a number from 0 up", { weightDecay });
+    checkNumbers(name, "a positive number", { clipValue, clipNorm, globalClipNorm });
+    if ([clipValue, clipNorm, globalClipNorm].filter(Boolean).length > 1) {
+      throw invalidArgument(`${name}: give only one of clipValue, clipNorm and globalClipNorm.`);
+    }
+    this.#name = name;
+    this.#slotNames = slotNames;
+    this.#options = { ...options };
+  }
+
+  /**
+   * The rule for one step. It is asked for once, not for each variable, so scalar factors belong out here.
+   * @param step The number of earlier steps. It and `learningRate` are scalars of the gradients' dtype.
+   */
+  protected abstract rule(learningRate: Tensor, step: Tensor): UpdateRule;
+
+  /** Makes the slots now rather than in the first step, so that saved values can be assigned to them. */
+  build(variables: Module | readonly Variable[]): void {
+    for (const target of this.#listOf(variables)) this.#slotsFor(target);
+  }
+
+  /** Takes one step against the gradient of what `loss` returns, and returns that. */
+  minimize(loss: () => Tensor, variables: Module | readonly Variable[]): Tensor {
+    checkFunctions(this.#name, { loss });
+    return scope(() => {
+      const tape = new GradientTape();
+      // A module is listed only afterwards, since its first call makes its variables.
+      if (!(variables instanceof Module)) tape.watch(this.#listOf(variables));
+      const value = tape.record(loss);
+      const targets = this.#listOf(variables);
+      this.applyGradients(tape.gradient(value, targets), targets);
+      return value;
+    });
+  }
+
+  /** Takes one step. A variable whose gradient is null stays as it is. */
+  applyGradients(gradients: readonly (TensorLike | null)[], variables: Module | readonly Variable[]): void {
+    scope(() => {
+      const pairs = this.#pair(gradients, this.#listOf(variables));
+      const clipped = clip(
+        pairs.map(({ gradient }) => gradient),
+        this.#options,
+      );
+      const { weightDecay = 0, decays } = this.#options;
+      const steps = new Map<DType, { decay: Tensor; update: UpdateRule }>();
+      pairs.forEach(({ target }, at) => {
+        const { dtype } = clipped[at];
+        const { decay, update } = getOrCreate(steps, dtype, () => {
+          const step = this.iterations.cast(dtype);
+          const rate = this.#rateAt(step);
+          return { decay: rate.mul(weightDecay), update: this.rule(rate, step) };
+        });
+        const change = update(clipped[at], this.#slotsFor(target));
+        const isDecayed = weightDecay > 0 && (decays?.(target) ?? true);
+        target.assignSub((isDecayed ? change.add(target.cast(dtype).mul(decay)) : change).cast(target.dtype));
+      });
+      this.iterations.assignAdd(1);
+    });
+  }
+
+  #rateAt(step: Tensor): Tensor {
+    const { learningRate = 0 } = this.#options;
+    const rate = toTensor(typeof learningRate === "function" ? learningRate(step) : learningRate, step.dtype);
+    if (shapesAgree(rate.dims, [])) return rate.cast(step.dtype);
+    throw invalidArgument(`${this.#name}: the learning rate must be a scalar, but has shape ${showShape(rate.dims)}.`);
+  }
+
+  #listOf(variables: Module | readonly Variable[]): readonly Variable[] {
+    const list = variables instanceof Module ? variables.trainableVariables : variables;
+    if (!Array.isArray(list) || !list.every((item) => item instanceof Variable)) {
+      throw invalidArgument(`${this.#name}: expected a module or an array of variables, but got ${describe(list)}.`);
+    }
+    const seen = new Set<Variable>();
+    for (const target of list) {
+      if (!isFloat(target.dtype))
+        throw invalidArgument(`${this.#name}: "${target.name}" is ${target.dtype}, not floats.`);
+      if (seen.has(target)) throw invalidArgument(`${this.#name}: "${target.name}" is listed twice.`);
+      seen.add(target);
+    }
+    return list;
+  }
+
+  /** Checks every gradient before any variable changes. */
+  #pair(
+    gradients: readonly (TensorLike | null)[],
+    targets: readonly Variable[],
+  ): { target: Variable; gradient: Tensor }[] {
+    if (!Array.isArray(gradients) || gradients.length !== targets.length) {
+      throw invalidArgument(
+        `${this.#name}: expected a gradient for each of ${targets.length} variables, but got ${describe(gradients)}.`,
+      );
+    }
+    const pairs = targets.flatMap((target, at) => {
+      if (gradients[at] === null) return [];
+      const gradient = toTensor(gradients[at], target.dtype);
+      if (gradient.dtype !== target.dtype || !shapesAgree(gradient.dims, target.shape)) {
+        throw invalidArgument(
+          `${this.#name}: "${target.name}" is ${target.dtype} ${showShape(target.shape)}, but its gradient is ` +
+            `${gradient.dtype} ${showShape(gradient.dims)}.`,
+        );
+      }
+      return [{ target, gradient: gradient.cast(workingType(target.dtype)) }];
+    });
+    if (pairs.length > 0) return pairs;
+    throw invalidArgument(
+      `${this.#name}: none of the ${targets.length} variables has a gradient. Does the loss use them?`,
+    );
+  }
+
+  #slotsFor(target: Variable): Readonly<Record<string, Variable>> {
+    return getOrCreate(this.#slotsOf, target, () => {
+      let key = target.name;
+      for (let copy = 1; key in this.slots; copy++) key = `${target.name}_${copy}`;
+      const options = { dtype: workingType(target.dtype), trainable: false };
+      const initial = (): Tensor => zeros()(target.shape, options.dtype);
+      const slots = this.#slotNames.map((slot) => [
+        slot,
+        variable(initial, { ...options, name: `slots/${key}/${slot}` }),
+      ]);
+      this.slots[key] = Object.fromEntries(slots);
+      return this.slots[key];
+    });
+  }
+}

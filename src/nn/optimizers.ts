@@ -1,0 +1,91 @@
+// The update rules. Their formulas and defaults are those of Keras.
+
+import { call } from "../core/dispatch.ts";
+import { checkOptions } from "../core/options.ts";
+import type { Tensor } from "../core/tensor.ts";
+import { checkNumber } from "./checks.ts";
+import { OPTIMIZER_OPTIONS, Optimizer, type OptimizerOptions, type UpdateRule } from "./optimizer.ts";
+
+export interface SGDOptions extends OptimizerOptions {
+  /** How much of the last step the next one keeps. 0 by default. */
+  momentum?: number;
+  /** Whether to step from where the momentum leads. */
+  nesterov?: boolean;
+}
+
+/** Gradient descent, with optional momentum. The learning rate is 0.01 by default. */
+export class SGD extends Optimizer {
+  readonly #momentum: number;
+  readonly #nesterov: boolean;
+
+  constructor(options: SGDOptions = {}) {
+    checkOptions("SGD", options, [...OPTIMIZER_OPTIONS, "momentum", "nesterov"]);
+    const { learningRate = 0.01, momentum = 0, nesterov = false } = options;
+    super(momentum > 0 ? ["velocity"] : [], { ...options, learningRate });
+    this.#momentum = checkNumber("SGD", "in [0, 1)", "momentum", momentum);
+    this.#nesterov = nesterov;
+  }
+
+  protected rule(learningRate: Tensor): UpdateRule {
+    return (gradient, { velocity }) => {
+      const descent = gradient.mul(learningRate);
+      if (this.#momentum === 0) return descent;
+      const next = velocity.mul(this.#momentum).add(descent);
+      velocity.assign(next);
+      return this.#nesterov ? next.mul(this.#momentum).add(descent) : next;
+    };
+  }
+}
+
+export interface AdamOptions extends OptimizerOptions {
+  /** How much of the gradient's average each step keeps. 0.9 by default. */
+  beta1?: number;
+  /** The same for its square. 0.999 by default. */
+  beta2?: number;
+  /** Added to the root of the average square. 1e-7 by default. */
+  epsilon?: number;
+}
+
+/** `1 - beta ** steps`: the weight that an average which started at 0 has gathered. */
+function gatheredWeight(beta: number, steps: Tensor): Tensor {
+  return call("Expm1", [steps.mul(Math.log(beta))]).neg();
+}
+
+/** Adam (Kingma and Ba, 2015). The learning rate is 0.001 by default. */
+export class Adam extends Optimizer {
+  readonly #beta1: number;
+  readonly #beta2: number;
+  readonly #epsilon: number;
+
+  constructor(options: AdamOptions = {}) {
+    const { name } = new.target;
+    checkOptions(name, options, [...OPTIMIZER_OPTIONS, "beta1", "beta2", "epsilon"]);
+    const { learningRate = 0.001, beta1 = 0.9, beta2 = 0.999, epsilon = 1e-7 } = options;
+    super(["m", "v"], { ...options, learningRate });
+    this.#beta1 = checkNumber(name, "in [0, 1)", "beta1", beta1);
+    this.#beta2 = checkNumber(name, "in [0, 1)", "beta2", beta2);
+    this.#epsilon = checkNumber(name, "a positive number", "epsilon", epsilon);
+  }
+
+  protected rule(learningRate: Tensor, step: Tensor): UpdateRule {
+    const steps = step.add(1);
+    const correctedRate = learningRate
+      .mul(gatheredWeight(this.#beta2, steps).sqrt())
+      .div(gatheredWeight(this.#beta1, steps));
+    return (gradient, { m, v }) => {
+      const mean = m.mul(this.#beta1).add(gradient.mul(1 - this.#beta1));
+      const meanSquare = v.mul(this.#beta2).add(gradient.square().mul(1 - this.#beta2));
+      m.assign(mean);
+      v.assign(meanSquare);
+      return mean.mul(correctedRate).div(meanSquare.sqrt().add(this.#epsilon));
+    };
+  }
+}
+
+/** Adam with decoupled weight decay (Loshchilov and Hutter, 2019). `weightDecay` is 0.004 by default. */
+export class AdamW extends Adam {
+  constructor(options: AdamOptions = {}) {
+    checkOptions("AdamW", options, [...OPTIMIZER_OPTIONS, "beta1", "beta2", "epsilon"]);
+    super({ ...options, weightDecay: options.weightDecay ?? 0.004 });
+  }
+}

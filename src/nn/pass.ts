@@ -1,0 +1,121 @@
+// One pass of a compiled step over batches, which `fit` and `evaluate` share. Steps run synchronously, since that costs
+// least, and the event loop gets a turn every few milliseconds.
+
+import { cancelled, invalidArgument } from "../core/errors.ts";
+import { isPlainObject, leavesOf } from "../core/nest.ts";
+import { nextTurn } from "../core/next-turn.ts";
+import { describe } from "../core/options.ts";
+import type { Tensor } from "../core/tensor.ts";
+import { batches, countExamples, DEFAULT_BATCH_SIZE } from "./batches.ts";
+import type { ProgressBar } from "./progress-bar.ts";
+
+/** Inputs and labels: tensors, alone or in arrays and objects, that have one example at each first index. */
+export interface Examples<Input = Tensor, Label = Tensor> {
+  x: Input;
+  y: Label;
+}
+
+/** All the examples, or a function that gives the batches of an epoch. */
+export type Data<Input = Tensor, Label = Tensor> =
+  | Examples<Input, Label>
+  | ((epoch: number) => Iterable<Examples<Input, Label>> | AsyncIterable<Examples<Input, Label>>);
+
+/** The loss and each metric. */
+export type Scores = { loss: number } & Record<string, number>;
+
+const MILLISECONDS_BETWEEN_TURNS = 8;
+
+export interface Source<Batch> {
+  readonly batches: Iterable<Batch> | AsyncIterable<Batch>;
+  /** How many there are, the skipped ones included, if that is known. */
+  readonly total: number | undefined;
+  /** Whether the batches were made for this pass, which then frees them. */
+  readonly isOwned: boolean;
+}
+
+function requireExamples(caller: string, examples: unknown): number {
+  if (isPlainObject(examples) && "x" in examples && "y" in examples)
+    return countExamples(caller, [examples.x, examples.y]);
+  throw invalidArgument(`${caller}: expected examples as { x, y }, but got ${describe(examples)}.`);
+}
+
+async function* skipping<T>(items: Iterable<T> | AsyncIterable<T>, count: number): AsyncIterable<T> {
+  let seen = 0;
+  for await (const item of items) if (seen++ >= count) yield item;
+}
+
+export function checkData(caller: string, data: unknown): void {
+  if (typeof data !== "function") requireExamples(caller, data);
+}
+
+export function openData<Input, Label>(
+  caller: string,
+  data: Data<Input, Label>,
+  options: { batchSize?: number; shuffle?: boolean; seed?: number; epoch: number; skip: number },
+): Source<Examples<Input, Label>> {
+  if (typeof data !== "function") {
+    const total = Math.ceil(requireExamples(caller, data) / (options.batchSize ?? DEFAULT_BATCH_SIZE));
+    return { batches: batches({ x: data.x, y: data.y }, options), total, isOwned: true };
+  }
+  const given = data(options.epoch);
+  if (!(Symbol.iterator in Object(given) || Symbol.asyncIterator in Object(given))) {
+    throw invalidArgument(`${caller}: the data function must return batches to iterate, but gave ${describe(given)}.`);
+  }
+  return { batches: skipping(given, options.skip), total: undefined, isOwned: false };
+}
+
+export function requireNotAborted(caller: string, signal: AbortSignal | undefined): void {
+  if (signal?.aborted) throw cancelled(`${caller}: the signal was aborted.`, { cause: signal.reason });
+}
+
+export interface Pass<Input, Label> {
+  readonly caller: string;
+  readonly source: Source<Examples<Input, Label>>;
+  /** Gives a vector with the batch's mean of each score. */
+  readonly step: (x: Input, y: Label) => Tensor;
+  readonly scoreNames: readonly string[];
+  readonly signal: AbortSignal | undefined;
+  readonly skipped?: number;
+  readonly bar?: ProgressBar;
+  readonly afterStep?: (scores: Scores) => unknown;
+}
+
+function showScores(scores: Scores): string {
+  return Object.entries(scores)
+    .map(([name, value]) => `${name} ${value.toFixed(4)}`)
+    .join("  ");
+}
+
+/** The means are over examples, so a short batch counts for less. */
+export async function runPass<Input, Label>(pass: Pass<Input, Label>): Promise<{ scores: Scores; steps: number }> {
+  const { caller, source, scoreNames, signal, skipped = 0 } = pass;
+  const named = (values: readonly number[]): Scores =>
+    Object.fromEntries(scoreNames.map((name, at) => [name, values[at]])) as Scores;
+  const sums = scoreNames.map(() => 0);
+  let [examples, steps, lastTurn] = [0, 0, performance.now()];
+  const means = (): Scores => named(sums.map((sum) => sum / examples));
+
+  for await (const batch of source.batches) {
+    requireNotAborted(caller, signal);
+    const size = requireExamples(caller, batch);
+    if (size === 0) throw invalidArgument(`${caller}: batch ${skipped + steps} has no examples.`);
+    const result = pass.step(batch.x, batch.y);
+    const values = Array.from((await result.data()) as Float32Array);
+    result.dispose();
+    if (source.isOwned) for (const tensor of leavesOf(batch)) (tensor as Tensor).dispose();
+
+    values.forEach((value, at) => {
+      sums[at] += value * size;
+    });
+    examples += size;
+    steps++;
+    if (pass.afterStep) await pass.afterStep(named(values));
+    if (performance.now() - lastTurn >= MILLISECONDS_BETWEEN_TURNS) {
+      pass.bar?.update(skipped + steps, showScores(means()));
+      await nextTurn();
+      lastTurn = performance.now();
+    }
+  }
+  if (skipped + steps === 0) throw invalidArgument(`${caller}: the data has no examples.`);
+  return { scores: means(), steps };
+}

@@ -1,0 +1,58 @@
+// Einsum equations. A term is a list of labels, among which may be one ellipsis.
+
+import { times } from "../../core/arrays.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { type Shape, showShape } from "../../core/shape.ts";
+
+export const ELLIPSIS = "...";
+
+export type Term = readonly string[];
+
+export interface Equation {
+  readonly inputs: readonly Term[];
+  readonly output: Term;
+}
+
+export const distinct = (labels: Term): string[] => [...new Set(labels)];
+export const namedLabels = (term: Term): string[] => term.filter((label) => label !== ELLIPSIS);
+
+export function parseTerm(text: string): Term {
+  const term: Term = text.match(/\.\.\.|./gsu) ?? [];
+  if (term.includes(".") || term.indexOf(ELLIPSIS) !== term.lastIndexOf(ELLIPSIS)) {
+    throw invalidArgument(`"${text}" has dots that are not one ellipsis.`);
+  }
+  return term;
+}
+
+export function parseEquation(equation: string, operands: number): Equation {
+  const sides = equation.split("->");
+  if (sides.length !== 2) throw invalidArgument(`the equation "${equation}" must have exactly one "->".`);
+  const [inputs, output] = [sides[0].split(",").map(parseTerm), parseTerm(sides[1])];
+  if (inputs.length !== operands) {
+    throw invalidArgument(`the equation "${equation}" has ${inputs.length} inputs, but got ${operands} tensors.`);
+  }
+  const stray = namedLabels(output).find((label) => !inputs.some((term) => term.includes(label)));
+  if (stray) throw invalidArgument(`label "${stray}" is in the output of "${equation}", but in no input.`);
+  return { inputs, output };
+}
+
+export function showEquation({ inputs, output }: Equation): string {
+  return `${inputs.map((term) => term.join("")).join(",")}->${output.join("")}`;
+}
+
+/** How many axes of the shape the term's ellipsis stands for. */
+export function ellipsisRank(term: Term, shape: Shape): number {
+  const spare = shape.length - namedLabels(term).length;
+  if (spare === 0 || (spare > 0 && term.includes(ELLIPSIS))) return spare;
+  throw invalidArgument(`"${term.join("")}" does not name the axes of shape ${showShape(shape)}.`);
+}
+
+export function replaceEllipsis(term: Term, labels: Term): Term {
+  return term.flatMap((label) => (label === ELLIPSIS ? labels : [label]));
+}
+
+/** Labels that are not among `used`; letters, for as long as those last. */
+export function freshLabels(count: number, used: Term = []): string[] {
+  const candidates = times(count + used.length, (at) => String.fromCodePoint(0x41 + at + (at < 26 ? 0 : 6)));
+  return candidates.filter((label) => !used.includes(label)).slice(0, count);
+}
