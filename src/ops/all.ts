@@ -1,14 +1,23 @@
 // Importing this file registers every op.
 
+import "./array/blocks.ts";
 import "./array/constants.ts";
+import "./array/counts.ts";
+import "./array/diagonals.ts";
 import "./array/gather.ts";
 import "./array/identity.ts";
 import "./array/join.ts";
 import "./array/pad.ts";
+import "./array/partition.ts";
 import "./array/ranges.ts";
 import "./array/reorder.ts";
+import "./array/scatter.ts";
+import "./array/search.ts";
+import "./array/segments.ts";
+import "./array/sets.ts";
 import "./array/shapes.ts";
 import "./array/slice.ts";
+import "./array/sort.ts";
 import "./array/unsorted-segments.ts";
 
 import "./image/color.ts";

@@ -20,7 +20,7 @@ import {
   resolveGatherAxes,
 } from "./gather-lowering.ts";
 import { invertPermutation } from "./reorder.ts";
-import { productOf, type Size, sizesOf, withShapeOf } from "./support.ts";
+import { productOf, type Size, sizesOf, widened, withShapeOf } from "./support.ts";
 
 /** The order of axes that moves those in [from, to) back to `place`. */
 function movingAxes(rank: number, place: number, from: number, to: number): number[] {
@@ -88,8 +88,8 @@ defineOp("GatherV2", {
 
 /** The gradient of GatherNd from a table of this shape. */
 export function gatherNdGradient(dy: Tensor, shape: Tensor, indices: Tensor, policy = ""): Tensor {
-  const wide = indices.dtype === "int64" ? indices : indices.cast("int32");
-  // The added axis keeps ScatterNd from reading one vector of coordinates as several indices.
+  const wide = widened(indices);
+  // The added axis is for a lone vector of coordinates, which ScatterNd refuses.
   const operands = [wide.expandDims(0), dy.expandDims(0), shape.cast(wide.dtype)];
   return call("ScatterNd", operands, { bad_indices_policy: policy });
 }

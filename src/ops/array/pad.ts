@@ -73,10 +73,9 @@ const skippedBy = (mode: "REFLECT" | "SYMMETRIC"): number => (mode === "REFLECT"
 
 function checkMirror(inner: Shape, pairs: readonly (readonly number[])[], skipped: number): void {
   pairs.forEach((pair, axis) => {
-    // An empty axis has nothing to skip.
-    const most = inner[axis] === 0 ? 0 : inner[axis] - skipped;
+    const most = inner[axis] - skipped;
     if (pair.some((count) => count > most)) {
-      throw invalidArgument(`paddings ${showShape(pair)} of axis ${axis} exceed the ${most} elements to mirror.`);
+      throw invalidArgument(`axis ${axis} of size ${inner[axis]} is too short to mirror ${showShape(pair)} elements.`);
     }
   });
 }

@@ -9,11 +9,10 @@ import { INDICES } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
 import { checkSizes, isKnown, type Shape, showShape, sizesAgree, UNKNOWN } from "../../core/shape.ts";
-import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp } from "../../runtime/define-op.ts";
 import { shapeOf, sumToShapeOf, zerosLike } from "../gradient-support.ts";
-import { requireShape, vectorValues, withShapeOf } from "./support.ts";
+import { requireShape, vectorValues, widened, withShapeOf } from "./support.ts";
 
 interface Stretch {
   readonly start: number;
@@ -160,9 +159,9 @@ defineOp("StridedSlice", {
     );
   },
   grad: (dy, { input, begin, end, strides }, { attrs }) => {
-    const widen = (x: Tensor): Tensor => x.cast(begin.dtype === "int64" ? "int64" : "int32");
-    const bounds = [shapeOf(input), begin, end, strides].map(widen);
-    return { input: withShapeOf(call("StridedSliceGrad", [...bounds, dy], masksIn(attrs)), input) };
+    const bounds = [begin, end, strides].map(widened);
+    const shape = shapeOf(input).cast(bounds[0].dtype);
+    return { input: withShapeOf(call("StridedSliceGrad", [shape, ...bounds, dy], masksIn(attrs)), input) };
   },
 });
 

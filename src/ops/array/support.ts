@@ -85,3 +85,6 @@ export function withZeros(gradients: readonly (Tensor | null)[], outputs: readon
 export function choose(condition: Tensor, ifTrue: TensorLike, ifFalse: TensorLike): Tensor {
   return call("SelectV2", [condition, ...toTensors([ifTrue, ifFalse])]);
 }
+
+/** Indices in a dtype that every op takes. */
+export const widened = (indices: Tensor): Tensor => (indices.dtype === "int64" ? indices : indices.cast("int32"));

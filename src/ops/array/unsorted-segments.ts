@@ -2,7 +2,7 @@
 
 import type { Index } from "../../compiler/ir/indexing.ts";
 import { fill, toIndex } from "../../compiler/ir/map.ts";
-import { add, greaterEqual, less, max, min, mul } from "../../compiler/ir/math.ts";
+import { add, greaterEqual, less, mul, select } from "../../compiler/ir/math.ts";
 import { call } from "../../core/dispatch.ts";
 import { type DType, INDICES, integerRange, isInteger, NUMBERS, REALS } from "../../core/dtype.ts";
 import { MAX_ELEMENTS } from "../../core/shape.ts";
@@ -54,9 +54,12 @@ const lowestOf = (dtype: DType): number | bigint => (isInteger(dtype) ? integerR
 
 /** Gathers slices by id, with zeros for a negative id. */
 function spreadOver(ids: Tensor, x: Tensor): Tensor {
-  const wide = ids.dtype === "int64" ? ids : ids.cast("int32");
-  return call("GatherNd", [x, wide.expandDims(-1)], { bad_indices_policy: "IGNORE" });
+  return call("GatherNd", [x, ids.expandDims(-1)], { bad_indices_policy: "IGNORE" });
 }
+
+// As in TensorFlow, the later of two elements wins if either is NaN.
+const largerOrLater: Combine = (current, given) => select(less(given, current), current, given);
+const smallerOrLater: Combine = (current, given) => select(less(current, given), current, given);
 
 interface Reduction {
   readonly dtypes: readonly DType[];
@@ -70,8 +73,8 @@ interface Reduction {
 const REDUCTIONS: Record<string, Reduction> = {
   Sum: { dtypes: NUMBERS, ids: ["int16", ...INDICES], initial: () => 0, combine: add, gradient: sumGradient },
   Prod: { dtypes: NUMBERS, initial: () => 1, combine: mul, gradient: productGradient },
-  Max: { dtypes: REALS, initial: lowestOf, combine: max, gradient: extremeGradient },
-  Min: { dtypes: REALS, initial: highestOf, combine: min, gradient: extremeGradient },
+  Max: { dtypes: REALS, initial: lowestOf, combine: largerOrLater, gradient: extremeGradient },
+  Min: { dtypes: REALS, initial: highestOf, combine: smallerOrLater, gradient: extremeGradient },
 };
 
 for (const [kind, { dtypes, ids = INDICES, initial, combine, gradient }] of Object.entries(REDUCTIONS)) {

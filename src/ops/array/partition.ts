@@ -1,0 +1,68 @@
+// Dealing slices out among several tensors, and weaving them into one again.
+
+import { times } from "../../core/arrays.ts";
+import { toIntegers } from "../../core/convert.ts";
+import { call, dispatch } from "../../core/dispatch.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { mergeShapes, UNKNOWN } from "../../core/shape.ts";
+import { attr } from "../../runtime/attr.ts";
+import { defineOp, listOf } from "../../runtime/define-op.ts";
+import { reshapeLike } from "../gradient-support.ts";
+import { blankLike, copySlice, takeAlong, widthOf } from "./host-slices.ts";
+import { shapeAfterPrefix, withZeros } from "./support.ts";
+
+defineOp("DynamicPartition", {
+  inputs: { data: "T", partitions: "int32" },
+  outputs: { outputs: listOf("T", "num_partitions") },
+  attrs: { num_partitions: attr.intAtLeast(1), T: attr.type() },
+  shape: ({ data, partitions }, { num_partitions }) => {
+    const slice = shapeAfterPrefix("data", data, "partitions", partitions);
+    return times(num_partitions, () => [UNKNOWN, ...slice]);
+  },
+  host: ({ data, partitions }, { num_partitions }) => {
+    const members = times<number[]>(num_partitions, () => []);
+    partitions.numbers.forEach((partition, at) => {
+      if (partition < 0 || partition >= num_partitions) {
+        throw invalidArgument(`partitions[${at}] = ${partition} is not in [0, ${num_partitions}).`);
+      }
+      members[partition].push(at);
+    });
+    const flat = [partitions.size, ...data.shape.slice(partitions.rank)];
+    return members.map((positions) => takeAlong(data, 0, positions, flat));
+  },
+  grad: (dy, { data, partitions }, { attrs: { num_partitions }, outputs }) => {
+    const positions = call("Range", [toIntegers(0), call("Size", [partitions]), toIntegers(1)]);
+    const members = dispatch("DynamicPartition", [reshapeLike(positions, partitions), partitions], { num_partitions });
+    return { data: reshapeLike(call("DynamicStitch", [...members, ...withZeros(dy, outputs.outputs)]), data) };
+  },
+});
+
+// Of the slices that have one index, the last wins. Rows that no index names are zero.
+defineOp(["DynamicStitch", "ParallelDynamicStitch"], {
+  inputs: { indices: listOf("int32", "N"), data: listOf("T", "N") },
+  outputs: { merged: "T" },
+  attrs: { N: attr.intAtLeast(1), T: attr.type() },
+  shape: ({ indices, data }) => {
+    const slices = data.map((part, at) => shapeAfterPrefix(`data[${at}]`, part, `indices[${at}]`, indices[at]));
+    return [UNKNOWN, ...slices.reduce((a, b) => mergeShapes(a, b, "the slices of all data"))];
+  },
+  host: ({ indices, data }, _, { shapes }) => {
+    let rows = 0;
+    for (const part of indices) {
+      for (const index of part.numbers) {
+        if (index < 0) throw invalidArgument(`indices must not be negative, but one is ${index}.`);
+        rows = Math.max(rows, index + 1);
+      }
+    }
+    const shape = shapes[0].with(0, rows);
+    const [merged, width] = [blankLike(data[0], shape), widthOf(data[0], shape.slice(1))];
+    data.forEach(({ elements }, part) => {
+      const targets = indices[part].numbers;
+      for (let at = 0; at < targets.length; at++) copySlice(elements, at, merged, targets[at], width);
+    });
+    return { shape, data: merged };
+  },
+  grad: (dy, { indices }, { needed }) => ({
+    data: indices.map((part, at) => (needed.data[at] ? call("GatherV2", [dy, part, toIntegers(0)]) : null)),
+  }),
+});

@@ -1,0 +1,146 @@
+// Order statistics along the last axis.
+
+import { toIntegers } from "../../core/convert.ts";
+import { call } from "../../core/dispatch.ts";
+import { FLOATS, INDICES, integerRange, REALS } from "../../core/dtype.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import type { Operand } from "../../core/op.ts";
+import { type Shape, showShape } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { attr } from "../../runtime/attr.ts";
+import { defineOp } from "../../runtime/define-op.ts";
+import type { HostResult, HostTensor } from "../../runtime/host.ts";
+import { dimsOf } from "../gradient-support.ts";
+import { requireRank } from "../shape-support.ts";
+import { gatherGradient } from "./gather.ts";
+import { blankLike } from "./host-slices.ts";
+import { largestOfRows, quickselect } from "./selection.ts";
+import { countValue, sizesOf } from "./support.ts";
+
+function rowLength(input: Operand): number {
+  const shape = requireRank("input", input, 1, Infinity);
+  return shape[shape.length - 1];
+}
+
+function topKShapes(input: Operand, k: number): Shape[] {
+  if (k > rowLength(input)) throw invalidArgument(`k is ${k}, more than the last size of ${showShape(input.shape)}.`);
+  const shape = input.shape.with(-1, k);
+  return [shape, shape];
+}
+
+/** The result is sorted whether or not that was asked for. */
+function topK(input: HostTensor, shape: Shape): HostResult[] {
+  const [{ data }, length, k] = [input, rowLength(input), shape[shape.length - 1]];
+  const positions = largestOfRows(data, length, k);
+  const values = blankLike(input, shape);
+  for (let at = 0; at < positions.length; at++) values[at] = data[Math.floor(at / k) * length + positions[at]];
+  return [
+    { shape, data: values },
+    { shape, data: positions },
+  ];
+}
+
+/** Adds each element of `x` into its own row of a tensor shaped like `model`, at the column that `columns` gives. */
+function sumIntoColumns(x: Tensor, columns: Tensor, model: Tensor): Tensor {
+  const axis = dimsOf(model).length - 1;
+  return gatherGradient(x, sizesOf(model), columns, { axis, batchDims: axis });
+}
+
+defineOp("TopK", {
+  inputs: { input: "T" },
+  outputs: { values: "T", indices: "int32" },
+  attrs: { k: attr.intAtLeast(0), sorted: attr.bool(true), T: attr.type(REALS) },
+  costly: true,
+  shape: ({ input }, { k }) => topKShapes(input, k),
+  host: ({ input }, _, { shapes }) => topK(input, shapes[0]),
+  grad: ([dy], { input }, { outputs }) => ({ input: dy && sumIntoColumns(dy, outputs.indices, input) }),
+});
+
+defineOp("TopKV2", {
+  inputs: { input: "T", k: "Tk" },
+  outputs: { values: "T", indices: "index_type" },
+  attrs: {
+    sorted: attr.bool(true),
+    T: attr.type(REALS),
+    Tk: attr.type(["int16", ...INDICES], "int32"),
+    index_type: attr.type(["int16", ...INDICES], "int32"),
+  },
+  hostInputs: ["k"],
+  costly: true,
+  shape: ({ input, k }, { index_type }) => {
+    if (rowLength(input) > integerRange(index_type).max) {
+      throw invalidArgument(`the positions in rows of ${rowLength(input)} do not fit in ${index_type}.`);
+    }
+    return topKShapes(input, countValue("k", k));
+  },
+  host: ({ input }, _, { shapes }) => topK(input, shapes[0]),
+  grad: ([dy], { input }, { outputs }) => ({ input: dy && sumIntoColumns(dy, outputs.indices, input) }),
+});
+
+defineOp("NthElement", {
+  inputs: { input: "T", n: "int32" },
+  outputs: { values: "T" },
+  attrs: { reverse: attr.bool(false), T: attr.type(REALS) },
+  hostInputs: ["n"],
+  costly: true,
+  shape: ({ input, n }) => {
+    const [place, length] = [countValue("n", n), rowLength(input)];
+    if (place >= length) throw invalidArgument(`n is ${place}, but the rows have only ${length} elements.`);
+    return input.shape.slice(0, -1);
+  },
+  host: ({ input, n }, { reverse }, { shapes: [shape] }) => {
+    const [rows, length, data] = [input.data.slice(), rowLength(input), blankLike(input, shape)];
+    const place = reverse ? length - 1 - n.values[0] : n.values[0];
+    for (let at = 0; at < data.length; at++)
+      data[at] = quickselect(rows.subarray(at * length, (at + 1) * length), place);
+    return { shape, data };
+  },
+  grad: (dy, { input }, { outputs }) => {
+    const isChosen = input.equal(outputs.values.expandDims(-1)).cast(dy.dtype);
+    return { input: isChosen.div(isChosen.sum({ axis: -1, keepDims: true })).mul(dy.expandDims(-1)) };
+  },
+});
+
+/** The closest row that never rises, by pooling adjacent violators (Ayer et al., 1955), and each element's pool. */
+function poolRow(row: ArrayLike<number>, fitted: Float64Array, segments: Int32Array): void {
+  const pools: { start: number; count: number; sum: number }[] = [];
+  for (let start = 0; start < row.length; start++) {
+    let pool = { start, count: 1, sum: row[start] };
+    for (let last = pools.at(-1); last && last.sum / last.count < pool.sum / pool.count; last = pools.at(-1)) {
+      pool = { start: last.start, count: last.count + pool.count, sum: last.sum + pool.sum };
+      pools.pop();
+    }
+    pools.push(pool);
+  }
+  pools.forEach(({ start, count, sum }, id) => {
+    fitted.fill(sum / count, start, start + count);
+    segments.fill(id, start, start + count);
+  });
+}
+
+defineOp("IsotonicRegression", {
+  inputs: { input: "T" },
+  outputs: { output: "output_dtype", segments: "int32" },
+  attrs: { T: attr.type(REALS), output_dtype: attr.type(FLOATS, "float32") },
+  costly: true,
+  shape: ({ input }) => [requireRank("input", input, 1, Infinity), input.shape],
+  host: ({ input }) => {
+    const { numbers, shape, size } = input;
+    const [fitted, segments, length] = [new Float64Array(size), new Int32Array(size), rowLength(input)];
+    for (let start = 0; start < size; start += length) {
+      poolRow(numbers.subarray(start, start + length), fitted.subarray(start), segments.subarray(start));
+    }
+    return [
+      { shape, data: fitted },
+      { shape, data: segments },
+    ];
+  },
+  grad: ([dy], { input }, { outputs: { segments } }) => {
+    if (!dy) return {};
+    const axis = dimsOf(input).length - 1;
+    const poolTotal = (x: Tensor): Tensor =>
+      call("GatherV2", [sumIntoColumns(x, segments, input), segments, toIntegers(axis)], { batch_dims: axis });
+    const means = poolTotal(dy).div(poolTotal(call("OnesLike", [dy])));
+    return { input: means.cast(input.dtype) };
+  },
+});
