@@ -18,6 +18,8 @@ export interface AttrDef<T = unknown> {
   readonly allowed?: readonly unknown[];
   /** The least value of an int, or the least length of a list. */
   readonly minimum?: number;
+  /** Whether an int is kept as a bigint, because all of its 64 bits matter. */
+  readonly isExact?: boolean;
 }
 
 /** An input or output. */

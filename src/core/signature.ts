@@ -34,6 +34,7 @@ function resolveItem(name: string, def: AttrDef, value: unknown): unknown {
   if (def.kind === "shape" && value !== null) return fromPartialShape(value as PartialShape);
   // TensorFlow stores float attributes in 32 bits, which shows in float64 results.
   if (def.kind === "float") return Math.fround(value as number);
+  if (def.isExact) return BigInt(value as number | bigint);
   return def.kind === "int" ? Number(value) : value;
 }
 

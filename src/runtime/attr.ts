@@ -23,6 +23,7 @@ export const attr = {
   type: (allowed?: readonly DType[], fallback?: DType) => one<DType>("type", fallback, { allowed }),
   int: (fallback?: number) => one<number>("int", fallback),
   intAtLeast: (minimum: number, fallback?: number) => one<number>("int", fallback, { minimum }),
+  exactInt: (minimum?: number) => ({ ...one<bigint>("int", undefined, { minimum }), isExact: true }),
   float: (fallback?: number) => one<number>("float", fallback),
   bool: (fallback?: boolean) => one<boolean>("bool", fallback),
   string: (fallback?: string) => one<string>("string", fallback),
@@ -34,6 +35,7 @@ export const attr = {
   types: (allowed?: readonly DType[], fallback?: readonly DType[], minimum?: number) =>
     many<DType>("type", fallback, { allowed, minimum }),
   ints: (fallback?: readonly number[], minimum?: number) => many<number>("int", fallback, { minimum }),
+  exactInts: () => ({ ...many<bigint>("int"), isExact: true }),
   floats: (fallback?: readonly number[]) => many<number>("float", fallback),
   bools: (fallback?: readonly boolean[]) => many<boolean>("bool", fallback),
   strings: (fallback?: readonly string[]) => many<string>("string", fallback),
