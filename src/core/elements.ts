@@ -38,6 +38,8 @@ const STORED_AS: Record<DType, TypedArrayClass> = {
   variant: Uint8Array,
 };
 
+export const arrayClassOf = (dtype: DType): TypedArrayClass => STORED_AS[dtype];
+
 /** The storage's own memory, in which halves are bit patterns. Valid until the next op runs. */
 export function viewOf(storage: Storage, dtype: DType): TypedArray {
   const ArrayClass = STORED_AS[dtype];

@@ -69,3 +69,21 @@ import "./random/keys.ts";
 import "./random/parameterized.ts";
 
 import "./signal/fft.ts";
+
+import "./parsing/csv.ts";
+import "./parsing/examples.ts";
+import "./parsing/raw.ts";
+import "./parsing/sequence-examples.ts";
+
+import "./strings/conversion.ts";
+import "./strings/editing.ts";
+import "./strings/format.ts";
+import "./strings/hashing.ts";
+import "./strings/joining.ts";
+import "./strings/regex.ts";
+import "./strings/splitting.ts";
+import "./strings/unicode.ts";
+
+import "./tables/access.ts";
+import "./tables/creation.ts";
+import "./tables/initializers.ts";

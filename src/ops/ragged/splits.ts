@@ -1,0 +1,59 @@
+// A ragged tensor is flat values and, for each ragged axis, row splits: row i spans splits[i] to splits[i + 1].
+
+import { invalidArgument } from "../../core/errors.ts";
+import type { HostResult, HostTensor } from "../../runtime/host.ts";
+import { requireRank } from "../shape-support.ts";
+import { vector } from "../sparse/elements.ts";
+
+/** The splits, once they are known to rise from 0 to `count`. */
+export function readSplits(name: string, splits: HostTensor, count: number): readonly number[] {
+  requireRank(name, splits, 1);
+  const { values } = splits;
+  if (values[0] !== 0 || values.at(-1) !== count) {
+    const actual = values.length > 0 ? `runs from ${values[0]} to ${values.at(-1)}` : "is empty";
+    throw invalidArgument(`${name} must run from 0 to the number of values, ${count}, but ${actual}.`);
+  }
+  const fall = values.findIndex((split, at) => split < values[at - 1]);
+  if (fall >= 0) throw invalidArgument(`${name} must be sorted, but ${values[fall]} follows ${values[fall - 1]}.`);
+  return values;
+}
+
+/** The splits of each ragged axis, outermost first, over `count` flat values. */
+export function readNestedSplits(name: string, nested: readonly HostTensor[], count: number): (readonly number[])[] {
+  return nested.map((splits, level) =>
+    readSplits(`${name}[${level}]`, splits, level + 1 < nested.length ? nested[level + 1].size - 1 : count),
+  );
+}
+
+export function splitsOfLengths(lengths: readonly number[]): number[] {
+  const splits = [0];
+  for (const length of lengths) splits.push(splits[splits.length - 1] + length);
+  return splits;
+}
+
+export function rowsOf<T>(values: readonly T[], splits: readonly number[]): T[][] {
+  return splits.slice(1).map((end, row) => values.slice(splits[row], end));
+}
+
+export type Rows = readonly (readonly unknown[])[];
+
+export const longestLength = (rows: Rows): number => rows.reduce((most, row) => Math.max(most, row.length), 0);
+
+/** The values and the splits of a ragged matrix. */
+export function raggedFromRows(rows: Rows): [values: HostResult, splits: HostResult] {
+  return [vector(rows.flat()), vector(splitsOfLengths(rows.map((row) => row.length)))];
+}
+
+/** The indices, the values and the dense shape of a sparse matrix whose rows are filled from the left. */
+export function sparseFromRows(rows: Rows): [indices: HostResult, values: HostResult, shape: HostResult] {
+  const values = rows.flat();
+  const indices = new Int32Array(2 * values.length);
+  let at = 0;
+  rows.forEach(({ length }, row) => {
+    for (let column = 0; column < length; column++) {
+      indices[at++] = row;
+      indices[at++] = column;
+    }
+  });
+  return [{ shape: [values.length, 2], data: indices }, vector(values), vector([rows.length, longestLength(rows)])];
+}

@@ -1,0 +1,80 @@
+// Moves and adds the elements of any dtype in host routines. A complex element is two neighbouring items of an array.
+
+import { type DType, holdsObjects, isBigInteger, isComplex, isHalf } from "../../core/dtype.ts";
+import { arrayClassOf } from "../../core/elements.ts";
+import { resourceExhausted } from "../../core/errors.ts";
+import { checkConcreteShape, elementCount, type Shape } from "../../core/shape.ts";
+import type { HostTensor } from "../../runtime/host.ts";
+import { NO_BYTES } from "../strings/bytes.ts";
+
+/** A plain array much longer than this exhausts the JavaScript heap, which ends the process. */
+const MOST_LIST_ITEMS = 2 ** 25;
+
+/** Refuses a count, taken from data or attributes, of items that are about to be put in a plain array. */
+export function checkListLength(count: number): number {
+  if (count <= MOST_LIST_ITEMS) return count;
+  throw resourceExhausted(`cannot make ${count} entries: the limit is ${MOST_LIST_ITEMS}.`);
+}
+
+export interface Items<T = unknown> {
+  [position: number]: T;
+  readonly length: number;
+}
+
+/** A result whose elements can still be written. */
+export interface Block {
+  readonly shape: Shape;
+  readonly data: Items;
+}
+
+export const itemsPerElement = (dtype: DType): number => (isComplex(dtype) ? 2 : 1);
+
+/** Zeros or empty strings, in an array of the kind that an input of this dtype has. */
+export function zeros(dtype: DType, shape: Shape): Block {
+  const count = elementCount(checkConcreteShape(shape));
+  if (holdsObjects(dtype)) return { shape, data: new Array(checkListLength(count)).fill(NO_BYTES) };
+  const ArrayClass = arrayClassOf(isHalf(dtype) ? "float32" : dtype);
+  const length = count * itemsPerElement(dtype);
+  return { shape, data: new ArrayClass(new ArrayBuffer(length * ArrayClass.BYTES_PER_ELEMENT), 0, length) };
+}
+
+/** Copies row `from` of `source` to row `to` of `target`. Rows have `width` elements. */
+export function rowCopier(target: Block, source: HostTensor, width = 1): (to: number, from: number) => void {
+  const [items, output, input] = [width * itemsPerElement(source.dtype), target.data, source.elements];
+  return (to, from) => {
+    for (let offset = 0; offset < items; offset++) output[to * items + offset] = input[from * items + offset];
+  };
+}
+
+/** Like `rowCopier`, but adds. Sums wrap or round as the dtype does. Only floats can have a weight. */
+export function rowAdder(
+  target: Block,
+  source: HostTensor,
+  width = 1,
+): (to: number, from: number, weight?: number) => void {
+  const items = width * itemsPerElement(source.dtype);
+  if (isBigInteger(source.dtype)) {
+    const [output, input] = [target.data as Items<bigint>, source.data as Items<bigint>];
+    return (to, from) => {
+      for (let offset = 0; offset < items; offset++) output[to * items + offset] += input[from * items + offset];
+    };
+  }
+  const [output, input] = [target.data as Items<number>, source.numbers];
+  return (to, from, weight = 1) => {
+    for (let offset = 0; offset < items; offset++) output[to * items + offset] += weight * input[from * items + offset];
+  };
+}
+
+/** The given rows of `source`, along its first axis. A negative row stands for zeros. */
+export function takeRows(source: HostTensor, rows: ArrayLike<number>): Block {
+  const rowShape = source.shape.slice(1);
+  const taken = zeros(source.dtype, [rows.length, ...rowShape]);
+  const copy = rowCopier(taken, source, elementCount(rowShape));
+  for (let row = 0; row < rows.length; row++) if (rows[row] >= 0) copy(row, rows[row]);
+  return taken;
+}
+
+export const vector = (data: ArrayLike<unknown>): { shape: Shape; data: ArrayLike<unknown> } => ({
+  shape: [data.length],
+  data,
+});

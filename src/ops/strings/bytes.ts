@@ -1,0 +1,61 @@
+// Strings are bytes, not text. Nobody changes them, so a result may be a view of an input.
+
+import { decodeText } from "../../core/elements.ts";
+import { resourceExhausted } from "../../core/errors.ts";
+import { describe } from "../../core/options.ts";
+import type { HostResult, HostTensor } from "../../runtime/host.ts";
+
+export const NO_BYTES = new Uint8Array(0);
+
+/** Below the longest string of any JavaScript engine, since some results pass through one. */
+const MOST_BYTES = 2 ** 28;
+
+export function checkByteCount(count: number): number {
+  if (count <= MOST_BYTES) return count;
+  throw resourceExhausted(`cannot make ${count} bytes of strings: the limit is ${MOST_BYTES}.`);
+}
+
+export function joinBytes(pieces: readonly Uint8Array[], separator: Uint8Array = NO_BYTES): Uint8Array {
+  if (pieces.length <= 1) return pieces[0] ?? NO_BYTES;
+  const length = pieces.reduce((sum, piece) => sum + separator.length + piece.length, -separator.length);
+  const joined = new Uint8Array(checkByteCount(length));
+  let end = 0;
+  pieces.forEach((piece, position) => {
+    if (position > 0) {
+      joined.set(separator, end);
+      end += separator.length;
+    }
+    joined.set(piece, end);
+    end += piece.length;
+  });
+  return joined;
+}
+
+export function hasBytesAt(bytes: Uint8Array, at: number, wanted: Uint8Array): boolean {
+  return wanted.every((byte, offset) => bytes[at + offset] === byte);
+}
+
+/** The inverse of `byteKey`. */
+export function fromByteKey(key: string): Uint8Array {
+  const bytes = new Uint8Array(key.length);
+  for (let at = 0; at < key.length; at++) bytes[at] = key.charCodeAt(at);
+  return bytes;
+}
+
+/** A space, or one of the controls from tab to carriage return. */
+export const isSpace = (byte: number): boolean => byte === 32 || (byte >= 9 && byte <= 13);
+
+export function stripSpaces(bytes: Uint8Array): Uint8Array {
+  const start = bytes.findIndex((byte) => !isSpace(byte));
+  return start < 0 ? NO_BYTES : bytes.subarray(start, bytes.findLastIndex((byte) => !isSpace(byte)) + 1);
+}
+
+/** The start of a string, quoted for an error message. */
+export const showBytes = (bytes: Uint8Array): string => describe(decodeText(bytes.subarray(0, 80)));
+
+export const viewOfBytes = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+
+/** A result with one element for each string of `input`. */
+export function mapStrings(input: HostTensor, transform: (bytes: Uint8Array) => unknown): HostResult {
+  return { shape: input.shape, data: input.strings.map((bytes) => transform(bytes)) };
+}

@@ -1,0 +1,92 @@
+// Ops that turn other values into strings and back.
+
+import { times } from "../../core/arrays.ts";
+import { INEXACT, isComplex, isInteger, isSignedInteger, NUMBERS } from "../../core/dtype.ts";
+import { byteKey } from "../../core/elements.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { attr } from "../../runtime/attr.ts";
+import { defineOp } from "../../runtime/define-op.ts";
+import type { HostTensor } from "../../runtime/host.ts";
+import { checkByteCount, fromByteKey, mapStrings, showBytes } from "./bytes.ts";
+import { elementParser } from "./numbers.ts";
+import { formatFloat, formatInteger, formatText, type NumberFormat } from "./printf.ts";
+
+const DEFAULT_PRECISION = 6;
+
+function elementText(input: HostTensor, at: number, format: NumberFormat): string {
+  const { dtype } = input;
+  if (dtype === "string") return formatText(byteKey(input.strings[at]), format);
+  if (dtype === "bool") return input.data[at] ? "true" : "false";
+  if (isInteger(dtype)) return formatInteger(input.data[at], isSignedInteger(dtype), format);
+  const floatAt = (position: number): string => formatFloat(input.numbers[position], format);
+  return isComplex(dtype) ? `(${floatAt(2 * at)},${floatAt(2 * at + 1)})` : floatAt(at);
+}
+
+defineOp("AsString", {
+  inputs: { input: "T" },
+  outputs: { output: "string" },
+  attrs: {
+    T: attr.type([...NUMBERS, "bool", "string"]),
+    precision: attr.int(-1),
+    scientific: attr.bool(false),
+    shortest: attr.bool(false),
+    width: attr.int(-1),
+    fill: attr.choice(["", " ", "+", "-", "0", "#"], ""),
+  },
+  shape: ({ input }, { T, precision, scientific, shortest }) => {
+    if (scientific && shortest) throw invalidArgument("choose scientific or shortest notation, not both.");
+    if (!INEXACT.includes(T) && (scientific || shortest || (precision >= 0 && T !== "string"))) {
+      throw invalidArgument(`precision, scientific and shortest are for floats, but the input is ${T}.`);
+    }
+    return input.shape;
+  },
+  host: ({ input }, { precision, scientific, shortest, width, fill }) => {
+    checkByteCount(input.size * Math.max(width, precision));
+    const format: NumberFormat = {
+      notation: scientific ? "scientific" : shortest ? "shortest" : "fixed",
+      precision: precision < 0 ? DEFAULT_PRECISION : precision,
+      flag: fill,
+      width,
+    };
+    return { shape: input.shape, data: times(input.size, (at) => fromByteKey(elementText(input, at, format))) };
+  },
+  grad: null,
+});
+
+defineOp("StringToNumber", {
+  inputs: { string_tensor: "string" },
+  outputs: { output: "out_type" },
+  attrs: { out_type: attr.type(["float32", "float64", "int32", "int64", "uint32", "uint64"], "float32") },
+  shape: ({ string_tensor }) => string_tensor.shape,
+  host: ({ string_tensor }, { out_type }) => mapStrings(string_tensor, elementParser(out_type)),
+  grad: null,
+});
+
+// TensorFlow's base64 is the web-safe one, with "-" and "_" for "+" and "/".
+defineOp("EncodeBase64", {
+  inputs: { input: "string" },
+  outputs: { output: "string" },
+  attrs: { pad: attr.bool(false) },
+  shape: ({ input }) => input.shape,
+  host: ({ input }, { pad }) =>
+    mapStrings(input, (bytes) => {
+      const text = btoa(byteKey(bytes)).replaceAll("+", "-").replaceAll("/", "_");
+      return fromByteKey(pad ? text : text.replaceAll("=", ""));
+    }),
+  grad: null,
+});
+
+defineOp("DecodeBase64", {
+  inputs: { input: "string" },
+  outputs: { output: "string" },
+  shape: ({ input }) => input.shape,
+  host: ({ input }) =>
+    mapStrings(input, (bytes) => {
+      const text = bytes.length % 4 === 0 ? byteKey(bytes).replace(/==?$/, "") : byteKey(bytes);
+      if (text.length % 4 === 1 || /[^\w-]/.test(text)) {
+        throw invalidArgument(`${showBytes(bytes)} is not web-safe base64, which has letters, digits, "-" and "_".`);
+      }
+      return fromByteKey(atob(text.replaceAll("-", "+").replaceAll("_", "/")));
+    }),
+  grad: null,
+});

@@ -1,0 +1,99 @@
+// Ops that measure, trim, recase or cut each string by itself.
+
+import { times } from "../../core/arrays.ts";
+import { INDICES } from "../../core/dtype.ts";
+import { decodeText, encodeText } from "../../core/elements.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { broadcastShapes, coordinatesOf, elementCount, mergeShapes, type Shape } from "../../core/shape.ts";
+import { attr } from "../../runtime/attr.ts";
+import { defineOp } from "../../runtime/define-op.ts";
+import { checkListLength } from "../sparse/elements.ts";
+import { mapStrings, showBytes, stripSpaces } from "./bytes.ts";
+
+const UNIT = attr.choice(["BYTE", "UTF8_CHAR"], "BYTE");
+
+const startsCharacter = (byte: number): boolean => (byte & 0xc0) !== 0x80;
+
+function characterCount(bytes: Uint8Array): number {
+  return bytes.reduce((count, byte) => count + Number(startsCharacter(byte)), 0);
+}
+
+defineOp("StringLength", {
+  inputs: { input: "string" },
+  outputs: { output: "int32" },
+  attrs: { unit: UNIT },
+  shape: ({ input }) => input.shape,
+  host: ({ input }, { unit }) => mapStrings(input, unit === "BYTE" ? (bytes) => bytes.length : characterCount),
+  grad: null,
+});
+
+defineOp("StringStrip", {
+  inputs: { input: "string" },
+  outputs: { output: "string" },
+  shape: ({ input }) => input.shape,
+  host: ({ input }) => mapStrings(input, stripSpaces),
+});
+
+/** Without an encoding, only the 26 ASCII letters from `firstLetter` change. */
+function defineCaseChange(name: string, firstLetter: string, changeText: (text: string) => string): void {
+  const first = firstLetter.charCodeAt(0);
+  const changeLetter = (byte: number): number => (byte >= first && byte < first + 26 ? byte ^ 32 : byte);
+  defineOp(name, {
+    inputs: { input: "string" },
+    outputs: { output: "string" },
+    attrs: { encoding: attr.choice(["", "utf-8"], "") },
+    shape: ({ input }) => input.shape,
+    host: ({ input }, { encoding }) =>
+      mapStrings(input, (bytes) => (encoding ? encodeText(changeText(decodeText(bytes))) : bytes.map(changeLetter))),
+  });
+}
+
+defineCaseChange("StringLower", "A", (text) => text.toLowerCase());
+defineCaseChange("StringUpper", "a", (text) => text.toUpperCase());
+
+function firstUnit(bytes: Uint8Array, position: number, units: number): number {
+  if (Math.abs(position) <= units) return position < 0 ? position + units : position;
+  throw invalidArgument(`pos ${position} is outside ${showBytes(bytes)}, whose length is ${units}.`);
+}
+
+function cutBytes(bytes: Uint8Array, position: number, length: number): Uint8Array {
+  const start = firstUnit(bytes, position, bytes.length);
+  return bytes.subarray(start, length < 0 ? undefined : start + length);
+}
+
+function cutCharacters(bytes: Uint8Array, position: number, length: number): Uint8Array {
+  const skip = (from: number, characters: number): number => {
+    let at = from;
+    for (let left = characters; left > 0 && at < bytes.length; left--) {
+      do at++;
+      while (at < bytes.length && !startsCharacter(bytes[at]));
+    }
+    return at;
+  };
+  const strayStart = Number(bytes.length > 0 && !startsCharacter(bytes[0]));
+  const start = skip(0, firstUnit(bytes, position, characterCount(bytes) + strayStart));
+  return bytes.subarray(start, skip(start, length));
+}
+
+/** Where broadcasting takes an element from, in an operand of the given shape. */
+function broadcastPosition(coordinates: readonly number[], shape: Shape): number {
+  const skipped = coordinates.length - shape.length;
+  return shape.reduce((position, size, axis) => position * size + (coordinates[skipped + axis] % size), 0);
+}
+
+defineOp("Substr", {
+  inputs: { input: "string", pos: "T", len: "T" },
+  outputs: { output: "string" },
+  attrs: { T: attr.type(INDICES), unit: UNIT },
+  shape: ({ input, pos, len }) => broadcastShapes(input.shape, mergeShapes(pos.shape, len.shape, "pos and len")),
+  host: ({ input, pos, len }, { unit }, { shapes: [shape] }) => {
+    const cut = unit === "BYTE" ? cutBytes : cutCharacters;
+    if (pos.rank === 0) return mapStrings(input, (bytes) => cut(bytes, pos.values[0], len.values[0]));
+    const data = times(checkListLength(elementCount(shape)), (at) => {
+      const coordinates = coordinatesOf(at, shape);
+      const range = broadcastPosition(coordinates, pos.shape);
+      return cut(input.strings[broadcastPosition(coordinates, input.shape)], pos.values[range], len.values[range]);
+    });
+    return { shape, data };
+  },
+});

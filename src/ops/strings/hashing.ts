@@ -1,0 +1,76 @@
+// Ops that hash strings into buckets or fingerprints.
+
+import { times } from "../../core/arrays.ts";
+import { ALL_DTYPES, holdsObjects } from "../../core/dtype.ts";
+import { decodeText, viewOf } from "../../core/elements.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { attr } from "../../runtime/attr.ts";
+import { defineOp } from "../../runtime/define-op.ts";
+import type { HostResult, HostTensor } from "../../runtime/host.ts";
+import { requireRank } from "../shape-support.ts";
+import { mapStrings, showBytes } from "./bytes.ts";
+import { fingerprint64, murmur64, sipHash } from "./hashes.ts";
+
+function bucketsOf(input: HostTensor, count: bigint, hash: (bytes: Uint8Array) => bigint): HostResult {
+  return mapStrings(input, (bytes) => hash(bytes) % count);
+}
+
+defineOp("StringToHashBucket", {
+  inputs: { string_tensor: "string" },
+  outputs: { output: "int64" },
+  attrs: { num_buckets: attr.exactInt(1) },
+  shape: ({ string_tensor }) => string_tensor.shape,
+  host: ({ string_tensor }, { num_buckets }) => bucketsOf(string_tensor, num_buckets, murmur64),
+  grad: null,
+});
+
+defineOp("StringToHashBucketFast", {
+  inputs: { input: "string" },
+  outputs: { output: "int64" },
+  attrs: { num_buckets: attr.exactInt(1) },
+  shape: ({ input }) => input.shape,
+  host: ({ input }, { num_buckets }) => bucketsOf(input, num_buckets, fingerprint64),
+  grad: null,
+});
+
+defineOp("StringToHashBucketStrong", {
+  inputs: { input: "string" },
+  outputs: { output: "int64" },
+  attrs: { num_buckets: attr.exactInt(1), key: attr.exactInts() },
+  shape: ({ input }, { key }) => {
+    if (key.length !== 2) throw invalidArgument(`key must have 2 numbers, but has ${key.length}.`);
+    return input.shape;
+  },
+  host: ({ input }, { num_buckets, key }) => bucketsOf(input, num_buckets, (bytes) => sipHash(bytes, key)),
+  grad: null,
+});
+
+const bytesOfWords = (words: readonly bigint[]): Uint8Array => new Uint8Array(BigUint64Array.from(words).buffer);
+
+/** Strings are replaced by their fingerprints before the rows that hold several are hashed. */
+function fingerprintRows(data: HostTensor): Uint8Array {
+  const [rows] = data.shape;
+  const isText = data.dtype === "string";
+  const bytes = isText ? bytesOfWords(data.strings.map(fingerprint64)) : viewOf(data.tensor.storage, "uint8");
+  if (isText && data.size === rows) return bytes as Uint8Array;
+  const width = bytes.length / rows;
+  return bytesOfWords(
+    times(rows, (row) => fingerprint64(bytes.subarray(row * width, (row + 1) * width) as Uint8Array)),
+  );
+}
+
+defineOp("Fingerprint", {
+  inputs: { data: "T", method: "string" },
+  outputs: { fingerprint: "uint8" },
+  attrs: { T: attr.type(ALL_DTYPES.filter((dtype) => dtype === "string" || !holdsObjects(dtype))) },
+  shape: ({ data, method }) => {
+    requireRank("method", method, 0);
+    return [requireRank("data", data, 1, Number.POSITIVE_INFINITY)[0], 8];
+  },
+  host: ({ data, method }, _, { shapes: [shape] }) => {
+    const [name] = method.strings;
+    if (decodeText(name) !== "farmhash64")
+      throw invalidArgument(`method must be "farmhash64", not ${showBytes(name)}.`);
+    return { shape, data: fingerprintRows(data) };
+  },
+});
