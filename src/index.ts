@@ -13,6 +13,7 @@ export type { TensorData } from "./core/elements.ts";
 export { fromBytes, type TensorOptions, tensor } from "./core/literal.ts";
 export { scope } from "./core/scope.ts";
 export type { PartialShape, Shape } from "./core/shape.ts";
+export type { SliceEntry } from "./core/slicing.ts";
 export { Tensor } from "./core/tensor.ts";
 export { Variable } from "./core/variable.ts";
 export { loadFrozenGraph, loadSavedModel } from "./formats/load.ts";
@@ -26,6 +27,10 @@ export type {
 export { type FunctionOptions, type TracedFunction, traceFunction as function } from "./functional/function.ts";
 export type { TensorSpec } from "./functional/input-signature.ts";
 export { type VariableOptions, variable } from "./functional/variable.ts";
+export * from "./ops/api/array-create.ts";
+export * from "./ops/api/array-index.ts";
+export * from "./ops/api/array-order.ts";
+export * from "./ops/api/array-shape.ts";
 export * from "./ops/api/execute.ts";
 export * as image from "./ops/api/image.ts";
 export * as linalg from "./ops/api/linalg.ts";

@@ -5,6 +5,7 @@ import { callBinary, type IntegersLike, type TensorLike, TensorSource, toInteger
 import { call } from "./dispatch.ts";
 import { type DType, isComplex, isInteger, realPartOf } from "./dtype.ts";
 import { checkOptions } from "./options.ts";
+import { type SliceEntry, sliceTensor } from "./slicing.ts";
 import type { Tensor } from "./tensor.ts";
 
 export interface ReduceOptions {
@@ -212,6 +213,11 @@ export abstract class TensorMethods extends TensorSource {
     const x = this.read();
     if (permutation !== undefined) return call("Transpose", [x, toIntegers(permutation)]);
     return call("Transpose", [x, call("ReverseV2", [allAxes(x), toIntegers([0])])]);
+  }
+
+  /** Indexes as NumPy does: `x.slice(0, "1:3", "...", null, "::-1")` is `x[0, 1:3, ..., None, ::-1]`. */
+  slice(...entries: SliceEntry[]): Tensor {
+    return sliceTensor(this.read(), entries);
   }
 
   expandDims(axis: number): Tensor {
