@@ -170,8 +170,10 @@ function register(name: string, spec: ErasedSpec): void {
     stateUse: (attrs) => (typeof state === "function" ? state(attrs) : state),
     isLowered: (attrs) => lower !== undefined && !spec.avoidsLowering?.(attrs),
     infer(operands, attrs) {
+      // This comes first because it refuses a number of outputs that no rule could list.
+      const dtypes = dtypesOf(outputs, attrs);
       const shapes = unlessUnknown(() => asList<InferredShape>(withNames(spec.shape, operands, attrs)));
-      return dtypesOf(outputs, attrs).map((dtype, at) => {
+      return dtypes.map((dtype, at) => {
         const inferred = shapes?.[at] ?? null;
         if (inferred && "shape" in inferred) return { dtype, shape: inferred.shape, contents: inferred.contents };
         return { dtype, shape: inferred && checkSizes(inferred) };

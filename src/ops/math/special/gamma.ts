@@ -18,8 +18,9 @@ export const HALF_LOG_TWO_PI = Math.log(2 * Math.PI) / 2;
 
 export const stirlingRemainder = (x: number): number => polynomialAt(1 / (x * x), LOG_GAMMA_SERIES) / x;
 
-/** For positive `x`. */
+/** NaN below zero, from where the shift would take as many steps as `x` is large. */
 export function logGamma(x: number): number {
+  if (x < 0) return Number.NaN;
   let [shifted, skipped] = [x, 1];
   for (; shifted < STIRLING_START; shifted++) skipped *= shifted;
   const stirling = (shifted - 0.5) * Math.log(shifted) - shifted + HALF_LOG_TWO_PI + stirlingRemainder(shifted);
