@@ -209,10 +209,12 @@ export async function fit<Input, Label, Output>(
     requireNotAborted("fit", signal);
     const began = performance.now();
     const { scores, steps } = await trainEpoch();
-    const millisecondsPerStep = (performance.now() - began) / steps;
-    const validated = validation && { validation: await scorer.evaluate(validation, position.epoch) };
     position.epoch++;
     position.batch = 0;
+    // A run may be continued from right after the last step of an epoch, which leaves nothing to report.
+    if (steps === 0) continue;
+    const millisecondsPerStep = (performance.now() - began) / steps;
+    const validated = validation && { validation: await scorer.evaluate(validation, position.epoch - 1) };
     const report = { position: { ...position }, scores, ...validated, millisecondsPerStep };
     history.push(report);
     await onEpoch?.(report);

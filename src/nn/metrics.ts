@@ -17,8 +17,10 @@ export function accuracy(labels: TensorLike, scores: TensorLike): Tensor {
   if (predicted.dims?.at(-1) === 1) {
     throw invalidArgument(`accuracy: the scores ${showShape(predicted.dims)} have one class. Use binaryAccuracy.`);
   }
+  const isOneHot = given.rank === predicted.rank;
+  if (isOneHot) requireSameShape("accuracy", given, predicted);
   const bestOf = (x: Tensor): Tensor => x.argMax({ axis: -1, outputType: "int32" });
-  return shareEqual("accuracy", given.rank === predicted.rank ? bestOf(given) : given.cast("int32"), bestOf(predicted));
+  return shareEqual("accuracy", isOneHot ? bestOf(given) : given.cast("int32"), bestOf(predicted));
 }
 
 /** The share of logits that are positive where, and only where, the label is above one half. */

@@ -109,15 +109,13 @@ export abstract class Optimizer extends Module {
   /** Takes one step against the gradient of what `loss` returns, and returns that. */
   minimize(loss: () => Tensor, variables: Module | readonly Variable[]): Tensor {
     checkFunctions(this.#name, { loss });
-    return scope(() => {
-      const tape = new GradientTape();
-      // A module is listed only afterwards, since its first call makes its variables.
-      if (!(variables instanceof Module)) tape.watch(this.#listOf(variables));
-      const value = tape.record(loss);
-      const targets = this.#listOf(variables);
-      this.applyGradients(tape.gradient(value, targets), targets);
-      return value;
-    });
+    const tape = new GradientTape();
+    // A module is listed only afterwards, since its first call makes its variables.
+    if (!(variables instanceof Module)) tape.watch(this.#listOf(variables));
+    const value = tape.record(loss);
+    const targets = this.#listOf(variables);
+    scope(() => this.applyGradients(tape.gradient(value, targets), targets));
+    return value;
   }
 
   /** Takes one step. A variable whose gradient is null stays as it is. */

@@ -25,6 +25,9 @@ export type Scores = { loss: number } & Record<string, number>;
 
 const MILLISECONDS_BETWEEN_TURNS = 8;
 
+/** It spans passes, so that a series of short ones also lets the event loop turn. */
+let lastTurn = 0;
+
 export interface Source<Batch> {
   readonly batches: Iterable<Batch> | AsyncIterable<Batch>;
   /** How many there are, the skipped ones included, if that is known. */
@@ -92,7 +95,7 @@ export async function runPass<Input, Label>(pass: Pass<Input, Label>): Promise<{
   const named = (values: readonly number[]): Scores =>
     Object.fromEntries(scoreNames.map((name, at) => [name, values[at]])) as Scores;
   const sums = scoreNames.map(() => 0);
-  let [examples, steps, lastTurn] = [0, 0, performance.now()];
+  let [examples, steps] = [0, 0];
   const means = (): Scores => named(sums.map((sum) => sum / examples));
 
   for await (const batch of source.batches) {

@@ -106,7 +106,7 @@ export function conv3d(x: TensorLike, filter: TensorLike, options: ConvolutionOp
   return call("Conv3D", toTensors([x, filter]), convolutionLayout("conv3d", 3, options)[1]);
 }
 
-/** Convolves each channel on its own with a filter [height, width, channels, filters for each channel]. */
+/** Convolves each channel on its own with a filter [height, width, channels, multiplier]. Both strides are equal. */
 export function depthwiseConv2d(x: TensorLike, filter: TensorLike, options: ConvolutionOptions = {}): Tensor {
   return call("DepthwiseConv2dNative", toTensors([x, filter]), convolutionLayout("depthwiseConv2d", 2, options)[1]);
 }

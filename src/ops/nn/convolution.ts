@@ -36,6 +36,8 @@ interface Family {
   readonly sizeAttrs?: { readonly Tshape: AttrSpecs[string] };
   /** TensorFlow's status for a stride or dilation across the batch or the channels. */
   readonly refuseSteps: typeof invalidArgument;
+  /** Whether TensorFlow requires the same stride along the height and the width. */
+  readonly hasOneStride?: boolean;
   /** Interprets the last two axes of the filter. */
   group(inputChannels: number, filter: Shape): Grouping;
 }
@@ -80,6 +82,11 @@ function describeConvolution(family: Family, input: Shape, filter: Shape, settin
   }
   const taps = fromChannelsLast([1, ...filter.slice(0, -2), 1], format);
   const axes = toChannelsLast(slideWindow(input, { ...settings, taps }, channelAxis), format).slice(1, -1);
+  if (family.hasOneStride && axes[0].stride !== axes[1].stride) {
+    throw invalidArgument(
+      `strides must be equal along the height and the width, but got [${settings.strides.join(", ")}].`,
+    );
+  }
   return { batch: input[0], axes, ...family.group(input[channelAxis], filter) };
 }
 
@@ -233,5 +240,6 @@ defineConvolution({
   dtypes: FLOATS,
   attrs: { strides: attr.ints(), ...PLANAR },
   refuseSteps: invalidArgument,
+  hasOneStride: true,
   group: groupByChannel,
 });

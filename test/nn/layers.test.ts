@@ -1,0 +1,173 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import * as tf from "millrace";
+import * as nn from "millrace/nn";
+import { assertClose, checkGradients, checkUnknownBatch, flat, refuses, sample } from "./support.ts";
+
+const shapesOf = (module) =>
+  Object.fromEntries(Object.entries(module.namedVariables).map(([path, { shape }]) => [path, shape]));
+
+test("variables are named by their path, whether they are made eagerly or in a trace", () => {
+  class Block extends nn.Layer {
+    body = new nn.Sequential([
+      new nn.Dense(3, { useBias: false }),
+      (x) => x.relu(),
+      new nn.BatchNorm({ center: false }),
+    ]);
+    heads = { main: new nn.Dense(2) };
+    again = this.body;
+    forward(x, options) {
+      return this.heads.main.call(this.body.call(x, options));
+    }
+  }
+  for (const wrap of [(f) => f, tf.function]) {
+    const block = new Block();
+    assert.deepEqual(block.variables, []);
+    wrap((x) => block.call(x))(sample([4, 5]));
+    assert.deepEqual(shapesOf(block), {
+      "body/layers/0/kernel": [5, 3],
+      "body/layers/2/gamma": [3],
+      "body/layers/2/movingMean": [3],
+      "body/layers/2/movingVariance": [3],
+      "heads/main/kernel": [3, 2],
+      "heads/main/bias": [2],
+    });
+    assert.deepEqual(
+      block.variables.map(({ name }) => name),
+      Object.keys(block.namedVariables),
+    );
+    assert.equal(block.trainableVariables.length, 4);
+  }
+});
+
+test("each layer gives its shape, differentiates, and traces with an unknown batch", () => {
+  tf.random.setSeed(1);
+  for (const [layer, input, output] of [
+    [new nn.Dense(4, { activation: "gelu" }), [2, 3, 5], [2, 3, 4]],
+    [new nn.Conv1D(4, 3, { padding: [[4, 0]], dilations: 2 }), [2, 6, 3], [2, 6, 4]],
+    [
+      new nn.Conv2D(4, [3, 2], { strides: 2, padding: "SAME", groups: 2, activation: "silu" }),
+      [2, 5, 4, 2],
+      [2, 3, 2, 4],
+    ],
+    [new nn.DepthwiseConv2D(2, { depthMultiplier: 2 }), [2, 3, 3, 3], [2, 2, 2, 6]],
+    [new nn.MaxPooling(), [2, 5, 4, 3], [2, 2, 2, 3]],
+    [new nn.AveragePooling(3, { strides: 1 }), [2, 5, 3], [2, 3, 3]],
+    [new nn.GlobalAveragePooling(), [2, 3, 4, 5], [2, 5]],
+    [new nn.Flatten(), [2, 3, 4], [2, 12]],
+    [new nn.LayerNorm(), [2, 3, 4], [2, 3, 4]],
+    [new nn.BatchNorm(), [2, 3, 4], [2, 3, 4]],
+    [new nn.MultiHeadAttention(2, 3, { causal: true }), [2, 4, 5], [2, 4, 5]],
+  ]) {
+    const apply = (x) => layer.call(x, { training: true });
+    assert.deepEqual(apply(sample(input)).shape, output);
+    checkGradients(apply, [sample(input)]);
+    checkUnknownBatch(apply, [sample(input)]);
+  }
+});
+
+test("Dense multiplies, adds its bias and activates", () => {
+  const { constant } = nn.initializers;
+  const dense = new nn.Dense(2, {
+    kernelInitializer: constant([1, -1]),
+    biasInitializer: constant(0.5),
+    activation: "relu",
+  });
+  assertClose(dense.call(tf.tensor([[1, 2]])), [3.5, 0]);
+});
+
+test("BatchNorm learns its statistics only in training", () => {
+  const norm = new nn.BatchNorm({ momentum: 0.5, epsilon: 0 });
+  const x = tf.tensor([[1], [7]]);
+  assertClose(norm.call(x), [1, 7], 1e-6);
+  assertClose(norm.call(x, { training: true }), [-1, 1], 1e-6);
+  norm.call(tf.tensor([], { shape: [0, 1] }), { training: true });
+  assert.deepEqual([norm.movingMean.item(), norm.movingVariance.item()], [2, 5]);
+  assertClose(norm.call(x), [-1 / Math.sqrt(5), Math.sqrt(5)], 1e-6);
+});
+
+test("LayerNorm standardises each row, also of halves whose squares overflow", () => {
+  const y = new nn.LayerNorm().call(
+    tf.tensor(
+      [
+        [1000, 3000],
+        [5, -5],
+      ],
+      { dtype: "float16" },
+    ),
+  );
+  assert.equal(y.dtype, "float16");
+  assertClose(y, [-1, 1, 1, -1], 1e-3);
+});
+
+test("Dropout drops only in training", () => {
+  const [layer, x] = [new nn.Sequential([new nn.Dropout(0.5)]), sample([200])];
+  assertClose(layer.call(x), x);
+  assert.ok(flat(layer.call(x, { training: true })).includes(0));
+});
+
+test("Embedding looks rows up and refuses an unknown id", () => {
+  const embedding = new nn.Embedding(3, 2, { initializer: nn.initializers.constant([[1], [2], [3]]) });
+  assertClose(embedding.call(tf.tensor(Uint8Array.of(2, 0))), [3, 3, 1, 1]);
+  refuses(() => embedding.call(tf.tensor(Int32Array.of(3))), /3/);
+});
+
+test("attention is a softmax of scaled products in each head, over the keys that the mask allows", () => {
+  const attention = new nn.MultiHeadAttention(2, 3, { useBias: false });
+  const [query, value] = [sample([1, 2, 4]), sample([1, 3, 5], { salt: 1 })];
+  const masked = attention.call({ query, value, mask: tf.tensor([[[true, true, false]]]) });
+  const allowed = tf.tensor([value.toArray()[0].slice(0, 2)], { dtype: "float64" });
+  const project = (x, { kernel }) => tf.einsum("btf,fhd->bthd", x, kernel.reshape([-1, 2, 3]));
+  const scores = tf.einsum("bqhd,bkhd->bhqk", project(query, attention.query), project(allowed, attention.key));
+  const weights = scores.div(Math.sqrt(3)).softmax();
+  const output = attention.output.kernel.reshape([2, 3, 4]);
+  assertClose(masked, tf.einsum("bhqk,bkhd,hdf->bqf", weights, project(allowed, attention.value), output));
+});
+
+test("causal attention ignores later positions", () => {
+  const attention = new nn.MultiHeadAttention(1, 2, { causal: true });
+  const firstOf = (sequence) => attention.call(tf.tensor([sequence])).toArray()[0][0];
+  assertClose(
+    firstOf([
+      [1, 2],
+      [3, 4],
+    ]),
+    firstOf([
+      [1, 2],
+      [-9, 0],
+    ]),
+    1e-6,
+  );
+});
+
+test("initializers have the variance that they promise, and follow the seed", () => {
+  const { glorotUniform, glorotNormal, heNormal, heUniform, normal, orthogonal } = nn.initializers;
+  for (const [initializer, variance] of [
+    [glorotUniform(), 2 / (4 * 150)],
+    [glorotNormal(), 2 / (4 * 150)],
+    [heUniform(), 2 / (4 * 50)],
+    [heNormal(), 2 / (4 * 50)],
+    [normal(3), 9],
+  ]) {
+    const draw = () => {
+      tf.random.setSeed(7);
+      return initializer([2, 2, 50, 100], "float32");
+    };
+    assertClose(draw().square().mean().div(variance), 1, 0.02);
+    assertClose(draw(), draw(), 0);
+  }
+  const wide = orthogonal(2)([2, 5], "float32");
+  assertClose(wide.matMul(wide, { transposeB: true }), [4, 0, 0, 4], 1e-5);
+});
+
+test("errors name the layer and the values", () => {
+  const model = new nn.Sequential([new nn.Flatten(), new nn.Dense(2)]);
+  model.call(sample([1, 3]));
+  refuses(() => model.call(sample([1, 4])), /Sequential: layers\/1: the input's last size is 4, but it was 3/);
+  refuses(() => model.call(sample([1, 3]), { train: true }), /unknown option "train"/);
+  refuses(() => new nn.Dense(2).call(tf.tensor([[1]], { dtype: "uint8" })), /Dense: the input must be floats/);
+  refuses(() => new nn.Conv2D(2, 3).call(sample([1, 4, 4])), /Conv2D: the input must have rank 4/);
+  refuses(() => new nn.Dense({ units: 2 }), /Dense: units must be a positive integer/);
+  refuses(() => new nn.Dense(2, { activation: "rule" }), /activation must be a function or one of/);
+  refuses(() => new nn.Sequential([nn.Flatten, 1]), /array of layers/);
+});
