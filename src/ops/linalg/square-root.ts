@@ -90,13 +90,15 @@ function reduceToSchurForm(t: Matrix): Matrix {
   return basis;
 }
 
-function triangularRoot(t: Matrix): Matrix {
+/** `noise` is the size of the rounding errors in `t`. Between two zero eigenvalues, those would become infinite. */
+function triangularRoot(t: Matrix, noise: number): Matrix {
   const root = t.zeros(t.rows, t.rows);
   for (let row = t.rows - 1; row >= 0; row--) {
     root.set(row, row, principalRoot(t.get(row, row)));
     for (let column = row + 1; column < t.rows; column++) {
       const rest = t.get(row, column);
-      const element = isZero(rest) ? ZERO : divided(rest, plus(root.get(row, row), root.get(column, column)));
+      const roots = plus(root.get(row, row), root.get(column, column));
+      const element = isZero(roots) && magnitude(rest) <= noise ? ZERO : divided(rest, roots);
       root.set(row, column, element);
       t.addRow(row, negated(element), root, column, column + 1);
     }
@@ -116,9 +118,9 @@ export function squareRoot(a: Matrix): Matrix {
     divided(a.get(row, column), real(rootScale ** 2)),
   );
   const basis = reduceToSchurForm(t);
-  const isNegative = ({ re, im }: Scalar): boolean =>
-    re < -size * Number.EPSILON && Math.abs(im) < -re * REAL_AXIS_WIDTH;
+  const noise = size * Number.EPSILON * t.largestPart();
+  const isNegative = ({ re, im }: Scalar): boolean => re < -noise && Math.abs(im) < -re * REAL_AXIS_WIDTH;
   if (!a.isComplex && times(size, (at) => t.get(at, at)).some(isNegative)) return a.fillWithNaN();
-  const root = basis.adjoint().times(triangularRoot(t)).times(basis);
+  const root = basis.adjoint().times(triangularRoot(t, noise)).times(basis);
   return a.build(size, size, (row, column) => multiplied(root.get(row, column), real(rootScale)));
 }

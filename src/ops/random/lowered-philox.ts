@@ -2,7 +2,7 @@
 
 import type { Expr } from "../../compiler/ir/expr.ts";
 import { Index, newCounter } from "../../compiler/ir/indexing.ts";
-import { slice } from "../../compiler/ir/map.ts";
+import { rearrange, slice } from "../../compiler/ir/map.ts";
 import * as math from "../../compiler/ir/math.ts";
 import { resultFor, Value } from "../../compiler/ir/value.ts";
 import { times } from "../../core/arrays.ts";
@@ -15,6 +15,8 @@ const { add, and, bitcast, cast, constant, mul, or, xor } = math;
 export interface Stream {
   readonly key: readonly Expr[];
   readonly counter: readonly Expr[];
+  /** Whether the numbers need not be in TensorFlow's order, which saves a pass. */
+  readonly anyOrder?: boolean;
 }
 
 export const word = (value: number): Expr => constant(value, "uint32");
@@ -49,13 +51,16 @@ export function addToCounter(counter: readonly Expr[], amount: Expr): Expr[] {
   });
 }
 
-/** A vector of `count` groups of elements, each group computed in one pass so that its members share work. */
+/**
+ * Computes `count` groups of elements, each in one pass so that its members share work. The vector has the first member
+ * of every group, then every second one, and so on: only contiguous stores are vectorised.
+ */
 export function mapGroups(count: number, dtype: DType, group: (index: Index) => readonly Expr[]): Value {
   const loop = newCounter(count);
   const index = Index.of(loop);
   const elements = group(index);
   const stores = elements.map((element, at) => ({
-    position: index.mul(elements.length).add(at),
+    position: index.add(at * count),
     value: math.encode(element, dtype),
   }));
   const shape = [count * elements.length];
@@ -85,11 +90,13 @@ export type Distribution = (words: readonly Expr[], dtype: DType) => readonly Ex
 /** The first `size` numbers of a stream, as a vector. */
 export function sample(stream: Stream, size: number, dtype: DType, distribution: Distribution): Value {
   const perBlock = isBigInteger(dtype) || dtype === "float64" ? 2 : 4;
-  const whole = mapGroups(Math.ceil(size / perBlock), dtype, (block) => {
+  const blocks = Math.ceil(size / perBlock);
+  const whole = mapGroups(blocks, dtype, (block) => {
     const counter = addToCounter(stream.counter, bitcast(math.toExpr(block), "uint32"));
     return distribution(encrypt(stream.key, counter), dtype);
   });
-  return slice(whole, [0], [size]);
+  if (stream.anyOrder) return slice(whole, [0], [size]);
+  return rearrange(whole, [size], ([at]) => [at.mod(perBlock).mul(blocks).add(at.div(perBlock))]);
 }
 
 function pairsOf(items: readonly Expr[]): Expr[][] {

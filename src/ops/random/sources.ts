@@ -89,7 +89,7 @@ export const STATEFUL: Source = {
   stream: (_, attrs, context) => {
     const { key, counter } = streamOfState(context.nextRandomDraw());
     const change = keyChange(attrs);
-    return { key: key.map((half, at) => xor(half, change[at])), counter };
+    return { key: key.map((half, at) => xor(half, change[at])), counter, anyOrder: true };
   },
   generator: (_, attrs) => {
     const [key0, key1, counter2, counter3] = wordsOf(nextDraw());
