@@ -176,7 +176,7 @@ test("sorting is stable, and puts NaN last", () => {
     same(tf.topK(x, place + 1).indices, falling.slice(0, place + 1));
     assert.equal(tf.executeOp("NthElement", [x, ints(place)])[0].item() + 0, values[rising[place]] + 0);
   };
-  const rows = fc.array(value, { minLength: 40, maxLength: 40 });
+  const rows = fc.array(value, { minLength: 70, maxLength: 70 });
   fc.assert(fc.property(rows, fc.constantFrom("float32", "float64"), fc.nat(9), check), { seed: 1 });
   same(tf.sort(ints([2 ** 32 - 1, 0, 5], "uint32")), [0, 5, 2 ** 32 - 1]);
   same(
@@ -192,6 +192,16 @@ test("sorting is stable, and puts NaN last", () => {
       [-(2 ** 31), -1],
     ],
   );
+  for (const [dtype, lowest] of [
+    ["int32", -(2 ** 31)],
+    ["uint32", 0],
+  ]) {
+    const spread = Array.from({ length: 64 }, (_, at) => lowest + ((at * 37) % 64) * (2 ** 26 + 12345));
+    same(
+      tf.sort(ints(spread, dtype)),
+      spread.toSorted((a, b) => a - b),
+    );
+  }
   same(tf.sort([2n ** 60n + 1n, 2n ** 60n]), [2n ** 60n, 2n ** 60n + 1n]);
 });
 

@@ -3,7 +3,9 @@
 import type { NumberArray, TypedArray } from "../../core/elements.ts";
 
 /** Below one element in this many, a heap that most elements never enter beats sorting the row. */
-const HEAP_SHARE = 8;
+const HEAP_SHARE = 32;
+/** A radix sort first clears and sums 256 counts for each byte, which a shorter row does not repay. */
+const SHORTEST_RADIX_ROW = 32;
 
 function ranksBelow(row: TypedArray, a: number, b: number): boolean {
   if (row[a] < row[b]) return true;
@@ -51,17 +53,41 @@ function floatKey(value: number): number {
   return floatBits[0] < 0 ? floatBits[0] : 0x7fffffff - floatBits[0];
 }
 
-/** Packs each element above its position in a 64-bit word, which the engine sorts without calling a comparator. */
-function selectBySorting(row: NumberArray, positions: Int32Array, packed: BigUint64Array): void {
-  const words = new Uint32Array(packed.buffer);
+/** Keys, and the positions that they belong to. */
+interface Entries {
+  readonly keys: Uint32Array;
+  readonly positions: Int32Array;
+}
+
+const newEntries = (length: number): Entries => ({ keys: new Uint32Array(length), positions: new Int32Array(length) });
+
+const digitStarts = new Int32Array(257);
+
+/** One stable pass of a radix sort, by the byte of the keys at `shift`. */
+function distribute(from: Entries, to: Entries, shift: number): void {
+  const { keys, positions } = from;
+  digitStarts.fill(0);
+  for (let at = 0; at < keys.length; at++) digitStarts[((keys[at] >>> shift) & 255) + 1]++;
+  for (let digit = 1; digit < 256; digit++) digitStarts[digit] += digitStarts[digit - 1];
+  for (let at = 0; at < keys.length; at++) {
+    const place = digitStarts[(keys[at] >>> shift) & 255]++;
+    to.keys[place] = keys[at];
+    to.positions[place] = positions[at];
+  }
+}
+
+function selectByRadix(row: NumberArray, chosen: Int32Array, entries: Entries, spare: Entries): void {
   const isFloat = row instanceof Float32Array;
   const highest = row instanceof Uint32Array ? 0xffffffff : 0x7fffffff;
   for (let at = 0; at < row.length; at++) {
-    words[2 * at] = at;
-    words[2 * at + 1] = isFloat ? floatKey(row[at]) : highest - row[at];
+    entries.keys[at] = isFloat ? floatKey(row[at]) : highest - row[at];
+    entries.positions[at] = at;
   }
-  packed.sort();
-  for (let at = 0; at < positions.length; at++) positions[at] = words[2 * at];
+  for (const shift of [0, 16]) {
+    distribute(entries, spare, shift);
+    distribute(spare, entries, shift + 8);
+  }
+  chosen.set(entries.positions.subarray(0, chosen.length));
 }
 
 /** For each row of `length` elements, the positions in it of the `count` largest, from the largest down. */
@@ -69,12 +95,12 @@ export function largestOfRows(data: TypedArray, length: number, count: number): 
   if (count === 0) return new Int32Array(0);
   const rows = data.length / length;
   const positions = new Int32Array(rows * count);
-  const sorts = rows > 0 && data.BYTES_PER_ELEMENT <= 4 && count * HEAP_SHARE > length;
-  const packed = new BigUint64Array(sorts ? length : 0);
+  const sorts = rows > 0 && data.BYTES_PER_ELEMENT <= 4 && count * HEAP_SHARE > length && length >= SHORTEST_RADIX_ROW;
+  const [entries, spare] = [newEntries(sorts ? length : 0), newEntries(sorts ? length : 0)];
   for (let at = 0; at < rows; at++) {
     const row = data.subarray(at * length, (at + 1) * length);
     const chosen = positions.subarray(at * count, (at + 1) * count);
-    if (sorts) selectBySorting(row as NumberArray, chosen, packed);
+    if (sorts) selectByRadix(row as NumberArray, chosen, entries, spare);
     else selectByHeap(row, chosen);
   }
   return positions;
