@@ -58,6 +58,12 @@ export function sqrt(z: Expr): Expr {
   return complex(select(isLeft, smaller, larger), real.withSignOf(y, select(isLeft, larger, smaller)));
 }
 
+/** At zero it is infinite, with no direction. */
+export function rsqrt(z: Expr): Expr {
+  const inverse = div(1, sqrt(z));
+  return complex(select(equal(z, 0), Number.POSITIVE_INFINITY, realPart(inverse)), imagPart(inverse));
+}
+
 export function pow(base: Expr, exponent: Expr): Expr {
   const vanishes = math.and(equal(base, 0), math.greater(realPart(exponent), 0));
   return select(equal(exponent, 0), 1, select(vanishes, 0, exp(mul(exponent, log(base)))));

@@ -43,7 +43,7 @@ defineBackprop("SqrtGrad", (y, dy) => unlessZero(dy, div(mul(dy, 0.5), conjugate
 defineUnary("Rsqrt", {
   dtypes: INEXACT,
   compute: (x) => div(1, sqrt(x)),
-  onComplex: (z) => div(1, complex.sqrt(z)),
+  onComplex: complex.rsqrt,
   grad: (dy, _, y) => call("RsqrtGrad", [y, dy]),
 });
 

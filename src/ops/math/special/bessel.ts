@@ -23,6 +23,9 @@ function hankelSum(order: Order, x: number, signs: readonly number[]): number {
 const withParity = (order: Order, x: number, value: number): number => (order === 1 && x < 0 ? -value : value);
 const shiftedLog = (x: number): number => Math.log(x) - Math.LN2 + EULER_GAMMA;
 
+/** K and Y are not real below zero, where TensorFlow gives their value at the pole. */
+const atOrBeyondPole = (x: number): number => (Number.isNaN(x) ? x : Number.POSITIVE_INFINITY);
+
 /** I(x) e^-|x|. */
 export function scaledBesselI(order: Order, x: number): number {
   const size = Math.abs(x);
@@ -39,8 +42,8 @@ export function besselI(order: Order, x: number): number {
 
 /** K(x) e^x is the integral of e^(x - x cosh t) cosh(order t), on which the trapezoid rule converges exponentially. */
 export function scaledBesselK(order: Order, x: number): number {
-  if (!(x >= 0)) return Number.NaN;
-  if (x < TINY) return Math.exp(x) * (order === 0 ? -shiftedLog(x) : 1 / Math.abs(x));
+  if (!(x > 0)) return atOrBeyondPole(x);
+  if (x < TINY) return Math.exp(x) * (order === 0 ? -shiftedLog(x) : 1 / x);
   if (x >= LARGE) return hankelSum(order, x, [1, 1, 1, 1]) * Math.sqrt(Math.PI / 2 / x);
   const step = 1 / 8;
   let [term, sum] = [0.5, 0.5];
@@ -51,7 +54,7 @@ export function scaledBesselK(order: Order, x: number): number {
   return sum * step;
 }
 
-export const besselK = (order: Order, x: number): number => scaledBesselK(order, x) * Math.exp(-x);
+export const besselK = (order: Order, x: number): number => scaledBesselK(order, x) * Math.exp(-Math.max(x, 0));
 
 /** J of each order from 0 up to where it vanishes, by Miller's backward recurrence. J0 + 2 J2 + 2 J4 + ... is 1. */
 function besselJOfEachOrder(x: number): number[] {
@@ -82,7 +85,7 @@ export function besselJ(order: Order, x: number): number {
 
 /** Neumann's series for Y0 (DLMF 10.23.16), and its derivative for Y1. */
 export function besselY(order: Order, x: number): number {
-  if (!(x > 0)) return x === 0 ? Number.NEGATIVE_INFINITY : Number.NaN;
+  if (!(x > 0)) return -atOrBeyondPole(x);
   if (x >= LARGE) return oscillating(order, x).y;
   const j = besselJOfEachOrder(x);
   const terms = range(1, j.length / 2).map(

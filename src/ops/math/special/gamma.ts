@@ -55,9 +55,10 @@ export function zeta(s: number, q: number): number {
   if (q > 0) return zetaOfPositive(s, q);
   if (q === Math.floor(q)) return s % 2 === 0 ? Number.POSITIVE_INFINITY : Number.NaN;
   if (!Number.isInteger(s)) return Number.NaN;
-  // The terms with a negative base are a difference of two tails, which costs the same however many there are.
-  const negativeTerms = zetaOfPositive(s, Math.ceil(q) - q) - zetaOfPositive(s, 1 - q);
-  return zetaOfPositive(s, q - Math.floor(q)) + (s % 2 === 0 ? negativeTerms : -negativeTerms);
+  // The sum over all integers k, less that over the negative ones, costs the same however low q is.
+  const sign = s % 2 === 0 ? 1 : -1;
+  const overAllIntegers = zetaOfPositive(s, q - Math.floor(q)) + sign * zetaOfPositive(s, Math.ceil(q) - q);
+  return overAllIntegers - sign * zetaOfPositive(s, 1 - q);
 }
 
 export function polygamma(order: number, x: number): number {

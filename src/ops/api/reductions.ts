@@ -1,0 +1,152 @@
+// Public functions that combine elements along axes.
+
+import { type IntegersLike, type TensorLike, toIntegers, toTensor } from "../../core/convert.ts";
+import { call } from "../../core/dispatch.ts";
+import { isInteger } from "../../core/dtype.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import type { ArgReduceOptions, ReduceOptions } from "../../core/methods.ts";
+import { checkOptions } from "../../core/options.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { conj, real } from "./math.ts";
+
+export type { ArgReduceOptions, ReduceOptions };
+
+/** The sum along the axes. */
+export function reduceSum(x: TensorLike, options: ReduceOptions = {}): Tensor {
+  return toTensor(x).sum(options);
+}
+
+/** The mean along the axes. That of integers rounds toward zero. */
+export function reduceMean(x: TensorLike, options: ReduceOptions = {}): Tensor {
+  return toTensor(x).mean(options);
+}
+
+/** The product along the axes. */
+export function reduceProd(x: TensorLike, options: ReduceOptions = {}): Tensor {
+  return toTensor(x).prod(options);
+}
+
+/** The largest element along the axes, or NaN if any is NaN. */
+export function reduceMax(x: TensorLike, options: ReduceOptions = {}): Tensor {
+  return toTensor(x).max(options);
+}
+
+/** The smallest element along the axes, or NaN if any is NaN. */
+export function reduceMin(x: TensorLike, options: ReduceOptions = {}): Tensor {
+  return toTensor(x).min(options);
+}
+
+/** Whether every element along the axes is true. */
+export function reduceAll(x: TensorLike, options: ReduceOptions = {}): Tensor {
+  return toTensor(x).all(options);
+}
+
+/** Whether any element along the axes is true. */
+export function reduceAny(x: TensorLike, options: ReduceOptions = {}): Tensor {
+  return toTensor(x).any(options);
+}
+
+/** The first position of the largest element along an axis. NaN is passed over. */
+export function argMax(x: TensorLike, options: ArgReduceOptions = {}): Tensor {
+  return toTensor(x).argMax(options);
+}
+
+/** The first position of the smallest element along an axis. NaN is passed over. */
+export function argMin(x: TensorLike, options: ArgReduceOptions = {}): Tensor {
+  return toTensor(x).argMin(options);
+}
+
+const REDUCE_OPTIONS = ["axis", "keepDims"] as const;
+
+function toInexact(caller: string, x: TensorLike): Tensor {
+  const values = toTensor(x);
+  if (!isInteger(values.dtype)) return values;
+  throw invalidArgument(`${caller}: x is ${values.dtype}, whose results would be rounded. Cast it to a float dtype.`);
+}
+
+/** Gives a result that has kept its reduced axes the shape that the options ask for. Each sum has one term. */
+function finish(kept: Tensor, { axis, keepDims }: ReduceOptions): Tensor {
+  return keepDims ? kept : kept.sum({ axis });
+}
+
+/** `log(sum(exp(x)))` along the axes, without overflow or underflow. */
+export function reduceLogSumExp(x: TensorLike, options: ReduceOptions = {}): Tensor {
+  const { axis } = checkOptions("reduceLogSumExp", options, REDUCE_OPTIONS);
+  const values = toInexact("reduceLogSumExp", x);
+  const largest = call("StopGradient", [values.max({ axis, keepDims: true })]);
+  const shift = call("SelectV2", [call("IsFinite", [largest]), largest, toTensor(0, values.dtype)]);
+  const sums = values.sub(shift).exp().sum({ axis, keepDims: true });
+  return finish(sums.log().add(shift), options);
+}
+
+function momentsFor(caller: string, x: TensorLike, options: ReduceOptions): { mean: Tensor; variance: Tensor } {
+  const { axis } = checkOptions(caller, options, REDUCE_OPTIONS);
+  const values = toInexact(caller, x);
+  // A squared deviation can overflow float16 where the variance does not.
+  const wide = values.dtype === "float16" ? values.cast("float32") : values;
+  const mean = wide.mean({ axis, keepDims: true });
+  const variance = call("SquaredDifference", [wide, mean]).mean(options);
+  return { mean: finish(mean, options).cast(values.dtype), variance: real(variance.cast(values.dtype)) };
+}
+
+/** The mean and the variance along the axes. The variance divides by the count, not by one less. */
+export function moments(x: TensorLike, options: ReduceOptions = {}): { mean: Tensor; variance: Tensor } {
+  return momentsFor("moments", x, options);
+}
+
+/** The mean squared distance from the mean, along the axes. */
+export function reduceVariance(x: TensorLike, options: ReduceOptions = {}): Tensor {
+  return momentsFor("reduceVariance", x, options).variance;
+}
+
+/** The standard deviation: the square root of `reduceVariance`. */
+export function reduceStd(x: TensorLike, options: ReduceOptions = {}): Tensor {
+  return momentsFor("reduceStd", x, options).variance.sqrt();
+}
+
+/** How many elements along the axes are not zero, false or the empty string, as int64. */
+export function countNonzero(x: TensorLike, options: ReduceOptions = {}): Tensor {
+  checkOptions("countNonzero", options, REDUCE_OPTIONS);
+  const values = toTensor(x);
+  const isNonzero = values.notEqual(call("ZerosLike", [values]));
+  // No tensor has 2^31 elements, and int32 is summed faster.
+  return isNonzero.cast("int32").sum(options).cast("int64");
+}
+
+/** Scales `x` to length 1 along the axes, by default all. A squared length below `epsilon` (1e-12) counts as that. */
+export function l2Normalize(x: TensorLike, options: { axis?: IntegersLike; epsilon?: number } = {}): Tensor {
+  const { axis, epsilon = 1e-12 } = checkOptions("l2Normalize", options, ["axis", "epsilon"]);
+  const values = toInexact("l2Normalize", x);
+  const wide = values.dtype === "float16" ? values.cast("float32") : values;
+  const squaredLength = real(wide.mul(conj(wide))).sum({ axis, keepDims: true });
+  return wide.mul(squaredLength.maximum(epsilon).rsqrt().cast(wide.dtype)).cast(values.dtype);
+}
+
+export interface CumulativeOptions {
+  /** 0 by default. */
+  axis?: number;
+  /** Whether each result leaves out its own element. */
+  exclusive?: boolean;
+  /** Whether to start from the end of the axis. */
+  reverse?: boolean;
+}
+
+function accumulate(op: string, x: TensorLike, options: CumulativeOptions): Tensor {
+  const { axis = 0, exclusive, reverse } = checkOptions(op, options, ["axis", "exclusive", "reverse"]);
+  return call(op, [toTensor(x), toIntegers(axis)], { exclusive, reverse });
+}
+
+/** The running sum along an axis. */
+export function cumsum(x: TensorLike, options: CumulativeOptions = {}): Tensor {
+  return accumulate("Cumsum", x, options);
+}
+
+/** The running product along an axis. */
+export function cumprod(x: TensorLike, options: CumulativeOptions = {}): Tensor {
+  return accumulate("Cumprod", x, options);
+}
+
+/** The running `log(sum(exp(x)))` along an axis, without overflow. */
+export function cumulativeLogSumExp(x: TensorLike, options: CumulativeOptions = {}): Tensor {
+  return accumulate("CumulativeLogsumexp", x, options);
+}
