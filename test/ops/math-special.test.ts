@@ -9,7 +9,9 @@ import { assertClose, doubles, gradientOf, run } from "./math-support.ts";
 const ARGUMENTS = [1e-10, 1e-3, 0.4, 0.6, 1.7, 1.9, 2.1, 6.6, 6.8, 9.9, 10.1, 24.9, 25.1, 44, 46, 300];
 
 function centralDifference(f, x, step) {
-  return f(x.add(step)).sub(f(x.sub(step))).div(2 * step);
+  return f(x.add(step))
+    .sub(f(x.sub(step)))
+    .div(2 * step);
 }
 
 test("Bessel functions satisfy their Wronskians", () => {
@@ -43,7 +45,10 @@ test("lgamma and digamma", () => {
 });
 
 test("erfinv and ndtri keep their digits near zero and in the tails", () => {
-  for (const [dtype, tiny, tolerance] of [["float32", 1e-35, 3e-5], ["float64", 1e-300, 1e-12]]) {
+  for (const [dtype, tiny, tolerance] of [
+    ["float32", 1e-35, 3e-5],
+    ["float64", 1e-300, 1e-12],
+  ]) {
     const p = tf.tensor([tiny, 1e-8, 0.01, 0.24, 0.26, 0.5, 0.9], { dtype });
     assertClose(tf.erf(tf.erfinv(p)), p, tolerance);
     assertClose(tf.erfc(tf.ndtri(p).mul(-Math.SQRT1_2)).div(2), p, tolerance);
@@ -61,7 +66,13 @@ test("the incomplete gamma and beta functions have their closed forms", () => {
 });
 
 test("the incomplete gamma function changes with its shape as its gradient says", () => {
-  for (const [a, x, step] of [[3, 2, 1e-5], [3, 9, 1e-5], [50, 51, 1e-4], [1e6, 1e6 + 500, 1], [1e12, 1e12 - 1e6, 1e3]]) {
+  for (const [a, x, step] of [
+    [3, 2, 1e-5],
+    [3, 9, 1e-5],
+    [50, 51, 1e-4],
+    [1e6, 1e6 + 500, 1],
+    [1e12, 1e12 - 1e6, 1e3],
+  ]) {
     const f = (shape) => run("Igamma", shape, doubles(x));
     assertClose(centralDifference(f, doubles(a), step), gradientOf(f, doubles(a)), 1e-6, `a = ${a}`);
   }

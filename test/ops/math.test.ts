@@ -3,6 +3,7 @@ import { test } from "node:test";
 import * as tf from "millrace";
 import { assertClose, doubles, gradientOf, run } from "./math-support.ts";
 
+const functions = { ...tf };
 const ints = (values, dtype = "int32") => tf.tensor(values, { dtype });
 const refusal = (message) => ({ code: "INVALID_ARGUMENT", message });
 
@@ -10,8 +11,9 @@ test("unary functions agree with JavaScript's, from tiny to huge arguments", () 
   const sizes = [1e-200, 1e-9, 0.3, 0.999, 1, 1.5, 20, 710, 1e200, Infinity];
   const values = [0, NaN, ...sizes, ...sizes.map((size) => -size)];
   const names = "abs acos acosh asin asinh atan atanh ceil cosh expm1 floor log log1p sign sinh sqrt tanh";
-  for (const name of names.split(" ")) assertClose(tf[name](doubles(values)), values.map(Math[name]), 1e-14, name);
-  for (const name of ["sin", "cos", "tan", "exp"]) assertClose(tf[name]([0.5, -2]), [0.5, -2].map(Math[name]));
+  for (const name of names.split(" "))
+    assertClose(functions[name](doubles(values)), values.map(Math[name]), 1e-14, name);
+  for (const name of ["sin", "cos", "tan", "exp"]) assertClose(functions[name]([0.5, -2]), [0.5, -2].map(Math[name]));
 });
 
 test("atan2 follows the signs of zeros and infinities", () => {
@@ -45,8 +47,8 @@ test("binary functions take a plain number on either side", () => {
     greaterEqual: false,
   };
   for (const [name, value] of Object.entries(expected)) {
-    assert.equal(tf[name](ints(-7), 2).item(), value, name);
-    assert.equal(tf[name](-7, ints(2)).item(), value, name);
+    assert.equal(functions[name](ints(-7), 2).item(), value, name);
+    assert.equal(functions[name](-7, ints(2)).item(), value, name);
   }
 });
 
@@ -73,7 +75,11 @@ test("int64 stays exact beyond 2^53", () => {
 test("complex parts follow the operand's precision", () => {
   const z = tf.complex(doubles([3e200]), 4e200);
   assert.equal(z.dtype, "complex128");
-  assertClose([tf.real(z), tf.imag(tf.conj(z)), tf.abs(z), tf.angle(z)].map((x) => x.item()), [3e200, -4e200, 5e200, Math.atan2(4, 3)], 1e-15);
+  assertClose(
+    [tf.real(z), tf.imag(tf.conj(z)), tf.abs(z), tf.angle(z)].map((x) => x.item()),
+    [3e200, -4e200, 5e200, Math.atan2(4, 3)],
+    1e-15,
+  );
   assertClose(tf.angle([-1, 1]), [Math.PI, 0]);
   assertClose(tf.imag([2]), [0]);
 });
@@ -88,23 +94,47 @@ test("activations", () => {
   const values = [-100, -3, 0, 0.5, 100];
   const x = doubles(values);
   const logistic = (v) => 1 / (1 + Math.exp(-v));
-  assertClose(tf.silu(x), values.map((v) => v * logistic(v)), 1e-14);
-  assertClose(tf.logSigmoid(x), values.map((v) => -Math.log1p(Math.exp(-v))), 1e-14);
+  assertClose(
+    tf.silu(x),
+    values.map((v) => v * logistic(v)),
+    1e-14,
+  );
+  assertClose(
+    tf.logSigmoid(x),
+    values.map((v) => -Math.log1p(Math.exp(-v))),
+    1e-14,
+  );
   assertClose(tf.leakyRelu(x, { alpha: 0.5 }), [-50, -1.5, 0, 0.5, 100]);
   assertClose(tf.relu6(x), [0, 0, 0, 0.5, 6]);
   // The standard normal distribution function at -10 and 1.
-  assertClose(tf.gelu(doubles([-10, 1])), [-7.619853024160527e-23, 0.8413447460685429], 1e-13);
+  assertClose(tf.gelu(doubles([-10, 1])), [-7.61985302416053e-23, 0.8413447460685429], 1e-13);
   const byTanh = (v) => 0.5 * v * (1 + Math.tanh(Math.sqrt(2 / Math.PI) * (v + 0.044715 * v ** 3)));
   assertClose(tf.gelu(x, { approximate: true }), values.map(byTanh), 1e-12);
 });
 
 test("clipByValue broadcasts and keeps NaN", () => {
-  assertClose(tf.clipByValue([[-5, NaN], [5, 1]], [0, 2], 3), [0, NaN, 3, 2]);
-  assertClose(gradientOf((x) => tf.clipByValue(x, 0, 1), tf.tensor([-1, 0, 1, 2])), [0, 1, 1, 0]);
+  assertClose(
+    tf.clipByValue(
+      [
+        [-5, NaN],
+        [5, 1],
+      ],
+      [0, 2],
+      3,
+    ),
+    [0, NaN, 3, 2],
+  );
+  assertClose(
+    gradientOf((x) => tf.clipByValue(x, 0, 1), tf.tensor([-1, 0, 1, 2])),
+    [0, 1, 1, 0],
+  );
 });
 
 test("reductions", () => {
-  const x = tf.tensor([[1, 5, 3], [4, 0, 4]]);
+  const x = tf.tensor([
+    [1, 5, 3],
+    [4, 0, 4],
+  ]);
   assertClose(tf.reduceSum(x), 17);
   assertClose(tf.reduceProd(x, { axis: 1 }), [15, 0]);
   assertClose(tf.reduceMin(x, { axis: 0 }), [1, 0, 3]);
@@ -114,19 +144,37 @@ test("reductions", () => {
   assert.equal(tf.countNonzero(["", "a"]).item(), 1n);
   assert.deepEqual([tf.reduceAll(x.greater(0)).item(), tf.reduceAny(x.greater(0)).item()], [false, true]);
 
-  const { mean, variance } = tf.moments(x.add(1e4), { axis: 0 });
-  assert.deepEqual(mean.toArray(), [10002.5, 10002.5, 10003.5]);
-  assert.deepEqual(variance.toArray(), [2.25, 6.25, 0.25]);
+  const far = x.add(1e4);
+  assert.deepEqual(tf.reduceMean(far, { axis: 0 }).toArray(), [10002.5, 10002.5, 10003.5]);
+  assert.deepEqual(tf.reduceVariance(far, { axis: 0 }).toArray(), [2.25, 6.25, 0.25]);
   assertClose(tf.reduceStd(x, { axis: 0 }), [1.5, 2.5, 0.5]);
   assertClose(tf.reduceVariance(tf.complex([0, 0], [1, -1])), 1);
-  assertClose(tf.l2Normalize([[3, 4], [0, 0]], { axis: 1 }), [0.6, 0.8, 0, 0]);
+  assertClose(
+    tf.l2Normalize(
+      [
+        [3, 4],
+        [0, 0],
+      ],
+      { axis: 1 },
+    ),
+    [0.6, 0.8, 0, 0],
+  );
 });
 
 test("reductions at the edges of their dtypes", () => {
   assert.equal(tf.reduceMean(ints([2 ** 31 - 1, 2 ** 31 - 1])).item(), 2 ** 31 - 1);
   assert.equal(tf.reduceMax(ints([], "int8")).item(), -128);
   assert.equal(tf.argMin([NaN, 2, 1, NaN]).item(), 2n);
-  assertClose(tf.reduceLogSumExp([[1000, 1000], [-Infinity, -Infinity]], { axis: 1 }), [1000 + Math.LN2, -Infinity]);
+  assertClose(
+    tf.reduceLogSumExp(
+      [
+        [1000, 1000],
+        [-Infinity, -Infinity],
+      ],
+      { axis: 1 },
+    ),
+    [1000 + Math.LN2, -Infinity],
+  );
 });
 
 test("long reductions and scans", () => {
@@ -140,12 +188,30 @@ test("long reductions and scans", () => {
 
 test("scans", () => {
   assertClose(tf.cumsum([1, 2, 3], { exclusive: true, reverse: true }), [5, 3, 0]);
-  assertClose(tf.cumprod([[2, 3], [4, 5]], { axis: -1 }), [2, 6, 4, 20]);
+  assertClose(
+    tf.cumprod(
+      [
+        [2, 3],
+        [4, 5],
+      ],
+      { axis: -1 },
+    ),
+    [2, 6, 4, 20],
+  );
   assertClose(tf.cumulativeLogSumExp([-Infinity, -Infinity, 500, 500]), [-Infinity, -Infinity, 500, 500 + Math.LN2]);
 });
 
 test("the gradient of a product is right where it holds zeros", () => {
-  assertClose(gradientOf(tf.reduceProd, tf.tensor([[2, 0], [3, 4]])), [0, 24, 0, 0]);
+  assertClose(
+    gradientOf(
+      tf.reduceProd,
+      tf.tensor([
+        [2, 0],
+        [3, 4],
+      ]),
+    ),
+    [0, 24, 0, 0],
+  );
 });
 
 const TRACED = {
@@ -165,8 +231,15 @@ const TRACED = {
 for (const [name, f] of Object.entries(TRACED)) {
   test(`${name} has the same gradient when traced with unknown sizes`, () => {
     const gradient = (x) => gradientOf((input) => f(input).square(), x);
-    const x = doubles([[1, 2], [0.5, 0.25], [3, 1.5]]);
-    for (const shape of [[null, 2], [null, null]]) {
+    const x = doubles([
+      [1, 2],
+      [0.5, 0.25],
+      [3, 1.5],
+    ]);
+    for (const shape of [
+      [null, 2],
+      [null, null],
+    ]) {
       const traced = tf.function(gradient, { inputSignature: [{ dtype: "float64", shape }] });
       assertClose(traced(x), gradient(x), 1e-10);
     }
@@ -196,11 +269,25 @@ test("checkNumerics names what it found, in values and in gradients", () => {
 });
 
 test("fake quantisation has a range for each channel", () => {
-  const [x, low, high] = [tf.tensor([[-1, 5], [1.4, 5], [9, 5]]), tf.tensor([0, 0]), tf.tensor([3, 0])];
+  const [x, low, high] = [
+    tf.tensor([
+      [-1, 5],
+      [1.4, 5],
+      [9, 5],
+    ]),
+    tf.tensor([0, 0]),
+    tf.tensor([3, 0]),
+  ];
   const quantize = (...inputs) => tf.executeOp("FakeQuantWithMinMaxVarsPerChannel", inputs, { num_bits: 2 })[0];
   assertClose(quantize(x, low, high), [0, 0, 1, 0, 3, 0]);
-  assertClose(gradientOf((input) => quantize(input, low, high), x), [0, 1, 1, 1, 0, 1]);
-  assertClose(gradientOf((bound) => quantize(x, low, bound), high), [1, 0]);
+  assertClose(
+    gradientOf((input) => quantize(input, low, high), x),
+    [0, 1, 1, 1, 0, 1],
+  );
+  assertClose(
+    gradientOf((bound) => quantize(x, low, bound), high),
+    [1, 0],
+  );
 });
 
 test("errors name the cause and the values", () => {
@@ -209,7 +296,7 @@ test("errors name the cause and the values", () => {
   assert.throws(() => tf.reduceSum([[1]], { axis: [1, -1] }), refusal(/\[1, -1\] name an axis .* twice/));
   assert.throws(() => tf.argMax([]), refusal(/axis 0 of shape \[0\] is empty/));
   assert.throws(() => tf.bitcast([1, 2, 3], "float64"), refusal(/must have size 2, but the shape is \[3\]/));
-  assert.throws(() => tf.moments(ints([1, 2])), refusal(/moments: x is int32/));
+  assert.throws(() => tf.reduceStd(ints([1, 2])), refusal(/reduceStd: x is int32/));
   assert.throws(() => tf.gelu([1], { aproximate: true }), refusal(/unknown option "aproximate"/));
   assert.throws(() => tf.addN([]), refusal(/one or more tensors/));
 });

@@ -7,6 +7,7 @@ import { invalidArgument } from "../../core/errors.ts";
 import type { ArgReduceOptions, ReduceOptions } from "../../core/methods.ts";
 import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { reshapeLike } from "../gradient-support.ts";
 import { conj, real } from "./math.ts";
 
 export type { ArgReduceOptions, ReduceOptions };
@@ -64,10 +65,8 @@ function toInexact(caller: string, x: TensorLike): Tensor {
   throw invalidArgument(`${caller}: x is ${values.dtype}, whose results would be rounded. Cast it to a float dtype.`);
 }
 
-/** Gives a result that has kept its reduced axes the shape that the options ask for. Each sum has one term. */
-function finish(kept: Tensor, { axis, keepDims }: ReduceOptions): Tensor {
-  return keepDims ? kept : kept.sum({ axis });
-}
+/** A square overflows float16 long before a mean or a length does. */
+const widened = (x: Tensor): Tensor => (x.dtype === "float16" ? x.cast("float32") : x);
 
 /** `log(sum(exp(x)))` along the axes, without overflow or underflow. */
 export function reduceLogSumExp(x: TensorLike, options: ReduceOptions = {}): Tensor {
@@ -75,33 +74,26 @@ export function reduceLogSumExp(x: TensorLike, options: ReduceOptions = {}): Ten
   const values = toInexact("reduceLogSumExp", x);
   const largest = call("StopGradient", [values.max({ axis, keepDims: true })]);
   const shift = call("SelectV2", [call("IsFinite", [largest]), largest, toTensor(0, values.dtype)]);
-  const sums = values.sub(shift).exp().sum({ axis, keepDims: true });
-  return finish(sums.log().add(shift), options);
+  const sums = values.sub(shift).exp().sum(options);
+  return sums.log().add(reshapeLike(shift, sums));
 }
 
-function momentsFor(caller: string, x: TensorLike, options: ReduceOptions): { mean: Tensor; variance: Tensor } {
+function varianceFor(caller: string, x: TensorLike, options: ReduceOptions): Tensor {
   const { axis } = checkOptions(caller, options, REDUCE_OPTIONS);
   const values = toInexact(caller, x);
-  // A squared deviation can overflow float16 where the variance does not.
-  const wide = values.dtype === "float16" ? values.cast("float32") : values;
-  const mean = wide.mean({ axis, keepDims: true });
-  const variance = call("SquaredDifference", [wide, mean]).mean(options);
-  return { mean: finish(mean, options).cast(values.dtype), variance: real(variance.cast(values.dtype)) };
+  const wide = widened(values);
+  const squares = call("SquaredDifference", [wide, wide.mean({ axis, keepDims: true })]);
+  return real(squares.mean(options).cast(values.dtype));
 }
 
-/** The mean and the variance along the axes. The variance divides by the count, not by one less. */
-export function moments(x: TensorLike, options: ReduceOptions = {}): { mean: Tensor; variance: Tensor } {
-  return momentsFor("moments", x, options);
-}
-
-/** The mean squared distance from the mean, along the axes. */
+/** The mean squared distance from the mean, along the axes. It divides by the count, not by one less. */
 export function reduceVariance(x: TensorLike, options: ReduceOptions = {}): Tensor {
-  return momentsFor("reduceVariance", x, options).variance;
+  return varianceFor("reduceVariance", x, options);
 }
 
 /** The standard deviation: the square root of `reduceVariance`. */
 export function reduceStd(x: TensorLike, options: ReduceOptions = {}): Tensor {
-  return momentsFor("reduceStd", x, options).variance.sqrt();
+  return varianceFor("reduceStd", x, options).sqrt();
 }
 
 /** How many elements along the axes are not zero, false or the empty string, as int64. */
@@ -117,7 +109,7 @@ export function countNonzero(x: TensorLike, options: ReduceOptions = {}): Tensor
 export function l2Normalize(x: TensorLike, options: { axis?: IntegersLike; epsilon?: number } = {}): Tensor {
   const { axis, epsilon = 1e-12 } = checkOptions("l2Normalize", options, ["axis", "epsilon"]);
   const values = toInexact("l2Normalize", x);
-  const wide = values.dtype === "float16" ? values.cast("float32") : values;
+  const wide = widened(values);
   const squaredLength = real(wide.mul(conj(wide))).sum({ axis, keepDims: true });
   return wide.mul(squaredLength.maximum(epsilon).rsqrt().cast(wide.dtype)).cast(values.dtype);
 }

@@ -93,7 +93,7 @@ export const lowerGamma = (a: number, x: number): number => (x === 0 ? 0 : gamma
 
 export function lowerGammaSlope(a: number, x: number): number {
   const slope = x === 0 ? 0 : gammaParts(a, x).slope;
-  return slope === 0 ? 0 : slope * gammaWeight(a, x);
+  return slope === 0 || Number.isNaN(slope) ? slope : slope * gammaWeight(a, x);
 }
 
 /** How a gamma sample moves with the shape, while its quantile is held. */

@@ -100,11 +100,11 @@ function inverseOfErf(x: Expr, complement: Expr): Expr {
   let y = sqrt(sub(w, mul(log1p(mul(w, 2 - Math.PI / 2)), 0.5)));
   for (let step = 0; step < (isSingle(x) ? 2 : 4); step++) {
     const tail = erfc(y);
-    const tailError = select(greater(tail, 0), mul(tail, log(div(tail, complement))), 0);
-    const error = select(isCentral, sub(x, erf(y)), tailError);
-    // e^(y²) is applied in halves, since it overflows where the tail is subnormal.
+    // e^(y²) is applied in halves, and before the small logarithm, so that the far tail stays in range.
     const root = exp(mul(square(y), 0.5));
-    y = fma(mul(mul(error, root), root), Math.sqrt(Math.PI) / 2, y);
+    const scaled = mul(mul(select(isCentral, sub(x, erf(y)), tail), root), root);
+    const tailError = select(greater(tail, 0), mul(scaled, log(div(tail, complement))), 0);
+    y = fma(select(isCentral, scaled, tailError), Math.sqrt(Math.PI) / 2, y);
   }
   return select(equal(complement, 0), Number.POSITIVE_INFINITY, y);
 }
