@@ -2,14 +2,18 @@
 
 import { createRegistry, type DescField, type DescMessage, fromBinary, type MessageShape } from "@bufbuild/protobuf";
 import { decodeText } from "../core/elements.ts";
-import { dataLoss, type MillraceError } from "../core/errors.ts";
+import { dataLoss } from "../core/errors.ts";
 
 /** A comment, a quoted string, a word or number, or one other character. */
 const TOKEN = /#.*|"[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'|[\w.+-]+|\S/g;
 
-function malformed(schema: DescMessage, path: string, cause: unknown): MillraceError {
-  const reason = (cause as Error).message;
-  return dataLoss(`${path}: the file is cut short or corrupt, or is not a ${schema.name} (${reason}).`, { cause });
+export function whileParsing<T>(schema: DescMessage, path: string, parse: () => T): T {
+  try {
+    return parse();
+  } catch (cause) {
+    const reason = (cause as Error).message;
+    throw dataLoss(`${path}: the file is cut short or corrupt, or is not a ${schema.name} (${reason}).`, { cause });
+  }
 }
 
 export function parseBinary<Schema extends DescMessage>(
@@ -17,11 +21,7 @@ export function parseBinary<Schema extends DescMessage>(
   bytes: Uint8Array,
   path: string,
 ): MessageShape<Schema> {
-  try {
-    return fromBinary(schema, bytes);
-  } catch (cause) {
-    throw malformed(schema, path, cause);
-  }
+  return whileParsing(schema, path, () => fromBinary(schema, bytes));
 }
 
 class Tokens {
@@ -116,9 +116,8 @@ export async function parseText<Schema extends DescMessage>(
 ): Promise<MessageShape<Schema>> {
   // Few models are text, so the others do not wait for this parser to load.
   const { fromText } = await import("@bufbuild/protobuf/txtpb");
-  try {
-    return fromText(schema, withoutUnknownFields(schema, decodeText(bytes)), { registry: createRegistry(schema.file) });
-  } catch (cause) {
-    throw malformed(schema, path, cause);
-  }
+  const registry = createRegistry(schema.file);
+  return whileParsing(schema, path, () =>
+    fromText(schema, withoutUnknownFields(schema, decodeText(bytes)), { registry }),
+  );
 }

@@ -4,7 +4,8 @@ import { dataLoss, invalidArgument, notFound } from "../../core/errors.ts";
 import { type SavedModel, SavedModelSchema } from "../../core/proto/saved_model_pb.ts";
 import * as io from "../../io/index.ts";
 import { hasForeignName, MAGIC_BYTES, refuseForeignFormat } from "../foreign-formats.ts";
-import { parseBinary, parseText } from "../read-message.ts";
+import { parseText } from "../read-message.ts";
+import { parseSavedModel } from "./parse.ts";
 
 const FILE_NAMES = ["saved_model.pb", "saved_model.pbtxt"];
 
@@ -34,9 +35,7 @@ async function readFrom(
     if (!bytes) continue;
     const path = io.displayPath(io.joinPath(folder, name));
     const isText = name.endsWith("txt");
-    const savedModel = isText
-      ? await parseText(SavedModelSchema, bytes, path)
-      : parseBinary(SavedModelSchema, bytes, path);
+    const savedModel = isText ? await parseText(SavedModelSchema, bytes, path) : parseSavedModel(bytes, path);
     if (savedModel.metaGraphs.length === 0) throw dataLoss(`${path}: the file is cut short, or holds no meta graph.`);
     return { folder, path, savedModel };
   }

@@ -1,10 +1,17 @@
 // Reads the attributes of a NodeDef.
 
+import { create } from "@bufbuild/protobuf";
 import { getOrCreate } from "../../core/arrays.ts";
 import { decodeText } from "../../core/elements.ts";
 import { invalidArgument, locate, unimplemented } from "../../core/errors.ts";
 import type { AttrDef, Op, ScalarAttrKind } from "../../core/op.ts";
-import type { AttrValue, AttrValue_ListValue, NameAttrList, NodeDef } from "../../core/proto/graph_pb.ts";
+import {
+  type AttrValue,
+  type AttrValue_ListValue,
+  type NameAttrList,
+  type NodeDef,
+  NodeDefSchema,
+} from "../../core/proto/graph_pb.ts";
 import type { TensorProto } from "../../core/proto/tensor_pb.ts";
 import { dtypeFromProto, shapeFromProto, tensorFromProto } from "../../core/proto/tensors.ts";
 import { untracked } from "../../core/scope.ts";
@@ -96,5 +103,5 @@ export function withBoundAttrs(def: NodeDef, bound: AttrProtos): NodeDef {
     if (!Object.hasOwn(bound, value.value)) throw invalidArgument(`the call gives no attribute ${value.value}.`);
     attr = { ...attr, [name]: bound[value.value] };
   }
-  return attr === def.attr ? def : { ...def, attr };
+  return attr === def.attr ? def : create(NodeDefSchema, { name: def.name, op: def.op, input: def.input, attr });
 }

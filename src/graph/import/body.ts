@@ -27,10 +27,12 @@ export interface Node {
 
 /** Reads "node", "node:1" or "node:output:1". */
 export function parseSource(text: string): Source {
-  const [node, ...rest] = text.split(":");
-  const index = /^\d+$/.test(rest[rest.length - 1] ?? "") ? Number(rest.pop()) : 0;
-  const [output] = rest;
-  return { key: output ? `${node}:${output}:${index}` : `${node}:${index}`, node, output, index };
+  const [first, last] = [text.indexOf(":"), text.lastIndexOf(":")];
+  if (first < 0) return { key: `${text}:0`, node: text, output: undefined, index: 0 };
+  const number = text.slice(last + 1);
+  if (!/^\d+$/.test(number)) return parseSource(`${text}:0`);
+  const output = first === last ? undefined : text.slice(first + 1, last);
+  return { key: text, node: text.slice(0, first), output, index: Number(number) };
 }
 
 export class Body {
@@ -85,7 +87,8 @@ export class FedBody {
 
   /** The nodes that give these tensors, and the named ones. A node whose first output is fed counts as run. */
   nodesBehind(sources: readonly Source[], names: readonly string[] = []): Node[] {
-    const nodes = sources.flatMap((source) => this.producerOf(source) ?? []);
+    const nodes: Node[] = [];
+    for (const { key, node } of sources) if (!this.fed.has(key)) nodes.push(this.body.node(node));
     for (const name of names) if (!this.fed.has(`${name}:0`)) nodes.push(this.body.node(name));
     return nodes;
   }

@@ -2,6 +2,7 @@
 
 import { getOrCreate } from "../../core/arrays.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { findOp } from "../../core/op.ts";
 import type { FunctionDef, GraphDef, NodeDef } from "../../core/proto/graph_pb.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { functionsIn, textAttr } from "./attrs.ts";
@@ -21,6 +22,14 @@ export interface SavedGradient {
 
 /** Finds the gradient that an IdentityN names in its attribute `_gradient_op_type`. */
 export type GradientLookup = (name: string) => SavedGradient | undefined;
+
+/** The names that may be those of functions that a node calls. */
+function calleesOf({ op, def }: Node): string[] {
+  const known = findOp(op);
+  // Knowing that the op takes none spares parsing the node's attributes.
+  if (known && !Object.values(known.attrs).some(({ kind }) => kind === "func")) return [];
+  return [op, ...Object.values(def.attr).flatMap((attr) => functionsIn(attr).map(({ name }) => name))];
+}
 
 export class LibraryFunction {
   readonly body: Body;
@@ -115,12 +124,11 @@ export class Library {
     const fed = new FedBody(this.graph, new Set(feeds.map((name) => parseSource(name).key)));
     const nodes = reachableFrom(fed.nodesBehind(fetches.map(parseSource), targets), fed.needsOf);
     const called = new Set<string>();
-    for (const { op, def } of nodes) {
-      const names = Object.values(def.attr).flatMap((attr) => functionsIn(attr).map(({ name }) => name));
-      for (const name of [op, ...names]) {
+    for (const node of nodes) {
+      for (const name of calleesOf(node)) {
         if (called.has(name) || !this.has(name)) continue;
         called.add(name);
-        for (const node of this.function(name).nodes()) nodes.add(node);
+        for (const inner of this.function(name).nodes()) nodes.add(inner);
       }
     }
     return [...nodes];

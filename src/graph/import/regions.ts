@@ -10,12 +10,14 @@ import { inRunningOrder } from "./order.ts";
 
 const MOST_NESTING = 64;
 
-export type Role = "Enter" | "Exit" | "Switch" | "Merge" | "NextIteration" | "LoopCond" | "Identity";
+const ROLE_NAMES = ["Enter", "Exit", "Switch", "Merge", "NextIteration", "LoopCond", "Identity"] as const;
+
+export type Role = (typeof ROLE_NAMES)[number];
+
+const ROLES = new Map(ROLE_NAMES.flatMap((role) => [[role, role] as const, [`Ref${role}`, role] as const]));
 
 /** What a node does for control flow, if anything. The variants for references do the same. */
-export function roleOf({ op }: { readonly op: string }): Role | undefined {
-  return /^(?:Ref)?(Enter|Exit|Switch|Merge|NextIteration|LoopCond|Identity)$/.exec(op)?.[1] as Role | undefined;
-}
+export const roleOf = ({ op }: { readonly op: string }): Role | undefined => ROLES.get(op as Role);
 
 export function irregularFlow(node: Node, reason: string): MillraceError {
   return unimplemented(`${node.op} (node "${node.name}") cannot be rebuilt as part of an If or a While: ${reason}.`);

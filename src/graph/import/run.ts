@@ -11,7 +11,7 @@ import type { Block, Conditional, Loop, Step } from "./steps.ts";
 import { type FunctionReference, handleOf, type NodeHandlers, readAll, type Value } from "./values.ts";
 
 /** Inlining can multiply a small file's nodes without bound. */
-const MOST_NODES = 2_000_000;
+const MOST_NODES = 1_000_000;
 const MOST_NESTED_CALLS = 64;
 
 export class UnsupportedOpError extends MillraceError {

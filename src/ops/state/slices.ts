@@ -5,10 +5,12 @@ import { toIntegers } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
 import { type DType, INDICES, isInteger, NUMBERS, REALS } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { getOp } from "../../core/op.ts";
 import { isFullyKnown, isKnown, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
+import { implementationOf } from "../../runtime/implementation.ts";
 import { lastingTypeOf } from "../../runtime/resource.ts";
 import { gatherGradient, gatherNdGradient } from "../array/gather.ts";
 import {
@@ -20,6 +22,7 @@ import {
   ignoresBadIndices,
 } from "../array/gather-lowering.ts";
 import { type Combine, checkScatterNd, scatter, scatterNd } from "../array/scatter-lowering.ts";
+import "../array/slice.ts";
 import type { Size } from "../array/support.ts";
 import { dimsOf } from "../gradient-support.ts";
 import { heldShape } from "./handles.ts";
@@ -138,3 +141,25 @@ for (const kind of ["Update", "Add", "Sub", "Min", "Max"]) {
     grad: null,
   });
 }
+
+const sliceUpdate = implementationOf(getOp("TensorStridedSliceUpdate"));
+
+defineOp("ResourceStridedSliceAssign", {
+  inputs: { ref: "resource", begin: "Index", end: "Index", strides: "Index", value: "T" },
+  outputs: {},
+  attrs: sliceUpdate.attrs,
+  hostInputs: ["begin", "end", "strides"],
+  state: "writes",
+  shape: ({ ref, begin, end, strides, value }, attrs) => {
+    const shape = heldShape(ref);
+    const held = { dtype: value.dtype, shape, rank: shape.length, values: [], partialValues: [] };
+    sliceUpdate.infer([held, begin, end, strides, value], attrs);
+    return [];
+  },
+  lower: ({ ref, begin, end, strides, value }, attrs, context) => {
+    const operands = [currentValue(context, ref, value.dtype), begin, end, strides, value];
+    for (const updated of sliceUpdate.lower?.(operands, attrs, context) ?? []) context.assign(ref, updated);
+    return [];
+  },
+  grad: null,
+});
