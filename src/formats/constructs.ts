@@ -7,4 +7,4 @@ const refuse = (): never => {
   throw unimplemented("control flow cannot be imported.");
 };
 
-export const CONSTRUCTS: Constructs = { cond: refuse, switchCase: refuse, whileLoop: refuse, withGradient: refuse };
+export const CONSTRUCTS: Constructs = { cond: refuse, switchCase: refuse, whileLoop: refuse };

@@ -1,9 +1,9 @@
 // The ops that name functions. A call is inlined; a branch or a loop is traced again for the operands that it gets here.
 
 import { toIntegers } from "../../core/convert.ts";
-import { invalidArgument, notFound } from "../../core/errors.ts";
+import { invalidArgument } from "../../core/errors.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { attrFromProto, functionsIn, textAttr } from "./attrs.ts";
+import { attrFromProto, functionsIn } from "./attrs.ts";
 import { type FunctionReference, type NodeCall, type NodeHandler, type NodeHandlers, readAll } from "./values.ts";
 
 function functionNamedBy({ def }: NodeCall, attr: string): FunctionReference {
@@ -66,25 +66,6 @@ const importWhile: NodeHandler = (call) => {
   return withFixed(last);
 };
 
-/** A custom gradient is an IdentityN of a function's results and arguments, which names the function to use. */
-const importIdentityN: NodeHandler = ({ node, def, inputs, within: { importer } }) => {
-  const name = textAttr(def, "_gradient_op_type");
-  const tensors = readAll(inputs);
-  if (name === "") return tensors;
-  const count = def.input.filter((input) => !input.startsWith("^")).length;
-  const saved = importer.library.gradientOf(def);
-  const gradient = (dys: readonly Tensor[], kept: readonly Tensor[]): (Tensor | null)[] => {
-    if (!saved || saved.captures.filter((capture) => typeof capture === "string").length !== kept.length) {
-      throw notFound(`node "${node.name}" has the custom gradient ${name}, which was not saved whole with the model.`);
-    }
-    const nearby = kept.values();
-    const captured = saved.captures.map((one) => (typeof one === "string" ? (nearby.next().value as Tensor) : one()));
-    const results = importer.call(saved.functionName, [...dys, ...captured]).values();
-    return dys.map((_, at) => ((saved.gives?.[at] ?? true) && results.next().value) || null);
-  };
-  return importer.options.constructs.withGradient(tensors.slice(0, count), tensors.slice(count), gradient);
-};
-
 /** Keras uses it to choose between a cuDNN branch and a portable one, which is the branch for the CPU or the last. */
 const chooseCpu: NodeHandler = ({ def }) => {
   const listed = def.attr.device_names;
@@ -101,6 +82,5 @@ export const FUNCTION_HANDLERS: NodeHandlers = {
   StatelessCase: importCase,
   While: importWhile,
   StatelessWhile: importWhile,
-  IdentityN: importIdentityN,
   DeviceIndex: chooseCpu,
 };

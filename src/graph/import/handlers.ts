@@ -9,6 +9,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import { implementationOf } from "../../runtime/implementation.ts";
 import { ANONYMOUS_NAME } from "../../runtime/namespace.ts";
 import { attrsFor } from "./attrs.ts";
+import { importIdentityN } from "./custom-gradient.ts";
 import { callAsOp, FUNCTION_HANDLERS } from "./function-handlers.ts";
 import type { Library } from "./library.ts";
 import { roleOf } from "./regions.ts";
@@ -86,6 +87,7 @@ const refuseUnfed: NodeHandler = ({ node }) => {
 
 const HANDLERS: NodeHandlers = {
   ...FUNCTION_HANDLERS,
+  IdentityN: importIdentityN,
   NoOp: () => [],
   ControlTrigger: () => [],
   Placeholder: refuseUnfed,

@@ -51,10 +51,4 @@ export interface Constructs {
     initial: readonly Tensor[],
     name: string,
   ): Tensor[];
-  /** Passes `values` on. Their gradients are what `gradient` makes of the outputs' gradients and of `kept`. */
-  withGradient(
-    values: readonly Tensor[],
-    kept: readonly Tensor[],
-    gradient: (dys: readonly Tensor[], kept: readonly Tensor[]) => (Tensor | null)[],
-  ): Tensor[];
 }

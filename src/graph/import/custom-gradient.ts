@@ -1,0 +1,33 @@
+// A file holds a custom gradient as an IdentityN of a function's results and arguments, which names a function of the
+// library. It is imported as an IdentityN whose op record has that function for its gradient.
+
+import { call, currentContext } from "../../core/dispatch.ts";
+import { notFound } from "../../core/errors.ts";
+import { type GradientFunction, getOp } from "../../core/op.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { textAttr } from "./attrs.ts";
+import { type NodeHandler, readAll } from "./values.ts";
+
+/** The node's inputs are followed by the tensors beside it that the gradient captured, so that a tape keeps those too. */
+export const importIdentityN: NodeHandler = ({ node, def, inputs, within: { importer } }) => {
+  const name = textAttr(def, "_gradient_op_type");
+  if (name === "") return readAll(inputs);
+  const count = def.input.length - node.controls.length;
+  const saved = importer.library.gradientOf(def);
+
+  const gradient: GradientFunction = (outputGradients, forward) => {
+    const kept = forward.inputs.slice(count);
+    if (saved?.captures.filter((capture) => typeof capture === "string").length !== kept.length) {
+      throw notFound(`node "${node.name}" has the custom gradient ${name}, which was not saved whole with the model.`);
+    }
+    const dys = outputGradients.slice(0, count).map((dy, at) => dy ?? call("ZerosLike", [forward.inputs[at]]));
+    const captured = saved.captures.map((capture) =>
+      typeof capture === "string" ? (kept.shift() as Tensor) : capture(),
+    );
+    const results = importer.call(saved.functionName, [...dys, ...captured]);
+    return forward.inputs.map((_, at) => (at < count && (saved.gives?.[at] ?? true) && results.shift()) || null);
+  };
+  return currentContext()
+    .execute({ ...getOp("IdentityN"), gradient }, readAll(inputs), {}, node.name)
+    .slice(0, count);
+};
