@@ -144,6 +144,30 @@ test("a window far larger than the image costs no more than the image", () => {
   );
 });
 
+test("taps that a dilation puts outside the image cost nothing and get a gradient of zero", () => {
+  const x = sample([1, 4, 1, 1]);
+  for (const [weights, options, expected] of [
+    [[1, 2, 3], { dilations: [2 ** 29, 1], padding: "SAME" }, x.mul(2)],
+    [[1, 2], { dilations: [2 ** 29, 1], padding: "SAME" }, x.mul(0)],
+    [
+      [1, 2],
+      {
+        dilations: [9, 1],
+        padding: [
+          [7, 0],
+          [0, 0],
+        ],
+      },
+      flat(x.mul(2)).slice(2),
+    ],
+  ]) {
+    const filter = tf.tensor(weights, { dtype: "float64", shape: [weights.length, 1, 1, 1] });
+    const convolve = (image, taps) => tf.conv2d(image, taps, options);
+    assertClose(convolve(x, filter), expected);
+    checkGradients(convolve, [x, filter]);
+  }
+});
+
 test("convolutions, patches and dilations trace with an unknown batch", () => {
   const x = sample([2, 5, 6, 2]);
   const window = { strides: [1, 2, 1, 1], rates: [1, 1, 2, 1], padding: "SAME" };

@@ -5,11 +5,11 @@
 
 import { assemble, type Piece, pad } from "../../compiler/ir/assemble.ts";
 import type { Index } from "../../compiler/ir/indexing.ts";
-import { rearrange, slice, stored } from "../../compiler/ir/map.ts";
+import { fill, rearrange, slice, stored } from "../../compiler/ir/map.ts";
 import { contract } from "../../compiler/ir/reduce.ts";
 import type { Value } from "../../compiler/ir/value.ts";
 import { range } from "../../core/arrays.ts";
-import { inputsOf, outputsOf, tapPosition, tapsOf, type WindowAxis } from "./window.ts";
+import { inputsOf, outputsOf, tapPosition, tapsOf, type WindowAxis, withoutIdleTaps } from "./window.ts";
 
 export interface Convolution {
   readonly batch: number;
@@ -34,6 +34,28 @@ function withFullLanes(image: Value, convolution: Convolution): [Value, Convolut
   return [stored(repeated).reshape(shape), { ...convolution, groups: groups * filters, filters: 1 }];
 }
 
+/**
+ * A large dilation can put taps far outside the image, and padding up to them would take memory without bound.
+ * @returns The convolution without such taps, and the coordinates in the filter of the first that is left.
+ */
+function withLiveTaps(convolution: Convolution): { live: Convolution; corner: number[] } {
+  const axes = convolution.axes.map((axis) => (axis.dilation > 1 ? withoutIdleTaps(axis) : axis));
+  const corner = convolution.axes.map(({ before, dilation }, at) => (before - axes[at].before) / dilation);
+  return { live: { ...convolution, axes }, corner: [...corner, 0, 0] };
+}
+
+function filterShape({ axes, groups, channels, filters }: Convolution): number[] {
+  return [...tapsOf(axes), channels, groups * filters];
+}
+
+/** The part of the filter that can meet the image, with its last axis split into groups. */
+function liveWeights(filter: Value, convolution: Convolution, groups: number): Value {
+  const { live, corner } = withLiveTaps(convolution);
+  const shape = filterShape(live);
+  const kept = slice(filter.reshape(filterShape(convolution)), corner, shape);
+  return kept.reshape([...shape.slice(0, -1), groups, shape[shape.length - 1] / groups]);
+}
+
 /** Splits the last axis into groups, and surrounds the positions with zeros. */
 function groupedAndPadded(image: Value, groups: number, paddings: readonly number[][]): Value {
   const padded = pad(image, [[0, 0], ...paddings, [0, 0]]);
@@ -44,20 +66,21 @@ function groupedAndPadded(image: Value, groups: number, paddings: readonly numbe
 function windowReader(image: Value, { axes, groups }: Convolution) {
   const paddings = axes.map(({ input, output, taps, stride, dilation, before }) => {
     const reach = (output - 1) * stride + (taps - 1) * dilation + 1;
-    return [before, Math.max(reach - before - input, 0)];
+    return [Math.max(before, 0), Math.max(reach - before - input, 0)];
   });
   const padded = groupedAndPadded(image, groups, paddings);
-  const shifted = axes.map((axis) => ({ ...axis, before: 0 }));
+  const shifted = axes.map((axis) => ({ ...axis, before: Math.min(axis.before, 0) }));
   return (item: Index, window: Index[], tap: Index[], group: Index, channel: Index) =>
     padded.at([item, ...tapPosition(shifted, window, tap), group, channel]);
 }
 
 export function convolve(input: Value, filter: Value, convolution: Convolution): Value {
-  const [image, layout] = withFullLanes(input, convolution);
+  const [image, layout] = withFullLanes(input, withLiveTaps(convolution).live);
   const { batch, axes, groups, channels, filters } = layout;
-  const imageAt = windowReader(image, layout);
-  const weights = filter.reshape([...tapsOf(axes), channels, groups, filters]);
+  const weights = liveWeights(filter, convolution, groups);
   const shape = [batch, ...outputsOf(axes), groups, filters];
+  if (weights.size === 0) return fill(shape, 0, input.dtype);
+  const imageAt = windowReader(image, layout);
   return contract(shape, [...tapsOf(axes), channels], ([item, ...window], tap) => {
     const [group, column] = window.slice(-2);
     return [imageAt(item, window, tap, group, tap[axes.length]), weights.at([...tap, group, column])];
@@ -65,15 +88,20 @@ export function convolve(input: Value, filter: Value, convolution: Convolution):
 }
 
 export function filterGradient(input: Value, dy: Value, convolution: Convolution): Value {
-  const [image, layout] = withFullLanes(input, convolution);
+  const { live, corner } = withLiveTaps(convolution);
+  const [whole, kept] = [filterShape(convolution), filterShape(live)];
+  if (kept.includes(0)) return fill(whole, 0, input.dtype);
+  const [image, layout] = withFullLanes(input, live);
   const { batch, axes, groups, channels, filters } = layout;
   const imageAt = windowReader(image, layout);
   const grouped = dy.reshape([batch, ...outputsOf(axes), groups, filters]);
   const shape = [...tapsOf(axes), channels, groups, filters];
-  return contract(shape, [batch, ...outputsOf(axes)], (tap, [item, ...window]) => {
+  const gradient = contract(shape, [batch, ...outputsOf(axes)], (tap, [item, ...window]) => {
     const [channel, group, column] = tap.slice(-3);
     return [imageAt(item, window, tap, group, channel), grouped.at([item, ...window, group, column])];
   });
+  const idleTaps = whole.map((size, axis) => [corner[axis], size - corner[axis] - kept[axis]]);
+  return pad(gradient.reshape(kept), idleTaps);
 }
 
 /**
@@ -129,11 +157,12 @@ function combinations<T>(lists: readonly (readonly T[])[]): T[][] {
 
 /** One contraction for each combination of runs, so that the zeros between strides are never multiplied. */
 export function inputGradient(filter: Value, dy: Value, convolution: Convolution): Value {
-  const { batch, axes, groups, channels, filters } = convolution;
+  const { batch, axes, groups, channels, filters } = withLiveTaps(convolution).live;
+  const weights = liveWeights(filter, convolution, groups);
+  if (weights.size === 0) return fill([batch, ...inputsOf(axes), groups * channels], 0, dy.dtype);
   const phases = axes.map(phasesOf);
   const paddings = phases.map((axis, at) => missingWindows(axis, axes[at].output));
   const padded = groupedAndPadded(dy, groups, paddings);
-  const weights = filter.reshape([...tapsOf(axes), channels, groups, filters]);
   const shapeWith = (lengths: readonly number[]): number[] => [
     batch,
     ...phases.flatMap(({ cycles }, at) => [cycles, lengths[at]]),

@@ -13,13 +13,6 @@ import { inputsOf, isInside, outputsOf, tapPosition, tapsOf, type WindowAxis } f
 
 type Axes = readonly WindowAxis[];
 
-/** Drops the taps that read padding in every window, so that the work is bounded by the image. */
-export function withoutIdleTaps(axis: WindowAxis): WindowAxis {
-  const { input, output, taps, stride, before } = axis;
-  const idle = Math.max(before - Math.max(output - 1, 0) * stride, 0);
-  return { ...axis, before: before - idle, taps: Math.max(Math.min(taps, before + input) - idle, 1) };
-}
-
 /** A read in the padding is clamped to the edge, which is in the window too and so leaves its maximum as it is. */
 export function maxPool(x: Value, axes: Axes): Value {
   return reduce("max", outputsOf(axes), tapsOf(axes), (window, tap) => x.at(tapPosition(axes, window, tap)));

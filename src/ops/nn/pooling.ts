@@ -13,7 +13,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrSpecs, defineOp } from "../../runtime/define-op.ts";
 import { shapeOf, zerosLike } from "../gradient-support.ts";
-import { atMaxima, averagePool, averagePoolGradient, maxPool, maxPoolGradient, withoutIdleTaps } from "./pool.ts";
+import { atMaxima, averagePool, averagePoolGradient, maxPool, maxPoolGradient } from "./pool.ts";
 import { isChannelsFirst, shapeGivenBy, shapeOfRank } from "./support.ts";
 import {
   checkSteps,
@@ -24,6 +24,7 @@ import {
   PADDING,
   slideWindow,
   type WindowAxis,
+  withoutIdleTaps,
 } from "./window.ts";
 
 interface Pool {

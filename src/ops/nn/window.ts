@@ -78,6 +78,14 @@ export function slideWindow(image: Shape, window: Window, channelAxis: number): 
   });
 }
 
+/** Drops the taps that read padding in every window, so that the work is bounded by the image. */
+export function withoutIdleTaps(axis: WindowAxis): WindowAxis {
+  const { input, output, taps, stride, dilation, before } = axis;
+  const first = Math.max(Math.ceil((before - Math.max(output - 1, 0) * stride) / dilation), 0);
+  const end = Math.min(Math.ceil((before + input) / dilation), taps);
+  return { ...axis, before: before - first * dilation, taps: Math.max(end - first, 0) };
+}
+
 export const inputsOf = (axes: readonly WindowAxis[]): number[] => axes.map(({ input }) => input);
 export const outputsOf = (axes: readonly WindowAxis[]): number[] => axes.map(({ output }) => output);
 export const tapsOf = (axes: readonly WindowAxis[]): number[] => axes.map(({ taps }) => taps);
