@@ -30,7 +30,8 @@ export const sumGradient: SegmentGradient = (dy, { spread }) => spread(dy);
 export const extremeGradient: SegmentGradient = (dy, { data, output, spread, reduce }) => {
   const isExtreme = data.equal(spread(output));
   const ties = reduce("Sum", isExtreme.cast(dy.dtype));
-  return choose(isExtreme, spread(dy.div(ties)), 0);
+  // An empty segment has no ties, and dividing by that would make its second derivative NaN.
+  return choose(isExtreme, spread(dy.div(ties.maximum(1))), 0);
 };
 
 /** Dividing the product by an element fails at a zero, so zeros are counted and the rest multiplied without them. */
