@@ -175,7 +175,10 @@ export class GraphTracer implements Context, Tracer {
     return new Tensor(edge.type.dtype, edge.type.shape, undefined, { tracer: this, edge });
   }
 
-  /** A tensor made during the trace becomes a constant. An older one is captured, so that a tape outside can see it. */
+  /**
+   * A tensor made during the trace becomes a constant, as do axes and sizes, which gradients must know. Any other is
+   * captured, so that a tape outside can see it.
+   */
   private edgeOf(tensor: Tensor): Edge {
     const { symbol } = tensor;
     if (symbol?.tracer === this) return symbol.edge;
@@ -185,7 +188,8 @@ export class GraphTracer implements Context, Tracer {
     const held = tensor.hold();
     const type = lastingTypeOf(tensor);
     return getOrCreate(this.outsideEdges, tensor.id, () => {
-      if (!symbol && tensor.id >= this.firstOwnId && tensor.dtype !== "resource") {
+      const isConstant = tensor.id >= this.firstOwnId || (INDICES.includes(tensor.dtype) && isSmall(type));
+      if (!symbol && isConstant && tensor.dtype !== "resource") {
         return this.addNode("Const", getOp("Const"), [], { value: held, dtype: held.dtype }, [type]).outputs[0];
       }
       const parameter = this.addParameter(type, "captured", true);
