@@ -30,6 +30,12 @@ import "./image/projective.ts";
 import "./image/resize.ts";
 import "./image/suppression.ts";
 
+import "./lists/assertions.ts";
+import "./lists/bulk-ops.ts";
+import "./lists/item-ops.ts";
+import "./lists/optional.ts";
+import "./lists/tensor-array.ts";
+
 import "./math/activations.ts";
 import "./math/arithmetic.ts";
 import "./math/bits.ts";

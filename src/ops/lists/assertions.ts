@@ -1,0 +1,58 @@
+// Ops that run only for their effect: stopping a call, and printing.
+
+import { times } from "../../core/arrays.ts";
+import { decodeText } from "../../core/elements.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { elementCount, showShape } from "../../core/shape.ts";
+import { attr } from "../../runtime/attr.ts";
+import { defineOp, listOf } from "../../runtime/define-op.ts";
+import type { HostTensor } from "../../runtime/host.ts";
+import { requireRank } from "../shape-support.ts";
+
+const MOST_SHOWN = 1000;
+
+function summary(x: HostTensor, most: number): string {
+  if (x.dtype === "resource" || x.dtype === "variant") return `[${x.dtype}]`;
+  const count = Math.min(x.size, most < 0 ? MOST_SHOWN : most);
+  const show = (at: number): unknown => {
+    if (x.dtype === "string") return decodeText(x.strings[at]);
+    return x.dtype === "bool" ? x.data[at] === 1 : x.data[at];
+  };
+  return `[${times(count, show).join(" ")}${count < x.size ? "..." : ""}]`;
+}
+
+defineOp("Assert", {
+  inputs: { condition: "bool", data: listOf("T") },
+  outputs: {},
+  attrs: { T: attr.types(undefined, undefined, 1), summarize: attr.int(3) },
+  state: "writes",
+  shape: ({ condition }) => {
+    if (condition.rank > 1 || elementCount(condition.shape) > 1 || condition.shape[0] === 0) {
+      throw invalidArgument(`condition must be a scalar, but has shape ${showShape(condition.shape)}.`);
+    }
+    return [];
+  },
+  host: ({ condition, data }, { summarize }) => {
+    if (condition.data[0]) return [];
+    throw invalidArgument(`assertion failed: ${data.map((x) => summary(x, summarize)).join(" ")}`);
+  },
+  grad: null,
+});
+
+defineOp("PrintV2", {
+  inputs: { input: "string" },
+  outputs: {},
+  attrs: { output_stream: attr.string("stderr"), end: attr.string("\n") },
+  state: "writes",
+  shape: ({ input }) => {
+    requireRank("input", input, 0);
+    return [];
+  },
+  // A model may not write files, so a stream that names one goes to the console too, which ends each line itself.
+  host: ({ input }, { output_stream, end }) => {
+    const print = output_stream === "stdout" ? console.log : console.error;
+    print((decodeText(input.strings[0]) + end).replace(/\n$/, ""));
+    return [];
+  },
+  grad: null,
+});

@@ -1,0 +1,122 @@
+// Moving elements between whole tensors and the pieces that lists and tensor arrays hold.
+
+import { total } from "../../core/arrays.ts";
+import { bytesPerElement, type DType } from "../../core/dtype.ts";
+import { readNumbers, writeElements } from "../../core/elements.ts";
+import { invalidArgument, resourceExhausted } from "../../core/errors.ts";
+import { checkSizes, elementCount, mergeShapes, type Shape, showShape, UNKNOWN } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { newTensor } from "./variant.ts";
+
+const MOST_ELEMENTS = 2 ** 24;
+
+export function checkLength(name: string, length: number): number {
+  if (length < 0) throw invalidArgument(`${name} must not be negative, but is ${length}.`);
+  if (length > MOST_ELEMENTS) throw resourceExhausted(`${name} is ${length}, but the limit is ${MOST_ELEMENTS}.`);
+  return length;
+}
+
+function integersIn(name: string, x: Tensor, rank: number): number[] {
+  if (x.sizes.length === rank) return readNumbers(x.storage, x.dtype);
+  throw invalidArgument(`${name} must have rank ${rank}, but has shape ${showShape(x.sizes)}.`);
+}
+
+export const scalarIn = (name: string, x: Tensor): number => integersIn(name, x, 0)[0];
+export const vectorIn = (name: string, x: Tensor): number[] => integersIn(name, x, 1);
+
+export function tensorOfNumbers(dtype: DType, shape: Shape, numbers: readonly number[]): Tensor {
+  const result = newTensor(dtype, shape);
+  writeElements(result.storage, dtype, numbers);
+  return result;
+}
+
+/** Reads an element shape as tensors give it: the scalar -1 for an unknown rank, and -1 for an unknown size. */
+export function decodeShape(rank: number, sizes: readonly number[]): Shape | null {
+  if (rank === 1) return checkSizes(sizes.map((size) => (size === -1 ? UNKNOWN : size)));
+  if (rank === 0 && (sizes[0] === -1 || Number.isNaN(sizes[0]))) return null;
+  throw invalidArgument(`element_shape must be a vector or the scalar -1, but has rank ${rank} and holds ${sizes}.`);
+}
+
+export const shapeIn = (x: Tensor): Shape | null => decodeShape(x.sizes.length, readNumbers(x.storage, x.dtype));
+
+export function encodeShape(shape: Shape | null): number | number[] {
+  return shape?.map((size) => (Number.isNaN(size) ? -1 : size)) ?? -1;
+}
+
+/** All that is known of the shape of an element that has both shapes. */
+export function narrowShape(a: Shape | null, b: Shape | null): Shape | null {
+  return a && b ? mergeShapes(a, b, "the elements") : (a ?? b);
+}
+
+function copyElements(from: Tensor, start: number, to: Tensor, place: number, count: number): void {
+  const [source, target] = [from.storage.objects, to.storage.objects];
+  if (source && target) {
+    for (let at = 0; at < count; at++) target[place + at] = source[start + at];
+    return;
+  }
+  const width = bytesPerElement(from.dtype);
+  to.storage.bytes(place * width, count * width).set(from.storage.bytes(start * width, count * width));
+}
+
+/** A tensor of the elements of the pieces, one after the other. */
+export function joinPieces(dtype: DType, shape: Shape, pieces: readonly Tensor[]): Tensor {
+  const whole = newTensor(dtype, shape);
+  let place = 0;
+  for (const piece of pieces) {
+    const count = elementCount(piece.sizes);
+    copyElements(piece, 0, whole, place, count);
+    place += count;
+  }
+  return whole;
+}
+
+function cutIntoPieces(whole: Tensor, shapes: readonly Shape[]): Tensor[] {
+  let start = 0;
+  return shapes.map((shape) => {
+    const piece = newTensor(whole.dtype, shape);
+    const count = elementCount(shape);
+    copyElements(whole, start, piece, 0, count);
+    start += count;
+    return piece;
+  });
+}
+
+export function firstAndRest(shape: Shape): [number, Shape] {
+  if (shape.length === 0) throw invalidArgument("the tensor must have rank 1 or more, but is a scalar.");
+  return [shape[0], shape.slice(1)];
+}
+
+export function rowsOf(whole: Tensor, indices?: readonly number[]): Tensor[] {
+  const [count, shape] = firstAndRest(whole.sizes);
+  if (indices && indices.length !== count) {
+    throw invalidArgument(`there are ${indices.length} indices for the ${count} rows of ${showShape(whole.sizes)}.`);
+  }
+  return cutIntoPieces(whole, new Array(checkLength("the number of rows", count)).fill(shape));
+}
+
+export function splitRows(whole: Tensor, lengths: readonly number[]): Tensor[] {
+  const [count, rest] = firstAndRest(whole.sizes);
+  if (lengths.some((length) => length < 0) || total(lengths) !== count) {
+    throw invalidArgument(`lengths [${lengths.slice(0, 16)}] do not divide the rows of ${showShape(whole.sizes)}.`);
+  }
+  const shapes = lengths.map((length) => [length, ...rest]);
+  return cutIntoPieces(whole, shapes);
+}
+
+function requireKnown(shape: Shape | null): Shape {
+  if (shape && !shape.some(Number.isNaN)) return shape;
+  throw invalidArgument(`there are no elements, and their shape ${showShape(shape)} is not fully known.`);
+}
+
+export function stackPieces(dtype: DType, declared: Shape | null, pieces: readonly Tensor[]): Tensor {
+  const shape = pieces.reduce((known, piece) => narrowShape(known, piece.sizes), declared);
+  return joinPieces(dtype, [pieces.length, ...requireKnown(shape)], pieces);
+}
+
+/** The pieces joined along their first axis, and how long each was. `declared` is the shape of a row. */
+export function concatPieces(dtype: DType, declared: Shape | null, pieces: readonly Tensor[]): Tensor[] {
+  const row = pieces.reduce((known, piece) => narrowShape(known, firstAndRest(piece.sizes)[1]), declared);
+  const lengths = pieces.map((piece) => piece.sizes[0]);
+  const whole = joinPieces(dtype, [total(lengths), ...requireKnown(row)], pieces);
+  return [whole, tensorOfNumbers("int64", [lengths.length], lengths)];
+}
