@@ -8,6 +8,7 @@ import { showShape, sizesAgree } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import { reshapeLike } from "../gradient-support.ts";
+import { zeroed } from "../lists/variant.ts";
 import { requireRank } from "../shape-support.ts";
 import { countOf, countValue, vectorValues } from "./support.ts";
 
@@ -26,10 +27,12 @@ defineOp("Const", {
 defineOp("ZerosLike", {
   inputs: { x: "T" },
   outputs: { y: "T" },
-  attrs: { T: attr.type([...NUMBERS, "bool", "string"]) },
+  attrs: { T: attr.type([...NUMBERS, "bool", "string", "variant"]) },
   shapeInputs: ["x"],
-  shape: ({ x }) => x.shape,
+  shape: ({ x }) => ({ shape: x.shape, contents: x.contents }),
   lower: ({ x }) => fill(x.shape, 0, x.dtype),
+  avoidsLowering: ({ T }) => T === "variant",
+  host: ({ x }) => zeroed(x.tensor),
   grad: null,
 });
 

@@ -38,6 +38,8 @@ import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, listOf } from "../../runtime/define-op.ts";
 import { conj, sumToShapeOf, zerosLike } from "../gradient-support.ts";
+import { joinTypes, typeOfOperand } from "../lists/contents.ts";
+import { sumOfVariants } from "../lists/variant.ts";
 import { requireRank } from "../shape-support.ts";
 import { broadcastOnHost } from "./broadcast-on-host.ts";
 import * as complex from "./complex-functions.ts";
@@ -71,9 +73,14 @@ defineOp("Add", {
 defineOp("AddN", {
   inputs: { inputs: listOf("T", "N") },
   outputs: { sum: "T" },
-  attrs: { N: attr.intAtLeast(1), T: attr.type(NUMBERS) },
-  shape: ({ inputs }) => commonShape(inputs, "all inputs"),
+  attrs: { N: attr.intAtLeast(1), T: attr.type([...NUMBERS, "variant"]) },
+  shape: ({ inputs }) => ({
+    shape: commonShape(inputs, "all inputs"),
+    contents: inputs.map(typeOfOperand).reduce(joinTypes).contents,
+  }),
   lower: ({ inputs }) => inputs.reduce((sum, input) => elementwise([sum, input], add)),
+  avoidsLowering: ({ T }) => T === "variant",
+  task: ({ inputs }, _, context) => sumOfVariants(inputs, context),
   grad: (dy, { inputs }) => ({ inputs: inputs.map(() => dy) }),
 });
 
