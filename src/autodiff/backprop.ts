@@ -2,11 +2,12 @@
 
 import { call } from "../core/dispatch.ts";
 import { isDifferentiable } from "../core/dtype.ts";
-import { invalidArgument, locate, notFound } from "../core/errors.ts";
-import type { Attrs, GradientFunction, Op } from "../core/op.ts";
-import { shapesAgree, showShape } from "../core/shape.ts";
+import { locate, notFound } from "../core/errors.ts";
+import type { Attrs, Op } from "../core/op.ts";
 import { resolveAttrs } from "../core/signature.ts";
 import type { Tensor } from "../core/tensor.ts";
+import { asGradientPass } from "../ops/lists/tensor-array.ts";
+import { gradientOf } from "./registry.ts";
 
 export interface RecordedCall {
   readonly op: Op;
@@ -14,43 +15,33 @@ export interface RecordedCall {
   readonly outputs: readonly Tensor[];
   /** As the caller gave them. */
   readonly attrs: Attrs;
-  /** Takes the place of the op's own. */
-  readonly gradient?: GradientFunction;
 }
 
-/** The ids of the tensors that depend on a source. */
+/** The ids of the tensors that a gradient can flow from to a source. */
 function dependents(calls: readonly RecordedCall[], sources: readonly Tensor[]): Set<number> {
   const ids = new Set(sources.filter((source) => isDifferentiable(source.dtype)).map((source) => source.id));
-  for (const { inputs, outputs } of calls) {
-    if (!inputs.some((input) => ids.has(input.id))) continue;
+  for (const { op, attrs, inputs, outputs } of calls) {
+    if (!inputs.some((input) => ids.has(input.id)) || gradientOf(op, attrs) === null) continue;
     for (const output of outputs) if (isDifferentiable(output.dtype)) ids.add(output.id);
   }
   return ids;
 }
 
-function inputGradients(
-  recorded: RecordedCall,
+export function inputGradients(
+  { op, inputs, outputs, attrs }: RecordedCall,
   outputGradients: readonly (Tensor | null)[],
   needed: readonly boolean[],
 ): (Tensor | null)[] {
-  const { op, inputs, outputs, gradient = op.gradient } = recorded;
+  const gradient = gradientOf(op, attrs);
   if (gradient === null) return [];
   if (gradient === undefined)
     throw notFound(`${op.name} has no gradient. Wrap its result in stopGradient if none is needed.`);
   const dtypes = inputs.map((input) => input.dtype);
   try {
-    return gradient(outputGradients, { inputs, outputs, attrs: resolveAttrs(op, dtypes, recorded.attrs) }, needed);
+    return gradient(outputGradients, { inputs, outputs, attrs: resolveAttrs(op, dtypes, attrs) }, needed);
   } catch (error) {
     throw locate(error, `Gradient of ${op.name}`);
   }
-}
-
-function seedFor(target: Tensor, given: Tensor | null | undefined): Tensor {
-  if (!given) return call("OnesLike", [target]);
-  const isHandle = target.dtype === "resource" || target.dtype === "variant";
-  if (isHandle || (given.dtype === target.dtype && shapesAgree(given.dims, target.dims))) return given;
-  const [wanted, got] = [target, given].map(({ dtype, dims }) => `${dtype} ${showShape(dims)}`);
-  throw invalidArgument(`gradient: the target is ${wanted}, but its output gradient is ${got}.`);
 }
 
 /** The gradient of the sum of the targets for each source, or null where they are not connected. */
@@ -68,17 +59,19 @@ export function backprop(
     gradients.set(id, earlier ? call("AddN", [earlier, gradient]) : gradient);
   };
   targets.forEach((target, at) => {
-    if (relevant.has(target.id)) accumulate(target, seedFor(target, outputGradients[at]));
+    if (relevant.has(target.id)) accumulate(target, outputGradients[at] ?? call("OnesLike", [target]));
   });
 
-  for (const recorded of calls.toReversed()) {
-    const incoming = recorded.outputs.map(({ id }) => gradients.get(id) ?? null);
-    const needed = recorded.inputs.map(({ id }) => relevant.has(id));
-    if (!incoming.some((gradient) => gradient) || !needed.includes(true)) continue;
-    inputGradients(recorded, incoming, needed).forEach((gradient, at) => {
-      if (gradient && needed[at]) accumulate(recorded.inputs[at], gradient);
-    });
-    for (const { id } of recorded.outputs) if (!sourceIds.has(id)) gradients.delete(id);
-  }
+  asGradientPass(() => {
+    for (const recorded of calls.toReversed()) {
+      const incoming = recorded.outputs.map(({ id }) => gradients.get(id) ?? null);
+      const needed = recorded.inputs.map(({ id }) => relevant.has(id));
+      if (!incoming.some((gradient) => gradient) || !needed.includes(true)) continue;
+      inputGradients(recorded, incoming, needed).forEach((gradient, at) => {
+        if (gradient && needed[at]) accumulate(recorded.inputs[at], gradient);
+      });
+      for (const { id } of recorded.outputs) if (!sourceIds.has(id)) gradients.delete(id);
+    }
+  });
   return sources.map(({ id }) => gradients.get(id) ?? null);
 }

@@ -8,7 +8,7 @@ import { dtypesOf, resolveAttrs } from "../core/signature.ts";
 import type { Handle, Tensor } from "../core/tensor.ts";
 import type { RecordedCall } from "./backprop.ts";
 
-function isTrainableHandle(tensor: Tensor): boolean {
+export function isTrainableHandle(tensor: Tensor): boolean {
   if (tensor.dtype !== "resource" || tensor.isSymbolic || tensor.isDisposed) return false;
   return (tensor.storage.objects?.[0] as Handle | undefined)?.trainable === true;
 }

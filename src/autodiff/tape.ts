@@ -8,6 +8,7 @@ import { Tensor } from "../core/tensor.ts";
 import { Variable } from "../core/variable.ts";
 import { backprop } from "./backprop.ts";
 import { Recorder, RecordingLayer } from "./recorder.ts";
+import { checkGradient } from "./registry.ts";
 
 export type GradientSource = Tensor | Variable;
 
@@ -72,6 +73,9 @@ export class GradientTape {
     if (seeds && seeds.length !== from.length) {
       throw invalidArgument(`gradient: there are ${from.length} targets but ${seeds.length} output gradients.`);
     }
+    seeds?.forEach((seed, at) => {
+      if (seed !== null) checkGradient(seed, from[at], `gradient: the output gradient of target ${at}`);
+    });
 
     // A persistent tape may record its own backward pass, for a higher derivative.
     this.recorder.isPaused = !this.persistent;

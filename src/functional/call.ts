@@ -1,5 +1,6 @@
 // Calling a graph: as one op when computing, and inlined when tracing.
 
+import { registryVersion } from "../autodiff/registry.ts";
 import { getOrCreate } from "../core/arrays.ts";
 import { currentContext, dispatch } from "../core/dispatch.ts";
 import { INDICES } from "../core/dtype.ts";
@@ -13,10 +14,13 @@ import { reusableAttrs } from "../core/signature.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { replay } from "../graph/replay.ts";
 import { GraphTracer, type Trace } from "../graph/tracer.ts";
+import { typeKey } from "../ops/lists/contents.ts";
+import "./control/branching.ts";
+import "./control/loop.ts";
 import { attr } from "../runtime/attr.ts";
 import { defineOp, listOf } from "../runtime/define-op.ts";
 import { edgesNeededOnHost } from "../runtime/plan.ts";
-import { differentiateGraph, type GraphCall, keepingGraph } from "./graph-gradient.ts";
+import { differentiateGraph, keepingGraph } from "./graph-gradient.ts";
 
 const MOST_BACKWARD_GRAPHS = 32;
 
@@ -47,7 +51,7 @@ const backwardCaches = new WeakMap<Graph, { onHost: readonly boolean[]; traces: 
  */
 function backwardFor(
   graph: Graph,
-  call: GraphCall,
+  call: { readonly inputs: readonly Tensor[]; readonly results: readonly Tensor[] },
   dys: readonly (Tensor | null)[],
   needed: readonly boolean[],
 ): Backward {
@@ -62,9 +66,10 @@ function backwardFor(
     onHost[at] && !tensor.isSymbolic && INDICES.includes(tensor.dtype) && elementCount(tensor.sizes) <= MAX_RANK;
 
   const key = new Key();
+  key.addNumber(registryVersion());
   for (const tensor of [...call.inputs, ...call.results, ...dys]) {
     key.addNumbers(tensor?.dims ?? [tensor ? -1 : -2]);
-    key.addNumbers(tensor?.type.contents?.shape ?? [-1]);
+    key.add(typeKey(tensor?.type.contents));
   }
   call.inputs.forEach((input, at) => {
     key.add(needed[at]);
@@ -77,11 +82,11 @@ function backwardFor(
   const parameterLike = ({ type }: Tensor): Tensor => tracer.parameter(type);
   const parameters = call.inputs.map(parameterLike);
   const results = call.results.map(parameterLike);
-  const seeds = dys.map((dy) => dy && parameterLike(dy));
+  const seeds = dys.flatMap((dy, at) => (dy ? [{ at, gradient: parameterLike(dy) }] : []));
   const inputs = call.inputs.map((input, at) => (isFixed(input, at) ? input.alias() : parameters[at]));
   let gradients: (Tensor | null)[] = [];
   const trace = tracer.trace(() => {
-    gradients = differentiateGraph(graph, { inputs, results }, seeds, needed);
+    gradients = differentiateGraph(graph, { inputs, kept: new Map(results.entries()) }, seeds, needed);
     return gradients.filter((gradient) => gradient !== null);
   });
   return traces.set(key, { ...trace, connected: gradients.map((gradient) => gradient !== null) });

@@ -4,17 +4,18 @@
 // The backward graph takes the forward inputs and results, and computes the cheap rest again, fused into its own work.
 // It is an ordinary graph of those tensors, so it can be differentiated in turn.
 
-import { backprop } from "../autodiff/backprop.ts";
-import { Recorder } from "../autodiff/recorder.ts";
+import { backprop, type RecordedCall } from "../autodiff/backprop.ts";
 import { getOrCreate } from "../core/arrays.ts";
-import { currentContext } from "../core/dispatch.ts";
+import { call, currentContext } from "../core/dispatch.ts";
 import { failedPrecondition } from "../core/errors.ts";
-import type { Edge, Graph } from "../core/graph.ts";
+import type { Edge, Graph, GraphNode } from "../core/graph.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { executeNode, type NodeRunner, replay } from "../graph/replay.ts";
 import { GraphTracer } from "../graph/tracer.ts";
 
 const keepingGraphs = new WeakMap<Graph, Graph>();
+
+const isKept = ({ op, attrs }: GraphNode): boolean => op.costly || !!op.keepForGradient || !!op.stateUse(attrs);
 
 /** The same graph, with what its gradient needs as further results. */
 export function keepingGraph(graph: Graph): Graph {
@@ -24,9 +25,9 @@ export function keepingGraph(graph: Graph): Graph {
     const kept: Tensor[] = [];
     const runAndKeep: NodeRunner = (node, operands) => {
       const { op, attrs, name } = node;
-      const call = op.keepForGradient?.(operands, attrs) ?? { inputs: operands, attrs };
-      const outputs = currentContext().execute(op, call.inputs, call.attrs, name);
-      if (op.costly || op.keepForGradient || op.stateUse(attrs)) kept.push(...outputs);
+      const keeping = op.keepForGradient?.(operands, attrs) ?? { inputs: operands, attrs };
+      const outputs = currentContext().execute(op, keeping.inputs, keeping.attrs, name);
+      if (isKept(node)) kept.push(...outputs);
       return outputs;
     };
     const keeping = tracer.trace(() => {
@@ -39,42 +40,55 @@ export function keepingGraph(graph: Graph): Graph {
   });
 }
 
+/** Which results of a keeping graph its gradient needs. */
+export function keptPositions({ results }: Graph): number[] {
+  return results.flatMap(({ node }, at) => (node && isKept(node) ? [at] : []));
+}
+
 export interface GraphCall {
   readonly inputs: readonly Tensor[];
-  /** All the results of the keeping graph. */
-  readonly results: readonly Tensor[];
+  /** Results by their position: at least those at the `keptPositions`. */
+  readonly kept: ReadonlyMap<number, Tensor>;
+}
+
+/** The gradient of the result at a position. */
+export interface Seed {
+  readonly at: number;
+  readonly gradient: Tensor;
 }
 
 /**
  * Calls, in the current context, the ops that differentiate one call of a keeping graph.
- * Inputs that `needed` does not mark, or that no result with a gradient depends on, get null.
+ * Inputs that `needed` does not mark, or that no result with a seed depends on, get null.
  */
 export function differentiateGraph(
   graph: Graph,
-  { inputs, results }: GraphCall,
-  resultGradients: readonly (Tensor | null)[],
+  forward: GraphCall,
+  seeds: readonly Seed[],
   needed: readonly boolean[],
 ): (Tensor | null)[] {
-  const known = new Map<Edge, Tensor>(graph.results.map((edge, at) => [edge, results[at]]));
-  const recorder = new Recorder(false);
+  const known = new Map<Edge, Tensor>([...forward.kept].map(([at, tensor]) => [graph.results[at], tensor]));
+  // One tensor may be passed for two parameters, whose gradients must stay apart.
+  const inputs = forward.inputs.map((input, at) => (needed[at] ? call("Identity", [input]) : input));
   const sources = inputs.filter((_, at) => needed[at]);
-  for (const source of sources) recorder.watch(source);
+  const calls: RecordedCall[] = [];
 
   const recall: NodeRunner = (node, operands) => {
     const { op, attrs } = node;
     const kept = node.outputs.flatMap((edge) => known.get(edge) ?? []);
-    const isKept = kept.length === node.outputs.length && op.name !== "Const";
-    if (!isKept && op.stateUse(attrs)) {
+    const isKnown = kept.length === node.outputs.length && op.name !== "Const";
+    if (!isKnown && op.stateUse(attrs)) {
       throw failedPrecondition(
         `${op.name} in ${graph.name} uses state, and its results were not kept for the gradient.`,
       );
     }
-    const outputs = isKept ? kept : executeNode(node, operands);
-    if (recorder.wants(operands)) recorder.add({ op, inputs: operands, outputs, attrs });
+    const outputs = isKnown ? kept : executeNode(node, operands);
+    calls.push({ op, inputs: operands, outputs, attrs });
     return outputs;
   };
-  const targets = replay(graph, inputs, recall).filter((_, at) => resultGradients[at]);
-  const seeds = resultGradients.filter((gradient) => gradient);
-  const gradients = backprop(recorder.calls, targets, sources, seeds).values();
+  const results = replay(graph, inputs, recall);
+  const targets = seeds.map(({ at }) => results[at]);
+  const starts = seeds.map(({ gradient }) => gradient);
+  const gradients = backprop(calls, targets, sources, starts).values();
   return needed.map((isNeeded) => (isNeeded ? (gradients.next().value ?? null) : null));
 }

@@ -27,6 +27,8 @@ const FEWEST_SHAPES_PER_SEGMENT = 12;
 function addAttrsToKey(key: Key, attrs: Attrs): void {
   for (const name in attrs) {
     const value = attrs[name];
+    // A call's own gradient is new each time, and no lowering reads it.
+    if (name === "_gradient") continue;
     key.add(name);
     if (!Array.isArray(value)) {
       key.add(value);

@@ -1,0 +1,86 @@
+// Which function differentiates a call: the call's own, else one that a user registered, else the op's.
+
+import { alreadyExists, invalidArgument, notFound } from "../core/errors.ts";
+import { type Attrs, type GradientFunction, getOp, type Op } from "../core/op.ts";
+import { checkOptions, describe } from "../core/options.ts";
+import { shapesAgree, showShape } from "../core/shape.ts";
+import { Tensor } from "../core/tensor.ts";
+
+/** The attribute in which a call, or a node, carries a GradientFunction of its own. */
+export const OWN_GRADIENT = "_gradient";
+
+const registered = new Map<Op, GradientFunction | null>();
+let version = 0;
+
+/** Changes whenever a registration does, which makes traced gradients stale. */
+export const registryVersion = (): number => version;
+
+/** Null if the call is not differentiable, and undefined if nothing says. */
+export function gradientOf(op: Op, attrs: Attrs): GradientFunction | null | undefined {
+  const own = attrs[OWN_GRADIENT];
+  if (typeof own === "function") return own as GradientFunction;
+  return registered.has(op) ? registered.get(op) : op.gradient;
+}
+
+/** Refuses a gradient that is not like the tensor, or the variable, that it is for. */
+export function checkGradient(gradient: unknown, of: Tensor, what: string): Tensor {
+  if (!(gradient instanceof Tensor)) throw invalidArgument(`${what} must be a tensor, but is ${describe(gradient)}.`);
+  const { dtype, shape } = (of.dtype === "resource" && of.type.contents) || of.type;
+  if (dtype === "resource" || (gradient.dtype === dtype && shapesAgree(gradient.dims, shape))) return gradient;
+  const [wanted, got] = [`${dtype} ${showShape(shape)}`, `${gradient.dtype} ${showShape(gradient.dims)}`];
+  throw invalidArgument(`${what} must be ${wanted}, but is ${got}.`);
+}
+
+/** Checks what a user's function gave for the inputs. */
+export function checkGradients(gradients: unknown, inputs: readonly Tensor[]): (Tensor | null)[] {
+  if (!Array.isArray(gradients) || gradients.length !== inputs.length) {
+    throw invalidArgument(
+      `expected a gradient or null for each of ${inputs.length} inputs, but got ${describe(gradients)}.`,
+    );
+  }
+  return inputs.map((input, at) =>
+    gradients[at] === null ? null : checkGradient(gradients[at], input, `the gradient of input ${at}`),
+  );
+}
+
+export interface RegisterGradientOptions {
+  /** Whether to replace the gradient that the op has. Otherwise, that it has one is ALREADY_EXISTS. */
+  override?: boolean;
+}
+
+/**
+ * Sets the gradient of every call of an op, or with null marks the op as not differentiable. Returns a function that
+ * puts back what was there.
+ *
+ * `gradient` gets a gradient for each output, null for the unused ones; the call's inputs, outputs and attributes; and
+ * which inputs need a gradient. It returns a gradient or null for each input.
+ */
+export function registerGradient(
+  opName: string,
+  gradient: GradientFunction | null,
+  options: RegisterGradientOptions = {},
+): () => void {
+  const { override = false } = checkOptions("registerGradient", options, ["override"]);
+  const op = getOp(opName);
+  if (gradient !== null && typeof gradient !== "function") {
+    throw invalidArgument(`registerGradient: expected a function or null, but got ${describe(gradient)}.`);
+  }
+  if (!override && gradientOf(op, {}) !== undefined) {
+    throw alreadyExists(`registerGradient: ${opName} already has a gradient. Pass { override: true } to replace it.`);
+  }
+  const earlier = registered.get(op);
+  const set = (value: GradientFunction | null | undefined): void => {
+    if (value === undefined) registered.delete(op);
+    else registered.set(op, value);
+    version++;
+  };
+  set(gradient && ((dys, call, needed) => checkGradients(gradient(dys, call, needed), call.inputs)));
+  return () => set(earlier);
+}
+
+/** The function that differentiates an op, or null if it is not differentiable. NOT_FOUND if it has neither. */
+export function getGradient(opName: string): GradientFunction | null {
+  const gradient = gradientOf(getOp(opName), {});
+  if (gradient === undefined) throw notFound(`${opName} has no gradient.`);
+  return gradient;
+}

@@ -1,0 +1,50 @@
+// While. It holds one set of variables at a time, so its memory does not grow with the number of iterations.
+
+import { type Graph, stateUseOf } from "../../core/graph.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { attr } from "../../runtime/attr.ts";
+import { defineOp, listOf } from "../../runtime/define-op.ts";
+import type { TaskContext } from "../../runtime/implementation.ts";
+import type { Task } from "../../runtime/task.ts";
+import { differentiateLoop, keepLoop } from "./loop-gradient.ts";
+import { checkSignature, isTrue } from "./selectors.ts";
+
+function* runLoop(cond: Graph, body: Graph, initial: readonly Tensor[], context: TaskContext): Task<Tensor[]> {
+  let variables = initial.map((tensor) => tensor.alias());
+  try {
+    for (;;) {
+      const [test] = yield* context.runGraph(cond, variables);
+      const goesOn = isTrue(test);
+      test.dispose();
+      if (!goesOn) return variables.map((tensor) => tensor.alias());
+      const next = yield* context.runGraph(body, variables);
+      for (const tensor of variables) tensor.dispose();
+      variables = next;
+    }
+  } finally {
+    for (const tensor of variables) tensor.dispose();
+  }
+}
+
+defineOp(["While", "StatelessWhile"], {
+  inputs: { input: listOf("T") },
+  outputs: { output: listOf("T") },
+  attrs: {
+    T: attr.types(),
+    cond: attr.func(),
+    body: attr.func(),
+    output_shapes: attr.shapes([]),
+    parallel_iterations: attr.int(10),
+  },
+  state: ({ cond, body }) => stateUseOf([cond, body]),
+  shape: (_, { body }) => body.parameters.map((parameter) => parameter.type),
+  task: ({ input }, { T, cond, body }, context) => {
+    checkSignature(cond, T);
+    checkSignature(body, T, T);
+    return runLoop(cond, body, input, context);
+  },
+  keepForGradient: keepLoop,
+  grad: (dys, { input }, { attrs, outputs, needed }) => ({
+    input: differentiateLoop(attrs.body, input, outputs.output, dys, needed.input),
+  }),
+});

@@ -1,0 +1,86 @@
+// The graphs of one If, Case or While all take the same inputs. Each is traced alone, capturing what it uses, and is
+// then given all that any of them captured.
+
+import type { Edge, GraphNode, Parameter } from "../../core/graph.ts";
+import { Graph } from "../../core/graph.ts";
+import type { TensorType } from "../../core/op.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { GraphTracer, type Trace } from "../../graph/tracer.ts";
+import { lastingTypeOf } from "../../runtime/resource.ts";
+
+export type Callback = (variables: readonly Tensor[]) => readonly Tensor[];
+
+export function traceCallback(name: string, types: readonly TensorType[], callback: Callback): Trace {
+  const tracer = new GraphTracer(name);
+  const parameters = types.map((type) => tracer.parameter(type));
+  return tracer.trace(() => callback(parameters));
+}
+
+/** The edge that `edge` is an unchanged copy of. */
+export function originOf(edge: Edge): Edge {
+  let origin = edge;
+  while (origin.node?.op.name === "Identity") origin = origin.node.inputs[0];
+  return origin;
+}
+
+/** Which variables of a loop its body only hands on. */
+export function invariantsOf(body: Graph): boolean[] {
+  return body.parameters.map((parameter, at) => originOf(body.results[at]) === parameter);
+}
+
+export function parametersOf(inputs: readonly Pick<Parameter, "type" | "stable">[]): Parameter[] {
+  return inputs.map(({ type, stable }, index) => ({ type, stable, index, node: undefined, name: `input_${index}` }));
+}
+
+/** A copy of the graph on other parameters. `replacements` gives one for each old parameter, and for any other edge. */
+export function rewire(
+  graph: Graph,
+  parameters: readonly Parameter[],
+  replacements: ReadonlyMap<Edge, Edge>,
+  furtherResults: readonly Edge[] = [],
+): Graph {
+  const copies = new Map<Edge, Edge>();
+  const copyOf = (edge: Edge): Edge => replacements.get(edge) ?? (copies.get(edge) as Edge);
+  const nodes = graph.nodes.map((node): GraphNode => {
+    const outputs: Edge[] = [];
+    const copy = { ...node, inputs: node.inputs.map(copyOf), outputs };
+    for (const edge of node.outputs) {
+      outputs.push({ ...edge, node: copy });
+      copies.set(edge, outputs[edge.index]);
+    }
+    return copy;
+  });
+  return new Graph(graph.name, parameters, nodes, [...graph.results.map(copyOf), ...furtherResults]);
+}
+
+/** A graph, with the outside tensors that some of its edges stand for. */
+export interface OpenGraph {
+  readonly graph: Graph;
+  readonly outside: Map<Edge, Tensor>;
+}
+
+export function openGraph({ graph, captures }: Trace): OpenGraph {
+  const first = graph.parameters.length - captures.length;
+  return { graph, outside: new Map(captures.map((tensor, at) => [graph.parameters[first + at], tensor])) };
+}
+
+/**
+ * Gives each graph the parameters `own`, which stand for its first ones, and then one for each outside tensor.
+ * A loop's body also returns those.
+ */
+export function shareCaptures(
+  open: readonly OpenGraph[],
+  own: readonly Pick<Parameter, "type" | "stable">[] = [],
+  body?: OpenGraph,
+): { graphs: Graph[]; captures: Tensor[] } {
+  const used = open.flatMap(({ outside }) => [...outside.values()]);
+  const captures = [...new Map(used.map((tensor) => [tensor.id, tensor])).values()];
+  const positions = new Map(captures.map(({ id }, at) => [id, own.length + at]));
+  const graphs = open.map((one) => {
+    const parameters = parametersOf([...own, ...captures.map((x) => ({ type: lastingTypeOf(x), stable: true }))]);
+    const replacements = new Map<Edge, Edge>(own.map((_, at) => [one.graph.parameters[at], parameters[at]]));
+    for (const [edge, { id }] of one.outside) replacements.set(edge, parameters[positions.get(id) as number]);
+    return rewire(one.graph, parameters, replacements, one === body ? parameters.slice(own.length) : []);
+  });
+  return { graphs, captures };
+}

@@ -1,0 +1,150 @@
+// A custom gradient is an IdentityN over a function's results and then its arguments, as TensorFlow saves it. The node
+// carries the gradient in an attribute, so it survives tracing, inlining and differentiation of the graph around it.
+
+import { isTrainableHandle } from "../autodiff/recorder.ts";
+import { checkGradients, OWN_GRADIENT } from "../autodiff/registry.ts";
+import { zeroGradientFor } from "../autodiff/zeros.ts";
+import { type TensorLike, toTensor } from "../core/convert.ts";
+import { currentContext, dispatch, withContext } from "../core/dispatch.ts";
+import { invalidArgument, locate, unimplemented } from "../core/errors.ts";
+import { leavesOf, withLeaves } from "../core/nest.ts";
+import type { GradientFunction } from "../core/op.ts";
+import { describe } from "../core/options.ts";
+import { Tensor } from "../core/tensor.ts";
+import { Variable } from "../core/variable.ts";
+import { replay } from "../graph/replay.ts";
+import { variableOf } from "../runtime/resource.ts";
+import { traceCallback } from "./control/subgraphs.ts";
+
+/** A gradient that calls its own function would otherwise be traced without end. */
+const MOST_NESTED_TRACES = 4;
+
+type Gradients = (Tensor | null)[];
+
+/**
+ * Passes `values` on through an IdentityN whose gradient is `gradient`; a loader attaches saved ones with this.
+ *
+ * `gradient` gets the gradient of each output, zeros for the unused ones, and gives one or null for each value. It may
+ * run after the trace has ended, on a copy of the graph, so it must use no tensor of the trace: list those in `kept`,
+ * and it is handed what stands for them then.
+ */
+export function withGradient(
+  values: readonly Tensor[],
+  kept: readonly Tensor[],
+  gradient: (dys: readonly Tensor[], kept: readonly Tensor[]) => Gradients,
+  seeded = values.length,
+): Tensor[] {
+  const count = values.length;
+  const own: GradientFunction = (dys, { inputs }) => {
+    const filled = inputs.slice(0, seeded).map((input, at) => dys[at] ?? zeroGradientFor(input));
+    return gradient(filled, inputs.slice(count));
+  };
+  return dispatch("IdentityN", [...values, ...kept], { [OWN_GRADIENT]: own }).slice(0, count);
+}
+
+interface Closure {
+  readonly kept: readonly Tensor[];
+  run(dys: readonly Tensor[], kept: readonly Tensor[]): Gradients;
+}
+
+let nestedTraces = 0;
+
+/** Traces the gradient now, to learn which tensors it uses. A failure is reported only if the gradient is asked for. */
+function traceClosure(results: readonly Tensor[], backward: (dys: readonly Tensor[]) => Gradients): Closure {
+  try {
+    if (nestedTraces++ >= MOST_NESTED_TRACES) {
+      throw unimplemented(`traced custom gradients that call each other go to order ${MOST_NESTED_TRACES} only.`);
+    }
+    let given: Gradients = [];
+    const types = results.map((result) => result.type);
+    const { graph, captures } = traceCallback("custom_gradient", types, (dys) => {
+      given = backward(dys);
+      return given.filter((gradient) => gradient !== null);
+    });
+    const run = (dys: readonly Tensor[], kept: readonly Tensor[]): Gradients => {
+      const gradients = replay(graph, [...dys, ...kept]).values();
+      return given.map((gradient) => gradient && (gradients.next().value ?? null));
+    };
+    return { kept: captures, run };
+  } catch (error) {
+    const run = (): never => {
+      throw error;
+    };
+    return { kept: [], run };
+  } finally {
+    nestedTraces--;
+  }
+}
+
+export interface WithGradient<Value> {
+  /** A tensor, or tensors in nested arrays and objects. */
+  value: Value;
+  /**
+   * Maps the gradient of `value`, which has its structure, to a gradient or null for each argument and then for each of
+   * `variables`: the trainable ones that the function read. A lone gradient needs no array.
+   */
+  gradient(dy: Value, variables: readonly Variable[]): Tensor | null | readonly (Tensor | null)[];
+}
+
+/** Runs the callback, and lists the trainable variables that it uses. */
+function notingVariables<T>(run: () => T): [T, Variable[]] {
+  const handles = new Map<number, Tensor>();
+  const beneath = currentContext();
+  const execute: typeof beneath.execute = (op, inputs, attrs, name) => {
+    for (const input of inputs) if (isTrainableHandle(input)) handles.set(input.id, input);
+    return beneath.execute(op, inputs, attrs, name);
+  };
+  const result = withContext({ kind: beneath.kind, execute }, "customGradient", run);
+  const variables = [...handles.values()].map((handle) => {
+    const { name, dtype } = variableOf(handle);
+    return new Variable(handle, name, dtype, true);
+  });
+  return [result, variables];
+}
+
+function callWithGradient<Value>(f: (...args: Tensor[]) => WithGradient<Value>, args: Tensor[]): Value {
+  const [returned, variables] = notingVariables(() => f(...args));
+  const results = leavesOf(returned?.value);
+  if (results.length === 0 || !results.every((result) => result instanceof Tensor)) {
+    throw invalidArgument(
+      `the function must return { value, gradient }, with tensors as value, not ${describe(returned)}.`,
+    );
+  }
+  const { value, gradient } = returned;
+  const sources = [...args, ...variables.map((variable) => variable.handle)];
+  const backward = (dys: readonly Tensor[]): Gradients => {
+    if (typeof gradient !== "function") {
+      throw invalidArgument(`the custom gradient must be a function, but is ${describe(gradient)}.`);
+    }
+    try {
+      return checkGradients([gradient(withLeaves(value, dys) as Value, variables)].flat(), sources);
+    } catch (error) {
+      throw locate(error, `custom gradient of ${args.length} arguments and ${variables.length} variables`);
+    }
+  };
+  const { kept, run } =
+    currentContext().kind === "tracing" ? traceClosure(results, backward) : { kept: [], run: backward };
+  const all: Closure["run"] = (dys, now) => [...results.map(() => null), ...run(dys, now)];
+  return withLeaves(value, withGradient([...results, ...sources], kept, all, results.length)) as Value;
+}
+
+/**
+ * Makes a function whose gradient is the one that it returns, not that of the ops that it calls.
+ *
+ * ```ts
+ * const clipGradient = tf.customGradient((x) => ({ value: x, gradient: (dy) => dy.maximum(-1).minimum(1) }));
+ * ```
+ */
+export function customGradient<Value>(f: (...args: Tensor[]) => WithGradient<Value>): (...args: TensorLike[]) => Value {
+  if (typeof f !== "function") throw invalidArgument(`customGradient: expected a function, but got ${describe(f)}.`);
+  return (...args) => {
+    try {
+      return callWithGradient(
+        f,
+        args.map((arg) => toTensor(arg)),
+      );
+    } catch (error) {
+      throw locate(error, f.name || "customGradient");
+    }
+  };
+}
