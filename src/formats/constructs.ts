@@ -3,34 +3,32 @@
 import type { Edge } from "../core/graph.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { buildBranching, buildWhile } from "../functional/control/build.ts";
+import { branchAt, isTrue } from "../functional/control/selectors.ts";
 import type { Constructs } from "../graph/import/values.ts";
 
 const MOST_EDGES_OF_CONSTANT = 64;
 
 /** A selector that follows from constants picks its branch now. The other may not even suit the shapes at hand. */
-function constantValueOf(selector: Tensor): number | undefined {
-  if (selector.rank !== 0 || selector.dtype === "string") return undefined;
+function constantValueOf(selector: Tensor): Tensor | undefined {
   const { symbol } = selector;
-  const edges = new Set<Edge>(symbol ? [symbol.edge] : []);
+  if (!symbol) return selector;
+  const edges = new Set<Edge>([symbol.edge]);
   for (const { node } of edges) {
     if (!node || node.op.stateUse(node.attrs) || edges.size > MOST_EDGES_OF_CONSTANT) return undefined;
     for (const input of node.inputs) edges.add(input);
   }
-  return Number((symbol?.tracer.evaluate(symbol.edge) ?? selector).item());
+  return symbol.tracer.evaluate(symbol.edge);
 }
 
 export const CONSTRUCTS: Constructs = {
   cond(predicate, ifTrue, ifFalse, name) {
     const known = constantValueOf(predicate);
-    if (known !== undefined) return known === 0 ? ifFalse() : ifTrue();
-    return buildBranching("If", predicate, [ifTrue, ifFalse], name);
+    if (!known) return buildBranching("If", predicate, [ifTrue, ifFalse], name);
+    return isTrue(known) ? ifTrue() : ifFalse();
   },
-
   switchCase(index, branches, name) {
-    const known = constantValueOf(index);
-    const chosen = known === undefined ? undefined : (branches[known] ?? branches.at(-1));
-    return chosen ? chosen() : buildBranching("Case", index, branches, name);
+    const known = branches.length > 0 && constantValueOf(index);
+    return known ? branchAt(known, branches)() : buildBranching("Case", index, branches, name);
   },
-
   whileLoop: buildWhile,
 };
