@@ -43,5 +43,6 @@ export * from "./ops/api/nn-windows.ts";
 export * as random from "./ops/api/random.ts";
 export * from "./ops/api/reductions.ts";
 export * as signal from "./ops/api/signal.ts";
+export * as strings from "./ops/api/strings.ts";
 export { info, type RuntimeInfo } from "./runtime/info.ts";
 export { type Profile, type ProfileEntry, type ProfileOptions, profile } from "./runtime/profile.ts";

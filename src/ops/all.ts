@@ -93,3 +93,15 @@ import "./strings/unicode.ts";
 import "./tables/access.ts";
 import "./tables/creation.ts";
 import "./tables/initializers.ts";
+
+import "./ragged/construction.ts";
+import "./ragged/conversion.ts";
+
+import "./sparse/arrange.ts";
+import "./sparse/bincount.ts";
+import "./sparse/cross.ts";
+import "./sparse/dense.ts";
+import "./sparse/merge.ts";
+import "./sparse/reductions.ts";
+import "./sparse/segments.ts";
+import "./sparse/sets.ts";

@@ -7,7 +7,7 @@ import type { Feature, Features } from "../../core/proto/example_pb.ts";
 import { elementCount, isFullyKnown, isKnown, type Shape, shapesAgree, showShape, UNKNOWN } from "../../core/shape.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { longestLength, type Rows, raggedFromRows, sparseFromRows } from "../ragged/splits.ts";
-import { vector, zeros } from "../sparse/elements.ts";
+import { byOutput, vector, zeros } from "../sparse/elements.ts";
 
 export const FEATURE_DTYPES: readonly DType[] = ["float32", "int64", "string"];
 const DTYPE_OF_LIST = { bytesList: "string", floatList: "float32", int64List: "int64" } as const;
@@ -55,7 +55,7 @@ export function featureShapes(batch: Shape, types: FeatureTypes): Shape[] {
     ...sparseOutputShapes(types.sparse.length, batch.length + 1),
     ...denseShapesOf(types).map((shape) => [...batch, ...shape]),
     ...types.ragged.map(() => [UNKNOWN]),
-    ...types.ragged.map(() => [(batch[0] ?? 1) + 1]),
+    ...types.ragged.map(() => [batch.length > 0 ? batch[0] + 1 : 0]),
   ];
 }
 
@@ -69,11 +69,6 @@ export function valuesOf(feature: Feature | undefined, key: string, dtype: DType
   if (actual !== dtype)
     throw invalidArgument(`feature ${describe(key)} holds ${actual} values, but must hold ${dtype}.`);
   return feature.kind.value.value;
-}
-
-/** Turns the several outputs of each feature into the lists that an op gives: all first outputs, and so on. */
-export function byOutput(features: readonly (readonly HostResult[])[]): HostResult[] {
-  return (features[0] ?? []).flatMap((_, output) => features.map((results) => results[output]));
 }
 
 function sparseFromList(values: readonly unknown[]): HostResult[] {
@@ -145,6 +140,9 @@ export function collectFeatures(
     const collect = shape.every(isKnown) ? fixedFeature : paddedFeature;
     return collect(listsOf(keys.dense[at], types.dense[at]), keys.dense[at], defaults[at], batch, shape);
   });
-  const ragged = keys.ragged.map((key, at) => raggedFromRows(rowsOf(key, types.ragged[at])));
+  const ragged = keys.ragged.map((key, at) => {
+    const [values, splits] = raggedFromRows(rowsOf(key, types.ragged[at]));
+    return [values, batch.length > 0 ? splits : vector([])];
+  });
   return [...byOutput(sparse), ...dense, ...byOutput(ragged)];
 }

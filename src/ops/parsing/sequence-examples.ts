@@ -10,10 +10,9 @@ import { type AttrValues, defineOp, listOf } from "../../runtime/define-op.ts";
 import type { HostResult } from "../../runtime/host.ts";
 import { longestLength, type Rows, raggedFromRows, splitsOfLengths } from "../ragged/splits.ts";
 import { requireRank } from "../shape-support.ts";
-import { vector } from "../sparse/elements.ts";
+import { byOutput, vector } from "../sparse/elements.ts";
 import { checkNames, textsOf } from "./examples.ts";
 import {
-  byOutput,
   checkKeys,
   collectFeatures,
   denseShapesOf,

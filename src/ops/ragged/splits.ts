@@ -1,9 +1,10 @@
 // A ragged tensor is flat values and, for each ragged axis, row splits: row i spans splits[i] to splits[i + 1].
 
+import { times } from "../../core/arrays.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { requireRank } from "../shape-support.ts";
-import { vector } from "../sparse/elements.ts";
+import { checkListLength, vector } from "../sparse/elements.ts";
 
 /** The splits, once they are known to rise from 0 to `count`. */
 export function readSplits(name: string, splits: HostTensor, count: number): readonly number[] {
@@ -56,4 +57,10 @@ export function sparseFromRows(rows: Rows): [indices: HostResult, values: HostRe
     }
   });
   return [{ shape: [values.length, 2], data: indices }, vector(values), vector([rows.length, longestLength(rows)])];
+}
+
+/** The row of each value. */
+export function rowIdsOf(splits: readonly number[]): number[] {
+  checkListLength(splits[splits.length - 1]);
+  return splits.slice(1).flatMap((end, row) => times(end - splits[row], () => row));
 }

@@ -4,11 +4,11 @@ import { type DType, holdsObjects, isBigInteger, isComplex, isHalf } from "../..
 import { arrayClassOf } from "../../core/elements.ts";
 import { resourceExhausted } from "../../core/errors.ts";
 import { checkConcreteShape, elementCount, type Shape } from "../../core/shape.ts";
-import type { HostTensor } from "../../runtime/host.ts";
+import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { NO_BYTES } from "../strings/bytes.ts";
 
 /** A plain array much longer than this exhausts the JavaScript heap, which ends the process. */
-const MOST_LIST_ITEMS = 2 ** 25;
+const MOST_LIST_ITEMS = 2 ** 24;
 
 /** Refuses a count, taken from data or attributes, of items that are about to be put in a plain array. */
 export function checkListLength(count: number): number {
@@ -27,7 +27,7 @@ export interface Block {
   readonly data: Items;
 }
 
-export const itemsPerElement = (dtype: DType): number => (isComplex(dtype) ? 2 : 1);
+const itemsPerElement = (dtype: DType): number => (isComplex(dtype) ? 2 : 1);
 
 /** Zeros or empty strings, in an array of the kind that an input of this dtype has. */
 export function zeros(dtype: DType, shape: Shape): Block {
@@ -78,3 +78,14 @@ export const vector = (data: ArrayLike<unknown>): { shape: Shape; data: ArrayLik
   shape: [data.length],
   data,
 });
+
+/** Turns the several outputs for each item into the lists that an op gives: all first outputs, and so on. */
+export function byOutput(items: readonly (readonly HostResult[])[]): HostResult[] {
+  return (items[0] ?? []).flatMap((_, output) => items.map((results) => results[output]));
+}
+
+/** Where broadcasting takes an element from, in an operand of the given shape. */
+export function broadcastPosition(coordinates: readonly number[], shape: Shape): number {
+  const skipped = coordinates.length - shape.length;
+  return shape.reduce((position, size, axis) => position * size + (coordinates[skipped + axis] % size), 0);
+}

@@ -4,10 +4,10 @@ import { times } from "../../core/arrays.ts";
 import { INDICES } from "../../core/dtype.ts";
 import { decodeText, encodeText } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { broadcastShapes, coordinatesOf, elementCount, mergeShapes, type Shape } from "../../core/shape.ts";
+import { broadcastShapes, coordinatesOf, elementCount, mergeShapes } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
-import { checkListLength } from "../sparse/elements.ts";
+import { broadcastPosition, checkListLength } from "../sparse/elements.ts";
 import { mapStrings, showBytes, stripSpaces } from "./bytes.ts";
 
 const UNIT = attr.choice(["BYTE", "UTF8_CHAR"], "BYTE");
@@ -34,6 +34,9 @@ defineOp("StringStrip", {
   host: ({ input }) => mapStrings(input, stripSpaces),
 });
 
+/** With an encoding, TensorFlow reads each element as a C string. */
+const textBeforeNul = (bytes: Uint8Array): string => decodeText(bytes).split("\0", 1)[0];
+
 /** Without an encoding, only the 26 ASCII letters from `firstLetter` change. */
 function defineCaseChange(name: string, firstLetter: string, changeText: (text: string) => string): void {
   const first = firstLetter.charCodeAt(0);
@@ -44,7 +47,7 @@ function defineCaseChange(name: string, firstLetter: string, changeText: (text: 
     attrs: { encoding: attr.choice(["", "utf-8"], "") },
     shape: ({ input }) => input.shape,
     host: ({ input }, { encoding }) =>
-      mapStrings(input, (bytes) => (encoding ? encodeText(changeText(decodeText(bytes))) : bytes.map(changeLetter))),
+      mapStrings(input, (bytes) => (encoding ? encodeText(changeText(textBeforeNul(bytes))) : bytes.map(changeLetter))),
   });
 }
 
@@ -73,12 +76,6 @@ function cutCharacters(bytes: Uint8Array, position: number, length: number): Uin
   const strayStart = Number(bytes.length > 0 && !startsCharacter(bytes[0]));
   const start = skip(0, firstUnit(bytes, position, characterCount(bytes) + strayStart));
   return bytes.subarray(start, skip(start, length));
-}
-
-/** Where broadcasting takes an element from, in an operand of the given shape. */
-function broadcastPosition(coordinates: readonly number[], shape: Shape): number {
-  const skipped = coordinates.length - shape.length;
-  return shape.reduce((position, size, axis) => position * size + (coordinates[skipped + axis] % size), 0);
 }
 
 defineOp("Substr", {

@@ -6,7 +6,7 @@ import { Key, KeyedCache } from "../../core/keyed-cache.ts";
 import { describe } from "../../core/options.ts";
 import { decodeUtf8, MALFORMED } from "./encodings.ts";
 
-const compiled = new KeyedCache<RE2JS>({ entries: 64, weight: { most: 1 << 20, of: (regex) => regex.programSize() } });
+const compiled = new KeyedCache<RE2JS>({ entries: 64 });
 
 export function compilePattern(pattern: string): RE2JS {
   const key = new Key();

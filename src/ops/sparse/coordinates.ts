@@ -1,0 +1,140 @@
+// A sparse tensor is a matrix with the coordinates of one entry in each row, a vector of values, and a dense shape.
+// Its standard order is row-major.
+
+import { range, times } from "../../core/arrays.ts";
+import { invalidArgument, unimplemented } from "../../core/errors.ts";
+import type { Operand } from "../../core/op.ts";
+import { isKnown, MAX_RANK, type Shape, showShape, sizesAgree, UNKNOWN } from "../../core/shape.ts";
+import type { HostResult, HostTensor } from "../../runtime/host.ts";
+import { requireRank } from "../shape-support.ts";
+import { checkListLength } from "./elements.ts";
+
+export type Point = readonly number[];
+
+/** The number of entries and the rank. Either may be unknown while tracing. */
+export interface SparseSizes {
+  readonly count: number;
+  readonly rank: number;
+}
+
+/** The shape of an input whose rank is fixed, so that an unknown one need not end the rule. */
+export function shapeOfRank(name: string, x: Operand, rank: number): Shape {
+  return isKnown(x.rank) ? requireRank(name, x, rank) : times(rank, () => UNKNOWN);
+}
+
+/** Checks that the parts of a sparse tensor fit together. Some ops take no values or no shape. */
+export function sparseSizes(indices: Operand, values?: Operand, shape?: Operand): SparseSizes {
+  const [rows, columns] = shapeOfRank("the indices", indices, 2);
+  const [count] = values ? shapeOfRank("the values", values, 1) : [rows];
+  const [rank] = shape ? shapeOfRank("the dense shape", shape, 1) : [columns];
+  if (!sizesAgree(rows, count) || !sizesAgree(columns, rank)) {
+    throw invalidArgument(
+      `the indices must have shape ${showShape([count, rank])}, not ${showShape([rows, columns])}.`,
+    );
+  }
+  if (columns > MAX_RANK) throw invalidArgument(`a sparse tensor has rank ${columns}, but the limit is ${MAX_RANK}.`);
+  return { count: isKnown(rows) ? rows : count, rank: isKnown(columns) ? columns : rank };
+}
+
+/** The output shapes for a sparse result whose number of entries depends on data. */
+export const sparseResultShapes = (rank: number): Shape[] => [[UNKNOWN, rank], [UNKNOWN], [rank]];
+
+function exactValues(x: HostTensor): readonly number[] {
+  if (x.values.every(Number.isSafeInteger)) return x.values;
+  throw unimplemented("sparse indices and sizes beyond 2^53 are not supported.");
+}
+
+export function readShape(shape: HostTensor): Shape {
+  if (shape.values.every((size) => size >= 0)) return exactValues(shape);
+  throw invalidArgument(`sizes must not be negative, but got [${shape.values.join(", ")}].`);
+}
+
+export const showPoint = (point: Point): string => `[${point.join(", ")}]`;
+
+/** The rows of `indices`. If a shape is given, they must lie within it. */
+export function readPoints(indices: HostTensor, shape?: Shape): Point[] {
+  const [[count, rank], flat] = [indices.shape, exactValues(indices)];
+  const points = times(checkListLength(count), (entry) => flat.slice(entry * rank, (entry + 1) * rank));
+  const stray = shape && points.find((point) => point.some((at, axis) => at < 0 || at >= shape[axis]));
+  if (stray) throw invalidArgument(`index ${showPoint(stray)} is outside shape ${showShape(shape)}.`);
+  return points;
+}
+
+export function writePoints(points: readonly Point[], rank: number): HostResult {
+  return { shape: [points.length, rank], data: points.flat() };
+}
+
+export function comparePoints(a: Point, b: Point): number {
+  for (let axis = 0; axis < a.length; axis++) if (a[axis] !== b[axis]) return a[axis] - b[axis];
+  return 0;
+}
+
+/** The positions of the points in row-major order. Equal ones keep their order. */
+export function sortedOrder(points: readonly Point[]): number[] {
+  return range(0, points.length).sort((a, b) => comparePoints(points[a], points[b]));
+}
+
+export interface Group {
+  readonly point: Point;
+  readonly entries: number[];
+}
+
+/** The distinct points in row-major order, each with the positions at which it occurs. */
+export function groupEqualPoints(points: readonly Point[]): Group[] {
+  const groups: Group[] = [];
+  for (const entry of sortedOrder(points)) {
+    const last = groups.at(-1);
+    if (last && comparePoints(last.point, points[entry]) === 0) last.entries.push(entry);
+    else groups.push({ point: points[entry], entries: [entry] });
+  }
+  return groups;
+}
+
+export const ABSENT = -1;
+
+/** A point, with its position in each of two lists or ABSENT. */
+export interface Pairing {
+  readonly point: Point;
+  readonly left: number;
+  readonly right: number;
+}
+
+/** Merges two lists that are in row-major order. */
+export function mergePoints(a: readonly Point[], b: readonly Point[]): Pairing[] {
+  const merged: Pairing[] = [];
+  for (let left = 0, right = 0; left < a.length || right < b.length; ) {
+    const order = left === a.length ? 1 : right === b.length ? -1 : comparePoints(a[left], b[right]);
+    const point = order <= 0 ? a[left] : b[right];
+    merged.push({ point, left: order <= 0 ? left++ : ABSENT, right: order >= 0 ? right++ : ABSENT });
+  }
+  return merged;
+}
+
+/** Where each point is among `kept`, which has some of them in the same order. The others are ABSENT. */
+export function positionsAmong(points: readonly Point[], kept: readonly Point[]): number[] {
+  let next = 0;
+  return points.map((point) => (next < kept.length && comparePoints(point, kept[next]) === 0 ? next++ : ABSENT));
+}
+
+export function flatPosition(point: Point, shape: Shape): number {
+  return point.reduce((position, at, axis) => position * shape[axis] + at, 0);
+}
+
+/** The elements of an input, each of which must be in [0, limit). */
+export function readIndices(name: string, x: HostTensor, limit: number): readonly number[] {
+  const at = x.values.findIndex((index) => index < 0 || index >= limit);
+  if (at >= 0) throw invalidArgument(`${name}[${at}] is ${x.values[at]}, which is not in [0, ${limit}).`);
+  return x.values;
+}
+
+/** For each coordinate of the first axis, the entries that have it. */
+export function entriesByRow(indices: HostTensor, rowCount: number): number[][] {
+  const rows = times(checkListLength(rowCount), (): number[] => []);
+  const [count, rank] = indices.shape;
+  for (let entry = 0; entry < count; entry++) {
+    const row = indices.values[entry * rank];
+    if (!rows[row]) throw invalidArgument(`entry ${entry} is in row ${row}, which is not in [0, ${rowCount}).`);
+    rows[row].push(entry);
+  }
+  return rows;
+}

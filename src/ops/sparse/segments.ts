@@ -1,0 +1,132 @@
+// The sparse segment ops pick rows and combine them by segment: a batch of embedding look-ups. The number of rows
+// changes from call to call, so they are host routines, which need no compilation.
+
+import { toIntegers } from "../../core/convert.ts";
+import { call } from "../../core/dispatch.ts";
+import { type DType, FLOATS, INDICES, REALS } from "../../core/dtype.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import type { Operand } from "../../core/op.ts";
+import { elementCount, mergeShapes, type Shape, UNKNOWN } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { attr } from "../../runtime/attr.ts";
+import { defineOp, type Named } from "../../runtime/define-op.ts";
+import type { HostTensor } from "../../runtime/host.ts";
+import { sizeOf } from "../gradient-support.ts";
+import { requireRank } from "../shape-support.ts";
+import { readIndices, shapeOfRank } from "./coordinates.ts";
+import { type Block, rowAdder, vector, zeros } from "./elements.ts";
+
+const SELECTION = { indices: "Tidx", segment_ids: "Tsegmentids" };
+const INDEX_ATTRS = { Tidx: attr.type(INDICES, "int32"), Tsegmentids: attr.type(INDICES, "int32") };
+
+/** The weight of each row in a segment of so many rows. */
+type Weighting = (rows: number) => number;
+type Selection<T> = Named<typeof SELECTION, T>;
+
+function outputShape(source: Operand, { indices, segment_ids }: Selection<Operand>, rows?: Operand): Shape {
+  mergeShapes(
+    shapeOfRank("indices", indices, 1),
+    shapeOfRank("segment_ids", segment_ids, 1),
+    "indices and segment_ids",
+  );
+  if (rows) requireRank("the number of output rows", rows, 0);
+  const [, ...rowShape] = requireRank("the input", source, 1, Number.POSITIVE_INFINITY);
+  return [rows ? rows.partialValues[0] : UNKNOWN, ...rowShape];
+}
+
+/** For each pick, adds row `from` of the source to row `to` of the result. */
+function addRows(source: HostTensor, rows: number, to: Picks, from: Picks, weights: readonly number[]): Block {
+  const rowShape = source.shape.slice(1);
+  const result = zeros(source.dtype, [rows, ...rowShape]);
+  const add = rowAdder(result, source, elementCount(rowShape));
+  for (let pick = 0; pick < to.length; pick++) add(to[pick], from[pick], weights[pick]);
+  return result;
+}
+
+type Picks = readonly number[];
+
+function weightsOf(segments: Picks, weighting: Weighting): number[] {
+  const counts = new Map<number, number>();
+  for (const segment of segments) counts.set(segment, (counts.get(segment) ?? 0) + 1);
+  return segments.map((segment) => weighting(counts.get(segment) ?? 1));
+}
+
+function defineForward(name: string, dtypes: readonly DType[], weighting: Weighting): void {
+  const attrs = { T: attr.type(dtypes), ...INDEX_ATTRS, sparse_gradient: attr.bool(false) };
+  const combine = (data: HostTensor, { indices, segment_ids }: Selection<HostTensor>, rows: number): Block => {
+    const segments = readIndices("segment_ids", segment_ids, rows);
+    const fall = segments.findIndex((segment, at) => segment < segments[at - 1]);
+    if (fall >= 0)
+      throw invalidArgument(`segment_ids must be sorted, but ${segments[fall]} follows ${segments[fall - 1]}.`);
+    return addRows(
+      data,
+      rows,
+      segments,
+      readIndices("indices", indices, data.shape[0]),
+      weightsOf(segments, weighting),
+    );
+  };
+  const grad = (dy: Tensor, { data, indices, segment_ids }: Selection<Tensor> & { data: Tensor }) => ({
+    data: call(`${name}Grad`, [dy, indices, segment_ids, toIntegers(sizeOf(data, 0))]),
+  });
+  defineOp(name, {
+    inputs: { data: "T", ...SELECTION },
+    outputs: { output: "T" },
+    attrs,
+    shape: (inputs) => outputShape(inputs.data, inputs),
+    host: (inputs) => combine(inputs.data, inputs, inputs.segment_ids.values.reduce((a, b) => Math.max(a, b), -1) + 1),
+    grad,
+  });
+  defineOp(`${name}WithNumSegments`, {
+    inputs: { data: "T", ...SELECTION, num_segments: "Tnumsegments" },
+    outputs: { output: "T" },
+    attrs: { ...attrs, Tnumsegments: attr.type(INDICES, "int32") },
+    hostInputs: ["num_segments"],
+    shape: (inputs) => outputShape(inputs.data, inputs, inputs.num_segments),
+    host: (inputs) => combine(inputs.data, inputs, inputs.num_segments.values[0]),
+    grad,
+  });
+}
+
+function defineBackward(name: string, weighting: Weighting): void {
+  const attrs = { T: attr.type(FLOATS), ...INDEX_ATTRS };
+  const spread = (grad: HostTensor, segmentIds: HostTensor, rows: number, to: Picks): Block => {
+    const segments = readIndices("segment_ids", segmentIds, grad.shape[0]);
+    return addRows(grad, rows, to, segments, weightsOf(segments, weighting));
+  };
+  defineOp(`${name}Grad`, {
+    inputs: { grad: "T", ...SELECTION, output_dim0: "int32" },
+    outputs: { output: "T" },
+    attrs,
+    hostInputs: ["output_dim0"],
+    shape: (inputs) => outputShape(inputs.grad, inputs, inputs.output_dim0),
+    host: ({ grad, indices, segment_ids }, _, { shapes: [[rows]] }) =>
+      spread(grad, segment_ids, rows, readIndices("indices", indices, rows)),
+  });
+  // This form gives only the rows that were picked.
+  defineOp(`${name}GradV2`, {
+    inputs: { grad: "T", ...SELECTION, dense_output_dim0: "int32" },
+    outputs: { output: "T", sorted_unique_indices: "Tidx" },
+    attrs,
+    shape: (inputs) => {
+      shapeOfRank("dense_output_dim0", inputs.dense_output_dim0, 0);
+      return [outputShape(inputs.grad, inputs), [UNKNOWN]];
+    },
+    host: ({ grad, indices, segment_ids, dense_output_dim0 }) => {
+      const picks = readIndices("indices", indices, dense_output_dim0.values[0]);
+      const distinct = [...new Set(picks)].sort((a, b) => a - b);
+      const rowOf = new Map(distinct.map((index, row) => [index, row]));
+      const to = picks.map((index) => rowOf.get(index) ?? 0);
+      return [spread(grad, segment_ids, distinct.length, to), vector(distinct)];
+    },
+  });
+}
+
+function defineSparseSegment(name: string, dtypes: readonly DType[], weighting: Weighting): void {
+  defineForward(name, dtypes, weighting);
+  defineBackward(name, weighting);
+}
+
+defineSparseSegment("SparseSegmentSum", REALS, () => 1);
+defineSparseSegment("SparseSegmentMean", FLOATS, (rows) => 1 / rows);
+defineSparseSegment("SparseSegmentSqrtN", FLOATS, (rows) => 1 / Math.sqrt(rows));
