@@ -142,6 +142,7 @@ export function collectFeatures(
   });
   const ragged = keys.ragged.map((key, at) => {
     const [values, splits] = raggedFromRows(rowsOf(key, types.ragged[at]));
+    // A single record has no rows to split.
     return [values, batch.length > 0 ? splits : vector([])];
   });
   return [...byOutput(sparse), ...dense, ...byOutput(ragged)];

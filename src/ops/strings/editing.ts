@@ -65,6 +65,7 @@ function cutBytes(bytes: Uint8Array, position: number, length: number): Uint8Arr
 }
 
 function cutCharacters(bytes: Uint8Array, position: number, length: number): Uint8Array {
+  if (position < 0 && length < 0) throw invalidArgument(`pos ${position} and len ${length} cannot both be negative.`);
   const skip = (from: number, characters: number): number => {
     let at = from;
     for (let left = characters; left > 0 && at < bytes.length; left--) {

@@ -82,7 +82,11 @@ defineOp("UnsortedSegmentJoin", {
     segment_ids.values.forEach((segment, row) => {
       if (segment < 0 || segment >= shape[0])
         throw invalidArgument(`segment id ${segment} is not in [0, ${shape[0]}).`);
-      for (let at = 0; at < width; at++) groups[segment * width + at].push(inputs.strings[row * width + at]);
+      for (let at = 0; at < width; at++) {
+        const [group, piece] = [groups[segment * width + at], inputs.strings[row * width + at]];
+        // No separator is written until there is something before it.
+        if (group.length > 0 || piece.length > 0) group.push(piece);
+      }
     });
     const between = encodeText(separator);
     return { shape, data: groups.map((group) => joinBytes(group, between)) };

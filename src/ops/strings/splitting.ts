@@ -6,7 +6,7 @@ import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import { sparseFromRows } from "../ragged/splits.ts";
 import { requireRank } from "../shape-support.ts";
-import { hasBytesAt, isSpace } from "./bytes.ts";
+import { hasBytesAt, isSpace, NO_BYTES } from "./bytes.ts";
 
 const TOKENS = { indices: "int64", values: "string", shape: "int64" };
 const TOKEN_SHAPES = [[UNKNOWN, 2], [UNKNOWN], [2]];
@@ -42,10 +42,9 @@ function splitOnSpaces(bytes: Uint8Array, mostCuts: number): Uint8Array[] {
     while (end < text.length && isSpace(text[end])) end++;
     return end - at;
   };
-  const tokens = splitBytes(text, spacesAt, mostCuts);
-  // What the last permitted cut leaves is a token even if it is empty.
-  const isRest = tokens.length - 1 === mostCuts;
-  return isRest || tokens[tokens.length - 1].length > 0 ? tokens : tokens.slice(0, -1);
+  const words = splitBytes(text, spacesAt, mostCuts).filter((word) => word.length > 0);
+  // What follows the last permitted word is a token even if it is empty.
+  return words.length === mostCuts ? [...words, NO_BYTES] : words;
 }
 
 function splitOnSeparator(bytes: Uint8Array, separator: Uint8Array, mostCuts: number): Uint8Array[] {
