@@ -16,8 +16,8 @@ import { elementCount, type Shape, showShape } from "../../core/shape.ts";
 import { readTable } from "./read-table.ts";
 import { fitsWhole, type Slice, sliceFromProto, sliceKey } from "./slices.ts";
 
-/** The newest layout of bundles that this reader knows. */
-const BUNDLE_VERSION = 1;
+/** The newest layout of bundles that Millrace knows, and the one that it writes. */
+export const BUNDLE_VERSION = 1;
 
 export interface BundleEntry {
   readonly key: string;

@@ -10,7 +10,7 @@ import { Cursor } from "./cursor.ts";
 export const FOOTER_BYTES = 48;
 export const TABLE_MAGIC = Uint8Array.of(0x57, 0xfb, 0x80, 0x8b, 0x24, 0x75, 0x47, 0xdb);
 
-const UNCOMPRESSED = 0;
+export const UNCOMPRESSED = 0;
 const SNAPPY = 1;
 /** Snappy's densest item turns 3 bytes into 64. */
 const MOST_SNAPPY_GROWTH = 22;
