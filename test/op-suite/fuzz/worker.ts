@@ -1,0 +1,118 @@
+// Runs trials in a process of its own, and says which it is about to run, so that a crash or a hang can be named.
+// Arguments: the seed, the trials for each op, and the number of the first trial to run.
+
+import assert from "node:assert/strict";
+import { writeSync } from "node:fs";
+import * as tf from "millrace";
+import { referenceBackend } from "../../../src/backends/reference/backend.ts";
+import { withContext } from "../../../src/core/dispatch.ts";
+import { isComplex, isFloat } from "../../../src/core/dtype.ts";
+import { allOps, type Op } from "../../../src/core/op.ts";
+import { describe } from "../../../src/core/options.ts";
+import { elementCount, MAX_ELEMENTS } from "../../../src/core/shape.ts";
+import { resolveAttrs } from "../../../src/core/signature.ts";
+import { defaultDevice, EagerContext } from "../../../src/runtime/context.ts";
+import { HostTensor } from "../../../src/runtime/host.ts";
+import { casesByOp, isSelected } from "../cases.ts";
+import { type Runner, runnerOfSteps } from "../check-case.ts";
+import { assertMatches } from "../compare.ts";
+import { Dice } from "../dice.ts";
+import { withoutSizes } from "../unknown-sizes.ts";
+import { VALUE_DTYPES } from "./arbitrary.ts";
+import { arbitraryTrial, type Trial } from "./trials.ts";
+
+export type Report =
+  | { readonly kind: "starting"; readonly trial: number; readonly call: string }
+  | { readonly kind: "result" | "refusal" }
+  | { readonly kind: "finding"; readonly problem: string };
+
+const REPORTS_DESCRIPTOR = 3;
+/** A valid call with a larger result than this is only slow, and is left out. */
+const MOST_ELEMENTS = 200_000;
+
+const report = (message: Report) => writeSync(REPORTS_DESCRIPTOR, `${JSON.stringify(message)}\n`);
+const reference = new EagerContext(() => referenceBackend(defaultDevice().backend.memory));
+const isValue = ({ dtype }: tf.Tensor) => VALUE_DTYPES.includes(dtype);
+const isInexact = ({ dtype }: tf.Tensor) => isFloat(dtype) || isComplex(dtype);
+
+function showTrial(op: Op, { inputs, attrs }: Trial): string {
+  const show = (x: tf.Tensor) => `${x.dtype}[${x.shape}]${isValue(x) ? ` ${describe([x.toArray()].flat(8))}` : ""}`;
+  const settings = Object.entries(attrs).map(([name, value]) => `${name}: ${describe(value)}`);
+  return `${op.name}(${inputs.map(show).join(", ")}) {${settings.join(", ")}}`;
+}
+
+/** The results, or undefined if the call is properly refused. */
+function attempt<T>(run: () => T): T | undefined {
+  try {
+    return run();
+  } catch (error) {
+    if (error instanceof tf.MillraceError && error.code !== "INTERNAL") return undefined;
+    throw error;
+  }
+}
+
+function isOnlySlow(op: Op, { inputs, attrs }: Trial): boolean {
+  const dtypes = inputs.map(({ dtype }) => dtype);
+  const operands = inputs.map((x) => new HostTensor(x));
+  const types = attempt(() => op.infer(operands, resolveAttrs(op, dtypes, attrs))) ?? [];
+  const counts = types.map(({ shape }) => elementCount(shape ?? []));
+  return counts.some((count) => count > MOST_ELEMENTS) && !counts.some((count) => count > MAX_ELEMENTS);
+}
+
+function assertSameResults(actual: tf.Tensor[] | undefined, expected: tf.Tensor[], how: string): void {
+  assert.ok(actual, `the call is refused ${how}`);
+  expected.forEach((one, at) => {
+    if (isValue(one)) assertMatches(actual[at], one, `output ${at} ${how}`);
+  });
+}
+
+function checkGradient(run: Runner, inputs: tf.Tensor[]): void {
+  const sources = inputs.filter(isInexact);
+  const tape = new tf.GradientTape();
+  tape.watch(sources);
+  const targets = tape.record(() => run(...inputs)).filter(isInexact);
+  attempt(() => tape.gradient(targets, sources))?.forEach((gradient, at) => {
+    if (gradient) assert.equal(gradient.dtype, sources[at].dtype, "a gradient has another dtype than its input");
+  });
+}
+
+function runTrial(op: Op, trial: Trial, dice: Dice): "result" | "refusal" {
+  const { inputs, attrs, steps } = trial;
+  if (steps) return attempt(() => runnerOfSteps(steps)(...inputs)) ? "result" : "refusal";
+  if (isOnlySlow(op, trial)) return "refusal";
+  const run: Runner = (...xs) => tf.executeOp(op.name, xs, attrs);
+  const results = attempt(() => run(...inputs));
+  const traced = dice.oneIn(3) ? attempt(() => withoutSizes(run)(...inputs)) : results;
+  if (!results) return "refusal";
+
+  const dtypes = inputs.map(({ dtype }) => dtype);
+  if (op.stateUse(resolveAttrs(op, dtypes, attrs)) || !inputs.every(isValue)) return "result";
+  assertSameResults(traced, results, "when traced");
+  assertSameResults(
+    attempt(() => withContext(reference, "reference", () => run(...inputs))),
+    results,
+    "on the reference target",
+  );
+  if (op.gradient && dice.oneIn(3)) checkGradient(run, inputs);
+  return "result";
+}
+
+const [seed, trialsPerOp, first] = process.argv.slice(2).map(Number);
+const ops = allOps().filter(({ name }) => isSelected(name));
+const cases = casesByOp();
+
+for (let number = first; number < ops.length * trialsPerOp; number++) {
+  const op = ops[Math.floor(number / trialsPerOp)];
+  const dice = new Dice(seed, `${op.name} ${number % trialsPerOp}`);
+  const trial = arbitraryTrial(op, cases.get(op.name) ?? [], dice);
+  report({ kind: "starting", trial: number, call: showTrial(op, trial) });
+  try {
+    report({ kind: runTrial(op, trial, dice) });
+  } catch (error) {
+    const { message, stack = "" } = error as Error;
+    report({
+      kind: "finding",
+      problem: error instanceof assert.AssertionError ? message : stack.split("\n", 5).join("\n"),
+    });
+  }
+}

@@ -1,0 +1,31 @@
+// The ops that a recorded case cannot test, because they are random, take functions, or have effects outside.
+
+/** By the file under test/ that covers them. */
+export const TESTED_ELSEWHERE: Readonly<Record<string, readonly string[]>> = {
+  "formats/load.test.ts": [
+    "Case",
+    "If",
+    "InitializeTableFromTextFileV2",
+    "StatefulPartitionedCall",
+    "StatelessIf",
+    "StatelessWhile",
+    "While",
+  ],
+  "op-suite/unrecorded.test.ts": [
+    "InitializeTableFromTextFile",
+    "MutableDenseHashTable",
+    "PartitionedCall",
+    "PrintV2",
+    "RandomShuffle",
+    "StatelessCase",
+  ],
+  "ops/random.test.ts": [
+    "Multinomial",
+    "RandomGamma",
+    "RandomPoissonV2",
+    "RandomStandardNormal",
+    "RandomUniform",
+    "RandomUniformInt",
+    "TruncatedNormal",
+  ],
+};
