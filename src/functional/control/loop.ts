@@ -8,16 +8,21 @@ import type { TaskContext } from "../../runtime/implementation.ts";
 import type { Task } from "../../runtime/task.ts";
 import { differentiateLoop, keepLoop } from "./loop-gradient.ts";
 import { checkSignature, isTrue } from "./selectors.ts";
+import { UnrolledLoop } from "./unroll.ts";
 
 function* runLoop(cond: Graph, body: Graph, initial: readonly Tensor[], context: TaskContext): Task<Tensor[]> {
+  const unrolled = UnrolledLoop.of(cond, body);
   let variables = initial.map((tensor) => tensor.alias());
   try {
     for (;;) {
-      const [test] = yield* context.runGraph(cond, variables);
-      const goesOn = isTrue(test);
-      test.dispose();
-      if (!goesOn) return variables.map((tensor) => tensor.alias());
-      const next = yield* context.runGraph(body, variables);
+      const length = unrolled?.chunkLength(variables);
+      if (!length) {
+        const [test] = yield* context.runGraph(cond, variables);
+        const goesOn = isTrue(test);
+        test.dispose();
+        if (!goesOn) return variables.map((tensor) => tensor.alias());
+      }
+      const next = yield* unrolled && length ? unrolled.run(length, variables, context) : context.runGraph(body, variables);
       for (const tensor of variables) tensor.dispose();
       variables = next;
     }

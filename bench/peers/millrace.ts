@@ -1,0 +1,61 @@
+// Millrace as a peer of the benchmark, through its public API and the built package.
+
+import { join } from "node:path";
+import * as tf from "millrace";
+import * as nn from "millrace/nn";
+import { createNetwork } from "../../examples/mnist/network.ts";
+import { fillPattern, type InputSpec } from "../cases.ts";
+import { type Prepared, request, serve } from "./serve.ts";
+
+const { task } = request;
+
+const pattern = (spec: InputSpec, seed = 0): tf.Tensor => tf.tensor(fillPattern(spec, seed), { shape: spec.shape });
+
+/** Each result is released, as Python does on its own. */
+async function computing(compute: () => tf.Tensor): Promise<Prepared> {
+  return { answer: (await compute().data()) as Float32Array, run: () => compute().dispose() };
+}
+
+/** The second loss shows that the gradients and the update were right. */
+function training(step: () => tf.Tensor): Prepared {
+  return { answer: [step().item(), step().item()], run: step };
+}
+
+function prepareMnist(images: tf.Tensor): Prepared {
+  const network = createNetwork();
+  network.call(images);
+  network.trainableVariables.forEach((weights, seed) => {
+    weights.assign(pattern({ shape: weights.shape, low: -0.1, high: 0.1 }, seed));
+  });
+  const labels = pattern({ shape: task.input.shape.slice(0, 1), low: 0, high: 10, integers: true });
+  const optimizer = new nn.Adam();
+  const step = tf.function((x: tf.Tensor, y: tf.Tensor) =>
+    optimizer.minimize(() => tf.sparseSoftmaxCrossEntropyWithLogits(y, network.call(x)).mean(), network),
+  );
+  return training(() => step(images, labels));
+}
+
+async function prepareModel(path: string, input: tf.Tensor): Promise<Prepared> {
+  const model = await tf.loadSavedModel(path);
+  const predict = (x: tf.Tensor): tf.Tensor => model.signatures.serving_default({ input: x }).output_0;
+  if (task.kind === "inference") return computing(() => predict(input));
+  const target = pattern({ shape: predict(input).shape as number[], low: 0, high: 1 }, 1);
+  const optimizer = new nn.Adam({ learningRate: 1e-5 });
+  const trainable = model.variables.filter((variable) => variable.trainable);
+  const step = tf.function((x: tf.Tensor) => optimizer.minimize(() => predict(x).mul(target).sum(), trainable));
+  return training(() => step(input));
+}
+
+async function prepare(): Promise<Prepared> {
+  const x = pattern(task.input);
+  if ("model" in task) return prepareModel(join(task.folder, task.model), x);
+  if (task.kind === "mnist") return prepareMnist(x);
+  const y = pattern(task.input, 1);
+  // Users seldom free the results of eager ops, so these are left to the garbage collector.
+  if (task.kind === "add") return { ...(await computing(() => tf.add(x, y))), run: () => tf.add(x, y) };
+  if (task.kind === "matmul") return { ...(await computing(() => tf.matMul(x, y))), run: () => tf.matMul(x, y) };
+  const chain = tf.function((a: tf.Tensor, b: tf.Tensor) => a.mul(b).add(a).relu().mul(0.5).sub(b));
+  return computing(task.kind === "sum" ? () => x.sum() : () => chain(x, y));
+}
+
+await serve(await prepare());
