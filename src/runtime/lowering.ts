@@ -3,13 +3,13 @@
 import type { Backend } from "../backends/backend.ts";
 import { referenceBackend } from "../backends/reference/backend.ts";
 import { fromIndex } from "../compiler/ir/build.ts";
-import { flattenIndex } from "../compiler/ir/indexing.ts";
+import { flattenIndex, Index } from "../compiler/ir/indexing.ts";
 import { castTo, map, stored, toIndex } from "../compiler/ir/map.ts";
 import { select } from "../compiler/ir/math.ts";
 import { type Primitive, withOrigin } from "../compiler/ir/primitive.ts";
 import { reduce } from "../compiler/ir/reduce.ts";
 import { Value } from "../compiler/ir/value.ts";
-import { getOrCreate } from "../core/arrays.ts";
+import { getOrCreate, range } from "../core/arrays.ts";
 import { holdsObjects } from "../core/dtype.ts";
 import { readElements } from "../core/elements.ts";
 import { internal, invalidArgument, locate, MillraceError } from "../core/errors.ts";
@@ -147,8 +147,13 @@ export class Lowering {
   }
 
   private require(label: string, ...[x, holds, describe, code]: Parameters<LoweringContext["require"]>): void {
-    if (x.size === 0) return;
     const { dtype, shape } = x;
+    const isKnownToHold = (position: number): boolean => {
+      const index = coordinatesOf(position, shape).map(Index.of);
+      const verdict = holds(x.at(index), index);
+      return verdict.kind === "constant" && verdict.value === 1;
+    };
+    if (x.size <= MOST_FOLDED_ELEMENTS && range(0, x.size).every(isKnownToHold)) return;
     const search = reduce("min", [], shape, (_, index) =>
       select(holds(x.at(index), index), MAX_ELEMENTS, fromIndex(flattenIndex(index, shape))),
     );

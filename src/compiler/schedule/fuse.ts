@@ -80,6 +80,7 @@ class Fusion {
   private readonly drafts: Draft[] = [];
   private readonly accesses = new Map<Primitive, Access[]>();
   private readonly stable = new Set<Primitive>();
+  private readonly packedWeights = new Map<string, Mapping>();
   private readonly mustStore: Set<Primitive>;
   /** How many contractions come before the primitive of each id. */
   private readonly productsBefore = new Map<number, number>();
@@ -233,7 +234,11 @@ class Fusion {
     const { draft } =
       first && this.canBeEpilogue(first.draft, contraction) ? first : this.ownDraft(contraction, contraction.id);
     if (this.mustStore.has(contraction) || accesses.some((access) => access.draft !== draft)) draft.store(contraction);
-    const { parts, packed } = planProduct(contraction, target, ({ source }) => this.stable.has(source));
+    const packed: Mapping[] = [];
+    const parts = planProduct(contraction, target, {
+      isStable: ({ source }) => this.stable.has(source),
+      store: (copy) => this.sharedCopy(copy, draft) ?? packed[packed.push(copy) - 1],
+    });
     draft.product = { contraction, parts };
     for (const { product: operands } of parts) {
       this.needInMemory(operands.left.source, draft);
@@ -244,6 +249,16 @@ class Fusion {
       if (this.options.stableInputs && isStable) this.stable.add(copy);
       this.placeMap(copy, contraction.id - (at + 1) / 8);
     });
+  }
+
+  /** Products with the same weights share their packed form. It is made in the prepare stage, so before them all. */
+  private sharedCopy(copy: Mapping, reader: Draft): Mapping | undefined {
+    const { body, loops } = copy;
+    if (reader.stable || body.kind !== "read" || !this.stable.has(body.source) || !body.position.isAffine)
+      return undefined;
+    const layout = loops.map((loop) => `${loop.extent}*${body.position.strideOf(loop)}`);
+    const shared = getOrCreate(this.packedWeights, `${body.source.id} ${body.position.offset} ${layout}`, () => copy);
+    return shared === copy ? undefined : shared;
   }
 
   private placeAssembly(target: Assembly): void {

@@ -19,10 +19,11 @@ export interface ProductPart {
   readonly product: Product;
 }
 
-export interface ProductPlan {
-  readonly parts: readonly ProductPart[];
-  /** Copies of operands, which must be stored before the parts run. */
-  readonly packed: readonly Mapping[];
+export interface OperandCopies {
+  /** Whether a copy of the operand would be made only once. */
+  isStable(operand: Read): boolean;
+  /** Has the copy stored before the product runs. It may give an equal one instead. */
+  store(copy: Mapping): Mapping;
 }
 
 /** Each row of a tile may need a scalar register for its address. */
@@ -123,11 +124,7 @@ function moved(operand: Read, counters: ReadonlyMap<Counter, Index>): Read {
   return { ...operand, id: newExprId(), position: new Rewriter({ counters }).index(operand.position) };
 }
 
-export function planProduct(
-  contraction: Contraction,
-  target: Target,
-  isStable: (operand: Read) => boolean,
-): ProductPlan {
+export function planProduct(contraction: Contraction, target: Target, copies: OperandCopies): ProductPart[] {
   const { loops, depth, type, origin } = contraction;
   const columns = loops[loops.length - 1];
   const innermost = depth[depth.length - 1];
@@ -137,14 +134,12 @@ export function planProduct(
   const [batch, row] = [jointCounter(batchLoops), jointCounter(rowLoops)];
   const outer = [...digits(batchLoops, Index.of(batch)), ...digits(rowLoops, Index.of(row))];
 
-  const packed: Mapping[] = [];
   const pack = (operand: Read, order: readonly Counter[]): Read => {
     const used = order.filter((loop) => countersOf(operand).has(loop));
     const own = used.map((loop) => newCounter(loop.extent));
     const body: Expr = read(operand.source, moved(operand, bind(used, own.map(Index.of))).position);
     const result = withOrigin(origin, () => newResult(type, product(extentsOf(own))));
-    const source: Mapping = { kind: "map", ...result, loops: own, body, stored: true };
-    packed.push(source);
+    const source = copies.store({ kind: "map", ...result, loops: own, body, stored: true });
     return { ...operand, id: newExprId(), source, position: positionOfLoops(used) };
   };
 
@@ -154,7 +149,7 @@ export function planProduct(
   if (!left.position.isAffine || leftThrashes) left = pack(left, [...batchLoops, ...rowLoops, ...depth]);
   const direct = throughViews(contraction.right);
 
-  const parts = chooseStrips(row.extent, columns.extent, target.vectorBytes / bytes, target).map((strip) => {
+  return chooseStrips(row.extent, columns.extent, target.vectorBytes / bytes, target).map((strip) => {
     const [panel, column] = [newCounter(strip.panels), newCounter(strip.width)];
     const inStrip = new Map([[columns, Index.of(panel).mul(strip.width).add(Index.of(column)).add(strip.start)]]);
     const step = Math.abs(direct.position.strideOf(innermost));
@@ -162,7 +157,7 @@ export function planProduct(
     const isReused = row.extent > 2 * strip.tile.rows;
     const spansTheCache = step * bytes * product(extentsOf(depth)) > target.level2CacheBytes / 2;
     const thrashes = isReused && (step * bytes >= FAR_STRIDE_BYTES || spansTheCache);
-    const gainsByPacking = step > strip.width && (isStable(direct) || thrashes);
+    const gainsByPacking = step > strip.width && (copies.isStable(direct) || thrashes);
     const inPlace = moved(direct, inStrip);
     const right = isReadable && !gainsByPacking ? inPlace : pack(inPlace, [...batchLoops, panel, ...depth, column]);
 
@@ -173,5 +168,4 @@ export function planProduct(
       product: { ...sumOfProducts(depth, moved(left, counters), moved(right, counters)), tileRows: strip.tile.rows },
     };
   });
-  return { parts, packed };
 }

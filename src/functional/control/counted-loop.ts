@@ -47,8 +47,10 @@ function conditionsOf(test: Edge): (GraphNode | undefined)[] {
 
 export function recogniseCountedLoop(cond: Graph, body: Graph): CountedLoop | undefined {
   const [isInvariant, isCounter] = [invariantsOf(body), countersOf(body)];
-  const isVariable = (edge: Edge, marks: readonly boolean[]): boolean => !originOf(edge).node && marks[originOf(edge).index];
-  const isFixed = (edge: Edge): boolean => constantOf(originOf(edge).node) !== undefined || isVariable(edge, isInvariant);
+  const isVariable = (edge: Edge, marks: readonly boolean[]): boolean =>
+    !originOf(edge).node && marks[originOf(edge).index];
+  const isFixed = (edge: Edge): boolean =>
+    constantOf(originOf(edge).node) !== undefined || isVariable(edge, isInvariant);
   const isIndex = (edge: Edge): boolean => isIntegerScalar(edge) && (isFixed(edge) || isVariable(edge, isCounter));
 
   const conditions = conditionsOf(cond.results[0]);
@@ -59,18 +61,23 @@ export function recogniseCountedLoop(cond: Graph, body: Graph): CountedLoop | un
   });
   if (cond.stateUse || bounds.length < conditions.length) return undefined;
 
-  const uses = [...body.nodes.flatMap((node) => (node.op.name === "Identity" ? [] : node.inputs)), ...body.results].map(originOf);
+  const uses = [...body.nodes.flatMap((node) => (node.op.name === "Identity" ? [] : node.inputs)), ...body.results].map(
+    originOf,
+  );
   const isUsedOnce = (edge: Edge): boolean => uses.indexOf(edge) === uses.lastIndexOf(edge);
   const writes = new Map<number, GraphNode>();
   body.parameters.forEach((list, at) => {
     const result = originOf(body.results[at]);
     const { node } = result;
-    const isSet = node?.op.name === "TensorListSetItem" && isIndex(node.inputs[1]) && !node.attrs.resize_if_index_out_of_bounds;
+    const isSet =
+      node?.op.name === "TensorListSetItem" && isIndex(node.inputs[1]) && !node.attrs.resize_if_index_out_of_bounds;
     const isWrite = isSet || node?.op.name === "TensorListPushBack";
-    if (node && isWrite && originOf(node.inputs[0]) === list && isUsedOnce(list) && isUsedOnce(result)) writes.set(at, node);
+    if (node && isWrite && originOf(node.inputs[0]) === list && isUsedOnce(list) && isUsedOnce(result))
+      writes.set(at, node);
   });
   const reads = body.nodes.filter(
-    ({ op, inputs }) => op.name === "TensorListGetItem" && isFixed(inputs[0]) && isIndex(inputs[1]) && isFixed(inputs[2]),
+    ({ op, inputs }) =>
+      op.name === "TensorListGetItem" && isFixed(inputs[0]) && isIndex(inputs[1]) && isFixed(inputs[2]),
   );
 
   const accesses = new Set([...reads, ...writes.values()]);

@@ -22,7 +22,9 @@ function* runLoop(cond: Graph, body: Graph, initial: readonly Tensor[], context:
         test.dispose();
         if (!goesOn) return variables.map((tensor) => tensor.alias());
       }
-      const next = yield* unrolled && length ? unrolled.run(length, variables, context) : context.runGraph(body, variables);
+      const next = yield* unrolled && length
+        ? unrolled.run(length, variables, context)
+        : context.runGraph(body, variables);
       for (const tensor of variables) tensor.dispose();
       variables = next;
     }

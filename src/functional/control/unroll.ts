@@ -30,7 +30,8 @@ function define(iteration: Iteration, node: GraphNode, outputs: readonly Tensor[
   for (const edge of node.outputs) iteration.set(edge, outputs[edge.index]);
 }
 
-const inputsIn = (iteration: Iteration, node: GraphNode): Tensor[] => node.inputs.map((edge) => iteration.get(edge) as Tensor);
+const inputsIn = (iteration: Iteration, node: GraphNode): Tensor[] =>
+  node.inputs.map((edge) => iteration.get(edge) as Tensor);
 
 /** A MatMul of each iteration's rows by the same matrix. */
 function multiplyTogether(node: GraphNode, iterations: readonly Iteration[]): Tensor[] {
@@ -46,15 +47,21 @@ function runAhead({ body, isInvariant, reads }: CountedLoop, iterations: readonl
   const ready = new Set([...fixed, ...reads.flatMap((read) => read.outputs)]);
   return body.nodes.filter((node) => {
     if (reads.includes(node)) return false;
-    const isRepeatable = !node.op.stateUse(node.attrs) || (node.op.name === "ReadVariableOp" && body.stateUse !== "writes");
+    const isRepeatable =
+      !node.op.stateUse(node.attrs) || (node.op.name === "ReadVariableOp" && body.stateUse !== "writes");
     if (!isRepeatable || !node.inputs.every((edge) => ready.has(edge))) return true;
 
     const isFixed = node.inputs.every((edge) => fixed.has(edge));
-    const isProduct = node.op.name === "MatMul" && !node.attrs.transpose_a && fixed.has(node.inputs[1]) && node.inputs[0].type.shape;
+    const isProduct =
+      node.op.name === "MatMul" && !node.attrs.transpose_a && fixed.has(node.inputs[1]) && node.inputs[0].type.shape;
     const shared = isFixed ? executeNode(node, inputsIn(iterations[0], node)) : undefined;
     const products = !isFixed && isProduct ? multiplyTogether(node, iterations) : undefined;
     iterations.forEach((iteration, step) => {
-      define(iteration, node, shared ?? products?.slice(step, step + 1) ?? executeNode(node, inputsIn(iteration, node)));
+      define(
+        iteration,
+        node,
+        shared ?? products?.slice(step, step + 1) ?? executeNode(node, inputsIn(iteration, node)),
+      );
     });
     for (const edge of node.outputs) {
       ready.add(edge);
@@ -110,7 +117,10 @@ export class UnrolledLoop {
   /** How many iterations to run at once from here, or undefined if too few remain. */
   chunkLength(variables: readonly Tensor[]): number | undefined {
     const { bounds, body } = this.loop;
-    const left = bounds.map(({ counter, limit }) => scalarIn("limit", fixedTensor(limit, variables)) - scalarIn("counter", variables[counter]));
+    const left = bounds.map(
+      ({ counter, limit }) =>
+        scalarIn("limit", fixedTensor(limit, variables)) - scalarIn("counter", variables[counter]),
+    );
     // Beyond 2^53 the difference is not exact, and a limit that high is as good as none.
     const isExact = bounds.every(({ counter }) => Number.isSafeInteger(2 * scalarIn("counter", variables[counter])));
     const remaining = isExact ? Math.min(...left) : 0;
@@ -153,7 +163,13 @@ export class UnrolledLoop {
     }
   }
 
-  private written(node: GraphNode, list: TensorList, item: Tensor, variables: readonly Tensor[], step: number): TensorList {
+  private written(
+    node: GraphNode,
+    list: TensorList,
+    item: Tensor,
+    variables: readonly Tensor[],
+    step: number,
+  ): TensorList {
     try {
       if (node.op.name === "TensorListPushBack") return list.pushed(heldByVariant(item));
       return list.with(this.indexAt(node.inputs[1], variables, step), heldByVariant(item));
