@@ -24,6 +24,7 @@ export type {
   ModelInputs,
   ModelSignature,
 } from "./formats/model.ts";
+export { type ModelToSave, type SaveSavedModelOptions, saveSavedModel } from "./formats/save.ts";
 export { type FunctionOptions, type TracedFunction, traceFunction as function } from "./functional/function.ts";
 export type { TensorSpec } from "./functional/input-signature.ts";
 export { type VariableOptions, variable } from "./functional/variable.ts";

@@ -1,11 +1,13 @@
-// Trains the network for two epochs, and scores it on the test digits.
+// Trains the network for two epochs and scores it on the test digits. Then saves it, loads it again and predicts.
 
 import * as tf from "millrace";
 import * as nn from "millrace/nn";
 import { loadDigits } from "./data.ts";
-import { BATCH_SIZE, createNetwork, createOptimizer } from "./network.ts";
+import { BATCH_SIZE, createNetwork, createOptimizer, signatureOf } from "./network.ts";
 
 const EPOCHS = 2;
+const MODEL_PATH = ".cache/mnist";
+const SHOWN_DIGITS = 10;
 
 const { target, threads } = tf.info();
 console.log(`target ${target}, ${threads} ${threads === 1 ? "thread" : "threads"}`);
@@ -29,5 +31,13 @@ await nn.fit(network, digits, {
   },
 });
 
-const { accuracy } = await nn.evaluate(network, loadDigits("test"), scoring);
+const testDigits = loadDigits("test");
+const { accuracy } = await nn.evaluate(network, testDigits, scoring);
 console.log(`test accuracy ${accuracy.toFixed(4)}`);
+
+await tf.saveSavedModel(MODEL_PATH, { signatures: { serving_default: signatureOf(network) } }, { overwrite: true });
+const model = await tf.loadSavedModel(MODEL_PATH);
+const first = tf.range(0, SHOWN_DIGITS);
+const { logits } = model.signatures.serving_default({ images: tf.gather(testDigits.x, first) });
+console.log(`saved to ${MODEL_PATH} and loaded again`);
+console.log(`predicted ${logits.argMax({ axis: 1 }).toArray()}, expected ${tf.gather(testDigits.y, first).toArray()}`);

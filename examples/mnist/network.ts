@@ -1,5 +1,6 @@
 // A small convolutional network that maps [batch, 28, 28, 1] to the logits of ten digits.
 
+import * as tf from "millrace";
 import * as nn from "millrace/nn";
 
 export const BATCH_SIZE = 64;
@@ -14,6 +15,13 @@ export function createNetwork(): nn.Sequential {
     new nn.Dense(128, { activation: "relu" }),
     new nn.Dense(10),
   ]);
+}
+
+/** The network as a function that can be saved. The null lets it take any number of images. */
+export function signatureOf(network: nn.Sequential): (images: tf.Tensor) => { logits: tf.Tensor } {
+  return tf.function((images: tf.Tensor) => ({ logits: network.call(images) }), {
+    inputSignature: [{ name: "images", dtype: "float32", shape: [null, 28, 28, 1] }],
+  });
 }
 
 /** The rate falls to 0 by the last step, so that the result does not hang on the luck of the last few batches. */

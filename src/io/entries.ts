@@ -32,6 +32,9 @@ export const checkDirectory = forward((filesystem) => filesystem.checkDirectory)
 export const exists = succeeds(checkExists);
 export const isDirectory = succeeds(checkDirectory);
 
+/** The name within its filesystem, with every link followed. Its last parts need not exist. */
+export const realPath = forward((filesystem) => filesystem.realPath);
+
 export const createDirectory = forward((filesystem) => filesystem.createDirectory);
 /** Creates a directory and its missing parents. It may exist already. */
 export const createDirectories = forward((filesystem) => filesystem.createDirectories);

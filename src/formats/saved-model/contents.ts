@@ -9,8 +9,10 @@ export interface SavedModelContents {
   readonly savedModel: SavedModel;
   /** The one that was loaded. */
   readonly metaGraph: MetaGraphDef;
-  /** By path within the model's folder, such as "assets/words.txt". */
-  readonly assets: ReadonlyMap<string, Uint8Array>;
+  /** The file that `savedModel` was parsed from. */
+  readonly graphFile: { readonly name: string; readonly bytes: Uint8Array };
+  /** The assets of every meta graph, and Keras's metadata, by path within the folder, such as "assets/words.txt". */
+  readonly files: ReadonlyMap<string, Uint8Array>;
   /** Every key of its checkpoint. A twin shares the value of its original. */
   readonly checkpoint: ReadonlyMap<string, CheckpointValue>;
 }

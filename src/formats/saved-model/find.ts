@@ -5,15 +5,15 @@ import { type SavedModel, SavedModelSchema } from "../../core/proto/saved_model_
 import * as io from "../../io/index.ts";
 import { hasForeignName, MAGIC_BYTES, refuseForeignFormat } from "../foreign-formats.ts";
 import { parseText } from "../read-message.ts";
+import { ASIDE_SUFFIX, asideOf, GRAPH_FILES } from "./layout.ts";
 import { parseSavedModel } from "./parse.ts";
-
-const FILE_NAMES = ["saved_model.pb", "saved_model.pbtxt"];
 
 export interface FoundModel {
   readonly folder: string;
   /** The path of saved_model.pb, in the form for messages. */
   readonly path: string;
   readonly savedModel: SavedModel;
+  readonly graphFile: { readonly name: string; readonly bytes: Uint8Array };
 }
 
 async function unlessAbsent<T>(attempt: () => Promise<T>, ...others: "UNIMPLEMENTED"[]): Promise<T | undefined> {
@@ -25,7 +25,7 @@ async function unlessAbsent<T>(attempt: () => Promise<T>, ...others: "UNIMPLEMEN
   }
 }
 
-async function readFrom(
+async function readGraphIn(
   folder: string,
   names: string[],
   options: io.OperationOptions,
@@ -37,9 +37,21 @@ async function readFrom(
     const isText = name.endsWith("txt");
     const savedModel = isText ? await parseText(SavedModelSchema, bytes, path) : parseSavedModel(bytes, path);
     if (savedModel.metaGraphs.length === 0) throw dataLoss(`${path}: the file is cut short, or holds no meta graph.`);
-    return { folder, path, savedModel };
+    return { folder, path, savedModel, graphFile: { name, bytes } };
   }
   return undefined;
+}
+
+/** A save that was killed while it replaced the model has left the old one aside. */
+async function readFrom(
+  folder: string,
+  names: string[],
+  options: io.OperationOptions,
+): Promise<FoundModel | undefined> {
+  const found = await readGraphIn(folder, names, options);
+  if (found || !io.capabilities(folder).write) return found;
+  const aside = await unlessAbsent(() => asideOf(folder));
+  return aside === undefined ? undefined : readGraphIn(aside, names, options);
 }
 
 async function refuseFile(path: string, options: io.OperationOptions): Promise<void> {
@@ -60,9 +72,10 @@ async function readNewestVersion(
   children: readonly string[],
   options: io.OperationOptions,
 ): Promise<FoundModel | undefined> {
-  const versions = children.filter((name) => /^\d+$/.test(name)).sort((a, b) => Number(BigInt(b) - BigInt(a)));
+  const names = children.map((name) => name.replace(ASIDE_SUFFIX, ""));
+  const versions = names.filter((name) => /^\d+$/.test(name)).sort((a, b) => Number(BigInt(b) - BigInt(a)));
   for (const version of versions) {
-    const found = await readFrom(await io.resolveInside(folder, version, options), FILE_NAMES, options);
+    const found = await readFrom(await io.resolveInside(folder, version, options), GRAPH_FILES, options);
     if (found) return found;
   }
   return undefined;
@@ -71,8 +84,8 @@ async function readNewestVersion(
 export async function findSavedModel(given: io.PathLike, options: io.OperationOptions): Promise<FoundModel> {
   const path = io.toPath(given);
   const name = io.basename(path);
-  const namesFile = FILE_NAMES.includes(name);
-  const found = await (namesFile ? readFrom(io.dirname(path), [name], options) : readFrom(path, FILE_NAMES, options));
+  const namesFile = GRAPH_FILES.includes(name);
+  const found = await (namesFile ? readFrom(io.dirname(path), [name], options) : readFrom(path, GRAPH_FILES, options));
   if (found) return found;
 
   const shown = io.displayPath(path);

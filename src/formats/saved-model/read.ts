@@ -17,11 +17,10 @@ import { parseBinary } from "../read-message.ts";
 import type { SignatureSource } from "../signature.ts";
 import { savedModelContents } from "./contents.ts";
 import { findSavedModel } from "./find.ts";
+import { CHECKPOINT_PREFIX, KERAS_METADATA } from "./layout.ts";
 import { assetsOf, chooseMetaGraph, initNodesOf, signaturesOf, trainableNodesOf } from "./meta-graph.ts";
 import { boundNodes, OBJECT_GRAPH_KEY, savedGradients, type VariableObject, variableObjects } from "./object-graph.ts";
 import { type CheckpointValue, restore } from "./restore.ts";
-
-export const CHECKPOINT_PREFIX = "variables/variables";
 
 function describeVariable(handle: Tensor, name: string, trainable: boolean): void {
   const variable = variableOf(handle);
@@ -67,6 +66,23 @@ class Loader {
         missingAssets.add(name);
       }
     }
+  }
+
+  /** The assets, with the files that only saving the model again needs. Being without one must not stop a load. */
+  async readFilesToKeep(metaGraphs: readonly MetaGraphDef[]): Promise<Map<string, Uint8Array>> {
+    const files = new Map(this.importer.namespace.assets);
+    const options = { signal: this.options.signal };
+    const names = metaGraphs.flatMap(assetsOf).map(({ filename }) => `assets/${filename}`);
+    const objects = this.metaGraph.objectGraphDef?.nodes ?? [];
+    if (objects.some(({ kind }) => kind.case === "userObject" && kind.value.identifier.startsWith("_tf_keras"))) {
+      names.push(KERAS_METADATA);
+    }
+    for (const name of names.filter((one) => !files.has(one))) {
+      const reading = io.resolveInside(this.folder, name, options).then((path) => io.readFile(path, options));
+      const bytes = await io.tolerate(reading, "NOT_FOUND", "PERMISSION_DENIED");
+      if (bytes) files.set(name, bytes);
+    }
+    return files;
   }
 
   async restoreCheckpoint(): Promise<Map<string, CheckpointValue>> {
@@ -135,15 +151,16 @@ class Loader {
 }
 
 export async function readSavedModel(given: io.PathLike, options: LoadSavedModelOptions): Promise<LoadedModel> {
-  const { folder, path, savedModel } = await findSavedModel(given, { signal: options.signal });
+  const { folder, path, savedModel, graphFile } = await findSavedModel(given, { signal: options.signal });
   try {
     const metaGraph = chooseMetaGraph(savedModel.metaGraphs, options.tags);
     const loader = new Loader(folder, metaGraph, options);
     await loader.readAssets();
+    const files = await loader.readFilesToKeep(savedModel.metaGraphs);
     const checkpoint = await loader.restoreCheckpoint();
     loader.initialize();
     const model = makeModel(loader.importer, loader.signatures);
-    savedModelContents.set(model, { savedModel, metaGraph, assets: loader.importer.namespace.assets, checkpoint });
+    savedModelContents.set(model, { savedModel, metaGraph, graphFile, files, checkpoint });
     return model;
   } catch (error) {
     const namesFile = error instanceof Error && error.message.startsWith(io.displayPath(folder));

@@ -1,0 +1,133 @@
+// What a save takes from a model before it first waits, so that training may go on while the files are written.
+// Reading a variable copies nothing: the variable moves to fresh storage if it is assigned meanwhile.
+
+import { getOrCreate } from "../../core/arrays.ts";
+import { dispatch, rootContext, withContext } from "../../core/dispatch.ts";
+import { invalidArgument, locate, unimplemented } from "../../core/errors.ts";
+import { isPlainObject } from "../../core/nest.ts";
+import { checkOptions, describe } from "../../core/options.ts";
+import { untracked } from "../../core/scope.ts";
+import type { Shape } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { Variable } from "../../core/variable.ts";
+import { lastingTypeOf, type VariableResource, variableOf } from "../../runtime/resource.ts";
+import { joinSlices } from "../bundle/slices.ts";
+import type { BundleValue } from "../bundle/writer.ts";
+import type { LoadedModel } from "../model.ts";
+import { type SavedModelContents, savedModelContents } from "./contents.ts";
+import type { CheckpointValue } from "./restore.ts";
+import { type TracedSignature, traceSignature } from "./trace-signature.ts";
+
+export interface VariableSnapshot {
+  readonly name: string;
+  readonly trainable: boolean;
+  /** What the graphs may assume, which for a loaded variable can be less than the shape of its value. */
+  readonly shape: Shape | null;
+  readonly value: Tensor;
+}
+
+export interface SignatureSnapshot extends TracedSignature {
+  readonly name: string;
+  /** For each captured handle, the place of its variable among the model's. */
+  readonly variables: readonly number[];
+}
+
+export interface TracedModel {
+  readonly signatures: readonly SignatureSnapshot[];
+  readonly variables: readonly VariableSnapshot[];
+}
+
+export interface RetrainedModel {
+  readonly contents: SavedModelContents;
+  /** By checkpoint key. */
+  readonly values: ReadonlyMap<string, BundleValue>;
+}
+
+export type Snapshot = TracedModel | RetrainedModel;
+
+/** Reads state, and notes the tensors that the save must let go of when it ends. */
+class StateReader {
+  /** So that a table's keys and values come from one export. */
+  private readonly tables = new Map<Tensor, Tensor[]>();
+
+  constructor(private readonly held: Set<Tensor>) {}
+
+  variable(handle: Tensor): Tensor {
+    return this.hold(dispatch("ReadVariableOp", [handle], { dtype: variableOf(handle).dtype })[0]);
+  }
+
+  entry(key: string, place: CheckpointValue): BundleValue {
+    switch (place.kind) {
+      case "variable":
+        return this.variable(place.handle);
+      case "slices": {
+        const parts = place.parts.map(({ slice, handle }) => ({ slice, value: this.variable(handle) }));
+        return this.hold(joinSlices(parts[0].value.dtype, parts[0].slice.whole, parts));
+      }
+      case "table": {
+        const { handle, attrs, output } = place;
+        const exported = getOrCreate(this.tables, handle, () => dispatch("LookupTableExportV2", [handle], attrs));
+        return this.hold(exported[output]);
+      }
+      case "raw":
+        return { proto: place.entry, bytes: place.bytes };
+      case "tensor":
+        if (!place.isConverted) return place.value;
+        throw unimplemented(
+          `the model converts "${key}" as it restores it, so its present value cannot be written back.`,
+        );
+    }
+  }
+
+  private hold(tensor: Tensor): Tensor {
+    this.held.add(tensor);
+    return tensor;
+  }
+}
+
+function checkModel(model: unknown): { signatures: [string, unknown][]; listed: readonly Variable[] } {
+  if (!isPlainObject(model) || !isPlainObject(model.signatures)) {
+    throw invalidArgument(
+      `expected a loaded model or { signatures: { serving_default } }, but got ${describe(model)}.`,
+    );
+  }
+  const { variables = [] } = checkOptions("the model", model, ["signatures", "variables"]);
+  if (!Array.isArray(variables) || !variables.every((variable) => variable instanceof Variable)) {
+    throw invalidArgument(`variables must be an array of variables, but is ${describe(variables)}.`);
+  }
+  const signatures = Object.entries(model.signatures);
+  if (signatures.length === 0) throw invalidArgument("signatures is empty. Give one, such as serving_default.");
+  return { signatures, listed: variables };
+}
+
+function snapshotFunctions(model: unknown, reader: StateReader): TracedModel {
+  const { signatures, listed } = checkModel(model);
+  const traced = signatures.map(([name, signature]) => {
+    try {
+      return { name, ...traceSignature(name, signature) };
+    } catch (error) {
+      throw locate(error, `signature "${name}"`);
+    }
+  });
+  const variables: VariableSnapshot[] = [];
+  const places = new Map<VariableResource, number>();
+  const placeOf = (handle: Tensor): number =>
+    getOrCreate(places, variableOf(handle), () => {
+      const { name, trainable } = variableOf(handle);
+      const shape = lastingTypeOf(handle).contents?.shape ?? null;
+      return variables.push({ name, trainable, shape, value: reader.variable(handle) }) - 1;
+    });
+  for (const { handle } of listed) placeOf(handle);
+  return { signatures: traced.map((one) => ({ ...one, variables: one.captures.map(placeOf) })), variables };
+}
+
+/** Adds the tensors that it takes to `held`, for the caller to dispose. */
+export function takeSnapshot(model: unknown, held: Set<Tensor>): Snapshot {
+  const reader = new StateReader(held);
+  const contents = savedModelContents.get(model as LoadedModel);
+  const take = (): Snapshot => {
+    if (!contents) return snapshotFunctions(model, reader);
+    return { contents, values: new Map([...contents.checkpoint].map(([key, at]) => [key, reader.entry(key, at)])) };
+  };
+  return untracked(() => withContext(rootContext(), "saveSavedModel", take));
+}
