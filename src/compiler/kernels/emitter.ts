@@ -8,8 +8,8 @@ import { type Expr, type Read, type StoredType, storedBytes } from "../ir/expr.t
 import { type Atom, type Counter, Index, type Term } from "../ir/indexing.ts";
 import { add, bitcast, div, max, min, mul, rem } from "../ir/math.ts";
 import type { Primitive } from "../ir/primitive.ts";
-import { countersOf, dataOf, evenStride } from "../ir/walk.ts";
-import type { Write } from "../schedule/kernel.ts";
+import { countersOf, dataOf, evenStride, subexpressions } from "../ir/walk.ts";
+import { rootsOf, type Write } from "../schedule/kernel.ts";
 import type { Pointer, Scalar, ScaledScalar, Vector, VectorBuilder } from "../vector/builder.ts";
 import type { Element } from "../vector/code.ts";
 import { emitBasic, emitConstant } from "../vector/emit-alu.ts";
@@ -17,6 +17,9 @@ import type { KernelBuffer } from "./describe.ts";
 import { emitReduction } from "./emit-reduction.ts";
 import { expander } from "./expand-kernel.ts";
 import type { Lanes, Scope } from "./scope.ts";
+
+const SHORTEST_INTERLEAVED_CHAIN = 12;
+const MOST_INTERLEAVED = 4;
 
 const NARROW_ELEMENTS: Partial<Record<StoredType, Element>> = {
   bool: "u8",
@@ -76,18 +79,34 @@ export class Emitter {
     return getOrCreate(scope.values, expr, () => this.v.outside(scope.depth, () => this.compute(expr, scope)));
   }
 
-  /** Computes the writes in each scope, and only then stores them, since they may overwrite what they read. */
+  /**
+   * Computes and stores the writes in each scope. A long chain of arithmetic would keep the processor waiting, so those
+   * of a few scopes are interleaved.
+   */
   store(writes: readonly Write[], scopes: readonly Scope[]): void {
-    const { v } = this;
-    for (const scope of scopes) {
-      const stores = writes.map(({ target, position, value }) => ({
-        element: elementOf(target.type),
-        pointer: this.pointer(target, position, scope),
-        vector:
-          target.type === "bool" ? v.shift("i32.shiftRight", this.value(value, scope), 31) : this.value(value, scope),
-      }));
-      for (const { element, pointer, vector } of stores) v.store(element, pointer, vector, scope.lanes?.count ?? 1);
+    const isBound = (expr: Expr): boolean => [...countersOf(expr)].every((counter) => scopes[0].bindingOf(counter));
+    const steps =
+      scopes.length > 1 ? subexpressions(rootsOf(writes)).filter((expr) => expr.kind === "alu" && isBound(expr)) : [];
+    const groups =
+      steps.length >= SHORTEST_INTERLEAVED_CHAIN ? Math.ceil(scopes.length / MOST_INTERLEAVED) : scopes.length;
+    const groupSize = Math.ceil(scopes.length / groups);
+    for (let first = 0; first < scopes.length; first += groupSize) {
+      const group = scopes.slice(first, first + groupSize);
+      for (const step of groupSize > 1 ? steps : []) for (const scope of group) this.value(step, scope);
+      for (const scope of group) this.storeIn(scope, writes);
     }
+  }
+
+  /** All values are computed before any is stored, since a store may overwrite what they read. */
+  private storeIn(scope: Scope, writes: readonly Write[]): void {
+    const { v } = this;
+    const stores = writes.map(({ target, position, value }) => ({
+      element: elementOf(target.type),
+      pointer: this.pointer(target, position, scope),
+      vector:
+        target.type === "bool" ? v.shift("i32.shiftRight", this.value(value, scope), 31) : this.value(value, scope),
+    }));
+    for (const { element, pointer, vector } of stores) v.store(element, pointer, vector, scope.lanes?.count ?? 1);
   }
 
   /**

@@ -24,7 +24,7 @@ import { estimateNanoseconds, type GeneratedKernel, wantedTiles } from "./genera
 import { blockOf, type LoopShape, passLengthOf, Scope, stepScopes, tileDigits, writeLoops } from "./scope.ts";
 
 /** Unrolling stops where the body has about this many nodes. */
-const UNROLLED_NODES = 24;
+const UNROLLED_NODES = 160;
 const MOST_UNROLL = 4;
 const MOST_PLACES = 7;
 
@@ -57,9 +57,7 @@ function cuttableLoops({ loops, ordered, writes }: Kernel): number {
 
 function unrollOf(kernel: Kernel, vectorised: Counter): number {
   const moving = subexpressions(rootsOf(kernel.writes)).filter((expr) => countersOf(expr).has(vectorised));
-  // Each step of a reduction waits for the one before, so several must be in flight.
-  const budget = moving.some((expr) => expr.kind === "reduce") ? 2 * UNROLLED_NODES : UNROLLED_NODES;
-  const fitting = Math.min(MOST_UNROLL, budget / (moving.length + kernel.writes.length));
+  const fitting = Math.min(MOST_UNROLL, UNROLLED_NODES / (moving.length + kernel.writes.length));
   return 2 ** Math.max(0, Math.floor(Math.log2(fitting)));
 }
 
@@ -99,6 +97,7 @@ function generateOpenLoop(
   threads: number,
 ): GeneratedKernel {
   const { v } = emitter;
+  // What is left after the last pass is done one element at a time, so passes stay short.
   const passLength = Math.min(unrollOf(kernel, loop), 2) * v.lanes;
   const [length, tileLength] = [v.argument(firstExtra), v.argument(firstExtra + 1)];
   const start = v.scalar("mul", v.tile(), tileLength);

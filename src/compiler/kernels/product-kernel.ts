@@ -238,11 +238,10 @@ class ProductWriter {
 
   private writeEpilogue(outer: readonly Scope[], rows: LoopShape["block"], panels: LoopShape["block"]): void {
     const [, row, panel, column] = this.loops;
-    const isLight = subexpressions(rootsOf(this.epilogue)).length <= 24;
     const shapes = new Map<Counter, LoopShape>([
       [row, { block: rows }],
       [panel, { block: panels }],
-      [column, { vectorised: true, unroll: isLight ? 4 : 2 }],
+      [column, { vectorised: true, unroll: 4 }],
     ]);
     const shapeOf = (loop: Counter): LoopShape => shapes.get(loop) ?? {};
     writeLoops(this.v, outer, [row, panel, column], shapeOf, (scopes) => this.emitter.store(this.epilogue, scopes));
