@@ -10,7 +10,7 @@ import { read } from "../ir/build.ts";
 import { is64Bit, type Read, storedBytes } from "../ir/expr.ts";
 import { type Counter, extentsOf, flattenIndex, Index } from "../ir/indexing.ts";
 import { newResult, type Primitive } from "../ir/primitive.ts";
-import { readersOf, subexpressions } from "../ir/walk.ts";
+import { readersOf } from "../ir/walk.ts";
 import { type Kernel, type Product, rootsOf } from "../schedule/kernel.ts";
 import { type Accumulator, type Scalar, type ScaledScalar, VectorBuilder } from "../vector/builder.ts";
 import type { Target } from "../vector/target.ts";
