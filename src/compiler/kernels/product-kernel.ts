@@ -18,7 +18,7 @@ import type { KernelDescription } from "./describe.ts";
 import { Emitter, elementOf } from "./emitter.ts";
 import { expandWrites } from "./expand-kernel.ts";
 import { estimateNanoseconds, type GeneratedKernel, NANOSECONDS_PER_INSTRUCTION, wantedTiles } from "./generated.ts";
-import { blockOf, type LoopShape, Scope, stepScopes, tileDigits, writeLoop, writeLoops } from "./scope.ts";
+import { type Block, blockOf, type LoopShape, Scope, stepScopes, tileDigits, writeLoop, writeLoops } from "./scope.ts";
 
 const CACHE_LINE_BYTES = 64;
 const DEPTH_UNROLL = 4;
@@ -26,6 +26,7 @@ const DEPTH_UNROLL = 4;
 const LONGEST_UNROLLED_DEPTH = 14;
 /** The most instructions, over all the registers of a tile, for an epilogue to be applied in registers. */
 const MOST_DIRECT_EPILOGUE = 170;
+const MOST_STREAMED_ROWS = 256;
 const MOST_STRIP_BYTES = 12 * 1024;
 const MOST_PARTIAL_SUM_BYTES = 96 * 1024;
 
@@ -86,6 +87,8 @@ class ProductWriter {
   private readonly stripRowBytes: number;
   private readonly epilogue: Kernel["writes"];
   private readonly isDirect: boolean;
+  /** Whether the right operand is used so few times that waiting for it to come from memory would show. */
+  private readonly isStreamed: boolean;
   private readonly nanoseconds: number;
 
   constructor(
@@ -119,6 +122,10 @@ class ProductWriter {
     const epilogue = readersOf([strip], rootsOf(this.epilogue));
     this.emitter = new Emitter(this.v, buffers, epilogue);
     const isWhole = this.blocking.depth >= sum.loops[0].extent;
+    const { right, tileRows } = operands;
+    const isPacked = right.position.strideOf(panel) > column.extent && panel.extent > 1;
+    const isLarge = right.source.size * storedBytes(sum.type) >= target.level2CacheBytes;
+    this.isStreamed = isWhole && isPacked && isLarge && row.extent > tileRows && row.extent <= MOST_STREAMED_ROWS;
     this.isDirect = isWhole && epilogue.size * operands.tileRows * vectors <= MOST_DIRECT_EPILOGUE;
     this.nanoseconds = summing + estimateNanoseconds(rootsOf(this.epilogue), loops, expanded.lanes);
   }
@@ -129,18 +136,19 @@ class ProductWriter {
     const [batch, row, panel] = this.loops;
     const counts = [batch.extent, Math.ceil(panel.extent / blocking.panels), Math.ceil(row.extent / blocking.rows)];
     const [batchNumber, panelBlock, rowBlock] = tileDigits(v, counts);
-    const panels = blockOf(v, panelBlock, blocking.panels, panel.extent);
+    const allPanels = blockOf(v, panelBlock, blocking.panels, panel.extent);
     const rows = blockOf(v, rowBlock, blocking.rows, row.extent);
     const inBatch = stepScopes(v, [new Scope(0)], batch, { scalar: batchNumber });
     const depthBlocks = Math.ceil(sum.loops[0].extent / blocking.depth);
 
-    const overRows = (depthBlock: Scalar | undefined): void =>
+    const overRows = (panels: Block, depthBlock?: Scalar): void =>
       v.loop(rows.start, rows.end, tileRows, (firstRow) => {
         // The last rows are summed together with some that are already done.
         const top = row.extent % tileRows === 0 ? firstRow : v.scalar("min", firstRow, row.extent - tileRows);
         if (!this.isDirect) this.placeStrip(depthBlock && v.scalar("sub", firstRow, rows.start), top, panels.start);
+        const ahead = this.isStreamed ? this.prefetchDistance(firstRow) : undefined;
         const inRows = stepScopes(v, inBatch, row, { scalar: top }, tileRows);
-        writeLoop(v, inRows, panel, { block: panels }, (scopes) => this.writeSums(scopes, depthBlock));
+        writeLoop(v, inRows, panel, { block: panels }, (scopes) => this.writeSums(scopes, depthBlock, ahead));
         if (this.isDirect) return;
 
         const rowsEnd = v.scalar("min", v.scalar("add", firstRow, tileRows), row.extent);
@@ -148,9 +156,27 @@ class ProductWriter {
         const end = depthBlock ? v.scalar("mul", rowsEnd, v.scalar("div", depthBlock, depthBlocks - 1)) : rowsEnd;
         this.writeEpilogue(inBatch, { start: firstRow, end }, panels);
       });
-    if (depthBlocks > 1) v.loop(0, depthBlocks, 1, overRows);
-    else overRows(undefined);
+    if (depthBlocks > 1) v.loop(0, depthBlocks, 1, (depthBlock) => overRows(allPanels, depthBlock));
+    else if (!this.isStreamed) overRows(allPanels);
+    else v.loop(allPanels.start, allPanels.end, 1, (start) => overRows({ start, end: v.scalar("add", start, 1) }));
     return { code: v.finish(), launchShape: () => ({ tiles: product(counts), nanoseconds, extraArguments: [] }) };
+  }
+
+  /** The tiles of a panel take turns to fetch the lines of the next panel, one line in each pass over the depth. */
+  private prefetchDistance(firstRow: Scalar): Scalar {
+    const { v } = this;
+    const { sum, right, tileRows } = this.operands;
+    const [, , panel, column] = this.loops;
+    const bytes = storedBytes(sum.type);
+    const linesPerPass = Math.ceil((DEPTH_UNROLL * column.extent * bytes) / CACHE_LINE_BYTES);
+    const [tile, rounds] = [tileRows, tileRows * linesPerPass].map((divisor) => v.scalar("div", firstRow, divisor));
+    return v.sum(
+      [
+        [tile, CACHE_LINE_BYTES],
+        [rounds, -linesPerPass * CACHE_LINE_BYTES],
+      ],
+      right.position.strideOf(panel) * bytes,
+    );
   }
 
   /**
@@ -170,9 +196,9 @@ class ProductWriter {
   }
 
   /** Sums one tile in registers. There is a scope for each of its rows. */
-  private writeSums(rowScopes: readonly Scope[], depthBlock: Scalar | undefined): void {
+  private writeSums(rowScopes: readonly Scope[], depthBlock: Scalar | undefined, ahead: Scalar | undefined): void {
     const { v, emitter } = this;
-    const { sum } = this.operands;
+    const { sum, right } = this.operands;
     const column = this.loops[3];
     const element = elementOf(sum.type);
     const cells = stepScopes(v, rowScopes, column, {}, column.extent, true);
@@ -196,6 +222,7 @@ class ProductWriter {
     };
     writeLoops(v, cells, sum.loops, shapeOf, (scopes) => {
       const steps = scopes.length / cells.length;
+      if (ahead) v.prefetch(emitter.pointer(right.source, right.position, scopes[0], cells[0].depth), ahead);
       for (const step of range(0, steps)) {
         this.writeStep(
           sums,
@@ -236,7 +263,7 @@ class ProductWriter {
     }
   }
 
-  private writeEpilogue(outer: readonly Scope[], rows: LoopShape["block"], panels: LoopShape["block"]): void {
+  private writeEpilogue(outer: readonly Scope[], rows: Block, panels: Block): void {
     const [, row, panel, column] = this.loops;
     const shapes = new Map<Counter, LoopShape>([
       [row, { block: rows }],

@@ -43,13 +43,18 @@ export class Scope {
 /** Gets the scopes of one pass of a loop: for each outer scope in turn, one for each unrolled step. */
 export type LoopBody = (scopes: readonly Scope[]) => void;
 
+export interface Block {
+  readonly start: Scalar;
+  readonly end: Scalar;
+}
+
 export interface LoopShape {
   /** How many steps make one pass. */
   readonly unroll?: number;
   /** Whether a step is a vector of elements rather than one. */
   readonly vectorised?: boolean;
   /** Part of the range. The start is a multiple of a pass, and so is the end unless it is the extent. */
-  readonly block?: { readonly start: Scalar; readonly end: Scalar };
+  readonly block?: Block;
 }
 
 export const passLengthOf = (v: VectorBuilder, { unroll = 1, vectorised }: LoopShape): number =>
@@ -129,12 +134,7 @@ export function tileDigits(v: VectorBuilder, extents: readonly number[]): Scalar
 }
 
 /** The range of one of the blocks that an extent is cut into. */
-export function blockOf(
-  v: VectorBuilder,
-  number: Scalar,
-  length: number,
-  extent: number,
-): { start: Scalar; end: Scalar } {
+export function blockOf(v: VectorBuilder, number: Scalar, length: number, extent: number): Block {
   const start = v.scalar("mul", number, length);
   return { start, end: v.scalar("min", v.scalar("add", start, length), extent) };
 }

@@ -1,11 +1,14 @@
 // Reshapes a kernel's loops to fit its indices. A loop is split where an index divides its counter, and neighbours
-// are joined where every index steps through them evenly. The order of the passes does not change.
+// are joined where every index steps through them evenly. A transposition is also cut into blocks.
 
+import { storedBytes } from "../ir/expr.ts";
 import { type Counter, Index, newCounter, partsOf } from "../ir/indexing.ts";
-import { atomsOf, indexOf, Rewriter, reductionsOf, subexpressions } from "../ir/walk.ts";
+import { atomsOf, indexOf, Rewriter, readsOf, reductionsOf, subexpressions } from "../ir/walk.ts";
 import { type Kernel, rewriteWrites, rootsOf } from "../schedule/kernel.ts";
 
 const MOST_SPLITS = 8;
+const FAR_BYTES = 512;
+const BLOCK_LENGTH = 16;
 
 /** Every sum of terms in the kernel, nested ones included. */
 function indicesOf(kernel: Kernel): Index[] {
@@ -62,6 +65,27 @@ function findJoins(kernel: Kernel): Replacements {
   return replacements;
 }
 
+/**
+ * Where an inner loop of a read jumps far and an outer one moves to the next bytes, a short run of the inner loop is
+ * done for the whole outer one, while its cache lines are still there.
+ */
+function blockTransposition(kernel: Kernel): Kernel {
+  const roots = rootsOf(kernel.writes);
+  if (kernel.ordered.length > 0 || reductionsOf(roots).length > 0) return kernel;
+  for (const { source, position } of readsOf(roots)) {
+    const stepBytes = (loop: Counter): number => Math.abs(position.strideOf(loop)) * storedBytes(source.type);
+    const far = kernel.loops.findLast((loop) => stepBytes(loop) >= FAR_BYTES && loop.extent > 2 * BLOCK_LENGTH);
+    if (!far) continue;
+    const near = kernel.loops.findIndex((loop) => stepBytes(loop) > 0 && stepBytes(loop) < FAR_BYTES);
+    if (near < 0 || near > kernel.loops.indexOf(far) || far.extent % BLOCK_LENGTH !== 0) continue;
+    const [outer, inner] = [newCounter(far.extent / BLOCK_LENGTH), newCounter(BLOCK_LENGTH)];
+    const index = Index.of(outer).mul(BLOCK_LENGTH).add(Index.of(inner));
+    const split = replaceLoops(kernel, new Map([[far, { loops: [inner], index }]]));
+    return { ...split, loops: split.loops.toSpliced(near, 0, outer) };
+  }
+  return kernel;
+}
+
 export function simplifyLoops(original: Kernel): Kernel {
   const isReal = (loop: Counter): boolean => loop.extent > 1;
   let kernel: Kernel = { ...original, loops: original.loops.filter(isReal), ordered: original.ordered.filter(isReal) };
@@ -71,5 +95,5 @@ export function simplifyLoops(original: Kernel): Kernel {
     kernel = replaceLoops(kernel, split);
   }
   const joins = findJoins(kernel);
-  return joins.size > 0 ? replaceLoops(kernel, joins) : kernel;
+  return blockTransposition(joins.size > 0 ? replaceLoops(kernel, joins) : kernel);
 }

@@ -184,8 +184,12 @@ export class VectorBuilder {
     this.append({ kind: "store", element, address, from: vector.register, count });
   }
 
-  prefetch({ address }: Pointer): void {
-    this.append({ kind: "prefetch", address });
+  /** Asks for the cache line that lies `ahead` bytes after the pointer. */
+  prefetch({ address }: Pointer, ahead?: Scalar): void {
+    const base = ahead
+      ? this.scalar("add", { kind: "scalar", register: address.base, depth: HERE }, ahead).register
+      : address.base;
+    this.append({ kind: "prefetch", address: { ...address, base } });
   }
 
   accumulator(initial: Vector): Accumulator {
