@@ -55,6 +55,7 @@ export const IMAGE_CALLS: WrittenCall[] = [
       ),
     ),
   ),
+  call("CropAndResize", [picture, float32([]), int32([]), int32([2, 2])]),
   call("NonMaxSuppression", [boxes, scores, int32(8)], { iou_threshold: 0.2 }),
   call("NonMaxSuppressionV3", [boxes, float32(Array(12).fill(1)), int32(8), float32(0.1), float32(0)]),
   call("NonMaxSuppressionV5", [boxes, scores, int32(12), float32(0.1), float32(0.2), float32(0.1)]),
