@@ -1,0 +1,117 @@
+// Array files: .npy, .npz and safetensors. The code of each format is imported on first use.
+
+import { type TensorLike, toTensor } from "../../core/convert.ts";
+import { invalidArgument, locate } from "../../core/errors.ts";
+import { isPlainObject } from "../../core/nest.ts";
+import { checkOptions, describe } from "../../core/options.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import * as io from "../../io/index.ts";
+import { readFrom } from "./source.ts";
+
+export interface ArrayFileOptions {
+  /** Stops the work with CANCELLED, or with DEADLINE_EXCEEDED if it came from `AbortSignal.timeout`. */
+  signal?: AbortSignal;
+}
+
+export interface LoadNpzOptions extends ArrayFileOptions {
+  /** How much memory the arrays may take. By default 256 MiB more than 100 times the size of the file. */
+  maxBytes?: number;
+}
+
+export interface SaveNpzOptions extends ArrayFileOptions {
+  /** Deflates the arrays, as `numpy.savez_compressed` does. */
+  compress?: boolean;
+}
+
+export interface SaveSafetensorsOptions extends ArrayFileOptions {
+  /** Text to keep in the file's header. */
+  metadata?: Readonly<Record<string, string>>;
+}
+
+type NamedValues = Readonly<Record<string, TensorLike>>;
+
+/** Takes the values before it first waits, so that a later assignment or `dispose` does not change what is saved. */
+async function save(
+  path: io.PathLike,
+  values: NamedValues,
+  { signal }: ArrayFileOptions,
+  encode: (tensors: ReadonlyMap<string, Tensor>) => Promise<io.Content>,
+): Promise<void> {
+  const tensors = new Map<string, Tensor>();
+  try {
+    if (!isPlainObject(values)) throw invalidArgument(`expected an object of tensors, but got ${describe(values)}.`);
+    for (const [name, value] of Object.entries(values)) {
+      try {
+        tensors.set(name, toTensor(value).alias());
+      } catch (error) {
+        throw locate(error, `"${name}"`);
+      }
+    }
+    await io.replaceFile(path, await encode(tensors), { signal });
+  } catch (error) {
+    throw locate(error, io.displayPath(path));
+  } finally {
+    for (const tensor of tensors.values()) tensor.dispose();
+  }
+}
+
+/** Reads the array of a file that `numpy.save` wrote. */
+export async function loadNpy(path: string | URL, options: ArrayFileOptions = {}): Promise<Tensor> {
+  checkOptions("loadNpy", options, ["signal"]);
+  return readFrom(path, options, (await import("./npy.ts")).readNpy);
+}
+
+/** Writes a file that `numpy.load` reads. It replaces an existing file in one step. */
+export async function saveNpy(path: string | URL, value: TensorLike, options: ArrayFileOptions = {}): Promise<void> {
+  checkOptions("saveNpy", options, ["signal"]);
+  return save(path, { value }, options, async ([[, tensor]]) => (await import("./npy.ts")).encodeNpy(tensor));
+}
+
+/** Reads the arrays, by name, of a file that `numpy.savez` or `numpy.savez_compressed` wrote. */
+export async function loadNpz(path: string | URL, options: LoadNpzOptions = {}): Promise<Record<string, Tensor>> {
+  const { maxBytes } = checkOptions("loadNpz", options, ["maxBytes", "signal"]);
+  if (maxBytes !== undefined && !(typeof maxBytes === "number" && maxBytes >= 0)) {
+    throw invalidArgument(`loadNpz: maxBytes must be a number from 0 up, but is ${describe(maxBytes)}.`);
+  }
+  const { readNpz } = await import("./npz.ts");
+  return readFrom(path, options, (source) => readNpz(source, maxBytes));
+}
+
+/** Writes named arrays to a file that `numpy.load` reads. It replaces an existing file in one step. */
+export async function saveNpz(path: string | URL, tensors: NamedValues, options: SaveNpzOptions = {}): Promise<void> {
+  const { compress = false } = checkOptions("saveNpz", options, ["compress", "signal"]);
+  if (typeof compress !== "boolean") {
+    throw invalidArgument(`saveNpz: compress must be true or false, but is ${describe(compress)}.`);
+  }
+  return save(path, tensors, options, async (held) => (await import("./npz.ts")).encodeNpz(held, compress));
+}
+
+/** Reads the tensors of a safetensors file, by name. */
+export async function loadSafetensors(
+  path: string | URL,
+  options: ArrayFileOptions = {},
+): Promise<Record<string, Tensor>> {
+  checkOptions("loadSafetensors", options, ["signal"]);
+  return readFrom(path, options, (await import("./safetensors.ts")).readSafetensors);
+}
+
+/** Reads the metadata of a safetensors file, and none of its tensors. */
+export async function loadSafetensorsMetadata(
+  path: string | URL,
+  options: ArrayFileOptions = {},
+): Promise<Record<string, string>> {
+  checkOptions("loadSafetensorsMetadata", options, ["signal"]);
+  return (await readFrom(path, options, (await import("./safetensors.ts")).readHeader)).metadata;
+}
+
+/** Writes named tensors to a safetensors file. It replaces an existing file in one step. */
+export async function saveSafetensors(
+  path: string | URL,
+  tensors: NamedValues,
+  options: SaveSafetensorsOptions = {},
+): Promise<void> {
+  const { metadata } = checkOptions("saveSafetensors", options, ["metadata", "signal"]);
+  return save(path, tensors, options, async (held) =>
+    (await import("./safetensors.ts")).encodeSafetensors(held, metadata),
+  );
+}

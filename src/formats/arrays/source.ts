@@ -1,0 +1,66 @@
+// What the array formats share: bytes whose ranges are checked before anything is allocated, and the way between
+// those bytes and a tensor's storage.
+
+import { rootContext } from "../../core/dispatch.ts";
+import type { DType } from "../../core/dtype.ts";
+import { dataLoss, locate } from "../../core/errors.ts";
+import type { Shape } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { PIECE_BYTES } from "../../io/bytes.ts";
+import * as io from "../../io/index.ts";
+
+/** A file, or a part of one that is in memory. */
+export type Source = Pick<io.FileReader, "size" | "read" | "readInto">;
+
+export function sourceOf(bytes: Uint8Array): Source {
+  return {
+    size: bytes.length,
+    read: async (offset, length) => bytes.subarray(offset, offset + length),
+    readInto: async (target, offset) => target.set(bytes.subarray(offset, offset + target.length)),
+  };
+}
+
+export async function readFrom<T>(
+  path: io.PathLike,
+  { signal }: io.OperationOptions,
+  read: (source: Source) => Promise<T>,
+): Promise<T> {
+  const file = await io.openReader(path, { signal });
+  try {
+    return await read(file);
+  } catch (error) {
+    throw locate(error, file.path);
+  } finally {
+    await file.close();
+  }
+}
+
+export function requireUpTo({ size }: Source, end: number, what: string): void {
+  if (end > size) throw dataLoss(`the file is cut short or corrupt: it has ${size} bytes, but ${what} ends at ${end}.`);
+}
+
+export function readRange(source: Source, offset: number, length: number, what: string): Promise<Uint8Array> {
+  requireUpTo(source, offset + length, what);
+  return source.read(offset, length);
+}
+
+export const fieldsOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+
+/** Reads straight into a new tensor. The caller has checked that the source holds it. */
+export async function readTensor(source: Source, offset: number, dtype: DType, shape: Shape): Promise<Tensor> {
+  const tensor = rootContext().allocate(dtype, shape);
+  await source.readInto(tensor.storage.bytes(), offset);
+  if (dtype === "bool") {
+    // Kernels count on a bool being 0 or 1.
+    const bytes = tensor.storage.bytes();
+    for (let at = 0; at < bytes.length; at++) if (bytes[at] > 1) bytes[at] = 1;
+  }
+  return tensor;
+}
+
+/** Copies, because a view of the storage would not outlast an op that ran during the write. */
+export function* piecesOfTensor({ storage }: Tensor): Iterable<Uint8Array> {
+  for (let start = 0; start < storage.byteLength; start += PIECE_BYTES) {
+    yield storage.bytes(start, Math.min(PIECE_BYTES, storage.byteLength - start)).slice();
+  }
+}
