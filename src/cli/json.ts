@@ -1,0 +1,107 @@
+// Tensors as JSON, with nothing lost. What a JSON number cannot hold is a string: "NaN", "Infinity", "-Infinity", and
+// integers beyond 2^53. Bytes that are not UTF-8 are { "b64": ... }, as in TensorFlow Serving.
+
+import { isUtf8 } from "node:buffer";
+import { times } from "../core/arrays.ts";
+import { type DType, isComplex, isInteger, realPartOf } from "../core/dtype.ts";
+import { decodeText } from "../core/elements.ts";
+import { invalidArgument } from "../core/errors.ts";
+import { fromLiteral } from "../core/literal.ts";
+import { checkNestDepth, isPlainObject } from "../core/nest.ts";
+import { describe } from "../core/options.ts";
+import { elementCount, type Shape } from "../core/shape.ts";
+import type { Tensor } from "../core/tensor.ts";
+
+interface TensorJson {
+  readonly dtype: DType;
+  readonly shape: Shape;
+  readonly values: unknown;
+}
+
+/** An escape, a quotation mark, an integer that JSON.parse may round, or one of the words that Python writes. */
+const SPECIAL_TOKENS = /\\.|"|(?<![\w.+-])(?:-?[1-9]\d{15,}|NaN|-?Infinity)(?![\w.])/g;
+const BASE64 = /^[\w+/-]*={0,2}$/;
+
+function quoteSpecialNumbers(text: string): string {
+  let isInString = false;
+  return text.replace(SPECIAL_TOKENS, (token) => {
+    if (token === '"') isInString = !isInString;
+    return isInString || token === '"' || token.startsWith("\\") ? token : `"${token}"`;
+  });
+}
+
+export function parseJson(bytes: Uint8Array): unknown {
+  if (!isUtf8(bytes)) throw invalidArgument("JSON must be encoded as UTF-8.");
+  const text = quoteSpecialNumbers(new TextDecoder().decode(bytes));
+  try {
+    return JSON.parse(text);
+  } catch (cause) {
+    const lineAt = (position: string): number => text.slice(0, Number(position)).split("\n").length;
+    const reason = (cause as Error).message
+      .replace(/( in JSON)? at position (\d+).*/, (_match, _words, position) => ` in line ${lineAt(position)}`)
+      .replace(/ is not valid JSON$/, "")
+      .replace(/\s+/g, " ");
+    throw invalidArgument(`not valid JSON: ${reason}.`, { cause });
+  }
+}
+
+const isBytesJson = (value: unknown): value is { b64: string } => isPlainObject(value) && typeof value.b64 === "string";
+
+const isTensorJson = (value: unknown): value is TensorJson =>
+  isPlainObject(value) && typeof value.dtype === "string" && Array.isArray(value.shape) && "values" in value;
+
+/** Whether the JSON holds arrays by name, rather than one array. */
+export const holdsNamedArrays = (json: unknown): json is Record<string, unknown> =>
+  isPlainObject(json) && !isTensorJson(json) && !isBytesJson(json);
+
+function revive(json: unknown, dtype: DType, depth = 0): unknown {
+  checkNestDepth(depth);
+  if (Array.isArray(json)) return json.map((item) => revive(item, dtype, depth + 1));
+  if (dtype === "string") {
+    if (!isBytesJson(json)) return json;
+    if (!BASE64.test(json.b64)) throw invalidArgument(`${describe(json.b64)} is not base64.`);
+    return Buffer.from(json.b64, "base64");
+  }
+  if (typeof json !== "string" || !/^(-?\d+|NaN|-?Infinity)$/.test(json)) return json;
+  return isInteger(dtype) && /\d/.test(json) ? BigInt(json) : Number(json);
+}
+
+export function tensorFromJson(json: unknown, dtype: DType): Tensor {
+  if (isTensorJson(json)) return fromLiteral(revive(json.values, dtype), dtype, json.shape);
+  return fromLiteral(revive(json, dtype), dtype);
+}
+
+/** The shortest decimal that reads back as the same float32: 0.1 rather than 0.10000000149011612. */
+function shortenFloat32(value: number): number {
+  for (let digits = 6; digits <= 9; digits++) {
+    const short = Number(value.toPrecision(digits));
+    if (Math.fround(short) === value) return short;
+  }
+  return value;
+}
+
+function elementToJson(element: number | bigint | Uint8Array, dtype: DType): unknown {
+  if (typeof element === "bigint") return Number.isSafeInteger(Number(element)) ? Number(element) : String(element);
+  if (typeof element === "object") {
+    return isUtf8(element) ? decodeText(element) : { b64: Buffer.from(element).toString("base64") };
+  }
+  if (dtype === "bool") return element !== 0;
+  if (!Number.isFinite(element)) return String(element);
+  return realPartOf(dtype) === "float32" ? shortenFloat32(element) : element;
+}
+
+async function tensorToJson(tensor: Tensor): Promise<TensorJson> {
+  const { dtype, sizes: shape } = tensor;
+  const elements = await tensor.data();
+  const nesting = isComplex(dtype) ? [...shape, 2] : shape;
+  let position = 0;
+  const nest = (axis: number): unknown =>
+    axis === nesting.length ? elementToJson(elements[position++], dtype) : times(nesting[axis], () => nest(axis + 1));
+  return { dtype, shape, values: elementCount(shape) === 0 ? [] : nest(0) };
+}
+
+export async function tensorsToJson(tensors: Readonly<Record<string, Tensor>>): Promise<Record<string, TensorJson>> {
+  const entries = new Map<string, TensorJson>();
+  for (const [name, tensor] of Object.entries(tensors)) entries.set(name, await tensorToJson(tensor));
+  return Object.fromEntries(entries);
+}

@@ -1,0 +1,129 @@
+#!/usr/bin/env node
+// The `millrace` command: its arguments, its help, and how it ends. Each command's code is imported when it is chosen.
+
+import { createRequire } from "node:module";
+import { Command, CommanderError, InvalidArgumentError } from "commander";
+import { MillraceError } from "../core/errors.ts";
+import { printable, UsageError } from "./text.ts";
+
+const EXIT_FAILURE = 1;
+const EXIT_USAGE = 2;
+
+const MAIN_HELP = `
+Examples:
+  millrace show models/classifier
+  millrace run models/classifier --input image=cat.npy
+  millrace bench models/classifier --batch 16
+
+Environment:
+  MILLRACE_TARGET    avx512, avx2, neon, wasm or reference; by default the fastest here
+  MILLRACE_THREADS   how many threads share a kernel
+
+Exit status: 0 on success, 1 if a model or file is at fault, 2 if the command line is.`;
+
+const SHOW_HELP = `
+Examples:
+  millrace show models/classifier
+  millrace show frozen.pb --fetch softmax
+  millrace show models/classifier --json | jq .unsupportedOps`;
+
+const INPUT_HELP = `
+Forms of --input:
+  NAME=FILE          an array from a .npy, .npz, .safetensors or .json file
+  NAME=FILE[KEY]     the array KEY of a file that holds several
+  NAME=JSON          values typed in place, such as x=[[1,2]]
+  FILE               every array of the file, by its name; or the only input
+  -                  as FILE, for JSON on standard input
+`;
+
+const RUN_HELP = `${INPUT_HELP}
+Examples:
+  millrace run models/classifier --input image=cat.npy
+  millrace run models/encoder --input batch.npz --output results.npz
+  millrace run models/regression --signature predict --input 'x=[[1.5, 2]]' --json`;
+
+const BENCH_HELP = `${INPUT_HELP}
+Inputs that are not given are made up.
+
+Examples:
+  millrace bench models/classifier --batch 16
+  millrace bench models/detector --shape image=1,512,512,3 --trace trace.json
+  millrace bench models/classifier --plan | less`;
+
+const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+const collectList = (list: string, earlier: string[] = []): string[] => [
+  ...earlier,
+  ...list.split(",").flatMap((item) => item.trim() || []),
+];
+
+function parseCount(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("It must be a whole number from 1 up.");
+  return Number(text);
+}
+
+function complain(message: string): void {
+  process.stderr.write(`millrace: ${printable(message.trim().replaceAll("\n", " "))}\n`);
+}
+
+const program = new Command("millrace")
+  .description("Inspects, runs and times TensorFlow models.")
+  .version(createRequire(import.meta.url)("millrace/package.json").version)
+  .addHelpText("after", MAIN_HELP)
+  .configureOutput({ outputError: (message) => complain(message.replace(/^error: /, "")) })
+  .exitOverride();
+
+function modelCommand(name: string, description: string, help: string): Command {
+  return program
+    .command(name)
+    .description(description)
+    .argument("<model>", "path or URL of a SavedModel, a frozen graph or a TensorFlow.js model.json")
+    .addHelpText("after", help)
+    .option("--json", "print JSON")
+    .optionsGroup("Choosing what to load:")
+    .option("--tags <a,b>", "tags of a SavedModel's meta graph", collectList)
+    .option("--feed <a,b>", "tensors to be a frozen graph's inputs", collectList)
+    .option("--fetch <a,b>", "tensors to be a frozen graph's outputs", collectList)
+    .optionsGroup("Options:");
+}
+
+function callingCommand(name: string, description: string, help: string): Command {
+  return modelCommand(name, description, help)
+    .option("-s, --signature <name>", "signature to call (default: the only one, or serving_default)")
+    .option("-i, --input <name=file>", "an input; may be repeated", collect);
+}
+
+modelCommand("show", "list a model's signatures, variables and ops, and every unsupported op", SHOW_HELP).action(
+  async (path, options) => (await import("./show.ts")).show(path, options),
+);
+
+callingCommand("run", "call a signature, and print or save its outputs", RUN_HELP)
+  .option("-o, --output <file>", "save the outputs as .npz, .safetensors, .json or, for one, .npy")
+  .action(async (path, options) => (await import("./run.ts")).run(path, options));
+
+callingCommand("bench", "time a signature, and each of its kernels", BENCH_HELP)
+  .option("-b, --batch <size>", "first size of made-up inputs, where it is open (default: 1)", parseCount)
+  .option("--shape <name=sizes>", "whole shape of a made-up input; may be repeated", collect)
+  .option("-n, --runs <count>", "calls to time (default: as many as fit in 2 seconds)", parseCount)
+  .option("--trace <file>", "save a trace that ui.perfetto.dev opens")
+  .option("--plan", "print the plan: each kernel, with its nodes and loops")
+  .action(async (path, options) => (await import("./bench.ts")).bench(path, options));
+
+function fail(error: unknown): void {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : EXIT_USAGE;
+    return;
+  }
+  if (error instanceof MillraceError) complain(`${error.code}: ${error.message}`);
+  else complain(error instanceof UsageError ? error.message : `INTERNAL: ${error}`);
+  process.exitCode = error instanceof UsageError ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  // A reader such as `head` has seen all that it wants.
+  if (error.code === "EPIPE") process.exit();
+  complain(`cannot write to standard output: ${error.message}`);
+  process.exit(EXIT_FAILURE);
+});
+
+program.parseAsync().catch(fail);
