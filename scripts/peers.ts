@@ -1,12 +1,12 @@
-// The real programs that interop tests talk to. Each is installed from conda-forge on first use, in its own folder
-// under $MILLRACE_PEERS (by default ~/.cache/millrace/peers).
+// The real programs that interop tests talk to. Each is installed from conda-forge or npm on first use, in its own
+// folder under $MILLRACE_PEERS (by default ~/.cache/millrace/peers).
 //
 // A conda environment records its own path, so it cannot be built aside and moved. Each attempt therefore installs
 // in a fresh folder and then links the peer's name to it. An interrupted attempt leaves no link, and of two
 // simultaneous attempts the first to finish wins.
 
-import { spawnSync } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, rmSync, symlinkSync } from "node:fs";
+import { execFileSync, spawnSync } from "node:child_process";
+import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, relative, resolve } from "node:path";
 
@@ -57,4 +57,22 @@ export function tensorflowPython(): string {
 /** The path of rclone, which serves as an S3 server. */
 export function rclone(): string {
   return peerProgram("rclone", ["rclone"], "rclone");
+}
+
+/** A folder whose node_modules holds these npm `packages`. Their install scripts and peers are left out. */
+export function npmPackages(name: string, packages: string[]): string {
+  const folder = join(peersFolder, name);
+  if (existsSync(folder)) return folder;
+  console.error(`Installing ${packages.join(" ")} in ${folder}`);
+  mkdirSync(peersFolder, { recursive: true });
+  const attempt = mkdtempSync(`${folder}-`);
+  const options = ["--prefix", attempt, "--ignore-scripts", "--legacy-peer-deps", "--no-audit", "--no-fund"];
+  try {
+    execFileSync("npm", ["install", ...options, ...packages], { stdio: ["ignore", 2, 2] });
+    renameSync(attempt, folder);
+  } catch (error) {
+    rmSync(attempt, { recursive: true, force: true });
+    if (!existsSync(folder)) throw error;
+  }
+  return folder;
 }

@@ -17,7 +17,7 @@ export type { SliceEntry } from "./core/slicing.ts";
 export { Tensor } from "./core/tensor.ts";
 export { Variable } from "./core/variable.ts";
 export * from "./formats/arrays/api.ts";
-export { loadFrozenGraph, loadSavedModel } from "./formats/load.ts";
+export { loadFrozenGraph, loadGraphModel, loadSavedModel } from "./formats/load.ts";
 export type {
   LoadedModel,
   LoadFrozenGraphOptions,

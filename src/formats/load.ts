@@ -20,3 +20,12 @@ export async function loadFrozenGraph(path: string | URL, options: LoadFrozenGra
   checkOptions("loadFrozenGraph", options, ["inputs", "outputs", "signal", "onProgress"]);
   return (await import("./frozen-graph.ts")).readFrozenGraph(path, options);
 }
+
+/**
+ * Loads a TensorFlow.js graph model, from its `model.json` or the folder that holds it, as a model with the one
+ * signature `serving_default`. The options `inputs` and `outputs` replace those of the file's signature.
+ */
+export async function loadGraphModel(path: string | URL, options: LoadFrozenGraphOptions = {}): Promise<LoadedModel> {
+  checkOptions("loadGraphModel", options, ["inputs", "outputs", "signal", "onProgress"]);
+  return (await import("./tfjs/read.ts")).readGraphModel(path, options);
+}

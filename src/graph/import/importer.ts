@@ -25,6 +25,8 @@ export interface ImporterOptions {
   readonly findGradient?: GradientLookup;
   /** Stand-ins for ops that only this kind of file has. */
   readonly handlers?: NodeHandlers;
+  /** For a graph that shares its resources with another. */
+  readonly namespace?: Namespace;
 }
 
 export interface RunRequest {
@@ -43,7 +45,7 @@ export interface RunRequest {
 
 export class GraphImporter {
   readonly library: Library;
-  readonly namespace = new Namespace();
+  readonly namespace: Namespace;
   /** The resources that could not be prepared, and why. */
   readonly unprepared = new Map<Resource, MillraceError>();
   /** Tapes know a variable by its handle, so each resource has just one. */
@@ -53,6 +55,7 @@ export class GraphImporter {
     readonly graphDef: GraphDef,
     readonly options: ImporterOptions,
   ) {
+    this.namespace = options.namespace ?? new Namespace();
     this.library = new Library(graphDef, options.findGradient);
   }
 

@@ -1,0 +1,56 @@
+// The converter moves the value of each Const into the shards, under the node's name. It narrows the value to a dtype
+// that TensorFlow.js has, but leaves every attribute as it was. Widening the value again makes the graph consistent.
+
+import { call, currentContext } from "../../core/dispatch.ts";
+import { dataLoss } from "../../core/errors.ts";
+import { getOp } from "../../core/op.ts";
+import type { GraphDef, NodeDef } from "../../core/proto/graph_pb.ts";
+import { dtypeFromProto } from "../../core/proto/tensors.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { attrsFor } from "../../graph/import/attrs.ts";
+import type { NodeHandler } from "../../graph/import/values.ts";
+
+/** A function's constants were moved only if they bear its name. The others still hold their values. */
+function movedConstants({ node, library }: GraphDef): NodeDef[] {
+  const inFunctions = (library?.function ?? []).flatMap(({ nodeDef, signature }) =>
+    nodeDef.filter(({ name }) => name.startsWith(`${signature?.name}/`)),
+  );
+  return [...node, ...inFunctions].filter(({ op }) => op === "Const");
+}
+
+/** An emptied Const would otherwise be read as zeros. */
+function holdsValue({ attr }: NodeDef): boolean {
+  const proto = attr.value?.value;
+  if (proto?.case !== "tensor") return false;
+  const isEmpty = proto.value.tensorShape?.dim.some(({ size }) => size === 0n);
+  const hasItems = (field: unknown): boolean =>
+    (Array.isArray(field) || field instanceof Uint8Array) && field.length > 0;
+  return isEmpty || Object.values(proto.value).some(hasItems);
+}
+
+function widened(weight: Tensor, { attr }: NodeDef): Tensor {
+  const declared = attr.dtype?.value;
+  const stored = weight.dtype === "float16" ? "float32" : weight.dtype;
+  const dtype = declared?.case === "type" ? dtypeFromProto(declared.value) : stored;
+  return dtype === weight.dtype ? weight : call("Cast", [weight], { DstT: dtype });
+}
+
+/** The handler of Const for these graphs. */
+export function constantHandler(graphs: readonly GraphDef[], weights: ReadonlyMap<string, Tensor>): NodeHandler {
+  const values = new Map<NodeDef, Tensor>();
+  for (const def of graphs.flatMap(movedConstants)) {
+    const weight = weights.get(def.name);
+    if (weight) values.set(def, widened(weight, def));
+    else if (!holdsValue(def)) throw dataLoss(`weightsManifest has no weight for the constant "${def.name}".`);
+  }
+  return handlerOf(values);
+}
+
+/** Apart from its caller, so that it does not keep the weights alive as they were before widening. */
+function handlerOf(values: ReadonlyMap<NodeDef, Tensor>): NodeHandler {
+  const op = getOp("Const");
+  return ({ node, def }) => {
+    const value = values.get(node.def);
+    return currentContext().execute(op, [], value ? { value, dtype: value.dtype } : attrsFor(op, def), node.name);
+  };
+}

@@ -1,0 +1,112 @@
+// Loads a TensorFlow.js graph model: read its graph and weights, fill its tables, and wrap its one signature.
+
+import { dataLoss, invalidArgument, locate, notFound } from "../../core/errors.ts";
+import type { GraphDef } from "../../core/proto/graph_pb.ts";
+import { DataType } from "../../core/proto/tensor_pb.ts";
+import { shapeFromProto } from "../../core/proto/tensors.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { parseSource } from "../../graph/import/body.ts";
+import { GraphImporter } from "../../graph/import/importer.ts";
+import * as io from "../../io/index.ts";
+import { CONSTRUCTS } from "../constructs.ts";
+import { refuseForeignFormat } from "../foreign-formats.ts";
+import { signatureOfGraph } from "../frozen-graph.ts";
+import { makeModel } from "../graph-model.ts";
+import type { LoadedModel, LoadFrozenGraphOptions, TensorNames } from "../model.ts";
+import { isPlaceholder, type Port, type SignatureSource } from "../signature.ts";
+import { constantHandler } from "./constants.ts";
+import { FUSED_HANDLERS } from "./fused-ops.ts";
+import { type DeclaredPort, type ModelJson, parseModelJson } from "./model-json.ts";
+import { readWeights } from "./weights.ts";
+
+const FILE_NAME = "model.json";
+
+async function findFile(given: io.PathLike, options: io.OperationOptions): Promise<string> {
+  const [name, shown] = [io.basename(given), io.displayPath(given)];
+  if (/\.json$/i.test(name)) return io.toPath(given);
+  const holds = (child: string): Promise<boolean> => io.exists(io.joinPath(given, child), options);
+  if (await holds(FILE_NAME)) return io.joinPath(given, FILE_NAME);
+  if (name.startsWith("saved_model.pb") || (await holds("saved_model.pb"))) {
+    throw invalidArgument(`${shown}: this is a SavedModel. Use loadSavedModel.`);
+  }
+  if (await io.isDirectory(given, options)) throw notFound(`${shown}: the folder holds no ${FILE_NAME}.`);
+  return io.toPath(given);
+}
+
+/** The nodes that nothing uses, which between them need every node that has an effect. */
+function lastNodes({ node: nodes }: GraphDef): string[] {
+  const used = new Set(nodes.flatMap((node) => node.input.map((input) => parseSource(input.replace("^", "")).node)));
+  return nodes.filter((node) => !used.has(node.name) && !isPlaceholder(node)).map((node) => node.name);
+}
+
+/**
+ * A model from TensorFlow 1 finds its tables by name, so the initializer works in the model's namespace. One from
+ * TensorFlow 2 takes them as inputs, and these are returned by tensor name.
+ */
+function initialize(model: GraphImporter, { initializer, initializerOutputs, inputs }: ModelJson): Map<string, Tensor> {
+  const fetches = initializerOutputs.map((port) => port.tensor);
+  const importer = initializer && new GraphImporter(initializer, { ...model.options, namespace: model.namespace });
+  const handles = importer?.run({ fetches, targets: lastNodes(importer.graphDef) }) ?? [];
+  const byId = new Map(initializerOutputs.map(({ resourceId }, at) => [resourceId, handles[at]]));
+  const feeds = new Map<string, Tensor>();
+  for (const { key, tensor, resourceId } of inputs) {
+    if (resourceId === undefined) continue;
+    const handle = byId.get(resourceId);
+    if (!handle) throw dataLoss(`input "${key}" is resource ${resourceId}, which modelInitializer does not give.`);
+    feeds.set(tensor, handle);
+  }
+  return feeds;
+}
+
+function namesOf(ports: readonly DeclaredPort[]): TensorNames | undefined {
+  return ports.length === 0 ? undefined : Object.fromEntries(ports.map(({ key, tensor }) => [key, tensor]));
+}
+
+/** Adds what the file's signature says of a tensor. The converter's Prelu has no attribute that gives its dtype. */
+function described(port: Port, declared: readonly DeclaredPort[]): Port {
+  const { info } = declared.find(({ tensor }) => parseSource(tensor).key === parseSource(port.tensor).key) ?? {};
+  const dtype = port.dtype || info?.dtype || DataType.DT_FLOAT;
+  return { ...port, dtype, shape: info?.tensorShape ? shapeFromProto(info.tensorShape) : null };
+}
+
+/** Each side comes from the options, or else from the file's signature, or else from the graph's loose ends. */
+function signatureOf(
+  importer: GraphImporter,
+  json: ModelJson,
+  feeds: ReadonlyMap<string, Tensor>,
+  options: LoadFrozenGraphOptions,
+): SignatureSource {
+  const source = signatureOfGraph(importer, {
+    inputs: options.inputs ?? namesOf(json.inputs),
+    outputs: options.outputs ?? namesOf(json.outputs),
+  });
+  return {
+    ...source,
+    inputs: source.inputs.filter(({ tensor }) => !feeds.has(tensor)).map((port) => described(port, json.inputs)),
+    outputs: source.outputs.map((port) => described(port, json.outputs)),
+    feeds,
+  };
+}
+
+function inFile<T>(path: string, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw locate(error, io.displayPath(path));
+  }
+}
+
+export async function readGraphModel(given: io.PathLike, options: LoadFrozenGraphOptions): Promise<LoadedModel> {
+  const { signal } = options;
+  const path = await findFile(given, { signal });
+  const bytes = await io.readFile(path, { signal });
+  refuseForeignFormat(path, bytes);
+  const json = inFile(path, () => parseModelJson(bytes));
+  const weights = await readWeights(io.dirname(path), json.weightGroups, options);
+  return inFile(path, () => {
+    const graphs = json.initializer ? [json.graph, json.initializer] : [json.graph];
+    const handlers = { ...FUSED_HANDLERS, Const: constantHandler(graphs, weights) };
+    const importer = new GraphImporter(json.graph, { constructs: CONSTRUCTS, handlers });
+    return makeModel(importer, [signatureOf(importer, json, initialize(importer, json), options)]);
+  });
+}
