@@ -10,7 +10,7 @@ import type { Value } from "../../compiler/ir/value.ts";
 import { call } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtype.ts";
 import type { Operand } from "../../core/op.ts";
-import { elementCount, isKnown, type Shape, shapesAgree, sizesAgree } from "../../core/shape.ts";
+import type { Shape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { LoweringContext } from "../../runtime/implementation.ts";
@@ -35,11 +35,7 @@ interface Boxes<T> {
   readonly box_ind: T;
 }
 
-/** If there are no boxes, the two inputs may have any empty shape. */
 function boxCount({ boxes, box_ind }: Boxes<Operand>): number {
-  const mayBeEmpty = (x: Operand): boolean => isKnown(x.rank) && sizesAgree(elementCount(x.shape), 0);
-  const isUsual = (): boolean => shapesAgree(boxes.shape, [ANY, 4]) && box_ind.rank === 1;
-  if (mayBeEmpty(boxes) && mayBeEmpty(box_ind) && !isUsual()) return 0;
   return requireShape("box_ind", box_ind, [requireShape("boxes", boxes, [ANY, 4])[0]])[0];
 }
 
