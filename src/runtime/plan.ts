@@ -48,27 +48,36 @@ export function edgesNeededOnHost(nodes: readonly GraphNode[]): Set<Edge> {
   return needed;
 }
 
+const isLowered = (node: GraphNode): boolean => implementationOf(node.op).isLowered(node.attrs);
+
 function sortIntoStages(graph: Graph): GraphNode[][] {
   const stages: GraphNode[][] = [];
   const stageOf = new Map<GraphNode | undefined, number>();
   /** Nodes that follow from constants and shapes alone. */
   const foldable = new Set<GraphNode | undefined>();
+  /** Nodes that follow from those and from stable parameters. */
+  const steady = new Set<GraphNode>();
+  const isSteady = (edge: Edge): boolean =>
+    edge.node ? foldable.has(edge.node) || steady.has(edge.node) : graph.parameters[edge.index].stable;
   let lastStatefulStage = 0;
   for (const node of graph.nodes) {
     if (constantOf(node)) {
       foldable.add(node);
       continue;
     }
-    const isLowered = implementationOf(node.op).isLowered(node.attrs);
     const isStateful = node.op.stateUse(node.attrs) !== undefined;
+    const hostInputs = isLowered(node) ? hostInputsOf(node) : [];
+    // Values that change from call to call, such as a loop's counter, would have a whole segment compiled for each.
+    const joinsSegment = isLowered(node) && hostInputs.every(isSteady);
     let stage = isStateful ? lastStatefulStage : 0;
     for (const edge of node.inputs) stage = Math.max(stage, stageOf.get(edge.node) ?? 0);
-    for (const edge of isLowered ? hostInputsOf(node) : []) {
+    for (const edge of joinsSegment ? hostInputs : []) {
       if (edge.node && !foldable.has(edge.node)) stage = Math.max(stage, (stageOf.get(edge.node) ?? 0) + 1);
     }
-    if (stage % 2 !== (isLowered ? 0 : 1)) stage++;
+    if (stage % 2 !== (joinsSegment ? 0 : 1)) stage++;
     if (isStateful) lastStatefulStage = stage;
-    else if (isLowered && dataInputsOf(node).every((edge) => foldable.has(edge.node))) foldable.add(node);
+    else if (joinsSegment && dataInputsOf(node).every((edge) => foldable.has(edge.node))) foldable.add(node);
+    else if (joinsSegment && dataInputsOf(node).every(isSteady)) steady.add(node);
     stageOf.set(node, stage);
     while (stages.length <= stage) stages.push([]);
     stages[stage].push(node);
@@ -123,8 +132,10 @@ function makePlan(graph: Graph): Plan {
     steps.push({ work, inputs, outputs, lastUses });
   };
   for (const [stage, nodes] of [...sortIntoStages(graph).entries()].reverse()) {
-    if (stage % 2 === 1) nodes.toReversed().forEach(addEarlierStep);
-    else if (nodes.length > 0) addEarlierStep(segmentOf(nodes, usedLater, stable));
+    const groups = stage % 2 === 0 ? [nodes] : nodes.toReversed().map((node) => [node]);
+    for (const group of groups.filter(({ length }) => length > 0)) {
+      addEarlierStep(isLowered(group[0]) ? segmentOf(group, usedLater, stable) : group[0]);
+    }
   }
   return { steps: steps.reverse(), constants, results: graph.results.map(registerOf) };
 }
