@@ -6,11 +6,13 @@ export { configureS3, type S3Options } from "./io/s3.ts";
 import "./runtime/context.ts";
 import "./ops/all.ts";
 
+export { getGradient, type RegisterGradientOptions, registerGradient } from "./autodiff/registry.ts";
 export { type GradientOptions, type GradientSource, GradientTape, type GradientTapeOptions } from "./autodiff/tape.ts";
 export type { IntegersLike, TensorLike } from "./core/convert.ts";
 export type { DType } from "./core/dtype.ts";
 export type { TensorData } from "./core/elements.ts";
 export { fromBytes, type TensorOptions, tensor } from "./core/literal.ts";
+export type { GradientFunction } from "./core/op.ts";
 export { scope } from "./core/scope.ts";
 export type { PartialShape, Shape } from "./core/shape.ts";
 export type { SliceEntry } from "./core/slicing.ts";
@@ -26,7 +28,19 @@ export type {
   ModelSignature,
 } from "./formats/model.ts";
 export { type ModelToSave, type SaveSavedModelOptions, saveSavedModel } from "./formats/save.ts";
+export { cond, switchCase, type WhileLoopOptions, whileLoop } from "./functional/control/flow.ts";
+export { mapFn, type ScanOptions, scan } from "./functional/control/scan.ts";
+export { TensorArray, type TensorArrayOptions } from "./functional/control/tensor-array.ts";
+export { customGradient, type WithGradient } from "./functional/custom-gradient.ts";
+export { debugNans } from "./functional/debug-nans.ts";
+export { grad, hessian, jacobian, jvp, valueAndGrad } from "./functional/derivatives.ts";
 export { type FunctionOptions, type TracedFunction, traceFunction as function } from "./functional/function.ts";
+export {
+  type CheckGradientsOptions,
+  checkGradients,
+  type NumericalGradientOptions,
+  numericalGradient,
+} from "./functional/gradient-check.ts";
 export type { TensorSpec } from "./functional/input-signature.ts";
 export { type VariableOptions, variable } from "./functional/variable.ts";
 export * from "./ops/api/activations.ts";

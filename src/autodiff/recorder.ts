@@ -13,9 +13,16 @@ export function isTrainableHandle(tensor: Tensor): boolean {
   return (tensor.storage.objects?.[0] as Handle | undefined)?.trainable === true;
 }
 
+const FEWEST_CALLS_TO_PRUNE = 16;
+
+function release({ inputs, outputs }: RecordedCall): void {
+  for (const tensor of [...inputs, ...outputs]) tensor.dispose();
+}
+
 export class Recorder {
   calls: RecordedCall[] = [];
   isPaused = false;
+  private pruneAt = FEWEST_CALLS_TO_PRUNE;
   private readonly watched = new Set<number>();
 
   constructor(private readonly watchesVariables: boolean) {}
@@ -38,12 +45,26 @@ export class Recorder {
     const hold = (tensor: Tensor): Tensor => tensor.hold();
     this.calls.push({ ...call, inputs: call.inputs.map(hold), outputs: call.outputs.map(hold) });
     for (const output of call.outputs) this.watch(output);
+    if (this.calls.length >= this.pruneAt) this.prune();
+  }
+
+  /** Drops the calls whose outputs only their own record still holds: nobody can use those, or ask about them. */
+  private prune(): void {
+    const live: RecordedCall[] = [];
+    for (const call of this.calls.toReversed()) {
+      if (call.outputs.some((output) => output.isSymbolic || output.storage.count > 1)) {
+        live.push(call);
+        continue;
+      }
+      for (const { id } of call.outputs) this.watched.delete(id);
+      release(call);
+    }
+    this.calls = live.reverse();
+    this.pruneAt = Math.max(FEWEST_CALLS_TO_PRUNE, 2 * live.length);
   }
 
   clear(): void {
-    for (const { inputs, outputs } of this.calls) {
-      for (const tensor of [...inputs, ...outputs]) tensor.dispose();
-    }
+    this.calls.forEach(release);
     this.calls = [];
     this.watched.clear();
   }
@@ -61,32 +82,33 @@ export class RecordingLayer implements Context {
 
   execute(op: Op, inputs: readonly Tensor[], attrs: Attrs, name?: string): Tensor[] {
     if (!this.recorder.wants(inputs)) return this.beneath.execute(op, inputs, attrs, name);
-    if (op.keepForGradient) return this.executeKeeping(op, op.keepForGradient, inputs, attrs, name);
-    const outputs = this.beneath.execute(op, inputs, attrs, name);
-    this.recorder.add({ op, inputs, outputs, attrs });
-    return outputs;
+    const { call, results } = executeKeeping(this.beneath, op, inputs, attrs, name);
+    this.recorder.add(call);
+    return results;
   }
+}
 
-  private executeKeeping(
-    op: Op,
-    keep: NonNullable<Op["keepForGradient"]>,
-    inputs: readonly Tensor[],
-    given: Attrs,
-    name?: string,
-  ): Tensor[] {
-    let attrs: Attrs;
-    try {
-      attrs = resolveAttrs(
-        op,
-        inputs.map((input) => input.dtype),
-        given,
-      );
-    } catch (error) {
-      throw locate(error, op.name);
-    }
-    const keeping = withContext(this.beneath, op.name, () => keep(inputs, attrs));
-    const outputs = this.beneath.execute(op, keeping.inputs, keeping.attrs, name);
-    this.recorder.add({ op, ...keeping, outputs });
-    return outputs.slice(0, dtypesOf(op.outputs, attrs).length);
+/** Runs an op in the form that its gradient needs. `results` are the outputs that the caller asked for. */
+export function executeKeeping(
+  context: Context,
+  op: Op,
+  inputs: readonly Tensor[],
+  given: Attrs,
+  name?: string,
+): { call: RecordedCall; results: Tensor[] } {
+  const keep = op.keepForGradient;
+  if (!keep) {
+    const outputs = context.execute(op, inputs, given, name);
+    return { call: { op, inputs, outputs, attrs: given }, results: outputs };
   }
+  let attrs: Attrs;
+  try {
+    const dtypes = inputs.map((input) => input.dtype);
+    attrs = resolveAttrs(op, dtypes, given);
+  } catch (error) {
+    throw locate(error, op.name);
+  }
+  const keeping = withContext(context, op.name, () => keep(inputs, attrs));
+  const outputs = context.execute(op, keeping.inputs, keeping.attrs, name);
+  return { call: { op, ...keeping, outputs }, results: outputs.slice(0, dtypesOf(op.outputs, attrs).length) };
 }

@@ -32,7 +32,7 @@ export function checkGradient(gradient: unknown, of: Tensor, what: string): Tens
 }
 
 /** Checks what a user's function gave for the inputs. */
-export function checkGradients(gradients: unknown, inputs: readonly Tensor[]): (Tensor | null)[] {
+export function checkInputGradients(gradients: unknown, inputs: readonly Tensor[]): (Tensor | null)[] {
   if (!Array.isArray(gradients) || gradients.length !== inputs.length) {
     throw invalidArgument(
       `expected a gradient or null for each of ${inputs.length} inputs, but got ${describe(gradients)}.`,
@@ -74,7 +74,7 @@ export function registerGradient(
     else registered.set(op, value);
     version++;
   };
-  set(gradient && ((dys, call, needed) => checkGradients(gradient(dys, call, needed), call.inputs)));
+  set(gradient && ((dys, call, needed) => checkInputGradients(gradient(dys, call, needed), call.inputs)));
   return () => set(earlier);
 }
 

@@ -35,6 +35,7 @@ export class GradientTape {
   private readonly recorder: Recorder;
   private readonly persistent: boolean;
   private isSpent = false;
+  private isRecording = false;
 
   constructor(options: GradientTapeOptions = {}) {
     checkOptions("GradientTape", options, ["persistent", "watchAccessedVariables"]);
@@ -50,7 +51,14 @@ export class GradientTape {
   /** Runs a synchronous callback and records the ops that depend on what is watched. */
   record<T>(run: () => T): T {
     this.requireUnspent("record");
-    return withContext(new RecordingLayer(this.recorder, currentContext()), "record", run);
+    if (typeof run !== "function") throw invalidArgument(`record: expected a function, but got ${describe(run)}.`);
+    if (this.isRecording) throw failedPrecondition("record: this tape is already recording. Nest a second tape.");
+    this.isRecording = true;
+    try {
+      return withContext(new RecordingLayer(this.recorder, currentContext()), "record", run);
+    } finally {
+      this.isRecording = false;
+    }
   }
 
   /** The gradient of the sum of the targets for each source, or null for one that they do not depend on. */
@@ -79,8 +87,13 @@ export class GradientTape {
 
     // A persistent tape may record its own backward pass, for a higher derivative.
     this.recorder.isPaused = !this.persistent;
-    const found = backprop(this.recorder.calls.slice(), from, to, seeds);
-    const gradients = found.map((gradient) => gradient && track(gradient.hold()));
+    let gradients: (Tensor | null)[];
+    try {
+      const found = backprop(this.recorder.calls.slice(), from, to, seeds);
+      gradients = found.map((gradient) => gradient && track(gradient.hold()));
+    } finally {
+      this.recorder.isPaused = false;
+    }
     if (!this.persistent) this.dispose();
     return Array.isArray(sources) ? gradients : gradients[0];
   }

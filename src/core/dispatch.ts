@@ -22,6 +22,7 @@ export interface ImmediateContext extends Context {
 export const NO_ATTRS: Attrs = Object.freeze({});
 
 let root: ImmediateContext | undefined;
+let outermost: Context | undefined;
 let current: Context | undefined;
 
 export function setRootContext(context: ImmediateContext): void {
@@ -33,8 +34,13 @@ export function rootContext(): ImmediateContext {
   return root;
 }
 
+/** Puts a layer over the root context for all calls that no callback has sent elsewhere, or takes it away. */
+export function setOutermostContext(layer: Context | undefined): void {
+  outermost = layer;
+}
+
 export function currentContext(): Context {
-  return current ?? rootContext();
+  return current ?? outermost ?? rootContext();
 }
 
 export function isPromise(value: unknown): value is PromiseLike<unknown> {

@@ -21,6 +21,7 @@ import { attr } from "../runtime/attr.ts";
 import { defineOp, listOf } from "../runtime/define-op.ts";
 import { edgesNeededOnHost } from "../runtime/plan.ts";
 import { differentiateGraph, keepingGraph } from "./graph-gradient.ts";
+import { runAtomically } from "./rollback.ts";
 
 const MOST_BACKWARD_GRAPHS = 32;
 
@@ -112,7 +113,7 @@ defineOp(["PartitionedCall", "StatefulPartitionedCall"], {
         `${f.name} maps (${own.Tin}) to (${own.Tout}), but was called to map (${Tin}) to (${Tout}).`,
       );
     }
-    return context.runGraph(f, args);
+    return runAtomically(f, args, context);
   },
   keepForGradient: (inputs, attrs) => ({ inputs, attrs: attrsOfCall(keepingGraph(attrs.f as Graph)) }),
   grad: (dys, { args }, { attrs, outputs, needed }) => {

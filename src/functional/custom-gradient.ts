@@ -1,8 +1,11 @@
 // A custom gradient is an IdentityN over a function's results and then its arguments, as TensorFlow saves it. The node
 // carries the gradient in an attribute, so it survives tracing, inlining and differentiation of the graph around it.
+//
+// The attribute `_gradient` holds a GradientFunction. It may run after the trace has ended, on a copy of the graph, so
+// it must use no tensor of the trace: those that it needs go last among the node's inputs, and it finds them there.
 
 import { isTrainableHandle } from "../autodiff/recorder.ts";
-import { checkGradients, OWN_GRADIENT } from "../autodiff/registry.ts";
+import { checkInputGradients, OWN_GRADIENT } from "../autodiff/registry.ts";
 import { zeroGradientFor } from "../autodiff/zeros.ts";
 import { type TensorLike, toTensor } from "../core/convert.ts";
 import { currentContext, dispatch, withContext } from "../core/dispatch.ts";
@@ -20,27 +23,6 @@ import { traceCallback } from "./control/subgraphs.ts";
 const MOST_NESTED_TRACES = 4;
 
 type Gradients = (Tensor | null)[];
-
-/**
- * Passes `values` on through an IdentityN whose gradient is `gradient`; a loader attaches saved ones with this.
- *
- * `gradient` gets the gradient of each output, zeros for the unused ones, and gives one or null for each value. It may
- * run after the trace has ended, on a copy of the graph, so it must use no tensor of the trace: list those in `kept`,
- * and it is handed what stands for them then.
- */
-export function withGradient(
-  values: readonly Tensor[],
-  kept: readonly Tensor[],
-  gradient: (dys: readonly Tensor[], kept: readonly Tensor[]) => Gradients,
-  seeded = values.length,
-): Tensor[] {
-  const count = values.length;
-  const own: GradientFunction = (dys, { inputs }) => {
-    const filled = inputs.slice(0, seeded).map((input, at) => dys[at] ?? zeroGradientFor(input));
-    return gradient(filled, inputs.slice(count));
-  };
-  return dispatch("IdentityN", [...values, ...kept], { [OWN_GRADIENT]: own }).slice(0, count);
-}
 
 interface Closure {
   readonly kept: readonly Tensor[];
@@ -117,15 +99,19 @@ function callWithGradient<Value>(f: (...args: Tensor[]) => WithGradient<Value>, 
       throw invalidArgument(`the custom gradient must be a function, but is ${describe(gradient)}.`);
     }
     try {
-      return checkGradients([gradient(withLeaves(value, dys) as Value, variables)].flat(), sources);
+      return checkInputGradients([gradient(withLeaves(value, dys) as Value, variables)].flat(), sources);
     } catch (error) {
       throw locate(error, `custom gradient of ${args.length} arguments and ${variables.length} variables`);
     }
   };
   const { kept, run } =
     currentContext().kind === "tracing" ? traceClosure(results, backward) : { kept: [], run: backward };
-  const all: Closure["run"] = (dys, now) => [...results.map(() => null), ...run(dys, now)];
-  return withLeaves(value, withGradient([...results, ...sources], kept, all, results.length)) as Value;
+  const [count, keptFrom] = [results.length, results.length + sources.length];
+  const own: GradientFunction = (dys, { inputs }) => {
+    const filled = inputs.slice(0, count).map((result, at) => dys[at] ?? zeroGradientFor(result));
+    return [...filled.map(() => null), ...run(filled, inputs.slice(keptFrom))];
+  };
+  return withLeaves(value, dispatch("IdentityN", [...results, ...sources, ...kept], { [OWN_GRADIENT]: own })) as Value;
 }
 
 /**

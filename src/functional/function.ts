@@ -1,17 +1,21 @@
 // `tf.function`: traces a JavaScript function into a graph once for each kind of arguments, and then calls the graph.
 
-import { isTensorSource } from "../core/convert.ts";
-import { requireSynchronous } from "../core/dispatch.ts";
-import { invalidArgument, locate } from "../core/errors.ts";
+import { currentContext, requireSynchronous } from "../core/dispatch.ts";
+import { holdsObjects } from "../core/dtype.ts";
+import { failedPrecondition, invalidArgument, locate } from "../core/errors.ts";
 import { Key, KeyedCache } from "../core/keyed-cache.ts";
-import { checkNestDepth, isPlainObject, leavesOf, mapLeaves } from "../core/nest.ts";
+import { checkNestDepth, isPlainObject, mapLeaves } from "../core/nest.ts";
 import { checkOptions, describe } from "../core/options.ts";
 import { Tensor } from "../core/tensor.ts";
 import { GraphTracer, type Trace } from "../graph/tracer.ts";
+import { typeKey } from "../ops/lists/contents.ts";
 import { runGraphAsync } from "../runtime/async-call.ts";
 import { defaultDevice } from "../runtime/context.ts";
 import { callGraph } from "./call.ts";
+import { TensorArray } from "./control/tensor-array.ts";
+import { withNanChecks } from "./debug-nans.ts";
 import { checkSpecs, ExpectedTensor, matchArguments, type NestedSpecs } from "./input-signature.ts";
+import { Structure } from "./structure.ts";
 import { forbiddingNewVariables } from "./variable.ts";
 
 const MOST_TRACES = 256;
@@ -30,11 +34,6 @@ export interface TracedFunction<Args extends unknown[], Result> {
   callAsync(...args: Args): Promise<Result>;
 }
 
-/** Marks the place of a tensor in what a function returns. */
-class ResultSlot {
-  constructor(readonly position: number) {}
-}
-
 export interface ConcreteFunction extends Trace {
   /** The returned nest, with the given tensors in it. */
   packResults(results: readonly Tensor[]): unknown;
@@ -48,6 +47,11 @@ function describeArguments(nest: unknown, key: Key, tensors: Tensor[], depth: nu
     key.add(Tensor);
     key.add(nest.dtype);
     key.addNumbers(nest.dims ?? [-1]);
+    if (holdsObjects(nest.dtype)) key.add(typeKey(nest.type.contents));
+  } else if (nest instanceof TensorArray) {
+    key.add(TensorArray);
+    key.add(nest.dynamicSize);
+    describeArguments(nest.list, key, tensors, depth);
   } else if (Array.isArray(nest)) {
     key.add(Array);
     key.addNumber(nest.length);
@@ -113,18 +117,18 @@ export class FunctionTraces {
     const tracer = new GraphTracer(this.name);
     const symbolicArgs = mapLeaves(args, (leaf) => {
       if (leaf instanceof ExpectedTensor) return tracer.parameter(leaf.type, leaf.name);
+      if (leaf instanceof TensorArray) return leaf.over(tracer.parameter(leaf.list.type));
       return leaf instanceof Tensor ? tracer.parameter(leaf.type) : leaf;
     });
-    let layout: unknown;
+    let structure: Structure;
     const trace = tracer.trace(() => {
-      const returned = requireSynchronous(this.body(...(symbolicArgs as never[])), this.name);
-      let position = 0;
-      layout = mapLeaves(returned, (leaf) => (isTensorSource(leaf) ? new ResultSlot(position++) : leaf));
-      return leavesOf(returned).flatMap((leaf) => (isTensorSource(leaf) ? [leaf.read()] : []));
+      const [returned, tensors] = Structure.flatten(
+        requireSynchronous(this.body(...(symbolicArgs as never[])), this.name),
+      );
+      structure = returned;
+      return tensors;
     });
-    const packResults = (results: readonly Tensor[]): unknown =>
-      mapLeaves(layout, (leaf) => (leaf instanceof ResultSlot ? results[leaf.position] : leaf));
-    return { ...trace, packResults };
+    return { ...trace, packResults: (results) => structure.pack(results) };
   }
 }
 
@@ -162,9 +166,14 @@ export function traceFunction<Args extends unknown[], Result>(
     }
   };
   traced.callAsync = async (...args: Args): Promise<Result> => {
+    if (currentContext().kind === "tracing") {
+      throw failedPrecondition(`${name}: callAsync cannot be traced. Call the function itself.`);
+    }
     const { concrete, inputs } = traces.prepare(args);
     try {
-      return concrete.packResults(await runGraphAsync(defaultDevice(), concrete.graph, inputs)) as Result;
+      return concrete.packResults(
+        await runGraphAsync(defaultDevice(), withNanChecks(concrete.graph), inputs),
+      ) as Result;
     } catch (error) {
       throw locate(error, name);
     }

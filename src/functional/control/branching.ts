@@ -12,9 +12,10 @@ import { GraphTracer } from "../../graph/tracer.ts";
 import { unwrapOptional } from "../../ops/lists/optional.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, listOf } from "../../runtime/define-op.ts";
-import { differentiateGraph, keepingGraph, keptPositions } from "../graph-gradient.ts";
+import { keepingGraph, keptPositions } from "../graph-gradient.ts";
 import { type BranchingOp, branchingAttrs, buildBranching, joinedResults } from "./build.ts";
 import { branchAt, checkSignature, isTrue } from "./selectors.ts";
+import { differentiateSubgraph } from "./subgraphs.ts";
 
 /** A branch that returns what its gradient needs. */
 interface KeepingBranch {
@@ -72,16 +73,12 @@ function differentiateBranch(branch: Graph, { inputs, outputs, dys, needed }: Br
     optional && types.length > 0 ? unwrapOptional(optional, types) : [];
   const [values, valueGradients] = [unwrap(outputs[slot]), unwrap(dys[slot])];
 
-  // Other branches may give other shapes, so the gradients are told those of this one.
-  const seeds = dys.slice(0, count).flatMap((dy, at) => {
-    const { shape } = keeping.results[at].type;
-    return dy ? [{ at, gradient: dy.rank === null ? call("EnsureShape", [dy], { shape }) : dy }] : [];
-  });
+  const seeds = dys.slice(0, count).flatMap((gradient, at) => (gradient ? [{ at, gradient }] : []));
   valueGradients.forEach((gradient, item) => {
     if (gradient.dtype !== "resource") seeds.push({ at: positions[item], gradient });
   });
   const kept = new Map(positions.map((at, item) => [at, values[item]]));
-  return differentiateGraph(keeping, { inputs, kept }, seeds, needed);
+  return differentiateSubgraph(keeping, { inputs, kept }, seeds, needed);
 }
 
 function gradientOf(

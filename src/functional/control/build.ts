@@ -2,12 +2,13 @@
 
 import { call, currentContext } from "../../core/dispatch.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { type Graph, type GraphNode, stateUseOf } from "../../core/graph.ts";
+import { type Graph, stateUseOf } from "../../core/graph.ts";
 import { type Attrs, getOp, type TensorType } from "../../core/op.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Trace } from "../../graph/tracer.ts";
 import { joinTypes, typeKey } from "../../ops/lists/contents.ts";
 import { lastingTypeOf } from "../../runtime/resource.ts";
+import { mayChangeResource } from "../rollback.ts";
 import { type Callback, type OpenGraph, openGraph, originOf, shareCaptures, traceCallback } from "./subgraphs.ts";
 
 export type Branch = () => readonly Tensor[];
@@ -63,9 +64,6 @@ function traceBody(name: string, initial: readonly Tensor[], body: Callback): [T
     types = relaxed;
   }
 }
-
-const mayChangeResource = ({ op, attrs, inputs }: GraphNode): boolean =>
-  op.stateUse(attrs) === "writes" && inputs.some((input) => input.type.dtype === "resource");
 
 /**
  * A loop that changes no resource reads its variables once, before it starts. Their values are then invariants, so

@@ -16,9 +16,9 @@ import type { Tensor } from "../../core/tensor.ts";
 import { replay } from "../../graph/replay.ts";
 import { GraphTracer } from "../../graph/tracer.ts";
 import { anyShape, getItem, handleType } from "../../ops/lists/calls.ts";
-import { differentiateGraph, keepingGraph, keptPositions, type Seed } from "../graph-gradient.ts";
+import { keepingGraph, keptPositions, type Seed } from "../graph-gradient.ts";
 import { buildWhile, loopAttrs } from "./build.ts";
-import { invariantsOf, parametersOf, rewire } from "./subgraphs.ts";
+import { differentiateSubgraph, invariantsOf, parametersOf, rewire } from "./subgraphs.ts";
 
 /** Its variables are the loop's own, then the count of iterations, then the histories. */
 interface KeepingLoop {
@@ -134,7 +134,7 @@ export function differentiateLoop(
       if (isResult) seeds.push({ at, gradient });
       else direct.set(at, gradient);
     });
-    const found = differentiateGraph(step, { inputs: variables, kept }, seeds, isCarried);
+    const found = differentiateSubgraph(step, { inputs: variables, kept }, seeds, isCarried);
     const earlier = carried.map((at, item) => {
       const terms = [found[at], isInvariant[at] ? gradients[item] : direct.get(at)].filter((term) => !!term);
       return terms.length > 1 ? call("AddN", terms) : (terms[0] ?? zeroGradientFor(variables[at]));

@@ -1,12 +1,15 @@
 // The graphs of one If, Case or While all take the same inputs. Each is traced alone, capturing what it uses, and is
 // then given all that any of them captured.
 
+import { currentContext, NO_ATTRS } from "../../core/dispatch.ts";
 import type { Edge, GraphNode, Parameter } from "../../core/graph.ts";
 import { Graph } from "../../core/graph.ts";
-import type { TensorType } from "../../core/op.ts";
+import { getOp, type Op, type TensorType } from "../../core/op.ts";
+import { showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { GraphTracer, type Trace } from "../../graph/tracer.ts";
+import { GraphTracer, type Trace, TracedOperand } from "../../graph/tracer.ts";
 import { lastingTypeOf } from "../../runtime/resource.ts";
+import { differentiateGraph } from "../graph-gradient.ts";
 
 export type Callback = (variables: readonly Tensor[]) => readonly Tensor[];
 
@@ -14,6 +17,18 @@ export function traceCallback(name: string, types: readonly TensorType[], callba
   const tracer = new GraphTracer(name);
   const parameters = types.map((type) => tracer.parameter(type));
   return tracer.trace(() => callback(parameters));
+}
+
+/**
+ * `x` with the shape that a subgraph was traced for. A gradient may be traced for the shapes of one call, which need not
+ * suit a branch or a body that this call did not run.
+ */
+function asDeclared(x: Tensor, { dtype, shape }: TensorType): Tensor {
+  if (!shape || x.dtype !== dtype || showShape(x.dims) === showShape(shape)) return x;
+  const identity = getOp("Identity");
+  const infer: Op["infer"] = (inputs, attrs) =>
+    inputs[0] instanceof TracedOperand ? [{ dtype, shape }] : identity.infer(inputs, attrs);
+  return currentContext().execute({ ...identity, infer, foldSizes: () => undefined }, [x], NO_ATTRS)[0];
 }
 
 /** The edge that `edge` is an unchanged copy of. */
@@ -84,3 +99,14 @@ export function shareCaptures(
   });
   return { graphs, captures };
 }
+
+/** `differentiateGraph` for a branch or a body, with every tensor in the shape that the subgraph knows it by. */
+export const differentiateSubgraph: typeof differentiateGraph = (graph, { inputs, kept }, seeds, needed) => {
+  const asResult = (x: Tensor, at: number): Tensor => asDeclared(x, graph.results[at].type);
+  const forward = {
+    inputs: inputs.map((input, at) => asDeclared(input, graph.parameters[at].type)),
+    kept: new Map([...kept].map(([at, value]) => [at, asResult(value, at)])),
+  };
+  const declared = seeds.map(({ at, gradient }) => ({ at, gradient: asResult(gradient, at) }));
+  return differentiateGraph(graph, forward, declared, needed);
+};

@@ -17,6 +17,8 @@ import {
   declaredShape,
   ELEMENT_ATTRS,
   elementType,
+  erases,
+  erasing,
   handleType,
   leadingSize,
   resizedLike,
@@ -150,11 +152,17 @@ defineOp("TensorListScatterIntoExistingList", {
   outputs: { output_handle: "variant" },
   attrs: ELEMENT_ATTRS,
   shape: ({ input_handle, tensor }) => handleType(contentsWith(input_handle.contents, rowType(tensor))),
-  task: ({ input_handle, tensor, indices }) =>
-    finished(scatter(TensorList.in(input_handle, tensor.dtype), tensor, indices)),
+  task: ({ input_handle, tensor, indices }, attrs) => {
+    const list = TensorList.in(input_handle, tensor.dtype);
+    return finished(
+      erases(attrs) ? list.without(vectorIn("indices", indices)).toTensor() : scatter(list, tensor, indices),
+    );
+  },
   grad: (dy, { input_handle, tensor, indices }) => ({
-    input_handle: () =>
-      resizedLike(call("TensorListScatterIntoExistingList", [dy, zerosLike(tensor), indices]), input_handle),
+    input_handle: () => {
+      const others = call("TensorListScatterIntoExistingList", [dy, zerosLike(tensor), indices], erasing(tensor));
+      return resizedLike(others, input_handle);
+    },
     tensor: () => gatherLike(dy, indices, tensor),
   }),
 });

@@ -4,7 +4,7 @@ import { toIntegers } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
 import { type DType, INDICES } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import type { Operand, TensorType } from "../../core/op.ts";
+import type { Attrs, Operand, TensorType } from "../../core/op.ts";
 import { isFullyKnown, isKnown, type Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
@@ -41,6 +41,14 @@ export function elementType(list: Operand, dtype: DType, declared: Shape | null)
   if (contents && contents.dtype !== dtype) throw invalidArgument(`the list holds ${contents.dtype}, not ${dtype}.`);
   return { dtype, shape: narrowShape(contents?.shape ?? null, declared), contents: contents?.contents };
 }
+
+/**
+ * Attributes for the write of zeros by which a gradient passes over an element that was replaced. That element may have
+ * had another shape than the zeros, so here the write unsets it, and whoever reads it says which shape it has.
+ */
+export const erasing = (zeros: Tensor): Attrs => ({ _erases: zeros.dtype !== "variant" });
+
+export const erases = (attrs: Attrs): boolean => attrs._erases === true;
 
 export const anyShape = (): Tensor => toIntegers(-1);
 

@@ -12,6 +12,8 @@ import {
   declaredShape,
   ELEMENT_ATTRS,
   elementType,
+  erases,
+  erasing,
   getItem,
   handleType,
   knownCount,
@@ -134,13 +136,15 @@ defineOp("TensorListSetItem", {
     const contents = contentsOf(input_handle);
     return handleType(contentsWith(contents, typeOfOperand(item), mayGrow ? undefined : contents?.length));
   },
-  task: ({ input_handle, index, item }, { resize_if_index_out_of_bounds: mayGrow }) => {
+  task: ({ input_handle, index, item }, attrs) => {
     const [list, at] = [TensorList.in(input_handle), scalarIn("index", index)];
-    return finished((mayGrow ? list.reaching([at]) : list).with(at, heldByVariant(item)).toTensor());
+    if (erases(attrs)) return finished(list.without([at]).toTensor());
+    const long = attrs.resize_if_index_out_of_bounds ? list.reaching([at]) : list;
+    return finished(long.with(at, heldByVariant(item)).toTensor());
   },
   grad: (dy, { input_handle, index, item }, { attrs }) => ({
     input_handle: () => {
-      const others = call("TensorListSetItem", [dy, index, zerosLike(item)]);
+      const others = call("TensorListSetItem", [dy, index, zerosLike(item)], erasing(item));
       return attrs.resize_if_index_out_of_bounds ? resizedLike(others, input_handle) : others;
     },
     item: () => getItem(dy, index, item.dtype, shapeOf(item)),

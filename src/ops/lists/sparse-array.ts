@@ -48,7 +48,7 @@ export class SparseArray<T extends object> {
     return node?.[branchOf(index, 0)] as T | undefined;
   }
 
-  with(index: number, item: T): SparseArray<T> {
+  with(index: number, item: T | undefined): SparseArray<T> {
     if (!this.spans(index)) return this.deepened().with(index, item);
     return new SparseArray(withItem(this.root, this.shift, index, item), this.shift);
   }

@@ -67,6 +67,14 @@ export class TensorList extends Variant {
     return items.reduce<TensorList>((list, item, at) => list.with(indices?.[at] ?? at, item), this);
   }
 
+  /** With nothing at the indices, not even a shape. */
+  without(indices: readonly number[]): TensorList {
+    const [items, models] = [this.items, this.models].map((array) =>
+      indices.reduce((rest, index) => rest.with(index, undefined), array),
+    );
+    return new TensorList(this.declared, this.length, this.contents, items, models);
+  }
+
   pushed(item: Tensor): TensorList {
     const { capacity } = this.declared;
     if (capacity !== -1 && this.length >= capacity) throw invalidArgument(`the list is full, at ${capacity} elements.`);

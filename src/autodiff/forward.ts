@@ -1,0 +1,80 @@
+// Forward mode as a layer: each call goes on to the context beneath, and then the tangents of its outputs are computed.
+//
+// A gradient rule is linear in the outputs' gradients, and is the transpose of the map from tangents to tangents. So
+// differentiating it at any point, with the inputs' tangents as seeds, gives that map. No op needs a second rule.
+
+import { type Context, withContext } from "../core/dispatch.ts";
+import { locate } from "../core/errors.ts";
+import type { Attrs, Op } from "../core/op.ts";
+import type { Tensor } from "../core/tensor.ts";
+import { backprop, inputGradients, type RecordedCall } from "./backprop.ts";
+import { executeKeeping, Recorder, RecordingLayer } from "./recorder.ts";
+import { gradientOf } from "./registry.ts";
+import { takesGradient, zeroGradientFor } from "./zeros.ts";
+
+/** These are linear in their first input, so they map its tangent themselves. That needs no second derivative. */
+const LINEAR_OPS = new Set([
+  ...["Neg", "Reshape", "Transpose", "Slice", "StridedSlice", "Sum", "Mean"],
+  ...["ResizeBilinear", "ResizeBicubic", "ResizeNearestNeighbor"],
+]);
+
+type Tangents = (Tensor | null)[];
+
+function outputTangents(call: RecordedCall, tangents: Tangents, context: Context): Tangents {
+  const { op, attrs, inputs, outputs } = call;
+  if (LINEAR_OPS.has(op.name) && tangents[0] && gradientOf(op, attrs) === op.gradient) {
+    return context.execute(op, inputs.with(0, tangents[0]), attrs);
+  }
+  const recorder = new Recorder(false);
+  const probes = outputs.map((output) => (takesGradient(output) ? zeroGradientFor(output) : null));
+  const sources = probes.filter((probe) => probe !== null);
+  for (const source of sources) recorder.watch(source);
+  const needed = tangents.map((tangent) => tangent !== null);
+  const gradients = withContext(new RecordingLayer(recorder, context), op.name, () =>
+    inputGradients(call, probes, needed),
+  );
+  const targets = gradients.flatMap((gradient, at) => (gradient && needed[at] ? [gradient] : []));
+  const seeds = tangents.filter((tangent, at) => tangent && gradients[at]);
+  const found = backprop(recorder.calls, targets, sources, seeds).values();
+  return probes.map((probe) => probe && (found.next().value ?? null));
+}
+
+export class ForwardAccumulator implements Context {
+  readonly kind: Context["kind"];
+  /** By tensor id. */
+  private readonly tangents = new Map<number, Tensor>();
+
+  constructor(private readonly beneath: Context) {
+    this.kind = beneath.kind;
+  }
+
+  watch(primal: Tensor, tangent: Tensor): void {
+    this.tangents.set(primal.id, tangent.hold());
+  }
+
+  /** Null for a tensor that does not depend on a watched one. */
+  tangentOf(tensor: Tensor): Tensor | null {
+    return this.tangents.get(tensor.id) ?? null;
+  }
+
+  execute(op: Op, inputs: readonly Tensor[], attrs: Attrs, name?: string): Tensor[] {
+    const isRelevant = inputs.some((input) => this.tangents.has(input.id)) && gradientOf(op, attrs) !== null;
+    if (!isRelevant) return this.beneath.execute(op, inputs, attrs, name);
+    const { call, results } = executeKeeping(this.beneath, op, inputs, attrs, name);
+    if (call.outputs.some(takesGradient)) this.accumulate(call);
+    return results;
+  }
+
+  /** The tangents are computed beneath this layer, where outer accumulators and tapes see them but it does not. */
+  private accumulate(call: RecordedCall): void {
+    const given = call.inputs.map((input) => this.tangentOf(input));
+    try {
+      const found = withContext(this.beneath, "jvp", () => outputTangents(call, given, this.beneath));
+      found.forEach((tangent, at) => {
+        if (tangent) this.watch(call.outputs[at], tangent);
+      });
+    } catch (error) {
+      throw locate(error, `Tangent of ${call.op.name}`);
+    }
+  }
+}

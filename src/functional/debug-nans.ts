@@ -1,0 +1,74 @@
+// Finds the first op to produce a NaN, by putting a check after every op: in a layer over the immediate context, and in
+// a copy of each graph that passes through that layer. Traces stay as they are, so switching it off costs nothing.
+
+import { getOrCreate } from "../core/arrays.ts";
+import { type Context, rootContext, setOutermostContext, withContext } from "../core/dispatch.ts";
+import { INEXACT, isComplex, realPartOf } from "../core/dtype.ts";
+import { invalidArgument } from "../core/errors.ts";
+import { Graph } from "../core/graph.ts";
+import { type Attrs, getOp, type Op } from "../core/op.ts";
+import { describe } from "../core/options.ts";
+import { scope } from "../core/scope.ts";
+import { showShape } from "../core/shape.ts";
+import type { Tensor } from "../core/tensor.ts";
+import { replay } from "../graph/replay.ts";
+import { GraphTracer } from "../graph/tracer.ts";
+
+const checkedGraphs = new WeakMap<Graph, Graph>();
+let isEnabled = false;
+
+/** The graph, with the checks in it if they are switched on. */
+export function withNanChecks(graph: Graph): Graph {
+  if (!isEnabled) return graph;
+  return getOrCreate(checkedGraphs, graph, () => {
+    const tracer = new GraphTracer(graph.name);
+    const inputs = graph.parameters.map(({ type, name, stable }) => tracer.parameter(type, name, stable));
+    return tracer.trace(() => withContext(new NanFinder(tracer), graph.name, () => replay(graph, inputs))).graph;
+  });
+}
+
+function withCheckedGraphs(op: Op, attrs: Attrs): Attrs {
+  const check = (value: unknown): unknown => (value instanceof Graph ? withNanChecks(value) : value);
+  const checked = Object.entries(attrs)
+    .filter(([name]) => op.attrs[name]?.kind === "func")
+    .map(([name, value]) => [name, Array.isArray(value) ? value.map(check) : check(value)]);
+  return checked.length > 0 ? { ...attrs, ...Object.fromEntries(checked) } : attrs;
+}
+
+class NanFinder implements Context {
+  readonly kind: Context["kind"];
+
+  constructor(private readonly beneath: Context) {
+    this.kind = beneath.kind;
+  }
+
+  execute(op: Op, inputs: readonly Tensor[], attrs: Attrs, name?: string): Tensor[] {
+    const outputs = this.beneath.execute(op, inputs, withCheckedGraphs(op, attrs), name);
+    const subject = name ? `${op.name} (node "${name}")` : op.name;
+    for (const [at, output] of outputs.entries()) {
+      if (!INEXACT.includes(output.dtype)) continue;
+      const message = `output ${at} of ${subject}, ${output.dtype} ${showShape(output.dims)}`;
+      scope(() => this.check(output, message));
+    }
+    return outputs;
+  }
+
+  private check(x: Tensor, message: string): void {
+    const run = (op: string, input: Tensor, attrs: Attrs = {}): Tensor =>
+      this.beneath.execute(getOp(op), [input], attrs)[0];
+    const parts = isComplex(x.dtype) ? ["Real", "Imag"].map((op) => run(op, x, { Tout: realPartOf(x.dtype) })) : [x];
+    // Infinities are in ordinary use, as in masks. Tanh makes them finite and leaves a NaN as it is.
+    for (const part of parts) run("CheckNumerics", run("Tanh", part), { message });
+  }
+}
+
+/**
+ * While this is on, the first op whose result holds a NaN throws INVALID_ARGUMENT with its name, whether it is immediate,
+ * in a traced function or a loaded model, or part of a gradient. Everything runs slower meanwhile.
+ */
+export function debugNans(enabled: boolean): void {
+  if (typeof enabled !== "boolean")
+    throw invalidArgument(`debugNans: expected true or false, not ${describe(enabled)}.`);
+  isEnabled = enabled;
+  setOutermostContext(enabled ? new NanFinder(rootContext()) : undefined);
+}
