@@ -36,5 +36,13 @@ export { Optimizer, type OptimizerOptions, type UpdateRule } from "./optimizer.t
 export { Adam, type AdamOptions, AdamW, SGD, type SGDOptions } from "./optimizers.ts";
 export type { Data, Examples, Scores } from "./pass.ts";
 export { AveragePooling, GlobalAveragePooling, MaxPooling, type PoolingOptions } from "./pooling.ts";
+export {
+  GRU,
+  type GRUOptions,
+  LSTM,
+  type LSTMOptions,
+  type RecurrentInputs,
+  type RecurrentOptions,
+} from "./recurrent.ts";
 export type { Schedule } from "./schedules.ts";
 export * as schedules from "./schedules.ts";
