@@ -1,7 +1,7 @@
 // Bundles the package. Every entry of "exports" and "imports" in package.json names its source under the
 // "millrace-source" condition and its built file under the others, so that file is the only list of entry points.
 
-import { readFileSync, rmSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
 type Conditions = string | { [condition: string]: Conditions };
@@ -16,10 +16,13 @@ function entryPoints(conditions: Conditions): { in: string; out: string }[] {
 }
 
 const manifest = JSON.parse(readFileSync("package.json", "utf8"));
+/** Its hundred files would take Node longer to import than all of ours. */
+const BUNDLED = "@bufbuild/protobuf";
+const packages = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies });
 const commands = manifest.bin ? [{ in: "src/cli/main.ts", out: "cli" }] : [];
 
 rmSync("dist", { recursive: true, force: true });
-await build({
+const { metafile } = await build({
   entryPoints: [...entryPoints(manifest.exports), ...entryPoints(manifest.imports), ...commands],
   outdir: "dist",
   bundle: true,
@@ -27,7 +30,17 @@ await build({
   format: "esm",
   target: "node20",
   platform: "neutral",
-  packages: "external",
-  external: ["#*", "node:*"],
+  external: ["#*", "node:*", ...packages.filter((name) => name !== BUNDLED)],
   logLevel: "warning",
+  metafile: true,
 });
+
+// The package has no licence file, but each of its files opens with its terms, which bundling drops.
+const notices = Object.keys(metafile.inputs)
+  .filter((path) => path.includes(BUNDLED))
+  .flatMap((path) => readFileSync(path, "utf8").match(/^\/\/ Copyright.*\n(\/\/.*\n)*/)?.[0] ?? []);
+const terms = [...new Set(notices)].map((notice) => notice.replace(/^\/\/ ?/gm, ""));
+writeFileSync(
+  "dist/THIRD-PARTY-NOTICES.txt",
+  [`This folder includes code from ${BUNDLED}, under these terms.\n`, ...terms].join("\n---\n\n"),
+);
