@@ -24,6 +24,7 @@ export const BINARY_FORMS: Record<keyof typeof BINARY, string> = {
   movsxd: "movsxd r.r64,m.r32/4",
   movzxByte: "movzx r.r64,m.r8/1",
   xchg: "xchg m.mem/8,r.r64",
+  crc32: "crc32 r.r64,m.r64/8",
   lockXadd: "lock xadd m.mem/8,r.r64",
   lockSubFrom: "lock sub m.mem/8,r.r64",
 };

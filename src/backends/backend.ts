@@ -4,7 +4,7 @@ import type { Primitive } from "../compiler/ir/primitive.ts";
 import type { Kernel } from "../compiler/schedule/kernel.ts";
 import type { Target } from "../compiler/vector/target.ts";
 import type { Storage } from "../core/storage.ts";
-import type { Memory } from "./machine.ts";
+import type { Crc32cStep, Memory } from "./machine.ts";
 
 /** Where a result lies: in the storage that each run puts in a slot. */
 export interface Place {
@@ -29,6 +29,8 @@ export interface Backend {
   readonly memory: Memory;
   /** Given by a back end that wants contractions tiled for its vector registers. */
   readonly target?: Target;
+  /** Given by a back end that does this faster than JavaScript. */
+  readonly addToCrc32c?: Crc32cStep;
   compile(kernels: readonly Kernel[], placeOf: Placement, slotCount: number): Routine;
 }
 

@@ -49,11 +49,16 @@ export interface LaunchList {
   runAsync(slots: readonly Storage[]): Promise<void>;
 }
 
+/** Adds bytes to the state of a CRC-32C. Their count is a multiple of 8. */
+export type Crc32cStep = (state: number, bytes: Uint8Array) => number;
+
 export interface Machine {
   readonly target: Target;
   /** How many threads share a launch, the caller included. */
   readonly threads: number;
   readonly memory: Memory;
+  /** Given if the processor has an instruction for it. */
+  readonly addToCrc32c?: Crc32cStep;
   /** Assembles kernels. They come in groups so that they can share pages or a module. */
   load(kernels: readonly KernelCode[]): LoadedKernel[];
   link(launches: readonly Launch[], slots: readonly SlotUse[]): LaunchList;

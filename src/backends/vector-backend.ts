@@ -10,7 +10,7 @@ import { simplifyLoops } from "../compiler/kernels/simplify-loops.ts";
 import { type Kernel, passCount, sourcesOf } from "../compiler/schedule/kernel.ts";
 import type { Target } from "../compiler/vector/target.ts";
 import { type Backend, inSequence, type Placement, type Routine } from "./backend.ts";
-import type { Launch, LoadedKernel, Machine, Memory } from "./machine.ts";
+import type { Crc32cStep, Launch, LoadedKernel, Machine, Memory } from "./machine.ts";
 import { evaluatedRoutine } from "./reference/backend.ts";
 
 /** The code for all kernels with one text. It lives while a routine uses it. */
@@ -54,6 +54,7 @@ export class VectorBackend implements Backend {
   readonly threads: number;
   readonly memory: Memory;
   readonly target: Target;
+  readonly addToCrc32c: Crc32cStep | undefined;
   private readonly codeByText = new Map<string, SharedCode>();
 
   constructor(private readonly machine: Machine) {
@@ -61,6 +62,7 @@ export class VectorBackend implements Backend {
     this.threads = machine.threads;
     this.memory = machine.memory;
     this.target = machine.target;
+    this.addToCrc32c = machine.addToCrc32c;
   }
 
   compile(kernels: readonly Kernel[], placeOf: Placement, slotCount: number): Routine {

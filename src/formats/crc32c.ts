@@ -1,5 +1,7 @@
 // CRC-32C (Castagnoli), which guards every block and tensor of a checkpoint. All of a model's weights pass through it
-// on each load, so it takes sixteen bytes a step, as four aligned words.
+// on each load, so it takes sixteen bytes a step: by the back end, or else as four aligned words.
+
+import { defaultDevice } from "../runtime/context.ts";
 
 /** With its bits reversed. */
 const POLYNOMIAL = 0x82f63b78;
@@ -44,17 +46,24 @@ function addWords(start: number, words: Int32Array): number {
   return state;
 }
 
-/** @param previous The checksum of the bytes that come before these. */
-export function crc32c(bytes: Uint8Array, previous = 0): number {
-  const head = -bytes.byteOffset & 3;
-  const steps = Math.floor((bytes.length - head) / STEP_BYTES);
-  if (steps <= 0) return ~addBytes(~previous, bytes) >>> 0;
-  const words = new Int32Array(bytes.buffer, bytes.byteOffset + head, steps * 4);
-  let state = addBytes(~previous, bytes.subarray(0, head));
+/** The bytes are whole steps, and are aligned to a word. */
+function addSteps(start: number, bytes: Uint8Array): number {
+  const words = new Int32Array(bytes.buffer, bytes.byteOffset, bytes.length / 4);
+  let state = start;
   for (let at = 0; at < words.length; at += WORDS_PER_CALL) {
     state = addWords(state, words.subarray(at, at + WORDS_PER_CALL));
   }
-  return ~addBytes(state, bytes.subarray(head + words.byteLength)) >>> 0;
+  return state;
+}
+
+/** @param previous The checksum of the bytes that come before these. */
+export function crc32c(bytes: Uint8Array, previous = 0): number {
+  const start = -bytes.byteOffset & 3;
+  const end = start + Math.floor((bytes.length - start) / STEP_BYTES) * STEP_BYTES;
+  if (end <= start) return ~addBytes(~previous, bytes) >>> 0;
+  const { addToCrc32c = addSteps } = defaultDevice().backend;
+  const state = addToCrc32c(addBytes(~previous, bytes.subarray(0, start)), bytes.subarray(start, end));
+  return ~addBytes(state, bytes.subarray(end)) >>> 0;
 }
 
 /** Files store checksums in this form, because the checksum of bytes that hold their own checksum is weak. */

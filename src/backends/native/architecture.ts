@@ -51,4 +51,9 @@ export interface Architecture {
   detectTargets(system: System): Target[];
   assembleKernels(kernels: readonly KernelCode[], target: Target): KernelGroup;
   assemblePool(system: System, rangeBytes: number): PoolCode;
+  /**
+   * A routine that takes the address of three 64-bit words: the start and the end of one or more such words, and the
+   * state of a CRC-32C. It adds the words to the state.
+   */
+  assembleCrc32c(): Uint8Array;
 }

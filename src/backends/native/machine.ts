@@ -3,17 +3,20 @@
 import type { KernelCode } from "../../compiler/vector/code.ts";
 import type { Target } from "../../compiler/vector/target.ts";
 import { Heap } from "../heap.ts";
-import type { Launch, LaunchList, Machine, Memory, SlotUse } from "../machine.ts";
-import type { Architecture, KernelGroup, System } from "./architecture.ts";
+import type { Crc32cStep, Launch, LaunchList, Machine, Memory, SlotUse } from "../machine.ts";
+import type { Architecture, KernelGroup, Routine, System } from "./architecture.ts";
 import { type NativeKernel, NativeLaunchList } from "./launch-list.ts";
 import { Pool } from "./pool.ts";
+
+const CRC_REQUEST = new BigUint64Array(new ArrayBuffer(24));
 
 export class NativeMachine implements Machine {
   readonly memory: Memory;
   private readonly pool: Pool;
+  private crc32cRoutine: Routine | undefined;
 
   constructor(
-    system: System,
+    private readonly system: System,
     private readonly architecture: Architecture,
     readonly target: Target,
     readonly threads: number,
@@ -21,6 +24,16 @@ export class NativeMachine implements Machine {
     this.memory = new Heap(system.addressOf);
     this.pool = new Pool(system, architecture, threads);
   }
+
+  readonly addToCrc32c: Crc32cStep = (state, bytes) => {
+    if (bytes.length === 0) return state;
+    const { system } = this;
+    this.crc32cRoutine ??= system.routine(this.pool.code.add(this.architecture.assembleCrc32c()));
+    const start = system.addressOf(bytes.buffer as ArrayBuffer) + bytes.byteOffset;
+    CRC_REQUEST.set([start, start + bytes.length, state >>> 0].map(BigInt));
+    this.crc32cRoutine(system.addressOf(CRC_REQUEST.buffer));
+    return Number(CRC_REQUEST[2]) | 0;
+  };
 
   load(kernels: readonly KernelCode[]): NativeKernel[] {
     if (kernels.length === 0) return [];

@@ -139,7 +139,7 @@ export class Assembler {
 
   binary(opcode: ScalarOpcode, register: number, operand: Operand, immediate = 0): void {
     this.reserve(LONGEST_INSTRUCTION);
-    if (opcode.locked) this.buffer[this.length++] = 0xf0;
+    if (opcode.prefix !== 0) this.buffer[this.length++] = opcode.prefix;
     const rex = (opcode.bits === 64 ? 8 : 0) | ((register >> 3) << 2) | extensionBits(operand);
     // Without a REX prefix, byte registers 4 to 7 would mean AH to BH.
     const isNewByteRegister = opcode.bits === 8 && typeof operand === "number" && operand >= 4;

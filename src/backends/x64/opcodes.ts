@@ -8,11 +8,14 @@ export interface ScalarOpcode {
   readonly extension: number;
   /** A "signed" immediate takes four bytes, or one with an opcode that is higher by 2. */
   readonly immediate: "none" | "byte" | "word32" | "signed";
-  readonly locked: boolean;
+  /** A byte that comes before all others, or zero. */
+  readonly prefix: number;
 }
 
+const LOCK = 0xf0;
+
 function scalar(bytes: readonly number[], options?: Partial<ScalarOpcode>): ScalarOpcode {
-  return { bytes, bits: 64, extension: 0, immediate: "none", locked: false, ...options };
+  return { bytes, bits: 64, extension: 0, immediate: "none", prefix: 0, ...options };
 }
 
 /** Instructions with a register operand and a register or memory operand. Only stores write the second. */
@@ -32,15 +35,16 @@ export const BINARY = {
   movsxd: scalar([0x63]),
   movzxByte: scalar([0x0f, 0xb6]),
   xchg: scalar([0x87]),
-  lockXadd: scalar([0x0f, 0xc1], { locked: true }),
-  lockSubFrom: scalar([0x29], { locked: true }),
+  crc32: scalar([0x0f, 0x38, 0xf1], { prefix: 0xf2 }),
+  lockXadd: scalar([0x0f, 0xc1], { prefix: LOCK }),
+  lockSubFrom: scalar([0x29], { prefix: LOCK }),
 };
 
 /** Instructions with a register or memory operand, and perhaps an immediate. */
 export const UNARY = {
   set: scalar([0xc7], { immediate: "word32" }),
   add: scalar([0x81], { immediate: "signed" }),
-  lockAdd: scalar([0x81], { immediate: "signed", locked: true }),
+  lockAdd: scalar([0x81], { immediate: "signed", prefix: LOCK }),
   sub: scalar([0x81], { extension: 5, immediate: "signed" }),
   cmp: scalar([0x81], { extension: 7, immediate: "signed" }),
   shl: scalar([0xc1], { extension: 4, immediate: "byte" }),
