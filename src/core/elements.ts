@@ -88,9 +88,15 @@ const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 export const encodeText = (text: string): Uint8Array => encoder.encode(text);
 export const decodeText = (bytes: Uint8Array): string => decoder.decode(bytes);
 
+/** Few enough to pass as arguments. */
+const BYTES_PER_CALL = 4096;
+
 /** Each byte as one character: a lossless form of a byte string that can be compared and be a Map's key. */
 export function byteKey(bytes: Uint8Array): string {
   let key = "";
-  for (const byte of bytes) key += String.fromCharCode(byte);
+  for (let at = 0; at < bytes.length; at += BYTES_PER_CALL) {
+    const piece = bytes.length <= BYTES_PER_CALL ? bytes : bytes.subarray(at, at + BYTES_PER_CALL);
+    key += Reflect.apply(String.fromCharCode, undefined, piece);
+  }
   return key;
 }

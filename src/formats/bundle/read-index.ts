@@ -18,6 +18,7 @@ import { fitsWhole, type Slice, sliceFromProto, sliceKey } from "./slices.ts";
 
 /** The newest layout of bundles that Millrace knows, and the one that it writes. */
 export const BUNDLE_VERSION = 1;
+const NOT_ASCII = /[\x80-\xff]/;
 
 export interface BundleEntry {
   readonly key: string;
@@ -80,7 +81,9 @@ function parseIndex(table: ReadonlyMap<string, Uint8Array>): BundleIndex {
   for (const [rawKey, bytes] of table) {
     // The keys of slices start with a zero byte.
     if (rawKey === "" || rawKey.startsWith("\0")) continue;
-    const key = decodeText(Uint8Array.from(rawKey, (character) => character.charCodeAt(0)));
+    const key = NOT_ASCII.test(rawKey)
+      ? decodeText(Uint8Array.from(rawKey, (character) => character.charCodeAt(0)))
+      : rawKey;
     entries.set(key, withParts(parseEntry(key, bytes, numShards), table, numShards));
   }
   return { shardCount: numShards, entries };

@@ -33,8 +33,7 @@ export function variableObjects(metaGraph: MetaGraphDef, keys: TrackableObjectGr
 export function boundNodes({ graphDef, objectGraphDef }: MetaGraphDef): Map<number, string> {
   const concreteFunctions = new Map(Object.entries(objectGraphDef?.concreteFunctions ?? {}));
   const nodes = new Map<number, string>();
-  for (const { op, attr, input } of graphDef?.node ?? []) {
-    if (!op.endsWith("PartitionedCall")) continue;
+  for (const { attr, input } of graphDef?.node.filter(({ op }) => op.endsWith("PartitionedCall")) ?? []) {
     const ids = concreteFunctions.get(functionsIn(attr.f)[0]?.name)?.boundInputs ?? [];
     const args = input.filter((text) => !text.startsWith("^"));
     if (ids.length > args.length) continue;

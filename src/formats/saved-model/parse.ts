@@ -1,9 +1,12 @@
 // Parses saved_model.pb, leaving for later what a load may never look at. Most of the file is the attributes of nodes
 // that never run, such as those that save and copy variables. The result is an ordinary message to all who read it.
 
-import { create, type DescMessage, type MessageShape, mergeFromBinary } from "@bufbuild/protobuf";
+import { type DescMessage, fromBinary, type MessageShape } from "@bufbuild/protobuf";
 import { BinaryReader, WireType } from "@bufbuild/protobuf/wire";
+import { getOrCreate } from "../../core/arrays.ts";
+import { byteKey } from "../../core/elements.ts";
 import {
+  type AttrValue,
   type FunctionDef,
   FunctionDefLibrarySchema,
   FunctionDefSchema,
@@ -11,23 +14,69 @@ import {
   GraphDefSchema,
   type NodeDef,
   NodeDefSchema,
+  OpDefSchema,
 } from "../../core/proto/graph_pb.ts";
-import { MetaGraphDefSchema, type SavedModel, SavedModelSchema } from "../../core/proto/saved_model_pb.ts";
+import {
+  type MetaGraphDef,
+  MetaGraphDefSchema,
+  type SavedModel,
+  SavedModelSchema,
+} from "../../core/proto/saved_model_pb.ts";
 import { concatenate } from "../../io/bytes.ts";
 import { parseBinary, whileParsing } from "../read-message.ts";
 
 const NODE_FIELDS = NodeDefSchema.field;
+/** Longer attributes, such as large constants, seldom come twice. */
+const MOST_SHARED_ATTR_BYTES = 256;
+
+function once<T>(compute: () => T): () => T {
+  let value: T | undefined;
+  return () => {
+    value ??= compute();
+    return value;
+  };
+}
+
+/** A field that should appear once but appears more often stands for all of its parts in a row. */
+const merged = (parts: readonly Uint8Array[]): Uint8Array => (parts.length === 1 ? parts[0] : concatenate(parts));
+
+/** Parses a message, except for the named fields, which are messages. Their bytes are given instead. */
+function parseExcept<Schema extends DescMessage>(
+  schema: Schema,
+  bytes: Uint8Array,
+  ...names: (keyof Schema["field"] & string)[]
+): [MessageShape<Schema>, ...Uint8Array[][]] {
+  const numbers = names.map((name) => schema.field[name].number);
+  const setAside = names.map((): Uint8Array[] => []);
+  const others: Uint8Array[] = [];
+  let othersStart = 0;
+  const reader = new BinaryReader(bytes);
+  while (reader.pos < reader.len) {
+    const start = reader.pos;
+    const [number, wireType] = reader.tag();
+    if (numbers.includes(number) && wireType === WireType.LengthDelimited) {
+      setAside[numbers.indexOf(number)].push(reader.bytes());
+      if (start > othersStart) others.push(bytes.subarray(othersStart, start));
+      othersStart = reader.pos;
+    } else {
+      reader.skip(wireType, number);
+    }
+  }
+  if (othersStart < bytes.length) others.push(bytes.subarray(othersStart));
+  return [fromBinary(schema, merged(others)), ...setAside];
+}
 
 class LazyNodeDef implements NodeDef {
   readonly $typeName = NodeDefSchema.typeName;
   name = "";
   op = "";
   input: string[] = [];
+  private parsedAttr: NodeDef["attr"] | undefined;
   private parsed: NodeDef | undefined;
 
   constructor(
     private readonly bytes: Uint8Array,
-    private readonly path: string,
+    private readonly parser: Parser,
   ) {
     const reader = new BinaryReader(bytes);
     while (reader.pos < reader.len) {
@@ -40,7 +89,8 @@ class LazyNodeDef implements NodeDef {
   }
 
   get attr(): NodeDef["attr"] {
-    return this.whole.attr;
+    this.parsedAttr ??= this.parser.attrsOfNode(this.bytes);
+    return this.parsedAttr;
   }
 
   get device(): string {
@@ -52,75 +102,78 @@ class LazyNodeDef implements NodeDef {
   }
 
   private get whole(): NodeDef {
-    this.parsed ??= parseBinary(NodeDefSchema, this.bytes, this.path);
+    this.parsed ??= parseBinary(NodeDefSchema, this.bytes, this.parser.path);
     return this.parsed;
   }
 }
 
-/** Parses a message, except for the named fields, which are messages. Their bytes are given instead. */
-function parseExcept<Schema extends DescMessage>(
-  schema: Schema,
-  bytes: Uint8Array,
-  ...names: (keyof Schema["field"] & string)[]
-): [MessageShape<Schema>, ...Uint8Array[][]] {
-  const numbers = names.map((name) => schema.field[name].number);
-  const setAside = names.map((): Uint8Array[] => []);
-  const message = create(schema);
-  const reader = new BinaryReader(bytes);
-  while (reader.pos < reader.len) {
-    const start = reader.pos;
-    const [number, wireType] = reader.tag();
-    if (numbers.includes(number) && wireType === WireType.LengthDelimited) {
-      setAside[numbers.indexOf(number)].push(reader.bytes());
-    } else {
-      reader.skip(wireType, number);
-      mergeFromBinary(schema, message, bytes.subarray(start, reader.pos));
-    }
+type Attr = [name: string, value: AttrValue];
+
+class Parser {
+  /** A model has few distinct attributes, so nodes share them. */
+  private readonly attrsByBytes = new Map<string, Attr>();
+
+  constructor(readonly path: string) {}
+
+  metaGraph(bytes: Uint8Array): MetaGraphDef {
+    const [metaGraph, graph] = parseExcept(MetaGraphDefSchema, bytes, "graphDef");
+    if (graph.length > 0) metaGraph.graphDef = this.graph(merged(graph));
+    return metaGraph;
   }
-  return [message, ...setAside];
-}
 
-function once<T>(compute: () => T): () => T {
-  let value: T | undefined;
-  return () => {
-    value ??= compute();
-    return value;
-  };
-}
+  attrsOfNode(bytes: Uint8Array): NodeDef["attr"] {
+    const attrs: Attr[] = [];
+    // The node's constructor has been over these bytes, so stepping through them cannot fail.
+    const reader = new BinaryReader(bytes);
+    while (reader.pos < reader.len) {
+      const start = reader.pos;
+      const [number, wireType] = reader.tag();
+      reader.skip(wireType, number);
+      if (number === NODE_FIELDS.attr.number && wireType === WireType.LengthDelimited)
+        attrs.push(this.attr(bytes.subarray(start, reader.pos)));
+    }
+    return Object.fromEntries(attrs);
+  }
 
-function parseFunction(bytes: Uint8Array, path: string): FunctionDef {
-  const [def, nodes] = parseExcept(FunctionDefSchema, bytes, "nodeDef", "attr", "argAttr");
-  const whole = once(() => parseBinary(FunctionDefSchema, bytes, path));
-  const parseNodes = (): NodeDef[] => nodes.map((node) => new LazyNodeDef(node, path));
-  return Object.defineProperties(def, {
-    nodeDef: { get: once(() => whileParsing(FunctionDefSchema, path, parseNodes)) },
-    attr: { get: () => whole().attr },
-    argAttr: { get: () => whole().argAttr },
-  });
-}
+  private attr(field: Uint8Array): Attr {
+    const parse = (): Attr => Object.entries(parseBinary(NodeDefSchema, field, this.path).attr)[0];
+    return field.length > MOST_SHARED_ATTR_BYTES ? parse() : getOrCreate(this.attrsByBytes, byteKey(field), parse);
+  }
 
-function parseGraph(parts: readonly Uint8Array[], path: string): GraphDef | undefined {
-  if (parts.length === 0) return undefined;
-  const [graph, nodes, libraries] = parseExcept(GraphDefSchema, merged(parts), "node", "library");
-  graph.node = nodes.map((node) => new LazyNodeDef(node, path));
-  if (libraries.length === 0) return graph;
-  const [library, functions] = parseExcept(FunctionDefLibrarySchema, merged(libraries), "function");
-  library.function = functions.map((bytes) => parseFunction(bytes, path));
-  graph.library = library;
-  return graph;
-}
+  private graph(bytes: Uint8Array): GraphDef {
+    const [graph, nodes, libraries] = parseExcept(GraphDefSchema, bytes, "node", "library");
+    graph.node = nodes.map((node) => new LazyNodeDef(node, this));
+    if (libraries.length === 0) return graph;
+    const [library, functions] = parseExcept(FunctionDefLibrarySchema, merged(libraries), "function");
+    library.function = functions.map((one) => this.function(one));
+    graph.library = library;
+    return graph;
+  }
 
-/** A field that should appear once but appears more often stands for all of its parts in a row. */
-const merged = (parts: readonly Uint8Array[]): Uint8Array => (parts.length === 1 ? parts[0] : concatenate(parts));
+  private function(bytes: Uint8Array): FunctionDef {
+    const [def, nodes, signature] = parseExcept(FunctionDefSchema, bytes, "nodeDef", "signature", "attr", "argAttr");
+    const whole = once(() => parseBinary(FunctionDefSchema, bytes, this.path));
+    const parseNodes = (): NodeDef[] => nodes.map((node) => new LazyNodeDef(node, this));
+    if (signature.length > 0) def.signature = this.signature(merged(signature));
+    return Object.defineProperties(def, {
+      nodeDef: { get: once(() => whileParsing(FunctionDefSchema, this.path, parseNodes)) },
+      attr: { get: () => whole().attr },
+      argAttr: { get: () => whole().argAttr },
+    });
+  }
+
+  private signature(bytes: Uint8Array): FunctionDef["signature"] {
+    const [signature] = parseExcept(OpDefSchema, bytes, "inputArg");
+    const inputArg = { get: once(() => parseBinary(OpDefSchema, bytes, this.path).inputArg) };
+    return Object.defineProperties(signature, { inputArg });
+  }
+}
 
 export function parseSavedModel(bytes: Uint8Array, path: string): SavedModel {
   return whileParsing(SavedModelSchema, path, () => {
+    const parser = new Parser(path);
     const [savedModel, metaGraphs] = parseExcept(SavedModelSchema, bytes, "metaGraphs");
-    savedModel.metaGraphs = metaGraphs.map((one) => {
-      const [metaGraph, graph] = parseExcept(MetaGraphDefSchema, one, "graphDef");
-      metaGraph.graphDef = parseGraph(graph, path);
-      return metaGraph;
-    });
+    savedModel.metaGraphs = metaGraphs.map((one) => parser.metaGraph(one));
     return savedModel;
   });
 }
