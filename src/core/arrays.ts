@@ -13,7 +13,7 @@ export function range(start: number, end: number): number[] {
 
 export function product(factors: readonly number[]): number {
   let result = 1;
-  for (const factor of factors) result *= factor;
+  for (let at = 0; at < factors.length; at++) result *= factors[at];
   return result;
 }
 
@@ -27,6 +27,16 @@ export function roundUp(value: number, multiple: number): number {
   return Math.ceil(value / multiple) * multiple;
 }
 
+/** As `items.flatMap(expand)`, which takes ten times as long on Node 20. */
+export function concatMap<T, U>(items: readonly T[], expand: (item: T) => readonly U[]): U[] {
+  const all: U[] = [];
+  for (let at = 0; at < items.length; at++) {
+    const part = expand(items[at]);
+    for (let within = 0; within < part.length; within++) all.push(part[within]);
+  }
+  return all;
+}
+
 export function sameItems<T>(a: readonly T[], b: readonly T[]): boolean {
   return a.length === b.length && a.every((item, index) => item === b[index]);
 }
@@ -36,10 +46,10 @@ interface Table<K, V> {
   set(key: K, value: V): unknown;
 }
 
-export function getOrCreate<K, V>(table: Table<K, V>, key: K, create: () => V): V {
+export function getOrCreate<K, V>(table: Table<K, V>, key: K, create: (key: K) => V): V {
   const known = table.get(key);
   if (known !== undefined) return known;
-  const created = create();
+  const created = create(key);
   table.set(key, created);
   return created;
 }

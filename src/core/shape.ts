@@ -40,7 +40,7 @@ export function toPartialShape(shape: Shape): PartialShape {
 /** Reads a user's shape, in which null or -1 marks an unknown size. */
 export function fromPartialShape(shape: PartialShape): Shape {
   if (!Array.isArray(shape)) throw invalidArgument(`a shape must be an array of sizes, but got ${String(shape)}.`);
-  return checkSizes(Array.from(shape, (size) => (size === null || size === -1 ? UNKNOWN : size)));
+  return checkSizes([...shape].map((size) => (size === null || size === -1 ? UNKNOWN : size)));
 }
 
 /** Refuses sizes that no tensor can have. Unknown ones pass. */

@@ -1,6 +1,6 @@
 // Checks a call against an op's signature, and completes its attributes.
 
-import { sameItems, times } from "./arrays.ts";
+import { concatMap, sameItems, times } from "./arrays.ts";
 import { type DType, isDType } from "./dtype.ts";
 import { invalidArgument } from "./errors.ts";
 import { Graph } from "./graph.ts";
@@ -66,6 +66,7 @@ function declaredLength(arg: ArgDef, attrs: Attrs): number | undefined {
 
 /** Lists whose length is not given share the inputs that are left over. */
 function inputLengths(op: Op, attrs: Attrs, count: number): number[] {
+  if (count === op.inputs.length && !op.inputs.some((arg) => arg.isList)) return op.inputs.map(() => 1);
   const declared = op.inputs.map((arg) => declaredLength(arg, attrs));
   const open = op.inputs.filter((_, position) => declared[position] === undefined);
   if (new Set(open.map((arg) => arg.lengthAttr ?? arg.type)).size > 1) {
@@ -119,23 +120,22 @@ export function resolveAttrs(op: Op, dtypes: readonly DType[], given: Attrs): At
   const known = reusable.get(given);
   if (known?.op === op && sameItems(known.dtypes, dtypes)) return given;
   const attrs: Record<string, unknown> = {};
-  for (const [name, value] of Object.entries(given)) {
+  for (const name of Object.keys(given)) {
+    const value = given[name];
     if (value === undefined || name === "__proto__") continue;
     if (Object.hasOwn(op.attrs, name)) attrs[name] = resolveValue(name, op.attrs[name], value);
     else if (name.startsWith("_")) attrs[name] = value;
     else throw invalidArgument(`unknown attribute "${name}". The attributes are ${Object.keys(op.attrs).join(", ")}.`);
   }
-  const explicit = new Set(Object.keys(attrs));
+  const missing = Object.keys(op.attrs).filter((name) => !Object.hasOwn(attrs, name));
   inferFromInputs(op, attrs, dtypes);
-  for (const [name, def] of Object.entries(op.attrs)) {
-    if (!explicit.has(name)) attrs[name] = resolveValue(name, def, attrs[name] ?? def.default);
-  }
+  for (const name of missing) attrs[name] = resolveValue(name, op.attrs[name], attrs[name] ?? op.attrs[name].default);
   return attrs;
 }
 
 /** The dtype of each tensor of some inputs or outputs. */
 export function dtypesOf(args: readonly ArgDef[], attrs: Attrs): DType[] {
-  return args.flatMap((arg) => {
+  return concatMap(args, (arg) => {
     const type = isDType(arg.type) ? arg.type : (attrs[arg.type] as DType | DType[]);
     return Array.isArray(type) ? type : times(declaredLength(arg, attrs) ?? 0, () => type);
   });
@@ -143,7 +143,7 @@ export function dtypesOf(args: readonly ArgDef[], attrs: Attrs): DType[] {
 
 /** The input or output that each tensor belongs to. */
 export function argOfEach(args: readonly ArgDef[], attrs: Attrs): ArgDef[] {
-  return args.flatMap((arg) => times(declaredLength(arg, attrs) ?? 0, () => arg));
+  return concatMap(args, (arg) => times(declaredLength(arg, attrs) ?? 0, () => arg));
 }
 
 /** Sorts a flat list by the names of the inputs or outputs. */

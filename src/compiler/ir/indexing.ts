@@ -71,9 +71,35 @@ function shorten(key: string): string {
   return `#${hashes.join(".")}`;
 }
 
+/** Terms in the order of their keys, with those of one atom added up. There are too few for a general sort to pay. */
+function collect(terms: readonly Term[]): Term[] {
+  const merged: Term[] = [];
+  for (let next = 0; next < terms.length; next++) {
+    const term = terms[next];
+    const { key } = term.atom;
+    let at = merged.length;
+    while (at > 0 && merged[at - 1].atom.key > key) at--;
+    if (at > 0 && merged[at - 1].atom.key === key) {
+      const factor = merged[at - 1].factor + term.factor;
+      if (factor === 0) merged.splice(at - 1, 1);
+      else merged[at - 1] = { atom: term.atom, factor };
+    } else if (term.factor !== 0) {
+      for (let end = merged.length; end > at; end--) merged[end] = merged[end - 1];
+      merged[at] = term;
+    }
+  }
+  return merged;
+}
+
+const NO_TERMS: readonly Term[] = [];
+
+// A model makes hundreds of thousands of these before the engine has optimised anything, so the common paths use
+// counted loops, and allocate only their results.
 export class Index {
   readonly lowest: number;
   readonly highest: number;
+  /** Whether it is a plain sum of scaled counters. */
+  readonly isAffine: boolean;
   private cachedKey: string | undefined;
 
   /** Terms have distinct atoms, in the order of their keys, and no zero factor. */
@@ -81,28 +107,31 @@ export class Index {
     readonly terms: readonly Term[],
     readonly offset: number,
   ) {
-    this.lowest = offset;
-    this.highest = offset;
-    for (const { atom, factor } of terms) {
-      this.lowest += factor * (factor > 0 ? atom.lowest : atom.highest);
-      this.highest += factor * (factor > 0 ? atom.highest : atom.lowest);
+    let lowest = offset;
+    let highest = offset;
+    let isAffine = true;
+    for (let at = 0; at < terms.length; at++) {
+      const { atom, factor } = terms[at];
+      lowest += factor * (factor > 0 ? atom.lowest : atom.highest);
+      highest += factor * (factor > 0 ? atom.highest : atom.lowest);
+      isAffine &&= atom.kind === "counter";
     }
+    this.lowest = lowest;
+    this.highest = highest;
+    this.isAffine = isAffine;
   }
 
   static of(value: IndexLike | Atom): Index {
     if (value instanceof Index) return value;
-    if (typeof value === "number") return new Index([], value + 0);
+    if (typeof value === "number") return new Index(NO_TERMS, value + 0);
     return value.lowest >= value.highest ? Index.of(value.lowest) : new Index([{ atom: value, factor: 1 }], 0);
   }
 
   /** A sum of any terms. A quotient and a remainder that add up to their dividend become it again. */
   static sum(terms: readonly Term[], offset: number): Index {
-    const merged: Term[] = [];
-    for (const term of terms.toSorted((a, b) => (a.atom.key < b.atom.key ? -1 : 1))) {
-      const previous = merged.at(-1)?.atom.key === term.atom.key ? merged.pop() : undefined;
-      const factor = term.factor + (previous?.factor ?? 0);
-      if (factor !== 0) merged.push({ atom: term.atom, factor });
-    }
+    const merged = collect(terms);
+    const plain = new Index(merged, offset + 0);
+    if (plain.isAffine) return plain;
     for (const remainder of merged) {
       const { atom, factor } = remainder;
       if (atom.kind !== "mod") continue;
@@ -120,21 +149,19 @@ export class Index {
         return Index.sum(others, offset).add(joined.mul(factor));
       }
     }
-    return new Index(merged, offset + 0);
+    return plain;
   }
 
   get key(): string {
-    this.cachedKey ??= shorten(this.terms.map(({ atom, factor }) => `${factor}*${atom.key}+`).join("") + this.offset);
+    if (this.cachedKey !== undefined) return this.cachedKey;
+    let text = "";
+    for (const { atom, factor } of this.terms) text += `${factor}*${atom.key}+`;
+    this.cachedKey = shorten(text + this.offset);
     return this.cachedKey;
   }
 
   get isConstant(): boolean {
     return this.terms.length === 0;
-  }
-
-  /** Whether it is a plain sum of scaled counters. */
-  get isAffine(): boolean {
-    return this.terms.every(({ atom }) => atom.kind === "counter");
   }
 
   /** The factor of the counter's own term. It says nothing of atoms that contain the counter. */
@@ -146,7 +173,7 @@ export class Index {
     if (typeof other === "number") return other === 0 ? this : new Index(this.terms, this.offset + other);
     if (other.isConstant) return this.add(other.offset);
     if (this.isConstant) return other.add(this.offset);
-    return Index.sum([...this.terms, ...other.terms], this.offset + other.offset);
+    return Index.sum(this.terms.concat(other.terms), this.offset + other.offset);
   }
 
   sub(other: IndexLike): Index {
@@ -163,6 +190,7 @@ export class Index {
   /** Division that rounds down, by a positive constant. */
   div(divisor: number): Index {
     if (divisor <= 1) return this;
+    if (this.isWithin(0, divisor - 1)) return Index.of(0);
     const { quotient, rest } = this.extractMultiples(divisor);
     if (rest.highest < divisor) return quotient;
     const common = rest.commonStep(divisor);
@@ -181,6 +209,7 @@ export class Index {
   /** The remainder of `div`, which is never negative. */
   mod(divisor: number): Index {
     if (divisor <= 1) return Index.of(0);
+    if (this.isWithin(0, divisor - 1)) return this;
     const { rest } = this.extractMultiples(divisor);
     if (rest.highest < divisor) return rest;
     const common = rest.commonStep(divisor);
@@ -203,7 +232,11 @@ export class Index {
   }
 
   clamp(lowest: number, highest: number): Index {
-    return this.max(lowest).min(highest);
+    return this.isWithin(lowest, highest) ? this : this.max(lowest).min(highest);
+  }
+
+  private isWithin(lowest: number, highest: number): boolean {
+    return this.lowest >= lowest && this.highest <= highest;
   }
 
   private extremum(kind: "min" | "max", b: Index): Index {
@@ -221,17 +254,16 @@ export class Index {
 
   /** Writes this as `quotient * divisor + rest`, where the lowest value of `rest` lies in [0, divisor). */
   private extractMultiples(divisor: number): { quotient: Index; rest: Index } {
-    const multiples = this.terms.filter(({ factor }) => factor % divisor === 0);
-    const others = new Index(
-      this.terms.filter(({ factor }) => factor % divisor !== 0),
-      this.offset,
-    );
-    const carry = Math.floor(others.lowest / divisor);
-    const quotient = new Index(
-      multiples.map(({ atom, factor }) => ({ atom, factor: factor / divisor })),
-      carry + 0,
-    );
-    return { quotient, rest: others.add(-carry * divisor) };
+    const multiples: Term[] = [];
+    const others: Term[] = [];
+    for (let at = 0; at < this.terms.length; at++) {
+      const term = this.terms[at];
+      if (term.factor % divisor === 0) multiples.push({ atom: term.atom, factor: term.factor / divisor });
+      else others.push(term);
+    }
+    const rest = multiples.length === 0 ? this : new Index(others, this.offset);
+    const carry = Math.floor(rest.lowest / divisor);
+    return { quotient: new Index(multiples, carry + 0), rest: rest.add(-carry * divisor) };
   }
 
   /** A proper factor of `divisor` such that the terms that are not multiples of it never carry into those that are. */
@@ -243,20 +275,37 @@ export class Index {
   }
 }
 
+/** Builds a sum of scaled indices, and simplifies it once, at the end. */
+export class IndexSum {
+  private readonly terms: Term[] = [];
+
+  constructor(private offset = 0) {}
+
+  add({ terms, offset }: Index, scale: number): void {
+    for (let at = 0; at < terms.length; at++) {
+      this.terms.push(scale === 1 ? terms[at] : { atom: terms[at].atom, factor: terms[at].factor * scale });
+    }
+    this.offset += offset * scale;
+  }
+
+  finish(): Index {
+    return Index.sum(this.terms, this.offset);
+  }
+}
+
 /** The row-major position of the element at `coordinates`. */
 export function flattenIndex(coordinates: readonly IndexLike[], shape: Shape): Index {
   const strides = stridesOf(shape);
-  const scaled = coordinates.map((coordinate, axis) => Index.of(coordinate).mul(strides[axis]));
-  const offset = scaled.reduce((sum, part) => sum + part.offset, 0);
-  return Index.sum(
-    scaled.flatMap((part) => part.terms),
-    offset,
-  );
+  const position = new IndexSum();
+  for (let axis = 0; axis < coordinates.length; axis++) position.add(Index.of(coordinates[axis]), strides[axis]);
+  return position.finish();
 }
 
 /** The coordinates of the element at a row-major position that lies within the shape. */
 export function unflattenIndex(position: Index, shape: Shape): Index[] {
-  return stridesOf(shape).map((stride, axis) => position.div(stride).mod(shape[axis]));
+  return stridesOf(shape).map((stride, axis) =>
+    shape[axis] === 1 ? Index.of(0) : position.div(stride).mod(shape[axis]),
+  );
 }
 
 /** The position that nested loops have reached. */

@@ -3,7 +3,7 @@
 import { getOrCreate } from "../../core/arrays.ts";
 import { alu, fromIndex, indexFromData, read, reduction } from "./build.ts";
 import type { Expr, Read, Reduction } from "./expr.ts";
-import { type Atom, type Counter, Index, partsOf, type Term } from "./indexing.ts";
+import { type Atom, type Counter, Index, IndexSum, partsOf } from "./indexing.ts";
 import type { Primitive } from "./primitive.ts";
 
 export function indexOf(expr: Expr): Index | undefined {
@@ -21,15 +21,17 @@ export function atomsOf(index: Index): Atom[] {
   return [...found];
 }
 
+const NO_EXPRS: readonly Expr[] = [];
+
 /** The expressions that an index takes from tensor data. */
-export function dataOf(index: Index): Expr[] {
-  return index.isAffine ? [] : atomsOf(index).flatMap((atom) => (atom.kind === "data" ? [atom.expr] : []));
+export function dataOf(index: Index): readonly Expr[] {
+  return index.isAffine ? NO_EXPRS : atomsOf(index).flatMap((atom) => (atom.kind === "data" ? [atom.expr] : []));
 }
 
 export function childrenOf(expr: Expr): readonly Expr[] {
   switch (expr.kind) {
     case "constant":
-      return [];
+      return NO_EXPRS;
     case "index":
       return dataOf(expr.index);
     case "read":
@@ -50,10 +52,10 @@ export function subexpressions(roots: readonly Expr[]): Expr[] {
   const visit = (expr: Expr): void => {
     if (seen.has(expr)) return;
     seen.add(expr);
-    for (const child of childrenOf(expr)) visit(child);
+    childrenOf(expr).forEach(visit);
     ordered.push(expr);
   };
-  for (const root of roots) visit(root);
+  roots.forEach(visit);
   return ordered;
 }
 
@@ -78,31 +80,34 @@ export function readersOf(sources: readonly Primitive[], roots: readonly Expr[])
 const NO_COUNTERS: ReadonlySet<Counter> = new Set();
 const freeCounters = new WeakMap<Expr | Index, ReadonlySet<Counter>>();
 
-function union(sets: readonly ReadonlySet<Counter>[]): ReadonlySet<Counter> {
-  let all = NO_COUNTERS;
-  for (const set of sets) {
-    if (all.size === 0) all = set;
-    else if (![...set].every((counter) => all.has(counter))) all = new Set([...all, ...set]);
+/** Most often one of the two holds the other, and then no set is made. */
+function union(a: ReadonlySet<Counter>, b: ReadonlySet<Counter>): ReadonlySet<Counter> {
+  if (a === b || b.size === 0) return a;
+  if (a.size === 0) return b;
+  for (const counter of b) if (!a.has(counter)) return new Set([...a, ...b]);
+  return a;
+}
+
+const addCountersOf = (counters: ReadonlySet<Counter>, expr: Expr): ReadonlySet<Counter> =>
+  union(counters, countersOf(expr));
+
+function findCounters(value: Expr | Index): ReadonlySet<Counter> {
+  if (value instanceof Index) {
+    return dataOf(value).reduce(addCountersOf, new Set(atomsOf(value).filter((atom) => atom.kind === "counter")));
   }
-  return all;
+  if (value.kind === "reduce") return new Set([...countersOf(value.body)].filter((one) => !value.loops.includes(one)));
+  const index = indexOf(value);
+  return index ? findCounters(index) : childrenOf(value).reduce(addCountersOf, NO_COUNTERS);
 }
 
 /** The loop counters that a value depends on. */
 export function countersOf(value: Expr | Index): ReadonlySet<Counter> {
-  return getOrCreate(freeCounters, value, () => {
-    if (value instanceof Index) {
-      const own = new Set(atomsOf(value).filter((atom) => atom.kind === "counter"));
-      return union([own, ...dataOf(value).map(countersOf)]);
-    }
-    if (value.kind === "reduce")
-      return new Set([...countersOf(value.body)].filter((one) => !value.loops.includes(one)));
-    const index = indexOf(value);
-    return index ? countersOf(index) : union(childrenOf(value).map(countersOf));
-  });
+  return getOrCreate(freeCounters, value, findCounters);
 }
 
 /** How far an index moves with each step of a loop, or undefined if the steps are uneven. */
 export function evenStride(index: Index, loop: Counter): number | undefined {
+  if (index.isAffine) return index.strideOf(loop);
   const isNested = index.terms.some(({ atom }) => atom.kind !== "counter" && countersOf(Index.of(atom)).has(loop));
   return isNested ? undefined : index.strideOf(loop);
 }
@@ -111,6 +116,7 @@ export const isContiguousIn = (index: Index, loop: Counter): boolean => evenStri
 
 /** The enclosing loops that must be running for a value to be computed: all up to the last one it depends on. */
 export function loopsAround(value: Expr | Index, enclosing: readonly Counter[]): readonly Counter[] {
+  if (enclosing.length === 0) return enclosing;
   const used = countersOf(value);
   return enclosing.slice(0, enclosing.findLastIndex((loop) => used.has(loop)) + 1);
 }
@@ -151,21 +157,26 @@ export class Rewriter {
   }
 
   expr(expr: Expr): Expr {
-    return getOrCreate(this.exprs, expr, () => {
-      const rebuilt = this.rebuild(expr);
-      return this.rules.expr?.(rebuilt) ?? rebuilt;
-    });
+    const known = this.exprs.get(expr);
+    if (known) return known;
+    const rebuilt = this.rebuild(expr);
+    const result = this.rules.expr?.(rebuilt) ?? rebuilt;
+    this.exprs.set(expr, result);
+    return result;
   }
 
   index(index: Index): Index {
-    const terms: Term[] = [];
-    let offset = index.offset;
-    for (const { atom, factor } of index.terms) {
-      const part = getOrCreate(this.atoms, atom.key, () => this.atom(atom)).mul(factor);
-      terms.push(...part.terms);
-      offset += part.offset;
+    const { counters } = this.rules;
+    if (index.isAffine && !counters?.size) return index;
+    const sum = new IndexSum(index.offset);
+    for (let at = 0; at < index.terms.length; at++) {
+      const { atom, factor } = index.terms[at];
+      sum.add(
+        atom.kind === "counter" ? this.atom(atom) : getOrCreate(this.atoms, atom.key, () => this.atom(atom)),
+        factor,
+      );
     }
-    return Index.sum(terms, offset);
+    return sum.finish();
   }
 
   private atom(atom: Atom): Index {
@@ -209,5 +220,7 @@ export class Rewriter {
 
 /** Maps each loop to the index at the same place. */
 export function bind(loops: readonly Counter[], indices: readonly Index[]): Map<Counter, Index> {
-  return new Map(loops.map((loop, at) => [loop, indices[at]]));
+  const bound = new Map<Counter, Index>();
+  for (let at = 0; at < loops.length; at++) bound.set(loops[at], indices[at]);
+  return bound;
 }

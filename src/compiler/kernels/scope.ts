@@ -3,7 +3,7 @@
 // An unrolled loop body has several scopes side by side, which differ in their offsets. They are `peers`: a reduction
 // inside them is written once for all, so that its accumulators work in parallel.
 
-import { range } from "../../core/arrays.ts";
+import { concatMap, times } from "../../core/arrays.ts";
 import type { Expr } from "../ir/expr.ts";
 import type { Counter } from "../ir/indexing.ts";
 import type { Scalar, Vector, VectorBuilder } from "../vector/builder.ts";
@@ -70,8 +70,8 @@ export function stepScopes(
   vectorised = false,
 ): Scope[] {
   const width = vectorised ? v.lanes : 1;
-  const scopes = outer.flatMap((around) =>
-    range(0, Math.ceil(length / width)).map((step) => {
+  const scopes = concatMap(outer, (around) =>
+    times(Math.ceil(length / width), (step) => {
       const lanes = vectorised ? { counter, count: Math.min(width, length - step * width) } : undefined;
       return new Scope(v.depth, around, counter, from.scalar, (from.start ?? 0) + step * width, lanes);
     }),

@@ -1,6 +1,7 @@
 // Reshapes a kernel's loops to fit its indices. A loop is split where an index divides its counter, and neighbours
 // are joined where every index steps through them evenly. A transposition is also cut into blocks.
 
+import { concatMap } from "../../core/arrays.ts";
 import { storedBytes } from "../ir/expr.ts";
 import { type Counter, Index, newCounter, partsOf } from "../ir/indexing.ts";
 import { atomsOf, indexOf, Rewriter, readsOf, reductionsOf, subexpressions } from "../ir/walk.ts";
@@ -13,22 +14,28 @@ const BLOCK_LENGTH = 16;
 /** Every sum of terms in the kernel, nested ones included. */
 function indicesOf(kernel: Kernel): Index[] {
   const positions = kernel.writes.map((write) => write.position);
-  const outermost = [...positions, ...subexpressions(rootsOf(kernel.writes)).flatMap((expr) => indexOf(expr) ?? [])];
-  return [...outermost, ...outermost.flatMap((index) => (index.isAffine ? [] : atomsOf(index).flatMap(partsOf)))];
+  const outermost = positions.concat(
+    subexpressions(rootsOf(kernel.writes))
+      .map(indexOf)
+      .filter((index) => index !== undefined),
+  );
+  const nested = outermost.filter((index) => !index.isAffine);
+  return outermost.concat(concatMap(concatMap(nested, atomsOf), partsOf));
 }
 
 /** Each old loop gives way to its new ones, and its counter to an index over them. */
 type Replacements = Map<Counter, { readonly loops: readonly Counter[]; readonly index: Index }>;
 
 function replaceLoops(kernel: Kernel, replacements: Replacements): Kernel {
-  const loops = (old: readonly Counter[]): Counter[] => old.flatMap((loop) => replacements.get(loop)?.loops ?? [loop]);
+  const loops = (old: readonly Counter[]): Counter[] =>
+    concatMap(old, (loop) => replacements.get(loop)?.loops ?? [loop]);
   const counters = new Map([...replacements].map(([loop, { index }]) => [loop, index]));
   const writes = rewriteWrites(kernel.writes, new Rewriter({ counters, loops }));
   return { ...kernel, loops: loops(kernel.loops), ordered: loops(kernel.ordered), writes };
 }
 
 function findSplit(kernel: Kernel): Replacements | undefined {
-  for (const atom of indicesOf(kernel).flatMap((index) => index.terms.map((term) => term.atom))) {
+  for (const { atom } of concatMap(indicesOf(kernel), (index) => (index.isAffine ? [] : index.terms))) {
     if (!("dividend" in atom)) continue;
     for (const { atom: loop, factor } of atom.dividend.terms) {
       const period = atom.divisor / Math.abs(factor);

@@ -1,6 +1,6 @@
 // A kernel is what a back end compiles: nested loops that compute expressions and store them.
 
-import { product } from "../../core/arrays.ts";
+import { concatMap, getOrCreate, product } from "../../core/arrays.ts";
 import type { Expr, Read, Reduction } from "../ir/expr.ts";
 import { type Counter, extentsOf } from "../ir/indexing.ts";
 import { ownerOf, type Primitive, type Store } from "../ir/primitive.ts";
@@ -37,15 +37,19 @@ export interface Kernel {
 }
 
 export function rootsOf(stores: readonly Store[]): Expr[] {
-  return stores.flatMap((store) => [store.value, ...dataOf(store.position)]);
+  return concatMap(stores, (store) => [store.value].concat(dataOf(store.position)));
 }
 
 export function passCount(kernel: Pick<Kernel, "loops">): number {
   return product(extentsOf(kernel.loops));
 }
 
-export function sourcesOf(kernel: Kernel): Primitive[] {
-  return [...new Set(readsOf(rootsOf(kernel.writes)).map((read) => ownerOf(read.source)))];
+const knownSources = new WeakMap<Kernel, readonly Primitive[]>();
+
+export function sourcesOf(kernel: Kernel): readonly Primitive[] {
+  return getOrCreate(knownSources, kernel, () => [
+    ...new Set(readsOf(rootsOf(kernel.writes)).map((read) => ownerOf(read.source))),
+  ]);
 }
 
 export function targetsOf(kernel: Kernel): Primitive[] {
