@@ -1,5 +1,6 @@
 // `millrace bench`: the latency of a signature, and then, in calls of their own, the time of each kernel.
 
+import { locate } from "../core/errors.ts";
 import * as io from "../io/index.ts";
 import { info } from "../runtime/info.ts";
 import { profile } from "../runtime/profile.ts";
@@ -50,10 +51,16 @@ export async function bench(path: string, options: BenchOptions): Promise<void> 
   const load = performance.now() - start;
   const signature = chooseSignature(model, options.signature);
   const given = await readInputs(options.input ?? [], signature.inputs);
-  const tensors = [...given, ...makeUpInputs(signature.inputs, given, options)];
+  const madeUp = makeUpInputs(signature.inputs, given, options);
+  const tensors = [...given, ...madeUp];
   const feeds = Object.fromEntries(tensors);
   const call = (): void => {
-    for (const output of Object.values(signature(feeds))) output.dispose();
+    try {
+      for (const output of Object.values(signature(feeds))) output.dispose();
+    } catch (error) {
+      const blamesInputs = madeUp.size > 0 && io.hasCode(error, "INVALID_ARGUMENT");
+      throw blamesInputs ? locate(error, "with made-up inputs (give real ones with --input)") : error;
+    }
   };
 
   const { runs, ...latency } = measureLatency(call, options.runs);

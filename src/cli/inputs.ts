@@ -20,7 +20,7 @@ const READERS = new Map<string, (path: string) => Promise<unknown>>([
   ["json", async (path) => parseJson(await io.readFile(path))],
 ]);
 
-const STARTS_AS_JSON = /^\s*([[{"]|-?(\d|Infinity$)|(true|false|NaN)$)/;
+const STARTS_AS_JSON = /^\s*([[{"]|(-?\d[\d.eE+-]*|-?Infinity|true|false|NaN)$)/;
 
 export const extensionOf = (path: string): string => /\.(\w+)$/.exec(io.basename(path))?.[1].toLowerCase() ?? "";
 

@@ -1,4 +1,4 @@
-// Tensors as JSON, with nothing lost. What a JSON number cannot hold is a string: "NaN", "Infinity", "-Infinity", and
+// Tensors as JSON. What a JSON number cannot hold is a string: "NaN", "Infinity", "-Infinity", and
 // integers beyond 2^53. Bytes that are not UTF-8 are { "b64": ... }, as in TensorFlow Serving.
 
 import { isUtf8 } from "node:buffer";
@@ -20,26 +20,28 @@ interface TensorJson {
 
 /** An escape, a quotation mark, an integer that JSON.parse may round, or one of the words that Python writes. */
 const SPECIAL_TOKENS = /\\.|"|(?<![\w.+-])(?:-?[1-9]\d{15,}|NaN|-?Infinity)(?![\w.])/g;
+/** The key of the object that carries such a number's text through JSON.parse. */
+const NUMBER_KEY = "#number";
 const BASE64 = /^[\w+/-]*={0,2}$/;
 
-function quoteSpecialNumbers(text: string): string {
+function wrapSpecialNumbers(text: string): string {
   let isInString = false;
   return text.replace(SPECIAL_TOKENS, (token) => {
     if (token === '"') isInString = !isInString;
-    return isInString || token === '"' || token.startsWith("\\") ? token : `"${token}"`;
+    return isInString || token === '"' || token.startsWith("\\") ? token : `{"${NUMBER_KEY}":"${token}"}`;
   });
 }
 
 export function parseJson(bytes: Uint8Array): unknown {
   if (!isUtf8(bytes)) throw invalidArgument("JSON must be encoded as UTF-8.");
-  const text = quoteSpecialNumbers(new TextDecoder().decode(bytes));
+  const text = wrapSpecialNumbers(new TextDecoder().decode(bytes));
   try {
     return JSON.parse(text);
   } catch (cause) {
     const lineAt = (position: string): number => text.slice(0, Number(position)).split("\n").length;
     const reason = (cause as Error).message
       .replace(/( in JSON)? at position (\d+).*/, (_match, _words, position) => ` in line ${lineAt(position)}`)
-      .replace(/ is not valid JSON$/, "")
+      .replace(/\.* is not valid JSON$/, "")
       .replace(/\s+/g, " ");
     throw invalidArgument(`not valid JSON: ${reason}.`, { cause });
   }
@@ -47,23 +49,31 @@ export function parseJson(bytes: Uint8Array): unknown {
 
 const isBytesJson = (value: unknown): value is { b64: string } => isPlainObject(value) && typeof value.b64 === "string";
 
+const isNumberJson = (value: unknown): value is { [NUMBER_KEY]: string } =>
+  isPlainObject(value) && typeof value[NUMBER_KEY] === "string";
+
 const isTensorJson = (value: unknown): value is TensorJson =>
   isPlainObject(value) && typeof value.dtype === "string" && Array.isArray(value.shape) && "values" in value;
 
 /** Whether the JSON holds arrays by name, rather than one array. */
 export const holdsNamedArrays = (json: unknown): json is Record<string, unknown> =>
-  isPlainObject(json) && !isTensorJson(json) && !isBytesJson(json);
+  isPlainObject(json) && !isTensorJson(json) && !isBytesJson(json) && !isNumberJson(json);
+
+function reviveNumber(text: string, dtype: DType): unknown {
+  if (!/^(-?\d+|NaN|-?Infinity)$/.test(text)) return text;
+  return isInteger(dtype) && /\d/.test(text) ? BigInt(text) : Number(text);
+}
 
 function revive(json: unknown, dtype: DType, depth = 0): unknown {
   checkNestDepth(depth);
   if (Array.isArray(json)) return json.map((item) => revive(item, dtype, depth + 1));
-  if (dtype === "string") {
-    if (!isBytesJson(json)) return json;
+  if (isNumberJson(json)) return reviveNumber(json[NUMBER_KEY], dtype);
+  if (isBytesJson(json)) {
+    if (dtype !== "string") throw invalidArgument(`b64 is for strings, not for ${dtype}.`);
     if (!BASE64.test(json.b64)) throw invalidArgument(`${describe(json.b64)} is not base64.`);
     return Buffer.from(json.b64, "base64");
   }
-  if (typeof json !== "string" || !/^(-?\d+|NaN|-?Infinity)$/.test(json)) return json;
-  return isInteger(dtype) && /\d/.test(json) ? BigInt(json) : Number(json);
+  return typeof json === "string" && dtype !== "string" ? reviveNumber(json, dtype) : json;
 }
 
 export function tensorFromJson(json: unknown, dtype: DType): Tensor {

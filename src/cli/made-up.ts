@@ -26,7 +26,7 @@ function parseShape(argument: string, specs: Specs): [string, Shape] {
 function shapeFor(name: string, spec: TensorSpec, batch: number): Shape {
   const sizes = spec.shape?.map((size, axis) => (axis === 0 ? (size ?? batch) : size));
   if (sizes && !sizes.includes(null)) return sizes as Shape;
-  const example = sizes?.map((size) => size ?? "SIZE").join(",") ?? "SIZES";
+  const example = sizes?.map((size) => size ?? "SIZE").join(",") ?? "SIZE,SIZE,...";
   throw new UsageError(`input "${name}" is ${showSpec(spec)}. Give --shape ${name}=${example}, or --input.`);
 }
 

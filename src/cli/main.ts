@@ -16,10 +16,10 @@ Examples:
   millrace bench models/classifier --batch 16
 
 Environment:
-  MILLRACE_TARGET    avx512, avx2, neon, wasm or reference; by default the fastest here
+  MILLRACE_TARGET    avx512, avx2, neon, wasm or reference (default: fastest)
   MILLRACE_THREADS   how many threads share a kernel
 
-Exit status: 0 on success, 1 if a model or file is at fault, 2 if the command line is.`;
+Exit status: 0 on success, 1 for a bad model or input, 2 for wrong arguments.`;
 
 const SHOW_HELP = `
 Examples:
