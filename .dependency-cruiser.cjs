@@ -1,7 +1,8 @@
 // Imports point down this list. Folders on one line may not import each other.
 const layers = [
   ["cli", "distribute", "interop"],
-  ["nn", "formats"],
+  ["nn"],
+  ["formats"],
   ["functional"],
   ["graph", "autodiff", "io"],
   ["ops"],

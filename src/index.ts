@@ -19,6 +19,13 @@ export type { SliceEntry } from "./core/slicing.ts";
 export { Tensor } from "./core/tensor.ts";
 export { Variable } from "./core/variable.ts";
 export * from "./formats/arrays/api.ts";
+export { latestCheckpoint, readCheckpoint, restoreCheckpoint, saveCheckpoint } from "./formats/checkpoint/api.ts";
+export type {
+  ReadCheckpointOptions,
+  RestoreCheckpointOptions,
+  RestoredCheckpoint,
+  SaveCheckpointOptions,
+} from "./formats/checkpoint/types.ts";
 export { loadFrozenGraph, loadGraphModel, loadSavedModel } from "./formats/load.ts";
 export type {
   LoadedModel,
@@ -28,6 +35,7 @@ export type {
   ModelSignature,
 } from "./formats/model.ts";
 export { type ModelToSave, type SaveSavedModelOptions, saveSavedModel } from "./formats/save.ts";
+export { createSummaryWriter, type SummaryWriter } from "./formats/summary/api.ts";
 export { cond, switchCase, type WhileLoopOptions, whileLoop } from "./functional/control/flow.ts";
 export { mapFn, type ScanOptions, scan } from "./functional/control/scan.ts";
 export { TensorArray, type TensorArrayOptions } from "./functional/control/tensor-array.ts";

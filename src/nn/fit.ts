@@ -9,11 +9,22 @@ import { checkOptions, describe } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
 import { traceFunction } from "../functional/function.ts";
-import { drawSeed } from "./batches.ts";
+import { GraphTracer } from "../graph/tracer.ts";
+import { DEFAULT_BATCH_SIZE, drawSeed } from "./batches.ts";
 import { checkFunctions, checkNumber, checkNumbers } from "./checks.ts";
+import { type FitCheckpointOptions, FitCheckpoints, FitLogs, type Progress } from "./fit-records.ts";
 import { Layer, type Module } from "./module.ts";
 import { Optimizer } from "./optimizer.ts";
-import { checkData, type Data, openData, requireNotAborted, runPass, type Scores } from "./pass.ts";
+import {
+  checkData,
+  type Data,
+  emptyTally,
+  openData,
+  requireExamples,
+  requireNotAborted,
+  runPass,
+  type Scores,
+} from "./pass.ts";
 
 /** A loss or a metric. If it does not give a scalar, its mean is taken. */
 export type Score<Label = Tensor, Output = Tensor> = (labels: Label, predictions: Output) => Tensor;
@@ -69,6 +80,10 @@ export interface FitOptions<Input = Tensor, Label = Tensor, Output = Tensor> ext
   validation?: Data<Input, Label>;
   /** What to train. By default all the model's trainable variables. */
   variables?: Module | readonly Variable[];
+  /** Saves after each epoch. If the folder already has a checkpoint, the run goes on from it, in place of `start`. */
+  checkpoint?: FitCheckpointOptions;
+  /** Where to write TensorBoard logs of each step's and each epoch's scores. */
+  logFolder?: string | URL;
   /** Whether a terminal shows a progress bar. True by default. */
   progress?: boolean;
   /** Training waits for a promise that either callback returns. */
@@ -80,7 +95,7 @@ const EVALUATE_OPTIONS = ["loss", "metrics", "batchSize", "signal"] as const;
 const FIT_OPTIONS = [
   ...EVALUATE_OPTIONS,
   ...(["optimizer", "epochs", "shuffle", "seed", "start", "validation", "variables", "progress"] as const),
-  ...(["onStep", "onEpoch"] as const),
+  ...(["checkpoint", "logFolder", "onStep", "onEpoch"] as const),
 ];
 
 /** Compiles a model's steps, each of which returns the loss and the metrics as one vector. */
@@ -163,6 +178,19 @@ function startingPosition({ start, seed, shuffle }: Pick<FitOptions, "start" | "
   };
 }
 
+/** Traces a step on the first batch without running it, so that the layers make their variables. */
+async function makeVariables<Input, Label>(
+  step: (x: Input, y: Label) => Tensor,
+  data: Data<Input, Label>,
+  batchSize: number | undefined,
+): Promise<void> {
+  for await (const batch of openData("fit", data, { batchSize, epoch: 0, skip: 0 }).batches) {
+    requireExamples("fit", batch);
+    new GraphTracer("fit").trace(() => [step(batch.x, batch.y)]);
+    return;
+  }
+}
+
 /** Trains the model, and gives a report for each epoch. The event loop keeps running meanwhile. */
 export async function fit<Input, Label, Output>(
   model: Layer<Input, Output>,
@@ -177,47 +205,64 @@ export async function fit<Input, Label, Output>(
   checkNumbers("fit", "an integer from 0 up", { epochs });
   checkFunctions("fit", { ...(onStep && { onStep }), ...(onEpoch && { onEpoch }) });
   for (const given of [data, validation ?? data]) checkData("fit", given);
-  const step = scorer.trainingStep(optimizer, options.variables ?? model);
-  const position = startingPosition(options);
+  const { scoreNames } = scorer;
+  const { variables, checkpoint, logFolder } = options;
+  const step = scorer.trainingStep(optimizer, variables ?? model);
+
+  const state = { model, optimizer, ...(variables && { variables }) };
+  const setup = { batchSize: typeof data === "function" ? null : (batchSize ?? DEFAULT_BATCH_SIZE), scoreNames };
+  const checkpoints = checkpoint === undefined ? undefined : new FitCheckpoints(checkpoint, state, setup);
+  const resumed = await checkpoints?.resume(() => makeVariables(step, data, batchSize));
+  const position = startingPosition({ ...options, start: resumed?.position ?? options.start });
+  const progress: Progress = { position, tally: resumed?.tally ?? emptyTally(scoreNames) };
+  const logs =
+    logFolder === undefined ? undefined : await FitLogs.open(logFolder, !!validation, optimizer.iterations.item());
+  // Logs go first, so that they have no gap before the point at which a run resumes.
+  const save = async (): Promise<void> => {
+    await logs?.flush();
+    await checkpoints?.save(progress);
+  };
 
   const trainEpoch = async (): Promise<{ scores: Scores; steps: number }> => {
     const { seed, epoch, batch: skipped } = position;
     const source = openData("fit", data, { batchSize, shuffle, seed, epoch, skip: skipped });
     const bar = options.progress === false ? undefined : openProgressBar(`epoch ${epoch + 1}/${epochs}`, source.total);
-    const afterStep = (scores: Scores): unknown => {
+    const afterStep = async (scores: Scores): Promise<void> => {
       position.batch++;
-      return onStep?.({ position: { ...position }, scores });
+      logs?.addStep(scores);
+      await onStep?.({ position: { ...position }, scores });
+      if (checkpoints?.isDue(position)) await save();
     };
+    const { tally } = progress;
     try {
-      return await runPass({
-        caller: "fit",
-        source,
-        step,
-        scoreNames: scorer.scoreNames,
-        signal,
-        skipped,
-        bar,
-        afterStep,
-      });
+      return await runPass({ caller: "fit", source, step, scoreNames, signal, skipped, tally, bar, afterStep });
     } finally {
       bar?.stop();
     }
   };
 
   const history: EpochReport[] = [];
-  while (position.epoch < epochs) {
-    requireNotAborted("fit", signal);
-    const began = performance.now();
-    const { scores, steps } = await trainEpoch();
-    position.epoch++;
-    position.batch = 0;
-    // A run may be continued from right after the last step of an epoch, which leaves nothing to report.
-    if (steps === 0) continue;
-    const millisecondsPerStep = (performance.now() - began) / steps;
-    const validated = validation && { validation: await scorer.evaluate(validation, position.epoch - 1) };
-    const report = { position: { ...position }, scores, ...validated, millisecondsPerStep };
-    history.push(report);
-    await onEpoch?.(report);
+  try {
+    while (position.epoch < epochs) {
+      requireNotAborted("fit", signal);
+      const began = performance.now();
+      const { scores, steps } = await trainEpoch();
+      const { examples } = progress.tally;
+      position.epoch++;
+      position.batch = 0;
+      progress.tally = emptyTally(scoreNames);
+      // `start` may lie right after the last step of an epoch, which leaves nothing to report.
+      if (examples === 0) continue;
+      const millisecondsPerStep = steps === 0 ? 0 : (performance.now() - began) / steps;
+      const validated = validation && { validation: await scorer.evaluate(validation, position.epoch - 1) };
+      const report = { position: { ...position }, scores, ...validated, millisecondsPerStep };
+      history.push(report);
+      logs?.addEpoch(report);
+      await onEpoch?.(report);
+      if (checkpoints) await save();
+    }
+  } finally {
+    await logs?.flush();
   }
   return history;
 }

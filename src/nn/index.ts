@@ -17,6 +17,7 @@ export {
   type Score,
   type StepReport,
 } from "./fit.ts";
+export type { FitCheckpointOptions } from "./fit-records.ts";
 export type { Initializer } from "./initializers.ts";
 export * as initializers from "./initializers.ts";
 export {

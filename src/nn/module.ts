@@ -8,6 +8,7 @@ import { checkOptions } from "../core/options.ts";
 import { type Shape, shapesAgree, showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { Variable } from "../core/variable.ts";
+import { type CheckpointView, viewForCheckpoint } from "../formats/checkpoint/inventory.ts";
 import { variable } from "../functional/variable.ts";
 import type { Initializer } from "./initializers.ts";
 
@@ -47,6 +48,11 @@ export abstract class Module {
 
   get trainableVariables(): Variable[] {
     return this.variables.filter(({ trainable }) => trainable);
+  }
+
+  /** @internal */
+  [viewForCheckpoint](): CheckpointView {
+    return { properties: Object.fromEntries(Object.entries(this)) };
   }
 
   /**

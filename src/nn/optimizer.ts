@@ -12,6 +12,7 @@ import { scope } from "../core/scope.ts";
 import { shapesAgree, showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { Variable } from "../core/variable.ts";
+import { type CheckpointView, viewForCheckpoint } from "../formats/checkpoint/inventory.ts";
 import { variable } from "../functional/variable.ts";
 import { checkFunctions, checkNumber, checkNumbers } from "./checks.ts";
 import { zeros } from "./initializers.ts";
@@ -141,6 +142,20 @@ export abstract class Optimizer extends Module {
       });
       this.iterations.assignAdd(1);
     });
+  }
+
+  /** @internal A checkpoint ties slots to the paths of their variables, since names and the order of use may change. */
+  override [viewForCheckpoint](): CheckpointView {
+    const { properties } = super[viewForCheckpoint]();
+    return {
+      properties: { learningRate: this.#options.learningRate, ...properties, slots: undefined },
+      slots: {
+        names: this.#slotNames,
+        existing: this.#slotsOf,
+        dtypeFor: workingType,
+        slotsFor: (target) => this.#slotsFor(target),
+      },
+    };
   }
 
   #rateAt(step: Tensor): Tensor {

@@ -6,6 +6,7 @@ import { isPlainObject, leavesOf } from "../core/nest.ts";
 import { nextTurn } from "../core/next-turn.ts";
 import { describe } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
+import { type RandomState, randomState } from "../runtime/random-state.ts";
 import { batches, countExamples, DEFAULT_BATCH_SIZE } from "./batches.ts";
 import type { ProgressBar } from "./progress-bar.ts";
 
@@ -36,15 +37,23 @@ export interface Source<Batch> {
   readonly isOwned: boolean;
 }
 
-function requireExamples(caller: string, examples: unknown): number {
+export function requireExamples(caller: string, examples: unknown): number {
   if (isPlainObject(examples) && "x" in examples && "y" in examples)
     return countExamples(caller, [examples.x, examples.y]);
   throw invalidArgument(`${caller}: expected examples as { x, y }, but got ${describe(examples)}.`);
 }
 
-async function* skipping<T>(items: Iterable<T> | AsyncIterable<T>, count: number): AsyncIterable<T> {
+/** Making the skipped batches again must not use up random draws, so `random` is put back after the last of them. */
+async function* skipping<T>(
+  items: Iterable<T> | AsyncIterable<T>,
+  count: number,
+  random: RandomState,
+): AsyncIterable<T> {
   let seen = 0;
-  for await (const item of items) if (seen++ >= count) yield item;
+  for await (const item of items) {
+    if (++seen > count) yield item;
+    else if (seen === count) Object.assign(randomState, random);
+  }
 }
 
 export function checkData(caller: string, data: unknown): void {
@@ -60,16 +69,25 @@ export function openData<Input, Label>(
     const total = Math.ceil(requireExamples(caller, data) / (options.batchSize ?? DEFAULT_BATCH_SIZE));
     return { batches: batches({ x: data.x, y: data.y }, options), total, isOwned: true };
   }
+  const random = { ...randomState };
   const given = data(options.epoch);
   if (!(Symbol.iterator in Object(given) || Symbol.asyncIterator in Object(given))) {
     throw invalidArgument(`${caller}: the data function must return batches to iterate, but gave ${describe(given)}.`);
   }
-  return { batches: skipping(given, options.skip), total: undefined, isOwned: false };
+  return { batches: skipping(given, options.skip, random), total: undefined, isOwned: false };
 }
 
 export function requireNotAborted(caller: string, signal: AbortSignal | undefined): void {
   if (signal?.aborted) throw cancelled(`${caller}: the signal was aborted.`, { cause: signal.reason });
 }
+
+/** The sum of each score over a number of examples. */
+export interface Tally {
+  readonly sums: number[];
+  examples: number;
+}
+
+export const emptyTally = (scoreNames: readonly string[]): Tally => ({ sums: scoreNames.map(() => 0), examples: 0 });
 
 export interface Pass<Input, Label> {
   readonly caller: string;
@@ -79,6 +97,8 @@ export interface Pass<Input, Label> {
   readonly scoreNames: readonly string[];
   readonly signal: AbortSignal | undefined;
   readonly skipped?: number;
+  /** Each step adds to it. It may already count the skipped batches. */
+  readonly tally?: Tally;
   readonly bar?: ProgressBar;
   readonly afterStep?: (scores: Scores) => unknown;
 }
@@ -91,12 +111,11 @@ function showScores(scores: Scores): string {
 
 /** The means are over examples, so a short batch counts for less. */
 export async function runPass<Input, Label>(pass: Pass<Input, Label>): Promise<{ scores: Scores; steps: number }> {
-  const { caller, source, scoreNames, signal, skipped = 0 } = pass;
+  const { caller, source, scoreNames, signal, skipped = 0, tally = emptyTally(scoreNames) } = pass;
   const named = (values: readonly number[]): Scores =>
     Object.fromEntries(scoreNames.map((name, at) => [name, values[at]])) as Scores;
-  const sums = scoreNames.map(() => 0);
-  let [examples, steps] = [0, 0];
-  const means = (): Scores => named(sums.map((sum) => sum / examples));
+  let steps = 0;
+  const means = (): Scores => named(tally.sums.map((sum) => sum / tally.examples));
 
   for await (const batch of source.batches) {
     requireNotAborted(caller, signal);
@@ -108,9 +127,9 @@ export async function runPass<Input, Label>(pass: Pass<Input, Label>): Promise<{
     if (source.isOwned) for (const tensor of leavesOf(batch)) (tensor as Tensor).dispose();
 
     values.forEach((value, at) => {
-      sums[at] += value * size;
+      tally.sums[at] += value * size;
     });
-    examples += size;
+    tally.examples += size;
     steps++;
     if (pass.afterStep) await pass.afterStep(named(values));
     if (performance.now() - lastTurn >= MILLISECONDS_BETWEEN_TURNS) {

@@ -8,21 +8,12 @@ import {
   type TrackableObjectGraph,
   TrackableObjectGraph_TrackableObject_ObjectReferenceSchema,
   TrackableObjectGraph_TrackableObject_SerializedTensorSchema,
+  TrackableObjectGraph_TrackableObject_SlotVariableReferenceSchema,
   TrackableObjectGraph_TrackableObjectSchema,
   TrackableObjectGraphSchema,
 } from "../../core/proto/bundle_pb.ts";
 import type { Tensor } from "../../core/tensor.ts";
-
-export const VARIABLE_VALUE = "VARIABLE_VALUE";
-
-/** The property names and indices that lead from the root to an object. */
-export type ObjectPath = readonly string[];
-
-/** The key of the variable at `path`. Dots and slashes in names are escaped as TensorFlow escapes them. */
-export function variableKey(path: ObjectPath): string {
-  const names = path.map((name) => name.replaceAll(".", "..").replaceAll("/", ".S"));
-  return `${names.join("/")}/.ATTRIBUTES/${VARIABLE_VALUE}`;
-}
+import { type ObjectPath, slotKey, VARIABLE_VALUE, variableKey } from "./keys.ts";
 
 /** Node 0 is the root. The others are numbered in the order in which they are first named. */
 export class TrackableGraphBuilder {
@@ -42,18 +33,29 @@ export class TrackableGraphBuilder {
   }
 
   /** Gives the id of the variable, and the key under which its value is to be stored. */
-  addVariable(path: ObjectPath, fullName = ""): { id: number; key: string } {
-    const [id, key] = [this.addObject(path), variableKey(path)];
-    const attribute = { name: VARIABLE_VALUE, fullName, checkpointKey: key };
-    this.graph.nodes[id].attributes.push(
-      create(TrackableObjectGraph_TrackableObject_SerializedTensorSchema, attribute),
-    );
+  addVariable(path: ObjectPath, fullName = "", attribute = VARIABLE_VALUE): { id: number; key: string } {
+    const [id, key] = [this.addObject(path), variableKey(path, attribute)];
+    this.addValue(id, { name: attribute, fullName, checkpointKey: key });
     return { id, key };
+  }
+
+  /** Gives the key of what an optimizer remembers of a variable. No path leads to a slot. */
+  addSlot(optimizer: ObjectPath, variable: ObjectPath, slotName: string): string {
+    const key = slotKey(variable, optimizer, slotName);
+    const slot = { slotName, originalVariableNodeId: this.addObject(variable), slotVariableNodeId: this.newNode() };
+    this.addValue(slot.slotVariableNodeId, { name: VARIABLE_VALUE, checkpointKey: key });
+    const { slotVariables } = this.graph.nodes[this.addObject(optimizer)];
+    slotVariables.push(create(TrackableObjectGraph_TrackableObject_SlotVariableReferenceSchema, slot));
+    return key;
   }
 
   /** The value for the key `_CHECKPOINTABLE_OBJECT_GRAPH`. */
   toTensor(): Tensor {
     return fromElements("string", [], [toBinary(TrackableObjectGraphSchema, this.graph)]);
+  }
+
+  private addValue(id: number, value: { name: string; fullName?: string; checkpointKey: string }): void {
+    this.graph.nodes[id].attributes.push(create(TrackableObjectGraph_TrackableObject_SerializedTensorSchema, value));
   }
 
   private newNode(): number {

@@ -1,0 +1,101 @@
+// The ways in to checkpoints. What they are given is taken at once; the code that needs protobuf is imported after.
+
+import { invalidArgument, locate } from "../../core/errors.ts";
+import { mapLeaves } from "../../core/nest.ts";
+import { checkOptions, describe } from "../../core/options.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { Inventory } from "./inventory.ts";
+import { Snapshot } from "./snapshot.ts";
+import type {
+  ReadCheckpointOptions,
+  RestoreCheckpointOptions,
+  RestoredCheckpoint,
+  SaveCheckpointOptions,
+} from "./types.ts";
+
+/** Saves run one at a time, since two in one folder would take the same number. Reads wait for earlier saves. */
+let earlierSaves: Promise<unknown> = Promise.resolve();
+
+function within<T>(caller: string, run: () => T): T {
+  try {
+    return run();
+  } catch (error) {
+    throw locate(error, caller);
+  }
+}
+
+export function checkKeep(caller: string, keep: unknown = 5): number {
+  if (typeof keep === "number" && keep >= 1 && Math.floor(keep) === keep) return keep;
+  throw invalidArgument(`${caller}: keep must be a positive integer or Infinity, but got ${describe(keep)}.`);
+}
+
+/** Refuses what JSON would silently change. */
+function copyMetadata(metadata: unknown): unknown {
+  return mapLeaves(metadata, (leaf) => {
+    if (leaf === null || Number.isFinite(leaf) || ["string", "boolean", "undefined"].includes(typeof leaf)) return leaf;
+    throw invalidArgument(`metadata must be JSON data, but holds ${describe(leaf)} (of type ${typeof leaf}).`);
+  });
+}
+
+/**
+ * Saves the next numbered checkpoint in a folder, in TensorFlow's format, and gives its prefix. It holds the values
+ * that `state` has at the moment of the call, so training may go on meanwhile.
+ * @param state Variables, modules, optimizers and loaded SavedModels, within objects, arrays and maps.
+ */
+export async function saveCheckpoint(
+  folder: string | URL,
+  state: object,
+  options: SaveCheckpointOptions = {},
+): Promise<string> {
+  const { signal } = checkOptions("saveCheckpoint", options, ["keep", "metadata", "signal"]);
+  const keep = checkKeep("saveCheckpoint", options.keep);
+  const metadata = within("saveCheckpoint", () => copyMetadata(options.metadata));
+  const snapshot = within("saveCheckpoint", () => new Snapshot(new Inventory(state)));
+  const saving = earlierSaves
+    .then(() => import("./save.ts"))
+    .then(({ writeCheckpoint }) => writeCheckpoint(folder, snapshot, { keep, metadata, signal }))
+    .finally(() => snapshot.dispose());
+  earlierSaves = Promise.allSettled([saving]);
+  return saving;
+}
+
+/**
+ * Assigns a checkpoint's values to the variables at the same paths in `state`: all of them, or on any failure none.
+ * @param path A folder, which means its latest checkpoint, or the prefix of one.
+ */
+export async function restoreCheckpoint(
+  path: string | URL,
+  state: object,
+  options: RestoreCheckpointOptions = {},
+): Promise<RestoredCheckpoint> {
+  checkOptions("restoreCheckpoint", options, ["allowUnused", "random", "signal"]);
+  const inventory = within("restoreCheckpoint", () => new Inventory(state));
+  await earlierSaves;
+  return (await import("./restore.ts")).restoreInto(path, inventory, options);
+}
+
+/** The prefix of a folder's latest checkpoint, or undefined if it has none. */
+export async function latestCheckpoint(
+  folder: string | URL,
+  options: { signal?: AbortSignal } = {},
+): Promise<string | undefined> {
+  checkOptions("latestCheckpoint", options, ["signal"]);
+  await earlierSaves;
+  return (await import("./read.ts")).findLatest(folder, options);
+}
+
+/**
+ * The tensors of any checkpoint of TensorFlow 1 or 2, by key.
+ * @param path A folder, which means its latest checkpoint, or the prefix of one.
+ */
+export async function readCheckpoint(
+  path: string | URL,
+  options: ReadCheckpointOptions = {},
+): Promise<Record<string, Tensor>> {
+  const { keys, signal } = checkOptions("readCheckpoint", options, ["keys", "signal"]);
+  if (keys !== undefined && !(Array.isArray(keys) && keys.every((key) => typeof key === "string"))) {
+    throw invalidArgument(`readCheckpoint: keys must be an array of strings, but got ${describe(keys)}.`);
+  }
+  await earlierSaves;
+  return (await import("./read.ts")).readTensors(path, keys, { signal });
+}

@@ -1,0 +1,145 @@
+// Finds the state within what a user asks to save or restore, and names each piece by the path that leads to it.
+
+import type { DType } from "../../core/dtype.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { checkNestDepth, isPlainObject } from "../../core/nest.ts";
+import { describe } from "../../core/options.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { Variable } from "../../core/variable.ts";
+import { type Resource, resourceOf, variableOf } from "../../runtime/resource.ts";
+import { type ObjectPath, parseKey, VARIABLE_VALUE } from "../bundle/keys.ts";
+import type { LoadedModel } from "../model.ts";
+import { type SavedModelContents, savedModelContents } from "../saved-model/contents.ts";
+
+/** What an optimizer remembers of each variable. Slots have their variable's shape, and start as zeros. */
+export interface SlotTable {
+  readonly names: readonly string[];
+  readonly existing: ReadonlyMap<Variable, Readonly<Record<string, Variable>>>;
+  dtypeFor(dtype: DType): DType;
+  /** Makes the slots unless they exist. */
+  slotsFor(target: Variable): Readonly<Record<string, Variable>>;
+}
+
+export interface CheckpointView {
+  /** They are searched for state. Whatever else they hold is passed over. */
+  readonly properties: Readonly<Record<string, unknown>>;
+  readonly slots?: SlotTable;
+}
+
+/** The method by which a module gives its `CheckpointView`. */
+export const viewForCheckpoint = Symbol("viewForCheckpoint");
+
+/** Where a value is in a checkpoint: under one attribute of an object. */
+export interface Place {
+  readonly path: ObjectPath;
+  readonly attribute: string;
+}
+
+export interface TableState {
+  readonly handle: Tensor;
+  readonly attrs: { readonly Tkeys: unknown; readonly Tvalues: unknown };
+  /** Of its keys, and of its values. */
+  readonly places: Place[];
+}
+
+const showPath = (path: ObjectPath): string => (path.length > 0 ? `"${path.join("/")}"` : "the state");
+
+function viewOf(value: object): CheckpointView | undefined {
+  return (value as { [viewForCheckpoint]?: () => CheckpointView })[viewForCheckpoint]?.();
+}
+
+function childrenOf(value: object): Iterable<[unknown, unknown]> | undefined {
+  if (value instanceof Map) return value;
+  return Array.isArray(value) || isPlainObject(value) ? Object.entries(value) : undefined;
+}
+
+export class Inventory {
+  /** By resource, since several `Variable` objects may stand for one. */
+  readonly variables = new Map<Resource, Place & { readonly variable: Variable }>();
+  readonly tables = new Map<Resource | undefined, TableState>();
+  readonly optimizers: { readonly path: ObjectPath; readonly slots: SlotTable }[] = [];
+  readonly loadedModels: ObjectPath[] = [];
+  /** Further paths to what was found before. */
+  readonly aliases: { readonly path: ObjectPath; readonly original: ObjectPath }[] = [];
+  /** Every module and nest, even one that holds no state yet. */
+  readonly containers: ObjectPath[] = [];
+  private readonly seen = new Map<object, ObjectPath>();
+
+  constructor(readonly root: object) {
+    if (root instanceof Variable) throw invalidArgument(`give the variable a name, as in { weights: variable }.`);
+    this.visit(root, [], false);
+  }
+
+  private visit(value: unknown, path: ObjectPath, isInModule: boolean): void {
+    checkNestDepth(path.length);
+    if (typeof value === "object" && value !== null && this.visitObject(value, path, isInModule)) return;
+    if (isInModule) return;
+    throw invalidArgument(
+      `${showPath(path)} is ${describe(value)}, but only variables, modules, optimizers, loaded SavedModels, and ` +
+        "arrays, maps and plain objects of them can be in a checkpoint. Plain data goes in the option metadata.",
+    );
+  }
+
+  /** Whether it is something that a checkpoint can hold. */
+  private visitObject(value: object, path: ObjectPath, isInModule: boolean): boolean {
+    const original =
+      value instanceof Variable ? this.variables.get(variableOf(value.handle))?.path : this.seen.get(value);
+    if (original) {
+      this.aliases.push({ path, original });
+      return true;
+    }
+    if (value instanceof Variable) {
+      this.variables.set(variableOf(value.handle), { path, attribute: VARIABLE_VALUE, variable: value });
+      return true;
+    }
+    const view = viewOf(value);
+    const children = view ? Object.entries(view.properties) : childrenOf(value);
+    if (!children) return false;
+    this.seen.set(value, path);
+    const contents = savedModelContents.get(value as LoadedModel);
+    if (contents) {
+      this.visitLoadedModel(value as LoadedModel, contents, path);
+      return true;
+    }
+    this.containers.push(path);
+    if (view?.slots) this.optimizers.push({ path, slots: view.slots });
+    for (const [name, child] of children) this.visit(child, [...path, String(name)], isInModule || view !== undefined);
+    return true;
+  }
+
+  /** Its state keeps the paths that it had in Python. Of twin variables, that is the one that signatures use. */
+  private visitLoadedModel(model: LoadedModel, { checkpoint }: SavedModelContents, base: ObjectPath): void {
+    this.loadedModels.push(base);
+    const listed = new Map(model.variables.map((variable) => [variableOf(variable.handle), variable]));
+    const addVariable = (handle: Tensor, place: Place): void => {
+      const resource = variableOf(handle);
+      const earlier = this.variables.get(resource);
+      if (earlier) {
+        const isTwin = base.every((name, at) => earlier.path[at] === name);
+        if (!isTwin) this.aliases.push({ path: place.path, original: earlier.path });
+        return;
+      }
+      const variable = listed.get(resource) ?? new Variable(handle, resource.name, resource.dtype, resource.trainable);
+      this.variables.set(resource, { ...place, variable });
+    };
+    for (const [key, value] of checkpoint) {
+      const { path: within, attribute } = parseKey(key);
+      const path = [...base, ...within];
+      if (value.kind === "variable") addVariable(value.handle, { path, attribute });
+      if (value.kind === "slices") {
+        for (const [at, { handle }] of value.parts.entries())
+          addVariable(handle, { path: [...path, `part_${at}`], attribute });
+      }
+      if (value.kind === "table") {
+        const table = this.tables.get(resourceOf(value.handle)) ?? { ...value, places: [] };
+        table.places[value.output] = { path, attribute };
+        this.tables.set(resourceOf(value.handle), table);
+      }
+    }
+    // The init op sets the paths of assets, which are strings. Any other variable without a key may have been trained.
+    for (const [at, { handle, dtype }] of model.variables.entries()) {
+      if (dtype === "string" || this.variables.has(variableOf(handle))) continue;
+      addVariable(handle, { path: [...base, "_variables_without_keys", String(at)], attribute: VARIABLE_VALUE });
+    }
+  }
+}

@@ -1,0 +1,127 @@
+// Decides which key of a checkpoint goes where, from its index and its graph of objects alone. Following paths through
+// that graph, rather than comparing keys, finds a shared variable whichever of its paths gave it its key.
+
+import { getOrCreate } from "../../core/arrays.ts";
+import type { DType } from "../../core/dtype.ts";
+import { dataLoss, failedPrecondition, invalidArgument, notFound } from "../../core/errors.ts";
+import { isPlainObject } from "../../core/nest.ts";
+import type { TrackableObjectGraph, TrackableObjectGraph_TrackableObject } from "../../core/proto/bundle_pb.ts";
+import { type Shape, shapesAgree, showShape } from "../../core/shape.ts";
+import type { Variable } from "../../core/variable.ts";
+import { variableOf } from "../../runtime/resource.ts";
+import { type ObjectPath, VARIABLE_VALUE, variableKey } from "../bundle/keys.ts";
+import type { BundleEntry } from "../bundle/read-index.ts";
+import type { Inventory, Place, SlotTable, TableState } from "./inventory.ts";
+import { SAVE_COUNTER } from "./save.ts";
+
+type SavedObject = TrackableObjectGraph_TrackableObject;
+
+const valueKeyOf = (node: SavedObject | undefined, attribute = VARIABLE_VALUE): string | undefined =>
+  node?.attributes.find(({ name }) => name === attribute)?.checkpointKey;
+
+export class Matching {
+  readonly variables: { readonly variable: Variable; readonly key: string }[] = [];
+  readonly tables: { readonly table: TableState; readonly keys: readonly string[] }[] = [];
+  /** The keys are by slot name. There are none if the slots did not exist yet when the checkpoint was saved. */
+  readonly slots: { table: SlotTable; target: Variable; keys: ReadonlyMap<string, string> }[] = [];
+  readonly keys = new Set<string>();
+  private readonly children = new Map<SavedObject, Map<string, number>>();
+
+  /** @param graph TensorFlow 1 wrote none. Its keys are matched with paths whose names are joined by slashes. */
+  constructor(
+    private readonly inventory: Inventory,
+    private readonly entries: ReadonlyMap<string, BundleEntry>,
+    private readonly graph: TrackableObjectGraph | undefined,
+  ) {
+    for (const { variable, ...place } of inventory.variables.values()) {
+      const { declared, contents } = variableOf(variable.handle);
+      if (!contents) throw failedPrecondition(`variable "${variable.name}" was disposed.`);
+      const key = this.claim(this.keyAt(place), variable.dtype, declared ? declared.shape : contents.shape);
+      this.variables.push({ variable, key });
+    }
+    for (const table of inventory.tables.values()) {
+      const dtypes = [table.attrs.Tkeys, table.attrs.Tvalues] as DType[];
+      this.tables.push({
+        table,
+        keys: table.places.map((place, at) => this.claim(this.keyAt(place), dtypes[at], null)),
+      });
+    }
+    for (const { path, slots } of inventory.optimizers) this.matchSlots(path, slots);
+  }
+
+  /** A value within a given object that has nowhere to go is most often that of a layer that was never called. */
+  requireAllUsed(): void {
+    const { containers, loadedModels, root } = this.inventory;
+    const picksByName = isPlainObject(root);
+    const reached = new Set(containers.slice(picksByName ? 1 : 0).map((path) => this.nodeAt(path)));
+    const exempt = new Set([[SAVE_COUNTER], ...loadedModels].map((path) => this.nodeAt(path)));
+    const unused = new Set<string>();
+    for (const node of reached) {
+      if (!node || exempt.has(node)) continue;
+      for (const { nodeId } of node.children) reached.add(this.node(nodeId));
+      for (const { slotVariableNodeId } of node.slotVariables) reached.add(this.node(slotVariableNodeId));
+      const key = valueKeyOf(node);
+      if (key && !this.keys.has(key)) unused.add(key);
+    }
+    if (unused.size === 0) return;
+    const [first] = unused;
+    throw failedPrecondition(
+      `nothing was given to hold "${first}"${unused.size > 1 ? ` and ${unused.size - 1} more` : ""}. A layer has its ` +
+        "variables only after its first call, so call the model once before restoring it, or pass allowUnused: true.",
+    );
+  }
+
+  private matchSlots(optimizer: ObjectPath, table: SlotTable): void {
+    const saved = new Map<SavedObject | undefined, Map<string, string | undefined>>();
+    for (const { originalVariableNodeId, slotName, slotVariableNodeId } of this.nodeAt(optimizer)?.slotVariables ??
+      []) {
+      const named = getOrCreate(saved, this.node(originalVariableNodeId), () => new Map());
+      named.set(slotName, valueKeyOf(this.node(slotVariableNodeId)));
+    }
+    for (const { path, variable: target } of this.inventory.variables.values()) {
+      const named = saved.get(this.nodeAt(path));
+      if (!named && !table.existing.has(target)) continue;
+      const keys = (named ? table.names : []).map((name): [string, string] => {
+        const key = named?.get(name);
+        if (key) return [name, this.claim(key, table.dtypeFor(target.dtype), target.shape)];
+        throw notFound(`the checkpoint has no slot "${name}" for "${path.join("/")}". Is it another optimizer's?`);
+      });
+      this.slots.push({ table, target, keys: new Map(keys) });
+    }
+  }
+
+  private claim(key: string, dtype: DType, shape: Shape | null): string {
+    const entry = this.entries.get(key);
+    if (!entry) throw notFound(`the checkpoint has no tensor named "${key}".`);
+    if (entry.dtype !== dtype || !shapesAgree(shape, entry.shape)) {
+      const stored = `${entry.dtype ?? "of another dtype"} ${showShape(entry.shape)}`;
+      throw invalidArgument(`"${key}" is ${stored}, but is to be restored into ${dtype} ${showShape(shape)}.`);
+    }
+    this.keys.add(key);
+    return key;
+  }
+
+  private keyAt({ path, attribute }: Place): string {
+    if (!this.graph) return path.join("/");
+    return valueKeyOf(this.nodeAt(path), attribute) ?? variableKey(path, attribute);
+  }
+
+  private node(id: number): SavedObject {
+    const node = this.graph?.nodes[id];
+    if (!node) throw dataLoss(`the graph of objects refers to object ${id}, which it lacks.`);
+    return node;
+  }
+
+  private nodeAt(path: ObjectPath): SavedObject | undefined {
+    if (!this.graph) return undefined;
+    let node = this.node(0);
+    for (const name of path) {
+      const { children } = node;
+      const ids = getOrCreate(this.children, node, () => new Map(children.map((one) => [one.localName, one.nodeId])));
+      const id = ids.get(name);
+      if (id === undefined) return undefined;
+      node = this.node(id);
+    }
+    return node;
+  }
+}

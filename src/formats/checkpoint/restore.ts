@@ -1,0 +1,97 @@
+// A restore matches keys, then reads and verifies every value, and only then assigns them, without yielding in between.
+
+import { dispatch, rootContext } from "../../core/dispatch.ts";
+import { locate } from "../../core/errors.ts";
+import { type TrackableObjectGraph, TrackableObjectGraphSchema } from "../../core/proto/bundle_pb.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import type { Variable } from "../../core/variable.ts";
+import { defaultDevice } from "../../runtime/context.ts";
+import { randomState } from "../../runtime/random-state.ts";
+import { variableOf } from "../../runtime/resource.ts";
+import type { BundleReader } from "../bundle/reader.ts";
+import { parseBinary } from "../read-message.ts";
+import { OBJECT_GRAPH_KEY } from "../saved-model/object-graph.ts";
+import type { Inventory } from "./inventory.ts";
+import { Matching } from "./match.ts";
+import { withCheckpoint } from "./read.ts";
+import { decodeRunState, RUN_STATE_KEY, type RunState } from "./run-state.ts";
+import { exportTable } from "./snapshot.ts";
+import type { RestoreCheckpointOptions, RestoredCheckpoint } from "./types.ts";
+
+type ValueOf = (key: string) => Tensor;
+
+function inFile<T>(path: string, run: () => T): T {
+  try {
+    return run();
+  } catch (error) {
+    throw locate(error, path);
+  }
+}
+
+async function readHeaders(reader: BundleReader): Promise<{ graph?: TrackableObjectGraph; run?: RunState }> {
+  const stored = await reader.read([OBJECT_GRAPH_KEY, RUN_STATE_KEY].filter((key) => reader.entries.has(key)));
+  const [graphBytes] = stored.get(OBJECT_GRAPH_KEY)?.storage.objects ?? [];
+  const run = stored.get(RUN_STATE_KEY);
+  return {
+    run: run && inFile(reader.path, () => decodeRunState(run)),
+    graph: graphBytes ? parseBinary(TrackableObjectGraphSchema, graphBytes as Uint8Array, reader.path) : undefined,
+  };
+}
+
+/** Only a table can tell whether it accepts its contents, so those that were filled before a refusal are put back. */
+function importTables(tables: Matching["tables"], tensorOf: ValueOf): void {
+  const undo: Tensor[][] = [];
+  try {
+    for (const { table, keys } of tables) {
+      undo.push([table.handle, ...exportTable(table)]);
+      dispatch("LookupTableImportV2", [table.handle, ...keys.map(tensorOf)]);
+    }
+  } catch (error) {
+    for (const inputs of undo) dispatch("LookupTableImportV2", inputs);
+    throw error;
+  }
+}
+
+function zerosFor({ dtype, shape }: Variable): Tensor {
+  const zeros = rootContext().allocate(dtype, shape);
+  zeros.storage.bytes().fill(0);
+  return zeros;
+}
+
+function assignAll({ variables, tables, slots }: Matching, tensorOf: ValueOf): void {
+  const oldSlots = slots.flatMap(({ table, target }) => Object.values(table.existing.get(target) ?? {}));
+  for (const { handle } of [...variables.map(({ variable }) => variable), ...oldSlots]) {
+    variableOf(handle).requireWritable();
+  }
+  const assignments = variables.map(({ variable, key }): [Variable, Tensor] => [variable, tensorOf(key).hold()]);
+  for (const { table, target, keys } of slots) {
+    for (const [name, slot] of Object.entries(table.slotsFor(target))) {
+      const key = keys.get(name);
+      assignments.push([slot, key ? tensorOf(key).hold() : zerosFor(slot)]);
+    }
+  }
+  importTables(tables, tensorOf);
+  // Each variable takes over the storage that its bytes were read into.
+  const { memory } = defaultDevice().backend;
+  for (const [{ handle }, { storage, sizes }] of assignments) variableOf(handle).assign(storage, sizes, memory);
+}
+
+export async function restoreInto(
+  path: string | URL,
+  inventory: Inventory,
+  { allowUnused, random = true, signal }: RestoreCheckpointOptions,
+): Promise<RestoredCheckpoint> {
+  const { prefix, index, run, matching, tensors } = await withCheckpoint(path, { signal }, async (reader, prefix) => {
+    const { graph, run } = await readHeaders(reader);
+    const matching = inFile(reader.path, () => new Matching(inventory, reader.entries, graph));
+    if (!allowUnused) inFile(reader.path, () => matching.requireAllUsed());
+    return { prefix, index: reader.path, run, matching, tensors: await reader.read(matching.keys) };
+  });
+  try {
+    inFile(index, () => assignAll(matching, (key) => tensors.get(key) as Tensor));
+  } finally {
+    for (const tensor of tensors.values()) tensor.dispose();
+  }
+  if (run && random) Object.assign(randomState, run.random);
+  return { path: prefix, metadata: run?.metadata };
+}

@@ -1,0 +1,73 @@
+// A save writes a bundle under a new number, commits it by replacing the file `checkpoint`, and only then deletes old
+// bundles. So whenever the process dies, that file names a whole checkpoint.
+
+import { fromElements } from "../../core/literal.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { tidyUp } from "../../io/failures.ts";
+import * as io from "../../io/index.ts";
+import { TrackableGraphBuilder } from "../bundle/trackable-graph.ts";
+import { writeBundle } from "../bundle/writer.ts";
+import { OBJECT_GRAPH_KEY } from "../saved-model/object-graph.ts";
+import { encodeRunState, RUN_STATE_KEY } from "./run-state.ts";
+import type { Snapshot } from "./snapshot.ts";
+import { readState, replaceState } from "./state-file.ts";
+
+/** Python numbers its next checkpoint by this variable of the root. */
+export const SAVE_COUNTER = "save_counter";
+
+const NUMBERED_FILE = /^(ckpt-(\d{1,15}))\.(index|data-\d+-of-\d+)$/;
+
+export interface SaveRequest extends io.OperationOptions {
+  readonly keep: number;
+  readonly metadata: unknown;
+}
+
+function tensorsOf(snapshot: Snapshot, metadata: unknown, number: number): Map<string, Tensor> {
+  const builder = new TrackableGraphBuilder();
+  const tensors = new Map<string, Tensor>();
+  for (const { path, name, attribute, value } of snapshot.values) {
+    tensors.set(builder.addVariable(path, name, attribute).key, value);
+  }
+  for (const { optimizer, variable, name, value } of snapshot.slots) {
+    tensors.set(builder.addSlot(optimizer, variable, name), value);
+  }
+  for (const { path, original } of snapshot.aliases) builder.addAlias(path, builder.addObject(original));
+  if (!builder.graph.nodes[0].children.some(({ localName }) => localName === SAVE_COUNTER)) {
+    tensors.set(builder.addVariable([SAVE_COUNTER], SAVE_COUNTER).key, fromElements("int64", [], [BigInt(number)]));
+  }
+  tensors.set(OBJECT_GRAPH_KEY, builder.toTensor());
+  return tensors.set(RUN_STATE_KEY, encodeRunState({ random: snapshot.random, metadata }));
+}
+
+/** Data without an index is what a save that died left behind, so its number is used again. */
+function nextNumber(indexFiles: readonly string[]): number {
+  const numbers = indexFiles.map((file) => Number(NUMBERED_FILE.exec(file)?.[2] ?? 0));
+  return numbers.reduce((most, number) => Math.max(most, number), 0) + 1;
+}
+
+/** Gives the prefix of the new checkpoint. */
+export async function writeCheckpoint(folder: io.PathLike, snapshot: Snapshot, request: SaveRequest): Promise<string> {
+  const { keep, metadata, ...options } = request;
+  await io.createDirectories(folder, options);
+  const { checkpoints: earlier = [], lastPreserved = 0 } = (await readState(folder, options)) ?? {};
+  // On an object store, a folder without files does not exist.
+  const files = (await io.tolerate(io.listDirectory(folder, options), "NOT_FOUND")) ?? [];
+  const number = nextNumber([
+    ...files.filter((file) => file.endsWith(".index")),
+    ...earlier.map(({ name }) => `${name}.index`),
+  ]);
+  const name = `ckpt-${number}`;
+  const prefix = io.joinPath(folder, name);
+  await writeBundle(prefix, tensorsOf(snapshot, metadata, number), options);
+  await io.syncDirectory(folder, options);
+
+  const all = [...earlier, { name, time: Date.now() / 1000 }];
+  await replaceState(folder, { checkpoints: all.slice(-keep), lastPreserved }, options);
+
+  const dropped = new Set(all.slice(0, -keep).map((one) => one.name));
+  for (const file of files.filter((one) => dropped.has(NUMBERED_FILE.exec(one)?.[1] ?? ""))) {
+    // The save has succeeded, whether or not this does.
+    await tidyUp(() => io.deleteFile(io.joinPath(folder, file)));
+  }
+  return prefix;
+}

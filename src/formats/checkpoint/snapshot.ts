@@ -1,0 +1,71 @@
+// The state at one moment. Tensors are immutable, so holding them is enough: a variable that changes while its old
+// value is held takes new storage.
+
+import { dispatch } from "../../core/dispatch.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { untracked } from "../../core/scope.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import type { Variable } from "../../core/variable.ts";
+import { type RandomState, randomState } from "../../runtime/random-state.ts";
+import { variableOf } from "../../runtime/resource.ts";
+import type { ObjectPath } from "../bundle/keys.ts";
+import type { Inventory, Place, TableState } from "./inventory.ts";
+
+export interface SavedValue extends Place {
+  readonly name: string;
+  readonly value: Tensor;
+}
+
+export interface SavedSlot {
+  readonly optimizer: ObjectPath;
+  readonly variable: ObjectPath;
+  readonly name: string;
+  readonly value: Tensor;
+}
+
+export const exportTable = ({ handle, attrs }: TableState): readonly Tensor[] =>
+  dispatch("LookupTableExportV2", [handle], attrs);
+
+export class Snapshot {
+  readonly values: SavedValue[] = [];
+  readonly slots: SavedSlot[] = [];
+  readonly aliases: Inventory["aliases"];
+  readonly random: RandomState = { ...randomState };
+
+  constructor(inventory: Inventory) {
+    this.aliases = inventory.aliases;
+    try {
+      untracked(() => this.take(inventory));
+    } catch (error) {
+      this.dispose();
+      throw error;
+    }
+  }
+
+  dispose(): void {
+    for (const { value } of [...this.values, ...this.slots]) value.dispose();
+  }
+
+  private take({ variables, tables, optimizers }: Inventory): void {
+    for (const { variable, ...place } of variables.values()) {
+      this.values.push({ ...place, name: variable.name, value: variable.read() });
+    }
+    for (const table of tables.values()) {
+      for (const [at, value] of exportTable(table).entries())
+        this.values.push({ ...table.places[at], name: "", value });
+    }
+    const pathOf = (target: Variable): ObjectPath => {
+      const place = variables.get(variableOf(target.handle));
+      if (place) return place.path;
+      throw invalidArgument(`an optimizer has slots for "${target.name}", so that variable must be saved with it.`);
+    };
+    for (const { path: optimizer, slots } of optimizers) {
+      for (const [target, named] of slots.existing) {
+        for (const [name, slot] of Object.entries(named)) {
+          this.slots.push({ optimizer, variable: pathOf(target), name, value: slot.read() });
+        }
+      }
+    }
+    if (this.values.some(({ value }) => value.isSymbolic)) throw invalidArgument("a traced function cannot save.");
+  }
+}

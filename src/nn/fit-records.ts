@@ -1,0 +1,115 @@
+// What `fit` leaves on disk: TensorBoard logs, and checkpoints from which a later call goes on with the same bits.
+
+import { sameItems } from "../core/arrays.ts";
+import { failedPrecondition, invalidArgument } from "../core/errors.ts";
+import { checkOptions, describe } from "../core/options.ts";
+import { checkKeep, latestCheckpoint, restoreCheckpoint, saveCheckpoint } from "../formats/checkpoint/api.ts";
+import { createSummaryWriter, type SummaryWriter } from "../formats/summary/api.ts";
+import { joinPath } from "../io/paths.ts";
+import { checkNumbers } from "./checks.ts";
+import type { EpochReport, FitPosition } from "./fit.ts";
+import type { Scores, Tally } from "./pass.ts";
+
+export interface FitCheckpointOptions {
+  folder: string | URL;
+  /** Also saves within an epoch, after every so many of its steps. */
+  everySteps?: number;
+  /** How many of the newest checkpoints stay. 5 by default. */
+  keep?: number;
+}
+
+export interface Progress {
+  readonly position: FitPosition;
+  /** Of the batches of this epoch that are done. */
+  tally: Tally;
+}
+
+/** What gives a position and a tally their meaning. A data function has no batch size. */
+interface Setup {
+  readonly batchSize: number | null;
+  readonly scoreNames: readonly string[];
+}
+
+interface SavedProgress extends Setup {
+  readonly position: FitPosition;
+  /** As text, because JSON has no NaN or infinity. */
+  readonly sums: readonly string[];
+  readonly examples: number;
+}
+
+export class FitCheckpoints {
+  private readonly folder: string | URL;
+  private readonly everySteps: number;
+  private readonly keep: number;
+
+  constructor(
+    options: FitCheckpointOptions,
+    private readonly state: object,
+    private readonly setup: Setup,
+  ) {
+    const { folder, everySteps, keep } = checkOptions("fit: checkpoint", options, ["folder", "everySteps", "keep"]);
+    if (!folder) throw invalidArgument(`fit: checkpoint.folder must be a path, but got ${describe(folder)}.`);
+    checkNumbers("fit", "a positive integer", { "checkpoint.everySteps": everySteps });
+    this.folder = folder;
+    this.everySteps = everySteps ?? Infinity;
+    this.keep = checkKeep("fit", keep);
+  }
+
+  /** Restores the latest checkpoint, if there is one, once `makeVariables` has given its values somewhere to go. */
+  async resume(makeVariables: () => Promise<void>): Promise<{ position: FitPosition; tally?: Tally } | undefined> {
+    if (!(await latestCheckpoint(this.folder))) return undefined;
+    await makeVariables();
+    const { path, metadata } = await restoreCheckpoint(this.folder, this.state);
+    const saved = (metadata as { fit?: SavedProgress } | null | undefined)?.fit;
+    if (!saved) return undefined;
+    const { position, batchSize, scoreNames, sums, examples } = saved;
+    if (position.batch > 0 && batchSize !== this.setup.batchSize) {
+      throw failedPrecondition(
+        `fit: ${path} was saved within an epoch, with a batchSize of ${batchSize}, not ${this.setup.batchSize}.`,
+      );
+    }
+    const hasSameScores = sameItems(scoreNames, this.setup.scoreNames);
+    return { position, tally: hasSameScores ? { sums: sums.map(Number), examples } : undefined };
+  }
+
+  isDue({ batch }: FitPosition): boolean {
+    return batch % this.everySteps === 0;
+  }
+
+  async save({ position, tally }: Progress): Promise<void> {
+    const fit: SavedProgress = { ...this.setup, position, sums: tally.sums.map(String), examples: tally.examples };
+    await saveCheckpoint(this.folder, this.state, { keep: this.keep, metadata: { fit } });
+  }
+}
+
+function record(writer: SummaryWriter, prefix: string, scores: Scores, step: number): void {
+  for (const [name, value] of Object.entries(scores)) writer.scalar(`${prefix}_${name}`, value, step);
+}
+
+/** The folders and the names of the curves are those of Keras, so that its runs and ours share their charts. */
+export class FitLogs {
+  private constructor(
+    private readonly training: SummaryWriter,
+    private readonly validation: SummaryWriter | undefined,
+    private stepsTaken: number,
+  ) {}
+
+  static async open(folder: string | URL, validates: boolean, stepsTaken: number): Promise<FitLogs> {
+    const training = await createSummaryWriter(joinPath(folder, "train"));
+    const validation = validates ? await createSummaryWriter(joinPath(folder, "validation")) : undefined;
+    return new FitLogs(training, validation, stepsTaken);
+  }
+
+  addStep(scores: Scores): void {
+    record(this.training, "batch", scores, this.stepsTaken++);
+  }
+
+  addEpoch({ position, scores, validation }: EpochReport): void {
+    record(this.training, "epoch", scores, position.epoch - 1);
+    if (this.validation && validation) record(this.validation, "epoch", validation, position.epoch - 1);
+  }
+
+  async flush(): Promise<void> {
+    await Promise.all([this.training.flush(), this.validation?.flush()]);
+  }
+}
