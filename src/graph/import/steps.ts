@@ -142,15 +142,20 @@ class Structurer {
     const { regions } = this;
     const home = regions.homeOf(merge);
     const merges = getOrCreate(this.groups, home, () => this.groupMerges(home)).get(merge) ?? [merge];
+    // A lowered If makes a Merge wait for the effects of both branches. Each of those runs in its own branch.
+    const controls = new Set(merges.flatMap((one) => this.body.nodesBehind([], one.controls)));
     const [ifFalse, ifTrue] = [false, true].map((holds) => {
       const results = merges.flatMap(({ inputs }) =>
         inputs.filter((input) => regions.regionOf(input).condition?.holds === holds),
       );
-      return this.block(regions.regionOf(results[0]), results);
+      const branch = regions.regionOf(results[0]);
+      const effects = [...controls].filter((node) => regions.homeOf(node) === branch);
+      for (const node of effects) controls.delete(node);
+      const targets = effects.map((node) => node.name);
+      return this.block(branch, results, targets);
     });
     const { predicate } = regions.regionOf(merge.inputs[0]).condition ?? { predicate: merge.inputs[0] };
-    const controls = merges.flatMap((one) => one.controls);
-    const needs = [...this.body.nodesBehind([predicate], controls), ...ifFalse.needs, ...ifTrue.needs];
+    const needs = [...this.body.nodesBehind([predicate]), ...controls, ...ifFalse.needs, ...ifTrue.needs];
     return this.share({ name: merge.name, predicate, ifTrue, ifFalse, merges }, merges, needs);
   }
 
