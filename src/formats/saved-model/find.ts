@@ -90,6 +90,9 @@ export async function findSavedModel(given: io.PathLike, options: io.OperationOp
 
   const shown = io.displayPath(path);
   const children = await unlessAbsent(() => io.listDirectory(path, options), "UNIMPLEMENTED");
+  if (name === "model.json" || children?.includes("model.json")) {
+    throw invalidArgument(`${shown}: this is a TensorFlow.js model, not a SavedModel. Use loadGraphModel.`);
+  }
   if (!children) {
     await refuseFile(path, options);
     throw notFound(
