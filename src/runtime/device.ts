@@ -21,7 +21,7 @@ import { Workspace } from "./workspace.ts";
 
 const MOST_PROGRAMS = 1024;
 /** A segment keeps programs for as many shapes as make about this many nodes in all, and at least for a few. */
-const NODES_PER_SEGMENT = 2048;
+const NODES_PER_SEGMENT = 512;
 const FEWEST_SHAPES_PER_SEGMENT = 12;
 
 function addAttrsToKey(key: Key, attrs: Attrs): void {
