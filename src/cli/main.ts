@@ -82,8 +82,8 @@ function modelCommand(name: string, description: string, help: string): Command 
     .option("--json", "print JSON")
     .optionsGroup("Choosing what to load:")
     .option("--tags <a,b>", "tags of a SavedModel's meta graph", collectList)
-    .option("--feed <a,b>", "tensors to be a frozen graph's inputs", collectList)
-    .option("--fetch <a,b>", "tensors to be a frozen graph's outputs", collectList)
+    .option("--feed <a,b>", "input tensors of a frozen graph or model.json", collectList)
+    .option("--fetch <a,b>", "output tensors of a frozen graph or model.json", collectList)
     .optionsGroup("Options:");
 }
 

@@ -3,8 +3,9 @@
 import "../runtime/context.ts";
 import "../ops/all.ts";
 import { showShape } from "../core/shape.ts";
-import { loadFrozenGraph, loadSavedModel } from "../formats/load.ts";
+import { loadFrozenGraph, loadGraphModel, loadSavedModel } from "../formats/load.ts";
 import type { LoadedModel, ModelSignature } from "../formats/model.ts";
+import { GRAPH_FILES } from "../formats/saved-model/layout.ts";
 import type { TensorSpec } from "../functional/input-signature.ts";
 import * as io from "../io/index.ts";
 import { quoteAll, UsageError } from "./text.ts";
@@ -25,18 +26,23 @@ export type Specs = Readonly<Record<string, TensorSpec>>;
 
 export const showSpec = ({ dtype, shape }: TensorSpec): string => `${dtype} ${showShape(shape ?? null)}`;
 
-async function isFrozenGraph(path: string): Promise<boolean> {
+/** The loader of a model that is a bare graph. For anything else, that of SavedModels explains best what is there. */
+async function graphLoaderFor(path: string): Promise<typeof loadFrozenGraph | undefined> {
   const name = io.basename(path);
-  if (!/\.pb(txt)?$/.test(name) || /^saved_model\.pb(txt)?$/.test(name)) return false;
-  return /^https?:/i.test(path) || !(await io.isDirectory(path));
+  if (GRAPH_FILES.includes(name)) return undefined;
+  if (/\.json$/i.test(name)) return loadGraphModel;
+  // People give folders such names too, but a web server has no folders to ask about.
+  if (/\.pb(txt)?$/i.test(name) && (/^https?:/i.test(path) || !(await io.isDirectory(path)))) return loadFrozenGraph;
+  const holds = (child: string): Promise<boolean> => io.exists(io.joinPath(path, child));
+  for (const child of GRAPH_FILES) if (await holds(child)) return undefined;
+  return (await holds("model.json")) ? loadGraphModel : undefined;
 }
 
 export async function openModel(path: string, { tags, feed, fetch }: ModelOptions): Promise<LoadedModel> {
-  if (await isFrozenGraph(path)) {
-    if (tags) throw new UsageError("--tags is only for a SavedModel.");
-    return loadFrozenGraph(path, { inputs: feed, outputs: fetch });
-  }
-  if (feed || fetch) throw new UsageError("--feed and --fetch are only for a frozen graph.");
+  const loadGraph = await graphLoaderFor(path);
+  if (loadGraph && tags) throw new UsageError("--tags is only for a SavedModel.");
+  if (loadGraph) return loadGraph(path, { inputs: feed, outputs: fetch });
+  if (feed || fetch) throw new UsageError("--feed and --fetch are only for a frozen graph or a model.json.");
   return loadSavedModel(path, { tags });
 }
 

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { after, test } from "node:test";
@@ -64,6 +64,19 @@ test("run reads int64 exactly from JSON that has a byte-order mark and CRLF", ()
 test("run prints NaN as valid JSON, and as text", () => {
   assert.deepEqual(jsonOf(["run", FLOATS, "-i", "x=[NaN, -Infinity, 0.1]"]).y.values, ["NaN", "-Infinity", 0.1]);
   assert.equal(succeeds(["run", FLOATS, "-i", "[[1, NaN]]"]), "y: float32 [1, 2]\n[[  1, NaN]]\n");
+});
+
+test("run takes the folder of a TensorFlow.js model, and the tensor to fetch", () => {
+  const float = { type: "DT_FLOAT" };
+  const node = [
+    { name: "x", op: "Placeholder", attr: { dtype: float } },
+    { name: "negative", op: "Neg", input: ["x"], attr: { T: float } },
+    { name: "y", op: "Square", input: ["negative"], attr: { T: float } },
+  ];
+  mkdirSync(join(folder, "web"));
+  const model = { format: "graph-model", modelTopology: { node }, weightsManifest: [] };
+  writeFileSync(join(folder, "web/model.json"), JSON.stringify(model));
+  assert.equal(succeeds(["run", "web", "-i", "3", "--fetch", "negative"]), "negative: float32 [] -3\n");
 });
 
 test("bench times made-up inputs, and names each kernel's nodes", () => {
