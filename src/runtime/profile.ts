@@ -74,14 +74,14 @@ export class Profile {
 
   /** A table of the slowest entries. */
   toString(): string {
-    const columns = (...cells: string[]): string => cells.map((cell) => cell.padStart(9)).join("");
+    const columns = (...cells: string[]): string => cells.map((cell) => cell.padStart(10)).join("");
     const rows = this.entries
       .toSorted((a, b) => b.milliseconds - a.milliseconds)
       .slice(0, SLOWEST_SHOWN)
       .map(({ milliseconds, calls, gigaflopsPerSecond, gigabytesPerSecond, nodes }) => {
         const share = `${((100 * milliseconds) / this.milliseconds).toFixed(1)}%`;
         const rates = [gigaflopsPerSecond, gigabytesPerSecond].map((rate) => rate.toFixed(1));
-        return `${columns(milliseconds.toFixed(3), share, String(calls), ...rates)}  ${shortLabel(nodes)}`;
+        return `${columns(milliseconds.toFixed(4), share, String(calls), ...rates)}  ${shortLabel(nodes)}`;
       });
     const summary = `${this.milliseconds.toFixed(3)} ms in ${this.entries.length} kernels and host routines`;
     return [summary, `${columns("ms", "share", "calls", "GFLOP/s", "GB/s")}  nodes`, ...rows].join("\n");
