@@ -76,6 +76,8 @@ export class Body {
 
 /** A body in which some tensors are given, so that the nodes behind them need not run. */
 export class FedBody {
+  private readonly needs = new Map<Node, readonly Node[]>();
+
   constructor(
     readonly body: Body,
     private readonly fed: { has(key: string): boolean },
@@ -93,5 +95,6 @@ export class FedBody {
     return nodes;
   }
 
-  readonly needsOf = (node: Node): Node[] => this.nodesBehind(node.inputs, node.controls);
+  readonly needsOf = (node: Node): readonly Node[] =>
+    getOrCreate(this.needs, node, () => this.nodesBehind(node.inputs, node.controls));
 }

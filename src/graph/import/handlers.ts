@@ -42,13 +42,15 @@ function noteOutputStarts({ node, within }: NodeCall, op: Op, inputs: readonly T
 
 function callOp(op: Op, call: NodeCall): Tensor[] {
   const { importer } = call.within;
+  const opened = importer.reopenResource(call.def);
+  if (opened) return [opened];
   const inputs = readAll(call.inputs);
   const attrs = attrsFor(op, call.def);
   if (!implementationOf(op).lower && op.name !== "Const") attrs._namespace = importer.namespace;
   if ("shared_name" in op.attrs) {
     attrs.shared_name = sharedNameOf(call, attrs, op);
     const isLasting = op.outputs[0]?.type === "resource" && attrs.shared_name !== ANONYMOUS_NAME;
-    if (isLasting && inputs.every((input) => !input.isSymbolic)) return [importer.openResource(op, inputs, attrs)];
+    if (isLasting && inputs.every((input) => !input.isSymbolic)) return [importer.openResource(call.def, op, inputs, attrs)];
   }
   const outputs = currentContext().execute(op, inputs, attrs, call.node.name);
   if (op.outputs.length > 1) noteOutputStarts(call, op, inputs, attrs);
@@ -72,7 +74,7 @@ const openVariable: NodeHandler = ({ node, def, within: { importer } }) => {
   const attrs = attrsFor(op, def);
   // The first version of the op could not tell a scalar from an unknown shape.
   const isOpen = node.op === "Variable" && (attrs.shape as unknown[] | null)?.length === 0;
-  const handle = importer.openResource(op, [], {
+  const handle = importer.openResource(def, op, [], {
     ...attrs,
     shape: isOpen ? null : attrs.shape,
     shared_name: attrs.shared_name || node.name,

@@ -5,7 +5,7 @@ import { getOrCreate } from "../../core/arrays.ts";
 import { rootContext } from "../../core/dispatch.ts";
 import { type MillraceError, unimplemented } from "../../core/errors.ts";
 import type { Attrs, Op } from "../../core/op.ts";
-import type { GraphDef } from "../../core/proto/graph_pb.ts";
+import type { GraphDef, NodeDef } from "../../core/proto/graph_pb.ts";
 import { untracked } from "../../core/scope.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { ANONYMOUS_NAME, Namespace } from "../../runtime/namespace.ts";
@@ -50,6 +50,8 @@ export class GraphImporter {
   readonly unprepared = new Map<Resource, MillraceError>();
   /** Tapes know a variable by its handle, so each resource has just one. */
   private readonly handles = new Map<Resource, Tensor>();
+  /** A load meets each variable's node several times: to restore it, to list it, and in each signature. */
+  private readonly openedBy = new WeakMap<NodeDef, Tensor>();
 
   constructor(
     readonly graphDef: GraphDef,
@@ -91,12 +93,25 @@ export class GraphImporter {
   }
 
   /** Runs an op that names a resource, now rather than on every call. */
-  openResource(op: Op, inputs: readonly Tensor[], attrs: Attrs): Tensor {
-    const [handle] = untracked(() => rootContext().execute(op, inputs, attrs));
+  openResource(def: NodeDef, op: Op, inputs: readonly Tensor[], attrs: Attrs): Tensor {
+    const [opened] = untracked(() => rootContext().execute(op, inputs, attrs));
+    const handle = getOrCreate(this.handles, this.preparedResource(opened), () => opened);
+    if (inputs.length === 0) this.openedBy.set(def, handle);
+    return handle;
+  }
+
+  /** What `openResource` gave for the node before, if it would give the same again. */
+  reopenResource(def: NodeDef): Tensor | undefined {
+    const handle = this.openedBy.get(def);
+    if (handle) this.preparedResource(handle);
+    return handle;
+  }
+
+  private preparedResource(handle: Tensor): Resource {
     const resource = resourceOf(handle) as Resource;
     const failure = this.unprepared.get(resource);
     if (failure) throw unimplemented(`"${resource.name}" could not be restored or initialised: ${failure.message}`);
-    return getOrCreate(this.handles, resource, () => handle);
+    return resource;
   }
 
   private activate(given: ReadonlyMap<string, Tensor>, { handlers, skipsUnsupported = false }: RunRequest): Activation {

@@ -37,6 +37,7 @@ export class LibraryFunction {
   readonly parameters: readonly string[];
   readonly outputNames: readonly string[];
   readonly results: readonly Source[];
+  private readonly fed: FedBody;
   private planned: Block | undefined;
 
   constructor(
@@ -46,6 +47,7 @@ export class LibraryFunction {
     const { name = "", inputArg = [], outputArg = [] } = def.signature ?? {};
     this.parameters = inputArg.map((arg) => parseSource(arg.name).key);
     this.body = new Body(name, def.nodeDef, (node, body) => library.capturedBy(node, body, this.parameters) ?? []);
+    this.fed = new FedBody(this.body, new Set(this.parameters));
     this.outputNames = outputArg.map((arg) => arg.name);
     this.results = this.outputNames.map((output) => {
       if (!Object.hasOwn(def.ret, output)) throw invalidArgument(`function ${name} does not return "${output}".`);
@@ -55,13 +57,13 @@ export class LibraryFunction {
 
   get block(): Block {
     const targets = Object.values(this.def.controlRet);
-    this.planned ??= planBlock(new FedBody(this.body, new Set(this.parameters)), this.results, targets);
+    this.planned ??= planBlock(this.fed, this.results, targets);
     return this.planned;
   }
 
   /** All the nodes that a call runs. */
   nodes(): Set<Node> {
-    const fed = new FedBody(this.body, new Set(this.parameters));
+    const { fed } = this;
     return reachableFrom(fed.nodesBehind(this.results, Object.values(this.def.controlRet)), fed.needsOf);
   }
 
