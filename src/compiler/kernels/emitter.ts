@@ -118,8 +118,8 @@ export class Emitter {
     if (!buffer) throw internal("a kernel uses a buffer that is not among its arguments.");
     const bytes = storedBytes(primitive.type);
     const { terms, offset } = this.linearForm(position, scope);
-    let scaled = terms.map(([scalar, factor]): ScaledScalar => [scalar, factor * bytes]);
-    const shared = scaled.filter(([scalar]) => scalar.depth > baseDepth);
+    let scaled = terms.map((term): ScaledScalar => [term[0], term[1] * bytes]);
+    const shared = scaled.filter((term) => term[0].depth > baseDepth);
     if (shared.length > 1) scaled = [...scaled.filter((term) => !shared.includes(term)), [this.v.sum(shared), 1]];
     return this.v.pointer(buffer.base(), scaled, (offset - buffer.start) * bytes);
   }

@@ -49,6 +49,17 @@ const fitsImmediate = (value: number): boolean => value === (value | 0);
 
 const newBlock = (): OpenBlock => ({ instructions: [], written: new Map() });
 
+/** Addresses have a handful of terms, often in order already, and there `toSorted` takes far longer than this. */
+function outermostFirst(terms: readonly ScaledScalar[]): ScaledScalar[] {
+  const ordered = terms.slice();
+  for (let next = 1; next < terms.length; next++) {
+    let at = next;
+    for (; at > 0 && ordered[at - 1][0].depth > terms[next][0].depth; at--) ordered[at] = ordered[at - 1];
+    ordered[at] = terms[next];
+  }
+  return ordered;
+}
+
 function addressKey({ base, index, scale, displacement }: Address): string {
   return `${base}+${index}*${scale}+${displacement}`;
 }
@@ -102,16 +113,16 @@ export class VectorBuilder {
   /** Adds up the terms from the outermost inwards, so that each partial sum leaves every loop it can. */
   sum(terms: readonly ScaledScalar[], constant = 0): Scalar {
     if (terms.length === 0) return this.integer(constant);
-    const [first, ...rest] = terms
-      .toSorted(([a], [b]) => a.depth - b.depth)
-      .map(([scalar, factor]) => this.scalar("mul", scalar, factor));
-    return rest.reduce((sum, term) => this.scalar("add", sum, term), this.scalar("add", first, constant));
+    const scaled = outermostFirst(terms).map((term) => this.scalar("mul", term[0], term[1]));
+    let sum = this.scalar("add", scaled[0], constant);
+    for (let at = 1; at < scaled.length; at++) sum = this.scalar("add", sum, scaled[at]);
+    return sum;
   }
 
   /** The address `base + terms + displacement`, all in bytes. */
   pointer(base: Scalar, terms: readonly ScaledScalar[] = [], displacement = 0): Pointer {
     if (!fitsImmediate(displacement)) return this.pointer(this.scalar("add", base, displacement), terms);
-    const ordered = terms.toSorted(([a], [b]) => a.depth - b.depth);
+    const ordered = outermostFirst(terms);
     const innermost = ordered.pop();
     const start = this.sum([[base, 1], ...ordered]);
     if (!innermost) {
