@@ -2,13 +2,14 @@ import assert from "node:assert/strict";
 import { cpSync, mkdirSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { fromBinary, toBinary } from "@bufbuild/protobuf";
+import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import fc from "fast-check";
 import * as tf from "millrace";
 import { SavedModelSchema } from "../../src/core/proto/saved_model_pb.ts";
 import { readIndex } from "../../src/formats/bundle/read-index.ts";
 import { FOOTER_BYTES, readTable, TABLE_MAGIC } from "../../src/formats/bundle/read-table.ts";
 import { crc32c, maskCrc } from "../../src/formats/crc32c.ts";
+import { parseSavedModel } from "../../src/formats/saved-model/parse.ts";
 import { scratchFolder } from "../io/support.ts";
 import { copyOf, editFile, fixture } from "./load-support.ts";
 
@@ -198,4 +199,22 @@ test("options are checked, and a signal stops a load", async () => {
   await assert.rejects(tf.loadSavedModel(fixture("text"), { tags: "serve" }), { code: "INVALID_ARGUMENT" });
   await assert.rejects(tf.loadSavedModel(42), { code: "INVALID_ARGUMENT" });
   await assert.rejects(tf.loadSavedModel(fixture("text"), { signal: AbortSignal.abort() }), { code: "CANCELLED" });
+});
+
+test("a SavedModel's lazily parsed nodes equal those of a whole parse, and every cut of one fails alike", () => {
+  const type = { value: { case: "type", value: 1 } };
+  const attr = Object.fromEntries([
+    ["T", type],
+    ["__proto__", type],
+    ["long", { value: { case: "s", value: new Uint8Array(300) } }],
+  ]);
+  const node = ["a", "é"].map((name) => ({ name, op: "Identity", input: ["x", "^y"], attr }));
+  const written = create(SavedModelSchema, { metaGraphs: [{ graphDef: { node, versions: { producer: -1 } } }] });
+  const bytes = toBinary(SavedModelSchema, written);
+  const nodesOf = (model) =>
+    model.metaGraphs[0].graphDef.node.map(({ name, op, input, attr }) => [name, op, input, Object.entries(attr)]);
+  assert.deepEqual(nodesOf(parseSavedModel(bytes, "model")), nodesOf(fromBinary(SavedModelSchema, bytes)));
+  for (let length = 1; length < bytes.length; length++) {
+    assert.throws(() => parseSavedModel(bytes.subarray(0, length), "model"), { code: "DATA_LOSS" });
+  }
 });

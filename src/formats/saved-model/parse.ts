@@ -2,9 +2,8 @@
 // that never run, such as those that save and copy variables. The result is an ordinary message to all who read it.
 
 import { type DescMessage, fromBinary, type MessageShape } from "@bufbuild/protobuf";
-import { BinaryReader, WireType } from "@bufbuild/protobuf/wire";
 import { getOrCreate } from "../../core/arrays.ts";
-import { byteKey } from "../../core/elements.ts";
+import { byteKey, decodeText } from "../../core/elements.ts";
 import {
   type AttrValue,
   type FunctionDef,
@@ -24,6 +23,7 @@ import {
 } from "../../core/proto/saved_model_pb.ts";
 import { concatenate } from "../../io/bytes.ts";
 import { parseBinary, whileParsing } from "../read-message.ts";
+import { Fields } from "./fields.ts";
 
 const NODE_FIELDS = NodeDefSchema.field;
 /** Longer attributes, such as large constants, seldom come twice. */
@@ -50,17 +50,11 @@ function parseExcept<Schema extends DescMessage>(
   const setAside = names.map((): Uint8Array[] => []);
   const others: Uint8Array[] = [];
   let othersStart = 0;
-  const reader = new BinaryReader(bytes);
-  while (reader.pos < reader.len) {
-    const start = reader.pos;
-    const [number, wireType] = reader.tag();
-    if (numbers.includes(number) && wireType === WireType.LengthDelimited) {
-      setAside[numbers.indexOf(number)].push(reader.bytes());
-      if (start > othersStart) others.push(bytes.subarray(othersStart, start));
-      othersStart = reader.pos;
-    } else {
-      reader.skip(wireType, number);
-    }
+  for (const field = new Fields(bytes); field.next(); ) {
+    if (!numbers.includes(field.number)) continue;
+    setAside[numbers.indexOf(field.number)].push(field.value());
+    if (field.start > othersStart) others.push(bytes.subarray(othersStart, field.start));
+    othersStart = field.end;
   }
   if (othersStart < bytes.length) others.push(bytes.subarray(othersStart));
   return [fromBinary(schema, merged(others)), ...setAside];
@@ -78,13 +72,10 @@ class LazyNodeDef implements NodeDef {
     private readonly bytes: Uint8Array,
     private readonly parser: Parser,
   ) {
-    const reader = new BinaryReader(bytes);
-    while (reader.pos < reader.len) {
-      const [number, wireType] = reader.tag();
-      if (number === NODE_FIELDS.name.number) this.name = reader.string();
-      else if (number === NODE_FIELDS.op.number) this.op = reader.string();
-      else if (number === NODE_FIELDS.input.number) this.input.push(reader.string());
-      else reader.skip(wireType, number);
+    for (const field = new Fields(bytes); field.next(); ) {
+      if (field.number === NODE_FIELDS.name.number) this.name = decodeText(field.value());
+      else if (field.number === NODE_FIELDS.op.number) this.op = decodeText(field.value());
+      else if (field.number === NODE_FIELDS.input.number) this.input.push(decodeText(field.value()));
     }
   }
 
@@ -124,13 +115,8 @@ class Parser {
   attrsOfNode(bytes: Uint8Array): NodeDef["attr"] {
     const attrs: Attr[] = [];
     // The node's constructor has been over these bytes, so stepping through them cannot fail.
-    const reader = new BinaryReader(bytes);
-    while (reader.pos < reader.len) {
-      const start = reader.pos;
-      const [number, wireType] = reader.tag();
-      reader.skip(wireType, number);
-      if (number === NODE_FIELDS.attr.number && wireType === WireType.LengthDelimited)
-        attrs.push(this.attr(bytes.subarray(start, reader.pos)));
+    for (const field = new Fields(bytes); field.next(); ) {
+      if (field.number === NODE_FIELDS.attr.number) attrs.push(this.attr(bytes.subarray(field.start, field.end)));
     }
     return Object.fromEntries(attrs);
   }

@@ -50,7 +50,8 @@ function callOp(op: Op, call: NodeCall): Tensor[] {
   if ("shared_name" in op.attrs) {
     attrs.shared_name = sharedNameOf(call, attrs, op);
     const isLasting = op.outputs[0]?.type === "resource" && attrs.shared_name !== ANONYMOUS_NAME;
-    if (isLasting && inputs.every((input) => !input.isSymbolic)) return [importer.openResource(call.def, op, inputs, attrs)];
+    if (isLasting && inputs.every((input) => !input.isSymbolic))
+      return [importer.openResource(call.def, op, inputs, attrs)];
   }
   const outputs = currentContext().execute(op, inputs, attrs, call.node.name);
   if (op.outputs.length > 1) noteOutputStarts(call, op, inputs, attrs);
