@@ -226,7 +226,8 @@ export async function fit<Input, Label, Output>(
   const trainEpoch = async (): Promise<{ scores: Scores; steps: number }> => {
     const { seed, epoch, batch: skipped } = position;
     const source = openData("fit", data, { batchSize, shuffle, seed, epoch, skip: skipped });
-    const bar = options.progress === false ? undefined : openProgressBar(`epoch ${epoch + 1}/${epochs}`, source.total);
+    const bar =
+      options.progress === false ? undefined : openProgressBar(`epoch ${epoch + 1}/${epochs}`, source.total, skipped);
     const afterStep = async (scores: Scores): Promise<void> => {
       position.batch++;
       logs?.addStep(scores);

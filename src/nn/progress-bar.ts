@@ -5,7 +5,7 @@ export interface ProgressBar {
   stop(): void;
 }
 
-/** Shows a bar if there is a terminal. `total` is undefined if the number of steps is not known. */
-export function openProgressBar(_title: string, _total: number | undefined): ProgressBar | undefined {
+/** Shows a bar if there is a terminal. `total` is undefined if it is not known; `done` counts the steps before a resumption. */
+export function openProgressBar(_title: string, _total: number | undefined, _done: number): ProgressBar | undefined {
   return undefined;
 }

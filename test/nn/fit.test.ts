@@ -113,12 +113,16 @@ test("the progress bar shows on a terminal only", () => {
       import * as nn from "millrace/nn";
       Object.assign(process.stderr, { isTTY: ${isTerminal}, columns: 80, write: (text) => process.stdout.write(text) });
       const x = tf.tensor([[1], [2]]);
-      await nn.fit(new nn.Dense(1), { x, y: x }, { loss: nn.losses.huber, optimizer: new nn.SGD(), batchSize: 1 });`;
+      const onStep = ({ position }) => ${isTerminal} && process.stderr.write("step " + position.batch);
+      await nn.fit(new nn.Dense(1), { x, y: x }, { loss: nn.losses.huber, optimizer: new nn.SGD(), batchSize: 1, onStep });`;
     return execFileSync(process.execPath, [...process.execArgv, "--input-type=module", "-e", script], {
       encoding: "utf8",
     });
   };
-  assert.match(stderrWith(true), /epoch 1\/1 \[.*\] \d\/2/);
+  const shown = stderrWith(true);
+  assert.match(shown, /epoch 1\/1 \[.*\] \d\/2/);
+  assert.ok(shown.includes("\r\x1b[Kstep 1"), "the program's own output erases the bar first");
+  assert.ok(!shown.includes("\x1b8"), "the cursor does not go back over that output");
   assert.equal(stderrWith(false), "");
 });
 
