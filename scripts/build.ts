@@ -2,7 +2,8 @@
 // "millrace-source" condition and its built file under the others, so that file is the only list of entry points.
 
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
-import { build } from "esbuild";
+import { relative, resolve } from "node:path";
+import { build, type Plugin } from "esbuild";
 
 type Conditions = string | { [condition: string]: Conditions };
 
@@ -14,6 +15,25 @@ function entryPoints(conditions: Conditions): { in: string; out: string }[] {
   }
   return Object.values(conditions).flatMap(entryPoints);
 }
+
+/**
+ * esbuild makes a file for each set of entry points that share code, and Node pays for each file at start. If every
+ * lazy import counts as needing the whole main entry point, which is loaded by then, that stays in a few files.
+ */
+const keepMainWhole: Plugin = {
+  name: "keep-main-whole",
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^\./ }, ({ kind, path, resolveDir }) =>
+      kind === "dynamic-import"
+        ? { namespace: "lazy", path: `./${relative(".", resolve(resolveDir, path))}` }
+        : undefined,
+    );
+    onLoad({ filter: /./, namespace: "lazy" }, ({ path }) => ({
+      contents: `import "./src/index.ts"; export * from ${JSON.stringify(path)};`,
+      resolveDir: ".",
+    }));
+  },
+};
 
 const manifest = JSON.parse(readFileSync("package.json", "utf8"));
 /** Its hundred files would take Node longer to import than all of ours. */
@@ -33,6 +53,7 @@ const { metafile } = await build({
   external: ["#*", "node:*", ...packages.filter((name) => name !== BUNDLED)],
   logLevel: "warning",
   metafile: true,
+  plugins: [keepMainWhole],
 });
 
 // The package has no licence file, but each of its files opens with its terms, which bundling drops.
