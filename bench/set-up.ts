@@ -4,13 +4,13 @@ import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { buildSync } from "esbuild";
-import { peerProgram, peersFolder, tensorflowPython } from "../scripts/peers.ts";
+import { npmPackages, peerProgram, peersFolder, tensorflowPython } from "../scripts/peers.ts";
 import type { PeerName } from "./cases.ts";
 
 const NPM_PEERS = ["onnxruntime-node@1.30", "@tensorflow/tfjs@4.22", "@tensorflow/tfjs-backend-wasm@4.22"];
 const BUILT = ".cache/bench";
 
-export const packagesFolder = join(peersFolder, "npm");
+export const packagesFolder = join(peersFolder, "bench-packages");
 export const modelsFolder = join(peersFolder, "models");
 
 function once(folder: string, step: string, command: () => readonly string[]): void {
@@ -46,14 +46,7 @@ function nodeCommand(name: string): string[] {
 export function commandOf(peer: PeerName): string[] {
   if (peer === "millrace" || peer === "machine") return nodeCommand(peer);
   if (peer.startsWith("tensorflow")) return [tensorflowPython(), "bench/peers/tensorflow_peer.py"];
-  once(packagesFolder, "packages", () => [
-    "npm",
-    "install",
-    "--ignore-scripts",
-    "--prefix",
-    packagesFolder,
-    ...NPM_PEERS,
-  ]);
+  npmPackages("bench-packages", NPM_PEERS);
   if (peer !== "onnxruntime") return nodeCommand("tfjs");
   const python = (): string => peerProgram("torch", ["python=3.11", "pytorch-cpu", "torchvision", "onnx"], "python");
   once(modelsFolder, "onnx-twins", () => [python(), "bench/export/onnx_twins.py", modelsFolder]);

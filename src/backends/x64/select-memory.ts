@@ -116,10 +116,11 @@ export function selectLoad(s: Selection, to: Value, element: Element, place: Pla
   const bytes = count * ELEMENT_BYTES[element];
   if (widen && count >= 4 && isOnePiece(count)) {
     s.unary(widen, place, to, 4 * count);
-  } else if (s.isAvx512 && !isOnePiece(count)) {
+  } else if (s.isAvx512 && !widen && !isOnePiece(count)) {
+    // Widening loads could be masked too, but the emulator that tests this code reads their masked-off bytes.
     const mask = laneMask(s, element, count);
     s.add(to, [place], (to, operands) => {
-      s.assembler.vector(widen ?? VECTOR.vmovups, s.size, to, 0, operands[0], NONE, mask() | ZEROING);
+      s.assembler.vector(VECTOR.vmovups, s.size, to, 0, operands[0], NONE, mask() | ZEROING);
     });
   } else if (widen) {
     s.unary(widen, loadBytes(s, place, bytes), to);
