@@ -8,7 +8,7 @@ import { describe } from "../../core/options.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { type FunctionTraces, traceFunction, tracesOf } from "../../functional/function.ts";
 import type { ExpectedTensor } from "../../functional/input-signature.ts";
-import { countingLoops } from "../../graph/export/loops.ts";
+import { adaptControlFlow } from "../../graph/export/control-flow.ts";
 import { replay } from "../../graph/replay.ts";
 import { GraphTracer, type Trace } from "../../graph/tracer.ts";
 import { resourceOf, VariableResource } from "../../runtime/resource.ts";
@@ -83,7 +83,7 @@ export function traceSignature(name: string, signature: unknown): TracedSignatur
   let outputs: [string, Tensor][] = [];
   const trace = tracer.trace(() => {
     const args = expected.map((input) => parameters.get(input.name) as Tensor);
-    const results = replay(concrete.graph, [...args, ...concrete.captures.map(captureAgain)], countingLoops);
+    const results = replay(concrete.graph, [...args, ...concrete.captures.map(captureAgain)], adaptControlFlow);
     outputs = sortedByName(nameResults(concrete.packResults(results)), "output");
     return outputs.map(([, result]) => result);
   });

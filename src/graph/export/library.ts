@@ -6,7 +6,7 @@ import { getOrCreate } from "../../core/arrays.ts";
 import { dtypeCode } from "../../core/dtype.ts";
 import { locate, unimplemented } from "../../core/errors.ts";
 import type { Edge, Graph, GraphNode } from "../../core/graph.ts";
-import { type Attrs, getOp, type StateUse, type TensorType } from "../../core/op.ts";
+import { getOp, type StateUse, type TensorType } from "../../core/op.ts";
 import {
   type FunctionDef,
   FunctionDefSchema,
@@ -16,7 +16,7 @@ import {
 import { shapeToProto } from "../../core/proto/tensors.ts";
 import { groupByName } from "../../core/signature.ts";
 import { ANONYMOUS_NAME } from "../../runtime/namespace.ts";
-import { isLoop } from "./loops.ts";
+import { isLoop, mapGraphs } from "./control-flow.ts";
 import { UniqueNames } from "./names.ts";
 import { attrToProto, nodeToProto } from "./nodes.ts";
 
@@ -104,7 +104,8 @@ class FunctionWriter {
     const { op, attrs } = node;
     const name = this.names.take(node.name);
     const inputs = [...node.inputs.map((edge) => this.sourceOf(edge)), ...this.order.add(name, op.stateUse(attrs))];
-    const def = nodeToProto(name, op, inputs, this.withFunctionNames(node));
+    const named = mapGraphs(node, (graph, key) => this.library.add(graph, isLoop(op) && key === "body"));
+    const def = nodeToProto(name, op, inputs, named);
     // The name stands for no function, so asking for the gradient fails rather than gives that of the ops within.
     if (this.library.hasCustomGradient(node)) {
       def.attr._gradient_op_type = attrToProto("UnsavedCustomGradient", { kind: "string", isList: false });
@@ -113,16 +114,6 @@ class FunctionWriter {
     for (const [output, edges] of Object.entries(groupByName(op.outputs, attrs, node.outputs))) {
       for (const [at, edge] of [edges].flat().entries()) this.sources.set(edge, `${name}:${output}:${at}`);
     }
-  }
-
-  private withFunctionNames({ op, attrs }: GraphNode): Attrs {
-    const named = { ...attrs };
-    for (const [key, { kind, isList }] of Object.entries(op.attrs)) {
-      if (kind !== "func") continue;
-      const nameOf = (graph: Graph): string => this.library.add(graph, isLoop(op) && key === "body");
-      named[key] = isList ? (attrs[key] as Graph[]).map(nameOf) : nameOf(attrs[key] as Graph);
-    }
-    return named;
   }
 }
 
