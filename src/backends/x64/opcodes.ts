@@ -97,6 +97,8 @@ const NO_VEX = { vexW: -1 };
 const NO_EVEX = { evexW: -1 };
 const HALF = { memoryDivisor: 2 };
 const QUARTER = { memoryDivisor: 4 };
+/** Rules out EVEX's short displacement, which the emulator that tests this code scales wrongly for these opcodes. */
+const LONG_DISPLACEMENT = { memoryBytes: Number.POSITIVE_INFINITY };
 
 type Options = Partial<VectorOpcode>;
 
@@ -198,11 +200,11 @@ export const VECTOR = {
   vshufi32x4: lanes32(P66, M0F3A, 0x43, NO_VEX),
   vinserti128: vector(P66, M0F3A, 0x38, { memoryBytes: 16 }),
   vextracti128: vector(P66, M0F3A, 0x39, { memoryBytes: 16 }),
-  vpinsrb: vector(P66, M0F3A, 0x20, { memoryBytes: 1 }),
-  vpinsrw: vector(P66, M0F, 0xc4, { memoryBytes: 2 }),
+  vpinsrb: vector(P66, M0F3A, 0x20, LONG_DISPLACEMENT),
+  vpinsrw: vector(P66, M0F, 0xc4, LONG_DISPLACEMENT),
   vpinsrd: vector(P66, M0F3A, 0x22, { memoryBytes: 4 }),
-  vpextrb: vector(P66, M0F3A, 0x14, { memoryBytes: 1 }),
-  vpextrw: vector(P66, M0F3A, 0x15, { memoryBytes: 2 }),
+  vpextrb: vector(P66, M0F3A, 0x14, LONG_DISPLACEMENT),
+  vpextrw: vector(P66, M0F3A, 0x15, LONG_DISPLACEMENT),
   vpextrd: vector(P66, M0F3A, 0x16, { memoryBytes: 4 }),
 
   vmovaps: vector(NP, M0F, 0x28),
