@@ -141,9 +141,9 @@ export function gradientsOf(run, variables) {
   return Object.fromEntries(trainable.map((variable, at) => [variable.name, gradients[at] ?? tf.zerosLike(variable)]));
 }
 
-/** Scales them, since an offset would make some models magnify their rounding errors. */
+/** Changes zeros too, and keeps variances positive. */
 export function changeFloats({ variables }) {
   for (const variable of variables.filter(({ dtype }) => dtype.includes("float"))) {
-    variable.assign(variable.mul(31 / 32));
+    variable.assign(variable.mul(0.875).add(2 ** -10));
   }
 }

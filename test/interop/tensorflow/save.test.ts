@@ -1,0 +1,145 @@
+// TensorFlow loads what Millrace saved, with both of its loaders, and must give what the model gave before the save.
+// The corpus is a folder of NAME/model and NAME/cases.json, which $MILLRACE_MODEL_CORPUS can name.
+
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { after, test } from "node:test";
+import { fileURLToPath } from "node:url";
+import * as tf from "millrace";
+import * as nn from "millrace/nn";
+import { createNetwork, signatureOf } from "../../../examples/mnist/network.ts";
+import { tensorflowPython } from "../../../scripts/peers.ts";
+import { answersOf, fixture } from "../../formats/load-support.ts";
+import { callAsSaved, changeFloats, gradientsOf, sample, TRACED_MODELS } from "../../formats/save-support.ts";
+import { scratchFolder } from "../../io/support.ts";
+
+const CORPUS = process.env.MILLRACE_MODEL_CORPUS ?? join("..", "shared", "conformance", "models");
+const LOADERS = ["tf.saved_model.load", "the v1 loader"];
+const TAPE = "a GradientTape";
+/** TensorFlow's own answers for this one move by up to 1.6e-4 when its input changes in the last bit. */
+const NOISY_MODELS = { "real-spotify-basic-pitch": 5e-4 };
+
+const scratch = scratchFolder({ after });
+const jobs = [];
+
+const fromBase64 = (text) => new Uint8Array(Buffer.from(text, "base64"));
+const toBase64 = (bytes) => Buffer.from(bytes).toString("base64");
+const mapValues = (record, change) => Object.fromEntries(Object.entries(record).map(([key, x]) => [key, change(x)]));
+
+function decode({ dtype, shape, data, strings }) {
+  return strings
+    ? tf.tensor(strings.map(fromBase64), { dtype, shape })
+    : tf.fromBytes(fromBase64(data), { dtype, shape });
+}
+
+function encode({ dtype, shape, storage }) {
+  if (dtype === "string") return { dtype, shape, strings: storage.objects.map(toBase64) };
+  return { dtype, shape, data: toBase64(storage.bytes()) };
+}
+
+/** The corpus's rule for models: a float may be off by `tolerance` times its own size plus twice the largest. */
+async function assertSame(actual, expected, tolerance, label) {
+  assert.deepEqual([actual.dtype, actual.shape], [expected.dtype, expected.shape], label);
+  const [got, wanted] = [await actual.data(), await expected.data()];
+  if (!/float|complex/.test(actual.dtype)) return assert.deepEqual(got, wanted, label);
+  const largest = wanted.reduce((most, x) => (Number.isFinite(x) ? Math.max(most, Math.abs(x)) : most), 0);
+  const isClose = (x, at) => Object.is(x, got[at]) || Math.abs(x - got[at]) <= tolerance * (Math.abs(x) + 2 * largest);
+  const at = wanted.findIndex((x, position) => !isClose(x, position));
+  assert.equal(at, -1, `${label}: element ${at} is ${got[at]} in TensorFlow and ${wanted[at]} here`);
+}
+
+/** Saves the model, and notes what `run` gives for each call afterwards. */
+async function addJob(name, model, calls, run, { hasGradient, tags = ["serve"], tolerance = 1e-4, ...more } = {}) {
+  const path = join(scratch, `saved-${jobs.length}`);
+  await tf.saveSavedModel(path, model);
+  const outputs = calls.map(run);
+  const expected = Object.fromEntries(LOADERS.map((loader) => [loader, outputs]));
+  if (hasGradient) {
+    const { signatures, variables } = await tf.loadSavedModel(path);
+    expected[TAPE] = calls.map((call) => gradientsOf(() => signatures[call.signature](call.inputs), variables));
+  }
+  const sent = calls.map(({ signature, inputs }) => ({ signature, inputs: mapValues(inputs, encode) }));
+  jobs.push({ name, expected, tolerance, request: { path, tags, calls: sent, ways: Object.keys(expected), ...more } });
+}
+
+const callOf = (model) => (call) => model.signatures[call.signature](call.inputs);
+
+async function addTraced(name, { signatures, calls, hasGradient }) {
+  await addJob(name, { signatures }, calls, (call) => callAsSaved(signatures, call), { hasGradient, resaves: true });
+}
+
+async function addFineTuned() {
+  const model = await tf.loadSavedModel(fixture("keras"));
+  const ids = tf.tensor(answersOf("keras").calls[1].inputs.ids, { dtype: "int32" });
+  const optimizer = new nn.Adam({ learningRate: 0.05 });
+  for (let step = 0; step < 10; step++) {
+    const gradients = gradientsOf(() => model.signatures.serving_default({ ids }), model.variables);
+    optimizer.applyGradients(Object.values(gradients), model.variables);
+  }
+  const calls = ["serving_default", "serve"].map((signature) => ({ signature, inputs: { ids } }));
+  await addJob("a Keras 3 export, fine-tuned", model, calls, callOf(model));
+}
+
+/** The names and bytes of all but the checkpoint. */
+function filesOf(folder) {
+  const names = readdirSync(folder, { recursive: true }).filter((name) => !/^variables|^assets$/.test(name));
+  return names.sort().map((name) => [name, readFileSync(join(folder, name))]);
+}
+
+async function addFromCorpus(name) {
+  const { tags, tolerance, calls: recorded } = JSON.parse(readFileSync(join(CORPUS, name, "cases.json"), "utf8"));
+  const [original, copy] = [join(CORPUS, name, "model"), join(scratch, "source")];
+  cpSync(original, copy, { recursive: true, dereference: true });
+  const model = await tf.loadSavedModel(copy, { tags });
+  rmSync(copy, { recursive: true });
+  const calls = recorded.map(({ signature, inputs }) => ({ signature, inputs: mapValues(inputs, decode) }));
+  changeFloats(model);
+  // These move counters, tables and optimizer state away from what was loaded.
+  calls.forEach(callOf(model));
+  await addJob(`${name}, changed`, model, calls, callOf(model), {
+    tags,
+    tolerance: NOISY_MODELS[name] ?? tolerance,
+    original,
+  });
+}
+
+function askTensorFlow() {
+  const [requests, answers] = [join(scratch, "jobs.json"), join(scratch, "answers.json")];
+  writeFileSync(requests, JSON.stringify(jobs.map(({ request }) => request)));
+  const script = fileURLToPath(new URL("save.py", import.meta.url));
+  execFileSync(tensorflowPython(), [script, requests, answers], { stdio: "pipe", maxBuffer: 2 ** 28 });
+  return JSON.parse(readFileSync(answers, "utf8"));
+}
+
+await addTraced("the MNIST network", {
+  signatures: { serving_default: signatureOf(createNetwork()) },
+  calls: [1, 5].map((count) => ({ signature: "serving_default", inputs: { images: sample([count, 28, 28, 1]) } })),
+});
+for (const [name, make] of Object.entries(TRACED_MODELS)) await addTraced(name, await make());
+await addFineTuned();
+for (const name of readdirSync(CORPUS).sort()) await addFromCorpus(name);
+const answers = askTensorFlow();
+
+for (const [job, { name, expected, tolerance }] of jobs.entries()) {
+  for (const [way, { results, error, errorOfOriginal }] of Object.entries(answers[job])) {
+    const skip = errorOfOriginal && `it fails on the original too: ${errorOfOriginal.slice(0, 100)}`;
+    test(`${name}: ${way} agrees`, { skip }, async () => {
+      assert.ifError(error);
+      for (const [call, outputs] of expected[way].entries()) {
+        assert.deepEqual(Object.keys(results[call]).sort(), Object.keys(outputs).sort());
+        for (const [key, tensor] of Object.entries(outputs)) {
+          await assertSame(decode(results[call][key]), tensor, tolerance, `call ${call}, ${key}`);
+        }
+      }
+    });
+  }
+}
+
+test("models saved again keep their graphs, assets and Keras metadata", () => {
+  for (const { path, original } of jobs.map(({ request }) => request).filter(({ original }) => original)) {
+    const kept = filesOf(original).filter(([name]) => name !== "fingerprint.pb");
+    assert.deepEqual(filesOf(path), kept, original);
+  }
+});
