@@ -10,6 +10,7 @@ import { commandOf, packagesFolder } from "./set-up.ts";
 const TURN_MILLISECONDS = 250;
 /** Relative to the largest element of TensorFlow's answer. */
 const TOLERANCE = 2e-3;
+const HOPELESS_FACTOR = 2.5;
 
 export interface Settings {
   readonly threads: number;
@@ -98,22 +99,31 @@ export async function measure(benchmark: Case, { threads, rounds, environment }:
   const { task } = benchmark;
   const processes: PeerProcess[] = [];
   try {
+    const isStartTimed = task.kind === "inference" && task.input.shape[0] === 1;
+    const starts: Promise<void>[] = [];
     for (const peer of ["millrace" as const, ...benchmark.peers]) {
       processes.push(new PeerProcess({ peer, task, threads, packages: packagesFolder }, environment));
-      await processes[processes.length - 1].awaitAnswer();
+      starts.push(processes[processes.length - 1].awaitAnswer());
+      if (isStartTimed) await Promise.all(starts);
     }
+    await Promise.all(starts);
     const [ours, tensorflow] = processes;
+    const firstTimes: number[] = [];
     for (const peer of processes) {
       if (peer === ours || peer.answer.length > 0) verify(peer, tensorflow.answer);
-      await peer.takeTurn();
+      firstTimes.push((await peer.takeTurn()).milliseconds);
     }
+    // Only the better of TensorFlow's two modes counts, and XLA's convolutions can take seconds.
+    const contenders = processes.filter(
+      ({ request }, at) => request.peer !== "tensorflow-xla" || firstTimes[at] < HOPELESS_FACTOR * firstTimes[1],
+    );
 
     const busy: Reading[] = [];
     for (let round = 0; round < rounds; round++) {
-      for (const peer of processes) peer.readings.push(await peer.takeTurn());
-      if (task.kind === "inference" && task.input.shape[0] === 1) busy.push(await besideBusyProcess(ours));
+      for (const peer of contenders) peer.readings.push(await peer.takeTurn());
+      if (isStartTimed) busy.push(await besideBusyProcess(ours));
     }
-    const results = processes.map(({ request, readings, startMilliseconds }) => [
+    const results = contenders.map(({ request, readings, startMilliseconds }) => [
       request.peer,
       { milliseconds: medianTime(readings), peakBytes: readings[rounds - 1].peakBytes, startMilliseconds },
     ]);

@@ -43,10 +43,11 @@ async function medianTime(run: () => unknown, duration: number): Promise<number>
     return performance.now() - start;
   };
   let calls = 1;
-  while ((await timeGroup(calls)) < SHORTEST_TIMED_MILLISECONDS) calls *= 2;
   const times: number[] = [];
   for (const end = performance.now() + duration; times.length === 0 || performance.now() < end; ) {
-    times.push((await timeGroup(calls)) / calls);
+    const elapsed = await timeGroup(calls);
+    if (elapsed < SHORTEST_TIMED_MILLISECONDS) calls *= 2;
+    else times.push(elapsed / calls);
   }
   return times.sort((a, b) => a - b)[times.length >> 1];
 }

@@ -93,12 +93,13 @@ def median_seconds(run, duration):
             run()
         return time.perf_counter() - start
 
-    calls = 1
-    while time_group(calls) < SHORTEST_TIMED_SECONDS:
-        calls *= 2
-    times, end = [], time.perf_counter() + duration
+    calls, times, end = 1, [], time.perf_counter() + duration
     while not times or time.perf_counter() < end:
-        times.append(time_group(calls) / calls)
+        elapsed = time_group(calls)
+        if elapsed < SHORTEST_TIMED_SECONDS:
+            calls *= 2
+        else:
+            times.append(elapsed / calls)
     return statistics.median(times)
 
 

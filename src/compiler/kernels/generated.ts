@@ -23,13 +23,16 @@ export interface GeneratedKernel {
 export const NANOSECONDS_PER_INSTRUCTION = 0.17;
 const NANOSECONDS_PER_ACCESS = 0.5;
 const SHORTEST_TILE_NANOSECONDS = 4000;
+/** A thread gets several tiles only if they are this long. With one each, threads tend to keep their data in cache. */
+const SPARE_TILE_NANOSECONDS = 12_000;
 /** A target that runs on the event loop can pause only between tiles. */
 const LONGEST_TILE_NANOSECONDS = 1_000_000;
 /** Enough that a thread which starts late or runs slowly still evens out. */
-const TILES_PER_THREAD = 8;
+const TILES_PER_THREAD = 16;
 
 export function wantedTiles(nanoseconds: number, threads: number): number {
-  const shared = threads === 1 ? 1 : Math.min(nanoseconds / SHORTEST_TILE_NANOSECONDS, TILES_PER_THREAD * threads);
+  const perThread = Math.min(Math.floor(nanoseconds / threads / SPARE_TILE_NANOSECONDS), TILES_PER_THREAD);
+  const shared = threads === 1 ? 1 : Math.min(nanoseconds / SHORTEST_TILE_NANOSECONDS, threads * Math.max(perThread, 1));
   return Math.max(Math.floor(shared), Math.ceil(nanoseconds / LONGEST_TILE_NANOSECONDS), 1);
 }
 

@@ -1,7 +1,7 @@
 // Runs a counted loop many iterations at a time. They become one graph, and so one native call. What does not change
 // between them is computed once, and the products of their inputs with fixed weights become one taller product.
 
-import { getOrCreate, range, times } from "../../core/arrays.ts";
+import { getOrCreate, times } from "../../core/arrays.ts";
 import { toIntegers } from "../../core/convert.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
 import { locate } from "../../core/errors.ts";
@@ -72,7 +72,7 @@ function runAhead({ body, isInvariant, reads }: CountedLoop, iterations: readonl
 }
 
 /**
- * The graph takes the variables and then, for each iteration, the elements that it reads. It gives the variables,
+ * The graph takes the variables and then, for each read, its element in each iteration. It gives the variables,
  * with the written lists as they were, and then for each iteration the elements to write.
  */
 function traceChunk(loop: CountedLoop, length: number): Trace {
@@ -80,8 +80,8 @@ function traceChunk(loop: CountedLoop, length: number): Trace {
   const tracer = new GraphTracer(body.name);
   let variables = body.parameters.map(({ type, name }, at) => tracer.parameter(type, name, loop.isInvariant[at]));
   const iterations = times(length, (): Iteration => new Map(body.parameters.map((edge, at) => [edge, variables[at]])));
-  for (const iteration of iterations) {
-    for (const read of reads) define(iteration, read, [tracer.parameter(read.outputs[0].type)]);
+  for (const read of reads) {
+    for (const iteration of iterations) define(iteration, read, [tracer.parameter(read.outputs[0].type)]);
   }
   return tracer.trace(() => {
     const dependent = runAhead(loop, iterations);
@@ -131,48 +131,41 @@ export class UnrolledLoop {
   *run(length: number, variables: readonly Tensor[], context: TaskContext): Task<Tensor[]> {
     const { reads, writes } = this.loop;
     const { graph, captures } = getOrCreate(this.chunks, length, () => traceChunk(this.loop, length));
-    const elements = range(0, length).flatMap((step) => reads.map((node) => this.read(node, variables, step)));
+    const elements = reads.flatMap((node) => this.read(node, variables, length));
     const results = yield* context.runGraph(graph, [...variables, ...elements, ...captures]);
     const next = results.slice(0, variables.length);
     [...writes].forEach(([variable, node], which) => {
-      let list = TensorList.in(variables[variable]);
-      for (const step of range(0, length)) {
-        const item = results[variables.length + step * writes.size + which];
-        list = this.written(node, list, item, variables, step);
-        item.dispose();
-      }
+      const items = times(length, (step) => results[variables.length + step * writes.size + which]);
       next[variable].dispose();
-      next[variable] = list.toTensor();
+      next[variable] = this.written(node, variables, items).toTensor();
+      for (const item of items) item.dispose();
     });
     return next;
   }
 
-  private indexAt(edge: Edge, variables: readonly Tensor[], step: number): number {
+  private indices(edge: Edge, variables: readonly Tensor[], length: number): number[] {
     const origin = originOf(edge);
     const first = scalarIn("index", fixedTensor(origin, variables));
-    return !origin.node && this.loop.isCounter[origin.index] ? first + step : first;
+    const increment = !origin.node && this.loop.isCounter[origin.index] ? 1 : 0;
+    return times(length, (step) => first + step * increment);
   }
 
-  private read(node: GraphNode, variables: readonly Tensor[], step: number): Tensor {
-    const [list, index, shape] = node.inputs;
+  private read(node: GraphNode, variables: readonly Tensor[], length: number): Tensor[] {
     try {
-      const items = TensorList.in(fixedTensor(list, variables), node.outputs[0].type.dtype);
-      return items.get(this.indexAt(index, variables, step), shapeIn(fixedTensor(shape, variables)));
+      const list = TensorList.in(fixedTensor(node.inputs[0], variables), node.outputs[0].type.dtype);
+      const shape = shapeIn(fixedTensor(node.inputs[2], variables));
+      return this.indices(node.inputs[1], variables, length).map((index) => list.get(index, shape));
     } catch (error) {
       throw locate(error, labelOf(node));
     }
   }
 
-  private written(
-    node: GraphNode,
-    list: TensorList,
-    item: Tensor,
-    variables: readonly Tensor[],
-    step: number,
-  ): TensorList {
+  private written(node: GraphNode, variables: readonly Tensor[], items: readonly Tensor[]): TensorList {
     try {
-      if (node.op.name === "TensorListPushBack") return list.pushed(heldByVariant(item));
-      return list.with(this.indexAt(node.inputs[1], variables, step), heldByVariant(item));
+      const list = TensorList.in(fixedTensor(node.inputs[0], variables));
+      const held = items.map((item) => heldByVariant(item));
+      if (node.op.name === "TensorListPushBack") return held.reduce((longer, item) => longer.pushed(item), list);
+      return list.withAll(held, this.indices(node.inputs[1], variables, items.length));
     } catch (error) {
       throw locate(error, labelOf(node));
     }

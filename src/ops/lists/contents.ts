@@ -1,6 +1,7 @@
 // What is known of the tensors inside a list or an optional. It describes what has been put in, not what is allowed
 // in, so the elements of a list that a loop fills have known shapes even if the list declared none.
 
+import { sameItems } from "../../core/arrays.ts";
 import type { Operand, TensorType } from "../../core/op.ts";
 import { isKnown, relaxShapes, showShape } from "../../core/shape.ts";
 
@@ -43,6 +44,9 @@ export function joinTypes(a: TensorType, b: TensorType): TensorType {
 /** The contents of a list once an item of that type has been put in. */
 export function contentsWith(contents: Contents | undefined, item: TensorType, length?: number): Contents | undefined {
   if (!contents || contents.dtype !== item.dtype) return undefined;
+  // A loop puts in items of one shape, and need not make a new description for each.
+  const isPlain = !contents.isBlank && !contents.contents && !contents.components && contents.length === length;
+  if (isPlain && contents.shape && item.shape && sameItems(contents.shape, item.shape)) return contents;
   return { ...(contents.isBlank ? shallow(item, MOST_LEVELS) : joinTypes(contents, item)), length };
 }
 
