@@ -32,7 +32,8 @@ const TILES_PER_THREAD = 16;
 
 export function wantedTiles(nanoseconds: number, threads: number): number {
   const perThread = Math.min(Math.floor(nanoseconds / threads / SPARE_TILE_NANOSECONDS), TILES_PER_THREAD);
-  const shared = threads === 1 ? 1 : Math.min(nanoseconds / SHORTEST_TILE_NANOSECONDS, threads * Math.max(perThread, 1));
+  const shared =
+    threads === 1 ? 1 : Math.min(nanoseconds / SHORTEST_TILE_NANOSECONDS, threads * Math.max(perThread, 1));
   return Math.max(Math.floor(shared), Math.ceil(nanoseconds / LONGEST_TILE_NANOSECONDS), 1);
 }
 

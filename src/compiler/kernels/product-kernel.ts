@@ -59,7 +59,8 @@ function chooseBlocking(loops: readonly Counter[], operands: Product, target: Ta
   const { sum, tileRows } = operands;
   const [batches, rows, panels, width] = extentsOf(loops);
   const panelRowBytes = width * storedBytes(sum.type);
-  const cacheBytes = target.level2CacheBytes / 2;
+  // A single tile of rows reads each panel once, so nothing has to stay in the cache.
+  const cacheBytes = rows > tileRows ? target.level2CacheBytes / 2 : Number.POSITIVE_INFINITY;
   const outerDepth = sum.loops[0].extent;
   const stepBytes = product(extentsOf(sum.loops.slice(1))) * panelRowBytes;
   const depth = chooseDepthBlock(loops, operands, target);
@@ -157,9 +158,42 @@ class ProductWriter {
         this.writeEpilogue(inBatch, { start: firstRow, end }, panels);
       });
     if (depthBlocks > 1) v.loop(0, depthBlocks, 1, (depthBlock) => overRows(allPanels, depthBlock));
-    else if (!this.isStreamed) overRows(allPanels);
-    else v.loop(allPanels.start, allPanels.end, 1, (start) => overRows({ start, end: v.scalar("add", start, 1) }));
+    else if (this.isStreamed || row.extent === tileRows) this.panelByPanel(allPanels, overRows);
+    else overRows(allPanels);
     return { code: v.finish(), launchShape: () => ({ tiles: product(counts), nanoseconds, extraArguments: [] }) };
+  }
+
+  /**
+   * A matrix that is multiplied by one vector after another may be a little larger than the cache. Each call therefore
+   * goes through the panels in the other direction than the last, and starts with those that are still there.
+   */
+  private panelByPanel({ start, end }: Block, writePanel: (panel: Block) => void): void {
+    const { v } = this;
+    const direction = v.volatile(v.pointer(v.scratch(4)));
+    const one = v.constant([1]);
+    // Prefetching looks ahead, so a streamed operand is always read forwards.
+    const isReversed = this.isStreamed
+      ? undefined
+      : v.apply("i32.and", v.apply("i32.xor", v.broadcast("b32", direction), one), one);
+    if (isReversed) v.store("b32", direction, isReversed, 1);
+    v.loop(start, end, 1, (step) => {
+      const mirrored =
+        isReversed &&
+        v.scalar(
+          "mul",
+          v.sum(
+            [
+              [start, 1],
+              [end, 1],
+              [step, -2],
+            ],
+            -1,
+          ),
+          v.firstLane(isReversed),
+        );
+      const panel = mirrored ? v.scalar("add", step, mirrored) : step;
+      writePanel({ start: panel, end: v.scalar("add", panel, 1) });
+    });
   }
 
   /** The tiles of a panel take turns to fetch the lines of the next panel, one line in each pass over the depth. */
