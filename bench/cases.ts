@@ -37,6 +37,8 @@ export interface Case {
 }
 
 const TENSORFLOW: readonly PeerName[] = ["tensorflow", "tensorflow-xla"];
+/** XLA is several times slower than a plain graph on these, and above batch 1 takes minutes to show it. */
+const DEPTHWISE_MODELS: readonly ModelName[] = ["mobilenet_v2", "efficientnet_b0"];
 /** Three arrays of this many floats are far larger than any cache. */
 const STREAM_LENGTH = 24 * 2 ** 20;
 
@@ -49,7 +51,8 @@ export function allCases(folder: string): Case[] {
   ): Case => {
     const input = { ...MODELS[model], shape: [batch, ...MODELS[model].shape] };
     const name = `${model}${kind === "training" ? " training" : ""}, batch ${batch}`;
-    return { name, task: { kind, model, folder, input }, peers };
+    const skipsXla = batch > 1 && DEPTHWISE_MODELS.includes(model);
+    return { name, task: { kind, model, folder, input }, peers: skipsXla ? ["tensorflow"] : peers };
   };
   const plain = (
     name: string,
