@@ -1,6 +1,8 @@
 // A tensor is immutable. An immediate one holds a count on its storage; a symbolic one stands for an edge of a graph
 // that is being traced.
 
+/// <reference lib="esnext.disposable" preserve="true" />
+
 import { type DType, holdsObjects, isComplex } from "./dtype.ts";
 import { decodeText, readElements, type TensorData } from "./elements.ts";
 import { failedPrecondition, invalidArgument, locate } from "./errors.ts";
@@ -16,19 +18,17 @@ export type Item = number | bigint | boolean | string | [number, number];
 
 export type NestedItems = Item | NestedItems[];
 
-/** @internal */
 export interface Tracer {
   /** Computes an edge now, if it does not depend on the arguments of the function being traced. */
   evaluate(edge: Edge): Tensor;
 }
 
-/** @internal */
 export interface TracedEdge {
   readonly tracer: Tracer;
   readonly edge: Edge;
 }
 
-/** @internal An object behind a resource or variant tensor, which may say what it holds. */
+/** An object behind a resource or variant tensor, which may say what it holds. */
 export interface Handle {
   readonly contents?: TensorType;
   /** Whether tapes watch it unasked. */
@@ -39,7 +39,7 @@ const HOST_DEVICE = "/job:localhost/replica:0/task:0/device:CPU:0";
 
 let nextId = 1;
 
-/** @internal The id that the next tensor gets. */
+/** The id that the next tensor gets. */
 export const upcomingTensorId = (): number => nextId;
 
 export class Tensor extends TensorMethods {
