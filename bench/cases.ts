@@ -51,7 +51,8 @@ export function allCases(folder: string): Case[] {
   ): Case => {
     const input = { ...MODELS[model], shape: [batch, ...MODELS[model].shape] };
     const name = `${model}${kind === "training" ? " training" : ""}, batch ${batch}`;
-    const skipsXla = batch > 1 && DEPTHWISE_MODELS.includes(model);
+    // Under XLA, the training step of bert_encoder had not finished its first turn after six minutes.
+    const skipsXla = kind === "training" || (batch > 1 && DEPTHWISE_MODELS.includes(model));
     return { name, task: { kind, model, folder, input }, peers: skipsXla ? ["tensorflow"] : peers };
   };
   const plain = (
