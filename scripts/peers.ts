@@ -76,3 +76,14 @@ export function npmPackages(name: string, packages: string[]): string {
   }
   return folder;
 }
+
+/** Installs those of the Debian `packages` that are missing, which takes root. */
+export function debianPackages(packages: string[]): void {
+  if (spawnSync("dpkg", ["--status", ...packages], { stdio: "ignore" }).status === 0) return;
+  console.error(`Installing ${packages.join(" ")}`);
+  const env = { ...process.env, DEBIAN_FRONTEND: "noninteractive" };
+  const aptGet = (...args: string[]): unknown =>
+    execFileSync("apt-get", ["-qq", "-o", "DPkg::Lock::Timeout=600", ...args], { env, stdio: ["ignore", 2, 2] });
+  aptGet("update");
+  aptGet("install", "--yes", "--no-install-recommends", ...packages);
+}
