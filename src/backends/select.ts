@@ -4,12 +4,12 @@ import { nativeTargets, openNativeMachine } from "#native";
 import { failedPrecondition, invalidArgument } from "../core/errors.ts";
 import type { Backend } from "./backend.ts";
 import { referenceBackend } from "./reference/backend.ts";
+import { checkThreadOptions, MOST_THREADS, type ThreadOptions } from "./thread-options.ts";
 import { VectorBackend } from "./vector-backend.ts";
 import { openWasmMachine } from "./wasm/machine.ts";
 
 const NATIVE_TARGETS = ["avx512", "avx2", "neon"];
 const PORTABLE_TARGETS = ["wasm", "reference"];
-const MOST_THREADS = 256;
 
 /** An empty variable counts as unset. */
 const setting = (name: string): string | undefined => globalThis.process?.env[name]?.trim() || undefined;
@@ -32,7 +32,8 @@ export function whyNotNative(): string | undefined {
   return nativeTargets().reason;
 }
 
-export function openBackend(name: string, threads?: number): Backend {
+export function openBackend(name: string, threads?: number | ThreadOptions): Backend {
+  const { count, ...attributes } = checkThreadOptions(threads);
   if (name === "reference") return referenceBackend();
   if (name === "wasm") return new VectorBackend(openWasmMachine());
   if (!NATIVE_TARGETS.includes(name)) {
@@ -45,9 +46,10 @@ export function openBackend(name: string, threads?: number): Backend {
       `MILLRACE_TARGET is "${name}", but this machine can run only ${availableTargets().join(", ")}.`,
     );
   }
-  return new VectorBackend(openNativeMachine(name, threads));
+  return new VectorBackend(openNativeMachine(name, count, attributes));
 }
 
-export function openDefaultBackend(): Backend {
-  return openBackend(setting("MILLRACE_TARGET") ?? availableTargets()[0], requestedThreads());
+export function openDefaultBackend(threads?: number | ThreadOptions): Backend {
+  const { count = requestedThreads(), ...attributes } = checkThreadOptions(threads);
+  return openBackend(setting("MILLRACE_TARGET") ?? availableTargets()[0], { count, ...attributes });
 }

@@ -2,12 +2,16 @@
 
 import type { KernelCode } from "../../compiler/vector/code.ts";
 import type { Target } from "../../compiler/vector/target.ts";
+import type { ThreadAttributes } from "../thread-options.ts";
 
 /** Generated code that takes one address. */
 export interface Routine {
   (argument: number): void;
   async(argument: number, done: (error: Error | null) => void): void;
 }
+
+/** Returns the thread's handle, or nothing if the system refuses another thread. */
+export type StartThread = (routine: number, argument: number) => bigint | undefined;
 
 /** Failures are thrown as RESOURCE_EXHAUSTED. */
 export interface System {
@@ -23,8 +27,8 @@ export interface System {
   discard(address: number, byteLength: number): void;
   write(address: number, bytes: ArrayBufferView): void;
   routine(address: number): Routine;
-  /** Stores the thread's handle at `handleAddress`. Returns false if the system refuses another thread. */
-  startThread(handleAddress: number, routine: number, argument: number): boolean;
+  /** Throws INVALID_ARGUMENT if this machine has no such NUMA node. */
+  threadStarter(attributes: ThreadAttributes): StartThread;
   /** Has `routine` called when this JavaScript thread ends, even by `terminate()`. */
   onThreadEnd(routine: number): void;
 }

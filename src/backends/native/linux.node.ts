@@ -6,6 +6,7 @@
 import type * as Koffi from "koffi";
 import { resourceExhausted } from "../../core/errors.ts";
 import type { Routine, System } from "./architecture.ts";
+import { threadStarter } from "./linux-threads.node.ts";
 
 const PROTECTION = { none: 0, writable: 0x1 | 0x2, executable: 0x1 | 0x4 };
 const MAP_PRIVATE_ANONYMOUS_NORESERVE = 0x2 | 0x20 | 0x4000;
@@ -20,7 +21,6 @@ export function openLinux(): System {
   const munmap = host.func("munmap", "int", ["int64", "int64"]);
   const mprotect = host.func("mprotect", "int", ["int64", "int64", "int"]);
   const memcpy = host.func("memcpy", "void", ["int64", "void *", "int64"]);
-  const createThread = host.func("pthread_create", "int", ["int64", "int64", "int64", "int64"]);
   const addCleanupHook = host.func("napi_add_env_cleanup_hook", "int", ["void *", "int64", "int64"]);
   const routineType = koffi.proto("void", ["int64"]);
 
@@ -48,12 +48,7 @@ export function openLinux(): System {
     },
     write,
     routine: (address): Routine => koffi.decode(BigInt(address), routineType),
-    startThread(handleAddress, routine, argument) {
-      const started = createThread(handleAddress, 0, routine, argument) === 0;
-      // glibc stores a handle before it knows whether the thread will exist.
-      if (!started) write(handleAddress, new Uint8Array(8));
-      return started;
-    },
+    threadStarter: (attributes) => threadStarter(host, attributes),
     onThreadEnd(routine) {
       const status = addCleanupHook(koffi.node.env, routine, routine);
       if (status !== 0) throw resourceExhausted(`could not add a cleanup hook (Node-API status ${status}).`);

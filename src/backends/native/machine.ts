@@ -4,6 +4,7 @@ import type { KernelCode } from "../../compiler/vector/code.ts";
 import type { Target } from "../../compiler/vector/target.ts";
 import { Heap } from "../heap.ts";
 import type { Crc32cStep, Launch, LaunchList, Machine, Memory, SlotUse } from "../machine.ts";
+import { DEFAULT_THREAD_ATTRIBUTES, type ThreadAttributes } from "../thread-options.ts";
 import type { Architecture, KernelGroup, Routine, System } from "./architecture.ts";
 import { type NativeKernel, NativeLaunchList } from "./launch-list.ts";
 import { Pool } from "./pool.ts";
@@ -20,9 +21,10 @@ export class NativeMachine implements Machine {
     private readonly architecture: Architecture,
     readonly target: Target,
     readonly threads: number,
+    attributes: ThreadAttributes = DEFAULT_THREAD_ATTRIBUTES,
   ) {
     this.memory = new Heap(system.addressOf);
-    this.pool = new Pool(system, architecture, threads);
+    this.pool = new Pool(system, architecture, threads, attributes);
   }
 
   readonly addToCrc32c: Crc32cStep = (state, bytes) => {

@@ -3,6 +3,7 @@
 import type { Target } from "../../compiler/vector/target.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import type { Machine } from "../machine.ts";
+import type { ThreadAttributes } from "../thread-options.ts";
 import { x64 } from "../x64/architecture.ts";
 import type { Architecture, System } from "./architecture.ts";
 import { MAX_THREADS } from "./layout.ts";
@@ -54,7 +55,11 @@ export function nativeTargets(): NativeTargets {
 }
 
 /** The machine lasts as long as the JavaScript thread that opens it. */
-export function openNativeMachine(name: string, threads = defaultThreadCount()): Machine {
+export function openNativeMachine(
+  name: string,
+  threads = defaultThreadCount(),
+  attributes?: ThreadAttributes,
+): Machine {
   if (!Number.isInteger(threads) || threads < 1 || threads > MAX_THREADS) {
     throw invalidArgument(`the thread count must be an integer from 1 to ${MAX_THREADS}, but is ${threads}.`);
   }
@@ -65,5 +70,5 @@ export function openNativeMachine(name: string, threads = defaultThreadCount()):
     const available = nativeTargets().names.join(" and ");
     throw failedPrecondition(`the target "${name}" is not available: this processor runs ${available}.`);
   }
-  return new NativeMachine(found.system, found.architecture, target, threads);
+  return new NativeMachine(found.system, found.architecture, target, threads, attributes);
 }

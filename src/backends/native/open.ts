@@ -2,6 +2,7 @@
 
 import { failedPrecondition } from "../../core/errors.ts";
 import type { Machine } from "../machine.ts";
+import type { ThreadAttributes } from "../thread-options.ts";
 
 export interface NativeTargets {
   /** Best first. */
@@ -16,6 +17,6 @@ export function nativeTargets(): NativeTargets {
   return { names: [], reason: REASON };
 }
 
-export function openNativeMachine(name: string, _threads?: number): Machine {
+export function openNativeMachine(name: string, _threads?: number, _attributes?: ThreadAttributes): Machine {
   throw failedPrecondition(`the target "${name}" is not available: ${REASON}.`);
 }

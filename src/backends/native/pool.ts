@@ -2,7 +2,8 @@
 // a JavaScript thread ends, no worker is left running on its buffers.
 
 import type { Storage } from "../../core/storage.ts";
-import type { Architecture, Routine, System } from "./architecture.ts";
+import type { ThreadAttributes } from "../thread-options.ts";
+import type { Architecture, Routine, StartThread, System } from "./architecture.ts";
 import { CodeMemory, installCode } from "./code-memory.ts";
 import { areaOffset, CONTROL, CONTROL_OFFSET, FIRST_WORKER_AREA, frameOffset, KERNEL_CODE_BYTES } from "./layout.ts";
 
@@ -22,6 +23,7 @@ export class Pool {
   private readonly asyncRoutine: Routine;
   private readonly base: number;
   private readonly workerRoutine: number;
+  private readonly startThread: StartThread;
   private hasStartedWorkers = false;
   private lastAsyncRun: Promise<unknown> = Promise.resolve();
 
@@ -29,7 +31,9 @@ export class Pool {
     readonly system: System,
     architecture: Architecture,
     readonly threads: number,
+    attributes: ThreadAttributes,
   ) {
+    this.startThread = system.threadStarter(attributes);
     const kernelsOffset = areaOffset(FIRST_WORKER_AREA + threads - 1);
     const rangeBytes = kernelsOffset + KERNEL_CODE_BYTES;
     const routines = architecture.assemblePool(system, rangeBytes);
@@ -54,9 +58,9 @@ export class Pool {
     if (this.hasStartedWorkers) return;
     this.hasStartedWorkers = true;
     for (let worker = 0; worker < this.threads - 1; worker++) {
-      const handle = this.base + CONTROL.workers + 8 * worker;
-      const frame = this.base + frameOffset(FIRST_WORKER_AREA + worker);
-      if (!this.system.startThread(handle, this.workerRoutine, frame)) return;
+      const handle = this.startThread(this.workerRoutine, this.base + frameOffset(FIRST_WORKER_AREA + worker));
+      if (handle === undefined) return;
+      this.system.write(this.base + CONTROL.workers + 8 * worker, BigUint64Array.of(handle));
     }
   }
 
