@@ -1,13 +1,10 @@
 // Which function differentiates a call: the call's own, else one that a user registered, else the op's.
 
 import { alreadyExists, invalidArgument, notFound } from "../core/errors.ts";
-import { type Attrs, type GradientFunction, getOp, type Op } from "../core/op.ts";
+import { type Attrs, type GradientFunction, getOp, type Op, OWN_GRADIENT } from "../core/op.ts";
 import { checkOptions, describe } from "../core/options.ts";
 import { shapesAgree, showShape } from "../core/shape.ts";
 import { Tensor } from "../core/tensor.ts";
-
-/** The attribute in which a call, or a node, carries a GradientFunction of its own. */
-export const OWN_GRADIENT = "_gradient";
 
 const registered = new Map<Op, GradientFunction | null>();
 let version = 0;

@@ -69,6 +69,9 @@ export type GradientFunction = (
   needed: readonly boolean[],
 ) => (Tensor | null)[];
 
+/** The attribute in which a call, or a node, carries a GradientFunction of its own. */
+export const OWN_GRADIENT = "_gradient";
+
 /**
  * An op that "reads" state may give another result each time, so it is never folded or computed again, but it is
  * dropped if unused. One that "writes" runs even then. Both keep their order.

@@ -5,13 +5,13 @@
 // it must use no tensor of the trace: those that it needs go last among the node's inputs, and it finds them there.
 
 import { isTrainableHandle } from "../autodiff/recorder.ts";
-import { checkInputGradients, OWN_GRADIENT } from "../autodiff/registry.ts";
+import { checkInputGradients } from "../autodiff/registry.ts";
 import { zeroGradientFor } from "../autodiff/zeros.ts";
 import { type TensorLike, toTensor } from "../core/convert.ts";
 import { currentContext, dispatch, withContext } from "../core/dispatch.ts";
 import { invalidArgument, locate, unimplemented } from "../core/errors.ts";
 import { leavesOf, withLeaves } from "../core/nest.ts";
-import type { GradientFunction } from "../core/op.ts";
+import { type GradientFunction, OWN_GRADIENT } from "../core/op.ts";
 import { describe } from "../core/options.ts";
 import { Tensor } from "../core/tensor.ts";
 import { Variable } from "../core/variable.ts";

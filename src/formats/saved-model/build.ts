@@ -2,13 +2,12 @@
 // through the object graph. Everyone else uses the graph around it: placeholders, variables, calls and a saver.
 
 import { create, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
-import { OWN_GRADIENT } from "../../autodiff/registry.ts";
 import { type DType, dtypeCode } from "../../core/dtype.ts";
 import { encodeText } from "../../core/elements.ts";
 import { locate, resourceExhausted } from "../../core/errors.ts";
-import type { Edge, GraphNode } from "../../core/graph.ts";
+import type { Edge } from "../../core/graph.ts";
 import { fromElements } from "../../core/literal.ts";
-import { type Attrs, findOp, getOp } from "../../core/op.ts";
+import { type Attrs, getOp } from "../../core/op.ts";
 import { TrackableObjectGraphSchema } from "../../core/proto/bundle_pb.ts";
 import type { NodeDef } from "../../core/proto/graph_pb.ts";
 import {
@@ -132,15 +131,10 @@ class MainGraph {
   }
 }
 
-/** One from `tf.customGradient` is in an attribute, and one from a loaded model in the node's own copy of its op. */
-function hasCustomGradient({ op, attrs }: GraphNode): boolean {
-  return attrs[OWN_GRADIENT] !== undefined || op.gradient !== findOp(op.name)?.gradient;
-}
-
 /** The bytes of saved_model.pb, and the checkpoint's values by their keys. */
 export function buildSavedModel(model: TracedModel): { bytes: Uint8Array; values: Map<string, Tensor> } {
   const { signatures, variables } = model;
-  const library = new LibraryWriter(hasCustomGradient);
+  const library = new LibraryWriter();
   const functionNames = signatures.map(({ name, graph }) => {
     try {
       return library.add(graph);

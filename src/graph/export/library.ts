@@ -6,7 +6,7 @@ import { getOrCreate } from "../../core/arrays.ts";
 import { dtypeCode } from "../../core/dtype.ts";
 import { locate, unimplemented } from "../../core/errors.ts";
 import type { Edge, Graph, GraphNode } from "../../core/graph.ts";
-import { getOp, type StateUse, type TensorType } from "../../core/op.ts";
+import { getOp, OWN_GRADIENT, type StateUse, type TensorType } from "../../core/op.ts";
 import {
   type FunctionDef,
   FunctionDefSchema,
@@ -107,7 +107,7 @@ class FunctionWriter {
     const named = mapGraphs(node, (graph, key) => this.library.add(graph, isLoop(op) && key === "body"));
     const def = nodeToProto(name, op, inputs, named);
     // The name stands for no function, so asking for the gradient fails rather than gives that of the ops within.
-    if (this.library.hasCustomGradient(node)) {
+    if (attrs[OWN_GRADIENT]) {
       def.attr._gradient_op_type = attrToProto("UnsavedCustomGradient", { kind: "string", isList: false });
     }
     this.nodes.push(def);
@@ -122,8 +122,6 @@ export class LibraryWriter {
   readonly functions: FunctionDef[] = [];
   private readonly names = new UniqueNames();
   private readonly added = new Map<Graph, string>();
-
-  constructor(readonly hasCustomGradient: (node: GraphNode) => boolean) {}
 
   /** Adds a graph and all that it calls, and gives its name. */
   add(graph: Graph, isLoopBody = false): string {

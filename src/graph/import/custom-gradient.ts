@@ -1,9 +1,9 @@
 // A file holds a custom gradient as an IdentityN of a function's results and arguments, which names a function of the
-// library. It is imported as an IdentityN whose op record has that function for its gradient.
+// library. It is imported as an IdentityN that carries that function as its own gradient, as a traced one does.
 
 import { call, currentContext } from "../../core/dispatch.ts";
 import { notFound } from "../../core/errors.ts";
-import { type GradientFunction, getOp } from "../../core/op.ts";
+import { type GradientFunction, getOp, OWN_GRADIENT } from "../../core/op.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { textAttr } from "./attrs.ts";
 import { type NodeHandler, readAll } from "./values.ts";
@@ -28,6 +28,6 @@ export const importIdentityN: NodeHandler = ({ node, def, inputs, within: { impo
     return forward.inputs.map((_, at) => (at < count && (saved.gives?.[at] ?? true) && results.shift()) || null);
   };
   return currentContext()
-    .execute({ ...getOp("IdentityN"), gradient }, readAll(inputs), {}, node.name)
+    .execute(getOp("IdentityN"), readAll(inputs), { [OWN_GRADIENT]: gradient }, node.name)
     .slice(0, count);
 };
