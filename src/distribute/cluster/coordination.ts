@@ -1,0 +1,342 @@
+// A task's client of TensorFlow's coordination service. The service pushes errors to the tasks that serve a port.
+// Millrace serves none, so with each heartbeat it asks how the others are.
+
+import type { DescMessage, DescMethodUnary, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
+import { encodeText } from "../../core/elements.ts";
+import {
+  dataLoss,
+  failedPrecondition,
+  invalidArgument,
+  locate,
+  MillraceError,
+  STATUS_CODES,
+} from "../../core/errors.ts";
+import { checkOptions, describe } from "../../core/options.ts";
+import { CoordinatedTaskState, CoordinationService, type KeyValueEntry } from "../../core/proto/coordination_pb.ts";
+import { type CallOptions, Channel, codeOfStatus, randomId } from "./channel.ts";
+import { calledAs, checkDuration, checkList, checkText } from "./checks.ts";
+import { type ClusterLayout, type ClusterTask, findTask, readDescription } from "./description.ts";
+import type { ClusterDescription, ConnectionOptions } from "./types.ts";
+
+export interface CoordinationOptions extends ConnectionOptions {
+  /** The task that hosts the service. By default task 0 of the job "chief", or else of "worker". */
+  leader?: string;
+  /** By default 2 seconds. Unless it is told otherwise, the service gives up on a task after 10. */
+  heartbeatIntervalMs?: number;
+  /** The jobs whose failures leave this agent connected. List the same ones as the service does. */
+  recoverableJobs?: readonly string[];
+  /** Called when the agent's state becomes "error". */
+  onError?: (error: MillraceError) => void;
+}
+
+export type AgentState = "disconnected" | "connected" | "error";
+
+export interface TaskState {
+  /** As in "/job:worker/replica:0/task:1". */
+  task: string;
+  state: AgentState;
+  error?: MillraceError;
+}
+
+const DEFAULT_HEARTBEAT_INTERVAL_MS = 2000;
+const DEFAULT_BARRIER_TIMEOUT_MS = 600_000;
+const REGISTRATION_RETRY_MS = 100;
+
+const { method: rpc } = CoordinationService;
+
+class NotEnabledError extends MillraceError {}
+
+function defaultLeader({ tasks }: ClusterLayout): string {
+  return `/job:${tasks.some(({ jobName }) => jobName === "chief") ? "chief" : "worker"}/task:0`;
+}
+
+function textOf(entry: KeyValueEntry | undefined): string {
+  try {
+    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(entry?.value);
+  } catch (cause) {
+    throw dataLoss(`the value of "${entry?.key}" is not UTF-8 text.`, { cause });
+  }
+}
+
+/** Joins TensorFlow's coordination service as one task of a cluster: heartbeats, keys and values, barriers, errors. */
+export class CoordinationAgent {
+  private readonly layout: ClusterLayout;
+  private readonly sourceTask: ClusterTask;
+  private readonly channel: Channel;
+  private readonly heartbeatIntervalMs: number;
+  /** The tasks whose failure is also this one's. */
+  private readonly vitalTasks: readonly ClusterTask[];
+  private readonly onError: CoordinationOptions["onError"];
+  private readonly incarnation = randomId();
+  /** The ids used so far. The service passes a barrier at once the second time, without a word. */
+  private readonly barriers = new Set<string>();
+  /** There while the agent is connected. Aborting it ends the heartbeats and the waits. */
+  private membership: AbortController | undefined;
+  private failure: MillraceError | undefined;
+  private isConnecting = false;
+
+  /** @param description Says which task this process is. By default, TF_CONFIG. */
+  constructor(description?: ClusterDescription, options: CoordinationOptions = {}) {
+    const known = ["leader", "heartbeatIntervalMs", "recoverableJobs", "onError", "timeoutMs", "tls"] as const;
+    const {
+      leader,
+      heartbeatIntervalMs,
+      recoverableJobs = [],
+      onError,
+    } = checkOptions("CoordinationAgent", options, known);
+    try {
+      this.layout = readDescription(description);
+      const { own, tasks } = this.layout;
+      if (!own) throw invalidArgument("the description must say which task this process is.");
+      if (onError !== undefined && typeof onError !== "function") {
+        throw invalidArgument(`onError must be a function, but is ${describe(onError)}.`);
+      }
+      checkList("recoverableJobs", recoverableJobs);
+      this.sourceTask = own;
+      this.onError = onError;
+      this.vitalTasks = tasks.filter(({ jobName }) => !recoverableJobs.includes(jobName));
+      this.heartbeatIntervalMs = checkDuration(
+        "heartbeatIntervalMs",
+        heartbeatIntervalMs ?? DEFAULT_HEARTBEAT_INTERVAL_MS,
+        1,
+      );
+      this.channel = new Channel(findTask(this.layout, leader ?? defaultLeader(this.layout)), options);
+    } catch (error) {
+      throw locate(error, "CoordinationAgent");
+    }
+  }
+
+  get state(): AgentState {
+    if (this.failure) return "error";
+    return this.membership ? "connected" : "disconnected";
+  }
+
+  /** Why the state is "error". */
+  get error(): MillraceError | undefined {
+    return this.failure;
+  }
+
+  /** Registers the task and starts its heartbeats. It waits up to `timeoutMs` for the service to come up. */
+  connect(): Promise<void> {
+    return calledAs("connect", async () => {
+      this.requireState("disconnected");
+      if (this.isConnecting) throw failedPrecondition("the agent is connecting already.");
+      this.isConnecting = true;
+      try {
+        const leaderIncarnation = await this.register();
+        this.membership = new AbortController();
+        this.scheduleHeartbeat(leaderIncarnation, this.membership.signal);
+      } finally {
+        this.isConnecting = false;
+      }
+    });
+  }
+
+  /** Waits until every task has connected and called this. TensorFlow's tasks call it as they start. */
+  waitForAllTasks(): Promise<void> {
+    return calledAs("waitForAllTasks", async () => {
+      this.requireState("connected");
+      const wait = { timeoutMs: Infinity, signal: this.membership?.signal };
+      await this.call(rpc.waitForAllTasks, { sourceTask: this.sourceTask }, wait);
+    });
+  }
+
+  /** A key that exists is ALREADY_EXISTS, unless `allowOverwrite` is set. Keys are paths, with "/" between parts. */
+  insertKeyValue(key: string, value: string, options: { allowOverwrite?: boolean } = {}): Promise<void> {
+    return calledAs("insertKeyValue", async () => {
+      const { allowOverwrite } = checkOptions("insertKeyValue", options, ["allowOverwrite"]);
+      const kv = { key: checkText("key", key), value: encodeText(checkText("value", value)) };
+      await this.call(rpc.insertKeyValue, { kv, allowOverwrite: Boolean(allowOverwrite) });
+    });
+  }
+
+  /** Waits until the key exists. With a `timeoutMs` of 0, the default, it waits for as long as the cluster is well. */
+  getKeyValue(key: string, options: { timeoutMs?: number } = {}): Promise<string> {
+    return calledAs("getKeyValue", async () => {
+      const { timeoutMs = 0 } = checkOptions("getKeyValue", options, ["timeoutMs"]);
+      const wait = { timeoutMs: checkDuration("timeoutMs", timeoutMs, 0) || Infinity, signal: this.membership?.signal };
+      try {
+        return textOf((await this.call(rpc.getKeyValue, { key: checkText("key", key) }, wait)).kv);
+      } catch (error) {
+        if ((error as MillraceError).code !== "DEADLINE_EXCEEDED") throw error;
+        throw new MillraceError("DEADLINE_EXCEEDED", `"${key}" was not inserted within ${timeoutMs} ms.`);
+      }
+    });
+  }
+
+  /** A key that does not exist is NOT_FOUND. */
+  tryGetKeyValue(key: string): Promise<string> {
+    return calledAs("tryGetKeyValue", async () => {
+      const { kv } = await this.call(rpc.tryGetKeyValue, { key: checkText("key", key) });
+      return textOf(kv);
+    });
+  }
+
+  /** The values of all keys under a directory, by key. */
+  getKeyValueDir(directory: string): Promise<Map<string, string>> {
+    return calledAs("getKeyValueDir", async () => {
+      const { kv } = await this.call(rpc.getKeyValueDir, { key: checkText("directory", directory) });
+      return new Map(kv.map((entry) => [entry.key, textOf(entry)]));
+    });
+  }
+
+  /** Deletes a key and all keys under it. */
+  deleteKeyValue(key: string): Promise<void> {
+    return calledAs("deleteKeyValue", async () => {
+      await this.call(rpc.deleteKeyValue, { key: checkText("key", key), isDirectory: true });
+    });
+  }
+
+  /**
+   * Waits until `tasks`, by default all, are at the barrier. The `timeoutMs` of the first to arrive holds for all, and
+   * is 10 minutes by default. Use each id once.
+   */
+  waitAtBarrier(id: string, options: { timeoutMs?: number; tasks?: readonly string[] } = {}): Promise<void> {
+    return calledAs("waitAtBarrier", async () => {
+      const { timeoutMs = DEFAULT_BARRIER_TIMEOUT_MS, tasks = [] } = checkOptions("waitAtBarrier", options, [
+        "timeoutMs",
+        "tasks",
+      ]);
+      const request = {
+        barrierId: checkText("id", id),
+        barrierTimeoutInMs: BigInt(Math.ceil(checkDuration("timeoutMs", timeoutMs, 1))),
+        tasks: this.findTasks(tasks),
+        sourceTask: this.sourceTask,
+      };
+      this.requireState("connected");
+      if (this.barriers.has(id)) throw failedPrecondition(`this agent has been at the barrier "${id}" before.`);
+      this.barriers.add(id);
+      await this.call(rpc.barrier, request, { timeoutMs: Infinity });
+    });
+  }
+
+  /** Fails the barrier with CANCELLED, for the tasks that are there and for those that come later. */
+  cancelBarrier(id: string): Promise<void> {
+    return calledAs("cancelBarrier", async () => {
+      this.requireState("connected");
+      await this.call(rpc.cancelBarrier, { barrierId: checkText("id", id), sourceTask: this.sourceTask });
+    });
+  }
+
+  /** Puts this task in error, and the service tells the others. An error of another class counts as UNKNOWN. */
+  reportError(error: Error): Promise<void> {
+    return calledAs("reportError", async () => {
+      if (!(error instanceof Error)) throw invalidArgument(`expected an Error, but got ${describe(error)}.`);
+      this.requireState("connected");
+      const { code, message } = error instanceof MillraceError ? error : new MillraceError("UNKNOWN", error.message);
+      this.fail(new MillraceError(code, message, { cause: error }));
+      const report = { errorCode: STATUS_CODES.indexOf(code), errorMessage: message, errorOrigin: this.sourceTask };
+      await this.call(rpc.reportErrorToService, report);
+    });
+  }
+
+  /** What the service knows of `tasks`, by default all. */
+  getTaskStates(tasks?: readonly string[]): Promise<TaskState[]> {
+    return calledAs("getTaskStates", async () => this.statesOf(tasks ? this.findTasks(tasks) : this.layout.tasks));
+  }
+
+  /** Leads from "error" to "disconnected", from where the agent may connect again. */
+  reset(): Promise<void> {
+    return calledAs("reset", async () => {
+      this.requireState("error");
+      await this.call(rpc.resetTask, { sourceTask: this.sourceTask });
+      this.failure = undefined;
+    });
+  }
+
+  /** Leaves the cluster in good order, so that the end of the heartbeats is no error to the others. */
+  shutdown(): Promise<void> {
+    return calledAs("shutdown", async () => {
+      this.requireState("connected");
+      try {
+        // The service may hold the task at a last barrier, during which the heartbeats must go on.
+        await this.call(rpc.shutdownTask, { sourceTask: this.sourceTask }, { timeoutMs: Infinity });
+      } finally {
+        this.leave(new MillraceError("CANCELLED", "the agent was shut down."));
+      }
+    });
+  }
+
+  private findTasks(names: readonly string[]): ClusterTask[] {
+    return checkList("tasks", names).map((name) => findTask(this.layout, name));
+  }
+
+  private requireState(needed: AgentState): void {
+    if (this.state === needed) return;
+    const reason = this.failure ? ` The error was: ${this.failure.message}` : "";
+    throw failedPrecondition(`the agent's state must be "${needed}", but is "${this.state}".${reason}`);
+  }
+
+  private async call<Request extends DescMessage, Response extends DescMessage>(
+    method: DescMethodUnary<Request, Response>,
+    request: MessageInitShape<Request>,
+    options?: CallOptions,
+  ): Promise<MessageShape<Response>> {
+    try {
+      return await this.channel.call(method, request, options);
+    } catch (error) {
+      const { code, message } = error as MillraceError;
+      if (code === "INTERNAL" && message.includes("service is not enabled")) {
+        throw new NotEnabledError("FAILED_PRECONDITION", message);
+      }
+      // Several waits may fail with the agent's one error, and each puts its own name on it.
+      throw error === options?.signal?.reason ? new MillraceError(code, message, { cause: error }) : error;
+    }
+  }
+
+  /** A leader opens its port a moment before it enables the service. */
+  private async register(): Promise<bigint> {
+    const request = { sourceTask: this.sourceTask, incarnation: this.incarnation };
+    const deadline = performance.now() + this.channel.timeoutMs;
+    for (;;) {
+      try {
+        return (await this.call(rpc.registerTask, request, { waitForReady: true })).leaderIncarnation;
+      } catch (error) {
+        if (!(error instanceof NotEnabledError) || performance.now() > deadline) throw error;
+      }
+      await new Promise((resolve) => setTimeout(resolve, REGISTRATION_RETRY_MS));
+    }
+  }
+
+  private async statesOf(tasks: readonly ClusterTask[]): Promise<TaskState[]> {
+    const { taskState } = await this.call(rpc.getTaskState, { sourceTask: [...tasks] });
+    return taskState.map(({ state, errorCode, errorMessage }, at): TaskState => {
+      const task = tasks[at].name;
+      if (state === CoordinatedTaskState.TASKSTATE_ERROR) {
+        return { task, state: "error", error: new MillraceError(codeOfStatus(errorCode), `${task}: ${errorMessage}`) };
+      }
+      return { task, state: state === CoordinatedTaskState.TASKSTATE_CONNECTED ? "connected" : "disconnected" };
+    });
+  }
+
+  private scheduleHeartbeat(leaderIncarnation: bigint, signal: AbortSignal): void {
+    const beat = async (): Promise<void> => {
+      if (signal.aborted) return;
+      const error = await this.heartbeat(leaderIncarnation).catch((failure: MillraceError) => failure);
+      if (signal.aborted) return;
+      if (error) this.fail(error);
+      else this.scheduleHeartbeat(leaderIncarnation, signal);
+    };
+    setTimeout(beat, this.heartbeatIntervalMs).unref();
+  }
+
+  /** Gives the error of a task that this one cannot do without, if there is one. */
+  private async heartbeat(leaderIncarnation: bigint): Promise<MillraceError | undefined> {
+    const reply = await this.call(rpc.heartbeat, { sourceTask: this.sourceTask, incarnation: this.incarnation });
+    if (reply.leaderIncarnation !== leaderIncarnation) {
+      return new MillraceError("ABORTED", `the leader ${this.channel.task.name} has restarted.`);
+    }
+    return (await this.statesOf(this.vitalTasks)).find(({ error }) => error)?.error;
+  }
+
+  private fail(error: MillraceError): void {
+    this.failure = error;
+    this.leave(error);
+    this.onError?.(error);
+  }
+
+  private leave(reason: MillraceError): void {
+    this.membership?.abort(reason);
+    this.membership = undefined;
+  }
+}

@@ -1,0 +1,12 @@
+// `millrace/distribute`: more than one machine.
+
+import "../runtime/context.ts";
+import "../ops/all.ts";
+
+export {
+  type AgentState,
+  CoordinationAgent,
+  type CoordinationOptions,
+  type TaskState,
+} from "./cluster/coordination.ts";
+export type { ClusterConfig, ClusterDescription, ConnectionOptions, TlsOptions } from "./cluster/types.ts";
