@@ -35,7 +35,7 @@ export function whyNotNative(): string | undefined {
 export function openBackend(name: string, threads?: number | ThreadOptions): Backend {
   const { count, ...attributes } = checkThreadOptions(threads);
   if (name === "reference") return referenceBackend();
-  if (name === "wasm") return new VectorBackend(openWasmMachine());
+  if (name === "wasm") return new VectorBackend(openWasmMachine(count));
   if (!NATIVE_TARGETS.includes(name)) {
     throw invalidArgument(
       `MILLRACE_TARGET is "${name}", but must be one of ${[...NATIVE_TARGETS, ...PORTABLE_TARGETS].join(", ")}.`,

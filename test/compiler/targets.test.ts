@@ -128,7 +128,7 @@ test("long reductions match a plain loop", () => {
   }
 });
 
-for (const name of nativeNames) {
+for (const name of isEmulating ? [] : generatedNames) {
   test(`${name} gives equal bits at 1, 2 and 7 threads`, () => {
     for (const seed of range(0, 40 * SCALE)) {
       const maker = new ProgramMaker(seed, 150_000, false);

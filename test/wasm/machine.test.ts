@@ -8,6 +8,6 @@ testMachine("wasm", openWasmMachine);
 test("a kernel with more values than a function may have locals is refused", () => {
   const machine = openWasmMachine();
   const codeWith = (count) => ({ lanes: 4, scratchBytes: 0, registers: new Array(count).fill("scalar"), body: [] });
-  assert.equal(machine.load([codeWith(49_997)]).length, 1);
-  assert.throws(() => machine.load([codeWith(49_998)]), { code: "RESOURCE_EXHAUSTED", message: /49998 values/ });
+  assert.equal(machine.load([codeWith(49_996)]).length, 1);
+  assert.throws(() => machine.load([codeWith(49_997)]), { code: "RESOURCE_EXHAUSTED", message: /49997 values/ });
 });

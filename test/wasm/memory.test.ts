@@ -59,7 +59,7 @@ test("pinned storage that is collected is freed once", async () => {
 
 test("running out of linear memory is an error, after which the machine still works", async () => {
   const memory = new LinearMemory(8 * MEGABYTE);
-  const machine = openWasmMachine(memory);
+  const machine = openWasmMachine(1, memory);
   const exhausted = { code: "RESOURCE_EXHAUSTED", message: /\d+ bytes of WebAssembly memory.*smaller batch/ };
   const slots = [memory.allocate(3 * MEGABYTE), memory.allocate(4 * MEGABYTE)];
   const list = machine.link([], [UPDATED, UPDATED]);
@@ -74,7 +74,7 @@ test("running out of linear memory is an error, after which the machine still wo
 });
 
 test("kernels work on addresses beyond 2 GB, and loop across that mark", () => {
-  const machine = openWasmMachine();
+  const machine = openWasmMachine(1, new LinearMemory());
   const huge = machine.memory.allocatePinned(3000 * MEGABYTE);
   for (const casesFor of Object.values(INSTRUCTION_CASES)) {
     for (const kernelCase of casesFor("narrow", 4)) checkKernel(machine, kernelCase);
@@ -91,7 +91,7 @@ test("kernels work on addresses beyond 2 GB, and loop across that mark", () => {
 for (const startsPinned of [false, true]) {
   test(`an asynchronous run lets other work move its ${startsPinned ? "pinned" : "unpinned"} storage`, async () => {
     const memory = new LinearMemory();
-    const machine = openWasmMachine(memory);
+    const machine = openWasmMachine(1, memory);
     const [tiles, amount] = [300, 500_000];
     const counts = storageOf(machine, new Int32Array(4 * tiles));
     const others = storageOf(machine, new Int32Array(4 * tiles));
@@ -117,7 +117,7 @@ for (const startsPinned of [false, true]) {
 }
 
 test("timers fire during a series of short asynchronous runs", async () => {
-  const machine = openWasmMachine();
+  const machine = openWasmMachine(1, new LinearMemory());
   const list = countingList(machine, 1, 1);
   const counts = storageOf(machine, new Int32Array(4));
   let ticks = 0;

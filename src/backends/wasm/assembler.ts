@@ -5,15 +5,16 @@ import type { Instruction, KernelCode, Loop, ScalarOp, ScalarOperand } from "../
 import { times } from "../../core/arrays.ts";
 import { resourceExhausted } from "../../core/errors.ts";
 import { AccessWriter } from "./accesses.ts";
-import { FRAME_SCRATCH_OFFSET } from "./layout.ts";
+import { ARGUMENT_BYTES } from "./layout.ts";
 import { TYPES } from "./opcodes.ts";
 import { SHIFT_OPCODES, type VectorEmitters } from "./vector-ops.ts";
 import { VECTOR_BYTES, Writer } from "./writer.ts";
 
-/** The first locals: the two parameters, then one for intermediate vectors. */
-const FRAME = 0;
-const TILE = 1;
-const TEMPORARY = 2;
+/** The first locals: the three parameters, then one for intermediate vectors. */
+const ARGUMENTS = 0;
+const SCRATCH = 1;
+const TILE = 2;
+const TEMPORARY = 3;
 
 /** Engines accept 50,000 locals in a function. */
 const MAX_REGISTERS = 50_000 - (TEMPORARY + 1);
@@ -95,13 +96,13 @@ class Assembler {
     const { writer, locals } = this;
     switch (instruction.kind) {
       case "argument": {
-        const offset = instruction.position * Float64Array.BYTES_PER_ELEMENT;
-        return writer.get(FRAME).op("f64.load", ALIGNED_TO_8, offset).op("i64.trunc_f64_s");
+        const offset = instruction.position * ARGUMENT_BYTES;
+        return writer.get(ARGUMENTS).op("f64.load", ALIGNED_TO_8, offset).op("i64.trunc_f64_s");
       }
       case "tile":
         return writer.get(TILE).op("i64.extend_i32_u");
       case "scratch":
-        return writer.get(FRAME).i32(FRAME_SCRATCH_OFFSET).op("i32.add").op("i64.extend_i32_u");
+        return writer.get(SCRATCH).op("i64.extend_i32_u");
       case "integer":
         return writer.i64(instruction.value);
       case "scalar":
@@ -139,7 +140,7 @@ class Assembler {
   }
 }
 
-/** The locals and instructions of a function that takes the address of a frame and the number of a tile. */
+/** The locals and instructions of a `KernelFunction`. */
 export function assemble(code: KernelCode, emitters: VectorEmitters): number[] {
   const { length } = code.registers;
   if (length > MAX_REGISTERS) {

@@ -1,105 +1,40 @@
-// The portable target: kernels become WebAssembly SIMD functions over one linear memory, run on the calling thread.
-//
-// JavaScript calls each tile. An engine starts a function in its baseline compiler and switches to optimised code
-// only between calls, so one long call would run at a third of the speed.
+// The portable target: kernels become WebAssembly SIMD functions over one linear memory, which worker threads share
+// where the host allows it.
 
-import type { KernelCode } from "../../compiler/vector/code.ts";
+import { availableThreads } from "#wasm-workers";
 import type { Target } from "../../compiler/vector/target.ts";
-import { internal } from "../../core/errors.ts";
-import type { Storage } from "../../core/storage.ts";
-import type { Launch, LaunchList, LoadedKernel, Machine, SlotUse } from "../machine.ts";
+import type { Machine } from "../machine.ts";
 import { assemble } from "./assembler.ts";
-import { FRAME_ADDRESS } from "./layout.ts";
+import { loadKernels } from "./kernels.ts";
+import { type Executors, WasmLaunchList } from "./launch-list.ts";
 import { LinearMemory } from "./memory.ts";
-import { hasRelaxedSimd, instantiate, type KernelFunction } from "./module.ts";
-import { Placement } from "./placement.ts";
+import { hasRelaxedSimd } from "./module.ts";
+import { Pool } from "./pool.ts";
 import { TimeSlicer } from "./time-slicer.ts";
 import { vectorEmitters } from "./vector-ops.ts";
 import { VECTOR_BYTES } from "./writer.ts";
 
-function disposedKernel(): never {
-  throw internal("a WebAssembly kernel was launched after it was disposed.");
+/** Each worker is a JavaScript engine of its own, so a large computer gets more only if it asks. */
+const MOST_DEFAULT_THREADS = 8;
+
+let commonMemory: LinearMemory | undefined;
+
+/** All the machines of a JavaScript thread use one memory, so that storage which one has pinned works in another. */
+function memoryOfThisThread(): LinearMemory {
+  commonMemory ??= new LinearMemory();
+  return commonMemory;
 }
 
-class WasmKernel implements LoadedKernel {
-  constructor(
-    public call: KernelFunction,
-    readonly codeBytes: number,
-  ) {}
-
-  /** The module is collected once all its functions are. */
-  dispose(): void {
-    this.call = disposedKernel;
-  }
-}
-
-class WasmLaunchList implements LaunchList {
-  constructor(
-    private readonly memory: LinearMemory,
-    private readonly slicer: TimeSlicer,
-    private readonly launches: readonly Launch[],
-    private readonly uses: readonly SlotUse[],
-  ) {}
-
-  run(slots: readonly Storage[]): void {
-    const placement = new Placement(this.memory);
-    try {
-      this.place(slots, placement);
-      for (const launch of this.launches) {
-        const call = this.prepare(launch, placement);
-        for (let tile = 0; tile < launch.tiles; tile++) call(FRAME_ADDRESS, tile);
-      }
-      placement.copyResultsOut();
-    } finally {
-      placement.release();
-    }
-  }
-
-  runAsync(slots: readonly Storage[]): Promise<void> {
-    const ownSlots = [...slots];
-    return this.slicer.enqueue(() => this.runInSlices(ownSlots));
-  }
-
-  private async runInSlices(slots: readonly Storage[]): Promise<void> {
-    const { slicer } = this;
-    const placement = new Placement(this.memory);
-    try {
-      this.place(slots, placement);
-      for (const launch of this.launches) {
-        for (let tile = 0; tile < launch.tiles; ) {
-          if (slicer.isSliceOver) await slicer.waitForNextSlice();
-          // A synchronous run may have used the frame during the wait.
-          const call = this.prepare(launch, placement);
-          do call(FRAME_ADDRESS, tile++);
-          while (tile < launch.tiles && !slicer.isSliceOver);
-        }
-      }
-      placement.copyResultsOut();
-    } finally {
-      placement.release();
-    }
-  }
-
-  private place(slots: readonly Storage[], placement: Placement): void {
-    for (let slot = 0; slot < this.uses.length; slot++) placement.add(slots[slot], this.uses[slot]);
-  }
-
-  /** Puts the arguments of a launch in the frame, and returns its function. */
-  private prepare({ kernel, arguments: values }: Launch, { addresses }: Placement): KernelFunction {
-    const { frameArguments } = this.memory;
-    for (let position = 0; position < values.length; position++) {
-      const value = values[position];
-      frameArguments[position] = typeof value === "number" ? value : addresses[value.slot] + value.byteOffset;
-    }
-    return (kernel as WasmKernel).call;
-  }
-}
-
-/** @param memory Given by tests that need a small one. */
-export function openWasmMachine(memory = new LinearMemory()): Machine {
+/**
+ * Its workers, once started, last as long as the JavaScript thread that opens it.
+ * @param memory Given by tests that need one of their own.
+ */
+export function openWasmMachine(wantedThreads?: number, memory = memoryOfThisThread()): Machine {
+  const threads = memory.isShared ? (wantedThreads ?? Math.min(availableThreads(), MOST_DEFAULT_THREADS)) : 1;
+  const pool = threads > 1 ? new Pool(memory, threads) : undefined;
+  const executors: Executors = { memory, pool, slicer: new TimeSlicer() };
   const relaxed = hasRelaxedSimd();
   const emitters = vectorEmitters(relaxed);
-  const slicer = new TimeSlicer();
   const target: Target = {
     name: "wasm",
     vectorBytes: VECTOR_BYTES,
@@ -112,12 +47,12 @@ export function openWasmMachine(memory = new LinearMemory()): Machine {
   };
   return {
     target,
-    threads: 1,
+    threads,
     memory,
-    load(kernels: readonly KernelCode[]): LoadedKernel[] {
+    load(kernels) {
       const bodies = kernels.map((code) => assemble(code, emitters));
-      return instantiate(bodies, memory.block).map((call, index) => new WasmKernel(call, bodies[index].length));
+      return loadKernels(bodies, memory);
     },
-    link: (launches, slots) => new WasmLaunchList(memory, slicer, launches, slots),
+    link: (launches, slots) => new WasmLaunchList(executors, launches, slots),
   };
 }

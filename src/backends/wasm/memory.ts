@@ -1,21 +1,36 @@
 // Tensor memory for WebAssembly. Kernels reach only linear memory, which the garbage collector cannot free, so only
 // pinned storage lives there. The rest lives on the heap, and is copied in and out by each run.
 
-import { MAX_ARGUMENTS } from "../../compiler/vector/code.ts";
+import { canStartWorkers } from "#wasm-workers";
 import { resourceExhausted } from "../../core/errors.ts";
 import { Storage, type StorageOwner } from "../../core/storage.ts";
 import { Heap } from "../heap.ts";
 import type { Memory } from "../machine.ts";
 import { Allocator, type Span } from "./allocator.ts";
-import { FIXED_BYTES, FRAME_ADDRESS } from "./layout.ts";
+import { FIXED_BYTES } from "./layout.ts";
 
 const PAGE_BYTES = 65536;
 /** One page short of 4 GB, so that the address just past any storage fits in 32 bits. */
 const MAX_BYTES = 2 ** 32 - PAGE_BYTES;
+const SMALLEST_MAX_BYTES = 2 ** 27;
 /** Growing visits every module, so it has to be rare. Pages cost nothing until they are touched. */
 const GROWTH_FACTOR = 1.5;
 
 const pagesFor = (bytes: number): number => Math.ceil(bytes / PAGE_BYTES);
+
+/** A shared memory reserves its maximum at once, and a phone or a 32-bit host may grant only a smaller one. */
+function largestMemory(maxBytes: number, shared: boolean): [WebAssembly.Memory, number] {
+  try {
+    return [new WebAssembly.Memory({ initial: pagesFor(FIXED_BYTES), maximum: pagesFor(maxBytes), shared }), maxBytes];
+  } catch (cause) {
+    if (maxBytes > SMALLEST_MAX_BYTES) return largestMemory(pagesFor(maxBytes / 2) * PAGE_BYTES, shared);
+    throw resourceExhausted(
+      `could not reserve ${maxBytes} bytes of addresses for WebAssembly memory. Raise the limit on virtual memory, ` +
+        "or use fewer threads that each load Millrace.",
+      { cause },
+    );
+  }
+}
 
 /** A part of linear memory. Its holders are the storage that is pinned there, and the runs that are using it. */
 export class Region implements StorageOwner {
@@ -50,14 +65,22 @@ export class LinearMemory implements Memory {
   readonly allocator = new Allocator(FIXED_BYTES, (end) => this.grow(end));
   /** Frees what was pinned for a holder that was collected without letting go. */
   readonly abandoned = new FinalizationRegistry<Region>((region) => region.release());
-  /** The arguments of the next kernel call. Growing replaces the array. */
-  frameArguments: Float64Array;
-  private bytes: Uint8Array;
+  /** Views of the whole memory. Growing replaces them. */
+  bytes: Uint8Array;
+  doubles: Float64Array;
+  private readonly maxBytes: number;
   private readonly heap = new Heap();
 
-  constructor(private readonly maxBytes = MAX_BYTES) {
-    this.block = new WebAssembly.Memory({ initial: pagesFor(FIXED_BYTES), maximum: pagesFor(maxBytes) });
-    [this.bytes, this.frameArguments] = this.views();
+  constructor(
+    wantedBytes = MAX_BYTES,
+    readonly isShared = canStartWorkers(),
+  ) {
+    [this.block, this.maxBytes] = largestMemory(wantedBytes, isShared);
+    [this.bytes, this.doubles] = this.views();
+  }
+
+  get pages(): number {
+    return this.bytes.length / PAGE_BYTES;
   }
 
   allocate(byteLength: number): Storage {
@@ -107,7 +130,7 @@ export class LinearMemory implements Memory {
 
   private views(): [Uint8Array, Float64Array] {
     const { buffer } = this.block;
-    return [new Uint8Array(buffer), new Float64Array(buffer, FRAME_ADDRESS, MAX_ARGUMENTS)];
+    return [new Uint8Array(buffer), new Float64Array(buffer)];
   }
 
   private grow(end: number): number | undefined {
@@ -123,7 +146,7 @@ export class LinearMemory implements Memory {
     } catch {
       return false;
     }
-    [this.bytes, this.frameArguments] = this.views();
+    [this.bytes, this.doubles] = this.views();
     return true;
   }
 }

@@ -3,17 +3,18 @@
 import { TYPES } from "./opcodes.ts";
 import { VECTOR_BYTES, Writer } from "./writer.ts";
 
-export type KernelFunction = (frame: number, tile: number) => void;
+export type KernelFunction = (argumentsAddress: number, scratchAddress: number, tile: number) => void;
 
 const MAGIC_AND_VERSION = [0x00, 0x61, 0x73, 0x6d, 1, 0, 0, 0];
 const SECTIONS = { type: 1, import: 2, function: 3, export: 7, code: 10 };
 const KINDS = { function: 0, memory: 2 };
-const KERNEL_TYPE = [TYPES.function, 2, TYPES.i32, TYPES.i32, 0];
-const ANY_SIZE = [0, 0];
+const KERNEL_TYPE = [TYPES.function, 3, TYPES.i32, TYPES.i32, TYPES.i32, 0];
+/** Limits that any memory meets. A shared one must state a maximum, and this is 65,536 pages. */
+const LIMITS = { unshared: [0, 0], shared: [3, 0, 0x80, 0x80, 0x04] };
 
 const asciiOf = (name: string): number[] => Array.from(name, (letter) => letter.charCodeAt(0));
 
-function encodeModule(bodies: readonly number[][]): Uint8Array<ArrayBuffer> {
+export function encodeModule(bodies: readonly number[][], isMemoryShared: boolean): Uint8Array<ArrayBuffer> {
   const module = new Writer().raw(MAGIC_AND_VERSION);
   const section = (id: number, count: number, writeEntry: (entries: Writer, index: number) => void): void => {
     const entries = new Writer().unsigned(count);
@@ -22,7 +23,8 @@ function encodeModule(bodies: readonly number[][]): Uint8Array<ArrayBuffer> {
   };
   section(SECTIONS.type, 1, (entries) => entries.raw(KERNEL_TYPE));
   section(SECTIONS.import, 1, (entries) => {
-    entries.sized(asciiOf("machine")).sized(asciiOf("memory")).unsigned(KINDS.memory).raw(ANY_SIZE);
+    entries.sized(asciiOf("machine")).sized(asciiOf("memory")).unsigned(KINDS.memory);
+    entries.raw(isMemoryShared ? LIMITS.shared : LIMITS.unshared);
   });
   section(SECTIONS.function, bodies.length, (entries) => entries.unsigned(0));
   section(SECTIONS.export, bodies.length, (entries, index) => {
@@ -33,17 +35,11 @@ function encodeModule(bodies: readonly number[][]): Uint8Array<ArrayBuffer> {
   return new Uint8Array(module.bytes);
 }
 
-export function instantiate(bodies: readonly number[][], memory: WebAssembly.Memory): KernelFunction[] {
-  const module = new WebAssembly.Module(encodeModule(bodies));
-  const { exports } = new WebAssembly.Instance(module, { machine: { memory } });
-  return bodies.map((_, index) => exports[index] as KernelFunction);
-}
-
 /** Node 22 and recent browsers have relaxed SIMD, and with it a fused multiply-add. */
 export function hasRelaxedSimd(): boolean {
   const noLocals = 0;
   const probe = new Writer().unsigned(noLocals).i32(0);
   for (let operand = 0; operand < 3; operand++) probe.simd("v128.const").raw(new Uint8Array(VECTOR_BYTES));
   probe.simd("f32x4.relaxed_madd").simd("v128.store", 0, 0).op("end");
-  return WebAssembly.validate(encodeModule([probe.bytes]));
+  return WebAssembly.validate(encodeModule([probe.bytes], false));
 }
