@@ -28,15 +28,28 @@ export type Task =
   | { readonly kind: "mnist" | "matmul" | "chain" | "sum" | "add"; readonly input: InputSpec };
 
 export type PeerName =
-  "millrace" | "tensorflow" | "tensorflow-xla" | "onnxruntime" | "tfjs-wasm" | "tfjs-cpu" | "machine";
+  | "millrace"
+  | "millrace-wasm"
+  | "millrace-wasm-alone"
+  | "onnxruntime-web"
+  | "tensorflow"
+  | "tensorflow-xla"
+  | "onnxruntime"
+  | "tfjs-wasm"
+  | "tfjs-cpu"
+  | "machine";
 
 export interface Case {
   readonly name: string;
   readonly task: Task;
   readonly peers: readonly PeerName[];
+  /** Whether it times our `wasm` target. The default target then only supplies the answer. */
+  readonly isWasm?: boolean;
 }
 
 const TENSORFLOW: readonly PeerName[] = ["tensorflow", "tensorflow-xla"];
+/** In Node, TensorFlow.js has one thread, so it is compared with our `wasm` target alone on one. */
+const WASM_PEERS: readonly PeerName[] = ["millrace-wasm", "onnxruntime-web", "millrace-wasm-alone", "tfjs-wasm"];
 /** XLA is several times slower than a plain graph on these, and above batch 1 takes minutes to show it. */
 const DEPTHWISE_MODELS: readonly ModelName[] = ["mobilenet_v2", "efficientnet_b0"];
 /** Three arrays of this many floats are far larger than any cache. */
@@ -77,6 +90,11 @@ export function allCases(folder: string): Case[] {
     plain("elementwise chain, 25M floats", "chain", [STREAM_LENGTH], [...TENSORFLOW, "tfjs-wasm", "machine"]),
     plain("sum, 25M floats", "sum", [STREAM_LENGTH], [...TENSORFLOW, "tfjs-wasm", "machine"]),
     plain("eager add, 16 floats", "add", [16], ["tensorflow", "tfjs-cpu"]),
+    ...models.map((model) => ({
+      ...onModel("inference", model, 1, WASM_PEERS),
+      name: `${model} on wasm`,
+      isWasm: true,
+    })),
   ];
 }
 

@@ -5,12 +5,16 @@ import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { createInterface } from "node:readline";
 import type { Case, PeerName } from "./cases.ts";
 import type { Reading, Request } from "./peers/serve.ts";
-import { commandOf, packagesFolder } from "./set-up.ts";
+import { commandOf, packagesOf } from "./set-up.ts";
 
 const TURN_MILLISECONDS = 250;
 /** Relative to the largest element of TensorFlow's answer. */
 const TOLERANCE = 2e-3;
 const HOPELESS_FACTOR = 2.5;
+const OWN_ENVIRONMENT: Partial<Record<PeerName, NodeJS.ProcessEnv>> = {
+  "millrace-wasm": { MILLRACE_TARGET: "wasm" },
+  "millrace-wasm-alone": { MILLRACE_TARGET: "wasm", MILLRACE_THREADS: "1" },
+};
 
 export interface Settings {
   readonly threads: number;
@@ -45,7 +49,9 @@ class PeerProcess {
   ) {
     const [program, ...args] = commandOf(request.peer);
     this.startedAt = performance.now();
-    this.child = spawn(program, [...args, JSON.stringify(request)], { env: environment });
+    this.child = spawn(program, [...args, JSON.stringify(request)], {
+      env: { ...environment, ...OWN_ENVIRONMENT[request.peer] },
+    });
     this.child.stderr.on("data", (text) => {
       this.errorText += text;
     });
@@ -75,10 +81,12 @@ class PeerProcess {
   }
 }
 
-function verify({ answer, request }: PeerProcess, expected: readonly number[]): void {
+function verify({ answer, request }: PeerProcess, referee: PeerProcess): void {
+  const expected = referee.answer;
   const allowed = TOLERANCE * Math.max(...expected.map(Math.abs));
   const wrong = expected.findIndex((value, at) => !(Math.abs(answer[at] - value) <= allowed));
-  if (wrong >= 0) throw new Error(`${request.peer} gave ${answer[wrong]} where TensorFlow gave ${expected[wrong]}.`);
+  if (wrong >= 0)
+    throw new Error(`${request.peer} gave ${answer[wrong]} where ${referee.request.peer} gave ${expected[wrong]}.`);
 }
 
 const medianTime = (readings: readonly Reading[]): number =>
@@ -96,25 +104,26 @@ async function besideBusyProcess(peer: PeerProcess): Promise<Reading> {
 }
 
 export async function measure(benchmark: Case, { threads, rounds, environment }: Settings): Promise<CaseResult> {
-  const { task } = benchmark;
+  const { task, isWasm } = benchmark;
   const processes: PeerProcess[] = [];
   try {
-    const isStartTimed = task.kind === "inference" && task.input.shape[0] === 1;
+    const isStartTimed = task.kind === "inference" && task.input.shape[0] === 1 && !isWasm;
     const starts: Promise<void>[] = [];
     for (const peer of ["millrace" as const, ...benchmark.peers]) {
-      processes.push(new PeerProcess({ peer, task, threads, packages: packagesFolder }, environment));
+      processes.push(new PeerProcess({ peer, task, threads, packages: packagesOf(peer) }, environment));
       starts.push(processes[processes.length - 1].awaitAnswer());
       if (isStartTimed) await Promise.all(starts);
     }
     await Promise.all(starts);
     const [ours, tensorflow] = processes;
+    const timed = isWasm ? processes.slice(1) : processes;
     const firstTimes: number[] = [];
-    for (const peer of processes) {
-      if (peer === ours || peer.answer.length > 0) verify(peer, tensorflow.answer);
+    for (const peer of timed) {
+      if (peer.request.peer.startsWith("millrace") || peer.answer.length > 0) verify(peer, isWasm ? ours : tensorflow);
       firstTimes.push((await peer.takeTurn()).milliseconds);
     }
     // Only the better of TensorFlow's two modes counts, and XLA's convolutions can take seconds.
-    const contenders = processes.filter(
+    const contenders = timed.filter(
       ({ request }, at) => request.peer !== "tensorflow-xla" || firstTimes[at] < HOPELESS_FACTOR * firstTimes[1],
     );
 

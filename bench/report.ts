@@ -12,6 +12,7 @@ const RIVALS: Record<string, readonly PeerName[]> = {
 
 const significant = (value: number): string => String(Number(value.toPrecision(3)));
 const factor = (value: number | undefined): string => (value === undefined ? "" : `${value.toFixed(2)}x`);
+const geometricMean = (values: readonly number[]): number => product(values) ** (1 / values.length);
 const ourTime = (result: CaseResult): number => result.peers.millrace?.milliseconds ?? Number.NaN;
 
 /** How many times as fast we are as the best of the peers. */
@@ -39,7 +40,7 @@ function speedTable(results: readonly CaseResult[]): string {
     const group = atBatch(results, batch);
     const mean = (peers: readonly PeerName[]): number | undefined => {
       const ratios = group.flatMap((result) => speedUp(result, peers) ?? []);
-      return ratios.length > 0 ? product(ratios) ** (1 / ratios.length) : undefined;
+      return ratios.length > 0 ? geometricMean(ratios) : undefined;
     };
     if (group.length > 1)
       rows.push([
@@ -83,8 +84,33 @@ function processTable(results: readonly CaseResult[]): string {
   );
 }
 
-export function tablesOf(results: readonly CaseResult[]): string {
-  return speedTable(results) + limitTable(results) + processTable(results);
+/** Each of our settings, and the peer that has as many threads. */
+const WASM_PAIRS = [
+  ["millrace-wasm", "onnxruntime-web"],
+  ["millrace-wasm-alone", "tfjs-wasm"],
+] as const;
+
+function wasmTable(results: readonly CaseResult[]): string {
+  const columns = WASM_PAIRS.flatMap(([ours, theirs]) => {
+    const timesOf = (peer: PeerName): number[] => results.map(({ peers }) => peers[peer]?.milliseconds ?? Number.NaN);
+    const times = timesOf(ours);
+    const ratios = timesOf(theirs).map((time, at) => time / times[at]);
+    return [[...times.map(significant), ""], [...ratios, geometricMean(ratios)].map(factor)];
+  });
+  const names = results.map((result) => result.case.name);
+  if (names.length > 1) names.push(`**Geometric mean of ${names.length} models**`);
+  return table(
+    ["Batch 1", "Millrace, ms", "vs onnxruntime-web", "On one thread, ms", "vs TensorFlow.js"],
+    names.map((name, at) => [name, ...columns.map((column) => column[at])]),
+  );
+}
+
+const onDefaultTarget = (results: readonly CaseResult[]): CaseResult[] => results.filter((one) => !one.case.isWasm);
+
+export function tablesOf(all: readonly CaseResult[]): string {
+  const results = onDefaultTarget(all);
+  const wasm = all.filter((one) => one.case.isWasm);
+  return speedTable(results) + limitTable(results) + processTable(results) + wasmTable(wasm);
 }
 
 const COLOURS = ["#e8831a", "#3273dc", "#7a9a3a"];
@@ -96,7 +122,7 @@ export function chartOf(results: readonly CaseResult[]): string {
     (name, at) => `<text x="${CHART.labels + 150 * at}" y="40" fill="${COLOURS[at]}">■ ${name}</text>`,
   );
   let y = CHART.top;
-  for (const result of results) {
+  for (const result of onDefaultTarget(results)) {
     shapes.push(`<text x="${CHART.labels}" y="${y + CHART.bar - 1}" text-anchor="end">${result.case.name}</text>`);
     Object.values(RIVALS).forEach((peers, at) => {
       const ratio = speedUp(result, peers);

@@ -10,7 +10,6 @@ import type { PeerName } from "./cases.ts";
 const NPM_PEERS = ["onnxruntime-node@1.30", "@tensorflow/tfjs@4.22", "@tensorflow/tfjs-backend-wasm@4.22"];
 const BUILT = ".cache/bench";
 
-export const packagesFolder = join(peersFolder, "bench-packages");
 export const modelsFolder = join(peersFolder, "models");
 
 function once(folder: string, step: string, command: () => readonly string[]): void {
@@ -27,8 +26,8 @@ export function exportModels(): void {
 }
 
 /** Node peers run as plain JavaScript, so that a TypeScript loader does not add to their start-up. */
-function nodeCommand(name: string): string[] {
-  const outfile = join(BUILT, `${name}.mjs`);
+function nodeCommand(name: string, peer: PeerName): string[] {
+  const outfile = join(BUILT, `${peer}.mjs`);
   const entryPoints = [`bench/peers/${name}.ts`];
   buildSync({
     entryPoints,
@@ -42,13 +41,19 @@ function nodeCommand(name: string): string[] {
   return [process.execPath, outfile];
 }
 
+/** The folder of the npm packages that a peer needs, if it needs any. */
+export function packagesOf(peer: PeerName): string {
+  if (peer === "onnxruntime-web") return npmPackages("onnxruntime-web-1.30", ["onnxruntime-web@1.30"]);
+  return peer === "onnxruntime" || peer.startsWith("tfjs") ? npmPackages("bench-packages", NPM_PEERS) : "";
+}
+
 /** The command that starts a peer, after whatever set-up it needs. */
 export function commandOf(peer: PeerName): string[] {
-  if (peer === "millrace" || peer === "machine") return nodeCommand(peer);
+  if (peer === "machine") return nodeCommand("machine", peer);
+  if (peer.startsWith("millrace")) return nodeCommand("millrace", peer);
   if (peer.startsWith("tensorflow")) return [tensorflowPython(), "bench/peers/tensorflow_peer.py"];
-  npmPackages("bench-packages", NPM_PEERS);
-  if (peer !== "onnxruntime") return nodeCommand("tfjs");
+  if (peer.startsWith("tfjs")) return nodeCommand("tfjs", peer);
   const python = (): string => peerProgram("torch", ["python=3.11", "pytorch-cpu", "torchvision", "onnx"], "python");
   once(modelsFolder, "onnx-twins", () => [python(), "bench/export/onnx_twins.py", modelsFolder]);
-  return nodeCommand(peer);
+  return nodeCommand("onnxruntime", peer);
 }

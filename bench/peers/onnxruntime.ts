@@ -1,13 +1,15 @@
-// onnxruntime-node, on twins of the models. Their weights differ from ours, so the answer is only checked to be finite.
+// onnxruntime-node, or onnxruntime-web on wasm, on twins of the models. Their weights differ from ours, so the answer
+// is only checked to be finite.
 
 import { join } from "node:path";
 import { fillPattern } from "../cases.ts";
 import { request, requirePeer, serve } from "./serve.ts";
 
-const { task, threads } = request;
+const { peer, task, threads } = request;
 if (task.kind !== "inference") throw new Error(`onnxruntime does not run ${task.kind}.`);
 
-const ort = requirePeer("onnxruntime-node");
+const ort = requirePeer(peer === "onnxruntime" ? "onnxruntime-node" : peer);
+ort.env.wasm.numThreads = threads;
 const options = { intraOpNumThreads: threads, interOpNumThreads: 1 };
 const session = await ort.InferenceSession.create(join(task.folder, `${task.model}.onnx`), options);
 

@@ -1,7 +1,8 @@
-// TensorFlow.js, on its wasm or cpu backend. It cannot load SavedModels, and wasm has no filter gradient.
+// TensorFlow.js, on its wasm or cpu backend. It runs twins of the models, and wasm has no filter gradient.
 
 import { fillPattern } from "../cases.ts";
 import { request, requirePeer, serve } from "./serve.ts";
+import { runTwin } from "./tfjs-twins.ts";
 
 const { peer, task, threads } = request;
 const tf = requirePeer("@tensorflow/tfjs");
@@ -17,5 +18,7 @@ const computations: Record<string, () => { dataSync(): Float32Array; dispose(): 
   sum: () => a.sum(),
   add: () => tf.add(a, b),
 };
-const compute = computations[task.kind];
-await serve({ answer: compute().dataSync(), run: () => compute().dispose() });
+const compute = "model" in task ? () => runTwin(task.model, a) : computations[task.kind];
+const answer = compute().dataSync();
+if (!answer.every(Number.isFinite)) throw new Error("The answer is not finite.");
+await serve({ answer: "model" in task ? undefined : answer, run: () => compute().dispose() });
