@@ -55,7 +55,7 @@ export function nodesNeededBy(roots: readonly (GraphNode | undefined)[], nodes: 
 }
 
 /** How an op that runs these graphs uses state. */
-export function stateUseOf(graphs: readonly Graph[]): StateUse | undefined {
+export function stateUseOf(graphs: readonly Pick<Graph, "stateUse">[]): StateUse | undefined {
   if (graphs.some((graph) => graph.stateUse === "writes")) return "writes";
   return graphs.some((graph) => graph.stateUse) ? "reads" : undefined;
 }

@@ -38,7 +38,7 @@ function resolveItem(name: string, def: AttrDef, value: unknown): unknown {
   return def.kind === "int" ? Number(value) : value;
 }
 
-function resolveValue(name: string, def: AttrDef, value: unknown): unknown {
+export function resolveValue(name: string, def: AttrDef, value: unknown): unknown {
   if (value === undefined) throw invalidArgument(`attribute ${name} is required.`);
   if (!def.isList) {
     if (def.minimum !== undefined && Number(value) < def.minimum) {
@@ -82,7 +82,8 @@ function inputLengths(op: Op, attrs: Attrs, count: number): number[] {
   return declared.map((length) => length ?? leftOver / open.length);
 }
 
-function inferFromInputs(op: Op, attrs: Record<string, unknown>, dtypes: readonly DType[]): void {
+/** Adds to `attrs` the dtypes and counts that follow from the inputs, and refuses those that contradict them. */
+export function inferFromInputs(op: Op, attrs: Record<string, unknown>, dtypes: readonly DType[]): void {
   const lengths = inputLengths(op, attrs, dtypes.length);
   const decidedBy = new Map<string, string>();
   let start = 0;

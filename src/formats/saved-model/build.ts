@@ -19,7 +19,7 @@ import {
 } from "../../core/proto/saved_model_pb.ts";
 import { shapeToProto } from "../../core/proto/tensors.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { LibraryWriter } from "../../graph/export/library.ts";
+import { GRAPH_VERSIONS, LibraryWriter } from "../../graph/export/library.ts";
 import { UniqueNames } from "../../graph/export/names.ts";
 import { constantToProto, nodeToProto } from "../../graph/export/nodes.ts";
 import { attr } from "../../runtime/attr.ts";
@@ -27,8 +27,6 @@ import { buildCheckpointGraph, buildObjectGraph, variableKey } from "./build-obj
 import { OBJECT_GRAPH_KEY } from "./object-graph.ts";
 import type { SignatureSnapshot, TracedModel, VariableSnapshot } from "./snapshot.ts";
 
-/** Those of TensorFlow 2.19, whose ops Millrace follows. */
-const GRAPH_VERSIONS = { producer: 2129, minConsumer: 12 };
 const MOST_PROTOBUF_BYTES = 2 ** 31 - 1;
 
 /** The attributes of the ops that only files have. */

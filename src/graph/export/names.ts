@@ -7,7 +7,16 @@ export class UniqueNames {
 
   take(wanted: string): string {
     const plain = wanted.toLowerCase().replace(/[^a-z0-9]+/g, "_");
-    const base = /^[a-z]/.test(plain) ? plain : `n${plain}`;
+    return this.takeValid(/^[a-z]/.test(plain) ? plain : `n${plain}`);
+  }
+
+  /** A node's name may also have capitals, slashes and the like, so more of it is kept. */
+  takeForNode(wanted: string): string {
+    const plain = wanted.replace(/[^\w./-]+/g, "_");
+    return this.takeValid(/^[a-z\d.]/i.test(plain) ? plain : `n${plain}`);
+  }
+
+  private takeValid(base: string): string {
     let name = base;
     while (this.repeats.has(name)) {
       const count = (this.repeats.get(base) ?? 0) + 1;

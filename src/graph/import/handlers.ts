@@ -46,10 +46,11 @@ function callOp(op: Op, call: NodeCall): Tensor[] {
   if (opened) return [opened];
   const inputs = readAll(call.inputs);
   const attrs = attrsFor(op, call.def);
-  if (!implementationOf(op).lower && op.name !== "Const") attrs._namespace = importer.namespace;
+  const isIsolated = !importer.options.sharesResources;
+  if (isIsolated && !implementationOf(op).lower && op.name !== "Const") attrs._namespace = importer.namespace;
   if ("shared_name" in op.attrs) {
     attrs.shared_name = sharedNameOf(call, attrs, op);
-    const isLasting = op.outputs[0]?.type === "resource" && attrs.shared_name !== ANONYMOUS_NAME;
+    const isLasting = isIsolated && op.outputs[0]?.type === "resource" && attrs.shared_name !== ANONYMOUS_NAME;
     if (isLasting && inputs.every((input) => !input.isSymbolic))
       return [importer.openResource(call.def, op, inputs, attrs)];
   }

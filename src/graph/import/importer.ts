@@ -27,6 +27,8 @@ export interface ImporterOptions {
   readonly handlers?: NodeHandlers;
   /** For a graph that shares its resources with another. */
   readonly namespace?: Namespace;
+  /** Leaves the ops that name resources in the graph, to find those of the context in which it runs. */
+  readonly sharesResources?: boolean;
 }
 
 export interface RunRequest {

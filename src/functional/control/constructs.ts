@@ -1,10 +1,10 @@
 // The control flow that the importer builds with.
 
-import type { Edge } from "../core/graph.ts";
-import type { Tensor } from "../core/tensor.ts";
-import { buildBranching, buildWhile } from "../functional/control/build.ts";
-import { branchAt, isTrue } from "../functional/control/selectors.ts";
-import type { Constructs } from "../graph/import/values.ts";
+import type { Edge } from "../../core/graph.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import type { Constructs } from "../../graph/import/values.ts";
+import { buildBranching, buildWhile } from "./build.ts";
+import { branchAt, isTrue } from "./selectors.ts";
 
 const MOST_EDGES_OF_CONSTANT = 64;
 
