@@ -15,7 +15,6 @@ export const BINARY_FORMS: Record<keyof typeof BINARY, string> = {
   lea: "lea r.r64,m.mem/0",
   add: "add r.r64,m.r64/8",
   sub: "sub r.r64,m.r64/8",
-  or: "or r.r64,m.r64/8",
   cmp: "cmp r.r64,m.r64/8",
   imul: "imul r.r64,m.r64/8",
   imulImmediate: "imul r.r64,m.r64/8,i.signed",
@@ -26,13 +25,11 @@ export const BINARY_FORMS: Record<keyof typeof BINARY, string> = {
   xchg: "xchg m.mem/8,r.r64",
   crc32: "crc32 r.r64,m.r64/8",
   lockXadd: "lock xadd m.mem/8,r.r64",
-  lockSubFrom: "lock sub m.mem/8,r.r64",
 };
 
 export const UNARY_FORMS: Record<keyof typeof UNARY, string> = {
   set: "mov m.r64/8,i.signed",
   add: "add m.r64/8,i.signed",
-  lockAdd: "lock add m.mem/8,i.signed",
   sub: "sub m.r64/8,i.signed",
   cmp: "cmp m.r64/8,i.signed",
   shl: "shl m.r64/8,i.byte",

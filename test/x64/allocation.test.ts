@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { openNativeMachine } from "#native";
+import { ConstantPool } from "../../src/backends/native/kernel-group.ts";
 import { IN_MEMORY } from "../../src/backends/native/steps.ts";
 import { Assembler } from "../../src/backends/x64/assembler.ts";
 import { assembleKernels, planKernel } from "../../src/backends/x64/kernel.ts";
-import { ConstantPool } from "../../src/backends/x64/selection.ts";
 import { VectorBuilder } from "../../src/compiler/vector/builder.ts";
 import { times } from "../../src/core/arrays.ts";
 import { checkKernel, noise } from "../support/check-kernel.ts";

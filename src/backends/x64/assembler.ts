@@ -1,6 +1,8 @@
 // Encodes x86-64 instructions. A vector instruction takes the VEX form unless something in it needs EVEX.
 
 import { internal } from "../../core/errors.ts";
+import type { CodeBuffer } from "../native/kernel-group.ts";
+import { Label } from "../native/label.ts";
 import { CONDITIONS, type Condition, type ScalarOpcode, type VectorOpcode } from "./opcodes.ts";
 
 export const [RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI] = [0, 1, 2, 3, 4, 5, 6, 7];
@@ -35,12 +37,6 @@ export function inCode(offset: number): Memory {
   return memory(NONE, offset);
 }
 
-export class Label {
-  offset = NONE;
-  /** The ends of the jumps that were written before the label was placed. */
-  readonly waiting: number[] = [];
-}
-
 const LONGEST_INSTRUCTION = 15;
 const BREAKPOINT = 0xcc;
 
@@ -65,7 +61,7 @@ function extensionBits(operand: Operand): number {
   return (operand.index === NONE ? 0 : (operand.index >> 2) & 2) | (operand.base === NONE ? 0 : operand.base >> 3);
 }
 
-export class Assembler {
+export class Assembler implements CodeBuffer {
   length = 0;
   private buffer = new Uint8Array(4096);
 
@@ -73,7 +69,6 @@ export class Assembler {
     return this.buffer.subarray(0, this.length);
   }
 
-  /** Writes 32-bit words at a multiple of their total size, where no code runs into them. Returns their offset. */
   data(words: readonly number[]): number {
     this.padTo(4 * words.length);
     this.reserve(4 * words.length);
@@ -82,7 +77,6 @@ export class Assembler {
     return offset;
   }
 
-  /** Skips to a multiple of `alignment` with bytes that must not run. */
   padTo(alignment: number): void {
     this.reserve(alignment);
     while (this.length % alignment !== 0) this.buffer[this.length++] = BREAKPOINT;
@@ -114,7 +108,7 @@ export class Assembler {
 
   jump(label: Label, condition?: Condition): void {
     const shortDistance = label.offset - (this.length + 2);
-    if (label.offset !== NONE && fitsByte(shortDistance)) {
+    if (label.offset >= 0 && fitsByte(shortDistance)) {
       this.plain([condition ? 0x70 | CONDITIONS[condition] : 0xeb, shortDistance]);
     } else {
       this.branch(condition ? [0x0f, 0x80 | CONDITIONS[condition]] : [0xe9], label);
@@ -231,7 +225,7 @@ export class Assembler {
     this.plain(opcode);
     this.reserve(4);
     this.word(label.offset - (this.length + 4));
-    if (label.offset === NONE) label.waiting.push(this.length);
+    if (label.offset < 0) label.waiting.push(this.length);
   }
 
   private word(value: number): void {

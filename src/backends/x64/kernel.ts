@@ -3,53 +3,33 @@
 // Only the pool's code calls a kernel, so the convention is our own. The thread's frame, which is aligned to 64, lies
 // just above the return address, and the kernel may overwrite every register but the stack pointer.
 
-import { type KernelCode, MAX_SCRATCH_BYTES } from "../../compiler/vector/code.ts";
+import type { KernelCode } from "../../compiler/vector/code.ts";
 import type { Target } from "../../compiler/vector/target.ts";
 import { range, roundUp } from "../../core/arrays.ts";
-import { resourceExhausted } from "../../core/errors.ts";
-import { allocateRegisters, type RegisterFile } from "../native/allocator.ts";
+import type { RegisterFile } from "../native/allocator.ts";
 import type { KernelGroup } from "../native/architecture.ts";
-import { MAX_SPILL_BYTES } from "../native/layout.ts";
+import { assembleGroup, CACHE_LINE_BYTES, type ConstantPool, placeValues } from "../native/kernel-group.ts";
 import { IN_MEMORY, SCALARS, type Value } from "../native/steps.ts";
 import { Assembler, inCode, type Memory, memory, NONE, type Operand, RSP } from "./assembler.ts";
 import { BINARY, PLAIN, UNARY, VECTOR } from "./opcodes.ts";
-import { selectBlock, selectInstruction } from "./select.ts";
-import { ConstantPool, PASSING_MASK, Selection, type X64Step } from "./selection.ts";
+import { RULES } from "./select.ts";
+import { PASSING_MASK, Selection, type X64Step } from "./selection.ts";
 
-const CACHE_LINE_BYTES = 64;
 const RETURN_ADDRESS_BYTES = 8;
 
 const SCALAR_FILE: RegisterFile = { registers: range(0, 16).filter((register) => register !== RSP), valueBytes: 8 };
 
 export function assembleKernels(codes: readonly KernelCode[], target: Target): KernelGroup {
-  const assembler = new Assembler();
-  const pool = new ConstantPool(assembler);
-  const kernels = codes.map((code) => {
-    const start = assembler.length;
-    const selection = planKernel(pool, code, target);
-    assembler.padTo(CACHE_LINE_BYTES);
-    const entry = assembler.length;
-    emitKernel(selection);
-    return { entry, codeBytes: assembler.length - start };
-  });
-  return { bytes: assembler.finish(), kernels };
+  return assembleGroup(new Assembler(), codes, (pool, code) => planKernel(pool, code, target), emitKernel);
 }
 
-/** Chooses a kernel's instructions and registers, and writes only its constants. */
-export function planKernel(pool: ConstantPool, code: KernelCode, target: Target): Selection {
-  checkLimit("scratch memory", code.scratchBytes, MAX_SCRATCH_BYTES);
-  const selection = new Selection(pool, code, target.vectorBytes, selectInstruction);
-  selectBlock(selection, code.body);
+export function planKernel(pool: ConstantPool<Assembler>, code: KernelCode, target: Target): Selection {
+  const selection = new Selection(pool, code, target.vectorBytes, RULES);
+  selection.selectBlock(code.body);
   const vectorFile = { registers: range(0, target.vectorRegisters), valueBytes: target.vectorBytes };
-  const spillBytes = allocateRegisters(selection.steps, [SCALAR_FILE, vectorFile]);
-  checkLimit("spilled registers", spillBytes, MAX_SPILL_BYTES);
+  const spillBytes = placeValues(selection.steps, [SCALAR_FILE, vectorFile]);
   selection.frameDistance = roundUp(spillBytes + RETURN_ADDRESS_BYTES, CACHE_LINE_BYTES);
   return selection;
-}
-
-function checkLimit(purpose: string, bytes: number, limit: number): void {
-  if (bytes > limit)
-    throw resourceExhausted(`a kernel needs ${bytes} bytes for ${purpose}, but the limit is ${limit}.`);
 }
 
 function emitKernel(s: Selection): void {

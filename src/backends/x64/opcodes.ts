@@ -26,7 +26,6 @@ export const BINARY = {
   lea: scalar([0x8d]),
   add: scalar([0x03]),
   sub: scalar([0x2b]),
-  or: scalar([0x0b]),
   cmp: scalar([0x3b]),
   imul: scalar([0x0f, 0xaf]),
   imulImmediate: scalar([0x69], { immediate: "signed" }),
@@ -37,14 +36,12 @@ export const BINARY = {
   xchg: scalar([0x87]),
   crc32: scalar([0x0f, 0x38, 0xf1], { prefix: 0xf2 }),
   lockXadd: scalar([0x0f, 0xc1], { prefix: LOCK }),
-  lockSubFrom: scalar([0x29], { prefix: LOCK }),
 };
 
 /** Instructions with a register or memory operand, and perhaps an immediate. */
 export const UNARY = {
   set: scalar([0xc7], { immediate: "word32" }),
   add: scalar([0x81], { immediate: "signed" }),
-  lockAdd: scalar([0x81], { immediate: "signed", prefix: LOCK }),
   sub: scalar([0x81], { extension: 5, immediate: "signed" }),
   cmp: scalar([0x81], { extension: 7, immediate: "signed" }),
   shl: scalar([0xc1], { extension: 4, immediate: "byte" }),

@@ -5,20 +5,12 @@
 
 import { ELEMENT_BYTES, type Element } from "../../compiler/vector/code.ts";
 import { times } from "../../core/arrays.ts";
+import { newScalar, newVector, SECOND } from "../native/selector.ts";
 import type { Value } from "../native/steps.ts";
 import { inCode, NONE, ZEROING } from "./assembler.ts";
 import { BINARY, VECTOR, type VectorOpcode } from "./opcodes.ts";
 import { extractLane } from "./select-vector.ts";
-import {
-  asRegister,
-  type Emit,
-  newScalar,
-  newVector,
-  PASSING_MASK,
-  type Place,
-  SECOND,
-  type Selection,
-} from "./selection.ts";
+import { asRegister, type Emit, PASSING_MASK, type Place, type Selection } from "./selection.ts";
 
 type BySize = Record<number, VectorOpcode>;
 

@@ -1,26 +1,27 @@
 // Chooses instructions for scalar arithmetic and for loops.
 
-import type { Loop, ScalarOp, ScalarOperand } from "../../compiler/vector/code.ts";
-import { SCALARS, Value } from "../native/steps.ts";
-import { type Assembler, Label, memory, type Operand } from "./assembler.ts";
+import type { ScalarOp } from "../../compiler/vector/code.ts";
+import { Label } from "../native/label.ts";
+import {
+  FIRST,
+  isPowerOfTwo,
+  log2Ceiling,
+  newScalar,
+  type Repetition,
+  reciprocalOf,
+  SECOND,
+  type Term,
+} from "../native/selector.ts";
+import type { Value } from "../native/steps.ts";
+import { type Assembler, memory, type Operand } from "./assembler.ts";
 import { BINARY, type ScalarOpcode, UNARY } from "./opcodes.ts";
-import { asRegister, type Emit, FIRST, newScalar, SECOND, type Selection } from "./selection.ts";
+import { asRegister, type Emit, type Selection } from "./selection.ts";
 
-/** A value, or an integer that fits in 32 signed bits. */
-type Term = Value | number;
 type Rule = (s: Selection, to: Value, a: Value, b: Term) => void;
 
 const LOOP_ALIGNMENT = 32;
 
-const isPowerOfTwo = (value: number): boolean => value > 0 && (value & (value - 1)) === 0;
-const log2Ceiling = (value: number): number => 32 - Math.clz32(value - 1);
-
-export function term(s: Selection, operand: ScalarOperand): Term {
-  return "register" in operand ? s.value(operand.register) : operand.immediate;
-}
-
 const integerTerm = (s: Selection, value: number): Term => (value === (value | 0) ? value : s.integer(value));
-const asValue = (s: Selection, b: Term): Value => (typeof b === "number" ? s.integer(b) : b);
 
 /** Of two operands that may be swapped, the one that is not in `register`. */
 const besides = (register: number, operands: Operand[]): Operand => operands[operands[0] === register ? 1 : 0];
@@ -69,19 +70,10 @@ function multiply(s: Selection, to: Value, a: Value, b: Term): void {
   }
 }
 
-/**
- * With m = ceil(2^(31 + k) / d) and 2^k >= d, m * d exceeds 2^(31 + k) by less than 2^k. For a dividend below 2^31
- * that is too little to change the floor, and the product fits in 64 bits (Granlund and Montgomery, 1994).
- */
 function divide(s: Selection, to: Value, a: Value, b: Term): void {
-  const divisor = b as number;
-  let shift = log2Ceiling(divisor);
-  let scaled = a;
-  if (!isPowerOfTwo(divisor)) {
-    shift += 31;
-    scaled = newScalar();
-    multiply(s, scaled, a, s.integer(Number((1n << BigInt(shift)) / BigInt(divisor)) + 1));
-  }
+  const { factor, shift } = reciprocalOf(b as number);
+  const scaled = factor === 1 ? a : newScalar();
+  if (factor !== 1) multiply(s, scaled, a, s.integer(factor));
   s.add(to, [scaled], (to) => s.assembler.unary(UNARY.shr, to, shift), 0, FIRST);
 }
 
@@ -91,7 +83,7 @@ function extremum(replaceIf: ScalarOpcode): Rule {
       s.assembler.binary(BINARY.cmp, to, besides(to, operands));
       s.assembler.binary(replaceIf, to, besides(to, operands));
     };
-    s.add(to, [a, asValue(s, b)], emit, FIRST | SECOND, FIRST | SECOND);
+    s.add(to, [a, s.asValue(b)], emit, FIRST | SECOND, FIRST | SECOND);
   };
 }
 
@@ -130,28 +122,16 @@ export function copy(s: Selection, to: Value, from: Value): void {
 }
 
 /** The test is at the bottom, with another before the loop unless it is known to run. */
-export function selectLoop(s: Selection, loop: Loop, selectBody: () => void): void {
+export function selectLoop(s: Selection, loop: Repetition, selectBody: () => void): void {
   const { assembler } = s;
-  const start = term(s, loop.start);
-  const end = term(s, loop.end);
-  const trips = typeof start === "number" && typeof end === "number" ? Math.ceil((end - start) / loop.step) : undefined;
-  if (trips !== undefined && trips <= 0) return;
-  if (trips === 1) {
-    s.bind(loop.counter, asValue(s, start));
-    selectBody();
-    return;
-  }
-
-  const counter = new Value(SCALARS, "mutable");
-  s.bind(loop.counter, counter);
+  const { counter, start, end, mayBeEmpty, isInnermost } = loop;
   if (typeof start === "number") s.add(counter, [], (to) => assembler.unary(UNARY.set, to, start));
   else copy(s, counter, start);
 
   const top = new Label();
   const exit = new Label();
-  const isInnermost = !loop.body.some(({ kind }) => kind === "loop");
   const enter = (): void => {
-    if (trips === undefined) assembler.jump(exit, "ge");
+    if (mayBeEmpty) assembler.jump(exit, "ge");
     if (isInnermost) assembler.align(LOOP_ALIGNMENT);
     assembler.place(top);
   };
@@ -160,7 +140,7 @@ export function selectLoop(s: Selection, loop: Loop, selectBody: () => void): vo
     assembler.place(exit);
   };
 
-  if (trips === undefined) compare(s, counter, end);
+  if (mayBeEmpty) compare(s, counter, end);
   s.add(undefined, [], enter, 0, 0, "enter");
   selectBody();
   add(s, counter, counter, integerTerm(s, loop.step));

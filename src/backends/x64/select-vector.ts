@@ -2,20 +2,11 @@
 
 import type { Register, ShiftOp, VectorOp } from "../../compiler/vector/code.ts";
 import { times } from "../../core/arrays.ts";
+import { FIRST, newScalar, newVector, SECOND, THIRD } from "../native/selector.ts";
 import type { Value } from "../native/steps.ts";
 import { NONE, type Operand } from "./assembler.ts";
 import { BINARY, VECTOR, type VectorOpcode } from "./opcodes.ts";
-import {
-  asRegister,
-  type Emit,
-  FIRST,
-  newScalar,
-  newVector,
-  PASSING_MASK,
-  SECOND,
-  type Selection,
-  THIRD,
-} from "./selection.ts";
+import { asRegister, type Emit, PASSING_MASK, type Selection } from "./selection.ts";
 
 /** Only its last step may write `to`, which can also be an operand. */
 type Rule = (s: Selection, to: Value, operands: readonly Register[]) => void;

@@ -1,37 +1,18 @@
-// Walks a kernel's instructions and turns each into steps.
+// Turns each of a kernel's instructions into steps.
 
 import { ELEMENT_BYTES, type Instruction } from "../../compiler/vector/code.ts";
 import { FRAME } from "../native/layout.ts";
+import type { SelectionRules, StraightInstruction } from "../native/selector.ts";
 import type { Value } from "../native/steps.ts";
 import { memory } from "./assembler.ts";
 import { BINARY, type ScalarOpcode, UNARY } from "./opcodes.ts";
 import { selectBroadcast, selectGather, selectLoad, selectStore } from "./select-memory.ts";
-import { copy, SCALAR_RULES, selectLoop, term } from "./select-scalar.ts";
+import { copy, SCALAR_RULES, selectLoop } from "./select-scalar.ts";
 import { extractLane, isComparison, selectVectorOp, shift, splat, swapGroups } from "./select-vector.ts";
 import type { Selection } from "./selection.ts";
 
-export function selectBlock(s: Selection, block: readonly Instruction[]): void {
-  for (let i = 0; i < block.length; i++) {
-    const instruction = block[i];
-    if ("to" in instruction) {
-      if (s.usage.isDead(instruction.to)) continue;
-      const reader = s.usage.soleReader(instruction.to);
-      if (reader && canWaitFor(s, instruction, reader)) {
-        s.deferred.set(instruction.to, instruction);
-        continue;
-      }
-      // An op whose result goes straight into an accumulator writes it there.
-      if (instruction.kind === "vector" && reader?.kind === "copy" && reader === block[i + 1]) {
-        selectVectorOp(s, instruction.op, s.value(reader.to), instruction.operands);
-        i++;
-        continue;
-      }
-    }
-    selectInstruction(s, instruction);
-  }
-}
+export const RULES: SelectionRules<Selection> = { instruction: selectInstruction, loop: selectLoop, canWaitFor };
 
-/** Whether `reader` may be able to do the work of `instruction` as part of its own. */
 function canWaitFor(s: Selection, instruction: Instruction, reader: Instruction): boolean {
   if (reader.kind !== "vector") return false;
   switch (instruction.kind) {
@@ -53,7 +34,7 @@ function fromFrame(s: Selection, opcode: ScalarOpcode, field: number, to: Value)
   s.add(to, [], (to) => s.assembler.binary(opcode, to, s.inFrame(field)));
 }
 
-export function selectInstruction(s: Selection, it: Instruction): void {
+function selectInstruction(s: Selection, it: StraightInstruction): void {
   switch (it.kind) {
     case "vector":
       selectVectorOp(s, it.op, s.value(it.to), it.operands);
@@ -74,7 +55,7 @@ export function selectInstruction(s: Selection, it: Instruction): void {
       s.add(undefined, [s.place(it.address)], (_, operands) => s.assembler.unary(UNARY.prefetcht0, operands[0]));
       break;
     case "scalar":
-      SCALAR_RULES[it.op](s, s.value(it.to), s.value(it.a), term(s, it.b));
+      SCALAR_RULES[it.op](s, s.value(it.to), s.value(it.a), s.term(it.b));
       break;
     case "copy":
       copy(s, s.value(it.to), s.value(it.from));
@@ -108,9 +89,6 @@ export function selectInstruction(s: Selection, it: Instruction): void {
       break;
     case "scratch":
       fromFrame(s, BINARY.lea, FRAME.scratch, s.value(it.to));
-      break;
-    case "loop":
-      selectLoop(s, it, () => selectBlock(s, it.body));
       break;
     default:
       it satisfies never;

@@ -1,10 +1,11 @@
 // The state of instruction selection for one kernel: its steps so far, its values and its constants.
 
-import type { Address, Instruction, KernelCode, Register } from "../../compiler/vector/code.ts";
+import type { Address, KernelCode, Register } from "../../compiler/vector/code.ts";
 import { ELEMENT_BYTES } from "../../compiler/vector/code.ts";
 import { getOrCreate, times } from "../../core/arrays.ts";
+import type { ConstantPool } from "../native/kernel-group.ts";
+import { FIRST, newVector, SECOND, type SelectionRules, Selector } from "../native/selector.ts";
 import { IN_MEMORY, type Move, SCALARS, type Step, Value, VECTORS } from "../native/steps.ts";
-import { Usage } from "../native/usage.ts";
 import { type Assembler, inCode, type Memory, memory, NONE, type Operand, RSP } from "./assembler.ts";
 import { VECTOR, type VectorOpcode } from "./opcodes.ts";
 
@@ -29,11 +30,6 @@ export interface X64Step extends Step {
   readonly placePosition: number;
 }
 
-// Bits for the positions of sources.
-export const FIRST = 1;
-export const SECOND = 2;
-export const THIRD = 4;
-
 /** The mask register that carries a mask from one instruction to the next. The higher ones hold constants. */
 export const PASSING_MASK = 1;
 const MASK_REGISTERS = 8;
@@ -44,65 +40,28 @@ const NO_REGISTERS: number[] = [];
 /** An operand that was neither foldable nor a place. */
 export const asRegister = (operand: Operand): number => operand as number;
 
-/** Constants go into the code, ahead of the first kernel of a group that needs them. */
-export class ConstantPool {
-  private readonly offsets = new Map<string, number>();
-
-  constructor(readonly assembler: Assembler) {}
-
-  offsetOf(words: readonly number[]): number {
-    return getOrCreate(this.offsets, words.join(), () => this.assembler.data(words));
-  }
-}
-
-export class Selection {
+export class Selection extends Selector {
   readonly assembler: Assembler;
   readonly steps: X64Step[] = [];
-  readonly usage: Usage;
   readonly isAvx512: boolean;
-  /** Instructions that wait for their only reader, which may absorb them. */
-  readonly deferred = new Map<Register, Instruction>();
   /** The pool offsets of the masks that the kernel loads on entry, into the registers after PASSING_MASK. */
   readonly residentMasks: number[] = [];
   /** The vector of zeros, if the kernel has one. It is cheaper to make than to load. */
   zeros: Value | undefined;
   /** From the stack pointer to the thread's frame. It is known once registers are allocated. */
   frameDistance = 0;
-  private readonly values: (Value | undefined)[];
   private readonly constants = new Map<number, Value>();
 
-  /**
-   * @param size The bytes in a vector.
-   * @param select Selects a deferred instruction that its reader cannot absorb.
-   */
+  /** @param size The bytes in a vector. */
   constructor(
-    readonly pool: ConstantPool,
-    readonly code: KernelCode,
+    readonly pool: ConstantPool<Assembler>,
+    code: KernelCode,
     readonly size: number,
-    private readonly select: (selection: Selection, instruction: Instruction) => void,
+    rules: SelectionRules<Selection>,
   ) {
+    super(code, rules);
     this.assembler = pool.assembler;
-    this.usage = new Usage(code);
     this.isAvx512 = size === 64;
-    this.values = new Array(code.registers.length);
-  }
-
-  value(register: Register): Value {
-    const known = this.values[register];
-    if (known) return known;
-    const bank = this.code.registers[register] === "scalar" ? SCALARS : VECTORS;
-    const value = new Value(bank, this.usage.isAccumulator(register) ? "mutable" : "fixed");
-    this.values[register] = value;
-    const waiting = this.deferred.get(register);
-    if (waiting) {
-      this.deferred.delete(register);
-      this.select(this, waiting);
-    }
-    return value;
-  }
-
-  bind(register: Register, value: Value): void {
-    this.values[register] = value;
   }
 
   /** The memory that a deferred load reads, if `opcode` can read it in the load's stead. */
@@ -210,6 +169,3 @@ export class Selection {
     return to;
   }
 }
-
-export const newScalar = (): Value => new Value(SCALARS, "fixed");
-export const newVector = (): Value => new Value(VECTORS, "fixed");

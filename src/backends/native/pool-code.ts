@@ -1,0 +1,354 @@
+// The thread pool's machine code: the driver that runs a launch list, the workers' loop, and the clean-up.
+//
+// A caller shares a launch by storing its tile count in `unclaimed`. A thread claims a tile by decrementing that, and
+// only then reads which kernel to run: the launch cannot end while the claimed tile is unfinished, so what it reads is
+// current. The caller waits for tiles, never for threads, so a worker that is asleep or descheduled delays nothing.
+//
+// Those two counters also order the memory. The caller releases a launch and its inputs through `unclaimed`, which a
+// claim acquires; a thread releases its results through `unfinished`, which the caller acquires. A thread that goes to
+// sleep says so with an atomic change and then looks again, while its waker makes an atomic change and then looks for
+// sleepers, so at least one of the two sees the other.
+//
+// Kernels overwrite every register, so whatever must outlast one is kept in the thread's frame.
+
+import type { PoolCode, System } from "./architecture.ts";
+import { Label } from "./label.ts";
+import {
+  ASYNC_AREA,
+  CONTROL,
+  FRAME,
+  frameOffset,
+  LAUNCH,
+  LIST,
+  MAX_THREADS,
+  SPIN_NANOSECONDS,
+  SYNC_AREA,
+  WORTH_WAKING_NANOSECONDS,
+} from "./layout.ts";
+import type { Comparison, Name, RoutineWriter, Source, Word } from "./routine-writer.ts";
+
+/** How long the clean-up waits for an asynchronous run to start. Its thread may have ended before making the call. */
+const START_WAIT_MILLISECONDS = 1000;
+
+const FUTEX_WAIT_PRIVATE = 128;
+const FUTEX_WAKE_PRIVATE = 129;
+
+const at = (base: Word["base"], offset = 0): Word => ({ base, offset });
+const control = (field: keyof typeof CONTROL): Word => at("range", CONTROL[field]);
+const frame = (field: keyof typeof FRAME): Word => at("stack", FRAME[field]);
+/** "kept" points at the current launch. */
+const launch = (field: keyof typeof LAUNCH): Word => at("kept", 8 * LAUNCH[field]);
+
+export function assemblePool(w: RoutineWriter, system: System, rangeBytes: number): PoolCode {
+  const pool = new PoolWriter(w, system);
+  const driver = pool.driver();
+  const run = pool.syncEntry(driver);
+  const runAsync = pool.asyncEntry(driver);
+  const worker = pool.worker();
+  const close = pool.close(rangeBytes);
+  return { bytes: w.finish(), run, runAsync, worker, close };
+}
+
+class PoolWriter {
+  constructor(
+    private readonly w: RoutineWriter,
+    private readonly system: System,
+  ) {}
+
+  syncEntry(driver: Label): number {
+    const { w } = this;
+    const entry = w.length;
+    w.addressOf("second", at("range", frameOffset(SYNC_AREA)));
+    w.jump(driver);
+    return entry;
+  }
+
+  /** Ends with a jump to the unlock, since the clean-up may unmap this code as soon as it has the mutex. */
+  asyncEntry(driver: Label): number {
+    const { w } = this;
+    const entry = w.length;
+    w.save();
+    w.move("kept", "first");
+    w.addressOf("first", control("asyncMutex"));
+    w.call(this.library("pthread_mutex_lock"));
+    w.release(control("asyncQueued"), 0);
+    w.refetchCode();
+    w.move("first", "kept");
+    w.addressOf("second", at("range", frameOffset(ASYNC_AREA)));
+    w.call(driver);
+    w.restore();
+    w.addressOf("first", control("asyncMutex"));
+    w.tailCall(this.library("pthread_mutex_unlock"));
+    return entry;
+  }
+
+  /** Takes the addresses of a launch list and of a frame. */
+  driver(): Label {
+    const { w } = this;
+    const entry = w.place();
+    const [alone, finished] = [new Label(), new Label()];
+    w.enterFrame("second");
+    w.store(frame("list"), "first");
+    w.loadDouble("a", at("first", 8 * LIST.firstLaunch));
+    w.indexWords("a", "first", "a");
+    w.store(frame("nextLaunch"), "a");
+    w.addressOf("a", frame("resolvedArguments"));
+    w.store(frame("arguments"), "a");
+
+    const nextLaunch = w.place();
+    w.load("kept", frame("nextLaunch"));
+    w.loadDouble("a", launch("kernel"));
+    w.jumpIf("a", "==", 0, finished);
+    w.store(frame("kernel"), "a");
+    w.loadDouble("a", launch("tiles"));
+    w.store(frame("tiles"), "a");
+    this.resolveArguments();
+
+    w.loadDouble("a", launch("helpers"));
+    w.jumpIf("a", "==", 0, alone);
+    w.move("a", 1);
+    w.exchange(control("taken"), "a");
+    w.jumpIf("a", "!=", 0, alone);
+    this.shareLaunch();
+    w.release(control("taken"), 0);
+    w.jump(nextLaunch);
+
+    w.place(alone);
+    w.store(frame("tile"), 0);
+    const nextTile = w.place();
+    w.load("a", frame("kernel"));
+    w.call("a");
+    this.increase(frame("tile"), 1);
+    w.load("b", frame("tiles"));
+    w.jumpIf("a", "<", "b", nextTile);
+    w.jump(nextLaunch);
+
+    w.place(finished);
+    w.leaveFrame();
+    w.return();
+    return entry;
+  }
+
+  worker(): number {
+    const { w } = this;
+    const entry = w.length;
+    const [work, awake, stop] = [new Label(), new Label(), new Label()];
+    w.enterFrame("first");
+    w.place(awake);
+    this.addAtomically(control("awakeWorkers"), 1);
+
+    const idle = w.place();
+    const lookForWork = (found: Label): void => {
+      this.poll(control("unclaimed"), ">", found);
+      this.poll(control("stopping"), "!=", stop);
+    };
+    this.spin(() => lookForWork(work));
+    // The alarm is read before the last look, so a wake that comes after the look makes the wait return at once.
+    w.acquire("b", control("alarm"));
+    this.addAtomically(control("awakeWorkers"), -1);
+    lookForWork(awake);
+    w.futex(control("alarm"), FUTEX_WAIT_PRIVATE, "b");
+    w.jump(awake);
+
+    w.place(work);
+    this.claimTiles();
+    this.poll(control("unfinished"), "!=", idle);
+    this.poll(control("callerAsleep"), "==", idle);
+    w.futex(control("unfinished"), FUTEX_WAKE_PRIVATE, 1);
+    w.jump(idle);
+
+    w.place(stop);
+    w.leaveFrame();
+    w.return();
+    return entry;
+  }
+
+  /** Ends with a jump to munmap, which returns to the host and not into the pages that it has just removed. */
+  close(rangeBytes: number): number {
+    const { w } = this;
+    const entry = w.length;
+    const [started, joined] = [new Label(), new Label()];
+    w.save();
+
+    w.move("kept", START_WAIT_MILLISECONDS);
+    const checkStarted = w.place();
+    this.poll(control("asyncQueued"), "==", started);
+    w.move("first", 1000);
+    w.call(this.library("usleep"));
+    w.add("kept", -1);
+    w.jumpIf("kept", ">", 0, checkStarted);
+    w.place(started);
+    w.addressOf("first", control("asyncMutex"));
+    w.call(this.library("pthread_mutex_lock"));
+
+    w.release(control("stopping"), 1);
+    this.soundAlarm(MAX_THREADS);
+    w.addressOf("kept", control("workers"));
+    const nextWorker = w.place();
+    w.load("first", at("kept"));
+    w.jumpIf("first", "==", 0, joined);
+    w.move("second", 0);
+    w.call(this.library("pthread_join"));
+    w.add("kept", 8);
+    w.jump(nextWorker);
+
+    w.place(joined);
+    w.restore();
+    w.addressOf("first", at("range"));
+    w.move("second", rangeBytes);
+    w.tailCall(this.library("munmap"));
+    return entry;
+  }
+
+  /** Adds each argument's number to its slot, and notes where the next launch starts. */
+  private resolveArguments(): void {
+    const { w } = this;
+    const [pair, resolved, end] = ["first", "second", "c"] as const;
+    const test = new Label();
+    w.addressOf(pair, launch("arguments"));
+    w.addressOf(resolved, frame("resolvedArguments"));
+    w.loadDouble(end, launch("argumentCount"));
+    w.indexWords(end, resolved, end);
+    w.jump(test);
+
+    const nextArgument = w.place();
+    w.load("b", frame("list"));
+    w.loadDouble("a", at(pair));
+    w.indexWords("a", "b", "a");
+    w.loadDouble("a", at("a"));
+    w.loadDouble("b", at(pair, 8));
+    w.add("a", "b");
+    w.store(at(resolved), "a");
+    w.add(pair, 16);
+    w.add(resolved, 8);
+    w.place(test);
+    w.jumpIf(resolved, "<", end, nextArgument);
+    w.store(frame("nextLaunch"), pair);
+  }
+
+  private shareLaunch(): void {
+    const { w } = this;
+    for (const field of ["kernel", "arguments", "tiles"] as const) this.copy(control(field), frame(field));
+    this.copy(control("unfinished"), frame("tiles"));
+    w.exchange(control("unclaimed"), "a");
+    this.wakeIfWorthwhile();
+    this.claimTiles();
+    this.awaitTiles();
+    w.readClock("a");
+    w.store(control("lastEnd"), "a");
+  }
+
+  /** Short lists that come in quick succession add up to a streak, which is worth a wake as a long list is. */
+  private wakeIfWorthwhile(): void {
+    const { w } = this;
+    const [continued, done] = [new Label(), new Label()];
+    w.readClock("a");
+    w.load("b", control("lastEnd"));
+    w.subtract("a", "b");
+    w.ticksIn("b", SPIN_NANOSECONDS);
+    w.jumpIf("a", "<", "b", continued);
+    w.store(control("streak"), 0);
+    w.place(continued);
+    w.load("a", control("streak"));
+    w.loadDouble("c", launch("nanosecondsAhead"));
+    w.add("c", "a");
+    w.loadDouble("b", launch("nanoseconds"));
+    this.increase(control("streak"), "b");
+    w.jumpIf("c", "<", WORTH_WAKING_NANOSECONDS, done);
+    w.loadDouble("b", launch("helpers"));
+    w.acquire("a", control("awakeWorkers"));
+    w.subtract("b", "a");
+    w.jumpIf("b", "<=", 0, done);
+    this.soundAlarm("b");
+    w.place(done);
+  }
+
+  /** Runs tiles until none is left, and then reports them all at once. */
+  private claimTiles(): void {
+    const { w } = this;
+    const exhausted = new Label();
+    w.store(frame("tilesDone"), 0);
+    const claim = w.place();
+    this.addAtomically(control("unclaimed"), -1);
+    w.jumpIf("a", "<=", 0, exhausted);
+    w.load("b", control("tiles"));
+    w.subtract("b", "a");
+    w.store(frame("tile"), "b");
+    this.copy(frame("arguments"), control("arguments"));
+    this.increase(frame("tilesDone"), 1);
+    w.load("a", control("kernel"));
+    w.refetchCode();
+    w.call("a");
+    w.jump(claim);
+    w.place(exhausted);
+    w.load("b", frame("tilesDone"));
+    w.move("a", 0);
+    w.subtract("a", "b");
+    w.fetchAndAdd(control("unfinished"), "a");
+  }
+
+  /** Sleeps in the end, because the worker that holds the last tile may need this core. */
+  private awaitTiles(): void {
+    const { w } = this;
+    const [woken, finished] = [new Label(), new Label()];
+    this.spin(() => this.poll(control("unfinished"), "==", finished));
+    w.move("a", 1);
+    w.exchange(control("callerAsleep"), "a");
+    const check = w.place();
+    this.poll(control("unfinished"), "==", woken);
+    w.futex(control("unfinished"), FUTEX_WAIT_PRIVATE, "a");
+    w.jump(check);
+    w.place(woken);
+    w.release(control("callerAsleep"), 0);
+    w.place(finished);
+  }
+
+  /** Repeats `look`, which jumps away when it succeeds, for SPIN_NANOSECONDS. */
+  private spin(look: () => void): void {
+    const { w } = this;
+    const deadline = "c";
+    w.readClock(deadline);
+    w.ticksIn("a", SPIN_NANOSECONDS);
+    w.add(deadline, "a");
+    const again = w.place();
+    look();
+    w.pause();
+    w.readClock("a");
+    w.jumpIf("a", "<", deadline, again);
+  }
+
+  private soundAlarm(workers: Source): void {
+    this.addAtomically(control("alarm"), 1);
+    this.w.futex(control("alarm"), FUTEX_WAKE_PRIVATE, workers);
+  }
+
+  // The rest leave their results in "a".
+
+  private library(name: string): Name {
+    this.w.move("a", this.system.symbol(name));
+    return "a";
+  }
+
+  /** Compares a word that other threads change with zero. */
+  private poll(word: Word, comparison: Comparison, label: Label): void {
+    this.w.acquire("a", word);
+    this.w.jumpIf("a", comparison, 0, label);
+  }
+
+  /** The result is the old value. */
+  private addAtomically(word: Word, term: number): void {
+    this.w.move("a", term);
+    this.w.fetchAndAdd(word, "a");
+  }
+
+  private increase(word: Word, term: Source): void {
+    this.w.load("a", word);
+    this.w.add("a", term);
+    this.w.store(word, "a");
+  }
+
+  private copy(to: Word, from: Word): void {
+    this.w.load("a", from);
+    this.w.store(to, "a");
+  }
+}
