@@ -27,6 +27,8 @@ import { blockOf, type LoopShape, passLengthOf, Scope, stepScopes, tileDigits, w
 const UNROLLED_NODES = 160;
 const MOST_UNROLL = 4;
 const MOST_PLACES = 7;
+/** With fewer sums in parallel, waiting for each addition costs more than spilling a register does. */
+const FEWEST_PLACES = 4;
 
 /** How many of a reduction's reads would be gathers with `loop` across the lanes. */
 function gathersAlong(loop: Counter, { body }: Reduction): number {
@@ -74,7 +76,7 @@ function placesInOnePass({ loops, ordered, writes }: Kernel, target: Target): nu
   );
   if (!window) return 1;
   const taps = Math.min(window.loops[window.loops.length - 1].extent, 5);
-  const most = Math.max(Math.min(target.vectorRegisters - 2 * taps - 1, MOST_PLACES, place.extent), 1);
+  const most = Math.min(Math.max(target.vectorRegisters - 2 * taps - 1, FEWEST_PLACES), MOST_PLACES, place.extent);
   const divisor = range(Math.ceil(most / 2), most + 1).findLast((places) => place.extent % places === 0);
   return divisor ?? most;
 }
