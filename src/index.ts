@@ -3,11 +3,12 @@ export { configureHttp, type HttpOptions } from "./io/http-request.ts";
 export { mountOpenDal, type OpenDalOptions } from "./io/mount.ts";
 export { configureS3, type S3Options } from "./io/s3.ts";
 
-import "./runtime/context.ts";
+import "./runtime/immediate.ts";
 import "./ops/all.ts";
 
 export { getGradient, type RegisterGradientOptions, registerGradient } from "./autodiff/registry.ts";
 export { type GradientOptions, type GradientSource, GradientTape, type GradientTapeOptions } from "./autodiff/tape.ts";
+export type { ThreadOptions } from "./backends/thread-options.ts";
 export type { IntegersLike, TensorLike } from "./core/convert.ts";
 export type { DType } from "./core/dtype.ts";
 export type { TensorData } from "./core/elements.ts";
@@ -68,5 +69,18 @@ export * as random from "./ops/api/random.ts";
 export * from "./ops/api/reductions.ts";
 export * as signal from "./ops/api/signal.ts";
 export * as strings from "./ops/api/strings.ts";
+export type { PlacementPolicy } from "./runtime/devices/ambient.ts";
+export {
+  copyTo,
+  copyToAsync,
+  type RunOptions,
+  setDefaultDevice,
+  withDevice,
+  withRunOptions,
+} from "./runtime/devices/api.ts";
+export { Context, type ContextOptions } from "./runtime/devices/context.ts";
+export { CustomDevice, type CustomDeviceCall, type CustomDeviceCallbacks, type CustomTensorOptions } from "./runtime/devices/custom-device.ts";
+export { Executor, type ExecutorOptions } from "./runtime/devices/executor.ts";
+export { getContext } from "./runtime/immediate.ts";
 export { info, type RuntimeInfo } from "./runtime/info.ts";
 export { type Profile, type ProfileEntry, type ProfileOptions, profile } from "./runtime/profile.ts";

@@ -5,12 +5,11 @@ import { isDifferentiable } from "../core/dtype.ts";
 import { locate } from "../core/errors.ts";
 import type { Attrs, Op } from "../core/op.ts";
 import { dtypesOf, resolveAttrs } from "../core/signature.ts";
-import type { Handle, Tensor } from "../core/tensor.ts";
+import type { Tensor } from "../core/tensor.ts";
 import type { RecordedCall } from "./backprop.ts";
 
 export function isTrainableHandle(tensor: Tensor): boolean {
-  if (tensor.dtype !== "resource" || tensor.isSymbolic || tensor.isDisposed) return false;
-  return (tensor.storage.objects?.[0] as Handle | undefined)?.trainable === true;
+  return tensor.dtype === "resource" && tensor.handle?.trainable === true;
 }
 
 const FEWEST_CALLS_TO_PRUNE = 16;
@@ -52,7 +51,7 @@ export class Recorder {
   private prune(): void {
     const live: RecordedCall[] = [];
     for (const call of this.calls.toReversed()) {
-      if (call.outputs.some((output) => output.isSymbolic || output.storage.count > 1)) {
+      if (call.outputs.some((output) => output.isSymbolic || output.isShared)) {
         live.push(call);
         continue;
       }

@@ -4,6 +4,7 @@ import type { Primitive } from "../compiler/ir/primitive.ts";
 import type { Kernel } from "../compiler/schedule/kernel.ts";
 import type { Target } from "../compiler/vector/target.ts";
 import type { Storage } from "../core/storage.ts";
+import type { Running } from "../core/task.ts";
 import type { Crc32cStep, Memory } from "./machine.ts";
 
 /** Where a result lies: in the storage that each run puts in a slot. */
@@ -19,6 +20,8 @@ export interface Routine {
   run(slots: readonly Storage[]): void;
   /** Leaves the event loop free. */
   runAsync(slots: readonly Storage[]): Promise<void>;
+  /** Starts a run in another thread, if there is one to spare and the work is worth it. */
+  start?(slots: readonly Storage[]): Running | undefined;
   /** Frees the code. No run may be pending. */
   dispose(): void;
 }

@@ -3,6 +3,7 @@
 import type { KernelCode } from "../compiler/vector/code.ts";
 import type { Target } from "../compiler/vector/target.ts";
 import type { Storage } from "../core/storage.ts";
+import type { Running } from "../core/task.ts";
 
 export interface Memory {
   /** Garbage-collected bytes of unspecified content, aligned to 16 or better. Throws RESOURCE_EXHAUSTED. */
@@ -47,6 +48,8 @@ export interface LaunchList {
   run(slots: readonly Storage[]): void;
   /** Leaves the event loop free. Any number of runs may be pending, and `run` may be called meanwhile. */
   runAsync(slots: readonly Storage[]): Promise<void>;
+  /** Starts a run in another thread, if there is one to spare and the work is worth it. */
+  start?(slots: readonly Storage[]): Running | undefined;
 }
 
 /** Adds bytes to the state of a CRC-32C. Their count is a multiple of 8. */

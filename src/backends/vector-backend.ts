@@ -99,6 +99,7 @@ export class VectorBackend implements Backend {
     return {
       run: (slots) => list.run(slots),
       runAsync: (slots) => list.runAsync(slots),
+      start: (slots) => list.start?.(slots),
       dispose: () => {
         for (const code of codes) {
           if (--code.users > 0) continue;

@@ -1,6 +1,6 @@
 // Loads whichever kind of model a path names, and picks its signature.
 
-import "../runtime/context.ts";
+import "../runtime/immediate.ts";
 import "../ops/all.ts";
 import { showShape } from "../core/shape.ts";
 import { loadFrozenGraph, loadGraphModel, loadSavedModel } from "../formats/load.ts";

@@ -3,6 +3,8 @@
 /** What holds the bytes. `buffer` is read on each use, because growing a WebAssembly memory replaces it. */
 export interface Block {
   readonly buffer: ArrayBufferLike;
+  /** Present while the bytes are only on an accelerator, and reading `buffer` throws. It brings them to the host. */
+  readonly fetch?: () => Promise<void>;
 }
 
 export interface StorageOwner {
@@ -38,6 +40,10 @@ export class Storage {
     const storage = new Storage(NO_BYTES, 0, 0, 0, undefined);
     storage.objects = objects;
     return storage;
+  }
+
+  get fetch(): Block["fetch"] {
+    return this.block.fetch;
   }
 
   markOverwritten(): void {

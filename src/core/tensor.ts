@@ -30,9 +30,18 @@ export interface TracedEdge {
 
 /** An object behind a resource or variant tensor, which may say what it holds. */
 export interface Handle {
+  readonly name?: string;
   readonly contents?: TensorType;
   /** Whether tapes watch it unasked. */
   readonly trainable?: boolean;
+}
+
+/** The device that a tensor is on. */
+export interface Home {
+  readonly name: string;
+  /** Whether it has left its context, or its context was disposed. */
+  readonly isReleased: boolean;
+  readonly isCpu?: boolean;
 }
 
 const HOST_DEVICE = "/job:localhost/replica:0/task:0/device:CPU:0";
@@ -43,6 +52,9 @@ let nextId = 1;
 export const upcomingTensorId = (): number => nextId;
 
 export class Tensor extends TensorMethods {
+  /** @internal Absent for CPU:0 of the default context. Whoever makes the tensor sets it. */
+  home: Home | undefined = undefined;
+
   /** @internal */
   constructor(
     readonly dtype: DType,
@@ -69,8 +81,14 @@ export class Tensor extends TensorMethods {
     return this.dims?.length ?? null;
   }
 
+  /** The full name of the device that made it. */
   get device(): string {
-    return HOST_DEVICE;
+    return this.home?.name ?? HOST_DEVICE;
+  }
+
+  /** The device whose memory holds the elements. It differs from `device` for a literal that has not been sent yet. */
+  get backingDevice(): string {
+    return !this.home || this.home.isCpu || this.held?.fetch ? this.device : HOST_DEVICE;
   }
 
   get isDisposed(): boolean {
@@ -82,15 +100,30 @@ export class Tensor extends TensorMethods {
     return this.symbol !== undefined;
   }
 
+  /** @internal Whether its elements can be read without asking a device for them. */
+  get isOnHost(): boolean {
+    return this.held !== undefined && !this.held.fetch;
+  }
+
+  /** @internal Whether anything else holds its value. */
+  get isShared(): boolean {
+    return this.storage.count > 1;
+  }
+
+  /** @internal What an immediate resource or variant tensor refers to. */
+  get handle(): Handle | undefined {
+    return this.dtype === "string" ? undefined : (this.held?.objects?.[0] as Handle | undefined);
+  }
+
   /** @internal */
   get type(): TensorType {
     if (this.symbol) return this.symbol.edge.type;
-    const handle = this.dtype === "string" ? undefined : (this.held?.objects?.[0] as Handle | undefined);
-    return { dtype: this.dtype, shape: this.dims, contents: handle?.contents };
+    return { dtype: this.dtype, shape: this.dims, contents: this.handle?.contents };
   }
 
   /** @internal */
   get storage(): Storage {
+    if (this.home) this.requireHome();
     if (this.held) return this.held;
     const what = `${this.dtype} ${showShape(this.dims)}`;
     if (this.symbol) {
@@ -110,12 +143,13 @@ export class Tensor extends TensorMethods {
 
   /** @internal The same tensor, to tapes too, but with a count of its own that `dispose` on this one leaves alone. */
   hold(): Tensor {
-    return this.symbol ? this : new Tensor(this.dtype, this.dims, this.storage.retain(), undefined, this.id);
+    if (this.symbol) return this;
+    return this.sharingHome(new Tensor(this.dtype, this.dims, this.storage.retain(), undefined, this.id));
   }
 
   /** @internal A new tensor that shares the storage. */
-  alias(shape = this.sizes): Tensor {
-    return new Tensor(this.dtype, shape, this.storage.retain());
+  alias(): Tensor {
+    return this.sharingHome(new Tensor(this.dtype, this.dims, this.storage.retain()));
   }
 
   /** Frees the memory now rather than at garbage collection. Using the tensor afterwards throws. */
@@ -130,14 +164,16 @@ export class Tensor extends TensorMethods {
 
   /** A copy of the elements in row-major order. */
   async data(): Promise<TensorData> {
-    const elements = this.elementsFor("data");
-    return Array.isArray(elements) ? elements.map((bytes) => new Uint8Array(bytes)) : elements.slice();
+    return this.whenOnHost("data", (x) => {
+      const elements = x.elementsFor("data");
+      return Array.isArray(elements) ? elements.map((bytes) => new Uint8Array(bytes)) : elements.slice();
+    });
   }
 
   /** A copy of the elements as little-endian, row-major bytes. */
   async bytes(): Promise<Uint8Array> {
     if (holdsObjects(this.dtype)) throw invalidArgument(`bytes: ${this.dtype} tensors have no fixed layout in bytes.`);
-    return this.storageFor("bytes").bytes().slice();
+    return this.whenOnHost("bytes", (x) => x.storage.bytes().slice());
   }
 
   /** The elements as nested arrays. */
@@ -161,7 +197,8 @@ export class Tensor extends TensorMethods {
 
   override toString(): string {
     const heading = `Tensor ${this.dtype} ${showShape(this.dims)}`;
-    if (!this.held) return `${heading} (${this.symbol ? "symbolic" : "disposed"})`;
+    if (!this.held || this.home?.isReleased) return `${heading} (${this.symbol ? "symbolic" : "disposed"})`;
+    if (this.held.fetch) return `${heading} on ${this.device}`;
     if (this.dtype === "resource" || this.dtype === "variant") return heading;
     return printTensor(heading, this.dtype, this.sizes, this.itemReader("toString"));
   }
@@ -169,6 +206,27 @@ export class Tensor extends TensorMethods {
   /** @internal */
   [Symbol.for("nodejs.util.inspect.custom")](): string {
     return this.toString();
+  }
+
+  /** @internal */
+  protected requireHome(): void {
+    if (!this.home?.isReleased) return;
+    throw failedPrecondition(`the tensor (${this.dtype}) is on ${this.home.name}, which was disposed or removed.`);
+  }
+
+  private sharingHome(other: Tensor): Tensor {
+    other.home = this.home;
+    return other;
+  }
+
+  /** Reads at once if it can. Otherwise it holds the value while it waits, in case the caller disposes it. */
+  private whenOnHost<T>(caller: string, read: (x: Tensor) => T): T | Promise<T> {
+    const { fetch } = this.storageFor(caller);
+    if (!fetch) return read(this);
+    const held = this.hold();
+    return fetch()
+      .then(() => read(held))
+      .finally(() => held.dispose());
   }
 
   private storageFor(caller: string): Storage {

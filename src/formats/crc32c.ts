@@ -1,7 +1,7 @@
 // CRC-32C (Castagnoli), which guards every block and tensor of a checkpoint. All of a model's weights pass through it
 // on each load, so it takes sixteen bytes a step: by the back end, or else as four aligned words.
 
-import { defaultDevice } from "../runtime/context.ts";
+import { hostBackend } from "../runtime/immediate.ts";
 
 /** With its bits reversed. */
 const POLYNOMIAL = 0x82f63b78;
@@ -61,7 +61,7 @@ export function crc32c(bytes: Uint8Array, previous = 0): number {
   const start = -bytes.byteOffset & 3;
   const end = start + Math.floor((bytes.length - start) / STEP_BYTES) * STEP_BYTES;
   if (end <= start) return ~addBytes(~previous, bytes) >>> 0;
-  const { addToCrc32c = addSteps } = defaultDevice().backend;
+  const { addToCrc32c = addSteps } = hostBackend();
   const state = addToCrc32c(addBytes(~previous, bytes.subarray(0, start)), bytes.subarray(start, end));
   return ~addBytes(state, bytes.subarray(end)) >>> 0;
 }

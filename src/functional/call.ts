@@ -19,6 +19,7 @@ import "./control/branching.ts";
 import "./control/loop.ts";
 import { attr } from "../runtime/attr.ts";
 import { defineOp, listOf } from "../runtime/define-op.ts";
+import { immediate } from "../runtime/immediate.ts";
 import { edgesNeededOnHost } from "../runtime/plan.ts";
 import { differentiateGraph, keepingGraph } from "./graph-gradient.ts";
 import { runAtomically } from "./rollback.ts";
@@ -37,6 +38,12 @@ function attrsOfCall(f: Graph): Attrs {
 export function callGraph(graph: Graph, inputs: readonly Tensor[]): Tensor[] {
   if (currentContext().kind === "tracing") return replay(graph, inputs);
   return dispatch("StatefulPartitionedCall", inputs, attrsOfCall(graph));
+}
+
+/** Runs a graph without blocking the event loop, past any tape. It sees variables as they are when it starts. */
+export function callGraphAsync(graph: Graph, inputs: readonly Tensor[]): Promise<Tensor[]> {
+  const op = getOp("StatefulPartitionedCall");
+  return immediate().executeAsync({ op, inputs, attrs: attrsOfCall(graph), isolated: graph });
 }
 
 interface Backward extends Trace {
@@ -64,7 +71,7 @@ function backwardFor(
     };
   });
   const isFixed = (tensor: Tensor, at: number): boolean =>
-    onHost[at] && !tensor.isSymbolic && INDICES.includes(tensor.dtype) && elementCount(tensor.sizes) <= MAX_RANK;
+    onHost[at] && tensor.isOnHost && INDICES.includes(tensor.dtype) && elementCount(tensor.sizes) <= MAX_RANK;
 
   const key = new Key();
   key.addNumber(registryVersion());

@@ -78,8 +78,8 @@ function notingVariables<T>(run: () => T): [T, Variable[]] {
   };
   const result = withContext({ kind: beneath.kind, execute }, "customGradient", run);
   const variables = [...handles.values()].map((handle) => {
-    const { name, dtype } = variableOf(handle);
-    return new Variable(handle, name, dtype, true);
+    const { name = "Variable", contents } = handle.handle ?? {};
+    return new Variable(handle, name, contents?.dtype ?? variableOf(handle).dtype, true);
   });
   return [result, variables];
 }

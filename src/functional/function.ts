@@ -9,9 +9,7 @@ import { checkOptions, describe } from "../core/options.ts";
 import { Tensor } from "../core/tensor.ts";
 import { GraphTracer, type Trace } from "../graph/tracer.ts";
 import { typeKey } from "../ops/lists/contents.ts";
-import { runGraphAsync } from "../runtime/async-call.ts";
-import { defaultDevice } from "../runtime/context.ts";
-import { callGraph } from "./call.ts";
+import { callGraph, callGraphAsync } from "./call.ts";
 import { TensorArray } from "./control/tensor-array.ts";
 import { withNanChecks } from "./debug-nans.ts";
 import { checkSpecs, ExpectedTensor, matchArguments, type NestedSpecs } from "./input-signature.ts";
@@ -171,9 +169,7 @@ export function traceFunction<Args extends unknown[], Result>(
     }
     const { concrete, inputs } = traces.prepare(args);
     try {
-      return concrete.packResults(
-        await runGraphAsync(defaultDevice(), withNanChecks(concrete.graph), inputs),
-      ) as Result;
+      return concrete.packResults(await callGraphAsync(withNanChecks(concrete.graph), inputs)) as Result;
     } catch (error) {
       throw locate(error, name);
     }

@@ -3,11 +3,11 @@
 
 import { getOrCreate } from "../core/arrays.ts";
 import type { Graph, GraphNode } from "../core/graph.ts";
+import type { Task } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { TaskContext } from "../runtime/implementation.ts";
 import { planOf } from "../runtime/plan.ts";
 import { resourceOf, VariableResource } from "../runtime/resource.ts";
-import type { Task } from "../runtime/task.ts";
 import { originOf } from "./control/subgraphs.ts";
 
 export const mayChangeResource = ({ op, attrs, inputs }: GraphNode): boolean =>
@@ -29,7 +29,7 @@ function positionsAtRisk(graph: Graph): readonly number[] {
 
 function* runWithRollback(task: Task<Tensor[]>, handles: readonly Tensor[]): Task<Tensor[]> {
   const variables = [...new Set(handles.map(resourceOf))].filter((resource) => resource instanceof VariableResource);
-  const copies = variables.map((real) => new VariableResource(real.name, real.dtype, false).copyFrom(real));
+  const copies = variables.map((real) => real.snapshot());
   try {
     return yield* task;
   } catch (error) {

@@ -13,6 +13,7 @@ import { elementCount, isFullyKnown, isKnown, type Shape, unknownShape } from ".
 import { resolveAttrs } from "../core/signature.ts";
 import { Tensor, type Tracer, upcomingTensorId } from "../core/tensor.ts";
 import { NOT_KNOWN_YET } from "../runtime/define-op.ts";
+import { unplaced } from "../runtime/devices/ambient.ts";
 import { lastingTypeOf } from "../runtime/resource.ts";
 import { replayNodes } from "./replay.ts";
 
@@ -24,6 +25,14 @@ const partialValues = new WeakMap<Edge, readonly number[]>();
 
 function isSmall({ shape }: TensorType): boolean {
   return isFullyKnown(shape) && elementCount(shape) <= MOST_FOLDED_ELEMENTS;
+}
+
+/** A graph's constants belong to no device, since it may run on any and outlive the context that traced it. */
+function homeless(constant: Tensor): Tensor {
+  if (!constant.home) return constant;
+  const copy = constant.hold();
+  copy.home = undefined;
+  return copy;
 }
 
 /** A tensor, immediate or symbolic, as a shape rule sees it. */
@@ -55,8 +64,8 @@ export class TracedOperand implements Operand {
 
   get partialValues(): readonly number[] {
     const { symbol, type } = this.tensor;
-    if (!symbol) return readNumbers(this.tensor.storage, this.dtype);
-    if (!isSmall(type)) throw NOT_KNOWN_YET;
+    if (this.tensor.isOnHost) return readNumbers(this.tensor.storage, this.dtype);
+    if (!symbol || !isSmall(type)) throw NOT_KNOWN_YET;
     return partialValues.get(symbol.edge) ?? unknownShape(elementCount(this.shape));
   }
 }
@@ -107,11 +116,8 @@ export class GraphTracer implements Context, Tracer {
       if (op.name === "Const") return [(attrs.value as Tensor).alias()];
 
       const givesSizes = !op.stateUse(attrs) && types.every((type) => INDICES.includes(type.dtype) && isSmall(type));
-      if (
-        givesSizes &&
-        inputs.every((input) => !input.isSymbolic && isSmall(input.type) && !holdsObjects(input.dtype))
-      ) {
-        return rootContext().execute(op, inputs, attrs);
+      if (givesSizes && inputs.every((input) => input.isOnHost && isSmall(input.type) && !holdsObjects(input.dtype))) {
+        return unplaced(() => rootContext().execute(op, inputs.map(homeless), attrs));
       }
       const sizes = givesSizes && types.length === 1 ? op.foldSizes(operands, attrs) : undefined;
       if (sizes?.every((size) => Math.abs(size) < 2 ** 31 && Number.isInteger(size))) {
@@ -137,7 +143,7 @@ export class GraphTracer implements Context, Tracer {
       throw failedPrecondition(`the value depends on an argument of ${this.name}, so it is not known while tracing.`);
     };
     const nodes = nodesNeededBy([edge.node], this.nodes);
-    return withContext(rootContext(), this.name, () => replayNodes(nodes, outside)(edge));
+    return unplaced(() => withContext(rootContext(), this.name, () => replayNodes(nodes, outside)(edge)));
   }
 
   private uniqueName(wanted: string): string {
@@ -189,8 +195,9 @@ export class GraphTracer implements Context, Tracer {
     const type = lastingTypeOf(tensor);
     return getOrCreate(this.outsideEdges, tensor.id, () => {
       const isConstant = tensor.id >= this.firstOwnId || (INDICES.includes(tensor.dtype) && isSmall(type));
-      if (!symbol && isConstant && tensor.dtype !== "resource") {
-        return this.addNode("Const", getOp("Const"), [], { value: held, dtype: held.dtype }, [type]).outputs[0];
+      if (tensor.isOnHost && isConstant && tensor.dtype !== "resource") {
+        const attrs = { value: homeless(held), dtype: held.dtype };
+        return this.addNode("Const", getOp("Const"), [], attrs, [type]).outputs[0];
       }
       const parameter = this.addParameter(type, "captured", true);
       this.captures.set(parameter, held);

@@ -1,4 +1,4 @@
-// The facade through which all model, checkpoint and log I/O goes: `import * as io from "../io/index.ts"`.
+// The facade through which all model, checkpoint and log I/O goes: `import * as io from "./index.ts"`.
 // Each function picks a filesystem by the path's URI scheme, and fails with a MillraceError that names the path.
 
 export { type ConfineOptions, resolveInside } from "./confine.ts";

@@ -14,6 +14,7 @@ import type { Tensor } from "../core/tensor.ts";
 import { Variable } from "../core/variable.ts";
 import { type CheckpointView, viewForCheckpoint } from "../formats/checkpoint/inventory.ts";
 import { variable } from "../functional/variable.ts";
+import { besides } from "../runtime/devices/placement.ts";
 import { checkFunctions, checkNumber, checkNumbers } from "./checks.ts";
 import { zeros } from "./initializers.ts";
 import { Module } from "./module.ts";
@@ -215,7 +216,7 @@ export abstract class Optimizer extends Module {
       const initial = (): Tensor => zeros()(target.shape, options.dtype);
       const slots = this.#slotNames.map((slot) => [
         slot,
-        variable(initial, { ...options, name: `slots/${key}/${slot}` }),
+        besides(target.handle, () => variable(initial, { ...options, name: `slots/${key}/${slot}` })),
       ]);
       this.slots[key] = Object.fromEntries(slots);
       return this.slots[key];

@@ -15,10 +15,10 @@ import {
 } from "../core/op.ts";
 import { checkSizes, type Shape } from "../core/shape.ts";
 import { dtypesOf, groupByName } from "../core/signature.ts";
+import type { Task } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { HostResult, HostTensor } from "./host.ts";
 import type { ImplementedOp, LoweringContext, OutputTypes, TaskContext } from "./implementation.ts";
-import type { Task } from "./task.ts";
 
 interface ListSpec {
   readonly type: string;

@@ -8,9 +8,9 @@ import type { ErrorCode } from "../core/errors.ts";
 import type { Graph } from "../core/graph.ts";
 import type { Attrs, Op, TensorType } from "../core/op.ts";
 import type { Shape } from "../core/shape.ts";
+import type { Task } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { HostResult, HostTensor } from "./host.ts";
-import type { Task } from "./task.ts";
 
 export interface OutputTypes {
   /** What the shape rule gave for each output. */

@@ -1,5 +1,5 @@
 import { whyNotNative } from "../backends/select.ts";
-import { defaultDevice } from "./context.ts";
+import { getContext } from "./immediate.ts";
 
 export interface RuntimeInfo {
   /** What kernels are compiled to: "avx512", "avx2", "wasm" or "reference". */
@@ -12,7 +12,7 @@ export interface RuntimeInfo {
 
 /** Says how Millrace runs on this machine. */
 export function info(): RuntimeInfo {
-  const { name: target, threads } = defaultDevice().backend;
+  const { name: target, threads } = getContext().host.backend;
   const reason = whyNotNative();
   return reason === undefined ? { target, threads } : { target, threads, whyNotNative: reason };
 }

@@ -16,11 +16,11 @@ import { internal, invalidArgument, locate, MillraceError } from "../core/errors
 import type { Edge, GraphNode } from "../core/graph.ts";
 import { checkConcreteShape, coordinatesOf, MAX_ELEMENTS } from "../core/shape.ts";
 import { argOfEach } from "../core/signature.ts";
+import { runTask } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { implementationOf, type LoweringContext, outputTypesOf } from "./implementation.ts";
 import { type Check, Program } from "./program.ts";
 import { resourceOf, VariableResource, variableOf } from "./resource.ts";
-import { runTask } from "./task.ts";
 import { Workspace } from "./workspace.ts";
 
 /** Results up to this size are computed while compiling, if they can be. */

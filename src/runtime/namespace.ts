@@ -17,11 +17,9 @@ export class Namespace {
   readonly missingAssets = new Set<string>();
 }
 
-const PROCESS_NAMESPACE = new Namespace();
-
-/** The importer hands each node its model's namespace in the attribute `_namespace`. */
+/** The importer hands each node its model's namespace in the attribute `_namespace`, and a device any other its own. */
 function namespaceOf(attrs: Attrs): Namespace {
-  return attrs._namespace instanceof Namespace ? attrs._namespace : PROCESS_NAMESPACE;
+  return attrs._namespace instanceof Namespace ? attrs._namespace : new Namespace();
 }
 
 /**

@@ -8,8 +8,8 @@ import { bytesOf, OverwriteAnalysis, planArena } from "../compiler/schedule/memo
 import { sameItems } from "../core/arrays.ts";
 import { isInScope } from "../core/scope.ts";
 import { Storage } from "../core/storage.ts";
+import type { Running, Step, Task } from "../core/task.ts";
 import { type Kept, recipeOf } from "./kept.ts";
-import type { Step, Task } from "./task.ts";
 import { timeableRoutine } from "./timeline.ts";
 import type { Workspace } from "./workspace.ts";
 
@@ -63,6 +63,10 @@ class RoutineStep implements Step {
 
   runAsync(): Promise<void> {
     return this.routine.runAsync(this.slots);
+  }
+
+  start(): Running | undefined {
+    return this.routine.start?.(this.slots);
   }
 }
 

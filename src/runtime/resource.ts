@@ -67,6 +67,11 @@ export class VariableResource extends Resource implements Handle {
     if (this.contents?.shape !== shape) this.contents = { dtype: this.dtype, shape };
   }
 
+  /** Another variable that holds what this one holds now. */
+  snapshot(): VariableResource {
+    return new VariableResource(this.name, this.dtype, false).copyFrom(this);
+  }
+
   /** Makes it hold what `other` holds. */
   copyFrom({ stored, contents }: VariableResource): this {
     if (stored && contents) this.assign(stored.storage.retain(), contents.shape, stored.memory);
@@ -87,8 +92,7 @@ export class VariableResource extends Resource implements Handle {
 /** What a trace may assume of a tensor. For a variable that is less than it holds now, if its shape may change. */
 export function lastingTypeOf(tensor: Tensor): TensorType {
   const { type } = tensor;
-  const resource = tensor.isSymbolic ? undefined : resourceOf(tensor);
-  const declared = resource instanceof VariableResource ? resource.declared : undefined;
+  const declared = tensor.handle instanceof VariableResource ? tensor.handle.declared : undefined;
   return !declared || (type.contents && isFullyKnown(declared.shape)) ? type : { ...type, contents: declared };
 }
 

@@ -8,12 +8,12 @@ import type { Edge, GraphNode } from "../core/graph.ts";
 import type { Key } from "../core/keyed-cache.ts";
 import type { Shape } from "../core/shape.ts";
 import type { Storage } from "../core/storage.ts";
+import type { Task } from "../core/task.ts";
 import { Tensor } from "../core/tensor.ts";
 import { Lowering, literalOf } from "./lowering.ts";
 import { Program } from "./program.ts";
 import { nextDraw } from "./random-state.ts";
 import { resourceOf, VariableResource, variableOf } from "./resource.ts";
-import type { Task } from "./task.ts";
 import type { Workspace } from "./workspace.ts";
 
 export interface Segment {

@@ -46,6 +46,7 @@ export function timeableRoutine(kernels: readonly Kernel[], compile: (kernels: r
       });
     },
     runAsync: (slots) => whole.runAsync(slots),
+    start: (slots) => (spans ? undefined : whole.start?.(slots)),
     dispose() {
       for (const routine of [whole, ...(separate ?? [])]) routine.dispose();
     },

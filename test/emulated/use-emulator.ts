@@ -2,7 +2,7 @@
 
 import "millrace";
 import { setRootContext } from "../../src/core/dispatch.ts";
-import { EagerContext } from "../../src/runtime/context.ts";
+import { EagerContext } from "../../src/runtime/immediate.ts";
 import { backendNamed } from "../support/backends.ts";
 
 setRootContext(new EagerContext(() => backendNamed("avx512 (emulated)")));

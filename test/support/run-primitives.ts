@@ -5,8 +5,8 @@ import { fuse } from "../../src/compiler/schedule/fuse.ts";
 import { sourcesOf, targetsOf } from "../../src/compiler/schedule/kernel.ts";
 import { bytesOf } from "../../src/compiler/schedule/memory-plan.ts";
 import { readNumbers, writeElements } from "../../src/core/elements.ts";
+import { runTask } from "../../src/core/task.ts";
 import { Program } from "../../src/runtime/program.ts";
-import { runTask } from "../../src/runtime/task.ts";
 import { Workspace } from "../../src/runtime/workspace.ts";
 
 /** Adding 0 turns -0 into 0: which zero a maximum gives is up to the target. */

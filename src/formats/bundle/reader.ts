@@ -9,7 +9,7 @@ import { DataType } from "../../core/proto/tensor_pb.ts";
 import { elementCount } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import * as io from "../../io/index.ts";
-import { defaultDevice } from "../../runtime/context.ts";
+import { hostBackend } from "../../runtime/immediate.ts";
 import { crc32c, maskCrc } from "../crc32c.ts";
 import { Cursor } from "./cursor.ts";
 import { type BundleEntry, type BundleIndex, readIndex } from "./read-index.ts";
@@ -88,7 +88,7 @@ async function readBatch({ file, start, end, entries }: Batch): Promise<Tensor[]
       return entries.map((one) => decode(one, bytes.subarray(startOf(one) - start).subarray(0, sizeOf(one))));
     verify(first, crc32c(bytes));
     // If the back end keeps weights elsewhere, moving each one now lets its first copy go before the rest arrive.
-    defaultDevice().backend.memory.pin(target.storage);
+    hostBackend().memory.pin(target.storage);
     return [target];
   } catch (error) {
     throw locate(error, file.path);

@@ -5,7 +5,7 @@ import { locate } from "../../core/errors.ts";
 import { type TrackableObjectGraph, TrackableObjectGraphSchema } from "../../core/proto/bundle_pb.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
-import { defaultDevice } from "../../runtime/context.ts";
+import { hostBackend } from "../../runtime/immediate.ts";
 import { randomState } from "../../runtime/random-state.ts";
 import { variableOf } from "../../runtime/resource.ts";
 import type { BundleReader } from "../bundle/reader.ts";
@@ -72,7 +72,7 @@ function assignAll({ variables, tables, slots }: Matching, tensorOf: ValueOf): v
   }
   importTables(tables, tensorOf);
   // Each variable takes over the storage that its bytes were read into.
-  const { memory } = defaultDevice().backend;
+  const { memory } = hostBackend();
   for (const [{ handle }, { storage, sizes }] of assignments) variableOf(handle).assign(storage, sizes, memory);
 }
 

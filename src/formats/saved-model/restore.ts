@@ -15,7 +15,7 @@ import type { GraphImporter, RunRequest } from "../../graph/import/importer.ts";
 import type { NodeHandler, Value } from "../../graph/import/values.ts";
 import { executeNode, replayNodes } from "../../graph/replay.ts";
 import { GraphTracer } from "../../graph/tracer.ts";
-import { defaultDevice } from "../../runtime/context.ts";
+import { hostBackend } from "../../runtime/immediate.ts";
 import { variableOf } from "../../runtime/resource.ts";
 import { type BundleReader, LARGE_BYTES } from "../bundle/reader.ts";
 import { cutSlice, parseSlice, type Slice } from "../bundle/slices.ts";
@@ -144,7 +144,7 @@ class Restorer {
     if (variable.dtype !== value.dtype || (checksShape && !shapesAgree(shape, value.sizes))) {
       throw this.mismatch(key, `${variable.dtype} ${showShape(shape)}`);
     }
-    variable.assign(value.storage.retain(), value.sizes, defaultDevice().backend.memory);
+    variable.assign(value.storage.retain(), value.sizes, hostBackend().memory);
     if (!slice) {
       this.values.set(key, { kind: "variable", handle });
       return;

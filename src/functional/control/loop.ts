@@ -1,11 +1,11 @@
 // While. It holds one set of variables at a time, so its memory does not grow with the number of iterations.
 
 import { type Graph, stateUseOf } from "../../core/graph.ts";
+import type { Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, listOf } from "../../runtime/define-op.ts";
 import type { TaskContext } from "../../runtime/implementation.ts";
-import type { Task } from "../../runtime/task.ts";
 import { differentiateLoop, keepLoop } from "./loop-gradient.ts";
 import { checkSignature, isTrue } from "./selectors.ts";
 import { UnrolledLoop } from "./unroll.ts";

@@ -6,6 +6,7 @@ import { toIntegers } from "../../core/convert.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
 import { locate } from "../../core/errors.ts";
 import type { Edge, Graph, GraphNode } from "../../core/graph.ts";
+import type { Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { executeNode } from "../../graph/replay.ts";
 import { GraphTracer, type Trace } from "../../graph/tracer.ts";
@@ -15,7 +16,6 @@ import { TensorList } from "../../ops/lists/tensor-list.ts";
 import { heldByVariant } from "../../ops/lists/variant.ts";
 import type { TaskContext } from "../../runtime/implementation.ts";
 import { constantOf, labelOf } from "../../runtime/lowering.ts";
-import type { Task } from "../../runtime/task.ts";
 import { type CountedLoop, recogniseCountedLoop } from "./counted-loop.ts";
 import { originOf } from "./subgraphs.ts";
 

@@ -8,6 +8,7 @@ import type { Attrs, Op } from "../../core/op.ts";
 import type { GraphDef, NodeDef } from "../../core/proto/graph_pb.ts";
 import { untracked } from "../../core/scope.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { unplaced } from "../../runtime/devices/ambient.ts";
 import { ANONYMOUS_NAME, Namespace } from "../../runtime/namespace.ts";
 import { type Resource, resourceOf } from "../../runtime/resource.ts";
 import { textAttr } from "./attrs.ts";
@@ -96,7 +97,7 @@ export class GraphImporter {
 
   /** Runs an op that names a resource, now rather than on every call. */
   openResource(def: NodeDef, op: Op, inputs: readonly Tensor[], attrs: Attrs): Tensor {
-    const [opened] = untracked(() => rootContext().execute(op, inputs, attrs));
+    const [opened] = untracked(() => unplaced(() => rootContext().execute(op, inputs, attrs)));
     const handle = getOrCreate(this.handles, this.preparedResource(opened), () => opened);
     if (inputs.length === 0) this.openedBy.set(def, handle);
     return handle;

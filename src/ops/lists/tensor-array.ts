@@ -6,12 +6,12 @@ import { call, dispatch } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { isFullyKnown, type Shape, shapesAgree, showShape, UNKNOWN } from "../../core/shape.ts";
+import type { Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { TaskContext } from "../../runtime/implementation.ts";
 import { Resource, resourceOf } from "../../runtime/resource.ts";
-import type { Task } from "../../runtime/task.ts";
 import { reshapeLike } from "../gradient-support.ts";
 import { elementType, leadingSize } from "./calls.ts";
 import {

@@ -4,9 +4,9 @@
 import type { DType } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { isFullyKnown, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
+import type { Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { TaskContext } from "../../runtime/implementation.ts";
-import type { Task } from "../../runtime/task.ts";
 import { type Contents, contentsWith } from "./contents.ts";
 import { checkLength, narrowShape } from "./elements.ts";
 import { SparseArray } from "./sparse-array.ts";

@@ -7,10 +7,10 @@ import { getOp } from "../../core/op.ts";
 import { untracked } from "../../core/scope.ts";
 import { elementCount, mergeShapes, type Shape, showShape } from "../../core/shape.ts";
 import { Storage } from "../../core/storage.ts";
+import type { Task } from "../../core/task.ts";
 import { type Handle, Tensor } from "../../core/tensor.ts";
-import { defaultDevice } from "../../runtime/context.ts";
+import { hostBackend } from "../../runtime/immediate.ts";
 import type { TaskContext } from "../../runtime/implementation.ts";
-import type { Task } from "../../runtime/task.ts";
 import type { Contents } from "./contents.ts";
 
 const EMPTY_STRING = new Uint8Array(0);
@@ -50,7 +50,7 @@ export function newTensor(dtype: DType, shape: Shape): Tensor {
 
 /** A count on `x` for a variant to hold. Only garbage collection ends that, so the bytes move to where it reaches. */
 export function heldByVariant(x: Tensor): Tensor {
-  defaultDevice().backend.memory.unpin(x.storage);
+  hostBackend().memory.unpin(x.storage);
   return x.alias();
 }
 

@@ -11,8 +11,8 @@ import { allOps, type Op } from "../../../src/core/op.ts";
 import { describe } from "../../../src/core/options.ts";
 import { elementCount, MAX_ELEMENTS } from "../../../src/core/shape.ts";
 import { resolveAttrs } from "../../../src/core/signature.ts";
-import { defaultDevice, EagerContext } from "../../../src/runtime/context.ts";
 import { HostTensor } from "../../../src/runtime/host.ts";
+import { EagerContext, hostBackend } from "../../../src/runtime/immediate.ts";
 import { casesByOp, isSelected } from "../cases.ts";
 import { type Runner, runnerOfSteps } from "../check-case.ts";
 import { assertMatches } from "../compare.ts";
@@ -31,7 +31,7 @@ const REPORTS_DESCRIPTOR = 3;
 const MOST_ELEMENTS = 200_000;
 
 const report = (message: Report) => writeSync(REPORTS_DESCRIPTOR, `${JSON.stringify(message)}\n`);
-const reference = new EagerContext(() => referenceBackend(defaultDevice().backend.memory));
+const reference = new EagerContext(() => referenceBackend(hostBackend().memory));
 const isValue = ({ dtype }: tf.Tensor) => VALUE_DTYPES.includes(dtype);
 const isInexact = ({ dtype }: tf.Tensor) => isFloat(dtype) || isComplex(dtype);
 

@@ -1,23 +1,27 @@
-// A device runs ops and graphs on one back end, and keeps what it has compiled.
+// A local device runs ops and graphs on one back end, and keeps what it has compiled.
 
-import type { Backend } from "../backends/backend.ts";
-import { getOrCreate } from "../core/arrays.ts";
-import { NO_ATTRS } from "../core/dispatch.ts";
-import { locate } from "../core/errors.ts";
-import type { Edge, Graph, GraphNode } from "../core/graph.ts";
-import { Key, KeyedCache } from "../core/keyed-cache.ts";
-import type { Attrs, Op } from "../core/op.ts";
-import { untracked } from "../core/scope.ts";
-import { dtypesOf, resolveAttrs } from "../core/signature.ts";
-import type { Tensor } from "../core/tensor.ts";
-import { HostTensor, tensorFromResult } from "./host.ts";
-import { implementationOf, outputTypesOf, type TaskContext } from "./implementation.ts";
-import { labelOf } from "./lowering.ts";
-import { planOf } from "./plan.ts";
-import { addInputsToKey, CompiledSegment, type Segment } from "./segment.ts";
-import type { Task } from "./task.ts";
-import { timed } from "./timeline.ts";
-import { Workspace } from "./workspace.ts";
+import type { Backend } from "../../backends/backend.ts";
+import { getOrCreate } from "../../core/arrays.ts";
+import { NO_ATTRS } from "../../core/dispatch.ts";
+import { failedPrecondition, locate } from "../../core/errors.ts";
+import { fetchToHost } from "../../core/foreign-tensor.ts";
+import type { Edge, Graph, GraphNode } from "../../core/graph.ts";
+import { Key, KeyedCache } from "../../core/keyed-cache.ts";
+import type { Attrs, Op } from "../../core/op.ts";
+import { untracked } from "../../core/scope.ts";
+import { dtypesOf, resolveAttrs } from "../../core/signature.ts";
+import { type Task, waitFor } from "../../core/task.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { HostTensor, tensorFromResult } from "../host.ts";
+import { implementationOf, outputTypesOf, type TaskContext } from "../implementation.ts";
+import { runIsolated } from "../isolated-call.ts";
+import { labelOf } from "../lowering.ts";
+import { Namespace } from "../namespace.ts";
+import { planOf } from "../plan.ts";
+import { addInputsToKey, CompiledSegment, type Segment } from "../segment.ts";
+import { timed } from "../timeline.ts";
+import { Workspace } from "../workspace.ts";
+import type { Device, OpCall } from "./device.ts";
 
 const MOST_PROGRAMS = 1024;
 /** A segment keeps programs for as many shapes as make about this many nodes in all, and at least for a few. */
@@ -52,8 +56,20 @@ function segmentOfCall(op: Op, inputs: readonly Tensor[], attrs: Attrs): Segment
   return { nodes: [node], inputs: edges, outputs, hostPositions };
 }
 
-export class Device implements TaskContext {
-  private readonly workspace: Workspace;
+/** Where a device gets its back end, on first use, and leaves it when it is released. */
+export interface BackendSource {
+  open(): Backend;
+  close?(backend: Backend): void;
+}
+
+export class LocalDevice implements Device, TaskContext {
+  readonly kind = "local";
+  readonly isCpu: boolean;
+  isReleased = false;
+  /** Whether it is CPU:0 of the default context, whose tensors name no home. */
+  isDefault = false;
+  private opened: Workspace | undefined;
+  private readonly namespace = new Namespace();
   private readonly programs = new KeyedCache<CompiledSegment>({
     entries: MOST_PROGRAMS,
     onEvict: ({ program }) => program.dispose(),
@@ -65,8 +81,52 @@ export class Device implements TaskContext {
     this.programs.evictWhere((key) => key.parts[0] === number),
   );
 
-  constructor(readonly backend: Backend) {
-    this.workspace = new Workspace(backend);
+  constructor(
+    readonly name: string,
+    private readonly source: BackendSource,
+  ) {
+    this.isCpu = name.includes("/device:CPU:");
+  }
+
+  get backend(): Backend {
+    return this.workspace.backend;
+  }
+
+  /** Bringing an input back from an accelerator takes the event loop, so ops follow their inputs there. */
+  attracts(): boolean {
+    return !this.isCpu;
+  }
+
+  *execute({ op, inputs, attrs, isolated }: OpCall): Task<Tensor[]> {
+    const outputs = yield* isolated ? runIsolated(this, isolated, inputs) : this.runOp(op, inputs, attrs);
+    return outputs.map((output) => this.adopt(output));
+  }
+
+  *copyIn(tensor: Tensor): Task<Tensor> {
+    const copy = yield* fetchToHost(tensor);
+    const fetch = this.isCpu && copy.storage.fetch;
+    if (fetch) yield waitFor(fetch, `the tensor is on ${tensor.device}. Await tf.copyToAsync or callAsync instead.`);
+    return this.adopt(copy);
+  }
+
+  /** Marks a tensor that the caller has just made as being here. */
+  adopt(tensor: Tensor): Tensor {
+    tensor.home = this.isDefault ? undefined : this;
+    return tensor;
+  }
+
+  release(): void {
+    this.programs.evictWhere(() => true);
+    for (const resource of this.namespace.resources.values()) resource.destroy();
+    this.namespace.resources.clear();
+    if (this.opened) this.source.close?.(this.opened.backend);
+    this.opened = undefined;
+  }
+
+  private get workspace(): Workspace {
+    if (this.isReleased) throw failedPrecondition(`${this.name} was disposed with its context.`);
+    this.opened ??= new Workspace(this.source.open());
+    return this.opened;
   }
 
   /** An op that can be lowered is a cached program of one node. */
@@ -142,8 +202,9 @@ export class Device implements TaskContext {
     }
   }
 
-  private *runUnlowered(op: Op, inputs: readonly Tensor[], attrs: Attrs, label = op.name): Task<Tensor[]> {
+  private *runUnlowered(op: Op, inputs: readonly Tensor[], given: Attrs, label = op.name): Task<Tensor[]> {
     const { host, task } = implementationOf(op);
+    const attrs = op.attrs.shared_name && !given._namespace ? { ...given, _namespace: this.namespace } : given;
     if (task) return yield* task(inputs, attrs, this);
     const operands = inputs.map((input) => new HostTensor(input));
     const types = outputTypesOf(op.infer(operands, attrs));

@@ -1,0 +1,93 @@
+// Choosing where and how ops run.
+
+import { type TensorLike, toTensor } from "../../core/convert.ts";
+import { call, currentContext, NO_ATTRS } from "../../core/dispatch.ts";
+import { failedPrecondition, invalidArgument, locate } from "../../core/errors.ts";
+import { getOp } from "../../core/op.ts";
+import { checkOptions, describe } from "../../core/options.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { getContext, immediate } from "../immediate.ts";
+import { type Ambient, ambient, checkPolicy, type PlacementPolicy, withAmbient } from "./ambient.ts";
+import { type DeviceSpec, mergeSpecs, parseDeviceName, parseShortName } from "./names.ts";
+
+function locating<T>(caller: string, run: () => T): T {
+  try {
+    return run();
+  } catch (error) {
+    throw locate(error, caller);
+  }
+}
+
+/**
+ * Places the ops, tensors and variables of a synchronous callback on a device. What a partial name leaves out is taken
+ * from an enclosing `withDevice`, and the first device that matches is used. Null leaves them unplaced.
+ */
+export function withDevice<T>(name: string | null, run: () => T): T {
+  const outer = ambient();
+  const spec = name === null ? null : locating("withDevice", () => parseDeviceName(name));
+  if (spec && currentContext().kind === "tracing") requireTraceable(spec);
+  return withAmbient({ ...outer, device: spec && mergeSpecs(outer.device ?? {}, spec) }, "withDevice", run);
+}
+
+/** A function runs whole on one device. Between physical devices that changes no answer, but a custom one would be missed. */
+function requireTraceable(spec: DeviceSpec): void {
+  const context = getContext();
+  const [device, outer] = [spec, ambient().device].map((wanted) => wanted && context.findDevice(wanted));
+  if (device?.kind !== "custom" || device === outer) return;
+  throw invalidArgument(`withDevice: ops cannot be placed on ${device.name} while tracing. Place the call there.`);
+}
+
+/** Places whatever no `withDevice` has placed. Null goes back to leaving it unplaced. */
+export function setDefaultDevice(name: string | null): void {
+  const context = getContext();
+  locating("setDefaultDevice", () => {
+    const spec = name === null ? undefined : parseDeviceName(name);
+    if (spec) context.getDevice(spec);
+    context.defaultDevice = spec;
+  });
+}
+
+export interface RunOptions {
+  /** Aborting it fails the calls that have not ended with CANCELLED, or after a timeout with DEADLINE_EXCEEDED. */
+  readonly signal?: AbortSignal;
+  /** In place of the context's. */
+  readonly placementPolicy?: PlacementPolicy;
+}
+
+/** Applies options to the calls that a callback makes before it returns. It may return the promise of one. */
+export function withRunOptions<T>(options: RunOptions, run: () => T): T {
+  const outer = ambient();
+  const { signal, placementPolicy } = checkOptions("withRunOptions", options, ["signal", "placementPolicy"]);
+  checkPolicy("withRunOptions", placementPolicy);
+  if (signal !== undefined && !(signal instanceof AbortSignal)) {
+    throw invalidArgument(`withRunOptions: signal must be an AbortSignal, but is ${describe(signal)}.`);
+  }
+  const both = signal && outer.signal ? AbortSignal.any([signal, outer.signal]) : (signal ?? outer.signal);
+  return withAmbient({ ...outer, signal: both, policy: placementPolicy ?? outer.policy }, "withRunOptions", run);
+}
+
+function copying(device: string): Ambient {
+  const spec = parseShortName(device);
+  getContext().getDevice(spec);
+  return { ...ambient(), device: spec, isCopy: true };
+}
+
+/** The same value on another device. Between CPU devices the memory is shared. Gradients flow through it. */
+export function copyTo(x: TensorLike, device: string): Tensor {
+  return locating("copyTo", () => {
+    const tensor = toTensor(x);
+    return withAmbient(copying(device), "copyTo", () => call("Identity", [tensor]));
+  });
+}
+
+/** `copyTo` for a copy that needs the event loop, as from a GPU or another machine. Tapes do not record it. */
+export async function copyToAsync(x: TensorLike, device: string): Promise<Tensor> {
+  try {
+    if (currentContext().kind === "tracing") throw failedPrecondition("it cannot be traced. Use copyTo.");
+    const copy = { op: getOp("Identity"), inputs: [toTensor(x)], attrs: NO_ATTRS };
+    const [result] = await withAmbient(copying(device), "copyToAsync", () => immediate().executeAsync(copy));
+    return result;
+  } catch (error) {
+    throw locate(error, "copyToAsync");
+  }
+}

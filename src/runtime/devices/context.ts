@@ -1,0 +1,174 @@
+// A context owns devices, and through them resources and compiled code. Most programs use only the default one.
+
+import type { Backend } from "../../backends/backend.ts";
+import { openDefaultBackend } from "../../backends/select.ts";
+import { checkThreadOptions, type ThreadOptions } from "../../backends/thread-options.ts";
+import { getOrCreate, times } from "../../core/arrays.ts";
+import { alreadyExists, failedPrecondition, invalidArgument } from "../../core/errors.ts";
+import { checkOptions, describe } from "../../core/options.ts";
+import { ambient, checkPolicy, type PlacementPolicy, withAmbient } from "./ambient.ts";
+import type { Device } from "./device.ts";
+import { Executor } from "./executor.ts";
+import { LocalDevice } from "./local-device.ts";
+import { type DeviceSpec, isFullSpec, LOCAL_TASK, parseDeviceName, shortName, showSpec, specMatches } from "./names.ts";
+
+const MOST_CPU_DEVICES = 256;
+
+export interface ContextOptions {
+  /** How many devices of type CPU it has. Each gets its own threads when it is first used. By default 2. */
+  readonly cpuDevices?: number;
+  /** The threads of each CPU device, or just their count. */
+  readonly threads?: number | ThreadOptions;
+  /** By default "silent". */
+  readonly placementPolicy?: PlacementPolicy;
+  /** Whether an op that is placed on an absent device runs on CPU:0, rather than failing. By default false. */
+  readonly softPlacement?: boolean;
+  /** Runs its ops. By default they run at once. */
+  readonly executor?: Executor;
+}
+
+/** A back end lasts as long as the thread that opened it, so those of disposed contexts wait here for new ones. */
+const idleBackends = new Map<string, Backend[]>();
+
+function checkContextOptions(options: ContextOptions): void {
+  checkOptions("Context", options, ["cpuDevices", "threads", "placementPolicy", "softPlacement", "executor"]);
+  const { cpuDevices = 1, placementPolicy, softPlacement = false, executor } = options;
+  if (!Number.isInteger(cpuDevices) || cpuDevices < 1 || cpuDevices > MOST_CPU_DEVICES) {
+    throw invalidArgument(
+      `Context: cpuDevices must be an integer from 1 to ${MOST_CPU_DEVICES}, but is ${describe(cpuDevices)}.`,
+    );
+  }
+  checkPolicy("Context", placementPolicy);
+  if (typeof softPlacement !== "boolean") {
+    throw invalidArgument(`Context: softPlacement must be true or false, but is ${describe(softPlacement)}.`);
+  }
+  if (executor !== undefined && !(executor instanceof Executor)) {
+    throw invalidArgument(`Context: executor must be an Executor, but is ${describe(executor)}.`);
+  }
+}
+
+/** A set of devices with settings of its own. Its tensors and variables cannot be used after it is disposed. */
+export class Context {
+  /** @internal CPU:0. */
+  readonly host: LocalDevice;
+  /** @internal */
+  readonly options: ContextOptions;
+  /** @internal Whether a call that no callback has placed, with inputs on CPU:0, simply runs there. */
+  isPlain = true;
+  /** @internal Replaces the way that CPU devices get their back ends. */
+  openBackend: (() => Backend) | undefined;
+  /** In the order in which a partial name picks them. */
+  readonly #members = new Map<Device, DeviceSpec>();
+  #defaultDevice: DeviceSpec | undefined;
+
+  constructor(options: ContextOptions = {}) {
+    checkContextOptions(options);
+    this.options = { ...options, threads: checkThreadOptions(options.threads) };
+    const cpus = times(options.cpuDevices ?? 2, (index) => this.#newCpu(index));
+    [this.host] = cpus;
+    for (const cpu of cpus) this.addDevice(cpu);
+  }
+
+  /** The full names of its devices. */
+  get devices(): string[] {
+    this.requireOpen();
+    return [...this.#members.keys()].map((device) => device.name);
+  }
+
+  /** Runs a synchronous callback whose ops, tensors, variables and devices belong to this context. */
+  run<T>(callback: () => T): T {
+    this.requireOpen();
+    return withAmbient({ context: this, signal: ambient().signal }, "Context.run", callback);
+  }
+
+  /** Waits for the ops that its executor has queued. If one failed, this rejects with that error and clears it. */
+  async wait(): Promise<void> {
+    this.requireOpen();
+    const executors = [this.options, ...this.#members.keys()].flatMap(({ executor }) => executor ?? []);
+    const results = await Promise.allSettled(executors.map((executor) => executor.wait()));
+    for (const executor of executors) executor.clearError();
+    for (const result of results) if (result.status === "rejected") throw result.reason;
+  }
+
+  /** Releases its devices, with their variables and compiled code. */
+  dispose(): void {
+    if (this.host.isDefault) throw failedPrecondition("the default context cannot be disposed.");
+    for (const device of [...this.#members.keys()].reverse()) this.removeDevice(device);
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  /** @internal */
+  requireOpen(): void {
+    if (this.host.isReleased) throw failedPrecondition("the context was disposed.");
+  }
+
+  /** @internal */
+  get members(): Iterable<Device> {
+    return this.#members.keys();
+  }
+
+  /** @internal Where ops run that no callback has placed. */
+  get defaultDevice(): DeviceSpec | undefined {
+    return this.#defaultDevice;
+  }
+
+  /** @internal */
+  set defaultDevice(spec: DeviceSpec | undefined) {
+    this.#defaultDevice = spec;
+    this.#noteChange();
+  }
+
+  /** @internal */
+  addDevice(device: Device): void {
+    this.requireOpen();
+    const spec = parseDeviceName(device.name);
+    if (!isFullSpec(spec)) {
+      const example = showSpec({ ...LOCAL_TASK, type: "CUSTOM", index: 0 });
+      throw invalidArgument(`a new device needs a full name such as "${example}", but got "${device.name}".`);
+    }
+    if (this.findDevice(spec)) throw alreadyExists(`there is already a device named ${device.name}.`);
+    this.#members.set(device, spec);
+    this.#noteChange();
+  }
+
+  /** @internal Its tensors cannot be used afterwards. */
+  removeDevice(device: Device): void {
+    if (!this.#members.delete(device)) return;
+    device.isReleased = true;
+    this.#noteChange();
+    device.release();
+  }
+
+  /** @internal The first device that matches. */
+  findDevice(wanted: DeviceSpec): Device | undefined {
+    for (const [device, spec] of this.#members) if (specMatches(wanted, spec)) return device;
+    return undefined;
+  }
+
+  /** @internal */
+  getDevice(wanted: DeviceSpec): Device {
+    this.requireOpen();
+    const device = this.findDevice(wanted);
+    if (device) return device;
+    throw invalidArgument(
+      `there is no device ${showSpec(wanted)}. The devices are ${this.devices.map(shortName).join(", ")}.`,
+    );
+  }
+
+  #noteChange(): void {
+    const isOutranked = [...this.#members.keys()].some((device) => device.outranksCpu);
+    this.isPlain = !this.#defaultDevice && !this.options.executor && !isOutranked;
+  }
+
+  #newCpu(index: number): LocalDevice {
+    const { threads } = this.options;
+    const idle = getOrCreate(idleBackends, JSON.stringify(threads), () => []);
+    return new LocalDevice(showSpec({ ...LOCAL_TASK, type: "CPU", index }), {
+      open: () => this.openBackend?.() ?? idle.pop() ?? openDefaultBackend(threads),
+      close: (backend) => idle.push(backend),
+    });
+  }
+}

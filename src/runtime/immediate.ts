@@ -1,0 +1,102 @@
+// The immediate context: the bottom of every stack of layers that computes rather than traces. It hands each op to a
+// device or to an executor.
+
+import type { Backend } from "../backends/backend.ts";
+import { type ImmediateContext, rootContext, setRootContext } from "../core/dispatch.ts";
+import type { DType } from "../core/dtype.ts";
+import { locate } from "../core/errors.ts";
+import type { Attrs, Op } from "../core/op.ts";
+import { track } from "../core/scope.ts";
+import type { Shape } from "../core/shape.ts";
+import { abortError, runTask, runTaskAsync } from "../core/task.ts";
+import type { Tensor } from "../core/tensor.ts";
+import { ambient, NO_CHOICES, unplaced } from "./devices/ambient.ts";
+import { Context } from "./devices/context.ts";
+import type { OpCall } from "./devices/device.ts";
+import { areExecutorsIdle, finishQueuedWrites } from "./devices/executor.ts";
+import { chooseDevice, type Placement, placementOf, runPlaced } from "./devices/placement.ts";
+import { allocateTensor } from "./host.ts";
+
+function haveNoHome(tensors: readonly Tensor[]): boolean {
+  for (const tensor of tensors) if (tensor.home) return false;
+  return true;
+}
+
+const usesResources = ({ inputs }: OpCall): boolean => inputs.some(({ dtype }) => dtype === "resource");
+
+export class EagerContext implements ImmediateContext {
+  readonly kind = "immediate";
+  readonly defaultContext = new Context();
+
+  /** @param openBackend Gives the default context's CPU devices another back end than the machine's best. */
+  constructor(openBackend?: () => Backend) {
+    this.defaultContext.openBackend = openBackend;
+    this.defaultContext.host.isDefault = true;
+  }
+
+  /** The elements are on the host. A device that keeps its own form of them makes it when an op needs it. */
+  allocate(dtype: DType, shape: Shape): Tensor {
+    const { context = this.defaultContext, device = context.defaultDevice } = ambient();
+    const tensor = allocateTensor(context.host.backend.memory, dtype, shape);
+    const home = (device && context.findDevice(device)) || context.host;
+    if (home !== this.defaultContext.host) tensor.home = home;
+    return track(tensor);
+  }
+
+  execute(op: Op, inputs: readonly Tensor[], attrs: Attrs): Tensor[] {
+    const { isPlain, host } = this.defaultContext;
+    try {
+      const outputs =
+        isPlain && ambient() === NO_CHOICES && areExecutorsIdle() && haveNoHome(inputs)
+          ? runTask(host.runOp(op, inputs, attrs))
+          : this.executePlaced({ op, inputs, attrs });
+      for (const output of outputs) track(output);
+      return outputs;
+    } catch (error) {
+      // A call adds nothing to the name of the node that failed inside it.
+      throw op.name.endsWith("PartitionedCall") ? error : locate(error, op.name);
+    }
+  }
+
+  /** Takes the choices of the callbacks around it now, and starts before it returns. */
+  async executeAsync(given: OpCall): Promise<Tensor[]> {
+    const { signal } = ambient();
+    const placement = this.placement();
+    if (usesResources(given)) finishQueuedWrites(undefined);
+    const inputs = given.inputs.map((input) => input.hold());
+    try {
+      return await unplaced(() => runTaskAsync(runPlaced({ ...given, inputs }, placement), signal), placement.context);
+    } finally {
+      for (const input of inputs) input.dispose();
+    }
+  }
+
+  private placement(): Placement {
+    const choices = ambient();
+    if (choices.signal?.aborted) throw abortError(choices.signal);
+    return placementOf(choices, choices.context ?? this.defaultContext);
+  }
+
+  private executePlaced(call: OpCall): Tensor[] {
+    const placement = this.placement();
+    const { context } = placement;
+    const { signal, executor = chooseDevice(call, placement).executor ?? context.options.executor } = ambient();
+    if (usesResources(call)) finishQueuedWrites(executor ?? undefined);
+    if (executor) return executor.enqueue(call, placement, signal);
+    return unplaced(() => runTask(runPlaced(call, placement)), context);
+  }
+}
+
+setRootContext(new EagerContext());
+
+export const immediate = (): EagerContext => rootContext() as EagerContext;
+
+/** The context of the innermost `Context.run`, or else the default one. */
+export function getContext(): Context {
+  return ambient().context ?? immediate().defaultContext;
+}
+
+/** The back end of the default context's CPU:0. */
+export function hostBackend(): Backend {
+  return immediate().defaultContext.host.backend;
+}
