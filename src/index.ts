@@ -79,7 +79,12 @@ export {
   withRunOptions,
 } from "./runtime/devices/api.ts";
 export { Context, type ContextOptions } from "./runtime/devices/context.ts";
-export { CustomDevice, type CustomDeviceCall, type CustomDeviceCallbacks, type CustomTensorOptions } from "./runtime/devices/custom-device.ts";
+export {
+  CustomDevice,
+  type CustomDeviceCall,
+  type CustomDeviceCallbacks,
+  type CustomTensorOptions,
+} from "./runtime/devices/custom-device.ts";
 export { Executor, type ExecutorOptions } from "./runtime/devices/executor.ts";
 export { getContext } from "./runtime/immediate.ts";
 export { info, type RuntimeInfo } from "./runtime/info.ts";

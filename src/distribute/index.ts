@@ -1,6 +1,6 @@
 // `millrace/distribute`: more than one machine.
 
-import "../runtime/context.ts";
+import "../runtime/immediate.ts";
 import "../ops/all.ts";
 
 export {

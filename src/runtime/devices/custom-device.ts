@@ -189,7 +189,8 @@ export class CustomDevice<T = unknown> {
   /** Makes a tensor on this device that holds `data`. */
   wrap(data: T, options: CustomTensorOptions): Tensor {
     const { dtype, shape } = checkOptions("wrap", options, ["dtype", "shape", "summary", "dispose"]);
-    if (typeof shape !== "function") throw invalidArgument(`wrap: shape must be a function, but is ${describe(shape)}.`);
+    if (typeof shape !== "function")
+      throw invalidArgument(`wrap: shape must be a function, but is ${describe(shape)}.`);
     return track(ForeignTensor.of(checkDType(dtype), this.#device, new CustomValue(this.#device, data, options)));
   }
 
