@@ -74,11 +74,16 @@ const runOnValues: NodeRunner = (node, [selector, ...args]) => {
   return executeNode({ ...node, attrs: { ...attrs, Tin: undefined } }, [selector, ...given]);
 };
 
+/** The same graph with its control flow, at any depth, in TensorFlow's form. */
+export function adaptGraph(graph: Graph): Graph {
+  const tracer = new GraphTracer(graph.name);
+  const inputs = graph.parameters.map(({ type, name }) => tracer.parameter(type, name));
+  return tracer.trace(() => replay(graph, inputs, adaptControlFlow)).graph;
+}
+
 /** Replays a node with the control flow that it has, at any depth, in TensorFlow's form. */
 export const adaptControlFlow: NodeRunner = (original, inputs) => {
-  const adapt = (graph: Graph): Graph =>
-    retrace(graph, parameterTypes(graph), (own) => replay(graph, own, adaptControlFlow));
-  const node = { ...original, attrs: mapGraphs(original, adapt) };
+  const node = { ...original, attrs: mapGraphs(original, adaptGraph) };
   if (isLoop(node.op)) return runWithCounter(node, inputs);
   const readsState = isBranching(node.op) && node.op.stateUse(node.attrs) === "reads";
   return (readsState ? runOnValues : executeNode)(node, inputs);
