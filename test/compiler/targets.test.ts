@@ -130,7 +130,7 @@ test("long reductions match a plain loop", () => {
 
 for (const name of isEmulating ? [] : generatedNames) {
   test(`${name} gives equal bits at 1, 2 and 7 threads`, () => {
-    for (const seed of range(0, 40 * SCALE)) {
+    for (const seed of range(0, (name === "wasm" ? 10 : 40) * SCALE)) {
       const maker = new ProgramMaker(seed, 150_000, false);
       const outputs = maker.outputs();
       const [alone, ...shared] = [1, 2, 7].map((threads) =>

@@ -10,6 +10,11 @@ type Access<Kind> = Extract<MemoryInstruction, { kind: Kind }>;
 type Bits = 8 | 16 | 32 | 64;
 
 const UNALIGNED = 0;
+/**
+ * V8 spends a register or an instruction on each different offset of a broadcast. Below this limit, the rows of a
+ * product share three offsets, and its steps share one address for each row.
+ */
+const BROADCAST_OFFSET_LIMIT = 16;
 const PIECE_BITS: readonly Bits[] = [64, 32, 16, 8];
 
 /** How to load a narrow element as a scalar, and how to extend the lowest four of a vector to 32 bits. */
@@ -49,7 +54,7 @@ export class AccessWriter {
   }
 
   broadcast({ element, address }: Access<"broadcast">): void {
-    this.splat(element, this.pushAddress(address));
+    this.splat(element, this.pushAddress(address, 0, BROADCAST_OFFSET_LIMIT));
   }
 
   gather({ element, address, indices, count }: Access<"gather">): void {
@@ -89,14 +94,18 @@ export class AccessWriter {
   }
 
   /** Pushes most of an address, and returns the rest, which belongs in the access itself. */
-  private pushAddress({ base, index, scale, displacement }: Address, extra = 0): number {
+  private pushAddress(
+    { base, index, scale, displacement }: Address,
+    extra = 0,
+    offsetLimit = UNUSED_LOW_BYTES,
+  ): number {
     const { writer } = this;
     writer.get(this.localOf(base)).op("i32.wrap_i64");
     if (index !== undefined) {
       writer.get(this.localOf(index)).op("i32.wrap_i64");
       this.addScaled(scale);
     }
-    const offset = (displacement + extra) & (UNUSED_LOW_BYTES - 1);
+    const offset = (displacement + extra) & (offsetLimit - 1);
     const added = displacement + extra - offset;
     if (added !== 0) writer.i32(added | 0).op("i32.add");
     return offset;

@@ -1,10 +1,12 @@
 // Turns vector code into the body of a WebAssembly function. Each register is a local, and the engine allocates
 // the real ones. Scalars have 64 bits, so that addresses and offsets beyond 2 GB still compare as positive.
 
-import type { Instruction, KernelCode, Loop, ScalarOp, ScalarOperand } from "../../compiler/vector/code.ts";
+import type { Instruction, KernelCode, Loop, Register, ScalarOp, ScalarOperand } from "../../compiler/vector/code.ts";
 import { times } from "../../core/arrays.ts";
 import { resourceExhausted } from "../../core/errors.ts";
 import { AccessWriter } from "./accesses.ts";
+import type { Engine } from "./engine.ts";
+import { placeFences } from "./fences.ts";
 import { ARGUMENT_BYTES } from "./layout.ts";
 import { TYPES } from "./opcodes.ts";
 import { SHIFT_OPCODES, type VectorEmitters } from "./vector-ops.ts";
@@ -29,6 +31,7 @@ class Assembler {
 
   constructor(
     { registers }: KernelCode,
+    private readonly engine: Engine,
     private readonly emitters: VectorEmitters,
   ) {
     const vectors = registers.filter((kind) => kind === "vector").length;
@@ -42,8 +45,14 @@ class Assembler {
     for (const [count, type] of declarations) this.writer.unsigned(count).raw([type]);
   }
 
-  block(instructions: readonly Instruction[]): void {
+  /** @param around The loop whose body this is. */
+  block(instructions: readonly Instruction[], around?: Loop): void {
+    const { delaysArithmetic, registers } = this.engine;
+    const fences = around && delaysArithmetic ? placeFences(instructions, registers) : undefined;
+    let fenceNumber = 0;
     for (const instruction of instructions) {
+      const sums = fences?.get(instruction);
+      if (around && sums) this.fence(sums, around, fenceNumber++);
       if (instruction.kind === "loop") {
         this.loop(instruction);
       } else if (instruction.kind === "store") {
@@ -55,12 +64,21 @@ class Assembler {
     }
   }
 
-  private loop({ counter, start, end, step, body }: Loop): void {
+  /** Each fence tests for another value that the counter never has, or the engine would know the answer. */
+  private fence(sums: readonly Register[], { counter, end }: Loop, number: number): void {
+    const { writer, locals } = this;
+    this.push({ register: counter }, end, { immediate: number }).op("i64.add").op("i64.eq").op("if", TYPES.none);
+    for (const sum of sums) writer.get(SCRATCH, locals[sum]).simd("v128.store", 0, 0);
+    writer.op("return").op("end");
+  }
+
+  private loop(loop: Loop): void {
+    const { counter, start, end, step, body } = loop;
     const local = this.locals[counter];
     const pushCondition = (): Writer => this.push({ register: counter }, end).op("i64.lt_s");
     this.push(start).set(local);
     pushCondition().op("if", TYPES.none).op("loop", TYPES.none);
-    this.block(body);
+    this.block(body, loop);
     this.writer.get(local).i64(step).op("i64.add").set(local);
     pushCondition().op("br_if", 0).op("end").op("end");
   }
@@ -141,12 +159,12 @@ class Assembler {
 }
 
 /** The locals and instructions of a `KernelFunction`. */
-export function assemble(code: KernelCode, emitters: VectorEmitters): number[] {
+export function assemble(code: KernelCode, engine: Engine, emitters: VectorEmitters): number[] {
   const { length } = code.registers;
   if (length > MAX_REGISTERS) {
     throw resourceExhausted(`a kernel has ${length} values, and WebAssembly allows ${MAX_REGISTERS}.`);
   }
-  const assembler = new Assembler(code, emitters);
+  const assembler = new Assembler(code, engine, emitters);
   assembler.block(code.body);
   return assembler.writer.op("end").bytes;
 }

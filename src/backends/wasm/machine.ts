@@ -5,10 +5,10 @@ import { availableThreads } from "#wasm-workers";
 import type { Target } from "../../compiler/vector/target.ts";
 import type { Machine } from "../machine.ts";
 import { assemble } from "./assembler.ts";
+import { examineEngine } from "./engine.ts";
 import { loadKernels } from "./kernels.ts";
 import { type Executors, WasmLaunchList } from "./launch-list.ts";
 import { LinearMemory } from "./memory.ts";
-import { hasRelaxedSimd } from "./module.ts";
 import { Pool } from "./pool.ts";
 import { TimeSlicer } from "./time-slicer.ts";
 import { vectorEmitters } from "./vector-ops.ts";
@@ -16,6 +16,7 @@ import { VECTOR_BYTES } from "./writer.ts";
 
 /** Each worker is a JavaScript engine of its own, so a large computer gets more only if it asks. */
 const MOST_DEFAULT_THREADS = 8;
+const TILE_SHARE_OF_REGISTERS = 0.8;
 
 let commonMemory: LinearMemory | undefined;
 
@@ -33,15 +34,15 @@ export function openWasmMachine(wantedThreads?: number, memory = memoryOfThisThr
   const threads = memory.isShared ? (wantedThreads ?? Math.min(availableThreads(), MOST_DEFAULT_THREADS)) : 1;
   const pool = threads > 1 ? new Pool(memory, threads) : undefined;
   const executors: Executors = { memory, pool, slicer: new TimeSlicer() };
-  const relaxed = hasRelaxedSimd();
-  const emitters = vectorEmitters(relaxed);
+  const engine = examineEngine(memory);
+  const emitters = vectorEmitters(engine.hasRelaxedSimd);
   const target: Target = {
     name: "wasm",
     vectorBytes: VECTOR_BYTES,
-    // x86-64 has 16, but V8 keeps some and does all the loads of a loop first. On Node 20, a matrix product with
-    // 4 x 2 accumulators ran at 36 GFLOP/s, and one with 5 x 2 at 21.
-    vectorRegisters: 12,
-    hasFusedMultiplyAdd: relaxed,
+    // An engine loads a step's operands ahead. On x86-64, tiles of 4 x 2 sums reached 32 GFLOP/s on Node 20 and 45 on
+    // Node 26, and larger ones spilled or gained nothing.
+    vectorRegisters: Math.floor(TILE_SHARE_OF_REGISTERS * engine.registers),
+    hasFusedMultiplyAdd: engine.hasRelaxedSimd,
     level1CacheBytes: 32 * 1024,
     level2CacheBytes: 256 * 1024,
   };
@@ -50,7 +51,7 @@ export function openWasmMachine(wantedThreads?: number, memory = memoryOfThisThr
     threads,
     memory,
     load(kernels) {
-      const bodies = kernels.map((code) => assemble(code, emitters));
+      const bodies = kernels.map((code) => assemble(code, engine, emitters));
       return loadKernels(bodies, memory);
     },
     link: (launches, slots) => new WasmLaunchList(executors, launches, slots),

@@ -1,7 +1,7 @@
 // Wraps function bodies in a module that imports the machine's memory, and exports each function under its number.
 
 import { TYPES } from "./opcodes.ts";
-import { VECTOR_BYTES, Writer } from "./writer.ts";
+import { Writer } from "./writer.ts";
 
 export type KernelFunction = (argumentsAddress: number, scratchAddress: number, tile: number) => void;
 
@@ -33,13 +33,4 @@ export function encodeModule(bodies: readonly number[][], isMemoryShared: boolea
   });
   section(SECTIONS.code, bodies.length, (entries, index) => entries.sized(bodies[index]));
   return new Uint8Array(module.bytes);
-}
-
-/** Node 22 and recent browsers have relaxed SIMD, and with it a fused multiply-add. */
-export function hasRelaxedSimd(): boolean {
-  const noLocals = 0;
-  const probe = new Writer().unsigned(noLocals).i32(0);
-  for (let operand = 0; operand < 3; operand++) probe.simd("v128.const").raw(new Uint8Array(VECTOR_BYTES));
-  probe.simd("f32x4.relaxed_madd").simd("v128.store", 0, 0).op("end");
-  return WebAssembly.validate(encodeModule([probe.bytes], false));
 }
