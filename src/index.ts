@@ -78,6 +78,7 @@ export {
   withDevice,
   withRunOptions,
 } from "./runtime/devices/api.ts";
+export type { AllReduceOptions } from "./runtime/devices/collective-group.ts";
 export { Context, type ContextOptions } from "./runtime/devices/context.ts";
 export {
   CustomDevice,
@@ -86,6 +87,7 @@ export {
   type CustomTensorOptions,
 } from "./runtime/devices/custom-device.ts";
 export { Executor, type ExecutorOptions } from "./runtime/devices/executor.ts";
+export { ParallelDevice, type ParallelDeviceOptions } from "./runtime/devices/parallel-device.ts";
 export { getContext } from "./runtime/immediate.ts";
 export { info, type RuntimeInfo } from "./runtime/info.ts";
 export { type Profile, type ProfileEntry, type ProfileOptions, profile } from "./runtime/profile.ts";

@@ -13,6 +13,9 @@ import tensorflow as tf
 from tensorflow.python.eager import context, execute
 from tensorflow.python.framework import op_def_library, op_def_registry
 
+# On several threads, TensorFlow's CropAndResizeGradImage loses updates where boxes overlap.
+tf.config.threading.set_intra_op_parallelism_threads(1)
+
 STATUS_NAMES = {getattr(tf.errors, name): name for name in dir(tf.errors) if name.isupper()}
 FIELDS = {"string": "s", "int": "i", "float": "f", "bool": "b", "type": "type", "shape": "shape", "func": "func"}
 

@@ -7,6 +7,7 @@ import type { Attrs, Op } from "../core/op.ts";
 import { resolveAttrs } from "../core/signature.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { asGradientPass } from "../ops/lists/tensor-array.ts";
+import { onCustomDeviceOf } from "../runtime/devices/placement.ts";
 import { gradientOf } from "./registry.ts";
 
 export interface RecordedCall {
@@ -38,7 +39,8 @@ export function inputGradients(
     throw notFound(`${op.name} has no gradient. Wrap its result in stopGradient if none is needed.`);
   const dtypes = inputs.map((input) => input.dtype);
   try {
-    return gradient(outputGradients, { inputs, outputs, attrs: resolveAttrs(op, dtypes, attrs) }, needed);
+    const forward = { inputs, outputs, attrs: resolveAttrs(op, dtypes, attrs) };
+    return onCustomDeviceOf([...outputs, ...inputs], () => gradient(outputGradients, forward, needed));
   } catch (error) {
     throw locate(error, `Gradient of ${op.name}`);
   }
@@ -56,10 +58,11 @@ export function backprop(
   const gradients = new Map<number, Tensor>();
   const accumulate = ({ id }: Tensor, gradient: Tensor): void => {
     const earlier = gradients.get(id);
-    gradients.set(id, earlier ? call("AddN", [earlier, gradient]) : gradient);
+    gradients.set(id, earlier ? onCustomDeviceOf([gradient], () => call("AddN", [earlier, gradient])) : gradient);
   };
   targets.forEach((target, at) => {
-    if (relevant.has(target.id)) accumulate(target, outputGradients[at] ?? call("OnesLike", [target]));
+    if (!relevant.has(target.id)) return;
+    accumulate(target, outputGradients[at] ?? onCustomDeviceOf([target], () => call("OnesLike", [target])));
   });
 
   asGradientPass(() => {

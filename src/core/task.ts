@@ -18,6 +18,8 @@ export interface Step {
    * too small for that.
    */
   start?(): Running | undefined;
+  /** Whether it waits for another task, which whoever drives both had better run first. */
+  isBlocked?(): boolean;
 }
 
 export type Task<T> = Generator<Step, T, void>;

@@ -50,6 +50,7 @@ import "./math/scans.ts";
 import "./math/special.ts";
 import "./math/trigonometric.ts";
 
+import "./state/collectives.ts";
 import "./state/handles.ts";
 import "./state/optimizers.ts";
 import "./state/slices.ts";

@@ -2,6 +2,14 @@
 
 /** By the file under test/ that covers them. */
 export const TESTED_ELSEWHERE: Readonly<Record<string, readonly string[]>> = {
+  "devices/parallel.test.ts": [
+    "CollectiveBcastRecv",
+    "CollectiveBcastSend",
+    "CollectiveGather",
+    "CollectiveReduce",
+    "TPUReplicatedInput",
+    "TPUReplicatedOutput",
+  ],
   "formats/load.test.ts": [
     "Case",
     "If",

@@ -26,9 +26,14 @@ export interface System {
   /** Gives the pages back, and keeps their addresses reserved. */
   discard(address: number, byteLength: number): void;
   write(address: number, bytes: ArrayBufferView): void;
+  read(address: number, into: ArrayBufferView): void;
   routine(address: number): Routine;
   /** Throws INVALID_ARGUMENT if this machine has no such NUMA node. */
   threadStarter(attributes: ThreadAttributes): StartThread;
+  joinThread(handle: bigint): void;
+  joinThreadAsync(handle: bigint): Promise<void>;
+  /** Lets another thread have the core. */
+  yieldCore(): void;
   /** Has `routine` called when this JavaScript thread ends, even by `terminate()`. */
   onThreadEnd(routine: number): void;
 }

@@ -4,8 +4,16 @@ import { MAX_ARGUMENTS } from "../../compiler/vector/code.ts";
 import { total } from "../../core/arrays.ts";
 import { internal } from "../../core/errors.ts";
 import type { Storage } from "../../core/storage.ts";
+import type { Running } from "../../core/task.ts";
 import type { Launch, LaunchList, LoadedKernel } from "../machine.ts";
-import { LAUNCH, LIST, NANOSECONDS_PER_HELPER, SPIN_NANOSECONDS, WORTH_SHARING_NANOSECONDS } from "./layout.ts";
+import {
+  LAUNCH,
+  LIST,
+  NANOSECONDS_PER_HELPER,
+  SPIN_NANOSECONDS,
+  WORTH_SHARING_NANOSECONDS,
+  WORTH_WAKING_NANOSECONDS,
+} from "./layout.ts";
 import type { Pool } from "./pool.ts";
 
 export interface NativeKernel extends LoadedKernel {
@@ -67,6 +75,7 @@ export class NativeLaunchList implements LaunchList {
   private readonly words: Float64Array<ArrayBuffer>;
   /** Bound to the list's address, which would otherwise be boxed afresh for each call. */
   private readonly call: () => void;
+  private readonly nanoseconds: number;
   /** Without this, optimised code may drop a storage once it has the address, and a collection may then free it. */
   running: readonly Storage[] | undefined;
 
@@ -75,6 +84,7 @@ export class NativeLaunchList implements LaunchList {
     launches: readonly Launch[],
     private readonly slotCount: number,
   ) {
+    this.nanoseconds = total(launches.map(({ nanoseconds }) => nanoseconds));
     let next = LIST.slots + slotCount;
     this.words = new Float64Array(new ArrayBuffer(8 * (next + total(launches.map(launchLength)) + 1)));
     this.call = pool.run.bind(undefined, pool.system.addressOf(this.words.buffer));
@@ -97,6 +107,13 @@ export class NativeLaunchList implements LaunchList {
     const words = this.words.slice();
     this.fillSlots(words, slots);
     await this.pool.runAsync(words.buffer, [...slots]);
+  }
+
+  start(slots: readonly Storage[]): Running | undefined {
+    if (this.nanoseconds < WORTH_WAKING_NANOSECONDS) return undefined;
+    const words = this.words.slice();
+    this.fillSlots(words, slots);
+    return this.pool.start(words.buffer, [...slots]);
   }
 
   private fillSlots(words: Float64Array, slots: readonly Storage[]): void {

@@ -2,6 +2,7 @@
 
 import { readFileSync } from "node:fs";
 import type { LibraryHandle } from "koffi";
+import { getOrCreate } from "../../core/arrays.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { ThreadAttributes } from "../thread-options.ts";
 import type { StartThread } from "./architecture.ts";
@@ -32,16 +33,19 @@ export function cpuSetOfNode(node: number): Uint8Array {
 
 export function threadStarter(host: LibraryHandle, { stackSize, guardSize, numaNode }: ThreadAttributes): StartThread {
   const cpus = numaNode < 0 ? undefined : cpuSetOfNode(numaNode);
+  const declared = new Map<string, (...args: unknown[]) => number>();
+  const call = (declaration: string, ...args: unknown[]): number =>
+    getOrCreate(declared, declaration, () => host.func(declaration))(...args);
   return (routine, argument) => {
     const [attributes, handle] = [new BigUint64Array(ATTRIBUTE_WORDS), new BigUint64Array(1)];
-    host.func("int pthread_attr_init(void *)")(attributes);
-    if (stackSize > 0) host.func("int pthread_attr_setstacksize(void *, size_t)")(attributes, stackSize);
-    if (guardSize > 0) host.func("int pthread_attr_setguardsize(void *, size_t)")(attributes, guardSize);
-    const error = host.func("int pthread_create(void *, void *, int64, int64)")(handle, attributes, routine, argument);
-    host.func("int pthread_attr_destroy(void *)")(attributes);
+    call("int pthread_attr_init(void *)", attributes);
+    if (stackSize > 0) call("int pthread_attr_setstacksize(void *, size_t)", attributes, stackSize);
+    if (guardSize > 0) call("int pthread_attr_setguardsize(void *, size_t)", attributes, guardSize);
+    const error = call("int pthread_create(void *, void *, int64, int64)", handle, attributes, routine, argument);
+    call("int pthread_attr_destroy(void *)", attributes);
     if (error !== 0) return undefined;
-    host.func("int pthread_setname_np(uint64, const char *)")(handle[0], THREAD_NAME);
-    if (cpus) host.func("int pthread_setaffinity_np(uint64, size_t, void *)")(handle[0], cpus.length, cpus);
+    call("int pthread_setname_np(uint64, const char *)", handle[0], THREAD_NAME);
+    if (cpus) call("int pthread_setaffinity_np(uint64, size_t, void *)", handle[0], cpus.length, cpus);
     return handle[0];
   };
 }

@@ -21,6 +21,8 @@ export function openLinux(): System {
   const munmap = host.func("munmap", "int", ["int64", "int64"]);
   const mprotect = host.func("mprotect", "int", ["int64", "int64", "int"]);
   const memcpy = host.func("memcpy", "void", ["int64", "void *", "int64"]);
+  const copyOut = host.func("memcpy", "void", ["void *", "int64", "int64"]);
+  const joinThread = host.func("pthread_join", "int", ["uint64", "int64"]);
   const addCleanupHook = host.func("napi_add_env_cleanup_hook", "int", ["void *", "int64", "int64"]);
   const routineType = koffi.proto("void", ["int64"]);
 
@@ -47,6 +49,10 @@ export function openLinux(): System {
       check(mprotect(address, byteLength, PROTECTION[access]), `make ${access}`, byteLength);
     },
     write,
+    read: (address, into) => copyOut(into, address, into.byteLength),
+    joinThread: (handle) => joinThread(handle, 0),
+    joinThreadAsync: (handle) => new Promise((resolve) => joinThread.async(handle, 0, () => resolve())),
+    yieldCore: host.func("sched_yield", "int", []),
     routine: (address): Routine => koffi.decode(BigInt(address), routineType),
     threadStarter: (attributes) => threadStarter(host, attributes),
     onThreadEnd(routine) {

@@ -2,10 +2,19 @@
 // a JavaScript thread ends, no worker is left running on its buffers.
 
 import type { Storage } from "../../core/storage.ts";
+import type { Running } from "../../core/task.ts";
 import type { ThreadAttributes } from "../thread-options.ts";
 import type { Architecture, Routine, StartThread, System } from "./architecture.ts";
 import { CodeMemory, installCode } from "./code-memory.ts";
-import { areaOffset, CONTROL, CONTROL_OFFSET, FIRST_WORKER_AREA, frameOffset, KERNEL_CODE_BYTES } from "./layout.ts";
+import {
+  areaOffset,
+  CONTROL,
+  CONTROL_OFFSET,
+  FIRST_WORKER_AREA,
+  frameOffset,
+  KERNEL_CODE_BYTES,
+  LIST,
+} from "./layout.ts";
 
 interface AsyncRun {
   readonly list: ArrayBuffer;
@@ -16,16 +25,22 @@ interface AsyncRun {
 /** A native call does not keep its memory alive, and neither does a promise that nobody holds. */
 const runsInFlight = new Set<AsyncRun>();
 
+const EMPTY_LIST = new Float64Array(new ArrayBuffer(8 * (LIST.slots + 1)));
+EMPTY_LIST[LIST.firstLaunch] = LIST.slots;
+
 export class Pool {
   readonly code: CodeMemory;
   /** Runs the launch list at an address. While an asynchronous run has the workers, it works alone. */
   readonly run: (list: number) => void;
   private readonly asyncRoutine: Routine;
   private readonly base: number;
+  private readonly asyncEntry: number;
   private readonly workerRoutine: number;
   private readonly startThread: StartThread;
   private hasStartedWorkers = false;
   private lastAsyncRun: Promise<unknown> = Promise.resolve();
+  /** The runs that are queued or going on in another thread. */
+  private asyncRuns = 0;
 
   constructor(
     readonly system: System,
@@ -49,7 +64,8 @@ export class Pool {
     this.base = base;
     this.code = new CodeMemory(system, base + kernelsOffset, KERNEL_CODE_BYTES);
     this.run = system.routine(base + routines.run);
-    this.asyncRoutine = system.routine(base + routines.runAsync);
+    this.asyncEntry = base + routines.runAsync;
+    this.asyncRoutine = system.routine(this.asyncEntry);
     this.workerRoutine = base + routines.worker;
   }
 
@@ -67,15 +83,65 @@ export class Pool {
   /** Runs take turns: several at once would fill the threads that the host needs for its files. */
   runAsync(list: ArrayBuffer, storages: readonly Storage[]): Promise<void> {
     const start = (): Promise<void> => this.issue({ list, storages });
-    const finished = this.lastAsyncRun.then(start, start);
+    const finished = this.lastAsyncRun.then(start, start).finally(() => this.asyncRuns--);
+    this.asyncRuns++;
     this.lastAsyncRun = finished;
     return finished;
+  }
+
+  /**
+   * Runs a list in a new thread, unless another asynchronous run is pending. Unlike `runAsync` it needs no turn of the
+   * event loop, so a loop that never yields can use it.
+   */
+  start(list: ArrayBuffer, storages: readonly Storage[]): Running | undefined {
+    if (this.asyncRuns > 0) return undefined;
+    const { system } = this;
+    this.setQueued(true);
+    const handle = this.startThread(this.asyncEntry, system.addressOf(list));
+    if (handle === undefined) return void this.setQueued(false);
+    const run = { list, storages };
+    runsInFlight.add(run);
+    this.asyncRuns++;
+    const end = (): void => {
+      runsInFlight.delete(run);
+      this.asyncRuns--;
+    };
+    let joining: Promise<void> | undefined;
+    return {
+      finish: () => {
+        if (!runsInFlight.has(run)) return;
+        if (joining) return this.waitForAsyncRun();
+        system.joinThread(handle);
+        end();
+      },
+      finished: () => {
+        if (!joining && runsInFlight.has(run)) {
+          joining = system.joinThreadAsync(handle).then(end);
+          this.lastAsyncRun = joining;
+        }
+        return joining ?? Promise.resolve();
+      },
+    };
+  }
+
+  private setQueued(isQueued: boolean): void {
+    this.system.write(this.base + CONTROL.asyncQueued, Uint8Array.of(Number(isQueued)));
+  }
+
+  /** A thread cannot be joined twice. But once the run holds the mutex, an empty one has to wait for it. */
+  private waitForAsyncRun(): void {
+    const isQueued = new Uint8Array(1);
+    do {
+      this.system.yieldCore();
+      this.system.read(this.base + CONTROL.asyncQueued, isQueued);
+    } while (isQueued[0]);
+    this.asyncRoutine(this.system.addressOf(EMPTY_LIST.buffer));
   }
 
   private issue(run: AsyncRun): Promise<void> {
     return new Promise((resolve, reject) => {
       const address = this.system.addressOf(run.list);
-      this.system.write(this.base + CONTROL.asyncQueued, Uint8Array.of(1));
+      this.setQueued(true);
       this.asyncRoutine.async(address, (error) => {
         runsInFlight.delete(run);
         if (error) reject(error);

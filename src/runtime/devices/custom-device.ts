@@ -15,6 +15,7 @@ import { unplaced } from "./ambient.ts";
 import type { Context } from "./context.ts";
 import type { Device, OpCall } from "./device.ts";
 import { parseDeviceName, showSpec } from "./names.ts";
+import { requireOneCustomDevice } from "./placement.ts";
 
 export interface CustomDeviceCall {
   /** `tf.executeOp(op, inputs, attrs)` runs it. */
@@ -94,6 +95,7 @@ class CallbackDevice implements Device {
 
   execute(call: OpCall, requested: string | undefined): Task<Tensor[]> {
     return atOnce(() => {
+      requireOneCustomDevice(call.inputs.map(({ home }) => home as Device | undefined));
       const given = publicCall(call, requested);
       const outputs = this.calling(() => this.callbacks.execute(given));
       const dtypes = dtypesOf(call.op.outputs, given.attrs);

@@ -31,6 +31,12 @@ export function besides<T>(tensor: Tensor, run: () => T): T {
   return withAmbient({ ...ambient(), device: parseDeviceName(tensor.device) }, "besides", run);
 }
 
+/** The same for the first of the tensors that is on a custom device, which may refuse ops that are not placed on it. */
+export function onCustomDeviceOf<T>(tensors: readonly Tensor[], run: () => T): T {
+  const held = tensors.find(({ home }) => (home as Device | undefined)?.kind === "custom");
+  return held ? besides(held, run) : run();
+}
+
 function requestedDevice({ context, requested, isCopy }: Placement): Device | undefined {
   context.requireOpen();
   if (!requested) return undefined;
@@ -53,8 +59,8 @@ function attractingDevice(call: OpCall, context: Context): Device | undefined {
   return attracting.find(({ kind }) => kind === "custom") ?? attracting[0];
 }
 
-function requireOneCustomDevice(inputs: readonly Tensor[], context: Context): void {
-  const custom = new Set(inputs.map((input) => deviceOf(input, context)).filter(({ kind }) => kind === "custom"));
+export function requireOneCustomDevice(devices: readonly (Device | undefined)[]): void {
+  const custom = new Set(devices.flatMap((device) => (device?.kind === "custom" ? [device] : [])));
   if (custom.size < 2) return;
   const names = [...custom].map(({ name }) => shortName(name)).join(" and ");
   throw invalidArgument(`its inputs are on two custom devices, ${names}. Copy them to one first.`);
@@ -64,7 +70,7 @@ export function chooseDevice(call: OpCall, placement: Placement): Device {
   const { context } = placement;
   const requested = requestedDevice(placement);
   if (requested && placement.isCopy) return requested;
-  if (!requested || requested.kind === "custom") requireOneCustomDevice(call.inputs, context);
+  if (!requested) requireOneCustomDevice(call.inputs.map((input) => deviceOf(input, context)));
   const attracting = requested ? undefined : attractingDevice(call, context);
   const chosen = requested ?? attracting;
   if (chosen?.kind === "custom") return chosen;

@@ -1,0 +1,159 @@
+// Ops that several members of a group call together, and those that enter and leave a parallel device.
+
+import { toIntegers } from "../../core/convert.ts";
+import { call, dispatch } from "../../core/dispatch.ts";
+import type { DType } from "../../core/dtype.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { fromLiteral } from "../../core/literal.ts";
+import { type Attrs, getOp } from "../../core/op.ts";
+import { type Shape, shapesAgree, showShape } from "../../core/shape.ts";
+import { atOnce, type Task } from "../../core/task.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { attr } from "../../runtime/attr.ts";
+import { type AttrValues, defineOp, listOf } from "../../runtime/define-op.ts";
+import { type Attendance, meet } from "../../runtime/devices/meeting.ts";
+import type { TaskContext } from "../../runtime/implementation.ts";
+import { zerosLike } from "../gradient-support.ts";
+
+const REDUCIBLE: DType[] = ["bfloat16", "float32", "float16", "float64", "int32", "int64"];
+const MOVABLE: DType[] = ["bool", "float32", "float16", "float64", "int32", "int64"];
+const MERGING_OPS: Record<string, string> = { Add: "AddV2", Mul: "Mul", Min: "Minimum", Max: "Maximum" };
+
+const GROUP_ATTRS = {
+  group_size: attr.int(),
+  group_key: attr.int(),
+  instance_key: attr.int(),
+  communication_hint: attr.string("auto"),
+  timeout_seconds: attr.float(0),
+};
+
+function attend(
+  context: TaskContext,
+  { group_size, group_key, instance_key }: AttrValues<typeof GROUP_ATTRS>,
+  { terms, ...rest }: Pick<Attendance, "terms" | "contribution" | "combine">,
+): Task<Tensor> {
+  if (group_size < 1) throw invalidArgument(`group_size must be at least 1, but is ${group_size}.`);
+  const key = `${group_key} ${instance_key}`;
+  return meet(context.name, { ...rest, key, groupSize: group_size, terms: `${terms} in a group of ${group_size}` });
+}
+
+const showType = (dtype: DType, shape: Shape | null): string => `${dtype} ${showShape(shape)}`;
+
+/** Runs an op on inputs that it then disposes. */
+function* consume(context: TaskContext, name: string, inputs: readonly Tensor[], attrs: Attrs = {}): Task<Tensor> {
+  try {
+    return (yield* context.runOp(getOp(name), inputs, attrs))[0];
+  } finally {
+    for (const input of inputs) input.dispose();
+  }
+}
+
+defineOp("CollectiveReduce", {
+  inputs: { input: "T" },
+  outputs: { data: "T" },
+  attrs: {
+    ...GROUP_ATTRS,
+    T: attr.type(REDUCIBLE),
+    merge_op: attr.choice(["Min", "Max", "Mul", "Add"]),
+    final_op: attr.choice(["Id", "Div"]),
+    subdiv_offsets: attr.ints(),
+    wait_for: attr.ints([]),
+  },
+  state: "writes",
+  shape: ({ input }) => input.shape,
+  *task({ input }, attrs, context) {
+    const { merge_op, final_op, group_size } = attrs;
+    function* combine([first, ...rest]: readonly Tensor[]): Task<Tensor> {
+      let total = first;
+      for (const term of rest) total = yield* consume(context, MERGING_OPS[merge_op], [total, term]);
+      return final_op === "Id" ? total : yield* consume(context, "Div", [total, fromLiteral(group_size, input.dtype)]);
+    }
+    const terms = `${merge_op} then ${final_op} of ${showType(input.dtype, input.dims)}`;
+    return [yield* attend(context, attrs, { terms, contribution: input, combine })];
+  },
+});
+
+defineOp("CollectiveGather", {
+  inputs: { input: "T" },
+  outputs: { data: "T" },
+  attrs: { ...GROUP_ATTRS, T: attr.type(MOVABLE.slice(1)), shape: attr.shape() },
+  state: "writes",
+  shape: ({ input }, { group_size }) => [(input.shape[0] ?? 1) * group_size, ...input.shape.slice(1)],
+  *task({ input }, attrs, context) {
+    const combine = (parts: readonly Tensor[]): Task<Tensor> => {
+      if (input.rank === 0) return consume(context, "Pack", parts);
+      return parts.length === 1 ? atOnce(() => parts[0]) : consume(context, "ConcatV2", [...parts, toIntegers(0)]);
+    };
+    const terms = `a gather of ${showType(input.dtype, input.dims)}`;
+    return [yield* attend(context, attrs, { terms, contribution: input, combine })];
+  },
+});
+
+const BROADCAST_ATTRS = { ...GROUP_ATTRS, T: attr.type(MOVABLE), shape: attr.shape() };
+
+function* broadcast(context: TaskContext, attrs: AttrValues<typeof BROADCAST_ATTRS>, sent?: Tensor): Task<Tensor[]> {
+  const combine = (senders: readonly Tensor[]): Task<Tensor> =>
+    atOnce(() => {
+      if (senders.length !== 1) throw invalidArgument(`a broadcast needs one sender, but has ${senders.length}.`);
+      if (shapesAgree(senders[0].dims, attrs.shape)) return senders[0];
+      throw invalidArgument(`the shape is ${showShape(attrs.shape)}, but ${showShape(senders[0].dims)} was sent.`);
+    });
+  const terms = `a broadcast of ${showType(attrs.T, attrs.shape)}`;
+  return [yield* attend(context, attrs, { terms, contribution: sent, combine })];
+}
+
+defineOp("CollectiveBcastSend", {
+  inputs: { input: "T" },
+  outputs: { data: "T" },
+  attrs: BROADCAST_ATTRS,
+  state: "writes",
+  shape: (_, { shape }) => shape,
+  task: ({ input }, attrs, context) => broadcast(context, attrs, input),
+});
+
+defineOp("CollectiveBcastRecv", {
+  inputs: {},
+  outputs: { data: "T" },
+  attrs: BROADCAST_ATTRS,
+  state: "writes",
+  shape: (_, { shape }) => shape,
+  task: (_, attrs, context) => broadcast(context, attrs),
+});
+
+function refuseOffParallelDevice(): never {
+  throw invalidArgument("it runs only on a parallel device, and not inside a traced function.");
+}
+
+defineOp("TPUReplicatedInput", {
+  inputs: { inputs: listOf("T", "N") },
+  outputs: { output: "T" },
+  attrs: {
+    N: attr.intAtLeast(1),
+    T: attr.type(),
+    is_mirrored_variable: attr.bool(false),
+    index: attr.int(-1),
+    is_packed: attr.bool(false),
+  },
+  shape: () => null,
+  task: refuseOffParallelDevice,
+  grad: (dy, { inputs }) => ({ inputs: dispatch("TPUReplicatedOutput", [dy], { num_replicas: inputs.length }) }),
+});
+
+defineOp("TPUReplicatedOutput", {
+  inputs: { input: "T" },
+  outputs: { outputs: listOf("T", "num_replicas") },
+  attrs: { num_replicas: attr.intAtLeast(1), T: attr.type() },
+  shape: () => [],
+  task: refuseOffParallelDevice,
+  grad: (dys, { input }) => {
+    const zeros = dys.includes(null)
+      ? dispatch("TPUReplicatedOutput", [zerosLike(input)], { num_replicas: dys.length })
+      : [];
+    return {
+      input: call(
+        "TPUReplicatedInput",
+        dys.map((dy, at) => dy ?? zeros[at]),
+      ),
+    };
+  },
+});

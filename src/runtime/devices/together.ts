@@ -1,0 +1,106 @@
+// Runs several tasks in lockstep, as one task. Each round takes the next step of all that can move and runs those at
+// once, each on its own device's thread. Tasks that wait for each other just sit a round out, so nothing can hang.
+
+import { cancelled, failedPrecondition, MillraceError } from "../../core/errors.ts";
+import type { Running, Step, Task } from "../../core/task.ts";
+import type { Tensor } from "../../core/tensor.ts";
+
+interface Lane {
+  readonly task: Task<Tensor[]>;
+  /** Absent once the task has ended. */
+  step?: Step;
+  /** To be thrown into the task. */
+  failure?: { readonly error: unknown };
+  results?: Tensor[];
+}
+
+const isBlocked = ({ step }: Lane): boolean => step?.isBlocked?.() ?? false;
+
+function attempt<T>(lane: Lane, use: (step: Step) => T): T | undefined {
+  try {
+    return lane.step && use(lane.step);
+  } catch (error) {
+    lane.failure = { error };
+    return undefined;
+  }
+}
+
+/** Starts what it can in other threads, but for the last `kept`, and meanwhile runs the rest on this one. */
+function launch(lanes: readonly Lane[], kept: number): Running {
+  const started = lanes.map((lane, at) =>
+    at < lanes.length - kept ? attempt(lane, (one) => one.start?.()) : undefined,
+  );
+  for (const [at, lane] of lanes.entries()) if (!started[at] && !lane.failure) attempt(lane, (step) => step.run());
+  return {
+    finish() {
+      for (const running of started) running?.finish();
+    },
+    async finished() {
+      await Promise.all(started.map((running) => running?.finished()));
+    },
+  };
+}
+
+function jointStep(lanes: readonly Lane[]): Step {
+  const runAsync = (lane: Lane, signal: AbortSignal | undefined): Promise<void> | undefined =>
+    lane.step?.runAsync(signal).catch((error) => {
+      lane.failure = { error };
+    });
+  return {
+    run: () => launch(lanes, 1).finish(),
+    async runAsync(signal) {
+      await Promise.all(lanes.map((lane) => runAsync(lane, signal)));
+    },
+    start: lanes.every(({ step }) => step?.start) ? () => launch(lanes, 0) : undefined,
+  };
+}
+
+/** Lets the lanes of an enclosing parallel device move. If there is none, nobody else can come. */
+function stalledStep(lanes: readonly Lane[]): Step {
+  const run = (): void => {
+    if (!lanes.every(isBlocked)) return;
+    throw failedPrecondition(
+      "a collective waits for members that never join it. Its group_size must be the number of components that call it.",
+    );
+  };
+  return { run, runAsync: async () => run(), start: () => undefined, isBlocked: () => lanes.every(isBlocked) };
+}
+
+function advance(lane: Lane, errors: unknown[]): void {
+  const { task, failure } = lane;
+  lane.step = undefined;
+  lane.failure = undefined;
+  try {
+    const state = failure ? task.throw(failure.error) : task.next();
+    if (state.done) lane.results = state.value;
+    else lane.step = state.value;
+  } catch (error) {
+    errors.push(error);
+  }
+}
+
+const isCancellation = (error: unknown): boolean => error instanceof MillraceError && error.code === "CANCELLED";
+
+/** A task that fails cancels the others. Once all have ended, the first error that is not a cancellation is thrown. */
+export function* together(tasks: readonly Task<Tensor[]>[]): Task<Tensor[][]> {
+  const lanes = tasks.map((task): Lane => ({ task }));
+  const errors: unknown[] = [];
+  for (const lane of lanes) advance(lane, errors);
+  for (let live = lanes.filter(({ step }) => step); live.length > 0; live = live.filter(({ step }) => step)) {
+    if (errors.length > 0) {
+      for (const lane of live) lane.failure = { error: cancelled("another component failed.") };
+      for (const lane of live) advance(lane, errors);
+      continue;
+    }
+    const ready = live.filter((lane) => !isBlocked(lane));
+    try {
+      yield ready.length > 0 ? jointStep(ready) : stalledStep(live);
+      for (const lane of ready) advance(lane, errors);
+    } catch (error) {
+      errors.push(error);
+    }
+  }
+  if (errors.length === 0) return lanes.map(({ results }) => results ?? []);
+  for (const result of lanes.flatMap(({ results }) => results ?? [])) result.dispose();
+  throw errors.find((error) => !isCancellation(error)) ?? errors[0];
+}
