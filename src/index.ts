@@ -52,6 +52,8 @@ export {
 } from "./functional/gradient-check.ts";
 export type { TensorSpec } from "./functional/input-signature.ts";
 export { type VariableOptions, variable } from "./functional/variable.ts";
+export * from "./interop/dlpack/api.ts";
+export { type StartThreadOptions, startThread, type Thread } from "./interop/threads/api.ts";
 export * from "./ops/api/activations.ts";
 export * from "./ops/api/array-create.ts";
 export * from "./ops/api/array-index.ts";

@@ -3,7 +3,7 @@
 import { invalidArgument } from "../core/errors.ts";
 import { checkOptions, describe } from "../core/options.ts";
 
-/** The threads that share a kernel on a native target. The other targets run on the calling thread alone. */
+/** The threads that share a kernel. All but `count` matter only on native targets. */
 export interface ThreadOptions {
   /** How many, the calling thread included. By default `MILLRACE_THREADS`, or else the cores that we may use. */
   readonly count?: number;

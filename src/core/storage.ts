@@ -8,6 +8,8 @@ export interface Block {
 }
 
 export interface StorageOwner {
+  /** Set if others can see the bytes, so that they are never overwritten in place. */
+  readonly isReadOnly?: boolean;
   /** Called once nothing holds `storage`. */
   recycle(storage: Storage): void;
 }

@@ -201,7 +201,7 @@ export class Program {
     const { memory } = this.workspace.backend;
     for (const { slot, bytes, objects, pinned, overwrites } of allocations) {
       if (objects !== undefined) slots[slot] = Storage.ofObjects(new Array(objects));
-      else if (overwrites !== undefined && slots[overwrites].count === 1) {
+      else if (overwrites !== undefined && slots[overwrites].count === 1 && !slots[overwrites].owner?.isReadOnly) {
         slots[slot] = slots[overwrites].retain();
         slots[slot].markOverwritten();
       } else slots[slot] = pinned || isInScope() ? memory.allocatePinned(bytes) : memory.allocate(bytes);

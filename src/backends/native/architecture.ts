@@ -3,6 +3,7 @@
 import type { KernelCode } from "../../compiler/vector/code.ts";
 import type { Target } from "../../compiler/vector/target.ts";
 import type { ThreadAttributes } from "../thread-options.ts";
+import type { HoldCode } from "./foreign-memory.ts";
 
 /** Generated code that takes one address. */
 export interface Routine {
@@ -60,6 +61,7 @@ export interface Architecture {
   detectTargets(system: System): Target[];
   assembleKernels(kernels: readonly KernelCode[], target: Target): KernelGroup;
   assemblePool(system: System, rangeBytes: number): PoolCode;
+  assembleHolds(system: System): HoldCode;
   /**
    * A routine that takes the address of three 64-bit words: the start and the end of one or more such words, and the
    * state of a CRC-32C. It adds the words to the state.

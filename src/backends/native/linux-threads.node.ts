@@ -20,7 +20,7 @@ export function cpuSetOf(list: string): Uint8Array {
   return Uint8Array.from(bytes);
 }
 
-export function cpuSetOfNode(node: number): Uint8Array {
+function cpuSetOfNode(node: number): Uint8Array {
   let cpus: Uint8Array;
   try {
     cpus = cpuSetOf(readFileSync(`/sys/devices/system/node/node${node}/cpulist`, "latin1"));
@@ -29,6 +29,11 @@ export function cpuSetOfNode(node: number): Uint8Array {
   }
   if (cpus.length === 0) throw invalidArgument(`threads: NUMA node ${node} has no cores.`);
   return cpus;
+}
+
+export function bindCallingThread(host: LibraryHandle, numaNode: number): void {
+  const cpus = cpuSetOfNode(numaNode);
+  host.func("int sched_setaffinity(int, size_t, void *)")(0, cpus.length, cpus);
 }
 
 export function threadStarter(host: LibraryHandle, { stackSize, guardSize, numaNode }: ThreadAttributes): StartThread {

@@ -12,10 +12,14 @@ const PROTECTION = { none: 0, writable: 0x1 | 0x2, executable: 0x1 | 0x4 };
 const MAP_PRIVATE_ANONYMOUS_NORESERVE = 0x2 | 0x20 | 0x4000;
 const MAP_FIXED = 0x10;
 
-export function openLinux(): System {
+export function loadKoffi(): typeof Koffi {
   // A static import would break CommonJS bundles, and programs that may not load addons.
   const { createRequire } = process.getBuiltinModule("node:module");
-  const koffi: typeof Koffi = createRequire(import.meta.url ?? __filename)("koffi");
+  return createRequire(import.meta.url ?? __filename)("koffi");
+}
+
+export function openLinux(): System {
+  const koffi = loadKoffi();
   const host = koffi.load(null);
   const mmap = host.func("mmap", "int64", ["int64", "int64", "int", "int", "int", "int64"]);
   const munmap = host.func("munmap", "int", ["int64", "int64"]);

@@ -6,8 +6,11 @@ import type { Machine } from "../machine.ts";
 import type { ThreadAttributes } from "../thread-options.ts";
 import { x64 } from "../x64/architecture.ts";
 import type { Architecture, System } from "./architecture.ts";
+import { openForeignMemory } from "./foreign-memory.node.ts";
+import type { ForeignMemory } from "./foreign-memory.ts";
 import { MAX_THREADS } from "./layout.ts";
-import { openLinux } from "./linux.node.ts";
+import { loadKoffi, openLinux } from "./linux.node.ts";
+import { bindCallingThread } from "./linux-threads.node.ts";
 import { NativeMachine } from "./machine.ts";
 import type { NativeTargets } from "./open.ts";
 import { defaultThreadCount } from "./thread-count.node.ts";
@@ -71,4 +74,18 @@ export function openNativeMachine(
     throw failedPrecondition(`the target "${name}" is not available: this processor runs ${available}.`);
   }
   return new NativeMachine(found.system, found.architecture, target, threads, attributes);
+}
+
+let knownForeignMemory: ForeignMemory | undefined;
+
+export function foreignMemory(): ForeignMemory {
+  const found = host();
+  if ("reason" in found) throw failedPrecondition(`sharing memory needs a native target, but ${found.reason}.`);
+  knownForeignMemory ??= openForeignMemory(found.system, found.architecture);
+  return knownForeignMemory;
+}
+
+/** Keeps the calling thread on a NUMA node's cores. Without a native target it stays where it is. */
+export function moveToNumaNode(node: number): void {
+  if (!("reason" in host())) bindCallingThread(loadKoffi().load(null), node);
 }

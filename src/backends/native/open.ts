@@ -3,6 +3,7 @@
 import { failedPrecondition } from "../../core/errors.ts";
 import type { Machine } from "../machine.ts";
 import type { ThreadAttributes } from "../thread-options.ts";
+import type { ForeignMemory } from "./foreign-memory.ts";
 
 export interface NativeTargets {
   /** Best first. */
@@ -20,3 +21,9 @@ export function nativeTargets(): NativeTargets {
 export function openNativeMachine(name: string, _threads?: number, _attributes?: ThreadAttributes): Machine {
   throw failedPrecondition(`the target "${name}" is not available: ${REASON}.`);
 }
+
+export function foreignMemory(): ForeignMemory {
+  throw failedPrecondition(`sharing memory needs a native target, but ${REASON}.`);
+}
+
+export function moveToNumaNode(_node: number): void {}

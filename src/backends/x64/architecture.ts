@@ -2,6 +2,7 @@
 
 import type { Architecture } from "../native/architecture.ts";
 import { assembleCrc32c } from "../native/checksum.ts";
+import { assembleHolds } from "../native/hold-code.ts";
 import { assemblePool } from "../native/pool-code.ts";
 import { SYSTEM_V } from "./convention.ts";
 import { detectTargets } from "./cpuid.ts";
@@ -12,5 +13,6 @@ export const x64: Architecture = {
   detectTargets: (system) => detectTargets(system, SYSTEM_V),
   assembleKernels,
   assembleCrc32c: () => assembleCrc32c(new X64RoutineWriter(SYSTEM_V)),
+  assembleHolds: (system) => assembleHolds(new X64RoutineWriter(SYSTEM_V), system),
   assemblePool: (system, rangeBytes) => assemblePool(new X64RoutineWriter(SYSTEM_V), system, rangeBytes),
 };

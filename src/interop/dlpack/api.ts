@@ -1,0 +1,137 @@
+// The one way to share a tensor's memory with other libraries in the process. Everything else copies.
+
+import type { ForeignMemory } from "../../backends/native/foreign-memory.ts";
+import { rootContext } from "../../core/dispatch.ts";
+import { bytesPerElement, checkDType, type DType, holdsObjects, realPartOf } from "../../core/dtype.ts";
+import { invalidArgument, locate } from "../../core/errors.ts";
+import { checkOptions, describe } from "../../core/options.ts";
+import { track } from "../../core/scope.ts";
+import { checkConcreteShape, elementCount, type Shape } from "../../core/shape.ts";
+import { Storage } from "../../core/storage.ts";
+import { Tensor } from "../../core/tensor.ts";
+import { checkAddress, DLPackCapsule, deleterCall } from "./capsule.ts";
+import { Claim, newHold } from "./lifetime.ts";
+import { exportStorage, settle, sharedMemory } from "./sharing.ts";
+import { type Elements, readElementsOf, requireMapped } from "./struct.ts";
+
+export { DLPackCapsule };
+
+export interface WrapMemoryOptions {
+  readonly dtype: DType;
+  readonly shape: Shape;
+  /** Called once: when nothing uses the memory any more, or if the tensor cannot be made. */
+  readonly deallocator?: () => void;
+}
+
+function withSharedMemory<T>(caller: string, run: (memory: ForeignMemory) => T): T {
+  try {
+    return run(sharedMemory());
+  } catch (error) {
+    throw locate(error, caller);
+  }
+}
+
+function requireBytes(dtype: DType): DType {
+  if (holdsObjects(dtype)) throw invalidArgument(`${dtype} tensors have no fixed layout in bytes.`);
+  return dtype;
+}
+
+/** The number of the CPU device that has the tensor's bytes. */
+function cpuNumberOf(tensor: Tensor): number {
+  if (!(tensor instanceof Tensor)) throw invalidArgument(`expected a tensor, but got ${describe(tensor)}.`);
+  requireBytes(tensor.dtype);
+  const [, number] = tensor.device.match(/\/device:CPU:(\d+)$/) ?? [];
+  if (tensor.storage.address !== 0 && number !== undefined) return Number(number);
+  throw invalidArgument(`the tensor is on ${tensor.device}, not in this process's memory. Copy it to a local CPU.`);
+}
+
+/** Makes a tensor of outside memory. `claim` is called last, once nothing can fail. */
+function adopt(memory: ForeignMemory, { address, dtype, shape }: Elements, claim: (keeper: object) => Claim): Tensor {
+  const byteLength = elementCount(shape) * bytesPerElement(dtype);
+  if (byteLength === 0) {
+    const empty = rootContext().allocate(dtype, shape);
+    claim(empty).recycle();
+    return empty;
+  }
+  requireMapped(memory, "the data", address, byteLength);
+  const alignment = bytesPerElement(realPartOf(dtype));
+  if (address % alignment !== 0) {
+    throw invalidArgument(`${dtype} data must be aligned to ${alignment} bytes, but is at 0x${address.toString(16)}.`);
+  }
+  const buffer = memory.view(address, byteLength);
+  // Kernels rely on this, and would give wrong answers.
+  const other = dtype === "bool" ? new Uint8Array(buffer).find((byte) => byte > 1) : undefined;
+  if (other !== undefined) throw invalidArgument(`bool data must hold only 0 and 1, but holds ${other}.`);
+  return track(new Tensor(dtype, shape, new Storage({ buffer }, 0, byteLength, address, claim(buffer))));
+}
+
+/** Exports a tensor as a `DLManagedTensor` that shares its memory, and keeps that alive until the deleter is called. */
+export function toDLPack(tensor: Tensor): DLPackCapsule {
+  return withSharedMemory("toDLPack", (memory) => {
+    const deviceId = cpuNumberOf(tensor);
+    const struct = exportStorage(memory, tensor.storage, { dtype: tensor.dtype, shape: tensor.sizes }, deviceId);
+    return new DLPackCapsule(BigInt(struct));
+  });
+}
+
+/**
+ * Imports a `DLManagedTensor` without a copy, and uses up the capsule unless it throws. The producer's deleter is
+ * called when the tensor, and all that shares its memory, has been disposed or collected.
+ */
+export function fromDLPack(capsule: DLPackCapsule): Tensor {
+  return withSharedMemory("fromDLPack", (memory) => {
+    if (!(capsule instanceof DLPackCapsule)) {
+      throw invalidArgument(`expected a capsule, but got ${describe(capsule)}. Wrap an address in a DLPackCapsule.`);
+    }
+    return adopt(memory, readElementsOf(memory, capsule.address), (keeper) => {
+      const hold = newHold(memory, deleterCall(capsule.address));
+      capsule.take();
+      return Claim.onHold(memory, keeper, hold);
+    });
+  });
+}
+
+/** The address of a tensor's elements, for reading. It is valid until the tensor is disposed or collected. */
+export function devicePointer(tensor: Tensor): bigint {
+  return withSharedMemory("devicePointer", (memory) => {
+    cpuNumberOf(tensor);
+    settle(memory, tensor.storage);
+    return BigInt(tensor.storage.address);
+  });
+}
+
+/** A deallocator runs in the middle of whatever let go of the memory last, which its failure must not break. */
+function guarded(deallocator: (() => void) | undefined): () => void {
+  return () => {
+    try {
+      deallocator?.();
+    } catch (error) {
+      queueMicrotask(() => {
+        throw error;
+      });
+    }
+  };
+}
+
+/** Makes a tensor of the row-major elements at an address, without a copy. They must not change while it lives. */
+export function wrapMemory(address: bigint, options: WrapMemoryOptions): Tensor {
+  const deallocator = options?.deallocator;
+  if (deallocator !== undefined && typeof deallocator !== "function") {
+    throw invalidArgument(`wrapMemory: the deallocator must be a function, but is ${describe(deallocator)}.`);
+  }
+  const deallocate = guarded(deallocator);
+  try {
+    return withSharedMemory("wrapMemory", (memory) => {
+      const { dtype, shape } = checkOptions("wrapMemory", options, ["dtype", "shape", "deallocator"]);
+      const elements = {
+        address: checkAddress(address),
+        dtype: requireBytes(checkDType(dtype)),
+        shape: [...checkConcreteShape(shape)],
+      };
+      return adopt(memory, elements, (keeper) => new Claim(keeper, deallocate));
+    });
+  } catch (error) {
+    deallocate();
+    throw error;
+  }
+}

@@ -1,0 +1,39 @@
+// Starts a Node worker on the module that serves a thread.
+
+import type { StartedWorker, WorkerRequest } from "./host.ts";
+import type { Order, Outcome } from "./message.ts";
+
+const MEBIBYTE = 2 ** 20;
+/** Two letters at least, since one is a drive on Windows. */
+const URL_SCHEME = /^[a-z][a-z\d+.-]+:/i;
+
+export function startWorker({ module, transferables, ...rest }: WorkerRequest): StartedWorker {
+  // Static imports would slow every program's start.
+  const { createRequire } = process.getBuiltinModule("node:module");
+  const { pathToFileURL } = process.getBuiltinModule("node:url");
+  const { Worker } = process.getBuiltinModule("node:worker_threads");
+  const url = URL_SCHEME.test(String(module)) ? String(module) : pathToFileURL(String(module)).href;
+  const order: Order = { ...rest, url };
+  const { stackSize } = order.options;
+  const main = pathToFileURL(createRequire(import.meta.url ?? __filename).resolve("#thread-main"));
+  // A worker inherits Node's flags, and one that starts from a file refuses --input-type.
+  const worker = new Worker(`import(${JSON.stringify(main)})`, {
+    eval: true,
+    name: order.name,
+    workerData: order,
+    transferList: transferables,
+    resourceLimits: stackSize ? { stackSizeMb: stackSize / MEBIBYTE } : {},
+  });
+  let outcome: Outcome | undefined;
+  let crash: Error | undefined;
+  worker.on("message", (message) => {
+    outcome ??= message?.millraceOutcome;
+  });
+  worker.on("error", (error) => {
+    crash = error;
+  });
+  return {
+    ended: new Promise((resolve) => worker.on("exit", (exitCode) => resolve({ outcome, crash, exitCode }))),
+    stop: () => worker.terminate(),
+  };
+}

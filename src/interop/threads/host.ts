@@ -1,0 +1,19 @@
+// Threads, where there are no worker threads to start.
+
+import { failedPrecondition } from "../../core/errors.ts";
+import type { Order, Outcome } from "./message.ts";
+
+export interface WorkerRequest extends Omit<Order, "url"> {
+  readonly module: string | URL;
+  readonly transferables: ArrayBuffer[];
+}
+
+export interface StartedWorker {
+  /** Resolves once the worker has exited, with what it sent or else with how it ended. */
+  readonly ended: Promise<{ readonly outcome?: Outcome; readonly crash?: Error; readonly exitCode: number }>;
+  stop(): void;
+}
+
+export function startWorker(_request: WorkerRequest): StartedWorker {
+  throw failedPrecondition("threads need Node's worker threads. In a browser, import Millrace in a Web Worker.");
+}

@@ -1,0 +1,69 @@
+// Threads, and shared memory across their ends. Each scenario runs on a copy of the built package, outside the project.
+
+import assert from "node:assert/strict";
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, symlinkSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { after, before, test } from "node:test";
+import { buildSync } from "esbuild";
+import * as tf from "millrace";
+import * as browser from "../../src/interop/threads/host.ts";
+import { nativeNames } from "../support/backends.ts";
+import { runScript } from "./support.ts";
+
+const NATIVE_ONLY = { skip: !nativeNames.includes(tf.info().target) };
+let folder: string;
+
+before(() => {
+  folder = mkdtempSync(join(tmpdir(), "millrace threads "));
+  const modules = join(folder, "node_modules");
+  for (const name of ["dist", "package.json"]) cpSync(name, join(modules, "millrace", name), { recursive: true });
+  for (const name of Object.keys(JSON.parse(readFileSync("package.json", "utf8")).dependencies)) {
+    mkdirSync(dirname(join(modules, name)), { recursive: true });
+    symlinkSync(realpathSync(join("node_modules", name)), join(modules, name));
+  }
+  buildSync({
+    entryPoints: ["test/sharing/thread-scenarios.ts", "test/sharing/thread-jobs.ts"],
+    outdir: folder,
+    outExtension: { ".js": ".mjs" },
+    bundle: true,
+    packages: "external",
+    platform: "node",
+    format: "esm",
+    target: "node20",
+  });
+});
+after(() => rmSync(folder, { recursive: true }));
+
+const run = (name) => runScript(`await (await import("./thread-scenarios.mjs")).${name}();`, { cwd: folder });
+
+test("a thread receives and returns nests of tensors of every dtype, or null", () => run("nests"));
+test("a thread runs while its starter is busy, and its effects are visible after the join", () => {
+  assert.equal(run("concurrency"), "one\ntwo\nthree\njoined");
+});
+test("errors cross with their code and message", () => run("errors"));
+test("a signal or the end of a using block stops a thread", () => run("stopping"));
+test("a thread and its pool get the options, as does the default context", NATIVE_ONLY, () => run("options"));
+test("a thread's exports outlive it, and its imports are deleted when it ends", NATIVE_ONLY, () => run("sharing"));
+
+test("bad arguments are refused before a thread starts", () => {
+  const cyclic = [];
+  cyclic.push(cyclic);
+  const cases = [
+    [[() => {}], /path or URL/],
+    [["a.js", null, { name: 1 }], /name/],
+    [["a.js", null, { signal: true }], /AbortSignal/],
+    [["a.js", null, { stack: 1 }], /unknown option "stack"/],
+    [["a.js", null, { stackSize: 2 ** 17 }], /at least 1048576/],
+    [["a.js", null, { numaNode: 0.5 }], /numaNode/],
+    [["a.js", { f() {} }], /a function cannot be sent/],
+    [["a.js", new Map([[1, tf.tensor(1)]])], /Map cannot be sent/],
+    [["a.js", tf.variable(1).handle], /resource tensor/],
+    [["a.js", cyclic], /contain themselves/],
+  ];
+  for (const [args, message] of cases) {
+    assert.throws(() => tf.startThread(...args), { code: "INVALID_ARGUMENT", message });
+  }
+  assert.throws(() => tf.startThread("a.js", null, { signal: AbortSignal.abort() }), { code: "CANCELLED" });
+  assert.throws(browser.startWorker, { code: "FAILED_PRECONDITION" });
+});
