@@ -2,9 +2,16 @@
 
 import { startWorker } from "#thread-host";
 import { checkThreadOptions, type ThreadOptions } from "../../backends/thread-options.ts";
-import { cancelled, invalidArgument, locate, MillraceError, resourceExhausted } from "../../core/errors.ts";
+import {
+  cancelled,
+  failedPrecondition,
+  invalidArgument,
+  locate,
+  MillraceError,
+  resourceExhausted,
+} from "../../core/errors.ts";
 import { checkOptions, describe } from "../../core/options.ts";
-import type { StartedWorker } from "./host.ts";
+import type { StartedWorker, WorkerRequest } from "./host.ts";
 import { packNest, transferablesOf, unpackError, unpackNest } from "./message.ts";
 
 /** `stackSize` and `numaNode` apply to the thread and to its pool, and `count` and `guardSize` to its pool. */
@@ -76,6 +83,16 @@ export class Thread<Result = unknown> {
   }
 }
 
+/** Node refuses if its permissions forbid workers, or if a bundler has left out the module that they start from. */
+function launch(request: WorkerRequest): StartedWorker {
+  try {
+    return startWorker(request);
+  } catch (cause) {
+    if (cause instanceof MillraceError) throw cause;
+    throw failedPrecondition(`could not start a worker: ${(cause as Error).message}`, { cause });
+  }
+}
+
 /**
  * Calls the default export of a module in a new thread. The argument and the result are copied; they may be tensors,
  * primitives or buffers, alone or in arrays and plain objects. A path is relative to the working directory.
@@ -104,7 +121,7 @@ export function startThread<Result = unknown>(
     if (signal?.aborted) throw cancelled(`thread "${name}" was aborted.`, { cause: signal.reason });
     const packed = packNest(argument);
     const request = { module, name, options: checked, argument: packed, transferables: transferablesOf(packed) };
-    return new Thread(name, startWorker(request), signal);
+    return new Thread(name, launch(request), signal);
   } catch (error) {
     throw locate(error, "startThread");
   }
