@@ -73,6 +73,7 @@ export * as signal from "./ops/api/signal.ts";
 export * as strings from "./ops/api/strings.ts";
 export type { PlacementPolicy } from "./runtime/devices/ambient.ts";
 export {
+  configureThreads,
   copyTo,
   copyToAsync,
   type RunOptions,

@@ -49,21 +49,7 @@ export function openBackend(name: string, threads?: number | ThreadOptions): Bac
   return new VectorBackend(openNativeMachine(name, count, attributes));
 }
 
-let defaultThreads: number | ThreadOptions | undefined;
-let areDefaultThreadsInUse = false;
-
 export function openDefaultBackend(threads?: number | ThreadOptions): Backend {
-  const { count = requestedThreads(), ...attributes } = checkThreadOptions(threads ?? defaultThreads);
-  const backend = openBackend(setting("MILLRACE_TARGET") ?? availableTargets()[0], { count, ...attributes });
-  areDefaultThreadsInUse ||= threads === undefined;
-  return backend;
-}
-
-/** Sets the options of the default context's threads. Call it before making the first tensor. */
-export function configureThreads(options: ThreadOptions): void {
-  const checked = checkThreadOptions(options);
-  if (areDefaultThreadsInUse) {
-    throw failedPrecondition("configureThreads: the runtime has already started. Call it before making any tensor.");
-  }
-  defaultThreads = checked;
+  const { count = requestedThreads(), ...attributes } = checkThreadOptions(threads);
+  return openBackend(setting("MILLRACE_TARGET") ?? availableTargets()[0], { count, ...attributes });
 }

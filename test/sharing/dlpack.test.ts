@@ -115,6 +115,29 @@ describe("exporting", NATIVE_ONLY, () => {
     assert.ok(addresses.size < 10, `${addresses.size} buffers`);
   });
 
+  test("names the tensor's CPU, and an import goes to CPU:0 of the current context", () => {
+    const address = tf.toDLPack(tf.withDevice("/device:CPU:1", () => tf.ones([2]).add(1))).take();
+    assert.deepEqual(inspect(address).device, { type: 1, id: 1 });
+    const context = new tf.Context();
+    const x = context.run(() => importFrom(address));
+    assert.deepEqual([x.device, x.toArray()], [context.devices[0], [2, 2]]);
+    context.dispose();
+    assert.throws(() => tf.devicePointer(x), { code: "FAILED_PRECONDITION" });
+  });
+
+  test("waits for a value that an executor has queued, or throws its error", () => {
+    using context = new tf.Context({ executor: new tf.Executor() });
+    context.run(() => {
+      const x = tf.tensor([1, 2, 3]);
+      const [doubled, squared] = [x.add(x), x.mul(x)];
+      assert.match(String(doubled), /pending/);
+      assert.deepEqual(readAt(tf.devicePointer(doubled), Float32Array, 3), [2, 4, 6]);
+      assert.deepEqual(tf.fromDLPack(tf.toDLPack(squared)).toArray(), [1, 4, 9]);
+      const failed = tf.gather(x, tf.tensor([7], { dtype: "int32" }));
+      assert.throws(() => tf.devicePointer(failed), refusal(/7/));
+    });
+  });
+
   test("refuses strings, variables, disposed tensors and traced ones", () => {
     const disposed = tf.tensor(1);
     disposed.dispose();

@@ -17,6 +17,8 @@ export async function nests() {
     tf.range(0, 6).reshape([2, 3]).cast(dtype),
   );
   tensors.push(tf.tensor([Uint8Array.of(0, 255), "é"], { dtype: "string", shape: [2, 1] }), tf.zeros([0, 2]));
+  using queued = new tf.Context({ executor: new tf.Executor() });
+  tensors.push(queued.run(() => tf.ones([3]).add(1)));
   const plain = { none: null, missing: undefined, list: [1n, "a", [true]], bytes: Uint8Array.of(1), when: new Date(5) };
   const x = tf.variable(tf.fill([2, 2], 3));
   const thread = start("echo", { nest: { tensors, plain }, x }, { name: "echo" });
@@ -98,6 +100,10 @@ export async function options() {
   tf.ones([600, 600]).matMul(tf.ones([600, 600]));
   assert.deepEqual([tf.info().threads, poolThreads().length], [5, 4]);
   assert.throws(() => tf.configureThreads({ count: 2 }), { code: "FAILED_PRECONDITION" });
+
+  using context = new tf.Context({ threads: { count: 3, guardSize: 1 << 16, numaNode } });
+  context.run(() => tf.ones([600, 600]).matMul(tf.ones([600, 600])));
+  assert.equal(poolThreads().length, 4 + 2);
 
   const unrestricted = await start("describe", {}, { numaNode }).join();
   setCores(oneCore);

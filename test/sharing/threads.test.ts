@@ -43,7 +43,7 @@ test("a thread runs while its starter is busy, and its effects are visible after
 });
 test("errors cross with their code and message", () => run("errors"));
 test("a signal or the end of a using block stops a thread", () => run("stopping"));
-test("a thread and its pool get the options, as does the default context", NATIVE_ONLY, () => run("options"));
+test("a thread and its pool get the options, as do contexts", NATIVE_ONLY, () => run("options"));
 test("a thread's exports outlive it, and its imports are deleted when it ends", NATIVE_ONLY, () => run("sharing"));
 
 test("bad arguments are refused before a thread starts", () => {

@@ -1,17 +1,21 @@
 // The one way to share a tensor's memory with other libraries in the process. Everything else copies.
 
 import type { ForeignMemory } from "../../backends/native/foreign-memory.ts";
-import { rootContext } from "../../core/dispatch.ts";
 import { bytesPerElement, checkDType, type DType, holdsObjects, realPartOf } from "../../core/dtype.ts";
 import { invalidArgument, locate } from "../../core/errors.ts";
+import { ForeignTensor } from "../../core/foreign-tensor.ts";
 import { checkOptions, describe } from "../../core/options.ts";
 import { track } from "../../core/scope.ts";
 import { checkConcreteShape, elementCount, type Shape } from "../../core/shape.ts";
 import { Storage } from "../../core/storage.ts";
+import { runTask } from "../../core/task.ts";
 import { Tensor } from "../../core/tensor.ts";
+import { parseDeviceName } from "../../runtime/devices/names.ts";
+import { settle } from "../../runtime/devices/pending.ts";
+import { getContext } from "../../runtime/immediate.ts";
 import { checkAddress, DLPackCapsule, deleterCall } from "./capsule.ts";
 import { Claim, newHold } from "./lifetime.ts";
-import { exportStorage, settle, sharedMemory } from "./sharing.ts";
+import { exportStorage, makeExportable, sharedMemory } from "./sharing.ts";
 import { type Elements, readElementsOf, requireMapped } from "./struct.ts";
 
 export { DLPackCapsule };
@@ -36,20 +40,24 @@ function requireBytes(dtype: DType): DType {
   return dtype;
 }
 
-/** The number of the CPU device that has the tensor's bytes. */
-function cpuNumberOf(tensor: Tensor): number {
+/** Waits for the tensor if an executor is still to compute it. */
+function localValueOf(tensor: Tensor): { readonly storage: Storage; readonly cpuNumber: number } {
   if (!(tensor instanceof Tensor)) throw invalidArgument(`expected a tensor, but got ${describe(tensor)}.`);
   requireBytes(tensor.dtype);
-  const [, number] = tensor.device.match(/\/device:CPU:(\d+)$/) ?? [];
-  if (tensor.storage.address !== 0 && number !== undefined) return Number(number);
-  throw invalidArgument(`the tensor is on ${tensor.device}, not in this process's memory. Copy it to a local CPU.`);
+  const value = runTask(settle(tensor));
+  if (value instanceof ForeignTensor || value.storage.fetch || value.storage.address === 0) {
+    throw invalidArgument(`the tensor is on ${tensor.device}, not in this process's memory. Copy it to a local CPU.`);
+  }
+  return { storage: value.storage, cpuNumber: parseDeviceName(value.backingDevice).index ?? 0 };
 }
 
 /** Makes a tensor of outside memory. `claim` is called last, once nothing can fail. */
 function adopt(memory: ForeignMemory, { address, dtype, shape }: Elements, claim: (keeper: object) => Claim): Tensor {
   const byteLength = elementCount(shape) * bytesPerElement(dtype);
+  const { host } = getContext();
+  const tensorOf = (storage: Storage): Tensor => track(host.adopt(new Tensor(dtype, shape, storage)));
   if (byteLength === 0) {
-    const empty = rootContext().allocate(dtype, shape);
+    const empty = tensorOf(host.backend.memory.allocate(0));
     claim(empty).recycle();
     return empty;
   }
@@ -62,14 +70,14 @@ function adopt(memory: ForeignMemory, { address, dtype, shape }: Elements, claim
   // Kernels rely on this, and would give wrong answers.
   const other = dtype === "bool" ? new Uint8Array(buffer).find((byte) => byte > 1) : undefined;
   if (other !== undefined) throw invalidArgument(`bool data must hold only 0 and 1, but holds ${other}.`);
-  return track(new Tensor(dtype, shape, new Storage({ buffer }, 0, byteLength, address, claim(buffer))));
+  return tensorOf(new Storage({ buffer }, 0, byteLength, address, claim(buffer)));
 }
 
 /** Exports a tensor as a `DLManagedTensor` that shares its memory, and keeps that alive until the deleter is called. */
 export function toDLPack(tensor: Tensor): DLPackCapsule {
   return withSharedMemory("toDLPack", (memory) => {
-    const deviceId = cpuNumberOf(tensor);
-    const struct = exportStorage(memory, tensor.storage, { dtype: tensor.dtype, shape: tensor.sizes }, deviceId);
+    const { storage, cpuNumber } = localValueOf(tensor);
+    const struct = exportStorage(memory, storage, { dtype: tensor.dtype, shape: tensor.dims as Shape }, cpuNumber);
     return new DLPackCapsule(BigInt(struct));
   });
 }
@@ -91,12 +99,12 @@ export function fromDLPack(capsule: DLPackCapsule): Tensor {
   });
 }
 
-/** The address of a tensor's elements, for reading. It is valid until the tensor is disposed or collected. */
+/** The address of a tensor's elements, once they are computed. Read it until the tensor is disposed or collected. */
 export function devicePointer(tensor: Tensor): bigint {
   return withSharedMemory("devicePointer", (memory) => {
-    cpuNumberOf(tensor);
-    settle(memory, tensor.storage);
-    return BigInt(tensor.storage.address);
+    const { storage } = localValueOf(tensor);
+    makeExportable(memory, storage);
+    return BigInt(storage.address);
   });
 }
 

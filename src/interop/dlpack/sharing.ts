@@ -5,7 +5,7 @@ import { type ForeignMemory, HOLD_BYTES, SHARED_ALIGNMENT } from "../../backends
 import { roundUp } from "../../core/arrays.ts";
 import { failedPrecondition } from "../../core/errors.ts";
 import { type Block, Storage } from "../../core/storage.ts";
-import { info } from "../../runtime/info.ts";
+import { getContext } from "../../runtime/immediate.ts";
 import { Claim, doNothing, type Finish, newHold } from "./lifetime.ts";
 import { lend } from "./loans.ts";
 import { axesBytes, type Elements, writeStruct } from "./struct.ts";
@@ -13,7 +13,7 @@ import { axesBytes, type Elements, writeStruct } from "./struct.ts";
 /** Throws unless tensors lie in this process's own memory. */
 export function sharedMemory(): ForeignMemory {
   const memory = foreignMemory();
-  const { target } = info();
+  const target = getContext().host.backend.name;
   if (nativeTargets().names.includes(target)) return memory;
   throw failedPrecondition(`sharing memory needs a native target, but this is "${target}". Copy with bytes() instead.`);
 }
@@ -44,7 +44,7 @@ function exportableCopy(memory: ForeignMemory, storage: Storage): Storage {
 }
 
 /** Moves Millrace's own bytes, at most once, to where they can be exported. Outside memory stays where it is. */
-export function settle(memory: ForeignMemory, storage: Storage): void {
+export function makeExportable(memory: ForeignMemory, storage: Storage): void {
   if (storage.owner instanceof Claim || canBeExported(memory, storage)) return;
   const moved = exportableCopy(memory, storage);
   const { block, byteOffset, byteLength, address, owner } = storage;
@@ -62,7 +62,7 @@ export function exportStorage(
   { dtype, shape }: Omit<Elements, "address">,
   deviceId: number,
 ): number {
-  settle(memory, original);
+  makeExportable(memory, original);
   const storage = canBeExported(memory, original) ? original.retain() : exportableCopy(memory, original);
   try {
     const { release } = memory.functions;

@@ -1,12 +1,11 @@
 // Runs a thread's function, inside that thread.
 
-import "../../runtime/context.ts";
 import "../../ops/all.ts";
 
 import { moveToNumaNode } from "#native";
-import { configureThreads } from "../../backends/select.ts";
 import { invalidArgument, notFound } from "../../core/errors.ts";
 import { describe } from "../../core/options.ts";
+import { configureThreads } from "../../runtime/devices/api.ts";
 import { type Order, type Outcome, packError, packNest, transferablesOf, unpackNest } from "./message.ts";
 
 interface Reply {

@@ -1,5 +1,6 @@
 // Choosing where and how ops run.
 
+import type { ThreadOptions } from "../../backends/thread-options.ts";
 import { type TensorLike, toTensor } from "../../core/convert.ts";
 import { call, currentContext, NO_ATTRS } from "../../core/dispatch.ts";
 import { failedPrecondition, invalidArgument, locate } from "../../core/errors.ts";
@@ -45,6 +46,11 @@ export function setDefaultDevice(name: string | null): void {
     if (spec) context.getDevice(spec);
     context.defaultDevice = spec;
   });
+}
+
+/** Sets the `threads` option of the default context. Call it before making the first tensor. */
+export function configureThreads(options: ThreadOptions): void {
+  locating("configureThreads", () => immediate().defaultContext.configureThreads(options));
 }
 
 export interface RunOptions {

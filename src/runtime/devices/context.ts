@@ -60,10 +60,13 @@ export class Context {
   /** In the order in which a partial name picks them. */
   readonly #members = new Map<Device, DeviceSpec>();
   #defaultDevice: DeviceSpec | undefined;
+  #threads: ThreadOptions;
+  #hasOpenedBackend = false;
 
   constructor(options: ContextOptions = {}) {
     checkContextOptions(options);
-    this.options = { ...options, threads: checkThreadOptions(options.threads) };
+    this.options = { ...options };
+    this.#threads = checkThreadOptions(options.threads);
     const cpus = times(options.cpuDevices ?? 2, (index) => this.#newCpu(index));
     [this.host] = cpus;
     for (const cpu of cpus) this.addDevice(cpu);
@@ -122,6 +125,13 @@ export class Context {
   }
 
   /** @internal */
+  configureThreads(options: ThreadOptions): void {
+    const checked = checkThreadOptions(options);
+    if (this.#hasOpenedBackend) throw failedPrecondition("the runtime has started. Call it before making any tensor.");
+    this.#threads = checked;
+  }
+
+  /** @internal */
   addDevice(device: Device): void {
     this.requireOpen();
     const spec = parseDeviceName(device.name);
@@ -164,11 +174,14 @@ export class Context {
   }
 
   #newCpu(index: number): LocalDevice {
-    const { threads } = this.options;
-    const idle = getOrCreate(idleBackends, JSON.stringify(threads), () => []);
+    const idle = (): Backend[] => getOrCreate(idleBackends, JSON.stringify(this.#threads), () => []);
     return new LocalDevice(showSpec({ ...LOCAL_TASK, type: "CPU", index }), {
-      open: () => this.openBackend?.() ?? idle.pop() ?? openDefaultBackend(threads),
-      close: (backend) => idle.push(backend),
+      open: () => {
+        const backend = this.openBackend?.() ?? idle().pop() ?? openDefaultBackend(this.#threads);
+        this.#hasOpenedBackend = true;
+        return backend;
+      },
+      close: (backend) => idle().push(backend),
     });
   }
 }
