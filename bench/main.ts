@@ -8,6 +8,8 @@ import { allCases } from "./cases.ts";
 import { type CaseResult, measure } from "./measure.ts";
 import { chartOf, tablesOf } from "./report.ts";
 import { exportModels, modelsFolder } from "./set-up.ts";
+import { STUDIES } from "./studies/all.ts";
+import type { Finding } from "./studies/study.ts";
 
 const OUTPUT = ".cache/bench";
 const PAGE = "docs/performance.md";
@@ -19,15 +21,14 @@ const program = new Command("npm run bench --")
   .option("--publish", `put the tables and the chart in ${PAGE}`)
   .parse();
 const { rounds, publish } = program.opts<{ rounds: number; publish?: boolean }>();
-const cases = allCases(modelsFolder).filter(
-  ({ name }) => program.args.length === 0 || program.args.some((word) => name.includes(word)),
-);
-if (cases.length === 0)
-  program.error(
-    `The cases are:\n${allCases(modelsFolder)
-      .map(({ name }) => name)
-      .join("\n")}`,
-  );
+const isChosen = ({ name }: { name: string }): boolean =>
+  program.args.length === 0 || program.args.some((word) => name.includes(word));
+const cases = allCases(modelsFolder).filter(isChosen);
+const studies = STUDIES.filter(isChosen);
+if (cases.length + studies.length === 0) {
+  const names = [...allCases(modelsFolder), ...STUDIES].map(({ name }) => name);
+  program.error(`The cases are:\n${names.join("\n")}`);
+}
 if (cases.some(({ task }) => "model" in task)) exportModels();
 
 const { target, threads } = info();
@@ -44,7 +45,10 @@ for (const benchmark of cases) {
   results.push(result);
 }
 
-const report = `${cpus()[0].model.trim()}, target \`${target}\`, ${threads} threads, Node ${process.versions.node}.\n\n${tablesOf(results)}`;
+const findings: Finding[] = [];
+for (const study of studies) findings.push(...(await study.run(rounds)));
+
+const report = `${cpus()[0].model.trim()}, target \`${target}\`, ${threads} threads, Node ${process.versions.node}.\n\n${tablesOf(results, findings)}`;
 console.log(`\n${report}`);
 mkdirSync(OUTPUT, { recursive: true });
 writeFileSync(`${OUTPUT}/results.md`, report);

@@ -3,6 +3,7 @@
 import { product } from "../src/core/arrays.ts";
 import type { PeerName } from "./cases.ts";
 import type { CaseResult } from "./measure.ts";
+import type { Finding } from "./studies/study.ts";
 
 const RIVALS: Record<string, readonly PeerName[]> = {
   TensorFlow: ["tensorflow", "tensorflow-xla"],
@@ -105,12 +106,19 @@ function wasmTable(results: readonly CaseResult[]): string {
   );
 }
 
+function findingsTable(findings: readonly Finding[]): string {
+  return table(
+    ["Measure", "Figure"],
+    findings.map(({ measure, figure }) => [measure, figure]),
+  );
+}
+
 const onDefaultTarget = (results: readonly CaseResult[]): CaseResult[] => results.filter((one) => !one.case.isWasm);
 
-export function tablesOf(all: readonly CaseResult[]): string {
+export function tablesOf(all: readonly CaseResult[], findings: readonly Finding[]): string {
   const results = onDefaultTarget(all);
   const wasm = all.filter((one) => one.case.isWasm);
-  return speedTable(results) + limitTable(results) + processTable(results) + wasmTable(wasm);
+  return speedTable(results) + limitTable(results) + processTable(results) + wasmTable(wasm) + findingsTable(findings);
 }
 
 const COLOURS = ["#e8831a", "#3273dc", "#7a9a3a"];

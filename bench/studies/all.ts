@@ -1,0 +1,6 @@
+import { parallelDevice } from "./parallel.ts";
+import { changingShapes, eventLoop } from "./serving.ts";
+import type { Study } from "./study.ts";
+
+/** The one that reads this process's memory comes first. */
+export const STUDIES: readonly Study[] = [changingShapes, parallelDevice, eventLoop];

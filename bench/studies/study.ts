@@ -1,0 +1,13 @@
+// A study compares Millrace with itself, or watches it at work. It needs no peer.
+
+export interface Finding {
+  readonly measure: string;
+  readonly figure: string;
+}
+
+export interface Study {
+  readonly name: string;
+  run(rounds: number): Promise<Finding[]>;
+}
+
+export const median = (values: readonly number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1];
