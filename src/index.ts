@@ -5,6 +5,7 @@ export { configureS3, type S3Options } from "./io/s3.ts";
 
 import "./runtime/immediate.ts";
 import "./ops/all.ts";
+import "./functional/symbolic-gradient.ts";
 
 export { getGradient, type RegisterGradientOptions, registerGradient } from "./autodiff/registry.ts";
 export { type GradientOptions, type GradientSource, GradientTape, type GradientTapeOptions } from "./autodiff/tape.ts";
@@ -43,7 +44,12 @@ export { TensorArray, type TensorArrayOptions } from "./functional/control/tenso
 export { customGradient, type WithGradient } from "./functional/custom-gradient.ts";
 export { debugNans } from "./functional/debug-nans.ts";
 export { grad, hessian, jacobian, jvp, valueAndGrad } from "./functional/derivatives.ts";
-export { type FunctionOptions, type TracedFunction, traceFunction as function } from "./functional/function.ts";
+export {
+  type FunctionOptions,
+  type GraphFunctionOptions,
+  type TracedFunction,
+  traceFunction as function,
+} from "./functional/function.ts";
 export {
   type CheckGradientsOptions,
   checkGradients,
@@ -51,6 +57,11 @@ export {
   numericalGradient,
 } from "./functional/gradient-check.ts";
 export type { TensorSpec } from "./functional/input-signature.ts";
+export type { TracingEngine } from "./functional/unified/engines.ts";
+export { type ImportFunctionDefOptions, importFunctionDef, importMlir } from "./functional/unified/import.ts";
+export { OpBuilder } from "./functional/unified/op-builder.ts";
+export { getOpDefinition, type OpDefinition } from "./functional/unified/op-definition.ts";
+export { TracingContext, type TracingContextOptions } from "./functional/unified/tracing-context.ts";
 export { type VariableOptions, variable } from "./functional/variable.ts";
 export * from "./interop/dlpack/api.ts";
 export { type StartThreadOptions, startThread, type Thread } from "./interop/threads/api.ts";
@@ -91,6 +102,7 @@ export {
 } from "./runtime/devices/custom-device.ts";
 export { Executor, type ExecutorOptions } from "./runtime/devices/executor.ts";
 export { ParallelDevice, type ParallelDeviceOptions } from "./runtime/devices/parallel-device.ts";
+export type { GraphFunction } from "./runtime/function-library.ts";
 export { getContext } from "./runtime/immediate.ts";
 export { info, type RuntimeInfo } from "./runtime/info.ts";
 export { type Profile, type ProfileEntry, type ProfileOptions, profile } from "./runtime/profile.ts";

@@ -186,8 +186,11 @@ def signature(name):
     }
 
 
-with open(sys.argv[1], "w") as answers:
-    for line in sys.stdin:
-        question = json.loads(line)
-        answer = signature(question["signature"]) if "signature" in question else run(question)
-        print(json.dumps(answer), file=answers, flush=True)
+def serve(answer):
+    with open(sys.argv[1], "w") as answers:
+        for line in sys.stdin:
+            print(json.dumps(answer(json.loads(line))), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    serve(lambda question: signature(question["signature"]) if "signature" in question else run(question))

@@ -18,11 +18,11 @@ export interface Question extends Call {
 export type Answer = Pick<Case, "outputs" | "grad" | "error"> & { readonly message?: string };
 
 /** Answers come back in a file, since TensorFlow writes its own notes to both output streams. */
-export function ask<T>(questions: readonly object[]): T[] {
+export function ask<T>(questions: readonly object[], script = SCRIPT): T[] {
   const folder = mkdtempSync(join(tmpdir(), "millrace-"));
   try {
     const file = join(folder, "answers.jsonl");
-    const { status, stderr, error } = spawnSync(tensorflowPython(), [SCRIPT, file], {
+    const { status, stderr, error } = spawnSync(tensorflowPython(), [script, file], {
       input: questions.map((question) => `${JSON.stringify(question)}\n`).join(""),
       // Only oneDNN has the gradient of a dilated convolution, and by default it is off on some processors.
       env: { ...process.env, TF_CPP_MIN_LOG_LEVEL: "3", TF_ENABLE_ONEDNN_OPTS: "1" },

@@ -65,7 +65,7 @@ function declaredLength(arg: ArgDef, attrs: Attrs): number | undefined {
 }
 
 /** Lists whose length is not given share the inputs that are left over. */
-function inputLengths(op: Op, attrs: Attrs, count: number): number[] {
+function inputLengths(op: Pick<Op, "inputs">, attrs: Attrs, count: number): number[] {
   if (count === op.inputs.length && !op.inputs.some((arg) => arg.isList)) return op.inputs.map(() => 1);
   const declared = op.inputs.map((arg) => declaredLength(arg, attrs));
   const open = op.inputs.filter((_, position) => declared[position] === undefined);
@@ -83,7 +83,11 @@ function inputLengths(op: Op, attrs: Attrs, count: number): number[] {
 }
 
 /** Adds to `attrs` the dtypes and counts that follow from the inputs, and refuses those that contradict them. */
-export function inferFromInputs(op: Op, attrs: Record<string, unknown>, dtypes: readonly DType[]): void {
+export function inferFromInputs(
+  op: Pick<Op, "inputs">,
+  attrs: Record<string, unknown>,
+  dtypes: readonly DType[],
+): void {
   const lengths = inputLengths(op, attrs, dtypes.length);
   const decidedBy = new Map<string, string>();
   let start = 0;

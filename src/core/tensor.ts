@@ -95,7 +95,7 @@ export class Tensor extends TensorMethods {
     return !this.held && !this.symbol;
   }
 
-  /** @internal */
+  /** Whether it stands for a value in a function that is being traced, and so has no elements to read. */
   get isSymbolic(): boolean {
     return this.symbol !== undefined;
   }

@@ -9,11 +9,13 @@ import { checkOptions, describe } from "../core/options.ts";
 import { Tensor } from "../core/tensor.ts";
 import { GraphTracer, type Trace } from "../graph/tracer.ts";
 import { typeKey } from "../ops/lists/contents.ts";
+import type { GraphFunction } from "../runtime/function-library.ts";
 import { callGraph, callGraphAsync } from "./call.ts";
 import { TensorArray } from "./control/tensor-array.ts";
 import { withNanChecks } from "./debug-nans.ts";
 import { checkSpecs, ExpectedTensor, matchArguments, type NestedSpecs } from "./input-signature.ts";
 import { Structure } from "./structure.ts";
+import { functionOfTrace, type TracingEngine } from "./unified/engines.ts";
 import { forbiddingNewVariables } from "./variable.ts";
 
 const MOST_TRACES = 256;
@@ -30,6 +32,18 @@ export interface TracedFunction<Args extends unknown[], Result> {
   (...args: Args): Result;
   /** Runs the call without blocking the event loop. It sees variables as they are when it starts. */
   callAsync(...args: Args): Promise<Result>;
+  /**
+   * The trace for such arguments as a function of flat lists of tensors, to export or to add to a context. With an input
+   * signature the arguments may be left out.
+   */
+  toGraphFunction(args?: Args, options?: GraphFunctionOptions): GraphFunction;
+}
+
+export interface GraphFunctionOptions {
+  /** By default that of the `tf.function`. */
+  name?: string;
+  /** By default "graphdef". */
+  engine?: TracingEngine;
 }
 
 export interface ConcreteFunction extends Trace {
@@ -93,6 +107,15 @@ export class FunctionTraces {
     }
     const concrete = this.concreteFor(key, this.signature ?? args);
     return { concrete, inputs: tensors.concat(concrete.captures) };
+  }
+
+  /** The trace for these arguments, or without any that for the input signature. */
+  exampleFor(args: readonly unknown[] | undefined): ConcreteFunction {
+    if (args === undefined && this.signature) return this.concreteFor(new Key(), this.signature);
+    if (Array.isArray(args)) return this.prepare(args).concrete;
+    throw invalidArgument(
+      `the arguments must be an array unless there is an inputSignature, but got ${describe(args)}.`,
+    );
   }
 
   /** @param args A nest whose tensors and ExpectedTensors become parameters. An input signature has the empty key. */
@@ -172,6 +195,14 @@ export function traceFunction<Args extends unknown[], Result>(
       return concrete.packResults(await callGraphAsync(withNanChecks(concrete.graph), inputs)) as Result;
     } catch (error) {
       throw locate(error, name);
+    }
+  };
+  traced.toGraphFunction = (args?: Args, given: GraphFunctionOptions = {}): GraphFunction => {
+    const { name: wanted = name, engine = "graphdef" } = checkOptions("toGraphFunction", given, ["name", "engine"]);
+    try {
+      return functionOfTrace(traces.exampleFor(args), wanted, engine);
+    } catch (error) {
+      throw locate(error, "toGraphFunction");
     }
   };
   tracesByFunction.set(traced, traces);

@@ -41,6 +41,12 @@ export class ExpectedTensor {
   }
 }
 
+export function checkSpec(caller: string, spec: TensorSpec, defaultName: string): ExpectedTensor {
+  const { dtype, shape, name = defaultName } = checkOptions(caller, spec, ["dtype", "shape", "name"]);
+  if (typeof name !== "string") throw invalidArgument(`${caller}: a name must be a string, but is ${describe(name)}.`);
+  return new ExpectedTensor({ dtype: checkDType(dtype), shape: shape ? fromPartialShape(shape) : null }, name);
+}
+
 /** The same nest with an ExpectedTensor for each spec. Each is named by its spec, or else its key or position. */
 export function checkSpecs(specs: unknown, path = "args", depth = 0): unknown {
   checkNestDepth(depth);
@@ -50,12 +56,7 @@ export function checkSpecs(specs: unknown, path = "args", depth = 0): unknown {
   if (typeof specs.dtype !== "string") {
     return Object.fromEntries(Object.entries(specs).map(([key, item]) => [key, checkSpecs(item, key, depth + 1)]));
   }
-  const {
-    dtype,
-    shape,
-    name = path,
-  } = checkOptions("inputSignature", specs as unknown as TensorSpec, ["dtype", "shape", "name"]);
-  return new ExpectedTensor({ dtype: checkDType(dtype), shape: shape ? fromPartialShape(shape) : null }, name);
+  return checkSpec("inputSignature", specs as unknown as TensorSpec, path);
 }
 
 /** The tensors that the arguments hold, in the order of the signature's leaves. */

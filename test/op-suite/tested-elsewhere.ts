@@ -36,4 +36,5 @@ export const TESTED_ELSEWHERE: Readonly<Record<string, readonly string[]>> = {
     "RandomUniformInt",
     "TruncatedNormal",
   ],
+  "unified/functions.test.ts": ["SymbolicGradient"],
 };

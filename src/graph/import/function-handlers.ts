@@ -1,8 +1,12 @@
 // The ops that name functions. A call is inlined; a branch or a loop is traced again for the operands that it gets here.
 
 import { toIntegers } from "../../core/convert.ts";
+import { currentContext } from "../../core/dispatch.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { getOp } from "../../core/op.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { lastingTypeOf } from "../../runtime/resource.ts";
+import { GraphTracer } from "../tracer.ts";
 import { attrFromProto, functionsIn } from "./attrs.ts";
 import { type FunctionReference, type NodeCall, type NodeHandler, type NodeHandlers, readAll } from "./values.ts";
 
@@ -66,6 +70,21 @@ const importWhile: NodeHandler = (call) => {
   return withFixed(last);
 };
 
+/** What the function captures is passed after its arguments, and the gradients of that are dropped. */
+const importSymbolicGradient: NodeHandler = (call) => {
+  const { within, node } = call;
+  const callee = functionNamedBy(call, "f");
+  const dys = readAll(call.inputs);
+  const args = dys.splice(0, within.importer.library.function(callee.name).parameters.length);
+  const tracer = new GraphTracer(callee.name);
+  const parameters = args.map((arg) => tracer.parameter(lastingTypeOf(arg)));
+  const { graph: f, captures } = tracer.trace(() => readAll(within.call(callee, parameters, true)));
+  const Tout = f.parameters.map(({ type }) => ((type.dtype === "resource" && type.contents) || type).dtype);
+  return currentContext()
+    .execute(getOp("SymbolicGradient"), [...args, ...captures, ...dys], { f, Tout }, node.name)
+    .slice(0, args.length);
+};
+
 /** Keras uses it to choose between a cuDNN branch and a portable one, which is the branch for the CPU or the last. */
 const chooseCpu: NodeHandler = ({ def }) => {
   const listed = def.attr.device_names;
@@ -82,5 +101,6 @@ export const FUNCTION_HANDLERS: NodeHandlers = {
   StatelessCase: importCase,
   While: importWhile,
   StatelessWhile: importWhile,
+  SymbolicGradient: importSymbolicGradient,
   DeviceIndex: chooseCpu,
 };

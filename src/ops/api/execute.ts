@@ -1,26 +1,43 @@
 import { type TensorLike, toTensor } from "../../core/convert.ts";
-import { dispatch, NO_ATTRS } from "../../core/dispatch.ts";
+import { currentContext, NO_ATTRS } from "../../core/dispatch.ts";
 import { invalidArgument, locate } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
+import type { Attrs } from "../../core/op.ts";
 import { describe } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { GraphFunction } from "../../runtime/function-library.ts";
+import { opOrFunction, withGraphs } from "../by-name.ts";
 
 /**
- * Runs any op by its TensorFlow name, with flat inputs and TensorFlow's attribute names. Dtypes are given by name,
- * shapes as arrays with null for unknown sizes, and tensors as tensors. Inferable and default attributes may be left out.
+ * Runs any op by its TensorFlow name, or a function that was added to the context, with flat inputs and TensorFlow's
+ * attribute names. Dtypes are given by name, shapes as arrays with null for unknown sizes, tensors as tensors, and
+ * functions as GraphFunctions or by name. Inferable and default attributes may be left out.
  */
 export function executeOp(
   name: string,
   inputs: readonly TensorLike[],
   attrs: Readonly<Record<string, unknown>> = NO_ATTRS,
 ): Tensor[] {
+  const callee = opOrFunction(name);
   let tensors: Tensor[];
+  let bound: Attrs;
   try {
     if (!Array.isArray(inputs)) throw invalidArgument(`inputs must be an array, but got ${describe(inputs)}.`);
     if (!isPlainObject(attrs)) throw invalidArgument(`attributes must be an object, but got ${describe(attrs)}.`);
+    if (callee instanceof GraphFunction) {
+      const unknown = Object.keys(attrs).find((key) => !key.startsWith("_"));
+      if (unknown !== undefined) throw invalidArgument(`unknown attribute "${unknown}". A function has none.`);
+      return callee.call(inputs);
+    }
     tensors = inputs.map((input) => toTensor(input));
+    bound = withGraphs(callee, tensors, attrs);
   } catch (error) {
     throw locate(error, name);
   }
-  return dispatch(name, tensors, attrs);
+  return currentContext().execute(callee, tensors, bound);
+}
+
+/** False while a function is traced, when ops add nodes to a graph rather than compute. */
+export function executingEagerly(): boolean {
+  return currentContext().kind === "immediate";
 }

@@ -4,8 +4,9 @@ import type { Backend } from "../../backends/backend.ts";
 import { openDefaultBackend } from "../../backends/select.ts";
 import { checkThreadOptions, type ThreadOptions } from "../../backends/thread-options.ts";
 import { getOrCreate, times } from "../../core/arrays.ts";
-import { alreadyExists, failedPrecondition, invalidArgument } from "../../core/errors.ts";
+import { alreadyExists, failedPrecondition, invalidArgument, notFound } from "../../core/errors.ts";
 import { checkOptions, describe } from "../../core/options.ts";
+import { FunctionLibrary, type GraphFunction } from "../function-library.ts";
 import { ambient, checkPolicy, type PlacementPolicy, withAmbient } from "./ambient.ts";
 import type { Device } from "./device.ts";
 import { Executor } from "./executor.ts";
@@ -59,6 +60,7 @@ export class Context {
   openBackend: (() => Backend) | undefined;
   /** In the order in which a partial name picks them. */
   readonly #members = new Map<Device, DeviceSpec>();
+  readonly #functions = new FunctionLibrary();
   #defaultDevice: DeviceSpec | undefined;
   #threads: ThreadOptions;
   #hasOpenedBackend = false;
@@ -93,10 +95,43 @@ export class Context {
     for (const result of results) if (result.status === "rejected") throw result.reason;
   }
 
+  /** Makes a function callable by its name, like an op. An equal one may be added again, and that is counted. */
+  addFunction(added: GraphFunction): void {
+    this.functions.add(added);
+  }
+
+  /** Undoes one `addFunction`. */
+  removeFunction(name: string): void {
+    this.functions.remove(name);
+  }
+
+  hasFunction(name: string): boolean {
+    return this.functions.find(name) !== undefined;
+  }
+
+  /** An unknown name is NOT_FOUND. */
+  getFunction(name: string): GraphFunction {
+    const found = this.functions.find(name);
+    if (!found) throw notFound(`the context has no function named ${describe(name)}.`);
+    return found;
+  }
+
+  /** The names of the functions that were added. */
+  get functionNames(): string[] {
+    return this.functions.names;
+  }
+
+  /** @internal */
+  get functions(): FunctionLibrary {
+    this.requireOpen();
+    return this.#functions;
+  }
+
   /** Releases its devices, with their variables and compiled code. */
   dispose(): void {
     if (this.host.isDefault) throw failedPrecondition("the default context cannot be disposed.");
     for (const device of [...this.#members.keys()].reverse()) this.removeDevice(device);
+    this.#functions.clear();
   }
 
   [Symbol.dispose](): void {

@@ -1,0 +1,99 @@
+// A finished function: the graph that runs, and the forms in which it leaves Millrace.
+
+import { create, equals, toBinary } from "@bufbuild/protobuf";
+import { type TensorLike, toTensor } from "../../core/convert.ts";
+import { invalidArgument, locate } from "../../core/errors.ts";
+import type { Graph } from "../../core/graph.ts";
+import type { TensorType } from "../../core/op.ts";
+import { describe } from "../../core/options.ts";
+import { type FunctionDef, FunctionDefLibrarySchema, FunctionDefSchema } from "../../core/proto/graph_pb.ts";
+import { toPartialShape } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { Variable } from "../../core/variable.ts";
+import { adaptGraph } from "../../graph/export/control-flow.ts";
+import { LibraryWriter } from "../../graph/export/library.ts";
+import { printModule } from "../../graph/mlir/print.ts";
+import { checkArguments } from "../../ops/by-name.ts";
+import { type FunctionArgument, GraphFunction } from "../../runtime/function-library.ts";
+import { lastingTypeOf } from "../../runtime/resource.ts";
+import { callGraph } from "../call.ts";
+
+/** The forms that a function was read from. Those that are absent are written from its graph when they are asked for. */
+export interface Origin {
+  /** Its own last. */
+  readonly defs?: readonly FunctionDef[];
+  readonly mlir?: string;
+}
+
+const argumentOf = (name: string, { dtype, shape }: TensorType): FunctionArgument => ({
+  name,
+  dtype,
+  shape: shape && toPartialShape(shape),
+});
+
+function toArgument(input: TensorLike, type: TensorType | undefined): Tensor {
+  return type?.dtype === "resource" && input instanceof Variable ? input.handle : toTensor(input, type?.dtype);
+}
+
+export class FinishedFunction extends GraphFunction {
+  readonly name: string;
+  readonly parameters: readonly FunctionArgument[];
+  readonly results: readonly FunctionArgument[];
+  private written: readonly FunctionDef[] | undefined;
+
+  constructor(
+    readonly graph: Graph,
+    readonly captures: readonly Tensor[],
+    private readonly origin: Origin = {},
+  ) {
+    super();
+    this.name = graph.name;
+    this.parameters = graph.parameters.map(({ name, type }) => argumentOf(name, type));
+    const outputs = origin.defs?.at(-1)?.signature?.outputArg;
+    this.results = graph.results.map(({ type }, at) =>
+      argumentOf(outputs?.[at].name ?? (at === 0 ? "result" : `result_${at}`), type),
+    );
+  }
+
+  /** The functions that it names, and last itself. */
+  get defs(): readonly FunctionDef[] {
+    this.written ??= this.origin.defs ?? this.write();
+    return this.written;
+  }
+
+  call(inputs: readonly TensorLike[]): Tensor[] {
+    const { graph } = this;
+    try {
+      if (!Array.isArray(inputs)) throw invalidArgument(`inputs must be an array, but got ${describe(inputs)}.`);
+      const tensors = Array.from(inputs, (input, at) => toArgument(input, graph.parameters[at]?.type));
+      checkArguments(graph, tensors.map(lastingTypeOf));
+      return callGraph(graph, tensors);
+    } catch (error) {
+      throw locate(error, this.name);
+    }
+  }
+
+  toFunctionDef(): Uint8Array {
+    return toBinary(FunctionDefSchema, this.defs[this.defs.length - 1]);
+  }
+
+  toFunctionDefLibrary(): Uint8Array {
+    return toBinary(FunctionDefLibrarySchema, create(FunctionDefLibrarySchema, { function: [...this.defs] }));
+  }
+
+  toMlir(): string {
+    return this.origin.mlir ?? printModule(adaptGraph(this.graph)).text;
+  }
+
+  isSameAs(other: GraphFunction): boolean {
+    const { defs } = other as FinishedFunction;
+    return defs.length === this.defs.length && defs.every((def, at) => equals(FunctionDefSchema, def, this.defs[at]));
+  }
+
+  private write(): FunctionDef[] {
+    const graph = adaptGraph(this.graph);
+    const library = new LibraryWriter(graph);
+    library.add(graph);
+    return library.functions;
+  }
+}

@@ -1,0 +1,115 @@
+// Builds a function step by step: parameters, then ops, then results. It is a tracer that stays open between callbacks
+// and captures nothing.
+
+import { type Context, withContext } from "../../core/dispatch.ts";
+import { failedPrecondition, invalidArgument, locate, unimplemented } from "../../core/errors.ts";
+import { checkOptions, describe } from "../../core/options.ts";
+import { untracked } from "../../core/scope.ts";
+import { Tensor, upcomingTensorId } from "../../core/tensor.ts";
+import { GraphTracer } from "../../graph/tracer.ts";
+import type { GraphFunction } from "../../runtime/function-library.ts";
+import { checkSpec, type TensorSpec } from "../input-signature.ts";
+import { checkNameAndEngine, finishTrace, type TracingEngine } from "./engines.ts";
+
+export interface TracingContextOptions {
+  /** By default "graphdef". */
+  readonly engine?: TracingEngine;
+}
+
+/** A function under construction. The ops that `run` calls become its nodes. */
+export class TracingContext {
+  readonly name: string;
+  readonly engine: TracingEngine;
+  #tracer: GraphTracer | undefined;
+  /** The ids of the tensors that were made during each `run`. Those tensors are the function's constants. */
+  readonly #spans: { readonly first: number; end: number }[] = [];
+  #isRunning = false;
+
+  constructor(name: string, options: TracingContextOptions = {}) {
+    const { engine = "graphdef" } = checkOptions("TracingContext", options, ["engine"]);
+    try {
+      checkNameAndEngine(name, engine);
+    } catch (error) {
+      throw locate(error, "TracingContext");
+    }
+    this.name = name;
+    this.engine = engine;
+    this.#tracer = new GraphTracer(name);
+  }
+
+  /** Adds the next parameter, and gives the symbolic tensor that stands for it. */
+  addParameter(spec: TensorSpec): Tensor {
+    const tracer = this.#open("addParameter");
+    try {
+      const { type, name } = checkSpec("addParameter", spec, "arg");
+      return tracer.parameter(type, name);
+    } catch (error) {
+      throw locate(error, "addParameter");
+    }
+  }
+
+  /**
+   * Traces the ops of a synchronous callback. They may use this function's symbolic tensors, and tensors that were made
+   * in one of its callbacks. Any other tensor or variable is INVALID_ARGUMENT: make it a parameter.
+   */
+  run<T>(callback: () => T): T {
+    const tracer = this.#open("run");
+    if (typeof callback !== "function")
+      throw invalidArgument(`run: expected a function, but got ${describe(callback)}.`);
+    // Starting afresh would take the ops away from the tapes and branches that the callback is inside.
+    if (this.#isRunning) throw failedPrecondition(`run: ${this.name} is already tracing a callback.`);
+    const execute: Context["execute"] = (op, inputs, attrs, name) => {
+      const outside = inputs.findIndex((input) => !this.#owns(input));
+      if (outside < 0) return tracer.execute(op, inputs, attrs, name);
+      throw invalidArgument(
+        `${op.name}: input ${outside} was made outside ${this.name}, which captures nothing. Make it a parameter.`,
+      );
+    };
+    const span = { first: upcomingTensorId(), end: Number.POSITIVE_INFINITY };
+    this.#spans.push(span);
+    this.#isRunning = true;
+    try {
+      return untracked(() => withContext({ kind: "tracing", execute }, "run", callback));
+    } finally {
+      this.#isRunning = false;
+      span.end = upcomingTensorId();
+    }
+  }
+
+  /** Gives the function with these results. The context cannot be used afterwards. */
+  finalize(results: readonly Tensor[]): GraphFunction {
+    const tracer = this.#open("finalize");
+    try {
+      if (this.#isRunning) throw failedPrecondition(`${this.name} is still tracing a callback.`);
+      this.#checkResults(results);
+      this.#tracer = undefined;
+      const trace = tracer.trace(() => results);
+      return finishTrace(trace, this.engine);
+    } catch (error) {
+      throw locate(error, "finalize");
+    }
+  }
+
+  #checkResults(results: readonly Tensor[]): void {
+    if (!Array.isArray(results)) throw invalidArgument(`results must be an array, but got ${describe(results)}.`);
+    for (const [at, result] of results.entries()) {
+      if (!(result instanceof Tensor))
+        throw invalidArgument(`result ${at} must be a tensor, but is ${describe(result)}.`);
+      if (this.#owns(result)) continue;
+      const refuse = result.isSymbolic ? invalidArgument : unimplemented;
+      throw refuse(`result ${at} was made outside ${this.name}, which captures nothing.`);
+    }
+  }
+
+  #owns({ symbol, id, dtype, isOnHost, isDisposed }: Tensor): boolean {
+    if (symbol) return symbol.tracer === this.#tracer;
+    if (dtype === "resource" || !(isOnHost || isDisposed)) return false;
+    const span = this.#spans.findLast(({ first }) => first <= id);
+    return span !== undefined && id < span.end;
+  }
+
+  #open(caller: string): GraphTracer {
+    if (this.#tracer) return this.#tracer;
+    throw failedPrecondition(`${caller}: ${this.name} has been finalized.`);
+  }
+}

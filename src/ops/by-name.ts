@@ -1,0 +1,99 @@
+// Calls whatever a name stands for: an op, or a function of the context.
+
+import { getOrCreate } from "../core/arrays.ts";
+import { invalidArgument, locate, notFound } from "../core/errors.ts";
+import { Graph } from "../core/graph.ts";
+import { type Attrs, findOp, type Op, type TensorType } from "../core/op.ts";
+import { describe } from "../core/options.ts";
+import { shapesAgree, showShape } from "../core/shape.ts";
+import type { Tensor } from "../core/tensor.ts";
+import { GraphFunction } from "../runtime/function-library.ts";
+import { getContext } from "../runtime/immediate.ts";
+import { lastingTypeOf } from "../runtime/resource.ts";
+
+export function opOrFunction(name: string): Op | GraphFunction {
+  const found = findOp(name) ?? getContext().functions.find(name);
+  if (!found) throw notFound(`There is no op named ${String(name)}, and the context has no such function.`);
+  return found;
+}
+
+/** The function that an attribute holds or names. */
+export function functionIn(key: string, value: unknown): GraphFunction {
+  if (value instanceof GraphFunction) return value;
+  if (typeof value !== "string") {
+    throw invalidArgument(`attribute ${key} takes a GraphFunction or the name of one, but got ${describe(value)}.`);
+  }
+  return getContext().getFunction(value);
+}
+
+const showType = ({ dtype, shape, contents }: TensorType): string =>
+  dtype === "resource" && contents ? `a handle to ${showType(contents)}` : `${dtype} ${showShape(shape)}`;
+
+function suits(given: TensorType, wanted: TensorType): boolean {
+  if (given.dtype !== wanted.dtype || !shapesAgree(given.shape, wanted.shape)) return false;
+  return !given.contents || !wanted.contents || suits(given.contents, wanted.contents);
+}
+
+/** A graph may have been folded for the shapes of its parameters, so others would give wrong results. */
+export function checkArguments({ parameters }: Graph, given: readonly TensorType[]): void {
+  if (given.length !== parameters.length) {
+    const names = parameters.map(({ name }) => name).join(", ");
+    throw invalidArgument(`takes the inputs (${names}), but got ${given.length} tensors.`);
+  }
+  for (const { name, type, index } of parameters) {
+    if (suits(given[index], type)) continue;
+    throw invalidArgument(`input "${name}" must be ${showType(type)}, but is ${showType(given[index])}.`);
+  }
+}
+
+function checkUse(op: Op, key: string, graph: Graph, inputs: readonly Tensor[]): void {
+  const first = op.inputs.findIndex(({ isList }) => isList);
+  try {
+    checkArguments(graph, inputs.slice(first, first + graph.parameters.length).map(lastingTypeOf));
+    const nextValues = key === "body" && graph.results.map(({ type }) => type);
+    if (nextValues) checkArguments(graph, nextValues);
+  } catch (error) {
+    throw locate(error, `${key} ${graph.name}`);
+  }
+}
+
+interface Combination {
+  readonly longer: WeakMap<Graph, Combination>;
+  copies?: readonly Graph[];
+}
+
+const EMPTY_COMBINATION: Combination = { longer: new WeakMap() };
+
+/**
+ * What is derived from a branch or a body is cached under that graph alone, since a traced one belongs to one op. A
+ * user's function may serve in several, so each combination of functions gets copies of its own.
+ */
+function ownCopies(graphs: readonly Graph[]): readonly Graph[] {
+  let combination = EMPTY_COMBINATION;
+  for (const graph of graphs) combination = getOrCreate(combination.longer, graph, () => ({ longer: new WeakMap() }));
+  combination.copies ??= graphs.map(
+    ({ name, parameters, nodes, results }) => new Graph(name, parameters, nodes, results),
+  );
+  return combination.copies;
+}
+
+const functionAttrs = new WeakMap<Op, readonly string[]>();
+
+/** The attributes of a call, with a graph in place of each function that they hold or name. */
+export function withGraphs(op: Op, inputs: readonly Tensor[], attrs: Attrs): Attrs {
+  const keys = getOrCreate(functionAttrs, op, () =>
+    Object.keys(op.attrs).filter((key) => op.attrs[key].kind === "func"),
+  );
+  if (keys.length === 0) return attrs;
+  const given = keys.filter((key) => attrs[key] !== undefined);
+  const graphs = given.flatMap((key) =>
+    [attrs[key]].flat().map((value) => {
+      const graph = value instanceof Graph ? value : functionIn(key, value).graph;
+      checkUse(op, key, graph, inputs);
+      return graph;
+    }),
+  );
+  const copies = [...ownCopies(graphs)];
+  const take = (value: unknown): unknown => (Array.isArray(value) ? copies.splice(0, value.length) : copies.shift());
+  return { ...attrs, ...Object.fromEntries(given.map((key) => [key, take(attrs[key])])) };
+}
