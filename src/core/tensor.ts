@@ -44,7 +44,12 @@ export interface Home {
   readonly isCpu?: boolean;
 }
 
-const HOST_DEVICE = "/job:localhost/replica:0/task:0/device:CPU:0";
+let hostDevice = "/job:localhost/replica:0/task:0/device:CPU:0";
+
+/** @internal Tensors with no home give this name, which changes when the default context joins a cluster. */
+export function setHostDeviceName(name: string): void {
+  hostDevice = name;
+}
 
 let nextId = 1;
 
@@ -83,12 +88,12 @@ export class Tensor extends TensorMethods {
 
   /** The full name of the device that made it. */
   get device(): string {
-    return this.home?.name ?? HOST_DEVICE;
+    return this.home?.name ?? hostDevice;
   }
 
   /** The device whose memory holds the elements. It differs from `device` for a literal that has not been sent yet. */
   get backingDevice(): string {
-    return !this.home || this.home.isCpu || this.held?.fetch ? this.device : HOST_DEVICE;
+    return !this.home || this.home.isCpu || this.held?.fetch ? this.device : hostDevice;
   }
 
   get isDisposed(): boolean {

@@ -6,6 +6,7 @@ import { checkThreadOptions, type ThreadOptions } from "../../backends/thread-op
 import { getOrCreate, times } from "../../core/arrays.ts";
 import { alreadyExists, failedPrecondition, invalidArgument, notFound } from "../../core/errors.ts";
 import { checkOptions, describe } from "../../core/options.ts";
+import { setHostDeviceName } from "../../core/tensor.ts";
 import { FunctionLibrary, type GraphFunction } from "../function-library.ts";
 import { ambient, checkPolicy, type PlacementPolicy, withAmbient } from "./ambient.ts";
 import type { Device } from "./device.ts";
@@ -64,6 +65,8 @@ export class Context {
   #defaultDevice: DeviceSpec | undefined;
   #threads: ThreadOptions;
   #hasOpenedBackend = false;
+  /** This process's job and task in a cluster. */
+  #ownTask: DeviceSpec | undefined;
 
   constructor(options: ContextOptions = {}) {
     checkContextOptions(options);
@@ -86,12 +89,13 @@ export class Context {
     return withAmbient({ context: this, signal: ambient().signal }, "Context.run", callback);
   }
 
-  /** Waits for the ops that its executor has queued. If one failed, this rejects with that error and clears it. */
+  /** Waits for the ops that are queued, here or on a cluster. If one failed, this rejects with that error and clears it. */
   async wait(): Promise<void> {
     this.requireOpen();
     const executors = [this.options, ...this.#members.keys()].flatMap(({ executor }) => executor ?? []);
     const results = await Promise.allSettled(executors.map((executor) => executor.wait()));
     for (const executor of executors) executor.clearError();
+    results.push(...(await Promise.allSettled([...this.#members.keys()].map((device) => device.wait?.()))));
     for (const result of results) if (result.status === "rejected") throw result.reason;
   }
 
@@ -176,7 +180,18 @@ export class Context {
     }
     if (this.findDevice(spec)) throw alreadyExists(`there is already a device named ${device.name}.`);
     this.#members.set(device, spec);
+    this.nameOwnTask(this.#ownTask);
     this.#noteChange();
+  }
+
+  /** @internal Gives the local devices the job and task that this process has in a cluster. Their old names still find them. */
+  nameOwnTask(task: DeviceSpec | undefined): void {
+    if (!task && !this.#ownTask) return;
+    this.#ownTask = task;
+    for (const [device, spec] of this.#members) {
+      if (device instanceof LocalDevice) device.name = showSpec({ ...spec, ...task });
+    }
+    if (this.host.isDefault) setHostDeviceName(this.host.name);
   }
 
   /** @internal Its tensors cannot be used afterwards. */
@@ -189,7 +204,11 @@ export class Context {
 
   /** @internal The first device that matches. */
   findDevice(wanted: DeviceSpec): Device | undefined {
-    for (const [device, spec] of this.#members) if (specMatches(wanted, spec)) return device;
+    for (const [device, spec] of this.#members) {
+      if (specMatches(wanted, spec)) return device;
+      if (this.#ownTask && device instanceof LocalDevice && specMatches(wanted, { ...spec, ...this.#ownTask }))
+        return device;
+    }
     return undefined;
   }
 

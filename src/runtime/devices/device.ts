@@ -37,6 +37,8 @@ export interface Device extends Home {
    * elements. If its home is this device already, it is a literal that was made under `withDevice`.
    */
   copyIn(tensor: Tensor): Task<Tensor>;
+  /** Waits for work that it has queued by itself, and rejects with a failure that nothing has reported yet. */
+  wait?(): Promise<void>;
   /** Called once, when it leaves its context. */
   release(): void;
 }

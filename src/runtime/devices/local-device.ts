@@ -82,7 +82,7 @@ export class LocalDevice implements Device, TaskContext {
   );
 
   constructor(
-    readonly name: string,
+    public name: string,
     private readonly source: BackendSource,
   ) {
     this.isCpu = name.includes("/device:CPU:");
