@@ -3,10 +3,17 @@
 import "../runtime/immediate.ts";
 import "../ops/all.ts";
 
+export { checkAlive, connectToCluster, disconnectFromCluster, updateCluster } from "./cluster/cluster.ts";
 export {
   type AgentState,
   CoordinationAgent,
   type CoordinationOptions,
   type TaskState,
 } from "./cluster/coordination.ts";
-export type { ClusterConfig, ClusterDescription, ConnectionOptions, TlsOptions } from "./cluster/types.ts";
+export type {
+  ClusterConfig,
+  ClusterDescription,
+  ClusterOptions,
+  ConnectionOptions,
+  TlsOptions,
+} from "./cluster/types.ts";

@@ -210,7 +210,7 @@ export class CoordinationAgent {
     });
   }
 
-  /** Fails the barrier with CANCELLED, for the tasks that are there and for those that come later. */
+  /** Fails a barrier that some task has reached with CANCELLED, for those that come later too. */
   cancelBarrier(id: string): Promise<void> {
     return calledAs("cancelBarrier", async () => {
       this.requireState("connected");

@@ -28,3 +28,12 @@ export interface ConnectionOptions {
   /** Connects with TLS. Without it, nothing is encrypted. */
   tls?: TlsOptions;
 }
+
+export interface ClusterOptions extends ConnectionOptions {
+  /** How long a worker that is alive may take over one request of ops. By default an hour. */
+  operationTimeoutMs?: number;
+  /** How long the servers keep our tensors after they last heard from this process. By default 10 minutes. */
+  keepAliveMs?: number;
+  /** Only takes note of the cluster and of this process's place in it. `updateCluster` then adds the workers. */
+  localOnly?: boolean;
+}

@@ -17,7 +17,10 @@ const isBranching = ({ name }: Op): boolean => /^(Stateless)?(If|Case)$/.test(na
 const isRead = ({ op }: GraphNode): boolean => op.name === "ReadVariableOp";
 
 /** The attributes of a node, with something else in place of each graph. */
-export function mapGraphs({ op, attrs }: GraphNode, replace: (graph: Graph, key: string) => unknown): Attrs {
+export function mapGraphs(
+  { op, attrs }: Pick<GraphNode, "op" | "attrs">,
+  replace: (graph: Graph, key: string) => unknown,
+): Attrs {
   const mapped = { ...attrs };
   for (const [key, { kind, isList }] of Object.entries(op.attrs)) {
     if (kind !== "func") continue;

@@ -1,0 +1,183 @@
+// Gives a context the devices of a cluster's workers, and changes which those are.
+
+import { getOrCreate } from "../../core/arrays.ts";
+import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
+import { checkOptions } from "../../core/options.ts";
+import type { Context } from "../../runtime/devices/context.ts";
+import { getContext } from "../../runtime/immediate.ts";
+import { Channel } from "./channel.ts";
+import { calledAs, checkDuration } from "./checks.ts";
+import { type ClusterLayout, type ClusterTask, findTask, readDescription } from "./description.ts";
+import { RemoteFunctions } from "./functions.ts";
+import { WorkQueue } from "./queue.ts";
+import { RemoteDevice, type Worker } from "./remote-device.ts";
+import type { ClusterDescription, ClusterOptions } from "./types.ts";
+import { WorkerContext } from "./worker-context.ts";
+
+const DEFAULT_KEEP_ALIVE_MS = 600_000;
+const DEFAULT_OPERATION_TIMEOUT_MS = 3_600_000;
+
+class Member implements Worker {
+  readonly queue: WorkQueue;
+  readonly functions: RemoteFunctions;
+  readonly devices: readonly RemoteDevice[];
+  private closing: Promise<void> | undefined;
+
+  constructor(
+    readonly task: ClusterTask,
+    private readonly context: WorkerContext,
+  ) {
+    this.queue = new WorkQueue(context);
+    this.functions = new RemoteFunctions(this.queue);
+    this.devices = context.devices.map(
+      (name) => new RemoteDevice(task.name + name.slice(name.indexOf("/device:")), name, this),
+    );
+  }
+
+  /** Whether it still is that task, and still has what it was given. */
+  async serves({ name, address }: ClusterTask): Promise<boolean> {
+    if (name !== this.task.name || address !== this.task.address) return false;
+    await this.queue.drained();
+    return !this.queue.isLost && !(await this.context.check());
+  }
+
+  onRelease(): void {
+    void this.close();
+  }
+
+  /** Lets the work that has been asked for end first. */
+  close(): Promise<void> {
+    this.closing ??= this.queue.drained().then(() => this.context.close());
+    return this.closing;
+  }
+}
+
+interface Connection {
+  readonly layout: ClusterLayout;
+  readonly options: Required<Pick<ClusterOptions, "keepAliveMs" | "operationTimeoutMs">> & ClusterOptions;
+  readonly members: readonly Member[];
+}
+
+async function memberFor(task: ClusterTask, { layout, options, members }: Connection): Promise<Member> {
+  const known = members.find((member) => member.task.name === task.name);
+  if (await known?.serves(task)) return known as Member;
+  const channel = new Channel(task, options);
+  try {
+    return new Member(task, await WorkerContext.open(channel, { ...options, config: layout.config }));
+  } catch (error) {
+    channel.close();
+    throw error;
+  }
+}
+
+/** The cluster of one context. */
+class Membership {
+  connection: Connection | undefined;
+  private lastChange: Promise<unknown> = Promise.resolve();
+
+  constructor(private readonly context: Context) {}
+
+  /** Changes do not overlap. */
+  inTurn<T>(change: () => Promise<T>): Promise<T> {
+    const changed = this.lastChange.then(change);
+    this.lastChange = changed.catch(() => {});
+    return changed;
+  }
+
+  /** Keeps those of `wanted.members` that are well, and adds the rest. If a task cannot be had, nothing changes. */
+  async reach(wanted: Connection): Promise<string[]> {
+    const { layout, options } = wanted;
+    const tasks = options.localOnly ? [] : layout.tasks.filter((task) => task !== layout.own);
+    const outcomes = await Promise.allSettled(tasks.map((task) => memberFor(task, wanted)));
+    const members = outcomes.flatMap((outcome) => (outcome.status === "fulfilled" ? [outcome.value] : []));
+    try {
+      for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
+      this.context.requireOpen();
+    } catch (error) {
+      await Promise.all(members.filter((member) => !wanted.members.includes(member)).map((member) => member.close()));
+      throw error;
+    }
+    await this.replaceWith({ ...wanted, members });
+    return members.flatMap(({ devices }) => devices.map(({ name }) => name));
+  }
+
+  async replaceWith(next: Connection | undefined): Promise<void> {
+    const [before, after] = [this.connection?.members ?? [], next?.members ?? []];
+    const leaving = before.filter((member) => !after.includes(member));
+    const joining = after.filter((member) => !before.includes(member));
+    const own = next?.layout.own;
+    this.connection = next;
+    for (const device of leaving.flatMap(({ devices }) => devices)) this.context.removeDevice(device);
+    this.context.nameOwnTask(own && { job: own.jobName, replica: 0, task: own.taskId });
+    for (const device of joining.flatMap(({ devices }) => devices)) this.context.addDevice(device);
+    await Promise.all(leaving.map((member) => member.close()));
+  }
+}
+
+const memberships = new WeakMap<Context, Membership>();
+
+function currentMembership(): Membership {
+  const context = getContext();
+  context.requireOpen();
+  return getOrCreate(memberships, context, () => new Membership(context));
+}
+
+/**
+ * Adds the devices of a cluster's TensorFlow servers to the current context, and gives their names. Every task but this
+ * process's own must come up within `timeoutMs`. Nothing of an earlier cluster is kept.
+ *
+ * @param description By default, TF_CONFIG.
+ */
+export function connectToCluster(description?: ClusterDescription, given: ClusterOptions = {}): Promise<string[]> {
+  return calledAs("connectToCluster", () => {
+    checkOptions("connectToCluster", given, ["timeoutMs", "operationTimeoutMs", "keepAliveMs", "tls", "localOnly"]);
+    const { keepAliveMs = DEFAULT_KEEP_ALIVE_MS, operationTimeoutMs = DEFAULT_OPERATION_TIMEOUT_MS } = given;
+    const options = {
+      ...given,
+      keepAliveMs: checkDuration("keepAliveMs", keepAliveMs, 1000),
+      operationTimeoutMs: checkDuration("operationTimeoutMs", operationTimeoutMs, 1),
+    };
+    const layout = readDescription(description);
+    const membership = currentMembership();
+    return membership.inTurn(() => membership.reach({ layout, options, members: [] }));
+  });
+}
+
+/**
+ * Adds, drops and replaces workers, and gives the names of all remote devices. A worker that has kept its address and
+ * has not failed keeps its tensors and variables. If any task is unreachable, the cluster stays as it was.
+ *
+ * @param description By default the present one, which replaces the workers that have restarted.
+ */
+export function updateCluster(description?: ClusterDescription): Promise<string[]> {
+  return calledAs("updateCluster", () => {
+    const layout = description === undefined ? undefined : readDescription(description);
+    const membership = currentMembership();
+    return membership.inTurn(() => {
+      const { connection } = membership;
+      if (!connection) throw invalidArgument("there is no cluster to update. Call connectToCluster first.");
+      const options = { ...connection.options, localOnly: false };
+      return membership.reach({ layout: layout ?? connection.layout, options, members: connection.members });
+    });
+  });
+}
+
+/** Whether a server answers at the address of a task such as "/job:worker/task:1", even one that has restarted. */
+export function checkAlive(task: string): Promise<boolean> {
+  return calledAs("checkAlive", async () => {
+    const { connection } = currentMembership();
+    if (!connection) throw failedPrecondition("there is no cluster. Call connectToCluster first.");
+    const found = findTask(connection.layout, task);
+    if (found === connection.layout.own) return true;
+    const channel = new Channel(found, connection.options);
+    return channel.isAlive().finally(() => channel.close());
+  });
+}
+
+/** Removes the remote devices, lets their queued work end, and frees all that this context has on the servers. */
+export function disconnectFromCluster(): Promise<void> {
+  return calledAs("disconnectFromCluster", () => {
+    const membership = currentMembership();
+    return membership.inTurn(() => membership.replaceWith(undefined));
+  });
+}
