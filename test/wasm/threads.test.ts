@@ -128,3 +128,7 @@ test("a host that forbids workers gets its answers from the calling thread", asy
   const permission = process.allowedNodeEnvironmentFlags.has("--permission") ? "" : "experimental-";
   assert.equal(await outputOf([`--${permission}permission`, "--allow-fs-read=*"], MIXED_CALLS), `3 ${20 * 512 ** 3}`);
 });
+
+test("a host without WebAssembly is told so", async () => {
+  await assert.rejects(outputOf(["--jitless"], ""), { stderr: /cannot compile WebAssembly.*FAILED_PRECONDITION/s });
+});

@@ -1,5 +1,6 @@
 // What differs between the engines that compile WebAssembly, and between the processors under them.
 
+import { failedPrecondition } from "../../core/errors.ts";
 import { loadKernels } from "./kernels.ts";
 import { ARGUMENTS_ADDRESS, SCRATCH_ADDRESS } from "./layout.ts";
 import type { LinearMemory } from "./memory.ts";
@@ -26,6 +27,18 @@ function probe(op: "f32x4.relaxed_madd" | "f32x4.div", operands: number): number
   const body = new Writer().unsigned(NO_LOCALS).get(scratch);
   for (let operand = 0; operand < operands; operand++) body.get(tile).simd("i32x4.splat");
   return body.simd(op).simd("v128.store", 0, 0).op("end").bytes;
+}
+
+export function requireSimd(): void {
+  try {
+    new WebAssembly.Module(encodeModule([probe("f32x4.div", 2)], false));
+  } catch (cause) {
+    throw failedPrecondition(
+      `this host cannot compile WebAssembly with SIMD (${cause}). On a page with a Content-Security-Policy, add ` +
+        "'wasm-unsafe-eval' to script-src.",
+      { cause },
+    );
+  }
 }
 
 /** Only there does 0 / 0 give a NaN whose sign bit is set. */

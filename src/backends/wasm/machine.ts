@@ -5,7 +5,7 @@ import { availableThreads } from "#wasm-workers";
 import type { Target } from "../../compiler/vector/target.ts";
 import type { Machine } from "../machine.ts";
 import { assemble } from "./assembler.ts";
-import { examineEngine } from "./engine.ts";
+import { examineEngine, requireSimd } from "./engine.ts";
 import { loadKernels } from "./kernels.ts";
 import { type Executors, WasmLaunchList } from "./launch-list.ts";
 import { LinearMemory } from "./memory.ts";
@@ -22,6 +22,7 @@ let commonMemory: LinearMemory | undefined;
 
 /** All the machines of a JavaScript thread use one memory, so that storage which one has pinned works in another. */
 function memoryOfThisThread(): LinearMemory {
+  requireSimd();
   commonMemory ??= new LinearMemory();
   return commonMemory;
 }
