@@ -7,8 +7,8 @@
 
 import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, symlinkSync } from "node:fs";
-import { homedir } from "node:os";
-import { join, relative, resolve } from "node:path";
+import { homedir, machine } from "node:os";
+import { dirname, join, relative, resolve } from "node:path";
 
 export const peersFolder = resolve(process.env.MILLRACE_PEERS || join(homedir(), ".cache", "millrace", "peers"));
 
@@ -40,13 +40,17 @@ function install(folder: string, packages: string[]): void {
   }
 }
 
-/** The path of `program` in the peer called `name`, which is made of the conda-forge `packages`. */
-export function peerProgram(name: string, packages: string[], program: string): string {
+/** The path of a file in the peer called `name`, which is made of the conda-forge `packages`. */
+function peerFile(name: string, packages: string[], file: string): string {
   const folder = join(peersFolder, name);
   if (!existsSync(folder)) install(folder, packages);
-  const path = join(folder, "bin", program);
+  const path = join(folder, file);
   if (!existsSync(path)) throw new Error(`${path} is missing. Delete ${folder} to have it installed again.`);
   return path;
+}
+
+export function peerProgram(name: string, packages: string[], program: string): string {
+  return peerFile(name, packages, join("bin", program));
 }
 
 /** The path of a Python that can import TensorFlow 2.19.1. */
@@ -86,4 +90,19 @@ export function debianPackages(packages: string[]): void {
     execFileSync("apt-get", ["-qq", "-o", "DPkg::Lock::Timeout=600", ...args], { env, stdio: ["ignore", 2, 2] });
   aptGet("update");
   aptGet("install", "--yes", "--no-install-recommends", ...packages);
+}
+
+/** The environment in which a new Node process finds the package `webgpu`. */
+export function webGpuEnvironment(): Record<string, string> {
+  return { NODE_PATH: join(npmPackages("webgpu", ["webgpu@0.6.2"]), "node_modules") };
+}
+
+/** The same, with Mesa's lavapipe, which runs shaders on the CPU, as its only adapter. */
+export function softwareGpuEnvironment(): Record<string, string> {
+  const file = (path: string): string => peerFile("lavapipe", ["mesa-lavapipe=26.2.3", "libvulkan-loader"], path);
+  return {
+    ...webGpuEnvironment(),
+    VK_ICD_FILENAMES: file(`share/vulkan/icd.d/lvp_icd.${machine()}.json`),
+    LD_LIBRARY_PATH: dirname(file("lib/libvulkan.so.1")),
+  };
 }

@@ -101,8 +101,9 @@ export {
   type CustomTensorOptions,
 } from "./runtime/devices/custom-device.ts";
 export { Executor, type ExecutorOptions } from "./runtime/devices/executor.ts";
+export { initGpu } from "./runtime/devices/gpu.ts";
 export { ParallelDevice, type ParallelDeviceOptions } from "./runtime/devices/parallel-device.ts";
 export type { GraphFunction } from "./runtime/function-library.ts";
 export { getContext } from "./runtime/immediate.ts";
 export { info, type RuntimeInfo } from "./runtime/info.ts";
-export { type Profile, type ProfileEntry, type ProfileOptions, profile } from "./runtime/profile.ts";
+export { type Profile, type ProfileEntry, type ProfileOptions, profile, profileAsync } from "./runtime/profile.ts";

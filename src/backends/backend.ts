@@ -11,12 +11,19 @@ import type { Crc32cStep, Memory } from "./machine.ts";
 export interface Place {
   readonly slot: number;
   readonly byteOffset: number;
+  /** On an accelerator, the kernel after which an intermediate result's memory can be used for another. */
+  readonly lastUser?: Kernel;
 }
 
 export type Placement = (primitive: Primitive) => Place;
 
+/** Where an accelerator's back end ran a kernel: there, on the host by choice, or on the host for lack of a dtype. */
+export type KernelPlace = "accelerator" | "host" | "fallback";
+
 /** Compiled kernels that run one after the other. */
 export interface Routine {
+  /** On an accelerator, where the last kernel last ran. */
+  readonly lastPlace?: KernelPlace;
   run(slots: readonly Storage[]): void;
   /** Leaves the event loop free. */
   runAsync(slots: readonly Storage[]): Promise<void>;
@@ -24,6 +31,26 @@ export interface Routine {
   start?(slots: readonly Storage[]): Running | undefined;
   /** Frees the code. No run may be pending. */
   dispose(): void;
+}
+
+export interface AcceleratorInfo {
+  /** What its driver calls it. A browser may say little. */
+  readonly name: string;
+  /** Whether it only imitates a GPU on the CPU, so that its speed says nothing of a real one's. */
+  readonly isSoftware: boolean;
+}
+
+/**
+ * A processor with memory of its own, which works on after a routine has returned. It cannot write one part of a
+ * storage while it reads another, so each result gets a storage to itself and nothing is overwritten in place.
+ */
+export interface Accelerator {
+  /** Storage for a kernel's result. It takes memory where and when the kernel runs. */
+  reserve(byteLength: number): Storage;
+  /** Has readers of results that are still on it, and of what is computed from them, wait for a verdict and share its failure. */
+  withhold(storages: readonly Storage[], verdict: Promise<void>): void;
+  /** Resolves once it has done all that it was given. */
+  finished(): Promise<void>;
 }
 
 export interface Backend {
@@ -34,6 +61,7 @@ export interface Backend {
   readonly target?: Target;
   /** Given by a back end that does this faster than JavaScript. */
   readonly addToCrc32c?: Crc32cStep;
+  readonly accelerator?: Accelerator;
   compile(kernels: readonly Kernel[], placeOf: Placement, slotCount: number): Routine;
 }
 

@@ -14,6 +14,21 @@ export interface StorageOwner {
   recycle(storage: Storage): void;
 }
 
+export interface ByteRange {
+  readonly storage: Storage;
+  readonly start: number;
+  readonly length: number;
+}
+
+/** A copy of a storage's bytes on an accelerator. */
+export interface Mirror {
+  /** Whether the work that was to fill it is known to have failed. */
+  readonly isSpoiled: boolean;
+  /** New storage on the same accelerator, with the ranges one after the other. Undefined if it cannot copy them. */
+  join(ranges: readonly ByteRange[]): Storage | undefined;
+  release(): void;
+}
+
 const NO_BYTES: Block = { buffer: new ArrayBuffer(0) };
 
 let nextStamp = 1;
@@ -25,6 +40,7 @@ export class Storage {
   stamp = nextStamp++;
   /** The elements of a string, resource or variant tensor, which has no bytes. */
   objects: unknown[] | undefined = undefined;
+  mirror: Mirror | undefined = undefined;
 
   /**
    * A back end may move the bytes, and then rewrites `block`, `byteOffset`, `address` and `owner`.
@@ -59,7 +75,9 @@ export class Storage {
 
   release(): void {
     this.count--;
-    if (this.count === 0) this.owner?.recycle(this);
+    if (this.count !== 0) return;
+    this.mirror?.release();
+    this.owner?.recycle(this);
   }
 
   /** A view of the bytes, valid until the next op runs. */

@@ -10,6 +10,7 @@ import { leavesOf, mapLeaves } from "../core/nest.ts";
 import { checkOptions, describe } from "../core/options.ts";
 import { showShape } from "../core/shape.ts";
 import { Tensor } from "../core/tensor.ts";
+import { withDevice } from "../runtime/devices/api.ts";
 import { checkNumbers } from "./checks.ts";
 
 export interface BatchOptions {
@@ -45,14 +46,16 @@ export function countExamples(caller: string, examples: unknown): number {
   return count;
 }
 
+const onCpu = (draw: () => Tensor): Tensor => withDevice("/device:CPU:0", draw);
+
 export function drawSeed(): number {
-  return call("RandomUniformInt", [toIntegers([]), toIntegers(0), toIntegers(2 ** 31 - 1)]).item();
+  return onCpu(() => call("RandomUniformInt", [toIntegers([]), toIntegers(0), toIntegers(2 ** 31 - 1)])).item();
 }
 
 /** A Fisher-Yates shuffle of the numbers below `count`. */
 function shuffledOrder(count: number, seed: number, epoch: number): Int32Array {
   const key = fromElements("int64", [2], [BigInt(seed), BigInt(epoch)]);
-  const draws = call("StatelessRandomUniform", [toIntegers([count]), key], { dtype: "float64" });
+  const draws = onCpu(() => call("StatelessRandomUniform", [toIntegers([count]), key], { dtype: "float64" }));
   const uniform = draws.toArray() as number[];
   draws.dispose();
   const order = new Int32Array(count);
@@ -64,8 +67,9 @@ function shuffledOrder(count: number, seed: number, epoch: number): Int32Array {
   return order;
 }
 
-/** Copies on the host, since an op would first have to bring all the examples to its device. */
+/** Copies on the host if the examples are there, since an op would first have to bring them all to its device. */
 function takeRows(source: Tensor, rows: ArrayLike<number>): Tensor {
+  if (source.storage.fetch) return call("GatherV2", [source, toIntegers(Array.from(rows)), toIntegers(0)]);
   const [count, ...rowShape] = source.sizes;
   const shape = [rows.length, ...rowShape];
   const { objects } = source.storage;

@@ -24,6 +24,7 @@ import {
   requireNotAborted,
   runPass,
   type Scores,
+  type Step,
 } from "./pass.ts";
 
 /** A loss or a metric. If it does not give a scalar, its mean is taken. */
@@ -102,7 +103,7 @@ const FIT_OPTIONS = [
 class Scorer<Input, Label, Output> {
   readonly scoreNames: readonly string[];
   readonly #metrics: readonly Score<Label, Output>[];
-  readonly #validationStep: (x: Input, y: Label) => Tensor;
+  readonly #validationStep: Step<Input, Label>;
 
   constructor(
     private readonly caller: string,
@@ -128,7 +129,7 @@ class Scorer<Input, Label, Output> {
     this.#validationStep = traceFunction(step, { name: caller });
   }
 
-  trainingStep(optimizer: Optimizer, variables: Module | readonly Variable[]): (x: Input, y: Label) => Tensor {
+  trainingStep(optimizer: Optimizer, variables: Module | readonly Variable[]): Step<Input, Label> {
     const step = (x: Input, y: Label): Tensor => {
       let predictions: Output | undefined;
       const loss = optimizer.minimize(() => {
@@ -216,7 +217,9 @@ export async function fit<Input, Label, Output>(
   const position = startingPosition({ ...options, start: resumed?.position ?? options.start });
   const progress: Progress = { position, tally: resumed?.tally ?? emptyTally(scoreNames) };
   const logs =
-    logFolder === undefined ? undefined : await FitLogs.open(logFolder, !!validation, optimizer.iterations.item());
+    logFolder === undefined
+      ? undefined
+      : await FitLogs.open(logFolder, !!validation, Number((await optimizer.iterations.data())[0]));
   // Logs go first, so that they have no gap before the point at which a run resumes.
   const save = async (): Promise<void> => {
     await logs?.flush();

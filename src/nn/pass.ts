@@ -1,11 +1,13 @@
 // One pass of a compiled step over batches, which `fit` and `evaluate` share. Steps run synchronously, since that costs
-// least, and the event loop gets a turn every few milliseconds.
+// least, and the event loop gets a turn every few milliseconds. With a GPU they are awaited, as they may need a read-back.
 
 import { cancelled, invalidArgument } from "../core/errors.ts";
 import { isPlainObject, leavesOf } from "../core/nest.ts";
 import { nextTurn } from "../core/next-turn.ts";
 import { describe } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
+import type { TracedFunction } from "../functional/function.ts";
+import { gpuInfo } from "../runtime/devices/gpu.ts";
 import { type RandomState, randomState } from "../runtime/random-state.ts";
 import { batches, countExamples, DEFAULT_BATCH_SIZE } from "./batches.ts";
 import type { ProgressBar } from "./progress-bar.ts";
@@ -89,11 +91,13 @@ export interface Tally {
 
 export const emptyTally = (scoreNames: readonly string[]): Tally => ({ sums: scoreNames.map(() => 0), examples: 0 });
 
+/** Gives a vector with the batch's mean of each score. */
+export type Step<Input, Label> = TracedFunction<[x: Input, y: Label], Tensor>;
+
 export interface Pass<Input, Label> {
   readonly caller: string;
   readonly source: Source<Examples<Input, Label>>;
-  /** Gives a vector with the batch's mean of each score. */
-  readonly step: (x: Input, y: Label) => Tensor;
+  readonly step: Step<Input, Label>;
   readonly scoreNames: readonly string[];
   readonly signal: AbortSignal | undefined;
   readonly skipped?: number;
@@ -121,7 +125,7 @@ export async function runPass<Input, Label>(pass: Pass<Input, Label>): Promise<{
     requireNotAborted(caller, signal);
     const size = requireExamples(caller, batch);
     if (size === 0) throw invalidArgument(`${caller}: batch ${skipped + steps} has no examples.`);
-    const result = pass.step(batch.x, batch.y);
+    const result = gpuInfo() ? await pass.step.callAsync(batch.x, batch.y) : pass.step(batch.x, batch.y);
     const values = Array.from((await result.data()) as Float32Array);
     result.dispose();
     if (source.isOwned) for (const tensor of leavesOf(batch)) (tensor as Tensor).dispose();

@@ -1,4 +1,6 @@
+import type { AcceleratorInfo } from "../backends/backend.ts";
 import { whyNotNative } from "../backends/select.ts";
+import { gpuInfo } from "./devices/gpu.ts";
 import { getContext } from "./immediate.ts";
 
 export interface RuntimeInfo {
@@ -8,11 +10,14 @@ export interface RuntimeInfo {
   readonly threads: number;
   /** Why no native target can run here, if none can. */
   readonly whyNotNative?: string;
+  /** Present once `initGpu` has opened one. */
+  readonly gpu?: AcceleratorInfo;
 }
 
 /** Says how Millrace runs on this machine. */
 export function info(): RuntimeInfo {
   const { name: target, threads } = getContext().host.backend;
   const reason = whyNotNative();
-  return reason === undefined ? { target, threads } : { target, threads, whyNotNative: reason };
+  const gpu = gpuInfo();
+  return { target, threads, ...(reason !== undefined && { whyNotNative: reason }), ...(gpu && { gpu: { ...gpu } }) };
 }

@@ -68,7 +68,7 @@ export class KeptResults {
     if (--kept.users === 0) this.drop(kept);
   }
 
-  private drop(kept: Kept): void {
+  drop(kept: Kept): void {
     const alike = this.byStamps.get(String(kept.stamps));
     if (!alike?.delete(kept)) return;
     if (alike.size === 0) this.byStamps.delete(String(kept.stamps));

@@ -6,7 +6,7 @@ import { getOrCreate, total } from "../core/arrays.ts";
 import { requireSynchronous } from "../core/dispatch.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { checkOptions } from "../core/options.ts";
-import { collectSpans, type Span } from "./timeline.ts";
+import { collectSpans, collectSpansAsync, type Span } from "./timeline.ts";
 
 export interface ProfileOptions {
   /** How many times the callback is timed; 1 by default. */
@@ -19,6 +19,10 @@ export interface ProfileOptions {
 export interface ProfileEntry {
   /** The ops, with their node names, that were fused into it. */
   readonly nodes: readonly string[];
+  /** Where it ran. A call on the GPU leaves arithmetic on shapes, and checks of indices from the host, to the CPU. */
+  readonly device: "CPU" | "GPU";
+  /** Whether it was meant for the GPU, which lacks the op or its dtype. */
+  readonly isFallback: boolean;
   /** How often it ran in one run of the callback, and how long that took in all. */
   readonly calls: number;
   readonly milliseconds: number;
@@ -34,12 +38,14 @@ const SLOWEST_SHOWN = 30;
 const nodesOf = (work: Span["work"]): readonly string[] => (typeof work === "string" ? [work] : work.origins);
 
 function entryOf(spans: readonly Span[], runs: number): ProfileEntry {
-  const [{ work }] = spans;
+  const [{ work, place }] = spans;
   const elapsed = total(spans.map(({ start, end }) => end - start));
   const { operations, bytes } = typeof work === "string" ? { operations: 0, bytes: 0 } : workloadOf(work);
   const billionsPerSecond = (amount: number): number => (elapsed > 0 ? (amount * spans.length) / elapsed / 1e6 : 0);
   return {
     nodes: nodesOf(work),
+    device: place === "accelerator" ? "GPU" : "CPU",
+    isFallback: place === "fallback",
     calls: spans.length / runs,
     milliseconds: elapsed / runs,
     gigaflopsPerSecond: billionsPerSecond(operations),
@@ -75,13 +81,15 @@ export class Profile {
   /** A table of the slowest entries. */
   toString(): string {
     const columns = (...cells: string[]): string => cells.map((cell) => cell.padStart(10)).join("");
+    const usesGpu = this.spans.some(({ place }) => place);
     const rows = this.entries
       .toSorted((a, b) => b.milliseconds - a.milliseconds)
       .slice(0, SLOWEST_SHOWN)
-      .map(({ milliseconds, calls, gigaflopsPerSecond, gigabytesPerSecond, nodes }) => {
+      .map(({ milliseconds, calls, gigaflopsPerSecond, gigabytesPerSecond, nodes, device, isFallback }) => {
+        const where = usesGpu ? `[${device}${isFallback ? " fallback" : ""}] ` : "";
         const share = `${((100 * milliseconds) / this.milliseconds).toFixed(1)}%`;
         const rates = [gigaflopsPerSecond, gigabytesPerSecond].map((rate) => rate.toFixed(1));
-        return `${columns(milliseconds.toFixed(4), share, String(calls), ...rates)}  ${shortLabel(nodes)}`;
+        return `${columns(milliseconds.toFixed(4), share, String(calls), ...rates)}  ${where}${shortLabel(nodes)}`;
       });
     const summary = `${this.milliseconds.toFixed(3)} ms in ${this.entries.length} kernels and host routines`;
     return [summary, `${columns("ms", "share", "calls", "GFLOP/s", "GB/s")}  nodes`, ...rows].join("\n");
@@ -113,18 +121,37 @@ export class Profile {
   }
 }
 
-/** Runs a synchronous callback, at least twice by default, and times each kernel and host routine that it uses. */
-export function profile(run: () => unknown, options: ProfileOptions = {}): Profile {
-  const { runs = 1, warmUpRuns = 1 } = checkOptions("profile", options, ["runs", "warmUpRuns"]);
+function checkRuns(caller: string, options: ProfileOptions): Required<ProfileOptions> {
+  const { runs = 1, warmUpRuns = 1 } = checkOptions(caller, options, ["runs", "warmUpRuns"]);
   if (!(Number.isInteger(runs) && runs >= 1 && Number.isInteger(warmUpRuns) && warmUpRuns >= 0)) {
     throw invalidArgument(
-      `profile: runs (${runs}) must be an integer from 1 up, and warmUpRuns (${warmUpRuns}) from 0 up.`,
+      `${caller}: runs (${runs}) must be an integer from 1 up, and warmUpRuns (${warmUpRuns}) from 0 up.`,
     );
   }
+  return { runs, warmUpRuns };
+}
+
+/** Runs a synchronous callback, at least twice by default, and times each kernel and host routine that it uses. */
+export function profile(run: () => unknown, options: ProfileOptions = {}): Profile {
+  const { runs, warmUpRuns } = checkRuns("profile", options);
   const repeat = (count: number): Span[] =>
     collectSpans(() => {
       for (let done = 0; done < count; done++) requireSynchronous(run(), "profile");
     });
   repeat(warmUpRuns);
   return new Profile(repeat(runs), runs);
+}
+
+/**
+ * `profile` for a callback that awaits `callAsync`, as timing a GPU requires. Each time includes the wait for its kernel
+ * to start and to report back. Whatever else runs meanwhile is in the profile too.
+ */
+export async function profileAsync(run: () => Promise<unknown>, options: ProfileOptions = {}): Promise<Profile> {
+  const { runs, warmUpRuns } = checkRuns("profileAsync", options);
+  const repeat = (count: number): Promise<Span[]> =>
+    collectSpansAsync(async () => {
+      for (let done = 0; done < count; done++) await run();
+    });
+  await repeat(warmUpRuns);
+  return new Profile(await repeat(runs), runs);
 }

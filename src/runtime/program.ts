@@ -6,9 +6,11 @@ import { fuse } from "../compiler/schedule/fuse.ts";
 import { type Kernel, sourcesOf, targetsOf } from "../compiler/schedule/kernel.ts";
 import { bytesOf, OverwriteAnalysis, planArena } from "../compiler/schedule/memory-plan.ts";
 import { sameItems } from "../core/arrays.ts";
+import { bringToHost, isAway } from "../core/fetch.ts";
 import { isInScope } from "../core/scope.ts";
 import { Storage } from "../core/storage.ts";
 import type { Running, Step, Task } from "../core/task.ts";
+import { lastUsersOf, verifyOnAccelerator, withOwnOutputs } from "./accelerated.ts";
 import { type Kept, recipeOf } from "./kept.ts";
 import { timeableRoutine } from "./timeline.ts";
 import type { Workspace } from "./workspace.ts";
@@ -44,6 +46,8 @@ interface Allocation {
 interface Stage {
   readonly arenaBytes: number;
   readonly allocations: readonly Allocation[];
+  /** The intermediate results, on an accelerator, where there is no arena. */
+  readonly temporaries: readonly Allocation[];
   /** The checks are verified after the first routine, before anything is overwritten. */
   readonly routines: readonly Routine[];
 }
@@ -94,6 +98,8 @@ export class Program {
   private readonly checks: readonly { readonly slots: readonly number[]; readonly check: Check }[];
   /** The inputs that the prepare stage reads. */
   private readonly watchedSlots: readonly number[];
+  /** The inputs that kernels on the CPU read. */
+  private readonly hostSlots: readonly number[];
   private readonly recipe: string;
   private kept: Kept | undefined;
   private pendingRuns = 0;
@@ -104,10 +110,12 @@ export class Program {
     private readonly workspace: Workspace,
   ) {
     const { inputs, checks = [], stableInputs } = source;
-    const outputs = source.outputs.map(ownerOf);
+    const { target, accelerator } = workspace.backend;
+    const owners = source.outputs.map(ownerOf);
+    const outputs = accelerator && checks.length > 0 ? withOwnOutputs(owners) : owners;
     const checked = checks.flatMap((check) => check.results.map(ownerOf));
     const results = new Set([...outputs, ...checked]);
-    const { prepare, main } = fuse([...results], { target: workspace.backend.target, stableInputs });
+    const { prepare, main } = fuse([...results], { target, stableInputs, isAccelerated: accelerator !== undefined });
 
     for (const input of inputs) this.slot(input);
     const readByMain = new Set(main.flatMap(sourcesOf));
@@ -122,7 +130,7 @@ export class Program {
     for (const primitive of [...kept, ...fresh]) this.slot(primitive);
 
     const checkedAfter = main.findLastIndex((kernel) => targetsOf(kernel).some((one) => checked.includes(one))) + 1;
-    const overwrites = safeOverwrites(main, source.replaces, results, checkedAfter);
+    const overwrites = safeOverwrites(main, accelerator ? undefined : source.replaces, results, checkedAfter);
     const cut = overwrites.size > 0 && checkedAfter > 0 ? checkedAfter : main.length;
     const keptAllocations = kept.map((primitive) => this.allocation(primitive, true));
     const freshAllocations = [...fresh].map((one) =>
@@ -134,6 +142,8 @@ export class Program {
     this.checks = checks.map((check) => ({ check, slots: check.results.map((result) => this.slot(ownerOf(result))) }));
     const watched = inputs.filter((input) => readByPrepare.has(input));
     this.watchedSlots = watched.map((input) => this.slot(input));
+    const isRead = (input: Primitive): boolean => readByMain.has(input) || readByPrepare.has(input);
+    this.hostSlots = accelerator ? [] : inputs.filter(isRead).map((input) => this.slot(input));
     this.recipe = recipeOf(prepare, watched, kept);
   }
 
@@ -144,12 +154,17 @@ export class Program {
     const held: Storage[] = [];
     this.pendingRuns++;
     try {
+      if (inputs.some(isAway))
+        yield* bringToHost(
+          this.hostSlots.map((slot) => slots[slot]),
+          "this runs on the CPU",
+        );
       if (this.prepare.routines.length > 0) yield* this.bringKeptUpToDate(slots, held);
       const { routines, arenaBytes } = this.main;
       this.allocate(this.main, slots, held);
       if (arenaBytes > 0) slots[ARENA_SLOT] = this.workspace.arenas.lease(arenaBytes);
       if (routines.length > 0) yield new RoutineStep(routines[0], slots);
-      for (const { check, slots: checked } of this.checks) check.verify(checked.map((slot) => slots[slot]));
+      if (this.checks.length > 0) yield* this.verify(slots);
       if (routines.length > 1) yield new RoutineStep(routines[1], slots);
       return this.outputSlots.map((slot) => slots[slot].retain());
     } finally {
@@ -168,6 +183,18 @@ export class Program {
     this.keep(undefined);
   }
 
+  private *verify(slots: readonly Storage[]): Task<void> {
+    const checks = this.checks.map(({ check, slots: checked }) => ({ check, results: checked.map((at) => slots[at]) }));
+    const { accelerator } = this.workspace.backend;
+    if (!accelerator) {
+      for (const { check, results } of checks) check.verify(results);
+      return;
+    }
+    const fresh = this.main.allocations.filter(({ slot }) => this.outputSlots.includes(slot));
+    const outputs = fresh.map(({ slot }) => slots[slot]);
+    yield* verifyOnAccelerator(accelerator, checks, outputs);
+  }
+
   private slot(primitive: Primitive): number {
     const known = this.slotOf.get(primitive);
     if (known !== undefined) return known;
@@ -184,23 +211,34 @@ export class Program {
   }
 
   private compileStage(groups: readonly (readonly Kernel[])[], allocations: readonly Allocation[]): Stage {
-    const arena = planArena(groups.flat(), (primitive) => !this.slotOf.has(primitive));
+    const { backend } = this.workspace;
+    const isTemporary = (primitive: Primitive): boolean => !this.slotOf.has(primitive);
+    const lastUsers = lastUsersOf(backend.accelerator ? groups.flat() : [], isTemporary);
+    const temporaries = [...lastUsers.keys()].map((primitive) => this.allocation(primitive, false));
+    const arena = planArena(groups.flat(), isTemporary);
     const placeOf = (primitive: Primitive): Place => ({
       slot: this.slotOf.get(primitive) ?? ARENA_SLOT,
       byteOffset: arena.offsets.get(primitive) ?? 0,
+      lastUser: lastUsers.get(primitive),
     });
     const routines = groups
       .filter((kernels) => kernels.length > 0)
       .map((group) =>
-        timeableRoutine(group, (kernels) => this.workspace.backend.compile(kernels, placeOf, this.blankSlots.length)),
+        timeableRoutine(
+          group,
+          (kernels) => backend.compile(kernels, placeOf, this.blankSlots.length),
+          backend.accelerator,
+        ),
       );
-    return { arenaBytes: arena.bytes, allocations, routines };
+    return { arenaBytes: arena.bytes, allocations, temporaries, routines };
   }
 
-  private allocate({ allocations }: Stage, slots: Storage[], held: Storage[]): void {
-    const { memory } = this.workspace.backend;
-    for (const { slot, bytes, objects, pinned, overwrites } of allocations) {
+  private allocate({ allocations, temporaries }: Stage, slots: Storage[], held: Storage[]): void {
+    const { memory, accelerator } = this.workspace.backend;
+    const all = temporaries.length > 0 ? [...allocations, ...temporaries] : allocations;
+    for (const { slot, bytes, objects, pinned, overwrites } of all) {
       if (objects !== undefined) slots[slot] = Storage.ofObjects(new Array(objects));
+      else if (accelerator) slots[slot] = accelerator.reserve(bytes);
       else if (overwrites !== undefined && slots[overwrites].count === 1 && !slots[overwrites].owner?.isReadOnly) {
         slots[slot] = slots[overwrites].retain();
         slots[slot].markOverwritten();
@@ -224,6 +262,7 @@ export class Program {
     const { watchedSlots, workspace, recipe } = this;
     const stamps = watchedSlots.map((slot) => slots[slot].stamp);
     if (!this.kept?.results || !sameItems(stamps, this.kept.stamps)) this.keep(workspace.kept.find(recipe, stamps));
+    if (this.kept?.results?.some((result) => result.mirror?.isSpoiled)) workspace.kept.drop(this.kept);
     const results = this.kept?.results;
     if (results) {
       allocations.forEach(({ slot }, at) => {

@@ -121,6 +121,7 @@ export class CompiledSegment {
     for (let draw = 0; draw < this.randomDraws; draw++) storages.push(this.storeDraw());
 
     const results = yield* this.program.run(storages);
+    for (let draw = 0; draw < this.randomDraws; draw++) storages.pop()?.release();
     let next = this.outputs.length;
     for (const { position, shape } of this.assignments)
       variableOf(inputs[position]).assign(results[next++], shape, memory);

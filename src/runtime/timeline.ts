@@ -1,7 +1,9 @@
 // While a profile is being taken, each kernel and host routine is timed on its own and noted here.
 
-import type { Routine } from "../backends/backend.ts";
+import type { Accelerator, KernelPlace, Routine } from "../backends/backend.ts";
 import type { Kernel } from "../compiler/schedule/kernel.ts";
+import { failedPrecondition } from "../core/errors.ts";
+import type { Storage } from "../core/storage.ts";
 
 export interface Span {
   /** A kernel, or the label of a host routine's node. */
@@ -9,15 +11,19 @@ export interface Span {
   /** In milliseconds, as `performance.now()` counts. */
   readonly start: number;
   readonly end: number;
+  /** Absent for the work of a CPU device. */
+  readonly place?: KernelPlace;
 }
 
 let spans: Span[] | undefined;
+/** Whether the profile may wait, and so takes in asynchronous runs. */
+let mayWait = false;
 
-export function timed<T>(work: Kernel | string, run: () => T): T {
+export function timed<T>(work: Kernel | string, run: () => T, place?: KernelPlace): T {
   if (!spans) return run();
   const start = performance.now();
   const result = run();
-  spans.push({ work, start, end: performance.now() });
+  spans.push({ work, start, end: performance.now(), place });
   return result;
 }
 
@@ -33,19 +39,49 @@ export function collectSpans(run: () => void): Span[] {
   return collected;
 }
 
-/** A routine that, in a profile, runs its kernels one by one. Asynchronous runs are not timed. */
-export function timeableRoutine(kernels: readonly Kernel[], compile: (kernels: readonly Kernel[]) => Routine): Routine {
+export async function collectSpansAsync(run: () => Promise<void>): Promise<Span[]> {
+  if (spans) throw failedPrecondition("profileAsync: another profile is being taken. Await it first.");
+  const collected: Span[] = [];
+  [spans, mayWait] = [collected, true];
+  try {
+    await run();
+  } finally {
+    [spans, mayWait] = [undefined, false];
+  }
+  return collected;
+}
+
+/** A routine that, in a profile, runs its kernels one by one. */
+export function timeableRoutine(
+  kernels: readonly Kernel[],
+  compile: (kernels: readonly Kernel[]) => Routine,
+  accelerator: Accelerator | undefined,
+): Routine {
   const whole = compile(kernels);
   let separate: Routine[] | undefined;
+  const oneByOne = (): Routine[] => {
+    separate ??= kernels.map((kernel) => compile([kernel]));
+    return separate;
+  };
+  const timeAsync = async (slots: readonly Storage[], into: Span[]): Promise<void> => {
+    await accelerator?.finished();
+    for (const [at, routine] of oneByOne().entries()) {
+      const start = performance.now();
+      await routine.runAsync(slots);
+      await accelerator?.finished();
+      into.push({ work: kernels[at], start, end: performance.now(), place: routine.lastPlace });
+    }
+  };
   return {
     run(slots) {
       if (!spans) return whole.run(slots);
-      separate ??= kernels.map((kernel) => compile([kernel]));
-      separate.forEach((routine, at) => {
+      if (accelerator)
+        throw failedPrecondition("timing the GPU takes the event loop. Await tf.profileAsync around a callAsync.");
+      oneByOne().forEach((routine, at) => {
         timed(kernels[at], () => routine.run(slots));
       });
     },
-    runAsync: (slots) => whole.runAsync(slots),
+    runAsync: (slots) => (spans && mayWait ? timeAsync(slots, spans) : whole.runAsync(slots)),
     start: (slots) => (spans ? undefined : whole.start?.(slots)),
     dispose() {
       for (const routine of [whole, ...(separate ?? [])]) routine.dispose();

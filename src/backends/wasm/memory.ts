@@ -95,7 +95,7 @@ export class LinearMemory implements Memory {
   }
 
   pin(storage: Storage): void {
-    if (storage.byteLength === 0 || this.regionOf(storage)) return;
+    if (storage.byteLength === 0 || storage.fetch || this.regionOf(storage)) return;
     const region = this.reserve(storage.byteLength);
     move(storage, new Storage(this.block, region.address, storage.byteLength, region.address, region));
     this.abandoned.register(storage, region, region);

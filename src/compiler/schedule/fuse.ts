@@ -14,7 +14,7 @@ import { bind, enclosingLoops, isContiguousIn, loopsAround, Rewriter, readsOf } 
 import type { Target } from "../vector/target.ts";
 import { Draft } from "./draft.ts";
 import { type Kernel, passCount, rootsOf } from "./kernel.ts";
-import { planProduct } from "./product-plan.ts";
+import { type OperandCopies, type ProductPart, planProduct, planWholeProduct } from "./product-plan.ts";
 
 /** Beyond these a kernel takes long to compile and runs out of registers. */
 const MOST_KERNEL_COST = 300;
@@ -72,6 +72,8 @@ function sourcesOfPrimitive(primitive: Primitive): Primitive[] {
 export interface FusionOptions {
   /** Absent for a back end that evaluates contractions as plain sums. */
   readonly target?: Target;
+  /** Whether float32 contractions are for an accelerator, and so are not tiled for `target`. */
+  readonly isAccelerated?: boolean;
   /** Inputs that rarely change. If absent, nothing is kept between runs. */
   readonly stableInputs?: ReadonlySet<Primitive>;
 }
@@ -217,11 +219,17 @@ class Fusion {
     return draft.writes.every(({ position }) => isContiguousIn(rewriter.index(position), columns));
   }
 
+  private plannerOf(contraction: Contraction): ((copies: OperandCopies) => ProductPart[]) | undefined {
+    const { target, isAccelerated } = this.options;
+    if (isAccelerated && contraction.type === "float32") return () => planWholeProduct(contraction);
+    return target && ((copies) => planProduct(contraction, target, copies));
+  }
+
   private placeContraction(contraction: Contraction): void {
     const accesses = this.accessesOf(contraction);
     if (accesses.length === 0 && !this.mustStore.has(contraction)) return;
-    const { target } = this.options;
-    if (!target) {
+    const plan = this.plannerOf(contraction);
+    if (!plan) {
       const { draft } = this.ownDraft(contraction, contraction.id);
       const { depth, left, right } = contraction;
       const value = reduction("add", depth, alu("mul", [left, right], left.type));
@@ -235,7 +243,7 @@ class Fusion {
       first && this.canBeEpilogue(first.draft, contraction) ? first : this.ownDraft(contraction, contraction.id);
     if (this.mustStore.has(contraction) || accesses.some((access) => access.draft !== draft)) draft.store(contraction);
     const packed: Mapping[] = [];
-    const parts = planProduct(contraction, target, {
+    const parts = plan({
       isStable: ({ source }) => this.stable.has(source),
       store: (copy) => this.sharedCopy(copy, draft) ?? packed[packed.push(copy) - 1],
     });

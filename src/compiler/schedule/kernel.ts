@@ -12,7 +12,7 @@ export interface Write extends Store {
 
 /**
  * Marks a kernel whose loops are [batch, row, panel, column] and whose writes are the epilogue of a matrix product.
- * A back end may ignore it, since `sum` is an ordinary expression.
+ * A back end may ignore it, since `sum` is an ordinary expression. For an accelerator, the operands may lie in any order.
  */
 export interface Product {
   /** Adds up `left * right`. */

@@ -124,15 +124,30 @@ function moved(operand: Read, counters: ReadonlyMap<Counter, Index>): Read {
   return { ...operand, id: newExprId(), position: new Rewriter({ counters }).index(operand.position) };
 }
 
-export function planProduct(contraction: Contraction, target: Target, copies: OperandCopies): ProductPart[] {
-  const { loops, depth, type, origin } = contraction;
+/** Sorts the loops into batch, rows and columns. `outer` binds the first two kinds to one counter each. */
+function asMatrices({ loops, right }: Contraction) {
   const columns = loops[loops.length - 1];
-  const innermost = depth[depth.length - 1];
-  const bytes = storedBytes(type);
-  const batchLoops = loops.filter((loop) => loop !== columns && countersOf(contraction.right).has(loop));
+  const batchLoops = loops.filter((loop) => loop !== columns && countersOf(right).has(loop));
   const rowLoops = loops.filter((loop) => loop !== columns && !batchLoops.includes(loop));
   const [batch, row] = [jointCounter(batchLoops), jointCounter(rowLoops)];
-  const outer = [...digits(batchLoops, Index.of(batch)), ...digits(rowLoops, Index.of(row))];
+  const outer = new Map([...digits(batchLoops, Index.of(batch)), ...digits(rowLoops, Index.of(row))]);
+  return { columns, batchLoops, rowLoops, batch, row, outer };
+}
+
+/** For a back end that cuts its own tiles: one panel, and operands that are read where they lie. */
+export function planWholeProduct(contraction: Contraction): ProductPart[] {
+  const { columns, batch, row, outer } = asMatrices(contraction);
+  const [left, right] = [contraction.left, contraction.right].map((operand) => moved(throughViews(operand), outer));
+  const sum = reduction("add", contraction.depth, alu("mul", [left, right], left.type)) as Reduction;
+  const position = new Rewriter({ counters: outer }).index(positionOfLoops(contraction.loops));
+  return [{ loops: [batch, row, newCounter(1), columns], position, product: { sum, left, right, tileRows: 1 } }];
+}
+
+export function planProduct(contraction: Contraction, target: Target, copies: OperandCopies): ProductPart[] {
+  const { loops, depth, type, origin } = contraction;
+  const { columns, batchLoops, rowLoops, batch, row, outer } = asMatrices(contraction);
+  const innermost = depth[depth.length - 1];
+  const bytes = storedBytes(type);
 
   const pack = (operand: Read, order: readonly Counter[]): Read => {
     const used = order.filter((loop) => countersOf(operand).has(loop));

@@ -47,6 +47,7 @@ async function save(
         throw locate(error, `"${name}"`);
       }
     }
+    await Promise.all([...tensors.values()].map(({ storage }) => storage.fetch?.()));
     await io.replaceFile(path, await encode(tensors), { signal });
   } catch (error) {
     throw locate(error, io.displayPath(path));

@@ -80,6 +80,7 @@ async function appendValue(
     return value.proto;
   }
   const { dtype, storage } = value;
+  await storage.fetch?.();
   const crc = await (dtype === "string"
     ? appendStrings(shard, storage.objects as Uint8Array[])
     : shard.append(storage));

@@ -1,5 +1,6 @@
 // While. It holds one set of variables at a time, so its memory does not grow with the number of iterations.
 
+import { whenReadable } from "../../core/fetch.ts";
 import { type Graph, stateUseOf } from "../../core/graph.ts";
 import type { Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -15,10 +16,10 @@ function* runLoop(cond: Graph, body: Graph, initial: readonly Tensor[], context:
   let variables = initial.map((tensor) => tensor.alias());
   try {
     for (;;) {
-      const length = unrolled?.chunkLength(variables);
+      const length = unrolled && (yield* whenReadable(() => unrolled.chunkLength(variables)));
       if (!length) {
         const [test] = yield* context.runGraph(cond, variables);
-        const goesOn = isTrue(test);
+        const goesOn = yield* whenReadable(() => isTrue(test));
         test.dispose();
         if (!goesOn) return variables.map((tensor) => tensor.alias());
       }

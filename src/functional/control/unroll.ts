@@ -5,6 +5,7 @@ import { getOrCreate, times } from "../../core/arrays.ts";
 import { toIntegers } from "../../core/convert.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
 import { locate } from "../../core/errors.ts";
+import { whenReadable } from "../../core/fetch.ts";
 import type { Edge, Graph, GraphNode } from "../../core/graph.ts";
 import type { Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -131,15 +132,15 @@ export class UnrolledLoop {
   *run(length: number, variables: readonly Tensor[], context: TaskContext): Task<Tensor[]> {
     const { reads, writes } = this.loop;
     const { graph, captures } = getOrCreate(this.chunks, length, () => traceChunk(this.loop, length));
-    const elements = reads.flatMap((node) => this.read(node, variables, length));
+    const elements = yield* whenReadable(() => reads.flatMap((node) => this.read(node, variables, length)));
     const results = yield* context.runGraph(graph, [...variables, ...elements, ...captures]);
     const next = results.slice(0, variables.length);
-    [...writes].forEach(([variable, node], which) => {
+    for (const [which, [variable, node]] of [...writes].entries()) {
       const items = times(length, (step) => results[variables.length + step * writes.size + which]);
       next[variable].dispose();
-      next[variable] = this.written(node, variables, items).toTensor();
+      next[variable] = yield* whenReadable(() => this.written(node, variables, items).toTensor());
       for (const item of items) item.dispose();
-    });
+    }
     return next;
   }
 

@@ -5,7 +5,8 @@ import { bytesPerElement, type DType } from "../../core/dtype.ts";
 import { readNumbers, writeElements } from "../../core/elements.ts";
 import { invalidArgument, resourceExhausted } from "../../core/errors.ts";
 import { checkSizes, elementCount, mergeShapes, type Shape, showShape, UNKNOWN } from "../../core/shape.ts";
-import type { Tensor } from "../../core/tensor.ts";
+import type { ByteRange } from "../../core/storage.ts";
+import { Tensor } from "../../core/tensor.ts";
 import { newTensor } from "./variant.ts";
 
 const MOST_ELEMENTS = 2 ** 24;
@@ -58,8 +59,17 @@ function copyElements(from: Tensor, start: number, to: Tensor, place: number, co
   to.storage.bytes(place * width, count * width).set(from.storage.bytes(start * width, count * width));
 }
 
+/** Bytes that are only on an accelerator are copied there, so that a loop over them needs no read-back. */
+function joinOnAccelerator(dtype: DType, shape: Shape, ranges: readonly ByteRange[]): Tensor | undefined {
+  const joined = ranges.find(({ storage }) => storage.fetch)?.storage.mirror?.join(ranges);
+  return joined && new Tensor(dtype, shape, joined);
+}
+
 /** A tensor of the elements of the pieces, one after the other. */
 export function joinPieces(dtype: DType, shape: Shape, pieces: readonly Tensor[]): Tensor {
+  const ranges = pieces.map(({ storage }) => ({ storage, start: 0, length: storage.byteLength }));
+  const joined = joinOnAccelerator(dtype, shape, ranges);
+  if (joined) return joined;
   const whole = newTensor(dtype, shape);
   let place = 0;
   for (const piece of pieces) {
@@ -71,12 +81,17 @@ export function joinPieces(dtype: DType, shape: Shape, pieces: readonly Tensor[]
 }
 
 function cutIntoPieces(whole: Tensor, shapes: readonly Shape[]): Tensor[] {
-  let start = 0;
+  const { dtype, storage } = whole;
+  const width = bytesPerElement(dtype);
+  let end = 0;
   return shapes.map((shape) => {
-    const piece = newTensor(whole.dtype, shape);
-    const count = elementCount(shape);
-    copyElements(whole, start, piece, 0, count);
-    start += count;
+    const [start, count] = [end, elementCount(shape)];
+    end += count;
+    const cut =
+      storage.fetch && joinOnAccelerator(dtype, shape, [{ storage, start: start * width, length: count * width }]);
+    if (cut) return cut;
+    const piece = newTensor(dtype, shape);
+    if (count > 0) copyElements(whole, start, piece, 0, count);
     return piece;
   });
 }

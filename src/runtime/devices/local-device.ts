@@ -4,6 +4,7 @@ import type { Backend } from "../../backends/backend.ts";
 import { getOrCreate } from "../../core/arrays.ts";
 import { NO_ATTRS } from "../../core/dispatch.ts";
 import { failedPrecondition, locate } from "../../core/errors.ts";
+import { bringToHost, isAway, whenReadable } from "../../core/fetch.ts";
 import { fetchToHost } from "../../core/foreign-tensor.ts";
 import type { Edge, Graph, GraphNode } from "../../core/graph.ts";
 import { Key, KeyedCache } from "../../core/keyed-cache.ts";
@@ -153,6 +154,10 @@ export class LocalDevice implements Device, TaskContext {
     try {
       for (const { work, inputs: from, outputs: to, lastUses } of plan.steps) {
         const operands = from.map((register) => registers[register]);
+        if ("hostPositions" in work && work.hostPositions.length > 0) {
+          const sizes = work.hostPositions.map((position) => operands[position].storage);
+          yield* bringToHost(sizes, "a size or an axis depends on data");
+        }
         const results = yield* "op" in work
           ? this.runNode(work, operands)
           : this.compiled(work, operands).run(operands);
@@ -205,10 +210,17 @@ export class LocalDevice implements Device, TaskContext {
   private *runUnlowered(op: Op, inputs: readonly Tensor[], given: Attrs, label = op.name): Task<Tensor[]> {
     const { host, task } = implementationOf(op);
     const attrs = op.attrs.shared_name && !given._namespace ? { ...given, _namespace: this.namespace } : given;
-    if (task) return yield* task(inputs, attrs, this);
+    const { accelerator, memory } = this.backend;
+    if (task) return yield* yield* whenReadable(() => task(inputs, attrs, this));
+    const storages = inputs.map((input) => input.storage);
+    if (storages.some(isAway)) yield* bringToHost(storages, "it runs on the CPU");
     const operands = inputs.map((input) => new HostTensor(input));
     const types = outputTypesOf(op.infer(operands, attrs));
-    const results = timed(label, () => untracked(() => host?.(operands, attrs, types) ?? []));
-    return types.dtypes.map((dtype, at) => tensorFromResult(results[at], dtype, this.backend.memory));
+    const results = timed(
+      label,
+      () => untracked(() => host?.(operands, attrs, types) ?? []),
+      accelerator && "fallback",
+    );
+    return types.dtypes.map((dtype, at) => tensorFromResult(results[at], dtype, memory));
   }
 }

@@ -75,7 +75,10 @@ export function chooseDevice(call: OpCall, placement: Placement): Device {
   const chosen = requested ?? attracting;
   if (chosen?.kind === "custom") return chosen;
   const outranking = (): Device | undefined => [...context.members].find((device) => device.outranksCpu?.(call));
-  return resourceDevice(call, context) ?? chosen ?? outranking() ?? context.host;
+  const holder = resourceDevice(call, context);
+  // The CPU cannot read what is on a GPU without the event loop, but the GPU can use the CPU's variables.
+  if (holder?.isCpu && chosen?.kind === "local" && !chosen.isCpu) return chosen;
+  return holder ?? chosen ?? outranking() ?? context.host;
 }
 
 function checkPolicy({ op }: OpCall, input: Tensor, device: Device, { context, policy }: Placement): void {

@@ -1,0 +1,58 @@
+// Padding an image fills four thin borders, and on a GPU starting a kernel costs more than such a kernel's work. So
+// neighbouring kernels that put one constant into one result become a single kernel.
+
+import { fromIndex, indexFromData } from "../../compiler/ir/build.ts";
+import { extentsOf, Index, newCounter, unflattenIndex } from "../../compiler/ir/indexing.ts";
+import { less, select } from "../../compiler/ir/math.ts";
+import { bind, Rewriter } from "../../compiler/ir/walk.ts";
+import { type Kernel, passCount } from "../../compiler/schedule/kernel.ts";
+import { total } from "../../core/arrays.ts";
+
+const MOST_JOINED = 8;
+
+function fillAlike(a: Kernel, b: Kernel): boolean {
+  const writes = [...a.writes, ...b.writes];
+  const [{ target, value }] = writes;
+  return (
+    writes.length === 2 &&
+    value.kind === "constant" &&
+    writes.every(
+      (write) =>
+        write.target === target &&
+        write.position.isAffine &&
+        write.value.kind === "constant" &&
+        Object.is(write.value.value, value.value),
+    )
+  );
+}
+
+function join(fills: readonly Kernel[]): Kernel {
+  if (fills.length === 1) return fills[0];
+  const counts = fills.map(passCount);
+  const loop = newCounter(total(counts));
+  const pieces = fills.map(({ loops, writes }, at) => {
+    const start = total(counts.slice(0, at));
+    const pass = Index.of(loop)
+      .sub(start)
+      .clamp(0, counts[at] - 1);
+    const counters = bind(loops, unflattenIndex(pass, extentsOf(loops)));
+    return { start, position: fromIndex(new Rewriter({ counters }).index(writes[0].position)) };
+  });
+  const chosen = pieces.reduce(
+    (earlier, { start, position }) => select(less(Index.of(loop), start), earlier, position),
+    pieces[0].position,
+  );
+  const [write] = fills[0].writes;
+  const position = indexFromData(chosen, 0, write.target.size - 1);
+  return { ...fills[0], loops: [loop], ordered: [], writes: [{ ...write, position }] };
+}
+
+export function joinFills(kernels: readonly Kernel[]): Kernel[] {
+  const runs: Kernel[][] = [];
+  for (const kernel of kernels) {
+    const run = runs.at(-1);
+    if (run && run.length < MOST_JOINED && fillAlike(run[0], kernel)) run.push(kernel);
+    else runs.push([kernel]);
+  }
+  return runs.map(join);
+}

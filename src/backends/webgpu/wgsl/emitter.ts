@@ -1,0 +1,202 @@
+// Writes expressions as WGSL statements. Each is computed once, outside the loops that it does not depend on.
+
+import { expandAlu } from "../../../compiler/expand/expand.ts";
+import { identityOf } from "../../../compiler/ir/alu.ts";
+import type { Alu, Expr, Read, Reduction } from "../../../compiler/ir/expr.ts";
+import type { Atom, Counter, Index } from "../../../compiler/ir/indexing.ts";
+import { countersOf, subexpressions } from "../../../compiler/ir/walk.ts";
+import type { Write } from "../../../compiler/schedule/kernel.ts";
+import { internal } from "../../../core/errors.ts";
+import type { Binding, ShaderInterface } from "./interface.ts";
+import { functionsCalledBy } from "./library.ts";
+import { literal, operation, typeName } from "./operations.ts";
+
+export interface Launch {
+  readonly workgroups: number;
+  readonly parameters: readonly number[];
+}
+
+export interface Shader {
+  readonly source: string;
+  readonly bindings: readonly Binding[];
+  /** They run one after the other. */
+  readonly launches: readonly Launch[];
+}
+
+/** The most threads in a workgroup that every adapter allows. */
+export const WORKGROUP_SIZE = 256;
+
+/** About as many threads as keep a large GPU busy. */
+export const THREADS_TO_FILL = 16384;
+
+export class Emitter {
+  private readonly lines: string[] = [];
+  /** The names of expressions, and of atoms and indices by their keys. The innermost block comes last. */
+  private readonly scopes = [new Map<Expr | string, string>()];
+  private nameCount = 0;
+
+  constructor(readonly io: ShaderInterface) {}
+
+  line(statement: string): void {
+    this.lines.push("  ".repeat(this.scopes.length - 1) + statement);
+  }
+
+  block(header: string, body: () => void): void {
+    this.line(`${header} {`);
+    this.scopes.push(new Map());
+    body();
+    this.scopes.pop();
+    this.line("}");
+  }
+
+  /** Its body sees `thread`, the number within a workgroup, and `group`, which may run past the last one wanted. */
+  main(threads: number, body: () => void): void {
+    const inputs = [
+      "@builtin(local_invocation_index) thread: u32",
+      "@builtin(workgroup_id) place: vec3<u32>",
+      "@builtin(num_workgroups) grid: vec3<u32>",
+    ];
+    this.block(`@compute @workgroup_size(${threads}) fn main(${inputs.join(", ")})`, () => {
+      this.line("let group = place.y * grid.x + place.x;");
+      body();
+    });
+  }
+
+  newName(): string {
+    return `v${this.nameCount++}`;
+  }
+
+  declare(value: string, keyword = "let"): string {
+    const name = this.newName();
+    this.line(`${keyword} ${name} = ${value};`);
+    return name;
+  }
+
+  /** Counts a u32 from `start` to below `end`. */
+  loop(start: string, end: string, step: number, body: (count: string) => void): void {
+    const count = this.newName();
+    this.block(`for (var ${count} = ${start}; ${count} < ${end}; ${count} += ${step}u)`, () => body(count));
+  }
+
+  /** Sets nested loops to the pass of the given number, a u32. */
+  enter(loops: readonly Counter[], pass: string): void {
+    let rest = pass;
+    for (const loop of loops.toReversed()) {
+      const isOutermost = loop === loops[0];
+      this.give(loop.key, this.declare(isOutermost ? `i32(${rest})` : `i32((${rest}) % ${loop.extent}u)`));
+      if (!isOutermost) rest = this.declare(`(${rest}) / ${loop.extent}u`);
+    }
+  }
+
+  give(key: Expr | string, name: string): void {
+    this.scopes[this.scopes.length - 1].set(key, name);
+  }
+
+  /** Computes the parts of the roots that depend only on the loops entered so far. */
+  hoist(roots: readonly Expr[], reduce = (reduction: Reduction): string => this.reduceAlone(reduction)): void {
+    for (const expr of subexpressions(roots)) {
+      if (![...countersOf(expr)].every((counter) => this.known(counter.key))) continue;
+      this.remember(expr, () => (expr.kind === "reduce" ? reduce(expr) : this.compute(expr)));
+    }
+  }
+
+  expr(expr: Expr): string {
+    return this.remember(expr, () => this.compute(expr));
+  }
+
+  index(index: Index): string {
+    return this.remember(`=${index.key}`, () => {
+      const terms = index.terms.map(({ atom, factor }) => this.atom(atom) + (factor === 1 ? "" : ` * ${factor}`));
+      return this.declare([...terms.sort(), `i32(${index.offset})`].join(" + "));
+    });
+  }
+
+  positionOf({ source, position }: Read): string {
+    return this.index(this.io.relative(source, position));
+  }
+
+  /** All values are computed before any is stored. */
+  write(writes: readonly Write[]): void {
+    const stores = writes.map(({ target, position, value }) =>
+      this.io.store(target, this.index(this.io.relative(target, position)), this.expr(value)),
+    );
+    for (const store of stores) this.line(store);
+  }
+
+  /** A variable that holds the result of reducing nothing. */
+  accumulator({ op, type }: Reduction): string {
+    return this.declare(`${typeName(type)}(${literal(identityOf(op, type), type)})`, "var");
+  }
+
+  combine({ op, type }: Reduction, a: string, b: string): string {
+    return operation(op, [{ text: a }, { text: b }], type, type) as string;
+  }
+
+  finish(launches: readonly Launch[]): Shader {
+    const code = this.lines.join("\n");
+    const source = [...this.io.declarations(), ...functionsCalledBy(code), code].join("\n");
+    return { source, bindings: this.io.bindings, launches };
+  }
+
+  private known(key: Expr | string): string | undefined {
+    return this.scopes.findLast((scope) => scope.has(key))?.get(key);
+  }
+
+  private remember(key: Expr | string, compute: () => string): string {
+    const name = this.known(key) ?? compute();
+    this.give(key, name);
+    return name;
+  }
+
+  private atom(atom: Atom): string {
+    return this.remember(atom.key, () => {
+      if (atom.kind === "counter") throw internal("a shader uses a counter outside its loop.");
+      if (atom.kind === "data") return this.expr(atom.expr);
+      if (!("dividend" in atom)) return this.declare(`${atom.kind}(${this.index(atom.a)}, ${this.index(atom.b)})`);
+      const operator = atom.kind === "div" ? "/" : "%";
+      return this.declare(`i32(u32(${this.index(atom.dividend)}) ${operator} ${atom.divisor}u)`);
+    });
+  }
+
+  private compute(expr: Expr): string {
+    switch (expr.kind) {
+      case "constant":
+        // As a constant expression, it would make WGSL refuse what overflows or divides by zero.
+        return this.declare(literal(expr.value, expr.type));
+      case "index":
+        return this.index(expr.index);
+      case "read":
+        return this.declare(this.io.load(expr.source, this.positionOf(expr)));
+      case "alu":
+        return this.alu(expr);
+      case "reduce":
+        return this.reduceAlone(expr);
+      case "complex":
+        throw internal("a kernel holds a complex expression.");
+    }
+  }
+
+  private alu(expr: Alu): string {
+    const operands = expr.operands.map((operand) => ({ text: this.expr(operand), expr: operand }));
+    const text = operation(expr.op, operands, expr.operands[operands.length - 1].type, expr.type);
+    return text === undefined ? this.expr(expandAlu(expr) as Expr) : this.declare(text);
+  }
+
+  private reduceAlone(reduction: Reduction): string {
+    const { loops, body } = reduction;
+    const result = this.accumulator(reduction);
+    const nest = (depth: number): void => {
+      if (depth === loops.length) {
+        this.line(`${result} = ${this.combine(reduction, result, this.expr(body))};`);
+        return;
+      }
+      this.hoist([body]);
+      this.loop("0u", `${loops[depth].extent}u`, 1, (count) => {
+        this.enter([loops[depth]], count);
+        nest(depth + 1);
+      });
+    };
+    nest(0);
+    return result;
+  }
+}

@@ -1,0 +1,69 @@
+// The shader of a kernel whose passes may all run at once: elementwise work, windows, reductions, and reductions that
+// are followed by a pass over their row.
+
+import type { Reduction, ScalarType } from "../../../compiler/ir/expr.ts";
+import { reductionsOf } from "../../../compiler/ir/walk.ts";
+import { type Kernel, passCount, rootsOf } from "../../../compiler/schedule/kernel.ts";
+import { Emitter, type Shader, WORKGROUP_SIZE } from "./emitter.ts";
+import { type BindingLimits, ShaderInterface } from "./interface.ts";
+import { typeName } from "./operations.ts";
+import { chooseTeams, type Teams } from "./teams.ts";
+
+const partialsOf = (type: ScalarType): string => `partial_${type}`;
+
+/** Each member takes every so-many-th term, and their results are combined by halves in workgroup memory. */
+function reduceInTeam(out: Emitter, reduction: Reduction, { size, areAdjacent }: Teams): string {
+  const own = out.accumulator(reduction);
+  out.loop("member", `${passCount(reduction)}u`, size, (term) => {
+    out.enter(reduction.loops, term);
+    out.line(`${own} = ${out.combine(reduction, own, out.expr(reduction.body))};`);
+  });
+  const partials = partialsOf(reduction.type);
+  const spacing = areAdjacent ? 1 : WORKGROUP_SIZE / size;
+  out.line(`${partials}[thread] = ${own};`);
+  out.line("workgroupBarrier();");
+  for (let half = size / 2; half >= 1; half /= 2) {
+    out.block(`if (member < ${half}u)`, () => {
+      const other = out.declare(`${partials}[thread + ${half * spacing}u]`);
+      out.line(`${own} = ${out.combine(reduction, own, other)};`);
+      out.line(`${partials}[thread] = ${own};`);
+    });
+    out.line("workgroupBarrier();");
+  }
+  const result = out.declare(`${partials}[thread - member * ${spacing}u]`);
+  out.line("workgroupBarrier();");
+  return result;
+}
+
+export function loopShader(kernel: Kernel, limits: BindingLimits): Shader {
+  const teams = chooseTeams(kernel);
+  const { outer, inner, size, copies, areAdjacent } = teams;
+  const roots = rootsOf(kernel.writes);
+  const count = passCount({ loops: outer }) * copies;
+  const teamsPerGroup = WORKGROUP_SIZE / size;
+  const out = new Emitter(new ShaderInterface(kernel, limits));
+
+  for (const type of new Set(size > 1 ? reductionsOf(roots).map((reduction) => reduction.type) : [])) {
+    out.line(`var<workgroup> ${partialsOf(type)}: array<${typeName(type)}, ${WORKGROUP_SIZE}>;`);
+  }
+  out.main(WORKGROUP_SIZE, () => {
+    out.line(`let member = ${areAdjacent ? `thread % ${size}u` : `thread / ${teamsPerGroup}u`};`);
+    const withinGroup = areAdjacent ? `thread / ${size}u` : `thread % ${teamsPerGroup}u`;
+    out.line(`let team = group * ${teamsPerGroup}u + ${withinGroup};`);
+    out.line(`let teams = ${out.io.parameter(count)};`);
+    // Spare threads repeat the last team's work, since every thread has to reach the barriers.
+    if (size === 1) out.line("if (team >= teams) { return; }");
+    out.enter(outer, `min(team, teams - 1u) / ${copies}u`);
+    out.hoist(roots, size > 1 ? (reduction) => reduceInTeam(out, reduction, teams) : undefined);
+    if (size === 1 && inner.length === 0) {
+      out.write(kernel.writes);
+      return;
+    }
+    out.line("if (team >= teams) { return; }");
+    out.loop(`team % ${copies}u * ${size}u + member`, `${passCount({ loops: inner })}u`, size * copies, (pass) => {
+      out.enter(inner, pass);
+      out.write(kernel.writes);
+    });
+  });
+  return out.finish([{ workgroups: Math.ceil(count / teamsPerGroup), parameters: out.io.parameters }]);
+}

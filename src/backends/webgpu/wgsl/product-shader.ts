@@ -1,0 +1,219 @@
+// The shader of a matrix product. A workgroup makes one tile of the result. It walks the depth in slabs, which its
+// threads load together into workgroup memory, and each thread keeps blocks of 4 x 4 sums in registers. The operands
+// are loaded through their index expressions, so a convolution needs no im2col and a transposition no copy.
+
+import type { Read } from "../../../compiler/ir/expr.ts";
+import { type Counter, Index, newCounter } from "../../../compiler/ir/indexing.ts";
+import { ownerOf } from "../../../compiler/ir/primitive.ts";
+import { evenStride, Rewriter } from "../../../compiler/ir/walk.ts";
+import { type Kernel, type Product, passCount } from "../../../compiler/schedule/kernel.ts";
+import { bytesOf } from "../../../compiler/schedule/memory-plan.ts";
+import { range } from "../../../core/arrays.ts";
+import { Emitter, type Shader, THREADS_TO_FILL } from "./emitter.ts";
+import { type BindingLimits, QUAD_BYTES, ShaderInterface } from "./interface.ts";
+
+const SLAB = 16;
+const QUAD = range(0, 4);
+/** Below this many rows, columns or terms, most of a tile would be padding, and a plain reduction does better. */
+const FEWEST_FOR_TILES = 8;
+
+/** How the rows, or the columns, of a tile are shared out. */
+interface Side {
+  readonly threads: number;
+  /** How many runs of four each thread takes. */
+  readonly quads: number;
+}
+
+type Tile = readonly [rows: Side, columns: Side];
+
+const side = (threads: number, quads = 1): Side => ({ threads, quads });
+const lengthOf = ({ threads, quads }: Side): number => 4 * threads * quads;
+
+/** The largest takes 12.5 KB of the 16 KB of workgroup memory that every adapter has. */
+const TILES: readonly Tile[] = [
+  [side(16, 2), side(16)],
+  [side(16), side(16)],
+  [side(16), side(8)],
+  [side(8), side(8)],
+  [side(4), side(16)],
+  [side(16), side(4)],
+  [side(4), side(8)],
+];
+
+/** A load from workgroup memory and one from a buffer, in multiply-adds. */
+const [SHARED_LOAD_COST, LOAD_COST] = [2, 16];
+
+const tilesAlong = (loop: Counter, along: Side): number => Math.ceil(loop.extent / lengthOf(along));
+
+function chooseTile([batch, row, , column]: readonly Counter[]): Tile {
+  const costOf = ([rows, columns]: Tile): number => {
+    const threads = rows.threads * columns.threads;
+    const step =
+      16 * rows.quads * columns.quads +
+      SHARED_LOAD_COST * 4 * (rows.quads + columns.quads) +
+      (LOAD_COST * (lengthOf(rows) + lengthOf(columns))) / threads;
+    const launched = batch.extent * tilesAlong(row, rows) * tilesAlong(column, columns) * threads;
+    // A thread with sixteen independent sums does the work of several towards filling the GPU.
+    return step * Math.max(launched, THREADS_TO_FILL / 4);
+  };
+  return TILES.reduce((best, tile) => (costOf(tile) < costOf(best) ? tile : best));
+}
+
+export function isWorthTiling({ loops: [, row, , column] }: Kernel, { sum }: Product): boolean {
+  return Math.min(row.extent, column.extent, passCount(sum)) >= FEWEST_FOR_TILES;
+}
+
+interface Operand {
+  readonly name: string;
+  readonly read: Read;
+  /** The rows of the left operand, or the columns of the right. */
+  readonly across: Counter;
+  readonly side: Side;
+  /** Whether a thread loads four steps of depth, rather than four rows or columns: whichever are neighbours. */
+  readonly runsAlongDepth: boolean;
+  /** Whether those four are one aligned vector. */
+  readonly isAligned: boolean;
+}
+
+function isAlignedAlong({ source, position }: Read, loop: Counter): boolean {
+  if (loop.extent % 4 !== 0 || bytesOf(source) <= QUAD_BYTES) return false;
+  const lane = newCounter(4);
+  const counters = new Map([
+    [
+      loop,
+      Index.of(newCounter(loop.extent / 4))
+        .mul(4)
+        .add(Index.of(lane)),
+    ],
+  ]);
+  const split = new Rewriter({ counters }).index(position);
+  const isRestAligned = split.terms.every(({ atom, factor }) => atom === lane || factor % 4 === 0);
+  return evenStride(split, lane) === 1 && isRestAligned && split.offset % 4 === 0;
+}
+
+function operandOf(name: string, read: Read, across: Counter, share: Side, depth: readonly Counter[]): Operand {
+  const innermost = depth[depth.length - 1];
+  const runsAlongDepth = Math.abs(evenStride(read.position, innermost) ?? 0) === 1;
+  const isAligned = isAlignedAlong(read, runsAlongDepth ? innermost : across);
+  return { name, read, across, side: share, runsAlongDepth, isAligned };
+}
+
+/** A spare vector in each line of a slab keeps the threads that fill it on different banks. */
+const pitchOf = (operand: Operand): number => lengthOf(operand.side) / 4 + 1;
+
+/** Declares the slab, and a function that gives four elements, with zeros for those that are outside the matrix. */
+function declareOperand(out: Emitter, operand: Operand, batch: Counter, depth: readonly Counter[]): void {
+  const { name, read, across, runsAlongDepth, isAligned } = operand;
+  const declareLoad = (suffix: string, type: string, load: () => string): void =>
+    out.block(`fn ${name}_${suffix}(batch: u32, across: u32, step: u32) -> ${type}`, () => {
+      out.line(`if (across >= ${across.extent}u || step >= ${passCount({ loops: depth })}u) { return ${type}(); }`);
+      out.enter([batch], "batch");
+      out.enter([across], "across");
+      out.enter(depth, "step");
+      out.line(`return ${load()};`);
+    });
+  out.line(`var<workgroup> ${name}_slab: array<vec4<f32>, ${SLAB * pitchOf(operand)}>;`);
+  if (isAligned) {
+    declareLoad("quad", "vec4<f32>", () => out.io.loadQuad(read.source, out.positionOf(read)));
+    return;
+  }
+  declareLoad("element", "f32", () => out.expr(read));
+  const elements = QUAD.map(
+    (lane) => `${name}_element(batch, ${runsAlongDepth ? `across, step + ${lane}u` : `across + ${lane}u, step`})`,
+  );
+  out.line(`fn ${name}_quad(batch: u32, across: u32, step: u32) -> vec4<f32> { return vec4(${elements.join(", ")}); }`);
+}
+
+/** A slab is made of 4 x 4 blocks. Line 4b + v holds vector v of each block at depth 4b, however they are oriented. */
+function fillSlab(out: Emitter, operand: Operand, threads: number, slab: string): void {
+  const { name, runsAlongDepth } = operand;
+  const quads = lengthOf(operand.side) / 4;
+  for (let first = 0; first < SLAB * quads; first += threads) {
+    out.block(first + threads > SLAB * quads ? `if (thread < ${SLAB * quads - first}u)` : "", () => {
+      out.line(`let item = thread + ${first}u;`);
+      out.line(`let across = ${runsAlongDepth ? `item / ${SLAB / 4}u` : `item % ${quads}u * 4u`};`);
+      out.line(`let step = ${runsAlongDepth ? `item % ${SLAB / 4}u * 4u` : `item / ${quads}u`};`);
+      const place = `(step${runsAlongDepth ? " + across % 4u" : ""}) * ${pitchOf(operand)}u + across / 4u`;
+      out.line(`${name}_slab[${place}] = ${name}_quad(batch, ${name}_start + across, ${slab} + step);`);
+    });
+  }
+}
+
+/** A thread's blocks at one depth, as matrices that are indexed by step and then by row or column. */
+function loadBlocks(out: Emitter, operand: Operand, step: number): string[] {
+  const { name, side: share, runsAlongDepth } = operand;
+  return range(0, share.quads).map((quad) => {
+    const offsets = QUAD.map((vector) => (step + vector) * pitchOf(operand) + quad * share.threads);
+    const block = `mat4x4(${offsets.map((offset) => `${name}_slab[${name}_thread + ${offset}u]`).join(", ")})`;
+    return out.declare(runsAlongDepth ? `transpose(${block})` : block);
+  });
+}
+
+/** `sums[r][c]` has four neighbouring columns of the thread's row r. */
+function multiplySlabs(out: Emitter, left: Operand, right: Operand, sums: readonly (readonly string[])[]): void {
+  for (let first = 0; first < SLAB; first += 4) {
+    const [lefts, rights] = [loadBlocks(out, left, first), loadBlocks(out, right, first)];
+    for (const step of QUAD) {
+      sums.forEach((quads, row) => {
+        quads.forEach((sum, quad) => {
+          const factor = `vec4(${lefts[row >> 2]}[${step}][${row & 3}])`;
+          out.line(`${sum} = fma(${factor}, ${rights[quad]}[${step}], ${sum});`);
+        });
+      });
+    }
+  }
+}
+
+/** Loops over a thread's rows or columns that are inside the matrix. */
+function forEachOwn(out: Emitter, { name, across, side: share }: Operand, body: (own: string) => void): void {
+  out.loop("0u", `${4 * share.quads}u`, 1, (own) => {
+    const at = out.declare(`${name}_start + (${own} / 4u * ${share.threads}u + ${name}_thread) * 4u + ${own} % 4u`);
+    out.block(`if (${at} < ${across.extent}u)`, () => {
+      out.enter([across], at);
+      body(own);
+    });
+  });
+}
+
+export function productShader(kernel: Kernel, product: Product, limits: BindingLimits): Shader {
+  const [batch, row, , column] = kernel.loops;
+  const { sum } = product;
+  const [rows, columns] = chooseTile(kernel.loops);
+  const left = operandOf("left", product.left, row, rows, sum.loops);
+  const right = operandOf("right", product.right, column, columns, sum.loops);
+  const operands = [left, right];
+  const threads = rows.threads * columns.threads;
+  const [down, sideways] = [tilesAlong(row, rows), tilesAlong(column, columns)];
+  const workgroups = batch.extent * down * sideways;
+  const readInQuads = operands.filter(({ isAligned }) => isAligned).map(({ read }) => ownerOf(read.source));
+  const out = new Emitter(new ShaderInterface(kernel, limits, readInQuads));
+
+  for (const operand of operands) declareOperand(out, operand, batch, sum.loops);
+  out.main(threads, () => {
+    out.line(`if (group >= ${workgroups}u) { return; }`);
+    out.line(`let batch = group / ${down * sideways}u;`);
+    out.line(`let left_start = group / ${sideways}u % ${down}u * ${lengthOf(rows)}u;`);
+    out.line(`let right_start = group % ${sideways}u * ${lengthOf(columns)}u;`);
+    out.line(`let left_thread = thread / ${columns.threads}u;`);
+    out.line(`let right_thread = thread % ${columns.threads}u;`);
+    const sums = range(0, 4 * rows.quads).map(() =>
+      range(0, columns.quads).map(() => out.declare("vec4<f32>()", "var")),
+    );
+    out.loop("0u", `${passCount(sum)}u`, SLAB, (slab) => {
+      for (const operand of operands) fillSlab(out, operand, threads, slab);
+      out.line("workgroupBarrier();");
+      multiplySlabs(out, left, right, sums);
+      out.line("workgroupBarrier();");
+    });
+
+    out.line(`var sums = array(${sums.flat().join(", ")});`);
+    out.enter([batch], "batch");
+    forEachOwn(out, left, (ownRow) =>
+      forEachOwn(out, right, (ownColumn) => {
+        out.give(sum, out.declare(`sums[${ownRow} * ${columns.quads}u + ${ownColumn} / 4u][${ownColumn} % 4u]`));
+        out.write(kernel.writes);
+      }),
+    );
+  });
+  return out.finish([{ workgroups, parameters: out.io.parameters }]);
+}

@@ -1,0 +1,77 @@
+// Shares a kernel's loops among threads. Each pass of the outer loops goes to a team, whose threads split the
+// reductions that depend only on those loops, and then the passes of the inner loops. A team of one, with no inner
+// loops, is the plain case of a thread for each element.
+
+import type { Reduction } from "../../../compiler/ir/expr.ts";
+import type { Counter } from "../../../compiler/ir/indexing.ts";
+import { evenStride, loopsAround, readsOf, reductionsOf } from "../../../compiler/ir/walk.ts";
+import { type Kernel, passCount, rootsOf } from "../../../compiler/schedule/kernel.ts";
+import { total } from "../../../core/arrays.ts";
+import { THREADS_TO_FILL, WORKGROUP_SIZE } from "./emitter.ts";
+
+export interface Teams {
+  readonly outer: readonly Counter[];
+  readonly inner: readonly Counter[];
+  /** Threads in a team: a power of two. */
+  readonly size: number;
+  /** How many teams share the inner loops of one pass. Each does the reductions for itself. */
+  readonly copies: number;
+  /** Whether neighbouring threads are of one team, rather than of neighbouring teams. They should read neighbours. */
+  readonly areAdjacent: boolean;
+}
+
+/** Memory is read in sectors of this many floats, so a thread that reads alone wastes the rest. */
+const SECTOR = 8;
+/** A step of combining a team's results, in steps of a loop. */
+const BARRIER_COST = 2;
+/** More teams are put on inner loops that would take a thread longer than this. */
+const MOST_INNER_STEPS = 256;
+const SIZES = [1, 4, 8, 16, 32, 64, 128, WORKGROUP_SIZE];
+
+interface Work {
+  /** How many of the kernel's loops run around it. */
+  readonly depth: number;
+  readonly steps: number;
+  /** Whether its next term, rather than its next result, lies next in memory. */
+  readonly runsAlongMemory: boolean;
+}
+
+function workOf(reduction: Reduction, loops: readonly Counter[]): Work {
+  const [largest] = readsOf([reduction.body]).sort((a, b) => b.source.size - a.source.size);
+  const stride = largest && evenStride(largest.position, reduction.loops[reduction.loops.length - 1]);
+  return {
+    depth: loopsAround(reduction, loops).length,
+    steps: passCount(reduction),
+    runsAlongMemory: Math.abs(stride ?? 0) === 1,
+  };
+}
+
+function arrange(loops: readonly Counter[], depth: number, size: number, works: readonly Work[]): [Teams, number] {
+  const [outer, inner] = [loops.slice(0, depth), loops.slice(depth)];
+  const [teams, innerPasses] = [passCount({ loops: outer }), passCount({ loops: inner })];
+  const shared = works.filter((work) => work.depth <= depth);
+  const [longest] = shared.toSorted((a, b) => b.steps - a.steps);
+  const areAdjacent = innerPasses > 1 || (longest?.runsAlongMemory ?? true);
+  const copies = Math.ceil(innerPasses / size / MOST_INNER_STEPS);
+
+  const waste = (run: number, neighbours: number): number => Math.max(1, Math.min(run, SECTOR) / neighbours);
+  const sharedSteps = shared.map(({ steps, runsAlongMemory }) => {
+    const wasted = runsAlongMemory
+      ? waste(steps, areAdjacent ? size : 1)
+      : waste(teams, areAdjacent && size > 1 ? 1 : WORKGROUP_SIZE / size);
+    return Math.ceil(steps / size) * wasted + BARRIER_COST * Math.log2(size);
+  });
+  const ownSteps = 1 + total(works.filter((work) => work.depth > depth).map((work) => work.steps));
+  const innerSteps = Math.ceil(innerPasses / size / copies) * waste(innerPasses, size) * ownSteps;
+  const waves = Math.max(1, (teams * copies * size) / THREADS_TO_FILL);
+  return [{ outer, inner, size, copies, areAdjacent }, waves * (total(sharedSteps) + innerSteps)];
+}
+
+export function chooseTeams({ loops, writes }: Kernel): Teams {
+  const works = reductionsOf(rootsOf(writes)).map((reduction) => workOf(reduction, loops));
+  const depths = new Set([loops.length, ...works.map((work) => work.depth)]);
+  const candidates = [...depths].flatMap((depth) =>
+    (works.length > 0 ? SIZES : [1]).map((size) => arrange(loops, depth, size, works)),
+  );
+  return candidates.reduce((best, candidate) => (candidate[1] < best[1] ? candidate : best))[0];
+}
