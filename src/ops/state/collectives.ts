@@ -34,7 +34,8 @@ function attend(
 ): Task<Tensor> {
   if (group_size < 1) throw invalidArgument(`group_size must be at least 1, but is ${group_size}.`);
   const key = `${group_key} ${instance_key}`;
-  return meet(context.name, { ...rest, key, groupSize: group_size, terms: `${terms} in a group of ${group_size}` });
+  const group = `a group of ${group_size} ${context.isRemote ? "remote" : "local"} devices`;
+  return meet(context.name, { ...rest, key, groupSize: group_size, terms: `${terms} in ${group}` });
 }
 
 const showType = (dtype: DType, shape: Shape | null): string => `${dtype} ${showShape(shape)}`;
