@@ -165,7 +165,9 @@ export class Channel {
   }
 
   private async send(path: string, bytes: Uint8Array, options: CallOptions): Promise<Uint8Array> {
-    const { timeoutMs, waitForReady = false, signal } = options;
+    const { timeoutMs, waitForReady = false } = options;
+    // Node warns of a leak if many calls listen to one signal.
+    const signal = options.signal && AbortSignal.any([options.signal]);
     if (this.isClosed) throw this.closedError();
     signal?.throwIfAborted();
     const { reply, cancel } = this.request(path, bytes, timeoutMs ?? this.timeoutMs, waitForReady);

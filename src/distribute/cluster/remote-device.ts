@@ -23,6 +23,7 @@ import { TracedOperand } from "../../graph/tracer.ts";
 import type { Device, OpCall } from "../../runtime/devices/device.ts";
 import { ANONYMOUS_NAME } from "../../runtime/namespace.ts";
 import { resourceOf, VariableResource } from "../../runtime/resource.ts";
+import { involvesCollective, runCollectively } from "./collectives.ts";
 import { Failure } from "./failure.ts";
 import type { RemoteFunctions } from "./functions.ts";
 import { Mirrors } from "./mirrors.ts";
@@ -48,6 +49,11 @@ export interface Worker {
 }
 
 const valueIn = (tensor: Tensor): Value => (tensor as ForeignTensor).value as Value;
+
+function attrsOf({ op, inputs, attrs }: OpCall): Attrs {
+  const dtypes = inputs.map(({ dtype }) => dtype);
+  return resolveAttrs(op, dtypes, attrs);
+}
 
 function hasFailed(tensor: Tensor): boolean {
   const value = valueIn(tensor);
@@ -106,15 +112,13 @@ export class RemoteDevice implements Device {
     return true;
   }
 
-  *execute({ op, inputs, attrs: given, isolated }: OpCall): Task<Tensor[]> {
-    const attrs = resolveAttrs(
-      op,
-      inputs.map(({ dtype }) => dtype),
-      given,
-    );
+  *execute(call: OpCall): Task<Tensor[]> {
+    const { op, inputs, isolated } = call;
+    const attrs = attrsOf(call);
     this.mirrors.sweepSoon();
     if (op.name === "DestroyResourceOp" && this.destroyOwned(inputs[0] as ForeignTensor)) return [];
     this.checkResources(op, inputs, attrs);
+    if (involvesCollective({ op, attrs })) return yield* runCollectively(this, { ...call, attrs });
     return isolated ? yield* this.runToEnd(op, inputs, attrs) : this.enqueue(op, inputs, attrs);
   }
 
@@ -142,12 +146,15 @@ export class RemoteDevice implements Device {
 
   private *runToEnd(op: Op, inputs: readonly Tensor[], attrs: Attrs): Task<Tensor[]> {
     let outputs: Tensor[] = [];
-    const ended = (): Promise<void> =>
-      new Promise<Failure | undefined>((resolve) => {
+    let failure: Failure | undefined;
+    const ended = async (): Promise<void> => {
+      failure = await new Promise((resolve) => {
         outputs = this.enqueue(op, inputs, attrs, resolve);
-      }).then((failure) => failure && Promise.reject(failure.report()));
+      });
+    };
     try {
       yield waitFor(ended, "await the call.");
+      if (failure) throw failure.report();
       return outputs;
     } catch (error) {
       for (const output of outputs) output.dispose();
@@ -199,15 +206,7 @@ export class RemoteDevice implements Device {
 
   private run(name: string, inputs: readonly Tensor[], given: Attrs = {}): Tensor[] {
     const op = getOp(name);
-    return this.enqueue(
-      op,
-      inputs,
-      resolveAttrs(
-        op,
-        inputs.map(({ dtype }) => dtype),
-        given,
-      ),
-    );
+    return this.enqueue(op, inputs, attrsOf({ op, inputs, attrs: given }));
   }
 
   /** TensorFlow ignores the op for a resource that has no name, and frees that with its last handle. */

@@ -34,12 +34,15 @@ const VACANT = "127.0.0.1:2099";
 const FAILED_PRECONDITION = { code: "FAILED_PRECONDITION" };
 const unavailable = (task) => ({ code: "UNAVAILABLE", message: new RegExp(`/job:worker/replica:0/task:${task}`) });
 
-/** A context beside the default one, connected on terms of its own. A short `timeoutMs` may need several tries. */
+/** On a busy machine, a short `timeoutMs` may need several tries. */
+const untilAvailable = (attempt) =>
+  until(() => attempt().catch((error) => assert.equal(error.code, "UNAVAILABLE", error)));
+
+/** A context beside the default one, connected on terms of its own. */
 async function contextWith(t, description, options = {}) {
   const context = new tf.Context();
   t.after(() => context.dispose());
-  const connecting = () => context.run(() => connectToCluster(description, { timeoutMs: PATIENCE_MS, ...options }));
-  await until(() => connecting().catch((error) => assert.equal(error.code, "UNAVAILABLE", error)));
+  await untilAvailable(() => context.run(() => connectToCluster(description, { timeoutMs: PATIENCE_MS, ...options })));
   return context;
 }
 
@@ -218,7 +221,7 @@ describe("changing and losing workers", patient, () => {
       unavailable(1),
     );
     assert.deepEqual(context.devices, devices);
-    await context.run(() => updateCluster({ cluster: CLUSTER }));
+    await untilAvailable(() => context.run(() => updateCluster({ cluster: CLUSTER })));
     assert.deepEqual(await context.run(() => valuesOf(tf.withDevice(W1, () => variable.add(1)))), [6]);
   });
 
