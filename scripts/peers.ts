@@ -63,22 +63,29 @@ export function rclone(): string {
   return peerProgram("rclone", ["rclone"], "rclone");
 }
 
-/** A folder whose node_modules holds these npm `packages`. Their install scripts and peers are left out. */
-export function npmPackages(name: string, packages: string[]): string {
+/** The folder of a peer that can be moved. If it is missing, `fill` makes it under another name first. */
+export function peerFolder(name: string, fill: (folder: string) => void): string {
   const folder = join(peersFolder, name);
   if (existsSync(folder)) return folder;
-  console.error(`Installing ${packages.join(" ")} in ${folder}`);
+  console.error(`Installing ${name} in ${peersFolder}`);
   mkdirSync(peersFolder, { recursive: true });
   const attempt = mkdtempSync(`${folder}-`);
-  const options = ["--prefix", attempt, "--ignore-scripts", "--legacy-peer-deps", "--no-audit", "--no-fund"];
   try {
-    execFileSync("npm", ["install", ...options, ...packages], { stdio: ["ignore", 2, 2] });
+    fill(attempt);
     renameSync(attempt, folder);
   } catch (error) {
     rmSync(attempt, { recursive: true, force: true });
     if (!existsSync(folder)) throw error;
   }
   return folder;
+}
+
+/** A folder whose node_modules holds these npm `packages`. Their install scripts and peers are left out. */
+export function npmPackages(name: string, packages: string[], flags: string[] = []): string {
+  return peerFolder(name, (folder) => {
+    const options = ["--prefix", folder, "--ignore-scripts", "--legacy-peer-deps", "--no-audit", "--no-fund", ...flags];
+    execFileSync("npm", ["install", ...options, ...packages], { stdio: ["ignore", 2, 2] });
+  });
 }
 
 /** Installs those of the Debian `packages` that are missing, which takes root. */

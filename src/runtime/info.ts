@@ -4,7 +4,7 @@ import { gpuInfo } from "./devices/gpu.ts";
 import { getContext } from "./immediate.ts";
 
 export interface RuntimeInfo {
-  /** What kernels are compiled to: "avx512", "avx2", "wasm" or "reference". */
+  /** What kernels are compiled to: "avx512", "avx2", "neon", "wasm" or "reference". */
   readonly target: string;
   /** How many threads share a kernel, the calling one included. */
   readonly threads: number;

@@ -8,8 +8,12 @@ import { VectorBackend } from "../../src/backends/vector-backend.ts";
 export const isEmulating = Boolean(process.env.MILLRACE_EMULATE_AVX512);
 
 export const nativeNames = isEmulating ? [] : nativeTargets().names;
-export const generatedNames = isEmulating ? ["avx512 (emulated)"] : [...nativeNames, "wasm"];
-export const leftOutNames = ["avx512", "avx2"].filter((name) => !generatedNames.some((one) => one.startsWith(name)));
+/** Under qemu, WebAssembly would double the time and test nothing new. */
+const portableNames = process.env.MILLRACE_EMULATE_NEON ? [] : ["wasm"];
+export const generatedNames = isEmulating ? ["avx512 (emulated)"] : [...nativeNames, ...portableNames];
+export const leftOutNames = ["avx512", "avx2", "neon"].filter(
+  (name) => !generatedNames.some((one) => one.startsWith(name)),
+);
 
 const opened = new Map();
 

@@ -1,15 +1,18 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { openNativeMachine } from "#native";
 import { ConstantPool } from "../../src/backends/native/kernel-group.ts";
 import { IN_MEMORY } from "../../src/backends/native/steps.ts";
 import { Assembler } from "../../src/backends/x64/assembler.ts";
 import { assembleKernels, planKernel } from "../../src/backends/x64/kernel.ts";
 import { VectorBuilder } from "../../src/compiler/vector/builder.ts";
 import { times } from "../../src/core/arrays.ts";
-import { checkKernel, noise } from "../support/check-kernel.ts";
-import { convolutionCode, TARGET_NAMES, TARGETS } from "./kernels.ts";
+import { convolutionCode, hoard } from "../native/kernels.ts";
 
+/** Code for these can be generated on any machine. */
+const TARGETS = [
+  { name: "avx2", vectorBytes: 32, vectorRegisters: 16 },
+  { name: "avx512", vectorBytes: 64, vectorRegisters: 32 },
+];
 const [AVX2, AVX512] = TARGETS;
 
 /** The steps of the first innermost loop, and the one that repeats it. */
@@ -56,34 +59,6 @@ test("constants that do not fit in registers are read where they are", () => {
     assert.deepEqual([moveCount(steps), storeCount(steps), foldCount(steps)], [0, 0, 52 - target.vectorRegisters]);
   }
 });
-
-/** Keeps `count` vectors alive at once. */
-function hoard(v, cell, count) {
-  let latest = v.load("b32", v.pointer(cell));
-  const kept = times(count, () => {
-    latest = v.apply("i32.add", v.shift("i32.shiftRight", latest, 1), v.constant([0x9e3779b9]));
-    return latest;
-  });
-  const sum = kept.reduceRight((partial, vector) => v.apply("i32.sub", vector, partial));
-  v.store("b32", v.pointer(cell), sum);
-}
-
-for (const name of TARGET_NAMES) {
-  test(`${name}: spills may outgrow the stack of an asynchronous call`, async () => {
-    const machine = openNativeMachine(name, 1);
-    const write = (v, cell) => hoard(v, cell, 6000);
-    checkKernel(machine, { label: "hoard", width: "narrow", arguments: [noise(64)], write });
-
-    const v = new VectorBuilder(machine.target.vectorBytes / 4);
-    write(v, v.argument(0));
-    const [kernel] = machine.load([v.finish()]);
-    const list = machine.link([{ kernel, arguments: [{ slot: 0, byteOffset: 0 }], tiles: 1, nanoseconds: 1 }], [{}]);
-    const [now, later] = times(2, () => machine.memory.allocate(64));
-    list.run([now]);
-    await list.runAsync([later]);
-    assert.deepEqual(later.bytes(), now.bytes());
-  });
-}
 
 test("a kernel that would spill more than a thread has room for is refused", () => {
   const v = new VectorBuilder(16);

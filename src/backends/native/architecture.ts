@@ -17,6 +17,8 @@ export type StartThread = (routine: number, argument: number) => bigint | undefi
 /** Failures are thrown as RESOURCE_EXHAUSTED. */
 export interface System {
   readonly pageBytes: number;
+  /** The features of the processor that the system reports: on Linux, AT_HWCAP. */
+  capabilities(): number;
   addressOf(buffer: ArrayBuffer): number;
   /** The address of a function of the C library. */
   symbol(name: string): number;

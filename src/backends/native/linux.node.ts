@@ -11,6 +11,7 @@ import { threadStarter } from "./linux-threads.node.ts";
 const PROTECTION = { none: 0, writable: 0x1 | 0x2, executable: 0x1 | 0x4 };
 const MAP_PRIVATE_ANONYMOUS_NORESERVE = 0x2 | 0x20 | 0x4000;
 const MAP_FIXED = 0x10;
+const AT_HWCAP = 16;
 
 export function loadKoffi(): typeof Koffi {
   // A static import would break CommonJS bundles, and programs that may not load addons.
@@ -28,6 +29,11 @@ export function openLinux(): System {
   const copyOut = host.func("memcpy", "void", ["void *", "int64", "int64"]);
   const joinThread = host.func("pthread_join", "int", ["uint64", "int64"]);
   const addCleanupHook = host.func("napi_add_env_cleanup_hook", "int", ["void *", "int64", "int64"]);
+  // An ARM processor may go on fetching old instructions from its cache after they are overwritten.
+  const clearCodeCache =
+    process.arch === "arm64"
+      ? koffi.load("libgcc_s.so.1").func("__clear_cache", "void", ["int64", "int64"])
+      : undefined;
   const routineType = koffi.proto("void", ["int64"]);
 
   function check(result: number, action: string, byteLength: number): number {
@@ -44,6 +50,7 @@ export function openLinux(): System {
 
   return {
     pageBytes: host.func("getpagesize", "int", [])(),
+    capabilities: () => host.func("getauxval", "uint32", ["int64"])(AT_HWCAP),
     addressOf: (buffer) => Number(koffi.address(buffer)),
     symbol: (name) => Number(koffi.address(host.symbol(name))),
     reserve: (byteLength) => mapInaccessible(0, byteLength, 0),
@@ -51,6 +58,7 @@ export function openLinux(): System {
     discard: (address, byteLength) => mapInaccessible(address, byteLength, MAP_FIXED),
     protect(address, byteLength, access) {
       check(mprotect(address, byteLength, PROTECTION[access]), `make ${access}`, byteLength);
+      if (access === "executable") clearCodeCache?.(address, address + byteLength);
     },
     write,
     read: (address, into) => copyOut(into, address, into.byteLength),

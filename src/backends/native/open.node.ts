@@ -2,6 +2,7 @@
 
 import type { Target } from "../../compiler/vector/target.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
+import { arm64 } from "../arm64/architecture.ts";
 import type { Machine } from "../machine.ts";
 import type { ThreadAttributes } from "../thread-options.ts";
 import { x64 } from "../x64/architecture.ts";
@@ -24,6 +25,7 @@ interface Platform {
 
 const PLATFORMS: Record<string, Platform | undefined> = {
   "linux x64": { openSystem: openLinux, architecture: x64, needs: "AVX2 and FMA" },
+  "linux arm64": { openSystem: openLinux, architecture: arm64, needs: "NEON and CRC-32" },
 };
 
 type Host =

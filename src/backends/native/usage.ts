@@ -8,14 +8,20 @@ export class Usage {
   /** Stores and the edges of loops cut a kernel into stretches. These are where a register is first read and written. */
   private readonly readStretch: Uint32Array;
   private readonly writeStretch: Uint32Array;
+  /** The same, for the shorter stretches between writes to accumulators. */
+  private readonly readEpoch: Uint32Array;
+  private readonly writeEpoch: Uint32Array;
   private readonly firstReaders: (Instruction | undefined)[];
   private stretch = 0;
+  private epoch = 0;
 
   constructor({ registers, body }: KernelCode) {
     this.accumulators = new Uint8Array(registers.length);
     this.reads = new Uint32Array(registers.length);
     this.readStretch = new Uint32Array(registers.length);
     this.writeStretch = new Uint32Array(registers.length);
+    this.readEpoch = new Uint32Array(registers.length);
+    this.writeEpoch = new Uint32Array(registers.length);
     this.firstReaders = new Array(registers.length);
     this.findAccumulators(body);
     this.visitBackwards(body);
@@ -35,6 +41,11 @@ export class Usage {
     return this.readStretch[register] === this.writeStretch[register] ? this.firstReaders[register] : undefined;
   }
 
+  /** Whether every accumulator is still the same at the register's sole reader, so that its instruction can wait. */
+  isReadBeforeAnyUpdate(register: Register): boolean {
+    return this.readEpoch[register] === this.writeEpoch[register];
+  }
+
   private findAccumulators(block: readonly Instruction[]): void {
     for (let i = 0; i < block.length; i++) {
       const instruction = block[i];
@@ -50,6 +61,8 @@ export class Usage {
       if ("to" in instruction) {
         if (this.isDead(instruction.to)) continue;
         this.writeStretch[instruction.to] = this.stretch;
+        this.writeEpoch[instruction.to] = this.epoch;
+        this.epoch += this.accumulators[instruction.to];
       }
       this.visit(instruction);
     }
@@ -93,6 +106,7 @@ export class Usage {
   private read(register: Register, reader: Instruction): void {
     this.reads[register]++;
     this.readStretch[register] = this.stretch;
+    this.readEpoch[register] = this.epoch;
     this.firstReaders[register] = reader;
   }
 }

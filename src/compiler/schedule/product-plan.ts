@@ -43,9 +43,10 @@ interface Tile {
 
 /** The best height for a tile `vectors` wide. */
 function tallestUseful(rows: number, vectors: number, target: Target): Tile {
-  const spare = target.hasFusedMultiplyAdd ? 1 : 2;
+  const spare = (height: number): number =>
+    (target.multipliesByLane ? height : 1) + (target.hasFusedMultiplyAdd ? 0 : 1);
   const fits = (height: number): boolean =>
-    height * vectors + (height > 1 ? vectors : 1) + spare <= target.vectorRegisters;
+    height * vectors + (height > 1 ? vectors : 1) + spare(height) <= target.vectorRegisters;
   const tiles = range(1, Math.min(rows, MOST_TILE_ROWS) + 1)
     .filter(fits)
     .map((height) => {

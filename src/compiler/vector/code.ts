@@ -32,9 +32,9 @@ export const ELEMENT_BYTES: Record<Element, number> = { u8: 1, s8: 1, u16: 2, s1
 export type ScalarOp = "add" | "sub" | "mul" | "div" | "min" | "max" | "less";
 
 /**
- * "min" is `a < b ? a : b` and "max" is `a > b ? a : b`, so both give `b` if either is NaN. "fma" is `a * b + c`,
- * rounded once or twice. "nearest" rounds ties to even. Comparisons give masks as wide as their operands, and only
- * "ne" is true of NaN. Whether subnormal numbers count as zero is up to the target.
+ * "min" is `a < b ? a : b` and "max" is `a > b ? a : b`, so both give `b` if either is NaN. Of two zeros, they may give
+ * either. "fma" is `a * b + c`, rounded once or twice. "nearest" rounds ties to even. Comparisons give masks as wide as
+ * their operands, and only "ne" is true of NaN. Whether subnormal numbers count as zero is up to the target.
  */
 export type FloatOp =
   | ("add" | "sub" | "mul" | "div" | "sqrt" | "fma" | "min" | "max")

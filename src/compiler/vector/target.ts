@@ -6,6 +6,11 @@ export interface Target {
   readonly vectorRegisters: number;
   /** Whether "fma" is one instruction. If not, it needs a register for the product. */
   readonly hasFusedMultiplyAdd: boolean;
+  /**
+   * Whether a factor of "fma" can be one lane of a vector. If so, the broadcasts of neighbouring elements share a load,
+   * and a register that lasts until the last of them.
+   */
+  readonly multipliesByLane?: boolean;
   /** The data caches of one core. */
   readonly level1CacheBytes: number;
   readonly level2CacheBytes: number;

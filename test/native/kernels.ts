@@ -1,6 +1,6 @@
-// Kernels and tools that several of the x86-64 tests share.
+// Kernels and tools that the tests of native targets share.
 
-import { nativeTargets } from "#native";
+import { nativeTargets, openNativeMachine } from "#native";
 import { VectorBuilder } from "../../src/compiler/vector/builder.ts";
 import type { KernelCode } from "../../src/compiler/vector/code.ts";
 import { times } from "../../src/core/arrays.ts";
@@ -10,15 +10,12 @@ export const TARGET_NAMES = nativeTargets().names;
 /** Test options for what needs a native target. */
 export const NATIVE_ONLY = { skip: nativeTargets().reason ?? false };
 
-/** Code for these can be generated on any machine. */
-export const TARGETS = [
-  { name: "avx2", vectorBytes: 32, vectorRegisters: 16 },
-  { name: "avx512", vectorBytes: 64, vectorRegisters: 32 },
-];
+/** For tests of what all native targets share. */
+export const openAnyMachine = (threads?: number) => openNativeMachine(TARGET_NAMES.at(-1), threads);
 
 /** Each tile counts to argument 1 in steps of 1, and adds the count to its own 32-bit cell of argument 0. */
-export function countingCode(lanes: number): KernelCode {
-  const v = new VectorBuilder(lanes);
+export function countingCode(machine): KernelCode {
+  const v = new VectorBuilder(machine.target.vectorBytes / 4);
   const cell = v.volatile(v.pointer(v.argument(0), [[v.tile(), 4]]));
   const count = v.accumulator(v.load("b32", cell, 1));
   v.loop(0, v.argument(1), 1, () => v.update(count, "i32.add", count, v.constant([1])));
@@ -28,7 +25,7 @@ export function countingCode(lanes: number): KernelCode {
 
 /** Returns a list of one counting launch, and its one slot. */
 export function countingList(machine, tiles: number, steps: number) {
-  const [kernel] = machine.load([countingCode(machine.target.vectorBytes / 4)]);
+  const [kernel] = machine.load([countingCode(machine)]);
   const launch = { kernel, arguments: [{ slot: 0, byteOffset: 0 }, steps], tiles, nanoseconds: 1e6 };
   const cells = machine.memory.allocate(4 * tiles);
   cells.bytes().fill(0);
@@ -72,4 +69,15 @@ export function convolutionCode(lanes: number, rows: number, vectors: number): K
     });
   });
   return v.finish();
+}
+
+/** Keeps `count` vectors alive at once. */
+export function hoard(v, cell, count) {
+  let latest = v.load("b32", v.pointer(cell));
+  const kept = times(count, () => {
+    latest = v.apply("i32.add", v.shift("i32.shiftRight", latest, 1), v.constant([0x9e3779b9]));
+    return latest;
+  });
+  const sum = kept.reduceRight((partial, vector) => v.apply("i32.sub", vector, partial));
+  v.store("b32", v.pointer(cell), sum);
 }

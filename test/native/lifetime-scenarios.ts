@@ -5,14 +5,13 @@ import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isMainThread, parentPort, Worker, workerData } from "node:worker_threads";
-import { openNativeMachine } from "#native";
-import { countingList, integersOf } from "./kernels.ts";
+import { countingList, integersOf, openAnyMachine } from "./kernels.ts";
 
 const TILES = 16;
 /** A run takes some tens of milliseconds. */
 const STEPS = 4_000_000;
 
-const openList = () => countingList(openNativeMachine("avx2", 3), TILES, STEPS);
+const openList = () => countingList(openAnyMachine(3), TILES, STEPS);
 
 /** Gives up control in the middle of one asynchronous run, with another queued. */
 async function startAsyncRuns() {
@@ -26,7 +25,7 @@ const IN_WORKER = {
   return() {
     const { list, cells } = openList();
     list.run([cells]);
-    assert.equal(openNativeMachine("avx2").threads, 1);
+    assert.equal(openAnyMachine().threads, 1);
   },
   async "exit during an asynchronous run"() {
     await startAsyncRuns();
@@ -63,7 +62,7 @@ const IN_PROCESS = {
     const { list, cells } = openList();
     list.run([cells]);
     // Nothing holds the list or the storage while it runs.
-    const finished = openList().list.runAsync([openNativeMachine("avx2", 1).memory.allocate(1 << 24)]);
+    const finished = openList().list.runAsync([openAnyMachine(1).memory.allocate(1 << 24)]);
     for (let collection = 0; collection < 3; collection++) await sleep(1).then(globalThis.gc);
     await finished;
     assert.deepEqual(integersOf(cells), new Array(TILES).fill(STEPS));

@@ -2,11 +2,10 @@ import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { openNativeMachine } from "#native";
 import { VectorBuilder } from "../../src/compiler/vector/builder.ts";
 import { times } from "../../src/core/arrays.ts";
-import { storageOf } from "../support/check-kernel.ts";
-import { countingCode, countingList, integersOf, NATIVE_ONLY } from "./kernels.ts";
+import { lanesOf, storageOf } from "../support/check-kernel.ts";
+import { countingCode, countingList, integersOf, NATIVE_ONLY, openAnyMachine } from "./kernels.ts";
 
 const threadIds = () => readdirSync("/proc/self/task");
 
@@ -19,7 +18,7 @@ function permissionsAt(address) {
 
 /** Each tile idles, then stores the low half of its thread's scratch address and the square of argument 0's float. */
 function witnessList(machine, tiles) {
-  const v = new VectorBuilder(8);
+  const v = new VectorBuilder(lanesOf(machine, "narrow"));
   const idle = v.accumulator(v.broadcast("b32", v.pointer(v.argument(0))));
   v.loop(0, 500_000, 1, () => v.update(idle, "i32.or", idle, idle));
   const row = (column) => v.pointer(v.argument(1), [[v.tile(), 8]], 4 * column);
@@ -33,7 +32,7 @@ function witnessList(machine, tiles) {
 describe("the native pool", NATIVE_ONLY, () => {
   test("threads start with the first list that can use them", () => {
     const before = threadIds().length;
-    const machine = openNativeMachine("avx2", 4);
+    const machine = openAnyMachine(4);
     countingList(machine, 1, 1);
     assert.equal(threadIds().length, before);
     countingList(machine, 2, 1);
@@ -43,7 +42,7 @@ describe("the native pool", NATIVE_ONLY, () => {
 
   test("workers wake, share tiles, flush subnormals and go back to sleep", async () => {
     const before = threadIds();
-    const machine = openNativeMachine("avx2", 3);
+    const machine = openAnyMachine(3);
     const list = witnessList(machine, 64);
     const workers = threadIds().filter((id) => !before.includes(id));
     const slots = [storageOf(machine, Float32Array.of(1e-20)), machine.memory.allocate(8 * 64)];
@@ -66,8 +65,8 @@ describe("the native pool", NATIVE_ONLY, () => {
   });
 
   test("no tile is lost or repeated when synchronous and asynchronous runs compete for many threads", async () => {
-    const machine = openNativeMachine("avx2", 7);
-    const [kernel] = machine.load([countingCode(8)]);
+    const machine = openAnyMachine(7);
+    const [kernel] = machine.load([countingCode(machine)]);
     const launches = times(300, (at) => {
       const tiles = 1 + (at % 13);
       return { kernel, arguments: [{ slot: 0, byteOffset: 0 }, 1 + (at % 5) * 300], tiles, nanoseconds: 1e6 };
@@ -89,8 +88,8 @@ describe("the native pool", NATIVE_ONLY, () => {
   });
 
   test("code is executable but not writable, and its pages go with the last kernel of its group", () => {
-    const machine = openNativeMachine("avx2", 1);
-    const [first, second] = machine.load([countingCode(8), countingCode(8)]);
+    const machine = openAnyMachine(1);
+    const [first, second] = machine.load([countingCode(machine), countingCode(machine)]);
     first.dispose();
     first.dispose();
     assert.equal(permissionsAt(second.address), "r-xp");
@@ -99,11 +98,14 @@ describe("the native pool", NATIVE_ONLY, () => {
   });
 
   test("freed pages merge and are used again", () => {
-    const machine = openNativeMachine("avx2", 1);
-    const kernels = times(6, () => machine.load([countingCode(8)])[0]);
+    const machine = openAnyMachine(1);
+    const kernels = times(6, () => machine.load([countingCode(machine)])[0]);
+    const [pageBytes, kernelBytes] = [kernels, machine.load(times(2, () => countingCode(machine)))].map(
+      ([first, second]) => second.address - first.address,
+    );
     for (const at of [0, 2, 4, 1, 3]) kernels[at].dispose();
-    const group = machine.load(times(130, () => countingCode(8)));
-    assert.ok(group.at(-1).address - group[0].address > 3 * 4096);
+    const group = machine.load(times((3.5 * pageBytes) / kernelBytes, () => countingCode(machine)));
+    assert.ok(group.at(-1).address - group[0].address > 3 * pageBytes);
     assert.equal(group[0].address, kernels[0].address);
   });
 });

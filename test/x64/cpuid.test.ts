@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
-import { openNativeMachine } from "#native";
-import { cpuQuota } from "../../src/backends/native/thread-count.node.ts";
 import { targetsOf } from "../../src/backends/x64/cpuid.ts";
-import { NATIVE_ONLY, TARGET_NAMES } from "./kernels.ts";
+import { NATIVE_ONLY, TARGET_NAMES } from "../native/kernels.ts";
+
+const X64_ONLY = process.arch === "x64" ? NATIVE_ONLY : { skip: "left out, since the processor is not x86-64" };
 
 const SKYLAKE_SERVER = {
   "0,0": { eax: 0x16 },
@@ -49,28 +49,10 @@ test("cache sizes come from Intel's leaf, AMD's leaves or defaults", () => {
   assert.deepEqual(kilobytes({ "4,0": {} }), [32, 256]);
 });
 
-test("the targets agree with the kernel's view of the processor", NATIVE_ONLY, () => {
+test("the targets agree with the kernel's view of the processor", X64_ONLY, () => {
   const flags = readFileSync("/proc/cpuinfo", "utf8")
     .match(/^flags.*/m)[0]
     .split(" ");
   const hasAvx512 = ["f", "dq", "bw", "vl"].every((part) => flags.includes(`avx512${part}`));
   assert.deepEqual(TARGET_NAMES, hasAvx512 ? ["avx512", "avx2"] : ["avx2"]);
-});
-
-test("the CPU quota is the tightest of the control group and its ancestors", () => {
-  const quota = (files) => cpuQuota((path) => files[path.replace("/sys/fs/cgroup", "")] ?? "");
-  const nested = { "/proc/self/cgroup": "0::/a/b\n", "/a/b/cpu.max": "max 100000\n" };
-  assert.equal(quota(nested), Number.POSITIVE_INFINITY);
-  assert.equal(quota({ ...nested, "/cpu.max": "400000 100000\n", "/a/cpu.max": "150000 100000\n" }), 1.5);
-  const version1 = { "/proc/self/cgroup": "3:cpuset:/\n2:cpu,cpuacct:/pod\n", "/cpu/cpu.cfs_period_us": "50000\n" };
-  assert.equal(quota({ ...version1, "/cpu/cpu.cfs_quota_us": "150000\n" }), 3);
-  assert.equal(quota({ ...version1, "/cpu/cpu.cfs_quota_us": "-1\n" }), Number.POSITIVE_INFINITY);
-  assert.equal(quota({}), Number.POSITIVE_INFINITY);
-});
-
-test("an unknown target and a bad thread count are refused", NATIVE_ONLY, () => {
-  assert.throws(() => openNativeMachine("neon"), { code: "FAILED_PRECONDITION", message: /"neon".*avx2/ });
-  for (const threads of [0, 1.5, Number.NaN, 5000]) {
-    assert.throws(() => openNativeMachine("avx2", threads), { code: "INVALID_ARGUMENT", message: RegExp(threads) });
-  }
 });
