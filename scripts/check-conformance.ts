@@ -61,7 +61,7 @@ const runs: Run[] = [
   { target: "reference", kind: "ops", flags: ["--core"] },
   { target: "reference", kind: "ops", flags: ["--core", "--traced"] },
 ];
-for (const target of ["avx512", "avx2", "wasm"]) {
+for (const target of ["avx512", "avx2", "neon", "wasm"]) {
   if (!isAvailable(target)) console.log(`${target}: left out, since this CPU lacks it`);
   else
     runs.push(

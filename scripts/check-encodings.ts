@@ -1,16 +1,13 @@
 // Encodes every x86-64 opcode with a spread of registers, addresses and immediates, and compares objdump's reading of
 // the bytes with the text that encoding-forms.ts predicts. It needs GNU binutils, but no particular processor.
 
-import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { Label } from "../src/backends/native/label.ts";
 import { Assembler, inCode, memory, NONE, type Operand, RSP, ZEROING } from "../src/backends/x64/assembler.ts";
 import type { VectorOpcode } from "../src/backends/x64/opcodes.ts";
 import { BINARY, CONDITIONS, type Condition, PLAIN, UNARY, VECTOR } from "../src/backends/x64/opcodes.ts";
 import { range } from "../src/core/arrays.ts";
 import { BINARY_FORMS, PLAIN_FORMS, UNARY_FORMS, VECTOR_FORMS, type VectorForm } from "./encoding-forms.ts";
+import { checkEncodings } from "./objdump.ts";
 
 const OPERAND = /([rvmgi])\.(\w+)(?:\/(\w+))?/g;
 const NUMBERED = range(8, 16).map((number) => `r${number}`);
@@ -174,7 +171,6 @@ function writeEverything(): void {
   writeNoOps();
 }
 
-/** Removes what depends on objdump's version, or on which of two equal encodings was chosen. */
 function normalise(text: string): string {
   return text
     .replace(/\s+/g, " ")
@@ -186,23 +182,6 @@ function normalise(text: string): string {
     .trim();
 }
 
-function disassemble(bytes: Uint8Array): Map<number, string> {
-  const folder = mkdtempSync(join(tmpdir(), "millrace-encodings-"));
-  try {
-    const file = join(folder, "code.bin");
-    writeFileSync(file, bytes);
-    const options = ["-D", "-b", "binary", "-m", "i386:x86-64", "-M", "intel", "--no-show-raw-insn", file];
-    const listing = execFileSync("objdump", options, { encoding: "utf8", maxBuffer: 2 ** 28 });
-    const lines = [...listing.matchAll(/^ *([0-9a-f]+):\t(.*)$/gm)];
-    return new Map(lines.map(([, offset, text]) => [Number.parseInt(offset, 16), normalise(text)]));
-  } finally {
-    rmSync(folder, { recursive: true });
-  }
-}
-
 writeEverything();
-const found = disassemble(assembler.finish());
-const wrong = [...expected].filter(([offset, text]) => found.get(offset) !== text);
-for (const [offset, text] of wrong.slice(0, 30)) console.error(`expected ${text}\n     got ${found.get(offset)}`);
-console.log(`${expected.size - wrong.length} of ${expected.size} encodings match; objdump read ${found.size}.`);
-if (wrong.length > 0 || found.size !== expected.size) process.exitCode = 1;
+const options = ["-m", "i386:x86-64", "-M", "intel"];
+checkEncodings(assembler.finish(), expected, { program: "objdump", options, normalise });

@@ -25,7 +25,7 @@ const STANDARD_RUNS: Run[] = [
   { file: "test/op-suite/recorded.test.ts" },
   { file: "test/native/lifetime.test.ts" },
   { file: "test/native/machine.test.ts" },
-  { file: "test/arm64/running.test.ts" },
+  { file: "test/native/shortcuts.test.ts" },
   { file: "test/native/guard.test.ts" },
   { file: "test/native/pool.test.ts" },
   { file: "test/native/pool.test.ts", env: { ...OLD_PROCESSOR, ...LARGE_PAGES } },
