@@ -204,4 +204,8 @@ const padding = Math.ceil((2 ** 20 + 64 - code.length) / 4);
 for (const _ of range(0, padding)) expect("nop", () => code.plain("nop"));
 writeReferences(start, true);
 console.log(`${padding} of the instructions are no-ops, which put 1 MB between the jumps and their target.`);
-checkEncodings(code.finish(), expected, { program: "aarch64-linux-gnu-objdump", options: ["-m", "aarch64"], normalise });
+checkEncodings(code.finish(), expected, {
+  program: "aarch64-linux-gnu-objdump",
+  options: ["-m", "aarch64"],
+  normalise,
+});

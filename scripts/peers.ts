@@ -12,8 +12,24 @@ import { dirname, join, relative, resolve } from "node:path";
 
 export const peersFolder = resolve(process.env.MILLRACE_PEERS || join(homedir(), ".cache", "millrace", "peers"));
 
+const CHANNEL = ["--override-channels", "--channel", "conda-forge"];
+
+/** Ends a test file that cannot run on this processor, and says why. */
+export function leaveOutFile(reason: string): never {
+  console.error(`${process.argv[1]}: ${reason}`);
+  process.exit();
+}
+
+/** conda-forge builds fewer packages for ARM. There, and only there, tests go without one that does not exist. */
+function leaveOutIfNotBuilt(folder: string, packages: string[]): void {
+  if (process.arch !== "arm64" || !process.argv[1]?.endsWith(".test.ts")) return;
+  const query = ["create", "--dry-run", "--json", "--yes", "--prefix", folder, ...CHANNEL, ...packages];
+  const { stdout } = spawnSync("micromamba", query, { encoding: "utf8", maxBuffer: 2 ** 26 });
+  if (stdout?.includes('"solver_problems"')) leaveOutFile(`left out, since there is no ${packages.join(" ")} for ARM`);
+}
+
 function createEnvironment(prefix: string, packages: string[]): void {
-  const options = ["--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"];
+  const options = ["--yes", "--quiet", "--prefix", prefix, ...CHANNEL];
   // Progress goes to standard error, because a test's standard output belongs to the test runner.
   const { error, status, signal } = spawnSync("micromamba", ["create", ...options, ...packages], {
     stdio: ["ignore", 2, 2],
@@ -27,6 +43,7 @@ function createEnvironment(prefix: string, packages: string[]): void {
 }
 
 function install(folder: string, packages: string[]): void {
+  leaveOutIfNotBuilt(folder, packages);
   console.error(`Installing ${packages.join(" ")} in ${folder}`);
   mkdirSync(peersFolder, { recursive: true });
   const attempt = mkdtempSync(`${folder}-`);

@@ -15,6 +15,19 @@ const TIMEOUT_MILLISECONDS = 30 * 60_000;
 
 const DEFAULTS = { QEMU_CPU: "neoverse-n1", MILLRACE_RANDOM_KERNELS: "10", MILLRACE_RANDOM_PROGRAMS: "0.2" };
 
+/** All the ops would take too long. These have the most varied kernels. */
+const SAMPLE_OPS = [
+  "Cast",
+  "Conv2D",
+  "DepthwiseConv2dNative",
+  "Exp",
+  "GatherV2",
+  "MatMul",
+  "Maximum",
+  "MaxPool",
+  "Softmax",
+];
+
 /** It lacks Armv8.1's atomics. */
 const OLD_PROCESSOR = { QEMU_CPU: "cortex-a72" };
 const LARGE_PAGES = { QEMU_PAGESIZE: "65536" };
@@ -22,7 +35,7 @@ const LARGE_PAGES = { QEMU_PAGESIZE: "65536" };
 /** The slowest go first. */
 const STANDARD_RUNS: Run[] = [
   { file: "test/compiler/targets.test.ts" },
-  { file: "test/op-suite/recorded.test.ts" },
+  { file: "test/op-suite/recorded.test.ts", env: { MILLRACE_TEST_OPS: SAMPLE_OPS.join() } },
   { file: "test/native/lifetime.test.ts" },
   { file: "test/native/machine.test.ts" },
   { file: "test/native/shortcuts.test.ts" },

@@ -50,7 +50,9 @@ function innerLoopOf(output) {
 function productOf(dtype, isLeftTransposed) {
   const maker = new ProgramMaker(1, 0);
   const [rows, depth, columns] = [20, 64, dtype === "float32" ? 16 : 8];
-  const left = isLeftTransposed ? transpose(maker.input([depth, rows], dtype), [1, 0]) : maker.input([rows, depth], dtype);
+  const left = isLeftTransposed
+    ? transpose(maker.input([depth, rows], dtype), [1, 0])
+    : maker.input([rows, depth], dtype);
   const right = maker.input([depth, columns], dtype);
   return contract([rows, columns], [depth], ([row, column], [k]) => [left.at([row, k]), right.at([k, column])]);
 }

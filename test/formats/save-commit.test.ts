@@ -12,6 +12,7 @@ import { createRamFilesystem } from "../../src/io/ram.ts";
 import { mountFor, registerFilesystem, unregisterFilesystem } from "../../src/io/registry.ts";
 import { serve } from "../io/http-server.ts";
 import { scratchFolder, statusOf } from "../io/support.ts";
+import { NEEDS_OPENDAL } from "../support/opendal.ts";
 import { copyOf } from "./load-support.ts";
 import { intercepted, versionAt, versioned } from "./save-faults.ts";
 
@@ -43,16 +44,16 @@ function objectStore(t) {
   return { ...filesystem, init() {}, cleanup() {} };
 }
 
-for (const [kind, makeFilesystem] of [
-  ["a disk", createRamFilesystem],
-  ["an object store", objectStore],
+for (const [kind, makeFilesystem, options] of [
+  ["a disk", createRamFilesystem, {}],
+  ["an object store", objectStore, NEEDS_OPENDAL],
 ]) {
   for (const [fault, isHit] of [
     ["any one operation fails", (at, first) => at === first],
     ["every operation fails from any point on", (at, first) => at >= first],
   ]) {
     for (const old of [undefined, 1]) {
-      test(`on ${kind}, ${old ? "overwriting" : "a first save"} loses nothing if ${fault}`, async (t) => {
+      test(`on ${kind}, ${old ? "overwriting" : "a first save"} loses nothing if ${fault}`, options, async (t) => {
         const withFaults = mountFaulty(t, makeFilesystem(t));
         const outcomes = new Set();
         for (let first = 0, count = 1; first < count; first++) {
@@ -90,7 +91,7 @@ for (const [kind, makeFilesystem] of [
   }
 }
 
-test("on an object store, saved_model.pb is written last", async (t) => {
+test("on an object store, saved_model.pb is written last", NEEDS_OPENDAL, async (t) => {
   const written = [];
   const note = (operation, name) => operation === "openForWriting" && written.push(name);
   registerFilesystem("watched", intercepted(objectStore(t), note));

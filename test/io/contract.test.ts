@@ -1,6 +1,7 @@
 import { after, before, describe } from "node:test";
 import * as io from "../../src/io/index.ts";
 import { mountOpenDal } from "../../src/io/mount.ts";
+import { NEEDS_OPENDAL } from "../support/opendal.ts";
 import { fullContract, readContract } from "./contract.ts";
 import { HABITS, serveFiles } from "./http-server.ts";
 import { scratchFolder } from "./support.ts";
@@ -14,7 +15,7 @@ describe("ram://", () => {
   fullContract({ root: () => "ram://contract" });
 });
 
-describe("OpenDAL's memory service", () => {
+describe("OpenDAL's memory service", NEEDS_OPENDAL, () => {
   after(mountOpenDal("memory", { service: "memory" }));
   fullContract({ root: () => "memory://contract", objectStore: true });
 });

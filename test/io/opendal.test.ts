@@ -8,6 +8,7 @@ import { loadOptionalPeer } from "#optional-peer";
 import * as io from "../../src/io/index.ts";
 import { mountOpenDal } from "../../src/io/mount.ts";
 import { configureS3, s3Config } from "../../src/io/s3.ts";
+import { NEEDS_OPENDAL } from "../support/opendal.ts";
 import { scratchFolder, statusOf } from "./support.ts";
 
 test("a missing optional peer gives the install line", () => {
@@ -17,7 +18,7 @@ test("a missing optional peer gives the install line", () => {
   });
 });
 
-test("a configuration function gives each host its own store", async (t) => {
+test("a configuration function gives each host its own store", NEEDS_OPENDAL, async (t) => {
   const folder = scratchFolder(t);
   const unmount = mountOpenDal("disk", { service: "fs", config: (bucket) => ({ root: join(folder, bucket) }) });
   await io.writeFile("disk://one/logs/events", "a");
@@ -34,7 +35,7 @@ test("a configuration function gives each host its own store", async (t) => {
   assert.equal(await statusOf(io.stat("disk://one")), "UNIMPLEMENTED");
 });
 
-test("bad mounts are refused", () => {
+test("bad mounts are refused", NEEDS_OPENDAL, () => {
   assert.throws(() => mountOpenDal("x", { service: "absent" }), { code: "UNIMPLEMENTED", message: /absent/ });
   assert.throws(() => mountOpenDal("ram", { service: "memory" }), { code: "ALREADY_EXISTS" });
   for (const options of [undefined, {}, { service: "memory", root: "/" }, { service: "memory", config: { root: 1 } }]) {

@@ -28,7 +28,7 @@ describe("a process with a native pool", NATIVE_ONLY, () => {
   after(() => rmSync(folder, { recursive: true }));
 
   function run(scenario) {
-    const options = { encoding: "utf8", timeout: 120_000, killSignal: "SIGKILL" };
+    const options = { encoding: "utf8", timeout: 900_000, killSignal: "SIGKILL" };
     return spawnSync(process.execPath, ["--expose-gc", join(folder, "scenarios.mjs"), scenario], options);
   }
 

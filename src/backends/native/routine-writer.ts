@@ -5,6 +5,7 @@ import type { Label } from "./label.ts";
 /**
  * "first" and "second" hold the arguments of a call. A call of the C library or the system overwrites all but "kept"
  * and "stack", and a kernel all but "stack". Between `enterFrame` and `leaveFrame`, "stack" points at the frame.
+ * It may only be the base of a word, or have a multiple of 16 added to it.
  */
 export type Name = "first" | "second" | "a" | "b" | "c" | "kept" | "stack";
 
