@@ -6,10 +6,12 @@ import { createInterface } from "node:readline";
 import type { Case, PeerName } from "./cases.ts";
 import type { Reading, Request } from "./peers/serve.ts";
 import { commandOf, packagesOf } from "./set-up.ts";
+import { median } from "./studies/study.ts";
 
 const TURN_MILLISECONDS = 250;
 /** Relative to the largest element of TensorFlow's answer. */
 const TOLERANCE = 2e-3;
+const STARTS = 3;
 const HOPELESS_FACTOR = 2.5;
 const OWN_ENVIRONMENT: Partial<Record<PeerName, NodeJS.ProcessEnv>> = {
   "millrace-wasm": { MILLRACE_TARGET: "wasm" },
@@ -37,7 +39,7 @@ export interface CaseResult {
 class PeerProcess {
   readonly readings: Reading[] = [];
   answer: number[] = [];
-  startMilliseconds = 0;
+  readonly startTimes: number[] = [];
   private readonly child: ChildProcessWithoutNullStreams;
   private readonly lines: AsyncIterator<string>;
   private readonly startedAt: number;
@@ -60,7 +62,14 @@ class PeerProcess {
 
   async awaitAnswer(): Promise<void> {
     this.answer = await this.nextReply();
-    this.startMilliseconds = performance.now() - this.startedAt;
+    this.startTimes.push(performance.now() - this.startedAt);
+  }
+
+  /** Times the start of another such process. */
+  async startAgain(environment: NodeJS.ProcessEnv): Promise<void> {
+    const twin = new PeerProcess(this.request, environment);
+    await twin.awaitAnswer().finally(() => twin.end());
+    this.startTimes.push(...twin.startTimes);
   }
 
   takeTurn(): Promise<Reading> {
@@ -89,8 +98,7 @@ function verify({ answer, request }: PeerProcess, referee: PeerProcess): void {
     throw new Error(`${request.peer} gave ${answer[wrong]} where ${referee.request.peer} gave ${expected[wrong]}.`);
 }
 
-const medianTime = (readings: readonly Reading[]): number =>
-  readings.map((reading) => reading.milliseconds).sort((a, b) => a - b)[readings.length >> 1];
+const medianTime = (readings: readonly Reading[]): number => median(readings.map((reading) => reading.milliseconds));
 
 async function besideBusyProcess(peer: PeerProcess): Promise<Reading> {
   const busy = spawn(process.execPath, ["-e", "console.log(); for (;;);"]);
@@ -130,11 +138,17 @@ export async function measure(benchmark: Case, { threads, rounds, environment }:
     const busy: Reading[] = [];
     for (let round = 0; round < rounds; round++) {
       for (const peer of contenders) peer.readings.push(await peer.takeTurn());
-      if (isStartTimed) busy.push(await besideBusyProcess(ours));
+      if (!isStartTimed) continue;
+      busy.push(await besideBusyProcess(ours));
+      if (ours.startTimes.length < STARTS) for (const peer of [ours, tensorflow]) await peer.startAgain(environment);
     }
-    const results = contenders.map(({ request, readings, startMilliseconds }) => [
+    const results = contenders.map(({ request, readings, startTimes }) => [
       request.peer,
-      { milliseconds: medianTime(readings), peakBytes: readings[rounds - 1].peakBytes, startMilliseconds },
+      {
+        milliseconds: medianTime(readings),
+        peakBytes: readings[rounds - 1].peakBytes,
+        startMilliseconds: median(startTimes),
+      },
     ]);
     return {
       case: benchmark,

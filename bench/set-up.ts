@@ -27,18 +27,19 @@ export function exportModels(): void {
 
 /** Node peers run as plain JavaScript, so that a TypeScript loader does not add to their start-up. */
 function nodeCommand(name: string, peer: PeerName): string[] {
-  const outfile = join(BUILT, `${peer}.mjs`);
-  const entryPoints = [`bench/peers/${name}.ts`];
+  const entryPoints = { [peer]: `bench/peers/${name}.ts` };
   buildSync({
     entryPoints,
-    outfile,
+    outdir: BUILT,
+    outExtension: { ".js": ".mjs" },
+    splitting: true,
     bundle: true,
     format: "esm",
     platform: "node",
     packages: "external",
     external: ["millrace", "#*"],
   });
-  return [process.execPath, outfile];
+  return [process.execPath, join(BUILT, `${peer}.mjs`)];
 }
 
 /** The folder of the npm packages that a peer needs, if it needs any. */

@@ -2,8 +2,6 @@
 
 import { join } from "node:path";
 import * as tf from "millrace";
-import * as nn from "millrace/nn";
-import { createNetwork } from "../../examples/mnist/network.ts";
 import { fillPattern, type InputSpec } from "../cases.ts";
 import { type Prepared, request, serve } from "./serve.ts";
 
@@ -21,7 +19,9 @@ function training(step: () => tf.Tensor): Prepared {
   return { answer: [step().item(), step().item()], run: step };
 }
 
-function prepareMnist(images: tf.Tensor): Prepared {
+async function prepareMnist(images: tf.Tensor): Promise<Prepared> {
+  const nn = await import("millrace/nn");
+  const { createNetwork } = await import("../../examples/mnist/network.ts");
   const network = createNetwork();
   network.call(images);
   network.trainableVariables.forEach((weights, seed) => {
@@ -40,6 +40,7 @@ async function prepareModel(path: string, input: tf.Tensor): Promise<Prepared> {
   const predict = (x: tf.Tensor): tf.Tensor => model.signatures.serving_default({ input: x }).output_0;
   if (task.kind === "inference") return computing(() => predict(input));
   const target = pattern({ shape: predict(input).shape as number[], low: 0, high: 1 }, 1);
+  const nn = await import("millrace/nn");
   const optimizer = new nn.Adam({ learningRate: 1e-5 });
   const trainable = model.variables.filter((variable) => variable.trainable);
   const step = tf.function((x: tf.Tensor) => optimizer.minimize(() => predict(x).mul(target).sum(), trainable));

@@ -11,6 +11,10 @@ const LARGEST_CARVED_BYTES = 1024;
 const CACHE_LINE_BYTES = 64;
 const MAX_SPARE_BYTES = 128 * 2 ** 20;
 const MAX_SPARE_SIZES = 512;
+/** The C library maps anything larger afresh, and such pages need no clearing. */
+const LARGEST_CLEARED_BYTES = 32 * 2 ** 20;
+
+const newCleared = (byteLength: number): ArrayBuffer => new ArrayBuffer(byteLength);
 
 export class Heap implements Memory, StorageOwner {
   private slab: Block = { buffer: new ArrayBuffer(0) };
@@ -20,8 +24,14 @@ export class Heap implements Memory, StorageOwner {
   private readonly spare = new Map<number, Storage[]>();
   private spareBytes = 0;
 
-  /** @param addressOf Given where generated code can reach an ArrayBuffer. */
-  constructor(private readonly addressOf?: (buffer: ArrayBuffer) => number) {}
+  /**
+   * @param addressOf Given where generated code can reach an ArrayBuffer.
+   * @param newUncleared Given where a buffer can be had without writing zeros to it first.
+   */
+  constructor(
+    private readonly addressOf?: (buffer: ArrayBuffer) => number,
+    private readonly newUncleared = newCleared,
+  ) {}
 
   allocate(byteLength: number): Storage {
     if (byteLength <= LARGEST_CARVED_BYTES) return this.carve(byteLength);
@@ -30,7 +40,11 @@ export class Heap implements Memory, StorageOwner {
       this.spareBytes -= byteLength;
       return new Storage(used.block, used.byteOffset, byteLength, used.address, this);
     }
-    const buffer = newBuffer(byteLength, CACHE_LINE_BYTES);
+    const buffer = newBuffer(
+      byteLength,
+      CACHE_LINE_BYTES,
+      byteLength < LARGEST_CLEARED_BYTES ? this.newUncleared : newCleared,
+    );
     const start = this.addressOf?.(buffer) ?? 0;
     const padding = (CACHE_LINE_BYTES - (start % CACHE_LINE_BYTES)) % CACHE_LINE_BYTES;
     return new Storage({ buffer }, padding, byteLength, start + padding, this);
@@ -61,7 +75,7 @@ export class Heap implements Memory, StorageOwner {
 
   private carve(byteLength: number): Storage {
     if (this.slabUsed + byteLength >= SLAB_BYTES) {
-      const buffer = newBuffer(SLAB_BYTES, 0);
+      const buffer = newBuffer(SLAB_BYTES, 0, newCleared);
       this.slab = { buffer };
       this.slabAddress = this.addressOf?.(buffer) ?? 0;
       this.slabUsed = 0;
@@ -72,9 +86,9 @@ export class Heap implements Memory, StorageOwner {
   }
 }
 
-function newBuffer(byteLength: number, padding: number): ArrayBuffer {
+function newBuffer(byteLength: number, padding: number, make: typeof newCleared): ArrayBuffer {
   try {
-    return new ArrayBuffer(byteLength + padding);
+    return make(byteLength + padding);
   } catch (cause) {
     throw resourceExhausted(`could not allocate ${byteLength} bytes.`, { cause });
   }

@@ -52,9 +52,12 @@ export function checkSizes(shape: Shape): Shape {
   return shape;
 }
 
+const isNoSize = (size: number): boolean => !(Number.isSafeInteger(size) && size >= 0);
+
 /** Refuses a shape that a tensor in memory cannot have. */
 export function checkConcreteShape(shape: Shape): Shape {
-  if (!isFullyKnown(fromPartialShape(shape))) {
+  const isPlain = Array.isArray(shape) && shape.length <= MAX_RANK && shape.findIndex(isNoSize) < 0;
+  if (!isPlain && !isFullyKnown(fromPartialShape(shape))) {
     throw invalidArgument(`every size must be known and not negative, but the shape is ${showShape(shape)}.`);
   }
   if (elementCount(shape) > MAX_ELEMENTS) {

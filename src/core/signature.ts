@@ -64,9 +64,15 @@ function declaredLength(arg: ArgDef, attrs: Attrs): number | undefined {
   return length;
 }
 
+const isList = (arg: ArgDef): boolean => arg.isList;
+/** Few ops have one, and a model's first call comes through here many thousands of times. */
+const hasList = (args: readonly ArgDef[]): boolean => args.some(isList);
+
+const typeOf = (arg: ArgDef, attrs: Attrs): DType | DType[] =>
+  isDType(arg.type) ? arg.type : (attrs[arg.type] as DType | DType[]);
+
 /** Lists whose length is not given share the inputs that are left over. */
 function inputLengths(op: Pick<Op, "inputs">, attrs: Attrs, count: number): number[] {
-  if (count === op.inputs.length && !op.inputs.some((arg) => arg.isList)) return op.inputs.map(() => 1);
   const declared = op.inputs.map((arg) => declaredLength(arg, attrs));
   const open = op.inputs.filter((_, position) => declared[position] === undefined);
   if (new Set(open.map((arg) => arg.lengthAttr ?? arg.type)).size > 1) {
@@ -88,6 +94,8 @@ export function inferFromInputs(
   attrs: Record<string, unknown>,
   dtypes: readonly DType[],
 ): void {
+  const fitsAsItIs = (arg: ArgDef, at: number): boolean => !arg.isList && typeOf(arg, attrs) === dtypes[at];
+  if (dtypes.length === op.inputs.length && op.inputs.every(fitsAsItIs)) return;
   const lengths = inputLengths(op, attrs, dtypes.length);
   const decidedBy = new Map<string, string>();
   let start = 0;
@@ -140,14 +148,16 @@ export function resolveAttrs(op: Op, dtypes: readonly DType[], given: Attrs): At
 
 /** The dtype of each tensor of some inputs or outputs. */
 export function dtypesOf(args: readonly ArgDef[], attrs: Attrs): DType[] {
+  if (!hasList(args)) return args.map((arg) => typeOf(arg, attrs) as DType);
   return concatMap(args, (arg) => {
-    const type = isDType(arg.type) ? arg.type : (attrs[arg.type] as DType | DType[]);
+    const type = typeOf(arg, attrs);
     return Array.isArray(type) ? type : times(declaredLength(arg, attrs) ?? 0, () => type);
   });
 }
 
 /** The input or output that each tensor belongs to. */
-export function argOfEach(args: readonly ArgDef[], attrs: Attrs): ArgDef[] {
+export function argOfEach(args: readonly ArgDef[], attrs: Attrs): readonly ArgDef[] {
+  if (!hasList(args)) return args;
   return concatMap(args, (arg) => times(declaredLength(arg, attrs) ?? 0, () => arg));
 }
 

@@ -14,6 +14,7 @@ import { resolveAttrs } from "../core/signature.ts";
 import { Tensor, type Tracer, upcomingTensorId } from "../core/tensor.ts";
 import { NOT_KNOWN_YET } from "../runtime/define-op.ts";
 import { unplaced } from "../runtime/devices/ambient.ts";
+import { foldOp } from "../runtime/fold.ts";
 import { lastingTypeOf } from "../runtime/resource.ts";
 import { replayNodes } from "./replay.ts";
 
@@ -117,7 +118,7 @@ export class GraphTracer implements Context, Tracer {
 
       const givesSizes = !op.stateUse(attrs) && types.every((type) => INDICES.includes(type.dtype) && isSmall(type));
       if (givesSizes && inputs.every((input) => input.isOnHost && isSmall(input.type) && !holdsObjects(input.dtype))) {
-        return unplaced(() => rootContext().execute(op, inputs.map(homeless), attrs));
+        return foldOp(op, inputs, attrs);
       }
       const sizes = givesSizes && types.length === 1 ? op.foldSizes(operands, attrs) : undefined;
       if (sizes?.every((size) => Math.abs(size) < 2 ** 31 && Number.isInteger(size))) {

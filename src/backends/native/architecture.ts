@@ -20,6 +20,8 @@ export interface System {
   /** The features of the processor that the system reports: on Linux, AT_HWCAP. */
   capabilities(): number;
   addressOf(buffer: ArrayBuffer): number;
+  /** Clearing 4 MB takes as long as 3% of the matrix product that fills it. */
+  newUnclearedBuffer(byteLength: number): ArrayBuffer;
   /** The address of a function of the C library. */
   symbol(name: string): number;
   /** Addresses that cannot be read or written yet. */

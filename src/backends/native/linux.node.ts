@@ -52,6 +52,7 @@ export function openLinux(): System {
     pageBytes: host.func("getpagesize", "int", [])(),
     capabilities: () => host.func("getauxval", "uint32", ["int64"])(AT_HWCAP),
     addressOf: (buffer) => Number(koffi.address(buffer)),
+    newUnclearedBuffer: (byteLength) => Buffer.allocUnsafeSlow(byteLength).buffer,
     symbol: (name) => Number(koffi.address(host.symbol(name))),
     reserve: (byteLength) => mapInaccessible(0, byteLength, 0),
     unreserve: (address, byteLength) => check(munmap(address, byteLength), "unmap", byteLength),

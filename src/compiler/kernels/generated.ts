@@ -28,7 +28,7 @@ const SPARE_TILE_NANOSECONDS = 12_000;
 /** A target that runs on the event loop can pause only between tiles. */
 const LONGEST_TILE_NANOSECONDS = 1_000_000;
 /** Enough that a thread which starts late or runs slowly still evens out. */
-const TILES_PER_THREAD = 16;
+const TILES_PER_THREAD = 32;
 
 export function wantedTiles(nanoseconds: number, threads: number): number {
   const perThread = Math.min(Math.floor(nanoseconds / threads / SPARE_TILE_NANOSECONDS), TILES_PER_THREAD);
