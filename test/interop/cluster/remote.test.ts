@@ -275,6 +275,13 @@ describe("variables and functions", patient, () => {
     assert.throws(copying(first, second), { code: "INVALID_ARGUMENT", message: /"v2" is on .*task:1/ });
   });
 
+  test("a remote variable is refused by a checkpoint, and can be copied to a local one", async () => {
+    const remote = tf.withDevice(W0, () => tf.variable([1, 2]));
+    await assert.rejects(tf.saveCheckpoint("ram://remote", { remote }), { code: "INVALID_ARGUMENT" });
+    const local = tf.variable([0, 0]).assign(await tf.copyToAsync(remote, "CPU:0"));
+    assert.deepEqual(local.toArray(), [1, 2]);
+  });
+
   test("a loaded SavedModel runs on a worker", async () => {
     const { signatures } = await tf.loadSavedModel("test/fixtures/models/keras");
     const serve = signatures.serve;
