@@ -25,6 +25,19 @@ export function untracked<T>(run: () => T): T {
   }
 }
 
+/** Runs code that holds on to what it needs by itself, then disposes every tensor that it made. */
+export function disposing<T>(run: () => T): T {
+  const outer = madeInScope;
+  const made: Tensor[] = [];
+  madeInScope = made;
+  try {
+    return run();
+  } finally {
+    madeInScope = outer;
+    for (const tensor of made) tensor.dispose();
+  }
+}
+
 /**
  * Runs a synchronous callback, then disposes the tensors that it made, except those that it returns, alone or within
  * arrays and objects. Variables, and what a tape or a traced function still needs, are not affected.

@@ -36,6 +36,22 @@ export interface Kept {
   /** Absent once it has been dropped. */
   results: readonly Storage[] | undefined;
   users: number;
+  /** The lists in `derivedFrom` that it is on. */
+  readonly lists: readonly Map<Kept, KeptResults>[];
+}
+
+const derivedFrom = new WeakMap<Storage, Map<Kept, KeptResults>>();
+
+/**
+ * A program keeps only the results for its latest inputs. Where several weights take turns in one program, their holder
+ * calls this to have each one's results kept too, and `dropDerived` when it lets go.
+ */
+export function keepDerived(input: Storage): void {
+  getOrCreate(derivedFrom, input, () => new Map());
+}
+
+export function dropDerived(input: Storage): void {
+  for (const [kept, keeper] of derivedFrom.get(input) ?? []) keeper.drop(kept);
 }
 
 const bytesOf = ({ results = [] }: Kept): number => total(results.map((result) => result.byteLength));
@@ -53,8 +69,10 @@ export class KeptResults {
   }
 
   /** Takes over one count on each result. The caller is the first user. */
-  add(recipe: string, stamps: readonly number[], results: readonly Storage[]): Kept {
-    const kept: Kept = { recipe, stamps, results, users: 1 };
+  add(recipe: string, inputs: readonly Storage[], stamps: readonly number[], results: readonly Storage[]): Kept {
+    const lists = inputs.flatMap((input) => derivedFrom.get(input) ?? []);
+    const kept: Kept = { recipe, stamps, results, users: 1 + lists.length, lists };
+    for (const list of lists) list.set(kept, this);
     for (const older of this.byStamps.values()) {
       if (this.bytes <= MOST_KEPT_BYTES) break;
       for (const one of older) this.drop(one);
@@ -75,5 +93,6 @@ export class KeptResults {
     this.bytes -= bytesOf(kept);
     for (const result of kept.results ?? []) result.release();
     kept.results = undefined;
+    for (const list of kept.lists) list.delete(kept);
   }
 }

@@ -278,6 +278,7 @@ export class Program {
     this.keep(
       workspace.kept.add(
         recipe,
+        watchedSlots.map((slot) => slots[slot]),
         stamps,
         allocations.map(({ slot }) => slots[slot].retain()),
       ),
