@@ -22,6 +22,7 @@ import "./array/unsorted-segments.ts";
 
 import "./image/color.ts";
 import "./image/crop.ts";
+import "./image/decode.ts";
 import "./image/distorted-box.ts";
 import "./image/draw-boxes.ts";
 import "./image/edit-distance.ts";

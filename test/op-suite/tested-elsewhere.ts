@@ -27,6 +27,7 @@ export const TESTED_ELSEWHERE: Readonly<Record<string, readonly string[]>> = {
     "RandomShuffle",
     "StatelessCase",
   ],
+  "ops/decode.test.ts": ["DecodeImage", "DecodeJpeg", "DecodePng"],
   "ops/random.test.ts": [
     "Multinomial",
     "RandomGamma",

@@ -5,10 +5,13 @@ import { type IntegersLike, type TensorLike, toIntegers, toTensor, toTensors } f
 import { call, dispatch } from "../../core/dispatch.ts";
 import { isFloat } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { fromLiteral } from "../../core/literal.ts";
 import { checkOptions, describe } from "../../core/options.ts";
 import { showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { heightAndWidthOf } from "../image/support.ts";
+
+export { type DecodedImage, type ImageDecoder, registerDecoder } from "../image/decoder.ts";
 
 const float32 = (value: TensorLike): Tensor => toTensor(value, "float32");
 
@@ -235,4 +238,18 @@ export function combinedNonMaxSuppression(
   const attrs = { pad_per_class: options.padPerClass, clip_boxes: options.clipBoxes };
   const results = dispatch("CombinedNonMaxSuppression", [float32(boxes), float32(scores), ...limits], attrs);
   return { boxes: results[0], scores: results[1], classes: results[2], validDetections: results[3] };
+}
+
+export interface DecodeImageOptions {
+  /** 1 for grey, 3 for RGB or, from a PNG, 4 for RGBA. By default those of the file. */
+  channels?: number;
+  /** "uint8" by default. A float32 image runs from 0 to 1. */
+  dtype?: "uint8" | "uint16" | "float32";
+}
+
+/** Decodes a JPEG or PNG file, given as bytes or as a string scalar, to `[height, width, channels]`. */
+export function decodeImage(contents: Uint8Array | Tensor, options: DecodeImageOptions = {}): Tensor {
+  const { channels, dtype } = checkOptions("decodeImage", options, ["channels", "dtype"]);
+  const file = ArrayBuffer.isView(contents) ? fromLiteral(contents, "string") : toTensor(contents);
+  return call("DecodeImage", [file], { channels, dtype });
 }

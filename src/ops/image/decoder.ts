@@ -1,0 +1,71 @@
+// The library that turns a file into pixels: the one that the user registered, or else the optional peer.
+
+import { loadOptionalPeer } from "#optional-peer";
+import { requireSynchronous } from "../../core/dispatch.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { describe } from "../../core/options.ts";
+import type { FileHeader } from "./file-header.ts";
+
+const PEER = "@napi-rs/image";
+const PEER_VERSION = "1";
+
+/** What a decoder gives. Its rows run from the top, and EXIF orientation is not applied. */
+export interface DecodedImage {
+  /** Every pixel as grey, grey and alpha, RGB or RGBA. The length tells which. */
+  readonly data: Uint8Array | Uint8ClampedArray | Uint16Array;
+}
+
+/** Decodes a whole file before it returns. */
+export type ImageDecoder = (contents: Uint8Array, format: "jpeg" | "png") => DecodedImage;
+
+interface Peer {
+  readonly Transformer: new (contents: Uint8Array) => { rawPixelsSync(): Uint8Array };
+}
+
+let registered: ImageDecoder | undefined;
+
+/** Sets the decoder of JPEG and PNG files, which a browser needs. `undefined` goes back to `@napi-rs/image`. */
+export function registerDecoder(decoder: ImageDecoder | undefined): void {
+  if (decoder !== undefined && typeof decoder !== "function") {
+    throw invalidArgument(`registerDecoder: expected a function, but got ${describe(decoder)}.`);
+  }
+  registered = decoder;
+}
+
+let peer: Peer | undefined;
+
+function peerDecoder({ hasWideSamples }: FileHeader): ImageDecoder {
+  peer ??= loadOptionalPeer<Peer>(
+    PEER,
+    PEER_VERSION,
+    "Without a decoder from image.registerDecoder, decoding an image",
+  );
+  const { Transformer } = peer;
+  return (contents) => {
+    const bytes = new Transformer(contents).rawPixelsSync();
+    return { data: hasWideSamples ? new Uint16Array(new Uint8Array(bytes).buffer) : bytes };
+  };
+}
+
+export interface Pixels {
+  readonly data: DecodedImage["data"];
+  readonly channels: number;
+}
+
+export function decodePixels(file: Uint8Array, header: FileHeader): Pixels {
+  const { format, height, width } = header;
+  const decode = registered ?? peerDecoder(header);
+  let image: DecodedImage | undefined;
+  try {
+    image = decode(file, format);
+  } catch (cause) {
+    throw invalidArgument(`the ${format.toUpperCase()} file could not be decoded (${cause}).`, { cause });
+  }
+  const data = requireSynchronous(image, "registerDecoder")?.data;
+  const channels = ArrayBuffer.isView(data) ? data.length / (height * width) : 0;
+  if (data && [1, 2, 3, 4].includes(channels)) return { data, channels };
+  throw invalidArgument(
+    `the decoder must give a typed array of 1 to 4 samples for each of ${width} by ${height} pixels, but gave ` +
+      `${describe(data)} of length ${data?.length}.`,
+  );
+}

@@ -1,0 +1,123 @@
+// What a JPEG or PNG file says of its image. It is read before the decoder runs, because a few bytes can claim an
+// image that fills all memory.
+
+import { invalidArgument, unimplemented } from "../../core/errors.ts";
+
+export type ImageFormat = "jpeg" | "png";
+
+export interface FileHeader {
+  readonly format: ImageFormat;
+  readonly height: number;
+  readonly width: number;
+  /** How many TensorFlow gives when it is not told. */
+  readonly channels: number;
+  /** Whether a sample has 16 bits. */
+  readonly hasWideSamples: boolean;
+  /** Whether the file stops short of its end marker. */
+  readonly isTruncated: boolean;
+}
+
+/** TensorFlow's limit for a JPEG, on height times width times channels. */
+const MOST_SAMPLES = 2 ** 29;
+/** A block of 8 by 8 takes at least one bit. */
+const MOST_JPEG_PIXELS_PER_BYTE = 512;
+/** The best that deflate can do. */
+const MOST_DEFLATE_RATIO = 1032;
+
+const JPEG_MARKER = 0xff;
+const START_OF_SCAN = 0xda;
+const END_OF_IMAGE = 0xd9;
+const isStartOfFrame = (marker: number): boolean => marker >> 4 === 0xc && ![0xc4, 0xc8, 0xcc].includes(marker);
+
+const PNG_PALETTE = 3;
+/** By colour type. */
+const PNG_SAMPLES: Readonly<Record<number, number>> = { 0: 1, 2: 3, [PNG_PALETTE]: 1, 4: 2, 6: 4 };
+/** The signature and the chunk IHDR. */
+const PNG_HEADER_BYTES = 33;
+/** A chunk's length, type and checksum. */
+const PNG_CHUNK_BYTES = 12;
+
+const textAt = (file: Uint8Array, at: number, length: number): string =>
+  String.fromCharCode(...file.subarray(at, at + length));
+
+function checkSize(header: FileHeader, leastBytes: number, file: Uint8Array): FileHeader {
+  const { format, height, width, channels } = header;
+  const claim = `the ${format.toUpperCase()} file claims ${width} by ${height} pixels`;
+  if (height * width === 0) throw invalidArgument(`${claim}.`);
+  if (height * width * channels >= MOST_SAMPLES) {
+    throw invalidArgument(
+      `${claim} of ${channels} channels, but an image must have fewer than ${MOST_SAMPLES} samples.`,
+    );
+  }
+  if (leastBytes > file.length) throw invalidArgument(`${claim}, which its ${file.length} bytes cannot hold.`);
+  return header;
+}
+
+/** Within a scan a byte 0xff is always followed by 0 or by a marker, so the end cannot be mistaken. */
+function reachesEnd(file: Uint8Array, scan: number): boolean {
+  let at = file.lastIndexOf(END_OF_IMAGE);
+  while (at > scan && file[at - 1] !== JPEG_MARKER) at = file.lastIndexOf(END_OF_IMAGE, at - 1);
+  return at > scan;
+}
+
+function jpegHeader(file: Uint8Array, view: DataView): FileHeader {
+  let frame: number | undefined;
+  let at = 2;
+  while (at + 4 <= file.length && !(file[at] === JPEG_MARKER && file[at + 1] === START_OF_SCAN)) {
+    // Decoders skip fill bytes and stray ones between segments.
+    const isSegment = file[at] === JPEG_MARKER && file[at + 1] !== JPEG_MARKER && file[at + 1] !== 0;
+    if (isSegment && isStartOfFrame(file[at + 1])) {
+      if (frame !== undefined) throw invalidArgument("the JPEG file has more than one frame.");
+      frame = at;
+    }
+    at += isSegment ? 2 + view.getUint16(at + 2) : 1;
+  }
+  if (frame === undefined || frame + 10 > file.length) throw invalidArgument("the JPEG file has no frame header.");
+  const [height, width, channels] = [
+    view.getUint16(frame + 5),
+    view.getUint16(frame + 7),
+    file[frame + 9] === 1 ? 1 : 3,
+  ];
+  const header = {
+    format: "jpeg",
+    height,
+    width,
+    channels,
+    hasWideSamples: false,
+    isTruncated: !reachesEnd(file, at),
+  } as const;
+  return checkSize(header, (height * width) / MOST_JPEG_PIXELS_PER_BYTE, file);
+}
+
+function pngHeader(file: Uint8Array, view: DataView): FileHeader {
+  const [depth, colourType] = [file[24], file[25]];
+  const samples = PNG_SAMPLES[colourType];
+  if (file.length < PNG_HEADER_BYTES || textAt(file, 12, 4) !== "IHDR" || !samples) {
+    throw invalidArgument("the PNG file has no valid header.");
+  }
+  const chunks = new Set<string>();
+  for (let at = PNG_HEADER_BYTES; at + PNG_CHUNK_BYTES <= file.length; at += PNG_CHUNK_BYTES + view.getUint32(at)) {
+    chunks.add(textAt(file, at + 4, 4));
+  }
+  const [width, height] = [view.getUint32(16), view.getUint32(20)];
+  const paletteChannels = chunks.has("tRNS") ? 4 : 3;
+  const channels = colourType === PNG_PALETTE ? paletteChannels : samples;
+  const header = {
+    format: "png",
+    height,
+    width,
+    channels,
+    hasWideSamples: depth === 16,
+    isTruncated: !chunks.has("IEND"),
+  } as const;
+  return checkSize(header, (height * width * samples * depth) / 8 / MOST_DEFLATE_RATIO, file);
+}
+
+export function readFileHeader(file: Uint8Array): FileHeader {
+  const view = new DataView(file.buffer, file.byteOffset, file.length);
+  const start = textAt(file, 0, 8);
+  if (start.startsWith("\xff\xd8\xff")) return jpegHeader(file, view);
+  if (start === "\x89PNG\r\n\x1a\n") return pngHeader(file, view);
+  if (/^(GIF8|BM)/.test(start)) throw unimplemented("GIF and BMP files cannot be decoded, only JPEG and PNG.");
+  throw invalidArgument(`the ${file.length} bytes are neither a JPEG nor a PNG file.`);
+}
