@@ -105,6 +105,18 @@ export function npmPackages(name: string, packages: string[], flags: string[] = 
   });
 }
 
+/** The folder of TensorFlow.js, of libraries that are built on it, and of jasmine for its own tests. */
+export function tfjsApplications(): string {
+  return npmPackages("tfjs-apps-4.22", [
+    "@tensorflow/tfjs@4.22.0",
+    "@tensorflow/tfjs-backend-wasm@4.22.0",
+    "@vladmandic/face-api@1.7.15",
+    "nsfwjs@4.3.0",
+    "buffer@6.0.3",
+    "jasmine@4.6.0",
+  ]);
+}
+
 /** Installs those of the Debian `packages` that are missing, which takes root. */
 export function debianPackages(packages: string[]): void {
   if (spawnSync("dpkg", ["--status", ...packages], { stdio: "ignore" }).status === 0) return;

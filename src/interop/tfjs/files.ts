@@ -1,0 +1,80 @@
+// `file://` for TensorFlow.js's own loading and saving, as tfjs-node has it: a model.json beside its weights.
+
+import { total } from "../../core/arrays.ts";
+import { decodeText } from "../../core/elements.ts";
+import { dataLoss } from "../../core/errors.ts";
+import * as io from "../../io/index.ts";
+import type { ModelArtifacts, Tfjs, WeightGroup } from "./peer.ts";
+
+const SCHEME = "file://";
+const MODEL_FILE = "model.json";
+const WEIGHTS_FILE = "weights.bin";
+
+function joined(parts: readonly Uint8Array[]): Uint8Array<ArrayBuffer> {
+  const whole = new Uint8Array(total(parts.map((part) => part.length)));
+  let end = 0;
+  for (const part of parts) {
+    whole.set(part, end);
+    end += part.length;
+  }
+  return whole;
+}
+
+const isGroup = (group: Partial<WeightGroup> | null): boolean =>
+  Array.isArray(group?.paths) && Array.isArray(group.weights);
+
+async function readModelJson(path: string): Promise<object> {
+  const text = decodeText(await io.readFile(path));
+  let json: { modelTopology?: unknown; weightsManifest?: unknown } | null;
+  try {
+    json = JSON.parse(text);
+  } catch (cause) {
+    throw dataLoss(`${io.displayPath(path)}: this is not JSON (${cause}).`, { cause });
+  }
+  if (!json?.modelTopology)
+    throw dataLoss(`${io.displayPath(path)}: this is not a model, for it has no modelTopology.`);
+  const groups = json.weightsManifest ?? [];
+  if (!Array.isArray(groups) || !groups.every(isGroup)) {
+    throw dataLoss(`${io.displayPath(path)}: weightsManifest must be a list of groups that have paths and weights.`);
+  }
+  return json;
+}
+
+async function load(tf: Tfjs, given: string): Promise<ModelArtifacts> {
+  const path = (await io.isDirectory(given)) ? io.joinPath(given, MODEL_FILE) : given;
+  const readShard = async (name: string): Promise<Uint8Array> =>
+    io.readFile(await io.resolveInside(io.dirname(path), name));
+  return tf.io.getModelArtifactsForJSON(await readModelJson(path), async (groups) => {
+    const shards = await Promise.all(groups.flatMap((group) => group.paths).map(readShard));
+    return [groups.flatMap((group) => group.weights), joined(shards).buffer];
+  });
+}
+
+async function save(tf: Tfjs, folder: string, artifacts: ModelArtifacts): Promise<object> {
+  const modelArtifactsInfo = tf.io.getModelArtifactsInfoForJSON(artifacts);
+  const { weightSpecs = [], weightData = [], ...description } = artifacts;
+  const json = { ...description, weightsManifest: [{ paths: [WEIGHTS_FILE], weights: weightSpecs }] };
+  await io.createDirectories(folder);
+  await io.replaceFile(
+    io.joinPath(folder, WEIGHTS_FILE),
+    joined([weightData].flat().map((part) => new Uint8Array(part))),
+  );
+  await io.replaceFile(io.joinPath(folder, MODEL_FILE), JSON.stringify(json));
+  return { modelArtifactsInfo };
+}
+
+/** Copies of TensorFlow.js share their kernels, but each has its own routers, and refuses a URL that two accept. */
+const routed = new WeakSet<Tfjs["io"]["registerLoadRouter"]>();
+
+export function routeFiles(tf: Tfjs): void {
+  if (routed.has(tf.io.registerLoadRouter)) return;
+  routed.add(tf.io.registerLoadRouter);
+  const router = (url: unknown): object | null => {
+    if (typeof url !== "string" || !url.startsWith(SCHEME)) return null;
+    // What follows is a plain path, which may be relative and has no escapes.
+    const path = url.slice(SCHEME.length);
+    return { load: () => load(tf, path), save: (artifacts: ModelArtifacts) => save(tf, path, artifacts) };
+  };
+  tf.io.registerLoadRouter(router);
+  tf.io.registerSaveRouter(router);
+}
