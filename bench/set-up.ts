@@ -26,7 +26,7 @@ export function exportModels(): void {
 }
 
 /** Node peers run as plain JavaScript, so that a TypeScript loader does not add to their start-up. */
-function nodeCommand(name: string, peer: PeerName): string[] {
+export function nodeCommand(name: string, peer: string): string[] {
   const entryPoints = { [peer]: `bench/peers/${name}.ts` };
   buildSync({
     entryPoints,

@@ -33,7 +33,7 @@ export const request: Request = JSON.parse(process.argv[2]);
 
 export const requirePeer = (name: string) => createRequire(join(request.packages, "package.json"))(name);
 
-async function medianTime(run: () => unknown, duration: number): Promise<number> {
+export async function medianTime(run: () => unknown, duration: number): Promise<number> {
   const timeGroup = async (calls: number): Promise<number> => {
     const start = performance.now();
     for (let call = 0; call < calls; call++) {

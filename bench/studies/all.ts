@@ -1,6 +1,7 @@
 import { parallelDevice } from "./parallel.ts";
 import { changingShapes, eventLoop } from "./serving.ts";
 import type { Study } from "./study.ts";
+import { tfjsBackend } from "./tfjs-backend.ts";
 
 /** The one that reads this process's memory comes first. */
-export const STUDIES: readonly Study[] = [changingShapes, parallelDevice, eventLoop];
+export const STUDIES: readonly Study[] = [changingShapes, parallelDevice, eventLoop, tfjsBackend];

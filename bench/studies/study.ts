@@ -1,4 +1,4 @@
-// A study compares Millrace with itself, or watches it at work. It needs no peer.
+// A study compares Millrace with itself, or watches it at work. It takes no turns with the peers.
 
 export interface Finding {
   readonly measure: string;

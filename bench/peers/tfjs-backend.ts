@@ -1,0 +1,73 @@
+// Runs the same TensorFlow.js code on our backend and on one of its own, in turns, and prints the findings last.
+
+import { registerTfjsBackend } from "millrace/tfjs";
+import { fillPattern } from "../cases.ts";
+import { type Finding, median } from "../studies/study.ts";
+import { medianTime, type Request, request, requirePeer } from "./serve.ts";
+
+const TURN_MILLISECONDS = 150;
+const WARM_UP_MILLISECONDS = 400;
+const TOLERANCE = 2e-3;
+
+interface Result {
+  dataSync(): Float32Array;
+  dispose(): void;
+}
+
+const { rounds } = request as Request & { rounds: number };
+const tf = requirePeer("@tensorflow/tfjs");
+requirePeer("@tensorflow/tfjs-backend-wasm");
+tf.enableProdMode();
+await registerTfjsBackend(tf);
+
+const pattern = (shape: number[]) => tf.tensor(fillPattern({ shape, low: 0, high: 1 }), shape);
+
+/** `prepare` is called on each backend, so that each has tensors of its own. */
+async function compare(name: string, rival: string, prepare: () => Promise<() => Result>): Promise<Finding> {
+  const sides = [];
+  for (const backend of ["millrace", rival]) {
+    if (!(await tf.setBackend(backend))) throw new Error(`The backend ${backend} did not start.`);
+    const compute = await prepare();
+    const run = (): void => compute().dispose();
+    sides.push({ backend, run, answer: compute().dataSync(), times: [] as number[] });
+    await medianTime(run, WARM_UP_MILLISECONDS);
+  }
+  const [ours, theirs] = sides;
+  if (!theirs.answer.every((value, at) => Math.abs(ours.answer[at] - value) <= TOLERANCE)) {
+    throw new Error(`${name}: we gave ${ours.answer} where ${rival} gave ${theirs.answer}.`);
+  }
+  for (let round = 0; round < rounds; round++) {
+    for (const { backend, run, times } of sides) {
+      await tf.setBackend(backend);
+      times.push(await medianTime(run, TURN_MILLISECONDS));
+    }
+  }
+  const [ourTime, theirTime] = sides.map(({ times }) => median(times));
+  return {
+    measure: `TensorFlow.js on our backend against its ${rival} backend, ${name}`,
+    figure: `${(theirTime / ourTime).toFixed(2)}x (${ourTime.toPrecision(3)} and ${theirTime.toPrecision(3)} ms)`,
+  };
+}
+
+/** nsfwjs takes seconds to unpack a model, so that is done once, and each backend loads a copy from memory. */
+async function compareOn(name: string, kind: "Graph" | "Layers"): Promise<Finding> {
+  await tf.setBackend("millrace");
+  const { model } = await requirePeer("nsfwjs").load(name);
+  const artifacts = await model.save(tf.io.withSaveHandler(async (saved: object) => saved));
+  model.dispose();
+  return compare(`nsfwjs's ${name}, a ${kind.toLowerCase()} model`, "wasm", async () => {
+    const copy = await tf[`load${kind}Model`](tf.io.fromMemory(artifacts));
+    const image = pattern([1, 224, 224, 3]);
+    return () => copy.predict(image);
+  });
+}
+
+const findings = [
+  await compareOn("MobileNetV2Mid", "Graph"),
+  await compareOn("MobileNetV2", "Layers"),
+  await compare("adding 16 floats", "cpu", async () => {
+    const x = pattern([16]);
+    return () => tf.add(x, x);
+  }),
+];
+console.log(JSON.stringify(findings));
