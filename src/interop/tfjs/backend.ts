@@ -1,4 +1,4 @@
-// The backend as TensorFlow.js sees it: a store of counted data, each piece of which holds one of our storages.
+// The backend as TensorFlow.js sees it: it holds the data of tensors, and runs kernels on them.
 
 import { withContext } from "../../core/dispatch.ts";
 import { viewOf } from "../../core/elements.ts";
@@ -6,13 +6,12 @@ import { invalidArgument } from "../../core/errors.ts";
 import { fromElements } from "../../core/literal.ts";
 import { disposing } from "../../core/scope.ts";
 import { elementCount, type Shape, showShape } from "../../core/shape.ts";
-import type { Storage } from "../../core/storage.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { ambient, NO_CHOICES, unplaced } from "../../runtime/devices/ambient.ts";
 import { hostBackend, immediate } from "../../runtime/immediate.ts";
-import { dropDerived, keepDerived } from "../../runtime/kept.ts";
+import { Data, DataStore } from "./data.ts";
 import { as, type Kernel } from "./kernel.ts";
-import type { DataId, DataStorage, TensorInfo, Tfjs, TfjsDType, Values } from "./peer.ts";
+import type { DataId, TensorInfo, Tfjs, TfjsDType, Values } from "./peer.ts";
 import { reworded } from "./refusals.ts";
 import { runTraced } from "./traces.ts";
 
@@ -22,44 +21,46 @@ const EPSILON = 1e-7;
 /** Stands for the elements that a `tf.buffer` of strings was never given. */
 const NO_TEXT = new Uint8Array(0);
 
-interface Data {
-  readonly storage: Storage;
-  readonly dtype: TfjsDType;
-  count: number;
-  /** How many more times it must serve as a weight to be taken for one that lasts. */
-  usesToStable: number;
-}
-
 type Infos = Readonly<Record<string, TensorInfo | readonly TensorInfo[] | undefined>> | readonly TensorInfo[];
 
-/** Runs our ops at once on the CPU and frees what they leave, whatever tape, scope or device the caller chose for its own. */
+/** Runs our ops at once on the CPU and frees what they leave, whichever of our tapes, scopes or devices is in force. */
 export function onItsOwn<T>(run: () => T): T {
   const root = immediate();
   const onRoot = (): T => withContext(root, "TensorFlow.js", () => disposing(run));
   return root.defaultContext.isPlain && ambient() === NO_CHOICES ? onRoot() : unplaced(onRoot, root.defaultContext);
 }
 
+/** TensorFlow.js disposes its tensors, so on `wasm` they can stay where kernels reach them. */
+function dataOf({ storage, dtype }: Tensor, usesToStable: number): Data {
+  if (dtype !== "string") hostBackend().memory.pin(storage);
+  return new Data(storage.retain(), dtype as TfjsDType, usesToStable);
+}
+
+function dataFrom(values: Values, shape: Shape, dtype: TfjsDType): Data {
+  const needed = elementCount(shape) * (dtype === "complex64" ? 2 : 1);
+  if (values.length !== needed) {
+    throw invalidArgument(`${dtype} ${showShape(shape)} needs ${needed} values, but got ${values.length}.`);
+  }
+  const elements = dtype === "string" ? Array.from(values as Uint8Array[], (bytes) => bytes ?? NO_TEXT) : values;
+  // Weights that are loaded come this way, so a model's first call already keeps them packed.
+  return onItsOwn(() => dataOf(fromElements(dtype, shape, elements), 0));
+}
+
 export class MillraceBackend {
-  private readonly store: DataStorage<Data>;
+  private readonly store: DataStore;
 
   constructor(private readonly tf: Tfjs) {
-    this.store = new tf.DataStorage(this, tf.engine());
+    this.store = new DataStore(new tf.DataStorage(this, tf.engine()));
   }
 
   write(values: Values, shape: Shape, dtype: TfjsDType): DataId {
-    const id = {};
-    this.move(id, values, shape, dtype, 1);
-    return id;
+    return this.store.add(dataFrom(values, shape, dtype));
   }
 
   move(id: DataId, values: Values, shape: Shape, dtype: TfjsDType, count: number): void {
-    const needed = elementCount(shape) * (dtype === "complex64" ? 2 : 1);
-    if (values.length !== needed) {
-      throw invalidArgument(`${dtype} ${showShape(shape)} needs ${needed} values, but got ${values.length}.`);
-    }
-    const elements = dtype === "string" ? Array.from(values as Uint8Array[], (bytes) => bytes ?? NO_TEXT) : values;
-    // Weights that are loaded come this way, so a model's first call already keeps them packed.
-    onItsOwn(() => this.hold(id, fromElements(dtype, shape, elements), count, 0));
+    const data = dataFrom(values, shape, dtype);
+    data.count = count;
+    this.store.add(data, id);
   }
 
   /** A copy, since the storage is used again once it is disposed. */
@@ -83,16 +84,13 @@ export class MillraceBackend {
   /** Says whether the data is gone. */
   disposeData(id: DataId, force = false): boolean {
     if (!this.store.has(id)) return true;
-    const data = this.store.get(id);
-    if (--data.count > 0 && !force) return false;
+    if (--this.store.get(id).count > 0 && !force) return false;
     this.store.delete(id);
-    if (data.usesToStable < 0) dropDerived(data.storage);
-    data.storage.release();
     return true;
   }
 
   numDataIds(): number {
-    return this.store.numDataIds();
+    return this.store.size;
   }
 
   memory(): { unreliable: boolean } {
@@ -130,8 +128,7 @@ export class MillraceBackend {
   /** Takes a count on the tensor's storage. TensorFlow.js's only integers are int32. */
   adopt(tensor: Tensor): TensorInfo {
     const held = tensor.dtype === "int64" ? tensor.cast("int32") : tensor;
-    const dataId = {};
-    this.hold(dataId, held, 1, USES_BEFORE_STABLE);
+    const dataId = this.store.add(dataOf(held, USES_BEFORE_STABLE));
     return { dataId, shape: held.sizes, dtype: held.dtype as TfjsDType };
   }
 
@@ -160,11 +157,6 @@ export class MillraceBackend {
     });
   }
 
-  private hold(id: DataId, { storage, dtype }: Tensor, count: number, usesToStable: number): void {
-    if (dtype !== "string") hostBackend().memory.pin(storage);
-    this.store.set(id, { storage: storage.retain(), dtype: dtype as TfjsDType, count, usesToStable });
-  }
-
   /** A result that is an input under another shape has that input's data, as TensorFlow.js expects of a reshape. */
   private share(output: Tensor, inputs: readonly Tensor[], given: readonly TensorInfo[]): TensorInfo | undefined {
     const at = inputs.findIndex((input) => input.storage === output.storage && input.dtype === output.dtype);
@@ -174,13 +166,9 @@ export class MillraceBackend {
     return { dataId, shape: output.sizes, dtype };
   }
 
-  /** Counts a use, and says whether what is derived from the data is worth keeping. */
   private useAsWeight({ dataId, dtype }: TensorInfo): boolean {
     const data = this.store.get(dataId);
-    if (data.dtype !== dtype) return false;
-    if (data.usesToStable === 0) keepDerived(data.storage);
-    if (data.usesToStable >= 0) data.usesToStable--;
-    return data.usesToStable < 0;
+    return data.dtype === dtype && data.useAsWeight();
   }
 }
 

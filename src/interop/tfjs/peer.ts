@@ -22,7 +22,6 @@ export interface DataStorage<T> {
   set(id: DataId, value: T): void;
   has(id: DataId): boolean;
   delete(id: DataId): boolean;
-  numDataIds(): number;
 }
 
 export interface ModelArtifacts {

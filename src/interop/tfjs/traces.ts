@@ -17,7 +17,7 @@ export interface KernelCall {
 }
 
 function addValue(key: Key, value: unknown): void {
-  if (!Array.isArray(value)) {
+  if (!Array.isArray(value) && !(value instanceof Int32Array)) {
     key.add(value);
     return;
   }
