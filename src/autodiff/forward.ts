@@ -6,10 +6,11 @@
 import { type Context, withContext } from "../core/dispatch.ts";
 import { locate } from "../core/errors.ts";
 import type { Attrs, Op } from "../core/op.ts";
+import { resolveAttrs } from "../core/signature.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { backprop, inputGradients, type RecordedCall } from "./backprop.ts";
 import { executeKeeping, Recorder, RecordingLayer } from "./recorder.ts";
-import { gradientOf } from "./registry.ts";
+import { gradientOf, tangentRuleOf } from "./registry.ts";
 import { takesGradient, zeroGradientFor } from "./zeros.ts";
 
 /** These are linear in their first input, so they map its tangent themselves. That needs no second derivative. */
@@ -22,6 +23,11 @@ type Tangents = (Tensor | null)[];
 
 function outputTangents(call: RecordedCall, tangents: Tangents, context: Context): Tangents {
   const { op, attrs, inputs, outputs } = call;
+  const rule = tangentRuleOf(op, attrs);
+  if (rule) {
+    const dtypes = inputs.map((input) => input.dtype);
+    return rule(tangents, { inputs, outputs, attrs: resolveAttrs(op, dtypes, attrs) });
+  }
   if (LINEAR_OPS.has(op.name) && tangents[0] && gradientOf(op, attrs) === op.gradient) {
     return context.execute(op, inputs.with(0, tangents[0]), attrs);
   }

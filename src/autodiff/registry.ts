@@ -1,12 +1,17 @@
 // Which function differentiates a call: the call's own, else one that a user registered, else the op's.
 
 import { alreadyExists, invalidArgument, notFound } from "../core/errors.ts";
-import { type Attrs, type GradientFunction, getOp, type Op, OWN_GRADIENT } from "../core/op.ts";
+import { type Attrs, type ForwardCall, type GradientFunction, getOp, type Op, OWN_GRADIENT } from "../core/op.ts";
 import { checkOptions, describe } from "../core/options.ts";
 import { shapesAgree, showShape } from "../core/shape.ts";
 import { Tensor } from "../core/tensor.ts";
 
+/** Maps the inputs' tangents, of which at least one is not null, to a tangent or null for each output. */
+type TangentFunction = (tangents: readonly (Tensor | null)[], call: ForwardCall) => (Tensor | null)[];
+
 const registered = new Map<Op, GradientFunction | null>();
+/** By the registered gradient that each goes with, so that it is replaced and put back along with that. */
+const tangentRules = new WeakMap<GradientFunction, TangentFunction>();
 let version = 0;
 
 /** Changes whenever a registration does, which makes traced gradients stale. */
@@ -19,6 +24,12 @@ export function gradientOf(op: Op, attrs: Attrs): GradientFunction | null | unde
   return registered.has(op) ? registered.get(op) : op.gradient;
 }
 
+/** The forward rule that was registered with the call's gradient, if any. */
+export function tangentRuleOf(op: Op, attrs: Attrs): TangentFunction | undefined {
+  const gradient = gradientOf(op, attrs);
+  return gradient ? tangentRules.get(gradient) : undefined;
+}
+
 /** Refuses a gradient that is not like the tensor, or the variable, that it is for. */
 export function checkGradient(gradient: unknown, of: Tensor, what: string): Tensor {
   if (!(gradient instanceof Tensor)) throw invalidArgument(`${what} must be a tensor, but is ${describe(gradient)}.`);
@@ -28,21 +39,28 @@ export function checkGradient(gradient: unknown, of: Tensor, what: string): Tens
   throw invalidArgument(`${what} must be ${wanted}, but is ${got}.`);
 }
 
-/** Checks what a user's function gave for the inputs. */
-export function checkInputGradients(gradients: unknown, inputs: readonly Tensor[]): (Tensor | null)[] {
+/** Checks what a user's function gave for the inputs, or with `side` the tangents that it gave for the outputs. */
+export function checkInputGradients(
+  gradients: unknown,
+  inputs: readonly Tensor[],
+  side: "input" | "output" = "input",
+): (Tensor | null)[] {
+  const what = side === "input" ? "gradient" : "tangent";
   if (!Array.isArray(gradients) || gradients.length !== inputs.length) {
     throw invalidArgument(
-      `expected a gradient or null for each of ${inputs.length} inputs, but got ${describe(gradients)}.`,
+      `expected a ${what} or null for each of ${inputs.length} ${side}s, but got ${describe(gradients)}.`,
     );
   }
   return inputs.map((input, at) =>
-    gradients[at] === null ? null : checkGradient(gradients[at], input, `the gradient of input ${at}`),
+    gradients[at] === null ? null : checkGradient(gradients[at], input, `the ${what} of ${side} ${at}`),
   );
 }
 
 export interface RegisterGradientOptions {
   /** Whether to replace the gradient that the op has. Otherwise, that it has one is ALREADY_EXISTS. */
   override?: boolean;
+  /** A rule for forward mode, which is otherwise derived from the gradient. */
+  tangent?: TangentFunction;
 }
 
 /**
@@ -57,10 +75,15 @@ export function registerGradient(
   gradient: GradientFunction | null,
   options: RegisterGradientOptions = {},
 ): () => void {
-  const { override = false } = checkOptions("registerGradient", options, ["override"]);
+  const { override = false, tangent } = checkOptions("registerGradient", options, ["override", "tangent"]);
   const op = getOp(opName);
   if (gradient !== null && typeof gradient !== "function") {
     throw invalidArgument(`registerGradient: expected a function or null, but got ${describe(gradient)}.`);
+  }
+  if (tangent !== undefined && (typeof tangent !== "function" || gradient === null)) {
+    throw invalidArgument(
+      `registerGradient: tangent must be a function beside a gradient, but is ${describe(tangent)}.`,
+    );
   }
   if (!override && gradientOf(op, {}) !== undefined) {
     throw alreadyExists(`registerGradient: ${opName} already has a gradient. Pass { override: true } to replace it.`);
@@ -71,7 +94,12 @@ export function registerGradient(
     else registered.set(op, value);
     version++;
   };
-  set(gradient && ((dys, call, needed) => checkInputGradients(gradient(dys, call, needed), call.inputs)));
+  const checked: GradientFunction | null =
+    gradient && ((dys, call, needed) => checkInputGradients(gradient(dys, call, needed), call.inputs));
+  if (checked && tangent) {
+    tangentRules.set(checked, (given, call) => checkInputGradients(tangent(given, call), call.outputs, "output"));
+  }
+  set(checked);
   return () => set(earlier);
 }
 

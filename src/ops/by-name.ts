@@ -17,9 +17,9 @@ export function opOrFunction(name: string): Op | GraphFunction {
   return found;
 }
 
-/** The function that an attribute holds or names. */
-export function functionIn(key: string, value: unknown): GraphFunction {
-  if (value instanceof GraphFunction) return value;
+/** The function that an attribute holds or names. A bare graph is one that a custom device was handed, and passes on. */
+export function functionIn(key: string, value: unknown): GraphFunction | Graph {
+  if (value instanceof GraphFunction || value instanceof Graph) return value;
   if (typeof value !== "string") {
     throw invalidArgument(`attribute ${key} takes a GraphFunction or the name of one, but got ${describe(value)}.`);
   }
@@ -84,11 +84,12 @@ export function withGraphs(op: Op, inputs: readonly Tensor[], attrs: Attrs): Att
   const keys = getOrCreate(functionAttrs, op, () =>
     Object.keys(op.attrs).filter((key) => op.attrs[key].kind === "func"),
   );
-  if (keys.length === 0) return attrs;
   const given = keys.filter((key) => attrs[key] !== undefined);
+  if (given.every((key) => [attrs[key]].flat().every((value) => value instanceof Graph))) return attrs;
   const graphs = given.flatMap((key) =>
     [attrs[key]].flat().map((value) => {
-      const graph = value instanceof Graph ? value : functionIn(key, value).graph;
+      const found = functionIn(key, value);
+      const graph = found instanceof Graph ? found : found.graph;
       checkUse(op, key, graph, inputs);
       return graph;
     }),

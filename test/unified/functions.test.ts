@@ -140,8 +140,8 @@ test("a bad FunctionDef is refused with its fault", () => {
     (...args) =>
     () =>
       tf.importFunctionDef(handWritten(...args));
-  refuses(/not a FunctionDef/, () => tf.importFunctionDef(Uint8Array.of(10, 200)));
-  refuses(/expected the bytes of a FunctionDef/, () => tf.importFunctionDef("text"));
+  refuses(/not a valid FunctionDef/, () => tf.importFunctionDef(Uint8Array.of(10, 200)));
+  refuses(/expected a serialized FunctionDef/, () => tf.importFunctionDef("text"));
   refuses(/has no name/, () => tf.importFunctionDef(new Uint8Array()));
   refuses(/calls itself/, load("outer"));
   refuses(/does not return "y"/, load("Neg", { ret: {} }));

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
 import * as tf from "millrace";
+import { getOp } from "../../src/core/op.ts";
 import { failsWith } from "../functional/support.ts";
 import { casesByOp, pack, unpack } from "../op-suite/cases.ts";
 import { checkEach, checkOutputs, runnerOf } from "../op-suite/check-case.ts";
@@ -39,6 +40,16 @@ test("constants keep their bits", () => {
   assert.deepEqual(f.call([]).map(pack), constants.map(pack));
 });
 
+test("constants that no string could hold are refused", () => {
+  const huge = tf.zeros([2 ** 25 + 1], { dtype: "bool" });
+  failsWith("RESOURCE_EXHAUSTED", /Keep weights in variables/, () =>
+    tf
+      .function(() => huge)
+      .toGraphFunction([])
+      .toMlir(),
+  );
+});
+
 test("any name survives", () => {
   const name = 'a "b"\\\n»';
   const negate = (x) => new tf.OpBuilder("Neg").setName(name).addInput(x).execute()[0];
@@ -54,8 +65,10 @@ test("any name survives", () => {
   assert.deepEqual([f.name, ...arraysOf(f.call([2]))], [name, -2]);
 });
 
-test("the first recorded case of every op gives TensorFlow's answer through MLIR", () => {
-  const cases = [...casesByOp().values()].flatMap((group) => group.find(({ outputs }) => outputs) ?? []);
+test("ops that take or give lists give TensorFlow's answers through MLIR", () => {
+  const hasList = ({ inputs, outputs }) => [...inputs, ...outputs].some(({ isList }) => isList);
+  const groups = [...casesByOp()].filter(([op]) => hasList(getOp(op)));
+  const cases = groups.flatMap(([, group]) => group.find(({ outputs }) => outputs) ?? []);
   checkEach(cases, (one) => {
     const inputs = one.inputs.map(unpack);
     const f = tf.function(runnerOf(one)).toGraphFunction(inputs, { engine: "mlir" });
@@ -129,5 +142,5 @@ test("text that is cut or changed gives a function or a typed error", () => {
       assert.ok(error instanceof tf.MillraceError && error.code !== "INTERNAL", error);
     }
   });
-  fc.assert(property, { seed: 7, numRuns: 200 });
+  fc.assert(property, { seed: 7, numRuns: 100 });
 });

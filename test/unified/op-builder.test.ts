@@ -128,9 +128,7 @@ test("an attribute of the wrong kind is refused when it is set", () => {
   refuses(/transpose_a takes values of kind bool/, () =>
     builder("MatMul").setAttrProto("transpose_a", attrBytes(1, "int")),
   );
-  refuses(/not a AttrValue|not an? AttrValue/, () =>
-    builder("MatMul").setAttrProto("transpose_a", Uint8Array.of(10, 9)),
-  );
+  refuses(/not a valid AttrValue/, () => builder("MatMul").setAttrProto("transpose_a", Uint8Array.of(10, 9)));
   refuses(/strides must be a list/, () => builder("Conv2D").setAttr("strides", 1));
   refuses(/takes a GraphFunction or the name of one/, () => builder("If").setAttr("then_branch", () => []));
   refuses(/rank 255, but the limit is 254/, () => builder("EnsureShape").setAttr("shape", Array(255).fill(1)));
@@ -194,4 +192,20 @@ test("a function attribute can be set from an AttrValue that names it", () => {
       builder("If").setAttrProto("then_branch", attrBytes("nope", "func")),
     );
   });
+});
+
+test("a builder tells whether an input is on a custom device, which can pass its calls on with one", () => {
+  const wrap = (x) => device.wrap(x, { dtype: x.dtype, shape: () => x.shape });
+  const execute = ({ op, inputs, attrs }) => {
+    const call = builder(op).addAttrs(attrs);
+    for (const input of inputs) call.addInput(input.device === device.name ? device.unwrap(input) : input);
+    assert.equal(call.hasCustomDeviceInput, false);
+    return call.execute().map(wrap);
+  };
+  const callbacks = { copyOn: wrap, copyOff: (x) => device.unwrap(x), execute, dispose() {} };
+  using device = new tf.CustomDevice("/job:localhost/replica:0/task:0/device:CUSTOM:0", callbacks);
+  const add = builder("AddV2").addInput(row).addInput(tf.copyTo(row, device.name));
+  assert.equal(add.hasCustomDeviceInput, true);
+  const [negated] = build("negate", [FLOAT], (x) => [x.neg()]).call(add.execute());
+  assert.deepEqual([negated.device, device.unwrap(negated).toArray()], [device.name, [[-2, -4]]]);
 });

@@ -35,13 +35,13 @@ const NO_GRADIENTS: PrintedModule["gradients"] = new Map();
 
 export function decodeMessage<Schema extends DescMessage>(schema: Schema, bytes: Uint8Array): MessageShape<Schema> {
   if (!(bytes instanceof Uint8Array)) {
-    throw invalidArgument(`expected the bytes of a ${schema.name}, but got ${describe(bytes)}.`);
+    throw invalidArgument(`expected a serialized ${schema.name}, but got ${describe(bytes)}.`);
   }
   try {
     // The message would otherwise keep views of the caller's memory.
     return fromBinary(schema, new Uint8Array(bytes));
   } catch (cause) {
-    throw invalidArgument(`the bytes are not a ${schema.name} (${(cause as Error).message}).`, { cause });
+    throw invalidArgument(`the bytes are not a valid ${schema.name} (${(cause as Error).message}).`, { cause });
   }
 }
 

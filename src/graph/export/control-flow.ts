@@ -7,6 +7,7 @@ import type { Graph, GraphNode } from "../../core/graph.ts";
 import type { Attrs, Op, TensorType } from "../../core/op.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { executeNode, type NodeRunner, replay } from "../replay.ts";
+import { successorOf } from "../successors.ts";
 import { GraphTracer } from "../tracer.ts";
 
 const NO_LIMIT = -1;
@@ -86,7 +87,11 @@ export function adaptGraph(graph: Graph): Graph {
 
 /** Replays a node with the control flow that it has, at any depth, in TensorFlow's form. */
 export const adaptControlFlow: NodeRunner = (original, inputs) => {
-  const node = { ...original, attrs: mapGraphs(original, adaptGraph) };
+  const node = {
+    ...original,
+    op: successorOf(original.op.name) ?? original.op,
+    attrs: mapGraphs(original, adaptGraph),
+  };
   if (isLoop(node.op)) return runWithCounter(node, inputs);
   const readsState = isBranching(node.op) && node.op.stateUse(node.attrs) === "reads";
   return (readsState ? runOnValues : executeNode)(node, inputs);

@@ -8,6 +8,7 @@ import { dtypesOf, resolveAttrs } from "../../core/signature.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { implementationOf } from "../../runtime/implementation.ts";
 import { ANONYMOUS_NAME } from "../../runtime/namespace.ts";
+import { successorOf } from "../successors.ts";
 import { attrsFor } from "./attrs.ts";
 import { importIdentityN } from "./custom-gradient.ts";
 import { callAsOp, FUNCTION_HANDLERS } from "./function-handlers.ts";
@@ -23,8 +24,6 @@ const RESOURCE_COUNTERPARTS: Readonly<Record<string, string>> = {
   IsVariableInitialized: "VarIsInitializedOp",
 };
 const CHANGES_REFERENCE = /^(Scatter|Apply|SparseApply|StridedSliceAssign$|CountUpTo$)/;
-/** Their second versions differ only in taking a resource rather than a reference to a string. */
-const OLD_TABLE_OP = /^(HashTable|Mutable\w*HashTable|LookupTable|InitializeTable)/;
 
 /** A resource without a name belongs to its node, unless it asks to be shared under the node's name. */
 function sharedNameOf({ node, within }: NodeCall, attrs: Attrs, op: Op): string {
@@ -110,7 +109,7 @@ function counterpartOf(name: string): Op | undefined {
 /** Undefined for an op that is not supported. */
 export function handlerFor(name: string, library: Library): NodeHandler | undefined {
   if (Object.hasOwn(HANDLERS, name)) return HANDLERS[name];
-  const op = (OLD_TABLE_OP.test(name) && findOp(`${name}V2`)) || findOp(name);
+  const op = successorOf(name) ?? findOp(name);
   if (op) return (call) => callOp(op, call);
   if (library.has(name)) return callAsOp;
   if (roleOf({ op: name })) return refuseUnfed;

@@ -2,17 +2,19 @@
 
 import { times } from "../../core/arrays.ts";
 import { bytesPerElement, type DType, holdsObjects, isComplex, isFloat, realPartOf } from "../../core/dtype.ts";
-import { readElements } from "../../core/elements.ts";
+import { decodeText, encodeText, readElements } from "../../core/elements.ts";
 import { unimplemented } from "../../core/errors.ts";
 import type { AttrDef, ScalarAttrKind, TensorType } from "../../core/op.ts";
 import { elementCount, isKnown, type Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { ELEMENT_TYPES, hexOf, INFINITY_BITS, quote } from "./syntax.ts";
+import { ELEMENT_TYPES, INFINITY_BITS, quote } from "./syntax.ts";
 
 /** A larger tensor is written as its bytes, which is shorter and much faster to read. */
 const MOST_LISTED_ELEMENTS = 100;
 /** So many digits tell any two float32 values apart. */
 const FLOAT32_DIGITS = 9;
+
+const HEX_DIGITS = encodeText("0123456789ABCDEF");
 
 const printSizes = (shape: Shape | null): string[] => shape?.map((size) => (isKnown(size) ? `${size}` : "?")) ?? ["*"];
 
@@ -57,6 +59,15 @@ function printElements({ dtype, storage, sizes }: Tensor): string[] {
   return isComplex(dtype) ? times(elementCount(sizes), (at) => `(${parts[2 * at]},${parts[2 * at + 1]})`) : parts;
 }
 
+function printBytes(bytes: Uint8Array): string {
+  const digits = new Uint8Array(2 * bytes.length);
+  for (let at = 0; at < bytes.length; at++) {
+    digits[2 * at] = HEX_DIGITS[bytes[at] >> 4];
+    digits[2 * at + 1] = HEX_DIGITS[bytes[at] & 15];
+  }
+  return decodeText(digits);
+}
+
 function printContent(tensor: Tensor): string {
   const { dtype, sizes, storage } = tensor;
   if (dtype !== "string" && holdsObjects(dtype)) throw unimplemented(`a ${dtype} tensor cannot be stored.`);
@@ -64,7 +75,7 @@ function printContent(tensor: Tensor): string {
   if (count === 0) return "";
   // MLIR packs booleans differently from one version to the next, so they are always listed.
   if (count > MOST_LISTED_ELEMENTS && dtype !== "string" && dtype !== "bool") {
-    return `"0x${Array.from(storage.bytes(), hexOf).join("")}"`;
+    return `"0x${printBytes(storage.bytes())}"`;
   }
   const elements = printElements(tensor);
   let next = 0;

@@ -2,15 +2,20 @@
 // calls. Operations are in the generic form. They keep the order of the graph, which in this dialect orders effects.
 
 import { getOrCreate } from "../../core/arrays.ts";
-import { locate } from "../../core/errors.ts";
+import type { DType } from "../../core/dtype.ts";
+import { locate, resourceExhausted } from "../../core/errors.ts";
 import type { Edge, Graph, GraphNode } from "../../core/graph.ts";
 import { type ArgDef, type Attrs, type GradientFunction, OWN_GRADIENT } from "../../core/op.ts";
 import { dtypesOf } from "../../core/signature.ts";
+import type { Tensor } from "../../core/tensor.ts";
 import { isLoop, mapGraphs } from "../export/control-flow.ts";
 import { GRAPH_VERSIONS, UNSAVED_GRADIENT } from "../export/library.ts";
 import { UniqueNames } from "../export/names.ts";
 import { printAttr, printSymbol, printType } from "./print-values.ts";
-import { CONTROL_FLOW, PARAMETER_NAME, quote } from "./syntax.ts";
+import { CONTROL_FLOW, ELEMENT_TYPES, PARAMETER_NAME, quote } from "./syntax.ts";
+
+/** Each byte takes two characters, and a string of JavaScript holds about 2^29. */
+const MOST_CONSTANT_BYTES = 2 ** 27;
 
 export interface PrintedModule {
   readonly text: string;
@@ -18,7 +23,13 @@ export interface PrintedModule {
   readonly gradients: ReadonlyMap<string, GradientFunction>;
 }
 
-const printTypes = (edges: readonly Edge[]): string => edges.map(({ type }) => printType(type)).join(", ");
+/** The dialect wants a new list's type to name its elements. Their shape is left open, since it may be any. */
+function printEdgeType({ node, type }: Edge): string {
+  if (node?.op.name !== "EmptyTensorList" && node?.op.name !== "TensorListReserve") return printType(type);
+  return `tensor<${ELEMENT_TYPES.variant}<${printType({ dtype: node.attrs.element_dtype as DType, shape: null })}>>`;
+}
+
+const printTypes = (edges: readonly Edge[]): string => edges.map(printEdgeType).join(", ");
 
 function printResultTypes(edges: readonly Edge[]): string {
   return edges.length === 1 ? printTypes(edges) : `(${printTypes(edges)})`;
@@ -37,6 +48,7 @@ class ModulePrinter {
   readonly gradients = new Map<string, GradientFunction>();
   private readonly names = new UniqueNames();
   private readonly callees = new Map<Graph, string>();
+  private constantBytes = 0;
 
   constructor(private readonly mainName: string) {}
 
@@ -73,8 +85,20 @@ class ModulePrinter {
     });
   }
 
+  private countConstant({ op, attrs }: GraphNode): void {
+    if (op.name !== "Const") return;
+    const { dtype, storage } = attrs.value as Tensor;
+    // A bool is written as a word, which takes as much room as four other bytes.
+    this.constantBytes += storage.byteLength * (dtype === "bool" ? 4 : 1);
+    if (this.constantBytes <= MOST_CONSTANT_BYTES) return;
+    throw resourceExhausted(
+      `MLIR's text can hold ${MOST_CONSTANT_BYTES} bytes of constants. Keep weights in variables.`,
+    );
+  }
+
   private printOperation(node: GraphNode, operands: string): string {
     const { op, inputs, outputs } = node;
+    this.countConstant(node);
     const attrs = mapGraphs(node, (graph) => this.addCallee(graph));
     const printed = Object.entries(op.attrs).map(([key, def]) => `${key} = ${printAttr(attrs[key], def)}`);
     const flow = CONTROL_FLOW.find((name) => op.name === name || op.name === `Stateless${name}`);

@@ -38,7 +38,7 @@ export const INFINITY_BITS: Readonly<Partial<Record<DType, bigint>>> = {
   float64: 0x7ff0_0000_0000_0000n,
 };
 
-export const hexOf = (byte: number): string => byte.toString(16).toUpperCase().padStart(2, "0");
+const hexOf = (byte: number): string => byte.toString(16).toUpperCase().padStart(2, "0");
 
 /** A string literal. Every byte that is not plain ASCII is written as a backslash and two hex digits. */
 export function quote(text: string | Uint8Array): string {

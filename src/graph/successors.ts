@@ -1,0 +1,10 @@
+// TensorFlow 1's table ops take a reference to a string, which a function cannot hold. Their second versions differ
+// only in taking a resource, so those stand for them both on import and on export.
+
+import { findOp, type Op } from "../core/op.ts";
+
+const OLD_TABLE_OP = /^(HashTable|Mutable\w*HashTable|LookupTable|InitializeTable)/;
+
+export function successorOf(name: string): Op | undefined {
+  return OLD_TABLE_OP.test(name) ? findOp(`${name}V2`) : undefined;
+}
