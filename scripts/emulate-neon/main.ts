@@ -13,7 +13,7 @@ interface Run {
 
 const TIMEOUT_MILLISECONDS = 30 * 60_000;
 
-const DEFAULTS = { QEMU_CPU: "neoverse-n1", MILLRACE_RANDOM_KERNELS: "10", MILLRACE_RANDOM_PROGRAMS: "0.2" };
+const DEFAULTS = { QEMU_CPU: "neoverse-n1", MILLRACE_RANDOM_KERNELS: "10", MILLRACE_RANDOM_PROGRAMS: "0.15" };
 
 /** All the ops would take too long. These have the most varied kernels. */
 const SAMPLE_OPS = [

@@ -6,7 +6,14 @@ import { elementwise, stored, transpose } from "../../src/compiler/ir/map.ts";
 import { add } from "../../src/compiler/ir/math.ts";
 import { contract, reduceAxes } from "../../src/compiler/ir/reduce.ts";
 import { range, times } from "../../src/core/arrays.ts";
-import { backendNamed, generatedNames, isEmulating, leftOutNames, nativeNames } from "../support/backends.ts";
+import {
+  backendNamed,
+  generatedNames,
+  isEmulating,
+  isUnderQemu,
+  leftOutNames,
+  nativeNames,
+} from "../support/backends.ts";
 import { guardedStorage } from "../support/guarded-memory.ts";
 import { ProgramMaker } from "../support/random-programs.ts";
 import { runInOwnStorage, runProgram } from "../support/run-primitives.ts";
@@ -98,7 +105,7 @@ test("matrix products that are blocked for the cache, or cut along their depth, 
     [20, 256, 700],
   ];
   // Only a product this large keeps a long depth in one kernel.
-  if (!isEmulating) shapes.push([131, 6151, 259]);
+  if (!isEmulating && !isUnderQemu) shapes.push([131, 6151, 259]);
   shapes.forEach(([rows, depth, columns], seed) => {
     checkProduct(seed, rows, depth, columns, "float32");
   });

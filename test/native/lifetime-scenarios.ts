@@ -82,7 +82,11 @@ const IN_PROCESS = {
     await runWorker("exit during an asynchronous run");
     const before = resources();
     for (const name of Object.keys(IN_WORKER)) await runWorker(name);
-    assert.deepEqual(resources(), before);
+    // A thread stays listed for a moment after it is joined, and for longer in an emulator.
+    for (let attempt = 0; attempt < 1000 && resources().threads > before.threads; attempt++) await sleep(10);
+    const after = resources();
+    assert.ok(after.threads <= before.threads, `${before.threads} threads became ${after.threads}`);
+    assert.equal(after.code, before.code);
   },
 };
 

@@ -6,10 +6,12 @@ import { openBackend } from "../../src/backends/select.ts";
 import { VectorBackend } from "../../src/backends/vector-backend.ts";
 
 export const isEmulating = Boolean(process.env.MILLRACE_EMULATE_AVX512);
+/** Whether Node itself is emulated, which makes JavaScript slow too. */
+export const isUnderQemu = Boolean(process.env.MILLRACE_EMULATE_NEON);
 
 export const nativeNames = isEmulating ? [] : nativeTargets().names;
 /** Under qemu, WebAssembly would double the time and test nothing new. */
-const portableNames = process.env.MILLRACE_EMULATE_NEON ? [] : ["wasm"];
+const portableNames = isUnderQemu ? [] : ["wasm"];
 export const generatedNames = isEmulating ? ["avx512 (emulated)"] : [...nativeNames, ...portableNames];
 export const leftOutNames = ["avx512", "avx2", "neon"].filter(
   (name) => !generatedNames.some((one) => one.startsWith(name)),
