@@ -6,19 +6,16 @@ import { readNumbers } from "../../core/elements.ts";
 import type { MillraceError } from "../../core/errors.ts";
 import { nextTurn } from "../../core/next-turn.ts";
 import type { QueueResponse } from "../../core/proto/eager_pb.ts";
-import type { TensorProto } from "../../core/proto/tensor_pb.ts";
-import { shapeFromProto, tensorFromProto } from "../../core/proto/tensors.ts";
+import type { TensorProto, TensorShapeProto } from "../../core/proto/tensor_pb.ts";
+import { tensorFromProto } from "../../core/proto/tensors.ts";
 import type { Shape } from "../../core/shape.ts";
 import { attrToProto } from "../../graph/export/nodes.ts";
 import { Failure, tick } from "./failure.ts";
-import type { Item, WorkerContext } from "./worker-context.ts";
+import { type Item, RETURNED, type WorkerContext } from "./worker-context.ts";
 
 /** Small enough that the worker starts early and that a failed request is quick to look into. */
 const MOST_ITEMS_PER_REQUEST = 512;
 const MOST_BYTES_PER_REQUEST = 2 ** 25;
-
-/** The id of an operation whose results come back in the reply. */
-const RETURNED = -1n;
 
 /** A tensor that a worker has, or will have. */
 export class RemoteHandle {
@@ -36,6 +33,10 @@ export class RemoteHandle {
     readonly dtype: DType,
     public shape: Shape | null,
   ) {}
+
+  learnShape(proto: TensorShapeProto | undefined): void {
+    if (proto) this.shape = proto.dim.map(({ size }) => Number(size));
+  }
 
   toProto(): { opId: bigint; outputNum: number; device: string; opDevice: string; dtype: number } {
     const { opId, outputNum, device, dtype } = this;
@@ -94,7 +95,12 @@ export class WorkQueue {
 
   add(work: Work): void {
     const entry = { ...work, time: tick() };
-    if (isPending(work.item)) entry.item = work.item.then((arrived) => Object.assign(entry, { item: arrived }).item);
+    if (isPending(work.item)) {
+      // This runs before the pump hears of the arrival.
+      work.item.then((arrived) => {
+        entry.item = arrived;
+      });
+    }
     if (this.newest) this.newest.next = entry;
     this.oldest ??= entry;
     this.newest = entry;
@@ -177,8 +183,7 @@ export class WorkQueue {
     if (!Array.isArray(outcome)) return this.recover(batch, outcome.error, outcome.isInDoubt);
     batch.forEach(({ outputs = [], onEnd }, at) => {
       const reply = outcome[at];
-      for (const [index, shape] of reply.shape.slice(0, outputs.length).entries())
-        outputs[index].shape = shapeFromProto(shape);
+      for (const [index, output] of outputs.entries()) output.learnShape(reply.shape[index]);
       onEnd?.(undefined, reply);
     });
   }

@@ -11,7 +11,7 @@ import { fromElements } from "../../core/literal.ts";
 import { type Attrs, getOp, type Op, type TensorType } from "../../core/op.ts";
 import type { Operation, Operation_InputSchema } from "../../core/proto/eager_pb.ts";
 import type { TensorProto } from "../../core/proto/tensor_pb.ts";
-import { shapeFromProto, tensorToProto } from "../../core/proto/tensors.ts";
+import { tensorToProto } from "../../core/proto/tensors.ts";
 import { untracked } from "../../core/scope.ts";
 import { elementCount, isFullyKnown, MAX_RANK, type Shape, showShape } from "../../core/shape.ts";
 import { resolveAttrs } from "../../core/signature.ts";
@@ -269,7 +269,7 @@ export class RemoteDevice implements Device {
 
   private send(tensor: Tensor): Tensor {
     const { dtype, dims, storage, type } = tensor;
-    if (byteLengthOf(dtype, dims) > MOST_MESSAGE_BYTES) {
+    if (sizeOf(tensor) > MOST_MESSAGE_BYTES) {
       throw resourceExhausted(`a tensor of ${dtype} ${showShape(dims)} is over the 2 GiB that gRPC can carry at once.`);
     }
     if (!storage.fetch) return this.receive(type, tensorToProto(tensor));
@@ -291,7 +291,7 @@ export class RemoteDevice implements Device {
     const { handle } = tensor.value as RemoteValue;
     const itemOf = (arrived: TensorProto | Failure): Item | Failure => {
       if (arrived instanceof Failure) return arrived;
-      handle.shape = shapeFromProto(arrived.tensorShape);
+      handle.learnShape(arrived.tensorShape);
       return { item: { case: "sendTensor", value: { opId, tensors: [arrived], deviceName: this.nameOnServer } } };
     };
     const item = elements instanceof Promise ? elements.then(itemOf) : itemOf(elements);

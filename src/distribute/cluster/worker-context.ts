@@ -20,7 +20,15 @@ export interface Refusal {
   readonly isInDoubt: boolean;
 }
 
+/** The id of an operation whose results come back in the reply. */
+export const RETURNED = -1n;
+
 const { method: rpc } = EagerService;
+
+function isAnswered({ item }: Item, reply: QueueResponse | undefined): boolean {
+  const returnsTensor = item?.case === "operation" && item.value.id === RETURNED;
+  return reply !== undefined && (!returnsTensor || reply.tensor.length > 0);
+}
 
 export class WorkerContext {
   private readonly keepingAlive: ReturnType<typeof setInterval>;
@@ -55,8 +63,8 @@ export class WorkerContext {
     const start = performance.now();
     try {
       const { queueResponse } = await channel.call(rpc.enqueue, { contextId, queue }, { timeoutMs });
-      if (queueResponse.length === queue.length) return queueResponse;
-      throw dataLoss(`${channel.task.name} gave ${queueResponse.length} replies to ${queue.length} requests.`);
+      if (queue.every((item, at) => isAnswered(item, queueResponse[at]))) return queueResponse;
+      throw dataLoss(`${channel.task.name} gave an incomplete reply.`);
     } catch (thrown) {
       const error = thrown as MillraceError;
       // An op may give this code too, for a timeout of its own. Timers are not exact.
