@@ -35,6 +35,7 @@ export type {
   LoadSavedModelOptions,
   ModelInputs,
   ModelSignature,
+  ModelSource,
 } from "./formats/model.ts";
 export { type ModelToSave, type SaveSavedModelOptions, saveSavedModel } from "./formats/save.ts";
 export { createSummaryWriter, type SummaryWriter } from "./formats/summary/api.ts";

@@ -5,6 +5,9 @@ import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
 import type { TensorSpec } from "../functional/input-signature.ts";
 
+/** A path or URL, or the files that a user picked: a whole folder, or its files one by one. */
+export type ModelSource = string | URL | File | Iterable<File>;
+
 /** Tensors, variables or plain arrays, by the names of a signature's inputs. */
 export type ModelInputs = Readonly<Record<string, TensorLike>>;
 

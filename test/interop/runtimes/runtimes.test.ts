@@ -1,0 +1,66 @@
+// Other JavaScript runtimes: the core tests on the newest Node, and a model on Bun and Deno, on each fast target.
+
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { npmPackages, peerProgram } from "../../../scripts/peers.ts";
+import { availableTargets } from "../../../src/backends/select.ts";
+import { answersOf, assertClose, fixture } from "../../formats/load-support.ts";
+
+const CORE_FOLDERS = ["core", "autodiff", "compiler", "devices", "functional", "nn", "runtime", "wasm"];
+const CORE_FILES = ["test/op-suite/recorded.test.ts", "test/formats/load.test.ts", "test/formats/save.test.ts"];
+
+/** Each of these is its makers' own package of the program for this platform. */
+function programFrom(name, version, path) {
+  return join(npmPackages(`${name.replace(/\W/g, "")}-${version}`, [`${name}@${version}`]), "node_modules", name, path);
+}
+
+const isArm = process.arch === "arm64";
+const RUNTIMES = {
+  Bun: () => [programFrom(`@oven/bun-linux-${isArm ? "aarch64" : "x64"}`, "1.5.0", "bin/bun")],
+  Deno: () => [programFrom(`@deno/linux-${process.arch}-glibc`, "2.9.6", "deno"), "run", "--allow-all", "--no-lock"],
+};
+
+function run([program, ...args], environment = {}) {
+  // A test runner that finds this variable takes itself for a child of another, and runs nothing.
+  const { NODE_TEST_CONTEXT: _, ...inherited } = process.env;
+  const env = { ...inherited, DENO_NO_UPDATE_CHECK: "1", DO_NOT_TRACK: "1", ...environment };
+  const { status, stdout, stderr } = spawnSync(program, args, { env, encoding: "utf8", maxBuffer: 2 ** 28 });
+  const failures = stdout.match(/^ *not ok .*(\n .*){0,20}/gm) ?? [];
+  assert.equal(status, 0, `${failures.join("\n")}\n${stderr}`);
+  return stdout;
+}
+
+for (const [name, command] of Object.entries(RUNTIMES)) {
+  for (const target of new Set([availableTargets()[0], "wasm"])) {
+    test(`${name} runs and differentiates a SavedModel on ${target}`, () => {
+      const { calls } = answersOf("keras");
+      const script = [join(import.meta.dirname, "run-model.mjs"), fixture("keras"), JSON.stringify(calls)];
+      const result = JSON.parse(run([...command(), ...script], { MILLRACE_TARGET: target }));
+      assert.equal(result.target, target);
+      for (const [at, { outputs }] of calls.entries()) {
+        for (const answer of result.answers[at]) assertClose(answer, outputs.y, "y");
+      }
+      assert.ok(result.losses[1] < result.losses[0]);
+      assert.equal(result.product, 512 ** 3);
+    });
+  }
+}
+
+test("the core tests pass on Node 26", (t) => {
+  const node = peerProgram("node-26", ["nodejs=26"], "node");
+  const inFolder = (folder) => readdirSync(join("test", folder)).map((file) => join("test", folder, file));
+  const files = [...CORE_FOLDERS.flatMap(inFolder).filter((file) => file.endsWith(".test.ts")), ...CORE_FILES];
+  const flags = [
+    "--conditions=millrace-source",
+    "--import=tsx",
+    "--test",
+    "--test-reporter=tap",
+    "--test-concurrency=2",
+  ];
+  const passed = Number(run([node, ...flags, ...files]).match(/^# pass (\d+)/m)[1]);
+  t.diagnostic(`${passed} tests passed`);
+  assert.ok(passed > 500);
+});
