@@ -1,7 +1,7 @@
 // Imports point down this list. Folders on one line may not import each other.
 const layers = [
-  ["cli", "distribute", "interop"],
-  ["nn"],
+  ["cli", "distribute", "interop", "plugin"],
+  ["nn", "session"],
   ["formats"],
   ["functional"],
   ["graph", "autodiff", "io"],

@@ -108,3 +108,13 @@ export type { GraphFunction } from "./runtime/function-library.ts";
 export { getContext } from "./runtime/immediate.ts";
 export { info, type RuntimeInfo } from "./runtime/info.ts";
 export { type Profile, type ProfileEntry, type ProfileOptions, profile, profileAsync } from "./runtime/profile.ts";
+export {
+  type AddGradientsOptions,
+  type AddNodeOptions,
+  type BuildOptions,
+  DataflowGraph as Graph,
+  type ImportGraphDefOptions,
+  type NodeOptions,
+} from "./session/graph.ts";
+export type { DataflowNode as GraphNode } from "./session/node.ts";
+export { Session, type SessionRunOptions, type WaitOptions } from "./session/session.ts";

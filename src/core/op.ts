@@ -7,6 +7,9 @@ import type { Tensor } from "./tensor.ts";
 
 export type Attrs = Readonly<Record<string, unknown>>;
 
+/** Boolean attributes that no op declares, but that a graph must keep when it is written and read again. */
+export const OWN_FLAGS: readonly string[] = ["_erases"];
+
 export type ScalarAttrKind = "string" | "int" | "float" | "bool" | "type" | "shape" | "tensor" | "func";
 
 export interface AttrDef<T = unknown> {
@@ -96,6 +99,8 @@ export interface Op {
   foldSizes(inputs: readonly Operand[], attrs: Attrs): readonly number[] | undefined;
   /** Turns a call that is being recorded into one that also gives, as further outputs, what its gradient needs. */
   readonly keepForGradient?: (inputs: readonly Tensor[], attrs: Attrs) => { inputs: readonly Tensor[]; attrs: Attrs };
+  /** For an op that is made of others: calls those. A tracer does that in place of adding a node. */
+  readonly expand?: (inputs: readonly Tensor[], attrs: Attrs) => Tensor[];
   /** Null for an op that is not differentiable; undefined if it has no gradient, which is an error to ask for. */
   readonly gradient: GradientFunction | null | undefined;
 }

@@ -11,6 +11,8 @@ export interface Running {
 }
 
 export interface Step {
+  /** Whether it ends only once some other call has run, which its own call must then not hold up. */
+  readonly awaitsOthers?: boolean;
   run(): void;
   runAsync(signal?: AbortSignal): Promise<void>;
   /**

@@ -5,6 +5,7 @@ import { getOrCreate } from "../core/arrays.ts";
 import { invalidArgument, locate } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
 import { describe } from "../core/options.ts";
+import type { GraphDef } from "../core/proto/graph_pb.ts";
 import type { DataType, TensorProto } from "../core/proto/tensor_pb.ts";
 import { dtypeFromProto, shapeFromProto, tensorFromProto } from "../core/proto/tensors.ts";
 import { type Shape, showShape, toPartialShape } from "../core/shape.ts";
@@ -17,6 +18,9 @@ import type { ModelInputs, ModelSignature } from "./model.ts";
 
 /** Before this version of GraphDef, a placeholder could not tell a scalar from an unknown shape. */
 const FIRST_VERSION_WITH_SCALAR_PLACEHOLDERS = 22;
+
+export const hasScalarPlaceholders = ({ versions }: GraphDef): boolean =>
+  (versions?.producer ?? 0) >= FIRST_VERSION_WITH_SCALAR_PLACEHOLDERS;
 
 /** An input or output, as a file declares it. */
 export interface Port {
@@ -59,10 +63,9 @@ function acceptedBy(importer: GraphImporter, port: Port, node: Node): TensorSpec
   if (!isPlaceholder(node)) return specOf({ dtype: port.dtype, shape: null });
   const { dtype, shape } = node.def.attr;
   const declared = shape?.value.case === "shape" ? shapeFromProto(shape.value.value) : null;
-  const isOld = (importer.graphDef.versions?.producer ?? 0) < FIRST_VERSION_WITH_SCALAR_PLACEHOLDERS;
   return specOf({
     dtype: dtype?.value.case === "type" ? dtype.value.value : port.dtype,
-    shape: isOld && declared?.length === 0 ? null : declared,
+    shape: !hasScalarPlaceholders(importer.graphDef) && declared?.length === 0 ? null : declared,
   });
 }
 

@@ -20,6 +20,7 @@ import "./control/loop.ts";
 import { attr } from "../runtime/attr.ts";
 import { defineOp, listOf } from "../runtime/define-op.ts";
 import { immediate } from "../runtime/immediate.ts";
+import { optimizedFor } from "../runtime/optimizers.ts";
 import { edgesNeededOnHost } from "../runtime/plan.ts";
 import { differentiateGraph, keepingGraph } from "./graph-gradient.ts";
 import { runAtomically } from "./rollback.ts";
@@ -120,7 +121,7 @@ defineOp(["PartitionedCall", "StatefulPartitionedCall"], {
         `${f.name} maps (${own.Tin}) to (${own.Tout}), but was called to map (${Tin}) to (${Tout}).`,
       );
     }
-    return runAtomically(f, args, context);
+    return runAtomically(optimizedFor(context.deviceType, f), args, context);
   },
   keepForGradient: (inputs, attrs) => ({ inputs, attrs: attrsOfCall(keepingGraph(attrs.f as Graph)) }),
   grad: (dys, { args }, { attrs, outputs, needed }) => {

@@ -3,8 +3,8 @@
 
 import { findOp, type Op } from "../core/op.ts";
 
-const OLD_TABLE_OP = /^(HashTable|Mutable\w*HashTable|LookupTable|InitializeTable)/;
+const OLD_RESOURCE_OP = /^(HashTable|Mutable\w*HashTable|LookupTable|InitializeTable|FIFOQueue|Queue)/;
 
 export function successorOf(name: string): Op | undefined {
-  return OLD_TABLE_OP.test(name) ? findOp(`${name}V2`) : undefined;
+  return OLD_RESOURCE_OP.test(name) ? findOp(`${name}V2`) : undefined;
 }

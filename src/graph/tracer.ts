@@ -112,6 +112,8 @@ export class GraphTracer implements Context, Tracer {
     try {
       const dtypes = inputs.map((input) => input.dtype);
       const attrs = resolveAttrs(op, dtypes, given);
+      const { expand } = op;
+      if (expand) return withContext(this, op.name, () => expand(inputs, attrs));
       const operands = inputs.map((input) => new TracedOperand(input));
       const types = op.infer(operands, attrs);
       if (op.name === "Const") return [(attrs.value as Tensor).alias()];

@@ -96,6 +96,8 @@ import "./tables/access.ts";
 import "./tables/creation.ts";
 import "./tables/initializers.ts";
 
+import "./queues/queue-ops.ts";
+
 import "./ragged/construction.ts";
 import "./ragged/conversion.ts";
 

@@ -39,6 +39,8 @@ export interface LoweringContext extends OutputTypes {
 export interface TaskContext {
   /** Of the device. */
   readonly name: string;
+  /** Such as "CPU". */
+  readonly deviceType: string;
   /** Whether its tensors are on another machine, where only `runOp` can use them. */
   readonly isRemote?: boolean;
   /** Borrows the inputs. The caller owns the results, and disposes those that it does not return. */

@@ -1,27 +1,14 @@
 // An asynchronous call works on its own copies of the variables, which share storage with the real ones. So it sees
 // them as they were when it started, and its assignments appear together when it ends, or not at all if it fails.
+// A wait for a queue cuts it in two such parts.
 
 import { getOrCreate } from "../core/arrays.ts";
 import type { Graph } from "../core/graph.ts";
-import { type Task, waitFor } from "../core/task.ts";
+import { type Step, type Task, waitFor } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { TaskContext } from "./implementation.ts";
+import { optimizedFor } from "./optimizers.ts";
 import { type Resource, resourceOf, VariableResource } from "./resource.ts";
-
-function* runOnCopies(device: TaskContext, graph: Graph, inputs: readonly Tensor[]): Task<Tensor[]> {
-  const copies = new Map<VariableResource, VariableResource>();
-  const ownInputs = inputs.map((input) => {
-    const real = resourceOf(input);
-    return real instanceof VariableResource ? getOrCreate(copies, real, () => real.snapshot()).newHandle() : input;
-  });
-  try {
-    const results = yield* device.runGraph(graph, ownInputs);
-    if (graph.stateUse === "writes") for (const [real, copy] of copies) real.copyFrom(copy);
-    return results;
-  } finally {
-    for (const copy of copies.values()) copy.destroy();
-  }
-}
 
 /** Makes later calls wait until the function that this returns has been called, and the `earlier` ones have ended. */
 function reserve(resources: readonly Resource[], earlier: Promise<unknown>): (hasWaited: boolean) => void {
@@ -38,18 +25,68 @@ function reserve(resources: readonly Resource[], earlier: Promise<unknown>): (ha
   return (hasWaited) => (hasWaited ? end() : void earlier.then(end));
 }
 
-/** Waits for earlier calls that may change its resources. If there are none, it starts with the task. */
-export function* runIsolated(device: TaskContext, graph: Graph, inputs: readonly Tensor[]): Task<Tensor[]> {
-  const resources = inputs.flatMap((input): Resource[] => [resourceOf(input) ?? []].flat());
+/** Waits for earlier calls that may change the resources, if there are any. Gives the function that ends the turn. */
+function* takeTurn(resources: readonly Resource[], writes: boolean): Task<() => void> {
   const writers = new Set(resources.flatMap((resource) => resource.pendingWrite ?? []));
   const earlier = Promise.all(writers);
-  const end = graph.stateUse === "writes" ? reserve(resources, earlier) : undefined;
-  let hasWaited = false;
+  const end = writes ? reserve(resources, earlier) : undefined;
   try {
     if (writers.size > 0) yield waitFor(() => earlier, "an earlier callAsync has not ended. Await it.");
-    hasWaited = true;
-    return yield* runOnCopies(device, graph, inputs);
+  } catch (error) {
+    end?.(false);
+    throw error;
+  }
+  return () => end?.(true);
+}
+
+/** The task, with each of its steps done by `perform`. */
+function* withSteps<T>(task: Task<T>, perform: (step: Step) => Task<void>): Task<T> {
+  let state = task.next();
+  while (!state.done) {
+    try {
+      yield* perform(state.value);
+    } catch (error) {
+      state = task.throw(error);
+      continue;
+    }
+    state = task.next();
+  }
+  return state.value;
+}
+
+export function* runIsolated(device: TaskContext, graph: Graph, inputs: readonly Tensor[]): Task<Tensor[]> {
+  const all = inputs.flatMap((input): Resource[] => [resourceOf(input) ?? []].flat());
+  const resources = all.filter((resource) => !resource.ordersItsUsers);
+  const writes = graph.stateUse === "writes";
+  const copies = new Map<VariableResource, VariableResource>();
+  const publish = (): void => {
+    if (writes) for (const [real, copy] of copies) real.copyFrom(copy);
+  };
+  let endTurn = yield* takeTurn(resources, writes);
+
+  // The call that it waits for may need the same variables, so it gives them up meanwhile.
+  function* perform(step: Step): Task<void> {
+    if (!step.awaitsOthers) return yield step;
+    const runAsync: Step["runAsync"] = (signal) => {
+      publish();
+      endTurn();
+      return step.runAsync(signal);
+    };
+    yield { run: () => step.run(), runAsync };
+    endTurn = yield* takeTurn(resources, writes);
+    for (const [real, copy] of copies) copy.copyFrom(real);
+  }
+
+  try {
+    const ownInputs = inputs.map((input) => {
+      const real = resourceOf(input);
+      return real instanceof VariableResource ? getOrCreate(copies, real, () => real.snapshot()).newHandle() : input;
+    });
+    const results = yield* withSteps(device.runGraph(optimizedFor(device.deviceType, graph), ownInputs), perform);
+    publish();
+    return results;
   } finally {
-    end?.(hasWaited);
+    for (const copy of copies.values()) copy.destroy();
+    endTurn();
   }
 }

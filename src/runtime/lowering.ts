@@ -6,7 +6,7 @@ import { fromIndex } from "../compiler/ir/build.ts";
 import { flattenIndex, Index } from "../compiler/ir/indexing.ts";
 import { castTo, map, stored, toIndex } from "../compiler/ir/map.ts";
 import { select } from "../compiler/ir/math.ts";
-import { type Primitive, withOrigin } from "../compiler/ir/primitive.ts";
+import { ownerOf, type Primitive, withOrigin } from "../compiler/ir/primitive.ts";
 import { reduce } from "../compiler/ir/reduce.ts";
 import { Value } from "../compiler/ir/value.ts";
 import { getOrCreate, range } from "../core/arrays.ts";
@@ -51,7 +51,10 @@ export class Lowering {
   private readonly values = new Map<Edge, Value>();
   private readonly handles = new Map<Primitive, { readonly position: number; readonly tensor: Tensor }>();
 
-  constructor(private readonly backend: Backend) {}
+  constructor(
+    private readonly backend: Backend,
+    private readonly foldsConstants: boolean,
+  ) {}
 
   bind(edge: Edge, value: Value, tensor: Tensor, position: number): void {
     this.values.set(edge, value);
@@ -64,6 +67,11 @@ export class Lowering {
       if (!constant) throw internal("a node was lowered before its input.");
       return literalOf(constant);
     });
+  }
+
+  /** What the nodes so far take and give. */
+  results(): Set<Primitive> {
+    return new Set([...this.values.values()].map(({ primitive }) => ownerOf(primitive)));
   }
 
   lower(node: GraphNode): void {
@@ -106,7 +114,7 @@ export class Lowering {
     const isKnown = (input: Value, at: number): boolean =>
       op.shapeInputs.includes(args[at].name) ||
       (input.primitive.kind === "literal" && input.size <= MOST_FOLDED_ELEMENTS);
-    if (op.stateUse(attrs) || !inputs.every(isKnown)) return results;
+    if (!this.foldsConstants || op.stateUse(attrs) || !inputs.every(isKnown)) return results;
     // A uniform result is better left as it is, since its readers then need no memory for it.
     const isWorthFolding = ({ size, primitive, dtype }: Value): boolean =>
       size <= MOST_FOLDED_ELEMENTS &&

@@ -27,6 +27,8 @@ export interface ProgramSource {
   readonly outputs: readonly Primitive[];
   /** Inputs that rarely change: what depends only on them is kept between runs. If absent, nothing is. */
   readonly stableInputs?: ReadonlySet<Primitive>;
+  /** Primitives that must not be computed inside the kernels that read them. */
+  readonly unfused?: ReadonlySet<Primitive>;
   /** Outputs that replace an input, whose storage they may take if nothing else holds it. */
   readonly replaces?: ReadonlyMap<Primitive, Primitive>;
   readonly checks?: readonly Check[];
@@ -109,13 +111,18 @@ export class Program {
     source: ProgramSource,
     private readonly workspace: Workspace,
   ) {
-    const { inputs, checks = [], stableInputs } = source;
+    const { inputs, checks = [], stableInputs, unfused } = source;
     const { target, accelerator } = workspace.backend;
     const owners = source.outputs.map(ownerOf);
     const outputs = accelerator && checks.length > 0 ? withOwnOutputs(owners) : owners;
     const checked = checks.flatMap((check) => check.results.map(ownerOf));
     const results = new Set([...outputs, ...checked]);
-    const { prepare, main } = fuse([...results], { target, stableInputs, isAccelerated: accelerator !== undefined });
+    const { prepare, main } = fuse([...results], {
+      target,
+      stableInputs,
+      unfused,
+      isAccelerated: accelerator !== undefined,
+    });
 
     for (const input of inputs) this.slot(input);
     const readByMain = new Set(main.flatMap(sourcesOf));

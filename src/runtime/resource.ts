@@ -12,6 +12,9 @@ export abstract class Resource {
   /** Settles when the last asynchronous call that may change it has ended. */
   pendingWrite: Promise<void> | undefined;
 
+  /** Whether it makes calls wait by itself, as a queue does, so that they must not also wait their turn for it. */
+  readonly ordersItsUsers: boolean = false;
+
   constructor(public name: string) {}
 
   /** A new scalar tensor that refers to it. */

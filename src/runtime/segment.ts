@@ -11,6 +11,7 @@ import type { Storage } from "../core/storage.ts";
 import type { Task } from "../core/task.ts";
 import { Tensor } from "../core/tensor.ts";
 import { Lowering, literalOf } from "./lowering.ts";
+import { isPassOn } from "./optimizers.ts";
 import { Program } from "./program.ts";
 import { nextDraw } from "./random-state.ts";
 import { resourceOf, VariableResource, variableOf } from "./resource.ts";
@@ -76,8 +77,10 @@ export class CompiledSegment {
     segment: Segment,
     tensors: readonly Tensor[],
     private readonly workspace: Workspace,
+    deviceType: string,
   ) {
-    const lowering = new Lowering(workspace.backend);
+    const foldsConstants = isPassOn(deviceType, "constantFolding");
+    const lowering = new Lowering(workspace.backend, foldsConstants);
     const inputs = tensors.map((tensor) => Value.input(tensor.dtype, tensor.sizes, tensor.type.contents));
     tensors.forEach((tensor, position) => {
       const value = segment.hostPositions.includes(position) ? literalOf(tensor) : inputs[position];
@@ -98,7 +101,8 @@ export class CompiledSegment {
     const source = {
       inputs: primitivesOf([...inputs, ...reads.map(({ initial }) => initial), ...lowering.randomDraws]),
       outputs: primitivesOf([...outputs, ...writes.map(({ current }) => current)]),
-      stableInputs: stable && new Set(primitivesOf(stable)),
+      stableInputs: stable && foldsConstants ? new Set(primitivesOf(stable)) : undefined,
+      unfused: isPassOn(deviceType, "remapping") ? undefined : lowering.results(),
       replaces: new Map(
         writes.flatMap(({ initial, current }) =>
           initial ? [[ownerOf(current.primitive), initial.primitive] as const] : [],

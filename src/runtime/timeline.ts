@@ -15,6 +15,14 @@ export interface Span {
   readonly place?: KernelPlace;
 }
 
+/** Something that times work of its own, such as a plugin's device. */
+export interface SpanSource {
+  start(): void;
+  stop(): readonly Span[];
+}
+
+export const spanSources = new Set<SpanSource>();
+
 let spans: Span[] | undefined;
 /** Whether the profile may wait, and so takes in asynchronous runs. */
 let mayWait = false;
@@ -30,13 +38,19 @@ export function timed<T>(work: Kernel | string, run: () => T, place?: KernelPlac
 export function collectSpans(run: () => void): Span[] {
   const outer = spans;
   const collected: Span[] = [];
+  const started: SpanSource[] = [];
   spans = collected;
   try {
+    for (const source of spanSources) {
+      source.start();
+      started.push(source);
+    }
     run();
   } finally {
     spans = outer;
+    for (const source of started) for (const span of source.stop()) collected.push(span);
   }
-  return collected;
+  return collected.sort((a, b) => a.start - b.start);
 }
 
 export async function collectSpansAsync(run: () => Promise<void>): Promise<Span[]> {

@@ -37,5 +37,16 @@ export const TESTED_ELSEWHERE: Readonly<Record<string, readonly string[]>> = {
     "RandomUniformInt",
     "TruncatedNormal",
   ],
+  "session/queues.test.ts": [
+    "FIFOQueueV2",
+    "QueueCloseV2",
+    "QueueDequeueManyV2",
+    "QueueDequeueUpToV2",
+    "QueueDequeueV2",
+    "QueueEnqueueManyV2",
+    "QueueEnqueueV2",
+    "QueueIsClosedV2",
+    "QueueSizeV2",
+  ],
   "unified/functions.test.ts": ["SymbolicGradient"],
 };

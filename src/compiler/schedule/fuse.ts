@@ -76,6 +76,8 @@ export interface FusionOptions {
   readonly isAccelerated?: boolean;
   /** Inputs that rarely change. If absent, nothing is kept between runs. */
   readonly stableInputs?: ReadonlySet<Primitive>;
+  /** Primitives that get kernels of their own, whatever that costs. */
+  readonly unfused?: ReadonlySet<Primitive>;
 }
 
 class Fusion {
@@ -162,7 +164,7 @@ class Fusion {
 
   private canHost(primitive: Mapping, summary: Summary, access: Access): access is FusibleAccess {
     const { draft, position, loops } = access;
-    if (!position || primitive.stored) return false;
+    if (!position || primitive.stored || this.options.unfused?.has(primitive)) return false;
     if (draft.cost + summary.cost > MOST_KERNEL_COST) return false;
     if (draft.reads + summary.reads.length - 1 > MOST_KERNEL_READS && summary.reads.length > 1) return false;
     const losesStability = this.stable.has(primitive) && !draft.stable;
@@ -212,6 +214,7 @@ class Fusion {
   private canBeEpilogue(draft: Draft, contraction: Contraction): boolean {
     const passed =
       (this.productsBefore.get(Math.floor(draft.rank)) ?? 0) - (this.productsBefore.get(contraction.id) ?? 0);
+    if (this.options.unfused?.has(contraction)) return false;
     if (draft.product || draft.hasReduction || passed > MOST_PRODUCTS_PASSED + 1) return false;
     const columns = contraction.loops[contraction.loops.length - 1];
     const counters = bind(draft.loops, unflattenIndex(positionOfLoops(contraction.loops), extentsOf(draft.loops)));

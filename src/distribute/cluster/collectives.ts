@@ -11,6 +11,7 @@ import { mapGraphs } from "../../graph/export/control-flow.ts";
 import { replayNodes } from "../../graph/replay.ts";
 import { GraphTracer } from "../../graph/tracer.ts";
 import type { Device, OpCall } from "../../runtime/devices/device.ts";
+import { parseDeviceName } from "../../runtime/devices/names.ts";
 import { implementationOf, type TaskContext } from "../../runtime/implementation.ts";
 
 /** A collective, or a call of the nodes between two. */
@@ -109,6 +110,7 @@ export function* runCollectively(device: Device, call: OpCall): Task<Tensor[]> {
     throw unimplemented(`a collective within a loop or branch cannot run on ${device.name}.`);
   const context: TaskContext = {
     name: device.name,
+    deviceType: parseDeviceName(device.name).type ?? "",
     isRemote: true,
     runOp: (op, inputs, attrs) => runOn(device, { op, inputs, attrs }),
     runGraph: (f, inputs) => runOn(device, { op: getOp("StatefulPartitionedCall"), inputs, attrs: callAttrs(f) }),

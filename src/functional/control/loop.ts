@@ -7,12 +7,13 @@ import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, listOf } from "../../runtime/define-op.ts";
 import type { TaskContext } from "../../runtime/implementation.ts";
+import { isPassOn } from "../../runtime/optimizers.ts";
 import { differentiateLoop, keepLoop } from "./loop-gradient.ts";
 import { checkSignature, isTrue } from "./selectors.ts";
 import { UnrolledLoop } from "./unroll.ts";
 
 function* runLoop(cond: Graph, body: Graph, initial: readonly Tensor[], context: TaskContext): Task<Tensor[]> {
-  const unrolled = UnrolledLoop.of(cond, body);
+  const unrolled = isPassOn(context.deviceType, "loopOptimization") ? UnrolledLoop.of(cond, body) : undefined;
   let variables = initial.map((tensor) => tensor.alias());
   try {
     for (;;) {

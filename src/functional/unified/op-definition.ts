@@ -67,13 +67,16 @@ function describeAttr([name, def]: [string, AttrDef]): AttrDefinition {
   return described;
 }
 
-/** Describes an op, or a function that was added to the context. Any other name is NOT_FOUND. */
-export function getOpDefinition(name: string): OpDefinition {
-  const { inputs, outputs, attrs } = signatureOf(opOrFunction(name));
+export function describeSignature({ name, inputs, outputs, attrs }: Signature): OpDefinition {
   return {
     name,
     inputs: inputs.map(describeArg),
     outputs: outputs.map(describeArg),
     attrs: Object.entries(attrs).map(describeAttr),
   };
+}
+
+/** Describes an op, or a function that was added to the context. Any other name is NOT_FOUND. */
+export function getOpDefinition(name: string): OpDefinition {
+  return describeSignature(signatureOf(opOrFunction(name)));
 }

@@ -3,12 +3,14 @@
 import { getOrCreate } from "../../core/arrays.ts";
 import { locate, unimplemented } from "../../core/errors.ts";
 import type { Edge, Graph, GraphNode } from "../../core/graph.ts";
-import { getOp, OWN_GRADIENT } from "../../core/op.ts";
-import type { FunctionDef } from "../../core/proto/graph_pb.ts";
+import { type Attrs, getOp, OWN_GRADIENT } from "../../core/op.ts";
+import type { FunctionDef, NodeDef } from "../../core/proto/graph_pb.ts";
+import { attr } from "../../runtime/attr.ts";
 import { ANONYMOUS_NAME } from "../../runtime/namespace.ts";
 import { isLoop, mapGraphs } from "./control-flow.ts";
 import { FunctionDefBuilder } from "./function-def.ts";
 import { UniqueNames } from "./names.ts";
+import { attrToProto, nodeToProto } from "./nodes.ts";
 
 /** Those of TensorFlow 2.19, whose ops Millrace follows. */
 export const GRAPH_VERSIONS = { producer: 2129, minConsumer: 12 };
@@ -16,7 +18,7 @@ export const GRAPH_VERSIONS = { producer: 2129, minConsumer: 12 };
 /** It names no function, so asking for the gradient fails rather than gives that of the ops within. */
 export const UNSAVED_GRADIENT = "UnsavedCustomGradient";
 
-function refuseUnsavedState({ op, attrs }: GraphNode): void {
+export function refuseUnsavedState({ op, attrs }: GraphNode): void {
   if (op.name.startsWith("InitializeTableFromTextFile"))
     throw unimplemented("an op that reads a file cannot be saved.");
   if (op.outputs[0]?.type === "resource" && "shared_name" in op.attrs && attrs.shared_name !== ANONYMOUS_NAME) {
@@ -40,6 +42,18 @@ export class LibraryWriter {
       this.functions.push(this.write(name, graph, isLoopBody));
       return name;
     });
+  }
+
+  /** Adds the functions that a node takes, and gives the node as a GraphDef has it. */
+  writeNode(node: GraphNode, name: string, inputs: readonly string[]): NodeDef {
+    const def = nodeToProto(name, node.op, inputs, this.addFunctionsOf(node));
+    if (node.attrs[OWN_GRADIENT]) def.attr._gradient_op_type = attrToProto(UNSAVED_GRADIENT, attr.string());
+    return def;
+  }
+
+  /** Gives its attributes, with names in place of functions. */
+  private addFunctionsOf(node: GraphNode): Attrs {
+    return mapGraphs(node, (graph, key) => this.add(graph, isLoop(node.op) && key === "body"));
   }
 
   private nameFor(graph: Graph): string {
@@ -75,7 +89,7 @@ export class LibraryWriter {
         name,
         op,
         inputs,
-        attrs: mapGraphs(node, (graph, key) => this.add(graph, isLoop(op) && key === "body")),
+        attrs: this.addFunctionsOf(node),
         stateUse: op.stateUse(attrs),
         gradientName: attrs[OWN_GRADIENT] ? UNSAVED_GRADIENT : undefined,
       });

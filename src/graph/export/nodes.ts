@@ -3,7 +3,7 @@
 import { create, type MessageInitShape } from "@bufbuild/protobuf";
 import { type DType, dtypeCode } from "../../core/dtype.ts";
 import { encodeText } from "../../core/elements.ts";
-import type { AttrDef, Attrs, Op, ScalarAttrKind } from "../../core/op.ts";
+import { type AttrDef, type Attrs, type Op, OWN_FLAGS, type ScalarAttrKind } from "../../core/op.ts";
 import { type AttrValue, AttrValueSchema, type NodeDef, NodeDefSchema } from "../../core/proto/graph_pb.ts";
 import { shapeToProto, tensorToProto } from "../../core/proto/tensors.ts";
 import type { Shape } from "../../core/shape.ts";
@@ -31,7 +31,7 @@ export function attrToProto(value: unknown, { kind, isList }: AttrKind): AttrVal
   return create(AttrValueSchema, { value: chosen } as MessageInitShape<typeof AttrValueSchema>);
 }
 
-/** Only the attributes that `op` declares are written, which leaves out Millrace's own. */
+/** Of Millrace's own attributes, only the flags that change a result are written. TensorFlow ignores them. */
 export function nodeToProto(
   name: string,
   op: Pick<Op, "name"> & { readonly attrs: Readonly<Record<string, AttrKind>> },
@@ -40,6 +40,7 @@ export function nodeToProto(
 ): NodeDef {
   const given = Object.entries(op.attrs).filter(([key]) => attrs[key] !== undefined);
   const attr = Object.fromEntries(given.map(([key, def]) => [key, attrToProto(attrs[key], def)]));
+  for (const flag of OWN_FLAGS) if (attrs[flag]) attr[flag] = attrToProto(true, { kind: "bool", isList: false });
   return create(NodeDefSchema, { name, op: op.name, input: [...inputs], attr });
 }
 

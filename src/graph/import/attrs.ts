@@ -4,7 +4,7 @@ import { create } from "@bufbuild/protobuf";
 import { getOrCreate } from "../../core/arrays.ts";
 import { decodeText } from "../../core/elements.ts";
 import { invalidArgument, locate, unimplemented } from "../../core/errors.ts";
-import type { AttrDef, Op, ScalarAttrKind } from "../../core/op.ts";
+import { type AttrDef, type Op, OWN_FLAGS, type ScalarAttrKind } from "../../core/op.ts";
 import {
   type AttrValue,
   type AttrValue_ListValue,
@@ -91,6 +91,7 @@ export function attrsFor(op: Op, { attr }: WithAttrs): Record<string, unknown> {
       throw locate(error, `attribute ${name}`);
     }
   }
+  for (const flag of OWN_FLAGS) if (attr[flag]?.value.value === true) attrs[flag] = true;
   return attrs;
 }
 

@@ -12,12 +12,12 @@ import { unplaced } from "../../runtime/devices/ambient.ts";
 import { ANONYMOUS_NAME, Namespace } from "../../runtime/namespace.ts";
 import { type Resource, resourceOf } from "../../runtime/resource.ts";
 import { textAttr } from "./attrs.ts";
-import { FedBody, type Node, parseSource } from "./body.ts";
+import { Body, FedBody, type Node, parseSource } from "./body.ts";
 import { handlerFor } from "./handlers.ts";
 import { type GradientLookup, Library } from "./library.ts";
 import { Activation, UnsupportedOpError } from "./run.ts";
 import { planBlock } from "./steps.ts";
-import { type Constructs, handleOf, type NodeHandlers, readAll } from "./values.ts";
+import { type Constructs, handleOf, type NodeHandlers, readAll, type Value } from "./values.ts";
 
 export const VARIABLE_OPS = ["VarHandleOp", "VariableV2", "Variable"];
 
@@ -82,6 +82,12 @@ export class GraphImporter {
     return readAll(this.activate(new Map(), {}).call({ name, attr: {} }, args));
   }
 
+  /** Imports a node that is not of the GraphDef, but may call its functions. */
+  runNode(def: NodeDef, inputs: readonly Value[]): readonly Value[] {
+    const node = new Body("", [def], () => []).node(def.name);
+    return this.activate(new Map(node.inputs.map(({ key }, at) => [key, inputs[at]])), {}).runNode(node);
+  }
+
   /** The handle of the variable that a node names, if it names one. */
   variableAt(node: Node): Tensor | undefined {
     if (!VARIABLE_OPS.includes(node.op) || textAttr(node.def, "shared_name") === ANONYMOUS_NAME) return undefined;
@@ -117,7 +123,7 @@ export class GraphImporter {
     return resource;
   }
 
-  private activate(given: ReadonlyMap<string, Tensor>, { handlers, skipsUnsupported = false }: RunRequest): Activation {
+  private activate(given: ReadonlyMap<string, Value>, { handlers, skipsUnsupported = false }: RunRequest): Activation {
     const session = { importer: this, handlers: { ...this.options.handlers, ...handlers }, nodesRun: 0 };
     return new Activation(session, this.library.graph, given, { skipsUnsupported });
   }

@@ -29,6 +29,8 @@ export interface Ambient {
   readonly signal?: AbortSignal;
   /** Makes an op a copy of its input to the device. */
   readonly isCopy?: boolean;
+  /** Keeps an unplaced op from the devices that outrank the CPU. */
+  readonly prefersCpu?: boolean;
 }
 
 /** @internal */
@@ -61,5 +63,5 @@ export function withAmbient<T>(choices: Ambient, caller: string, run: () => T): 
 
 /** @internal Runs the runtime's own ops, or a device's: at once, and on the CPU unless their inputs are elsewhere. */
 export function unplaced<T>(run: () => T, context = current.context): T {
-  return withAmbient({ context, device: null, policy: "silent", executor: null }, "a device", run);
+  return withAmbient({ context, device: null, policy: "silent", executor: null, prefersCpu: true }, "a device", run);
 }

@@ -32,6 +32,9 @@ export interface ContextOptions {
 /** A back end lasts as long as the thread that opened it, so those of disposed contexts wait here for new ones. */
 const idleBackends = new Map<string, Backend[]>();
 
+/** Each is called on every new context, to add the devices of a plugin. */
+export const contextSetUps = new Set<(context: Context) => void>();
+
 function checkContextOptions(options: ContextOptions): void {
   checkOptions("Context", options, ["cpuDevices", "threads", "placementPolicy", "softPlacement", "executor"]);
   const { cpuDevices = 1, placementPolicy, softPlacement = false, executor } = options;
@@ -75,6 +78,7 @@ export class Context {
     const cpus = times(options.cpuDevices ?? 2, (index) => this.#newCpu(index));
     [this.host] = cpus;
     for (const cpu of cpus) this.addDevice(cpu);
+    for (const setUp of contextSetUps) setUp(this);
   }
 
   /** The full names of its devices. */

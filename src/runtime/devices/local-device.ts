@@ -23,6 +23,7 @@ import { addInputsToKey, CompiledSegment, type Segment } from "../segment.ts";
 import { timed } from "../timeline.ts";
 import { Workspace } from "../workspace.ts";
 import type { Device, OpCall } from "./device.ts";
+import { parseDeviceName } from "./names.ts";
 
 const MOST_PROGRAMS = 1024;
 /** A segment keeps programs for as many shapes as make about this many nodes in all, and at least for a few. */
@@ -65,12 +66,14 @@ export interface BackendSource {
 
 export class LocalDevice implements Device, TaskContext {
   readonly kind = "local";
+  readonly deviceType: string;
   readonly isCpu: boolean;
   isReleased = false;
   /** Whether it is CPU:0 of the default context, whose tensors name no home. */
   isDefault = false;
   private opened: Workspace | undefined;
   private readonly namespace = new Namespace();
+  private readonly attrsInNamespace = new WeakMap<Attrs, Attrs>();
   private readonly programs = new KeyedCache<CompiledSegment>({
     entries: MOST_PROGRAMS,
     onEvict: ({ program }) => program.dispose(),
@@ -86,7 +89,8 @@ export class LocalDevice implements Device, TaskContext {
     public name: string,
     private readonly source: BackendSource,
   ) {
-    this.isCpu = name.includes("/device:CPU:");
+    this.deviceType = parseDeviceName(name).type ?? "";
+    this.isCpu = this.deviceType === "CPU";
   }
 
   get backend(): Backend {
@@ -195,7 +199,7 @@ export class LocalDevice implements Device, TaskContext {
   private compile(key: Key, segment: Segment, inputs: readonly Tensor[]): CompiledSegment {
     return this.programs.set(
       key,
-      untracked(() => new CompiledSegment(segment, inputs, this.workspace)),
+      untracked(() => new CompiledSegment(segment, inputs, this.workspace, this.deviceType)),
     );
   }
 
@@ -207,9 +211,14 @@ export class LocalDevice implements Device, TaskContext {
     }
   }
 
+  /** The same object each time, because a table or a queue with no name belongs to the attributes of its node. */
+  private inOwnNamespace(attrs: Attrs): Attrs {
+    return getOrCreate(this.attrsInNamespace, attrs, () => ({ ...attrs, _namespace: this.namespace }));
+  }
+
   private *runUnlowered(op: Op, inputs: readonly Tensor[], given: Attrs, label = op.name): Task<Tensor[]> {
     const { host, task } = implementationOf(op);
-    const attrs = op.attrs.shared_name && !given._namespace ? { ...given, _namespace: this.namespace } : given;
+    const attrs = op.attrs.shared_name && !given._namespace ? this.inOwnNamespace(given) : given;
     const { accelerator, memory } = this.backend;
     if (task) return yield* yield* whenReadable(() => task(inputs, attrs, this));
     const storages = inputs.map((input) => input.storage);

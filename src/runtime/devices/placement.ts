@@ -16,11 +16,18 @@ export interface Placement {
   readonly requested: DeviceSpec | undefined;
   readonly policy: PlacementPolicy;
   readonly isCopy: boolean;
+  readonly prefersCpu?: boolean;
 }
 
 export function placementOf(choices: Ambient, context: Context): Placement {
   const { device = context.defaultDevice, policy = context.options.placementPolicy, isCopy = false } = choices;
-  return { context, requested: device ?? undefined, policy: policy ?? "silent", isCopy };
+  return {
+    context,
+    requested: device ?? undefined,
+    policy: policy ?? "silent",
+    isCopy,
+    prefersCpu: choices.prefersCpu,
+  };
 }
 
 /** A tensor with no home is on CPU:0, in whichever context uses it. */
@@ -74,7 +81,8 @@ export function chooseDevice(call: OpCall, placement: Placement): Device {
   const attracting = requested ? undefined : attractingDevice(call, context);
   const chosen = requested ?? attracting;
   if (chosen?.kind === "custom") return chosen;
-  const outranking = (): Device | undefined => [...context.members].find((device) => device.outranksCpu?.(call));
+  const outranking = (): Device | undefined =>
+    placement.prefersCpu ? undefined : [...context.members].find((device) => device.outranksCpu?.(call));
   const holder = resourceDevice(call, context);
   // The CPU cannot read what is on a GPU without the event loop, but the GPU can use the CPU's variables.
   if (holder?.isCpu && chosen?.kind === "local" && !chosen.isCpu) return chosen;

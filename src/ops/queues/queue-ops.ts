@@ -1,0 +1,227 @@
+// The ops on FIFO queues. Those that may wait are tasks; see FifoQueue.
+
+import { getOrCreate, sameItems, times } from "../../core/arrays.ts";
+import { rootContext } from "../../core/dispatch.ts";
+import type { DType } from "../../core/dtype.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import type { Attrs, Operand, TensorType } from "../../core/op.ts";
+import { untracked } from "../../core/scope.ts";
+import { isFullyKnown, isKnown, type Shape, shapesAgree, showShape, sizesAgree } from "../../core/shape.ts";
+import type { Task } from "../../core/task.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { attr } from "../../runtime/attr.ts";
+import { type AttrValues, defineOp, listOf } from "../../runtime/define-op.ts";
+import { HostTensor } from "../../runtime/host.ts";
+import { namedResource } from "../../runtime/namespace.ts";
+import { resourceOf } from "../../runtime/resource.ts";
+import { type Contents, typeKey } from "../lists/contents.ts";
+import { requireRank } from "../shape-support.ts";
+import { contentsOfQueue, type Element, FifoQueue, type QueueType } from "./fifo-queue.ts";
+
+const NO_TIMEOUT = -1;
+
+const QUEUE_ATTRS = {
+  component_types: attr.types(undefined, undefined, 1),
+  shapes: attr.shapes([]),
+  capacity: attr.int(-1),
+  container: attr.string(""),
+  shared_name: attr.string(""),
+};
+
+function queueTypeOf({ component_types: dtypes, shapes, capacity }: AttrValues<typeof QUEUE_ATTRS>): QueueType {
+  if ((shapes.length > 0 && shapes.length !== dtypes.length) || !shapes.every(isFullyKnown)) {
+    const given = shapes.map(showShape).join(", ");
+    throw invalidArgument(
+      `shapes must be empty, or fully known for each of ${dtypes.length} components, not ${given}.`,
+    );
+  }
+  return { dtypes, shapes, capacity: capacity < 0 ? Number.POSITIVE_INFINITY : capacity };
+}
+
+/** A queue with no shared name belongs to its node, for which the node's attributes stand. */
+const privateQueues = new WeakMap<Attrs, FifoQueue>();
+
+defineOp("FIFOQueueV2", {
+  inputs: {},
+  outputs: { handle: "resource" },
+  attrs: QUEUE_ATTRS,
+  state: "reads",
+  shape: (_, attrs) => ({ shape: [], contents: contentsOfQueue(queueTypeOf(attrs)) }),
+  host: (_, attrs) => {
+    const type = queueTypeOf(attrs);
+    const create = (name: string): FifoQueue => new FifoQueue(name, type);
+    const queue = attrs.shared_name
+      ? namedResource(attrs, create)
+      : getOrCreate(privateQueues, attrs, () => create("unnamed"));
+    const isAlike =
+      queue instanceof FifoQueue &&
+      queue.type.capacity === type.capacity &&
+      typeKey(queue.contents) === typeKey(contentsOfQueue(type));
+    if (isAlike) return queue.newHandle();
+    throw invalidArgument(
+      `the resource "${queue.name}" exists, but is not a queue of these dtypes, shapes and capacity.`,
+    );
+  },
+  grad: null,
+});
+
+function queueOf(handle: Tensor): FifoQueue {
+  const resource = resourceOf(handle);
+  if (resource instanceof FifoQueue) return resource;
+  throw invalidArgument(`the handle refers to ${resource ? `"${resource.name}"` : "nothing"}, not to a queue.`);
+}
+
+/** What is known of the components of a queue, which must have these dtypes. */
+function componentsOf(handle: Operand, dtypes: readonly DType[], timeout: number): readonly TensorType[] {
+  if (timeout !== NO_TIMEOUT) throw invalidArgument("timeout_ms is not supported. Give the run a timeout.");
+  const components = (handle.contents as Contents | undefined)?.components;
+  if (!components) return dtypes.map((dtype) => ({ dtype, shape: null }));
+  const held = components.map(({ dtype }) => dtype);
+  if (sameItems(held, dtypes)) return components;
+  throw invalidArgument(`the queue holds (${held.join(", ")}), not (${dtypes.join(", ")}).`);
+}
+
+const allocate = (dtype: DType, shape: Shape): Tensor => untracked(() => rootContext().allocate(dtype, shape));
+
+function rowsOf(batch: Tensor): Tensor[] {
+  const [count, ...shape] = batch.sizes;
+  return times(count, (at) => {
+    const row = allocate(batch.dtype, shape);
+    const { objects } = batch.storage;
+    const width = (objects?.length ?? batch.storage.byteLength) / count;
+    if (objects) row.storage.objects = objects.slice(at * width, (at + 1) * width);
+    else row.storage.bytes().set(batch.storage.bytes(at * width, width));
+    return row;
+  });
+}
+
+/** Takes over the rows. */
+function batchOf(rows: readonly Tensor[], dtype: DType, shape: Shape): Tensor {
+  const batch = allocate(dtype, [rows.length, ...shape]);
+  if (batch.storage.objects) batch.storage.objects = rows.flatMap((row) => row.storage.objects ?? []);
+  for (const [at, row] of rows.entries()) {
+    if (!row.storage.objects) batch.storage.bytes(at * row.storage.byteLength).set(row.storage.bytes());
+    row.dispose();
+  }
+  return batch;
+}
+
+function defineEnqueue(name: string, isBatch: boolean): void {
+  const check = (handle: Operand, components: readonly Operand[], dtypes: readonly DType[], timeout: number): [] => {
+    const wanted = componentsOf(handle, dtypes, timeout);
+    const counts = isBatch
+      ? components.map((one) => requireRank("a component", one, 1, Number.POSITIVE_INFINITY)[0])
+      : [];
+    if (!counts.every((count) => sizesAgree(count, counts[0]))) {
+      throw invalidArgument(`the components must have the same first size, but have ${counts.join(", ")}.`);
+    }
+    components.forEach((component, at) => {
+      const shape = isKnown(component.rank) ? component.shape.slice(isBatch ? 1 : 0) : null;
+      if (shapesAgree(shape, wanted[at].shape)) return;
+      throw invalidArgument(`component ${at} must have shape ${showShape(wanted[at].shape)}, not ${showShape(shape)}.`);
+    });
+    return [];
+  };
+  defineOp(name, {
+    inputs: { handle: "resource", components: listOf("Tcomponents") },
+    outputs: {},
+    attrs: { Tcomponents: attr.types(undefined, undefined, 1), timeout_ms: attr.int(NO_TIMEOUT) },
+    state: "writes",
+    shape: ({ handle, components }, attrs) => check(handle, components, attrs.Tcomponents, attrs.timeout_ms),
+    *task({ handle, components }, attrs): Task<Tensor[]> {
+      const queue = queueOf(handle);
+      const operands = components.map((component) => new HostTensor(component));
+      check(new HostTensor(handle), operands, attrs.Tcomponents, attrs.timeout_ms);
+      const columns = components.map((component) => (isBatch ? rowsOf(component) : [component.alias()]));
+      yield* queue.enqueue(columns[0].map((_, at): Element => columns.map((column) => column[at])));
+      return [];
+    },
+    grad: null,
+  });
+}
+
+defineEnqueue("QueueEnqueueV2", false);
+defineEnqueue("QueueEnqueueManyV2", true);
+
+const DEQUEUE = {
+  outputs: { components: listOf("component_types") },
+  attrs: { component_types: attr.types(undefined, undefined, 1), timeout_ms: attr.int(NO_TIMEOUT) },
+  state: "writes",
+  grad: null,
+} as const;
+
+defineOp("QueueDequeueV2", {
+  ...DEQUEUE,
+  inputs: { handle: "resource" },
+  shape: ({ handle }, attrs) => componentsOf(handle, attrs.component_types, attrs.timeout_ms),
+  *task({ handle }, attrs): Task<Tensor[]> {
+    const queue = queueOf(handle);
+    componentsOf(new HostTensor(handle), attrs.component_types, attrs.timeout_ms);
+    const [element] = yield* queue.dequeue(1);
+    return [...element];
+  },
+});
+
+function countOf(n: Operand): number {
+  requireRank("n", n, 0);
+  const [count] = n.partialValues;
+  if (count < 0) throw invalidArgument(`n must not be negative, but is ${count}.`);
+  return count;
+}
+
+function defineBatchDequeue(name: string, acceptsFewer: boolean): void {
+  defineOp(name, {
+    ...DEQUEUE,
+    inputs: { handle: "resource", n: "int32" },
+    hostInputs: ["n"],
+    shape: ({ handle, n }, attrs) => {
+      const components = componentsOf(handle, attrs.component_types, attrs.timeout_ms);
+      const count = countOf(n);
+      return components.map(({ shape }) => shape && [acceptsFewer ? Number.NaN : count, ...shape]);
+    },
+    *task({ handle, n }, attrs): Task<Tensor[]> {
+      const queue = queueOf(handle);
+      const components = componentsOf(new HostTensor(handle), attrs.component_types, attrs.timeout_ms);
+      if (queue.type.shapes.length === 0) throw invalidArgument(`queue "${queue.name}" must be made with shapes.`);
+      const elements = yield* queue.dequeue(countOf(new HostTensor(n)), acceptsFewer);
+      return components.map(({ dtype, shape }, at) => {
+        const rows = elements.map((element) => element[at]);
+        return batchOf(rows, dtype, shape as Shape);
+      });
+    },
+  });
+}
+
+defineBatchDequeue("QueueDequeueManyV2", false);
+defineBatchDequeue("QueueDequeueUpToV2", true);
+
+defineOp("QueueCloseV2", {
+  inputs: { handle: "resource" },
+  outputs: {},
+  attrs: { cancel_pending_enqueues: attr.bool(false) },
+  state: "writes",
+  shape: () => [],
+  host: ({ handle }, attrs) => {
+    queueOf(handle.tensor).close(attrs.cancel_pending_enqueues);
+    return [];
+  },
+  grad: null,
+});
+
+defineOp("QueueIsClosedV2", {
+  inputs: { handle: "resource" },
+  outputs: { is_closed: "bool" },
+  state: "reads",
+  shape: () => [],
+  host: ({ handle }) => ({ shape: [], data: [queueOf(handle.tensor).isClosed] }),
+  grad: null,
+});
+
+defineOp("QueueSizeV2", {
+  inputs: { handle: "resource" },
+  outputs: { size: "int32" },
+  state: "reads",
+  shape: () => [],
+  host: ({ handle }) => ({ shape: [], data: [queueOf(handle.tensor).size] }),
+  grad: null,
+});

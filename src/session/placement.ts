@@ -1,0 +1,56 @@
+// The devices that nodes ask for. A run is one function, and a function runs whole on one device: the one that its nodes
+// name, if they agree, and otherwise wherever the call is placed.
+
+import { locate } from "../core/errors.ts";
+import { attrToProto } from "../graph/export/nodes.ts";
+import { textAttr } from "../graph/import/attrs.ts";
+import type { Node } from "../graph/import/body.ts";
+import { handlerFor } from "../graph/import/handlers.ts";
+import type { NodeHandler, NodeHandlers } from "../graph/import/values.ts";
+import { attr } from "../runtime/attr.ts";
+import { withDevice } from "../runtime/devices/api.ts";
+import type { Device } from "../runtime/devices/device.ts";
+import { type DeviceSpec, parseDeviceName } from "../runtime/devices/names.ts";
+import { getContext } from "../runtime/immediate.ts";
+
+export interface WantedDevice {
+  readonly spec: DeviceSpec;
+  /** A node that asks for it. */
+  readonly node: string;
+}
+
+export function wantedDevices(nodes: readonly Node[]): WantedDevice[] {
+  const askers = new Map(nodes.filter(({ def }) => def.device !== "").map(({ def }) => [def.device, def.name]));
+  return [...askers].map(([name, node]) => {
+    try {
+      return { spec: parseDeviceName(name), node };
+    } catch (error) {
+      throw locate(error, `node "${node}"`);
+    }
+  });
+}
+
+function deviceFor({ spec, node }: WantedDevice): Device {
+  const context = getContext();
+  try {
+    return context.options.softPlacement ? (context.findDevice(spec) ?? context.host) : context.getDevice(spec);
+  } catch (error) {
+    throw locate(error, `node "${node}"`);
+  }
+}
+
+export function runOnDevices<T>(wanted: readonly WantedDevice[], run: () => T): T {
+  const [device, other] = new Set(wanted.map(deviceFor));
+  return device && !other ? withDevice(device.name, run) : run();
+}
+
+/** Variables of one name on two devices are two variables. */
+const openOnDevice: NodeHandler = (call) => {
+  const open = handlerFor("VarHandleOp", call.within.importer.library) as NodeHandler;
+  const [placed] = wantedDevices([call.node]).map(deviceFor);
+  if (!placed || placed === getContext().host) return open(call);
+  const container = attrToProto(`${textAttr(call.def, "container") || "localhost"} on ${placed.name}`, attr.string());
+  return open({ ...call, def: { ...call.def, attr: { ...call.def.attr, container } } });
+};
+
+export const PLACED_VARIABLES: NodeHandlers = { VarHandleOp: openOnDevice };
