@@ -19,12 +19,13 @@ function entryPoints(conditions: Conditions): { in: string; out: string }[] {
 /**
  * esbuild makes a file for each set of entry points that share code, and Node pays for each file at start. If every
  * lazy import counts as needing the whole main entry point, which is loaded by then, that stays in a few files.
+ * So does `millrace/plugin`, which uses most of it.
  */
 const keepMainWhole: Plugin = {
   name: "keep-main-whole",
   setup({ onResolve, onLoad }) {
     onResolve({ filter: /^\./ }, ({ kind, path, resolveDir }) =>
-      kind === "dynamic-import"
+      kind === "dynamic-import" || (kind === "entry-point" && path.includes("/plugin/index"))
         ? { namespace: "lazy", path: `./${relative(".", resolve(resolveDir, path))}` }
         : undefined,
     );

@@ -1,5 +1,5 @@
-// TensorFlow 1's table ops take a reference to a string, which a function cannot hold. Their second versions differ
-// only in taking a resource, so those stand for them both on import and on export.
+// TensorFlow 1's table and queue ops take a reference to a string, which a function cannot hold. Their second versions
+// differ only in taking a resource, so those stand for them both on import and on export.
 
 import { findOp, type Op } from "../core/op.ts";
 

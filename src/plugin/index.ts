@@ -1,0 +1,15 @@
+// The entry point `millrace/plugin`: devices, graph optimizers, filesystems and ops from outside the package.
+
+import "../runtime/immediate.ts";
+import "../ops/all.ts";
+import "../functional/call.ts";
+
+export type { FileStat, Filesystem, ReadableFile, WritableFile } from "../io/filesystem.ts";
+export type { DeviceKernel, DeviceTensor, KernelCall } from "./device/kernels.ts";
+export type { Platform } from "./device/platform.ts";
+export type { FilesystemPlugin } from "./filesystems.ts";
+export { type LoadedPlugin, loadPlugin, type Plugin, type PluginHost } from "./load.ts";
+export { type CustomOp, type CustomOpAttr, defineOp, type HostArray } from "./ops/define.ts";
+export { decodeGraphDef, encodeGraphDef, type GraphDef, type NodeDef } from "./optimizer/graph-def.ts";
+export type { GraphOptimizer, OptimizerItem } from "./optimizer/install.ts";
+export type { Profiler } from "./profiler.ts";

@@ -1,0 +1,93 @@
+// Writes a traced graph as a GraphDef, and traces what an optimizer makes of it as a graph with the same signature.
+
+import { create } from "@bufbuild/protobuf";
+import { invalidArgument } from "../../core/errors.ts";
+import type { Edge, Graph } from "../../core/graph.ts";
+import type { TensorType } from "../../core/op.ts";
+import { type GraphDef, GraphDefSchema, type NodeDef } from "../../core/proto/graph_pb.ts";
+import { shapesAgree, showShape } from "../../core/shape.ts";
+import { CONSTRUCTS } from "../../functional/control/constructs.ts";
+import { StateOrder } from "../../graph/export/function-def.ts";
+import { GRAPH_VERSIONS, LibraryWriter, refuseUnsavedState } from "../../graph/export/library.ts";
+import { UniqueNames } from "../../graph/export/names.ts";
+import { nodeToProto } from "../../graph/export/nodes.ts";
+import { parseSource } from "../../graph/import/body.ts";
+import { GraphImporter } from "../../graph/import/importer.ts";
+import { GraphTracer } from "../../graph/tracer.ts";
+import { PLACEHOLDER } from "../../session/builder.ts";
+
+export interface Exported {
+  readonly graphDef: GraphDef;
+  /** A placeholder for each parameter. */
+  readonly feeds: readonly string[];
+  /** A tensor for each result. */
+  readonly fetches: readonly string[];
+  /** The nodes that must run for their effects. */
+  readonly targets: readonly string[];
+  readonly types: ReadonlyMap<string, { inputs: readonly TensorType[]; outputs: readonly TensorType[] }>;
+}
+
+const typesOf = (edges: readonly Edge[]): TensorType[] => edges.map(({ type }) => type);
+
+export function exportGraph(graph: Graph, device: string): Exported {
+  const [names, library, order] = [new UniqueNames(), new LibraryWriter(), new StateOrder()];
+  const nodes: NodeDef[] = [];
+  const sources = new Map<Edge, string>();
+  const sourceOf = (edge: Edge): string => sources.get(edge) as string;
+  const types = new Map<string, { inputs: TensorType[]; outputs: TensorType[] }>();
+  const add = (def: NodeDef, inputs: readonly Edge[], outputs: readonly Edge[]): void => {
+    nodes.push({ ...def, device });
+    types.set(def.name, { inputs: typesOf(inputs), outputs: typesOf(outputs) });
+    for (const [at, edge] of outputs.entries()) sources.set(edge, at === 0 ? def.name : `${def.name}:${at}`);
+  };
+  for (const parameter of graph.parameters) {
+    const name = names.takeForNode(parameter.name.replace(/:0$/, ""));
+    add(nodeToProto(name, PLACEHOLDER, [], { ...parameter.type }), [], [parameter]);
+  }
+  const targets: string[] = [];
+  for (const node of graph.nodes) {
+    refuseUnsavedState(node);
+    const [name, use] = [names.takeForNode(node.name), node.op.stateUse(node.attrs)];
+    add(
+      library.writeNode(node, name, [...node.inputs.map(sourceOf), ...order.add(name, use)]),
+      node.inputs,
+      node.outputs,
+    );
+    if (use === "writes") targets.push(name);
+  }
+  return {
+    graphDef: create(GraphDefSchema, {
+      node: nodes,
+      library: { function: library.functions },
+      versions: GRAPH_VERSIONS,
+    }),
+    feeds: graph.parameters.map(sourceOf),
+    fetches: graph.results.map(sourceOf),
+    targets,
+    types,
+  };
+}
+
+export function nodesToPreserve({ feeds, fetches, targets }: Exported): string[] {
+  return [...new Set([...feeds, ...fetches, ...targets].map((name) => parseSource(name).node))];
+}
+
+export function importOptimized(original: Graph, exported: Exported, graphDef: GraphDef): Graph {
+  const { feeds, fetches, targets } = exported;
+  const importer = new GraphImporter(graphDef, { constructs: CONSTRUCTS, sharesResources: true });
+  const lost = nodesToPreserve(exported).find((name) => !importer.library.graph.has(name));
+  if (lost !== undefined) throw invalidArgument(`it removed node "${lost}", which it must preserve.`);
+
+  const tracer = new GraphTracer(original.name);
+  const parameters = original.parameters.map(({ type, name, stable }) => tracer.parameter(type, name, stable));
+  const fed = new Map(feeds.map((name, at) => [name, parameters[at]]));
+  const { graph, captures } = tracer.trace(() => importer.run({ feeds: fed, fetches, targets }));
+  if (captures.length > 0) throw invalidArgument("it added a variable of TensorFlow 1.");
+  graph.results.forEach(({ type }, at) => {
+    const wanted = original.results[at].type;
+    if (type.dtype === wanted.dtype && shapesAgree(type.shape, wanted.shape)) return;
+    const [before, after] = [wanted, type].map(({ dtype, shape }) => `${dtype} ${showShape(shape)}`);
+    throw invalidArgument(`it changed "${fetches[at]}" from ${before} to ${after}.`);
+  });
+  return graph;
+}

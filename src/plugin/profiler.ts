@@ -1,0 +1,31 @@
+// Lets a plugin add its own timings to `tf.profile`.
+
+import { requireSynchronous } from "../core/dispatch.ts";
+import { invalidArgument } from "../core/errors.ts";
+import { type Span, type SpanSource, spanSources } from "../runtime/timeline.ts";
+import { blaming, requireArray, requireFunctions, type Undo } from "./faults.ts";
+
+export interface Profiler {
+  start(): void;
+  /** What the device did since `start`, in milliseconds as `performance.now()` counts. */
+  stop(): readonly { readonly name: string; readonly start: number; readonly end: number }[];
+}
+
+function spansOf(events: ReturnType<Profiler["stop"]>): Span[] {
+  return requireArray(requireSynchronous(events, "stop"), "the result of stop").map(({ name, start, end }) => {
+    if (typeof name === "string" && Number.isFinite(end - start) && start <= end) return { work: name, start, end };
+    throw invalidArgument(
+      `an event needs a name, a start and an end no earlier, but has ${name}, ${start} and ${end}.`,
+    );
+  });
+}
+
+export function installProfiler(profiler: Profiler, culprit: string): Undo {
+  requireFunctions(profiler, "a profiler", ["start", "stop"]);
+  const source: SpanSource = {
+    start: () => blaming(culprit, () => requireSynchronous(profiler.start(), "start")),
+    stop: () => blaming(culprit, () => spansOf(profiler.stop())),
+  };
+  spanSources.add(source);
+  return () => spanSources.delete(source);
+}
