@@ -51,7 +51,7 @@ const { metafile } = await build({
   format: "esm",
   target: "node20",
   platform: "neutral",
-  external: ["#*", "node:*", ...packages.filter((name) => name !== BUNDLED)],
+  external: ["#*", "node:*", ...packages],
   logLevel: "warning",
   metafile: true,
   plugins: [keepMainWhole],

@@ -40,11 +40,17 @@ function showStatus(text: string, hasFailed = false): void {
   element("status").classList.toggle("failed", hasFailed);
 }
 
+function showTime(milliseconds: number): string {
+  return milliseconds < 1000
+    ? `${milliseconds.toFixed(milliseconds < 10 ? 1 : 0)} ms`
+    : `${(milliseconds / 1000).toFixed(1)} s`;
+}
+
 function showProgress(): void {
   const pace = stepTimes.toSorted((a, b) => a - b)[stepTimes.length >> 1];
   show("steps", String(losses.length));
   show("loss", losses.at(-1)?.toFixed(3) ?? "–");
-  show("pace", pace === undefined ? "–" : `${pace.toFixed(pace < 10 ? 1 : 0)} ms`);
+  show("pace", pace === undefined ? "–" : showTime(pace));
   drawCurve(curve, losses);
 }
 

@@ -97,8 +97,11 @@ export class Pad {
   }
 
   private drawTo(event: PointerEvent): void {
-    this.pen.lineTo(...this.pointOf(event));
+    const point = this.pointOf(event);
+    this.pen.lineTo(...point);
     this.pen.stroke();
+    this.pen.beginPath();
+    this.pen.moveTo(...point);
     this.onChange();
   }
 }

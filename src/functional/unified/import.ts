@@ -33,6 +33,7 @@ import { FinishedFunction } from "./graph-function.ts";
 
 const NO_GRADIENTS: PrintedModule["gradients"] = new Map();
 
+/** @internal */
 export function decodeMessage<Schema extends DescMessage>(schema: Schema, bytes: Uint8Array): MessageShape<Schema> {
   if (!(bytes instanceof Uint8Array)) {
     throw invalidArgument(`expected a serialized ${schema.name}, but got ${describe(bytes)}.`);
@@ -132,6 +133,7 @@ export function importFunctionDef(bytes: Uint8Array, options: ImportFunctionDefO
   }
 }
 
+/** @internal */
 export function functionOfModule({ text, gradients }: PrintedModule, captures: readonly Tensor[]): GraphFunction {
   const defs = scope(() => unplaced(() => convertModule(parseModule(text))));
   return new FinishedFunction(traceLibrary(defs, gradients), captures, { defs, mlir: text });

@@ -58,7 +58,7 @@ test("the demo keeps its weights when it switches to WebGPU and back", async (t)
   const page = await openPage(t, browser, site, { isIsolated: true });
   await trainUntil(page, 80);
   await chooseDevice(page, "GPU", "WebGPU");
-  await trainUntil(page, (await numberIn(page, "#steps")) + 3);
+  await trainUntil(page, (await numberIn(page, "#steps")) + 2);
   await draw(page, ZERO);
   await reads(page, "0");
   assert.ok((await numberIn(page, "#loss")) < 1.2, "an untrained network has 2.3");

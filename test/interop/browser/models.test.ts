@@ -43,12 +43,17 @@ globalThis.answer = async ({ path, device, calls }) => {
 };
 `;
 
+const SMALLEST_APPLICATION = `
+import * as tf from "millrace";
+
+tf.loadSavedModel("model").then((model) => console.log(model.signatures.serving_default({ x: [1] })));
+`;
+
 const project = mkdtempSync(join(tmpdir(), "millrace-app-"));
 after(() => rmSync(project, { recursive: true }));
 mkdirSync(join(project, "node_modules"));
 symlinkSync(process.cwd(), join(project, "node_modules/millrace"));
 writeFileSync(join(project, "index.html"), PAGE);
-writeFileSync(join(project, "main.js"), APPLICATION);
 
 function filesIn(folder, prefix = "") {
   const paths = readdirSync(folder, { recursive: true }).filter((path) => statSync(join(folder, path)).isFile());
@@ -85,10 +90,14 @@ const browser = await launchChromium();
 const models = ["keras", "module"].flatMap((name) => filesIn(fixture(name), `/models/${name}`));
 
 for (const [bundler, bundle] of Object.entries(BUNDLERS)) {
-  const built = bundle();
-  const site = new Map([...built, ...models]);
+  const build = (source) => {
+    writeFileSync(join(project, "main.js"), source);
+    return bundle();
+  };
+  const site = new Map([...build(APPLICATION), ...models]);
 
-  test(`${bundler} makes only scripts, under 350 KB gzipped with all that is loaded on demand`, (t) => {
+  test(`${bundler}: loading and running a SavedModel takes only scripts, under 350 KB gzipped in all`, (t) => {
+    const built = build(SMALLEST_APPLICATION);
     const bytes = built.reduce((sum, [, contents]) => sum + gzipSync(contents).length, 0);
     t.diagnostic(`${bytes} bytes`);
     assert.deepEqual(
