@@ -139,6 +139,8 @@ export function softwareGpuEnvironment(): Record<string, string> {
   return {
     ...webGpuEnvironment(),
     VK_ICD_FILENAMES: file(`share/vulkan/icd.d/lvp_icd.${machine()}.json`),
+    // Narrow vectors halve the time that it takes to compile a shader.
+    LP_NATIVE_VECTOR_WIDTH: "128",
     LD_LIBRARY_PATH: dirname(file("lib/libvulkan.so.1")),
   };
 }

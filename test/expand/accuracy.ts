@@ -55,14 +55,14 @@ export interface Worst {
   readonly where: string;
 }
 
-export function worstError(op: AluOp, type: ScalarType, rows: number[][], program?: Program): Worst {
+export function worstError(op: AluOp, type: ScalarType, rows: number[][], program?: Program, runners = RUNNERS): Worst {
   const expected = rows.map((row) => trueValue(op, type, row));
   program ??= programOf(
     rows[0].map(() => type),
     (...operands) => alu(op, operands, type),
   );
   let worst = { ulps: 0, where: "" };
-  for (const runner of RUNNERS) {
+  for (const runner of runners) {
     runner.run(program, rows).forEach((actual: number, at) => {
       const errorFrom = (value: number) => {
         const mayVanish = runner.flushesSubnormals && isSubnormal(value * (1 - 2 ** -21), type);

@@ -29,6 +29,9 @@ export const WORKGROUP_SIZE = 256;
 /** About as many threads as keep a large GPU busy. */
 export const THREADS_TO_FILL = 16384;
 
+/** A count that a shader compiler cannot know, so that it leaves a long body in its loop and compiles sooner. */
+export const rolled = (count: number): string => `(${count}u | parameters[0].x)`;
+
 export class Emitter {
   private readonly lines: string[] = [];
   /** The names of expressions, and of atoms and indices by their keys. The innermost block comes last. */
@@ -82,9 +85,9 @@ export class Emitter {
   enter(loops: readonly Counter[], pass: string): void {
     let rest = pass;
     for (const loop of loops.toReversed()) {
-      const isOutermost = loop === loops[0];
-      this.give(loop.key, this.declare(isOutermost ? `i32(${rest})` : `i32((${rest}) % ${loop.extent}u)`));
-      if (!isOutermost) rest = this.declare(`(${rest}) / ${loop.extent}u`);
+      const extent = loop === loops[0] ? undefined : this.io.size(loop.extent);
+      this.give(loop.key, this.declare(extent ? `i32((${rest}) % ${extent})` : `i32(${rest})`));
+      if (extent) rest = this.declare(`(${rest}) / ${extent}`);
     }
   }
 
@@ -106,8 +109,11 @@ export class Emitter {
 
   index(index: Index): string {
     return this.remember(`=${index.key}`, () => {
-      const terms = index.terms.map(({ atom, factor }) => this.atom(atom) + (factor === 1 ? "" : ` * ${factor}`));
-      return this.declare([...terms.sort(), `i32(${index.offset})`].join(" + "));
+      const terms = index.terms
+        .map(({ atom, factor }) => ({ name: this.atom(atom), factor }))
+        .sort((a, b) => (a.name < b.name ? -1 : 1))
+        .map(({ name, factor }) => `${name} * ${this.io.integer(factor)}`);
+      return this.declare([...terms, this.io.integer(index.offset)].join(" + "));
     });
   }
 
@@ -154,13 +160,14 @@ export class Emitter {
       if (atom.kind === "data") return this.expr(atom.expr);
       if (!("dividend" in atom)) return this.declare(`${atom.kind}(${this.index(atom.a)}, ${this.index(atom.b)})`);
       const operator = atom.kind === "div" ? "/" : "%";
-      return this.declare(`i32(u32(${this.index(atom.dividend)}) ${operator} ${atom.divisor}u)`);
+      return this.declare(`i32(u32(${this.index(atom.dividend)}) ${operator} ${this.io.size(atom.divisor)})`);
     });
   }
 
   private compute(expr: Expr): string {
     switch (expr.kind) {
       case "constant":
+        if (expr.type === "int32") return this.declare(this.io.integer(expr.value as number));
         // As a constant expression, it would make WGSL refuse what overflows or divides by zero.
         return this.declare(literal(expr.value, expr.type));
       case "index":
@@ -191,7 +198,7 @@ export class Emitter {
         return;
       }
       this.hoist([body]);
-      this.loop("0u", `${loops[depth].extent}u`, 1, (count) => {
+      this.loop("0u", this.io.size(loops[depth].extent), 1, (count) => {
         this.enter([loops[depth]], count);
         nest(depth + 1);
       });

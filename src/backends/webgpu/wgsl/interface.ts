@@ -1,10 +1,12 @@
 // What a shader is given: buffers of words, and a few integers. Where an array starts and how long a loop is are among
-// the integers, so that kernels which differ only in those share a shader.
+// the integers, so that kernels which differ only in those share a shader. For a small kernel so is every stride and
+// extent: it would gain next to nothing from constants, and compiling a shader takes as long as thousands of its runs.
 
 import { isBigType, isNarrow, type StoredType, storedBytes } from "../../../compiler/ir/expr.ts";
 import type { Index } from "../../../compiler/ir/indexing.ts";
 import { ownerOf, type Primitive } from "../../../compiler/ir/primitive.ts";
-import { type Kernel, sourcesOf, targetsOf } from "../../../compiler/schedule/kernel.ts";
+import { enclosingLoops } from "../../../compiler/ir/walk.ts";
+import { type Kernel, passCount, rootsOf, sourcesOf, targetsOf } from "../../../compiler/schedule/kernel.ts";
 import { bytesOf } from "../../../compiler/schedule/memory-plan.ts";
 import { getOrCreate, roundUp } from "../../../core/arrays.ts";
 import { typeName } from "./operations.ts";
@@ -23,6 +25,8 @@ export interface Binding {
 
 /** The size of a vec4<u32>, to which arrays and bindings are aligned. */
 export const QUAD_BYTES = 16;
+
+const MOST_SMALL_STEPS = 2 ** 18;
 
 const isPacked = (type: StoredType): boolean => type === "bool" || isNarrow(type);
 
@@ -63,16 +67,26 @@ interface View {
   readonly base: string;
 }
 
+/** How often the innermost work is done. */
+function stepsOf({ loops, writes }: Kernel): number {
+  const nests = [loops, ...enclosingLoops(rootsOf(writes), loops).values()];
+  return nests.reduce((most, nest) => Math.max(most, passCount({ loops: nest })), 0);
+}
+
+export const isSmall = (kernel: Kernel): boolean => stepsOf(kernel) <= MOST_SMALL_STEPS;
+
 export class ShaderInterface {
   /** They follow the parameters, which are binding 0. */
   readonly bindings: readonly Binding[];
   /** The first is always zero. */
   readonly parameters = [0];
+  readonly isSmall: boolean;
   private readonly views = new Map<Primitive, View>();
   private readonly elementTypes = new Map<string, string>();
 
   /** @param readInQuads Arrays from which four floats are loaded at once. */
   constructor(kernel: Kernel, limits: BindingLimits, readInQuads: readonly Primitive[] = []) {
+    this.isSmall = isSmall(kernel);
     this.bindings = chooseBindings(kernel, limits);
     this.bindings.forEach(({ type, members }, at) => {
       const isShared = type === "storage" && isPacked(members[0].primitive.type);
@@ -85,6 +99,16 @@ export class ShaderInterface {
   parameter(value: number): string {
     const at = this.parameters.push(value) - 1;
     return `parameters[${at >> 2}][${at & 3}]`;
+  }
+
+  /** The text of a u32 that follows from the shapes. */
+  size(value: number): string {
+    return this.isSmall ? this.parameter(value) : `${value}u`;
+  }
+
+  /** The same for an i32. */
+  integer(value: number): string {
+    return this.isSmall ? `i32(${this.parameter(value)})` : `i32(${value})`;
   }
 
   /** The position within the view of the array that `load` and `store` take. */

@@ -4,7 +4,7 @@
 import type { Reduction, ScalarType } from "../../../compiler/ir/expr.ts";
 import { reductionsOf } from "../../../compiler/ir/walk.ts";
 import { type Kernel, passCount, rootsOf } from "../../../compiler/schedule/kernel.ts";
-import { Emitter, type Shader, WORKGROUP_SIZE } from "./emitter.ts";
+import { Emitter, rolled, type Shader, WORKGROUP_SIZE } from "./emitter.ts";
 import { type BindingLimits, ShaderInterface } from "./interface.ts";
 import { typeName } from "./operations.ts";
 import { chooseTeams, type Teams } from "./teams.ts";
@@ -14,7 +14,7 @@ const partialsOf = (type: ScalarType): string => `partial_${type}`;
 /** Each member takes every so-many-th term, and their results are combined by halves in workgroup memory. */
 function reduceInTeam(out: Emitter, reduction: Reduction, { size, areAdjacent }: Teams): string {
   const own = out.accumulator(reduction);
-  out.loop("member", `${passCount(reduction)}u`, size, (term) => {
+  out.loop("member", out.io.size(passCount(reduction)), size, (term) => {
     out.enter(reduction.loops, term);
     out.line(`${own} = ${out.combine(reduction, own, out.expr(reduction.body))};`);
   });
@@ -22,14 +22,14 @@ function reduceInTeam(out: Emitter, reduction: Reduction, { size, areAdjacent }:
   const spacing = areAdjacent ? 1 : WORKGROUP_SIZE / size;
   out.line(`${partials}[thread] = ${own};`);
   out.line("workgroupBarrier();");
-  for (let half = size / 2; half >= 1; half /= 2) {
-    out.block(`if (member < ${half}u)`, () => {
-      const other = out.declare(`${partials}[thread + ${half * spacing}u]`);
+  out.block(`for (var half = ${rolled(size / 2)}; half > 0u; half /= 2u)`, () => {
+    out.block("if (member < half)", () => {
+      const other = out.declare(`${partials}[thread + half * ${spacing}u]`);
       out.line(`${own} = ${out.combine(reduction, own, other)};`);
       out.line(`${partials}[thread] = ${own};`);
     });
     out.line("workgroupBarrier();");
-  }
+  });
   const result = out.declare(`${partials}[thread - member * ${spacing}u]`);
   out.line("workgroupBarrier();");
   return result;
@@ -60,7 +60,7 @@ export function loopShader(kernel: Kernel, limits: BindingLimits): Shader {
       return;
     }
     out.line("if (team >= teams) { return; }");
-    out.loop(`team % ${copies}u * ${size}u + member`, `${passCount({ loops: inner })}u`, size * copies, (pass) => {
+    out.loop(`team % ${copies}u * ${size}u + member`, out.io.size(passCount({ loops: inner })), size * copies, (pass) => {
       out.enter(inner, pass);
       out.write(kernel.writes);
     });

@@ -47,14 +47,14 @@ export function orderedShader(kernel: Kernel, limits: BindingLimits): Shader {
 
   out.main(THREADS, () => {
     out.line(`let walker = group * ${THREADS}u + thread;`);
-    out.line(`if (walker >= ${lanes * owners}u) { return; }`);
-    out.enter(free, `walker % ${lanes}u`);
+    out.line(`if (walker >= ${out.io.size(lanes * owners)}) { return; }`);
+    out.enter(free, `walker % ${out.io.size(lanes)}`);
     out.line(`let end = min(${firstStep} + ${MOST_STEPS_PER_LAUNCH}u, ${out.io.parameter(steps)});`);
     out.loop(firstStep, "end", 1, (step) => {
       out.enter(ordered, step);
       if (owners > 1) {
         const row = out.index(movedBy(writes[0].position, ordered));
-        out.line(`if (((u32(${row}) * ${SPREAD}) >> 16u) % ${owners}u != walker / ${lanes}u) { continue; }`);
+        out.line(`if (((u32(${row}) * ${SPREAD}) >> 16u) % ${out.io.size(owners)} != walker / ${out.io.size(lanes)}) { continue; }`);
       }
       out.write(writes);
     });

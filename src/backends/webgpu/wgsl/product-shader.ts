@@ -9,8 +9,8 @@ import { evenStride, Rewriter } from "../../../compiler/ir/walk.ts";
 import { type Kernel, type Product, passCount } from "../../../compiler/schedule/kernel.ts";
 import { bytesOf } from "../../../compiler/schedule/memory-plan.ts";
 import { range } from "../../../core/arrays.ts";
-import { Emitter, type Shader, THREADS_TO_FILL } from "./emitter.ts";
-import { type BindingLimits, QUAD_BYTES, ShaderInterface } from "./interface.ts";
+import { Emitter, rolled, type Shader } from "./emitter.ts";
+import { type BindingLimits, isSmall, QUAD_BYTES, ShaderInterface } from "./interface.ts";
 
 const SLAB = 16;
 const QUAD = range(0, 4);
@@ -43,6 +43,9 @@ const TILES: readonly Tile[] = [
 /** A load from workgroup memory and one from a buffer, in multiply-adds. */
 const [SHARED_LOAD_COST, LOAD_COST] = [2, 16];
 
+/** A middling GPU. A workgroup runs on one core, so a small product needs small tiles to use them all. */
+const [CORES, LANES_PER_CORE] = [32, 128];
+
 const tilesAlong = (loop: Counter, along: Side): number => Math.ceil(loop.extent / lengthOf(along));
 
 function chooseTile([batch, row, , column]: readonly Counter[]): Tile {
@@ -52,15 +55,15 @@ function chooseTile([batch, row, , column]: readonly Counter[]): Tile {
       16 * rows.quads * columns.quads +
       SHARED_LOAD_COST * 4 * (rows.quads + columns.quads) +
       (LOAD_COST * (lengthOf(rows) + lengthOf(columns))) / threads;
-    const launched = batch.extent * tilesAlong(row, rows) * tilesAlong(column, columns) * threads;
-    // A thread with sixteen independent sums does the work of several towards filling the GPU.
-    return step * Math.max(launched, THREADS_TO_FILL / 4);
+    const workgroups = batch.extent * tilesAlong(row, rows) * tilesAlong(column, columns);
+    return step * Math.max(Math.ceil(workgroups / CORES) * threads, LANES_PER_CORE);
   };
   return TILES.reduce((best, tile) => (costOf(tile) < costOf(best) ? tile : best));
 }
 
-export function isWorthTiling({ loops: [, row, , column] }: Kernel, { sum }: Product): boolean {
-  return Math.min(row.extent, column.extent, passCount(sum)) >= FEWEST_FOR_TILES;
+export function isWorthTiling(kernel: Kernel, { sum }: Product): boolean {
+  const [, row, , column] = kernel.loops;
+  return Math.min(row.extent, column.extent, passCount(sum)) >= FEWEST_FOR_TILES && !isSmall(kernel);
 }
 
 interface Operand {
@@ -140,18 +143,19 @@ function fillSlab(out: Emitter, operand: Operand, threads: number, slab: string)
 }
 
 /** A thread's blocks at one depth, as matrices that are indexed by step and then by row or column. */
-function loadBlocks(out: Emitter, operand: Operand, step: number): string[] {
+function loadBlocks(out: Emitter, operand: Operand, step: string): string[] {
   const { name, side: share, runsAlongDepth } = operand;
+  const first = out.declare(`${step} * ${pitchOf(operand)}u + ${name}_thread`);
   return range(0, share.quads).map((quad) => {
-    const offsets = QUAD.map((vector) => (step + vector) * pitchOf(operand) + quad * share.threads);
-    const block = `mat4x4(${offsets.map((offset) => `${name}_slab[${name}_thread + ${offset}u]`).join(", ")})`;
+    const offsets = QUAD.map((vector) => vector * pitchOf(operand) + quad * share.threads);
+    const block = `mat4x4(${offsets.map((offset) => `${name}_slab[${first} + ${offset}u]`).join(", ")})`;
     return out.declare(runsAlongDepth ? `transpose(${block})` : block);
   });
 }
 
 /** `sums[r][c]` has four neighbouring columns of the thread's row r. */
 function multiplySlabs(out: Emitter, left: Operand, right: Operand, sums: readonly (readonly string[])[]): void {
-  for (let first = 0; first < SLAB; first += 4) {
+  out.loop("0u", rolled(SLAB), 4, (first) => {
     const [lefts, rights] = [loadBlocks(out, left, first), loadBlocks(out, right, first)];
     for (const step of QUAD) {
       sums.forEach((quads, row) => {
@@ -161,12 +165,12 @@ function multiplySlabs(out: Emitter, left: Operand, right: Operand, sums: readon
         });
       });
     }
-  }
+  });
 }
 
 /** Loops over a thread's rows or columns that are inside the matrix. */
 function forEachOwn(out: Emitter, { name, across, side: share }: Operand, body: (own: string) => void): void {
-  out.loop("0u", `${4 * share.quads}u`, 1, (own) => {
+  out.loop("0u", rolled(4 * share.quads), 1, (own) => {
     const at = out.declare(`${name}_start + (${own} / 4u * ${share.threads}u + ${name}_thread) * 4u + ${own} % 4u`);
     out.block(`if (${at} < ${across.extent}u)`, () => {
       out.enter([across], at);

@@ -22,11 +22,11 @@ export interface Teams {
 
 /** Memory is read in sectors of this many floats, so a thread that reads alone wastes the rest. */
 const SECTOR = 8;
-/** A step of combining a team's results, in steps of a loop. */
-const BARRIER_COST = 2;
+/** What combining a team's results costs, besides a step for each halving, in steps of a loop. */
+const TEAM_COST = 32;
 /** More teams are put on inner loops that would take a thread longer than this. */
 const MOST_INNER_STEPS = 256;
-const SIZES = [1, 4, 8, 16, 32, 64, 128, WORKGROUP_SIZE];
+const SIZES = [1, 8, 32, WORKGROUP_SIZE];
 
 interface Work {
   /** How many of the kernel's loops run around it. */
@@ -55,16 +55,19 @@ function arrange(loops: readonly Counter[], depth: number, size: number, works: 
   const copies = Math.ceil(innerPasses / size / MOST_INNER_STEPS);
 
   const waste = (run: number, neighbours: number): number => Math.max(1, Math.min(run, SECTOR) / neighbours);
-  const sharedSteps = shared.map(({ steps, runsAlongMemory }) => {
-    const wasted = runsAlongMemory
+  const parts = shared.map(({ steps, runsAlongMemory }) => ({
+    steps: Math.ceil(steps / size),
+    waste: runsAlongMemory
       ? waste(steps, areAdjacent ? size : 1)
-      : waste(teams, areAdjacent && size > 1 ? 1 : WORKGROUP_SIZE / size);
-    return Math.ceil(steps / size) * wasted + BARRIER_COST * Math.log2(size);
-  });
+      : waste(teams, areAdjacent && size > 1 ? 1 : WORKGROUP_SIZE / size),
+  }));
   const ownSteps = 1 + total(works.filter((work) => work.depth > depth).map((work) => work.steps));
-  const innerSteps = Math.ceil(innerPasses / size / copies) * waste(innerPasses, size) * ownSteps;
-  const waves = Math.max(1, (teams * copies * size) / THREADS_TO_FILL);
-  return [{ outer, inner, size, copies, areAdjacent }, waves * (total(sharedSteps) + innerSteps)];
+  parts.push({ steps: Math.ceil(innerPasses / size / copies) * ownSteps, waste: waste(innerPasses, size) });
+  const combining = size > 1 ? shared.length * (TEAM_COST + Math.log2(size)) : 0;
+  // With few threads, what counts is how long each takes. With many, it is how much memory they all move.
+  const latency = combining + total(parts.map(({ steps }) => steps));
+  const traffic = combining / SECTOR + total(parts.map(({ steps, waste: wasted }) => steps * wasted));
+  return [{ outer, inner, size, copies, areAdjacent }, latency + (traffic * teams * copies * size) / THREADS_TO_FILL];
 }
 
 export function chooseTeams({ loops, writes }: Kernel): Teams {
