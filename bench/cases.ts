@@ -31,12 +31,14 @@ export type PeerName =
   | "millrace"
   | "millrace-wasm"
   | "millrace-wasm-alone"
+  | "millrace-gpu"
   | "onnxruntime-web"
   | "tensorflow"
   | "tensorflow-xla"
   | "onnxruntime"
   | "tfjs-wasm"
   | "tfjs-cpu"
+  | "tfjs-webgpu"
   | "machine";
 
 export interface Case {
@@ -45,6 +47,8 @@ export interface Case {
   readonly peers: readonly PeerName[];
   /** Whether it times our `wasm` target. The default target then only supplies the answer. */
   readonly isWasm?: boolean;
+  /** The same for the GPU. */
+  readonly isGpu?: boolean;
 }
 
 const TENSORFLOW: readonly PeerName[] = ["tensorflow", "tensorflow-xla"];
@@ -96,6 +100,18 @@ export function allCases(folder: string): Case[] {
       isWasm: true,
     })),
   ];
+}
+
+/** What TensorFlow.js can run too: the models on one example, and the plain computations that are large. */
+export function gpuCases(folder: string): Case[] {
+  return allCases(folder)
+    .filter(({ peers }) => peers.includes("tfjs-wasm"))
+    .map(({ name, task }) => ({
+      name: name.replace(" on wasm", ""),
+      task,
+      peers: ["millrace-gpu", "tfjs-webgpu"],
+      isGpu: true,
+    }));
 }
 
 /** Scrambled values in [low, high). peers/tensorflow_peer.py has the same formula. */

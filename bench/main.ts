@@ -1,12 +1,13 @@
 // npm run bench: times Millrace beside its peers in one interleaved run. docs/performance.md has the method.
 
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { cpus } from "node:os";
 import { Command } from "commander";
 import { info } from "millrace";
-import { allCases } from "./cases.ts";
+import { allCases, gpuCases } from "./cases.ts";
+import { benchmarkGpu } from "./gpu.ts";
 import { type CaseResult, measure } from "./measure.ts";
-import { chartOf, tablesOf } from "./report.ts";
+import { chartOf, replaceResults, tablesOf } from "./report.ts";
 import { exportModels, modelsFolder } from "./set-up.ts";
 import { STUDIES } from "./studies/all.ts";
 import type { Finding } from "./studies/study.ts";
@@ -16,20 +17,27 @@ const PAGE = "docs/performance.md";
 
 const program = new Command("npm run bench --")
   .description("Times Millrace beside its peers. MILLRACE_TARGET and MILLRACE_THREADS apply to the peers too.")
-  .argument("[words...]", "run only the cases whose names contain one of these")
+  .argument("[words...]", "run only the cases whose names contain one of these; gpu first times WebGPU")
   .option("--rounds <count>", "turns that each peer gets", Number, 5)
   .option("--publish", `put the tables and the chart in ${PAGE}`)
   .parse();
 const { rounds, publish } = program.opts<{ rounds: number; publish?: boolean }>();
+const isGpu = program.args[0] === "gpu";
+const words = program.args.slice(isGpu ? 1 : 0);
 const isChosen = ({ name }: { name: string }): boolean =>
-  program.args.length === 0 || program.args.some((word) => name.includes(word));
-const cases = allCases(modelsFolder).filter(isChosen);
-const studies = STUDIES.filter(isChosen);
+  words.length === 0 || words.some((word) => name.includes(word));
+const offered = isGpu ? gpuCases(modelsFolder) : allCases(modelsFolder);
+const cases = offered.filter(isChosen);
+const studies = isGpu ? [] : STUDIES.filter(isChosen);
 if (cases.length + studies.length === 0) {
-  const names = [...allCases(modelsFolder), ...STUDIES].map(({ name }) => name);
+  const names = [...offered, ...(isGpu ? [] : STUDIES)].map(({ name }) => name);
   program.error(`The cases are:\n${names.join("\n")}`);
 }
 if (cases.some(({ task }) => "model" in task)) exportModels();
+if (isGpu) {
+  await benchmarkGpu(cases, rounds, publish ?? false);
+  process.exit();
+}
 
 const { target, threads } = info();
 const heldToAvx2 = target === "avx2" ? { ONEDNN_MAX_CPU_ISA: "AVX2", XLA_FLAGS: "--xla_cpu_max_isa=AVX2" } : {};
@@ -54,9 +62,6 @@ mkdirSync(OUTPUT, { recursive: true });
 writeFileSync(`${OUTPUT}/results.md`, report);
 writeFileSync(`${OUTPUT}/results.svg`, chartOf(results));
 if (publish) {
-  writeFileSync(
-    PAGE,
-    readFileSync(PAGE, "utf8").replace(/(?<=<!-- results -->\n).*(?=<!-- end of results -->)/s, () => report),
-  );
+  replaceResults(PAGE, report);
   writeFileSync("docs/performance.svg", chartOf(results));
 }

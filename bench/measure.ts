@@ -112,10 +112,11 @@ async function besideBusyProcess(peer: PeerProcess): Promise<Reading> {
 }
 
 export async function measure(benchmark: Case, { threads, rounds, environment }: Settings): Promise<CaseResult> {
-  const { task, isWasm } = benchmark;
+  const { task } = benchmark;
+  const isCpuReferee = benchmark.isWasm || benchmark.isGpu;
   const processes: PeerProcess[] = [];
   try {
-    const isStartTimed = task.kind === "inference" && task.input.shape[0] === 1 && !isWasm;
+    const isStartTimed = task.kind === "inference" && task.input.shape[0] === 1 && !isCpuReferee;
     const starts: Promise<void>[] = [];
     for (const peer of ["millrace" as const, ...benchmark.peers]) {
       processes.push(new PeerProcess({ peer, task, threads, packages: packagesOf(peer) }, environment));
@@ -124,10 +125,11 @@ export async function measure(benchmark: Case, { threads, rounds, environment }:
     }
     await Promise.all(starts);
     const [ours, tensorflow] = processes;
-    const timed = isWasm ? processes.slice(1) : processes;
+    const timed = isCpuReferee ? processes.slice(1) : processes;
     const firstTimes: number[] = [];
     for (const peer of timed) {
-      if (peer.request.peer.startsWith("millrace") || peer.answer.length > 0) verify(peer, isWasm ? ours : tensorflow);
+      if (peer.request.peer.startsWith("millrace") || peer.answer.length > 0)
+        verify(peer, isCpuReferee ? ours : tensorflow);
       firstTimes.push((await peer.takeTurn()).milliseconds);
     }
     // Only the better of TensorFlow's two modes counts, and XLA's convolutions can take seconds.

@@ -1,5 +1,6 @@
 // Turns the results into Markdown tables and a chart.
 
+import { readFileSync, writeFileSync } from "node:fs";
 import { product } from "../src/core/arrays.ts";
 import type { PeerName } from "./cases.ts";
 import type { CaseResult } from "./measure.ts";
@@ -11,8 +12,8 @@ const RIVALS: Record<string, readonly PeerName[]> = {
   "TensorFlow.js": ["tfjs-wasm", "tfjs-cpu"],
 };
 
-const significant = (value: number): string => String(Number(value.toPrecision(3)));
-const factor = (value: number | undefined): string => (value === undefined ? "" : `${value.toFixed(2)}x`);
+export const significant = (value: number): string => String(Number(value.toPrecision(3)));
+export const factor = (value: number | undefined): string => (value === undefined ? "" : `${value.toFixed(2)}x`);
 const geometricMean = (values: readonly number[]): number => product(values) ** (1 / values.length);
 const ourTime = (result: CaseResult): number => result.peers.millrace?.milliseconds ?? Number.NaN;
 
@@ -22,7 +23,7 @@ function speedUp(result: CaseResult, peers: readonly PeerName[]): number | undef
   return times.length > 0 ? Math.min(...times) / ourTime(result) : undefined;
 }
 
-function table(headings: readonly string[], rows: readonly (readonly string[])[]): string {
+export function table(headings: readonly string[], rows: readonly (readonly string[])[]): string {
   const lines = [headings, headings.map((_, at) => (at === 0 ? "---" : "--:")), ...rows];
   return rows.length === 0 ? "" : `${lines.map((cells) => `| ${cells.join(" | ")} |`).join("\n")}\n\n`;
 }
@@ -152,4 +153,13 @@ export function chartOf(results: readonly CaseResult[]): string {
     ...shapes,
     "</svg>\n",
   ].join("\n");
+}
+
+/** Puts a report between the two comments that mark its place in a page. */
+export function replaceResults(page: string, report: string): void {
+  const text = readFileSync(page, "utf8");
+  writeFileSync(
+    page,
+    text.replace(/(?<=<!-- results -->\n).*(?=<!-- end of results -->)/s, () => report),
+  );
 }

@@ -8,6 +8,7 @@ import { npmPackages, peerProgram, peersFolder, tensorflowPython } from "../scri
 import type { PeerName } from "./cases.ts";
 
 const NPM_PEERS = ["onnxruntime-node@1.30", "@tensorflow/tfjs@4.22", "@tensorflow/tfjs-backend-wasm@4.22"];
+const WEBGPU_PEERS = ["@tensorflow/tfjs@4.22", "@tensorflow/tfjs-backend-webgpu@4.22"];
 const BUILT = ".cache/bench";
 
 export const modelsFolder = join(peersFolder, "models");
@@ -45,6 +46,7 @@ export function nodeCommand(name: string, peer: string): string[] {
 /** The folder of the npm packages that a peer needs, if it needs any. */
 export function packagesOf(peer: PeerName): string {
   if (peer === "onnxruntime-web") return npmPackages("onnxruntime-web-1.30", ["onnxruntime-web@1.30"]);
+  if (peer === "tfjs-webgpu") return npmPackages("tfjs-webgpu-4.22", WEBGPU_PEERS);
   return peer === "onnxruntime" || peer.startsWith("tfjs") ? npmPackages("bench-packages", NPM_PEERS) : "";
 }
 

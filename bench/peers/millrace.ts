@@ -6,11 +6,28 @@ import { fillPattern, type InputSpec } from "../cases.ts";
 import { type Prepared, request, serve } from "./serve.ts";
 
 const { task } = request;
+const isOnGpu = request.peer === "millrace-gpu";
+if (isOnGpu) tf.setDefaultDevice(await tf.initGpu());
 
 const pattern = (spec: InputSpec, seed = 0): tf.Tensor => tf.tensor(fillPattern(spec, seed), { shape: spec.shape });
 
+async function readBack(result: tf.Tensor): Promise<Float32Array> {
+  const values = await result.data();
+  result.dispose();
+  return values as Float32Array;
+}
+
+async function computingOnGpu(compute: () => tf.Tensor): Promise<Prepared> {
+  const traced = tf.function(compute);
+  const { entries } = await tf.profileAsync(() => traced.callAsync(), { warmUpRuns: 0 });
+  const fallbacks = entries.filter(({ isFallback }) => isFallback).flatMap(({ nodes }) => nodes);
+  if (fallbacks.length > 0) throw new Error(`These ran on the CPU: ${fallbacks.join(", ")}`);
+  return { answer: await readBack(compute()), run: () => readBack(compute()) };
+}
+
 /** Each result is released, as Python does on its own. */
 async function computing(compute: () => tf.Tensor): Promise<Prepared> {
+  if (isOnGpu) return computingOnGpu(compute);
   return { answer: (await compute().data()) as Float32Array, run: () => compute().dispose() };
 }
 
@@ -54,6 +71,7 @@ async function prepare(): Promise<Prepared> {
   const y = pattern(task.input, 1);
   // Users seldom free the results of eager ops, so these are left to the garbage collector.
   if (task.kind === "add") return { ...(await computing(() => tf.add(x, y))), run: () => tf.add(x, y) };
+  if (task.kind === "matmul" && isOnGpu) return computingOnGpu(() => tf.matMul(x, y));
   if (task.kind === "matmul") return { ...(await computing(() => tf.matMul(x, y))), run: () => tf.matMul(x, y) };
   const chain = tf.function((a: tf.Tensor, b: tf.Tensor) => a.mul(b).add(a).relu().mul(0.5).sub(b));
   return computing(task.kind === "sum" ? () => x.sum() : () => chain(x, y));

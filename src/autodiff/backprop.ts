@@ -7,7 +7,8 @@ import type { Attrs, Op } from "../core/op.ts";
 import { resolveAttrs } from "../core/signature.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { asGradientPass } from "../ops/lists/tensor-array.ts";
-import { onCustomDeviceOf } from "../runtime/devices/placement.ts";
+import { withDevice } from "../runtime/devices/api.ts";
+import { fellBackToCpu, onCustomDeviceOf } from "../runtime/devices/placement.ts";
 import { gradientOf } from "./registry.ts";
 
 export interface RecordedCall {
@@ -40,7 +41,12 @@ export function inputGradients(
   const dtypes = inputs.map((input) => input.dtype);
   try {
     const forward = { inputs, outputs, attrs: resolveAttrs(op, dtypes, attrs) };
-    return onCustomDeviceOf([...outputs, ...inputs], () => gradient(outputGradients, forward, needed));
+    const differentiate = (): (Tensor | null)[] => gradient(outputGradients, forward, needed);
+    // Its gradient would fall back too, and could not read what its other steps had left on the GPU.
+    if (fellBackToCpu({ op, inputs, attrs }, [...outputs, ...outputGradients.filter((dy) => dy !== null)])) {
+      return withDevice("/device:CPU:0", differentiate);
+    }
+    return onCustomDeviceOf([...outputs, ...inputs], differentiate);
   } catch (error) {
     throw locate(error, `Gradient of ${op.name}`);
   }

@@ -37,13 +37,14 @@ class PlacedKernel {
   private readonly targetSlots: readonly number[];
   /** The intermediate results that no later kernel needs. */
   readonly spentSlots: readonly number[];
-  private readonly fitsGpu: boolean;
-  private readonly suitsCpu: boolean;
+  readonly fitsGpu: boolean;
+  /** Where it runs while the host has all that it reads. */
+  private placeNearHost: KernelPlace;
   private dispatches: readonly Dispatch[] | undefined;
   private onCpu: Routine | undefined;
 
   constructor(
-    private readonly kernel: Kernel,
+    readonly kernel: Kernel,
     private readonly placeOf: Placement,
     private readonly processors: Processors,
   ) {
@@ -53,12 +54,19 @@ class PlacedKernel {
     this.targetSlots = slotsOf(targetsOf(kernel));
     this.spentSlots = slotsOf(this.used.filter((one) => placeOf(one).lastUser === kernel));
     this.fitsGpu = hasOnlyGpuTypes(kernel);
-    this.suitsCpu = isShapeArithmetic(kernel);
+    this.placeNearHost = isShapeArithmetic(kernel) ? "host" : "accelerator";
+  }
+
+  /** The other steps of an op that falls back follow it, or it would have to read their results back. */
+  follow(fallenBack: ReadonlySet<string>): void {
+    if (this.kernel.origins.every((origin) => fallenBack.has(origin))) this.placeNearHost = "fallback";
   }
 
   placeFor(slots: readonly Storage[]): KernelPlace {
     if (!this.fitsGpu) return "fallback";
-    return this.suitsCpu && !this.usedSlots.some((slot) => isOnlyOnGpu(slots[slot])) ? "host" : "accelerator";
+    const { placeNearHost } = this;
+    if (placeNearHost === "accelerator") return placeNearHost;
+    return this.usedSlots.some((slot) => isOnlyOnGpu(slots[slot])) ? "accelerator" : placeNearHost;
   }
 
   record(slots: readonly Storage[], doubts: Doubts): void {
@@ -82,7 +90,7 @@ class PlacedKernel {
     const kernel = this.kernel.product?.sum.type === "float32" ? { ...this.kernel, product: undefined } : this.kernel;
     this.onCpu ??= cpu.compile([kernel], placeOf, own.length);
     const routine = this.onCpu;
-    if (this.fitsGpu) routine.run(own);
+    if (this.fitsGpu && this.placeNearHost === "host") routine.run(own);
     else yield { run: () => routine.run(own), runAsync: () => routine.runAsync(own) };
   }
 
@@ -102,6 +110,8 @@ export class GpuRoutine implements Routine {
     private readonly processors: Processors,
   ) {
     this.kernels = kernels.map((kernel) => new PlacedKernel(kernel, placeOf, processors));
+    const fallenBack = new Set(this.kernels.flatMap(({ fitsGpu, kernel }) => (fitsGpu ? [] : kernel.origins)));
+    if (fallenBack.size > 0) for (const kernel of this.kernels) kernel.follow(fallenBack);
   }
 
   run(slots: readonly Storage[]): void {

@@ -225,11 +225,9 @@ export class LocalDevice implements Device, TaskContext {
     if (storages.some(isAway)) yield* bringToHost(storages, "it runs on the CPU");
     const operands = inputs.map((input) => new HostTensor(input));
     const types = outputTypesOf(op.infer(operands, attrs));
-    const results = timed(
-      label,
-      () => untracked(() => host?.(operands, attrs, types) ?? []),
-      accelerator && "fallback",
-    );
+    const isBookkeeping = types.dtypes.every((dtype) => dtype === "variant" || dtype === "resource");
+    const place = accelerator && (isBookkeeping ? "host" : "fallback");
+    const results = timed(label, () => untracked(() => host?.(operands, attrs, types) ?? []), place);
     return types.dtypes.map((dtype, at) => tensorFromResult(results[at], dtype, memory));
   }
 }

@@ -1,9 +1,11 @@
 // Chooses the device of an op, and brings its inputs there.
 
+import { realPartOf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { ForeignTensor } from "../../core/foreign-tensor.ts";
 import type { Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { implementationOf } from "../implementation.ts";
 import { type Ambient, ambient, type PlacementPolicy, withAmbient } from "./ambient.ts";
 import type { Context } from "./context.ts";
 import type { Device, OpCall } from "./device.ts";
@@ -42,6 +44,16 @@ export function besides<T>(tensor: Tensor, run: () => T): T {
 export function onCustomDeviceOf<T>(tensors: readonly Tensor[], run: () => T): T {
   const held = tensors.find(({ home }) => (home as Device | undefined)?.kind === "custom");
   return held ? besides(held, run) : run();
+}
+
+/** Whether a call on an accelerator ran on the CPU after all, and left its values there. */
+export function fellBackToCpu({ op, inputs }: OpCall, results: readonly Tensor[]): boolean {
+  const device = results[0]?.home as Device | undefined;
+  if (device?.kind !== "local" || device.isCpu) return false;
+  const tensors = [...inputs, ...results];
+  const { lower, host } = implementationOf(op);
+  const isLacking = (host && !lower) || tensors.some(({ dtype }) => realPartOf(dtype) === "float64");
+  return isLacking && tensors.every(({ isOnHost, dtype }) => isOnHost && dtype !== "resource");
 }
 
 function requestedDevice({ context, requested, isCopy }: Placement): Device | undefined {

@@ -8,23 +8,27 @@
 const SOURCES = [
   `fn opaque(bits: u32) -> f32 { return bitcast<f32>(bits | parameters[0].x); }`,
   `fn fence(x: f32) -> f32 { return opaque(bitcast<u32>(x)); }`,
+  `fn other_fence(x: f32) -> f32 { return bitcast<f32>(bitcast<u32>(x) ^ parameters[0].x); }`,
   `fn magnitude_bits(x: f32) -> u32 { return bitcast<u32>(x) & (0x7fffffffu | parameters[0].x); }`,
   `fn is_nan(x: f32) -> bool { return magnitude_bits(x) > 0x7f800000u; }`,
 
+  `fn is_better(residual: f32, other: f32) -> bool { return magnitude_bits(residual) < min(magnitude_bits(other), 0x7f800000u); }`,
   // A GPU multiplies by a rough reciprocal, which vanishes for the largest divisors and may put 6 / 3 below 2.
   `fn divide(dividend: f32, divisor: f32) -> f32 {
   let scale = select(1.0, 0.25, magnitude_bits(divisor) > 0x7e800000u);
   let a = fence(dividend * scale);
-  let b = fence(divisor * scale);
+  let b = other_fence(divisor * scale);
   let rough = fence(a / b);
-  let refined = rough + fence(fence(fma(-rough, b, a)) / b);
-  return select(rough, refined, magnitude_bits(refined) - 1u < 0x7f7fffffu);
+  let residual = fence(fma(-rough, b, a));
+  let refined = fence(rough + fence(residual / b));
+  return select(rough, refined, is_better(fma(-refined, b, a), residual));
 }`,
   `fn square_root(x: f32) -> f32 {
   let rough = fence(sqrt(x));
-  let refined = rough + fence(fence(fma(-rough, rough, x)) / (rough + rough));
+  let residual = fence(fma(-rough, rough, x));
+  let refined = fence(rough + fence(residual / (rough + rough)));
   let special = select(x, opaque(0x7fc00000u), bitcast<u32>(x) >= 0x80800000u);
-  let ordinary = select(rough, refined, magnitude_bits(refined) < 0x7f800000u);
+  let ordinary = select(rough, refined, is_better(fma(-refined, refined, x), residual));
   return select(special, ordinary, bitcast<u32>(x) - 0x00800000u < 0x7f000000u);
 }`,
   `fn float_to_i32(x: f32) -> i32 { return select(i32(-2147483648), i32(x), magnitude_bits(x) < 0x4f000000u); }`,

@@ -60,10 +60,15 @@ export function loopShader(kernel: Kernel, limits: BindingLimits): Shader {
       return;
     }
     out.line("if (team >= teams) { return; }");
-    out.loop(`team % ${copies}u * ${size}u + member`, out.io.size(passCount({ loops: inner })), size * copies, (pass) => {
-      out.enter(inner, pass);
-      out.write(kernel.writes);
-    });
+    out.loop(
+      `team % ${copies}u * ${size}u + member`,
+      out.io.size(passCount({ loops: inner })),
+      size * copies,
+      (pass) => {
+        out.enter(inner, pass);
+        out.write(kernel.writes);
+      },
+    );
   });
   return out.finish([{ workgroups: Math.ceil(count / teamsPerGroup), parameters: out.io.parameters }]);
 }

@@ -167,8 +167,8 @@ function fenced(op: AluOp, operands: readonly Operand[]): string[] {
     const isStepOfPolynomial = op === "fma" && at === 0 && expr?.kind === "alu" && expr.op === "fma";
     const isComputed = expr?.kind === "alu" && !isStepOfPolynomial;
     const isZero = expr?.kind === "constant" && expr.value === 0;
-    const cancels = op === "sub" && at === 1 && text === operands[0].text;
-    return isComputed || isZero || cancels ? `fence(${text})` : text;
+    if (op === "sub" && at === 1 && expr?.kind !== "constant") return `other_fence(${text})`;
+    return isComputed || isZero ? `fence(${text})` : text;
   });
 }
 

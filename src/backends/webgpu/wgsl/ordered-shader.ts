@@ -54,7 +54,9 @@ export function orderedShader(kernel: Kernel, limits: BindingLimits): Shader {
       out.enter(ordered, step);
       if (owners > 1) {
         const row = out.index(movedBy(writes[0].position, ordered));
-        out.line(`if (((u32(${row}) * ${SPREAD}) >> 16u) % ${out.io.size(owners)} != walker / ${out.io.size(lanes)}) { continue; }`);
+        out.line(
+          `if (((u32(${row}) * ${SPREAD}) >> 16u) % ${out.io.size(owners)} != walker / ${out.io.size(lanes)}) { continue; }`,
+        );
       }
       out.write(writes);
     });
