@@ -1,5 +1,7 @@
 // Runs the same TensorFlow.js code on our backend and on one of its own, in turns, and prints the findings last.
 
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { registerTfjsBackend } from "millrace/tfjs";
 import { fillPattern } from "../cases.ts";
 import { type Finding, median } from "../studies/study.ts";
@@ -49,16 +51,17 @@ async function compare(name: string, rival: string, prepare: () => Promise<() =>
   };
 }
 
-/** nsfwjs takes seconds to unpack a model, so that is done once, and each backend loads a copy from memory. */
 async function compareOn(name: string, kind: "Graph" | "Layers"): Promise<Finding> {
-  await tf.setBackend("millrace");
-  const { model } = await requirePeer("nsfwjs").load(name);
-  const artifacts = await model.save(tf.io.withSaveHandler(async (saved: object) => saved));
-  model.dispose();
+  // nsfwjs takes seconds to unpack a model from its scripts, so that is done on the first run only.
+  const folder = join(request.packages, name);
+  if (!existsSync(join(folder, "model.json"))) {
+    await tf.setBackend("millrace");
+    await (await requirePeer("nsfwjs").load(name)).model.save(`file://${folder}`);
+  }
   return compare(`nsfwjs's ${name}, a ${kind.toLowerCase()} model`, "wasm", async () => {
-    const copy = await tf[`load${kind}Model`](tf.io.fromMemory(artifacts));
+    const model = await tf[`load${kind}Model`](`file://${folder}`);
     const image = pattern([1, 224, 224, 3]);
-    return () => copy.predict(image);
+    return () => model.predict(image);
   });
 }
 
