@@ -76,6 +76,8 @@ class RoutineStep implements Step {
   }
 }
 
+const canBeOverwritten = ({ count, owner, fetch }: Storage): boolean => count === 1 && !owner?.isReadOnly && !fetch;
+
 /** The replacements that may be made in place. No kernel before `earliest` may make one. */
 function safeOverwrites(
   kernels: readonly Kernel[],
@@ -246,7 +248,7 @@ export class Program {
     for (const { slot, bytes, objects, pinned, overwrites } of all) {
       if (objects !== undefined) slots[slot] = Storage.ofObjects(new Array(objects));
       else if (accelerator) slots[slot] = accelerator.reserve(bytes);
-      else if (overwrites !== undefined && slots[overwrites].count === 1 && !slots[overwrites].owner?.isReadOnly) {
+      else if (overwrites !== undefined && canBeOverwritten(slots[overwrites])) {
         slots[slot] = slots[overwrites].retain();
         slots[slot].markOverwritten();
       } else slots[slot] = pinned || isInScope() ? memory.allocatePinned(bytes) : memory.allocate(bytes);

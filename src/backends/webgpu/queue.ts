@@ -54,6 +54,14 @@ class Batch {
   }
 }
 
+/** It also copies what lies in WebAssembly's shared memory, on which Node's `webgpu` crashes. */
+function inWholeWords(bytes: Uint8Array): Uint8Array {
+  if (bytes.length % 4 === 0 && bytes.buffer instanceof ArrayBuffer) return bytes;
+  const copy = new Uint8Array(roundUp(bytes.length, 4));
+  copy.set(bytes);
+  return copy;
+}
+
 const unavailable = (message: string, cause?: unknown): MillraceError =>
   new MillraceError("UNAVAILABLE", `${message} Its tensors are gone; await tf.initGpu() opens it afresh.`, { cause });
 
@@ -95,15 +103,7 @@ export class Queue {
   /** A buffer with these bytes. They arrive before the open batch runs, so it cannot be one that the batch has used. */
   upload(bytes: Uint8Array): PooledBuffer {
     const buffer = this.pool.reuse(bytes.length, [], this.open().number) ?? this.make(this.pool, bytes.length);
-    const whole = bytes.length - (bytes.length % 4);
-    const write = (offset: number, words: Uint8Array): void =>
-      this.device.queue.writeBuffer(buffer.handle, offset, words);
-    if (whole > 0) write(0, bytes.subarray(0, whole));
-    if (whole < bytes.length)
-      write(
-        whole,
-        Uint8Array.from({ length: 4 }, (_, at) => bytes[whole + at]),
-      );
+    this.device.queue.writeBuffer(buffer.handle, 0, inWholeWords(bytes));
     return buffer;
   }
 
