@@ -2,30 +2,38 @@
 
 import { create, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
 import { invalidArgument, locate } from "../../core/errors.ts";
-import {
-  type AttrValueSchema,
-  type FunctionDefLibrary,
-  GraphDefSchema,
-  type NodeDefSchema,
-} from "../../core/proto/graph_pb.ts";
-import type { VersionDef } from "../../core/proto/tensor_pb.ts";
+import { GraphDefSchema, type NodeDefSchema } from "../../core/proto/graph_pb.ts";
 import { messageOf } from "../../io/failures.ts";
 import { parseGraphDef } from "../../session/import.ts";
 
-/** The fields of TensorFlow's message, in camelCase. An attribute is like `{ value: { case: "f", value: 0.5 } }`. */
+/** The fields of one of TensorFlow's messages, in camelCase. */
+type Fields = object;
+
+/** As in `{ value: { case: "f", value: 0.5 } }`. A dtype is TensorFlow's number for it. */
+export interface AttrValue {
+  value:
+    | { case: "s"; value: Uint8Array }
+    | { case: "i"; value: bigint }
+    | { case: "f" | "type"; value: number }
+    | { case: "b"; value: boolean }
+    | { case: "placeholder"; value: string }
+    | { case: "shape" | "tensor" | "list" | "func"; value: Fields }
+    | { case: undefined; value?: undefined };
+}
+
 export interface NodeDef {
   name: string;
   op: string;
   /** "node", "node:1", or "^node" for a control input. */
   input: string[];
   device?: string;
-  attr: Record<string, MessageInitShape<typeof AttrValueSchema>>;
+  attr: Record<string, AttrValue>;
 }
 
 export interface GraphDef {
   node: NodeDef[];
-  library?: FunctionDefLibrary;
-  versions?: VersionDef;
+  library?: Fields;
+  versions?: Fields;
 }
 
 export function decodeGraphDef(bytes: Uint8Array): GraphDef {
@@ -42,7 +50,7 @@ const toInit = ({ name, op, input, device, attr }: NodeDef): MessageInitShape<ty
   op,
   input,
   device,
-  attr,
+  attr: attr as MessageInitShape<typeof NodeDefSchema>["attr"],
 });
 
 export function encodeGraphDef(graphDef: GraphDef): Uint8Array {
