@@ -210,6 +210,15 @@ export class DataflowGraph {
     return toBinary(GraphDefSchema, this.store.graphDef);
   }
 
+  toString(): string {
+    return `Graph of ${this.store.nodes.length} nodes`;
+  }
+
+  /** @internal */
+  [Symbol.for("nodejs.util.inspect.custom")](): string {
+    return this.toString();
+  }
+
   /** @internal A call that fails adds nothing. */
   private change<T>(caller: string, run: () => T): T {
     try {

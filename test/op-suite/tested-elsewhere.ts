@@ -37,7 +37,7 @@ export const TESTED_ELSEWHERE: Readonly<Record<string, readonly string[]>> = {
     "RandomUniformInt",
     "TruncatedNormal",
   ],
-  "session/queues.test.ts": [
+  "session/queues.ts": [
     "FIFOQueueV2",
     "QueueCloseV2",
     "QueueDequeueManyV2",

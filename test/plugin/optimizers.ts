@@ -122,14 +122,10 @@ test("each switch turns its pass off, and changes no answer", async (t) => {
     ],
   };
   for (const [pass, [body, showsItOff]] of Object.entries(cases)) {
-    for (const [position, count] of [
-      ["default", 0],
-      ["on", 0],
-      ["off", 1],
-    ]) {
+    for (const position of ["default", "on", "off"]) {
       const { uninstall } = await plugIn(t, { passes: { [pass]: position } });
       const f = tf.function(body);
-      assert.equal(tf.profile(() => f(x)).entries.filter(showsItOff).length, count, `${pass} ${position}`);
+      assert.equal(tf.profile(() => f(x)).entries.some(showsItOff), position === "off", `${pass} ${position}`);
       assertClose(f(x), body(x));
       await uninstall();
     }

@@ -37,7 +37,7 @@ test("adding a node infers its outputs, and the node can be looked up", () => {
   assert.equal(graph.nameOf(x), "x:0");
   assert.deepEqual(namesIn(graph), ["x", "w", "NoOp", "product"]);
   assert.equal(inspect(node), 'MatMul (node "product")');
-  assert.equal(tf.Graph.name, "Graph");
+  assert.deepEqual([tf.Graph.name, inspect(graph)], ["Graph", "Graph of 4 nodes"]);
 });
 
 test("inference follows constants and partial shapes, but not a placeholder's default", () => {
