@@ -197,3 +197,33 @@ test("bad windows are refused with their sizes", () => {
     /argmax\[0, 0, 0, 1\] is 12/,
   );
 });
+
+test("a depthwise convolution of many channels, which masks its reads, equals one of the padded image", () => {
+  const counting = (shape) =>
+    tf
+      .range(
+        0,
+        shape.reduce((a, b) => a * b),
+      )
+      .reshape(shape)
+      .cast("float32");
+  const depthwise = (inputs, attrs) => tf.executeOp("DepthwiseConv2dNative", inputs, attrs)[0].toArray();
+  const paddings = [
+    [0, 0],
+    [3, 1],
+    [1, 2],
+    [0, 0],
+  ];
+  for (const [channels, stride, dilation] of [
+    [16, 1, 1],
+    [19, 2, 1],
+    [33, 1, 2],
+  ]) {
+    const [x, filter] = [counting([2, 5, 6, channels]), counting([3, 2, channels, 1])];
+    const steps = { strides: [1, stride, stride, 1], dilations: [1, dilation, dilation, 1] };
+    assert.deepEqual(
+      depthwise([x, filter], { ...steps, padding: "EXPLICIT", explicit_paddings: paddings.flat() }),
+      depthwise([tf.pad(x, paddings), filter], { ...steps, padding: "VALID" }),
+    );
+  }
+});

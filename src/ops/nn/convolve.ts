@@ -6,10 +6,11 @@
 import { assemble, type Piece, pad } from "../../compiler/ir/assemble.ts";
 import type { Index } from "../../compiler/ir/indexing.ts";
 import { fill, rearrange, slice, stored } from "../../compiler/ir/map.ts";
+import { select } from "../../compiler/ir/math.ts";
 import { contract } from "../../compiler/ir/reduce.ts";
 import type { Value } from "../../compiler/ir/value.ts";
 import { range } from "../../core/arrays.ts";
-import { inputsOf, outputsOf, tapPosition, tapsOf, type WindowAxis, withoutIdleTaps } from "./window.ts";
+import { inputsOf, isInside, outputsOf, tapPosition, tapsOf, type WindowAxis, withoutIdleTaps } from "./window.ts";
 
 export interface Convolution {
   readonly batch: number;
@@ -22,6 +23,8 @@ export interface Convolution {
 
 /** Fewer filters in a group than this would leave most lanes of a matrix product empty. */
 const FEWEST_FILTERS_FOR_PRODUCT = 8;
+/** With this many, the lanes of every target run along the channels. */
+const FEWEST_CHANNELS_FOR_MASK = 16;
 
 /** Gives each filter of a depthwise convolution a copy of its channel, so that lanes can run across all filters. */
 function withFullLanes(image: Value, convolution: Convolution): [Value, Convolution] {
@@ -74,13 +77,29 @@ function windowReader(image: Value, { axes, groups }: Convolution) {
     padded.at([item, ...tapPosition(shifted, window, tap), group, channel]);
 }
 
+/**
+ * An image that the program computes is written straight into its padding, but one that it is given has to be copied
+ * there. That takes as long as a depthwise convolution itself, while a mask that whole vectors share costs little.
+ */
+function readsInPlace(image: Value, { groups, channels, filters }: Convolution): boolean {
+  const isDepthwise = channels === 1 && filters === 1 && groups >= FEWEST_CHANNELS_FOR_MASK;
+  return isDepthwise && image.primitive.kind === "input" && image.size > 0;
+}
+
+function maskedReader(image: Value, { axes }: Convolution): ReturnType<typeof windowReader> {
+  return (item, window, tap, group) => {
+    const position = tapPosition(axes, window, tap);
+    return select(isInside(position, inputsOf(axes)), image.at([item, ...position, group]), 0);
+  };
+}
+
 export function convolve(input: Value, filter: Value, convolution: Convolution): Value {
   const [image, layout] = withFullLanes(input, withLiveTaps(convolution).live);
   const { batch, axes, groups, channels, filters } = layout;
   const weights = liveWeights(filter, convolution, groups);
   const shape = [batch, ...outputsOf(axes), groups, filters];
   if (weights.size === 0) return fill(shape, 0, input.dtype);
-  const imageAt = windowReader(image, layout);
+  const imageAt = readsInPlace(image, layout) ? maskedReader(image, layout) : windowReader(image, layout);
   return contract(shape, [...tapsOf(axes), channels], ([item, ...window], tap) => {
     const [group, column] = window.slice(-2);
     return [imageAt(item, window, tap, group, tap[axes.length]), weights.at([...tap, group, column])];
