@@ -8,7 +8,8 @@ import { type Finding, median } from "../studies/study.ts";
 import { medianTime, type Request, request, requirePeer } from "./serve.ts";
 
 const TURN_MILLISECONDS = 150;
-const WARM_UP_MILLISECONDS = 400;
+/** V8 needs dozens of calls to optimise TensorFlow.js's executors. */
+const WARM_UP_MILLISECONDS = 1500;
 const TOLERANCE = 2e-3;
 
 interface Result {
