@@ -1,7 +1,8 @@
+import { mpiRanks } from "./mpi.ts";
 import { parallelDevice } from "./parallel.ts";
 import { changingShapes, eventLoop } from "./serving.ts";
 import type { Study } from "./study.ts";
 import { tfjsBackend } from "./tfjs-backend.ts";
 
 /** The one that reads this process's memory comes first. */
-export const STUDIES: readonly Study[] = [changingShapes, parallelDevice, eventLoop, tfjsBackend];
+export const STUDIES: readonly Study[] = [changingShapes, parallelDevice, mpiRanks, eventLoop, tfjsBackend];

@@ -3,6 +3,7 @@
 import "../runtime/immediate.ts";
 import "../ops/all.ts";
 
+export type { BroadcastOptions, World } from "../runtime/devices/world.ts";
 export { checkAlive, connectToCluster, disconnectFromCluster, updateCluster } from "./cluster/cluster.ts";
 export {
   type AgentState,
@@ -17,3 +18,4 @@ export type {
   ConnectionOptions,
   TlsOptions,
 } from "./cluster/types.ts";
+export { initMpi } from "./mpi/init.ts";

@@ -11,6 +11,7 @@ import { checkOptions, describe } from "../core/options.ts";
 import { showShape } from "../core/shape.ts";
 import { Tensor } from "../core/tensor.ts";
 import { withDevice } from "../runtime/devices/api.ts";
+import { checkWorld, type World } from "../runtime/devices/world.ts";
 import { checkNumbers } from "./checks.ts";
 
 export interface BatchOptions {
@@ -26,6 +27,11 @@ export interface BatchOptions {
   skip?: number;
   /** Whether to leave out a last batch that is short. */
   dropRemainder?: boolean;
+  /**
+   * Gives only this rank's part of each batch, which in a short one may be empty. All ranks must have the same examples.
+   * A seed that is left out is drawn by rank 0.
+   */
+  world?: World;
 }
 
 export const DEFAULT_BATCH_SIZE = 32;
@@ -50,6 +56,18 @@ const onCpu = (draw: () => Tensor): Tensor => withDevice("/device:CPU:0", draw);
 
 export function drawSeed(): number {
   return onCpu(() => call("RandomUniformInt", [toIntegers([]), toIntegers(0), toIntegers(2 ** 31 - 1)])).item();
+}
+
+/** A rank's run of the rows. The runs differ in length by one at most, and rank 0's is never empty. */
+function partOf(rows: Int32Array | number[], { rank, size }: World): ArrayLike<number> {
+  return rows.slice(Math.ceil((rows.length * rank) / size), Math.ceil((rows.length * (rank + 1)) / size));
+}
+
+/** Ranks that cut different batches would leave examples out without a word. */
+function requireSameOnAllRanks(world: World, facts: object): void {
+  const own = JSON.stringify(facts);
+  const first = world.copyValue(own);
+  if (own !== first) throw invalidArgument(`batches: rank 0 has ${first}, but rank ${world.rank} has ${own}.`);
 }
 
 /** A Fisher-Yates shuffle of the numbers below `count`. */
@@ -88,18 +106,22 @@ function takeRows(source: Tensor, rows: ArrayLike<number>): Tensor {
 
 /** One pass over `examples`: tensors, alone or in arrays and objects, that have one example at each first index. */
 export function batches<Examples>(examples: Examples, options: BatchOptions = {}): IterableIterator<Examples> {
-  checkOptions("batches", options, ["batchSize", "shuffle", "seed", "epoch", "skip", "dropRemainder"]);
+  checkOptions("batches", options, ["batchSize", "shuffle", "seed", "epoch", "skip", "dropRemainder", "world"]);
   const { batchSize = DEFAULT_BATCH_SIZE, shuffle = false, seed, epoch = 0, skip = 0, dropRemainder = false } = options;
   checkNumbers("batches", "a positive integer", { batchSize });
   checkNumbers("batches", "an integer from 0 up", { epoch, skip });
   checkNumbers("batches", "an integer", { seed });
   const count = countExamples("batches", examples);
-  const order = shuffle ? shuffledOrder(count, seed ?? drawSeed(), epoch) : times(count, (row) => row);
+  const world = checkWorld("batches", options.world);
+  if (world) requireSameOnAllRanks(world, { examples: count, batchSize, shuffle, seed, epoch, skip, dropRemainder });
+  const agreedSeed = (): number => (world ? world.copyValue(drawSeed()) : drawSeed());
+  const order = shuffle ? shuffledOrder(count, seed ?? agreedSeed(), epoch) : times(count, (row) => row);
   const end = dropRemainder ? count - (count % batchSize) : count;
 
   function* generate(): IterableIterator<Examples> {
     for (let start = skip * batchSize; start < end; start += batchSize) {
-      const rows = order.slice(start, start + batchSize);
+      const whole = order.slice(start, start + batchSize);
+      const rows = world ? partOf(whole, world) : whole;
       yield mapLeaves(examples, (tensor) => takeRows(tensor as Tensor, rows)) as Examples;
     }
   }

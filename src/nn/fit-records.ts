@@ -2,10 +2,14 @@
 
 import { sameItems } from "../core/arrays.ts";
 import { failedPrecondition, invalidArgument } from "../core/errors.ts";
+import { fromElements } from "../core/literal.ts";
 import { checkOptions, describe } from "../core/options.ts";
+import { scope } from "../core/scope.ts";
 import { checkKeep, latestCheckpoint, restoreCheckpoint, saveCheckpoint } from "../formats/checkpoint/api.ts";
 import { createSummaryWriter, type SummaryWriter } from "../formats/summary/api.ts";
 import { joinPath } from "../io/paths.ts";
+import type { World } from "../runtime/devices/world.ts";
+import { randomState } from "../runtime/random-state.ts";
 import { checkNumbers } from "./checks.ts";
 import type { EpochReport, FitPosition } from "./fit.ts";
 import type { Scores, Tally } from "./pass.ts";
@@ -35,8 +39,27 @@ interface SavedProgress extends Setup {
   /** As text, because JSON has no NaN or infinity. */
   readonly sums: readonly string[];
   readonly examples: number;
+  /** How far each rank was in the sequence of `tf.random`, if there were several. */
+  readonly draws?: readonly string[];
 }
 
+export interface Resumed {
+  readonly position: FitPosition;
+  readonly tally?: Tally;
+}
+
+/** The other ranks wait, and get a copy of the result. */
+async function onFirstRank<T>(world: World | undefined, run: () => Promise<T>): Promise<T> {
+  if (!world) return run();
+  return world.copyValue({ result: world.rank === 0 ? await run() : undefined }).result as T;
+}
+
+function gatherDraws(world: World): string[] {
+  const gathered = scope(() => world.allGather(fromElements("int64", [], [randomState.draws])).toArray());
+  return (gathered as bigint[]).map(String);
+}
+
+/** Of several ranks, only rank 0 touches the folder. */
 export class FitCheckpoints {
   private readonly folder: string | URL;
   private readonly everySteps: number;
@@ -46,6 +69,7 @@ export class FitCheckpoints {
     options: FitCheckpointOptions,
     private readonly state: object,
     private readonly setup: Setup,
+    private readonly world: World | undefined,
   ) {
     const { folder, everySteps, keep } = checkOptions("fit: checkpoint", options, ["folder", "everySteps", "keep"]);
     if (!folder) throw invalidArgument(`fit: checkpoint.folder must be a path, but got ${describe(folder)}.`);
@@ -56,13 +80,16 @@ export class FitCheckpoints {
   }
 
   /** Restores the latest checkpoint, if there is one, once `makeVariables` has given its values somewhere to go. */
-  async resume(makeVariables: () => Promise<void>): Promise<{ position: FitPosition; tally?: Tally } | undefined> {
-    if (!(await latestCheckpoint(this.folder))) return undefined;
+  async resume(makeVariables: () => Promise<void>): Promise<Resumed | undefined> {
+    const { world } = this;
+    if (!(await onFirstRank(world, () => latestCheckpoint(this.folder)))) return undefined;
     await makeVariables();
-    const { path, metadata } = await restoreCheckpoint(this.folder, this.state);
+    const { path, metadata } = await onFirstRank(world, () => restoreCheckpoint(this.folder, this.state));
+    world?.splitRandomSequence();
     const saved = (metadata as { fit?: SavedProgress } | null | undefined)?.fit;
     if (!saved) return undefined;
-    const { position, batchSize, scoreNames, sums, examples } = saved;
+    const { position, batchSize, scoreNames, sums, examples, draws } = saved;
+    if (world && draws?.length === world.size) randomState.draws = BigInt(draws[world.rank]);
     if (position.batch > 0 && batchSize !== this.setup.batchSize) {
       throw failedPrecondition(
         `fit: ${path} was saved within an epoch, with a batchSize of ${batchSize}, not ${this.setup.batchSize}.`,
@@ -77,8 +104,15 @@ export class FitCheckpoints {
   }
 
   async save({ position, tally }: Progress): Promise<void> {
-    const fit: SavedProgress = { ...this.setup, position, sums: tally.sums.map(String), examples: tally.examples };
-    await saveCheckpoint(this.folder, this.state, { keep: this.keep, metadata: { fit } });
+    const { world, folder, state, keep } = this;
+    const fit: SavedProgress = {
+      ...this.setup,
+      position,
+      sums: tally.sums.map(String),
+      examples: tally.examples,
+      ...(world && { draws: gatherDraws(world) }),
+    };
+    await onFirstRank(world, () => saveCheckpoint(folder, state, { keep, metadata: { fit } }));
   }
 }
 

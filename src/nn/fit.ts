@@ -4,14 +4,18 @@ import { openProgressBar } from "#progress-bar";
 import { toTensor } from "../core/convert.ts";
 import { call } from "../core/dispatch.ts";
 import { invalidArgument } from "../core/errors.ts";
+import { fromLiteral } from "../core/literal.ts";
 import { isPlainObject } from "../core/nest.ts";
 import { checkOptions, describe } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
 import { traceFunction } from "../functional/function.ts";
 import { GraphTracer } from "../graph/tracer.ts";
+import { checkWorld, type World } from "../runtime/devices/world.ts";
+import { chooseStream } from "../runtime/random-state.ts";
 import { DEFAULT_BATCH_SIZE, drawSeed } from "./batches.ts";
 import { checkFunctions, checkNumber, checkNumbers } from "./checks.ts";
+import { copyState, openPortions, partSize } from "./data-parallel.ts";
 import { type FitCheckpointOptions, FitCheckpoints, FitLogs, type Progress } from "./fit-records.ts";
 import { Layer, type Module } from "./module.ts";
 import { Optimizer } from "./optimizer.ts";
@@ -19,8 +23,7 @@ import {
   checkData,
   type Data,
   emptyTally,
-  openData,
-  requireExamples,
+  firstBatch,
   requireNotAborted,
   runPass,
   type Scores,
@@ -38,6 +41,11 @@ export interface EvaluateOptions<Label = Tensor, Output = Tensor> {
   batchSize?: number;
   /** Stops between two steps, with the code CANCELLED. */
   signal?: AbortSignal;
+  /**
+   * Shares each batch among the ranks of a job, which must all make this call. Of `{ x, y }` each takes its part of every
+   * `batchSize` examples, and a data function gives its own rank's part. Scores are those of the whole batches.
+   */
+  world?: World;
 }
 
 /** Where a run is. It is plain data; given to `fit` as `start`, it continues with the batches that would have come. */
@@ -92,16 +100,20 @@ export interface FitOptions<Input = Tensor, Label = Tensor, Output = Tensor> ext
   onEpoch?: (report: EpochReport) => unknown;
 }
 
-const EVALUATE_OPTIONS = ["loss", "metrics", "batchSize", "signal"] as const;
+const EVALUATE_OPTIONS = ["loss", "metrics", "batchSize", "signal", "world"] as const;
 const FIT_OPTIONS = [
   ...EVALUATE_OPTIONS,
   ...(["optimizer", "epochs", "shuffle", "seed", "start", "validation", "variables", "progress"] as const),
   ...(["checkpoint", "logFolder", "onStep", "onEpoch"] as const),
 ];
 
+const weighted = (scores: Tensor, share: Tensor): Tensor => scores.mul(share.cast(scores.dtype));
+
 /** Compiles a model's steps, each of which returns the loss and the metrics as one vector. */
 class Scorer<Input, Label, Output> {
   readonly scoreNames: readonly string[];
+  /** Absent if this process is alone. */
+  readonly world: World | undefined;
   readonly #metrics: readonly Score<Label, Output>[];
   readonly #validationStep: Step<Input, Label>;
 
@@ -122,29 +134,38 @@ class Scorer<Input, Label, Output> {
     checkNumbers(caller, "a positive integer", { batchSize });
     this.scoreNames = ["loss", ...Object.keys(metrics)];
     this.#metrics = Object.values(metrics);
-    const step = (x: Input, y: Label): Tensor => {
+    this.world = checkWorld(caller, options.world);
+    const step = (x: Input, y: Label, share?: Tensor): Tensor => {
       const predictions = model.call(x);
-      return this.#pack(this.#lossOf(y, predictions), y, predictions);
+      const scores = this.#pack(this.#lossOf(y, predictions), y, predictions);
+      return this.world && share ? this.world.allReduce(weighted(scores, share)) : scores;
     };
     this.#validationStep = traceFunction(step, { name: caller });
   }
 
   trainingStep(optimizer: Optimizer, variables: Module | readonly Variable[]): Step<Input, Label> {
-    const step = (x: Input, y: Label): Tensor => {
+    const step = (x: Input, y: Label, share?: Tensor): Tensor => {
       let predictions: Output | undefined;
-      const loss = optimizer.minimize(() => {
+      const computeLoss = (): Tensor => {
         predictions = this.model.call(x, { training: true });
         return this.#lossOf(y, predictions);
-      }, variables);
-      return this.#pack(loss, y, predictions as Output);
+      };
+      const scoresOf = (loss: Tensor): Tensor => this.#pack(loss, y, predictions as Output);
+      if (!this.world || !share) return scoresOf(optimizer.minimize(computeLoss, variables));
+
+      // The whole batch's mean is the sum of the ranks' means, each times its share. So is its gradient.
+      const { value, gradients } = optimizer.differentiate(computeLoss, variables, share);
+      const [scores, ...totals] = this.world.allReduce([weighted(scoresOf(value), share), ...gradients]);
+      optimizer.applyGradients(totals, variables);
+      return scores as Tensor;
     };
     return traceFunction(step, { name: this.caller });
   }
 
   async evaluate(data: Data<Input, Label>, epoch: number): Promise<Scores> {
-    const { caller, scoreNames } = this;
+    const { caller, scoreNames, world } = this;
     const { batchSize, signal } = this.options;
-    const source = openData(caller, data, { batchSize, epoch, skip: 0 });
+    const source = openPortions(caller, data, { batchSize, epoch, skip: 0, world });
     const { scores } = await runPass({ caller, source, step: this.#validationStep, scoreNames, signal });
     return scores;
   }
@@ -181,15 +202,15 @@ function startingPosition({ start, seed, shuffle }: Pick<FitOptions, "start" | "
 
 /** Traces a step on the first batch without running it, so that the layers make their variables. */
 async function makeVariables<Input, Label>(
-  step: (x: Input, y: Label) => Tensor,
+  step: Step<Input, Label>,
   data: Data<Input, Label>,
   batchSize: number | undefined,
+  world: World | undefined,
 ): Promise<void> {
-  for await (const batch of openData("fit", data, { batchSize, epoch: 0, skip: 0 }).batches) {
-    requireExamples("fit", batch);
-    new GraphTracer("fit").trace(() => [step(batch.x, batch.y)]);
-    return;
-  }
+  const batch = await firstBatch("fit", data, world ? partSize(batchSize, world) : batchSize);
+  if (!batch) throw invalidArgument("fit: the data has no examples.");
+  const { x, y } = batch;
+  new GraphTracer("fit").trace(() => [world ? step(x, y, fromLiteral(1, "float64")) : step(x, y)]);
 }
 
 /** Trains the model, and gives a report for each epoch. The event loop keeps running meanwhile. */
@@ -199,6 +220,20 @@ export async function fit<Input, Label, Output>(
   options: FitOptions<Input, Label, Output>,
 ): Promise<EpochReport[]> {
   const scorer = new Scorer("fit", model, checkOptions("fit", options, FIT_OPTIONS));
+  const outerStream = scorer.world && chooseStream(scorer.world.rank);
+  try {
+    return await train(scorer, model, data, options);
+  } finally {
+    if (outerStream !== undefined) chooseStream(outerStream);
+  }
+}
+
+async function train<Input, Label, Output>(
+  scorer: Scorer<Input, Label, Output>,
+  model: Layer<Input, Output>,
+  data: Data<Input, Label>,
+  options: FitOptions<Input, Label, Output>,
+): Promise<EpochReport[]> {
   const { optimizer, epochs = 1, batchSize, shuffle = true, validation, signal, onStep, onEpoch } = options;
   if (!(optimizer instanceof Optimizer)) {
     throw invalidArgument(`fit: optimizer must be one such as new Adam(), but got ${describe(optimizer)}.`);
@@ -206,18 +241,28 @@ export async function fit<Input, Label, Output>(
   checkNumbers("fit", "an integer from 0 up", { epochs });
   checkFunctions("fit", { ...(onStep && { onStep }), ...(onEpoch && { onEpoch }) });
   for (const given of [data, validation ?? data]) checkData("fit", given);
-  const { scoreNames } = scorer;
+  const { scoreNames, world } = scorer;
+  const isChief = !world || world.rank === 0;
   const { variables, checkpoint, logFolder } = options;
   const step = scorer.trainingStep(optimizer, variables ?? model);
 
   const state = { model, optimizer, ...(variables && { variables }) };
   const setup = { batchSize: typeof data === "function" ? null : (batchSize ?? DEFAULT_BATCH_SIZE), scoreNames };
-  const checkpoints = checkpoint === undefined ? undefined : new FitCheckpoints(checkpoint, state, setup);
-  const resumed = await checkpoints?.resume(() => makeVariables(step, data, batchSize));
+  const checkpoints = checkpoint === undefined ? undefined : new FitCheckpoints(checkpoint, state, setup, world);
+  const build = (): Promise<void> => makeVariables(step, data, batchSize, world);
+  const resumed = await checkpoints?.resume(build);
   const position = startingPosition({ ...options, start: resumed?.position ?? options.start });
+  if (world) {
+    if (!resumed) {
+      await build();
+      world.splitRandomSequence();
+    }
+    Object.assign(position, world.copyValue(position));
+    copyState(world, state);
+  }
   const progress: Progress = { position, tally: resumed?.tally ?? emptyTally(scoreNames) };
   const logs =
-    logFolder === undefined
+    logFolder === undefined || !isChief
       ? undefined
       : await FitLogs.open(logFolder, !!validation, Number((await optimizer.iterations.data())[0]));
   // Logs go first, so that they have no gap before the point at which a run resumes.
@@ -228,9 +273,11 @@ export async function fit<Input, Label, Output>(
 
   const trainEpoch = async (): Promise<{ scores: Scores; steps: number }> => {
     const { seed, epoch, batch: skipped } = position;
-    const source = openData("fit", data, { batchSize, shuffle, seed, epoch, skip: skipped });
+    const source = openPortions("fit", data, { batchSize, shuffle, seed, epoch, skip: skipped, world });
     const bar =
-      options.progress === false ? undefined : openProgressBar(`epoch ${epoch + 1}/${epochs}`, source.total, skipped);
+      options.progress === false || !isChief
+        ? undefined
+        : openProgressBar(`epoch ${epoch + 1}/${epochs}`, source.total, skipped);
     const afterStep = async (scores: Scores): Promise<void> => {
       position.batch++;
       logs?.addStep(scores);
@@ -258,6 +305,8 @@ export async function fit<Input, Label, Output>(
       // `start` may lie right after the last step of an epoch, which leaves nothing to report.
       if (examples === 0) continue;
       const millisecondsPerStep = steps === 0 ? 0 : (performance.now() - began) / steps;
+      // Each rank has kept moving statistics of its own parts.
+      world?.copyVariables(model.variables.filter(({ trainable }) => !trainable));
       const validated = validation && { validation: await scorer.evaluate(validation, position.epoch - 1) };
       const report = { position: { ...position }, scores, ...validated, millisecondsPerStep };
       history.push(report);

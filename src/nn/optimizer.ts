@@ -110,14 +110,28 @@ export abstract class Optimizer extends Module {
 
   /** Takes one step against the gradient of what `loss` returns, and returns that. */
   minimize(loss: () => Tensor, variables: Module | readonly Variable[]): Tensor {
+    const { value, gradients } = this.differentiate(loss, variables);
+    try {
+      this.applyGradients(gradients, variables);
+    } finally {
+      for (const gradient of gradients) gradient?.dispose();
+    }
+    return value;
+  }
+
+  /** @internal The first half of `minimize`. The gradients are multiplied by `factor`, a scalar. */
+  differentiate(
+    loss: () => Tensor,
+    variables: Module | readonly Variable[],
+    factor?: Tensor,
+  ): { value: Tensor; gradients: (Tensor | null)[] } {
     checkFunctions(this.#name, { loss });
     const tape = new GradientTape();
     // A module is listed only afterwards, since its first call makes its variables.
     if (!(variables instanceof Module)) tape.watch(this.#listOf(variables));
     const value = tape.record(loss);
-    const targets = this.#listOf(variables);
-    scope(() => this.applyGradients(tape.gradient(value, targets), targets));
-    return value;
+    const options = factor && { outputGradients: factor.cast(value.dtype) };
+    return { value, gradients: scope(() => tape.gradient(value, this.#listOf(variables), options)) };
   }
 
   /** Takes one step. A variable whose gradient is null stays as it is. */

@@ -2,12 +2,14 @@
 // least, and the event loop gets a turn every few milliseconds. With a GPU they are awaited, as they may need a read-back.
 
 import { cancelled, invalidArgument } from "../core/errors.ts";
-import { isPlainObject, leavesOf } from "../core/nest.ts";
+import { fromLiteral } from "../core/literal.ts";
+import { isPlainObject, leavesOf, mapLeaves } from "../core/nest.ts";
 import { nextTurn } from "../core/next-turn.ts";
 import { describe } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { TracedFunction } from "../functional/function.ts";
 import { gpuInfo } from "../runtime/devices/gpu.ts";
+import type { World } from "../runtime/devices/world.ts";
 import { type RandomState, randomState } from "../runtime/random-state.ts";
 import { batches, countExamples, DEFAULT_BATCH_SIZE } from "./batches.ts";
 import type { ProgressBar } from "./progress-bar.ts";
@@ -22,6 +24,28 @@ export interface Examples<Input = Tensor, Label = Tensor> {
 export type Data<Input = Tensor, Label = Tensor> =
   | Examples<Input, Label>
   | ((epoch: number) => Iterable<Examples<Input, Label>> | AsyncIterable<Examples<Input, Label>>);
+
+/** One rank's part of a batch. */
+export class Portion<Input, Label> implements Examples<Input, Label> {
+  readonly x: Input;
+  readonly y: Label;
+  /** A scalar: the fraction of the whole batch that this counts for. */
+  readonly share: Tensor;
+
+  /** @param total The number of examples on all ranks, of which this counts for `count`. */
+  constructor(
+    { x, y }: Examples<Input, Label>,
+    readonly total: number,
+    count: number,
+  ) {
+    this.x = x;
+    this.y = y;
+    this.share = fromLiteral(count / total, "float64");
+  }
+}
+
+/** Gives a vector with the batch's mean of each score. Of a `Portion` it takes the share too. */
+export type Step<Input, Label> = TracedFunction<[x: Input, y: Label, share?: Tensor], Tensor>;
 
 /** The loss and each metric. */
 export type Scores = { loss: number } & Record<string, number>;
@@ -56,16 +80,26 @@ async function* skipping<T>(
     if (++seen > count) yield item;
     else if (seen === count) Object.assign(randomState, random);
   }
+  if (seen < count) Object.assign(randomState, random);
 }
 
 export function checkData(caller: string, data: unknown): void {
   if (typeof data !== "function") requireExamples(caller, data);
 }
 
+export interface PassOptions {
+  readonly batchSize?: number;
+  readonly shuffle?: boolean;
+  readonly seed?: number;
+  readonly epoch: number;
+  readonly skip: number;
+  readonly world?: World;
+}
+
 export function openData<Input, Label>(
   caller: string,
   data: Data<Input, Label>,
-  options: { batchSize?: number; shuffle?: boolean; seed?: number; epoch: number; skip: number },
+  options: PassOptions,
 ): Source<Examples<Input, Label>> {
   if (typeof data !== "function") {
     const total = Math.ceil(requireExamples(caller, data) / (options.batchSize ?? DEFAULT_BATCH_SIZE));
@@ -79,6 +113,19 @@ export function openData<Input, Label>(
   return { batches: skipping(given, options.skip, random), total: undefined, isOwned: false };
 }
 
+export async function firstBatch<Input, Label>(
+  caller: string,
+  data: Data<Input, Label>,
+  batchSize: number | undefined,
+): Promise<Examples<Input, Label> | undefined> {
+  for await (const batch of openData(caller, data, { batchSize, epoch: 0, skip: 0 }).batches) {
+    requireExamples(caller, batch);
+    // Leaving the loop ends the data function, which may then dispose what it gave.
+    return mapLeaves({ x: batch.x, y: batch.y }, (tensor) => (tensor as Tensor).alias()) as Examples<Input, Label>;
+  }
+  return undefined;
+}
+
 export function requireNotAborted(caller: string, signal: AbortSignal | undefined): void {
   if (signal?.aborted) throw cancelled(`${caller}: the signal was aborted.`, { cause: signal.reason });
 }
@@ -90,9 +137,6 @@ export interface Tally {
 }
 
 export const emptyTally = (scoreNames: readonly string[]): Tally => ({ sums: scoreNames.map(() => 0), examples: 0 });
-
-/** Gives a vector with the batch's mean of each score. */
-export type Step<Input, Label> = TracedFunction<[x: Input, y: Label], Tensor>;
 
 export interface Pass<Input, Label> {
   readonly caller: string;
@@ -115,7 +159,7 @@ function showScores(scores: Scores): string {
 
 /** The means are over examples, so a short batch counts for less. */
 export async function runPass<Input, Label>(pass: Pass<Input, Label>): Promise<{ scores: Scores; steps: number }> {
-  const { caller, source, scoreNames, signal, skipped = 0, tally = emptyTally(scoreNames) } = pass;
+  const { caller, source, step, scoreNames, signal, skipped = 0, tally = emptyTally(scoreNames) } = pass;
   const named = (values: readonly number[]): Scores =>
     Object.fromEntries(scoreNames.map((name, at) => [name, values[at]])) as Scores;
   let steps = 0;
@@ -123,9 +167,11 @@ export async function runPass<Input, Label>(pass: Pass<Input, Label>): Promise<{
 
   for await (const batch of source.batches) {
     requireNotAborted(caller, signal);
-    const size = requireExamples(caller, batch);
+    const size = batch instanceof Portion ? batch.total : requireExamples(caller, batch);
     if (size === 0) throw invalidArgument(`${caller}: batch ${skipped + steps} has no examples.`);
-    const result = gpuInfo() ? await pass.step.callAsync(batch.x, batch.y) : pass.step(batch.x, batch.y);
+    const args: Parameters<typeof step> =
+      batch instanceof Portion ? [batch.x, batch.y, batch.share] : [batch.x, batch.y];
+    const result = gpuInfo() ? await step.callAsync(...args) : step(...args);
     const values = Array.from((await result.data()) as Float32Array);
     result.dispose();
     if (source.isOwned) for (const tensor of leavesOf(batch)) (tensor as Tensor).dispose();

@@ -6,12 +6,17 @@ import { getOrCreate } from "../core/arrays.ts";
 import type { Graph } from "../core/graph.ts";
 import { type Step, type Task, waitFor } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
+import { currentComponent } from "./devices/meeting.ts";
+import { transportsOf } from "./devices/transport.ts";
 import type { TaskContext } from "./implementation.ts";
 import { optimizedFor } from "./optimizers.ts";
 import { type Resource, resourceOf, VariableResource } from "./resource.ts";
 
+/** What calls take turns with: a resource, or a transport, whose collectives must go in one order on every rank. */
+type Shared = Pick<Resource, "pendingWrite">;
+
 /** Makes later calls wait until the function that this returns has been called, and the `earlier` ones have ended. */
-function reserve(resources: readonly Resource[], earlier: Promise<unknown>): (hasWaited: boolean) => void {
+function reserve(resources: readonly Shared[], earlier: Promise<unknown>): (hasWaited: boolean) => void {
   let resolve = (): void => {};
   const ended = new Promise<void>((settle) => {
     resolve = settle;
@@ -26,7 +31,7 @@ function reserve(resources: readonly Resource[], earlier: Promise<unknown>): (ha
 }
 
 /** Waits for earlier calls that may change the resources, if there are any. Gives the function that ends the turn. */
-function* takeTurn(resources: readonly Resource[], writes: boolean): Task<() => void> {
+function* takeTurn(resources: readonly Shared[], writes: boolean): Task<() => void> {
   const writers = new Set(resources.flatMap((resource) => resource.pendingWrite ?? []));
   const earlier = Promise.all(writers);
   const end = writes ? reserve(resources, earlier) : undefined;
@@ -56,7 +61,9 @@ function* withSteps<T>(task: Task<T>, perform: (step: Step) => Task<void>): Task
 
 export function* runIsolated(device: TaskContext, graph: Graph, inputs: readonly Tensor[]): Task<Tensor[]> {
   const all = inputs.flatMap((input): Resource[] => [resourceOf(input) ?? []].flat());
-  const resources = all.filter((resource) => !resource.ordersItsUsers);
+  // The components of a parallel device may not use a transport, and must not wait for each other to learn that.
+  const transports = currentComponent() ? [] : transportsOf(graph);
+  const resources = [...all.filter((resource) => !resource.ordersItsUsers), ...transports];
   const writes = graph.stateUse === "writes";
   const copies = new Map<VariableResource, VariableResource>();
   const publish = (): void => {
@@ -64,9 +71,10 @@ export function* runIsolated(device: TaskContext, graph: Graph, inputs: readonly
   };
   let endTurn = yield* takeTurn(resources, writes);
 
-  // The call that it waits for may need the same variables, so it gives them up meanwhile.
+  // The call that it waits for may need the same variables, so it gives them up meanwhile. With a transport it does not,
+  // or timing would decide the order of the collectives.
   function* perform(step: Step): Task<void> {
-    if (!step.awaitsOthers) return yield step;
+    if (!step.awaitsOthers || transports.length > 0) return yield step;
     const runAsync: Step["runAsync"] = (signal) => {
       publish();
       endTurn();

@@ -9,9 +9,21 @@ export interface RandomState {
 
 export const randomState: RandomState = { key: crypto.getRandomValues(new BigUint64Array(1))[0], draws: 0n };
 
+/** Odd, so that each stream has another key. It is 2^64 divided by the golden ratio. */
+const KEY_STRIDE = 0x9e3779b97f4a7c15n;
+
+let stream = 0;
+
+/** Processes with equal states draw different numbers in different streams. Gives the stream that was in use. */
+export function chooseStream(next: number): number {
+  const previous = stream;
+  stream = next;
+  return previous;
+}
+
 /** The key and the number of the next draw. */
 export function nextDraw(): BigUint64Array {
-  return BigUint64Array.of(randomState.key, randomState.draws++);
+  return BigUint64Array.of(randomState.key + BigInt(stream) * KEY_STRIDE, randomState.draws++);
 }
 
 /** Starts the sequence of draws afresh under a key. */

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as tf from "millrace";
 import { runTask } from "../../src/core/task.ts";
+import { mapInBuckets } from "../../src/runtime/devices/buckets.ts";
 import { together } from "../../src/runtime/devices/together.ts";
 import { local, rejects, throws } from "./support.ts";
 
@@ -213,4 +214,28 @@ test("a loop that never yields can run large products on both components", () =>
   for (let round = 0; round < 300; round++) {
     tf.scope(() => assert.deepEqual(values(parallel.run(() => tf.matMul(x, x).min())), [200, 800]));
   }
+});
+
+test("allReduce of a list keeps its nulls, and takes one collective for each bucket", () => {
+  const large = parallel.run(() => tf.ones([2 ** 20]));
+  const reduceList = (x) =>
+    parallel.allReduce([x, null, large, x.cast("int32"), tf.stack([x, x.neg()]).reshape([2, 1]), x.mul(2)]);
+  for (const run of [reduceList, tf.function(reduceList)]) {
+    const [scalar, absent, ones, ...rest] = parallel.run(() => run(oneAndTwo));
+    assert.equal(absent, null);
+    assert.deepEqual(
+      [scalar, parallel.run(() => ones.mean()), ...rest].map((result) => values(result)),
+      [3, 2, 3, [[3], [-3]], 6].map((value) => [value, value]),
+    );
+  }
+  const buckets = [];
+  mapInBuckets([tf.ones([2]), tf.ones([2 ** 20]), null, tf.tensor(1n), tf.ones([3, 1])], (bucket) => {
+    buckets.push(`${bucket.dtype} [${bucket.shape}]`);
+    return bucket;
+  });
+  assert.deepEqual(buckets, ["float32 [5]", "float32 [1048576]", "int64 []"]);
+  assert.deepEqual(values(parallel.run(() => parallel.allReduce([1, 2]))), [
+    [2, 4],
+    [2, 4],
+  ]);
 });

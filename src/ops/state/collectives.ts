@@ -2,16 +2,17 @@
 
 import { toIntegers } from "../../core/convert.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
-import type { DType } from "../../core/dtype.ts";
-import { invalidArgument } from "../../core/errors.ts";
+import { type DType, isFloat, isHalf } from "../../core/dtype.ts";
+import { invalidArgument, unimplemented } from "../../core/errors.ts";
 import { fromLiteral } from "../../core/literal.ts";
 import { type Attrs, getOp } from "../../core/op.ts";
-import { type Shape, shapesAgree, showShape } from "../../core/shape.ts";
+import { isFullyKnown, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
 import { atOnce, type Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp, listOf } from "../../runtime/define-op.ts";
-import { type Attendance, meet } from "../../runtime/devices/meeting.ts";
+import { type Attendance, currentComponent, meet } from "../../runtime/devices/meeting.ts";
+import { type Merge, type Transport, transportFor } from "../../runtime/devices/transport.ts";
 import type { TaskContext } from "../../runtime/implementation.ts";
 import { zerosLike } from "../gradient-support.ts";
 
@@ -27,15 +28,31 @@ const GROUP_ATTRS = {
   timeout_seconds: attr.float(0),
 };
 
+interface Collective extends Pick<Attendance, "terms" | "contribution" | "combine"> {
+  /** Takes the place of a meeting if the members are processes. */
+  across(transport: Transport, terms: string): Task<Tensor>;
+}
+
 function attend(
   context: TaskContext,
-  { group_size, group_key, instance_key }: AttrValues<typeof GROUP_ATTRS>,
-  { terms, ...rest }: Pick<Attendance, "terms" | "contribution" | "combine">,
+  attrs: AttrValues<typeof GROUP_ATTRS>,
+  { terms, across, ...rest }: Collective,
 ): Task<Tensor> {
+  const { group_size, group_key, instance_key } = attrs;
   if (group_size < 1) throw invalidArgument(`group_size must be at least 1, but is ${group_size}.`);
-  const key = `${group_key} ${instance_key}`;
-  const group = `a group of ${group_size} ${context.isRemote ? "remote" : "local"} devices`;
-  return meet(context.name, { ...rest, key, groupSize: group_size, terms: `${terms} in ${group}` });
+  const transport = transportFor(attrs);
+  if (!transport) {
+    const key = `${group_key} ${instance_key}`;
+    const group = `a group of ${group_size} ${context.isRemote ? "remote" : "local"} devices`;
+    return meet(context.name, { ...rest, key, groupSize: group_size, terms: `${terms} in ${group}` });
+  }
+  if (group_size !== transport.size) {
+    throw invalidArgument(`group_size is ${group_size}, but the group has ${transport.size} ranks.`);
+  }
+  if (currentComponent() || context.isRemote) {
+    throw unimplemented("a collective of processes cannot run on a parallel or remote device.");
+  }
+  return across(transport, instance_key === 0 ? terms : `${terms} (list or instance ${instance_key})`);
 }
 
 const showType = (dtype: DType, shape: Shape | null): string => `${dtype} ${showShape(shape)}`;
@@ -47,6 +64,12 @@ function* consume(context: TaskContext, name: string, inputs: readonly Tensor[],
   } finally {
     for (const input of inputs) input.dispose();
   }
+}
+
+/** What a reduction of Min or Max must subtract to be NaN wherever a member's element is. */
+function* onlyNans(context: TaskContext, x: Tensor): Task<Tensor> {
+  const isNan = yield* consume(context, "IsNan", [x.alias()]);
+  return yield* consume(context, "SelectV2", [isNan, x.alias(), fromLiteral(0, x.dtype)]);
 }
 
 defineOp("CollectiveReduce", {
@@ -64,13 +87,27 @@ defineOp("CollectiveReduce", {
   shape: ({ input }) => input.shape,
   *task({ input }, attrs, context) {
     const { merge_op, final_op, group_size } = attrs;
+    function* finish(total: Tensor): Task<Tensor> {
+      return final_op === "Id" ? total : yield* consume(context, "Div", [total, fromLiteral(group_size, total.dtype)]);
+    }
     function* combine([first, ...rest]: readonly Tensor[]): Task<Tensor> {
       let total = first;
       for (const term of rest) total = yield* consume(context, MERGING_OPS[merge_op], [total, term]);
-      return final_op === "Id" ? total : yield* consume(context, "Div", [total, fromLiteral(group_size, input.dtype)]);
+      return yield* finish(total);
+    }
+    function* across(transport: Transport, terms: string): Task<Tensor> {
+      const { dtype } = input;
+      using x = isHalf(dtype) ? yield* consume(context, "Cast", [input.alias()], { DstT: "float32" }) : input.alias();
+      let total = yield* transport.reduce(terms, x, merge_op as Merge);
+      if (isFloat(dtype) && (merge_op === "Min" || merge_op === "Max")) {
+        using nans = yield* onlyNans(context, x);
+        total = yield* consume(context, "Sub", [total, yield* transport.reduce(terms, nans, "Add")]);
+      }
+      total = yield* finish(total);
+      return isHalf(dtype) ? yield* consume(context, "Cast", [total], { DstT: dtype }) : total;
     }
     const terms = `${merge_op} then ${final_op} of ${showType(input.dtype, input.dims)}`;
-    return [yield* attend(context, attrs, { terms, contribution: input, combine })];
+    return [yield* attend(context, attrs, { terms, contribution: input, combine, across })];
   },
 });
 
@@ -85,22 +122,31 @@ defineOp("CollectiveGather", {
       if (input.rank === 0) return consume(context, "Pack", parts);
       return parts.length === 1 ? atOnce(() => parts[0]) : consume(context, "ConcatV2", [...parts, toIntegers(0)]);
     };
+    const across: Collective["across"] = (transport, terms) => transport.gather(terms, input);
     const terms = `a gather of ${showType(input.dtype, input.dims)}`;
-    return [yield* attend(context, attrs, { terms, contribution: input, combine })];
+    return [yield* attend(context, attrs, { terms, contribution: input, combine, across })];
   },
 });
 
 const BROADCAST_ATTRS = { ...GROUP_ATTRS, T: attr.type(MOVABLE), shape: attr.shape() };
 
 function* broadcast(context: TaskContext, attrs: AttrValues<typeof BROADCAST_ATTRS>, sent?: Tensor): Task<Tensor[]> {
+  const { T, shape } = attrs;
+  const checked = (tensor: Tensor): Tensor => {
+    if (shapesAgree(tensor.dims, shape)) return tensor;
+    throw invalidArgument(`the shape is ${showShape(shape)}, but ${showShape(tensor.dims)} was sent.`);
+  };
   const combine = (senders: readonly Tensor[]): Task<Tensor> =>
     atOnce(() => {
       if (senders.length !== 1) throw invalidArgument(`a broadcast needs one sender, but has ${senders.length}.`);
-      if (shapesAgree(senders[0].dims, attrs.shape)) return senders[0];
-      throw invalidArgument(`the shape is ${showShape(attrs.shape)}, but ${showShape(senders[0].dims)} was sent.`);
+      return checked(senders[0]);
     });
-  const terms = `a broadcast of ${showType(attrs.T, attrs.shape)}`;
-  return [yield* attend(context, attrs, { terms, contribution: sent, combine })];
+  const across: Collective["across"] = (transport, terms) => {
+    if (isFullyKnown(shape)) return transport.broadcast(terms, T, shape, sent && checked(sent));
+    throw invalidArgument(`a broadcast between processes needs a known shape, but has ${showShape(shape)}.`);
+  };
+  const terms = `a broadcast of ${showType(T, shape)}`;
+  return [yield* attend(context, attrs, { terms, contribution: sent, combine, across })];
 }
 
 defineOp("CollectiveBcastSend", {

@@ -168,6 +168,11 @@ export class Context {
   }
 
   /** @internal */
+  get threadOptions(): ThreadOptions {
+    return this.#threads;
+  }
+
+  /** @internal */
   configureThreads(options: ThreadOptions): void {
     const checked = checkThreadOptions(options);
     if (this.#hasOpenedBackend) throw failedPrecondition("the runtime has started. Call it before making any tensor.");

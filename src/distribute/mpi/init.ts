@@ -1,0 +1,20 @@
+// The way in to MPI.
+
+import { joinJob } from "#mpi";
+import { locate } from "../../core/errors.ts";
+import { World } from "../../runtime/devices/world.ts";
+
+let world: World | undefined;
+
+/**
+ * Joins the job that `mpirun` or `srun` started, and divides a host's cores among its ranks. Call it before making any
+ * tensor. Without a launcher the world has one rank, and MPI is not needed. Later calls give the same world.
+ */
+export function initMpi(): World {
+  try {
+    world ??= new World(joinJob());
+    return world;
+  } catch (error) {
+    throw locate(error, "initMpi");
+  }
+}

@@ -1,0 +1,7 @@
+// No launcher starts a browser, so it is always the only rank.
+
+import type { Transport } from "../../runtime/devices/transport.ts";
+
+export function joinJob(): Transport | undefined {
+  return undefined;
+}

@@ -1,0 +1,69 @@
+// What `fit` and `evaluate` need to run on several ranks. All ranks take every step together, and each counts for its
+// share of the examples, so uneven parts still give the gradient of the whole batch.
+
+import { invalidArgument } from "../core/errors.ts";
+import { fromLiteral } from "../core/literal.ts";
+import { leavesOf } from "../core/nest.ts";
+import { scope } from "../core/scope.ts";
+import type { Tensor } from "../core/tensor.ts";
+import { Inventory } from "../formats/checkpoint/inventory.ts";
+import type { World } from "../runtime/devices/world.ts";
+import { randomState } from "../runtime/random-state.ts";
+import { DEFAULT_BATCH_SIZE } from "./batches.ts";
+import {
+  type Data,
+  type Examples,
+  firstBatch,
+  openData,
+  type PassOptions,
+  Portion,
+  requireExamples,
+  type Source,
+} from "./pass.ts";
+
+/** The most examples of a batch that one rank gets. */
+export const partSize = (batchSize: number | undefined, world: World): number =>
+  Math.ceil((batchSize ?? DEFAULT_BATCH_SIZE) / world.size);
+
+/** Gives every rank rank 0's values of all the variables that a checkpoint of `state` would hold. */
+export function copyState(world: World, state: object): void {
+  const { variables, optimizers } = new Inventory(state);
+  const slots = optimizers.flatMap(({ slots }) => [...slots.existing.values()].flatMap(Object.values));
+  world.copyVariables([...[...variables.values()].map(({ variable }) => variable), ...slots]);
+}
+
+/** As `openData`, but on several ranks the batches are `Portion`s, and go on until the last rank has run out. */
+export function openPortions<Input, Label>(
+  caller: string,
+  data: Data<Input, Label>,
+  options: PassOptions,
+): Source<Examples<Input, Label>> {
+  const source = openData(caller, data, options);
+  if (!options.world) return source;
+  const { world, batchSize } = options;
+  const countOnAllRanks = (count: number): number => scope(() => world.allReduce(fromLiteral(count, "int32")).item());
+
+  let standIn: Examples<Input, Label> | undefined;
+
+  /** A rank with no examples must still take the step. It takes it on real ones, since the mean of none is NaN. */
+  async function idlePortion(total: number): Promise<Portion<Input, Label>> {
+    const random = { ...randomState };
+    standIn ??= await firstBatch(caller, data, partSize(batchSize, world));
+    Object.assign(randomState, random);
+    if (standIn) return new Portion(standIn, total, 0);
+    throw invalidArgument(`${caller}: the data of rank ${world.rank} has no examples.`);
+  }
+
+  async function* portions(): AsyncIterable<Portion<Input, Label>> {
+    for await (const batch of source.batches) {
+      const count = requireExamples(caller, batch);
+      // To the ranks that have run out, a batch that is empty on all the others would look like the end.
+      if (count === 0 && !source.isOwned) throw invalidArgument(`${caller}: a batch has no examples.`);
+      const total = countOnAllRanks(count);
+      yield count > 0 ? new Portion(batch, total, count) : await idlePortion(total);
+      if (source.isOwned) for (const tensor of leavesOf(batch)) (tensor as Tensor).dispose();
+    }
+    for (let total = countOnAllRanks(0); total > 0; total = countOnAllRanks(0)) yield await idlePortion(total);
+  }
+  return { batches: portions(), total: source.total, isOwned: false };
+}

@@ -1,0 +1,103 @@
+// A rank's program: trains in the way that its first argument names, and writes what it ends with to FOLDER/RANK.json.
+
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import * as tf from "millrace";
+import { initMpi } from "millrace/distribute";
+import * as nn from "millrace/nn";
+
+const [scenario, folder, fatalStep] = process.argv.slice(2);
+const world = initMpi();
+const { rank, size } = world;
+
+tf.random.setSeed(1);
+/** In batches of 14, the parts are uneven on four ranks, and the last batch leaves all but one rank without any. */
+const x = tf.random.normal([43, 5]);
+const data = { x, y: x.argMax({ axis: 1 }) };
+const validation = { x: x.neg(), y: x.argMin({ axis: 1 }) };
+const loss = nn.losses.sparseSoftmaxCrossEntropy;
+const scoring = { world, loss, metrics: { accuracy: nn.metrics.accuracy }, batchSize: 14 };
+
+/** Only rank 0 has the seed of the run in one process, so the others must take its weights and its order. */
+function newModel(...middle) {
+  tf.random.setSeed(2 + rank);
+  return new nn.Sequential([new nn.Dense(8, { activation: "tanh" }), ...middle, new nn.Dense(5)]);
+}
+
+const newOptimizer = () => new nn.Adam({ learningRate: 0.02, epsilon: 1e-3, globalClipNorm: 0.5 });
+const valuesOf = (...modules) => modules.flatMap(({ variables }) => variables.map((one) => one.read().toArray()));
+
+async function fitted(examples) {
+  const model = newModel();
+  const history = await nn.fit(model, examples, { ...scoring, optimizer: newOptimizer(), epochs: 3, validation });
+  const scores = history.map((report) => [report.scores, report.validation].map(Object.values));
+  return [valuesOf(model), scores, Object.values(await nn.evaluate(model, examples, scoring))];
+}
+
+/** Batches of eight rows are dealt out in turn. The last has two rows, so ranks 2 and 3 run out early. */
+function* ownBatches() {
+  for (let start = 0; start < 26; start += 8) {
+    const rows = tf
+      .range(start, Math.min(start + 8, 26))
+      .toArray()
+      .filter((row) => row % size === rank);
+    const taken = tf.tensor(rows, { dtype: "int32" });
+    if (rows.length > 0) yield { x: tf.gather(data.x, taken), y: tf.gather(data.y, taken) };
+  }
+}
+
+async function ownLoop() {
+  const [model, optimizer] = [newModel(), newOptimizer()];
+  model.call(x);
+  world.synchronize(model.variables);
+  const step = tf.function((batch) => {
+    const tape = new tf.GradientTape();
+    const value = tape.record(() => loss(batch.y, model.call(batch.x)));
+    const gradients = tape.gradient(value, model.trainableVariables);
+    optimizer.applyGradients(world.allReduce(gradients, { reduction: "mean" }), model);
+  });
+  for (const batch of nn.batches(data, { batchSize: 8, shuffle: true, dropRemainder: true, world })) {
+    await step.callAsync(batch);
+  }
+  return valuesOf(model);
+}
+
+/** The gradient of a weight that dropout feeds tells how many ranks kept its input. */
+async function dropoutCounts() {
+  const weights = tf.variable(tf.zeros([256]));
+  const model = new nn.Sequential([new nn.Dropout(0.5), (kept) => kept.mul(weights)]);
+  const examples = { x: tf.ones([size, 256]), y: tf.zeros([size]) };
+  const optimizer = new nn.SGD({ learningRate: size / 2 });
+  tf.random.setSeed(1);
+  await nn.fit(model, examples, { world, optimizer, variables: [weights], loss: (_, output) => output.sum().neg() });
+  return [...new Set(weights.read().toArray())].sort();
+}
+
+const scenarios = {
+  async combined() {
+    const ofWholeBatches = { tensors: await fitted(data), parts: await fitted(ownBatches), loop: await ownLoop() };
+    return { ofWholeBatches, dropoutCounts: await dropoutCounts() };
+  },
+
+  /** Each rank names folders of its own, as on hosts that share no files. */
+  async resumable() {
+    const model = newModel(new nn.BatchNorm(), new nn.Dropout(0.3));
+    const learningRate = tf.variable(0.02);
+    const optimizer = new nn.Adam({ learningRate });
+    let steps = 0;
+    const history = await nn.fit(model, data, {
+      ...scoring,
+      optimizer,
+      epochs: 4,
+      checkpoint: { folder: join(folder, `checkpoints-${rank}`), everySteps: 2 },
+      logFolder: join(folder, `logs-${rank}`),
+      onEpoch: () => learningRate.assign(learningRate.mul(0.5)),
+      onStep() {
+        if (++steps === Number(fatalStep) && rank === 1) process.kill(process.pid, "SIGKILL");
+      },
+    });
+    return { steps, values: valuesOf(model, optimizer), scores: history.slice(-3).map(({ scores }) => scores) };
+  },
+};
+
+writeFileSync(join(folder, `${rank}.json`), JSON.stringify(await scenarios[scenario]()));
