@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { isMainThread } from "node:worker_threads";
 import { defaultThreadCount } from "../../backends/native/thread-count.node.ts";
-import { failedPrecondition } from "../../core/errors.ts";
+import { failedPrecondition, unimplemented } from "../../core/errors.ts";
 import { fingerprint, type Transport } from "../../runtime/devices/transport.ts";
 import { immediate } from "../../runtime/immediate.ts";
 import { findLaunch } from "./launch.ts";
@@ -44,6 +44,7 @@ let hasInitialized = false;
 export function joinJob(): Transport | undefined {
   const launch = findLaunch(process.env);
   if (!launch) return undefined;
+  if (process.platform !== "linux") throw unimplemented(`MPI jobs need Linux, but this is ${process.platform}.`);
   if (!isMainThread) throw failedPrecondition("only the main thread of a rank can join its job.");
   if (hasInitialized) throw failedPrecondition("an earlier call failed, and MPI cannot be initialized twice.");
   const mpi = openMpi(launch);
