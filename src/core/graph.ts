@@ -2,6 +2,9 @@
 
 import type { Attrs, Op, StateUse, TensorType } from "./op.ts";
 
+/** With its calls inlined, which can multiply a small file's nodes without bound. */
+export const MAX_GRAPH_NODES = 1_000_000;
+
 /** One output of a node, or a parameter. There is one such object for each, so they compare by identity. */
 export interface Edge {
   readonly type: TensorType;
@@ -44,6 +47,10 @@ export class Graph {
     else if (this.nodes.some((node) => node.op.stateUse(node.attrs))) this.stateUse = "reads";
   }
 }
+
+/** Whether it is a call, a branch or a loop, and so may never end. */
+export const runsGraphs = ({ attrs }: Pick<GraphNode, "attrs">): boolean =>
+  Object.values(attrs).some((value) => (Array.isArray(value) ? value[0] : value) instanceof Graph);
 
 /** The roots and all that they take input from, in the order of `nodes`. */
 export function nodesNeededBy(roots: readonly (GraphNode | undefined)[], nodes: readonly GraphNode[]): GraphNode[] {

@@ -29,6 +29,11 @@ export interface Mirror {
   release(): void;
 }
 
+/** Bytes that count against a memory budget. */
+export interface Charge {
+  refund(): void;
+}
+
 const NO_BYTES: Block = { buffer: new ArrayBuffer(0) };
 
 let nextStamp = 1;
@@ -41,6 +46,7 @@ export class Storage {
   /** The elements of a string, resource or variant tensor, which has no bytes. */
   objects: unknown[] | undefined = undefined;
   mirror: Mirror | undefined = undefined;
+  charge: Charge | undefined = undefined;
 
   /**
    * A back end may move the bytes, and then rewrites `block`, `byteOffset`, `address` and `owner`.
@@ -76,8 +82,14 @@ export class Storage {
   release(): void {
     this.count--;
     if (this.count !== 0) return;
+    this.refund();
     this.mirror?.release();
     this.owner?.recycle(this);
+  }
+
+  refund(): void {
+    this.charge?.refund();
+    this.charge = undefined;
   }
 
   /** A view of the bytes, valid until the next op runs. */

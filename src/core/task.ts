@@ -32,6 +32,16 @@ export function abortError({ reason }: AbortSignal): MillraceError {
   return cancelled("the call was cancelled.", { cause: reason });
 }
 
+/** `AbortSignal.any` holds its sources weakly, and a timeout that is collected never fires. */
+const sourcesOfSignals = new WeakMap<AbortSignal, readonly AbortSignal[]>();
+
+export function eitherSignal(a: AbortSignal | undefined, b: AbortSignal | undefined): AbortSignal | undefined {
+  if (!a || !b) return a ?? b;
+  const either = AbortSignal.any([a, b]);
+  sourcesOfSignals.set(either, [a, b]);
+  return either;
+}
+
 /** Settles as `promise` does, or sooner if the signal is aborted. */
 export function unlessAborted<T>(promise: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
   if (!signal) return promise;

@@ -14,7 +14,8 @@ import { roleOf } from "../graph/import/regions.ts";
 import * as io from "../io/index.ts";
 import { refuseForeignFormat } from "./foreign-formats.ts";
 import { makeModel } from "./graph-model.ts";
-import type { LoadedModel, LoadFrozenGraphOptions, TensorNames } from "./model.ts";
+import { Loading } from "./loading.ts";
+import type { LoadBounds, LoadedModel, LoadFrozenGraphOptions, TensorNames } from "./model.ts";
 import { parseBinary, parseText } from "./read-message.ts";
 import { isPlaceholder, type Port, type SignatureSource } from "./signature.ts";
 
@@ -81,9 +82,12 @@ async function parseGraphDef(path: io.PathLike, bytes: Uint8Array): Promise<Grap
   return graphDef;
 }
 
-export async function readFrozenGraph(path: io.PathLike, options: LoadFrozenGraphOptions): Promise<LoadedModel> {
-  const { signal, onProgress } = options;
-  const graphDef = await parseGraphDef(path, await io.readFile(path, { signal, onProgress }));
+export async function readFrozenGraph(
+  path: io.PathLike,
+  options: LoadFrozenGraphOptions,
+  bounds: LoadBounds,
+): Promise<LoadedModel> {
+  const graphDef = await parseGraphDef(path, await new Loading(bounds).readFile(path, options.onProgress));
   try {
     const importer = new GraphImporter(graphDef, { constructs: CONSTRUCTS });
     return makeModel(importer, [signatureOfGraph(importer, options)]);

@@ -1,8 +1,23 @@
 // The ways in to the loaders. Their code, and protobuf's, is imported on first use, so other programs start without it.
 
+import { currentLimits } from "../core/limits.ts";
 import { checkOptions } from "../core/options.ts";
+import { eitherSignal } from "../core/task.ts";
 import { withPickedFiles } from "../io/picked.ts";
-import type { LoadedModel, LoadFrozenGraphOptions, LoadSavedModelOptions, ModelSource } from "./model.ts";
+import { signalOfCall } from "../runtime/devices/ambient.ts";
+import type {
+  LoadBounds,
+  LoadedModel,
+  LoadFrozenGraphOptions,
+  LoadOptions,
+  LoadSavedModelOptions,
+  ModelSource,
+} from "./model.ts";
+
+/** Call it before the first await, while the run options still hold. */
+function boundsOf({ signal }: LoadOptions): LoadBounds {
+  return { signal: eitherSignal(signal, signalOfCall()), limits: currentLimits() };
+}
 
 function withPath(
   source: ModelSource,
@@ -18,8 +33,9 @@ function withPath(
  */
 export async function loadSavedModel(source: ModelSource, options: LoadSavedModelOptions = {}): Promise<LoadedModel> {
   checkOptions("loadSavedModel", options, ["tags", "signal", "onProgress"]);
+  const bounds = boundsOf(options);
   const { readSavedModel } = await import("./saved-model/read.ts");
-  return withPath(source, /(^|\/)saved_model\.pb(txt)?$/, (path) => readSavedModel(path, options));
+  return withPath(source, /(^|\/)saved_model\.pb(txt)?$/, (path) => readSavedModel(path, options, bounds));
 }
 
 /**
@@ -28,8 +44,9 @@ export async function loadSavedModel(source: ModelSource, options: LoadSavedMode
  */
 export async function loadFrozenGraph(source: ModelSource, options: LoadFrozenGraphOptions = {}): Promise<LoadedModel> {
   checkOptions("loadFrozenGraph", options, ["inputs", "outputs", "signal", "onProgress"]);
+  const bounds = boundsOf(options);
   const { readFrozenGraph } = await import("./frozen-graph.ts");
-  return withPath(source, /./, (path) => readFrozenGraph(path, options));
+  return withPath(source, /./, (path) => readFrozenGraph(path, options, bounds));
 }
 
 /**
@@ -38,6 +55,7 @@ export async function loadFrozenGraph(source: ModelSource, options: LoadFrozenGr
  */
 export async function loadGraphModel(source: ModelSource, options: LoadFrozenGraphOptions = {}): Promise<LoadedModel> {
   checkOptions("loadGraphModel", options, ["inputs", "outputs", "signal", "onProgress"]);
+  const bounds = boundsOf(options);
   const { readGraphModel } = await import("./tfjs/read.ts");
-  return withPath(source, /\.json$/i, (path) => readGraphModel(path, options));
+  return withPath(source, /\.json$/i, (path) => readGraphModel(path, options, bounds));
 }

@@ -1,6 +1,7 @@
 // A loaded model as users see it.
 
 import type { TensorLike } from "../core/convert.ts";
+import type { RunLimits } from "../core/limits.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
 import type { TensorSpec } from "../functional/input-signature.ts";
@@ -34,6 +35,12 @@ export interface LoadOptions {
   signal?: AbortSignal;
   /** Called as the weights arrive, with counts of bytes. */
   onProgress?: (progress: { loaded: number; total: number | undefined }) => void;
+}
+
+/** @internal What bounds a load: its own signal joined with the run options that held when it began. */
+export interface LoadBounds {
+  readonly signal: AbortSignal | undefined;
+  readonly limits: RunLimits | undefined;
 }
 
 export interface LoadSavedModelOptions extends LoadOptions {

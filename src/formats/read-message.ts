@@ -1,7 +1,6 @@
 // Parses a protobuf file, binary or text. Whatever is wrong with one is DATA_LOSS.
 
 import { createRegistry, type DescField, type DescMessage, fromBinary, type MessageShape } from "@bufbuild/protobuf";
-import { decodeText } from "../core/elements.ts";
 import { dataLoss } from "../core/errors.ts";
 
 /** A comment, a quoted string, a word or number, or one other character. */
@@ -118,6 +117,6 @@ export async function parseText<Schema extends DescMessage>(
   const { fromText } = await import("@bufbuild/protobuf/txtpb");
   const registry = createRegistry(schema.file);
   return whileParsing(schema, path, () =>
-    fromText(schema, withoutUnknownFields(schema, decodeText(bytes)), { registry }),
+    fromText(schema, withoutUnknownFields(schema, new TextDecoder().decode(bytes)), { registry }),
   );
 }

@@ -4,8 +4,17 @@ import { getOrCreate } from "../core/arrays.ts";
 import { type Context, rootContext, withContext } from "../core/dispatch.ts";
 import { type DType, holdsObjects, INDICES } from "../core/dtype.ts";
 import { readNumbers } from "../core/elements.ts";
-import { failedPrecondition, invalidArgument, locate } from "../core/errors.ts";
-import { type Edge, Graph, type GraphNode, nodesNeededBy, type Parameter } from "../core/graph.ts";
+import { failedPrecondition, invalidArgument, locate, resourceExhausted } from "../core/errors.ts";
+import {
+  type Edge,
+  Graph,
+  type GraphNode,
+  MAX_GRAPH_NODES,
+  nodesNeededBy,
+  type Parameter,
+  runsGraphs,
+} from "../core/graph.ts";
+import { currentLimits } from "../core/limits.ts";
 import { fromElements } from "../core/literal.ts";
 import { type Attrs, getOp, type Op, type Operand, type TensorType } from "../core/op.ts";
 import { untracked } from "../core/scope.ts";
@@ -21,12 +30,19 @@ import { replayNodes } from "./replay.ts";
 /** Integer results up to this size are computed while tracing, so that sizes and axes stay known. */
 const MOST_FOLDED_ELEMENTS = 256;
 
+/** Functions, branches and loops that are traced within each other. It leaves room on the stack to run them too. */
+const MOST_NESTED_TRACES = 100;
+
+let openTraces = 0;
+
 /** What is known of the elements of symbolic tensors that hold sizes. */
 const partialValues = new WeakMap<Edge, readonly number[]>();
 
 function isSmall({ shape }: TensorType): boolean {
   return isFullyKnown(shape) && elementCount(shape) <= MOST_FOLDED_ELEMENTS;
 }
+
+const isSmallConstant = ({ isOnHost, type }: Tensor): boolean => isOnHost && isSmall(type) && !holdsObjects(type.dtype);
 
 /** A graph's constants belong to no device, since it may run on any and outlive the context that traced it. */
 function homeless(constant: Tensor): Tensor {
@@ -97,6 +113,12 @@ export class GraphTracer implements Context, Tracer {
 
   /** Traces the ops that `build` calls. It gives the results. */
   trace(build: () => readonly Tensor[]): Trace {
+    if (openTraces >= MOST_NESTED_TRACES) {
+      throw resourceExhausted(
+        `functions, branches and loops nest over ${MOST_NESTED_TRACES} deep. A traced function cannot call itself.`,
+      );
+    }
+    openTraces++;
     try {
       const results = untracked(() => withContext(this, this.name, build)).map((result) => this.edgeOf(result));
       return {
@@ -104,12 +126,14 @@ export class GraphTracer implements Context, Tracer {
         captures: [...this.captures.values()],
       };
     } finally {
+      openTraces--;
       this.isOpen = false;
     }
   }
 
   execute(op: Op, inputs: readonly Tensor[], given: Attrs, name = op.name): Tensor[] {
     try {
+      currentLimits()?.requireTime();
       const dtypes = inputs.map((input) => input.dtype);
       const attrs = resolveAttrs(op, dtypes, given);
       const { expand } = op;
@@ -119,9 +143,8 @@ export class GraphTracer implements Context, Tracer {
       if (op.name === "Const") return [(attrs.value as Tensor).alias()];
 
       const givesSizes = !op.stateUse(attrs) && types.every((type) => INDICES.includes(type.dtype) && isSmall(type));
-      if (givesSizes && inputs.every((input) => input.isOnHost && isSmall(input.type) && !holdsObjects(input.dtype))) {
-        return foldOp(op, inputs, attrs);
-      }
+      // A loop is left for the call, where a signal can stop it.
+      if (givesSizes && inputs.every(isSmallConstant) && !runsGraphs({ attrs })) return foldOp(op, inputs, attrs);
       const sizes = givesSizes && types.length === 1 ? op.foldSizes(operands, attrs) : undefined;
       if (sizes?.every((size) => Math.abs(size) < 2 ** 31 && Number.isInteger(size))) {
         return [fromElements(types[0].dtype, types[0].shape as Shape, sizes)];
@@ -173,6 +196,7 @@ export class GraphTracer implements Context, Tracer {
     attrs: Attrs,
     types: readonly TensorType[],
   ): GraphNode {
+    if (this.nodes.length >= MAX_GRAPH_NODES) throw resourceExhausted(`the graph has over ${MAX_GRAPH_NODES} nodes.`);
     const outputs: Edge[] = [];
     const node = { name: this.uniqueName(name), op, inputs, attrs, outputs };
     for (const type of types) outputs.push({ type, node, index: outputs.length });

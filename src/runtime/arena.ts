@@ -2,6 +2,7 @@
 // it is leased gets another.
 
 import type { Memory } from "../backends/machine.ts";
+import { currentBudget } from "../core/limits.ts";
 import type { Storage } from "../core/storage.ts";
 
 /** An arena is given up once this many leases in a row have used little of it. */
@@ -13,7 +14,12 @@ export class Arenas {
 
   constructor(private readonly memory: Memory) {}
 
+  /** A budget is charged for what the run needs, however large the arena that happens to be spare. */
   lease(bytes: number): Storage {
+    return currentBudget()?.allocate(bytes, () => this.take(bytes)) ?? this.take(bytes);
+  }
+
+  private take(bytes: number): Storage {
     const spare = this.spare;
     this.spare = undefined;
     this.wastefulLeases = spare && spare.byteLength > 8 * bytes ? this.wastefulLeases + 1 : 0;
@@ -23,6 +29,7 @@ export class Arenas {
   }
 
   giveBack(arena: Storage): void {
+    arena.refund();
     const isLarger = !this.spare || arena.byteLength > this.spare.byteLength;
     (isLarger ? this.spare : arena)?.release();
     if (isLarger) this.spare = arena;

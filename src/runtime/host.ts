@@ -4,6 +4,7 @@ import type { Memory } from "../backends/machine.ts";
 import { bytesPerElement, type DType, holdsObjects, isComplex } from "../core/dtype.ts";
 import { type NumberArray, readElements, readNumbers, type TypedArray, writeElements } from "../core/elements.ts";
 import { internal } from "../core/errors.ts";
+import { currentBudget, OBJECT_BYTES, REFERENCE_BYTES } from "../core/limits.ts";
 import type { Operand, TensorType } from "../core/op.ts";
 import { checkConcreteShape, elementCount, type Shape, showShape } from "../core/shape.ts";
 import { Storage } from "../core/storage.ts";
@@ -76,10 +77,26 @@ export class HostTensor implements Operand {
  */
 export type HostResult = { readonly shape: Shape; readonly data: ArrayLike<unknown> } | HostTensor | Tensor;
 
+/** Without what its strings or handles hold. */
+export function tensorBytes(dtype: DType, shape: Shape): number {
+  return elementCount(shape) * (holdsObjects(dtype) ? REFERENCE_BYTES : bytesPerElement(dtype));
+}
+
+const newStorage = (memory: Memory, dtype: DType, bytes: number): Storage =>
+  holdsObjects(dtype) ? Storage.ofObjects([]) : memory.allocate(bytes);
+
 export function allocateTensor(memory: Memory, dtype: DType, shape: Shape): Tensor {
-  const count = elementCount(checkConcreteShape(shape));
-  const storage = holdsObjects(dtype) ? Storage.ofObjects([]) : memory.allocate(count * bytesPerElement(dtype));
-  return new Tensor(dtype, shape, storage);
+  const bytes = tensorBytes(dtype, checkConcreteShape(shape));
+  const charged = currentBudget()?.allocate(bytes, () => newStorage(memory, dtype, bytes));
+  return new Tensor(dtype, shape, charged ?? newStorage(memory, dtype, bytes));
+}
+
+function chargeStrings(storage: Storage): void {
+  const budget = currentBudget();
+  if (!budget) return;
+  const strings = storage.objects as Uint8Array[];
+  storage.refund();
+  storage.charge = budget.take(strings.reduce((bytes, { length }) => bytes + OBJECT_BYTES + length, 0));
 }
 
 export function tensorFromResult(result: HostResult, dtype: DType, memory: Memory): Tensor {
@@ -92,5 +109,6 @@ export function tensorFromResult(result: HostResult, dtype: DType, memory: Memor
   const tensor = allocateTensor(memory, dtype, [...shape]);
   if (holdsObjects(dtype)) tensor.storage.objects = Array.from(data);
   else writeElements(tensor.storage, dtype, data as ArrayLike<number>);
+  if (dtype === "string") chargeStrings(tensor.storage);
   return tensor;
 }

@@ -5,12 +5,13 @@ import type { Backend } from "../backends/backend.ts";
 import { type ImmediateContext, rootContext, setRootContext } from "../core/dispatch.ts";
 import type { DType } from "../core/dtype.ts";
 import { locate } from "../core/errors.ts";
+import { limited } from "../core/limits.ts";
 import type { Attrs, Op } from "../core/op.ts";
 import { track } from "../core/scope.ts";
 import type { Shape } from "../core/shape.ts";
-import { abortError, runTask, runTaskAsync } from "../core/task.ts";
+import { runTask, runTaskAsync } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
-import { ambient, NO_CHOICES, unplaced } from "./devices/ambient.ts";
+import { ambient, NO_CHOICES, requireNotStopped, signalOfCall, unplaced } from "./devices/ambient.ts";
 import { Context } from "./devices/context.ts";
 import type { OpCall } from "./devices/device.ts";
 import { areExecutorsIdle, finishQueuedWrites } from "./devices/executor.ts";
@@ -60,12 +61,13 @@ export class EagerContext implements ImmediateContext {
 
   /** Takes the choices of the callbacks around it now, and starts before it returns. */
   async executeAsync(given: OpCall): Promise<Tensor[]> {
-    const { signal } = ambient();
+    const signal = signalOfCall();
     const placement = this.placement();
     if (usesResources(given)) finishQueuedWrites(undefined);
     const inputs = given.inputs.map((input) => input.hold());
     try {
-      return await unplaced(() => runTaskAsync(runPlaced({ ...given, inputs }, placement), signal), placement.context);
+      const task = limited(runPlaced({ ...given, inputs }, placement));
+      return await unplaced(() => runTaskAsync(task, signal), placement.context);
     } finally {
       for (const input of inputs) input.dispose();
     }
@@ -73,17 +75,17 @@ export class EagerContext implements ImmediateContext {
 
   private placement(): Placement {
     const choices = ambient();
-    if (choices.signal?.aborted) throw abortError(choices.signal);
+    requireNotStopped();
     return placementOf(choices, choices.context ?? this.defaultContext);
   }
 
   private executePlaced(call: OpCall): Tensor[] {
     const placement = this.placement();
     const { context } = placement;
-    const { signal, executor = chooseDevice(call, placement).executor ?? context.options.executor } = ambient();
+    const { executor = chooseDevice(call, placement).executor ?? context.options.executor } = ambient();
     if (usesResources(call)) finishQueuedWrites(executor ?? undefined);
-    if (executor) return executor.enqueue(call, placement, signal);
-    return unplaced(() => runTask(runPlaced(call, placement)), context);
+    if (executor) return executor.enqueue(call, placement, signalOfCall());
+    return unplaced(() => runTask(limited(runPlaced(call, placement))), context);
   }
 }
 

@@ -7,6 +7,7 @@ import { type Kernel, sourcesOf, targetsOf } from "../compiler/schedule/kernel.t
 import { bytesOf, OverwriteAnalysis, planArena } from "../compiler/schedule/memory-plan.ts";
 import { sameItems } from "../core/arrays.ts";
 import { bringToHost, isAway } from "../core/fetch.ts";
+import { currentBudget, type MemoryBudget, REFERENCE_BYTES } from "../core/limits.ts";
 import { isInScope } from "../core/scope.ts";
 import { Storage } from "../core/storage.ts";
 import type { Running, Step, Task } from "../core/task.ts";
@@ -243,17 +244,30 @@ export class Program {
   }
 
   private allocate({ allocations, temporaries }: Stage, slots: Storage[], held: Storage[]): void {
-    const { memory, accelerator } = this.workspace.backend;
+    const budget = currentBudget();
     const all = temporaries.length > 0 ? [...allocations, ...temporaries] : allocations;
-    for (const { slot, bytes, objects, pinned, overwrites } of all) {
-      if (objects !== undefined) slots[slot] = Storage.ofObjects(new Array(objects));
-      else if (accelerator) slots[slot] = accelerator.reserve(bytes);
-      else if (overwrites !== undefined && canBeOverwritten(slots[overwrites])) {
+    for (const allocation of all) {
+      const { slot, overwrites } = allocation;
+      if (overwrites !== undefined && canBeOverwritten(slots[overwrites])) {
         slots[slot] = slots[overwrites].retain();
         slots[slot].markOverwritten();
-      } else slots[slot] = pinned || isInScope() ? memory.allocatePinned(bytes) : memory.allocate(bytes);
+      } else slots[slot] = budget ? this.chargedStorage(allocation, budget) : this.newStorage(allocation);
       held.push(slots[slot]);
     }
+  }
+
+  private newStorage({ bytes, objects, pinned }: Allocation): Storage {
+    const { memory, accelerator } = this.workspace.backend;
+    if (objects !== undefined) return Storage.ofObjects(new Array(objects));
+    if (accelerator) return accelerator.reserve(bytes);
+    return pinned || isInScope() ? memory.allocatePinned(bytes) : memory.allocate(bytes);
+  }
+
+  private chargedStorage(allocation: Allocation, budget: MemoryBudget): Storage {
+    const { bytes, objects } = allocation;
+    return budget.allocate(objects === undefined ? bytes : objects * REFERENCE_BYTES, () =>
+      this.newStorage(allocation),
+    );
   }
 
   private returnArena(slots: Storage[]): void {

@@ -201,7 +201,8 @@ test("the initializer fills a table that the graph takes as an input", async (t)
     initializerSignature: { outputs: { "table:0": { name: "table:0", dtype: "DT_RESOURCE", resourceId: 0 } } },
     signature: { inputs: { words: { name: "words:0" }, "unknown:0": { name: "unknown:0", resourceId: 0 } } },
   });
-  for (const serve of [await load(folder), await load(folder, { inputs: ["words"] })]) {
+  const { signal } = new AbortController();
+  for (const serve of [await load(folder), await load(folder, { inputs: ["words"], signal })]) {
     assert.deepEqual(Object.keys(serve.inputs), ["words"]);
     assert.deepEqual(serve({ words: ["b", "c"] }).found.toArray(), [8n, -1n]);
   }

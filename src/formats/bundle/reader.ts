@@ -1,7 +1,7 @@
 // Reads the tensors of a bundle, TensorFlow's checkpoint format. A large tensor goes from its file straight into its
 // storage; small neighbours share one read. Several reads are in flight while checksums are computed.
 
-import { getOrCreate, times } from "../../core/arrays.ts";
+import { getOrCreate, times, total } from "../../core/arrays.ts";
 import { rootContext } from "../../core/dispatch.ts";
 import { dataLoss, locate, notFound, unimplemented } from "../../core/errors.ts";
 import { fromBytes, fromElements } from "../../core/literal.ts";
@@ -149,6 +149,10 @@ export class BundleReader {
       throw error;
     }
     return reader;
+  }
+
+  storedBytes(): number {
+    return total([...this.entries.values()].flatMap(piecesOf).map(sizeOf));
   }
 
   entry(key: string): BundleEntry {

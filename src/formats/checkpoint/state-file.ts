@@ -2,7 +2,6 @@
 
 import { create } from "@bufbuild/protobuf";
 import { toText } from "@bufbuild/protobuf/txtpb";
-import { decodeText, encodeText } from "../../core/elements.ts";
 import { dataLoss } from "../../core/errors.ts";
 import { CheckpointStateSchema } from "../../core/proto/bundle_pb.ts";
 import * as io from "../../io/index.ts";
@@ -28,8 +27,7 @@ export async function readState(folder: io.PathLike, options: io.OperationOption
   const path = io.joinPath(folder, STATE_FILE);
   const bytes = await io.tolerate(io.readFile(path, options), "NOT_FOUND", "FAILED_PRECONDITION");
   if (!bytes) return undefined;
-  const text = decodeText(bytes).replace(/^\uFEFF/, "");
-  const state = await parseText(CheckpointStateSchema, encodeText(text), io.displayPath(path));
+  const state = await parseText(CheckpointStateSchema, bytes, io.displayPath(path));
   const latest = relativeName(state.modelCheckpointPath);
   if (latest === "") throw dataLoss(`${io.displayPath(path)}: the file names no checkpoint.`);
   const lastPreserved = state.lastPreservedTimestamp;

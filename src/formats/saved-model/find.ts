@@ -4,6 +4,7 @@ import { dataLoss, invalidArgument, notFound } from "../../core/errors.ts";
 import { type SavedModel, SavedModelSchema } from "../../core/proto/saved_model_pb.ts";
 import * as io from "../../io/index.ts";
 import { hasForeignName, MAGIC_BYTES, refuseForeignFormat } from "../foreign-formats.ts";
+import type { Loading } from "../loading.ts";
 import { parseText } from "../read-message.ts";
 import { ASIDE_SUFFIX, asideOf, GRAPH_FILES } from "./layout.ts";
 import { parseSavedModel } from "./parse.ts";
@@ -25,13 +26,11 @@ async function unlessAbsent<T>(attempt: () => Promise<T>, ...others: "UNIMPLEMEN
   }
 }
 
-async function readGraphIn(
-  folder: string,
-  names: string[],
-  options: io.OperationOptions,
-): Promise<FoundModel | undefined> {
+async function readGraphIn(folder: string, names: string[], loading: Loading): Promise<FoundModel | undefined> {
   for (const name of names) {
-    const bytes = await unlessAbsent(async () => io.readFile(await io.resolveInside(folder, name, options), options));
+    const bytes = await unlessAbsent(async () =>
+      loading.readFile(await io.resolveInside(folder, name, { signal: loading.signal })),
+    );
     if (!bytes) continue;
     const path = io.displayPath(io.joinPath(folder, name));
     const isText = name.endsWith("txt");
@@ -43,19 +42,15 @@ async function readGraphIn(
 }
 
 /** A save that was killed while it replaced the model has left the old one aside. */
-async function readFrom(
-  folder: string,
-  names: string[],
-  options: io.OperationOptions,
-): Promise<FoundModel | undefined> {
-  const found = await readGraphIn(folder, names, options);
+async function readFrom(folder: string, names: string[], loading: Loading): Promise<FoundModel | undefined> {
+  const found = await readGraphIn(folder, names, loading);
   if (found || !io.capabilities(folder).write) return found;
   const aside = await unlessAbsent(() => asideOf(folder));
-  return aside === undefined ? undefined : readGraphIn(aside, names, options);
+  return aside === undefined ? undefined : readGraphIn(aside, names, loading);
 }
 
-async function refuseFile(path: string, options: io.OperationOptions): Promise<void> {
-  const file = await unlessAbsent(() => io.openReader(path, options));
+async function refuseFile(path: string, loading: Loading): Promise<void> {
+  const file = await unlessAbsent(() => io.openReader(path, { signal: loading.signal }));
   if (!file) return;
   const start = await file.read(0, Math.min(MAGIC_BYTES, file.size)).finally(() => file.close());
   refuseForeignFormat(path, start);
@@ -70,36 +65,40 @@ async function refuseFile(path: string, options: io.OperationOptions): Promise<v
 async function readNewestVersion(
   folder: string,
   children: readonly string[],
-  options: io.OperationOptions,
+  loading: Loading,
 ): Promise<FoundModel | undefined> {
   const names = children.map((name) => name.replace(ASIDE_SUFFIX, ""));
   const versions = names.filter((name) => /^\d+$/.test(name)).sort((a, b) => Number(BigInt(b) - BigInt(a)));
   for (const version of versions) {
-    const found = await readFrom(await io.resolveInside(folder, version, options), GRAPH_FILES, options);
+    const found = await readFrom(
+      await io.resolveInside(folder, version, { signal: loading.signal }),
+      GRAPH_FILES,
+      loading,
+    );
     if (found) return found;
   }
   return undefined;
 }
 
-export async function findSavedModel(given: io.PathLike, options: io.OperationOptions): Promise<FoundModel> {
+export async function findSavedModel(given: io.PathLike, loading: Loading): Promise<FoundModel> {
   const path = io.toPath(given);
   const name = io.basename(path);
   const namesFile = GRAPH_FILES.includes(name);
-  const found = await (namesFile ? readFrom(io.dirname(path), [name], options) : readFrom(path, GRAPH_FILES, options));
+  const found = await (namesFile ? readFrom(io.dirname(path), [name], loading) : readFrom(path, GRAPH_FILES, loading));
   if (found) return found;
 
   const shown = io.displayPath(path);
-  const children = await unlessAbsent(() => io.listDirectory(path, options), "UNIMPLEMENTED");
+  const children = await unlessAbsent(() => io.listDirectory(path, { signal: loading.signal }), "UNIMPLEMENTED");
   if (name === "model.json" || children?.includes("model.json")) {
     throw invalidArgument(`${shown}: this is a TensorFlow.js model, not a SavedModel. Use loadGraphModel.`);
   }
   if (!children) {
-    await refuseFile(path, options);
+    await refuseFile(path, loading);
     throw notFound(
       `${shown}: there is no SavedModel here: ${namesFile ? "the file" : "saved_model.pb"} was not found.`,
     );
   }
-  const newest = await readNewestVersion(path, children, options);
+  const newest = await readNewestVersion(path, children, loading);
   if (newest) return newest;
   const foreign = children.find(hasForeignName);
   if (foreign) refuseForeignFormat(io.joinPath(path, foreign), new Uint8Array());

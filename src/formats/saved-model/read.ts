@@ -12,7 +12,8 @@ import * as io from "../../io/index.ts";
 import { variableOf } from "../../runtime/resource.ts";
 import { BundleReader } from "../bundle/reader.ts";
 import { makeModel, nodesOfSignatures } from "../graph-model.ts";
-import type { LoadedModel, LoadSavedModelOptions } from "../model.ts";
+import { Loading } from "../loading.ts";
+import type { LoadBounds, LoadedModel, LoadSavedModelOptions } from "../model.ts";
 import { parseBinary } from "../read-message.ts";
 import type { SignatureSource } from "../signature.ts";
 import { savedModelContents } from "./contents.ts";
@@ -40,6 +41,7 @@ class Loader {
     private readonly folder: string,
     private readonly metaGraph: MetaGraphDef,
     private readonly options: LoadSavedModelOptions,
+    private readonly loading: Loading,
   ) {
     if (!metaGraph.graphDef) throw dataLoss("the meta graph has no graph.");
     const findGradient = savedGradients(metaGraph, {
@@ -52,7 +54,7 @@ class Loader {
 
   async readAssets(): Promise<void> {
     const { assets, missingAssets } = this.importer.namespace;
-    const options = { signal: this.options.signal };
+    const options = { signal: this.loading.signal };
     for (const { filename, tensorInfo } of assetsOf(this.metaGraph)) {
       const name = `assets/${filename}`;
       if (tensorInfo?.encoding.case === "name") this.feeds.set(tensorInfo.encoding.value, fromLiteral(name));
@@ -60,7 +62,7 @@ class Loader {
       // Joined to "assets/", an absolute name would pass for a relative one.
       await io.resolveInside(this.folder, filename, options);
       try {
-        assets.set(name, await io.readFile(await io.resolveInside(this.folder, name, options), options));
+        assets.set(name, await this.loading.readFile(await io.resolveInside(this.folder, name, options)));
       } catch (error) {
         if (!io.hasCode(error, "NOT_FOUND")) throw error;
         missingAssets.add(name);
@@ -71,14 +73,14 @@ class Loader {
   /** The assets, with the files that only saving the model again needs. Being without one must not stop a load. */
   async readFilesToKeep(metaGraphs: readonly MetaGraphDef[]): Promise<Map<string, Uint8Array>> {
     const files = new Map(this.importer.namespace.assets);
-    const options = { signal: this.options.signal };
+    const options = { signal: this.loading.signal };
     const names = metaGraphs.flatMap(assetsOf).map(({ filename }) => `assets/${filename}`);
     const objects = this.metaGraph.objectGraphDef?.nodes ?? [];
     if (objects.some(({ kind }) => kind.case === "userObject" && kind.value.identifier.startsWith("_tf_keras"))) {
       names.push(KERAS_METADATA);
     }
     for (const name of names.filter((one) => !files.has(one))) {
-      const reading = io.resolveInside(this.folder, name, options).then((path) => io.readFile(path, options));
+      const reading = io.resolveInside(this.folder, name, options).then((path) => this.loading.readFile(path));
       const bytes = await io.tolerate(reading, "NOT_FOUND", "PERMISSION_DENIED");
       if (bytes) files.set(name, bytes);
     }
@@ -90,12 +92,18 @@ class Loader {
     const reader = saverDef && (await this.openCheckpoint());
     if (!reader) return new Map();
     try {
+      this.loading.reserve(reader.storedBytes());
       const objects = await this.readVariableObjects(reader);
       const bound = this.boundVariables(objects);
       const feeds = new Map(this.feeds).set(saverDef.filenameTensorName, fromLiteral(CHECKPOINT_PREFIX));
       const targets = [saverDef.restoreOpName.replace(/:\d+$/, "")];
       const request = { feeds, targets, skipsUnsupported: true };
-      const values = await restore(this.importer, request, { reader, bound, onProgress: this.options.onProgress });
+      const values = await restore(
+        this.importer,
+        request,
+        { reader, bound, onProgress: this.options.onProgress },
+        this.loading,
+      );
       const boundHandles = new Set(bound.values());
       for (const { id, key, saved } of objects) {
         const value = values.get(key);
@@ -109,20 +117,20 @@ class Loader {
     }
   }
 
-  initialize(): void {
+  async initialize(): Promise<void> {
     const { importer, metaGraph, feeds } = this;
     const { graph } = importer.library;
     for (const name of trainableNodesOf(metaGraph).filter((one) => graph.has(one))) {
       const handle = importer.variableAt(graph.node(name));
       if (handle) describeVariable(handle, metaGraph.objectGraphDef ? "" : name, true);
     }
-    importer.run({ feeds, targets: initNodesOf(metaGraph), skipsUnsupported: true });
+    await this.loading.run(importer, { feeds, targets: initNodesOf(metaGraph), skipsUnsupported: true });
   }
 
   /** A model without state often has a saver but no checkpoint. */
   private async openCheckpoint(): Promise<BundleReader | undefined> {
     try {
-      return await BundleReader.open(this.folder, CHECKPOINT_PREFIX, { signal: this.options.signal });
+      return await BundleReader.open(this.folder, CHECKPOINT_PREFIX, { signal: this.loading.signal });
     } catch (error) {
       const nodes = nodesOfSignatures(this.importer, this.signatures);
       const isNeeded = nodes.some(({ op }) => VARIABLE_OPS.includes(op) || op.startsWith("Mutable"));
@@ -150,15 +158,20 @@ class Loader {
   }
 }
 
-export async function readSavedModel(given: io.PathLike, options: LoadSavedModelOptions): Promise<LoadedModel> {
-  const { folder, path, savedModel, graphFile } = await findSavedModel(given, { signal: options.signal });
+export async function readSavedModel(
+  given: io.PathLike,
+  options: LoadSavedModelOptions,
+  bounds: LoadBounds,
+): Promise<LoadedModel> {
+  const loading = new Loading(bounds);
+  const { folder, path, savedModel, graphFile } = await findSavedModel(given, loading);
   try {
     const metaGraph = chooseMetaGraph(savedModel.metaGraphs, options.tags);
-    const loader = new Loader(folder, metaGraph, options);
+    const loader = new Loader(folder, metaGraph, options, loading);
     await loader.readAssets();
     const files = await loader.readFilesToKeep(savedModel.metaGraphs);
     const checkpoint = await loader.restoreCheckpoint();
-    loader.initialize();
+    await loader.initialize();
     const model = makeModel(loader.importer, loader.signatures);
     savedModelContents.set(model, { savedModel, metaGraph, graphFile, files, checkpoint });
     return model;

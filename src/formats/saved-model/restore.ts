@@ -6,19 +6,20 @@ import { getOrCreate, total } from "../../core/arrays.ts";
 import { dtypeCode } from "../../core/dtype.ts";
 import { decodeText } from "../../core/elements.ts";
 import { dataLoss, invalidArgument } from "../../core/errors.ts";
-import type { Edge, GraphNode } from "../../core/graph.ts";
+import { type Edge, type GraphNode, runsGraphs } from "../../core/graph.ts";
 import type { BundleEntryProto } from "../../core/proto/bundle_pb.ts";
 import { dtypeFromProto } from "../../core/proto/tensors.ts";
 import { elementCount, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { GraphImporter, RunRequest } from "../../graph/import/importer.ts";
+import { reachableFrom } from "../../graph/import/order.ts";
 import type { NodeHandler, Value } from "../../graph/import/values.ts";
-import { executeNode, replayNodes } from "../../graph/replay.ts";
 import { GraphTracer } from "../../graph/tracer.ts";
 import { hostBackend } from "../../runtime/immediate.ts";
 import { variableOf } from "../../runtime/resource.ts";
 import { type BundleReader, LARGE_BYTES } from "../bundle/reader.ts";
 import { cutSlice, parseSlice, type Slice } from "../bundle/slices.ts";
+import type { Loading } from "../loading.ts";
 import type { LoadOptions } from "../model.ts";
 
 /** Where the current value for one key of the checkpoint is. */
@@ -48,6 +49,11 @@ interface RestorePlan {
 
 function stringsOf(value: Value | undefined): string[] {
   const given = value?.read();
+  const sources = reachableFrom([given?.symbol?.edge.node], (node) => node?.inputs.map((edge) => edge.node) ?? []);
+  // They are needed while tracing, where no signal could stop a loop.
+  if ([...sources].some((node) => node && runsGraphs(node))) {
+    throw invalidArgument("RestoreV2: the names and slices must not come from a branch or a loop.");
+  }
   const tensor = given?.symbol ? given.symbol.tracer.evaluate(given.symbol.edge) : given;
   if (tensor?.dtype !== "string") throw invalidArgument("RestoreV2: the names and slices must be strings.");
   return (tensor.storage.objects as Uint8Array[]).map(decodeText);
@@ -86,10 +92,14 @@ class Restorer {
     private readonly tensors: ReadonlyMap<string, Tensor>,
   ) {}
 
-  run(nodes: readonly GraphNode[]): void {
-    const { captures } = this.plan;
-    const outside = (edge: Edge): Tensor => captures.get(edge) ?? this.tensorFor(edge);
-    replayNodes(nodes, outside, (node, inputs) => this.runNode(node, inputs));
+  async run(nodes: readonly GraphNode[], loading: Loading): Promise<void> {
+    const made = new Map<GraphNode | undefined, readonly Tensor[]>();
+    const tensorOf = (edge: Edge): Tensor =>
+      made.get(edge.node)?.[edge.index] ?? this.plan.captures.get(edge) ?? this.tensorFor(edge);
+    for (const node of nodes) {
+      const inputs = node.inputs.map(tensorOf);
+      if (!this.takeOver(node, inputs)) made.set(node, await loading.runNode(node, inputs));
+    }
     for (const [key, parts] of this.slices) {
       const covered = total(parts.map(({ slice }) => elementCount(slice.shape)));
       if (covered === elementCount(this.reader.entry(key).shape)) this.values.set(key, { kind: "slices", parts });
@@ -116,7 +126,8 @@ class Restorer {
     return slice ? cutSlice(tensor, slice) : tensor;
   }
 
-  private runNode(node: GraphNode, inputs: readonly Tensor[]): readonly Tensor[] {
+  /** Notes where the node puts what it reads. True if that was all it had to do. */
+  private takeOver(node: GraphNode, inputs: readonly Tensor[]): boolean {
     const [, first, second] = node.inputs.map((edge) => this.plan.reads.get(edge));
     const [handle] = inputs;
     if (node.op.name === "AssignVariableOp" && first) {
@@ -126,7 +137,7 @@ class Restorer {
         first,
         node.attrs.validate_shape === true,
       );
-      return [];
+      return true;
     }
     if (node.op.name === "LookupTableImportV2" && first && second) {
       const attrs = { Tkeys: inputs[1].dtype, Tvalues: inputs[2].dtype };
@@ -135,7 +146,7 @@ class Restorer {
     } else {
       for (const edge of node.inputs) this.converted.add(this.plan.reads.get(edge)?.key ?? "");
     }
-    return executeNode(node, inputs);
+    return false;
   }
 
   private assign(handle: Tensor, value: Tensor, { key, slice }: Read, checksShape: boolean): void {
@@ -180,8 +191,9 @@ export async function restore(
   importer: GraphImporter,
   request: RunRequest,
   { reader, bound, onProgress }: Checkpoint,
+  loading: Loading,
 ): Promise<Map<string, CheckpointValue>> {
-  const plan = planRestore(importer, request);
+  const plan = loading.within(() => planRestore(importer, request));
   const twins = findTwins(plan, bound);
   const entries = [...reader.entries.values()];
   // A small twin comes along with its neighbours anyway, and so has its checksum verified.
@@ -193,7 +205,10 @@ export async function restore(
   const restorer = new Restorer(plan, reader, bound, tensors);
   const assignsTwin = ({ op, inputs }: GraphNode): boolean =>
     op.name === "AssignVariableOp" && twins.has(plan.reads.get(inputs[1])?.key ?? "");
-  restorer.run(plan.nodes.filter((node) => !assignsTwin(node)));
+  await restorer.run(
+    plan.nodes.filter((node) => !assignsTwin(node)),
+    loading,
+  );
 
   const { values } = restorer;
   for (const entry of entries.filter(({ dtype }) => !dtype)) {

@@ -12,7 +12,8 @@ import * as io from "../../io/index.ts";
 import { refuseForeignFormat } from "../foreign-formats.ts";
 import { signatureOfGraph } from "../frozen-graph.ts";
 import { makeModel } from "../graph-model.ts";
-import type { LoadedModel, LoadFrozenGraphOptions, TensorNames } from "../model.ts";
+import { Loading } from "../loading.ts";
+import type { LoadBounds, LoadedModel, LoadFrozenGraphOptions, TensorNames } from "../model.ts";
 import { isPlaceholder, type Port, type SignatureSource } from "../signature.ts";
 import { constantHandler } from "./constants.ts";
 import { FUSED_HANDLERS } from "./fused-ops.ts";
@@ -43,10 +44,11 @@ function lastNodes({ node: nodes }: GraphDef): string[] {
  * A model from TensorFlow 1 finds its tables by name, so the initializer works in the model's namespace. One from
  * TensorFlow 2 takes them as inputs, and these are returned by tensor name.
  */
-function initialize(model: GraphImporter, { initializer, initializerOutputs, inputs }: ModelJson): Map<string, Tensor> {
+async function initialize(model: GraphImporter, json: ModelJson, loading: Loading): Promise<Map<string, Tensor>> {
+  const { initializer, initializerOutputs, inputs } = json;
   const fetches = initializerOutputs.map((port) => port.tensor);
   const importer = initializer && new GraphImporter(initializer, { ...model.options, namespace: model.namespace });
-  const handles = importer?.run({ fetches, targets: lastNodes(importer.graphDef) }) ?? [];
+  const handles = importer ? await loading.run(importer, { fetches, targets: lastNodes(importer.graphDef) }) : [];
   const byId = new Map(initializerOutputs.map(({ resourceId }, at) => [resourceId, handles[at]]));
   const feeds = new Map<string, Tensor>();
   for (const { key, tensor, resourceId } of inputs) {
@@ -88,25 +90,29 @@ function signatureOf(
   };
 }
 
-function inFile<T>(path: string, work: () => T): T {
+async function inFile<T>(path: string, work: () => T | Promise<T>): Promise<T> {
   try {
-    return work();
+    return await work();
   } catch (error) {
     throw locate(error, io.displayPath(path));
   }
 }
 
-export async function readGraphModel(given: io.PathLike, options: LoadFrozenGraphOptions): Promise<LoadedModel> {
-  const { signal } = options;
-  const path = await findFile(given, { signal });
-  const bytes = await io.readFile(path, { signal });
+export async function readGraphModel(
+  given: io.PathLike,
+  options: LoadFrozenGraphOptions,
+  bounds: LoadBounds,
+): Promise<LoadedModel> {
+  const loading = new Loading(bounds);
+  const path = await findFile(given, { signal: loading.signal });
+  const bytes = await loading.readFile(path);
   refuseForeignFormat(path, bytes);
-  const json = inFile(path, () => parseModelJson(bytes));
-  const weights = await readWeights(io.dirname(path), json.weightGroups, options);
-  return inFile(path, () => {
+  const json = await inFile(path, () => parseModelJson(bytes));
+  const weights = await readWeights(io.dirname(path), json.weightGroups, loading, options.onProgress);
+  return inFile(path, async () => {
     const graphs = json.initializer ? [json.graph, json.initializer] : [json.graph];
     const handlers = { ...FUSED_HANDLERS, Const: constantHandler(graphs, weights) };
     const importer = new GraphImporter(json.graph, { constructs: CONSTRUCTS, handlers });
-    return makeModel(importer, [signatureOf(importer, json, initialize(importer, json), options)]);
+    return makeModel(importer, [signatureOf(importer, json, await initialize(importer, json, loading), options)]);
   });
 }

@@ -7,6 +7,7 @@ import { fromBytes, fromElements } from "../../core/literal.ts";
 import { elementCount } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import * as io from "../../io/index.ts";
+import type { Loading } from "../loading.ts";
 import type { LoadOptions } from "../model.ts";
 import { storedBytes, type Weight, type WeightGroup } from "./manifest.ts";
 
@@ -104,21 +105,22 @@ function decodeWeight(weight: Weight, cursor: ShardCursor): Tensor {
 export async function readWeights(
   folder: string,
   groups: readonly WeightGroup[],
-  { signal, onProgress }: LoadOptions,
+  loading: Loading,
+  onProgress: LoadOptions["onProgress"],
 ): Promise<Map<string, Tensor>> {
   const size = groups.flatMap((group) => group.weights).reduce((sum, weight) => sum + storedBytes(weight), 0);
   const total = Number.isNaN(size) ? undefined : size;
   let loaded = 0;
 
   async function readShard(name: string): Promise<Shard> {
-    const path = await io.resolveInside(folder, name, { signal });
+    const path = await io.resolveInside(folder, name, { signal: loading.signal });
     let counted = 0;
     const count = (progress: io.Progress): void => {
       loaded += progress.loaded - counted;
       counted = progress.loaded;
       onProgress?.({ loaded, total });
     };
-    return { path: io.displayPath(path), bytes: await io.readFile(path, { signal, onProgress: count }) };
+    return { path: io.displayPath(path), bytes: await loading.readFile(path, count) };
   }
 
   const tensors = new Map<string, Tensor>();
@@ -128,7 +130,11 @@ export async function readWeights(
       shards.push(...(await Promise.all(paths.slice(start, start + SHARDS_AT_ONCE).map(readShard))));
     }
     const cursor = new ShardCursor(shards);
-    for (const weight of weights) tensors.set(weight.name, decodeWeight(weight, cursor));
+    for (const weight of weights)
+      tensors.set(
+        weight.name,
+        loading.within(() => decodeWeight(weight, cursor)),
+      );
     cursor.finish();
   }
   return tensors;

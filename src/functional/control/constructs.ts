@@ -1,6 +1,6 @@
 // The control flow that the importer builds with.
 
-import type { Edge } from "../../core/graph.ts";
+import { type Edge, runsGraphs } from "../../core/graph.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Constructs } from "../../graph/import/values.ts";
 import { buildBranching, buildWhile } from "./build.ts";
@@ -14,7 +14,8 @@ function constantValueOf(selector: Tensor): Tensor | undefined {
   if (!symbol) return selector;
   const edges = new Set<Edge>([symbol.edge]);
   for (const { node } of edges) {
-    if (!node || node.op.stateUse(node.attrs) || edges.size > MOST_EDGES_OF_CONSTANT) return undefined;
+    if (!node || node.op.stateUse(node.attrs) || runsGraphs(node) || edges.size > MOST_EDGES_OF_CONSTANT)
+      return undefined;
     for (const input of node.inputs) edges.add(input);
   }
   return symbol.tracer.evaluate(symbol.edge);

@@ -8,6 +8,7 @@ import { invalidArgument, locate } from "../../core/errors.ts";
 import { checkOptions, describe } from "../../core/options.ts";
 import { shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { requireNotStopped } from "../../runtime/devices/ambient.ts";
 import { Structure } from "../structure.ts";
 import { type BranchingOp, buildBranching, buildWhile, checkLoopDTypes } from "./build.ts";
 import { branchAt, isTrue } from "./selectors.ts";
@@ -80,6 +81,7 @@ export function loop(
   if (currentContext().kind === "tracing") return buildWhile(test, step, initial, name);
   let variables = initial;
   while (isTrue(test(variables))) {
+    requireNotStopped();
     variables = step(variables);
     checkLoopDTypes(initial, variables);
   }

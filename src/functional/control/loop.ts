@@ -2,6 +2,7 @@
 
 import { whenReadable } from "../../core/fetch.ts";
 import { type Graph, stateUseOf } from "../../core/graph.ts";
+import { Pacer } from "../../core/limits.ts";
 import type { Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
@@ -15,8 +16,10 @@ import { UnrolledLoop } from "./unroll.ts";
 function* runLoop(cond: Graph, body: Graph, initial: readonly Tensor[], context: TaskContext): Task<Tensor[]> {
   const unrolled = isPassOn(context.deviceType, "loopOptimization") ? UnrolledLoop.of(cond, body) : undefined;
   let variables = initial.map((tensor) => tensor.alias());
+  const pacer = new Pacer();
   try {
     for (;;) {
+      if (pacer.isDue) yield* pacer.pause();
       const length = unrolled && (yield* whenReadable(() => unrolled.chunkLength(variables)));
       if (!length) {
         const [test] = yield* context.runGraph(cond, variables);

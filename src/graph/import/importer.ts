@@ -124,7 +124,7 @@ export class GraphImporter {
   }
 
   private activate(given: ReadonlyMap<string, Value>, { handlers, skipsUnsupported = false }: RunRequest): Activation {
-    const session = { importer: this, handlers: { ...this.options.handlers, ...handlers }, nodesRun: 0 };
+    const session = { importer: this, handlers: { ...this.options.handlers, ...handlers }, nodesRun: 0, openBlocks: 0 };
     return new Activation(session, this.library.graph, given, { skipsUnsupported });
   }
 }

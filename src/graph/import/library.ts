@@ -1,6 +1,6 @@
 // The functions of a GraphDef. Each is looked into only when a node calls it.
 
-import { getOrCreate } from "../../core/arrays.ts";
+import { getOrCreate, total } from "../../core/arrays.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { findOp } from "../../core/op.ts";
 import type { FunctionDef, GraphDef, NodeDef } from "../../core/proto/graph_pb.ts";
@@ -10,6 +10,8 @@ import { Body, FedBody, type Node, parseSource, type Source } from "./body.ts";
 import { reachableFrom } from "./order.ts";
 import { roleOf } from "./regions.ts";
 import { type Block, planBlock } from "./steps.ts";
+
+export const MOST_NESTED_CALLS = 64;
 
 /** A custom gradient: a function of the gradients of an IdentityN's outputs, and then of what it captured. */
 export interface SavedGradient {
@@ -84,6 +86,7 @@ export class Library {
   readonly graph: Body;
   private readonly defs: ReadonlyMap<string | undefined, FunctionDef>;
   private readonly opened = new Map<string, LibraryFunction>();
+  private readonly callSizes = new Map<string, number>();
 
   constructor(
     graphDef: GraphDef,
@@ -102,6 +105,23 @@ export class Library {
       const def = this.defs.get(name);
       if (!def) throw invalidArgument(`the graph has no function named "${name}".`);
       return new LibraryFunction(def, this);
+    });
+  }
+
+  /** How many nodes inlining a function takes at the least: a branch that is known not to be taken is left out. */
+  fewestNodesOfCall(name: string, depth = 0): number {
+    if (depth > MOST_NESTED_CALLS) return 0;
+    return getOrCreate(this.callSizes, name, () => {
+      // Inlining refuses a function that calls itself.
+      this.callSizes.set(name, 0);
+      const sizes = this.function(name).block.steps.map((step) => {
+        if (!("op" in step)) return 1;
+        const callees = calleesOf(step).filter((callee) => this.has(callee));
+        const inner = callees.map((callee) => this.fewestNodesOfCall(callee, depth + 1));
+        const isBranching = /^(Stateless)?(If|Case)$/.test(step.op);
+        return 1 + (isBranching ? (inner.sort((a, b) => a - b)[0] ?? 0) : total(inner));
+      });
+      return total(sizes);
     });
   }
 

@@ -1,18 +1,26 @@
 // Runs the steps of a graph, or of one call of a function, and keeps each node's outputs.
 
 import { invalidArgument, locate, MillraceError, resourceExhausted } from "../../core/errors.ts";
+import { MAX_GRAPH_NODES } from "../../core/graph.ts";
 import { resourceOf } from "../../runtime/resource.ts";
 import { type AttrProtos, withBoundAttrs } from "./attrs.ts";
 import type { Body, Node, Source } from "./body.ts";
 import { handlerFor } from "./handlers.ts";
 import type { GraphImporter } from "./importer.ts";
+import { MOST_NESTED_CALLS } from "./library.ts";
 import { roleOf } from "./regions.ts";
 import type { Block, Conditional, Loop, Step } from "./steps.ts";
 import { type FunctionReference, handleOf, type NodeHandlers, readAll, type Value } from "./values.ts";
 
-/** Inlining can multiply a small file's nodes without bound. */
-const MOST_NODES = 1_000_000;
-const MOST_NESTED_CALLS = 64;
+/** Each function may nest branches of its own, so the limit on calls does not spare the stack. */
+const MOST_NESTED_BLOCKS = 200;
+/** An import that gets this far looks ahead, so that one that must pass the limit does not first fill the memory. */
+const NODES_BEFORE_LOOKING_AHEAD = 10_000;
+
+function checkSize(nodes: number): void {
+  if (nodes <= MAX_GRAPH_NODES) return;
+  throw resourceExhausted(`the graph has over ${MAX_GRAPH_NODES} nodes once its calls are inlined.`);
+}
 
 export class UnsupportedOpError extends MillraceError {
   /** @param node The first one that was met. */
@@ -30,6 +38,7 @@ export interface Session {
   readonly importer: GraphImporter;
   readonly handlers: NodeHandlers;
   nodesRun: number;
+  openBlocks: number;
 }
 
 interface Setting {
@@ -57,9 +66,16 @@ export class Activation {
   }
 
   runBlock({ steps, results }: Block, skipsUnsupported = this.setting.skipsUnsupported): Value[] {
-    for (const step of steps) {
-      if (skipsUnsupported && "op" in step) this.runOrSkip(step);
-      else this.runStep(step);
+    try {
+      if (++this.session.openBlocks > MOST_NESTED_BLOCKS) {
+        throw resourceExhausted(`calls, branches and loops together nest over ${MOST_NESTED_BLOCKS} deep.`);
+      }
+      for (const step of steps) {
+        if (skipsUnsupported && "op" in step) this.runOrSkip(step);
+        else this.runStep(step);
+      }
+    } finally {
+      this.session.openBlocks--;
     }
     return results.map((source) => this.valueOf(source));
   }
@@ -69,7 +85,11 @@ export class Activation {
     const { callers = [] } = this.setting;
     if (callers.includes(name)) throw invalidArgument(`function ${name} calls itself, which is not supported.`);
     if (callers.length >= MOST_NESTED_CALLS) throw resourceExhausted(`calls nest over ${MOST_NESTED_CALLS} deep.`);
-    const { parameters, body, block } = this.importer.library.function(name);
+    const { library } = this.importer;
+    if (this.session.nodesRun > NODES_BEFORE_LOOKING_AHEAD) {
+      for (const caller of callers) checkSize(library.fewestNodesOfCall(caller));
+    }
+    const { parameters, body, block } = library.function(name);
     if (args.length !== parameters.length) {
       throw invalidArgument(`function ${name} takes ${parameters.length} arguments, but is given ${args.length}.`);
     }
@@ -92,9 +112,7 @@ export class Activation {
   }
 
   private runStep(step: Step): void {
-    if (++this.session.nodesRun > MOST_NODES) {
-      throw resourceExhausted(`the graph has over ${MOST_NODES} nodes once its calls are inlined.`);
-    }
+    checkSize(++this.session.nodesRun);
     if ("op" in step) this.outputs.set(step.name, this.runNode(step));
     else if ("predicate" in step) this.runConditional(step);
     else this.runLoop(step);

@@ -3,6 +3,7 @@
 import { rootContext } from "../../core/dispatch.ts";
 import { type DType, holdsObjects } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { currentBudget, OBJECT_BYTES } from "../../core/limits.ts";
 import { getOp } from "../../core/op.ts";
 import { untracked } from "../../core/scope.ts";
 import { elementCount, mergeShapes, type Shape, showShape } from "../../core/shape.ts";
@@ -50,6 +51,7 @@ export function newTensor(dtype: DType, shape: Shape): Tensor {
 
 /** A count on `x` for a variant to hold. Only garbage collection ends that, so the bytes move to where it reaches. */
 export function heldByVariant(x: Tensor): Tensor {
+  currentBudget()?.take(OBJECT_BYTES);
   hostBackend().memory.unpin(x.storage);
   return x.alias();
 }

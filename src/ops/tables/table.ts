@@ -4,6 +4,7 @@ import { times } from "../../core/arrays.ts";
 import type { DType } from "../../core/dtype.ts";
 import { byteKey } from "../../core/elements.ts";
 import { failedPrecondition, invalidArgument, MillraceError, unimplemented } from "../../core/errors.ts";
+import { currentBudget, OBJECT_BYTES, REFERENCE_BYTES } from "../../core/limits.ts";
 import type { TensorType } from "../../core/op.ts";
 import { elementCount, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
@@ -198,7 +199,12 @@ export class MutableTable extends Table {
   }
 
   protected add(entries: readonly Entry[]): void {
-    for (const entry of entries) this.entries.set(identityOf(entry.key), entry);
+    const budget = currentBudget();
+    for (const entry of entries) {
+      const identity = identityOf(entry.key);
+      if (budget && !this.entries.has(identity)) budget.take(OBJECT_BYTES + REFERENCE_BYTES * entry.value.length);
+      this.entries.set(identity, entry);
+    }
   }
 
   protected replace(entries: readonly Entry[]): void {

@@ -2,7 +2,9 @@
 // tracers in any order: only the immediate context reads it.
 
 import { invalidArgument } from "../../core/errors.ts";
+import { currentLimits } from "../../core/limits.ts";
 import { describe } from "../../core/options.ts";
+import { abortError } from "../../core/task.ts";
 import type { Context } from "./context.ts";
 import type { Executor } from "./executor.ts";
 import type { DeviceSpec } from "./names.ts";
@@ -40,6 +42,16 @@ let current = NO_CHOICES;
 
 /** @internal */
 export const ambient = (): Ambient => current;
+
+/** @internal Throws if the run that is under way has been cancelled, or is out of time. */
+export function requireNotStopped(): void {
+  if (current.signal?.aborted) throw abortError(current.signal);
+  currentLimits()?.requireTime();
+}
+
+/** @internal What ends the waiting of a call that starts now. */
+export const signalOfCall = (): AbortSignal | undefined =>
+  currentLimits()?.withDeadline(current.signal) ?? current.signal;
 
 /**
  * @internal Runs a callback with these choices in place of all others. It may return the promise of a call that it has

@@ -4,8 +4,10 @@ import type { ThreadOptions } from "../../backends/thread-options.ts";
 import { type TensorLike, toTensor } from "../../core/convert.ts";
 import { call, currentContext, NO_ATTRS } from "../../core/dispatch.ts";
 import { failedPrecondition, invalidArgument, locate } from "../../core/errors.ts";
+import { currentLimits, RunLimits, withLimits } from "../../core/limits.ts";
 import { getOp } from "../../core/op.ts";
 import { checkOptions, describe } from "../../core/options.ts";
+import { eitherSignal } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { getContext, immediate } from "../immediate.ts";
 import { type Ambient, ambient, checkPolicy, type PlacementPolicy, withAmbient } from "./ambient.ts";
@@ -56,20 +58,41 @@ export function configureThreads(options: ThreadOptions): void {
 export interface RunOptions {
   /** Aborting it fails the calls that have not ended with CANCELLED, or after a timeout with DEADLINE_EXCEEDED. */
   readonly signal?: AbortSignal;
+  /** Fails them with DEADLINE_EXCEEDED this long from now. Unlike a signal's timer, it also ends synchronous calls. */
+  readonly timeoutMs?: number;
+  /** The most bytes that they may have allocated and not released. What would pass it is RESOURCE_EXHAUSTED. */
+  readonly memoryBudget?: number;
   /** In place of the context's. */
   readonly placementPolicy?: PlacementPolicy;
+}
+
+/** A timer cannot wait longer. */
+const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
+
+function checkAmount(name: string, amount: number | undefined, most: number): void {
+  if (amount === undefined || (typeof amount === "number" && amount >= 0 && amount <= most)) return;
+  throw invalidArgument(`withRunOptions: ${name} must be a number from 0 to ${most}, but is ${describe(amount)}.`);
 }
 
 /** Applies options to the calls that a callback makes before it returns. It may return the promise of one. */
 export function withRunOptions<T>(options: RunOptions, run: () => T): T {
   const outer = ambient();
-  const { signal, placementPolicy } = checkOptions("withRunOptions", options, ["signal", "placementPolicy"]);
+  const { signal, timeoutMs, memoryBudget, placementPolicy } = checkOptions("withRunOptions", options, [
+    "signal",
+    "timeoutMs",
+    "memoryBudget",
+    "placementPolicy",
+  ]);
+  checkAmount("timeoutMs", timeoutMs, LONGEST_TIMEOUT_MS);
+  checkAmount("memoryBudget", memoryBudget, Number.MAX_SAFE_INTEGER);
   checkPolicy("withRunOptions", placementPolicy);
   if (signal !== undefined && !(signal instanceof AbortSignal)) {
     throw invalidArgument(`withRunOptions: signal must be an AbortSignal, but is ${describe(signal)}.`);
   }
-  const both = signal && outer.signal ? AbortSignal.any([signal, outer.signal]) : (signal ?? outer.signal);
-  return withAmbient({ ...outer, signal: both, policy: placementPolicy ?? outer.policy }, "withRunOptions", run);
+  const choices = { ...outer, signal: eitherSignal(signal, outer.signal), policy: placementPolicy ?? outer.policy };
+  const addsLimits = timeoutMs !== undefined || memoryBudget !== undefined;
+  const limits = addsLimits ? new RunLimits(currentLimits(), timeoutMs, memoryBudget) : currentLimits();
+  return withLimits(limits, () => withAmbient(choices, "withRunOptions", run));
 }
 
 function copying(device: string): Ambient {

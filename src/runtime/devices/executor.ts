@@ -3,6 +3,7 @@
 
 import { failedPrecondition, invalidArgument, locate, MillraceError } from "../../core/errors.ts";
 import { ForeignTensor } from "../../core/foreign-tensor.ts";
+import { limited, withLimits } from "../../core/limits.ts";
 import type { TensorType } from "../../core/op.ts";
 import { checkOptions, describe } from "../../core/options.ts";
 import { untracked } from "../../core/scope.ts";
@@ -106,7 +107,7 @@ export class Executor {
     const device = chooseDevice(given, placement);
     const types = outputTypes(given);
     const call = { ...given, attrs: { ...given.attrs }, inputs: given.inputs.map((input) => input.hold()) };
-    const job: Job = { call, placement, signal, task: runPlaced(call, placement), outputs: [], onEnd: [] };
+    const job: Job = { call, placement, signal, task: limited(runPlaced(call, placement)), outputs: [], onEnd: [] };
     const wait: Step = { run: () => this.#finish(job), runAsync: (abort) => unlessAborted(ended(job), abort) };
     this.#append(job);
     return types.map(({ dtype, shape, contents }) => {
@@ -159,7 +160,10 @@ export class Executor {
   #advance(job: Job, mayUseThread: boolean): void {
     this.#isAdvancing = true;
     try {
-      const step = untracked(() => unplaced(() => this.#nextStep(job), job.placement.context));
+      // A job has its own limits, whoever is waiting for it.
+      const step = withLimits(undefined, () =>
+        untracked(() => unplaced(() => this.#nextStep(job), job.placement.context)),
+      );
       if (step) this.#begin(job, step, mayUseThread);
     } finally {
       this.#isAdvancing = false;

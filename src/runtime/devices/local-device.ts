@@ -1,19 +1,20 @@
 // A local device runs ops and graphs on one back end, and keeps what it has compiled.
 
 import type { Backend } from "../../backends/backend.ts";
-import { getOrCreate } from "../../core/arrays.ts";
+import { getOrCreate, total } from "../../core/arrays.ts";
 import { NO_ATTRS } from "../../core/dispatch.ts";
 import { failedPrecondition, locate } from "../../core/errors.ts";
 import { bringToHost, isAway, whenReadable } from "../../core/fetch.ts";
 import { fetchToHost } from "../../core/foreign-tensor.ts";
 import type { Edge, Graph, GraphNode } from "../../core/graph.ts";
 import { Key, KeyedCache } from "../../core/keyed-cache.ts";
+import { currentBudget } from "../../core/limits.ts";
 import type { Attrs, Op } from "../../core/op.ts";
 import { untracked } from "../../core/scope.ts";
 import { dtypesOf, resolveAttrs } from "../../core/signature.ts";
 import { type Task, waitFor } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { HostTensor, tensorFromResult } from "../host.ts";
+import { HostTensor, tensorBytes, tensorFromResult } from "../host.ts";
 import { implementationOf, outputTypesOf, type TaskContext } from "../implementation.ts";
 import { runIsolated } from "../isolated-call.ts";
 import { labelOf } from "../lowering.ts";
@@ -225,6 +226,8 @@ export class LocalDevice implements Device, TaskContext {
     if (storages.some(isAway)) yield* bringToHost(storages, "it runs on the CPU");
     const operands = inputs.map((input) => new HostTensor(input));
     const types = outputTypesOf(op.infer(operands, attrs));
+    // A routine builds its results in arrays of its own. A size that depends on the data is NaN, and is checked later.
+    currentBudget()?.requireRoom(total(types.dtypes.map((dtype, at) => tensorBytes(dtype, types.shapes[at]) || 0)));
     const isBookkeeping = types.dtypes.every((dtype) => dtype === "variant" || dtype === "resource");
     const place = accelerator && (isBookkeeping ? "host" : "fallback");
     const results = timed(label, () => untracked(() => host?.(operands, attrs, types) ?? []), place);

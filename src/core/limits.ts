@@ -1,0 +1,137 @@
+// The bounds that a caller may put on a run: a deadline and a memory budget. They hold for as long as a synchronous
+// callback runs, and a task that outlives it takes them along. A run without any pays one comparison for each allocation.
+
+import { MillraceError, resourceExhausted } from "./errors.ts";
+import { nextTurn } from "./next-turn.ts";
+import type { Charge, Storage } from "./storage.ts";
+import { eitherSignal, type Step, type Task } from "./task.ts";
+
+/** About what JavaScript needs to keep one string, list element or table entry, beside its contents. */
+export const OBJECT_BYTES = 256;
+/** What a tensor of strings or handles needs for each element, beside the element itself. */
+export const REFERENCE_BYTES = 8;
+
+/** Counts the bytes that a run has allocated and not yet released. */
+export class MemoryBudget {
+  private used = 0;
+
+  /** @param outer The budget of an enclosing run, which is charged too. */
+  constructor(
+    private readonly limit: number,
+    private readonly outer: MemoryBudget | undefined,
+  ) {}
+
+  requireRoom(bytes: number): void {
+    this.outer?.requireRoom(bytes);
+    if (this.used + bytes <= this.limit) return;
+    throw resourceExhausted(
+      `${bytes} more bytes would pass the memoryBudget of ${this.limit}, of which ${this.used} are in use.`,
+    );
+  }
+
+  /** Call it before allocating. */
+  take(bytes: number): Charge {
+    this.requireRoom(bytes);
+    this.add(bytes);
+    return { refund: () => this.add(-bytes) };
+  }
+
+  /** Takes the bytes until the storage is released. */
+  allocate(bytes: number, allocate: () => Storage): Storage {
+    this.requireRoom(bytes);
+    const storage = allocate();
+    storage.charge = this.take(bytes);
+    return storage;
+  }
+
+  private add(bytes: number): void {
+    this.used += bytes;
+    this.outer?.add(bytes);
+  }
+}
+
+export class RunLimits {
+  /** As `performance.now()` counts. */
+  private readonly deadline: number;
+  readonly budget: MemoryBudget | undefined;
+  private timer: AbortSignal | undefined;
+
+  /** Those of `outer` go on to hold. */
+  constructor(outer: RunLimits | undefined, timeoutMs = Number.POSITIVE_INFINITY, memoryBudget?: number) {
+    this.deadline = Math.min(performance.now() + timeoutMs, outer?.deadline ?? Number.POSITIVE_INFINITY);
+    this.budget = memoryBudget === undefined ? outer?.budget : new MemoryBudget(memoryBudget, outer?.budget);
+  }
+
+  requireTime(): void {
+    if (performance.now() >= this.deadline) throw new MillraceError("DEADLINE_EXCEEDED", "timed out.");
+  }
+
+  /** For a run that may wait, and so cannot look at the clock: a signal that the deadline aborts too. */
+  withDeadline(signal: AbortSignal | undefined): AbortSignal | undefined {
+    if (this.deadline === Number.POSITIVE_INFINITY) return signal;
+    this.timer ??= AbortSignal.timeout(Math.max(0, Math.ceil(this.deadline - performance.now())));
+    return eitherSignal(signal, this.timer);
+  }
+}
+
+let current: RunLimits | undefined;
+
+export const currentLimits = (): RunLimits | undefined => current;
+
+export const currentBudget = (): MemoryBudget | undefined => current?.budget;
+
+export function withLimits<T>(limits: RunLimits | undefined, run: () => T): T {
+  const outer = current;
+  current = limits;
+  try {
+    return run();
+  } finally {
+    current = outer;
+  }
+}
+
+function* underLimits<T>(task: Task<T>, limits: RunLimits): Task<T> {
+  let state = withLimits(limits, () => task.next());
+  while (!state.done) {
+    let resume = (): IteratorResult<Step, T> => task.next();
+    try {
+      limits.requireTime();
+      yield state.value;
+    } catch (error) {
+      resume = () => task.throw(error);
+    }
+    state = withLimits(limits, resume);
+  }
+  return state.value;
+}
+
+/** The task, under the limits that hold now whenever it is resumed. A deadline that has passed fails its next step. */
+export function limited<T>(task: Task<T>): Task<T> {
+  return current ? underLimits(task, current) : task;
+}
+
+/** How long a loop may keep the event loop waiting. */
+const MOST_MS_BETWEEN_PAUSES = 5;
+
+const PAUSE: Step = {
+  run() {},
+  runAsync: nextTurn,
+  start: () => ({ finish() {}, finished: nextTurn }),
+};
+
+/**
+ * A loop's body may have no step at all, or only ones that resolve at once. So now and then it yields a pause, in which
+ * timers fire and its driver sees a signal or a deadline.
+ */
+export class Pacer {
+  private nextPause = performance.now() + MOST_MS_BETWEEN_PAUSES;
+
+  get isDue(): boolean {
+    return performance.now() >= this.nextPause;
+  }
+
+  *pause(): Task<void> {
+    yield PAUSE;
+    this.nextPause = performance.now() + MOST_MS_BETWEEN_PAUSES;
+  }
+}
