@@ -4,6 +4,7 @@
 import { spawnSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
+import { tensorflowPython } from "./peers.ts";
 
 const SUITES_FOLDER = join("test", "interop");
 
@@ -30,5 +31,6 @@ if (unknown.length > 0) {
 }
 
 runScript("build:code");
-// One file at a time: peers are heavy, and two files would otherwise install the same one at once.
-runScript("test:file", "--test-concurrency=1", ...(named.length > 0 ? named : suites).flatMap(testFiles));
+// Many files need it, and two of them would otherwise install it at once.
+if (named.length === 0 && process.arch === "x64") tensorflowPython();
+runScript("test:file", "--test-concurrency=2", ...(named.length > 0 ? named : suites).flatMap(testFiles));

@@ -2,7 +2,17 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import {
+  cpSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { after, describe, test } from "node:test";
@@ -43,7 +53,7 @@ function newRepository() {
     "--quiet",
     "--message=test",
   );
-  return `git+${pathToFileURL(folder)}`;
+  return folder;
 }
 
 function install(name, ...args) {
@@ -84,12 +94,15 @@ tf.tensor([1], { dtype: "float31" });
 square(tf.tensor([[1]])).z;
 `;
 
-const [{ filename }] = JSON.parse(run(".", "npm", "pack", "--json", "--silent", "--pack-destination", scratch));
+// Packing builds afresh, which in this checkout would take the built files away from other tests.
+const repository = newRepository();
+symlinkSync(resolve("node_modules"), join(repository, "node_modules"));
+const [{ filename }] = JSON.parse(run(repository, "npm", "pack", "--json", "--silent", "--pack-destination", scratch));
 const tarball = join(scratch, filename);
 const PROJECTS = {
   "a tarball": () => install("tarball", tarball),
   "a tarball, with --ignore-scripts": () => install("no scripts é", "--ignore-scripts", tarball),
-  "a git URL": () => install("git", newRepository()),
+  "a git URL": () => install("git", `git+${pathToFileURL(repository)}`),
 };
 
 for (const [source, installProject] of Object.entries(PROJECTS)) {
