@@ -121,7 +121,9 @@ function callWithGradient<Value>(f: (...args: Tensor[]) => WithGradient<Value>, 
  * const clipGradient = tf.customGradient((x) => ({ value: x, gradient: (dy) => dy.maximum(-1).minimum(1) }));
  * ```
  */
-export function customGradient<Value>(f: (...args: Tensor[]) => WithGradient<Value>): (...args: TensorLike[]) => Value {
+export function customGradient<Value = Tensor>(
+  f: (...args: Tensor[]) => WithGradient<Value>,
+): (...args: TensorLike[]) => Value {
   if (typeof f !== "function") throw invalidArgument(`customGradient: expected a function, but got ${describe(f)}.`);
   return (...args) => {
     try {

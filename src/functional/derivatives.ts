@@ -18,9 +18,11 @@ import { withCallbacks } from "./control/flow.ts";
 import { mapFn } from "./control/scan.ts";
 
 /** A nest like `Nest`, with a tensor for each tensor or variable. */
-export type Derivatives<Nest> = Nest extends Tensor | Variable
+export type Derivatives<Nest> = TensorLike extends Nest
   ? Tensor
-  : { -readonly [Key in keyof Nest]: Derivatives<Nest[Key]> };
+  : Nest extends Tensor | Variable
+    ? Tensor
+    : { -readonly [Key in keyof Nest]: Derivatives<Nest[Key]> };
 
 /** A tensor is copied, so that it is told apart from the same tensor in another argument or in a closure. */
 function sourceFor(leaf: unknown): Tensor | Variable {

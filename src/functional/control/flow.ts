@@ -100,8 +100,8 @@ export interface WhileLoopOptions {
  * In a traced function the callbacks run only while tracing, once or a few times.
  */
 export function whileLoop<Variables extends unknown[]>(
-  test: (...variables: NoInfer<Variables>) => TensorLike,
-  body: (...variables: NoInfer<Variables>) => Readonly<NoInfer<Variables>>,
+  test: NoInfer<(...variables: Variables) => TensorLike>,
+  body: NoInfer<(...variables: Variables) => Readonly<Variables>>,
   variables: readonly [...Variables],
   options: WhileLoopOptions = {},
 ): Variables {
