@@ -4,9 +4,11 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import * as tf from "millrace";
 import * as nn from "millrace/nn";
+import { programsThatNeed } from "../../docs/pages.ts";
+import { runProgram } from "../../docs/project.ts";
 import { enterLoopbackNamespace } from "./namespace.ts";
 import { PATIENCE_MS } from "./peer.ts";
-import { assertClose, computedOn, fullName, useWorkers, valuesOf, W0, W1 } from "./workers.ts";
+import { assertClose, CLUSTER, computedOn, fullName, useWorkers, valuesOf, W0, W1 } from "./workers.ts";
 
 enterLoopbackNamespace();
 useWorkers();
@@ -162,4 +164,11 @@ describe("a parallel device over both workers", patient, () => {
     const x = group.pack([1, 2]);
     assert.throws(() => group.run(() => looping(x)), { code: "UNIMPLEMENTED" });
   });
+});
+
+test("the manual's sample runs, given these workers' addresses", patient, async (t) => {
+  for (const program of programsThatNeed("cluster")) {
+    const code = program.code.replace(/worker: \[.*?\]/, `worker: ${JSON.stringify(CLUSTER.worker)}`);
+    await runProgram(t, { ...program, code });
+  }
 });
