@@ -322,3 +322,13 @@ export function partsOf(atom: Atom): readonly Index[] {
   if ("dividend" in atom) return [atom.dividend];
   return "a" in atom ? [atom.a, atom.b] : [];
 }
+
+/** How many atoms it has when written out in full. Counting stops soon after `most`. */
+export function writtenSize(index: Index, most: number): number {
+  if (index.isAffine) return index.terms.length;
+  const atoms = index.terms.map((term) => term.atom);
+  for (let at = 0; at < atoms.length && atoms.length <= most; at++) {
+    for (const { terms } of partsOf(atoms[at])) for (const term of terms) atoms.push(term.atom);
+  }
+  return atoms.length;
+}

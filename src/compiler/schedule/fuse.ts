@@ -8,7 +8,7 @@
 import { getOrCreate, product, total } from "../../core/arrays.ts";
 import { alu, reduction } from "../ir/build.ts";
 import type { Expr, Read } from "../ir/expr.ts";
-import { type Counter, extentsOf, type Index, positionOfLoops, unflattenIndex } from "../ir/indexing.ts";
+import { type Counter, extentsOf, type Index, positionOfLoops, unflattenIndex, writtenSize } from "../ir/indexing.ts";
 import type { Assembly, Contraction, Mapping, Primitive } from "../ir/primitive.ts";
 import { bind, enclosingLoops, isContiguousIn, loopsAround, Rewriter, readsOf } from "../ir/walk.ts";
 import type { Target } from "../vector/target.ts";
@@ -19,6 +19,8 @@ import { type OperandCopies, type ProductPart, planProduct, planWholeProduct } f
 /** Beyond these a kernel takes long to compile and runs out of registers. */
 const MOST_KERNEL_COST = 300;
 const MOST_KERNEL_READS = 48;
+/** Each transpose of a reshape that is fused into a position can multiply its size. */
+const MOST_POSITION_ATOMS = 100;
 /** A reduction with fewer results than this would leave a large reader too few tiles to share among threads. */
 const FEWEST_FUSED_RESULTS = 8;
 const SMALL_KERNEL_PASSES = 16384;
@@ -165,6 +167,7 @@ class Fusion {
   private canHost(primitive: Mapping, summary: Summary, access: Access): access is FusibleAccess {
     const { draft, position, loops } = access;
     if (!position || primitive.stored || this.options.unfused?.has(primitive)) return false;
+    if (!position.isAffine && writtenSize(position, MOST_POSITION_ATOMS) > MOST_POSITION_ATOMS) return false;
     if (draft.cost + summary.cost > MOST_KERNEL_COST) return false;
     if (draft.reads + summary.reads.length - 1 > MOST_KERNEL_READS && summary.reads.length > 1) return false;
     const losesStability = this.stable.has(primitive) && !draft.stable;
