@@ -76,7 +76,7 @@ async function parseGraphDef(path: io.PathLike, bytes: Uint8Array): Promise<Grap
   if (/^saved_model\.pb(txt)?$/.test(name))
     throw invalidArgument(`${shown}: this is a SavedModel. Use loadSavedModel.`);
   refuseForeignFormat(path, bytes);
-  const isText = name.endsWith(".pbtxt");
+  const isText = /\.pbtxt$/i.test(name);
   const graphDef = isText ? await parseText(GraphDefSchema, bytes, shown) : parseBinary(GraphDefSchema, bytes, shown);
   if (graphDef.node.length === 0) throw dataLoss(`${shown}: the file holds no nodes.`);
   return graphDef;

@@ -114,5 +114,7 @@ export function readDescription(description: ClusterDescription | undefined): Cl
   const given = description ?? globalThis.process?.env.TF_CONFIG;
   if (given === undefined) throw invalidArgument("no cluster is given, and TF_CONFIG is not set.");
   if (given instanceof Uint8Array) return fromServerDef(given);
-  return fromConfig(typeof given === "string" ? parsing("the cluster's JSON", () => JSON.parse(given)) : given);
+  if (typeof given !== "string") return fromConfig(given);
+  // Text that was read from a file may start with a byte-order mark, which counts as white space here.
+  return fromConfig(parsing("the cluster's JSON", () => JSON.parse(given.trimStart())));
 }

@@ -1,7 +1,6 @@
 // `file://` for TensorFlow.js's own loading and saving, as tfjs-node has it: a model.json beside its weights.
 
 import { total } from "../../core/arrays.ts";
-import { decodeText } from "../../core/elements.ts";
 import { dataLoss } from "../../core/errors.ts";
 import * as io from "../../io/index.ts";
 import type { ModelArtifacts, Tfjs, WeightGroup } from "./peer.ts";
@@ -24,7 +23,7 @@ const isGroup = (group: Partial<WeightGroup> | null): boolean =>
   Array.isArray(group?.paths) && Array.isArray(group.weights);
 
 async function readModelJson(path: string): Promise<object> {
-  const text = decodeText(await io.readFile(path));
+  const text = await io.readText(path);
   let json: { modelTopology?: unknown; weightsManifest?: unknown } | null;
   try {
     json = JSON.parse(text);
