@@ -1,3 +1,4 @@
+import { growth } from "./growth.ts";
 import { mpiRanks } from "./mpi.ts";
 import { parallelDevice } from "./parallel.ts";
 import { changingShapes, eventLoop } from "./serving.ts";
@@ -5,4 +6,4 @@ import type { Study } from "./study.ts";
 import { tfjsBackend } from "./tfjs-backend.ts";
 
 /** The one that reads this process's memory comes first. */
-export const STUDIES: readonly Study[] = [changingShapes, parallelDevice, mpiRanks, eventLoop, tfjsBackend];
+export const STUDIES: readonly Study[] = [changingShapes, parallelDevice, mpiRanks, eventLoop, tfjsBackend, growth];

@@ -52,12 +52,18 @@ export class Graph {
 export const runsGraphs = ({ attrs }: Pick<GraphNode, "attrs">): boolean =>
   Object.values(attrs).some((value) => (Array.isArray(value) ? value[0] : value) instanceof Graph);
 
-/** The roots and all that they take input from, in the order of `nodes`. */
-export function nodesNeededBy(roots: readonly (GraphNode | undefined)[], nodes: readonly GraphNode[]): GraphNode[] {
-  const needed = new Set(roots);
-  for (const node of needed) {
-    for (const input of node?.inputs ?? []) needed.add(input.node);
+/** The roots and all that they take input from. Undefined stands for the parameters. */
+export function reachedFrom(roots: readonly (GraphNode | undefined)[]): Set<GraphNode | undefined> {
+  const reached = new Set(roots);
+  for (const node of reached) {
+    for (const input of node?.inputs ?? []) reached.add(input.node);
   }
+  return reached;
+}
+
+/** The same, in the order of `nodes`. */
+export function nodesNeededBy(roots: readonly (GraphNode | undefined)[], nodes: readonly GraphNode[]): GraphNode[] {
+  const needed = reachedFrom(roots);
   return nodes.filter((node) => needed.has(node));
 }
 

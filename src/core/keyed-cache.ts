@@ -52,7 +52,12 @@ export class KeyedCache<T> {
   private count = 0;
   private clock = 0;
 
-  constructor(private readonly limits: CacheLimits<T>) {}
+  /** How many entries it holds before it evicts some. */
+  capacity: number;
+
+  constructor(private readonly limits: CacheLimits<T>) {
+    this.capacity = limits.entries;
+  }
 
   get(key: Key): T | undefined {
     const bucket = this.buckets.get(key.hash);
@@ -67,7 +72,7 @@ export class KeyedCache<T> {
 
   set(key: Key, value: T): T {
     // Room is made for many at once, so that the sort is paid rarely.
-    if (this.count >= this.limits.entries) this.evictWhere(() => true, Math.floor(0.75 * this.limits.entries));
+    if (this.count >= this.capacity) this.evictWhere(() => true, Math.floor(0.75 * this.capacity));
     this.buckets.set(key.hash, [...(this.buckets.get(key.hash) ?? []), { key, value, lastUse: ++this.clock }]);
     this.count++;
     return value;

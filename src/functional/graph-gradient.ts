@@ -27,7 +27,7 @@ export function keepingGraph(graph: Graph): Graph {
       const { op, attrs, name } = node;
       const keeping = op.keepForGradient?.(operands, attrs) ?? { inputs: operands, attrs };
       const outputs = currentContext().execute(op, keeping.inputs, keeping.attrs, name);
-      if (isKept(node)) kept.push(...outputs);
+      if (isKept(node)) for (const output of outputs) kept.push(output);
       return outputs;
     };
     const keeping = tracer.trace(() => {

@@ -10,8 +10,8 @@ import {
   Graph,
   type GraphNode,
   MAX_GRAPH_NODES,
-  nodesNeededBy,
   type Parameter,
+  reachedFrom,
   runsGraphs,
 } from "../core/graph.ts";
 import { currentLimits } from "../core/limits.ts";
@@ -97,6 +97,8 @@ export class GraphTracer implements Context, Tracer {
   readonly kind = "tracing";
   private readonly parameters: Parameter[] = [];
   private readonly nodes: GraphNode[] = [];
+  /** Of the nodes, as far as `evaluate` has needed them. */
+  private readonly positions = new Map<GraphNode | undefined, number>();
   private readonly captures = new Map<Edge, Tensor>();
   /** By tensor id. */
   private readonly outsideEdges = new Map<number, Edge>();
@@ -168,8 +170,16 @@ export class GraphTracer implements Context, Tracer {
       if (captured) return captured.symbol ? captured.symbol.tracer.evaluate(captured.symbol.edge) : captured;
       throw failedPrecondition(`the value depends on an argument of ${this.name}, so it is not known while tracing.`);
     };
-    const nodes = nodesNeededBy([edge.node], this.nodes);
+    const nodes = this.nodesBehind(edge);
     return unplaced(() => withContext(rootContext(), this.name, () => replayNodes(nodes, outside)(edge)));
+  }
+
+  /** In the order of the trace. Its cost must not grow with the trace, which may evaluate the start of each variable. */
+  private nodesBehind(edge: Edge): GraphNode[] {
+    const { positions } = this;
+    for (let at = positions.size; at < this.nodes.length; at++) positions.set(this.nodes[at], at);
+    const needed = [...reachedFrom([edge.node])].flatMap((node) => positions.get(node) ?? []);
+    return needed.sort((a, b) => a - b).map((at) => this.nodes[at]);
   }
 
   private uniqueName(wanted: string): string {

@@ -118,7 +118,7 @@ export class Program {
     const { target, accelerator } = workspace.backend;
     const owners = source.outputs.map(ownerOf);
     const outputs = accelerator && checks.length > 0 ? withOwnOutputs(owners) : owners;
-    const checked = checks.flatMap((check) => check.results.map(ownerOf));
+    const checked = new Set(checks.flatMap((check) => check.results.map(ownerOf)));
     const results = new Set([...outputs, ...checked]);
     const { prepare, main } = fuse([...results], {
       target,
@@ -139,7 +139,7 @@ export class Program {
     const fresh = new Set([...results, ...ownStorage(main, () => false)].filter((one) => !this.slotOf.has(one)));
     for (const primitive of [...kept, ...fresh]) this.slot(primitive);
 
-    const checkedAfter = main.findLastIndex((kernel) => targetsOf(kernel).some((one) => checked.includes(one))) + 1;
+    const checkedAfter = main.findLastIndex((kernel) => targetsOf(kernel).some((one) => checked.has(one))) + 1;
     const overwrites = safeOverwrites(main, accelerator ? undefined : source.replaces, results, checkedAfter);
     const cut = overwrites.size > 0 && checkedAfter > 0 ? checkedAfter : main.length;
     const keptAllocations = kept.map((primitive) => this.allocation(primitive, true));

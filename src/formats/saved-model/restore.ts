@@ -6,13 +6,12 @@ import { getOrCreate, total } from "../../core/arrays.ts";
 import { dtypeCode } from "../../core/dtype.ts";
 import { decodeText } from "../../core/elements.ts";
 import { dataLoss, invalidArgument } from "../../core/errors.ts";
-import { type Edge, type GraphNode, runsGraphs } from "../../core/graph.ts";
+import { type Edge, type GraphNode, reachedFrom, runsGraphs } from "../../core/graph.ts";
 import type { BundleEntryProto } from "../../core/proto/bundle_pb.ts";
 import { dtypeFromProto } from "../../core/proto/tensors.ts";
 import { elementCount, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { GraphImporter, RunRequest } from "../../graph/import/importer.ts";
-import { reachableFrom } from "../../graph/import/order.ts";
 import type { NodeHandler, Value } from "../../graph/import/values.ts";
 import { GraphTracer } from "../../graph/tracer.ts";
 import { hostBackend } from "../../runtime/immediate.ts";
@@ -49,7 +48,7 @@ interface RestorePlan {
 
 function stringsOf(value: Value | undefined): string[] {
   const given = value?.read();
-  const sources = reachableFrom([given?.symbol?.edge.node], (node) => node?.inputs.map((edge) => edge.node) ?? []);
+  const sources = reachedFrom([given?.symbol?.edge.node]);
   // They are needed while tracing, where no signal could stop a loop.
   if ([...sources].some((node) => node && runsGraphs(node))) {
     throw invalidArgument("RestoreV2: the names and slices must not come from a branch or a loop.");

@@ -82,7 +82,9 @@ function spread(roots: readonly Edge[], neighboursOf: (edge: Edge) => readonly E
 function variablesBetween(step: Graph, sources: readonly Edge[], targets: readonly Edge[]): boolean[] {
   const passes = (node: GraphNode | undefined): node is GraphNode => !!node && gradientOf(node.op, node.attrs) !== null;
   const followers = new Map<Edge, Edge[]>();
-  const link = (from: Edge, to: readonly Edge[]): number => getOrCreate(followers, from, () => []).push(...to);
+  const link = (from: Edge, to: readonly Edge[]): void => {
+    for (const edge of to) getOrCreate(followers, from, () => []).push(edge);
+  };
   for (const node of step.nodes.filter(passes)) for (const input of node.inputs) link(input, node.outputs);
   for (const parameter of step.parameters) link(step.results[parameter.index], [parameter]);
 

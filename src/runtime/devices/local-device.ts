@@ -19,7 +19,7 @@ import { implementationOf, outputTypesOf, type TaskContext } from "../implementa
 import { runIsolated } from "../isolated-call.ts";
 import { labelOf } from "../lowering.ts";
 import { Namespace } from "../namespace.ts";
-import { planOf } from "../plan.ts";
+import { type Plan, planOf } from "../plan.ts";
 import { addInputsToKey, CompiledSegment, type Segment } from "../segment.ts";
 import { timed } from "../timeline.ts";
 import { Workspace } from "../workspace.ts";
@@ -27,6 +27,8 @@ import type { Device, OpCall } from "./device.ts";
 import { parseDeviceName } from "./names.ts";
 
 const MOST_PROGRAMS = 1024;
+/** A plan with more segments than the cache holds would compile all of them on every call, so the cache grows to this. */
+const MOST_PROGRAMS_FOR_LONG_PLANS = 16_384;
 /** A segment keeps programs for as many shapes as make about this many nodes in all, and at least for a few. */
 const NODES_PER_SEGMENT = 512;
 const FEWEST_SHAPES_PER_SEGMENT = 12;
@@ -59,6 +61,11 @@ function segmentOfCall(op: Op, inputs: readonly Tensor[], attrs: Attrs): Segment
   return { nodes: [node], inputs: edges, outputs, hostPositions };
 }
 
+interface SegmentRecord {
+  readonly number: number;
+  compilations: number;
+}
+
 /** Where a device gets its back end, on first use, and leaves it when it is released. */
 export interface BackendSource {
   open(): Backend;
@@ -80,11 +87,17 @@ export class LocalDevice implements Device, TaskContext {
     onEvict: ({ program }) => program.dispose(),
   });
   /** Keys name a segment by number, so that the cache does not keep its graph alive. */
-  private readonly segmentNumbers = new WeakMap<Segment, number>();
+  private readonly segmentRecords = new WeakMap<Segment, SegmentRecord>();
   private segmentCount = 0;
-  private readonly collectedSegments = new FinalizationRegistry<number>((number) =>
-    this.programs.evictWhere((key) => key.parts[0] === number),
-  );
+  private readonly collectedNumbers = new Set<unknown>();
+  /** A graph's segments are collected together, and one pass over the cache serves them all. */
+  private readonly collectedSegments = new FinalizationRegistry<number>((number) => {
+    if (this.collectedNumbers.add(number).size > 1) return;
+    queueMicrotask(() => {
+      this.programs.evictWhere((key) => this.collectedNumbers.has(key.parts[0]));
+      this.collectedNumbers.clear();
+    });
+  });
 
   constructor(
     public name: string,
@@ -154,6 +167,7 @@ export class LocalDevice implements Device, TaskContext {
 
   *runGraph(graph: Graph, inputs: readonly Tensor[]): Task<Tensor[]> {
     const plan = planOf(graph);
+    if (plan.steps.length > MOST_PROGRAMS) this.makeRoomFor(plan);
     const registers = inputs.slice();
     for (const [register, constant] of plan.constants) registers[register] = constant;
     try {
@@ -177,23 +191,29 @@ export class LocalDevice implements Device, TaskContext {
     }
   }
 
+  private makeRoomFor({ steps }: Plan): void {
+    this.programs.capacity = Math.max(this.programs.capacity, Math.min(2 * steps.length, MOST_PROGRAMS_FOR_LONG_PLANS));
+  }
+
   /** The segment compiled for these inputs. */
   compiled(segment: Segment, inputs: readonly Tensor[]): CompiledSegment {
     const key = new Key();
-    const number = this.numberOf(segment);
-    key.addNumber(number);
+    const record = this.recordOf(segment);
+    key.addNumber(record.number);
     addInputsToKey(key, inputs, segment.hostPositions);
     const known = this.programs.get(key);
     if (known) return known;
     const mostShapes = Math.max(FEWEST_SHAPES_PER_SEGMENT, Math.ceil(NODES_PER_SEGMENT / segment.nodes.length));
-    this.programs.evictWhere((other) => other.parts[0] === number, mostShapes - 1);
+    if (++record.compilations > mostShapes) {
+      this.programs.evictWhere((other) => other.parts[0] === record.number, mostShapes - 1);
+    }
     return this.compile(key, segment, inputs);
   }
 
-  private numberOf(segment: Segment): number {
-    return getOrCreate(this.segmentNumbers, segment, () => {
+  private recordOf(segment: Segment): SegmentRecord {
+    return getOrCreate(this.segmentRecords, segment, () => {
       this.collectedSegments.register(segment, this.segmentCount);
-      return this.segmentCount++;
+      return { number: this.segmentCount++, compilations: 0 };
     });
   }
 
