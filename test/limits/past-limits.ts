@@ -49,11 +49,18 @@ async function runFile(name, contents) {
   return (await tf.loadFrozenGraph(join(folder, name), { outputs: ["y"] })).signatures.serving_default();
 }
 
-const runGraph = (graphDef) => runFile("graph.pb", toBinary(GraphDefSchema, create(GraphDefSchema, graphDef)));
+const bytesOf = (graphDef) => toBinary(GraphDefSchema, create(GraphDefSchema, graphDef));
+const runGraph = (graphDef) => runFile("graph.pb", bytesOf(graphDef));
 
-function runTower(functions) {
+function graphOfTower(functions) {
   const nodes = [constant("x", DataType.DT_FLOAT, { floatVal: [1] }), node("y", `f${functions.length - 1}`, ["x"])];
-  return runGraph({ node: nodes, library: { function: functions } });
+  return { node: nodes, library: { function: functions } };
+}
+
+function runInSession(graphDef) {
+  const graph = new tf.Graph();
+  graph.importGraphDef(bytesOf(graphDef));
+  return new tf.Session(graph).run("y:0");
 }
 
 function runConstant(sizes) {
@@ -90,10 +97,12 @@ const CASES = {
   "nested arguments": () => tf.function(() => one)(nested(100_000)),
   "nested branches": () => tf.function((x) => branches(10_000, x))(one),
   "a function that calls itself": () => recursive(one),
-  "nodes in a graph": () => runTower(tower(40, 2)),
+  "nodes in a graph": () => runGraph(graphOfTower(tower(40, 2))),
+  "nodes in a session": () => runInSession(graphOfTower(tower(40, 2))),
   "nodes in a FunctionDef": () => importTower(tower(40, 2)),
   "nodes in MLIR": () => mlirTower(40, 2),
-  "calls in a graph": () => runTower(tower(1000, 1)),
+  "calls in a graph": () => runGraph(graphOfTower(tower(1000, 1))),
+  "calls in a session": () => runInSession(graphOfTower(tower(1000, 1))),
   "calls in a FunctionDef": () => importTower(tower(1000, 1)),
   "calls in MLIR": () => mlirTower(1000, 1),
   "nested MLIR": () => tf.importMlir(`module attributes {a = ${"[".repeat(100_000)}} {}`),

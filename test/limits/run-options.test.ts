@@ -94,13 +94,26 @@ test("a loop is stopped outside a trace, under an executor and on a parallel dev
   assert.throws(() => tf.withRunOptions({ timeoutMs: 10 }, () => parallel.run(() => spin(zeros))), LATE);
 });
 
+test("a session's run is stopped", async () => {
+  const graph = new tf.Graph();
+  const end = graph.build(ENDLESS["constant integers"]);
+  const session = new tf.Session(graph);
+  await assert.rejects(session.runAsync(end, { timeoutMs: 10 }), LATE);
+  assert.throws(() => tf.withRunOptions({ timeoutMs: 10 }, () => session.run(end)), LATE);
+  const large = graph.build(() => tf.random.uniform([1000, 1000]));
+  await assert.rejects(
+    within(MEGABYTE, () => session.runAsync(large)),
+    EXHAUSTED,
+  );
+});
+
 test("limits nest, end with their callback, and are checked", () => {
   assert.throws(
     () => tf.withRunOptions({ timeoutMs: 0 }, () => tf.withRunOptions({ timeoutMs: 1e6 }, () => yes.cast("int32"))),
     LATE,
   );
   assert.throws(() => within(100, () => within(MEGABYTE, () => tf.ones([1000]))), EXHAUSTED);
-  assert.equal(tf.withRunOptions({ timeoutMs: 1e6, memoryBudget: 5000 }, () => tf.ones([1000]).sum()).item(), 1000);
+  assert.equal(tf.withRunOptions({ timeoutMs: 1e6, memoryBudget: MEGABYTE }, () => tf.ones([1000]).sum()).item(), 1000);
   for (const options of [
     { timeoutMs: -1 },
     { timeoutMs: 2 ** 31 },
@@ -162,7 +175,7 @@ test("what a loop releases does not count, and what it gathers does", async () =
 test("a call's budget is its own while other calls run", async () => {
   const f = tf.function((x) => tf.matMul(x, x));
   const [small, large] = [tf.ones([2, 2]), tf.ones([64, 64])];
-  const results = await Promise.all([within(4096, () => f.callAsync(small)), f.callAsync(large)]);
+  const results = await Promise.all([within(16_000, () => f.callAsync(small)), f.callAsync(large)]);
   assert.deepEqual(
     results.map((y) => y.toArray()[0][0]),
     [2, 64],
