@@ -12,6 +12,8 @@ import { runTask, runTaskAsync, type Task } from "./task.ts";
 import { type Handle, type Home, Tensor } from "./tensor.ts";
 
 export interface ForeignValue {
+  /** For a value that is spread over several devices. */
+  readonly components?: readonly Tensor[];
   /** NaN where a size is not known. It may wait, or throw. */
   shape(): Shape | null;
   /** What is known of the shape without waiting or throwing, if that may be less. */

@@ -4,20 +4,14 @@ import { type TensorLike, toTensor } from "../core/convert.ts";
 import { NO_ATTRS, rootContext, withContext } from "../core/dispatch.ts";
 import { checkDType, type DType, isDifferentiable } from "../core/dtype.ts";
 import { failedPrecondition, invalidArgument, locate } from "../core/errors.ts";
-import { ForeignTensor } from "../core/foreign-tensor.ts";
-import { type Attrs, getOp } from "../core/op.ts";
+import { getOp } from "../core/op.ts";
 import { checkOptions } from "../core/options.ts";
-import { untracked } from "../core/scope.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { Variable } from "../core/variable.ts";
-import { ambient, unplaced, withAmbient } from "../runtime/devices/ambient.ts";
-import type { Device } from "../runtime/devices/device.ts";
-import { LocalDevice } from "../runtime/devices/local-device.ts";
-import { parseDeviceName } from "../runtime/devices/names.ts";
+import { ambient, unplaced } from "../runtime/devices/ambient.ts";
 import { chooseDevice, placementOf } from "../runtime/devices/placement.ts";
+import { newVariableOn } from "../runtime/devices/variables.ts";
 import { getContext } from "../runtime/immediate.ts";
-import { ANONYMOUS_NAME } from "../runtime/namespace.ts";
-import { VariableResource, variableOf } from "../runtime/resource.ts";
 
 export interface VariableOptions {
   name?: string;
@@ -53,33 +47,11 @@ function initialValue(initial: TensorLike | (() => TensorLike), dtype: DType | u
   return value.symbol ? value.symbol.tracer.evaluate(value.symbol.edge) : value;
 }
 
-function newLocalHandle(device: LocalDevice, value: Tensor, name: string, trainable: boolean): Tensor {
-  const resource = new VariableResource(name, value.dtype, trainable);
-  resource.assign(value.storage.retain(), value.sizes, device.backend.memory);
-  return device.adopt(resource.newHandle());
-}
-
-function newForeignHandle(device: Device, value: Tensor, name: string, trainable: boolean): Tensor {
-  const { dtype, dims: shape } = value;
-  const choices = { ...ambient(), device: parseDeviceName(device.name), executor: null };
-  const execute = (op: string, inputs: Tensor[], attrs: Attrs): Tensor[] =>
-    untracked(() => withAmbient(choices, "variable", () => rootContext().execute(getOp(op), inputs, attrs)));
-  const [handle] = execute("VarHandleOp", [], { dtype, shape, shared_name: ANONYMOUS_NAME });
-  if (handle instanceof ForeignTensor) handle.describeHandle({ name, trainable, contents: { dtype, shape } });
-  else Object.assign(variableOf(handle), { name, trainable });
-  const initial = value.alias();
-  if (initial.isOnHost) initial.home = device;
-  execute("AssignVariableOp", [handle, initial], { dtype });
-  initial.dispose();
-  return handle;
-}
-
 /** The variable goes where an op on its initial value would run. */
 function newHandle(value: Tensor, name: string, trainable: boolean): Tensor {
   const call = { op: getOp("Identity"), inputs: [value], attrs: NO_ATTRS };
   const device = chooseDevice(call, placementOf(ambient(), getContext()));
-  if (device instanceof LocalDevice) return newLocalHandle(device, value, name, trainable);
-  return newForeignHandle(device, value, name, trainable);
+  return newVariableOn(device, value, name, trainable);
 }
 
 /** Makes a variable. An initial value that is given as a function is computed outside any trace or tape. */

@@ -9,6 +9,7 @@ import { attrFromProto, functionsIn } from "../graph/import/attrs.ts";
 import { parseSource } from "../graph/import/body.ts";
 import type { Value } from "../graph/import/values.ts";
 
+/** @internal */
 export interface Output {
   readonly node: DataflowNode;
   /** Such as "sum:0". */

@@ -6,9 +6,11 @@ import { BinaryWriter } from "@bufbuild/protobuf/wire";
 import { dtypeCode, holdsObjects } from "../../core/dtype.ts";
 import { encodeText } from "../../core/elements.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
+import { fetchToHost } from "../../core/foreign-tensor.ts";
 import { type BundleEntryProto, BundleEntryProtoSchema, BundleHeaderProtoSchema } from "../../core/proto/bundle_pb.ts";
 import { shapeToProto } from "../../core/proto/tensors.ts";
 import type { Storage } from "../../core/storage.ts";
+import { runTaskAsync } from "../../core/task.ts";
 import { Tensor } from "../../core/tensor.ts";
 import * as io from "../../io/index.ts";
 import { crc32c, maskCrc } from "../crc32c.ts";
@@ -79,12 +81,17 @@ async function appendValue(
     await shard.appendBytes(value.bytes);
     return value.proto;
   }
-  const { dtype, storage } = value;
-  await storage.fetch?.();
-  const crc = await (dtype === "string"
-    ? appendStrings(shard, storage.objects as Uint8Array[])
-    : shard.append(storage));
-  return { dtype: dtypeCode(dtype), shape: shapeToProto(value.sizes), crc32c: maskCrc(crc) };
+  const copy = await runTaskAsync(fetchToHost(value));
+  try {
+    const { dtype, storage, sizes } = copy;
+    await storage.fetch?.();
+    const crc = await (dtype === "string"
+      ? appendStrings(shard, storage.objects as Uint8Array[])
+      : shard.append(storage));
+    return { dtype: dtypeCode(dtype), shape: shapeToProto(sizes), crc32c: maskCrc(crc) };
+  } finally {
+    copy.dispose();
+  }
 }
 
 async function writeShard(file: io.FileWriter, values: ReadonlyMap<string, BundleValue>): Promise<TableEntry[]> {

@@ -6,6 +6,7 @@ import { checkNestDepth, isPlainObject } from "../../core/nest.ts";
 import { describe } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Variable } from "../../core/variable.ts";
+import { factsOf, type VariableFacts } from "../../runtime/devices/variables.ts";
 import { type Resource, resourceOf, variableOf } from "../../runtime/resource.ts";
 import { type ObjectPath, parseKey, VARIABLE_VALUE } from "../bundle/keys.ts";
 import type { LoadedModel } from "../model.ts";
@@ -55,7 +56,7 @@ function childrenOf(value: object): Iterable<[unknown, unknown]> | undefined {
 
 export class Inventory {
   /** By resource, since several `Variable` objects may stand for one. */
-  readonly variables = new Map<Resource, Place & { readonly variable: Variable }>();
+  readonly variables = new Map<VariableFacts, Place & { readonly variable: Variable }>();
   readonly tables = new Map<Resource | undefined, TableState>();
   readonly optimizers: { readonly path: ObjectPath; readonly slots: SlotTable }[] = [];
   readonly loadedModels: ObjectPath[] = [];
@@ -82,14 +83,13 @@ export class Inventory {
 
   /** Whether it is something that a checkpoint can hold. */
   private visitObject(value: object, path: ObjectPath, isInModule: boolean): boolean {
-    const original =
-      value instanceof Variable ? this.variables.get(variableOf(value.handle))?.path : this.seen.get(value);
+    const original = value instanceof Variable ? this.variables.get(factsOf(value.handle))?.path : this.seen.get(value);
     if (original) {
       this.aliases.push({ path, original });
       return true;
     }
     if (value instanceof Variable) {
-      this.variables.set(variableOf(value.handle), { path, attribute: VARIABLE_VALUE, variable: value });
+      this.variables.set(factsOf(value.handle), { path, attribute: VARIABLE_VALUE, variable: value });
       return true;
     }
     const view = viewOf(value);

@@ -8,7 +8,7 @@ import { isPlainObject } from "../../core/nest.ts";
 import type { TrackableObjectGraph, TrackableObjectGraph_TrackableObject } from "../../core/proto/bundle_pb.ts";
 import { type Shape, shapesAgree, showShape } from "../../core/shape.ts";
 import type { Variable } from "../../core/variable.ts";
-import { variableOf } from "../../runtime/resource.ts";
+import { factsOf } from "../../runtime/devices/variables.ts";
 import { type ObjectPath, VARIABLE_VALUE, variableKey } from "../bundle/keys.ts";
 import type { BundleEntry } from "../bundle/read-index.ts";
 import type { Inventory, Place, SlotTable, TableState } from "./inventory.ts";
@@ -34,7 +34,7 @@ export class Matching {
     private readonly graph: TrackableObjectGraph | undefined,
   ) {
     for (const { variable, ...place } of inventory.variables.values()) {
-      const { declared, contents } = variableOf(variable.handle);
+      const { declared, contents } = factsOf(variable.handle);
       if (!contents) throw failedPrecondition(`variable "${variable.name}" was disposed.`);
       const key = this.claim(this.keyAt(place), variable.dtype, declared ? declared.shape : contents.shape);
       this.variables.push({ variable, key });

@@ -5,9 +5,8 @@ import { locate } from "../../core/errors.ts";
 import { type TrackableObjectGraph, TrackableObjectGraphSchema } from "../../core/proto/bundle_pb.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
-import { hostBackend } from "../../runtime/immediate.ts";
+import { requireRestorable, restoreValue } from "../../runtime/devices/variables.ts";
 import { randomState } from "../../runtime/random-state.ts";
-import { variableOf } from "../../runtime/resource.ts";
 import type { BundleReader } from "../bundle/reader.ts";
 import { parseBinary } from "../read-message.ts";
 import { OBJECT_GRAPH_KEY } from "../saved-model/object-graph.ts";
@@ -61,7 +60,7 @@ function zerosFor({ dtype, shape }: Variable): Tensor {
 function assignAll({ variables, tables, slots }: Matching, tensorOf: ValueOf): void {
   const oldSlots = slots.flatMap(({ table, target }) => Object.values(table.existing.get(target) ?? {}));
   for (const { handle } of [...variables.map(({ variable }) => variable), ...oldSlots]) {
-    variableOf(handle).requireWritable();
+    requireRestorable(handle);
   }
   const assignments = variables.map(({ variable, key }): [Variable, Tensor] => [variable, tensorOf(key).hold()]);
   for (const { table, target, keys } of slots) {
@@ -71,9 +70,10 @@ function assignAll({ variables, tables, slots }: Matching, tensorOf: ValueOf): v
     }
   }
   importTables(tables, tensorOf);
-  // Each variable takes over the storage that its bytes were read into.
-  const { memory } = hostBackend();
-  for (const [{ handle }, { storage, sizes }] of assignments) variableOf(handle).assign(storage, sizes, memory);
+  for (const [{ handle }, value] of assignments) {
+    restoreValue(handle, value);
+    value.dispose();
+  }
 }
 
 export async function restoreInto(

@@ -1,13 +1,13 @@
 // The state at one moment. Tensors are immutable, so holding them is enough: a variable that changes while its old
 // value is held takes new storage.
 
-import { dispatch } from "../../core/dispatch.ts";
+import { currentContext, dispatch } from "../../core/dispatch.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { untracked } from "../../core/scope.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
+import { factsOf, readToSave } from "../../runtime/devices/variables.ts";
 import { type RandomState, randomState } from "../../runtime/random-state.ts";
-import { variableOf } from "../../runtime/resource.ts";
 import type { ObjectPath } from "../bundle/keys.ts";
 import type { Inventory, Place, TableState } from "./inventory.ts";
 
@@ -33,6 +33,7 @@ export class Snapshot {
   readonly random: RandomState = { ...randomState };
 
   constructor(inventory: Inventory) {
+    if (currentContext().kind === "tracing") throw invalidArgument("a traced function cannot save.");
     this.aliases = inventory.aliases;
     try {
       untracked(() => this.take(inventory));
@@ -48,24 +49,23 @@ export class Snapshot {
 
   private take({ variables, tables, optimizers }: Inventory): void {
     for (const { variable, ...place } of variables.values()) {
-      this.values.push({ ...place, name: variable.name, value: variable.read() });
+      this.values.push({ ...place, name: variable.name, value: readToSave(variable.handle) });
     }
     for (const table of tables.values()) {
       for (const [at, value] of exportTable(table).entries())
         this.values.push({ ...table.places[at], name: "", value });
     }
     const pathOf = (target: Variable): ObjectPath => {
-      const place = variables.get(variableOf(target.handle));
+      const place = variables.get(factsOf(target.handle));
       if (place) return place.path;
       throw invalidArgument(`an optimizer has slots for "${target.name}", so that variable must be saved with it.`);
     };
     for (const { path: optimizer, slots } of optimizers) {
       for (const [target, named] of slots.existing) {
         for (const [name, slot] of Object.entries(named)) {
-          this.slots.push({ optimizer, variable: pathOf(target), name, value: slot.read() });
+          this.slots.push({ optimizer, variable: pathOf(target), name, value: readToSave(slot.handle) });
         }
       }
     }
-    if (this.values.some(({ value }) => value.isSymbolic)) throw invalidArgument("a traced function cannot save.");
   }
 }

@@ -10,7 +10,8 @@ import { untracked } from "../../core/scope.ts";
 import type { Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Variable } from "../../core/variable.ts";
-import { lastingTypeOf, type VariableResource, variableOf } from "../../runtime/resource.ts";
+import { factsOf, readToSave, type VariableFacts } from "../../runtime/devices/variables.ts";
+import { lastingTypeOf } from "../../runtime/resource.ts";
 import { joinSlices } from "../bundle/slices.ts";
 import type { BundleValue } from "../bundle/writer.ts";
 import type { LoadedModel } from "../model.ts";
@@ -53,7 +54,7 @@ class StateReader {
   constructor(private readonly held: Set<Tensor>) {}
 
   variable(handle: Tensor): Tensor {
-    return this.hold(dispatch("ReadVariableOp", [handle], { dtype: variableOf(handle).dtype })[0]);
+    return this.hold(readToSave(handle));
   }
 
   entry(key: string, place: CheckpointValue): BundleValue {
@@ -110,10 +111,10 @@ function snapshotFunctions(model: unknown, reader: StateReader): TracedModel {
     }
   });
   const variables: VariableSnapshot[] = [];
-  const places = new Map<VariableResource, number>();
+  const places = new Map<VariableFacts, number>();
   const placeOf = (handle: Tensor): number =>
-    getOrCreate(places, variableOf(handle), () => {
-      const { name, trainable } = variableOf(handle);
+    getOrCreate(places, factsOf(handle), () => {
+      const { name, trainable } = factsOf(handle);
       const shape = lastingTypeOf(handle).contents?.shape ?? null;
       return variables.push({ name, trainable, shape, value: reader.variable(handle) }) - 1;
     });

@@ -2,9 +2,11 @@
 // variables as its last parameters and every other capture as a constant.
 
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
+import { ForeignTensor, fetchToHost } from "../../core/foreign-tensor.ts";
 import { Key } from "../../core/keyed-cache.ts";
 import { isPlainObject, leavesOf } from "../../core/nest.ts";
 import { describe } from "../../core/options.ts";
+import { runTask } from "../../core/task.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { type FunctionTraces, traceFunction, tracesOf } from "../../functional/function.ts";
 import type { ExpectedTensor } from "../../functional/input-signature.ts";
@@ -60,6 +62,10 @@ function sortedByName<T extends { readonly dtype: string }>(
 
 /** A tensor that is made during a trace becomes a constant of it. */
 function captureAgain(captured: Tensor): Tensor {
+  if (captured instanceof ForeignTensor) {
+    // A variable's value is fetched when it is written, but a constant's is needed now.
+    return captured.dtype === "resource" ? captured : runTask(fetchToHost(captured));
+  }
   const resource = resourceOf(captured);
   if (!resource) return captured.alias();
   if (resource instanceof VariableResource) return captured;

@@ -275,11 +275,13 @@ describe("variables and functions", patient, () => {
     assert.throws(copying(first, second), { code: "INVALID_ARGUMENT", message: /"v2" is on .*task:1/ });
   });
 
-  test("a remote variable is refused by a checkpoint, and can be copied to a local one", async () => {
+  test("a remote variable is saved in a checkpoint, and restored there or here", async () => {
     const remote = tf.withDevice(W0, () => tf.variable([1, 2]));
-    await assert.rejects(tf.saveCheckpoint("ram://remote", { remote }), { code: "INVALID_ARGUMENT" });
-    const local = tf.variable([0, 0]).assign(await tf.copyToAsync(remote, "CPU:0"));
-    assert.deepEqual(local.toArray(), [1, 2]);
+    const saving = tf.saveCheckpoint("ram://remote", { weights: remote });
+    remote.assign([5, 6]);
+    const local = tf.variable([0, 0]);
+    for (const weights of [remote, local]) await tf.restoreCheckpoint(await saving, { weights });
+    assert.deepEqual([(await tf.copyToAsync(remote, "CPU:0")).toArray(), local.toArray()], [[1, 2], [1, 2]]);
   });
 
   test("a loaded SavedModel runs on a worker", async () => {
