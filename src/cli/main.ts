@@ -126,4 +126,10 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   process.exit(EXIT_FAILURE);
 });
 
+// A model's PrintV2 writes to the console. Its text must neither command the terminal nor mix with the results.
+console.error = (text: unknown): void => {
+  process.stderr.write(`${String(text).split("\n").map(printable).join("\n")}\n`);
+};
+console.log = console.error;
+
 program.parseAsync().catch(fail);

@@ -128,3 +128,15 @@ test("a closed pipe ends it quietly", async () => {
   const [stderr, [status]] = await Promise.all([text(child.stderr), once(child, "close")]);
   assert.deepEqual({ status, stderr }, { status: 0, stderr: "" });
 });
+
+test("what a model prints is escaped, and stays out of the results", () => {
+  const text = `attr { key: "value" value { tensor { dtype: DT_STRING tensor_shape {} string_val: "a\\033[2J\\nb" } } }`;
+  const nodes = [
+    `name: "text" op: "Const" attr { key: "dtype" value { type: DT_STRING } } ${text}`,
+    `name: "print" op: "PrintV2" input: "text" attr { key: "output_stream" value { s: "stdout" } }`,
+    `name: "y" op: "StringLength" input: "text" input: "^print"`,
+  ];
+  writeFileSync(join(folder, "prints.pbtxt"), nodes.map((node) => `node { ${node} }`).join(""));
+  const { stdout, stderr } = millrace(["run", "prints.pbtxt", "--json"]);
+  assert.deepEqual([JSON.parse(stdout).y.values, stderr], [7, "a\\u001b[2J\nb\n"]);
+});
