@@ -11,6 +11,17 @@ export const OBJECT_BYTES = 256;
 /** What a tensor of strings or handles needs for each element, beside the element itself. */
 export const REFERENCE_BYTES = 8;
 
+/** They are an array on JavaScript's heap, and one that grows too long ends the process. */
+const MAX_OBJECTS = 2 ** 25;
+
+/** Call it before making the elements of a tensor of strings or handles. */
+export function requireRoomForObjects(count: number): void {
+  if (count > MAX_OBJECTS) {
+    throw resourceExhausted(`cannot allocate a tensor of ${count} strings or handles: the limit is ${MAX_OBJECTS}.`);
+  }
+  currentBudget()?.requireRoom(count * REFERENCE_BYTES);
+}
+
 /** Counts the bytes that a run has allocated and not yet released. */
 export class MemoryBudget {
   private used = 0;

@@ -7,7 +7,7 @@ import { type Kernel, sourcesOf, targetsOf } from "../compiler/schedule/kernel.t
 import { bytesOf, OverwriteAnalysis, planArena } from "../compiler/schedule/memory-plan.ts";
 import { sameItems } from "../core/arrays.ts";
 import { bringToHost, isAway } from "../core/fetch.ts";
-import { currentBudget, type MemoryBudget, REFERENCE_BYTES } from "../core/limits.ts";
+import { currentBudget, type MemoryBudget, REFERENCE_BYTES, requireRoomForObjects } from "../core/limits.ts";
 import { isInScope } from "../core/scope.ts";
 import { Storage } from "../core/storage.ts";
 import type { Running, Step, Task } from "../core/task.ts";
@@ -258,7 +258,10 @@ export class Program {
 
   private newStorage({ bytes, objects, pinned }: Allocation): Storage {
     const { memory, accelerator } = this.workspace.backend;
-    if (objects !== undefined) return Storage.ofObjects(new Array(objects));
+    if (objects !== undefined) {
+      requireRoomForObjects(objects);
+      return Storage.ofObjects(new Array(objects));
+    }
     if (accelerator) return accelerator.reserve(bytes);
     return pinned || isInScope() ? memory.allocatePinned(bytes) : memory.allocate(bytes);
   }

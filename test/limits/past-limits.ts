@@ -63,9 +63,9 @@ function runInSession(graphDef) {
   return new tf.Session(graph).run("y:0");
 }
 
-function runConstant(sizes) {
+function runConstant(sizes, dtype = DataType.DT_FLOAT) {
   const tensorShape = { dim: sizes.map((size) => ({ size: BigInt(size) })) };
-  return runGraph({ node: [constant("y", DataType.DT_FLOAT, { floatVal: [1], tensorShape })] });
+  return runGraph({ node: [constant("y", dtype, { floatVal: [1], tensorShape })] });
 }
 
 const branches = (depth, x) =>
@@ -84,6 +84,8 @@ const CASES = {
   elements: () => tf.zeros([2 ** 16, 2 ** 16]),
   "elements in a trace": () => tf.function((x) => tf.matMul(x, x, { transposeB: true }))(tf.ones([2 ** 16, 2])),
   "elements in a graph": () => runConstant([2 ** 20, 2 ** 20]),
+  strings: () => tf.fill([2 ** 30], "a"),
+  "strings in a graph": () => runConstant([2 ** 30], DataType.DT_STRING),
   "a constant over the budget": async () => {
     const tensorShape = { dim: [{ size: 2n ** 30n }] };
     const graphDef = create(GraphDefSchema, {

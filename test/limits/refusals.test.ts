@@ -6,6 +6,7 @@ import { scratchFolder } from "../io/support.ts";
 
 const RANK = /^INVALID_ARGUMENT .*the limit is 254/;
 const ELEMENTS = /^RESOURCE_EXHAUSTED .*the limit is 2147483647 elements/;
+const STRINGS = /^RESOURCE_EXHAUSTED .*strings or handles: the limit is 33554432/;
 const TRACES = /^RESOURCE_EXHAUSTED .*nest over 100 deep/;
 const NODES = /^RESOURCE_EXHAUSTED .*over 1000000 nodes/;
 const CALLS = /^RESOURCE_EXHAUSTED .*calls nest over 64 deep/;
@@ -16,6 +17,8 @@ const EXPECTED = {
   elements: ELEMENTS,
   "elements in a trace": ELEMENTS,
   "elements in a graph": ELEMENTS,
+  strings: STRINGS,
+  "strings in a graph": STRINGS,
   "a constant over the budget": /^RESOURCE_EXHAUSTED .*memoryBudget/,
   "a nested literal": RANK,
   "nested arguments": /^INVALID_ARGUMENT .*nest over 200 deep/,

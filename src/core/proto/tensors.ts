@@ -6,6 +6,7 @@ import { rootContext } from "../dispatch.ts";
 import { bytesPerElement, type DType, dtypeCode, dtypeFromCode, holdsObjects, isComplex } from "../dtype.ts";
 import { viewOf } from "../elements.ts";
 import { invalidArgument, unimplemented } from "../errors.ts";
+import { requireRoomForObjects } from "../limits.ts";
 import { fromBytes, fromElements } from "../literal.ts";
 import { checkConcreteShape, checkSizes, elementCount, isKnown, type Shape, showShape, UNKNOWN } from "../shape.ts";
 import type { Tensor } from "../tensor.ts";
@@ -95,6 +96,7 @@ function unpackStrings(content: Uint8Array, count: number): Uint8Array[] {
 }
 
 function stringsOf({ tensorContent, stringVal }: TensorProto, count: number): Uint8Array[] {
+  requireRoomForObjects(count);
   if (tensorContent.length > 0) return unpackStrings(tensorContent, count);
   const last = stringVal.at(-1) ?? new Uint8Array();
   return times(count, (position) => stringVal[position] ?? last);
