@@ -20,7 +20,7 @@ export function describe(value: unknown): string {
   if (typeof value === "string") return JSON.stringify(value.slice(0, 80));
   if (typeof value === "function") return "a function";
   if (typeof value !== "object" || value === null) return String(value);
-  if (!Array.isArray(value)) return `an instance of ${value.constructor?.name ?? "Object"}`;
+  if (!Array.isArray(value)) return `an instance of ${Object.getPrototypeOf(value)?.constructor?.name ?? "Object"}`;
   const shown = value.slice(0, 8).map((item) => (Array.isArray(item) ? "[...]" : describe(item)));
   return `[${shown.join(", ")}${value.length > 8 ? ", ..." : ""}]`;
 }

@@ -136,6 +136,8 @@ test("a checkpoint without a graph of objects is matched by name, and a newer fo
   assert.deepEqual(kernel.toArray(), [5]);
   await writeBundle(prefix, tensors.set("_MILLRACE_STATE", tf.tensor('{"version":2}')));
   await assert.rejects(tf.restoreCheckpoint(prefix, {}), { code: "UNIMPLEMENTED", message: /version 2/ });
+  await writeBundle(prefix, tensors.set("_MILLRACE_STATE", tf.tensor('{"version":{"toString":1}}')));
+  await assert.rejects(tf.restoreCheckpoint(prefix, {}), { code: "UNIMPLEMENTED", message: /format version/ });
 });
 
 for (const name of ["keras", "module", "v1"]) {

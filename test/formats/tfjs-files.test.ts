@@ -120,3 +120,19 @@ test("any value anywhere in the JSON gives a result or a typed error", async (t)
   });
   await fc.assert(replaced, { seed: 1, numRuns: 150 });
 });
+
+test("a value that cannot be printed is still refused with a typed error", async (t) => {
+  const places = [
+    (json) => Object.assign(json.weightsManifest[0].weights[0], { shape: "HERE" }),
+    (json) => Object.assign(json, { signature: { inputs: { x: { name: "x:0", resourceId: "HERE" } } } }),
+    (json) => Object.assign(json, { weightsManifest: { constructor: { name: "HERE" } } }),
+  ];
+  for (const value of ['{"toString": 1}', `${"[".repeat(50_000)}${"]".repeat(50_000)}`]) {
+    for (const mark of places) {
+      const folder = small(t);
+      editJson(folder, mark);
+      editFile(join(folder, "model.json"), (bytes) => String(bytes).replace('"HERE"', value));
+      await assert.rejects(tf.loadGraphModel(folder), { code: "DATA_LOSS" });
+    }
+  }
+});

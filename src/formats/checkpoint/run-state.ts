@@ -3,6 +3,7 @@
 
 import { dataLoss, unimplemented } from "../../core/errors.ts";
 import { fromLiteral } from "../../core/literal.ts";
+import { describe } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { RandomState } from "../../runtime/random-state.ts";
 
@@ -22,7 +23,7 @@ export function encodeRunState({ random, metadata }: RunState): Tensor {
 }
 
 export function decodeRunState(tensor: Tensor): RunState {
-  let version: number;
+  let version: unknown;
   try {
     const { random, metadata, ...rest } = JSON.parse(tensor.item<string>());
     version = rest.version;
@@ -32,6 +33,6 @@ export function decodeRunState(tensor: Tensor): RunState {
     throw dataLoss(`"${RUN_STATE_KEY}" is malformed.`, { cause });
   }
   throw unimplemented(
-    `the checkpoint has format version ${version}, but this Millrace reads version ${FORMAT_VERSION}.`,
+    `the checkpoint has format version ${describe(version)}, but this Millrace reads version ${FORMAT_VERSION}.`,
   );
 }

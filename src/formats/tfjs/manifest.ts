@@ -45,7 +45,7 @@ function withQuantization(weight: Weight, quantization: unknown): Weight {
 function parseWeight(json: unknown): Weight {
   if (!isPlainObject(json) || typeof json.name !== "string") throw dataLoss("a weight of the manifest has no name.");
   const { name, shape, quantization } = json;
-  if (!isShape(shape)) throw dataLoss(`weight "${name}" has the impossible shape ${JSON.stringify(shape)}.`);
+  if (!isShape(shape)) throw dataLoss(`weight "${name}" has the impossible shape ${describe(shape)}.`);
   if (!WEIGHT_DTYPES.includes(json.dtype)) {
     throw unimplemented(`weight "${name}" has dtype ${describe(json.dtype)}, not one of ${WEIGHT_DTYPES.join(", ")}.`);
   }

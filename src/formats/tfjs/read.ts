@@ -1,6 +1,7 @@
 // Loads a TensorFlow.js graph model: read its graph and weights, fill its tables, and wrap its one signature.
 
 import { dataLoss, invalidArgument, locate, notFound } from "../../core/errors.ts";
+import { describe } from "../../core/options.ts";
 import type { GraphDef } from "../../core/proto/graph_pb.ts";
 import { DataType } from "../../core/proto/tensor_pb.ts";
 import { shapeFromProto } from "../../core/proto/tensors.ts";
@@ -54,7 +55,9 @@ async function initialize(model: GraphImporter, json: ModelJson, loading: Loadin
   for (const { key, tensor, resourceId } of inputs) {
     if (resourceId === undefined) continue;
     const handle = byId.get(resourceId);
-    if (!handle) throw dataLoss(`input "${key}" is resource ${resourceId}, which modelInitializer does not give.`);
+    if (!handle) {
+      throw dataLoss(`input "${key}" is resource ${describe(resourceId)}, which modelInitializer does not give.`);
+    }
     feeds.set(tensor, handle);
   }
   return feeds;
