@@ -85,6 +85,7 @@ const CASES = {
   "elements in a trace": () => tf.function((x) => tf.matMul(x, x, { transposeB: true }))(tf.ones([2 ** 16, 2])),
   "elements in a graph": () => runConstant([2 ** 20, 2 ** 20]),
   strings: () => tf.fill([2 ** 30], "a"),
+  "strings from a host routine": () => tf.executeOp("AsString", [tf.zeros([2 ** 25 + 1], { dtype: "bool" })]),
   "strings in a graph": () => runConstant([2 ** 30], DataType.DT_STRING),
   "a constant over the budget": async () => {
     const tensorShape = { dim: [{ size: 2n ** 30n }] };

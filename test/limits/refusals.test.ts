@@ -18,6 +18,7 @@ const EXPECTED = {
   "elements in a trace": ELEMENTS,
   "elements in a graph": ELEMENTS,
   strings: STRINGS,
+  "strings from a host routine": STRINGS,
   "strings in a graph": STRINGS,
   "a constant over the budget": /^RESOURCE_EXHAUSTED .*memoryBudget/,
   "a nested literal": RANK,

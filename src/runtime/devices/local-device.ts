@@ -8,9 +8,10 @@ import { bringToHost, isAway, whenReadable } from "../../core/fetch.ts";
 import { fetchToHost } from "../../core/foreign-tensor.ts";
 import type { Edge, Graph, GraphNode } from "../../core/graph.ts";
 import { Key, KeyedCache } from "../../core/keyed-cache.ts";
-import { currentBudget } from "../../core/limits.ts";
+import { currentBudget, requireRoomForObjects } from "../../core/limits.ts";
 import type { Attrs, Op } from "../../core/op.ts";
 import { untracked } from "../../core/scope.ts";
+import { elementCount } from "../../core/shape.ts";
 import { dtypesOf, resolveAttrs } from "../../core/signature.ts";
 import { type Task, waitFor } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -248,6 +249,9 @@ export class LocalDevice implements Device, TaskContext {
     const types = outputTypesOf(op.infer(operands, attrs));
     // A routine builds its results in arrays of its own. A size that depends on the data is NaN, and is checked later.
     currentBudget()?.requireRoom(total(types.dtypes.map((dtype, at) => tensorBytes(dtype, types.shapes[at]) || 0)));
+    for (const [at, dtype] of types.dtypes.entries()) {
+      if (dtype === "string") requireRoomForObjects(elementCount(types.shapes[at]) || 0);
+    }
     const isBookkeeping = types.dtypes.every((dtype) => dtype === "variant" || dtype === "resource");
     const place = accelerator && (isBookkeeping ? "host" : "fallback");
     const results = timed(label, () => untracked(() => host?.(operands, attrs, types) ?? []), place);
