@@ -22,6 +22,11 @@ export interface ForeignValue {
   fetch(tensor: Tensor): Task<Tensor>;
   /** The text to print in place of the elements. */
   summary?(): string | undefined;
+  /**
+   * Whether the garbage collector frees all that it holds, so that `release` only frees it sooner. It is then not kept
+   * waiting for a finalizer, which a loop that never yields would never run.
+   */
+  readonly isCollectable?: boolean;
   /** Called once: when the last tensor that has it is disposed, or some time after they have all been collected. */
   release(): void;
 }
@@ -52,7 +57,7 @@ export class ForeignTensor extends Tensor {
 
   static of(dtype: DType, home: Home, value: ForeignValue): ForeignTensor {
     const shared = { value, count: 1 };
-    collected.register(shared, value, shared);
+    if (!value.isCollectable) collected.register(shared, value, shared);
     return new ForeignTensor(dtype, home, shared);
   }
 

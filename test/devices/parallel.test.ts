@@ -26,7 +26,7 @@ test("TPUReplicatedInput packs, ops run on each component, and TPUReplicatedOutp
       [9, local("CPU:1")],
     ],
   );
-  assert.deepEqual([oneAndTwo.device, parallel.components], [local("CUSTOM:0"), ["CPU:0", "CPU:1"].map(local)]);
+  assert.deepEqual([oneAndTwo.device, parallel.components], [local("PARALLEL:0"), ["CPU:0", "CPU:1"].map(local)]);
   assert.deepEqual(values(parallel.deviceIds()), [0, 1]);
   assert.equal(parallel.deviceIds().dtype, "int32");
 });

@@ -19,6 +19,8 @@ export function byteLengthOf(dtype: DType, shape: Shape | null): number {
 
 /** A small tensor that goes along with each op that uses it, which costs the worker less than keeping it would. */
 export class InlineValue implements ForeignValue {
+  readonly isCollectable = true;
+
   /** @param elements On the host. It takes this over. */
   constructor(readonly elements: Tensor) {}
 

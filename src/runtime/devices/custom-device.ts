@@ -61,6 +61,10 @@ class CustomValue<T> implements ForeignValue {
     private readonly options: CustomTensorOptions,
   ) {}
 
+  get isCollectable(): boolean {
+    return !this.options.dispose;
+  }
+
   shape(): Shape {
     return fromPartialShape(this.options.shape());
   }

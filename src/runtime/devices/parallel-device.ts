@@ -22,7 +22,7 @@ import { runPlaced } from "./placement.ts";
 import { together } from "./together.ts";
 
 export interface ParallelDeviceOptions {
-  /** A full name. By default the first free one of type CUSTOM. */
+  /** A full name. By default the first free one of type PARALLEL. */
   readonly name?: string;
   /** Whether its ops are queued, as by an `Executor` of its own. By default false. */
   readonly async?: boolean;
@@ -45,6 +45,8 @@ function summaryOf(component: Tensor): string {
 }
 
 class ParallelValue implements ForeignValue {
+  readonly isCollectable = true;
+
   constructor(
     readonly components: readonly Tensor[],
     private readonly deviceNames: readonly string[],
@@ -162,7 +164,7 @@ class SpreadDevice implements Device {
 }
 
 function freeName(context: Context): string {
-  const spec = { ...LOCAL_TASK, type: "CUSTOM", index: 0 };
+  const spec = { ...LOCAL_TASK, type: "PARALLEL", index: 0 };
   while (context.findDevice(spec)) spec.index++;
   return showSpec(spec);
 }

@@ -6,6 +6,7 @@ import { runTask, type Step, type Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 
 export class PendingValue implements ForeignValue {
+  readonly isCollectable = true;
   private outcome: { readonly result: Tensor } | { readonly error: unknown } | undefined;
   private isReleased = false;
 

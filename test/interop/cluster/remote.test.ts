@@ -281,7 +281,13 @@ describe("variables and functions", patient, () => {
     remote.assign([5, 6]);
     const local = tf.variable([0, 0]);
     for (const weights of [remote, local]) await tf.restoreCheckpoint(await saving, { weights });
-    assert.deepEqual([(await tf.copyToAsync(remote, "CPU:0")).toArray(), local.toArray()], [[1, 2], [1, 2]]);
+    assert.deepEqual(
+      [(await tf.copyToAsync(remote, "CPU:0")).toArray(), local.toArray()],
+      [
+        [1, 2],
+        [1, 2],
+      ],
+    );
   });
 
   test("a loaded SavedModel runs on a worker", async () => {
