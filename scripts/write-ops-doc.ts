@@ -95,8 +95,8 @@ ${rows.join("\n")}
 | \`npm run test:interop -- tensorflow\` | Signatures, and results on large tensors, against a running TensorFlow. |
 | \`npm run record:ops\` | Has TensorFlow answer the recorded cases again. Run it after adding a call to \`test/op-suite/written\`. |
 
-\`MILLRACE_TEST_OPS=Sum,MatMul\` narrows the tests in \`test/op-suite\` to some ops. \`MILLRACE_FUZZ_TRIALS\` sets the number of
-arbitrary calls for each op, and \`MILLRACE_FUZZ_SEED\` their seed.
+\`MILLRACE_TEST_OPS=Sum,MatMul\` narrows the tests in \`test/op-suite\` to some ops. It also narrows
+\`npm run fuzz -- ops\`, which makes arbitrary calls for longer.
 `;
 }
 

@@ -34,8 +34,9 @@ export function strings(name, values) {
 }
 
 /** Gives the model's folder. Other options become fields of model.json. */
-export function writeModel(t, nodes, { shardSize = 1024, functions = [], ...fields } = {}) {
-  const folder = scratchFolder(t);
+export const writeModel = (t, nodes, options = {}) => writeModelInto(scratchFolder(t), nodes, options);
+
+export function writeModelInto(folder, nodes, { shardSize = 1024, functions = [], ...fields } = {}) {
   const all = [...nodes, ...functions.flatMap((one) => one.nodeDef), ...(fields.modelInitializer?.node ?? [])];
   const weights = all.flatMap((one) => one.weight ?? []);
   const bytes = Buffer.concat(weights.map((weight) => weight.bytes));

@@ -2,12 +2,16 @@
 
 import assert from "node:assert/strict";
 import koffi from "koffi";
+import type { Memory } from "../../src/backends/machine.ts";
 import { roundUp } from "../../src/core/arrays.ts";
+import { nextTurn } from "../../src/core/next-turn.ts";
 import { Storage } from "../../src/core/storage.ts";
 
 const PROT_NONE = 0;
 const PROT_READ_WRITE = 3;
 const MAP_PRIVATE_ANONYMOUS = 0x22;
+
+type Side = "before" | "after";
 
 let libc: ReturnType<typeof loadLibc> | undefined;
 
@@ -25,7 +29,7 @@ function loadLibc() {
  * Zeroed bytes with a guard page directly before or after them. Linux only. Its last `release()` unmaps it, and no
  * view of it may be used after that.
  */
-export function guardedStorage(byteLength: number, side: "before" | "after"): Storage {
+export function guardedStorage(byteLength: number, side: Side): Storage {
   libc ??= loadLibc();
   const { pageBytes, mmap, mprotect, munmap } = libc;
   const openBytes = roundUp(Math.max(byteLength, 1), pageBytes);
@@ -42,4 +46,48 @@ export function guardedStorage(byteLength: number, side: "before" | "after"): St
     assert.equal(munmap(mapping, mappedBytes), 0);
   };
   return new Storage(block, byteOffset, byteLength, start + byteOffset, { recycle });
+}
+
+/** Each buffer takes up to three mappings, and Linux allows a process 65,530. */
+const MOST_GUARDED_BUFFERS = 15_000;
+const LARGEST_GUARDED_BYTES = 2 ** 26;
+
+/**
+ * Takes over a native back end's allocations: tensors, variables, kept results and arenas. Buffers that share an arena
+ * are guarded only as a whole.
+ */
+export class GuardedHeap {
+  private side: Side | undefined;
+  private mapped = 0;
+  private readonly collected = new FinalizationRegistry((mapping: Storage) => {
+    mapping.release();
+    this.mapped--;
+  });
+
+  constructor(memory: Memory) {
+    const allocate = memory.allocate.bind(memory);
+    memory.allocate = (bytes) => {
+      const hasRoom = bytes <= LARGEST_GUARDED_BYTES && this.mapped < MOST_GUARDED_BUFFERS;
+      return this.side && hasRoom ? this.allocate(bytes, this.side) : allocate(bytes);
+    };
+  }
+
+  /** Chooses the side for later allocations, or none. It also frees what is out of use, which needs `--expose-gc`. */
+  async guard(side: Side | undefined): Promise<void> {
+    this.side = side;
+    if (this.mapped < MOST_GUARDED_BUFFERS / 2) return;
+    globalThis.gc?.();
+    await nextTurn();
+  }
+
+  /** The runtime counts on garbage collection, so the pages last as long as any view of them does. */
+  private allocate(bytes: number, side: Side): Storage {
+    const mapping = guardedStorage(bytes, side);
+    const { block, byteOffset, address } = mapping;
+    const { buffer } = block;
+    mapping.block.buffer = new ArrayBuffer(0);
+    this.collected.register(buffer, mapping);
+    this.mapped++;
+    return new Storage({ buffer }, byteOffset, bytes, address, undefined);
+  }
 }

@@ -1,8 +1,6 @@
-// Runs trials in a process of its own, and says which it is about to run, so that a crash or a hang can be named.
-// Arguments: the seed, the trials for each op, and the number of the first trial to run.
+// Runs trials of op calls, in the process that test/fuzz/supervisor.ts starts. The ops take turns.
 
 import assert from "node:assert/strict";
-import { writeSync } from "node:fs";
 import * as tf from "millrace";
 import { referenceBackend } from "../../../src/backends/reference/backend.ts";
 import { withContext } from "../../../src/core/dispatch.ts";
@@ -13,6 +11,8 @@ import { elementCount, MAX_ELEMENTS } from "../../../src/core/shape.ts";
 import { resolveAttrs } from "../../../src/core/signature.ts";
 import { HostTensor } from "../../../src/runtime/host.ts";
 import { EagerContext, hostBackend } from "../../../src/runtime/immediate.ts";
+import { attempt, job, type Outcome, runTrials } from "../../fuzz/child.ts";
+import { GuardedHeap } from "../../support/guarded-memory.ts";
 import { casesByOp, isSelected } from "../cases.ts";
 import { type Runner, runnerOfSteps } from "../check-case.ts";
 import { assertMatches } from "../compare.ts";
@@ -21,16 +21,9 @@ import { withoutSizes } from "../unknown-sizes.ts";
 import { VALUE_DTYPES } from "./arbitrary.ts";
 import { arbitraryTrial, type Trial } from "./trials.ts";
 
-export type Report =
-  | { readonly kind: "starting"; readonly trial: number; readonly call: string }
-  | { readonly kind: "result" | "refusal" }
-  | { readonly kind: "finding"; readonly problem: string };
-
-const REPORTS_DESCRIPTOR = 3;
 /** A valid call with a larger result than this is only slow, and is left out. */
 const MOST_ELEMENTS = 200_000;
 
-const report = (message: Report) => writeSync(REPORTS_DESCRIPTOR, `${JSON.stringify(message)}\n`);
 const reference = new EagerContext(() => referenceBackend(hostBackend().memory));
 const isValue = ({ dtype }: tf.Tensor) => VALUE_DTYPES.includes(dtype);
 const isInexact = ({ dtype }: tf.Tensor) => isFloat(dtype) || isComplex(dtype);
@@ -39,16 +32,6 @@ function showTrial(op: Op, { inputs, attrs }: Trial): string {
   const show = (x: tf.Tensor) => `${x.dtype}[${x.shape}]${isValue(x) ? ` ${describe([x.toArray()].flat(8))}` : ""}`;
   const settings = Object.entries(attrs).map(([name, value]) => `${name}: ${describe(value)}`);
   return `${op.name}(${inputs.map(show).join(", ")}) {${settings.join(", ")}}`;
-}
-
-/** The results, or undefined if the call is properly refused. */
-function attempt<T>(run: () => T): T | undefined {
-  try {
-    return run();
-  } catch (error) {
-    if (error instanceof tf.MillraceError && error.code !== "INTERNAL") return undefined;
-    throw error;
-  }
 }
 
 function isOnlySlow(op: Op, { inputs, attrs }: Trial): boolean {
@@ -76,7 +59,7 @@ function checkGradient(run: Runner, inputs: tf.Tensor[]): void {
   });
 }
 
-function runTrial(op: Op, trial: Trial, dice: Dice): "result" | "refusal" {
+function runTrial(op: Op, trial: Trial, dice: Dice): Outcome {
   const { inputs, attrs, steps } = trial;
   if (steps) return attempt(() => runnerOfSteps(steps)(...inputs)) ? "result" : "refusal";
   if (isOnlySlow(op, trial)) return "refusal";
@@ -97,22 +80,15 @@ function runTrial(op: Op, trial: Trial, dice: Dice): "result" | "refusal" {
   return "result";
 }
 
-const [seed, trialsPerOp, first] = process.argv.slice(2).map(Number);
 const ops = allOps().filter(({ name }) => isSelected(name));
 const cases = casesByOp();
+const guards = job.targets.includes("guarded-ops") ? new GuardedHeap(hostBackend().memory) : undefined;
 
-for (let number = first; number < ops.length * trialsPerOp; number++) {
-  const op = ops[Math.floor(number / trialsPerOp)];
-  const dice = new Dice(seed, `${op.name} ${number % trialsPerOp}`);
+await runTrials(ops.length, async (target, number) => {
+  const op = ops[number % ops.length];
+  const round = Math.floor(number / ops.length);
+  const dice = new Dice(job.seed, `${op.name} ${round}`);
+  await guards?.guard(target === "ops" ? undefined : round % 4 === 3 ? "before" : "after");
   const trial = arbitraryTrial(op, cases.get(op.name) ?? [], dice);
-  report({ kind: "starting", trial: number, call: showTrial(op, trial) });
-  try {
-    report({ kind: runTrial(op, trial, dice) });
-  } catch (error) {
-    const { message, stack = "" } = error as Error;
-    report({
-      kind: "finding",
-      problem: error instanceof assert.AssertionError ? message : stack.split("\n", 5).join("\n"),
-    });
-  }
-}
+  return { input: showTrial(op, trial), run: () => runTrial(op, trial, dice) };
+});
