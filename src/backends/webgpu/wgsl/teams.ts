@@ -26,6 +26,7 @@ const SECTOR = 8;
 const TEAM_COST = 32;
 /** More teams are put on inner loops that would take a thread longer than this. */
 const MOST_INNER_STEPS = 256;
+const LONGEST_WINDOW = 1024;
 const SIZES = [1, 8, 32, WORKGROUP_SIZE];
 
 interface Work {
@@ -34,16 +35,18 @@ interface Work {
   readonly steps: number;
   /** Whether its next term, rather than its next result, lies next in memory. */
   readonly runsAlongMemory: boolean;
+  /** Whether it is a short window that overlaps its neighbour's. */
+  readonly slides: boolean;
 }
 
 function workOf(reduction: Reduction, loops: readonly Counter[]): Work {
   const [largest] = readsOf([reduction.body]).sort((a, b) => b.source.size - a.source.size);
   const stride = largest && evenStride(largest.position, reduction.loops[reduction.loops.length - 1]);
-  return {
-    depth: loopsAround(reduction, loops).length,
-    steps: passCount(reduction),
-    runsAlongMemory: Math.abs(stride ?? 0) === 1,
-  };
+  const around = loopsAround(reduction, loops);
+  const shift = Math.abs((largest && around.length > 0 && evenStride(largest.position, around[around.length - 1])) || 0);
+  const [steps, runsAlongMemory] = [passCount(reduction), Math.abs(stride ?? 0) === 1];
+  const slides = runsAlongMemory && shift > 0 && shift < Math.min(steps, SECTOR) && steps <= LONGEST_WINDOW;
+  return { depth: around.length, steps, runsAlongMemory, slides };
 }
 
 function arrange(loops: readonly Counter[], depth: number, size: number, works: readonly Work[]): [Teams, number] {
@@ -73,8 +76,9 @@ function arrange(loops: readonly Counter[], depth: number, size: number, works: 
 export function chooseTeams({ loops, writes }: Kernel): Teams {
   const works = reductionsOf(rootsOf(writes)).map((reduction) => workOf(reduction, loops));
   const depths = new Set([loops.length, ...works.map((work) => work.depth)]);
-  const candidates = [...depths].flatMap((depth) =>
-    (works.length > 0 ? SIZES : [1]).map((size) => arrange(loops, depth, size, works)),
-  );
+  // Lone threads read sliding windows side by side. They also add the taps in TensorFlow's order, which shows in the
+  // result of a filter that cancels most of its input.
+  const sizes = works.every((work) => work.slides) ? [1] : SIZES;
+  const candidates = [...depths].flatMap((depth) => sizes.map((size) => arrange(loops, depth, size, works)));
   return candidates.reduce((best, candidate) => (candidate[1] < best[1] ? candidate : best))[0];
 }

@@ -1,0 +1,37 @@
+// Gives this process a `navigator.gpu` on a software adapter, as a browser has one, and keeps the devices that are
+// opened on it so that tests can watch and break them.
+
+import { join } from "node:path";
+import koffi from "koffi";
+import "./without-spinning.mjs";
+import { softwareGpuEnvironment } from "../../../scripts/peers.ts";
+
+export const environment = softwareGpuEnvironment();
+
+Object.assign(process.env, environment);
+// Dawn asks for the loader by name, and gets one that is already loaded.
+const loader = koffi.load(join(environment.LD_LIBRARY_PATH, "libvulkan.so.1"));
+const { create } = await import(join(environment.NODE_PATH, "webgpu", "index.js"));
+const dawn = create([]);
+
+export const devices = [];
+
+/** With `minimalLimits`, the next device gets only what WebGPU guarantees. */
+export const settings = { minimalLimits: false, loader };
+
+const gpu = {
+  async requestAdapter(options) {
+    const adapter = await dawn.requestAdapter(options);
+    return {
+      info: adapter.info,
+      limits: adapter.limits,
+      async requestDevice(descriptor) {
+        const device = await adapter.requestDevice(settings.minimalLimits ? {} : descriptor);
+        devices.push(device);
+        return device;
+      },
+    };
+  },
+};
+
+Object.defineProperty(globalThis, "navigator", { value: { gpu }, configurable: true });
