@@ -70,8 +70,18 @@ function coreCases() {
 
 // Each keeps one core busy compiling shaders.
 describe("recorded answers", { concurrency: 2 }, () => {
-  test("the corpus's models, through the package webgpu", { skip: skip || !!process.env.MILLRACE_TEST_OPS }, async () => {
-    const args = ["--import", "./test/interop/gpu/without-spinning.mjs", join(CORPUS, "check.mjs"), "models", "--gpu", "--min", "0"];
+  test("the corpus's models, through the package webgpu", {
+    skip: skip || !!process.env.MILLRACE_TEST_OPS,
+  }, async () => {
+    const args = [
+      "--import",
+      "./test/interop/gpu/without-spinning.mjs",
+      join(CORPUS, "check.mjs"),
+      "models",
+      "--gpu",
+      "--min",
+      "0",
+    ];
     const failures = (await promisify(execFile)(process.execPath, args)).stdout.trim().split("\n");
     assert.match(failures.pop(), /^models: \d+ of \d+ match/);
     const names = failures.map((line) => line.split(" ")[0]);

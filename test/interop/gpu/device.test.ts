@@ -79,7 +79,10 @@ test("it works beside the wasm target, whose variables lie in shared memory", ()
 test("without the package or an adapter, initGpu says so", () => {
   const script = 'import { initGpu } from "millrace"; await initGpu().catch((e) => console.log(e.code, e.message));';
   assert.match(outputOf(script, {}), /^UNIMPLEMENTED .*npm install webgpu/);
-  assert.match(outputOf(script, { ...process.env, VK_ICD_FILENAMES: join(folder, "none") }), /^UNAVAILABLE .*no adapter/);
+  assert.match(
+    outputOf(script, { ...process.env, VK_ICD_FILENAMES: join(folder, "none") }),
+    /^UNAVAILABLE .*no adapter/,
+  );
 });
 
 test("a result stays on the GPU until it is awaited", async () => {
@@ -277,10 +280,16 @@ test("the buffers of tensors that nobody frees are used again", async () => {
 });
 
 test("an op that the GPU lacks stays on the CPU with its gradient, so it needs no await", () => {
-  const x = tf.tensor(Array.from({ length: 40 }, (_, at) => at), { dtype: "float64" });
+  const x = tf.tensor(
+    Array.from({ length: 40 }, (_, at) => at),
+    { dtype: "float64" },
+  );
   const tape = new tf.GradientTape();
   tape.watch(x);
-  const [dx] = tape.gradient(tape.record(() => tf.clipByValue(x, 1, 2).sum()), [x]);
+  const [dx] = tape.gradient(
+    tape.record(() => tf.clipByValue(x, 1, 2).sum()),
+    [x],
+  );
   assert.deepEqual(dx.toArray().slice(0, 4), [0, 1, 1, 0]);
 });
 

@@ -43,7 +43,9 @@ function workOf(reduction: Reduction, loops: readonly Counter[]): Work {
   const [largest] = readsOf([reduction.body]).sort((a, b) => b.source.size - a.source.size);
   const stride = largest && evenStride(largest.position, reduction.loops[reduction.loops.length - 1]);
   const around = loopsAround(reduction, loops);
-  const shift = Math.abs((largest && around.length > 0 && evenStride(largest.position, around[around.length - 1])) || 0);
+  const shift = Math.abs(
+    (largest && around.length > 0 && evenStride(largest.position, around[around.length - 1])) || 0,
+  );
   const [steps, runsAlongMemory] = [passCount(reduction), Math.abs(stride ?? 0) === 1];
   const slides = runsAlongMemory && shift > 0 && shift < Math.min(steps, SECTOR) && steps <= LONGEST_WINDOW;
   return { depth: around.length, steps, runsAlongMemory, slides };
