@@ -7,7 +7,7 @@ import { flattenIndex, Index } from "../compiler/ir/indexing.ts";
 import { castTo, map, stored, toIndex } from "../compiler/ir/map.ts";
 import { select } from "../compiler/ir/math.ts";
 import { ownerOf, type Primitive, withOrigin } from "../compiler/ir/primitive.ts";
-import { reduce } from "../compiler/ir/reduce.ts";
+import { forAccelerator, reduce } from "../compiler/ir/reduce.ts";
 import { Value } from "../compiler/ir/value.ts";
 import { getOrCreate, range } from "../core/arrays.ts";
 import { holdsObjects } from "../core/dtype.ts";
@@ -77,7 +77,8 @@ export class Lowering {
   lower(node: GraphNode): void {
     const label = labelOf(node);
     try {
-      const results = withOrigin(label, () => this.lowerOp(node, label));
+      const lower = (): Value[] => withOrigin(label, () => this.lowerOp(node, label));
+      const results = this.backend.accelerator ? forAccelerator(lower) : lower();
       for (const edge of node.outputs) this.values.set(edge, results[edge.index]);
     } catch (error) {
       throw locate(error, label);

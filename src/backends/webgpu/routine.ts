@@ -90,6 +90,7 @@ class PlacedKernel {
     const kernel = this.kernel.product?.sum.type === "float32" ? { ...this.kernel, product: undefined } : this.kernel;
     this.onCpu ??= cpu.compile([kernel], placeOf, own.length);
     const routine = this.onCpu;
+    // Shape arithmetic is too short to be worth a turn of the event loop.
     if (this.fitsGpu && this.placeNearHost === "host") routine.run(own);
     else yield { run: () => routine.run(own), runAsync: () => routine.runAsync(own) };
   }

@@ -17,7 +17,19 @@ const CONTIGUOUS_CHUNK = 8192;
 const STRIDED_CHUNK = 256;
 const CONTRACTION_CHUNK = 512;
 /** A contraction is cut only while the partial results stay this small; a larger one has tiles enough. */
-const MOST_PARTIAL_ELEMENTS = 1 << 18;
+const MOST_PARTIAL_ELEMENTS = { cpu: 1 << 18, accelerator: 1 << 21 };
+
+let processor: keyof typeof MOST_PARTIAL_ELEMENTS = "cpu";
+
+/** Has the contractions that `make` creates cut for a processor that needs many more tiles than a CPU. */
+export function forAccelerator<T>(make: () => T): T {
+  processor = "accelerator";
+  try {
+    return make();
+  } finally {
+    processor = "cpu";
+  }
+}
 
 type Body<T> = (index: Index[], inner: Index[]) => T;
 type Combiner<T> = (shape: Shape, extents: Shape, body: Body<T>) => Value;
@@ -115,7 +127,7 @@ function contractWhole(shape: Shape, extents: Shape, factors: Body<Factors>): Va
  * depends on the last axis of `shape`. So cast halves and pad images beforehand. Anything else is a plain reduction.
  */
 export function contract(shape: Shape, extents: Shape, factors: Body<Factors>): Value {
-  const mostChunks = Math.floor(MOST_PARTIAL_ELEMENTS / Math.max(elementCount(shape), 1));
+  const mostChunks = Math.floor(MOST_PARTIAL_ELEMENTS[processor] / Math.max(elementCount(shape), 1));
   const depth = elementCount(checkConcreteShape(extents));
   if (mostChunks < 8 || depth < 4 * CONTRACTION_CHUNK) return contractWhole(shape, extents, factors);
   const size = Math.max(CONTRACTION_CHUNK, Math.ceil(depth / mostChunks));

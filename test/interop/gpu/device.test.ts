@@ -197,6 +197,16 @@ for (const [name, create, input] of [
   });
 }
 
+test("a deep product with few tiles is cut along its depth", async () => {
+  const [expected, actual] = await onBoth(async () => {
+    const [a, b, multiply] = [wave([2100, 200]), wave([2100, 180]), tf.function(tf.matMul)];
+    const run = () => multiply.callAsync(a, b, { transposeA: true });
+    return { y: await run(), profile: await tf.profileAsync(run, { warmUpRuns: 0 }) };
+  });
+  await assertClose(actual.y, expected.y, "the product");
+  assert.match(actual.profile.entries[0].source, /^for i0 < 4, i1 < 200,/);
+});
+
 test("fit matches the CPU, and what it trained can be checkpointed and saved", async () => {
   const [expected, actual] = await onBoth(async () => {
     const x = wave([48, 4]).mul(2);

@@ -31,6 +31,8 @@ const SOURCES = [
   let ordinary = select(rough, refined, is_better(fma(-refined, refined, x), residual));
   return select(special, ordinary, bitcast<u32>(x) - 0x00800000u < 0x7f000000u);
 }`,
+  // Some drivers round the built-in conversion twice. The halves convert exactly, so only their sum is rounded.
+  `fn u32_to_float(a: u32) -> f32 { return fence(f32(a >> 16u) * 65536.0) + fence(f32(a & 0xffffu)); }`,
   `fn float_to_i32(x: f32) -> i32 { return select(i32(-2147483648), i32(x), magnitude_bits(x) < 0x4f000000u); }`,
 
   `fn quotient_i32(a: i32, b: i32) -> i32 { return select(a / b, 0, b == 0); }`,
@@ -95,7 +97,7 @@ const SOURCES = [
   let excess = 32u - countLeadingZeros(a.y);
   let kept = shift_right_u64(a, excess);
   let sticky = u32(any(shift_left_64(kept, excess) != a));
-  return f32(kept.x | sticky) * bitcast<f32>((127u + excess) << 23u);
+  return fence(u32_to_float(kept.x | sticky)) * bitcast<f32>((127u + excess) << 23u);
 }`,
   `fn i64_to_float(a: vec2<u32>) -> f32 {
   return bitcast<f32>(bitcast<u32>(u64_to_float(absolute_64(a))) | (a.y & 0x80000000u));

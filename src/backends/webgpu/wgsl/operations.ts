@@ -149,6 +149,7 @@ function castFloat(x: string, to: ScalarType): string {
 
 function cast(x: string, from: ScalarType, to: ScalarType): string {
   if (from === "float32") return castFloat(x, to);
+  if (from === "uint32" && to === "float32") return `u32_to_float(${x})`;
   if (!isBigType(from)) {
     if (!isBigType(to)) return `${typeName(to)}(${x})`;
     return `vec2(u32(${x}), ${from === "int32" ? `u32(${x} >> 31u)` : "0u"})`;

@@ -41,12 +41,11 @@ interface Work {
 
 function workOf(reduction: Reduction, loops: readonly Counter[]): Work {
   const [largest] = readsOf([reduction.body]).sort((a, b) => b.source.size - a.source.size);
-  const stride = largest && evenStride(largest.position, reduction.loops[reduction.loops.length - 1]);
+  const strideAlong = (loop: Counter | undefined): number =>
+    Math.abs((largest && loop && evenStride(largest.position, loop)) ?? 0);
   const around = loopsAround(reduction, loops);
-  const shift = Math.abs(
-    (largest && around.length > 0 && evenStride(largest.position, around[around.length - 1])) || 0,
-  );
-  const [steps, runsAlongMemory] = [passCount(reduction), Math.abs(stride ?? 0) === 1];
+  const shift = strideAlong(around.at(-1));
+  const [steps, runsAlongMemory] = [passCount(reduction), strideAlong(reduction.loops.at(-1)) === 1];
   const slides = runsAlongMemory && shift > 0 && shift < Math.min(steps, SECTOR) && steps <= LONGEST_WINDOW;
   return { depth: around.length, steps, runsAlongMemory, slides };
 }
