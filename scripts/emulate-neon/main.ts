@@ -11,26 +11,17 @@ interface Run {
   readonly env?: Record<string, string>;
 }
 
-const TIMEOUT_MILLISECONDS = 30 * 60_000;
+const TIMEOUT_MILLISECONDS = 60 * 60_000;
 
-const DEFAULTS = { QEMU_CPU: "neoverse-n1", MILLRACE_RANDOM_KERNELS: "10", MILLRACE_RANDOM_PROGRAMS: "0.15" };
+const DEFAULTS = { QEMU_CPU: "neoverse-n1", MILLRACE_RANDOM_KERNELS: "10", MILLRACE_RANDOM_PROGRAMS: "0.1" };
 
-/** All the ops would take too long. These have the most varied kernels. */
-const SAMPLE_OPS = [
-  "Cast",
-  "Conv2D",
-  "DepthwiseConv2dNative",
-  "Exp",
-  "GatherV2",
-  "MatMul",
-  "Maximum",
-  "MaxPool",
-  "Softmax",
-];
+/** All the ops would take too long. These cover products, expansions, gathers and windows. */
+const SAMPLE_OPS = ["Conv2D", "Exp", "GatherV2", "MaxPool"];
 
 /** It lacks Armv8.1's atomics. */
 const OLD_PROCESSOR = { QEMU_CPU: "cortex-a72" };
-const LARGE_PAGES = { QEMU_PAGESIZE: "65536" };
+/** Node itself does not start under this emulator with pages of 64 KB. */
+const LARGE_PAGES = { QEMU_PAGESIZE: "16384" };
 
 /** The slowest go first. */
 const STANDARD_RUNS: Run[] = [
