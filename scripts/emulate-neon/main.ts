@@ -30,9 +30,9 @@ const STANDARD_RUNS: Run[] = [
   { file: "test/native/lifetime.test.ts" },
   { file: "test/native/machine.test.ts" },
   { file: "test/native/shortcuts.test.ts" },
-  { file: "test/native/guard.test.ts" },
+  { file: "test/native/guard.test.ts", env: LARGE_PAGES },
   { file: "test/native/pool.test.ts" },
-  { file: "test/native/pool.test.ts", env: { ...OLD_PROCESSOR, ...LARGE_PAGES } },
+  { file: "test/native/pool.test.ts", env: OLD_PROCESSOR },
 ];
 
 function runTests(workspace: string, { file, env = {} }: Run): Promise<void> {

@@ -73,7 +73,7 @@ test("products of doubles and of a transposed operand also multiply by lane, wit
 
 test("a maximum that keeps NaN is one instruction", () => {
   const counts = innerLoopOf(reduceAxes("max", new ProgramMaker(1, 0).input([1000], "float32"), [0]));
-  assert.deepEqual([counts.fmax, counts["other vector op"]], [4, undefined]);
+  assert.deepEqual([counts.fmax, counts["other vector op"]], [NEON.reductionSums, undefined]);
 });
 
 test("the target needs NEON and CRC-32", () => {

@@ -23,6 +23,8 @@ export const NEON: Target = {
   vectorRegisters: VECTOR_REGISTERS,
   hasFusedMultiplyAdd: true,
   multipliesByLane: true,
+  // Large cores have four vector units.
+  reductionSums: 8,
   // A program cannot ask the processor, and virtual machines often do not tell Linux. These are the sizes on Arm's
   // Neoverse N1 and V1, and later servers and Apple's cores have at least as much.
   level1CacheBytes: 64 * 1024,

@@ -79,7 +79,10 @@ function acrossLanes(emitter: Emitter, reduction: Reduction, outer: Scope): Vect
   const { loops, body, type } = reduction;
   const last = loops[loops.length - 1];
   const isLight = subexpressions([body]).length <= MOST_UNROLLED_NODES / ACCUMULATORS;
-  const unroll = isLight ? Math.min(ACCUMULATORS, Math.ceil(last.extent / v.lanes)) : 1;
+  const { reductionSums = ACCUMULATORS } = emitter.target;
+  // Each further sum must be combined at the end, which a short loop does not repay.
+  const mostSums = last.extent >= ACCUMULATORS * reductionSums * v.lanes ? reductionSums : ACCUMULATORS;
+  const unroll = isLight ? Math.min(mostSums, Math.ceil(last.extent / v.lanes)) : 1;
   const identity = identityVector(v, reduction);
   const sums = times(unroll, () => v.accumulator(identity));
 

@@ -13,6 +13,7 @@ import { rootsOf, type Write } from "../schedule/kernel.ts";
 import type { Pointer, Scalar, ScaledScalar, Vector, VectorBuilder } from "../vector/builder.ts";
 import type { Element } from "../vector/code.ts";
 import { emitBasic, emitConstant } from "../vector/emit-alu.ts";
+import type { Target } from "../vector/target.ts";
 import type { KernelBuffer } from "./describe.ts";
 import { emitReduction } from "./emit-reduction.ts";
 import { expander } from "./expand-kernel.ts";
@@ -60,6 +61,7 @@ export class Emitter {
   /** @param changing Expressions that read what the kernel writes, and so must stay where they are. */
   constructor(
     readonly v: VectorBuilder,
+    readonly target: Target,
     buffers: readonly KernelBuffer[],
     private readonly changing: ReadonlySet<Expr>,
   ) {

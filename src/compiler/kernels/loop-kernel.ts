@@ -131,7 +131,7 @@ export function generateLoops(
   const { writes, lanes } = expandWrites(original.writes, target);
   const kernel = { ...original, writes };
   const v = new VectorBuilder(lanes);
-  const emitter = new Emitter(v, buffers, readersOf(targetsOf(kernel), rootsOf(writes)));
+  const emitter = new Emitter(v, target, buffers, readersOf(targetsOf(kernel), rootsOf(writes)));
   if (openLoop) return generateOpenLoop(kernel, openLoop, emitter, buffers.length, threads);
 
   const { loops } = kernel;

@@ -121,7 +121,7 @@ class ProductWriter {
     this.epilogue = expanded.writes;
     this.v = new VectorBuilder(expanded.lanes);
     const epilogue = readersOf([strip], rootsOf(this.epilogue));
-    this.emitter = new Emitter(this.v, buffers, epilogue);
+    this.emitter = new Emitter(this.v, target, buffers, epilogue);
     const isWhole = this.blocking.depth >= sum.loops[0].extent;
     const { right, tileRows } = operands;
     const isPacked = right.position.strideOf(panel) > column.extent && panel.extent > 1;

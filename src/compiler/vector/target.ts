@@ -11,6 +11,8 @@ export interface Target {
    * and a register that lasts until the last of them.
    */
   readonly multipliesByLane?: boolean;
+  /** How many separate sums keep the adders busy in a long reduction, if that is more than four. */
+  readonly reductionSums?: number;
   /** The data caches of one core. */
   readonly level1CacheBytes: number;
   readonly level2CacheBytes: number;
