@@ -110,10 +110,10 @@ export function mutateGraph(nodes: NodeDef[], library: readonly FunctionDef[], m
   const bodies = [{ siblings: nodes, owner: undefined }];
   bodies.push(...library.map(({ nodeDef }, at) => ({ siblings: nodeDef, owner: functions[at] })));
   const places = bodies.flatMap((body) => body.siblings.map((node) => ({ ...body, node, functions })));
-  const mutation = dice.pick(MUTATIONS);
+  const mutation = dice.oneIn(3) ? (place: Place) => mutateFields(place, mutator) : dice.pick(MUTATIONS);
   for (let tries = places.length; tries > 0; tries--) {
     const place = dice.pick(places);
-    const change = dice.oneIn(3) && tries === places.length ? mutateFields(place, mutator) : mutation(place, dice);
+    const change = mutation(place, dice);
     if (change === undefined) continue;
     log.push(`${place.node.op} "${place.node.name}": ${change}`);
     return;
@@ -122,5 +122,5 @@ export function mutateGraph(nodes: NodeDef[], library: readonly FunctionDef[], m
 
 function mutateFields({ node }: Place, mutator: Mutator): string {
   mutateTree(node, mutator, true);
-  return "as said";
+  return "that field";
 }

@@ -144,6 +144,7 @@ export function trainingState(): object {
 }
 
 export async function writtenCheckpoint(): Promise<Files> {
+  // It is saved too, and must not depend on which trial comes first.
   tf.random.setSeed(1);
   const files = await filesWrittenBy((folder) =>
     tf.saveCheckpoint(folder, trainingState(), { metadata: { epoch: 1 } }),

@@ -29,8 +29,10 @@ export interface Target {
 }
 
 const ARRAYS = fileURLToPath(new URL("../fixtures/arrays", import.meta.url));
-const MOST_INPUT_ELEMENTS = 10_000;
+const MOST_ELEMENTS = 10_000;
 
+/** An empty tensor can still have many empty rows. */
+const isSmall = (sizes: tf.Shape) => elementCount(sizes.map((size) => size || 1)) <= MOST_ELEMENTS;
 const onlyName = (files: Files) => Object.keys(files)[0];
 const modelFile =
   (name: string, as = name) =>
@@ -40,15 +42,13 @@ const fromPrograms = (write: (program: seeds.Program) => Files | Promise<Files>)
 
 function inputFor({ dtype, shape }: tf.TensorSpec, dice: Dice): tf.Tensor {
   const sizes = shape?.map((size) => size ?? dice.below(4)) ?? arbitraryShape(dice);
-  const isSmall = elementCount(sizes.map((size) => size || 1)) <= MOST_INPUT_ELEMENTS;
-  return arbitraryTensor(dice, dtype, isSmall ? sizes : []);
+  return arbitraryTensor(dice, dtype, isSmall(sizes) ? sizes : []);
 }
 
 /** Reading a result shows whether it has the elements that its shape promises. */
 function read(tensors: readonly tf.Tensor[]): true {
   for (const x of tensors) {
-    const isSmall = elementCount(x.sizes.map((size) => size || 1)) <= MOST_INPUT_ELEMENTS;
-    if (VALUE_DTYPES.includes(x.dtype) && isSmall) x.toArray();
+    if (VALUE_DTYPES.includes(x.dtype) && isSmall(x.sizes)) x.toArray();
   }
   return true;
 }

@@ -64,6 +64,7 @@ async function runMutated(target: Target, files: Files, dice: Dice): Promise<Out
 async function prepare(name: string, trial: number): Promise<PreparedTrial> {
   const target: Target = TARGETS[name];
   const dice = new Dice(job.seed, `${name} ${trial}`);
+  tf.random.setSeed(trial);
   if (trial < target.seeds.length) {
     const files = await seedAt(target, trial);
     const run = async () => ((await target.open(files, { dice, bounded: (go) => go() })) ? "result" : "refusal");

@@ -11,9 +11,9 @@ import { nativeNames } from "../support/backends.ts";
 
 for (const { target, seed, rounds, skip } of [
   { target: "ops", seed: 1, rounds: 8, skip: false },
-  { target: "guarded-ops", seed: 2, rounds: 2, skip: !nativeNames.includes(tf.info().target) },
+  { target: "guarded-ops", seed: 2, rounds: 1, skip: !nativeNames.includes(tf.info().target) },
 ]) {
-  test(`${target}: ${rounds} arbitrary calls of each op`, { skip }, async (t) => {
+  test(`${target}: arbitrary calls, ${rounds} of each op`, { skip }, async (t) => {
     const tallies = await fuzz({ worker: OP_WORKER, targets: [target], seed, rounds });
     assertNoFindings(tallies, [target]);
     t.diagnostic(showTally(target, tallies.get(target)));

@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import * as tf from "millrace";
+import { nativeTargets } from "#native";
 import { referenceBackend } from "../../../src/backends/reference/backend.ts";
 import { withContext } from "../../../src/core/dispatch.ts";
 import { isComplex, isFloat } from "../../../src/core/dtype.ts";
@@ -82,13 +83,17 @@ function runTrial(op: Op, trial: Trial, dice: Dice): Outcome {
 
 const ops = allOps().filter(({ name }) => isSelected(name));
 const cases = casesByOp();
-const guards = job.targets.includes("guarded-ops") ? new GuardedHeap(hostBackend().memory) : undefined;
+const isGuarded = job.targets.includes("guarded-ops");
+assert.ok(!isGuarded || nativeTargets().names.includes(hostBackend().name), "guard pages need a native target");
+const guards = isGuarded ? new GuardedHeap(hostBackend().memory) : undefined;
 
 await runTrials(ops.length, async (target, number) => {
   const op = ops[number % ops.length];
   const round = Math.floor(number / ops.length);
   const dice = new Dice(job.seed, `${op.name} ${round}`);
-  await guards?.guard(target === "ops" ? undefined : round % 4 === 3 ? "before" : "after");
+  // Code strays past the end of a buffer more often than before its start.
+  const side = new Dice(job.seed, `side ${number}`).oneIn(4) ? "before" : "after";
+  await guards?.guard(target === "ops" ? undefined : side);
   const trial = arbitraryTrial(op, cases.get(op.name) ?? [], dice);
   return { input: showTrial(op, trial), run: () => runTrial(op, trial, dice) };
 });
