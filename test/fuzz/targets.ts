@@ -76,7 +76,9 @@ function modelOpener(load: (folder: string, files: Files) => Promise<tf.LoadedMo
       );
     });
     if (use.dice.oneIn(8)) {
-      await withFiles({}, (folder) => tf.saveSavedModel(`${folder}/again`, model)).catch(allowRefusal);
+      await withFiles({}, (folder) => use.bounded(() => tf.saveSavedModel(`${folder}/again`, model))).catch(
+        allowRefusal,
+      );
     }
     return answered.includes(true);
   };
@@ -116,7 +118,8 @@ function runGraph(files: Files, { dice, bounded }: Use): boolean {
         inputFor({ dtype: x.dtype, shape: x.dims?.map((size) => (Number.isNaN(size) ? null : size)) }, dice),
       ] as const,
   );
-  return read(bounded(() => session.run([...last, ...(gradients ?? []).filter((one) => one !== null)], { feeds })));
+  const fetches = [...last, ...(gradients ?? []).filter((one) => one !== null)];
+  return attempt(() => read(bounded(() => session.run(fetches, { feeds })))) ?? false;
 }
 
 async function openCheckpoint(files: Files, { dice, bounded }: Use): Promise<boolean> {

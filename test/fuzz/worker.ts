@@ -1,4 +1,4 @@
-// Runs trials of the readers. A target's first trials are its seeds as they are, which must give a result.
+// Runs trials of the readers. A target's first trials are its seeds as they are, which must load.
 
 import assert from "node:assert/strict";
 import fs from "node:fs";
