@@ -45,12 +45,7 @@ export { TensorArray, type TensorArrayOptions } from "./functional/control/tenso
 export { customGradient, type WithGradient } from "./functional/custom-gradient.ts";
 export { debugNans } from "./functional/debug-nans.ts";
 export { grad, hessian, jacobian, jvp, valueAndGrad } from "./functional/derivatives.ts";
-export {
-  type FunctionOptions,
-  type GraphFunctionOptions,
-  type TracedFunction,
-  traceFunction as function,
-} from "./functional/function.ts";
+export type { FunctionOptions } from "./functional/function.ts";
 export {
   type CheckGradientsOptions,
   checkGradients,
@@ -59,6 +54,11 @@ export {
 } from "./functional/gradient-check.ts";
 export type { TensorSpec } from "./functional/input-signature.ts";
 export type { TracingEngine } from "./functional/unified/engines.ts";
+export {
+  type GraphFunctionOptions,
+  type TracedFunction,
+  tracedFunction as function,
+} from "./functional/unified/function.ts";
 export { type ImportFunctionDefOptions, importFunctionDef, importMlir } from "./functional/unified/import.ts";
 export { OpBuilder } from "./functional/unified/op-builder.ts";
 export { getOpDefinition, type OpDefinition } from "./functional/unified/op-definition.ts";

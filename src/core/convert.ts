@@ -4,6 +4,7 @@ import { call } from "./dispatch.ts";
 import type { DType } from "./dtype.ts";
 import { locate } from "./errors.ts";
 import { fromLiteral, type Literal } from "./literal.ts";
+import { Printable } from "./printable.ts";
 import type { Tensor } from "./tensor.ts";
 import type { Variable } from "./variable.ts";
 
@@ -14,7 +15,7 @@ export type TensorLike = Tensor | Variable | Literal;
 export type IntegersLike = TensorLike | readonly (number | Tensor)[];
 
 /** What a tensor and a variable have in common, so that this file need import neither. */
-export abstract class TensorSource {
+export abstract class TensorSource extends Printable {
   abstract readonly dtype: DType;
   /** The current value. A tensor gives itself. */
   abstract read(): Tensor;

@@ -209,11 +209,6 @@ export class Tensor extends TensorMethods {
   }
 
   /** @internal */
-  [Symbol.for("nodejs.util.inspect.custom")](): string {
-    return this.toString();
-  }
-
-  /** @internal */
   protected requireHome(): void {
     if (!this.home?.isReleased) return;
     throw failedPrecondition(`the tensor (${this.dtype}) is on ${this.home.name}, which was disposed or removed.`);

@@ -80,11 +80,6 @@ export class Variable extends TensorMethods {
     return this.withValue((value) => heading + value.toString().slice("Tensor".length));
   }
 
-  /** @internal */
-  [Symbol.for("nodejs.util.inspect.custom")](): string {
-    return this.toString();
-  }
-
   private write(op: string, value: TensorLike, attrs?: Record<string, unknown>): this {
     try {
       dispatch(op, [this.handle, toTensor(value, this.dtype)], attrs);

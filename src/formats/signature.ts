@@ -10,7 +10,7 @@ import type { DataType, TensorProto } from "../core/proto/tensor_pb.ts";
 import { dtypeFromProto, shapeFromProto, tensorFromProto } from "../core/proto/tensors.ts";
 import { type Shape, showShape, toPartialShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
-import { type TracedFunction, traceFunction } from "../functional/function.ts";
+import { type CallableTrace, traceFunction } from "../functional/function.ts";
 import type { TensorSpec } from "../functional/input-signature.ts";
 import { type Node, parseSource } from "../graph/import/body.ts";
 import type { GraphImporter } from "../graph/import/importer.ts";
@@ -69,7 +69,7 @@ function acceptedBy(importer: GraphImporter, port: Port, node: Node): TensorSpec
   });
 }
 
-type Traced = TracedFunction<[ModelInputs], Record<string, Tensor>>;
+type Traced = CallableTrace<[ModelInputs], Record<string, Tensor>>;
 
 class Signature {
   /** By the inputs that a call leaves out. */

@@ -9,13 +9,11 @@ import { checkOptions, describe } from "../core/options.ts";
 import { Tensor } from "../core/tensor.ts";
 import { GraphTracer, type Trace } from "../graph/tracer.ts";
 import { typeKey } from "../ops/lists/contents.ts";
-import type { GraphFunction } from "../runtime/function-library.ts";
 import { callGraph, callGraphAsync } from "./call.ts";
 import { TensorArray } from "./control/tensor-array.ts";
 import { withNanChecks } from "./debug-nans.ts";
 import { checkSpecs, ExpectedTensor, matchArguments, type NestedSpecs } from "./input-signature.ts";
 import { Structure } from "./structure.ts";
-import { functionOfTrace, type TracingEngine } from "./unified/engines.ts";
 import { forbiddingNewVariables } from "./variable.ts";
 
 const MOST_TRACES = 256;
@@ -28,22 +26,10 @@ export interface FunctionOptions {
   name?: string;
 }
 
-export interface TracedFunction<Args extends unknown[], Result> {
+export interface CallableTrace<Args extends unknown[], Result> {
   (...args: Args): Result;
   /** Runs the call without blocking the event loop. It sees variables as they are when it starts. */
   callAsync(...args: Args): Promise<Result>;
-  /**
-   * The trace for such arguments as a function of flat lists of tensors, to export or to add to a context. With an input
-   * signature the arguments may be left out.
-   */
-  toGraphFunction(args?: Args, options?: GraphFunctionOptions): GraphFunction;
-}
-
-export interface GraphFunctionOptions {
-  /** By default that of the `tf.function`. */
-  name?: string;
-  /** By default "graphdef". */
-  engine?: TracingEngine;
 }
 
 export interface ConcreteFunction extends Trace {
@@ -157,16 +143,11 @@ const tracesByFunction = new WeakMap<object, FunctionTraces>();
 
 export const tracesOf = (traced: object): FunctionTraces | undefined => tracesByFunction.get(traced);
 
-/**
- * Makes a function that is traced into a graph, fused and compiled.
- *
- * Arguments and results are tensors, alone or in nested arrays and objects. The body runs once for each new
- * combination of dtypes, shapes and other arguments. Outside tensors and variables are captured.
- */
+/** `tf.function` without `toGraphFunction`, which would bring the exporters into the bundle of whoever loads a model. */
 export function traceFunction<Args extends unknown[], Result>(
   body: (...args: Args) => Result,
   options: FunctionOptions = {},
-): TracedFunction<Args, Result> {
+): CallableTrace<Args, Result> {
   if (typeof body !== "function") throw invalidArgument(`function: expected a function, but got ${describe(body)}.`);
   const { inputSignature, name = body.name || "function" } = checkOptions("function", options, [
     "inputSignature",
@@ -195,14 +176,6 @@ export function traceFunction<Args extends unknown[], Result>(
       return concrete.packResults(await callGraphAsync(withNanChecks(concrete.graph), inputs)) as Result;
     } catch (error) {
       throw locate(error, name);
-    }
-  };
-  traced.toGraphFunction = (args?: Args, given: GraphFunctionOptions = {}): GraphFunction => {
-    const { name: wanted = name, engine = "graphdef" } = checkOptions("toGraphFunction", given, ["name", "engine"]);
-    try {
-      return functionOfTrace(traces.exampleFor(args), wanted, engine);
-    } catch (error) {
-      throw locate(error, "toGraphFunction");
     }
   };
   tracesByFunction.set(traced, traces);

@@ -7,7 +7,7 @@ import { isPlainObject, leavesOf, mapLeaves } from "../core/nest.ts";
 import { nextTurn } from "../core/next-turn.ts";
 import { describe } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
-import type { TracedFunction } from "../functional/function.ts";
+import type { CallableTrace } from "../functional/function.ts";
 import { gpuInfo } from "../runtime/devices/gpu.ts";
 import type { World } from "../runtime/devices/world.ts";
 import { type RandomState, randomState } from "../runtime/random-state.ts";
@@ -45,7 +45,7 @@ export class Portion<Input, Label> implements Examples<Input, Label> {
 }
 
 /** Gives a vector with the batch's mean of each score. Of a `Portion` it takes the share too. */
-export type Step<Input, Label> = TracedFunction<[x: Input, y: Label, share?: Tensor], Tensor>;
+export type Step<Input, Label> = CallableTrace<[x: Input, y: Label, share?: Tensor], Tensor>;
 
 /** The loss and each metric. */
 export type Scores = { loss: number } & Record<string, number>;

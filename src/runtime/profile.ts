@@ -6,6 +6,7 @@ import { getOrCreate, total } from "../core/arrays.ts";
 import { requireSynchronous } from "../core/dispatch.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { checkOptions } from "../core/options.ts";
+import { Printable } from "../core/printable.ts";
 import { collectSpans, collectSpansAsync, type Span } from "./timeline.ts";
 
 export interface ProfileOptions {
@@ -60,7 +61,7 @@ function shortLabel(nodes: readonly string[]): string {
     : `${nodes.slice(0, 2).join(", ")}, ${nodes.length - 3} more, ${nodes.at(-1)}`;
 }
 
-export class Profile {
+export class Profile extends Printable {
   /** In the order in which they first ran. */
   readonly entries: readonly ProfileEntry[];
   /** The time of all entries in one run. */
@@ -72,6 +73,7 @@ export class Profile {
     private readonly spans: readonly Span[],
     runs: number,
   ) {
+    super();
     const byWork = new Map<Span["work"], Span[]>();
     for (const span of spans) getOrCreate(byWork, span.work, () => []).push(span);
     this.entries = [...byWork.values()].map((own) => entryOf(own, runs));
@@ -79,7 +81,7 @@ export class Profile {
   }
 
   /** A table of the slowest entries. */
-  toString(): string {
+  override toString(): string {
     const columns = (...cells: string[]): string => cells.map((cell) => cell.padStart(10)).join("");
     const usesGpu = this.spans.some(({ place }) => place);
     const rows = this.entries
@@ -113,11 +115,6 @@ export class Profile {
       args: { nodes: nodesOf(work) },
     }));
     return JSON.stringify({ traceEvents });
-  }
-
-  /** @internal */
-  [Symbol.for("nodejs.util.inspect.custom")](): string {
-    return this.toString();
   }
 }
 

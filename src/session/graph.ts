@@ -9,6 +9,7 @@ import { invalidArgument, locate } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
 import { findOp, getOp, type Op } from "../core/op.ts";
 import { checkOptions, describe } from "../core/options.ts";
+import { Printable } from "../core/printable.ts";
 import { GraphDefSchema } from "../core/proto/graph_pb.ts";
 import type { PartialShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
@@ -71,7 +72,7 @@ export function checkList<T>(given: readonly T[], what: string): readonly T[] {
 const handleOrSelf = <T>(given: T | Variable): T | Tensor => (given instanceof Variable ? given.handle : given);
 
 /** A dataflow graph of TensorFlow ops. It only describes a computation; a `Session` runs it and holds its state. */
-export class DataflowGraph {
+export class DataflowGraph extends Printable {
   /** @internal */
   readonly store = new NodeStore();
   /** @internal That of the innermost callback. */
@@ -210,13 +211,13 @@ export class DataflowGraph {
     return toBinary(GraphDefSchema, this.store.graphDef);
   }
 
-  toString(): string {
+  override toString(): string {
     return `Graph of ${this.store.nodes.length} nodes`;
   }
 
-  /** @internal */
-  [Symbol.for("nodejs.util.inspect.custom")](): string {
-    return this.toString();
+  /** @internal The name that it is exported under. */
+  static override get name(): string {
+    return "Graph";
   }
 
   /** @internal A call that fails adds nothing. */
@@ -270,5 +271,3 @@ export class DataflowGraph {
     }
   }
 }
-
-Object.defineProperty(DataflowGraph, "name", { value: "Graph" });

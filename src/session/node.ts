@@ -3,6 +3,7 @@
 import { invalidArgument } from "../core/errors.ts";
 import { mapLeaves } from "../core/nest.ts";
 import { type Attrs, findOp, type Op } from "../core/op.ts";
+import { Printable } from "../core/printable.ts";
 import type { NodeDef } from "../core/proto/graph_pb.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { attrFromProto, functionsIn } from "../graph/import/attrs.ts";
@@ -31,7 +32,7 @@ export interface NodeCall {
 export const isControl = (input: string): boolean => input.startsWith("^");
 
 /** One op in a `Graph`. */
-export class DataflowNode {
+export class DataflowNode extends Printable {
   /** @internal An op that Millrace lacks has only those outputs whose dtype another node has told. */
   readonly known: (Output | undefined)[] = [];
   /** @internal Whether its op or one of its dtypes is unsupported, so that nothing could be inferred. */
@@ -45,7 +46,9 @@ export class DataflowNode {
     readonly position: number,
     /** @internal Absent if it was imported. */
     public call?: NodeCall,
-  ) {}
+  ) {
+    super();
+  }
 
   get name(): string {
     return this.def.name;
@@ -94,12 +97,7 @@ export class DataflowNode {
     });
   }
 
-  toString(): string {
+  override toString(): string {
     return `${this.op} (node "${this.name}")`;
-  }
-
-  /** @internal */
-  [Symbol.for("nodejs.util.inspect.custom")](): string {
-    return this.toString();
   }
 }

@@ -1,0 +1,10 @@
+/**
+ * `console.log` shows it as its `toString()`. A class that declared this method itself could not be dropped by bundlers,
+ * which take the computed key for a side effect.
+ */
+export abstract class Printable {
+  /** @internal */
+  [Symbol.for("nodejs.util.inspect.custom")](): string {
+    return this.toString();
+  }
+}
