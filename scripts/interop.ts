@@ -4,7 +4,7 @@
 import { spawnSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { tensorflowPython } from "./peers.ts";
+import { newestNode, rclone, softwareGpuEnvironment, tensorflowPython } from "./peers.ts";
 
 const SUITES_FOLDER = join("test", "interop");
 
@@ -31,6 +31,8 @@ if (unknown.length > 0) {
 }
 
 runScript("build:code");
-// Many files need it, and two of them would otherwise install it at once.
-if (named.length === 0 && process.arch === "x64") tensorflowPython();
+// Files that run side by side would otherwise install these at once. ARM lacks some, and there each file finds that out.
+if (named.length === 0 && process.arch === "x64") {
+  for (const install of [tensorflowPython, softwareGpuEnvironment, rclone, newestNode]) install();
+}
 runScript("test:file", "--test-concurrency=2", ...(named.length > 0 ? named : suites).flatMap(testFiles));

@@ -75,6 +75,11 @@ export function tensorflowPython(): string {
   return peerProgram("tf", ["python=3.11", "tensorflow-cpu=2.19.1"], "python");
 }
 
+/** The path of the newest Node that the tests run on. */
+export function newestNode(): string {
+  return peerProgram("node-26", ["nodejs=26"], "node");
+}
+
 /** The path of rclone, which serves as an S3 server. */
 export function rclone(): string {
   return peerProgram("rclone", ["rclone"], "rclone");

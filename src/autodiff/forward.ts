@@ -3,7 +3,7 @@
 // A gradient rule is linear in the outputs' gradients, and is the transpose of the map from tangents to tangents. So
 // differentiating it at any point, with the inputs' tangents as seeds, gives that map. No op needs a second rule.
 
-import { type Context, withContext } from "../core/dispatch.ts";
+import { type Layer, withContext } from "../core/dispatch.ts";
 import { locate } from "../core/errors.ts";
 import type { Attrs, Op } from "../core/op.ts";
 import { resolveAttrs } from "../core/signature.ts";
@@ -21,7 +21,7 @@ const LINEAR_OPS = new Set([
 
 type Tangents = (Tensor | null)[];
 
-function outputTangents(call: RecordedCall, tangents: Tangents, context: Context): Tangents {
+function outputTangents(call: RecordedCall, tangents: Tangents, context: Layer): Tangents {
   const { op, attrs, inputs, outputs } = call;
   const rule = tangentRuleOf(op, attrs);
   if (rule) {
@@ -45,12 +45,12 @@ function outputTangents(call: RecordedCall, tangents: Tangents, context: Context
   return probes.map((probe) => probe && (found.next().value ?? null));
 }
 
-export class ForwardAccumulator implements Context {
-  readonly kind: Context["kind"];
+export class ForwardAccumulator implements Layer {
+  readonly kind: Layer["kind"];
   /** By tensor id. */
   private readonly tangents = new Map<number, Tensor>();
 
-  constructor(private readonly beneath: Context) {
+  constructor(private readonly beneath: Layer) {
     this.kind = beneath.kind;
   }
 

@@ -1,6 +1,6 @@
 // A tape as a layer: each call goes on to the context beneath, and is recorded if an input is watched.
 
-import { type Context, withContext } from "../core/dispatch.ts";
+import { type Layer, withContext } from "../core/dispatch.ts";
 import { isDifferentiable } from "../core/dtype.ts";
 import { locate } from "../core/errors.ts";
 import type { Attrs, Op } from "../core/op.ts";
@@ -69,12 +69,12 @@ export class Recorder {
   }
 }
 
-export class RecordingLayer implements Context {
-  readonly kind: Context["kind"];
+export class RecordingLayer implements Layer {
+  readonly kind: Layer["kind"];
 
   constructor(
     private readonly recorder: Recorder,
-    readonly beneath: Context,
+    readonly beneath: Layer,
   ) {
     this.kind = beneath.kind;
   }
@@ -89,7 +89,7 @@ export class RecordingLayer implements Context {
 
 /** Runs an op in the form that its gradient needs. `results` are the outputs that the caller asked for. */
 export function executeKeeping(
-  context: Context,
+  context: Layer,
   op: Op,
   inputs: readonly Tensor[],
   given: Attrs,

@@ -7,14 +7,14 @@ import { type Attrs, getOp, type Op } from "./op.ts";
 import type { Shape } from "./shape.ts";
 import type { Tensor } from "./tensor.ts";
 
-export interface Context {
+export interface Layer {
   /** What the bottom of the stack of layers does with a call. */
   readonly kind: "immediate" | "tracing";
   /** `attrs` are as the caller gave them, or resolved. `name` is wished for the node, if one is made. */
   execute(op: Op, inputs: readonly Tensor[], attrs: Attrs, name?: string): Tensor[];
 }
 
-export interface ImmediateContext extends Context {
+export interface ImmediateContext extends Layer {
   /** A tensor with unspecified elements, which the caller fills before anything reads it. */
   allocate(dtype: DType, shape: Shape): Tensor;
 }
@@ -22,8 +22,8 @@ export interface ImmediateContext extends Context {
 export const NO_ATTRS: Attrs = Object.freeze({});
 
 let root: ImmediateContext | undefined;
-let outermost: Context | undefined;
-let current: Context | undefined;
+let outermost: Layer | undefined;
+let current: Layer | undefined;
 
 export function setRootContext(context: ImmediateContext): void {
   root = context;
@@ -35,11 +35,11 @@ export function rootContext(): ImmediateContext {
 }
 
 /** Puts a layer over the root context for all calls that no callback has sent elsewhere, or takes it away. */
-export function setOutermostContext(layer: Context | undefined): void {
+export function setOutermostContext(layer: Layer | undefined): void {
   outermost = layer;
 }
 
-export function currentContext(): Context {
+export function currentContext(): Layer {
   return current ?? outermost ?? rootContext();
 }
 
@@ -56,7 +56,7 @@ export function requireSynchronous<T>(result: T, caller: string): T {
 }
 
 /** Sends the ops that `run` calls to `context`. `caller` names the public function in errors. */
-export function withContext<T>(context: Context, caller: string, run: () => T): T {
+export function withContext<T>(context: Layer, caller: string, run: () => T): T {
   const outer = current;
   current = context;
   try {

@@ -2,7 +2,7 @@
 // a copy of each graph that passes through that layer. Traces stay as they are, so switching it off costs nothing.
 
 import { getOrCreate } from "../core/arrays.ts";
-import { type Context, rootContext, setOutermostContext, withContext } from "../core/dispatch.ts";
+import { type Layer, rootContext, setOutermostContext, withContext } from "../core/dispatch.ts";
 import { INEXACT, isComplex, realPartOf } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { Graph } from "../core/graph.ts";
@@ -35,10 +35,10 @@ function withCheckedGraphs(op: Op, attrs: Attrs): Attrs {
   return checked.length > 0 ? { ...attrs, ...Object.fromEntries(checked) } : attrs;
 }
 
-class NanFinder implements Context {
-  readonly kind: Context["kind"];
+class NanFinder implements Layer {
+  readonly kind: Layer["kind"];
 
-  constructor(private readonly beneath: Context) {
+  constructor(private readonly beneath: Layer) {
     this.kind = beneath.kind;
   }
 

@@ -1,7 +1,7 @@
 // The tracing context: it turns op calls into the nodes of a graph.
 
 import { getOrCreate } from "../core/arrays.ts";
-import { type Context, rootContext, withContext } from "../core/dispatch.ts";
+import { type Layer, rootContext, withContext } from "../core/dispatch.ts";
 import { type DType, holdsObjects, INDICES } from "../core/dtype.ts";
 import { readNumbers } from "../core/elements.ts";
 import { failedPrecondition, invalidArgument, locate, resourceExhausted } from "../core/errors.ts";
@@ -93,7 +93,7 @@ export interface Trace {
   readonly captures: readonly Tensor[];
 }
 
-export class GraphTracer implements Context, Tracer {
+export class GraphTracer implements Layer, Tracer {
   readonly kind = "tracing";
   private readonly parameters: Parameter[] = [];
   private readonly nodes: GraphNode[] = [];

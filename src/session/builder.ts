@@ -2,7 +2,7 @@
 // every call is a node that can be fetched, fed or named as a target.
 
 import { create } from "@bufbuild/protobuf";
-import { type Context, withContext } from "../core/dispatch.ts";
+import { type Layer, withContext } from "../core/dispatch.ts";
 import { invalidArgument, locate } from "../core/errors.ts";
 import type { GraphNode } from "../core/graph.ts";
 import { type Attrs, getOp, type Op } from "../core/op.ts";
@@ -40,7 +40,7 @@ export interface Scope {
 
 export const OUTERMOST_SCOPE: Scope = { prefix: "", device: {}, controls: [] };
 
-export class Builder implements Context {
+export class Builder implements Layer {
   readonly kind = "tracing";
 
   /** @param constants The outputs that stand for immediate tensors, by the ids of those. */
@@ -55,7 +55,7 @@ export class Builder implements Context {
   }
 
   execute(op: Op, inputs: readonly Tensor[], given: Attrs, name = op.name): Tensor[] {
-    const plain: Context = {
+    const plain: Layer = {
       kind: this.kind,
       execute: (own, operands, attrs, wish = own.name) =>
         this.addCall(own, operands, attrs, this.freeName(wish)).outputs,

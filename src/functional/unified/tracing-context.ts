@@ -1,7 +1,7 @@
 // Builds a function step by step: parameters, then ops, then results. It is a tracer that stays open between callbacks
 // and captures nothing.
 
-import { type Context, withContext } from "../../core/dispatch.ts";
+import { type Layer, withContext } from "../../core/dispatch.ts";
 import { failedPrecondition, invalidArgument, locate, unimplemented } from "../../core/errors.ts";
 import { checkOptions, describe } from "../../core/options.ts";
 import { untracked } from "../../core/scope.ts";
@@ -58,7 +58,7 @@ export class TracingContext {
       throw invalidArgument(`run: expected a function, but got ${describe(callback)}.`);
     // Starting afresh would take the ops away from the tapes and branches that the callback is inside.
     if (this.#isRunning) throw failedPrecondition(`run: ${this.name} is already tracing a callback.`);
-    const execute: Context["execute"] = (op, inputs, attrs, name) => {
+    const execute: Layer["execute"] = (op, inputs, attrs, name) => {
       const outside = inputs.findIndex((input) => !this.#owns(input));
       if (outside < 0) return tracer.execute(op, inputs, attrs, name);
       throw invalidArgument(

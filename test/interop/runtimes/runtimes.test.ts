@@ -5,7 +5,7 @@ import { spawnSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { npmPackages, peerProgram } from "../../../scripts/peers.ts";
+import { newestNode, npmPackages } from "../../../scripts/peers.ts";
 import { availableTargets } from "../../../src/backends/select.ts";
 import { answersOf, assertClose, fixture } from "../../formats/load-support.ts";
 
@@ -50,7 +50,7 @@ for (const [name, command] of Object.entries(RUNTIMES)) {
 }
 
 test("the core tests pass on Node 26", (t) => {
-  const node = peerProgram("node-26", ["nodejs=26"], "node");
+  const node = newestNode();
   const inFolder = (folder) => readdirSync(join("test", folder)).map((file) => join("test", folder, file));
   const files = [...CORE_FOLDERS.flatMap(inFolder).filter((file) => file.endsWith(".test.ts")), ...CORE_FILES];
   const flags = [
