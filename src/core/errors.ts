@@ -62,3 +62,12 @@ export function locate(error: unknown, place: string): unknown {
   }
   return error;
 }
+
+/** Runs a synchronous callback, and puts `place` before the message of what it throws. */
+export function locating<T>(place: string, run: () => T): T {
+  try {
+    return run();
+  } catch (error) {
+    throw locate(error, place);
+  }
+}

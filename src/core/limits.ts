@@ -4,7 +4,7 @@
 import { MillraceError, resourceExhausted } from "./errors.ts";
 import { nextTurn } from "./next-turn.ts";
 import type { Charge, Storage } from "./storage.ts";
-import { eitherSignal, type Step, type Task } from "./task.ts";
+import { eitherSignal, relay, type Step, type Task } from "./task.ts";
 
 /** About what JavaScript needs to keep one string, list element or table entry, beside its contents. */
 export const OBJECT_BYTES = 256;
@@ -101,19 +101,14 @@ export function withLimits<T>(limits: RunLimits | undefined, run: () => T): T {
   }
 }
 
-function* underLimits<T>(task: Task<T>, limits: RunLimits): Task<T> {
-  let state = withLimits(limits, () => task.next());
-  while (!state.done) {
-    let resume = (): IteratorResult<Step, T> => task.next();
-    try {
+function underLimits<T>(task: Task<T>, limits: RunLimits): Task<T> {
+  return relay(task, {
+    within: (resume) => withLimits(limits, resume),
+    *perform(step) {
       limits.requireTime();
-      yield state.value;
-    } catch (error) {
-      resume = () => task.throw(error);
-    }
-    state = withLimits(limits, resume);
-  }
-  return state.value;
+      yield step;
+    },
+  });
 }
 
 /** The task, under the limits that hold now whenever it is resumed. A deadline that has passed fails its next step. */

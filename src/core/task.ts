@@ -71,6 +71,30 @@ export function* atOnce<T>(compute: () => T): Task<T> {
   return compute();
 }
 
+interface Relaying {
+  /** Runs each stretch of the task between two steps, to give it state of its own. */
+  readonly within?: <R>(resume: () => R) => R;
+  /** Stands in for each step. What it throws is thrown into the task. */
+  readonly perform?: (step: Step) => Task<void>;
+}
+
+/** The task, with something put around its code or its steps. */
+export function* relay<T>(task: Task<T>, relaying: Relaying): Task<T> {
+  const { within = (resume) => resume(), perform } = relaying;
+  let state = within(() => task.next());
+  while (!state.done) {
+    let resume = (): IteratorResult<Step, T> => task.next();
+    try {
+      if (perform) yield* perform(state.value);
+      else yield state.value;
+    } catch (error) {
+      resume = () => task.throw(error);
+    }
+    state = within(resume);
+  }
+  return state.value;
+}
+
 export function runTask<T>(task: Task<T>): T {
   let state = task.next();
   while (!state.done) {

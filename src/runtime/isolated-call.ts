@@ -4,7 +4,7 @@
 
 import { getOrCreate } from "../core/arrays.ts";
 import type { Graph } from "../core/graph.ts";
-import { type Step, type Task, waitFor } from "../core/task.ts";
+import { relay, type Step, type Task, waitFor } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { currentComponent } from "./devices/meeting.ts";
 import { transportsOf } from "./devices/transport.ts";
@@ -44,21 +44,6 @@ function* takeTurn(resources: readonly Shared[], writes: boolean): Task<() => vo
   return () => end?.(true);
 }
 
-/** The task, with each of its steps done by `perform`. */
-function* withSteps<T>(task: Task<T>, perform: (step: Step) => Task<void>): Task<T> {
-  let state = task.next();
-  while (!state.done) {
-    try {
-      yield* perform(state.value);
-    } catch (error) {
-      state = task.throw(error);
-      continue;
-    }
-    state = task.next();
-  }
-  return state.value;
-}
-
 export function* runIsolated(device: TaskContext, graph: Graph, inputs: readonly Tensor[]): Task<Tensor[]> {
   const all = inputs.flatMap((input): Resource[] => [resourceOf(input) ?? []].flat());
   // The components of a parallel device may not use a transport, and must not wait for each other to learn that.
@@ -90,7 +75,7 @@ export function* runIsolated(device: TaskContext, graph: Graph, inputs: readonly
       const real = resourceOf(input);
       return real instanceof VariableResource ? getOrCreate(copies, real, () => real.snapshot()).newHandle() : input;
     });
-    const results = yield* withSteps(device.runGraph(optimizedFor(device.deviceType, graph), ownInputs), perform);
+    const results = yield* relay(device.runGraph(optimizedFor(device.deviceType, graph), ownInputs), { perform });
     publish();
     return results;
   } finally {

@@ -1,7 +1,7 @@
 // A restore matches keys, then reads and verifies every value, and only then assigns them, without yielding in between.
 
 import { dispatch, rootContext } from "../../core/dispatch.ts";
-import { locate } from "../../core/errors.ts";
+import { locating } from "../../core/errors.ts";
 import { type TrackableObjectGraph, TrackableObjectGraphSchema } from "../../core/proto/bundle_pb.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
@@ -19,20 +19,12 @@ import type { RestoreCheckpointOptions, RestoredCheckpoint } from "./types.ts";
 
 type ValueOf = (key: string) => Tensor;
 
-function inFile<T>(path: string, run: () => T): T {
-  try {
-    return run();
-  } catch (error) {
-    throw locate(error, path);
-  }
-}
-
 async function readHeaders(reader: BundleReader): Promise<{ graph?: TrackableObjectGraph; run?: RunState }> {
   const stored = await reader.read([OBJECT_GRAPH_KEY, RUN_STATE_KEY].filter((key) => reader.entries.has(key)));
   const [graphBytes] = stored.get(OBJECT_GRAPH_KEY)?.storage.objects ?? [];
   const run = stored.get(RUN_STATE_KEY);
   return {
-    run: run && inFile(reader.path, () => decodeRunState(run)),
+    run: run && locating(reader.path, () => decodeRunState(run)),
     graph: graphBytes ? parseBinary(TrackableObjectGraphSchema, graphBytes as Uint8Array, reader.path) : undefined,
   };
 }
@@ -83,12 +75,12 @@ export async function restoreInto(
 ): Promise<RestoredCheckpoint> {
   const { prefix, index, run, matching, tensors } = await withCheckpoint(path, { signal }, async (reader, prefix) => {
     const { graph, run } = await readHeaders(reader);
-    const matching = inFile(reader.path, () => new Matching(inventory, reader.entries, graph));
-    if (!allowUnused) inFile(reader.path, () => matching.requireAllUsed());
+    const matching = locating(reader.path, () => new Matching(inventory, reader.entries, graph));
+    if (!allowUnused) locating(reader.path, () => matching.requireAllUsed());
     return { prefix, index: reader.path, run, matching, tensors: await reader.read(matching.keys) };
   });
   try {
-    inFile(index, () => assignAll(matching, (key) => tensors.get(key) as Tensor));
+    locating(index, () => assignAll(matching, (key) => tensors.get(key) as Tensor));
   } finally {
     for (const tensor of tensors.values()) tensor.dispose();
   }

@@ -3,7 +3,7 @@
 import type { ThreadOptions } from "../../backends/thread-options.ts";
 import { type TensorLike, toTensor } from "../../core/convert.ts";
 import { call, currentContext, NO_ATTRS } from "../../core/dispatch.ts";
-import { failedPrecondition, invalidArgument, locate } from "../../core/errors.ts";
+import { failedPrecondition, invalidArgument, locate, locating } from "../../core/errors.ts";
 import { currentLimits, RunLimits, withLimits } from "../../core/limits.ts";
 import { getOp } from "../../core/op.ts";
 import { checkOptions, describe } from "../../core/options.ts";
@@ -12,14 +12,6 @@ import type { Tensor } from "../../core/tensor.ts";
 import { getContext, immediate } from "../immediate.ts";
 import { type Ambient, ambient, checkPolicy, type PlacementPolicy, withAmbient } from "./ambient.ts";
 import { type DeviceSpec, mergeSpecs, parseDeviceName, parseShortName } from "./names.ts";
-
-function locating<T>(caller: string, run: () => T): T {
-  try {
-    return run();
-  } catch (error) {
-    throw locate(error, caller);
-  }
-}
 
 /**
  * Places the ops, tensors and variables of a synchronous callback on a device. What a partial name leaves out is taken

@@ -3,7 +3,7 @@
 
 import { getOrCreate } from "../../core/arrays.ts";
 import { cancelled, failedPrecondition, invalidArgument } from "../../core/errors.ts";
-import { type Step, type Task, unlessAborted } from "../../core/task.ts";
+import { relay, type Step, type Task, unlessAborted } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 
 export interface Attendance {
@@ -63,30 +63,27 @@ let component: Component | undefined;
 export const currentComponent = (): Component | undefined => component;
 
 /** The task, with its collectives meeting as that component. */
-export function* asComponent<T>(own: Component, task: Task<T>): Task<T> {
-  const resume = (next: () => IteratorResult<Step, T>): IteratorResult<Step, T> => {
-    const outer = component;
-    component = own;
-    try {
-      return next();
-    } finally {
-      component = outer;
-    }
-  };
-  let state = resume(() => task.next());
-  while (!state.done) {
-    try {
-      yield state.value;
-    } catch (error) {
-      state = resume(() => task.throw(error));
-      continue;
-    }
-    state = resume(() => task.next());
-  }
-  return state.value;
+export function asComponent<T>(own: Component, task: Task<T>): Task<T> {
+  return relay(task, {
+    within(resume) {
+      const outer = component;
+      component = own;
+      try {
+        return resume();
+      } finally {
+        component = outer;
+      }
+    },
+  });
 }
 
-const byRank = new Intl.Collator("en", { numeric: true }).compare;
+/** Made on first use, since loading the collation tables takes 8 ms. */
+let collator: Intl.Collator | undefined;
+
+function byRank(a: string, b: string): number {
+  collator ??= new Intl.Collator("en", { numeric: true });
+  return collator.compare(a, b);
+}
 
 /** Outside a parallel device, a member's rank is the name of its device. The caller owns the result. */
 export function* meet(deviceName: string, attendance: Attendance): Task<Tensor> {
