@@ -14,7 +14,9 @@ export const ODD_INTEGERS = [-2, -1, 0, 1, 2, 3, 7, 255, 256, 65536, 2 ** 24, 2 
 
 const ODD_BYTES = [0, 1, 0x7f, 0x80, 0xff];
 const ODD_TOKENS = [..."(){}[]<>,:?*-%@#\"'\\\n", "", "__proto__", "constructor", "null", "1e999", "0x", "0xFF", "1.5"];
-const TOKEN = /[a-z_]+|\d+|\s+|./gis;
+/** A type such as `f32` is one word, and the `x` between the sizes of an MLIR shape is another. */
+const TOKEN = /(?<=[\d?*])x|[a-z_]\w*|\d+|\s+|./gis;
+const TYPE_NAMES = ["i1", "i8", "i32", "i64", "ui8", "f16", "bf16", "f32", "f64", "complex<f32>", "!tf_type.string"];
 const DEEP = 20_000;
 
 function littleEndian(value: bigint, width: number): Uint8Array {
@@ -59,24 +61,33 @@ export function nested(text: string, dice: Dice): string {
   return open.repeat(DEEP) + text + close.repeat(DEEP);
 }
 
-function otherToken(tokens: readonly string[], old: string, dice: Dice): string {
-  if (dice.oneIn(20)) return nested(old, dice);
-  if (dice.oneIn(30)) return old.repeat(DEEP);
-  if (dice.oneIn(5)) return dice.pick(ODD_TOKENS);
-  if (/^\d/.test(old) && dice.oneIn(2)) return String(dice.pick(ODD_INTEGERS));
-  return dice.pick(tokens.filter((token) => kindOf(token) === kindOf(old)));
+function otherToken(tokens: readonly string[], at: number, dice: Dice): string {
+  const old = tokens[at];
+  if (dice.oneIn(40)) return nested(old, dice);
+  if (dice.oneIn(40)) return old.repeat(DEEP);
+  if (dice.oneIn(8)) return dice.pick(ODD_TOKENS);
+  if (TYPE_NAMES.includes(old)) return dice.pick(TYPE_NAMES);
+  if (/^\d/.test(old) && dice.oneIn(2)) return String(dice.oneIn(2) ? dice.below(5) : dice.pick(ODD_INTEGERS));
+  const alike = [...tokens.keys()].filter((other) => kindOf(tokens[other]) === kindOf(old) && tokens[other] !== old);
+  // One that has the same neighbours plays the same part, so the text still parses.
+  const fitting = alike.filter((other) => [-1, 1].every((side) => tokens[other + side] === tokens[at + side]));
+  return tokens[dice.pick(dice.oneIn(4) ? alike : fitting)] ?? old;
 }
 
-/** Changes a word, a number or a sign, or moves a line. */
+/** Changes a word, a number or a sign, in one place or in all, or moves a line. */
 export function mutateText(bytes: Uint8Array, { dice, log }: Mutator): Uint8Array {
   const text = Buffer.from(bytes).toString("latin1");
-  const movesLine = dice.oneIn(6);
+  const movesLine = dice.oneIn(10);
   const pieces = (movesLine ? text.split(/(?<=\n)/) : text.match(TOKEN)) ?? [""];
   const places = [...pieces.keys()].filter((at) => pieces[at].trim());
-  const numbers = places.filter((at) => /^\d/.test(pieces[at]));
-  const at = dice.pick(dice.oneIn(3) ? numbers : places) ?? 0;
+  const [numbers, words] = [/^\d/, /^\w/].map((start) => places.filter((at) => start.test(pieces[at])));
+  const at = dice.pick(dice.pick([numbers, numbers, words, words, words, places])) ?? 0;
   const old = pieces[at];
-  pieces[at] = movesLine ? dice.pick(["", old]) + dice.pick(["", dice.pick(pieces)]) : otherToken(pieces, old, dice);
+  pieces[at] = movesLine ? dice.pick(["", old]) + dice.pick(["", dice.pick(pieces)]) : otherToken(pieces, at, dice);
+  if (!movesLine && pieces[at].length < DEEP && dice.oneIn(3)) {
+    log.push("everywhere");
+    for (const other of places) if (pieces[other] === old) pieces[other] = pieces[at];
+  }
   const [before, after] = [pieces.slice(Math.max(0, at - 8), at).join(""), pieces[at]];
   log.push(`after ${JSON.stringify(before.slice(-40))}, ${old.slice(0, 40)} becomes ${after?.slice(0, 40)}`);
   return Buffer.from(pieces.join(""), "latin1");

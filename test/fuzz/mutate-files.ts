@@ -1,6 +1,6 @@
 // Mutations of each kind of file. Lengths and checksums are mostly repaired, so that a change gets past them.
 
-import { type DescMessage, fromBinary, toBinary } from "@bufbuild/protobuf";
+import { type DescMessage, fromBinary, fromJson, toBinary, toJson } from "@bufbuild/protobuf";
 import { BinaryReader } from "@bufbuild/protobuf/wire";
 import { unzipSync, zipSync } from "fflate";
 import * as tf from "millrace";
@@ -9,7 +9,12 @@ import {
   BundleHeaderProtoSchema,
   TrackableObjectGraphSchema,
 } from "../../src/core/proto/bundle_pb.ts";
-import { FunctionDefLibrarySchema, GraphDefSchema } from "../../src/core/proto/graph_pb.ts";
+import {
+  type FunctionDef,
+  FunctionDefLibrarySchema,
+  GraphDefSchema,
+  type NodeDef,
+} from "../../src/core/proto/graph_pb.ts";
 import { SavedModelSchema } from "../../src/core/proto/saved_model_pb.ts";
 import { FOOTER_BYTES, readTable } from "../../src/formats/bundle/read-table.ts";
 import { encodeTable, type TableEntry } from "../../src/formats/bundle/write-table.ts";
@@ -17,6 +22,7 @@ import { writeBundle } from "../../src/formats/bundle/writer.ts";
 import { crc32c, maskCrc } from "../../src/formats/crc32c.ts";
 import { arbitraryDType, arbitraryTensor, VALUE_DTYPES } from "../op-suite/fuzz/arbitrary.ts";
 import { type Files, filesWrittenBy, withFiles } from "./files.ts";
+import { retypeNpy, retypeSafetensors } from "./mutate-arrays.ts";
 import { type Mutator, mutateBytes, mutateText, nested } from "./mutate-bytes.ts";
 import { mutateGraph } from "./mutate-graph.ts";
 import { DEEP_VALUE, mutateTree } from "./mutate-tree.ts";
@@ -36,13 +42,20 @@ function ofMessage(schema: DescMessage, graphOf?: (message) => [nodes: unknown[]
   };
 }
 
-const partsOfGraph = ({ node, library }) => [node, library?.function ?? []];
+const partsOfGraph = ({ node, library }): [NodeDef[], FunctionDef[]] => [node, library?.function ?? []];
 
 const mutateJson: Mutation = (bytes, mutator) => {
-  if (mutator.dice.oneIn(4)) return mutateText(bytes, mutator);
+  if (mutator.dice.oneIn(8)) return mutateText(bytes, mutator);
   const json = JSON.parse(new TextDecoder().decode(bytes));
   mutateTree(json, mutator, false);
   return Buffer.from(JSON.stringify(json).replace(`"${DEEP_VALUE}"`, () => nested("1", mutator.dice)));
+};
+
+const mutateTopology: Mutation = (bytes, mutator) => {
+  const json = JSON.parse(new TextDecoder().decode(bytes));
+  const graph = fromJson(GraphDefSchema, json.modelTopology);
+  mutateGraph(...partsOfGraph(graph), mutator);
+  return Buffer.from(JSON.stringify({ ...json, modelTopology: toJson(GraphDefSchema, graph) }));
 };
 
 /** For a file whose header follows its length. */
@@ -67,7 +80,7 @@ const mutateNpz: Mutation = (bytes, mutator) => {
   const name = dice.pick(Object.keys(members));
   log.push(`in ${name}`);
   if (dice.oneIn(5)) mutateTree(members, mutator, true);
-  else members[name] = dice.pick([mutateNpy, mutateBytes])(members[name], mutator);
+  else members[name] = dice.pick([mutateNpy, retypeNpy, mutateBytes])(members[name], mutator);
   return zipSync(members, { level: dice.pick([0, 1]), mtime: "2000-01-01" });
 };
 
@@ -123,10 +136,10 @@ const KINDS: readonly { pattern: RegExp; weight: number; mutations: readonly Mut
   { pattern: /library\.pb$/, weight: 1, mutations: [ofMessage(FunctionDefLibrarySchema, (all) => [[], all.function])] },
   { pattern: /\.(pbtxt|mlir)$/, weight: 12, mutations: [mutateText] },
   { pattern: /^checkpoint$/, weight: 1, mutations: [mutateText] },
-  { pattern: /\.json$/, weight: 12, mutations: [mutateJson] },
-  { pattern: /\.npy$/, weight: 1, mutations: [mutateNpy] },
-  { pattern: /\.npz$/, weight: 1, mutations: [mutateNpz, mutateBytes] },
-  { pattern: /\.safetensors$/, weight: 1, mutations: [ofHeader(8, 8, mutateJson)] },
+  { pattern: /\.json$/, weight: 12, mutations: [mutateJson, mutateTopology] },
+  { pattern: /\.npy$/, weight: 1, mutations: [mutateNpy, retypeNpy] },
+  { pattern: /\.npz$/, weight: 1, mutations: [mutateNpz, mutateNpz, mutateBytes] },
+  { pattern: /\.safetensors$/, weight: 1, mutations: [ofHeader(8, 8, mutateJson), retypeSafetensors] },
   { pattern: /\.index$/, weight: 4, mutations: [mutateEntry, mutateBlock] },
   { pattern: /./, weight: 1, mutations: [mutateBytes] },
 ];
@@ -141,10 +154,11 @@ export async function mutateFiles(files: Files, mutator: Mutator): Promise<Files
   try {
     if (name.endsWith(".index") && dice.oneIn(2))
       return await mutateTensors(files, name.replace(/\.index$/, ""), mutator);
-    if (!dice.oneIn(8)) return { ...files, [name]: dice.pick(kindOf(name).mutations)(files[name], mutator) };
+    if (!dice.oneIn(12)) return { ...files, [name]: dice.pick(kindOf(name).mutations)(files[name], mutator) };
   } catch {
     // An earlier mutation has left the file unreadable, or this one made a value that the format cannot hold.
     log.push("undone");
+    return files;
   }
   return { ...files, [name]: mutateBytes(files[name], mutator) };
 }

@@ -5,11 +5,12 @@ import { fileURLToPath } from "node:url";
 import { fromBinary, toBinary } from "@bufbuild/protobuf";
 import * as tf from "millrace";
 import { FunctionDefLibrarySchema, FunctionDefSchema } from "../../src/core/proto/graph_pb.ts";
-import { elementCount } from "../../src/core/shape.ts";
+import { elementCount, toPartialShape } from "../../src/core/shape.ts";
 import { fixture } from "../formats/load-support.ts";
 import type { Dice } from "../op-suite/dice.ts";
 import { arbitraryShape, arbitraryTensor, VALUE_DTYPES } from "../op-suite/fuzz/arbitrary.ts";
 import { allowRefusal, attempt } from "./child.ts";
+import { allowLimit, assertCopyAgrees, fromSameSeed } from "./copies.ts";
 import { type Files, filesIn, withFiles } from "./files.ts";
 import type { ReaderName } from "./names.ts";
 import * as seeds from "./seeds.ts";
@@ -53,9 +54,20 @@ function read(tensors: readonly tf.Tensor[]): true {
   return true;
 }
 
+type Run = () => tf.Tensor[];
+
+/** Whether it gives results. If so, the copy must give them too. */
+function answers(run: Run, runCopy: Run | undefined, { bounded }: Use): boolean {
+  const results = attempt(() => fromSameSeed(() => bounded(run)));
+  if (!results) return false;
+  if (runCopy) assertCopyAgrees(results, () => bounded(runCopy));
+  return read(results);
+}
+
 /** Calls, and now and then differentiates. */
-function call(inputs: tf.Tensor[], run: () => tf.Tensor[], { dice, bounded }: Use): boolean {
-  if (!dice.oneIn(4)) return attempt(() => read(bounded(run))) ?? false;
+function call(inputs: tf.Tensor[], run: Run, runCopy: Run | undefined, use: Use): boolean {
+  const { dice, bounded } = use;
+  if (runCopy || !dice.oneIn(3)) return answers(run, runCopy, use);
   const floatsOf = (tensors: tf.Tensor[]) => tensors.filter(({ dtype }) => dtype === "float32");
   const tape = new tf.GradientTape();
   tape.watch(floatsOf(inputs));
@@ -64,31 +76,53 @@ function call(inputs: tf.Tensor[], run: () => tf.Tensor[], { dice, bounded }: Us
   return results !== undefined;
 }
 
+/** Undefined if the save is refused. */
+function copyOfModel(model: tf.LoadedModel, { bounded }: Use): Promise<tf.LoadedModel | undefined> {
+  return withFiles({}, (folder) =>
+    bounded(() => tf.saveSavedModel(`${folder}/again`, model)).then(
+      () => bounded(() => tf.loadSavedModel(`${folder}/again`, { tags: ["serve"] })).catch(allowLimit),
+      allowRefusal,
+    ),
+  );
+}
+
 function modelOpener(load: (folder: string, files: Files) => Promise<tf.LoadedModel>): Target["open"] {
   return async (files, use) => {
     const model = await withFiles(files, (folder) => use.bounded(() => load(folder, files)));
-    const answered = Object.values(model.signatures).map((signature) => {
+    const copy = use.dice.oneIn(3) ? await copyOfModel(model, use) : undefined;
+    const answered = Object.entries(model.signatures).map(([name, signature]) => {
       const inputs = Object.entries(signature.inputs).map(([key, spec]) => [key, inputFor(spec, use.dice)] as const);
+      const runOf =
+        ({ signatures }: tf.LoadedModel) =>
+        () => {
+          const results = signatures[name](Object.fromEntries(inputs));
+          return Object.keys(results)
+            .sort()
+            .map((key) => results[key]);
+        };
       return call(
         inputs.map(([, x]) => x),
-        () => Object.values(signature(Object.fromEntries(inputs))),
+        runOf(model),
+        copy && runOf(copy),
         use,
       );
     });
-    if (use.dice.oneIn(8)) {
-      await withFiles({}, (folder) => use.bounded(() => tf.saveSavedModel(`${folder}/again`, model))).catch(
-        allowRefusal,
-      );
-    }
     return answered.includes(true);
   };
 }
 
+const importLibrary = (library: Uint8Array) => tf.importFunctionDef(mainOf(library), { library });
+
 function callFunction(imported: tf.GraphFunction, use: Use): boolean {
-  attempt(() => imported.toMlir());
-  attempt(() => imported.toFunctionDefLibrary());
+  const text = attempt(() => use.bounded(() => imported.toMlir()));
+  const library = attempt(() => use.bounded(() => imported.toFunctionDefLibrary()));
   const inputs = imported.parameters.map((spec) => inputFor(spec, use.dice));
-  return call(inputs, () => imported.call(inputs), use);
+  const runCopy = use.dice.pick([
+    undefined,
+    text ? () => tf.importMlir(text).call(inputs) : undefined,
+    library && (() => importLibrary(library).call(inputs)),
+  ]);
+  return call(inputs, () => imported.call(inputs), runCopy, use);
 }
 
 /** The library's last function, or if there is none to find, the bytes as they are. */
@@ -100,7 +134,13 @@ function mainOf(library: Uint8Array): Uint8Array {
   }
 }
 
-function runGraph(files: Files, { dice, bounded }: Use): boolean {
+function runSession(graph: tf.Graph, fetches: string[], feeds: Record<string, tf.Tensor>): tf.Tensor[] {
+  using session = new tf.Session(graph);
+  return session.run(fetches, { feeds });
+}
+
+function runGraph(files: Files, use: Use): boolean {
+  const { dice, bounded } = use;
   const graph = new tf.Graph();
   bounded(() => graph.importGraphDef(files["graph.pb"], { prefix: dice.oneIn(4) ? "imported" : undefined }));
   const { nodes } = graph;
@@ -109,17 +149,17 @@ function runGraph(files: Files, { dice, bounded }: Use): boolean {
   const sources = nodes.filter(({ op }) => op === "Placeholder").flatMap(({ outputs }) => outputs);
   const last = (dice.oneIn(4) ? dice.pick(nodes) : nodes[nodes.length - 1]).outputs;
   const gradients = dice.oneIn(4) ? attempt(() => bounded(() => graph.addGradients(last, sources))) : undefined;
-  graph.toGraphDef();
-  using session = new tf.Session(graph);
-  const feeds = sources.map(
-    (x) =>
-      [
-        x,
-        inputFor({ dtype: x.dtype, shape: x.dims?.map((size) => (Number.isNaN(size) ? null : size)) }, dice),
-      ] as const,
+  const written = graph.toGraphDef();
+  const feeds = Object.fromEntries(
+    sources.map((x) => [graph.nameOf(x), inputFor({ dtype: x.dtype, shape: x.dims && toPartialShape(x.dims) }, dice)]),
   );
-  const fetches = [...last, ...(gradients ?? []).filter((one) => one !== null)];
-  return attempt(() => read(bounded(() => session.run(fetches, { feeds })))) ?? false;
+  const fetches = [...last, ...(gradients ?? []).filter((one) => one !== null)].map((x) => graph.nameOf(x));
+  const runCopy = () => {
+    const copy = new tf.Graph();
+    copy.importGraphDef(written);
+    return runSession(copy, fetches, feeds);
+  };
+  return answers(() => runSession(graph, fetches, feeds), dice.oneIn(2) ? runCopy : undefined, use);
 }
 
 async function openCheckpoint(files: Files, { dice, bounded }: Use): Promise<boolean> {
@@ -159,6 +199,7 @@ export const TARGETS: Record<ReaderName, Target> = {
   },
   "model-json": {
     seeds: [seeds.convertedModel, seeds.convertedModel, seeds.modelWithTable, ...fromPrograms(seeds.asModelJson)],
+    write: seeds.asModelJson,
     open: modelOpener((folder) => tf.loadGraphModel(folder)),
   },
   checkpoint: {
@@ -177,7 +218,7 @@ export const TARGETS: Record<ReaderName, Target> = {
     write: seeds.asLibrary,
     open: ({ "library.pb": library }, use) =>
       callFunction(
-        use.bounded(() => tf.importFunctionDef(mainOf(library), { library })),
+        use.bounded(() => importLibrary(library)),
         use,
       ),
   },

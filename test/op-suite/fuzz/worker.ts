@@ -3,30 +3,25 @@
 import assert from "node:assert/strict";
 import * as tf from "millrace";
 import { nativeTargets } from "#native";
-import { referenceBackend } from "../../../src/backends/reference/backend.ts";
-import { withContext } from "../../../src/core/dispatch.ts";
 import { isComplex, isFloat } from "../../../src/core/dtype.ts";
 import { allOps, type Op } from "../../../src/core/op.ts";
 import { describe } from "../../../src/core/options.ts";
 import { elementCount, MAX_ELEMENTS } from "../../../src/core/shape.ts";
 import { resolveAttrs } from "../../../src/core/signature.ts";
 import { HostTensor } from "../../../src/runtime/host.ts";
-import { EagerContext, hostBackend } from "../../../src/runtime/immediate.ts";
+import { hostBackend } from "../../../src/runtime/immediate.ts";
 import { attempt, job, type Outcome, runTrials } from "../../fuzz/child.ts";
 import { GuardedHeap } from "../../support/guarded-memory.ts";
 import { casesByOp, isSelected } from "../cases.ts";
 import { type Runner, runnerOfSteps } from "../check-case.ts";
-import { assertMatches } from "../compare.ts";
 import { Dice } from "../dice.ts";
 import { withoutSizes } from "../unknown-sizes.ts";
-import { VALUE_DTYPES } from "./arbitrary.ts";
+import { assertSameResults, isValue, onReference } from "./compare.ts";
 import { arbitraryTrial, type Trial } from "./trials.ts";
 
 /** A valid call with a larger result than this is only slow, and is left out. */
 const MOST_ELEMENTS = 200_000;
 
-const reference = new EagerContext(() => referenceBackend(hostBackend().memory));
-const isValue = ({ dtype }: tf.Tensor) => VALUE_DTYPES.includes(dtype);
 const isInexact = ({ dtype }: tf.Tensor) => isFloat(dtype) || isComplex(dtype);
 
 function showTrial(op: Op, { inputs, attrs }: Trial): string {
@@ -41,13 +36,6 @@ function isOnlySlow(op: Op, { inputs, attrs }: Trial): boolean {
   const types = attempt(() => op.infer(operands, resolveAttrs(op, dtypes, attrs))) ?? [];
   const counts = types.map(({ shape }) => elementCount(shape ?? []));
   return counts.some((count) => count > MOST_ELEMENTS) && !counts.some((count) => count > MAX_ELEMENTS);
-}
-
-function assertSameResults(actual: tf.Tensor[] | undefined, expected: tf.Tensor[], how: string): void {
-  assert.ok(actual, `the call is refused ${how}`);
-  expected.forEach((one, at) => {
-    if (isValue(one)) assertMatches(actual[at], one, `output ${at} ${how}`);
-  });
 }
 
 function checkGradient(run: Runner, inputs: tf.Tensor[]): void {
@@ -73,7 +61,7 @@ function runTrial(op: Op, trial: Trial, dice: Dice): Outcome {
   if (op.stateUse(resolveAttrs(op, dtypes, attrs)) || !inputs.every(isValue)) return "result";
   assertSameResults(traced, results, "when traced");
   assertSameResults(
-    attempt(() => withContext(reference, "reference", () => run(...inputs))),
+    attempt(() => onReference(() => run(...inputs))),
     results,
     "on the reference target",
   );
