@@ -1,7 +1,7 @@
 // Garbage-collected tensor memory. Small tensors are carved from slabs, since an ArrayBuffer of their own costs
 // several times more than a small op. Released large ones are kept for reuse, since fresh pages cost page faults.
 
-import { getOrCreate } from "../core/arrays.ts";
+import { getOrCreate, roundUp } from "../core/arrays.ts";
 import { resourceExhausted } from "../core/errors.ts";
 import { type Block, Storage, type StorageOwner } from "../core/storage.ts";
 import type { Memory } from "./machine.ts";
@@ -10,19 +10,30 @@ const SLAB_BYTES = 8192;
 const LARGEST_CARVED_BYTES = 1024;
 const CACHE_LINE_BYTES = 64;
 const MAX_SPARE_BYTES = 128 * 2 ** 20;
-const MAX_SPARE_SIZES = 512;
-/** The C library maps anything larger afresh, and such pages need no clearing. */
-const LARGEST_CLEARED_BYTES = 32 * 2 ** 20;
+/** Sizes are rounded up to this many significant bits, so that a buffer also serves shapes that differ a little. */
+const SIZE_BITS = 4;
+/** The C library maps anything this large afresh, and such pages need no clearing. */
+const SMALLEST_MAPPED_BYTES = 32 * 2 ** 20;
 
 const newCleared = (byteLength: number): ArrayBuffer => new ArrayBuffer(byteLength);
+
+function capacityFor(byteLength: number): number {
+  if (byteLength > MAX_SPARE_BYTES) return byteLength;
+  return roundUp(byteLength, 1 << (32 - Math.clz32(byteLength) - SIZE_BITS));
+}
 
 export class Heap implements Memory, StorageOwner {
   private slab: Block = { buffer: new ArrayBuffer(0) };
   private slabAddress = 0;
   private slabUsed = SLAB_BYTES;
-  /** Released storage by size. The size that was released longest ago comes first. */
+  /** Released storage by capacity. The one that was released longest ago comes first. */
   private readonly spare = new Map<number, Storage[]>();
   private spareBytes = 0;
+  /**
+   * The C library gives the top of its heap back to the system as soon as a collection frees it, and the next results
+   * then pay for a fault on each page. While the newest buffer lives, those beneath it are used again instead.
+   */
+  protected newest: ArrayBuffer | undefined;
 
   /**
    * @param addressOf Given where generated code can reach an ArrayBuffer.
@@ -35,16 +46,15 @@ export class Heap implements Memory, StorageOwner {
 
   allocate(byteLength: number): Storage {
     if (byteLength <= LARGEST_CARVED_BYTES) return this.carve(byteLength);
-    const used = this.spare.get(byteLength)?.pop();
+    const capacity = capacityFor(byteLength);
+    const used = this.spare.get(capacity)?.pop();
     if (used) {
-      this.spareBytes -= byteLength;
+      this.spareBytes -= capacity;
       return new Storage(used.block, used.byteOffset, byteLength, used.address, this);
     }
-    const buffer = newBuffer(
-      byteLength,
-      CACHE_LINE_BYTES,
-      byteLength < LARGEST_CLEARED_BYTES ? this.newUncleared : newCleared,
-    );
+    const isMapped = capacity >= SMALLEST_MAPPED_BYTES;
+    const buffer = newBuffer(capacity, CACHE_LINE_BYTES, isMapped ? newCleared : this.newUncleared);
+    if (!isMapped) this.newest = buffer;
     const start = this.addressOf?.(buffer) ?? 0;
     const padding = (CACHE_LINE_BYTES - (start % CACHE_LINE_BYTES)) % CACHE_LINE_BYTES;
     return new Storage({ buffer }, padding, byteLength, start + padding, this);
@@ -59,15 +69,15 @@ export class Heap implements Memory, StorageOwner {
   unpin(): void {}
 
   recycle(storage: Storage): void {
-    const { byteLength } = storage;
-    if (byteLength > MAX_SPARE_BYTES) return;
-    const sameSize = getOrCreate(this.spare, byteLength, () => []);
+    const capacity = capacityFor(storage.byteLength);
+    if (capacity > MAX_SPARE_BYTES) return;
+    const sameSize = getOrCreate(this.spare, capacity, () => []);
     sameSize.push(storage);
-    this.spare.delete(byteLength);
-    this.spare.set(byteLength, sameSize);
-    this.spareBytes += byteLength;
+    this.spare.delete(capacity);
+    this.spare.set(capacity, sameSize);
+    this.spareBytes += capacity;
     for (const [size, oldest] of this.spare) {
-      if (this.spareBytes <= MAX_SPARE_BYTES && this.spare.size <= MAX_SPARE_SIZES) break;
+      if (this.spareBytes <= MAX_SPARE_BYTES) break;
       this.spareBytes -= size * oldest.length;
       this.spare.delete(size);
     }

@@ -75,9 +75,11 @@ function chooseStrips(rows: number, columns: number, lanes: number, target: Targ
       .filter((strip) => strip.panels * strip.width > 0)
       .map((strip) => ({ ...strip, tile: tallestUseful(rows, Math.ceil(strip.width / lanes), target) }));
   });
-  // A second kernel reads the left operand again.
-  const costOf = (strips: Strip[]): number =>
-    strips.reduce((sum, { panels, tile }) => sum + panels * tile.cost, 0) * (strips.length > 1 ? 1.04 : 1);
+  const costOf = (strips: Strip[]): number => {
+    const summing = strips.reduce((sum, { panels, tile }) => sum + panels * tile.cost, 0);
+    // A second kernel reads the left operand again, which matters less the more panels there are.
+    return strips.length > 1 ? summing + Math.min(0.04 * summing, 0.25 * strips[0].tile.cost) : summing;
+  };
   return candidates.reduce((best, strips) => (costOf(strips) < costOf(best) ? strips : best));
 }
 
