@@ -18,15 +18,14 @@ import type { KernelDescription } from "./describe.ts";
 import { Emitter, elementOf } from "./emitter.ts";
 import { expandWrites } from "./expand-kernel.ts";
 import { estimateNanoseconds, type GeneratedKernel, NANOSECONDS_PER_INSTRUCTION, wantedTiles } from "./generated.ts";
+import { CACHE_LINE_BYTES, ProductPrefetcher } from "./product-prefetch.ts";
 import { type Block, blockOf, type LoopShape, Scope, stepScopes, tileDigits, writeLoop, writeLoops } from "./scope.ts";
 
-const CACHE_LINE_BYTES = 64;
 const DEPTH_UNROLL = 4;
 /** An inner loop this short is unrolled whole, since leaving it costs as much as several of its steps. */
 const LONGEST_UNROLLED_DEPTH = 14;
 /** The most instructions, over all the registers of a tile, for an epilogue to be applied in registers. */
 const MOST_DIRECT_EPILOGUE = 170;
-const MOST_STREAMED_ROWS = 256;
 const MOST_STRIP_BYTES = 12 * 1024;
 const MOST_PARTIAL_SUM_BYTES = 96 * 1024;
 
@@ -88,8 +87,7 @@ class ProductWriter {
   private readonly stripRowBytes: number;
   private readonly epilogue: Kernel["writes"];
   private readonly isDirect: boolean;
-  /** Whether the right operand is used so few times that waiting for it to come from memory would show. */
-  private readonly isStreamed: boolean;
+  private readonly prefetcher: ProductPrefetcher;
   private readonly nanoseconds: number;
 
   constructor(
@@ -123,10 +121,8 @@ class ProductWriter {
     const epilogue = readersOf([strip], rootsOf(this.epilogue));
     this.emitter = new Emitter(this.v, target, buffers, epilogue);
     const isWhole = this.blocking.depth >= sum.loops[0].extent;
-    const { right, tileRows } = operands;
-    const isPacked = right.position.strideOf(panel) > column.extent && panel.extent > 1;
-    const isLarge = right.source.size * storedBytes(sum.type) >= target.level2CacheBytes;
-    this.isStreamed = isWhole && isPacked && isLarge && row.extent > tileRows && row.extent <= MOST_STREAMED_ROWS;
+    const finish = { writes: this.epilogue, sums: this.stripRead };
+    this.prefetcher = new ProductPrefetcher(this.emitter, loops, operands, finish, isWhole);
     this.isDirect = isWhole && epilogue.size * operands.tileRows * vectors <= MOST_DIRECT_EPILOGUE;
     this.nanoseconds = summing + estimateNanoseconds(rootsOf(this.epilogue), loops, expanded.lanes);
   }
@@ -147,7 +143,7 @@ class ProductWriter {
         // The last rows are summed together with some that are already done.
         const top = row.extent % tileRows === 0 ? firstRow : v.scalar("min", firstRow, row.extent - tileRows);
         if (!this.isDirect) this.placeStrip(depthBlock && v.scalar("sub", firstRow, rows.start), top, panels.start);
-        const ahead = this.isStreamed ? this.prefetchDistance(firstRow) : undefined;
+        const ahead = this.prefetcher.rightDistance(firstRow, DEPTH_UNROLL);
         const inRows = stepScopes(v, inBatch, row, { scalar: top }, tileRows);
         writeLoop(v, inRows, panel, { block: panels }, (scopes) => this.writeSums(scopes, depthBlock, ahead));
         if (this.isDirect) return;
@@ -158,7 +154,7 @@ class ProductWriter {
         this.writeEpilogue(inBatch, { start: firstRow, end }, panels);
       });
     if (depthBlocks > 1) v.loop(0, depthBlocks, 1, (depthBlock) => overRows(allPanels, depthBlock));
-    else if (this.isStreamed || row.extent === tileRows) this.panelByPanel(allPanels, overRows);
+    else if (this.prefetcher.streamsRight || row.extent === tileRows) this.panelByPanel(allPanels, overRows);
     else overRows(allPanels);
     return { code: v.finish(), launchShape: () => ({ tiles: product(counts), nanoseconds, extraArguments: [] }) };
   }
@@ -172,7 +168,7 @@ class ProductWriter {
     const direction = v.volatile(v.pointer(v.scratch(4)));
     const one = v.constant([1]);
     // Prefetching looks ahead, so a streamed operand is always read forwards.
-    const isReversed = this.isStreamed
+    const isReversed = this.prefetcher.streamsRight
       ? undefined
       : v.apply("i32.and", v.apply("i32.xor", v.broadcast("b32", direction), one), one);
     if (isReversed) v.store("b32", direction, isReversed, 1);
@@ -196,23 +192,6 @@ class ProductWriter {
     });
   }
 
-  /** The tiles of a panel take turns to fetch the lines of the next panel, one line in each pass over the depth. */
-  private prefetchDistance(firstRow: Scalar): Scalar {
-    const { v } = this;
-    const { sum, right, tileRows } = this.operands;
-    const [, , panel, column] = this.loops;
-    const bytes = storedBytes(sum.type);
-    const linesPerPass = Math.ceil((DEPTH_UNROLL * column.extent * bytes) / CACHE_LINE_BYTES);
-    const [tile, rounds] = [tileRows, tileRows * linesPerPass].map((divisor) => v.scalar("div", firstRow, divisor));
-    return v.sum(
-      [
-        [tile, CACHE_LINE_BYTES],
-        [rounds, -linesPerPass * CACHE_LINE_BYTES],
-      ],
-      right.position.strideOf(panel) * bytes,
-    );
-  }
-
   /**
    * Lays the strip over scratch memory, from row `top` and the first panel on.
    * @param rowInBlock Given if partial sums are kept for a whole block of rows.
@@ -232,7 +211,7 @@ class ProductWriter {
   /** Sums one tile in registers. There is a scope for each of its rows. */
   private writeSums(rowScopes: readonly Scope[], depthBlock: Scalar | undefined, ahead: Scalar | undefined): void {
     const { v, emitter } = this;
-    const { sum, right } = this.operands;
+    const { sum } = this.operands;
     const column = this.loops[3];
     const element = elementOf(sum.type);
     const cells = stepScopes(v, rowScopes, column, {}, column.extent, true);
@@ -254,9 +233,10 @@ class ProductWriter {
       if (block) return { block, unroll: DEPTH_UNROLL };
       return { unroll: sum.loops.length > 1 && loop.extent <= LONGEST_UNROLLED_DEPTH ? loop.extent : divisor };
     };
+    this.prefetcher.beforeTile(cells);
     writeLoops(v, cells, sum.loops, shapeOf, (scopes) => {
       const steps = scopes.length / cells.length;
-      if (ahead) v.prefetch(emitter.pointer(right.source, right.position, scopes[0], cells[0].depth), ahead);
+      this.prefetcher.inPass(scopes[0], steps, cells[0].depth, ahead);
       for (const step of range(0, steps)) {
         this.writeStep(
           sums,

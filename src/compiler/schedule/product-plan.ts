@@ -29,8 +29,8 @@ export interface OperandCopies {
 /** Each row of a tile may need a scalar register for its address. */
 const MOST_TILE_ROWS = 8;
 const MOST_TILE_VECTORS = 8;
-/** Two multiply-adds start each cycle and take four, so fewer sums than this leave the units idle. */
-const SUMS_IN_FLIGHT = 8;
+/** Two multiply-adds start each cycle and take four. With just eight sums, each late load leaves the units idle. */
+const SUMS_IN_FLIGHT = 10;
 /** Rows this far apart fall into few cache sets, and each needs a page-table entry of its own. */
 const FAR_STRIDE_BYTES = 1024;
 
