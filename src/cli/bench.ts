@@ -1,6 +1,6 @@
 // `millrace bench`: the latency of a signature, and then, in calls of their own, the time of each kernel.
 
-import { locate } from "../core/errors.ts";
+import { hasCode, locate } from "../core/errors.ts";
 import * as io from "../io/index.ts";
 import { info } from "../runtime/info.ts";
 import { profile } from "../runtime/profile.ts";
@@ -58,7 +58,7 @@ export async function bench(path: string, options: BenchOptions): Promise<void> 
     try {
       for (const output of Object.values(signature(feeds))) output.dispose();
     } catch (error) {
-      const blamesInputs = madeUp.size > 0 && io.hasCode(error, "INVALID_ARGUMENT");
+      const blamesInputs = madeUp.size > 0 && hasCode(error, "INVALID_ARGUMENT");
       throw blamesInputs ? locate(error, "with made-up inputs (give real ones with --input)") : error;
     }
   };

@@ -3,7 +3,7 @@
 import { buffer } from "node:stream/consumers";
 import { type DType, holdsObjects, isComplex } from "../core/dtype.ts";
 import { encodeText } from "../core/elements.ts";
-import { invalidArgument, locate } from "../core/errors.ts";
+import { invalidArgument, locate, locatingAsync } from "../core/errors.ts";
 import { fromLiteral } from "../core/literal.ts";
 import { Tensor } from "../core/tensor.ts";
 import { loadNpy, loadNpz, loadSafetensors } from "../formats/arrays/api.ts";
@@ -49,12 +49,10 @@ async function readOrigin(origin: string): Promise<{ contents: unknown; place: s
   }
   const typedPlace = origin === "-" ? "standard input" : "--input";
   const place = readFile ? io.displayPath(path) : typedPlace;
-  try {
+  return locatingAsync(place, async () => {
     if (readFile) return { contents: await readFile(path), place, key };
     return { contents: parseJson(origin === "-" ? await buffer(process.stdin) : encodeText(origin)), place };
-  } catch (error) {
-    throw locate(error, place);
-  }
+  });
 }
 
 function pick(arrays: Record<string, unknown>, key: string | undefined, name: string): unknown {

@@ -5,7 +5,7 @@ import { isUtf8 } from "node:buffer";
 import { times } from "../core/arrays.ts";
 import { type DType, isComplex, isInteger, realPartOf } from "../core/dtype.ts";
 import { decodeText } from "../core/elements.ts";
-import { invalidArgument } from "../core/errors.ts";
+import { invalidArgument, messageOf } from "../core/errors.ts";
 import { fromLiteral } from "../core/literal.ts";
 import { checkNestDepth, isPlainObject } from "../core/nest.ts";
 import { describe } from "../core/options.ts";
@@ -39,7 +39,7 @@ export function parseJson(bytes: Uint8Array): unknown {
     return JSON.parse(text);
   } catch (cause) {
     const lineAt = (position: string): number => text.slice(0, Number(position)).split("\n").length;
-    const reason = (cause as Error).message
+    const reason = messageOf(cause)
       .replace(/( in JSON)? at position (\d+).*/, (_match, _words, position) => ` in line ${lineAt(position)}`)
       .replace(/\.* is not valid JSON$/, "")
       .replace(/\s+/g, " ");

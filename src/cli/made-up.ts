@@ -1,7 +1,7 @@
 // Inputs for timing a model when the user has none.
 
 import { type DType, isComplex, isFloat } from "../core/dtype.ts";
-import { locate } from "../core/errors.ts";
+import { locating } from "../core/errors.ts";
 import { checkConcreteShape, type Shape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { TensorSpec } from "../functional/input-signature.ts";
@@ -55,12 +55,10 @@ export function makeUpInputs(
   const givenBatch = [...given].find(([name]) => specs[name].shape?.[0] === null)?.[1].sizes[0];
   const inputs = new Map<string, Tensor>();
   for (const [name, spec] of missing) {
-    try {
+    locating(`input "${name}"`, () => {
       const sizes = shapes.get(name) ?? shapeFor(name, spec, batch ?? givenBatch ?? 1);
       inputs.set(name, makeUp(spec.dtype, checkConcreteShape(sizes), inputs.size));
-    } catch (error) {
-      throw locate(error, `input "${name}"`);
-    }
+    });
   }
   return inputs;
 }

@@ -71,3 +71,20 @@ export function locating<T>(place: string, run: () => T): T {
     throw locate(error, place);
   }
 }
+
+/** As `locating`, for a callback that may give a promise. It starts the callback before it returns. */
+export async function locatingAsync<T>(place: string, run: () => T | Promise<T>): Promise<T> {
+  try {
+    return await run();
+  } catch (error) {
+    throw locate(error, place);
+  }
+}
+
+export function hasCode(error: unknown, ...codes: ErrorCode[]): boolean {
+  return error instanceof MillraceError && codes.includes(error.code);
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

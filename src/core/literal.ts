@@ -3,7 +3,7 @@
 import { rootContext } from "./dispatch.ts";
 import { bytesPerElement, checkDType, type DType, holdsObjects, integerRange, isComplex, isInteger } from "./dtype.ts";
 import { encodeText, type TypedArray, writeElements } from "./elements.ts";
-import { invalidArgument, locate } from "./errors.ts";
+import { invalidArgument, locating } from "./errors.ts";
 import { checkOptions, describe } from "./options.ts";
 import { checkConcreteShape, elementCount, MAX_RANK, type Shape, showShape } from "./shape.ts";
 import type { Tensor } from "./tensor.ts";
@@ -133,17 +133,13 @@ export function fromLiteral(values: unknown, dtype = naturalDType(values), reque
 /** Copies a value, nested or flat arrays, or a typed array into a new tensor. */
 export function tensor(values: Literal, options: TensorOptions = {}): Tensor {
   const { dtype, shape } = checkOptions("tensor", options, ["dtype", "shape"]);
-  try {
-    return fromLiteral(values, dtype === undefined ? undefined : checkDType(dtype), shape);
-  } catch (error) {
-    throw locate(error, "tensor");
-  }
+  return locating("tensor", () => fromLiteral(values, dtype === undefined ? undefined : checkDType(dtype), shape));
 }
 
 /** Copies little-endian, row-major bytes into a new tensor. */
 export function fromBytes(bytes: ArrayBufferView | ArrayBuffer, options: Required<TensorOptions>): Tensor {
   const { dtype, shape } = checkOptions("fromBytes", options, ["dtype", "shape"]);
-  try {
+  return locating("fromBytes", () => {
     if (holdsObjects(checkDType(dtype))) throw invalidArgument(`${dtype} tensors have no fixed layout in bytes.`);
     if (typeof bytes?.byteLength !== "number") throw invalidArgument(`expected bytes, but got ${describe(bytes)}.`);
     const needed = elementCount(checkConcreteShape(shape)) * bytesPerElement(dtype);
@@ -157,7 +153,5 @@ export function fromBytes(bytes: ArrayBufferView | ArrayBuffer, options: Require
     const result = rootContext().allocate(dtype, [...shape]);
     result.storage.bytes().set(source);
     return result;
-  } catch (error) {
-    throw locate(error, "fromBytes");
-  }
+  });
 }

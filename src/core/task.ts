@@ -32,6 +32,10 @@ export function abortError({ reason }: AbortSignal): MillraceError {
   return cancelled("the call was cancelled.", { cause: reason });
 }
 
+export function throwIfAborted(signal: AbortSignal | undefined): void {
+  if (signal?.aborted) throw abortError(signal);
+}
+
 /** `AbortSignal.any` holds its sources weakly, and a timeout that is collected never fires. */
 const sourcesOfSignals = new WeakMap<AbortSignal, readonly AbortSignal[]>();
 

@@ -1,7 +1,7 @@
 // A frozen graph is a bare GraphDef. It has no signatures, so one is made from the names that the user gives.
 
 import { dtypeCode, isDType } from "../core/dtype.ts";
-import { dataLoss, invalidArgument, locate } from "../core/errors.ts";
+import { dataLoss, invalidArgument, locating } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
 import { findOp } from "../core/op.ts";
 import { describe } from "../core/options.ts";
@@ -88,10 +88,8 @@ export async function readFrozenGraph(
   bounds: LoadBounds,
 ): Promise<LoadedModel> {
   const graphDef = await parseGraphDef(path, await new Loading(bounds).readFile(path, options.onProgress));
-  try {
+  return locating(io.displayPath(path), () => {
     const importer = new GraphImporter(graphDef, { constructs: CONSTRUCTS });
     return makeModel(importer, [signatureOfGraph(importer, options)]);
-  } catch (error) {
-    throw locate(error, io.displayPath(path));
-  }
+  });
 }

@@ -1,7 +1,7 @@
 // Parses a protobuf file, binary or text. Whatever is wrong with one is DATA_LOSS.
 
 import { createRegistry, type DescField, type DescMessage, fromBinary, type MessageShape } from "@bufbuild/protobuf";
-import { dataLoss } from "../core/errors.ts";
+import { dataLoss, messageOf } from "../core/errors.ts";
 
 /** A comment, a quoted string, a word or number, or one other character. */
 const TOKEN = /#.*|"[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'|[\w.+-]+|\S/g;
@@ -10,7 +10,7 @@ export function whileParsing<T>(schema: DescMessage, path: string, parse: () => 
   try {
     return parse();
   } catch (cause) {
-    const reason = (cause as Error).message;
+    const reason = messageOf(cause);
     throw dataLoss(`${path}: the file is cut short or corrupt, or is not a ${schema.name} (${reason}).`, { cause });
   }
 }

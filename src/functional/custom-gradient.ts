@@ -9,7 +9,7 @@ import { checkInputGradients } from "../autodiff/registry.ts";
 import { zeroGradientFor } from "../autodiff/zeros.ts";
 import { type TensorLike, toTensor } from "../core/convert.ts";
 import { currentContext, dispatch, withContext } from "../core/dispatch.ts";
-import { invalidArgument, locate, unimplemented } from "../core/errors.ts";
+import { invalidArgument, locating, unimplemented } from "../core/errors.ts";
 import { leavesOf, withLeaves } from "../core/nest.ts";
 import { type GradientFunction, OWN_GRADIENT } from "../core/op.ts";
 import { describe } from "../core/options.ts";
@@ -98,11 +98,9 @@ function callWithGradient<Value>(f: (...args: Tensor[]) => WithGradient<Value>, 
     if (typeof gradient !== "function") {
       throw invalidArgument(`the custom gradient must be a function, but is ${describe(gradient)}.`);
     }
-    try {
-      return checkInputGradients([gradient(withLeaves(value, dys) as Value, variables)].flat(), sources);
-    } catch (error) {
-      throw locate(error, `custom gradient of ${args.length} arguments and ${variables.length} variables`);
-    }
+    return locating(`custom gradient of ${args.length} arguments and ${variables.length} variables`, () =>
+      checkInputGradients([gradient(withLeaves(value, dys) as Value, variables)].flat(), sources),
+    );
   };
   const { kept, run } =
     currentContext().kind === "tracing" ? traceClosure(results, backward) : { kept: [], run: backward };
@@ -126,13 +124,11 @@ export function customGradient<Value = Tensor>(
 ): (...args: TensorLike[]) => Value {
   if (typeof f !== "function") throw invalidArgument(`customGradient: expected a function, but got ${describe(f)}.`);
   return (...args) => {
-    try {
-      return callWithGradient(
+    return locating(f.name || "customGradient", () =>
+      callWithGradient(
         f,
         args.map((arg) => toTensor(arg)),
-      );
-    } catch (error) {
-      throw locate(error, f.name || "customGradient");
-    }
+      ),
+    );
   };
 }

@@ -3,7 +3,7 @@
 import { type TensorLike, toTensor } from "../core/convert.ts";
 import { NO_ATTRS, rootContext, withContext } from "../core/dispatch.ts";
 import { checkDType, type DType, isDifferentiable } from "../core/dtype.ts";
-import { failedPrecondition, invalidArgument, locate } from "../core/errors.ts";
+import { failedPrecondition, invalidArgument, locating } from "../core/errors.ts";
 import { getOp } from "../core/op.ts";
 import { checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
@@ -57,7 +57,7 @@ function newHandle(value: Tensor, name: string, trainable: boolean): Tensor {
 /** Makes a variable. An initial value that is given as a function is computed outside any trace or tape. */
 export function variable(initial: TensorLike | (() => TensorLike), options: VariableOptions = {}): Variable {
   const { name = "Variable", dtype, trainable } = checkOptions("variable", options, ["name", "dtype", "trainable"]);
-  try {
+  return locating("variable", () => {
     if (retracing !== undefined) {
       throw failedPrecondition(
         `"${name}" was created while ${retracing} was traced again. Only a function's first trace may create variables.`,
@@ -66,7 +66,5 @@ export function variable(initial: TensorLike | (() => TensorLike), options: Vari
     const value = initialValue(initial, dtype && checkDType(dtype));
     const isTrainable = trainable ?? isDifferentiable(value.dtype);
     return new Variable(newHandle(value, name, isTrainable), name, value.dtype, isTrainable);
-  } catch (error) {
-    throw locate(error, "variable");
-  }
+  });
 }

@@ -3,7 +3,8 @@
 
 import { total } from "../core/arrays.ts";
 import { failedPrecondition, resourceExhausted } from "../core/errors.ts";
-import { ShortReadError, throwIfAborted } from "./failures.ts";
+import { throwIfAborted } from "../core/task.ts";
+import { ShortReadError } from "./failures.ts";
 import type { ReadableFile, ReadOptions, WritableFile } from "./filesystem.ts";
 
 export const PIECE_BYTES = 8 * 2 ** 20;

@@ -1,17 +1,9 @@
 // Completes a filesystem: each operation that it leaves out is built from the others, or is UNIMPLEMENTED.
 
-import { type MillraceError, notFound, unimplemented } from "../core/errors.ts";
+import { hasCode, type MillraceError, notFound, unimplemented } from "../core/errors.ts";
+import { throwIfAborted } from "../core/task.ts";
 import { allocate, checkFile, PIECE_BYTES, readExactly } from "./bytes.ts";
-import {
-  asMillraceError,
-  hasCode,
-  IncompleteDeleteError,
-  isADirectory,
-  notADirectory,
-  throwIfAborted,
-  tidyUp,
-  tolerate,
-} from "./failures.ts";
+import { asMillraceError, IncompleteDeleteError, isADirectory, notADirectory, tidyUp, tolerate } from "./failures.ts";
 import type {
   CompleteFilesystem,
   Filesystem,

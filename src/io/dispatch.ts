@@ -1,8 +1,9 @@
 // The one way from a path to its filesystem. Whatever fails on the way leaves as a MillraceError that names the path.
 
 import { locate } from "../core/errors.ts";
+import { throwIfAborted } from "../core/task.ts";
 import type { Place } from "./defaults.ts";
-import { asMillraceError, throwIfAborted } from "./failures.ts";
+import { asMillraceError } from "./failures.ts";
 import type { Capabilities, CompleteFilesystem, OperationOptions } from "./filesystem.ts";
 import { splitUri } from "./names.ts";
 import { displayPath, type PathLike, toPath } from "./paths.ts";

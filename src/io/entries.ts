@@ -1,8 +1,9 @@
 // Finding, creating and deleting files and directories.
 
 import { getOrCreate } from "../core/arrays.ts";
+import { throwIfAborted } from "../core/task.ts";
 import { dispatch, placeOf } from "./dispatch.ts";
-import { asMillraceError, throwIfAborted, tolerate } from "./failures.ts";
+import { asMillraceError, tolerate } from "./failures.ts";
 import type { FileStat, OperationOptions, Operations, PathStatus } from "./filesystem.ts";
 import { cleanName, splitUri } from "./names.ts";
 import { type PathLike, toPath } from "./paths.ts";

@@ -1,6 +1,7 @@
 // The errors that filesystems share, and the ways to tell them apart.
 
-import { cancelled, type ErrorCode, failedPrecondition, MillraceError, notFound } from "../core/errors.ts";
+import { type ErrorCode, failedPrecondition, hasCode, MillraceError, messageOf, notFound } from "../core/errors.ts";
+import { unlessAborted } from "../core/task.ts";
 
 export const missing = (): MillraceError => notFound("no such file or directory");
 export const isADirectory = (): MillraceError => failedPrecondition("is a directory, not a file");
@@ -33,14 +34,6 @@ export class IncompleteDeleteError extends MillraceError {
   }
 }
 
-export function hasCode(error: unknown, ...codes: ErrorCode[]): boolean {
-  return error instanceof MillraceError && codes.includes(error.code);
-}
-
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}
-
 export function asMillraceError(error: unknown): MillraceError {
   return error instanceof MillraceError ? error : new MillraceError("UNKNOWN", messageOf(error), { cause: error });
 }
@@ -62,32 +55,14 @@ export async function tidyUp(step: () => Promise<unknown> | undefined): Promise<
   } catch {}
 }
 
-function abortError({ reason: cause }: AbortSignal): MillraceError {
-  return cause instanceof Error && cause.name === "TimeoutError"
-    ? new MillraceError("DEADLINE_EXCEEDED", "the caller's deadline passed", { cause })
-    : cancelled("cancelled by the caller", { cause });
-}
-
-export function throwIfAborted(signal: AbortSignal | undefined): void {
-  if (signal?.aborted) throw abortError(signal);
-}
-
 /** Waits for `work`, but no longer than `timeoutMs` and not after `signal` aborts. It does not stop the work. */
-export function waitFor<T>(work: Promise<T>, timeoutMs: number, signal?: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const timeOut = () => fail(new MillraceError("DEADLINE_EXCEEDED", `no answer for ${timeoutMs} ms`));
-    const timer = setTimeout(timeOut, timeoutMs);
-    const abort = () => signal && fail(abortError(signal));
-    function stopWatching(): void {
-      clearTimeout(timer);
-      signal?.removeEventListener("abort", abort);
-    }
-    function fail(error: unknown): void {
-      stopWatching();
-      reject(error);
-    }
-    work.then(resolve, reject).finally(stopWatching);
-    if (signal?.aborted) abort();
-    else signal?.addEventListener("abort", abort);
+export function waitAtMost<T>(work: Promise<T>, timeoutMs: number, signal?: AbortSignal): Promise<T> {
+  let timer: ReturnType<typeof setTimeout>;
+  const silence = new Promise<never>((_, reject) => {
+    timer = setTimeout(
+      () => reject(new MillraceError("DEADLINE_EXCEEDED", `no answer for ${timeoutMs} ms`)),
+      timeoutMs,
+    );
   });
+  return unlessAborted(Promise.race([work, silence]), signal).finally(() => clearTimeout(timer));
 }

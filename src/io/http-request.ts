@@ -1,7 +1,8 @@
 // One GET request, with status codes for its failures. The timeout limits silence, not the length of a download.
 
-import { type ErrorCode, invalidArgument, MillraceError } from "../core/errors.ts";
-import { messageOf, throwIfAborted, waitFor } from "./failures.ts";
+import { type ErrorCode, invalidArgument, MillraceError, messageOf } from "../core/errors.ts";
+import { throwIfAborted } from "../core/task.ts";
+import { waitAtMost } from "./failures.ts";
 import { checkSettings, DEFAULT_TIMEOUT_MS } from "./settings.ts";
 
 /** Settings for reading `http://` and `https://` URLs. */
@@ -83,7 +84,7 @@ export async function request<T>(
 ): Promise<T> {
   throwIfAborted(signal);
   const { timeoutMs = DEFAULT_TIMEOUT_MS } = settings;
-  const receive = <Part>(part: Promise<Part>) => waitFor(part.catch(networkError), timeoutMs, signal);
+  const receive = <Part>(part: Promise<Part>) => waitAtMost(part.catch(networkError), timeoutMs, signal);
   const connection = new AbortController();
 
   async function* chunksOf({ body }: Response): AsyncIterable<Uint8Array> {

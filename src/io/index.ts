@@ -5,7 +5,7 @@ export { type ConfineOptions, resolveInside } from "./confine.ts";
 export * from "./controls.ts";
 export { capabilities } from "./dispatch.ts";
 export * from "./entries.ts";
-export { hasCode, IncompleteDeleteError, ShortReadError, tolerate } from "./failures.ts";
+export { tolerate } from "./failures.ts";
 export type { Capabilities, FileStat, OperationOptions, Progress, ReadOptions } from "./filesystem.ts";
 export * from "./paths.ts";
 export * from "./reading.ts";

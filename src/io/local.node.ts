@@ -5,9 +5,16 @@ import * as fs from "node:fs/promises";
 import { constants as osConstants } from "node:os";
 import { basename, dirname, join, sep } from "node:path";
 import { fileURLToPath } from "node:url";
-import { type ErrorCode, failedPrecondition, invalidArgument, MillraceError, notFound } from "../core/errors.ts";
+import {
+  type ErrorCode,
+  failedPrecondition,
+  invalidArgument,
+  MillraceError,
+  messageOf,
+  notFound,
+} from "../core/errors.ts";
 import { readInPieces } from "./bytes.ts";
-import { isADirectory, messageOf, tidyUp, tolerate } from "./failures.ts";
+import { isADirectory, tidyUp, tolerate } from "./failures.ts";
 import { type Filesystem, NO_LIFECYCLE, type ReadableFile, type WritableFile } from "./filesystem.ts";
 
 const SYSTEM_ERRORS: Partial<Record<ErrorCode, string[]>> = {

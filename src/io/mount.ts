@@ -1,6 +1,6 @@
 // Gives any OpenDAL service a URI scheme.
 
-import { invalidArgument, locate } from "../core/errors.ts";
+import { invalidArgument, locating } from "../core/errors.ts";
 import { createOpenDalFilesystem, routeByBucket, routeToOneStore } from "./opendal.ts";
 import type { ServiceSettings } from "./opendal-client.ts";
 import { registerFilesystem, unregisterFilesystem } from "./registry.ts";
@@ -40,16 +40,14 @@ export function mountOpenDal(scheme: string, options: OpenDalOptions): () => Pro
     return { service, config, timeoutMs };
   }
 
-  try {
+  locating(`mountOpenDal("${scheme}")`, () => {
     if (!service) throw invalidArgument("the option service is required.");
     const route =
       typeof config === "function"
         ? routeByBucket((bucket) => settingsWith(config(bucket)))
         : routeToOneStore(settingsWith(config));
     registerFilesystem(scheme, createOpenDalFilesystem(route));
-  } catch (error) {
-    throw locate(error, `mountOpenDal("${scheme}")`);
-  }
+  });
   let unmounting: Promise<void> | undefined;
   return () => {
     unmounting ??= unregisterFilesystem(scheme);

@@ -2,8 +2,9 @@
 
 import type { Operator } from "opendal";
 import { loadOptionalPeer } from "#optional-peer";
-import { type ErrorCode, invalidArgument, locate, MillraceError } from "../core/errors.ts";
-import { messageOf, parentIsAFile, throwIfAborted, waitFor } from "./failures.ts";
+import { type ErrorCode, invalidArgument, locate, MillraceError, messageOf } from "../core/errors.ts";
+import { throwIfAborted } from "../core/task.ts";
+import { parentIsAFile, waitAtMost } from "./failures.ts";
 
 /** Later releases need glibc 2.38, which Debian 12 and Ubuntu 22.04 lack. */
 const OPENDAL_VERSION = "0.49.2";
@@ -77,7 +78,7 @@ export function connect(settings: ServiceSettings): Client {
     async call(start, signal) {
       throwIfAborted(signal);
       const work = start(operator).catch((error) => Promise.reject(translateError(error)));
-      return waitFor(work, settings.timeoutMs, signal);
+      return waitAtMost(work, settings.timeoutMs, signal);
     },
   };
 }

@@ -1,8 +1,9 @@
 // Writing to an open file, and the two ways to fill a whole one: in place, or so that it appears all at once.
 
 import { failedPrecondition, invalidArgument } from "../core/errors.ts";
+import { throwIfAborted } from "../core/task.ts";
 import { checkFile, writeExactly } from "./bytes.ts";
-import { throwIfAborted, tidyUp } from "./failures.ts";
+import { tidyUp } from "./failures.ts";
 import type { CompleteFilesystem, OperationOptions, WritableFile } from "./filesystem.ts";
 import { childName, splitName } from "./names.ts";
 

@@ -1,7 +1,7 @@
 // Calls whatever a name stands for: an op, or a function of the context.
 
 import { getOrCreate } from "../core/arrays.ts";
-import { invalidArgument, locate, notFound } from "../core/errors.ts";
+import { invalidArgument, locating, notFound } from "../core/errors.ts";
 import { Graph } from "../core/graph.ts";
 import { type Attrs, findOp, type Op, type TensorType } from "../core/op.ts";
 import { describe } from "../core/options.ts";
@@ -48,13 +48,11 @@ export function checkArguments({ parameters }: Graph, given: readonly TensorType
 
 function checkUse(op: Op, key: string, graph: Graph, inputs: readonly Tensor[]): void {
   const first = op.inputs.findIndex(({ isList }) => isList);
-  try {
+  locating(`${key} ${graph.name}`, () => {
     checkArguments(graph, inputs.slice(first, first + graph.parameters.length).map(lastingTypeOf));
     const nextValues = key === "body" && graph.results.map(({ type }) => type);
     if (nextValues) checkArguments(graph, nextValues);
-  } catch (error) {
-    throw locate(error, `${key} ${graph.name}`);
-  }
+  });
 }
 
 interface Combination {

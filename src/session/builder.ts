@@ -3,7 +3,7 @@
 
 import { create } from "@bufbuild/protobuf";
 import { type Layer, withContext } from "../core/dispatch.ts";
-import { invalidArgument, locate } from "../core/errors.ts";
+import { invalidArgument, locating } from "../core/errors.ts";
 import type { GraphNode } from "../core/graph.ts";
 import { type Attrs, getOp, type Op } from "../core/op.ts";
 import { FunctionDefLibrarySchema, type NodeDef } from "../core/proto/graph_pb.ts";
@@ -120,11 +120,7 @@ export class Builder implements Layer {
 
   private resolve(op: Op, inputs: readonly Tensor[], given: Attrs): Attrs {
     const dtypes = inputs.map(({ dtype }) => dtype);
-    try {
-      return resolveAttrs(op, dtypes, given);
-    } catch (error) {
-      throw locate(error, op.name);
-    }
+    return locating(op.name, () => resolveAttrs(op, dtypes, given));
   }
 
   private describe(name: string, call: NodeCall, inputs: readonly Tensor[]): { def: NodeDef; shadows: Tensor[] } {

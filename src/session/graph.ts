@@ -5,7 +5,7 @@ import { checkGradient } from "../autodiff/registry.ts";
 import { type TensorLike, toTensor } from "../core/convert.ts";
 import { withContext } from "../core/dispatch.ts";
 import { type DType, isDifferentiable } from "../core/dtype.ts";
-import { invalidArgument, locate } from "../core/errors.ts";
+import { invalidArgument, locating } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
 import { findOp, getOp, type Op } from "../core/op.ts";
 import { checkOptions, describe } from "../core/options.ts";
@@ -223,11 +223,7 @@ export class DataflowGraph extends Printable {
 
   /** @internal A call that fails adds nothing. */
   private change<T>(caller: string, run: () => T): T {
-    try {
-      return this.store.transaction(run);
-    } catch (error) {
-      throw locate(error, caller);
-    }
+    return locating(caller, () => this.store.transaction(run));
   }
 
   /** @internal */

@@ -4,7 +4,7 @@ import { fromBinary } from "@bufbuild/protobuf";
 import { isTensorSource } from "../core/convert.ts";
 import type { DType } from "../core/dtype.ts";
 import { encodeText } from "../core/elements.ts";
-import { invalidArgument, locate } from "../core/errors.ts";
+import { hasCode, invalidArgument, locate, messageOf } from "../core/errors.ts";
 import { findOp } from "../core/op.ts";
 import { describe } from "../core/options.ts";
 import { type GraphDef, GraphDefSchema, type NodeDef } from "../core/proto/graph_pb.ts";
@@ -16,7 +16,6 @@ import { parseSource } from "../graph/import/body.ts";
 import { inRunningOrder } from "../graph/import/order.ts";
 import { roleOf } from "../graph/import/regions.ts";
 import type { Value } from "../graph/import/values.ts";
-import { hasCode } from "../io/failures.ts";
 import { joinTypes } from "../ops/lists/contents.ts";
 import type { Builder } from "./builder.ts";
 import { dtypeAttr, typeOfShadow } from "./inference.ts";
@@ -32,7 +31,7 @@ export function parseGraphDef(bytes: unknown): GraphDef {
     // Tensors would otherwise stay views of the caller's bytes.
     return fromBinary(GraphDefSchema, new Uint8Array(bytes));
   } catch (cause) {
-    throw invalidArgument(`the bytes are not a GraphDef (${(cause as Error).message}).`, { cause });
+    throw invalidArgument(`the bytes are not a GraphDef (${messageOf(cause)}).`, { cause });
   }
 }
 

@@ -1,7 +1,7 @@
 // The devices that nodes ask for. A run is one function, and a function runs whole on one device: the one that its nodes
 // name, if they agree, and otherwise wherever the call is placed.
 
-import { locate } from "../core/errors.ts";
+import { locating } from "../core/errors.ts";
 import { attrToProto } from "../graph/export/nodes.ts";
 import { textAttr } from "../graph/import/attrs.ts";
 import type { Node } from "../graph/import/body.ts";
@@ -22,21 +22,15 @@ export interface WantedDevice {
 export function wantedDevices(nodes: readonly Node[]): WantedDevice[] {
   const askers = new Map(nodes.filter(({ def }) => def.device !== "").map(({ def }) => [def.device, def.name]));
   return [...askers].map(([name, node]) => {
-    try {
-      return { spec: parseDeviceName(name), node };
-    } catch (error) {
-      throw locate(error, `node "${node}"`);
-    }
+    return locating(`node "${node}"`, () => ({ spec: parseDeviceName(name), node }));
   });
 }
 
 function deviceFor({ spec, node }: WantedDevice): Device {
   const context = getContext();
-  try {
-    return context.options.softPlacement ? (context.findDevice(spec) ?? context.host) : context.getDevice(spec);
-  } catch (error) {
-    throw locate(error, `node "${node}"`);
-  }
+  return locating(`node "${node}"`, () =>
+    context.options.softPlacement ? (context.findDevice(spec) ?? context.host) : context.getDevice(spec),
+  );
 }
 
 export function runOnDevices<T>(wanted: readonly WantedDevice[], run: () => T): T {

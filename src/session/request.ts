@@ -1,7 +1,7 @@
 // Checks what a user asks of a run, and puts it in the graph's names.
 
 import { type TensorLike, toTensor } from "../core/convert.ts";
-import { invalidArgument, locate } from "../core/errors.ts";
+import { invalidArgument, locating } from "../core/errors.ts";
 import { isPlainObject, leavesOf } from "../core/nest.ts";
 import type { TensorType } from "../core/op.ts";
 import { describe } from "../core/options.ts";
@@ -50,12 +50,10 @@ function feedOf(store: NodeStore, given: unknown, value: unknown): Feed {
     const type = { dtype: declared.dtype, shape: declared.shape };
     return { name, type, value: new ExpectedTensor(type, name).accept(value) };
   }
-  try {
+  return locating(`input "${name}"`, () => {
     const tensor = toTensor(value as TensorLike);
     return { name, type: { dtype: tensor.dtype, shape: null }, value: tensor };
-  } catch (error) {
-    throw locate(error, `input "${name}"`);
-  }
+  });
 }
 
 function fetchOf(store: NodeStore, given: unknown): Fetch {

@@ -6,7 +6,7 @@ import { cancelled, failedPrecondition, internal, invalidArgument, locate } from
 import type { Graph } from "../core/graph.ts";
 import { withLeaves } from "../core/nest.ts";
 import { checkOptions, describe } from "../core/options.ts";
-import { abortError } from "../core/task.ts";
+import { throwIfAborted } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
 import { callGraph, callGraphAsync } from "../functional/call.ts";
@@ -51,7 +51,7 @@ function watch(run: AbortController, { timeoutMs, signal }: WaitOptions): () => 
   if (signal !== undefined && !(signal instanceof AbortSignal)) {
     throw invalidArgument(`signal must be an AbortSignal, but is ${describe(signal)}.`);
   }
-  if (signal?.aborted) throw abortError(signal);
+  throwIfAborted(signal);
   const expire = (): void => run.abort(new DOMException(`${timeoutMs} ms passed.`, "TimeoutError"));
   const timer = timeoutMs === undefined ? undefined : setTimeout(expire, timeoutMs);
   const abort = (): void => run.abort(signal?.reason);

@@ -1,7 +1,7 @@
 // Finds the native targets that this process can run, and opens machines for them.
 
 import type { Target } from "../../compiler/vector/target.ts";
-import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
+import { failedPrecondition, invalidArgument, messageOf } from "../../core/errors.ts";
 import { arm64 } from "../arm64/architecture.ts";
 import type { Machine } from "../machine.ts";
 import type { ThreadAttributes } from "../thread-options.ts";
@@ -44,7 +44,7 @@ function examineHost(): Host {
     const targets = architecture.detectTargets(system);
     return targets.length > 0 ? { system, architecture, targets } : { reason: `the processor lacks ${platform.needs}` };
   } catch (error) {
-    const [cause] = (error instanceof Error ? error.message : String(error)).split("\n");
+    const [cause] = messageOf(error).split("\n");
     return { reason: `generated code cannot be called (${cause})` };
   }
 }

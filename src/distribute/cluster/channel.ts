@@ -18,6 +18,7 @@ import {
   type ErrorCode,
   invalidArgument,
   MillraceError,
+  messageOf,
   STATUS_CODES,
 } from "../../core/errors.ts";
 import { checkOptions } from "../../core/options.ts";
@@ -73,7 +74,7 @@ function credentialsFor(grpc: typeof Grpc, tls: TlsOptions | undefined): Grpc.Ch
     const [ca, key, cert] = [tls.ca, tls.key, tls.cert].map((pem) => (pem === undefined ? null : Buffer.from(pem)));
     return grpc.credentials.createSsl(ca, key, cert);
   } catch (cause) {
-    throw invalidArgument(`the TLS credentials cannot be used: ${(cause as Error).message}`, { cause });
+    throw invalidArgument(`the TLS credentials cannot be used: ${messageOf(cause)}`, { cause });
   }
 }
 

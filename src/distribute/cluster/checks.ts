@@ -1,6 +1,6 @@
 // Checks of what users pass to the functions for clusters.
 
-import { invalidArgument, locate } from "../../core/errors.ts";
+import { invalidArgument } from "../../core/errors.ts";
 import { describe } from "../../core/options.ts";
 
 /** The longest delay that `setTimeout` honours. */
@@ -19,13 +19,4 @@ export function checkText(name: string, value: unknown): string {
 export function checkList<T>(name: string, value: readonly T[]): readonly T[] {
   if (Array.isArray(value)) return value;
   throw invalidArgument(`${name} must be an array, but is ${describe(value)}.`);
-}
-
-/** Names the public function `caller` in the errors of `run`. */
-export async function calledAs<T>(caller: string, run: () => Promise<T>): Promise<T> {
-  try {
-    return await run();
-  } catch (error) {
-    throw locate(error, caller);
-  }
 }

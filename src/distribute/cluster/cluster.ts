@@ -1,12 +1,12 @@
 // Gives a context the devices of a cluster's workers, and changes which those are.
 
 import { getOrCreate } from "../../core/arrays.ts";
-import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
+import { failedPrecondition, invalidArgument, locatingAsync } from "../../core/errors.ts";
 import { checkOptions } from "../../core/options.ts";
 import type { Context } from "../../runtime/devices/context.ts";
 import { getContext } from "../../runtime/immediate.ts";
 import { Channel } from "./channel.ts";
-import { calledAs, checkDuration } from "./checks.ts";
+import { checkDuration } from "./checks.ts";
 import { type ClusterLayout, type ClusterTask, findTask, readDescription } from "./description.ts";
 import { RemoteFunctions } from "./functions.ts";
 import { WorkQueue } from "./queue.ts";
@@ -129,7 +129,7 @@ function currentMembership(): Membership {
  * @param description By default, TF_CONFIG.
  */
 export function connectToCluster(description?: ClusterDescription, given: ClusterOptions = {}): Promise<string[]> {
-  return calledAs("connectToCluster", () => {
+  return locatingAsync("connectToCluster", () => {
     checkOptions("connectToCluster", given, ["timeoutMs", "operationTimeoutMs", "keepAliveMs", "tls", "localOnly"]);
     const { keepAliveMs = DEFAULT_KEEP_ALIVE_MS, operationTimeoutMs = DEFAULT_OPERATION_TIMEOUT_MS } = given;
     const options = {
@@ -150,7 +150,7 @@ export function connectToCluster(description?: ClusterDescription, given: Cluste
  * @param description By default the present one, which replaces the workers that have restarted.
  */
 export function updateCluster(description?: ClusterDescription): Promise<string[]> {
-  return calledAs("updateCluster", () => {
+  return locatingAsync("updateCluster", () => {
     const layout = description === undefined ? undefined : readDescription(description);
     const membership = currentMembership();
     return membership.inTurn(() => {
@@ -164,7 +164,7 @@ export function updateCluster(description?: ClusterDescription): Promise<string[
 
 /** Whether a server answers at the address of a task such as "/job:worker/task:1", even one that has restarted. */
 export function checkAlive(task: string): Promise<boolean> {
-  return calledAs("checkAlive", async () => {
+  return locatingAsync("checkAlive", async () => {
     const { connection } = currentMembership();
     if (!connection) throw failedPrecondition("there is no cluster. Call connectToCluster first.");
     const found = findTask(connection.layout, task);
@@ -176,7 +176,7 @@ export function checkAlive(task: string): Promise<boolean> {
 
 /** Removes the remote devices, lets their queued work end, and frees all that this context has on the servers. */
 export function disconnectFromCluster(): Promise<void> {
-  return calledAs("disconnectFromCluster", () => {
+  return locatingAsync("disconnectFromCluster", () => {
     const membership = currentMembership();
     return membership.inTurn(() => membership.replaceWith(undefined));
   });

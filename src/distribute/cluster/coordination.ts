@@ -6,15 +6,17 @@ import { encodeText } from "../../core/elements.ts";
 import {
   dataLoss,
   failedPrecondition,
+  hasCode,
   invalidArgument,
   locate,
+  locatingAsync,
   MillraceError,
   STATUS_CODES,
 } from "../../core/errors.ts";
 import { checkOptions, describe } from "../../core/options.ts";
 import { CoordinatedTaskState, CoordinationService, type KeyValueEntry } from "../../core/proto/coordination_pb.ts";
 import { type CallOptions, Channel, codeOfStatus, randomId } from "./channel.ts";
-import { calledAs, checkDuration, checkList, checkText } from "./checks.ts";
+import { checkDuration, checkList, checkText } from "./checks.ts";
 import { type ClusterLayout, type ClusterTask, findTask, readDescription } from "./description.ts";
 import type { ClusterDescription, ConnectionOptions } from "./types.ts";
 
@@ -118,7 +120,7 @@ export class CoordinationAgent {
 
   /** Registers the task and starts its heartbeats. It waits up to `timeoutMs` for the service to come up. */
   connect(): Promise<void> {
-    return calledAs("connect", async () => {
+    return locatingAsync("connect", async () => {
       this.requireState("disconnected");
       if (this.isConnecting) throw failedPrecondition("the agent is connecting already.");
       this.isConnecting = true;
@@ -134,7 +136,7 @@ export class CoordinationAgent {
 
   /** Waits until every task has connected and called this. TensorFlow's tasks call it as they start. */
   waitForAllTasks(): Promise<void> {
-    return calledAs("waitForAllTasks", async () => {
+    return locatingAsync("waitForAllTasks", async () => {
       this.requireState("connected");
       const wait = { timeoutMs: Infinity, signal: this.membership?.signal };
       await this.call(rpc.waitForAllTasks, { sourceTask: this.sourceTask }, wait);
@@ -143,7 +145,7 @@ export class CoordinationAgent {
 
   /** A key that exists is ALREADY_EXISTS, unless `allowOverwrite` is set. Keys are paths, with "/" between parts. */
   insertKeyValue(key: string, value: string, options: { allowOverwrite?: boolean } = {}): Promise<void> {
-    return calledAs("insertKeyValue", async () => {
+    return locatingAsync("insertKeyValue", async () => {
       const { allowOverwrite } = checkOptions("insertKeyValue", options, ["allowOverwrite"]);
       const kv = { key: checkText("key", key), value: encodeText(checkText("value", value)) };
       await this.call(rpc.insertKeyValue, { kv, allowOverwrite: Boolean(allowOverwrite) });
@@ -152,13 +154,13 @@ export class CoordinationAgent {
 
   /** Waits until the key exists. With a `timeoutMs` of 0, the default, it waits for as long as the cluster is well. */
   getKeyValue(key: string, options: { timeoutMs?: number } = {}): Promise<string> {
-    return calledAs("getKeyValue", async () => {
+    return locatingAsync("getKeyValue", async () => {
       const { timeoutMs = 0 } = checkOptions("getKeyValue", options, ["timeoutMs"]);
       const wait = { timeoutMs: checkDuration("timeoutMs", timeoutMs, 0) || Infinity, signal: this.membership?.signal };
       try {
         return textOf((await this.call(rpc.getKeyValue, { key: checkText("key", key) }, wait)).kv);
       } catch (error) {
-        if ((error as MillraceError).code !== "DEADLINE_EXCEEDED") throw error;
+        if (!hasCode(error, "DEADLINE_EXCEEDED")) throw error;
         throw new MillraceError("DEADLINE_EXCEEDED", `"${key}" was not inserted within ${timeoutMs} ms.`);
       }
     });
@@ -166,7 +168,7 @@ export class CoordinationAgent {
 
   /** A key that does not exist is NOT_FOUND. */
   tryGetKeyValue(key: string): Promise<string> {
-    return calledAs("tryGetKeyValue", async () => {
+    return locatingAsync("tryGetKeyValue", async () => {
       const { kv } = await this.call(rpc.tryGetKeyValue, { key: checkText("key", key) });
       return textOf(kv);
     });
@@ -174,7 +176,7 @@ export class CoordinationAgent {
 
   /** The values of all keys under a directory, by key. */
   getKeyValueDir(directory: string): Promise<Map<string, string>> {
-    return calledAs("getKeyValueDir", async () => {
+    return locatingAsync("getKeyValueDir", async () => {
       const { kv } = await this.call(rpc.getKeyValueDir, { key: checkText("directory", directory) });
       return new Map(kv.map((entry) => [entry.key, textOf(entry)]));
     });
@@ -182,7 +184,7 @@ export class CoordinationAgent {
 
   /** Deletes a key and all keys under it. */
   deleteKeyValue(key: string): Promise<void> {
-    return calledAs("deleteKeyValue", async () => {
+    return locatingAsync("deleteKeyValue", async () => {
       await this.call(rpc.deleteKeyValue, { key: checkText("key", key), isDirectory: true });
     });
   }
@@ -192,7 +194,7 @@ export class CoordinationAgent {
    * is 10 minutes by default. Use each id once.
    */
   waitAtBarrier(id: string, options: { timeoutMs?: number; tasks?: readonly string[] } = {}): Promise<void> {
-    return calledAs("waitAtBarrier", async () => {
+    return locatingAsync("waitAtBarrier", async () => {
       const { timeoutMs = DEFAULT_BARRIER_TIMEOUT_MS, tasks = [] } = checkOptions("waitAtBarrier", options, [
         "timeoutMs",
         "tasks",
@@ -212,7 +214,7 @@ export class CoordinationAgent {
 
   /** Fails a barrier that some task has reached with CANCELLED, for those that come later too. */
   cancelBarrier(id: string): Promise<void> {
-    return calledAs("cancelBarrier", async () => {
+    return locatingAsync("cancelBarrier", async () => {
       this.requireState("connected");
       await this.call(rpc.cancelBarrier, { barrierId: checkText("id", id), sourceTask: this.sourceTask });
     });
@@ -220,7 +222,7 @@ export class CoordinationAgent {
 
   /** Puts this task in error, and the service tells the others. An error of another class counts as UNKNOWN. */
   reportError(error: Error): Promise<void> {
-    return calledAs("reportError", async () => {
+    return locatingAsync("reportError", async () => {
       if (!(error instanceof Error)) throw invalidArgument(`expected an Error, but got ${describe(error)}.`);
       this.requireState("connected");
       const { code, message } = error instanceof MillraceError ? error : new MillraceError("UNKNOWN", error.message);
@@ -232,12 +234,12 @@ export class CoordinationAgent {
 
   /** What the service knows of `tasks`, by default all. */
   getTaskStates(tasks?: readonly string[]): Promise<TaskState[]> {
-    return calledAs("getTaskStates", async () => this.statesOf(tasks ? this.findTasks(tasks) : this.layout.tasks));
+    return locatingAsync("getTaskStates", async () => this.statesOf(tasks ? this.findTasks(tasks) : this.layout.tasks));
   }
 
   /** Leads from "error" to "disconnected", from where the agent may connect again. */
   reset(): Promise<void> {
-    return calledAs("reset", async () => {
+    return locatingAsync("reset", async () => {
       this.requireState("error");
       await this.call(rpc.resetTask, { sourceTask: this.sourceTask });
       this.failure = undefined;
@@ -246,7 +248,7 @@ export class CoordinationAgent {
 
   /** Leaves the cluster in good order, so that the end of the heartbeats is no error to the others. */
   shutdown(): Promise<void> {
-    return calledAs("shutdown", async () => {
+    return locatingAsync("shutdown", async () => {
       this.requireState("connected");
       try {
         // The service may hold the task at a last barrier, during which the heartbeats must go on.

@@ -2,7 +2,7 @@
 // TF_CONFIG has or from a ServerDef.
 
 import { create, fromBinary } from "@bufbuild/protobuf";
-import { invalidArgument } from "../../core/errors.ts";
+import { invalidArgument, messageOf } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { describe } from "../../core/options.ts";
 import { type ServerDef_Config, ServerDef_ConfigSchema, ServerDefSchema } from "../../core/proto/cluster_pb.ts";
@@ -80,7 +80,7 @@ function parsing<T>(what: string, parse: () => T): T {
   try {
     return parse();
   } catch (cause) {
-    throw invalidArgument(`${what} cannot be parsed: ${(cause as Error).message}`, { cause });
+    throw invalidArgument(`${what} cannot be parsed: ${messageOf(cause)}`, { cause });
   }
 }
 

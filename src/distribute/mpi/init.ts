@@ -1,7 +1,7 @@
 // The way in to MPI.
 
 import { joinJob } from "#mpi";
-import { locate } from "../../core/errors.ts";
+import { locating } from "../../core/errors.ts";
 import { World } from "../../runtime/devices/world.ts";
 
 let world: World | undefined;
@@ -11,10 +11,8 @@ let world: World | undefined;
  * tensor. Without a launcher the world has one rank, and MPI is not needed. Later calls give the same world.
  */
 export function initMpi(): World {
-  try {
+  return locating("initMpi", () => {
     world ??= new World(joinJob());
     return world;
-  } catch (error) {
-    throw locate(error, "initMpi");
-  }
+  });
 }

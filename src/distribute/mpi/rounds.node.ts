@@ -4,7 +4,7 @@
 import { setImmediate, setTimeout } from "node:timers/promises";
 import { times } from "../../core/arrays.ts";
 import { failedPrecondition, invalidArgument, MillraceError } from "../../core/errors.ts";
-import { abortError } from "../../core/task.ts";
+import { throwIfAborted } from "../../core/task.ts";
 import { fingerprint } from "../../runtime/devices/transport.ts";
 import type { Mpi } from "./library.node.ts";
 
@@ -70,7 +70,7 @@ export class Rounds {
     for (const operation of this.play(round)) {
       const spinsUntil = this.begin(operation);
       while (!this.hasEnded()) {
-        if (signal?.aborted) throw abortError(signal);
+        throwIfAborted(signal);
         this.mpi.yieldCore();
         await (performance.now() < spinsUntil ? setImmediate() : setTimeout(1));
       }

@@ -1,7 +1,7 @@
 // Array files: .npy, .npz and safetensors. The code of each format is imported on first use.
 
 import { type TensorLike, toTensor } from "../../core/convert.ts";
-import { invalidArgument, locate } from "../../core/errors.ts";
+import { invalidArgument, locate, locating } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { checkOptions, describe } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -41,11 +41,7 @@ async function save(
   try {
     if (!isPlainObject(values)) throw invalidArgument(`expected an object of tensors, but got ${describe(values)}.`);
     for (const [name, value] of Object.entries(values)) {
-      try {
-        tensors.set(name, toTensor(value).alias());
-      } catch (error) {
-        throw locate(error, `"${name}"`);
-      }
+      locating(`"${name}"`, () => tensors.set(name, toTensor(value).alias()));
     }
     await Promise.all([...tensors.values()].map(({ storage }) => storage.fetch?.()));
     await io.replaceFile(path, await encode(tensors), { signal });

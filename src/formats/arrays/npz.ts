@@ -3,7 +3,7 @@
 import { zipSync } from "fflate";
 import { total } from "../../core/arrays.ts";
 import { encodeText } from "../../core/elements.ts";
-import { dataLoss, invalidArgument, locate, resourceExhausted } from "../../core/errors.ts";
+import { dataLoss, invalidArgument, locate, locating, resourceExhausted } from "../../core/errors.ts";
 import { describe } from "../../core/options.ts";
 import { elementCount } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -54,14 +54,12 @@ export async function readNpz(source: Source, maxBytes = 2 ** 28 + 100 * source.
 }
 
 function encodeMember(name: string, tensor: Tensor): [string, Uint8Array] {
-  try {
+  return locating(describe(name), () => {
     if (name.includes("\0") || encodeText(name + SUFFIX).length > MOST_NAME_BYTES) {
       throw invalidArgument(`a name cannot hold a NUL character, or more than ${MOST_NAME_BYTES} bytes.`);
     }
     return [name + SUFFIX, concatenate([...encodeNpy(tensor)])];
-  } catch (error) {
-    throw locate(error, describe(name));
-  }
+  });
 }
 
 export function encodeNpz(tensors: ReadonlyMap<string, Tensor>, compress: boolean): Uint8Array {

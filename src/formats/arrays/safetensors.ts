@@ -3,7 +3,7 @@
 import { roundUp } from "../../core/arrays.ts";
 import { bytesPerElement, type DType } from "../../core/dtype.ts";
 import { encodeText } from "../../core/elements.ts";
-import { dataLoss, invalidArgument, locate, resourceExhausted, unimplemented } from "../../core/errors.ts";
+import { dataLoss, invalidArgument, locating, resourceExhausted, unimplemented } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { describe } from "../../core/options.ts";
 import { checkConcreteShape, elementCount, MAX_RANK, type Shape, showShape } from "../../core/shape.ts";
@@ -94,7 +94,7 @@ export async function readHeader(source: Source): Promise<{ entries: Entry[]; me
 }
 
 function checkedDTypeOf({ name, code, shape, start, end }: Entry): DType {
-  try {
+  return locating(`"${name}"`, () => {
     const dtype = DTYPE_OF_CODE.get(code);
     if (!dtype && /^F[468](_|$)/.test(code)) throw unimplemented(`no tensor has the dtype ${code}.`);
     if (!dtype) throw dataLoss(`${describe(code)} is not a dtype of safetensors.`);
@@ -103,9 +103,7 @@ function checkedDTypeOf({ name, code, shape, start, end }: Entry): DType {
     }
     checkConcreteShape(shape);
     return dtype;
-  } catch (error) {
-    throw locate(error, `"${name}"`);
-  }
+  });
 }
 
 function batchesOf<T extends Entry>(entries: readonly T[]): T[][] {

@@ -4,7 +4,7 @@ import { fromBinary } from "@bufbuild/protobuf";
 import { sameItems, total } from "../../core/arrays.ts";
 import { bytesPerElement, type DType, dtypeFromCode } from "../../core/dtype.ts";
 import { byteKey, decodeText } from "../../core/elements.ts";
-import { dataLoss, MillraceError, unimplemented } from "../../core/errors.ts";
+import { dataLoss, MillraceError, messageOf, unimplemented } from "../../core/errors.ts";
 import {
   type BundleEntryProto,
   BundleEntryProtoSchema,
@@ -95,6 +95,6 @@ export function readIndex(bytes: Uint8Array): BundleIndex {
     return parseIndex(table);
   } catch (cause) {
     if (cause instanceof MillraceError && cause.code !== "INVALID_ARGUMENT") throw cause;
-    throw dataLoss(`an entry is malformed: ${(cause as Error).message}`, { cause });
+    throw dataLoss(`an entry is malformed: ${messageOf(cause)}`, { cause });
   }
 }

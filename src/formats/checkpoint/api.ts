@@ -1,6 +1,6 @@
 // The ways in to checkpoints. What they are given is taken at once; the code that needs protobuf is imported after.
 
-import { invalidArgument, locate } from "../../core/errors.ts";
+import { invalidArgument, locating } from "../../core/errors.ts";
 import { mapLeaves } from "../../core/nest.ts";
 import { checkOptions, describe } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -15,14 +15,6 @@ import type {
 
 /** Saves run one at a time, since two in one folder would take the same number. Reads wait for earlier saves. */
 let earlierSaves: Promise<unknown> = Promise.resolve();
-
-function within<T>(caller: string, run: () => T): T {
-  try {
-    return run();
-  } catch (error) {
-    throw locate(error, caller);
-  }
-}
 
 export function checkKeep(caller: string, keep: unknown = 5): number {
   if (typeof keep === "number" && keep >= 1 && Math.floor(keep) === keep) return keep;
@@ -49,8 +41,8 @@ export async function saveCheckpoint(
 ): Promise<string> {
   const { signal } = checkOptions("saveCheckpoint", options, ["keep", "metadata", "signal"]);
   const keep = checkKeep("saveCheckpoint", options.keep);
-  const metadata = within("saveCheckpoint", () => copyMetadata(options.metadata));
-  const snapshot = within("saveCheckpoint", () => new Snapshot(new Inventory(state)));
+  const metadata = locating("saveCheckpoint", () => copyMetadata(options.metadata));
+  const snapshot = locating("saveCheckpoint", () => new Snapshot(new Inventory(state)));
   const saving = earlierSaves
     .then(() => import("./save.ts"))
     .then(({ writeCheckpoint }) => writeCheckpoint(folder, snapshot, { keep, metadata, signal }))
@@ -69,7 +61,7 @@ export async function restoreCheckpoint(
   options: RestoreCheckpointOptions = {},
 ): Promise<RestoredCheckpoint> {
   checkOptions("restoreCheckpoint", options, ["allowUnused", "random", "signal"]);
-  const inventory = within("restoreCheckpoint", () => new Inventory(state));
+  const inventory = locating("restoreCheckpoint", () => new Inventory(state));
   await earlierSaves;
   return (await import("./restore.ts")).restoreInto(path, inventory, options);
 }

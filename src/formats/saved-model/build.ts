@@ -4,7 +4,7 @@
 import { create, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
 import { type DType, dtypeCode } from "../../core/dtype.ts";
 import { encodeText } from "../../core/elements.ts";
-import { locate, resourceExhausted } from "../../core/errors.ts";
+import { locating, resourceExhausted } from "../../core/errors.ts";
 import type { Edge } from "../../core/graph.ts";
 import { fromElements } from "../../core/literal.ts";
 import { type Attrs, getOp } from "../../core/op.ts";
@@ -134,11 +134,7 @@ export function buildSavedModel(model: TracedModel): { bytes: Uint8Array; values
   const { signatures, variables } = model;
   const library = new LibraryWriter();
   const functionNames = signatures.map(({ name, graph }) => {
-    try {
-      return library.add(graph);
-    } catch (error) {
-      throw locate(error, `signature "${name}"`);
-    }
+    return locating(`signature "${name}"`, () => library.add(graph));
   });
   const objectGraphDef = buildObjectGraph(model, functionNames);
   const keys = toBinary(TrackableObjectGraphSchema, buildCheckpointGraph(objectGraphDef));

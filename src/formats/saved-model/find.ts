@@ -1,6 +1,6 @@
 // Finds and parses saved_model.pb from whatever path the user gave, or says what is there instead.
 
-import { dataLoss, invalidArgument, notFound } from "../../core/errors.ts";
+import { dataLoss, hasCode, invalidArgument, notFound } from "../../core/errors.ts";
 import { type SavedModel, SavedModelSchema } from "../../core/proto/saved_model_pb.ts";
 import * as io from "../../io/index.ts";
 import { hasForeignName, MAGIC_BYTES, refuseForeignFormat } from "../foreign-formats.ts";
@@ -21,7 +21,7 @@ async function unlessAbsent<T>(attempt: () => Promise<T>, ...others: "UNIMPLEMEN
   try {
     return await attempt();
   } catch (error) {
-    if (io.hasCode(error, "NOT_FOUND", "FAILED_PRECONDITION", ...others)) return undefined;
+    if (hasCode(error, "NOT_FOUND", "FAILED_PRECONDITION", ...others)) return undefined;
     throw error;
   }
 }

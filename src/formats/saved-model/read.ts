@@ -1,7 +1,7 @@
 // Loads a SavedModel: read its assets, restore its checkpoint, run its init op, and wrap its signatures.
 
 import { isDifferentiable } from "../../core/dtype.ts";
-import { dataLoss, locate } from "../../core/errors.ts";
+import { dataLoss, hasCode, locate } from "../../core/errors.ts";
 import { fromLiteral } from "../../core/literal.ts";
 import { TrackableObjectGraphSchema } from "../../core/proto/bundle_pb.ts";
 import type { MetaGraphDef } from "../../core/proto/saved_model_pb.ts";
@@ -64,7 +64,7 @@ class Loader {
       try {
         assets.set(name, await this.loading.readFile(await io.resolveInside(this.folder, name, options)));
       } catch (error) {
-        if (!io.hasCode(error, "NOT_FOUND")) throw error;
+        if (!hasCode(error, "NOT_FOUND")) throw error;
         missingAssets.add(name);
       }
     }
@@ -134,7 +134,7 @@ class Loader {
     } catch (error) {
       const nodes = nodesOfSignatures(this.importer, this.signatures);
       const isNeeded = nodes.some(({ op }) => VARIABLE_OPS.includes(op) || op.startsWith("Mutable"));
-      if (isNeeded || !io.hasCode(error, "NOT_FOUND")) throw error;
+      if (isNeeded || !hasCode(error, "NOT_FOUND")) throw error;
       return undefined;
     }
   }

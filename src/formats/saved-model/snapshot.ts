@@ -3,7 +3,7 @@
 
 import { getOrCreate } from "../../core/arrays.ts";
 import { dispatch, rootContext, withContext } from "../../core/dispatch.ts";
-import { invalidArgument, locate, unimplemented } from "../../core/errors.ts";
+import { invalidArgument, locating, unimplemented } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { checkOptions, describe } from "../../core/options.ts";
 import { untracked } from "../../core/scope.ts";
@@ -104,11 +104,7 @@ function checkModel(model: unknown): { signatures: [string, unknown][]; listed: 
 function snapshotFunctions(model: unknown, reader: StateReader): TracedModel {
   const { signatures, listed } = checkModel(model);
   const traced = signatures.map(([name, signature]) => {
-    try {
-      return { name, ...traceSignature(name, signature) };
-    } catch (error) {
-      throw locate(error, `signature "${name}"`);
-    }
+    return locating(`signature "${name}"`, () => ({ name, ...traceSignature(name, signature) }));
   });
   const variables: VariableSnapshot[] = [];
   const places = new Map<VariableFacts, number>();

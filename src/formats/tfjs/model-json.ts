@@ -2,7 +2,7 @@
 
 import { type DescMessage, fromJson, type JsonValue, type MessageShape } from "@bufbuild/protobuf";
 import { base64Encode } from "@bufbuild/protobuf/wire";
-import { dataLoss, invalidArgument } from "../../core/errors.ts";
+import { dataLoss, invalidArgument, messageOf } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { type GraphDef, GraphDefSchema } from "../../core/proto/graph_pb.ts";
 import { type TensorInfo, TensorInfoSchema } from "../../core/proto/saved_model_pb.ts";
@@ -59,7 +59,7 @@ function parseMessage<Schema extends DescMessage>(schema: Schema, json: unknown,
   try {
     return fromJson(schema, standardize(json) as JsonValue, { ignoreUnknownFields: true });
   } catch (cause) {
-    throw dataLoss(`${field} is not a ${schema.name} (${(cause as Error).message}).`, { cause });
+    throw dataLoss(`${field} is not a ${schema.name} (${messageOf(cause)}).`, { cause });
   }
 }
 
@@ -76,7 +76,7 @@ function parseJson(bytes: Uint8Array): unknown {
     // This decoder drops a byte-order mark.
     return JSON.parse(new TextDecoder().decode(bytes));
   } catch (cause) {
-    throw dataLoss(`the file is cut short or corrupt, or is not JSON (${(cause as Error).message}).`, { cause });
+    throw dataLoss(`the file is cut short or corrupt, or is not JSON (${messageOf(cause)}).`, { cause });
   }
 }
 

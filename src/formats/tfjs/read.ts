@@ -1,6 +1,6 @@
 // Loads a TensorFlow.js graph model: read its graph and weights, fill its tables, and wrap its one signature.
 
-import { dataLoss, invalidArgument, locate, notFound } from "../../core/errors.ts";
+import { dataLoss, invalidArgument, locating, locatingAsync, notFound } from "../../core/errors.ts";
 import { describe } from "../../core/options.ts";
 import type { GraphDef } from "../../core/proto/graph_pb.ts";
 import { DataType } from "../../core/proto/tensor_pb.ts";
@@ -93,14 +93,6 @@ function signatureOf(
   };
 }
 
-async function inFile<T>(path: string, work: () => T | Promise<T>): Promise<T> {
-  try {
-    return await work();
-  } catch (error) {
-    throw locate(error, io.displayPath(path));
-  }
-}
-
 export async function readGraphModel(
   given: io.PathLike,
   options: LoadFrozenGraphOptions,
@@ -110,9 +102,9 @@ export async function readGraphModel(
   const path = await findFile(given, { signal: loading.signal });
   const bytes = await loading.readFile(path);
   refuseForeignFormat(path, bytes);
-  const json = await inFile(path, () => parseModelJson(bytes));
+  const json = locating(io.displayPath(path), () => parseModelJson(bytes));
   const weights = await readWeights(io.dirname(path), json.weightGroups, loading, options.onProgress);
-  return inFile(path, async () => {
+  return locatingAsync(io.displayPath(path), async () => {
     const graphs = json.initializer ? [json.graph, json.initializer] : [json.graph];
     const handlers = { ...FUSED_HANDLERS, Const: constantHandler(graphs, weights) };
     const importer = new GraphImporter(json.graph, { constructs: CONSTRUCTS, handlers });

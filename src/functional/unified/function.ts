@@ -1,6 +1,6 @@
 // The public `tf.function`: a traced function that can also be exported.
 
-import { locate } from "../../core/errors.ts";
+import { locating } from "../../core/errors.ts";
 import { checkOptions } from "../../core/options.ts";
 import type { GraphFunction } from "../../runtime/function-library.ts";
 import { type CallableTrace, type FunctionOptions, type FunctionTraces, traceFunction, tracesOf } from "../function.ts";
@@ -35,11 +35,7 @@ export function tracedFunction<Args extends unknown[], Result>(
   const traces = tracesOf(traced) as FunctionTraces;
   const toGraphFunction = (args?: Args, given: GraphFunctionOptions = {}): GraphFunction => {
     const { name = traces.name, engine = "graphdef" } = checkOptions("toGraphFunction", given, ["name", "engine"]);
-    try {
-      return functionOfTrace(traces.exampleFor(args), name, engine);
-    } catch (error) {
-      throw locate(error, "toGraphFunction");
-    }
+    return locating("toGraphFunction", () => functionOfTrace(traces.exampleFor(args), name, engine));
   };
   return Object.assign(traced, { toGraphFunction });
 }

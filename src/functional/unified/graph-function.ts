@@ -2,7 +2,7 @@
 
 import { create, equals, toBinary } from "@bufbuild/protobuf";
 import { type TensorLike, toTensor } from "../../core/convert.ts";
-import { invalidArgument, locate } from "../../core/errors.ts";
+import { invalidArgument, locating } from "../../core/errors.ts";
 import type { Graph } from "../../core/graph.ts";
 import type { TensorType } from "../../core/op.ts";
 import { describe } from "../../core/options.ts";
@@ -63,14 +63,12 @@ export class FinishedFunction extends GraphFunction {
 
   call(inputs: readonly TensorLike[]): Tensor[] {
     const { graph } = this;
-    try {
+    return locating(this.name, () => {
       if (!Array.isArray(inputs)) throw invalidArgument(`inputs must be an array, but got ${describe(inputs)}.`);
       const tensors = Array.from(inputs, (input, at) => toArgument(input, graph.parameters[at]?.type));
       checkArguments(graph, tensors.map(lastingTypeOf));
       return callGraph(graph, tensors);
-    } catch (error) {
-      throw locate(error, this.name);
-    }
+    });
   }
 
   toFunctionDef(): Uint8Array {

@@ -2,7 +2,7 @@
 
 import { create, type DescMessage, fromBinary, type MessageShape } from "@bufbuild/protobuf";
 import { currentContext } from "../../core/dispatch.ts";
-import { invalidArgument, locate, unimplemented } from "../../core/errors.ts";
+import { invalidArgument, locating, messageOf, unimplemented } from "../../core/errors.ts";
 import type { Graph } from "../../core/graph.ts";
 import { findOp, type GradientFunction, getOp, OWN_GRADIENT, type TensorType } from "../../core/op.ts";
 import { checkOptions, describe } from "../../core/options.ts";
@@ -42,7 +42,7 @@ export function decodeMessage<Schema extends DescMessage>(schema: Schema, bytes:
     // The message would otherwise keep views of the caller's memory.
     return fromBinary(schema, new Uint8Array(bytes));
   } catch (cause) {
-    throw invalidArgument(`the bytes are not a valid ${schema.name} (${(cause as Error).message}).`, { cause });
+    throw invalidArgument(`the bytes are not a valid ${schema.name} (${messageOf(cause)}).`, { cause });
   }
 }
 
@@ -123,14 +123,12 @@ export interface ImportFunctionDefOptions {
 /** Makes a function from the bytes of a FunctionDef. */
 export function importFunctionDef(bytes: Uint8Array, options: ImportFunctionDefOptions = {}): GraphFunction {
   const { library = new Uint8Array() } = checkOptions("importFunctionDef", options, ["library"]);
-  try {
+  return locating("importFunctionDef", () => {
     const def = decodeMessage(FunctionDefSchema, bytes);
     if (nameOf(def) === "") throw invalidArgument("the FunctionDef has no name.");
     const defs = withCallees(def, decodeMessage(FunctionDefLibrarySchema, library).function);
     return new FinishedFunction(traceLibrary(defs), [], { defs });
-  } catch (error) {
-    throw locate(error, "importFunctionDef");
-  }
+  });
 }
 
 /** @internal */
@@ -141,10 +139,8 @@ export function functionOfModule({ text, gradients }: PrintedModule, captures: r
 
 /** Makes a function from the text of a module in MLIR's `tf` dialect, which has one public function. */
 export function importMlir(text: string): GraphFunction {
-  try {
+  return locating("importMlir", () => {
     if (typeof text !== "string") throw invalidArgument(`expected text, but got ${describe(text)}.`);
     return functionOfModule({ text, gradients: NO_GRADIENTS }, []);
-  } catch (error) {
-    throw locate(error, "importMlir");
-  }
+  });
 }

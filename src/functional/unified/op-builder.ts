@@ -2,7 +2,7 @@
 // is recorded by a tape, or adds a node, depending only on where `execute` is called.
 
 import { currentContext } from "../../core/dispatch.ts";
-import { failedPrecondition, invalidArgument, locate } from "../../core/errors.ts";
+import { failedPrecondition, invalidArgument, locating } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import type { ArgDef, AttrDef, Attrs, Op } from "../../core/op.ts";
 import { describe } from "../../core/options.ts";
@@ -253,11 +253,7 @@ export class OpBuilder {
   }
 
   #using<T>(use: (draft: Draft) => T): T {
-    try {
-      return use(this.#draft);
-    } catch (error) {
-      throw locate(error, this.type);
-    }
+    return locating(this.type, () => use(this.#draft));
   }
 
   #change(change: (draft: Draft) => unknown): this {

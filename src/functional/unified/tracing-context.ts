@@ -2,7 +2,7 @@
 // and captures nothing.
 
 import { type Layer, withContext } from "../../core/dispatch.ts";
-import { failedPrecondition, invalidArgument, locate, unimplemented } from "../../core/errors.ts";
+import { failedPrecondition, invalidArgument, locate, locating, unimplemented } from "../../core/errors.ts";
 import { checkOptions, describe } from "../../core/options.ts";
 import { untracked } from "../../core/scope.ts";
 import { Tensor, upcomingTensorId } from "../../core/tensor.ts";
@@ -40,12 +40,10 @@ export class TracingContext {
   /** Adds the next parameter, and gives the symbolic tensor that stands for it. */
   addParameter(spec: TensorSpec): Tensor {
     const tracer = this.#open("addParameter");
-    try {
+    return locating("addParameter", () => {
       const { type, name } = checkSpec("addParameter", spec, "arg");
       return tracer.parameter(type, name);
-    } catch (error) {
-      throw locate(error, "addParameter");
-    }
+    });
   }
 
   /**
@@ -79,15 +77,13 @@ export class TracingContext {
   /** Gives the function with these results. The context cannot be used afterwards. */
   finalize(results: readonly Tensor[]): GraphFunction {
     const tracer = this.#open("finalize");
-    try {
+    return locating("finalize", () => {
       if (this.#isRunning) throw failedPrecondition(`${this.name} is still tracing a callback.`);
       this.#checkResults(results);
       this.#tracer = undefined;
       const trace = tracer.trace(() => results);
       return finishTrace(trace, this.engine);
-    } catch (error) {
-      throw locate(error, "finalize");
-    }
+    });
   }
 
   #checkResults(results: readonly Tensor[]): void {

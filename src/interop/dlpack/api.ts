@@ -2,7 +2,7 @@
 
 import type { ForeignMemory } from "../../backends/native/foreign-memory.ts";
 import { bytesPerElement, checkDType, type DType, holdsObjects, realPartOf } from "../../core/dtype.ts";
-import { invalidArgument, locate } from "../../core/errors.ts";
+import { invalidArgument, locating } from "../../core/errors.ts";
 import { ForeignTensor } from "../../core/foreign-tensor.ts";
 import { checkOptions, describe } from "../../core/options.ts";
 import { track } from "../../core/scope.ts";
@@ -28,11 +28,7 @@ export interface WrapMemoryOptions {
 }
 
 function withSharedMemory<T>(caller: string, run: (memory: ForeignMemory) => T): T {
-  try {
-    return run(sharedMemory());
-  } catch (error) {
-    throw locate(error, caller);
-  }
+  return locating(caller, () => run(sharedMemory()));
 }
 
 function requireBytes(dtype: DType): DType {

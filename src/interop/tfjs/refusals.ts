@@ -3,7 +3,7 @@
 
 import { product } from "../../core/arrays.ts";
 import { readNumbers } from "../../core/elements.ts";
-import { invalidArgument, MillraceError } from "../../core/errors.ts";
+import { hasCode, invalidArgument, messageOf } from "../../core/errors.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Operands } from "./kernel.ts";
 import type { Tfjs } from "./peer.ts";
@@ -75,11 +75,11 @@ const FINDERS: Readonly<Record<string, Finder>> = {
 
 /** The error to throw for a kernel that failed. */
 export function reworded(cause: unknown, tf: Tfjs, name: string, inputs: object, attrs: object | undefined): unknown {
-  if (!(cause instanceof MillraceError) || cause.code !== "INVALID_ARGUMENT") return cause;
+  if (!hasCode(cause, "INVALID_ARGUMENT")) return cause;
   try {
     const message = FINDERS[name]?.(tf.backend_util, inputs as never, attrs as never);
     return typeof message === "string" ? invalidArgument(message, { cause }) : cause;
   } catch (refusal) {
-    return invalidArgument((refusal as Error).message, { cause });
+    return invalidArgument(messageOf(refusal), { cause });
   }
 }

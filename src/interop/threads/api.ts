@@ -6,8 +6,9 @@ import {
   cancelled,
   failedPrecondition,
   invalidArgument,
-  locate,
+  locating,
   MillraceError,
+  messageOf,
   resourceExhausted,
 } from "../../core/errors.ts";
 import { checkOptions, describe } from "../../core/options.ts";
@@ -89,7 +90,7 @@ function launch(request: WorkerRequest): StartedWorker {
     return startWorker(request);
   } catch (cause) {
     if (cause instanceof MillraceError) throw cause;
-    throw failedPrecondition(`could not start a worker: ${(cause as Error).message}`, { cause });
+    throw failedPrecondition(`could not start a worker: ${messageOf(cause)}`, { cause });
   }
 }
 
@@ -104,7 +105,7 @@ export function startThread<Result = unknown>(
 ): Thread<Result> {
   const known = ["name", "signal", "count", "stackSize", "guardSize", "numaNode"] as const;
   const { name = "millrace", signal, ...rest } = checkOptions("startThread", options, known);
-  try {
+  return locating("startThread", () => {
     if (typeof module !== "string" && !(module instanceof URL)) {
       throw invalidArgument(`expected the path or URL of a module, but got ${describe(module)}.`);
     }
@@ -122,7 +123,5 @@ export function startThread<Result = unknown>(
     const packed = packNest(argument);
     const request = { module, name, options: checked, argument: packed, transferables: transferablesOf(packed) };
     return new Thread(name, launch(request), signal);
-  } catch (error) {
-    throw locate(error, "startThread");
-  }
+  });
 }

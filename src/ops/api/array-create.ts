@@ -10,9 +10,10 @@ import {
 } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
 import { checkDType, type DType } from "../../core/dtype.ts";
+import { locating } from "../../core/errors.ts";
 import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { checkChoice, checkList, within } from "../array/arguments.ts";
+import { checkChoice, checkList } from "../array/arguments.ts";
 
 export interface DTypeOptions {
   dtype?: DType;
@@ -66,7 +67,7 @@ export function eye(numRows: number | Tensor, options: EyeOptions = {}): Tensor 
     batchShape,
     dtype,
   } = checkOptions("eye", options, ["numColumns", "batchShape", "dtype"]);
-  return within("eye", () => {
+  return locating("eye", () => {
     const sides = toIntegers([numRows, numColumns]);
     const shape = batchShape === undefined ? sides : call("ConcatV2", [toIntegers(batchShape), sides, toIntegers(0)]);
     return call("MatrixBandPart", [ones(shape, { dtype }), toIntegers(0), toIntegers(0)]);
@@ -92,7 +93,7 @@ export function range(
   const bounds = limit === undefined ? [0, start, delta] : [start, limit, delta];
   const ofNumbers = bounds.every(Number.isInteger) ? "int32" : "float32";
   const plain = bounds.some((bound) => typeof bound === "bigint") ? "int64" : ofNumbers;
-  return within("range", () => call("Range", toScalars(bounds, dtypeIn("range", options), plain)));
+  return locating("range", () => call("Range", toScalars(bounds, dtypeIn("range", options), plain)));
 }
 
 /** `num` evenly spaced numbers from the scalar `start` to the scalar `stop`, both included. */
@@ -125,7 +126,7 @@ export interface SequenceMaskOptions extends DTypeOptions {
 /** Adds a last axis along which the first `lengths` positions are true. The dtype is bool by default. */
 export function sequenceMask(lengths: IntegersLike, options: SequenceMaskOptions = {}): Tensor {
   const { maxLength, dtype = "bool" } = checkOptions("sequenceMask", options, ["maxLength", "dtype"]);
-  return within("sequenceMask", () => {
+  return locating("sequenceMask", () => {
     const counts = toIntegers(lengths);
     const width = maxLength === undefined ? counts.max().maximum(0) : toIntegers(maxLength);
     const wide = counts.dtype === "int32" && width.dtype === "int32" ? "int32" : "int64";

@@ -2,11 +2,11 @@
 
 import { type IntegersLike, type TensorLike, toIntegers, toTensor, toTensors } from "../../core/convert.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
-import { invalidArgument } from "../../core/errors.ts";
+import { invalidArgument, locating } from "../../core/errors.ts";
 import { checkOptions } from "../../core/options.ts";
 import { normalizeAxis, shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { checkList, toMatchingIntegers, toTensorList, within } from "../array/arguments.ts";
+import { checkList, toMatchingIntegers, toTensorList } from "../array/arguments.ts";
 import { choose, productOf, sizesOf } from "../array/support.ts";
 import { dimsOf } from "../gradient-support.ts";
 
@@ -69,7 +69,7 @@ export function where(condition: TensorLike, x?: TensorLike, y?: TensorLike): Te
 /** The slices of `x` where `mask` is true. The mask covers the axes from `axis` on, 0 by default, which become one. */
 export function booleanMask(x: TensorLike, mask: TensorLike, options: { axis?: number } = {}): Tensor {
   const { axis = 0 } = checkOptions("booleanMask", options, ["axis"]);
-  return within("booleanMask", () => {
+  return locating("booleanMask", () => {
     const [value, keep] = [toTensor(x), toTensor(mask, "bool")];
     const [shape, covered] = [dimsOf(value), dimsOf(keep)];
     const first = normalizeAxis(axis, shape.length);

@@ -3,11 +3,11 @@
 import { range } from "../../core/arrays.ts";
 import { type IntegersLike, type TensorLike, toIntegers, toTensor, toTensors } from "../../core/convert.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
-import { invalidArgument } from "../../core/errors.ts";
+import { invalidArgument, locating } from "../../core/errors.ts";
 import { checkOptions } from "../../core/options.ts";
 import { normalizeAxis, shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { checkChoice, within } from "../array/arguments.ts";
+import { checkChoice } from "../array/arguments.ts";
 import { productOf, sizesOf } from "../array/support.ts";
 import { dimsOf, reshapeLike, sizeOf } from "../gradient-support.ts";
 import type { OutTypeOptions } from "./array-shape.ts";
@@ -34,7 +34,7 @@ export interface SortOptions {
 function sortAlong(caller: string, given: TensorLike, options: SortOptions, part: "values" | "indices"): Tensor {
   const { axis = -1, direction = "ASCENDING" } = checkOptions(caller, options, ["axis", "direction"]);
   const ascends = checkChoice(caller, "direction", direction, ["ASCENDING", "DESCENDING"]) === "ASCENDING";
-  return within(caller, () => {
+  return locating(caller, () => {
     const x = toTensor(given);
     const last = dimsOf(x).length - 1;
     const chosen = normalizeAxis(axis, last + 1);
@@ -70,7 +70,7 @@ export interface SearchSortedOptions extends OutTypeOptions {
 export function searchSorted(sorted: TensorLike, values: TensorLike, options: SearchSortedOptions = {}): Tensor {
   const { side = "left", outType } = checkOptions("searchSorted", options, ["side", "outType"]);
   const op = checkChoice("searchSorted", "side", side, ["left", "right"]) === "left" ? "LowerBound" : "UpperBound";
-  return within("searchSorted", () => {
+  return locating("searchSorted", () => {
     const operands = toTensors([sorted, values]);
     const [rows, wanted] = operands.map(dimsOf);
     if (rows.length === 0 || !shapesAgree(rows.slice(0, -1), wanted.slice(0, -1))) {
@@ -107,7 +107,7 @@ export function bincount(x: IntegersLike, options: BincountOptions = {}): Tensor
     minLength = 0,
     maxLength,
   } = checkOptions("bincount", options, ["weights", "minLength", "maxLength"]);
-  return within("bincount", () => {
+  return locating("bincount", () => {
     const ids = toIntegers(x);
     const amounts = weights === undefined ? undefined : toTensor(weights);
     if (amounts && !shapesAgree(amounts.dims, ids.dims)) {

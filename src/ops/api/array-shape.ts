@@ -2,11 +2,11 @@
 
 import { type IntegersLike, type TensorLike, toIntegers, toTensor } from "../../core/convert.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
-import { invalidArgument } from "../../core/errors.ts";
+import { invalidArgument, locating } from "../../core/errors.ts";
 import { checkOptions } from "../../core/options.ts";
 import { isKnown, normalizeAxis, type PartialShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { checkChoice, toMatchingIntegers, toTensorList, within } from "../array/arguments.ts";
+import { checkChoice, toMatchingIntegers, toTensorList } from "../array/arguments.ts";
 import { productOf, sizesOf } from "../array/support.ts";
 import { dimsOf, valuesOf } from "../gradient-support.ts";
 
@@ -92,7 +92,7 @@ export function stack(values: readonly TensorLike[], options: AxisOptions = {}):
 export function unstack(x: TensorLike, options: AxisOptions & { num?: number } = {}): Tensor[] {
   const { axis = 0, num } = checkOptions("unstack", options, ["axis", "num"]);
   const value = toTensor(x);
-  return within("unstack", () => {
+  return locating("unstack", () => {
     const count = num ?? dimsOf(value)[normalizeAxis(axis, dimsOf(value).length)];
     if (!isKnown(count)) throw invalidArgument(`the size of axis ${axis} is not known while tracing. Pass it as num.`);
     return dispatch("Unpack", [value], { num: count, axis });
@@ -160,7 +160,7 @@ function repeatEach(x: Tensor, given: Tensor, axis: number): Tensor {
 /** Repeats each slice along `axis`, by one count or by a count for each. Without `axis`, `x` is flattened first. */
 export function repeat(x: TensorLike, repeats: IntegersLike, options: { axis?: number } = {}): Tensor {
   const { axis } = checkOptions("repeat", options, ["axis"]);
-  return within("repeat", () => {
+  return locating("repeat", () => {
     const value = axis === undefined ? toTensor(x).reshape([-1]) : toTensor(x);
     const along = normalizeAxis(axis ?? 0, dimsOf(value).length);
     const counts = toIntegers(repeats);

@@ -3,7 +3,7 @@
 import { product, range } from "../../core/arrays.ts";
 import { type TensorLike, toTensors } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
-import { invalidArgument, locate } from "../../core/errors.ts";
+import { invalidArgument, locating } from "../../core/errors.ts";
 import type { MatMulOptions } from "../../core/methods.ts";
 import { describe } from "../../core/options.ts";
 import { isKnown, normalizeAxis } from "../../core/shape.ts";
@@ -86,15 +86,13 @@ function withOutput(equation: string): string {
  * summed over, one that an operand repeats takes its diagonal, and `...` stands for axes that are broadcast.
  */
 export function einsum(equation: string, ...operands: TensorLike[]): Tensor {
-  try {
+  return locating("einsum", () => {
     if (typeof equation !== "string") throw invalidArgument(`expected an equation, but got ${describe(equation)}.`);
     const { inputs, output } = parseEquation(withOutput(equation.replace(/\s/g, "")), operands.length);
     let factors: Factor[] = toTensors(operands).map((tensor, at) => ({ tensor, term: inputs[at] }));
     while (factors.length > 2) factors = multiplyBestPair(factors, output);
     return multiply(factors, output);
-  } catch (error) {
-    throw locate(error, "einsum");
-  }
+  });
 }
 
 type PairedAxes = number | readonly [number | readonly number[], number | readonly number[]];
@@ -118,7 +116,7 @@ function pairAxes(axes: PairedAxes, ranks: readonly number[]): number[][] {
  * @param axes The axes of `a` and those of `b`; or a count, to pair the last of `a` with the first of `b`.
  */
 export function tensordot(a: TensorLike, b: TensorLike, axes: PairedAxes): Tensor {
-  try {
+  return locating("tensordot", () => {
     const [left, right] = toTensors([a, b]);
     const ranks = [dimsOf(left).length, dimsOf(right).length];
     const [ofLeft, ofRight] = pairAxes(axes, ranks);
@@ -134,7 +132,5 @@ export function tensordot(a: TensorLike, b: TensorLike, axes: PairedAxes): Tenso
       { tensor: right, term: rightTerm },
     ];
     return multiply(factors, output);
-  } catch (error) {
-    throw locate(error, "tensordot");
-  }
+  });
 }

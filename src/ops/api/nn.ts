@@ -4,7 +4,7 @@ import { range } from "../../core/arrays.ts";
 import { type IntegersLike, type TensorLike, toIntegers, toTensor, toTensors } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
 import { isFloat, isHalf, isInteger } from "../../core/dtype.ts";
-import { invalidArgument, locate } from "../../core/errors.ts";
+import { invalidArgument, locating } from "../../core/errors.ts";
 import type { ReduceOptions } from "../../core/methods.ts";
 import { checkOptions, describe } from "../../core/options.ts";
 import { normalizeAxis, shapesAgree, showShape } from "../../core/shape.ts";
@@ -21,16 +21,14 @@ function alongAxis(caller: string, op: string, logits: TensorLike, options: Soft
   const { axis = -1 } = checkOptions(caller, options, ["axis"]);
   const x = toTensor(logits);
   if (axis === -1) return call(op, [x]);
-  try {
+  return locating(caller, () => {
     const last = dimsOf(x).length - 1;
     const chosen = normalizeAxis(axis, last + 1);
     const swap = range(0, last + 1)
       .with(chosen, last)
       .with(last, chosen);
     return call(op, [x.transpose(swap)]).transpose(swap);
-  } catch (error) {
-    throw locate(error, caller);
-  }
+  });
 }
 
 /** `exp(logits)`, scaled to sum to 1 along an axis. */

@@ -1,18 +1,9 @@
 // Checks of what users pass to the public array functions.
 
 import { type IntegersLike, type TensorLike, toIntegers, toTensors } from "../../core/convert.ts";
-import { invalidArgument, locate } from "../../core/errors.ts";
+import { invalidArgument } from "../../core/errors.ts";
 import { describe } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
-
-/** Names the public function in the errors of the ops that it is made of. */
-export function within<T>(caller: string, run: () => T): T {
-  try {
-    return run();
-  } catch (error) {
-    throw locate(error, caller);
-  }
-}
 
 export function checkChoice<const T extends string>(caller: string, name: string, value: T, allowed: readonly T[]): T {
   if (allowed.includes(value)) return value;

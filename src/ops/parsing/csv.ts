@@ -1,7 +1,7 @@
 // DecodeCSV: each string is one record in the format of RFC 4180, and each column becomes a tensor.
 
 import { encodeText } from "../../core/elements.ts";
-import { invalidArgument, locate } from "../../core/errors.ts";
+import { invalidArgument, locating } from "../../core/errors.ts";
 import { describe } from "../../core/options.ts";
 import { elementCount, showShape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
@@ -93,14 +93,12 @@ defineOp("DecodeCSV", {
       return record_defaults[column].elements[0];
     };
     const rows = records.strings.map((record, number) => {
-      try {
+      return locating(`record ${number}`, () => {
         const fields = fieldsOf(record, delimiter, use_quote_delim, mostFields);
         const wanted = select_cols.length > 0 ? mostFields : OUT_TYPE.length;
         if (fields.length !== wanted) throw invalidArgument(`it has ${fields.length} fields, but needs ${wanted}.`);
         return OUT_TYPE.map((_, column) => valueAt(fields[select_cols[column] ?? column], column));
-      } catch (error) {
-        throw locate(error, `record ${number}`);
-      }
+      });
     });
     return OUT_TYPE.map((_, column) => ({ shape: records.shape, data: rows.map((row) => row[column]) }));
   },

@@ -2,7 +2,7 @@
 
 import { type DType, isInteger } from "../../core/dtype.ts";
 import { decodeText, encodeText } from "../../core/elements.ts";
-import { invalidArgument, locate, outOfRange } from "../../core/errors.ts";
+import { invalidArgument, locating, outOfRange } from "../../core/errors.ts";
 import { describe } from "../../core/options.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp } from "../../runtime/define-op.ts";
@@ -88,12 +88,10 @@ function readVocabulary(file: Uint8Array, type: TableType, attrs: FileAttrs): En
   const readKey = fieldReader(attrs.key_index, type.keyDType, attrs);
   const readValue = fieldReader(attrs.value_index, type.valueDType, attrs);
   return lines.map((line, number) => {
-    try {
+    return locating(`line ${number + 1}`, () => {
       if (line.length === 0) throw invalidArgument("it is empty.");
       return { key: [readKey(line, number)], value: [readValue(line, number)] };
-    } catch (error) {
-      throw locate(error, `line ${number + 1}`);
-    }
+    });
   });
 }
 
@@ -112,11 +110,7 @@ defineOp(["InitializeTableFromTextFile", "InitializeTableFromTextFileV2"], {
     if (table.isInitialized) return [];
     const name = decodeText(filename.strings[0]);
     const file = assetBytes(attrs, name);
-    try {
-      table.initialize(readVocabulary(file, table.type, attrs));
-    } catch (error) {
-      throw locate(error, name);
-    }
+    locating(name, () => table.initialize(readVocabulary(file, table.type, attrs)));
     return [];
   },
   grad: null,

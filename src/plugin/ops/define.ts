@@ -5,7 +5,7 @@ import type { TensorLike } from "../../core/convert.ts";
 import { requireSynchronous } from "../../core/dispatch.ts";
 import { type DType, isDType } from "../../core/dtype.ts";
 import type { TensorData } from "../../core/elements.ts";
-import { invalidArgument, locate } from "../../core/errors.ts";
+import { invalidArgument, locating } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { type ArgDef, type AttrDef, type Attrs, type GradientFunction, type Op, registerOp } from "../../core/op.ts";
 import { checkOptions, describe } from "../../core/options.ts";
@@ -151,11 +151,7 @@ export function makeOp(definition: CustomOp, culprit?: string): ImplementedOp {
 
 /** Registers an op for good, under a name that `executeOp` and graphs can use. Returns a function that calls it. */
 export function defineOp(definition: CustomOp): (inputs: readonly TensorLike[], attrs?: Attrs) => Tensor[] {
-  try {
-    registerOp(makeOp(definition));
-  } catch (error) {
-    throw locate(error, "defineOp");
-  }
+  locating("defineOp", () => registerOp(makeOp(definition)));
   const { name } = definition;
   return (inputs, attrs) => executeOp(name, inputs, attrs);
 }

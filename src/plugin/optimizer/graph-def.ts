@@ -1,9 +1,8 @@
 // GraphDefs as plain objects, for optimizers that have no protobuf library of their own.
 
 import { create, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
-import { invalidArgument, locate } from "../../core/errors.ts";
+import { invalidArgument, locating, messageOf } from "../../core/errors.ts";
 import { GraphDefSchema, type NodeDefSchema } from "../../core/proto/graph_pb.ts";
-import { messageOf } from "../../io/failures.ts";
 import { parseGraphDef } from "../../session/import.ts";
 
 /** The fields of one of TensorFlow's messages, in camelCase. */
@@ -37,11 +36,7 @@ export interface GraphDef {
 }
 
 export function decodeGraphDef(bytes: Uint8Array): GraphDef {
-  try {
-    return parseGraphDef(bytes);
-  } catch (error) {
-    throw locate(error, "decodeGraphDef");
-  }
+  return locating("decodeGraphDef", () => parseGraphDef(bytes));
 }
 
 /** Without the mark of a finished message, its attributes are completed too. */

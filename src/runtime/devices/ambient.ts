@@ -4,7 +4,7 @@
 import { invalidArgument } from "../../core/errors.ts";
 import { currentLimits } from "../../core/limits.ts";
 import { describe } from "../../core/options.ts";
-import { abortError } from "../../core/task.ts";
+import { throwIfAborted } from "../../core/task.ts";
 import type { Context } from "./context.ts";
 import type { Executor } from "./executor.ts";
 import type { DeviceSpec } from "./names.ts";
@@ -45,7 +45,7 @@ export const ambient = (): Ambient => current;
 
 /** @internal Throws if the run that is under way has been cancelled, or is out of time. */
 export function requireNotStopped(): void {
-  if (current.signal?.aborted) throw abortError(current.signal);
+  throwIfAborted(current.signal);
   currentLimits()?.requireTime();
 }
 

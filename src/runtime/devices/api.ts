@@ -3,7 +3,7 @@
 import type { ThreadOptions } from "../../backends/thread-options.ts";
 import { type TensorLike, toTensor } from "../../core/convert.ts";
 import { call, currentContext, NO_ATTRS } from "../../core/dispatch.ts";
-import { failedPrecondition, invalidArgument, locate, locating } from "../../core/errors.ts";
+import { failedPrecondition, invalidArgument, locating, locatingAsync } from "../../core/errors.ts";
 import { currentLimits, RunLimits, withLimits } from "../../core/limits.ts";
 import { getOp } from "../../core/op.ts";
 import { checkOptions, describe } from "../../core/options.ts";
@@ -103,12 +103,10 @@ export function copyTo(x: TensorLike, device: string): Tensor {
 
 /** `copyTo` for a copy that needs the event loop, as from a GPU or another machine. Tapes do not record it. */
 export async function copyToAsync(x: TensorLike, device: string): Promise<Tensor> {
-  try {
+  return locatingAsync("copyToAsync", async () => {
     if (currentContext().kind === "tracing") throw failedPrecondition("it cannot be traced. Use copyTo.");
     const copy = { op: getOp("Identity"), inputs: [toTensor(x)], attrs: NO_ATTRS };
     const [result] = await withAmbient(copying(device), "copyToAsync", () => immediate().executeAsync(copy));
     return result;
-  } catch (error) {
-    throw locate(error, "copyToAsync");
-  }
+  });
 }

@@ -2,7 +2,7 @@
 
 import { rootContext, withContext } from "../../core/dispatch.ts";
 import { checkDType, type DType } from "../../core/dtype.ts";
-import { internal, invalidArgument, locate, MillraceError, unimplemented } from "../../core/errors.ts";
+import { internal, invalidArgument, locate, MillraceError, messageOf, unimplemented } from "../../core/errors.ts";
 import { ForeignTensor, type ForeignValue } from "../../core/foreign-tensor.ts";
 import { checkOptions, describe } from "../../core/options.ts";
 import { track, untracked } from "../../core/scope.ts";
@@ -150,7 +150,7 @@ class CallbackDevice implements Device {
       return untracked(() => unplaced(() => withContext(rootContext(), this.name, callback), this.context));
     } catch (cause) {
       if (cause instanceof MillraceError) throw cause;
-      throw new MillraceError("UNKNOWN", `${this.name}: ${cause instanceof Error ? cause.message : cause}`, { cause });
+      throw new MillraceError("UNKNOWN", `${this.name}: ${messageOf(cause)}`, { cause });
     }
   }
 

@@ -1,7 +1,7 @@
 // Runs several tasks in lockstep, as one task. Each round takes the next step of all that can move and runs those at
 // once, each on its own device's thread. Tasks that wait for each other just sit a round out, so nothing can hang.
 
-import { cancelled, failedPrecondition, MillraceError } from "../../core/errors.ts";
+import { cancelled, failedPrecondition, hasCode } from "../../core/errors.ts";
 import type { Running, Step, Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 
@@ -79,8 +79,6 @@ function advance(lane: Lane, errors: unknown[]): void {
   }
 }
 
-const isCancellation = (error: unknown): boolean => error instanceof MillraceError && error.code === "CANCELLED";
-
 /** A task that fails cancels the others. Once all have ended, the first error that is not a cancellation is thrown. */
 export function* together(tasks: readonly Task<Tensor[]>[]): Task<Tensor[][]> {
   const lanes = tasks.map((task): Lane => ({ task }));
@@ -102,5 +100,5 @@ export function* together(tasks: readonly Task<Tensor[]>[]): Task<Tensor[][]> {
   }
   if (errors.length === 0) return lanes.map(({ results }) => results ?? []);
   for (const result of lanes.flatMap(({ results }) => results ?? [])) result.dispose();
-  throw errors.find((error) => !isCancellation(error)) ?? errors[0];
+  throw errors.find((error) => !hasCode(error, "CANCELLED")) ?? errors[0];
 }

@@ -2,7 +2,7 @@
 
 import { type TensorLike, toTensor } from "../../core/convert.ts";
 import { holdsObjects } from "../../core/dtype.ts";
-import { invalidArgument, locate } from "../../core/errors.ts";
+import { invalidArgument, locating } from "../../core/errors.ts";
 import { fromElements, fromLiteral } from "../../core/literal.ts";
 import { checkOptions, describe } from "../../core/options.ts";
 import { scope, track } from "../../core/scope.ts";
@@ -66,12 +66,10 @@ export class World extends CollectiveGroup {
           "after its first call.",
       );
     }
-    try {
+    locating("synchronize", () => {
       this.copyVariables(variables);
       this.splitRandomSequence();
-    } catch (error) {
-      throw locate(error, "synchronize");
-    }
+    });
   }
 
   /** @internal Assigns rank 0's values. */
