@@ -1,8 +1,19 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { create, toBinary } from "@bufbuild/protobuf";
 import { ALL_DTYPES, bytesPerElement, holdsObjects } from "../../src/core/dtype.ts";
+import {
+  BundleEntryProtoSchema,
+  BundleHeaderProtoSchema,
+  TensorSliceProtoSchema,
+} from "../../src/core/proto/bundle_pb.ts";
+import { DataType } from "../../src/core/proto/tensor_pb.ts";
+import { shapeToProto } from "../../src/core/proto/tensors.ts";
 import { BundleReader } from "../../src/formats/bundle/reader.ts";
+import { sliceKey } from "../../src/formats/bundle/slices.ts";
+import { encodeTable } from "../../src/formats/bundle/write-table.ts";
 import { writeBundle } from "../../src/formats/bundle/writer.ts";
+import { crc32c, maskCrc } from "../../src/formats/crc32c.ts";
 import * as tf from "../../src/index.ts";
 import * as io from "../../src/io/index.ts";
 
@@ -43,4 +54,24 @@ test("keys that the format reserves are refused", async () => {
   for (const key of ["", "\0a", "\ud800"]) {
     await assert.rejects(writeBundle("ram://bad", new Map([[key, tf.tensor(1)]])), { code: "INVALID_ARGUMENT" });
   }
+});
+
+test("slices that overlap are refused, though their sizes add up", async () => {
+  const encode = (entry) => toBinary(BundleEntryProtoSchema, create(BundleEntryProtoSchema, entry));
+  const typeOf = (size) => ({ dtype: DataType.DT_UINT8, shape: shapeToProto([size]) });
+  const data = Uint8Array.of(1, 2);
+  const readWith = async (starts) => {
+    const slices = starts.map((start) => create(TensorSliceProtoSchema, { extent: [{ start, length: 2n }] }));
+    const part = encode({ ...typeOf(2), size: 2n, crc32c: maskCrc(crc32c(data)) });
+    const index = encodeTable([
+      [new Uint8Array(), toBinary(BundleHeaderProtoSchema, create(BundleHeaderProtoSchema, { numShards: 1 }))],
+      ...slices.map((slice) => [sliceKey("v", slice), part]),
+      [Buffer.from("v"), encode({ ...typeOf(4), slices })],
+    ]);
+    await io.writeFile("ram://sliced.index", index);
+    await io.writeFile("ram://sliced.data-00000-of-00001", data);
+    return (await tf.readCheckpoint("ram://sliced")).v.toArray();
+  };
+  assert.deepEqual(await readWith([0n, 2n]), [1, 2, 1, 2]);
+  await assert.rejects(readWith([0n, 1n]), { code: "DATA_LOSS", message: /slices of "v" overlap/ });
 });

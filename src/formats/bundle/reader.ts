@@ -13,7 +13,7 @@ import { hostBackend } from "../../runtime/immediate.ts";
 import { crc32c, maskCrc } from "../crc32c.ts";
 import { Cursor } from "./cursor.ts";
 import { type BundleEntry, type BundleIndex, readIndex } from "./read-index.ts";
-import { joinSlices } from "./slices.ts";
+import { coverWhole, joinSlices } from "./slices.ts";
 
 /** From this size up, a tensor is worth a read of its own. */
 export const LARGE_BYTES = 256 * 1024;
@@ -172,6 +172,8 @@ export class BundleReader {
     const pieces = await this.readPieces(wanted.flatMap(piecesOf), onProgress);
     const tensorOf = (entry: BundleEntry): Tensor => {
       if (entry.parts.length === 0) return pieces.get(entry) as Tensor;
+      const slices = entry.parts.map((part) => part.slice);
+      if (!coverWhole(entry.shape, slices)) throw dataLoss(`${this.path}: the slices of "${entry.key}" overlap.`);
       const parts = entry.parts.map((part) => ({ slice: part.slice, value: tensorOf(part.entry) }));
       const whole = joinSlices(parts[0].value.dtype, entry.shape, parts);
       for (const { value } of parts) value.dispose();

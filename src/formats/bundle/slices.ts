@@ -75,6 +75,13 @@ function forEachRun(slice: Slice, visit: (inWhole: number, inSlice: number, leng
   }
 }
 
+/** Slices whose sizes add up to that of the whole still leave a gap if they overlap. */
+export function coverWhole(whole: Shape, slices: readonly Slice[]): boolean {
+  const isCovered = new Uint8Array(elementCount(whole));
+  for (const slice of slices) forEachRun(slice, (start, _, length) => isCovered.fill(1, start, start + length));
+  return !isCovered.includes(0);
+}
+
 function copyElements(from: Tensor, fromStart: number, to: Tensor, toStart: number, length: number): void {
   const [source, target] = [from.storage, to.storage];
   if (source.objects && target.objects) {
