@@ -145,7 +145,8 @@ function runGraph(files: Files, use: Use): boolean {
   bounded(() => graph.importGraphDef(files["graph.pb"], { prefix: dice.oneIn(4) ? "imported" : undefined }));
   const { nodes } = graph;
   if (nodes.length === 0) return false;
-  for (const node of nodes) for (const name of Object.keys(node.def.attr)) attempt(() => node.attr(name));
+  for (const node of nodes)
+    for (const name of Object.keys(node.def.attr)) attempt(() => bounded(() => node.attr(name)));
   const sources = nodes.filter(({ op }) => op === "Placeholder").flatMap(({ outputs }) => outputs);
   const last = (dice.oneIn(4) ? dice.pick(nodes) : nodes[nodes.length - 1]).outputs;
   const gradients = dice.oneIn(4) ? attempt(() => bounded(() => graph.addGradients(last, sources))) : undefined;

@@ -5,7 +5,7 @@ import { times } from "../arrays.ts";
 import { rootContext } from "../dispatch.ts";
 import { bytesPerElement, type DType, dtypeCode, dtypeFromCode, holdsObjects, isComplex } from "../dtype.ts";
 import { viewOf } from "../elements.ts";
-import { invalidArgument, unimplemented } from "../errors.ts";
+import { invalidArgument, resourceExhausted, unimplemented } from "../errors.ts";
 import { requireRoomForObjects } from "../limits.ts";
 import { fromBytes, fromElements } from "../literal.ts";
 import { checkConcreteShape, checkSizes, elementCount, isKnown, type Shape, showShape, UNKNOWN } from "../shape.ts";
@@ -17,6 +17,8 @@ import {
   type TensorShapeProto,
   TensorShapeProtoSchema,
 } from "./tensor_pb.ts";
+
+export const MOST_PROTOBUF_BYTES = 2 ** 31 - 1;
 
 /** What TensorFlow 1 adds to the number of a dtype to mark a reference to a variable. */
 const REFERENCE_OFFSET = 100;
@@ -60,6 +62,13 @@ function listedValues(proto: TensorProto, dtype: DType): readonly (number | bigi
     bool: proto.boolVal,
   };
   return lists[dtype] ?? proto.intVal;
+}
+
+/** How many elements a tensor without `tensor_content` gives one by one. */
+export function listedCount(proto: TensorProto): number {
+  const dtype = dtypeFromProto(proto.dtype);
+  if (dtype === "string") return proto.stringVal.length;
+  return Math.floor(listedValues(proto, dtype).length / (isComplex(dtype) ? 2 : 1));
 }
 
 /** Values beyond the shape are ignored, the last one fills what is left, and none at all means zeros. */
@@ -121,5 +130,10 @@ export function tensorToProto(tensor: Tensor): TensorProto {
   const header = { dtype: dtypeCode(dtype), tensorShape: shapeToProto(tensor.sizes) };
   if (dtype === "string") return create(TensorProtoSchema, { ...header, stringVal: storage.objects as Uint8Array[] });
   if (holdsObjects(dtype)) throw unimplemented(`a ${dtype} tensor cannot be stored.`);
+  if (storage.byteLength > MOST_PROTOBUF_BYTES) {
+    throw resourceExhausted(
+      `a tensor of ${dtype} ${showShape(tensor.sizes)} is over the 2 GiB that a message can hold.`,
+    );
+  }
   return create(TensorProtoSchema, { ...header, tensorContent: storage.bytes().slice() });
 }

@@ -17,7 +17,7 @@ import {
   type SignatureDefSchema,
   type TensorInfoSchema,
 } from "../../core/proto/saved_model_pb.ts";
-import { shapeToProto } from "../../core/proto/tensors.ts";
+import { MOST_PROTOBUF_BYTES, shapeToProto } from "../../core/proto/tensors.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { GRAPH_VERSIONS, LibraryWriter } from "../../graph/export/library.ts";
 import { UniqueNames } from "../../graph/export/names.ts";
@@ -26,8 +26,6 @@ import { attr } from "../../runtime/attr.ts";
 import { buildCheckpointGraph, buildObjectGraph, variableKey } from "./build-objects.ts";
 import { OBJECT_GRAPH_KEY } from "./object-graph.ts";
 import type { SignatureSnapshot, TracedModel, VariableSnapshot } from "./snapshot.ts";
-
-const MOST_PROTOBUF_BYTES = 2 ** 31 - 1;
 
 /** The attributes of the ops that only files have. */
 const FILE_OPS: Readonly<Record<string, Parameters<typeof nodeToProto>[1]["attrs"]>> = {

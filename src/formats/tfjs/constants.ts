@@ -7,7 +7,7 @@ import { getOp } from "../../core/op.ts";
 import type { GraphDef, NodeDef } from "../../core/proto/graph_pb.ts";
 import { dtypeFromProto } from "../../core/proto/tensors.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { attrsFor } from "../../graph/import/attrs.ts";
+import { importConstant } from "../../graph/import/constant.ts";
 import type { NodeHandler } from "../../graph/import/values.ts";
 
 /** A function's constants were moved only if they bear its name. The others still hold their values. */
@@ -49,8 +49,9 @@ export function constantHandler(graphs: readonly GraphDef[], weights: ReadonlyMa
 /** Apart from its caller, so that it does not keep the weights alive as they were before widening. */
 function handlerOf(values: ReadonlyMap<NodeDef, Tensor>): NodeHandler {
   const op = getOp("Const");
-  return ({ node, def }) => {
-    const value = values.get(node.def);
-    return currentContext().execute(op, [], value ? { value, dtype: value.dtype } : attrsFor(op, def), node.name);
+  return (constant) => {
+    const { def, name } = constant.node;
+    const value = values.get(def);
+    return value ? currentContext().execute(op, [], { value, dtype: value.dtype }, name) : importConstant(constant);
   };
 }

@@ -10,6 +10,7 @@ import { implementationOf } from "../../runtime/implementation.ts";
 import { ANONYMOUS_NAME } from "../../runtime/namespace.ts";
 import { successorOf } from "../successors.ts";
 import { attrsFor } from "./attrs.ts";
+import { importConstant } from "./constant.ts";
 import { importIdentityN } from "./custom-gradient.ts";
 import { callAsOp, FUNCTION_HANDLERS } from "./function-handlers.ts";
 import type { Library } from "./library.ts";
@@ -46,7 +47,7 @@ function callOp(op: Op, call: NodeCall): Tensor[] {
   const inputs = readAll(call.inputs);
   const attrs = attrsFor(op, call.def);
   const isIsolated = !importer.options.sharesResources;
-  if (isIsolated && !implementationOf(op).lower && op.name !== "Const") attrs._namespace = importer.namespace;
+  if (isIsolated && !implementationOf(op).lower) attrs._namespace = importer.namespace;
   if ("shared_name" in op.attrs) {
     attrs.shared_name = sharedNameOf(call, attrs, op);
     const isLasting = isIsolated && op.outputs[0]?.type === "resource" && attrs.shared_name !== ANONYMOUS_NAME;
@@ -90,6 +91,7 @@ const refuseUnfed: NodeHandler = ({ node }) => {
 
 const HANDLERS: NodeHandlers = {
   ...FUNCTION_HANDLERS,
+  Const: importConstant,
   IdentityN: importIdentityN,
   NoOp: () => [],
   ControlTrigger: () => [],

@@ -2,13 +2,15 @@
 // and orders effects by position, where a FunctionDef needs every attribute and control edges.
 
 import { getOrCreate, sameItems } from "../../core/arrays.ts";
+import { toIntegers } from "../../core/convert.ts";
 import { invalidArgument, locate, resourceExhausted, unimplemented } from "../../core/errors.ts";
 import { stateUseOf } from "../../core/graph.ts";
-import { type AttrDef, findOp, type Op, type StateUse, type TensorType } from "../../core/op.ts";
+import { type AttrDef, findOp, getOp, type Op, type StateUse, type TensorType } from "../../core/op.ts";
 import type { FunctionDef } from "../../core/proto/graph_pb.ts";
 import { inferFromInputs, resolveAttrs, resolveValue } from "../../core/signature.ts";
 import { FunctionDefBuilder, type TypedSource } from "../export/function-def.ts";
 import type { Operation, ParsedFunction } from "./parse.ts";
+import type { Splat } from "./parse-dense.ts";
 import type { Attribute } from "./parse-values.ts";
 import { CONTROL_FLOW } from "./syntax.ts";
 
@@ -64,6 +66,22 @@ function attrsOf(op: Op, { attrs, inputs, outputs }: Operation): { attrs: Record
   }
   const resolved = resolveAttrs({ ...op, attrs: defs }, dtypesIn(inputs), values);
   return { attrs: { ...resolved, ...functions }, callees: Object.values(functions).flat() as string[] };
+}
+
+function addFill(builder: FunctionDefBuilder, operation: Operation, { element, shape }: Splat): string[] {
+  const { label: name = "Const", inputs, outputs } = operation;
+  if (inputs.length > 0 || !sameItems(dtypesIn(outputs), [element.dtype])) {
+    throw invalidArgument(`its type must be () -> a tensor of ${element.dtype}.`);
+  }
+  const operands = [toIntegers(shape), element].flatMap((value) =>
+    builder.addNode({ name: `${name}/operand`, op: getOp("Const"), inputs: [], attrs: { value, dtype: value.dtype } }),
+  );
+  return builder.addNode({
+    name,
+    op: getOp("Fill"),
+    inputs: operands,
+    attrs: { T: element.dtype, index_type: "int32" },
+  });
 }
 
 class ModuleConverter {
@@ -125,6 +143,8 @@ class ModuleConverter {
     callers: readonly string[],
   ): string[] {
     const op = opOf(operation);
+    const value = operation.attrs.get("value");
+    if (op.name === "Const" && value?.kind === "splat") return addFill(builder, operation, value.value);
     const { attrs, callees } = attrsOf(op, operation);
     const called = callees.map((name) => this.convert(name, callers));
     const gradient = operation.attrs.get("_gradient_op_type");

@@ -1,6 +1,7 @@
 // Parses a `dense` attribute, which is a tensor: nested lists, one element that fills it, or its bytes in hex.
 
 import { sameItems } from "../../core/arrays.ts";
+import { toIntegers } from "../../core/convert.ts";
 import { call, rootContext, withContext } from "../../core/dispatch.ts";
 import {
   bytesPerElement,
@@ -16,6 +17,7 @@ import { fromBytes, fromElements } from "../../core/literal.ts";
 import type { TensorType } from "../../core/op.ts";
 import { checkConcreteShape, elementCount, isFullyKnown, type Shape, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { MOST_REPEATED_ELEMENTS } from "../import/constant.ts";
 import type { Scanner } from "./scanner.ts";
 
 export const NUMBER = /0x[\da-f]+|-?\d+(\.\d*(e[+-]?\d+)?)?/iy;
@@ -79,21 +81,33 @@ function fromParts(scanner: Scanner, parts: readonly Part[], nesting: Shape, dty
   return fromElements(dtype, nesting, elements);
 }
 
+/** A large tensor with one value throughout. It is never written out. */
+export interface Splat {
+  readonly element: Tensor;
+  readonly shape: Shape;
+}
+
+export type Dense =
+  { readonly kind: "tensor"; readonly value: Tensor } | { readonly kind: "splat"; readonly value: Splat };
+
 /** Reads what follows "dense<". */
-export function parseDense(scanner: Scanner, parseType: () => TensorType): Tensor {
+export function parseDense(scanner: Scanner, parseType: () => TensorType): Dense {
   const parts: Part[] = [];
   const nesting = scanner.sees(">") ? [0] : parseLiteral(scanner, parts);
   scanner.expect(">");
   scanner.expect(":");
   const { dtype, shape } = parseType();
   if (!isFullyKnown(shape)) throw scanner.failure("a tensor's shape must be known");
-  if (elementCount(checkConcreteShape(shape)) === 0 && parts.length === 0) return fromElements(dtype, shape, []);
+  if (elementCount(checkConcreteShape(shape)) === 0 && parts.length === 0) {
+    return { kind: "tensor", value: fromElements(dtype, shape, []) };
+  }
   if (nesting.length > 0 && !sameItems(nesting, shape)) {
     throw scanner.failure(`elements of shape ${showShape(nesting)} do not make a tensor of ${showShape(shape)}`);
   }
   const [first] = parts;
   const isHex = nesting.length === 0 && first instanceof Uint8Array && dtype !== "string";
   const given = isHex ? fromHex(scanner, decodeText(first), dtype, shape) : fromParts(scanner, parts, nesting, dtype);
-  if (sameItems(given.sizes, shape)) return given;
-  return withContext(rootContext(), "dense", () => call("Fill", [fromElements("int32", [shape.length], shape), given]));
+  if (sameItems(given.sizes, shape)) return { kind: "tensor", value: given };
+  if (elementCount(shape) > MOST_REPEATED_ELEMENTS) return { kind: "splat", value: { element: given, shape } };
+  return { kind: "tensor", value: withContext(rootContext(), "dense", () => call("Fill", [toIntegers(shape), given])) };
 }

@@ -4,7 +4,7 @@ import { ALL_DTYPES, type DType, INTEGERS } from "../../core/dtype.ts";
 import { decodeText } from "../../core/elements.ts";
 import type { ScalarAttrKind, TensorType } from "../../core/op.ts";
 import { checkSizes, type Shape, UNKNOWN } from "../../core/shape.ts";
-import { floatOf, NUMBER, parseDense } from "./parse-dense.ts";
+import { type Dense, floatOf, NUMBER, parseDense } from "./parse-dense.ts";
 import { IDENTIFIER, type Scanner } from "./scanner.ts";
 import { ELEMENT_TYPES } from "./syntax.ts";
 
@@ -18,6 +18,7 @@ export type Dictionary = ReadonlyMap<string, Attribute>;
 /** A value of one of an op's kinds is in the form that ops take, except that a function is its name. */
 export type Attribute =
   | { readonly kind: ScalarAttrKind; readonly value: unknown }
+  | Dense
   | { readonly kind: "list"; readonly value: readonly Attribute[] }
   | { readonly kind: "dictionary"; readonly value: Dictionary }
   | { readonly kind: "signature"; readonly value: Signature };
@@ -92,7 +93,7 @@ function parseAttribute(scanner: Scanner): Attribute {
   }
   if (scanner.sees("{")) return { kind: "dictionary", value: parseDictionary(scanner) };
   if (scanner.sees("(")) return { kind: "signature", value: parseSignature(scanner) };
-  if (scanner.accept("dense<")) return { kind: "tensor", value: parseDense(scanner, () => parseType(scanner)) };
+  if (scanner.accept("dense<")) return parseDense(scanner, () => parseType(scanner));
   if (scanner.accept("#tf_type.shape<")) {
     const value = parseSizes(scanner);
     scanner.expect(">");
