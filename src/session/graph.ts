@@ -216,7 +216,6 @@ export class DataflowGraph extends Printable {
   }
 
   /** @internal The name that it is exported under. */
-  // @ts-expect-error A field would conflict with Function.name, but a getter does not.
   static override get name(): string {
     return "Graph";
   }
