@@ -5,7 +5,7 @@ import { monitorEventLoopDelay } from "node:perf_hooks";
 import * as tf from "millrace";
 import { fillPattern, MODELS } from "../cases.ts";
 import { exportModels, modelsFolder } from "../set-up.ts";
-import type { Study } from "./study.ts";
+import { runChild, type Study } from "./study.ts";
 
 const CLIENTS = 8;
 const REQUESTS_PER_ROUND = 2;
@@ -38,15 +38,17 @@ export const changingShapes: Study = {
   name: "changing shapes",
   async run() {
     exportModels();
-    const { serving_default: serve } = (await tf.loadSavedModel(join(modelsFolder, "mlp"))).signatures;
-    // Sizes come in a scrambled order, so that the largest tensors do not all come last.
-    const sizes = Array.from({ length: SHAPES }, (_, at) => 1 + ((at * 379) % SHAPES));
-    const megabytes = sizes.map((batch) => {
-      tf.scope(() => void serve({ input: tf.zeros([batch, ...MODELS.mlp.shape]) }));
-      return process.memoryUsage.rss() / 1e6;
-    });
-    const quarters = [1, 2, 3, 4].map((quarter) => Math.max(...megabytes.slice(0, (quarter * SHAPES) / 4)).toFixed(0));
-    const measure = `Peak memory after each quarter of ${SHAPES} different batch sizes of mlp`;
-    return [{ measure, figure: `${quarters.join(", ")} MB` }];
+    const args = [join(modelsFolder, "mlp"), String(SHAPES)];
+    const quarters = async (flags: string[]): Promise<string> => {
+      const readings = await runChild<number[]>("shapes-child.ts", args, flags);
+      return `${readings.map((bytes) => (bytes / 1e6).toFixed(0)).join(", ")} MB`;
+    };
+    return [
+      {
+        measure: `Memory in use after each quarter of ${SHAPES} different batch sizes of mlp`,
+        figure: await quarters(["--expose-gc"]),
+      },
+      { measure: "The process's peak by then, with garbage that V8 has yet to collect", figure: await quarters([]) },
+    ];
   },
 };

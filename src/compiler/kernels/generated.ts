@@ -1,6 +1,6 @@
 // What a kernel generator gives, and how it judges the size of the work.
 
-import { product } from "../../core/arrays.ts";
+import { product, roundUp } from "../../core/arrays.ts";
 import type { Expr } from "../ir/expr.ts";
 import { type Counter, extentsOf } from "../ir/indexing.ts";
 import { enclosingLoops } from "../ir/walk.ts";
@@ -18,6 +18,21 @@ export interface GeneratedKernel {
   readonly code: KernelCode;
   /** @param length The extent of the open loop, if the kernel has one. */
   launchShape(length: number): LaunchShape;
+}
+
+// A launch shape lives as long as its kernel. These make it out here, where it holds on to none of the generator's state.
+
+export function fixedLaunch(tiles: number, nanoseconds: number): GeneratedKernel["launchShape"] {
+  return () => ({ tiles, nanoseconds, extraArguments: [] });
+}
+
+/** The extra arguments are the length, and the length of a tile. */
+export function openLaunch(nanosecondsPerElement: number, threads: number): GeneratedKernel["launchShape"] {
+  return (elements) => {
+    const nanoseconds = elements * nanosecondsPerElement;
+    const perTile = roundUp(elements / wantedTiles(nanoseconds, threads), 64);
+    return { tiles: Math.ceil(elements / perTile), nanoseconds, extraArguments: [elements, perTile] };
+  };
 }
 
 export const NANOSECONDS_PER_INSTRUCTION = 0.17;

@@ -20,7 +20,7 @@ import type { Target } from "../vector/target.ts";
 import type { KernelDescription } from "./describe.ts";
 import { Emitter } from "./emitter.ts";
 import { expandWrites } from "./expand-kernel.ts";
-import { estimateNanoseconds, type GeneratedKernel, wantedTiles } from "./generated.ts";
+import { estimateNanoseconds, fixedLaunch, type GeneratedKernel, openLaunch, wantedTiles } from "./generated.ts";
 import { blockOf, type LoopShape, passLengthOf, Scope, stepScopes, tileDigits, writeLoops } from "./scope.ts";
 
 /** Unrolling stops where the body has about this many nodes. */
@@ -112,14 +112,7 @@ function generateOpenLoop(
   v.loop(wholeEnd, end, 1, (scalar) => emitter.store(kernel.writes, stepScopes(v, root, loop, { scalar })));
 
   const perElement = estimateNanoseconds(rootsOf(kernel.writes), [loop], v.lanes) / loop.extent;
-  return {
-    code: v.finish(),
-    launchShape(elements) {
-      const nanoseconds = elements * perElement;
-      const perTile = roundUp(elements / wantedTiles(nanoseconds, threads), 64);
-      return { tiles: Math.ceil(elements / perTile), nanoseconds, extraArguments: [elements, perTile] };
-    },
-  };
+  return { code: v.finish(), launchShape: openLaunch(perElement, threads) };
 }
 
 export function generateLoops(
@@ -168,5 +161,5 @@ export function generateLoops(
     (loop) => shapes.get(loop) ?? {},
     (inner) => emitter.store(writes, inner),
   );
-  return { code: v.finish(), launchShape: () => ({ tiles, nanoseconds, extraArguments: [] }) };
+  return { code: v.finish(), launchShape: fixedLaunch(tiles, nanoseconds) };
 }

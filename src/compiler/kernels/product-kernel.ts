@@ -17,7 +17,13 @@ import type { Target } from "../vector/target.ts";
 import type { KernelDescription } from "./describe.ts";
 import { Emitter, elementOf } from "./emitter.ts";
 import { expandWrites } from "./expand-kernel.ts";
-import { estimateNanoseconds, type GeneratedKernel, NANOSECONDS_PER_INSTRUCTION, wantedTiles } from "./generated.ts";
+import {
+  estimateNanoseconds,
+  fixedLaunch,
+  type GeneratedKernel,
+  NANOSECONDS_PER_INSTRUCTION,
+  wantedTiles,
+} from "./generated.ts";
 import { CACHE_LINE_BYTES, ProductPrefetcher } from "./product-prefetch.ts";
 import { type Block, blockOf, type LoopShape, Scope, stepScopes, tileDigits, writeLoop, writeLoops } from "./scope.ts";
 
@@ -156,7 +162,7 @@ class ProductWriter {
     if (depthBlocks > 1) v.loop(0, depthBlocks, 1, (depthBlock) => overRows(allPanels, depthBlock));
     else if (this.prefetcher.streamsRight || row.extent === tileRows) this.panelByPanel(allPanels, overRows);
     else overRows(allPanels);
-    return { code: v.finish(), launchShape: () => ({ tiles: product(counts), nanoseconds, extraArguments: [] }) };
+    return { code: v.finish(), launchShape: fixedLaunch(product(counts), nanoseconds) };
   }
 
   /**
