@@ -7,14 +7,12 @@ export type { Activation } from "./activations.ts";
 export { type AttentionInputs, type AttentionOptions, MultiHeadAttention } from "./attention.ts";
 export { Dropout, Embedding, type EmbeddingOptions, Flatten, Sequential } from "./basic.ts";
 export { type BatchOptions, batches } from "./batches.ts";
+export { type EvaluateOptions, evaluate, type Score } from "./evaluate.ts";
 export {
   type EpochReport,
-  type EvaluateOptions,
-  evaluate,
   type FitOptions,
   type FitPosition,
   fit,
-  type Score,
   type StepReport,
 } from "./fit.ts";
 export type { FitCheckpointOptions } from "./fit-records.ts";

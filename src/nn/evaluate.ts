@@ -1,0 +1,118 @@
+// Scoring a model on batches, in the compiled steps that `evaluate` and `fit` run.
+
+import { toTensor } from "../core/convert.ts";
+import { call } from "../core/dispatch.ts";
+import { invalidArgument, locating } from "../core/errors.ts";
+import { isPlainObject } from "../core/nest.ts";
+import { checkOptions, checkSignal, describe } from "../core/options.ts";
+import type { Tensor } from "../core/tensor.ts";
+import type { Variable } from "../core/variable.ts";
+import { traceFunction } from "../functional/function.ts";
+import { checkWorld, type World } from "../runtime/devices/world.ts";
+import { checkFunctions, checkNumbers } from "./checks.ts";
+import { openPortions } from "./data-parallel.ts";
+import { Layer, type Module } from "./module.ts";
+import type { Optimizer } from "./optimizer.ts";
+import { type Data, runPass, type Scores, type Step } from "./pass.ts";
+
+/** A loss or a metric. If it does not give a scalar, its mean is taken. */
+export type Score<Label = Tensor, Output = Tensor> = (labels: Label, predictions: Output) => Tensor;
+
+export interface EvaluateOptions<Label = Tensor, Output = Tensor> {
+  loss: Score<Label, Output>;
+  /** Further scores to report, by name. */
+  metrics?: Readonly<Record<string, Score<Label, Output>>>;
+  /** 32 by default. A data function makes its own batches. */
+  batchSize?: number;
+  /** Stops between two steps, with the code CANCELLED. */
+  signal?: AbortSignal;
+  /**
+   * Shares each batch among the ranks of a job, which must all make this call. Of `{ x, y }` each takes its part of every
+   * `batchSize` examples, and a data function gives its own rank's part. Scores are those of the whole batches.
+   */
+  world?: World;
+}
+
+export const EVALUATE_OPTIONS = ["loss", "metrics", "batchSize", "signal", "world"] as const;
+
+const weighted = (scores: Tensor, share: Tensor): Tensor => scores.mul(share.cast(scores.dtype));
+
+/** Compiles a model's steps, each of which returns the loss and the metrics as one vector. */
+export class Scorer<Input, Label, Output> {
+  readonly scoreNames: readonly string[];
+  /** Absent if this process is alone. */
+  readonly world: World | undefined;
+  readonly #metrics: readonly Score<Label, Output>[];
+  readonly #validationStep: Step<Input, Label>;
+
+  constructor(
+    private readonly caller: string,
+    private readonly model: Layer<Input, Output>,
+    private readonly options: EvaluateOptions<Label, Output>,
+  ) {
+    const { loss, metrics = {}, batchSize, signal } = options;
+    if (!(model instanceof Layer)) throw invalidArgument(`${caller}: expected a layer, but got ${describe(model)}.`);
+    if (!isPlainObject(metrics) || "loss" in metrics) {
+      throw invalidArgument(`${caller}: metrics must be an object such as { accuracy }, without the name "loss".`);
+    }
+    locating(caller, () => checkSignal(signal));
+    checkFunctions(caller, { loss, ...metrics });
+    checkNumbers(caller, "a positive integer", { batchSize });
+    this.scoreNames = ["loss", ...Object.keys(metrics)];
+    this.#metrics = Object.values(metrics);
+    this.world = checkWorld(caller, options.world);
+    const step = (x: Input, y: Label, share?: Tensor): Tensor => {
+      const predictions = model.call(x);
+      const scores = this.#pack(this.#lossOf(y, predictions), y, predictions);
+      return this.world && share ? this.world.allReduce(weighted(scores, share)) : scores;
+    };
+    this.#validationStep = traceFunction(step, { name: caller });
+  }
+
+  trainingStep(optimizer: Optimizer, variables: Module | readonly Variable[]): Step<Input, Label> {
+    const step = (x: Input, y: Label, share?: Tensor): Tensor => {
+      let predictions: Output | undefined;
+      const computeLoss = (): Tensor => {
+        predictions = this.model.call(x, { training: true });
+        return this.#lossOf(y, predictions);
+      };
+      const scoresOf = (loss: Tensor): Tensor => this.#pack(loss, y, predictions as Output);
+      if (!this.world || !share) return scoresOf(optimizer.minimize(computeLoss, variables));
+
+      // The whole batch's mean is the sum of the ranks' means, each times its share. So is its gradient.
+      const { value, gradients } = optimizer.differentiate(computeLoss, variables, share);
+      const [scores, ...totals] = this.world.allReduce([weighted(scoresOf(value), share), ...gradients]);
+      optimizer.applyGradients(totals, variables);
+      return scores as Tensor;
+    };
+    return traceFunction(step, { name: this.caller });
+  }
+
+  async evaluate(data: Data<Input, Label>, epoch: number): Promise<Scores> {
+    const { caller, scoreNames, world } = this;
+    const { batchSize, signal } = this.options;
+    const source = openPortions(caller, data, { batchSize, epoch, skip: 0, world });
+    const { scores } = await runPass({ caller, source, step: this.#validationStep, scoreNames, signal });
+    return scores;
+  }
+
+  #lossOf(labels: Label, predictions: Output): Tensor {
+    const loss = toTensor(this.options.loss(labels, predictions));
+    return loss.rank === 0 ? loss : loss.mean();
+  }
+
+  #pack(loss: Tensor, labels: Label, predictions: Output): Tensor {
+    const scores = [loss, ...this.#metrics.map((metric) => toTensor(metric(labels, predictions)))];
+    const means = scores.map((score) => score.cast(loss.dtype === "float64" ? "float64" : "float32").mean());
+    return call("Pack", means);
+  }
+}
+
+/** The model's loss and metrics, as means over the examples. */
+export async function evaluate<Input, Label, Output>(
+  model: Layer<Input, Output>,
+  data: Data<Input, Label>,
+  options: EvaluateOptions<Label, Output>,
+): Promise<Scores> {
+  return new Scorer("evaluate", model, checkOptions("evaluate", options, EVALUATE_OPTIONS)).evaluate(data, 0);
+}
