@@ -4,7 +4,7 @@ import { call } from "../core/dispatch.ts";
 import { isDifferentiable } from "../core/dtype.ts";
 import { locate, notFound } from "../core/errors.ts";
 import type { Attrs, Op } from "../core/op.ts";
-import { resolveAttrs } from "../core/signature.ts";
+import { resolveCall } from "../core/signature.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { asGradientPass } from "../ops/lists/tensor-array.ts";
 import { withDevice } from "../runtime/devices/api.ts";
@@ -38,9 +38,8 @@ export function inputGradients(
   if (gradient === null) return [];
   if (gradient === undefined)
     throw notFound(`${op.name} has no gradient. Wrap its result in stopGradient if none is needed.`);
-  const dtypes = inputs.map((input) => input.dtype);
   try {
-    const forward = { inputs, outputs, attrs: resolveAttrs(op, dtypes, attrs) };
+    const forward = { inputs, outputs, attrs: resolveCall(op, inputs, attrs) };
     const differentiate = (): (Tensor | null)[] => gradient(outputGradients, forward, needed);
     // Its gradient would fall back too, and could not read what its other steps had left on the GPU.
     if (fellBackToCpu({ op, inputs, attrs }, [...outputs, ...outputGradients.filter((dy) => dy !== null)])) {

@@ -3,10 +3,11 @@
 // A gradient rule is linear in the outputs' gradients, and is the transpose of the map from tangents to tangents. So
 // differentiating it at any point, with the inputs' tangents as seeds, gives that map. No op needs a second rule.
 
+import { spreadOver } from "../core/arrays.ts";
 import { type Layer, withContext } from "../core/dispatch.ts";
 import { locate } from "../core/errors.ts";
 import type { Attrs, Op } from "../core/op.ts";
-import { resolveAttrs } from "../core/signature.ts";
+import { resolveCall } from "../core/signature.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { backprop, inputGradients, type RecordedCall } from "./backprop.ts";
 import { executeKeeping, Recorder, RecordingLayer } from "./recorder.ts";
@@ -25,8 +26,7 @@ function outputTangents(call: RecordedCall, tangents: Tangents, context: Layer):
   const { op, attrs, inputs, outputs } = call;
   const rule = tangentRuleOf(op, attrs);
   if (rule) {
-    const dtypes = inputs.map((input) => input.dtype);
-    return rule(tangents, { inputs, outputs, attrs: resolveAttrs(op, dtypes, attrs) });
+    return rule(tangents, { inputs, outputs, attrs: resolveCall(op, inputs, attrs) });
   }
   if (LINEAR_OPS.has(op.name) && tangents[0] && gradientOf(op, attrs) === op.gradient) {
     return context.execute(op, inputs.with(0, tangents[0]), attrs);
@@ -41,8 +41,7 @@ function outputTangents(call: RecordedCall, tangents: Tangents, context: Layer):
   );
   const targets = gradients.flatMap((gradient, at) => (gradient && needed[at] ? [gradient] : []));
   const seeds = tangents.filter((tangent, at) => tangent && gradients[at]);
-  const found = backprop(recorder.calls, targets, sources, seeds).values();
-  return probes.map((probe) => probe && (found.next().value ?? null));
+  return spreadOver(probes, backprop(recorder.calls, targets, sources, seeds));
 }
 
 export class ForwardAccumulator implements Layer {

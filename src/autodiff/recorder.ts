@@ -2,9 +2,9 @@
 
 import { type Layer, withContext } from "../core/dispatch.ts";
 import { isDifferentiable } from "../core/dtype.ts";
-import { locate } from "../core/errors.ts";
+import { locating } from "../core/errors.ts";
 import type { Attrs, Op } from "../core/op.ts";
-import { dtypesOf, resolveAttrs } from "../core/signature.ts";
+import { dtypesOf, resolveCall } from "../core/signature.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { RecordedCall } from "./backprop.ts";
 
@@ -100,13 +100,7 @@ export function executeKeeping(
     const outputs = context.execute(op, inputs, given, name);
     return { call: { op, inputs, outputs, attrs: given }, results: outputs };
   }
-  let attrs: Attrs;
-  try {
-    const dtypes = inputs.map((input) => input.dtype);
-    attrs = resolveAttrs(op, dtypes, given);
-  } catch (error) {
-    throw locate(error, op.name);
-  }
+  const attrs = locating(op.name, () => resolveCall(op, inputs, given));
   const keeping = withContext(context, op.name, () => keep(inputs, attrs));
   const outputs = context.execute(op, keeping.inputs, keeping.attrs, name);
   return { call: { op, ...keeping, outputs }, results: outputs.slice(0, dtypesOf(op.outputs, attrs).length) };

@@ -9,6 +9,7 @@ import { invalidArgument, messageOf } from "../core/errors.ts";
 import { fromLiteral } from "../core/literal.ts";
 import { checkNestDepth, isPlainObject } from "../core/nest.ts";
 import { describe } from "../core/options.ts";
+import { shortestFloat32 } from "../core/print.ts";
 import { elementCount, type Shape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 
@@ -81,15 +82,6 @@ export function tensorFromJson(json: unknown, dtype: DType): Tensor {
   return fromLiteral(revive(json, dtype), dtype);
 }
 
-/** The shortest decimal that reads back as the same float32: 0.1 rather than 0.10000000149011612. */
-function shortenFloat32(value: number): number {
-  for (let digits = 6; digits <= 9; digits++) {
-    const short = Number(value.toPrecision(digits));
-    if (Math.fround(short) === value) return short;
-  }
-  return value;
-}
-
 function elementToJson(element: number | bigint | Uint8Array, dtype: DType): unknown {
   if (typeof element === "bigint") return Number.isSafeInteger(Number(element)) ? Number(element) : String(element);
   if (typeof element === "object") {
@@ -97,7 +89,7 @@ function elementToJson(element: number | bigint | Uint8Array, dtype: DType): unk
   }
   if (dtype === "bool") return element !== 0;
   if (!Number.isFinite(element)) return String(element);
-  return realPartOf(dtype) === "float32" ? shortenFloat32(element) : element;
+  return realPartOf(dtype) === "float32" ? shortestFloat32(element) : element;
 }
 
 async function tensorToJson(tensor: Tensor): Promise<TensorJson> {

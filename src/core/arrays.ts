@@ -53,3 +53,16 @@ export function getOrCreate<K, V>(table: Table<K, V>, key: K, create: (key: K) =
   table.set(key, created);
   return created;
 }
+
+/** The roots and all that they need. */
+export function reachableFrom<T>(roots: Iterable<T>, needsOf: (item: T) => Iterable<T>): Set<T> {
+  const reached = new Set(roots);
+  for (const item of reached) for (const need of needsOf(item)) reached.add(need);
+  return reached;
+}
+
+/** Undoes a filter: the items in turn at the marked places, and null at the others. */
+export function spreadOver<T>(marks: readonly unknown[], items: readonly (T | null)[]): (T | null)[] {
+  let next = 0;
+  return marks.map((mark) => (mark ? (items[next++] ?? null) : null));
+}

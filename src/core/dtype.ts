@@ -44,11 +44,12 @@ export const isInteger = (dtype: DType): boolean => INTEGERS.includes(dtype);
 export const isSignedInteger = (dtype: DType): boolean => SIGNED_INTEGERS.includes(dtype);
 export const isBigInteger = (dtype: DType): boolean => dtype === "int64" || dtype === "uint64";
 
+export const isHandle = (dtype: DType): boolean => dtype === "resource" || dtype === "variant";
+
 /** Whether elements are JavaScript objects rather than bytes. */
 export const holdsObjects = (dtype: DType): boolean => TABLE[dtype].bytes === 0;
 
-export const isDifferentiable = (dtype: DType): boolean =>
-  INEXACT.includes(dtype) || dtype === "resource" || dtype === "variant";
+export const isDifferentiable = (dtype: DType): boolean => INEXACT.includes(dtype) || isHandle(dtype);
 
 export const bytesPerElement = (dtype: DType): number => TABLE[dtype].bytes;
 
@@ -57,6 +58,9 @@ export function realPartOf(dtype: DType): DType {
   if (!isComplex(dtype)) return dtype;
   return dtype === "complex64" ? "float32" : "float64";
 }
+
+/** Halves are too coarse to compute in, so they become float32. Any other dtype is returned as it is. */
+export const widenedHalf = (dtype: DType): DType => (isHalf(dtype) ? "float32" : dtype);
 
 export function integerRange(dtype: DType): { min: bigint; max: bigint } {
   const values = 1n << BigInt(8 * bytesPerElement(dtype));

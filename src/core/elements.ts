@@ -100,3 +100,10 @@ export function byteKey(bytes: Uint8Array): string {
   }
   return key;
 }
+
+/** The inverse of `byteKey`. */
+export function fromByteKey(key: string): Uint8Array {
+  const bytes = new Uint8Array(key.length);
+  for (let at = 0; at < key.length; at++) bytes[at] = key.charCodeAt(at);
+  return bytes;
+}

@@ -48,6 +48,10 @@ export class Graph {
   }
 }
 
+export const isCallOp = (name: string): boolean => name.endsWith("PartitionedCall");
+
+export const isBranchingOp = (name: string): boolean => /^(Stateless)?(If|Case)$/.test(name);
+
 /** Whether it is a call, a branch or a loop, and so may never end. */
 export const runsGraphs = ({ attrs }: Pick<GraphNode, "attrs">): boolean =>
   Object.values(attrs).some((value) => (Array.isArray(value) ? value[0] : value) instanceof Graph);

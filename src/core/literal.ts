@@ -1,7 +1,16 @@
 // Makes tensors from JavaScript values. Floats round; integers must be exact and in range.
 
 import { rootContext } from "./dispatch.ts";
-import { bytesPerElement, checkDType, type DType, holdsObjects, integerRange, isComplex, isInteger } from "./dtype.ts";
+import {
+  bytesPerElement,
+  checkDType,
+  type DType,
+  holdsObjects,
+  integerRange,
+  isComplex,
+  isHandle,
+  isInteger,
+} from "./dtype.ts";
 import { encodeText, type TypedArray, writeElements } from "./elements.ts";
 import { invalidArgument, locating } from "./errors.ts";
 import { checkOptions, describe } from "./options.ts";
@@ -115,7 +124,7 @@ function defaultShape(nesting: Shape, dtype: DType): Shape {
 }
 
 export function fromLiteral(values: unknown, dtype = naturalDType(values), requestedShape?: Shape): Tensor {
-  if (dtype === "resource" || dtype === "variant") throw invalidArgument(`a ${dtype} cannot be made from values.`);
+  if (isHandle(dtype)) throw invalidArgument(`a ${dtype} cannot be made from values.`);
   if (typeof values === "number" && isComplex(dtype)) return fromLiteral([values, 0], dtype, requestedShape);
   const { elements, shape: nesting } = flatten(values, dtype);
   const shape = requestedShape ? [...checkConcreteShape(requestedShape)] : defaultShape(nesting, dtype);

@@ -10,6 +10,9 @@ export function isPlainObject(value: unknown): value is Record<string, unknown> 
   return prototype === null || Object.getPrototypeOf(prototype) === null;
 }
 
+/** For JSON from a file: anything but an object has no properties. */
+export const propertiesOf = (value: unknown): Record<string, unknown> => (isPlainObject(value) ? value : {});
+
 export function checkNestDepth(depth: number): void {
   if (depth > MAX_DEPTH)
     throw invalidArgument(`arrays and objects nest over ${MAX_DEPTH} deep, or contain themselves.`);

@@ -50,3 +50,12 @@ export function printTensor(heading: string, dtype: DType, shape: Shape, itemAt:
 
   return `${heading}${shape.length > 1 ? "\n" : " "}${layOut(collect(0, 0), 0)}`;
 }
+
+/** The shortest decimal that reads back as the same float32: 0.1 rather than 0.10000000149011612. */
+export function shortestFloat32(value: number): number {
+  for (let digits = 6; digits <= 9; digits++) {
+    const short = Number(value.toPrecision(digits));
+    if (Math.fround(short) === value) return short;
+  }
+  return value;
+}

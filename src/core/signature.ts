@@ -146,6 +146,12 @@ export function resolveAttrs(op: Op, dtypes: readonly DType[], given: Attrs): At
   return attrs;
 }
 
+/** `resolveAttrs` for a call on these tensors. */
+export function resolveCall(op: Op, inputs: readonly Tensor[], given: Attrs): Attrs {
+  const dtypes = inputs.map((input) => input.dtype);
+  return resolveAttrs(op, dtypes, given);
+}
+
 /** The dtype of each tensor of some inputs or outputs. */
 export function dtypesOf(args: readonly ArgDef[], attrs: Attrs): DType[] {
   if (!hasList(args)) return args.map((arg) => typeOf(arg, attrs) as DType);

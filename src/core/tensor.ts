@@ -3,7 +3,7 @@
 
 /// <reference lib="esnext.disposable" preserve="true" />
 
-import { type DType, holdsObjects, isComplex } from "./dtype.ts";
+import { type DType, holdsObjects, isComplex, isHandle } from "./dtype.ts";
 import { decodeText, readElements, type TensorData } from "./elements.ts";
 import { failedPrecondition, invalidArgument, locate } from "./errors.ts";
 import type { Edge } from "./graph.ts";
@@ -204,7 +204,7 @@ export class Tensor extends TensorMethods {
     const heading = `Tensor ${this.dtype} ${showShape(this.dims)}`;
     if (!this.held || this.home?.isReleased) return `${heading} (${this.symbol ? "symbolic" : "disposed"})`;
     if (this.held.fetch) return `${heading} on ${this.device}`;
-    if (this.dtype === "resource" || this.dtype === "variant") return heading;
+    if (isHandle(this.dtype)) return heading;
     return printTensor(heading, this.dtype, this.sizes, this.itemReader("toString"));
   }
 

@@ -8,7 +8,7 @@ import { describe } from "../core/options.ts";
 import { type GraphDef, GraphDefSchema } from "../core/proto/graph_pb.ts";
 import { DataType } from "../core/proto/tensor_pb.ts";
 import { CONSTRUCTS } from "../functional/control/constructs.ts";
-import { parseSource } from "../graph/import/body.ts";
+import { parseSource, unusedAmong } from "../graph/import/body.ts";
 import { GraphImporter } from "../graph/import/importer.ts";
 import { roleOf } from "../graph/import/regions.ts";
 import * as io from "../io/index.ts";
@@ -49,10 +49,10 @@ function dtypeOf({ library }: GraphImporter, tensor: string): DataType {
 /** Nodes that nothing uses, leaving out those that give no result: stray inputs, and the ends of control flow. */
 function unusedNodes(importer: GraphImporter): string[] {
   const { node: nodes } = importer.graphDef;
-  const used = new Set(nodes.flatMap((node) => node.input.map((input) => parseSource(input.replace("^", "")).node)));
+
   const forks = new Set(nodes.filter((node) => roleOf(node) === "Switch").map((node) => node.name));
-  return nodes
-    .filter(({ name, input }) => !used.has(name) && input.length > 0 && !forks.has(parseSource(input[0]).node))
+  return unusedAmong(nodes)
+    .filter(({ input }) => input.length > 0 && !forks.has(parseSource(input[0]).node))
     .filter(({ op }) => op !== "Const" && op !== "NoOp" && findOp(op)?.outputs.length !== 0)
     .map((node) => node.name);
 }

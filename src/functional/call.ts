@@ -17,6 +17,7 @@ import { GraphTracer, type Trace } from "../graph/tracer.ts";
 import { typeKey } from "../ops/lists/contents.ts";
 import "./control/branching.ts";
 import "./control/loop.ts";
+import { spreadOver } from "../core/arrays.ts";
 import { attr } from "../runtime/attr.ts";
 import { defineOp, listOf } from "../runtime/define-op.ts";
 import { immediate } from "../runtime/immediate.ts";
@@ -132,7 +133,7 @@ defineOp(["PartitionedCall", "StatefulPartitionedCall"], {
       needed.args,
     );
     const seeds = dys.filter((dy) => dy !== null);
-    const gradients = callGraph(graph, [...args, ...outputs.output, ...seeds, ...captures]).values();
-    return { args: connected.map((isConnected) => (isConnected ? (gradients.next().value ?? null) : null)) };
+    const gradients = callGraph(graph, [...args, ...outputs.output, ...seeds, ...captures]);
+    return { args: spreadOver(connected, gradients) };
   },
 });

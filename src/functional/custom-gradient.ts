@@ -7,6 +7,7 @@
 import { isTrainableHandle } from "../autodiff/recorder.ts";
 import { checkInputGradients } from "../autodiff/registry.ts";
 import { zeroGradientFor } from "../autodiff/zeros.ts";
+import { spreadOver } from "../core/arrays.ts";
 import { type TensorLike, toTensor } from "../core/convert.ts";
 import { currentContext, dispatch, withContext } from "../core/dispatch.ts";
 import { invalidArgument, locating, unimplemented } from "../core/errors.ts";
@@ -16,8 +17,8 @@ import { describe } from "../core/options.ts";
 import { Tensor } from "../core/tensor.ts";
 import { Variable } from "../core/variable.ts";
 import { replay } from "../graph/replay.ts";
+import { traceCallback } from "../graph/tracer.ts";
 import { variableOf } from "../runtime/resource.ts";
-import { traceCallback } from "./control/subgraphs.ts";
 
 /** A gradient that calls its own function would otherwise be traced without end. */
 const MOST_NESTED_TRACES = 4;
@@ -43,10 +44,8 @@ function traceClosure(results: readonly Tensor[], backward: (dys: readonly Tenso
       given = backward(dys);
       return given.filter((gradient) => gradient !== null);
     });
-    const run = (dys: readonly Tensor[], kept: readonly Tensor[]): Gradients => {
-      const gradients = replay(graph, [...dys, ...kept]).values();
-      return given.map((gradient) => gradient && (gradients.next().value ?? null));
-    };
+    const run = (dys: readonly Tensor[], kept: readonly Tensor[]): Gradients =>
+      spreadOver(given, replay(graph, [...dys, ...kept]));
     return { kept: captures, run };
   } catch (error) {
     const run = (): never => {

@@ -13,6 +13,7 @@ import { showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { replay } from "../graph/replay.ts";
 import { GraphTracer } from "../graph/tracer.ts";
+import { labelOf } from "../runtime/lowering.ts";
 
 const checkedGraphs = new WeakMap<Graph, Graph>();
 let isEnabled = false;
@@ -22,7 +23,7 @@ export function withNanChecks(graph: Graph): Graph {
   if (!isEnabled) return graph;
   return getOrCreate(checkedGraphs, graph, () => {
     const tracer = new GraphTracer(graph.name);
-    const inputs = graph.parameters.map(({ type, name, stable }) => tracer.parameter(type, name, stable));
+    const inputs = tracer.parametersLike(graph);
     return tracer.trace(() => withContext(new NanFinder(tracer), graph.name, () => replay(graph, inputs))).graph;
   });
 }
@@ -44,7 +45,7 @@ class NanFinder implements Layer {
 
   execute(op: Op, inputs: readonly Tensor[], attrs: Attrs, name?: string): Tensor[] {
     const outputs = this.beneath.execute(op, inputs, withCheckedGraphs(op, attrs), name);
-    const subject = name ? `${op.name} (node "${name}")` : op.name;
+    const subject = labelOf({ op, name });
     for (const [at, output] of outputs.entries()) {
       if (!INEXACT.includes(output.dtype)) continue;
       const message = `output ${at} of ${subject}, ${output.dtype} ${showShape(output.dims)}`;

@@ -6,7 +6,7 @@ import { type DType, INEXACT, isComplex, realPartOf } from "../core/dtype.ts";
 import { readNumbers } from "../core/elements.ts";
 import { failedPrecondition, invalidArgument } from "../core/errors.ts";
 import { fromElements } from "../core/literal.ts";
-import { checkOptions, describe } from "../core/options.ts";
+import { checkArray, checkOptions, describe } from "../core/options.ts";
 import { scope } from "../core/scope.ts";
 import { coordinatesOf } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
@@ -66,7 +66,7 @@ function centralDifferences(model: Model, inputs: readonly Tensor[], index: numb
 }
 
 function tensorsOf(inputs: readonly TensorLike[]): Tensor[] {
-  if (!Array.isArray(inputs)) throw invalidArgument(`inputs must be an array, but got ${describe(inputs)}.`);
+  checkArray("inputs", inputs);
   return inputs.map((input) => toTensor(input));
 }
 

@@ -5,7 +5,7 @@
 // It is an ordinary graph of those tensors, so it can be differentiated in turn.
 
 import { backprop, type RecordedCall } from "../autodiff/backprop.ts";
-import { getOrCreate } from "../core/arrays.ts";
+import { getOrCreate, spreadOver } from "../core/arrays.ts";
 import { call, currentContext } from "../core/dispatch.ts";
 import { failedPrecondition } from "../core/errors.ts";
 import type { Edge, Graph, GraphNode } from "../core/graph.ts";
@@ -21,7 +21,7 @@ const isKept = ({ op, attrs }: GraphNode): boolean => op.costly || !!op.keepForG
 export function keepingGraph(graph: Graph): Graph {
   return getOrCreate(keepingGraphs, graph, () => {
     const tracer = new GraphTracer(`${graph.name}_forward`);
-    const inputs = graph.parameters.map(({ type, name, stable }) => tracer.parameter(type, name, stable));
+    const inputs = tracer.parametersLike(graph);
     const kept: Tensor[] = [];
     const runAndKeep: NodeRunner = (node, operands) => {
       const { op, attrs, name } = node;
@@ -57,6 +57,10 @@ export interface Seed {
   readonly gradient: Tensor;
 }
 
+export function seedsOf(gradients: readonly (Tensor | null)[]): Seed[] {
+  return gradients.flatMap((gradient, at) => (gradient ? [{ at, gradient }] : []));
+}
+
 /**
  * Calls, in the current context, the ops that differentiate one call of a keeping graph.
  * Inputs that `needed` does not mark, or that no result with a seed depends on, get null.
@@ -89,6 +93,5 @@ export function differentiateGraph(
   const results = replay(graph, inputs, recall);
   const targets = seeds.map(({ at }) => results[at]);
   const starts = seeds.map(({ gradient }) => gradient);
-  const gradients = backprop(calls, targets, sources, starts).values();
-  return needed.map((isNeeded) => (isNeeded ? (gradients.next().value ?? null) : null));
+  return spreadOver(needed, backprop(calls, targets, sources, starts));
 }

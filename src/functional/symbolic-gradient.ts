@@ -4,10 +4,10 @@ import { takesGradient, zeroGradientFor } from "../autodiff/zeros.ts";
 import { getOrCreate } from "../core/arrays.ts";
 import type { Graph } from "../core/graph.ts";
 import { replay } from "../graph/replay.ts";
+import { traceCallback } from "../graph/tracer.ts";
 import { attr } from "../runtime/attr.ts";
 import { defineOp, listOf } from "../runtime/define-op.ts";
 import { checkSignature } from "./control/selectors.ts";
-import { traceCallback } from "./control/subgraphs.ts";
 import { differentiateGraph, keepingGraph } from "./graph-gradient.ts";
 
 const gradientGraphs = new WeakMap<Graph, Graph>();

@@ -19,8 +19,9 @@ import { fromElements } from "../core/literal.ts";
 import { type Attrs, getOp, type Op, type Operand, type TensorType } from "../core/op.ts";
 import { untracked } from "../core/scope.ts";
 import { elementCount, isFullyKnown, isKnown, type Shape, unknownShape } from "../core/shape.ts";
-import { resolveAttrs } from "../core/signature.ts";
+import { resolveCall } from "../core/signature.ts";
 import { Tensor, type Tracer, upcomingTensorId } from "../core/tensor.ts";
+import { UniqueNames } from "../core/unique-names.ts";
 import { NOT_KNOWN_YET } from "../runtime/define-op.ts";
 import { unplaced } from "../runtime/devices/ambient.ts";
 import { foldOp } from "../runtime/fold.ts";
@@ -102,7 +103,7 @@ export class GraphTracer implements Layer, Tracer {
   private readonly captures = new Map<Edge, Tensor>();
   /** By tensor id. */
   private readonly outsideEdges = new Map<number, Edge>();
-  private readonly nameUses = new Map<string, number>();
+  private readonly names = new UniqueNames();
   private readonly firstOwnId = upcomingTensorId();
   private isOpen = true;
 
@@ -111,6 +112,11 @@ export class GraphTracer implements Layer, Tracer {
   /** Parameters must all be added before the first op. */
   parameter(type: TensorType, name = "arg", stable = false): Tensor {
     return this.symbolFor(this.addParameter(type, name, stable));
+  }
+
+  /** A parameter for each of a graph's, with its type, name and stability. */
+  parametersLike({ parameters }: Graph): Tensor[] {
+    return parameters.map(({ type, name, stable }) => this.parameter(type, name, stable));
   }
 
   /** Traces the ops that `build` calls. It gives the results. */
@@ -136,8 +142,7 @@ export class GraphTracer implements Layer, Tracer {
   execute(op: Op, inputs: readonly Tensor[], given: Attrs, name = op.name): Tensor[] {
     try {
       currentLimits()?.requireTime();
-      const dtypes = inputs.map((input) => input.dtype);
-      const attrs = resolveAttrs(op, dtypes, given);
+      const attrs = resolveCall(op, inputs, given);
       const { expand } = op;
       if (expand) return withContext(this, op.name, () => expand(inputs, attrs));
       const operands = inputs.map((input) => new TracedOperand(input));
@@ -182,19 +187,8 @@ export class GraphTracer implements Layer, Tracer {
     return needed.sort((a, b) => a - b).map((at) => this.nodes[at]);
   }
 
-  private uniqueName(wanted: string): string {
-    let name = wanted;
-    while (this.nameUses.has(name)) {
-      const uses = (this.nameUses.get(wanted) ?? 0) + 1;
-      this.nameUses.set(wanted, uses);
-      name = `${wanted}_${uses}`;
-    }
-    this.nameUses.set(name, 0);
-    return name;
-  }
-
   private addParameter(type: TensorType, name: string, stable: boolean): Parameter {
-    const parameter = { type, node: undefined, index: this.parameters.length, name: this.uniqueName(name), stable };
+    const parameter = { type, node: undefined, index: this.parameters.length, name: this.names.take(name), stable };
     this.parameters.push(parameter);
     return parameter;
   }
@@ -208,7 +202,7 @@ export class GraphTracer implements Layer, Tracer {
   ): GraphNode {
     if (this.nodes.length >= MAX_GRAPH_NODES) throw resourceExhausted(`the graph has over ${MAX_GRAPH_NODES} nodes.`);
     const outputs: Edge[] = [];
-    const node = { name: this.uniqueName(name), op, inputs, attrs, outputs };
+    const node = { name: this.names.take(name), op, inputs, attrs, outputs };
     for (const type of types) outputs.push({ type, node, index: outputs.length });
     this.nodes.push(node);
     return node;
@@ -243,4 +237,12 @@ export class GraphTracer implements Layer, Tracer {
       return parameter;
     });
   }
+}
+
+export type Callback = (variables: readonly Tensor[]) => readonly Tensor[];
+
+export function traceCallback(name: string, types: readonly TensorType[], callback: Callback): Trace {
+  const tracer = new GraphTracer(name);
+  const parameters = types.map((type) => tracer.parameter(type));
+  return tracer.trace(() => callback(parameters));
 }

@@ -1,31 +1,12 @@
 // Moving bytes between memory and open files. Long transfers go in pieces, so that they can report progress and be
 // cancelled, and because one system call cannot move 2 GB.
 
-import { total } from "../core/arrays.ts";
 import { failedPrecondition, resourceExhausted } from "../core/errors.ts";
 import { throwIfAborted } from "../core/task.ts";
 import { ShortReadError } from "./failures.ts";
 import type { ReadableFile, ReadOptions, WritableFile } from "./filesystem.ts";
 
 export const PIECE_BYTES = 8 * 2 ** 20;
-
-export function allocate(length: number): Uint8Array {
-  try {
-    return new Uint8Array(length);
-  } catch (cause) {
-    throw resourceExhausted(`cannot hold ${length} bytes in one array`, { cause });
-  }
-}
-
-export function concatenate(parts: readonly Uint8Array[]): Uint8Array {
-  const whole = allocate(total(parts.map((part) => part.length)));
-  let offset = 0;
-  for (const part of parts) {
-    whole.set(part, offset);
-    offset += part.length;
-  }
-  return whole;
-}
 
 export function* piecesOf(bytes: Uint8Array): Iterable<Uint8Array> {
   for (let offset = 0; offset < bytes.length; offset += PIECE_BYTES) yield bytes.subarray(offset, offset + PIECE_BYTES);

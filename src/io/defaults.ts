@@ -1,8 +1,9 @@
 // Completes a filesystem: each operation that it leaves out is built from the others, or is UNIMPLEMENTED.
 
+import { allocateBytes } from "../core/bytes.ts";
 import { hasCode, type MillraceError, notFound, unimplemented } from "../core/errors.ts";
 import { throwIfAborted } from "../core/task.ts";
-import { allocate, checkFile, PIECE_BYTES, readExactly } from "./bytes.ts";
+import { checkFile, PIECE_BYTES, readExactly } from "./bytes.ts";
 import { asMillraceError, IncompleteDeleteError, isADirectory, notADirectory, tidyUp, tolerate } from "./failures.ts";
 import type {
   CompleteFilesystem,
@@ -31,7 +32,7 @@ async function withFile<T>(opening: Promise<ReadableFile>, use: (file: ReadableF
 }
 
 async function* streamOf(file: ReadableFile, options: OperationOptions): AsyncIterable<Uint8Array> {
-  const buffer = allocate(Math.min(file.size, PIECE_BYTES));
+  const buffer = allocateBytes(Math.min(file.size, PIECE_BYTES));
   for (let offset = 0; offset < file.size; offset += buffer.length) {
     yield readExactly(file, buffer.subarray(0, file.size - offset), offset, options);
   }
@@ -134,7 +135,7 @@ function defaultsFor(scheme: string, self: CompleteFilesystem): Operations {
 
     openForReading: absent("read files"),
     readFile: (name, options) =>
-      withFile(openChecked(self, name, options), (file) => readExactly(file, allocate(file.size), 0, options)),
+      withFile(openChecked(self, name, options), (file) => readExactly(file, allocateBytes(file.size), 0, options)),
     readRegion: (name, options) => self.readFile(name, options),
     openForWriting: absent("write files"),
     openForAppending: absent("append to files"),

@@ -3,8 +3,9 @@
 // Opening a file asks for its first byte. A server that grants this tells the size too, and then each read is one
 // ranged request. From any other server the file is downloaded once, and reads are served from that copy.
 
+import { allocateBytes, concatenate } from "../core/bytes.ts";
 import { MillraceError, unimplemented } from "../core/errors.ts";
-import { allocate, concatenate, readInPieces } from "./bytes.ts";
+import { readInPieces } from "./bytes.ts";
 import { type FileStat, type Filesystem, NO_LIFECYCLE, type ReadableFile, type ReadOptions } from "./filesystem.ts";
 import { type Answer, PARTIAL_CONTENT, RANGE_NOT_SATISFIABLE, request } from "./http-request.ts";
 
@@ -31,7 +32,7 @@ async function countBytes({ chunks }: Answer): Promise<number> {
 async function download(answer: Answer, { onProgress }: ReadOptions): Promise<Uint8Array> {
   if (!isWholeFile(answer)) throw new MillraceError("UNAVAILABLE", "the server sent only a part of the file");
   const { length: total, chunks } = answer;
-  const whole = total === undefined ? undefined : allocate(total);
+  const whole = total === undefined ? undefined : allocateBytes(total);
   const parts: Uint8Array[] = [];
   let loaded = 0;
   for await (const chunk of chunks) {

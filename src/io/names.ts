@@ -50,3 +50,5 @@ export function splitName(name: string): [directory: string, base: string] {
 export function childName(directory: string, child: string): string {
   return directory === "" || directory.endsWith("/") ? directory + child : `${directory}/${child}`;
 }
+
+export const temporaryName = (): string => `.millrace-${crypto.getRandomValues(new BigUint64Array(1))}.tmp`;

@@ -4,8 +4,9 @@
 // the marker "a/" as a file "a", after which nothing can be written under it.
 
 import { getOrCreate } from "../core/arrays.ts";
+import { concatenate } from "../core/bytes.ts";
 import { alreadyExists, invalidArgument, MillraceError } from "../core/errors.ts";
-import { concatenate, PIECE_BYTES, piecesOf, readInPieces } from "./bytes.ts";
+import { PIECE_BYTES, piecesOf, readInPieces } from "./bytes.ts";
 import { isADirectory, missing, notADirectory, notEmpty, parentIsAFile, tolerate } from "./failures.ts";
 import {
   type FileStat,

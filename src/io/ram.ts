@@ -1,7 +1,8 @@
 // `ram://`: a tree of files in this thread's memory, which behaves as a local disk does.
 
+import { allocateBytes } from "../core/bytes.ts";
 import { alreadyExists, failedPrecondition, invalidArgument } from "../core/errors.ts";
-import { allocate, readInPieces } from "./bytes.ts";
+import { readInPieces } from "./bytes.ts";
 import { isADirectory, missing, notADirectory, notEmpty, parentIsAFile } from "./failures.ts";
 import { type Filesystem, NO_LIFECYCLE, type WritableFile } from "./filesystem.ts";
 import { nameWithHost, segmentsOf, splitName } from "./names.ts";
@@ -17,7 +18,7 @@ class RamFile {
   private readonly extents: { start: number; bytes: Uint8Array }[] = [];
 
   append(bytes: Uint8Array): void {
-    const copy = allocate(bytes.length);
+    const copy = allocateBytes(bytes.length);
     copy.set(bytes);
     this.extents.push({ start: this.size, bytes: copy });
     this.size += bytes.length;

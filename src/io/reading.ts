@@ -1,7 +1,8 @@
 // Reading files: whole, or by ranges straight into the caller's memory.
 
+import { allocateBytes } from "../core/bytes.ts";
 import { failedPrecondition, invalidArgument, outOfRange } from "../core/errors.ts";
-import { allocate, readExactly } from "./bytes.ts";
+import { readExactly } from "./bytes.ts";
 import { openChecked } from "./defaults.ts";
 import { dispatch, naming } from "./dispatch.ts";
 import type { ReadableFile, ReadOptions } from "./filesystem.ts";
@@ -53,7 +54,7 @@ function createReader(file: ReadableFile, path: PathLike, defaults: ReadOptions)
         if (length > 0 && offset + length > file.size) {
           throw outOfRange(`wanted ${length} bytes at offset ${offset}, but the file has ${file.size}`);
         }
-        return allocate(length);
+        return allocateBytes(length);
       }),
     close() {
       closing ??= naming([path], {}, () => file.close());

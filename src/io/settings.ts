@@ -1,11 +1,9 @@
 // Checks the settings that users give to filesystems. Messages show no values, since some are secrets.
 
 import { invalidArgument } from "../core/errors.ts";
+import { LONGEST_DELAY_MS } from "../core/options.ts";
 
 export const DEFAULT_TIMEOUT_MS = 60_000;
-
-/** The longest delay that `setTimeout` honours. */
-const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
 type TypeName = "string" | "number" | "boolean" | "function" | "object";
 
@@ -26,7 +24,9 @@ export function checkSettings<Settings extends { timeoutMs?: number }>(
     }
   }
   const { timeoutMs = DEFAULT_TIMEOUT_MS } = settings;
-  if (!(timeoutMs > 0 && timeoutMs <= MAX_TIMEOUT_MS)) {
-    throw invalidArgument(`${caller}: timeoutMs must be above 0 and at most ${MAX_TIMEOUT_MS}, but got ${timeoutMs}.`);
+  if (!(timeoutMs > 0 && timeoutMs <= LONGEST_DELAY_MS)) {
+    throw invalidArgument(
+      `${caller}: timeoutMs must be above 0 and at most ${LONGEST_DELAY_MS}, but got ${timeoutMs}.`,
+    );
   }
 }

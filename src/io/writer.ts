@@ -1,11 +1,12 @@
 // Writing to an open file, and the two ways to fill a whole one: in place, or so that it appears all at once.
 
+import { encodeText } from "../core/elements.ts";
 import { failedPrecondition, invalidArgument } from "../core/errors.ts";
 import { throwIfAborted } from "../core/task.ts";
 import { checkFile, writeExactly } from "./bytes.ts";
 import { tidyUp } from "./failures.ts";
 import type { CompleteFilesystem, OperationOptions, WritableFile } from "./filesystem.ts";
-import { childName, splitName } from "./names.ts";
+import { childName, splitName, temporaryName } from "./names.ts";
 
 /** Bytes, or text to be written as UTF-8. */
 export type Chunk = Uint8Array | string;
@@ -28,7 +29,7 @@ export interface FileWriter {
 }
 
 function toBytes(chunk: Chunk): Uint8Array {
-  if (typeof chunk === "string") return new TextEncoder().encode(chunk);
+  if (typeof chunk === "string") return encodeText(chunk);
   if (chunk instanceof Uint8Array) return chunk;
   throw invalidArgument(`only a Uint8Array or a string can be written, but got a value of type ${typeof chunk}`);
 }
@@ -123,7 +124,7 @@ export async function publish(
     return fill(await filesystem.openForWriting(name, options), content, options);
   }
   const [directory] = splitName(name);
-  const temporary = childName(directory, `.millrace-${crypto.getRandomValues(new BigUint64Array(1))}.tmp`);
+  const temporary = childName(directory, temporaryName());
   try {
     await fill(await filesystem.openForWriting(temporary, options), content, options);
     await filesystem.rename(temporary, name, options);

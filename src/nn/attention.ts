@@ -2,7 +2,7 @@
 
 import { toIntegers, toTensor } from "../core/convert.ts";
 import { call } from "../core/dispatch.ts";
-import { isHalf } from "../core/dtype.ts";
+import { widenedHalf } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
 import { checkOptions } from "../core/options.ts";
@@ -83,7 +83,7 @@ export class MultiHeadAttention extends Layer<Tensor | AttentionInputs> {
 
     const queries = this.#byHead(this.query.call(query).mul(this.headSize ** -0.5));
     const products = queries.matMul(this.#byHead(this.key.call(key)), { transposeB: true });
-    const scores = products.cast(isHalf(query.dtype) ? "float32" : query.dtype);
+    const scores = products.cast(widenedHalf(query.dtype));
     const allowed = allowedPairs(query, key, inputs.mask && toTensor(inputs.mask), this.#options.causal);
     const masked = allowed ? call("SelectV2", [allowed, scores, scalarLike(MASKED_SCORE, scores)]) : scores;
     const attention = masked.softmax().cast(query.dtype);

@@ -37,6 +37,12 @@ export function checkFunctions(caller: string, named: Record<string, unknown>): 
   }
 }
 
+/** A layer's variables were made for the channels of its first input. */
+export function requireSameChannels(channels: number, first: number): void {
+  if (channels === first) return;
+  throw invalidArgument(`the input's last size is ${channels}, but it was ${first} in the first call.`);
+}
+
 /** The input of a layer whose variables depend on the size of the last axis, and that size. */
 export function withChannels(input: TensorLike, leastRank = 1, mostRank = Infinity): { x: Tensor; channels: number } {
   const x = toTensor(input);

@@ -10,7 +10,7 @@ import { biasAdd } from "../ops/api/nn.ts";
 import { type ConvolutionOptions, conv1d, conv2d, depthwiseConv2d, type WindowSizes } from "../ops/api/nn-windows.ts";
 import { dimsOf } from "../ops/gradient-support.ts";
 import { type Activation, toActivation } from "./activations.ts";
-import { checkFunctions, checkNumber, withChannels } from "./checks.ts";
+import { checkFunctions, checkNumber, requireSameChannels, withChannels } from "./checks.ts";
 import { glorotUniform, type Initializer, zeros } from "./initializers.ts";
 import { Layer } from "./module.ts";
 
@@ -45,9 +45,7 @@ abstract class KernelLayer extends Layer {
 
   protected kernelFor(x: Tensor, channels: number, shape: Shape): Variable {
     this.#channels ??= channels;
-    if (channels !== this.#channels) {
-      throw invalidArgument(`the input's last size is ${channels}, but it was ${this.#channels} in the first call.`);
-    }
+    requireSameChannels(channels, this.#channels);
     this.kernel ??= this.newVariable("kernel", shape, this.#kernelInitializer, { dtype: x.dtype });
     return this.kernel;
   }

@@ -1,14 +1,13 @@
 // Layers that standardise their input, then scale and shift each channel by what they learn.
 
 import { range } from "../core/arrays.ts";
-import { isHalf } from "../core/dtype.ts";
-import { invalidArgument } from "../core/errors.ts";
+import { widenedHalf } from "../core/dtype.ts";
 import { checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
 import { batchNormalization, moments } from "../ops/api/nn.ts";
 import { dimsOf } from "../ops/gradient-support.ts";
-import { checkNumber, withChannels } from "./checks.ts";
+import { checkNumber, requireSameChannels, withChannels } from "./checks.ts";
 import { ones, zeros } from "./initializers.ts";
 import { type CallOptions, Layer } from "./module.ts";
 
@@ -47,11 +46,9 @@ abstract class Normalization extends Layer {
   protected forward(input: Tensor, options: CallOptions): Tensor {
     const { x, channels } = withChannels(input, 2);
     this.#channels ??= channels;
-    if (channels !== this.#channels) {
-      throw invalidArgument(`the input's last size is ${channels}, but it was ${this.#channels} in the first call.`);
-    }
+    requireSameChannels(channels, this.#channels);
     // A half is too coarse for a variance, and for the small steps of a moving average.
-    const dtype = isHalf(x.dtype) ? "float32" : x.dtype;
+    const dtype = widenedHalf(x.dtype);
     const { epsilon, scale, center } = this.#options;
     if (scale) this.gamma ??= this.newVariable("gamma", [channels], ones(), { dtype });
     if (center) this.beta ??= this.newVariable("beta", [channels], zeros(), { dtype });

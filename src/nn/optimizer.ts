@@ -5,12 +5,13 @@ import { GradientTape } from "../autodiff/tape.ts";
 import { getOrCreate } from "../core/arrays.ts";
 import { isTensorSource, type TensorLike, toTensor } from "../core/convert.ts";
 import { call } from "../core/dispatch.ts";
-import { type DType, isFloat, isHalf } from "../core/dtype.ts";
+import { type DType, isFloat, widenedHalf } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { describe } from "../core/options.ts";
 import { scope } from "../core/scope.ts";
 import { shapesAgree, showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
+import { UniqueNames } from "../core/unique-names.ts";
 import { Variable } from "../core/variable.ts";
 import { type CheckpointView, viewForCheckpoint } from "../formats/checkpoint/inventory.ts";
 import { variable } from "../functional/variable.ts";
@@ -48,9 +49,6 @@ export const OPTIMIZER_OPTIONS = [
 /** Updates the slots of one variable, and gives what is to be subtracted from it. */
 export type UpdateRule = (gradient: Tensor, slots: Readonly<Record<string, Variable>>) => Tensor;
 
-/** Slots and steps are often too small for a half. */
-const workingType = (dtype: DType): DType => (isHalf(dtype) ? "float32" : dtype);
-
 function clipTogether(gradients: readonly Tensor[], limit: number): Tensor[] {
   const dtype = gradients.some((gradient) => gradient.dtype === "float64") ? "float64" : "float32";
   const squares = gradients.map((gradient) => gradient.cast(dtype).square().sum());
@@ -71,6 +69,7 @@ export abstract class Optimizer extends Module {
   /** What it remembers of each variable, under that variable's name. Equal names are numbered in order of first use. */
   readonly slots: Record<string, Readonly<Record<string, Variable>>> = Object.create(null);
   readonly #slotsOf = new Map<Variable, Readonly<Record<string, Variable>>>();
+  readonly #keys = new UniqueNames();
   readonly #slotNames: readonly string[];
   readonly #options: OptimizerOptions;
   readonly #name: string;
@@ -167,7 +166,7 @@ export abstract class Optimizer extends Module {
       slots: {
         names: this.#slotNames,
         existing: this.#slotsOf,
-        dtypeFor: workingType,
+        dtypeFor: widenedHalf,
         slotsFor: (target) => this.#slotsFor(target),
       },
     };
@@ -214,7 +213,7 @@ export abstract class Optimizer extends Module {
             `${gradient.dtype} ${showShape(gradient.dims)}.`,
         );
       }
-      return [{ target, gradient: gradient.cast(workingType(target.dtype)) }];
+      return [{ target, gradient: gradient.cast(widenedHalf(target.dtype)) }];
     });
     if (pairs.length > 0) return pairs;
     throw invalidArgument(
@@ -224,9 +223,8 @@ export abstract class Optimizer extends Module {
 
   #slotsFor(target: Variable): Readonly<Record<string, Variable>> {
     return getOrCreate(this.#slotsOf, target, () => {
-      let key = target.name;
-      for (let copy = 1; key in this.slots; copy++) key = `${target.name}_${copy}`;
-      const options = { dtype: workingType(target.dtype), trainable: false };
+      const key = this.#keys.take(target.name);
+      const options = { dtype: widenedHalf(target.dtype), trainable: false };
       const initial = (): Tensor => zeros()(target.shape, options.dtype);
       const slots = this.#slotNames.map((slot) => [
         slot,

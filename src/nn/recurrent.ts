@@ -13,7 +13,7 @@ import type { Variable } from "../core/variable.ts";
 import { scan } from "../functional/control/scan.ts";
 import { dimsOf, sizeOf, zerosLike } from "../ops/gradient-support.ts";
 import { type Activation, toActivation } from "./activations.ts";
-import { checkFunctions, checkNumber, withChannels } from "./checks.ts";
+import { checkFunctions, checkNumber, requireSameChannels, withChannels } from "./checks.ts";
 import { glorotUniform, type Initializer, ones, orthogonal, zeros } from "./initializers.ts";
 import { Layer } from "./module.ts";
 
@@ -165,10 +165,7 @@ abstract class Recurrent<ReturnState extends boolean> extends Layer<
     this.kernel ??= this.newVariable("kernel", [channels, width], kernelInitializer, { dtype });
     this.recurrentKernel ??= this.newVariable("recurrentKernel", [this.units, width], recurrentInitializer, { dtype });
     if (this.#options.useBias ?? true) this.bias ??= this.newBias(biasInitializer, dtype);
-    const [known] = this.kernel.shape;
-    if (channels !== known) {
-      throw invalidArgument(`the input's last size is ${channels}, but it was ${known} in the first call.`);
-    }
+    requireSameChannels(channels, this.kernel.shape[0]);
     return { kernel: this.kernel.read(), recurrentKernel: this.recurrentKernel.read(), bias: this.bias?.read() };
   }
 

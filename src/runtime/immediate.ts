@@ -5,6 +5,7 @@ import type { Backend } from "../backends/backend.ts";
 import { type ImmediateContext, rootContext, setRootContext } from "../core/dispatch.ts";
 import type { DType } from "../core/dtype.ts";
 import { locate } from "../core/errors.ts";
+import { isCallOp } from "../core/graph.ts";
 import { limited } from "../core/limits.ts";
 import type { Attrs, Op } from "../core/op.ts";
 import { track } from "../core/scope.ts";
@@ -55,7 +56,7 @@ export class EagerContext implements ImmediateContext {
       return outputs;
     } catch (error) {
       // A call adds nothing to the name of the node that failed inside it.
-      throw op.name.endsWith("PartitionedCall") ? error : locate(error, op.name);
+      throw isCallOp(op.name) ? error : locate(error, op.name);
     }
   }
 

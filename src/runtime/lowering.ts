@@ -14,6 +14,7 @@ import { holdsObjects } from "../core/dtype.ts";
 import { readElements } from "../core/elements.ts";
 import { internal, invalidArgument, locate, MillraceError } from "../core/errors.ts";
 import type { Edge, GraphNode } from "../core/graph.ts";
+import type { Op } from "../core/op.ts";
 import { checkConcreteShape, coordinatesOf, MAX_ELEMENTS } from "../core/shape.ts";
 import { argOfEach } from "../core/signature.ts";
 import { runTask } from "../core/task.ts";
@@ -38,7 +39,7 @@ export const constantOf = (node: GraphNode | undefined): Tensor | undefined =>
   node?.op.name === "Const" ? (node.attrs.value as Tensor) : undefined;
 
 /** How errors and profiles name a node. An immediate op has no name of its own. */
-export function labelOf({ op, name }: GraphNode): string {
+export function labelOf({ op, name }: { readonly op: Op; readonly name?: string }): string {
   return name ? `${op.name} (node "${name}")` : op.name;
 }
 

@@ -15,6 +15,11 @@ export class Namespace {
   readonly assets = new Map<string, Uint8Array>();
   /** Those that the model lists but its folder lacks. Like TensorFlow, it fails only if it reads one. */
   readonly missingAssets = new Set<string>();
+
+  destroyResources(): void {
+    for (const resource of this.resources.values()) resource.destroy();
+    this.resources.clear();
+  }
 }
 
 /** The importer hands each node its model's namespace in the attribute `_namespace`, and a device any other its own. */

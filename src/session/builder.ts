@@ -3,11 +3,12 @@
 
 import { create } from "@bufbuild/protobuf";
 import { type Layer, withContext } from "../core/dispatch.ts";
+import { isHandle } from "../core/dtype.ts";
 import { invalidArgument, locating } from "../core/errors.ts";
 import type { GraphNode } from "../core/graph.ts";
 import { type Attrs, getOp, type Op } from "../core/op.ts";
 import { FunctionDefLibrarySchema, type NodeDef } from "../core/proto/graph_pb.ts";
-import { resolveAttrs } from "../core/signature.ts";
+import { resolveCall } from "../core/signature.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { adaptControlFlow } from "../graph/export/control-flow.ts";
 import type { StateOrder } from "../graph/export/function-def.ts";
@@ -105,7 +106,7 @@ export class Builder implements Layer {
     if (tensor.isSymbolic) return this.store.outputOf(tensor);
     const known = this.constants.get(tensor.id);
     if (known && this.store.owns(known.node)) return known;
-    if (tensor.dtype === "resource" || tensor.dtype === "variant") {
+    if (isHandle(tensor.dtype)) {
       throw invalidArgument(
         `a graph cannot capture a ${tensor.dtype} from outside, because state belongs to the session that runs it. ` +
           "Make variables with graph.variable.",
@@ -119,8 +120,7 @@ export class Builder implements Layer {
   }
 
   private resolve(op: Op, inputs: readonly Tensor[], given: Attrs): Attrs {
-    const dtypes = inputs.map(({ dtype }) => dtype);
-    return locating(op.name, () => resolveAttrs(op, dtypes, given));
+    return locating(op.name, () => resolveCall(op, inputs, given));
   }
 
   private describe(name: string, call: NodeCall, inputs: readonly Tensor[]): { def: NodeDef; shadows: Tensor[] } {

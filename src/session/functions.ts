@@ -9,9 +9,7 @@ import {
   FunctionDefSchema,
   type NodeDef,
 } from "../core/proto/graph_pb.ts";
-import { functionsIn } from "../graph/import/attrs.ts";
-
-const nameOf = (def: FunctionDef): string => def.signature?.name ?? "";
+import { functionNameOf, functionsIn } from "../graph/import/attrs.ts";
 
 function renameCallees(node: NodeDef, renamed: (name: string) => string): void {
   node.op = renamed(node.op);
@@ -51,7 +49,7 @@ export class FunctionLibrary {
       }
     }
     const added = new Map(
-      library.function.filter((def) => !this.byName.has(nameOf(def))).map((def) => [nameOf(def), def]),
+      library.function.filter((def) => !this.byName.has(functionNameOf(def))).map((def) => [functionNameOf(def), def]),
     );
     const before = this.gradients;
     for (const [name, def] of added) this.byName.set(name, def);
@@ -71,15 +69,15 @@ export class FunctionLibrary {
 
   /** Equal functions may call unequal ones, so they are shared only if all of one name are equal. */
   private namesFor(incoming: readonly FunctionDef[]): Map<string, string> {
-    const clashing = incoming.filter((def) => this.byName.has(nameOf(def)));
+    const clashing = incoming.filter((def) => this.byName.has(functionNameOf(def)));
     const isKnown = (def: FunctionDef): boolean =>
-      equals(FunctionDefSchema, def, this.byName.get(nameOf(def)) as FunctionDef);
+      equals(FunctionDefSchema, def, this.byName.get(functionNameOf(def)) as FunctionDef);
     if (clashing.every(isKnown)) return new Map();
-    const alsoTaken = new Set(incoming.map(nameOf));
+    const alsoTaken = new Set(incoming.map(functionNameOf));
     const freeName = (base: string): string => {
       const name = `${base}_${++this.lastSuffix}`;
       return this.byName.has(name) || alsoTaken.has(name) ? freeName(base) : name;
     };
-    return new Map(clashing.map((def) => [nameOf(def), freeName(nameOf(def))]));
+    return new Map(clashing.map((def) => [functionNameOf(def), freeName(functionNameOf(def))]));
   }
 }

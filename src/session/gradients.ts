@@ -3,7 +3,7 @@
 
 import { backprop, type RecordedCall } from "../autodiff/backprop.ts";
 import { gradientOf } from "../autodiff/registry.ts";
-import { getOrCreate } from "../core/arrays.ts";
+import { getOrCreate, reachableFrom } from "../core/arrays.ts";
 import { withContext } from "../core/dispatch.ts";
 import { INDICES, isDifferentiable } from "../core/dtype.ts";
 import { invalidArgument, notFound, unimplemented } from "../core/errors.ts";
@@ -11,9 +11,9 @@ import { type Attrs, findOp, getOp } from "../core/op.ts";
 import { Tensor } from "../core/tensor.ts";
 import { adaptGraph } from "../graph/export/control-flow.ts";
 import { attrsFor } from "../graph/import/attrs.ts";
-import { inRunningOrder, reachableFrom } from "../graph/import/order.ts";
+import { inRunningOrder } from "../graph/import/order.ts";
 import { readAll } from "../graph/import/values.ts";
-import { GraphTracer } from "../graph/tracer.ts";
+import { traceCallback } from "../graph/tracer.ts";
 import { implementationOf } from "../runtime/implementation.ts";
 import { type Builder, takesFunctions } from "./builder.ts";
 import type { DataflowNode, NodeCall, Output } from "./node.ts";
@@ -91,9 +91,8 @@ function nodesBetween(store: NodeStore, ancestors: ReadonlySet<DataflowNode>, { 
 /** An imported node that names functions, as a call of one graph. */
 function traceAsCall(store: NodeStore, node: DataflowNode): NodeCall {
   const sources = sourcesOf(store, node);
-  const tracer = new GraphTracer(node.name);
-  const parameters = sources.map(({ tensor }) => tracer.parameter(tensor.type));
-  const { graph, captures } = tracer.trace(() => {
+  const types = sources.map(({ tensor }) => tensor.type);
+  const { graph, captures } = traceCallback(node.name, types, (parameters) => {
     const inputs = sources.map((source, at) => knownValueOf(source)?.alias() ?? parameters[at]);
     return readAll(store.inference.importer.runNode(node.def, inputs));
   });

@@ -8,8 +8,9 @@ import { type DType, isDifferentiable } from "../core/dtype.ts";
 import { invalidArgument, locating } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
 import { findOp, getOp, type Op } from "../core/op.ts";
-import { checkOptions, describe } from "../core/options.ts";
+import { checkArray, checkOptions, describe } from "../core/options.ts";
 import { Printable } from "../core/printable.ts";
+import { decodeMessage } from "../core/proto/decode.ts";
 import { GraphDefSchema } from "../core/proto/graph_pb.ts";
 import type { PartialShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
@@ -19,7 +20,7 @@ import { withGraphs } from "../ops/by-name.ts";
 import { mergeSpecs, parseDeviceName } from "../runtime/devices/names.ts";
 import { Builder, OUTERMOST_SCOPE, PLACEHOLDER } from "./builder.ts";
 import { addGradientNodes, gradientPrefix } from "./gradients.ts";
-import { importInto, parseGraphDef } from "./import.ts";
+import { importInto } from "./import.ts";
 import type { DataflowNode } from "./node.ts";
 import { checkName, NodeStore } from "./store.ts";
 
@@ -64,11 +65,6 @@ export interface AddGradientsOptions {
 
 const NODE_OPTIONS = ["name", "device", "controlInputs"] as const;
 
-export function checkList<T>(given: readonly T[], what: string): readonly T[] {
-  if (Array.isArray(given)) return given;
-  throw invalidArgument(`${what} must be an array, but is ${describe(given)}.`);
-}
-
 const handleOrSelf = <T>(given: T | Variable): T | Tensor => (given instanceof Variable ? given.handle : given);
 
 /** A dataflow graph of TensorFlow ops. It only describes a computation; a `Session` runs it and holds its state. */
@@ -112,7 +108,7 @@ export class DataflowGraph extends Printable {
       const record = op === PLACEHOLDER.name ? PLACEHOLDER : findOp(op);
       if (!record) throw invalidArgument(`there is no op named ${describe(op)}.`);
       if (!isPlainObject(attrs)) throw invalidArgument(`attrs must be an object, but is ${describe(attrs)}.`);
-      return this.addOne(record, checkList(inputs, "inputs"), attrs, rest);
+      return this.addOne(record, checkArray("inputs", inputs), attrs, rest);
     });
   }
 
@@ -179,9 +175,9 @@ export class DataflowGraph extends Printable {
     const { outputGradients, prefix } = checkOptions("addGradients", options, ["outputGradients", "prefix"]);
     const { store } = this;
     return this.change("addGradients", () => {
-      const targets = checkList(ys, "ys").map((y) => store.outputOf(y));
-      const sources = checkList(xs, "xs").map((x) => store.outputOf(handleOrSelf(x)));
-      const given = checkList(outputGradients ?? targets.map(() => null), "outputGradients");
+      const targets = checkArray("ys", ys).map((y) => store.outputOf(y));
+      const sources = checkArray("xs", xs).map((x) => store.outputOf(handleOrSelf(x)));
+      const given = checkArray("outputGradients", outputGradients ?? targets.map(() => null));
       if (given.length !== ys.length) {
         throw invalidArgument(`there are ${ys.length} ys but ${given.length} output gradients.`);
       }
@@ -202,7 +198,10 @@ export class DataflowGraph extends Printable {
     return this.change("importGraphDef", () => {
       if (!isPlainObject(inputMap)) throw invalidArgument(`inputMap must be an object, but is ${describe(inputMap)}.`);
       const builder = this.builderFor({ prefix });
-      return importInto(this.store, builder, parseGraphDef(bytes), { prefix: builder.scope.prefix, inputMap });
+      return importInto(this.store, builder, decodeMessage(GraphDefSchema, bytes), {
+        prefix: builder.scope.prefix,
+        inputMap,
+      });
     });
   }
 
@@ -228,7 +227,7 @@ export class DataflowGraph extends Printable {
   /** @internal */
   private builderFor({ prefix, device, controlInputs = [] }: BuildOptions): Builder {
     const { scope } = this.builder;
-    const controls = checkList(controlInputs, "controlInputs").map((given) => this.store.nodeOf(given).name);
+    const controls = checkArray("controlInputs", controlInputs).map((given) => this.store.nodeOf(given).name);
     return this.builder.within({
       prefix: prefix === undefined || prefix === "" ? scope.prefix : `${scope.prefix}${checkName(prefix, "a prefix")}/`,
       device: device === undefined ? scope.device : mergeSpecs(scope.device, parseDeviceName(device)),

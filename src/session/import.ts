@@ -1,54 +1,41 @@
 // Adds the nodes of a GraphDef to a graph, and infers their outputs.
 
-import { fromBinary } from "@bufbuild/protobuf";
 import { isTensorSource } from "../core/convert.ts";
 import type { DType } from "../core/dtype.ts";
 import { encodeText } from "../core/elements.ts";
-import { hasCode, invalidArgument, locate, messageOf } from "../core/errors.ts";
+import { hasCode, invalidArgument, locate } from "../core/errors.ts";
 import { findOp } from "../core/op.ts";
-import { describe } from "../core/options.ts";
-import { type GraphDef, GraphDefSchema, type NodeDef } from "../core/proto/graph_pb.ts";
+import type { GraphDef, NodeDef } from "../core/proto/graph_pb.ts";
 import { dtypesOf } from "../core/signature.ts";
 import { hasScalarPlaceholders, isPlaceholder } from "../formats/signature.ts";
 import { attrToProto } from "../graph/export/nodes.ts";
-import { attrFromProto, attrsFor, textAttr } from "../graph/import/attrs.ts";
-import { parseSource } from "../graph/import/body.ts";
+import { attrsFor, textAttr, textsAttr } from "../graph/import/attrs.ts";
+import { parseSource, producerName } from "../graph/import/body.ts";
 import { inRunningOrder } from "../graph/import/order.ts";
 import { roleOf } from "../graph/import/regions.ts";
 import type { Value } from "../graph/import/values.ts";
 import { joinTypes } from "../ops/lists/contents.ts";
+import { attr } from "../runtime/attr.ts";
 import type { Builder } from "./builder.ts";
 import { dtypeAttr, typeOfShadow } from "./inference.ts";
 import { type DataflowNode, isControl } from "./node.ts";
 import type { NodeStore } from "./store.ts";
 
 const COLOCATION = "loc:@";
-const TEXTS = { kind: "string", isList: true } as const;
-
-export function parseGraphDef(bytes: unknown): GraphDef {
-  if (!(bytes instanceof Uint8Array)) throw invalidArgument(`expected a Uint8Array, but got ${describe(bytes)}.`);
-  try {
-    // Tensors would otherwise stay views of the caller's bytes.
-    return fromBinary(GraphDefSchema, new Uint8Array(bytes));
-  } catch (cause) {
-    throw invalidArgument(`the bytes are not a GraphDef (${messageOf(cause)}).`, { cause });
-  }
-}
 
 /** Changes, besides names, the attributes that name a node or a loop. */
 function putUnderPrefix(def: NodeDef, prefix: string): void {
   def.name = prefix + def.name;
   if (roleOf(def) === "Enter") {
-    def.attr.frame_name = attrToProto(prefix + textAttr(def, "frame_name"), { kind: "string", isList: false });
+    def.attr.frame_name = attrToProto(prefix + textAttr(def, "frame_name"), attr.string());
   }
   if (def.attr._class?.value.case !== "list") return;
-  const groups = attrFromProto(def.attr._class, TEXTS) as string[];
+  const groups = textsAttr(def, "_class");
   def.attr._class.value.value.s = groups.map((group) => encodeText(group.replace(COLOCATION, COLOCATION + prefix)));
 }
 
 /** The same for every spelling of an input. */
 const keyOf = (input: string): string => (isControl(input) ? input : parseSource(input).key);
-const producerName = (input: string): string => parseSource(input.replace(/^\^/, "")).node;
 
 /** The dtypes that a node's attributes ask of its inputs, as far as they do. */
 function declaredInputs(def: NodeDef): readonly DType[] {

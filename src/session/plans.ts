@@ -58,8 +58,7 @@ export class SessionPlans {
 
   destroy(): void {
     this.traces.evictWhere(() => true);
-    for (const resource of this.namespace.resources.values()) resource.destroy();
-    this.namespace.resources.clear();
+    this.namespace.destroyResources();
     this.importer = undefined;
   }
 

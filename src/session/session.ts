@@ -5,7 +5,7 @@ import { currentContext } from "../core/dispatch.ts";
 import { cancelled, failedPrecondition, internal, invalidArgument, locate } from "../core/errors.ts";
 import type { Graph } from "../core/graph.ts";
 import { withLeaves } from "../core/nest.ts";
-import { checkOptions, describe } from "../core/options.ts";
+import { checkDuration, checkOptions, checkSignal, describe } from "../core/options.ts";
 import { throwIfAborted } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
@@ -16,9 +16,6 @@ import { DataflowGraph, type NodeLike, type OutputLike } from "./graph.ts";
 import { runOnDevices } from "./placement.ts";
 import { SessionPlans } from "./plans.ts";
 import { checkRequest } from "./request.ts";
-
-/** The longest delay that a timer can have. */
-const MOST_TIMEOUT_MS = 2 ** 31 - 1;
 
 /** Tensors of the graph, their names or its variables: alone, or in nested arrays and objects. */
 export type Fetches = OutputLike | Variable | readonly unknown[] | { readonly [key: string]: unknown };
@@ -45,12 +42,8 @@ export interface WaitOptions {
 
 /** Aborts `run` when the options say so, until the function that it returns is called. */
 function watch(run: AbortController, { timeoutMs, signal }: WaitOptions): () => void {
-  if (timeoutMs !== undefined && !(typeof timeoutMs === "number" && timeoutMs >= 0 && timeoutMs <= MOST_TIMEOUT_MS)) {
-    throw invalidArgument(`timeoutMs must be a number from 0 to ${MOST_TIMEOUT_MS}, but is ${describe(timeoutMs)}.`);
-  }
-  if (signal !== undefined && !(signal instanceof AbortSignal)) {
-    throw invalidArgument(`signal must be an AbortSignal, but is ${describe(signal)}.`);
-  }
+  if (timeoutMs !== undefined) checkDuration("timeoutMs", timeoutMs);
+  checkSignal(signal);
   throwIfAborted(signal);
   const expire = (): void => run.abort(new DOMException(`${timeoutMs} ms passed.`, "TimeoutError"));
   const timer = timeoutMs === undefined ? undefined : setTimeout(expire, timeoutMs);

@@ -137,9 +137,9 @@ test("an optimizer that fails is named and switched off", async (t) => {
     node.op === "Cast" ? { ...node, attr: { DstT: { value: { case: "type", value: 2 } } } } : node;
   const faults = [
     ["UNKNOWN", /oops/, () => assert.fail("oops")],
-    ["INVALID_ARGUMENT", /expected a Uint8Array/, () => {}],
+    ["INVALID_ARGUMENT", /expected a serialized GraphDef/, () => {}],
     ["INVALID_ARGUMENT", /promise/, async () => assert.fail("late")],
-    ["INVALID_ARGUMENT", /not a GraphDef/, (bytes) => bytes.slice(0, 9)],
+    ["INVALID_ARGUMENT", /not a valid GraphDef/, (bytes) => bytes.slice(0, 9)],
     ["INVALID_ARGUMENT", /removed node "Cast"/, editing((node) => (node.op === "Cast" ? [] : node))],
     ["INVALID_ARGUMENT", /from int32 \[\] to float64 \[\]/, editing(toFloat64)],
     ["UNIMPLEMENTED", /Absent/, replacing("Neg", "Absent")],

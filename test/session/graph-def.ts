@@ -56,8 +56,8 @@ test("an import that is refused adds nothing", () => {
   const x = nodeDef("x", "Placeholder", [], { dtype: FLOAT, shape: SCALAR });
   const refusals = [
     [/already has a node "y"/, scaler(2)],
-    [/not a GraphDef/, scaler(2).slice(0, 21)],
-    [/expected a Uint8Array/, "text"],
+    [/not a valid GraphDef/, scaler(2).slice(0, 21)],
+    [/expected a serialized GraphDef/, "text"],
     [/no node "z"/, scaler(2), { prefix: "p", inputMap: { z: "y" } }],
     [/int32/, scaler(2), { prefix: "p", inputMap: { x: "y" } }],
     [/gives int32 for "x:0"/, bytesOf([x]), { inputMap: { x: "y" } }],

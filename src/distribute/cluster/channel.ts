@@ -21,8 +21,7 @@ import {
   messageOf,
   STATUS_CODES,
 } from "../../core/errors.ts";
-import { checkOptions } from "../../core/options.ts";
-import { checkDuration, checkText } from "./checks.ts";
+import { checkDuration, checkOptions, checkText } from "../../core/options.ts";
 import type { ClusterTask } from "./description.ts";
 import type { ConnectionOptions, TlsOptions } from "./types.ts";
 

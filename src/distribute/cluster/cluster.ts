@@ -2,11 +2,10 @@
 
 import { getOrCreate } from "../../core/arrays.ts";
 import { failedPrecondition, invalidArgument, locatingAsync } from "../../core/errors.ts";
-import { checkOptions } from "../../core/options.ts";
+import { checkDuration, checkOptions } from "../../core/options.ts";
 import type { Context } from "../../runtime/devices/context.ts";
 import { getContext } from "../../runtime/immediate.ts";
 import { Channel } from "./channel.ts";
-import { checkDuration } from "./checks.ts";
 import { type ClusterLayout, type ClusterTask, findTask, readDescription } from "./description.ts";
 import { RemoteFunctions } from "./functions.ts";
 import { WorkQueue } from "./queue.ts";

@@ -4,6 +4,7 @@
 import { getOrCreate } from "../../core/arrays.ts";
 import { unimplemented } from "../../core/errors.ts";
 import type { Edge, Graph, GraphNode } from "../../core/graph.ts";
+import { isCallOp } from "../../core/graph.ts";
 import { type Attrs, getOp, type Op } from "../../core/op.ts";
 import type { Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -104,7 +105,7 @@ function* runInStages(device: Device, graph: Graph, { inputs, isolated }: OpCall
 /** Runs a call that involves a collective. Its attributes are resolved. */
 export function* runCollectively(device: Device, call: OpCall): Task<Tensor[]> {
   const { op, inputs, attrs } = call;
-  if (op.name.endsWith("PartitionedCall")) return yield* runInStages(device, attrs.f as Graph, call);
+  if (isCallOp(op.name)) return yield* runInStages(device, attrs.f as Graph, call);
   const { task } = implementationOf(op);
   if (!isCollective(op) || !task)
     throw unimplemented(`a collective within a loop or branch cannot run on ${device.name}.`);

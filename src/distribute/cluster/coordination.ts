@@ -13,10 +13,9 @@ import {
   MillraceError,
   STATUS_CODES,
 } from "../../core/errors.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkArray, checkDuration, checkOptions, checkText, describe } from "../../core/options.ts";
 import { CoordinatedTaskState, CoordinationService, type KeyValueEntry } from "../../core/proto/coordination_pb.ts";
 import { type CallOptions, Channel, codeOfStatus, randomId } from "./channel.ts";
-import { checkDuration, checkList, checkText } from "./checks.ts";
 import { type ClusterLayout, type ClusterTask, findTask, readDescription } from "./description.ts";
 import type { ClusterDescription, ConnectionOptions } from "./types.ts";
 
@@ -93,7 +92,7 @@ export class CoordinationAgent {
       if (onError !== undefined && typeof onError !== "function") {
         throw invalidArgument(`onError must be a function, but is ${describe(onError)}.`);
       }
-      checkList("recoverableJobs", recoverableJobs);
+      checkArray("recoverableJobs", recoverableJobs);
       this.sourceTask = own;
       this.onError = onError;
       this.vitalTasks = tasks.filter(({ jobName }) => !recoverableJobs.includes(jobName));
@@ -260,7 +259,7 @@ export class CoordinationAgent {
   }
 
   private findTasks(names: readonly string[]): ClusterTask[] {
-    return checkList("tasks", names).map((name) => findTask(this.layout, name));
+    return checkArray("tasks", names).map((name) => findTask(this.layout, name));
   }
 
   private requireState(needed: AgentState): void {

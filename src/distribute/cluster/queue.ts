@@ -10,6 +10,7 @@ import type { TensorProto, TensorShapeProto } from "../../core/proto/tensor_pb.t
 import { tensorFromProto } from "../../core/proto/tensors.ts";
 import type { Shape } from "../../core/shape.ts";
 import { attrToProto } from "../../graph/export/nodes.ts";
+import { attr } from "../../runtime/attr.ts";
 import { Failure, tick } from "./failure.ts";
 import { type Item, RETURNED, type WorkerContext } from "./worker-context.ts";
 
@@ -65,7 +66,7 @@ const isPending = (item: Work["item"]): item is Promise<Item | Failure> => item 
 
 /** An operation on one tensor, whose result comes back in the reply. */
 function query(name: string, handle: RemoteHandle, types: Record<string, DType>): Item {
-  const attrs = Object.entries(types).map(([key, dtype]) => [key, attrToProto(dtype, { kind: "type", isList: false })]);
+  const attrs = Object.entries(types).map(([key, dtype]) => [key, attrToProto(dtype, attr.type())]);
   const opInputs = [{ item: { case: "remoteHandle", value: handle.toProto() } } as const];
   const value = { id: RETURNED, name, device: handle.device, opInputs, attrs: Object.fromEntries(attrs) };
   return { item: { case: "operation", value } };

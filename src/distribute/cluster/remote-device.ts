@@ -7,6 +7,7 @@ import { INDICES } from "../../core/dtype.ts";
 import { failedPrecondition, invalidArgument, type MillraceError, resourceExhausted } from "../../core/errors.ts";
 import { ForeignTensor, fetchToHost } from "../../core/foreign-tensor.ts";
 import type { Edge, Graph } from "../../core/graph.ts";
+import { isCallOp } from "../../core/graph.ts";
 import { fromElements } from "../../core/literal.ts";
 import { type Attrs, getOp, type Op, type TensorType } from "../../core/op.ts";
 import type { Operation, Operation_InputSchema } from "../../core/proto/eager_pb.ts";
@@ -14,12 +15,13 @@ import type { TensorProto } from "../../core/proto/tensor_pb.ts";
 import { tensorToProto } from "../../core/proto/tensors.ts";
 import { untracked } from "../../core/scope.ts";
 import { elementCount, isFullyKnown, MAX_RANK, type Shape, showShape } from "../../core/shape.ts";
-import { resolveAttrs } from "../../core/signature.ts";
+import { resolveCall } from "../../core/signature.ts";
 import { type Task, waitFor } from "../../core/task.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { mapGraphs } from "../../graph/export/control-flow.ts";
 import { attrToProto, nodeToProto } from "../../graph/export/nodes.ts";
 import { TracedOperand } from "../../graph/tracer.ts";
+import { attr } from "../../runtime/attr.ts";
 import type { Device, OpCall } from "../../runtime/devices/device.ts";
 import { ANONYMOUS_NAME } from "../../runtime/namespace.ts";
 import { resourceOf, VariableResource } from "../../runtime/resource.ts";
@@ -36,7 +38,7 @@ const MOST_INLINE_BYTES = 1024;
 const MOST_MESSAGE_BYTES = 2 ** 31 - 2 ** 16;
 
 /** TensorFlow optimizes a function only if the call has a config. */
-const CALL_ATTRS = { config_proto: attrToProto("", { kind: "string", isList: false }) };
+const CALL_ATTRS = { config_proto: attrToProto("", attr.string()) };
 
 type Value = InlineValue | RemoteValue;
 
@@ -49,11 +51,6 @@ export interface Worker {
 }
 
 const valueIn = (tensor: Tensor): Value => (tensor as ForeignTensor).value as Value;
-
-function attrsOf({ op, inputs, attrs }: OpCall): Attrs {
-  const dtypes = inputs.map(({ dtype }) => dtype);
-  return resolveAttrs(op, dtypes, attrs);
-}
 
 function hasFailed(tensor: Tensor): boolean {
   const value = valueIn(tensor);
@@ -114,7 +111,7 @@ export class RemoteDevice implements Device {
 
   *execute(call: OpCall): Task<Tensor[]> {
     const { op, inputs, isolated } = call;
-    const attrs = attrsOf(call);
+    const attrs = resolveCall(op, inputs, call.attrs);
     this.mirrors.sweepSoon();
     if (op.name === "DestroyResourceOp" && this.destroyOwned(inputs[0] as ForeignTensor)) return [];
     this.checkResources(op, inputs, attrs);
@@ -190,7 +187,7 @@ export class RemoteDevice implements Device {
 
   private operationOf(op: Op, attrs: Attrs): Pick<Operation, "name" | "attrs" | "isFunction"> {
     const { functions } = this.worker;
-    if (op.name.endsWith("PartitionedCall")) {
+    if (isCallOp(op.name)) {
       return { name: functions.nameOf(attrs.f as Graph), isFunction: true, attrs: CALL_ATTRS };
     }
     const named = mapGraphs({ op, attrs }, (graph) => functions.nameOf(graph));
@@ -206,7 +203,7 @@ export class RemoteDevice implements Device {
 
   private run(name: string, inputs: readonly Tensor[], given: Attrs = {}): Tensor[] {
     const op = getOp(name);
-    return this.enqueue(op, inputs, attrsOf({ op, inputs, attrs: given }));
+    return this.enqueue(op, inputs, resolveCall(op, inputs, given));
   }
 
   /** TensorFlow ignores the op for a resource that has no name, and frees that with its last handle. */
@@ -226,7 +223,7 @@ export class RemoteDevice implements Device {
       if (value instanceof RemoteValue && value.isReleased)
         throw failedPrecondition(`variable "${name}" was disposed.`);
       if (!this.snapshots.has(value) || op.stateUse(attrs) !== "writes") return;
-      if (op.name.endsWith("PartitionedCall") && !mayChange(attrs.f as Graph, at)) return;
+      if (isCallOp(op.name) && !mayChange(attrs.f as Graph, at)) return;
       throw invalidArgument(
         `variable "${name}" is in this process, and cannot be changed on ${this.name}. Make it under withDevice there.`,
       );

@@ -1,6 +1,6 @@
 // What stands behind a tensor on a remote device.
 
-import { bytesPerElement, type DType, holdsObjects } from "../../core/dtype.ts";
+import { bytesPerElement, type DType, holdsObjects, isHandle } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { ForeignValue } from "../../core/foreign-tensor.ts";
 import type { TensorProto } from "../../core/proto/tensor_pb.ts";
@@ -66,7 +66,7 @@ export class RemoteValue implements ForeignValue {
   *fetch(): Task<Tensor> {
     const { dtype } = this.handle;
     const { name } = this.queue.context.channel.task;
-    if (dtype === "resource" || dtype === "variant") throw invalidArgument(`a ${dtype} cannot be taken from ${name}.`);
+    if (isHandle(dtype)) throw invalidArgument(`a ${dtype} cannot be taken from ${name}.`);
     let outcome: TensorProto | Failure | undefined;
     const advice = `the tensor is on ${name}. Await its data(), or tf.copyToAsync.`;
     yield waitFor(async () => {

@@ -1,12 +1,13 @@
 // The header of a .npy file: a magic string, a version, a length, and a Python dictionary as text.
 
 import { roundUp } from "../../core/arrays.ts";
+import { dataViewOf } from "../../core/bytes.ts";
 import { bytesPerElement, type DType, realPartOf } from "../../core/dtype.ts";
-import { byteKey, decodeText, encodeText } from "../../core/elements.ts";
+import { byteKey, decodeText, encodeText, fromByteKey } from "../../core/elements.ts";
 import { dataLoss, invalidArgument, unimplemented } from "../../core/errors.ts";
 import { describe } from "../../core/options.ts";
 import { MAX_RANK, type Shape } from "../../core/shape.ts";
-import { fieldsOf, readRange, type Source } from "./source.ts";
+import { readRange, type Source } from "./source.ts";
 
 const MAGIC = "\x93NUMPY";
 const ALIGNMENT = 64;
@@ -101,7 +102,7 @@ export async function readNpyHeader(source: Source): Promise<NpyHeader> {
   if (major < 1 || major > 3 || minor !== 0) {
     throw dataLoss(`the file claims version ${major}.${minor}, but the versions of .npy are 1.0, 2.0 and 3.0.`);
   }
-  const fields = fieldsOf(start);
+  const fields = dataViewOf(start);
   const [offset, length] = major === 1 ? [10, fields.getUint16(8, true)] : [12, fields.getUint32(8, true)];
   if (length > MOST_HEADER_BYTES) throw dataLoss(`the header claims to have ${length} bytes.`);
   const dictionary = decodeText(await readRange(source, offset, length, "the header"));
@@ -119,8 +120,8 @@ export function encodeNpyHeader(descr: string, shape: Shape): Uint8Array {
   const tuple = shape.length === 1 ? `${shape[0]},` : shape.join(", ");
   const dictionary = `{'descr': '${descr}', 'fortran_order': False, 'shape': (${tuple}), }`;
   const header = new Uint8Array(roundUp(10 + dictionary.length + 1, ALIGNMENT));
-  header.set(Array.from(`${MAGIC}\x01\x00`, (character) => character.charCodeAt(0)));
-  fieldsOf(header).setUint16(8, header.length - 10, true);
+  header.set(fromByteKey(`${MAGIC}\x01\x00`));
+  dataViewOf(header).setUint16(8, header.length - 10, true);
   header.set(encodeText(`${dictionary.padEnd(header.length - 11)}\n`), 10);
   return header;
 }

@@ -1,14 +1,14 @@
 // NumPy's .npy: a header, then the elements at a fixed width. Strings are padded with zeros to the longest.
 
 import { times } from "../../core/arrays.ts";
+import { allocateBytes, dataViewOf } from "../../core/bytes.ts";
 import { encodeText } from "../../core/elements.ts";
 import { dataLoss, invalidArgument, resourceExhausted } from "../../core/errors.ts";
 import { fromElements } from "../../core/literal.ts";
 import { checkConcreteShape, elementCount, type Shape, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { allocate } from "../../io/bytes.ts";
 import { descrOf, encodeNpyHeader, type NpyHeader, readNpyHeader } from "./npy-header.ts";
-import { fieldsOf, piecesOfTensor, readTensor, requireUpTo, type Source } from "./source.ts";
+import { piecesOfTensor, readTensor, requireUpTo, type Source } from "./source.ts";
 
 /** Each string is an object on the JavaScript heap, and a full heap ends the process. */
 const MOST_STRINGS = 2 ** 23;
@@ -24,7 +24,7 @@ function reverseWords(bytes: Uint8Array, wordBytes: number): void {
 }
 
 function fromUtf32(item: Uint8Array, isBigEndian: boolean): Uint8Array {
-  const fields = fieldsOf(item);
+  const fields = dataViewOf(item);
   let text = "";
   for (let at = 0; at < item.length; at += 4) {
     const code = fields.getUint32(at, !isBigEndian);
@@ -82,7 +82,7 @@ function encodeStrings(tensor: Tensor): Uint8Array[] {
   const lossy = strings.findIndex((bytes) => bytes.at(-1) === 0);
   if (lossy >= 0) throw invalidArgument(`string ${lossy} ends in a zero byte, which NumPy would take for padding.`);
   const width = strings.reduce((longest, bytes) => Math.max(longest, bytes.length), 1);
-  const data = allocate(width * strings.length);
+  const data = allocateBytes(width * strings.length);
   for (const [at, bytes] of strings.entries()) data.set(bytes, at * width);
   return [encodeNpyHeader(`|S${width}`, tensor.sizes), data];
 }

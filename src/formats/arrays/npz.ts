@@ -2,20 +2,19 @@
 
 import { zipSync } from "fflate";
 import { total } from "../../core/arrays.ts";
+import { concatenate } from "../../core/bytes.ts";
 import { encodeText } from "../../core/elements.ts";
 import { dataLoss, invalidArgument, locate, locating, resourceExhausted } from "../../core/errors.ts";
+import { OBJECT_BYTES } from "../../core/limits.ts";
 import { describe } from "../../core/options.ts";
 import { elementCount } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { concatenate } from "../../io/bytes.ts";
 import { encodeNpy, readNpyData } from "./npy.ts";
 import { readNpyHeader } from "./npy-header.ts";
 import { type Source, sourceOf } from "./source.ts";
 import { listMembers, readMember, type ZipMember } from "./zip.ts";
 
 const SUFFIX = ".npy";
-/** About what the object for one string takes, besides its text. */
-const BYTES_PER_STRING = 200;
 const MOST_NAME_BYTES = 0xffff;
 /** The archive is built in one array. */
 const MOST_WRITTEN_BYTES = 2 ** 31;
@@ -44,7 +43,7 @@ export async function readNpz(source: Source, maxBytes = 2 ** 28 + 100 * source.
       if (tensors.has(key)) throw dataLoss("two arrays have this name.");
       const contents = sourceOf(await readMember(source, member));
       const header = await readNpyHeader(contents);
-      if (header.dtype === "string") reserve(BYTES_PER_STRING * elementCount(header.shape));
+      if (header.dtype === "string") reserve(OBJECT_BYTES * elementCount(header.shape));
       tensors.set(key, await readNpyData(contents, header));
     } catch (error) {
       throw locate(error, `"${member.name}"`);

@@ -1,14 +1,15 @@
 // safetensors: the length of a JSON header, the header, then the tensors' little-endian bytes with no gaps between.
 
 import { roundUp } from "../../core/arrays.ts";
+import { dataViewOf } from "../../core/bytes.ts";
 import { bytesPerElement, type DType } from "../../core/dtype.ts";
 import { encodeText } from "../../core/elements.ts";
 import { dataLoss, invalidArgument, locating, resourceExhausted, unimplemented } from "../../core/errors.ts";
-import { isPlainObject } from "../../core/nest.ts";
+import { isPlainObject, propertiesOf } from "../../core/nest.ts";
 import { describe } from "../../core/options.ts";
 import { checkConcreteShape, elementCount, MAX_RANK, type Shape, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { fieldsOf, piecesOfTensor, readRange, readTensor, requireUpTo, type Source, sourceOf } from "./source.ts";
+import { piecesOfTensor, readRange, readTensor, requireUpTo, type Source, sourceOf } from "./source.ts";
 
 const METADATA_KEY = "__metadata__";
 const LENGTH_BYTES = 8;
@@ -58,11 +59,7 @@ function parseJson(bytes: Uint8Array): unknown {
 }
 
 function entryOf(name: string, fields: unknown, dataOffset: number): Entry {
-  const {
-    dtype: code,
-    shape,
-    data_offsets: offsets,
-  } = isPlainObject(fields) ? fields : ({} as Record<string, unknown>);
+  const { dtype: code, shape, data_offsets: offsets } = propertiesOf(fields);
   const isRange = isSizes(offsets) && offsets.length === 2 && offsets[0] <= offsets[1];
   if (typeof code !== "string" || !isSizes(shape) || shape.length > MAX_RANK || !isRange) {
     throw dataLoss(`the header lacks a valid dtype, shape or data_offsets for "${name}".`);
@@ -72,7 +69,7 @@ function entryOf(name: string, fields: unknown, dataOffset: number): Entry {
 
 /** The entries come in the order of their bytes, which they are known to cover exactly. */
 export async function readHeader(source: Source): Promise<{ entries: Entry[]; metadata: Record<string, string> }> {
-  const length = fieldsOf(await readRange(source, 0, LENGTH_BYTES, "the header's length")).getBigUint64(0, true);
+  const length = dataViewOf(await readRange(source, 0, LENGTH_BYTES, "the header's length")).getBigUint64(0, true);
   if (length > MOST_HEADER_BYTES) throw dataLoss("the file does not start as a safetensors file does.");
   const header = parseJson(await readRange(source, LENGTH_BYTES, Number(length), "the header"));
   if (!isPlainObject(header)) throw dataLoss(`the header is ${describe(header)}, not an object.`);
@@ -143,7 +140,7 @@ function encodeHeader(tensors: readonly [string, Tensor][], metadata: unknown): 
   const json = encodeText(JSON.stringify(Object.fromEntries(fields)));
   if (json.length > MOST_HEADER_BYTES) throw resourceExhausted(`the header takes over ${MOST_HEADER_BYTES} bytes.`);
   const header = new Uint8Array(LENGTH_BYTES + roundUp(json.length, 8)).fill(" ".charCodeAt(0));
-  fieldsOf(header).setBigUint64(0, BigInt(header.length - LENGTH_BYTES), true);
+  dataViewOf(header).setBigUint64(0, BigInt(header.length - LENGTH_BYTES), true);
   header.set(json, LENGTH_BYTES);
   return header;
 }

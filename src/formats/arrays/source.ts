@@ -44,8 +44,6 @@ export function readRange(source: Source, offset: number, length: number, what: 
   return source.read(offset, length);
 }
 
-export const fieldsOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-
 /** Reads straight into a new tensor. The caller has checked that the source holds it. */
 export async function readTensor(source: Source, offset: number, dtype: DType, shape: Shape): Promise<Tensor> {
   const tensor = rootContext().allocate(dtype, shape);

@@ -4,10 +4,10 @@
 import CRC32 from "crc-32";
 import { Inflate } from "fflate";
 import { total } from "../../core/arrays.ts";
+import { allocateBytes, dataViewOf } from "../../core/bytes.ts";
 import { decodeText } from "../../core/elements.ts";
 import { dataLoss, invalidArgument, MillraceError, unimplemented } from "../../core/errors.ts";
-import { allocate } from "../../io/bytes.ts";
-import { fieldsOf, readRange, type Source, sourceOf } from "./source.ts";
+import { readRange, type Source, sourceOf } from "./source.ts";
 
 const LOCAL_HEADER = { signature: 0x04034b50, bytes: 30, name: "a member's header" };
 const DIRECTORY_ENTRY = { signature: 0x02014b50, bytes: 46, name: "an entry of the directory" };
@@ -36,14 +36,14 @@ export interface ZipMember {
 const uint64At = (fields: DataView, offset: number): number => Number(fields.getBigUint64(offset, true));
 
 async function readRecord(source: Source, offset: number, record: typeof LOCAL_HEADER): Promise<DataView> {
-  const fields = fieldsOf(await readRange(source, offset, record.bytes, record.name));
+  const fields = dataViewOf(await readRange(source, offset, record.bytes, record.name));
   if (fields.getUint32(0, true) !== record.signature) throw dataLoss(`${record.name} is corrupt.`);
   return fields;
 }
 
 async function findDirectory(source: Source): Promise<{ count: number; length: number; offset: number }> {
   const tailBytes = Math.min(source.size, LOCATOR_64.bytes + END.bytes + MOST_COMMENT_BYTES);
-  const tail = fieldsOf(await source.read(source.size - tailBytes, tailBytes));
+  const tail = dataViewOf(await source.read(source.size - tailBytes, tailBytes));
   const endsFile = (at: number): boolean =>
     tail.getUint32(at, true) === END.signature && at + END.bytes + tail.getUint16(at + 20, true) === tailBytes;
   let end = tailBytes - END.bytes;
@@ -98,7 +98,7 @@ export async function listMembers(source: Source): Promise<ZipMember[]> {
     const [nameBytes, extraBytes, commentBytes] = [28, 30, 32].map((field) => entry.getUint16(field, true));
     at += DIRECTORY_ENTRY.bytes;
     const rest = await directory.read(at, nameBytes + extraBytes);
-    members.push(memberOf(entry, decodeText(rest.subarray(0, nameBytes)), fieldsOf(rest.subarray(nameBytes))));
+    members.push(memberOf(entry, decodeText(rest.subarray(0, nameBytes)), dataViewOf(rest.subarray(nameBytes))));
     at += nameBytes + extraBytes + commentBytes;
   }
   if (members.length !== count) throw dataLoss(`the directory has ${members.length} of its ${count} entries.`);
@@ -107,7 +107,7 @@ export async function listMembers(source: Source): Promise<ZipMember[]> {
 }
 
 function inflate(stored: Uint8Array, size: number): Uint8Array {
-  const bytes = allocate(size);
+  const bytes = allocateBytes(size);
   let filled = 0;
   const inflater = new Inflate((piece) => {
     if (filled + piece.length > size) throw dataLoss(`it unpacks to more than the ${size} bytes that it claims.`);

@@ -2,8 +2,8 @@
 
 import { fromBinary } from "@bufbuild/protobuf";
 import { sameItems, total } from "../../core/arrays.ts";
-import { bytesPerElement, type DType, dtypeFromCode } from "../../core/dtype.ts";
-import { byteKey, decodeText } from "../../core/elements.ts";
+import { bytesPerElement, type DType, dtypeFromCode, isHandle } from "../../core/dtype.ts";
+import { byteKey, decodeText, fromByteKey } from "../../core/elements.ts";
 import { dataLoss, MillraceError, messageOf, unimplemented } from "../../core/errors.ts";
 import {
   type BundleEntryProto,
@@ -38,7 +38,7 @@ export interface BundleIndex {
 function parseEntry(key: string, bytes: Uint8Array, shardCount: number): BundleEntry {
   const proto = fromBinary(BundleEntryProtoSchema, bytes);
   const named = dtypeFromCode(proto.dtype);
-  const dtype = named === "variant" || named === "resource" ? undefined : named;
+  const dtype = named && isHandle(named) ? undefined : named;
   const shape = concreteShapeFromProto(proto.shape);
   const { shardId, offset, size } = proto;
   if (shardId < 0 || shardId >= shardCount || offset < 0n || size < 0n) {
@@ -81,9 +81,7 @@ function parseIndex(table: ReadonlyMap<string, Uint8Array>): BundleIndex {
   for (const [rawKey, bytes] of table) {
     // The keys of slices start with a zero byte.
     if (rawKey === "" || rawKey.startsWith("\0")) continue;
-    const key = NOT_ASCII.test(rawKey)
-      ? decodeText(Uint8Array.from(rawKey, (character) => character.charCodeAt(0)))
-      : rawKey;
+    const key = NOT_ASCII.test(rawKey) ? decodeText(fromByteKey(rawKey)) : rawKey;
     entries.set(key, withParts(parseEntry(key, bytes, numShards), table, numShards));
   }
   return { shardCount: numShards, entries };

@@ -25,8 +25,9 @@ export function encodeRunState({ random, metadata }: RunState): Tensor {
 export function decodeRunState(tensor: Tensor): RunState {
   let version: unknown;
   try {
-    const { random, metadata, ...rest } = JSON.parse(tensor.item<string>());
-    version = rest.version;
+    const state = JSON.parse(tensor.item<string>());
+    const { random, metadata } = state;
+    version = state.version;
     if (version === FORMAT_VERSION)
       return { random: { key: BigInt(random.key), draws: BigInt(random.draws) }, metadata };
   } catch (cause) {

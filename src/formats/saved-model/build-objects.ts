@@ -13,6 +13,7 @@ import {
   type StructuredValueSchema,
 } from "../../core/proto/object_graph_pb.ts";
 import { shapeToProto } from "../../core/proto/tensors.ts";
+import { VARIABLE_VALUE, variableKey } from "../bundle/keys.ts";
 import type { SignatureSnapshot, TracedModel, VariableSnapshot } from "./snapshot.ts";
 
 type SavedObject = MessageInitShape<typeof SavedObjectSchema>;
@@ -22,7 +23,7 @@ type Structure = MessageInitShape<typeof StructuredValueSchema>;
 const ROOT_CHILDREN = ["variables", "trainable_variables", "signatures"];
 const variableId = (place: number): number => 1 + ROOT_CHILDREN.length + place;
 
-export const variableKey = (place: number): string => `variables/${place}/.ATTRIBUTES/VARIABLE_VALUE`;
+export const keyOfVariable = (place: number): string => variableKey(["variables", String(place)]);
 
 function container(identifier: string, children: readonly (readonly [string, number])[]): SavedObject {
   return {
@@ -90,8 +91,8 @@ export function buildCheckpointGraph({ nodes }: SavedObjectGraph): TrackableObje
   return create(TrackableObjectGraphSchema, {
     nodes: nodes.map(({ children, kind }, id) => {
       if (kind.case !== "variable") return { children };
-      const checkpointKey = variableKey(id - variableId(0));
-      return { attributes: [{ name: "VARIABLE_VALUE", fullName: kind.value.name, checkpointKey }] };
+      const checkpointKey = keyOfVariable(id - variableId(0));
+      return { attributes: [{ name: VARIABLE_VALUE, fullName: kind.value.name, checkpointKey }] };
     }),
   });
 }

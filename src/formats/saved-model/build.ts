@@ -20,10 +20,10 @@ import {
 import { MOST_PROTOBUF_BYTES, shapeToProto } from "../../core/proto/tensors.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { GRAPH_VERSIONS, LibraryWriter } from "../../graph/export/library.ts";
-import { UniqueNames } from "../../graph/export/names.ts";
+import { SavedNames } from "../../graph/export/names.ts";
 import { constantToProto, nodeToProto } from "../../graph/export/nodes.ts";
 import { attr } from "../../runtime/attr.ts";
-import { buildCheckpointGraph, buildObjectGraph, variableKey } from "./build-objects.ts";
+import { buildCheckpointGraph, buildObjectGraph, keyOfVariable } from "./build-objects.ts";
 import { OBJECT_GRAPH_KEY } from "./object-graph.ts";
 import type { SignatureSnapshot, TracedModel, VariableSnapshot } from "./snapshot.ts";
 
@@ -53,7 +53,7 @@ function infosOf(
 
 class MainGraph {
   readonly nodes: NodeDef[] = [];
-  private readonly names = new UniqueNames();
+  private readonly names = new SavedNames();
   private readonly handles: readonly string[];
 
   constructor(private readonly variables: readonly VariableSnapshot[]) {
@@ -81,7 +81,7 @@ class MainGraph {
   /** What it saves includes `checkpointGraph`, so that Python's loader can read those checkpoints too. */
   addSaver(checkpointGraph: Tensor): MessageInitShape<typeof SaverDefSchema> {
     const filename = this.add("Placeholder", [], { dtype: "string", shape: [] }, "saver_filename");
-    const keys = [...this.variables.map((_, place) => variableKey(place)), OBJECT_GRAPH_KEY];
+    const keys = [...this.variables.map((_, place) => keyOfVariable(place)), OBJECT_GRAPH_KEY];
     const dtypes = [...this.variables.map(({ value }) => value.dtype), checkpointGraph.dtype];
     const where = [
       filename,
@@ -155,6 +155,6 @@ export function buildSavedModel(model: TracedModel): { bytes: Uint8Array; values
       `the graph takes ${bytes.length} bytes, over the limit of 2 GiB. Keep weights in variables.`,
     );
   }
-  const values = new Map(variables.map(({ value }, place) => [variableKey(place), value]));
+  const values = new Map(variables.map(({ value }, place) => [keyOfVariable(place), value]));
   return { bytes, values: values.set(OBJECT_GRAPH_KEY, checkpointGraph) };
 }

@@ -6,6 +6,7 @@
 import { alreadyExists, failedPrecondition, unimplemented } from "../../core/errors.ts";
 import { tidyUp } from "../../io/failures.ts";
 import * as io from "../../io/index.ts";
+import { temporaryName } from "../../io/names.ts";
 import { asideOf, GRAPH_FILES, KERAS_METADATA, realFolder } from "./layout.ts";
 
 /** On an object store, this tells what an interrupted save left from a folder of someone else's. */
@@ -88,7 +89,7 @@ async function swapIn(site: Site, staging: string): Promise<void> {
 
 async function commitByRenaming(site: Site, fill: FolderFiller): Promise<void> {
   const parent = io.dirname(site.path);
-  const staging = io.joinPath(parent, `.millrace-${crypto.getRandomValues(new BigUint64Array(1))}.tmp`);
+  const staging = io.joinPath(parent, temporaryName());
   await inspect(site);
   try {
     await io.createDirectories(staging);

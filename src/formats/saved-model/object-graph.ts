@@ -2,6 +2,7 @@
 // are trainable, which of them the signatures capture, and what custom gradients captured.
 
 import { notFound } from "../../core/errors.ts";
+import { isCallOp } from "../../core/graph.ts";
 import type { TrackableObjectGraph } from "../../core/proto/bundle_pb.ts";
 import type { SavedObject, SavedVariable, StructuredValue } from "../../core/proto/object_graph_pb.ts";
 import type { MetaGraphDef } from "../../core/proto/saved_model_pb.ts";
@@ -9,6 +10,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import { functionsIn } from "../../graph/import/attrs.ts";
 import { parseSource } from "../../graph/import/body.ts";
 import type { GradientLookup } from "../../graph/import/library.ts";
+import { VARIABLE_VALUE } from "../bundle/keys.ts";
 
 /** The checkpoint key of a second graph, with the same ids, that gives each object's own keys. */
 export const OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH";
@@ -21,7 +23,7 @@ export interface VariableObject {
 
 export function variableObjects(metaGraph: MetaGraphDef, keys: TrackableObjectGraph): VariableObject[] {
   return (metaGraph.objectGraphDef?.nodes ?? []).flatMap(({ kind }, id) => {
-    const key = keys.nodes[id]?.attributes.find(({ name }) => name === "VARIABLE_VALUE")?.checkpointKey;
+    const key = keys.nodes[id]?.attributes.find(({ name }) => name === VARIABLE_VALUE)?.checkpointKey;
     return kind.case === "variable" && key ? [{ id, key, saved: kind.value }] : [];
   });
 }
@@ -33,7 +35,7 @@ export function variableObjects(metaGraph: MetaGraphDef, keys: TrackableObjectGr
 export function boundNodes({ graphDef, objectGraphDef }: MetaGraphDef): Map<number, string> {
   const concreteFunctions = new Map(Object.entries(objectGraphDef?.concreteFunctions ?? {}));
   const nodes = new Map<number, string>();
-  for (const { attr, input } of graphDef?.node.filter(({ op }) => op.endsWith("PartitionedCall")) ?? []) {
+  for (const { attr, input } of graphDef?.node.filter(({ op }) => isCallOp(op)) ?? []) {
     const ids = concreteFunctions.get(functionsIn(attr.f)[0]?.name)?.boundInputs ?? [];
     const args = input.filter((text) => !text.startsWith("^"));
     if (ids.length > args.length) continue;

@@ -3,6 +3,7 @@
 
 import { type DescMessage, fromBinary, type MessageShape } from "@bufbuild/protobuf";
 import { getOrCreate } from "../../core/arrays.ts";
+import { concatenate } from "../../core/bytes.ts";
 import { byteKey, decodeText } from "../../core/elements.ts";
 import {
   type AttrValue,
@@ -21,7 +22,6 @@ import {
   type SavedModel,
   SavedModelSchema,
 } from "../../core/proto/saved_model_pb.ts";
-import { concatenate } from "../../io/bytes.ts";
 import { parseBinary, whileParsing } from "../read-message.ts";
 import { Fields } from "./fields.ts";
 

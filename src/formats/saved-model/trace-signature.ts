@@ -1,6 +1,7 @@
 // Brings a function into the form of a saved signature: flat inputs and outputs in the order of their names, with the
 // variables as its last parameters and every other capture as a constant.
 
+import { type DType, isHandle } from "../../core/dtype.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
 import { ForeignTensor, fetchToHost } from "../../core/foreign-tensor.ts";
 import { Key } from "../../core/keyed-cache.ts";
@@ -44,16 +45,13 @@ function nameResults(returned: unknown): [string, Tensor][] {
   throw invalidArgument(`a signature must return a tensor, or a flat object or array of tensors, but ${found}.`);
 }
 
-function sortedByName<T extends { readonly dtype: string }>(
-  named: readonly [string, T][],
-  what: string,
-): [string, T][] {
+function sortedByName<T extends { readonly dtype: DType }>(named: readonly [string, T][], what: string): [string, T][] {
   const sorted = named.toSorted(([a], [b]) => (a < b ? -1 : 1));
   for (const [at, [name, { dtype }]] of sorted.entries()) {
     if (typeof name !== "string" || name === "") throw invalidArgument(`an ${what} is named ${describe(name)}.`);
     if (name === sorted[at + 1]?.[0])
       throw invalidArgument(`two ${what}s are named "${name}". Give each its own name.`);
-    if (dtype === "resource" || dtype === "variant") {
+    if (isHandle(dtype)) {
       throw invalidArgument(`${what} "${name}" is a ${dtype}, which cannot pass in or out of a signature.`);
     }
   }

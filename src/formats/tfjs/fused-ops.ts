@@ -7,7 +7,7 @@ import { invalidArgument, unimplemented } from "../../core/errors.ts";
 import { getOp } from "../../core/op.ts";
 import type { NodeDef } from "../../core/proto/graph_pb.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { attrFromProto, attrsFor, textAttr } from "../../graph/import/attrs.ts";
+import { attrsFor, textAttr, textsAttr } from "../../graph/import/attrs.ts";
 import { type NodeHandler, type NodeHandlers, readAll } from "../../graph/import/values.ts";
 
 /** One item of the attribute `fused_ops`. */
@@ -44,11 +44,10 @@ const STAGES: Readonly<Record<string, Stage>> = {
   Tanh: activation("Tanh"),
 };
 
-function stagesOf({ op, attr }: NodeDef): Stage[] {
-  const names = attr.fused_ops ? [attrFromProto(attr.fused_ops, { kind: "string", isList: true })].flat() : [];
-  return names.map(String).map((name) => {
+function stagesOf(def: NodeDef): Stage[] {
+  return textsAttr(def, "fused_ops").map((name) => {
     if (Object.hasOwn(STAGES, name)) return STAGES[name];
-    throw unimplemented(`${op} cannot be fused with ${name}, only with ${Object.keys(STAGES).join(", ")}.`);
+    throw unimplemented(`${def.op} cannot be fused with ${name}, only with ${Object.keys(STAGES).join(", ")}.`);
   });
 }
 

@@ -2,7 +2,7 @@
 
 import { bytesPerElement, type DType } from "../../core/dtype.ts";
 import { dataLoss, unimplemented } from "../../core/errors.ts";
-import { isPlainObject } from "../../core/nest.ts";
+import { isPlainObject, propertiesOf } from "../../core/nest.ts";
 import { describe } from "../../core/options.ts";
 import { elementCount, MAX_ELEMENTS, MAX_RANK, type Shape } from "../../core/shape.ts";
 
@@ -31,7 +31,7 @@ function isShape(shape: unknown): shape is Shape {
 
 function withQuantization(weight: Weight, quantization: unknown): Weight {
   const { name, dtype } = weight;
-  const { dtype: storedAs, scale, min } = isPlainObject(quantization) ? quantization : ({} as Record<string, unknown>);
+  const { dtype: storedAs, scale, min } = propertiesOf(quantization);
   if (storedAs === "float16" && dtype === "float32") return { ...weight, storedAs };
   if ((storedAs !== "uint8" && storedAs !== "uint16") || (dtype !== "float32" && dtype !== "int32")) {
     throw unimplemented(`weight "${name}" is ${dtype} quantised as ${describe(storedAs)}, which is not supported.`);
@@ -55,7 +55,7 @@ function parseWeight(json: unknown): Weight {
 }
 
 function parseGroup(json: unknown): WeightGroup {
-  const { paths, weights } = isPlainObject(json) ? json : ({} as Record<string, unknown>);
+  const { paths, weights } = propertiesOf(json);
   if (!Array.isArray(paths) || !Array.isArray(weights) || paths.some((path) => typeof path !== "string")) {
     throw dataLoss("each group of weightsManifest must list paths and weights.");
   }

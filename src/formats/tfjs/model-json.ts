@@ -3,7 +3,7 @@
 import { type DescMessage, fromJson, type JsonValue, type MessageShape } from "@bufbuild/protobuf";
 import { base64Encode } from "@bufbuild/protobuf/wire";
 import { dataLoss, invalidArgument, messageOf } from "../../core/errors.ts";
-import { isPlainObject } from "../../core/nest.ts";
+import { propertiesOf } from "../../core/nest.ts";
 import { type GraphDef, GraphDefSchema } from "../../core/proto/graph_pb.ts";
 import { type TensorInfo, TensorInfoSchema } from "../../core/proto/saved_model_pb.ts";
 import { parseManifest, type WeightGroup } from "./manifest.ts";
@@ -34,8 +34,6 @@ const LAYERS_ADVICE =
 const BYTES_FIELDS = new Set(["s", "tensorContent", "stringVal"]);
 const FLOAT_FIELDS = new Set(["f", "floatVal", "scomplexVal"]);
 
-const fieldsOf = (value: unknown): Record<string, unknown> => (isPlainObject(value) ? value : {});
-
 /**
  * Rewrites, in place, two spellings that a strict parser refuses. Early converters wrote bytes as arrays of numbers,
  * and Python prints the largest float32 as a decimal that lies just above it.
@@ -64,10 +62,10 @@ function parseMessage<Schema extends DescMessage>(schema: Schema, json: unknown,
 }
 
 function parsePorts(signature: unknown, side: "inputs" | "outputs"): DeclaredPort[] {
-  return Object.entries(fieldsOf(fieldsOf(signature)[side])).map(([key, json]) => {
+  return Object.entries(propertiesOf(propertiesOf(signature)[side])).map(([key, json]) => {
     const info = parseMessage(TensorInfoSchema, json, `"${key}" among the signature's ${side}`);
     const tensor = info.encoding.case === "name" ? info.encoding.value : key;
-    return { key, tensor, info, resourceId: fieldsOf(json).resourceId };
+    return { key, tensor, info, resourceId: propertiesOf(json).resourceId };
   });
 }
 
@@ -81,8 +79,8 @@ function parseJson(bytes: Uint8Array): unknown {
 }
 
 export function parseModelJson(bytes: Uint8Array): ModelJson {
-  const json = fieldsOf(parseJson(bytes));
-  const topology = fieldsOf(json.modelTopology);
+  const json = propertiesOf(parseJson(bytes));
+  const topology = propertiesOf(json.modelTopology);
   if (json.format === "layers-model" || "model_config" in topology || "class_name" in topology) {
     throw invalidArgument(LAYERS_ADVICE);
   }
@@ -91,7 +89,7 @@ export function parseModelJson(bytes: Uint8Array): ModelJson {
     throw invalidArgument("this is not a TensorFlow.js graph model: it has no modelTopology with nodes.");
   }
   // Older converters kept the signature among the metadata, and TensorFlow.js still prefers that one.
-  const signature = fieldsOf(json.userDefinedMetadata).signature ?? json.signature;
+  const signature = propertiesOf(json.userDefinedMetadata).signature ?? json.signature;
   const { modelInitializer } = json;
   return {
     graph,

@@ -7,7 +7,7 @@ import { DataType } from "../../core/proto/tensor_pb.ts";
 import { shapeFromProto } from "../../core/proto/tensors.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { CONSTRUCTS } from "../../functional/control/constructs.ts";
-import { parseSource } from "../../graph/import/body.ts";
+import { parseSource, unusedAmong } from "../../graph/import/body.ts";
 import { GraphImporter } from "../../graph/import/importer.ts";
 import * as io from "../../io/index.ts";
 import { refuseForeignFormat } from "../foreign-formats.ts";
@@ -37,8 +37,9 @@ async function findFile(given: io.PathLike, options: io.OperationOptions): Promi
 
 /** The nodes that nothing uses, which between them need every node that has an effect. */
 function lastNodes({ node: nodes }: GraphDef): string[] {
-  const used = new Set(nodes.flatMap((node) => node.input.map((input) => parseSource(input.replace("^", "")).node)));
-  return nodes.filter((node) => !used.has(node.name) && !isPlaceholder(node)).map((node) => node.name);
+  return unusedAmong(nodes)
+    .filter((node) => !isPlaceholder(node))
+    .map((node) => node.name);
 }
 
 /**

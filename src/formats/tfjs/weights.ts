@@ -1,5 +1,6 @@
 // Reads the shards of a model, and turns their bytes into the weights that the manifest describes.
 
+import { dataViewOf } from "../../core/bytes.ts";
 import { rootContext } from "../../core/dispatch.ts";
 import { viewOf } from "../../core/elements.ts";
 import { dataLoss, type MillraceError } from "../../core/errors.ts";
@@ -76,8 +77,7 @@ class ShardCursor {
 function decodeStrings(weight: Weight, cursor: ShardCursor): Tensor {
   const strings: Uint8Array[] = [];
   for (let left = elementCount(weight.shape); left > 0; left--) {
-    const prefix = cursor.take(4, weight);
-    const length = new DataView(prefix.buffer, prefix.byteOffset).getUint32(0, true);
+    const length = dataViewOf(cursor.take(4, weight)).getUint32(0, true);
     strings.push(new Uint8Array(cursor.take(length, weight)));
   }
   return fromElements("string", weight.shape, strings);

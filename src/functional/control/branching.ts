@@ -2,7 +2,7 @@
 // is then the same choice among the branches' gradients.
 
 import { takesGradient, zeroGradientFor } from "../../autodiff/zeros.ts";
-import { getOrCreate } from "../../core/arrays.ts";
+import { getOrCreate, spreadOver } from "../../core/arrays.ts";
 import { call } from "../../core/dispatch.ts";
 import { type Graph, stateUseOf } from "../../core/graph.ts";
 import type { Attrs, Op } from "../../core/op.ts";
@@ -12,7 +12,7 @@ import { GraphTracer } from "../../graph/tracer.ts";
 import { unwrapOptional } from "../../ops/lists/optional.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, listOf } from "../../runtime/define-op.ts";
-import { keepingGraph, keptPositions } from "../graph-gradient.ts";
+import { keepingGraph, keptPositions, seedsOf } from "../graph-gradient.ts";
 import { type BranchingOp, branchingAttrs, buildBranching, joinedResults } from "./build.ts";
 import { branchAt, checkSignature, isTrue } from "./selectors.ts";
 import { differentiateSubgraph } from "./subgraphs.ts";
@@ -34,7 +34,7 @@ function keepingBranch(branch: Graph, own: number, branchCount: number): Graph {
   const keeping = keepingGraph(branch);
   const count = branch.results.length;
   const tracer = new GraphTracer(keeping.name);
-  const inputs = keeping.parameters.map(({ type, name, stable }) => tracer.parameter(type, name, stable));
+  const inputs = tracer.parametersLike(keeping);
   const { graph } = tracer.trace(() => {
     const results = replay(keeping, inputs);
     const kept = keptPositions(keeping).map((at) => results[at]);
@@ -73,7 +73,7 @@ function differentiateBranch(branch: Graph, { inputs, outputs, dys, needed }: Br
     optional && types.length > 0 ? unwrapOptional(optional, types) : [];
   const [values, valueGradients] = [unwrap(outputs[slot]), unwrap(dys[slot])];
 
-  const seeds = dys.slice(0, count).flatMap((gradient, at) => (gradient ? [{ at, gradient }] : []));
+  const seeds = seedsOf(dys.slice(0, count));
   valueGradients.forEach((gradient, item) => {
     if (gradient.dtype !== "resource") seeds.push({ at: positions[item], gradient });
   });
@@ -97,11 +97,8 @@ function gradientOf(
       return needed[at] ? [gradients[at] ?? zeroGradientFor(input)] : [];
     });
   });
-  const gradients = buildBranching(op, selector, backward, `${op}_gradient`).values();
-  return needed.map((isNeeded, at) => {
-    const gradient = isNeeded ? gradients.next().value : undefined;
-    return (connected.has(at) && gradient) || null;
-  });
+  const gradients = buildBranching(op, selector, backward, `${op}_gradient`);
+  return spreadOver(needed, gradients).map((gradient, at) => (connected.has(at) ? gradient : null));
 }
 
 const COMMON_ATTRS = { Tin: attr.types(), Tout: attr.types(), output_shapes: attr.shapes([]) };

@@ -6,10 +6,11 @@ import { type Graph, stateUseOf } from "../../core/graph.ts";
 import { type Attrs, getOp, type TensorType } from "../../core/op.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Trace } from "../../graph/tracer.ts";
+import { type Callback, traceCallback } from "../../graph/tracer.ts";
 import { joinTypes, typeKey } from "../../ops/lists/contents.ts";
 import { lastingTypeOf } from "../../runtime/resource.ts";
 import { mayChangeResource } from "../rollback.ts";
-import { type Callback, type OpenGraph, openGraph, originOf, shareCaptures, traceCallback } from "./subgraphs.ts";
+import { type OpenGraph, openGraph, originOf, shareCaptures } from "./subgraphs.ts";
 
 export type Branch = () => readonly Tensor[];
 export type BranchingOp = "If" | "Case";

@@ -5,14 +5,14 @@ import { type TensorLike, toIntegers, toTensor } from "../../core/convert.ts";
 import { call, currentContext, requireSynchronous } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtype.ts";
 import { invalidArgument, locate } from "../../core/errors.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkArray, checkOptions, describe } from "../../core/options.ts";
 import { shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import type { Callback } from "../../graph/tracer.ts";
 import { requireNotStopped } from "../../runtime/devices/ambient.ts";
 import { Structure } from "../structure.ts";
 import { type BranchingOp, buildBranching, buildWhile, checkLoopDTypes } from "./build.ts";
 import { branchAt, isTrue } from "./selectors.ts";
-import type { Callback } from "./subgraphs.ts";
 
 /** Checks the callbacks, and puts the name of the public function before errors. */
 export function withCallbacks<T>(caller: string, callbacks: readonly unknown[], run: () => T): T {
@@ -107,7 +107,7 @@ export function whileLoop<Variables extends unknown[]>(
 ): Variables {
   const { maximumIterations } = checkOptions("whileLoop", options, ["maximumIterations"]);
   return withCallbacks("whileLoop", [test, body], () => {
-    if (!Array.isArray(variables)) throw invalidArgument(`variables must be an array, but got ${describe(variables)}.`);
+    checkArray("variables", variables);
     const [structure, initial] = Structure.ofTensors(variables, "the variables");
     const goesOn = (now: readonly Tensor[]): Tensor =>
       scalarOf(requireSynchronous(test(...structure.pack<Variables>(now)), "the test"), "bool", "the test's result");

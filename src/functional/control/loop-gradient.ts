@@ -6,7 +6,7 @@
 
 import { gradientOf } from "../../autodiff/registry.ts";
 import { takesGradient, zeroGradientFor } from "../../autodiff/zeros.ts";
-import { getOrCreate } from "../../core/arrays.ts";
+import { getOrCreate, reachableFrom } from "../../core/arrays.ts";
 import { toIntegers } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
 import { isDifferentiable } from "../../core/dtype.ts";
@@ -41,7 +41,7 @@ function keepingLoop(cond: Graph, firstBody: Graph): KeepingLoop {
     ...keptPositions(step).map((at) => ({ at, isResult: true, type: step.results[at].type })),
   ];
   const tracer = new GraphTracer(step.name);
-  const inputs = step.parameters.map(({ type, name, stable }) => tracer.parameter(type, name, stable));
+  const inputs = tracer.parametersLike(step);
   const count = tracer.parameter({ dtype: "int32", shape: [] }, "count");
   const lists = histories.map(({ type }) => tracer.parameter({ dtype: "variant", ...handleType(type) }, "history"));
   const { graph: body } = tracer.trace(() => {
@@ -71,11 +71,7 @@ export function keepLoop(inputs: readonly Tensor[], attrs: Attrs): { inputs: rea
 
 /** The roots, and the differentiable edges that can be reached from them. */
 function spread(roots: readonly Edge[], neighboursOf: (edge: Edge) => readonly Edge[]): Set<Edge> {
-  const reached = new Set(roots);
-  for (const edge of reached) {
-    for (const next of neighboursOf(edge)) if (isDifferentiable(next.type.dtype)) reached.add(next);
-  }
-  return reached;
+  return reachableFrom(roots, (edge) => neighboursOf(edge).filter(({ type }) => isDifferentiable(type.dtype)));
 }
 
 /** Which variables lie on a path from one of `sources` to one of `targets`. */

@@ -7,12 +7,12 @@ import { invalidArgument } from "../../core/errors.ts";
 import { checkOptions } from "../../core/options.ts";
 import { isKnown, showShape, sizesAgree, UNKNOWN } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { traceCallback } from "../../graph/tracer.ts";
 import { anyShape, getItem, lengthOf } from "../../ops/lists/calls.ts";
 import { encodeShape } from "../../ops/lists/elements.ts";
 import { Structure } from "../structure.ts";
 import { buildWhile, checkLoopDTypes } from "./build.ts";
 import { withCallbacks } from "./flow.ts";
-import { traceCallback } from "./subgraphs.ts";
 
 export interface ScanOptions {
   /** Whether to go from the last row to the first. Each output stays at the place of its row. */

@@ -7,17 +7,9 @@ import { Graph } from "../../core/graph.ts";
 import { getOp, type Op, type TensorType } from "../../core/op.ts";
 import { showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { GraphTracer, type Trace, TracedOperand } from "../../graph/tracer.ts";
+import { type Trace, TracedOperand } from "../../graph/tracer.ts";
 import { lastingTypeOf } from "../../runtime/resource.ts";
 import { differentiateGraph } from "../graph-gradient.ts";
-
-export type Callback = (variables: readonly Tensor[]) => readonly Tensor[];
-
-export function traceCallback(name: string, types: readonly TensorType[], callback: Callback): Trace {
-  const tracer = new GraphTracer(name);
-  const parameters = types.map((type) => tracer.parameter(type));
-  return tracer.trace(() => callback(parameters));
-}
 
 /**
  * `x` with the shape that a subgraph was traced for. A gradient may be traced for the shapes of one call, which need not

@@ -2,10 +2,10 @@
 
 import { create, equals, toBinary } from "@bufbuild/protobuf";
 import { type TensorLike, toTensor } from "../../core/convert.ts";
-import { invalidArgument, locating } from "../../core/errors.ts";
+import { locating } from "../../core/errors.ts";
 import type { Graph } from "../../core/graph.ts";
 import type { TensorType } from "../../core/op.ts";
-import { describe } from "../../core/options.ts";
+import { checkArray } from "../../core/options.ts";
 import { type FunctionDef, FunctionDefLibrarySchema, FunctionDefSchema } from "../../core/proto/graph_pb.ts";
 import { toPartialShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -64,7 +64,7 @@ export class FinishedFunction extends GraphFunction {
   call(inputs: readonly TensorLike[]): Tensor[] {
     const { graph } = this;
     return locating(this.name, () => {
-      if (!Array.isArray(inputs)) throw invalidArgument(`inputs must be an array, but got ${describe(inputs)}.`);
+      checkArray("inputs", inputs);
       const tensors = Array.from(inputs, (input, at) => toArgument(input, graph.parameters[at]?.type));
       checkArguments(graph, tensors.map(lastingTypeOf));
       return callGraph(graph, tensors);

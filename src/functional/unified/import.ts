@@ -1,11 +1,12 @@
 // Makes a function from a FunctionDef, or from MLIR by way of one. The importer of models does the work.
 
-import { create, type DescMessage, fromBinary, type MessageShape } from "@bufbuild/protobuf";
+import { create } from "@bufbuild/protobuf";
 import { currentContext } from "../../core/dispatch.ts";
-import { invalidArgument, locating, messageOf, unimplemented } from "../../core/errors.ts";
+import { invalidArgument, locating, unimplemented } from "../../core/errors.ts";
 import type { Graph } from "../../core/graph.ts";
 import { findOp, type GradientFunction, getOp, OWN_GRADIENT, type TensorType } from "../../core/op.ts";
 import { checkOptions, describe } from "../../core/options.ts";
+import { decodeMessage } from "../../core/proto/decode.ts";
 import {
   type FunctionDef,
   FunctionDefLibrarySchema,
@@ -17,7 +18,7 @@ import { dtypeFromProto, shapeFromProto } from "../../core/proto/tensors.ts";
 import { scope } from "../../core/scope.ts";
 import type { Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { functionsIn, textAttr } from "../../graph/import/attrs.ts";
+import { functionNameOf, functionsIn, textAttr } from "../../graph/import/attrs.ts";
 import { importIdentityN } from "../../graph/import/custom-gradient.ts";
 import { GraphImporter } from "../../graph/import/importer.ts";
 import { type NodeHandler, readAll } from "../../graph/import/values.ts";
@@ -32,21 +33,6 @@ import { CONSTRUCTS } from "../control/constructs.ts";
 import { FinishedFunction } from "./graph-function.ts";
 
 const NO_GRADIENTS: PrintedModule["gradients"] = new Map();
-
-/** @internal */
-export function decodeMessage<Schema extends DescMessage>(schema: Schema, bytes: Uint8Array): MessageShape<Schema> {
-  if (!(bytes instanceof Uint8Array)) {
-    throw invalidArgument(`expected a serialized ${schema.name}, but got ${describe(bytes)}.`);
-  }
-  try {
-    // The message would otherwise keep views of the caller's memory.
-    return fromBinary(schema, new Uint8Array(bytes));
-  } catch (cause) {
-    throw invalidArgument(`the bytes are not a valid ${schema.name} (${messageOf(cause)}).`, { cause });
-  }
-}
-
-const nameOf = (def: FunctionDef): string => def.signature?.name ?? "";
 
 /** TensorFlow's Python writes a shape for each argument, and Millrace a list for all. */
 function declaredShape({ attr, argAttr }: FunctionDef, at: number): Shape | null {
@@ -89,26 +75,26 @@ function traceLibrary(defs: readonly FunctionDef[], gradients = NO_GRADIENTS): G
     handlers: { IdentityN: withGradients(gradients) },
     sharesResources: true,
   });
-  const tracer = new GraphTracer(nameOf(def));
+  const tracer = new GraphTracer(functionNameOf(def));
   const parameters = (def.signature?.inputArg ?? []).map((arg, at) => {
     const type = typeOf(arg, declaredShape(def, at));
     return tracer.parameter(type, arg.name, type.dtype === "resource");
   });
-  const { graph, captures } = tracer.trace(() => checkResults(def, importer.call(nameOf(def), parameters)));
+  const { graph, captures } = tracer.trace(() => checkResults(def, importer.call(functionNameOf(def), parameters)));
   if (captures.length > 0) throw unimplemented("a function cannot hold a variable of TensorFlow 1.");
   return graph;
 }
 
 /** The functions that `main` names at any depth, and last itself. The library comes before the context. */
 function withCallees(main: FunctionDef, library: readonly FunctionDef[]): FunctionDef[] {
-  const known = new Map(library.map((def) => [nameOf(def), def]));
+  const known = new Map(library.map((def) => [functionNameOf(def), def]));
   const needed = new Set([main]);
   for (const { nodeDef } of needed) {
     const named = nodeDef.flatMap(({ attr }) => Object.values(attr).flatMap(functionsIn)).map(({ name }) => name);
     for (const name of [...named, ...nodeDef.map(({ op }) => op).filter((op) => !findOp(op))]) {
       const added = known.has(name) ? undefined : (getContext().functions.find(name) as FinishedFunction | undefined);
-      for (const def of added?.defs ?? []) if (!known.has(nameOf(def))) known.set(nameOf(def), def);
-      const def = name === nameOf(main) ? main : known.get(name);
+      for (const def of added?.defs ?? []) if (!known.has(functionNameOf(def))) known.set(functionNameOf(def), def);
+      const def = name === functionNameOf(main) ? main : known.get(name);
       if (def) needed.add(def);
     }
   }
@@ -125,7 +111,7 @@ export function importFunctionDef(bytes: Uint8Array, options: ImportFunctionDefO
   const { library = new Uint8Array() } = checkOptions("importFunctionDef", options, ["library"]);
   return locating("importFunctionDef", () => {
     const def = decodeMessage(FunctionDefSchema, bytes);
-    if (nameOf(def) === "") throw invalidArgument("the FunctionDef has no name.");
+    if (functionNameOf(def) === "") throw invalidArgument("the FunctionDef has no name.");
     const defs = withCallees(def, decodeMessage(FunctionDefLibrarySchema, library).function);
     return new FinishedFunction(traceLibrary(defs), [], { defs });
   });

@@ -6,6 +6,7 @@ import { failedPrecondition, invalidArgument, locating } from "../../core/errors
 import { isPlainObject } from "../../core/nest.ts";
 import type { ArgDef, AttrDef, Attrs, Op } from "../../core/op.ts";
 import { describe } from "../../core/options.ts";
+import { decodeMessage } from "../../core/proto/decode.ts";
 import { AttrValueSchema } from "../../core/proto/graph_pb.ts";
 import { dtypesOf, inferFromInputs, resolveValue } from "../../core/signature.ts";
 import { Tensor } from "../../core/tensor.ts";
@@ -16,7 +17,6 @@ import { withDevice } from "../../runtime/devices/api.ts";
 import type { Device } from "../../runtime/devices/device.ts";
 import { parseDeviceName } from "../../runtime/devices/names.ts";
 import { GraphFunction } from "../../runtime/function-library.ts";
-import { decodeMessage } from "./import.ts";
 import { publicValue, type Signature, signatureOf } from "./op-definition.ts";
 
 /** A variable stands for its handle. Pass `variable.read()` for its value. */

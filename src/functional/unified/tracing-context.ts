@@ -3,7 +3,7 @@
 
 import { type Layer, withContext } from "../../core/dispatch.ts";
 import { failedPrecondition, invalidArgument, locate, locating, unimplemented } from "../../core/errors.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkArray, checkOptions, describe } from "../../core/options.ts";
 import { untracked } from "../../core/scope.ts";
 import { Tensor, upcomingTensorId } from "../../core/tensor.ts";
 import { GraphTracer } from "../../graph/tracer.ts";
@@ -87,7 +87,7 @@ export class TracingContext {
   }
 
   #checkResults(results: readonly Tensor[]): void {
-    if (!Array.isArray(results)) throw invalidArgument(`results must be an array, but got ${describe(results)}.`);
+    checkArray("results", results);
     for (const [at, result] of results.entries()) {
       if (!(result instanceof Tensor))
         throw invalidArgument(`result ${at} must be a tensor, but is ${describe(result)}.`);

@@ -4,17 +4,16 @@
 import { toIntegers } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
 import type { Graph, GraphNode } from "../../core/graph.ts";
+import { isBranchingOp } from "../../core/graph.ts";
 import type { Attrs, Op, TensorType } from "../../core/op.ts";
-import type { Tensor } from "../../core/tensor.ts";
 import { executeNode, type NodeRunner, replay } from "../replay.ts";
 import { successorOf } from "../successors.ts";
-import { GraphTracer } from "../tracer.ts";
+import { type Callback, GraphTracer, traceCallback } from "../tracer.ts";
 
 const NO_LIMIT = -1;
 const COUNTER: TensorType = { dtype: "int32", shape: [] };
 
 export const isLoop = ({ name }: Op): boolean => name === "While" || name === "StatelessWhile";
-const isBranching = ({ name }: Op): boolean => /^(Stateless)?(If|Case)$/.test(name);
 const isRead = ({ op }: GraphNode): boolean => op.name === "ReadVariableOp";
 
 /** The attributes of a node, with something else in place of each graph. */
@@ -30,11 +29,8 @@ export function mapGraphs(
   return mapped;
 }
 
-function retrace({ name }: Graph, types: readonly TensorType[], build: (inputs: Tensor[]) => Tensor[]): Graph {
-  const tracer = new GraphTracer(name);
-  const inputs = types.map((type) => tracer.parameter(type));
-  return tracer.trace(() => build(inputs)).graph;
-}
+const retrace = ({ name }: Graph, types: readonly TensorType[], build: Callback): Graph =>
+  traceCallback(name, types, build).graph;
 
 const parameterTypes = ({ parameters }: Graph): TensorType[] => parameters.map(({ type }) => type);
 
@@ -93,6 +89,6 @@ export const adaptControlFlow: NodeRunner = (original, inputs) => {
     attrs: mapGraphs(original, adaptGraph),
   };
   if (isLoop(node.op)) return runWithCounter(node, inputs);
-  const readsState = isBranching(node.op) && node.op.stateUse(node.attrs) === "reads";
+  const readsState = isBranchingOp(node.op.name) && node.op.stateUse(node.attrs) === "reads";
   return (readsState ? runOnValues : executeNode)(node, inputs);
 };

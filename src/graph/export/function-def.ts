@@ -12,7 +12,8 @@ import {
 } from "../../core/proto/graph_pb.ts";
 import { shapeToProto } from "../../core/proto/tensors.ts";
 import { dtypesOf } from "../../core/signature.ts";
-import { UniqueNames } from "./names.ts";
+import { attr } from "../../runtime/attr.ts";
+import { SavedNames } from "./names.ts";
 import { attrToProto, nodeToProto } from "./nodes.ts";
 
 /** A tensor within the function. `source` is "argument" or "node:output:0". */
@@ -57,7 +58,7 @@ function argumentOf(name: string, { dtype, contents }: TensorType): MessageInitS
 export class FunctionDefBuilder {
   /** How the nodes so far use state. */
   stateUse: StateUse | undefined;
-  private readonly names = new UniqueNames();
+  private readonly names = new SavedNames();
   private readonly parameters: TypedSource[] = [];
   private readonly nodes: NodeDef[] = [];
   private readonly order = new StateOrder();
@@ -73,7 +74,7 @@ export class FunctionDefBuilder {
   addNode({ name: wanted, op, inputs, attrs, stateUse, gradientName }: NewNode): string[] {
     const name = this.names.takeForNode(wanted);
     const def = nodeToProto(name, op, [...inputs, ...this.order.add(name, stateUse)], attrs);
-    if (gradientName) def.attr._gradient_op_type = attrToProto(gradientName, { kind: "string", isList: false });
+    if (gradientName) def.attr._gradient_op_type = attrToProto(gradientName, attr.string());
     this.nodes.push(def);
     if (stateUse && this.stateUse !== "writes") this.stateUse = stateUse;
     return op.outputs.flatMap((arg) => dtypesOf([arg], attrs).map((_, at) => `${name}:${arg.name}:${at}`));
@@ -94,7 +95,7 @@ export class FunctionDefBuilder {
       nodeDef: this.nodes,
       ret: Object.fromEntries(outputArg.map((arg, at) => [arg.name, results[at].source])),
       controlRet: Object.fromEntries(controlOutput.map((node) => [node, node])),
-      attr: { _input_shapes: attrToProto(shapes, { kind: "shape", isList: true }) },
+      attr: { _input_shapes: attrToProto(shapes, attr.shapes()) },
     });
   }
 }

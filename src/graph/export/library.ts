@@ -9,7 +9,7 @@ import { attr } from "../../runtime/attr.ts";
 import { ANONYMOUS_NAME } from "../../runtime/namespace.ts";
 import { isLoop, mapGraphs } from "./control-flow.ts";
 import { FunctionDefBuilder } from "./function-def.ts";
-import { UniqueNames } from "./names.ts";
+import { SavedNames } from "./names.ts";
 import { attrToProto, nodeToProto } from "./nodes.ts";
 
 /** Those of TensorFlow 2.19, whose ops Millrace follows. */
@@ -29,7 +29,7 @@ export function refuseUnsavedState({ op, attrs }: GraphNode): void {
 export class LibraryWriter {
   /** Each after those that it calls. */
   readonly functions: FunctionDef[] = [];
-  private readonly names = new UniqueNames();
+  private readonly names = new SavedNames();
   private readonly added = new Map<Graph, string>();
 
   /** @param standalone The function that the library is for, unless it is for a saved model. */

@@ -8,6 +8,7 @@ import { type AttrDef, type Op, OWN_FLAGS, type ScalarAttrKind } from "../../cor
 import {
   type AttrValue,
   type AttrValue_ListValue,
+  type FunctionDef,
   type NameAttrList,
   type NodeDef,
   NodeDefSchema,
@@ -34,6 +35,15 @@ export function textAttr({ attr }: WithAttrs, name: string): string {
   const value = attr[name]?.value;
   return value?.case === "s" ? decodeText(value.value) : "";
 }
+
+/** Empty if the node lacks it. */
+export function textsAttr({ attr }: WithAttrs, name: string): string[] {
+  const value = attr[name]?.value;
+  if (value?.case === "s") return [decodeText(value.value)];
+  return value?.case === "list" ? value.value.s.map(decodeText) : [];
+}
+
+export const functionNameOf = (def: FunctionDef): string => def.signature?.name ?? "";
 
 /** The functions that an attribute names, alone or in a list. */
 export function functionsIn(attr: AttrValue | undefined): readonly NameAttrList[] {

@@ -35,6 +35,15 @@ export function parseSource(text: string): Source {
   return { key: text, node: text.slice(0, first), output, index: Number(number) };
 }
 
+/** The node behind an input, which may be a control input. */
+export const producerName = (input: string): string => parseSource(input.replace(/^\^/, "")).node;
+
+/** The nodes that no other takes an input from. */
+export function unusedAmong(nodes: readonly NodeDef[]): NodeDef[] {
+  const used = new Set(nodes.flatMap((node) => node.input.map(producerName)));
+  return nodes.filter(({ name }) => !used.has(name));
+}
+
 export class Body {
   private readonly positions = new Map<string, number>();
   private readonly parsed = new Map<string, Node>();

@@ -6,8 +6,8 @@ import { invalidArgument } from "../../core/errors.ts";
 import { getOp } from "../../core/op.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { lastingTypeOf } from "../../runtime/resource.ts";
-import { GraphTracer } from "../tracer.ts";
-import { attrFromProto, functionsIn } from "./attrs.ts";
+import { traceCallback } from "../tracer.ts";
+import { functionsIn, textsAttr } from "./attrs.ts";
 import { type FunctionReference, type NodeCall, type NodeHandler, type NodeHandlers, readAll } from "./values.ts";
 
 function functionNamedBy({ def }: NodeCall, attr: string): FunctionReference {
@@ -76,9 +76,9 @@ const importSymbolicGradient: NodeHandler = (call) => {
   const callee = functionNamedBy(call, "f");
   const dys = readAll(call.inputs);
   const args = dys.splice(0, within.importer.library.function(callee.name).parameters.length);
-  const tracer = new GraphTracer(callee.name);
-  const parameters = args.map((arg) => tracer.parameter(lastingTypeOf(arg)));
-  const { graph: f, captures } = tracer.trace(() => readAll(within.call(callee, parameters, true)));
+  const { graph: f, captures } = traceCallback(callee.name, args.map(lastingTypeOf), (parameters) =>
+    readAll(within.call(callee, parameters, true)),
+  );
   const Tout = f.parameters.map(({ type }) => ((type.dtype === "resource" && type.contents) || type).dtype);
   return currentContext()
     .execute(getOp("SymbolicGradient"), [...args, ...captures, ...dys], { f, Tout }, node.name)
@@ -87,8 +87,7 @@ const importSymbolicGradient: NodeHandler = (call) => {
 
 /** Keras uses it to choose between a cuDNN branch and a portable one, which is the branch for the CPU or the last. */
 const chooseCpu: NodeHandler = ({ def }) => {
-  const listed = def.attr.device_names;
-  const names = listed ? [attrFromProto(listed, { kind: "string", isList: true })].flat() : [];
+  const names = textsAttr(def, "device_names");
   return [toIntegers(names.includes("CPU") ? names.indexOf("CPU") : names.length)];
 };
 

@@ -4,7 +4,7 @@
 import { currentContext } from "../../core/dispatch.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { type Attrs, findOp, getOp, type Op } from "../../core/op.ts";
-import { dtypesOf, resolveAttrs } from "../../core/signature.ts";
+import { dtypesOf, resolveCall } from "../../core/signature.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { implementationOf } from "../../runtime/implementation.ts";
 import { ANONYMOUS_NAME } from "../../runtime/namespace.ts";
@@ -34,8 +34,7 @@ function sharedNameOf({ node, within }: NodeCall, attrs: Attrs, op: Op): string 
 }
 
 function noteOutputStarts({ node, within }: NodeCall, op: Op, inputs: readonly Tensor[], given: Attrs): void {
-  const dtypes = inputs.map((input) => input.dtype);
-  const attrs = op.outputs.some((arg) => arg.isList) ? resolveAttrs(op, dtypes, given) : undefined;
+  const attrs = op.outputs.some((arg) => arg.isList) ? resolveCall(op, inputs, given) : undefined;
   const startOf = (at: number): number => (attrs ? dtypesOf(op.outputs.slice(0, at), attrs).length : at);
   within.outputStarts.set(node.name, new Map(op.outputs.map((arg, at) => [arg.name, startOf(at)])));
 }

@@ -1,13 +1,13 @@
 // The functions of a GraphDef. Each is looked into only when a node calls it.
 
-import { getOrCreate, total } from "../../core/arrays.ts";
+import { getOrCreate, reachableFrom, total } from "../../core/arrays.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { isBranchingOp } from "../../core/graph.ts";
 import { findOp } from "../../core/op.ts";
 import type { FunctionDef, GraphDef, NodeDef } from "../../core/proto/graph_pb.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { functionsIn, textAttr } from "./attrs.ts";
 import { Body, FedBody, type Node, parseSource, type Source } from "./body.ts";
-import { reachableFrom } from "./order.ts";
 import { roleOf } from "./regions.ts";
 import { type Block, planBlock } from "./steps.ts";
 
@@ -118,8 +118,7 @@ export class Library {
         if (!("op" in step)) return 1;
         const callees = calleesOf(step).filter((callee) => this.has(callee));
         const inner = callees.map((callee) => this.fewestNodesOfCall(callee, depth + 1));
-        const isBranching = /^(Stateless)?(If|Case)$/.test(step.op);
-        return 1 + (isBranching ? (inner.sort((a, b) => a - b)[0] ?? 0) : total(inner));
+        return 1 + (isBranchingOp(step.op) ? (inner.sort((a, b) => a - b)[0] ?? 0) : total(inner));
       });
       return total(sizes);
     });

@@ -1,17 +1,10 @@
-// Walks over graphs from files. They use no recursion, since a chain of nodes may be longer than the stack is deep.
+// Orders the nodes of a graph from a file. It uses no recursion, since a chain of nodes may be longer than the stack is deep.
 
 import { invalidArgument } from "../../core/errors.ts";
 
 interface Placed {
   readonly name: string;
   readonly position: number;
-}
-
-/** The roots and all that they need. */
-export function reachableFrom<T>(roots: Iterable<T>, needsOf: (item: T) => Iterable<T>): Set<T> {
-  const reached = new Set(roots);
-  for (const item of reached) for (const need of needsOf(item)) reached.add(need);
-  return reached;
 }
 
 /**

@@ -1,7 +1,7 @@
 // Runs the steps of a graph, or of one call of a function, and keeps each node's outputs.
 
 import { invalidArgument, locate, MillraceError, resourceExhausted } from "../../core/errors.ts";
-import { MAX_GRAPH_NODES } from "../../core/graph.ts";
+import { isCallOp, MAX_GRAPH_NODES } from "../../core/graph.ts";
 import { resourceOf } from "../../runtime/resource.ts";
 import { type AttrProtos, withBoundAttrs } from "./attrs.ts";
 import type { Body, Node, Source } from "./body.ts";
@@ -134,7 +134,7 @@ export class Activation {
       return handler({ node, def: withBoundAttrs(node.def, this.setting.attrs ?? {}), inputs, within: this });
     } catch (error) {
       // A call adds nothing to the name of the node that failed inside it.
-      throw op.endsWith("PartitionedCall") ? error : locate(error, `node "${node.name}"`);
+      throw isCallOp(op) ? error : locate(error, `node "${node.name}"`);
     }
   }
 

@@ -1,9 +1,9 @@
 // Turns the nodes that some results need into a list of steps, in which TensorFlow 1's conditionals and loops are
 // single steps that hold lists of their own.
 
-import { getOrCreate } from "../../core/arrays.ts";
+import { getOrCreate, reachableFrom } from "../../core/arrays.ts";
 import type { FedBody, Node, Source } from "./body.ts";
-import { inRunningOrder, reachableFrom } from "./order.ts";
+import { inRunningOrder } from "./order.ts";
 import { irregularFlow, type Region, Regions, roleOf } from "./regions.ts";
 
 export interface Block {

@@ -9,12 +9,11 @@ import { type AttrDef, findOp, getOp, type Op, type StateUse, type TensorType } 
 import type { FunctionDef } from "../../core/proto/graph_pb.ts";
 import { inferFromInputs, resolveAttrs, resolveValue } from "../../core/signature.ts";
 import { FunctionDefBuilder, type TypedSource } from "../export/function-def.ts";
+import { MOST_NESTED_CALLS } from "../import/library.ts";
 import type { Operation, ParsedFunction } from "./parse.ts";
 import type { Splat } from "./parse-dense.ts";
 import type { Attribute } from "./parse-values.ts";
 import { CONTROL_FLOW } from "./syntax.ts";
-
-const MOST_NESTED_CALLS = 64;
 
 interface Converted {
   readonly def: FunctionDef;

@@ -5,14 +5,13 @@ import { bytesPerElement, type DType, holdsObjects, isComplex, isFloat, realPart
 import { decodeText, encodeText, readElements } from "../../core/elements.ts";
 import { unimplemented } from "../../core/errors.ts";
 import type { AttrDef, ScalarAttrKind, TensorType } from "../../core/op.ts";
+import { shortestFloat32 } from "../../core/print.ts";
 import { elementCount, isKnown, type Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { ELEMENT_TYPES, INFINITY_BITS, quote } from "./syntax.ts";
 
 /** A larger tensor is written as its bytes, which is shorter and much faster to read. */
 const MOST_LISTED_ELEMENTS = 100;
-/** So many digits tell any two float32 values apart. */
-const FLOAT32_DIGITS = 9;
 
 const HEX_DIGITS = encodeText("0123456789ABCDEF");
 
@@ -31,14 +30,6 @@ function printNonFinite(value: number, dtype: DType): string {
   // A quiet NaN also has the first bit after the exponent.
   const bits = Number.isNaN(value) ? infinity | (infinity >> 1n) : infinity | sign;
   return `0x${bits.toString(16).toUpperCase()}`;
-}
-
-function shortestFloat32(value: number): number {
-  for (let digits = 1; digits <= FLOAT32_DIGITS; digits++) {
-    const rounded = Number(value.toPrecision(digits));
-    if (Math.fround(rounded) === value) return rounded;
-  }
-  return value;
 }
 
 function printFloat(value: number, dtype: DType): string {

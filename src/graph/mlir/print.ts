@@ -10,7 +10,7 @@ import { dtypesOf } from "../../core/signature.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { isLoop, mapGraphs } from "../export/control-flow.ts";
 import { GRAPH_VERSIONS, UNSAVED_GRADIENT } from "../export/library.ts";
-import { UniqueNames } from "../export/names.ts";
+import { SavedNames } from "../export/names.ts";
 import { printAttr, printSymbol, printType } from "./print-values.ts";
 import { CONTROL_FLOW, ELEMENT_TYPES, PARAMETER_NAME, quote } from "./syntax.ts";
 
@@ -46,7 +46,7 @@ function segmentSizes(key: string, args: readonly ArgDef[], attrs: Attrs): strin
 class ModulePrinter {
   readonly functions: string[] = [];
   readonly gradients = new Map<string, GradientFunction>();
-  private readonly names = new UniqueNames();
+  private readonly names = new SavedNames();
   private readonly callees = new Map<Graph, string>();
   private constantBytes = 0;
 

@@ -1,6 +1,7 @@
 // Reads MLIR's text piece by piece. There is no list of tokens, because what a piece is depends on where it stands:
 // "2x3xf32" is a shape and a type.
 
+import { concatenate } from "../../core/bytes.ts";
 import { encodeText } from "../../core/elements.ts";
 import { invalidArgument, type MillraceError } from "../../core/errors.ts";
 
@@ -91,14 +92,9 @@ export class Scanner {
     }
     const pieces = this.text.slice(this.offset + 1, end).split(/\\([\da-f]{2}|.)/is);
     const chunks = pieces.map((piece, at) => (at % 2 === 0 ? encodeText(piece) : this.escaped(piece)));
-    const bytes = new Uint8Array(chunks.reduce((sum, chunk) => sum + chunk.length, 0));
-    let filled = 0;
-    for (const chunk of chunks) {
-      bytes.set(chunk, filled);
-      filled += chunk.length;
-    }
+
     this.advance(end + 1 - this.offset);
-    return bytes;
+    return concatenate(chunks);
   }
 
   private escaped(code: string): Uint8Array {

@@ -1,6 +1,6 @@
 // `file://` for TensorFlow.js's own loading and saving, as tfjs-node has it: a model.json beside its weights.
 
-import { total } from "../../core/arrays.ts";
+import { concatenate } from "../../core/bytes.ts";
 import { dataLoss } from "../../core/errors.ts";
 import * as io from "../../io/index.ts";
 import type { ModelArtifacts, Tfjs, WeightGroup } from "./peer.ts";
@@ -8,16 +8,6 @@ import type { ModelArtifacts, Tfjs, WeightGroup } from "./peer.ts";
 const SCHEME = "file://";
 const MODEL_FILE = "model.json";
 const WEIGHTS_FILE = "weights.bin";
-
-function joined(parts: readonly Uint8Array[]): Uint8Array<ArrayBuffer> {
-  const whole = new Uint8Array(total(parts.map((part) => part.length)));
-  let end = 0;
-  for (const part of parts) {
-    whole.set(part, end);
-    end += part.length;
-  }
-  return whole;
-}
 
 const isGroup = (group: Partial<WeightGroup> | null): boolean =>
   Array.isArray(group?.paths) && Array.isArray(group.weights);
@@ -45,7 +35,7 @@ async function load(tf: Tfjs, given: string): Promise<ModelArtifacts> {
     io.readFile(await io.resolveInside(io.dirname(path), name));
   return tf.io.getModelArtifactsForJSON(await readModelJson(path), async (groups) => {
     const shards = await Promise.all(groups.flatMap((group) => group.paths).map(readShard));
-    return [groups.flatMap((group) => group.weights), joined(shards).buffer];
+    return [groups.flatMap((group) => group.weights), concatenate(shards).buffer];
   });
 }
 
@@ -56,7 +46,7 @@ async function save(tf: Tfjs, folder: string, artifacts: ModelArtifacts): Promis
   await io.createDirectories(folder);
   await io.replaceFile(
     io.joinPath(folder, WEIGHTS_FILE),
-    joined([weightData].flat().map((part) => new Uint8Array(part))),
+    concatenate([weightData].flat().map((part) => new Uint8Array(part))),
   );
   await io.replaceFile(io.joinPath(folder, MODEL_FILE), JSON.stringify(json));
   return { modelArtifactsInfo };

@@ -11,7 +11,7 @@ import {
   messageOf,
   resourceExhausted,
 } from "../../core/errors.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkOptions, checkSignal, checkText, describe } from "../../core/options.ts";
 import type { StartedWorker, WorkerRequest } from "./host.ts";
 import { packNest, transferablesOf, unpackError, unpackNest } from "./message.ts";
 
@@ -109,10 +109,8 @@ export function startThread<Result = unknown>(
     if (typeof module !== "string" && !(module instanceof URL)) {
       throw invalidArgument(`expected the path or URL of a module, but got ${describe(module)}.`);
     }
-    if (typeof name !== "string") throw invalidArgument(`the name must be a string, but is ${describe(name)}.`);
-    if (signal !== undefined && !(signal instanceof AbortSignal)) {
-      throw invalidArgument(`the signal must be an AbortSignal, but is ${describe(signal)}.`);
-    }
+    checkText("name", name);
+    checkSignal(signal);
     const checked = checkThreadOptions(rest);
     if (checked.stackSize > 0 && checked.stackSize < SMALLEST_WORKER_STACK_BYTES) {
       throw invalidArgument(

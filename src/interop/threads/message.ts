@@ -3,6 +3,7 @@
 import type { ThreadOptions } from "../../backends/thread-options.ts";
 import { isTensorSource } from "../../core/convert.ts";
 import type { DType } from "../../core/dtype.ts";
+import { isHandle } from "../../core/dtype.ts";
 import { type ErrorCode, invalidArgument, MillraceError } from "../../core/errors.ts";
 import { fromBytes, fromElements } from "../../core/literal.ts";
 import { mapLeaves, withLeaves } from "../../core/nest.ts";
@@ -41,7 +42,7 @@ export interface Order {
 export type Outcome = { readonly result: PackedNest } | { readonly error: PackedError };
 
 function packTensor({ dtype, sizes: shape, storage }: Tensor): PackedTensor {
-  if (dtype === "resource" || dtype === "variant") {
+  if (isHandle(dtype)) {
     throw invalidArgument(`a ${dtype} tensor refers to an object of its own thread, and cannot be sent to another.`);
   }
   // Copies, since a view would take its whole buffer along.

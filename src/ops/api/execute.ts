@@ -3,7 +3,7 @@ import { currentContext, NO_ATTRS } from "../../core/dispatch.ts";
 import { invalidArgument, locate } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import type { Attrs } from "../../core/op.ts";
-import { describe } from "../../core/options.ts";
+import { checkArray, describe } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { GraphFunction } from "../../runtime/function-library.ts";
 import { opOrFunction, withGraphs } from "../by-name.ts";
@@ -22,7 +22,7 @@ export function executeOp(
   let tensors: Tensor[];
   let bound: Attrs;
   try {
-    if (!Array.isArray(inputs)) throw invalidArgument(`inputs must be an array, but got ${describe(inputs)}.`);
+    checkArray("inputs", inputs);
     if (!isPlainObject(attrs)) throw invalidArgument(`attributes must be an object, but got ${describe(attrs)}.`);
     if (callee instanceof GraphFunction) {
       const unknown = Object.keys(attrs).find((key) => !key.startsWith("_"));

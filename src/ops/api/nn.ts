@@ -3,7 +3,7 @@
 import { range } from "../../core/arrays.ts";
 import { type IntegersLike, type TensorLike, toIntegers, toTensor, toTensors } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
-import { isFloat, isHalf, isInteger } from "../../core/dtype.ts";
+import { isFloat, isInteger, widenedHalf } from "../../core/dtype.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
 import type { ReduceOptions } from "../../core/methods.ts";
 import { checkOptions, describe } from "../../core/options.ts";
@@ -126,7 +126,7 @@ export function moments(x: TensorLike, options: ReduceOptions = {}): { mean: Ten
   const input = toTensor(x);
   if (!isFloat(input.dtype)) throw invalidArgument(`moments: the input must be floats, but is ${input.dtype}.`);
   // The squares of halves overflow early.
-  const wide = input.cast(isHalf(input.dtype) ? "float32" : input.dtype);
+  const wide = input.cast(widenedHalf(input.dtype));
   const centre = wide.mean({ axis, keepDims: true });
   const variance = wide.sub(centre).square().mean({ axis, keepDims });
   return {

@@ -1,6 +1,7 @@
 // What a JPEG or PNG file says of its image. It is read before the decoder runs, because a few bytes can claim an
 // image that fills all memory.
 
+import { dataViewOf } from "../../core/bytes.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
 
 export type ImageFormat = "jpeg" | "png";
@@ -114,7 +115,7 @@ function pngHeader(file: Uint8Array, view: DataView): FileHeader {
 }
 
 export function readFileHeader(file: Uint8Array): FileHeader {
-  const view = new DataView(file.buffer, file.byteOffset, file.length);
+  const view = dataViewOf(file);
   const start = textAt(file, 0, 8);
   if (start.startsWith("\xff\xd8\xff")) return jpegHeader(file, view);
   if (start === "\x89PNG\r\n\x1a\n") return pngHeader(file, view);

@@ -5,7 +5,7 @@ import { cast, mul } from "../../compiler/ir/math.ts";
 import type { Value } from "../../compiler/ir/value.ts";
 import { sameItems } from "../../core/arrays.ts";
 import { call } from "../../core/dispatch.ts";
-import { type DType, FLOATS, isHalf } from "../../core/dtype.ts";
+import { type DType, FLOATS, isHalf, widenedHalf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
 import type { Shape } from "../../core/shape.ts";
@@ -74,7 +74,7 @@ function resampleRowsFirst(images: Value, [, height, width]: Shape, [rows, colum
 }
 
 function scatterBack(grads: Value, shape: Shape, samplers: Samplers, dtype: DType): Value {
-  const widened = castTo(grads, isHalf(dtype) ? "float32" : dtype);
+  const widened = castTo(grads, widenedHalf(dtype));
   return scatterToTaps(scatterToTaps(widened, 1, shape[1], samplers[0]), 2, shape[2], samplers[1]);
 }
 

@@ -1,6 +1,7 @@
 // Ops that run only for their effect: stopping a call, and printing.
 
 import { times } from "../../core/arrays.ts";
+import { isHandle } from "../../core/dtype.ts";
 import { decodeText } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { elementCount, showShape } from "../../core/shape.ts";
@@ -12,7 +13,7 @@ import { requireRank } from "../shape-support.ts";
 const MOST_SHOWN = 1000;
 
 function summary(x: HostTensor, most: number): string {
-  if (x.dtype === "resource" || x.dtype === "variant") return `[${x.dtype}]`;
+  if (isHandle(x.dtype)) return `[${x.dtype}]`;
   const count = Math.min(x.size, most < 0 ? MOST_SHOWN : most);
   const show = (at: number): unknown => {
     if (x.dtype === "string") return decodeText(x.strings[at]);

@@ -8,7 +8,7 @@ import { add, conjugate, constant, div, equal, isWithin, less, mul, notEqual, se
 import type { Value } from "../../compiler/ir/value.ts";
 import { toIntegers } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
-import { INDICES, isHalf, isInteger, NUMBERS } from "../../core/dtype.ts";
+import { INDICES, isInteger, NUMBERS, widenedHalf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import {
   broadcastShapes,
@@ -147,7 +147,7 @@ defineOp("SparseTensorDenseMatMul", {
   lower: ({ a_indices, a_values, a_shape, b }, { T, adjoint_a, adjoint_b }, context) => {
     const [shape] = context.shapes;
     requireWithin(context, a_indices, a_shape.values);
-    const start = fill(shape, 0, isHalf(T) ? "float32" : T);
+    const start = fill(shape, 0, widenedHalf(T));
     return update(start, [a_values.size, shape[1]], [0], ([entry, column], sum) => {
       const [row, inner] = transposedIf(adjoint_a, pointAt(a_indices, entry, a_shape.values));
       const [left, right] = [a_values.at([entry]), b.at(transposedIf(adjoint_b, [inner, column]))];

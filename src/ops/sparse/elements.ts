@@ -1,6 +1,6 @@
 // Moves and adds the elements of any dtype in host routines. A complex element is two neighbouring items of an array.
 
-import { type DType, holdsObjects, isBigInteger, isComplex, isHalf } from "../../core/dtype.ts";
+import { type DType, holdsObjects, isBigInteger, isComplex, widenedHalf } from "../../core/dtype.ts";
 import { arrayClassOf } from "../../core/elements.ts";
 import { resourceExhausted } from "../../core/errors.ts";
 import { checkConcreteShape, elementCount, type Shape } from "../../core/shape.ts";
@@ -33,7 +33,7 @@ const itemsPerElement = (dtype: DType): number => (isComplex(dtype) ? 2 : 1);
 export function zeros(dtype: DType, shape: Shape): Block {
   const count = elementCount(checkConcreteShape(shape));
   if (holdsObjects(dtype)) return { shape, data: new Array(checkListLength(count)).fill(NO_BYTES) };
-  const ArrayClass = arrayClassOf(isHalf(dtype) ? "float32" : dtype);
+  const ArrayClass = arrayClassOf(widenedHalf(dtype));
   const length = count * itemsPerElement(dtype);
   return { shape, data: new ArrayClass(new ArrayBuffer(length * ArrayClass.BYTES_PER_ELEMENT), 0, length) };
 }

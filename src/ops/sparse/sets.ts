@@ -2,14 +2,13 @@
 
 import { range, times } from "../../core/arrays.ts";
 import type { DType } from "../../core/dtype.ts";
-import { byteKey } from "../../core/elements.ts";
+import { byteKey, fromByteKey } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { coordinatesOf, elementCount, isKnown, mergeShapes, type Shape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { longestLength } from "../ragged/splits.ts";
-import { fromByteKey } from "../strings/bytes.ts";
 import {
   comparePoints,
   groupEqualPoints,

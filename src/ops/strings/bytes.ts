@@ -35,13 +35,6 @@ export function hasBytesAt(bytes: Uint8Array, at: number, wanted: Uint8Array): b
   return wanted.every((byte, offset) => bytes[at + offset] === byte);
 }
 
-/** The inverse of `byteKey`. */
-export function fromByteKey(key: string): Uint8Array {
-  const bytes = new Uint8Array(key.length);
-  for (let at = 0; at < key.length; at++) bytes[at] = key.charCodeAt(at);
-  return bytes;
-}
-
 /** A space, or one of the controls from tab to carriage return. */
 export const isSpace = (byte: number): boolean => byte === 32 || (byte >= 9 && byte <= 13);
 
@@ -52,8 +45,6 @@ export function stripSpaces(bytes: Uint8Array): Uint8Array {
 
 /** The start of a string, quoted for an error message. */
 export const showBytes = (bytes: Uint8Array): string => describe(decodeText(bytes.subarray(0, 80)));
-
-export const viewOfBytes = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 
 /** A result with one element for each string of `input`. */
 export function mapStrings(input: HostTensor, transform: (bytes: Uint8Array) => unknown): HostResult {

@@ -2,12 +2,12 @@
 
 import { times } from "../../core/arrays.ts";
 import { INEXACT, isComplex, isInteger, isSignedInteger, NUMBERS } from "../../core/dtype.ts";
-import { byteKey } from "../../core/elements.ts";
+import { byteKey, fromByteKey } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostTensor } from "../../runtime/host.ts";
-import { checkByteCount, fromByteKey, mapStrings, showBytes } from "./bytes.ts";
+import { checkByteCount, mapStrings, showBytes } from "./bytes.ts";
 import { elementParser } from "./numbers.ts";
 import { formatFloat, formatInteger, formatText, type NumberFormat } from "./printf.ts";
 

@@ -1,9 +1,9 @@
 // Character encodings, read one character at a time so that callers know offsets and can treat malformed bytes as
 // they like.
 
+import { dataViewOf } from "../../core/bytes.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { describe } from "../../core/options.ts";
-import { viewOfBytes } from "./bytes.ts";
 
 export const MALFORMED = -1;
 export const LAST_CODE_POINT = 0x10ffff;
@@ -42,7 +42,7 @@ export const decodeUtf8: Decoder = (bytes, visit) => {
 /** UTF-16 or UTF-32. If the byte order is not given, a mark at the start decides, and otherwise it is big-endian. */
 function wideDecoder(unitBytes: 2 | 4, isLittleEndian?: boolean): Decoder {
   return (bytes, visit) => {
-    const view = viewOfBytes(bytes);
+    const view = dataViewOf(bytes);
     const unitAt = (at: number, little: boolean): number => {
       if (at + unitBytes > bytes.length) return MALFORMED;
       return unitBytes === 2 ? view.getUint16(at, little) : view.getUint32(at, little);

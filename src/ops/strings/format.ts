@@ -2,12 +2,12 @@
 
 import { product } from "../../core/arrays.ts";
 import { holdsObjects, isComplex, isFloat } from "../../core/dtype.ts";
-import { byteKey, encodeText } from "../../core/elements.ts";
+import { byteKey, encodeText, fromByteKey } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, listOf } from "../../runtime/define-op.ts";
 import type { HostTensor } from "../../runtime/host.ts";
-import { checkByteCount, fromByteKey, joinBytes } from "./bytes.ts";
+import { checkByteCount, joinBytes } from "./bytes.ts";
 import { formatFloat } from "./printf.ts";
 
 const ESCAPES: Record<string, string> = { "\n": "n", "\r": "r", "\t": "t", '"': '"', "'": "'", "\\": "\\" };

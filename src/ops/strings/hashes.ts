@@ -1,6 +1,6 @@
 // The 64-bit hashes that TensorFlow applies to strings. Models store weights by bucket, so every bit must agree.
 
-import { viewOfBytes } from "./bytes.ts";
+import { dataViewOf } from "../../core/bytes.ts";
 
 const wrap = (x: bigint): bigint => BigInt.asUintN(64, x);
 const multiply = (a: bigint, b: bigint): bigint => BigInt.asUintN(64, a * b);
@@ -21,7 +21,7 @@ function lastPartialWord(bytes: Uint8Array): bigint {
 type WordReader = (at: number) => bigint;
 
 function wordsOf(bytes: Uint8Array): WordReader {
-  const view = viewOfBytes(bytes);
+  const view = dataViewOf(bytes);
   return (at) => view.getBigUint64(at, true);
 }
 
@@ -43,7 +43,7 @@ function farmUpTo16(bytes: Uint8Array, factor: bigint): bigint {
     const tail = BigInt(length + (bytes[length - 1] << 2));
     return multiply(shiftMix(multiply(head, K2) ^ multiply(tail, K0)), K2);
   }
-  const view = viewOfBytes(bytes);
+  const view = dataViewOf(bytes);
   if (length < 8) {
     return mixPair(BigInt(length + 8 * view.getUint32(0, true)), BigInt(view.getUint32(length - 4, true)), factor);
   }

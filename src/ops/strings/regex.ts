@@ -1,13 +1,13 @@
 // Ops that match and replace regular expressions.
 
 import type { RE2JS } from "re2js";
-import { byteKey, decodeText, encodeText } from "../../core/elements.ts";
+import { byteKey, decodeText, encodeText, fromByteKey } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { requireRank } from "../shape-support.ts";
-import { fromByteKey, joinBytes, mapStrings, showBytes } from "./bytes.ts";
+import { joinBytes, mapStrings, showBytes } from "./bytes.ts";
 import { compilePattern, malformedOffsets, matchesIn } from "./patterns.ts";
 
 function patternOf(pattern: HostTensor): RE2JS {

@@ -1,19 +1,18 @@
 // Tensors in the memory of one device of a platform.
 
 import { isPromise, requireSynchronous } from "../../core/dispatch.ts";
-import { bytesPerElement, type DType } from "../../core/dtype.ts";
+import type { DType } from "../../core/dtype.ts";
 import { ForeignTensor, type ForeignValue, fetchToHost } from "../../core/foreign-tensor.ts";
 import { fromBytes } from "../../core/literal.ts";
 import { untracked } from "../../core/scope.ts";
-import { checkConcreteShape, elementCount, type Shape } from "../../core/shape.ts";
+import { checkConcreteShape, type Shape } from "../../core/shape.ts";
 import { type Task, waitFor } from "../../core/task.ts";
 import type { Home, Tensor } from "../../core/tensor.ts";
 import { unplaced } from "../../runtime/devices/ambient.ts";
+import { tensorBytes } from "../../runtime/host.ts";
 import { blaming, warningOnFailure } from "../faults.ts";
 import type { DeviceTensor } from "./kernels.ts";
 import type { Platform } from "./platform.ts";
-
-const byteLengthOf = (dtype: DType, shape: Shape): number => elementCount(shape) * bytesPerElement(dtype);
 
 class Resident implements ForeignValue {
   constructor(
@@ -59,7 +58,7 @@ export class DeviceMemory {
 
   /** A tensor with unspecified elements. */
   allocate(dtype: DType, shape: Shape): Tensor {
-    const byteLength = byteLengthOf(dtype, checkConcreteShape(shape));
+    const byteLength = tensorBytes(dtype, checkConcreteShape(shape));
     const memory = this.call("allocate", () => this.platform.allocate(this.device, byteLength));
     return ForeignTensor.of(dtype, this.home, new Resident(this, { dtype, shape: [...shape], memory }));
   }
@@ -89,7 +88,7 @@ export class DeviceMemory {
   }
 
   *download({ dtype, shape, memory }: DeviceTensor): Task<Tensor> {
-    const bytes = new Uint8Array(byteLengthOf(dtype, shape));
+    const bytes = new Uint8Array(tensorBytes(dtype, shape));
     const copying = blaming(this.culprit, () => this.platform.copyToHost(this.device, memory, bytes));
     if (isPromise(copying)) {
       // A synchronous call leaves it behind, and its failure must not then end the process.

@@ -6,10 +6,10 @@ import { requireSynchronous } from "../../core/dispatch.ts";
 import { holdsObjects } from "../../core/dtype.ts";
 import { readNumbers } from "../../core/elements.ts";
 import { internal, invalidArgument, locate, notFound } from "../../core/errors.ts";
-import { type Edge, Graph, type GraphNode } from "../../core/graph.ts";
+import { type Edge, Graph, type GraphNode, isCallOp } from "../../core/graph.ts";
 import type { Attrs, Op, TensorType } from "../../core/op.ts";
 import { isFullyKnown, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
-import { argOfEach, resolveAttrs } from "../../core/signature.ts";
+import { argOfEach, resolveCall } from "../../core/signature.ts";
 import type { Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Context } from "../../runtime/devices/context.ts";
@@ -34,12 +34,7 @@ export interface DeviceSource {
 }
 
 function calledGraph({ op, attrs }: OpCall): Graph | undefined {
-  return op.name.endsWith("PartitionedCall") && attrs.f instanceof Graph ? attrs.f : undefined;
-}
-
-function resolved({ op, inputs, attrs }: OpCall): Attrs {
-  const dtypes = inputs.map(({ dtype }) => dtype);
-  return resolveAttrs(op, dtypes, attrs);
+  return isCallOp(op.name) && attrs.f instanceof Graph ? attrs.f : undefined;
 }
 
 const touchesResource = ({ inputs, outputs }: Op): boolean =>
@@ -86,7 +81,7 @@ export class PluggableDevice implements Device, TaskContext {
   attracts(call: OpCall): boolean {
     const { kernels } = this.source;
     const graph = calledGraph(call);
-    if (!graph) return kernels.has(call.op) && !!kernels.find(call.op, resolved(call));
+    if (!graph) return kernels.has(call.op) && !!kernels.find(call.op, resolveCall(call.op, call.inputs, call.attrs));
     // Its optimizer may bring in ops that it has kernels for.
     return optimizers.has(this.deviceType) || graph.nodes.some(({ op, attrs }) => kernels.find(op, attrs));
   }
@@ -99,7 +94,7 @@ export class PluggableDevice implements Device, TaskContext {
     const { op, inputs } = call;
     const graph = calledGraph(call);
     if (graph) return yield* runIsolated(this, graph, inputs);
-    const attrs = resolved(call);
+    const attrs = resolveCall(op, inputs, call.attrs);
     if (op.name === "Identity") return [inputs[0].alias()];
     const mustRunHere = requested !== undefined && !this.context.options.softPlacement && !touchesResource(op);
     if (mustRunHere && !this.source.kernels.find(op, attrs)) {
@@ -121,7 +116,7 @@ export class PluggableDevice implements Device, TaskContext {
   }
 
   *runOp(op: Op, inputs: readonly Tensor[], given: Attrs): Task<Tensor[]> {
-    const attrs = resolved({ op, inputs, attrs: given });
+    const attrs = resolveCall(op, inputs, given);
     const kernel = this.source.kernels.find(op, attrs);
     if (!kernel && op.name === "Identity") return [inputs[0].alias()];
     const { host } = this.context;

@@ -9,10 +9,10 @@ import { leavesOf } from "../../core/nest.ts";
 import { type Attrs, type GradientFunction, OWN_GRADIENT, type TensorType } from "../../core/op.ts";
 import { describe } from "../../core/options.ts";
 import { Tensor } from "../../core/tensor.ts";
-import { traceCallback } from "../../functional/control/subgraphs.ts";
-import { differentiateGraph, keepingGraph } from "../../functional/graph-gradient.ts";
+import { differentiateGraph, keepingGraph, seedsOf } from "../../functional/graph-gradient.ts";
 import { replay } from "../../graph/replay.ts";
 import type { Trace } from "../../graph/tracer.ts";
+import { traceCallback } from "../../graph/tracer.ts";
 import { typeKey, typeOfOperand } from "../../ops/lists/contents.ts";
 import type { ImplementedOp } from "../../runtime/implementation.ts";
 import type { CheckedDefinition } from "./define.ts";
@@ -74,7 +74,7 @@ export function composedOp(checked: CheckedDefinition): ImplementedOp {
     const [parts, all] = prepare(inputs, attrs);
     const graph = keepingGraph(parts);
     const kept = new Map(replay(graph, all).entries());
-    const seeds = dys.flatMap((gradient, at) => (gradient ? [{ at, gradient }] : []));
+    const seeds = seedsOf(dys);
     return differentiateGraph(graph, { inputs: all, kept }, seeds, needed);
   };
   const op: ImplementedOp = {

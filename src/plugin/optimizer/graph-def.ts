@@ -2,8 +2,8 @@
 
 import { create, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
 import { invalidArgument, locating, messageOf } from "../../core/errors.ts";
+import { decodeMessage } from "../../core/proto/decode.ts";
 import { GraphDefSchema, type NodeDefSchema } from "../../core/proto/graph_pb.ts";
-import { parseGraphDef } from "../../session/import.ts";
 
 /** The fields of one of TensorFlow's messages, in camelCase. */
 type Fields = object;
@@ -36,7 +36,7 @@ export interface GraphDef {
 }
 
 export function decodeGraphDef(bytes: Uint8Array): GraphDef {
-  return locating("decodeGraphDef", () => parseGraphDef(bytes));
+  return locating("decodeGraphDef", () => decodeMessage(GraphDefSchema, bytes));
 }
 
 /** Without the mark of a finished message, its attributes are completed too. */

@@ -8,6 +8,7 @@ import { alreadyExists, hasCode, invalidArgument, notFound } from "../../core/er
 import type { Graph } from "../../core/graph.ts";
 import { findOp, type TensorType } from "../../core/op.ts";
 import { checkOptions, describe } from "../../core/options.ts";
+import { decodeMessage } from "../../core/proto/decode.ts";
 import { GraphDefSchema } from "../../core/proto/graph_pb.ts";
 import { dtypeFromProto } from "../../core/proto/tensors.ts";
 import { untracked } from "../../core/scope.ts";
@@ -15,7 +16,6 @@ import { type PartialShape, toPartialShape } from "../../core/shape.ts";
 import { describeSignature, type OpDefinition, type Signature } from "../../functional/unified/op-definition.ts";
 import { type Optimizer, optimizers, PASSES, type Pass } from "../../runtime/optimizers.ts";
 import { PLACEHOLDER } from "../../session/builder.ts";
-import { parseGraphDef } from "../../session/import.ts";
 import { blame, requireFunctions, requireUpperCase, type Undo } from "../faults.ts";
 import { type Exported, exportGraph, importOptimized, nodesToPreserve } from "./round-trip.ts";
 
@@ -108,7 +108,7 @@ class PluginOptimizer implements Optimizer {
       this.isBusy = true;
       try {
         const optimized = untracked(() => withContext(rootContext(), "optimize", () => this.callPlugin(exported)));
-        return importOptimized(graph, exported, parseGraphDef(optimized));
+        return importOptimized(graph, exported, decodeMessage(GraphDefSchema, optimized));
       } catch (error) {
         // Otherwise a fault that every graph meets would leave no function able to run.
         this.uninstall();

@@ -9,7 +9,7 @@ import { shapesAgree, showShape } from "../../core/shape.ts";
 import { CONSTRUCTS } from "../../functional/control/constructs.ts";
 import { StateOrder } from "../../graph/export/function-def.ts";
 import { GRAPH_VERSIONS, LibraryWriter, refuseUnsavedState } from "../../graph/export/library.ts";
-import { UniqueNames } from "../../graph/export/names.ts";
+import { SavedNames } from "../../graph/export/names.ts";
 import { nodeToProto } from "../../graph/export/nodes.ts";
 import { parseSource } from "../../graph/import/body.ts";
 import { GraphImporter } from "../../graph/import/importer.ts";
@@ -30,7 +30,7 @@ export interface Exported {
 const typesOf = (edges: readonly Edge[]): TensorType[] => edges.map(({ type }) => type);
 
 export function exportGraph(graph: Graph, device: string): Exported {
-  const [names, library, order] = [new UniqueNames(), new LibraryWriter(), new StateOrder()];
+  const [names, library, order] = [new SavedNames(), new LibraryWriter(), new StateOrder()];
   const nodes: NodeDef[] = [];
   const sources = new Map<Edge, string>();
   const sourceOf = (edge: Edge): string => sources.get(edge) as string;
@@ -79,7 +79,7 @@ export function importOptimized(original: Graph, exported: Exported, graphDef: G
   if (lost !== undefined) throw invalidArgument(`it removed node "${lost}", which it must preserve.`);
 
   const tracer = new GraphTracer(original.name);
-  const parameters = original.parameters.map(({ type, name, stable }) => tracer.parameter(type, name, stable));
+  const parameters = tracer.parametersLike(original);
   const fed = new Map(feeds.map((name, at) => [name, parameters[at]]));
   const { graph, captures } = tracer.trace(() => importer.run({ feeds: fed, fetches, targets }));
   if (captures.length > 0) throw invalidArgument("it added a variable of TensorFlow 1.");

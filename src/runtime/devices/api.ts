@@ -6,7 +6,7 @@ import { call, currentContext, NO_ATTRS } from "../../core/dispatch.ts";
 import { failedPrecondition, invalidArgument, locating, locatingAsync } from "../../core/errors.ts";
 import { currentLimits, RunLimits, withLimits } from "../../core/limits.ts";
 import { getOp } from "../../core/op.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkBetween, checkDuration, checkOptions, checkSignal } from "../../core/options.ts";
 import { eitherSignal } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { getContext, immediate } from "../immediate.ts";
@@ -58,14 +58,6 @@ export interface RunOptions {
   readonly placementPolicy?: PlacementPolicy;
 }
 
-/** A timer cannot wait longer. */
-const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
-
-function checkAmount(name: string, amount: number | undefined, most: number): void {
-  if (amount === undefined || (typeof amount === "number" && amount >= 0 && amount <= most)) return;
-  throw invalidArgument(`withRunOptions: ${name} must be a number from 0 to ${most}, but is ${describe(amount)}.`);
-}
-
 /** Applies options to the calls that a callback makes before it returns. It may return the promise of one. */
 export function withRunOptions<T>(options: RunOptions, run: () => T): T {
   const outer = ambient();
@@ -75,12 +67,12 @@ export function withRunOptions<T>(options: RunOptions, run: () => T): T {
     "memoryBudget",
     "placementPolicy",
   ]);
-  checkAmount("timeoutMs", timeoutMs, LONGEST_TIMEOUT_MS);
-  checkAmount("memoryBudget", memoryBudget, Number.MAX_SAFE_INTEGER);
+  locating("withRunOptions", () => {
+    if (timeoutMs !== undefined) checkDuration("timeoutMs", timeoutMs);
+    if (memoryBudget !== undefined) checkBetween("memoryBudget", memoryBudget, 0, Number.MAX_SAFE_INTEGER);
+    checkSignal(signal);
+  });
   checkPolicy("withRunOptions", placementPolicy);
-  if (signal !== undefined && !(signal instanceof AbortSignal)) {
-    throw invalidArgument(`withRunOptions: signal must be an AbortSignal, but is ${describe(signal)}.`);
-  }
   const choices = { ...outer, signal: eitherSignal(signal, outer.signal), policy: placementPolicy ?? outer.policy };
   const addsLimits = timeoutMs !== undefined || memoryBudget !== undefined;
   const limits = addsLimits ? new RunLimits(currentLimits(), timeoutMs, memoryBudget) : currentLimits();

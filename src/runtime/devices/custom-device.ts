@@ -7,7 +7,7 @@ import { ForeignTensor, type ForeignValue } from "../../core/foreign-tensor.ts";
 import { checkOptions, describe } from "../../core/options.ts";
 import { track, untracked } from "../../core/scope.ts";
 import { fromPartialShape, type PartialShape, type Shape, toPartialShape } from "../../core/shape.ts";
-import { dtypesOf, resolveAttrs } from "../../core/signature.ts";
+import { dtypesOf, resolveCall } from "../../core/signature.ts";
 import { atOnce, type Task } from "../../core/task.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { getContext } from "../immediate.ts";
@@ -162,8 +162,7 @@ class CallbackDevice implements Device {
 }
 
 function publicCall({ op, inputs, attrs: given }: OpCall, requested: string | undefined): CustomDeviceCall {
-  const dtypes = inputs.map((input) => input.dtype);
-  const attrs = { ...resolveAttrs(op, dtypes, given) };
+  const attrs = { ...resolveCall(op, inputs, given) };
   const shown = (shape: Shape | null): PartialShape | null => shape && toPartialShape(shape);
   for (const [name, { kind, isList }] of Object.entries(op.attrs)) {
     if (kind === "shape") attrs[name] = isList ? (attrs[name] as Shape[]).map(shown) : shown(attrs[name] as Shape);

@@ -7,7 +7,7 @@ import { limited, withLimits } from "../../core/limits.ts";
 import type { TensorType } from "../../core/op.ts";
 import { checkOptions, describe } from "../../core/options.ts";
 import { untracked } from "../../core/scope.ts";
-import { dtypesOf, resolveAttrs } from "../../core/signature.ts";
+import { dtypesOf, resolveCall } from "../../core/signature.ts";
 import { abortError, type Running, type Step, type Task, unlessAborted } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { ambient, unplaced, withAmbient } from "./ambient.ts";
@@ -49,8 +49,7 @@ const ended = (job: Job): Promise<void> =>
 
 /** As in TensorFlow, a bad shape is the kernel's failure, and is reported when the op runs. */
 function outputTypes({ op, inputs, attrs }: OpCall): TensorType[] {
-  const dtypes = inputs.map((input) => input.dtype);
-  const resolved = resolveAttrs(op, dtypes, attrs);
+  const resolved = resolveCall(op, inputs, attrs);
   try {
     return inferTypes(op, inputs, resolved);
   } catch (error) {

@@ -3,6 +3,7 @@
 import type { Backend } from "../../backends/backend.ts";
 import { getOrCreate, total } from "../../core/arrays.ts";
 import { NO_ATTRS } from "../../core/dispatch.ts";
+import { isHandle } from "../../core/dtype.ts";
 import { failedPrecondition, locate } from "../../core/errors.ts";
 import { bringToHost, isAway, whenReadable } from "../../core/fetch.ts";
 import { fetchToHost } from "../../core/foreign-tensor.ts";
@@ -10,9 +11,10 @@ import type { Edge, Graph, GraphNode } from "../../core/graph.ts";
 import { Key, KeyedCache } from "../../core/keyed-cache.ts";
 import { currentBudget, requireRoomForObjects } from "../../core/limits.ts";
 import type { Attrs, Op } from "../../core/op.ts";
+import { OWN_GRADIENT } from "../../core/op.ts";
 import { untracked } from "../../core/scope.ts";
 import { elementCount } from "../../core/shape.ts";
-import { dtypesOf, resolveAttrs } from "../../core/signature.ts";
+import { dtypesOf, resolveCall } from "../../core/signature.ts";
 import { type Task, waitFor } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { HostTensor, tensorBytes, tensorFromResult } from "../host.ts";
@@ -38,7 +40,7 @@ function addAttrsToKey(key: Key, attrs: Attrs): void {
   for (const name in attrs) {
     const value = attrs[name];
     // A call's own gradient is new each time, and no lowering reads it.
-    if (name === "_gradient") continue;
+    if (name === OWN_GRADIENT) continue;
     key.add(name);
     if (!Array.isArray(value)) {
       key.add(value);
@@ -137,8 +139,7 @@ export class LocalDevice implements Device, TaskContext {
 
   release(): void {
     this.programs.evictWhere(() => true);
-    for (const resource of this.namespace.resources.values()) resource.destroy();
-    this.namespace.resources.clear();
+    this.namespace.destroyResources();
     if (this.opened) this.source.close?.(this.opened.backend);
     this.opened = undefined;
   }
@@ -160,8 +161,7 @@ export class LocalDevice implements Device, TaskContext {
       const compiled = this.programs.get(key);
       if (compiled) return compiled.run(inputs);
     }
-    const dtypes = inputs.map((input) => input.dtype);
-    const attrs = resolveAttrs(op, dtypes, given);
+    const attrs = resolveCall(op, inputs, given);
     if (!implementationOf(op).isLowered(attrs)) return this.runUnlowered(op, inputs, attrs);
     return this.compile(key, segmentOfCall(op, inputs, attrs), inputs).run(inputs);
   }
@@ -252,7 +252,7 @@ export class LocalDevice implements Device, TaskContext {
     for (const [at, dtype] of types.dtypes.entries()) {
       if (dtype === "string") requireRoomForObjects(elementCount(types.shapes[at]) || 0);
     }
-    const isBookkeeping = types.dtypes.every((dtype) => dtype === "variant" || dtype === "resource");
+    const isBookkeeping = types.dtypes.every((dtype) => isHandle(dtype));
     const place = accelerator && (isBookkeeping ? "host" : "fallback");
     const results = timed(label, () => untracked(() => host?.(operands, attrs, types) ?? []), place);
     return types.dtypes.map((dtype, at) => tensorFromResult(results[at], dtype, memory));

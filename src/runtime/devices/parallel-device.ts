@@ -2,11 +2,12 @@
 
 import { type TensorLike, toTensor } from "../../core/convert.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
+import { isHandle } from "../../core/dtype.ts";
 import { internal, invalidArgument, locate, unimplemented } from "../../core/errors.ts";
 import { ForeignTensor, type ForeignValue } from "../../core/foreign-tensor.ts";
 import { fromElements } from "../../core/literal.ts";
 import { checkOptions, describe } from "../../core/options.ts";
-import { type Shape, showShape, UNKNOWN } from "../../core/shape.ts";
+import { relaxShapes, type Shape, showShape } from "../../core/shape.ts";
 import { atOnce, type Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { getContext } from "../immediate.ts";
@@ -31,15 +32,11 @@ export interface ParallelDeviceOptions {
 }
 
 /** Sizes that differ are unknown. So is the rank, if that differs. */
-function commonShape(shapes: readonly (Shape | null)[]): Shape | null {
-  const [first] = shapes;
-  if (!first || shapes.some((shape) => shape?.length !== first.length)) return null;
-  return first.map((size, axis) => (shapes.every((shape) => shape?.[axis] === size) ? size : UNKNOWN));
-}
+const commonShape = (shapes: readonly (Shape | null)[]): Shape | null => shapes.reduce(relaxShapes);
 
 function summaryOf(component: Tensor): string {
   if (component instanceof ForeignTensor) return component.value.summary?.() ?? "(not read)";
-  if (!component.isOnHost || component.dtype === "resource" || component.dtype === "variant") return "(not read)";
+  if (!component.isOnHost || isHandle(component.dtype)) return "(not read)";
   const text = component.toString();
   return text.slice(text.indexOf("]") + 1).trim();
 }

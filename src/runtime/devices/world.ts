@@ -2,6 +2,7 @@
 
 import { type TensorLike, toTensor } from "../../core/convert.ts";
 import { holdsObjects } from "../../core/dtype.ts";
+import { decodeText, encodeText } from "../../core/elements.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
 import { fromElements, fromLiteral } from "../../core/literal.ts";
 import { checkOptions, describe } from "../../core/options.ts";
@@ -92,10 +93,10 @@ export class World extends CollectiveGroup {
   /** @internal Rank 0's value, which must be JSON data. */
   copyValue<T>(value: T): T {
     return scope(() => {
-      const own = new TextEncoder().encode(JSON.stringify(value));
+      const own = encodeText(JSON.stringify(value));
       const length = this.#fromFirstRank("a length", fromLiteral(own.length, "int32")).item();
       const bytes = fromElements("uint8", [length], this.rank === 0 ? own : new Uint8Array(length));
-      return JSON.parse(new TextDecoder().decode(this.#fromFirstRank("a value", bytes).storage.bytes().slice()));
+      return JSON.parse(decodeText(this.#fromFirstRank("a value", bytes).storage.bytes().slice()));
     });
   }
 
