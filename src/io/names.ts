@@ -51,4 +51,14 @@ export function childName(directory: string, child: string): string {
   return directory === "" || directory.endsWith("/") ? directory + child : `${directory}/${child}`;
 }
 
-export const temporaryName = (): string => `.millrace-${crypto.getRandomValues(new BigUint64Array(1))}.tmp`;
+/** No other process or thread comes up with the same. */
+export const randomName = (): string => String(crypto.getRandomValues(new BigUint64Array(1))[0]);
+
+/** Of a long name it has only the start, to stay within the limit on a name's length. */
+const temporaryPrefix = (base: string): string => `.${[...base].slice(0, 32).join("")}.millrace-`;
+
+/** A bare name for a file that is to be renamed to `base`. */
+export const temporaryFor = (base: string): string => `${temporaryPrefix(base)}${randomName()}.tmp`;
+
+export const isTemporaryOf = (base: string, name: string): boolean =>
+  name.startsWith(temporaryPrefix(base)) && name.endsWith(".tmp");

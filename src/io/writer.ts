@@ -6,7 +6,7 @@ import { throwIfAborted } from "../core/task.ts";
 import { checkFile, writeExactly } from "./bytes.ts";
 import { tidyUp } from "./failures.ts";
 import type { CompleteFilesystem, OperationOptions, WritableFile } from "./filesystem.ts";
-import { childName, splitName, temporaryName } from "./names.ts";
+import { childName, splitName, temporaryFor } from "./names.ts";
 
 /** Bytes, or text to be written as UTF-8. */
 export type Chunk = Uint8Array | string;
@@ -123,8 +123,8 @@ export async function publish(
   if (!filesystem.capabilities.atomicRename) {
     return fill(await filesystem.openForWriting(name, options), content, options);
   }
-  const [directory] = splitName(name);
-  const temporary = childName(directory, temporaryName());
+  const [directory, base] = splitName(name);
+  const temporary = childName(directory, temporaryFor(base));
   try {
     await fill(await filesystem.openForWriting(temporary, options), content, options);
     await filesystem.rename(temporary, name, options);

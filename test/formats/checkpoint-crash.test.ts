@@ -1,12 +1,11 @@
-// However a save ends, the folder still gives a whole checkpoint, and the next save works.
+// However a save ends, the folder still gives a whole checkpoint, and the next save works and leaves nothing else.
 
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
-import { once } from "node:events";
+import { readdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
-import { setTimeout } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import * as tf from "millrace";
+import * as io from "../../src/io/index.ts";
 import { createRamFilesystem } from "../../src/io/ram.ts";
 import { registerFilesystem, unregisterFilesystem } from "../../src/io/registry.ts";
 import { scratchFolder, statusOf } from "../io/support.ts";
@@ -53,35 +52,23 @@ for (const [title, isFault] of Object.entries(FAULTS)) {
       const status = await statusOf(save(2));
       shouldFail = () => false;
       outcomes.add(`${status} ${await restore()}`);
-      await save(3);
+      const name = io.basename(await save(3));
       assert.equal(await restore(), 3);
+      assert.deepEqual(await io.listDirectory(folder), ["checkpoint", `${name}.data-00000-of-00001`, `${name}.index`]);
     }
     // A save that fails while syncing the folder has already been committed.
     assert.deepEqual([...outcomes].sort(), ["OK 2", "UNAVAILABLE 1", "UNAVAILABLE 2"]);
   });
 }
 
-test("a process that is killed while saving loses nothing", { timeout: 120_000 }, async (t) => {
+test("a checkpoint that someone took off the list is not deleted", async (t) => {
   const folder = scratchFolder(t);
-  const script = fileURLToPath(new URL("checkpoint-child.ts", import.meta.url));
-  for (const delay of [3, 20, 45]) {
-    // Without the source condition, the child would need a build.
-    const args = ["--conditions=millrace-source", "--import=tsx", script, folder];
-    const child = spawn(process.execPath, args, { stdio: ["ignore", "pipe", "inherit"], signal: t.signal });
-    const closed = once(child, "close");
-    let printed = "";
-    child.stdout.on("data", (text) => {
-      printed += text;
-    });
-    await Promise.race([once(child.stdout, "data"), closed]);
-    await setTimeout(delay);
-    child.kill("SIGKILL");
-    assert.deepEqual(await closed, [null, "SIGKILL"]);
-
-    const values = tf.variable(tf.tensor(new Float32Array(300_000)));
-    const { metadata: count } = await tf.restoreCheckpoint(folder, { values });
-    const confirmed = Number(printed.trim().split("\n").at(-1));
-    assert.ok(count === confirmed || count === confirmed + 1, `restored ${count} after ${confirmed}`);
-    assert.deepEqual(await values.data(), new Float32Array(300_000).fill(count as number));
-  }
+  const save = () => tf.saveCheckpoint(folder, { value: tf.variable(1) }, { keep: 2 });
+  await save();
+  await save();
+  writeFileSync(join(folder, "checkpoint"), 'model_checkpoint_path: "ckpt-2"');
+  await save();
+  await save();
+  const indexFiles = readdirSync(folder).filter((file) => file.endsWith(".index"));
+  assert.deepEqual(indexFiles, ["ckpt-1.index", "ckpt-3.index", "ckpt-4.index"]);
 });

@@ -15,13 +15,15 @@ import { copyOf, editFile, fixture } from "./load-support.ts";
 
 const DATA = "variables/variables.data-00000-of-00001";
 
-function editMetaGraph(folder, change) {
+function editSavedModel(folder, change) {
   editFile(join(folder, "saved_model.pb"), (bytes) => {
     const savedModel = fromBinary(SavedModelSchema, bytes);
-    change(savedModel.metaGraphs[0]);
+    change(savedModel);
     return toBinary(SavedModelSchema, savedModel);
   });
 }
+
+const editMetaGraph = (folder, change) => editSavedModel(folder, ({ metaGraphs }) => change(metaGraphs[0]));
 
 function assertLosesData(folder, file) {
   return assert.rejects(tf.loadSavedModel(folder), (error) => {
@@ -30,6 +32,23 @@ function assertLosesData(folder, file) {
     return true;
   });
 }
+
+test("a model that needs a later reader is refused, and one that only a later writer made is not", async (t) => {
+  const folder = copyOf(t, "v1");
+  const setVersions = (versions) =>
+    editSavedModel(folder, ({ metaGraphs }) => {
+      for (const { graphDef } of metaGraphs) Object.assign(graphDef.versions, versions);
+    });
+  setVersions({ producer: 9000 });
+  await tf.loadSavedModel(folder);
+  setVersions({ minConsumer: 8000 });
+  await assert.rejects(tf.loadSavedModel(folder), {
+    code: "UNIMPLEMENTED",
+    message: /saved_model\.pb: .*version 8000/,
+  });
+  editSavedModel(folder, (savedModel) => Object.assign(savedModel, { savedModelSchemaVersion: 2n }));
+  await assert.rejects(tf.loadSavedModel(folder), { code: "UNIMPLEMENTED", message: /schema version 2/ });
+});
 
 for (const [name, file] of [
   ["module", "saved_model.pb"],

@@ -82,7 +82,7 @@ for (const [kind, makeFilesystem, options] of [
             await io.listDirectory(path),
             [old ? "notes.txt" : [], "saved_model.pb", "variables"].flat(),
           );
-          assert.equal(await io.exists(`${path}.millrace-old`), false);
+          assert.deepEqual(await io.listDirectory(io.dirname(path)), ["model"]);
           await io.deleteRecursively(io.dirname(path));
         }
         assert.deepEqual(outcomes, new Set([old, 2]));
@@ -108,7 +108,7 @@ test("a process that is killed before any of its renames loses nothing", async (
     const path = join(scratchFolder(t), "model");
     await tf.saveSavedModel(path, FIRST);
     writeFileSync(join(path, "notes.txt"), "mine");
-    const args = ["--import", "tsx", "--conditions=millrace-source", script, path, String(at + 1)];
+    const args = [...process.execArgv, script, path, String(at + 1)];
     await assert.rejects(promisify(execFile)(process.execPath, args), { signal: "SIGKILL" });
     assert.equal(await versionAt(path), version);
     await tf.saveSavedModel(path, THIRD, OVERWRITE);
@@ -157,6 +157,28 @@ test("saves to one path that overlap take effect in order", async (t) => {
   const saves = [FIRST, SECOND, THIRD].map((model, at) => tf.saveSavedModel(path, model, { overwrite: at === 1 }));
   assert.deepEqual(await Promise.all(saves.map(statusOf)), ["OK", "OK", "ALREADY_EXISTS"]);
   assert.equal(await versionAt(path), 2);
+});
+
+test("a save that another one overtakes is aborted, and puts nothing half written in place", async (t) => {
+  const model = await tf.loadSavedModel(copyOf(t, "module"));
+  const disk = createRamFilesystem();
+  let onOperation = async () => {};
+  // Under two schemes, the saves do not take turns, just as in two processes.
+  registerFilesystem("fast", disk);
+  registerFilesystem("slow", { ...intercepted(disk, () => onOperation()), init() {}, cleanup() {} });
+  t.after(() => Promise.all(["slow", "fast"].map(unregisterFilesystem)));
+  const outcomes = new Set();
+  for (let at = 0, count = 1; at < count; at++) {
+    count = 0;
+    onOperation = async () => {
+      if (count++ === at) await tf.saveSavedModel(`fast://run-${at}/model`, FIRST, OVERWRITE);
+    };
+    outcomes.add(await statusOf(tf.saveSavedModel(`slow://run-${at}/model`, model, OVERWRITE)));
+    const { signatures } = await tf.loadSavedModel(`fast://run-${at}/model`);
+    if (signatures.count) assert.equal(signatures.count({ word: "old" }).count.item(), 8);
+    else assert.equal(await versionAt(`fast://run-${at}/model`), 1);
+  }
+  assert.deepEqual(outcomes, new Set(["OK", "ABORTED"]));
 });
 
 test("a web server cannot be saved to", async (t) => {

@@ -26,7 +26,7 @@ export function intercepted(target, before) {
   const wrap = (name) => {
     const operation = target[name].bind(target);
     return async (...args) => {
-      before(name, ...args);
+      await before(name, ...args);
       const result = await operation(...args);
       return name.startsWith("openFor") ? intercepted(result, before) : result;
     };

@@ -11,11 +11,10 @@ import { OBJECT_GRAPH_KEY } from "../saved-model/object-graph.ts";
 import { encodeRunState, RUN_STATE_KEY } from "./run-state.ts";
 import type { Snapshot } from "./snapshot.ts";
 import { readState, replaceState } from "./state-file.ts";
+import { filesIn, markUnsettled, NUMBERED_FILE, settle } from "./unsettled.ts";
 
 /** Python numbers its next checkpoint by this variable of the root. */
 export const SAVE_COUNTER = "save_counter";
-
-const NUMBERED_FILE = /^(ckpt-(\d{1,15}))\.(index|data-\d+-of-\d+)$/;
 
 export interface SaveRequest extends io.OperationOptions {
   readonly keep: number;
@@ -50,24 +49,31 @@ export async function writeCheckpoint(folder: io.PathLike, snapshot: Snapshot, r
   const { keep, metadata, ...options } = request;
   await io.createDirectories(folder, options);
   const { checkpoints: earlier = [], lastPreserved = 0 } = (await readState(folder, options)) ?? {};
-  // On an object store, a folder without files does not exist.
-  const files = (await io.tolerate(io.listDirectory(folder, options), "NOT_FOUND")) ?? [];
+  await tidyUp(() => settle(folder, earlier));
+  const files = await filesIn(folder, options);
   const number = nextNumber([
     ...files.filter((file) => file.endsWith(".index")),
     ...earlier.map(({ name }) => `${name}.index`),
   ]);
   const name = `ckpt-${number}`;
   const prefix = io.joinPath(folder, name);
-  await writeBundle(prefix, tensorsOf(snapshot, metadata, number), options);
-  await io.syncDirectory(folder, options);
-
-  const all = [...earlier, { name, time: Date.now() / 1000 }];
-  await replaceState(folder, { checkpoints: all.slice(-keep), lastPreserved }, options);
-
-  const dropped = new Set(all.slice(0, -keep).map((one) => one.name));
-  for (const file of files.filter((one) => dropped.has(NUMBERED_FILE.exec(one)?.[1] ?? ""))) {
-    // The save has succeeded, whether or not this does.
-    await tidyUp(() => io.deleteFile(io.joinPath(folder, file)));
+  try {
+    await markUnsettled(folder, name, options);
+    await writeBundle(prefix, tensorsOf(snapshot, metadata, number), options);
+    const dropped = new Set(earlier.slice(0, Math.max(earlier.length + 1 - keep, 0)).map((one) => one.name));
+    for (const old of new Set(files.flatMap((file) => NUMBERED_FILE.exec(file)?.[1] ?? []))) {
+      if (dropped.has(old)) await markUnsettled(folder, old, options);
+    }
+    await io.syncDirectory(folder, options);
+  } catch (error) {
+    await tidyUp(() => settle(folder, earlier));
+    throw error;
   }
+
+  // If this fails it may yet take effect, so the next save settles the folder.
+  const checkpoints = [...earlier, { name, time: Date.now() / 1000 }].slice(-keep);
+  await replaceState(folder, { checkpoints, lastPreserved }, options);
+  // The save has succeeded, whether or not this does.
+  await tidyUp(() => settle(folder, checkpoints));
   return prefix;
 }

@@ -7,7 +7,7 @@ import { CheckpointStateSchema } from "../../core/proto/bundle_pb.ts";
 import * as io from "../../io/index.ts";
 import { parseText } from "../read-message.ts";
 
-const STATE_FILE = "checkpoint";
+export const STATE_FILE = "checkpoint";
 
 export interface FolderState {
   /** Oldest first, and never none. Names are relative to the folder, and times are seconds since 1970. */

@@ -26,6 +26,7 @@ import { attr } from "../../runtime/attr.ts";
 import { buildCheckpointGraph, buildObjectGraph, keyOfVariable } from "./build-objects.ts";
 import { OBJECT_GRAPH_KEY } from "./object-graph.ts";
 import type { SignatureSnapshot, TracedModel, VariableSnapshot } from "./snapshot.ts";
+import { SCHEMA_VERSION } from "./versions.ts";
 
 /** The attributes of the ops that only files have. */
 const FILE_OPS: Readonly<Record<string, Parameters<typeof nodeToProto>[1]["attrs"]>> = {
@@ -148,7 +149,7 @@ export function buildSavedModel(model: TracedModel): { bytes: Uint8Array; values
     signatureDef: Object.fromEntries(signatureDefs),
     objectGraphDef,
   };
-  const savedModel = create(SavedModelSchema, { savedModelSchemaVersion: 1n, metaGraphs: [metaGraph] });
+  const savedModel = create(SavedModelSchema, { savedModelSchemaVersion: SCHEMA_VERSION, metaGraphs: [metaGraph] });
   const bytes = toBinary(SavedModelSchema, savedModel);
   if (bytes.length > MOST_PROTOBUF_BYTES) {
     throw resourceExhausted(

@@ -6,8 +6,8 @@
 import { alreadyExists, failedPrecondition, unimplemented } from "../../core/errors.ts";
 import { tidyUp } from "../../io/failures.ts";
 import * as io from "../../io/index.ts";
-import { temporaryName } from "../../io/names.ts";
 import { asideOf, GRAPH_FILES, KERAS_METADATA, realFolder } from "./layout.ts";
+import { withStagingFolder } from "./staging.ts";
 
 /** On an object store, this tells what an interrupted save left from a folder of someone else's. */
 const UNFINISHED_MARK = ".millrace-unfinished";
@@ -88,18 +88,12 @@ async function swapIn(site: Site, staging: string): Promise<void> {
 }
 
 async function commitByRenaming(site: Site, fill: FolderFiller): Promise<void> {
-  const parent = io.dirname(site.path);
-  const staging = io.joinPath(parent, temporaryName());
   await inspect(site);
-  try {
-    await io.createDirectories(staging);
+  await withStagingFolder(site.path, async (staging) => {
     await fill(staging);
     await swapIn(site, staging);
-  } catch (error) {
-    await tidyUp(() => io.deleteRecursively(staging));
-    throw error;
-  }
-  await io.syncDirectory(parent);
+  });
+  await io.syncDirectory(io.dirname(site.path));
 }
 
 async function copyTree(source: string, target: string): Promise<void> {

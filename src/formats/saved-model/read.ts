@@ -22,6 +22,7 @@ import { CHECKPOINT_PREFIX, KERAS_METADATA } from "./layout.ts";
 import { assetsOf, chooseMetaGraph, initNodesOf, signaturesOf, trainableNodesOf } from "./meta-graph.ts";
 import { boundNodes, OBJECT_GRAPH_KEY, savedGradients, type VariableObject, variableObjects } from "./object-graph.ts";
 import { type CheckpointValue, restore } from "./restore.ts";
+import { checkGraphVersion, checkSchemaVersion } from "./versions.ts";
 
 function describeVariable(handle: Tensor, name: string, trainable: boolean): void {
   const variable = variableOf(handle);
@@ -166,7 +167,9 @@ export async function readSavedModel(
   const loading = new Loading(bounds);
   const { folder, path, savedModel, graphFile } = await findSavedModel(given, loading);
   try {
+    checkSchemaVersion(savedModel);
     const metaGraph = chooseMetaGraph(savedModel.metaGraphs, options.tags);
+    checkGraphVersion(metaGraph);
     const loader = new Loader(folder, metaGraph, options, loading);
     await loader.readAssets();
     const files = await loader.readFilesToKeep(savedModel.metaGraphs);

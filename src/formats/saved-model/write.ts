@@ -21,15 +21,12 @@ function filesOf(snapshot: Snapshot): ModelFiles {
 }
 
 async function writeFiles(folder: string, { graphFile, files, values }: ModelFiles): Promise<void> {
-  const subfolders = new Set<string>();
-  const prepare = async (name: string): Promise<string> => {
-    const path = io.joinPath(folder, name);
-    subfolders.add(io.dirname(path));
-    await io.createDirectories(io.dirname(path));
-    return path;
-  };
-  if (values.size > 0) await writeBundle(await prepare(CHECKPOINT_PREFIX), values);
-  for (const [name, bytes] of files) await io.writeFile(await prepare(name), bytes, { sync: true });
+  const names = [...(values.size > 0 ? [CHECKPOINT_PREFIX] : []), ...files.keys()];
+  const subfolders = new Set(names.map((name) => io.dirname(io.joinPath(folder, name))));
+  // All come before any file. Should another save discard the folder, a later one would make it anew with files missing.
+  for (const subfolder of subfolders) await io.createDirectories(subfolder);
+  if (values.size > 0) await writeBundle(io.joinPath(folder, CHECKPOINT_PREFIX), values);
+  for (const [name, bytes] of files) await io.writeFile(io.joinPath(folder, name), bytes, { sync: true });
   for (const subfolder of subfolders) await io.syncDirectory(subfolder);
   await io.replaceFile(io.joinPath(folder, graphFile.name), graphFile.bytes);
 }
