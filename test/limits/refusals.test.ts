@@ -39,7 +39,7 @@ const EXPECTED = {
 
 test("what is past a limit is refused within a heap of 128 MB", (t) => {
   const script = fileURLToPath(new URL("past-limits.ts", import.meta.url));
-  const flags = ["--max-old-space-size=128", "--conditions=millrace-source", "--import", "tsx"];
+  const flags = [...process.execArgv, "--max-old-space-size=128"];
   const printed = execFileSync(process.execPath, [...flags, script, scratchFolder(t)], { encoding: "utf8" });
   const { endings, peakMegabytes } = JSON.parse(printed);
   assert.deepEqual(Object.keys(endings), Object.keys(EXPECTED));
