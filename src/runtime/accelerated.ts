@@ -8,7 +8,6 @@ import { type Kernel, sourcesOf, targetsOf } from "../compiler/schedule/kernel.t
 import { bringToHost, isAway } from "../core/fetch.ts";
 import type { Storage } from "../core/storage.ts";
 import { runTaskAsync, type Task } from "../core/task.ts";
-import type { Check } from "./program.ts";
 
 /** The last kernel that uses each of the results that `isTemporary` picks. */
 export function lastUsersOf(
@@ -33,15 +32,15 @@ export function withOwnOutputs(outputs: readonly Primitive[]): readonly Primitiv
 }
 
 interface CheckedResults {
-  readonly check: Check;
   readonly results: readonly Storage[];
+  verify(results: readonly Storage[]): void;
 }
 
 function* verifyOnHost(checks: readonly CheckedResults[]): Task<void> {
   const held = checks.flatMap(({ results }) => results.map((result) => result.retain()));
   try {
     yield* bringToHost(held, "the inputs have to be checked");
-    for (const { check, results } of checks) check.verify(results);
+    for (const { verify, results } of checks) verify(results);
   } finally {
     for (const storage of held) storage.release();
   }

@@ -20,7 +20,8 @@ import { argOfEach } from "../core/signature.ts";
 import { runTask } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { implementationOf, type LoweringContext, outputTypesOf } from "./implementation.ts";
-import { type Check, Program } from "./program.ts";
+import { Program } from "./program.ts";
+import type { Check } from "./program-layout.ts";
 import { resourceOf, VariableResource, variableOf } from "./resource.ts";
 import { Workspace } from "./workspace.ts";
 

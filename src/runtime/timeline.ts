@@ -27,6 +27,8 @@ let spans: Span[] | undefined;
 /** Whether the profile may wait, and so takes in asynchronous runs. */
 let mayWait = false;
 
+export const isProfiling = (): boolean => spans !== undefined;
+
 export function timed<T>(work: Kernel | string, run: () => T, place?: KernelPlace): T {
   if (!spans) return run();
   const start = performance.now();
@@ -65,13 +67,14 @@ export async function collectSpansAsync(run: () => Promise<void>): Promise<Span[
   return collected;
 }
 
-/** A routine that, in a profile, runs its kernels one by one. */
+/** In a profile, a routine that runs its kernels one by one. It has to keep them, so no other routine is made that way. */
 export function timeableRoutine(
   kernels: readonly Kernel[],
   compile: (kernels: readonly Kernel[]) => Routine,
   accelerator: Accelerator | undefined,
 ): Routine {
   const whole = compile(kernels);
+  if (!spans) return whole;
   let separate: Routine[] | undefined;
   const oneByOne = (): Routine[] => {
     separate ??= kernels.map((kernel) => compile([kernel]));

@@ -24,7 +24,7 @@ import { labelOf } from "../lowering.ts";
 import { Namespace } from "../namespace.ts";
 import { type Plan, planOf } from "../plan.ts";
 import { addInputsToKey, CompiledSegment, type Segment } from "../segment.ts";
-import { timed } from "../timeline.ts";
+import { isProfiling, timed } from "../timeline.ts";
 import { Workspace } from "../workspace.ts";
 import type { Device, OpCall } from "./device.ts";
 import { parseDeviceName } from "./names.ts";
@@ -50,6 +50,12 @@ function addAttrsToKey(key: Key, attrs: Attrs): void {
     key.addNumber(value.length);
     for (const item of value) key.add(item);
   }
+}
+
+/** A profile has programs of its own, which can time each kernel. */
+function addCallToKey(key: Key, inputs: readonly Tensor[], hostPositions: readonly number[]): void {
+  addInputsToKey(key, inputs, hostPositions);
+  if (isProfiling()) key.add("profiled");
 }
 
 function segmentOfCall(op: Op, inputs: readonly Tensor[], attrs: Attrs): Segment {
@@ -157,7 +163,7 @@ export class LocalDevice implements Device, TaskContext {
     if (lower) {
       key.add(op.name);
       if (given !== NO_ATTRS) addAttrsToKey(key, given);
-      addInputsToKey(key, inputs, hostPositions);
+      addCallToKey(key, inputs, hostPositions);
       const compiled = this.programs.get(key);
       if (compiled) return compiled.run(inputs);
     }
@@ -201,7 +207,7 @@ export class LocalDevice implements Device, TaskContext {
     const key = new Key();
     const record = this.recordOf(segment);
     key.addNumber(record.number);
-    addInputsToKey(key, inputs, segment.hostPositions);
+    addCallToKey(key, inputs, segment.hostPositions);
     const known = this.programs.get(key);
     if (known) return known;
     const mostShapes = Math.max(FEWEST_SHAPES_PER_SEGMENT, Math.ceil(NODES_PER_SEGMENT / segment.nodes.length));
