@@ -3,16 +3,15 @@
 import type { Expr } from "../ir/expr.ts";
 import { abs, add, div, fma, less, min, mul, select, sub } from "../ir/math.ts";
 import { ERF, ERFC, EXP2M1, LOG2_ERFC } from "./coefficients.ts";
-import { expWithTail } from "./exponential.ts";
+import { expInRange } from "./exponential.ts";
 import { bitsOf, formatOf, fromExponentField, leadingHalf, negated, odd, polynomial, rounderOf } from "./floats.ts";
 
-/** exp(-a²). The exponential would magnify the rounding of the square by a², so that is kept as a tail. */
+/** exp(-a²). The exponential would magnify the rounding of the square by a², so it is kept in two parts. */
 function gaussian(a: Expr): Expr {
   const high = leadingHalf(a);
   const large = mul(high, sub(0, high));
   const small = mul(sub(high, a), add(high, a));
-  const sum = add(large, small);
-  return expWithTail(sum, add(sub(large, sum), small));
+  return expInRange(add(large, small), large, small);
 }
 
 /** The Gaussian over 1 + 2a, times a factor that stays between 1 and 1.3. */

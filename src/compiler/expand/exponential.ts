@@ -29,19 +29,25 @@ function nearestPower(x: Expr, factor: number, extraExponent: number): { n: Expr
 }
 
 /**
- * exp(x + tail), where the tail is a rounding error's worth of x.
+ * exp(x + tail), for an x whose exponential is at most a little out of range. `whole` is near the sum.
  *
  * The result is exp(r) 2^n 2^n. Two factors reach the subnormal numbers and infinity with no special case, and making
  * them equal saves more instructions than the wider range of r costs.
  */
-export function expWithTail(unclamped: Expr, tail?: Expr): Expr {
-  const format = formatOf(unclamped);
-  const x = clamp(unclamped, (format.bias + format.fractionBits + 3) * Math.LN2);
-  const { n, power } = nearestPower(x, Math.LOG2E / 2, 0);
+export function expInRange(whole: Expr, x: Expr, tail?: Expr): Expr {
+  const format = formatOf(x);
+  const { n, power } = nearestPower(whole, Math.LOG2E / 2, 0);
   const [high, low] = splitLn2(format);
   const exact = fma(n, -2 * high, x);
   const r = tail ? add(exact, fma(n, -2 * low, tail)) : fma(n, -2 * low, exact);
   return mul(mul(polynomial(r, [1, ...EXP[format.type]]), power), power);
+}
+
+/** exp(x + tail), where the tail is a rounding error's worth of x. */
+export function expWithTail(unclamped: Expr, tail?: Expr): Expr {
+  const format = formatOf(unclamped);
+  const x = clamp(unclamped, (format.bias + format.fractionBits + 3) * Math.LN2);
+  return expInRange(x, x, tail);
 }
 
 export const exp = (x: Expr): Expr => expWithTail(x);
