@@ -65,3 +65,15 @@ test("bad indices and splits are refused, with their values", () => {
     code: "RESOURCE_EXHAUSTED",
   });
 });
+
+test("indices and shapes that do not fit the other inputs are refused", () => {
+  const [x, stray] = [tf.tensor([1, 2, 3]), int64([0, 0, 0, 2, 2, 7], [3, 2])];
+  for (const [name, inputs, message, attrs] of [
+    ["SparseSparseMaximum", [indices, x, shape, stray, x, shape], /\[2, 7\] is outside/],
+    ["SparseSliceGrad", [x, indices, int64([0, 0]), stray], /\[2, 7\] of the result/],
+    ["SparseAddGrad", [x, indices, indices, stray], /\[2, 7\] of the result/],
+    ["RaggedTensorToTensor", [int64(2), x, x.sum(), splits], /must be -1/, { row_partition_types: ["ROW_SPLITS"] }],
+  ]) {
+    assert.throws(() => run(name, inputs, attrs), { code: "INVALID_ARGUMENT", message });
+  }
+});

@@ -133,7 +133,11 @@ defineOp("RaggedTensorToTensor", {
     }
     const natural = [...unknownShape(1 + raggedRank), ...inner];
     // A size of -1 asks for the least that holds every row, and a scalar asks that of every axis.
-    if (requireRank("shape", shape, 0, 1).length === 0 || !isKnown(shape.shape[0])) return natural;
+    const isScalar = requireRank("shape", shape, 0, 1).length === 0;
+    if (isScalar && isKnown(shape.partialValues[0]) && shape.partialValues[0] !== -1) {
+      throw invalidArgument(`a scalar shape must be -1, but is ${shape.partialValues[0]}.`);
+    }
+    if (isScalar || !isKnown(shape.shape[0])) return natural;
     const wanted = shape.partialValues.map((size) => (size === -1 ? UNKNOWN : size));
     return mergeShapes(wanted, natural, "shape and the ragged tensor");
   },

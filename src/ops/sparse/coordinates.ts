@@ -113,7 +113,13 @@ export function mergePoints(a: readonly Point[], b: readonly Point[]): Pairing[]
 /** Where each point is among `kept`, which has some of them in the same order. The others are ABSENT. */
 export function positionsAmong(points: readonly Point[], kept: readonly Point[]): number[] {
   let next = 0;
-  return points.map((point) => (next < kept.length && comparePoints(point, kept[next]) === 0 ? next++ : ABSENT));
+  const positions = points.map((point) =>
+    next < kept.length && comparePoints(point, kept[next]) === 0 ? next++ : ABSENT,
+  );
+  if (next === kept.length) return positions;
+  throw invalidArgument(
+    `index ${showPoint(kept[next])} of the result is not among those of the inputs, or is out of order.`,
+  );
 }
 
 export function flatPosition(point: Point, shape: Shape): number {

@@ -39,9 +39,12 @@ function mergedShapes(inputs: Named<typeof OPERANDS, Operand>): Shape[] {
   return sparseResultShapes(rank);
 }
 
-function pairEntries({ a_indices, a_shape, b_indices, b_shape }: Named<typeof OPERANDS, HostTensor>): Pairing[] {
-  mergeShapes(readShape(a_shape), readShape(b_shape), "the sparse tensors");
-  return mergePoints(readPoints(a_indices), readPoints(b_indices));
+/** TensorFlow holds indices to the shape in a maximum or a minimum, but not in a sum. */
+function pairEntries(inputs: Named<typeof OPERANDS, HostTensor>, { checksBounds = false } = {}): Pairing[] {
+  const { a_indices, a_shape, b_indices, b_shape } = inputs;
+  const shape = mergeShapes(readShape(a_shape), readShape(b_shape), "the sparse tensors");
+  const bounds = checksBounds ? shape : undefined;
+  return mergePoints(readPoints(a_indices, bounds), readPoints(b_indices, bounds));
 }
 
 const pointsOf = (pairs: readonly Pairing[]) => pairs.map(({ point }) => point);
@@ -112,7 +115,7 @@ function defineExtremum(name: string, prefersSecond: (first: Real, second: Real)
     attrs: { T: attr.type(REALS) },
     shape: (inputs) => mergedShapes(inputs).slice(0, 2),
     host: (inputs) => {
-      const pairs = pairEntries(inputs);
+      const pairs = pairEntries(inputs, { checksBounds: true });
       const values = pairs.map(({ left, right }) => {
         const [first, second] = [inputs.a_values.data[left] ?? 0, inputs.b_values.data[right] ?? 0];
         return prefersSecond(first, second) || Number.isNaN(second) ? second : first;
