@@ -9,7 +9,8 @@ import { fill, rearrange, slice, stored } from "../../compiler/ir/map.ts";
 import { select } from "../../compiler/ir/math.ts";
 import { contract } from "../../compiler/ir/reduce.ts";
 import type { Value } from "../../compiler/ir/value.ts";
-import { range } from "../../core/arrays.ts";
+import { product, total } from "../../core/arrays.ts";
+import { missingWindows, type PhaseRun, type Phases, phasesOf, withoutMissingWindows } from "./phases.ts";
 import { inputsOf, isInside, outputsOf, tapPosition, tapsOf, type WindowAxis, withoutIdleTaps } from "./window.ts";
 
 export interface Convolution {
@@ -25,6 +26,14 @@ export interface Convolution {
 const FEWEST_FILTERS_FOR_PRODUCT = 8;
 /** With this many, the lanes of every target run along the channels. */
 const FEWEST_CHANNELS_FOR_MASK = 16;
+/** Along an axis with more cycles than this, the ends are too small a share to be worth kernels of their own. */
+const MOST_TRIMMED_CYCLES = 64;
+const MOST_TRIMMED_PIECES = 32;
+/** What one more product costs: its launch in multiply-adds, and the packing of its weights in rows. */
+const LAUNCH_COST = 500_000;
+const PACKING_COST = 32;
+/** A gradient in pieces takes no epilogue, so a small saving would be lost. */
+const HIGHEST_TRIMMED_COST = 0.85;
 
 /** Gives each filter of a depthwise convolution a copy of its channel, so that lanes can run across all filters. */
 function withFullLanes(image: Value, convolution: Convolution): [Value, Convolution] {
@@ -123,74 +132,43 @@ export function filterGradient(input: Value, dy: Value, convolution: Convolution
   return pad(gradient.reshape(kept), idleTaps);
 }
 
-/**
- * Along one axis, input position `cycle * stride + phase` is reached by only some taps, which depend on the phase.
- * Neighbouring phases that differ only by a shift of those taps form a run. The j-th tap of its p-th phase is
- * `lastTap + p - j * tapStep`, and belongs to window `firstWindow + cycle + j * windowStep`.
- */
-interface PhaseRun {
-  readonly start: number;
-  length: number;
-  readonly taps: number;
-  readonly lastTap: number;
-  readonly firstWindow: number;
-}
-
-interface Phases {
-  readonly cycles: number;
-  readonly period: number;
-  readonly tapStep: number;
-  readonly windowStep: number;
-  readonly runs: readonly PhaseRun[];
-}
-
-function phasesOf({ input, taps, stride, dilation, before }: WindowAxis): Phases {
-  const phaseOfTap = (tap: number): number => (((tap * dilation - before) % stride) + stride) % stride;
-  const lastTaps = new Map(range(0, taps).map((tap) => [phaseOfTap(tap), tap]));
-  const tapStep = lastTaps.size;
-  const period = Math.min(stride, input);
-  const runs: PhaseRun[] = [];
-  for (let start = 0; start < period; start++) {
-    const lastTap = lastTaps.get(start) ?? -1;
-    const count = Math.floor(lastTap / tapStep) + 1;
-    const firstWindow = count === 0 ? 0 : (start + before - lastTap * dilation) / stride;
-    const run = runs.at(-1);
-    const isAlike = run?.taps === count && run.firstWindow === firstWindow;
-    if (isAlike && (count === 0 || run.lastTap + run.length === lastTap)) run.length++;
-    else runs.push({ start, length: 1, taps: count, lastTap, firstWindow });
-  }
-  const windowStep = tapStep < taps ? (tapStep * dilation) / stride : 0;
-  return { cycles: Math.ceil(input / stride), period, tapStep, windowStep, runs };
-}
-
-/** How many windows the runs read before the first and after the last that exists. */
-function missingWindows({ cycles, windowStep, runs }: Phases, windows: number): number[] {
-  const used = runs.filter(({ taps }) => taps > 0);
-  const ends = used.map(({ firstWindow, taps }) => firstWindow + cycles + (taps - 1) * windowStep);
-  return [Math.max(0, ...used.map(({ firstWindow }) => -firstWindow)), Math.max(windows, ...ends) - windows];
-}
-
 function combinations<T>(lists: readonly (readonly T[])[]): T[][] {
   return lists.reduce<T[][]>((heads, list) => heads.flatMap((head) => list.map((item) => [...head, item])), [[]]);
 }
 
+function costOf(phases: readonly Phases[], { batch, groups, channels, filters }: Convolution): number {
+  const sumOverPieces = (measure: (run: PhaseRun) => number): number =>
+    product(phases.map(({ runs }) => total(runs.map(measure))));
+  const rows = batch * sumOverPieces(({ length, cycles, taps }) => length * cycles * taps);
+  const packing = PACKING_COST * sumOverPieces(({ length, taps }) => length * taps);
+  return (rows + packing) * groups * channels * filters + LAUNCH_COST * sumOverPieces(() => 1);
+}
+
+/** On a small image, much of what a padded gradient multiplies is padding. Its edges are then done apart. */
+function cheapestPhases(convolution: Convolution): Phases[] {
+  const { axes, channels } = convolution;
+  const padded = axes.map(phasesOf);
+  if (channels < FEWEST_FILTERS_FOR_PRODUCT) return padded;
+  const trimmed = padded.map((phases, at) =>
+    phases.cycles > MOST_TRIMMED_CYCLES ? phases : withoutMissingWindows(phases, axes[at].output),
+  );
+  if (product(trimmed.map(({ runs }) => runs.length)) > MOST_TRIMMED_PIECES) return padded;
+  return costOf(trimmed, convolution) < HIGHEST_TRIMMED_COST * costOf(padded, convolution) ? trimmed : padded;
+}
+
 /** One contraction for each combination of runs, so that the zeros between strides are never multiplied. */
 export function inputGradient(filter: Value, dy: Value, convolution: Convolution): Value {
-  const { batch, axes, groups, channels, filters } = withLiveTaps(convolution).live;
+  const { live } = withLiveTaps(convolution);
+  const { batch, axes, groups, channels, filters } = live;
   const weights = liveWeights(filter, convolution, groups);
   if (weights.size === 0) return fill([batch, ...inputsOf(axes), groups * channels], 0, dy.dtype);
-  const phases = axes.map(phasesOf);
+  const phases = cheapestPhases(live);
   const paddings = phases.map((axis, at) => missingWindows(axis, axes[at].output));
   const padded = groupedAndPadded(dy, groups, paddings);
-  const shapeWith = (lengths: readonly number[]): number[] => [
-    batch,
-    ...phases.flatMap(({ cycles }, at) => [cycles, lengths[at]]),
-    groups,
-    channels,
-  ];
+  const shapeWith = (positions: readonly number[]): number[] => [batch, ...positions, groups, channels];
 
   const pieceFor = (runs: readonly PhaseRun[]): Piece => {
-    const shape = shapeWith(runs.map(({ length }) => length));
+    const shape = shapeWith(runs.flatMap(({ cycles, length }) => [cycles, length]));
     const value = contract(shape, [...runs.map(({ taps }) => taps), filters], ([item, ...index], steps) => {
       const [group, channel] = index.slice(-2);
       const column = steps[axes.length];
@@ -200,11 +178,11 @@ export function inputGradient(filter: Value, dy: Value, convolution: Convolution
       const tap = runs.map(({ lastTap }, at) => index[2 * at + 1].sub(steps[at].mul(phases[at].tapStep)).add(lastTap));
       return [padded.at([item, ...window, group, column]), weights.at([...tap, channel, group, column])];
     });
-    return { value, start: [0, ...runs.flatMap(({ start }) => [0, start])] };
+    return { value, start: [0, ...runs.flatMap(({ firstCycle, start }) => [firstCycle, start])] };
   };
 
   const pieces = combinations(phases.map(({ runs }) => runs)).map(pieceFor);
-  const interleaved = assemble(shapeWith(phases.map(({ period }) => period)), dy.dtype, pieces);
+  const interleaved = assemble(shapeWith(phases.flatMap(({ cycles, period }) => [cycles, period])), dy.dtype, pieces);
   const whole = interleaved.reshape([batch, ...phases.map(({ cycles, period }) => cycles * period), groups * channels]);
   const origin = whole.shape.map(() => 0);
   return slice(whole, origin, [batch, ...inputsOf(axes), groups * channels]);
