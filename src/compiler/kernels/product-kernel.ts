@@ -34,6 +34,9 @@ const LONGEST_UNROLLED_DEPTH = 14;
 const MOST_DIRECT_EPILOGUE = 170;
 const MOST_STRIP_BYTES = 12 * 1024;
 const MOST_PARTIAL_SUM_BYTES = 96 * 1024;
+const FEWEST_TILES_TO_JOIN = 64;
+const MOST_JOINED_TILES = 4;
+const ENOUGH_JOINED_ROWS = 144;
 
 interface Blocking {
   /** Steps of the outermost loop of the sum. */
@@ -53,9 +56,10 @@ function chooseDepthBlock(loops: readonly Counter[], { sum, left, tileRows }: Pr
   const bytes = storedBytes(sum.type);
   const [outermost, ...inner] = extentsOf(sum.loops);
   let mostTerms = rows > tileRows ? target.level2CacheBytes / 2 / (width * bytes) : Number.POSITIVE_INFINITY;
-  // Read across memory, the left operand takes a cache line for each term. Those lines must last through all panels.
+  // Read across memory, the left operand takes a cache line for each term. Those lines must last through all panels,
+  // and they fall into only some of the cache's sets.
   const isLeftStrided = Math.abs(left.position.strideOf(sum.loops[inner.length])) * bytes >= CACHE_LINE_BYTES;
-  if (isLeftStrided && panels > 1) mostTerms = Math.min(mostTerms, target.level1CacheBytes / 2 / CACHE_LINE_BYTES);
+  if (isLeftStrided && panels > 1) mostTerms = Math.min(mostTerms, target.level1CacheBytes / 4 / CACHE_LINE_BYTES);
   const mostSteps = Math.floor(mostTerms / product(inner));
   return outermost <= mostSteps ? outermost : evenBlock(outermost, mostSteps, inner.length > 0 ? 1 : DEPTH_UNROLL);
 }
@@ -75,11 +79,16 @@ function chooseBlocking(loops: readonly Counter[], operands: Product, target: Ta
   const tilesPerBatch = Math.ceil(tiles / batches);
   // Each block of rows reads the right operand again, and each block of panels the left. So cut the longer side.
   if (panels * width > rows) blockPanels = Math.min(blockPanels, evenBlock(panels, Math.floor(panels / tilesPerBatch)));
-  const rowBlocks = Math.ceil(tilesPerBatch / Math.ceil(panels / blockPanels));
+  const wantedRows = Math.ceil(rows / Math.ceil(tilesPerBatch / Math.ceil(panels / blockPanels)));
+  // With the depth in blocks, each tile fetches the right operand afresh. So where tiles are many, some are joined.
+  const isJoined = depth < outerDepth && tiles >= FEWEST_TILES_TO_JOIN;
+  const blockRows = isJoined
+    ? Math.max(wantedRows, Math.min(MOST_JOINED_TILES * wantedRows, ENOUGH_JOINED_ROWS))
+    : wantedRows;
   const mostRows = depth < outerDepth ? MOST_PARTIAL_SUM_BYTES / (blockPanels * panelRowBytes) : rows;
   return {
     depth,
-    rows: evenBlock(rows, Math.min(Math.ceil(rows / rowBlocks), mostRows), tileRows),
+    rows: evenBlock(rows, Math.min(blockRows, mostRows), tileRows),
     panels: blockPanels,
   };
 }
