@@ -116,3 +116,9 @@ test("bad parameters end in an error or NaN, never in an endless search", () => 
   assert.deepEqual(random.poisson([], [Number.NaN, Infinity]).toArray(), [Number.NaN, Infinity]);
   assert.deepEqual(random.gamma([], [Number.NaN, -5]).toArray(), [Number.NaN, Number.NaN]);
 });
+
+test("one integer is a seed too", () => {
+  const expected = random.normal([3], { seed: [42, 0] }).toArray();
+  for (const one of [42, 42n]) assert.deepEqual(random.normal([3], { seed: one }).toArray(), expected);
+  assert.throws(() => random.normal([3], { seed: 0.5 }), { code: "INVALID_ARGUMENT" });
+});

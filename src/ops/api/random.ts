@@ -13,7 +13,7 @@ import { shapeOf } from "../gradient-support.ts";
 import { PHILOX } from "../random/sources.ts";
 
 export interface SeedOptions {
-  /** Two integers that alone decide the result. Without them, each call gives new numbers. */
+  /** Two integers, or `n` for `[n, 0]`, that alone decide the result. Without them, each call gives new numbers. */
   seed?: IntegersLike;
 }
 
@@ -49,6 +49,7 @@ export function setSeed(seed: number | bigint): void {
 }
 
 function toSeed(seed: IntegersLike): Tensor {
+  if (typeof seed === "number" || typeof seed === "bigint") return toSeed([seed, 0] as TensorLike);
   const isPlain = Array.isArray(seed) && seed.every((part) => typeof part !== "object");
   return isPlain ? toTensor(seed as TensorLike, "int64") : toIntegers(seed);
 }
