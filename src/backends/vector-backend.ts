@@ -10,7 +10,7 @@ import { simplifyLoops } from "../compiler/kernels/simplify-loops.ts";
 import { type Kernel, passCount, sourcesOf } from "../compiler/schedule/kernel.ts";
 import type { Target } from "../compiler/vector/target.ts";
 import { type Backend, inSequence, type Placement, type Routine } from "./backend.ts";
-import type { Crc32cStep, Launch, LoadedKernel, Machine, Memory } from "./machine.ts";
+import type { Crc32cStep, Launch, LaunchList, LoadedKernel, Machine, Memory } from "./machine.ts";
 import { evaluatedRoutine } from "./reference/backend.ts";
 
 /** The code for all kernels with one text. It lives while a routine uses it. */
@@ -94,7 +94,7 @@ export class VectorBackend implements Backend {
     return this.routineOf(this.machine.link(launches, slotUses(kernels, placeOf, slotCount)), codes);
   }
 
-  private routineOf(list: ReturnType<Machine["link"]>, codes: readonly SharedCode[]): Routine {
+  private routineOf(list: LaunchList, codes: readonly SharedCode[]): Routine {
     for (const code of codes) code.users++;
     return {
       run: (slots) => list.run(slots),

@@ -68,6 +68,23 @@ export function integerRange(dtype: DType): { min: bigint; max: bigint } {
   return { min, max: min + values - 1n };
 }
 
+/** The stored bits of a float's fraction. */
+export const FRACTION_BITS: Partial<Record<DType, number>> = { bfloat16: 7, float16: 10, float32: 23, float64: 52 };
+
+const LARGEST_FLOATS: Partial<Record<DType, number>> = {
+  float16: 65504,
+  bfloat16: (2 - 2 ** -7) * 2 ** 127,
+  float32: (2 - 2 ** -23) * 2 ** 127,
+};
+
+export function highestFinite(dtype: DType): number | bigint {
+  return isInteger(dtype) ? integerRange(dtype).max : (LARGEST_FLOATS[dtype] ?? Number.MAX_VALUE);
+}
+
+export function lowestFinite(dtype: DType): number | bigint {
+  return isInteger(dtype) ? integerRange(dtype).min : -highestFinite(dtype);
+}
+
 export function isDType(name: unknown): name is DType {
   return typeof name === "string" && Object.hasOwn(TABLE, name);
 }

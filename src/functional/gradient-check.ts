@@ -2,7 +2,7 @@
 
 import { GradientTape } from "../autodiff/tape.ts";
 import { type TensorLike, toTensor } from "../core/convert.ts";
-import { type DType, INEXACT, isComplex, realPartOf } from "../core/dtype.ts";
+import { type DType, FRACTION_BITS, INEXACT, isComplex, realPartOf } from "../core/dtype.ts";
 import { readNumbers } from "../core/elements.ts";
 import { failedPrecondition, invalidArgument } from "../core/errors.ts";
 import { fromElements } from "../core/literal.ts";
@@ -27,13 +27,12 @@ export interface CheckGradientsOptions extends NumericalGradientOptions {
   tolerance?: number;
 }
 
-const MANTISSA_BITS: Partial<Record<DType, number>> = { bfloat16: 7, float16: 10, float32: 23, float64: 52 };
 /** Nearer to zero than this the step stops shrinking, since the result's rounding would swamp it. */
 const SMALLEST_SCALE = 0.1;
 
 /** The cube root of the precision balances the error of rounding against that of curvature. */
 function stepAt(value: number, dtype: DType): number {
-  return Math.cbrt(2 ** -(MANTISSA_BITS[realPartOf(dtype)] ?? 0)) * Math.max(Math.abs(value), SMALLEST_SCALE);
+  return Math.cbrt(2 ** -(FRACTION_BITS[realPartOf(dtype)] ?? 0)) * Math.max(Math.abs(value), SMALLEST_SCALE);
 }
 
 const numbersOf = (x: Tensor): number[] => readNumbers(x.storage, x.dtype);

@@ -1,6 +1,6 @@
 // Scaled dot-product attention with several heads.
 
-import { toIntegers, toTensor } from "../core/convert.ts";
+import { toTensor } from "../core/convert.ts";
 import { call } from "../core/dispatch.ts";
 import { widenedHalf } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
@@ -9,7 +9,7 @@ import { checkOptions } from "../core/options.ts";
 import { showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { dropout } from "../ops/api/nn.ts";
-import { scalarLike, sizeOf } from "../ops/gradient-support.ts";
+import { countTo, scalarLike, sizeOf } from "../ops/gradient-support.ts";
 import { checkNumber, withChannels } from "./checks.ts";
 import { Dense } from "./linear.ts";
 import { type CallOptions, Layer } from "./module.ts";
@@ -38,7 +38,7 @@ export interface AttentionInputs {
 const MASKED_SCORE = -1e30;
 
 function positions(sequence: Tensor): Tensor {
-  return call("Range", [toIntegers(0), toIntegers(sizeOf(sequence, 1)), toIntegers(1)]);
+  return countTo(sizeOf(sequence, 1));
 }
 
 /** A mask that broadcasts over [batch, heads, queries, keys]. */

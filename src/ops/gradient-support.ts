@@ -52,3 +52,6 @@ export function sumToShapeOf(gradient: Tensor, input: Tensor): Tensor {
   const summed = gradient.sum({ axis });
   return summed.rank === to.length ? summed : summed.reshape(to);
 }
+
+/** The int32 vector of 0 up to, but not including, `end`. */
+export const countTo = (end: number | Tensor): Tensor => call("Range", [0, end, 1].map(toIntegers));

@@ -30,6 +30,13 @@ export function resourceOf(handle: Tensor): Resource | undefined {
   return handle.dtype === "resource" ? (handle.storage.objects?.[0] as Resource | undefined) : undefined;
 }
 
+/** `what` names the kind, for the error. */
+export function resourceOfKind<T>(handle: Tensor, kind: abstract new (...args: never[]) => T, what: string): T {
+  const resource = resourceOf(handle);
+  if (resource instanceof kind) return resource;
+  throw invalidArgument(`the handle refers to ${resource ? `"${resource.name}"` : "nothing"}, not to ${what}.`);
+}
+
 export class VariableResource extends Resource implements Handle {
   /** Absent before the first assignment and after destruction. */
   contents: (TensorType & { readonly shape: Shape }) | undefined;
@@ -99,8 +106,4 @@ export function lastingTypeOf(tensor: Tensor): TensorType {
   return !declared || (type.contents && isFullyKnown(declared.shape)) ? type : { ...type, contents: declared };
 }
 
-export function variableOf(handle: Tensor): VariableResource {
-  const resource = resourceOf(handle);
-  if (resource instanceof VariableResource) return resource;
-  throw invalidArgument(`the handle refers to ${resource ? `"${resource.name}"` : "nothing"}, not to a variable.`);
-}
+export const variableOf = (handle: Tensor): VariableResource => resourceOfKind(handle, VariableResource, "a variable");

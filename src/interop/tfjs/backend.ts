@@ -1,5 +1,6 @@
 // The backend as TensorFlow.js sees it: it holds the data of tensors, and runs kernels on them.
 
+import { NO_BYTES } from "../../core/bytes.ts";
 import { withContext } from "../../core/dispatch.ts";
 import { viewOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
@@ -18,8 +19,6 @@ import { runTraced } from "./traces.ts";
 /** A training step uses each weight twice and then replaces it, so nothing is gained by keeping it packed. */
 const USES_BEFORE_STABLE = 2;
 const EPSILON = 1e-7;
-/** Stands for the elements that a `tf.buffer` of strings was never given. */
-const NO_TEXT = new Uint8Array(0);
 
 type Infos = Readonly<Record<string, TensorInfo | readonly TensorInfo[] | undefined>> | readonly TensorInfo[];
 
@@ -41,7 +40,7 @@ function dataFrom(values: Values, shape: Shape, dtype: TfjsDType): Data {
   if (values.length !== needed) {
     throw invalidArgument(`${dtype} ${showShape(shape)} needs ${needed} values, but got ${values.length}.`);
   }
-  const elements = dtype === "string" ? Array.from(values as Uint8Array[], (bytes) => bytes ?? NO_TEXT) : values;
+  const elements = dtype === "string" ? Array.from(values as Uint8Array[], (bytes) => bytes ?? NO_BYTES) : values;
   // Weights that are loaded come this way, so a model's first call already keeps them packed.
   return onItsOwn(() => dataOf(fromElements(dtype, shape, elements), 0));
 }

@@ -11,10 +11,9 @@ import type { Operand } from "../../core/op.ts";
 import { type Shape, showShape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
-import { requireRank } from "../shape-support.ts";
+import { requireRank, vectorValues } from "../shape-support.ts";
 import { pairsIn } from "./pad.ts";
 import { invertPermutation } from "./reorder.ts";
-import { vectorValues } from "./support.ts";
 
 function divideEvenly(what: string, size: number, block: number): number {
   if (size % block > 0) throw invalidArgument(`${what} is ${size}, which is not a multiple of ${block}.`);

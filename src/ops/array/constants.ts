@@ -9,8 +9,8 @@ import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import { reshapeLike } from "../gradient-support.ts";
 import { zeroed } from "../lists/variant.ts";
-import { requireRank } from "../shape-support.ts";
-import { countOf, countValue, vectorValues } from "./support.ts";
+import { countValue, requireRank, vectorValues } from "../shape-support.ts";
+import { countOf } from "./support.ts";
 
 defineOp("Const", {
   inputs: {},

@@ -11,9 +11,9 @@ import { elementCount, MAX_ELEMENTS, shapesAgree, showShape, sizesAgree } from "
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { LoweringContext } from "../../runtime/implementation.ts";
-import { requireRank } from "../shape-support.ts";
+import { countValue, requireRank, requireShape } from "../shape-support.ts";
 import { scatterRows } from "./scatter-lowering.ts";
-import { countOf, countValue, requireShape } from "./support.ts";
+import { countOf } from "./support.ts";
 
 const COUNT_TYPES = attr.type([...INDICES, "float32", "float64"]);
 

@@ -14,7 +14,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import { scalarLike, zerosLike } from "../gradient-support.ts";
-import { requireRank } from "../shape-support.ts";
+import { requireRank, requireShape, soleValue } from "../shape-support.ts";
 import {
   ALIGNMENTS,
   type Band,
@@ -25,7 +25,6 @@ import {
   unpackBand,
   unpackedShape,
 } from "./bands.ts";
-import { requireShape, soleValue } from "./support.ts";
 
 const zeroOf = (x: Value): Expr => constant(0, x.dtype);
 

@@ -8,7 +8,7 @@ import { UNKNOWN } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
-import { dimsOf, shapeOf, valuesOf } from "../gradient-support.ts";
+import { countTo, dimsOf, shapeOf, valuesOf } from "../gradient-support.ts";
 import { requireRank, scalarValue } from "../shape-support.ts";
 import {
   type GatherAxes,
@@ -29,7 +29,7 @@ function movingAxes(rank: number, place: number, from: number, to: number): numb
 
 /** Indices into the tables of all batches, laid end to end. */
 function acrossBatches(indices: Tensor, batch: readonly Size[], size: Size): Tensor {
-  const batches = call("Range", [toIntegers(0), toIntegers(productOf(batch)), toIntegers(1)]);
+  const batches = countTo(productOf(batch));
   const ones = range(batch.length, dimsOf(indices).length).map(() => 1);
   return indices.cast("int32").add(batches.mul(size).reshape([...batch, ...ones]));
 }

@@ -1,5 +1,6 @@
 // Moving slices between the arrays of host routines, whatever their dtype.
 
+import { NO_BYTES } from "../../core/bytes.ts";
 import { holdsObjects, isComplex } from "../../core/dtype.ts";
 import type { TypedArray } from "../../core/elements.ts";
 import { checkConcreteShape, elementCount, type Shape } from "../../core/shape.ts";
@@ -18,7 +19,7 @@ export function widthOf(x: HostTensor, shape: Shape): number {
 /** Zeros or empty strings, in the kind of array that holds the elements of `x`. */
 export function blankLike(x: HostTensor, shape: Shape): Slots {
   const length = widthOf(x, checkConcreteShape(shape));
-  if (holdsObjects(x.dtype)) return new Array(length).fill(x.dtype === "string" ? new Uint8Array(0) : undefined);
+  if (holdsObjects(x.dtype)) return new Array(length).fill(x.dtype === "string" ? NO_BYTES : undefined);
   return new (x.data.constructor as new (length: number) => TypedArray)(length);
 }
 

@@ -25,8 +25,8 @@ import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, listOf } from "../../runtime/define-op.ts";
 import { sizeOf, valuesOf } from "../gradient-support.ts";
-import { requireRank, scalarValue } from "../shape-support.ts";
-import { soleValue, vectorValues, withZeros } from "./support.ts";
+import { requireRank, scalarValue, soleValue, vectorValues } from "../shape-support.ts";
+import { withZeros } from "./support.ts";
 
 /** The shapes of tensors that have one rank. It is enough that tracing knows the rank of one. */
 function shapesOfOneRank(values: readonly Operand[]): Shape[] {

@@ -15,8 +15,8 @@ import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import { shapeOf } from "../gradient-support.ts";
-import { requireRank } from "../shape-support.ts";
-import { requireShape, withShapeOf } from "./support.ts";
+import { requireRank, requireShape } from "../shape-support.ts";
+import { withShapeOf } from "./support.ts";
 
 /** The counts before and after each of `axes` axes. */
 export function pairsIn(name: string, x: Operand, axes: number): (readonly [number, number])[] {

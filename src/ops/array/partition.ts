@@ -7,7 +7,7 @@ import { invalidArgument } from "../../core/errors.ts";
 import { mergeShapes, UNKNOWN } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, listOf } from "../../runtime/define-op.ts";
-import { reshapeLike } from "../gradient-support.ts";
+import { countTo, reshapeLike } from "../gradient-support.ts";
 import { blankLike, copySlice, takeAlong, widthOf } from "./host-slices.ts";
 import { shapeAfterPrefix, withZeros } from "./support.ts";
 
@@ -31,7 +31,7 @@ defineOp("DynamicPartition", {
     return members.map((positions) => takeAlong(data, 0, positions, flat));
   },
   grad: (dy, { data, partitions }, { attrs: { num_partitions }, outputs }) => {
-    const positions = call("Range", [toIntegers(0), call("Size", [partitions]), toIntegers(1)]);
+    const positions = countTo(call("Size", [partitions]));
     const members = dispatch("DynamicPartition", [reshapeLike(positions, partitions), partitions], { num_partitions });
     return { data: reshapeLike(call("DynamicStitch", [...members, ...withZeros(dy, outputs.outputs)]), data) };
   },

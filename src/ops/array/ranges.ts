@@ -11,8 +11,7 @@ import type { Operand } from "../../core/op.ts";
 import { UNKNOWN } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
-import { requireRank } from "../shape-support.ts";
-import { countValue, soleValue } from "./support.ts";
+import { countValue, requireRank, soleValue } from "../shape-support.ts";
 
 type Bound = number | bigint;
 

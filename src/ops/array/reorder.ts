@@ -16,9 +16,9 @@ import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import { dimsOf, shapeOf, valuesOf } from "../gradient-support.ts";
-import { requireRank } from "../shape-support.ts";
+import { requireRank, requireShape, vectorValues } from "../shape-support.ts";
 import { scatterRows } from "./scatter-lowering.ts";
-import { requireShape, vectorValues, withShapeOf } from "./support.ts";
+import { withShapeOf } from "./support.ts";
 
 /** Turns axes that may count from the end into ones that do not. Unknown ones stay NaN. */
 function distinctAxes(name: string, given: readonly number[], rank: number): number[] {

@@ -12,11 +12,11 @@ import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { zerosLike } from "../gradient-support.ts";
-import { requireRank } from "../shape-support.ts";
+import { requireRank, vectorValues } from "../shape-support.ts";
 import { ignoresBadIndices } from "./gather-lowering.ts";
 import { blankLike } from "./host-slices.ts";
 import { type Combine, checkScatterNd, scatterNd } from "./scatter-lowering.ts";
-import { vectorValues, widened } from "./support.ts";
+import { widened } from "./support.ts";
 
 function scatteredShape(shape: Shape, indices: Operand, updates: Operand): Shape {
   if (isKnown(indices.rank + updates.rank)) {

@@ -21,8 +21,7 @@ import {
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostTensor } from "../../runtime/host.ts";
-import { requireRank } from "../shape-support.ts";
-import { requireShape } from "./support.ts";
+import { requireRank, requireShape } from "../shape-support.ts";
 
 function nonzeroPositions({ data, dtype, size }: HostTensor): Int32Array {
   const isZero = (at: number): boolean => data[at] === 0 || data[at] === 0n;

@@ -21,8 +21,8 @@ import {
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, listOf } from "../../runtime/define-op.ts";
 import { reshapeLike, sumToShapeOf } from "../gradient-support.ts";
-import { requireRank } from "../shape-support.ts";
-import { countOf, integerConstant, integerVector, soleValue, vectorValues } from "./support.ts";
+import { requireRank, soleValue, vectorValues } from "../shape-support.ts";
+import { countOf, integerConstant, integerVector } from "./support.ts";
 
 defineOp("Shape", {
   inputs: { input: "T" },

@@ -12,7 +12,8 @@ import { checkSizes, isKnown, type Shape, showShape, sizesAgree, UNKNOWN } from 
 import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp } from "../../runtime/define-op.ts";
 import { shapeOf, sumToShapeOf, zerosLike } from "../gradient-support.ts";
-import { requireShape, vectorValues, widened, withShapeOf } from "./support.ts";
+import { requireShape, vectorValues } from "../shape-support.ts";
+import { widened, withShapeOf } from "./support.ts";
 
 interface Stretch {
   readonly start: number;

@@ -11,11 +11,11 @@ import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { dimsOf } from "../gradient-support.ts";
-import { requireRank } from "../shape-support.ts";
+import { countValue, requireRank } from "../shape-support.ts";
 import { gatherGradient } from "./gather.ts";
 import { blankLike } from "./host-slices.ts";
 import { largestOfRows, quickselect } from "./selection.ts";
-import { countValue, sizesOf } from "./support.ts";
+import { sizesOf } from "./support.ts";
 
 function rowLength(input: Operand): number {
   const shape = requireRank("input", input, 1, Infinity);

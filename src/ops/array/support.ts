@@ -12,33 +12,6 @@ import type { Operand } from "../../core/op.ts";
 import { elementCount, isFullyKnown, isKnown, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { dimsOf, reshapeLike, sizeOf, zerosLike } from "../gradient-support.ts";
-import { requireRank } from "../shape-support.ts";
-
-/** The elements of a host input that must be a vector, NaN where unknown. */
-export function vectorValues(name: string, x: Operand): readonly number[] {
-  requireRank(name, x, 1);
-  return x.partialValues;
-}
-
-/** The value of a host input that must be a scalar that is not negative, or NaN if unknown. */
-export function countValue(name: string, x: Operand): number {
-  requireRank(name, x, 0);
-  const [count] = x.partialValues;
-  if (count < 0) throw invalidArgument(`${name} must not be negative, but is ${count}.`);
-  return count;
-}
-
-/** The value of a host input that has one element, whatever its rank, or NaN if unknown. */
-export function soleValue(name: string, x: Operand): number {
-  if (x.partialValues.length === 1) return x.partialValues[0];
-  throw invalidArgument(`${name} must have one element, but has shape ${showShape(x.shape)}.`);
-}
-
-export function requireShape(name: string, x: Operand, wanted: Shape): void {
-  if (isKnown(x.rank) && !shapesAgree(x.shape, wanted)) {
-    throw invalidArgument(`${name} must have shape ${showShape(wanted)}, but has shape ${showShape(x.shape)}.`);
-  }
-}
 
 /** The shape of the part of `data` that each element of `ids` stands for. */
 export function shapeAfterPrefix(dataName: string, data: Operand, idsName: string, ids: Operand): Shape {

@@ -4,13 +4,14 @@ import type { Index } from "../../compiler/ir/indexing.ts";
 import { fill, toIndex } from "../../compiler/ir/map.ts";
 import { add, greaterEqual, less, mul, select } from "../../compiler/ir/math.ts";
 import { call } from "../../core/dispatch.ts";
-import { type DType, INDICES, integerRange, isInteger, NUMBERS, REALS } from "../../core/dtype.ts";
+import { type DType, highestFinite, INDICES, lowestFinite, NUMBERS, REALS } from "../../core/dtype.ts";
 import { MAX_ELEMENTS } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
+import { countValue } from "../shape-support.ts";
 import { type Combine, scatterRows } from "./scatter-lowering.ts";
-import { choose, countValue, shapeAfterPrefix } from "./support.ts";
+import { choose, shapeAfterPrefix } from "./support.ts";
 
 /** What the gradients of sorted and unsorted reductions need to know of a call. */
 export interface Segments {
@@ -43,18 +44,8 @@ export const productGradient: SegmentGradient = (dy, { data, output, spread, red
   return spread(choose(zeros.greater(1), 0, dy)).mul(others);
 };
 
-const LARGEST_FLOAT: Partial<Record<DType, number>> = {
-  float16: 65504,
-  bfloat16: (2 - 2 ** -7) * 2 ** 127,
-  float32: (2 - 2 ** -23) * 2 ** 127,
-};
-
-const highestOf = (dtype: DType): number | bigint =>
-  isInteger(dtype) ? integerRange(dtype).max : (LARGEST_FLOAT[dtype] ?? Number.MAX_VALUE);
-const lowestOf = (dtype: DType): number | bigint => (isInteger(dtype) ? integerRange(dtype).min : -highestOf(dtype));
-
 /** Gathers slices by id, with zeros for a negative id. */
-function spreadOver(ids: Tensor, x: Tensor): Tensor {
+function gatherByIds(ids: Tensor, x: Tensor): Tensor {
   return call("GatherNd", [x, ids.expandDims(-1)], { bad_indices_policy: "IGNORE" });
 }
 
@@ -74,8 +65,8 @@ interface Reduction {
 const REDUCTIONS: Record<string, Reduction> = {
   Sum: { dtypes: NUMBERS, ids: ["int16", ...INDICES], initial: () => 0, combine: add, gradient: sumGradient },
   Prod: { dtypes: NUMBERS, initial: () => 1, combine: mul, gradient: productGradient },
-  Max: { dtypes: REALS, initial: lowestOf, combine: largerOrLater, gradient: extremeGradient },
-  Min: { dtypes: REALS, initial: highestOf, combine: smallerOrLater, gradient: extremeGradient },
+  Max: { dtypes: REALS, initial: lowestFinite, combine: largerOrLater, gradient: extremeGradient },
+  Min: { dtypes: REALS, initial: highestFinite, combine: smallerOrLater, gradient: extremeGradient },
 };
 
 for (const [kind, { dtypes, ids = INDICES, initial, combine, gradient }] of Object.entries(REDUCTIONS)) {
@@ -106,7 +97,7 @@ for (const [kind, { dtypes, ids = INDICES, initial, combine, gradient }] of Obje
       data: gradient(dy, {
         data,
         output,
-        spread: (x) => spreadOver(segment_ids, x),
+        spread: (x) => gatherByIds(segment_ids, x),
         reduce: (other, x) => call(`UnsortedSegment${other}`, [x, segment_ids, num_segments]),
       }),
     }),

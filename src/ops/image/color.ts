@@ -17,8 +17,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import { scalarLike } from "../gradient-support.ts";
-import { requireRank } from "../shape-support.ts";
-import { requireShape } from "./support.ts";
+import { requireRank, requireShape } from "../shape-support.ts";
 
 const ADJUSTABLE = attr.type(["float16", "float32"], "float32");
 

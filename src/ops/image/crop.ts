@@ -15,6 +15,7 @@ import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { LoweringContext } from "../../runtime/implementation.ts";
 import { shapeOf } from "../gradient-support.ts";
+import { requireShape } from "../shape-support.ts";
 import {
   ANY,
   INTEGER_PIXELS,
@@ -22,7 +23,6 @@ import {
   requestedSize,
   requirePixels,
   requirePositive,
-  requireShape,
   roundAway,
   sizesIn,
 } from "./support.ts";

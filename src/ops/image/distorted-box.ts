@@ -8,7 +8,8 @@ import { roundToEven } from "../../core/half.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp } from "../../runtime/define-op.ts";
 import { Philox } from "../random/philox.ts";
-import { ANY, requireShape } from "./support.ts";
+import { requireShape } from "../shape-support.ts";
+import { ANY } from "./support.ts";
 
 const single = Math.fround;
 

@@ -7,7 +7,8 @@ import { type Shape, showShape, sizesAgree } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
-import { ANY, requireImages, requireShape } from "./support.ts";
+import { requireShape } from "../shape-support.ts";
+import { ANY, requireImages } from "./support.ts";
 
 type Color = readonly number[];
 

@@ -1,7 +1,7 @@
 // The Levenshtein distance between sequences that lie along the last axis of two sparse tensors.
 
 import { getOrCreate } from "../../core/arrays.ts";
-import { ALL_DTYPES, isComplex } from "../../core/dtype.ts";
+import { ALL_DTYPES, isComplex, isHandle } from "../../core/dtype.ts";
 import { byteKey } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
@@ -9,7 +9,8 @@ import { checkConcreteShape, checkSizes, elementCount, type Shape, showShape, st
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostTensor } from "../../runtime/host.ts";
-import { ANY, requireShape } from "./support.ts";
+import { requireShape } from "../shape-support.ts";
+import { ANY } from "./support.ts";
 
 function denseShape(name: string, indices: Operand, values: Operand, shape: Operand, rank = ANY): Shape {
   const [count] = requireShape(`${name}_values`, values, [ANY]);
@@ -67,7 +68,7 @@ defineOp("EditDistance", {
   outputs: { output: "float32" },
   attrs: {
     normalize: attr.bool(true),
-    T: attr.type(ALL_DTYPES.filter((dtype) => dtype !== "resource" && dtype !== "variant")),
+    T: attr.type(ALL_DTYPES.filter((dtype) => !isHandle(dtype))),
   },
   hostInputs: ["hypothesis_shape", "truth_shape"],
   shape: (x) => {

@@ -6,7 +6,8 @@ import { checkConcreteShape, elementCount } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp } from "../../runtime/define-op.ts";
 import { Philox, Variates } from "../random/philox.ts";
-import { requireImages, requireShape, sizesIn } from "./support.ts";
+import { requireShape } from "../shape-support.ts";
+import { requireImages, sizesIn } from "./support.ts";
 
 const single = Math.fround;
 

@@ -16,7 +16,8 @@ import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp } from "../../runtime/define-op.ts";
 import { scalarLike } from "../gradient-support.ts";
-import { ANY, heightAndWidthOf, requestedSize, requireImages, requireShape, roundAway } from "./support.ts";
+import { requireShape } from "../shape-support.ts";
+import { ANY, heightAndWidthOf, requestedSize, requireImages, roundAway } from "./support.ts";
 
 const ATTRS = {
   dtype: attr.type(["uint8", "int32", "int64", ...FLOATS]),

@@ -11,6 +11,7 @@ import type { Operand } from "../../core/op.ts";
 import type { Shape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
+import { requireShape } from "../shape-support.ts";
 import {
   type Alignment,
   areaSampler,
@@ -31,7 +32,6 @@ import {
   requireImages,
   requirePixels,
   requirePositive,
-  requireShape,
 } from "./support.ts";
 import { type Blend, resample, type Sampler, scatterInFloat64, scatterToTaps } from "./taps.ts";
 

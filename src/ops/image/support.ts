@@ -6,21 +6,13 @@ import { toIntegers } from "../../core/convert.ts";
 import type { DType } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
-import { isKnown, type Shape, shapesAgree, showShape, UNKNOWN, unknownShape } from "../../core/shape.ts";
+import { isKnown, type Shape, UNKNOWN, unknownShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { sizeOf } from "../gradient-support.ts";
+import { requireShape } from "../shape-support.ts";
 
 export const INTEGER_PIXELS: readonly DType[] = ["int8", "uint8", "int16", "uint16", "int32", "int64"];
 export const ANY = UNKNOWN;
-
-/** The shape of an input that must fit `wanted`, in which ANY stands for any size. */
-export function requireShape(name: string, x: Operand, wanted: Shape): Shape {
-  const shape = isKnown(x.rank) ? x.shape : unknownShape(wanted.length);
-  if (!shapesAgree(shape, wanted)) {
-    throw invalidArgument(`${name} must have shape ${showShape(wanted)}, but has shape ${showShape(shape)}.`);
-  }
-  return shape.map((size, axis) => (isKnown(size) ? size : wanted[axis]));
-}
 
 export const requireImages = (name: string, x: Operand): Shape => requireShape(name, x, [ANY, ANY, ANY, ANY]);
 

@@ -8,8 +8,9 @@ import { checkConcreteShape, elementCount, type Shape, sizesAgree, UNKNOWN } fro
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
+import { requireShape } from "../shape-support.ts";
 import { type Detection, overlapOf, suppress } from "./greedy-boxes.ts";
-import { ANY, requirePositive, requireShape } from "./support.ts";
+import { ANY, requirePositive } from "./support.ts";
 
 const SCORE_TYPE = attr.type(["float16", "float32"], "float32");
 const BOXES = { boxes: "T", scores: "T", max_output_size: "int32" } as const;

@@ -9,7 +9,7 @@ import { mergeShapes, showShape, sizesAgree } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
-import { conj, sizeOf, sumToShapeOf } from "../gradient-support.ts";
+import { conj, countTo, sizeOf, sumToShapeOf } from "../gradient-support.ts";
 import { epsilonOf, FULL_PRECISIONS, MATRIX_TYPE, mapMatrices, matricesIn } from "./batches.ts";
 import { adjointTriangle, solveTridiagonal, substitute, type Triangle } from "./elimination.ts";
 import type { Matrix } from "./matrix.ts";
@@ -46,7 +46,7 @@ defineOp("BandedTriangularSolve", {
     const dRhs = call("BandedTriangularSolve", [matrix, dy], { lower, adjoint: !adjoint });
     const dMatrix = (): Tensor => {
       const count = toIntegers(sizeOf(matrix, -2));
-      const depths = call("Range", [toIntegers(0), count, toIntegers(1)]);
+      const depths = countTo(count);
       const offsets = lower ? depths.neg() : count.sub(1).sub(depths);
       const bands = adjoint ? bandsOfProduct(output, dRhs, offsets) : bandsOfProduct(dRhs, output, offsets);
       return sumToShapeOf(bands.neg(), matrix);

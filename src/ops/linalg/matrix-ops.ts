@@ -6,7 +6,7 @@ import { call } from "../../core/dispatch.ts";
 import { unimplemented } from "../../core/errors.ts";
 import { isKnown, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { conj, dimsOf, sizeOf, zerosLike } from "../gradient-support.ts";
+import { conj, countTo, dimsOf, sizeOf, zerosLike } from "../gradient-support.ts";
 
 export const dot = (a: Tensor, b: Tensor): Tensor => call("BatchMatMulV2", [a, b]);
 /** a* b */
@@ -25,7 +25,6 @@ export const plusAdjoint = (x: Tensor): Tensor => x.add(adjointOf(x));
 export const diagonalOf = (x: Tensor): Tensor => call("MatrixDiagPart", [x]);
 export const diagonalMatrix = (diagonal: Tensor): Tensor => call("MatrixDiag", [diagonal]);
 export const withDiagonal = (x: Tensor, diagonal: Tensor): Tensor => call("MatrixSetDiag", [x, diagonal]);
-export const identityLike = (x: Tensor): Tensor => withDiagonal(zerosLike(x), call("OnesLike", [diagonalOf(x)]));
 
 export function triangle(x: Tensor, lower: boolean): Tensor {
   return call("MatrixBandPart", [x, toIntegers(lower ? -1 : 0), toIntegers(lower ? 0 : -1)]);
@@ -57,7 +56,7 @@ export function knownMatrixSizes(x: Tensor): readonly number[] {
 /** Of each row of a matrix, what lies `offsets[k]` right of the diagonal of a b*, as row k; zero outside the matrix. */
 export function bandsOfProduct(a: Tensor, b: Tensor, offsets: Tensor): Tensor {
   const size = toIntegers(sizeOf(b, -2));
-  const columns = offsets.expandDims(-1).add(call("Range", [toIntegers(0), size, toIntegers(1)]));
+  const columns = offsets.expandDims(-1).add(countTo(size));
   const clamped = columns.maximum(0).minimum(size.sub(1));
   const partners = call("GatherV2", [conj(b), clamped, toIntegers(-2)]);
   const bands = a.expandDims(-3).mul(partners).sum({ axis: -1 });

@@ -1,5 +1,6 @@
 // The objects inside variant tensors. They never change, and they can be zeroed and added, as gradients must be.
 
+import { NO_BYTES } from "../../core/bytes.ts";
 import { rootContext } from "../../core/dispatch.ts";
 import { type DType, holdsObjects } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
@@ -13,8 +14,6 @@ import { type Handle, Tensor } from "../../core/tensor.ts";
 import { hostBackend } from "../../runtime/immediate.ts";
 import type { TaskContext } from "../../runtime/implementation.ts";
 import type { Contents } from "./contents.ts";
-
-const EMPTY_STRING = new Uint8Array(0);
 
 export abstract class Variant implements Handle {
   abstract readonly contents: Contents;
@@ -61,7 +60,7 @@ export function newZeros(dtype: DType, shape: Shape): Tensor {
     throw invalidArgument(`an element was never set, and a ${dtype} has no zero to stand for it.`);
   }
   const zeros = newTensor(dtype, shape);
-  if (dtype === "string") zeros.storage.objects = new Array(elementCount(shape)).fill(EMPTY_STRING);
+  if (dtype === "string") zeros.storage.objects = new Array(elementCount(shape)).fill(NO_BYTES);
   else zeros.storage.bytes().fill(0);
   return zeros;
 }

@@ -8,6 +8,7 @@ import {
   bytesPerElement,
   COMPLEXES,
   type DType,
+  FRACTION_BITS,
   holdsObjects,
   INDICES,
   INEXACT,
@@ -23,8 +24,6 @@ import { conj, scalarLike, sumToShapeOf } from "../gradient-support.ts";
 import { abs, angle } from "./complex-functions.ts";
 import type { UnaryGradient } from "./define-elementwise.ts";
 import { divideOrZero } from "./gradient-parts.ts";
-
-const FRACTION_BITS: Partial<Record<DType, number>> = { bfloat16: 7, float16: 10, float32: 23, float64: 52 };
 
 /** Clears the low bits of a float's fraction. A NaN is left alone, since it could turn into an infinity. */
 function keepFractionBits(x: Expr, kept: number): Expr {

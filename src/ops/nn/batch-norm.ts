@@ -15,8 +15,8 @@ import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import { dimsOf, scalarLike } from "../gradient-support.ts";
-import { requireRank } from "../shape-support.ts";
-import { isChannelsFirst, shapeOfRank, widened } from "./support.ts";
+import { requireRank, shapeOfRank } from "../shape-support.ts";
+import { isChannelsFirst, widened } from "./support.ts";
 import { FORMAT_2D } from "./window.ts";
 
 interface Settings {

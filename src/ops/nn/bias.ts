@@ -12,8 +12,8 @@ import { isKnown, showShape, sizesAgree } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import { zerosLike } from "../gradient-support.ts";
-import { requireRank } from "../shape-support.ts";
-import { isChannelsFirst, shapeOfRank } from "./support.ts";
+import { requireRank, shapeOfRank } from "../shape-support.ts";
+import { isChannelsFirst } from "./support.ts";
 import { FORMAT_2D } from "./window.ts";
 
 function channelAxisOf(name: string, x: Operand, format: string | undefined): number {

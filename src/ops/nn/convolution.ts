@@ -13,8 +13,9 @@ import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrSpecs, defineOp } from "../../runtime/define-op.ts";
 import { shapeOf } from "../gradient-support.ts";
+import { shapeOfRank } from "../shape-support.ts";
 import { type Convolution, convolve, filterGradient, inputGradient } from "./convolve.ts";
-import { fromChannelsLast, isChannelsFirst, shapeGivenBy, shapeOfRank, toChannelsLast, widened } from "./support.ts";
+import { fromChannelsLast, isChannelsFirst, shapeGivenBy, toChannelsLast, widened } from "./support.ts";
 import { checkSteps, EXPLICIT_PADDING, FORMAT_2D, FORMAT_3D, outputsOf, PADDING, slideWindow } from "./window.ts";
 
 interface Settings {
@@ -110,25 +111,30 @@ function unlessEmpty(operands: readonly Value[], shape: Shape, compute: () => Va
   return isEmpty ? fill(shape, 0, operands[0].dtype) : compute();
 }
 
-function defineConvolution(family: Family): void {
-  const { names, rank } = family;
-  const attrs = { T: attr.type(family.dtypes), ...family.attrs };
-  const shared = (given: Attrs): Attrs => Object.fromEntries(Object.keys(attrs).map((name) => [name, given[name]]));
-  const forward = (x: Tensor, filter: Tensor, given: Attrs) => call(names.forward, [x, filter], shared(given));
-  const ofInput = (x: Tensor, filter: Tensor, dy: Tensor, given: Attrs) =>
-    call(names.input, [shapeOf(x), filter, dy], shared(given));
-  const ofFilter = (x: Tensor, filter: Tensor, dy: Tensor, given: Attrs) =>
-    call(names.filter, [x, shapeOf(filter), dy], shared(given));
+const attrsOf = (family: Family) => ({ T: attr.type(family.dtypes), ...family.attrs });
 
-  const checkGradient = (input: Shape, filter: Shape, dy: Operand, settings: Settings): void => {
-    const expected = outputShape(describeConvolution(family, input, filter, settings), settings);
-    mergeShapes(shapeOfRank("out_backprop", dy, rank), expected, "out_backprop and the convolution's output");
+/** Calls of the three ops of a family, each of which has the other two as its gradients. */
+function callsOf(family: Family, given: Attrs) {
+  const { names } = family;
+  const attrs = Object.fromEntries(Object.keys(attrsOf(family)).map((name) => [name, given[name]]));
+  return {
+    forward: (x: Tensor, filter: Tensor) => call(names.forward, [x, filter], attrs),
+    ofInput: (x: Tensor, filter: Tensor, dy: Tensor) => call(names.input, [shapeOf(x), filter, dy], attrs),
+    ofFilter: (x: Tensor, filter: Tensor, dy: Tensor) => call(names.filter, [x, shapeOf(filter), dy], attrs),
   };
+}
 
+function checkGradient(family: Family, input: Shape, filter: Shape, dy: Operand, settings: Settings): void {
+  const expected = outputShape(describeConvolution(family, input, filter, settings), settings);
+  mergeShapes(shapeOfRank("out_backprop", dy, family.rank), expected, "out_backprop and the convolution's output");
+}
+
+function defineForward(family: Family): void {
+  const { names, rank } = family;
   defineOp(names.forward, {
     inputs: { input: "T", filter: "T" },
     outputs: { output: "T" },
-    attrs,
+    attrs: attrsOf(family),
     costly: true,
     shape: ({ input, filter }, given) => {
       const settings = settingsOf(given);
@@ -144,16 +150,19 @@ function defineConvolution(family: Family): void {
         const convolution = describeConvolution(family, input.shape, filter.shape, settings);
         return inFormat(convolve(channelsLast(input, settings), widened(filter), convolution), shape, settings);
       }),
-    grad: (dy, { input, filter }, context) => ({
-      input: () => ofInput(input, filter, dy, context.attrs),
-      filter: () => ofFilter(input, filter, dy, context.attrs),
+    grad: (dy, { input, filter }, { attrs }) => ({
+      input: () => callsOf(family, attrs).ofInput(input, filter, dy),
+      filter: () => callsOf(family, attrs).ofFilter(input, filter, dy),
     }),
   });
+}
 
+function defineInputGradient(family: Family): void {
+  const { names, rank } = family;
   defineOp(names.input, {
     inputs: { input_sizes: family.sizeAttrs ? "Tshape" : "int32", filter: "T", out_backprop: "T" },
     outputs: { output: "T" },
-    attrs: { ...attrs, ...family.sizeAttrs },
+    attrs: { ...attrsOf(family), ...family.sizeAttrs },
     hostInputs: ["input_sizes"],
     costly: true,
     shape: ({ input_sizes, filter, out_backprop }, given) => {
@@ -164,7 +173,7 @@ function defineConvolution(family: Family): void {
       const sizes = shapeGivenBy("input_sizes", input_sizes, isSpatial ? 2 : rank);
       const [batch] = shapeOfRank("out_backprop", out_backprop, rank);
       const image = isSpatial ? fromChannelsLast([batch, ...sizes, weights[2]], settings.data_format) : sizes;
-      checkGradient(image, weights, out_backprop, settings);
+      checkGradient(family, image, weights, out_backprop, settings);
       return image;
     },
     lower: ({ filter, out_backprop }, given, { shapes: [shape] }) =>
@@ -174,21 +183,24 @@ function defineConvolution(family: Family): void {
         const gradient = inputGradient(widened(filter), channelsLast(out_backprop, settings), convolution);
         return inFormat(gradient, shape, settings);
       }),
-    grad: (dx, { filter, out_backprop }, context) => ({
-      filter: () => ofFilter(dx, filter, out_backprop, context.attrs),
-      out_backprop: () => forward(dx, filter, context.attrs),
+    grad: (dx, { filter, out_backprop }, { attrs }) => ({
+      filter: () => callsOf(family, attrs).ofFilter(dx, filter, out_backprop),
+      out_backprop: () => callsOf(family, attrs).forward(dx, filter),
     }),
   });
+}
 
+function defineFilterGradient(family: Family): void {
+  const { names, rank } = family;
   defineOp(names.filter, {
     inputs: { input: "T", filter_sizes: "int32", out_backprop: "T" },
     outputs: { output: "T" },
-    attrs: { ...attrs, T: attr.type(FLOATS) },
+    attrs: { ...attrsOf(family), T: attr.type(FLOATS) },
     hostInputs: ["filter_sizes"],
     costly: true,
     shape: ({ input, filter_sizes, out_backprop }, given) => {
       const weights = shapeGivenBy("filter_sizes", filter_sizes, rank);
-      checkGradient(shapeOfRank("input", input, rank), weights, out_backprop, settingsOf(given));
+      checkGradient(family, shapeOfRank("input", input, rank), weights, out_backprop, settingsOf(given));
       return weights;
     },
     lower: ({ input, out_backprop }, given, { shapes: [shape] }) =>
@@ -197,11 +209,17 @@ function defineConvolution(family: Family): void {
         const convolution = describeConvolution(family, input.shape, shape, settings);
         return filterGradient(channelsLast(input, settings), channelsLast(out_backprop, settings), convolution);
       }),
-    grad: (dw, { input, out_backprop }, context) => ({
-      input: () => ofInput(input, dw, out_backprop, context.attrs),
-      out_backprop: () => forward(input, dw, context.attrs),
+    grad: (dw, { input, out_backprop }, { attrs }) => ({
+      input: () => callsOf(family, attrs).ofInput(input, dw, out_backprop),
+      out_backprop: () => callsOf(family, attrs).forward(input, dw),
     }),
   });
+}
+
+function defineConvolution(family: Family): void {
+  defineForward(family);
+  defineInputGradient(family);
+  defineFilterGradient(family);
 }
 
 const PLANAR = { ...EXPLICIT_PADDING, data_format: FORMAT_2D, dilations: attr.ints([1, 1, 1, 1]) };

@@ -8,7 +8,7 @@ import { checkConcreteShape, type Shape, showShape, sizesAgree, UNKNOWN } from "
 import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp } from "../../runtime/define-op.ts";
 import type { HostTensor } from "../../runtime/host.ts";
-import { shapeOfRank } from "./support.ts";
+import { shapeOfRank } from "../shape-support.ts";
 
 const LOGIT_TYPE = attr.type(["float32", "float64"], "float32");
 

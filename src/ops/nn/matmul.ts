@@ -14,8 +14,8 @@ import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import { conj, sizeOf, sumToShapeOf } from "../gradient-support.ts";
-import { requireRank } from "../shape-support.ts";
-import { shapeOfRank, widened } from "./support.ts";
+import { requireRank, shapeOfRank } from "../shape-support.ts";
+import { widened } from "./support.ts";
 
 /** The rows and columns of the product of the last two axes. */
 function productSizes(a: Shape, b: Shape, transposeA: boolean, transposeB: boolean): Shape {

@@ -13,7 +13,7 @@ import type { Operand } from "../../core/op.ts";
 import { mergeShapes, type Shape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp } from "../../runtime/define-op.ts";
-import { shapeOfRank } from "./support.ts";
+import { shapeOfRank } from "../shape-support.ts";
 
 const squares = (x: Value): Value => elementwise([x], (element) => mul(element, element));
 

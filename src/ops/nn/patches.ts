@@ -8,14 +8,14 @@ import { reduce } from "../../compiler/ir/reduce.ts";
 import type { Value } from "../../compiler/ir/value.ts";
 import { toIntegers } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
-import { type DType, integerRange, NUMBERS, REALS } from "../../core/dtype.ts";
+import { lowestFinite, NUMBERS, REALS } from "../../core/dtype.ts";
 import { invalidArgument, outOfRange, unimplemented } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
 import { elementCount, mergeShapes, type Shape, showShape, sizesAgree } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp } from "../../runtime/define-op.ts";
-import { reshapeLike, sizeOf } from "../gradient-support.ts";
-import { shapeOfRank } from "./support.ts";
+import { countTo, reshapeLike, sizeOf } from "../gradient-support.ts";
+import { shapeOfRank } from "../shape-support.ts";
 import {
   checkSteps,
   inputsOf,
@@ -75,7 +75,7 @@ defineOp("ExtractImagePatches", {
   grad: (dy, { images }, { attrs: { T, ...window } }) => {
     const [batch, height, width, channels] = [0, 1, 2, 3].map((axis) => sizeOf(images, axis));
     const pixels = toIntegers(height).mul(width);
-    const numbered = call("Range", [toIntegers(0), pixels, toIntegers(1)]).add(1);
+    const numbered = countTo(pixels).add(1);
     const origins = call("ExtractImagePatches", [numbered.reshape([1, height, width, 1])], window).sub(1);
     const taps = dy.reshape([batch, sizeOf(dy, 1), sizeOf(dy, 2), elementCount(window.ksizes), channels]);
     const sums = call("UnsortedSegmentSum", [taps.transpose([1, 2, 3, 0, 4]), origins.squeeze({ axis: 0 }), pixels]);
@@ -97,19 +97,12 @@ function dilationAxes({ input, filter }: Operands<Operand>, { strides, rates, pa
   return slideWindow(image, { taps: [1, height, width, 1], strides, dilations: rates, padding }, 3);
 }
 
-const LOWEST_FLOATS: Partial<Record<DType, number>> = {
-  float16: -65504,
-  bfloat16: -(2 - 2 ** -7) * 2 ** 127,
-  float32: -(2 - 2 ** -23) * 2 ** 127,
-  float64: -Number.MAX_VALUE,
-};
-
 /** What a tap offers its window. In the padding that is the lowest finite number, as in TensorFlow. */
 function offer({ input, filter }: Operands<Value>, axes: readonly WindowAxis[], window: Index[], tap: Index[]): Expr {
   const { dtype } = input;
   const position = tapPosition(axes, window, tap);
   const sum = cast(add(input.at(position), filter.at([tap[1], tap[2], window[3]])), dtype);
-  return select(isInside(position, input.shape), sum, constant(LOWEST_FLOATS[dtype] ?? integerRange(dtype).min, dtype));
+  return select(isInside(position, input.shape), sum, constant(lowestFinite(dtype), dtype));
 }
 
 function dilate(operands: Operands<Value>, axes: readonly WindowAxis[]): Value {

@@ -13,8 +13,9 @@ import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrSpecs, defineOp } from "../../runtime/define-op.ts";
 import { shapeOf, zerosLike } from "../gradient-support.ts";
+import { shapeOfRank } from "../shape-support.ts";
 import { atMaxima, averagePool, averagePoolGradient, maxPool, maxPoolGradient } from "./pool.ts";
-import { isChannelsFirst, shapeGivenBy, shapeOfRank } from "./support.ts";
+import { isChannelsFirst, shapeGivenBy } from "./support.ts";
 import {
   checkSteps,
   EXPLICIT_PADDING,
@@ -70,7 +71,7 @@ function poolAxes(image: Shape, pool: Pool, poolsChannels = false): WindowAxis[]
 const maxAxes = (image: Shape, pool: Pool): WindowAxis[] => poolAxes(image, pool, image.length === 4);
 const imageShape = (name: string, x: Operand, pool: Pool): Shape => shapeOfRank(name, x, rankOf(pool));
 
-function requireShape(name: string, x: Operand, expected: Shape, expectedName: string): Shape {
+function requireShapeOf(name: string, x: Operand, expected: Shape, expectedName: string): Shape {
   return mergeShapes(shapeOfRank(name, x, expected.length), expected, `${name} and ${expectedName}`);
 }
 
@@ -107,7 +108,7 @@ for (const [name, window] of [
     hostInputs: ["orig_input_shape"],
     shape: ({ orig_input_shape, grad }, pool) => {
       const image = shapeGivenBy("orig_input_shape", orig_input_shape, rankOf(pool));
-      requireShape("grad", grad, outputsOf(poolAxes(image, pool)), "the pooled input");
+      requireShapeOf("grad", grad, outputsOf(poolAxes(image, pool)), "the pooled input");
       return image;
     },
     lower: ({ grad }, pool, { shapes }) => averagePoolGradient(grad, poolAxes(shapes[0], pool)),
@@ -171,8 +172,8 @@ function defineMaxPool({ names, attrs: [poolAttrs, gradientAttrs, pickerAttrs], 
         const pool = poolOf(inputs, attrs);
         const image = imageShape("orig_input", inputs.orig_input, pool);
         const pooled = outputsOf(maxAxes(image, pool));
-        requireShape("orig_output", inputs.orig_output, pooled, "the pooled input");
-        requireShape("grad", inputs.grad, picks ? image : pooled, picks ? "orig_input" : "the pooled input");
+        requireShapeOf("orig_output", inputs.orig_output, pooled, "the pooled input");
+        requireShapeOf("grad", inputs.grad, picks ? image : pooled, picks ? "orig_input" : "the pooled input");
         return picks ? pooled : image;
       },
       lower: (inputs, attrs) => {
@@ -259,8 +260,8 @@ defineOp("MaxPoolGradWithArgmax", {
   shape: ({ input, grad, argmax }, pool) => {
     const image = imageShape("input", input, pool);
     const pooled = outputsOf(poolAxes(image, pool));
-    requireShape("grad", grad, pooled, "the pooled input");
-    requireShape("argmax", argmax, pooled, "the pooled input");
+    requireShapeOf("grad", grad, pooled, "the pooled input");
+    requireShapeOf("argmax", argmax, pooled, "the pooled input");
     return image;
   },
   // The indices are the caller's and may point anywhere in their image, so this gradient alone scatters.

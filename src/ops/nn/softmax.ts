@@ -12,8 +12,8 @@ import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import { sumToShapeOf } from "../gradient-support.ts";
-import { requireRank } from "../shape-support.ts";
-import { shapeOfRank, widened } from "./support.ts";
+import { requireRank, shapeOfRank } from "../shape-support.ts";
+import { widened } from "./support.ts";
 
 interface Rows {
   /** The logits less their row's maximum. */

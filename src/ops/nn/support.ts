@@ -5,18 +5,13 @@ import type { Value } from "../../compiler/ir/value.ts";
 import { isHalf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
-import { checkSizes, isKnown, type Shape, shapesAgree, showShape, unknownShape } from "../../core/shape.ts";
+import { checkSizes, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { requireRank } from "../shape-support.ts";
+import { shapeOfRank } from "../shape-support.ts";
 
 /** Halves as float32, so that an op of several steps rounds only once and can use the matrix-product kernel. */
 export function widened(x: Value): Value {
   return isHalf(x.dtype) ? castTo(x, "float32") : x;
-}
-
-/** The shape of an input that must have this rank. While tracing, an input of unknown rank is taken to have it. */
-export function shapeOfRank(name: string, x: Operand, rank: number): Shape {
-  return isKnown(x.rank) ? requireRank(name, x, rank) : unknownShape(rank);
 }
 
 /** The shape that a host input spells out. */

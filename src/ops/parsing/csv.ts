@@ -92,14 +92,14 @@ defineOp("DecodeCSV", {
       if (record_defaults[column].size === 0) throw invalidArgument(`field ${column} is required, but is missing.`);
       return record_defaults[column].elements[0];
     };
-    const rows = records.strings.map((record, number) => {
-      return locating(`record ${number}`, () => {
+    const rows = records.strings.map((record, number) =>
+      locating(`record ${number}`, () => {
         const fields = fieldsOf(record, delimiter, use_quote_delim, mostFields);
         const wanted = select_cols.length > 0 ? mostFields : OUT_TYPE.length;
         if (fields.length !== wanted) throw invalidArgument(`it has ${fields.length} fields, but needs ${wanted}.`);
         return OUT_TYPE.map((_, column) => valueAt(fields[select_cols[column] ?? column], column));
-      });
-    });
+      }),
+    );
     return OUT_TYPE.map((_, column) => ({ shape: records.shape, data: rows.map((row) => row[column]) }));
   },
 });

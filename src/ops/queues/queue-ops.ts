@@ -1,11 +1,9 @@
 // The ops on FIFO queues. Those that may wait are tasks; see FifoQueue.
 
 import { getOrCreate, sameItems, times } from "../../core/arrays.ts";
-import { rootContext } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Attrs, Operand, TensorType } from "../../core/op.ts";
-import { untracked } from "../../core/scope.ts";
 import { isFullyKnown, isKnown, type Shape, shapesAgree, showShape, sizesAgree } from "../../core/shape.ts";
 import type { Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -13,9 +11,10 @@ import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp, listOf } from "../../runtime/define-op.ts";
 import { HostTensor } from "../../runtime/host.ts";
 import { namedResource } from "../../runtime/namespace.ts";
-import { resourceOf } from "../../runtime/resource.ts";
+import { resourceOfKind } from "../../runtime/resource.ts";
 import { type Contents, typeKey } from "../lists/contents.ts";
-import { requireRank } from "../shape-support.ts";
+import { newTensor } from "../lists/variant.ts";
+import { countValue, requireRank } from "../shape-support.ts";
 import { contentsOfQueue, type Element, FifoQueue, type QueueType } from "./fifo-queue.ts";
 
 const NO_TIMEOUT = -1;
@@ -65,11 +64,7 @@ defineOp("FIFOQueueV2", {
   grad: null,
 });
 
-function queueOf(handle: Tensor): FifoQueue {
-  const resource = resourceOf(handle);
-  if (resource instanceof FifoQueue) return resource;
-  throw invalidArgument(`the handle refers to ${resource ? `"${resource.name}"` : "nothing"}, not to a queue.`);
-}
+const queueOf = (handle: Tensor): FifoQueue => resourceOfKind(handle, FifoQueue, "a queue");
 
 /** What is known of the components of a queue, which must have these dtypes. */
 function componentsOf(handle: Operand, dtypes: readonly DType[], timeout: number): readonly TensorType[] {
@@ -81,12 +76,10 @@ function componentsOf(handle: Operand, dtypes: readonly DType[], timeout: number
   throw invalidArgument(`the queue holds (${held.join(", ")}), not (${dtypes.join(", ")}).`);
 }
 
-const allocate = (dtype: DType, shape: Shape): Tensor => untracked(() => rootContext().allocate(dtype, shape));
-
 function rowsOf(batch: Tensor): Tensor[] {
   const [count, ...shape] = batch.sizes;
   return times(count, (at) => {
-    const row = allocate(batch.dtype, shape);
+    const row = newTensor(batch.dtype, shape);
     const { objects } = batch.storage;
     const width = (objects?.length ?? batch.storage.byteLength) / count;
     if (objects) row.storage.objects = objects.slice(at * width, (at + 1) * width);
@@ -97,7 +90,7 @@ function rowsOf(batch: Tensor): Tensor[] {
 
 /** Takes over the rows. */
 function batchOf(rows: readonly Tensor[], dtype: DType, shape: Shape): Tensor {
-  const batch = allocate(dtype, [rows.length, ...shape]);
+  const batch = newTensor(dtype, [rows.length, ...shape]);
   if (batch.storage.objects) batch.storage.objects = rows.flatMap((row) => row.storage.objects ?? []);
   for (const [at, row] of rows.entries()) {
     if (!row.storage.objects) batch.storage.bytes(at * row.storage.byteLength).set(row.storage.bytes());
@@ -162,13 +155,6 @@ defineOp("QueueDequeueV2", {
   },
 });
 
-function countOf(n: Operand): number {
-  requireRank("n", n, 0);
-  const [count] = n.partialValues;
-  if (count < 0) throw invalidArgument(`n must not be negative, but is ${count}.`);
-  return count;
-}
-
 function defineBatchDequeue(name: string, acceptsFewer: boolean): void {
   defineOp(name, {
     ...DEQUEUE,
@@ -176,14 +162,14 @@ function defineBatchDequeue(name: string, acceptsFewer: boolean): void {
     hostInputs: ["n"],
     shape: ({ handle, n }, attrs) => {
       const components = componentsOf(handle, attrs.component_types, attrs.timeout_ms);
-      const count = countOf(n);
+      const count = countValue("n", n);
       return components.map(({ shape }) => shape && [acceptsFewer ? Number.NaN : count, ...shape]);
     },
     *task({ handle, n }, attrs): Task<Tensor[]> {
       const queue = queueOf(handle);
       const components = componentsOf(new HostTensor(handle), attrs.component_types, attrs.timeout_ms);
       if (queue.type.shapes.length === 0) throw invalidArgument(`queue "${queue.name}" must be made with shapes.`);
-      const elements = yield* queue.dequeue(countOf(new HostTensor(n)), acceptsFewer);
+      const elements = yield* queue.dequeue(countValue("n", new HostTensor(n)), acceptsFewer);
       return components.map(({ dtype, shape }, at) => {
         const rows = elements.map((element) => element[at]);
         return batchOf(rows, dtype, shape as Shape);

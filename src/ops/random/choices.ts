@@ -7,7 +7,7 @@ import { checkConcreteShape, elementCount, showShape } from "../../core/shape.ts
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
-import { requireRank } from "../shape-support.ts";
+import { countValue, requireRank } from "../shape-support.ts";
 import type { Philox } from "./philox.ts";
 import { KEYED, SEED_ATTRS, SEED_TYPE, SEEDED, STATEFUL } from "./sources.ts";
 
@@ -48,9 +48,7 @@ for (const [name, source, attrs] of [
     shape: (inputs) => {
       source.check(inputs);
       const [rows, classes] = requireRank("logits", inputs.logits, 2);
-      requireRank("num_samples", inputs.num_samples, 0);
-      const [samples] = inputs.num_samples.partialValues;
-      if (samples < 0) throw invalidArgument(`num_samples must not be negative, but is ${samples}.`);
+      const samples = countValue("num_samples", inputs.num_samples);
       if (classes === 0) throw invalidArgument(`logits of shape ${showShape([rows, classes])} have no classes.`);
       return [rows, samples];
     },

@@ -5,18 +5,10 @@ import { type DType, FLOATS, INDICES, isBigInteger } from "../../core/dtype.ts";
 import { checkConcreteShape, elementCount } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrSpecs, defineOp } from "../../runtime/define-op.ts";
+import { requireShape, vectorValues } from "../shape-support.ts";
 import { type Distribution, sample, standardNormals, uniformBits, uniformFloats } from "./lowered-philox.ts";
 import { type Philox, Variates } from "./philox.ts";
-import {
-  KEYED,
-  requestedShape,
-  requireShape,
-  SEED_ATTRS,
-  SEED_TYPE,
-  SEEDED,
-  type Source,
-  STATEFUL,
-} from "./sources.ts";
+import { KEYED, SEED_ATTRS, SEED_TYPE, SEEDED, type Source, STATEFUL } from "./sources.ts";
 
 const WIDE_INTEGERS: readonly DType[] = [...INDICES, "uint32", "uint64"];
 const SHAPE_TYPE = attr.type(INDICES, "int32");
@@ -39,7 +31,7 @@ function defineFill(name: string, source: Source, attrs: AttrSpecs, how: Distrib
   const common = signature(source, attrs);
   const shape = (inputs: Parameters<Source["check"]>[0]) => {
     source.check(inputs);
-    return requestedShape(inputs.shape);
+    return vectorValues("shape", inputs.shape);
   };
   if (how === "truncatedNormal") {
     defineOp(name, {
@@ -99,7 +91,7 @@ function defineUniformInt(name: string, source: Source, attrs: AttrSpecs, dtypeA
       source.check(inputs);
       requireShape("minval", inputs.minval, []);
       requireShape("maxval", inputs.maxval, []);
-      return requestedShape(inputs.shape);
+      return vectorValues("shape", inputs.shape);
     },
     lower: (inputs, values, context) => {
       const { minval, maxval } = inputs;

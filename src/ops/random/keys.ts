@@ -9,9 +9,10 @@ import type { DType } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { showShape } from "../../core/shape.ts";
 import { defineOp } from "../../runtime/define-op.ts";
+import { requireShape } from "../shape-support.ts";
 import { currentValue } from "../state/variables.ts";
 import { addToCounter, mapGroups, storedWords, streamOfSeed } from "./lowered-philox.ts";
-import { PHILOX, requirePhilox, requireShape, SEED_TYPE, SEEDED } from "./sources.ts";
+import { PHILOX, requirePhilox, SEED_TYPE, SEEDED } from "./sources.ts";
 
 function joinWords(words: readonly Expr[], dtype: DType): Value {
   return mapGroups(1, "uint32", () => words).reinterpret(dtype, [words.length / 2]);

@@ -6,7 +6,7 @@ import { rearrange, slice } from "../../compiler/ir/map.ts";
 import * as math from "../../compiler/ir/math.ts";
 import { resultFor, Value } from "../../compiler/ir/value.ts";
 import { times } from "../../core/arrays.ts";
-import { type DType, isBigInteger } from "../../core/dtype.ts";
+import { type DType, FRACTION_BITS, isBigInteger } from "../../core/dtype.ts";
 import { KEY_STEPS, LEAST_UNIFORM, MULTIPLIERS, ROUNDS, SEED_KEY } from "./philox.ts";
 
 const { add, and, bitcast, cast, constant, mul, or, xor } = math;
@@ -114,10 +114,8 @@ function fraction(bits: Expr, width: number, dtype: DType): Expr {
   return mul(cast(bitcast(and(bits, 2 ** width - 1), "int32"), dtype), 2 ** -width);
 }
 
-const MANTISSA_BITS: Partial<Record<DType, number>> = { float16: 10, bfloat16: 7 };
-
 export const uniformFloats: Distribution = (words, dtype) => {
-  if (dtype !== "float64") return words.map((bits) => fraction(bits, MANTISSA_BITS[dtype] ?? 23, "float32"));
+  if (dtype !== "float64") return words.map((bits) => fraction(bits, FRACTION_BITS[dtype] ?? 23, "float32"));
   return pairsOf(words).map(([high, low]) => add(fraction(high, 20, dtype), mul(cast(low, dtype), 2 ** -52)));
 };
 

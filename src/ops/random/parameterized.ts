@@ -21,9 +21,10 @@ import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import type { OutputTypes } from "../../runtime/implementation.ts";
 import { sumToShapeOf } from "../gradient-support.ts";
 import { broadcastPosition } from "../host-broadcast.ts";
+import { vectorValues } from "../shape-support.ts";
 import { Variates } from "./philox.ts";
 import { Attempts, sampleBinomial, sampleGamma, samplePoisson, truncatedNormalAttempt } from "./samplers.ts";
-import { KEYED, requestedShape, SEED_ATTRS, SEED_TYPE, SEEDED, type Source, STATEFUL } from "./sources.ts";
+import { KEYED, SEED_ATTRS, SEED_TYPE, SEEDED, type Source, STATEFUL } from "./sources.ts";
 
 const PARAMETER_TYPES: readonly DType[] = ["float16", "float32", "float64"];
 const COUNT_TYPES: readonly DType[] = [...PARAMETER_TYPES, ...INDICES];
@@ -31,7 +32,7 @@ const COUNT_TYPES: readonly DType[] = [...PARAMETER_TYPES, ...INDICES];
 /** A stateful op puts the parameters' shape after `shape`. For a stateless one, `shape` already ends with it. */
 function sampleShape(source: Source, inputs: Readonly<Record<string, Operand>>, parameters: readonly Operand[]): Shape {
   source.check(inputs);
-  const shape = requestedShape(inputs.shape);
+  const shape = vectorValues("shape", inputs.shape);
   if (source === STATEFUL) return [...shape, ...parameters[0].shape];
   if (!parameters.every(({ rank }) => isKnown(rank))) return shape;
   const batch = broadcastShapes(...parameters.map((parameter) => parameter.shape));

@@ -6,12 +6,12 @@ import type { Value } from "../../compiler/ir/value.ts";
 import { INDICES } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Attrs, Operand, StateUse } from "../../core/op.ts";
-import { isKnown, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
+import { isKnown, showShape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import type { HostTensor } from "../../runtime/host.ts";
 import type { LoweringContext } from "../../runtime/implementation.ts";
 import { nextDraw } from "../../runtime/random-state.ts";
-import { requireRank } from "../shape-support.ts";
+import { requireRank, requireShape } from "../shape-support.ts";
 import { type Stream, storedWords, streamOfSeed, streamOfState } from "./lowered-philox.ts";
 import { Philox, SEED_KEY, wordsOf } from "./philox.ts";
 
@@ -34,24 +34,12 @@ export const SEED_ATTRS = { seed: attr.int(0), seed2: attr.int(0) };
 export const PHILOX = 1;
 const AUTO_SELECT = 3;
 
-/** Unlike reading the shape, this does not end a shape rule if the rank is unknown. */
-export function requireShape(name: string, x: Operand, shape: Shape): void {
-  if (!isKnown(x.rank) || shapesAgree(x.shape, shape)) return;
-  throw invalidArgument(`${name} must have shape ${showShape(shape)}, but has shape ${showShape(x.shape)}.`);
-}
-
 export function requirePhilox(alg: Operand): void {
   requireShape("alg", alg, []);
   const id = isKnown(alg.rank) ? alg.partialValues[0] : Number.NaN;
   if (isKnown(id) && id !== PHILOX && id !== AUTO_SELECT) {
     throw invalidArgument(`alg must be ${PHILOX} (Philox) or ${AUTO_SELECT} (automatic), but is ${id}.`);
   }
-}
-
-/** The sizes in the `shape` input of a random op. */
-export function requestedShape(shape: Operand): Shape {
-  requireRank("shape", shape, 1);
-  return shape.partialValues;
 }
 
 export const SEEDED: Source = {

@@ -12,7 +12,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
-import { reshapeLike, shapeOf, sizeOf, zerosLike } from "../gradient-support.ts";
+import { countTo, reshapeLike, shapeOf, sizeOf, zerosLike } from "../gradient-support.ts";
 import { requireRank } from "../shape-support.ts";
 import { lineTransform, transformAxis } from "./fourier.ts";
 
@@ -119,7 +119,7 @@ function transformSize(x: Tensor, rank: number): Tensor {
 
 /** How often each bin of a half spectrum occurs in the whole one: 1 for the zero and Nyquist bins, otherwise 2. */
 function multiplicity(spectrum: Tensor, length: Tensor): Tensor {
-  const bins = call("Range", [0, sizeOf(spectrum, -1), 1].map(toIntegers));
+  const bins = countTo(sizeOf(spectrum, -1));
   const count = (isMirrored: Tensor): Tensor => isMirrored.cast("int32");
   return count(bins.greater(0))
     .add(count(bins.mul(2).less(length)))

@@ -10,6 +10,7 @@ import { attr } from "../../runtime/attr.ts";
 import { defineOp, listOf } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { splitsOfLengths } from "../ragged/splits.ts";
+import { shapeOfRank } from "../shape-support.ts";
 import {
   ABSENT,
   entriesByRow,
@@ -18,7 +19,6 @@ import {
   readIndices,
   readPoints,
   readShape,
-  shapeOfRank,
   showPoint,
   sortedOrder,
   sparseResultShapes,

@@ -8,7 +8,8 @@ import { attr } from "../../runtime/attr.ts";
 import { defineOp, type Named } from "../../runtime/define-op.ts";
 import type { HostTensor } from "../../runtime/host.ts";
 import { readSplits, rowIdsOf } from "../ragged/splits.ts";
-import { readIndices, readPoints, readShape, shapeOfRank, sparseSizes } from "./coordinates.ts";
+import { shapeOfRank } from "../shape-support.ts";
+import { readIndices, readPoints, readShape, sparseSizes } from "./coordinates.ts";
 import { type Block, rowAdder, zeros } from "./elements.ts";
 
 const BINS = { size: "Tidx", weights: "T" };

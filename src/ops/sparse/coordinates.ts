@@ -6,7 +6,7 @@ import { invalidArgument, unimplemented } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
 import { isKnown, MAX_RANK, type Shape, showShape, sizesAgree, UNKNOWN } from "../../core/shape.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
-import { requireRank } from "../shape-support.ts";
+import { shapeOfRank } from "../shape-support.ts";
 import { checkListLength } from "./elements.ts";
 
 export type Point = readonly number[];
@@ -15,11 +15,6 @@ export type Point = readonly number[];
 export interface SparseSizes {
   readonly count: number;
   readonly rank: number;
-}
-
-/** The shape of an input whose rank is fixed, so that an unknown one need not end the rule. */
-export function shapeOfRank(name: string, x: Operand, rank: number): Shape {
-  return isKnown(x.rank) ? requireRank(name, x, rank) : times(rank, () => UNKNOWN);
 }
 
 /** Checks that the parts of a sparse tensor fit together. Some ops take no values or no shape. */

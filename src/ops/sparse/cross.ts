@@ -9,10 +9,10 @@ import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp, listOf, type Named } from "../../runtime/define-op.ts";
 import type { HostTensor } from "../../runtime/host.ts";
 import { type Rows, raggedFromRows, readSplits, rowsOf, sparseFromRows } from "../ragged/splits.ts";
-import { requireRank } from "../shape-support.ts";
+import { requireRank, shapeOfRank } from "../shape-support.ts";
 import { joinBytes } from "../strings/bytes.ts";
 import { combineFingerprints, fingerprint64, sipHash } from "../strings/hashes.ts";
-import { entriesByRow, readShape, shapeOfRank, sparseResultShapes, sparseSizes } from "./coordinates.ts";
+import { entriesByRow, readShape, sparseResultShapes, sparseSizes } from "./coordinates.ts";
 import { checkListLength } from "./elements.ts";
 
 const FEATURE_DTYPES: readonly DType[] = ["int64", "string"];

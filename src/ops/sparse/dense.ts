@@ -24,8 +24,8 @@ import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { LoweringContext } from "../../runtime/implementation.ts";
 import { conj, sumToShapeOf } from "../gradient-support.ts";
-import { requireRank } from "../shape-support.ts";
-import { shapeOfRank, sparseSizes } from "./coordinates.ts";
+import { requireRank, shapeOfRank } from "../shape-support.ts";
+import { sparseSizes } from "./coordinates.ts";
 import { denseAtEntries, numberedLike, sumByNumber } from "./routing.ts";
 
 function requireWithin(context: LoweringContext, indices: Value, shape: Shape): void {

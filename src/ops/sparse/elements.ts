@@ -1,11 +1,11 @@
 // Moves and adds the elements of any dtype in host routines. A complex element is two neighbouring items of an array.
 
+import { NO_BYTES } from "../../core/bytes.ts";
 import { type DType, holdsObjects, isBigInteger, isComplex, widenedHalf } from "../../core/dtype.ts";
 import { arrayClassOf } from "../../core/elements.ts";
 import { resourceExhausted } from "../../core/errors.ts";
 import { checkConcreteShape, elementCount, type Shape } from "../../core/shape.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
-import { NO_BYTES } from "../strings/bytes.ts";
 
 /** A plain array much longer than this exhausts the JavaScript heap, which ends the process. */
 const MOST_LIST_ITEMS = 2 ** 24;

@@ -8,6 +8,7 @@ import { mergeShapes, type Shape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, type Named } from "../../runtime/define-op.ts";
 import type { HostTensor } from "../../runtime/host.ts";
+import { shapeOfRank } from "../shape-support.ts";
 import {
   ABSENT,
   mergePoints,
@@ -15,7 +16,6 @@ import {
   positionsAmong,
   readPoints,
   readShape,
-  shapeOfRank,
   sparseResultShapes,
   sparseSizes,
   writePoints,

@@ -1,16 +1,15 @@
 // An op that only moves elements can be run again on their numbers, to learn where each went. Gradients then travel
 // back the same way.
 
-import { toIntegers } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { reshapeLike } from "../gradient-support.ts";
+import { countTo, reshapeLike } from "../gradient-support.ts";
 
 export const countOf = (x: Tensor): Tensor => call("Size", [x]);
 
 /** The numbers from 0 up, as int32 in the shape of `x`. */
 export function numberedLike(x: Tensor): Tensor {
-  return reshapeLike(call("Range", [toIntegers(0), countOf(x), toIntegers(1)]), x);
+  return reshapeLike(countTo(countOf(x)), x);
 }
 
 /** Adds each element of `dy` to the element of `source` that `numbers` names. Those with a negative number are dropped. */

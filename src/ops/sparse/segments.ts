@@ -12,8 +12,8 @@ import { attr } from "../../runtime/attr.ts";
 import { defineOp, type Named } from "../../runtime/define-op.ts";
 import type { HostTensor } from "../../runtime/host.ts";
 import { sizeOf } from "../gradient-support.ts";
-import { requireRank } from "../shape-support.ts";
-import { readIndices, shapeOfRank } from "./coordinates.ts";
+import { requireRank, shapeOfRank } from "../shape-support.ts";
+import { readIndices } from "./coordinates.ts";
 import { type Block, rowAdder, vector, zeros } from "./elements.ts";
 
 const SELECTION = { indices: "Tidx", segment_ids: "Tsegmentids" };

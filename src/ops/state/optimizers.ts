@@ -20,9 +20,8 @@ import {
 import { INEXACT } from "../../core/dtype.ts";
 import type { Attrs } from "../../core/op.ts";
 import { attr } from "../../runtime/attr.ts";
+import { square } from "../math/real-functions.ts";
 import { defineOptimizer, type Elements } from "./define-optimizer.ts";
-
-const square = (x: Expr): Expr => mul(x, x);
 
 /** Multiplies by the sign of `x`, which is zero for zero. */
 const timesSignOf = (x: Expr, y: Expr): Expr => select(greater(x, 0), y, select(less(x, 0), neg(y), mul(x, y)));

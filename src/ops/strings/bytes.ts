@@ -1,11 +1,10 @@
 // Strings are bytes, not text. Nobody changes them, so a result may be a view of an input.
 
+import { NO_BYTES } from "../../core/bytes.ts";
 import { decodeText } from "../../core/elements.ts";
 import { resourceExhausted } from "../../core/errors.ts";
 import { describe } from "../../core/options.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
-
-export const NO_BYTES = new Uint8Array(0);
 
 /** Below the longest string of any JavaScript engine, since some results pass through one. */
 const MOST_BYTES = 2 ** 28;

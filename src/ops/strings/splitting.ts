@@ -1,12 +1,13 @@
 // Ops that split strings. The tokens come back as a sparse matrix with one row for each string.
 
 import { times } from "../../core/arrays.ts";
+import { NO_BYTES } from "../../core/bytes.ts";
 import { UNKNOWN } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import { sparseFromRows } from "../ragged/splits.ts";
 import { requireRank } from "../shape-support.ts";
-import { hasBytesAt, isSpace, NO_BYTES } from "./bytes.ts";
+import { hasBytesAt, isSpace } from "./bytes.ts";
 
 const TOKENS = { indices: "int64", values: "string", shape: "int64" };
 const TOKEN_SHAPES = [[UNKNOWN, 2], [UNKNOWN], [2]];

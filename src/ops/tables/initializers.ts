@@ -87,12 +87,12 @@ function readVocabulary(file: Uint8Array, type: TableType, attrs: FileAttrs): En
   if (lines.length === 0) throw outOfRange("there are no lines to read.");
   const readKey = fieldReader(attrs.key_index, type.keyDType, attrs);
   const readValue = fieldReader(attrs.value_index, type.valueDType, attrs);
-  return lines.map((line, number) => {
-    return locating(`line ${number + 1}`, () => {
+  return lines.map((line, number) =>
+    locating(`line ${number + 1}`, () => {
       if (line.length === 0) throw invalidArgument("it is empty.");
       return { key: [readKey(line, number)], value: [readValue(line, number)] };
-    });
-  });
+    }),
+  );
 }
 
 defineOp(["InitializeTableFromTextFile", "InitializeTableFromTextFileV2"], {

@@ -8,7 +8,7 @@ import { currentBudget, OBJECT_BYTES, REFERENCE_BYTES } from "../../core/limits.
 import type { TensorType } from "../../core/op.ts";
 import { elementCount, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
-import { Resource, resourceOf } from "../../runtime/resource.ts";
+import { Resource, resourceOfKind } from "../../runtime/resource.ts";
 import { zeros } from "../sparse/elements.ts";
 import { showBytes } from "../strings/bytes.ts";
 
@@ -213,8 +213,4 @@ export class MutableTable extends Table {
   }
 }
 
-export function tableOf(handle: HostTensor): Table {
-  const resource = resourceOf(handle.tensor);
-  if (resource instanceof Table) return resource;
-  throw invalidArgument(`the handle refers to ${resource ? `"${resource.name}"` : "nothing"}, not to a table.`);
-}
+export const tableOf = (handle: HostTensor): Table => resourceOfKind(handle.tensor, Table, "a table");
