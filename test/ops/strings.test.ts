@@ -84,3 +84,11 @@ test("text survives being decoded and encoded", () => {
   assert.deepEqual(strings.unicodeDecode(bytes("\xe2\x82a"), "UTF-8").values.toArray(), [0xfffd, 97]);
   assert.throws(() => strings.unicodeDecode(bytes("a\xff"), "UTF-8", { errors: "strict" }), refusal(/at byte 1/));
 });
+
+test("adding strings has the limit of joining them, and scattering many onto one place is quick", () => {
+  const half = tf.tensor([new Uint8Array(2 ** 27 + 1)], { dtype: "string" });
+  assert.throws(() => tf.executeOp("Add", [half, half]), { code: "RESOURCE_EXHAUSTED" });
+  const count = 100_000;
+  const joined = tf.scatterNd(tf.zeros([count, 1], { dtype: "int32" }), tf.fill([count], "ab"), [2]);
+  assert.deepEqual(joined.toArray(), ["ab".repeat(count), ""]);
+});

@@ -2,6 +2,7 @@
 
 import { fill } from "../../compiler/ir/map.ts";
 import { add, less, or, select, sub } from "../../compiler/ir/math.ts";
+import { getOrCreate } from "../../core/arrays.ts";
 import { call } from "../../core/dispatch.ts";
 import { type DType, INDICES, NUMBERS, REALS } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
@@ -13,6 +14,7 @@ import { defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { zerosLike } from "../gradient-support.ts";
 import { requireRank, vectorValues } from "../shape-support.ts";
+import { joinBytes } from "../strings/bytes.ts";
 import { ignoresBadIndices } from "./gather-lowering.ts";
 import { blankLike } from "./host-slices.ts";
 import { type Combine, checkScatterNd, scatterNd } from "./scatter-lowering.ts";
@@ -30,6 +32,7 @@ function scatterStrings(shape: Shape, indices: HostTensor, updates: HostTensor, 
   const depth = indices.shape[indices.rank - 1];
   const [width, strides] = [elementCount(shape.slice(depth)), stridesOf(shape)];
   const data = blankLike(updates, shape) as Uint8Array[];
+  const piecesAt = new Map<number, Uint8Array[]>();
   for (let slice = 0; slice * width < updates.size; slice++) {
     const coordinates = indices.values.slice(slice * depth, (slice + 1) * depth);
     if (coordinates.some((coordinate, axis) => coordinate < 0 || coordinate >= shape[axis])) {
@@ -38,9 +41,10 @@ function scatterStrings(shape: Shape, indices: HostTensor, updates: HostTensor, 
     }
     const start = coordinates.reduce((sum, coordinate, axis) => sum + coordinate * strides[axis], 0);
     for (let at = 0; at < width; at++) {
-      data[start + at] = Uint8Array.from([...data[start + at], ...updates.strings[slice * width + at]]);
+      getOrCreate(piecesAt, start + at, () => []).push(updates.strings[slice * width + at]);
     }
   }
+  for (const [at, pieces] of piecesAt) data[at] = joinBytes(pieces);
   return { shape, data };
 }
 

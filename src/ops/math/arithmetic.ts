@@ -41,6 +41,7 @@ import { conj, sumToShapeOf, zerosLike } from "../gradient-support.ts";
 import { joinTypes, typeOfOperand } from "../lists/contents.ts";
 import { sumOfVariants } from "../lists/variant.ts";
 import { requireRank } from "../shape-support.ts";
+import { joinBytes } from "../strings/bytes.ts";
 import { broadcastOnHost } from "./broadcast-on-host.ts";
 import * as complex from "./complex-functions.ts";
 import { type BinaryGradient, binaryGradients, commonShape, defineBinary, defineUnary } from "./define-elementwise.ts";
@@ -52,13 +53,6 @@ const SUM_GRADIENT: BinaryGradient = { x: (dz) => dz, y: (dz) => dz };
 
 defineBinary("AddV2", { dtypes: NUMBERS, compute: add, onSizes: (x, y) => x + y, grad: SUM_GRADIENT });
 
-function joinBytes(first: Uint8Array, second: Uint8Array): Uint8Array {
-  const joined = new Uint8Array(first.length + second.length);
-  joined.set(first);
-  joined.set(second, first.length);
-  return joined;
-}
-
 defineOp("Add", {
   inputs: { x: "T", y: "T" },
   outputs: { z: "T" },
@@ -66,7 +60,12 @@ defineOp("Add", {
   shape: ({ x, y }) => broadcastShapes(x.shape, y.shape),
   lower: ({ x, y }, { T }) => elementwise([x, y], add, T),
   avoidsLowering: ({ T }) => T === "string",
-  host: ({ x, y }) => broadcastOnHost([x, y], (input) => input.strings, joinBytes),
+  host: ({ x, y }) =>
+    broadcastOnHost(
+      [x, y],
+      (input) => input.strings,
+      (first, second) => joinBytes([first, second]),
+    ),
   grad: (dz, { x, y }, { outputs: { z } }) => binaryGradients(SUM_GRADIENT, ["x", "y"], [dz, x, y, z]),
 });
 
