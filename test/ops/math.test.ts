@@ -300,3 +300,9 @@ test("errors name the cause and the values", () => {
   assert.throws(() => tf.gelu([1], { aproximate: true }), refusal(/unknown option "aproximate"/));
   assert.throws(() => tf.addN([]), refusal(/one or more tensors/));
 });
+
+test("the second derivative of a complex rsqrt has its conjugates in place", () => {
+  const point = tf.tensor([1.5, -2], { dtype: "complex128", shape: [] });
+  const slope = tf.grad((z) => tf.real(tf.rsqrt(z)));
+  tf.checkGradients((z) => slope(z).mul(point), [point], { tolerance: 1e-6 });
+});

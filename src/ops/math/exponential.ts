@@ -48,7 +48,7 @@ defineUnary("Rsqrt", {
 });
 
 defineBackprop("RsqrtGrad", (y, dy) => unlessZero(dy, mul(mul(mul(dy, -0.5), conjugate(y)), square(conjugate(y)))), {
-  x: (dz, y, dy) => dz.mul(-1.5).mul(conj(dy)).mul(conj(y).square()),
+  x: (dz, y, dy) => conj(dz).mul(-1.5).mul(dy).mul(conj(y).square()),
   y: (dz, y) => call("RsqrtGrad", [conj(y), dz]),
 });
 
