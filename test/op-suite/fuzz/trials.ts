@@ -29,6 +29,8 @@ type Mutation = (trial: Trial, op: Op, dice: Dice) => void;
 
 /** Sizes at and beside the widths of vectors and tiles. */
 const SIZES = [0, 1, 2, 3, 4, 5, 7, 8, 9, 16, 17, 33];
+/** These span several tiles, and are slow on the reference target. */
+const LARGE_SIZES = [31, 48, 65, 97, 130, 257];
 
 function elementsOf(x: tf.Tensor): ArrayLike<unknown> {
   return x.storage.objects ?? readElements(x.storage, x.dtype).slice();
@@ -62,7 +64,7 @@ const changeShape = ofOneInput((x, dice) => {
 
 /** Changes one size wherever it occurs, which usually keeps the call valid. */
 const changeSizeEverywhere: Mutation = (trial, _, dice) => {
-  const [from, to] = [dice.pick(trial.inputs.flatMap((x) => x.sizes)), dice.pick(SIZES)];
+  const [from, to] = [dice.pick(trial.inputs.flatMap((x) => x.sizes)), dice.pick(dice.oneIn(8) ? LARGE_SIZES : SIZES)];
   trial.inputs = trial.inputs.map((x) => {
     const occurrences = x.sizes.filter((size) => size === from).length;
     const shape = x.sizes.map((size) => (size === from ? to : size));
