@@ -31,7 +31,7 @@ export type {
 export { loadFrozenGraph, loadGraphModel, loadSavedModel } from "./formats/load.ts";
 export type {
   LoadedModel,
-  LoadFrozenGraphOptions,
+  LoadGraphOptions,
   LoadSavedModelOptions,
   ModelInputs,
   ModelSignature,
@@ -112,9 +112,9 @@ export {
   type AddGradientsOptions,
   type AddNodeOptions,
   type BuildOptions,
-  DataflowGraph as Graph,
+  Graph,
   type ImportGraphDefOptions,
   type NodeOptions,
 } from "./session/graph.ts";
-export type { DataflowNode as GraphNode } from "./session/node.ts";
+export type { GraphNode } from "./session/node.ts";
 export { Session, type SessionRunOptions, type WaitOptions } from "./session/session.ts";

@@ -19,7 +19,7 @@ async function readBack(result: tf.Tensor): Promise<Float32Array> {
 
 async function computingOnGpu(compute: () => tf.Tensor): Promise<Prepared> {
   const traced = tf.function(compute);
-  const { entries } = await tf.profileAsync(() => traced.callAsync(), { warmUpRuns: 0 });
+  const { entries } = await tf.profileAsync(() => traced.callAsync(), { warmupRuns: 0 });
   const fallbacks = entries.filter(({ isFallback }) => isFallback).flatMap(({ nodes }) => nodes);
   if (fallbacks.length > 0) throw new Error(`These ran on the CPU: ${fallbacks.join(", ")}`);
   return { answer: await readBack(compute()), run: () => readBack(compute()) };

@@ -2,7 +2,7 @@
 
 import { currentContext, withContext } from "../core/dispatch.ts";
 import { failedPrecondition, invalidArgument } from "../core/errors.ts";
-import { checkOptions, describe } from "../core/options.ts";
+import { checkCallback, checkOptions, describe } from "../core/options.ts";
 import { track } from "../core/scope.ts";
 import { Tensor } from "../core/tensor.ts";
 import { Variable } from "../core/variable.ts";
@@ -51,7 +51,7 @@ export class GradientTape {
   /** Runs a synchronous callback and records the ops that depend on what is watched. */
   record<T>(run: () => T): T {
     this.requireUnspent("record");
-    if (typeof run !== "function") throw invalidArgument(`record: expected a function, but got ${describe(run)}.`);
+    checkCallback("record", run);
     if (this.isRecording) throw failedPrecondition("record: this tape is already recording. Nest a second tape.");
     this.isRecording = true;
     try {

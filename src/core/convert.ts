@@ -2,8 +2,9 @@
 
 import { call } from "./dispatch.ts";
 import type { DType } from "./dtype.ts";
-import { locate } from "./errors.ts";
+import { invalidArgument, locate } from "./errors.ts";
 import { fromLiteral, type Literal } from "./literal.ts";
+import { describe } from "./options.ts";
 import { Printable } from "./printable.ts";
 import type { Tensor } from "./tensor.ts";
 import type { Variable } from "./variable.ts";
@@ -11,14 +12,30 @@ import type { Variable } from "./variable.ts";
 /** A tensor, a variable, or values. Plain values take the dtype of the other operand; typed arrays keep their own. */
 export type TensorLike = Tensor | Variable | Literal;
 
-/** Sizes, axes or indices: an integer tensor, or numbers among which scalar tensors may stand. */
-export type IntegersLike = TensorLike | readonly (number | Tensor)[];
+/**
+ * Sizes, axes or indices: an integer tensor, or numbers among which scalar tensors may stand. A tensor's `shape` will
+ * do, unless it has a null while tracing.
+ */
+export type IntegersLike = TensorLike | readonly (number | Tensor | null)[];
 
-/** What a tensor and a variable have in common, so that this file need import neither. */
+// Declared here so that this file need import neither class.
+/** What a tensor and a variable have in common. */
 export abstract class TensorSource extends Printable {
+  /** @internal */
   abstract readonly dtype: DType;
-  /** The current value. A tensor gives itself. */
+  /** @internal The current value. A tensor gives itself. */
   abstract read(): Tensor;
+
+  /** @internal Without this, `loss < 0.1` would be false and `loss * 2` NaN, whatever the value. */
+  [Symbol.toPrimitive](hint: string): string {
+    if (hint !== "number") return this.toString();
+    throw invalidArgument("a tensor is not a number. Read it with x.item(), or use an op such as x.mul or x.less.");
+  }
+
+  /** @internal Without this, JSON would get the fields of the storage. */
+  toJSON(): never {
+    throw invalidArgument("a tensor cannot be written as JSON. Read it first, with x.toArray() or x.item().");
+  }
 }
 
 export function isTensorSource(value: unknown): value is Tensor | Variable {
@@ -42,6 +59,11 @@ export function toTensors(values: readonly TensorLike[]): Tensor[] {
 
 /** Converts sizes, axes or indices, to int32 unless they say otherwise. */
 export function toIntegers(value: IntegersLike): Tensor {
+  if (Array.isArray(value) && value.includes(null)) {
+    throw invalidArgument(
+      `expected integers, but got ${describe(value)}. For a size that is not known while tracing, use -1 or tf.shape(x).`,
+    );
+  }
   if (Array.isArray(value) && value.some(isTensorSource)) return call("Pack", toTensors(value));
   return toTensor(value as TensorLike, "int32");
 }

@@ -2,7 +2,7 @@
 
 import { invalidArgument } from "./errors.ts";
 
-const TABLE = {
+const TABLE: Readonly<Record<DType, { code: number; bytes: number }>> = {
   float32: { code: 1, bytes: 4 },
   float64: { code: 2, bytes: 8 },
   int32: { code: 3, bytes: 4 },
@@ -21,10 +21,28 @@ const TABLE = {
   variant: { code: 21, bytes: 0 },
   uint32: { code: 22, bytes: 4 },
   uint64: { code: 23, bytes: 8 },
-} as const;
+};
 
 /** The type of a tensor's elements. `resource` and `variant` are handles to variables, tables and tensor lists. */
-export type DType = keyof typeof TABLE;
+export type DType =
+  | "float16"
+  | "bfloat16"
+  | "float32"
+  | "float64"
+  | "int8"
+  | "int16"
+  | "int32"
+  | "int64"
+  | "uint8"
+  | "uint16"
+  | "uint32"
+  | "uint64"
+  | "bool"
+  | "complex64"
+  | "complex128"
+  | "string"
+  | "resource"
+  | "variant";
 
 export const ALL_DTYPES = Object.keys(TABLE) as readonly DType[];
 export const FLOATS: readonly DType[] = ["float16", "bfloat16", "float32", "float64"];

@@ -119,8 +119,8 @@ export class ForeignTensor extends Tensor {
     shared.value.release();
   }
 
-  override data(): Promise<TensorData> {
-    return this.readCopy((copy) => copy.data());
+  override data<T extends TensorData = TensorData>(): Promise<T> {
+    return this.readCopy((copy) => copy.data<T>());
   }
 
   override bytes(): Promise<Uint8Array> {

@@ -14,7 +14,7 @@ import {
 import { encodeText, type TypedArray, writeElements } from "./elements.ts";
 import { invalidArgument, locating } from "./errors.ts";
 import { checkOptions, describe } from "./options.ts";
-import { checkConcreteShape, elementCount, MAX_RANK, type Shape, showShape } from "./shape.ts";
+import { checkConcreteShape, elementCount, MAX_RANK, type PartialShape, type Shape, showShape } from "./shape.ts";
 import type { Tensor } from "./tensor.ts";
 
 export type Literal = number | bigint | boolean | string | TypedArray | Uint8ClampedArray | readonly Literal[];
@@ -23,7 +23,7 @@ export interface TensorOptions {
   /** By default a typed array's own; float32 for numbers, int64 for bigints, and bool or string. */
   dtype?: DType;
   /** By default the nesting of the values. Complex values are pairs of a real and an imaginary part. */
-  shape?: Shape;
+  shape?: PartialShape;
 }
 
 const DTYPE_OF_TYPED_ARRAY: Record<string, DType> = {
@@ -45,6 +45,9 @@ const DTYPE_OF_PRIMITIVE: Record<string, DType> = { bigint: "int64", boolean: "b
 function typedArrayDType(value: unknown): DType | undefined {
   return ArrayBuffer.isView(value) ? DTYPE_OF_TYPED_ARRAY[(value as TypedArray)[Symbol.toStringTag]] : undefined;
 }
+
+const isLiteral = (value: unknown): boolean =>
+  typeof value === "number" || (typeof value) in DTYPE_OF_PRIMITIVE || Array.isArray(value) || !!typedArrayDType(value);
 
 /** The dtype that a literal has when none is asked for. */
 function naturalDType(values: unknown): DType {
@@ -99,12 +102,17 @@ function elementTest(dtype: DType): (element: unknown) => boolean {
   };
 }
 
+/** The class cannot be imported, since its methods make literals. */
+const isTensor = (value: unknown): boolean => typeof (value as Tensor | undefined)?.read === "function";
+
 function checkElements(elements: ArrayLike<unknown>, dtype: DType): void {
   if (typedArrayDType(elements) === dtype) return;
   const fits = elementTest(dtype);
   for (let position = 0; position < elements.length; position++) {
     if (!fits(elements[position])) {
-      throw invalidArgument(`element ${position} is ${describe(elements[position])}, which is not a valid ${dtype}.`);
+      const element = elements[position];
+      const advice = isTensor(element) ? " To join tensors, use tf.stack." : "";
+      throw invalidArgument(`element ${position} is ${describe(element)}, which is not a valid ${dtype}.${advice}`);
     }
   }
 }
@@ -126,6 +134,7 @@ function defaultShape(nesting: Shape, dtype: DType): Shape {
 export function fromLiteral(values: unknown, dtype = naturalDType(values), requestedShape?: Shape): Tensor {
   if (isHandle(dtype)) throw invalidArgument(`a ${dtype} cannot be made from values.`);
   if (typeof values === "number" && isComplex(dtype)) return fromLiteral([values, 0], dtype, requestedShape);
+  if (!isLiteral(values)) throw invalidArgument(`expected a tensor or ${dtype} values, but got ${describe(values)}.`);
   const { elements, shape: nesting } = flatten(values, dtype);
   const shape = requestedShape ? [...checkConcreteShape(requestedShape)] : defaultShape(nesting, dtype);
   const needed = elementCount(shape) * (isComplex(dtype) ? 2 : 1);
@@ -142,12 +151,16 @@ export function fromLiteral(values: unknown, dtype = naturalDType(values), reque
 /** Copies a value, nested or flat arrays, or a typed array into a new tensor. */
 export function tensor(values: Literal, options: TensorOptions = {}): Tensor {
   const { dtype, shape } = checkOptions("tensor", options, ["dtype", "shape"]);
-  return locating("tensor", () => fromLiteral(values, dtype === undefined ? undefined : checkDType(dtype), shape));
+  return locating("tensor", () => {
+    if (isTensor(values)) throw invalidArgument("it is a tensor or a variable already. Use cast, reshape or read.");
+    return fromLiteral(values, dtype, shape as Shape | undefined);
+  });
 }
 
 /** Copies little-endian, row-major bytes into a new tensor. */
 export function fromBytes(bytes: ArrayBufferView | ArrayBuffer, options: Required<TensorOptions>): Tensor {
-  const { dtype, shape } = checkOptions("fromBytes", options, ["dtype", "shape"]);
+  const { dtype } = checkOptions("fromBytes", options, ["dtype", "shape"]);
+  const shape = options.shape as Shape;
   return locating("fromBytes", () => {
     if (holdsObjects(checkDType(dtype))) throw invalidArgument(`${dtype} tensors have no fixed layout in bytes.`);
     if (typeof bytes?.byteLength !== "number") throw invalidArgument(`expected bytes, but got ${describe(bytes)}.`);

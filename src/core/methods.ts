@@ -4,7 +4,9 @@ import { range } from "./arrays.ts";
 import { callBinary, type IntegersLike, type TensorLike, TensorSource, toIntegers, toTensors } from "./convert.ts";
 import { call } from "./dispatch.ts";
 import { type DType, isComplex, isInteger, realPartOf } from "./dtype.ts";
+import { invalidArgument, locating } from "./errors.ts";
 import { checkOptions } from "./options.ts";
+import { normalizeAxis } from "./shape.ts";
 import { type SliceEntry, sliceTensor } from "./slicing.ts";
 import type { Tensor } from "./tensor.ts";
 
@@ -19,7 +21,12 @@ export interface ArgReduceOptions {
   /** 0 by default. */
   axis?: number;
   /** int64 by default. */
-  outputType?: "int32" | "int64";
+  dtype?: "int32" | "int64";
+}
+
+export interface SoftmaxOptions {
+  /** The axis of the classes. By default the last. */
+  axis?: number;
 }
 
 export interface MatMulOptions {
@@ -38,8 +45,22 @@ export function callReduction(name: string, x: Tensor, options: ReduceOptions): 
 }
 
 function callArgReduction(name: string, x: Tensor, options: ArgReduceOptions): Tensor {
-  const { axis = 0, outputType } = checkOptions(name, options, ["axis", "outputType"]);
-  return call(name, [x, toIntegers(axis)], { output_type: outputType });
+  const { axis = 0, dtype } = checkOptions(name, options, ["axis", "dtype"]);
+  return call(name, [x, toIntegers(axis)], { output_type: dtype });
+}
+
+/** Calls an op that works along the last axis. */
+export function callAlongAxis(name: string, x: Tensor, options: SoftmaxOptions): Tensor {
+  const { axis = -1 } = checkOptions(name, options, ["axis"]);
+  if (axis === -1) return call(name, [x]);
+  return locating(name, () => {
+    const last = x.shape.length - 1;
+    const chosen = normalizeAxis(axis, last + 1);
+    const swap = range(0, last + 1)
+      .with(chosen, last)
+      .with(last, chosen);
+    return call(name, [x.transpose(swap)]).transpose(swap);
+  });
 }
 
 export abstract class TensorMethods extends TensorSource {
@@ -145,9 +166,9 @@ export abstract class TensorMethods extends TensorSource {
     return call("Relu", [this.read()]);
   }
 
-  /** Along the last axis. */
-  softmax(): Tensor {
-    return call("Softmax", [this.read()]);
+  /** `exp(x)`, scaled to sum to 1 along an axis. */
+  softmax(options: SoftmaxOptions = {}): Tensor {
+    return callAlongAxis("Softmax", this.read(), options);
   }
 
   sum(options: ReduceOptions = {}): Tensor {
@@ -204,7 +225,9 @@ export abstract class TensorMethods extends TensorSource {
   }
 
   /** One size may be -1, to take what is left. */
-  reshape(shape: IntegersLike): Tensor {
+  reshape(shape: IntegersLike, ...surplus: []): Tensor {
+    // Since -1 alone is a shape, reshape(-1, 2) would flatten without a word.
+    if (surplus.length > 0) throw invalidArgument("reshape: the sizes go in one array, as in reshape([-1, 2]).");
     return call("Reshape", [this.read(), toIntegers(shape)]);
   }
 

@@ -1,18 +1,84 @@
-import { invalidArgument } from "./errors.ts";
+// Checks of options objects. A name means the same wherever it is an option, so its type is stated once, here.
 
-/** Refuses options that `caller` does not have, since a misspelt one would otherwise be silently ignored. */
+import { checkDType } from "./dtype.ts";
+import { invalidArgument, locating } from "./errors.ts";
+import { isPlainObject } from "./nest.ts";
+
+interface Kind {
+  readonly wanted: string;
+  accepts(value: unknown): boolean;
+}
+
+const ofType = (type: string, wanted = `a ${type}`): Kind => ({ wanted, accepts: (value) => typeof value === type });
+const allOf = (kind: Kind, names: string): [string, Kind][] => names.split(/\s+/).map((name) => [name, kind]);
+
+const FLAG = ofType("boolean", "true or false");
+const SIGNAL: Kind = { wanted: "an AbortSignal", accepts: (value) => value instanceof AbortSignal };
+
+/** Options that are not listed, such as tensors, sizes and choices, are checked where they are used. */
+const KINDS: ReadonlyMap<string, Kind> = new Map([
+  ...allOf(
+    FLAG,
+    `adjoint allowUnused anonymous antialias approximate async causal center clipBoxes compress dropRemainder
+    dynamicSize exclusive fast fullMatrices goBackwards instanceMetadata isList keepDims loadConfig localOnly lower
+    nesterov override overwrite pad padEnd padPerClass partialPivoting periodic persistent progress random
+    replaceGlobal resetAfter returnSequences returnState reverse scientific shortest shuffle softPlacement staircase
+    stateful traced trainable training transposeA transposeB unitForgetBias useBias watchAccessedVariables`,
+  ),
+  ...allOf(ofType("string"), "accessKeyId endpoint message name prefix region secretAccessKey service sessionToken"),
+  ...allOf(ofType("function"), "deallocator dispose headers onEpoch onError onProgress onStep summary tangent"),
+  ...allOf(
+    ofType("number"),
+    "inFlightLimit lowerEdgeHertz runs sampleRate timeoutMs tolerance upperEdgeHertz warmupRuns",
+  ),
+  ["signal", SIGNAL],
+]);
+
+/** The message shows the type and not the value, since some options are secrets. */
+function checkKind(caller: string, name: string, kind: Kind | undefined, value: unknown): void {
+  if (!kind || value === undefined || kind.accepts(value)) return;
+  const found = typeof value === "object" && !Array.isArray(value) ? describe(value) : `of type ${typeof value}`;
+  throw invalidArgument(`${caller}: ${name} must be ${kind.wanted}, but is ${found}.`);
+}
+
+/** For a flag that is not an option, or whose name is a number's elsewhere. */
+export function checkFlag(caller: string, name: string, value: boolean | undefined): void {
+  checkKind(caller, name, FLAG, value);
+}
+
+/** False for arrays, promises, signals, maps and tensors, any of which may be passed by mistake in place of options. */
+function holdsOptions(value: unknown): boolean {
+  if (typeof value !== "object" || value === null || Array.isArray(value)) return false;
+  return !(Symbol.toPrimitive in value || Symbol.toStringTag in value);
+}
+
+/** Refuses options that `caller` does not have, or of the wrong type. Either would otherwise be silently misread. */
 export function checkOptions<T extends object>(caller: string, options: T, known: readonly (keyof T & string)[]): T {
-  if (typeof options !== "object" || options === null || Array.isArray(options)) {
+  if (!holdsOptions(options)) {
     throw invalidArgument(
-      `${caller}: expected an options object such as { ${known[0]} }, but got ${describe(options)}.`,
+      `${caller}: expected an options object such as { ${known.slice(0, 4).join(", ")} }, but got ${describe(options)}.`,
     );
   }
-  for (const name of Object.keys(options)) {
-    if (!(known as readonly string[]).includes(name)) {
+  for (const name of Object.keys(options) as (keyof T & string)[]) {
+    if (!known.includes(name)) {
       throw invalidArgument(`${caller}: unknown option "${name}". The options are ${known.join(", ")}.`);
     }
+    const value = options[name];
+    if (name === "dtype" && value !== undefined) locating(caller, () => checkDType(value));
+    checkKind(caller, name, KINDS.get(name), value);
   }
   return options;
+}
+
+/** Refuses options where a function has none. Other surplus arguments, such as those that `map` adds, are ignored. */
+export function checkNoOptions(caller: string, surplus: unknown): void {
+  if (!isPlainObject(surplus)) return;
+  throw invalidArgument(`${caller}: it has no options, but got { ${Object.keys(surplus).join(", ")} }.`);
+}
+
+export function checkCallback(caller: string, callback: unknown): void {
+  if (typeof callback === "function") return;
+  throw invalidArgument(`${caller}: expected a function, but got ${describe(callback)}.`);
 }
 
 /** A short form of any value, for an error message. */
@@ -20,6 +86,7 @@ export function describe(value: unknown): string {
   if (typeof value === "string") return JSON.stringify(value.slice(0, 80));
   if (typeof value === "function") return "a function";
   if (typeof value !== "object" || value === null) return String(value);
+  if (value instanceof Promise) return "a promise, so an await may be missing";
   if (!Array.isArray(value)) return `an instance of ${Object.getPrototypeOf(value)?.constructor?.name ?? "Object"}`;
   const shown = value.slice(0, 8).map((item) => (Array.isArray(item) ? "[...]" : describe(item)));
   return `[${shown.join(", ")}${value.length > 8 ? ", ..." : ""}]`;

@@ -1,7 +1,6 @@
-/**
- * `console.log` shows it as its `toString()`. A class that declared this method itself could not be dropped by bundlers,
- * which take the computed key for a side effect.
- */
+// A class that declared this method itself could not be dropped by bundlers, which take the computed key for a side effect.
+
+/** `console.log` shows it as its `toString()`. */
 export abstract class Printable {
   /** @internal */
   [Symbol.for("nodejs.util.inspect.custom")](): string {

@@ -2,6 +2,7 @@
 
 import { requireSynchronous } from "./dispatch.ts";
 import { leavesOf } from "./nest.ts";
+import { checkCallback } from "./options.ts";
 import type { Tensor } from "./tensor.ts";
 
 let madeInScope: Tensor[] | undefined;
@@ -43,6 +44,7 @@ export function disposing<T>(run: () => T): T {
  * arrays and objects. Variables, and what a tape or a traced function still needs, are not affected.
  */
 export function scope<T>(run: () => T): T {
+  checkCallback("scope", run);
   const outer = madeInScope;
   const made: Tensor[] = [];
   let returned = new Set<unknown>();

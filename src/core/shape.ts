@@ -3,6 +3,7 @@
 
 import { product, times } from "./arrays.ts";
 import { invalidArgument, resourceExhausted } from "./errors.ts";
+import { describe } from "./options.ts";
 
 export type Shape = readonly number[];
 
@@ -107,7 +108,8 @@ export function broadcastShapes(...shapes: Shape[]): Shape {
 
 /** Turns an axis that may count from the end into one in [0, rank). */
 export function normalizeAxis(axis: number, rank: number, name = "axis"): number {
-  if (!Number.isInteger(axis) || axis < -rank || axis >= rank) {
+  if (!Number.isInteger(axis)) throw invalidArgument(`${name} must be an integer, but is ${describe(axis)}.`);
+  if (axis < -rank || axis >= rank) {
     throw invalidArgument(`${name} ${axis} is not in [${-rank}, ${rank}).`);
   }
   return axis < 0 ? axis + rank : axis;

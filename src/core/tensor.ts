@@ -60,19 +60,24 @@ export class Tensor extends TensorMethods {
   /** @internal Absent for CPU:0 of the default context. Whoever makes the tensor sets it. */
   home: Home | undefined = undefined;
 
+  /** Not for use: `tf.tensor` makes a tensor. */
+  constructor(useTfTensor: never);
   /** @internal */
+  constructor(dtype: DType, dims: Shape | null, held: Storage | undefined, symbol?: TracedEdge, id?: number);
   constructor(
+    /** The type of its elements. */
     readonly dtype: DType,
     /** @internal NaN for unknown sizes and null for unknown rank, both only if symbolic. */
-    readonly dims: Shape | null,
+    readonly dims: Shape | null = null,
     /** @internal */
-    private held: Storage | undefined,
+    private held: Storage | undefined = undefined,
     /** @internal */
     readonly symbol: TracedEdge | undefined = undefined,
     /** @internal Tapes know a tensor by this. */
     readonly id: number = nextId++,
   ) {
     super();
+    if (typeof dtype !== "string") throw invalidArgument("Tensor: make one with tf.tensor(values), not with new.");
   }
 
   /** The size of each axis. While a function is traced, a size that may differ between calls is null. */
@@ -142,6 +147,7 @@ export class Tensor extends TensorMethods {
     return this.storage && (this.dims as Shape);
   }
 
+  /** @internal */
   override read(): Tensor {
     return this;
   }
@@ -167,11 +173,11 @@ export class Tensor extends TensorMethods {
     this.dispose();
   }
 
-  /** A copy of the elements in row-major order. */
-  async data(): Promise<TensorData> {
+  /** A copy of the elements in row-major order. Name its type if you know it: `x.data<Float32Array>()`. */
+  async data<T extends TensorData = TensorData>(): Promise<T> {
     return this.whenOnHost("data", (x) => {
       const elements = x.elementsFor("data");
-      return Array.isArray(elements) ? elements.map((bytes) => new Uint8Array(bytes)) : elements.slice();
+      return (Array.isArray(elements) ? elements.map((bytes) => new Uint8Array(bytes)) : elements.slice()) as T;
     });
   }
 
@@ -181,14 +187,14 @@ export class Tensor extends TensorMethods {
     return this.whenOnHost("bytes", (x) => x.storage.bytes().slice());
   }
 
-  /** The elements as nested arrays. */
-  toArray(): NestedItems {
+  /** The elements as nested arrays. Name their type if you know it: `x.toArray<number[][]>()`. */
+  toArray<T extends NestedItems = NestedItems>(): T {
     const itemAt = this.itemReader("toArray");
     const shape = this.sizes;
     let position = 0;
     const nest = (axis: number): NestedItems =>
       axis === shape.length ? itemAt(position++) : Array.from({ length: shape[axis] }, () => nest(axis + 1));
-    return nest(0);
+    return nest(0) as T;
   }
 
   /** The only element. Name its type if it is not a number: `x.item<bigint>()`. */

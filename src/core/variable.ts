@@ -4,27 +4,40 @@ import { type TensorLike, toTensor } from "./convert.ts";
 import { call, dispatch } from "./dispatch.ts";
 import type { DType } from "./dtype.ts";
 import type { TensorData } from "./elements.ts";
-import { locate } from "./errors.ts";
+import { invalidArgument, locate } from "./errors.ts";
 import { TensorMethods } from "./methods.ts";
 import type { Shape } from "./shape.ts";
 import type { Item, NestedItems, Tensor } from "./tensor.ts";
 
 /** Mutable state. It can stand wherever a tensor can, and is read at that moment. */
 export class Variable extends TensorMethods {
+  /** Not for use: `tf.variable` makes a variable. */
+  constructor(useTfVariable: never);
   /** @internal */
+  constructor(handle: Tensor, name: string, dtype: DType, trainable: boolean);
   constructor(
     /** @internal */
     readonly handle: Tensor,
-    readonly name: string,
-    readonly dtype: DType,
+    /** What errors and saved models call it. It need not be unique. */
+    readonly name: string = "",
+    /** The type of its elements. */
+    readonly dtype: DType = "float32",
     /** Whether gradient tapes watch it unasked. */
-    readonly trainable: boolean,
+    readonly trainable: boolean = false,
   ) {
     super();
+    if (handle?.dtype !== "resource") {
+      throw invalidArgument("Variable: make one with tf.variable(initial), not with new.");
+    }
   }
 
   get shape(): Shape {
     return [...(this.handle.type.contents?.shape ?? [])];
+  }
+
+  /** The number of axes. */
+  get rank(): number {
+    return this.shape.length;
   }
 
   get device(): string {
@@ -49,16 +62,16 @@ export class Variable extends TensorMethods {
     return this.write("AssignSubVariableOp", delta);
   }
 
-  async data(): Promise<TensorData> {
-    return this.withValue((value) => value.data());
+  async data<T extends TensorData = TensorData>(): Promise<T> {
+    return this.withValue((value) => value.data<T>());
   }
 
   async bytes(): Promise<Uint8Array> {
     return this.withValue((value) => value.bytes());
   }
 
-  toArray(): NestedItems {
-    return this.withValue((value) => value.toArray());
+  toArray<T extends NestedItems = NestedItems>(): T {
+    return this.withValue((value) => value.toArray<T>());
   }
 
   item<T extends Item = number>(): T {

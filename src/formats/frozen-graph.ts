@@ -15,7 +15,7 @@ import * as io from "../io/index.ts";
 import { refuseForeignFormat } from "./foreign-formats.ts";
 import { makeModel } from "./graph-model.ts";
 import { Loading } from "./loading.ts";
-import type { LoadBounds, LoadedModel, LoadFrozenGraphOptions, TensorNames } from "./model.ts";
+import type { LoadBounds, LoadedModel, LoadGraphOptions, TensorNames } from "./model.ts";
 import { parseBinary, parseText } from "./read-message.ts";
 import { isPlaceholder, type Port, type SignatureSource } from "./signature.ts";
 
@@ -58,7 +58,7 @@ function unusedNodes(importer: GraphImporter): string[] {
 }
 
 /** One signature, of the named tensors or of the graph's loose ends. */
-export function signatureOfGraph(importer: GraphImporter, names: LoadFrozenGraphOptions): SignatureSource {
+export function signatureOfGraph(importer: GraphImporter, names: LoadGraphOptions): SignatureSource {
   const outputs = portsOf(importer, names.outputs ?? unusedNodes(importer), "outputs");
   if (outputs.length === 0) throw invalidArgument("there are no outputs. Name them in the option outputs.");
   const fetches = outputs.map((port) => port.tensor);
@@ -84,7 +84,7 @@ async function parseGraphDef(path: io.PathLike, bytes: Uint8Array): Promise<Grap
 
 export async function readFrozenGraph(
   path: io.PathLike,
-  options: LoadFrozenGraphOptions,
+  options: LoadGraphOptions,
   bounds: LoadBounds,
 ): Promise<LoadedModel> {
   const graphDef = await parseGraphDef(path, await new Loading(bounds).readFile(path, options.onProgress));

@@ -8,7 +8,7 @@ import { signalOfCall } from "../runtime/devices/ambient.ts";
 import type {
   LoadBounds,
   LoadedModel,
-  LoadFrozenGraphOptions,
+  LoadGraphOptions,
   LoadOptions,
   LoadSavedModelOptions,
   ModelSource,
@@ -42,7 +42,7 @@ export async function loadSavedModel(source: ModelSource, options: LoadSavedMode
  * Loads a GraphDef whose weights are constants, as a model with the one signature `serving_default`.
  * The file is text if its name ends in `.pbtxt`.
  */
-export async function loadFrozenGraph(source: ModelSource, options: LoadFrozenGraphOptions = {}): Promise<LoadedModel> {
+export async function loadFrozenGraph(source: ModelSource, options: LoadGraphOptions = {}): Promise<LoadedModel> {
   checkOptions("loadFrozenGraph", options, ["inputs", "outputs", "signal", "onProgress"]);
   const bounds = boundsOf(options);
   const { readFrozenGraph } = await import("./frozen-graph.ts");
@@ -53,7 +53,7 @@ export async function loadFrozenGraph(source: ModelSource, options: LoadFrozenGr
  * Loads a TensorFlow.js graph model, from its `model.json` or the folder that holds it, as a model with the one
  * signature `serving_default`. The options `inputs` and `outputs` replace those of the file's signature.
  */
-export async function loadGraphModel(source: ModelSource, options: LoadFrozenGraphOptions = {}): Promise<LoadedModel> {
+export async function loadGraphModel(source: ModelSource, options: LoadGraphOptions = {}): Promise<LoadedModel> {
   checkOptions("loadGraphModel", options, ["inputs", "outputs", "signal", "onProgress"]);
   const bounds = boundsOf(options);
   const { readGraphModel } = await import("./tfjs/read.ts");

@@ -51,7 +51,7 @@ export interface LoadSavedModelOptions extends LoadOptions {
 /** Names of tensors, such as "dense/BiasAdd:0": each its own key, or by the keys that the signature is to use. */
 export type TensorNames = readonly string[] | Readonly<Record<string, string>>;
 
-export interface LoadFrozenGraphOptions extends LoadOptions {
+export interface LoadGraphOptions extends LoadOptions {
   /** By default the placeholders that the outputs need. */
   inputs?: TensorNames;
   /** By default the nodes that nothing else uses. */

@@ -1,7 +1,7 @@
 // The way in to the SavedModel writer. Values are taken at once; the code that writes them is imported on first use.
 
-import { invalidArgument, locate } from "../core/errors.ts";
-import { checkOptions, describe } from "../core/options.ts";
+import { locate } from "../core/errors.ts";
+import { checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
 import type { LoadedModel } from "./model.ts";
@@ -35,9 +35,6 @@ export async function saveSavedModel(
   const { overwrite = false } = checkOptions("saveSavedModel", options, ["overwrite"]);
   const held = new Set<Tensor>();
   try {
-    if (typeof overwrite !== "boolean") {
-      throw invalidArgument(`overwrite must be true or false, but is ${describe(overwrite)}.`);
-    }
     const snapshot = takeSnapshot(model, held);
     await (await import("./saved-model/write.ts")).writeSavedModel(path, snapshot, overwrite);
   } catch (error) {

@@ -5,7 +5,7 @@ import { holdsObjects } from "../core/dtype.ts";
 import { failedPrecondition, invalidArgument, locate } from "../core/errors.ts";
 import { Key, KeyedCache } from "../core/keyed-cache.ts";
 import { checkNestDepth, isPlainObject, mapLeaves } from "../core/nest.ts";
-import { checkOptions, describe } from "../core/options.ts";
+import { checkCallback, checkOptions, describe } from "../core/options.ts";
 import { Tensor } from "../core/tensor.ts";
 import { GraphTracer, type Trace } from "../graph/tracer.ts";
 import { typeKey } from "../ops/lists/contents.ts";
@@ -65,6 +65,8 @@ function describeArguments(nest: unknown, key: Key, tensors: Tensor[], depth: nu
   } else if (ArrayBuffer.isView(nest)) {
     // Keyed by identity, its later contents would be ignored without a word.
     throw invalidArgument(`an argument is ${describe(nest)}. Make it a tensor first, or give an inputSignature.`);
+  } else if (nest instanceof Promise) {
+    throw invalidArgument(`an argument is ${describe(nest)}.`);
   } else {
     key.add(nest);
   }
@@ -148,7 +150,7 @@ export function traceFunction<Args extends unknown[], Result>(
   body: (...args: Args) => Result,
   options: FunctionOptions = {},
 ): CallableTrace<Args, Result> {
-  if (typeof body !== "function") throw invalidArgument(`function: expected a function, but got ${describe(body)}.`);
+  checkCallback("function", body);
   const { inputSignature, name = body.name || "function" } = checkOptions("function", options, [
     "inputSignature",
     "name",

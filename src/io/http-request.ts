@@ -1,9 +1,10 @@
 // One GET request, with status codes for its failures. The timeout limits silence, not the length of a download.
 
 import { type ErrorCode, invalidArgument, MillraceError, messageOf } from "../core/errors.ts";
+import { checkOptions } from "../core/options.ts";
 import { throwIfAborted } from "../core/task.ts";
 import { waitAtMost } from "./failures.ts";
-import { checkSettings, DEFAULT_TIMEOUT_MS } from "./settings.ts";
+import { checkTimeout, DEFAULT_TIMEOUT_MS } from "./settings.ts";
 
 /** Settings for reading `http://` and `https://` URLs. */
 export interface HttpOptions {
@@ -17,7 +18,8 @@ let settings: HttpOptions = {};
 
 /** Sets how `http://` and `https://` URLs are read from now on. Options that are left out return to their defaults. */
 export function configureHttp(options: HttpOptions = {}): void {
-  checkSettings("configureHttp", options, { timeoutMs: ["number"], headers: ["function"] });
+  checkOptions("configureHttp", options, ["timeoutMs", "headers"]);
+  checkTimeout("configureHttp", options);
   settings = { ...options };
 }
 

@@ -1,10 +1,12 @@
 // Gives any OpenDAL service a URI scheme.
 
 import { invalidArgument, locating } from "../core/errors.ts";
+import { isPlainObject } from "../core/nest.ts";
+import { checkOptions } from "../core/options.ts";
 import { createOpenDalFilesystem, routeByBucket, routeToOneStore } from "./opendal.ts";
 import type { ServiceSettings } from "./opendal-client.ts";
 import { registerFilesystem, unregisterFilesystem } from "./registry.ts";
-import { checkSettings, DEFAULT_TIMEOUT_MS } from "./settings.ts";
+import { checkTimeout, DEFAULT_TIMEOUT_MS } from "./settings.ts";
 
 /** The service that `mountOpenDal` mounts. */
 export interface OpenDalOptions {
@@ -27,11 +29,8 @@ export interface OpenDalOptions {
  * tf.mountOpenDal("gs", { service: "gcs", config: (bucket) => ({ bucket }) });
  */
 export function mountOpenDal(scheme: string, options: OpenDalOptions): () => Promise<void> {
-  checkSettings("mountOpenDal", options, {
-    service: ["string"],
-    config: ["object", "function"],
-    timeoutMs: ["number"],
-  });
+  checkOptions("mountOpenDal", options, ["service", "config", "timeoutMs"]);
+  checkTimeout("mountOpenDal", options);
   const { service, config = {}, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
 
   function settingsWith(config: Record<string, string>): ServiceSettings {
@@ -42,6 +41,9 @@ export function mountOpenDal(scheme: string, options: OpenDalOptions): () => Pro
 
   locating(`mountOpenDal("${scheme}")`, () => {
     if (!service) throw invalidArgument("the option service is required.");
+    if (typeof config !== "function" && !isPlainObject(config)) {
+      throw invalidArgument("config must be an object or a function.");
+    }
     const route =
       typeof config === "function"
         ? routeByBucket((bucket) => settingsWith(config(bucket)))

@@ -1,8 +1,9 @@
 // `s3://BUCKET/KEY`, for Amazon S3 and the stores that imitate it.
 
 import { invalidArgument } from "../core/errors.ts";
+import { checkOptions } from "../core/options.ts";
 import { createOpenDalFilesystem, routeByBucket } from "./opendal.ts";
-import { checkSettings, DEFAULT_TIMEOUT_MS } from "./settings.ts";
+import { checkTimeout, DEFAULT_TIMEOUT_MS } from "./settings.ts";
 
 /** Settings for `s3://` URIs. */
 export interface S3Options {
@@ -54,17 +55,18 @@ let route = routeWith({});
  * Using such a URI needs the package `opendal`.
  */
 export function configureS3(options: S3Options = {}): void {
-  checkSettings("configureS3", options, {
-    endpoint: ["string"],
-    region: ["string"],
-    accessKeyId: ["string"],
-    secretAccessKey: ["string"],
-    sessionToken: ["string"],
-    anonymous: ["boolean"],
-    loadConfig: ["boolean"],
-    instanceMetadata: ["boolean"],
-    timeoutMs: ["number"],
-  });
+  checkOptions("configureS3", options, [
+    "endpoint",
+    "region",
+    "accessKeyId",
+    "secretAccessKey",
+    "sessionToken",
+    "anonymous",
+    "loadConfig",
+    "instanceMetadata",
+    "timeoutMs",
+  ]);
+  checkTimeout("configureS3", options);
   if (!options.accessKeyId !== !options.secretAccessKey) {
     throw invalidArgument("configureS3: accessKeyId and secretAccessKey must be given together.");
   }

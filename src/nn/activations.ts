@@ -1,7 +1,8 @@
 // The activations that a layer can be given by name.
 
+import { toTensor } from "../core/convert.ts";
 import { call } from "../core/dispatch.ts";
-import { invalidArgument } from "../core/errors.ts";
+import { invalidArgument, locating } from "../core/errors.ts";
 import { describe } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 
@@ -11,7 +12,22 @@ function op(name: string): ActivationFunction {
   return (x) => call(name, [x]);
 }
 
-const BY_NAME = {
+/** The activations that can be given by name. */
+type ActivationName =
+  | "linear"
+  | "relu"
+  | "relu6"
+  | "leakyRelu"
+  | "elu"
+  | "selu"
+  | "gelu"
+  | "silu"
+  | "sigmoid"
+  | "tanh"
+  | "softplus"
+  | "softmax";
+
+const BY_NAME: Readonly<Record<ActivationName, ActivationFunction>> = {
   linear: (x) => x,
   relu: op("Relu"),
   relu6: op("Relu6"),
@@ -24,13 +40,13 @@ const BY_NAME = {
   tanh: op("Tanh"),
   softplus: op("Softplus"),
   softmax: op("Softmax"),
-} satisfies Record<string, ActivationFunction>;
+};
 
 /** What a layer applies to its result: a function, or the name of a common one. */
-export type Activation = keyof typeof BY_NAME | ActivationFunction;
+export type Activation = ActivationName | ActivationFunction;
 
 export function toActivation(caller: string, activation: Activation = "linear"): ActivationFunction {
-  if (typeof activation === "function") return activation;
+  if (typeof activation === "function") return (x) => locating("the activation", () => toTensor(activation(x)));
   if (Object.hasOwn(BY_NAME, activation)) return BY_NAME[activation];
   const names = Object.keys(BY_NAME).join(", ");
   throw invalidArgument(

@@ -5,7 +5,7 @@ import { toIntegers, toTensor } from "../core/convert.ts";
 import { call } from "../core/dispatch.ts";
 import { type DType, isInteger } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
-import { checkOptions, describe } from "../core/options.ts";
+import { checkNoOptions, checkOptions, describe } from "../core/options.ts";
 import { isKnown } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
@@ -50,8 +50,9 @@ export class Flatten extends Layer {
 export class Dropout extends Layer {
   readonly rate: number;
 
-  constructor(rate: number) {
+  constructor(rate: number, ...surplus: []) {
     super();
+    checkNoOptions("Dropout", surplus.at(0));
     this.rate = checkNumber("Dropout", "in [0, 1)", "rate", rate);
   }
 

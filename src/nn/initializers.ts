@@ -3,10 +3,10 @@
 import { product } from "../core/arrays.ts";
 import { type TensorLike, toIntegers, toTensor } from "../core/convert.ts";
 import { call, dispatch } from "../core/dispatch.ts";
-import type { DType } from "../core/dtype.ts";
+import { checkDType, type DType } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
-import { checkOptions, describe } from "../core/options.ts";
-import { type Shape, showShape } from "../core/shape.ts";
+import { checkNoOptions, checkOptions, describe } from "../core/options.ts";
+import { checkConcreteShape, type Shape, showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { checkNumbers } from "./checks.ts";
 
@@ -18,16 +18,25 @@ const TRUNCATED_STDDEV = 0.8796256610342398;
 
 const sample = (op: string, shape: Shape, dtype: DType): Tensor => call(op, [toIntegers(shape)], { dtype });
 
+/** For an initializer that has no settings. */
+function maker(name: string, make: () => Initializer): () => Initializer {
+  return (surplus?: unknown) => {
+    if (Array.isArray(surplus)) throw invalidArgument(`${name} makes an initializer, so pass ${name}() with brackets.`);
+    checkNoOptions(name, surplus);
+    return make();
+  };
+}
+
 /** A number, or values that broadcast to the variable's shape. */
 export function constant(value: TensorLike): Initializer {
-  return (shape, dtype) => call("BroadcastTo", [toTensor(value, dtype), toIntegers(shape)]);
+  return (shape, dtype) => call("BroadcastTo", [toTensor(value, checkDType(dtype)), toIntegers(shape)]);
 }
 
 /** All zeros. */
-export const zeros = (): Initializer => constant(0);
+export const zeros: () => Initializer = maker("zeros", () => constant(0));
 
 /** All ones. */
-export const ones = (): Initializer => constant(1);
+export const ones: () => Initializer = maker("ones", () => constant(1));
 
 /** Spread evenly over [-limit, limit). */
 export function uniform(limit = 0.05): Initializer {
@@ -84,29 +93,34 @@ export function varianceScaling(options: VarianceScalingOptions = {}): Initializ
   checkNumbers("varianceScaling", "a positive number", { scale });
   const [fanOf, withStddev] = [choose("mode", FANS, mode), choose("distribution", DISTRIBUTIONS, distribution)];
   return (shape, dtype) => {
-    const [inputs = 1, outputs = inputs] = shape.slice(-2);
+    const [inputs = 1, outputs = inputs] = checkConcreteShape(shape).slice(-2);
     const fan = product(shape.slice(0, -2)) * fanOf(inputs, outputs);
     return withStddev(Math.sqrt(scale / Math.max(fan, 1)))(shape, dtype);
   };
 }
 
 /** Keeps the variance of values and of gradients about equal from layer to layer. The default for kernels. */
-export const glorotUniform = (): Initializer => varianceScaling({ mode: "fanAverage", distribution: "uniform" });
+export const glorotUniform: () => Initializer = maker("glorotUniform", () =>
+  varianceScaling({ mode: "fanAverage", distribution: "uniform" }),
+);
 
 /** The variance of `glorotUniform`, from a truncated normal. */
-export const glorotNormal = (): Initializer => varianceScaling({ mode: "fanAverage" });
+export const glorotNormal: () => Initializer = maker("glorotNormal", () => varianceScaling({ mode: "fanAverage" }));
 
 /** Keeps the variance of values equal from layer to layer under ReLU. */
-export const heUniform = (): Initializer => varianceScaling({ scale: 2, distribution: "uniform" });
+export const heUniform: () => Initializer = maker("heUniform", () =>
+  varianceScaling({ scale: 2, distribution: "uniform" }),
+);
 
 /** The variance of `heUniform`, from a truncated normal. */
-export const heNormal = (): Initializer => varianceScaling({ scale: 2 });
+export const heNormal: () => Initializer = maker("heNormal", () => varianceScaling({ scale: 2 }));
 
 /** A random matrix with orthonormal rows or columns, times `gain`. All axes but the last count as rows. */
 export function orthogonal(gain = 1): Initializer {
   checkNumbers("orthogonal", "a positive number", { gain });
   return (shape, dtype) => {
-    if (shape.length < 2) throw invalidArgument(`orthogonal: the rank must be 2 or more, but got ${showShape(shape)}.`);
+    if (checkConcreteShape(shape).length < 2)
+      throw invalidArgument(`orthogonal: the rank must be 2 or more, but got ${showShape(shape)}.`);
     const [rows, columns] = [product(shape.slice(0, -1)), shape[shape.length - 1]];
     const tall = sample("RandomStandardNormal", [Math.max(rows, columns), Math.min(rows, columns)], "float64");
     const [q, r] = dispatch("Qr", [tall]);

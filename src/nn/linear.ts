@@ -34,6 +34,7 @@ abstract class KernelLayer extends Layer {
   readonly #biasInitializer: Initializer | undefined;
   #channels: number | undefined;
 
+  /** @internal */
   constructor(caller: string, options: DenseOptions) {
     super();
     const { useBias = true, kernelInitializer = glorotUniform(), biasInitializer = zeros() } = options;
@@ -43,6 +44,7 @@ abstract class KernelLayer extends Layer {
     this.#biasInitializer = useBias ? biasInitializer : undefined;
   }
 
+  /** @internal */
   protected kernelFor(x: Tensor, channels: number, shape: Shape): Variable {
     this.#channels ??= channels;
     requireSameChannels(channels, this.#channels);
@@ -50,6 +52,7 @@ abstract class KernelLayer extends Layer {
     return this.kernel;
   }
 
+  /** @internal */
   protected finish(y: Tensor): Tensor {
     if (!this.#biasInitializer) return this.#activation(y);
     this.bias ??= this.newVariable("bias", dimsOf(y).slice(-1), this.#biasInitializer, { dtype: y.dtype });
@@ -104,6 +107,7 @@ abstract class Convolution extends KernelLayer {
   readonly #window: Shape;
   readonly #sliding: Sliding;
 
+  /** @internal */
   constructor(dimensions: 1 | 2, filters: number, kernelSize: WindowSizes, options: ConvOptions) {
     const caller = `Conv${dimensions}D`;
     super(caller, checkOptions(caller, options, [...WINDOW_OPTIONS, "groups"]));

@@ -2,7 +2,7 @@
 
 import { type TensorLike, toTensor } from "../core/convert.ts";
 import { isFloat } from "../core/dtype.ts";
-import { checkOptions } from "../core/options.ts";
+import { checkNoOptions, checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import {
   sigmoidCrossEntropyWithLogits,
@@ -26,12 +26,14 @@ function errorsOf(caller: string, labels: TensorLike, predictions: TensorLike): 
 }
 
 /** The mean of the squared differences. */
-export function meanSquaredError(labels: TensorLike, predictions: TensorLike): Tensor {
+export function meanSquaredError(labels: TensorLike, predictions: TensorLike, ...surplus: []): Tensor {
+  checkNoOptions("meanSquaredError", surplus.at(0));
   return errorsOf("meanSquaredError", labels, predictions).square().mean();
 }
 
 /** The mean of the absolute differences. */
-export function meanAbsoluteError(labels: TensorLike, predictions: TensorLike): Tensor {
+export function meanAbsoluteError(labels: TensorLike, predictions: TensorLike, ...surplus: []): Tensor {
+  checkNoOptions("meanAbsoluteError", surplus.at(0));
   return errorsOf("meanAbsoluteError", labels, predictions).abs().mean();
 }
 
@@ -45,16 +47,19 @@ export function huber(labels: TensorLike, predictions: TensorLike, options: { de
 }
 
 /** For yes-or-no labels of the logits' shape. The model must not end in a sigmoid. */
-export function sigmoidCrossEntropy(labels: TensorLike, logits: TensorLike): Tensor {
+export function sigmoidCrossEntropy(labels: TensorLike, logits: TensorLike, ...surplus: []): Tensor {
+  checkNoOptions("sigmoidCrossEntropy", surplus.at(0));
   return sigmoidCrossEntropyWithLogits(...asFloats(labels, logits)).mean();
 }
 
 /** For one-hot labels, or other probabilities, of the logits' shape. The model must not end in a softmax. */
-export function softmaxCrossEntropy(labels: TensorLike, logits: TensorLike): Tensor {
+export function softmaxCrossEntropy(labels: TensorLike, logits: TensorLike, ...surplus: []): Tensor {
+  checkNoOptions("softmaxCrossEntropy", surplus.at(0));
   return softmaxCrossEntropyWithLogits(...asFloats(labels, logits)).mean();
 }
 
 /** For labels that are the numbers of classes. The model must not end in a softmax. */
-export function sparseSoftmaxCrossEntropy(labels: TensorLike, logits: TensorLike): Tensor {
+export function sparseSoftmaxCrossEntropy(labels: TensorLike, logits: TensorLike, ...surplus: []): Tensor {
+  checkNoOptions("sparseSoftmaxCrossEntropy", surplus.at(0));
   return sparseSoftmaxCrossEntropyWithLogits(labels, logits).mean();
 }

@@ -19,7 +19,7 @@ export function accuracy(labels: TensorLike, scores: TensorLike): Tensor {
   }
   const isOneHot = given.rank === predicted.rank;
   if (isOneHot) requireSameShape("accuracy", given, predicted);
-  const bestOf = (x: Tensor): Tensor => x.argMax({ axis: -1, outputType: "int32" });
+  const bestOf = (x: Tensor): Tensor => x.argMax({ axis: -1, dtype: "int32" });
   return shareEqual("accuracy", isOneHot ? bestOf(given) : given.cast("int32"), bestOf(predicted));
 }
 

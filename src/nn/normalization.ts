@@ -2,7 +2,7 @@
 
 import { range } from "../core/arrays.ts";
 import { widenedHalf } from "../core/dtype.ts";
-import { checkOptions } from "../core/options.ts";
+import { checkFlag, checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
 import { batchNormalization, moments } from "../ops/api/nn.ts";
@@ -36,11 +36,14 @@ abstract class Normalization extends Layer {
   readonly #options: Required<LayerNormOptions>;
   #channels: number | undefined;
 
+  /** @internal */
   constructor(caller: string, { epsilon = 1e-3, scale = true, center = true }: LayerNormOptions) {
     super();
+    checkFlag(caller, "scale", scale);
     this.#options = { epsilon: checkNumber(caller, "a number from 0 up", "epsilon", epsilon), scale, center };
   }
 
+  /** @internal */
   protected abstract statistics(x: Tensor, channels: number, options: CallOptions): Statistics;
 
   protected forward(input: Tensor, options: CallOptions): Tensor {
@@ -64,6 +67,7 @@ export class LayerNorm extends Normalization {
     super("LayerNorm", checkOptions("LayerNorm", options, ["epsilon", "scale", "center"]));
   }
 
+  /** @internal */
   protected statistics(x: Tensor): Statistics {
     return moments(x, { axis: -1, keepDims: true });
   }
@@ -80,6 +84,7 @@ export class BatchNorm extends Normalization {
     this.#momentum = checkNumber("BatchNorm", "in [0, 1)", "momentum", options.momentum ?? 0.99);
   }
 
+  /** @internal */
   protected statistics(x: Tensor, channels: number, { training }: CallOptions): Statistics {
     const state = { dtype: x.dtype, trainable: false };
     this.movingMean ??= this.newVariable("movingMean", [channels], zeros(), state);

@@ -1,7 +1,7 @@
 // Layers that shrink [batch, ...positions, channels], over however many spatial axes the input has.
 
 import { range } from "../core/arrays.ts";
-import { checkOptions } from "../core/options.ts";
+import { checkNoOptions, checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { avgPool, maxPool, type WindowOptions, type WindowSizes } from "../ops/api/nn-windows.ts";
 import { dimsOf } from "../ops/gradient-support.ts";
@@ -11,6 +11,7 @@ import { Layer } from "./module.ts";
 export type PoolingOptions = Omit<WindowOptions, "dataFormat">;
 
 abstract class Pooling extends Layer {
+  /** @internal */
   protected readonly options: PoolingOptions;
 
   constructor(
@@ -38,6 +39,11 @@ export class AveragePooling extends Pooling {
 
 /** The mean over all positions: [batch, channels]. */
 export class GlobalAveragePooling extends Layer {
+  constructor(...surplus: []) {
+    super();
+    checkNoOptions("GlobalAveragePooling", surplus.at(0));
+  }
+
   protected forward(input: Tensor): Tensor {
     const { x } = withChannels(input, 3);
     return x.mean({ axis: range(1, dimsOf(x).length - 1) });

@@ -97,13 +97,18 @@ abstract class Recurrent<ReturnState extends boolean> extends Layer<
   /** [units, gates * units]. */
   recurrentKernel: Variable | undefined;
   bias: Variable | undefined;
+  /** @internal */
   protected readonly activation: (x: Tensor) => Tensor;
+  /** @internal */
   protected readonly gate: (x: Tensor) => Tensor;
+  /** @internal */
   protected abstract readonly gateCount: number;
+  /** @internal */
   protected abstract readonly stateCount: number;
   readonly #options: RecurrentOptions;
   readonly #initializers: Record<`${"kernel" | "recurrent" | "bias"}Initializer`, Initializer>;
 
+  /** @internal */
   constructor(caller: string, units: number, options: RecurrentOptions<ReturnState>) {
     super();
     this.units = checkNumber(caller, "a positive integer", "units", units);
@@ -119,9 +124,10 @@ abstract class Recurrent<ReturnState extends boolean> extends Layer<
     this.#options = { ...options };
   }
 
+  /** @internal */
   protected abstract newBias(initializer: Initializer, dtype: DType): Variable;
 
-  /** The cell, and the bias to add to the projected inputs. */
+  /** @internal The cell, and the bias to add to the projected inputs. */
   protected abstract cellFor(weights: Weights): [Cell, Tensor | undefined];
 
   protected forward(input: Tensor | RecurrentInputs): ReturnState extends true ? Tensor[] : Tensor {
@@ -184,7 +190,9 @@ abstract class Recurrent<ReturnState extends boolean> extends Layer<
 
 /** Long short-term memory over [batch, time, features]. Its gates lie in the order input, forget, cell, output. */
 export class LSTM<ReturnState extends boolean = false> extends Recurrent<ReturnState> {
+  /** @internal */
   protected readonly gateCount = 4;
+  /** @internal */
   protected readonly stateCount = 2;
   readonly #unitForgetBias: boolean;
 
@@ -193,15 +201,17 @@ export class LSTM<ReturnState extends boolean = false> extends Recurrent<ReturnS
     this.#unitForgetBias = options.unitForgetBias ?? true;
   }
 
+  /** @internal */
   protected newBias(initializer: Initializer, dtype: DType): Variable {
     const { units } = this;
     const forgetsLittle: Initializer = () => {
       const parts = [initializer([units], dtype), ones()([units], dtype), initializer([2 * units], dtype)];
-      return call("ConcatV2", [...parts, toIntegers(0)]);
+      return call("ConcatV2", [...parts.map((part) => toTensor(part, dtype)), toIntegers(0)]);
     };
     return this.newVariable("bias", [4 * units], this.#unitForgetBias ? forgetsLittle : initializer, { dtype });
   }
 
+  /** @internal */
   protected cellFor({ recurrentKernel, bias }: Weights): [Cell, Tensor | undefined] {
     const cell: Cell = (projected, [output, memory]) => {
       const [admit, keep, candidate, show] = split(projected.add(output.matMul(recurrentKernel)), 1, 4);
@@ -216,7 +226,9 @@ export class LSTM<ReturnState extends boolean = false> extends Recurrent<ReturnS
 
 /** A gated recurrent unit over [batch, time, features]. Its gates lie in the order update, reset, candidate. */
 export class GRU<ReturnState extends boolean = false> extends Recurrent<ReturnState> {
+  /** @internal */
   protected readonly gateCount = 3;
+  /** @internal */
   protected readonly stateCount = 1;
   readonly #resetAfter: boolean;
 
@@ -225,10 +237,12 @@ export class GRU<ReturnState extends boolean = false> extends Recurrent<ReturnSt
     this.#resetAfter = options.resetAfter ?? true;
   }
 
+  /** @internal */
   protected newBias(initializer: Initializer, dtype: DType): Variable {
     return this.newVariable("bias", this.#resetAfter ? [2, 3 * this.units] : [3 * this.units], initializer, { dtype });
   }
 
+  /** @internal */
   protected cellFor({ recurrentKernel, bias }: Weights): [Cell, Tensor | undefined] {
     const blend = (update: Tensor, output: Tensor, candidate: Tensor): Tensor[] => [
       update.mul(output).add(update.neg().add(1).mul(this.activation(candidate))),

@@ -3,6 +3,7 @@
 
 import { toTensor } from "../core/convert.ts";
 import { call } from "../core/dispatch.ts";
+import { isInteger } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { checkOptions, describe } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
@@ -11,6 +12,14 @@ import { checkFunctions, checkNumber } from "./checks.ts";
 
 /** Maps the number of steps taken so far, as a float scalar, to a learning rate. */
 export type Schedule = (step: Tensor) => Tensor;
+
+/** Lets people ask for the rate at a plain number or at an optimizer's `iterations`. */
+function schedule(rateAt: Schedule): Schedule {
+  return (given) => {
+    const step = toTensor(given);
+    return rateAt(isInteger(step.dtype) ? step.cast("float32") : step);
+  };
+}
 
 export interface DecayOptions {
   /** The rate from the last step on. 0 by default. */
@@ -29,10 +38,11 @@ function decay(
   checkNumber(caller, "a number from 0 up", "initialRate", initialRate);
   checkNumber(caller, "a number from 0 up", "finalRate", finalRate);
   checkNumber(caller, "a positive number", "steps", steps);
-  return (step) =>
+  return schedule((step) =>
     remaining(step.minimum(steps).div(steps))
       .mul(initialRate - finalRate)
-      .add(finalRate);
+      .add(finalRate),
+  );
 }
 
 /** Falls along half a cosine wave over `steps` steps. */
@@ -57,12 +67,12 @@ export function exponentialDecay(
   checkNumber(caller, "a number from 0 up", "initialRate", initialRate);
   checkNumber(caller, "a positive number", "steps", steps);
   checkNumber(caller, "a positive number", "factor", factor);
-  return (step) => {
+  return schedule((step) => {
     const periods = step.div(steps);
     return scalarLike(factor, step)
       .pow(staircase ? call("Floor", [periods]) : periods)
       .mul(initialRate);
-  };
+  });
 }
 
 /** `rates[i]` up to and including step `boundaries[i]`, and the last rate from then on. */
@@ -76,11 +86,12 @@ export function piecewiseConstant(boundaries: readonly number[], rates: readonly
   }
   const [first, ...later] = rates.map((rate) => checkNumber(caller, "a number from 0 up", "each rate", rate));
   const changes = later.map((rate, at) => ({ rate, boundary: boundaries[at] }));
-  return (step) =>
+  return schedule((step) =>
     changes.reduce(
       (earlier, { rate, boundary }) => call("SelectV2", [step.greater(boundary), scalarLike(rate, step), earlier]),
       scalarLike(first, step),
-    );
+    ),
+  );
 }
 
 /** Rises along a straight line from 0 for `steps` steps, and then starts the rate or schedule that follows. */
@@ -88,8 +99,8 @@ export function warmup(steps: number, then: number | Schedule): Schedule {
   checkNumber("warmup", "a positive number", "steps", steps);
   if (typeof then === "number") checkNumber("warmup", "a number from 0 up", "the rate", then);
   else checkFunctions("warmup", { "the schedule": then });
-  return (step) => {
+  return schedule((step) => {
     const rate = typeof then === "number" ? then : then(step.sub(steps).maximum(0));
     return toTensor(rate, step.dtype).mul(step.minimum(steps).div(steps));
-  };
+  });
 }

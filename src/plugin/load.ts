@@ -115,7 +115,7 @@ const loads = new WeakMap<object, Promise<LoadedPlugin>>();
 
 async function moduleOf(source: unknown): Promise<object> {
   if (typeof source !== "string" && !(source instanceof URL)) {
-    if (typeof source === "object" && source !== null) return source;
+    if (typeof source === "object" && source !== null && !(source instanceof Promise)) return source;
     throw invalidArgument(`loadPlugin: expected a module or its path, but got ${describe(source)}.`);
   }
   try {

@@ -8,9 +8,9 @@ import type { Graph } from "../core/graph.ts";
  * - remapping: fusing the work of several ops into one kernel.
  * - loopOptimization: unrolling loops.
  */
-export const PASSES = ["constantFolding", "remapping", "loopOptimization"] as const;
+export type Pass = "constantFolding" | "remapping" | "loopOptimization";
 
-export type Pass = (typeof PASSES)[number];
+export const PASSES: readonly Pass[] = ["constantFolding", "remapping", "loopOptimization"];
 
 export interface Optimizer {
   readonly passesOff: ReadonlySet<Pass>;

@@ -5,7 +5,7 @@ import { workloadOf } from "../compiler/schedule/workload.ts";
 import { getOrCreate, total } from "../core/arrays.ts";
 import { requireSynchronous } from "../core/dispatch.ts";
 import { invalidArgument } from "../core/errors.ts";
-import { checkOptions } from "../core/options.ts";
+import { checkCallback, checkOptions } from "../core/options.ts";
 import { Printable } from "../core/printable.ts";
 import { collectSpans, collectSpansAsync, type Span } from "./timeline.ts";
 
@@ -13,7 +13,7 @@ export interface ProfileOptions {
   /** How many times the callback is timed; 1 by default. */
   runs?: number;
   /** How many times it runs before that, so that compiling is left out; 1 by default. */
-  warmUpRuns?: number;
+  warmupRuns?: number;
 }
 
 /** A generated kernel or a host routine. */
@@ -119,23 +119,24 @@ export class Profile extends Printable {
 }
 
 function checkRuns(caller: string, options: ProfileOptions): Required<ProfileOptions> {
-  const { runs = 1, warmUpRuns = 1 } = checkOptions(caller, options, ["runs", "warmUpRuns"]);
-  if (!(Number.isInteger(runs) && runs >= 1 && Number.isInteger(warmUpRuns) && warmUpRuns >= 0)) {
+  const { runs = 1, warmupRuns = 1 } = checkOptions(caller, options, ["runs", "warmupRuns"]);
+  if (!(Number.isInteger(runs) && runs >= 1 && Number.isInteger(warmupRuns) && warmupRuns >= 0)) {
     throw invalidArgument(
-      `${caller}: runs (${runs}) must be an integer from 1 up, and warmUpRuns (${warmUpRuns}) from 0 up.`,
+      `${caller}: runs (${runs}) must be an integer from 1 up, and warmupRuns (${warmupRuns}) from 0 up.`,
     );
   }
-  return { runs, warmUpRuns };
+  return { runs, warmupRuns };
 }
 
 /** Runs a synchronous callback, at least twice by default, and times each kernel and host routine that it uses. */
 export function profile(run: () => unknown, options: ProfileOptions = {}): Profile {
-  const { runs, warmUpRuns } = checkRuns("profile", options);
+  checkCallback("profile", run);
+  const { runs, warmupRuns } = checkRuns("profile", options);
   const repeat = (count: number): Span[] =>
     collectSpans(() => {
       for (let done = 0; done < count; done++) requireSynchronous(run(), "profile");
     });
-  repeat(warmUpRuns);
+  repeat(warmupRuns);
   return new Profile(repeat(runs), runs);
 }
 
@@ -144,11 +145,12 @@ export function profile(run: () => unknown, options: ProfileOptions = {}): Profi
  * to start and to report back. Whatever else runs meanwhile is in the profile too.
  */
 export async function profileAsync(run: () => Promise<unknown>, options: ProfileOptions = {}): Promise<Profile> {
-  const { runs, warmUpRuns } = checkRuns("profileAsync", options);
+  checkCallback("profileAsync", run);
+  const { runs, warmupRuns } = checkRuns("profileAsync", options);
   const repeat = (count: number): Promise<Span[]> =>
     collectSpansAsync(async () => {
       for (let done = 0; done < count; done++) await run();
     });
-  await repeat(warmUpRuns);
+  await repeat(warmupRuns);
   return new Profile(await repeat(runs), runs);
 }

@@ -5,7 +5,7 @@ import { create } from "@bufbuild/protobuf";
 import { type Layer, withContext } from "../core/dispatch.ts";
 import { isHandle } from "../core/dtype.ts";
 import { invalidArgument, locating } from "../core/errors.ts";
-import type { GraphNode } from "../core/graph.ts";
+import type { GraphNode as TracedNode } from "../core/graph.ts";
 import { type Attrs, getOp, type Op } from "../core/op.ts";
 import { FunctionDefLibrarySchema, type NodeDef } from "../core/proto/graph_pb.ts";
 import { resolveCall } from "../core/signature.ts";
@@ -16,7 +16,7 @@ import { LibraryWriter } from "../graph/export/library.ts";
 import { attr } from "../runtime/attr.ts";
 import { ambient } from "../runtime/devices/ambient.ts";
 import { type DeviceSpec, mergeSpecs, showSpec } from "../runtime/devices/names.ts";
-import type { DataflowNode, NodeCall, Output } from "./node.ts";
+import type { GraphNode, NodeCall, Output } from "./node.ts";
 import type { NodeStore } from "./store.ts";
 
 /** It is not a registered op, since nothing can run it. */
@@ -62,7 +62,7 @@ export class Builder implements Layer {
         this.addCall(own, operands, attrs, this.freeName(wish)).outputs,
     };
     if (!takesFunctions(op)) return plain.execute(op, inputs, given, name);
-    const node: GraphNode = { name, op, attrs: this.resolve(op, inputs, given), inputs: [], outputs: [] };
+    const node: TracedNode = { name, op, attrs: this.resolve(op, inputs, given), inputs: [], outputs: [] };
     return [...withContext(plain, op.name, () => adaptControlFlow(node, inputs))];
   }
 
@@ -71,7 +71,7 @@ export class Builder implements Layer {
   }
 
   /** Adds one node under exactly this name, after a constant for each immediate input. */
-  addCall(op: Op, inputs: readonly Tensor[], given: Attrs, name: string): DataflowNode {
+  addCall(op: Op, inputs: readonly Tensor[], given: Attrs, name: string): GraphNode {
     const { store, scope } = this;
     return store.transaction(() => {
       const call = { op, attrs: this.resolve(op, inputs, given) };
@@ -87,7 +87,7 @@ export class Builder implements Layer {
   }
 
   /** Makes a node a call that has the same first outputs, and more. */
-  extend(node: DataflowNode, op: Op, inputs: readonly Tensor[], given: Attrs): void {
+  extend(node: GraphNode, op: Op, inputs: readonly Tensor[], given: Attrs): void {
     const call = { op, attrs: this.resolve(op, inputs, given) };
     const { def, shadows } = this.describe(node.name, call, inputs);
     def.device = node.device;

@@ -16,7 +16,7 @@ import { readAll } from "../graph/import/values.ts";
 import { traceCallback } from "../graph/tracer.ts";
 import { implementationOf } from "../runtime/implementation.ts";
 import { type Builder, takesFunctions } from "./builder.ts";
-import type { DataflowNode, NodeCall, Output } from "./node.ts";
+import type { GraphNode, NodeCall, Output } from "./node.ts";
 import { checkName, type NodeStore } from "./store.ts";
 
 const DEFAULT_PREFIX = "gradients";
@@ -40,10 +40,10 @@ function knownValueOf({ shadow }: Output): Tensor | undefined {
   return shadow instanceof Tensor && !shadow.isSymbolic && INDICES.includes(shadow.dtype) ? shadow : undefined;
 }
 
-const sourcesOf = (store: NodeStore, node: DataflowNode): Output[] => node.inputs.map((name) => store.outputOf(name));
+const sourcesOf = (store: NodeStore, node: GraphNode): Output[] => node.inputs.map((name) => store.outputOf(name));
 
 /** Gradient rules build on the constant axes and sizes that these nodes take, and on the shapes that follow. */
-function fixSizes(store: NodeStore, nodes: ReadonlySet<DataflowNode>): void {
+function fixSizes(store: NodeStore, nodes: ReadonlySet<GraphNode>): void {
   const integersAmong = (names: readonly (string | undefined)[]): Output[] =>
     names
       .flatMap((name) => (name && store.findOutput(name)) || [])
@@ -62,7 +62,7 @@ interface Ends {
   readonly xs: readonly Output[];
 }
 
-function ancestorsOf(store: NodeStore, { ys, xs }: Ends): Set<DataflowNode> {
+function ancestorsOf(store: NodeStore, { ys, xs }: Ends): Set<GraphNode> {
   const roots = ys.map(({ node }) => node);
   const ancestors = reachableFrom(roots, (node) => node.inputs.map((name) => store.nodeOf(name)));
   const stranger = xs.find(({ node }) => !ancestors.has(node));
@@ -71,25 +71,25 @@ function ancestorsOf(store: NodeStore, { ys, xs }: Ends): Set<DataflowNode> {
 }
 
 /** The nodes that a gradient passes on its way from the ys to the xs. */
-function nodesBetween(store: NodeStore, ancestors: ReadonlySet<DataflowNode>, { ys, xs }: Ends): Set<DataflowNode> {
+function nodesBetween(store: NodeStore, ancestors: ReadonlySet<GraphNode>, { ys, xs }: Ends): Set<GraphNode> {
   const carries = (output: Output | undefined): output is Output => !!output && isDifferentiable(output.tensor.dtype);
-  const inputsOf = (node: DataflowNode): Output[] => node.inputs.map((name) => store.findOutput(name)).filter(carries);
-  const users = new Map<Output, DataflowNode[]>();
+  const inputsOf = (node: GraphNode): Output[] => node.inputs.map((name) => store.findOutput(name)).filter(carries);
+  const users = new Map<Output, GraphNode[]>();
   for (const node of ancestors) {
     const op = node.call?.op ?? findOp(node.op);
     if (op && gradientOf(op, node.call?.attrs ?? {}) === null) continue;
     for (const input of inputsOf(node)) getOrCreate(users, input, () => []).push(node);
   }
-  const usersOf = (outputs: readonly (Output | undefined)[]): DataflowNode[] =>
+  const usersOf = (outputs: readonly (Output | undefined)[]): GraphNode[] =>
     outputs.flatMap((output) => (output && users.get(output)) ?? []);
   const affected = reachableFrom(usersOf(xs), (node) => usersOf(node.known));
-  const affectedAmong = (outputs: readonly Output[]): DataflowNode[] =>
+  const affectedAmong = (outputs: readonly Output[]): GraphNode[] =>
     outputs.map(({ node }) => node).filter((node) => affected.has(node));
   return reachableFrom(affectedAmong(ys.filter(carries)), (node) => affectedAmong(inputsOf(node)));
 }
 
 /** An imported node that names functions, as a call of one graph. */
-function traceAsCall(store: NodeStore, node: DataflowNode): NodeCall {
+function traceAsCall(store: NodeStore, node: GraphNode): NodeCall {
   const sources = sourcesOf(store, node);
   const types = sources.map(({ tensor }) => tensor.type);
   const { graph, captures } = traceCallback(node.name, types, (parameters) => {
@@ -100,7 +100,7 @@ function traceAsCall(store: NodeStore, node: DataflowNode): NodeCall {
   return { op: getOp("StatefulPartitionedCall"), attrs: { f: adaptGraph(graph) } };
 }
 
-function callOf(store: NodeStore, node: DataflowNode): NodeCall {
+function callOf(store: NodeStore, node: GraphNode): NodeCall {
   if (node.call) return node.call;
   const op = findOp(node.op);
   const isCall = op ? takesFunctions(op) : store.inference.importer.library.has(node.op);
@@ -114,12 +114,12 @@ function callOf(store: NodeStore, node: DataflowNode): NodeCall {
 }
 
 /** Whether the node has these attributes already, as it does once it has been differentiated. */
-function isSameCall(attrs: Attrs, { call }: DataflowNode): boolean {
+function isSameCall(attrs: Attrs, { call }: GraphNode): boolean {
   return !!call && (attrs === call.attrs || (attrs.f !== undefined && attrs.f === call.attrs.f));
 }
 
 /** A call, a branch or a loop is first given further outputs, which hold what its gradient needs. */
-function recordOf(store: NodeStore, builder: Builder, node: DataflowNode, call: NodeCall): RecordedCall {
+function recordOf(store: NodeStore, builder: Builder, node: GraphNode, call: NodeCall): RecordedCall {
   const given = sourcesOf(store, node).map(({ tensor }) => tensor);
   const keeping = call.op.keepForGradient?.(given, call.attrs);
   if (keeping && !isSameCall(keeping.attrs, node)) {
@@ -143,7 +143,7 @@ export function addGradientNodes(
   const between = nodesBetween(store, ancestors, { ys, xs });
   // This refuses the nodes of TensorFlow 1's loops, so that those which are left have an order.
   const calls = new Map([...between].map((node) => [node, callOf(store, node)]));
-  const needsOf = (node: DataflowNode): DataflowNode[] =>
+  const needsOf = (node: GraphNode): GraphNode[] =>
     node.inputs.map((name) => store.nodeOf(name)).filter((producer) => between.has(producer));
   const gradients = withContext(builder, "addGradients", () => {
     const records = inRunningOrder(between, needsOf).map((node) =>

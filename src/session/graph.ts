@@ -1,4 +1,4 @@
-// The graph that users build, import, export and differentiate. They know it as `Graph`.
+// The graph that users build, import, export and differentiate.
 
 import { toBinary } from "@bufbuild/protobuf";
 import { checkGradient } from "../autodiff/registry.ts";
@@ -21,11 +21,11 @@ import { mergeSpecs, parseDeviceName } from "../runtime/devices/names.ts";
 import { Builder, OUTERMOST_SCOPE, PLACEHOLDER } from "./builder.ts";
 import { addGradientNodes, gradientPrefix } from "./gradients.ts";
 import { importInto } from "./import.ts";
-import type { DataflowNode } from "./node.ts";
+import type { GraphNode } from "./node.ts";
 import { checkName, NodeStore } from "./store.ts";
 
 /** A node, one of its outputs, or its name. */
-export type NodeLike = DataflowNode | Tensor | string;
+export type NodeLike = GraphNode | Tensor | string;
 
 /** An output of a node, or its name: "sum:1", or "sum" for the first. */
 export type OutputLike = Tensor | string;
@@ -68,26 +68,26 @@ const NODE_OPTIONS = ["name", "device", "controlInputs"] as const;
 const handleOrSelf = <T>(given: T | Variable): T | Tensor => (given instanceof Variable ? given.handle : given);
 
 /** A dataflow graph of TensorFlow ops. It only describes a computation; a `Session` runs it and holds its state. */
-export class DataflowGraph extends Printable {
+export class Graph extends Printable {
   /** @internal */
   readonly store = new NodeStore();
   /** @internal That of the innermost callback. */
   private builder = new Builder(this.store, OUTERMOST_SCOPE);
   /** @internal */
-  private readonly firstAssignments: DataflowNode[] = [];
+  private readonly firstAssignments: GraphNode[] = [];
 
   /** In the order in which they were added. */
-  get nodes(): DataflowNode[] {
+  get nodes(): GraphNode[] {
     return [...this.store.nodes];
   }
 
   /** The nodes that give the variables of `variable` their first values. A session runs them as targets. */
-  get initializers(): DataflowNode[] {
+  get initializers(): GraphNode[] {
     return this.firstAssignments.filter((node) => this.store.owns(node));
   }
 
   /** The node of this name, if there is one. */
-  node(name: string): DataflowNode | undefined {
+  node(name: string): GraphNode | undefined {
     return this.store.find(name);
   }
 
@@ -102,7 +102,7 @@ export class DataflowGraph extends Printable {
   }
 
   /** Adds one node and infers its outputs. An input that has a value becomes a constant. */
-  addNode(op: string, inputs: readonly TensorLike[] = [], options: AddNodeOptions = {}): DataflowNode {
+  addNode(op: string, inputs: readonly TensorLike[] = [], options: AddNodeOptions = {}): GraphNode {
     const { attrs = {}, ...rest } = checkOptions("addNode", options, [...NODE_OPTIONS, "attrs"]);
     return this.change("addNode", () => {
       const record = op === PLACEHOLDER.name ? PLACEHOLDER : findOp(op);
@@ -155,7 +155,7 @@ export class DataflowGraph extends Printable {
   }
 
   /** As `build`, but gives a node that runs all the assignments and other effects of the callback, as a target. */
-  group(callback: () => unknown, options: NodeOptions = {}): DataflowNode {
+  group(callback: () => unknown, options: NodeOptions = {}): GraphNode {
     const { name, ...rest } = checkOptions("group", options, NODE_OPTIONS);
     return this.change("group", () => {
       const order = new StateOrder();
@@ -193,7 +193,7 @@ export class DataflowGraph extends Printable {
   }
 
   /** Adds the nodes of a serialised GraphDef, and returns them. Those of unsupported ops fail only a run that needs them. */
-  importGraphDef(bytes: Uint8Array, options: ImportGraphDefOptions = {}): DataflowNode[] {
+  importGraphDef(bytes: Uint8Array, options: ImportGraphDefOptions = {}): GraphNode[] {
     const { prefix, inputMap = {} } = checkOptions("importGraphDef", options, ["prefix", "inputMap"]);
     return this.change("importGraphDef", () => {
       if (!isPlainObject(inputMap)) throw invalidArgument(`inputMap must be an object, but is ${describe(inputMap)}.`);
@@ -246,7 +246,7 @@ export class DataflowGraph extends Printable {
     given: readonly TensorLike[],
     attrs: Record<string, unknown>,
     options: NodeOptions,
-  ): DataflowNode {
+  ): GraphNode {
     const builder = this.builderFor(options);
     const inputs = withContext(builder, op.name, () =>
       given.map((input, at) => toTensor(op.inputs[at]?.type === "resource" ? handleOrSelf(input) : input)),

@@ -18,7 +18,7 @@ import { joinTypes } from "../ops/lists/contents.ts";
 import { attr } from "../runtime/attr.ts";
 import type { Builder } from "./builder.ts";
 import { dtypeAttr, typeOfShadow } from "./inference.ts";
-import { type DataflowNode, isControl } from "./node.ts";
+import { type GraphNode, isControl } from "./node.ts";
 import type { NodeStore } from "./store.ts";
 
 const COLOCATION = "loc:@";
@@ -48,10 +48,10 @@ function declaredInputs(def: NodeDef): readonly DType[] {
   return dtypesOf(op.inputs, { ...defaults, ...attrsFor(op, def) });
 }
 
-const isBackEdge = (producer: DataflowNode): boolean => roleOf(producer) === "NextIteration";
+const isBackEdge = (producer: GraphNode): boolean => roleOf(producer) === "NextIteration";
 
 /** Undefined if an input comes from an unsupported op, and nothing tells its dtype. */
-function shadowOfInput(store: NodeStore, node: DataflowNode, name: string, at: number): Value | undefined {
+function shadowOfInput(store: NodeStore, node: GraphNode, name: string, at: number): Value | undefined {
   const known = store.findOutput(store.tensorName(name));
   if (known) return known.shadow;
   const dtype = declaredInputs(node.def)[at];
@@ -59,7 +59,7 @@ function shadowOfInput(store: NodeStore, node: DataflowNode, name: string, at: n
   return shadow && store.setOutput(store.nodeOf(name), parseSource(name).index, shadow).shadow;
 }
 
-function inferOutputs(store: NodeStore, node: DataflowNode): readonly Value[] | undefined {
+function inferOutputs(store: NodeStore, node: GraphNode): readonly Value[] | undefined {
   const { inference } = store;
   if (isPlaceholder(node)) return [inference.ofPlaceholder(node.def)];
   const forward = node.inputs.filter((name) => !isBackEdge(store.nodeOf(name)));
@@ -73,7 +73,7 @@ function inferOutputs(store: NodeStore, node: DataflowNode): readonly Value[] | 
 }
 
 /** An unsupported node is kept, since most graphs have some that no run needs, such as a saver's. */
-function infer(store: NodeStore, node: DataflowNode): void {
+function infer(store: NodeStore, node: GraphNode): void {
   let shadows: readonly Value[] | undefined;
   try {
     shadows = inferOutputs(store, node);
@@ -114,7 +114,7 @@ export function importInto(
   builder: Builder,
   graphDef: GraphDef,
   settings: ImportSettings,
-): DataflowNode[] {
+): GraphNode[] {
   const { prefix } = settings;
   const replacements = replacementsOf(store, builder, settings);
   const names = new Set(graphDef.node.map(({ name }) => name));
@@ -135,7 +135,7 @@ export function importInto(
     return store.add(def);
   });
   const added = new Set(nodes);
-  const needsOf = ({ def }: DataflowNode): DataflowNode[] =>
+  const needsOf = ({ def }: GraphNode): GraphNode[] =>
     def.input.map((input) => store.nodeOf(producerName(input))).filter((one) => added.has(one) && !isBackEdge(one));
   for (const node of inRunningOrder(nodes, needsOf)) infer(store, node);
   for (const [input, replacement] of replaced) checkReplacement(store, input, replacement);

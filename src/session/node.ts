@@ -12,7 +12,7 @@ import type { Value } from "../graph/import/values.ts";
 
 /** @internal */
 export interface Output {
-  readonly node: DataflowNode;
+  readonly node: GraphNode;
   /** Such as "sum:0". */
   readonly name: string;
   /** What users hold. */
@@ -32,7 +32,7 @@ export interface NodeCall {
 export const isControl = (input: string): boolean => input.startsWith("^");
 
 /** One op in a `Graph`. */
-export class DataflowNode extends Printable {
+export class GraphNode extends Printable {
   /** @internal An op that Millrace lacks has only those outputs whose dtype another node has told. */
   readonly known: (Output | undefined)[] = [];
   /** @internal Whether its op or one of its dtypes is unsupported, so that nothing could be inferred. */

@@ -8,7 +8,7 @@ import { checkArray, describe } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { Variable } from "../core/variable.ts";
 import { ExpectedTensor } from "../functional/input-signature.ts";
-import { DataflowNode } from "./node.ts";
+import { GraphNode } from "./node.ts";
 import type { NodeStore } from "./store.ts";
 
 export interface Feed {
@@ -56,8 +56,7 @@ function feedOf(store: NodeStore, given: unknown, value: unknown): Feed {
 }
 
 function fetchOf(store: NodeStore, given: unknown): Fetch {
-  if (given instanceof DataflowNode)
-    throw invalidArgument(`${given} is a node. Fetch its outputs, or make it a target.`);
+  if (given instanceof GraphNode) throw invalidArgument(`${given} is a node. Fetch its outputs, or make it a target.`);
   const isRead = given instanceof Variable;
   return { name: store.tensorName(isRead ? given.handle : given), isRead };
 }

@@ -3,7 +3,7 @@
 import type { TensorLike } from "../core/convert.ts";
 import { currentContext } from "../core/dispatch.ts";
 import { cancelled, failedPrecondition, internal, invalidArgument, locate } from "../core/errors.ts";
-import type { Graph } from "../core/graph.ts";
+import type { Graph as Trace } from "../core/graph.ts";
 import { withLeaves } from "../core/nest.ts";
 import { checkDuration, checkOptions, checkSignal, describe } from "../core/options.ts";
 import { throwIfAborted } from "../core/task.ts";
@@ -12,7 +12,7 @@ import type { Variable } from "../core/variable.ts";
 import { callGraph, callGraphAsync } from "../functional/call.ts";
 import { withNanChecks } from "../functional/debug-nans.ts";
 import { withRunOptions } from "../runtime/devices/api.ts";
-import { DataflowGraph, type NodeLike, type OutputLike } from "./graph.ts";
+import { Graph, type NodeLike, type OutputLike } from "./graph.ts";
 import { runOnDevices } from "./placement.ts";
 import { SessionPlans } from "./plans.ts";
 import { checkRequest } from "./request.ts";
@@ -64,9 +64,8 @@ export class Session {
   /** @internal */
   private isClosed = false;
 
-  constructor(readonly graph: DataflowGraph) {
-    if (!(graph instanceof DataflowGraph))
-      throw invalidArgument(`Session: expected a Graph, but got ${describe(graph)}.`);
+  constructor(readonly graph: Graph) {
+    if (!(graph instanceof Graph)) throw invalidArgument(`Session: expected a Graph, but got ${describe(graph)}.`);
     this.plans = new SessionPlans(graph.store);
   }
 
@@ -92,7 +91,7 @@ export class Session {
       if (currentContext().kind === "tracing") throw failedPrecondition("an asynchronous run cannot be traced.");
       stopWatching = watch(run, options);
       this.pending.add(run);
-      const call = (graph: Graph, inputs: Tensor[]): Promise<Tensor[]> =>
+      const call = (graph: Trace, inputs: Tensor[]): Promise<Tensor[]> =>
         withRunOptions({ signal: run.signal }, () => callGraphAsync(withNanChecks(graph), inputs));
       return withLeaves(fetches, await this.start(fetches, options, call)) as Fetched<F>;
     } catch (error) {
@@ -136,7 +135,7 @@ export class Session {
   }
 
   /** @internal */
-  private start<T>(fetches: Fetches, options: SessionRunOptions, call: (graph: Graph, inputs: Tensor[]) => T): T {
+  private start<T>(fetches: Fetches, options: SessionRunOptions, call: (graph: Trace, inputs: Tensor[]) => T): T {
     const { feeds = {}, targets = [] } = options;
     if (this.isClosed) throw cancelled("the session was disposed.");
     const request = checkRequest(this.graph.store, fetches, feeds, targets);

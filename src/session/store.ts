@@ -12,7 +12,7 @@ import { parseSource } from "../graph/import/body.ts";
 import type { Value } from "../graph/import/values.ts";
 import { FunctionLibrary } from "./functions.ts";
 import { Inference, typeOfShadow } from "./inference.ts";
-import { DataflowNode, type NodeCall, type Output } from "./node.ts";
+import { GraphNode, type NodeCall, type Output } from "./node.ts";
 
 const LEGAL_NAME = /^[A-Za-z0-9.][\w.\-/>]*$/;
 
@@ -26,10 +26,10 @@ export function checkName(name: unknown, what = "a node's name"): string {
 export class NodeStore implements Tracer {
   /** Branches and loops ask this of the tracer whose tensors they capture. */
   readonly isOpen = true;
-  readonly nodes: DataflowNode[] = [];
+  readonly nodes: GraphNode[] = [];
   readonly functions = new FunctionLibrary((undo) => this.noteChange(undo));
   readonly inference = new Inference(this.functions);
-  private readonly byName = new Map<string, DataflowNode>();
+  private readonly byName = new Map<string, GraphNode>();
   private readonly byEdge = new WeakMap<Edge, Output>();
   private readonly lastSuffixes = new Map<string, number>();
   private snapshot: GraphDef | undefined;
@@ -50,18 +50,18 @@ export class NodeStore implements Tracer {
     return this.snapshot;
   }
 
-  find(name: string): DataflowNode | undefined {
+  find(name: string): GraphNode | undefined {
     return this.byName.get(name);
   }
 
-  owns(node: DataflowNode): boolean {
+  owns(node: GraphNode): boolean {
     return this.byName.get(node.name) === node;
   }
 
   /** The node that a user means by a name, by one of its outputs or by itself. */
-  nodeOf(given: unknown): DataflowNode {
+  nodeOf(given: unknown): GraphNode {
     if (given instanceof Tensor) return this.outputOf(given).node;
-    if (given instanceof DataflowNode) {
+    if (given instanceof GraphNode) {
       if (this.owns(given)) return given;
       throw invalidArgument(`${given} is not in this graph.`);
     }
@@ -109,9 +109,9 @@ export class NodeStore implements Tracer {
     return name;
   }
 
-  add(def: NodeDef, call?: NodeCall): DataflowNode {
+  add(def: NodeDef, call?: NodeCall): GraphNode {
     if (this.byName.has(checkName(def.name))) throw invalidArgument(`the graph already has a node "${def.name}".`);
-    const node = new DataflowNode(def, this.nodes.length, call);
+    const node = new GraphNode(def, this.nodes.length, call);
     this.nodes.push(node);
     this.byName.set(def.name, node);
     this.noteChange(() => {
@@ -122,7 +122,7 @@ export class NodeStore implements Tracer {
   }
 
   /** Gives a node another form, which has the same first outputs. */
-  reform(node: DataflowNode, def: NodeDef, call: NodeCall): void {
+  reform(node: GraphNode, def: NodeDef, call: NodeCall): void {
     const [before, { length }] = [{ def: node.def, call: node.call }, node.known];
     Object.assign(node, { def, call });
     this.noteChange(() => {
@@ -132,7 +132,7 @@ export class NodeStore implements Tracer {
   }
 
   /** An output that is known already stays as it is. */
-  setOutput(node: DataflowNode, index: number, shadow: Value): Output {
+  setOutput(node: GraphNode, index: number, shadow: Value): Output {
     const known = node.known[index];
     if (known) return known;
     const edge = { type: typeOfShadow(shadow), node: undefined, index };

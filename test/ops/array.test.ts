@@ -207,7 +207,7 @@ test("sorting is stable, and puts NaN last", () => {
 
 test("searching and counting", () => {
   same(tf.searchSorted([1, 2, 2], [2, 5]), [1, 3]);
-  same(tf.searchSorted([[1, 2, 2]], [[2]], { side: "right", outType: "int64" }), [[3n]]);
+  same(tf.searchSorted([[1, 2, 2]], [[2]], { side: "right", dtype: "int64" }), [[3n]]);
   same(tf.unique([Number.NaN, Number.NaN, 0, -0]).counts, [1, 1, 2]);
   same(tf.bincount([[1, 1, 3]]), [0, 2, 0, 1]);
   same(tf.bincount([1, 1, 3], { weights: [0.5, 1, 2], maxLength: 2 }), [0, 1.5]);

@@ -78,7 +78,7 @@ test("windows, shifts and the mel matrix are TensorFlow's", async () => {
   await assertClose(signal.hannWindow(4), [0, 0.5, 1, 0.5], 1e-6);
   await assertClose(signal.hammingWindow(4, { periodic: false }), [0.08, 0.77, 0.77, 0.08], 1e-6);
   assert.deepEqual(signal.fftShift([0, 1, 2, -2, -1]).toArray(), [-2, -1, 0, 1, 2]);
-  assert.deepEqual(signal.ifftShift([[-2, -1, 0, 1, 2]], { axes: -1 }).toArray(), [[0, 1, 2, -2, -1]]);
+  assert.deepEqual(signal.ifftShift([[-2, -1, 0, 1, 2]], { axis: -1 }).toArray(), [[0, 1, 2, -2, -1]]);
   const mel = signal.linearToMelWeightMatrix({ numMelBins: 2, numSpectrogramBins: 5 });
   await assertClose(mel, [0, 0, 0.72144693, 0.2785531, 0, 0.90334374, 0, 0.3461546, 0, 0], 1e-6);
 });

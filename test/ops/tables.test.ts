@@ -25,6 +25,9 @@ test("a vocabulary reads the same with a byte-order mark, CRLF or no last newlin
 
 test("a faulty vocabulary is refused by name and line", () => {
   assert.throws(() => vocabulary("a\n\nb"), { code: "INVALID_ARGUMENT", message: /vocab.txt: line 2: it is empty/ });
+  assert.throws(() => vocabulary("a\rb\r"), { code: "INVALID_ARGUMENT", message: /vocab.txt: its lines end in CR/ });
+  const utf16 = Buffer.from("\ufeffa\nb\n", "utf16le");
+  assert.throws(() => vocabulary(utf16), { code: "INVALID_ARGUMENT", message: /vocab.txt: it is UTF-16/ });
   assert.throws(() => vocabulary("a\na"), { code: "FAILED_PRECONDITION", message: /key "a" is given two values/ });
   assert.throws(() => vocabulary("a", { vocab_size: 2 }), { code: "INVALID_ARGUMENT", message: /has 1 lines/ });
   assert.throws(() => vocabulary("a", { _namespace: new Namespace() }), { code: "PERMISSION_DENIED" });

@@ -9,7 +9,7 @@ test("a slice whose start is data does not have its neighbours compiled again", 
   const f = tf.function((row) => table.slice(row).exp().log().sum());
   const sums = [];
   const profile = tf.profile(() => sums.push(...[1, 2, 3].map((row) => Math.round(f(int(row)).item()))), {
-    warmUpRuns: 0,
+    warmupRuns: 0,
   });
   assert.deepEqual(sums, [22, 38, 54]);
   const heavy = profile.entries.filter(({ nodes }) => nodes.some((node) => node.startsWith("Exp")));
@@ -24,7 +24,7 @@ test("what depends only on variables is computed again only after an assignment,
   const f = tf.function((x) => x.mul(weights.sqrt()), { inputSignature: [{ dtype: "float32", shape: [null, 2] }] });
   const rootsTaken = (batch, expected) => {
     const { entries } = tf.profile(() => assert.deepEqual(f(tf.ones([batch, 2])).toArray()[0], expected), {
-      warmUpRuns: 0,
+      warmupRuns: 0,
     });
     return entries.filter(({ nodes }) => nodes.some((node) => node.startsWith("Sqrt"))).length;
   };

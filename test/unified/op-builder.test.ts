@@ -166,7 +166,7 @@ test("inputs can be read back and replaced, and reset starts again", () => {
   assert.deepEqual(arraysOf(call.setInput(2, int(1)).execute()), [[[1, 2, -1, -2]]]);
   refuses(/there are 3 inputs, and none at 3/, () => call.setInput(3, row));
   call.reset("Neg");
-  assert.deepEqual([call.type, call.inputs, call.attrs, call.device], ["Neg", [], {}, undefined]);
+  assert.deepEqual([call.op, call.inputs, call.attrs, call.device], ["Neg", [], {}, undefined]);
   assert.deepEqual(arraysOf(call.addInput(other).execute()), [[[1, 2]]]);
 });
 

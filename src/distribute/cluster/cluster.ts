@@ -127,18 +127,18 @@ function currentMembership(): Membership {
  *
  * @param description By default, TF_CONFIG.
  */
-export function connectToCluster(description?: ClusterDescription, given: ClusterOptions = {}): Promise<string[]> {
+export function connectToCluster(description?: ClusterDescription, options: ClusterOptions = {}): Promise<string[]> {
   return locatingAsync("connectToCluster", () => {
-    checkOptions("connectToCluster", given, ["timeoutMs", "operationTimeoutMs", "keepAliveMs", "tls", "localOnly"]);
-    const { keepAliveMs = DEFAULT_KEEP_ALIVE_MS, operationTimeoutMs = DEFAULT_OPERATION_TIMEOUT_MS } = given;
-    const options = {
-      ...given,
+    checkOptions("connectToCluster", options, ["timeoutMs", "operationTimeoutMs", "keepAliveMs", "tls", "localOnly"]);
+    const { keepAliveMs = DEFAULT_KEEP_ALIVE_MS, operationTimeoutMs = DEFAULT_OPERATION_TIMEOUT_MS } = options;
+    const settings = {
+      ...options,
       keepAliveMs: checkDuration("keepAliveMs", keepAliveMs, 1000),
       operationTimeoutMs: checkDuration("operationTimeoutMs", operationTimeoutMs, 1),
     };
     const layout = readDescription(description);
     const membership = currentMembership();
-    return membership.inTurn(() => membership.reach({ layout, options, members: [] }));
+    return membership.inTurn(() => membership.reach({ layout, options: settings, members: [] }));
   });
 }
 

@@ -89,9 +89,6 @@ export class CoordinationAgent {
       this.layout = readDescription(description);
       const { own, tasks } = this.layout;
       if (!own) throw invalidArgument("the description must say which task this process is.");
-      if (onError !== undefined && typeof onError !== "function") {
-        throw invalidArgument(`onError must be a function, but is ${describe(onError)}.`);
-      }
       checkArray("recoverableJobs", recoverableJobs);
       this.sourceTask = own;
       this.onError = onError;
@@ -142,12 +139,12 @@ export class CoordinationAgent {
     });
   }
 
-  /** A key that exists is ALREADY_EXISTS, unless `allowOverwrite` is set. Keys are paths, with "/" between parts. */
-  insertKeyValue(key: string, value: string, options: { allowOverwrite?: boolean } = {}): Promise<void> {
+  /** A key that exists is ALREADY_EXISTS, unless `overwrite` is set. Keys are paths, with "/" between parts. */
+  insertKeyValue(key: string, value: string, options: { overwrite?: boolean } = {}): Promise<void> {
     return locatingAsync("insertKeyValue", async () => {
-      const { allowOverwrite } = checkOptions("insertKeyValue", options, ["allowOverwrite"]);
+      const { overwrite = false } = checkOptions("insertKeyValue", options, ["overwrite"]);
       const kv = { key: checkText("key", key), value: encodeText(checkText("value", value)) };
-      await this.call(rpc.insertKeyValue, { kv, allowOverwrite: Boolean(allowOverwrite) });
+      await this.call(rpc.insertKeyValue, { kv, allowOverwrite: overwrite });
     });
   }
 

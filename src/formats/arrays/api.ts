@@ -77,9 +77,6 @@ export async function loadNpz(path: string | URL, options: LoadNpzOptions = {}):
 /** Writes named arrays to a file that `numpy.load` reads. It replaces an existing file in one step. */
 export async function saveNpz(path: string | URL, tensors: NamedValues, options: SaveNpzOptions = {}): Promise<void> {
   const { compress = false } = checkOptions("saveNpz", options, ["compress", "signal"]);
-  if (typeof compress !== "boolean") {
-    throw invalidArgument(`saveNpz: compress must be true or false, but is ${describe(compress)}.`);
-  }
   return save(path, tensors, options, async (held) => (await import("./npz.ts")).encodeNpz(held, compress));
 }
 

@@ -14,7 +14,7 @@ import { refuseForeignFormat } from "../foreign-formats.ts";
 import { signatureOfGraph } from "../frozen-graph.ts";
 import { makeModel } from "../graph-model.ts";
 import { Loading } from "../loading.ts";
-import type { LoadBounds, LoadedModel, LoadFrozenGraphOptions, TensorNames } from "../model.ts";
+import type { LoadBounds, LoadedModel, LoadGraphOptions, TensorNames } from "../model.ts";
 import { isPlaceholder, type Port, type SignatureSource } from "../signature.ts";
 import { constantHandler } from "./constants.ts";
 import { FUSED_HANDLERS } from "./fused-ops.ts";
@@ -80,7 +80,7 @@ function signatureOf(
   importer: GraphImporter,
   json: ModelJson,
   feeds: ReadonlyMap<string, Tensor>,
-  options: LoadFrozenGraphOptions,
+  options: LoadGraphOptions,
 ): SignatureSource {
   const source = signatureOfGraph(importer, {
     inputs: options.inputs ?? namesOf(json.inputs),
@@ -96,7 +96,7 @@ function signatureOf(
 
 export async function readGraphModel(
   given: io.PathLike,
-  options: LoadFrozenGraphOptions,
+  options: LoadGraphOptions,
   bounds: LoadBounds,
 ): Promise<LoadedModel> {
   const loading = new Loading(bounds);

@@ -106,12 +106,12 @@ export class OpBuilder {
   #draft: Draft;
 
   /** An unknown name is NOT_FOUND. */
-  constructor(type: string) {
-    this.#draft = new Draft(opOrFunction(type));
+  constructor(op: string) {
+    this.#draft = new Draft(opOrFunction(op));
   }
 
   /** The name of the op or function. */
-  get type(): string {
+  get op(): string {
     return this.#draft.signature.name;
   }
 
@@ -136,10 +136,10 @@ export class OpBuilder {
   }
 
   /** Starts again, for another op or the same. A node that has been named must be executed first. */
-  reset(type: string): this {
+  reset(op: string): this {
     return this.#change(({ name, wasExecuted }) => {
       if (name !== undefined && !wasExecuted) throw failedPrecondition(`node "${name}" has not been executed yet.`);
-      this.#draft = new Draft(opOrFunction(type));
+      this.#draft = new Draft(opOrFunction(op));
     });
   }
 
@@ -253,7 +253,7 @@ export class OpBuilder {
   }
 
   #using<T>(use: (draft: Draft) => T): T {
-    return locating(this.type, () => use(this.#draft));
+    return locating(this.op, () => use(this.#draft));
   }
 
   #change(change: (draft: Draft) => unknown): this {

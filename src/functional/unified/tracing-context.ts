@@ -3,7 +3,7 @@
 
 import { type Layer, withContext } from "../../core/dispatch.ts";
 import { failedPrecondition, invalidArgument, locate, locating, unimplemented } from "../../core/errors.ts";
-import { checkArray, checkOptions, describe } from "../../core/options.ts";
+import { checkArray, checkCallback, checkOptions, describe } from "../../core/options.ts";
 import { untracked } from "../../core/scope.ts";
 import { Tensor, upcomingTensorId } from "../../core/tensor.ts";
 import { GraphTracer } from "../../graph/tracer.ts";
@@ -52,8 +52,7 @@ export class TracingContext {
    */
   run<T>(callback: () => T): T {
     const tracer = this.#open("run");
-    if (typeof callback !== "function")
-      throw invalidArgument(`run: expected a function, but got ${describe(callback)}.`);
+    checkCallback("run", callback);
     // Starting afresh would take the ops away from the tapes and branches that the callback is inside.
     if (this.#isRunning) throw failedPrecondition(`run: ${this.name} is already tracing a callback.`);
     const execute: Layer["execute"] = (op, inputs, attrs, name) => {

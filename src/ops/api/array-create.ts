@@ -9,7 +9,7 @@ import {
   toTensors,
 } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
-import { checkDType, type DType } from "../../core/dtype.ts";
+import type { DType } from "../../core/dtype.ts";
 import { locating } from "../../core/errors.ts";
 import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -19,10 +19,8 @@ export interface DTypeOptions {
   dtype?: DType;
 }
 
-function dtypeIn(caller: string, options: DTypeOptions): DType | undefined {
-  const { dtype } = checkOptions(caller, options, ["dtype"]);
-  return dtype === undefined ? undefined : checkDType(dtype);
-}
+const dtypeIn = (caller: string, options: DTypeOptions): DType | undefined =>
+  checkOptions(caller, options, ["dtype"]).dtype;
 
 /** A tensor whose every element is the scalar `value`. `dtype` is the one that a plain value takes. */
 export function fill(shape: IntegersLike, value: TensorLike, options: DTypeOptions = {}): Tensor {
@@ -114,7 +112,7 @@ export interface OneHotOptions extends DTypeOptions {
 export function oneHot(indices: IntegersLike, depth: TensorLike, options: OneHotOptions = {}): Tensor {
   const known = ["onValue", "offValue", "axis", "dtype"] as const;
   const { onValue = 1, offValue = 0, axis, dtype } = checkOptions("oneHot", options, known);
-  const values = toScalars([onValue, offValue], dtypeIn("oneHot", { dtype }), toTensor(onValue).dtype);
+  const values = toScalars([onValue, offValue], dtype, toTensor(onValue).dtype);
   return call("OneHot", [toIntegers(indices), toIntegers(depth), ...values], { axis });
 }
 

@@ -3,7 +3,7 @@
 import { type IntegersLike, type TensorLike, toIntegers, toTensor, toTensors } from "../../core/convert.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
-import { checkOptions } from "../../core/options.ts";
+import { checkNoOptions, checkOptions } from "../../core/options.ts";
 import { normalizeAxis, shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { checkList, toMatchingIntegers, toTensorList } from "../array/arguments.ts";
@@ -26,7 +26,8 @@ export function gather(params: TensorLike, indices: IntegersLike, options: Gathe
 }
 
 /** The elements or slices of `params` at the coordinates that lie along the last axis of `indices`. */
-export function gatherNd(params: TensorLike, indices: IntegersLike): Tensor {
+export function gatherNd(params: TensorLike, indices: IntegersLike, ...surplus: []): Tensor {
+  checkNoOptions("gatherNd", surplus.at(0));
   return call("GatherNd", [toTensor(params), toIntegers(indices)]);
 }
 

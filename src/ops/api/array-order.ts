@@ -10,7 +10,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import { checkChoice } from "../array/arguments.ts";
 import { productOf, sizesOf } from "../array/support.ts";
 import { dimsOf, reshapeLike, sizeOf } from "../gradient-support.ts";
-import type { OutTypeOptions } from "./array-shape.ts";
+import type { IndexTypeOptions } from "./array-shape.ts";
 
 /** The `k` largest elements along the last axis, from the largest down, and their int32 positions. */
 export function topK(x: TensorLike, k: TensorLike = 1): { values: Tensor; indices: Tensor } {
@@ -61,14 +61,14 @@ export function argSort(x: TensorLike, options: SortOptions = {}): Tensor {
   return sortAlong("argSort", x, options, "indices");
 }
 
-export interface SearchSortedOptions extends OutTypeOptions {
+export interface SearchSortedOptions extends IndexTypeOptions {
   /** Whether a value goes before the elements that equal it (`"left"`, the default) or after them. */
   side?: "left" | "right";
 }
 
 /** Where each of `values` would go in its row of `sorted`. The two have the same shape but for the last axis. */
 export function searchSorted(sorted: TensorLike, values: TensorLike, options: SearchSortedOptions = {}): Tensor {
-  const { side = "left", outType } = checkOptions("searchSorted", options, ["side", "outType"]);
+  const { side = "left", dtype } = checkOptions("searchSorted", options, ["side", "dtype"]);
   const op = checkChoice("searchSorted", "side", side, ["left", "right"]) === "left" ? "LowerBound" : "UpperBound";
   return locating("searchSorted", () => {
     const operands = toTensors([sorted, values]);
@@ -77,17 +77,17 @@ export function searchSorted(sorted: TensorLike, values: TensorLike, options: Se
       throw invalidArgument(`shapes ${showShape(rows)} and ${showShape(wanted)} must match but for their last axes.`);
     }
     const asMatrix = (x: Tensor): Tensor => x.reshape([productOf(sizesOf(x).slice(0, -1)), sizeOf(x, -1)]);
-    return reshapeLike(call(op, operands.map(asMatrix), { out_type: outType }), operands[1]);
+    return reshapeLike(call(op, operands.map(asMatrix), { out_type: dtype }), operands[1]);
   });
 }
 
 /** The distinct elements of a vector in the order they first appear, each element's place among them, and counts. */
 export function unique(
   x: TensorLike,
-  options: OutTypeOptions = {},
+  options: IndexTypeOptions = {},
 ): { values: Tensor; indices: Tensor; counts: Tensor } {
-  const { outType } = checkOptions("unique", options, ["outType"]);
-  const [values, indices, counts] = dispatch("UniqueWithCounts", [toTensor(x)], { out_idx: outType });
+  const { dtype } = checkOptions("unique", options, ["dtype"]);
+  const [values, indices, counts] = dispatch("UniqueWithCounts", [toTensor(x)], { out_idx: dtype });
   return { values, indices, counts };
 }
 

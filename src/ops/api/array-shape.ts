@@ -10,9 +10,9 @@ import { checkChoice, toMatchingIntegers, toTensorList } from "../array/argument
 import { productOf, sizesOf } from "../array/support.ts";
 import { dimsOf, valuesOf } from "../gradient-support.ts";
 
-export interface OutTypeOptions {
+export interface IndexTypeOptions {
   /** int32 by default. */
-  outType?: "int32" | "int64";
+  dtype?: "int32" | "int64";
 }
 
 export interface AxisOptions {
@@ -23,13 +23,13 @@ export interface AxisOptions {
 const axisIn = (caller: string, options: AxisOptions): number => checkOptions(caller, options, ["axis"]).axis ?? 0;
 
 /** The shape as a vector. Unlike `x.shape`, it also gives the sizes that are not known while tracing. */
-export function shape(x: TensorLike, options: OutTypeOptions = {}): Tensor {
-  return call("Shape", [toTensor(x)], { out_type: checkOptions("shape", options, ["outType"]).outType });
+export function shape(x: TensorLike, options: IndexTypeOptions = {}): Tensor {
+  return call("Shape", [toTensor(x)], { out_type: checkOptions("shape", options, ["dtype"]).dtype });
 }
 
 /** The number of elements, as a scalar. */
-export function size(x: TensorLike, options: OutTypeOptions = {}): Tensor {
-  return call("Size", [toTensor(x)], { out_type: checkOptions("size", options, ["outType"]).outType });
+export function size(x: TensorLike, options: IndexTypeOptions = {}): Tensor {
+  return call("Size", [toTensor(x)], { out_type: checkOptions("size", options, ["dtype"]).dtype });
 }
 
 /** The number of axes, as an int32 scalar. */
@@ -53,8 +53,8 @@ export function ensureShape(x: TensorLike, shape: PartialShape): Tensor {
 }
 
 /** The same elements in another shape. One size may be -1, to take what is left. */
-export function reshape(x: TensorLike, shape: IntegersLike): Tensor {
-  return toTensor(x).reshape(shape);
+export function reshape(x: TensorLike, shape: IntegersLike, ...surplus: []): Tensor {
+  return toTensor(x).reshape(shape, ...surplus);
 }
 
 /** Reorders the axes; by default it reverses them. */

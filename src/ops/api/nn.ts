@@ -4,41 +4,24 @@ import { range } from "../../core/arrays.ts";
 import { type IntegersLike, type TensorLike, toIntegers, toTensor, toTensors } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
 import { isFloat, isInteger, widenedHalf } from "../../core/dtype.ts";
-import { invalidArgument, locating } from "../../core/errors.ts";
-import type { ReduceOptions } from "../../core/methods.ts";
-import { checkOptions, describe } from "../../core/options.ts";
-import { normalizeAxis, shapesAgree, showShape } from "../../core/shape.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { callAlongAxis, type ReduceOptions, type SoftmaxOptions } from "../../core/methods.ts";
+import { checkNoOptions, checkOptions, describe } from "../../core/options.ts";
+import { shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { dimsOf, reshapeLike, scalarLike, shapeOf, sizeOf } from "../gradient-support.ts";
 import { requireSameShape } from "../nn/support.ts";
 
-export interface SoftmaxOptions {
-  /** The axis of the classes. By default the last. */
-  axis?: number;
-}
-
-function alongAxis(caller: string, op: string, logits: TensorLike, options: SoftmaxOptions): Tensor {
-  const { axis = -1 } = checkOptions(caller, options, ["axis"]);
-  const x = toTensor(logits);
-  if (axis === -1) return call(op, [x]);
-  return locating(caller, () => {
-    const last = dimsOf(x).length - 1;
-    const chosen = normalizeAxis(axis, last + 1);
-    const swap = range(0, last + 1)
-      .with(chosen, last)
-      .with(last, chosen);
-    return call(op, [x.transpose(swap)]).transpose(swap);
-  });
-}
+export type { SoftmaxOptions };
 
 /** `exp(logits)`, scaled to sum to 1 along an axis. */
 export function softmax(logits: TensorLike, options: SoftmaxOptions = {}): Tensor {
-  return alongAxis("softmax", "Softmax", logits, options);
+  return toTensor(logits).softmax(options);
 }
 
 /** The logarithm of `softmax`, accurate also where that underflows. */
 export function logSoftmax(logits: TensorLike, options: SoftmaxOptions = {}): Tensor {
-  return alongAxis("logSoftmax", "LogSoftmax", logits, options);
+  return callAlongAxis("LogSoftmax", toTensor(logits), options);
 }
 
 function asRows(caller: string, logits: Tensor): Tensor {
@@ -47,7 +30,8 @@ function asRows(caller: string, logits: Tensor): Tensor {
 }
 
 /** The cross-entropy along the last axis. `labels` has the shape of `logits`, and each of its rows sums to 1. */
-export function softmaxCrossEntropyWithLogits(labels: TensorLike, logits: TensorLike): Tensor {
+export function softmaxCrossEntropyWithLogits(labels: TensorLike, logits: TensorLike, ...surplus: []): Tensor {
+  checkNoOptions("softmaxCrossEntropyWithLogits", surplus.at(0));
   const caller = "softmaxCrossEntropyWithLogits";
   const [scores, wanted] = toTensors([logits, labels]);
   requireSameShape(caller, wanted, scores);
@@ -85,7 +69,8 @@ export function sigmoidCrossEntropyWithLogits(labels: TensorLike, logits: Tensor
 }
 
 /** Adds a vector along the last axis. */
-export function biasAdd(x: TensorLike, bias: TensorLike): Tensor {
+export function biasAdd(x: TensorLike, bias: TensorLike, ...surplus: []): Tensor {
+  checkNoOptions("biasAdd", surplus.at(0));
   return call("BiasAdd", toTensors([x, bias]));
 }
 

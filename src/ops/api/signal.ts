@@ -5,7 +5,7 @@ import { type IntegersLike, type TensorLike, toIntegers, toTensor } from "../../
 import { call } from "../../core/dispatch.ts";
 import { type DType, isFloat, realPartOf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkCallback, checkOptions, describe } from "../../core/options.ts";
 import { checkConcreteShape, elementCount, normalizeAxis, type Shape, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { dimsOf, sizeOf } from "../gradient-support.ts";
@@ -134,9 +134,9 @@ export const irfft2d = (x: TensorLike, options: RealFftOptions = {}): Tensor => 
 /** The inverse of `rfft3d`. */
 export const irfft3d = (x: TensorLike, options: RealFftOptions = {}): Tensor => realTransform("IRFFT3D", 3, x, options);
 
-function rollByHalf(caller: string, input: TensorLike, direction: number, options: { axes?: IntegersLike }): Tensor {
+function rollByHalf(caller: string, input: TensorLike, direction: number, options: { axis?: IntegersLike }): Tensor {
   const x = toTensor(input);
-  const { axes = range(0, dimsOf(x).length) } = checkOptions(caller, options, ["axes"]);
+  const { axis: axes = range(0, dimsOf(x).length) } = checkOptions(caller, options, ["axis"]);
   const axis = toIntegers(axes).cast("int32").reshape([-1]);
   const rank = dimsOf(x).length;
   if (rank === 0) return x;
@@ -145,12 +145,12 @@ function rollByHalf(caller: string, input: TensorLike, direction: number, option
 }
 
 /** Moves the zero frequency to the middle, along the given axes or all. */
-export function fftShift(x: TensorLike, options: { axes?: IntegersLike } = {}): Tensor {
+export function fftShift(x: TensorLike, options: { axis?: IntegersLike } = {}): Tensor {
   return rollByHalf("fftShift", x, 1, options);
 }
 
 /** The inverse of `fftShift`. */
-export function ifftShift(x: TensorLike, options: { axes?: IntegersLike } = {}): Tensor {
+export function ifftShift(x: TensorLike, options: { axis?: IntegersLike } = {}): Tensor {
   return rollByHalf("ifftShift", x, -1, options);
 }
 
@@ -273,8 +273,9 @@ export function inverseStft(spectra: TensorLike, options: Omit<StftOptions, "pad
 /** The window with which `inverseStft` undoes an `stft` that used `forwardWindowFn`, wherever frames fully overlap. */
 export function inverseStftWindowFn(frameStep: number, forwardWindowFn: WindowFunction = hannWindow): WindowFunction {
   requireCounts("inverseStftWindowFn", { frameStep });
+  checkCallback("inverseStftWindowFn", forwardWindowFn);
   return (length, options) => {
-    const window = forwardWindowFn(length, options);
+    const window = toTensor(forwardWindowFn(length, options));
     const phases = toIntegers(times(length, (k) => k % frameStep));
     const energies = call("UnsortedSegmentSum", [window.square(), phases, toIntegers(frameStep)]);
     return window.div(call("GatherV2", [energies, phases, toIntegers(0)]));

@@ -52,12 +52,20 @@ const FILE_ATTRS = {
 };
 type FileAttrs = AttrValues<typeof FILE_ATTRS>;
 
+const UTF16_MARKS = [Uint8Array.of(0xff, 0xfe), Uint8Array.of(0xfe, 0xff)];
+
+/** TensorFlow reads both kinds of file that are refused here, into a table in which no word is found. */
 function linesOf(file: Uint8Array): Uint8Array[] {
+  if (UTF16_MARKS.some((mark) => hasBytesAt(file, 0, mark))) throw invalidArgument("it is UTF-16. Save it as UTF-8.");
   const text = file.subarray(hasBytesAt(file, 0, BYTE_ORDER_MARK) ? BYTE_ORDER_MARK.length : 0);
   const lines = splitBytes(text, (at) => Number(text[at] === LINE_FEED)).map((line) =>
     line.at(-1) === CARRIAGE_RETURN ? line.subarray(0, -1) : line,
   );
-  return lines[lines.length - 1].length > 0 ? lines : lines.slice(0, -1);
+  if (lines[lines.length - 1].length === 0) lines.pop();
+  if (lines.length === 1 && lines[0].includes(CARRIAGE_RETURN)) {
+    throw invalidArgument("its lines end in CR alone, so it reads as one word. Save it with LF or CRLF line ends.");
+  }
+  return lines;
 }
 
 function fieldReader(index: number, dtype: DType, attrs: FileAttrs): (line: Uint8Array, number: number) => unknown {

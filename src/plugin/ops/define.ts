@@ -18,10 +18,10 @@ import { blaming } from "../faults.ts";
 import { composedOp } from "./composed.ts";
 import { computedOp } from "./computed.ts";
 
-const ATTR_KINDS = ["string", "int", "float", "bool", "type", "shape"] as const;
+const ATTR_KINDS: readonly CustomOpAttr["kind"][] = ["string", "int", "float", "bool", "type", "shape"];
 
 export interface CustomOpAttr {
-  readonly kind: (typeof ATTR_KINDS)[number];
+  readonly kind: "string" | "int" | "float" | "bool" | "type" | "shape";
   readonly isList?: boolean;
   /** Without one it is required, unless it is the dtype of an input. */
   readonly default?: unknown;

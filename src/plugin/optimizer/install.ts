@@ -19,7 +19,7 @@ import { PLACEHOLDER } from "../../session/builder.ts";
 import { blame, requireFunctions, requireUpperCase, type Undo } from "../faults.ts";
 import { type Exported, exportGraph, importOptimized, nodesToPreserve } from "./round-trip.ts";
 
-const SWITCH_POSITIONS = ["default", "off", "on"] as const;
+const SWITCH_POSITIONS = ["default", "off", "on"];
 
 export interface InferredType {
   readonly dtype: DType;
@@ -43,7 +43,7 @@ export interface GraphOptimizer<State = unknown> {
   /** It is given the graphs that run on devices of this type, such as "CPU". */
   readonly deviceType: string;
   /** Switches for the built-in passes on those devices, all of which are on by default. */
-  readonly passes?: Readonly<Partial<Record<Pass, (typeof SWITCH_POSITIONS)[number]>>>;
+  readonly passes?: Readonly<Partial<Record<Pass, "default" | "off" | "on">>>;
   /** Called before each `optimize`. It needs `destroy`, which is called after. */
   create?(): State;
   destroy?(state: State): void;

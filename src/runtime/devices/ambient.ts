@@ -3,16 +3,16 @@
 
 import { invalidArgument } from "../../core/errors.ts";
 import { currentLimits } from "../../core/limits.ts";
-import { describe } from "../../core/options.ts";
+import { checkCallback, describe } from "../../core/options.ts";
 import { throwIfAborted } from "../../core/task.ts";
 import type { Context } from "./context.ts";
 import type { Executor } from "./executor.ts";
 import type { DeviceSpec } from "./names.ts";
 
-export const PLACEMENT_POLICIES = ["explicit", "warn", "silent", "silentForInt32"] as const;
+const PLACEMENT_POLICIES: readonly PlacementPolicy[] = ["explicit", "warn", "silent", "silentForInt32"];
 
 /** What happens to an input that is on another device: it is refused, copied with a warning, copied, or copied if int32. */
-export type PlacementPolicy = (typeof PLACEMENT_POLICIES)[number];
+export type PlacementPolicy = "explicit" | "warn" | "silent" | "silentForInt32";
 
 export function checkPolicy(caller: string, policy: PlacementPolicy | undefined): void {
   if (policy === undefined || PLACEMENT_POLICIES.includes(policy)) return;
@@ -58,7 +58,7 @@ export const signalOfCall = (): AbortSignal | undefined =>
  * started, but not be async itself, since the choices would be gone after its first await.
  */
 export function withAmbient<T>(choices: Ambient, caller: string, run: () => T): T {
-  if (typeof run !== "function") throw invalidArgument(`${caller}: expected a function, but got ${describe(run)}.`);
+  checkCallback(caller, run);
   if (run.constructor.name === "AsyncFunction") {
     throw invalidArgument(
       `${caller}: the callback must not be async. Return the call's promise, and await that outside.`,

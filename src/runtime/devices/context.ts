@@ -37,16 +37,13 @@ export const contextSetUps = new Set<(context: Context) => void>();
 
 function checkContextOptions(options: ContextOptions): void {
   checkOptions("Context", options, ["cpuDevices", "threads", "placementPolicy", "softPlacement", "executor"]);
-  const { cpuDevices = 1, placementPolicy, softPlacement = false, executor } = options;
+  const { cpuDevices = 1, placementPolicy, executor } = options;
   if (!Number.isInteger(cpuDevices) || cpuDevices < 1 || cpuDevices > MOST_CPU_DEVICES) {
     throw invalidArgument(
       `Context: cpuDevices must be an integer from 1 to ${MOST_CPU_DEVICES}, but is ${describe(cpuDevices)}.`,
     );
   }
   checkPolicy("Context", placementPolicy);
-  if (typeof softPlacement !== "boolean") {
-    throw invalidArgument(`Context: softPlacement must be true or false, but is ${describe(softPlacement)}.`);
-  }
   if (executor !== undefined && !(executor instanceof Executor)) {
     throw invalidArgument(`Context: executor must be an Executor, but is ${describe(executor)}.`);
   }

@@ -75,7 +75,7 @@ describe("a cluster whose tasks keep their heartbeats up", patient, () => {
   test("inserting a key again is ALREADY_EXISTS, unless it may be overwritten", async () => {
     await first.insertKeyValue("once", "1");
     await assert.rejects(second.insertKeyValue("once", "2"), { code: "ALREADY_EXISTS" });
-    await second.insertKeyValue("once", "", { allowOverwrite: true });
+    await second.insertKeyValue("once", "", { overwrite: true });
     assert.equal(await first.getKeyValue("once"), "");
   });
 

@@ -25,7 +25,7 @@ for (const name of ["mobilenet_v2", "efficientnet_b0", "resnet50", "bert_encoder
     tf.setDefaultDevice(GPU);
     context.after(() => tf.setDefaultDevice(null));
     const actual = await predict({ input }).output_0.data();
-    const { entries } = await tf.profileAsync(() => predict.callAsync({ input }), { warmUpRuns: 0 });
+    const { entries } = await tf.profileAsync(() => predict.callAsync({ input }), { warmupRuns: 0 });
     const differences = expected.map((value, at) => Math.abs(actual[at] - value));
     const worst = differences.reduce((most, difference) => Math.max(most, difference)) / largestFinite(expected);
     const onCpu = entries.filter(({ device }) => device === "CPU");

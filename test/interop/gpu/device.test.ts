@@ -185,7 +185,7 @@ for (const [name, create, input] of [
         model.variables.map((variable) => variable.reshape([-1])),
         { axis: 0 },
       );
-      return { losses, weights, profile: await tf.profileAsync(() => step.callAsync(x), { warmUpRuns: 0 }) };
+      return { losses, weights, profile: await tf.profileAsync(() => step.callAsync(x), { warmupRuns: 0 }) };
     });
     await assertClose(actual.losses, expected.losses, "the losses");
     await assertClose(actual.weights, expected.weights, "the weights");
@@ -201,7 +201,7 @@ test("a deep product with few tiles is cut along its depth", async () => {
   const [expected, actual] = await onBoth(async () => {
     const [a, b, multiply] = [wave([2100, 200]), wave([2100, 180]), tf.function(tf.matMul)];
     const run = () => multiply.callAsync(a, b, { transposeA: true });
-    return { y: await run(), profile: await tf.profileAsync(run, { warmUpRuns: 0 }) };
+    return { y: await run(), profile: await tf.profileAsync(run, { warmupRuns: 0 }) };
   });
   await assertClose(actual.y, expected.y, "the product");
   assert.match(actual.profile.entries[0].source, /^for i0 < 4, i1 < 200,/);
