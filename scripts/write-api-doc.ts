@@ -9,12 +9,13 @@ const PAGE = "docs/api.md";
 const INTRODUCTION = `# API reference
 
 Every export of every entry point, with its documentation. \`npm run docs:api\` writes this page from the built
-declarations, and CI fails if it differs from them.`;
+declarations, and CI fails if it differs from them. [compatibility.md](compatibility.md) says what is promised of them.`;
 
 const program = publicProgram();
 const checker = program.getTypeChecker();
 const listed = new Set<ts.Symbol>();
 const mentioned = new Set<ts.Symbol>();
+const undocumented: string[] = [];
 
 const targetOf = (symbol: ts.Symbol): ts.Symbol =>
   symbol.flags & ts.SymbolFlags.Alias ? checker.getAliasedSymbol(symbol) : symbol;
@@ -33,18 +34,37 @@ function noteMentions(node: ts.Node): void {
   node.forEachChild(noteMentions);
 }
 
-function textOf(symbol: ts.Symbol, exportedName = symbol.name): string {
+/** Every export needs a doc comment, and so does each option and each public member of a class. */
+function noteUndocumented(statement: ts.Node, name: string, isExported: boolean): void {
+  const isBare = (node: ts.Node): boolean => !node.getFullText().trim().startsWith("/**");
+  if (isBare(statement) && isExported) undocumented.push(name);
+  const hasOptions = ts.isInterfaceDeclaration(statement) && name.endsWith("Options");
+  if (!hasOptions && !ts.isClassDeclaration(statement)) return;
+  const seen = new Set(["toString", "#private"]);
+  for (const member of statement.members) {
+    const isPublic = !(ts.getCombinedModifierFlags(member) & ts.ModifierFlags.NonPublicAccessibilityModifier);
+    const key = member.name?.getText();
+    // Overloads share the first one's comment, and well-known symbols need none.
+    if (key === undefined || seen.has(key) || key.startsWith("[")) continue;
+    seen.add(key);
+    if (isPublic && isBare(member)) undocumented.push(`${name}.${key}`);
+  }
+}
+
+function textOf(symbol: ts.Symbol, exportedName?: string): string {
   listed.add(symbol);
   const statements = (symbol.declarations ?? []).map(statementOf);
   statements.forEach(noteMentions);
+  noteUndocumented(statements[0], symbol.name, exportedName !== undefined);
   const text = statements
     .map((statement) => statement.getFullText().trim())
     .join("\n")
     .replace(/^(export )?(declare )?/gm, "")
     .replace(/^ *(\/\*\*((?!\*\/)[\s\S])*\*\/\s*)?(#private|private (?!constructor).*);\n/gm, "")
+    .replace(/(, )?\.\.\.surplus: \[\]/g, "")
     .replace(/import\("[^"]*"\)\./g, "")
     .replace(/^( {4})+/gm, (indent) => indent.slice(indent.length / 2));
-  return exportedName === symbol.name ? text : `// Exported as "${exportedName}".\n${text}`;
+  return (exportedName ?? symbol.name) === symbol.name ? text : `// Exported as "${exportedName}".\n${text}`;
 }
 
 const section = (heading: string, texts: readonly string[]): string =>
@@ -69,6 +89,10 @@ for (const symbol of mentioned) if (!listed.has(symbol)) supporting.push([symbol
 const others = supporting.sort(([a], [b]) => byName(a, b)).map(([, text]) => text);
 const page = `${[INTRODUCTION, ...sections, section("## Types that are named above but not exported", others)].join("\n\n")}\n`;
 
+if (undocumented.length > 0) {
+  console.error(`These need a doc comment: ${undocumented.join(", ")}`);
+  process.exit(1);
+}
 if (!process.argv.includes("--check")) {
   writeFileSync(PAGE, page);
 } else if (readFileSync(PAGE, "utf8") !== page) {

@@ -56,6 +56,7 @@ export function checkInputGradients(
   );
 }
 
+/** For `registerGradient`. */
 export interface RegisterGradientOptions {
   /** Whether to replace the gradient that the op has. Otherwise, that it has one is ALREADY_EXISTS. */
   override?: boolean;

@@ -10,8 +10,10 @@ import { backprop } from "./backprop.ts";
 import { Recorder, RecordingLayer } from "./recorder.ts";
 import { checkGradient } from "./registry.ts";
 
+/** What a tape can watch, and differentiate by. */
 export type GradientSource = Tensor | Variable;
 
+/** For `new GradientTape`. */
 export interface GradientTapeOptions {
   /** Whether `gradient` may be called more than once. */
   persistent?: boolean;
@@ -19,6 +21,7 @@ export interface GradientTapeOptions {
   watchAccessedVariables?: boolean;
 }
 
+/** For `tape.gradient`. */
 export interface GradientOptions {
   /** What each target's gradient starts from. By default, and for null, it is ones. */
   outputGradients?: Tensor | readonly (Tensor | null)[];

@@ -1,7 +1,26 @@
 // Every failure is a MillraceError that carries one of TensorFlow's status codes.
 
+/** TensorFlow's name for a status other than OK. */
+export type ErrorCode =
+  | "CANCELLED"
+  | "UNKNOWN"
+  | "INVALID_ARGUMENT"
+  | "DEADLINE_EXCEEDED"
+  | "NOT_FOUND"
+  | "ALREADY_EXISTS"
+  | "PERMISSION_DENIED"
+  | "RESOURCE_EXHAUSTED"
+  | "FAILED_PRECONDITION"
+  | "ABORTED"
+  | "OUT_OF_RANGE"
+  | "UNIMPLEMENTED"
+  | "INTERNAL"
+  | "UNAVAILABLE"
+  | "DATA_LOSS"
+  | "UNAUTHENTICATED";
+
 /** Status names, at the index of their number in TensorFlow. */
-export const STATUS_CODES = [
+export const STATUS_CODES: readonly ("OK" | ErrorCode)[] = [
   "OK",
   "CANCELLED",
   "UNKNOWN",
@@ -19,12 +38,11 @@ export const STATUS_CODES = [
   "UNAVAILABLE",
   "DATA_LOSS",
   "UNAUTHENTICATED",
-] as const;
-
-export type ErrorCode = Exclude<(typeof STATUS_CODES)[number], "OK">;
+];
 
 /** The error that Millrace throws. Branch on `code`; the message is for people. */
 export class MillraceError extends Error {
+  /** It tells these errors from others where `instanceof` cannot. */
   override readonly name = "MillraceError";
   /** TensorFlow's name for the status, such as `"INVALID_ARGUMENT"`. */
   readonly code: ErrorCode;

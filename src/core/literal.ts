@@ -19,6 +19,7 @@ import type { Tensor } from "./tensor.ts";
 
 export type Literal = number | bigint | boolean | string | TypedArray | Uint8ClampedArray | readonly Literal[];
 
+/** For `tensor` and `fromBytes`. */
 export interface TensorOptions {
   /** By default a typed array's own; float32 for numbers, int64 for bigints, and bool or string. */
   dtype?: DType;

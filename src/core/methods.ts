@@ -3,13 +3,14 @@
 import { range } from "./arrays.ts";
 import { callBinary, type IntegersLike, type TensorLike, TensorSource, toIntegers, toTensors } from "./convert.ts";
 import { call } from "./dispatch.ts";
-import { type DType, isComplex, isInteger, realPartOf } from "./dtype.ts";
+import { checkDType, type DType, isComplex, isInteger, realPartOf } from "./dtype.ts";
 import { invalidArgument, locating } from "./errors.ts";
 import { checkOptions } from "./options.ts";
 import { normalizeAxis } from "./shape.ts";
 import { type SliceEntry, sliceTensor } from "./slicing.ts";
 import type { Tensor } from "./tensor.ts";
 
+/** For reductions such as `reduceSum`. */
 export interface ReduceOptions {
   /** The axes to remove. By default, all. */
   axis?: IntegersLike;
@@ -17,6 +18,7 @@ export interface ReduceOptions {
   keepDims?: boolean;
 }
 
+/** For `argMax` and `argMin`. */
 export interface ArgReduceOptions {
   /** 0 by default. */
   axis?: number;
@@ -24,13 +26,17 @@ export interface ArgReduceOptions {
   dtype?: "int32" | "int64";
 }
 
+/** For `softmax` and `logSoftmax`. */
 export interface SoftmaxOptions {
   /** The axis of the classes. By default the last. */
   axis?: number;
 }
 
+/** For `matMul`. */
 export interface MatMulOptions {
+  /** Whether to swap the last two axes of the first operand. False by default. */
   transposeA?: boolean;
+  /** The same for the second. */
   transposeB?: boolean;
 }
 
@@ -64,14 +70,17 @@ export function callAlongAxis(name: string, x: Tensor, options: SoftmaxOptions):
 }
 
 export abstract class TensorMethods extends TensorSource {
+  /** `x + other`. Strings are joined. */
   add(other: TensorLike): Tensor {
     return callBinary(this.dtype === "string" ? "Add" : "AddV2", this.read(), other);
   }
 
+  /** `x - other`. */
   sub(other: TensorLike): Tensor {
     return callBinary("Sub", this.read(), other);
   }
 
+  /** `x * other`. */
   mul(other: TensorLike): Tensor {
     return callBinary("Mul", this.read(), other);
   }
@@ -81,87 +90,108 @@ export abstract class TensorMethods extends TensorSource {
     return callBinary(isInteger(this.dtype) ? "Div" : "RealDiv", this.read(), other);
   }
 
+  /** `x` to the power `exponent`. */
   pow(exponent: TensorLike): Tensor {
     return callBinary("Pow", this.read(), exponent);
   }
 
+  /** The larger of each pair. */
   maximum(other: TensorLike): Tensor {
     return callBinary("Maximum", this.read(), other);
   }
 
+  /** The smaller of each pair. */
   minimum(other: TensorLike): Tensor {
     return callBinary("Minimum", this.read(), other);
   }
 
+  /** Where `x` equals `other`. */
   equal(other: TensorLike): Tensor {
     return callBinary("Equal", this.read(), other);
   }
 
+  /** Where `x` does not equal `other`. */
   notEqual(other: TensorLike): Tensor {
     return callBinary("NotEqual", this.read(), other);
   }
 
+  /** Where `x < other`. */
   less(other: TensorLike): Tensor {
     return callBinary("Less", this.read(), other);
   }
 
+  /** Where `x <= other`. */
   lessEqual(other: TensorLike): Tensor {
     return callBinary("LessEqual", this.read(), other);
   }
 
+  /** Where `x > other`. */
   greater(other: TensorLike): Tensor {
     return callBinary("Greater", this.read(), other);
   }
 
+  /** Where `x >= other`. */
   greaterEqual(other: TensorLike): Tensor {
     return callBinary("GreaterEqual", this.read(), other);
   }
 
+  /** `-x`. */
   neg(): Tensor {
     return call("Neg", [this.read()]);
   }
 
+  /** The magnitude. */
   abs(): Tensor {
     if (isComplex(this.dtype)) return call("ComplexAbs", [this.read()], { Tout: realPartOf(this.dtype) });
     return call("Abs", [this.read()]);
   }
 
+  /** `x * x`. */
   square(): Tensor {
     return call("Square", [this.read()]);
   }
 
+  /** The square root. */
   sqrt(): Tensor {
     return call("Sqrt", [this.read()]);
   }
 
+  /** `1 / sqrt(x)`. */
   rsqrt(): Tensor {
     return call("Rsqrt", [this.read()]);
   }
 
+  /** e to the power `x`. */
   exp(): Tensor {
     return call("Exp", [this.read()]);
   }
 
+  /** The natural logarithm. */
   log(): Tensor {
     return call("Log", [this.read()]);
   }
 
+  /** The sine. */
   sin(): Tensor {
     return call("Sin", [this.read()]);
   }
 
+  /** The cosine. */
   cos(): Tensor {
     return call("Cos", [this.read()]);
   }
 
+  /** The hyperbolic tangent. */
   tanh(): Tensor {
     return call("Tanh", [this.read()]);
   }
 
+  /** `1 / (1 + exp(-x))`. */
   sigmoid(): Tensor {
     return call("Sigmoid", [this.read()]);
   }
 
+  /** `max(x, 0)`. */
   relu(): Tensor {
     return call("Relu", [this.read()]);
   }
@@ -171,38 +201,47 @@ export abstract class TensorMethods extends TensorSource {
     return callAlongAxis("Softmax", this.read(), options);
   }
 
+  /** As `tf.reduceSum`. */
   sum(options: ReduceOptions = {}): Tensor {
     return callReduction("Sum", this.read(), options);
   }
 
+  /** As `tf.reduceMean`. */
   mean(options: ReduceOptions = {}): Tensor {
     return callReduction("Mean", this.read(), options);
   }
 
+  /** As `tf.reduceProd`. */
   prod(options: ReduceOptions = {}): Tensor {
     return callReduction("Prod", this.read(), options);
   }
 
+  /** As `tf.reduceMax`. */
   max(options: ReduceOptions = {}): Tensor {
     return callReduction("Max", this.read(), options);
   }
 
+  /** As `tf.reduceMin`. */
   min(options: ReduceOptions = {}): Tensor {
     return callReduction("Min", this.read(), options);
   }
 
+  /** As `tf.reduceAll`. */
   all(options: ReduceOptions = {}): Tensor {
     return callReduction("All", this.read(), options);
   }
 
+  /** As `tf.reduceAny`. */
   any(options: ReduceOptions = {}): Tensor {
     return callReduction("Any", this.read(), options);
   }
 
+  /** As `tf.argMax`. */
   argMax(options: ArgReduceOptions = {}): Tensor {
     return callArgReduction("ArgMax", this.read(), options);
   }
 
+  /** As `tf.argMin`. */
   argMin(options: ArgReduceOptions = {}): Tensor {
     return callArgReduction("ArgMin", this.read(), options);
   }
@@ -220,8 +259,10 @@ export abstract class TensorMethods extends TensorSource {
     return call("BatchMatMulV2", operands, { adj_x: transposeA, adj_y: transposeB });
   }
 
+  /** As `tf.cast`. */
   cast(dtype: DType): Tensor {
-    return dtype === this.dtype ? this.read() : call("Cast", [this.read()], { DstT: dtype });
+    if (dtype === this.dtype) return this.read();
+    return call("Cast", [this.read()], { DstT: locating("cast", () => checkDType(dtype)) });
   }
 
   /** One size may be -1, to take what is left. */
@@ -243,6 +284,7 @@ export abstract class TensorMethods extends TensorSource {
     return sliceTensor(this.read(), entries);
   }
 
+  /** Adds an axis of size 1. */
   expandDims(axis: number): Tensor {
     return call("ExpandDims", [this.read(), toIntegers(axis)]);
   }

@@ -1,4 +1,4 @@
-// Checks of options objects. A name means the same wherever it is an option, so its type is stated once, here.
+// Checks of options and other arguments. A name means the same wherever it is an option, so its type is stated once.
 
 import { checkDType } from "./dtype.ts";
 import { invalidArgument, locating } from "./errors.ts";
@@ -73,7 +73,7 @@ export function checkOptions<T extends object>(caller: string, options: T, known
 /** Refuses options where a function has none. Other surplus arguments, such as those that `map` adds, are ignored. */
 export function checkNoOptions(caller: string, surplus: unknown): void {
   if (!isPlainObject(surplus)) return;
-  throw invalidArgument(`${caller}: it has no options, but got { ${Object.keys(surplus).join(", ")} }.`);
+  throw invalidArgument(`${caller}: it has no options, but got ${describeKeys(surplus)}.`);
 }
 
 export function checkCallback(caller: string, callback: unknown): void {
@@ -81,13 +81,22 @@ export function checkCallback(caller: string, callback: unknown): void {
   throw invalidArgument(`${caller}: expected a function, but got ${describe(callback)}.`);
 }
 
+const describeKeys = (value: object): string => `{ ${Object.keys(value).slice(0, 8).join(", ").slice(0, 160)} }`;
+
+/** Bundling puts an underscore before some names, and a generator has only a tag. */
+function classNameOf(value: object): string {
+  const name = Object.getPrototypeOf(value).constructor?.name?.replace(/^_/, "");
+  return name || Object.prototype.toString.call(value).slice("[object ".length, -1);
+}
+
 /** A short form of any value, for an error message. */
 export function describe(value: unknown): string {
   if (typeof value === "string") return JSON.stringify(value.slice(0, 80));
   if (typeof value === "function") return "a function";
   if (typeof value !== "object" || value === null) return String(value);
-  if (value instanceof Promise) return "a promise, so an await may be missing";
-  if (!Array.isArray(value)) return `an instance of ${Object.getPrototypeOf(value)?.constructor?.name ?? "Object"}`;
+  if (value instanceof Promise) return "a promise (is an await missing?)";
+  if (isPlainObject(value)) return `the object ${describeKeys(value)}`;
+  if (!Array.isArray(value)) return `an instance of ${classNameOf(value)}`;
   const shown = value.slice(0, 8).map((item) => (Array.isArray(item) ? "[...]" : describe(item)));
   return `[${shown.join(", ")}${value.length > 8 ? ", ..." : ""}]`;
 }
@@ -95,11 +104,6 @@ export function describe(value: unknown): string {
 export function checkArray<T>(name: string, value: readonly T[]): readonly T[] {
   if (Array.isArray(value)) return value;
   throw invalidArgument(`${name} must be an array, but is ${describe(value)}.`);
-}
-
-export function checkSignal(signal: AbortSignal | undefined): void {
-  if (signal === undefined || signal instanceof AbortSignal) return;
-  throw invalidArgument(`signal must be an AbortSignal, but is ${describe(signal)}.`);
 }
 
 export function checkBetween(name: string, value: unknown, least: number, most: number): number {

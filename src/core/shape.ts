@@ -5,6 +5,7 @@ import { product, times } from "./arrays.ts";
 import { invalidArgument, resourceExhausted } from "./errors.ts";
 import { describe } from "./options.ts";
 
+/** The size of each axis. */
 export type Shape = readonly number[];
 
 /** A shape in which `null` stands for a size that is not known. */

@@ -56,6 +56,7 @@ let nextId = 1;
 /** The id that the next tensor gets. */
 export const upcomingTensorId = (): number => nextId;
 
+/** An immutable array with a dtype and a shape. `tf.tensor` and the ops make them, and nobody has to free one. */
 export class Tensor extends TensorMethods {
   /** @internal Absent for CPU:0 of the default context. Whoever makes the tensor sets it. */
   home: Home | undefined = undefined;
@@ -101,6 +102,7 @@ export class Tensor extends TensorMethods {
     return !this.home || this.home.isCpu || this.held?.fetch ? this.device : hostDevice;
   }
 
+  /** Whether `dispose` or a scope has freed it. */
   get isDisposed(): boolean {
     return !this.held && !this.symbol;
   }

@@ -31,6 +31,7 @@ export class Variable extends TensorMethods {
     }
   }
 
+  /** The size of each axis. It never changes. */
   get shape(): Shape {
     return [...(this.handle.type.contents?.shape ?? [])];
   }
@@ -40,6 +41,7 @@ export class Variable extends TensorMethods {
     return this.shape.length;
   }
 
+  /** The full name of the device that holds it. */
   get device(): string {
     return this.handle.device;
   }
@@ -54,26 +56,32 @@ export class Variable extends TensorMethods {
     return this.write("AssignVariableOp", value, { validate_shape: true });
   }
 
+  /** Adds a value of the same dtype and shape. */
   assignAdd(delta: TensorLike): this {
     return this.write("AssignAddVariableOp", delta);
   }
 
+  /** Subtracts a value of the same dtype and shape. */
   assignSub(delta: TensorLike): this {
     return this.write("AssignSubVariableOp", delta);
   }
 
+  /** As for a tensor, of the current value. */
   async data<T extends TensorData = TensorData>(): Promise<T> {
     return this.withValue((value) => value.data<T>());
   }
 
+  /** As for a tensor, of the current value. */
   async bytes(): Promise<Uint8Array> {
     return this.withValue((value) => value.bytes());
   }
 
+  /** As for a tensor, of the current value. */
   toArray<T extends NestedItems = NestedItems>(): T {
     return this.withValue((value) => value.toArray<T>());
   }
 
+  /** As for a tensor, of the current value. */
   item<T extends Item = number>(): T {
     return this.withValue((value) => value.item<T>());
   }

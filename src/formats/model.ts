@@ -23,6 +23,7 @@ export interface ModelSignature {
   readonly outputs: Readonly<Record<string, TensorSpec>>;
 }
 
+/** What the loaders give. `saveSavedModel` and `saveCheckpoint` take it. */
 export interface LoadedModel {
   /** By name. Most models have `serving_default`. */
   readonly signatures: Readonly<Record<string, ModelSignature>>;
@@ -43,6 +44,7 @@ export interface LoadBounds {
   readonly limits: RunLimits | undefined;
 }
 
+/** For `loadSavedModel`. */
 export interface LoadSavedModelOptions extends LoadOptions {
   /** All the tags of the meta graph to load. By default the only one, or else the one tagged just "serve". */
   tags?: readonly string[];
@@ -51,6 +53,7 @@ export interface LoadSavedModelOptions extends LoadOptions {
 /** Names of tensors, such as "dense/BiasAdd:0": each its own key, or by the keys that the signature is to use. */
 export type TensorNames = readonly string[] | Readonly<Record<string, string>>;
 
+/** For `loadFrozenGraph` and `loadGraphModel`. */
 export interface LoadGraphOptions extends LoadOptions {
   /** By default the placeholders that the outputs need. */
   inputs?: TensorNames;

@@ -7,6 +7,7 @@ import type { Variable } from "../core/variable.ts";
 import type { LoadedModel } from "./model.ts";
 import { takeSnapshot } from "./saved-model/snapshot.ts";
 
+/** Functions to save as a SavedModel. */
 export interface ModelToSave {
   /** By name: functions from `tf.function` that have an `inputSignature`, or signatures of loaded models. */
   readonly signatures: Readonly<Record<string, (...args: never[]) => unknown>>;
@@ -14,6 +15,7 @@ export interface ModelToSave {
   readonly variables?: readonly Variable[];
 }
 
+/** For `saveSavedModel`. */
 export interface SaveSavedModelOptions {
   /** Whether to replace a model at the path. Without it, a path that exists is ALREADY_EXISTS. */
   overwrite?: boolean;

@@ -133,8 +133,12 @@ class Signature {
 
 export function makeSignature(importer: GraphImporter, source: SignatureSource): ModelSignature {
   const signature = new Signature(importer, source);
-  const call = (inputs: ModelInputs = {}): Record<string, Tensor> => signature.tracedFor(inputs)(inputs);
-  call.callAsync = async (inputs: ModelInputs = {}) => signature.tracedFor(inputs).callAsync(inputs);
+  const tracedFor = (inputs: ModelInputs, surplus: unknown): ReturnType<Signature["tracedFor"]> => {
+    if (!isPlainObject(surplus)) return signature.tracedFor(inputs);
+    throw invalidArgument(`${source.name}: it takes only inputs. Give a signal or a timeout to tf.withRunOptions.`);
+  };
+  const call = (inputs: ModelInputs = {}, surplus?: unknown) => tracedFor(inputs, surplus)(inputs);
+  call.callAsync = async (inputs: ModelInputs = {}, surplus?: unknown) => tracedFor(inputs, surplus).callAsync(inputs);
   return Object.defineProperties(call, {
     name: { value: source.name },
     inputs: { get: () => signature.specsOf(source.inputs) },

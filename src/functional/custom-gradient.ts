@@ -57,6 +57,7 @@ function traceClosure(results: readonly Tensor[], backward: (dys: readonly Tenso
   }
 }
 
+/** What the function that is given to `customGradient` returns. */
 export interface WithGradient<Value> {
   /** A tensor, or tensors in nested arrays and objects. */
   value: Value;

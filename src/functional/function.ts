@@ -19,6 +19,7 @@ import { forbiddingNewVariables } from "./variable.ts";
 const MOST_TRACES = 256;
 const TRACES_BEFORE_WARNING = 10;
 
+/** For `tf.function`. */
 export interface FunctionOptions {
   /** One spec, or nest of specs, for each argument. The function is then traced only once. */
   inputSignature?: readonly NestedSpecs[];

@@ -17,11 +17,13 @@ import { Structure } from "./structure.ts";
 /** Maps tensors to a tensor or a nest of them. What is differentiated is the sum of all their real parts. */
 type Model = (...inputs: Tensor[]) => unknown;
 
+/** For `numericalGradient`. */
 export interface NumericalGradientOptions {
   /** Whether to run the model as a `tf.function`. False by default. */
   traced?: boolean;
 }
 
+/** For `checkGradients`. */
 export interface CheckGradientsOptions extends NumericalGradientOptions {
   /** The largest absolute difference that passes. 0.01 by default. */
   tolerance?: number;

@@ -9,6 +9,7 @@ import { checkOptions, describe } from "../core/options.ts";
 import { fromPartialShape, type PartialShape, shapesAgree, showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 
+/** The dtype and shape that an argument or a result has. */
 export interface TensorSpec {
   readonly dtype: DType;
   /** A size of null may differ between calls. A shape of null, or none, leaves the rank open too. */

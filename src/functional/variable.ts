@@ -13,7 +13,9 @@ import { chooseDevice, placementOf } from "../runtime/devices/placement.ts";
 import { newVariableOn } from "../runtime/devices/variables.ts";
 import { getContext } from "../runtime/immediate.ts";
 
+/** For `variable`. */
 export interface VariableOptions {
+  /** What errors and saved models call it. "Variable" by default. */
   name?: string;
   /** For plain values. A tensor must already have it. */
   dtype?: DType;

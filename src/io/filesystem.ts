@@ -25,6 +25,7 @@ export interface ReadOptions extends OperationOptions {
   onProgress?: (progress: Progress) => void;
 }
 
+/** What a filesystem's `stat` gives. */
 export interface FileStat {
   /** In bytes; 0 for a directory. */
   size: number;
@@ -33,6 +34,7 @@ export interface FileStat {
   isDirectory: boolean;
 }
 
+/** What a filesystem's `openForReading` gives. */
 export interface ReadableFile {
   readonly size: number;
   /** Fills `target` from `offset` and returns the count of bytes read. The range is within `size` and not empty. */
@@ -121,6 +123,7 @@ export interface Operations {
   flushCaches(): Promise<void>;
 }
 
+/** The files of one URI scheme. */
 export interface Filesystem extends Partial<Operations> {
   /** Runs once, before the first operation. If it fails, the next operation tries again. */
   init(): void | Promise<void>;

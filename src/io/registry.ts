@@ -14,6 +14,7 @@ export const FILESYSTEM_ABI_VERSION = 0;
 /** Changes when the interface gains an operation. */
 export const FILESYSTEM_API_VERSION = 0;
 
+/** What a plugin's `initFilesystems` gives. Both versions are 0. */
 export interface FilesystemPlugin {
   abiVersion: number;
   apiVersion: number;

@@ -11,8 +11,11 @@ export interface S3Options {
   endpoint?: string;
   /** Default: the region that `loadConfig` finds, or `us-east-1` when that is off. */
   region?: string;
+  /** It goes with `secretAccessKey`. */
   accessKeyId?: string;
+  /** The secret of that key. */
   secretAccessKey?: string;
+  /** For temporary credentials. */
   sessionToken?: string;
   /** Sends unsigned requests, for public buckets. */
   anonymous?: boolean;

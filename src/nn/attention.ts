@@ -14,6 +14,7 @@ import { checkNumber, withChannels } from "./checks.ts";
 import { Dense } from "./linear.ts";
 import { type CallOptions, Layer } from "./module.ts";
 
+/** For `MultiHeadAttention`. */
 export interface AttentionOptions {
   /** Whether a position may attend only to itself and to earlier ones. */
   causal?: boolean;
@@ -23,6 +24,7 @@ export interface AttentionOptions {
   useBias?: boolean;
 }
 
+/** For attention to another sequence, or under a mask. */
 export interface AttentionInputs {
   /** [batch, queries, features] */
   query: Tensor;
@@ -54,11 +56,17 @@ function allowedPairs(query: Tensor, key: Tensor, mask: Tensor | undefined, isCa
 
 /** Attends from a sequence to itself, or with `AttentionInputs` to another. The result has the query's shape. */
 export class MultiHeadAttention extends Layer<Tensor | AttentionInputs> {
+  /** Projects the queries, for all heads at once. */
   readonly query: Dense;
+  /** Projects the keys. */
   readonly key: Dense;
+  /** Projects the values. */
   readonly value: Dense;
+  /** Projects the joined heads to the query's size, after the first call. */
   output: Dense | undefined;
+  /** How many heads it has. */
   readonly heads: number;
+  /** The size of a head's queries, keys and values. */
   readonly headSize: number;
   readonly #options: Required<AttentionOptions>;
 

@@ -17,6 +17,7 @@ import { type CallOptions, Layer } from "./module.ts";
 
 /** Applies layers, and plain functions of a tensor, one after the other. */
 export class Sequential extends Layer {
+  /** In the order in which they are applied. */
   readonly layers: readonly (Layer | ((x: Tensor) => Tensor))[];
 
   constructor(layers: Sequential["layers"]) {
@@ -25,6 +26,8 @@ export class Sequential extends Layer {
     if (!Array.isArray(layers) || !layers.every(isStage)) {
       throw invalidArgument(`Sequential: expected an array of layers and functions, but got ${describe(layers)}.`);
     }
+    const { name } = layers.find((stage) => stage.prototype instanceof Layer) ?? {};
+    if (name) throw invalidArgument(`Sequential: ${name} is a class. Make a layer of it with new ${name}(...).`);
     this.layers = [...layers];
   }
 
@@ -48,6 +51,7 @@ export class Flatten extends Layer {
 
 /** In training, zeroes each element with probability `rate` and scales up the others. Otherwise it does nothing. */
 export class Dropout extends Layer {
+  /** The share that is dropped. */
   readonly rate: number;
 
   constructor(rate: number, ...surplus: []) {
@@ -61,6 +65,7 @@ export class Dropout extends Layer {
   }
 }
 
+/** For `Embedding`. */
 export interface EmbeddingOptions {
   /** uniform by default. */
   initializer?: Initializer;
@@ -70,8 +75,11 @@ export interface EmbeddingOptions {
 
 /** Replaces each integer in [0, count) with a learned vector of `size` elements. */
 export class Embedding extends Layer {
+  /** [count, size], after the first call. */
   embeddings: Variable | undefined;
+  /** How many vectors it has. */
   readonly count: number;
+  /** The length of each. */
   readonly size: number;
   readonly #initializer: Initializer;
   readonly #dtype: DType | undefined;

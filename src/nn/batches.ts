@@ -14,6 +14,7 @@ import { withDevice } from "../runtime/devices/api.ts";
 import { checkWorld, type World } from "../runtime/devices/world.ts";
 import { checkNumbers } from "./checks.ts";
 
+/** For `batches`. */
 export interface BatchOptions {
   /** 32 by default. */
   batchSize?: number;

@@ -2,9 +2,9 @@
 
 import { toTensor } from "../core/convert.ts";
 import { call } from "../core/dispatch.ts";
-import { invalidArgument, locating } from "../core/errors.ts";
+import { invalidArgument } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
-import { checkOptions, checkSignal, describe } from "../core/options.ts";
+import { checkOptions, describe } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
 import { traceFunction } from "../functional/function.ts";
@@ -18,7 +18,9 @@ import { type Data, runPass, type Scores, type Step } from "./pass.ts";
 /** A loss or a metric. If it does not give a scalar, its mean is taken. */
 export type Score<Label = Tensor, Output = Tensor> = (labels: Label, predictions: Output) => Tensor;
 
+/** For `evaluate` and `fit`. */
 export interface EvaluateOptions<Label = Tensor, Output = Tensor> {
+  /** What is reported as `loss`, and what `fit` minimises. */
   loss: Score<Label, Output>;
   /** Further scores to report, by name. */
   metrics?: Readonly<Record<string, Score<Label, Output>>>;
@@ -50,12 +52,11 @@ export class Scorer<Input, Label, Output> {
     private readonly model: Layer<Input, Output>,
     private readonly options: EvaluateOptions<Label, Output>,
   ) {
-    const { loss, metrics = {}, batchSize, signal } = options;
+    const { loss, metrics = {}, batchSize } = options;
     if (!(model instanceof Layer)) throw invalidArgument(`${caller}: expected a layer, but got ${describe(model)}.`);
     if (!isPlainObject(metrics) || "loss" in metrics) {
       throw invalidArgument(`${caller}: metrics must be an object such as { accuracy }, without the name "loss".`);
     }
-    locating(caller, () => checkSignal(signal));
     checkFunctions(caller, { loss, ...metrics });
     checkNumbers(caller, "a positive integer", { batchSize });
     this.scoreNames = ["loss", ...Object.keys(metrics)];

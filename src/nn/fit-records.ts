@@ -14,7 +14,9 @@ import { checkNumbers } from "./checks.ts";
 import type { EpochReport, FitPosition } from "./fit.ts";
 import type { Scores, Tally } from "./pass.ts";
 
+/** The option `checkpoint` of `fit`. */
 export interface FitCheckpointOptions {
+  /** Where the checkpoints go. */
   folder: string | URL;
   /** Also saves within an epoch, after every so many of its steps. */
   everySteps?: number;

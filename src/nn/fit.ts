@@ -36,6 +36,7 @@ export interface FitPosition {
   batch: number;
 }
 
+/** What `onStep` is given. */
 export interface StepReport {
   /** The position after this step. */
   position: FitPosition;
@@ -43,6 +44,7 @@ export interface StepReport {
   scores: Scores;
 }
 
+/** What `fit` reports after each epoch. */
 export interface EpochReport {
   /** The position after this epoch, so `position.epoch` counts from 1. */
   position: FitPosition;
@@ -53,7 +55,9 @@ export interface EpochReport {
   millisecondsPerStep: number;
 }
 
+/** For `fit`. */
 export interface FitOptions<Input = Tensor, Label = Tensor, Output = Tensor> extends EvaluateOptions<Label, Output> {
+  /** It keeps its state, so a later `fit` can go on with it. */
   optimizer: Optimizer;
   /** The number of epochs at which to stop. 1 by default. */
   epochs?: number;
@@ -75,6 +79,7 @@ export interface FitOptions<Input = Tensor, Label = Tensor, Output = Tensor> ext
   progress?: boolean;
   /** Training waits for a promise that either callback returns. */
   onStep?: (report: StepReport) => unknown;
+  /** Called after each epoch and its validation. */
   onEpoch?: (report: EpochReport) => unknown;
 }
 

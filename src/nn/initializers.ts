@@ -59,6 +59,7 @@ export function truncatedNormal(stddev = 0.05): Initializer {
   return (shape, dtype) => sample("TruncatedNormal", shape, dtype).mul(stddev);
 }
 
+/** For `varianceScaling`. */
 export interface VarianceScalingOptions {
   /** 1 by default. */
   scale?: number;

@@ -14,7 +14,9 @@ import { checkFunctions, checkNumber, requireSameChannels, withChannels } from "
 import { glorotUniform, type Initializer, zeros } from "./initializers.ts";
 import { Layer } from "./module.ts";
 
+/** For `Dense`, and for the convolutional layers. */
 export interface DenseOptions {
+  /** Applied last. None by default. */
   activation?: Activation;
   /** True by default. */
   useBias?: boolean;
@@ -27,7 +29,9 @@ export interface DenseOptions {
 const DENSE_OPTIONS = ["activation", "useBias", "kernelInitializer", "biasInitializer"] as const;
 
 abstract class KernelLayer extends Layer {
+  /** After the first call. It has Keras's layout. */
   kernel: Variable | undefined;
+  /** After the first call, unless `useBias` is false. */
   bias: Variable | undefined;
   readonly #activation: (x: Tensor) => Tensor;
   readonly #kernelInitializer: Initializer;
@@ -62,6 +66,7 @@ abstract class KernelLayer extends Layer {
 
 /** Maps the last axis of [batch, ..., features] to `units` values. */
 export class Dense extends KernelLayer {
+  /** The last size of the result. */
   readonly units: number;
 
   constructor(units: number, options: DenseOptions = {}) {
@@ -77,11 +82,13 @@ export class Dense extends KernelLayer {
 
 type Sliding = Omit<ConvolutionOptions, "dataFormat">;
 
+/** For `Conv1D` and `Conv2D`. */
 export interface ConvOptions extends DenseOptions, Sliding {
   /** Into how many independent groups the channels and the filters are split. 1 by default. */
   groups?: number;
 }
 
+/** For `DepthwiseConv2D`. */
 export interface DepthwiseConvOptions extends DenseOptions, Sliding {
   /** How many filters each channel has. 1 by default. */
   depthMultiplier?: number;

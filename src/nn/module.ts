@@ -46,6 +46,7 @@ export abstract class Module {
     return [...membersOf(this).keys()].filter((member) => member instanceof Variable);
   }
 
+  /** Those of `variables` that optimizers change. */
   get trainableVariables(): Variable[] {
     return this.variables.filter(({ trainable }) => trainable);
   }
@@ -78,12 +79,15 @@ export abstract class Module {
   }
 }
 
+/** For `newVariable`. */
 export interface NewVariableOptions {
   /** float32 by default. */
   dtype?: DType;
+  /** Whether optimizers change it. By default, true for floats. */
   trainable?: boolean;
 }
 
+/** For `layer.call`. */
 export interface CallOptions {
   /** Whether dropout drops, and batch normalisation uses and records the batch's statistics. False by default. */
   training?: boolean;
@@ -97,6 +101,7 @@ export abstract class Layer<Input = Tensor, Output = Tensor> extends Module {
     const outer = outermost;
     outermost ??= this;
     try {
+      if (!this.forward) throw invalidArgument("a layer needs a method forward(input, options).");
       return this.forward(input, { training });
     } catch (error) {
       throw locate(error, (outer && membersOf(outer).get(this)?.join("/")) || this.constructor.name);

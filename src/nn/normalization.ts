@@ -11,6 +11,7 @@ import { checkNumber, requireSameChannels, withChannels } from "./checks.ts";
 import { ones, zeros } from "./initializers.ts";
 import { type CallOptions, Layer } from "./module.ts";
 
+/** For `LayerNorm` and `BatchNorm`. */
 export interface LayerNormOptions {
   /** Added to the variance. 0.001 by default. */
   epsilon?: number;
@@ -20,6 +21,7 @@ export interface LayerNormOptions {
   center?: boolean;
 }
 
+/** For `BatchNorm`. */
 export interface BatchNormOptions extends LayerNormOptions {
   /** How much of the moving statistics each training step keeps. 0.99 by default. */
   momentum?: number;
@@ -31,7 +33,9 @@ interface Statistics {
 }
 
 abstract class Normalization extends Layer {
+  /** The learned factor, [channels], after the first call. */
   gamma: Variable | undefined;
+  /** The learned offset, [channels], after the first call. */
   beta: Variable | undefined;
   readonly #options: Required<LayerNormOptions>;
   #channels: number | undefined;
@@ -75,7 +79,9 @@ export class LayerNorm extends Normalization {
 
 /** Standardises each channel: by the batch's statistics in training, and otherwise by their moving averages. */
 export class BatchNorm extends Normalization {
+  /** [channels]. It is not trainable. */
   movingMean: Variable | undefined;
+  /** [channels]. It is not trainable. */
   movingVariance: Variable | undefined;
   readonly #momentum: number;
 

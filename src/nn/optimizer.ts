@@ -7,6 +7,7 @@ import { isTensorSource, type TensorLike, toTensor } from "../core/convert.ts";
 import { call } from "../core/dispatch.ts";
 import { type DType, isFloat, widenedHalf } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
+import { isPlainObject } from "../core/nest.ts";
 import { describe } from "../core/options.ts";
 import { scope } from "../core/scope.ts";
 import { shapesAgree, showShape } from "../core/shape.ts";
@@ -21,6 +22,7 @@ import { zeros } from "./initializers.ts";
 import { Module } from "./module.ts";
 import type { Schedule } from "./schedules.ts";
 
+/** For every optimizer. */
 export interface OptimizerOptions {
   /** A number is fixed. To change the rate by hand, also within a compiled step, give a scalar variable. */
   learningRate?: number | Variable | Schedule;
@@ -80,8 +82,13 @@ export abstract class Optimizer extends Module {
     options: OptimizerOptions & Required<Pick<OptimizerOptions, "learningRate">>,
   ) {
     super();
-    const { learningRate, weightDecay, decays, clipValue, clipNorm, globalClipNorm } = options;
     const name = new.target.name;
+    if (!new.target.prototype.rule)
+      throw invalidArgument(`${name}: an optimizer needs a method rule(learningRate, step).`);
+    if (!Array.isArray(slotNames) || !isPlainObject(options)) {
+      throw invalidArgument(`${name}: an optimizer must call super(slotNames, { learningRate }).`);
+    }
+    const { learningRate, weightDecay, decays, clipValue, clipNorm, globalClipNorm } = options;
     if (typeof learningRate !== "function" && !isTensorSource(learningRate)) {
       checkNumber(name, "a number from 0 up", "learningRate", learningRate);
     }

@@ -6,6 +6,7 @@ import type { Tensor } from "../core/tensor.ts";
 import { checkNumber } from "./checks.ts";
 import { OPTIMIZER_OPTIONS, Optimizer, type OptimizerOptions, type UpdateRule } from "./optimizer.ts";
 
+/** For `SGD`. */
 export interface SGDOptions extends OptimizerOptions {
   /** How much of the last step the next one keeps. 0 by default. */
   momentum?: number;
@@ -37,6 +38,7 @@ export class SGD extends Optimizer {
   }
 }
 
+/** For `Adam` and `AdamW`. */
 export interface AdamOptions extends OptimizerOptions {
   /** How much of the gradient's average each step keeps. 0.9 by default. */
   beta1?: number;

@@ -8,6 +8,7 @@ import { dimsOf } from "../ops/gradient-support.ts";
 import { withChannels } from "./checks.ts";
 import { Layer } from "./module.ts";
 
+/** For `MaxPooling` and `AveragePooling`. */
 export type PoolingOptions = Omit<WindowOptions, "dataFormat">;
 
 abstract class Pooling extends Layer {
@@ -15,6 +16,7 @@ abstract class Pooling extends Layer {
   protected readonly options: PoolingOptions;
 
   constructor(
+    /** That of the window. */
     readonly size: WindowSizes = 2,
     options: PoolingOptions = {},
   ) {

@@ -17,6 +17,7 @@ import { checkFunctions, checkNumber, requireSameChannels, withChannels } from "
 import { glorotUniform, type Initializer, ones, orthogonal, zeros } from "./initializers.ts";
 import { Layer } from "./module.ts";
 
+/** For `LSTM` and `GRU`. */
 export interface RecurrentOptions<ReturnState extends boolean = boolean> {
   /** tanh by default. */
   activation?: Activation;
@@ -38,16 +39,19 @@ export interface RecurrentOptions<ReturnState extends boolean = boolean> {
   goBackwards?: boolean;
 }
 
+/** For `LSTM`. */
 export interface LSTMOptions<ReturnState extends boolean = boolean> extends RecurrentOptions<ReturnState> {
   /** Whether the forget gate's bias starts at one. True by default. */
   unitForgetBias?: boolean;
 }
 
+/** For `GRU`. */
 export interface GRUOptions<ReturnState extends boolean = boolean> extends RecurrentOptions<ReturnState> {
   /** Whether the reset gate applies after the recurrent product, which then has a bias of its own. True by default. */
   resetAfter?: boolean;
 }
 
+/** For a recurrent layer that has a mask or a first state. */
 export interface RecurrentInputs {
   /** [batch, time, features]. */
   sequence: TensorLike;
@@ -91,11 +95,13 @@ abstract class Recurrent<ReturnState extends boolean> extends Layer<
   Tensor | RecurrentInputs,
   ReturnState extends true ? Tensor[] : Tensor
 > {
+  /** The size of the output and of each state. */
   readonly units: number;
   /** [features, gates * units]. */
   kernel: Variable | undefined;
   /** [units, gates * units]. */
   recurrentKernel: Variable | undefined;
+  /** After the first call, unless `useBias` is false. */
   bias: Variable | undefined;
   /** @internal */
   protected readonly activation: (x: Tensor) => Tensor;

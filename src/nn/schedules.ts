@@ -21,6 +21,7 @@ function schedule(rateAt: Schedule): Schedule {
   };
 }
 
+/** For `cosineDecay` and `linearDecay`. */
 export interface DecayOptions {
   /** The rate from the last step on. 0 by default. */
   finalRate?: number;

@@ -38,6 +38,7 @@ export interface Plugin {
   readonly initFilesystems?: EntryPoint<FilesystemPlugin>;
 }
 
+/** What `loadPlugin` gives. */
 export interface LoadedPlugin {
   readonly name: string;
   /** The full names of the devices that it added. */

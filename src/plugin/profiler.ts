@@ -5,6 +5,7 @@ import { invalidArgument } from "../core/errors.ts";
 import { type Span, type SpanSource, spanSources } from "../runtime/timeline.ts";
 import { blaming, requireArray, requireFunctions, type Undo } from "./faults.ts";
 
+/** What a plugin's `initProfiler` gives. Its events join `tf.profile`. */
 export interface Profiler {
   start(): void;
   /** What the device did since `start`, in milliseconds as `performance.now()` counts. */

@@ -19,8 +19,11 @@ export interface FunctionArgument {
 
 /** A finished graph from tensors to tensors. It does not change, and lasts as long as anything refers to it. */
 export abstract class GraphFunction {
+  /** What a context knows it by. */
   abstract readonly name: string;
+  /** What `call` takes, in order. */
   abstract readonly parameters: readonly FunctionArgument[];
+  /** What `call` gives, in order. */
   abstract readonly results: readonly FunctionArgument[];
   /** For one that a `tf.function` gave, the handles of the variables and tables that it used. Pass them last. */
   abstract readonly captures: readonly Tensor[];

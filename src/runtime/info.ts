@@ -3,6 +3,7 @@ import { whyNotNative } from "../backends/select.ts";
 import { gpuInfo } from "./devices/gpu.ts";
 import { getContext } from "./immediate.ts";
 
+/** What `info` gives. */
 export interface RuntimeInfo {
   /** What kernels are compiled to: "avx512", "avx2", "neon", "wasm" or "reference". */
   readonly target: string;

@@ -9,6 +9,7 @@ import { checkCallback, checkOptions } from "../core/options.ts";
 import { Printable } from "../core/printable.ts";
 import { collectSpans, collectSpansAsync, type Span } from "./timeline.ts";
 
+/** For `profile` and `profileAsync`. */
 export interface ProfileOptions {
   /** How many times the callback is timed; 1 by default. */
   runs?: number;
@@ -61,6 +62,7 @@ function shortLabel(nodes: readonly string[]): string {
     : `${nodes.slice(0, 2).join(", ")}, ${nodes.length - 3} more, ${nodes.at(-1)}`;
 }
 
+/** What `profile` measured. */
 export class Profile extends Printable {
   /** In the order in which they first ran. */
   readonly entries: readonly ProfileEntry[];

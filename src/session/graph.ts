@@ -30,6 +30,7 @@ export type NodeLike = GraphNode | Tensor | string;
 /** An output of a node, or its name: "sum:1", or "sum" for the first. */
 export type OutputLike = Tensor | string;
 
+/** For `graph.build`. */
 export interface BuildOptions {
   /** Goes before the names of the nodes, with a slash. */
   prefix?: string;
@@ -39,16 +40,19 @@ export interface BuildOptions {
   controlInputs?: readonly NodeLike[];
 }
 
+/** For the methods of a `Graph` that add one node. */
 export interface NodeOptions extends Omit<BuildOptions, "prefix"> {
   /** It must be free. By default a free one is made from the op's name. */
   name?: string;
 }
 
+/** For `graph.addNode`. */
 export interface AddNodeOptions extends NodeOptions {
   /** As for `executeOp`. */
   attrs?: Readonly<Record<string, unknown>>;
 }
 
+/** For `graph.importGraphDef`. */
 export interface ImportGraphDefOptions {
   /** Goes before the names of the nodes, with a slash. */
   prefix?: string;
@@ -56,6 +60,7 @@ export interface ImportGraphDefOptions {
   inputMap?: Readonly<Record<string, NodeLike>>;
 }
 
+/** For `graph.addGradients`. */
 export interface AddGradientsOptions {
   /** What each y's gradient starts from. By default, and for null, it is ones. */
   outputGradients?: readonly (TensorLike | null)[];
@@ -118,6 +123,7 @@ export class Graph extends Printable {
     return this.change("placeholder", () => this.addOne(PLACEHOLDER, [], { dtype, shape }, rest).outputs[0]);
   }
 
+  /** Adds a constant. `dtype` is the one that a plain value takes. */
   constant(value: TensorLike, options: NodeOptions & { dtype?: DType } = {}): Tensor {
     const { dtype, ...rest } = checkOptions("constant", options, [...NODE_OPTIONS, "dtype"]);
     return this.change("constant", () => {

@@ -50,6 +50,7 @@ export class GraphNode extends Printable {
     super();
   }
 
+  /** It is unique in its graph. */
   get name(): string {
     return this.def.name;
   }

@@ -5,7 +5,7 @@ import { currentContext } from "../core/dispatch.ts";
 import { cancelled, failedPrecondition, internal, invalidArgument, locate } from "../core/errors.ts";
 import type { Graph as Trace } from "../core/graph.ts";
 import { withLeaves } from "../core/nest.ts";
-import { checkDuration, checkOptions, checkSignal, describe } from "../core/options.ts";
+import { checkDuration, checkOptions, describe } from "../core/options.ts";
 import { throwIfAborted } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
@@ -23,6 +23,7 @@ export type Fetches = OutputLike | Variable | readonly unknown[] | { readonly [k
 /** The same structure with values in it. */
 export type Fetched<F> = F extends OutputLike | Variable ? Tensor : { -readonly [Key in keyof F]: Fetched<F[Key]> };
 
+/** For `session.run` and `session.runAsync`. */
 export interface SessionRunOptions {
   /** Values for placeholders, or in place of any other tensor: by name, or as pairs of a tensor and a value. */
   feeds?:
@@ -33,6 +34,7 @@ export interface SessionRunOptions {
   targets?: readonly NodeLike[];
 }
 
+/** For the methods of a `Session` that can wait. */
 export interface WaitOptions {
   /** Stops the run with DEADLINE_EXCEEDED after this long. */
   timeoutMs?: number;
@@ -43,7 +45,6 @@ export interface WaitOptions {
 /** Aborts `run` when the options say so, until the function that it returns is called. */
 function watch(run: AbortController, { timeoutMs, signal }: WaitOptions): () => void {
   if (timeoutMs !== undefined) checkDuration("timeoutMs", timeoutMs);
-  checkSignal(signal);
   throwIfAborted(signal);
   const expire = (): void => run.abort(new DOMException(`${timeoutMs} ms passed.`, "TimeoutError"));
   const timer = timeoutMs === undefined ? undefined : setTimeout(expire, timeoutMs);
@@ -64,7 +65,10 @@ export class Session {
   /** @internal */
   private isClosed = false;
 
-  constructor(readonly graph: Graph) {
+  constructor(
+    /** The graph that it runs. */
+    readonly graph: Graph,
+  ) {
     if (!(graph instanceof Graph)) throw invalidArgument(`Session: expected a Graph, but got ${describe(graph)}.`);
     this.plans = new SessionPlans(graph.store);
   }

@@ -15,8 +15,8 @@ const MISTAKES = [
   [() => new tf.Variable(x), /tf\.variable\(initial\)/],
   [() => tf.tensor(x), /tensor: it is a tensor or a variable already/],
   [() => tf.tensor([x, x]), /use tf\.stack/],
-  [() => tf.tensor(x.data()), /tensor: .* a promise, so an await may be missing/],
-  [() => tf.function(tf.relu)(x.data()), /an await may be missing/],
+  [() => tf.tensor(x.data()), /tensor: .* a promise \(is an await missing/],
+  [() => tf.function(tf.relu)(x.data()), /is an await missing/],
   [() => tf.relu(undefined), /Relu: expected a tensor or float32 values, but got undefined/],
   [() => x.reshape(-1, 2), /reshape: the sizes go in one array/],
   [() => tf.add(x, x, x), /add: it takes two operands/],
@@ -27,6 +27,11 @@ const MISTAKES = [
   [() => nn.losses.softmaxCrossEntropy(x, x, { fromLogits: false }), /it has no options, but got \{ fromLogits \}/],
   [() => nn.initializers.heNormal({ seed: 1 }), /heNormal: it has no options/],
   [() => new nn.Dense(1, { kernelInitializer: nn.initializers.heNormal }).call(x), /pass heNormal\(\)/],
+  [() => new nn.Dense({ units: 3 }), /units must be a positive integer, but got the object \{ units \}/],
+  [() => new nn.Sequential([nn.Flatten]), /Sequential: Flatten is a class.*new Flatten/],
+  [() => new (class Empty extends nn.Layer {})().call(x), /Empty: a layer needs a method forward/],
+  [() => new (class Empty extends nn.Optimizer {})([], { learningRate: 1 }), /Empty: an optimizer needs a method rule/],
+  [() => x.cast("float"), /cast: "float" is not a dtype. The dtypes are float32/],
   [
     () => tf.function((y) => tf.zeros(y.shape), { inputSignature: [{ dtype: "float32", shape: [null, 2] }] })(x),
     /\[null, 2\].*tf\.shape\(x\)/,
@@ -45,4 +50,23 @@ test("their harmless neighbours work", () => {
   assert.equal(tf.variable(x).rank, 2);
   assert.equal(nn.schedules.linearDecay(1, 4)(1).item(), 0.75);
   assert.equal(nn.schedules.linearDecay(1, 4)(new nn.SGD().iterations).item(), 1);
+});
+
+test("a signature refuses run options, and says where they go", async () => {
+  const serving_default = tf.function(tf.relu, { inputSignature: [{ name: "x", dtype: "float32" }] });
+  await tf.saveSavedModel("ram://relu", { signatures: { serving_default } });
+  const { signatures } = await tf.loadSavedModel("ram://relu");
+  await assert.rejects(signatures.serving_default.callAsync({ x }, { signal: AbortSignal.abort() }), {
+    code: "INVALID_ARGUMENT",
+    message: /tf\.withRunOptions/,
+  });
+});
+
+test("a restore into a misnamed model that was never called is refused", async () => {
+  await tf.saveCheckpoint("ram://run", { model: { w: tf.variable(1) } }, { metadata: 7 });
+  await assert.rejects(tf.restoreCheckpoint("ram://run", { net: new nn.Dense(1) }), {
+    code: "FAILED_PRECONDITION",
+    message: /nothing was given to hold "model\/w/,
+  });
+  assert.equal((await tf.restoreCheckpoint("ram://run", {})).metadata, 7);
 });

@@ -95,7 +95,7 @@ test("softmax works along any axis and does not overflow", () => {
   );
   assertClose(tf.logSoftmax([0, -1000]), [0, -1000]);
   checkUnknownBatch((x) => tf.logSoftmax(x, { axis: 1 }), [sample([2, 3, 4])]);
-  refuses(() => tf.softmax([1], { axis: 1 }), /softmax: axis 1 is not in \[-1, 1\)/);
+  refuses(() => tf.softmax([1], { axis: 1 }), /Softmax: axis 1 is not in \[-1, 1\)/);
 });
 
 test("the cross-entropies agree with each other at any rank, and differentiate twice", () => {

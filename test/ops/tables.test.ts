@@ -10,7 +10,7 @@ const exported = (table, Tkeys) => tf.executeOp("LookupTableExportV2", [table], 
 
 function vocabulary(text, attrs = {}) {
   const _namespace = new Namespace();
-  _namespace.assets.set("vocab.txt", new TextEncoder().encode(text));
+  _namespace.assets.set("vocab.txt", Uint8Array.from(Buffer.from(text)));
   const table = run("HashTableV2", [], WORDS_TO_IDS);
   run("InitializeTableFromTextFileV2", [table, "vocab.txt"], { key_index: -2, value_index: -1, _namespace, ...attrs });
   return table;

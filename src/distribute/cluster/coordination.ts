@@ -19,6 +19,7 @@ import { type CallOptions, Channel, codeOfStatus, randomId } from "./channel.ts"
 import { type ClusterLayout, type ClusterTask, findTask, readDescription } from "./description.ts";
 import type { ClusterDescription, ConnectionOptions } from "./types.ts";
 
+/** For `new CoordinationAgent`. */
 export interface CoordinationOptions extends ConnectionOptions {
   /** The task that hosts the service. By default task 0 of the job "chief", or else of "worker". */
   leader?: string;
@@ -30,8 +31,10 @@ export interface CoordinationOptions extends ConnectionOptions {
   onError?: (error: MillraceError) => void;
 }
 
+/** Whether a task has joined the coordination service, or has failed. */
 export type AgentState = "disconnected" | "connected" | "error";
 
+/** What the coordination service knows of one task. */
 export interface TaskState {
   /** As in "/job:worker/replica:0/task:1". */
   task: string;
@@ -104,6 +107,7 @@ export class CoordinationAgent {
     }
   }
 
+  /** It starts as "disconnected". */
   get state(): AgentState {
     if (this.failure) return "error";
     return this.membership ? "connected" : "disconnected";

@@ -17,11 +17,13 @@ export interface TlsOptions {
   ca?: string | Uint8Array;
   /** The client's certificate chain, for servers that ask for one. It goes with `key`. */
   cert?: string | Uint8Array;
+  /** The private key of `cert`. */
   key?: string | Uint8Array;
   /** The name that the server's certificate must have, if that is not the host in its address. */
   serverName?: string;
 }
 
+/** For every connection to TensorFlow's servers. */
 export interface ConnectionOptions {
   /** How long a task may take to come up, or stay silent, before it is UNAVAILABLE. By default 30 seconds. */
   timeoutMs?: number;
@@ -29,6 +31,7 @@ export interface ConnectionOptions {
   tls?: TlsOptions;
 }
 
+/** For `connectToCluster`. */
 export interface ClusterOptions extends ConnectionOptions {
   /** How long a worker that is alive may take over one request of ops. By default an hour. */
   operationTimeoutMs?: number;

@@ -8,21 +8,25 @@ import type { Tensor } from "../../core/tensor.ts";
 import * as io from "../../io/index.ts";
 import { readFrom } from "./source.ts";
 
+/** For loading and saving `.npy`, `.npz` and safetensors files. */
 export interface ArrayFileOptions {
   /** Stops the work with CANCELLED, or with DEADLINE_EXCEEDED if it came from `AbortSignal.timeout`. */
   signal?: AbortSignal;
 }
 
+/** For `loadNpz`. */
 export interface LoadNpzOptions extends ArrayFileOptions {
   /** How much memory the arrays may take. By default 256 MiB more than 100 times the size of the file. */
   maxBytes?: number;
 }
 
+/** For `saveNpz`. */
 export interface SaveNpzOptions extends ArrayFileOptions {
   /** Deflates the arrays, as `numpy.savez_compressed` does. */
   compress?: boolean;
 }
 
+/** For `saveSafetensors`. */
 export interface SaveSafetensorsOptions extends ArrayFileOptions {
   /** Text to keep in the file's header. */
   metadata?: Readonly<Record<string, string>>;

@@ -52,7 +52,9 @@ export class Matching {
   /** A value within a given object that has nowhere to go is most often that of a layer that was never called. */
   requireAllUsed(): void {
     const { containers, loadedModels, root } = this.inventory;
-    const picksByName = isPlainObject(root);
+    // Objects that hold no state at all cannot be a choice among the saved ones.
+    const isHollow = containers.length > 1 && this.keys.size === 0;
+    const picksByName = isPlainObject(root) && !isHollow;
     const reached = new Set(containers.slice(picksByName ? 1 : 0).map((path) => this.nodeAt(path)));
     const exempt = new Set([[SAVE_COUNTER], ...loadedModels].map((path) => this.nodeAt(path)));
     const unused = new Set<string>();

@@ -88,6 +88,7 @@ export function loop(
   return variables;
 }
 
+/** For `whileLoop`. */
 export interface WhileLoopOptions {
   /** Ends the loop after this many iterations: a number or an int32 scalar. */
   maximumIterations?: number | Tensor;

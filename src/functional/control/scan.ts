@@ -14,6 +14,7 @@ import { Structure } from "../structure.ts";
 import { buildWhile, checkLoopDTypes } from "./build.ts";
 import { withCallbacks } from "./flow.ts";
 
+/** For `scan`. */
 export interface ScanOptions {
   /** Whether to go from the last row to the first. Each output stays at the place of its row. */
   reverse?: boolean;

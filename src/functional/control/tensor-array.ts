@@ -10,6 +10,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import { getItem, lengthOf } from "../../ops/lists/calls.ts";
 import { encodeShape } from "../../ops/lists/elements.ts";
 
+/** For `new TensorArray`. */
 export interface TensorArrayOptions {
   /** How many elements it starts with: a number or an int32 scalar. 0 by default. */
   size?: number | Tensor;
@@ -24,6 +25,7 @@ export interface TensorArrayOptions {
  * An element that was never written reads as zeros.
  */
 export class TensorArray {
+  /** That of every element. */
   readonly dtype: DType;
   /** @internal */
   readonly dynamicSize: boolean;

@@ -12,6 +12,7 @@ import type { GraphFunction } from "../../runtime/function-library.ts";
 import { FinishedFunction } from "./graph-function.ts";
 import { functionOfModule } from "./import.ts";
 
+/** What a function is traced into: a graph, or a module of MLIR that is then converted to one. */
 export type TracingEngine = "graphdef" | "mlir";
 
 const ENGINES: Record<TracingEngine, (trace: Trace) => GraphFunction> = {

@@ -6,6 +6,7 @@ import type { GraphFunction } from "../../runtime/function-library.ts";
 import { type CallableTrace, type FunctionOptions, type FunctionTraces, traceFunction, tracesOf } from "../function.ts";
 import { functionOfTrace, type TracingEngine } from "./engines.ts";
 
+/** What `tf.function` gives. */
 export interface TracedFunction<Args extends unknown[], Result> extends CallableTrace<Args, Result> {
   /**
    * The trace for such arguments as a function of flat lists of tensors, to export or to add to a context. With an input
@@ -14,6 +15,7 @@ export interface TracedFunction<Args extends unknown[], Result> extends Callable
   toGraphFunction(args?: Args, options?: GraphFunctionOptions): GraphFunction;
 }
 
+/** For `toGraphFunction`. */
 export interface GraphFunctionOptions {
   /** By default that of the `tf.function`. */
   name?: string;

@@ -101,6 +101,7 @@ function withCallees(main: FunctionDef, library: readonly FunctionDef[]): Functi
   return [...[...known.values()].filter((def) => needed.has(def)), main];
 }
 
+/** For `importFunctionDef`. */
 export interface ImportFunctionDefOptions {
   /** The bytes of a FunctionDefLibrary with the functions that it names. Others are looked up in the context. */
   readonly library?: Uint8Array;

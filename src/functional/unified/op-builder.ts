@@ -131,6 +131,7 @@ export class OpBuilder {
     return Object.fromEntries([...attrs].map(([key, value]) => [key, key.startsWith("_") ? value : this.getAttr(key)]));
   }
 
+  /** Whether any input so far is on a custom or parallel device. */
   get hasCustomDeviceInput(): boolean {
     return this.inputs.some(({ home }) => (home as Device | undefined)?.kind === "custom");
   }

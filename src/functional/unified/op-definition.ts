@@ -29,6 +29,7 @@ export interface AttrDefinition {
   minimum?: number;
 }
 
+/** What `getOpDefinition` gives, under TensorFlow's names. */
 export interface OpDefinition {
   name: string;
   inputs: ArgDefinition[];

@@ -11,6 +11,7 @@ import type { GraphFunction } from "../../runtime/function-library.ts";
 import { checkSpec, type TensorSpec } from "../input-signature.ts";
 import { checkNameAndEngine, finishTrace, type TracingEngine } from "./engines.ts";
 
+/** For `new TracingContext`. */
 export interface TracingContextOptions {
   /** By default "graphdef". */
   readonly engine?: TracingEngine;
@@ -18,7 +19,9 @@ export interface TracingContextOptions {
 
 /** A function under construction. The ops that `run` calls become its nodes. */
 export class TracingContext {
+  /** That of the function. */
   readonly name: string;
+  /** The option `engine`. */
   readonly engine: TracingEngine;
   #tracer: GraphTracer | undefined;
   /** The ids of the tensors that were made during each `run`. Those tensors are the function's constants. */

@@ -20,8 +20,11 @@ import { type Elements, readElementsOf, requireMapped } from "./struct.ts";
 
 export { DLPackCapsule };
 
+/** For `wrapMemory`. */
 export interface WrapMemoryOptions {
+  /** Any but string, resource and variant. */
   readonly dtype: DType;
+  /** The memory must hold this many elements. */
   readonly shape: Shape;
   /** Called once: when nothing uses the memory any more, or if the tensor cannot be made. */
   readonly deallocator?: () => void;

@@ -11,7 +11,7 @@ import {
   messageOf,
   resourceExhausted,
 } from "../../core/errors.ts";
-import { checkOptions, checkSignal, checkText, describe } from "../../core/options.ts";
+import { checkOptions, describe } from "../../core/options.ts";
 import type { StartedWorker, WorkerRequest } from "./host.ts";
 import { packNest, transferablesOf, unpackError, unpackNest } from "./message.ts";
 
@@ -34,6 +34,7 @@ export class Thread<Result = unknown> {
 
   /** @internal */
   constructor(
+    /** The option `name`. */
     readonly name: string,
     /** @internal */
     private readonly worker: StartedWorker,
@@ -109,8 +110,6 @@ export function startThread<Result = unknown>(
     if (typeof module !== "string" && !(module instanceof URL)) {
       throw invalidArgument(`expected the path or URL of a module, but got ${describe(module)}.`);
     }
-    checkText("name", name);
-    checkSignal(signal);
     const checked = checkThreadOptions(rest);
     if (checked.stackSize > 0 && checked.stackSize < SMALLEST_WORKER_STACK_BYTES) {
       throw invalidArgument(

@@ -15,7 +15,9 @@ import { checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { checkChoice, checkList } from "../array/arguments.ts";
 
+/** For functions that make a tensor. */
 export interface DTypeOptions {
+  /** That of the result. Each function says what its default is. */
   dtype?: DType;
 }
 
@@ -51,6 +53,7 @@ export function onesLike(x: TensorLike, options: DTypeOptions = {}): Tensor {
   return dtype ? ones(call("Shape", [toTensor(x)]), { dtype }) : call("OnesLike", [toTensor(x)]);
 }
 
+/** For `eye`. */
 export interface EyeOptions extends DTypeOptions {
   /** By default as many as rows. */
   numColumns?: number | Tensor;
@@ -99,6 +102,7 @@ export function linspace(start: TensorLike, stop: TensorLike, num: TensorLike, o
   return call("LinSpace", [...toScalars([start, stop], dtypeIn("linspace", options), "float32"), toIntegers(num)]);
 }
 
+/** For `oneHot`. */
 export interface OneHotOptions extends DTypeOptions {
   /** 1 by default. */
   onValue?: TensorLike;
@@ -116,6 +120,7 @@ export function oneHot(indices: IntegersLike, depth: TensorLike, options: OneHot
   return call("OneHot", [toIntegers(indices), toIntegers(depth), ...values], { axis });
 }
 
+/** For `sequenceMask`. */
 export interface SequenceMaskOptions extends DTypeOptions {
   /** The size of the new axis. By default the greatest length. */
   maxLength?: TensorLike;

@@ -10,6 +10,7 @@ import { checkList, toMatchingIntegers, toTensorList } from "../array/arguments.
 import { choose, productOf, sizesOf } from "../array/support.ts";
 import { dimsOf } from "../gradient-support.ts";
 
+/** For `gather`. */
 export interface GatherOptions {
   /** The axis to pick from. By default the first after the batch axes. */
   axis?: number;

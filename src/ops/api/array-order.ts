@@ -24,6 +24,7 @@ export function inTopK(targets: IntegersLike, predictions: TensorLike, k: Tensor
   return call("InTopKV2", [toTensor(predictions), classes, toTensor(k, classes.dtype)]);
 }
 
+/** For `sort` and `argSort`. */
 export interface SortOptions {
   /** By default the last. */
   axis?: number;
@@ -61,6 +62,7 @@ export function argSort(x: TensorLike, options: SortOptions = {}): Tensor {
   return sortAlong("argSort", x, options, "indices");
 }
 
+/** For `searchSorted`. */
 export interface SearchSortedOptions extends IndexTypeOptions {
   /** Whether a value goes before the elements that equal it (`"left"`, the default) or after them. */
   side?: "left" | "right";
@@ -91,6 +93,7 @@ export function unique(
   return { values, indices, counts };
 }
 
+/** For `bincount`. */
 export interface BincountOptions {
   /** What each element adds in place of 1. They have the shape of `x`, and give the result its dtype. */
   weights?: TensorLike;

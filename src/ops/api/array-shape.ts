@@ -10,11 +10,13 @@ import { checkChoice, toMatchingIntegers, toTensorList } from "../array/argument
 import { productOf, sizesOf } from "../array/support.ts";
 import { dimsOf, valuesOf } from "../gradient-support.ts";
 
+/** For functions that give sizes or positions. */
 export interface IndexTypeOptions {
   /** int32 by default. */
   dtype?: "int32" | "int64";
 }
 
+/** For joining and cutting along one axis. */
 export interface AxisOptions {
   /** 0 by default. A negative one counts from the end. */
   axis?: number;
@@ -115,6 +117,7 @@ export function slice(x: TensorLike, begin: IntegersLike, size: IntegersLike): T
   return call("Slice", [toTensor(x), ...toMatchingIntegers(begin, size)]);
 }
 
+/** For `pad`. */
 export interface PadOptions {
   /** `"REFLECT"` mirrors around the edge element, and `"SYMMETRIC"` repeats it. `"CONSTANT"` by default. */
   mode?: "CONSTANT" | "REFLECT" | "SYMMETRIC";
@@ -182,6 +185,7 @@ export function roll(x: TensorLike, shift: IntegersLike, axis: IntegersLike): Te
   return call("Roll", [toTensor(x), toIntegers(shift), toIntegers(axis)]);
 }
 
+/** For `spaceToDepth` and `depthToSpace`. */
 export interface BlockOptions {
   /** `"NHWC"` by default. */
   dataFormat?: "NHWC" | "NCHW";

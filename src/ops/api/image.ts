@@ -35,6 +35,7 @@ function upperCase(caller: string, name: string, choice: unknown): string {
 export type ResizeMethod =
   "bilinear" | "nearest" | "bicubic" | "area" | "lanczos3" | "lanczos5" | "gaussian" | "mitchellcubic";
 
+/** For `resize`. */
 export interface ResizeOptions {
   /** "bilinear" by default. */
   method?: ResizeMethod;
@@ -72,6 +73,7 @@ export function resize(images: TensorLike, size: IntegersLike, options: ResizeOp
   });
 }
 
+/** For `cropAndResize`. */
 export interface CropAndResizeOptions {
   /** "bilinear" by default. */
   method?: "bilinear" | "nearest";
@@ -92,11 +94,13 @@ export function cropAndResize(
   return call("CropAndResize", inputs, { method, extrapolation_value: extrapolationValue });
 }
 
+/** For `transform`. */
 export interface TransformOptions {
   /** "nearest" by default. */
   interpolation?: "nearest" | "bilinear";
   /** What lies outside the image. By default it is "constant": `fillValue`, or 0. */
   fillMode?: "constant" | "nearest" | "reflect" | "wrap";
+  /** For "constant". 0 by default. */
   fillValue?: number;
   /** [height, width]; by default that of the images. */
   outputShape?: IntegersLike;
@@ -173,6 +177,7 @@ export function drawBoundingBoxes(images: TensorLike, boxes: TensorLike, colors?
     : call("DrawBoundingBoxesV2", [...inputs, float32(colors)]);
 }
 
+/** For `nonMaxSuppression`. */
 export interface SuppressionOptions {
   /** A box goes if its intersection over union with a better one is above this. 0.5 by default. */
   iouThreshold?: number;
@@ -197,6 +202,7 @@ export function nonMaxSuppression(
   return call("NonMaxSuppressionV3", [...toTensors([boxes, scores]), toIntegers(maxOutputSize), ...thresholds]);
 }
 
+/** For `nonMaxSuppressionWithScores`. */
 export interface SoftSuppressionOptions extends SuppressionOptions {
   /** Above 0, an overlap multiplies a score by exp(-iou² / (2 sigma)), and `iouThreshold` is not used. */
   softNmsSigma?: number;
@@ -215,6 +221,7 @@ export function nonMaxSuppressionWithScores(
   return { indices, scores: kept };
 }
 
+/** For `combinedNonMaxSuppression`. */
 export interface CombinedSuppressionOptions extends SuppressionOptions {
   /** Whether results are padded only as far as the classes can fill them. */
   padPerClass?: boolean;
@@ -240,6 +247,7 @@ export function combinedNonMaxSuppression(
   return { boxes: results[0], scores: results[1], classes: results[2], validDetections: results[3] };
 }
 
+/** For `decodeImage`. */
 export interface DecodeImageOptions {
   /** 1 for grey, 3 for RGB or, from a PNG, 4 for RGBA. By default those of the file. */
   channels?: number;

@@ -11,16 +11,19 @@ import { dimsOf, sizeOf } from "../gradient-support.ts";
 import { epsilonOf } from "../linalg/batches.ts";
 import { adjointOf, diagonalOf, dotAdjoint, transposeOf } from "../linalg/matrix-ops.ts";
 
+/** For `inv` and `solve`. */
 export interface AdjointOptions {
   /** Whether to use the conjugate transpose of the matrix instead. */
   adjoint?: boolean;
 }
 
+/** For `triangularSolve` and `bandedTriangularSolve`. */
 export interface TriangularOptions extends AdjointOptions {
   /** Whether the matrix is lower triangular, as by default, or upper. The other triangle is not read. */
   lower?: boolean;
 }
 
+/** For `lstsq`. */
 export interface LstsqOptions {
   /** The weight of the solution's squared norm. It needs `fast`. */
   l2Regularizer?: TensorLike;
@@ -28,21 +31,25 @@ export interface LstsqOptions {
   fast?: boolean;
 }
 
+/** For `qr` and `svd`. */
 export interface FullMatricesOptions {
   /** Whether the unitary factors are square. By default they have only the columns that the product needs. */
   fullMatrices?: boolean;
 }
 
+/** For `diag`, `diagPart` and `setDiag`. */
 export interface DiagonalOptions {
   /** Which diagonal: 0 is the main one and 1 the one above it. A pair is the lowest and highest of a band. */
   k?: number | readonly [number, number];
 }
 
+/** For `norm`. */
 export interface NormOptions {
   /** "euclidean" (the default), "fro", or a positive number, Infinity included. For matrices, only 1, 2 or Infinity. */
   ord?: "euclidean" | "fro" | number;
   /** One axis for vector norms, or two for matrix norms. By default, the whole tensor is one vector. */
   axis?: number | readonly [number, number];
+  /** Whether to leave those axes with size 1. */
   keepDims?: boolean;
 }
 

@@ -14,6 +14,7 @@ import { fromChannelsLast, isChannelsFirst } from "../nn/support.ts";
 /** One number for all spatial axes, or one for each. */
 export type WindowSizes = number | readonly number[];
 
+/** For pools and convolutions. */
 export interface WindowOptions {
   /** How far the window moves. By default 1 for a convolution, and the window's size for a pool. */
   strides?: WindowSizes;
@@ -23,6 +24,7 @@ export interface WindowOptions {
   dataFormat?: "NWC" | "NCW" | "NHWC" | "NCHW" | "NDHWC" | "NCDHW";
 }
 
+/** For the convolutions. */
 export interface ConvolutionOptions extends WindowOptions {
   /** How far apart the filter's taps are. 1 by default. */
   dilations?: WindowSizes;

@@ -79,6 +79,7 @@ export function l2Loss(x: TensorLike): Tensor {
   return call("L2Loss", [toTensor(x)]);
 }
 
+/** For `dropout`. */
 export interface DropoutOptions {
   /** The shape of the random mask, which is broadcast. By default that of `x`. */
   noiseShape?: IntegersLike;
@@ -120,8 +121,11 @@ export function moments(x: TensorLike, options: ReduceOptions = {}): { mean: Ten
   };
 }
 
+/** For `batchNormalization`. */
 export interface BatchNormalizationOptions {
+  /** 1 by default. */
   scale?: TensorLike;
+  /** 0 by default. */
   offset?: TensorLike;
   /** Added to the variance. 0.001 by default. */
   epsilon?: number;

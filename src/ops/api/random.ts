@@ -12,15 +12,19 @@ import { restartDraws } from "../../runtime/random-state.ts";
 import { shapeOf } from "../gradient-support.ts";
 import { PHILOX } from "../random/sources.ts";
 
+/** For every random function. */
 export interface SeedOptions {
   /** Two integers, or `n` for `[n, 0]`, that alone decide the result. Without them, each call gives new numbers. */
   seed?: IntegersLike;
 }
 
+/** For every distribution. */
 export interface SampleOptions extends SeedOptions {
+  /** That of the result. Each function says what its default is. */
   dtype?: DType;
 }
 
+/** For `uniform`. */
 export interface UniformOptions extends SampleOptions {
   /** The least value. 0 by default. */
   minval?: TensorLike;
@@ -28,6 +32,7 @@ export interface UniformOptions extends SampleOptions {
   maxval?: TensorLike;
 }
 
+/** For `normal` and `truncatedNormal`. */
 export interface NormalOptions extends SampleOptions {
   /** 0 by default. */
   mean?: TensorLike;
@@ -35,6 +40,7 @@ export interface NormalOptions extends SampleOptions {
   stddev?: TensorLike;
 }
 
+/** For `gamma`. */
 export interface GammaOptions extends SampleOptions {
   /** The rate, by which the samples are divided. 1 by default. */
   beta?: TensorLike;

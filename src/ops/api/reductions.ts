@@ -114,6 +114,7 @@ export function l2Normalize(x: TensorLike, options: { axis?: IntegersLike; epsil
   return wide.mul(squaredLength.maximum(epsilon).rsqrt().cast(wide.dtype)).cast(values.dtype);
 }
 
+/** For `cumsum`, `cumprod` and `cumulativeLogSumExp`. */
 export interface CumulativeOptions {
   /** 0 by default. */
   axis?: number;

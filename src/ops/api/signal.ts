@@ -11,11 +11,13 @@ import type { Tensor } from "../../core/tensor.ts";
 import { dimsOf, sizeOf } from "../gradient-support.ts";
 import { sliceAxis } from "../linalg/matrix-ops.ts";
 
+/** For `rfft`, `irfft` and their forms for more axes. */
 export interface RealFftOptions {
   /** The signal's length along each transformed axis. The input is cut, or padded with zeros, to fit. */
   fftLength?: number | readonly number[];
 }
 
+/** For `hannWindow` and `hammingWindow`. */
 export interface WindowOptions {
   /** Whether a window of even length leaves out its last point, as spectral analysis wants. True by default. */
   periodic?: boolean;
@@ -26,7 +28,9 @@ export interface WindowOptions {
 /** Makes a window of a length and dtype, as `hannWindow` does. */
 export type WindowFunction = (length: number, options: { dtype: DType }) => Tensor;
 
+/** For `frame`. */
 export interface FrameOptions {
+  /** How many samples each frame has. */
   frameLength: number;
   /** How far each frame starts after the one before. */
   frameStep: number;
@@ -34,6 +38,7 @@ export interface FrameOptions {
   padEnd?: boolean;
 }
 
+/** For `stft` and `inverseStft`. */
 export interface StftOptions extends FrameOptions {
   /** By default, the least power of two that holds a frame. */
   fftLength?: number;
@@ -41,6 +46,7 @@ export interface StftOptions extends FrameOptions {
   windowFn?: WindowFunction | null;
 }
 
+/** For `linearToMelWeightMatrix`. */
 export interface MelOptions {
   /** 20 by default. */
   numMelBins?: number;

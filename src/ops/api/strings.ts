@@ -17,9 +17,11 @@ export interface RaggedRows {
   rowSplits: Tensor;
 }
 
+/** For `asString`. */
 export interface AsStringOptions {
   /** Digits after the point; 6 by default. */
   precision?: number;
+  /** Whether to write an exponent, as in 1.5e+02. */
   scientific?: boolean;
   /** Chooses the shorter of the fixed and scientific forms. `precision` then counts all digits. */
   shortest?: boolean;
@@ -29,6 +31,7 @@ export interface AsStringOptions {
   fill?: "" | " " | "+" | "-" | "0" | "#";
 }
 
+/** For `unicodeDecode` and `unicodeEncode`. */
 export interface UnicodeOptions {
   /** What becomes of malformed input; "replace" by default. */
   errors?: "strict" | "replace" | "ignore";

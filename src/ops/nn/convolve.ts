@@ -19,6 +19,7 @@ export interface Convolution {
   readonly groups: number;
   /** Both count within one group. */
   readonly channels: number;
+  /** The channels of the result. */
   readonly filters: number;
 }
 

@@ -16,6 +16,7 @@ export interface DeviceTensor<Memory = unknown> {
   readonly memory: Memory;
 }
 
+/** What a `DeviceKernel` is given. */
 export interface KernelCall<Device = unknown, Memory = unknown> {
   readonly device: Device;
   /** They have passed the op's shape rule, and must not be changed. Axes and sizes also have their `values`. */
@@ -26,6 +27,7 @@ export interface KernelCall<Device = unknown, Memory = unknown> {
   output(index: number, shape?: Shape): DeviceTensor<Memory>;
 }
 
+/** How a plugin's device runs one op. */
 export interface DeviceKernel<Device = unknown, Memory = unknown> {
   readonly op: string;
   /** The dtypes that it serves, by attribute: `{ T: ["float32"] }`. By default, all that have a size in bytes. */

@@ -20,6 +20,7 @@ import { computedOp } from "./computed.ts";
 
 const ATTR_KINDS: readonly CustomOpAttr["kind"][] = ["string", "int", "float", "bool", "type", "shape"];
 
+/** An attribute of a custom op. */
 export interface CustomOpAttr {
   readonly kind: "string" | "int" | "float" | "bool" | "type" | "shape";
   readonly isList?: boolean;

@@ -20,6 +20,7 @@ export interface AttrValue {
     | { case: undefined; value?: undefined };
 }
 
+/** One node of a `GraphDef`. */
 export interface NodeDef {
   name: string;
   op: string;
@@ -29,12 +30,14 @@ export interface NodeDef {
   attr: Record<string, AttrValue>;
 }
 
+/** TensorFlow's message, with its fields in camelCase. */
 export interface GraphDef {
   node: NodeDef[];
   library?: Fields;
   versions?: Fields;
 }
 
+/** Parses a serialised GraphDef, to be edited in place. */
 export function decodeGraphDef(bytes: Uint8Array): GraphDef {
   return locating("decodeGraphDef", () => decodeMessage(GraphDefSchema, bytes));
 }
@@ -48,6 +51,7 @@ const toInit = ({ name, op, input, device, attr }: NodeDef): MessageInitShape<ty
   attr: attr as MessageInitShape<typeof NodeDefSchema>["attr"],
 });
 
+/** Serialises a GraphDef. */
 export function encodeGraphDef(graphDef: GraphDef): Uint8Array {
   try {
     const { node, library, versions } = graphDef;

@@ -39,6 +39,7 @@ export interface OptimizerItem {
   lookUpOp(name: string): OpDefinition;
 }
 
+/** What a plugin's `initGraph` gives. */
 export interface GraphOptimizer<State = unknown> {
   /** It is given the graphs that run on devices of this type, such as "CPU". */
   readonly deviceType: string;

@@ -6,7 +6,7 @@ import { call, currentContext, NO_ATTRS } from "../../core/dispatch.ts";
 import { failedPrecondition, invalidArgument, locating, locatingAsync } from "../../core/errors.ts";
 import { currentLimits, RunLimits, withLimits } from "../../core/limits.ts";
 import { getOp } from "../../core/op.ts";
-import { checkBetween, checkDuration, checkOptions, checkSignal } from "../../core/options.ts";
+import { checkBetween, checkDuration, checkOptions } from "../../core/options.ts";
 import { eitherSignal } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { getContext, immediate } from "../immediate.ts";
@@ -47,6 +47,7 @@ export function configureThreads(options: ThreadOptions): void {
   locating("configureThreads", () => immediate().defaultContext.configureThreads(options));
 }
 
+/** For `withRunOptions`. */
 export interface RunOptions {
   /** Aborting it fails the calls that have not ended with CANCELLED, or after a timeout with DEADLINE_EXCEEDED. */
   readonly signal?: AbortSignal;
@@ -70,7 +71,6 @@ export function withRunOptions<T>(options: RunOptions, run: () => T): T {
   locating("withRunOptions", () => {
     if (timeoutMs !== undefined) checkDuration("timeoutMs", timeoutMs);
     if (memoryBudget !== undefined) checkBetween("memoryBudget", memoryBudget, 0, Number.MAX_SAFE_INTEGER);
-    checkSignal(signal);
   });
   checkPolicy("withRunOptions", placementPolicy);
   const choices = { ...outer, signal: eitherSignal(signal, outer.signal), policy: placementPolicy ?? outer.policy };

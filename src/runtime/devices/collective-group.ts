@@ -20,6 +20,7 @@ const REDUCTIONS = {
   max: { merge_op: "Max", final_op: "Id" },
 };
 
+/** For `allReduce` of a parallel device or a world. */
 export interface AllReduceOptions {
   /** By default "sum". */
   readonly reduction?: "sum" | "mean" | "prod" | "min" | "max";

@@ -16,6 +16,7 @@ import { type DeviceSpec, isFullSpec, LOCAL_TASK, parseDeviceName, shortName, sh
 
 const MOST_CPU_DEVICES = 256;
 
+/** For `new Context`. */
 export interface ContextOptions {
   /** How many devices of type CPU it has. Each gets its own threads when it is first used. By default 2. */
   readonly cpuDevices?: number;
@@ -110,6 +111,7 @@ export class Context {
     this.functions.remove(name);
   }
 
+  /** Whether a function of this name was added. */
   hasFunction(name: string): boolean {
     return this.functions.find(name) !== undefined;
   }

@@ -17,6 +17,7 @@ import type { Device, OpCall } from "./device.ts";
 import { parseDeviceName, showSpec } from "./names.ts";
 import { requireOneCustomDevice } from "./placement.ts";
 
+/** One op that a custom device is asked to run. */
 export interface CustomDeviceCall {
   /** `tf.executeOp(op, inputs, attrs)` runs it. */
   readonly op: string;
@@ -42,7 +43,9 @@ export interface CustomDeviceCallbacks {
   shouldPin?(call: CustomDeviceCall): boolean;
 }
 
+/** For `wrap` of a custom device. */
 export interface CustomTensorOptions {
+  /** That of the value that the tensor stands for. */
   readonly dtype: DType;
   /** Asked for only when it is needed. */
   shape(): PartialShape;
@@ -187,6 +190,7 @@ export class CustomDevice<T = unknown> {
     }
   }
 
+  /** Its full name. */
   get name(): string {
     return this.#device.name;
   }

@@ -16,6 +16,7 @@ import { inferTypes } from "./infer.ts";
 import { PendingValue } from "./pending.ts";
 import { chooseDevice, type Placement, runPlaced } from "./placement.ts";
 
+/** For `new Executor`. */
 export interface ExecutorOptions {
   /** A call that finds this many ops unfinished first waits for the oldest. The default, 0, is no limit. */
   readonly inFlightLimit?: number;

@@ -22,6 +22,7 @@ import { type DeviceSpec, LOCAL_TASK, parseDeviceName, parseShortName, shortName
 import { runPlaced } from "./placement.ts";
 import { together } from "./together.ts";
 
+/** For `new ParallelDevice`. */
 export interface ParallelDeviceOptions {
   /** A full name. By default the first free one of type PARALLEL. */
   readonly name?: string;
@@ -168,6 +169,7 @@ function freeName(context: Context): string {
 
 /** Registers, in the current context, a device that runs each op on several others at once. */
 export class ParallelDevice extends CollectiveGroup {
+  /** How many components it has. */
   readonly size: number;
   readonly #device: SpreadDevice;
 
@@ -190,6 +192,7 @@ export class ParallelDevice extends CollectiveGroup {
     }
   }
 
+  /** Its full name. */
   get name(): string {
     return this.#device.name;
   }

@@ -15,6 +15,7 @@ import { chooseStream, randomState } from "../random-state.ts";
 import { CollectiveGroup } from "./collective-group.ts";
 import { registerTransport, type Transport } from "./transport.ts";
 
+/** For `world.broadcast`. */
 export interface BroadcastOptions {
   /** The rank that sends. 0 by default. */
   readonly root?: number;
@@ -24,6 +25,7 @@ export interface BroadcastOptions {
 export class World extends CollectiveGroup {
   /** This process's number, from 0 up. */
   readonly rank: number;
+  /** How many processes the job has. */
   readonly size: number;
   readonly #transport: Transport | undefined;
 
