@@ -12,6 +12,7 @@ export type TransactionToken = object;
 export interface OperationOptions {
   /** Stops the operation with CANCELLED, or with DEADLINE_EXCEEDED if it came from `AbortSignal.timeout`. */
   signal?: AbortSignal;
+  /** What `startTransaction` gave, if the operation is part of one. */
   transaction?: TransactionToken | null;
 }
 
@@ -22,6 +23,7 @@ export interface Progress {
 }
 
 export interface ReadOptions extends OperationOptions {
+  /** To be called as the bytes arrive. */
   onProgress?: (progress: Progress) => void;
 }
 

@@ -109,6 +109,7 @@ function windowShape(caller: string, size: WindowSizes, dimensions: number): Sha
 const slidingOf = ({ strides, padding, dilations }: Sliding): Sliding => ({ strides, padding, dilations });
 
 abstract class Convolution extends KernelLayer {
+  /** The channels of the result. */
   readonly filters: number;
   readonly #groups: number;
   readonly #window: Shape;

@@ -51,6 +51,7 @@ export class TensorArray {
     return lengthOf(this.list);
   }
 
+  /** The element at `index`. */
   read(index: number | Tensor): Tensor {
     return getItem(this.list, toIntegers(index), this.dtype);
   }

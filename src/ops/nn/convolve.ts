@@ -19,7 +19,6 @@ export interface Convolution {
   readonly groups: number;
   /** Both count within one group. */
   readonly channels: number;
-  /** The channels of the result. */
   readonly filters: number;
 }
 
