@@ -63,6 +63,6 @@ export interface Machine {
   /** Given if the processor has an instruction for it. */
   readonly addToCrc32c?: Crc32cStep;
   /** Assembles kernels. They come in groups so that they can share pages or a module. */
-  load(kernels: readonly KernelCode[]): LoadedKernel[];
+  load(kernels: Iterable<KernelCode>): LoadedKernel[];
   link(launches: readonly Launch[], slots: readonly SlotUse[]): LaunchList;
 }

@@ -8,7 +8,9 @@ import { generateLoops } from "../compiler/kernels/loop-kernel.ts";
 import { generateProduct } from "../compiler/kernels/product-kernel.ts";
 import { simplifyLoops } from "../compiler/kernels/simplify-loops.ts";
 import { type Kernel, passCount, sourcesOf } from "../compiler/schedule/kernel.ts";
+import type { KernelCode } from "../compiler/vector/code.ts";
 import type { Target } from "../compiler/vector/target.ts";
+import { getOrCreate } from "../core/arrays.ts";
 import { type Backend, inSequence, type Placement, type Routine } from "./backend.ts";
 import type { Crc32cStep, Launch, LaunchList, LoadedKernel, Machine, Memory } from "./machine.ts";
 import { evaluatedRoutine } from "./reference/backend.ts";
@@ -111,18 +113,29 @@ export class VectorBackend implements Backend {
   }
 
   private loadMissing(described: readonly DescribedKernel[]): void {
-    const missing = new Map<string, GeneratedKernel>();
-    for (const { kernel, description } of described) {
-      if (this.codeByText.has(description.text) || missing.has(description.text)) continue;
-      const generated = kernel.product
-        ? generateProduct(kernel, kernel.product, description, this.target, this.threads)
-        : generateLoops(kernel, description, this.target, this.threads);
-      missing.set(description.text, generated);
+    const missing = new Map<string, DescribedKernel>();
+    for (const one of described) {
+      if (!this.codeByText.has(one.description.text)) getOrCreate(missing, one.description.text, () => one);
     }
     if (missing.size === 0) return;
-    const loaded = this.machine.load([...missing.values()].map(({ code }) => code));
-    [...missing].forEach(([text, { launchShape }], at) => {
-      this.codeByText.set(text, { text, loaded: loaded[at], launchShape, users: 0 });
+    const launchShapes: GeneratedKernel["launchShape"][] = [];
+    const loaded = this.machine.load(this.generateInTurn(missing.values(), launchShapes));
+    [...missing.keys()].forEach((text, at) => {
+      this.codeByText.set(text, { text, loaded: loaded[at], launchShape: launchShapes[at], users: 0 });
     });
+  }
+
+  /** Each kernel is assembled before the next is written, so the garbage collector seldom has to move its instructions. */
+  private *generateInTurn(
+    described: Iterable<DescribedKernel>,
+    launchShapes: GeneratedKernel["launchShape"][],
+  ): Iterable<KernelCode> {
+    for (const { kernel, description } of described) {
+      const { code, launchShape } = kernel.product
+        ? generateProduct(kernel, kernel.product, description, this.target, this.threads)
+        : generateLoops(kernel, description, this.target, this.threads);
+      launchShapes.push(launchShape);
+      yield code;
+    }
   }
 }

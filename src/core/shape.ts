@@ -96,12 +96,17 @@ export function relaxShapes(a: Shape | null, b: Shape | null): Shape | null {
 }
 
 export function broadcastShapes(...shapes: Shape[]): Shape {
-  const rank = Math.max(0, ...shapes.map((shape) => shape.length));
+  const rank = shapes.reduce((most, shape) => Math.max(most, shape.length), 0);
   return times(rank, (axis) => {
-    const sizes = shapes.map((shape) => shape[axis - rank + shape.length] ?? 1).filter((size) => size !== 1);
-    const size = sizes.find(isKnown) ?? sizes[0] ?? 1;
-    if (!sizes.every((other) => sizesAgree(other, size))) {
-      throw invalidArgument(`shapes ${shapes.map(showShape).join(" and ")} cannot be broadcast together.`);
+    let size = 1;
+    for (let at = 0; at < shapes.length; at++) {
+      const own = axis - rank + shapes[at].length;
+      const other = own < 0 ? 1 : shapes[at][own];
+      if (other === 1 || other === size) continue;
+      if (size === 1 || !isKnown(size)) size = other;
+      else if (isKnown(other)) {
+        throw invalidArgument(`shapes ${shapes.map(showShape).join(" and ")} cannot be broadcast together.`);
+      }
     }
     return size;
   });
@@ -118,8 +123,8 @@ export function normalizeAxis(axis: number, rank: number, name = "axis"): number
 
 /** How many elements apart neighbours along each axis lie. */
 export function stridesOf(shape: Shape): number[] {
-  const strides = shape.map(() => 1);
-  for (let axis = shape.length - 2; axis >= 0; axis--) strides[axis] = strides[axis + 1] * shape[axis + 1];
+  const strides = shape.slice();
+  for (let axis = shape.length - 1, stride = 1; axis >= 0; stride *= shape[axis--]) strides[axis] = stride;
   return strides;
 }
 

@@ -1,10 +1,10 @@
 // What every model that is made from a GraphDef shares: its importer, its signatures, and an account of its ops.
 
+import { concatMap } from "../core/arrays.ts";
 import { invalidArgument, MillraceError } from "../core/errors.ts";
-import type { Tensor } from "../core/tensor.ts";
 import { Variable } from "../core/variable.ts";
 import type { Node } from "../graph/import/body.ts";
-import type { GraphImporter } from "../graph/import/importer.ts";
+import { type GraphImporter, VARIABLE_OPS } from "../graph/import/importer.ts";
 import { variableOf } from "../runtime/resource.ts";
 import type { LoadedModel } from "./model.ts";
 import { makeSignature, nodesOfSignature, type SignatureSource } from "./signature.ts";
@@ -35,12 +35,14 @@ function unlessBroken<T>(find: () => T[]): T[] {
 }
 
 export function nodesOfSignatures(importer: GraphImporter, signatures: readonly SignatureSource[]): Node[] {
-  return [...new Set(signatures.flatMap((source) => unlessBroken(() => nodesOfSignature(importer, source))))];
+  return [...new Set(concatMap(signatures, (source) => unlessBroken(() => nodesOfSignature(importer, source))))];
 }
 
 function variablesAmong(importer: GraphImporter, nodes: readonly Node[]): Variable[] {
-  const handles = nodes.flatMap((node): Tensor[] => unlessBroken(() => [importer.variableAt(node) ?? []].flat()));
-  return [...new Set(handles)].flatMap((handle) => {
+  const opening = nodes.filter(({ op }) => VARIABLE_OPS.includes(op));
+  const handles = concatMap(opening, (node) => unlessBroken(() => [importer.variableAt(node)]));
+  return concatMap([...new Set(handles)], (handle) => {
+    if (!handle) return [];
     const { name, dtype, trainable, contents } = variableOf(handle);
     return contents ? [new Variable(handle, name, dtype, trainable)] : [];
   });

@@ -1,6 +1,5 @@
 // The local filesystem. Names go to the operating system as they are, because only it knows what `link/..` means.
 
-import { constants } from "node:fs";
 import * as fs from "node:fs/promises";
 import { constants as osConstants } from "node:os";
 import { basename, dirname, join, sep } from "node:path";
@@ -16,6 +15,8 @@ import {
 import { readInPieces } from "./bytes.ts";
 import { isADirectory, tidyUp, tolerate } from "./failures.ts";
 import { type Filesystem, NO_LIFECYCLE, type ReadableFile, type WritableFile } from "./filesystem.ts";
+
+const { constants } = fs;
 
 const SYSTEM_ERRORS: Partial<Record<ErrorCode, string[]>> = {
   NOT_FOUND: ["ENOENT"],

@@ -14,6 +14,7 @@ import { holdsObjects } from "../core/dtype.ts";
 import { readElements } from "../core/elements.ts";
 import { internal, invalidArgument, locate, MillraceError } from "../core/errors.ts";
 import type { Edge, GraphNode } from "../core/graph.ts";
+import { Key, KeyedCache } from "../core/keyed-cache.ts";
 import type { Op } from "../core/op.ts";
 import { checkConcreteShape, coordinatesOf, MAX_ELEMENTS } from "../core/shape.ts";
 import { argOfEach } from "../core/signature.ts";
@@ -27,6 +28,7 @@ import { Workspace } from "./workspace.ts";
 
 /** Results up to this size are computed while compiling, if they can be. */
 const MOST_FOLDED_ELEMENTS = 256;
+const MOST_REMEMBERED_FOLDS = 256;
 
 export interface VariableUse {
   /** The input of the segment that holds its handle. */
@@ -46,11 +48,20 @@ export function labelOf({ op, name }: { readonly op: Op; readonly name?: string 
 
 export const literalOf = (tensor: Tensor): Value => Value.literal(tensor.dtype, tensor.sizes, tensor.storage);
 
+const isLiteral = ({ primitive }: Value): boolean => primitive.kind === "literal";
+
+/** A uniform result is better left as it is, since its readers then need no memory for it. */
+const isWorthFolding = ({ size, primitive, dtype }: Value): boolean =>
+  size <= MOST_FOLDED_ELEMENTS &&
+  !holdsObjects(dtype) &&
+  (size === 1 || primitive.kind !== "map" || primitive.body.kind !== "constant");
+
 export class Lowering {
   readonly checks: Check[] = [];
   readonly variables = new Map<VariableResource, VariableUse>();
   readonly randomDraws: Value[] = [];
   private readonly values = new Map<Edge, Value>();
+  private readonly folded = new KeyedCache<readonly Value[]>({ entries: MOST_REMEMBERED_FOLDS });
   private readonly handles = new Map<Primitive, { readonly position: number; readonly tensor: Tensor }>();
 
   constructor(
@@ -79,20 +90,46 @@ export class Lowering {
   lower(node: GraphNode): void {
     const label = labelOf(node);
     try {
-      const lower = (): Value[] => withOrigin(label, () => this.lowerOp(node, label));
+      const lower = (): readonly Value[] => withOrigin(label, () => this.lowerNode(node, label));
       const results = this.backend.accelerator ? forAccelerator(lower) : lower();
-      for (const edge of node.outputs) this.values.set(edge, results[edge.index]);
+      node.outputs.forEach((edge) => {
+        this.values.set(edge, results[edge.index]);
+      });
     } catch (error) {
       throw locate(error, label);
     }
   }
 
-  private lowerOp({ op, attrs, inputs: edges }: GraphNode, label: string): Value[] {
+  private lowerNode(node: GraphNode, label: string): readonly Value[] {
+    const { op, attrs } = node;
     const args = argOfEach(op.inputs, attrs);
-    const inputs = edges.map((edge, at) => {
+    const inputs = node.inputs.map((edge, at) => {
       if (op.hostInputs.includes(args[at].name)) this.values.set(edge, this.evaluate(this.valueFor(edge)));
       return this.withCurrentContents(this.valueFor(edge));
     });
+    const isKnown = (input: Value, at: number): boolean =>
+      op.shapeInputs.includes(args[at].name) || (isLiteral(input) && input.size <= MOST_FOLDED_ELEMENTS);
+    const isFoldable = this.foldsConstants && !op.stateUse(attrs) && inputs.every(isKnown);
+    return isFoldable ? this.fold(node, inputs, label) : this.lowerOp(node, inputs, label);
+  }
+
+  /** The blocks of a model repeat their arithmetic on sizes, so each result is computed only once. */
+  private fold(node: GraphNode, inputs: readonly Value[], label: string): readonly Value[] {
+    const key = new Key();
+    key.add(node.op.name);
+    key.add(node.attrs);
+    for (const { dtype, shape, primitive } of inputs) {
+      key.add(dtype);
+      key.addNumbers(shape);
+      key.add(primitive.kind === "literal" ? primitive.storage.stamp : undefined);
+    }
+    const known = this.folded.get(key);
+    if (known) return known;
+    const results = this.lowerOp(node, inputs, label).map((one) => (isWorthFolding(one) ? this.evaluate(one) : one));
+    return results.every(isLiteral) ? this.folded.set(key, results) : results;
+  }
+
+  private lowerOp({ op, attrs }: GraphNode, inputs: readonly Value[], label: string): Value[] {
     const inferred = op.infer(inputs, attrs);
     const types = outputTypesOf(inferred);
     for (const shape of types.shapes) checkConcreteShape(shape);
@@ -110,20 +147,7 @@ export class Lowering {
       nextRandomDraw: () => this.randomDraws[this.randomDraws.push(Value.input("uint32", [4])) - 1],
     };
     const lowered = implementationOf(op).lower?.(inputs, attrs, context) ?? [];
-    const results = inferred.map(({ dtype, shape }, at) =>
-      castTo(lowered[at], dtype).reshape(shape ?? lowered[at].shape),
-    );
-
-    const isKnown = (input: Value, at: number): boolean =>
-      op.shapeInputs.includes(args[at].name) ||
-      (input.primitive.kind === "literal" && input.size <= MOST_FOLDED_ELEMENTS);
-    if (!this.foldsConstants || op.stateUse(attrs) || !inputs.every(isKnown)) return results;
-    // A uniform result is better left as it is, since its readers then need no memory for it.
-    const isWorthFolding = ({ size, primitive, dtype }: Value): boolean =>
-      size <= MOST_FOLDED_ELEMENTS &&
-      !holdsObjects(dtype) &&
-      (size === 1 || primitive.kind !== "map" || primitive.body.kind !== "constant");
-    return results.map((result) => (isWorthFolding(result) ? this.evaluate(result) : result));
+    return inferred.map(({ dtype, shape }, at) => castTo(lowered[at], dtype).reshape(shape ?? lowered[at].shape));
   }
 
   /** An earlier node of the segment may have given a variable another shape. */

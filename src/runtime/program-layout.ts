@@ -5,7 +5,7 @@ import type { Backend, Place, Routine } from "../backends/backend.ts";
 import { ownerOf, type Primitive } from "../compiler/ir/primitive.ts";
 import { fuse } from "../compiler/schedule/fuse.ts";
 import { type Kernel, sourcesOf, targetsOf } from "../compiler/schedule/kernel.ts";
-import { bytesOf, OverwriteAnalysis, planArena } from "../compiler/schedule/memory-plan.ts";
+import { bytesOf, OverwriteAnalysis, planArena, planBlocks } from "../compiler/schedule/memory-plan.ts";
 import { Storage } from "../core/storage.ts";
 import { lastUsersOf, withOwnOutputs } from "./accelerated.ts";
 import { recipeOf } from "./kept.ts";
@@ -65,6 +65,9 @@ export interface ProgramLayout {
   readonly recipe: string;
 }
 
+/** A larger one would not be recycled. */
+const MOST_KEPT_BLOCK_BYTES = 128 * 2 ** 20;
+
 export const ARENA_SLOT = 0;
 export const NOTHING = Storage.ofObjects([]);
 
@@ -85,6 +88,7 @@ function safeOverwrites(
 class StageBuilder {
   readonly blankSlots: Storage[] = [NOTHING];
   private readonly slotOf = new Map<Primitive, number>();
+  private readonly offsetInSlot = new Map<Primitive, number>();
 
   constructor(private readonly backend: Backend) {}
 
@@ -106,6 +110,21 @@ class StageBuilder {
     return { slot: this.slot(primitive), bytes: bytesOf(primitive), objects, pinned, overwrites };
   }
 
+  /** On a CPU they share a few blocks: for each large buffer past its limit, V8 stops to mark some of its heap. */
+  keptAllocations(kept: readonly Primitive[]): Allocation[] {
+    const isAlone = ({ type }: Primitive): boolean => type === "object" || this.backend.accelerator !== undefined;
+    const sharing = kept.filter((primitive) => !isAlone(primitive));
+    const blocks = planBlocks(sharing, MOST_KEPT_BLOCK_BYTES).map(({ bytes, offsets }): Allocation => {
+      const slot = this.blankSlots.push(NOTHING) - 1;
+      for (const [primitive, offset] of offsets) {
+        this.slotOf.set(primitive, slot);
+        this.offsetInSlot.set(primitive, offset);
+      }
+      return { slot, bytes, objects: undefined, pinned: true, overwrites: undefined };
+    });
+    return [...blocks, ...kept.filter(isAlone).map((primitive) => this.allocation(primitive, true))];
+  }
+
   compileStage(groups: readonly (readonly Kernel[])[], allocations: readonly Allocation[]): Stage {
     const { backend } = this;
     const isTemporary = (primitive: Primitive): boolean => !this.slotOf.has(primitive);
@@ -114,7 +133,7 @@ class StageBuilder {
     const arena = planArena(groups.flat(), isTemporary);
     const placeOf = (primitive: Primitive): Place => ({
       slot: this.slotOf.get(primitive) ?? ARENA_SLOT,
-      byteOffset: arena.offsets.get(primitive) ?? 0,
+      byteOffset: arena.offsets.get(primitive) ?? this.offsetInSlot.get(primitive) ?? 0,
       lastUser: lastUsers.get(primitive),
     });
     const routines = groups
@@ -155,12 +174,12 @@ export function layOutProgram(source: ProgramSource, backend: Backend): ProgramL
     [...new Set(kernels.flatMap(targetsOf))].filter((one) => outlives(one) || one.type === "object");
   const kept = ownStorage(prepare, (primitive) => readByMain.has(primitive));
   const fresh = new Set([...results, ...ownStorage(main, () => false)].filter((one) => !builder.has(one)));
-  for (const primitive of [...kept, ...fresh]) builder.slot(primitive);
+  const keptAllocations = builder.keptAllocations(kept);
+  for (const primitive of fresh) builder.slot(primitive);
 
   const checkedAfter = main.findLastIndex((kernel) => targetsOf(kernel).some((one) => checked.has(one))) + 1;
   const overwrites = safeOverwrites(main, accelerator ? undefined : source.replaces, results, checkedAfter);
   const cut = overwrites.size > 0 && checkedAfter > 0 ? checkedAfter : main.length;
-  const keptAllocations = kept.map((primitive) => builder.allocation(primitive, true));
   const freshAllocations = [...fresh].map((one) =>
     builder.allocation(one, source.replaces?.has(one) ?? false, overwrites.get(one)),
   );

@@ -7,7 +7,19 @@ export interface RandomState {
   draws: bigint;
 }
 
-export const randomState: RandomState = { key: crypto.getRandomValues(new BigUint64Array(1))[0], draws: 0n };
+let currentKey: bigint | undefined;
+
+export const randomState: RandomState = {
+  /** The first key is chosen late, because Node takes several milliseconds to load `crypto`. */
+  get key(): bigint {
+    currentKey ??= crypto.getRandomValues(new BigUint64Array(1))[0];
+    return currentKey;
+  },
+  set key(key: bigint) {
+    currentKey = key;
+  },
+  draws: 0n,
+};
 
 /** Odd, so that each stream has another key. It is 2^64 divided by the golden ratio. */
 const KEY_STRIDE = 0x9e3779b97f4a7c15n;

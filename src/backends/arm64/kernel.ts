@@ -23,7 +23,7 @@ const FILES: readonly RegisterFile[] = [
   { registers: range(0, VECTOR_REGISTERS), valueBytes: VECTOR_BYTES },
 ];
 
-export function assembleKernels(codes: readonly KernelCode[]): KernelGroup {
+export function assembleKernels(codes: Iterable<KernelCode>): KernelGroup {
   return assembleGroup(new Assembler(), codes, planKernel, emitKernel);
 }
 

@@ -22,6 +22,8 @@ interface OpenLoop {
 const NEVER = Number.POSITIVE_INFINITY;
 const NO_VALUES: readonly Value[] = [];
 
+const lowestBit = (bits: number): number => 31 - Math.clz32(bits & -bits);
+
 /** Fills in the steps' registers and moves, and the spilled values' offsets. Returns the size of the frame. */
 export function allocateRegisters(steps: readonly Step[], files: readonly RegisterFile[]): number {
   const allocator = new Allocator(files, steps.length);
@@ -57,6 +59,7 @@ class Allocator {
   /** By bank: the value in each register, and a bit for each register that is free. */
   private readonly holders: (Value | undefined)[][] = BANKS.map(() => new Array(32).fill(undefined));
   private readonly free: number[];
+  private readonly usable: readonly number[];
   private readonly enclosing: OpenLoop[] = [];
   private loop: OpenLoop;
   private position = 0;
@@ -68,6 +71,7 @@ class Allocator {
     stepCount: number,
   ) {
     this.free = files.map(({ registers }) => registers.reduce((bits, register) => bits | (1 << register), 0));
+    this.usable = this.free.slice();
     this.loop = { end: stepCount, residents: new Map() };
   }
 
@@ -231,15 +235,19 @@ class Allocator {
   }
 
   private held(bank: Bank): Value[] {
-    return this.holders[bank].filter((value) => value !== undefined);
+    const holders = this.holders[bank];
+    const values: Value[] = [];
+    for (let taken = this.usable[bank] & ~this.free[bank]; taken !== 0; taken &= taken - 1) {
+      values.push(holders[lowestBit(taken)] as Value);
+    }
+    return values;
   }
 
   /** Returns a free register, evicting some value outside `keep` if it must. */
   private take(bank: Bank, preferred: number, keep: readonly Value[]): number {
     if (this.isFree(bank, preferred)) return preferred;
     if (this.free[bank] === 0) this.evict(this.chooseVictim(bank, keep));
-    const free = this.free[bank];
-    return 31 - Math.clz32(free & -free);
+    return lowestBit(this.free[bank]);
   }
 
   private chooseVictim(bank: Bank, keep: readonly Value[]): Value {

@@ -63,7 +63,7 @@ export interface PoolCode {
 export interface Architecture {
   /** The targets that this processor can run, best first. */
   detectTargets(system: System): Target[];
-  assembleKernels(kernels: readonly KernelCode[], target: Target): KernelGroup;
+  assembleKernels(kernels: Iterable<KernelCode>, target: Target): KernelGroup;
   assemblePool(system: System, rangeBytes: number): PoolCode;
   assembleHolds(system: System): HoldCode;
   /**

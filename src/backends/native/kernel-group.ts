@@ -33,12 +33,12 @@ export class ConstantPool<Assembler extends CodeBuffer> {
 /** @param plan Chooses a kernel's instructions and registers, and writes only its constants. */
 export function assembleGroup<Assembler extends CodeBuffer, Plan>(
   assembler: Assembler,
-  codes: readonly KernelCode[],
+  codes: Iterable<KernelCode>,
   plan: (pool: ConstantPool<Assembler>, code: KernelCode) => Plan,
   emit: (plan: Plan) => void,
 ): KernelGroup {
   const pool = new ConstantPool(assembler);
-  const kernels = codes.map((code) => {
+  const kernels = Array.from(codes, (code) => {
     checkLimit("scratch memory", code.scratchBytes, MAX_SCRATCH_BYTES);
     const start = assembler.length;
     const planned = plan(pool, code);

@@ -1,6 +1,5 @@
 // Starts POSIX threads with a chosen stack, guard and NUMA node.
 
-import { readFileSync } from "node:fs";
 import type { LibraryHandle } from "koffi";
 import { getOrCreate } from "../../core/arrays.ts";
 import { invalidArgument } from "../../core/errors.ts";
@@ -21,6 +20,7 @@ export function cpuSetOf(list: string): Uint8Array {
 }
 
 function cpuSetOfNode(node: number): Uint8Array {
+  const { readFileSync } = process.getBuiltinModule("node:fs");
   let cpus: Uint8Array;
   try {
     cpus = cpuSetOf(readFileSync(`/sys/devices/system/node/node${node}/cpulist`, "latin1"));

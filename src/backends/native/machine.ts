@@ -37,9 +37,9 @@ export class NativeMachine implements Machine {
     return Number(CRC_REQUEST[2]) | 0;
   };
 
-  load(kernels: readonly KernelCode[]): NativeKernel[] {
-    if (kernels.length === 0) return [];
+  load(kernels: Iterable<KernelCode>): NativeKernel[] {
     const group = this.architecture.assembleKernels(kernels, this.target);
+    if (group.kernels.length === 0) return [];
     return shareCode(this.pool, this.pool.code.add(group.bytes), group.bytes.length, group.kernels);
   }
 

@@ -1,6 +1,5 @@
 // How many threads a machine uses unless told otherwise.
 
-import { readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { isMainThread } from "node:worker_threads";
 import { MAX_THREADS } from "./layout.ts";
@@ -35,7 +34,8 @@ export function cpuQuota(read: (path: string) => string): number {
 
 function readIfPermitted(path: string): string {
   try {
-    return readFileSync(path, "latin1");
+    // Importing the module would have Node load its streams too.
+    return process.getBuiltinModule("node:fs").readFileSync(path, "latin1");
   } catch {
     return "";
   }

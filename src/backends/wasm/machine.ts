@@ -52,7 +52,7 @@ export function openWasmMachine(wantedThreads?: number, memory = memoryOfThisThr
     threads,
     memory,
     load(kernels) {
-      const bodies = kernels.map((code) => assemble(code, engine, emitters));
+      const bodies = Array.from(kernels, (code) => assemble(code, engine, emitters));
       return loadKernels(bodies, memory);
     },
     link: (launches, slots) => new WasmLaunchList(executors, launches, slots),

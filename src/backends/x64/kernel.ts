@@ -19,7 +19,7 @@ const RETURN_ADDRESS_BYTES = 8;
 
 const SCALAR_FILE: RegisterFile = { registers: range(0, 16).filter((register) => register !== RSP), valueBytes: 8 };
 
-export function assembleKernels(codes: readonly KernelCode[], target: Target): KernelGroup {
+export function assembleKernels(codes: Iterable<KernelCode>, target: Target): KernelGroup {
   return assembleGroup(new Assembler(), codes, (pool, code) => planKernel(pool, code, target), emitKernel);
 }
 

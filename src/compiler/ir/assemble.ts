@@ -1,5 +1,6 @@
 // Results that are written in several passes: from pieces, or by updates that read what was written before.
 
+import { sameItems } from "../../core/arrays.ts";
 import { type DType, isComplex, realPartOf } from "../../core/dtype.ts";
 import { internal } from "../../core/errors.ts";
 import { elementCount, type Shape, showShape } from "../../core/shape.ts";
@@ -59,14 +60,16 @@ export function concat(values: readonly Value[], axis: number): Value {
 /** Surrounds `x` with a scalar, zero by default. `paddings` has the counts before and after each axis. */
 export function pad(x: Value, paddings: readonly (readonly number[])[], filler = fill([], 0, x.dtype)): Value {
   const shape = x.shape.map((size, axis) => paddings[axis][0] + size + paddings[axis][1]);
+  if (x.size > 0 && sameItems(shape, x.shape)) return x;
   const corner = paddings.map(([before]) => before);
   // The border of an axis spans only the interior of the axes before it, so that nothing is written twice.
   const borders = paddings.flatMap(([before, after], axis) => {
-    const border = (from: number, length: number): Piece => ({
-      value: broadcastTo(filler, [...x.shape.slice(0, axis), length, ...shape.slice(axis + 1)]),
-      start: [...corner.slice(0, axis), from],
-    });
-    return [border(0, before), border(before + x.shape[axis], after)];
+    const border = (from: number, length: number): Piece[] => {
+      if (length === 0) return [];
+      const value = broadcastTo(filler, [...x.shape.slice(0, axis), length, ...shape.slice(axis + 1)]);
+      return [{ value, start: [...corner.slice(0, axis), from] }];
+    };
+    return border(0, before).concat(border(before + x.shape[axis], after));
   });
   return assemble(shape, x.dtype, [...borders, { value: x, start: corner }]);
 }

@@ -133,6 +133,8 @@ function simplify(op: AluOp, operands: readonly Expr[], type: ScalarType): Expr 
 
 export function alu(op: AluOp, operands: readonly Expr[], type: ScalarType): Expr {
   const from = operands[operands.length - 1].type;
+  if (op === "cast" && from === type && operands[0].kind !== "complex" && operands[0].kind !== "constant")
+    return operands[0];
   const agree = operands.every((operand, at) => operand.type === (op === "select" && at === 0 ? "bool" : from));
   if (!agree || operands.some((operand) => operand.kind === "complex")) {
     const types = operands.map((operand) => (operand.kind === "complex" ? "complex" : operand.type));

@@ -100,7 +100,9 @@ export class Index {
   readonly highest: number;
   /** Whether it is a plain sum of scaled counters. */
   readonly isAffine: boolean;
-  private cachedKey: string | undefined;
+  private cachedKey: string | undefined = undefined;
+
+  private static readonly zero = new Index(NO_TERMS, 0);
 
   /** Terms have distinct atoms, in the order of their keys, and no zero factor. */
   private constructor(
@@ -123,7 +125,7 @@ export class Index {
 
   static of(value: IndexLike | Atom): Index {
     if (value instanceof Index) return value;
-    if (typeof value === "number") return new Index(NO_TERMS, value + 0);
+    if (typeof value === "number") return value === 0 ? Index.zero : new Index(NO_TERMS, value);
     return value.lowest >= value.highest ? Index.of(value.lowest) : new Index([{ atom: value, factor: 1 }], 0);
   }
 
@@ -131,8 +133,12 @@ export class Index {
   static sum(terms: readonly Term[], offset: number): Index {
     const merged = collect(terms);
     const plain = new Index(merged, offset + 0);
-    if (plain.isAffine) return plain;
-    for (const remainder of merged) {
+    return plain.isAffine ? plain : plain.withDigitsJoined();
+  }
+
+  private withDigitsJoined(): Index {
+    const { terms, offset } = this;
+    for (const remainder of terms) {
       const { atom, factor } = remainder;
       if (atom.kind !== "mod") continue;
       const quotient = atom.dividend.div(atom.divisor);
@@ -142,20 +148,20 @@ export class Index {
         const isNextDigit = partner.atom.kind === "mod" && partner.atom.dividend.key === quotient.key;
         return isNextDigit ? atom.dividend.mod(atom.divisor * partner.atom.divisor) : undefined;
       };
-      for (const partner of merged) {
+      for (const partner of terms) {
         const joined = whole(partner);
         if (!joined) continue;
-        const others = merged.filter((term) => term !== remainder && term !== partner);
+        const others = terms.filter((term) => term !== remainder && term !== partner);
         return Index.sum(others, offset).add(joined.mul(factor));
       }
     }
-    return plain;
+    return this;
   }
 
   get key(): string {
     if (this.cachedKey !== undefined) return this.cachedKey;
     let text = "";
-    for (const { atom, factor } of this.terms) text += `${factor}*${atom.key}+`;
+    for (let at = 0; at < this.terms.length; at++) text += `${this.terms[at].factor}*${this.terms[at].atom.key}+`;
     this.cachedKey = shorten(text + this.offset);
     return this.cachedKey;
   }
@@ -166,7 +172,8 @@ export class Index {
 
   /** The factor of the counter's own term. It says nothing of atoms that contain the counter. */
   strideOf(counter: Counter): number {
-    return this.terms.find(({ atom }) => atom === counter)?.factor ?? 0;
+    for (let at = 0; at < this.terms.length; at++) if (this.terms[at].atom === counter) return this.terms[at].factor;
+    return 0;
   }
 
   add(other: IndexLike): Index {
@@ -200,7 +207,8 @@ export class Index {
     if (inner?.kind === "mod" && inner.divisor % divisor === 0) {
       return quotient.add(inner.dividend.div(divisor).mod(inner.divisor / divisor));
     }
-    const [lowest, highest] = [Math.floor(rest.lowest / divisor), Math.floor(rest.highest / divisor)];
+    const lowest = Math.floor(rest.lowest / divisor);
+    const highest = Math.floor(rest.highest / divisor);
     return quotient.add(
       Index.of({ kind: "div", dividend: rest, divisor, key: `(${rest.key})/${divisor}`, lowest, highest }),
     );
@@ -301,10 +309,27 @@ export function flattenIndex(coordinates: readonly IndexLike[], shape: Shape): I
   return position.finish();
 }
 
+/** The coordinates, if each term of the position moves along one axis and never carries into the next. */
+function splitWithoutCarry({ terms, offset, isAffine }: Index, shape: Shape, strides: Shape): Index[] | undefined {
+  if (offset !== 0 || !isAffine) return undefined;
+  const coordinates = shape.map(() => Index.of(0));
+  for (let at = 0; at < terms.length; at++) {
+    const { atom, factor } = terms[at];
+    let axis = 0;
+    while (axis < shape.length && strides[axis] > factor) axis++;
+    if (axis === shape.length || factor % strides[axis] !== 0) return undefined;
+    coordinates[axis] = coordinates[axis].add(Index.of(atom).mul(factor / strides[axis]));
+    if (coordinates[axis].highest >= shape[axis]) return undefined;
+  }
+  return coordinates;
+}
+
 /** The coordinates of the element at a row-major position that lies within the shape. */
 export function unflattenIndex(position: Index, shape: Shape): Index[] {
-  return stridesOf(shape).map((stride, axis) =>
-    shape[axis] === 1 ? Index.of(0) : position.div(stride).mod(shape[axis]),
+  const strides = stridesOf(shape);
+  return (
+    splitWithoutCarry(position, shape, strides) ??
+    strides.map((stride, axis) => (shape[axis] === 1 ? Index.of(0) : position.div(stride).mod(shape[axis])))
   );
 }
 

@@ -1,6 +1,6 @@
 // The map primitive, and the common movements built on it.
 
-import { range } from "../../core/arrays.ts";
+import { range, sameItems } from "../../core/arrays.ts";
 import { type DType, isComplex, realPartOf } from "../../core/dtype.ts";
 import { broadcastShapes, type Shape } from "../../core/shape.ts";
 import { indexFromData } from "./build.ts";
@@ -45,11 +45,13 @@ export function rearrange(x: Value, shape: Shape, source: (index: Index[]) => re
 }
 
 export function transpose(x: Value, permutation: readonly number[]): Value {
+  if (permutation.length === x.rank && permutation.every((axis, at) => axis === at)) return x;
   const shape = permutation.map((axis) => x.shape[axis]);
   return rearrange(x, shape, (index) => range(0, x.rank).map((axis) => index[permutation.indexOf(axis)]));
 }
 
 export function slice(x: Value, start: readonly number[], shape: Shape): Value {
+  if (sameItems(shape, x.shape) && start.every((first) => first === 0)) return x;
   return rearrange(x, shape, (index) => index.map((coordinate, axis) => coordinate.add(start[axis])));
 }
 

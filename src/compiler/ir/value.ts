@@ -77,6 +77,7 @@ export class Value implements Operand {
   }
 
   reshape(shape: Shape): Value {
+    if (shape === this.shape) return this;
     if (elementCount(shape) !== this.size) {
       throw internal(`cannot reshape ${showShape(this.shape)} to ${showShape(shape)}.`);
     }

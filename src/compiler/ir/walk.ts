@@ -117,6 +117,9 @@ export const isContiguousIn = (index: Index, loop: Counter): boolean => evenStri
 /** The enclosing loops that must be running for a value to be computed: all up to the last one it depends on. */
 export function loopsAround(value: Expr | Index, enclosing: readonly Counter[]): readonly Counter[] {
   if (enclosing.length === 0) return enclosing;
+  if (value instanceof Index && value.isAffine) {
+    return enclosing.slice(0, enclosing.findLastIndex((loop) => value.strideOf(loop) !== 0) + 1);
+  }
   const used = countersOf(value);
   return enclosing.slice(0, enclosing.findLastIndex((loop) => used.has(loop)) + 1);
 }
@@ -124,13 +127,15 @@ export function loopsAround(value: Expr | Index, enclosing: readonly Counter[]):
 /** For each expression under the roots, the loops that run while it is computed: a reduction's own among them. */
 export function enclosingLoops(roots: readonly Expr[], loops: readonly Counter[]): Map<Expr, readonly Counter[]> {
   const enclosing = new Map<Expr, readonly Counter[]>();
-  for (const expr of subexpressions(roots).reverse()) {
+  const exprs = subexpressions(roots);
+  for (let at = exprs.length - 1; at >= 0; at--) {
+    const expr = exprs[at];
     const around = loopsAround(expr, enclosing.get(expr) ?? loops);
     const inside = expr.kind === "reduce" ? [...around, ...expr.loops] : around;
     enclosing.set(expr, inside);
-    for (const child of childrenOf(expr)) {
+    childrenOf(expr).forEach((child) => {
       if (inside.length >= (enclosing.get(child)?.length ?? 0)) enclosing.set(child, inside);
-    }
+    });
   }
   return enclosing;
 }

@@ -1,7 +1,7 @@
 // Writes the vector code for expressions. Every value is a vector: one that does not depend on the vectorised counter
 // has the same number in all lanes. Each is computed in the outermost scope that binds its counters.
 
-import { getOrCreate, range } from "../../core/arrays.ts";
+import { range } from "../../core/arrays.ts";
 import { internal } from "../../core/errors.ts";
 import { fromIndex } from "../ir/build.ts";
 import { type Expr, type Read, type StoredType, storedBytes } from "../ir/expr.ts";
@@ -78,7 +78,7 @@ export class Emitter {
   value(expr: Expr, current: Scope): Vector {
     if (expr.kind === "constant") return emitConstant(this.v, expr);
     const scope = this.changing.has(expr) ? current : current.homeOf(countersOf(expr));
-    return getOrCreate(scope.values, expr, () => this.v.outside(scope.depth, () => this.compute(expr, scope)));
+    return scope.values.get(expr) ?? this.computeOnce(expr, scope);
   }
 
   /**
@@ -115,15 +115,25 @@ export class Emitter {
    * The address of an element, for the first lane.
    * @param baseDepth Terms from loops deeper than this are summed apart, so that several addresses can share them.
    */
-  pointer(primitive: Primitive, position: Index, scope: Scope, baseDepth = Number.POSITIVE_INFINITY): Pointer {
+  pointer(primitive: Primitive, position: Index, scope: Scope, baseDepth?: number): Pointer {
     const buffer = this.buffers.get(primitive);
     if (!buffer) throw internal("a kernel uses a buffer that is not among its arguments.");
     const bytes = storedBytes(primitive.type);
-    const { terms, offset } = this.linearForm(position, scope);
-    let scaled = terms.map((term): ScaledScalar => [term[0], term[1] * bytes]);
-    const shared = scaled.filter((term) => term[0].depth > baseDepth);
-    if (shared.length > 1) scaled = [...scaled.filter((term) => !shared.includes(term)), [this.v.sum(shared), 1]];
-    return this.v.pointer(buffer.base(), scaled, (offset - buffer.start) * bytes);
+    const { terms, offset } = this.linearForm(position, scope, bytes);
+    const scaled = baseDepth === undefined ? terms : this.withInnerTermsSummed(terms, baseDepth);
+    return this.v.pointer(buffer.base(), scaled, offset - buffer.start * bytes);
+  }
+
+  private withInnerTermsSummed(terms: readonly ScaledScalar[], baseDepth: number): readonly ScaledScalar[] {
+    const shared = terms.filter((term) => term[0].depth > baseDepth);
+    if (shared.length <= 1) return terms;
+    return terms.filter((term) => term[0].depth <= baseDepth).concat([[this.v.sum(shared), 1]]);
+  }
+
+  private computeOnce(expr: Expr, scope: Scope): Vector {
+    const vector = this.v.outside(scope.depth, () => this.compute(expr, scope));
+    scope.values.set(expr, vector);
+    return vector;
   }
 
   private compute(expr: Expr, scope: Scope): Vector {
@@ -197,10 +207,12 @@ export class Emitter {
     return this.v.sum(terms, offset);
   }
 
-  private linearForm(index: Index, scope: Scope): { terms: ScaledScalar[]; offset: number } {
+  private linearForm(index: Index, scope: Scope, scale = 1): { terms: ScaledScalar[]; offset: number } {
     const terms: ScaledScalar[] = [];
-    let { offset } = index;
-    for (const { atom, factor } of index.terms) {
+    let offset = index.offset * scale;
+    for (let at = 0; at < index.terms.length; at++) {
+      const { atom } = index.terms[at];
+      const factor = index.terms[at].factor * scale;
       if (atom.kind !== "counter") {
         terms.push([this.atomScalar(atom, scope), factor]);
         continue;

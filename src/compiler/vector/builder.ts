@@ -124,13 +124,13 @@ export class VectorBuilder {
     if (!fitsImmediate(displacement)) return this.pointer(this.scalar("add", base, displacement), terms);
     const ordered = outermostFirst(terms);
     const innermost = ordered.pop();
-    const start = this.sum([[base, 1], ...ordered]);
+    const start = ordered.length === 0 ? base : this.sum([[base, 1] as ScaledScalar].concat(ordered));
     if (!innermost) {
       return { address: { base: start.register, index: undefined, scale: 1, displacement }, depth: start.depth };
     }
-    const [scalar, factor] = innermost;
+    const factor = innermost[1];
     const scale = factor === 2 || factor === 4 || factor === 8 ? factor : 1;
-    const index = this.scalar("mul", scalar, factor / scale);
+    const index = this.scalar("mul", innermost[0], factor / scale);
     const address: Address = { base: start.register, index: index.register, scale, displacement };
     return { address, depth: Math.max(start.depth, index.depth) };
   }
@@ -153,8 +153,13 @@ export class VectorBuilder {
 
   apply(op: VectorOp, ...vectors: Vector[]): Vector {
     const operands = vectors.map((vector) => vector.register);
-    const depth = Math.max(...vectors.map((vector) => vector.depth));
-    return this.define("vector", depth, `${op} ${operands}`, (to) => ({ kind: "vector", to, op, operands }));
+    let depth = 0;
+    let key: string = op;
+    for (let at = 0; at < vectors.length; at++) {
+      depth = Math.max(depth, vectors[at].depth);
+      key += ` ${operands[at]}`;
+    }
+    return this.define("vector", depth, key, (to) => ({ kind: "vector", to, op, operands }));
   }
 
   shift(op: ShiftOp, vector: Vector, count: number): Vector {
@@ -235,6 +240,7 @@ export class VectorBuilder {
 
   /** Writes code that runs before the loops open beyond `depth`, such as a whole loop that does not depend on them. */
   outside<T>(depth: number, write: () => T): T {
+    if (depth >= this.depth) return write();
     const open = this.blocks;
     this.blocks = open.slice(0, depth + 1);
     const result = write();

@@ -4,7 +4,7 @@
 import { getOrCreate, times, total } from "../../core/arrays.ts";
 import { rootContext } from "../../core/dispatch.ts";
 import { dataLoss, locate, notFound, unimplemented } from "../../core/errors.ts";
-import { fromBytes, fromElements } from "../../core/literal.ts";
+import { fromElements } from "../../core/literal.ts";
 import { DataType } from "../../core/proto/tensor_pb.ts";
 import { elementCount } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -18,7 +18,11 @@ import { coverWhole, joinSlices } from "./slices.ts";
 /** From this size up, a tensor is worth a read of its own. */
 export const LARGE_BYTES = 256 * 1024;
 const MOST_BATCH_BYTES = 4 * 2 ** 20;
+/** A larger tensor is read in parts, side by side. */
+const MOST_READ_BYTES = 8 * 2 ** 20;
 const READS_IN_FLIGHT = 4;
+const MOST_READS_AHEAD = 16;
+const MOST_BYTES_AHEAD = 128 * 2 ** 20;
 
 type OnProgress = io.ReadOptions["onProgress"];
 
@@ -57,7 +61,10 @@ function decode(entry: BundleEntry, bytes: Uint8Array): Tensor {
   const { dtype = "uint8", shape } = entry;
   if (dtype === "string") return decodeStrings(entry, bytes);
   verify(entry, crc32c(bytes));
-  return fromBytes(bytes, { dtype, shape });
+  if (dtype === "bool") return fromElements(dtype, shape, bytes);
+  const tensor = rootContext().allocate(dtype, shape);
+  tensor.storage.bytes().set(bytes);
+  return tensor;
 }
 
 function batchesOf(file: io.FileReader, entries: readonly BundleEntry[]): Batch[] {
@@ -82,7 +89,8 @@ async function readBatch({ file, start, end, entries }: Batch): Promise<Tensor[]
   const isStoredAsIs = first.dtype && first.dtype !== "string" && first.dtype !== "bool";
   const target = entries.length === 1 && isStoredAsIs ? rootContext().allocate(first.dtype, first.shape) : undefined;
   const bytes = target?.storage.bytes() ?? new Uint8Array(end - start);
-  await file.readInto(bytes, start);
+  const offsets = times(Math.ceil(bytes.length / MOST_READ_BYTES), (piece) => piece * MOST_READ_BYTES);
+  await forEachAtOnce(offsets, (at) => file.readInto(bytes.subarray(at, at + MOST_READ_BYTES), start + at));
   try {
     if (!target)
       return entries.map((one) => decode(one, bytes.subarray(startOf(one) - start).subarray(0, sizeOf(one))));
@@ -100,7 +108,7 @@ async function forEachAtOnce<T>(jobs: readonly T[], run: (job: T) => Promise<voi
   const waiting = jobs.toReversed();
   const errors: unknown[] = [];
   const work = async (): Promise<void> => {
-    for (let job = waiting.pop(); job && errors.length === 0; job = waiting.pop()) {
+    for (let job = waiting.pop(); job !== undefined && errors.length === 0; job = waiting.pop()) {
       await run(job).catch((error) => errors.push(error));
     }
   };
@@ -112,6 +120,7 @@ async function forEachAtOnce<T>(jobs: readonly T[], run: (job: T) => Promise<voi
 export class BundleReader {
   readonly entries: ReadonlyMap<string, BundleEntry>;
   private readonly shards = new Map<number, io.FileReader>();
+  private readonly readsAhead = new Map<BundleEntry, Promise<Tensor[]>>();
 
   private constructor(
     /** The index file, in the form for messages. */
@@ -161,6 +170,21 @@ export class BundleReader {
     return entry;
   }
 
+  /** Starts on the largest of some tensors that `read` will be asked for, so that the caller can work meanwhile. */
+  readAhead(keys: readonly string[]): void {
+    const entries = [...new Set(keys)].flatMap((key) => this.entries.get(key) ?? []);
+    const large = entries.filter((entry) => entry.dtype && entry.parts.length === 0 && sizeOf(entry) >= LARGE_BYTES);
+    let bytes = 0;
+    for (const entry of large.sort((a, b) => sizeOf(b) - sizeOf(a)).slice(0, MOST_READS_AHEAD)) {
+      bytes += sizeOf(entry);
+      if (bytes > MOST_BYTES_AHEAD) return;
+      const reading = readBatch(batchesOf(this.shardOf(entry), [entry])[0]);
+      // A failure is for `read` to report.
+      reading.catch(() => {});
+      this.readsAhead.set(entry, reading);
+    }
+  }
+
   /** The tensors, with their checksums verified and their slices joined. Progress counts the bytes of this call. */
   async read(keys: Iterable<string>, onProgress?: OnProgress): Promise<Map<string, Tensor>> {
     const wanted = [...new Set(keys)].map((key) => this.entry(key));
@@ -188,6 +212,7 @@ export class BundleReader {
   }
 
   async close(): Promise<void> {
+    await Promise.allSettled(this.readsAhead.values());
     await Promise.all([...this.shards.values()].map((file) => file.close()));
   }
 
@@ -212,7 +237,11 @@ export class BundleReader {
     let loaded = 0;
     const tensors = new Map<BundleEntry, Tensor>();
     await forEachAtOnce(batches, async (batch) => {
-      for (const [at, tensor] of (await readBatch(batch)).entries()) tensors.set(batch.entries[at], tensor);
+      const read = await (this.readsAhead.get(batch.entries[0]) ?? readBatch(batch));
+      this.readsAhead.delete(batch.entries[0]);
+      read.forEach((tensor, at) => {
+        tensors.set(batch.entries[at], tensor);
+      });
       loaded += batch.end - batch.start;
       onProgress?.({ loaded, total });
     });

@@ -3,7 +3,11 @@
 
 import { notFound } from "../../core/errors.ts";
 import { isCallOp } from "../../core/graph.ts";
-import type { TrackableObjectGraph } from "../../core/proto/bundle_pb.ts";
+import {
+  TrackableObjectGraph_TrackableObject_SerializedTensorSchema,
+  TrackableObjectGraph_TrackableObjectSchema,
+  TrackableObjectGraphSchema,
+} from "../../core/proto/bundle_pb.ts";
 import type { SavedObject, SavedVariable, StructuredValue } from "../../core/proto/object_graph_pb.ts";
 import type { MetaGraphDef } from "../../core/proto/saved_model_pb.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -11,6 +15,8 @@ import { functionsIn } from "../../graph/import/attrs.ts";
 import { parseSource } from "../../graph/import/body.ts";
 import type { GradientLookup } from "../../graph/import/library.ts";
 import { VARIABLE_VALUE } from "../bundle/keys.ts";
+import { whileParsing } from "../read-message.ts";
+import { Encoded, tagOf } from "./encoded.ts";
 
 /** The checkpoint key of a second graph, with the same ids, that gives each object's own keys. */
 export const OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH";
@@ -21,11 +27,25 @@ export interface VariableObject {
   readonly saved: SavedVariable;
 }
 
-export function variableObjects(metaGraph: MetaGraphDef, keys: TrackableObjectGraph): VariableObject[] {
-  return (metaGraph.objectGraphDef?.nodes ?? []).flatMap(({ kind }, id) => {
-    const key = keys.nodes[id]?.attributes.find(({ name }) => name === VARIABLE_VALUE)?.checkpointKey;
-    return kind.case === "variable" && key ? [{ id, key, saved: kind.value }] : [];
+/** By id, the key under which the checkpoint's graph has the value of each object that is a variable. */
+function valueKeysIn(checkpointGraph: Encoded): (string | undefined)[] {
+  const attributes = tagOf(TrackableObjectGraph_TrackableObjectSchema.field.attributes);
+  const { name, checkpointKey } = TrackableObjectGraph_TrackableObject_SerializedTensorSchema.field;
+  const isValue = (attribute: Encoded): boolean => attribute.string(tagOf(name)) === VARIABLE_VALUE;
+  return checkpointGraph
+    .all(tagOf(TrackableObjectGraphSchema.field.nodes))
+    .map((object) => object.all(attributes).find(isValue)?.string(tagOf(checkpointKey)));
+}
+
+/** @param checkpointGraph What the checkpoint at `path` has under `OBJECT_GRAPH_KEY`. */
+export function variableObjects(metaGraph: MetaGraphDef, checkpointGraph: Uint8Array, path: string): VariableObject[] {
+  const keys = whileParsing(TrackableObjectGraphSchema, path, () => valueKeysIn(new Encoded(checkpointGraph)));
+  const objects: VariableObject[] = [];
+  metaGraph.objectGraphDef?.nodes.forEach(({ kind }, id) => {
+    const key = keys[id];
+    if (kind.case === "variable" && key) objects.push({ id, key, saved: kind.value });
   });
+  return objects;
 }
 
 /**

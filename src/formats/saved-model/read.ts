@@ -3,7 +3,6 @@
 import { isDifferentiable } from "../../core/dtype.ts";
 import { dataLoss, hasCode, locate } from "../../core/errors.ts";
 import { fromLiteral } from "../../core/literal.ts";
-import { TrackableObjectGraphSchema } from "../../core/proto/bundle_pb.ts";
 import type { MetaGraphDef } from "../../core/proto/saved_model_pb.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { CONSTRUCTS } from "../../functional/control/constructs.ts";
@@ -14,7 +13,6 @@ import { BundleReader } from "../bundle/reader.ts";
 import { makeModel, nodesOfSignatures } from "../graph-model.ts";
 import { Loading } from "../loading.ts";
 import type { LoadBounds, LoadedModel, LoadSavedModelOptions } from "../model.ts";
-import { parseBinary } from "../read-message.ts";
 import type { SignatureSource } from "../signature.ts";
 import { savedModelContents } from "./contents.ts";
 import { findSavedModel } from "./find.ts";
@@ -95,7 +93,9 @@ class Loader {
     try {
       this.loading.reserve(reader.storedBytes());
       const objects = await this.readVariableObjects(reader);
-      const bound = this.boundVariables(objects);
+      const nodes = boundNodes(this.metaGraph);
+      reader.readAhead(objects.filter(({ id }) => nodes.has(id)).map(({ key }) => key));
+      const bound = this.boundVariables(objects, nodes);
       const feeds = new Map(this.feeds).set(saverDef.filenameTensorName, fromLiteral(CHECKPOINT_PREFIX));
       const targets = [saverDef.restoreOpName.replace(/:\d+$/, "")];
       const request = { feeds, targets, skipsUnsupported: true };
@@ -140,8 +140,7 @@ class Loader {
     }
   }
 
-  private boundVariables(objects: readonly VariableObject[]): Map<string, Tensor> {
-    const nodes = boundNodes(this.metaGraph);
+  private boundVariables(objects: readonly VariableObject[], nodes: ReadonlyMap<number, string>): Map<string, Tensor> {
     const bound = new Map<string, Tensor>();
     for (const { id, key } of objects) {
       const name = nodes.get(id);
@@ -155,7 +154,7 @@ class Loader {
     if (!this.metaGraph.objectGraphDef || !reader.entries.has(OBJECT_GRAPH_KEY)) return [];
     const stored = await reader.read([OBJECT_GRAPH_KEY]);
     const [bytes] = stored.get(OBJECT_GRAPH_KEY)?.storage.objects ?? [];
-    return variableObjects(this.metaGraph, parseBinary(TrackableObjectGraphSchema, bytes as Uint8Array, reader.path));
+    return variableObjects(this.metaGraph, bytes as Uint8Array, reader.path);
   }
 }
 

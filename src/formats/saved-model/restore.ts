@@ -1,9 +1,9 @@
 // Restores a model's variables and tables. Its restore op is traced rather than run, with a parameter for each tensor
 // that it would read. The trace shows where each key of the checkpoint goes, which saving the model again must know,
-// and lets a variable take over the storage that its bytes were read into.
+// and lets a variable take over the storage that its bytes were read into. The plainest restore ops need no trace.
 
 import { getOrCreate, total } from "../../core/arrays.ts";
-import { dtypeCode } from "../../core/dtype.ts";
+import { type DType, dtypeCode } from "../../core/dtype.ts";
 import { decodeText } from "../../core/elements.ts";
 import { dataLoss, invalidArgument } from "../../core/errors.ts";
 import { type Edge, type GraphNode, reachedFrom, runsGraphs } from "../../core/graph.ts";
@@ -20,6 +20,7 @@ import { type BundleReader, LARGE_BYTES } from "../bundle/reader.ts";
 import { cutSlice, parseSlice, type Slice } from "../bundle/slices.ts";
 import type { Loading } from "../loading.ts";
 import type { LoadOptions } from "../model.ts";
+import { type PlainAssignment, plainAssignments } from "./plain-restore.ts";
 
 /** Where the current value for one key of the checkpoint is. */
 export type CheckpointValue =
@@ -37,10 +38,16 @@ type TableAttrs = { readonly Tkeys: unknown; readonly Tvalues: unknown };
 /** One result of a RestoreV2. */
 interface Read {
   readonly key: string;
-  readonly slice: Slice | undefined;
+  readonly slice?: Slice;
 }
 
+interface Assignment extends Omit<PlainAssignment, "variable"> {
+  readonly handle: Tensor;
+}
+
+/** It has either assignments or nodes. */
 interface RestorePlan {
+  readonly assignments: readonly Assignment[];
   readonly nodes: readonly GraphNode[];
   readonly reads: ReadonlyMap<Edge, Read>;
   readonly captures: ReadonlyMap<Edge, Tensor>;
@@ -58,7 +65,7 @@ function stringsOf(value: Value | undefined): string[] {
   return (tensor.storage.objects as Uint8Array[]).map(decodeText);
 }
 
-function planRestore(importer: GraphImporter, request: RunRequest): RestorePlan {
+function traceRestore(importer: GraphImporter, request: RunRequest): RestorePlan {
   const tracer = new GraphTracer("restore");
   const reads = new Map<Edge, Read>();
   const RestoreV2: NodeHandler = ({ def, inputs }) => {
@@ -76,7 +83,23 @@ function planRestore(importer: GraphImporter, request: RunRequest): RestorePlan 
   };
   const { graph, captures } = tracer.trace(() => importer.run({ ...request, handlers: { RestoreV2 } }));
   const captured = graph.parameters.filter((parameter) => !reads.has(parameter));
-  return { nodes: graph.nodes, reads, captures: new Map(captured.map((edge, at) => [edge, captures[at]])) };
+  return {
+    assignments: [],
+    nodes: graph.nodes,
+    reads,
+    captures: new Map(captured.map((edge, at) => [edge, captures[at]])),
+  };
+}
+
+function planRestore(importer: GraphImporter, request: RunRequest, bound: Checkpoint["bound"]): RestorePlan {
+  const assignments: Assignment[] = [];
+  const plain = plainAssignments(importer.library, request.targets?.[0] ?? "");
+  for (const { key, dtype, variable, checksShape } of plain ?? []) {
+    const handle = bound.get(key) ?? importer.variableAt(variable);
+    if (handle) assignments.push({ key, dtype, handle, checksShape });
+  }
+  if (assignments.length !== plain?.length) return traceRestore(importer, request);
+  return { assignments, nodes: [], reads: new Map(), captures: new Map() };
 }
 
 class Restorer {
@@ -91,11 +114,17 @@ class Restorer {
     private readonly tensors: ReadonlyMap<string, Tensor>,
   ) {}
 
-  async run(nodes: readonly GraphNode[], loading: Loading): Promise<void> {
+  async run(loading: Loading): Promise<void> {
+    for (const assignment of this.plan.assignments) {
+      const { handle, dtype, checksShape } = assignment;
+      this.assign(handle, this.tensorFor(assignment, dtype), assignment, checksShape);
+    }
     const made = new Map<GraphNode | undefined, readonly Tensor[]>();
     const tensorOf = (edge: Edge): Tensor =>
-      made.get(edge.node)?.[edge.index] ?? this.plan.captures.get(edge) ?? this.tensorFor(edge);
-    for (const node of nodes) {
+      made.get(edge.node)?.[edge.index] ??
+      this.plan.captures.get(edge) ??
+      this.tensorFor(this.plan.reads.get(edge) as Read, edge.type.dtype);
+    for (const node of this.plan.nodes) {
       const inputs = node.inputs.map(tensorOf);
       if (!this.takeOver(node, inputs)) made.set(node, await loading.runNode(node, inputs));
     }
@@ -116,11 +145,10 @@ class Restorer {
     return dataLoss(`${this.reader.path}: "${key}" is ${dtype} ${showShape(shape)}, but the graph expects ${wanted}.`);
   }
 
-  private tensorFor(edge: Edge): Tensor {
-    const { key, slice } = this.plan.reads.get(edge) as Read;
+  private tensorFor({ key, slice }: Read, dtype: DType): Tensor {
     const { proto, shape } = this.reader.entry(key);
     const tensor = this.tensors.get(key);
-    if (!tensor || proto.dtype !== dtypeCode(edge.type.dtype)) throw this.mismatch(key, edge.type.dtype);
+    if (!tensor || proto.dtype !== dtypeCode(dtype)) throw this.mismatch(key, dtype);
     if (slice && !shapesAgree(slice.whole, shape)) throw this.mismatch(key, showShape(slice.whole));
     return slice ? cutSlice(tensor, slice) : tensor;
   }
@@ -174,15 +202,31 @@ interface Checkpoint extends Pick<LoadOptions, "onProgress"> {
  * Keras 3 stores each weight twice. The restore op gives a signature's variable one copy, while Python's loader gives
  * it the other. This maps the key of the first, the twin, to that of the second, so that both stand for one variable.
  */
-function findTwins({ nodes, reads, captures }: RestorePlan, bound: Checkpoint["bound"]): Map<string, string> {
+function findTwins(
+  { assignments, nodes, reads, captures }: RestorePlan,
+  bound: Checkpoint["bound"],
+): Map<string, string> {
   const ownKeys = new Map([...bound].map(([key, handle]) => [handle.id, key]));
   const twins = new Map<string, string>();
-  for (const { op, inputs } of nodes) {
-    const key = reads.get(inputs[1])?.key;
-    const ownKey = op.name === "AssignVariableOp" && ownKeys.get(captures.get(inputs[0])?.id ?? 0);
+  const note = (key: string | undefined, handle: Tensor | undefined): void => {
+    const ownKey = handle && ownKeys.get(handle.id);
     if (key && ownKey && !bound.has(key)) twins.set(key, ownKey);
+  };
+  for (const { key, handle } of assignments) note(key, handle);
+  for (const { op, inputs } of nodes) {
+    if (op.name === "AssignVariableOp") note(reads.get(inputs[1])?.key, captures.get(inputs[0]));
   }
   return twins;
+}
+
+function withoutTwins(plan: RestorePlan, twins: ReadonlyMap<string, string>): RestorePlan {
+  const assignsTwin = ({ op, inputs }: GraphNode): boolean =>
+    op.name === "AssignVariableOp" && twins.has(plan.reads.get(inputs[1])?.key ?? "");
+  return {
+    ...plan,
+    assignments: plan.assignments.filter(({ key }) => !twins.has(key)),
+    nodes: plan.nodes.filter((node) => !assignsTwin(node)),
+  };
 }
 
 /** Gives where every key of the checkpoint ended up. */
@@ -192,7 +236,7 @@ export async function restore(
   { reader, bound, onProgress }: Checkpoint,
   loading: Loading,
 ): Promise<Map<string, CheckpointValue>> {
-  const plan = loading.within(() => planRestore(importer, request));
+  const plan = loading.within(() => planRestore(importer, request, bound));
   const twins = findTwins(plan, bound);
   const entries = [...reader.entries.values()];
   // A small twin comes along with its neighbours anyway, and so has its checksum verified.
@@ -201,13 +245,8 @@ export async function restore(
     wanted.map(({ key }) => key),
     onProgress,
   );
-  const restorer = new Restorer(plan, reader, bound, tensors);
-  const assignsTwin = ({ op, inputs }: GraphNode): boolean =>
-    op.name === "AssignVariableOp" && twins.has(plan.reads.get(inputs[1])?.key ?? "");
-  await restorer.run(
-    plan.nodes.filter((node) => !assignsTwin(node)),
-    loading,
-  );
+  const restorer = new Restorer(withoutTwins(plan, twins), reader, bound, tensors);
+  await restorer.run(loading);
 
   const { values } = restorer;
   for (const entry of entries.filter(({ dtype }) => !dtype)) {

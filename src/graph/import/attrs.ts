@@ -1,10 +1,11 @@
 // Reads the attributes of a NodeDef.
 
 import { create } from "@bufbuild/protobuf";
-import { getOrCreate } from "../../core/arrays.ts";
+import { getOrCreate, sameItems } from "../../core/arrays.ts";
+import type { DType } from "../../core/dtype.ts";
 import { decodeText } from "../../core/elements.ts";
 import { invalidArgument, locate, unimplemented } from "../../core/errors.ts";
-import { type AttrDef, type Op, OWN_FLAGS, type ScalarAttrKind } from "../../core/op.ts";
+import { type AttrDef, type Attrs, type Op, OWN_FLAGS, type ScalarAttrKind } from "../../core/op.ts";
 import {
   type AttrValue,
   type AttrValue_ListValue,
@@ -16,6 +17,7 @@ import {
 import type { TensorProto } from "../../core/proto/tensor_pb.ts";
 import { dtypeFromProto, shapeFromProto, tensorFromProto } from "../../core/proto/tensors.ts";
 import { untracked } from "../../core/scope.ts";
+import { reusableAttrs } from "../../core/signature.ts";
 import type { Tensor } from "../../core/tensor.ts";
 
 export type AttrProtos = Readonly<Record<string, AttrValue>>;
@@ -103,6 +105,23 @@ export function attrsFor(op: Op, { attr }: WithAttrs): Record<string, unknown> {
   }
   for (const flag of OWN_FLAGS) if (attr[flag]?.value.value === true) attrs[flag] = true;
   return attrs;
+}
+
+const resolved = new WeakMap<AttrProtos, { op: Op; dtypes: readonly DType[]; attrs: Attrs }>();
+
+/** The same, checked and completed for these inputs. Nodes that share their attributes share that work. */
+export function resolvedAttrsFor(op: Op, def: WithAttrs, inputs: readonly Tensor[]): Attrs {
+  const dtypes = inputs.map((input) => input.dtype);
+  const known = resolved.get(def.attr);
+  if (known?.op === op && sameItems(known.dtypes, dtypes)) return known.attrs;
+  const given = attrsFor(op, def);
+  try {
+    const attrs = reusableAttrs(op, dtypes, given);
+    resolved.set(def.attr, { op, dtypes, attrs });
+    return attrs;
+  } catch (error) {
+    throw locate(error, op.name);
+  }
 }
 
 /** A node in a function may take an attribute from the call. */

@@ -1,6 +1,6 @@
 // The nodes of a GraphDef or of a function, with the text of their inputs parsed.
 
-import { getOrCreate } from "../../core/arrays.ts";
+import { getOrCreate, reachableFrom } from "../../core/arrays.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { NodeDef } from "../../core/proto/graph_pb.ts";
 
@@ -27,10 +27,11 @@ export interface Node {
 
 /** Reads "node", "node:1" or "node:output:1". */
 export function parseSource(text: string): Source {
-  const [first, last] = [text.indexOf(":"), text.lastIndexOf(":")];
+  const first = text.indexOf(":");
   if (first < 0) return { key: `${text}:0`, node: text, output: undefined, index: 0 };
+  const last = text.lastIndexOf(":");
   const number = text.slice(last + 1);
-  if (!/^\d+$/.test(number)) return parseSource(`${text}:0`);
+  if (number !== "0" && !/^\d+$/.test(number)) return parseSource(`${text}:0`);
   const output = first === last ? undefined : text.slice(first + 1, last);
   return { key: text, node: text.slice(0, first), output, index: Number(number) };
 }
@@ -46,7 +47,7 @@ export function unusedAmong(nodes: readonly NodeDef[]): NodeDef[] {
 
 export class Body {
   private readonly positions = new Map<string, number>();
-  private readonly parsed = new Map<string, Node>();
+  private readonly parsed: (Node | undefined)[];
 
   /**
    * @param name Empty for a GraphDef.
@@ -55,8 +56,9 @@ export class Body {
   constructor(
     readonly name: string,
     readonly defs: readonly NodeDef[],
-    private readonly addedInputs: (def: NodeDef, body: Body) => readonly Source[],
+    private readonly addedInputs: (def: NodeDef, body: Body) => readonly Source[] | undefined,
   ) {
+    this.parsed = new Array(defs.length);
     defs.forEach((def, position) => {
       if (this.positions.has(def.name)) throw invalidArgument(`${this.label} has two nodes named "${def.name}".`);
       this.positions.set(def.name, position);
@@ -72,14 +74,21 @@ export class Body {
   }
 
   node(name: string): Node {
-    return getOrCreate(this.parsed, name, () => {
-      const position = this.positions.get(name);
-      if (position === undefined) throw invalidArgument(`${this.label} has no node named "${name}".`);
-      const def = this.defs[position];
-      const inputs = def.input.filter((text) => !text.startsWith("^")).map(parseSource);
-      const controls = def.input.filter((text) => text.startsWith("^")).map((text) => text.slice(1));
-      return { def, name, op: def.op, position, inputs: inputs.concat(this.addedInputs(def, this)), controls };
+    const position = this.positions.get(name);
+    if (position === undefined) throw invalidArgument(`${this.label} has no node named "${name}".`);
+    this.parsed[position] ??= this.parse(this.defs[position], position);
+    return this.parsed[position];
+  }
+
+  private parse(def: NodeDef, position: number): Node {
+    const inputs: Source[] = [];
+    const controls: string[] = [];
+    def.input.forEach((text) => {
+      if (text[0] === "^") controls.push(text.slice(1));
+      else inputs.push(parseSource(text));
     });
+    const added = this.addedInputs(def, this);
+    return { def, name: def.name, op: def.op, position, inputs: added ? inputs.concat(added) : inputs, controls };
   }
 }
 
@@ -99,9 +108,18 @@ export class FedBody {
   /** The nodes that give these tensors, and the named ones. A node whose first output is fed counts as run. */
   nodesBehind(sources: readonly Source[], names: readonly string[] = []): Node[] {
     const nodes: Node[] = [];
-    for (const { key, node } of sources) if (!this.fed.has(key)) nodes.push(this.body.node(node));
-    for (const name of names) if (!this.fed.has(`${name}:0`)) nodes.push(this.body.node(name));
+    for (let at = 0; at < sources.length; at++) {
+      if (!this.fed.has(sources[at].key)) nodes.push(this.body.node(sources[at].node));
+    }
+    for (let at = 0; at < names.length; at++) {
+      if (!this.fed.has(`${names[at]}:0`)) nodes.push(this.body.node(names[at]));
+    }
     return nodes;
+  }
+
+  /** Those nodes, and all that they need. */
+  nodesReachedBy(sources: readonly Source[], names: readonly string[]): Set<Node> {
+    return reachableFrom(this.nodesBehind(sources, names), this.needsOf);
   }
 
   readonly needsOf = (node: Node): readonly Node[] =>

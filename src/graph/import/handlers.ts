@@ -9,7 +9,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import { implementationOf } from "../../runtime/implementation.ts";
 import { ANONYMOUS_NAME } from "../../runtime/namespace.ts";
 import { successorOf } from "../successors.ts";
-import { attrsFor } from "./attrs.ts";
+import { attrsFor, resolvedAttrsFor } from "./attrs.ts";
 import { importConstant } from "./constant.ts";
 import { importIdentityN } from "./custom-gradient.ts";
 import { callAsOp, FUNCTION_HANDLERS } from "./function-handlers.ts";
@@ -39,23 +39,35 @@ function noteOutputStarts({ node, within }: NodeCall, op: Op, inputs: readonly T
   within.outputStarts.set(node.name, new Map(op.outputs.map((arg, at) => [arg.name, startOf(at)])));
 }
 
+function execute(op: Op, call: NodeCall, inputs: readonly Tensor[], attrs: Attrs): Tensor[] {
+  const outputs = currentContext().execute(op, inputs, attrs, call.node.name);
+  if (op.outputs.length > 1) noteOutputStarts(call, op, inputs, attrs);
+  return outputs;
+}
+
+/** For an op that finds nothing by name, so that its attributes are just those of its node. */
+function callPlainOp(op: Op, call: NodeCall): Tensor[] {
+  const inputs = readAll(call.inputs);
+  const isTraced = currentContext().kind === "tracing";
+  return execute(op, call, inputs, isTraced ? resolvedAttrsFor(op, call.def, inputs) : attrsFor(op, call.def));
+}
+
 function callOp(op: Op, call: NodeCall): Tensor[] {
+  if (implementationOf(op).lower) return callPlainOp(op, call);
   const { importer } = call.within;
   const opened = importer.reopenResource(call.def);
   if (opened) return [opened];
   const inputs = readAll(call.inputs);
   const attrs = attrsFor(op, call.def);
   const isIsolated = !importer.options.sharesResources;
-  if (isIsolated && !implementationOf(op).lower) attrs._namespace = importer.namespace;
+  if (isIsolated) attrs._namespace = importer.namespace;
   if ("shared_name" in op.attrs) {
     attrs.shared_name = sharedNameOf(call, attrs, op);
     const isLasting = isIsolated && op.outputs[0]?.type === "resource" && attrs.shared_name !== ANONYMOUS_NAME;
     if (isLasting && inputs.every((input) => !input.isSymbolic))
       return [importer.openResource(call.def, op, inputs, attrs)];
   }
-  const outputs = currentContext().execute(op, inputs, attrs, call.node.name);
-  if (op.outputs.length > 1) noteOutputStarts(call, op, inputs, attrs);
-  return outputs;
+  return execute(op, call, inputs, attrs);
 }
 
 /** Most ops on a reference give it back, to be read after the change. */

@@ -3,12 +3,14 @@
 
 import { getOrCreate } from "../../core/arrays.ts";
 import { rootContext } from "../../core/dispatch.ts";
-import { type MillraceError, unimplemented } from "../../core/errors.ts";
+import { locating, type MillraceError, unimplemented } from "../../core/errors.ts";
 import type { Attrs, Op } from "../../core/op.ts";
 import type { GraphDef, NodeDef } from "../../core/proto/graph_pb.ts";
 import { untracked } from "../../core/scope.ts";
+import { runTask } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { unplaced } from "../../runtime/devices/ambient.ts";
+import { getContext } from "../../runtime/immediate.ts";
 import { ANONYMOUS_NAME, Namespace } from "../../runtime/namespace.ts";
 import { type Resource, resourceOf } from "../../runtime/resource.ts";
 import { textAttr } from "./attrs.ts";
@@ -84,13 +86,15 @@ export class GraphImporter {
 
   /** Imports a node that is not of the GraphDef, but may call its functions. */
   runNode(def: NodeDef, inputs: readonly Value[]): readonly Value[] {
-    const node = new Body("", [def], () => []).node(def.name);
+    const node = new Body("", [def], () => undefined).node(def.name);
     return this.activate(new Map(node.inputs.map(({ key }, at) => [key, inputs[at]])), {}).runNode(node);
   }
 
   /** The handle of the variable that a node names, if it names one. */
   variableAt(node: Node): Tensor | undefined {
-    if (!VARIABLE_OPS.includes(node.op) || textAttr(node.def, "shared_name") === ANONYMOUS_NAME) return undefined;
+    if (!VARIABLE_OPS.includes(node.op)) return undefined;
+    const opened = this.reopenResource(node.def);
+    if (opened || textAttr(node.def, "shared_name") === ANONYMOUS_NAME) return opened;
     return handleOf(this.activate(new Map(), {}).runNode(node)[0]);
   }
 
@@ -103,7 +107,11 @@ export class GraphImporter {
 
   /** Runs an op that names a resource, now rather than on every call. */
   openResource(def: NodeDef, op: Op, inputs: readonly Tensor[], attrs: Attrs): Tensor {
-    const [opened] = untracked(() => unplaced(() => rootContext().execute(op, inputs, attrs)));
+    const [opened] = untracked(() =>
+      inputs.length > 0
+        ? unplaced(() => rootContext().execute(op, inputs, attrs))
+        : locating(op.name, () => runTask(getContext().host.execute({ op, inputs, attrs }))),
+    );
     const handle = getOrCreate(this.handles, this.preparedResource(opened), () => opened);
     if (inputs.length === 0) this.openedBy.set(def, handle);
     return handle;

@@ -1,9 +1,9 @@
 // The functions of a GraphDef. Each is looked into only when a node calls it.
 
-import { getOrCreate, reachableFrom, total } from "../../core/arrays.ts";
+import { getOrCreate, total } from "../../core/arrays.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { isBranchingOp } from "../../core/graph.ts";
-import { findOp } from "../../core/op.ts";
+import { findOp, type Op } from "../../core/op.ts";
 import type { FunctionDef, GraphDef, NodeDef } from "../../core/proto/graph_pb.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { functionsIn, textAttr } from "./attrs.ts";
@@ -25,11 +25,19 @@ export interface SavedGradient {
 /** Finds the gradient that an IdentityN names in its attribute `_gradient_op_type`. */
 export type GradientLookup = (name: string) => SavedGradient | undefined;
 
+const functionless = new WeakMap<Op, boolean>();
+
+const hasNoFunctionAttr = ({ attrs }: Op): boolean => Object.values(attrs).every(({ kind }) => kind !== "func");
+
+/** Knowing this of an op spares parsing the attributes of its nodes. */
+function takesNoFunction(name: string): boolean {
+  const op = findOp(name);
+  return op !== undefined && getOrCreate(functionless, op, hasNoFunctionAttr);
+}
+
 /** The names that may be those of functions that a node calls. */
 function calleesOf({ op, def }: Node): string[] {
-  const known = findOp(op);
-  // Knowing that the op takes none spares parsing the node's attributes.
-  if (known && !Object.values(known.attrs).some(({ kind }) => kind === "func")) return [];
+  if (takesNoFunction(op)) return [];
   return [op, ...Object.values(def.attr).flatMap((attr) => functionsIn(attr).map(({ name }) => name))];
 }
 
@@ -40,16 +48,16 @@ export class LibraryFunction {
   readonly outputNames: readonly string[];
   readonly results: readonly Source[];
   private readonly fed: FedBody;
+  private readonly targets: readonly string[];
+  private reached: ReadonlySet<Node> | undefined;
   private planned: Block | undefined;
 
-  constructor(
-    private readonly def: FunctionDef,
-    library: Library,
-  ) {
+  constructor(def: FunctionDef, library: Library) {
     const { name = "", inputArg = [], outputArg = [] } = def.signature ?? {};
     this.parameters = inputArg.map((arg) => parseSource(arg.name).key);
-    this.body = new Body(name, def.nodeDef, (node, body) => library.capturedBy(node, body, this.parameters) ?? []);
+    this.body = new Body(name, def.nodeDef, (node, body) => library.capturedBy(node, body, this.parameters));
     this.fed = new FedBody(this.body, new Set(this.parameters));
+    this.targets = Object.values(def.controlRet);
     this.outputNames = outputArg.map((arg) => arg.name);
     this.results = this.outputNames.map((output) => {
       if (!Object.hasOwn(def.ret, output)) throw invalidArgument(`function ${name} does not return "${output}".`);
@@ -58,15 +66,14 @@ export class LibraryFunction {
   }
 
   get block(): Block {
-    const targets = Object.values(this.def.controlRet);
-    this.planned ??= planBlock(this.fed, this.results, targets);
+    this.planned ??= planBlock(this.fed, this.results, this.targets, this.nodes());
     return this.planned;
   }
 
   /** All the nodes that a call runs. */
-  nodes(): Set<Node> {
-    const { fed } = this;
-    return reachableFrom(fed.nodesBehind(this.results, Object.values(this.def.controlRet)), fed.needsOf);
+  nodes(): ReadonlySet<Node> {
+    this.reached ??= this.fed.nodesReachedBy(this.results, this.targets);
+    return this.reached;
   }
 
   /** Whether it gives each argument back unchanged, in the same place, as a loop's body does with what it captured. */
@@ -92,7 +99,7 @@ export class Library {
     graphDef: GraphDef,
     private readonly findGradient: GradientLookup = () => undefined,
   ) {
-    this.graph = new Body("", graphDef.node, (node, body) => this.capturedBy(node, body, []) ?? []);
+    this.graph = new Body("", graphDef.node, (node, body) => this.capturedBy(node, body, []));
     this.defs = new Map(graphDef.library?.function.map((def) => [def.signature?.name, def]));
   }
 
@@ -143,15 +150,15 @@ export class Library {
   /** The nodes that a run may reach, in the graph and in the functions that it calls. */
   nodesReachedBy(fetches: readonly string[], targets: readonly string[], feeds: readonly string[]): Node[] {
     const fed = new FedBody(this.graph, new Set(feeds.map((name) => parseSource(name).key)));
-    const nodes = reachableFrom(fed.nodesBehind(fetches.map(parseSource), targets), fed.needsOf);
+    const nodes = fed.nodesReachedBy(fetches.map(parseSource), targets);
     const called = new Set<string>();
-    for (const node of nodes) {
+    nodes.forEach((node) => {
       for (const name of calleesOf(node)) {
         if (called.has(name) || !this.has(name)) continue;
         called.add(name);
         for (const inner of this.function(name).nodes()) nodes.add(inner);
       }
-    }
+    });
     return [...nodes];
   }
 }

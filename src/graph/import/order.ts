@@ -8,13 +8,15 @@ interface Placed {
 }
 
 /**
- * Puts each item after those that it needs, and otherwise keeps the order of the file. So ops on state that no edge
- * orders run as the program that made the file wrote them.
+ * Puts each item after those that it needs, which must be among the items, and otherwise keeps the order of the file.
+ * So ops on state that no edge orders run as the program that made the file wrote them.
  */
 export function inRunningOrder<T extends Placed>(items: Iterable<T>, needsOf: (item: T) => readonly T[]): T[] {
+  const stack = [...items].sort((a, b) => b.position - a.position);
+  const followsItsNeeds = (item: T): boolean => needsOf(item).every((need) => need.position < item.position);
+  if (stack.every(followsItsNeeds)) return stack.reverse();
   const ordered = new Set<T>();
   const entered = new Set<T>();
-  const stack = [...items].sort((a, b) => b.position - a.position);
   for (let item = stack.at(-1); item; item = stack.at(-1)) {
     if (entered.has(item)) {
       ordered.add(item);

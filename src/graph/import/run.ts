@@ -70,7 +70,8 @@ export class Activation {
       if (++this.session.openBlocks > MOST_NESTED_BLOCKS) {
         throw resourceExhausted(`calls, branches and loops together nest over ${MOST_NESTED_BLOCKS} deep.`);
       }
-      for (const step of steps) {
+      for (let at = 0; at < steps.length; at++) {
+        const step = steps[at];
         if (skipsUnsupported && "op" in step) this.runOrSkip(step);
         else this.runStep(step);
       }

@@ -199,8 +199,12 @@ class Structurer {
 }
 
 /** The steps that compute `results` and run the nodes named in `targets`. */
-export function planBlock(body: FedBody, results: readonly Source[], targets: readonly string[]): Block {
-  const nodes = reachableFrom(body.nodesBehind(results, targets), body.needsOf);
+export function planBlock(
+  body: FedBody,
+  results: readonly Source[],
+  targets: readonly string[],
+  nodes: ReadonlySet<Node> = body.nodesReachedBy(results, targets),
+): Block {
   const hasFlow = [...nodes].some((node) => (roleOf(node) ?? "Identity") !== "Identity");
   if (hasFlow) return new Structurer(body, nodes).outermostBlock(results, targets);
   return { steps: inRunningOrder(nodes, body.needsOf), results };

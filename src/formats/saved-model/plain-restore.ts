@@ -1,0 +1,81 @@
+// TensorFlow 2 writes its restore op as one call of a function that, unless the model has tables or the like, only hands
+// each tensor that it reads to a variable. What goes where can then be read off the nodes, in a fraction of the time
+// that tracing them takes. Anything else, and anything malformed, is left to the tracer.
+
+import { type DType, dtypeFromCode } from "../../core/dtype.ts";
+import { decodeText } from "../../core/elements.ts";
+import { functionsIn } from "../../graph/import/attrs.ts";
+import type { Body, Node, Source } from "../../graph/import/body.ts";
+import type { Library } from "../../graph/import/library.ts";
+
+/** One result of a RestoreV2. */
+interface Restored {
+  readonly key: string;
+  readonly dtype: DType;
+}
+
+export interface PlainAssignment extends Restored {
+  /** A VarHandleOp of the graph. */
+  readonly variable: Node;
+  readonly checksShape: boolean;
+}
+
+/** The elements of a constant vector of strings that lists them all. */
+function listedStrings(body: Body, source: Source): Uint8Array[] | undefined {
+  const node = body.has(source.node) && source.index === 0 ? body.node(source.node) : undefined;
+  const stored = node?.op === "Const" ? node.def.attr.value?.value : undefined;
+  if (stored?.case !== "tensor" || dtypeFromCode(stored.value.dtype) !== "string") return undefined;
+  const { tensorShape, tensorContent, stringVal } = stored.value;
+  const isListed = tensorShape?.dim.length === 1 && tensorShape.dim[0].size === BigInt(stringVal.length);
+  return isListed && tensorContent.length === 0 ? stringVal : undefined;
+}
+
+/** Undefined unless the node reads only whole tensors, of dtypes that a checkpoint's reader gives. */
+function restoredBy({ inputs, def }: Node, body: Body): Restored[] | undefined {
+  if (inputs.length !== 3) return undefined;
+  const [keys, slices] = [listedStrings(body, inputs[1]), listedStrings(body, inputs[2])];
+  const listed = def.attr.dtypes?.value;
+  const dtypes = listed?.case === "list" ? listed.value.type.map(dtypeFromCode) : [];
+  if (keys?.length !== dtypes.length || !slices?.every((slice) => slice.length === 0)) return undefined;
+  if (dtypes.some((dtype) => !dtype || dtype === "variant" || dtype === "resource")) return undefined;
+  return keys.map((key, at) => ({ key: decodeText(key), dtype: dtypes[at] as DType }));
+}
+
+function assignmentBy({ def }: Node, variable?: Node, value?: Restored): PlainAssignment | undefined {
+  const dtype = def.attr.dtype?.value;
+  if (variable?.op !== "VarHandleOp" || dtype?.case !== "type" || !value) return undefined;
+  if (dtypeFromCode(dtype.value) !== value.dtype) return undefined;
+  return { key: value.key, dtype: value.dtype, variable, checksShape: def.attr.validate_shape?.value.value === true };
+}
+
+/** @param restoreOp The name of the node. */
+export function plainAssignments(library: Library, restoreOp: string): PlainAssignment[] | undefined {
+  const call = library.graph.node(restoreOp);
+  const [callee] = call.op === "StatefulPartitionedCall" ? functionsIn(call.def.attr.f) : [];
+  if (!callee || call.controls.length > 0) return undefined;
+  const { parameters, body, block } = library.function(callee.name);
+  if (parameters.length !== call.inputs.length) return undefined;
+  const args = new Map(parameters.map((key, at) => [key, library.graph.node(call.inputs[at].node)]));
+  const isSource = ({ op, inputs, controls }: Node): boolean =>
+    (op === "VarHandleOp" || op === "Placeholder") && inputs.length + controls.length === 0;
+  if (![...args.values()].every(isSource)) return undefined;
+
+  const outputs = new Map<string, readonly (Restored | undefined)[]>();
+  const valueAt = ({ node, index }: Source): Restored | undefined => outputs.get(node)?.[index];
+  const assignments: PlainAssignment[] = [];
+  for (const step of block.steps) {
+    if (!("op" in step)) return undefined;
+    const { op, name, inputs } = step;
+    if (op === "Identity" && inputs.length === 1) outputs.set(name, [valueAt(inputs[0])]);
+    else if (op === "AssignVariableOp" && inputs.length === 2) {
+      const assignment = assignmentBy(step, args.get(inputs[0].key), valueAt(inputs[1]));
+      if (!assignment) return undefined;
+      assignments.push(assignment);
+    } else if (op === "RestoreV2") {
+      const restored = restoredBy(step, body);
+      if (!restored) return undefined;
+      outputs.set(name, restored);
+    } else if (op !== "Const" && op !== "NoOp") return undefined;
+  }
+  return assignments;
+}
