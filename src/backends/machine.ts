@@ -26,7 +26,7 @@ export interface LoadedKernel {
 }
 
 /** An integer, or the address of a byte of the storage that a run puts in a slot. */
-export type Argument = number | { readonly slot: number; readonly byteOffset: number };
+type Argument = number | { readonly slot: number; readonly byteOffset: number };
 
 export interface Launch {
   readonly kernel: LoadedKernel;

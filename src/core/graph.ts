@@ -66,7 +66,7 @@ export function reachedFrom(roots: readonly (GraphNode | undefined)[]): Set<Grap
 }
 
 /** The same, in the order of `nodes`. */
-export function nodesNeededBy(roots: readonly (GraphNode | undefined)[], nodes: readonly GraphNode[]): GraphNode[] {
+function nodesNeededBy(roots: readonly (GraphNode | undefined)[], nodes: readonly GraphNode[]): GraphNode[] {
   const needed = reachedFrom(roots);
   return nodes.filter((node) => needed.has(node));
 }

@@ -45,7 +45,7 @@ function allAxes(x: Tensor): Tensor {
   return call("Range", [toIntegers(0), call("Rank", [x]), toIntegers(1)]);
 }
 
-export function callReduction(name: string, x: Tensor, options: ReduceOptions): Tensor {
+function callReduction(name: string, x: Tensor, options: ReduceOptions): Tensor {
   const { axis, keepDims } = checkOptions(name, options, ["axis", "keepDims"]);
   return call(name, [x, axis === undefined ? allAxes(x) : toIntegers(axis)], { keep_dims: keepDims });
 }

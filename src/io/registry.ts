@@ -10,9 +10,9 @@ import { createRamFilesystem } from "./ram.ts";
 import { s3Filesystem } from "./s3.ts";
 
 /** Changes when filesystems written for the old interface would break. */
-export const FILESYSTEM_ABI_VERSION = 0;
+const FILESYSTEM_ABI_VERSION = 0;
 /** Changes when the interface gains an operation. */
-export const FILESYSTEM_API_VERSION = 0;
+const FILESYSTEM_API_VERSION = 0;
 
 /** What a plugin's `initFilesystems` gives. Both versions are 0. */
 export interface FilesystemPlugin {

@@ -50,7 +50,7 @@ export type Gradients<Inputs> = {
   readonly [Name in keyof Inputs]?: Lazy<Inputs[Name] extends ListSpec ? readonly (Tensor | null)[] : Tensor>;
 };
 
-export interface GradientContext<Inputs, Outputs, Attributes> {
+interface GradientContext<Inputs, Outputs, Attributes> {
   readonly attrs: AttrValues<Attributes>;
   readonly outputs: Named<Outputs, Tensor>;
   readonly needed: Named<Inputs, boolean>;

@@ -11,14 +11,14 @@ import { ExpectedTensor } from "../functional/input-signature.ts";
 import { GraphNode } from "./node.ts";
 import type { NodeStore } from "./store.ts";
 
-export interface Feed {
+interface Feed {
   readonly name: string;
   /** What every value that is fed there has. */
   readonly type: TensorType;
   readonly value: Tensor;
 }
 
-export interface Fetch {
+interface Fetch {
   readonly name: string;
   /** Whether the tensor is a variable's handle, and the value is what is wanted. */
   readonly isRead: boolean;

@@ -12,17 +12,24 @@ import { Workspace } from "../../src/runtime/workspace.ts";
 /** Adding 0 turns -0 into 0: which zero a maximum gives is up to the target. */
 const numbersOf = (storage, { dtype }) => readNumbers(storage, dtype).map((number) => number + 0);
 
-/** Every other input counts as stable, and the program runs twice, so that kept results are used too. */
-export function runProgram(backend, inputs, outputs) {
+/** Every other input counts as stable, so that a second run uses kept results. */
+export function programOf(backend, inputs, outputs) {
   const primitives = inputs.map(({ value }) => value.primitive);
   const stableInputs = new Set(primitives.filter((_, at) => at % 2 === 1));
   const source = { inputs: primitives, outputs: outputs.map((output) => output.primitive), stableInputs };
-  const program = new Program(source, new Workspace(backend));
-  const storages = inputs.map(({ value, elements }) => {
-    const storage = backend.memory.allocate(bytesOf(value.primitive));
-    writeElements(storage, value.dtype, elements);
-    return storage;
-  });
+  return new Program(source, new Workspace(backend));
+}
+
+export function storeInput(backend, { value, elements }) {
+  const storage = backend.memory.allocate(bytesOf(value.primitive));
+  writeElements(storage, value.dtype, elements);
+  return storage;
+}
+
+/** Gives the results of a second run. */
+export function runProgram(backend, inputs, outputs) {
+  const program = programOf(backend, inputs, outputs);
+  const storages = inputs.map((input) => storeInput(backend, input));
   runTask(program.run(storages));
   const results = runTask(program.run(storages));
   program.dispose();

@@ -49,7 +49,7 @@ export function patternOf(value: number, { type, bitsType }: Format): bigint {
 /** NaN passes through. */
 export const clamp = (x: Expr, limit: number): Expr => min(max(x, -limit), limit);
 
-export const signBitOf = (x: Expr): Expr => and(bitsOf(x), patternOf(-0, formatOf(x)));
+const signBitOf = (x: Expr): Expr => and(bitsOf(x), patternOf(-0, formatOf(x)));
 
 /** Negates `x` where `source` has its sign bit set. */
 export const timesSignOf = (source: Expr, x: Expr): Expr => bitcast(xor(bitsOf(x), signBitOf(source)), x.type);

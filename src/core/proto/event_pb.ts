@@ -6,15 +6,13 @@
 
 import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
-import type { TensorProto } from "./tensor_pb.ts";
-import { file_tensor } from "./tensor_pb.ts";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file event.proto.
  */
 export const file_event: GenFile = /*@__PURE__*/
-  fileDesc("CgtldmVudC5wcm90bxIKdGVuc29yZmxvdyJwCgVFdmVudBIRCgl3YWxsX3RpbWUYASABKAESDAoEc3RlcBgCIAEoAxIWCgxmaWxlX3ZlcnNpb24YAyABKAlIABImCgdzdW1tYXJ5GAUgASgLMhMudGVuc29yZmxvdy5TdW1tYXJ5SABCBgoEd2hhdCLFAQoHU3VtbWFyeRIoCgV2YWx1ZRgBIAMoCzIZLnRlbnNvcmZsb3cuU3VtbWFyeS5WYWx1ZRqPAQoFVmFsdWUSCwoDdGFnGAEgASgJEhYKDHNpbXBsZV92YWx1ZRgCIAEoAkgAEikKBnRlbnNvchgIIAEoCzIXLnRlbnNvcmZsb3cuVGVuc29yUHJvdG9IABItCghtZXRhZGF0YRgJIAEoCzIbLnRlbnNvcmZsb3cuU3VtbWFyeU1ldGFkYXRhQgcKBXZhbHVlIoIBCg9TdW1tYXJ5TWV0YWRhdGESOwoLcGx1Z2luX2RhdGEYASABKAsyJi50ZW5zb3JmbG93LlN1bW1hcnlNZXRhZGF0YS5QbHVnaW5EYXRhGjIKClBsdWdpbkRhdGESEwoLcGx1Z2luX25hbWUYASABKAkSDwoHY29udGVudBgCIAEoDGIGcHJvdG8z", [file_tensor]);
+  fileDesc("CgtldmVudC5wcm90bxIKdGVuc29yZmxvdyJwCgVFdmVudBIRCgl3YWxsX3RpbWUYASABKAESDAoEc3RlcBgCIAEoAxIWCgxmaWxlX3ZlcnNpb24YAyABKAlIABImCgdzdW1tYXJ5GAUgASgLMhMudGVuc29yZmxvdy5TdW1tYXJ5SABCBgoEd2hhdCJqCgdTdW1tYXJ5EigKBXZhbHVlGAEgAygLMhkudGVuc29yZmxvdy5TdW1tYXJ5LlZhbHVlGjUKBVZhbHVlEgsKA3RhZxgBIAEoCRIWCgxzaW1wbGVfdmFsdWUYAiABKAJIAEIHCgV2YWx1ZWIGcHJvdG8z");
 
 /**
  * @generated from message tensorflow.Event
@@ -90,18 +88,7 @@ export type Summary_Value = Message<"tensorflow.Summary.Value"> & {
      */
     value: number;
     case: "simpleValue";
-  } | {
-    /**
-     * @generated from field: tensorflow.TensorProto tensor = 8;
-     */
-    value: TensorProto;
-    case: "tensor";
   } | { case: undefined; value?: undefined };
-
-  /**
-   * @generated from field: tensorflow.SummaryMetadata metadata = 9;
-   */
-  metadata?: SummaryMetadata | undefined;
 };
 
 /**
@@ -110,43 +97,4 @@ export type Summary_Value = Message<"tensorflow.Summary.Value"> & {
  */
 export const Summary_ValueSchema: GenMessage<Summary_Value> = /*@__PURE__*/
   messageDesc(file_event, 1, 0);
-
-/**
- * @generated from message tensorflow.SummaryMetadata
- */
-export type SummaryMetadata = Message<"tensorflow.SummaryMetadata"> & {
-  /**
-   * @generated from field: tensorflow.SummaryMetadata.PluginData plugin_data = 1;
-   */
-  pluginData?: SummaryMetadata_PluginData | undefined;
-};
-
-/**
- * Describes the message tensorflow.SummaryMetadata.
- * Use `create(SummaryMetadataSchema)` to create a new message.
- */
-export const SummaryMetadataSchema: GenMessage<SummaryMetadata> = /*@__PURE__*/
-  messageDesc(file_event, 2);
-
-/**
- * @generated from message tensorflow.SummaryMetadata.PluginData
- */
-export type SummaryMetadata_PluginData = Message<"tensorflow.SummaryMetadata.PluginData"> & {
-  /**
-   * @generated from field: string plugin_name = 1;
-   */
-  pluginName: string;
-
-  /**
-   * @generated from field: bytes content = 2;
-   */
-  content: Uint8Array;
-};
-
-/**
- * Describes the message tensorflow.SummaryMetadata.PluginData.
- * Use `create(SummaryMetadata_PluginDataSchema)` to create a new message.
- */
-export const SummaryMetadata_PluginDataSchema: GenMessage<SummaryMetadata_PluginData> = /*@__PURE__*/
-  messageDesc(file_event, 2, 0);
 

@@ -8,7 +8,7 @@ import { describe } from "../../core/options.ts";
 import { type ServerDef_Config, ServerDef_ConfigSchema, ServerDefSchema } from "../../core/proto/cluster_pb.ts";
 import type { ClusterConfig, ClusterDescription } from "./types.ts";
 
-export interface TaskId {
+interface TaskId {
   readonly jobName: string;
   readonly taskId: number;
 }
@@ -32,7 +32,7 @@ const ADDRESS = /^(?:\[[\da-fA-F:.]+\]|[\w.-]+):(\d{1,5})$/;
 const TASK_NAME = /^\/job:(\w+)(?:\/replica:0)?\/task:(\d+)$/;
 const HIGHEST_PORT = 65535;
 
-export const nameOfTask = ({ jobName, taskId }: TaskId): string => `/job:${jobName}/replica:0/task:${taskId}`;
+const nameOfTask = ({ jobName, taskId }: TaskId): string => `/job:${jobName}/replica:0/task:${taskId}`;
 
 function memberOf(tasks: readonly ClusterTask[], name: string): ClusterTask {
   const task = tasks.find((one) => one.name === name);

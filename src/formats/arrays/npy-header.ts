@@ -31,7 +31,7 @@ const DTYPE_OF_CODE = new Map<string, DType>([
   ["c16", "complex128"],
 ]);
 
-export interface ElementFormat {
+interface ElementFormat {
   readonly dtype: DType;
   readonly itemBytes: number;
   /** The size of the units that byte order applies to: a number, a part of a complex one, or a character. */

@@ -21,7 +21,7 @@ import { encodeTable, type TableEntry } from "./write-table.ts";
 const BUFFER_BYTES = 2 ** 20;
 
 /** An entry that is copied from another bundle as it is, checksum included. See `BundleReader.readRaw`. */
-export interface RawValue {
+interface RawValue {
   readonly proto: BundleEntryProto;
   readonly bytes: Uint8Array;
 }

@@ -72,7 +72,7 @@ export function switchCase<Result>(index: TensorLike, branches: readonly (() => 
 }
 
 /** A loop over flat lists of tensors, in whichever way suits the current context. */
-export function loop(
+function loop(
   test: (variables: readonly Tensor[]) => Tensor,
   step: Callback,
   initial: readonly Tensor[],

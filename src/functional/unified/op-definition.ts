@@ -7,7 +7,7 @@ import { opOrFunction } from "../../ops/by-name.ts";
 import { type FunctionArgument, GraphFunction } from "../../runtime/function-library.ts";
 
 /** An input or output. It has one of `dtype`, `typeAttr` and `typeListAttr`. */
-export interface ArgDefinition {
+interface ArgDefinition {
   name: string;
   dtype?: DType;
   /** The attribute that holds its dtype. */
@@ -18,7 +18,7 @@ export interface ArgDefinition {
   typeListAttr?: string;
 }
 
-export interface AttrDefinition {
+interface AttrDefinition {
   name: string;
   kind: ScalarAttrKind | `list(${ScalarAttrKind})`;
   /** Absent if the attribute must be given or inferred. */

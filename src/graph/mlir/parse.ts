@@ -26,7 +26,7 @@ export interface Operation extends Signature {
   readonly label: string | undefined;
 }
 
-export interface ParsedParameter {
+interface ParsedParameter {
   readonly value: string;
   readonly type: TensorType;
   readonly name: string | undefined;

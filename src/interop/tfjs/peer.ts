@@ -34,7 +34,7 @@ export interface WeightGroup {
   readonly weights: readonly unknown[];
 }
 
-export type Router = (url: unknown) => object | null;
+type Router = (url: unknown) => object | null;
 
 export type Rounding = "floor" | "round" | "ceil";
 

@@ -14,7 +14,7 @@ import { type Combine, scatterRows } from "./scatter-lowering.ts";
 import { choose, shapeAfterPrefix } from "./support.ts";
 
 /** What the gradients of sorted and unsorted reductions need to know of a call. */
-export interface Segments {
+interface Segments {
   readonly data: Tensor;
   readonly output: Tensor;
   /** For each slice of the data, its segment's slice of `x`. */

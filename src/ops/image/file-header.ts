@@ -4,7 +4,7 @@
 import { dataViewOf } from "../../core/bytes.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
 
-export type ImageFormat = "jpeg" | "png";
+type ImageFormat = "jpeg" | "png";
 
 export interface FileHeader {
   readonly format: ImageFormat;

@@ -77,7 +77,7 @@ interface Neighbours {
 
 export type Blend = (neighbours: Neighbours) => Expr;
 
-export const weightedSum: Blend = ({ count, element, weight, unlessPadding }) => {
+const weightedSum: Blend = ({ count, element, weight, unlessPadding }) => {
   const term = (tap: IndexLike): Expr => unlessPadding(tap, mul(cast(element(tap), "float32"), weight(tap)));
   if (count === 0 || count > MOST_UNROLLED_TAPS) return reduceOver("add", [count], ([tap]) => term(tap));
   return times(count, term).reduce((sum, next) => add(sum, next));

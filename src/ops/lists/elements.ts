@@ -66,7 +66,7 @@ function joinOnAccelerator(dtype: DType, shape: Shape, ranges: readonly ByteRang
 }
 
 /** A tensor of the elements of the pieces, one after the other. */
-export function joinPieces(dtype: DType, shape: Shape, pieces: readonly Tensor[]): Tensor {
+function joinPieces(dtype: DType, shape: Shape, pieces: readonly Tensor[]): Tensor {
   const ranges = pieces.map(({ storage }) => ({ storage, start: 0, length: storage.byteLength }));
   const joined = joinOnAccelerator(dtype, shape, ranges);
   if (joined) return joined;

@@ -19,7 +19,7 @@ export interface Stream {
   readonly anyOrder?: boolean;
 }
 
-export const word = (value: number): Expr => constant(value, "uint32");
+const word = (value: number): Expr => constant(value, "uint32");
 
 /** The words of a vector of 32- or 64-bit integers, as they lie in memory. */
 export function storedWords(x: Value, count: number): Expr[] {

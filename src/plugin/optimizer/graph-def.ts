@@ -9,7 +9,7 @@ import { GraphDefSchema, type NodeDefSchema } from "../../core/proto/graph_pb.ts
 type Fields = object;
 
 /** As in `{ value: { case: "f", value: 0.5 } }`. A dtype is TensorFlow's number for it. */
-export interface AttrValue {
+interface AttrValue {
   value:
     | { case: "s"; value: Uint8Array }
     | { case: "i"; value: bigint }

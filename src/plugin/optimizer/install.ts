@@ -21,7 +21,7 @@ import { type Exported, exportGraph, importOptimized, nodesToPreserve } from "./
 
 const SWITCH_POSITIONS = ["default", "off", "on"];
 
-export interface InferredType {
+interface InferredType {
   readonly dtype: DType;
   /** Null, for a size or the whole shape, is not known. */
   readonly shape: PartialShape | null;

@@ -48,7 +48,7 @@ class Meeting {
 }
 
 /** The meetings that still lack members, oldest first under each key. */
-export type Agenda = Map<string, Meeting[]>;
+type Agenda = Map<string, Meeting[]>;
 
 /** A component of a parallel device meets only those of the same call, so concurrent calls cannot mix. */
 export interface Component {

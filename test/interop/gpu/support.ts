@@ -2,12 +2,10 @@
 
 import assert from "node:assert/strict";
 import { openGpu } from "../../../src/backends/webgpu/open.ts";
-import { bytesOf } from "../../../src/compiler/schedule/memory-plan.ts";
-import { readElements, writeElements } from "../../../src/core/elements.ts";
+import { readElements } from "../../../src/core/elements.ts";
 import { runTaskAsync } from "../../../src/core/task.ts";
-import { Program } from "../../../src/runtime/program.ts";
-import { Workspace } from "../../../src/runtime/workspace.ts";
 import { backendNamed, generatedNames } from "../../support/backends.ts";
+import { programOf, storeInput } from "../../support/run-primitives.ts";
 import { settings } from "./adapter.ts";
 
 export const reference = backendNamed("reference");
@@ -23,18 +21,11 @@ export function moveToGpu(backend, storage) {
   if (storage.byteLength > 0 && !storage.fetch) backend.processors.residence.forWriting(storage, []);
 }
 
-/** Every other input counts as stable, and the program runs twice, so that kept results and recycled buffers are used. */
+/** The program runs twice, so that kept results and recycled buffers are used. */
 export async function elementsOn(backend, inputs, outputs, { startOnGpu = true, runs = 2 } = {}) {
-  const primitives = inputs.map(({ value }) => value.primitive);
-  const stableInputs = new Set(primitives.filter((_, at) => at % 2 === 1));
-  const source = { inputs: primitives, outputs: outputs.map((output) => output.primitive), stableInputs };
-  const program = new Program(source, new Workspace(backend));
-  const storages = inputs.map(({ value, elements }) => {
-    const storage = backend.memory.allocate(bytesOf(value.primitive));
-    writeElements(storage, value.dtype, elements);
-    if (backend.accelerator && startOnGpu) moveToGpu(backend, storage);
-    return storage;
-  });
+  const program = programOf(backend, inputs, outputs);
+  const storages = inputs.map((input) => storeInput(backend, input));
+  if (backend.accelerator && startOnGpu) for (const storage of storages) moveToGpu(backend, storage);
   let results = [];
   for (let run = 0; run < runs; run++) {
     for (const result of results) result.release();
