@@ -69,11 +69,11 @@ function writerFor(file: RamFile): WritableFile {
   };
 }
 
-export function createRamFilesystem(): Filesystem {
-  const root = new RamDirectory();
+class RamTree {
+  readonly root = new RamDirectory();
 
-  function find(name: string): Entry {
-    let entry: Entry = root;
+  find(name: string): Entry {
+    let entry: Entry = this.root;
     for (const segment of segmentsOf(name)) {
       if (entry instanceof RamFile) throw parentIsAFile();
       const child = entry.children.get(segment);
@@ -84,63 +84,66 @@ export function createRamFilesystem(): Filesystem {
   }
 
   /** Where `name` belongs in its parent, which must exist, and what is there now. */
-  function slotOf(name: string): { siblings: Map<string, Entry>; base: string; entry: Entry | undefined } {
+  slotOf(name: string): { siblings: Map<string, Entry>; base: string; entry: Entry | undefined } {
     const [directory, base] = splitName(name);
-    const parent = find(directory);
+    const parent = this.find(directory);
     if (parent instanceof RamFile) throw parentIsAFile();
-    return { siblings: parent.children, base, entry: base === "" ? root : parent.children.get(base) };
+    return { siblings: parent.children, base, entry: base === "" ? this.root : parent.children.get(base) };
   }
 
   /** Puts `entry` at `name`, in place of a file but never of a directory. */
-  function put<Kind extends Entry>(name: string, entry: Kind): Kind {
-    const { siblings, base, entry: old } = slotOf(name);
+  put<Kind extends Entry>(name: string, entry: Kind): Kind {
+    const { siblings, base, entry: old } = this.slotOf(name);
     if (old instanceof RamDirectory) throw isADirectory();
     if (old && entry instanceof RamDirectory) throw notADirectory();
     siblings.set(base, entry);
     return entry;
   }
 
-  function remove(name: string): void {
-    const { siblings, base } = slotOf(name);
+  remove(name: string): void {
+    const { siblings, base } = this.slotOf(name);
     if (base === "") throw failedPrecondition("the root cannot be deleted");
     siblings.delete(base);
   }
+}
 
+export function createRamFilesystem(): Filesystem {
+  const tree = new RamTree();
   return {
     ...NO_LIFECYCLE,
     atomicRename: true,
     translateName: nameWithHost,
     async openForReading(name) {
-      const file = asFile(find(name));
+      const file = asFile(tree.find(name));
       return { size: file.size, read: readInPieces((piece, offset) => file.readSome(piece, offset)), async close() {} };
     },
-    openForWriting: async (name) => writerFor(put(name, new RamFile())),
-    openForAppending: async (name) => writerFor(asFile(slotOf(name).entry ?? put(name, new RamFile()))),
+    openForWriting: async (name) => writerFor(tree.put(name, new RamFile())),
+    openForAppending: async (name) => writerFor(asFile(tree.slotOf(name).entry ?? tree.put(name, new RamFile()))),
     async stat(name) {
-      const entry = find(name);
+      const entry = tree.find(name);
       const isDirectory = entry instanceof RamDirectory;
       return { size: isDirectory ? 0 : entry.size, modifiedNs: entry.modifiedNs, isDirectory };
     },
-    listDirectory: async (name) => [...asDirectory(find(name)).children.keys()],
+    listDirectory: async (name) => [...asDirectory(tree.find(name)).children.keys()],
     async createDirectory(name) {
-      if (slotOf(name).entry) throw alreadyExists("already exists");
-      put(name, new RamDirectory());
+      if (tree.slotOf(name).entry) throw alreadyExists("already exists");
+      tree.put(name, new RamDirectory());
     },
     async deleteFile(name) {
-      asFile(find(name));
-      remove(name);
+      asFile(tree.find(name));
+      tree.remove(name);
     },
     async deleteDirectory(name) {
-      if (asDirectory(find(name)).children.size > 0) throw notEmpty();
-      remove(name);
+      if (asDirectory(tree.find(name)).children.size > 0) throw notEmpty();
+      tree.remove(name);
     },
     async rename(source, target) {
-      const entry = find(source);
-      if (entry === root || (entry instanceof RamDirectory && target.startsWith(`${source}/`))) {
+      const entry = tree.find(source);
+      if (entry === tree.root || (entry instanceof RamDirectory && target.startsWith(`${source}/`))) {
         throw invalidArgument("a directory cannot move into itself");
       }
-      put(target, entry);
-      if (source !== target) remove(source);
+      tree.put(target, entry);
+      if (source !== target) tree.remove(source);
     },
   };
 }
