@@ -30,6 +30,13 @@ function membersOf(root: Module): Map<Variable | Module, readonly string[]> {
 
 /** The layer whose call encloses all others that are running. */
 let outermost: Module | undefined;
+/** Its members, kept for that call, since walking them for each new variable would take quadratic time. */
+let outermostMembers: ReturnType<typeof membersOf> | undefined;
+
+function pathFromOutermost(module: Module): readonly string[] {
+  if (outermost && !outermostMembers?.has(module)) outermostMembers = membersOf(outermost);
+  return outermostMembers?.get(module) ?? [];
+}
 
 /** Holds variables and other modules in public properties, alone or within arrays, maps and plain objects. */
 export abstract class Module {
@@ -67,7 +74,7 @@ export abstract class Module {
     options: NewVariableOptions = {},
   ): Variable {
     const { dtype = "float32", trainable } = checkOptions("newVariable", options, ["dtype", "trainable"]);
-    const path = [...((outermost && membersOf(outermost).get(this)) ?? []), name].join("/");
+    const path = [...pathFromOutermost(this), name].join("/");
     const initialValue = (): Tensor => {
       const value = toTensor(initializer(shape, dtype), dtype);
       if (shapesAgree(value.dims, shape)) return value;
@@ -104,9 +111,10 @@ export abstract class Layer<Input = Tensor, Output = Tensor> extends Module {
       if (!this.forward) throw invalidArgument("a layer needs a method forward(input, options).");
       return this.forward(input, { training });
     } catch (error) {
-      throw locate(error, (outer && membersOf(outer).get(this)?.join("/")) || this.constructor.name);
+      throw locate(error, pathFromOutermost(this).join("/") || this.constructor.name);
     } finally {
       outermost = outer;
+      if (!outer) outermostMembers = undefined;
     }
   }
 

@@ -171,3 +171,12 @@ test("errors name the layer and the values", () => {
   refuses(() => new nn.Dense(2, { activation: "rule" }), /activation must be a function or one of/);
   refuses(() => new nn.Sequential([nn.Flatten, 1]), /array of layers/);
 });
+
+test("naming the variables of many layers walks the model once", () => {
+  const model = new nn.Sequential(Array.from({ length: 20 }, () => new nn.Dense(2)));
+  let walks = 0;
+  Object.defineProperty(model, "counted", { enumerable: true, get: () => ++walks });
+  model.call(tf.ones([1, 2]));
+  assert.equal(walks, 1);
+  assert.equal(model.variables.at(-1).name, "layers/19/bias");
+});
