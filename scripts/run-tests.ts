@@ -86,7 +86,8 @@ async function writeBundle(tests: readonly string[]): Promise<void> {
 try {
   const tests = process.argv.slice(2).map((file) => resolve(file));
   await writeBundle(tests);
-  const args = ["--test", "--test-concurrency=2", ...tests.map(starterOf)];
+  // Some files mostly wait for a disk or another process, so it takes three to keep two cores busy.
+  const args = ["--test", "--test-concurrency=3", ...tests.map(starterOf)];
   process.exitCode = spawnSync(process.execPath, args, { stdio: "inherit" }).status ?? 1;
 } finally {
   rmSync(folder, { recursive: true });

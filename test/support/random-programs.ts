@@ -15,7 +15,7 @@ import {
 import * as m from "../../src/compiler/ir/math.ts";
 import { contract, reduceAxes } from "../../src/compiler/ir/reduce.ts";
 import { Value } from "../../src/compiler/ir/value.ts";
-import { product, range, times } from "../../src/core/arrays.ts";
+import { product, range } from "../../src/core/arrays.ts";
 
 /** Sizes below, at and above the edges of vectors, unrolled passes and register tiles. */
 const EDGE_SIZES = [
@@ -61,7 +61,8 @@ export class ProgramMaker {
   input(shape, dtype, element = () => this.below(9) - 4) {
     const value = Value.input(dtype, shape);
     const isRough = !this.exact && dtype.includes("float");
-    this.inputs.push({ value, elements: times(value.size, () => element() + (isRough ? this.below(1000) / 997 : 0)) });
+    const elements = new Float64Array(value.size).map(() => element() + (isRough ? this.below(1000) / 997 : 0));
+    this.inputs.push({ value, elements });
     return value;
   }
 

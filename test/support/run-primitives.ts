@@ -4,13 +4,18 @@ import { ownerOf } from "../../src/compiler/ir/primitive.ts";
 import { fuse } from "../../src/compiler/schedule/fuse.ts";
 import { sourcesOf, targetsOf } from "../../src/compiler/schedule/kernel.ts";
 import { bytesOf } from "../../src/compiler/schedule/memory-plan.ts";
-import { readNumbers, writeElements } from "../../src/core/elements.ts";
+import { readElements, writeElements } from "../../src/core/elements.ts";
 import { runTask } from "../../src/core/task.ts";
 import { Program } from "../../src/runtime/program.ts";
 import { Workspace } from "../../src/runtime/workspace.ts";
 
 /** Adding 0 turns -0 into 0: which zero a maximum gives is up to the target. */
-const numbersOf = (storage, { dtype }) => readNumbers(storage, dtype).map((number) => number + 0);
+function numbersOf(storage, { dtype }) {
+  const elements = readElements(storage, dtype);
+  const numbers = new Float64Array(elements.length);
+  for (let at = 0; at < numbers.length; at++) numbers[at] = Number(elements[at]) + 0;
+  return numbers;
+}
 
 /** Every other input counts as stable, so that a second run uses kept results. */
 export function programOf(backend, inputs, outputs) {
