@@ -29,7 +29,8 @@ function innerLoopOf(output) {
   const machine = {
     target: NEON,
     threads: 1,
-    load: (codes) => {
+    load: (lazyCodes) => {
+      const codes = [...lazyCodes];
       code = codes.at(-1);
       return codes;
     },

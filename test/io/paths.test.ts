@@ -49,7 +49,7 @@ test("in the browser's build a relative path is relative to the page", async (t)
     conditions: ["millrace-source"],
     globalName: "io",
   });
-  const page = { fetch, URL, Headers, AbortController, TextDecoder, setTimeout, clearTimeout };
+  const page = { fetch, URL, Headers, AbortController, TextDecoder, TextEncoder, setTimeout, clearTimeout };
   const inPage = runInNewContext(`${outputFiles[0].text}; io`, {
     ...page,
     document: { baseURI: `${origin}/app/a.html` },

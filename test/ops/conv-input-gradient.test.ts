@@ -58,7 +58,7 @@ for (const { image, strides, dilations, padding } of [
       return tf.executeOp("Conv2DBackpropInput", [sizes, filter, dy], attrs)[0];
     };
     const dy = integers([256, ...y.shape.slice(1)]);
-    const kernelsFor = (one) => tf.profile(() => gradientOf(one), { warmUpRuns: 0 }).entries.length;
+    const kernelsFor = (one) => tf.profile(() => gradientOf(one), { warmupRuns: 0 }).entries.length;
     const images = tf.split(dy, 256);
     assert.ok(kernelsFor(dy) > kernelsFor(images[0]));
     assert.ok(
