@@ -16,10 +16,13 @@ function entryPoints(conditions: Conditions): { in: string; out: string }[] {
   return Object.values(conditions).flatMap(entryPoints);
 }
 
+const MODEL_READER = "./src/formats/saved-model/read.ts";
+const USES_MODEL_FILES = /src\/(cli|formats\/(?!arrays))/;
+
 /**
  * esbuild makes a file for each set of entry points that share code, and Node pays for each file at start. If every
  * lazy import counts as needing the whole main entry point, which is loaded by then, that stays in a few files.
- * So does `millrace/plugin`, which uses most of it.
+ * So does `millrace/plugin`, which uses most of it. The reader of SavedModels is kept whole in the same way.
  */
 const keepMainWhole: Plugin = {
   name: "keep-main-whole",
@@ -29,10 +32,11 @@ const keepMainWhole: Plugin = {
         ? { namespace: "lazy", path: `./${relative(".", resolve(resolveDir, path))}` }
         : undefined,
     );
-    onLoad({ filter: /./, namespace: "lazy" }, ({ path }) => ({
-      contents: `import "./src/index.ts"; export * from ${JSON.stringify(path)};`,
-      resolveDir: ".",
-    }));
+    onLoad({ filter: /./, namespace: "lazy" }, ({ path }) => {
+      const needs = ["./src/index.ts", ...(USES_MODEL_FILES.test(path) ? [MODEL_READER] : [])];
+      const imports = needs.map((need) => `import ${JSON.stringify(need)};`).join("");
+      return { contents: `${imports} export * from ${JSON.stringify(path)};`, resolveDir: "." };
+    });
   },
 };
 

@@ -14,6 +14,8 @@ const MAX_SPARE_BYTES = 128 * 2 ** 20;
 const SIZE_BITS = 4;
 /** The C library maps anything this large afresh, and such pages need no clearing. */
 const SMALLEST_MAPPED_BYTES = 32 * 2 ** 20;
+/** The smallest size that surely holds a whole huge page. */
+const SMALLEST_HUGE_PAGED_BYTES = 4 * 2 ** 20;
 
 const newCleared = (byteLength: number): ArrayBuffer => new ArrayBuffer(byteLength);
 
@@ -38,10 +40,12 @@ export class Heap implements Memory, StorageOwner {
   /**
    * @param addressOf Given where generated code can reach an ArrayBuffer.
    * @param newUncleared Given where a buffer can be had without writing zeros to it first.
+   * @param preferHugePages Given where the system has them. Filling one takes a single page fault instead of 512.
    */
   constructor(
     private readonly addressOf?: (buffer: ArrayBuffer) => number,
     private readonly newUncleared = newCleared,
+    private readonly preferHugePages?: (address: number, byteLength: number) => void,
   ) {}
 
   allocate(byteLength: number): Storage {
@@ -56,6 +60,7 @@ export class Heap implements Memory, StorageOwner {
     const buffer = newBuffer(capacity, CACHE_LINE_BYTES, isMapped ? newCleared : this.newUncleared);
     if (!isMapped) this.newest = buffer;
     const start = this.addressOf?.(buffer) ?? 0;
+    if (byteLength >= SMALLEST_HUGE_PAGED_BYTES) this.preferHugePages?.(start, byteLength);
     const padding = (CACHE_LINE_BYTES - (start % CACHE_LINE_BYTES)) % CACHE_LINE_BYTES;
     return new Storage({ buffer }, padding, byteLength, start + padding, this);
   }

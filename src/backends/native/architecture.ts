@@ -22,6 +22,8 @@ export interface System {
   addressOf(buffer: ArrayBuffer): number;
   /** Clearing 4 MB takes as long as 3% of the matrix product that fills it. */
   newUnclearedBuffer(byteLength: number): ArrayBuffer;
+  /** A hint about memory that is about to be filled. */
+  preferHugePages(address: number, byteLength: number): void;
   /** The address of a function of the C library. */
   symbol(name: string): number;
   /** Addresses that cannot be read or written yet. */

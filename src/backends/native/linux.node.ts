@@ -11,6 +11,7 @@ import { threadStarter } from "./linux-threads.node.ts";
 const PROTECTION = { none: 0, writable: 0x1 | 0x2, executable: 0x1 | 0x4 };
 const MAP_PRIVATE_ANONYMOUS_NORESERVE = 0x2 | 0x20 | 0x4000;
 const MAP_FIXED = 0x10;
+const MADV_HUGEPAGE = 14;
 const AT_HWCAP = 16;
 
 export function loadKoffi(): typeof Koffi {
@@ -25,6 +26,7 @@ export function openLinux(): System {
   const mmap = host.func("mmap", "int64", ["int64", "int64", "int", "int", "int", "int64"]);
   const munmap = host.func("munmap", "int", ["int64", "int64"]);
   const mprotect = host.func("mprotect", "int", ["int64", "int64", "int"]);
+  const madvise = host.func("madvise", "int", ["int64", "int64", "int"]);
   const memcpy = host.func("memcpy", "void", ["int64", "void *", "int64"]);
   const copyOut = host.func("memcpy", "void", ["void *", "int64", "int64"]);
   const joinThread = host.func("pthread_join", "int", ["uint64", "int64"]);
@@ -48,11 +50,14 @@ export function openLinux(): System {
 
   const write = (address: number, bytes: ArrayBufferView): void => memcpy(address, bytes, bytes.byteLength);
 
+  const pageBytes: number = host.func("getpagesize", "int", [])();
+
   return {
-    pageBytes: host.func("getpagesize", "int", [])(),
+    pageBytes,
     capabilities: () => host.func("getauxval", "uint32", ["int64"])(AT_HWCAP),
     addressOf: (buffer) => Number(koffi.address(buffer)),
     newUnclearedBuffer: (byteLength) => Buffer.allocUnsafeSlow(byteLength).buffer,
+    preferHugePages: (address, byteLength) => madvise(address - (address % pageBytes), byteLength, MADV_HUGEPAGE),
     symbol: (name) => Number(koffi.address(host.symbol(name))),
     reserve: (byteLength) => mapInaccessible(0, byteLength, 0),
     unreserve: (address, byteLength) => check(munmap(address, byteLength), "unmap", byteLength),

@@ -23,7 +23,7 @@ export class NativeMachine implements Machine {
     readonly threads: number,
     attributes: ThreadAttributes = DEFAULT_THREAD_ATTRIBUTES,
   ) {
-    this.memory = new Heap(system.addressOf, system.newUnclearedBuffer);
+    this.memory = new Heap(system.addressOf, system.newUnclearedBuffer, system.preferHugePages);
     this.pool = new Pool(system, architecture, threads, attributes);
   }
 

@@ -49,7 +49,14 @@ export type IndexLike = Index | number;
 
 let nextCounter = 0;
 
-export function newCounter(extent: number): Counter {
+/**
+ * Sizes come out of arrays that once held NaN, and so as boxed floats. One of those in a field makes V8 box that field
+ * in every such object, down to the addresses of instructions. This gives the same integer unboxed, and 0 for -0.
+ */
+const unboxed = (integer: number): number => Math.trunc(integer + 0);
+
+export function newCounter(size: number): Counter {
+  const extent = unboxed(size);
   return { kind: "counter", key: `i${nextCounter++}`, extent, lowest: 0, highest: extent - 1 };
 }
 
@@ -96,6 +103,7 @@ const NO_TERMS: readonly Term[] = [];
 // A model makes hundreds of thousands of these before the engine has optimised anything, so the common paths use
 // counted loops, and allocate only their results.
 export class Index {
+  readonly offset: number;
   readonly lowest: number;
   readonly highest: number;
   /** Whether it is a plain sum of scaled counters. */
@@ -107,10 +115,11 @@ export class Index {
   /** Terms have distinct atoms, in the order of their keys, and no zero factor. */
   private constructor(
     readonly terms: readonly Term[],
-    readonly offset: number,
+    offset: number,
   ) {
-    let lowest = offset;
-    let highest = offset;
+    this.offset = unboxed(offset);
+    let lowest = this.offset;
+    let highest = this.offset;
     let isAffine = true;
     for (let at = 0; at < terms.length; at++) {
       const { atom, factor } = terms[at];
@@ -118,8 +127,8 @@ export class Index {
       highest += factor * (factor > 0 ? atom.highest : atom.lowest);
       isAffine &&= atom.kind === "counter";
     }
-    this.lowest = lowest;
-    this.highest = highest;
+    this.lowest = unboxed(lowest);
+    this.highest = unboxed(highest);
     this.isAffine = isAffine;
   }
 
@@ -132,7 +141,7 @@ export class Index {
   /** A sum of any terms. A quotient and a remainder that add up to their dividend become it again. */
   static sum(terms: readonly Term[], offset: number): Index {
     const merged = collect(terms);
-    const plain = new Index(merged, offset + 0);
+    const plain = new Index(merged, offset);
     return plain.isAffine ? plain : plain.withDigitsJoined();
   }
 
@@ -190,8 +199,8 @@ export class Index {
   mul(scale: number): Index {
     if (scale === 1) return this;
     if (scale === 0) return Index.of(0);
-    const terms = this.terms.map(({ atom, factor }) => ({ atom, factor: factor * scale }));
-    return new Index(terms, this.offset * scale + 0);
+    const terms = this.terms.map(({ atom, factor }) => ({ atom, factor: unboxed(factor * scale) }));
+    return new Index(terms, this.offset * scale);
   }
 
   /** Division that rounds down, by a positive constant. */
@@ -266,12 +275,12 @@ export class Index {
     const others: Term[] = [];
     for (let at = 0; at < this.terms.length; at++) {
       const term = this.terms[at];
-      if (term.factor % divisor === 0) multiples.push({ atom: term.atom, factor: term.factor / divisor });
+      if (term.factor % divisor === 0) multiples.push({ atom: term.atom, factor: unboxed(term.factor / divisor) });
       else others.push(term);
     }
     const rest = multiples.length === 0 ? this : new Index(others, this.offset);
     const carry = Math.floor(rest.lowest / divisor);
-    return { quotient: new Index(multiples, carry + 0), rest: rest.add(-carry * divisor) };
+    return { quotient: new Index(multiples, carry), rest: rest.add(-carry * divisor) };
   }
 
   /** A proper factor of `divisor` such that the terms that are not multiples of it never carry into those that are. */
@@ -291,7 +300,7 @@ export class IndexSum {
 
   add({ terms, offset }: Index, scale: number): void {
     for (let at = 0; at < terms.length; at++) {
-      this.terms.push(scale === 1 ? terms[at] : { atom: terms[at].atom, factor: terms[at].factor * scale });
+      this.terms.push(scale === 1 ? terms[at] : { atom: terms[at].atom, factor: unboxed(terms[at].factor * scale) });
     }
     this.offset += offset * scale;
   }

@@ -18,7 +18,7 @@ import type {
 interface Handle<Kind> {
   readonly kind: Kind;
   readonly register: Register;
-  /** How many loops surround its definition. Infinite while its value can still change. */
+  /** How many loops surround its definition. `HERE` while its value can still change. */
   readonly depth: number;
 }
 
@@ -43,7 +43,8 @@ interface OpenBlock {
   readonly written: Map<string, Register>;
 }
 
-const HERE = Number.POSITIVE_INFINITY;
+/** Deeper than any loop. Infinity would make V8 store every depth as a boxed float. */
+const HERE = 2 ** 29;
 
 const fitsImmediate = (value: number): boolean => value === (value | 0);
 
@@ -126,12 +127,15 @@ export class VectorBuilder {
     const innermost = ordered.pop();
     const start = ordered.length === 0 ? base : this.sum([[base, 1] as ScaledScalar].concat(ordered));
     if (!innermost) {
-      return { address: { base: start.register, index: undefined, scale: 1, displacement }, depth: start.depth };
+      return {
+        address: { base: start.register, index: undefined, scale: 1, displacement: displacement | 0 },
+        depth: start.depth,
+      };
     }
     const factor = innermost[1];
     const scale = factor === 2 || factor === 4 || factor === 8 ? factor : 1;
     const index = this.scalar("mul", innermost[0], factor / scale);
-    const address: Address = { base: start.register, index: index.register, scale, displacement };
+    const address: Address = { base: start.register, index: index.register, scale, displacement: displacement | 0 };
     return { address, depth: Math.max(start.depth, index.depth) };
   }
 
@@ -250,7 +254,7 @@ export class VectorBuilder {
 
   private operand(value: Scalar | number): ScalarOperand {
     if (typeof value !== "number") return { register: value.register };
-    return fitsImmediate(value) ? { immediate: value } : { register: this.integer(value).register };
+    return fitsImmediate(value) ? { immediate: value | 0 } : { register: this.integer(value).register };
   }
 
   private newRegister(kind: "scalar" | "vector"): Register {

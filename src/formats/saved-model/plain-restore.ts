@@ -4,8 +4,9 @@
 
 import { type DType, dtypeFromCode } from "../../core/dtype.ts";
 import { decodeText } from "../../core/elements.ts";
+import type { NodeDef } from "../../core/proto/graph_pb.ts";
 import { functionsIn } from "../../graph/import/attrs.ts";
-import type { Body, Node, Source } from "../../graph/import/body.ts";
+import { type Body, type Node, parseSource } from "../../graph/import/body.ts";
 import type { Library } from "../../graph/import/library.ts";
 
 /** One result of a RestoreV2. */
@@ -21,9 +22,10 @@ export interface PlainAssignment extends Restored {
 }
 
 /** The elements of a constant vector of strings that lists them all. */
-function listedStrings(body: Body, source: Source): Uint8Array[] | undefined {
-  const node = body.has(source.node) && source.index === 0 ? body.node(source.node) : undefined;
-  const stored = node?.op === "Const" ? node.def.attr.value?.value : undefined;
+function listedStrings(body: Body, input: string): Uint8Array[] | undefined {
+  const { node, index } = parseSource(input);
+  const def = body.has(node) && index === 0 ? body.node(node).def : undefined;
+  const stored = def?.op === "Const" ? def.attr.value?.value : undefined;
   if (stored?.case !== "tensor" || dtypeFromCode(stored.value.dtype) !== "string") return undefined;
   const { tensorShape, tensorContent, stringVal } = stored.value;
   const isListed = tensorShape?.dim.length === 1 && tensorShape.dim[0].size === BigInt(stringVal.length);
@@ -31,21 +33,21 @@ function listedStrings(body: Body, source: Source): Uint8Array[] | undefined {
 }
 
 /** Undefined unless the node reads only whole tensors, of dtypes that a checkpoint's reader gives. */
-function restoredBy({ inputs, def }: Node, body: Body): Restored[] | undefined {
-  if (inputs.length !== 3) return undefined;
-  const [keys, slices] = [listedStrings(body, inputs[1]), listedStrings(body, inputs[2])];
-  const listed = def.attr.dtypes?.value;
+function restoredBy({ input, attr }: NodeDef, body: Body): Restored[] | undefined {
+  if (input.length !== 3) return undefined;
+  const [keys, slices] = [listedStrings(body, input[1]), listedStrings(body, input[2])];
+  const listed = attr.dtypes?.value;
   const dtypes = listed?.case === "list" ? listed.value.type.map(dtypeFromCode) : [];
   if (keys?.length !== dtypes.length || !slices?.every((slice) => slice.length === 0)) return undefined;
   if (dtypes.some((dtype) => !dtype || dtype === "variant" || dtype === "resource")) return undefined;
   return keys.map((key, at) => ({ key: decodeText(key), dtype: dtypes[at] as DType }));
 }
 
-function assignmentBy({ def }: Node, variable?: Node, value?: Restored): PlainAssignment | undefined {
-  const dtype = def.attr.dtype?.value;
+function assignmentBy({ attr }: NodeDef, variable?: Node, value?: Restored): PlainAssignment | undefined {
+  const dtype = attr.dtype?.value;
   if (variable?.op !== "VarHandleOp" || dtype?.case !== "type" || !value) return undefined;
   if (dtypeFromCode(dtype.value) !== value.dtype) return undefined;
-  return { key: value.key, dtype: value.dtype, variable, checksShape: def.attr.validate_shape?.value.value === true };
+  return { key: value.key, dtype: value.dtype, variable, checksShape: attr.validate_shape?.value.value === true };
 }
 
 /** @param restoreOp The name of the node. */
@@ -53,7 +55,7 @@ export function plainAssignments(library: Library, restoreOp: string): PlainAssi
   const call = library.graph.node(restoreOp);
   const [callee] = call.op === "StatefulPartitionedCall" ? functionsIn(call.def.attr.f) : [];
   if (!callee || call.controls.length > 0) return undefined;
-  const { parameters, body, block } = library.function(callee.name);
+  const { parameters, body, targets } = library.function(callee.name);
   if (parameters.length !== call.inputs.length) return undefined;
   const args = new Map(parameters.map((key, at) => [key, library.graph.node(call.inputs[at].node)]));
   const isSource = ({ op, inputs, controls }: Node): boolean =>
@@ -61,18 +63,21 @@ export function plainAssignments(library: Library, restoreOp: string): PlainAssi
   if (![...args.values()].every(isSource)) return undefined;
 
   const outputs = new Map<string, readonly (Restored | undefined)[]>();
-  const valueAt = ({ node, index }: Source): Restored | undefined => outputs.get(node)?.[index];
+  const valueAt = (input: string): Restored | undefined => {
+    const { node, index } = parseSource(input);
+    return outputs.get(node)?.[index];
+  };
+  const effects = new Set(targets);
   const assignments: PlainAssignment[] = [];
-  for (const step of block.steps) {
-    if (!("op" in step)) return undefined;
-    const { op, name, inputs } = step;
-    if (op === "Identity" && inputs.length === 1) outputs.set(name, [valueAt(inputs[0])]);
-    else if (op === "AssignVariableOp" && inputs.length === 2) {
-      const assignment = assignmentBy(step, args.get(inputs[0].key), valueAt(inputs[1]));
+  for (const def of body.defs) {
+    const { op, name, input } = def;
+    if (op === "Identity") outputs.set(name, [valueAt(input[0] ?? "")]);
+    else if (op === "AssignVariableOp" && input.length === 2 && effects.has(name)) {
+      const assignment = assignmentBy(def, args.get(parseSource(input[0]).key), valueAt(input[1]));
       if (!assignment) return undefined;
       assignments.push(assignment);
     } else if (op === "RestoreV2") {
-      const restored = restoredBy(step, body);
+      const restored = restoredBy(def, body);
       if (!restored) return undefined;
       outputs.set(name, restored);
     } else if (op !== "Const" && op !== "NoOp") return undefined;

@@ -47,8 +47,9 @@ export class LibraryFunction {
   readonly parameters: readonly string[];
   readonly outputNames: readonly string[];
   readonly results: readonly Source[];
+  /** The nodes that a call runs for their effects. */
+  readonly targets: readonly string[];
   private readonly fed: FedBody;
-  private readonly targets: readonly string[];
   private reached: ReadonlySet<Node> | undefined;
   private planned: Block | undefined;
 
