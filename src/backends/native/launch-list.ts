@@ -10,6 +10,7 @@ import {
   LAUNCH,
   LIST,
   NANOSECONDS_PER_HELPER,
+  SHARE_BYTES,
   SPIN_NANOSECONDS,
   WORTH_SHARING_NANOSECONDS,
   WORTH_WAKING_NANOSECONDS,
@@ -22,10 +23,11 @@ export interface NativeKernel extends LoadedKernel {
 
 interface Sharing {
   readonly helpers: number;
+  readonly shares: number;
   readonly nanosecondsAhead: number;
 }
 
-const ALONE: Sharing = { helpers: 0, nanosecondsAhead: 0 };
+const ALONE: Sharing = { helpers: 0, shares: 1, nanosecondsAhead: 0 };
 
 /** A worker that wakes for one launch stays for those that follow closely, so they all count towards waking it. */
 function planSharing(launches: readonly Launch[], threads: number): Sharing[] {
@@ -44,7 +46,7 @@ function planSharing(launches: readonly Launch[], threads: number): Sharing[] {
     mostTiles = Math.max(tiles, isFollowed ? mostTiles : 0);
     pause = 0;
     const helpers = Math.min(threads - 1, mostTiles - 1, Math.ceil(nanosecondsAhead / NANOSECONDS_PER_HELPER));
-    plans[i] = { helpers, nanosecondsAhead };
+    plans[i] = { helpers, shares: Math.min(tiles, threads), nanosecondsAhead };
   }
   return plans;
 }
@@ -60,6 +62,9 @@ function encodeLaunch(words: Float64Array, launch: Launch, sharing: Sharing, slo
   words[LAUNCH.helpers] = sharing.helpers;
   words[LAUNCH.nanoseconds] = launch.nanoseconds;
   words[LAUNCH.nanosecondsAhead] = sharing.nanosecondsAhead;
+  words[LAUNCH.shareBytes] = sharing.shares * SHARE_BYTES;
+  words[LAUNCH.tilesPerShare] = Math.floor(launch.tiles / sharing.shares);
+  words[LAUNCH.spareTiles] = launch.tiles % sharing.shares;
   words[LAUNCH.argumentCount] = launch.arguments.length;
   launch.arguments.forEach((argument, position) => {
     const isInteger = typeof argument === "number";

@@ -2,7 +2,7 @@
 //
 // A machine reserves one range of addresses, so that one munmap frees it all when its JavaScript thread ends:
 //
-//   the pool's code | the control block | an area for each thread | the kernels' code
+//   the pool's code | the control block | the shares | an area for each thread | the kernels' code
 //
 // A thread runs on a stack in its own area, since the stack that it comes with may be small:
 //
@@ -21,11 +21,12 @@ export const CONTROL_OFFSET = SECTION_BYTES;
 
 /** The control block's 64-bit fields, from the start of the range. Each group has its own pair of cache lines. */
 export const CONTROL = {
-  /** Tiles that no thread has claimed. Failed claims take it below zero. */
-  unclaimed: CONTROL_OFFSET,
+  /** Counts the launches that have been offered to the workers. */
+  offers: CONTROL_OFFSET,
   kernel: CONTROL_OFFSET + 8,
   arguments: CONTROL_OFFSET + 16,
-  tiles: CONTROL_OFFSET + 24,
+  /** The bytes of the shares that the launch uses. */
+  shareBytes: CONTROL_OFFSET + 24,
   stopping: CONTROL_OFFSET + 32,
 
   unfinished: CONTROL_OFFSET + 128,
@@ -50,6 +51,17 @@ export const CONTROL = {
   workers: CONTROL_OFFSET + 640,
 } as const;
 
+export const SHARES_OFFSET = CONTROL_OFFSET + SECTION_BYTES;
+export const SHARE_BYTES = 128;
+
+/** A share is a run of a launch's tiles that one thread has the first claim to. These are its 64-bit fields. */
+export const SHARE = {
+  /** Tiles that no thread has claimed. Failed claims take it below zero. */
+  unclaimed: 0,
+  /** The tile after its last. */
+  end: 8,
+} as const;
+
 /** A frame's 64-bit fields. Kernels read `tile`, `arguments` and `scratch`; the rest belong to the pool. */
 export const FRAME = {
   tile: 0,
@@ -63,6 +75,13 @@ export const FRAME = {
   hostStack: 56,
   hostFloatMode: 64,
   floatMode: 72,
+  /** Where the thread's own share lies among the shares, in bytes. */
+  ownShare: 80,
+  /** The same for the share that it is working on, and the bytes of those that it has yet to look at. */
+  share: 88,
+  shareBytesLeft: 96,
+  /** What `offers` was when a worker last looked for tiles. */
+  offersSeen: 104,
   resolvedArguments: 128,
   scratch: 128 + 8 * MAX_ARGUMENTS,
 } as const;
@@ -75,7 +94,7 @@ export const ASYNC_AREA = 1;
 export const FIRST_WORKER_AREA = 2;
 
 export function areaOffset(area: number): number {
-  return CONTROL_OFFSET + SECTION_BYTES + area * AREA_BYTES;
+  return SHARES_OFFSET + MAX_THREADS * SHARE_BYTES + area * AREA_BYTES;
 }
 
 export function frameOffset(area: number): number {
@@ -103,13 +122,22 @@ export const LAUNCH = {
   nanoseconds: 3,
   /** The time of this launch and of the shared ones that follow it closely. */
   nanosecondsAhead: 4,
-  argumentCount: 5,
+  /** The bytes of its shares. Each has `tilesPerShare` tiles, and the first `spareTiles` have one more. */
+  shareBytes: 5,
+  tilesPerShare: 6,
+  spareTiles: 7,
+  argumentCount: 8,
   /** For each argument, the index of a slot and a number to add to what it holds. */
-  arguments: 6,
+  arguments: 9,
 } as const;
 
 // Waking a worker costs the caller 9-25 µs, and the worker starts 30-75 µs later. One that spins starts in about 1.
 export const SPIN_NANOSECONDS = 50_000;
+/**
+ * How long a thread then goes on looking, between yields. It bridges the JavaScript between two lists, which matters
+ * because Linux often wakes a thread on its waker's core. Without the yields, a busy machine is up to twice as slow.
+ */
+export const YIELDING_NANOSECONDS = 1_000_000;
 export const WORTH_SHARING_NANOSECONDS = 8_000;
 export const WORTH_WAKING_NANOSECONDS = 100_000;
 export const NANOSECONDS_PER_HELPER = 25_000;

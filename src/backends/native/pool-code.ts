@@ -1,10 +1,12 @@
 // The thread pool's machine code: the driver that runs a launch list, the workers' loop, and the clean-up.
 //
-// A caller shares a launch by storing its tile count in `unclaimed`. A thread claims a tile by decrementing that, and
-// only then reads which kernel to run: the launch cannot end while the claimed tile is unfinished, so what it reads is
-// current. The caller waits for tiles, never for threads, so a worker that is asleep or descheduled delays nothing.
+// A caller offers a launch by cutting its tiles into a share for each thread. A thread starts on its own share, so that
+// from one launch to the next it meets the weights and rows that are in its cache, and then helps with the others. It
+// claims a tile by decrementing a share's `unclaimed`, and only then reads which kernel to run: the launch cannot end
+// while the claimed tile is unfinished, so what it reads is current. The caller waits for tiles, never for threads, so a
+// worker that is asleep or descheduled delays nothing.
 //
-// Those two counters also order the memory. The caller releases a launch and its inputs through `unclaimed`, which a
+// The counters also order the memory. The caller releases a launch and its inputs through each `unclaimed`, which a
 // claim acquires; a thread releases its results through `unfinished`, which the caller acquires. A thread that goes to
 // sleep says so with an atomic change and then looks again, while its waker makes an atomic change and then looks for
 // sleepers, so at least one of the two sees the other.
@@ -21,9 +23,13 @@ import {
   LAUNCH,
   LIST,
   MAX_THREADS,
+  SHARE,
+  SHARE_BYTES,
+  SHARES_OFFSET,
   SPIN_NANOSECONDS,
   SYNC_AREA,
   WORTH_WAKING_NANOSECONDS,
+  YIELDING_NANOSECONDS,
 } from "./layout.ts";
 import type { Comparison, Name, RoutineWriter, Source, Word } from "./routine-writer.ts";
 
@@ -139,7 +145,9 @@ class PoolWriter {
 
     const idle = w.place();
     const lookForWork = (found: Label): void => {
-      this.poll(control("unclaimed"), ">", found);
+      w.acquire("a", control("offers"));
+      w.load("first", frame("offersSeen"));
+      w.jumpIf("a", "!=", "first", found);
       this.poll(control("stopping"), "!=", stop);
     };
     this.spin(() => lookForWork(work));
@@ -151,6 +159,7 @@ class PoolWriter {
     w.jump(awake);
 
     w.place(work);
+    w.store(frame("offersSeen"), "a");
     this.claimTiles();
     this.poll(control("unfinished"), "!=", idle);
     this.poll(control("callerAsleep"), "==", idle);
@@ -228,9 +237,10 @@ class PoolWriter {
 
   private shareLaunch(): void {
     const { w } = this;
-    for (const field of ["kernel", "arguments", "tiles"] as const) this.copy(control(field), frame(field));
+    for (const field of ["kernel", "arguments"] as const) this.copy(control(field), frame(field));
     this.copy(control("unfinished"), frame("tiles"));
-    w.exchange(control("unclaimed"), "a");
+    this.fillShares();
+    this.addAtomically(control("offers"), 1);
     this.wakeIfWorthwhile();
     this.claimTiles();
     this.awaitTiles();
@@ -263,15 +273,74 @@ class PoolWriter {
     w.place(done);
   }
 
-  /** Runs tiles until none is left, and then reports them all at once. */
+  private fillShares(): void {
+    const { w } = this;
+    const [share, sharesEnd, spare, end] = ["first", "second", "b", "c"] as const;
+    const counted = new Label();
+    w.addressOf(share, at("range", SHARES_OFFSET));
+    w.loadDouble(sharesEnd, launch("shareBytes"));
+    w.store(control("shareBytes"), sharesEnd);
+    w.add(sharesEnd, share);
+    w.loadDouble(spare, launch("spareTiles"));
+    w.move(end, 0);
+
+    const nextShare = w.place();
+    w.loadDouble("a", launch("tilesPerShare"));
+    w.add(spare, -1);
+    w.jumpIf(spare, "<", 0, counted);
+    w.add("a", 1);
+    w.place(counted);
+    w.add(end, "a");
+    w.store(at(share, SHARE.end), end);
+    w.release(at(share, SHARE.unclaimed), "a");
+    w.add(share, SHARE_BYTES);
+    w.jumpIf(share, "<", sharesEnd, nextShare);
+  }
+
+  /**
+   * Goes round the shares, from the thread's own, and then reports all the tiles that it ran at once. A worker may see
+   * the number of shares change under it and miss one. The caller never does.
+   */
   private claimTiles(): void {
     const { w } = this;
-    const exhausted = new Label();
+    const wrapped = new Label();
     w.store(frame("tilesDone"), 0);
+    this.copy(frame("shareBytesLeft"), control("shareBytes"));
+    w.load("a", frame("ownShare"));
+
+    const nextShare = w.place();
+    w.load("b", control("shareBytes"));
+    w.jumpIf("a", "<", "b", wrapped);
+    w.subtract("a", "b");
+    w.jump(nextShare);
+    w.place(wrapped);
+    w.store(frame("share"), "a");
+    this.emptyShare();
+    this.increase(frame("shareBytesLeft"), -SHARE_BYTES);
+    w.move("b", "a");
+    w.load("a", frame("share"));
+    w.add("a", SHARE_BYTES);
+    w.jumpIf("b", ">", 0, nextShare);
+
+    w.load("b", frame("tilesDone"));
+    w.move("a", 0);
+    w.subtract("a", "b");
+    w.fetchAndAdd(control("unfinished"), "a");
+  }
+
+  private emptyShare(): void {
+    const { w } = this;
+    const share = "c";
+    const exhausted = new Label();
     const claim = w.place();
-    this.addAtomically(control("unclaimed"), -1);
+    w.addressOf(share, at("range", SHARES_OFFSET));
+    w.load("a", frame("share"));
+    w.add(share, "a");
+    // A look costs the share's owner less than a failed claim does.
+    this.poll(at(share, SHARE.unclaimed), "<=", exhausted);
+    this.addAtomically(at(share, SHARE.unclaimed), -1);
     w.jumpIf("a", "<=", 0, exhausted);
-    w.load("b", control("tiles"));
+    w.load("b", at(share, SHARE.end));
     w.subtract("b", "a");
     w.store(frame("tile"), "b");
     this.copy(frame("arguments"), control("arguments"));
@@ -281,10 +350,6 @@ class PoolWriter {
     w.call("a");
     w.jump(claim);
     w.place(exhausted);
-    w.load("b", frame("tilesDone"));
-    w.move("a", 0);
-    w.subtract("a", "b");
-    w.fetchAndAdd(control("unfinished"), "a");
   }
 
   /** Sleeps in the end, because the worker that holds the last tile may need this core. */
@@ -303,18 +368,22 @@ class PoolWriter {
     w.place(finished);
   }
 
-  /** Repeats `look`, which jumps away when it succeeds, for SPIN_NANOSECONDS. */
+  /** Repeats `look`, which jumps away when it succeeds. After a while, any other thread that wants the core gets it. */
   private spin(look: () => void): void {
     const { w } = this;
-    const deadline = "c";
-    w.readClock(deadline);
-    w.ticksIn("a", SPIN_NANOSECONDS);
-    w.add(deadline, "a");
-    const again = w.place();
-    look();
-    w.pause();
-    w.readClock("a");
-    w.jumpIf("a", "<", deadline, again);
+    const deadline = "kept";
+    const repeatFor = (nanoseconds: number, idle: () => void): void => {
+      w.readClock(deadline);
+      w.ticksIn("a", nanoseconds);
+      w.add(deadline, "a");
+      const again = w.place();
+      look();
+      idle();
+      w.readClock("a");
+      w.jumpIf("a", "<", deadline, again);
+    };
+    repeatFor(SPIN_NANOSECONDS, () => w.pause());
+    repeatFor(YIELDING_NANOSECONDS, () => w.call(this.library("sched_yield")));
   }
 
   private soundAlarm(workers: Source): void {

@@ -11,9 +11,11 @@ import {
   CONTROL,
   CONTROL_OFFSET,
   FIRST_WORKER_AREA,
+  FRAME,
   frameOffset,
   KERNEL_CODE_BYTES,
   LIST,
+  SHARE_BYTES,
 } from "./layout.ts";
 
 interface AsyncRun {
@@ -74,7 +76,10 @@ export class Pool {
     if (this.hasStartedWorkers) return;
     this.hasStartedWorkers = true;
     for (let worker = 0; worker < this.threads - 1; worker++) {
-      const handle = this.startThread(this.workerRoutine, this.base + frameOffset(FIRST_WORKER_AREA + worker));
+      const frame = this.base + frameOffset(FIRST_WORKER_AREA + worker);
+      // The first share is the caller's.
+      this.system.write(frame + FRAME.ownShare, Uint32Array.of((1 + worker) * SHARE_BYTES));
+      const handle = this.startThread(this.workerRoutine, frame);
       if (handle === undefined) return;
       this.system.write(this.base + CONTROL.workers + 8 * worker, BigUint64Array.of(handle));
     }
