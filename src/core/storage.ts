@@ -92,6 +92,11 @@ export class Storage {
     this.charge = undefined;
   }
 
+  /** Storage for some of the same bytes. This one must then be neither released nor moved. */
+  part(start: number, length: number): Storage {
+    return new Storage(this.block, this.byteOffset + start, length, this.address && this.address + start, undefined);
+  }
+
   /** A view of the bytes, valid until the next op runs. */
   bytes(start = 0, length = this.byteLength - start): Uint8Array {
     return new Uint8Array(this.block.buffer, this.byteOffset + start, length);

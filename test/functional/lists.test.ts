@@ -13,14 +13,18 @@ const listOf = (rows) => op("TensorListFromTensor", [rows, ANY_SHAPE]);
 
 test("every version of a sparse array matches a copied map", () => {
   const index = fc.oneof(fc.nat(70), fc.nat(2000), fc.nat(2 ** 24));
-  const change = fc.tuple(fc.constantFrom("with", "with", "take", "union"), index, fc.nat(), fc.nat());
+  const change = fc.tuple(fc.constantFrom("with", "many", "take", "union"), index, fc.nat(), fc.nat());
   const property = fc.property(fc.array(change, { maxLength: 40, size: "max" }), (changes) => {
     const versions = [[new SparseArray(), new Map()]];
     for (const [kind, at, first, second] of changes) {
       const [[array, map], [other, otherMap]] = [first, second].map((pick) => versions[pick % versions.length]);
       const [item, shared] = [{}, []];
-      if (kind === "with") versions.push([array.with(at, item), new Map(map).set(at, item)]);
-      else if (kind === "take") versions.push([array.take(at), new Map([...map].filter(([key]) => key < at))]);
+      if (kind === "with") versions.push([array.with([at], [item]), new Map(map).set(at, item)]);
+      else if (kind === "many") {
+        const entries = changes.slice(first % changes.length).map(([, key]) => [key, {}]);
+        const [keys, items] = [0, 1].map((column) => entries.map((entry) => entry[column]));
+        versions.push([array.with(keys, items), new Map([...map, ...entries])]);
+      } else if (kind === "take") versions.push([array.take(at), new Map([...map].filter(([key]) => key < at))]);
       else {
         versions.push([array.union(other, (key) => shared.push(key)), new Map([...otherMap, ...map])]);
         assert.deepEqual(new Set(shared), new Set([...map.keys()].filter((key) => otherMap.has(key))));

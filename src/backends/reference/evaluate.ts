@@ -9,7 +9,7 @@ import { loopsAround, readersOf } from "../../compiler/ir/walk.ts";
 import { type Kernel, rootsOf, targetsOf } from "../../compiler/schedule/kernel.ts";
 import { getOrCreate } from "../../core/arrays.ts";
 import { internal } from "../../core/errors.ts";
-import { Storage } from "../../core/storage.ts";
+import type { Storage } from "../../core/storage.ts";
 import type { Placement } from "../backend.ts";
 
 type Compute<T = ScalarValue> = () => T;
@@ -82,7 +82,7 @@ class Evaluator {
       const { slot, byteOffset } = this.placeOf(ownerOf(primitive));
       const whole = slots[slot];
       const bytes = primitive.size * storedBytes(primitive.type);
-      const part = whole.objects ? whole : new Storage(whole.block, whole.byteOffset + byteOffset, bytes, 0, undefined);
+      const part = whole.objects ? whole : whole.part(byteOffset, bytes);
       buffer.elements = storedElements(part, primitive.type);
     }
     this.runs.pass++;

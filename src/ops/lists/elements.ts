@@ -1,13 +1,13 @@
 // Moving elements between whole tensors and the pieces that lists and tensor arrays hold.
 
-import { total } from "../../core/arrays.ts";
-import { bytesPerElement, type DType } from "../../core/dtype.ts";
+import { sameItems, total } from "../../core/arrays.ts";
+import { bytesPerElement, type DType, holdsObjects } from "../../core/dtype.ts";
 import { readNumbers, writeElements } from "../../core/elements.ts";
 import { invalidArgument, resourceExhausted } from "../../core/errors.ts";
 import { checkSizes, elementCount, mergeShapes, type Shape, showShape, UNKNOWN } from "../../core/shape.ts";
-import type { ByteRange } from "../../core/storage.ts";
+import type { ByteRange, Storage } from "../../core/storage.ts";
 import { Tensor } from "../../core/tensor.ts";
-import { newTensor } from "./variant.ts";
+import { heldByVariant, newTensor } from "./variant.ts";
 
 const MOST_ELEMENTS = 2 ** 24;
 
@@ -46,17 +46,7 @@ export function encodeShape(shape: Shape | null): number | number[] {
 
 /** All that is known of the shape of an element that has both shapes. */
 export function narrowShape(a: Shape | null, b: Shape | null): Shape | null {
-  return a && b ? mergeShapes(a, b, "the elements") : (a ?? b);
-}
-
-function copyElements(from: Tensor, start: number, to: Tensor, place: number, count: number): void {
-  const [source, target] = [from.storage.objects, to.storage.objects];
-  if (source && target) {
-    for (let at = 0; at < count; at++) target[place + at] = source[start + at];
-    return;
-  }
-  const width = bytesPerElement(from.dtype);
-  to.storage.bytes(place * width, count * width).set(from.storage.bytes(start * width, count * width));
+  return a && b && !sameItems(a, b) ? mergeShapes(a, b, "the elements") : (a ?? b);
 }
 
 /** Bytes that are only on an accelerator are copied there, so that a loop over them needs no read-back. */
@@ -71,28 +61,53 @@ function joinPieces(dtype: DType, shape: Shape, pieces: readonly Tensor[]): Tens
   const joined = joinOnAccelerator(dtype, shape, ranges);
   if (joined) return joined;
   const whole = newTensor(dtype, shape);
+  if (holdsObjects(dtype)) {
+    whole.storage.objects = pieces.flatMap(({ storage }) => storage.objects ?? []);
+    return whole;
+  }
+  const bytes = whole.storage.bytes();
   let place = 0;
-  for (const piece of pieces) {
-    const count = elementCount(piece.sizes);
-    copyElements(piece, 0, whole, place, count);
-    place += count;
+  for (const { storage, length } of ranges) {
+    bytes.set(storage.bytes(), place);
+    place += length;
   }
   return whole;
 }
 
-function cutIntoPieces(whole: Tensor, shapes: readonly Shape[]): Tensor[] {
-  const { dtype, storage } = whole;
+/** Makes the piece that has `count` of a tensor's elements, from `start` on. */
+type Cutter = (shape: Shape, start: number, count: number) => Tensor;
+
+function cutterOf({ dtype, sizes, storage }: Tensor): Cutter {
+  const { objects } = storage;
+  if (objects) {
+    return (shape, start, count) => {
+      const piece = newTensor(dtype, shape);
+      piece.storage.objects = objects.slice(start, start + count);
+      return piece;
+    };
+  }
   const width = bytesPerElement(dtype);
+  // The pieces share one copy, since memory of its own would cost each more than a step of a small loop does.
+  let copy: Storage | undefined;
+  return (shape, start, count) => {
+    const range = { storage, start: start * width, length: count * width };
+    const cut = storage.fetch && joinOnAccelerator(dtype, shape, [range]);
+    if (cut) return cut;
+    if (!copy) {
+      copy = heldByVariant(newTensor(dtype, sizes)).storage;
+      copy.bytes().set(storage.bytes());
+    }
+    return new Tensor(dtype, shape, copy.part(range.start, range.length));
+  };
+}
+
+function cutIntoPieces(whole: Tensor, shapes: readonly Shape[]): Tensor[] {
+  const cut = cutterOf(whole);
   let end = 0;
   return shapes.map((shape) => {
-    const [start, count] = [end, elementCount(shape)];
+    const count = elementCount(shape);
     end += count;
-    const cut =
-      storage.fetch && joinOnAccelerator(dtype, shape, [{ storage, start: start * width, length: count * width }]);
-    if (cut) return cut;
-    const piece = newTensor(dtype, shape);
-    if (count > 0) copyElements(whole, start, piece, 0, count);
-    return piece;
+    return cut(shape, end - count, count);
   });
 }
 

@@ -7,12 +7,22 @@ const BRANCHES = 1 << BITS;
 /** Children or, at the lowest level, items. */
 type Node = readonly unknown[] | undefined;
 
+interface Changes {
+  readonly indices: readonly number[];
+  readonly items: readonly unknown[];
+}
+
 const branchOf = (index: number, shift: number): number => (index >>> shift) & (BRANCHES - 1);
 
-function withItem(node: Node, shift: number, index: number, item: unknown): Node {
+/** Puts in the items from `from` up to `to`, whose indices all lie under this node. Neighbours share a copy of a path. */
+function withItems(node: Node, shift: number, { indices, items }: Changes, from: number, to: number): Node {
   const copy = node?.slice() ?? [];
-  const branch = branchOf(index, shift);
-  copy[branch] = shift === 0 ? item : withItem(copy[branch] as Node, shift - BITS, index, item);
+  for (let start = from, end = from; start < to; start = end) {
+    const branch = branchOf(indices[start], shift);
+    while (end < to && branchOf(indices[end], shift) === branch) end++;
+    copy[branch] =
+      shift === 0 ? items[end - 1] : withItems(copy[branch] as Node, shift - BITS, { indices, items }, start, end);
+  }
   return copy;
 }
 
@@ -48,9 +58,10 @@ export class SparseArray<T extends object> {
     return node?.[branchOf(index, 0)] as T | undefined;
   }
 
-  with(index: number, item: T | undefined): SparseArray<T> {
-    if (!this.spans(index)) return this.deepened().with(index, item);
-    return new SparseArray(withItem(this.root, this.shift, index, item), this.shift);
+  /** Where an index is repeated, the last item stays. An index with no item is cleared. */
+  with(indices: readonly number[], items: readonly T[]): SparseArray<T> {
+    if (!indices.every((index) => this.spans(index))) return this.deepened().with(indices, items);
+    return new SparseArray(withItems(this.root, this.shift, { indices, items }, 0, indices.length), this.shift);
   }
 
   /** Without the items from `length` on. */

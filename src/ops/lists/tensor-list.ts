@@ -1,7 +1,8 @@
 // A list of tensors. Each change gives a new list that shares the elements, and nearly all of the structure, with the
 // old one. An element that was never set reads as zeros, so the gradient of reading one element costs one element.
 
-import type { DType } from "../../core/dtype.ts";
+import { range } from "../../core/arrays.ts";
+import { type DType, holdsObjects } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { isFullyKnown, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
 import type { Task } from "../../core/task.ts";
@@ -53,25 +54,31 @@ export class TensorList extends Variant {
 
   /** Takes over the count on `item`. */
   with(index: number, item: Tensor): TensorList {
-    this.checkIndex(index);
-    const { declared, length } = this.holding(item.dtype);
-    if (!shapesAgree(declared.shape, item.sizes)) {
-      const [wanted, given] = [declared.shape, item.sizes].map(showShape);
-      throw invalidArgument(`the list holds elements of shape ${wanted}, but the new one has shape ${given}.`);
-    }
-    const contents = contentsWith(this.contents, item.type);
-    return new TensorList(declared, length, contents, this.items.with(index, item), this.models);
+    return this.withAll([item], [index]);
   }
 
-  withAll(items: readonly Tensor[], indices?: readonly number[]): TensorList {
-    return items.reduce<TensorList>((list, item, at) => list.with(indices?.[at] ?? at, item), this);
+  withAll(items: readonly Tensor[], indices: readonly number[] = range(0, items.length)): TensorList {
+    const { declared, length } = this;
+    let contents: Contents | undefined = this.contents;
+    let admitted: Shape | undefined;
+    items.forEach((item, at) => {
+      this.checkIndex(indices[at]);
+      this.holding(item.dtype);
+      // Rows that were cut together have the very same shape.
+      if (item.sizes === admitted && !holdsObjects(item.dtype)) return;
+      admitted = item.sizes;
+      if (!shapesAgree(declared.shape, admitted)) {
+        const [wanted, given] = [declared.shape, admitted].map(showShape);
+        throw invalidArgument(`the list holds elements of shape ${wanted}, but the new one has shape ${given}.`);
+      }
+      contents = contentsWith(contents, item.type);
+    });
+    return new TensorList(declared, length, contents, this.items.with(indices, items), this.models);
   }
 
   /** With nothing at the indices, not even a shape. */
   without(indices: readonly number[]): TensorList {
-    const [items, models] = [this.items, this.models].map((array) =>
-      indices.reduce((rest, index) => rest.with(index, undefined), array),
-    );
+    const [items, models] = [this.items, this.models].map((array) => array.with(indices, []));
     return new TensorList(this.declared, this.length, this.contents, items, models);
   }
 
@@ -116,7 +123,7 @@ export class TensorList extends Variant {
     const shared: number[] = [];
     let items = this.items.union(other.items, (index) => shared.push(index));
     for (const index of shared) {
-      items = items.with(index, yield* sumOf(this.get(index, null), other.get(index, null), context));
+      items = items.with([index], [yield* sumOf(this.get(index, null), other.get(index, null), context)]);
     }
     const contents = other.contents.isBlank ? this.contents : contentsWith(this.contents, other.contents);
     const models = this.models.union(other.models);
