@@ -56,24 +56,28 @@ export class ProductPrefetcher {
     ].filter((place) => isWorthIt(place) && followsTile(place));
   }
 
-  /**
-   * How far ahead the tile from `firstRow` on fetches the right operand. The tiles of a panel take turns to fetch the
-   * lines of the next panel, one line in each pass of `steps` steps.
-   */
+  /** The tiles of a panel take turns to fetch the next panel. This is the part of each in a pass of `steps` steps. */
+  private rightTurns(steps: number): { readonly turns: number; readonly lines: number } {
+    const { sum, tileRows } = this.operands;
+    const [, row, , column] = this.loops;
+    const linesPerPass = Math.ceil((steps * column.extent * storedBytes(sum.type)) / CACHE_LINE_BYTES);
+    const lines = Math.ceil(linesPerPass / Math.ceil(row.extent / tileRows));
+    return { turns: Math.ceil(linesPerPass / lines), lines };
+  }
+
+  /** How far ahead the tile from `firstRow` on fetches the right operand. */
   rightDistance(firstRow: Scalar, steps: number): Scalar | undefined {
     if (!this.streamsRight) return undefined;
     const { v } = this.emitter;
     const { sum, right, tileRows } = this.operands;
-    const [, , panel, column] = this.loops;
-    const bytes = storedBytes(sum.type);
-    const linesPerPass = Math.ceil((steps * column.extent * bytes) / CACHE_LINE_BYTES);
-    const [tile, rounds] = [tileRows, tileRows * linesPerPass].map((divisor) => v.scalar("div", firstRow, divisor));
+    const { turns, lines } = this.rightTurns(steps);
+    const [tile, rounds] = [tileRows, tileRows * turns].map((divisor) => v.scalar("div", firstRow, divisor));
     return v.sum(
       [
-        [tile, CACHE_LINE_BYTES],
-        [rounds, -linesPerPass * CACHE_LINE_BYTES],
+        [tile, lines * CACHE_LINE_BYTES],
+        [rounds, -turns * lines * CACHE_LINE_BYTES],
       ],
-      right.position.strideOf(panel) * bytes,
+      right.position.strideOf(this.loops[2]) * storedBytes(sum.type),
     );
   }
 
@@ -90,14 +94,16 @@ export class ProductPrefetcher {
   inPass(scope: Scope, steps: number, tileDepth: number, rightDistance: Scalar | undefined): void {
     const { emitter } = this;
     const { sum, left, right, tileRows } = this.operands;
-    if (rightDistance)
-      emitter.v.prefetch(emitter.pointer(right.source, right.position, scope, tileDepth), rightDistance);
+    const lineLength = CACHE_LINE_BYTES / storedBytes(sum.type);
+    for (const line of range(0, rightDistance ? this.rightTurns(steps).lines : 0)) {
+      const position = right.position.add(line * lineLength);
+      emitter.v.prefetch(emitter.pointer(right.source, position, scope, tileDepth), rightDistance);
+    }
     if (!this.streamsLeft) return;
 
     // Going `tileRows` times as fast as the sum, this covers all rows of the later tile.
     const [depth] = sum.loops;
     const later = left.position.add(Index.of(depth).mul(tileRows - 1)).add(LEFT_TILES_AHEAD * tileRows * depth.extent);
-    const lineLength = CACHE_LINE_BYTES / storedBytes(sum.type);
     for (const line of range(0, Math.ceil((steps * tileRows) / lineLength))) {
       emitter.v.prefetch(emitter.pointer(left.source, later.add(line * lineLength), scope, tileDepth));
     }
