@@ -139,6 +139,13 @@ test("a budget refuses results, intermediate results and host routines before th
   assert.throws(() => within(MEGABYTE, dense), EXHAUSTED);
 });
 
+test("a budget refuses a ragged result, whose size depends on the data, before it is allocated", () => {
+  const before = process.memoryUsage().arrayBuffers;
+  const range = () => tf.executeOp("RaggedRange", [int([0]), int([2 ** 27]), int([1])]);
+  assert.throws(() => within(MEGABYTE, range), EXHAUSTED);
+  assert.ok(process.memoryUsage().arrayBuffers - before < 64 * MEGABYTE);
+});
+
 test("what a loop releases does not count, and what it gathers does", async () => {
   const row = tf.ones([1024]);
   const steady = tf.function(

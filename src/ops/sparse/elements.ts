@@ -4,6 +4,7 @@ import { NO_BYTES } from "../../core/bytes.ts";
 import { type DType, holdsObjects, isBigInteger, isComplex, widenedHalf } from "../../core/dtype.ts";
 import { arrayClassOf } from "../../core/elements.ts";
 import { resourceExhausted } from "../../core/errors.ts";
+import { currentBudget } from "../../core/limits.ts";
 import { checkConcreteShape, elementCount, type Shape } from "../../core/shape.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 
@@ -35,6 +36,7 @@ export function zeros(dtype: DType, shape: Shape): Block {
   if (holdsObjects(dtype)) return { shape, data: new Array(checkListLength(count)).fill(NO_BYTES) };
   const ArrayClass = arrayClassOf(widenedHalf(dtype));
   const length = count * itemsPerElement(dtype);
+  currentBudget()?.requireRoom(length * ArrayClass.BYTES_PER_ELEMENT);
   return { shape, data: new ArrayClass(new ArrayBuffer(length * ArrayClass.BYTES_PER_ELEMENT), 0, length) };
 }
 

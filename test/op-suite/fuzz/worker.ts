@@ -21,6 +21,7 @@ import { arbitraryTrial, type Trial } from "./trials.ts";
 
 /** A valid call with a larger result than this is only slow, and is left out. */
 const MOST_ELEMENTS = 200_000;
+const MOST_BYTES = 2 ** 26;
 
 const isInexact = ({ dtype }: tf.Tensor) => isFloat(dtype) || isComplex(dtype);
 
@@ -30,11 +31,23 @@ function showTrial(op: Op, { inputs, attrs }: Trial): string {
   return `${op.name}(${inputs.map(show).join(", ")}) {${settings.join(", ")}}`;
 }
 
-function isOnlySlow(op: Op, { inputs, attrs }: Trial): boolean {
+/** For a result whose size depends on the data. */
+function passesBudget(op: Op, { inputs, attrs }: Trial): boolean {
+  try {
+    tf.withRunOptions({ memoryBudget: MOST_BYTES }, () => tf.executeOp(op.name, inputs, attrs));
+    return false;
+  } catch (error) {
+    return error instanceof tf.MillraceError && error.message.includes("memoryBudget");
+  }
+}
+
+function isOnlySlow(op: Op, trial: Trial): boolean {
+  const { inputs, attrs } = trial;
   const dtypes = inputs.map(({ dtype }) => dtype);
   const operands = inputs.map((x) => new HostTensor(x));
   const types = attempt(() => op.infer(operands, resolveAttrs(op, dtypes, attrs))) ?? [];
   const counts = types.map(({ shape }) => elementCount(shape ?? []));
+  if (counts.some(Number.isNaN) && inputs.every(isValue) && passesBudget(op, trial)) return true;
   return counts.some((count) => count > MOST_ELEMENTS) && !counts.some((count) => count > MAX_ELEMENTS);
 }
 
