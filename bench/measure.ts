@@ -9,6 +9,8 @@ import { commandOf, packagesOf } from "./set-up.ts";
 import { median } from "./studies/study.ts";
 
 const TURN_MILLISECONDS = 250;
+/** For about this long, a JavaScript peer's optimising compiler takes a core from its thread pool. */
+const WARM_UP_MILLISECONDS = 1000;
 /** Relative to the largest element of TensorFlow's answer. */
 const TOLERANCE = 2e-3;
 const STARTS = 3;
@@ -72,9 +74,9 @@ class PeerProcess {
     this.startTimes.push(...twin.startTimes);
   }
 
-  takeTurn(): Promise<Reading> {
+  takeTurn(milliseconds = TURN_MILLISECONDS): Promise<Reading> {
     this.child.kill("SIGCONT");
-    this.child.stdin.write(`${TURN_MILLISECONDS}\n`);
+    this.child.stdin.write(`${milliseconds}\n`);
     return this.nextReply();
   }
 
@@ -130,7 +132,7 @@ export async function measure(benchmark: Case, { threads, rounds, environment }:
     for (const peer of timed) {
       if (peer.request.peer.startsWith("millrace") || peer.answer.length > 0)
         verify(peer, isCpuReferee ? ours : tensorflow);
-      firstTimes.push((await peer.takeTurn()).milliseconds);
+      firstTimes.push((await peer.takeTurn(WARM_UP_MILLISECONDS)).milliseconds);
     }
     // Only the better of TensorFlow's two modes counts, and XLA's convolutions can take seconds.
     const contenders = timed.filter(
