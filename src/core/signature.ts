@@ -11,6 +11,8 @@ import { Tensor } from "./tensor.ts";
 
 /** The longest list of tensors that an op may take or give. */
 const MAX_LIST_LENGTH = 1 << 20;
+/** Larger int64s would round up to 2^63, which no file can hold. */
+const LARGEST_INT64_NUMBER = 2 ** 63 - 2 ** 10;
 
 const ACCEPTS: Record<ScalarAttrKind, (value: unknown) => boolean> = {
   string: (value) => typeof value === "string",
@@ -23,6 +25,11 @@ const ACCEPTS: Record<ScalarAttrKind, (value: unknown) => boolean> = {
   func: (value) => value instanceof Graph,
 };
 
+function resolveInteger(name: string, def: AttrDef, value: number | bigint): number | bigint {
+  if (value < -(2 ** 63) || value >= 2 ** 63) throw invalidArgument(`${name} is ${value}, which is not an int64.`);
+  return def.isExact ? BigInt(value) : Math.min(Number(value), LARGEST_INT64_NUMBER);
+}
+
 function resolveItem(name: string, def: AttrDef, value: unknown): unknown {
   if (!ACCEPTS[def.kind](value)) {
     throw invalidArgument(`attribute ${name} takes values of kind ${def.kind}, but got ${describe(value)}.`);
@@ -34,8 +41,7 @@ function resolveItem(name: string, def: AttrDef, value: unknown): unknown {
   if (def.kind === "shape" && value !== null) return fromPartialShape(value as PartialShape);
   // TensorFlow stores float attributes in 32 bits, which shows in float64 results.
   if (def.kind === "float") return Math.fround(value as number);
-  if (def.isExact) return BigInt(value as number | bigint);
-  return def.kind === "int" ? Number(value) : value;
+  return def.kind === "int" ? resolveInteger(name, def, value as number | bigint) : value;
 }
 
 export function resolveValue(name: string, def: AttrDef, value: unknown): unknown {

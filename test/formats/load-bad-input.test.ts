@@ -134,6 +134,20 @@ test("a table's blocks may be compressed with Snappy", () => {
   assert.throws(() => readTable(tableOf(block(99))), { code: "DATA_LOSS" });
 });
 
+for (const name of ["keras", "module"]) {
+  test(`a restore op of ${name} that takes the graph of objects for a variable is DATA_LOSS`, async (t) => {
+    const folder = copyOf(t, name);
+    editMetaGraph(folder, ({ graphDef }) => {
+      const restore = graphDef.library.function.find(({ signature }) => signature.name.includes("traced_restore"));
+      const names = restore.nodeDef.find((node) => node.name === "RestoreV2/tensor_names");
+      const keys = names.attr.value.value.value.stringVal;
+      const lastVariable = keys.findLastIndex((key) => Buffer.from(key).includes("VARIABLE_VALUE"));
+      keys[lastVariable] = Buffer.from("_CHECKPOINTABLE_OBJECT_GRAPH");
+    });
+    await assertLosesData(folder, "variables/variables.index");
+  });
+}
+
 test("missing weights are NOT_FOUND", async (t) => {
   for (const file of [DATA, "variables/variables.index"]) {
     const folder = copyOf(t, "keras");

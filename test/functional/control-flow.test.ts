@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import * as tf from "millrace";
 import { tracesOf } from "../../src/functional/function.ts";
+import { GraphTracer } from "../../src/graph/tracer.ts";
 import { assertClose, checkDerivatives, double, failsWith, int, MODES, op } from "./support.ts";
 
 const repeat = (count, step, start) =>
@@ -336,4 +337,15 @@ test("PrintV2 prints on every call", (context) => {
     log.mock.calls.map((call) => call.arguments[0]),
     ["a", "b"],
   );
+});
+
+test("a branch with the wrong signature is refused even if it is not taken", () => {
+  const graphOf = (results) => new GraphTracer("branch").trace(results).graph;
+  const [right, wrong] = [graphOf(() => []), graphOf(() => [tf.ones([1])])];
+  const types = { Tin: [], Tout: [] };
+  const calls = [
+    () => tf.executeOp("If", [tf.tensor(true)], { ...types, then_branch: right, else_branch: wrong }),
+    () => tf.executeOp("Case", [int(0)], { ...types, branches: [right, wrong] }),
+  ];
+  for (const run of calls) failsWith("INVALID_ARGUMENT", /maps \(\) to \(float32\)/, run);
 });

@@ -123,6 +123,14 @@ for (const [way, run] of Object.entries(WAYS)) {
   });
 }
 
+test("an integer attribute is an int64, and the largest can be written again", () => {
+  for (const width of [2 ** 63, 2n ** 63n, -1e30]) {
+    refuses(/width is .*, which is not an int64/, () => builder("AsString").setAttr("width", width));
+  }
+  const largest = builder("AsString").setAttr("precision", 2n ** 63n - 1n);
+  assert.ok(attrBytes(largest.getAttr("precision"), "int").length > 0);
+});
+
 test("an attribute of the wrong kind is refused when it is set", () => {
   refuses(/transpose_a takes values of kind bool/, () => builder("MatMul").setAttr("transpose_a", 1));
   refuses(/transpose_a takes values of kind bool/, () =>

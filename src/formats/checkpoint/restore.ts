@@ -9,7 +9,7 @@ import { requireRestorable, restoreValue } from "../../runtime/devices/variables
 import { randomState } from "../../runtime/random-state.ts";
 import type { BundleReader } from "../bundle/reader.ts";
 import { parseBinary } from "../read-message.ts";
-import { OBJECT_GRAPH_KEY } from "../saved-model/object-graph.ts";
+import { readCheckpointGraph } from "../saved-model/object-graph.ts";
 import type { Inventory } from "./inventory.ts";
 import { Matching } from "./match.ts";
 import { withCheckpoint } from "./read.ts";
@@ -20,12 +20,11 @@ import type { RestoreCheckpointOptions, RestoredCheckpoint } from "./types.ts";
 type ValueOf = (key: string) => Tensor;
 
 async function readHeaders(reader: BundleReader): Promise<{ graph?: TrackableObjectGraph; run?: RunState }> {
-  const stored = await reader.read([OBJECT_GRAPH_KEY, RUN_STATE_KEY].filter((key) => reader.entries.has(key)));
-  const [graphBytes] = stored.get(OBJECT_GRAPH_KEY)?.storage.objects ?? [];
-  const run = stored.get(RUN_STATE_KEY);
+  const graphBytes = await readCheckpointGraph(reader);
+  const run = reader.entries.has(RUN_STATE_KEY) ? (await reader.read([RUN_STATE_KEY])).get(RUN_STATE_KEY) : undefined;
   return {
     run: run && locating(reader.path, () => decodeRunState(run)),
-    graph: graphBytes ? parseBinary(TrackableObjectGraphSchema, graphBytes as Uint8Array, reader.path) : undefined,
+    graph: graphBytes && parseBinary(TrackableObjectGraphSchema, graphBytes, reader.path),
   };
 }
 

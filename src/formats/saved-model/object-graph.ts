@@ -1,7 +1,7 @@
 // The graph alone can run a TensorFlow 2 model. Its graph of Python objects adds the variables' names, which of them
 // are trainable, which of them the signatures capture, and what custom gradients captured.
 
-import { notFound } from "../../core/errors.ts";
+import { dataLoss, notFound } from "../../core/errors.ts";
 import { isCallOp } from "../../core/graph.ts";
 import {
   TrackableObjectGraph_TrackableObject_SerializedTensorSchema,
@@ -15,11 +15,23 @@ import { functionsIn } from "../../graph/import/attrs.ts";
 import { parseSource } from "../../graph/import/body.ts";
 import type { GradientLookup } from "../../graph/import/library.ts";
 import { VARIABLE_VALUE } from "../bundle/keys.ts";
+import type { BundleReader } from "../bundle/reader.ts";
 import { whileParsing } from "../read-message.ts";
 import { Encoded, tagOf } from "./encoded.ts";
 
 /** The checkpoint key of a second graph, with the same ids, that gives each object's own keys. */
 export const OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH";
+
+/** The encoded graph, if the checkpoint has one. */
+export async function readCheckpointGraph(reader: BundleReader): Promise<Uint8Array | undefined> {
+  const entry = reader.entries.get(OBJECT_GRAPH_KEY);
+  if (!entry) return undefined;
+  if (entry.dtype !== "string" || entry.shape.length > 0) {
+    throw dataLoss(`${reader.path}: "${OBJECT_GRAPH_KEY}" is not a scalar string.`);
+  }
+  const stored = await reader.read([OBJECT_GRAPH_KEY]);
+  return stored.get(OBJECT_GRAPH_KEY)?.storage.objects?.[0] as Uint8Array;
+}
 
 export interface VariableObject {
   readonly id: number;

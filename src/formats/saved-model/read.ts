@@ -18,7 +18,13 @@ import { savedModelContents } from "./contents.ts";
 import { findSavedModel } from "./find.ts";
 import { CHECKPOINT_PREFIX, KERAS_METADATA } from "./layout.ts";
 import { assetsOf, chooseMetaGraph, initNodesOf, signaturesOf, trainableNodesOf } from "./meta-graph.ts";
-import { boundNodes, OBJECT_GRAPH_KEY, savedGradients, type VariableObject, variableObjects } from "./object-graph.ts";
+import {
+  boundNodes,
+  readCheckpointGraph,
+  savedGradients,
+  type VariableObject,
+  variableObjects,
+} from "./object-graph.ts";
 import { type CheckpointValue, restore } from "./restore.ts";
 import { checkGraphVersion, checkSchemaVersion } from "./versions.ts";
 
@@ -151,10 +157,8 @@ class Loader {
   }
 
   private async readVariableObjects(reader: BundleReader): Promise<VariableObject[]> {
-    if (!this.metaGraph.objectGraphDef || !reader.entries.has(OBJECT_GRAPH_KEY)) return [];
-    const stored = await reader.read([OBJECT_GRAPH_KEY]);
-    const [bytes] = stored.get(OBJECT_GRAPH_KEY)?.storage.objects ?? [];
-    return variableObjects(this.metaGraph, bytes as Uint8Array, reader.path);
+    const bytes = this.metaGraph.objectGraphDef && (await readCheckpointGraph(reader));
+    return bytes ? variableObjects(this.metaGraph, bytes, reader.path) : [];
   }
 }
 

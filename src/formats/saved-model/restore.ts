@@ -20,6 +20,7 @@ import { type BundleReader, LARGE_BYTES } from "../bundle/reader.ts";
 import { cutSlice, parseSlice, type Slice } from "../bundle/slices.ts";
 import type { Loading } from "../loading.ts";
 import type { LoadOptions } from "../model.ts";
+import { OBJECT_GRAPH_KEY } from "./object-graph.ts";
 import { type PlainAssignment, plainAssignments } from "./plain-restore.ts";
 
 /** Where the current value for one key of the checkpoint is. */
@@ -249,6 +250,10 @@ export async function restore(
   await restorer.run(loading);
 
   const { values } = restorer;
+  // Saving the model again would write the state in the graph's place.
+  if (twins.has(OBJECT_GRAPH_KEY) || (values.get(OBJECT_GRAPH_KEY)?.kind ?? "tensor") !== "tensor") {
+    throw dataLoss(`${reader.path}: the restore op reads "${OBJECT_GRAPH_KEY}" into a variable or a table.`);
+  }
   for (const entry of entries.filter(({ dtype }) => !dtype)) {
     values.set(entry.key, { kind: "raw", entry: entry.proto, bytes: await reader.readRaw(entry) });
   }

@@ -112,9 +112,8 @@ defineOp(["If", "StatelessIf"], {
   state: (attrs) => stateUseOf(branchesOfIf(attrs)),
   shape: (_, attrs) => joinedResults(branchesOfIf(attrs)),
   task: ({ cond, input }, { Tin, Tout, then_branch, else_branch }, context) => {
-    const branch = isTrue(cond) ? then_branch : else_branch;
-    checkSignature(branch, Tin, Tout);
-    return context.runGraph(branch, input);
+    for (const branch of [then_branch, else_branch]) checkSignature(branch, Tin, Tout);
+    return context.runGraph(isTrue(cond) ? then_branch : else_branch, input);
   },
   keepForGradient: keeperFor("If", branchesOfIf),
   grad: (dys, { cond, input }, { attrs, outputs, needed }) => ({
@@ -134,9 +133,8 @@ defineOp(["Case", "StatelessCase"], {
   state: ({ branches }) => stateUseOf(branches),
   shape: (_, { branches }) => joinedResults(branches),
   task: ({ branch_index, input }, { Tin, Tout, branches }, context) => {
-    const branch = branchAt(branch_index, branches);
-    checkSignature(branch, Tin, Tout);
-    return context.runGraph(branch, input);
+    for (const branch of branches) checkSignature(branch, Tin, Tout);
+    return context.runGraph(branchAt(branch_index, branches), input);
   },
   keepForGradient: keeperFor("Case", (attrs) => attrs.branches as Graph[]),
   grad: (dys, { branch_index, input }, { attrs, outputs, needed }) => ({
