@@ -24,6 +24,7 @@ import { implementationOf, type LoweringContext, outputTypesOf } from "./impleme
 import { Program } from "./program.ts";
 import type { Check } from "./program-layout.ts";
 import { resourceOf, VariableResource, variableOf } from "./resource.ts";
+import { untimed } from "./timeline.ts";
 import { Workspace } from "./workspace.ts";
 
 /** Results up to this size are computed while compiling, if they can be. */
@@ -165,7 +166,7 @@ export class Lowering {
     if (value.primitive.kind === "literal") return value;
     const { memory } = this.backend;
     const program = new Program({ inputs: [], outputs: [value.primitive] }, new Workspace(referenceBackend(memory)));
-    const [storage] = runTask(program.run([]));
+    const [storage] = untimed(() => runTask(program.run([])));
     program.dispose();
     return Value.literal(value.dtype, value.shape, storage);
   }

@@ -37,6 +37,17 @@ export function timed<T>(work: Kernel | string, run: () => T, place?: KernelPlac
   return result;
 }
 
+/** For work that is part of compiling, which a profile does not list. */
+export function untimed<T>(run: () => T): T {
+  const outer = spans;
+  spans = undefined;
+  try {
+    return run();
+  } finally {
+    spans = outer;
+  }
+}
+
 export function collectSpans(run: () => void): Span[] {
   const outer = spans;
   const collected: Span[] = [];

@@ -28,3 +28,13 @@ test("a profile refuses bad options and asynchronous callbacks", () => {
   assert.throws(() => tf.profile(() => {}, { runs: 0 }), { code: "INVALID_ARGUMENT" });
   assert.throws(() => tf.profile(async () => {}), { code: "INVALID_ARGUMENT" });
 });
+
+test("a profile of a first call leaves out the constants that compiling computes", () => {
+  const f = tf.function((x) => x.div(tf.sqrt(tf.tensor([4, 9, 16]))));
+  const x = tf.ones([2, 3]);
+  const { entries } = tf.profile(() => f(x), { warmupRuns: 0 });
+  assert.deepEqual(
+    entries.map(({ nodes }) => nodes.at(-1)),
+    ['RealDiv (node "RealDiv")'],
+  );
+});

@@ -2,7 +2,6 @@
 // usage: worker-churn.ts COUNT
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
@@ -21,7 +20,8 @@ async function runWorker(number) {
   worker.on("error", ({ message }) => errors.push(message));
   const exited = new Promise((resolve) => worker.on("exit", resolve));
   // It reports once it has checked a result, and from then on is nearly always inside a kernel.
-  await once(worker, "message");
+  // `events.once` would reject if the worker's error overtook the message.
+  await Promise.race([new Promise((resolve) => worker.once("message", resolve)), exited]);
   if (ending.startsWith("terminate")) {
     await sleep(1 + (number % 7));
     await worker.terminate();
