@@ -10,6 +10,13 @@ import { tensorflowPython } from "../peers.ts";
 
 const SCRIPT = fileURLToPath(new URL("answer.py", import.meta.url));
 
+const ONEDNN_SETTINGS = {
+  // Only oneDNN has the gradient of a dilated convolution, and by default it is off on some processors.
+  TF_ENABLE_ONEDNN_OPTS: "1",
+  // With AVX-512 and one thread, it skips rows of a Conv3D whose stride leaves a single column.
+  ONEDNN_MAX_CPU_ISA: "AVX2",
+};
+
 export interface Question extends Call {
   /** The outputs' gradients, or true to have some made up. */
   readonly dy?: readonly (Packed | null)[] | true;
@@ -24,8 +31,7 @@ export function ask<T>(questions: readonly object[], script = SCRIPT): T[] {
     const file = join(folder, "answers.jsonl");
     const { status, stderr, error } = spawnSync(tensorflowPython(), [script, file], {
       input: questions.map((question) => `${JSON.stringify(question)}\n`).join(""),
-      // Only oneDNN has the gradient of a dilated convolution, and by default it is off on some processors.
-      env: { ...process.env, TF_CPP_MIN_LOG_LEVEL: "3", TF_ENABLE_ONEDNN_OPTS: "1" },
+      env: { ...process.env, TF_CPP_MIN_LOG_LEVEL: "3", ...ONEDNN_SETTINGS },
       encoding: "utf8",
     });
     const lines = readFileSync(file, { encoding: "utf8", flag: "a+" }).split("\n").slice(0, -1);

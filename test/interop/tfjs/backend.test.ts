@@ -152,7 +152,9 @@ test("tidy gives the memory back, and values that were read stay", () => {
 
 test("weights that share a program are each packed once, and dropped with their tensor", (t) => {
   const packings = t.mock.method(KeptResults.prototype, "add");
-  const [x, ...filters] = [random([1, 8, 8, 32]), random([3, 3, 32, 32], 2), random([3, 3, 32, 32], 3)];
+  // A filter that is no wider than a tile is read where it lies.
+  const shape = [3, 3, 32, 256];
+  const [x, ...filters] = [random([1, 8, 8, 32]), random(shape, 2), random(shape, 3)];
   const run = () => filters.map((filter) => tf.conv2d(x, filter, 1, "same").dataSync());
   const first = run();
   assert.notDeepEqual(first[0], first[1]);
