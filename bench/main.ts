@@ -18,7 +18,7 @@ const PAGE = "docs/performance.md";
 const program = new Command("npm run bench --")
   .description("Times Millrace beside its peers. MILLRACE_TARGET and MILLRACE_THREADS apply to the peers too.")
   .argument("[words...]", "run only the cases whose names contain one of these; gpu first times WebGPU")
-  .option("--rounds <count>", "turns that each peer gets", Number, 5)
+  .option("--rounds <count>", "turns that each peer gets", Number, 9)
   .option("--publish", `put the tables and the chart in ${PAGE}`)
   .parse();
 const { rounds, publish } = program.opts<{ rounds: number; publish?: boolean }>();
