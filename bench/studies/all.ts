@@ -5,5 +5,4 @@ import { changingShapes, eventLoop } from "./serving.ts";
 import type { Study } from "./study.ts";
 import { tfjsBackend } from "./tfjs-backend.ts";
 
-/** The one that reads this process's memory comes first. */
 export const STUDIES: readonly Study[] = [changingShapes, parallelDevice, mpiRanks, eventLoop, tfjsBackend, growth];
