@@ -3,7 +3,7 @@
 import { allocateBytes } from "../core/bytes.ts";
 import { hasCode, type MillraceError, notFound, unimplemented } from "../core/errors.ts";
 import { throwIfAborted } from "../core/task.ts";
-import { checkFile, PIECE_BYTES, readExactly } from "./bytes.ts";
+import { checkFile, readExactly } from "./bytes.ts";
 import { asMillraceError, IncompleteDeleteError, isADirectory, notADirectory, tidyUp, tolerate } from "./failures.ts";
 import type {
   CompleteFilesystem,
@@ -16,7 +16,7 @@ import type {
 } from "./filesystem.ts";
 import { globByListing } from "./glob.ts";
 import { childName, cleanName, splitName, splitUri, trimSlashes } from "./names.ts";
-import { publish } from "./writer.ts";
+import { publish, streamOf } from "./publish.ts";
 
 export async function openChecked(filesystem: Operations, name: string, options: ReadOptions): Promise<ReadableFile> {
   return checkFile(await filesystem.openForReading(name, options), "size", "read", "close");
@@ -28,13 +28,6 @@ async function withFile<T>(opening: Promise<ReadableFile>, use: (file: ReadableF
     return await use(file);
   } finally {
     await file.close();
-  }
-}
-
-async function* streamOf(file: ReadableFile, options: OperationOptions): AsyncIterable<Uint8Array> {
-  const buffer = allocateBytes(Math.min(file.size, PIECE_BYTES));
-  for (let offset = 0; offset < file.size; offset += buffer.length) {
-    yield readExactly(file, buffer.subarray(0, file.size - offset), offset, options);
   }
 }
 

@@ -1,5 +1,6 @@
 // The local filesystem. Names go to the operating system as they are, because only it knows what `link/..` means.
 
+import type { Stats } from "node:fs";
 import * as fs from "node:fs/promises";
 import { constants as osConstants } from "node:os";
 import { basename, dirname, join, sep } from "node:path";
@@ -15,6 +16,7 @@ import {
 import { readInPieces } from "./bytes.ts";
 import { isADirectory, tidyUp, tolerate } from "./failures.ts";
 import { type Filesystem, NO_LIFECYCLE, type ReadableFile, type WritableFile } from "./filesystem.ts";
+import type { FillOptions } from "./writer.ts";
 
 const { constants } = fs;
 
@@ -44,13 +46,15 @@ async function system<T>(call: Promise<T>): Promise<T> {
   }
 }
 
+const notARegularFile = (): MillraceError => failedPrecondition("is a pipe or a device, not a regular file");
+
 /** Opens a regular file. O_NONBLOCK makes opening a named pipe return at once, instead of waiting for its other end. */
-async function openFile(name: string, flags: number): Promise<{ handle: fs.FileHandle; size: number }> {
-  const handle = await system(fs.open(name, flags | constants.O_NONBLOCK));
+async function openFile(name: string, flags: number, mode?: number): Promise<{ handle: fs.FileHandle; size: number }> {
+  const handle = await system(fs.open(name, flags | constants.O_NONBLOCK, mode));
   try {
     const stats = await system(handle.stat());
     if (stats.isDirectory()) throw isADirectory();
-    if (!stats.isFile()) throw failedPrecondition("is a pipe or a device, not a regular file");
+    if (!stats.isFile()) throw notARegularFile();
     return { handle, size: stats.size };
   } catch (error) {
     await tidyUp(() => handle.close());
@@ -67,8 +71,22 @@ async function openForReading(name: string): Promise<ReadableFile> {
   };
 }
 
-async function openForOutput(name: string, mode: number): Promise<WritableFile> {
-  const { handle, size } = await openFile(name, constants.O_WRONLY | constants.O_CREAT | mode);
+/** What a new file takes over from the one that it will replace, if there is one. */
+async function accessTo(replaced: string): Promise<Pick<Stats, "mode" | "uid" | "gid"> | undefined> {
+  const stats = await fs.stat(replaced).catch(() => undefined);
+  if (!stats || stats.isDirectory()) return undefined;
+  if (!stats.isFile()) throw notARegularFile();
+  return { mode: stats.mode & 0o777, uid: stats.uid, gid: stats.gid };
+}
+
+async function openForOutput(name: string, flag: number, { inPlaceOf }: FillOptions = {}): Promise<WritableFile> {
+  const access = inPlaceOf === undefined ? undefined : await accessTo(inPlaceOf);
+  const { handle, size } = await openFile(name, constants.O_WRONLY | constants.O_CREAT | flag, access?.mode);
+  if (access) {
+    // Only root may give a file away, and some mounts have neither owners nor modes. The umask has narrowed the mode.
+    await tidyUp(() => handle.chown(access.uid, access.gid).catch(() => handle.chown(-1, access.gid)));
+    await tidyUp(() => handle.chmod(access.mode));
+  }
   return {
     start: size,
     async write(bytes) {
@@ -107,7 +125,7 @@ export const localFilesystem: Filesystem = {
   atomicRename: true,
   translateName: (path) => path,
   openForReading,
-  openForWriting: (name) => openForOutput(name, constants.O_TRUNC),
+  openForWriting: (name, options) => openForOutput(name, constants.O_TRUNC, options),
   openForAppending: (name) => openForOutput(name, constants.O_APPEND),
   async stat(name) {
     const stats = await system(fs.stat(name, { bigint: true }));

@@ -1,12 +1,11 @@
-// Writing to an open file, and the two ways to fill a whole one: in place, or so that it appears all at once.
+// Writing to an open file, and filling a whole one in place.
 
 import { encodeText } from "../core/elements.ts";
 import { failedPrecondition, invalidArgument } from "../core/errors.ts";
 import { throwIfAborted } from "../core/task.ts";
 import { checkFile, writeExactly } from "./bytes.ts";
 import { tidyUp } from "./failures.ts";
-import type { CompleteFilesystem, OperationOptions, WritableFile } from "./filesystem.ts";
-import { childName, splitName, temporaryFor } from "./names.ts";
+import type { OperationOptions, WritableFile } from "./filesystem.ts";
 
 /** Bytes, or text to be written as UTF-8. */
 export type Chunk = Uint8Array | string;
@@ -99,6 +98,8 @@ export function chunksOf(content: Content): Iterable<Chunk> | AsyncIterable<Chun
 export interface FillOptions extends OperationOptions {
   /** Syncs the file before closing it. */
   sync?: boolean;
+  /** The local file that a new one is going to replace. It gets that one's permissions and, if it may, its owner. */
+  inPlaceOf?: string;
 }
 
 /** Writes `content` and closes the file. */
@@ -111,26 +112,4 @@ export async function fill(file: WritableFile, content: Content, { signal, sync 
   } finally {
     await writer.abort();
   }
-}
-
-/** Replaces a file in one step: by renaming a temporary one, or on an object store by the upload itself. */
-export async function publish(
-  filesystem: CompleteFilesystem,
-  name: string,
-  content: Content,
-  options: FillOptions,
-): Promise<void> {
-  if (!filesystem.capabilities.atomicRename) {
-    return fill(await filesystem.openForWriting(name, options), content, options);
-  }
-  const [directory, base] = splitName(name);
-  const temporary = childName(directory, temporaryFor(base));
-  try {
-    await fill(await filesystem.openForWriting(temporary, options), content, options);
-    await filesystem.rename(temporary, name, options);
-  } catch (error) {
-    await tidyUp(() => filesystem.deleteFile(temporary, { transaction: options.transaction }));
-    throw error;
-  }
-  if (options.sync) await filesystem.syncDirectory(directory, options);
 }

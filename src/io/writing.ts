@@ -3,9 +3,12 @@
 import { unimplemented } from "../core/errors.ts";
 import { copyByReading } from "./defaults.ts";
 import { dispatch, explain, naming, placeOf } from "./dispatch.ts";
+import { realPath } from "./entries.ts";
 import type { OperationOptions, Operations, WritableFile } from "./filesystem.ts";
-import type { PathLike } from "./paths.ts";
-import { type Content, chunksOf, createWriter, type FileWriter, type FillOptions, fill, publish } from "./writer.ts";
+import { splitUri } from "./names.ts";
+import { type PathLike, toPath } from "./paths.ts";
+import { publish } from "./publish.ts";
+import { type Content, chunksOf, createWriter, type FileWriter, type FillOptions, fill } from "./writer.ts";
 
 export interface WriteOptions extends OperationOptions {
   /** Keeps what the file holds and writes after it. */
@@ -31,15 +34,24 @@ export function writeFile(path: PathLike, content: Content, options: WriteOption
   });
 }
 
-/** Writes a file durably and in one step: whenever the process dies, the file has its old content or the new. */
-export function replaceFile(path: PathLike, content: Content, options: OperationOptions = {}): Promise<void> {
+/** A local path under its own, absolute name, so that replacing what is there leaves the links to it alone. */
+export async function withoutLinks(given: PathLike): Promise<string> {
+  const path = toPath(given);
+  return splitUri(path).scheme === "" ? realPath(path) : path;
+}
+
+/**
+ * Writes a file durably and in one step: whenever the process dies, the file has its old content or the new. A link is
+ * replaced, not followed, since it may have come with a stranger's folder. Pass a user's path through `withoutLinks`.
+ */
+export function replaceFile(path: PathLike, content: Content, options: FillOptions = {}): Promise<void> {
   return dispatch(path, options, (filesystem, name) =>
     publish(filesystem, name, chunksOf(content), { ...options, sync: true }),
   );
 }
 
 /** Copies a file, within a filesystem or between two. It replaces a file at `target`. */
-export function copyFile(source: PathLike, target: PathLike, options: OperationOptions = {}): Promise<void> {
+export function copyFile(source: PathLike, target: PathLike, options: FillOptions = {}): Promise<void> {
   return naming([source, target], options, async () => {
     const from = await placeOf(source);
     const to = await placeOf(target);

@@ -6,6 +6,7 @@ import { isPlainObject } from "../../core/nest.ts";
 import { checkOptions, describe } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import * as io from "../../io/index.ts";
+import { inTurn } from "../../io/turns.ts";
 import { readFrom } from "./source.ts";
 
 /** For loading and saving `.npy`, `.npz` and safetensors files. */
@@ -47,8 +48,10 @@ async function save(
     for (const [name, value] of Object.entries(values)) {
       locating(`"${name}"`, () => tensors.set(name, toTensor(value).alias()));
     }
-    await Promise.all([...tensors.values()].map(({ storage }) => storage.fetch?.()));
-    await io.replaceFile(path, await encode(tensors), { signal });
+    await inTurn(path, async () => {
+      await Promise.all([...tensors.values()].map(({ storage }) => storage.fetch?.()));
+      await io.replaceFile(await io.withoutLinks(path), await encode(tensors), { signal });
+    });
   } catch (error) {
     throw locate(error, io.displayPath(path));
   } finally {
