@@ -37,6 +37,9 @@ function dtypeOf({ library }: GraphImporter, tensor: string): DataType {
   const { node, index } = parseSource(tensor);
   const { op, attr } = library.graph.node(node).def;
   const known = findOp(op);
+  if (known && index >= known.outputs.length && !known.outputs.some(({ isList }) => isList) && index > 0) {
+    throw invalidArgument(`the graph has no tensor "${tensor}": a ${op} has ${known.outputs.length} outputs.`);
+  }
   const type = known?.outputs[Math.min(index, known.outputs.length - 1)]?.type ?? "";
   if (isDType(type)) return dtypeCode(type);
   const fallback = known?.attrs[type]?.default;

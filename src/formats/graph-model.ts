@@ -48,12 +48,13 @@ function variablesAmong(importer: GraphImporter, nodes: readonly Node[]): Variab
   });
 }
 
-/** Its variables must have their values by now. */
+/** Its variables must have their values by now. It is frozen, since neither a call nor a save would heed a change. */
 export function makeModel(importer: GraphImporter, signatures: readonly SignatureSource[]): LoadedModel {
-  const model = {
-    signatures: Object.fromEntries(signatures.map((source) => [source.name, makeSignature(importer, source)])),
-    variables: variablesAmong(importer, nodesOfSignatures(importer, signatures)),
-  };
+  const named = signatures.map((source) => [source.name, makeSignature(importer, source)] as const);
+  const model = Object.freeze({
+    signatures: Object.freeze(Object.fromEntries(named)),
+    variables: Object.freeze(variablesAmong(importer, nodesOfSignatures(importer, signatures))),
+  });
   graphs.set(model, { importer, signatures });
   return model;
 }

@@ -116,6 +116,12 @@ class Signature {
     const missing = absent.find((port) => !port.fallback && this.nodeOf(port).op !== "PlaceholderWithDefault");
     if (missing) throw invalidArgument(`input "${missing.key}" is missing. The signature takes ${this.listInputs()}.`);
     const present = inputs.filter((port) => !absent.includes(port));
+    const fed = present.map(({ tensor }) => parseSource(tensor).key);
+    const repeated = present.filter((_, at) => fed.indexOf(fed[at]) !== fed.lastIndexOf(fed[at]));
+    if (repeated.length > 0) {
+      const keys = repeated.map(({ key }) => `"${key}"`).join(", ");
+      throw invalidArgument(`the inputs ${keys} feed the same tensors, so only one could take effect.`);
+    }
     const body = (given: ModelInputs): Record<string, Tensor> => {
       const feeds = new Map(this.source.feeds);
       for (const { key, tensor } of present) feeds.set(tensor, given[key] as Tensor);
@@ -134,14 +140,16 @@ class Signature {
 export function makeSignature(importer: GraphImporter, source: SignatureSource): ModelSignature {
   const signature = new Signature(importer, source);
   const tracedFor = (inputs: ModelInputs, surplus: unknown): ReturnType<Signature["tracedFor"]> => {
-    if (!isPlainObject(surplus)) return signature.tracedFor(inputs);
+    // `map` passes an index.
+    if (surplus === undefined || typeof surplus === "number") return signature.tracedFor(inputs);
     throw invalidArgument(`${source.name}: it takes only inputs. Give a signal or a timeout to tf.withRunOptions.`);
   };
   const call = (inputs: ModelInputs = {}, surplus?: unknown) => tracedFor(inputs, surplus)(inputs);
   call.callAsync = async (inputs: ModelInputs = {}, surplus?: unknown) => tracedFor(inputs, surplus).callAsync(inputs);
-  return Object.defineProperties(call, {
+  Object.defineProperties(call, {
     name: { value: source.name },
     inputs: { get: () => signature.specsOf(source.inputs) },
     outputs: { get: () => Object.fromEntries(source.outputs.map((port) => [port.key, specOf(port)])) },
-  }) as ModelSignature;
+  });
+  return Object.freeze(call) as ModelSignature;
 }
