@@ -174,3 +174,16 @@ test("what cannot be saved is refused before anything is written", async (t) => 
   await assert.rejects(tf.saveSavedModel(7, identity), { code: "INVALID_ARGUMENT" });
   assert.deepEqual(readdirSync(join(path, "..", "..")), []);
 });
+
+test("an op whose gradient was overridden is marked, so that TensorFlow does not use its own", async (t) => {
+  t.after(tf.registerGradient("Tanh", ([dy]) => [dy], { override: true }));
+  const { path } = await savedAndLoaded(t, serving(signed((x) => x.tanh().exp(), ROWS)));
+  const [{ graphDef }] = fromBinary(SavedModelSchema, readFileSync(join(path, "saved_model.pb"))).metaGraphs;
+  const marked = graphDef.library.function
+    .flatMap(({ nodeDef }) => nodeDef)
+    .filter(({ attr }) => attr._gradient_op_type);
+  assert.deepEqual(
+    marked.map(({ op }) => op),
+    ["Tanh"],
+  );
+});

@@ -2,14 +2,15 @@
 // through the object graph. Everyone else uses the graph around it: placeholders, variables, calls and a saver.
 
 import { create, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
+import { gradientOf } from "../../autodiff/registry.ts";
 import { type DType, dtypeCode } from "../../core/dtype.ts";
 import { encodeText } from "../../core/elements.ts";
 import { locating, resourceExhausted } from "../../core/errors.ts";
 import type { Edge } from "../../core/graph.ts";
 import { fromElements } from "../../core/literal.ts";
-import { type Attrs, getOp } from "../../core/op.ts";
+import { type Attrs, findOp, getOp } from "../../core/op.ts";
 import { TrackableObjectGraphSchema } from "../../core/proto/bundle_pb.ts";
-import type { NodeDef } from "../../core/proto/graph_pb.ts";
+import type { FunctionDef, NodeDef } from "../../core/proto/graph_pb.ts";
 import {
   SavedModelSchema,
   SaverDef_CheckpointFormatVersion,
@@ -21,7 +22,7 @@ import { MOST_PROTOBUF_BYTES, shapeToProto } from "../../core/proto/tensors.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { GRAPH_VERSIONS, LibraryWriter } from "../../graph/export/library.ts";
 import { SavedNames } from "../../graph/export/names.ts";
-import { constantToProto, nodeToProto } from "../../graph/export/nodes.ts";
+import { attrToProto, constantToProto, nodeToProto } from "../../graph/export/nodes.ts";
 import { attr } from "../../runtime/attr.ts";
 import { buildCheckpointGraph, buildObjectGraph, keyOfVariable } from "./build-objects.ts";
 import { OBJECT_GRAPH_KEY } from "./object-graph.ts";
@@ -128,6 +129,15 @@ class MainGraph {
   }
 }
 
+/** A reader that lacks what `registerGradient` put in place of an op's own gradient must fail, not use the op's own. */
+function markRegisteredGradients(functions: readonly FunctionDef[]): void {
+  for (const node of functions.flatMap(({ nodeDef }) => nodeDef)) {
+    const op = findOp(node.op);
+    if (op?.gradient === undefined || gradientOf(op, {}) === op.gradient) continue;
+    node.attr._gradient_op_type ??= attrToProto("UnsavedRegisteredGradient", attr.string());
+  }
+}
+
 /** The bytes of saved_model.pb, and the checkpoint's values by their keys. */
 export function buildSavedModel(model: TracedModel): { bytes: Uint8Array; values: Map<string, Tensor> } {
   const { signatures, variables } = model;
@@ -135,6 +145,7 @@ export function buildSavedModel(model: TracedModel): { bytes: Uint8Array; values
   const functionNames = signatures.map(({ name, graph }) => {
     return locating(`signature "${name}"`, () => library.add(graph));
   });
+  markRegisteredGradients(library.functions);
   const objectGraphDef = buildObjectGraph(model, functionNames);
   const keys = toBinary(TrackableObjectGraphSchema, buildCheckpointGraph(objectGraphDef));
   const checkpointGraph = fromElements("string", [], [keys]);
