@@ -2,15 +2,18 @@
 
 import assert from "node:assert/strict";
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { scratchFolder } from "../io/support.ts";
 
 export const fixture = (name) => fileURLToPath(new URL(`../fixtures/models/${name}`, import.meta.url));
 export const answersOf = (name) => JSON.parse(readFileSync(fixture(`${name}.json`), "utf8"));
 
+/** A name for `fixture` and `copyOf`. */
+export const HUB_MODULE = "../hub/model";
+
 export function copyOf(t, name) {
-  const folder = join(scratchFolder(t), name);
+  const folder = join(scratchFolder(t), basename(name));
   cpSync(fixture(name), folder, { recursive: true });
   return folder;
 }

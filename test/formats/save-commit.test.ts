@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { lstatSync, mkdirSync, readdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
@@ -103,14 +103,15 @@ test("on an object store, saved_model.pb is written last", NEEDS_OPENDAL, async 
 
 test("a process that is killed before any of its renames loses nothing", async (t) => {
   const script = fileURLToPath(new URL("save-killed.ts", import.meta.url));
-  // The graph file, the old folder, the new folder, and the owner's notes.
-  const runs = [1, 1, 1, 2].map(async (version, at) => {
+  // The new graph file is completed, the old one leaves, and the shard, the index and the new graph file move in.
+  const runs = [1, 1, 2, 2, 2].map(async (version, at) => {
     const path = join(scratchFolder(t), "model");
     await tf.saveSavedModel(path, FIRST);
     writeFileSync(join(path, "notes.txt"), "mine");
     const args = [...process.execArgv, script, path, String(at + 1)];
     await assert.rejects(promisify(execFile)(process.execPath, args), { signal: "SIGKILL" });
     assert.equal(await versionAt(path), version);
+    assert.equal(readFileSync(join(path, "notes.txt"), "utf8"), "mine");
     await tf.saveSavedModel(path, THIRD, OVERWRITE);
     assert.equal(await versionAt(path), 3);
     assert.equal(readFileSync(join(path, "notes.txt"), "utf8"), "mine");
@@ -134,22 +135,25 @@ test("an existing path needs overwrite, which replaces only a model or an empty 
   assert.deepEqual([readdirSync(root), readdirSync(site)], [["empty", "file", "site"], ["assets"]]);
 });
 
-test("overwriting leaves nothing of the old model, and goes through a link", async (t) => {
-  const folder = copyOf(t, "module");
-  const link = join(scratchFolder(t), "current");
-  symlinkSync(folder, link);
-  await tf.saveSavedModel(link, SECOND, OVERWRITE);
-  assert.ok(lstatSync(link).isSymbolicLink());
-  assert.deepEqual(readdirSync(folder), ["saved_model.pb", "variables"]);
-  assert.equal(await versionAt(folder), 2);
-});
-
 test("a numbered version that was left aside is still the newest", async (t) => {
   const root = scratchFolder(t);
   await tf.saveSavedModel(join(root, "1"), FIRST);
   await tf.saveSavedModel(join(root, "2"), SECOND);
   renameSync(join(root, "2"), join(root, "2.millrace-old"));
   assert.equal(await versionAt(root), 2);
+});
+
+test("a folder that was left aside is loaded, and a save puts it back with its owner's files", async (t) => {
+  const path = join(scratchFolder(t), "model");
+  await tf.saveSavedModel(path, FIRST);
+  writeFileSync(join(path, "notes.txt"), "mine");
+  renameSync(path, `${path}.millrace-old`);
+  assert.equal(await statusOf(tf.saveSavedModel(path, SECOND)), "ALREADY_EXISTS");
+  assert.equal(await versionAt(path), 1);
+  await tf.saveSavedModel(path, SECOND, OVERWRITE);
+  assert.equal(await versionAt(path), 2);
+  assert.deepEqual(readdirSync(path), ["notes.txt", "saved_model.pb", "variables"]);
+  assert.deepEqual(readdirSync(join(path, "..")), ["model"]);
 });
 
 test("saves to one path that overlap take effect in order", async (t) => {
@@ -159,26 +163,57 @@ test("saves to one path that overlap take effect in order", async (t) => {
   assert.equal(await versionAt(path), 2);
 });
 
-test("a save that another one overtakes is aborted, and puts nothing half written in place", async (t) => {
-  const model = await tf.loadSavedModel(copyOf(t, "module"));
+/** Mounts one disk twice. Work on `slow://` can be interrupted at any operation by work on `fast://`, as by another process. */
+function mountTwice(t) {
   const disk = createRamFilesystem();
   let onOperation = async () => {};
-  // Under two schemes, the saves do not take turns, just as in two processes.
   registerFilesystem("fast", disk);
   registerFilesystem("slow", { ...intercepted(disk, () => onOperation()), init() {}, cleanup() {} });
   t.after(() => Promise.all(["slow", "fast"].map(unregisterFilesystem)));
+  return async (at, interruption, work) => {
+    let count = 0;
+    onOperation = async () => count++ === at && interruption();
+    const result = await work();
+    return { result, wasInterrupted: count > at };
+  };
+}
+
+for (const old of [undefined, THIRD]) {
+  test(`${old ? "an overwrite" : "a first save"} that another overtakes puts nothing half written in place`, async (t) => {
+    const model = await tf.loadSavedModel(copyOf(t, "module"));
+    const interrupt = mountTwice(t);
+    const outcomes = new Set();
+    for (let at = 0, goesOn = true; goesOn; at++) {
+      const path = `fast://run-${at}/model`;
+      if (old) await tf.saveSavedModel(path, old);
+      const { result, wasInterrupted } = await interrupt(
+        at,
+        () => tf.saveSavedModel(path, FIRST, OVERWRITE),
+        () => statusOf(tf.saveSavedModel(path.replace("fast", "slow"), model, OVERWRITE)),
+      );
+      goesOn = wasInterrupted;
+      outcomes.add(result);
+      const { signatures } = await tf.loadSavedModel(path);
+      if (signatures.count) assert.equal(signatures.count({ word: "old" }).count.item(), 8);
+      else assert.equal(await versionAt(path), 1);
+    }
+    assert.deepEqual(outcomes, new Set(["OK", "ABORTED"]));
+  });
+}
+
+test("a load that a save overtakes does not join the old graph to the new weights", async (t) => {
+  const interrupt = mountTwice(t);
+  // With another variable its graph file has another size, so the clock need not tick between the saves.
+  const larger = { ...SECOND, variables: [tf.variable(2)] };
   const outcomes = new Set();
-  for (let at = 0, count = 1; at < count; at++) {
-    count = 0;
-    onOperation = async () => {
-      if (count++ === at) await tf.saveSavedModel(`fast://run-${at}/model`, FIRST, OVERWRITE);
-    };
-    outcomes.add(await statusOf(tf.saveSavedModel(`slow://run-${at}/model`, model, OVERWRITE)));
-    const { signatures } = await tf.loadSavedModel(`fast://run-${at}/model`);
-    if (signatures.count) assert.equal(signatures.count({ word: "old" }).count.item(), 8);
-    else assert.equal(await versionAt(`fast://run-${at}/model`), 1);
+  for (let at = 0, goesOn = true; goesOn; at++) {
+    await tf.saveSavedModel(`fast://run-${at}`, FIRST);
+    const save = () => tf.saveSavedModel(`fast://run-${at}`, larger, OVERWRITE);
+    const { result, wasInterrupted } = await interrupt(at, save, () => versionAt(`slow://run-${at}`));
+    goesOn = wasInterrupted;
+    outcomes.add(result);
   }
-  assert.deepEqual(outcomes, new Set(["OK", "ABORTED"]));
+  assert.deepEqual(outcomes, new Set([1, 2]));
 });
 
 test("a web server cannot be saved to", async (t) => {

@@ -134,8 +134,16 @@ export class BundleReader {
    * Reads the index, and checks that every tensor lies within its shard.
    * @param prefix The files' path within `folder`, which they may not leave, without ".index".
    */
-  static async open(folder: io.PathLike, prefix: string, options: io.ConfineOptions = {}): Promise<BundleReader> {
-    const indexPath = await io.resolveInside(folder, `${prefix}.index`, options);
+  static open(folder: io.PathLike, prefix: string, options: io.ConfineOptions = {}): Promise<BundleReader> {
+    return BundleReader.openFiles((suffix) => io.resolveInside(folder, prefix + suffix, options), options);
+  }
+
+  /** As `open`, given the way from a suffix such as ".index" to the path of that file. */
+  static async openFiles(
+    pathOf: (suffix: string) => Promise<string>,
+    options: io.OperationOptions,
+  ): Promise<BundleReader> {
+    const indexPath = await pathOf(".index");
     const bytes = await io.readFile(indexPath, options);
     let index: BundleIndex;
     try {
@@ -148,7 +156,7 @@ export class BundleReader {
       for (const piece of [...index.entries.values()].flatMap(piecesOf)) {
         const { shardId } = piece.proto;
         if (!reader.shards.has(shardId)) {
-          const path = await io.resolveInside(folder, prefix + shardSuffix(shardId, index.shardCount), options);
+          const path = await pathOf(shardSuffix(shardId, index.shardCount));
           reader.shards.set(shardId, await io.openReader(path, options));
         }
         reader.requireWithinShard(piece);

@@ -13,6 +13,7 @@ import type { Storage } from "../../core/storage.ts";
 import { runTaskAsync } from "../../core/task.ts";
 import { Tensor } from "../../core/tensor.ts";
 import * as io from "../../io/index.ts";
+import type { FillOptions } from "../../io/writer.ts";
 import { crc32c, maskCrc } from "../crc32c.ts";
 import { BUNDLE_VERSION } from "./read-index.ts";
 import { shardSuffix } from "./reader.ts";
@@ -132,7 +133,7 @@ function checkEntry(key: string, value: BundleValue): void {
 export async function writeBundle(
   prefix: io.PathLike,
   values: ReadonlyMap<string, BundleValue>,
-  options: io.OperationOptions = {},
+  options: FillOptions = {},
 ): Promise<void> {
   for (const [key, value] of values) checkEntry(key, value);
   const file = await io.openWriter(io.addSuffix(prefix, shardSuffix(0, 1)), options);

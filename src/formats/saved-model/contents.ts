@@ -2,7 +2,9 @@
 
 import type { MetaGraphDef, SavedModel } from "../../core/proto/saved_model_pb.ts";
 import type { LoadedModel } from "../model.ts";
+import type { KeptFiles } from "./kept-files.ts";
 import type { CheckpointValue } from "./restore.ts";
+import type { UnstoredVariable } from "./unstored.ts";
 
 export interface SavedModelContents {
   /** The whole file, with its unknown fields. */
@@ -11,10 +13,10 @@ export interface SavedModelContents {
   readonly metaGraph: MetaGraphDef;
   /** The file that `savedModel` was parsed from. */
   readonly graphFile: { readonly name: string; readonly bytes: Uint8Array };
-  /** The assets of every meta graph, and Keras's metadata, by path within the folder, such as "assets/words.txt". */
-  readonly files: ReadonlyMap<string, Uint8Array>;
+  readonly files: KeptFiles;
   /** Every key of its checkpoint. A twin shares the value of its original. */
   readonly checkpoint: ReadonlyMap<string, CheckpointValue>;
+  readonly unstored: readonly UnstoredVariable[];
 }
 
 export const savedModelContents = new WeakMap<LoadedModel, SavedModelContents>();

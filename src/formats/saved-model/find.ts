@@ -6,15 +6,18 @@ import * as io from "../../io/index.ts";
 import { hasForeignName, MAGIC_BYTES, refuseForeignFormat } from "../foreign-formats.ts";
 import type { Loading } from "../loading.ts";
 import { parseText } from "../read-message.ts";
-import { ASIDE_SUFFIX, asideOf, GRAPH_FILES } from "./layout.ts";
+import { ASIDE_SUFFIX, asideOf, GRAPH_FILES, stagedIn } from "./layout.ts";
+import { ModelFolder } from "./model-folder.ts";
 import { parseSavedModel } from "./parse.ts";
 
 export interface FoundModel {
-  readonly folder: string;
+  readonly folder: ModelFolder;
   /** The path of saved_model.pb, in the form for messages. */
   readonly path: string;
   readonly savedModel: SavedModel;
   readonly graphFile: { readonly name: string; readonly bytes: Uint8Array };
+  /** Whether a save has touched the model since it was found. Each takes the graph file away first. */
+  wasReplaced(): Promise<boolean>;
 }
 
 async function unlessAbsent<T>(attempt: () => Promise<T>, ...others: "UNIMPLEMENTED"[]): Promise<T | undefined> {
@@ -26,27 +29,49 @@ async function unlessAbsent<T>(attempt: () => Promise<T>, ...others: "UNIMPLEMEN
   }
 }
 
-async function readGraphIn(folder: string, names: string[], loading: Loading): Promise<FoundModel | undefined> {
+/** Tells one file at a path from the next. Where no save can write, it is not worth a request. */
+async function stampOf(path: string, { signal }: Loading): Promise<string | undefined> {
+  if (!io.capabilities(path).write) return undefined;
+  const stat = await unlessAbsent(() => io.stat(path, { signal }), "UNIMPLEMENTED");
+  return stat && `${stat.size} ${stat.modifiedNs}`;
+}
+
+async function readGraphIn(folder: ModelFolder, names: string[], loading: Loading): Promise<FoundModel | undefined> {
   for (const name of names) {
-    const bytes = await unlessAbsent(async () =>
-      loading.readFile(await io.resolveInside(folder, name, { signal: loading.signal })),
-    );
+    const file = await unlessAbsent(() => folder.pathOf(name));
+    if (!file) continue;
+    const stamp = await stampOf(file, loading);
+    const bytes = await unlessAbsent(() => loading.readFile(file));
     if (!bytes) continue;
-    const path = io.displayPath(io.joinPath(folder, name));
+    const path = io.displayPath(file);
     const isText = name.endsWith("txt");
     const savedModel = isText ? await parseText(SavedModelSchema, bytes, path) : parseSavedModel(bytes, path);
     if (savedModel.metaGraphs.length === 0) throw dataLoss(`${path}: the file is cut short, or holds no meta graph.`);
-    return { folder, path, savedModel, graphFile: { name, bytes } };
+    const wasReplaced = async (): Promise<boolean> => (await stampOf(file, loading)) !== stamp;
+    return { folder, path, savedModel, graphFile: { name, bytes }, wasReplaced };
   }
   return undefined;
 }
 
-/** A save that was killed while it replaced the model has left the old one aside. */
-async function readFrom(folder: string, names: string[], loading: Loading): Promise<FoundModel | undefined> {
+/** While a save replaces the model, or after one was killed, the folder itself has no graph file. */
+async function readFrom(path: string, names: string[], loading: Loading): Promise<FoundModel | undefined> {
+  const { signal } = loading;
+  const folder = new ModelFolder(path, { signal });
   const found = await readGraphIn(folder, names, loading);
-  if (found || !io.capabilities(folder).write) return found;
-  const aside = await unlessAbsent(() => asideOf(folder));
-  return aside === undefined ? undefined : readGraphIn(aside, names, loading);
+  if (found || !io.capabilities(path).write) return found;
+  const staged = await unlessAbsent(() => stagedIn(path, { signal }), "UNIMPLEMENTED");
+  const aside = await unlessAbsent(() => asideOf(path));
+  const others = [
+    ...(staged ?? []).map((name) => new ModelFolder(path, { signal }, name)),
+    ...(aside === undefined ? [] : [new ModelFolder(aside, { signal })]),
+    // The save may have ended meanwhile.
+    folder,
+  ];
+  for (const other of others) {
+    const elsewhere = await readGraphIn(other, names, loading);
+    if (elsewhere) return elsewhere;
+  }
+  return undefined;
 }
 
 async function refuseFile(path: string, loading: Loading): Promise<void> {

@@ -1,5 +1,6 @@
 // What a meta graph says around its GraphDef: signatures, assets, the init op, and TensorFlow 1's collections.
 
+import { create } from "@bufbuild/protobuf";
 import { invalidArgument, notFound } from "../../core/errors.ts";
 import { describe } from "../../core/options.ts";
 import {
@@ -7,6 +8,7 @@ import {
   AssetFileDefSchema,
   type MetaGraphDef,
   type TensorInfo,
+  type VariableDef,
   VariableDefSchema,
 } from "../../core/proto/saved_model_pb.ts";
 import { DataType } from "../../core/proto/tensor_pb.ts";
@@ -78,26 +80,29 @@ function nodeList({ collectionDef }: MetaGraphDef, name: string): string[] {
   return kind?.case === "nodeList" ? kind.value.value : [];
 }
 
-/** The node to run once the variables are restored, if there is one. */
+/** One of TensorFlow 1's collections of variables. The oldest files have only their names. */
+export function variablesIn(metaGraph: MetaGraphDef, collection: string): VariableDef[] {
+  const kind = metaGraph.collectionDef[collection]?.kind;
+  if (kind?.case === "bytesList") return kind.value.value.map((one) => parseBinary(VariableDefSchema, one, collection));
+  return nodeList(metaGraph, collection).map((variableName) => create(VariableDefSchema, { variableName }));
+}
+
+export const variableNodesIn = (metaGraph: MetaGraphDef, collection: string): string[] =>
+  variablesIn(metaGraph, collection).map(({ variableName }) => parseSource(variableName).node);
+
+/** The nodes to run once the variables are restored: the main op, or else what Python's loader runs in its place. */
 export function initNodesOf(metaGraph: MetaGraphDef): string[] {
   const named = allPorts(metaGraph.signatureDef[INIT_SIGNATURE]?.outputs ?? {}).map((port) => port.tensor);
-  const candidates = [named, nodeList(metaGraph, "saved_model_main_op"), nodeList(metaGraph, "legacy_init_op")];
-  return (candidates.find((names) => names.length > 0) ?? []).map((name) => parseSource(name).node);
+  const mainOps = [named, nodeList(metaGraph, "saved_model_main_op"), nodeList(metaGraph, "legacy_init_op")];
+  const names = mainOps.find((candidate) => candidate.length > 0) ?? [
+    ...variablesIn(metaGraph, "local_variables").flatMap(({ initializerName }) => initializerName || []),
+    ...nodeList(metaGraph, "table_initializer"),
+  ];
+  return names.map((name) => parseSource(name).node);
 }
 
 export function assetsOf(metaGraph: MetaGraphDef): AssetFileDef[] {
   const kind = metaGraph.collectionDef.saved_model_assets?.kind;
   if (metaGraph.assetFileDef.length > 0 || kind?.case !== "anyList") return metaGraph.assetFileDef;
   return kind.value.value.map((packed) => parseBinary(AssetFileDefSchema, packed.value, "saved_model_assets"));
-}
-
-/** The names of the nodes of TensorFlow 1's trainable variables. */
-export function trainableNodesOf(metaGraph: MetaGraphDef): string[] {
-  const collection = "trainable_variables";
-  const kind = metaGraph.collectionDef[collection]?.kind;
-  const names =
-    kind?.case === "bytesList"
-      ? kind.value.value.map((bytes) => parseBinary(VariableDefSchema, bytes, collection).variableName)
-      : nodeList(metaGraph, collection);
-  return names.map((name) => parseSource(name).node);
 }

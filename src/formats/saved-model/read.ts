@@ -1,7 +1,7 @@
 // Loads a SavedModel: read its assets, restore its checkpoint, run its init op, and wrap its signatures.
 
 import { isDifferentiable } from "../../core/dtype.ts";
-import { dataLoss, hasCode, locate } from "../../core/errors.ts";
+import { dataLoss, hasCode, locate, MillraceError } from "../../core/errors.ts";
 import { fromLiteral } from "../../core/literal.ts";
 import type { MetaGraphDef } from "../../core/proto/saved_model_pb.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -15,9 +15,12 @@ import { Loading } from "../loading.ts";
 import type { LoadBounds, LoadedModel, LoadSavedModelOptions } from "../model.ts";
 import type { SignatureSource } from "../signature.ts";
 import { savedModelContents } from "./contents.ts";
-import { findSavedModel } from "./find.ts";
-import { CHECKPOINT_PREFIX, KERAS_METADATA } from "./layout.ts";
-import { assetsOf, chooseMetaGraph, initNodesOf, signaturesOf, trainableNodesOf } from "./meta-graph.ts";
+import { awaitedVariables, defaultSaver } from "./default-saver.ts";
+import { type FoundModel, findSavedModel } from "./find.ts";
+import { readFilesToKeep } from "./kept-files.ts";
+import { CHECKPOINT_PREFIX } from "./layout.ts";
+import { assetsOf, chooseMetaGraph, initNodesOf, signaturesOf, variableNodesIn } from "./meta-graph.ts";
+import type { ModelFolder } from "./model-folder.ts";
 import {
   boundNodes,
   readCheckpointGraph,
@@ -25,8 +28,11 @@ import {
   type VariableObject,
   variableObjects,
 } from "./object-graph.ts";
-import { type CheckpointValue, restore } from "./restore.ts";
+import { type CheckpointValue, restore, type Saver } from "./restore.ts";
+import { unstoredVariables } from "./unstored.ts";
 import { checkGraphVersion, checkSchemaVersion } from "./versions.ts";
+
+const MOST_ATTEMPTS = 5;
 
 function describeVariable(handle: Tensor, name: string, trainable: boolean): void {
   const variable = variableOf(handle);
@@ -43,7 +49,7 @@ class Loader {
   private readonly handles = new Map<number, Tensor>();
 
   constructor(
-    private readonly folder: string,
+    private readonly folder: ModelFolder,
     private readonly metaGraph: MetaGraphDef,
     private readonly options: LoadSavedModelOptions,
     private readonly loading: Loading,
@@ -65,9 +71,9 @@ class Loader {
       if (tensorInfo?.encoding.case === "name") this.feeds.set(tensorInfo.encoding.value, fromLiteral(name));
       if (assets.has(name)) continue;
       // Joined to "assets/", an absolute name would pass for a relative one.
-      await io.resolveInside(this.folder, filename, options);
+      await io.resolveInside(this.folder.path, filename, options);
       try {
-        assets.set(name, await this.loading.readFile(await io.resolveInside(this.folder, name, options)));
+        assets.set(name, await this.loading.readFile(await this.folder.pathOf(name)));
       } catch (error) {
         if (!hasCode(error, "NOT_FOUND")) throw error;
         missingAssets.add(name);
@@ -75,26 +81,8 @@ class Loader {
     }
   }
 
-  /** The assets, with the files that only saving the model again needs. Being without one must not stop a load. */
-  async readFilesToKeep(metaGraphs: readonly MetaGraphDef[]): Promise<Map<string, Uint8Array>> {
-    const files = new Map(this.importer.namespace.assets);
-    const options = { signal: this.loading.signal };
-    const names = metaGraphs.flatMap(assetsOf).map(({ filename }) => `assets/${filename}`);
-    const objects = this.metaGraph.objectGraphDef?.nodes ?? [];
-    if (objects.some(({ kind }) => kind.case === "userObject" && kind.value.identifier.startsWith("_tf_keras"))) {
-      names.push(KERAS_METADATA);
-    }
-    for (const name of names.filter((one) => !files.has(one))) {
-      const reading = io.resolveInside(this.folder, name, options).then((path) => this.loading.readFile(path));
-      const bytes = await io.tolerate(reading, "NOT_FOUND", "PERMISSION_DENIED");
-      if (bytes) files.set(name, bytes);
-    }
-    return files;
-  }
-
   async restoreCheckpoint(): Promise<Map<string, CheckpointValue>> {
-    const { saverDef } = this.metaGraph;
-    const reader = saverDef && (await this.openCheckpoint());
+    const reader = await this.openCheckpoint();
     if (!reader) return new Map();
     try {
       this.loading.reserve(reader.storedBytes());
@@ -102,12 +90,9 @@ class Loader {
       const nodes = boundNodes(this.metaGraph);
       reader.readAhead(objects.filter(({ id }) => nodes.has(id)).map(({ key }) => key));
       const bound = this.boundVariables(objects, nodes);
-      const feeds = new Map(this.feeds).set(saverDef.filenameTensorName, fromLiteral(CHECKPOINT_PREFIX));
-      const targets = [saverDef.restoreOpName.replace(/:\d+$/, "")];
-      const request = { feeds, targets, skipsUnsupported: true };
       const values = await restore(
         this.importer,
-        request,
+        this.saverFor(reader, bound),
         { reader, bound, onProgress: this.options.onProgress },
         this.loading,
       );
@@ -127,21 +112,43 @@ class Loader {
   async initialize(): Promise<void> {
     const { importer, metaGraph, feeds } = this;
     const { graph } = importer.library;
-    for (const name of trainableNodesOf(metaGraph).filter((one) => graph.has(one))) {
+    for (const name of variableNodesIn(metaGraph, "trainable_variables").filter((one) => graph.has(one))) {
       const handle = importer.variableAt(graph.node(name));
       if (handle) describeVariable(handle, metaGraph.objectGraphDef ? "" : name, true);
     }
     await this.loading.run(importer, { feeds, targets: initNodesOf(metaGraph), skipsUnsupported: true });
   }
 
-  /** A model without state often has a saver but no checkpoint. */
+  private saverFor(reader: BundleReader, bound: ReadonlyMap<string, Tensor>): Saver {
+    const { importer, metaGraph, signatures } = this;
+    const { saverDef } = metaGraph;
+    if (!saverDef?.restoreOpName) return defaultSaver({ importer, metaGraph, signatures }, reader, bound);
+    const feeds = new Map(this.feeds).set(saverDef.filenameTensorName, fromLiteral(CHECKPOINT_PREFIX));
+    return { feeds, targets: [saverDef.restoreOpName.replace(/:\d+$/, "")], skipsUnsupported: true };
+  }
+
+  private needsCheckpoint(): boolean {
+    const { importer, metaGraph, signatures } = this;
+    if (!metaGraph.saverDef) return awaitedVariables({ importer, metaGraph, signatures }).size > 0;
+    const nodes = nodesOfSignatures(importer, signatures);
+    return nodes.some(({ op }) => VARIABLE_OPS.includes(op) || op.startsWith("Mutable"));
+  }
+
+  /** A model without state often has no checkpoint, even if it has a saver. */
   private async openCheckpoint(): Promise<BundleReader | undefined> {
+    const { folder, metaGraph, loading } = this;
+    const asked: string[] = [];
+    const pathOf = (suffix: string): Promise<string> => {
+      asked.push(suffix);
+      return folder.pathOf(CHECKPOINT_PREFIX + suffix);
+    };
     try {
-      return await BundleReader.open(this.folder, CHECKPOINT_PREFIX, { signal: this.loading.signal });
+      return await BundleReader.openFiles(pathOf, { signal: loading.signal });
     } catch (error) {
-      const nodes = nodesOfSignatures(this.importer, this.signatures);
-      const isNeeded = nodes.some(({ op }) => VARIABLE_OPS.includes(op) || op.startsWith("Mutable"));
-      if (isNeeded || !hasCode(error, "NOT_FOUND")) throw error;
+      // A web server that cannot be listed may deny a file that it lacks.
+      const isDenied = !metaGraph.saverDef && !io.capabilities(folder.path).list && hasCode(error, "PERMISSION_DENIED");
+      const lacksIndex = asked.length === 1 && (isDenied || hasCode(error, "NOT_FOUND"));
+      if (!lacksIndex || this.needsCheckpoint()) throw error;
       return undefined;
     }
   }
@@ -162,27 +169,45 @@ class Loader {
   }
 }
 
-export async function readSavedModel(
-  given: io.PathLike,
-  options: LoadSavedModelOptions,
-  bounds: LoadBounds,
-): Promise<LoadedModel> {
-  const loading = new Loading(bounds);
-  const { folder, path, savedModel, graphFile } = await findSavedModel(given, loading);
+async function readFound(found: FoundModel, options: LoadSavedModelOptions, loading: Loading): Promise<LoadedModel> {
+  const { folder, path, savedModel, graphFile } = found;
   try {
     checkSchemaVersion(savedModel);
     const metaGraph = chooseMetaGraph(savedModel.metaGraphs, options.tags);
     checkGraphVersion(metaGraph);
     const loader = new Loader(folder, metaGraph, options, loading);
     await loader.readAssets();
-    const files = await loader.readFilesToKeep(savedModel.metaGraphs);
     const checkpoint = await loader.restoreCheckpoint();
     await loader.initialize();
+    const files = await readFilesToKeep(found, loader.importer.namespace.assets, loading);
     const model = makeModel(loader.importer, loader.signatures);
-    savedModelContents.set(model, { savedModel, metaGraph, graphFile, files, checkpoint });
+    const unstored = unstoredVariables(model, checkpoint, variableNodesIn(metaGraph, "local_variables"));
+    savedModelContents.set(model, { savedModel, metaGraph, graphFile, files, checkpoint, unstored });
     return model;
   } catch (error) {
-    const namesFile = error instanceof Error && error.message.startsWith(io.displayPath(folder));
+    const namesFile = error instanceof Error && error.message.startsWith(io.displayPath(folder.path));
     throw namesFile ? error : locate(error, path);
   }
+}
+
+/** A load that overlaps a save could join one model's graph to the other's weights, so it starts again. */
+export async function readSavedModel(
+  given: io.PathLike,
+  options: LoadSavedModelOptions,
+  bounds: LoadBounds,
+): Promise<LoadedModel> {
+  const loading = new Loading(bounds);
+  for (let attempt = 1; attempt <= MOST_ATTEMPTS; attempt++) {
+    const found = await findSavedModel(given, loading);
+    try {
+      const model = await readFound(found, options, loading);
+      if (!(await found.wasReplaced())) return model;
+    } catch (error) {
+      // A file may have moved between being found and being opened.
+      const mayHaveMoved = found.folder.isMovingIn && attempt < MOST_ATTEMPTS && hasCode(error, "NOT_FOUND");
+      if (!mayHaveMoved && !(await found.wasReplaced().catch(() => false))) throw error;
+    }
+  }
+  const message = `${io.displayPath(given)}: the model was replaced during each of ${MOST_ATTEMPTS} attempts to load it.`;
+  throw new MillraceError("ABORTED", message);
 }

@@ -37,10 +37,17 @@ export type CheckpointValue =
 type TableAttrs = { readonly Tkeys: unknown; readonly Tvalues: unknown };
 
 /** One result of a RestoreV2. */
-interface Read {
+export interface Read {
   readonly key: string;
   readonly slice?: Slice;
 }
+
+/** Gives what stands in a trace for a tensor of the checkpoint. */
+type StoredTensor = (read: Read, dtype: DType) => Tensor;
+/** Calls the ops that put stored tensors into variables and tables. */
+export type Restoring = (stored: StoredTensor) => void;
+/** The run of a graph's restore op, or what stands in for one. */
+export type Saver = RunRequest | Restoring;
 
 interface Assignment extends Omit<PlainAssignment, "variable"> {
   readonly handle: Tensor;
@@ -66,23 +73,18 @@ function stringsOf(value: Value | undefined): string[] {
   return (tensor.storage.objects as Uint8Array[]).map(decodeText);
 }
 
-function traceRestore(importer: GraphImporter, request: RunRequest): RestorePlan {
+function traceRestore(run: Restoring): RestorePlan {
   const tracer = new GraphTracer("restore");
   const reads = new Map<Edge, Read>();
-  const RestoreV2: NodeHandler = ({ def, inputs }) => {
-    const [keys, slices] = [stringsOf(inputs[1]), stringsOf(inputs[2])];
-    const listed = def.attr.dtypes?.value;
-    const dtypes = listed?.case === "list" ? listed.value.type : [];
-    if (dtypes.length !== keys.length)
-      throw invalidArgument(`RestoreV2: ${keys.length} names have ${dtypes.length} dtypes.`);
-    return keys.map((key, at) => {
-      const parameter = tracer.parameter({ dtype: dtypeFromProto(dtypes[at]), shape: null }, key);
-      if (parameter.symbol)
-        reads.set(parameter.symbol.edge, { key, slice: slices[at] ? parseSlice(slices[at]) : undefined });
-      return parameter;
-    });
+  const stored: StoredTensor = (read, dtype) => {
+    const parameter = tracer.parameter({ dtype, shape: null }, read.key);
+    if (parameter.symbol) reads.set(parameter.symbol.edge, read);
+    return parameter;
   };
-  const { graph, captures } = tracer.trace(() => importer.run({ ...request, handlers: { RestoreV2 } }));
+  const { graph, captures } = tracer.trace(() => {
+    run(stored);
+    return [];
+  });
   const captured = graph.parameters.filter((parameter) => !reads.has(parameter));
   return {
     assignments: [],
@@ -92,14 +94,29 @@ function traceRestore(importer: GraphImporter, request: RunRequest): RestorePlan
   };
 }
 
-function planRestore(importer: GraphImporter, request: RunRequest, bound: Checkpoint["bound"]): RestorePlan {
+function runRestoreOp(importer: GraphImporter, request: RunRequest, stored: StoredTensor): void {
+  const RestoreV2: NodeHandler = ({ def, inputs }) => {
+    const [keys, slices] = [stringsOf(inputs[1]), stringsOf(inputs[2])];
+    const listed = def.attr.dtypes?.value;
+    const dtypes = listed?.case === "list" ? listed.value.type : [];
+    if (dtypes.length !== keys.length)
+      throw invalidArgument(`RestoreV2: ${keys.length} names have ${dtypes.length} dtypes.`);
+    return keys.map((key, at) =>
+      stored({ key, slice: slices[at] ? parseSlice(slices[at]) : undefined }, dtypeFromProto(dtypes[at])),
+    );
+  };
+  importer.run({ ...request, handlers: { RestoreV2 } });
+}
+
+function planRestore(importer: GraphImporter, saver: Saver, bound: Checkpoint["bound"]): RestorePlan {
+  if (typeof saver === "function") return traceRestore(saver);
   const assignments: Assignment[] = [];
-  const plain = plainAssignments(importer.library, request.targets?.[0] ?? "");
+  const plain = plainAssignments(importer.library, saver.targets?.[0] ?? "");
   for (const { key, dtype, variable, checksShape } of plain ?? []) {
     const handle = bound.get(key) ?? importer.variableAt(variable);
     if (handle) assignments.push({ key, dtype, handle, checksShape });
   }
-  if (assignments.length !== plain?.length) return traceRestore(importer, request);
+  if (assignments.length !== plain?.length) return traceRestore((stored) => runRestoreOp(importer, saver, stored));
   return { assignments, nodes: [], reads: new Map(), captures: new Map() };
 }
 
@@ -233,11 +250,11 @@ function withoutTwins(plan: RestorePlan, twins: ReadonlyMap<string, string>): Re
 /** Gives where every key of the checkpoint ended up. */
 export async function restore(
   importer: GraphImporter,
-  request: RunRequest,
+  saver: Saver,
   { reader, bound, onProgress }: Checkpoint,
   loading: Loading,
 ): Promise<Map<string, CheckpointValue>> {
-  const plan = loading.within(() => planRestore(importer, request, bound));
+  const plan = loading.within(() => planRestore(importer, saver, bound));
   const twins = findTwins(plan, bound);
   const entries = [...reader.entries.values()];
   // A small twin comes along with its neighbours anyway, and so has its checksum verified.

@@ -18,6 +18,7 @@ import type { LoadedModel } from "../model.ts";
 import { type SavedModelContents, savedModelContents } from "./contents.ts";
 import type { CheckpointValue } from "./restore.ts";
 import { type TracedSignature, traceSignature } from "./trace-signature.ts";
+import { requireUnchanged } from "./unstored.ts";
 
 export interface VariableSnapshot {
   readonly name: string;
@@ -124,6 +125,7 @@ export function takeSnapshot(model: unknown, held: Set<Tensor>): Snapshot {
   const contents = savedModelContents.get(model as LoadedModel);
   const take = (): Snapshot => {
     if (!contents) return snapshotFunctions(model, reader);
+    requireUnchanged(contents.unstored);
     return { contents, values: new Map([...contents.checkpoint].map(([key, at]) => [key, reader.entry(key, at)])) };
   };
   return untracked(() => withContext(rootContext(), "saveSavedModel", take));
