@@ -57,6 +57,13 @@ const isWorthFolding = ({ size, primitive, dtype }: Value): boolean =>
   !holdsObjects(dtype) &&
   (size === 1 || primitive.kind !== "map" || primitive.body.kind !== "constant");
 
+function computeOn(backend: Backend, { dtype, shape, primitive }: Value): Value {
+  const program = new Program({ inputs: [], outputs: [primitive] }, new Workspace(backend));
+  const [storage] = untimed(() => runTask(program.run([])));
+  program.dispose();
+  return Value.literal(dtype, shape, storage);
+}
+
 export class Lowering {
   readonly checks: Check[] = [];
   readonly variables = new Map<VariableResource, VariableUse>();
@@ -126,7 +133,7 @@ export class Lowering {
     }
     const known = this.folded.get(key);
     if (known) return known;
-    const results = this.lowerOp(node, inputs, label).map((one) => (isWorthFolding(one) ? this.evaluate(one) : one));
+    const results = this.lowerOp(node, inputs, label).map((one) => (isWorthFolding(one) && this.interpret(one)) || one);
     return results.every(isLiteral) ? this.folded.set(key, results) : results;
   }
 
@@ -163,12 +170,20 @@ export class Lowering {
 
   /** Computes a value that depends only on literals. */
   private evaluate(value: Value): Value {
-    if (value.primitive.kind === "literal") return value;
-    const { memory } = this.backend;
-    const program = new Program({ inputs: [], outputs: [value.primitive] }, new Workspace(referenceBackend(memory)));
-    const [storage] = untimed(() => runTask(program.run([])));
-    program.dispose();
-    return Value.literal(value.dtype, value.shape, storage);
+    const { backend } = this;
+    // Compiling cannot wait for an accelerator.
+    return this.interpret(value) ?? computeOn(backend.accelerator ? referenceBackend(backend.memory) : backend, value);
+  }
+
+  /** The same without generating code, which is far quicker. Undefined if running it might give other bits. */
+  private interpret(value: Value): Value | undefined {
+    if (isLiteral(value)) return value;
+    let isPortable = true;
+    const interpreter = referenceBackend(this.backend.memory, () => {
+      isPortable = false;
+    });
+    const result = computeOn(interpreter, value);
+    return isPortable ? result : undefined;
   }
 
   private variable(handle: Value): [VariableResource, VariableUse] {

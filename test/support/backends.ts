@@ -4,6 +4,8 @@ import { nativeTargets } from "#native";
 import { openEmulatedMachine } from "../../scripts/emulate-avx512/machine.ts";
 import { openBackend } from "../../src/backends/select.ts";
 import { VectorBackend } from "../../src/backends/vector-backend.ts";
+import { rootContext, setRootContext } from "../../src/core/dispatch.ts";
+import { EagerContext } from "../../src/runtime/immediate.ts";
 
 export const isEmulating = Boolean(process.env.MILLRACE_EMULATE_AVX512);
 /** Whether Node itself is emulated, which makes JavaScript slow too. */
@@ -28,4 +30,18 @@ export function backendNamed(name, threads = 2) {
     );
   }
   return opened.get(key);
+}
+
+const contexts = new Map();
+
+/** Runs public ops on a target. */
+export function onTarget(name, run) {
+  if (!contexts.has(name)) contexts.set(name, new EagerContext(() => backendNamed(name)));
+  const usual = rootContext();
+  setRootContext(contexts.get(name));
+  try {
+    return run();
+  } finally {
+    setRootContext(usual);
+  }
 }

@@ -66,6 +66,22 @@ export class ProgramMaker {
     return value;
   }
 
+  /** An input, or a view of one: broadcast, tiled, reversed or strided. */
+  operand(shape, dtype) {
+    if (shape.length === 0 || shape.includes(0) || this.below(2) === 0) return this.input(shape, dtype);
+    const axis = this.below(shape.length);
+    const size = shape[axis];
+    const period = 1 + this.below(size);
+    const [length, from] = this.pick([
+      [1, () => 0],
+      [period, (at) => at.mod(period)],
+      [size, (at) => at.mul(-1).add(size - 1)],
+      [2 * size, (at) => at.mul(2).add(1)],
+    ]);
+    const viewed = this.operand(shape.with(axis, length), dtype);
+    return rearrange(viewed, shape, (index) => index.with(axis, from(index[axis])));
+  }
+
   /** Brings a whole number back to [-4, 4) without losing its low bits. */
   small(x, dtype) {
     if (!this.exact) return x.type.startsWith("float") ? m.tanh(m.mul(x, 0.3)) : x;
@@ -85,7 +101,7 @@ export class ProgramMaker {
       other.shape.every((size, axis) => size === 1 || size === x.shape[axis + x.rank - other.rank]);
     const candidates = earlier.filter(fits);
     if (this.below(2) === 0) return this.pick(candidates);
-    return this.input(
+    return this.operand(
       x.shape.slice(this.below(x.rank + 1)).map((size) => (this.below(4) ? size : 1)),
       x.dtype,
     );
@@ -127,7 +143,7 @@ export class ProgramMaker {
   window(x, axis) {
     const [width, step, before] = [1 + this.below(5), 1 + this.below(2), this.below(3)];
     const shape = x.shape.with(axis, Math.ceil(x.shape[axis] / step));
-    const weights = this.input([width, shape.at(-1)], x.dtype);
+    const weights = this.operand([width, shape.at(-1)], x.dtype);
     const sums = map(shape, (index) =>
       m.reduceOver("add", [width], ([tap]) => {
         const at = index[axis].mul(step).add(tap).sub(before);
@@ -153,7 +169,7 @@ export class ProgramMaker {
   scatter(x, axis) {
     const size = 1 + this.below(6);
     const indices = this.input([x.shape[axis]], "int32", () => this.below(size + 2) - 1);
-    const base = this.input(x.shape.with(axis, size), x.dtype);
+    const base = this.operand(x.shape.with(axis, size), x.dtype);
     return update(base, x.shape, [axis], (index, current) => {
       const at = index.with(axis, toIndex(indices.at([index[axis]]), size));
       return { at, value: this.small(m.add(current.at(at), x.at(index)), x.dtype) };
@@ -176,8 +192,8 @@ export class ProgramMaker {
     );
     const batch = x.rank > 1 && x.shape[0] < 10 && this.below(3) === 0 ? x.shape[0] : 1;
     const weights = this.below(2)
-      ? this.input([batch, depth, columns], x.dtype)
-      : transpose(this.input([batch, columns, depth], x.dtype), [0, 2, 1]);
+      ? this.operand([batch, depth, columns], x.dtype)
+      : transpose(this.operand([batch, columns, depth], x.dtype), [0, 2, 1]);
     const sums = contract(x.shape.with(-1, columns), [depth], (index, [k]) => [
       x.at(index.with(-1, k)),
       weights.at([batch === 1 ? 0 : index[0], k, index.at(-1)]),
@@ -193,7 +209,7 @@ export class ProgramMaker {
       castTo(value, "float32"),
       value.shape.map((_, at) => (at === axis ? [1, width - 1] : [0, 0])),
     );
-    const filter = this.input([width, x.shape.at(-1), this.size(Math.min(70, 4 * x.shape.at(-1)))], "float32");
+    const filter = this.operand([width, x.shape.at(-1), this.size(Math.min(70, 4 * x.shape.at(-1)))], "float32");
     const shape = value.shape.with(axis, Math.ceil(value.shape[axis] / step)).with(-1, filter.shape[2]);
     const sums = contract(shape, filter.shape.slice(0, 2), (index, [tap, channel]) => [
       x.at(index.with(axis, index[axis].mul(step).add(tap)).with(-1, channel)),
@@ -250,7 +266,7 @@ export class ProgramMaker {
 
   /** The last value, and some that come before it. */
   outputs() {
-    const values = [this.input(this.shape(), this.pick(DTYPES))];
+    const values = [this.operand(this.shape(), this.pick(DTYPES))];
     for (let steps = 1 + this.below(7); steps > 0; steps--) {
       values.push(this.step(this.below(4) ? values.at(-1) : this.pick(values), values));
     }

@@ -4,8 +4,8 @@ import { Heap } from "../heap.ts";
 import type { Memory } from "../machine.ts";
 import { evaluatorOf } from "./evaluate.ts";
 
-export function evaluatedRoutine(kernels: readonly Kernel[], placeOf: Placement): Routine {
-  const evaluators = kernels.map((kernel) => evaluatorOf(kernel, placeOf));
+export function evaluatedRoutine(kernels: readonly Kernel[], placeOf: Placement, onUnportable?: () => void): Routine {
+  const evaluators = kernels.map((kernel) => evaluatorOf(kernel, placeOf, onUnportable));
   return {
     run(slots) {
       for (const evaluate of evaluators) evaluate(slots);
@@ -20,6 +20,8 @@ export function evaluatedRoutine(kernels: readonly Kernel[], placeOf: Placement)
   };
 }
 
-export function referenceBackend(memory: Memory = new Heap()): Backend {
-  return { name: "reference", threads: 1, memory, compile: evaluatedRoutine };
+/** @param onUnportable Is called if another target might give other bits. */
+export function referenceBackend(memory: Memory = new Heap(), onUnportable?: () => void): Backend {
+  const compile: Backend["compile"] = (kernels, placeOf) => evaluatedRoutine(kernels, placeOf, onUnportable);
+  return { name: "reference", threads: 1, memory, compile };
 }

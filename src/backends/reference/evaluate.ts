@@ -1,9 +1,18 @@
 // Evaluates a kernel element by element in plain TypeScript, for every dtype. It is the oracle for generated code, and
 // runs what generated code cannot.
 
-import { identityOf, scalarFunction } from "../../compiler/ir/alu.ts";
-import { type Expr, type Reduction, type ScalarValue, storedBytes } from "../../compiler/ir/expr.ts";
+import { identityOf, type ScalarFunction, scalarFunction } from "../../compiler/ir/alu.ts";
+import {
+  type AluOp,
+  type Expr,
+  isFloatType,
+  type Reduction,
+  type ScalarType,
+  type ScalarValue,
+  storedBytes,
+} from "../../compiler/ir/expr.ts";
 import type { Atom, Counter, Index } from "../../compiler/ir/indexing.ts";
+import { isPortable } from "../../compiler/ir/portable.ts";
 import { ownerOf, type Primitive, storedElements } from "../../compiler/ir/primitive.ts";
 import { loopsAround, readersOf } from "../../compiler/ir/walk.ts";
 import { type Kernel, rootsOf, targetsOf } from "../../compiler/schedule/kernel.ts";
@@ -59,6 +68,7 @@ class Evaluator {
   constructor(
     kernel: Kernel,
     private readonly placeOf: Placement,
+    private readonly onUnportable: (() => void) | undefined,
   ) {
     this.changing = readersOf(targetsOf(kernel), rootsOf(kernel.writes));
     this.scope = enter({ loops: [], clocks: [], computes: new Map(), outer: undefined }, kernel.loops);
@@ -157,7 +167,7 @@ class Evaluator {
       case "alu": {
         const [a, b, c] = expr.operands.map((operand) => this.expr(operand, scope));
         if (expr.op === "select") return () => (a() ? b() : c());
-        const apply = scalarFunction(expr.op, expr.operands[0].type, expr.type);
+        const apply = this.scalarFunction(expr.op, expr.operands[0].type, expr.type);
         return () => apply(a(), b?.(), c?.());
       }
       case "reduce":
@@ -167,12 +177,25 @@ class Evaluator {
     }
   }
 
+  private scalarFunction(op: AluOp, from: ScalarType, to: ScalarType): ScalarFunction {
+    const { onUnportable } = this;
+    const apply = scalarFunction(op, from, to);
+    if (!onUnportable) return apply;
+    return (a, b, c) => {
+      const result = apply(a, b, c);
+      if (!isPortable(op, from, to, [a, b], result)) onUnportable();
+      return result;
+    };
+  }
+
   private reduction({ op, type, loops, body }: Reduction, outer: Scope): Compute {
     const scope = enter(outer, loops);
     const term = this.expr(body, scope);
     // Sums are kept in float64, so that the oracle's own rounding does not depend on their length.
     const wide = type === "float32" && op === "add" ? "float64" : type;
-    const combine = scalarFunction(op, wide, wide);
+    const combine = this.scalarFunction(op, wide, wide);
+    // Each target takes the terms in an order of its own.
+    if (isFloatType(type) && (op === "add" || op === "mul")) this.onUnportable?.();
     let result: ScalarValue;
     const step = (): void => {
       result = combine(result, term(), undefined);
@@ -185,7 +208,12 @@ class Evaluator {
   }
 }
 
-export function evaluatorOf(kernel: Kernel, placeOf: Placement): (slots: readonly Storage[]) => void {
-  const evaluator = new Evaluator(kernel, placeOf);
+/** @param onUnportable Is called if another target might give other bits. */
+export function evaluatorOf(
+  kernel: Kernel,
+  placeOf: Placement,
+  onUnportable?: () => void,
+): (slots: readonly Storage[]) => void {
+  const evaluator = new Evaluator(kernel, placeOf, onUnportable);
   return (slots) => evaluator.run(slots);
 }

@@ -1,7 +1,7 @@
 // Constructors of real expressions. They check types, fold constants, and apply rewrites that hold for every value.
 
 import { internal } from "../../core/errors.ts";
-import { convert, identityOf, scalarFunction } from "./alu.ts";
+import { convert, identityOf, type ScalarFunction, scalarFunction } from "./alu.ts";
 import {
   type AluOp,
   type Constant,
@@ -15,6 +15,7 @@ import {
   type ScalarValue,
 } from "./expr.ts";
 import { type Counter, Index, type IndexLike } from "./indexing.ts";
+import { isPortable } from "./portable.ts";
 import { constantAt, type Primitive } from "./primitive.ts";
 
 /** A constant from a value that is already of the type. */
@@ -32,12 +33,12 @@ export function numberConstant(value: number | bigint | boolean, type: ScalarTyp
 export function fromIndex(value: IndexLike): Expr {
   const index = Index.of(value);
   if (index.isConstant) return numberConstant(index.offset, "int32");
-  return { kind: "index", id: newExprId(), type: "int32", index };
+  return { kind: "index", id: newExprId(), type: "int32", index, isSealed: false };
 }
 
 /** The index that an int32 expression is known to equal, if any. */
 export function asIndex(expr: Expr): Index | undefined {
-  if (expr.kind === "index") return expr.index;
+  if (expr.kind === "index") return expr.isSealed ? undefined : expr.index;
   return expr.kind === "constant" && expr.type === "int32" ? Index.of(expr.value as number) : undefined;
 }
 
@@ -63,8 +64,9 @@ export function reduction(op: ReduceOp, allLoops: readonly Counter[], body: Expr
   return loops.length === 0 ? body : { kind: "reduce", id: newExprId(), type: body.type, op, loops, body };
 }
 
-const equals = (expr: Expr | undefined, value: number): boolean =>
-  expr?.kind === "constant" && expr.type !== "object" && Object.is(Number(expr.value), value);
+/** Floats have no neutral operand: adding 0 turns -0 into 0, and multiplying by 1 may flush a subnormal number. */
+const isNeutral = (expr: Expr, value: number): boolean =>
+  expr.kind === "constant" && !isFloatType(expr.type) && Number(expr.value) === value;
 
 const INVERSES: Partial<Record<AluOp, AluOp>> = {
   toFloat16: "fromFloat16",
@@ -91,24 +93,22 @@ function compareIndices(op: AluOp, a: Expr, b: Expr): Expr | undefined {
 function simplify(op: AluOp, operands: readonly Expr[], type: ScalarType): Expr | undefined {
   const [a, b, c] = operands;
   if (a.kind === "alu" && a.op === INVERSES[op]) return a.operands[0];
-  // Adding 0 turns -0 into 0, so only integers may drop it.
-  const zero = isFloatType(type) ? -0 : 0;
   switch (op) {
     case "select":
       if (a.kind === "constant") return a.value ? b : c;
       return b === c ? b : undefined;
     case "add":
-      if (equals(a, zero)) return b;
-      return equals(b, zero) ? a : undefined;
+      if (isNeutral(a, 0)) return b;
+      return isNeutral(b, 0) ? a : undefined;
     case "mul":
-      if (equals(a, 1)) return b;
-      return equals(b, 1) ? a : undefined;
+      if (isNeutral(a, 1)) return b;
+      return isNeutral(b, 1) ? a : undefined;
     case "sub":
     case "shiftLeft":
     case "shiftRight":
-      return equals(b, 0) ? a : undefined;
+      return isNeutral(b, 0) ? a : undefined;
     case "div":
-      return equals(b, 1) ? a : undefined;
+      return isNeutral(b, 1) ? a : undefined;
     case "and":
     case "or": {
       const [known, other] = a.kind === "constant" ? [a, b] : [b, a];
@@ -131,6 +131,14 @@ function simplify(op: AluOp, operands: readonly Expr[], type: ScalarType): Expr 
   }
 }
 
+function fold(op: AluOp, operands: readonly Constant[], type: ScalarType, compute: ScalarFunction): Expr | undefined {
+  const values = operands.map((operand) => operand.value);
+  const result = compute(values[0], values[1], values[2]);
+  return isPortable(op, operands[operands.length - 1].type, type, values, result)
+    ? exactConstant(result, type)
+    : undefined;
+}
+
 export function alu(op: AluOp, operands: readonly Expr[], type: ScalarType): Expr {
   const from = operands[operands.length - 1].type;
   if (op === "cast" && from === type && operands[0].kind !== "complex" && operands[0].kind !== "constant")
@@ -141,9 +149,8 @@ export function alu(op: AluOp, operands: readonly Expr[], type: ScalarType): Exp
     throw internal(`${op} cannot take (${types.join(", ")}).`);
   }
   const compute = scalarFunction(op, from, type);
-  if (operands.every((operand) => operand.kind === "constant")) {
-    const [a, b, c] = operands.map((operand) => operand.value);
-    return exactConstant(compute(a, b, c), type);
-  }
-  return simplify(op, operands, type) ?? { kind: "alu", id: newExprId(), type, op, operands };
+  const simpler = operands.every((operand) => operand.kind === "constant")
+    ? fold(op, operands, type, compute)
+    : simplify(op, operands, type);
+  return simpler ?? { kind: "alu", id: newExprId(), type, op, operands };
 }

@@ -42,6 +42,8 @@ export interface Constant extends Typed {
 export interface IndexValue extends Typed {
   readonly kind: "index";
   readonly index: Index;
+  /** Whether its range may no longer decide anything, since it is in code that other ranges will share. */
+  readonly isSealed: boolean;
 }
 
 /** One element of a primitive's result. The position is always in bounds. */

@@ -16,7 +16,9 @@ import { countersOf, readsOf } from "./walk.ts";
 const CONTIGUOUS_CHUNK = 8192;
 const STRIDED_CHUNK = 256;
 const CONTRACTION_CHUNK = 512;
-/** A contraction is cut only while the partial results stay this small; a larger one has tiles enough. */
+/** A kernel adds up the parts of a long sum one after the other. Past about twice this depth, that too would lose digits. */
+const LONGEST_CONTRACTION_CHUNK = 16_384;
+/** Below that depth, a contraction is cut only while the partial results stay this small; a larger one has tiles enough. */
 const MOST_PARTIAL_ELEMENTS = { cpu: 1 << 18, accelerator: 1 << 21 };
 
 let processor: keyof typeof MOST_PARTIAL_ELEMENTS = "cpu";
@@ -129,7 +131,7 @@ function contractWhole(shape: Shape, extents: Shape, factors: Body<Factors>): Va
 export function contract(shape: Shape, extents: Shape, factors: Body<Factors>): Value {
   const mostChunks = Math.floor(MOST_PARTIAL_ELEMENTS[processor] / Math.max(elementCount(shape), 1));
   const depth = elementCount(checkConcreteShape(extents));
-  if (mostChunks < 8 || depth < 4 * CONTRACTION_CHUNK) return contractWhole(shape, extents, factors);
-  const size = Math.max(CONTRACTION_CHUNK, Math.ceil(depth / mostChunks));
-  return inChunks("add", shape, extents, factors, size, contractWhole);
+  const needsTiles = mostChunks >= 8 && depth >= 4 * CONTRACTION_CHUNK;
+  const size = needsTiles ? Math.max(CONTRACTION_CHUNK, Math.ceil(depth / mostChunks)) : LONGEST_CONTRACTION_CHUNK;
+  return inChunks("add", shape, extents, factors, Math.min(size, LONGEST_CONTRACTION_CHUNK), contractWhole);
 }

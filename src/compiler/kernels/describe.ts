@@ -52,7 +52,7 @@ export function describeKernel(kernel: Kernel): KernelDescription {
       .join(", ");
   const showAtom = (atom: Atom): string => {
     if (atom.kind === "counter") return counterName(atom);
-    if (atom.kind === "data") return `${exprNames.get(atom.expr)}`;
+    if (atom.kind === "data") return `(${exprNames.get(atom.expr)} in ${atom.lowest}..${atom.highest})`;
     if ("dividend" in atom) return `${atom.kind}(${showIndex(atom.dividend)}, ${atom.divisor})`;
     return `${atom.kind}(${showIndex(atom.a)}, ${showIndex(atom.b)})`;
   };

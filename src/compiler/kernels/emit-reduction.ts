@@ -9,6 +9,7 @@ import { type Counter, extentsOf } from "../ir/indexing.ts";
 import { subexpressions } from "../ir/walk.ts";
 import type { Accumulator, Vector, VectorBuilder } from "../vector/builder.ts";
 import { emitBasic, emitConstant } from "../vector/emit-alu.ts";
+import { needsChunks, writeChunks } from "./chunks.ts";
 import type { Emitter } from "./emitter.ts";
 import { combinerOf } from "./expand-kernel.ts";
 import { type LoopShape, type Scope, writeLoops } from "./scope.ts";
@@ -51,6 +52,35 @@ function identityVector(v: VectorBuilder, { op, type }: Reduction): Vector {
   return emitConstant(v, exactConstant(identityOf(op, type), type));
 }
 
+/** How the terms of a reduction are spread over accumulators. */
+interface Spread {
+  readonly outer: readonly Scope[];
+  readonly shapeOf: (loop: Counter) => LoopShape;
+  readonly count: number;
+  /** How many accumulators and lanes share the terms of one result. */
+  readonly sharers: number;
+}
+
+/** Runs the reduction's loops, and gives what each accumulator holds at the end. */
+function accumulateAll(
+  v: VectorBuilder,
+  reduction: Reduction,
+  { outer, shapeOf, count, sharers }: Spread,
+  body: (scopes: readonly Scope[], sums: readonly Accumulator[]) => void,
+): Vector[] {
+  const { op, type, loops } = reduction;
+  const newSums = (): Accumulator[] => times(count, () => v.accumulator(identityVector(v, reduction)));
+  const totals = newSums();
+  if (op === "add" && isFloatType(type) && needsChunks(product(extentsOf(loops)) / sharers)) {
+    writeChunks(v, outer, loops, shapeOf, sharers, ({ write }) => {
+      const sums = newSums();
+      write((scopes) => body(scopes, sums));
+      for (const [at, total] of totals.entries()) v.assign(total, combine(v, reduction, total, sums[at]));
+    });
+  } else writeLoops(v, outer, loops, shapeOf, (scopes) => body(scopes, totals));
+  return totals.map((total) => v.settle(total));
+}
+
 function withinLanes(emitter: Emitter, reduction: Reduction, peers: readonly Scope[]): Vector[] {
   const { v } = emitter;
   const { loops, body } = reduction;
@@ -63,15 +93,13 @@ function withinLanes(emitter: Emitter, reduction: Reduction, peers: readonly Sco
     const passes = product(extentsOf(loops.slice(loops.indexOf(loop))));
     return { unroll: passes <= mostPasses ? loop.extent : 1 };
   };
-  const sums = peers.map(() => v.accumulator(identityVector(v, reduction)));
-  writeLoops(v, peers, loops, shapeOf, (scopes) => {
+  return accumulateAll(v, reduction, { outer: peers, shapeOf, count: peers.length, sharers: 1 }, (scopes, sums) => {
     // Peer by peer, so that a read which neighbouring windows share is soon done with.
     const steps = scopes.length / peers.length;
     scopes.forEach((scope, at) => {
       accumulate(emitter, reduction, sums[Math.floor(at / steps)], scope);
     });
   });
-  return sums.map((sum) => v.settle(sum));
 }
 
 function acrossLanes(emitter: Emitter, reduction: Reduction, outer: Scope): Vector {
@@ -84,10 +112,10 @@ function acrossLanes(emitter: Emitter, reduction: Reduction, outer: Scope): Vect
   const mostSums = last.extent >= ACCUMULATORS * reductionSums * v.lanes ? reductionSums : ACCUMULATORS;
   const unroll = isLight ? Math.min(mostSums, Math.ceil(last.extent / v.lanes)) : 1;
   const identity = identityVector(v, reduction);
-  const sums = times(unroll, () => v.accumulator(identity));
 
   const shapeOf = (loop: Counter): LoopShape => (loop === last ? { unroll, vectorised: true } : {});
-  writeLoops(v, [outer], loops, shapeOf, (scopes) => {
+  const sharers = Math.min(unroll * v.lanes, last.extent);
+  const parts = accumulateAll(v, reduction, { outer: [outer], shapeOf, count: unroll, sharers }, (scopes, sums) => {
     scopes.forEach((scope, at) => {
       const count = scope.lanes?.count ?? v.lanes;
       if (count === v.lanes) {
@@ -101,7 +129,7 @@ function acrossLanes(emitter: Emitter, reduction: Reduction, outer: Scope): Vect
     });
   });
 
-  let result = sums.map((sum) => v.settle(sum)).reduce((a, b) => combine(v, reduction, a, b));
+  let result = parts.reduce((a, b) => combine(v, reduction, a, b));
   for (let distance = v.lanes / 2; distance >= 1; distance /= 2) {
     result = combine(v, reduction, result, v.swapLanes(result, is64Bit(type) ? 64 : 32, distance));
   }

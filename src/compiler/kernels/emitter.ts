@@ -9,6 +9,7 @@ import { type Atom, type Counter, Index, type Term } from "../ir/indexing.ts";
 import { add, bitcast, div, max, min, mul, rem } from "../ir/math.ts";
 import type { Primitive } from "../ir/primitive.ts";
 import { countersOf, dataOf, evenStride, subexpressions } from "../ir/walk.ts";
+import { checkWholeVector } from "../schedule/bounds.ts";
 import { rootsOf, type Write } from "../schedule/kernel.ts";
 import type { Pointer, Scalar, ScaledScalar, Vector, VectorBuilder } from "../vector/builder.ts";
 import type { Element } from "../vector/code.ts";
@@ -104,7 +105,7 @@ export class Emitter {
     const { v } = this;
     const stores = writes.map(({ target, position, value }) => ({
       element: elementOf(target.type),
-      pointer: this.pointer(target, position, scope),
+      pointer: this.vectorPointer(target, position, scope),
       vector:
         target.type === "bool" ? v.shift("i32.shiftRight", this.value(value, scope), 31) : this.value(value, scope),
     }));
@@ -122,6 +123,12 @@ export class Emitter {
     const { terms, offset } = this.linearForm(position, scope, bytes);
     const scaled = baseDepth === undefined ? terms : this.withInnerTermsSummed(terms, baseDepth);
     return this.v.pointer(buffer.base(), scaled, offset - buffer.start * bytes);
+  }
+
+  /** The same, for loading or storing all the lanes that are in use. */
+  vectorPointer(primitive: Primitive, position: Index, scope: Scope, baseDepth?: number): Pointer {
+    if (scope.lanes && scope.lanes.count > 1) checkWholeVector(position, scope.lanes.counter);
+    return this.pointer(primitive, position, scope, baseDepth);
   }
 
   private withInnerTermsSummed(terms: readonly ScaledScalar[], baseDepth: number): readonly ScaledScalar[] {

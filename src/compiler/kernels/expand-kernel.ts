@@ -1,4 +1,8 @@
 // Rewrites a kernel's expressions into the basic ops that have instructions.
+//
+// Kernels with one text share their code, so the result may depend only on what the text says. It leaves out the
+// length of an open loop. Indices are therefore sealed here: a comparison that a definition brings in is made when the
+// code runs, and is not decided by the length of the first kernel.
 
 import { getOrCreate } from "../../core/arrays.ts";
 import { internal } from "../../core/errors.ts";
@@ -15,6 +19,7 @@ export function expander(given?: ReadonlyMap<Expr, Expr>): Rewriter {
   return new Rewriter({
     given,
     expr(expr) {
+      if (expr.kind === "index") return { ...expr, isSealed: true };
       const expanded = expr.kind === "alu" ? expandAlu(expr) : expr;
       if (!expanded) throw internal(`generated code cannot compute a ${expr.kind} of ${expr.type}.`);
       return expanded;

@@ -3,7 +3,7 @@
 // A tile of the launch is a block of rows by a block of panels, whose right operand stays in the level-2 cache. For a
 // few rows at a time it sums each panel in registers. A short epilogue is applied there and then. For a long one, whose
 // code would be too large to repeat for each register, the sums go to a strip of scratch memory that a loop then reads.
-// Each sum adds its terms in order, so the blocking does not change the result.
+// A long sum is taken in parts, whose total is kept in the strip. They depend on the shapes and not on the threads.
 
 import { product, range, roundUp } from "../../core/arrays.ts";
 import { read } from "../ir/build.ts";
@@ -12,8 +12,9 @@ import { type Counter, extentsOf, flattenIndex, Index } from "../ir/indexing.ts"
 import { newResult, type Primitive } from "../ir/primitive.ts";
 import { readersOf } from "../ir/walk.ts";
 import { type Kernel, type Product, rootsOf } from "../schedule/kernel.ts";
-import { type Accumulator, type Scalar, type ScaledScalar, VectorBuilder } from "../vector/builder.ts";
+import { type Accumulator, type Scalar, type ScaledScalar, type Vector, VectorBuilder } from "../vector/builder.ts";
 import type { Target } from "../vector/target.ts";
+import { type Chunk, needsChunks, writeChunks } from "./chunks.ts";
 import type { KernelDescription } from "./describe.ts";
 import { Emitter, elementOf } from "./emitter.ts";
 import { expandWrites } from "./expand-kernel.ts";
@@ -101,6 +102,9 @@ class ProductWriter {
   private readonly stripRead: Read;
   private readonly stripRowBytes: number;
   private readonly epilogue: Kernel["writes"];
+  /** Whether the sums of a block of the depth are long enough to be taken in chunks. */
+  private readonly isChunked: boolean;
+  /** Whether the epilogue follows each tile. */
   private readonly isDirect: boolean;
   private readonly prefetcher: ProductPrefetcher;
   private readonly nanoseconds: number;
@@ -138,8 +142,13 @@ class ProductWriter {
     const isWhole = this.blocking.depth >= sum.loops[0].extent;
     const finish = { writes: this.epilogue, sums: this.stripRead };
     this.prefetcher = new ProductPrefetcher(this.emitter, loops, operands, finish, isWhole);
+    this.isChunked = needsChunks(this.blocking.depth * product(extentsOf(sum.loops.slice(1))));
     this.isDirect = isWhole && epilogue.size * operands.tileRows * vectors <= MOST_DIRECT_EPILOGUE;
     this.nanoseconds = summing + estimateNanoseconds(rootsOf(this.epilogue), loops, expanded.lanes);
+  }
+
+  private get usesStrip(): boolean {
+    return this.isChunked || !this.isDirect;
   }
 
   write(): GeneratedKernel {
@@ -157,7 +166,7 @@ class ProductWriter {
       v.loop(rows.start, rows.end, tileRows, (firstRow) => {
         // The last rows are summed together with some that are already done.
         const top = row.extent % tileRows === 0 ? firstRow : v.scalar("min", firstRow, row.extent - tileRows);
-        if (!this.isDirect) this.placeStrip(depthBlock && v.scalar("sub", firstRow, rows.start), top, panels.start);
+        if (this.usesStrip) this.placeStrip(depthBlock && v.scalar("sub", firstRow, rows.start), top, panels.start);
         const ahead = this.prefetcher.rightDistance(firstRow, DEPTH_UNROLL);
         const inRows = stepScopes(v, inBatch, row, { scalar: top }, tileRows);
         writeLoop(v, inRows, panel, { block: panels }, (scopes) => this.writeSums(scopes, depthBlock, ahead));
@@ -223,21 +232,12 @@ class ProductWriter {
     this.emitter.locate(this.stripRead.source, v.sum(terms));
   }
 
-  /** Sums one tile in registers. There is a scope for each of its rows. */
+  /** Sums one tile. There is a scope for each of its rows. */
   private writeSums(rowScopes: readonly Scope[], depthBlock: Scalar | undefined, ahead: Scalar | undefined): void {
-    const { v, emitter } = this;
+    const { v } = this;
     const { sum } = this.operands;
     const column = this.loops[3];
-    const element = elementOf(sum.type);
     const cells = stepScopes(v, rowScopes, column, {}, column.extent, true);
-    const stripAt = (cell: Scope) => v.volatile(emitter.pointer(this.stripRead.source, this.stripRead.position, cell));
-    const isResumed = depthBlock && v.splat(v.scalar("less", v.integer(0), depthBlock));
-    const sums = cells.map((cell) =>
-      v.accumulator(
-        isResumed ? v.apply("i32.and", isResumed, v.load(element, stripAt(cell), cell.lanes?.count)) : v.constant([0]),
-      ),
-    );
-
     const [outermost] = sum.loops;
     const innermost = sum.loops[sum.loops.length - 1];
     const shapeOf = (loop: Counter): LoopShape => {
@@ -249,7 +249,19 @@ class ProductWriter {
       return { unroll: sum.loops.length > 1 && loop.extent <= LONGEST_UNROLLED_DEPTH ? loop.extent : divisor };
     };
     this.prefetcher.beforeTile(cells);
-    writeLoops(v, cells, sum.loops, shapeOf, (scopes) => {
+    if (this.isChunked) writeChunks(v, cells, sum.loops, shapeOf, 1, (chunk) => this.writeChunk(cells, chunk, ahead));
+    else {
+      const write: Chunk["write"] = (body) => writeLoops(v, cells, sum.loops, shapeOf, body);
+      this.writeChunk(cells, { write, counters: depthBlock ? [depthBlock] : [] }, ahead);
+    }
+    if (this.isDirect) this.emitter.store(this.epilogue, cells);
+  }
+
+  /** Sums a part of the depth in registers, one for each cell, and adds it to the parts before it. */
+  private writeChunk(cells: readonly Scope[], { write, counters }: Chunk, ahead: Scalar | undefined): void {
+    const { v, emitter, stripRead } = this;
+    const sums = cells.map(() => v.accumulator(v.constant([0])));
+    write((scopes) => {
       const steps = scopes.length / cells.length;
       this.prefetcher.inPass(scopes[0], steps, cells[0].depth, ahead);
       for (const step of range(0, steps)) {
@@ -260,11 +272,21 @@ class ProductWriter {
         );
       }
     });
+
+    const element = elementOf(stripRead.type);
+    const progress = counters.map((counter): ScaledScalar => [counter, 1]);
+    const followsOthers = progress.length > 0 && v.splat(v.scalar("less", v.integer(0), v.sum(progress)));
     cells.forEach((cell, at) => {
-      if (this.isDirect) cell.values.set(this.stripRead, v.settle(sums[at]));
-      else v.store(element, stripAt(cell), v.settle(sums[at]), cell.lanes?.count);
+      const part = v.settle(sums[at]);
+      if (!this.usesStrip) {
+        cell.values.set(stripRead, part);
+        return;
+      }
+      const total = v.volatile(emitter.vectorPointer(stripRead.source, stripRead.position, cell));
+      const before = followsOthers && v.apply("i32.and", followsOthers, v.load(element, total, cell.lanes?.count));
+      const after = before ? v.apply(is64Bit(stripRead.type) ? "f64.add" : "f32.add", before, part) : part;
+      v.store(element, total, after, cell.lanes?.count);
     });
-    if (this.isDirect) emitter.store(this.epilogue, cells);
   }
 
   /** Adds one term to each sum. Sums and scopes are listed row by row. */
@@ -273,12 +295,14 @@ class ProductWriter {
     const { sum, left, right, tileRows: rows } = this.operands;
     const element = elementOf(sum.type);
     const vectors = sums.length / rows;
-    const at = ({ source, position }: Read, scope: Scope) =>
-      v.volatile(emitter.pointer(source, position, scope, tileDepth));
-    const loadRight = (vector: number) => v.load(element, at(right, scopes[vector]), scopes[vector].lanes?.count);
+    const loadRight = (vector: number): Vector => {
+      const pointer = emitter.vectorPointer(right.source, right.position, scopes[vector], tileDepth);
+      return v.load(element, v.volatile(pointer), scopes[vector].lanes?.count);
+    };
     const shared = rows > 1 ? range(0, vectors).map(loadRight) : [];
     for (const row of range(0, rows)) {
-      const factor = v.broadcast(element, at(left, scopes[row * vectors]));
+      const pointer = emitter.pointer(left.source, left.position, scopes[row * vectors], tileDepth);
+      const factor = v.broadcast(element, v.volatile(pointer));
       for (const vector of range(0, vectors)) {
         const accumulator = sums[row * vectors + vector];
         v.update(

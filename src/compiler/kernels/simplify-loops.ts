@@ -5,6 +5,7 @@ import { concatMap } from "../../core/arrays.ts";
 import { storedBytes } from "../ir/expr.ts";
 import { type Counter, Index, newCounter, partsOf } from "../ir/indexing.ts";
 import { atomsOf, indexOf, Rewriter, readsOf, reductionsOf, subexpressions } from "../ir/walk.ts";
+import { checkBounds } from "../schedule/bounds.ts";
 import { type Kernel, rewriteWrites, rootsOf } from "../schedule/kernel.ts";
 
 const MOST_SPLITS = 8;
@@ -102,5 +103,7 @@ export function simplifyLoops(original: Kernel): Kernel {
     kernel = replaceLoops(kernel, split);
   }
   const joins = findJoins(kernel);
-  return blockTransposition(joins.size > 0 ? replaceLoops(kernel, joins) : kernel);
+  kernel = blockTransposition(joins.size > 0 ? replaceLoops(kernel, joins) : kernel);
+  if (kernel.writes !== original.writes) checkBounds(kernel);
+  return kernel;
 }

@@ -5,8 +5,8 @@ import { read } from "../ir/build.ts";
 import { type Expr, loadedTypeOf, newExprId, type Read } from "../ir/expr.ts";
 import { type Counter, extentsOf, type Index, positionOfLoops, unflattenIndex } from "../ir/indexing.ts";
 import type { Contraction, Primitive } from "../ir/primitive.ts";
-import { bind, Rewriter } from "../ir/walk.ts";
-import { type Kernel, rewriteWrites, type Write } from "./kernel.ts";
+import { bind, Rewriter, subexpressions } from "../ir/walk.ts";
+import { type Kernel, rewriteWrites, rootsOf, type Write } from "./kernel.ts";
 import type { ProductPart } from "./product-plan.ts";
 
 export class Draft {
@@ -50,7 +50,9 @@ export class Draft {
     }
     return this.product.parts.map(({ loops, position, product }) => {
       const counters = bind(this.loops, unflattenIndex(position, extentsOf(this.loops)));
-      return { loops, ordered: [], writes: this.substitute(counters, product.sum), product, origins: named };
+      const kernel = { loops, ordered: [], writes: this.substitute(counters, product.sum), origins: named };
+      // In the columns of one part, an epilogue may turn out never to select the sum.
+      return subexpressions(rootsOf(kernel.writes)).includes(product.sum) ? { ...kernel, product } : kernel;
     });
   }
 

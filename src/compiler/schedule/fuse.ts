@@ -12,6 +12,7 @@ import { type Counter, extentsOf, type Index, positionOfLoops, unflattenIndex, w
 import type { Assembly, Contraction, Mapping, Primitive } from "../ir/primitive.ts";
 import { bind, enclosingLoops, isContiguousIn, loopsAround, Rewriter, readsOf } from "../ir/walk.ts";
 import type { Target } from "../vector/target.ts";
+import { checkBounds } from "./bounds.ts";
 import { Draft } from "./draft.ts";
 import { type Kernel, passCount, rootsOf } from "./kernel.ts";
 import { type OperandCopies, type ProductPart, planProduct, planWholeProduct } from "./product-plan.ts";
@@ -294,5 +295,7 @@ class Fusion {
 
 /** Kernels that compute the outputs. Those of `prepare` read only stable inputs and each other's results. */
 export function fuse(outputs: readonly Primitive[], options: FusionOptions): { prepare: Kernel[]; main: Kernel[] } {
-  return new Fusion(outputs, options).run();
+  const stages = new Fusion(outputs, options).run();
+  for (const kernel of [...stages.prepare, ...stages.main]) checkBounds(kernel);
+  return stages;
 }

@@ -44,12 +44,15 @@ export function passCount(kernel: Pick<Kernel, "loops">): number {
   return product(extentsOf(kernel.loops));
 }
 
+const knownReads = new WeakMap<Kernel, readonly Read[]>();
 const knownSources = new WeakMap<Kernel, readonly Primitive[]>();
 
+export function readsIn(kernel: Kernel): readonly Read[] {
+  return getOrCreate(knownReads, kernel, () => readsOf(rootsOf(kernel.writes)));
+}
+
 export function sourcesOf(kernel: Kernel): readonly Primitive[] {
-  return getOrCreate(knownSources, kernel, () => [
-    ...new Set(readsOf(rootsOf(kernel.writes)).map((read) => ownerOf(read.source))),
-  ]);
+  return getOrCreate(knownSources, kernel, () => [...new Set(readsIn(kernel).map((read) => ownerOf(read.source)))]);
 }
 
 export function targetsOf(kernel: Kernel): Primitive[] {

@@ -152,8 +152,9 @@ export function planProduct(contraction: Contraction, target: Target, copies: Op
   const innermost = depth[depth.length - 1];
   const bytes = storedBytes(type);
 
-  const pack = (operand: Read, order: readonly Counter[]): Read => {
-    const used = order.filter((loop) => countersOf(operand).has(loop));
+  /** An operand that is broadcast along a loop stays so, except along `lanes`, where whole vectors are loaded. */
+  const pack = (operand: Read, order: readonly Counter[], lanes?: Counter): Read => {
+    const used = order.filter((loop) => loop === lanes || countersOf(operand).has(loop));
     const own = used.map((loop) => newCounter(loop.extent));
     const body: Expr = read(operand.source, moved(operand, bind(used, own.map(Index.of))).position);
     const result = withOrigin(origin, () => newResult(type, product(extentsOf(own))));
@@ -177,7 +178,8 @@ export function planProduct(contraction: Contraction, target: Target, copies: Op
     const thrashes = isReused && (step * bytes >= FAR_STRIDE_BYTES || spansTheCache);
     const gainsByPacking = step > strip.width && (copies.isStable(direct) || thrashes);
     const inPlace = moved(direct, inStrip);
-    const right = isReadable && !gainsByPacking ? inPlace : pack(inPlace, [...batchLoops, panel, ...depth, column]);
+    const packedOrder = [...batchLoops, panel, ...depth, column];
+    const right = isReadable && !gainsByPacking ? inPlace : pack(inPlace, packedOrder, column);
 
     const counters = new Map([...outer, ...inStrip]);
     return {

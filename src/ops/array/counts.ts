@@ -1,7 +1,7 @@
 // Counting how often each integer occurs, or how many values fall in each of some bins.
 
 import type { Index } from "../../compiler/ir/indexing.ts";
-import { fill, map, toIndex } from "../../compiler/ir/map.ts";
+import { castTo, fill, map, toIndex } from "../../compiler/ir/map.ts";
 import { add, cast, div, greaterEqual, isNan, less, max, not, sub } from "../../compiler/ir/math.ts";
 import type { Value } from "../../compiler/ir/value.ts";
 import { INDICES, isFloat } from "../../core/dtype.ts";
@@ -35,8 +35,10 @@ function bincount(ids: Value, weights: Value, isBinary: boolean, context: Loweri
       .add(toIndex(flat.at([at]), bins)),
     isValid: less(flat.at([at]), Math.min(bins, MAX_ELEMENTS)),
   });
-  const amounts = isBinary || weights.size === 0 ? fill(flat.shape, 1, dtype) : weights;
-  return scatterRows(fill(shape, 0, dtype), flat.size, targetOf, amounts, isBinary ? (_, one) => one : add);
+  // A float32 stops counting at 2^24.
+  const wide = dtype === "float32" && !isBinary ? "float64" : dtype;
+  const amounts = isBinary || weights.size === 0 ? fill(flat.shape, 1, wide) : castTo(weights, wide);
+  return scatterRows(fill(shape, 0, wide), flat.size, targetOf, amounts, isBinary ? (_, one) => one : add);
 }
 
 function checkWeights(weights: Operand, ids: Operand, fit: boolean): void {
