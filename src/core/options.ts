@@ -3,6 +3,7 @@
 import { checkDType } from "./dtype.ts";
 import { invalidArgument, locating } from "./errors.ts";
 import { isPlainObject } from "./nest.ts";
+import { objectsWithin } from "./object-state.ts";
 
 interface Kind {
   readonly wanted: string;
@@ -14,6 +15,11 @@ const allOf = (kind: Kind, names: string): [string, Kind][] => names.split(/\s+/
 
 const FLAG = ofType("boolean", "true or false");
 const SIGNAL: Kind = { wanted: "an AbortSignal", accepts: (value) => value instanceof AbortSignal };
+/** A Map is a nest to the rest of the code, but JSON would write it as empty. */
+const WITHOUT_MAPS: Kind = {
+  wanted: "JSON data, which has no Maps",
+  accepts: (value) => !objectsWithin([value], () => false).some((object) => object instanceof Map),
+};
 
 /** Options that are not listed, such as tensors, sizes and choices, are checked where they are used. */
 const KINDS: ReadonlyMap<string, Kind> = new Map([
@@ -32,6 +38,7 @@ const KINDS: ReadonlyMap<string, Kind> = new Map([
     "inFlightLimit lowerEdgeHertz runs sampleRate timeoutMs tolerance upperEdgeHertz warmupRuns",
   ),
   ["signal", SIGNAL],
+  ["metadata", WITHOUT_MAPS],
 ]);
 
 /** The message shows the type and not the value, since some options are secrets. */
@@ -68,6 +75,26 @@ export function checkOptions<T extends object>(caller: string, options: T, known
     checkKind(caller, name, KINDS.get(name), value);
   }
   return options;
+}
+
+/** What `map`, `forEach` and `reduce` pass to a callback after its operands. */
+function isIndexAndList([index, list, ...rest]: readonly unknown[]): boolean {
+  return rest.length === 0 && Array.isArray(list) && Number.isInteger(index) && (index as number) in list;
+}
+
+/**
+ * Refuses arguments after the last parameter, which JavaScript would drop. Every public function ends its parameters with
+ * `...surplus: []` and starts with this, so that one written in another library's style cannot give a wrong value.
+ */
+export function checkNoSurplus(caller: string, surplus: readonly unknown[]): void {
+  if (surplus.length === 0 || isIndexAndList(surplus)) return;
+  const first = surplus.find((argument) => argument !== undefined);
+  if (first === undefined) return;
+  if (isPlainObject(first)) throw invalidArgument(`${caller}: it has no options, but got ${describeKeys(first)}.`);
+  throw invalidArgument(
+    `${caller}: it takes no further argument, but got ${describe(first)}. Sizes and axes go in one array, ` +
+      "and options, if it has any, in one object.",
+  );
 }
 
 /** Refuses options where a function has none. Other surplus arguments, such as those that `map` adds, are ignored. */

@@ -16,13 +16,16 @@ import { Variable } from "../core/variable.ts";
 import { shapeOf, zerosLike } from "../ops/gradient-support.ts";
 import { withCallbacks } from "./control/flow.ts";
 import { mapFn } from "./control/scan.ts";
+import { requireNoHiddenResults } from "./structure.ts";
 
 /** A nest like `Nest`, with a tensor for each tensor or variable. */
 export type Derivatives<Nest> = TensorLike extends Nest
   ? Tensor
   : Nest extends Tensor | Variable
     ? Tensor
-    : { -readonly [Key in keyof Nest]: Derivatives<Nest[Key]> };
+    : Nest extends ReadonlyMap<infer Key, infer Item>
+      ? Map<Key, Derivatives<Item>>
+      : { -readonly [Key in keyof Nest]: Derivatives<Nest[Key]> };
 
 /** A tensor is copied, so that it is told apart from the same tensor in another argument or in a closure. */
 function sourceFor(leaf: unknown): Tensor | Variable {
@@ -137,6 +140,7 @@ export function jvp<Primals extends (Tensor | Variable)[], Result>(
         isTensorSource(leaf) ? leaf.read() : leaf,
       ),
     );
+    requireNoHiddenResults(value, (hidden) => accumulator.tangentOf(hidden) !== null);
     const tangentOf = (leaf: unknown): Tensor | null => {
       const tangent = isTensorSource(leaf) ? accumulator.tangentOf(leaf.read()) : null;
       return tangent && track(tangent.hold());
@@ -148,4 +152,6 @@ export function jvp<Primals extends (Tensor | Variable)[], Result>(
 /** A nest like `Nest`, with a tensor or null for each tensor or variable. */
 export type Tangents<Nest> = Nest extends Tensor | Variable
   ? Tensor | null
-  : { -readonly [Key in keyof Nest]: Tangents<Nest[Key]> };
+  : Nest extends ReadonlyMap<infer Key, infer Item>
+    ? Map<Key, Tangents<Item>>
+    : { -readonly [Key in keyof Nest]: Tangents<Nest[Key]> };

@@ -1,22 +1,24 @@
 // `tf.function`: traces a JavaScript function into a graph once for each kind of arguments, and then calls the graph.
 
 import { currentContext, requireSynchronous } from "../core/dispatch.ts";
-import { holdsObjects } from "../core/dtype.ts";
-import { failedPrecondition, invalidArgument, locate } from "../core/errors.ts";
+import { failedPrecondition, invalidArgument, locate, locating } from "../core/errors.ts";
 import { Key, KeyedCache } from "../core/keyed-cache.ts";
-import { checkNestDepth, isPlainObject, mapLeaves } from "../core/nest.ts";
+import { leavesOf, mapLeaves } from "../core/nest.ts";
 import { checkCallback, checkOptions, describe } from "../core/options.ts";
 import { Tensor } from "../core/tensor.ts";
 import { GraphTracer, type Trace } from "../graph/tracer.ts";
-import { typeKey } from "../ops/lists/contents.ts";
+import { describeArguments, leavingUnchanged, NO_THIS, requireNoSymbolKeys } from "./arguments.ts";
 import { callGraph, callGraphAsync } from "./call.ts";
 import { TensorArray } from "./control/tensor-array.ts";
 import { withNanChecks } from "./debug-nans.ts";
 import { checkSpecs, ExpectedTensor, matchArguments, type NestedSpecs } from "./input-signature.ts";
-import { Structure } from "./structure.ts";
+import { Snapshot } from "./snapshot.ts";
+import { requireNoHiddenResults, Structure } from "./structure.ts";
 import { forbiddingNewVariables } from "./variable.ts";
 
 const MOST_TRACES = 256;
+/** For one list of objects, whose properties may switch between a few values, as for training and testing. */
+const MOST_STATES = 4;
 const TRACES_BEFORE_WARNING = 10;
 
 /** For `tf.function`. */
@@ -38,43 +40,14 @@ export interface ConcreteFunction extends Trace {
   packResults(results: readonly Tensor[]): unknown;
 }
 
-/** Adds the structure of the arguments to the key, and collects their tensors in the order of `leavesOf`. */
-function describeArguments(nest: unknown, key: Key, tensors: Tensor[], depth: number): void {
-  checkNestDepth(depth);
-  if (nest instanceof Tensor) {
-    tensors.push(nest);
-    key.add(Tensor);
-    key.add(nest.dtype);
-    key.addNumbers(nest.dims ?? [-1]);
-    if (holdsObjects(nest.dtype)) key.add(typeKey(nest.type.contents));
-  } else if (nest instanceof TensorArray) {
-    key.add(TensorArray);
-    key.add(nest.dynamicSize);
-    describeArguments(nest.list, key, tensors, depth);
-  } else if (Array.isArray(nest)) {
-    key.add(Array);
-    key.addNumber(nest.length);
-    for (const item of nest) describeArguments(item, key, tensors, depth + 1);
-  } else if (isPlainObject(nest)) {
-    const names = Object.keys(nest).sort();
-    key.add(Object);
-    key.addNumber(names.length);
-    for (const name of names) {
-      key.add(name);
-      describeArguments(nest[name], key, tensors, depth + 1);
-    }
-  } else if (ArrayBuffer.isView(nest)) {
-    // Keyed by identity, its later contents would be ignored without a word.
-    throw invalidArgument(`an argument is ${describe(nest)}. Make it a tensor first, or give an inputSignature.`);
-  } else if (nest instanceof Promise) {
-    throw invalidArgument(`an argument is ${describe(nest)}.`);
-  } else {
-    key.add(nest);
-  }
+/** A trace, and the state that it assumes of the objects among its arguments. */
+interface Variant {
+  readonly concrete: ConcreteFunction;
+  readonly snapshot: Snapshot;
 }
 
 export class FunctionTraces {
-  private readonly traces = new KeyedCache<ConcreteFunction>({ entries: MOST_TRACES });
+  private readonly traces = new KeyedCache<Variant[]>({ entries: MOST_TRACES });
   private traceCount = 0;
 
   /** @param signature A list of nests of ExpectedTensor. */
@@ -109,32 +82,48 @@ export class FunctionTraces {
 
   /** @param args A nest whose tensors and ExpectedTensors become parameters. An input signature has the empty key. */
   concreteFor(key: Key, args: readonly unknown[]): ConcreteFunction {
-    const known = this.traces.get(key);
-    if (known) return known;
+    const variants = this.traces.get(key);
+    for (const { concrete, snapshot } of variants ?? []) if (snapshot.isCurrent()) return concrete;
+
+    const leaves = leavesOf(this.signature ? [] : args);
+    const before = new Snapshot(leaves);
     const concrete =
       this.traceCount === 0 ? this.trace(args) : forbiddingNewVariables(this.name, () => this.trace(args));
-    if (++this.traceCount === TRACES_BEFORE_WARNING) {
-      console.warn(
-        `Millrace: ${this.name} has been traced ${TRACES_BEFORE_WARNING} times, which is slow. Pass changing numbers ` +
-          "as tensors, and give an inputSignature with null for the sizes that change.",
-      );
-    }
+    // The state that counts is the later one, in which layers have their variables.
+    const snapshot = new Snapshot(leaves);
+    if (++this.traceCount === TRACES_BEFORE_WARNING) this.warn(snapshot);
     // Symbolic captures belong to the trace that is running around this one.
-    return concrete.captures.some((captured) => captured.isSymbolic) ? concrete : this.traces.set(key, concrete);
+    const isNested = concrete.captures.some((captured) => captured.isSymbolic);
+    if (isNested || snapshot.secretive || !snapshot.holdsTensorsOf(before)) return concrete;
+
+    const kept = variants ?? this.traces.set(key, []);
+    kept.unshift({ concrete, snapshot });
+    kept.splice(MOST_STATES);
+    return concrete;
+  }
+
+  private warn({ secretive }: Snapshot): void {
+    const advice = secretive
+      ? `Changes to ${describe(secretive)} among its arguments cannot be seen, so each call is traced. Pass what it holds.`
+      : "Pass changing numbers as tensors, and changing tensors in arrays, plain objects or Maps. " +
+        "Give an inputSignature with null for the sizes that change.";
+    console.warn(`Millrace: ${this.name} has been traced ${TRACES_BEFORE_WARNING} times, which is slow. ${advice}`);
   }
 
   private trace(args: readonly unknown[]): ConcreteFunction {
+    locating(this.name, () => requireNoSymbolKeys(args));
     const tracer = new GraphTracer(this.name);
     const symbolicArgs = mapLeaves(args, (leaf) => {
       if (leaf instanceof ExpectedTensor) return tracer.parameter(leaf.type, leaf.name);
       if (leaf instanceof TensorArray) return leaf.over(tracer.parameter(leaf.list.type));
       return leaf instanceof Tensor ? tracer.parameter(leaf.type) : leaf;
-    });
+    }) as never[];
     let structure: Structure;
     const trace = tracer.trace(() => {
-      const [returned, tensors] = Structure.flatten(
-        requireSynchronous(this.body(...(symbolicArgs as never[])), this.name),
-      );
+      const run = (): unknown => requireSynchronous(this.body.apply(NO_THIS, symbolicArgs), this.name);
+      const result = leavingUnchanged(symbolicArgs, run);
+      requireNoHiddenResults(result, (hidden) => hidden.symbol?.tracer === tracer);
+      const [returned, tensors] = Structure.flatten(result);
       structure = returned;
       return tensors;
     });

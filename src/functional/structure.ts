@@ -2,10 +2,12 @@
 
 import { isTensorSource } from "../core/convert.ts";
 import { invalidArgument } from "../core/errors.ts";
-import { isPlainObject, leavesOf, mapLeaves } from "../core/nest.ts";
+import { isPlainMap, isPlainObject, leavesOf, mapLeaves } from "../core/nest.ts";
+import { objectsWithin } from "../core/object-state.ts";
 import { describe } from "../core/options.ts";
-import type { Tensor } from "../core/tensor.ts";
+import { Tensor } from "../core/tensor.ts";
 import { TensorArray } from "./control/tensor-array.ts";
+import { isSettled, listsVariables } from "./snapshot.ts";
 
 /** Marks the place of a tensor. */
 class Slot {
@@ -18,9 +20,24 @@ class Slot {
 function show(layout: unknown): string {
   if (layout instanceof Slot) return layout.array ? `TensorArray of ${layout.array.dtype}` : "Tensor";
   if (Array.isArray(layout)) return `[${layout.map(show).join(", ")}]`;
+  if (isPlainMap(layout)) {
+    return `Map { ${[...layout].map(([key, item]) => `${describe(key)} => ${show(item)}`).join(", ")} }`;
+  }
   if (!isPlainObject(layout)) return describe(layout);
   const keys = Object.keys(layout).sort();
   return `{ ${keys.map((key) => `${key}: ${show(layout[key])}`).join(", ")} }`;
+}
+
+/** Refuses a result with tensors inside a leaf, such as a Set or an instance, where nothing can put others. */
+export function requireNoHiddenResults(result: unknown, counts: (tensor: Tensor) => boolean): void {
+  const isCounted = (held: object): boolean => held instanceof Tensor && counts(held);
+  const hiding = leavesOf(result).find(
+    (leaf) => !isSettled(leaf) && !listsVariables(leaf) && objectsWithin([leaf], isSettled).some(isCounted),
+  );
+  if (hiding === undefined) return;
+  throw invalidArgument(
+    `the result has tensors in ${describe(hiding)}. Return them in arrays, plain objects, or Maps with primitive keys.`,
+  );
 }
 
 export class Structure {

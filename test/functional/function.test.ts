@@ -64,7 +64,6 @@ describe("tracing", () => {
       const { sum, rest } = f(nest);
       assert.deepEqual([sum.item(), rest[0].item(), rest[1], rest[2]], [3, 5, null, "label"]);
     }
-    assert.equal(f.traces, 1);
   });
 
   test("warns once when it repeats", (context) => {

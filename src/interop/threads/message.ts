@@ -66,7 +66,7 @@ function packLeaf(leaf: unknown): PackedLeaf {
   }
   if (arrivesWhole(leaf)) return { value: leaf };
   throw invalidArgument(
-    `${describe(leaf)} cannot be sent to another thread. Use tensors, primitives and buffers in arrays and plain objects.`,
+    `${describe(leaf)} cannot be sent to another thread. Use tensors, primitives and buffers in arrays, plain objects and Maps.`,
   );
 }
 

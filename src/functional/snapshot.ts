@@ -1,0 +1,70 @@
+// An argument that is neither a tensor nor a nest reaches a traced body as it is, and the trace takes in whatever the body
+// read from it. So the trace is good only for as long as that object, and all that it holds, stays as it was.
+
+import { isTensorSource } from "../core/convert.ts";
+import { bytesOf, objectsWithin, readerOf, type StateReader, sameValues } from "../core/object-state.ts";
+import { Tensor } from "../core/tensor.ts";
+import { CollectiveGroup } from "../runtime/devices/collective-group.ts";
+import { Context } from "../runtime/devices/context.ts";
+import { Executor } from "../runtime/devices/executor.ts";
+import { GraphFunction } from "../runtime/function-library.ts";
+import { TensorArray } from "./control/tensor-array.ts";
+
+/** Whether a value always means the same to a trace. A variable does, since the trace holds only its handle. */
+export function isSettled(value: unknown): boolean {
+  if (typeof value !== "object" || value === null || isTensorSource(value)) return true;
+  return [TensorArray, GraphFunction, CollectiveGroup, Context, Executor].some((type) => value instanceof type);
+}
+
+/** Layers, optimizers and models, which keep what changes in variables. */
+export const listsVariables = (value: unknown): boolean => "variables" in Object(value);
+
+/** A use of a private member, as written or as TypeScript, esbuild and Babel lower it. */
+const PRIVATE_MEMBER = /\.#[\w$]|_(classP|p)rivate(Field)?Get/;
+
+function hasHiddenState(object: object): boolean {
+  if (object instanceof WeakMap || object instanceof WeakSet) return true;
+  for (let base = Object.getPrototypeOf(object); base !== null; base = Object.getPrototypeOf(base)) {
+    if (typeof base.constructor !== "function") continue;
+    if (PRIVATE_MEMBER.test(Function.prototype.toString.call(base.constructor))) return true;
+  }
+  return false;
+}
+
+export class Snapshot {
+  /** An object whose changes could not be seen, if there is one. */
+  readonly secretive: object | undefined;
+  private readonly readers: readonly StateReader[];
+  private readonly state: readonly unknown[];
+  private readonly buffers: readonly { readonly holder: object; readonly copy: Uint8Array }[];
+
+  constructor(leaves: readonly unknown[]) {
+    const watched = objectsWithin(leaves, isSettled).filter((object) => !isSettled(object));
+    this.readers = watched.map(readerOf);
+    this.state = this.read();
+    this.buffers = watched.flatMap((holder) => {
+      const copy = bytesOf(holder)?.slice();
+      return copy ? [{ holder, copy }] : [];
+    });
+    const isTrusted = (object: object): boolean => isSettled(object) || listsVariables(object);
+    this.secretive = objectsWithin(leaves, isTrusted).find((object) => !isTrusted(object) && hasHiddenState(object));
+  }
+
+  isCurrent(): boolean {
+    if (this.readers.length === 0) return true;
+    if (!sameValues(this.state, this.read())) return false;
+    return this.buffers.every(({ holder, copy }) => sameValues(copy, bytesOf(holder) ?? []));
+  }
+
+  /** False if a tensor was replaced in between, as by `state.h = cell(state.h)`, which a graph would not do again. */
+  holdsTensorsOf(earlier: Snapshot): boolean {
+    const held = new Set(this.state);
+    return earlier.state.every((value) => !(value instanceof Tensor) || value.isSymbolic || held.has(value));
+  }
+
+  private read(): unknown[] {
+    const state: unknown[] = [];
+    for (const reader of this.readers) reader(state);
+    return state;
+  }
+}
