@@ -2,7 +2,7 @@
 
 import { alreadyExists, invalidArgument, notFound } from "../core/errors.ts";
 import { type Attrs, type ForwardCall, type GradientFunction, getOp, type Op, OWN_GRADIENT } from "../core/op.ts";
-import { checkOptions, describe } from "../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../core/options.ts";
 import { shapesAgree, showShape } from "../core/shape.ts";
 import { Tensor } from "../core/tensor.ts";
 
@@ -75,7 +75,9 @@ export function registerGradient(
   opName: string,
   gradient: GradientFunction | null,
   options: RegisterGradientOptions = {},
+  ...surplus: []
 ): () => void {
+  checkNoSurplus("registerGradient", surplus);
   const { override = false, tangent } = checkOptions("registerGradient", options, ["override", "tangent"]);
   const op = getOp(opName);
   if (gradient !== null && typeof gradient !== "function") {
@@ -105,7 +107,8 @@ export function registerGradient(
 }
 
 /** The function that differentiates an op, or null if it is not differentiable. NOT_FOUND if it has neither. */
-export function getGradient(opName: string): GradientFunction | null {
+export function getGradient(opName: string, ...surplus: []): GradientFunction | null {
+  checkNoSurplus("getGradient", surplus);
   const gradient = gradientOf(getOp(opName), {});
   if (gradient === undefined) throw notFound(`${opName} has no gradient.`);
   return gradient;

@@ -2,7 +2,7 @@
 
 import { currentContext, withContext } from "../core/dispatch.ts";
 import { failedPrecondition, invalidArgument } from "../core/errors.ts";
-import { checkCallback, checkOptions, describe } from "../core/options.ts";
+import { checkCallback, checkNoSurplus, checkOptions, describe } from "../core/options.ts";
 import { track } from "../core/scope.ts";
 import { Tensor } from "../core/tensor.ts";
 import { Variable } from "../core/variable.ts";
@@ -40,19 +40,22 @@ export class GradientTape {
   private isSpent = false;
   private isRecording = false;
 
-  constructor(options: GradientTapeOptions = {}) {
+  constructor(options: GradientTapeOptions = {}, ...surplus: []) {
+    checkNoSurplus("GradientTape", surplus);
     checkOptions("GradientTape", options, ["persistent", "watchAccessedVariables"]);
     this.persistent = options.persistent ?? false;
     this.recorder = new Recorder(options.watchAccessedVariables ?? true);
   }
 
   /** Makes the tape record the ops that use these. */
-  watch(sources: GradientSource | readonly GradientSource[]): void {
+  watch(sources: GradientSource | readonly GradientSource[], ...surplus: []): void {
+    checkNoSurplus("watch", surplus);
     for (const source of [sources].flat()) this.recorder.watch(trackedTensor(source, "watch"));
   }
 
   /** Runs a synchronous callback and records the ops that depend on what is watched. */
-  record<T>(run: () => T): T {
+  record<T>(run: () => T, ...surplus: []): T {
+    checkNoSurplus("record", surplus);
     this.requireUnspent("record");
     checkCallback("record", run);
     if (this.isRecording) throw failedPrecondition("record: this tape is already recording. Nest a second tape.");
@@ -75,7 +78,9 @@ export class GradientTape {
     targets: Tensor | readonly Tensor[],
     sources: GradientSource | readonly GradientSource[],
     options: GradientOptions = {},
+    ...surplus: []
   ): (Tensor | null)[] | Tensor | null {
+    checkNoSurplus("gradient", surplus);
     this.requireUnspent("gradient");
     const { outputGradients } = checkOptions("gradient", options, ["outputGradients"]);
     const from = [targets].flat().map((target) => trackedTensor(target, "gradient"));

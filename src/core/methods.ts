@@ -4,8 +4,8 @@ import { range } from "./arrays.ts";
 import { callBinary, type IntegersLike, type TensorLike, TensorSource, toIntegers, toTensors } from "./convert.ts";
 import { call } from "./dispatch.ts";
 import { checkDType, type DType, isComplex, isInteger, realPartOf } from "./dtype.ts";
-import { invalidArgument, locating } from "./errors.ts";
-import { checkOptions } from "./options.ts";
+import { locating } from "./errors.ts";
+import { checkNoSurplus, checkOptions } from "./options.ts";
 import { normalizeAxis } from "./shape.ts";
 import { type SliceEntry, sliceTensor } from "./slicing.ts";
 import type { Tensor } from "./tensor.ts";
@@ -71,183 +71,219 @@ export function callAlongAxis(name: string, x: Tensor, options: SoftmaxOptions):
 
 export abstract class TensorMethods extends TensorSource {
   /** `x + other`. Strings are joined. */
-  add(other: TensorLike): Tensor {
+  add(other: TensorLike, ...surplus: []): Tensor {
+    checkNoSurplus("add", surplus);
     return callBinary(this.dtype === "string" ? "Add" : "AddV2", this.read(), other);
   }
 
   /** `x - other`. */
-  sub(other: TensorLike): Tensor {
+  sub(other: TensorLike, ...surplus: []): Tensor {
+    checkNoSurplus("sub", surplus);
     return callBinary("Sub", this.read(), other);
   }
 
   /** `x * other`. */
-  mul(other: TensorLike): Tensor {
+  mul(other: TensorLike, ...surplus: []): Tensor {
+    checkNoSurplus("mul", surplus);
     return callBinary("Mul", this.read(), other);
   }
 
   /** Integers round toward zero. */
-  div(other: TensorLike): Tensor {
+  div(other: TensorLike, ...surplus: []): Tensor {
+    checkNoSurplus("div", surplus);
     return callBinary(isInteger(this.dtype) ? "Div" : "RealDiv", this.read(), other);
   }
 
   /** `x` to the power `exponent`. */
-  pow(exponent: TensorLike): Tensor {
+  pow(exponent: TensorLike, ...surplus: []): Tensor {
+    checkNoSurplus("pow", surplus);
     return callBinary("Pow", this.read(), exponent);
   }
 
   /** The larger of each pair. */
-  maximum(other: TensorLike): Tensor {
+  maximum(other: TensorLike, ...surplus: []): Tensor {
+    checkNoSurplus("maximum", surplus);
     return callBinary("Maximum", this.read(), other);
   }
 
   /** The smaller of each pair. */
-  minimum(other: TensorLike): Tensor {
+  minimum(other: TensorLike, ...surplus: []): Tensor {
+    checkNoSurplus("minimum", surplus);
     return callBinary("Minimum", this.read(), other);
   }
 
   /** Where `x` equals `other`. */
-  equal(other: TensorLike): Tensor {
+  equal(other: TensorLike, ...surplus: []): Tensor {
+    checkNoSurplus("equal", surplus);
     return callBinary("Equal", this.read(), other);
   }
 
   /** Where `x` does not equal `other`. */
-  notEqual(other: TensorLike): Tensor {
+  notEqual(other: TensorLike, ...surplus: []): Tensor {
+    checkNoSurplus("notEqual", surplus);
     return callBinary("NotEqual", this.read(), other);
   }
 
   /** Where `x < other`. */
-  less(other: TensorLike): Tensor {
+  less(other: TensorLike, ...surplus: []): Tensor {
+    checkNoSurplus("less", surplus);
     return callBinary("Less", this.read(), other);
   }
 
   /** Where `x <= other`. */
-  lessEqual(other: TensorLike): Tensor {
+  lessEqual(other: TensorLike, ...surplus: []): Tensor {
+    checkNoSurplus("lessEqual", surplus);
     return callBinary("LessEqual", this.read(), other);
   }
 
   /** Where `x > other`. */
-  greater(other: TensorLike): Tensor {
+  greater(other: TensorLike, ...surplus: []): Tensor {
+    checkNoSurplus("greater", surplus);
     return callBinary("Greater", this.read(), other);
   }
 
   /** Where `x >= other`. */
-  greaterEqual(other: TensorLike): Tensor {
+  greaterEqual(other: TensorLike, ...surplus: []): Tensor {
+    checkNoSurplus("greaterEqual", surplus);
     return callBinary("GreaterEqual", this.read(), other);
   }
 
   /** `-x`. */
-  neg(): Tensor {
+  neg(...surplus: []): Tensor {
+    checkNoSurplus("neg", surplus);
     return call("Neg", [this.read()]);
   }
 
   /** The magnitude. */
-  abs(): Tensor {
+  abs(...surplus: []): Tensor {
+    checkNoSurplus("abs", surplus);
     if (isComplex(this.dtype)) return call("ComplexAbs", [this.read()], { Tout: realPartOf(this.dtype) });
     return call("Abs", [this.read()]);
   }
 
   /** `x * x`. */
-  square(): Tensor {
+  square(...surplus: []): Tensor {
+    checkNoSurplus("square", surplus);
     return call("Square", [this.read()]);
   }
 
   /** The square root. */
-  sqrt(): Tensor {
+  sqrt(...surplus: []): Tensor {
+    checkNoSurplus("sqrt", surplus);
     return call("Sqrt", [this.read()]);
   }
 
   /** `1 / sqrt(x)`. */
-  rsqrt(): Tensor {
+  rsqrt(...surplus: []): Tensor {
+    checkNoSurplus("rsqrt", surplus);
     return call("Rsqrt", [this.read()]);
   }
 
   /** e to the power `x`. */
-  exp(): Tensor {
+  exp(...surplus: []): Tensor {
+    checkNoSurplus("exp", surplus);
     return call("Exp", [this.read()]);
   }
 
   /** The natural logarithm. */
-  log(): Tensor {
+  log(...surplus: []): Tensor {
+    checkNoSurplus("log", surplus);
     return call("Log", [this.read()]);
   }
 
   /** The sine. */
-  sin(): Tensor {
+  sin(...surplus: []): Tensor {
+    checkNoSurplus("sin", surplus);
     return call("Sin", [this.read()]);
   }
 
   /** The cosine. */
-  cos(): Tensor {
+  cos(...surplus: []): Tensor {
+    checkNoSurplus("cos", surplus);
     return call("Cos", [this.read()]);
   }
 
   /** The hyperbolic tangent. */
-  tanh(): Tensor {
+  tanh(...surplus: []): Tensor {
+    checkNoSurplus("tanh", surplus);
     return call("Tanh", [this.read()]);
   }
 
   /** `1 / (1 + exp(-x))`. */
-  sigmoid(): Tensor {
+  sigmoid(...surplus: []): Tensor {
+    checkNoSurplus("sigmoid", surplus);
     return call("Sigmoid", [this.read()]);
   }
 
   /** `max(x, 0)`. */
-  relu(): Tensor {
+  relu(...surplus: []): Tensor {
+    checkNoSurplus("relu", surplus);
     return call("Relu", [this.read()]);
   }
 
   /** `exp(x)`, scaled to sum to 1 along an axis. */
-  softmax(options: SoftmaxOptions = {}): Tensor {
+  softmax(options: SoftmaxOptions = {}, ...surplus: []): Tensor {
+    checkNoSurplus("softmax", surplus);
     return callAlongAxis("Softmax", this.read(), options);
   }
 
   /** As `tf.reduceSum`. */
-  sum(options: ReduceOptions = {}): Tensor {
+  sum(options: ReduceOptions = {}, ...surplus: []): Tensor {
+    checkNoSurplus("sum", surplus);
     return callReduction("Sum", this.read(), options);
   }
 
   /** As `tf.reduceMean`. */
-  mean(options: ReduceOptions = {}): Tensor {
+  mean(options: ReduceOptions = {}, ...surplus: []): Tensor {
+    checkNoSurplus("mean", surplus);
     return callReduction("Mean", this.read(), options);
   }
 
   /** As `tf.reduceProd`. */
-  prod(options: ReduceOptions = {}): Tensor {
+  prod(options: ReduceOptions = {}, ...surplus: []): Tensor {
+    checkNoSurplus("prod", surplus);
     return callReduction("Prod", this.read(), options);
   }
 
   /** As `tf.reduceMax`. */
-  max(options: ReduceOptions = {}): Tensor {
+  max(options: ReduceOptions = {}, ...surplus: []): Tensor {
+    checkNoSurplus("max", surplus);
     return callReduction("Max", this.read(), options);
   }
 
   /** As `tf.reduceMin`. */
-  min(options: ReduceOptions = {}): Tensor {
+  min(options: ReduceOptions = {}, ...surplus: []): Tensor {
+    checkNoSurplus("min", surplus);
     return callReduction("Min", this.read(), options);
   }
 
   /** As `tf.reduceAll`. */
-  all(options: ReduceOptions = {}): Tensor {
+  all(options: ReduceOptions = {}, ...surplus: []): Tensor {
+    checkNoSurplus("all", surplus);
     return callReduction("All", this.read(), options);
   }
 
   /** As `tf.reduceAny`. */
-  any(options: ReduceOptions = {}): Tensor {
+  any(options: ReduceOptions = {}, ...surplus: []): Tensor {
+    checkNoSurplus("any", surplus);
     return callReduction("Any", this.read(), options);
   }
 
   /** As `tf.argMax`. */
-  argMax(options: ArgReduceOptions = {}): Tensor {
+  argMax(options: ArgReduceOptions = {}, ...surplus: []): Tensor {
+    checkNoSurplus("argMax", surplus);
     return callArgReduction("ArgMax", this.read(), options);
   }
 
   /** As `tf.argMin`. */
-  argMin(options: ArgReduceOptions = {}): Tensor {
+  argMin(options: ArgReduceOptions = {}, ...surplus: []): Tensor {
+    checkNoSurplus("argMin", surplus);
     return callArgReduction("ArgMin", this.read(), options);
   }
 
   /** The matrix product over the last two axes. The others are broadcast. */
-  matMul(other: TensorLike, options: MatMulOptions = {}): Tensor {
+  matMul(other: TensorLike, options: MatMulOptions = {}, ...surplus: []): Tensor {
+    checkNoSurplus("matMul", surplus);
     const { transposeA, transposeB } = checkOptions("matMul", options, ["transposeA", "transposeB"]);
     const [a, b] = toTensors([this.read(), other]);
     if (a.rank === 2 && b.rank === 2)
@@ -260,20 +296,21 @@ export abstract class TensorMethods extends TensorSource {
   }
 
   /** As `tf.cast`. */
-  cast(dtype: DType): Tensor {
+  cast(dtype: DType, ...surplus: []): Tensor {
+    checkNoSurplus("cast", surplus);
     if (dtype === this.dtype) return this.read();
     return call("Cast", [this.read()], { DstT: locating("cast", () => checkDType(dtype)) });
   }
 
   /** One size may be -1, to take what is left. */
   reshape(shape: IntegersLike, ...surplus: []): Tensor {
-    // Since -1 alone is a shape, reshape(-1, 2) would flatten without a word.
-    if (surplus.length > 0) throw invalidArgument("reshape: the sizes go in one array, as in reshape([-1, 2]).");
+    checkNoSurplus("reshape", surplus);
     return call("Reshape", [this.read(), toIntegers(shape)]);
   }
 
   /** Reorders the axes; by default it reverses them. */
-  transpose(permutation?: IntegersLike): Tensor {
+  transpose(permutation?: IntegersLike, ...surplus: []): Tensor {
+    checkNoSurplus("transpose", surplus);
     const x = this.read();
     if (permutation !== undefined) return call("Transpose", [x, toIntegers(permutation)]);
     return call("Transpose", [x, call("ReverseV2", [allAxes(x), toIntegers([0])])]);
@@ -285,12 +322,14 @@ export abstract class TensorMethods extends TensorSource {
   }
 
   /** Adds an axis of size 1. */
-  expandDims(axis: number): Tensor {
+  expandDims(axis: number, ...surplus: []): Tensor {
+    checkNoSurplus("expandDims", surplus);
     return call("ExpandDims", [this.read(), toIntegers(axis)]);
   }
 
   /** Removes axes of size 1: the given ones, or all. */
-  squeeze(options: { axis?: number | readonly number[] } = {}): Tensor {
+  squeeze(options: { axis?: number | readonly number[] } = {}, ...surplus: []): Tensor {
+    checkNoSurplus("squeeze", surplus);
     const { axis = [] } = checkOptions("squeeze", options, ["axis"]);
     return call("Squeeze", [this.read()], { squeeze_dims: [axis].flat() });
   }

@@ -97,7 +97,7 @@ export function checkNoSurplus(caller: string, surplus: readonly unknown[]): voi
   );
 }
 
-/** Refuses options where a function has none. Other surplus arguments, such as those that `map` adds, are ignored. */
+/** Refuses options where a function has none, for one that may be handed other things as a callback. */
 export function checkNoOptions(caller: string, surplus: unknown): void {
   if (!isPlainObject(surplus)) return;
   throw invalidArgument(`${caller}: it has no options, but got ${describeKeys(surplus)}.`);

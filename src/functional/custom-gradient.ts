@@ -13,7 +13,7 @@ import { currentContext, dispatch, withContext } from "../core/dispatch.ts";
 import { invalidArgument, locating, unimplemented } from "../core/errors.ts";
 import { leavesOf, withLeaves } from "../core/nest.ts";
 import { type GradientFunction, OWN_GRADIENT } from "../core/op.ts";
-import { checkCallback, describe } from "../core/options.ts";
+import { checkCallback, checkNoSurplus, describe } from "../core/options.ts";
 import { Tensor } from "../core/tensor.ts";
 import { Variable } from "../core/variable.ts";
 import { replay } from "../graph/replay.ts";
@@ -121,7 +121,9 @@ function callWithGradient<Value>(f: (...args: Tensor[]) => WithGradient<Value>, 
  */
 export function customGradient<Value = Tensor>(
   f: (...args: Tensor[]) => WithGradient<Value>,
+  ...surplus: []
 ): (...args: TensorLike[]) => Value {
+  checkNoSurplus("customGradient", surplus);
   checkCallback("customGradient", f);
   return (...args) => {
     return locating(f.name || "customGradient", () =>

@@ -7,7 +7,7 @@ import { INEXACT, isComplex, realPartOf } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { Graph } from "../core/graph.ts";
 import { type Attrs, getOp, type Op } from "../core/op.ts";
-import { describe } from "../core/options.ts";
+import { checkNoSurplus, describe } from "../core/options.ts";
 import { scope } from "../core/scope.ts";
 import { showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
@@ -67,7 +67,8 @@ class NanFinder implements Layer {
  * While this is on, the first op whose result holds a NaN throws INVALID_ARGUMENT with its name, whether it is immediate,
  * in a traced function or a loaded model, or part of a gradient. Everything runs slower meanwhile.
  */
-export function debugNans(enabled: boolean): void {
+export function debugNans(enabled: boolean, ...surplus: []): void {
+  checkNoSurplus("debugNans", surplus);
   if (typeof enabled !== "boolean")
     throw invalidArgument(`debugNans: expected true or false, not ${describe(enabled)}.`);
   isEnabled = enabled;

@@ -8,7 +8,7 @@ import { call, currentContext, requireSynchronous, withContext } from "../core/d
 import { INEXACT, isFloat } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { leavesOf, mapLeaves, withLeaves } from "../core/nest.ts";
-import { describe } from "../core/options.ts";
+import { checkNoSurplus, describe } from "../core/options.ts";
 import { track } from "../core/scope.ts";
 import { showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
@@ -60,7 +60,9 @@ function valueAndGradientAt<Input>(f: (input: Input) => unknown, input: Input): 
 /** Like `grad`, but the function that it makes gives `[value, gradient]`. */
 export function valueAndGrad<Input, Rest extends unknown[]>(
   f: (input: Input, ...rest: Rest) => Tensor,
+  ...surplus: []
 ): (input: Input, ...rest: Rest) => [value: Tensor, gradient: Derivatives<Input>] {
+  checkNoSurplus("valueAndGrad", surplus);
   return (input, ...rest) =>
     withCallbacks("valueAndGrad", [f], () => valueAndGradientAt((own) => f(own, ...rest), input));
 }
@@ -71,7 +73,9 @@ export function valueAndGrad<Input, Rest extends unknown[]>(
  */
 export function grad<Input, Rest extends unknown[]>(
   f: (input: Input, ...rest: Rest) => Tensor,
+  ...surplus: []
 ): (input: Input, ...rest: Rest) => Derivatives<Input> {
+  checkNoSurplus("grad", surplus);
   return (input, ...rest) => withCallbacks("grad", [f], () => valueAndGradientAt((own) => f(own, ...rest), input)[1]);
 }
 
@@ -100,14 +104,18 @@ function jacobianAt<Input>(f: (input: Input) => unknown, input: Input): Derivati
  */
 export function jacobian<Input, Rest extends unknown[]>(
   f: (input: Input, ...rest: Rest) => Tensor,
+  ...surplus: []
 ): (input: Input, ...rest: Rest) => Derivatives<Input> {
+  checkNoSurplus("jacobian", surplus);
   return (input, ...rest) => withCallbacks("jacobian", [f], () => jacobianAt((own) => f(own, ...rest), input));
 }
 
 /** Makes a function that gives the second derivatives of the sum of `f`'s result, in its argument's shape twice over. */
 export function hessian<Input extends Tensor | Variable, Rest extends unknown[]>(
   f: (input: Input, ...rest: Rest) => Tensor,
+  ...surplus: []
 ): (input: Input, ...rest: Rest) => Tensor {
+  checkNoSurplus("hessian", surplus);
   return (input, ...rest) =>
     withCallbacks("hessian", [f], () => {
       const gradientAt = (outer: Input): unknown => valueAndGradientAt((inner) => f(inner, ...rest), outer)[1];
@@ -123,7 +131,9 @@ export function jvp<Primals extends (Tensor | Variable)[], Result>(
   f: (...primals: Primals) => Result,
   primals: readonly [...Primals],
   tangents: readonly TensorLike[],
+  ...surplus: []
 ): [value: Result, tangent: Tangents<Result>] {
+  checkNoSurplus("jvp", surplus);
   return withCallbacks("jvp", [f], () => {
     if (!Array.isArray(primals) || !Array.isArray(tangents) || primals.length !== tangents.length) {
       throw invalidArgument(`expected arrays of one length, but got ${describe(primals)} and ${describe(tangents)}.`);

@@ -6,7 +6,7 @@ import { type DType, FRACTION_BITS, INEXACT, isComplex, realPartOf } from "../co
 import { readNumbers } from "../core/elements.ts";
 import { failedPrecondition, invalidArgument } from "../core/errors.ts";
 import { fromElements } from "../core/literal.ts";
-import { checkArray, checkOptions, describe } from "../core/options.ts";
+import { checkArray, checkNoSurplus, checkOptions, describe } from "../core/options.ts";
 import { scope } from "../core/scope.ts";
 import { coordinatesOf } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
@@ -77,7 +77,9 @@ export function numericalGradient(
   inputs: readonly TensorLike[],
   index: number,
   options: NumericalGradientOptions = {},
+  ...surplus: []
 ): Tensor {
+  checkNoSurplus("numericalGradient", surplus);
   const { traced } = checkOptions("numericalGradient", options, ["traced"]);
   return withCallbacks("numericalGradient", [model], () => {
     const tensors = tensorsOf(inputs);
@@ -96,7 +98,13 @@ export function numericalGradient(
  * Compares the tape's gradient by each input with `numericalGradient`, and throws FAILED_PRECONDITION at the first
  * element that differs. Inputs whose gradient is null are skipped.
  */
-export function checkGradients(model: Model, inputs: readonly TensorLike[], options: CheckGradientsOptions = {}): void {
+export function checkGradients(
+  model: Model,
+  inputs: readonly TensorLike[],
+  options: CheckGradientsOptions = {},
+  ...surplus: []
+): void {
+  checkNoSurplus("checkGradients", surplus);
   const { traced, tolerance = 0.01 } = checkOptions("checkGradients", options, ["traced", "tolerance"]);
   withCallbacks("checkGradients", [model], () => {
     // Each input is a tensor of its own to the tape, even if one is passed twice.

@@ -4,7 +4,7 @@ import { importModule } from "#plugin-module";
 import { getOrCreate } from "../core/arrays.ts";
 import { alreadyExists, failedPrecondition, invalidArgument } from "../core/errors.ts";
 import { findOp, type Op, registerOp } from "../core/op.ts";
-import { describe } from "../core/options.ts";
+import { checkNoSurplus, describe } from "../core/options.ts";
 import { type DeviceKernel, KernelTable } from "./device/kernels.ts";
 import { checkPlatform, installPlatform, type Platform } from "./device/platform.ts";
 import { blame, requireArray, requireObject, type Undo } from "./faults.ts";
@@ -130,7 +130,11 @@ async function moduleOf(source: unknown): Promise<object> {
  * Registers what a plugin has, for good. `source` is the plugin, a module that has it as its default export, or the path
  * of one. Loading it again gives the same result; one that fails registers nothing, and may be loaded again.
  */
-export async function loadPlugin(source: Plugin | { readonly default: Plugin } | string | URL): Promise<LoadedPlugin> {
+export async function loadPlugin(
+  source: Plugin | { readonly default: Plugin } | string | URL,
+  ...surplus: []
+): Promise<LoadedPlugin> {
+  checkNoSurplus("loadPlugin", surplus);
   const exported = (await moduleOf(source)) as Plugin & { readonly default?: Plugin };
   const hasOwnEntryPoints = ENTRY_POINTS.some((name) => exported[name] !== undefined);
   const plugin =

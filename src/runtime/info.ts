@@ -1,5 +1,6 @@
 import type { AcceleratorInfo } from "../backends/backend.ts";
 import { whyNotNative } from "../backends/select.ts";
+import { checkNoSurplus } from "../core/options.ts";
 import { gpuInfo } from "./devices/gpu.ts";
 import { getContext } from "./immediate.ts";
 
@@ -16,7 +17,8 @@ export interface RuntimeInfo {
 }
 
 /** Says how Millrace runs on this machine. */
-export function info(): RuntimeInfo {
+export function info(...surplus: []): RuntimeInfo {
+  checkNoSurplus("info", surplus);
   const { name: target, threads } = getContext().host.backend;
   const reason = whyNotNative();
   const gpu = gpuInfo();

@@ -5,7 +5,7 @@ import { workloadOf } from "../compiler/schedule/workload.ts";
 import { getOrCreate, total } from "../core/arrays.ts";
 import { requireSynchronous } from "../core/dispatch.ts";
 import { invalidArgument } from "../core/errors.ts";
-import { checkCallback, checkOptions } from "../core/options.ts";
+import { checkCallback, checkNoSurplus, checkOptions } from "../core/options.ts";
 import { Printable } from "../core/printable.ts";
 import { collectSpans, collectSpansAsync, type Span } from "./timeline.ts";
 
@@ -100,12 +100,14 @@ export class Profile extends Printable {
   }
 
   /** Every entry in order, with its nodes and source. */
-  plan(): string {
+  plan(...surplus: []): string {
+    checkNoSurplus("plan", surplus);
     return this.entries.map(({ nodes, source }, at) => `#${at} ${nodes.join(", ")}\n${source}`).join("\n\n");
   }
 
   /** JSON in the Trace Event format, which Perfetto opens. */
-  trace(): string {
+  trace(...surplus: []): string {
+    checkNoSurplus("trace", surplus);
     const traceEvents = this.spans.map(({ work, start, end }) => ({
       name: shortLabel(nodesOf(work)),
       cat: typeof work === "string" ? "host" : "kernel",
@@ -131,7 +133,8 @@ function checkRuns(caller: string, options: ProfileOptions): Required<ProfileOpt
 }
 
 /** Runs a synchronous callback, at least twice by default, and times each kernel and host routine that it uses. */
-export function profile(run: () => unknown, options: ProfileOptions = {}): Profile {
+export function profile(run: () => unknown, options: ProfileOptions = {}, ...surplus: []): Profile {
+  checkNoSurplus("profile", surplus);
   checkCallback("profile", run);
   const { runs, warmupRuns } = checkRuns("profile", options);
   const repeat = (count: number): Span[] =>
@@ -146,7 +149,12 @@ export function profile(run: () => unknown, options: ProfileOptions = {}): Profi
  * `profile` for a callback that awaits `callAsync`, as timing a GPU requires. Each time includes the wait for its kernel
  * to start and to report back. Whatever else runs meanwhile is in the profile too.
  */
-export async function profileAsync(run: () => Promise<unknown>, options: ProfileOptions = {}): Promise<Profile> {
+export async function profileAsync(
+  run: () => Promise<unknown>,
+  options: ProfileOptions = {},
+  ...surplus: []
+): Promise<Profile> {
+  checkNoSurplus("profileAsync", surplus);
   checkCallback("profileAsync", run);
   const { runs, warmupRuns } = checkRuns("profileAsync", options);
   const repeat = (count: number): Promise<Span[]> =>

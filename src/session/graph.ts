@@ -8,7 +8,7 @@ import { type DType, isDifferentiable } from "../core/dtype.ts";
 import { invalidArgument, locating } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
 import { findOp, getOp, type Op } from "../core/op.ts";
-import { checkArray, checkOptions, describe } from "../core/options.ts";
+import { checkArray, checkNoSurplus, checkOptions, describe } from "../core/options.ts";
 import { Printable } from "../core/printable.ts";
 import { decodeMessage } from "../core/proto/decode.ts";
 import { GraphDefSchema } from "../core/proto/graph_pb.ts";
@@ -92,22 +92,26 @@ export class Graph extends Printable {
   }
 
   /** The node of this name, if there is one. */
-  node(name: string): GraphNode | undefined {
+  node(name: string, ...surplus: []): GraphNode | undefined {
+    checkNoSurplus("node", surplus);
     return this.store.find(name);
   }
 
   /** The output that a name such as "sum:0" stands for. */
-  tensor(name: string): Tensor {
+  tensor(name: string, ...surplus: []): Tensor {
+    checkNoSurplus("tensor", surplus);
     return this.change("tensor", () => this.store.outputOf(name).tensor);
   }
 
   /** The name of an output, such as "sum:0". */
-  nameOf(tensor: Tensor): string {
+  nameOf(tensor: Tensor, ...surplus: []): string {
+    checkNoSurplus("nameOf", surplus);
     return this.change("nameOf", () => this.store.tensorName(tensor));
   }
 
   /** Adds one node and infers its outputs. An input that has a value becomes a constant. */
-  addNode(op: string, inputs: readonly TensorLike[] = [], options: AddNodeOptions = {}): GraphNode {
+  addNode(op: string, inputs: readonly TensorLike[] = [], options: AddNodeOptions = {}, ...surplus: []): GraphNode {
+    checkNoSurplus("addNode", surplus);
     const { attrs = {}, ...rest } = checkOptions("addNode", options, [...NODE_OPTIONS, "attrs"]);
     return this.change("addNode", () => {
       const record = op === PLACEHOLDER.name ? PLACEHOLDER : findOp(op);
@@ -118,13 +122,15 @@ export class Graph extends Printable {
   }
 
   /** Adds an input, which a run must feed. Null is a size that may differ between runs; no shape leaves all open. */
-  placeholder(dtype: DType, options: NodeOptions & { shape?: PartialShape | null } = {}): Tensor {
+  placeholder(dtype: DType, options: NodeOptions & { shape?: PartialShape | null } = {}, ...surplus: []): Tensor {
+    checkNoSurplus("placeholder", surplus);
     const { shape, ...rest } = checkOptions("placeholder", options, [...NODE_OPTIONS, "shape"]);
     return this.change("placeholder", () => this.addOne(PLACEHOLDER, [], { dtype, shape }, rest).outputs[0]);
   }
 
   /** Adds a constant. `dtype` is the one that a plain value takes. */
-  constant(value: TensorLike, options: NodeOptions & { dtype?: DType } = {}): Tensor {
+  constant(value: TensorLike, options: NodeOptions & { dtype?: DType } = {}, ...surplus: []): Tensor {
+    checkNoSurplus("constant", surplus);
     const { dtype, ...rest } = checkOptions("constant", options, [...NODE_OPTIONS, "dtype"]);
     return this.change("constant", () => {
       const own = toTensor(value, dtype).alias();
@@ -133,7 +139,12 @@ export class Graph extends Printable {
   }
 
   /** Adds a variable, of which each session has its own, and a node among `initializers` that assigns `initial`. */
-  variable(initial: TensorLike, options: Omit<NodeOptions, "controlInputs"> & { dtype?: DType } = {}): Variable {
+  variable(
+    initial: TensorLike,
+    options: Omit<NodeOptions, "controlInputs"> & { dtype?: DType } = {},
+    ...surplus: []
+  ): Variable {
+    checkNoSurplus("variable", surplus);
     const { dtype, name: wanted, device } = checkOptions("variable", options, ["name", "device", "dtype"]);
     return this.change("variable", () => {
       const builder = this.builderFor({ device }).within({ controls: [], order: undefined });
@@ -152,7 +163,8 @@ export class Graph extends Printable {
    * Runs a synchronous callback, in which every op adds a node and gives symbolic tensors. Ops on state keep the order
    * of their calls: each has control inputs from the earlier ones that it must follow.
    */
-  build<T>(callback: () => T, options: BuildOptions = {}): T {
+  build<T>(callback: () => T, options: BuildOptions = {}, ...surplus: []): T {
+    checkNoSurplus("build", surplus);
     checkOptions("build", options, ["prefix", "device", "controlInputs"]);
     return this.change("build", () => {
       const order = this.builder.scope.order ?? new StateOrder();
@@ -161,7 +173,8 @@ export class Graph extends Printable {
   }
 
   /** As `build`, but gives a node that runs all the assignments and other effects of the callback, as a target. */
-  group(callback: () => unknown, options: NodeOptions = {}): GraphNode {
+  group(callback: () => unknown, options: NodeOptions = {}, ...surplus: []): GraphNode {
+    checkNoSurplus("group", surplus);
     const { name, ...rest } = checkOptions("group", options, NODE_OPTIONS);
     return this.change("group", () => {
       const order = new StateOrder();
@@ -177,7 +190,9 @@ export class Graph extends Printable {
     ys: readonly OutputLike[],
     xs: readonly (OutputLike | Variable)[],
     options: AddGradientsOptions = {},
+    ...surplus: []
   ): (Tensor | null)[] {
+    checkNoSurplus("addGradients", surplus);
     const { outputGradients, prefix } = checkOptions("addGradients", options, ["outputGradients", "prefix"]);
     const { store } = this;
     return this.change("addGradients", () => {
@@ -199,7 +214,8 @@ export class Graph extends Printable {
   }
 
   /** Adds the nodes of a serialised GraphDef, and returns them. Those of unsupported ops fail only a run that needs them. */
-  importGraphDef(bytes: Uint8Array, options: ImportGraphDefOptions = {}): GraphNode[] {
+  importGraphDef(bytes: Uint8Array, options: ImportGraphDefOptions = {}, ...surplus: []): GraphNode[] {
+    checkNoSurplus("importGraphDef", surplus);
     const { prefix, inputMap = {} } = checkOptions("importGraphDef", options, ["prefix", "inputMap"]);
     return this.change("importGraphDef", () => {
       if (!isPlainObject(inputMap)) throw invalidArgument(`inputMap must be an object, but is ${describe(inputMap)}.`);
@@ -212,7 +228,8 @@ export class Graph extends Printable {
   }
 
   /** The graph as a serialised GraphDef, with the functions that its branches and loops need. */
-  toGraphDef(): Uint8Array {
+  toGraphDef(...surplus: []): Uint8Array {
+    checkNoSurplus("toGraphDef", surplus);
     return toBinary(GraphDefSchema, this.store.graphDef);
   }
 

@@ -3,6 +3,7 @@
 import { invalidArgument } from "../core/errors.ts";
 import { mapLeaves } from "../core/nest.ts";
 import { type Attrs, findOp, type Op } from "../core/op.ts";
+import { checkNoSurplus } from "../core/options.ts";
 import { Printable } from "../core/printable.ts";
 import type { NodeDef } from "../core/proto/graph_pb.ts";
 import type { Tensor } from "../core/tensor.ts";
@@ -82,7 +83,8 @@ export class GraphNode extends Printable {
   }
 
   /** An attribute in the form that `executeOp` takes, or its default. A function is given by its name. */
-  attr(name: string): unknown {
+  attr(name: string, ...surplus: []): unknown {
+    checkNoSurplus("attr", surplus);
     const declared = findOp(this.op)?.attrs ?? {};
     const fallback = Object.hasOwn(declared, name) ? declared[name] : undefined;
     const proto = Object.hasOwn(this.def.attr, name) ? this.def.attr[name] : undefined;

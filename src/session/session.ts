@@ -5,7 +5,7 @@ import { currentContext } from "../core/dispatch.ts";
 import { cancelled, failedPrecondition, internal, invalidArgument, locate } from "../core/errors.ts";
 import type { Graph as Trace } from "../core/graph.ts";
 import { withLeaves } from "../core/nest.ts";
-import { checkDuration, checkOptions, describe } from "../core/options.ts";
+import { checkDuration, checkNoSurplus, checkOptions, describe } from "../core/options.ts";
 import { throwIfAborted } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
@@ -68,13 +68,16 @@ export class Session {
   constructor(
     /** The graph that it runs. */
     readonly graph: Graph,
+    ...surplus: []
   ) {
+    checkNoSurplus("Session", surplus);
     if (!(graph instanceof Graph)) throw invalidArgument(`Session: expected a Graph, but got ${describe(graph)}.`);
     this.plans = new SessionPlans(graph.store);
   }
 
   /** Computes the fetches and runs the targets, and nothing that they do not need. It cannot wait for a queue. */
-  run<const F extends Fetches>(fetches: F, options: SessionRunOptions = {}): Fetched<F> {
+  run<const F extends Fetches>(fetches: F, options: SessionRunOptions = {}, ...surplus: []): Fetched<F> {
+    checkNoSurplus("run", surplus);
     checkOptions("run", options, ["feeds", "targets"]);
     try {
       return withLeaves(fetches, this.start(fetches, options, callGraph)) as Fetched<F>;
@@ -87,7 +90,9 @@ export class Session {
   async runAsync<const F extends Fetches>(
     fetches: F,
     options: SessionRunOptions & WaitOptions = {},
+    ...surplus: []
   ): Promise<Fetched<F>> {
+    checkNoSurplus("runAsync", surplus);
     checkOptions("runAsync", options, ["feeds", "targets", "timeoutMs", "signal"]);
     const run = new AbortController();
     let stopWatching: (() => void) | undefined;
@@ -107,14 +112,16 @@ export class Session {
   }
 
   /** Feeds `arg_tensor_enqueue_ID` and runs `fifo_queue_enqueue_ID`. It waits while the queue is full. */
-  async enqueueNamedTensor(id: number, value: TensorLike, options: WaitOptions = {}): Promise<void> {
+  async enqueueNamedTensor(id: number, value: TensorLike, options: WaitOptions = {}, ...surplus: []): Promise<void> {
+    checkNoSurplus("enqueueNamedTensor", surplus);
     checkOptions("enqueueNamedTensor", options, ["timeoutMs", "signal"]);
     const [input, target] = ["arg_tensor_enqueue", "fifo_queue_enqueue"].map((stem) => this.queueNode(stem, id));
     await this.runAsync([], { ...options, feeds: [[input, value]], targets: [target] });
   }
 
   /** Fetches `fifo_queue_dequeue_ID`. It waits while the queue is empty. */
-  async dequeueNamedTensor(id: number, options: WaitOptions = {}): Promise<Tensor> {
+  async dequeueNamedTensor(id: number, options: WaitOptions = {}, ...surplus: []): Promise<Tensor> {
+    checkNoSurplus("dequeueNamedTensor", surplus);
     checkOptions("dequeueNamedTensor", options, ["timeoutMs", "signal"]);
     return this.runAsync(this.queueNode("fifo_queue_dequeue", id), options);
   }

@@ -18,8 +18,28 @@ const MISTAKES = [
   [() => tf.tensor(x.data()), /tensor: .* a promise \(is an await missing/],
   [() => tf.function(tf.relu)(x.data()), /is an await missing/],
   [() => tf.relu(undefined), /Relu: expected a tensor or float32 values, but got undefined/],
-  [() => x.reshape(-1, 2), /reshape: the sizes go in one array/],
-  [() => tf.add(x, x, x), /add: it takes two operands/],
+  [() => x.reshape(-1, 2), /reshape: it takes no further argument, but got 2. Sizes and axes go in one array/],
+  [() => tf.add(x, x, x), /add: it takes no further argument/],
+  [() => x.sum(1), /Sum: expected an options object/],
+  [() => x.sum(undefined, true), /sum: it takes no further argument, but got true/],
+  [() => x.transpose(1, 0), /transpose: it takes no further argument/],
+  [() => tf.matMul(x, x, true), /matMul: expected an options object/],
+  [() => tf.softmax(x, 0), /Softmax: expected an options object/],
+  [() => tf.round(x, 2), /Round: it takes no further argument/],
+  [() => tf.topK(x, 1, false), /topK: it takes no further argument/],
+  [() => [x].map(tf.topK), /topK: it takes no further argument/],
+  [
+    () =>
+      tf.pad(
+        x,
+        [
+          [1, 1],
+          [1, 1],
+        ],
+        { mode: "REFLECT", constantValues: 1 },
+      ),
+    /constantValues is of no use/,
+  ],
   [() => tf.relu(x, { maxValue: 6 }), /Relu: it has no options, but got \{ maxValue \}/],
   [() => tf.concat([x, x], tf.tensor(1)), /concat: expected an options object such as \{ axis \}/],
   [() => tf.withRunOptions(AbortSignal.abort(), () => x), /expected an options object.*AbortSignal/],
@@ -45,6 +65,7 @@ test("each habitual mistake is refused, with what to write instead", () => {
 test("their harmless neighbours work", () => {
   assert.equal(`${x.sum()}`, "Tensor float32 [] 10");
   assert.deepEqual([x].map(tf.negative)[0].sum().item(), -10);
+  assert.deepEqual([x, x].map(tf.abs)[1].toArray(), x.toArray());
   assert.equal([x, x, x].reduce(tf.add).sum().item(), 30);
   assert.deepEqual(tf.ones([4, 2]).softmax({ axis: 0 }).slice(0).toArray(), [0.25, 0.25]);
   assert.equal(tf.variable(x).rank, 2);

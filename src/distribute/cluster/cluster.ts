@@ -2,7 +2,7 @@
 
 import { getOrCreate } from "../../core/arrays.ts";
 import { failedPrecondition, invalidArgument, locatingAsync } from "../../core/errors.ts";
-import { checkDuration, checkOptions } from "../../core/options.ts";
+import { checkDuration, checkNoOptions, checkNoSurplus, checkOptions } from "../../core/options.ts";
 import type { Context } from "../../runtime/devices/context.ts";
 import { getContext } from "../../runtime/immediate.ts";
 import { Channel } from "./channel.ts";
@@ -127,7 +127,12 @@ function currentMembership(): Membership {
  *
  * @param description By default, TF_CONFIG.
  */
-export function connectToCluster(description?: ClusterDescription, options: ClusterOptions = {}): Promise<string[]> {
+export function connectToCluster(
+  description?: ClusterDescription,
+  options: ClusterOptions = {},
+  ...surplus: []
+): Promise<string[]> {
+  checkNoSurplus("connectToCluster", surplus);
   return locatingAsync("connectToCluster", () => {
     checkOptions("connectToCluster", options, ["timeoutMs", "operationTimeoutMs", "keepAliveMs", "tls", "localOnly"]);
     const { keepAliveMs = DEFAULT_KEEP_ALIVE_MS, operationTimeoutMs = DEFAULT_OPERATION_TIMEOUT_MS } = options;
@@ -148,7 +153,8 @@ export function connectToCluster(description?: ClusterDescription, options: Clus
  *
  * @param description By default the present one, which replaces the workers that have restarted.
  */
-export function updateCluster(description?: ClusterDescription): Promise<string[]> {
+export function updateCluster(description?: ClusterDescription, ...surplus: []): Promise<string[]> {
+  checkNoSurplus("updateCluster", surplus);
   return locatingAsync("updateCluster", () => {
     const layout = description === undefined ? undefined : readDescription(description);
     const membership = currentMembership();
@@ -162,7 +168,8 @@ export function updateCluster(description?: ClusterDescription): Promise<string[
 }
 
 /** Whether a server answers at the address of a task such as "/job:worker/task:1", even one that has restarted. */
-export function checkAlive(task: string): Promise<boolean> {
+export function checkAlive(task: string, ...surplus: []): Promise<boolean> {
+  checkNoSurplus("checkAlive", surplus);
   return locatingAsync("checkAlive", async () => {
     const { connection } = currentMembership();
     if (!connection) throw failedPrecondition("there is no cluster. Call connectToCluster first.");
@@ -174,7 +181,9 @@ export function checkAlive(task: string): Promise<boolean> {
 }
 
 /** Removes the remote devices, lets their queued work end, and frees all that this context has on the servers. */
-export function disconnectFromCluster(): Promise<void> {
+export function disconnectFromCluster(...surplus: []): Promise<void> {
+  // It serves as a listener, whose event is no mistake.
+  checkNoOptions("disconnectFromCluster", surplus.at(0));
   return locatingAsync("disconnectFromCluster", () => {
     const membership = currentMembership();
     return membership.inTurn(() => membership.replaceWith(undefined));

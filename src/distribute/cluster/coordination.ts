@@ -13,7 +13,7 @@ import {
   MillraceError,
   STATUS_CODES,
 } from "../../core/errors.ts";
-import { checkArray, checkDuration, checkOptions, checkText, describe } from "../../core/options.ts";
+import { checkArray, checkDuration, checkNoSurplus, checkOptions, checkText, describe } from "../../core/options.ts";
 import { CoordinatedTaskState, CoordinationService, type KeyValueEntry } from "../../core/proto/coordination_pb.ts";
 import { type CallOptions, Channel, codeOfStatus, randomId } from "./channel.ts";
 import { type ClusterLayout, type ClusterTask, findTask, readDescription } from "./description.ts";
@@ -80,7 +80,8 @@ export class CoordinationAgent {
   private isConnecting = false;
 
   /** @param description Says which task this process is. By default, TF_CONFIG. */
-  constructor(description?: ClusterDescription, options: CoordinationOptions = {}) {
+  constructor(description?: ClusterDescription, options: CoordinationOptions = {}, ...surplus: []) {
+    checkNoSurplus("CoordinationAgent", surplus);
     const known = ["leader", "heartbeatIntervalMs", "recoverableJobs", "onError", "timeoutMs", "tls"] as const;
     const {
       leader,
@@ -119,7 +120,8 @@ export class CoordinationAgent {
   }
 
   /** Registers the task and starts its heartbeats. It waits up to `timeoutMs` for the service to come up. */
-  connect(): Promise<void> {
+  connect(...surplus: []): Promise<void> {
+    checkNoSurplus("connect", surplus);
     return locatingAsync("connect", async () => {
       this.requireState("disconnected");
       if (this.isConnecting) throw failedPrecondition("the agent is connecting already.");
@@ -135,7 +137,8 @@ export class CoordinationAgent {
   }
 
   /** Waits until every task has connected and called this. TensorFlow's tasks call it as they start. */
-  waitForAllTasks(): Promise<void> {
+  waitForAllTasks(...surplus: []): Promise<void> {
+    checkNoSurplus("waitForAllTasks", surplus);
     return locatingAsync("waitForAllTasks", async () => {
       this.requireState("connected");
       const wait = { timeoutMs: Infinity, signal: this.membership?.signal };
@@ -144,7 +147,8 @@ export class CoordinationAgent {
   }
 
   /** A key that exists is ALREADY_EXISTS, unless `overwrite` is set. Keys are paths, with "/" between parts. */
-  insertKeyValue(key: string, value: string, options: { overwrite?: boolean } = {}): Promise<void> {
+  insertKeyValue(key: string, value: string, options: { overwrite?: boolean } = {}, ...surplus: []): Promise<void> {
+    checkNoSurplus("insertKeyValue", surplus);
     return locatingAsync("insertKeyValue", async () => {
       const { overwrite = false } = checkOptions("insertKeyValue", options, ["overwrite"]);
       const kv = { key: checkText("key", key), value: encodeText(checkText("value", value)) };
@@ -153,7 +157,8 @@ export class CoordinationAgent {
   }
 
   /** Waits until the key exists. With a `timeoutMs` of 0, the default, it waits for as long as the cluster is well. */
-  getKeyValue(key: string, options: { timeoutMs?: number } = {}): Promise<string> {
+  getKeyValue(key: string, options: { timeoutMs?: number } = {}, ...surplus: []): Promise<string> {
+    checkNoSurplus("getKeyValue", surplus);
     return locatingAsync("getKeyValue", async () => {
       const { timeoutMs = 0 } = checkOptions("getKeyValue", options, ["timeoutMs"]);
       const wait = { timeoutMs: checkDuration("timeoutMs", timeoutMs, 0) || Infinity, signal: this.membership?.signal };
@@ -167,7 +172,8 @@ export class CoordinationAgent {
   }
 
   /** A key that does not exist is NOT_FOUND. */
-  tryGetKeyValue(key: string): Promise<string> {
+  tryGetKeyValue(key: string, ...surplus: []): Promise<string> {
+    checkNoSurplus("tryGetKeyValue", surplus);
     return locatingAsync("tryGetKeyValue", async () => {
       const { kv } = await this.call(rpc.tryGetKeyValue, { key: checkText("key", key) });
       return textOf(kv);
@@ -175,7 +181,8 @@ export class CoordinationAgent {
   }
 
   /** The values of all keys under a directory, by key. */
-  getKeyValueDir(directory: string): Promise<Map<string, string>> {
+  getKeyValueDir(directory: string, ...surplus: []): Promise<Map<string, string>> {
+    checkNoSurplus("getKeyValueDir", surplus);
     return locatingAsync("getKeyValueDir", async () => {
       const { kv } = await this.call(rpc.getKeyValueDir, { key: checkText("directory", directory) });
       return new Map(kv.map((entry) => [entry.key, textOf(entry)]));
@@ -183,7 +190,8 @@ export class CoordinationAgent {
   }
 
   /** Deletes a key and all keys under it. */
-  deleteKeyValue(key: string): Promise<void> {
+  deleteKeyValue(key: string, ...surplus: []): Promise<void> {
+    checkNoSurplus("deleteKeyValue", surplus);
     return locatingAsync("deleteKeyValue", async () => {
       await this.call(rpc.deleteKeyValue, { key: checkText("key", key), isDirectory: true });
     });
@@ -193,7 +201,12 @@ export class CoordinationAgent {
    * Waits until `tasks`, by default all, are at the barrier. The `timeoutMs` of the first to arrive holds for all, and
    * is 10 minutes by default. Use each id once.
    */
-  waitAtBarrier(id: string, options: { timeoutMs?: number; tasks?: readonly string[] } = {}): Promise<void> {
+  waitAtBarrier(
+    id: string,
+    options: { timeoutMs?: number; tasks?: readonly string[] } = {},
+    ...surplus: []
+  ): Promise<void> {
+    checkNoSurplus("waitAtBarrier", surplus);
     return locatingAsync("waitAtBarrier", async () => {
       const { timeoutMs = DEFAULT_BARRIER_TIMEOUT_MS, tasks = [] } = checkOptions("waitAtBarrier", options, [
         "timeoutMs",
@@ -213,7 +226,8 @@ export class CoordinationAgent {
   }
 
   /** Fails a barrier that some task has reached with CANCELLED, for those that come later too. */
-  cancelBarrier(id: string): Promise<void> {
+  cancelBarrier(id: string, ...surplus: []): Promise<void> {
+    checkNoSurplus("cancelBarrier", surplus);
     return locatingAsync("cancelBarrier", async () => {
       this.requireState("connected");
       await this.call(rpc.cancelBarrier, { barrierId: checkText("id", id), sourceTask: this.sourceTask });
@@ -221,7 +235,8 @@ export class CoordinationAgent {
   }
 
   /** Puts this task in error, and the service tells the others. An error of another class counts as UNKNOWN. */
-  reportError(error: Error): Promise<void> {
+  reportError(error: Error, ...surplus: []): Promise<void> {
+    checkNoSurplus("reportError", surplus);
     return locatingAsync("reportError", async () => {
       if (!(error instanceof Error)) throw invalidArgument(`expected an Error, but got ${describe(error)}.`);
       this.requireState("connected");
@@ -233,12 +248,14 @@ export class CoordinationAgent {
   }
 
   /** What the service knows of `tasks`, by default all. */
-  getTaskStates(tasks?: readonly string[]): Promise<TaskState[]> {
+  getTaskStates(tasks?: readonly string[], ...surplus: []): Promise<TaskState[]> {
+    checkNoSurplus("getTaskStates", surplus);
     return locatingAsync("getTaskStates", async () => this.statesOf(tasks ? this.findTasks(tasks) : this.layout.tasks));
   }
 
   /** Leads from "error" to "disconnected", from where the agent may connect again. */
-  reset(): Promise<void> {
+  reset(...surplus: []): Promise<void> {
+    checkNoSurplus("reset", surplus);
     return locatingAsync("reset", async () => {
       this.requireState("error");
       await this.call(rpc.resetTask, { sourceTask: this.sourceTask });
@@ -247,7 +264,8 @@ export class CoordinationAgent {
   }
 
   /** Leaves the cluster in good order, so that the end of the heartbeats is no error to the others. */
-  shutdown(): Promise<void> {
+  shutdown(...surplus: []): Promise<void> {
+    checkNoSurplus("shutdown", surplus);
     return locatingAsync("shutdown", async () => {
       this.requireState("connected");
       try {

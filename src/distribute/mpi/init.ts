@@ -2,6 +2,7 @@
 
 import { joinJob } from "#mpi";
 import { locating } from "../../core/errors.ts";
+import { checkNoSurplus } from "../../core/options.ts";
 import { World } from "../../runtime/devices/world.ts";
 
 let world: World | undefined;
@@ -10,7 +11,8 @@ let world: World | undefined;
  * Joins the job that `mpirun` or `srun` started, and divides a host's cores among its ranks. Call it before making any
  * tensor. Without a launcher the world has one rank, and MPI is not needed. Later calls give the same world.
  */
-export function initMpi(): World {
+export function initMpi(...surplus: []): World {
+  checkNoSurplus("initMpi", surplus);
   return locating("initMpi", () => {
     world ??= new World(joinJob());
     return world;

@@ -5,7 +5,7 @@ import { type TensorLike, toIntegers, toTensor } from "../../core/convert.ts";
 import { call, currentContext, requireSynchronous } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtype.ts";
 import { invalidArgument, locate } from "../../core/errors.ts";
-import { checkArray, checkOptions, describe } from "../../core/options.ts";
+import { checkArray, checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
 import { shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Callback } from "../../graph/tracer.ts";
@@ -52,7 +52,13 @@ function traceBranches<Result>(op: BranchingOp, selector: Tensor, branches: read
 }
 
 /** Runs one of two functions, as a bool scalar decides. They give tensors of the same structure and dtypes. */
-export function cond<Result>(predicate: TensorLike, ifTrue: () => Result, ifFalse: () => Result): Result {
+export function cond<Result>(
+  predicate: TensorLike,
+  ifTrue: () => Result,
+  ifFalse: () => Result,
+  ...surplus: []
+): Result {
+  checkNoSurplus("cond", surplus);
   return withCallbacks("cond", [ifTrue, ifFalse], () => {
     const selector = scalarOf(predicate, "bool", "the predicate");
     if (selector.isSymbolic) return traceBranches("If", selector, [ifTrue, ifFalse]);
@@ -61,7 +67,8 @@ export function cond<Result>(predicate: TensorLike, ifTrue: () => Result, ifFals
 }
 
 /** Runs the function at an int32 index, or the last one if the index is out of range. */
-export function switchCase<Result>(index: TensorLike, branches: readonly (() => Result)[]): Result {
+export function switchCase<Result>(index: TensorLike, branches: readonly (() => Result)[], ...surplus: []): Result {
+  checkNoSurplus("switchCase", surplus);
   if (!Array.isArray(branches) || branches.length === 0) {
     throw invalidArgument(`switchCase: expected an array of one or more functions, but got ${describe(branches)}.`);
   }
@@ -105,7 +112,9 @@ export function whileLoop<Variables extends unknown[]>(
   body: NoInfer<(...variables: Variables) => Readonly<Variables>>,
   variables: readonly [...Variables],
   options: WhileLoopOptions = {},
+  ...surplus: []
 ): Variables {
+  checkNoSurplus("whileLoop", surplus);
   const { maximumIterations } = checkOptions("whileLoop", options, ["maximumIterations"]);
   return withCallbacks("whileLoop", [test, body], () => {
     checkArray("variables", variables);

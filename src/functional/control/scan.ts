@@ -4,7 +4,7 @@
 import { toIntegers } from "../../core/convert.ts";
 import { call, currentContext, requireSynchronous } from "../../core/dispatch.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { checkOptions } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { isKnown, showShape, sizesAgree, UNKNOWN } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { traceCallback } from "../../graph/tracer.ts";
@@ -114,13 +114,16 @@ export function scan<State, Rows, Output>(
   initial: State,
   sequences: Rows,
   options: ScanOptions = {},
+  ...surplus: []
 ): [State, Output] {
+  checkNoSurplus("scan", surplus);
   const { reverse = false } = checkOptions("scan", options, ["reverse"]);
   return withCallbacks("scan", [step], () => scanNests(step, initial, sequences, reverse));
 }
 
 /** Applies `f` to each row of a tensor, or of a nest of tensors, and stacks the results. */
-export function mapFn<Rows, Output>(f: (row: Rows) => Output, sequences: Rows): Output {
+export function mapFn<Rows, Output>(f: (row: Rows) => Output, sequences: Rows, ...surplus: []): Output {
+  checkNoSurplus("mapFn", surplus);
   const step = (_: null, row: Rows): [null, Output] => [null, requireSynchronous(f(row), "the function")];
   return withCallbacks("mapFn", [f], () => scanNests(step, null, sequences, false)[1]);
 }

@@ -4,7 +4,7 @@ import { type IntegersLike, type TensorLike, toIntegers, toTensor } from "../../
 import { call } from "../../core/dispatch.ts";
 import { checkDType, type DType } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { checkOptions } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { fromPartialShape, type PartialShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { getItem, lengthOf } from "../../ops/lists/calls.ts";
@@ -32,7 +32,8 @@ export class TensorArray {
   /** @internal It is held apart from any scope, which cannot tell that the array was returned. */
   readonly list: Tensor;
 
-  constructor(dtype: DType, options: TensorArrayOptions = {}) {
+  constructor(dtype: DType, options: TensorArrayOptions = {}, ...surplus: []) {
+    checkNoSurplus("TensorArray", surplus);
     const known = ["size", "dynamicSize", "elementShape"] as const;
     const { size = 0, dynamicSize = false, elementShape } = checkOptions("TensorArray", options, known);
     this.dtype = checkDType(dtype);
@@ -47,50 +48,59 @@ export class TensorArray {
   }
 
   /** The number of elements, as an int32 scalar. */
-  size(): Tensor {
+  size(...surplus: []): Tensor {
+    checkNoSurplus("size", surplus);
     return lengthOf(this.list);
   }
 
   /** The element at `index`. */
-  read(index: number | Tensor): Tensor {
+  read(index: number | Tensor, ...surplus: []): Tensor {
+    checkNoSurplus("read", surplus);
     return getItem(this.list, toIntegers(index), this.dtype);
   }
 
   /** The array with `value` at `index`. */
-  write(index: number | Tensor, value: TensorLike): TensorArray {
+  write(index: number | Tensor, value: TensorLike, ...surplus: []): TensorArray {
+    checkNoSurplus("write", surplus);
     const operands = [this.list, toIntegers(index), this.element(value)];
     return this.over(call("TensorListSetItem", operands, { resize_if_index_out_of_bounds: this.dynamicSize }));
   }
 
   /** All the elements as the rows of one tensor. */
-  stack(): Tensor {
+  stack(...surplus: []): Tensor {
+    checkNoSurplus("stack", surplus);
     return call("TensorListStack", [this.list, this.elementShape()], { element_dtype: this.dtype });
   }
 
   /** An array of the rows of `value`. */
-  unstack(value: TensorLike): TensorArray {
+  unstack(value: TensorLike, ...surplus: []): TensorArray {
+    checkNoSurplus("unstack", surplus);
     return this.over(call("TensorListFromTensor", [this.element(value), toIntegers(-1)]));
   }
 
   /** The elements at `indices` as the rows of one tensor. */
-  gather(indices: IntegersLike): Tensor {
+  gather(indices: IntegersLike, ...surplus: []): Tensor {
+    checkNoSurplus("gather", surplus);
     const operands = [this.list, toIntegers(indices), this.elementShape()];
     return call("TensorListGather", operands, { element_dtype: this.dtype });
   }
 
   /** The array with the rows of `value` at `indices`. It grows to reach them. */
-  scatter(indices: IntegersLike, value: TensorLike): TensorArray {
+  scatter(indices: IntegersLike, value: TensorLike, ...surplus: []): TensorArray {
+    checkNoSurplus("scatter", surplus);
     return this.over(call("TensorListScatterIntoExistingList", [this.list, this.element(value), toIntegers(indices)]));
   }
 
   /** The elements joined along their first axis. */
-  concat(): Tensor {
+  concat(...surplus: []): Tensor {
+    checkNoSurplus("concat", surplus);
     const operands = [this.list, this.elementShape(), toTensor([], "int64")];
     return call("TensorListConcatV2", operands, { element_dtype: this.dtype });
   }
 
   /** An array of the pieces of `value`, cut along its first axis. */
-  split(value: TensorLike, lengths: IntegersLike): TensorArray {
+  split(value: TensorLike, lengths: IntegersLike, ...surplus: []): TensorArray {
+    checkNoSurplus("split", surplus);
     return this.over(call("TensorListSplit", [this.element(value), toIntegers(-1), toIntegers(lengths).cast("int64")]));
   }
 

@@ -1,7 +1,7 @@
 // The public `tf.function`: a traced function that can also be exported.
 
 import { locating } from "../../core/errors.ts";
-import { checkOptions } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import type { GraphFunction } from "../../runtime/function-library.ts";
 import { type CallableTrace, type FunctionOptions, type FunctionTraces, traceFunction, tracesOf } from "../function.ts";
 import { functionOfTrace, type TracingEngine } from "./engines.ts";
@@ -32,10 +32,13 @@ export interface GraphFunctionOptions {
 export function tracedFunction<Args extends unknown[], Result>(
   body: (...args: Args) => Result,
   options: FunctionOptions = {},
+  ...surplus: []
 ): TracedFunction<Args, Result> {
+  checkNoSurplus("function", surplus);
   const traced = traceFunction(body, options);
   const traces = tracesOf(traced) as FunctionTraces;
-  const toGraphFunction = (args?: Args, given: GraphFunctionOptions = {}): GraphFunction => {
+  const toGraphFunction = (args?: Args, given: GraphFunctionOptions = {}, ...surplus: []): GraphFunction => {
+    checkNoSurplus("toGraphFunction", surplus);
     const { name = traces.name, engine = "graphdef" } = checkOptions("toGraphFunction", given, ["name", "engine"]);
     return locating("toGraphFunction", () => functionOfTrace(traces.exampleFor(args), name, engine));
   };

@@ -5,7 +5,7 @@ import { type TensorLike, toTensor } from "../../core/convert.ts";
 import { locating } from "../../core/errors.ts";
 import type { Graph } from "../../core/graph.ts";
 import type { TensorType } from "../../core/op.ts";
-import { checkArray } from "../../core/options.ts";
+import { checkArray, checkNoSurplus } from "../../core/options.ts";
 import { type FunctionDef, FunctionDefLibrarySchema, FunctionDefSchema } from "../../core/proto/graph_pb.ts";
 import { toPartialShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -61,7 +61,8 @@ export class FinishedFunction extends GraphFunction {
     return this.written;
   }
 
-  call(inputs: readonly TensorLike[]): Tensor[] {
+  call(inputs: readonly TensorLike[], ...surplus: []): Tensor[] {
+    checkNoSurplus(this.name, surplus);
     const { graph } = this;
     return locating(this.name, () => {
       checkArray("inputs", inputs);
@@ -71,15 +72,18 @@ export class FinishedFunction extends GraphFunction {
     });
   }
 
-  toFunctionDef(): Uint8Array {
+  toFunctionDef(...surplus: []): Uint8Array {
+    checkNoSurplus("toFunctionDef", surplus);
     return toBinary(FunctionDefSchema, this.defs[this.defs.length - 1]);
   }
 
-  toFunctionDefLibrary(): Uint8Array {
+  toFunctionDefLibrary(...surplus: []): Uint8Array {
+    checkNoSurplus("toFunctionDefLibrary", surplus);
     return toBinary(FunctionDefLibrarySchema, create(FunctionDefLibrarySchema, { function: [...this.defs] }));
   }
 
-  toMlir(): string {
+  toMlir(...surplus: []): string {
+    checkNoSurplus("toMlir", surplus);
     return this.origin.mlir ?? printModule(adaptGraph(this.graph)).text;
   }
 

@@ -5,7 +5,7 @@ import { currentContext } from "../../core/dispatch.ts";
 import { invalidArgument, locating, unimplemented } from "../../core/errors.ts";
 import type { Graph } from "../../core/graph.ts";
 import { findOp, type GradientFunction, getOp, OWN_GRADIENT, type TensorType } from "../../core/op.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
 import { decodeMessage } from "../../core/proto/decode.ts";
 import {
   type FunctionDef,
@@ -108,7 +108,12 @@ export interface ImportFunctionDefOptions {
 }
 
 /** Makes a function from the bytes of a FunctionDef. */
-export function importFunctionDef(bytes: Uint8Array, options: ImportFunctionDefOptions = {}): GraphFunction {
+export function importFunctionDef(
+  bytes: Uint8Array,
+  options: ImportFunctionDefOptions = {},
+  ...surplus: []
+): GraphFunction {
+  checkNoSurplus("importFunctionDef", surplus);
   const { library = new Uint8Array() } = checkOptions("importFunctionDef", options, ["library"]);
   return locating("importFunctionDef", () => {
     const def = decodeMessage(FunctionDefSchema, bytes);
@@ -125,7 +130,8 @@ export function functionOfModule({ text, gradients }: PrintedModule, captures: r
 }
 
 /** Makes a function from the text of a module in MLIR's `tf` dialect, which has one public function. */
-export function importMlir(text: string): GraphFunction {
+export function importMlir(text: string, ...surplus: []): GraphFunction {
+  checkNoSurplus("importMlir", surplus);
   return locating("importMlir", () => {
     if (typeof text !== "string") throw invalidArgument(`expected text, but got ${describe(text)}.`);
     return functionOfModule({ text, gradients: NO_GRADIENTS }, []);

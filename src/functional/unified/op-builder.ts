@@ -5,7 +5,7 @@ import { currentContext } from "../../core/dispatch.ts";
 import { failedPrecondition, invalidArgument, locating } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import type { ArgDef, AttrDef, Attrs, Op } from "../../core/op.ts";
-import { describe } from "../../core/options.ts";
+import { checkNoSurplus, describe } from "../../core/options.ts";
 import { decodeMessage } from "../../core/proto/decode.ts";
 import { AttrValueSchema } from "../../core/proto/graph_pb.ts";
 import { dtypesOf, inferFromInputs, resolveValue } from "../../core/signature.ts";
@@ -106,7 +106,8 @@ export class OpBuilder {
   #draft: Draft;
 
   /** An unknown name is NOT_FOUND. */
-  constructor(op: string) {
+  constructor(op: string, ...surplus: []) {
+    checkNoSurplus("OpBuilder", surplus);
     this.#draft = new Draft(opOrFunction(op));
   }
 
@@ -137,7 +138,8 @@ export class OpBuilder {
   }
 
   /** Starts again, for another op or the same. A node that has been named must be executed first. */
-  reset(op: string): this {
+  reset(op: string, ...surplus: []): this {
+    checkNoSurplus("reset", surplus);
     return this.#change(({ name, wasExecuted }) => {
       if (name !== undefined && !wasExecuted) throw failedPrecondition(`node "${name}" has not been executed yet.`);
       this.#draft = new Draft(opOrFunction(op));
@@ -145,7 +147,8 @@ export class OpBuilder {
   }
 
   /** Names the node, once and before any attribute. Only a traced op has one. A name that is taken gets a number. */
-  setName(name: string): this {
+  setName(name: string, ...surplus: []): this {
+    checkNoSurplus("setName", surplus);
     return this.#change((draft) => {
       if (typeof name !== "string" || name === "") throw invalidArgument(`${describe(name)} cannot name a node.`);
       if (draft.name !== undefined) throw failedPrecondition(`the node is already named "${draft.name}".`);
@@ -155,7 +158,8 @@ export class OpBuilder {
   }
 
   /** Places the op as `tf.withDevice` would. */
-  setDevice(device: string): this {
+  setDevice(device: string, ...surplus: []): this {
+    checkNoSurplus("setDevice", surplus);
     return this.#change((draft) => {
       parseDeviceName(device);
       draft.device = device;
@@ -163,12 +167,14 @@ export class OpBuilder {
   }
 
   /** Adds the next input. A variable stands for its handle. */
-  addInput(input: Input): this {
+  addInput(input: Input, ...surplus: []): this {
+    checkNoSurplus("addInput", surplus);
     return this.#change(({ inputs }) => inputs.push(tensorOf(input)));
   }
 
   /** Adds the next input, which is a list. */
-  addInputList(list: readonly Input[]): this {
+  addInputList(list: readonly Input[], ...surplus: []): this {
+    checkNoSurplus("addInputList", surplus);
     return this.#change(({ inputs }) => {
       if (!Array.isArray(list)) throw invalidArgument(`expected a list of inputs, but got ${describe(list)}.`);
       inputs.push(Array.from(list, tensorOf));
@@ -176,7 +182,8 @@ export class OpBuilder {
   }
 
   /** Replaces the input at a position of `inputs`. */
-  setInput(index: number, input: Input): this {
+  setInput(index: number, input: Input, ...surplus: []): this {
+    checkNoSurplus("setInput", surplus);
     return this.#change(({ inputs }) => {
       const flat = this.inputs;
       if (!Number.isInteger(index) || !flat[index]) {
@@ -190,7 +197,8 @@ export class OpBuilder {
   }
 
   /** Sets an attribute, in the form that `tf.executeOp` takes. */
-  setAttr(key: string, value: unknown): this {
+  setAttr(key: string, value: unknown, ...surplus: []): this {
+    checkNoSurplus("setAttr", surplus);
     return this.#change((draft) => {
       const isFree = typeof key === "string" && key.startsWith("_");
       draft.attrs.set(key, isFree ? value : resolveAttr(key, draft.defOf(key), value));
@@ -198,7 +206,8 @@ export class OpBuilder {
   }
 
   /** Sets an attribute from the bytes of an AttrValue. */
-  setAttrProto(key: string, bytes: Uint8Array): this {
+  setAttrProto(key: string, bytes: Uint8Array, ...surplus: []): this {
+    checkNoSurplus("setAttrProto", surplus);
     return this.#change((draft) => {
       const proto = decodeMessage(AttrValueSchema, bytes);
       if (typeof key === "string" && key.startsWith("_")) return draft.attrs.set(key, proto);
@@ -210,7 +219,8 @@ export class OpBuilder {
   }
 
   /** Sets those attributes of another builder, or of an object, that are not set yet. */
-  addAttrs(other: OpBuilder | Readonly<Record<string, unknown>>): this {
+  addAttrs(other: OpBuilder | Readonly<Record<string, unknown>>, ...surplus: []): this {
+    checkNoSurplus("addAttrs", surplus);
     return this.#change(({ attrs }) => {
       const given = other instanceof OpBuilder ? other.attrs : other;
       if (!isPlainObject(given)) throw invalidArgument(`expected a builder or attributes, but got ${describe(other)}.`);
@@ -219,7 +229,8 @@ export class OpBuilder {
   }
 
   /** The attribute as it was set, or else as the inputs so far imply, or else its default, if it has one. */
-  getAttr(key: string): unknown {
+  getAttr(key: string, ...surplus: []): unknown {
+    checkNoSurplus("getAttr", surplus);
     return this.#using((draft) => {
       const value = draft.attr(key);
       return value === undefined ? undefined : publicValue(value, draft.defOf(key));
@@ -227,17 +238,20 @@ export class OpBuilder {
   }
 
   /** How many tensors the input of this name has. */
-  inputLength(name: string): number {
+  inputLength(name: string, ...surplus: []): number {
+    checkNoSurplus("inputLength", surplus);
     return this.#using((draft) => draft.lengthOf("inputs", name));
   }
 
   /** How many tensors the output of this name has. */
-  outputLength(name: string): number {
+  outputLength(name: string, ...surplus: []): number {
+    checkNoSurplus("outputLength", surplus);
     return this.#using((draft) => draft.lengthOf("outputs", name));
   }
 
   /** Computes the outputs, or adds a node if a function is being traced. It may be called again. */
-  execute(): Tensor[] {
+  execute(...surplus: []): Tensor[] {
+    checkNoSurplus("execute", surplus);
     return this.#using((draft) => {
       const { callee, name, device } = draft;
       if (name !== undefined && currentContext().kind === "immediate") {

@@ -2,6 +2,7 @@
 
 import { type DType, isDType } from "../../core/dtype.ts";
 import type { ArgDef, AttrDef, Op, ScalarAttrKind } from "../../core/op.ts";
+import { checkNoSurplus } from "../../core/options.ts";
 import { type Shape, toPartialShape } from "../../core/shape.ts";
 import { opOrFunction } from "../../ops/by-name.ts";
 import { type FunctionArgument, GraphFunction } from "../../runtime/function-library.ts";
@@ -78,6 +79,7 @@ export function describeSignature({ name, inputs, outputs, attrs }: Signature): 
 }
 
 /** Describes an op, or a function that was added to the context. Any other name is NOT_FOUND. */
-export function getOpDefinition(name: string): OpDefinition {
+export function getOpDefinition(name: string, ...surplus: []): OpDefinition {
+  checkNoSurplus("getOpDefinition", surplus);
   return describeSignature(signatureOf(opOrFunction(name)));
 }

@@ -3,7 +3,7 @@
 
 import { type Layer, withContext } from "../../core/dispatch.ts";
 import { failedPrecondition, invalidArgument, locate, locating, unimplemented } from "../../core/errors.ts";
-import { checkArray, checkCallback, checkOptions, describe } from "../../core/options.ts";
+import { checkArray, checkCallback, checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
 import { untracked } from "../../core/scope.ts";
 import { Tensor, upcomingTensorId } from "../../core/tensor.ts";
 import { GraphTracer } from "../../graph/tracer.ts";
@@ -28,7 +28,8 @@ export class TracingContext {
   readonly #spans: { readonly first: number; end: number }[] = [];
   #isRunning = false;
 
-  constructor(name: string, options: TracingContextOptions = {}) {
+  constructor(name: string, options: TracingContextOptions = {}, ...surplus: []) {
+    checkNoSurplus("TracingContext", surplus);
     const { engine = "graphdef" } = checkOptions("TracingContext", options, ["engine"]);
     try {
       checkNameAndEngine(name, engine);
@@ -41,7 +42,8 @@ export class TracingContext {
   }
 
   /** Adds the next parameter, and gives the symbolic tensor that stands for it. */
-  addParameter(spec: TensorSpec): Tensor {
+  addParameter(spec: TensorSpec, ...surplus: []): Tensor {
+    checkNoSurplus("addParameter", surplus);
     const tracer = this.#open("addParameter");
     return locating("addParameter", () => {
       const { type, name } = checkSpec("addParameter", spec, "arg");
@@ -53,7 +55,8 @@ export class TracingContext {
    * Traces the ops of a synchronous callback. They may use this function's symbolic tensors, and tensors that were made
    * in one of its callbacks. Any other tensor or variable is INVALID_ARGUMENT: make it a parameter.
    */
-  run<T>(callback: () => T): T {
+  run<T>(callback: () => T, ...surplus: []): T {
+    checkNoSurplus("run", surplus);
     const tracer = this.#open("run");
     checkCallback("run", callback);
     // Starting afresh would take the ops away from the tapes and branches that the callback is inside.
@@ -77,7 +80,8 @@ export class TracingContext {
   }
 
   /** Gives the function with these results. The context cannot be used afterwards. */
-  finalize(results: readonly Tensor[]): GraphFunction {
+  finalize(results: readonly Tensor[], ...surplus: []): GraphFunction {
+    checkNoSurplus("finalize", surplus);
     const tracer = this.#open("finalize");
     return locating("finalize", () => {
       if (this.#isRunning) throw failedPrecondition(`${this.name} is still tracing a callback.`);

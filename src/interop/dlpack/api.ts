@@ -4,7 +4,7 @@ import type { ForeignMemory } from "../../backends/native/foreign-memory.ts";
 import { bytesPerElement, checkDType, type DType, holdsObjects, realPartOf } from "../../core/dtype.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
 import { ForeignTensor } from "../../core/foreign-tensor.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
 import { track } from "../../core/scope.ts";
 import { checkConcreteShape, elementCount, type Shape } from "../../core/shape.ts";
 import { Storage } from "../../core/storage.ts";
@@ -73,7 +73,8 @@ function adopt(memory: ForeignMemory, { address, dtype, shape }: Elements, claim
 }
 
 /** Exports a tensor as a `DLManagedTensor` that shares its memory, and keeps that alive until the deleter is called. */
-export function toDLPack(tensor: Tensor): DLPackCapsule {
+export function toDLPack(tensor: Tensor, ...surplus: []): DLPackCapsule {
+  checkNoSurplus("toDLPack", surplus);
   return withSharedMemory("toDLPack", (memory) => {
     const { storage, cpuNumber } = localValueOf(tensor);
     const struct = exportStorage(memory, storage, { dtype: tensor.dtype, shape: tensor.dims as Shape }, cpuNumber);
@@ -85,7 +86,8 @@ export function toDLPack(tensor: Tensor): DLPackCapsule {
  * Imports a `DLManagedTensor` without a copy, and uses up the capsule unless it throws. The producer's deleter is
  * called when the tensor, and all that shares its memory, has been disposed or collected.
  */
-export function fromDLPack(capsule: DLPackCapsule): Tensor {
+export function fromDLPack(capsule: DLPackCapsule, ...surplus: []): Tensor {
+  checkNoSurplus("fromDLPack", surplus);
   return withSharedMemory("fromDLPack", (memory) => {
     if (!(capsule instanceof DLPackCapsule)) {
       throw invalidArgument(`expected a capsule, but got ${describe(capsule)}. Wrap an address in a DLPackCapsule.`);
@@ -99,7 +101,8 @@ export function fromDLPack(capsule: DLPackCapsule): Tensor {
 }
 
 /** The address of a tensor's elements, once they are computed. Read it until the tensor is disposed or collected. */
-export function devicePointer(tensor: Tensor): bigint {
+export function devicePointer(tensor: Tensor, ...surplus: []): bigint {
+  checkNoSurplus("devicePointer", surplus);
   return withSharedMemory("devicePointer", (memory) => {
     const { storage } = localValueOf(tensor);
     makeExportable(memory, storage);
@@ -121,7 +124,8 @@ function guarded(deallocator: (() => void) | undefined): () => void {
 }
 
 /** Makes a tensor of the row-major elements at an address, without a copy. They must not change while it lives. */
-export function wrapMemory(address: bigint, options: WrapMemoryOptions): Tensor {
+export function wrapMemory(address: bigint, options: WrapMemoryOptions, ...surplus: []): Tensor {
+  checkNoSurplus("wrapMemory", surplus);
   const deallocator = options?.deallocator;
   if (deallocator !== undefined && typeof deallocator !== "function") {
     throw invalidArgument(`wrapMemory: the deallocator must be a function, but is ${describe(deallocator)}.`);

@@ -2,7 +2,7 @@
 
 import { foreignMemory } from "#native";
 import { invalidArgument, locate } from "../../core/errors.ts";
-import { describe } from "../../core/options.ts";
+import { checkNoSurplus, describe } from "../../core/options.ts";
 import { Claim, doNothing, type Finish, newHold, setFinish } from "./lifetime.ts";
 import { readDeleter } from "./struct.ts";
 
@@ -23,7 +23,8 @@ export class DLPackCapsule {
   private owned: { readonly address: number; readonly hold: number; readonly claim: Claim } | undefined;
 
   /** Takes over the `DLManagedTensor *` that another library has made. */
-  constructor(address: bigint) {
+  constructor(address: bigint, ...surplus: []) {
+    checkNoSurplus("DLPackCapsule", surplus);
     try {
       const memory = foreignMemory();
       const struct = checkAddress(address);
@@ -46,7 +47,8 @@ export class DLPackCapsule {
   }
 
   /** Gives the `DLManagedTensor *` away. Whoever gets it must call its deleter once, from any thread. */
-  take(): bigint {
+  take(...surplus: []): bigint {
+    checkNoSurplus("take", surplus);
     const { address, owned } = this;
     const memory = foreignMemory();
     if (owned) setFinish(memory, owned.hold, doNothing(memory));

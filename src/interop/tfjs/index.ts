@@ -6,7 +6,7 @@ import { call } from "../../core/dispatch.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import { fromElements } from "../../core/literal.ts";
 import type { Attrs } from "../../core/op.ts";
-import { describe } from "../../core/options.ts";
+import { checkNoSurplus, describe } from "../../core/options.ts";
 import { track } from "../../core/scope.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { MillraceBackend, onItsOwn } from "./backend.ts";
@@ -57,6 +57,9 @@ function register(tf: Tfjs): void {
   routeFiles(tf);
 }
 
+/** `tf.node` goes on with a dtype and, for GIFs, a flag. The only dtype that it has is the one that is given here. */
+const afterDType = (rest: readonly unknown[]): readonly unknown[] => (rest[0] === "int32" ? rest.slice(2) : rest);
+
 function bridgeTo<TfjsTensor>(tf: Tfjs): TfjsBridge<TfjsTensor> {
   const backend = (): MillraceBackend => {
     const found = tf.findBackend(NAME);
@@ -65,14 +68,16 @@ function bridgeTo<TfjsTensor>(tf: Tfjs): TfjsBridge<TfjsTensor> {
   };
   const wrap = (tensor: Tensor): TfjsTensor =>
     tf.engine().makeTensorFromTensorInfo(backend().adopt(tensor), backend()) as TfjsTensor;
-  const decode = (op: string, contents: Uint8Array, attrs: Attrs): TfjsTensor => {
+  const decode = (op: string, contents: Uint8Array, attrs: Attrs, surplus: readonly unknown[]): TfjsTensor => {
+    checkNoSurplus(op, surplus);
     if (!ArrayBuffer.isView(contents))
       throw invalidArgument(`${op}: expected a Uint8Array, but got ${describe(contents)}.`);
     const bytes = new Uint8Array(contents.buffer, contents.byteOffset, contents.byteLength);
     return onItsOwn(() => wrap(as("int32", call(op, [fromElements("string", [], [bytes])], attrs))));
   };
   return {
-    toTfjs(tensor) {
+    toTfjs(tensor, ...surplus: []) {
+      checkNoSurplus("toTfjs", surplus);
       if (!(tensor instanceof Tensor))
         throw invalidArgument(`toTfjs: expected a Millrace tensor, but got ${describe(tensor)}.`);
       if (tensor.storage.fetch)
@@ -82,21 +87,29 @@ function bridgeTo<TfjsTensor>(tf: Tfjs): TfjsBridge<TfjsTensor> {
         `toTfjs: TensorFlow.js has no ${tensor.dtype}. Cast to one of ${SHARED_DTYPES.join(", ")}.`,
       );
     },
-    fromTfjs(tensor) {
+    fromTfjs(tensor, ...surplus: []) {
+      checkNoSurplus("fromTfjs", surplus);
       const info = tensor as (TensorInfo & { isDisposed?: boolean }) | undefined;
       if (!info?.dataId)
         throw invalidArgument(`fromTfjs: expected a TensorFlow.js tensor, but got ${describe(tensor)}.`);
       if (info.isDisposed) throw failedPrecondition("fromTfjs: the tensor was disposed.");
       return track(onItsOwn(() => backend().borrow(info).alias()));
     },
-    decodeImage: (contents, channels = 0) => decode("DecodeImage", contents, { channels }),
-    decodeJpeg: (contents, channels = 0, ratio = 1) => decode("DecodeJpeg", contents, { channels, ratio }),
-    decodePng: (contents, channels = 0) => decode("DecodePng", contents, { channels }),
+    decodeImage: (contents, channels = 0, ...surplus: []) =>
+      decode("DecodeImage", contents, { channels }, afterDType(surplus)),
+    decodeJpeg: (contents, channels = 0, ratio = 1, ...surplus: []) =>
+      decode("DecodeJpeg", contents, { channels, ratio }, surplus),
+    decodePng: (contents, channels = 0, ...surplus: []) =>
+      decode("DecodePng", contents, { channels }, afterDType(surplus)),
   };
 }
 
 /** Registers the backend "millrace" and selects it, and lets models be loaded from and saved to `file://` paths. */
-export async function registerTfjsBackend<TfjsTensor>(tfjs: TfjsModule<TfjsTensor>): Promise<TfjsBridge<TfjsTensor>> {
+export async function registerTfjsBackend<TfjsTensor>(
+  tfjs: TfjsModule<TfjsTensor>,
+  ...surplus: []
+): Promise<TfjsBridge<TfjsTensor>> {
+  checkNoSurplus("registerTfjsBackend", surplus);
   const tf = tfjs as unknown as Tfjs;
   if (typeof tf?.registerKernel !== "function") {
     throw invalidArgument(`registerTfjsBackend: expected the module of TensorFlow.js, but got ${describe(tfjs)}.`);

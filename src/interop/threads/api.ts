@@ -11,7 +11,7 @@ import {
   messageOf,
   resourceExhausted,
 } from "../../core/errors.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
 import type { StartedWorker, WorkerRequest } from "./host.ts";
 import { packNest, transferablesOf, unpackError, unpackNest } from "./message.ts";
 
@@ -49,7 +49,8 @@ export class Thread<Result = unknown> {
   }
 
   /** Waits until the thread has ended, and gives what its function returned, or throws what that threw. */
-  join(): Promise<Result> {
+  join(...surplus: []): Promise<Result> {
+    checkNoSurplus("join", surplus);
     this.joined ??= this.awaitResult();
     return this.joined;
   }
@@ -103,7 +104,9 @@ export function startThread<Result = unknown>(
   module: string | URL,
   argument: unknown = null,
   options: StartThreadOptions = {},
+  ...surplus: []
 ): Thread<Result> {
+  checkNoSurplus("startThread", surplus);
   const known = ["name", "signal", "count", "stackSize", "guardSize", "numaNode"] as const;
   const { name = "millrace", signal, ...rest } = checkOptions("startThread", options, known);
   return locating("startThread", () => {

@@ -2,9 +2,9 @@
 
 import { type TensorLike, toTensor } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
-import { checkOptions } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { type UnaryFunction, unary } from "../math/as-function.ts";
+import { type UnaryFunction, unary } from "./elementwise.ts";
 
 /** `max(x, 0)`. */
 export const relu: UnaryFunction = unary("Relu");
@@ -28,19 +28,22 @@ export const softplus: UnaryFunction = unary("Softplus");
 export const softsign: UnaryFunction = unary("Softsign");
 
 /** `x` above zero, and `alpha * x` below. `alpha` is 0.2 by default. */
-export function leakyRelu(x: TensorLike, options: { alpha?: number } = {}): Tensor {
+export function leakyRelu(x: TensorLike, options: { alpha?: number } = {}, ...surplus: []): Tensor {
+  checkNoSurplus("leakyRelu", surplus);
   const { alpha } = checkOptions("leakyRelu", options, ["alpha"]);
   return call("LeakyRelu", [toTensor(x)], { alpha });
 }
 
 /** `x * sigmoid(x)`, also called swish. */
-export function silu(x: TensorLike): Tensor {
+export function silu(x: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("silu", surplus);
   const features = toTensor(x);
   return features.mul(features.sigmoid());
 }
 
 /** `log(sigmoid(x))`, without underflow. */
-export function logSigmoid(x: TensorLike): Tensor {
+export function logSigmoid(x: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("logSigmoid", surplus);
   return softplus(toTensor(x).neg()).neg();
 }
 
@@ -48,7 +51,8 @@ export function logSigmoid(x: TensorLike): Tensor {
 const GELU_CUBIC = 0.044715;
 
 /** `x` times the standard normal distribution function of `x`; with `approximate`, by the usual formula in tanh. */
-export function gelu(x: TensorLike, options: { approximate?: boolean } = {}): Tensor {
+export function gelu(x: TensorLike, options: { approximate?: boolean } = {}, ...surplus: []): Tensor {
+  checkNoSurplus("gelu", surplus);
   const { approximate = false } = checkOptions("gelu", options, ["approximate"]);
   const features = toTensor(x);
   // Both forms avoid the sum 1 + erf or 1 + tanh, which cancels for negative x.

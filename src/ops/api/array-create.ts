@@ -11,7 +11,7 @@ import {
 import { call } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtype.ts";
 import { locating } from "../../core/errors.ts";
-import { checkOptions } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { checkChoice, checkList } from "../array/arguments.ts";
 
@@ -25,30 +25,35 @@ const dtypeIn = (caller: string, options: DTypeOptions): DType | undefined =>
   checkOptions(caller, options, ["dtype"]).dtype;
 
 /** A tensor whose every element is the scalar `value`. `dtype` is the one that a plain value takes. */
-export function fill(shape: IntegersLike, value: TensorLike, options: DTypeOptions = {}): Tensor {
+export function fill(shape: IntegersLike, value: TensorLike, options: DTypeOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("fill", surplus);
   const dtype = dtypeIn("fill", options);
   return call("Fill", [toIntegers(shape), toTensor(value, dtype)], { T: dtype });
 }
 
 /** A tensor of zeros, float32 by default. Strings are empty. */
-export function zeros(shape: IntegersLike, options: DTypeOptions = {}): Tensor {
+export function zeros(shape: IntegersLike, options: DTypeOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("zeros", surplus);
   const dtype = dtypeIn("zeros", options);
   return fill(shape, dtype === "string" ? "" : 0, { dtype });
 }
 
 /** A tensor of ones, float32 by default. */
-export function ones(shape: IntegersLike, options: DTypeOptions = {}): Tensor {
+export function ones(shape: IntegersLike, options: DTypeOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("ones", surplus);
   return fill(shape, 1, { dtype: dtypeIn("ones", options) });
 }
 
 /** Zeros with the shape of `x`, and by default its dtype. */
-export function zerosLike(x: TensorLike, options: DTypeOptions = {}): Tensor {
+export function zerosLike(x: TensorLike, options: DTypeOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("zerosLike", surplus);
   const dtype = dtypeIn("zerosLike", options);
   return dtype ? zeros(call("Shape", [toTensor(x)]), { dtype }) : call("ZerosLike", [toTensor(x)]);
 }
 
 /** Ones with the shape of `x`, and by default its dtype. */
-export function onesLike(x: TensorLike, options: DTypeOptions = {}): Tensor {
+export function onesLike(x: TensorLike, options: DTypeOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("onesLike", surplus);
   const dtype = dtypeIn("onesLike", options);
   return dtype ? ones(call("Shape", [toTensor(x)]), { dtype }) : call("OnesLike", [toTensor(x)]);
 }
@@ -62,7 +67,8 @@ export interface EyeOptions extends DTypeOptions {
 }
 
 /** An identity matrix, float32 by default. */
-export function eye(numRows: number | Tensor, options: EyeOptions = {}): Tensor {
+export function eye(numRows: number | Tensor, options: EyeOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("eye", surplus);
   const {
     numColumns = numRows,
     batchShape,
@@ -90,7 +96,9 @@ export function range(
   limit?: TensorLike,
   delta: TensorLike = 1,
   options: DTypeOptions = {},
+  ...surplus: []
 ): Tensor {
+  checkNoSurplus("range", surplus);
   const bounds = limit === undefined ? [0, start, delta] : [start, limit, delta];
   const ofNumbers = bounds.every(Number.isInteger) ? "int32" : "float32";
   const plain = bounds.some((bound) => typeof bound === "bigint") ? "int64" : ofNumbers;
@@ -98,7 +106,14 @@ export function range(
 }
 
 /** `num` evenly spaced numbers from the scalar `start` to the scalar `stop`, both included. */
-export function linspace(start: TensorLike, stop: TensorLike, num: TensorLike, options: DTypeOptions = {}): Tensor {
+export function linspace(
+  start: TensorLike,
+  stop: TensorLike,
+  num: TensorLike,
+  options: DTypeOptions = {},
+  ...surplus: []
+): Tensor {
+  checkNoSurplus("linspace", surplus);
   return call("LinSpace", [...toScalars([start, stop], dtypeIn("linspace", options), "float32"), toIntegers(num)]);
 }
 
@@ -113,7 +128,8 @@ export interface OneHotOptions extends DTypeOptions {
 }
 
 /** Adds an axis of size `depth` that is on at each index and off elsewhere. An index out of range is off throughout. */
-export function oneHot(indices: IntegersLike, depth: TensorLike, options: OneHotOptions = {}): Tensor {
+export function oneHot(indices: IntegersLike, depth: TensorLike, options: OneHotOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("oneHot", surplus);
   const known = ["onValue", "offValue", "axis", "dtype"] as const;
   const { onValue = 1, offValue = 0, axis, dtype } = checkOptions("oneHot", options, known);
   const values = toScalars([onValue, offValue], dtype, toTensor(onValue).dtype);
@@ -127,7 +143,8 @@ export interface SequenceMaskOptions extends DTypeOptions {
 }
 
 /** Adds a last axis along which the first `lengths` positions are true. The dtype is bool by default. */
-export function sequenceMask(lengths: IntegersLike, options: SequenceMaskOptions = {}): Tensor {
+export function sequenceMask(lengths: IntegersLike, options: SequenceMaskOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("sequenceMask", surplus);
   const { maxLength, dtype = "bool" } = checkOptions("sequenceMask", options, ["maxLength", "dtype"]);
   return locating("sequenceMask", () => {
     const counts = toIntegers(lengths);
@@ -141,7 +158,12 @@ export function sequenceMask(lengths: IntegersLike, options: SequenceMaskOptions
  * For each vector, a grid that has an axis for every vector and repeats this one's values along the others. With
  * `"xy"` indexing, the default, the first two axes are swapped, as suits images; `"ij"` keeps their order.
  */
-export function meshgrid(vectors: readonly TensorLike[], options: { indexing?: "xy" | "ij" } = {}): Tensor[] {
+export function meshgrid(
+  vectors: readonly TensorLike[],
+  options: { indexing?: "xy" | "ij" } = {},
+  ...surplus: []
+): Tensor[] {
+  checkNoSurplus("meshgrid", surplus);
   const { indexing = "xy" } = checkOptions("meshgrid", options, ["indexing"]);
   const flat = checkList("meshgrid", vectors).map((vector) => toTensor(vector).reshape([-1]));
   const swaps = checkChoice("meshgrid", "indexing", indexing, ["xy", "ij"]) === "xy" && flat.length > 1;

@@ -3,7 +3,7 @@
 import { type IntegersLike, type TensorLike, toIntegers, toTensor, toTensors } from "../../core/convert.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
-import { checkNoOptions, checkOptions } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { normalizeAxis, shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { checkList, toMatchingIntegers, toTensorList } from "../array/arguments.ts";
@@ -19,7 +19,8 @@ export interface GatherOptions {
 }
 
 /** The slices of `params` at `indices`, whose axes take the place of the one that is picked from. */
-export function gather(params: TensorLike, indices: IntegersLike, options: GatherOptions = {}): Tensor {
+export function gather(params: TensorLike, indices: IntegersLike, options: GatherOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("gather", surplus);
   const { axis, batchDims = 0 } = checkOptions("gather", options, ["axis", "batchDims"]);
   const picked = toIntegers(indices);
   const along = axis ?? (batchDims < 0 ? batchDims + dimsOf(picked).length : batchDims);
@@ -28,12 +29,13 @@ export function gather(params: TensorLike, indices: IntegersLike, options: Gathe
 
 /** The elements or slices of `params` at the coordinates that lie along the last axis of `indices`. */
 export function gatherNd(params: TensorLike, indices: IntegersLike, ...surplus: []): Tensor {
-  checkNoOptions("gatherNd", surplus.at(0));
+  checkNoSurplus("gatherNd", surplus);
   return call("GatherNd", [toTensor(params), toIntegers(indices)]);
 }
 
 /** Zeros of this shape, with `updates` added at the coordinates that lie along the last axis of `indices`. */
-export function scatterNd(indices: IntegersLike, updates: TensorLike, shape: IntegersLike): Tensor {
+export function scatterNd(indices: IntegersLike, updates: TensorLike, shape: IntegersLike, ...surplus: []): Tensor {
+  checkNoSurplus("scatterNd", surplus);
   const [coordinates, sizes] = toMatchingIntegers(indices, shape);
   return call("ScatterNd", [coordinates, toTensor(updates), sizes]);
 }
@@ -41,7 +43,8 @@ export function scatterNd(indices: IntegersLike, updates: TensorLike, shape: Int
 type TensorScatter = (tensor: TensorLike, indices: IntegersLike, updates: TensorLike) => Tensor;
 
 function tensorScatter(op: string): TensorScatter {
-  return (tensor, indices, updates) => {
+  return (tensor, indices, updates, ...surplus: []) => {
+    checkNoSurplus(op, surplus);
     const [base, slices] = toTensors([tensor, updates]);
     return call(op, [base, toIntegers(indices), slices]);
   };
@@ -62,14 +65,16 @@ export const tensorScatterNdMin: TensorScatter = tensorScatter("TensorScatterMin
 export function where(condition: TensorLike): Tensor;
 /** Elements of `x` where `condition` is true, and of `y` elsewhere. The three are broadcast together. */
 export function where(condition: TensorLike, x: TensorLike, y: TensorLike): Tensor;
-export function where(condition: TensorLike, x?: TensorLike, y?: TensorLike): Tensor {
+export function where(condition: TensorLike, x?: TensorLike, y?: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("where", surplus);
   if (x === undefined && y === undefined) return call("Where", [toTensor(condition)]);
   if (x === undefined || y === undefined) throw invalidArgument("where: pass both x and y, or neither.");
   return choose(toTensor(condition, "bool"), x, y);
 }
 
 /** The slices of `x` where `mask` is true. The mask covers the axes from `axis` on, 0 by default, which become one. */
-export function booleanMask(x: TensorLike, mask: TensorLike, options: { axis?: number } = {}): Tensor {
+export function booleanMask(x: TensorLike, mask: TensorLike, options: { axis?: number } = {}, ...surplus: []): Tensor {
+  checkNoSurplus("booleanMask", surplus);
   const { axis = 0 } = checkOptions("booleanMask", options, ["axis"]);
   return locating("booleanMask", () => {
     const [value, keep] = [toTensor(x), toTensor(mask, "bool")];
@@ -84,12 +89,19 @@ export function booleanMask(x: TensorLike, mask: TensorLike, options: { axis?: n
 }
 
 /** Deals the slices of `data` out among `numPartitions` tensors, each to the one that `partitions` names. */
-export function dynamicPartition(data: TensorLike, partitions: IntegersLike, numPartitions: number): Tensor[] {
+export function dynamicPartition(
+  data: TensorLike,
+  partitions: IntegersLike,
+  numPartitions: number,
+  ...surplus: []
+): Tensor[] {
+  checkNoSurplus("dynamicPartition", surplus);
   return dispatch("DynamicPartition", [toTensor(data), toIntegers(partitions)], { num_partitions: numPartitions });
 }
 
 /** One tensor that has each slice of each of `data` at the row that the matching `indices` name. */
-export function dynamicStitch(indices: readonly IntegersLike[], data: readonly TensorLike[]): Tensor {
+export function dynamicStitch(indices: readonly IntegersLike[], data: readonly TensorLike[], ...surplus: []): Tensor {
+  checkNoSurplus("dynamicStitch", surplus);
   const [rows, parts] = [checkList("dynamicStitch", indices).map(toIntegers), toTensorList("dynamicStitch", data)];
   return call("DynamicStitch", [...rows, ...parts], { N: rows.length });
 }
@@ -97,7 +109,10 @@ export function dynamicStitch(indices: readonly IntegersLike[], data: readonly T
 type SegmentReduction = (data: TensorLike, segmentIds: IntegersLike) => Tensor;
 
 function bySortedIds(op: string): SegmentReduction {
-  return (data, segmentIds) => call(op, [toTensor(data), toIntegers(segmentIds)]);
+  return (data, segmentIds, ...surplus: []) => {
+    checkNoSurplus(op, surplus);
+    return call(op, [toTensor(data), toIntegers(segmentIds)]);
+  };
 }
 
 /** Row `i` is the sum of the rows of `data` whose id is `i`. The ids must be sorted. */
@@ -114,7 +129,10 @@ export const segmentMin: SegmentReduction = bySortedIds("SegmentMin");
 type UnsortedSegmentReduction = (data: TensorLike, segmentIds: IntegersLike, numSegments: TensorLike) => Tensor;
 
 function byAnyIds(op: string): UnsortedSegmentReduction {
-  return (data, segmentIds, numSegments) => call(op, [toTensor(data), toIntegers(segmentIds), toIntegers(numSegments)]);
+  return (data, segmentIds, numSegments, ...surplus: []) => {
+    checkNoSurplus(op, surplus);
+    return call(op, [toTensor(data), toIntegers(segmentIds), toIntegers(numSegments)]);
+  };
 }
 
 /** Row `i` is the sum of the slices of `data` whose id is `i`. Those with a negative id are dropped. */

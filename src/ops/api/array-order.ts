@@ -4,7 +4,7 @@ import { range } from "../../core/arrays.ts";
 import { type IntegersLike, type TensorLike, toIntegers, toTensor, toTensors } from "../../core/convert.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
-import { checkOptions } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { normalizeAxis, shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { checkChoice } from "../array/arguments.ts";
@@ -13,13 +13,15 @@ import { dimsOf, reshapeLike, sizeOf } from "../gradient-support.ts";
 import type { IndexTypeOptions } from "./array-shape.ts";
 
 /** The `k` largest elements along the last axis, from the largest down, and their int32 positions. */
-export function topK(x: TensorLike, k: TensorLike = 1): { values: Tensor; indices: Tensor } {
+export function topK(x: TensorLike, k: TensorLike = 1, ...surplus: []): { values: Tensor; indices: Tensor } {
+  checkNoSurplus("topK", surplus);
   const [values, indices] = dispatch("TopKV2", [toTensor(x), toIntegers(k)]);
   return { values, indices };
 }
 
 /** For each row of `predictions`, whether the class that `targets` names is among its `k` highest, ties included. */
-export function inTopK(targets: IntegersLike, predictions: TensorLike, k: TensorLike): Tensor {
+export function inTopK(targets: IntegersLike, predictions: TensorLike, k: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("inTopK", surplus);
   const classes = toIntegers(targets);
   return call("InTopKV2", [toTensor(predictions), classes, toTensor(k, classes.dtype)]);
 }
@@ -53,12 +55,14 @@ function sortAlong(caller: string, given: TensorLike, options: SortOptions, part
 }
 
 /** The elements in order along an axis. NaN counts as the largest. */
-export function sort(x: TensorLike, options: SortOptions = {}): Tensor {
+export function sort(x: TensorLike, options: SortOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("sort", surplus);
   return sortAlong("sort", x, options, "values");
 }
 
 /** The int32 positions that put the elements in order along an axis. Equal elements keep their order. */
-export function argSort(x: TensorLike, options: SortOptions = {}): Tensor {
+export function argSort(x: TensorLike, options: SortOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("argSort", surplus);
   return sortAlong("argSort", x, options, "indices");
 }
 
@@ -69,7 +73,13 @@ export interface SearchSortedOptions extends IndexTypeOptions {
 }
 
 /** Where each of `values` would go in its row of `sorted`. The two have the same shape but for the last axis. */
-export function searchSorted(sorted: TensorLike, values: TensorLike, options: SearchSortedOptions = {}): Tensor {
+export function searchSorted(
+  sorted: TensorLike,
+  values: TensorLike,
+  options: SearchSortedOptions = {},
+  ...surplus: []
+): Tensor {
+  checkNoSurplus("searchSorted", surplus);
   const { side = "left", dtype } = checkOptions("searchSorted", options, ["side", "dtype"]);
   const op = checkChoice("searchSorted", "side", side, ["left", "right"]) === "left" ? "LowerBound" : "UpperBound";
   return locating("searchSorted", () => {
@@ -87,7 +97,9 @@ export function searchSorted(sorted: TensorLike, values: TensorLike, options: Se
 export function unique(
   x: TensorLike,
   options: IndexTypeOptions = {},
+  ...surplus: []
 ): { values: Tensor; indices: Tensor; counts: Tensor } {
+  checkNoSurplus("unique", surplus);
   const { dtype } = checkOptions("unique", options, ["dtype"]);
   const [values, indices, counts] = dispatch("UniqueWithCounts", [toTensor(x)], { out_idx: dtype });
   return { values, indices, counts };
@@ -104,7 +116,8 @@ export interface BincountOptions {
 }
 
 /** How often each integer from 0 up to the largest occurs in `x`, as an int32 vector. */
-export function bincount(x: IntegersLike, options: BincountOptions = {}): Tensor {
+export function bincount(x: IntegersLike, options: BincountOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("bincount", surplus);
   const {
     weights,
     minLength = 0,

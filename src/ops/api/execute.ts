@@ -3,7 +3,7 @@ import { currentContext, NO_ATTRS } from "../../core/dispatch.ts";
 import { invalidArgument, locate } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import type { Attrs } from "../../core/op.ts";
-import { checkArray, describe } from "../../core/options.ts";
+import { checkArray, checkNoSurplus, describe } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { GraphFunction } from "../../runtime/function-library.ts";
 import { opOrFunction, withGraphs } from "../by-name.ts";
@@ -17,7 +17,9 @@ export function executeOp(
   name: string,
   inputs: readonly TensorLike[],
   attrs: Readonly<Record<string, unknown>> = NO_ATTRS,
+  ...surplus: []
 ): Tensor[] {
+  checkNoSurplus("executeOp", surplus);
   const callee = opOrFunction(name);
   let tensors: Tensor[];
   let bound: Attrs;
@@ -38,6 +40,7 @@ export function executeOp(
 }
 
 /** False while a function is traced, when ops add nodes to a graph rather than compute. */
-export function executingEagerly(): boolean {
+export function executingEagerly(...surplus: []): boolean {
+  checkNoSurplus("executingEagerly", surplus);
   return currentContext().kind === "immediate";
 }

@@ -4,7 +4,7 @@ import { type TensorLike, toIntegers, toTensor, toTensors } from "../../core/con
 import { call, dispatch } from "../../core/dispatch.ts";
 import { realPartOf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
 import { showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { dimsOf, sizeOf } from "../gradient-support.ts";
@@ -62,17 +62,20 @@ function toMatrices(caller: string, x: TensorLike): Tensor {
 const realPart = (x: Tensor): Tensor => x.cast(realPartOf(x.dtype));
 
 /** Swaps the last two axes. */
-export function matrixTranspose(x: TensorLike): Tensor {
+export function matrixTranspose(x: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("matrixTranspose", surplus);
   return transposeOf(toMatrices("matrixTranspose", x));
 }
 
 /** The conjugate transpose. */
-export function adjoint(x: TensorLike): Tensor {
+export function adjoint(x: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("adjoint", surplus);
   return adjointOf(toMatrices("adjoint", x));
 }
 
 /** Matrices with the given diagonals, and zeros elsewhere. */
-export function diag(diagonal: TensorLike, options: DiagonalOptions = {}): Tensor {
+export function diag(diagonal: TensorLike, options: DiagonalOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("diag", surplus);
   const { k = 0 } = checkOptions("diag", options, ["k"]);
   const x = toTensor(diagonal);
   return call("MatrixDiagV3", [x, toIntegers(k), toIntegers(-1), toIntegers(-1), zeroOf(x)]);
@@ -83,57 +86,77 @@ function zeroOf(x: Tensor): Tensor {
 }
 
 /** The diagonals of matrices. */
-export function diagPart(x: TensorLike, options: DiagonalOptions = {}): Tensor {
+export function diagPart(x: TensorLike, options: DiagonalOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("diagPart", surplus);
   const { k = 0 } = checkOptions("diagPart", options, ["k"]);
   const matrices = toTensor(x);
   return call("MatrixDiagPartV3", [matrices, toIntegers(k), zeroOf(matrices)]);
 }
 
 /** The matrices with their diagonals replaced. */
-export function setDiag(x: TensorLike, diagonal: TensorLike, options: DiagonalOptions = {}): Tensor {
+export function setDiag(x: TensorLike, diagonal: TensorLike, options: DiagonalOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("setDiag", surplus);
   const { k = 0 } = checkOptions("setDiag", options, ["k"]);
   return call("MatrixSetDiagV3", [...toTensors([x, diagonal]), toIntegers(k)]);
 }
 
 /** Keeps this many diagonals below and above the main one, all of them if negative, and zeroes the rest. */
-export function bandPart(x: TensorLike, numLower: TensorLike, numUpper: TensorLike): Tensor {
+export function bandPart(x: TensorLike, numLower: TensorLike, numUpper: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("bandPart", surplus);
   return call("MatrixBandPart", [toTensor(x), toIntegers(numLower), toIntegers(numUpper)]);
 }
 
 /** The sum of the main diagonal. */
-export function trace(x: TensorLike): Tensor {
+export function trace(x: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("trace", surplus);
   return diagonalOf(toTensor(x)).sum({ axis: -1 });
 }
 
 /** The determinant. */
-export function det(x: TensorLike): Tensor {
+export function det(x: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("det", surplus);
   return call("MatrixDeterminant", [toTensor(x)]);
 }
 
 /** The determinant as a sign and the logarithm of its size, which do not overflow. */
-export function slogdet(x: TensorLike): { sign: Tensor; logAbsDeterminant: Tensor } {
+export function slogdet(x: TensorLike, ...surplus: []): { sign: Tensor; logAbsDeterminant: Tensor } {
+  checkNoSurplus("slogdet", surplus);
   const [sign, logAbsDeterminant] = dispatch("LogMatrixDeterminant", [toTensor(x)]);
   return { sign, logAbsDeterminant };
 }
 
 /** The inverse. A singular matrix is an error. */
-export function inv(x: TensorLike, options: AdjointOptions = {}): Tensor {
+export function inv(x: TensorLike, options: AdjointOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("inv", surplus);
   return call("MatrixInverse", [toTensor(x)], { ...checkOptions("inv", options, ["adjoint"]) });
 }
 
 /** The x for which `matrix` x = `rhs`. A singular matrix is an error. */
-export function solve(matrix: TensorLike, rhs: TensorLike, options: AdjointOptions = {}): Tensor {
+export function solve(matrix: TensorLike, rhs: TensorLike, options: AdjointOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("solve", surplus);
   return call("MatrixSolve", toTensors([matrix, rhs]), { ...checkOptions("solve", options, ["adjoint"]) });
 }
 
 /** Like `solve`, for a triangular matrix. The batch axes are broadcast. */
-export function triangularSolve(matrix: TensorLike, rhs: TensorLike, options: TriangularOptions = {}): Tensor {
+export function triangularSolve(
+  matrix: TensorLike,
+  rhs: TensorLike,
+  options: TriangularOptions = {},
+  ...surplus: []
+): Tensor {
+  checkNoSurplus("triangularSolve", surplus);
   checkOptions("triangularSolve", options, ["lower", "adjoint"]);
   return call("MatrixTriangularSolve", toTensors([matrix, rhs]), { ...options });
 }
 
 /** Like `triangularSolve`. The rows of `bands` are diagonals from the uppermost down; column i is from matrix row i. */
-export function bandedTriangularSolve(bands: TensorLike, rhs: TensorLike, options: TriangularOptions = {}): Tensor {
+export function bandedTriangularSolve(
+  bands: TensorLike,
+  rhs: TensorLike,
+  options: TriangularOptions = {},
+  ...surplus: []
+): Tensor {
+  checkNoSurplus("bandedTriangularSolve", surplus);
   checkOptions("bandedTriangularSolve", options, ["lower", "adjoint"]);
   return call("BandedTriangularSolve", toTensors([bands, rhs]), { ...options });
 }
@@ -143,13 +166,16 @@ export function tridiagonalSolve(
   diagonals: TensorLike,
   rhs: TensorLike,
   options: { partialPivoting?: boolean } = {},
+  ...surplus: []
 ): Tensor {
+  checkNoSurplus("tridiagonalSolve", surplus);
   const { partialPivoting } = checkOptions("tridiagonalSolve", options, ["partialPivoting"]);
   return call("TridiagonalSolve", toTensors([diagonals, rhs]), { partial_pivoting: partialPivoting });
 }
 
 /** The x that minimises the norm of `matrix` x - `rhs`, and of several such, the one of least norm. */
-export function lstsq(matrix: TensorLike, rhs: TensorLike, options: LstsqOptions = {}): Tensor {
+export function lstsq(matrix: TensorLike, rhs: TensorLike, options: LstsqOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("lstsq", surplus);
   const { l2Regularizer, fast } = checkOptions("lstsq", options, ["l2Regularizer", "fast"]);
   if (fast === false && l2Regularizer !== undefined) throw invalidArgument("lstsq: l2Regularizer needs fast.");
   const regularizer = toTensor(l2Regularizer ?? 0, "float64").cast("float64");
@@ -157,54 +183,67 @@ export function lstsq(matrix: TensorLike, rhs: TensorLike, options: LstsqOptions
 }
 
 /** The lower triangular L with L L* = `x`, from the lower triangle of `x`. NaN if that is not positive definite. */
-export function cholesky(x: TensorLike): Tensor {
+export function cholesky(x: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("cholesky", surplus);
   return call("Cholesky", [toTensor(x)]);
 }
 
 /** Like `solve`, from the matrix's Cholesky factor. */
-export function choleskySolve(factor: TensorLike, rhs: TensorLike): Tensor {
+export function choleskySolve(factor: TensorLike, rhs: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("choleskySolve", surplus);
   const [lower, sides] = toTensors([factor, rhs]);
   return triangularSolve(lower, triangularSolve(lower, sides), { adjoint: true });
 }
 
 /** `lu` holds U and, below the diagonal, L, whose own diagonal is ones. Row i of L U is row `p[i]` of `x`. */
-export function lu(x: TensorLike): { lu: Tensor; p: Tensor } {
+export function lu(x: TensorLike, ...surplus: []): { lu: Tensor; p: Tensor } {
+  checkNoSurplus("lu", surplus);
   const [factors, p] = dispatch("Lu", [toTensor(x)]);
   return { lu: factors, p };
 }
 
 /** `q` has orthonormal columns, `r` is upper triangular, and their product is `x`. */
-export function qr(x: TensorLike, options: FullMatricesOptions = {}): { q: Tensor; r: Tensor } {
+export function qr(x: TensorLike, options: FullMatricesOptions = {}, ...surplus: []): { q: Tensor; r: Tensor } {
+  checkNoSurplus("qr", surplus);
   const { fullMatrices } = checkOptions("qr", options, ["fullMatrices"]);
   const [q, r] = dispatch("Qr", [toTensor(x)], { full_matrices: fullMatrices });
   return { q, r };
 }
 
 /** The rising eigenvalues `e` of a Hermitian matrix, given by its lower triangle, and the eigenvectors as columns of `v`. */
-export function eigh(x: TensorLike): { e: Tensor; v: Tensor } {
+export function eigh(x: TensorLike, ...surplus: []): { e: Tensor; v: Tensor } {
+  checkNoSurplus("eigh", surplus);
   const [e, v] = dispatch("SelfAdjointEigV2", [toTensor(x)]);
   return { e, v };
 }
 
 /** The eigenvalues of `eigh` alone, which is faster. */
-export function eigvalsh(x: TensorLike): Tensor {
+export function eigvalsh(x: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("eigvalsh", surplus);
   return dispatch("SelfAdjointEigV2", [toTensor(x)], { compute_v: false })[0];
 }
 
 /** The singular value decomposition: `x` = u diag(s) v*. The values `s` are real, and fall. */
-export function svd(x: TensorLike, options: FullMatricesOptions = {}): { s: Tensor; u: Tensor; v: Tensor } {
+export function svd(
+  x: TensorLike,
+  options: FullMatricesOptions = {},
+  ...surplus: []
+): { s: Tensor; u: Tensor; v: Tensor } {
+  checkNoSurplus("svd", surplus);
   const { fullMatrices } = checkOptions("svd", options, ["fullMatrices"]);
   const [s, u, v] = dispatch("Svd", [toTensor(x)], { full_matrices: fullMatrices });
   return { s: realPart(s), u, v };
 }
 
 /** The singular values of `svd` alone, which is faster. */
-export function svdvals(x: TensorLike): Tensor {
+export function svdvals(x: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("svdvals", surplus);
   return realPart(dispatch("Svd", [toTensor(x)], { compute_uv: false })[0]);
 }
 
 /** The principal square root. NaN for a real matrix that has a negative eigenvalue. */
-export function sqrtm(x: TensorLike): Tensor {
+export function sqrtm(x: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("sqrtm", surplus);
   return call("MatrixSquareRoot", [toTensor(x)]);
 }
 
@@ -217,7 +256,8 @@ function roundingShare(x: Tensor): Tensor {
 const largest = (s: Tensor): Tensor => s.max({ axis: -1, keepDims: true });
 
 /** The Moore-Penrose inverse. Singular values up to `rcond` times the largest count as zero. */
-export function pinv(x: TensorLike, options: { rcond?: number } = {}): Tensor {
+export function pinv(x: TensorLike, options: { rcond?: number } = {}, ...surplus: []): Tensor {
+  checkNoSurplus("pinv", surplus);
   const matrices = toMatrices("pinv", x);
   const { rcond = roundingShare(matrices).mul(10) } = checkOptions("pinv", options, ["rcond"]);
   const { s, u, v } = svd(matrices);
@@ -226,7 +266,8 @@ export function pinv(x: TensorLike, options: { rcond?: number } = {}): Tensor {
 }
 
 /** How many singular values are above `tol`; by default, above what rounding could explain. */
-export function matrixRank(x: TensorLike, options: { tol?: number } = {}): Tensor {
+export function matrixRank(x: TensorLike, options: { tol?: number } = {}, ...surplus: []): Tensor {
+  checkNoSurplus("matrixRank", surplus);
   const matrices = toMatrices("matrixRank", x);
   const s = svdvals(matrices);
   const { tol = largest(s).mul(roundingShare(matrices)) } = checkOptions("matrixRank", options, ["tol"]);
@@ -255,7 +296,8 @@ function spectralNorm(x: Tensor, axes: readonly number[]): Tensor {
 }
 
 /** The norm of vectors or of matrices. It is real. */
-export function norm(x: TensorLike, options: NormOptions = {}): Tensor {
+export function norm(x: TensorLike, options: NormOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("norm", surplus);
   const { ord = "euclidean", axis, keepDims } = checkOptions("norm", options, ["ord", "axis", "keepDims"]);
   const input = toTensor(x);
   const isMatrix = Array.isArray(axis);

@@ -1,6 +1,6 @@
 // Public comparisons, logical and bitwise functions. Those of two tensors broadcast them.
 
-import { type BinaryFunction, binary, type UnaryFunction, unary } from "../math/as-function.ts";
+import { type BinaryFunction, binary, type UnaryFunction, unary } from "./elementwise.ts";
 
 /** Where `x` equals `y`. NaN equals nothing. */
 export const equal: BinaryFunction = binary("Equal");

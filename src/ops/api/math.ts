@@ -4,9 +4,9 @@ import { type TensorLike, toTensor, toTensors } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
 import { type DType, isComplex, realPartOf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { type BinaryFunction, binary, binaryMethod, type UnaryFunction, unary } from "../math/as-function.ts";
+import { type BinaryFunction, binary, binaryMethod, type UnaryFunction, unary } from "./elementwise.ts";
 
 /** `x + y`. Strings are joined. */
 export const add: BinaryFunction = binaryMethod("add");
@@ -147,12 +147,14 @@ export const digamma: UnaryFunction = unary("Digamma");
 export const atan2: (y: TensorLike, x: TensorLike) => Tensor = binary("Atan2");
 
 /** The magnitude, which is real for a complex number. */
-export function abs(x: TensorLike): Tensor {
+export function abs(x: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("abs", surplus);
   return toTensor(x).abs();
 }
 
 /** The sum of one or more tensors of one shape. */
-export function addN(tensors: readonly TensorLike[]): Tensor {
+export function addN(tensors: readonly TensorLike[], ...surplus: []): Tensor {
+  checkNoSurplus("addN", surplus);
   if (!Array.isArray(tensors) || tensors.length === 0) {
     throw invalidArgument(`addN: expected an array of one or more tensors, but got ${describe(tensors)}.`);
   }
@@ -160,23 +162,27 @@ export function addN(tensors: readonly TensorLike[]): Tensor {
 }
 
 /** Limits each element to the range from `min` to `max`, which broadcast. NaN stays NaN. */
-export function clipByValue(x: TensorLike, min: TensorLike, max: TensorLike): Tensor {
+export function clipByValue(x: TensorLike, min: TensorLike, max: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("clipByValue", surplus);
   const [values, low, high] = toTensors([x, min, max]);
   return values.minimum(high).maximum(low);
 }
 
 /** Converts to another dtype. Floats round toward zero to integers, and integers that do not fit wrap. */
-export function cast(x: TensorLike, dtype: DType): Tensor {
+export function cast(x: TensorLike, dtype: DType, ...surplus: []): Tensor {
+  checkNoSurplus("cast", surplus);
   return toTensor(x).cast(dtype);
 }
 
 /** The same bytes as another dtype. A narrower one adds a last axis, and a wider one removes it. */
-export function bitcast(x: TensorLike, dtype: DType): Tensor {
+export function bitcast(x: TensorLike, dtype: DType, ...surplus: []): Tensor {
+  checkNoSurplus("bitcast", surplus);
   return call("Bitcast", [toTensor(x)], { type: dtype });
 }
 
 /** Complex numbers from float32 or float64 parts. */
-export function complex(real: TensorLike, imag: TensorLike): Tensor {
+export function complex(real: TensorLike, imag: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("complex", surplus);
   const parts = toTensors([real, imag]);
   return call("Complex", parts, { Tout: parts[0].dtype === "float64" ? "complex128" : "complex64" });
 }
@@ -188,28 +194,33 @@ function partOf(x: TensorLike, op: string, ofReal: (x: Tensor) => Tensor): Tenso
 }
 
 /** The real part. */
-export function real(x: TensorLike): Tensor {
+export function real(x: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("real", surplus);
   return partOf(x, "Real", (value) => value);
 }
 
 /** The imaginary part, which is 0 for a real number. */
-export function imag(x: TensorLike): Tensor {
+export function imag(x: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("imag", surplus);
   return partOf(x, "Imag", (value) => call("ZerosLike", [value]));
 }
 
 /** The angle in the complex plane, from -π to π. */
-export function angle(x: TensorLike): Tensor {
+export function angle(x: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("angle", surplus);
   return partOf(x, "Angle", (value) => atan2(0, value));
 }
 
 /** The complex conjugate. A real tensor is returned as it is. */
-export function conj(x: TensorLike): Tensor {
+export function conj(x: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("conj", surplus);
   const z = toTensor(x);
   return isComplex(z.dtype) ? call("Conj", [z]) : z;
 }
 
 /** Returns `x`, or throws INVALID_ARGUMENT with `message` if it, or later its gradient, holds a NaN or an infinity. */
-export function checkNumerics(x: TensorLike, options: { message?: string } = {}): Tensor {
+export function checkNumerics(x: TensorLike, options: { message?: string } = {}, ...surplus: []): Tensor {
+  checkNoSurplus("checkNumerics", surplus);
   const { message = "checkNumerics" } = checkOptions("checkNumerics", options, ["message"]);
   return call("CheckNumerics", [toTensor(x)], { message });
 }

@@ -5,7 +5,7 @@ import { type TensorLike, toTensors } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
 import type { MatMulOptions } from "../../core/methods.ts";
-import { describe } from "../../core/options.ts";
+import { checkNoSurplus, describe } from "../../core/options.ts";
 import { isKnown, normalizeAxis } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { dimsOf } from "../gradient-support.ts";
@@ -23,7 +23,8 @@ import {
 export type { MatMulOptions };
 
 /** The matrix product over the last two axes. The others are broadcast. */
-export function matMul(a: TensorLike, b: TensorLike, options: MatMulOptions = {}): Tensor {
+export function matMul(a: TensorLike, b: TensorLike, options: MatMulOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("matMul", surplus);
   const [left, right] = toTensors([a, b]);
   return left.matMul(right, options);
 }
@@ -115,7 +116,8 @@ function pairAxes(axes: PairedAxes, ranks: readonly number[]): number[][] {
  * Sums products over pairs of axes. The result has the other axes of `a`, then those of `b`.
  * @param axes The axes of `a` and those of `b`; or a count, to pair the last of `a` with the first of `b`.
  */
-export function tensordot(a: TensorLike, b: TensorLike, axes: PairedAxes): Tensor {
+export function tensordot(a: TensorLike, b: TensorLike, axes: PairedAxes, ...surplus: []): Tensor {
+  checkNoSurplus("tensordot", surplus);
   return locating("tensordot", () => {
     const [left, right] = toTensors([a, b]);
     const ranks = [dimsOf(left).length, dimsOf(right).length];

@@ -5,7 +5,7 @@ import { type IntegersLike, type TensorLike, toIntegers, toTensor, toTensors } f
 import { call } from "../../core/dispatch.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Attrs } from "../../core/op.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
 import { showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { dimsOf } from "../gradient-support.ts";
@@ -88,7 +88,8 @@ function convolutionLayout(caller: string, dimensions: number, options: Convolut
 }
 
 /** Convolves [batch, width, channels] with a filter [width, channels / groups, filters]. */
-export function conv1d(x: TensorLike, filter: TensorLike, options: ConvolutionOptions = {}): Tensor {
+export function conv1d(x: TensorLike, filter: TensorLike, options: ConvolutionOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("conv1d", surplus);
   const [layout, attrs] = convolutionLayout("conv1d", 1, options);
   const [signal, weights] = toTensors([x, filter]);
   if ((signal.rank ?? 3) !== 3 || (weights.rank ?? 3) !== 3) {
@@ -99,17 +100,25 @@ export function conv1d(x: TensorLike, filter: TensorLike, options: ConvolutionOp
 }
 
 /** Convolves [batch, height, width, channels] with a filter [height, width, channels / groups, filters]. */
-export function conv2d(x: TensorLike, filter: TensorLike, options: ConvolutionOptions = {}): Tensor {
+export function conv2d(x: TensorLike, filter: TensorLike, options: ConvolutionOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("conv2d", surplus);
   return call("Conv2D", toTensors([x, filter]), convolutionLayout("conv2d", 2, options)[1]);
 }
 
 /** Like `conv2d`, with a depth before the height. The padding must be VALID or SAME. */
-export function conv3d(x: TensorLike, filter: TensorLike, options: ConvolutionOptions = {}): Tensor {
+export function conv3d(x: TensorLike, filter: TensorLike, options: ConvolutionOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("conv3d", surplus);
   return call("Conv3D", toTensors([x, filter]), convolutionLayout("conv3d", 3, options)[1]);
 }
 
 /** Convolves each channel on its own with a filter [height, width, channels, multiplier]. Both strides are equal. */
-export function depthwiseConv2d(x: TensorLike, filter: TensorLike, options: ConvolutionOptions = {}): Tensor {
+export function depthwiseConv2d(
+  x: TensorLike,
+  filter: TensorLike,
+  options: ConvolutionOptions = {},
+  ...surplus: []
+): Tensor {
+  checkNoSurplus("depthwiseConv2d", surplus);
   return call("DepthwiseConv2dNative", toTensors([x, filter]), convolutionLayout("depthwiseConv2d", 2, options)[1]);
 }
 
@@ -122,7 +131,9 @@ export function conv2dTranspose(
   filter: TensorLike,
   outputShape: IntegersLike,
   options: ConvolutionOptions = {},
+  ...surplus: []
 ): Tensor {
+  checkNoSurplus("conv2dTranspose", surplus);
   const [, attrs] = convolutionLayout("conv2dTranspose", 2, options);
   const [image, weights] = toTensors([x, filter]);
   return call("Conv2DBackpropInput", [toIntegers(outputShape), weights, image], attrs);
@@ -140,11 +151,13 @@ function pool(caller: string, op: string, input: TensorLike, size: WindowSizes, 
 }
 
 /** The maximum of each window, over one to three spatial axes. Over three, the padding must be VALID or SAME. */
-export function maxPool(x: TensorLike, size: WindowSizes, options: WindowOptions = {}): Tensor {
+export function maxPool(x: TensorLike, size: WindowSizes, options: WindowOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("maxPool", surplus);
   return pool("maxPool", "MaxPool", x, size, options);
 }
 
 /** The mean of each window, over one to three spatial axes. The padding is VALID or SAME, and does not count. */
-export function avgPool(x: TensorLike, size: WindowSizes, options: WindowOptions = {}): Tensor {
+export function avgPool(x: TensorLike, size: WindowSizes, options: WindowOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("avgPool", surplus);
   return pool("avgPool", "AvgPool", x, size, options);
 }

@@ -6,7 +6,7 @@ import { call } from "../../core/dispatch.ts";
 import { isFloat, isInteger, widenedHalf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { callAlongAxis, type ReduceOptions, type SoftmaxOptions } from "../../core/methods.ts";
-import { checkNoOptions, checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
 import { shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { dimsOf, reshapeLike, scalarLike, shapeOf, sizeOf } from "../gradient-support.ts";
@@ -15,12 +15,14 @@ import { requireSameShape } from "../nn/support.ts";
 export type { SoftmaxOptions };
 
 /** `exp(logits)`, scaled to sum to 1 along an axis. */
-export function softmax(logits: TensorLike, options: SoftmaxOptions = {}): Tensor {
+export function softmax(logits: TensorLike, options: SoftmaxOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("softmax", surplus);
   return toTensor(logits).softmax(options);
 }
 
 /** The logarithm of `softmax`, accurate also where that underflows. */
-export function logSoftmax(logits: TensorLike, options: SoftmaxOptions = {}): Tensor {
+export function logSoftmax(logits: TensorLike, options: SoftmaxOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("logSoftmax", surplus);
   return callAlongAxis("LogSoftmax", toTensor(logits), options);
 }
 
@@ -31,7 +33,7 @@ function asRows(caller: string, logits: Tensor): Tensor {
 
 /** The cross-entropy along the last axis. `labels` has the shape of `logits`, and each of its rows sums to 1. */
 export function softmaxCrossEntropyWithLogits(labels: TensorLike, logits: TensorLike, ...surplus: []): Tensor {
-  checkNoOptions("softmaxCrossEntropyWithLogits", surplus.at(0));
+  checkNoSurplus("softmaxCrossEntropyWithLogits", surplus);
   const caller = "softmaxCrossEntropyWithLogits";
   const [scores, wanted] = toTensors([logits, labels]);
   requireSameShape(caller, wanted, scores);
@@ -42,7 +44,8 @@ export function softmaxCrossEntropyWithLogits(labels: TensorLike, logits: Tensor
 }
 
 /** The cross-entropy along the last axis. `labels` holds the number of each row's class. */
-export function sparseSoftmaxCrossEntropyWithLogits(labels: TensorLike, logits: TensorLike): Tensor {
+export function sparseSoftmaxCrossEntropyWithLogits(labels: TensorLike, logits: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("sparseSoftmaxCrossEntropyWithLogits", surplus);
   const caller = "sparseSoftmaxCrossEntropyWithLogits";
   const [given, scores] = [toTensor(labels, "int32"), toTensor(logits)];
   if (!shapesAgree(given.dims, scores.dims?.slice(0, -1) ?? null)) {
@@ -58,7 +61,8 @@ export function sparseSoftmaxCrossEntropyWithLogits(labels: TensorLike, logits: 
 }
 
 /** The cross-entropy of each element, as a class of its own that has probability `labels`. */
-export function sigmoidCrossEntropyWithLogits(labels: TensorLike, logits: TensorLike): Tensor {
+export function sigmoidCrossEntropyWithLogits(labels: TensorLike, logits: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("sigmoidCrossEntropyWithLogits", surplus);
   const [x, wanted] = toTensors([logits, labels]);
   requireSameShape("sigmoidCrossEntropyWithLogits", wanted, x);
   // Only -|x| is exponentiated. Selecting, unlike max and abs, keeps the slope right at 0.
@@ -70,12 +74,13 @@ export function sigmoidCrossEntropyWithLogits(labels: TensorLike, logits: Tensor
 
 /** Adds a vector along the last axis. */
 export function biasAdd(x: TensorLike, bias: TensorLike, ...surplus: []): Tensor {
-  checkNoOptions("biasAdd", surplus.at(0));
+  checkNoSurplus("biasAdd", surplus);
   return call("BiasAdd", toTensors([x, bias]));
 }
 
 /** Half the sum of the squares. */
-export function l2Loss(x: TensorLike): Tensor {
+export function l2Loss(x: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("l2Loss", surplus);
   return call("L2Loss", [toTensor(x)]);
 }
 
@@ -88,7 +93,8 @@ export interface DropoutOptions {
 }
 
 /** Zeroes each element with probability `rate`, and scales the others so that the expected value stays. */
-export function dropout(x: TensorLike, rate: number, options: DropoutOptions = {}): Tensor {
+export function dropout(x: TensorLike, rate: number, options: DropoutOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("dropout", surplus);
   const { noiseShape, seed } = checkOptions("dropout", options, ["noiseShape", "seed"]);
   if (typeof rate !== "number" || !(rate >= 0 && rate < 1)) {
     throw invalidArgument(`dropout: rate must be in [0, 1), but got ${describe(rate)}.`);
@@ -107,7 +113,12 @@ export function dropout(x: TensorLike, rate: number, options: DropoutOptions = {
 }
 
 /** The mean and the (biased) variance over some axes; by default over all. */
-export function moments(x: TensorLike, options: ReduceOptions = {}): { mean: Tensor; variance: Tensor } {
+export function moments(
+  x: TensorLike,
+  options: ReduceOptions = {},
+  ...surplus: []
+): { mean: Tensor; variance: Tensor } {
+  checkNoSurplus("moments", surplus);
   const { axis, keepDims = false } = checkOptions("moments", options, ["axis", "keepDims"]);
   const input = toTensor(x);
   if (!isFloat(input.dtype)) throw invalidArgument(`moments: the input must be floats, but is ${input.dtype}.`);
@@ -137,7 +148,9 @@ export function batchNormalization(
   mean: TensorLike,
   variance: TensorLike,
   options: BatchNormalizationOptions = {},
+  ...surplus: []
 ): Tensor {
+  checkNoSurplus("batchNormalization", surplus);
   const { scale, offset, epsilon = 1e-3 } = checkOptions("batchNormalization", options, ["scale", "offset", "epsilon"]);
   const [input, centre, spread] = toTensors([x, mean, variance]);
   const factor = spread.add(epsilon).rsqrt();

@@ -6,7 +6,7 @@ import { call, dispatch } from "../../core/dispatch.ts";
 import { type DType, isInteger } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Attrs } from "../../core/op.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { restartDraws } from "../../runtime/random-state.ts";
 import { shapeOf } from "../gradient-support.ts";
@@ -47,7 +47,8 @@ export interface GammaOptions extends SampleOptions {
 }
 
 /** Restarts the global sequence: the same calls in the same order then give the same numbers. */
-export function setSeed(seed: number | bigint): void {
+export function setSeed(seed: number | bigint, ...surplus: []): void {
+  checkNoSurplus("setSeed", surplus);
   if (typeof seed !== "bigint" && !Number.isSafeInteger(seed)) {
     throw invalidArgument(`setSeed: the seed must be an integer, but got ${describe(seed)}.`);
   }
@@ -73,7 +74,8 @@ function draw(
 }
 
 /** Numbers spread evenly over [minval, maxval); float32 by default. */
-export function uniform(shape: IntegersLike, options: UniformOptions = {}): Tensor {
+export function uniform(shape: IntegersLike, options: UniformOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("uniform", surplus);
   checkOptions("uniform", options, ["minval", "maxval", "dtype", "seed"]);
   const { minval, maxval, dtype = "float32", seed } = options;
   if (isInteger(dtype)) {
@@ -100,12 +102,14 @@ function scaledNormal(
 }
 
 /** Normally distributed numbers; float32 by default. */
-export function normal(shape: IntegersLike, options: NormalOptions = {}): Tensor {
+export function normal(shape: IntegersLike, options: NormalOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("normal", surplus);
   return scaledNormal("normal", ["RandomStandardNormal", "StatelessRandomNormal"], shape, options);
 }
 
 /** Like `normal`, but numbers two or more standard deviations from the mean are drawn again. */
-export function truncatedNormal(shape: IntegersLike, options: NormalOptions = {}): Tensor {
+export function truncatedNormal(shape: IntegersLike, options: NormalOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("truncatedNormal", surplus);
   return scaledNormal("truncatedNormal", ["TruncatedNormal", "StatelessTruncatedNormal"], shape, options);
 }
 
@@ -115,7 +119,8 @@ function shapeForEach(shape: IntegersLike, parameters: Tensor): Tensor {
 }
 
 /** Gamma-distributed numbers. The result's shape is `shape` followed by that of `alpha` and `beta` broadcast together. */
-export function gamma(shape: IntegersLike, alpha: TensorLike, options: GammaOptions = {}): Tensor {
+export function gamma(shape: IntegersLike, alpha: TensorLike, options: GammaOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("gamma", surplus);
   const { beta = 1, dtype, seed } = checkOptions("gamma", options, ["beta", "dtype", "seed"]);
   const given = toTensor(alpha, dtype);
   const [concentration, rate] = toTensors([given.cast(dtype ?? given.dtype), beta]);
@@ -125,7 +130,8 @@ export function gamma(shape: IntegersLike, alpha: TensorLike, options: GammaOpti
 }
 
 /** Poisson-distributed counts, float32 by default. The result's shape is `shape` followed by that of `rate`. */
-export function poisson(shape: IntegersLike, rate: TensorLike, options: SampleOptions = {}): Tensor {
+export function poisson(shape: IntegersLike, rate: TensorLike, options: SampleOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("poisson", surplus);
   const { dtype = "float32", seed } = checkOptions("poisson", options, ["dtype", "seed"]);
   const rates = toTensor(rate);
   const sizes = seed === undefined ? shape : shapeForEach(shape, rates);
@@ -133,7 +139,13 @@ export function poisson(shape: IntegersLike, rate: TensorLike, options: SampleOp
 }
 
 /** For each row of `logits`, of shape [rows, classes], draws `numSamples` class numbers; int64 by default. */
-export function categorical(logits: TensorLike, numSamples: IntegersLike, options: SampleOptions = {}): Tensor {
+export function categorical(
+  logits: TensorLike,
+  numSamples: IntegersLike,
+  options: SampleOptions = {},
+  ...surplus: []
+): Tensor {
+  checkNoSurplus("categorical", surplus);
   const { dtype, seed } = checkOptions("categorical", options, ["dtype", "seed"]);
   const inputs = [toTensor(logits), toIntegers(numSamples)];
   if (seed === undefined) return call("Multinomial", inputs, { output_dtype: dtype });
@@ -141,7 +153,8 @@ export function categorical(logits: TensorLike, numSamples: IntegersLike, option
 }
 
 /** Puts the slices along the first axis in a random order. */
-export function shuffle(value: TensorLike, options: SeedOptions = {}): Tensor {
+export function shuffle(value: TensorLike, options: SeedOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("shuffle", surplus);
   const { seed } = checkOptions("shuffle", options, ["seed"]);
   if (seed === undefined) return call("RandomShuffle", [toTensor(value)]);
   const keyAndCounter = dispatch("StatelessRandomGetKeyCounter", [toSeed(seed)]);

@@ -5,7 +5,7 @@ import { call } from "../../core/dispatch.ts";
 import { isInteger } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { ArgReduceOptions, ReduceOptions } from "../../core/methods.ts";
-import { checkOptions } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { reshapeLike } from "../gradient-support.ts";
 import { conj, real } from "./math.ts";
@@ -13,47 +13,56 @@ import { conj, real } from "./math.ts";
 export type { ArgReduceOptions, ReduceOptions };
 
 /** The sum along the axes. */
-export function reduceSum(x: TensorLike, options: ReduceOptions = {}): Tensor {
+export function reduceSum(x: TensorLike, options: ReduceOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("reduceSum", surplus);
   return toTensor(x).sum(options);
 }
 
 /** The mean along the axes. That of integers rounds toward zero. */
-export function reduceMean(x: TensorLike, options: ReduceOptions = {}): Tensor {
+export function reduceMean(x: TensorLike, options: ReduceOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("reduceMean", surplus);
   return toTensor(x).mean(options);
 }
 
 /** The product along the axes. */
-export function reduceProd(x: TensorLike, options: ReduceOptions = {}): Tensor {
+export function reduceProd(x: TensorLike, options: ReduceOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("reduceProd", surplus);
   return toTensor(x).prod(options);
 }
 
 /** The largest element along the axes, or NaN if any is NaN. */
-export function reduceMax(x: TensorLike, options: ReduceOptions = {}): Tensor {
+export function reduceMax(x: TensorLike, options: ReduceOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("reduceMax", surplus);
   return toTensor(x).max(options);
 }
 
 /** The smallest element along the axes, or NaN if any is NaN. */
-export function reduceMin(x: TensorLike, options: ReduceOptions = {}): Tensor {
+export function reduceMin(x: TensorLike, options: ReduceOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("reduceMin", surplus);
   return toTensor(x).min(options);
 }
 
 /** Whether every element along the axes is true. */
-export function reduceAll(x: TensorLike, options: ReduceOptions = {}): Tensor {
+export function reduceAll(x: TensorLike, options: ReduceOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("reduceAll", surplus);
   return toTensor(x).all(options);
 }
 
 /** Whether any element along the axes is true. */
-export function reduceAny(x: TensorLike, options: ReduceOptions = {}): Tensor {
+export function reduceAny(x: TensorLike, options: ReduceOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("reduceAny", surplus);
   return toTensor(x).any(options);
 }
 
 /** The first position of the largest element along an axis. NaN is passed over. */
-export function argMax(x: TensorLike, options: ArgReduceOptions = {}): Tensor {
+export function argMax(x: TensorLike, options: ArgReduceOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("argMax", surplus);
   return toTensor(x).argMax(options);
 }
 
 /** The first position of the smallest element along an axis. NaN is passed over. */
-export function argMin(x: TensorLike, options: ArgReduceOptions = {}): Tensor {
+export function argMin(x: TensorLike, options: ArgReduceOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("argMin", surplus);
   return toTensor(x).argMin(options);
 }
 
@@ -69,7 +78,8 @@ function toInexact(caller: string, x: TensorLike): Tensor {
 const widened = (x: Tensor): Tensor => (x.dtype === "float16" ? x.cast("float32") : x);
 
 /** `log(sum(exp(x)))` along the axes, without overflow or underflow. */
-export function reduceLogSumExp(x: TensorLike, options: ReduceOptions = {}): Tensor {
+export function reduceLogSumExp(x: TensorLike, options: ReduceOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("reduceLogSumExp", surplus);
   const { axis } = checkOptions("reduceLogSumExp", options, REDUCE_OPTIONS);
   const values = toInexact("reduceLogSumExp", x);
   const largest = call("StopGradient", [values.max({ axis, keepDims: true })]);
@@ -87,17 +97,20 @@ function varianceFor(caller: string, x: TensorLike, options: ReduceOptions): Ten
 }
 
 /** The mean squared distance from the mean, along the axes. It divides by the count, not by one less. */
-export function reduceVariance(x: TensorLike, options: ReduceOptions = {}): Tensor {
+export function reduceVariance(x: TensorLike, options: ReduceOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("reduceVariance", surplus);
   return varianceFor("reduceVariance", x, options);
 }
 
 /** The standard deviation: the square root of `reduceVariance`. */
-export function reduceStd(x: TensorLike, options: ReduceOptions = {}): Tensor {
+export function reduceStd(x: TensorLike, options: ReduceOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("reduceStd", surplus);
   return varianceFor("reduceStd", x, options).sqrt();
 }
 
 /** How many elements along the axes are not zero, false or the empty string, as int64. */
-export function countNonzero(x: TensorLike, options: ReduceOptions = {}): Tensor {
+export function countNonzero(x: TensorLike, options: ReduceOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("countNonzero", surplus);
   checkOptions("countNonzero", options, REDUCE_OPTIONS);
   const values = toTensor(x);
   const isNonzero = values.notEqual(call("ZerosLike", [values]));
@@ -106,7 +119,12 @@ export function countNonzero(x: TensorLike, options: ReduceOptions = {}): Tensor
 }
 
 /** Scales `x` to length 1 along the axes, by default all. A squared length below `epsilon` (1e-12) counts as that. */
-export function l2Normalize(x: TensorLike, options: { axis?: IntegersLike; epsilon?: number } = {}): Tensor {
+export function l2Normalize(
+  x: TensorLike,
+  options: { axis?: IntegersLike; epsilon?: number } = {},
+  ...surplus: []
+): Tensor {
+  checkNoSurplus("l2Normalize", surplus);
   const { axis, epsilon = 1e-12 } = checkOptions("l2Normalize", options, ["axis", "epsilon"]);
   const values = toInexact("l2Normalize", x);
   const wide = widened(values);
@@ -130,16 +148,19 @@ function accumulate(op: string, x: TensorLike, options: CumulativeOptions): Tens
 }
 
 /** The running sum along an axis. */
-export function cumsum(x: TensorLike, options: CumulativeOptions = {}): Tensor {
+export function cumsum(x: TensorLike, options: CumulativeOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("cumsum", surplus);
   return accumulate("Cumsum", x, options);
 }
 
 /** The running product along an axis. */
-export function cumprod(x: TensorLike, options: CumulativeOptions = {}): Tensor {
+export function cumprod(x: TensorLike, options: CumulativeOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("cumprod", surplus);
   return accumulate("Cumprod", x, options);
 }
 
 /** The running `log(sum(exp(x)))` along an axis, without overflow. */
-export function cumulativeLogSumExp(x: TensorLike, options: CumulativeOptions = {}): Tensor {
+export function cumulativeLogSumExp(x: TensorLike, options: CumulativeOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("cumulativeLogSumExp", surplus);
   return accumulate("CumulativeLogsumexp", x, options);
 }

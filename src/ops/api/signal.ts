@@ -5,7 +5,7 @@ import { type IntegersLike, type TensorLike, toIntegers, toTensor } from "../../
 import { call } from "../../core/dispatch.ts";
 import { type DType, isFloat, realPartOf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { checkCallback, checkOptions, describe } from "../../core/options.ts";
+import { checkCallback, checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
 import { checkConcreteShape, elementCount, normalizeAxis, type Shape, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { dimsOf, sizeOf } from "../gradient-support.ts";
@@ -81,17 +81,35 @@ function toComplex(input: TensorLike): Tensor {
 }
 
 /** The discrete Fourier transform along the last axis. A real input is made complex. */
-export const fft = (x: TensorLike): Tensor => call("FFT", [toComplex(x)]);
+export const fft = (x: TensorLike, ...surplus: []): Tensor => {
+  checkNoSurplus("fft", surplus);
+  return call("FFT", [toComplex(x)]);
+};
 /** `fft` along the last two axes. */
-export const fft2d = (x: TensorLike): Tensor => call("FFT2D", [toComplex(x)]);
+export const fft2d = (x: TensorLike, ...surplus: []): Tensor => {
+  checkNoSurplus("fft2d", surplus);
+  return call("FFT2D", [toComplex(x)]);
+};
 /** `fft` along the last three axes. */
-export const fft3d = (x: TensorLike): Tensor => call("FFT3D", [toComplex(x)]);
+export const fft3d = (x: TensorLike, ...surplus: []): Tensor => {
+  checkNoSurplus("fft3d", surplus);
+  return call("FFT3D", [toComplex(x)]);
+};
 /** The inverse of `fft`. */
-export const ifft = (x: TensorLike): Tensor => call("IFFT", [toComplex(x)]);
+export const ifft = (x: TensorLike, ...surplus: []): Tensor => {
+  checkNoSurplus("ifft", surplus);
+  return call("IFFT", [toComplex(x)]);
+};
 /** The inverse of `fft2d`. */
-export const ifft2d = (x: TensorLike): Tensor => call("IFFT2D", [toComplex(x)]);
+export const ifft2d = (x: TensorLike, ...surplus: []): Tensor => {
+  checkNoSurplus("ifft2d", surplus);
+  return call("IFFT2D", [toComplex(x)]);
+};
 /** The inverse of `fft3d`. */
-export const ifft3d = (x: TensorLike): Tensor => call("IFFT3D", [toComplex(x)]);
+export const ifft3d = (x: TensorLike, ...surplus: []): Tensor => {
+  checkNoSurplus("ifft3d", surplus);
+  return call("IFFT3D", [toComplex(x)]);
+};
 
 /** Adds zeros at the end of an axis that is shorter than `least`. */
 function padAxisTo(x: Tensor, axis: number, least: number | Tensor): Tensor {
@@ -128,17 +146,35 @@ function realTransform(op: string, rank: number, input: TensorLike, options: Rea
 }
 
 /** The transform of a real signal of length n: the first floor(n / 2) + 1 bins, which the others mirror. */
-export const rfft = (x: TensorLike, options: RealFftOptions = {}): Tensor => realTransform("RFFT", 1, x, options);
+export const rfft = (x: TensorLike, options: RealFftOptions = {}, ...surplus: []): Tensor => {
+  checkNoSurplus("rfft", surplus);
+  return realTransform("RFFT", 1, x, options);
+};
 /** `rfft` along the last axis, then `fft` along the one before. */
-export const rfft2d = (x: TensorLike, options: RealFftOptions = {}): Tensor => realTransform("RFFT2D", 2, x, options);
+export const rfft2d = (x: TensorLike, options: RealFftOptions = {}, ...surplus: []): Tensor => {
+  checkNoSurplus("rfft2d", surplus);
+  return realTransform("RFFT2D", 2, x, options);
+};
 /** `rfft` along the last axis, then `fft` along the two before. */
-export const rfft3d = (x: TensorLike, options: RealFftOptions = {}): Tensor => realTransform("RFFT3D", 3, x, options);
+export const rfft3d = (x: TensorLike, options: RealFftOptions = {}, ...surplus: []): Tensor => {
+  checkNoSurplus("rfft3d", surplus);
+  return realTransform("RFFT3D", 3, x, options);
+};
 /** The inverse of `rfft`. A signal of odd length needs `fftLength`. */
-export const irfft = (x: TensorLike, options: RealFftOptions = {}): Tensor => realTransform("IRFFT", 1, x, options);
+export const irfft = (x: TensorLike, options: RealFftOptions = {}, ...surplus: []): Tensor => {
+  checkNoSurplus("irfft", surplus);
+  return realTransform("IRFFT", 1, x, options);
+};
 /** The inverse of `rfft2d`. */
-export const irfft2d = (x: TensorLike, options: RealFftOptions = {}): Tensor => realTransform("IRFFT2D", 2, x, options);
+export const irfft2d = (x: TensorLike, options: RealFftOptions = {}, ...surplus: []): Tensor => {
+  checkNoSurplus("irfft2d", surplus);
+  return realTransform("IRFFT2D", 2, x, options);
+};
 /** The inverse of `rfft3d`. */
-export const irfft3d = (x: TensorLike, options: RealFftOptions = {}): Tensor => realTransform("IRFFT3D", 3, x, options);
+export const irfft3d = (x: TensorLike, options: RealFftOptions = {}, ...surplus: []): Tensor => {
+  checkNoSurplus("irfft3d", surplus);
+  return realTransform("IRFFT3D", 3, x, options);
+};
 
 function rollByHalf(caller: string, input: TensorLike, direction: number, options: { axis?: IntegersLike }): Tensor {
   const x = toTensor(input);
@@ -151,12 +187,14 @@ function rollByHalf(caller: string, input: TensorLike, direction: number, option
 }
 
 /** Moves the zero frequency to the middle, along the given axes or all. */
-export function fftShift(x: TensorLike, options: { axis?: IntegersLike } = {}): Tensor {
+export function fftShift(x: TensorLike, options: { axis?: IntegersLike } = {}, ...surplus: []): Tensor {
+  checkNoSurplus("fftShift", surplus);
   return rollByHalf("fftShift", x, 1, options);
 }
 
 /** The inverse of `fftShift`. */
-export function ifftShift(x: TensorLike, options: { axis?: IntegersLike } = {}): Tensor {
+export function ifftShift(x: TensorLike, options: { axis?: IntegersLike } = {}, ...surplus: []): Tensor {
+  checkNoSurplus("ifftShift", surplus);
   return rollByHalf("ifftShift", x, -1, options);
 }
 
@@ -177,12 +215,14 @@ function raisedCosine(caller: string, length: number, mean: number, options: Win
 }
 
 /** A raised cosine that falls to zero at its ends. */
-export function hannWindow(length: number, options: WindowOptions = {}): Tensor {
+export function hannWindow(length: number, options: WindowOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("hannWindow", surplus);
   return raisedCosine("hannWindow", length, 0.5, options);
 }
 
 /** A raised cosine that falls to 0.08 at its ends. */
-export function hammingWindow(length: number, options: WindowOptions = {}): Tensor {
+export function hammingWindow(length: number, options: WindowOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("hammingWindow", surplus);
   return raisedCosine("hammingWindow", length, 0.54, options);
 }
 
@@ -202,7 +242,8 @@ function spanOf(frames: number | Tensor, frameLength: number | Tensor, frameStep
 }
 
 /** Cuts an axis, by default the last, into overlapping frames: it becomes the two axes [frames, frameLength]. */
-export function frame(signal: TensorLike, options: FrameOptions & { axis?: number }): Tensor {
+export function frame(signal: TensorLike, options: FrameOptions & { axis?: number }, ...surplus: []): Tensor {
+  checkNoSurplus("frame", surplus);
   const {
     frameLength,
     frameStep,
@@ -223,7 +264,8 @@ export function frame(signal: TensorLike, options: FrameOptions & { axis?: numbe
 }
 
 /** Lays the frames of [..., frames, frameLength] `frameStep` apart, and adds them where they overlap. */
-export function overlapAndAdd(signal: TensorLike, options: { frameStep: number }): Tensor {
+export function overlapAndAdd(signal: TensorLike, options: { frameStep: number }, ...surplus: []): Tensor {
+  checkNoSurplus("overlapAndAdd", surplus);
   const { frameStep } = checkOptions("overlapAndAdd", options, ["frameStep"]);
   requireCounts("overlapAndAdd", { frameStep });
   const x = withRank("overlapAndAdd", signal, 2);
@@ -251,7 +293,8 @@ function shortTimePlan(caller: string, options: StftOptions): { fftLength: numbe
 }
 
 /** The short-time Fourier transform of [..., samples], as [..., frames, fftLength / 2 + 1]. */
-export function stft(signals: TensorLike, options: StftOptions): Tensor {
+export function stft(signals: TensorLike, options: StftOptions, ...surplus: []): Tensor {
+  checkNoSurplus("stft", surplus);
   const { frameLength, frameStep, padEnd } = checkOptions("stft", options, [
     "frameLength",
     "frameStep",
@@ -264,7 +307,8 @@ export function stft(signals: TensorLike, options: StftOptions): Tensor {
 }
 
 /** Turns short-time spectra back into a signal. To undo `stft`, take `windowFn` from `inverseStftWindowFn`. */
-export function inverseStft(spectra: TensorLike, options: Omit<StftOptions, "padEnd">): Tensor {
+export function inverseStft(spectra: TensorLike, options: Omit<StftOptions, "padEnd">, ...surplus: []): Tensor {
+  checkNoSurplus("inverseStft", surplus);
   const { frameLength, frameStep } = checkOptions("inverseStft", options, [
     "frameLength",
     "frameStep",
@@ -277,7 +321,12 @@ export function inverseStft(spectra: TensorLike, options: Omit<StftOptions, "pad
 }
 
 /** The window with which `inverseStft` undoes an `stft` that used `forwardWindowFn`, wherever frames fully overlap. */
-export function inverseStftWindowFn(frameStep: number, forwardWindowFn: WindowFunction = hannWindow): WindowFunction {
+export function inverseStftWindowFn(
+  frameStep: number,
+  forwardWindowFn: WindowFunction = hannWindow,
+  ...surplus: []
+): WindowFunction {
+  checkNoSurplus("inverseStftWindowFn", surplus);
   requireCounts("inverseStftWindowFn", { frameStep });
   checkCallback("inverseStftWindowFn", forwardWindowFn);
   return (length, options) => {
@@ -292,7 +341,8 @@ export function inverseStftWindowFn(frameStep: number, forwardWindowFn: WindowFu
 const toMel = (hertz: number): number => 1127 * Math.log1p(hertz / 700);
 
 /** The [numSpectrogramBins, numMelBins] matrix of triangular filters that turns a spectrogram into a mel spectrogram. */
-export function linearToMelWeightMatrix(options: MelOptions = {}): Tensor {
+export function linearToMelWeightMatrix(options: MelOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("linearToMelWeightMatrix", surplus);
   const caller = "linearToMelWeightMatrix";
   checkOptions(caller, options, [
     "numMelBins",

@@ -4,7 +4,7 @@ import { range } from "../../core/arrays.ts";
 import { type IntegersLike, type TensorLike, toIntegers, toTensor } from "../../core/convert.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { dimsOf } from "../gradient-support.ts";
 
@@ -52,7 +52,8 @@ function partsOf(caller: string, rows: RaggedRows): Tensor[] {
 }
 
 /** Writes each element as a string. */
-export function asString(x: TensorLike, options: AsStringOptions = {}): Tensor {
+export function asString(x: TensorLike, options: AsStringOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("asString", surplus);
   const attrs = checkOptions("strings.asString", options, ["precision", "scientific", "shortest", "width", "fill"]);
   return call("AsString", [toTensor(x)], { ...attrs });
 }
@@ -61,35 +62,47 @@ export function asString(x: TensorLike, options: AsStringOptions = {}): Tensor {
 export function toNumber(
   x: TensorLike,
   options: { dtype?: "float32" | "float64" | "int32" | "int64" | "uint32" | "uint64" } = {},
+  ...surplus: []
 ): Tensor {
+  checkNoSurplus("toNumber", surplus);
   const { dtype } = checkOptions("strings.toNumber", options, ["dtype"]);
   return call("StringToNumber", [toStrings(x)], { out_type: dtype });
 }
 
 /** A scalar in which each `{}` of the template is replaced by a tensor. `summarize` items show at each end of an axis. */
-export function format(template: string, inputs: readonly TensorLike[], options: { summarize?: number } = {}): Tensor {
+export function format(
+  template: string,
+  inputs: readonly TensorLike[],
+  options: { summarize?: number } = {},
+  ...surplus: []
+): Tensor {
+  checkNoSurplus("format", surplus);
   const { summarize } = checkOptions("strings.format", options, ["summarize"]);
   const tensors = listed("strings.format", inputs).map((x) => toTensor(x));
   return call("StringFormat", tensors, { template, placeholder: "{}", summarize });
 }
 
 /** The length of each string as int32, in bytes by default. */
-export function length(x: TensorLike, options: { unit?: StringUnit } = {}): Tensor {
+export function length(x: TensorLike, options: { unit?: StringUnit } = {}, ...surplus: []): Tensor {
+  checkNoSurplus("length", surplus);
   return call("StringLength", [toStrings(x)], checkOptions("strings.length", options, ["unit"]));
 }
 
 /** Lower case. Only ASCII letters change unless the encoding is given, and then a NUL byte ends the string. */
-export function lower(x: TensorLike, options: { encoding?: "utf-8" } = {}): Tensor {
+export function lower(x: TensorLike, options: { encoding?: "utf-8" } = {}, ...surplus: []): Tensor {
+  checkNoSurplus("lower", surplus);
   return call("StringLower", [toStrings(x)], checkOptions("strings.lower", options, ["encoding"]));
 }
 
 /** Upper case. Only ASCII letters change unless the encoding is given, and then a NUL byte ends the string. */
-export function upper(x: TensorLike, options: { encoding?: "utf-8" } = {}): Tensor {
+export function upper(x: TensorLike, options: { encoding?: "utf-8" } = {}, ...surplus: []): Tensor {
+  checkNoSurplus("upper", surplus);
   return call("StringUpper", [toStrings(x)], checkOptions("strings.upper", options, ["encoding"]));
 }
 
 /** Removes ASCII white space from both ends. */
-export function strip(x: TensorLike): Tensor {
+export function strip(x: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("strip", surplus);
   return call("StringStrip", [toStrings(x)]);
 }
 
@@ -99,14 +112,17 @@ export function substr(
   pos: IntegersLike,
   len: IntegersLike,
   options: { unit?: StringUnit } = {},
+  ...surplus: []
 ): Tensor {
+  checkNoSurplus("substr", surplus);
   const attrs = checkOptions("strings.substr", options, ["unit"]);
   const start = toIntegers(pos);
   return call("Substr", [toStrings(x), start, toIntegers(len).cast(start.dtype)], attrs);
 }
 
 /** Joins tensors of one shape, and scalars, element by element. */
-export function join(inputs: readonly TensorLike[], options: { separator?: string } = {}): Tensor {
+export function join(inputs: readonly TensorLike[], options: { separator?: string } = {}, ...surplus: []): Tensor {
+  checkNoSurplus("join", surplus);
   const attrs = checkOptions("strings.join", options, ["separator"]);
   return call("StringJoin", listed("strings.join", inputs).map(toStrings), attrs);
 }
@@ -115,7 +131,9 @@ export function join(inputs: readonly TensorLike[], options: { separator?: strin
 export function reduceJoin(
   x: TensorLike,
   options: { axis?: IntegersLike; keepDims?: boolean; separator?: string } = {},
+  ...surplus: []
 ): Tensor {
+  checkNoSurplus("reduceJoin", surplus);
   const { axis, keepDims, separator } = checkOptions("strings.reduceJoin", options, ["axis", "keepDims", "separator"]);
   const strings = toStrings(x);
   const axes = toIntegers(axis ?? range(0, dimsOf(strings).length).reverse());
@@ -123,7 +141,12 @@ export function reduceJoin(
 }
 
 /** Splits at each separator, or by default at runs of white space. Each string, in row-major order, gives one row. */
-export function split(x: TensorLike, options: { separator?: string; maxSplit?: number } = {}): RaggedRows {
+export function split(
+  x: TensorLike,
+  options: { separator?: string; maxSplit?: number } = {},
+  ...surplus: []
+): RaggedRows {
+  checkNoSurplus("split", surplus);
   const { separator = "", maxSplit } = checkOptions("strings.split", options, ["separator", "maxSplit"]);
   const strings = toStrings(x).reshape([-1]);
   const [indices, values] = dispatch("StringSplitV2", [strings, toStrings(separator)], { maxsplit: maxSplit });
@@ -138,7 +161,9 @@ export function ngrams(
   tokens: RaggedRows,
   width: number | readonly number[],
   options: { separator?: string; padValues?: readonly [left: string, right: string] } = {},
+  ...surplus: []
 ): RaggedRows {
+  checkNoSurplus("ngrams", surplus);
   const { separator = " ", padValues } = checkOptions("strings.ngrams", options, ["separator", "padValues"]);
   const [values, rowSplits] = dispatch("StringNGrams", partsOf("strings.ngrams", tokens), {
     separator,
@@ -152,7 +177,8 @@ export function ngrams(
 }
 
 /** Whether each whole string matches a pattern in RE2's syntax. */
-export function regexFullMatch(x: TensorLike, pattern: TensorLike): Tensor {
+export function regexFullMatch(x: TensorLike, pattern: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("regexFullMatch", surplus);
   return call("RegexFullMatch", [toStrings(x), toStrings(pattern)]);
 }
 
@@ -162,13 +188,16 @@ export function regexReplace(
   pattern: TensorLike,
   rewrite: TensorLike,
   options: { replaceGlobal?: boolean } = {},
+  ...surplus: []
 ): Tensor {
+  checkNoSurplus("regexReplace", surplus);
   const { replaceGlobal } = checkOptions("strings.regexReplace", options, ["replaceGlobal"]);
   return call("RegexReplace", [x, pattern, rewrite].map(toStrings), { replace_global: replaceGlobal });
 }
 
 /** An int64 bucket for each string, the same as TensorFlow's. Anyone can find strings that collide. */
-export function toHashBucketFast(x: TensorLike, numBuckets: number | bigint): Tensor {
+export function toHashBucketFast(x: TensorLike, numBuckets: number | bigint, ...surplus: []): Tensor {
+  checkNoSurplus("toHashBucketFast", surplus);
   return call("StringToHashBucketFast", [toStrings(x)], { num_buckets: numBuckets });
 }
 
@@ -177,17 +206,21 @@ export function toHashBucketStrong(
   x: TensorLike,
   numBuckets: number | bigint,
   key: readonly (number | bigint)[],
+  ...surplus: []
 ): Tensor {
+  checkNoSurplus("toHashBucketStrong", surplus);
   return call("StringToHashBucketStrong", [toStrings(x)], { num_buckets: numBuckets, key });
 }
 
 /** Web-safe base64, without padding by default. */
-export function encodeBase64(x: TensorLike, options: { pad?: boolean } = {}): Tensor {
+export function encodeBase64(x: TensorLike, options: { pad?: boolean } = {}, ...surplus: []): Tensor {
+  checkNoSurplus("encodeBase64", surplus);
   return call("EncodeBase64", [toStrings(x)], checkOptions("strings.encodeBase64", options, ["pad"]));
 }
 
 /** Reads web-safe base64, with or without padding. */
-export function decodeBase64(x: TensorLike): Tensor {
+export function decodeBase64(x: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("decodeBase64", surplus);
   return call("DecodeBase64", [toStrings(x)]);
 }
 
@@ -197,7 +230,13 @@ function unicodeAttrs(caller: string, options: UnicodeOptions): Record<string, u
 }
 
 /** The int32 code points of strings in an encoding such as "UTF-8". Each string, in row-major order, gives one row. */
-export function unicodeDecode(x: TensorLike, encoding: string, options: UnicodeOptions = {}): RaggedRows {
+export function unicodeDecode(
+  x: TensorLike,
+  encoding: string,
+  options: UnicodeOptions = {},
+  ...surplus: []
+): RaggedRows {
+  checkNoSurplus("unicodeDecode", surplus);
   const attrs = { ...unicodeAttrs("strings.unicodeDecode", options), input_encoding: encoding };
   const [rowSplits, values] = dispatch("UnicodeDecode", [toStrings(x)], attrs);
   return { values, rowSplits };
@@ -208,7 +247,9 @@ export function unicodeEncode(
   codePoints: RaggedRows,
   encoding: "UTF-8" | "UTF-16-BE" | "UTF-32-BE",
   options: UnicodeOptions = {},
+  ...surplus: []
 ): Tensor {
+  checkNoSurplus("unicodeEncode", surplus);
   const attrs = { ...unicodeAttrs("strings.unicodeEncode", options), output_encoding: encoding };
   return call("UnicodeEncode", partsOf("strings.unicodeEncode", codePoints), attrs);
 }

@@ -8,7 +8,7 @@ import type { TensorData } from "../../core/elements.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { type ArgDef, type AttrDef, type Attrs, type GradientFunction, type Op, registerOp } from "../../core/op.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
 import type { PartialShape, Shape } from "../../core/shape.ts";
 import { resolveValue } from "../../core/signature.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -151,8 +151,12 @@ export function makeOp(definition: CustomOp, culprit?: string): ImplementedOp {
 }
 
 /** Registers an op for good, under a name that `executeOp` and graphs can use. Returns a function that calls it. */
-export function defineOp(definition: CustomOp): (inputs: readonly TensorLike[], attrs?: Attrs) => Tensor[] {
+export function defineOp(
+  definition: CustomOp,
+  ...surplus: []
+): (inputs: readonly TensorLike[], attrs?: Attrs) => Tensor[] {
+  checkNoSurplus("defineOp", surplus);
   locating("defineOp", () => registerOp(makeOp(definition)));
   const { name } = definition;
-  return (inputs, attrs) => executeOp(name, inputs, attrs);
+  return (...args) => executeOp(name, ...args);
 }

@@ -2,6 +2,7 @@
 
 import { create, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
 import { invalidArgument, locating, messageOf } from "../../core/errors.ts";
+import { checkNoSurplus } from "../../core/options.ts";
 import { decodeMessage } from "../../core/proto/decode.ts";
 import { GraphDefSchema, type NodeDefSchema } from "../../core/proto/graph_pb.ts";
 
@@ -38,7 +39,8 @@ export interface GraphDef {
 }
 
 /** Parses a serialised GraphDef, to be edited in place. */
-export function decodeGraphDef(bytes: Uint8Array): GraphDef {
+export function decodeGraphDef(bytes: Uint8Array, ...surplus: []): GraphDef {
+  checkNoSurplus("decodeGraphDef", surplus);
   return locating("decodeGraphDef", () => decodeMessage(GraphDefSchema, bytes));
 }
 
@@ -52,7 +54,8 @@ const toInit = ({ name, op, input, device, attr }: NodeDef): MessageInitShape<ty
 });
 
 /** Serialises a GraphDef. */
-export function encodeGraphDef(graphDef: GraphDef): Uint8Array {
+export function encodeGraphDef(graphDef: GraphDef, ...surplus: []): Uint8Array {
+  checkNoSurplus("encodeGraphDef", surplus);
   try {
     const { node, library, versions } = graphDef;
     return toBinary(GraphDefSchema, create(GraphDefSchema, { node: node.map(toInit), library, versions }));
