@@ -8,6 +8,8 @@ export const isADirectory = (): MillraceError => failedPrecondition("is a direct
 export const notADirectory = (): MillraceError => failedPrecondition("is a file, not a directory");
 export const parentIsAFile = (): MillraceError => failedPrecondition("one of its parents is a file");
 export const notEmpty = (): MillraceError => failedPrecondition("the directory is not empty");
+export const changedWhileRead = (): MillraceError =>
+  new MillraceError("ABORTED", "the file changed on the server while it was being read");
 
 /** A read that met the end of the file. The first `bytesRead` bytes of its target are valid. */
 export class ShortReadError extends MillraceError {

@@ -1,16 +1,18 @@
 // One GET request, with status codes for its failures. The timeout limits silence, not the length of a download.
 
-import { type ErrorCode, invalidArgument, MillraceError, messageOf } from "../core/errors.ts";
+import { invalidArgument } from "../core/errors.ts";
 import { checkOptions } from "../core/options.ts";
 import { throwIfAborted } from "../core/task.ts";
 import { waitAtMost } from "./failures.ts";
+import { fetchFollowing } from "./http-redirects.ts";
+import { connectionError, type RetryPolicy, requestedWaitMs, statusError } from "./retry.ts";
 import { checkTimeout, DEFAULT_TIMEOUT_MS } from "./settings.ts";
 
 /** Settings for reading `http://` and `https://` URLs. */
 export interface HttpOptions {
-  /** How long a server may stay silent, before its answer or in the middle of it. Default: 60,000. */
+  /** How long a server may stay silent, before its answer or within it, or ask us to wait. Default: 60,000. */
   timeoutMs?: number;
-  /** Gives the extra headers for a request. It is told the URL, so that a token goes only to its own host. */
+  /** Gives the extra headers for a request. It is asked again at each redirect, so a token stays with its host. */
   headers?: (url: URL) => Record<string, string> | undefined;
 }
 
@@ -26,42 +28,37 @@ export function configureHttp(options: HttpOptions = {}): void {
 export const PARTIAL_CONTENT = 206;
 export const RANGE_NOT_SATISFIABLE = 416;
 
-const STATUSES: Record<number, ErrorCode> = {
-  401: "UNAUTHENTICATED",
-  403: "PERMISSION_DENIED",
-  404: "NOT_FOUND",
-  408: "DEADLINE_EXCEEDED",
-  410: "NOT_FOUND",
-  429: "UNAVAILABLE",
-  504: "DEADLINE_EXCEEDED",
-};
+/** Their waits come to between 3.1 and 4.7 seconds. */
+const RETRIES = 5;
 
-function statusError({ status, statusText }: Response): MillraceError {
-  const code = STATUSES[status] ?? (status >= 500 ? "UNAVAILABLE" : "UNKNOWN");
-  return new MillraceError(code, `the server answered ${status} ${statusText}`.trimEnd());
-}
+/** `fetch` would drop or replace these, or they would change which bytes arrive. */
+const RESERVED_HEADERS = ["range", "host", "content-length", "connection", "transfer-encoding"];
 
-function networkError(cause: unknown): never {
-  // Node says only "fetch failed", and keeps the reason one level down.
-  const reason = cause instanceof Error && cause.cause instanceof Error ? cause.cause : cause;
-  throw new MillraceError("UNAVAILABLE", `the request failed: ${messageOf(reason) || messageOf(cause)}`, { cause });
-}
-
-function headersFor(url: URL, range: string | undefined): Headers {
-  if (url.username || url.password) {
-    throw invalidArgument("a URL cannot hold a user name or password; send an Authorization header with configureHttp");
-  }
-  const extra = settings.headers?.(url);
+/** No message here shows a header's value. */
+function headersFor(url: URL): Headers {
+  // The function gets a copy, so that it cannot change where the request goes.
+  const given = settings.headers?.(new URL(url)) ?? {};
+  const refuse = (what: string) => invalidArgument(`the headers function given to configureHttp returned ${what}`);
+  if (given instanceof Promise) throw refuse("a promise, but must not be asynchronous");
+  const [unset] = Object.entries(given).find(([, value]) => value === undefined || value === null) ?? [];
+  if (unset !== undefined) throw refuse(`no value for the header ${unset}`);
+  let headers: Headers;
   try {
-    const headers = new Headers(extra);
-    if (range) headers.set("range", `bytes=${range}`);
-    return headers;
+    headers = new Headers(given);
   } catch {
-    throw invalidArgument("the headers function given to configureHttp returned an invalid header");
+    throw refuse("an invalid header");
   }
+  // A browser leaves out of a request the headers that a page may not set, such as Cookie.
+  const sent = new Request(url.origin, { headers }).headers;
+  headers.forEach((_, name) => {
+    if (RESERVED_HEADERS.includes(name) || !sent.has(name)) throw refuse(`the header ${name}, which cannot be set`);
+  });
+  return headers;
 }
 
 export interface Answer {
+  /** Where the redirects ended. */
+  url: string;
   status: number;
   headers: Headers;
   /** The body's length, if the headers tell it for certain. */
@@ -78,7 +75,11 @@ export interface RequestOptions {
   signal?: AbortSignal;
 }
 
-/** Makes a request and lets `use` read as much of the answer as it needs. */
+export function retryPolicy(signal: AbortSignal | undefined): RetryPolicy {
+  return { retries: RETRIES, longestWaitMs: settings.timeoutMs ?? DEFAULT_TIMEOUT_MS, signal };
+}
+
+/** Makes a request, once, and lets `use` read as much of the answer as it needs. */
 export async function request<T>(
   url: string,
   { range, signal }: RequestOptions,
@@ -86,27 +87,30 @@ export async function request<T>(
 ): Promise<T> {
   throwIfAborted(signal);
   const { timeoutMs = DEFAULT_TIMEOUT_MS } = settings;
-  const receive = <Part>(part: Promise<Part>) => waitAtMost(part.catch(networkError), timeoutMs, signal);
+  const receive = <Part>(part: Promise<Part>) => waitAtMost(part, timeoutMs, signal);
   const connection = new AbortController();
 
   async function* chunksOf({ body }: Response): AsyncIterable<Uint8Array> {
     const reader = body?.getReader();
     while (reader) {
-      const { done, value } = await receive(reader.read());
+      const { done, value } = await receive(reader.read().catch((cause) => Promise.reject(connectionError(cause))));
       if (done) return;
       yield value;
     }
   }
 
   try {
-    const response = await receive(fetch(url, { headers: headersFor(new URL(url), range), signal: connection.signal }));
-    const { ok, status, headers, type } = response;
-    if (!ok && !(range && status === RANGE_NOT_SATISFIABLE)) throw statusError(response);
+    const response = await fetchFollowing(new URL(url), { range, headersFor, receive, signal: connection.signal });
+    const { ok, status, statusText, headers, type } = response;
+    if (!ok && !(range && status === RANGE_NOT_SATISFIABLE)) {
+      const waitMs = requestedWaitMs((name) => headers.get(name));
+      throw statusError(status, `the server answered ${status} ${statusText}`.trimEnd(), waitMs);
+    }
     const compressed = (headers.get("content-encoding") ?? "identity") !== "identity";
     const declared = headers.get("content-length") ?? "";
     // A page is not shown the Content-Encoding of another origin's answer, so it cannot trust the length.
     const length = /^\d+$/.test(declared) && !compressed && type !== "cors" ? Number(declared) : undefined;
-    return await use({ status, headers, length, compressed, chunks: chunksOf(response) });
+    return await use({ url: response.url || url, status, headers, length, compressed, chunks: chunksOf(response) });
   } finally {
     connection.abort();
   }

@@ -1,15 +1,26 @@
 // `http://` and `https://`, read-only. Everything is a GET, because many servers and all signed URLs refuse HEAD.
 //
-// Opening a file asks for its first byte. A server that grants this tells the size too, and then each read is one
-// ranged request. From any other server the file is downloaded once, and reads are served from that copy.
+// Opening a file asks for its first byte. If the server grants this and tells the file's version, each read is one
+// ranged request, whose answer must be of that version. From any other server the file is downloaded once, and reads
+// are served from that copy.
 
 import { allocateBytes, concatenate } from "../core/bytes.ts";
-import { MillraceError, unimplemented } from "../core/errors.ts";
+import { hasCode, MillraceError, unimplemented } from "../core/errors.ts";
 import { readInPieces } from "./bytes.ts";
+import { changedWhileRead } from "./failures.ts";
 import { type FileStat, type Filesystem, NO_LIFECYCLE, type ReadableFile, type ReadOptions } from "./filesystem.ts";
-import { type Answer, PARTIAL_CONTENT, RANGE_NOT_SATISFIABLE, request } from "./http-request.ts";
+import {
+  type Answer,
+  PARTIAL_CONTENT,
+  RANGE_NOT_SATISFIABLE,
+  type RequestOptions,
+  request,
+  retryPolicy,
+} from "./http-request.ts";
+import { retrying, TransientError } from "./retry.ts";
 
 const FIRST_BYTE = "0-0";
+const SETTLED_MS = 2000;
 
 /** Where a partial answer lies in its file, if it says so and counts the same bytes as we do. */
 function rangeOf({ status, headers, compressed }: Answer): { start: number; size: number } | undefined {
@@ -29,27 +40,6 @@ async function countBytes({ chunks }: Answer): Promise<number> {
   return count;
 }
 
-async function download(answer: Answer, { onProgress }: ReadOptions): Promise<Uint8Array> {
-  if (!isWholeFile(answer)) throw new MillraceError("UNAVAILABLE", "the server sent only a part of the file");
-  const { length: total, chunks } = answer;
-  const whole = total === undefined ? undefined : allocateBytes(total);
-  const parts: Uint8Array[] = [];
-  let loaded = 0;
-  for await (const chunk of chunks) {
-    if (whole) whole.set(chunk, loaded);
-    else parts.push(chunk);
-    loaded += chunk.length;
-    onProgress?.({ loaded, total });
-  }
-  if (total === undefined) onProgress?.({ loaded, total: loaded });
-  else if (loaded < total) throw new MillraceError("UNAVAILABLE", `the server sent ${loaded} of ${total} bytes`);
-  return whole ?? concatenate(parts);
-}
-
-function readFile(url: string, options: ReadOptions): Promise<Uint8Array> {
-  return request(url, { signal: options.signal }, (answer) => download(answer, options));
-}
-
 function downloadedFile(bytes: Uint8Array): ReadableFile {
   const read = readInPieces((piece, offset) => {
     piece.set(bytes.subarray(offset, offset + piece.length));
@@ -58,17 +48,49 @@ function downloadedFile(bytes: Uint8Array): ReadableFile {
   return { size: bytes.length, read, async close() {} };
 }
 
-/** Servers weaken or drop a tag at will, as when they compress, so only a different value means a different file. */
-function versionOf({ headers }: Answer): string | undefined {
-  return headers.get("etag")?.replace(/^W\//, "");
+/** What tells one content of a URL from another. */
+interface Version {
+  /** Where the redirects ended. Tags and times tell contents apart only at one URL. */
+  url: string;
+  size: number;
+  etag: string | undefined;
+  modified: string | undefined;
 }
 
-function rangedFile(url: string, size: number, version: string | undefined): ReadableFile {
-  /** Where in the file an answer's body starts. A cache may send the whole file although the origin has ranges. */
-  function startOf(answer: Answer): number {
-    const range = isWholeFile(answer) ? { start: 0, size: answer.length ?? size } : rangeOf(answer);
-    if (range?.size === size && (!version || (versionOf(answer) ?? version) === version)) return range.start;
-    throw new MillraceError("ABORTED", "the file changed on the server while it was being read");
+/** Servers weaken a tag at will, as when they compress. */
+const etagOf = ({ headers }: Answer): string | undefined => headers.get("etag")?.replace(/^W\//, "");
+
+/** Undefined if a later answer could not be shown to be of the same content. */
+function versionOf(answer: Answer, size: number | undefined): Version | undefined {
+  const time = answer.headers.get("last-modified") ?? "";
+  const now = Date.parse(answer.headers.get("date") ?? "") || Date.now();
+  // Times are in whole seconds, so a file that has only just changed can change again under the same one.
+  const modified = now - Date.parse(time) >= SETTLED_MS ? time : undefined;
+  const etag = etagOf(answer);
+  return size !== undefined && (etag || modified) ? { url: answer.url, size, etag, modified } : undefined;
+}
+
+/** Where in the file an answer's body starts. A cache may send the whole file although the origin has ranges. */
+function startOf(answer: Answer, { size, etag, modified }: Version): number {
+  const range = isWholeFile(answer) ? { start: 0, size: answer.length ?? size } : rangeOf(answer);
+  const isSame = etag && etagOf(answer) ? etagOf(answer) === etag : answer.headers.get("last-modified") === modified;
+  if (range?.size === size && isSame) return range.start;
+  throw changedWhileRead();
+}
+
+function rangedFile(url: string, version: Version): ReadableFile {
+  let source = version.url;
+
+  /** Asks where the redirects first ended, for as long as that works. A signed URL expires. */
+  async function requestRange(options: RequestOptions, use: (answer: Answer) => Promise<void>): Promise<void> {
+    const asked = source;
+    try {
+      await request(asked, options, use);
+    } catch (error) {
+      if (asked === url || !hasCode(error, "UNAUTHENTICATED", "PERMISSION_DENIED", "NOT_FOUND", "UNKNOWN")) throw error;
+      source = url;
+      await request(url, options, use);
+    }
   }
 
   async function read(target: Uint8Array, offset: number, { signal, onProgress }: ReadOptions): Promise<number> {
@@ -76,7 +98,7 @@ function rangedFile(url: string, size: number, version: string | undefined): Rea
 
     async function receive(answer: Answer): Promise<void> {
       const before = loaded;
-      let position = startOf(answer);
+      let position = startOf(answer, version);
       for await (const chunk of answer.chunks) {
         const skip = offset + loaded - position;
         if (skip < 0 || loaded === target.length) break;
@@ -89,25 +111,91 @@ function rangedFile(url: string, size: number, version: string | undefined): Rea
       if (loaded === before) throw new MillraceError("UNAVAILABLE", `the server sent no bytes at ${offset + loaded}`);
     }
 
-    // A server may send less than was asked for.
-    while (loaded < target.length) {
-      await request(url, { range: `${offset + loaded}-${offset + target.length - 1}`, signal }, receive);
-    }
+    await retrying({ ...retryPolicy(signal), progress: () => loaded }, async () => {
+      // A server may send less than was asked for.
+      while (loaded < target.length) {
+        await requestRange({ range: `${offset + loaded}-${offset + target.length - 1}`, signal }, receive);
+      }
+    });
     return loaded;
   }
 
-  return { size, read, async close() {} };
+  return { size: version.size, read, async close() {} };
 }
 
-async function openForReading(url: string, options: ReadOptions): Promise<ReadableFile> {
-  const file = await request(url, { range: FIRST_BYTE, signal: options.signal }, async (answer) => {
-    if (isWholeFile(answer)) return downloadedFile(await download(answer, options));
-    const range = rangeOf(answer);
-    if (!range) return undefined;
-    await countBytes(answer);
-    return rangedFile(url, range.size, versionOf(answer));
+/** What arrived of a download that broke off, and that ranges can complete. */
+interface Unfinished {
+  whole: Uint8Array;
+  loaded: number;
+  version: Version;
+}
+
+async function download(answer: Answer, { onProgress }: ReadOptions): Promise<Uint8Array | Unfinished> {
+  if (!isWholeFile(answer)) throw new MillraceError("UNAVAILABLE", "the server sent only a part of the file");
+  const { length: total, chunks } = answer;
+  const whole = total === undefined ? undefined : allocateBytes(total);
+  const parts: Uint8Array[] = [];
+  let loaded = 0;
+  try {
+    for await (const chunk of chunks) {
+      if (whole) whole.set(chunk, loaded);
+      else parts.push(chunk);
+      loaded += chunk.length;
+      onProgress?.({ loaded, total });
+    }
+    if (total === undefined) onProgress?.({ loaded, total: loaded });
+    else if (loaded < total) throw new TransientError("UNAVAILABLE", `the server sent ${loaded} of ${total} bytes`);
+  } catch (error) {
+    const version = versionOf(answer, total);
+    if (error instanceof TransientError && whole && version) return { whole, loaded, version };
+    throw error;
+  }
+  return whole ?? concatenate(parts);
+}
+
+async function finish(url: string, arrived: Uint8Array | Unfinished, options: ReadOptions): Promise<Uint8Array> {
+  if (arrived instanceof Uint8Array) return arrived;
+  const { whole, loaded, version } = arrived;
+  await rangedFile(url, version).read(whole.subarray(loaded), loaded, {
+    signal: options.signal,
+    onProgress: (rest) => options.onProgress?.({ loaded: loaded + rest.loaded, total: whole.length }),
   });
-  return file ?? downloadedFile(await readFile(url, options));
+  return whole;
+}
+
+/** A download that starts again reports nothing until it has caught up. */
+function neverGoingBack({ signal, onProgress }: ReadOptions): ReadOptions {
+  let most = 0;
+  return {
+    signal,
+    onProgress(progress) {
+      if (progress.loaded < most && progress.loaded !== progress.total) return;
+      most = progress.loaded;
+      onProgress?.(progress);
+    },
+  };
+}
+
+/** Makes a request, and makes it again from the start after a failure that may pass. */
+function persist<T>(url: string, options: RequestOptions, use: (answer: Answer) => Promise<T>): Promise<T> {
+  return retrying(retryPolicy(options.signal), () => request(url, options, use));
+}
+
+async function readFile(url: string, given: ReadOptions): Promise<Uint8Array> {
+  const options = neverGoingBack(given);
+  return finish(url, await persist(url, { signal: options.signal }, (answer) => download(answer, options)), options);
+}
+
+async function openForReading(url: string, given: ReadOptions): Promise<ReadableFile> {
+  const options = neverGoingBack(given);
+  const found = await persist(url, { range: FIRST_BYTE, signal: options.signal }, async (answer) => {
+    if (isWholeFile(answer)) return { arrived: await download(answer, options) };
+    const version = versionOf(answer, rangeOf(answer)?.size);
+    if (version) await countBytes(answer);
+    return { version };
+  });
+  if (found.version) return rangedFile(url, found.version);
+  return downloadedFile(await (found.arrived ? finish(url, found.arrived, options) : readFile(url, options)));
 }
 
 async function stat(url: string, { signal }: ReadOptions): Promise<FileStat> {
@@ -117,7 +205,7 @@ async function stat(url: string, { signal }: ReadOptions): Promise<FileStat> {
     return size === undefined ? undefined : { size, modifiedNs: BigInt(modifiedMs) * 1_000_000n, isDirectory: false };
   }
   const found =
-    (await request(url, { range: FIRST_BYTE, signal }, describe)) ?? (await request(url, { signal }, describe));
+    (await persist(url, { range: FIRST_BYTE, signal }, describe)) ?? (await persist(url, { signal }, describe));
   if (!found) throw new MillraceError("UNAVAILABLE", "the server does not tell the file's size");
   return found;
 }
@@ -132,7 +220,7 @@ export const httpFilesystem: Filesystem = {
   openForReading,
   readFile,
   stat,
-  checkExists: (url, { signal }) => request(url, { range: FIRST_BYTE, signal }, async () => {}),
+  checkExists: (url, { signal }) => persist(url, { range: FIRST_BYTE, signal }, async () => {}),
   // The defaults of these two would take a URL apart as if it were a name.
   glob: noDirectories,
   createDirectories: noDirectories,

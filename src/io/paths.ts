@@ -12,11 +12,14 @@ function isWeb(path: string): boolean {
   return /^https?:\/\//i.test(path);
 }
 
+/** What was meant for a password may hold any character, slashes included. */
+const withoutPassword = (uri: string): string => uri.replace(/^([a-z][a-z0-9+.-]*:\/\/)[^/:@]*:.*@/is, "$1");
+
 function parseUrl(text: string): URL {
   try {
     return new URL(text);
   } catch {
-    throw invalidArgument(`"${text}" is not a valid URL.`);
+    throw invalidArgument(`"${withoutPassword(text).split(/[?#]/)[0]}" is not a valid URL.`);
   }
 }
 
@@ -47,14 +50,15 @@ export function toPath(path: PathLike): string {
     throw invalidArgument(`A path must be a string or a URL, but got ${given}.`);
   }
   const text = path instanceof URL ? fromUrl(path) : fromText(path);
-  if (text.includes("\0")) throw invalidArgument(`The path ${JSON.stringify(text)} contains a NUL character.`);
+  if (text.includes("\0"))
+    throw invalidArgument(`The path ${JSON.stringify(withoutPassword(text))} contains a NUL character.`);
   return text;
 }
 
 /** A path for messages. A URL loses its query and password, which often are secrets. */
 export function displayPath(path: PathLike): string {
   const text = toPath(path);
-  if (!isWeb(text)) return text;
+  if (!isWeb(text)) return /^s3:/i.test(text) ? withoutPassword(text) : text;
   const { origin, pathname } = new URL(text);
   return origin + pathname;
 }

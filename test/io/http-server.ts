@@ -23,7 +23,7 @@ export function sendWhole(_request, response, bytes, headers = {}) {
   response.writeHead(200, { "content-length": bytes.length, ...headers }).end(bytes);
 }
 
-export function sendRange(request, response, bytes, headers = {}, limit = Infinity) {
+export function sendRange(request, response, bytes, headers = { etag: '"1"' }, limit = Infinity) {
   const range = /^bytes=(\d+)-(\d+)$/.exec(request.headers.range ?? "");
   if (!range) return sendWhole(request, response, bytes, headers);
   const start = Number(range[1]);
@@ -39,9 +39,10 @@ const gzip = (bytes) => gzipSync(bytes, { level: 0 });
 export const HABITS = {
   "grants ranges": sendRange,
   "ignores ranges": sendWhole,
-  "shortens ranges": (request, response, bytes) => sendRange(request, response, bytes, {}, 3_000_000),
+  "shortens ranges": (request, response, bytes) => sendRange(request, response, bytes, undefined, 3_000_000),
   "grants only the first range": (request, response, bytes) =>
-    (request.headers.range === "bytes=0-0" ? sendRange : sendWhole)(request, response, bytes),
+    (request.headers.range === "bytes=0-0" ? sendRange : sendWhole)(request, response, bytes, { etag: '"1"' }),
+  "tells no version": (request, response, bytes) => sendRange(request, response, bytes, {}),
   "tells no length": (_request, response, bytes) => {
     response.write(bytes);
     response.end();

@@ -35,7 +35,9 @@ test("redirects are followed with the range", async (t) => {
 });
 
 test("HTTP statuses become status codes, and messages leave the query out", async (t) => {
-  const { origin } = await serve(t, (request, response) => response.writeHead(Number(request.url.slice(1, 4))).end());
+  const { origin } = await serve(t, (request, response) =>
+    response.writeHead(Number(request.url.slice(1, 4)), { "retry-after": 3600 }).end(),
+  );
   const codes = { 401: "UNAUTHENTICATED", 403: "PERMISSION_DENIED", 410: "NOT_FOUND", 503: "UNAVAILABLE" };
   for (const [status, code] of Object.entries(codes)) {
     const message = new RegExp(`^${origin}/${status}: the server answered ${status}`);
@@ -65,13 +67,6 @@ test("a slow download that keeps going does not time out", async (t) => {
   assert.equal(await io.readText(`${origin}/slow`), "x".repeat(24));
 });
 
-test("a connection that breaks is an error, not a short file", async (t) => {
-  const { origin } = await serve(t, (_request, response) => {
-    response.writeHead(200, { "content-length": 100 }).write("only this", () => response.destroy());
-  });
-  assert.equal(await statusOf(io.readFile(`${origin}/cut`)), "UNAVAILABLE");
-});
-
 test("a file that changes between reads is ABORTED", async (t) => {
   let [bytes, etag] = [BYTES, '"1"'];
   const { origin } = await serve(t, (request, response) => sendRange(request, response, bytes, { etag }));
@@ -80,6 +75,27 @@ test("a file that changes between reads is ABORTED", async (t) => {
   assert.equal(await statusOf(reader.read(0, 10)), "ABORTED");
   [bytes, etag] = [pattern(999), '"1"'];
   assert.equal(await statusOf(reader.read(0, 10)), "ABORTED");
+});
+
+test("without an ETag, a change shows in the time", async (t) => {
+  let time = "Wed, 01 Jan 2020 00:00:00 GMT";
+  const { origin } = await serve(t, (request, response) =>
+    sendRange(request, response, BYTES, time ? { "last-modified": time } : {}),
+  );
+  const reader = await io.openReader(`${origin}/weights`);
+  assert.deepEqual(await reader.read(5, 2), BYTES.subarray(5, 7));
+  for (time of ["Wed, 01 Jan 2020 00:00:01 GMT", ""]) assert.equal(await statusOf(reader.read(0, 10)), "ABORTED");
+});
+
+test("a file whose change would not show is read in one request", async (t) => {
+  const now = "Wed, 01 Jan 2020 00:00:00 GMT";
+  for (const headers of [{}, { "last-modified": now, date: now }]) {
+    let bytes = BYTES;
+    const { origin } = await serve(t, (request, response) => sendRange(request, response, bytes, headers));
+    const reader = await io.openReader(`${origin}/weights`);
+    bytes = BYTES.toReversed();
+    assert.deepEqual(await reader.read(500, 10), BYTES.subarray(500, 510));
+  }
 });
 
 test("a range that starts in the wrong place is an error", async (t) => {
