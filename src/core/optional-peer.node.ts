@@ -3,10 +3,14 @@
 import { createRequire } from "node:module";
 import { unimplemented } from "./errors.ts";
 
-/** Loads the package `name`, or says that `feature` needs it and how to install `version` of it. */
-export function loadOptionalPeer<Module>(name: string, version: string, feature: string): Module {
+/**
+ * Loads the package `name`, or says that `feature` needs it and how to install `version` of it. With `inner`, it loads
+ * one of the package's own files or dependencies instead: each is looked up from the one before.
+ */
+export function loadOptionalPeer<Module>(name: string, version: string, feature: string, ...inner: string[]): Module {
   try {
-    return createRequire(import.meta.url)(name);
+    const file = [name, ...inner].reduce((from, next) => createRequire(from).resolve(next), import.meta.url);
+    return createRequire(import.meta.url)(file);
   } catch (cause) {
     const [reason] = String(cause).split("\n");
     throw unimplemented(

@@ -1,10 +1,12 @@
 // Gives any OpenDAL service a URI scheme.
 
+import { getOrCreate } from "../core/arrays.ts";
 import { invalidArgument, locating } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
 import { checkOptions } from "../core/options.ts";
-import { createOpenDalFilesystem, routeByBucket, routeToOneStore } from "./opendal.ts";
-import type { ServiceSettings } from "./opendal-client.ts";
+import { createObjectFilesystem, type Router, routeByBucket } from "./object-filesystem.ts";
+import type { ObjectStore } from "./object-store.ts";
+import { createOpenDalStore } from "./opendal-store.ts";
 import { registerFilesystem, unregisterFilesystem } from "./registry.ts";
 import { checkTimeout, DEFAULT_TIMEOUT_MS } from "./settings.ts";
 
@@ -17,8 +19,31 @@ export interface OpenDalOptions {
    * the key `b` in the store that the function configures for `a`.
    */
   config?: Record<string, string> | ((bucket: string) => Record<string, string>);
-  /** How long one request may take. A request moves at most 8 MiB. Default: 60,000. */
+  /** How long one request and its retries may take. A request moves at most 8 MiB. Default: 60,000. */
   timeoutMs?: number;
+}
+
+const MOST_STORES = 256;
+
+function remembering(storeFor: (bucket: string) => ObjectStore): (bucket: string) => ObjectStore {
+  const stores = new Map<string, ObjectStore>();
+  return (bucket) => {
+    if (stores.size === MOST_STORES && !stores.has(bucket)) stores.clear();
+    return getOrCreate(stores, bucket, () => storeFor(bucket));
+  };
+}
+
+/** For a service where the host of a URI is the first directory of the key. */
+function routeToOneStore(store: ObjectStore): Router {
+  return (segments) => ({ store, key: segments.join("/") });
+}
+
+function refusingTrimmedKeys(route: Router): Router {
+  return (segments) => {
+    const place = route(segments);
+    if (place.key === place.key.trim()) return place;
+    throw invalidArgument("a key cannot start or end with white space, as OpenDAL trims it");
+  };
 }
 
 /**
@@ -33,22 +58,22 @@ export function mountOpenDal(scheme: string, options: OpenDalOptions): () => Pro
   checkTimeout("mountOpenDal", options);
   const { service, config = {}, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
 
-  function settingsWith(config: Record<string, string>): ServiceSettings {
-    const [wrongKey] = Object.entries(Object(config)).find(([, value]) => typeof value !== "string") ?? [];
+  function storeWith(config: Record<string, string>): ObjectStore {
+    if (!isPlainObject(config)) {
+      throw invalidArgument("config must be a plain object, or a function that returns one.");
+    }
+    const [wrongKey] = Object.entries(config).find(([, value]) => typeof value !== "string") ?? [];
     if (wrongKey !== undefined) throw invalidArgument(`config.${wrongKey} must be a string.`);
-    return { service, config, timeoutMs };
+    return createOpenDalStore({ service, config, timeoutMs });
   }
 
   locating(`mountOpenDal("${scheme}")`, () => {
     if (!service) throw invalidArgument("the option service is required.");
-    if (typeof config !== "function" && !isPlainObject(config)) {
-      throw invalidArgument("config must be an object or a function.");
-    }
     const route =
       typeof config === "function"
-        ? routeByBucket((bucket) => settingsWith(config(bucket)))
-        : routeToOneStore(settingsWith(config));
-    registerFilesystem(scheme, createOpenDalFilesystem(route));
+        ? routeByBucket(remembering((bucket) => storeWith(config(bucket))))
+        : routeToOneStore(storeWith(config));
+    registerFilesystem(scheme, createObjectFilesystem(refusingTrimmedKeys(route)));
   });
   let unmounting: Promise<void> | undefined;
   return () => {

@@ -1,15 +1,12 @@
-// Nothing here connects to S3: the settings are checked as data.
-
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { loadOptionalPeer } from "#optional-peer";
 import * as io from "../../src/io/index.ts";
 import { mountOpenDal } from "../../src/io/mount.ts";
-import { configureS3, s3Config } from "../../src/io/s3.ts";
 import { NEEDS_OPENDAL } from "../support/opendal.ts";
-import { scratchFolder, statusOf } from "./support.ts";
+import { pattern, scratchFolder, statusOf } from "./support.ts";
 
 test("a missing optional peer gives the install line", () => {
   assert.throws(() => loadOptionalPeer("millrace-absent-peer", "1.2.3", "Flying"), {
@@ -43,19 +40,45 @@ test("bad mounts are refused", NEEDS_OPENDAL, () => {
   }
 });
 
-test("S3 looks for credentials only when it has none, and for metadata only when told to", () => {
-  const lookUps = (options) => {
-    const config = s3Config(options, "bucket");
-    return [config.disable_config_load === "false", config.disable_ec2_metadata === "false"];
-  };
-  assert.deepEqual(lookUps({}), [true, false]);
-  assert.deepEqual(lookUps({ accessKeyId: "a", secretAccessKey: "b" }), [false, false]);
-  assert.deepEqual(lookUps({ anonymous: true }), [false, false]);
-  assert.deepEqual(lookUps({ loadConfig: false, instanceMetadata: true }), [false, true]);
+test("a setting that the service does not have is refused", NEEDS_OPENDAL, async (t) => {
+  const mounting = () => mountOpenDal("x", { service: "memory", config: { root: "/a", rot: "/b" } });
+  assert.throws(mounting, { code: "INVALID_ARGUMENT", message: /no setting "rot"/ });
+  for (const config of [() => ({ rot: "/b" }), async () => ({}), () => undefined]) {
+    await t.test(String(config), async (t) => {
+      t.after(mountOpenDal("x", { service: "memory", config }));
+      assert.equal(await statusOf(io.stat("x://bucket/a")), "INVALID_ARGUMENT");
+    });
+  }
 });
 
-test("bad S3 settings are refused", () => {
-  for (const options of [{ bucket: "a" }, { accessKeyId: "a" }, { anonymous: "true" }]) {
-    assert.throws(() => configureS3(options), { code: "INVALID_ARGUMENT" });
+test("an endpoint that OpenDAL would turn into another host is refused", NEEDS_OPENDAL, () => {
+  const config = { bucket: "models", region: "us-east-1", disable_config_load: "true", disable_ec2_metadata: "true" };
+  for (const endpoint of ["models.store.localhost", "http://models.store.localhost:1"]) {
+    const mounting = () => mountOpenDal("x", { service: "s3", config: { ...config, endpoint } });
+    assert.throws(mounting, { code: "INVALID_ARGUMENT", message: /another host/ });
   }
+});
+
+test("the service fs keeps the old file until the new one is whole", NEEDS_OPENDAL, async (t) => {
+  const root = scratchFolder(t);
+  t.after(mountOpenDal("disk", { service: "fs", config: { root } }));
+  await io.writeFile("disk://a", "old");
+  const writer = await io.openWriter("disk://a");
+  await writer.write(pattern(8 * 2 ** 20 + 1));
+  assert.equal(readFileSync(join(root, "a"), "utf8"), "old");
+  await writer.abort();
+  assert.deepEqual(readdirSync(root), ["a"]);
+  assert.equal(await io.readText("disk://a"), "old");
+});
+
+test("a service without ETags does not mix two versions of a file", NEEDS_OPENDAL, async (t) => {
+  const root = scratchFolder(t);
+  t.after(mountOpenDal("disk", { service: "fs", config: { root } }));
+  t.after(mountOpenDal("memory", { service: "memory" }));
+  for (const path of ["disk://a", "memory://a"]) await io.writeFile(path, Uint8Array.of(1, 1));
+  utimesSync(join(root, "a"), 1, 1);
+  const [onDisk, inMemory] = [await io.openReader("disk://a"), await io.openReader("memory://a")];
+  for (const path of ["disk://a", "memory://a"]) await io.writeFile(path, Uint8Array.of(2, 2));
+  assert.equal(await statusOf(onDisk.read(1, 1)), "ABORTED");
+  assert.deepEqual(await inMemory.read(1, 1), Uint8Array.of(1));
 });

@@ -3,10 +3,12 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, beforeEach, describe, it } from "node:test";
 import * as io from "../../../src/io/index.ts";
+import { mountOpenDal } from "../../../src/io/mount.ts";
 import { configureS3 } from "../../../src/io/s3.ts";
 import { fullContract } from "../../io/contract.ts";
 import { serve } from "../../io/http-server.ts";
 import { statusOf } from "../../io/support.ts";
+import { NEEDS_OPENDAL } from "../../support/opendal.ts";
 import { startS3Server } from "./server.ts";
 
 const server = await startS3Server();
@@ -17,6 +19,15 @@ describe("s3:// against rclone", () => {
   beforeEach(() => configureS3(server.options));
 
   fullContract({ root: () => io.joinPath(server.url, "contract"), objectStore: true });
+
+  describe("through mountOpenDal", NEEDS_OPENDAL, () => {
+    const { endpoint, region, accessKeyId, secretAccessKey } = server.options;
+    const keys = { access_key_id: accessKeyId, secret_access_key: secretAccessKey };
+    const noLookUps = { disable_config_load: "true", disable_ec2_metadata: "true" };
+    const config = (bucket) => ({ bucket, endpoint, region, ...keys, ...noLookUps });
+    after(mountOpenDal("store", { service: "s3", config }));
+    fullContract({ root: () => io.joinPath(server.url.replace("s3:", "store:"), "opendal"), objectStore: true });
+  });
 
   it("stores an object under exactly its key", async () => {
     await io.writeFile(`${server.url}/é 50% #1+`, "text");

@@ -5,8 +5,7 @@ import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { leaveOutFile, rclone } from "../../../scripts/peers.ts";
-import { NEEDS_OPENDAL } from "../../support/opendal.ts";
+import { rclone } from "../../../scripts/peers.ts";
 
 const BUCKET = "models";
 const KEYS = { accessKeyId: "millrace-test-key", secretAccessKey: "millrace-test-secret" };
@@ -32,7 +31,6 @@ function endpointOf(server) {
  * look-ups off. `url` is the bucket's URI, and `folder` is where its objects lie as files. Call `stop` afterwards.
  */
 export async function startS3Server() {
-  if (NEEDS_OPENDAL.skip) leaveOutFile(NEEDS_OPENDAL.skip);
   const program = rclone();
   const scratch = mkdtempSync(join(tmpdir(), "millrace-s3-"));
   const buckets = join(scratch, "buckets");
