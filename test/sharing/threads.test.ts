@@ -57,7 +57,7 @@ test("bad arguments are refused before a thread starts", () => {
     [["a.js", null, { stackSize: 2 ** 17 }], /at least 1048576/],
     [["a.js", null, { numaNode: 0.5 }], /numaNode/],
     [["a.js", { f() {} }], /a function cannot be sent/],
-    [["a.js", new Map([[1, tf.tensor(1)]])], /Map cannot be sent/],
+    [["a.js", new Set([tf.tensor(1)])], /Set cannot be sent/],
     [["a.js", tf.variable(1).handle], /resource tensor/],
     [["a.js", cyclic], /contain themselves/],
   ];
