@@ -1,8 +1,8 @@
 // Bundles the package. Every entry of "exports" and "imports" in package.json names its source under the
 // "millrace-source" condition and its built file under the others, so that file is the only list of entry points.
 
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
-import { relative, resolve } from "node:path";
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join, relative, resolve } from "node:path";
 import { build, type Plugin } from "esbuild";
 
 type Conditions = string | { [condition: string]: Conditions };
@@ -46,7 +46,9 @@ const BUNDLED = "@bufbuild/protobuf";
 const packages = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies });
 const commands = manifest.bin ? [{ in: "src/cli/main.ts", out: "cli" }] : [];
 
-rmSync("dist", { recursive: true, force: true });
+// The declarations take far longer to write, and a clone that is installed after `npm start` needs them.
+mkdirSync("dist", { recursive: true });
+for (const name of readdirSync("dist")) if (name !== "types") rmSync(join("dist", name), { recursive: true });
 const { metafile } = await build({
   entryPoints: [...entryPoints(manifest.exports), ...entryPoints(manifest.imports), ...commands],
   outdir: "dist",

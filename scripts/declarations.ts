@@ -13,12 +13,13 @@ export const ENTRY_POINTS: ReadonlyMap<string, string> = new Map(
 );
 
 /** With the settings of a strict project that has no other package's types. */
-export function publicProgram(): ts.Program {
+export function publicProgram(further: ts.CompilerOptions = {}): ts.Program {
   return ts.createProgram([...ENTRY_POINTS.values()], {
     strict: true,
     noEmit: true,
     types: [],
     module: ts.ModuleKind.NodeNext,
     target: ts.ScriptTarget.ES2022,
+    ...further,
   });
 }

@@ -11,7 +11,7 @@ const FOLDER = resolve("dist/types");
 for (const path of ENTRY_POINTS.values())
   writeFileSync(path, readFileSync(path, "utf8").replace(/^import "[^"]*";\n/gm, ""));
 
-const program = publicProgram();
+const program = publicProgram({ exactOptionalPropertyTypes: true, noUncheckedIndexedAccess: true });
 const sources = program.getSourceFiles().filter((file) => !program.isSourceFileDefaultLibrary(file));
 const reached = new Set(sources.map(({ fileName }) => resolve(fileName)));
 const diagnostics = sources.flatMap((file) => program.getSemanticDiagnostics(file));

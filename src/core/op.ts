@@ -40,7 +40,7 @@ export interface TensorType {
   readonly dtype: DType;
   readonly shape: Shape | null;
   /** For a handle, what the variable or list behind it holds. */
-  readonly contents?: TensorType;
+  readonly contents?: TensorType | undefined;
 }
 
 /**
@@ -56,7 +56,7 @@ export interface Operand {
   readonly values: readonly number[];
   /** The same with NaN for unknown elements, for inputs that hold sizes. */
   readonly partialValues: readonly number[];
-  readonly contents?: TensorType;
+  readonly contents?: TensorType | undefined;
 }
 
 export interface ForwardCall {

@@ -100,6 +100,11 @@ symlinkSync(resolve("node_modules"), join(repository, "node_modules"));
 const [{ filename }] = JSON.parse(run(repository, "npm", "pack", "--json", "--silent", "--pack-destination", scratch));
 const tarball = join(scratch, filename);
 const PROJECTS = {
+  "a clone whose code was built again, as npm start does": () => {
+    run(repository, "npm", "run", "--silent", "build:code");
+    const [packed] = JSON.parse(run(repository, "npm", "pack", "--json", "--silent", "--ignore-scripts"));
+    return install("clone", join(repository, packed.filename));
+  },
   "a tarball": () => install("tarball", tarball),
   "a tarball, with --ignore-scripts": () => install("no scripts é", "--ignore-scripts", tarball),
   "a git URL": () => install("git", `git+${pathToFileURL(repository)}`),
@@ -129,7 +134,15 @@ for (const [source, installProject] of Object.entries(PROJECTS)) {
     test("its types hold in ES modules and CommonJS, with no other package's", () => {
       const files = ["typed.mts", "typed.cts"];
       for (const file of files) writeFileSync(join(project, file), TYPED_PROGRAM);
-      const flags = ["--noEmit", "--strict", "--module", "nodenext", "--target", "es2022"];
+      const flags = [
+        "--noEmit",
+        "--strict",
+        "--exactOptionalPropertyTypes",
+        "--module",
+        "nodenext",
+        "--target",
+        "es2022",
+      ];
       assert.equal(run(project, resolve("node_modules/.bin/tsc"), ...flags, ...files), "");
     });
 
