@@ -1,11 +1,10 @@
 // Runs the built package against a corpus of TensorFlow's answers, on every target that this machine has. It passes
-// only if the cases that fail are exactly those in which the corpus records a fault of TensorFlow.
+// only if the cases that fail are exactly those in which the corpus records a fault of TensorFlow. The corpus
+// also has published models, and small programs that are easy to get wrong, all of which must pass.
 
-import { execFile, execFileSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
-import { availableParallelism } from "node:os";
 import { join } from "node:path";
-import { promisify } from "node:util";
+import { generatedTargets, materialFolder, onEachCore, report, runChecker } from "./outside-checks.ts";
 
 /** docs/testing.md gives the evidence for each. */
 const TENSORFLOW_FAULTS = {
@@ -22,26 +21,17 @@ interface Run {
   readonly flags: readonly string[];
 }
 
-const corpus = process.argv[2] ?? "../shared/conformance";
+const corpus = materialFolder("../shared/conformance");
+const checker = join(corpus, "check.mjs");
 // The checker lists every failure only for ops that are named.
 const allOps = readdirSync(join(corpus, "ops")).flatMap((file) => file.match(/^\w+(?=\.jsonl\.gz$)/) ?? []);
 const coreOps = readFileSync(join(corpus, "core-ops.txt"), "utf8").split("\n");
 
-function isAvailable(target: string): boolean {
-  const probe = 'import { info } from "millrace"; try { info(); } catch (error) { console.log(error.code); }';
-  const env = { ...process.env, MILLRACE_TARGET: target };
-  return (
-    execFileSync(process.execPath, ["--input-type=module", "-e", probe], { env, encoding: "utf8" }).trim() !==
-    "FAILED_PRECONDITION"
-  );
-}
-
 async function check({ target, kind, flags }: Run): Promise<void> {
-  const args = [join(corpus, "check.mjs"), kind, ...flags, "--min", "0", ...(kind === "ops" ? allOps : [])];
-  const env = { ...process.env, MILLRACE_TARGET: target };
-  const { stdout } = await promisify(execFile)(process.execPath, args, { env, maxBuffer: 2 ** 26 });
-  const failures = stdout.trim().split("\n");
-  console.log(`${[target, ...flags].join(" ")}: ${failures.pop()}`);
+  const args = [checker, kind, ...flags, "--min", "0", ...(kind === "ops" ? allOps : [])];
+  const { passed, lines } = await runChecker(args, target);
+  const failures = lines.slice(0, -1);
+  report([target, ...flags].join(" "), { passed, lines: lines.slice(-1) });
 
   const caseOf = (line: string): string => line.split(":")[0].trim();
   const expected = TENSORFLOW_FAULTS[kind].filter(
@@ -61,19 +51,18 @@ const runs: Run[] = [
   { target: "reference", kind: "ops", flags: ["--core"] },
   { target: "reference", kind: "ops", flags: ["--core", "--traced"] },
 ];
-for (const target of ["avx512", "avx2", "neon", "wasm"]) {
-  if (!isAvailable(target)) console.log(`${target}: left out, since this CPU lacks it`);
-  else
-    runs.push(
-      { target, kind: "ops", flags: [] },
-      { target, kind: "ops", flags: ["--traced"] },
-      { target, kind: "models", flags: [] },
-    );
+const targets = generatedTargets();
+for (const target of targets) {
+  runs.push(
+    { target, kind: "ops", flags: [] },
+    { target, kind: "ops", flags: ["--traced"] },
+    { target, kind: "models", flags: [] },
+  );
 }
+await onEachCore(runs, check);
 
-const queue = runs.values();
-await Promise.all(
-  Array.from({ length: availableParallelism() }, async () => {
-    for (const run of queue) await check(run);
-  }),
-);
+await onEachCore(targets, async (target) => {
+  report(`${target} published`, await runChecker([checker, "models", "--dir", join(corpus, "published")], target));
+});
+// One of these races calls against a timer, so nothing else runs beside them.
+report("wrong-or-lost", await runChecker([join(corpus, "faults.mjs"), "wrong-or-lost"]));
