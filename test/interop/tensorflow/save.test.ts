@@ -11,7 +11,7 @@ import * as tf from "millrace";
 import * as nn from "millrace/nn";
 import { createNetwork, signatureOf } from "../../../examples/mnist/network.ts";
 import { tensorflowPython } from "../../../scripts/peers.ts";
-import { answersOf, fixture } from "../../formats/load-support.ts";
+import { answersOf, fixture, HUB_MODULE } from "../../formats/load-support.ts";
 import { callAsSaved, changeFloats, gradientsOf, sample, TRACED_MODELS } from "../../formats/save-support.ts";
 import { scratchFolder } from "../../io/support.ts";
 
@@ -82,6 +82,15 @@ async function addFineTuned() {
   await addJob("a Keras 3 export, fine-tuned", model, calls, callOf(model));
 }
 
+async function addHubModule() {
+  const original = fixture(HUB_MODULE);
+  const model = await tf.loadSavedModel(original);
+  // This one is a local variable, which no checkpoint holds.
+  changeFloats({ variables: model.variables.filter(({ name }) => name !== "gain") });
+  const calls = [{ signature: "default", inputs: { words: tf.tensor(["race", "pond", "mill", "weir"]) } }];
+  await addJob("a Hub module, changed", model, calls, callOf(model), { tags: [], original });
+}
+
 /** The names and bytes of all but the checkpoint. */
 function filesOf(folder) {
   const names = readdirSync(folder, { recursive: true }).filter((name) => !/^variables|^assets$/.test(name));
@@ -119,6 +128,7 @@ await addTraced("the MNIST network", {
 });
 for (const [name, make] of Object.entries(TRACED_MODELS)) await addTraced(name, await make());
 await addFineTuned();
+await addHubModule();
 for (const name of readdirSync(CORPUS).sort()) await addFromCorpus(name);
 const answers = askTensorFlow();
 
