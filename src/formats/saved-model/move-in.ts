@@ -7,13 +7,14 @@
 
 import { failedPrecondition, hasCode } from "../../core/errors.ts";
 import * as io from "../../io/index.ts";
-import { temporaryFor } from "../../io/names.ts";
 import { CHECKPOINT_FOLDER, CHECKPOINT_INDEX, FINGERPRINT, GRAPH_FILES, ONLY_SHARD, shardsIn } from "./layout.ts";
 import { ModelFolder } from "./model-folder.ts";
 import { discard } from "./staging.ts";
 
 /** Starts the names under which the old model's files wait in the staging folder to be deleted with it. */
 const RETIRED = "retired-";
+/** Is made and deleted to see whether a folder can be written. With one name, a killed save's goes with the next. */
+const PROBE = ".millrace-probe";
 
 export interface Move {
   readonly path: string;
@@ -47,9 +48,9 @@ export async function planMove(path: string, staging: string): Promise<Move | un
 export async function prepareMove({ path, staging, names }: Move): Promise<void> {
   for (const subfolder of subfoldersOf(path, names)) {
     await io.createDirectories(subfolder);
-    const probe = io.joinPath(subfolder, temporaryFor("probe"));
-    await io.writeFile(probe, "");
-    await io.deleteFile(probe);
+    const probe = io.joinPath(subfolder, PROBE);
+    await io.tolerate(io.createDirectory(probe), "ALREADY_EXISTS");
+    await io.tolerate(io.deleteDirectory(probe), "NOT_FOUND");
   }
   for (const target of names.map((name) => io.joinPath(path, name))) {
     if (await io.isDirectory(target)) throw failedPrecondition(`${io.displayPath(target)} is a directory, not a file.`);
