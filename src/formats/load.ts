@@ -1,23 +1,9 @@
 // The ways in to the loaders. Their code, and protobuf's, is imported on first use, so other programs start without it.
 
-import { currentLimits } from "../core/limits.ts";
 import { checkOptions } from "../core/options.ts";
-import { eitherSignal } from "../core/task.ts";
 import { withPickedFiles } from "../io/picked.ts";
-import { signalOfCall } from "../runtime/devices/ambient.ts";
-import type {
-  LoadBounds,
-  LoadedModel,
-  LoadGraphOptions,
-  LoadOptions,
-  LoadSavedModelOptions,
-  ModelSource,
-} from "./model.ts";
-
-/** Call it before the first await, while the run options still hold. */
-function boundsOf({ signal }: LoadOptions): LoadBounds {
-  return { signal: eitherSignal(signal, signalOfCall()), limits: currentLimits() };
-}
+import { boundsOf } from "./bounds.ts";
+import type { LoadedModel, LoadGraphOptions, LoadSavedModelOptions, ModelSource } from "./model.ts";
 
 function withPath(
   source: ModelSource,

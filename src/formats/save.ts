@@ -4,6 +4,7 @@ import { locate } from "../core/errors.ts";
 import { checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
+import { boundsOf } from "./bounds.ts";
 import type { LoadedModel } from "./model.ts";
 import { takeSnapshot } from "./saved-model/snapshot.ts";
 
@@ -35,10 +36,11 @@ export async function saveSavedModel(
   options: SaveSavedModelOptions = {},
 ): Promise<void> {
   const { overwrite = false } = checkOptions("saveSavedModel", options, ["overwrite"]);
+  const { signal } = boundsOf({});
   const held = new Set<Tensor>();
   try {
     const snapshot = takeSnapshot(model, held);
-    await (await import("./saved-model/write.ts")).writeSavedModel(path, snapshot, overwrite);
+    await (await import("./saved-model/write.ts")).writeSavedModel(path, snapshot, { overwrite, signal });
   } catch (error) {
     throw locate(error, "saveSavedModel");
   } finally {

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as tf from "millrace";
 import { answersOf, fixture } from "./load-support.ts";
+import { versionAt, versioned } from "./save-faults.ts";
 
 const REFUSED = { code: "INVALID_ARGUMENT" };
 
@@ -43,4 +44,38 @@ test("a summary writer has no options", async () => {
   const writer = await tf.createSummaryWriter("ram://logs");
   assert.throws(() => writer.scalar("loss", 1, 0, { description: "mean" }), REFUSED);
   assert.throws(() => Object.assign(writer, { step: 3 }), TypeError);
+});
+
+test("run options bound the loads of array files", async () => {
+  const x = tf.zeros([100_000]);
+  await tf.saveNpy("ram://bounded.npy", x);
+  await tf.saveNpz("ram://bounded.npz", { x }, { compress: true });
+  await tf.saveSafetensors("ram://bounded.safetensors", { x });
+  for (const [load, extension] of [
+    [tf.loadNpy, "npy"],
+    [tf.loadNpz, "npz"],
+    [tf.loadSafetensors, "safetensors"],
+  ]) {
+    const loadWith = (options) => tf.withRunOptions(options, () => load(`ram://bounded.${extension}`));
+    await assert.rejects(loadWith({ memoryBudget: 100_000 }), { code: "RESOURCE_EXHAUSTED" });
+    await assert.rejects(loadWith({ signal: AbortSignal.abort() }), { code: "CANCELLED" });
+    await loadWith({ memoryBudget: 500_000 });
+  }
+});
+
+test("the signal of the run options stops a save, which leaves what was there", async () => {
+  const saveBoth = (version) => [
+    tf.saveSavedModel("ram://stopped", versioned(version), { overwrite: true }),
+    tf.saveNpy("ram://stopped.npy", version),
+  ];
+  await Promise.all(saveBoth(1));
+  const controller = new AbortController();
+  const saves = tf.withRunOptions({ signal: controller.signal }, () => saveBoth(2));
+  controller.abort();
+  await Promise.all(saves.map((save) => assert.rejects(save, { code: "CANCELLED" })));
+  assert.deepEqual([await versionAt("ram://stopped"), (await tf.loadNpy("ram://stopped.npy")).item()], [1, 1]);
+});
+
+test("names that an archive cannot tell apart are refused", async () => {
+  await assert.rejects(tf.saveNpz("ram://names.npz", { "\ud800": 1, "\ud801": 2 }), REFUSED);
 });

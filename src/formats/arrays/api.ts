@@ -7,6 +7,7 @@ import { checkOptions, describe } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import * as io from "../../io/index.ts";
 import { inTurn } from "../../io/turns.ts";
+import { boundsOf } from "../bounds.ts";
 import { readFrom } from "./source.ts";
 
 /** For loading and saving `.npy`, `.npz` and safetensors files. */
@@ -39,10 +40,12 @@ type NamedValues = Readonly<Record<string, TensorLike>>;
 async function save(
   path: io.PathLike,
   values: NamedValues,
-  { signal }: ArrayFileOptions,
+  options: ArrayFileOptions,
   encode: (tensors: ReadonlyMap<string, Tensor>) => Promise<io.Content>,
 ): Promise<void> {
+  const { signal } = boundsOf(options);
   const tensors = new Map<string, Tensor>();
+  let named = path;
   try {
     if (!isPlainObject(values)) throw invalidArgument(`expected an object of tensors, but got ${describe(values)}.`);
     for (const [name, value] of Object.entries(values)) {
@@ -50,10 +53,12 @@ async function save(
     }
     await inTurn(path, async () => {
       await Promise.all([...tensors.values()].map(({ storage }) => storage.fetch?.()));
-      await io.replaceFile(await io.withoutLinks(path), await encode(tensors), { signal });
+      const content = await encode(tensors);
+      named = await io.withoutLinks(path);
+      await io.replaceFile(named, content, { signal });
     });
   } catch (error) {
-    throw locate(error, io.displayPath(path));
+    throw locate(error, io.displayPath(named));
   } finally {
     for (const tensor of tensors.values()) tensor.dispose();
   }
@@ -62,7 +67,7 @@ async function save(
 /** Reads the array of a file that `numpy.save` wrote. */
 export async function loadNpy(path: string | URL, options: ArrayFileOptions = {}): Promise<Tensor> {
   checkOptions("loadNpy", options, ["signal"]);
-  return readFrom(path, options, (await import("./npy.ts")).readNpy);
+  return readFrom(path, boundsOf(options), (await import("./npy.ts")).readNpy);
 }
 
 /** Writes a file that `numpy.load` reads. It replaces an existing file in one step. */
@@ -77,8 +82,9 @@ export async function loadNpz(path: string | URL, options: LoadNpzOptions = {}):
   if (maxBytes !== undefined && !(typeof maxBytes === "number" && maxBytes >= 0)) {
     throw invalidArgument(`loadNpz: maxBytes must be a number from 0 up, but is ${describe(maxBytes)}.`);
   }
+  const bounds = boundsOf(options);
   const { readNpz } = await import("./npz.ts");
-  return readFrom(path, options, (source) => readNpz(source, maxBytes));
+  return readFrom(path, bounds, (source) => readNpz(source, maxBytes, bounds.limits?.budget));
 }
 
 /** Writes named arrays to a file that `numpy.load` reads. It replaces an existing file in one step. */
@@ -93,7 +99,7 @@ export async function loadSafetensors(
   options: ArrayFileOptions = {},
 ): Promise<Record<string, Tensor>> {
   checkOptions("loadSafetensors", options, ["signal"]);
-  return readFrom(path, options, (await import("./safetensors.ts")).readSafetensors);
+  return readFrom(path, boundsOf(options), (await import("./safetensors.ts")).readSafetensors);
 }
 
 /** Reads the metadata of a safetensors file, and none of its tensors. */
@@ -101,8 +107,8 @@ export async function loadSafetensorsMetadata(
   path: string | URL,
   options: ArrayFileOptions = {},
 ): Promise<Record<string, string>> {
-  checkOptions("loadSafetensorsMetadata", options, ["signal"]);
-  return (await readFrom(path, options, (await import("./safetensors.ts")).readHeader)).metadata;
+  const { signal } = boundsOf(checkOptions("loadSafetensorsMetadata", options, ["signal"]));
+  return (await readFrom(path, { signal }, (await import("./safetensors.ts")).readHeader)).metadata;
 }
 
 /** Writes named tensors to a safetensors file. It replaces an existing file in one step. */

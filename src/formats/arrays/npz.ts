@@ -5,7 +5,7 @@ import { total } from "../../core/arrays.ts";
 import { concatenate } from "../../core/bytes.ts";
 import { encodeText } from "../../core/elements.ts";
 import { dataLoss, invalidArgument, locate, locating, resourceExhausted } from "../../core/errors.ts";
-import { OBJECT_BYTES } from "../../core/limits.ts";
+import { type MemoryBudget, OBJECT_BYTES } from "../../core/limits.ts";
 import { describe } from "../../core/options.ts";
 import { elementCount } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -23,10 +23,15 @@ const MOST_WRITTEN_BYTES = 2 ** 31;
 const isClutter = ({ name, size }: ZipMember): boolean =>
   (name.endsWith("/") && size === 0) || name.startsWith("__MACOSX/");
 
-export async function readNpz(source: Source, maxBytes = 2 ** 28 + 100 * source.size): Promise<Record<string, Tensor>> {
+export async function readNpz(
+  source: Source,
+  maxBytes = 2 ** 28 + 100 * source.size,
+  budget?: MemoryBudget,
+): Promise<Record<string, Tensor>> {
   let needed = 0;
   const reserve = (bytes: number): void => {
     needed += bytes;
+    budget?.requireRoom(needed);
     if (needed <= maxBytes) return;
     throw resourceExhausted(
       `the archive of ${source.size} bytes unpacks to ${needed} or more, over the limit of ${maxBytes}. ` +
@@ -54,8 +59,10 @@ export async function readNpz(source: Source, maxBytes = 2 ** 28 + 100 * source.
 
 function encodeMember(name: string, tensor: Tensor): [string, Uint8Array] {
   return locating(describe(name), () => {
-    if (name.includes("\0") || encodeText(name + SUFFIX).length > MOST_NAME_BYTES) {
-      throw invalidArgument(`a name cannot hold a NUL character, or more than ${MOST_NAME_BYTES} bytes.`);
+    if (/[\0\p{Surrogate}]/u.test(name) || encodeText(name + SUFFIX).length > MOST_NAME_BYTES) {
+      throw invalidArgument(
+        `a name cannot hold a NUL character, a lone surrogate, or more than ${MOST_NAME_BYTES} bytes.`,
+      );
     }
     return [name + SUFFIX, concatenate([...encodeNpy(tensor)])];
   });

@@ -8,6 +8,7 @@ import type { Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { PIECE_BYTES } from "../../io/bytes.ts";
 import * as io from "../../io/index.ts";
+import type { LoadBounds } from "../model.ts";
 
 /** A file, or a part of one that is in memory. */
 export type Source = Pick<io.FileReader, "size" | "read" | "readInto">;
@@ -22,11 +23,12 @@ export function sourceOf(bytes: Uint8Array): Source {
 
 export async function readFrom<T>(
   path: io.PathLike,
-  { signal }: io.OperationOptions,
+  { signal, limits }: Partial<LoadBounds>,
   read: (source: Source) => Promise<T>,
 ): Promise<T> {
   const file = await io.openReader(path, { signal });
   try {
+    limits?.budget?.requireRoom(file.size);
     return await read(file);
   } catch (error) {
     throw locate(error, file.path);

@@ -2,6 +2,7 @@
 // No fingerprint.pb is written: it is optional, and the loaded one describes the old checkpoint.
 
 import { invalidArgument } from "../../core/errors.ts";
+import { throwIfAborted } from "../../core/task.ts";
 import * as io from "../../io/index.ts";
 import { type BundleValue, writeBundle } from "../bundle/writer.ts";
 import { buildSavedModel } from "./build.ts";
@@ -27,8 +28,12 @@ function graphAndValuesOf(snapshot: Snapshot): GraphAndValues {
   return { graphFile: { name: GRAPH_FILES[0], bytes }, values };
 }
 
-async function writeFiles(folder: string, { graphFile, files, values, replaced }: ModelFiles): Promise<void> {
-  const optionsFor = (name: string) => ({ sync: true, inPlaceOf: replaced && io.joinPath(replaced, name) });
+async function writeFiles(
+  folder: string,
+  { graphFile, files, values, replaced }: ModelFiles,
+  signal?: AbortSignal,
+): Promise<void> {
+  const optionsFor = (name: string) => ({ signal, sync: true, inPlaceOf: replaced && io.joinPath(replaced, name) });
   const names = [...(values.size > 0 ? [CHECKPOINT_PREFIX] : []), ...files.keys()];
   const subfolders = new Set(names.map((name) => io.dirname(io.joinPath(folder, name))));
   // All come before any file. Should another save claim the folder, a later one would make it anew with files missing.
@@ -43,13 +48,18 @@ async function writeFiles(folder: string, { graphFile, files, values, replaced }
   await io.replaceFile(io.joinPath(folder, graphFile.name), graphFile.bytes, optionsFor(graphFile.name));
 }
 
-export async function writeSavedModel(path: io.PathLike, snapshot: Snapshot, overwrite: boolean): Promise<void> {
+export async function writeSavedModel(
+  path: io.PathLike,
+  snapshot: Snapshot,
+  { overwrite, signal }: { overwrite: boolean; signal?: AbortSignal },
+): Promise<void> {
   if (GRAPH_FILES.includes(io.basename(path))) {
     throw invalidArgument(`${io.displayPath(path)}: a SavedModel is a folder. Give the path without the file's name.`);
   }
   const model = graphAndValuesOf(snapshot);
   await commitFolder(path, overwrite, async (replaced) => {
+    throwIfAborted(signal);
     const files = "contents" in snapshot ? await filesToWrite(snapshot.contents.files, replaced) : new Map();
-    return (folder) => writeFiles(folder, { ...model, files, replaced });
+    return (folder) => writeFiles(folder, { ...model, files, replaced }, signal);
   });
 }
