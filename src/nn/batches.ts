@@ -7,7 +7,7 @@ import { call, rootContext } from "../core/dispatch.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { fromElements } from "../core/literal.ts";
 import { leavesOf, mapLeaves } from "../core/nest.ts";
-import { checkOptions, describe } from "../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../core/options.ts";
 import { showShape } from "../core/shape.ts";
 import { Tensor } from "../core/tensor.ts";
 import { withDevice } from "../runtime/devices/api.ts";
@@ -106,12 +106,20 @@ function takeRows(source: Tensor, rows: ArrayLike<number>): Tensor {
 }
 
 /** One pass over `examples`: tensors, alone or in arrays and objects, that have one example at each first index. */
-export function batches<Examples>(examples: Examples, options: BatchOptions = {}): IterableIterator<Examples> {
+export function batches<Examples>(
+  examples: Examples,
+  options: BatchOptions = {},
+  ...surplus: []
+): IterableIterator<Examples> {
+  checkNoSurplus("batches", surplus);
   checkOptions("batches", options, ["batchSize", "shuffle", "seed", "epoch", "skip", "dropRemainder", "world"]);
   const { batchSize = DEFAULT_BATCH_SIZE, shuffle = false, seed, epoch = 0, skip = 0, dropRemainder = false } = options;
   checkNumbers("batches", "a positive integer", { batchSize });
   checkNumbers("batches", "an integer from 0 up", { epoch, skip });
   checkNumbers("batches", "an integer", { seed });
+  if (seed !== undefined && options.shuffle === undefined) {
+    throw invalidArgument("batches: seed decides the order of a shuffle, so give shuffle: true with it.");
+  }
   const count = countExamples("batches", examples);
   const world = checkWorld("batches", options.world);
   if (world) requireSameOnAllRanks(world, { examples: count, batchSize, shuffle, seed, epoch, skip, dropRemainder });

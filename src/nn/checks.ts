@@ -37,6 +37,17 @@ export function checkFunctions(caller: string, named: Record<string, unknown>): 
   }
 }
 
+/** Probabilities would be squashed a second time. Only a traced tensor tells which op made it. */
+export function asLogits(caller: string, logits: TensorLike, squashedBy: "Sigmoid" | "Softmax"): Tensor {
+  const tensor = toTensor(logits);
+  let maker = tensor.symbol?.edge.node;
+  while (maker && ["Identity", "Reshape", "Squeeze"].includes(maker.op.name)) maker = maker.inputs[0].node;
+  if (maker?.op.name !== squashedBy) return tensor;
+  throw invalidArgument(
+    `${caller}: it takes logits, but got what ${squashedBy} made of them. Leave that activation out.`,
+  );
+}
+
 /** A layer's variables were made for the channels of its first input. */
 export function requireSameChannels(channels: number, first: number): void {
   if (channels === first) return;

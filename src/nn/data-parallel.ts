@@ -25,6 +25,12 @@ import {
 export const partSize = (batchSize: number | undefined, world: World): number =>
   Math.ceil((batchSize ?? DEFAULT_BATCH_SIZE) / world.size);
 
+/** The other ranks wait, and get a copy of the result. */
+export async function onFirstRank<T>(world: World | undefined, run: () => Promise<T>): Promise<T> {
+  if (!world) return run();
+  return world.copyValue({ result: world.rank === 0 ? await run() : undefined }).result as T;
+}
+
 /** Gives every rank rank 0's values of all the variables that a checkpoint of `state` would hold. */
 export function copyState(world: World, state: object): void {
   const { variables, optimizers } = new Inventory(state);

@@ -1,10 +1,9 @@
 // Scoring a model on batches, in the compiled steps that `evaluate` and `fit` run.
 
-import { toTensor } from "../core/convert.ts";
 import { call } from "../core/dispatch.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
-import { checkOptions, describe } from "../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
 import { traceFunction } from "../functional/function.ts";
@@ -13,18 +12,16 @@ import { checkFunctions, checkNumbers } from "./checks.ts";
 import { openPortions } from "./data-parallel.ts";
 import { Layer, type Module } from "./module.ts";
 import type { Optimizer } from "./optimizer.ts";
-import { type Data, runPass, type Scores, type Step } from "./pass.ts";
-
-/** A loss or a metric. If it does not give a scalar, its mean is taken. */
-export type Score<Label = Tensor, Output = Tensor> = (labels: Label, predictions: Output) => Tensor;
+import { type Data, runPass, type Scores, type Step, type StepArguments } from "./pass.ts";
+import { type Loss, meanLoss, metricValues, type Score } from "./score.ts";
 
 /** For `evaluate` and `fit`. */
 export interface EvaluateOptions<Label = Tensor, Output = Tensor> {
   /** What is reported as `loss`, and what `fit` minimises. */
-  loss: Score<Label, Output>;
+  loss: Loss<Label, Output>;
   /** Further scores to report, by name. */
   metrics?: Readonly<Record<string, Score<Label, Output>>>;
-  /** 32 by default. A data function makes its own batches. */
+  /** 32 by default. A data function makes its own batches, and is refused if the first has another size than this. */
   batchSize?: number;
   /** Stops between two steps, with the code CANCELLED. */
   signal?: AbortSignal;
@@ -44,7 +41,7 @@ export class Scorer<Input, Label, Output> {
   readonly scoreNames: readonly string[];
   /** Absent if this process is alone. */
   readonly world: World | undefined;
-  readonly #metrics: readonly Score<Label, Output>[];
+  readonly #metrics: readonly [name: string, metric: Score<Label, Output>][];
   readonly #validationStep: Step<Input, Label>;
 
   constructor(
@@ -60,22 +57,22 @@ export class Scorer<Input, Label, Output> {
     checkFunctions(caller, { loss, ...metrics });
     checkNumbers(caller, "a positive integer", { batchSize });
     this.scoreNames = ["loss", ...Object.keys(metrics)];
-    this.#metrics = Object.values(metrics);
+    this.#metrics = Object.entries(metrics);
     this.world = checkWorld(caller, options.world);
-    const step = (x: Input, y: Label, share?: Tensor): Tensor => {
+    const step = (...[x, y, sampleWeight, share]: StepArguments<Input, Label>): Tensor => {
       const predictions = model.call(x);
-      const scores = this.#pack(this.#lossOf(y, predictions), y, predictions);
+      const scores = this.#pack(meanLoss(loss, y, predictions, sampleWeight), y, predictions);
       return this.world && share ? this.world.allReduce(weighted(scores, share)) : scores;
     };
     this.#validationStep = traceFunction(step, { name: caller });
   }
 
   trainingStep(optimizer: Optimizer, variables: Module | readonly Variable[]): Step<Input, Label> {
-    const step = (x: Input, y: Label, share?: Tensor): Tensor => {
+    const step = (...[x, y, sampleWeight, share]: StepArguments<Input, Label>): Tensor => {
       let predictions: Output | undefined;
       const computeLoss = (): Tensor => {
         predictions = this.model.call(x, { training: true });
-        return this.#lossOf(y, predictions);
+        return meanLoss(this.options.loss, y, predictions, sampleWeight);
       };
       const scoresOf = (loss: Tensor): Tensor => this.#pack(loss, y, predictions as Output);
       if (!this.world || !share) return scoresOf(optimizer.minimize(computeLoss, variables));
@@ -89,23 +86,21 @@ export class Scorer<Input, Label, Output> {
     return traceFunction(step, { name: this.caller });
   }
 
-  async evaluate(data: Data<Input, Label>, epoch: number): Promise<Scores> {
+  /** @param claimedSize What a data function's first batch must have. */
+  async evaluate(data: Data<Input, Label>, epoch: number, claimedSize?: number): Promise<Scores> {
     const { caller, scoreNames, world } = this;
     const { batchSize, signal } = this.options;
     const source = openPortions(caller, data, { batchSize, epoch, skip: 0, world });
-    const { scores } = await runPass({ caller, source, step: this.#validationStep, scoreNames, signal });
+    const { scores } = await runPass({ caller, source, step: this.#validationStep, scoreNames, signal, claimedSize });
     return scores;
   }
 
-  #lossOf(labels: Label, predictions: Output): Tensor {
-    const loss = toTensor(this.options.loss(labels, predictions));
-    return loss.rank === 0 ? loss : loss.mean();
-  }
-
   #pack(loss: Tensor, labels: Label, predictions: Output): Tensor {
-    const scores = [loss, ...this.#metrics.map((metric) => toTensor(metric(labels, predictions)))];
-    const means = scores.map((score) => score.cast(loss.dtype === "float64" ? "float64" : "float32").mean());
-    return call("Pack", means);
+    const dtype = loss.dtype === "float64" ? "float64" : "float32";
+    const means = this.#metrics.map(([name, metric]) =>
+      metricValues(name, metric, labels, predictions).cast(dtype).mean(),
+    );
+    return call("Pack", [loss.cast(dtype), ...means]);
   }
 }
 
@@ -114,6 +109,9 @@ export async function evaluate<Input, Label, Output>(
   model: Layer<Input, Output>,
   data: Data<Input, Label>,
   options: EvaluateOptions<Label, Output>,
+  ...surplus: []
 ): Promise<Scores> {
-  return new Scorer("evaluate", model, checkOptions("evaluate", options, EVALUATE_OPTIONS)).evaluate(data, 0);
+  const scorer = new Scorer("evaluate", model, checkOptions("evaluate", options, EVALUATE_OPTIONS));
+  checkNoSurplus("evaluate", surplus);
+  return scorer.evaluate(data, 0, typeof data === "function" ? options.batchSize : undefined);
 }

@@ -11,8 +11,10 @@ import { joinPath } from "../io/paths.ts";
 import type { World } from "../runtime/devices/world.ts";
 import { randomState } from "../runtime/random-state.ts";
 import { checkNumbers } from "./checks.ts";
+import type { DataIdentity, SavedData } from "./data-identity.ts";
+import { onFirstRank } from "./data-parallel.ts";
 import type { EpochReport, FitPosition } from "./fit.ts";
-import type { Scores, Tally } from "./pass.ts";
+import type { Examples, Scores, Tally } from "./pass.ts";
 
 /** The option `checkpoint` of `fit`. */
 export interface FitCheckpointOptions {
@@ -43,17 +45,19 @@ interface SavedProgress extends Setup {
   readonly examples: number;
   /** How far each rank was in the sequence of `tf.random`, if there were several. */
   readonly draws?: readonly string[];
+  /** Not in the checkpoints of version 0.1.0. */
+  readonly data?: SavedData;
+}
+
+interface Found {
+  readonly path: string;
+  /** Absent if `fit` did not save it. */
+  readonly saved: SavedProgress | undefined;
 }
 
 export interface Resumed {
   readonly position: FitPosition;
   readonly tally?: Tally;
-}
-
-/** The other ranks wait, and get a copy of the result. */
-async function onFirstRank<T>(world: World | undefined, run: () => Promise<T>): Promise<T> {
-  if (!world) return run();
-  return world.copyValue({ result: world.rank === 0 ? await run() : undefined }).result as T;
 }
 
 function gatherDraws(world: World): string[] {
@@ -71,6 +75,7 @@ export class FitCheckpoints {
     options: FitCheckpointOptions,
     private readonly state: object,
     private readonly setup: Setup,
+    readonly data: DataIdentity,
     private readonly world: World | undefined,
   ) {
     const { folder, everySteps, keep } = checkOptions("fit: checkpoint", options, ["folder", "everySteps", "keep"]);
@@ -81,22 +86,42 @@ export class FitCheckpoints {
     this.keep = checkKeep("fit", keep);
   }
 
-  /** Restores the latest checkpoint, if there is one, once `makeVariables` has given its values somewhere to go. */
-  async resume(makeVariables: () => Promise<void>): Promise<Resumed | undefined> {
-    const { world } = this;
-    if (!(await onFirstRank(world, () => latestCheckpoint(this.folder)))) return undefined;
-    await makeVariables();
-    const { path, metadata } = await onFirstRank(world, () => restoreCheckpoint(this.folder, this.state));
-    world?.splitRandomSequence();
-    const saved = (metadata as { fit?: SavedProgress } | null | undefined)?.fit;
-    if (!saved) return undefined;
-    const { position, batchSize, scoreNames, sums, examples, draws } = saved;
-    if (world && draws?.length === world.size) randomState.draws = BigInt(draws[world.rank]);
+  /** The folder's latest checkpoint, of which nothing is restored yet. */
+  findLatest(): Promise<Found | undefined> {
+    return onFirstRank(this.world, async () => {
+      if (!(await latestCheckpoint(this.folder))) return undefined;
+      const { path, metadata } = await restoreCheckpoint(this.folder, {}, { allowUnused: true, random: false });
+      return { path, saved: (metadata as { fit?: SavedProgress } | null | undefined)?.fit };
+    });
+  }
+
+  /** Refuses a checkpoint of another run. */
+  async requireContinuation({ path, saved }: Found, first: Examples<unknown, unknown>): Promise<void> {
+    await this.data.note(first);
+    if (!saved) return;
+    const { position, batchSize, data } = saved;
+    const difference = data && (await this.data.differenceFrom(data, position.batch > 0));
+    if (difference) {
+      throw failedPrecondition(
+        `fit: ${path} is of a run on other data: ${difference}. Give this run a checkpoint folder of its own. To ` +
+          "start it from those weights, first restore them with tf.restoreCheckpoint(folder, { model }).",
+      );
+    }
     if (position.batch > 0 && batchSize !== this.setup.batchSize) {
       throw failedPrecondition(
         `fit: ${path} was saved within an epoch, with a batchSize of ${batchSize}, not ${this.setup.batchSize}.`,
       );
     }
+  }
+
+  /** The layers must have made their variables, so that the values have somewhere to go. */
+  async restore({ saved }: Found): Promise<Resumed | undefined> {
+    const { world } = this;
+    await onFirstRank(world, () => restoreCheckpoint(this.folder, this.state));
+    world?.splitRandomSequence();
+    if (!saved) return undefined;
+    const { position, scoreNames, sums, examples, draws } = saved;
+    if (world && draws?.length === world.size) randomState.draws = BigInt(draws[world.rank]);
     const hasSameScores = sameItems(scoreNames, this.setup.scoreNames);
     return { position, tally: hasSameScores ? { sums: sums.map(Number), examples } : undefined };
   }
@@ -112,6 +137,7 @@ export class FitCheckpoints {
       position,
       sums: tally.sums.map(String),
       examples: tally.examples,
+      data: this.data.record,
       ...(world && { draws: gatherDraws(world) }),
     };
     await onFirstRank(world, () => saveCheckpoint(folder, state, { keep, metadata: { fit } }));

@@ -2,24 +2,29 @@
 
 import { openProgressBar } from "#progress-bar";
 import { invalidArgument } from "../core/errors.ts";
-import { fromLiteral } from "../core/literal.ts";
-import { checkOptions, describe } from "../core/options.ts";
+import { isPlainObject } from "../core/nest.ts";
+import { checkNoSurplus, checkOptions, describe } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
-import { GraphTracer } from "../graph/tracer.ts";
+import { tracesOf } from "../functional/function.ts";
 import { chooseStream } from "../runtime/random-state.ts";
 import { DEFAULT_BATCH_SIZE, drawSeed } from "./batches.ts";
 import { checkFunctions, checkNumber, checkNumbers } from "./checks.ts";
+import { DataIdentity } from "./data-identity.ts";
 import { copyState, openPortions, partSize } from "./data-parallel.ts";
+import { DivergenceWatch, requireFiniteLoss } from "./divergence.ts";
 import { EVALUATE_OPTIONS, type EvaluateOptions, Scorer } from "./evaluate.ts";
-import { type FitCheckpointOptions, FitCheckpoints, FitLogs, type Progress } from "./fit-records.ts";
-import type { Layer, Module } from "./module.ts";
+import { type FitCheckpointOptions, FitCheckpoints, FitLogs, type Progress, type Resumed } from "./fit-records.ts";
+import { type Layer, Module } from "./module.ts";
 import { Optimizer } from "./optimizer.ts";
 import {
+  argumentsOf,
   checkData,
   type Data,
+  type Examples,
   emptyTally,
   firstBatch,
+  Portion,
   requireNotAborted,
   runPass,
   type Scores,
@@ -61,7 +66,7 @@ export interface FitOptions<Input = Tensor, Label = Tensor, Output = Tensor> ext
   optimizer: Optimizer;
   /** The number of epochs at which to stop. 1 by default. */
   epochs?: number;
-  /** Whether each epoch takes the examples in a new order. True by default. */
+  /** Whether each epoch takes the examples in a new order. True by default. A data function sets its own order. */
   shuffle?: boolean;
   /** Decides those orders. By default it is drawn from the sequence of `tf.random`. */
   seed?: number;
@@ -102,13 +107,18 @@ function checkTraining<Input, Label, Output>(
   data: Data<Input, Label>,
   options: FitOptions<Input, Label, Output>,
 ): void {
-  const { optimizer, epochs, validation, onStep, onEpoch } = options;
+  const { optimizer, epochs, shuffle, validation, onStep, onEpoch } = options;
   if (!(optimizer instanceof Optimizer)) {
     throw invalidArgument(`fit: optimizer must be one such as new Adam(), but got ${describe(optimizer)}.`);
   }
   checkNumbers("fit", "an integer from 0 up", { epochs });
   checkFunctions("fit", { ...(onStep && { onStep }), ...(onEpoch && { onEpoch }) });
   for (const given of [data, validation ?? data]) checkData("fit", given);
+  if (typeof data === "function" && shuffle) {
+    throw invalidArgument(
+      "fit: a data function's batches are taken as they come. Leave shuffle out, and shuffle in it.",
+    );
+  }
 }
 
 /** One call of `fit`. */
@@ -121,6 +131,8 @@ class Training<Input, Label, Output> {
   private readonly state: object;
   private readonly checkpoints: FitCheckpoints | undefined;
   private logs: FitLogs | undefined;
+  /** From the first step on. */
+  private watch: DivergenceWatch | undefined;
 
   constructor(
     private readonly scorer: Scorer<Input, Label, Output>,
@@ -135,7 +147,8 @@ class Training<Input, Label, Output> {
     this.isChief = !world || world.rank === 0;
     this.step = scorer.trainingStep(optimizer, variables ?? model);
     this.state = { model, optimizer, ...(variables && { variables }) };
-    if (checkpoint !== undefined) this.checkpoints = new FitCheckpoints(checkpoint, this.state, setup, world);
+    if (checkpoint === undefined) return;
+    this.checkpoints = new FitCheckpoints(checkpoint, this.state, setup, new DataIdentity(data, world), world);
   }
 
   async run(): Promise<EpochReport[]> {
@@ -155,6 +168,7 @@ class Training<Input, Label, Output> {
         await onEpoch?.(report);
         if (this.checkpoints) await this.save(progress);
       }
+      if (!this.checkpoints) await this.watch?.requireFinite(this.allVariables(), progress.position);
     } finally {
       await this.logs?.flush();
     }
@@ -164,11 +178,11 @@ class Training<Input, Label, Output> {
   /** Resumes from a checkpoint if there is one, and gives all ranks the same state. */
   private async start(): Promise<Progress> {
     const { scoreNames, world } = this.scorer;
-    const resumed = await this.checkpoints?.resume(() => this.makeVariables());
+    const resumed = await this.resume();
     const position = startingPosition({ ...this.options, start: resumed?.position ?? this.options.start });
     if (world) {
       if (!resumed) {
-        await this.makeVariables();
+        this.makeVariables(await this.firstBatch());
         world.splitRandomSequence();
       }
       Object.assign(position, world.copyValue(position));
@@ -177,14 +191,40 @@ class Training<Input, Label, Output> {
     return { position, tally: resumed?.tally ?? emptyTally(scoreNames) };
   }
 
-  /** Traces a step on the first batch without running it, so that the layers make their variables. */
-  private async makeVariables(): Promise<void> {
+  private async resume(): Promise<Resumed | undefined> {
+    const { checkpoints } = this;
+    const found = await checkpoints?.findLatest();
+    if (!checkpoints || !found) return undefined;
+    const first = await this.firstBatch();
+    await checkpoints.requireContinuation(found, first);
+    this.makeVariables(first);
+    return checkpoints.restore(found);
+  }
+
+  private async firstBatch(): Promise<Examples<Input, Label>> {
     const { world } = this.scorer;
     const { batchSize } = this.options;
     const batch = await firstBatch("fit", this.data, world ? partSize(batchSize, world) : batchSize);
     if (!batch) throw invalidArgument("fit: the data has no examples.");
-    const { x, y } = batch;
-    new GraphTracer("fit").trace(() => [world ? this.step(x, y, fromLiteral(1, "float64")) : this.step(x, y)]);
+    return world ? new Portion(batch, 1, 1) : batch;
+  }
+
+  /** Traces a step without running it, so that the layers make their variables. */
+  private makeVariables(batch: Examples<Input, Label>): void {
+    tracesOf(this.step)?.exampleFor(argumentsOf(batch));
+  }
+
+  private allVariables(): Variable[] {
+    const { optimizer, variables } = this.options;
+    const listed = variables instanceof Module ? variables.variables : (variables ?? []);
+    return [...this.model.variables, ...listed, ...optimizer.variables];
+  }
+
+  /** Takes note of how things stand before this call's first step. */
+  private async begin(batch: Examples<Input, Label>, position: FitPosition): Promise<void> {
+    this.makeVariables(batch);
+    this.watch = await DivergenceWatch.start(this.allVariables(), this.scorer.world);
+    await this.checkpoints?.data.note(position.epoch === 0 && position.batch === 0 ? batch : undefined);
   }
 
   /** Gives no report if `start` lies right after the epoch's last step. */
@@ -203,20 +243,26 @@ class Training<Input, Label, Output> {
     // Each rank has kept moving statistics of its own parts.
     scorer.world?.copyVariables(model.variables.filter(({ trainable }) => !trainable));
     const validated = validation && { validation: await scorer.evaluate(validation, position.epoch - 1) };
+    if (validated) requireFiniteLoss("validation loss", validated.validation.loss, position);
     return { position: { ...position }, scores, ...validated, millisecondsPerStep };
   }
 
   private async runSteps(progress: Progress): Promise<{ scores: Scores; steps: number }> {
-    const { batchSize, shuffle = true, signal, onStep } = this.options;
+    const { batchSize, shuffle = true, validation, signal, onStep } = this.options;
     const { scoreNames, world } = this.scorer;
     const { position, tally } = progress;
     const { seed, epoch, batch: skipped } = position;
     const source = openPortions("fit", this.data, { batchSize, shuffle, seed, epoch, skip: skipped, world });
+    if (skipped > (source.total ?? Infinity)) {
+      throw invalidArgument(`fit: start.batch is ${skipped}, but an epoch has only ${source.total} batches.`);
+    }
+    const cutsTensors = [this.data, validation].some(isPlainObject);
     const showsBar = this.isChief && this.options.progress !== false;
     const bar = showsBar ? openProgressBar(`epoch ${epoch + 1}/${this.epochs}`, source.total, skipped) : undefined;
     const afterStep = async (scores: Scores): Promise<void> => {
       position.batch++;
       this.logs?.addStep(scores);
+      requireFiniteLoss("loss", scores.loss, position);
       await onStep?.({ position: { ...position }, scores });
       if (this.checkpoints?.isDue(position)) await this.save(progress);
     };
@@ -227,9 +273,11 @@ class Training<Input, Label, Output> {
         step: this.step,
         scoreNames,
         signal,
+        claimedSize: cutsTensors ? undefined : batchSize,
         skipped,
         tally,
         bar,
+        beforeFirstStep: this.watch ? undefined : (batch) => this.begin(batch, position),
         afterStep,
       });
     } finally {
@@ -239,6 +287,7 @@ class Training<Input, Label, Output> {
 
   /** Logs go first, so that they have no gap before the point at which a run resumes. */
   private async save(progress: Progress): Promise<void> {
+    await this.watch?.requireFinite(this.allVariables(), progress.position);
     await this.logs?.flush();
     await this.checkpoints?.save(progress);
   }
@@ -249,8 +298,10 @@ export async function fit<Input, Label, Output>(
   model: Layer<Input, Output>,
   data: Data<Input, Label>,
   options: FitOptions<Input, Label, Output>,
+  ...surplus: []
 ): Promise<EpochReport[]> {
   const scorer = new Scorer("fit", model, checkOptions("fit", options, FIT_OPTIONS));
+  checkNoSurplus("fit", surplus);
   checkTraining(data, options);
   const outerStream = scorer.world && chooseStream(scorer.world.rank);
   try {

@@ -7,7 +7,7 @@ export type { Activation } from "./activations.ts";
 export { type AttentionInputs, type AttentionOptions, MultiHeadAttention } from "./attention.ts";
 export { Dropout, Embedding, type EmbeddingOptions, Flatten, Sequential } from "./basic.ts";
 export { type BatchOptions, batches } from "./batches.ts";
-export { type EvaluateOptions, evaluate, type Score } from "./evaluate.ts";
+export { type EvaluateOptions, evaluate } from "./evaluate.ts";
 export {
   type EpochReport,
   type FitOptions,
@@ -45,3 +45,4 @@ export {
 } from "./recurrent.ts";
 export type { Schedule } from "./schedules.ts";
 export * as schedules from "./schedules.ts";
+export type { Loss, Score } from "./score.ts";

@@ -5,7 +5,7 @@ import { type TensorLike, toIntegers, toTensor } from "../core/convert.ts";
 import { call, dispatch } from "../core/dispatch.ts";
 import { checkDType, type DType } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
-import { checkNoOptions, checkOptions, describe } from "../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../core/options.ts";
 import { checkConcreteShape, type Shape, showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { checkNumbers } from "./checks.ts";
@@ -20,15 +20,17 @@ const sample = (op: string, shape: Shape, dtype: DType): Tensor => call(op, [toI
 
 /** For an initializer that has no settings. */
 function maker(name: string, make: () => Initializer): () => Initializer {
-  return (surplus?: unknown) => {
-    if (Array.isArray(surplus)) throw invalidArgument(`${name} makes an initializer, so pass ${name}() with brackets.`);
-    checkNoOptions(name, surplus);
+  return (...surplus: unknown[]) => {
+    if (Array.isArray(surplus[0]))
+      throw invalidArgument(`${name} makes an initializer, so pass ${name}() with brackets.`);
+    checkNoSurplus(name, surplus);
     return make();
   };
 }
 
 /** A number, or values that broadcast to the variable's shape. */
-export function constant(value: TensorLike): Initializer {
+export function constant(value: TensorLike, ...surplus: []): Initializer {
+  checkNoSurplus("constant", surplus);
   return (shape, dtype) => call("BroadcastTo", [toTensor(value, checkDType(dtype)), toIntegers(shape)]);
 }
 
@@ -39,7 +41,8 @@ export const zeros: () => Initializer = maker("zeros", () => constant(0));
 export const ones: () => Initializer = maker("ones", () => constant(1));
 
 /** Spread evenly over [-limit, limit). */
-export function uniform(limit = 0.05): Initializer {
+export function uniform(limit = 0.05, ...surplus: []): Initializer {
+  checkNoSurplus("uniform", surplus);
   checkNumbers("uniform", "a number from 0 up", { limit });
   return (shape, dtype) =>
     sample("RandomUniform", shape, dtype)
@@ -48,13 +51,15 @@ export function uniform(limit = 0.05): Initializer {
 }
 
 /** Normally distributed around 0. */
-export function normal(stddev = 0.05): Initializer {
+export function normal(stddev = 0.05, ...surplus: []): Initializer {
+  checkNoSurplus("normal", surplus);
   checkNumbers("normal", "a number from 0 up", { stddev });
   return (shape, dtype) => sample("RandomStandardNormal", shape, dtype).mul(stddev);
 }
 
 /** Like `normal`, but numbers two or more standard deviations from 0 are drawn again. */
-export function truncatedNormal(stddev = 0.05): Initializer {
+export function truncatedNormal(stddev = 0.05, ...surplus: []): Initializer {
+  checkNoSurplus("truncatedNormal", surplus);
   checkNumbers("truncatedNormal", "a number from 0 up", { stddev });
   return (shape, dtype) => sample("TruncatedNormal", shape, dtype).mul(stddev);
 }
@@ -88,7 +93,8 @@ function choose<T>(name: string, choices: Record<string, T>, key: string): T {
 }
 
 /** Has the variance `scale / fan`, for a variable of shape [...window, inputs, outputs]. */
-export function varianceScaling(options: VarianceScalingOptions = {}): Initializer {
+export function varianceScaling(options: VarianceScalingOptions = {}, ...surplus: []): Initializer {
+  checkNoSurplus("varianceScaling", surplus);
   checkOptions("varianceScaling", options, ["scale", "mode", "distribution"]);
   const { scale = 1, mode = "fanIn", distribution = "truncatedNormal" } = options;
   checkNumbers("varianceScaling", "a positive number", { scale });
@@ -117,7 +123,8 @@ export const heUniform: () => Initializer = maker("heUniform", () =>
 export const heNormal: () => Initializer = maker("heNormal", () => varianceScaling({ scale: 2 }));
 
 /** A random matrix with orthonormal rows or columns, times `gain`. All axes but the last count as rows. */
-export function orthogonal(gain = 1): Initializer {
+export function orthogonal(gain = 1, ...surplus: []): Initializer {
+  checkNoSurplus("orthogonal", surplus);
   checkNumbers("orthogonal", "a positive number", { gain });
   return (shape, dtype) => {
     if (checkConcreteShape(shape).length < 2)

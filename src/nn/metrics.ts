@@ -2,9 +2,11 @@
 
 import { type TensorLike, toTensor } from "../core/convert.ts";
 import { invalidArgument } from "../core/errors.ts";
+import { checkNoSurplus } from "../core/options.ts";
 import { showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { requireSameShape } from "../ops/nn/support.ts";
+import { asLogits } from "./checks.ts";
 
 function shareEqual(caller: string, labels: Tensor, predictions: Tensor): Tensor {
   requireSameShape(caller, labels, predictions);
@@ -12,9 +14,10 @@ function shareEqual(caller: string, labels: Tensor, predictions: Tensor): Tensor
 }
 
 /** The share of rows whose highest score is at the label. Labels are the numbers of classes, or one-hot. */
-export function accuracy(labels: TensorLike, scores: TensorLike): Tensor {
+export function accuracy(labels: TensorLike, scores: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("accuracy", surplus);
   const [given, predicted] = [toTensor(labels), toTensor(scores)];
-  if (predicted.dims?.at(-1) === 1) {
+  if (predicted.dims?.at(-1) === 1 || (predicted.rank === 1 && given.rank === 1)) {
     throw invalidArgument(`accuracy: the scores ${showShape(predicted.dims)} have one class. Use binaryAccuracy.`);
   }
   const isOneHot = given.rank === predicted.rank;
@@ -24,6 +27,9 @@ export function accuracy(labels: TensorLike, scores: TensorLike): Tensor {
 }
 
 /** The share of logits that are positive where, and only where, the label is above one half. */
-export function binaryAccuracy(labels: TensorLike, logits: TensorLike): Tensor {
-  return shareEqual("binaryAccuracy", toTensor(labels).cast("float32").greater(0.5), toTensor(logits).greater(0));
+export function binaryAccuracy(labels: TensorLike, logits: TensorLike, ...surplus: []): Tensor {
+  const caller = "binaryAccuracy";
+  checkNoSurplus(caller, surplus);
+  const predicted = asLogits(caller, logits, "Sigmoid").greater(0);
+  return shareEqual(caller, toTensor(labels).cast("float32").greater(0.5), predicted);
 }

@@ -8,7 +8,7 @@ import { call } from "../core/dispatch.ts";
 import { type DType, isFloat, widenedHalf } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
-import { describe } from "../core/options.ts";
+import { checkNoSurplus, describe } from "../core/options.ts";
 import { scope } from "../core/scope.ts";
 import { shapesAgree, showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
@@ -110,12 +110,14 @@ export abstract class Optimizer extends Module {
   protected abstract rule(learningRate: Tensor, step: Tensor): UpdateRule;
 
   /** Makes the slots now rather than in the first step, so that saved values can be assigned to them. */
-  build(variables: Module | readonly Variable[]): void {
+  build(variables: Module | readonly Variable[], ...surplus: []): void {
+    checkNoSurplus("build", surplus);
     for (const target of this.#listOf(variables)) this.#slotsFor(target);
   }
 
   /** Takes one step against the gradient of what `loss` returns, and returns that. */
-  minimize(loss: () => Tensor, variables: Module | readonly Variable[]): Tensor {
+  minimize(loss: () => Tensor, variables: Module | readonly Variable[], ...surplus: []): Tensor {
+    checkNoSurplus("minimize", surplus);
     const { value, gradients } = this.differentiate(loss, variables);
     try {
       this.applyGradients(gradients, variables);
@@ -141,7 +143,12 @@ export abstract class Optimizer extends Module {
   }
 
   /** Takes one step. A variable whose gradient is null stays as it is. */
-  applyGradients(gradients: readonly (TensorLike | null)[], variables: Module | readonly Variable[]): void {
+  applyGradients(
+    gradients: readonly (TensorLike | null)[],
+    variables: Module | readonly Variable[],
+    ...surplus: []
+  ): void {
+    checkNoSurplus("applyGradients", surplus);
     scope(() => {
       const pairs = this.#pair(gradients, this.#listOf(variables));
       const clipped = clip(

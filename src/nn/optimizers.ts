@@ -1,7 +1,7 @@
 // The update rules. Their formulas and defaults are those of Keras.
 
 import { call } from "../core/dispatch.ts";
-import { checkOptions } from "../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { checkNumber } from "./checks.ts";
 import { OPTIMIZER_OPTIONS, Optimizer, type OptimizerOptions, type UpdateRule } from "./optimizer.ts";
@@ -19,7 +19,8 @@ export class SGD extends Optimizer {
   readonly #momentum: number;
   readonly #nesterov: boolean;
 
-  constructor(options: SGDOptions = {}) {
+  constructor(options: SGDOptions = {}, ...surplus: []) {
+    checkNoSurplus("SGD", surplus);
     checkOptions("SGD", options, [...OPTIMIZER_OPTIONS, "momentum", "nesterov"]);
     const { learningRate = 0.01, momentum = 0, nesterov = false } = options;
     super(momentum > 0 ? ["velocity"] : [], { ...options, learningRate });
@@ -59,8 +60,9 @@ export class Adam extends Optimizer {
   readonly #beta2: number;
   readonly #epsilon: number;
 
-  constructor(options: AdamOptions = {}) {
+  constructor(options: AdamOptions = {}, ...surplus: []) {
     const { name } = new.target;
+    checkNoSurplus(name, surplus);
     checkOptions(name, options, [...OPTIMIZER_OPTIONS, "beta1", "beta2", "epsilon"]);
     const { learningRate = 0.001, beta1 = 0.9, beta2 = 0.999, epsilon = 1e-7 } = options;
     super(["m", "v"], { ...options, learningRate });
@@ -86,7 +88,8 @@ export class Adam extends Optimizer {
 
 /** Adam with decoupled weight decay (Loshchilov and Hutter, 2019). `weightDecay` is 0.004 by default. */
 export class AdamW extends Adam {
-  constructor(options: AdamOptions = {}) {
+  constructor(options: AdamOptions = {}, ...surplus: []) {
+    checkNoSurplus("AdamW", surplus);
     checkOptions("AdamW", options, [...OPTIMIZER_OPTIONS, "beta1", "beta2", "epsilon"]);
     super({ ...options, weightDecay: options.weightDecay ?? 0.004 });
   }

@@ -18,6 +18,15 @@ import type { ProgressBar } from "./progress-bar.ts";
 export interface Examples<Input = Tensor, Label = Tensor> {
   x: Input;
   y: Label;
+  /** Multiplies each example's loss. Metrics are not weighted. */
+  sampleWeight?: Tensor;
+}
+
+const EXAMPLE_KEYS = ["x", "y", "sampleWeight"];
+
+/** A nest that has no other leaves than tensors. */
+export function tensorsOf<Input, Label>({ x, y, sampleWeight }: Examples<Input, Label>): Examples<Input, Label> {
+  return sampleWeight === undefined ? { x, y } : { x, y, sampleWeight };
 }
 
 /** All the examples, or a function that gives the batches of an epoch. */
@@ -29,23 +38,31 @@ export type Data<Input = Tensor, Label = Tensor> =
 export class Portion<Input, Label> implements Examples<Input, Label> {
   readonly x: Input;
   readonly y: Label;
+  readonly sampleWeight: Tensor | undefined;
   /** A scalar: the fraction of the whole batch that this counts for. */
   readonly share: Tensor;
 
   /** @param total The number of examples on all ranks, of which this counts for `count`. */
   constructor(
-    { x, y }: Examples<Input, Label>,
+    { x, y, sampleWeight }: Examples<Input, Label>,
     readonly total: number,
     count: number,
   ) {
     this.x = x;
     this.y = y;
+    this.sampleWeight = sampleWeight;
     this.share = fromLiteral(count / total, "float64");
   }
 }
 
 /** Gives a vector with the batch's mean of each score. Of a `Portion` it takes the share too. */
-export type Step<Input, Label> = CallableTrace<[x: Input, y: Label, share?: Tensor], Tensor>;
+export type Step<Input, Label> = CallableTrace<StepArguments<Input, Label>, Tensor>;
+
+export type StepArguments<Input, Label> = [x: Input, y: Label, sampleWeight?: Tensor, share?: Tensor];
+
+export function argumentsOf<Input, Label>(batch: Examples<Input, Label>): StepArguments<Input, Label> {
+  return [batch.x, batch.y, batch.sampleWeight, batch instanceof Portion ? batch.share : undefined];
+}
 
 /** The loss and each metric. */
 export type Scores = { loss: number } & Record<string, number>;
@@ -64,9 +81,17 @@ export interface Source<Batch> {
 }
 
 export function requireExamples(caller: string, examples: unknown): number {
-  if (isPlainObject(examples) && "x" in examples && "y" in examples)
-    return countExamples(caller, [examples.x, examples.y]);
-  throw invalidArgument(`${caller}: expected examples as { x, y }, but got ${describe(examples)}.`);
+  if (!(isPlainObject(examples) && "x" in examples && "y" in examples)) {
+    throw invalidArgument(`${caller}: expected examples as { x, y }, but got ${describe(examples)}.`);
+  }
+  const stray = Object.keys(examples).find((key) => !EXAMPLE_KEYS.includes(key));
+  if (stray !== undefined) {
+    throw invalidArgument(
+      `${caller}: unknown key "${stray}" in the examples. The keys are ${EXAMPLE_KEYS.join(", ")}.`,
+    );
+  }
+  const { x, y, sampleWeight } = examples;
+  return countExamples(caller, sampleWeight === undefined ? [x, y] : [x, y, sampleWeight]);
 }
 
 /** Making the skipped batches again must not use up random draws, so `random` is put back after the last of them. */
@@ -103,7 +128,7 @@ export function openData<Input, Label>(
 ): Source<Examples<Input, Label>> {
   if (typeof data !== "function") {
     const total = Math.ceil(requireExamples(caller, data) / (options.batchSize ?? DEFAULT_BATCH_SIZE));
-    return { batches: batches({ x: data.x, y: data.y }, options), total, isOwned: true };
+    return { batches: batches(tensorsOf(data), options), total, isOwned: true };
   }
   const random = { ...randomState };
   const given = data(options.epoch);
@@ -121,7 +146,7 @@ export async function firstBatch<Input, Label>(
   for await (const batch of openData(caller, data, { batchSize, epoch: 0, skip: 0 }).batches) {
     requireExamples(caller, batch);
     // Leaving the loop ends the data function, which may then dispose what it gave.
-    return mapLeaves({ x: batch.x, y: batch.y }, (tensor) => (tensor as Tensor).alias()) as Examples<Input, Label>;
+    return mapLeaves(tensorsOf(batch), (tensor) => (tensor as Tensor).alias()) as Examples<Input, Label>;
   }
   return undefined;
 }
@@ -144,10 +169,13 @@ export interface Pass<Input, Label> {
   readonly step: Step<Input, Label>;
   readonly scoreNames: readonly string[];
   readonly signal: AbortSignal | undefined;
+  /** The option `batchSize`, if it has no tensors to cut. A data function's first batch must bear it out. */
+  readonly claimedSize: number | undefined;
   readonly skipped?: number;
   /** Each step adds to it. It may already count the skipped batches. */
   readonly tally?: Tally;
   readonly bar?: ProgressBar;
+  readonly beforeFirstStep?: (batch: Examples<Input, Label>) => Promise<void>;
   readonly afterStep?: (scores: Scores) => unknown;
 }
 
@@ -169,8 +197,14 @@ export async function runPass<Input, Label>(pass: Pass<Input, Label>): Promise<{
     requireNotAborted(caller, signal);
     const size = batch instanceof Portion ? batch.total : requireExamples(caller, batch);
     if (size === 0) throw invalidArgument(`${caller}: batch ${skipped + steps} has no examples.`);
-    const args: Parameters<typeof step> =
-      batch instanceof Portion ? [batch.x, batch.y, batch.share] : [batch.x, batch.y];
+    if (skipped + steps === 0 && size !== (pass.claimedSize ?? size)) {
+      throw invalidArgument(
+        `${caller}: batchSize is ${pass.claimedSize}, but the data function's first batch has ${size} examples. ` +
+          "Its batches are taken as they come, so leave batchSize out, or cut them with nn.batches.",
+      );
+    }
+    if (steps === 0) await pass.beforeFirstStep?.(batch);
+    const args = argumentsOf(batch);
     const result = gpuInfo() ? await step.callAsync(...args) : step(...args);
     const values = Array.from((await result.data()) as Float32Array);
     result.dispose();

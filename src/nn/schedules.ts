@@ -5,7 +5,7 @@ import { toTensor } from "../core/convert.ts";
 import { call } from "../core/dispatch.ts";
 import { isInteger } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
-import { checkOptions, describe } from "../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { scalarLike } from "../ops/gradient-support.ts";
 import { checkFunctions, checkNumber } from "./checks.ts";
@@ -47,12 +47,14 @@ function decay(
 }
 
 /** Falls along half a cosine wave over `steps` steps. */
-export function cosineDecay(initialRate: number, steps: number, options: DecayOptions = {}): Schedule {
+export function cosineDecay(initialRate: number, steps: number, options: DecayOptions = {}, ...surplus: []): Schedule {
+  checkNoSurplus("cosineDecay", surplus);
   return decay("cosineDecay", initialRate, steps, options, (done) => done.mul(Math.PI).cos().add(1).mul(0.5));
 }
 
 /** Falls along a straight line over `steps` steps. */
-export function linearDecay(initialRate: number, steps: number, options: DecayOptions = {}): Schedule {
+export function linearDecay(initialRate: number, steps: number, options: DecayOptions = {}, ...surplus: []): Schedule {
+  checkNoSurplus("linearDecay", surplus);
   return decay("linearDecay", initialRate, steps, options, (done) => done.neg().add(1));
 }
 
@@ -62,8 +64,10 @@ export function exponentialDecay(
   steps: number,
   factor: number,
   options: { staircase?: boolean } = {},
+  ...surplus: []
 ): Schedule {
   const caller = "exponentialDecay";
+  checkNoSurplus(caller, surplus);
   const { staircase = false } = checkOptions(caller, options, ["staircase"]);
   checkNumber(caller, "a number from 0 up", "initialRate", initialRate);
   checkNumber(caller, "a positive number", "steps", steps);
@@ -77,8 +81,9 @@ export function exponentialDecay(
 }
 
 /** `rates[i]` up to and including step `boundaries[i]`, and the last rate from then on. */
-export function piecewiseConstant(boundaries: readonly number[], rates: readonly number[]): Schedule {
+export function piecewiseConstant(boundaries: readonly number[], rates: readonly number[], ...surplus: []): Schedule {
   const caller = "piecewiseConstant";
+  checkNoSurplus(caller, surplus);
   const isRising = Array.isArray(boundaries) && boundaries.every((step, at) => step > (boundaries[at - 1] ?? -1));
   if (!isRising || !Array.isArray(rates) || rates.length !== boundaries.length + 1) {
     throw invalidArgument(
@@ -96,7 +101,8 @@ export function piecewiseConstant(boundaries: readonly number[], rates: readonly
 }
 
 /** Rises along a straight line from 0 for `steps` steps, and then starts the rate or schedule that follows. */
-export function warmup(steps: number, then: number | Schedule): Schedule {
+export function warmup(steps: number, then: number | Schedule, ...surplus: []): Schedule {
+  checkNoSurplus("warmup", surplus);
   checkNumber("warmup", "a positive number", "steps", steps);
   if (typeof then === "number") checkNumber("warmup", "a number from 0 up", "the rate", then);
   else checkFunctions("warmup", { "the schedule": then });

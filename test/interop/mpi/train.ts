@@ -1,5 +1,6 @@
 // A rank's program: trains in the way that its first argument names, and writes what it ends with to FOLDER/RANK.json.
 
+import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as tf from "millrace";
@@ -31,7 +32,8 @@ async function fitted(examples) {
   const model = newModel();
   const history = await nn.fit(model, examples, { ...scoring, optimizer: newOptimizer(), epochs: 3, validation });
   const scores = history.map((report) => [report.scores, report.validation].map(Object.values));
-  return [valuesOf(model), scores, Object.values(await nn.evaluate(model, examples, scoring))];
+  const batchSize = typeof examples === "function" ? undefined : scoring.batchSize;
+  return [valuesOf(model), scores, Object.values(await nn.evaluate(model, examples, { ...scoring, batchSize }))];
 }
 
 /** Batches of eight rows are dealt out in turn. The last has two rows, so ranks 2 and 3 run out early. */
@@ -73,9 +75,36 @@ async function dropoutCounts() {
   return [...new Set(weights.read().toArray())].sort();
 }
 
+/** Whatever one rank meets, all must stop, or the collectives that follow would not match. */
+async function stopsTogether() {
+  const checkpoint = { folder: join(folder, `stopped-${rank}`), everySteps: 1 };
+  const fit = (examples) =>
+    nn.fit(new nn.Sequential([new nn.BatchNorm(), new nn.Dense(5)]), examples, {
+      world,
+      loss,
+      optimizer: new nn.SGD(),
+      epochs: 2,
+      checkpoint,
+    });
+  const spoiltBy = (factor) => (epoch) => [epoch === 1 && rank === size - 1 ? { ...data, x: x.mul(factor) } : data];
+  await assert.rejects(fit(spoiltBy(NaN)), /the loss is NaN at step 1 of epoch 2/);
+  await assert.rejects(fit(spoiltBy(1e30)), /holds NaN or infinity at step 1 of epoch 2/);
+  await assert.rejects(
+    fit(() => nn.batches(validation, { world })),
+    /ckpt-2 is of a run on other data/,
+  );
+  assert.equal((await fit(spoiltBy(1))).length, 1);
+}
+
 const scenarios = {
   async combined() {
-    const ofWholeBatches = { tensors: await fitted(data), parts: await fitted(ownBatches), loop: await ownLoop() };
+    await stopsTogether();
+    const ofWholeBatches = {
+      tensors: await fitted(data),
+      weighted: await fitted({ ...data, sampleWeight: x.sum({ axis: 1 }).abs() }),
+      parts: await fitted(ownBatches),
+      loop: await ownLoop(),
+    };
     return { ofWholeBatches, dropoutCounts: await dropoutCounts() };
   },
 

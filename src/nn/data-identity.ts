@@ -1,0 +1,67 @@
+// Whether a run's data is that of the checkpoint from which it would go on.
+
+import type { World } from "../runtime/devices/world.ts";
+import { onFirstRank } from "./data-parallel.ts";
+import { type DataRecord, differenceInContents, differenceInLayout, recordData } from "./data-record.ts";
+import { type Data, type Examples, firstBatch } from "./pass.ts";
+
+/** A data function that gives the same first batch this many more times is taken not to be random. */
+const REPEATS = 16;
+
+export interface SavedData extends DataRecord {
+  readonly ranks: number;
+}
+
+export class DataIdentity {
+  #record: SavedData | undefined;
+
+  constructor(
+    private readonly data: Data<unknown, unknown>,
+    private readonly world: World | undefined,
+  ) {}
+
+  /** For the next checkpoint. */
+  get record(): SavedData | undefined {
+    return this.#record;
+  }
+
+  /** @param first The first batch of epoch 0, if the run has seen it. */
+  async note(first: Examples<unknown, unknown> | undefined): Promise<void> {
+    if (typeof this.data !== "function") this.#record ??= await this.#recordOf(this.data, "all examples");
+    else if (first) this.#record ??= await this.#recordOf(first, "first batch");
+  }
+
+  /** What plainly differs from the noted data, in words. Within an epoch, a data function's batch size must not. */
+  async differenceFrom(saved: SavedData, isWithinEpoch: boolean): Promise<string | undefined> {
+    const given = this.#record;
+    if (!given) return undefined;
+    const inLayout = differenceInLayout(saved, given);
+    if (inLayout || saved.covers !== given.covers) return inLayout;
+    if (given.covers === "all examples") return differenceInContents(saved, given, false);
+    // Another number of ranks shares the examples out in another way.
+    if (saved.ranks !== given.ranks) return undefined;
+    const inContents = differenceInContents(saved, given, !isWithinEpoch);
+    return inContents && (await this.#alwaysStartsWith(given)) ? inContents : undefined;
+  }
+
+  /** False of a function that augments or shuffles at random, or that reads on in a stream. */
+  async #alwaysStartsWith(record: SavedData): Promise<boolean> {
+    for (let count = 0; count < REPEATS; count++) {
+      const again = await this.#recordOf(await firstBatch("fit", this.data, undefined), "first batch");
+      if (JSON.stringify(again) !== JSON.stringify(record)) return false;
+    }
+    return true;
+  }
+
+  /** All ranks get rank 0's, and so come to one verdict after as many calls of the data function. */
+  async #recordOf(
+    examples: Examples<unknown, unknown> | undefined,
+    covers: DataRecord["covers"],
+  ): Promise<SavedData | undefined> {
+    const { world } = this;
+    return onFirstRank(
+      world,
+      async () => examples && { ...(await recordData(examples, covers)), ranks: world?.size ?? 1 },
+    );
+  }
+}

@@ -1,0 +1,66 @@
+// Stops a run that has diverged. The loss is read after each step anyway, so checking it is free. But it is from before
+// the step's update, so the variables themselves are looked at before they are saved or handed back.
+
+import { isDifferentiable } from "../core/dtype.ts";
+import { invalidArgument, type MillraceError } from "../core/errors.ts";
+import { fromLiteral } from "../core/literal.ts";
+import { scope } from "../core/scope.ts";
+import type { Variable } from "../core/variable.ts";
+import { readToSave } from "../runtime/devices/variables.ts";
+import type { World } from "../runtime/devices/world.ts";
+import type { FitPosition } from "./fit.ts";
+import { borrowElements } from "./read-values.ts";
+
+function diverged(finding: string, { epoch, batch }: FitPosition): MillraceError {
+  const when = batch > 0 ? `at step ${batch} of epoch ${epoch + 1}` : `after epoch ${epoch}`;
+  return invalidArgument(
+    `fit: ${finding} ${when}, so the run has stopped, and has saved none of that. Look for NaN or infinity in the ` +
+      "data, lower the learning rate or clip the gradients, and go on from a checkpoint or from new weights.",
+  );
+}
+
+/** All ranks have the same loss, so they stop together. */
+export function requireFiniteLoss(name: string, loss: number, position: FitPosition): void {
+  if (!Number.isFinite(loss)) throw diverged(`the ${name} is ${loss}`, position);
+}
+
+function allFinite(elements: ArrayLike<unknown>): boolean {
+  for (let at = 0; at < elements.length; at++) if (!Number.isFinite(elements[at])) return false;
+  return true;
+}
+
+async function findNotFinite(variables: readonly Variable[]): Promise<Variable[]> {
+  const found: Variable[] = [];
+  for (const variable of new Set(variables)) {
+    if (!isDifferentiable(variable.dtype)) continue;
+    const value = readToSave(variable.handle);
+    try {
+      if (!allFinite(await borrowElements(value))) found.push(variable);
+    } finally {
+      value.dispose();
+    }
+  }
+  return found;
+}
+
+export class DivergenceWatch {
+  private constructor(
+    private readonly exempt: ReadonlySet<Variable>,
+    private readonly world: World | undefined,
+  ) {}
+
+  /** What is not finite before the first step, such as a mask of -Infinity, is meant to be so. */
+  static async start(variables: readonly Variable[], world: World | undefined): Promise<DivergenceWatch> {
+    return new DivergenceWatch(new Set(await findNotFinite(variables)), world);
+  }
+
+  async requireFinite(variables: readonly Variable[], position: FitPosition): Promise<void> {
+    const { exempt, world } = this;
+    const found = await findNotFinite(variables.filter((variable) => !exempt.has(variable)));
+    // Each rank has moving statistics of its own.
+    const count = world ? scope(() => world.allReduce(fromLiteral(found.length, "int32")).item()) : found.length;
+    if (count === 0) return;
+    const holder = found.length > 0 ? `"${found[0].name}"` : "a variable of another rank";
+    throw diverged(`${holder} holds NaN or infinity`, position);
+  }
+}
