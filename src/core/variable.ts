@@ -2,19 +2,33 @@
 
 import { type TensorLike, toTensor } from "./convert.ts";
 import { call, dispatch } from "./dispatch.ts";
-import type { DType } from "./dtype.ts";
+import { type DType, isDifferentiable } from "./dtype.ts";
 import type { TensorData } from "./elements.ts";
-import { invalidArgument, locate } from "./errors.ts";
+import { failedPrecondition, invalidArgument, locate } from "./errors.ts";
 import { TensorMethods } from "./methods.ts";
+import { Origin } from "./origin.ts";
 import type { Shape } from "./shape.ts";
-import type { Item, NestedItems, Tensor } from "./tensor.ts";
+import type { Handle, Item, NestedItems, Tensor } from "./tensor.ts";
+import { newAssignment, Trainability } from "./trainability.ts";
+
+const firstVariables = new WeakMap<Handle, Variable>();
+
+/** @internal The variable that a resource tensor refers to. Of several objects that stand for one, it is the first. */
+export function variableBehind({ handle }: Tensor): Variable | undefined {
+  return handle && firstVariables.get(handle);
+}
 
 /** Mutable state. It can stand wherever a tensor can, and is read at that moment. */
 export class Variable extends TensorMethods {
+  /** @internal Null if no layer may own it. */
+  readonly origin: Origin | null;
+  /** @internal */
+  readonly trainability: Trainability;
+
   /** Not for use: `tf.variable` makes a variable. */
   constructor(useTfVariable: never);
   /** @internal */
-  constructor(handle: Tensor, name: string, dtype: DType, trainable: boolean);
+  constructor(handle: Tensor, name: string, dtype: DType, trainable: boolean, origin?: Origin | null);
   constructor(
     /** @internal */
     readonly handle: Tensor,
@@ -22,13 +36,37 @@ export class Variable extends TensorMethods {
     readonly name: string = "",
     /** The type of its elements. */
     readonly dtype: DType = "float32",
-    /** Whether gradient tapes watch it unasked. */
-    readonly trainable: boolean = false,
+    trainable = false,
+    origin?: Origin | null,
   ) {
     super();
     if (handle?.dtype !== "resource") {
       throw invalidArgument("Variable: make one with tf.variable(initial), not with new.");
     }
+    const first = variableBehind(handle);
+    this.trainability = first?.trainability ?? new Trainability(trainable, handle.handle);
+    if (first || !handle.handle) {
+      this.origin = first?.origin ?? null;
+      return;
+    }
+    this.origin = origin === undefined ? Origin.ofNew(name, `${name} ${dtype} ${this.shape}`) : origin;
+    this.origin?.takePlace(origin === undefined);
+    firstVariables.set(handle.handle, this);
+  }
+
+  /** Whether gradient tapes watch it unasked, and so whether a module lists it for training. It can be assigned to. */
+  get trainable(): boolean {
+    return this.trainability.value;
+  }
+
+  set trainable(trainable: boolean) {
+    const owner = `variable "${this.name}"`;
+    const assignment = newAssignment(owner, trainable);
+    if (!this.handle.handle) throw failedPrecondition(`${owner} is a Graph's or was disposed, so trainable is fixed.`);
+    if (trainable && !isDifferentiable(this.dtype)) {
+      throw invalidArgument(`${owner} is ${this.dtype}, which has no gradient, so it cannot be trainable.`);
+    }
+    this.trainability.choose(assignment);
   }
 
   /** The size of each axis. It never changes. */

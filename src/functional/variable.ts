@@ -6,6 +6,7 @@ import { checkDType, type DType, isDifferentiable } from "../core/dtype.ts";
 import { failedPrecondition, invalidArgument, locating } from "../core/errors.ts";
 import { getOp } from "../core/op.ts";
 import { checkOptions } from "../core/options.ts";
+import { type Origin, outsideCalls, runningCall } from "../core/origin.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { Variable } from "../core/variable.ts";
 import { ambient, unplaced } from "../runtime/devices/ambient.ts";
@@ -42,7 +43,7 @@ function initialValue(initial: TensorLike | (() => TensorLike), dtype: DType | u
   const value = withContext(
     rootContext(),
     "variable",
-    typeof initial === "function" ? () => unplaced(compute) : compute,
+    typeof initial === "function" ? () => outsideCalls(() => unplaced(compute)) : compute,
   );
   if (dtype && value.dtype !== dtype)
     throw invalidArgument(`the initial value is ${value.dtype}, but dtype is ${dtype}.`);
@@ -58,6 +59,15 @@ function newHandle(value: Tensor, name: string, trainable: boolean): Tensor {
 
 /** Makes a variable. An initial value that is given as a function is computed outside any trace or tape. */
 export function variable(initial: TensorLike | (() => TensorLike), options: VariableOptions = {}): Variable {
+  return variableFrom(undefined, initial, options);
+}
+
+/** @param origin By default the running call, if there is one. Null is for state that no layer may own, as an optimizer's. */
+export function variableFrom(
+  origin: Origin | null | undefined,
+  initial: TensorLike | (() => TensorLike),
+  options: VariableOptions,
+): Variable {
   const { name = "Variable", dtype, trainable } = checkOptions("variable", options, ["name", "dtype", "trainable"]);
   return locating("variable", () => {
     if (retracing !== undefined) {
@@ -67,6 +77,8 @@ export function variable(initial: TensorLike | (() => TensorLike), options: Vari
     }
     const value = initialValue(initial, dtype && checkDType(dtype));
     const isTrainable = trainable ?? isDifferentiable(value.dtype);
-    return new Variable(newHandle(value, name, isTrainable), name, value.dtype, isTrainable);
+    const made = new Variable(newHandle(value, name, isTrainable), name, value.dtype, isTrainable, origin);
+    runningCall()?.note(made);
+    return made;
   });
 }

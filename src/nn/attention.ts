@@ -5,7 +5,7 @@ import { call } from "../core/dispatch.ts";
 import { widenedHalf } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
-import { checkOptions } from "../core/options.ts";
+import { checkOptions, describe } from "../core/options.ts";
 import { showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { dropout } from "../ops/api/nn.ts";
@@ -13,6 +13,7 @@ import { countTo, scalarLike, sizeOf } from "../ops/gradient-support.ts";
 import { checkNumber, withChannels } from "./checks.ts";
 import { Dense } from "./linear.ts";
 import { type CallOptions, Layer } from "./module.ts";
+import { fixProperties, followProperty } from "./properties.ts";
 
 /** For `MultiHeadAttention`. */
 export interface AttentionOptions {
@@ -54,6 +55,11 @@ function allowedPairs(query: Tensor, key: Tensor, mask: Tensor | undefined, isCa
   return given ? call("LogicalAnd", [given, earlier]) : earlier;
 }
 
+function checkProjection(projection: unknown): Layer {
+  if (projection instanceof Layer) return projection;
+  throw invalidArgument(`MultiHeadAttention: a projection must be a layer, but got ${describe(projection)}.`);
+}
+
 /** Attends from a sequence to itself, or with `AttentionInputs` to another. The result has the query's shape. */
 export class MultiHeadAttention extends Layer<Tensor | AttentionInputs> {
   /** Projects the queries, for all heads at once. */
@@ -80,6 +86,8 @@ export class MultiHeadAttention extends Layer<Tensor | AttentionInputs> {
     this.query = new Dense(heads * headSize, { useBias });
     this.key = new Dense(heads * headSize, { useBias });
     this.value = new Dense(heads * headSize, { useBias });
+    fixProperties(this, ["heads", "headSize", "causal", "dropout", "useBias"]);
+    for (const name of ["query", "key", "value", "output"]) followProperty(this, name, checkProjection);
   }
 
   protected forward(input: Tensor | AttentionInputs, { training }: CallOptions): Tensor {

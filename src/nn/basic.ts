@@ -14,25 +14,30 @@ import { dimsOf, sizeOf } from "../ops/gradient-support.ts";
 import { checkFunctions, checkNumber } from "./checks.ts";
 import { type Initializer, uniform } from "./initializers.ts";
 import { type CallOptions, Layer } from "./module.ts";
+import { fixedList, fixProperties, followProperty, holdVariables } from "./properties.ts";
 
 /** Applies layers, and plain functions of a tensor, one after the other. */
 export class Sequential extends Layer {
   /** In the order in which they are applied. */
   readonly layers: readonly (Layer | ((x: Tensor) => Tensor))[];
+  readonly #stages: Sequential["layers"];
 
-  constructor(layers: Sequential["layers"]) {
+  constructor(layers: Sequential["layers"], ...surplus: []) {
     super();
+    checkNoOptions("Sequential", surplus.at(0));
     const isStage = (stage: unknown): boolean => stage instanceof Layer || typeof stage === "function";
     if (!Array.isArray(layers) || !layers.every(isStage)) {
       throw invalidArgument(`Sequential: expected an array of layers and functions, but got ${describe(layers)}.`);
     }
     const { name } = layers.find((stage) => stage.prototype instanceof Layer) ?? {};
     if (name) throw invalidArgument(`Sequential: ${name} is a class. Make a layer of it with new ${name}(...).`);
-    this.layers = [...layers];
+    this.#stages = [...layers];
+    this.layers = fixedList(this, "layers", this.#stages);
+    fixProperties(this, ["layers"]);
   }
 
   protected forward(input: Tensor, options: CallOptions): Tensor {
-    return this.layers.reduce(
+    return this.#stages.reduce(
       (x, layer) => (layer instanceof Layer ? layer.call(x, options) : layer(x)),
       toTensor(input),
     );
@@ -41,6 +46,11 @@ export class Sequential extends Layer {
 
 /** Joins all axes but the first. */
 export class Flatten extends Layer {
+  constructor(...surplus: []) {
+    super();
+    checkNoOptions("Flatten", surplus.at(0));
+  }
+
   protected forward(input: Tensor): Tensor {
     const x = toTensor(input);
     if (x.rank === 0) throw invalidArgument("the input must have a batch axis, but is a scalar.");
@@ -51,13 +61,15 @@ export class Flatten extends Layer {
 
 /** In training, zeroes each element with probability `rate` and scales up the others. Otherwise it does nothing. */
 export class Dropout extends Layer {
-  /** The share that is dropped. */
-  readonly rate: number;
+  /** The share that is dropped. It can be assigned to, and traced functions are then traced again. */
+  rate: number;
 
   constructor(rate: number, ...surplus: []) {
     super();
     checkNoOptions("Dropout", surplus.at(0));
-    this.rate = checkNumber("Dropout", "in [0, 1)", "rate", rate);
+    const checkRate = (value: unknown): number => checkNumber("Dropout", "in [0, 1)", "rate", value);
+    this.rate = checkRate(rate);
+    followProperty(this, "rate", checkRate);
   }
 
   protected forward(x: Tensor, { training }: CallOptions): Tensor {
@@ -92,6 +104,8 @@ export class Embedding extends Layer {
     this.size = checkNumber("Embedding", "a positive integer", "size", size);
     this.#initializer = initializer;
     this.#dtype = dtype;
+    fixProperties(this, ["count", "size", "initializer", "dtype"]);
+    holdVariables(this, { embeddings: true });
   }
 
   protected forward(input: Tensor): Tensor {

@@ -13,6 +13,7 @@ import { type Activation, toActivation } from "./activations.ts";
 import { checkFunctions, checkNumber, requireSameChannels, withChannels } from "./checks.ts";
 import { glorotUniform, type Initializer, zeros } from "./initializers.ts";
 import { Layer } from "./module.ts";
+import { fixProperties, holdVariables } from "./properties.ts";
 
 /** For `Dense`, and for the convolutional layers. */
 export interface DenseOptions {
@@ -46,6 +47,8 @@ abstract class KernelLayer extends Layer {
     this.#activation = toActivation(caller, options.activation);
     this.#kernelInitializer = kernelInitializer;
     this.#biasInitializer = useBias ? biasInitializer : undefined;
+    fixProperties(this, DENSE_OPTIONS);
+    holdVariables(this, { kernel: true, bias: useBias });
   }
 
   /** @internal */
@@ -72,6 +75,7 @@ export class Dense extends KernelLayer {
   constructor(units: number, options: DenseOptions = {}) {
     super("Dense", checkOptions("Dense", options, DENSE_OPTIONS));
     this.units = checkNumber("Dense", "a positive integer", "units", units);
+    fixProperties(this, ["units"]);
   }
 
   protected forward(input: Tensor): Tensor {
@@ -94,7 +98,8 @@ export interface DepthwiseConvOptions extends DenseOptions, Sliding {
   depthMultiplier?: number;
 }
 
-const WINDOW_OPTIONS = [...DENSE_OPTIONS, "strides", "padding", "dilations"] as const;
+const SLIDING_OPTIONS = ["strides", "padding", "dilations"] as const;
+const WINDOW_OPTIONS = [...DENSE_OPTIONS, ...SLIDING_OPTIONS] as const;
 
 function windowShape(caller: string, size: WindowSizes, dimensions: number): Shape {
   const sizes = Array.isArray(size) ? size : times(dimensions, () => size);
@@ -123,6 +128,7 @@ abstract class Convolution extends KernelLayer {
     this.#groups = checkNumber(caller, "a positive integer", "groups", options.groups ?? 1);
     this.#window = windowShape(caller, kernelSize, dimensions);
     this.#sliding = slidingOf(options);
+    fixProperties(this, ["filters", "kernelSize", "groups", ...SLIDING_OPTIONS]);
   }
 
   protected forward(input: Tensor): Tensor {
@@ -162,6 +168,7 @@ export class DepthwiseConv2D extends KernelLayer {
     this.#multiplier = checkNumber(caller, "a positive integer", "depthMultiplier", options.depthMultiplier ?? 1);
     this.#window = windowShape(caller, kernelSize, 2);
     this.#sliding = slidingOf(options);
+    fixProperties(this, ["kernelSize", "depthMultiplier", ...SLIDING_OPTIONS]);
   }
 
   protected forward(input: Tensor): Tensor {

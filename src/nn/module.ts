@@ -1,32 +1,24 @@
 // A module owns the variables and the modules that its properties hold, and names each by the path that leads to it.
+// It also owns the variables that it makes and that its calls use.
 
 import { toTensor } from "../core/convert.ts";
 import type { DType } from "../core/dtype.ts";
 import { invalidArgument, locate } from "../core/errors.ts";
-import { isPlainObject } from "../core/nest.ts";
 import { checkOptions } from "../core/options.ts";
 import { type Shape, shapesAgree, showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
+import { newAssignment } from "../core/trainability.ts";
 import { Variable } from "../core/variable.ts";
-import { type CheckpointView, viewForCheckpoint } from "../formats/checkpoint/inventory.ts";
-import { variable } from "../functional/variable.ts";
+import {
+  type CheckpointView,
+  listUnlisted,
+  type UnlistedVariable,
+  viewForCheckpoint,
+} from "../formats/checkpoint/members.ts";
+import { variableFrom } from "../functional/variable.ts";
 import type { Initializer } from "./initializers.ts";
-
-/** The variables and modules within `root`, each with the first path that reaches it. */
-function membersOf(root: Module): Map<Variable | Module, readonly string[]> {
-  const members = new Map<Variable | Module, readonly string[]>();
-  const seen = new Set<unknown>();
-  const visit = (value: unknown, path: readonly string[]): void => {
-    if (typeof value !== "object" || value === null || seen.has(value)) return;
-    seen.add(value);
-    if (value instanceof Variable || value instanceof Module) members.set(value, path);
-    const holdsMembers = value instanceof Module || Array.isArray(value) || isPlainObject(value);
-    const entries = value instanceof Map ? value : holdsMembers ? Object.entries(value) : [];
-    for (const [key, item] of entries) visit(item, [...path, String(key)]);
-  };
-  visit(root, []);
-  return members;
-}
+import { membersOf } from "./members.ts";
+import { getOwnership, inheritedTraining, Ownership, trainabilitiesIn } from "./ownership.ts";
 
 /** The layer whose call encloses all others that are running. */
 let outermost: Module | undefined;
@@ -38,8 +30,27 @@ function pathFromOutermost(module: Module): readonly string[] {
   return outermostMembers?.get(module) ?? [];
 }
 
-/** Holds variables and other modules in public properties, alone or within arrays, maps and plain objects. */
+/** A class field named `trainable` hides the accessor, so it is turned into an assignment. */
+function absorbTrainableField(module: Module): void {
+  if (!Object.hasOwn(module, "trainable")) return;
+  const { trainable } = module;
+  if (typeof trainable === "boolean" && Reflect.deleteProperty(module, "trainable")) module.trainable = trainable;
+}
+
+/** Holds variables and other modules in its properties, and owns the variables that it makes with `newVariable`. */
 export abstract class Module {
+  readonly #ownership = new Ownership(this);
+
+  /** Assigning false freezes all that is within it, now or later, and true thaws it. Traced functions follow. */
+  get trainable(): boolean {
+    return this.#ownership.trainability.value;
+  }
+
+  set trainable(trainable: boolean) {
+    const assignment = newAssignment(this.constructor.name, trainable);
+    for (const trainability of trainabilitiesIn(this)) trainability.follow(assignment);
+  }
+
   /** Every variable once, under its path from this module, such as `layers/0/kernel`. */
   get namedVariables(): Record<string, Variable> {
     const members = [...membersOf(this)];
@@ -63,9 +74,20 @@ export abstract class Module {
     return { properties: Object.fromEntries(Object.entries(this)) };
   }
 
+  /** @internal */
+  [listUnlisted](): UnlistedVariable[] {
+    return this[getOwnership]().unlisted();
+  }
+
+  /** @internal */
+  [getOwnership](): Ownership {
+    absorbTrainableField(this);
+    return this.#ownership;
+  }
+
   /**
-   * Makes a variable, which the caller keeps in the property `name`. During a call, its own name becomes its path from
-   * the outermost layer.
+   * Makes a variable, which belongs to this module wherever the caller keeps it. During a call, its own name becomes
+   * its path from the outermost layer.
    */
   protected newVariable(
     name: string,
@@ -82,7 +104,9 @@ export abstract class Module {
         `"${path}" has shape ${showShape(shape)}, but its initializer gave ${showShape(value.dims)}.`,
       );
     };
-    return variable(initialValue, { name: path, dtype, trainable });
+    const made = variableFrom(this.#ownership.origin.ofOwn(name), initialValue, { name: path, dtype, trainable });
+    this.#ownership.note(made);
+    return made;
   }
 }
 
@@ -96,7 +120,10 @@ export interface NewVariableOptions {
 
 /** For `layer.call`. */
 export interface CallOptions {
-  /** Whether dropout drops, and batch normalisation uses and records the batch's statistics. False by default. */
+  /**
+   * Whether dropout drops, and batch normalisation uses and records the batch's statistics. By default as in the call
+   * around this one, and false if there is none.
+   */
   training?: boolean;
 }
 
@@ -104,12 +131,12 @@ export interface CallOptions {
 export abstract class Layer<Input = Tensor, Output = Tensor> extends Module {
   /** Applies the layer. The first call makes its variables, in sizes that suit the input. */
   call(input: Input, options: CallOptions = {}): Output {
-    const { training = false } = checkOptions(this.constructor.name, options, ["training"]);
+    const { training = inheritedTraining.get() } = checkOptions(this.constructor.name, options, ["training"]);
     const outer = outermost;
     outermost ??= this;
     try {
       if (!this.forward) throw invalidArgument("a layer needs a method forward(input, options).");
-      return this.forward(input, { training });
+      return this[getOwnership]().during(input, training, () => this.forward(input, { training }));
     } catch (error) {
       throw locate(error, pathFromOutermost(this).join("/") || this.constructor.name);
     } finally {
@@ -118,6 +145,6 @@ export abstract class Layer<Input = Tensor, Output = Tensor> extends Module {
     }
   }
 
-  /** Pass `options` on to the layers that this one calls. */
+  /** The layers that it calls inherit `options`, unless they are given others. */
   protected abstract forward(input: Input, options: Required<CallOptions>): Output;
 }

@@ -10,6 +10,7 @@ import { dimsOf } from "../ops/gradient-support.ts";
 import { checkNumber, requireSameChannels, withChannels } from "./checks.ts";
 import { ones, zeros } from "./initializers.ts";
 import { type CallOptions, Layer } from "./module.ts";
+import { fixProperties, holdVariables } from "./properties.ts";
 
 /** For `LayerNorm` and `BatchNorm`. */
 export interface LayerNormOptions {
@@ -45,6 +46,8 @@ abstract class Normalization extends Layer {
     super();
     checkFlag(caller, "scale", scale);
     this.#options = { epsilon: checkNumber(caller, "a number from 0 up", "epsilon", epsilon), scale, center };
+    fixProperties(this, ["epsilon", "scale", "center"]);
+    holdVariables(this, { gamma: scale, beta: center });
   }
 
   /** @internal */
@@ -77,7 +80,7 @@ export class LayerNorm extends Normalization {
   }
 }
 
-/** Standardises each channel: by the batch's statistics in training, and otherwise by their moving averages. */
+/** Standardises each channel: by the batch's statistics in training, and otherwise or if frozen by their moving averages. */
 export class BatchNorm extends Normalization {
   /** [channels]. It is not trainable. */
   movingMean: Variable | undefined;
@@ -88,6 +91,8 @@ export class BatchNorm extends Normalization {
   constructor(options: BatchNormOptions = {}) {
     super("BatchNorm", checkOptions("BatchNorm", options, ["epsilon", "scale", "center", "momentum"]));
     this.#momentum = checkNumber("BatchNorm", "in [0, 1)", "momentum", options.momentum ?? 0.99);
+    fixProperties(this, ["momentum"]);
+    holdVariables(this, { movingMean: true, movingVariance: true });
   }
 
   /** @internal */
@@ -96,7 +101,8 @@ export class BatchNorm extends Normalization {
     this.movingMean ??= this.newVariable("movingMean", [channels], zeros(), state);
     this.movingVariance ??= this.newVariable("movingVariance", [channels], ones(), state);
     // An empty batch has no statistics, and its NaNs would stay in the averages for good.
-    if (!training || dimsOf(x).includes(0)) return { mean: this.movingMean, variance: this.movingVariance };
+    const learns = training && this.trainable && !dimsOf(x).includes(0);
+    if (!learns) return { mean: this.movingMean, variance: this.movingVariance };
     const batch = moments(x, { axis: range(0, dimsOf(x).length - 1) });
     this.movingMean.assignAdd(batch.mean.sub(this.movingMean).mul(1 - this.#momentum));
     this.movingVariance.assignAdd(batch.variance.sub(this.movingVariance).mul(1 - this.#momentum));

@@ -7,6 +7,7 @@ import { avgPool, maxPool, type WindowOptions, type WindowSizes } from "../ops/a
 import { dimsOf } from "../ops/gradient-support.ts";
 import { withChannels } from "./checks.ts";
 import { Layer } from "./module.ts";
+import { fixProperties } from "./properties.ts";
 
 /** For `MaxPooling` and `AveragePooling`. */
 export type PoolingOptions = Omit<WindowOptions, "dataFormat">;
@@ -22,6 +23,7 @@ abstract class Pooling extends Layer {
   ) {
     super();
     this.options = { ...checkOptions(new.target.name, options, ["strides", "padding"]) };
+    fixProperties(this, ["size", "options", "strides", "padding"]);
   }
 }
 

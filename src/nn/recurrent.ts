@@ -16,6 +16,7 @@ import { type Activation, toActivation } from "./activations.ts";
 import { checkFunctions, checkNumber, requireSameChannels, withChannels } from "./checks.ts";
 import { glorotUniform, type Initializer, ones, orthogonal, zeros } from "./initializers.ts";
 import { Layer } from "./module.ts";
+import { fixProperties, holdVariables } from "./properties.ts";
 
 /** For `LSTM` and `GRU`. */
 export interface RecurrentOptions<ReturnState extends boolean = boolean> {
@@ -128,6 +129,8 @@ abstract class Recurrent<ReturnState extends boolean> extends Layer<
     this.activation = toActivation(caller, options.activation ?? "tanh");
     this.gate = toActivation(caller, options.recurrentActivation ?? "sigmoid");
     this.#options = { ...options };
+    fixProperties(this, ["units", "gate", ...RECURRENT_OPTIONS]);
+    holdVariables(this, { kernel: true, recurrentKernel: true, bias: options.useBias ?? true });
   }
 
   /** @internal */
@@ -205,6 +208,7 @@ export class LSTM<ReturnState extends boolean = false> extends Recurrent<ReturnS
   constructor(units: number, options: LSTMOptions<ReturnState> = {}) {
     super("LSTM", units, checkOptions("LSTM", options, [...RECURRENT_OPTIONS, "unitForgetBias"]));
     this.#unitForgetBias = options.unitForgetBias ?? true;
+    fixProperties(this, ["unitForgetBias"]);
   }
 
   /** @internal */
@@ -241,6 +245,7 @@ export class GRU<ReturnState extends boolean = false> extends Recurrent<ReturnSt
   constructor(units: number, options: GRUOptions<ReturnState> = {}) {
     super("GRU", units, checkOptions("GRU", options, [...RECURRENT_OPTIONS, "resetAfter"]));
     this.#resetAfter = options.resetAfter ?? true;
+    fixProperties(this, ["resetAfter"]);
   }
 
   /** @internal */

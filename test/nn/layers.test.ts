@@ -172,11 +172,11 @@ test("errors name the layer and the values", () => {
   refuses(() => new nn.Sequential([nn.Flatten, 1]), /array of layers/);
 });
 
-test("naming the variables of many layers walks the model once", () => {
+test("the first call of many layers walks the model to name and to sort their variables, and later calls do not", () => {
   const model = new nn.Sequential(Array.from({ length: 20 }, () => new nn.Dense(2)));
   let walks = 0;
   Object.defineProperty(model, "counted", { enumerable: true, get: () => ++walks });
-  model.call(tf.ones([1, 2]));
-  assert.equal(walks, 1);
+  for (let calls = 0; calls < 3; calls++) model.call(tf.ones([1, 2]));
+  assert.equal(walks, 2);
   assert.equal(model.variables.at(-1).name, "layers/19/bias");
 });

@@ -1,8 +1,7 @@
 // Finds the state within what a user asks to save or restore, and names each piece by the path that leads to it.
 
-import type { DType } from "../../core/dtype.ts";
-import { invalidArgument } from "../../core/errors.ts";
-import { checkNestDepth, isPlainObject } from "../../core/nest.ts";
+import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
+import { checkNestDepth } from "../../core/nest.ts";
 import { describe } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Variable } from "../../core/variable.ts";
@@ -11,24 +10,17 @@ import { type Resource, resourceOf, variableOf } from "../../runtime/resource.ts
 import { type ObjectPath, parseKey, VARIABLE_VALUE } from "../bundle/keys.ts";
 import type { LoadedModel } from "../model.ts";
 import { type SavedModelContents, savedModelContents } from "../saved-model/contents.ts";
+import {
+  concealedVariables,
+  openChildrenOf,
+  type SlotTable,
+  stateWithin,
+  type UnlistedVariable,
+  unlistedIn,
+  viewOf,
+} from "./members.ts";
 
-/** What an optimizer remembers of each variable. Slots have their variable's shape, and start as zeros. */
-export interface SlotTable {
-  readonly names: readonly string[];
-  readonly existing: ReadonlyMap<Variable, Readonly<Record<string, Variable>>>;
-  dtypeFor(dtype: DType): DType;
-  /** Makes the slots unless they exist. */
-  slotsFor(target: Variable): Readonly<Record<string, Variable>>;
-}
-
-export interface CheckpointView {
-  /** They are searched for state. Whatever else they hold is passed over. */
-  readonly properties: Readonly<Record<string, unknown>>;
-  readonly slots?: SlotTable;
-}
-
-/** The method by which a module gives its `CheckpointView`. */
-export const viewForCheckpoint = Symbol("viewForCheckpoint");
+export { type CheckpointView, viewForCheckpoint } from "./members.ts";
 
 /** Where a value is in a checkpoint: under one attribute of an object. */
 export interface Place {
@@ -41,18 +33,10 @@ export interface TableState {
   readonly attrs: { readonly Tkeys: unknown; readonly Tvalues: unknown };
   /** Of its keys, and of its values. */
   readonly places: Place[];
+  readonly isConcealed: boolean;
 }
 
 const showPath = (path: ObjectPath): string => (path.length > 0 ? `"${path.join("/")}"` : "the state");
-
-function viewOf(value: object): CheckpointView | undefined {
-  return (value as { [viewForCheckpoint]?: () => CheckpointView })[viewForCheckpoint]?.();
-}
-
-function childrenOf(value: object): Iterable<[unknown, unknown]> | undefined {
-  if (value instanceof Map) return value;
-  return Array.isArray(value) || isPlainObject(value) ? Object.entries(value) : undefined;
-}
 
 export class Inventory {
   /** By resource, since several `Variable` objects may stand for one. */
@@ -64,17 +48,50 @@ export class Inventory {
   readonly aliases: { readonly path: ObjectPath; readonly original: ObjectPath }[] = [];
   /** Every module and nest, even one that holds no state yet. */
   readonly containers: ObjectPath[] = [];
+  /** By the path of their module. */
+  readonly unlisted = new Map<ObjectPath, readonly UnlistedVariable[]>();
   private readonly seen = new Map<object, ObjectPath>();
+  /** Modules, and the objects within them that are not open. */
+  private readonly concealing = new Map<object, ObjectPath>();
+  private isPastTheOpen = false;
 
   constructor(readonly root: object) {
     if (root instanceof Variable) throw invalidArgument(`give the variable a name, as in { weights: variable }.`);
     this.visit(root, [], false);
+    this.isPastTheOpen = true;
+    const searched = new Set<object>();
+    for (const [value, base] of this.concealing) {
+      if (this.seen.has(value)) this.visitUnlisted(unlistedIn(value), base);
+      else for (const [path, member] of stateWithin(value, searched)) this.visit(member, [...base, ...path], true);
+    }
+  }
+
+  private visitUnlisted(unlisted: readonly UnlistedVariable[], base: ObjectPath): void {
+    if (unlisted.length > 0) this.unlisted.set(base, unlisted);
+    for (const { variable, path, address } of unlisted) {
+      if (!address.isAmbiguous) this.visit(variable, [...base, ...path], true);
+      else if (!this.variables.has(factsOf(variable.handle))) {
+        throw failedPrecondition(
+          `"${[...base, ...path].join("/")}" is one of several that a layer made in different calls, so another run ` +
+            "could not tell them apart. Make each once, and do so in the constructor or keep it in a public property.",
+        );
+      }
+    }
+  }
+
+  private addVariable(variable: Variable, place: Place): void {
+    this.variables.set(factsOf(variable.handle), { ...place, variable });
+    if (this.isPastTheOpen) concealedVariables.add(variable);
   }
 
   private visit(value: unknown, path: ObjectPath, isInModule: boolean): void {
     checkNestDepth(path.length);
-    if (typeof value === "object" && value !== null && this.visitObject(value, path, isInModule)) return;
-    if (isInModule) return;
+    const isObject = typeof value === "object" && value !== null;
+    if (isObject && this.visitObject(value, path, isInModule)) return;
+    if (isInModule) {
+      if (isObject && !this.concealing.has(value)) this.concealing.set(value, path);
+      return;
+    }
     throw invalidArgument(
       `${showPath(path)} is ${describe(value)}, but only variables, modules, optimizers, loaded SavedModels, and ` +
         "arrays, maps and plain objects of them can be in a checkpoint. Plain data goes in the option metadata.",
@@ -89,11 +106,11 @@ export class Inventory {
       return true;
     }
     if (value instanceof Variable) {
-      this.variables.set(factsOf(value.handle), { path, attribute: VARIABLE_VALUE, variable: value });
+      this.addVariable(value, { path, attribute: VARIABLE_VALUE });
       return true;
     }
     const view = viewOf(value);
-    const children = view ? Object.entries(view.properties) : childrenOf(value);
+    const children = view ? Object.entries(view.properties) : openChildrenOf(value);
     if (!children) return false;
     this.seen.set(value, path);
     const contents = savedModelContents.get(value as LoadedModel);
@@ -103,7 +120,8 @@ export class Inventory {
     }
     this.containers.push(path);
     if (view?.slots) this.optimizers.push({ path, slots: view.slots });
-    for (const [name, child] of children) this.visit(child, [...path, String(name)], isInModule || view !== undefined);
+    for (const [name, child] of children) this.visit(child, [...path, name], isInModule || view !== undefined);
+    if (view) this.concealing.set(value, path);
     return true;
   }
 
@@ -120,7 +138,7 @@ export class Inventory {
         return;
       }
       const variable = listed.get(resource) ?? new Variable(handle, resource.name, resource.dtype, resource.trainable);
-      this.variables.set(resource, { ...place, variable });
+      this.addVariable(variable, place);
     };
     for (const [key, value] of checkpoint) {
       const { path: within, attribute } = parseKey(key);
@@ -131,7 +149,11 @@ export class Inventory {
           addVariable(handle, { path: [...path, `part_${at}`], attribute });
       }
       if (value.kind === "table") {
-        const table = this.tables.get(resourceOf(value.handle)) ?? { ...value, places: [] };
+        const table = this.tables.get(resourceOf(value.handle)) ?? {
+          ...value,
+          places: [],
+          isConcealed: this.isPastTheOpen,
+        };
         table.places[value.output] = { path, attribute };
         this.tables.set(resourceOf(value.handle), table);
       }

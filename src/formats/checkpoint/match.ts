@@ -11,7 +11,9 @@ import type { Variable } from "../../core/variable.ts";
 import { factsOf } from "../../runtime/devices/variables.ts";
 import { type ObjectPath, VARIABLE_VALUE, variableKey } from "../bundle/keys.ts";
 import type { BundleEntry } from "../bundle/read-index.ts";
-import type { Inventory, Place, SlotTable, TableState } from "./inventory.ts";
+import type { Inventory, Place, TableState } from "./inventory.ts";
+import { concealedVariables, type SlotTable, type UnlistedVariable, USED } from "./members.ts";
+import { pairOffsets } from "./offsets.ts";
 import { SAVE_COUNTER } from "./save.ts";
 
 type SavedObject = TrackableObjectGraph_TrackableObject;
@@ -19,12 +21,20 @@ type SavedObject = TrackableObjectGraph_TrackableObject;
 const valueKeyOf = (node: SavedObject | undefined, attribute = VARIABLE_VALUE): string | undefined =>
   node?.attributes.find(({ name }) => name === attribute)?.checkpointKey;
 
+const missingConcealed = (path: ObjectPath): Error =>
+  notFound(
+    `the checkpoint has no value that is sure to be that of "${path.join("/")}". Construct and call the model as the ` +
+      "program that saved it did.",
+  );
+
 export class Matching {
   readonly variables: { readonly variable: Variable; readonly key: string }[] = [];
   readonly tables: { readonly table: TableState; readonly keys: readonly string[] }[] = [];
   /** The keys are by slot name. There are none if the slots did not exist yet when the checkpoint was saved. */
   readonly slots: { table: SlotTable; target: Variable; keys: ReadonlyMap<string, string> }[] = [];
   readonly keys = new Set<string>();
+  /** What was concealed from the checkpoint's writer, and so keeps its value. */
+  readonly absent: ObjectPath[] = [];
   private readonly children = new Map<SavedObject, Map<string, number>>();
 
   /** @param graph TensorFlow 1 wrote none. Its keys are matched with paths whose names are joined by slashes. */
@@ -33,13 +43,24 @@ export class Matching {
     private readonly entries: ReadonlyMap<string, BundleEntry>,
     private readonly graph: TrackableObjectGraph | undefined,
   ) {
+    for (const [path, unlisted] of inventory.unlisted) this.pairUsed(path, unlisted);
+    const mayLackConcealed = !this.nodeAt([USED]);
     for (const { variable, ...place } of inventory.variables.values()) {
       const { declared, contents } = factsOf(variable.handle);
       if (!contents) throw failedPrecondition(`variable "${variable.name}" was disposed.`);
+      if (concealedVariables.has(variable) && !this.has(place)) {
+        if (!mayLackConcealed) throw missingConcealed(place.path);
+        this.absent.push(place.path);
+        continue;
+      }
       const key = this.claim(this.keyAt(place), variable.dtype, declared ? declared.shape : contents.shape);
       this.variables.push({ variable, key });
     }
     for (const table of inventory.tables.values()) {
+      if (table.isConcealed && mayLackConcealed && !table.places.every((place) => this.has(place))) {
+        this.absent.push(table.places[0].path);
+        continue;
+      }
       const dtypes = [table.attrs.Tkeys, table.attrs.Tvalues] as DType[];
       this.tables.push({
         table,
@@ -69,8 +90,19 @@ export class Matching {
     const [first] = unused;
     throw failedPrecondition(
       `nothing was given to hold "${first}"${unused.size > 1 ? ` and ${unused.size - 1} more` : ""}. A layer has its ` +
-        "variables only after its first call, so call the model once before restoring it, or pass allowUnused: true.",
+        "variables only after a call that uses them, so call the model before restoring it, if need be with " +
+        "{ training: true }, or pass allowUnused: true.",
     );
+  }
+
+  /** Renames the saved objects that a module used, so that this program's paths lead to them. */
+  private pairUsed(module: ObjectPath, unlisted: readonly UnlistedVariable[]): void {
+    const byLabel = new Map<string, UnlistedVariable[]>();
+    for (const one of unlisted) if (one.path[0] === USED) getOrCreate(byLabel, one.address.label, () => []).push(one);
+    for (const [label, used] of byLabel) {
+      const node = this.nodeAt([...module, USED, label]);
+      if (node) this.children.set(node, pairOffsets(used, this.childrenOf(node)));
+    }
   }
 
   private matchSlots(optimizer: ObjectPath, table: SlotTable): void {
@@ -103,6 +135,10 @@ export class Matching {
     return key;
   }
 
+  private has({ path, attribute }: Place): boolean {
+    return this.graph ? valueKeyOf(this.nodeAt(path), attribute) !== undefined : this.entries.has(path.join("/"));
+  }
+
   private keyAt({ path, attribute }: Place): string {
     if (!this.graph) return path.join("/");
     return valueKeyOf(this.nodeAt(path), attribute) ?? variableKey(path, attribute);
@@ -114,13 +150,15 @@ export class Matching {
     return node;
   }
 
+  private childrenOf(node: SavedObject): Map<string, number> {
+    return getOrCreate(this.children, node, () => new Map(node.children.map((one) => [one.localName, one.nodeId])));
+  }
+
   private nodeAt(path: ObjectPath): SavedObject | undefined {
     if (!this.graph) return undefined;
     let node = this.node(0);
     for (const name of path) {
-      const { children } = node;
-      const ids = getOrCreate(this.children, node, () => new Map(children.map((one) => [one.localName, one.nodeId])));
-      const id = ids.get(name);
+      const id = this.childrenOf(node).get(name);
       if (id === undefined) return undefined;
       node = this.node(id);
     }

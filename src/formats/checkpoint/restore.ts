@@ -5,6 +5,7 @@ import { locating } from "../../core/errors.ts";
 import { type TrackableObjectGraph, TrackableObjectGraphSchema } from "../../core/proto/bundle_pb.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
+import { displayPath } from "../../io/index.ts";
 import { requireRestorable, restoreValue } from "../../runtime/devices/variables.ts";
 import { randomState } from "../../runtime/random-state.ts";
 import type { BundleReader } from "../bundle/reader.ts";
@@ -67,6 +68,13 @@ function assignAll({ variables, tables, slots }: Matching, tensorOf: ValueOf): v
   }
 }
 
+function warnOfAbsent(prefix: string, [first, ...others]: Matching["absent"]): void {
+  console.warn(
+    `Millrace: ${displayPath(prefix)} was written by a program that saves only what public properties hold. ` +
+      `"${first.join("/")}"${others.length > 0 ? ` and ${others.length} more were` : " was"} not in it, and not changed.`,
+  );
+}
+
 export async function restoreInto(
   path: string | URL,
   inventory: Inventory,
@@ -83,6 +91,7 @@ export async function restoreInto(
   } finally {
     for (const tensor of tensors.values()) tensor.dispose();
   }
+  if (matching.absent.length > 0) warnOfAbsent(prefix, matching.absent);
   if (run && random) Object.assign(randomState, run.random);
   return { path: prefix, metadata: run?.metadata };
 }

@@ -4,16 +4,20 @@
 import { currentContext, dispatch } from "../../core/dispatch.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { untracked } from "../../core/scope.ts";
+import { isFullyKnown } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
 import { factsOf, readToSave } from "../../runtime/devices/variables.ts";
 import { type RandomState, randomState } from "../../runtime/random-state.ts";
 import type { ObjectPath } from "../bundle/keys.ts";
 import type { Inventory, Place, TableState } from "./inventory.ts";
+import { concealedVariables } from "./members.ts";
 
 export interface SavedValue extends Place {
   readonly name: string;
   readonly value: Tensor;
+  readonly isConcealed: boolean;
+  readonly mayResize: boolean;
 }
 
 export interface SavedSlot {
@@ -49,11 +53,18 @@ export class Snapshot {
 
   private take({ variables, tables, optimizers }: Inventory): void {
     for (const { variable, ...place } of variables.values()) {
-      this.values.push({ ...place, name: variable.name, value: readToSave(variable.handle) });
+      const { declared } = factsOf(variable.handle);
+      this.values.push({
+        ...place,
+        name: variable.name,
+        value: readToSave(variable.handle),
+        isConcealed: concealedVariables.has(variable),
+        mayResize: declared !== undefined && !isFullyKnown(declared.shape),
+      });
     }
     for (const table of tables.values()) {
       for (const [at, value] of exportTable(table).entries())
-        this.values.push({ ...table.places[at], name: "", value });
+        this.values.push({ ...table.places[at], name: "", value, isConcealed: table.isConcealed, mayResize: true });
     }
     const pathOf = (target: Variable): ObjectPath => {
       const place = variables.get(factsOf(target.handle));

@@ -2,7 +2,7 @@
 
 /** For `saveCheckpoint`. */
 export interface SaveCheckpointOptions {
-  /** How many of the newest checkpoints stay in the folder. 5 by default; `Infinity` keeps all. */
+  /** How many of the newest checkpoints of this state stay in the folder. 5 by default; `Infinity` keeps all. */
   keep?: number;
   /** JSON data that a restore gives back, such as the position in the examples. */
   metadata?: unknown;

@@ -6,6 +6,7 @@
 import { tidyUp } from "../../io/failures.ts";
 import * as io from "../../io/index.ts";
 import { isTemporaryOf } from "../../io/names.ts";
+import { isForeign } from "./kinship.ts";
 import { type FolderState, STATE_FILE } from "./state-file.ts";
 
 const MARK_SUFFIX = ".millrace-unsettled";
@@ -30,8 +31,11 @@ export async function settle(folder: io.PathLike, listed: FolderState["checkpoin
   for (const mark of files.filter((file) => file.endsWith(MARK_SUFFIX))) {
     const name = mark.slice(0, -MARK_SUFFIX.length);
     const isListed = listed.some((one) => one.name === name);
-    const dropped = isListed ? [] : files.filter((file) => NUMBERED_FILE.exec(file)?.[1] === name);
-    await tidyUp(() => deleteInTurn([...dropped, mark]));
+    await tidyUp(async () => {
+      // Another program may have taken the number of a save that died.
+      const stays = isListed || (await isForeign(folder, name));
+      await deleteInTurn([...(stays ? [] : files.filter((file) => NUMBERED_FILE.exec(file)?.[1] === name)), mark]);
+    });
   }
   await deleteInTurn(files.filter((file) => isTemporaryOf(STATE_FILE, file)));
 }

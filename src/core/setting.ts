@@ -1,0 +1,55 @@
+// A setting is a JavaScript value that decides which ops are called, such as whether a layer is trainable. A trace
+// takes in the values that it read, so it is good only while they hold.
+
+/** The settings that the running trace has met, and whether it read each before assigning to it. */
+let met: Map<Setting<unknown>, boolean> | undefined;
+
+export class Setting<T> {
+  #value: T;
+
+  constructor(value: T) {
+    this.#value = value;
+  }
+
+  get(): T {
+    if (met && !met.has(this)) met.set(this, true);
+    return this.#value;
+  }
+
+  set(value: T): void {
+    if (met && !met.has(this)) met.set(this, false);
+    this.#value = value;
+  }
+
+  /** Changes it on behalf of code outside the running trace, which therefore still depends on it. Gives the old value. */
+  exchange(value: T): T {
+    const old = this.#value;
+    this.#value = value;
+    return old;
+  }
+}
+
+/** What one trace assumes. */
+export class Conditions {
+  private constructor(private readonly assumed: readonly (readonly [Setting<unknown>, unknown])[]) {}
+
+  /** The values that count are those at the end, when layers have made their variables. */
+  static of<T>(trace: () => T): [T, Conditions] {
+    const outer = met;
+    const own = new Map<Setting<unknown>, boolean>();
+    let result: T;
+    met = own;
+    try {
+      result = trace();
+    } finally {
+      met = outer;
+    }
+    const read = [...own.keys()].filter((setting) => own.get(setting));
+    return [result, new Conditions(read.map((setting) => [setting, setting.get()]))];
+  }
+
+  /** A trace that asks comes to depend on the same settings. */
+  hold(): boolean {
+    return this.assumed.every(([setting, value]) => setting.get() === value);
+  }
+}

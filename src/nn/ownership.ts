@@ -1,0 +1,158 @@
+// A module owns the variables that it makes and that its calls use, wherever they are kept. Use is seen in the ops: a
+// traced function, a loaded signature, a branch and a loop all take their variables' handles as inputs.
+
+import { type Layer as Context, currentContext, requireSynchronous, withContext } from "../core/dispatch.ts";
+import type { Attrs, Op } from "../core/op.ts";
+import { type Address, Origin, type RunningCall, runningCall, setRunningCall } from "../core/origin.ts";
+import { Setting } from "../core/setting.ts";
+import type { Tensor } from "../core/tensor.ts";
+import { type Assignment, Trainability } from "../core/trainability.ts";
+import { type Variable, variableBehind } from "../core/variable.ts";
+import type { ObjectPath } from "../formats/bundle/keys.ts";
+import { MADE, type UnlistedVariable, USED } from "../formats/checkpoint/members.ts";
+import { membersOf } from "./members.ts";
+
+/** What a call takes from the one around it, even through a traced function. */
+export const inheritedTraining = new Setting(false);
+const inheritedTrainable = new Setting(true);
+
+let calls = 0;
+
+class UseWatcher implements Context {
+  readonly kind: Context["kind"];
+
+  constructor(private readonly beneath: Context) {
+    this.kind = beneath.kind;
+  }
+
+  execute(op: Op, inputs: readonly Tensor[], attrs: Attrs, name?: string): Tensor[] {
+    for (const input of inputs) {
+      const variable = input.dtype === "resource" && variableBehind(input);
+      if (variable) runningCall()?.note(variable);
+    }
+    return this.beneath.execute(op, inputs, attrs, name);
+  }
+}
+
+class Call implements RunningCall {
+  readonly origin: Origin;
+  readonly outer = runningCall() as Call | undefined;
+
+  constructor(
+    readonly ownership: Ownership,
+    readonly input: unknown,
+    readonly mode: RunningCall["mode"],
+    readonly isTraced: boolean,
+  ) {
+    this.origin = ownership.origin;
+  }
+
+  note(variable: Variable): void {
+    if (!variable.origin) return;
+    variable.origin.noteUse();
+    for (let call: Call | undefined = this; call; call = call.outer) call.ownership.note(variable);
+  }
+}
+
+const pathAt = ({ label, offset, names }: Address): ObjectPath =>
+  offset === undefined ? [MADE, ...names] : [USED, label, String(offset), ...names];
+
+const isGone = ({ origin, handle }: Variable): boolean => !handle.handle?.contents || origin?.isReplaced === true;
+
+function inOrderOfConstruction(a: UnlistedVariable, b: UnlistedVariable): number {
+  const [first, second] = [a, b].map(({ path }) => path.join("/"));
+  return a.origin.serial - b.origin.serial || Number(first > second) - Number(first < second);
+}
+
+/** The part of a module that knows what is its own. */
+export class Ownership {
+  readonly origin: Origin;
+  readonly trainability = new Trainability(true);
+  #call: Call | undefined;
+  /** They stay the concern of what holds them, so a layer that is taken out of a property takes its variables along. */
+  readonly #heldOtherwise = new WeakSet<Variable>();
+  readonly #unlisted = new Set<Variable>();
+  /** A call stores a variable only after making it, so these are sorted when it ends. */
+  readonly #unsorted = new Set<Variable>();
+
+  constructor(private readonly module: object) {
+    this.origin = Origin.ofNew("layer", module.constructor);
+  }
+
+  note(variable: Variable): void {
+    if (this.#heldOtherwise.has(variable) || this.#unlisted.has(variable) || this.#unsorted.has(variable)) return;
+    this.#unsorted.add(variable);
+    const { latest } = this.trainability;
+    if (latest && !membersOf(this.#call?.input).has(variable)) variable.trainability.catchUp(latest);
+  }
+
+  unlisted(): UnlistedVariable[] {
+    if (!this.#call) this.#sort();
+    if (this.#unlisted.size + this.#unsorted.size === 0) return [];
+    const owner = this.origin;
+    const found = [...this.#unlisted, ...this.#notPassedIn()].flatMap((variable) => {
+      const { origin } = variable;
+      if (!origin || isGone(variable)) return [];
+      const address = origin.addressFrom(owner);
+      return [{ variable, path: pathAt(address), address, origin, owner }];
+    });
+    return found.sort(inOrderOfConstruction);
+  }
+
+  /** Runs a layer's `forward`. */
+  during<T>(input: unknown, training: boolean, forward: () => T): T {
+    const context = currentContext();
+    const call = new Call(this, input, training ? "training" : "inference", context.kind === "tracing");
+    this.#catchUpWith(call.outer);
+    const [earlierCall, earlierNumber] = [this.#call, this.origin.call];
+    const outerTraining = inheritedTraining.exchange(training);
+    const outerTrainable = inheritedTrainable.exchange(this.trainability.value);
+    this.#call = call;
+    this.origin.call ||= ++calls;
+    setRunningCall(call);
+    try {
+      if (context instanceof UseWatcher) return requireSynchronous(forward(), "forward");
+      return withContext(new UseWatcher(context), "forward", forward);
+    } finally {
+      setRunningCall(call.outer);
+      inheritedTraining.exchange(outerTraining);
+      inheritedTrainable.exchange(outerTrainable);
+      this.#sort();
+      this.#call = earlierCall;
+      this.origin.call = earlierNumber;
+    }
+  }
+
+  /** A layer that is kept out of sight learns here that its caller was frozen or thawed. */
+  #catchUpWith(outer: Call | undefined): void {
+    // A traced function must come here again if it is called from a layer that differs in this.
+    inheritedTrainable.get();
+    const latest: Assignment | undefined = outer?.ownership.trainability.latest;
+    if (!latest || !this.trainability.isBehind(latest) || membersOf(outer?.input).has(this.module)) return;
+    for (const trainability of trainabilitiesIn(this.module)) trainability.catchUp(latest);
+  }
+
+  #notPassedIn(): Variable[] {
+    const passedIn = membersOf(this.#call?.input);
+    return [...this.#unsorted].filter((variable) => !passedIn.has(variable));
+  }
+
+  #sort(): void {
+    if (this.#unsorted.size === 0) return;
+    const noted = this.#notPassedIn();
+    this.#unsorted.clear();
+    if (noted.length === 0) return;
+    for (const variable of this.#unlisted) if (isGone(variable)) this.#unlisted.delete(variable);
+    const members = membersOf(this.module);
+    for (const variable of noted) (members.has(variable) ? this.#heldOtherwise : this.#unlisted).add(variable);
+  }
+}
+
+/** The method by which a module gives its `Ownership`. */
+export const getOwnership = Symbol("getOwnership");
+
+/** Of a module and all that is within it. */
+export function trainabilitiesIn(module: object): Trainability[] {
+  const members = [...membersOf(module).keys()] as (Variable | { [getOwnership](): Ownership })[];
+  return members.map((member) => (getOwnership in member ? member[getOwnership]() : member).trainability);
+}
