@@ -6,6 +6,7 @@ import { type DType, isDifferentiable } from "./dtype.ts";
 import type { TensorData } from "./elements.ts";
 import { failedPrecondition, invalidArgument, locate } from "./errors.ts";
 import { TensorMethods } from "./methods.ts";
+import { checkNoSurplus } from "./options.ts";
 import { Origin } from "./origin.ts";
 import type { Shape } from "./shape.ts";
 import type { Handle, Item, NestedItems, Tensor } from "./tensor.ts";
@@ -90,17 +91,20 @@ export class Variable extends TensorMethods {
   }
 
   /** Replaces the value with one of the same dtype and shape. */
-  assign(value: TensorLike): this {
+  assign(value: TensorLike, ...surplus: []): this {
+    checkNoSurplus("assign", surplus);
     return this.write("AssignVariableOp", value, { validate_shape: true });
   }
 
   /** Adds a value of the same dtype and shape. */
-  assignAdd(delta: TensorLike): this {
+  assignAdd(delta: TensorLike, ...surplus: []): this {
+    checkNoSurplus("assignAdd", surplus);
     return this.write("AssignAddVariableOp", delta);
   }
 
   /** Subtracts a value of the same dtype and shape. */
-  assignSub(delta: TensorLike): this {
+  assignSub(delta: TensorLike, ...surplus: []): this {
+    checkNoSurplus("assignSub", surplus);
     return this.write("AssignSubVariableOp", delta);
   }
 

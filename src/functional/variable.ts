@@ -5,7 +5,7 @@ import { NO_ATTRS, rootContext, withContext } from "../core/dispatch.ts";
 import { checkDType, type DType, isDifferentiable } from "../core/dtype.ts";
 import { failedPrecondition, invalidArgument, locating } from "../core/errors.ts";
 import { getOp } from "../core/op.ts";
-import { checkOptions } from "../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../core/options.ts";
 import { type Origin, outsideCalls, runningCall } from "../core/origin.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { Variable } from "../core/variable.ts";
@@ -58,7 +58,12 @@ function newHandle(value: Tensor, name: string, trainable: boolean): Tensor {
 }
 
 /** Makes a variable. An initial value that is given as a function is computed outside any trace or tape. */
-export function variable(initial: TensorLike | (() => TensorLike), options: VariableOptions = {}): Variable {
+export function variable(
+  initial: TensorLike | (() => TensorLike),
+  options: VariableOptions = {},
+  ...surplus: []
+): Variable {
+  checkNoSurplus("variable", surplus);
   return variableFrom(undefined, initial, options);
 }
 

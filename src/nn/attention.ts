@@ -5,7 +5,7 @@ import { call } from "../core/dispatch.ts";
 import { widenedHalf } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
-import { checkOptions, describe } from "../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../core/options.ts";
 import { showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { dropout } from "../ops/api/nn.ts";
@@ -76,8 +76,9 @@ export class MultiHeadAttention extends Layer<Tensor | AttentionInputs> {
   readonly headSize: number;
   readonly #options: Required<AttentionOptions>;
 
-  constructor(heads: number, headSize: number, options: AttentionOptions = {}) {
+  constructor(heads: number, headSize: number, options: AttentionOptions = {}, ...surplus: []) {
     super();
+    checkNoSurplus("MultiHeadAttention", surplus);
     const caller = "MultiHeadAttention";
     const { causal = false, useBias = true } = checkOptions(caller, options, ["causal", "dropout", "useBias"]);
     this.heads = checkNumber(caller, "a positive integer", "heads", heads);

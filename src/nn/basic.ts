@@ -5,7 +5,7 @@ import { toIntegers, toTensor } from "../core/convert.ts";
 import { call } from "../core/dispatch.ts";
 import { type DType, isInteger } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
-import { checkNoOptions, checkOptions, describe } from "../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../core/options.ts";
 import { isKnown } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
@@ -24,7 +24,7 @@ export class Sequential extends Layer {
 
   constructor(layers: Sequential["layers"], ...surplus: []) {
     super();
-    checkNoOptions("Sequential", surplus.at(0));
+    checkNoSurplus("Sequential", surplus);
     const isStage = (stage: unknown): boolean => stage instanceof Layer || typeof stage === "function";
     if (!Array.isArray(layers) || !layers.every(isStage)) {
       throw invalidArgument(`Sequential: expected an array of layers and functions, but got ${describe(layers)}.`);
@@ -48,7 +48,7 @@ export class Sequential extends Layer {
 export class Flatten extends Layer {
   constructor(...surplus: []) {
     super();
-    checkNoOptions("Flatten", surplus.at(0));
+    checkNoSurplus("Flatten", surplus);
   }
 
   protected forward(input: Tensor): Tensor {
@@ -66,7 +66,7 @@ export class Dropout extends Layer {
 
   constructor(rate: number, ...surplus: []) {
     super();
-    checkNoOptions("Dropout", surplus.at(0));
+    checkNoSurplus("Dropout", surplus);
     const checkRate = (value: unknown): number => checkNumber("Dropout", "in [0, 1)", "rate", value);
     this.rate = checkRate(rate);
     followProperty(this, "rate", checkRate);
@@ -96,8 +96,9 @@ export class Embedding extends Layer {
   readonly #initializer: Initializer;
   readonly #dtype: DType | undefined;
 
-  constructor(count: number, size: number, options: EmbeddingOptions = {}) {
+  constructor(count: number, size: number, options: EmbeddingOptions = {}, ...surplus: []) {
     super();
+    checkNoSurplus("Embedding", surplus);
     const { initializer = uniform(), dtype } = checkOptions("Embedding", options, ["initializer", "dtype"]);
     checkFunctions("Embedding", { initializer });
     this.count = checkNumber("Embedding", "a positive integer", "count", count);

@@ -2,7 +2,7 @@
 
 import { times } from "../core/arrays.ts";
 import { invalidArgument } from "../core/errors.ts";
-import { checkOptions, describe } from "../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../core/options.ts";
 import type { Shape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
@@ -72,8 +72,9 @@ export class Dense extends KernelLayer {
   /** The last size of the result. */
   readonly units: number;
 
-  constructor(units: number, options: DenseOptions = {}) {
+  constructor(units: number, options: DenseOptions = {}, ...surplus: []) {
     super("Dense", checkOptions("Dense", options, DENSE_OPTIONS));
+    checkNoSurplus("Dense", surplus);
     this.units = checkNumber("Dense", "a positive integer", "units", units);
     fixProperties(this, ["units"]);
   }
@@ -144,15 +145,17 @@ abstract class Convolution extends KernelLayer {
 
 /** Convolves [batch, width, channels]. */
 export class Conv1D extends Convolution {
-  constructor(filters: number, kernelSize: WindowSizes, options: ConvOptions = {}) {
+  constructor(filters: number, kernelSize: WindowSizes, options: ConvOptions = {}, ...surplus: []) {
     super(1, filters, kernelSize, options);
+    checkNoSurplus("Conv1D", surplus);
   }
 }
 
 /** Convolves [batch, height, width, channels]. */
 export class Conv2D extends Convolution {
-  constructor(filters: number, kernelSize: WindowSizes, options: ConvOptions = {}) {
+  constructor(filters: number, kernelSize: WindowSizes, options: ConvOptions = {}, ...surplus: []) {
     super(2, filters, kernelSize, options);
+    checkNoSurplus("Conv2D", surplus);
   }
 }
 
@@ -162,9 +165,10 @@ export class DepthwiseConv2D extends KernelLayer {
   readonly #window: Shape;
   readonly #sliding: Sliding;
 
-  constructor(kernelSize: WindowSizes, options: DepthwiseConvOptions = {}) {
+  constructor(kernelSize: WindowSizes, options: DepthwiseConvOptions = {}, ...surplus: []) {
     const caller = "DepthwiseConv2D";
     super(caller, checkOptions(caller, options, [...WINDOW_OPTIONS, "depthMultiplier"]));
+    checkNoSurplus("DepthwiseConv2D", surplus);
     this.#multiplier = checkNumber(caller, "a positive integer", "depthMultiplier", options.depthMultiplier ?? 1);
     this.#window = windowShape(caller, kernelSize, 2);
     this.#sliding = slidingOf(options);

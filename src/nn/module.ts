@@ -4,7 +4,7 @@
 import { toTensor } from "../core/convert.ts";
 import type { DType } from "../core/dtype.ts";
 import { invalidArgument, locate } from "../core/errors.ts";
-import { checkOptions } from "../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../core/options.ts";
 import { type Shape, shapesAgree, showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { newAssignment } from "../core/trainability.ts";
@@ -130,7 +130,8 @@ export interface CallOptions {
 /** A module that computes. Subclasses write `forward`; everyone else uses `call`. */
 export abstract class Layer<Input = Tensor, Output = Tensor> extends Module {
   /** Applies the layer. The first call makes its variables, in sizes that suit the input. */
-  call(input: Input, options: CallOptions = {}): Output {
+  call(input: Input, options: CallOptions = {}, ...surplus: []): Output {
+    checkNoSurplus(this.constructor.name, surplus);
     const { training = inheritedTraining.get() } = checkOptions(this.constructor.name, options, ["training"]);
     const outer = outermost;
     outermost ??= this;

@@ -2,7 +2,7 @@
 
 import { range } from "../core/arrays.ts";
 import { widenedHalf } from "../core/dtype.ts";
-import { checkFlag, checkOptions } from "../core/options.ts";
+import { checkFlag, checkNoSurplus, checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
 import { batchNormalization, moments } from "../ops/api/nn.ts";
@@ -70,8 +70,9 @@ abstract class Normalization extends Layer {
 
 /** Standardises each vector along the last axis. */
 export class LayerNorm extends Normalization {
-  constructor(options: LayerNormOptions = {}) {
+  constructor(options: LayerNormOptions = {}, ...surplus: []) {
     super("LayerNorm", checkOptions("LayerNorm", options, ["epsilon", "scale", "center"]));
+    checkNoSurplus("LayerNorm", surplus);
   }
 
   /** @internal */
@@ -88,8 +89,9 @@ export class BatchNorm extends Normalization {
   movingVariance: Variable | undefined;
   readonly #momentum: number;
 
-  constructor(options: BatchNormOptions = {}) {
+  constructor(options: BatchNormOptions = {}, ...surplus: []) {
     super("BatchNorm", checkOptions("BatchNorm", options, ["epsilon", "scale", "center", "momentum"]));
+    checkNoSurplus("BatchNorm", surplus);
     this.#momentum = checkNumber("BatchNorm", "in [0, 1)", "momentum", options.momentum ?? 0.99);
     fixProperties(this, ["momentum"]);
     holdVariables(this, { movingMean: true, movingVariance: true });

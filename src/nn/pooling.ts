@@ -1,7 +1,7 @@
 // Layers that shrink [batch, ...positions, channels], over however many spatial axes the input has.
 
 import { range } from "../core/arrays.ts";
-import { checkNoOptions, checkOptions } from "../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { avgPool, maxPool, type WindowOptions, type WindowSizes } from "../ops/api/nn-windows.ts";
 import { dimsOf } from "../ops/gradient-support.ts";
@@ -20,8 +20,10 @@ abstract class Pooling extends Layer {
     /** That of the window. */
     readonly size: WindowSizes = 2,
     options: PoolingOptions = {},
+    ...surplus: []
   ) {
     super();
+    checkNoSurplus(new.target.name, surplus);
     this.options = { ...checkOptions(new.target.name, options, ["strides", "padding"]) };
     fixProperties(this, ["size", "options", "strides", "padding"]);
   }
@@ -45,7 +47,7 @@ export class AveragePooling extends Pooling {
 export class GlobalAveragePooling extends Layer {
   constructor(...surplus: []) {
     super();
-    checkNoOptions("GlobalAveragePooling", surplus.at(0));
+    checkNoSurplus("GlobalAveragePooling", surplus);
   }
 
   protected forward(input: Tensor): Tensor {

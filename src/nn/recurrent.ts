@@ -6,7 +6,7 @@ import { call, dispatch } from "../core/dispatch.ts";
 import type { DType } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
-import { checkOptions, describe } from "../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../core/options.ts";
 import { type Shape, shapesAgree, showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
@@ -205,8 +205,9 @@ export class LSTM<ReturnState extends boolean = false> extends Recurrent<ReturnS
   protected readonly stateCount = 2;
   readonly #unitForgetBias: boolean;
 
-  constructor(units: number, options: LSTMOptions<ReturnState> = {}) {
+  constructor(units: number, options: LSTMOptions<ReturnState> = {}, ...surplus: []) {
     super("LSTM", units, checkOptions("LSTM", options, [...RECURRENT_OPTIONS, "unitForgetBias"]));
+    checkNoSurplus("LSTM", surplus);
     this.#unitForgetBias = options.unitForgetBias ?? true;
     fixProperties(this, ["unitForgetBias"]);
   }
@@ -242,8 +243,9 @@ export class GRU<ReturnState extends boolean = false> extends Recurrent<ReturnSt
   protected readonly stateCount = 1;
   readonly #resetAfter: boolean;
 
-  constructor(units: number, options: GRUOptions<ReturnState> = {}) {
+  constructor(units: number, options: GRUOptions<ReturnState> = {}, ...surplus: []) {
     super("GRU", units, checkOptions("GRU", options, [...RECURRENT_OPTIONS, "resetAfter"]));
+    checkNoSurplus("GRU", surplus);
     this.#resetAfter = options.resetAfter ?? true;
     fixProperties(this, ["resetAfter"]);
   }

@@ -2,7 +2,7 @@
 
 import { invalidArgument, locating } from "../../core/errors.ts";
 import { mapLeaves } from "../../core/nest.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Inventory } from "./inventory.ts";
 import { Snapshot } from "./snapshot.ts";
@@ -38,7 +38,9 @@ export async function saveCheckpoint(
   folder: string | URL,
   state: object,
   options: SaveCheckpointOptions = {},
+  ...surplus: []
 ): Promise<string> {
+  checkNoSurplus("saveCheckpoint", surplus);
   const { signal } = checkOptions("saveCheckpoint", options, ["keep", "metadata", "signal"]);
   const keep = checkKeep("saveCheckpoint", options.keep);
   const metadata = locating("saveCheckpoint", () => copyMetadata(options.metadata));
@@ -59,7 +61,9 @@ export async function restoreCheckpoint(
   path: string | URL,
   state: object,
   options: RestoreCheckpointOptions = {},
+  ...surplus: []
 ): Promise<RestoredCheckpoint> {
+  checkNoSurplus("restoreCheckpoint", surplus);
   checkOptions("restoreCheckpoint", options, ["allowUnused", "random", "signal"]);
   const inventory = locating("restoreCheckpoint", () => new Inventory(state));
   await earlierSaves;
@@ -70,7 +74,9 @@ export async function restoreCheckpoint(
 export async function latestCheckpoint(
   folder: string | URL,
   options: { signal?: AbortSignal } = {},
+  ...surplus: []
 ): Promise<string | undefined> {
+  checkNoSurplus("latestCheckpoint", surplus);
   checkOptions("latestCheckpoint", options, ["signal"]);
   await earlierSaves;
   return (await import("./read.ts")).findLatest(folder, options);
@@ -83,7 +89,9 @@ export async function latestCheckpoint(
 export async function readCheckpoint(
   path: string | URL,
   options: ReadCheckpointOptions = {},
+  ...surplus: []
 ): Promise<Record<string, Tensor>> {
+  checkNoSurplus("readCheckpoint", surplus);
   const { keys, signal } = checkOptions("readCheckpoint", options, ["keys", "signal"]);
   if (keys !== undefined && !(Array.isArray(keys) && keys.every((key) => typeof key === "string"))) {
     throw invalidArgument(`readCheckpoint: keys must be an array of strings, but got ${describe(keys)}.`);
