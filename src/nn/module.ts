@@ -71,7 +71,7 @@ export abstract class Module {
 
   /** @internal */
   [viewForCheckpoint](): CheckpointView {
-    return { properties: Object.fromEntries(Object.entries(this)) };
+    return { properties: Object.fromEntries(Object.entries(this)), tables: this.#ownership.tables };
   }
 
   /** @internal */

@@ -10,6 +10,7 @@ import { type Assignment, Trainability } from "../core/trainability.ts";
 import { type Variable, variableBehind } from "../core/variable.ts";
 import type { ObjectPath } from "../formats/bundle/keys.ts";
 import { MADE, type UnlistedVariable, USED } from "../formats/checkpoint/members.ts";
+import { MutableTable } from "../ops/tables/table.ts";
 import { membersOf } from "./members.ts";
 
 /** What a call takes from the one around it, even through a traced function. */
@@ -17,6 +18,8 @@ export const inheritedTraining = new Setting(false);
 const inheritedTrainable = new Setting(true);
 
 let calls = 0;
+
+const innermostCall = (): Call | undefined => runningCall() as Call | undefined;
 
 class UseWatcher implements Context {
   readonly kind: Context["kind"];
@@ -27,8 +30,7 @@ class UseWatcher implements Context {
 
   execute(op: Op, inputs: readonly Tensor[], attrs: Attrs, name?: string): Tensor[] {
     for (const input of inputs) {
-      const variable = input.dtype === "resource" && variableBehind(input);
-      if (variable) runningCall()?.note(variable);
+      if (input.dtype === "resource") innermostCall()?.noteHandle(input);
     }
     return this.beneath.execute(op, inputs, attrs, name);
   }
@@ -36,7 +38,7 @@ class UseWatcher implements Context {
 
 class Call implements RunningCall {
   readonly origin: Origin;
-  readonly outer = runningCall() as Call | undefined;
+  readonly outer = innermostCall();
 
   constructor(
     readonly ownership: Ownership,
@@ -45,6 +47,17 @@ class Call implements RunningCall {
     readonly isTraced: boolean,
   ) {
     this.origin = ownership.origin;
+  }
+
+  noteHandle(handle: Tensor): void {
+    const variable = variableBehind(handle);
+    if (variable) this.note(variable);
+    else if (handle.handle instanceof MutableTable) this.noteTable(handle.handle);
+  }
+
+  noteTable(table: MutableTable): void {
+    this.ownership.tables.add(table);
+    this.outer?.noteTable(table);
   }
 
   note(variable: Variable): void {
@@ -68,6 +81,8 @@ function inOrderOfConstruction(a: UnlistedVariable, b: UnlistedVariable): number
 export class Ownership {
   readonly origin: Origin;
   readonly trainability = new Trainability(true);
+  /** Those of the loaded signatures that it calls. */
+  readonly tables = new Set<MutableTable>();
   #call: Call | undefined;
   /** They stay the concern of what holds them, so a layer that is taken out of a property takes its variables along. */
   readonly #heldOtherwise = new WeakSet<Variable>();

@@ -116,6 +116,22 @@ test("the variables of a loaded signature belong to the layer that calls it", as
   assert.deepEqual(restored.call(words).toArray(), tuned.call(words).toArray());
 });
 
+test("so do its mutable tables, whether or not the loaded model is saved too", async (t) => {
+  const build = async () => {
+    const base = await tf.loadSavedModel(fixture("module"));
+    const model = new nn.Sequential([(word) => base.signatures.count({ word }).count]);
+    return { base, model, count: () => model.call(tf.tensor("old")).item() };
+  };
+  for (const withBase of [false, true]) {
+    const folder = scratchFolder(t);
+    const [{ base, model, count }, restored] = [await build(), await build()];
+    assert.deepEqual([count(), count(), restored.count()], [8, 9, 8]);
+    await tf.saveCheckpoint(folder, { model, ...(withBase && { base }) });
+    await tf.restoreCheckpoint(folder, { model: restored.model });
+    assert.equal(restored.count(), 10);
+  }
+});
+
 function branching(between = () => {}) {
   const [inTraining, otherwise] = [new nn.Dense(2), new nn.Dense(2)];
   between();

@@ -5,6 +5,7 @@ import { checkNestDepth } from "../../core/nest.ts";
 import { describe } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Variable } from "../../core/variable.ts";
+import type { MutableTable } from "../../ops/tables/table.ts";
 import { factsOf, type VariableFacts } from "../../runtime/devices/variables.ts";
 import { type Resource, resourceOf, variableOf } from "../../runtime/resource.ts";
 import { type ObjectPath, parseKey, VARIABLE_VALUE } from "../bundle/keys.ts";
@@ -16,6 +17,7 @@ import {
   type SlotTable,
   stateWithin,
   type UnlistedVariable,
+  USED_TABLES,
   unlistedIn,
   viewOf,
 } from "./members.ts";
@@ -36,6 +38,9 @@ export interface TableState {
   readonly isConcealed: boolean;
 }
 
+/** As Python names them. */
+const TABLE_ATTRIBUTES = ["table-keys", "table-values"];
+
 const showPath = (path: ObjectPath): string => (path.length > 0 ? `"${path.join("/")}"` : "the state");
 
 export class Inventory {
@@ -53,6 +58,7 @@ export class Inventory {
   private readonly seen = new Map<object, ObjectPath>();
   /** Modules, and the objects within them that are not open. */
   private readonly concealing = new Map<object, ObjectPath>();
+  private readonly usedTables = new Map<ObjectPath, ReadonlySet<MutableTable>>();
   private isPastTheOpen = false;
 
   constructor(readonly root: object) {
@@ -63,6 +69,31 @@ export class Inventory {
     for (const [value, base] of this.concealing) {
       if (this.seen.has(value)) this.visitUnlisted(unlistedIn(value), base);
       else for (const [path, member] of stateWithin(value, searched)) this.visit(member, [...base, ...path], true);
+    }
+    // A layer comes after those within it, so each table goes under the innermost one that uses it.
+    for (const [module, tables] of this.usedTables) this.visitUsedTables(tables, module);
+  }
+
+  private visitUsedTables(tables: ReadonlySet<MutableTable>, module: ObjectPath): void {
+    const names = Array.from(tables, ({ name }) => name);
+    for (const table of tables) {
+      const path = [...module, USED_TABLES, table.name];
+      const known = this.tables.get(table);
+      if (known) {
+        this.aliases.push({ path, original: known.places[0].path });
+        continue;
+      }
+      if (names.indexOf(table.name) !== names.lastIndexOf(table.name)) {
+        throw failedPrecondition(
+          `${showPath(module)} uses several tables named "${table.name}". Give their loaded models too, to tell them apart.`,
+        );
+      }
+      this.tables.set(table, {
+        handle: table.newHandle(),
+        attrs: { Tkeys: table.type.keyDType, Tvalues: table.type.valueDType },
+        places: TABLE_ATTRIBUTES.map((attribute) => ({ path, attribute })),
+        isConcealed: true,
+      });
     }
   }
 
@@ -122,6 +153,7 @@ export class Inventory {
     if (view?.slots) this.optimizers.push({ path, slots: view.slots });
     for (const [name, child] of children) this.visit(child, [...path, name], isInModule || view !== undefined);
     if (view) this.concealing.set(value, path);
+    if (view?.tables?.size) this.usedTables.set(path, view.tables);
     return true;
   }
 

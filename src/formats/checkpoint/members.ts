@@ -8,6 +8,7 @@ import { isPlainObject } from "../../core/nest.ts";
 import type { Address, Origin } from "../../core/origin.ts";
 import { UniqueNames } from "../../core/unique-names.ts";
 import { Variable } from "../../core/variable.ts";
+import type { MutableTable } from "../../ops/tables/table.ts";
 import type { ObjectPath } from "../bundle/keys.ts";
 import type { LoadedModel } from "../model.ts";
 import { savedModelContents } from "../saved-model/contents.ts";
@@ -15,6 +16,7 @@ import { savedModelContents } from "../saved-model/contents.ts";
 /** Under these names of a module lie the variables that it made and those that it uses, if no property leads to them. */
 export const MADE = "_made";
 export const USED = "_used";
+export const USED_TABLES = "_tables";
 
 /** What an optimizer remembers of each variable. Slots have their variable's shape, and start as zeros. */
 export interface SlotTable {
@@ -29,6 +31,8 @@ export interface CheckpointView {
   /** They are searched for state. Whatever else they hold is passed over. */
   readonly properties: Readonly<Record<string, unknown>>;
   readonly slots?: SlotTable;
+  /** Those that its calls use. */
+  readonly tables?: ReadonlySet<MutableTable>;
 }
 
 /** The method by which a module gives its `CheckpointView`. */
