@@ -37,6 +37,11 @@ export class Trainability {
     return this.#setting.get();
   }
 
+  /** Whether an assignment, rather than its construction, keeps it out of training. */
+  get isFrozen(): boolean {
+    return !this.value && this.#isLearnt;
+  }
+
   /** For an assignment to this very variable. */
   choose(assignment: Assignment): void {
     this.#isLearnt ||= assignment.trainable;
