@@ -37,7 +37,8 @@ const RESERVED_HEADERS = ["range", "host", "content-length", "connection", "tran
 /** No message here shows a header's value. */
 function headersFor(url: URL): Headers {
   // The function gets a copy, so that it cannot change where the request goes.
-  const given = settings.headers?.(new URL(url)) ?? {};
+  const given = settings.headers?.(new URL(url));
+  if (given === undefined || given === null) return new Headers();
   const refuse = (what: string) => invalidArgument(`the headers function given to configureHttp returned ${what}`);
   if (given instanceof Promise) throw refuse("a promise, but must not be asynchronous");
   const [unset] = Object.entries(given).find(([, value]) => value === undefined || value === null) ?? [];

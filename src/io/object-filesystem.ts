@@ -79,6 +79,10 @@ export function createObjectFilesystem(route: Router): Filesystem {
       return { size, modifiedNs, isDirectory };
     }),
     listDirectory: operation(listDirectory),
+    async realPath(name) {
+      const { store, key } = route(segmentsOf(name));
+      return store.realPath?.(key) ?? name;
+    },
     createDirectory: operation(async (target) => {
       if (await find(target)) throw alreadyExists("already exists");
     }),

@@ -2,7 +2,7 @@
 
 import type { FileStat } from "./filesystem.ts";
 
-/** Of one request to a store. With the first, they fit in a second. */
+/** How often a request to a store is retried. */
 export const STORE_RETRIES = 3;
 
 export interface StoredObject extends FileStat {
@@ -40,6 +40,8 @@ export interface ObjectStore {
   /** Absent if the store cannot add to an object. */
   append?(key: string, bytes: Uint8Array, signal: Signal): Promise<void>;
   delete(key: string, condition: Condition, signal: Signal): Promise<void>;
+  /** Where a key leads once every link is followed. Absent if the store has no links that we can see. */
+  realPath?(key: string): Promise<string>;
 }
 
 /** One key of one store, during one operation. The root's key is empty. */

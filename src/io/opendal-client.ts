@@ -60,8 +60,9 @@ export function translateError(cause: unknown): MillraceError {
  * of a key that is given in both exactly if it knows it.
  */
 function isKnownKey({ Operator }: Binding, service: string, key: string, value: string): boolean {
+  if (key !== key.toLowerCase()) return false;
   try {
-    new Operator(service, { [key.toLowerCase()]: value, [key.toUpperCase()]: value });
+    new Operator(service, { [key]: value, [key.toUpperCase()]: value });
     return false;
   } catch (error) {
     return /failed to deserialize config|^Unsupported/.test(messageOf(error));

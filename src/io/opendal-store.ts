@@ -4,10 +4,11 @@
 // always waited for, whatever the signal says. Otherwise it could take effect after its failure had been reported.
 
 import type { Operator } from "opendal";
+import { localFilesystem } from "#local-files";
 import { throwIfAborted } from "../core/task.ts";
 import { PIECE_BYTES } from "./bytes.ts";
 import { tidyUp, waitAtMost } from "./failures.ts";
-import { splitName, temporaryFor } from "./names.ts";
+import { childName, splitName, temporaryFor } from "./names.ts";
 import type { ObjectStore, Upload } from "./object-store.ts";
 import { createOperator, type ServiceSettings, translateError } from "./opendal-client.ts";
 
@@ -19,8 +20,11 @@ async function toTheEnd<T>(start: () => Promise<T>, signal?: AbortSignal): Promi
   return start().catch((error) => Promise.reject(translateError(error)));
 }
 
-/** For a service that writes in place, where a write that fails would leave neither the old object nor the new. */
-function writingAside(store: ObjectStore, operator: Operator): ObjectStore {
+/**
+ * The service `fs` follows symbolic links, and writes in place, where a write that fails would leave neither the old
+ * object nor the new. So its files are written aside and renamed.
+ */
+function onDisk(store: ObjectStore, operator: Operator, root: string): ObjectStore {
   async function startUpload(key: string, signal: AbortSignal | undefined): Promise<Upload> {
     const [, base] = splitName(key);
     const temporary = key.slice(0, -base.length) + temporaryFor(base);
@@ -38,6 +42,8 @@ function writingAside(store: ObjectStore, operator: Operator): ObjectStore {
   return {
     ...store,
     startUpload,
+    // With a scheme, the result cannot be mistaken for the name that was asked about.
+    realPath: async (key) => `file://${await localFilesystem.realPath?.(childName(root, key), {})}`,
     async put(key, bytes, condition, signal) {
       const upload = await startUpload(key, signal);
       try {
@@ -106,5 +112,5 @@ export function createOpenDalStore(settings: ServiceSettings): ObjectStore {
     append: can.writeCanAppend ? append : undefined,
     delete: (key, _condition, signal) => toTheEnd(() => operator.delete(key), signal),
   };
-  return settings.service.toLowerCase() === "fs" ? writingAside(store, operator) : store;
+  return settings.service.toLowerCase() === "fs" ? onDisk(store, operator, settings.config.root) : store;
 }

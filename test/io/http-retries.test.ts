@@ -12,7 +12,7 @@ function skipWaits(t) {
   const waits = [];
   const real = setTimeout;
   t.mock.method(globalThis, "setTimeout", (wake, ms, ...rest) => {
-    if (ms >= 10_000 || !new Error().stack.includes("retry.ts")) return real(wake, ms, ...rest);
+    if (ms >= 10_000 || !/\bat sleep/.test(new Error().stack)) return real(wake, ms, ...rest);
     waits.push(ms);
     return real(wake, 0);
   });

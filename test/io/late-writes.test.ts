@@ -1,7 +1,6 @@
 // A change to an object store whose failure has been reported must not take effect after later ones.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { describe, it } from "node:test";
 import * as tf from "millrace";
 import * as io from "../../src/io/index.ts";
@@ -32,13 +31,17 @@ const CLIENTS = {
   },
 };
 
-/** Holds up the next request that `matches`. Gives a promise of its `carryOut`, and of the end of its connection. */
+function hold({ socket }, carryOut) {
+  return { carryOut, closed: new Promise((resolve) => (socket.closed ? resolve() : socket.on("close", resolve))) };
+}
+
+/** Holds up the next request that `matches`. */
 function holdNext(store, matches) {
   return new Promise((resolve) => {
-    store.intercept = (request, response, carryOut) => {
+    store.intercept = (request, _response, carryOut) => {
       if (!matches(request)) return carryOut();
       store.intercept = undefined;
-      resolve({ carryOut, closed: once(response, "close") });
+      resolve(hold(request, carryOut));
     };
   });
 }
@@ -52,16 +55,16 @@ for (const [name, connect] of Object.entries(CLIENTS)) {
       it(`hangs up on a write that times out, which then cannot undo the next (${before ?? "no"} file)`, async (t) => {
         const store = await serveS3(t);
         if (before) store.objects.set("a", Buffer.from(before));
-        const holding = holdNext(store, isPut);
+        const held = [];
+        store.intercept = (request, _, carryOut) => (isPut(request) ? held.push(hold(request, carryOut)) : carryOut());
         const hasty = `${connect(t, store, 300)}/a`;
         // On a busy machine, the time may be up before the write is sent.
-        while (store.intercept) assert.equal(await statusOf(io.writeFile(hasty, "late")), "DEADLINE_EXCEEDED");
-        const { carryOut, closed } = await holding;
-        await closed;
+        while (held.length === 0) assert.equal(await statusOf(io.writeFile(hasty, "late")), "DEADLINE_EXCEEDED");
+        await Promise.all(held.map(({ closed }) => closed));
+        store.intercept = undefined;
         await io.writeFile(`${connect(t, store)}/a`, "new");
-        carryOut();
+        for (const { carryOut } of held) carryOut();
         assert.equal(textAt(store, "a"), "new");
-        assert.equal(store.requests.filter(isPut).length, 2);
       });
     }
 

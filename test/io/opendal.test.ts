@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync, utimesSync } from "node:fs";
+import { readdirSync, readFileSync, symlinkSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { loadOptionalPeer } from "#optional-peer";
@@ -81,4 +81,15 @@ test("a service without ETags does not mix two versions of a file", NEEDS_OPENDA
   for (const path of ["disk://a", "memory://a"]) await io.writeFile(path, Uint8Array.of(2, 2));
   assert.equal(await statusOf(onDisk.read(1, 1)), "ABORTED");
   assert.deepEqual(await inMemory.read(1, 1), Uint8Array.of(1));
+});
+
+test("on the service fs, a name from a model cannot leave its folder through a link", NEEDS_OPENDAL, async (t) => {
+  const root = scratchFolder(t);
+  t.after(mountOpenDal("disk", { service: "fs", config: { root } }));
+  for (const key of ["private", "model/own"]) await io.writeFile(`disk://${key}`, key);
+  symlinkSync("../private", join(root, "model/out"));
+  symlinkSync("own", join(root, "model/in"));
+  assert.equal(await statusOf(io.resolveInside("disk://model", "out")), "PERMISSION_DENIED");
+  assert.equal(await io.readText(await io.resolveInside("disk://model", "in")), "model/own");
+  assert.equal(await io.resolveInside("disk://model", "absent/a"), "disk://model/absent/a");
 });
