@@ -60,6 +60,10 @@ function checkVersion(version: unknown): void {
 }
 
 async function callEntryPoints(plugin: Plugin): Promise<Parts> {
+  const misspelt = Object.keys(plugin).find(
+    (key) => /^init[A-Z]/.test(key) && !ENTRY_POINTS.some((name) => name === key),
+  );
+  if (misspelt) throw failedPrecondition(`${misspelt} is not an entry point. They are ${ENTRY_POINTS.join(", ")}.`);
   const present = ENTRY_POINTS.filter((name) => plugin[name] !== undefined);
   if (present.length > 0) checkVersion(plugin.version);
   const parts: Record<string, unknown> = {};

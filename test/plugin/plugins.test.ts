@@ -2,5 +2,6 @@
 
 import "./devices.ts";
 import "./load.ts";
+import "./memory.ts";
 import "./ops.ts";
 import "./optimizers.ts";

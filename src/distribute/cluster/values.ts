@@ -3,6 +3,7 @@
 import { bytesPerElement, type DType, holdsObjects, isHandle } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { ForeignValue } from "../../core/foreign-tensor.ts";
+import { noteOutsideMemory } from "../../core/outside-memory.ts";
 import type { TensorProto } from "../../core/proto/tensor_pb.ts";
 import { tensorFromProto } from "../../core/proto/tensors.ts";
 import { elementCount, isFullyKnown, type Shape } from "../../core/shape.ts";
@@ -11,6 +12,9 @@ import type { Tensor } from "../../core/tensor.ts";
 import { unplaced } from "../../runtime/devices/ambient.ts";
 import { Failure } from "./failure.ts";
 import type { RemoteHandle, WorkQueue } from "./queue.ts";
+
+/** What a tensor counts for with the garbage collector, if its size depends on data. */
+const GUESSED_BYTES = 2 ** 20;
 
 /** 0 where that is not known. */
 export function byteLengthOf(dtype: DType, shape: Shape | null): number {
@@ -44,11 +48,15 @@ export class RemoteValue implements ForeignValue {
   ownsResource = false;
   isReleased = false;
   private readers = 0;
+  private readonly byteLength: number;
 
   constructor(
     readonly queue: WorkQueue,
     readonly handle: RemoteHandle,
-  ) {}
+  ) {
+    this.byteLength = isFullyKnown(handle.shape) ? byteLengthOf(handle.dtype, handle.shape) : GUESSED_BYTES;
+    noteOutsideMemory(this.byteLength);
+  }
 
   shape(): Shape | null {
     return this.handle.shape;
@@ -83,6 +91,7 @@ export class RemoteValue implements ForeignValue {
   release(): void {
     if (this.isReleased) return;
     this.isReleased = true;
+    noteOutsideMemory(-this.byteLength);
     if (this.readers === 0) this.queue.release(this.handle);
   }
 }

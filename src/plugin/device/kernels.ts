@@ -3,8 +3,9 @@
 import { getOrCreate } from "../../core/arrays.ts";
 import { checkDType, type DType, holdsObjects } from "../../core/dtype.ts";
 import { invalidArgument, notFound } from "../../core/errors.ts";
+import { isPlainObject } from "../../core/nest.ts";
 import type { Attrs, Op } from "../../core/op.ts";
-import { describe } from "../../core/options.ts";
+import { checkOptions, describe } from "../../core/options.ts";
 import type { Shape } from "../../core/shape.ts";
 import { dtypesOf } from "../../core/signature.ts";
 import { requireArray, requireFunctions, requireObject } from "../faults.ts";
@@ -39,6 +40,8 @@ export interface DeviceKernel<Device = unknown, Memory = unknown> {
 function checkKernel(kernel: DeviceKernel, findOp: (name: string) => Op | undefined): void {
   const op = findOp(requireObject(kernel, "a kernel").op);
   if (!op) throw notFound(`it has a kernel for ${describe(kernel.op)}, but there is no such op.`);
+  // With `dtypes` misspelt, it would be handed every dtype.
+  if (isPlainObject(kernel)) checkOptions(`the kernel for ${op.name}`, kernel, ["op", "dtypes", "compute"]);
   requireFunctions(kernel, `the kernel for ${op.name}`, ["compute"]);
   for (const [name, dtypes] of Object.entries(requireObject(kernel.dtypes ?? {}, "a kernel's dtypes"))) {
     if (op.attrs[name]?.kind !== "type") throw invalidArgument(`${op.name} has no attribute ${name} that is a dtype.`);

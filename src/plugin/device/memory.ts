@@ -13,23 +13,36 @@ import { tensorBytes } from "../../runtime/host.ts";
 import { blaming, warningOnFailure } from "../faults.ts";
 import type { DeviceTensor } from "./kernels.ts";
 import type { Platform } from "./platform.ts";
+import { type Place, Residents } from "./residents.ts";
+
+type Layout = Omit<DeviceTensor, "memory">;
 
 class Resident implements ForeignValue {
+  /** `Residents` watches for its collection, for as long as it has memory on the device. */
+  readonly isCollectable = true;
+  readonly place: Place;
+
   constructor(
     readonly owner: DeviceMemory,
-    readonly tensor: DeviceTensor,
-  ) {}
+    readonly layout: Layout,
+  ) {
+    this.place = { byteLength: tensorBytes(layout.dtype, layout.shape) };
+  }
+
+  get memory(): unknown {
+    return this.owner.residents.memoryOf(this.place, this);
+  }
 
   shape(): Shape {
-    return this.tensor.shape;
+    return this.layout.shape;
   }
 
   fetch(): Task<Tensor> {
-    return this.owner.download(this.tensor);
+    return this.owner.download(this);
   }
 
   release(): void {
-    this.owner.free(this.tensor);
+    this.owner.residents.release(this.place);
   }
 }
 
@@ -39,11 +52,23 @@ function residentOf(tensor: Tensor): Resident | undefined {
 
 /** What a kernel is given for a tensor that is on its device. Its shape is a copy, which it cannot spoil. */
 export function deviceTensorOf(tensor: Tensor): DeviceTensor {
-  const resident = (residentOf(tensor) as Resident).tensor;
-  return { ...resident, shape: [...resident.shape] };
+  const { layout, memory } = residentOf(tensor) as Resident;
+  return { dtype: layout.dtype, shape: [...layout.shape], memory };
 }
 
 export class DeviceMemory {
+  readonly residents = new Residents({
+    allocate: (byteLength) => this.call("allocate", () => this.platform.allocate(this.device, byteLength)),
+    deallocate: (memory) => {
+      if (!this.home.isReleased) warningOnFailure(this.culprit, () => this.platform.deallocate(this.device, memory));
+    },
+    copyIn: (bytes, memory) => this.call("copyToDevice", () => this.platform.copyToDevice(this.device, bytes, memory)),
+    copyOut: (place) => {
+      const { bytes, copying } = this.startCopy(place);
+      return copying ? undefined : bytes;
+    },
+  });
+
   constructor(
     private readonly home: Home,
     private readonly platform: Platform,
@@ -58,22 +83,17 @@ export class DeviceMemory {
 
   /** A tensor with unspecified elements. */
   allocate(dtype: DType, shape: Shape): Tensor {
-    const byteLength = tensorBytes(dtype, checkConcreteShape(shape));
-    const memory = this.call("allocate", () => this.platform.allocate(this.device, byteLength));
-    return ForeignTensor.of(dtype, this.home, new Resident(this, { dtype, shape: [...shape], memory }));
-  }
-
-  free({ memory }: DeviceTensor): void {
-    if (!this.home.isReleased) warningOnFailure(this.culprit, () => this.platform.deallocate(this.device, memory));
+    const resident = new Resident(this, { dtype, shape: [...checkConcreteShape(shape)] });
+    this.residents.memoryOf(resident.place, resident);
+    return ForeignTensor.of(dtype, this.home, resident);
   }
 
   *upload(tensor: Tensor): Task<Tensor> {
     const { platform, device } = this;
     const sibling = residentOf(tensor);
     if (sibling?.owner.platform === platform && platform.copyBetween) {
-      const { owner, tensor: source } = sibling;
-      return this.filled(source, "copyBetween", (target) =>
-        platform.copyBetween?.(owner.device, source.memory, device, target),
+      return this.filled(sibling.layout, "copyBetween", (target) =>
+        platform.copyBetween?.(sibling.owner.device, sibling.memory, device, target),
       );
     }
     const host = yield* fetchToHost(tensor);
@@ -87,26 +107,30 @@ export class DeviceMemory {
     }
   }
 
-  *download({ dtype, shape, memory }: DeviceTensor): Task<Tensor> {
-    const bytes = new Uint8Array(tensorBytes(dtype, shape));
-    const copying = blaming(this.culprit, () => this.platform.copyToHost(this.device, memory, bytes));
-    if (isPromise(copying)) {
-      // A synchronous call leaves it behind, and its failure must not then end the process.
-      copying.then(undefined, () => {});
+  *download({ layout, place }: Resident): Task<Tensor> {
+    const { bytes, copying } = place.evicted ? { bytes: place.evicted } : this.startCopy(place);
+    if (copying) {
       yield waitFor(async () => copying, `the tensor is on ${this.home.name}. Await its data(), or use callAsync.`);
     }
-    return untracked(() => unplaced(() => fromBytes(bytes, { dtype, shape })));
+    return untracked(() => unplaced(() => fromBytes(bytes, layout)));
+  }
+
+  /** The bytes are there at once, unless there is a promise. */
+  private startCopy({ byteLength, memory }: Place): { bytes: Uint8Array; copying?: PromiseLike<unknown> } {
+    const bytes = new Uint8Array(byteLength);
+    const copying = blaming(this.culprit, () => this.platform.copyToHost(this.device, memory, bytes));
+    if (!isPromise(copying)) return { bytes };
+    // A synchronous call leaves it behind, and its failure must not then end the process.
+    copying.then(undefined, () => {});
+    return { bytes, copying };
   }
 
   private call<T>(name: string, run: () => T): T {
     return blaming(this.culprit, () => requireSynchronous(run(), name));
   }
 
-  private filled(
-    { dtype, shape }: Omit<DeviceTensor, "memory">,
-    name: string,
-    fill: (memory: unknown) => void,
-  ): Tensor {
+  private filled({ dtype, shape }: Layout, name: string, fill: (memory: unknown) => void): Tensor {
+    this.residents.beginStep();
     const tensor = this.allocate(dtype, shape);
     try {
       this.call(name, () => fill(deviceTensorOf(tensor).memory));

@@ -172,6 +172,7 @@ export class PluggableDevice implements Device, TaskContext {
     const readable = inputs.map((input, at) => onHost[at] ?? input);
     const types = inferTypes(op, readable, attrs);
     const outputs: Tensor[] = [];
+    this.memory.residents.beginStep();
     const call: KernelCall = {
       device: this.memory.device,
       inputs: inputs.map((input, at) => ({
