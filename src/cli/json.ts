@@ -23,6 +23,8 @@ interface TensorJson {
 const SPECIAL_TOKENS = /\\.|"|(?<![\w.+-])(?:-?[1-9]\d{15,}|NaN|-?Infinity)(?![\w.])/g;
 /** The key of the object that carries such a number's text through JSON.parse. */
 const NUMBER_KEY = "#number";
+/** No string of a tensor equals it, since UTF-8 has no lone surrogate. */
+const NEGATIVE_ZERO = "\ud800";
 const BASE64 = /^[\w+/-]*={0,2}$/;
 
 function wrapSpecialNumbers(text: string): string {
@@ -89,7 +91,7 @@ function elementToJson(element: number | bigint | Uint8Array, dtype: DType): unk
   }
   if (dtype === "bool") return element !== 0;
   if (!Number.isFinite(element)) return String(element);
-  return realPartOf(dtype) === "float32" ? shortestFloat32(element) : element;
+  return realPartOf(dtype) === "float32" && element !== 0 ? shortestFloat32(element) : element;
 }
 
 async function tensorToJson(tensor: Tensor): Promise<TensorJson> {
@@ -100,6 +102,12 @@ async function tensorToJson(tensor: Tensor): Promise<TensorJson> {
   const nest = (axis: number): unknown =>
     axis === nesting.length ? elementToJson(elements[position++], dtype) : times(nesting[axis], () => nest(axis + 1));
   return { dtype, shape, values: elementCount(shape) === 0 ? [] : nest(0) };
+}
+
+/** `JSON.stringify` would drop the sign of a zero. The point is for readers that take "-0" for an integer. */
+export function stringifyJson(value: unknown): string {
+  const text = JSON.stringify(value, (_, item) => (Object.is(item, -0) ? NEGATIVE_ZERO : item));
+  return text.replaceAll(JSON.stringify(NEGATIVE_ZERO), "-0.0");
 }
 
 export async function tensorsToJson(tensors: Readonly<Record<string, Tensor>>): Promise<Record<string, TensorJson>> {

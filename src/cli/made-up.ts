@@ -44,6 +44,7 @@ export function makeUpInputs(
   { batch, shape = [] }: ShapeOptions,
 ): Map<string, Tensor> {
   const shapes = new Map(shape.map((argument) => parseShape(argument, specs)));
+  if (shapes.size < shape.length) throw new UsageError("an input has --shape twice.");
   const twice = [...shapes.keys()].find((name) => given.has(name));
   if (twice !== undefined) throw new UsageError(`input "${twice}" has both --input and --shape.`);
   const missing = Object.entries(specs).filter(([name]) => !given.has(name));

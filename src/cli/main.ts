@@ -57,7 +57,14 @@ const collectList = (list: string, earlier: string[] = []): string[] => [
   ...list.split(",").flatMap((item) => item.trim() || []),
 ];
 
-function parseCount(text: string): number {
+/** Otherwise the last would win without a word. */
+function once(text: string, earlier: unknown): string {
+  if (earlier !== undefined) throw new InvalidArgumentError("The option may be given only once.");
+  return text;
+}
+
+function parseCount(text: string, earlier: unknown): number {
+  once(text, earlier);
   if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("It must be a whole number from 1 up.");
   return Number(text);
 }
@@ -89,7 +96,7 @@ function modelCommand(name: string, description: string, help: string): Command 
 
 function callingCommand(name: string, description: string, help: string): Command {
   return modelCommand(name, description, help)
-    .option("-s, --signature <name>", "signature to call (default: the only one, or serving_default)")
+    .option("-s, --signature <name>", "signature to call (default: the only one, or serving_default)", once)
     .option("-i, --input <name=file>", "an input; may be repeated", collect);
 }
 
@@ -98,14 +105,14 @@ modelCommand("show", "list a model's signatures, variables and ops, and every un
 );
 
 callingCommand("run", "call a signature, and print or save its outputs", RUN_HELP)
-  .option("-o, --output <file>", "save the outputs as .npz, .safetensors, .json or, for one, .npy")
+  .option("-o, --output <file>", "save the outputs as .npz, .safetensors, .json or, for one, .npy", once)
   .action(async (path, options) => (await import("./run.ts")).run(path, options));
 
 callingCommand("bench", "time a signature, and each of its kernels", BENCH_HELP)
   .option("-b, --batch <size>", "first size of made-up inputs, where it is open (default: 1)", parseCount)
   .option("--shape <name=sizes>", "whole shape of a made-up input; may be repeated", collect)
   .option("-n, --runs <count>", "calls to time (default: as many as fit in 2 seconds)", parseCount)
-  .option("--trace <file>", "save a trace that ui.perfetto.dev opens")
+  .option("--trace <file>", "save a trace that ui.perfetto.dev opens", once)
   .option("--plan", "print the plan: each kernel, with its nodes and loops")
   .action(async (path, options) => (await import("./bench.ts")).bench(path, options));
 

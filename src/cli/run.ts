@@ -4,7 +4,7 @@ import type { Tensor } from "../core/tensor.ts";
 import { saveNpy, saveNpz, saveSafetensors } from "../formats/arrays/api.ts";
 import * as io from "../io/index.ts";
 import { extensionOf, readInputs } from "./inputs.ts";
-import { tensorsToJson } from "./json.ts";
+import { stringifyJson, tensorsToJson } from "./json.ts";
 import { type CallOptions, chooseSignature, openModel, showSpec } from "./model.ts";
 import { counted, printJson, printLines, quoteAll, table, UsageError } from "./text.ts";
 
@@ -25,11 +25,11 @@ const WRITERS = new Map<string, Writer>([
   ["npy", saveOnlyOutput],
   ["npz", saveNpz],
   ["safetensors", saveSafetensors],
-  ["json", async (path, outputs) => io.replaceFile(path, `${JSON.stringify(await tensorsToJson(outputs))}\n`)],
+  ["json", async (path, outputs) => io.replaceFile(path, `${stringifyJson(await tensorsToJson(outputs))}\n`)],
 ]);
 
 async function printOutputs(outputs: Outputs, json: boolean | undefined): Promise<void> {
-  if (json) return printJson(await tensorsToJson(outputs));
+  if (json) return printLines([stringifyJson(await tensorsToJson(outputs))]);
   const blocks = Object.entries(outputs).map(([name, tensor]) => {
     const [heading, ...rows] = String(tensor).split("\n");
     return [`${name}: ${heading.replace(/^Tensor /, "")}`, ...rows];

@@ -140,3 +140,13 @@ test("what a model prints is escaped, and stays out of the results", () => {
   const { stdout, stderr } = millrace(["run", "prints.pbtxt", "--json"]);
   assert.deepEqual([JSON.parse(stdout).y.values, stderr], [7, "a\\u001b[2J\nb\n"]);
 });
+
+test("an option that takes one value is refused the second time", () => {
+  const { status, stderr } = millrace(["run", FLOATS, "-i", "x=1", "-o", "a.npy", "-o", "b.npy"]);
+  assert.equal(status, 2);
+  assert.match(stderr, /only once/);
+});
+
+test("JSON keeps the sign of zero", () => {
+  assert.deepEqual(jsonOf(["run", FLOATS, "-i", "x=[-0.0, 0]"]).y.values, [-0, 0]);
+});

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { before, test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { readInputs } from "../../src/cli/inputs.ts";
-import { tensorsToJson } from "../../src/cli/json.ts";
+import { stringifyJson, tensorsToJson } from "../../src/cli/json.ts";
 import { makeUpInputs } from "../../src/cli/made-up.ts";
 import * as tf from "../../src/index.ts";
 import * as io from "../../src/io/index.ts";
@@ -63,9 +63,8 @@ test("JSON that was printed reads back as the same tensors", async () => {
   const arrays = await tf.loadNpz(fileURLToPath(new URL("../fixtures/arrays/stored.npz", import.meta.url)));
   const printed = await tensorsToJson(arrays);
   assert.deepEqual(printed.bytes.values[1], [{ b64: "//4=" }, "four"]);
-  const read = await readInputs([JSON.stringify(printed)], arrays);
-  // JSON.stringify drops the sign of zero.
-  const elementsOf = async (tensor) => Array.from(await tensor.data(), (element) => (element === 0 ? 0 : element));
+  const read = await readInputs([stringifyJson(printed)], arrays);
+  const elementsOf = async (tensor) => Array.from(await tensor.data());
   for (const [name, array] of Object.entries(arrays)) {
     assert.deepEqual([read.get(name).shape, await elementsOf(read.get(name))], [array.shape, await elementsOf(array)]);
   }
