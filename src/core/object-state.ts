@@ -3,7 +3,7 @@
 import { getOrCreate, reachableFrom } from "./arrays.ts";
 
 /** Appends the state of an object, one level deep. Equal lists mean an unchanged object. */
-export type StateReader = (state: unknown[]) => void;
+export type StateReader = (state: { push(value: unknown): void }) => void;
 
 const assignableNames = new WeakMap<object, readonly string[]>();
 
@@ -16,6 +16,15 @@ function accessorsOf(prototype: object | null): readonly string[] {
   });
 }
 
+/** A getter may refuse to be read, as before a layer is built. */
+function valueIfAny(object: Record<PropertyKey, unknown>, name: PropertyKey): unknown {
+  try {
+    return object[name];
+  } catch {
+    return undefined;
+  }
+}
+
 function readerOfProperties(object: Record<PropertyKey, unknown>): StateReader {
   const unlisted = Reflect.ownKeys(object).filter(
     (name) => typeof name === "symbol" || !Object.prototype.propertyIsEnumerable.call(object, name),
@@ -23,8 +32,11 @@ function readerOfProperties(object: Record<PropertyKey, unknown>): StateReader {
   const others = [...unlisted, ...accessorsOf(Object.getPrototypeOf(object))];
   return (state) => {
     // V8 reads properties several times faster in this kind of loop than by a list of names.
-    for (const name in object) state.push(name, object[name]);
-    for (const name of others) state.push(object[name]);
+    for (const name in object) {
+      state.push(name);
+      state.push(object[name]);
+    }
+    for (const name of others) state.push(valueIfAny(object, name));
   };
 }
 
@@ -43,7 +55,10 @@ export function readerOf(object: object): StateReader {
   return (state) => {
     readProperties(state);
     state.push(object.size);
-    for (const [key, item] of object.entries()) state.push(key, item);
+    for (const [key, item] of object.entries()) {
+      state.push(key);
+      state.push(item);
+    }
   };
 }
 

@@ -103,6 +103,12 @@ export function checkNoOptions(caller: string, surplus: unknown): void {
   throw invalidArgument(`${caller}: it has no options, but got ${describeKeys(surplus)}.`);
 }
 
+/** `readonly` binds only TypeScript. After this, assigning one of the properties throws, as it does for a getter. */
+export function makeReadOnly<T extends object>(holder: T, ...names: (keyof T)[]): T {
+  for (const name of names) Object.defineProperty(holder, name, { writable: false });
+  return holder;
+}
+
 export function checkCallback(caller: string, callback: unknown): void {
   if (typeof callback === "function") return;
   throw invalidArgument(`${caller}: expected a function, but got ${describe(callback)}.`);

@@ -22,6 +22,7 @@ export function describeArguments(nest: unknown, key: Key, tensors: Tensor[], de
   } else if (nest instanceof TensorArray) {
     key.add(TensorArray);
     key.add(nest.dynamicSize);
+    key.addNumbers([nest.declaredShape].flat());
     describeArguments(nest.list, key, tensors, depth);
   } else if (Array.isArray(nest)) {
     key.add(Array);

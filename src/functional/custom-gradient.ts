@@ -3,18 +3,20 @@
 //
 // The attribute `_gradient` holds a GradientFunction. It may run after the trace has ended, on a copy of the graph, so
 // it must use no tensor of the trace: those that it needs go last among the node's inputs, and it finds them there.
+// Before those come the tensors that the function closes over, so that a gradient for one is refused and not dropped.
 
 import { isTrainableHandle } from "../autodiff/recorder.ts";
-import { checkInputGradients } from "../autodiff/registry.ts";
+import { checkInputGradients, gradientOf } from "../autodiff/registry.ts";
 import { zeroGradientFor } from "../autodiff/zeros.ts";
 import { spreadOver } from "../core/arrays.ts";
 import { type TensorLike, toTensor } from "../core/convert.ts";
 import { currentContext, dispatch, withContext } from "../core/dispatch.ts";
+import { INEXACT } from "../core/dtype.ts";
 import { invalidArgument, locating, unimplemented } from "../core/errors.ts";
 import { leavesOf, withLeaves } from "../core/nest.ts";
 import { type GradientFunction, OWN_GRADIENT } from "../core/op.ts";
 import { checkCallback, checkNoSurplus, describe } from "../core/options.ts";
-import { Tensor } from "../core/tensor.ts";
+import { Tensor, upcomingTensorId } from "../core/tensor.ts";
 import { Variable } from "../core/variable.ts";
 import { replay } from "../graph/replay.ts";
 import { traceCallback } from "../graph/tracer.ts";
@@ -29,6 +31,8 @@ interface Closure {
   readonly kept: readonly Tensor[];
   run(dys: readonly Tensor[], kept: readonly Tensor[]): Gradients;
 }
+
+const isInexact = ({ dtype }: Tensor): boolean => INEXACT.includes(dtype);
 
 let nestedTraces = 0;
 
@@ -68,24 +72,30 @@ export interface WithGradient<Value> {
   gradient(dy: Value, variables: readonly Variable[]): Tensor | null | readonly (Tensor | null)[];
 }
 
-/** Runs the callback, and lists the trainable variables that it uses. */
-function notingVariables<T>(run: () => T): [T, Variable[]] {
+/** Runs the callback, and lists the trainable variables that it uses, and the earlier tensors that it has a slope by. */
+function notingUses<T>(run: () => T): [T, Variable[], Tensor[]] {
   const handles = new Map<number, Tensor>();
+  const earlier = new Map<number, Tensor>();
+  const firstOwnId = upcomingTensorId();
   const beneath = currentContext();
   const execute: typeof beneath.execute = (op, inputs, attrs, name) => {
     for (const input of inputs) if (isTrainableHandle(input)) handles.set(input.id, input);
-    return beneath.execute(op, inputs, attrs, name);
+    const outputs = beneath.execute(op, inputs, attrs, name);
+    if (gradientOf(op, attrs) === null || !outputs.some(isInexact)) return outputs;
+    for (const input of inputs) if (input.id < firstOwnId && isInexact(input)) earlier.set(input.id, input);
+    return outputs;
   };
   const result = withContext({ kind: beneath.kind, execute }, "customGradient", run);
   const variables = [...handles.values()].map((handle) => {
     const { name = "Variable", contents } = handle.handle ?? {};
     return new Variable(handle, name, contents?.dtype ?? variableOf(handle).dtype, true);
   });
-  return [result, variables];
+  return [result, variables, [...earlier.values()]];
 }
 
 function callWithGradient<Value>(f: (...args: Tensor[]) => WithGradient<Value>, args: Tensor[]): Value {
-  const [returned, variables] = notingVariables(() => f(...args));
+  const [returned, variables, earlier] = notingUses(() => f(...args));
+  const closedOver = earlier.filter((tensor) => !tensor.isDisposed && !args.some(({ id }) => id === tensor.id));
   const results = leavesOf(returned?.value);
   if (results.length === 0 || !results.every((result) => result instanceof Tensor)) {
     throw invalidArgument(
@@ -104,12 +114,20 @@ function callWithGradient<Value>(f: (...args: Tensor[]) => WithGradient<Value>, 
   };
   const { kept, run } =
     currentContext().kind === "tracing" ? traceClosure(results, backward) : { kept: [], run: backward };
-  const [count, keptFrom] = [results.length, results.length + sources.length];
-  const own: GradientFunction = (dys, { inputs }) => {
+  const [count, closedFrom] = [results.length, results.length + sources.length];
+  const keptFrom = closedFrom + closedOver.length;
+  const own: GradientFunction = (dys, { inputs }, needed) => {
+    if (needed.slice(closedFrom, keptFrom).includes(true)) {
+      throw invalidArgument(
+        "a gradient is needed for a tensor that a function with a custom gradient closes over, and would be lost. " +
+          "Make the tensor an argument, or use tf.stopGradient of it.",
+      );
+    }
     const filled = inputs.slice(0, count).map((result, at) => dys[at] ?? zeroGradientFor(result));
     return [...filled.map(() => null), ...run(filled, inputs.slice(keptFrom))];
   };
-  return withLeaves(value, dispatch("IdentityN", [...results, ...sources, ...kept], { [OWN_GRADIENT]: own })) as Value;
+  const inputs = [...results, ...sources, ...closedOver, ...kept];
+  return withLeaves(value, dispatch("IdentityN", inputs, { [OWN_GRADIENT]: own })) as Value;
 }
 
 /**

@@ -31,17 +31,33 @@ function hasHiddenState(object: object): boolean {
   return false;
 }
 
+/** Takes the place of a list, so that a call makes none. */
+class Comparison {
+  private count = 0;
+  private differs = false;
+
+  constructor(private readonly expected: readonly unknown[]) {}
+
+  get isEqual(): boolean {
+    return !this.differs && this.count === this.expected.length;
+  }
+
+  push(value: unknown): void {
+    if (!Object.is(value, this.expected[this.count++])) this.differs = true;
+  }
+}
+
 export class Snapshot {
   /** An object whose changes could not be seen, if there is one. */
   readonly secretive: object | undefined;
   private readonly readers: readonly StateReader[];
-  private readonly state: readonly unknown[];
+  private readonly state: unknown[] = [];
   private readonly buffers: readonly { readonly holder: object; readonly copy: Uint8Array }[];
 
   constructor(leaves: readonly unknown[]) {
     const watched = objectsWithin(leaves, isSettled).filter((object) => !isSettled(object));
     this.readers = watched.map(readerOf);
-    this.state = this.read();
+    for (const reader of this.readers) reader(this.state);
     this.buffers = watched.flatMap((holder) => {
       const copy = bytesOf(holder)?.slice();
       return copy ? [{ holder, copy }] : [];
@@ -52,7 +68,9 @@ export class Snapshot {
 
   isCurrent(): boolean {
     if (this.readers.length === 0) return true;
-    if (!sameValues(this.state, this.read())) return false;
+    const comparison = new Comparison(this.state);
+    for (const reader of this.readers) reader(comparison);
+    if (!comparison.isEqual) return false;
     return this.buffers.every(({ holder, copy }) => sameValues(copy, bytesOf(holder) ?? []));
   }
 
@@ -60,11 +78,5 @@ export class Snapshot {
   holdsTensorsOf(earlier: Snapshot): boolean {
     const held = new Set(this.state);
     return earlier.state.every((value) => !(value instanceof Tensor) || value.isSymbolic || held.has(value));
-  }
-
-  private read(): unknown[] {
-    const state: unknown[] = [];
-    for (const reader of this.readers) reader(state);
-    return state;
   }
 }

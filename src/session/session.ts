@@ -5,7 +5,7 @@ import { currentContext } from "../core/dispatch.ts";
 import { cancelled, failedPrecondition, internal, invalidArgument, locate } from "../core/errors.ts";
 import type { Graph as Trace } from "../core/graph.ts";
 import { withLeaves } from "../core/nest.ts";
-import { checkDuration, checkNoSurplus, checkOptions, describe } from "../core/options.ts";
+import { checkDuration, checkNoSurplus, checkOptions, describe, makeReadOnly } from "../core/options.ts";
 import { throwIfAborted } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
@@ -17,11 +17,16 @@ import { runOnDevices } from "./placement.ts";
 import { SessionPlans } from "./plans.ts";
 import { checkRequest } from "./request.ts";
 
-/** Tensors of the graph, their names or its variables: alone, or in nested arrays and objects. */
-export type Fetches = OutputLike | Variable | readonly unknown[] | { readonly [key: string]: unknown };
+/** Tensors of the graph, their names or its variables: alone, or in nested arrays, objects and Maps. */
+export type Fetches =
+  OutputLike | Variable | readonly unknown[] | ReadonlyMap<string, unknown> | { readonly [key: string]: unknown };
 
 /** The same structure with values in it. */
-export type Fetched<F> = F extends OutputLike | Variable ? Tensor : { -readonly [Key in keyof F]: Fetched<F[Key]> };
+export type Fetched<F> = F extends OutputLike | Variable
+  ? Tensor
+  : F extends ReadonlyMap<infer Key, infer Item>
+    ? Map<Key, Fetched<Item>>
+    : { -readonly [Key in keyof F]: Fetched<F[Key]> };
 
 /** For `session.run` and `session.runAsync`. */
 export interface SessionRunOptions {
@@ -73,6 +78,7 @@ export class Session {
     checkNoSurplus("Session", surplus);
     if (!(graph instanceof Graph)) throw invalidArgument(`Session: expected a Graph, but got ${describe(graph)}.`);
     this.plans = new SessionPlans(graph.store);
+    makeReadOnly(this, "graph");
   }
 
   /** Computes the fetches and runs the targets, and nothing that they do not need. It cannot wait for a queue. */

@@ -91,3 +91,38 @@ test("a restore into a misnamed model that was never called is refused", async (
   });
   assert.equal((await tf.restoreCheckpoint("ram://run", {})).metadata, 7);
 });
+
+test("a property that cannot change refuses to be assigned", () => {
+  const array = new tf.TensorArray("float32");
+  const holders = [
+    [array, "dtype"],
+    [array.unstack(x), "dtype"],
+    [new tf.Session(new tf.Graph()), "graph"],
+    [new tf.TracingContext("f"), "engine"],
+    [tf.function(tf.relu).toGraphFunction([x]), "name"],
+  ];
+  for (const [holder, name] of holders) assert.throws(() => Object.assign(holder, { [name]: "other" }), TypeError);
+});
+
+test("a TensorArray keeps to its elementShape when it is filled at once", () => {
+  const array = new tf.TensorArray("float32", { elementShape: [3] });
+  assert.throws(() => array.unstack(x), { code: "INVALID_ARGUMENT" });
+  assert.throws(() => array.split(tf.ones([4]), [2, 2]), { code: "INVALID_ARGUMENT" });
+  assert.deepEqual(array.split(tf.ones([6]), [3, 3]).stack().shape, [2, 3]);
+  assert.deepEqual(array.unstack(tf.ones([2, 3])).stack().shape, [2, 3]);
+});
+
+test("a custom gradient does not drop that of a tensor which its function closes over", () => {
+  const scaled = (y, gain) => tf.customGradient((z) => ({ value: z.mul(gain), gradient: (dy) => dy.mul(gain) }))(y);
+  const [two, three] = [tf.tensor(2), tf.tensor(3)];
+  for (const wrap of [(f) => f, (f) => tf.function(f)]) {
+    assert.equal(tf.grad(wrap(scaled))(two, three).item(), 3);
+    assert.throws(() => tf.grad(wrap((gain) => scaled(two, gain)))(three), /closes over/);
+    assert.equal(
+      tf
+        .grad(wrap((gain) => scaled(gain, tf.stopGradient(gain))))(three)
+        .item(),
+      3,
+    );
+  }
+});

@@ -4,7 +4,7 @@ import { type IntegersLike, type TensorLike, toIntegers, toTensor } from "../../
 import { call } from "../../core/dispatch.ts";
 import { checkDType, type DType } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, makeReadOnly } from "../../core/options.ts";
 import { fromPartialShape, type PartialShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { getItem, lengthOf } from "../../ops/lists/calls.ts";
@@ -31,6 +31,8 @@ export class TensorArray {
   readonly dynamicSize: boolean;
   /** @internal It is held apart from any scope, which cannot tell that the array was returned. */
   readonly list: Tensor;
+  /** @internal The option `elementShape`, as the ops take it. */
+  readonly declaredShape: ReturnType<typeof encodeShape>;
 
   constructor(dtype: DType, options: TensorArrayOptions = {}, ...surplus: []) {
     checkNoSurplus("TensorArray", surplus);
@@ -38,13 +40,16 @@ export class TensorArray {
     const { size = 0, dynamicSize = false, elementShape } = checkOptions("TensorArray", options, known);
     this.dtype = checkDType(dtype);
     this.dynamicSize = dynamicSize;
-    const shape = encodeShape(elementShape ? fromPartialShape(elementShape) : null);
-    this.list = call("TensorListReserve", [toIntegers(shape), toIntegers(size)], { element_dtype: dtype }).hold();
+    this.declaredShape = encodeShape(elementShape ? fromPartialShape(elementShape) : null);
+    this.list = call("TensorListReserve", [toIntegers(this.declaredShape), toIntegers(size)], {
+      element_dtype: dtype,
+    }).hold();
+    makeReadOnly(this, "dtype");
   }
 
   /** @internal An array like this one over another list. */
   over(list: Tensor): TensorArray {
-    return Object.assign(Object.create(TensorArray.prototype), this, { list: list.hold() });
+    return makeReadOnly(Object.assign(Object.create(TensorArray.prototype), this, { list: list.hold() }), "dtype");
   }
 
   /** The number of elements, as an int32 scalar. */
@@ -75,7 +80,7 @@ export class TensorArray {
   /** An array of the rows of `value`. */
   unstack(value: TensorLike, ...surplus: []): TensorArray {
     checkNoSurplus("unstack", surplus);
-    return this.over(call("TensorListFromTensor", [this.element(value), toIntegers(-1)]));
+    return this.over(call("TensorListFromTensor", [this.element(value), toIntegers(this.declaredShape)]));
   }
 
   /** The elements at `indices` as the rows of one tensor. */
@@ -101,7 +106,9 @@ export class TensorArray {
   /** An array of the pieces of `value`, cut along its first axis. */
   split(value: TensorLike, lengths: IntegersLike, ...surplus: []): TensorArray {
     checkNoSurplus("split", surplus);
-    return this.over(call("TensorListSplit", [this.element(value), toIntegers(-1), toIntegers(lengths).cast("int64")]));
+    return this.over(
+      call("TensorListSplit", [this.element(value), toIntegers(this.declaredShape), toIntegers(lengths).cast("int64")]),
+    );
   }
 
   private element(value: TensorLike): Tensor {

@@ -26,7 +26,7 @@ export interface GraphFunctionOptions {
 /**
  * Makes a function that is traced into a graph, fused and compiled.
  *
- * Arguments and results are tensors, alone or in nested arrays and objects. The body runs once for each new
+ * Arguments and results are tensors, alone or in nested arrays, objects and Maps. The body runs once for each new
  * combination of dtypes, shapes and other arguments. Outside tensors and variables are captured.
  */
 export function tracedFunction<Args extends unknown[], Result>(

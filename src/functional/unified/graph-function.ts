@@ -5,7 +5,7 @@ import { type TensorLike, toTensor } from "../../core/convert.ts";
 import { locating } from "../../core/errors.ts";
 import type { Graph } from "../../core/graph.ts";
 import type { TensorType } from "../../core/op.ts";
-import { checkArray, checkNoSurplus } from "../../core/options.ts";
+import { checkArray, checkNoSurplus, makeReadOnly } from "../../core/options.ts";
 import { type FunctionDef, FunctionDefLibrarySchema, FunctionDefSchema } from "../../core/proto/graph_pb.ts";
 import { toPartialShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -53,6 +53,7 @@ export class FinishedFunction extends GraphFunction {
     this.results = graph.results.map(({ type }, at) =>
       argumentOf(outputs?.[at].name ?? (at === 0 ? "result" : `result_${at}`), type),
     );
+    makeReadOnly(this, "name", "parameters", "results", "captures");
   }
 
   /** The functions that it names, and last itself. */

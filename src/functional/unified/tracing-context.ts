@@ -3,7 +3,7 @@
 
 import { type Layer, withContext } from "../../core/dispatch.ts";
 import { failedPrecondition, invalidArgument, locate, locating, unimplemented } from "../../core/errors.ts";
-import { checkArray, checkCallback, checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
+import { checkArray, checkCallback, checkNoSurplus, checkOptions, describe, makeReadOnly } from "../../core/options.ts";
 import { untracked } from "../../core/scope.ts";
 import { Tensor, upcomingTensorId } from "../../core/tensor.ts";
 import { GraphTracer } from "../../graph/tracer.ts";
@@ -39,6 +39,7 @@ export class TracingContext {
     this.name = name;
     this.engine = engine;
     this.#tracer = new GraphTracer(name);
+    makeReadOnly(this, "name", "engine");
   }
 
   /** Adds the next parameter, and gives the symbolic tensor that stands for it. */

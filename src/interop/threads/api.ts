@@ -11,7 +11,7 @@ import {
   messageOf,
   resourceExhausted,
 } from "../../core/errors.ts";
-import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, describe, makeReadOnly } from "../../core/options.ts";
 import type { StartedWorker, WorkerRequest } from "./host.ts";
 import { packNest, transferablesOf, unpackError, unpackNest } from "./message.ts";
 
@@ -40,6 +40,7 @@ export class Thread<Result = unknown> {
     private readonly worker: StartedWorker,
     signal: AbortSignal | undefined,
   ) {
+    makeReadOnly(this, "name");
     const abort = (): void => this.cancel("aborted", { cause: signal?.reason });
     signal?.addEventListener("abort", abort);
     worker.ended.then(() => {
@@ -98,7 +99,7 @@ function launch(request: WorkerRequest): StartedWorker {
 
 /**
  * Calls the default export of a module in a new thread. The argument and the result are copied; they may be tensors,
- * primitives or buffers, alone or in arrays and plain objects. A path is relative to the working directory.
+ * primitives or buffers, alone or in arrays, plain objects and Maps. A path is relative to the working directory.
  */
 export function startThread<Result = unknown>(
   module: string | URL,
