@@ -5,6 +5,12 @@ import { getOrCreate, reachableFrom } from "./arrays.ts";
 /** Appends the state of an object, one level deep. Equal lists mean an unchanged object. */
 export type StateReader = (state: { push(value: unknown): void }) => void;
 
+/** A module's, which are `Setting`s. A trace follows those by itself, and only if it has read them. */
+const SETTINGS = ["trainable", "learningRate"];
+
+/** Layers, optimizers and models, which keep what changes in variables. */
+export const listsVariables = (value: unknown): boolean => "variables" in Object(value);
+
 const assignableNames = new WeakMap<object, readonly string[]>();
 
 /** The properties that a class and its bases let users assign through accessors. */
@@ -29,7 +35,9 @@ function readerOfProperties(object: Record<PropertyKey, unknown>): StateReader {
   const unlisted = Reflect.ownKeys(object).filter(
     (name) => typeof name === "symbol" || !Object.prototype.propertyIsEnumerable.call(object, name),
   );
-  const others = [...unlisted, ...accessorsOf(Object.getPrototypeOf(object))];
+  const isFollowed = (name: string): boolean => SETTINGS.includes(name) && listsVariables(object);
+  const accessors = accessorsOf(Object.getPrototypeOf(object)).filter((name) => !isFollowed(name));
+  const others = typeof object === "function" ? [] : [...unlisted, ...accessors];
   return (state) => {
     // V8 reads properties several times faster in this kind of loop than by a list of names.
     for (const name in object) {
@@ -73,7 +81,9 @@ export function bytesOf(object: object): Uint8Array | undefined {
   return new Uint8Array(object as ArrayBuffer);
 }
 
-const isObject = (value: unknown): value is object => typeof value === "object" && value !== null;
+/** A function counts if it has been given properties. */
+export const isObject = (value: unknown): value is object =>
+  typeof value === "function" ? Object.keys(value).length > 0 : typeof value === "object" && value !== null;
 
 /** The objects among `roots` and all that those hold, each once. Those that are closed are not looked into. */
 export function objectsWithin(roots: readonly unknown[], isClosed: (object: object) => boolean): object[] {

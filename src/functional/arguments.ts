@@ -52,12 +52,15 @@ export function describeArguments(nest: unknown, key: Key, tensors: Tensor[], de
   }
 }
 
-/** Nests are walked by their names, so what a symbol keys would keep its first value. */
-export function requireNoSymbolKeys(args: readonly unknown[]): void {
-  const isLeaf = (object: object): boolean => !(Array.isArray(object) || isPlainObject(object) || isPlainMap(object));
-  for (const object of objectsWithin([args], isLeaf).filter(isPlainObject)) {
-    const [symbol] = Object.getOwnPropertySymbols({ ...object });
-    if (symbol) throw invalidArgument(`an argument has the key ${String(symbol)}. Use a string, or a Map.`);
+/** A nest is walked by its indices or its names, so what any other key holds would be dropped or keep its first value. */
+export function requireOrdinaryKeys(args: readonly unknown[]): void {
+  const isNest = (object: object): boolean => Array.isArray(object) || isPlainObject(object) || isPlainMap(object);
+  for (const nest of objectsWithin([args], (object) => !isNest(object)).filter(isNest)) {
+    const isWalked = (key: string | symbol): boolean =>
+      typeof key === "string" && (isPlainObject(nest) || (Array.isArray(nest) && /^\d+$/.test(key)));
+    const other = Reflect.ownKeys({ ...nest }).find((key) => !isWalked(key));
+    if (other === undefined) continue;
+    throw invalidArgument(`an argument has the property ${String(other)}. Pass it in a plain object, under a string.`);
   }
 }
 

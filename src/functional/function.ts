@@ -5,9 +5,10 @@ import { failedPrecondition, invalidArgument, locate, locating } from "../core/e
 import { Key, KeyedCache } from "../core/keyed-cache.ts";
 import { leavesOf, mapLeaves } from "../core/nest.ts";
 import { checkCallback, checkOptions, describe } from "../core/options.ts";
+import { Conditions } from "../core/setting.ts";
 import { Tensor } from "../core/tensor.ts";
 import { GraphTracer, type Trace } from "../graph/tracer.ts";
-import { describeArguments, leavingUnchanged, NO_THIS, requireNoSymbolKeys } from "./arguments.ts";
+import { describeArguments, leavingUnchanged, NO_THIS, requireOrdinaryKeys } from "./arguments.ts";
 import { callGraph, callGraphAsync } from "./call.ts";
 import { TensorArray } from "./control/tensor-array.ts";
 import { withNanChecks } from "./debug-nans.ts";
@@ -40,10 +41,11 @@ export interface ConcreteFunction extends Trace {
   packResults(results: readonly Tensor[]): unknown;
 }
 
-/** A trace, and the state that it assumes of the objects among its arguments. */
+/** A trace, and the state that it assumes of the objects among its arguments and of the settings that it read. */
 interface Variant {
   readonly concrete: ConcreteFunction;
   readonly snapshot: Snapshot;
+  readonly conditions: Conditions;
 }
 
 export class FunctionTraces {
@@ -83,12 +85,15 @@ export class FunctionTraces {
   /** @param args A nest whose tensors and ExpectedTensors become parameters. An input signature has the empty key. */
   concreteFor(key: Key, args: readonly unknown[]): ConcreteFunction {
     const variants = this.traces.get(key);
-    for (const { concrete, snapshot } of variants ?? []) if (snapshot.isCurrent()) return concrete;
+    for (const { concrete, snapshot, conditions } of variants ?? []) {
+      if (snapshot.isCurrent() && conditions.hold()) return concrete;
+    }
 
     const leaves = leavesOf(this.signature ? [] : args);
     const before = new Snapshot(leaves);
-    const concrete =
-      this.traceCount === 0 ? this.trace(args) : forbiddingNewVariables(this.name, () => this.trace(args));
+    const [concrete, conditions] = Conditions.of(() =>
+      this.traceCount === 0 ? this.trace(args) : forbiddingNewVariables(this.name, () => this.trace(args)),
+    );
     // The state that counts is the later one, in which layers have their variables.
     const snapshot = new Snapshot(leaves);
     if (++this.traceCount === TRACES_BEFORE_WARNING) this.warn(snapshot);
@@ -97,7 +102,7 @@ export class FunctionTraces {
     if (isNested || snapshot.secretive || !snapshot.holdsTensorsOf(before)) return concrete;
 
     const kept = variants ?? this.traces.set(key, []);
-    kept.unshift({ concrete, snapshot });
+    kept.unshift({ concrete, snapshot, conditions });
     kept.splice(MOST_STATES);
     return concrete;
   }
@@ -111,7 +116,7 @@ export class FunctionTraces {
   }
 
   private trace(args: readonly unknown[]): ConcreteFunction {
-    locating(this.name, () => requireNoSymbolKeys(args));
+    locating(this.name, () => requireOrdinaryKeys(args));
     const tracer = new GraphTracer(this.name);
     const symbolicArgs = mapLeaves(args, (leaf) => {
       if (leaf instanceof ExpectedTensor) return tracer.parameter(leaf.type, leaf.name);

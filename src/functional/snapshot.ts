@@ -2,7 +2,15 @@
 // read from it. So the trace is good only for as long as that object, and all that it holds, stays as it was.
 
 import { isTensorSource } from "../core/convert.ts";
-import { bytesOf, objectsWithin, readerOf, type StateReader, sameValues } from "../core/object-state.ts";
+import {
+  bytesOf,
+  isObject,
+  listsVariables,
+  objectsWithin,
+  readerOf,
+  type StateReader,
+  sameValues,
+} from "../core/object-state.ts";
 import { Tensor } from "../core/tensor.ts";
 import { CollectiveGroup } from "../runtime/devices/collective-group.ts";
 import { Context } from "../runtime/devices/context.ts";
@@ -12,18 +20,17 @@ import { TensorArray } from "./control/tensor-array.ts";
 
 /** Whether a value always means the same to a trace. A variable does, since the trace holds only its handle. */
 export function isSettled(value: unknown): boolean {
-  if (typeof value !== "object" || value === null || isTensorSource(value)) return true;
+  if (!isObject(value) || isTensorSource(value)) return true;
   return [TensorArray, GraphFunction, CollectiveGroup, Context, Executor].some((type) => value instanceof type);
 }
-
-/** Layers, optimizers and models, which keep what changes in variables. */
-export const listsVariables = (value: unknown): boolean => "variables" in Object(value);
 
 /** A use of a private member, as written or as TypeScript, esbuild and Babel lower it. */
 const PRIVATE_MEMBER = /\.#[\w$]|_(classP|p)rivate(Field)?Get/;
 
 function hasHiddenState(object: object): boolean {
   if (object instanceof WeakMap || object instanceof WeakSet) return true;
+  const isIterator = Symbol.iterator in object && "next" in object;
+  if (isIterator) return true;
   for (let base = Object.getPrototypeOf(object); base !== null; base = Object.getPrototypeOf(base)) {
     if (typeof base.constructor !== "function") continue;
     if (PRIVATE_MEMBER.test(Function.prototype.toString.call(base.constructor))) return true;

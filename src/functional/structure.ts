@@ -3,11 +3,11 @@
 import { isTensorSource } from "../core/convert.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { isPlainMap, isPlainObject, leavesOf, mapLeaves } from "../core/nest.ts";
-import { objectsWithin } from "../core/object-state.ts";
+import { listsVariables, objectsWithin } from "../core/object-state.ts";
 import { describe } from "../core/options.ts";
 import { Tensor } from "../core/tensor.ts";
 import { TensorArray } from "./control/tensor-array.ts";
-import { isSettled, listsVariables } from "./snapshot.ts";
+import { isSettled } from "./snapshot.ts";
 
 /** Marks the place of a tensor. */
 class Slot {

@@ -67,6 +67,7 @@ const HOLDERS = {
     (box) => tf.tensor(box.held).sum(),
     (box, n) => box.held.fill(n),
   ],
+  "a property of a function": [() => Object.assign(() => {}, { held: 1 }), (f) => f.held, (f, n) => (f.held = n)],
   "a buffer": [() => Uint8Array.of(1).buffer, (b) => new Uint8Array(b)[0], (b, n) => new Uint8Array(b).fill(n)],
   "a Date": [() => new Date(1), (date) => date.getTime(), (date, n) => date.setTime(n)],
   "a private field": [() => new Safe(), (safe) => safe.take(), (safe, n) => safe.put(scalar(n))],
@@ -110,6 +111,28 @@ describe("a change takes effect", () => {
       { b, a },
     ].flatMap((nest) => [f(nest).toArray(), f(mapOf(nest)).toArray()]);
     assert.deepEqual(results.flat(), [1, 2, 1, 2, 2, 1, 2, 1]);
+  });
+
+  test("an iterator", () => {
+    const [f, items] = [tf.function((given) => scalar(given.next().value)), [1, 2].values()];
+    assert.deepEqual([f(items).item(), f(items).item()], [1, 2]);
+  });
+
+  test("freezing a layer, whether it is passed or closed over", () => {
+    const [layer, optimizer] = [new nn.Sequential([new nn.Dense(1), new nn.Dense(1)]), new nn.SGD()];
+    const train = (net) => optimizer.minimize(() => net.call(tf.ones([1, 1])).sum(), net);
+    const [passed, closed] = [tf.function(train), tf.function(() => train(layer))];
+    const moves = () => {
+      const before = layer.layers[1].bias?.item();
+      passed(layer);
+      closed();
+      return layer.layers[1].bias.item() !== before;
+    };
+    const moved = [true, false, true].map((trainable) => {
+      layer.layers[1].trainable = trainable;
+      return moves();
+    });
+    assert.deepEqual(moved, [true, false, true]);
   });
 
   test("in the gradient too", () => {
@@ -169,7 +192,8 @@ describe("what cannot take effect is refused", () => {
     refused(/no `this`/, () => holder.scale(x));
   });
 
-  test("a symbol as a key", () => {
+  test("a symbol as a key, and a name in an array", () => {
+    refused(/property gain/, () => tf.function(() => x)(Object.assign([x], { gain: 2 })));
     refused(/Symbol\(x\)/, () => tf.function(() => x)({ [Symbol("x")]: x }));
   });
 

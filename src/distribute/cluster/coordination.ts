@@ -93,10 +93,7 @@ export class CoordinationAgent {
       this.layout = readDescription(description);
       const { own, tasks } = this.layout;
       if (!own) throw invalidArgument("the description must say which task this process is.");
-      const absent = checkArray("recoverableJobs", recoverableJobs).filter(
-        (job) => !tasks.some(({ jobName }) => jobName === job),
-      );
-      if (absent.length > 0) throw invalidArgument(`recoverableJobs has ${describe(absent)}, which the cluster lacks.`);
+      checkArray("recoverableJobs", recoverableJobs);
       this.sourceTask = own;
       this.onError = onError;
       this.vitalTasks = tasks.filter(({ jobName }) => !recoverableJobs.includes(jobName));
