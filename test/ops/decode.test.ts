@@ -2,10 +2,13 @@
 // TensorFlow on every kind of PNG and on JPEG files.
 
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 import { Transformer } from "@napi-rs/image";
 import fc from "fast-check";
 import * as tf from "millrace";
+import { assertTensorFlowsPixels, decodeJpeg, JPEG_FIXTURES } from "./jpeg-answers.ts";
 import { writePng } from "./png-writer.ts";
 
 const ORANGE = [250, 120, 20];
@@ -13,6 +16,7 @@ const png = writePng({ width: 2, height: 1, samples: [...ORANGE, 0, 0, 255] });
 const flat = writePng({ width: 20, height: 10, samples: Array(200).fill(ORANGE).flat() });
 const jpeg = new Transformer(flat).jpegSync(95);
 
+const fixture = (name) => readFileSync(join(JPEG_FIXTURES, name));
 const run = (op, file, attrs) => tf.executeOp(op, [tf.tensor(file, { dtype: "string" })], attrs)[0];
 const refuses = (file, message, attrs) =>
   assert.throws(() => run("DecodeJpeg", file, attrs), { code: "INVALID_ARGUMENT", message });
@@ -38,6 +42,43 @@ test("a JPEG decodes, also smaller and in a traced function", () => {
     ],
   );
   for (const image of images) assert.ok(image.cast("int32").sub(ORANGE).abs().max().item() <= 2);
+});
+
+test("JPEG files decode to TensorFlow's very pixels, in grey and colour and at every ratio", async () => {
+  assert.ok((await assertTensorFlowsPixels(JPEG_FIXTURES)) > 200);
+});
+
+test("a recovered JPEG is the file as if it ended there", async () => {
+  const recovered = decodeJpeg(fixture("cut.jpg"), { try_recover_truncated: true });
+  assert.deepEqual(await recovered.data(), await decodeJpeg(fixture("endsEarly.jpg")).data());
+});
+
+test("grey from a PNG that declares a gamma mixes light, as TensorFlow's does", () => {
+  const samples = [...ORANGE, 0, 0, 255, 9, 9, 9, 12, 3, 30];
+  for (const [chunks, expected] of [
+    [{ sRGB: [0] }, [168, 95, 9, 0]],
+    [{ gAMA: [0, 0, 0xd9, 4] }, [162, 76, 9, 12]],
+    [{ gAMA: [0, 1, 0x86, 0xa0] }, [147, 29, 9, 8]],
+  ]) {
+    const grey = run("DecodePng", writePng({ width: 4, height: 1, samples, chunks }), { channels: 1 });
+    assert.deepEqual(grey.toArray().flat(2), expected);
+  }
+});
+
+test("a JPEG that would take too much, or that is of another process, is refused", () => {
+  const file = fixture("2x1-progressive-saturated-22x38.jpg");
+  const lastScan = file.subarray(file.lastIndexOf("\xff\xda", undefined, "latin1"), -2);
+  refuses(
+    Buffer.concat([file.subarray(0, -2), ...Array(300).fill(lastScan), file.subarray(-2)]),
+    /more than 256 scans/,
+  );
+  assert.throws(() => tf.withRunOptions({ memoryBudget: 5000 }, () => decodeJpeg(file)), {
+    code: "RESOURCE_EXHAUSTED",
+  });
+  refuses(fixture("cut.jpg"), /cut short/, { acceptable_fraction: 0.9 });
+  const arithmetic = Buffer.from(file);
+  arithmetic[file.indexOf("\xff\xc2", 0, "latin1") + 1] = 0xca;
+  assert.throws(() => decodeJpeg(arithmetic), { code: "UNIMPLEMENTED", message: /registerDecoder/ });
 });
 
 test("absurd dimensions are refused before the decoder runs", (t) => {
@@ -94,6 +135,7 @@ test("a registered decoder is used, and its result is checked", (t) => {
     ],
   ]);
   refuses(jpeg, /1 to 4 samples for each of 20 by 10 pixels/);
+  assert.deepEqual(run("DecodeJpeg", jpeg, { channels: 1, ratio: 8 }).toArray().flat(2), Array(6).fill(147));
   tf.image.registerDecoder(async () => ({}));
   refuses(png, /must be synchronous/);
   assert.throws(() => tf.image.registerDecoder("jpeg-js"), { code: "INVALID_ARGUMENT" });

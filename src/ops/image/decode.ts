@@ -1,4 +1,4 @@
-// The ops that decode images. As in TensorFlow, each takes any of the formats. A library decodes the file, and its
+// The ops that decode images. As in TensorFlow, each takes any of the formats. The file is decoded, and its
 // pixels are brought to the channels and dtype that were asked for in the way that libpng and libjpeg would.
 
 import type { DType } from "../../core/dtype.ts";
@@ -10,8 +10,10 @@ import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { requireRank } from "../shape-support.ts";
-import { decodePixels, type Pixels } from "./decoder.ts";
+import { decodePixels, hasRegisteredDecoder, type Pixels } from "./decoder.ts";
 import { type FileHeader, readFileHeader } from "./file-header.ts";
+import { greyMixer } from "./grey.ts";
+import { decodeJpeg } from "./jpeg/decode.ts";
 
 type Samples = Pixels["data"];
 
@@ -20,28 +22,25 @@ interface Request {
   readonly dtype?: DType;
   readonly ratio?: number;
   readonly dct_method?: string;
+  readonly fancy_upscaling?: boolean;
   readonly try_recover_truncated?: boolean;
+  readonly acceptable_fraction?: number;
 }
-
-/** The shares 0.299, 0.587 and 0.114 of red, green and blue in grey, in libpng's fixed point. */
-const [RED, GREEN, BLUE] = [9797, 19234, 3737];
-const GREY_SHIFT = 15;
 
 const isWide = (data: Samples): boolean => data.BYTES_PER_ELEMENT === 2;
 
-function withChannels({ data, channels: given }: Pixels, wanted: number, { format }: FileHeader): Samples {
+function withChannels({ data, channels: given }: Pixels, wanted: number, dtype: DType, header: FileHeader): Samples {
   if (given === wanted) return data;
   const count = data.length / given;
   const result = isWide(data) ? new Uint16Array(count * wanted) : new Uint8Array(count * wanted);
   const opaque = isWide(data) ? 0xffff : 0xff;
   const colourStep = given < 3 ? 0 : 1;
-  // libpng rounds 16-bit greys, but cuts 8-bit ones off.
-  const half = format === "png" && !isWide(data) ? 0 : 1 << (GREY_SHIFT - 1);
+  const mix = wanted < 3 && given >= 3 ? greyMixer(header, 8 * data.BYTES_PER_ELEMENT, dtype === "uint8") : undefined;
   for (let from = 0, to = 0; from < data.length; from += given, to += wanted) {
     const red = data[from];
     const green = data[from + colourStep];
     const blue = data[from + 2 * colourStep];
-    if (wanted < 3) result[to] = (RED * red + GREEN * green + BLUE * blue + half) >>> GREY_SHIFT;
+    if (wanted < 3) result[to] = mix ? mix(red, green, blue) : red;
     else {
       result[to] = red;
       result[to + 1] = green;
@@ -50,27 +49,6 @@ function withChannels({ data, channels: given }: Pixels, wanted: number, { forma
     if (wanted % 2 === 0) result[to + wanted - 1] = given % 2 === 0 ? data[from + given - 1] : opaque;
   }
   return result;
-}
-
-/** The mean of each square of `ratio` by `ratio`, in which pixels past the edge repeat the last. */
-function shrunk(data: Samples, [height, width, channels]: Shape, ratio: number): { shape: Shape; data: Samples } {
-  const shape = [Math.ceil(height / ratio), Math.ceil(width / ratio), channels];
-  if (ratio === 1) return { shape, data };
-  const result = new Uint8Array(shape[0] * shape[1] * channels);
-  let to = 0;
-  for (let top = 0; top < height; top += ratio) {
-    for (let left = 0; left < width; left += ratio) {
-      for (let channel = 0; channel < channels; channel++) {
-        let sum = 0;
-        for (let y = top; y < top + ratio; y++) {
-          const row = Math.min(y, height - 1) * width;
-          for (let x = left; x < left + ratio; x++) sum += data[(row + Math.min(x, width - 1)) * channels + channel];
-        }
-        result[to++] = Math.round(sum / ratio ** 2);
-      }
-    }
-  }
-  return { shape, data: result };
 }
 
 function withDType(data: Samples, dtype: DType, { format }: FileHeader): ArrayLike<number> {
@@ -83,19 +61,43 @@ function withDType(data: Samples, dtype: DType, { format }: FileHeader): ArrayLi
   return new Float32Array(wide).map((sample) => sample * unit);
 }
 
+const cutShort = (file: Uint8Array, { format }: FileHeader): Error =>
+  invalidArgument(`the ${format.toUpperCase()} file is cut short after ${file.length} bytes.`);
+
+function jpegPixels(file: Uint8Array, header: FileHeader, channels: number, request: Request): Pixels {
+  const { ratio = 1, fancy_upscaling = true, try_recover_truncated = false, acceptable_fraction = 1 } = request;
+  if (channels === 4) throw invalidArgument("a JPEG file cannot be decoded to 4 channels.");
+  const losesRows = header.isTruncated && !try_recover_truncated;
+  if (losesRows && !(acceptable_fraction < 1)) throw cutShort(file, header);
+  // A registered decoder gives finished pixels, from which nothing else can be made exactly.
+  const isPlain = ratio === 1 && fancy_upscaling && channels >= header.channels && !losesRows;
+  if (isPlain && hasRegisteredDecoder()) return decodePixels(file, header);
+  const pixels = decodeJpeg(file, { ratio, interpolates: fancy_upscaling, wantsGrey: channels === 1 });
+  if (losesRows) {
+    const rows = Math.ceil(header.height / ratio);
+    if (pixels.wholeRows < acceptable_fraction * rows) throw cutShort(file, header);
+    pixels.data.fill(0, (pixels.data.length / rows) * pixels.wholeRows);
+  }
+  return pixels;
+}
+
+function pngPixels(file: Uint8Array, header: FileHeader): Pixels {
+  if (header.isTruncated) throw cutShort(file, header);
+  return decodePixels(file, header);
+}
+
 function decode({ contents }: { contents: HostTensor }, request: Request): HostResult {
   const [file] = contents.strings;
   const header = readFileHeader(file);
-  const { format, height, width, isTruncated } = header;
   const channels = request.channels || header.channels;
-  const isJpeg = format === "jpeg";
-  if (isJpeg && channels === 4) throw invalidArgument("a JPEG file cannot be decoded to 4 channels.");
-  if (isTruncated && !(isJpeg && request.try_recover_truncated)) {
-    throw invalidArgument(`the ${format.toUpperCase()} file is cut short after ${file.length} bytes.`);
-  }
-  const samples = withChannels(decodePixels(file, header), channels, header);
-  const { shape, data } = shrunk(samples, [height, width, channels], isJpeg ? (request.ratio ?? 1) : 1);
-  return { shape, data: withDType(data, request.dtype ?? "uint8", header) };
+  const isJpeg = header.format === "jpeg";
+  const pixels = isJpeg ? jpegPixels(file, header, channels, request) : pngPixels(file, header);
+  const ratio = isJpeg ? (request.ratio ?? 1) : 1;
+  const { dtype = "uint8" } = request;
+  return {
+    shape: [Math.ceil(header.height / ratio), Math.ceil(header.width / ratio), channels],
+    data: withDType(withChannels(pixels, channels, dtype, header), dtype, header),
+  };
 }
 
 function requireOneOf(name: string, value: unknown, allowed: readonly unknown[]): void {
@@ -106,6 +108,7 @@ function requireOneOf(name: string, value: unknown, allowed: readonly unknown[])
 function decodedShape({ contents }: { contents: Operand }, { channels, ratio = 1, dct_method = "" }: Request): Shape {
   requireOneOf("channels", channels, [0, 1, 3, 4]);
   requireOneOf("ratio", ratio, [1, 2, 4, 8]);
+  // TensorFlow calls it a hint. Whatever it says, the method is the accurate one.
   requireOneOf("dct_method", dct_method, ["", "INTEGER_FAST", "INTEGER_ACCURATE"]);
   if (isKnown(contents.rank)) requireRank("contents", contents, 0);
   return [UNKNOWN, UNKNOWN, channels || UNKNOWN];

@@ -1,4 +1,4 @@
-// The library that turns a file into pixels: the one that the user registered, or else the optional peer.
+// The library that turns a file into pixels: the one that the user registered, or else, for a PNG, the optional peer.
 
 import { loadOptionalPeer } from "#optional-peer";
 import { requireSynchronous } from "../../core/dispatch.ts";
@@ -24,7 +24,7 @@ interface Peer {
 
 let registered: ImageDecoder | undefined;
 
-/** Sets the decoder of JPEG and PNG files, which a browser needs. `undefined` goes back to `@napi-rs/image`. */
+/** Sets the decoder of JPEG and PNG files, which a browser needs for PNG. `undefined` goes back to the default ones. */
 export function registerDecoder(decoder: ImageDecoder | undefined): void {
   if (decoder !== undefined && typeof decoder !== "function") {
     throw invalidArgument(`registerDecoder: expected a function, but got ${describe(decoder)}.`);
@@ -32,13 +32,15 @@ export function registerDecoder(decoder: ImageDecoder | undefined): void {
   registered = decoder;
 }
 
+export const hasRegisteredDecoder = (): boolean => registered !== undefined;
+
 let peer: Peer | undefined;
 
 function peerDecoder({ hasWideSamples }: FileHeader): ImageDecoder {
   peer ??= loadOptionalPeer<Peer>(
     PEER,
     PEER_VERSION,
-    "Without a decoder from image.registerDecoder, decoding an image",
+    "Without a decoder from image.registerDecoder, decoding a PNG file",
   );
   const { Transformer } = peer;
   return (contents) => {

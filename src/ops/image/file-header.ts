@@ -3,6 +3,8 @@
 
 import { dataViewOf } from "../../core/bytes.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
+import { readFrame } from "./jpeg/frame.ts";
+import { MARKER_PREFIX, MARKERS, SegmentReader } from "./jpeg/segments.ts";
 
 type ImageFormat = "jpeg" | "png";
 
@@ -16,6 +18,10 @@ export interface FileHeader {
   readonly hasWideSamples: boolean;
   /** Whether the file stops short of its end marker. */
   readonly isTruncated: boolean;
+  /** The power of the light that a PNG's samples are, if it says. */
+  readonly gamma?: number;
+  /** How many bits of a PNG's colours its source had, if it says. */
+  readonly significantBits?: number;
 }
 
 /** TensorFlow's limit for a JPEG, on height times width times channels. */
@@ -25,11 +31,6 @@ const MOST_JPEG_PIXELS_PER_BYTE = 512;
 /** The best that deflate can do. */
 const MOST_DEFLATE_RATIO = 1032;
 
-const JPEG_MARKER = 0xff;
-const START_OF_SCAN = 0xda;
-const END_OF_IMAGE = 0xd9;
-const isStartOfFrame = (marker: number): boolean => marker >> 4 === 0xc && ![0xc4, 0xc8, 0xcc].includes(marker);
-
 const PNG_PALETTE = 3;
 /** By colour type. */
 const PNG_SAMPLES: Readonly<Record<number, number>> = { 0: 1, 2: 3, [PNG_PALETTE]: 1, 4: 2, 6: 4 };
@@ -37,6 +38,8 @@ const PNG_SAMPLES: Readonly<Record<number, number>> = { 0: 1, 2: 3, [PNG_PALETTE
 const PNG_HEADER_BYTES = 33;
 /** A chunk's length, type and checksum. */
 const PNG_CHUNK_BYTES = 12;
+const GAMMA_UNIT = 100_000;
+const SRGB_GAMMA = 0.45455;
 
 const textAt = (file: Uint8Array, at: number, length: number): string =>
   String.fromCharCode(...file.subarray(at, at + length));
@@ -56,38 +59,33 @@ function checkSize(header: FileHeader, leastBytes: number, file: Uint8Array): Fi
 
 /** Within a scan a byte 0xff is always followed by 0 or by a marker, so the end cannot be mistaken. */
 function reachesEnd(file: Uint8Array, scan: number): boolean {
-  let at = file.lastIndexOf(END_OF_IMAGE);
-  while (at > scan && file[at - 1] !== JPEG_MARKER) at = file.lastIndexOf(END_OF_IMAGE, at - 1);
+  let at = file.lastIndexOf(MARKERS.endOfImage);
+  while (at > scan && file[at - 1] !== MARKER_PREFIX) at = file.lastIndexOf(MARKERS.endOfImage, at - 1);
   return at > scan;
 }
 
-function jpegHeader(file: Uint8Array, view: DataView): FileHeader {
-  let frame: number | undefined;
-  let at = 2;
-  while (at + 4 <= file.length && !(file[at] === JPEG_MARKER && file[at + 1] === START_OF_SCAN)) {
-    // Decoders skip fill bytes and stray ones between segments.
-    const isSegment = file[at] === JPEG_MARKER && file[at + 1] !== JPEG_MARKER && file[at + 1] !== 0;
-    if (isSegment && isStartOfFrame(file[at + 1])) {
-      if (frame !== undefined) throw invalidArgument("the JPEG file has more than one frame.");
-      frame = at;
-    }
-    at += isSegment ? 2 + view.getUint16(at + 2) : 1;
-  }
-  if (frame === undefined || frame + 10 > file.length) throw invalidArgument("the JPEG file has no frame header.");
-  const [height, width, channels] = [
-    view.getUint16(frame + 5),
-    view.getUint16(frame + 7),
-    file[frame + 9] === 1 ? 1 : 3,
-  ];
+function jpegHeader(file: Uint8Array): FileHeader {
+  const segments = new SegmentReader(file);
+  const { height, width, components } = readFrame(segments);
   const header = {
     format: "jpeg",
     height,
     width,
-    channels,
+    channels: components.length === 1 ? 1 : 3,
     hasWideSamples: false,
-    isTruncated: !reachesEnd(file, at),
+    isTruncated: !reachesEnd(file, segments.position),
   } as const;
   return checkSize(header, (height * width) / MOST_JPEG_PIXELS_PER_BYTE, file);
+}
+
+/** The first chunk of each type, in order. */
+function chunksOf(file: Uint8Array, view: DataView): Map<string, Uint8Array> {
+  const chunks = new Map<string, Uint8Array>();
+  for (let at = PNG_HEADER_BYTES; at + PNG_CHUNK_BYTES <= file.length; at += PNG_CHUNK_BYTES + view.getUint32(at)) {
+    const type = textAt(file, at + 4, 4);
+    if (!chunks.has(type)) chunks.set(type, file.subarray(at + 8, at + 8 + view.getUint32(at)));
+  }
+  return chunks;
 }
 
 function pngHeader(file: Uint8Array, view: DataView): FileHeader {
@@ -96,10 +94,20 @@ function pngHeader(file: Uint8Array, view: DataView): FileHeader {
   if (file.length < PNG_HEADER_BYTES || textAt(file, 12, 4) !== "IHDR" || !samples) {
     throw invalidArgument("the PNG file has no valid header.");
   }
-  const chunks = new Set<string>();
-  for (let at = PNG_HEADER_BYTES; at + PNG_CHUNK_BYTES <= file.length; at += PNG_CHUNK_BYTES + view.getUint32(at)) {
-    chunks.add(textAt(file, at + 4, 4));
-  }
+  const chunks = chunksOf(file, view);
+  // What describes the colours counts only if it comes before them.
+  const types = [...chunks.keys()];
+  const early = types.slice(
+    0,
+    Math.max(
+      0,
+      types.findIndex((type) => type === "PLTE" || type === "IDAT"),
+    ),
+  );
+  const [srgb, gamma, bits] = ["sRGB", "gAMA", "sBIT"].map((type) =>
+    early.includes(type) ? chunks.get(type) : undefined,
+  );
+  const stated = gamma?.length === 4 ? dataViewOf(gamma).getInt32(0) / GAMMA_UNIT : 0;
   const [width, height] = [view.getUint32(16), view.getUint32(20)];
   const paletteChannels = chunks.has("tRNS") ? 4 : 3;
   const channels = colourType === PNG_PALETTE ? paletteChannels : samples;
@@ -110,6 +118,8 @@ function pngHeader(file: Uint8Array, view: DataView): FileHeader {
     channels,
     hasWideSamples: depth === 16,
     isTruncated: !chunks.has("IEND"),
+    gamma: srgb ? SRGB_GAMMA : stated > 0 ? stated : undefined,
+    significantBits: bits && Math.max(...bits.subarray(0, 3)),
   } as const;
   return checkSize(header, (height * width * samples * depth) / 8 / MOST_DEFLATE_RATIO, file);
 }
@@ -117,7 +127,7 @@ function pngHeader(file: Uint8Array, view: DataView): FileHeader {
 export function readFileHeader(file: Uint8Array): FileHeader {
   const view = dataViewOf(file);
   const start = textAt(file, 0, 8);
-  if (start.startsWith("\xff\xd8\xff")) return jpegHeader(file, view);
+  if (start.startsWith("\xff\xd8\xff")) return jpegHeader(file);
   if (start === "\x89PNG\r\n\x1a\n") return pngHeader(file, view);
   if (/^(GIF8|BM)/.test(start)) throw unimplemented("GIF and BMP files cannot be decoded, only JPEG and PNG.");
   throw invalidArgument(`the ${file.length} bytes are neither a JPEG nor a PNG file.`);

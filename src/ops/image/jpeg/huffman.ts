@@ -1,0 +1,87 @@
+// Huffman codes (T.81, annex C). A symbol's low four bits count the bits of the number that follows its code.
+
+import { range, total } from "../../../core/arrays.ts";
+import { damaged } from "./segments.ts";
+
+export const LONGEST_CODE = 16;
+/** Codes of up to this length take one look-up. With the 15 bits that may follow, they fit the reader's window. */
+export const SHORT_CODE = 10;
+/** An entry is a code's length, with its symbol above it. */
+export const SYMBOL_SHIFT = 8;
+export const LENGTH_MASK = 31;
+/** As libjpeg does, we read bits that are no code as a zero, so that the rest of a damaged file can be seen. */
+const NO_CODE = LONGEST_CODE + 1;
+
+export class HuffmanTable {
+  /** By the next bits. It holds 0 where those begin a longer code. */
+  readonly shortEntries = new Uint16Array(1 << SHORT_CODE);
+  /** By length: the first code that is not used, and what to add to a code to find its symbol. */
+  private readonly ends = [0];
+  private readonly offsets = [0];
+
+  /** @param counts How many codes have each length, from 1. */
+  constructor(
+    counts: ArrayLike<number>,
+    readonly symbols: Uint8Array,
+  ) {
+    for (let length = 1, code = 0, index = 0; length <= LONGEST_CODE; length++, code *= 2) {
+      const end = code + counts[length - 1];
+      if (end > 1 << length) throw damaged("a Huffman table has too many codes");
+      this.ends[length] = end;
+      this.offsets[length] = index - code;
+      const spare = SHORT_CODE - length;
+      for (; code < end; code++, index++) {
+        if (spare >= 0) this.shortEntries.fill(this.entry(code, length), code << spare, (code + 1) << spare);
+      }
+    }
+  }
+
+  /** @param window The next bits, from the highest down. */
+  longEntry(window: number): number {
+    for (let length = SHORT_CODE + 1; length <= LONGEST_CODE; length++) {
+      const code = window >>> (32 - length);
+      if (code < this.ends[length]) return this.entry(code, length);
+    }
+    return NO_CODE;
+  }
+
+  private entry(code: number, length: number): number {
+    return (this.symbols[code + this.offsets[length]] << SYMBOL_SHIFT) | length;
+  }
+}
+
+/** A table's slot is its class, 0 for the first coefficient of a block and 1 for the others, times 16 plus its number. */
+export const AC_SLOTS = 16;
+
+export function* readHuffmanTables(body: Uint8Array): Generator<[slot: number, table: HuffmanTable]> {
+  for (let at = 0; at < body.length; ) {
+    const counts = [...body.subarray(at + 1, at + 1 + LONGEST_CODE)];
+    const [slot, start] = [body[at], at + 1 + LONGEST_CODE];
+    at = start + total(counts);
+    if (at > body.length || at - start > 256) throw damaged("a Huffman table has the wrong length");
+    yield [slot, new HuffmanTable(counts, body.subarray(start, at))];
+  }
+}
+
+/** Tables K.3 to K.6 of the standard. The symbols that are not listed follow in order. */
+const TYPICAL_TABLES: Readonly<Record<number, { counts: number[]; symbols: string }>> = {
+  0: { counts: [0, 1, 5, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0], symbols: "" },
+  1: { counts: [0, 3, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0, 0], symbols: "" },
+  [AC_SLOTS]: {
+    counts: [0, 2, 1, 3, 3, 2, 4, 3, 5, 5, 4, 4, 0, 0, 1, 125],
+    symbols: "01020300041105122131410613516107227114328191a1082342b1c11552d1f02433627282",
+  },
+  [AC_SLOTS + 1]: {
+    counts: [0, 2, 1, 2, 4, 4, 3, 4, 7, 5, 4, 4, 0, 1, 2, 119],
+    symbols: "000102031104052131061241510761711322328108144291a1b1c109233352f0156272d10a162434e125f1",
+  },
+};
+
+/** The frames of a video leave out their tables, and mean these. */
+export function typicalTable(slot: number): HuffmanTable {
+  if (!TYPICAL_TABLES[slot]) throw damaged("a scan uses a Huffman table that is not defined");
+  const { counts, symbols } = TYPICAL_TABLES[slot];
+  const listed = (symbols.match(/../g) ?? []).map((digits) => Number.parseInt(digits, 16));
+  const all = slot < AC_SLOTS ? range(0, 12) : range(0, 256).filter((symbol) => symbol % 16 >= 1 && symbol % 16 <= 10);
+  return new HuffmanTable(counts, Uint8Array.from(new Set([...listed, ...all])));
+}

@@ -1,0 +1,109 @@
+// Writes WebAssembly kernels as nested expressions. The compiler's vector builder has lanes of 32 bits and no
+// shuffles, while an image wants eight or sixteen samples in a vector, and transposes.
+
+import { CORE_OPCODES, SIMD_OPCODES, SIMD_PREFIX, TYPES } from "../../../backends/wasm/opcodes.ts";
+import { VECTOR_BYTES, Writer } from "../../../backends/wasm/writer.ts";
+import { times } from "../../../core/arrays.ts";
+
+/** Instructions that leave one value. They run again wherever they are used, unless `hold` has been given them. */
+export type Value = readonly number[];
+
+/** From the specification's binary format. */
+const OPCODES = {
+  ...SIMD_OPCODES,
+  "v128.load8x8_u": 0x02,
+  "i8x16.narrow_i16x8_u": 0x66,
+  "i16x8.narrow_i32x4_s": 0x85,
+  "i16x8.shr_u": 0x8d,
+  "i16x8.add": 0x8e,
+  "i16x8.sub": 0x91,
+  "i16x8.mul": 0x95,
+  "i16x8.min_s": 0x96,
+  "i16x8.max_s": 0x98,
+  "i32x4.dot_i16x8_s": 0xba,
+} as const;
+const [I32_LOAD, I32_LESS_UNSIGNED] = [0x28, 0x49];
+const NO_ALIGNMENT = 0;
+/** Every kernel has three, of which the first is the address of its arguments. */
+const PARAMETERS = 3;
+const MOST_INTEGER_LOCALS = 16;
+
+export function simd(name: keyof typeof OPCODES, ...operands: Value[]): Value {
+  return new Writer().raw(operands.flat()).raw([SIMD_PREFIX]).unsigned(OPCODES[name]).bytes;
+}
+
+export const integer = (value: number): Value => new Writer().i32(value).bytes;
+export const plus = (a: Value, b: Value): Value => [...a, ...b, CORE_OPCODES["i32.add"]];
+
+function access(instruction: Value, offset: number): Value {
+  return new Writer().raw(instruction).unsigned(NO_ALIGNMENT).unsigned(offset).bytes;
+}
+
+export const load = (address: Value, offset = 0): Value => access(simd("v128.load", address), offset);
+/** Eight bytes, each in a lane of 16 bits. */
+export const loadWidened = (address: Value, offset = 0): Value => access(simd("v128.load8x8_u", address), offset);
+
+/** Lanes of 16 bits that repeat the values. */
+export function constant(...values: number[]): Value {
+  const lanes = Int16Array.from(times(VECTOR_BYTES / 2, (lane) => values[lane % values.length]));
+  return [...simd("v128.const"), ...new Uint8Array(lanes.buffer)];
+}
+
+/** The lanes of `a` and then `b` are numbered in one run. */
+export function shuffle(a: Value, b: Value, laneBytes: number, source: (lane: number) => number): Value {
+  return new Writer().raw(a).raw(b).shuffle(laneBytes, source).bytes;
+}
+
+/** Lanes from `a` and `b` in turn: those of their low halves, and those of their high halves. */
+export function interleave(a: Value, b: Value, laneBytes: number): Value[] {
+  const lanes = VECTOR_BYTES / laneBytes;
+  const from = (first: number): Value => shuffle(a, b, laneBytes, (lane) => first + (lane >> 1) + (lane % 2) * lanes);
+  return [from(0), from(lanes / 2)];
+}
+
+export class KernelWriter {
+  private readonly code = new Writer();
+  private integers = 0;
+  private vectors = 0;
+
+  /** The first arguments, which are integers of 32 bits. */
+  arguments(count: number): Value[] {
+    const block = new Writer().get(0).bytes;
+    return times(count, (index) => this.assign(PARAMETERS + this.integers++, access([...block, I32_LOAD], 4 * index)));
+  }
+
+  /** Computes a vector here, once. */
+  readonly hold = (vector: Value): Value => this.assign(PARAMETERS + MOST_INTEGER_LOCALS + this.vectors++, vector);
+
+  store(address: Value, vector: Value, offset = 0): void {
+    this.code.raw(access(simd("v128.store", address, vector), offset));
+  }
+
+  /** Stores the low or the high eight bytes. */
+  storeHalf(address: Value, vector: Value, half: number): void {
+    this.code.raw(access(simd("v128.store64_lane", address, vector), 0)).raw([half]);
+  }
+
+  /** Adds to an argument. */
+  advance(argument: Value, step: Value): void {
+    const [, local] = argument;
+    this.assign(local, plus(argument, step));
+  }
+
+  /** Runs the body at least once, and again while one argument is below another. */
+  repeatWhileBelow(address: Value, end: Value, body: () => void): void {
+    this.code.op("loop", TYPES.none);
+    body();
+    this.code.raw(address).raw(end).raw([I32_LESS_UNSIGNED]).op("br_if", 0).op("end");
+  }
+
+  finish(): number[] {
+    const locals = new Writer().unsigned(2).unsigned(MOST_INTEGER_LOCALS).raw([TYPES.i32]);
+    return locals.unsigned(this.vectors).raw([TYPES.v128]).raw(this.code.bytes).op("end").bytes;
+  }
+
+  private assign(local: number, value: Value): Value {
+    this.code.raw(value).set(local);
+    return new Writer().get(local).bytes;
+  }
+}
