@@ -1,13 +1,23 @@
 // Garbage-collected tensor memory. Small tensors are carved from slabs, since an ArrayBuffer of their own costs
 // several times more than a small op. Released large ones are kept for reuse, since fresh pages cost page faults.
 
-import { getOrCreate, roundUp } from "../core/arrays.ts";
+import { getOrCreate, roundUp, times } from "../core/arrays.ts";
 import { resourceExhausted } from "../core/errors.ts";
 import { type Block, Storage, type StorageOwner } from "../core/storage.ts";
 import type { Memory } from "./machine.ts";
 
-const SLAB_BYTES = 8192;
-const LARGEST_CARVED_BYTES = 1024;
+/**
+ * A tensor that is kept holds its whole slab, and nothing says which ones are kept. So each range of sizes has slabs of
+ * its own, as small as they can be while a new one, at about 400 ns, adds little to the ops that share it.
+ */
+const SLAB_CLASSES = [
+  { largestPiece: 16, slabBytes: 512 },
+  { largestPiece: 64, slabBytes: 1024 },
+  { largestPiece: 512, slabBytes: 2048 },
+  { largestPiece: 1024, slabBytes: 3072 },
+];
+/** The results of one op tend to be all kept or all dropped, so sites are spread over this many sets of slabs. */
+const SLAB_SETS = 61;
 const CACHE_LINE_BYTES = 64;
 const MAX_SPARE_BYTES = 128 * 2 ** 20;
 /** Sizes are rounded up to this many significant bits, so that a buffer also serves shapes that differ a little. */
@@ -24,10 +34,26 @@ function capacityFor(byteLength: number): number {
   return roundUp(byteLength, 1 << (32 - Math.clz32(byteLength) - SIZE_BITS));
 }
 
+/** The slab that pieces of one range of sizes are being carved from. */
+interface Slab {
+  readonly largestPiece: number;
+  readonly slabBytes: number;
+  block: Block | undefined;
+  address: number;
+  used: number;
+}
+
+const newSlabSet = (): Slab[] =>
+  SLAB_CLASSES.map(({ largestPiece, slabBytes }) => ({
+    largestPiece,
+    slabBytes,
+    block: undefined,
+    address: 0,
+    used: 0,
+  }));
+
 export class Heap implements Memory, StorageOwner {
-  private slab: Block = { buffer: new ArrayBuffer(0) };
-  private slabAddress = 0;
-  private slabUsed = SLAB_BYTES;
+  private readonly slabSets = times(SLAB_SETS, newSlabSet);
   /** Released storage by capacity. The one that was released longest ago comes first. */
   private readonly spare = new Map<number, Storage[]>();
   private spareBytes = 0;
@@ -48,8 +74,10 @@ export class Heap implements Memory, StorageOwner {
     private readonly preferHugePages?: (address: number, byteLength: number) => void,
   ) {}
 
-  allocate(byteLength: number): Storage {
-    if (byteLength <= LARGEST_CARVED_BYTES) return this.carve(byteLength);
+  allocate(byteLength: number, site = 0): Storage {
+    for (const slab of this.slabSets[site % SLAB_SETS]) {
+      if (byteLength <= slab.largestPiece) return this.carve(slab, byteLength);
+    }
     const capacity = capacityFor(byteLength);
     const used = this.spare.get(capacity)?.pop();
     if (used) {
@@ -65,8 +93,8 @@ export class Heap implements Memory, StorageOwner {
     return new Storage({ buffer }, padding, byteLength, start + padding, this);
   }
 
-  allocatePinned(byteLength: number): Storage {
-    return this.allocate(byteLength);
+  allocatePinned(byteLength: number, site?: number): Storage {
+    return this.allocate(byteLength, site);
   }
 
   pin(): void {}
@@ -88,16 +116,16 @@ export class Heap implements Memory, StorageOwner {
     }
   }
 
-  private carve(byteLength: number): Storage {
-    if (this.slabUsed + byteLength >= SLAB_BYTES) {
-      const buffer = newBuffer(SLAB_BYTES, 0, newCleared);
-      this.slab = { buffer };
-      this.slabAddress = this.addressOf?.(buffer) ?? 0;
-      this.slabUsed = 0;
+  private carve(slab: Slab, byteLength: number): Storage {
+    if (!slab.block || slab.used + byteLength > slab.slabBytes) {
+      const buffer = newBuffer(slab.slabBytes, 0, newCleared);
+      slab.block = { buffer };
+      slab.address = this.addressOf?.(buffer) ?? 0;
+      slab.used = 0;
     }
-    const offset = this.slabUsed;
-    this.slabUsed += (byteLength + 15) & ~15;
-    return new Storage(this.slab, offset, byteLength, this.addressOf ? this.slabAddress + offset : 0, undefined);
+    const offset = slab.used;
+    slab.used += (byteLength + 15) & ~15;
+    return new Storage(slab.block, offset, byteLength, this.addressOf ? slab.address + offset : 0, undefined);
   }
 }
 

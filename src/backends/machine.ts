@@ -6,13 +6,16 @@ import type { Storage } from "../core/storage.ts";
 import type { Running } from "../core/task.ts";
 
 export interface Memory {
-  /** Garbage-collected bytes of unspecified content, aligned to 16 or better. Throws RESOURCE_EXHAUSTED. */
-  allocate(byteLength: number): Storage;
-  /** The same, already pinned, for a holder that will release it: an arena, a variable, a scope. */
-  allocatePinned(byteLength: number): Storage;
   /**
-   * Moves the bytes to where kernels use them without a copy, if there is such a place. They are freed when the
-   * count reaches zero or, much later, when the storage is collected. Pinning twice is the same as once.
+   * Garbage-collected bytes of unspecified content, aligned to 16 or better. Throws RESOURCE_EXHAUSTED.
+   * @param site Numbers what asks for them. Small storage of one site is likely to live equally long, and lies together.
+   */
+  allocate(byteLength: number, site?: number): Storage;
+  /** The same, already pinned, for a holder that is likely to release it: an arena, a variable, a scope. */
+  allocatePinned(byteLength: number, site?: number): Storage;
+  /**
+   * Has the bytes lie where kernels use them without a copy, if there is such a place. Any run may still move them, so
+   * that they are collected if nobody releases them. Pinning twice is the same as once.
    */
   pin(storage: Storage): void;
   /** Moves pinned bytes back to garbage-collected memory, because the holders that remain may never let go. */

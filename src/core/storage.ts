@@ -47,6 +47,8 @@ export class Storage {
   objects: unknown[] | undefined = undefined;
   mirror: Mirror | undefined = undefined;
   charge: Charge | undefined = undefined;
+  /** Set while pinned bytes are not where kernels reach them. The next run that uses them moves them there. */
+  pendingPin: "new" | "evicted" | undefined = undefined;
 
   /**
    * A back end may move the bytes, and then rewrites `block`, `byteOffset`, `address` and `owner`.

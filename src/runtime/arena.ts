@@ -1,5 +1,5 @@
-// All programs of a device take turns with one arena, so that its pages stay mapped and warm. A call that starts while
-// it is leased gets another.
+// All programs of a device take turns with one arena, so that its pages stay mapped and warm. A synchronous call that
+// starts while an asynchronous one has it gets another.
 
 import type { Memory } from "../backends/machine.ts";
 import { currentBudget } from "../core/limits.ts";

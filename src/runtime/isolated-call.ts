@@ -6,6 +6,7 @@ import { getOrCreate } from "../core/arrays.ts";
 import type { Graph } from "../core/graph.ts";
 import { relay, type Step, type Task, waitFor } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
+import { finishWritesThatCanRun } from "./devices/executor.ts";
 import { currentComponent } from "./devices/meeting.ts";
 import { transportsOf } from "./devices/transport.ts";
 import type { TaskContext } from "./implementation.ts";
@@ -51,10 +52,22 @@ export function* runIsolated(device: TaskContext, graph: Graph, inputs: readonly
   const resources = [...all.filter((resource) => !resource.ordersItsUsers), ...transports];
   const writes = graph.stateUse === "writes";
   const copies = new Map<VariableResource, VariableResource>();
+  const ownInputs = inputs.map((input) => {
+    const real = resourceOf(input);
+    return real instanceof VariableResource ? getOrCreate(copies, real, () => real.blankCopy()).newHandle() : input;
+  });
+  let hasEnded = false;
+  // Each is taken as soon as the calls before this one have left it, so that no later assignment shows.
+  const takeValues = (): void => {
+    for (const [real, copy] of copies) {
+      if (real.pendingWrite) real.pendingWrite.then(() => hasEnded || copy.copyFrom(real));
+      else copy.copyFrom(real);
+    }
+  };
   const publish = (): void => {
     if (writes) for (const [real, copy] of copies) real.copyFrom(copy);
   };
-  let endTurn = yield* takeTurn(resources, writes);
+  let endTurn: (() => void) | undefined;
 
   // The call that it waits for may need the same variables, so it gives them up meanwhile. With a transport it does not,
   // or timing would decide the order of the collectives.
@@ -62,24 +75,24 @@ export function* runIsolated(device: TaskContext, graph: Graph, inputs: readonly
     if (!step.awaitsOthers || transports.length > 0) return yield step;
     const runAsync: Step["runAsync"] = (signal) => {
       publish();
-      endTurn();
+      endTurn?.();
       return step.runAsync(signal);
     };
     yield { run: () => step.run(), runAsync };
+    if (copies.size > 0) finishWritesThatCanRun();
+    takeValues();
     endTurn = yield* takeTurn(resources, writes);
-    for (const [real, copy] of copies) copy.copyFrom(real);
   }
 
   try {
-    const ownInputs = inputs.map((input) => {
-      const real = resourceOf(input);
-      return real instanceof VariableResource ? getOrCreate(copies, real, () => real.snapshot()).newHandle() : input;
-    });
+    takeValues();
+    endTurn = yield* takeTurn(resources, writes);
     const results = yield* relay(device.runGraph(optimizedFor(device.deviceType, graph), ownInputs), { perform });
     publish();
     return results;
   } finally {
+    hasEnded = true;
     for (const copy of copies.values()) copy.destroy();
-    endTurn();
+    endTurn?.();
   }
 }

@@ -6,9 +6,12 @@ import { describeKernel } from "../compiler/kernels/describe.ts";
 import type { Kernel } from "../compiler/schedule/kernel.ts";
 import { getOrCreate, total } from "../core/arrays.ts";
 import type { Storage } from "../core/storage.ts";
+import { type Evictable, Sweeper } from "../core/sweeper.ts";
 
 /** Beyond this, the results that were made longest ago go, unless they are in use. They are made again when needed. */
 const MOST_KEPT_BYTES = 2 ** 31;
+/** Beyond this, idle results go as new ones come: their function may have been dropped, in a loop that never yields. */
+const UNSWEPT_BYTES = 64 * 2 ** 20;
 
 /** Text that is equal for kernels that compute the same `results` from the same `inputs`. */
 export function recipeOf(
@@ -29,7 +32,7 @@ export function recipeOf(
   return `${inputs.length} ${results.length} ${steps.join("\n")}`;
 }
 
-export interface Kept {
+export interface Kept extends Evictable {
   readonly recipe: string;
   /** Of the inputs that it was made from. */
   readonly stamps: readonly number[];
@@ -54,12 +57,17 @@ export function dropDerived(input: Storage): void {
   for (const [kept, keeper] of derivedFrom.get(input) ?? []) keeper.drop(kept);
 }
 
-const bytesOf = ({ results = [] }: Kept): number => total(results.map((result) => result.byteLength));
+interface Derivation extends Pick<Kept, "recipe" | "stamps"> {
+  readonly inputs: readonly Storage[];
+  readonly results: readonly Storage[];
+}
 
 export class KeptResults {
-  /** By their stamps, oldest first. */
   private readonly byStamps = new Map<string, Set<Kept>>();
-  private bytes = 0;
+  /** What is on a list is dropped by its holder. */
+  private readonly sweeper = new Sweeper<Kept>(UNSWEPT_BYTES, (idle) => {
+    if (idle.lists.length === 0) this.drop(idle);
+  });
 
   /** The caller becomes a user of what it finds. */
   find(recipe: string, stamps: readonly number[]): Kept | undefined {
@@ -68,17 +76,22 @@ export class KeptResults {
     return found;
   }
 
-  /** Takes over one count on each result. The caller is the first user. */
-  add(recipe: string, inputs: readonly Storage[], stamps: readonly number[], results: readonly Storage[]): Kept {
+  /**
+   * Takes a count on each result. The caller is the first user.
+   * @param wasDropped Whether the caller has had these same results before.
+   */
+  add({ recipe, inputs, stamps, results }: Derivation, wasDropped: boolean): Kept {
     const lists = inputs.flatMap((input) => derivedFrom.get(input) ?? []);
-    const kept: Kept = { recipe, stamps, results, users: 1 + lists.length, lists };
+    const weight = total(results.map((result) => result.retain().byteLength));
+    const kept: Kept = { recipe, stamps, results, users: 1 + lists.length, lists, weight, wasUsed: true };
     for (const list of lists) list.set(kept, this);
-    for (const older of this.byStamps.values()) {
-      if (this.bytes <= MOST_KEPT_BYTES) break;
-      for (const one of older) this.drop(one);
+    for (const older of this.sweeper.items) {
+      if (this.sweeper.bytes <= MOST_KEPT_BYTES) break;
+      this.drop(older);
     }
     getOrCreate(this.byStamps, String(stamps), () => new Set()).add(kept);
-    this.bytes += bytesOf(kept);
+    this.sweeper.add(kept, wasDropped);
+    this.sweeper.sweepIfDue();
     return kept;
   }
 
@@ -90,7 +103,7 @@ export class KeptResults {
     const alike = this.byStamps.get(String(kept.stamps));
     if (!alike?.delete(kept)) return;
     if (alike.size === 0) this.byStamps.delete(String(kept.stamps));
-    this.bytes -= bytesOf(kept);
+    this.sweeper.delete(kept);
     for (const result of kept.results ?? []) result.release();
     kept.results = undefined;
     for (const list of kept.lists) list.delete(kept);

@@ -5,11 +5,15 @@
 
 import { getOrCreate } from "../core/arrays.ts";
 import type { Edge, Graph, GraphNode } from "../core/graph.ts";
+import { elementCount } from "../core/shape.ts";
 import { argOfEach } from "../core/signature.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { implementationOf } from "./implementation.ts";
 import { constantOf } from "./lowering.ts";
 import type { Segment } from "./segment.ts";
+
+/** A larger constant is an input of its segment. Compiled segments are cached, and must not keep a dropped graph's weights. */
+const MOST_LITERAL_ELEMENTS = 1024;
 
 /** A plan keeps each live tensor in a numbered register. The parameters come first. */
 export interface PlanStep {
@@ -85,20 +89,26 @@ function sortIntoStages(graph: Graph): GraphNode[][] {
   return stages;
 }
 
+function isLargeConstant(node: GraphNode | undefined): boolean {
+  const constant = constantOf(node);
+  return constant !== undefined && elementCount(constant.sizes) > MOST_LITERAL_ELEMENTS;
+}
+
 /** Edges that give the same storage on most calls. */
 function stableEdges(graph: Graph): Set<Edge> {
   const stable = new Set<Edge>(graph.parameters.filter((parameter) => parameter.stable));
   for (const node of graph.nodes) {
     const passesOn = node.op.name === "Identity" && stable.has(node.inputs[0]);
-    if (passesOn || node.op.name === "ReadVariableOp") stable.add(node.outputs[0]);
+    if (passesOn || isLargeConstant(node) || node.op.name === "ReadVariableOp") stable.add(node.outputs[0]);
   }
   return stable;
 }
 
 function segmentOf(nodes: readonly GraphNode[], usedLater: ReadonlySet<Edge>, stable: ReadonlySet<Edge>): Segment {
   const own = new Set<GraphNode | undefined>(nodes);
-  const inputs = [...new Set(nodes.flatMap((node) => node.inputs))].filter(
-    ({ node }) => !own.has(node) && !constantOf(node),
+  const onHost = edgesNeededOnHost(nodes);
+  const inputs = [...new Set(nodes.flatMap((node) => node.inputs))].filter((edge) =>
+    constantOf(edge.node) ? isLargeConstant(edge.node) && !onHost.has(edge) : !own.has(edge.node),
   );
   const positionsIn = (edges: ReadonlySet<Edge>): number[] =>
     inputs.flatMap((edge, at) => (edges.has(edge) ? [at] : []));
@@ -106,7 +116,7 @@ function segmentOf(nodes: readonly GraphNode[], usedLater: ReadonlySet<Edge>, st
     nodes,
     inputs,
     outputs: nodes.flatMap((node) => node.outputs).filter((edge) => usedLater.has(edge)),
-    hostPositions: positionsIn(edgesNeededOnHost(nodes)),
+    hostPositions: positionsIn(onHost),
     stablePositions: positionsIn(stable),
   };
 }

@@ -6,7 +6,8 @@ import { bringToHost, isAway } from "../core/fetch.ts";
 import { currentBudget, type MemoryBudget, REFERENCE_BYTES, requireRoomForObjects } from "../core/limits.ts";
 import { isInScope } from "../core/scope.ts";
 import { Storage } from "../core/storage.ts";
-import type { Running, Step, Task } from "../core/task.ts";
+import { type Running, type Step, type Task, waitForTurn } from "../core/task.ts";
+import type { Turns } from "../core/turns.ts";
 import { verifyOnAccelerator } from "./accelerated.ts";
 import type { Kept } from "./kept.ts";
 import {
@@ -24,6 +25,7 @@ class RoutineStep implements Step {
   constructor(
     private readonly routine: Routine,
     private readonly slots: readonly Storage[],
+    readonly turns: Turns,
   ) {}
 
   run(): void {
@@ -41,7 +43,13 @@ class RoutineStep implements Step {
 
 const canBeOverwritten = ({ count, owner, fetch }: Storage): boolean => count === 1 && !owner?.isReadOnly && !fetch;
 
+/** Most have fewer slots. Sites that coincide only share slabs. */
+const SITES_PER_PROGRAM = 8;
+
+let programCount = 0;
+
 export class Program {
+  private readonly number = programCount++;
   private readonly layout: ProgramLayout;
   private kept: Kept | undefined;
   private pendingRuns = 0;
@@ -66,13 +74,15 @@ export class Program {
           this.layout.hostSlots.map((slot) => slots[slot]),
           "this runs on the CPU",
         );
-      if (this.layout.prepare.routines.length > 0) yield* this.bringKeptUpToDate(slots, held);
+      const { turns } = this.workspace;
       const { routines, arenaBytes } = this.layout.main;
+      if (turns.isTaken && routines.length > 0) yield waitForTurn(turns);
+      if (this.layout.prepare.routines.length > 0) yield* this.bringKeptUpToDate(slots, held);
       this.allocate(this.layout.main, slots, held);
       if (arenaBytes > 0) slots[ARENA_SLOT] = this.workspace.arenas.lease(arenaBytes);
-      if (routines.length > 0) yield new RoutineStep(routines[0], slots);
+      if (routines.length > 0) yield new RoutineStep(routines[0], slots, turns);
       if (this.layout.checks.length > 0) yield* this.verify(slots);
-      if (routines.length > 1) yield new RoutineStep(routines[1], slots);
+      if (routines.length > 1) yield new RoutineStep(routines[1], slots, turns);
       return this.layout.outputSlots.map((slot) => slots[slot].retain());
     } finally {
       this.returnArena(slots);
@@ -118,14 +128,15 @@ export class Program {
     }
   }
 
-  private newStorage({ bytes, objects, pinned }: Allocation): Storage {
+  private newStorage({ slot, bytes, objects, pinned }: Allocation): Storage {
     const { memory, accelerator } = this.workspace.backend;
     if (objects !== undefined) {
       requireRoomForObjects(objects);
       return Storage.ofObjects(new Array(objects));
     }
     if (accelerator) return accelerator.reserve(bytes);
-    return pinned || isInScope() ? memory.allocatePinned(bytes) : memory.allocate(bytes);
+    const site = SITES_PER_PROGRAM * this.number + slot;
+    return pinned || isInScope() ? memory.allocatePinned(bytes, site) : memory.allocate(bytes, site);
   }
 
   private chargedStorage(allocation: Allocation, budget: MemoryBudget): Storage {
@@ -150,10 +161,12 @@ export class Program {
     const { watchedSlots, recipe } = this.layout;
     const { workspace } = this;
     const stamps = watchedSlots.map((slot) => slots[slot].stamp);
-    if (!this.kept?.results || !sameItems(stamps, this.kept.stamps)) this.keep(workspace.kept.find(recipe, stamps));
+    const hasSameInputs = this.kept !== undefined && sameItems(stamps, this.kept.stamps);
+    if (!this.kept?.results || !hasSameInputs) this.keep(workspace.kept.find(recipe, stamps));
     if (this.kept?.results?.some((result) => result.mirror?.isSpoiled)) workspace.kept.drop(this.kept);
-    const results = this.kept?.results;
-    if (results) {
+    if (this.kept?.results) {
+      const { results } = this.kept;
+      this.kept.wasUsed = true;
       allocations.forEach(({ slot }, at) => {
         slots[slot] = results[at].retain();
         held.push(slots[slot]);
@@ -162,15 +175,13 @@ export class Program {
     }
     this.allocate(this.layout.prepare, slots, held);
     if (arenaBytes > 0) slots[ARENA_SLOT] = workspace.arenas.lease(arenaBytes);
-    yield new RoutineStep(routines[0], slots);
+    yield new RoutineStep(routines[0], slots, workspace.turns);
     this.returnArena(slots);
+    const inputs = watchedSlots.map((slot) => slots[slot]);
+    const results = allocations.map(({ slot }) => slots[slot]);
+    // A synchronous call may have made the same results meanwhile.
     this.keep(
-      workspace.kept.add(
-        recipe,
-        watchedSlots.map((slot) => slots[slot]),
-        stamps,
-        allocations.map(({ slot }) => slots[slot].retain()),
-      ),
+      workspace.kept.find(recipe, stamps) ?? workspace.kept.add({ recipe, inputs, stamps, results }, hasSameInputs),
     );
   }
 }

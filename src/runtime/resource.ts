@@ -79,7 +79,12 @@ export class VariableResource extends Resource implements Handle {
 
   /** Another variable that holds what this one holds now. */
   snapshot(): VariableResource {
-    return new VariableResource(this.name, this.dtype, false).copyFrom(this);
+    return this.blankCopy().copyFrom(this);
+  }
+
+  /** Another variable like it, that holds nothing yet. */
+  blankCopy(): VariableResource {
+    return new VariableResource(this.name, this.dtype, false);
   }
 
   /** Makes it hold what `other` holds. */
@@ -91,11 +96,9 @@ export class VariableResource extends Resource implements Handle {
 
   override destroy(): void {
     if (!this.stored) return;
-    const { storage, memory } = this.stored;
+    this.stored.storage.release();
     this.stored = undefined;
     this.contents = undefined;
-    if (storage.count > 1 && !storage.objects) memory.unpin(storage);
-    storage.release();
   }
 }
 

@@ -70,6 +70,8 @@ export class CompiledSegment {
   private readonly outputs: readonly Layout[];
   /** The positions of the handles of variables whose values are inputs of the program. */
   private readonly readVariables: readonly number[];
+  /** The inputs of the program that are the values of variables which it does not assign. */
+  private readonly unchangedInputs: readonly number[];
   private readonly assignments: readonly { readonly position: number; readonly shape: Shape }[];
   private readonly randomDraws: number;
 
@@ -87,6 +89,7 @@ export class CompiledSegment {
       lowering.bind(segment.inputs[position], value, tensor, position);
     });
     for (const node of segment.nodes) lowering.lower(node);
+    for (const position of segment.stablePositions ?? []) workspace.backend.memory.pin(tensors[position].storage);
 
     const outputs = segment.outputs.map((edge) => lowering.valueFor(edge));
     const uses = [...lowering.variables.values()];
@@ -113,6 +116,7 @@ export class CompiledSegment {
     this.program = new Program(source, workspace);
     this.outputs = outputs.map(layoutOf);
     this.readVariables = reads.map(({ position }) => position);
+    this.unchangedInputs = reads.flatMap(({ initial, current }, at) => (current === initial ? inputs.length + at : []));
     this.assignments = writes.map(({ position, current }) => ({ position, shape: current.shape }));
     this.randomDraws = lowering.randomDraws.length;
   }
@@ -124,8 +128,15 @@ export class CompiledSegment {
     for (const { position } of this.assignments) variableOf(inputs[position]).requireWritable();
     for (let draw = 0; draw < this.randomDraws; draw++) storages.push(this.storeDraw());
 
-    const results = yield* this.program.run(storages);
-    for (let draw = 0; draw < this.randomDraws; draw++) storages.pop()?.release();
+    // An asynchronous call may replace a variable while an executor is still reading it.
+    for (const at of this.unchangedInputs) storages[at].retain();
+    let results: Storage[];
+    try {
+      results = yield* this.program.run(storages);
+    } finally {
+      for (const at of this.unchangedInputs) storages[at].release();
+      for (let draw = 0; draw < this.randomDraws; draw++) storages.pop()?.release();
+    }
     let next = this.outputs.length;
     for (const { position, shape } of this.assignments)
       variableOf(inputs[position]).assign(results[next++], shape, memory);

@@ -1,8 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { setFlagsFromString } from "node:v8";
-import { runInNewContext } from "node:vm";
 import { openWasmMachine } from "../../src/backends/wasm/machine.ts";
 import { LinearMemory } from "../../src/backends/wasm/memory.ts";
 import { VectorBuilder } from "../../src/compiler/vector/builder.ts";
@@ -39,22 +37,16 @@ test("pinned storage is freed at count zero, and keeps its contents when the mem
   assert.deepEqual([small.address, ...small.bytes()], [0, 1, 2, 3, 4]);
 });
 
-test("pinned storage that is collected is freed once", async () => {
-  setFlagsFromString("--expose-gc");
-  const collect = runInNewContext("gc");
-  const memory = new LinearMemory();
-  const kept = memory.allocatePinned(64);
-  (() => {
-    memory.allocatePinned(1000);
-    memory.allocatePinned(1000).release();
-    memory.unpin(memory.allocatePinned(1000));
-    memory.pin(memory.allocate(1000));
-  })();
-  for (let round = 0; round < 5; round++) {
-    collect();
-    await nextTurn();
-  }
-  assert.equal(memory.allocator.usedBytes, kept.byteLength);
+test("pinned storage that was evicted is freed once, wherever it is by then", () => {
+  const memory = new LinearMemory(8 * MEGABYTE);
+  const [released, returned] = [memory.allocatePinned(MEGABYTE), memory.allocatePinned(MEGABYTE)];
+  memory.allocatePinned(5 * MEGABYTE).release();
+  assert.equal(memory.allocator.usedBytes, 0);
+  openWasmMachine(1, memory).link([], [UPDATED]).run([returned]);
+  released.release();
+  assert.equal(memory.allocator.usedBytes, MEGABYTE);
+  returned.release();
+  assert.deepEqual([memory.allocator.usedBytes, memory.sweeper.bytes], [0, 0]);
 });
 
 test("running out of linear memory is an error, after which the machine still works", async () => {

@@ -88,7 +88,8 @@ export class Pool {
   /** Runs take turns: several at once would fill the threads that the host needs for its files. */
   runAsync(list: ArrayBuffer, storages: readonly Storage[]): Promise<void> {
     const start = (): Promise<void> => this.issue({ list, storages });
-    const finished = this.lastAsyncRun.then(start, start).finally(() => this.asyncRuns--);
+    const started = this.asyncRuns > 0 ? this.lastAsyncRun.then(start, start) : start();
+    const finished = started.finally(() => this.asyncRuns--);
     this.asyncRuns++;
     this.lastAsyncRun = finished;
     return finished;

@@ -112,6 +112,7 @@ export class WasmLaunchList implements LaunchList {
 
   private place(slots: readonly Storage[], placement: Placement): void {
     for (let slot = 0; slot < this.uses.length; slot++) placement.add(slots[slot], this.uses[slot]);
+    this.executors.memory.sweeper.sweepIfDue();
   }
 
   /** Writes the arguments of a launch at an address, and returns its kernel. */

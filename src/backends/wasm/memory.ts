@@ -1,9 +1,13 @@
 // Tensor memory for WebAssembly. Kernels reach only linear memory, which the garbage collector cannot free, so only
 // pinned storage lives there. The rest lives on the heap, and is copied in and out by each run.
+//
+// Nobody has to release pinned storage, so linear memory is a cache. As it fills, storage that lies idle is evicted to
+// the heap, where it is collected if it was dropped. If it was not, the next run that uses it brings it back.
 
 import { canStartWorkers } from "#wasm-workers";
 import { resourceExhausted } from "../../core/errors.ts";
 import { Storage, type StorageOwner } from "../../core/storage.ts";
+import { type Evictable, Sweeper } from "../../core/sweeper.ts";
 import { Heap } from "../heap.ts";
 import type { Memory } from "../machine.ts";
 import { Allocator, type Span } from "./allocator.ts";
@@ -15,6 +19,11 @@ const MAX_BYTES = 2 ** 32 - PAGE_BYTES;
 const SMALLEST_MAX_BYTES = 2 ** 27;
 /** Growing visits every module, so it has to be rare. Pages cost nothing until they are touched. */
 const GROWTH_FACTOR = 1.5;
+const UNSWEPT_BYTES = 64 * 2 ** 20;
+/** Beyond this, `pin` leaves the move to the first run, since a sweep would evict the weights of a model that is loading. */
+const MOST_PINNED_AHEAD_BYTES = 128 * 2 ** 20;
+/** Pinned storage counts for this much more, so that the objects behind many small ones are bounded too. */
+const OVERHEAD_BYTES = 2048;
 
 const pagesFor = (bytes: number): number => Math.ceil(bytes / PAGE_BYTES);
 
@@ -33,19 +42,24 @@ function largestMemory(maxBytes: number, shared: boolean): [WebAssembly.Memory, 
 }
 
 /** A part of linear memory. Its holders are the storage that is pinned there, and the runs that are using it. */
-export class Region implements StorageOwner {
+export class Region implements StorageOwner, Evictable {
   readonly address: number;
-  private holders = 1;
+  readonly weight: number;
+  wasUsed = true;
+  pinned: Storage | undefined = undefined;
+  holders = 1;
 
   constructor(
     readonly memory: LinearMemory,
     private readonly span: Span,
   ) {
     this.address = span.start;
+    this.weight = span.size + OVERHEAD_BYTES;
   }
 
   retain(): void {
     this.holders++;
+    this.wasUsed = true;
   }
 
   release(): void {
@@ -55,7 +69,7 @@ export class Region implements StorageOwner {
 
   recycle(storage: Storage): void {
     storage.owner = undefined;
-    this.memory.abandoned.unregister(this);
+    this.memory.sweeper.delete(this);
     this.release();
   }
 }
@@ -63,8 +77,8 @@ export class Region implements StorageOwner {
 export class LinearMemory implements Memory {
   readonly block: WebAssembly.Memory;
   readonly allocator = new Allocator(FIXED_BYTES, (end) => this.grow(end));
-  /** Frees what was pinned for a holder that was collected without letting go. */
-  readonly abandoned = new FinalizationRegistry<Region>((region) => region.release());
+  /** Has the regions in which storage is pinned. */
+  readonly sweeper = new Sweeper<Region>(UNSWEPT_BYTES, (region) => this.evict(region));
   /** Views of the whole memory. Growing replaces them. */
   bytes: Uint8Array;
   doubles: Float64Array;
@@ -83,26 +97,35 @@ export class LinearMemory implements Memory {
     return this.bytes.length / PAGE_BYTES;
   }
 
-  allocate(byteLength: number): Storage {
-    return this.heap.allocate(byteLength);
+  allocate(byteLength: number, site?: number): Storage {
+    return this.heap.allocate(byteLength, site);
   }
 
   allocatePinned(byteLength: number): Storage {
     const region = this.reserve(byteLength);
-    const storage = new Storage(this.block, region.address, byteLength, region.address, region);
-    this.abandoned.register(storage, region, region);
-    return storage;
+    region.pinned = new Storage(this.block, region.address, byteLength, region.address, region);
+    this.sweeper.add(region, false);
+    return region.pinned;
   }
 
   pin(storage: Storage): void {
-    if (storage.byteLength === 0 || storage.fetch || this.regionOf(storage)) return;
-    const region = this.reserve(storage.byteLength);
-    move(storage, new Storage(this.block, region.address, storage.byteLength, region.address, region));
-    this.abandoned.register(storage, region, region);
+    if (storage.byteLength === 0 || storage.fetch || storage.pendingPin || this.regionOf(storage)) return;
+    if (this.sweeper.bytes + storage.byteLength > MOST_PINNED_AHEAD_BYTES) storage.pendingPin = "new";
+    else this.moveIn(storage);
   }
 
   unpin(storage: Storage): void {
+    storage.pendingPin = undefined;
     if (this.regionOf(storage)) move(storage, this.heap.allocate(storage.byteLength));
+  }
+
+  moveIn(storage: Storage): Region {
+    const region = this.reserve(storage.byteLength);
+    move(storage, new Storage(this.block, region.address, storage.byteLength, region.address, region));
+    region.pinned = storage;
+    this.sweeper.add(region, storage.pendingPin === "evicted");
+    storage.pendingPin = undefined;
+    return region;
   }
 
   /** Where the storage is pinned, if it is. */
@@ -111,12 +134,11 @@ export class LinearMemory implements Memory {
   }
 
   reserve(byteLength: number): Region {
-    const span = byteLength < this.maxBytes ? this.allocator.allocate(byteLength) : undefined;
+    const span = byteLength < this.maxBytes ? this.findRoom(byteLength) : undefined;
     if (span) return new Region(this, span);
     throw resourceExhausted(
       `could not allocate ${byteLength} bytes of WebAssembly memory, which holds at most ${this.maxBytes} and has ` +
-        `${this.allocator.usedBytes} in use. Use a smaller batch, or dispose of variables and tensors that are no ` +
-        "longer needed.",
+        `${this.allocator.usedBytes} in use. Use a smaller batch or a smaller model.`,
     );
   }
 
@@ -126,6 +148,27 @@ export class LinearMemory implements Memory {
 
   copyOut(storage: Storage, address: number): void {
     storage.bytes().set(this.bytes.subarray(address, address + storage.byteLength));
+  }
+
+  private findRoom(byteLength: number): Span | undefined {
+    const span = this.allocator.allocate(byteLength);
+    if (span) return span;
+    for (const region of this.sweeper.items) this.evict(region);
+    return this.allocator.allocate(byteLength);
+  }
+
+  /** What a run is using stays. */
+  private evict(region: Region): void {
+    const { pinned, holders } = region;
+    if (!pinned || holders > 1) return;
+    // An accelerator may have taken the storage over, and then nothing else would free the region.
+    if (pinned.owner !== region) {
+      this.sweeper.delete(region);
+      region.release();
+      return;
+    }
+    this.unpin(pinned);
+    pinned.pendingPin = "evicted";
   }
 
   private views(): [Uint8Array, Float64Array] {

@@ -21,10 +21,14 @@ export class Placement {
 
   /** Storage that is not pinned borrows a region, so that successive runs reuse the same addresses. */
   add(storage: Storage, { read, written }: SlotUse): void {
+    if (!read && !written) {
+      this.addresses.push(0);
+      return;
+    }
     const { memory } = this;
     let place = this.places.get(storage);
     if (!place) {
-      const pinned = memory.regionOf(storage);
+      const pinned = storage.pendingPin ? memory.moveIn(storage) : memory.regionOf(storage);
       pinned?.retain();
       const region = pinned ?? memory.reserve(storage.byteLength);
       place = { storage, region, hasContents: pinned !== undefined, written };

@@ -8,7 +8,7 @@ import type { TensorType } from "../../core/op.ts";
 import { checkOptions, describe } from "../../core/options.ts";
 import { untracked } from "../../core/scope.ts";
 import { dtypesOf, resolveCall } from "../../core/signature.ts";
-import { abortError, type Running, type Step, type Task, unlessAborted } from "../../core/task.ts";
+import { abortError, type Running, type Step, type Task, TurnHolder, unlessAborted } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { ambient, unplaced, withAmbient } from "./ambient.ts";
 import type { OpCall } from "./device.ts";
@@ -45,6 +45,11 @@ export function finishQueuedWrites(own: Executor | undefined): void {
   for (const executor of busy) if (executor !== own) executor.finishWrites();
 }
 
+/** @internal The same for a call that is under way. It may be what an executor is waiting for, so that is no error. */
+export function finishWritesThatCanRun(): void {
+  for (const executor of busy) executor.finishWritesThatCanRun();
+}
+
 const ended = (job: Job): Promise<void> =>
   job.hasEnded ? Promise.resolve() : new Promise((resolve) => job.onEnd.push(resolve));
 
@@ -62,11 +67,13 @@ function outputTypes({ op, inputs, attrs }: OpCall): TensorType[] {
 /** Runs ops asynchronously and in order: a call returns at once, with tensors whose values are still pending. */
 export class Executor {
   readonly #inFlightLimit: number;
+  readonly #turnHolder = new TurnHolder();
   #oldest: Job | undefined;
   #newest: Job | undefined;
   #lastWriter: Job | undefined;
   #count = 0;
-  #running: Running | undefined;
+  /** Without `finish` if it needs the event loop. */
+  #running: (Partial<Running> & Pick<Running, "finished">) | undefined;
   #failure: { readonly error: unknown } | undefined;
   #isAdvancing = false;
   #isPumping = false;
@@ -124,6 +131,11 @@ export class Executor {
     if (this.#lastWriter && !this.#isAdvancing) this.#finish(this.#lastWriter);
   }
 
+  /** @internal */
+  finishWritesThatCanRun(): void {
+    if (this.#lastWriter && !this.#isAdvancing) this.#runThrough(this.#lastWriter);
+  }
+
   #append(job: Job): void {
     if (this.#newest) this.#newest.next = job;
     this.#oldest ??= job;
@@ -138,19 +150,32 @@ export class Executor {
 
   async #pump(): Promise<void> {
     while (this.#oldest) {
-      if (!this.#running) this.#advance(this.#oldest, true);
+      const job = this.#oldest;
+      if (!this.#running) this.#advance(job, true);
+      if (job.hasEnded) this.#turnHolder.end();
       const running = this.#running;
       if (!running) continue;
       await running.finished();
       if (this.#running === running) this.#running = undefined;
     }
+    this.#turnHolder.end();
     this.#isPumping = false;
   }
 
   #finish(job: Job): void {
     if (this.#isAdvancing) throw failedPrecondition("an op cannot wait for the executor that is running it.");
+    this.#runThrough(job);
+    if (job.hasEnded) return;
+    throw failedPrecondition(
+      `${this.#oldest?.call.op.name} is waiting for the event loop. Await the executor's wait() first.`,
+    );
+  }
+
+  /** Runs the jobs up to this one on the spot, until one needs the event loop. */
+  #runThrough(job: Job): void {
     while (this.#oldest && !job.hasEnded) {
-      this.#running?.finish();
+      if (this.#running && !this.#running.finish) return;
+      this.#running?.finish?.();
       this.#running = undefined;
       this.#advance(this.#oldest, false);
     }
@@ -190,18 +215,19 @@ export class Executor {
       job.stepFailure = { error };
     };
     try {
+      const turn = mayUseThread && this.#turnHolder.takeFor(step, job.signal)?.catch(fail);
+      if (turn) {
+        // Only a step with no work has to wait, so whoever needs the result at once may skip it.
+        this.#running = { finish() {}, finished: () => turn };
+        return;
+      }
       if (step.start) {
         this.#running = mayUseThread ? step.start() : undefined;
         if (!this.#running) step.run();
         return;
       }
       const finished = step.runAsync(job.signal).catch(fail);
-      const finish = (): never => {
-        throw failedPrecondition(
-          `${job.call.op.name} is waiting for the event loop. Await the executor's wait() first.`,
-        );
-      };
-      this.#running = { finish, finished: () => finished };
+      this.#running = { finished: () => finished };
     } catch (error) {
       fail(error);
     }

@@ -1,0 +1,31 @@
+// A back end that counts what the runtime asks of it, so that tests of memory need not measure the process.
+
+import { setRootContext } from "../../src/core/dispatch.ts";
+import { EagerContext } from "../../src/runtime/immediate.ts";
+
+/**
+ * Makes it the default device's. `live` is the bytes of arenas, kept results and variables that have not been released,
+ * and `runs` counts lists of kernels.
+ */
+export function useCountingBackend(backend) {
+  const pinned = [];
+  const live = () => pinned.reduce((bytes, { count, byteLength }) => bytes + (count > 0 ? byteLength : 0), 0);
+  const counts = { runs: 0, pinned, live, onRun() {} };
+  const memory = {
+    allocate: (...args) => backend.memory.allocate(...args),
+    allocatePinned: (...args) => pinned[pinned.push(backend.memory.allocatePinned(...args)) - 1],
+    pin: (storage) => backend.memory.pin(storage),
+    unpin: (storage) => backend.memory.unpin(storage),
+  };
+  const counted = (run) => (slots) => {
+    counts.runs++;
+    counts.onRun();
+    return run(slots);
+  };
+  const compile = (...args) => {
+    const routine = backend.compile(...args);
+    return { ...routine, run: counted(routine.run), runAsync: counted(routine.runAsync) };
+  };
+  setRootContext(new EagerContext(() => ({ ...backend, memory, compile })));
+  return counts;
+}
