@@ -7,7 +7,7 @@
 
 import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, symlinkSync } from "node:fs";
-import { homedir, machine } from "node:os";
+import { homedir, machine, tmpdir } from "node:os";
 import { dirname, join, relative, resolve } from "node:path";
 
 export const peersFolder = resolve(process.env.MILLRACE_PEERS || join(homedir(), ".cache", "millrace", "peers"));
@@ -122,13 +122,41 @@ export function tfjsApplications(): string {
   ]);
 }
 
+/** `dpkg --status` also succeeds for a package that another process has only begun to install. */
+function areInstalled(packages: string[]): boolean {
+  // biome-ignore lint/suspicious/noTemplateCurlyInString: it is dpkg-query's own placeholder.
+  const query = ["--show", "--showformat", "${db:Status-Status}\\n", ...packages];
+  const { status, stdout } = spawnSync("dpkg-query", query, { encoding: "utf8" });
+  return status === 0 && /^(installed\n)+$/.test(stdout);
+}
+
+const APT_LOCK = join(tmpdir(), "millrace-apt.lock");
+const MOST_APT_ATTEMPTS = 900;
+
+/**
+ * apt-get fails at once when another holds the lock on its lists or its downloads. Ours take turns, since one's update may
+ * also delete what another has downloaded. Anyone else's is waited for.
+ */
+function aptGet(...args: string[]): void {
+  const env = { ...process.env, DEBIAN_FRONTEND: "noninteractive", LC_ALL: "C" };
+  for (let attempt = 1; ; attempt++) {
+    const { error, status, stderr } = spawnSync("flock", [APT_LOCK, "apt-get", "-qq", ...args], {
+      env,
+      encoding: "utf8",
+      stdio: ["ignore", 2, "pipe"],
+    });
+    if (status === 0) return;
+    if (error || !stderr.includes("Could not get lock") || attempt === MOST_APT_ATTEMPTS) {
+      throw new Error(`apt-get ${args.join(" ")} failed: ${error?.message ?? stderr}`);
+    }
+    spawnSync("sleep", ["1"]);
+  }
+}
+
 /** Installs those of the Debian `packages` that are missing, which takes root. */
 export function debianPackages(packages: string[]): void {
-  if (spawnSync("dpkg", ["--status", ...packages], { stdio: "ignore" }).status === 0) return;
+  if (areInstalled(packages)) return;
   console.error(`Installing ${packages.join(" ")}`);
-  const env = { ...process.env, DEBIAN_FRONTEND: "noninteractive" };
-  const aptGet = (...args: string[]): unknown =>
-    execFileSync("apt-get", ["-qq", "-o", "DPkg::Lock::Timeout=600", ...args], { env, stdio: ["ignore", 2, 2] });
   aptGet("update");
   aptGet("install", "--yes", "--no-install-recommends", ...packages);
 }
