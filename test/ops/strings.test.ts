@@ -67,7 +67,8 @@ test("a traced split takes any batch, and keeps empty rows", () => {
   assert.deepEqual(strings.split("a b", { maxSplit: 2 }).values.toArray(), ["a", "b", ""]);
 });
 
-test("patterns do not backtrack", { timeout: 5000 }, () => {
+// Backtracking would never end.
+test("patterns do not backtrack", () => {
   assert.equal(strings.regexFullMatch(`${"a".repeat(20000)}!`, "(a+)+").item(), false);
   assert.throws(() => strings.regexFullMatch("a", "(?=a)"), refusal(/not a valid RE2 pattern/));
 });

@@ -16,8 +16,10 @@ const faults = {
     if (world.rank === 0) world.barrier();
   },
   async stalls(world) {
-    if (world.rank === 1) await setTimeout(3_600_000);
+    // One call that both join does the tracing, so that the signal finds rank 0 waiting, however slow it is.
     const wait = tf.function(() => world.barrier());
+    await wait.callAsync();
+    if (world.rank === 1) await setTimeout(3_600_000);
     await tf.withRunOptions({ signal: AbortSignal.timeout(100) }, () => wait.callAsync());
   },
 };

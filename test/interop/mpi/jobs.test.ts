@@ -1,7 +1,7 @@
 // Real jobs under both MPIs. The programs that their ranks run are beside this file.
 
 import assert from "node:assert/strict";
-import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, describe, test } from "node:test";
@@ -33,8 +33,9 @@ function assertClose(actual, expected, what) {
 /** The errors of a job of two ranks that must fail. */
 async function failureOf(mpi, fault, env) {
   const report = join(newFolder(), "errors");
-  const { status } = await runJob({ mpi, ranks: 2, command: [faults, fault, report], env });
+  const { status, stdout, stderr } = await runJob({ mpi, ranks: 2, command: [faults, fault, report], env });
   assert.notEqual(status, 0);
+  assert.ok(existsSync(report), `no rank threw, and the job ended with status ${status}:\n${stdout}${stderr}`);
   return readFileSync(report, "utf8");
 }
 

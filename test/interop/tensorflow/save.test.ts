@@ -3,7 +3,7 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { fileURLToPath } from "node:url";
@@ -129,7 +129,8 @@ await addTraced("the MNIST network", {
 for (const [name, make] of Object.entries(TRACED_MODELS)) await addTraced(name, await make());
 await addFineTuned();
 await addHubModule();
-for (const name of readdirSync(CORPUS).sort()) await addFromCorpus(name);
+if (existsSync(CORPUS)) for (const name of readdirSync(CORPUS).sort()) await addFromCorpus(name);
+else test("the models of the corpus", { skip: `there is no corpus in ${CORPUS}` });
 const answers = askTensorFlow();
 
 for (const [job, { name, expected, tolerance }] of jobs.entries()) {
