@@ -1,10 +1,39 @@
 // Small array helpers that the standard library of Node 20 lacks.
 
+import { append, claimItems, SHORT_ARRAY, STRING_BYTES } from "./js-heap.ts";
+
+/** A long one is refused when it, or what its items hold, would fill the heap. */
 export function times<T>(count: number, make: (index: number) => T): T[] {
+  if (count >= SHORT_ARRAY) return manyTimes(count, make);
   const items: T[] = [];
   for (let index = 0; index < count; index++) items.push(make(index));
   return items;
 }
+
+function manyTimes<T>(count: number, make: (index: number) => T): T[] {
+  claimItems(count);
+  const items: T[] = [];
+  for (let index = 0; index < count; index++) append(items, make(index), STRING_BYTES);
+  return items;
+}
+
+/** As `items.map(make)`, for as many items as a tensor has elements. See `times`. */
+export function mapItems<T, U>(items: ArrayLike<T>, make: (item: T, index: number) => U): U[] {
+  return times(items.length, (index) => make(items[index], index));
+}
+
+/** As `items.flatMap(expand)`, likewise. */
+export function flatMapItems<T, U>(items: ArrayLike<T>, expand: (item: T, index: number) => ArrayLike<U>): U[] {
+  const all: U[] = [];
+  for (let at = 0; at < items.length; at++) {
+    const part = expand(items[at], at);
+    for (let within = 0; within < part.length; within++) append(all, part[within]);
+  }
+  return all;
+}
+
+/** As `rows.flat()`, likewise. */
+export const flatItems = <T>(rows: ArrayLike<ArrayLike<T>>): T[] => flatMapItems(rows, (row) => row);
 
 /** The integers from `start` up to, but not including, `end`. */
 export function range(start: number, end: number): number[] {

@@ -1,7 +1,9 @@
 // Typed access to the elements in a storage.
 
 import { type DType, holdsObjects, isBigInteger, isHalf } from "./dtype.ts";
+import { resourceExhausted } from "./errors.ts";
 import { bfloat16ToNumber, float16ToNumber, numberToBfloat16, numberToFloat16 } from "./half.ts";
+import { claimHeap, claimItems } from "./js-heap.ts";
 import type { Storage } from "./storage.ts";
 
 export type NumberArray =
@@ -50,20 +52,27 @@ export function viewOf(storage: Storage, dtype: DType): TypedArray {
 export function readElements(storage: Storage, dtype: DType): TypedArray {
   const view = viewOf(storage, dtype);
   if (!isHalf(dtype)) return view;
-  const decode = dtype === "float16" ? float16ToNumber : bfloat16ToNumber;
-  return new Float32Array(view as Uint16Array).map(decode);
+  return new Float32Array(view as Uint16Array).map(halfDecoder(dtype));
 }
 
-/** Fills a storage. Floats round and integers wrap; complex parts are interleaved. */
-export function writeElements(storage: Storage, dtype: DType, elements: ArrayLike<number | bigint | boolean>): void {
+export const halfDecoder = (dtype: DType): ((bits: number) => number) =>
+  dtype === "float16" ? float16ToNumber : bfloat16ToNumber;
+
+/** Fills a storage, from item `start` on. Floats round and integers wrap; complex parts are interleaved. */
+export function writeElements(
+  storage: Storage,
+  dtype: DType,
+  elements: ArrayLike<number | bigint | boolean>,
+  start = 0,
+): void {
   const view = viewOf(storage, dtype);
   const encode = encoderFor(dtype);
   const holdsBigInts = elements instanceof BigInt64Array || elements instanceof BigUint64Array;
   if (ArrayBuffer.isView(elements) && holdsBigInts === isBigInteger(dtype) && !isHalf(dtype) && dtype !== "bool") {
-    (view as Float64Array).set(elements as ArrayLike<number>);
+    (view as Float64Array).set(elements as ArrayLike<number>, start);
     return;
   }
-  for (let position = 0; position < view.length; position++) view[position] = encode(elements[position]);
+  for (let position = 0; position < elements.length; position++) view[start + position] = encode(elements[position]);
 }
 
 function encoderFor(dtype: DType): (element: number | bigint | boolean) => number | bigint {
@@ -77,6 +86,7 @@ function encoderFor(dtype: DType): (element: number | bigint | boolean) => numbe
 export function readNumbers(storage: Storage, dtype: DType): number[] {
   if (holdsObjects(dtype)) return [];
   const elements = readElements(storage, dtype);
+  claimItems(elements.length);
   const numbers: number[] = [];
   for (let position = 0; position < elements.length; position++) numbers.push(Number(elements[position]));
   return numbers;
@@ -86,13 +96,32 @@ const encoder = new TextEncoder();
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 
 export const encodeText = (text: string): Uint8Array => encoder.encode(text);
-export const decodeText = (bytes: Uint8Array): string => decoder.decode(bytes);
+
+/** The longest string of V8. */
+const MAX_TEXT_LENGTH = 2 ** 29 - 24;
+/** Text may take two bytes a character, and is seldom used without a copy being made. */
+const HEAP_PER_BYTE = 4;
+
+function claimText({ length }: Uint8Array): void {
+  if (length > MAX_TEXT_LENGTH) {
+    throw resourceExhausted(
+      `cannot read ${length} bytes as text: the limit is ${MAX_TEXT_LENGTH}. data() gives bytes.`,
+    );
+  }
+  claimHeap(length * HEAP_PER_BYTE);
+}
+
+export function decodeText(bytes: Uint8Array): string {
+  claimText(bytes);
+  return decoder.decode(bytes);
+}
 
 /** Few enough to pass as arguments. */
 const BYTES_PER_CALL = 4096;
 
 /** Each byte as one character: a lossless form of a byte string that can be compared and be a Map's key. */
 export function byteKey(bytes: Uint8Array): string {
+  claimText(bytes);
   let key = "";
   for (let at = 0; at < bytes.length; at += BYTES_PER_CALL) {
     const piece = bytes.length <= BYTES_PER_CALL ? bytes : bytes.subarray(at, at + BYTES_PER_CALL);

@@ -2,11 +2,12 @@
 // callback runs, and a task that outlives it takes them along. A run without any pays one comparison for each allocation.
 
 import { MillraceError, resourceExhausted } from "./errors.ts";
+import { claimItems } from "./js-heap.ts";
 import { nextTurn } from "./next-turn.ts";
 import type { Charge, Storage } from "./storage.ts";
 import { eitherSignal, relay, type Step, type Task } from "./task.ts";
 
-/** About what JavaScript needs to keep one string, list element or table entry, beside its contents. */
+/** About what JavaScript needs to keep one string or list element, beside its contents. */
 export const OBJECT_BYTES = 256;
 /** What a tensor of strings or handles needs for each element, beside the element itself. */
 export const REFERENCE_BYTES = 8;
@@ -20,6 +21,7 @@ export function requireRoomForObjects(count: number): void {
     throw resourceExhausted(`cannot allocate a tensor of ${count} strings or handles: the limit is ${MAX_OBJECTS}.`);
   }
   currentBudget()?.requireRoom(count * REFERENCE_BYTES);
+  claimItems(count);
 }
 
 /** Counts the bytes that a run has allocated and not yet released. */

@@ -13,6 +13,7 @@ import {
 } from "./dtype.ts";
 import { encodeText, type TypedArray, writeElements } from "./elements.ts";
 import { invalidArgument, locating } from "./errors.ts";
+import { append, claimItems, STRING_BYTES } from "./js-heap.ts";
 import { checkOptions, describe } from "./options.ts";
 import { checkConcreteShape, elementCount, MAX_RANK, type PartialShape, type Shape, showShape } from "./shape.ts";
 import type { Tensor } from "./tensor.ts";
@@ -57,38 +58,59 @@ function naturalDType(values: unknown): DType {
   return typedArrayDType(first) ?? DTYPE_OF_PRIMITIVE[typeof first] ?? "float32";
 }
 
-function flatten(values: unknown, dtype: DType): { elements: ArrayLike<unknown>; shape: Shape } {
-  const isRow = (value: unknown): value is ArrayLike<unknown> =>
-    Array.isArray(value) || (dtype !== "string" && typedArrayDType(value) !== undefined);
-  if (!isRow(values)) return { elements: [values], shape: [] };
-  if (!Array.isArray(values)) return { elements: values, shape: [values.length] };
+function isRow(value: unknown, dtype: DType): value is ArrayLike<unknown> {
+  return Array.isArray(value) || (dtype !== "string" && typedArrayDType(value) !== undefined);
+}
 
+/** The shape that the first of the values have. */
+function nestingOf(values: unknown, dtype: DType): Shape {
   const shape: number[] = [];
-  for (let row: unknown = values; isRow(row) && shape.length <= MAX_RANK; row = row[0]) shape.push(row.length);
-  checkConcreteShape(shape);
+  for (let row = values; isRow(row, dtype) && shape.length <= MAX_RANK; row = row[0]) shape.push(row.length);
+  return Array.isArray(values) ? checkConcreteShape(shape) : shape;
+}
 
-  const elements: unknown[] = [];
+/** Rows may be typed arrays, or one array many times, so all of the elements might not fit on the heap. */
+const BATCH_LENGTH = 2 ** 14;
+
+/** Hands over the elements in order, some at a time, with the position of the first. */
+function inBatches(
+  values: unknown,
+  shape: Shape,
+  dtype: DType,
+  take: (elements: ArrayLike<unknown>, start: number) => void,
+): void {
+  if (!Array.isArray(values)) {
+    take(isRow(values, dtype) ? values : [values], 0);
+    return;
+  }
+  let batch: unknown[] = [];
+  let start = 0;
+  const flush = (): void => {
+    take(batch, start);
+    start += batch.length;
+    batch = [];
+  };
   const path: number[] = [];
   const visit = (value: unknown): void => {
-    const length = isRow(value) ? value.length : undefined;
-    if (length !== shape[path.length]) {
-      const found = length === undefined ? describe(value) : `an array of ${length}`;
+    const row = isRow(value, dtype) ? value : undefined;
+    if (row?.length !== shape[path.length]) {
+      const found = row ? `an array of ${row.length}` : describe(value);
       throw invalidArgument(
         `the values are ragged: the first ones have shape ${showShape(shape)}, but [${path}] is ${found}.`,
       );
     }
-    if (!isRow(value)) {
-      elements.push(value);
+    if (!row) {
+      if (batch.push(value) === BATCH_LENGTH) flush();
       return;
     }
-    for (let index = 0; index < value.length; index++) {
+    for (let index = 0; index < row.length; index++) {
       path.push(index);
-      visit(value[index]);
+      visit(row[index]);
       path.pop();
     }
   };
   visit(values);
-  return { elements, shape };
+  flush();
 }
 
 function elementTest(dtype: DType): (element: unknown) => boolean {
@@ -106,14 +128,16 @@ function elementTest(dtype: DType): (element: unknown) => boolean {
 /** The class cannot be imported, since its methods make literals. */
 const isTensor = (value: unknown): boolean => typeof (value as Tensor | undefined)?.read === "function";
 
-function checkElements(elements: ArrayLike<unknown>, dtype: DType): void {
+function checkElements(elements: ArrayLike<unknown>, dtype: DType, start: number): void {
   if (typedArrayDType(elements) === dtype) return;
   const fits = elementTest(dtype);
   for (let position = 0; position < elements.length; position++) {
     if (!fits(elements[position])) {
       const element = elements[position];
       const advice = isTensor(element) ? " To join tensors, use tf.stack." : "";
-      throw invalidArgument(`element ${position} is ${describe(element)}, which is not a valid ${dtype}.${advice}`);
+      throw invalidArgument(
+        `element ${start + position} is ${describe(element)}, which is not a valid ${dtype}.${advice}`,
+      );
     }
   }
 }
@@ -132,21 +156,38 @@ function defaultShape(nesting: Shape, dtype: DType): Shape {
   throw invalidArgument(`${dtype} values must be [real, imaginary] pairs, or interleaved with a shape given.`);
 }
 
+function appendStrings(strings: Uint8Array[], texts: ArrayLike<unknown>): void {
+  for (let at = 0; at < texts.length; at++) {
+    const text = texts[at];
+    append(strings, typeof text === "string" ? encodeText(text) : new Uint8Array(text as Uint8Array), STRING_BYTES);
+  }
+}
+
 export function fromLiteral(values: unknown, dtype = naturalDType(values), requestedShape?: Shape): Tensor {
   if (isHandle(dtype)) throw invalidArgument(`a ${dtype} cannot be made from values.`);
   if (typeof values === "number" && isComplex(dtype)) return fromLiteral([values, 0], dtype, requestedShape);
   if (!isLiteral(values)) throw invalidArgument(`expected a tensor or ${dtype} values, but got ${describe(values)}.`);
-  const { elements, shape: nesting } = flatten(values, dtype);
+  const nesting = nestingOf(values, dtype);
   const shape = requestedShape ? [...checkConcreteShape(requestedShape)] : defaultShape(nesting, dtype);
-  const needed = elementCount(shape) * (isComplex(dtype) ? 2 : 1);
-  if (elements.length !== needed) {
-    throw invalidArgument(`${dtype} ${showShape(shape)} needs ${needed} values, but got ${elements.length}.`);
+  const [needed, given] = [elementCount(shape) * (isComplex(dtype) ? 2 : 1), elementCount(nesting)];
+  if (given !== needed) {
+    // If they are ragged, that is the error, and the count is not theirs.
+    inBatches(values, nesting, dtype, () => {});
+    throw invalidArgument(`${dtype} ${showShape(shape)} needs ${needed} values, but got ${given}.`);
   }
-  checkElements(elements, dtype);
-  if (dtype !== "string") return fromElements(dtype, shape, elements);
-  const copy = (text: unknown): Uint8Array =>
-    typeof text === "string" ? encodeText(text) : new Uint8Array(text as Uint8Array);
-  return fromElements(dtype, shape, Array.from(elements, copy));
+  const result = rootContext().allocate(dtype, shape);
+  try {
+    if (dtype === "string") claimItems(needed, STRING_BYTES);
+    inBatches(values, nesting, dtype, (elements, start) => {
+      checkElements(elements, dtype, start);
+      if (dtype === "string") appendStrings(result.storage.objects as Uint8Array[], elements);
+      else writeElements(result.storage, dtype, elements as ArrayLike<number>, start);
+    });
+    return result;
+  } catch (error) {
+    result.dispose();
+    throw error;
+  }
 }
 
 /** Copies a value, nested or flat arrays, or a typed array into a new tensor. */

@@ -1,11 +1,15 @@
 // Lays a tensor out as text, with aligned columns, and with only the edges of a large one.
 
-import { range } from "./arrays.ts";
+import { product, range } from "./arrays.ts";
 import type { DType } from "./dtype.ts";
+import { claimHeap } from "./js-heap.ts";
 import { elementCount, type Shape, stridesOf } from "./shape.ts";
 
 const MOST_PRINTED_IN_FULL = 200;
 const EDGE_ITEMS = 3;
+/** The edges of many short axes are nearly everything. */
+const MOST_PRINTED = 50_000;
+const WIDEST_COLUMN = 200;
 
 type Item = number | bigint | boolean | string | readonly number[];
 /** A printed element, a row of cells, or undefined for a gap. */
@@ -24,13 +28,16 @@ function printItem(item: Item, dtype: DType): string {
 export function printTensor(heading: string, dtype: DType, shape: Shape, itemAt: (position: number) => Item): string {
   const count = elementCount(shape);
   if (count === 0) return heading;
+  if (product(shape.map((size) => Math.min(size, 2 * EDGE_ITEMS))) > MOST_PRINTED)
+    return `${heading} (too large to print)`;
   const strides = stridesOf(shape);
   let width = 0;
 
   const collect = (axis: number, start: number): Cell => {
     if (axis === shape.length) {
       const text = printItem(itemAt(start), dtype);
-      width = Math.max(width, text.length);
+      claimHeap(2 * text.length);
+      width = Math.max(width, Math.min(text.length, WIDEST_COLUMN));
       return text;
     }
     const size = shape[axis];

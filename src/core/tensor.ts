@@ -3,20 +3,27 @@
 
 /// <reference lib="esnext.disposable" preserve="true" />
 
-import { type DType, holdsObjects, isComplex, isHandle } from "./dtype.ts";
-import { decodeText, readElements, type TensorData } from "./elements.ts";
-import { failedPrecondition, invalidArgument, locate } from "./errors.ts";
+import { type DType, holdsObjects, isHandle } from "./dtype.ts";
+import type { TensorData } from "./elements.ts";
+import { failedPrecondition, invalidArgument, locate, locating } from "./errors.ts";
 import type { Edge } from "./graph.ts";
+import {
+  abridgedItemReader,
+  copyOfElements,
+  type Item,
+  itemReader,
+  type NestedItems,
+  nestedItems,
+  READ_IN_PARTS,
+} from "./items.ts";
+import { claimHeap, TENSOR_BYTES, withinEngineLimits } from "./js-heap.ts";
 import { TensorMethods } from "./methods.ts";
 import type { TensorType } from "./op.ts";
 import { printTensor } from "./print.ts";
 import { elementCount, type PartialShape, type Shape, showShape, toPartialShape } from "./shape.ts";
 import type { Storage } from "./storage.ts";
 
-/** One element: a bigint for 64-bit integers, text for strings, and `[real, imaginary]` for complex numbers. */
-export type Item = number | bigint | boolean | string | [number, number];
-
-export type NestedItems = Item | NestedItems[];
+export type { Item, NestedItems };
 
 export interface Tracer {
   /** Computes an edge now, if it does not depend on the arguments of the function being traced. */
@@ -79,6 +86,8 @@ export class Tensor extends TensorMethods {
   ) {
     super();
     if (typeof dtype !== "string") throw invalidArgument("Tensor: make one with tf.tensor(values), not with new.");
+    // This is what stops a list, a queue, a tape or a trace that grows until the heap is full.
+    claimHeap(TENSOR_BYTES);
   }
 
   /** The size of each axis. While a function is traced, a size that may differ between calls is null. */
@@ -177,35 +186,29 @@ export class Tensor extends TensorMethods {
 
   /** A copy of the elements in row-major order. Name its type if you know it: `x.data<Float32Array>()`. */
   async data<T extends TensorData = TensorData>(): Promise<T> {
-    return this.whenOnHost("data", (x) => {
-      const elements = x.elementsFor("data");
-      return (Array.isArray(elements) ? elements.map((bytes) => new Uint8Array(bytes)) : elements.slice()) as T;
-    });
+    return this.whenOnHost("data", (x) => copyOfElements(x.readableStorage(), x.dtype) as T);
   }
 
   /** A copy of the elements as little-endian, row-major bytes. */
   async bytes(): Promise<Uint8Array> {
     if (holdsObjects(this.dtype)) throw invalidArgument(`bytes: ${this.dtype} tensors have no fixed layout in bytes.`);
-    return this.whenOnHost("bytes", (x) => x.storage.bytes().slice());
+    return this.whenOnHost("bytes", (x) => withinEngineLimits(() => x.storage.bytes().slice(), READ_IN_PARTS));
   }
 
   /** The elements as nested arrays. Name their type if you know it: `x.toArray<number[][]>()`. */
   toArray<T extends NestedItems = NestedItems>(): T {
-    const itemAt = this.itemReader("toArray");
-    const shape = this.sizes;
-    let position = 0;
-    const nest = (axis: number): NestedItems =>
-      axis === shape.length ? itemAt(position++) : Array.from({ length: shape[axis] }, () => nest(axis + 1));
-    return nest(0) as T;
+    return locating("toArray", () => nestedItems(this.readableStorage(), this.dtype, this.sizes)) as T;
   }
 
   /** The only element. Name its type if it is not a number: `x.item<bigint>()`. */
   item<T extends Item = number>(): T {
-    const itemAt = this.itemReader("item");
-    if (elementCount(this.sizes) !== 1) {
-      throw invalidArgument(`item: the tensor has shape ${showShape(this.dims)}, not one element. Use toArray().`);
+    try {
+      const itemAt = itemReader(this.readableStorage(), this.dtype);
+      if (elementCount(this.sizes) === 1) return itemAt(0) as T;
+      throw invalidArgument(`the tensor has shape ${showShape(this.dims)}, not one element. Use toArray().`);
+    } catch (error) {
+      throw locate(error, "item");
     }
-    return itemAt(0) as T;
   }
 
   override toString(): string {
@@ -213,7 +216,7 @@ export class Tensor extends TensorMethods {
     if (!this.held || this.home?.isReleased) return `${heading} (${this.symbol ? "symbolic" : "disposed"})`;
     if (this.held.fetch) return `${heading} on ${this.device}`;
     if (isHandle(this.dtype)) return heading;
-    return printTensor(heading, this.dtype, this.sizes, this.itemReader("toString"));
+    return printTensor(heading, this.dtype, this.sizes, abridgedItemReader(this.held, this.dtype));
   }
 
   /** @internal */
@@ -229,35 +232,17 @@ export class Tensor extends TensorMethods {
 
   /** Reads at once if it can. Otherwise it holds the value while it waits, in case the caller disposes it. */
   private whenOnHost<T>(caller: string, read: (x: Tensor) => T): T | Promise<T> {
-    const { fetch } = this.storageFor(caller);
-    if (!fetch) return read(this);
+    const { fetch } = locating(caller, () => this.storage);
+    if (!fetch) return locating(caller, () => read(this));
     const held = this.hold();
     return fetch()
-      .then(() => read(held))
+      .then(() => locating(caller, () => read(held)))
       .finally(() => held.dispose());
   }
 
-  private storageFor(caller: string): Storage {
-    try {
-      return this.storage;
-    } catch (error) {
-      throw locate(error, caller);
-    }
-  }
-
-  private elementsFor(caller: string): TensorData {
-    const storage = this.storageFor(caller);
-    if (this.dtype === "string") return storage.objects as Uint8Array[];
-    if (holdsObjects(this.dtype)) throw invalidArgument(`${caller}: the elements of a ${this.dtype} cannot be read.`);
-    return readElements(storage, this.dtype);
-  }
-
-  private itemReader(caller: string): (position: number) => Item {
-    const elements = this.elementsFor(caller);
-    if (Array.isArray(elements)) return (position) => decodeText(elements[position]);
-    if (this.dtype === "bool") return (position) => elements[position] !== 0;
-    if (isComplex(this.dtype))
-      return (position) => [Number(elements[2 * position]), Number(elements[2 * position + 1])];
-    return (position) => elements[position];
+  private readableStorage(): Storage {
+    const { storage } = this;
+    if (isHandle(this.dtype)) throw invalidArgument(`the elements of a ${this.dtype} cannot be read.`);
+    return storage;
   }
 }

@@ -2,6 +2,7 @@
 
 import type { Value } from "../compiler/ir/value.ts";
 import { internal } from "../core/errors.ts";
+import { withinEngineLimits } from "../core/js-heap.ts";
 import {
   type ArgDef,
   type AttrDef,
@@ -181,7 +182,7 @@ function register(name: string, spec: ErasedSpec): void {
     },
     foldSizes: (operands, attrs) => spec.foldSizes && unlessUnknown(() => withNames(spec.foldSizes, operands, attrs)),
     lower: lower && ((values, attrs, context) => asList(withNames(lower, values, attrs, context))),
-    host: host && ((tensors, attrs, types) => asList(withNames(host, tensors, attrs, types))),
+    host: host && ((tensors, attrs, types) => asList(withinEngineLimits(() => withNames(host, tensors, attrs, types)))),
     task: task && ((tensors, attrs, context) => withNames(task, tensors, attrs, context)),
     gradient: grad && gradientOf(grad, inputs, outputs, isSingle),
   };

@@ -4,17 +4,24 @@ import type { Memory } from "../backends/machine.ts";
 import { bytesPerElement, type DType, holdsObjects, isComplex } from "../core/dtype.ts";
 import { type NumberArray, readElements, readNumbers, type TypedArray, writeElements } from "../core/elements.ts";
 import { internal } from "../core/errors.ts";
-import { currentBudget, OBJECT_BYTES, REFERENCE_BYTES } from "../core/limits.ts";
+import { currentBudget, OBJECT_BYTES, REFERENCE_BYTES, requireRoomForObjects } from "../core/limits.ts";
 import type { Operand, TensorType } from "../core/op.ts";
 import { checkConcreteShape, elementCount, type Shape, showShape } from "../core/shape.ts";
 import { Storage } from "../core/storage.ts";
 import { Tensor } from "../core/tensor.ts";
+
+function numbersOf(integers: BigInt64Array | BigUint64Array): Float64Array {
+  const numbers = new Float64Array(integers.length);
+  for (let at = 0; at < numbers.length; at++) numbers[at] = Number(integers[at]);
+  return numbers;
+}
 
 /** An input. Its arrays may be the tensor's own memory: never change them or keep them past the call. */
 export class HostTensor implements Operand {
   readonly dtype: DType;
   readonly shape: Shape;
   private cachedValues: readonly number[] | undefined;
+  private cachedNumbers: NumberArray | undefined;
   private cachedData: TypedArray | undefined;
 
   constructor(readonly tensor: Tensor) {
@@ -43,8 +50,8 @@ export class HostTensor implements Operand {
   /** The same, with 64-bit integers turned to numbers, which round beyond 2^53. */
   get numbers(): NumberArray {
     const { data } = this;
-    if (data instanceof BigInt64Array || data instanceof BigUint64Array) return Float64Array.from(this.values);
-    return data;
+    this.cachedNumbers ??= data instanceof BigInt64Array || data instanceof BigUint64Array ? numbersOf(data) : data;
+    return this.cachedNumbers;
   }
 
   get values(): readonly number[] {
@@ -87,6 +94,7 @@ const newStorage = (memory: Memory, dtype: DType, bytes: number): Storage =>
 
 export function allocateTensor(memory: Memory, dtype: DType, shape: Shape): Tensor {
   const bytes = tensorBytes(dtype, checkConcreteShape(shape));
+  if (holdsObjects(dtype)) requireRoomForObjects(elementCount(shape));
   const charged = currentBudget()?.allocate(bytes, () => newStorage(memory, dtype, bytes));
   return new Tensor(dtype, shape, charged ?? newStorage(memory, dtype, bytes));
 }

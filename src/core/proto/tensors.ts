@@ -1,11 +1,12 @@
 // Tensors, shapes and dtypes to and from their protobuf messages.
 
 import { create } from "@bufbuild/protobuf";
-import { times } from "../arrays.ts";
+import { mapItems, times } from "../arrays.ts";
 import { rootContext } from "../dispatch.ts";
 import { bytesPerElement, type DType, dtypeCode, dtypeFromCode, holdsObjects, isComplex } from "../dtype.ts";
 import { viewOf } from "../elements.ts";
 import { invalidArgument, resourceExhausted, unimplemented } from "../errors.ts";
+import { claimItems, STRING_BYTES } from "../js-heap.ts";
 import { requireRoomForObjects } from "../limits.ts";
 import { fromBytes, fromElements } from "../literal.ts";
 import { checkConcreteShape, checkSizes, elementCount, isKnown, type Shape, showShape, UNKNOWN } from "../shape.ts";
@@ -96,7 +97,8 @@ function unpackStrings(content: Uint8Array, count: number): Uint8Array[] {
     }
     return Number.NaN;
   });
-  const strings = lengths.map((length) => {
+  claimItems(lengths.length, STRING_BYTES);
+  const strings = mapItems(lengths, (length) => {
     offset += length;
     return content.slice(offset - length, offset);
   });

@@ -20,12 +20,17 @@ defineOp("DynamicPartition", {
     return times(num_partitions, () => [UNKNOWN, ...slice]);
   },
   host: ({ data, partitions }, { num_partitions }) => {
-    const members = times<number[]>(num_partitions, () => []);
+    const counts = new Int32Array(num_partitions);
     partitions.numbers.forEach((partition, at) => {
       if (partition < 0 || partition >= num_partitions) {
         throw invalidArgument(`partitions[${at}] = ${partition} is not in [0, ${num_partitions}).`);
       }
-      members[partition].push(at);
+      counts[partition]++;
+    });
+    const members = times(num_partitions, (partition) => new Int32Array(counts[partition]));
+    counts.fill(0);
+    partitions.numbers.forEach((partition, at) => {
+      members[partition][counts[partition]++] = at;
     });
     const flat = [partitions.size, ...data.shape.slice(partitions.rank)];
     return members.map((positions) => takeAlong(data, 0, positions, flat));

@@ -5,6 +5,7 @@ import { map, toIndex } from "../../compiler/ir/map.ts";
 import { abs, and, cast, greater, isWithin, less, select } from "../../compiler/ir/math.ts";
 import { reduce } from "../../compiler/ir/reduce.ts";
 import type { Value } from "../../compiler/ir/value.ts";
+import { mapItems } from "../../core/arrays.ts";
 import { INDICES, integerRange, isComplex, isInteger, NUMBERS, REALS } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
@@ -172,7 +173,7 @@ defineOp("UnravelIndex", {
     return [...requireRank("dims", dims, 1), ...indices.shape];
   },
   host: ({ indices, dims }, { Tidx }, { shapes: [shape] }) => {
-    const sizes = Array.from<Sortable, bigint>(dims.data, BigInt);
+    const sizes = mapItems<Sortable, bigint>(dims.data, BigInt);
     let count = 1n;
     for (const size of sizes) {
       count *= size;

@@ -103,19 +103,25 @@ defineOp("NthElement", {
 
 /** The closest row that never rises, by pooling adjacent violators (Ayer et al., 1955), and each element's pool. */
 function poolRow(row: ArrayLike<number>, fitted: Float64Array, segments: Int32Array): void {
-  const pools: { start: number; count: number; sum: number }[] = [];
-  for (let start = 0; start < row.length; start++) {
-    let pool = { start, count: 1, sum: row[start] };
-    for (let last = pools.at(-1); last && last.sum / last.count < pool.sum / pool.count; last = pools.at(-1)) {
-      pool = { start: last.start, count: last.count + pool.count, sum: last.sum + pool.sum };
-      pools.pop();
+  // The stack of pools is kept in the results, which are then filled from the end: no pool starts before its number.
+  const [sums, starts] = [fitted, segments];
+  let pools = 0;
+  for (let end = 1; end <= row.length; end++) {
+    let [start, sum] = [end - 1, row[end - 1]];
+    while (pools > 0 && sums[pools - 1] / (start - starts[pools - 1]) < sum / (end - start)) {
+      pools--;
+      start = starts[pools];
+      sum += sums[pools];
     }
-    pools.push(pool);
+    starts[pools] = start;
+    sums[pools++] = sum;
   }
-  pools.forEach(({ start, count, sum }, id) => {
-    fitted.fill(sum / count, start, start + count);
-    segments.fill(id, start, start + count);
-  });
+  for (let id = pools - 1, end = row.length; id >= 0; id--) {
+    const start = starts[id];
+    fitted.fill(sums[id] / (end - start), start, end);
+    segments.fill(id, start, end);
+    end = start;
+  }
 }
 
 defineOp("IsotonicRegression", {

@@ -1,6 +1,6 @@
 // Moving elements between whole tensors and the pieces that lists and tensor arrays hold.
 
-import { sameItems, total } from "../../core/arrays.ts";
+import { flatMapItems, mapItems, sameItems, total } from "../../core/arrays.ts";
 import { bytesPerElement, type DType, holdsObjects } from "../../core/dtype.ts";
 import { readNumbers, writeElements } from "../../core/elements.ts";
 import { invalidArgument, resourceExhausted } from "../../core/errors.ts";
@@ -57,12 +57,12 @@ function joinOnAccelerator(dtype: DType, shape: Shape, ranges: readonly ByteRang
 
 /** A tensor of the elements of the pieces, one after the other. */
 function joinPieces(dtype: DType, shape: Shape, pieces: readonly Tensor[]): Tensor {
-  const ranges = pieces.map(({ storage }) => ({ storage, start: 0, length: storage.byteLength }));
+  const ranges = mapItems(pieces, ({ storage }) => ({ storage, start: 0, length: storage.byteLength }));
   const joined = joinOnAccelerator(dtype, shape, ranges);
   if (joined) return joined;
   const whole = newTensor(dtype, shape);
   if (holdsObjects(dtype)) {
-    whole.storage.objects = pieces.flatMap(({ storage }) => storage.objects ?? []);
+    whole.storage.objects = flatMapItems(pieces, ({ storage }) => storage.objects ?? []);
     return whole;
   }
   const bytes = whole.storage.bytes();

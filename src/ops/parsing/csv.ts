@@ -1,7 +1,9 @@
 // DecodeCSV: each string is one record in the format of RFC 4180, and each column becomes a tensor.
 
+import { mapItems } from "../../core/arrays.ts";
 import { encodeText } from "../../core/elements.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
+import { append, VIEW_BYTES } from "../../core/js-heap.ts";
 import { describe } from "../../core/options.ts";
 import { elementCount, showShape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
@@ -39,7 +41,7 @@ function quotedField(record: Uint8Array, start: number, delimiter: number): Fiel
       return { text: joinBytes([...pieces, record.subarray(from, quote)]), end };
     }
     if (record[end] !== QUOTE) throw invalidArgument("a quote inside a quoted field must be doubled.");
-    pieces.push(record.subarray(from, end));
+    append(pieces, record.subarray(from, end), VIEW_BYTES);
     from = end + 1;
   }
 }
@@ -54,7 +56,7 @@ function fieldsOf(record: Uint8Array, delimiter: number, hasQuotes: boolean, mos
     }
     const isQuoted = hasQuotes && record[start] === QUOTE;
     const field = isQuoted ? quotedField(record, start, delimiter) : plainField(record, start, delimiter, hasQuotes);
-    fields.push(field.text);
+    append(fields, field.text, VIEW_BYTES);
     start = field.end + 1;
   }
   return fields;
@@ -92,7 +94,7 @@ defineOp("DecodeCSV", {
       if (record_defaults[column].size === 0) throw invalidArgument(`field ${column} is required, but is missing.`);
       return record_defaults[column].elements[0];
     };
-    const rows = records.strings.map((record, number) =>
+    const rows = mapItems(records.strings, (record, number) =>
       locating(`record ${number}`, () => {
         const fields = fieldsOf(record, delimiter, use_quote_delim, mostFields);
         const wanted = select_cols.length > 0 ? mostFields : OUT_TYPE.length;
@@ -100,6 +102,6 @@ defineOp("DecodeCSV", {
         return OUT_TYPE.map((_, column) => valueAt(fields[select_cols[column] ?? column], column));
       }),
     );
-    return OUT_TYPE.map((_, column) => ({ shape: records.shape, data: rows.map((row) => row[column]) }));
+    return OUT_TYPE.map((_, column) => ({ shape: records.shape, data: mapItems(rows, (row) => row[column]) }));
   },
 });

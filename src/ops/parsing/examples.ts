@@ -1,5 +1,6 @@
 // Ops that parse tf.Example records.
 
+import { mapItems } from "../../core/arrays.ts";
 import { type DType, INDICES } from "../../core/dtype.ts";
 import { decodeText } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
@@ -46,7 +47,7 @@ export function checkNames(names: HostTensor, serialized: HostTensor): void {
 }
 
 function examplesOf(serialized: HostTensor): (Features | undefined)[] {
-  return serialized.strings.map((bytes) => parseMessage(ExampleSchema, bytes).features);
+  return mapItems(serialized.strings, (bytes) => parseMessage(ExampleSchema, bytes).features);
 }
 
 defineOp("ParseExampleV2", {

@@ -1,5 +1,6 @@
 // Gathers the named features of tf.Example records into sparse, dense and ragged tensors.
 
+import { mapItems } from "../../core/arrays.ts";
 import type { DType } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { describe } from "../../core/options.ts";
@@ -72,7 +73,11 @@ export function valuesOf(feature: Feature | undefined, key: string, dtype: DType
 }
 
 function sparseFromList(values: readonly unknown[]): HostResult[] {
-  return [{ shape: [values.length, 1], data: values.map((_, at) => at) }, vector(values), vector([values.length])];
+  return [
+    { shape: [values.length, 1], data: mapItems(values, (_, at) => at) },
+    vector(values),
+    vector([values.length]),
+  ];
 }
 
 /** Lays rows one after another in a tensor of the given shape. Short ones are filled up with `padding`, or zeros. */
@@ -97,8 +102,8 @@ function fixedFeature(lists: Lists, key: string, fallback: HostTensor, batch: Sh
     const shapes = `${showShape(shape)}, but its default has ${showShape(fallback.shape)}`;
     throw invalidArgument(`feature ${describe(key)} has shape ${shapes}.`);
   }
-  const defaults = fallback.size > 0 ? Array.from(fallback.elements) : undefined;
-  const rows = lists.map((list = defaults, number) => {
+  const defaults = fallback.size > 0 ? mapItems(fallback.elements, (element) => element) : undefined;
+  const rows = mapItems(lists, (list = defaults, number) => {
     if (!list) throw invalidArgument(`feature ${describe(key)} is required, but example ${number} lacks it.`);
     if (list.length !== elementCount(shape)) throw wrongCount(key, list.length, shape);
     return list;
@@ -112,7 +117,7 @@ function paddedFeature(lists: Lists, key: string, padding: HostTensor, batch: Sh
       `the padding of feature ${describe(key)} must be one value, not ${showShape(padding.shape)}.`,
     );
   }
-  const [rows, stride] = [lists.map((list) => list ?? []), elementCount(shape.slice(1))];
+  const [rows, stride] = [mapItems(lists, (list) => list ?? []), elementCount(shape.slice(1))];
   const misfit = rows.find((row) => row.length > 0 && row.length % stride !== 0);
   if (misfit) throw wrongCount(key, misfit.length, shape);
   const steps = longestLength(rows) / Math.max(stride, 1);
@@ -129,8 +134,8 @@ export function collectFeatures(
 ): HostResult[] {
   checkKeys(keys, types);
   const listsOf = (key: string, dtype: DType): Lists =>
-    examples.map((example) => valuesOf(entryOf(example?.feature, key), key, dtype));
-  const rowsOf = (key: string, dtype: DType): Rows => listsOf(key, dtype).map((list) => list ?? []);
+    mapItems(examples, (example) => valuesOf(entryOf(example?.feature, key), key, dtype));
+  const rowsOf = (key: string, dtype: DType): Rows => mapItems(listsOf(key, dtype), (list) => list ?? []);
 
   const sparse = keys.sparse.map((key, at) => {
     const rows = rowsOf(key, types.sparse[at]);

@@ -4,6 +4,7 @@ import { fromBinary, toBinary } from "@bufbuild/protobuf";
 import { bytesPerElement, COMPLEXES, type DType, FLOATS, realPartOf, SIGNED_INTEGERS } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { fromBytes } from "../../core/literal.ts";
+import { claimForMessage } from "../../core/proto/footprint.ts";
 import { TensorProtoSchema } from "../../core/proto/tensor_pb.ts";
 import { tensorFromProto, tensorToProto } from "../../core/proto/tensors.ts";
 import { UNKNOWN } from "../../core/shape.ts";
@@ -64,6 +65,7 @@ defineOp("DecodePaddedRaw", {
 
 /** Reads a protobuf message that came as data. */
 export const parseMessage: typeof fromBinary = (schema, bytes) => {
+  claimForMessage(schema, bytes);
   try {
     return fromBinary(schema, bytes);
   } catch (cause) {

@@ -1,5 +1,6 @@
 // ParseSequenceExampleV2. A record has a context, which is read like a tf.Example, and lists with a feature per step.
 
+import { flatItems, flatMapItems, mapItems } from "../../core/arrays.ts";
 import { type DType, INDICES } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { describe } from "../../core/options.ts";
@@ -86,24 +87,24 @@ type Sequences = readonly Rows[];
 
 function sparseList(sequences: Sequences, batch: Shape): HostResult[] {
   const skipped = 1 - batch.length;
-  const indices = sequences.flatMap((steps, record) =>
-    steps.flatMap((values, step) => values.flatMap((_, at) => [record, step, at].slice(skipped))),
+  const indices = flatMapItems(sequences, (steps, record) =>
+    flatMapItems(steps, (values, step) => flatMapItems(values, (_, at) => [record, step, at].slice(skipped))),
   );
-  const values = sequences.flat(2);
-  const shape = [...batch, longestLength(sequences), longestLength(sequences.flat())];
+  const values = flatItems(flatItems(sequences));
+  const shape = [...batch, longestLength(sequences), longestLength(flatItems(sequences))];
   return [{ shape: [values.length, shape.length], data: indices }, vector(values), vector(shape)];
 }
 
 function denseList(sequences: Sequences, key: string, dtype: DType, batch: Shape, shape: Shape): HostResult[] {
-  const misfit = sequences.flat().find((values) => values.length !== elementCount(shape));
+  const misfit = flatItems(sequences).find((values) => values.length !== elementCount(shape));
   if (misfit) throw wrongCount(key, misfit.length, shape);
-  const rows = sequences.map((steps) => steps.flat());
+  const rows = mapItems(sequences, flatItems);
   const lengths = { shape: batch, data: sequences.map((steps) => steps.length) };
   return [padRows(rows, dtype, [...batch, longestLength(sequences), ...shape]), lengths];
 }
 
 function raggedList(sequences: Sequences): HostResult[] {
-  const [values, innerSplits] = raggedFromRows(sequences.flat());
+  const [values, innerSplits] = raggedFromRows(flatItems(sequences));
   return [values, vector(splitsOfLengths(sequences.map((steps) => steps.length))), innerSplits];
 }
 
@@ -117,10 +118,10 @@ function collectLists(
   checkKeys(keys, types);
   requireSameCount({ feature_list_dense_keys: keys.dense.length, missing_assumed_empty: mayBeMissing.length });
   const sequencesOf = (key: string, dtype: DType, isRequired = false): Sequences =>
-    records.map(({ featureLists }, number) => {
+    mapItems(records, ({ featureLists }, number) => {
       const list = entryOf(featureLists?.featureList, key);
       if (!list && isRequired) throw invalidArgument(`example ${number} lacks the feature list ${describe(key)}.`);
-      return list?.feature.map((feature) => valuesOf(feature, key, dtype) ?? []) ?? [];
+      return mapItems(list?.feature ?? [], (feature) => valuesOf(feature, key, dtype) ?? []);
     });
   const sparse = keys.sparse.map((key, at) => sparseList(sequencesOf(key, types.sparse[at]), batch));
   const dense = denseShapesOf(types).map((shape, at) => {
@@ -177,7 +178,7 @@ defineOp("ParseSequenceExampleV2", {
       dense: textsOf(inputs[`${part}_dense_keys`]),
       ragged: textsOf(inputs[`${part}_ragged_keys`]),
     });
-    const records = serialized.strings.map((bytes) => parseMessage(SequenceExampleSchema, bytes));
+    const records = mapItems(serialized.strings, (bytes) => parseMessage(SequenceExampleSchema, bytes));
     const contexts = records.map((record) => record.context);
     return [
       ...collectFeatures(contexts, serialized.shape, keysOf("context"), typesOf(attrs, "context"), defaults),

@@ -1,6 +1,6 @@
 // Ops that make ragged tensors: from the rows of another, or from ranges.
 
-import { range, times, total } from "../../core/arrays.ts";
+import { flatMapItems, mapItems, range, times, total } from "../../core/arrays.ts";
 import { dispatch } from "../../core/dispatch.ts";
 import { INDICES, isFloat } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
@@ -45,10 +45,10 @@ defineOp("RaggedGather", {
     });
     let rows = readIndices("indices", indices, nested[0].length - 1);
     for (const splits of nested) {
-      const lengths = rows.map((row) => splits[row + 1] - splits[row]);
+      const lengths = mapItems(rows, (row) => splits[row + 1] - splits[row]);
       checkListLength(total(lengths));
       outputSplits.push(splitsOfLengths(lengths));
-      rows = rows.flatMap((row) => range(splits[row], splits[row + 1]));
+      rows = flatMapItems(rows, (row) => range(splits[row], splits[row + 1]));
     }
     // A scalar index takes a single row, so the outermost axis goes.
     return [...outputSplits.slice(indices.rank === 0 ? 1 : 0).map(vector), takeRows(params_dense_values, rows)];
@@ -84,7 +84,7 @@ defineOp("RaggedRange", {
     const bounds = [starts, limits, deltas];
     const rows = times(rowCountOf(bounds), (row) => bounds.map(({ data, rank }) => data[rank === 0 ? 0 : row]));
     const round = T === "float64" ? Number : Math.fround;
-    const lengths = rows.map((row) => {
+    const lengths = mapItems(rows, (row) => {
       const [start, limit, delta] = row.map(Number);
       const estimate = round(round(limit - start) / delta);
       if (delta === 0 || Number.isNaN(estimate) || estimate >= 2 ** 31) {

@@ -1,6 +1,6 @@
 // Ops that turn a ragged tensor into a sparse or a dense one.
 
-import { range } from "../../core/arrays.ts";
+import { mapItems, range, times } from "../../core/arrays.ts";
 import { toIntegers } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
 import { INDICES } from "../../core/dtype.ts";
@@ -38,7 +38,7 @@ interface Level {
 
 function levelOf(rowIds: readonly number[]): Level {
   let rowStart = 0;
-  const columns = rowIds.map((row, at) => {
+  const columns = mapItems(rowIds, (row, at) => {
     if (row < rowIds[at - 1]) throw invalidArgument(`row ids must be sorted, but ${row} follows ${rowIds[at - 1]}.`);
     if (row !== rowIds[at - 1]) rowStart = at;
     return at - rowStart;
@@ -62,11 +62,13 @@ defineOp("RaggedTensorToSparse", {
     const [levels, inner] = [nested.map(rowIdsOf).map(levelOf), innerShapeOf(values)];
     const rowCount = nested[0].length - 1;
     const outerPoints = levels.reduce(
-      (parents, { rowIds, columns }) => rowIds.map((row, at) => [...parents[row], columns[at]]),
-      range(0, rowCount).map((row): Point => [row]),
+      (parents, { rowIds, columns }) => mapItems(rowIds, (row, at) => parents[row].concat(columns[at])),
+      times(rowCount, (row): Point => [row]),
     );
-    const innerPoints = range(0, values.size && elementCount(inner)).map((at) => coordinatesOf(at, inner));
-    const points = outerPoints.flatMap((outer) => innerPoints.map((point) => [...outer, ...point]));
+    const innerPoints = times(values.size && elementCount(inner), (at) => coordinatesOf(at, inner));
+    const points = times(values.size, (at) =>
+      outerPoints[Math.floor(at / innerPoints.length)].concat(innerPoints[at % innerPoints.length]),
+    );
     const shape = [rowCount, ...levels.map((level) => level.longestRow), ...inner];
     return [writePoints(points, shape.length), { shape: [values.size], data: values.elements }, vector(shape)];
   },
@@ -150,13 +152,13 @@ defineOp("RaggedTensorToTensor", {
     if (count === 0) return result;
 
     const width = elementCount(inner);
-    const defaults = range(0, width).map((at) => broadcastPosition(coordinatesOf(at, inner), default_value.shape));
+    const defaults = times(width, (at) => broadcastPosition(coordinatesOf(at, inner), default_value.shape));
     const copyDefault = rowCopier(result, default_value);
     for (let at = 0; at < count; at++) copyDefault(at, defaults[at % width]);
 
     let placeOf = (row: number): number => (row < shape[0] ? row : ABSENT);
     levels.forEach(({ rowIds, columns }, level) => {
-      const [size, parents] = [shape[level + 1], rowIds.map(placeOf)];
+      const [size, parents] = [shape[level + 1], mapItems(rowIds, placeOf)];
       placeOf = (at) => (parents[at] !== ABSENT && columns[at] < size ? parents[at] * size + columns[at] : ABSENT);
     });
     const copyValue = rowCopier(result, values, width);

@@ -1,7 +1,8 @@
 // A ragged tensor is flat values and, for each ragged axis, row splits: row i spans splits[i] to splits[i + 1].
 
-import { times } from "../../core/arrays.ts";
+import { flatItems, mapItems, times } from "../../core/arrays.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { append, claimItems } from "../../core/js-heap.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { requireRank } from "../shape-support.ts";
 import { checkListLength, vector } from "../sparse/elements.ts";
@@ -28,12 +29,13 @@ export function readNestedSplits(name: string, nested: readonly HostTensor[], co
 
 export function splitsOfLengths(lengths: readonly number[]): number[] {
   const splits = [0];
-  for (const length of lengths) splits.push(splits[splits.length - 1] + length);
+  for (const length of lengths) append(splits, splits[splits.length - 1] + length);
   return splits;
 }
 
 export function rowsOf<T>(values: readonly T[], splits: readonly number[]): T[][] {
-  return splits.slice(1).map((end, row) => values.slice(splits[row], end));
+  claimItems(values.length);
+  return times(splits.length - 1, (row) => values.slice(splits[row], splits[row + 1]));
 }
 
 export type Rows = readonly (readonly unknown[])[];
@@ -42,12 +44,12 @@ export const longestLength = (rows: Rows): number => rows.reduce((most, row) => 
 
 /** The values and the splits of a ragged matrix. */
 export function raggedFromRows(rows: Rows): [values: HostResult, splits: HostResult] {
-  return [vector(rows.flat()), vector(splitsOfLengths(rows.map((row) => row.length)))];
+  return [vector(flatItems(rows)), vector(splitsOfLengths(mapItems(rows, (row) => row.length)))];
 }
 
 /** The indices, the values and the dense shape of a sparse matrix whose rows are filled from the left. */
 export function sparseFromRows(rows: Rows): [indices: HostResult, values: HostResult, shape: HostResult] {
-  const values = rows.flat();
+  const values = flatItems(rows);
   const indices = new Int32Array(2 * values.length);
   let at = 0;
   rows.forEach(({ length }, row) => {
@@ -61,6 +63,9 @@ export function sparseFromRows(rows: Rows): [indices: HostResult, values: HostRe
 
 /** The row of each value. */
 export function rowIdsOf(splits: readonly number[]): number[] {
-  checkListLength(splits[splits.length - 1]);
-  return splits.slice(1).flatMap((end, row) => times(end - splits[row], () => row));
+  let row = 0;
+  return times(checkListLength(splits[splits.length - 1]), (at) => {
+    while (splits[row + 1] <= at) row++;
+    return row;
+  });
 }

@@ -1,10 +1,11 @@
 // Ops that move the entries of sparse tensors without changing their values.
 
-import { range, times, total } from "../../core/arrays.ts";
+import { flatMapItems, mapItems, range, times, total } from "../../core/arrays.ts";
 import { toIntegers } from "../../core/convert.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
 import { NUMBERS } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { append } from "../../core/js-heap.ts";
 import { mergeShapes, normalizeAxis, type Shape, showShape, UNKNOWN } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, listOf } from "../../runtime/define-op.ts";
@@ -98,8 +99,12 @@ defineOp("SparseConcat", {
     const axis = normalizeAxis(concat_dim, sizes[0].length, "concat_dim");
     for (const shape of sizes) mergeShapes(sizes[0].with(axis, UNKNOWN), shape, "apart from concat_dim, the inputs");
     const starts = splitsOfLengths(sizes.map((shape) => shape[axis]));
-    const entries = indices.flatMap((part, source) =>
-      readPoints(part).map((point, row) => ({ point: point.with(axis, point[axis] + starts[source]), source, row })),
+    const entries = flatMapItems(indices, (part, source) =>
+      mapItems(readPoints(part), (point, row) => ({
+        point: point.with(axis, point[axis] + starts[source]),
+        source,
+        row,
+      })),
     );
     const sorted = sortedOrder(entries.map(({ point }) => point)).map((entry) => entries[entry]);
     const joined = zeros(T, [sorted.length]);
@@ -120,7 +125,7 @@ function part(
   start: Point,
   shape: Shape,
 ): HostResult[] {
-  const moved = entries.map((entry) => relativeTo(start, points[entry]));
+  const moved = mapItems(entries, (entry) => relativeTo(start, points[entry]));
   return [writePoints(moved, shape.length), takeRows(values, entries), vector(shape)];
 }
 
@@ -156,7 +161,7 @@ defineOp("SparseSliceGrad", {
     return [sparseSizes(input_indices, undefined, input_start).count];
   },
   host: ({ backprop_val_grad, input_indices, input_start, output_indices }) => {
-    const moved = readPoints(input_indices).map((point) => relativeTo(input_start.values, point));
+    const moved = mapItems(readPoints(input_indices), (point) => relativeTo(input_start.values, point));
     return takeRows(backprop_val_grad, positionsAmong(moved, readPoints(output_indices)));
   },
 });
@@ -184,7 +189,7 @@ defineOp("SparseSplit", {
     const numberOf = (at: number) => Math.floor(at < startOf(longParts) ? at / (short + 1) : (at - longParts) / short);
     const points = readPoints(indices, sizes);
     const members = times(num_split, (): number[] => []);
-    for (const [entry, point] of points.entries()) members[numberOf(point[axis])].push(entry);
+    for (const [entry, point] of points.entries()) append(members[numberOf(point[axis])], entry);
     const parts = members.map((entries, number) => {
       const corner = sizes.map((_, at) => (at === axis ? startOf(number) : 0));
       return part(points, values, entries, corner, sizes.with(axis, startOf(number + 1) - startOf(number)));
@@ -205,7 +210,7 @@ defineOp("SparseFillEmptyRows", {
   },
   host: ({ indices, values, dense_shape, default_value }) => {
     const rows = entriesByRow(indices, readShape(dense_shape)[0]);
-    const sources = rows.flatMap((entries) => (entries.length > 0 ? entries : [ABSENT]));
+    const sources = flatMapItems(rows, (entries) => (entries.length > 0 ? entries : [ABSENT]));
     const [filledIndices, filledValues] = [takeRows(indices, sources), takeRows(values, sources)];
     const copyDefault = rowCopier(filledValues, default_value);
     const destinations = new Int32Array(values.size);
@@ -216,7 +221,12 @@ defineOp("SparseFillEmptyRows", {
       filledIndices.data[to * dense_shape.size] = BigInt(row);
       copyDefault(to++, 0);
     });
-    return [filledIndices, filledValues, vector(rows.map((entries) => entries.length === 0)), vector(destinations)];
+    return [
+      filledIndices,
+      filledValues,
+      vector(mapItems(rows, (entries) => entries.length === 0)),
+      vector(destinations),
+    ];
   },
   grad: ([, dy], _, { outputs }) => {
     const [values, default_value] = dy ? dispatch("SparseFillEmptyRowsGrad", [outputs.reverse_index_map, dy]) : [];
@@ -233,10 +243,11 @@ defineOp("SparseFillEmptyRowsGrad", {
     return [shapeOfRank("reverse_index_map", reverse_index_map, 1), []];
   },
   host: ({ reverse_index_map, grad_values }, { T }) => {
-    const given = new Set(readIndices("reverse_index_map", reverse_index_map, grad_values.size));
+    const isGiven = new Uint8Array(grad_values.size);
+    for (const entry of readIndices("reverse_index_map", reverse_index_map, grad_values.size)) isGiven[entry] = 1;
     const ofDefault = zeros(T, []);
     const add = rowAdder(ofDefault, grad_values);
-    for (let entry = 0; entry < grad_values.size; entry++) if (!given.has(entry)) add(0, entry);
+    for (let entry = 0; entry < grad_values.size; entry++) if (!isGiven[entry]) add(0, entry);
     return [takeRows(grad_values, reverse_index_map.values), ofDefault];
   },
 });

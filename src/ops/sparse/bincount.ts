@@ -1,5 +1,6 @@
 // Counts how often each value occurs in each row of a sparse or a ragged tensor.
 
+import { mapItems } from "../../core/arrays.ts";
 import { INDICES } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
@@ -59,7 +60,7 @@ defineOp("SparseBincount", {
   },
   host: (inputs, { binary_output }, { shapes: [shape] }) => {
     const points = readPoints(inputs.indices, readShape(inputs.dense_shape));
-    const rowIds = points.map((point) => (point.length > 1 ? point[0] : 0));
+    const rowIds = mapItems(points, (point) => (point.length > 1 ? point[0] : 0));
     return countRows(inputs, rowIds, shape, binary_output);
   },
 });

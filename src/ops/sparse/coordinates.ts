@@ -1,8 +1,9 @@
 // A sparse tensor is a matrix with the coordinates of one entry in each row, a vector of values, and a dense shape.
 // Its standard order is row-major.
 
-import { range, times } from "../../core/arrays.ts";
+import { flatItems, mapItems, range, times } from "../../core/arrays.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
+import { ARRAY_BYTES, append, claimItems } from "../../core/js-heap.ts";
 import type { Operand } from "../../core/op.ts";
 import { isKnown, MAX_RANK, type Shape, showShape, sizesAgree, UNKNOWN } from "../../core/shape.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
@@ -56,7 +57,7 @@ export function readPoints(indices: HostTensor, shape?: Shape): Point[] {
 }
 
 export function writePoints(points: readonly Point[], rank: number): HostResult {
-  return { shape: [points.length, rank], data: points.flat() };
+  return { shape: [points.length, rank], data: flatItems(points) };
 }
 
 export function comparePoints(a: Point, b: Point): number {
@@ -66,7 +67,10 @@ export function comparePoints(a: Point, b: Point): number {
 
 /** The positions of the points in row-major order. Equal ones keep their order. */
 export function sortedOrder(points: readonly Point[]): number[] {
-  return range(0, points.length).sort((a, b) => comparePoints(points[a], points[b]));
+  const order = range(0, points.length);
+  // Sorting makes a copy and a half.
+  claimItems(order.length);
+  return order.sort((a, b) => comparePoints(points[a], points[b]));
 }
 
 export interface Group {
@@ -79,8 +83,8 @@ export function groupEqualPoints(points: readonly Point[]): Group[] {
   const groups: Group[] = [];
   for (const entry of sortedOrder(points)) {
     const last = groups.at(-1);
-    if (last && comparePoints(last.point, points[entry]) === 0) last.entries.push(entry);
-    else groups.push({ point: points[entry], entries: [entry] });
+    if (last && comparePoints(last.point, points[entry]) === 0) append(last.entries, entry);
+    else append(groups, { point: points[entry], entries: [entry] }, 2 * ARRAY_BYTES);
   }
   return groups;
 }
@@ -100,7 +104,7 @@ export function mergePoints(a: readonly Point[], b: readonly Point[]): Pairing[]
   for (let left = 0, right = 0; left < a.length || right < b.length; ) {
     const order = left === a.length ? 1 : right === b.length ? -1 : comparePoints(a[left], b[right]);
     const point = order <= 0 ? a[left] : b[right];
-    merged.push({ point, left: order <= 0 ? left++ : ABSENT, right: order >= 0 ? right++ : ABSENT });
+    append(merged, { point, left: order <= 0 ? left++ : ABSENT, right: order >= 0 ? right++ : ABSENT }, ARRAY_BYTES);
   }
   return merged;
 }
@@ -108,7 +112,7 @@ export function mergePoints(a: readonly Point[], b: readonly Point[]): Pairing[]
 /** Where each point is among `kept`, which has some of them in the same order. The others are ABSENT. */
 export function positionsAmong(points: readonly Point[], kept: readonly Point[]): number[] {
   let next = 0;
-  const positions = points.map((point) =>
+  const positions = mapItems(points, (point) =>
     next < kept.length && comparePoints(point, kept[next]) === 0 ? next++ : ABSENT,
   );
   if (next === kept.length) return positions;
@@ -135,7 +139,7 @@ export function entriesByRow(indices: HostTensor, rowCount: number): number[][] 
   for (let entry = 0; entry < count; entry++) {
     const row = indices.values[entry * rank];
     if (!rows[row]) throw invalidArgument(`entry ${entry} is in row ${row}, which is not in [0, ${rowCount}).`);
-    rows[row].push(entry);
+    append(rows[row], entry);
   }
   return rows;
 }

@@ -1,6 +1,6 @@
 // Feature crosses: for each row, every combination of one feature from each column, joined as text or hashed.
 
-import { product, times, total } from "../../core/arrays.ts";
+import { mapItems, product, times, total } from "../../core/arrays.ts";
 import { type DType, INDICES } from "../../core/dtype.ts";
 import { encodeText } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
@@ -23,7 +23,7 @@ type Feature = bigint | Uint8Array;
 /** The features of each row. */
 type Column<T = Feature> = readonly (readonly T[])[];
 
-const featuresOf = (values: HostTensor): Feature[] => Array.from(values.elements as ArrayLike<Feature>);
+const featuresOf = (values: HostTensor): Feature[] => mapItems(values.elements, (feature) => feature as Feature);
 
 function sparseColumns(indices: HostTensor[], values: HostTensor[], shapes: HostTensor[]): Column[] {
   if (values.length !== indices.length) {
@@ -34,7 +34,7 @@ function sparseColumns(indices: HostTensor[], values: HostTensor[], shapes: Host
     if (rank !== 2) throw invalidArgument(`sparse input ${column} must be a matrix, but has rank ${rank}.`);
     const features = featuresOf(values[column]);
     const rows = entriesByRow(indices[column], readShape(shapes[column])[0]);
-    return rows.map((entries) => entries.map((entry) => features[entry]));
+    return mapItems(rows, (entries) => mapItems(entries, (entry) => features[entry]));
   });
 }
 
@@ -50,7 +50,7 @@ function raggedColumn(values: HostTensor, splits: HostTensor): Column {
 }
 
 const mapFeatures = <T>(column: Column, convert: (feature: Feature) => T): Column<T> =>
-  column.map((row) => row.map(convert));
+  mapItems(column, (row) => mapItems(row, convert));
 
 /** The last column varies fastest. */
 function cross<T>(columns: readonly Column<T>[], combine: (features: T[]) => unknown): Rows {
@@ -58,9 +58,9 @@ function cross<T>(columns: readonly Column<T>[], combine: (features: T[]) => unk
   if (new Set(rowCounts).size > 1)
     throw invalidArgument(`the inputs must have equally many rows, but have ${rowCounts}.`);
   const choices = times(rowCounts[0] ?? 0, (row) => columns.map((column) => column[row]));
-  const counts = choices.map((lists) => product(lists.map((list) => list.length)) || 0);
+  const counts = mapItems(choices, (lists) => product(lists.map((list) => list.length)) || 0);
   checkListLength(total(counts));
-  return choices.map((lists, row) =>
+  return mapItems(choices, (lists, row) =>
     times(counts[row], (number) => {
       let stride = counts[row];
       const chosen = lists.map((list) => {

@@ -4,16 +4,17 @@ import { NO_BYTES } from "../../core/bytes.ts";
 import { type DType, holdsObjects, isBigInteger, isComplex, widenedHalf } from "../../core/dtype.ts";
 import { arrayClassOf } from "../../core/elements.ts";
 import { resourceExhausted } from "../../core/errors.ts";
+import { claimItems } from "../../core/js-heap.ts";
 import { currentBudget } from "../../core/limits.ts";
 import { checkConcreteShape, elementCount, type Shape } from "../../core/shape.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 
-/** A plain array much longer than this exhausts the JavaScript heap, which ends the process. */
+/** A few bytes of input can ask for any number, and those that fit on the heap may still take minutes. */
 const MOST_LIST_ITEMS = 2 ** 24;
 
 /** Refuses a count, taken from data or attributes, of items that are about to be put in a plain array. */
 export function checkListLength(count: number): number {
-  if (count <= MOST_LIST_ITEMS) return count;
+  if (count <= MOST_LIST_ITEMS) return claimItems(count);
   throw resourceExhausted(`cannot make ${count} entries: the limit is ${MOST_LIST_ITEMS}.`);
 }
 

@@ -1,5 +1,6 @@
 // Elementwise ops on two sparse tensors whose entries are in row-major order.
 
+import { mapItems } from "../../core/arrays.ts";
 import { dispatch } from "../../core/dispatch.ts";
 import { isComplex, NUMBERS, REALS } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
@@ -47,7 +48,7 @@ function pairEntries(inputs: Named<typeof OPERANDS, HostTensor>, { checksBounds 
   return mergePoints(readPoints(a_indices, bounds), readPoints(b_indices, bounds));
 }
 
-const pointsOf = (pairs: readonly Pairing[]) => pairs.map(({ point }) => point);
+const pointsOf = (pairs: readonly Pairing[]) => mapItems(pairs, ({ point }) => point);
 
 defineOp("SparseAdd", {
   inputs: { ...OPERANDS, thresh: "Treal" },
@@ -116,7 +117,7 @@ function defineExtremum(name: string, prefersSecond: (first: Real, second: Real)
     shape: (inputs) => mergedShapes(inputs).slice(0, 2),
     host: (inputs) => {
       const pairs = pairEntries(inputs, { checksBounds: true });
-      const values = pairs.map(({ left, right }) => {
+      const values = mapItems(pairs, ({ left, right }) => {
         const [first, second] = [inputs.a_values.data[left] ?? 0, inputs.b_values.data[right] ?? 0];
         return prefersSecond(first, second) || Number.isNaN(second) ? second : first;
       });

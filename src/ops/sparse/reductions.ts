@@ -1,6 +1,6 @@
 // Reductions and the softmax of a sparse tensor. They see only its entries: the zeros between them take no part.
 
-import { total } from "../../core/arrays.ts";
+import { flatMapItems, mapItems, total } from "../../core/arrays.ts";
 import { toIntegers } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
 import { type DType, NUMBERS, REALS } from "../../core/dtype.ts";
@@ -48,7 +48,7 @@ function reducedRank(inputs: Named<typeof INPUTS, Operand>, keepDims: boolean): 
 function groupEntries(inputs: Named<typeof INPUTS, HostTensor>, keepDims: boolean): { groups: Group[]; shape: Shape } {
   const shape = readShape(inputs.input_shape);
   const reduce = reducer(inputs.reduction_axes, shape.length, keepDims);
-  const points = readPoints(inputs.input_indices, shape).map((point) => reduce(point, 0));
+  const points = mapItems(readPoints(inputs.input_indices, shape), (point) => reduce(point, 0));
   return { groups: groupEqualPoints(points), shape: reduce(shape, 1) };
 }
 
@@ -132,8 +132,8 @@ defineOp("SparseSoftmax", {
   host: ({ sp_indices, sp_values }) => {
     const points = readPoints(sp_indices);
     const order = sortedOrder(points);
-    const rows = groupEqualPoints(order.map((entry) => points[entry].slice(0, -1)));
-    const probabilities = rows.flatMap(({ entries }) => {
+    const rows = groupEqualPoints(mapItems(order, (entry) => points[entry].slice(0, -1)));
+    const probabilities = flatMapItems(rows, ({ entries }) => {
       const logits = entries.map((at) => sp_values.numbers[order[at]]);
       const largest = logits.reduce((a, b) => Math.max(a, b));
       const weights = logits.map((logit) => Math.exp(logit - largest));

@@ -1,10 +1,12 @@
 // The sparse segment ops pick rows and combine them by segment: a batch of embedding look-ups. The number of rows
 // changes from call to call, so they are host routines, which need no compilation.
 
+import { mapItems } from "../../core/arrays.ts";
 import { toIntegers } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
 import { type DType, FLOATS, INDICES, REALS } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { claimHeap, ENTRY_BYTES } from "../../core/js-heap.ts";
 import type { Operand } from "../../core/op.ts";
 import { elementCount, mergeShapes, type Shape, UNKNOWN } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -45,10 +47,11 @@ function addRows(source: HostTensor, rows: number, to: Picks, from: Picks, weigh
 
 type Picks = readonly number[];
 
-function weightsOf(segments: Picks, weighting: Weighting): number[] {
+function weightsOf(segments: Picks, segmentCount: number, weighting: Weighting): number[] {
+  claimHeap(Math.min(segments.length, segmentCount) * ENTRY_BYTES);
   const counts = new Map<number, number>();
   for (const segment of segments) counts.set(segment, (counts.get(segment) ?? 0) + 1);
-  return segments.map((segment) => weighting(counts.get(segment) ?? 1));
+  return mapItems(segments, (segment) => weighting(counts.get(segment) ?? 1));
 }
 
 function defineForward(name: string, dtypes: readonly DType[], weighting: Weighting): void {
@@ -63,7 +66,7 @@ function defineForward(name: string, dtypes: readonly DType[], weighting: Weight
       rows,
       segments,
       readIndices("indices", indices, data.shape[0]),
-      weightsOf(segments, weighting),
+      weightsOf(segments, rows, weighting),
     );
   };
   const grad = (dy: Tensor, { data, indices, segment_ids }: Selection<Tensor> & { data: Tensor }) => ({
@@ -92,7 +95,7 @@ function defineBackward(name: string, weighting: Weighting): void {
   const attrs = { T: attr.type(FLOATS), ...INDEX_ATTRS };
   const spread = (grad: HostTensor, segmentIds: HostTensor, rows: number, to: Picks): Block => {
     const segments = readIndices("segment_ids", segmentIds, grad.shape[0]);
-    return addRows(grad, rows, to, segments, weightsOf(segments, weighting));
+    return addRows(grad, rows, to, segments, weightsOf(segments, grad.shape[0], weighting));
   };
   defineOp(`${name}Grad`, {
     inputs: { grad: "T", ...SELECTION, output_dim0: "int32" },
@@ -114,9 +117,10 @@ function defineBackward(name: string, weighting: Weighting): void {
     },
     host: ({ grad, indices, segment_ids, dense_output_dim0 }) => {
       const picks = readIndices("indices", indices, dense_output_dim0.values[0]);
+      claimHeap(Math.min(picks.length, dense_output_dim0.values[0]) * 2 * ENTRY_BYTES);
       const distinct = [...new Set(picks)].sort((a, b) => a - b);
       const rowOf = new Map(distinct.map((index, row) => [index, row]));
-      const to = picks.map((index) => rowOf.get(index) ?? 0);
+      const to = mapItems(picks, (index) => rowOf.get(index) ?? 0);
       return [spread(grad, segment_ids, distinct.length, to), vector(distinct)];
     },
   });

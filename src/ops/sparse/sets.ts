@@ -1,9 +1,10 @@
 // Set operations. The last axis of each operand holds a set, and the results are sorted sets in a sparse tensor.
 
-import { range, times } from "../../core/arrays.ts";
+import { flatItems, flatMapItems, mapItems, range, times } from "../../core/arrays.ts";
 import type { DType } from "../../core/dtype.ts";
 import { byteKey, fromByteKey } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { claimHeap, ENTRY_BYTES } from "../../core/js-heap.ts";
 import { coordinatesOf, elementCount, isKnown, mergeShapes, type Shape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp } from "../../runtime/define-op.ts";
@@ -50,7 +51,10 @@ interface Sets {
 }
 
 function membersAt(values: HostTensor, entries: readonly number[]): Set<Member> {
-  return new Set(entries.map((at) => (values.dtype === "string" ? byteKey(values.strings[at]) : values.data[at])));
+  claimHeap(entries.length * ENTRY_BYTES);
+  return new Set(
+    mapItems(entries, (at) => (values.dtype === "string" ? byteKey(values.strings[at]) : values.data[at])),
+  );
 }
 
 function denseSets(set: HostTensor): Sets {
@@ -67,11 +71,11 @@ function sparseSets(indices: HostTensor, values: HostTensor, shape: HostTensor, 
   const points = readPoints(indices, readShape(shape));
   const misplaced = validates && points.find((point, at) => at > 0 && comparePoints(points[at - 1], point) >= 0);
   if (misplaced) throw invalidArgument(`index ${showPoint(misplaced)} is repeated or out of order.`);
-  const groups = groupEqualPoints(points.map((point) => point.slice(0, -1)));
+  const groups = groupEqualPoints(mapItems(points, (point) => point.slice(0, -1)));
   return {
     batchShape: shape.values.slice(0, -1),
-    points: groups.map(({ point }) => point),
-    members: groups.map(({ entries }) => membersAt(values, entries)),
+    points: mapItems(groups, ({ point }) => point),
+    members: mapItems(groups, ({ entries }) => membersAt(values, entries)),
   };
 }
 
@@ -86,13 +90,14 @@ function combineSets(a: Sets, b: Sets, { set_operation }: AttrValues<typeof ATTR
   const batchShape = mergeShapes(a.batchShape, b.batchShape, "apart from their last axes, the operands");
   const [keeps, none] = [KEEPS[set_operation], new Set<Member>()];
   const pairs = mergePoints(a.points, b.points);
-  const results = pairs.map(({ left, right }) => {
+  const results = mapItems(pairs, ({ left, right }) => {
     const [first, second] = [a.members[left] ?? none, b.members[right] ?? none];
+    claimHeap((first.size + second.size) * ENTRY_BYTES);
     const kept = [...new Set([...first, ...second])].filter((member) => keeps(first.has(member), second.has(member)));
     return kept.sort((x, y) => (x < y ? -1 : 1));
   });
-  const points = results.flatMap((members, set) => members.map((_, at) => [...pairs[set].point, at]));
-  const values = results.flat().map((member) => (typeof member === "string" ? fromByteKey(member) : member));
+  const points = flatMapItems(results, (members, set) => mapItems(members, (_, at) => pairs[set].point.concat(at)));
+  const values = mapItems(flatItems(results), (member) => (typeof member === "string" ? fromByteKey(member) : member));
   return [writePoints(points, batchShape.length + 1), vector(values), vector([...batchShape, longestLength(results)])];
 }
 

@@ -1,8 +1,10 @@
 // Strings are bytes, not text. Nobody changes them, so a result may be a view of an input.
 
+import { mapItems, times } from "../../core/arrays.ts";
 import { NO_BYTES } from "../../core/bytes.ts";
 import { decodeText } from "../../core/elements.ts";
 import { resourceExhausted } from "../../core/errors.ts";
+import { claimItems, STRING_BYTES } from "../../core/js-heap.ts";
 import { describe } from "../../core/options.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 
@@ -45,7 +47,26 @@ export function stripSpaces(bytes: Uint8Array): Uint8Array {
 /** The start of a string, quoted for an error message. */
 export const showBytes = (bytes: Uint8Array): string => describe(decodeText(bytes.subarray(0, 80)));
 
-/** A result with one element for each string of `input`. */
+/** The bytes are not on the heap, and a small input that repeats one long string may ask for any number of them. */
+const MOST_BYTES_IN_ALL = 2 ** 32;
+
+/** For a result whose strings have bytes of their own. */
+export function newStrings(count: number, make: (at: number) => Uint8Array): Uint8Array[] {
+  let bytes = 0;
+  return times(claimItems(count, STRING_BYTES), (at) => {
+    const string = make(at);
+    bytes += string.length;
+    if (bytes <= MOST_BYTES_IN_ALL) return string;
+    throw resourceExhausted(`the strings of the result pass the limit of ${MOST_BYTES_IN_ALL} bytes in all.`);
+  });
+}
+
+/** A result with one element for each string of `input`: a number, or a part of the string. */
 export function mapStrings(input: HostTensor, transform: (bytes: Uint8Array) => unknown): HostResult {
-  return { shape: input.shape, data: input.strings.map((bytes) => transform(bytes)) };
+  return { shape: input.shape, data: mapItems(input.strings, (bytes) => transform(bytes)) };
+}
+
+/** A result with a new string for each string of `input`. */
+export function rewriteStrings({ shape, strings }: HostTensor, rewrite: (bytes: Uint8Array) => Uint8Array): HostResult {
+  return { shape, data: newStrings(strings.length, (at) => rewrite(strings[at])) };
 }

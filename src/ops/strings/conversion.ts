@@ -1,13 +1,12 @@
 // Ops that turn other values into strings and back.
 
-import { times } from "../../core/arrays.ts";
 import { INEXACT, isComplex, isInteger, isSignedInteger, NUMBERS } from "../../core/dtype.ts";
-import { byteKey, fromByteKey } from "../../core/elements.ts";
+import { byteKey, encodeText, fromByteKey } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostTensor } from "../../runtime/host.ts";
-import { checkByteCount, mapStrings, showBytes } from "./bytes.ts";
+import { checkByteCount, mapStrings, newStrings, rewriteStrings, showBytes } from "./bytes.ts";
 import { elementParser } from "./numbers.ts";
 import { formatFloat, formatInteger, formatText, type NumberFormat } from "./printf.ts";
 
@@ -48,7 +47,7 @@ defineOp("AsString", {
       flag: fill,
       width,
     };
-    return { shape: input.shape, data: times(input.size, (at) => fromByteKey(elementText(input, at, format))) };
+    return { shape: input.shape, data: newStrings(input.size, (at) => fromByteKey(elementText(input, at, format))) };
   },
   grad: null,
 });
@@ -62,16 +61,26 @@ defineOp("StringToNumber", {
   grad: null,
 });
 
-// TensorFlow's base64 is the web-safe one, with "-" and "_" for "+" and "/".
+// TensorFlow's base64 is the web-safe one, with "-" and "_" for "+" and "/". They are swapped as bytes, since replacing
+// them in text takes an object for each.
+const [PLUS, SLASH, MINUS, UNDERSCORE, EQUALS] = encodeText("+/-_=");
+const toWebSafe = (byte: number): number => (byte === PLUS ? MINUS : byte === SLASH ? UNDERSCORE : byte);
+const fromWebSafe = (byte: number): number => (byte === MINUS ? PLUS : byte === UNDERSCORE ? SLASH : byte);
+
+function withoutPadding(bytes: Uint8Array): Uint8Array {
+  if (bytes.length % 4 > 0 || bytes.at(-1) !== EQUALS) return bytes;
+  return bytes.subarray(0, bytes.at(-2) === EQUALS ? -2 : -1);
+}
+
 defineOp("EncodeBase64", {
   inputs: { input: "string" },
   outputs: { output: "string" },
   attrs: { pad: attr.bool(false) },
   shape: ({ input }) => input.shape,
   host: ({ input }, { pad }) =>
-    mapStrings(input, (bytes) => {
-      const text = btoa(byteKey(bytes)).replaceAll("+", "-").replaceAll("/", "_");
-      return fromByteKey(pad ? text : text.replaceAll("=", ""));
+    rewriteStrings(input, (bytes) => {
+      const padded = fromByteKey(btoa(byteKey(bytes)));
+      return (pad ? padded : withoutPadding(padded)).map(toWebSafe);
     }),
   grad: null,
 });
@@ -81,12 +90,12 @@ defineOp("DecodeBase64", {
   outputs: { output: "string" },
   shape: ({ input }) => input.shape,
   host: ({ input }) =>
-    mapStrings(input, (bytes) => {
-      const text = bytes.length % 4 === 0 ? byteKey(bytes).replace(/==?$/, "") : byteKey(bytes);
-      if (text.length % 4 === 1 || /[^\w-]/.test(text)) {
+    rewriteStrings(input, (bytes) => {
+      const digits = withoutPadding(bytes);
+      if (digits.length % 4 === 1 || /[^\w-]/.test(byteKey(digits))) {
         throw invalidArgument(`${showBytes(bytes)} is not web-safe base64, which has letters, digits, "-" and "_".`);
       }
-      return fromByteKey(atob(text.replaceAll("-", "+").replaceAll("_", "/")));
+      return fromByteKey(atob(byteKey(digits.map(fromWebSafe))));
     }),
   grad: null,
 });

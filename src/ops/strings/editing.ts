@@ -8,7 +8,7 @@ import { broadcastShapes, coordinatesOf, elementCount, mergeShapes } from "../..
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import { broadcastPosition, checkListLength } from "../sparse/elements.ts";
-import { mapStrings, showBytes, stripSpaces } from "./bytes.ts";
+import { mapStrings, rewriteStrings, showBytes, stripSpaces } from "./bytes.ts";
 
 const UNIT = attr.choice(["BYTE", "UTF8_CHAR"], "BYTE");
 
@@ -47,7 +47,9 @@ function defineCaseChange(name: string, firstLetter: string, changeText: (text: 
     attrs: { encoding: attr.choice(["", "utf-8"], "") },
     shape: ({ input }) => input.shape,
     host: ({ input }, { encoding }) =>
-      mapStrings(input, (bytes) => (encoding ? encodeText(changeText(textBeforeNul(bytes))) : bytes.map(changeLetter))),
+      rewriteStrings(input, (bytes) =>
+        encoding ? encodeText(changeText(textBeforeNul(bytes))) : bytes.map(changeLetter),
+      ),
   });
 }
 

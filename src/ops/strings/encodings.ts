@@ -1,6 +1,7 @@
 // Character encodings, read one character at a time so that callers know offsets and can treat malformed bytes as
 // they like.
 
+import { flatMapItems } from "../../core/arrays.ts";
 import { dataViewOf } from "../../core/bytes.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { describe } from "../../core/options.ts";
@@ -129,5 +130,5 @@ export type OutputEncoding = keyof typeof ENCODERS;
 export const OUTPUT_ENCODINGS = Object.keys(ENCODERS) as OutputEncoding[];
 
 export function encodeCodePoints(codePoints: readonly number[], encoding: OutputEncoding): Uint8Array {
-  return Uint8Array.from(codePoints.flatMap(ENCODERS[encoding]));
+  return new Uint8Array(flatMapItems(codePoints, ENCODERS[encoding]));
 }

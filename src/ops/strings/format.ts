@@ -4,6 +4,7 @@ import { product } from "../../core/arrays.ts";
 import { holdsObjects, isComplex, isFloat } from "../../core/dtype.ts";
 import { byteKey, encodeText, fromByteKey } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { claimHeap } from "../../core/js-heap.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, listOf } from "../../runtime/define-op.ts";
 import type { HostTensor } from "../../runtime/host.ts";
@@ -12,7 +13,12 @@ import { formatFloat } from "./printf.ts";
 
 const ESCAPES: Record<string, string> = { "\n": "n", "\r": "r", "\t": "t", '"': '"', "'": "'", "\\": "\\" };
 
+/** Text is put together from pieces, each of which is an object until the text is read. */
+const HEAP_PER_ESCAPE = 64;
+const HEAP_PER_ITEM = 160;
+
 function quoted(bytes: Uint8Array): string {
+  claimHeap(bytes.length * HEAP_PER_ESCAPE);
   const escaped = byteKey(bytes).replace(
     /[^ -~\x80-\xff]|["'\\]/g,
     (character) => `\\${ESCAPES[character] ?? character.charCodeAt(0).toString(8).padStart(3, "0")}`,
@@ -37,6 +43,7 @@ function elementText(x: HostTensor, at: number): string {
 function summary(x: HostTensor, edge: number): string {
   checkByteCount(product(x.shape.map((size) => Math.max(Math.min(size, 2 * edge), 1))) * 2);
   const block = (axis: number, position: number): string => {
+    claimHeap(HEAP_PER_ITEM);
     if (axis === x.rank) return elementText(x, position);
     const size = x.shape[axis];
     const gap = axis === x.rank - 1 ? " " : "\n".repeat(x.rank - axis - 1) + " ".repeat(axis + 1);

@@ -1,6 +1,5 @@
 // Ops that hash strings into buckets or fingerprints.
 
-import { times } from "../../core/arrays.ts";
 import { ALL_DTYPES, holdsObjects } from "../../core/dtype.ts";
 import { decodeText, viewOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
@@ -45,18 +44,20 @@ defineOp("StringToHashBucketStrong", {
   grad: null,
 });
 
-const bytesOfWords = (words: readonly bigint[]): Uint8Array => new Uint8Array(BigUint64Array.from(words).buffer);
+function fingerprintsOf(count: number, stringAt: (at: number) => Uint8Array): Uint8Array {
+  const words = new BigUint64Array(count);
+  for (let at = 0; at < count; at++) words[at] = fingerprint64(stringAt(at));
+  return new Uint8Array(words.buffer);
+}
 
 /** Strings are replaced by their fingerprints before the rows that hold several are hashed. */
 function fingerprintRows(data: HostTensor): Uint8Array {
   const [rows] = data.shape;
   const isText = data.dtype === "string";
-  const bytes = isText ? bytesOfWords(data.strings.map(fingerprint64)) : viewOf(data.tensor.storage, "uint8");
+  const bytes = isText ? fingerprintsOf(data.size, (at) => data.strings[at]) : viewOf(data.tensor.storage, "uint8");
   if (isText && data.size === rows) return bytes as Uint8Array;
   const width = bytes.length / rows;
-  return bytesOfWords(
-    times(rows, (row) => fingerprint64(bytes.subarray(row * width, (row + 1) * width) as Uint8Array)),
-  );
+  return fingerprintsOf(rows, (row) => bytes.subarray(row * width, (row + 1) * width) as Uint8Array);
 }
 
 defineOp("Fingerprint", {

@@ -1,9 +1,10 @@
 // Ops that join several strings into one.
 
-import { range, times, total } from "../../core/arrays.ts";
+import { flatMapItems, mapItems, range, times, total } from "../../core/arrays.ts";
 import { INDICES } from "../../core/dtype.ts";
 import { encodeText } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { append } from "../../core/js-heap.ts";
 import type { Operand } from "../../core/op.ts";
 import { elementCount, mergeShapes, normalizeAxis, type Shape, stridesOf, UNKNOWN } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
@@ -11,7 +12,7 @@ import { type AttrValues, defineOp, listOf } from "../../runtime/define-op.ts";
 import { raggedFromRows, readSplits, rowsOf } from "../ragged/splits.ts";
 import { requireRank } from "../shape-support.ts";
 import { checkListLength, vector, zeros } from "../sparse/elements.ts";
-import { joinBytes } from "./bytes.ts";
+import { joinBytes, newStrings } from "./bytes.ts";
 
 defineOp("StringJoin", {
   inputs: { inputs: listOf("string", "N") },
@@ -24,7 +25,7 @@ defineOp("StringJoin", {
   host: ({ inputs }, { separator }, { shapes: [shape] }) => {
     const between = encodeText(separator);
     const piecesAt = (at: number) => inputs.map((input) => input.strings[input.rank === 0 ? 0 : at]);
-    return { shape, data: times(elementCount(shape), (at) => joinBytes(piecesAt(at), between)) };
+    return { shape, data: newStrings(elementCount(shape), (at) => joinBytes(piecesAt(at), between)) };
   },
   grad: null,
 });
@@ -39,7 +40,7 @@ function joinedAxes(inputs: Operand, indices: Operand): number[] {
 function offsetsAlong(shape: Shape, axes: readonly number[]): number[] {
   const strides = stridesOf(shape);
   return axes.reduce(
-    (offsets, axis) => offsets.flatMap((offset) => times(shape[axis], (index) => offset + index * strides[axis])),
+    (offsets, axis) => flatMapItems(offsets, (offset) => times(shape[axis], (index) => offset + index * strides[axis])),
     [0],
   );
 }
@@ -59,8 +60,9 @@ defineOp("ReduceJoin", {
     const axes = joinedAxes(inputs, reduction_indices).reverse();
     const kept = range(0, inputs.rank).filter((axis) => !axes.includes(axis));
     const [offsets, between] = [offsetsAlong(inputs.shape, axes), encodeText(separator)];
-    const piecesFrom = (start: number) => offsets.map((offset) => inputs.strings[start + offset]);
-    return { shape, data: offsetsAlong(inputs.shape, kept).map((start) => joinBytes(piecesFrom(start), between)) };
+    const piecesFrom = (start: number) => mapItems(offsets, (offset) => inputs.strings[start + offset]);
+    const starts = offsetsAlong(inputs.shape, kept);
+    return { shape, data: newStrings(starts.length, (at) => joinBytes(piecesFrom(starts[at]), between)) };
   },
   grad: null,
 });
@@ -85,11 +87,11 @@ defineOp("UnsortedSegmentJoin", {
       for (let at = 0; at < width; at++) {
         const [group, piece] = [groups[segment * width + at], inputs.strings[row * width + at]];
         // No separator is written until there is something before it.
-        if (group.length > 0 || piece.length > 0) group.push(piece);
+        if (group.length > 0 || piece.length > 0) append(group, piece);
       }
     });
     const between = encodeText(separator);
-    return { shape, data: groups.map((group) => joinBytes(group, between)) };
+    return { shape, data: newStrings(groups.length, (at) => joinBytes(groups[at], between)) };
   },
 });
 
@@ -115,8 +117,8 @@ function nGramMaker(attrs: AttrValues<typeof NGRAM_ATTRS>): (tokens: readonly Ui
   };
   return (tokens) => {
     checkListLength(total(widths.map((width) => countOf(tokens.length, width) * width)));
-    const nGrams = widths.flatMap((width) =>
-      times(countOf(tokens.length, width), (at) => nGram(tokens, at - paddingFor(width), width)),
+    const nGrams = flatMapItems(widths, (width) =>
+      newStrings(countOf(tokens.length, width), (at) => nGram(tokens, at - paddingFor(width), width)),
     );
     if (nGrams.length > 0 || tokens.length === 0 || !attrs.preserve_short_sequences) return nGrams;
     if (padWidth < 0) throw invalidArgument("preserve_short_sequences needs ngram_widths, or a pad_width from 0 up.");
@@ -137,6 +139,6 @@ defineOp("StringNGrams", {
   host: ({ data, data_splits }, attrs) => {
     if (data.size === 0 && data_splits.values.every((split) => split === 0)) return [vector([]), data_splits];
     const rows = rowsOf(data.strings, readSplits("data_splits", data_splits, data.size));
-    return raggedFromRows(rows.map(nGramMaker(attrs)));
+    return raggedFromRows(mapItems(rows, nGramMaker(attrs)));
   },
 });

@@ -2,6 +2,7 @@
 
 import { RE2JS, RE2JSException } from "re2js";
 import { invalidArgument } from "../../core/errors.ts";
+import { append } from "../../core/js-heap.ts";
 import { Key, KeyedCache } from "../../core/keyed-cache.ts";
 import { describe } from "../../core/options.ts";
 import { decodeUtf8, MALFORMED } from "./encodings.ts";
@@ -24,7 +25,7 @@ export function malformedOffsets(bytes: Uint8Array): number[] {
   const offsets: number[] = [];
   let runStart = -1;
   const visit = (codePoint: number, start: number): void => {
-    for (let at = runStart; at >= 0 && at < start; at++) offsets.push(at);
+    for (let at = runStart; at >= 0 && at < start; at++) append(offsets, at);
     runStart = codePoint === MALFORMED ? start : -1;
   };
   decodeUtf8(bytes, visit);
@@ -56,7 +57,9 @@ function withNextCharacter(regex: RE2JS): RE2JS {
  */
 export function* matchesIn(regex: RE2JS, bytes: Uint8Array, groupCount: number): Generator<Match> {
   let stretchStart = 0;
-  for (const stretchEnd of [...malformedOffsets(bytes), bytes.length]) {
+  const stretchEnds = malformedOffsets(bytes);
+  stretchEnds.push(bytes.length);
+  for (const stretchEnd of stretchEnds) {
     const isLast = stretchEnd === bytes.length;
     const offset = Math.max(stretchStart - 1, 0);
     const stretch = bytes.subarray(offset, stretchEnd + 1);

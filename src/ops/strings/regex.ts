@@ -3,11 +3,12 @@
 import type { RE2JS } from "re2js";
 import { byteKey, decodeText, encodeText, fromByteKey } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { append, claimHeap, STRING_BYTES, VIEW_BYTES } from "../../core/js-heap.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { requireRank } from "../shape-support.ts";
-import { joinBytes, mapStrings, showBytes } from "./bytes.ts";
+import { joinBytes, mapStrings, rewriteStrings, showBytes } from "./bytes.ts";
 import { compilePattern, malformedOffsets, matchesIn } from "./patterns.ts";
 
 function patternOf(pattern: HostTensor): RE2JS {
@@ -39,6 +40,7 @@ defineOp("StaticRegexFullMatch", {
 
 /** A rewrite is bytes to insert and numbers of groups. It is cut short by an escape other than a digit or backslash. */
 function parseRewrite(rewrite: Uint8Array): { pieces: (Uint8Array | number)[]; isWhole: boolean } {
+  claimHeap(rewrite.length * STRING_BYTES);
   const tokens = byteKey(rewrite).match(/\\[\d\\]|[^\\]+/gy) ?? [];
   const pieces = tokens.map((token) => (/^\\\d/.test(token) ? Number(token[1]) : fromByteKey(token.replace("\\", ""))));
   return { pieces, isWhole: tokens.join("").length === rewrite.length };
@@ -52,16 +54,17 @@ function replace(input: HostTensor, regex: RE2JS, rewrite: Uint8Array, isGlobal:
   );
   // As in TensorFlow, a faulty rewrite is not an error, so a model that has one gives the answers it was trained on.
   if (lastGroup > regex.groupCount() || !(isWhole || isGlobal)) return input;
-  return mapStrings(input, (bytes) => {
+  return rewriteStrings(input, (bytes) => {
     const result: Uint8Array[] = [];
     let copied = 0;
     for (const { start, end, groups } of matchesIn(regex, bytes, lastGroup)) {
-      result.push(bytes.subarray(copied, start));
-      for (const piece of pieces) result.push(typeof piece === "number" ? groups[piece] : piece);
+      append(result, bytes.subarray(copied, start), VIEW_BYTES);
+      for (const piece of pieces) append(result, typeof piece === "number" ? groups[piece] : piece, VIEW_BYTES);
       copied = end;
       if (!isGlobal) break;
     }
-    return joinBytes([...result, bytes.subarray(copied)]);
+    result.push(bytes.subarray(copied));
+    return joinBytes(result);
   });
 }
 

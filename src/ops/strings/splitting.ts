@@ -1,7 +1,8 @@
 // Ops that split strings. The tokens come back as a sparse matrix with one row for each string.
 
-import { times } from "../../core/arrays.ts";
+import { mapItems, times } from "../../core/arrays.ts";
 import { NO_BYTES } from "../../core/bytes.ts";
+import { append, claimItems, VIEW_BYTES } from "../../core/js-heap.ts";
 import { UNKNOWN } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
@@ -13,13 +14,13 @@ const TOKENS = { indices: "int64", values: "string", shape: "int64" };
 const TOKEN_SHAPES = [[UNKNOWN, 2], [UNKNOWN], [2]];
 
 /** Cuts wherever `separatorAt` gives a length other than 0. After `mostCuts`, if it is not negative, the rest stays whole. */
-export function splitBytes(bytes: Uint8Array, separatorAt: (at: number) => number, mostCuts = -1): Uint8Array[] {
+function splitBytes(bytes: Uint8Array, separatorAt: (at: number) => number, mostCuts = -1): Uint8Array[] {
   const tokens: Uint8Array[] = [];
   let start = 0;
   for (let at = 0; at < bytes.length && tokens.length !== mostCuts; ) {
     const length = separatorAt(at);
     if (length > 0) {
-      tokens.push(bytes.subarray(start, at));
+      append(tokens, bytes.subarray(start, at), VIEW_BYTES);
       start = at + length;
     }
     at += Math.max(length, 1);
@@ -29,7 +30,8 @@ export function splitBytes(bytes: Uint8Array, separatorAt: (at: number) => numbe
 }
 
 function splitOnAny(bytes: Uint8Array, delimiters: Uint8Array, skipsEmpty: boolean): Uint8Array[] {
-  if (delimiters.length === 0 || bytes.length === 0) return times(bytes.length, (at) => bytes.subarray(at, at + 1));
+  if (delimiters.length === 0 || bytes.length === 0)
+    return times(claimItems(bytes.length, VIEW_BYTES), (at) => bytes.subarray(at, at + 1));
   const tokens = splitBytes(bytes, (at) => Number(delimiters.includes(bytes[at])));
   return skipsEmpty ? tokens.filter((token) => token.length > 0) : tokens;
 }
@@ -66,7 +68,7 @@ defineOp("StringSplit", {
     return TOKEN_SHAPES;
   },
   host: ({ input, delimiter }, { skip_empty }) =>
-    sparseFromRows(input.strings.map((bytes) => splitOnAny(bytes, delimiter.strings[0], skip_empty))),
+    sparseFromRows(mapItems(input.strings, (bytes) => splitOnAny(bytes, delimiter.strings[0], skip_empty))),
   grad: null,
 });
 
@@ -80,5 +82,5 @@ defineOp("StringSplitV2", {
     return TOKEN_SHAPES;
   },
   host: ({ input, sep }, { maxsplit }) =>
-    sparseFromRows(input.strings.map((bytes) => splitOnSeparator(bytes, sep.strings[0], maxsplit))),
+    sparseFromRows(mapItems(input.strings, (bytes) => splitOnSeparator(bytes, sep.strings[0], maxsplit))),
 });

@@ -1,7 +1,9 @@
 // Ops that convert between encoded strings and code points.
 
+import { flatMapItems, mapItems } from "../../core/arrays.ts";
 import { INDICES } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { append, claimItems } from "../../core/js-heap.ts";
 import type { Operand } from "../../core/op.ts";
 import { elementCount, type Shape, UNKNOWN } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
@@ -10,7 +12,7 @@ import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { raggedFromRows, readSplits, rowsOf } from "../ragged/splits.ts";
 import { requireRank } from "../shape-support.ts";
 import { vector } from "../sparse/elements.ts";
-import { mapStrings, showBytes } from "./bytes.ts";
+import { newStrings, rewriteStrings, showBytes } from "./bytes.ts";
 import {
   decoderFor,
   encodeCodePoints,
@@ -50,8 +52,8 @@ function characterReader(attrs: AttrValues<typeof DECODING_ATTRS>): (bytes: Uint
         throw invalidArgument(`${showBytes(bytes)} is not valid ${attrs.input_encoding} at byte ${start}.`);
       }
       if (codePoint <= lastUnwanted && attrs.errors === "ignore") return;
-      characters.codePoints.push(codePoint <= lastUnwanted ? replacement : codePoint);
-      characters.starts.push(start);
+      append(characters.codePoints, codePoint <= lastUnwanted ? replacement : codePoint);
+      append(characters.starts, start);
     });
     return characters;
   };
@@ -60,9 +62,9 @@ function characterReader(attrs: AttrValues<typeof DECODING_ATTRS>): (bytes: Uint
 const splitsShape = (input: Operand): Shape => [Number.isNaN(input.rank) ? UNKNOWN : elementCount(input.shape) + 1];
 
 function decodeWithOffsets(input: HostTensor, attrs: AttrValues<typeof DECODING_ATTRS>): HostResult[] {
-  const rows = input.strings.map(characterReader(attrs));
-  const [values, splits] = raggedFromRows(rows.map((row) => row.codePoints));
-  return [splits, values, vector(rows.flatMap((row) => row.starts))];
+  const rows = mapItems(input.strings, characterReader(attrs));
+  const [values, splits] = raggedFromRows(mapItems(rows, (row) => row.codePoints));
+  return [splits, values, vector(flatMapItems(rows, (row) => row.starts))];
 }
 
 defineOp("UnicodeDecode", {
@@ -88,7 +90,7 @@ defineOp("UnicodeTranscode", {
   shape: ({ input }) => input.shape,
   host: ({ input }, attrs) => {
     const read = characterReader(attrs);
-    return mapStrings(input, (bytes) => encodeCodePoints(read(bytes).codePoints, attrs.output_encoding));
+    return rewriteStrings(input, (bytes) => encodeCodePoints(read(bytes).codePoints, attrs.output_encoding));
   },
 });
 
@@ -116,8 +118,12 @@ defineOp("UnicodeEncode", {
       return replacement;
     };
     const splits = readSplits("input_splits", input_splits, input_values.size);
-    const rows = rowsOf(input_values.values.map(repair), splits);
-    return vector(rows.map((row) => encodeCodePoints(row.filter(isCodePoint), attrs.output_encoding)));
+    const rows = rowsOf(mapItems(input_values.data as Int32Array, repair), splits);
+    const encodeRow = (row: number[]): Uint8Array => {
+      claimItems(row.length);
+      return encodeCodePoints(row.filter(isCodePoint), attrs.output_encoding);
+    };
+    return vector(newStrings(rows.length, (at) => encodeRow(rows[at])));
   },
 });
 
@@ -127,6 +133,6 @@ defineOp("UnicodeScript", {
   shape: ({ input }) => input.shape,
   host: ({ input }) => ({
     shape: input.shape,
-    data: input.values.map((value) => (isCodePoint(value) ? scriptOf(value) : -1)),
+    data: (input.data as Int32Array).map((value) => (isCodePoint(value) ? scriptOf(value) : -1)),
   }),
 });
