@@ -1,77 +1,80 @@
 // Distinct elements and set differences, by hashing. The zeros of both signs are equal, and NaN equals nothing.
 
 import { times } from "../../core/arrays.ts";
-import { INDICES, NUMBERS } from "../../core/dtype.ts";
-import { byteKey } from "../../core/elements.ts";
+import { INDICES, INEXACT, NUMBERS } from "../../core/dtype.ts";
+import type { NumberArray } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
-import { checkConcreteShape, normalizeAxis, type Shape, showShape, UNKNOWN } from "../../core/shape.ts";
+import { checkConcreteShape, elementCount, normalizeAxis, type Shape, showShape, UNKNOWN } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { requireRank } from "../shape-support.ts";
-import { takeAlong, widthOf } from "./host-slices.ts";
+import { vector } from "../sparse/elements.ts";
+import { type Items, itemsOf, MISSING } from "../tables/columns.ts";
+import { KeyIndex } from "../tables/key-index.ts";
+import { blankLike, copySlice, takeAlong, widthOf } from "./host-slices.ts";
 
-/** A Map holds at most 2^24 entries, so a larger table goes on in further ones. */
-const MOST_MAP_ENTRIES = 2 ** 23;
-
-class KeyTable {
-  private readonly maps = [new Map<unknown, number>()];
-
-  get(key: unknown): number | undefined {
-    for (const map of this.maps) {
-      const found = map.get(key);
-      if (found !== undefined) return found;
-    }
-    return undefined;
-  }
-
-  add(key: unknown, value: number): void {
-    if (Number.isNaN(key)) return;
-    if (this.maps[0].size === MOST_MAP_ENTRIES) this.maps.unshift(new Map());
-    this.maps[0].set(key, value);
-  }
+/** The slices of a tensor along an axis, as the keys of an index. */
+interface Slices {
+  readonly count: number;
+  readonly items: Items;
+  /** A slice that holds a NaN equals no other, so it stays out of the index. */
+  hasNan(slice: number): boolean;
+  newIndex(): KeyIndex;
 }
 
-/** For each slice along an axis, a key that equal slices share. It is NaN if the slice holds one. */
-function keysAlong(x: HostTensor, axis: number): ArrayLike<unknown> {
+/** The elements, those of each slice together. */
+function sliceBySlice(x: HostTensor, axis: number): ArrayLike<unknown> {
+  const [count, width] = [x.shape[axis], widthOf(x, x.shape.slice(axis + 1))];
+  const outer = x.size && elementCount(x.shape.slice(0, axis));
+  if (outer <= 1) return x.elements;
+  const gathered = blankLike(x, x.shape);
+  for (let at = 0; at < outer * count; at++) {
+    copySlice(x.elements, at, gathered, (at % count) * outer + Math.floor(at / count), width);
+  }
+  return gathered;
+}
+
+function slicesAlong(x: HostTensor, axis: number): Slices {
   const [count] = checkConcreteShape([x.shape[axis]]);
-  if (x.size === 0) return new Uint8Array(count);
-  const items: ArrayLike<unknown> = x.dtype === "string" ? x.strings.map(byteKey) : x.data;
-  if (items.length === count) return items;
-  const width = widthOf(x, x.shape.slice(axis + 1));
-  return times(count, (slice) => {
-    const parts: unknown[] = [];
-    for (let start = slice * width; start < items.length; start += count * width) {
-      for (let at = start; at < start + width; at++) parts.push(items[at]);
-    }
-    if (parts.some(Number.isNaN)) return Number.NaN;
-    return x.dtype === "string" ? JSON.stringify(parts) : parts.join();
-  });
+  const elements = sliceBySlice(x, axis);
+  const width = elements.length && elements.length / count;
+  if (x.dtype === "string") {
+    return { count, items: itemsOf(elements), hasNan: () => false, newIndex: () => new KeyIndex("string", width) };
+  }
+  const numbers = elements as NumberArray;
+  const isInexact = INEXACT.includes(x.dtype);
+  // Equal numbers must have equal words. Adding 0 turns -0 into 0.
+  const comparable = isInexact ? numbers.map((number) => number + 0) : numbers;
+  const items = itemsOf(
+    numbers.BYTES_PER_ELEMENT < Int32Array.BYTES_PER_ELEMENT ? new Int32Array(numbers) : comparable,
+  );
+  const hasNan = (slice: number): boolean => {
+    for (let at = slice * width; at < (slice + 1) * width; at++) if (Number.isNaN(numbers[at])) return true;
+    return false;
+  };
+  const newIndex = (): KeyIndex => new KeyIndex("int32", items.length && items.length / count);
+  return { count, items, hasNan: isInexact ? hasNan : () => false, newIndex };
 }
 
 /** The distinct slices in the order of their first appearance, each slice's place among them, and their counts. */
 function unique(x: HostTensor, axis: number): HostResult[] {
-  const keys = keysAlong(x, axis);
-  const table = new KeyTable();
-  const places = new Int32Array(keys.length);
-  const firsts: number[] = [];
-  const counts: number[] = [];
-  for (let at = 0; at < keys.length; at++) {
-    const place = table.get(keys[at]) ?? firsts.length;
-    if (place === firsts.length) {
-      table.add(keys[at], place);
-      firsts.push(at);
-      counts.push(0);
+  const { count, items, hasNan, newIndex } = slicesAlong(x, axis);
+  const index = newIndex();
+  const [places, placeOfKey, firsts, counts] = times(4, () => new Int32Array(count));
+  let distinct = 0;
+  for (let at = 0; at < count; at++) {
+    const known = index.size;
+    const key = hasNan(at) ? known : index.add(items, at);
+    if (key === known) {
+      placeOfKey[key] = distinct;
+      firsts[distinct++] = at;
     }
-    places[at] = place;
-    counts[place]++;
+    places[at] = placeOfKey[key];
+    counts[places[at]]++;
   }
-  return [
-    takeAlong(x, axis, firsts),
-    { shape: [places.length], data: places },
-    { shape: [counts.length], data: counts },
-  ];
+  return [takeAlong(x, axis, firsts.subarray(0, distinct)), vector(places), vector(counts.subarray(0, distinct))];
 }
 
 const uniqueShapes = (shape: Shape, axis: number): Shape[] => [shape.with(axis, UNKNOWN), [shape[axis]], [UNKNOWN]];
@@ -122,10 +125,12 @@ defineOp("ListDiff", {
     return [[UNKNOWN], [UNKNOWN]];
   },
   host: ({ x, y }) => {
-    const [keys, unwanted, table] = [keysAlong(x, 0), keysAlong(y, 0), new KeyTable()];
-    for (let at = 0; at < unwanted.length; at++) table.add(unwanted[at], at);
-    const kept: number[] = [];
-    for (let at = 0; at < keys.length; at++) if (table.get(keys[at]) === undefined) kept.push(at);
-    return [takeAlong(x, 0, kept), { shape: [kept.length], data: kept }];
+    const [slices, unwanted] = [slicesAlong(x, 0), slicesAlong(y, 0)];
+    const index = unwanted.newIndex();
+    for (let at = 0; at < unwanted.count; at++) if (!unwanted.hasNan(at)) index.add(unwanted.items, at);
+    const kept = new Int32Array(slices.count);
+    let count = 0;
+    for (let at = 0; at < slices.count; at++) if (index.find(slices.items, at) === MISSING) kept[count++] = at;
+    return [takeAlong(x, 0, kept.subarray(0, count)), vector(kept.subarray(0, count))];
   },
 });

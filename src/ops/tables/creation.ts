@@ -11,7 +11,8 @@ import type { HostResult } from "../../runtime/host.ts";
 import { namedResource } from "../../runtime/namespace.ts";
 import { requireRank } from "../shape-support.ts";
 import { DenseTable } from "./dense-table.ts";
-import { contentsOf, MutableTable, StaticTable, Table, type TableType } from "./table.ts";
+import type { TableType } from "./entries.ts";
+import { contentsOf, MutableTable, StaticTable, Table } from "./table.ts";
 
 const KEY_DTYPES: readonly DType[] = ["int32", "int64", "string"];
 const VALUE_DTYPES: readonly DType[] = [...KEY_DTYPES, "bool", "float32", "float64", "variant"];
@@ -82,8 +83,8 @@ function defineDenseTable(name: string, markers: readonly string[], attrs: typeo
     }),
     host: ({ empty_key, deleted_key }, values) => {
       const layout = {
-        emptyKey: Array.from(empty_key.elements),
-        deletedKey: deleted_key && Array.from(deleted_key.elements),
+        emptyKey: empty_key,
+        deletedKey: deleted_key,
         initialBuckets: values.initial_num_buckets,
         maxLoad: values.max_load_factor,
       };

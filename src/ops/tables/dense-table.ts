@@ -6,13 +6,15 @@ import { elementCount, shapesAgree, showShape } from "../../core/shape.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { zeros } from "../sparse/elements.ts";
 import { murmur64 } from "../strings/hashes.ts";
-import { identityOf, MutableTable, type Row, showRow, type TableType } from "./table.ts";
+import { type Items, itemsOf, type KeyColumn, MISSING, newKeyColumn, type Row } from "./columns.ts";
+import { Entries, showRow, type TableType } from "./entries.ts";
+import { checkResult, type Keys, MutableTable } from "./table.ts";
 
 export interface DenseLayout {
   /** Marks a bucket that was never used. */
-  readonly emptyKey: Row;
+  readonly emptyKey: HostTensor;
   /** Marks a bucket whose entry was removed. */
-  readonly deletedKey: Row | undefined;
+  readonly deletedKey: HostTensor | undefined;
   readonly initialBuckets: number;
   readonly maxLoad: number;
 }
@@ -30,18 +32,21 @@ const isBucketCount = (count: number): boolean => count >= FEWEST_BUCKETS && Num
 
 export class DenseTable extends MutableTable {
   private buckets: number;
-  private readonly markers: readonly unknown[];
+  private readonly maxLoad: number;
+  /** The empty key, then the deleted key. Where there is none, the empty key stands for it. */
+  private readonly markers: KeyColumn;
 
-  constructor(
-    name: string,
-    type: TableType,
-    private readonly layout: DenseLayout,
-  ) {
+  constructor(name: string, type: TableType, { emptyKey, deletedKey, initialBuckets, maxLoad }: DenseLayout) {
     super(name, type);
-    const { emptyKey, deletedKey, initialBuckets, maxLoad } = layout;
     this.buckets = initialBuckets;
-    this.markers = (deletedKey ? [emptyKey, deletedKey] : [emptyKey]).map(identityOf);
-    if (this.markers[0] === this.markers[1]) throw invalidArgument("empty_key and deleted_key must differ.");
+    this.maxLoad = maxLoad;
+    this.markers = newKeyColumn(type.keyDType, emptyKey.size);
+    this.markers.reserve(2);
+    this.markers.set(0, itemsOf(emptyKey.elements), 0);
+    this.markers.set(1, itemsOf((deletedKey ?? emptyKey).elements), 0);
+    if (deletedKey && this.markers.equals(0, itemsOf(deletedKey.elements), 0)) {
+      throw invalidArgument("empty_key and deleted_key must differ.");
+    }
     if (!(maxLoad > 0 && maxLoad < 1)) throw invalidArgument(`max_load_factor must be in (0, 1), but is ${maxLoad}.`);
     if (!isBucketCount(initialBuckets)) {
       throw invalidArgument(
@@ -51,9 +56,14 @@ export class DenseTable extends MutableTable {
   }
 
   override insert(keys: HostTensor, values: HostTensor): void {
-    const needed = this.size + this.keysOf(keys).length;
-    super.insert(keys, values);
-    this.growFor(needed);
+    const needed = this.size + this.keysOf(keys).count;
+    try {
+      super.insert(keys, values);
+      this.growFor(needed);
+    } finally {
+      // A budget may stop it halfway, and an export never ends if the keys outnumber the buckets.
+      this.growFor(this.size);
+    }
   }
 
   override import(keys: HostTensor, values: HostTensor): void {
@@ -62,43 +72,56 @@ export class DenseTable extends MutableTable {
     if (!shapesAgree(keys.shape, wanted) && !shapesAgree(keys.shape, [buckets, ...this.type.keyShape])) {
       throw invalidArgument(`the keys must have shape ${showShape(wanted)}, but have ${showShape(keys.shape)}.`);
     }
-    this.replace(this.entriesOf(keys, values, [buckets]).filter((entry) => !this.isMarker(entry.key)));
+    const [pairs, entries] = [this.pairsOf(keys, values, [buckets]), new Entries(this.type)];
+    for (let at = 0; at < buckets; at++) {
+      if (this.markerAt(pairs.keys, at) === MISSING) entries.put(pairs.keys, pairs.values, at);
+    }
+    this.entries = entries;
     if (isBucketCount(buckets)) this.buckets = buckets;
     this.growFor(this.size);
   }
 
   override export(): HostResult[] {
-    const { buckets, type, layout } = this;
-    const keys = zeros(type.keyDType, [buckets, elementCount(type.keyShape)]);
-    const values = zeros(type.valueDType, [buckets, elementCount(type.valueShape)]);
-    const write = ({ data }: typeof keys, bucket: number, row: Row): void => {
-      for (let at = 0; at < row.length; at++) data[bucket * row.length + at] = row[at];
-    };
-    for (let bucket = 0; bucket < buckets; bucket++) write(keys, bucket, layout.emptyKey);
-    const isTaken = new Uint8Array(buckets);
-    for (const { key, value } of this.entries.values()) {
-      let bucket = Number(hashOf(key) % BigInt(buckets));
-      for (let probes = 1; isTaken[bucket]; probes++) bucket = (bucket + probes) % buckets;
-      isTaken[bucket] = 1;
-      write(keys, bucket, key);
-      write(values, bucket, value);
-    }
-    return [keys, values];
+    const { keyDType, keyShape, valueDType, valueShape } = this.type;
+    const shapeOfKeys = checkResult(keyDType, [this.buckets, elementCount(keyShape)]);
+    const shapeOfValues = checkResult(valueDType, [this.buckets, elementCount(valueShape)]);
+    const emptyKey = this.markers.take(Int32Array.of(0), []);
+    const rows = this.rowsByBucket();
+    return [
+      { shape: shapeOfKeys, data: this.entries.index.keys.take(rows, itemsOf(emptyKey)) },
+      { shape: shapeOfValues, data: this.entries.values.take(rows, itemsOf(zeros(valueDType, valueShape).data)) },
+    ];
   }
 
-  protected override keysOf(keys: HostTensor): Row[] {
-    const rows = super.keysOf(keys);
-    const marker = rows.find((key) => this.isMarker(key));
-    if (marker)
-      throw invalidArgument(`${showRow(marker)} is the table's empty_key or deleted_key, so it cannot be a key.`);
+  protected override keysOf(tensor: HostTensor): Keys {
+    const { keys, count } = super.keysOf(tensor);
+    for (let at = 0; at < count; at++) {
+      const marker = this.markerAt(keys, at);
+      if (marker === MISSING) continue;
+      const key = showRow(this.markers.get(marker));
+      throw invalidArgument(`${key} is the table's empty_key or deleted_key, so it cannot be a key.`);
+    }
+    return { keys, count };
+  }
+
+  private markerAt(keys: Items, at: number): number {
+    if (this.markers.equals(0, keys, at)) return 0;
+    return this.markers.equals(1, keys, at) ? 1 : MISSING;
+  }
+
+  private rowsByBucket(): Int32Array {
+    const { buckets } = this;
+    const { index } = this.entries;
+    const rows = new Int32Array(buckets).fill(MISSING);
+    for (const row of index.liveRows()) {
+      let bucket = Number(hashOf(index.keys.get(row)) % BigInt(buckets));
+      for (let probes = 1; rows[bucket] !== MISSING; probes++) bucket = (bucket + probes) % buckets;
+      rows[bucket] = row;
+    }
     return rows;
   }
 
-  private isMarker(key: Row): boolean {
-    return this.markers.includes(identityOf(key));
-  }
-
   private growFor(entries: number): void {
-    while (entries > this.buckets * this.layout.maxLoad) this.buckets *= 2;
+    while (entries > this.buckets * this.maxLoad) this.buckets *= 2;
   }
 }

@@ -1,53 +1,38 @@
-// Lookup tables. All kinds keep their entries in a Map, and differ in when they may change and how they are exported.
+// Lookup tables. All kinds keep their entries alike, and differ in when they may change and how they are exported.
 
-import { times } from "../../core/arrays.ts";
 import type { DType } from "../../core/dtype.ts";
-import { byteKey } from "../../core/elements.ts";
 import { failedPrecondition, invalidArgument, MillraceError, unimplemented } from "../../core/errors.ts";
-import { currentBudget, OBJECT_BYTES, REFERENCE_BYTES } from "../../core/limits.ts";
+import { currentBudget } from "../../core/limits.ts";
 import type { TensorType } from "../../core/op.ts";
-import { elementCount, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
-import type { HostResult, HostTensor } from "../../runtime/host.ts";
+import { checkConcreteShape, elementCount, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
+import { type HostResult, type HostTensor, tensorBytes } from "../../runtime/host.ts";
 import { Resource, resourceOfKind } from "../../runtime/resource.ts";
-import { zeros } from "../sparse/elements.ts";
-import { showBytes } from "../strings/bytes.ts";
+import { type Items, itemsOf } from "./columns.ts";
+import { Entries, type TableType } from "./entries.ts";
 
-export interface TableType {
-  readonly keyDType: DType;
-  readonly keyShape: Shape;
-  readonly valueDType: DType;
-  readonly valueShape: Shape;
+/** The keys of one call, or its keys and values. */
+export interface Keys {
+  readonly keys: Items;
+  readonly count: number;
 }
-
-/** The elements of one key or one value. */
-export type Row = readonly unknown[];
-
-export interface Entry {
-  readonly key: Row;
-  readonly value: Row;
+export interface Pairs extends Keys {
+  readonly values: Items;
 }
-
-const primitiveOf = (element: unknown): unknown => (element instanceof Uint8Array ? byteKey(element) : element);
-
-/** Something that is the same for equal rows, as a Map compares its keys. */
-export function identityOf(row: Row): unknown {
-  return row.length === 1 ? primitiveOf(row[0]) : JSON.stringify(row.map((element) => String(primitiveOf(element))));
-}
-
-export const showRow = (row: Row): string =>
-  row.map((element) => (element instanceof Uint8Array ? showBytes(element) : element)).join(", ");
 
 /** What a handle tells tracing: the type of a key, whose own contents are the type of a value. */
 export function contentsOf({ keyDType, keyShape, valueDType, valueShape }: TableType): TensorType {
   return { dtype: keyDType, shape: keyShape, contents: { dtype: valueDType, shape: valueShape } };
 }
 
-function splitIntoRows({ elements }: HostTensor, count: number, width: number): Row[] {
-  return times(count, (row) => times(width, (at) => elements[row * width + at]));
+/** Refuses a result that is too large before any of it is made. */
+export function checkResult(dtype: DType, shape: Shape): Shape {
+  checkConcreteShape(shape);
+  currentBudget()?.requireRoom(tensorBytes(dtype, shape));
+  return shape;
 }
 
 export abstract class Table extends Resource {
-  protected entries = new Map<unknown, Entry>();
+  protected entries: Entries;
   readonly contents: TensorType;
 
   constructor(
@@ -56,10 +41,11 @@ export abstract class Table extends Resource {
   ) {
     super(name);
     this.contents = contentsOf(type);
+    this.entries = new Entries(type);
   }
 
   get size(): number {
-    return this.entries.size;
+    return this.entries.index.size;
   }
 
   abstract insert(keys: HostTensor, values: HostTensor): void;
@@ -68,10 +54,12 @@ export abstract class Table extends Resource {
   abstract import(keys: HostTensor, values: HostTensor): void;
 
   export(): HostResult[] {
-    const entries = [...this.entries.values()];
+    const { keyDType, valueDType, valueShape } = this.type;
+    const { index, values } = this.entries;
+    const rows = index.liveRows();
     return [
-      { shape: [this.size], data: entries.flatMap((entry) => entry.key) },
-      { shape: [this.size, ...this.type.valueShape], data: entries.flatMap((entry) => entry.value) },
+      { shape: checkResult(keyDType, [this.size]), data: index.keys.take(rows, []) },
+      { shape: checkResult(valueDType, [this.size, ...valueShape]), data: values.take(rows, []) },
     ];
   }
 
@@ -84,19 +72,14 @@ export abstract class Table extends Resource {
       const wanted = `${showShape(valueShape)} or ${showShape(shape)}`;
       throw invalidArgument(`the default value must have shape ${wanted}, but has ${showShape(defaults.shape)}.`);
     }
-    const found = zeros(valueDType, shape);
-    const [width, fallback] = [elementCount(valueShape), defaults.elements];
-    this.keysOf(keys).forEach((key, row) => {
-      const value = this.entries.get(identityOf(key))?.value;
-      for (let at = 0; at < width; at++) {
-        found.data[row * width + at] = value ? value[at] : fallback[(row * width + at) % fallback.length];
-      }
-    });
-    return found;
+    checkResult(valueDType, shape);
+    const wanted = this.keysOf(keys);
+    const rows = this.entries.index.findAll(wanted.keys, wanted.count);
+    return { shape, data: this.entries.values.take(rows, itemsOf(defaults.elements)) };
   }
 
   override destroy(): void {
-    this.entries.clear();
+    this.entries = new Entries(this.type);
   }
 
   checkDTypes(key: DType, value = this.type.valueDType): void {
@@ -113,13 +96,13 @@ export abstract class Table extends Resource {
     throw invalidArgument(`the shape of the keys must end with ${showShape(keyShape)}, but is ${showShape(shape)}.`);
   }
 
-  protected keysOf(keys: HostTensor): Row[] {
+  protected keysOf(keys: HostTensor): Keys {
     this.checkDTypes(keys.dtype);
-    return splitIntoRows(keys, elementCount(this.batchShape(keys)), elementCount(this.type.keyShape));
+    return { keys: itemsOf(keys.elements), count: elementCount(this.batchShape(keys)) };
   }
 
-  protected entriesOf(keys: HostTensor, values: HostTensor, batch = this.batchShape(keys)): Entry[] {
-    const { keyShape, valueShape } = this.type;
+  protected pairsOf(keys: HostTensor, values: HostTensor, batch = this.batchShape(keys)): Pairs {
+    const { valueShape } = this.type;
     this.checkDTypes(keys.dtype, values.dtype);
     const [count, wanted] = [elementCount(batch), [...batch, ...valueShape]];
     // An exported dense table has an axis of size 1 for scalar keys and values alike.
@@ -127,8 +110,7 @@ export abstract class Table extends Resource {
     if (!shapesAgree(values.shape, wanted) && !isExportedColumn) {
       throw invalidArgument(`the values must have shape ${showShape(wanted)}, but have ${showShape(values.shape)}.`);
     }
-    const valueRows = splitIntoRows(values, count, elementCount(valueShape));
-    return splitIntoRows(keys, count, elementCount(keyShape)).map((key, at) => ({ key, value: valueRows[at] }));
+    return { keys: itemsOf(keys.elements), values: itemsOf(values.elements), count };
   }
 }
 
@@ -136,29 +118,24 @@ export abstract class Table extends Resource {
 export class StaticTable extends Table {
   isInitialized = false;
 
-  /** As in TensorFlow, a second initialisation is ignored if it has as many entries as the first. */
-  initialize(entries: readonly Entry[]): void {
+  /** `fill` enters so many keys. As in TensorFlow, a second initialisation is ignored if it has as many as the first. */
+  initialize(count: number, fill: (entries: Entries) => void): void {
     if (this.isInitialized) {
-      if (entries.length === this.size) return;
+      if (count === this.size) return;
       throw failedPrecondition(`table "${this.name}" was already initialised with other data.`);
     }
-    const filled = new Map<unknown, Entry>();
-    for (const entry of entries) {
-      const identity = identityOf(entry.key);
-      const earlier = filled.get(identity);
-      if (earlier && identityOf(earlier.value) !== identityOf(entry.value)) {
-        const values = `${showRow(earlier.value)} and ${showRow(entry.value)}`;
-        throw failedPrecondition(`key ${showRow(entry.key)} is given two values, ${values}.`);
-      }
-      filled.set(identity, entry);
-    }
-    this.entries = filled;
+    const entries = new Entries(this.type, count);
+    fill(entries);
+    this.entries = entries;
     this.isInitialized = true;
   }
 
   import(keys: HostTensor, values: HostTensor): void {
     if (keys.size === 0) throw invalidArgument(`table "${this.name}" cannot be initialised with no keys.`);
-    this.initialize(this.entriesOf(keys, values));
+    const pairs = this.pairsOf(keys, values);
+    this.initialize(pairs.count, (entries) => {
+      for (let at = 0; at < pairs.count; at++) entries.putOnce(pairs.keys, pairs.values, at);
+    });
   }
 
   override find(keys: HostTensor, defaults: HostTensor): HostResult {
@@ -185,31 +162,24 @@ export class StaticTable extends Table {
   }
 }
 
+function putAll(entries: Entries, { keys, values, count }: Pairs): Entries {
+  for (let at = 0; at < count; at++) entries.put(keys, values, at);
+  return entries;
+}
+
 export class MutableTable extends Table {
   insert(keys: HostTensor, values: HostTensor): void {
-    this.add(this.entriesOf(keys, values));
+    putAll(this.entries, this.pairsOf(keys, values));
   }
 
   remove(keys: HostTensor): void {
-    for (const key of this.keysOf(keys)) this.entries.delete(identityOf(key));
+    const unwanted = this.keysOf(keys);
+    this.entries.remove(unwanted.keys, unwanted.count);
   }
 
   import(keys: HostTensor, values: HostTensor): void {
-    this.replace(this.entriesOf(keys, values));
-  }
-
-  protected add(entries: readonly Entry[]): void {
-    const budget = currentBudget();
-    for (const entry of entries) {
-      const identity = identityOf(entry.key);
-      if (budget && !this.entries.has(identity)) budget.take(OBJECT_BYTES + REFERENCE_BYTES * entry.value.length);
-      this.entries.set(identity, entry);
-    }
-  }
-
-  protected replace(entries: readonly Entry[]): void {
-    this.entries.clear();
-    this.add(entries);
+    const pairs = this.pairsOf(keys, values);
+    this.entries = putAll(new Entries(this.type, pairs.count), pairs);
   }
 }
 
