@@ -5,7 +5,7 @@ import { identityOf } from "../../../compiler/ir/alu.ts";
 import type { Alu, Expr, Read, Reduction } from "../../../compiler/ir/expr.ts";
 import type { Atom, Counter, Index } from "../../../compiler/ir/indexing.ts";
 import { countersOf, subexpressions } from "../../../compiler/ir/walk.ts";
-import type { Write } from "../../../compiler/schedule/kernel.ts";
+import { passCount, type Write } from "../../../compiler/schedule/kernel.ts";
 import { internal } from "../../../core/errors.ts";
 import type { Binding, ShaderInterface } from "./interface.ts";
 import { functionsCalledBy } from "./library.ts";
@@ -31,6 +31,13 @@ export const THREADS_TO_FILL = 16384;
 
 /** A count that a shader compiler cannot know, so that it leaves a long body in its loop and compiles sooner. */
 export const rolled = (count: number): string => `(${count}u | parameters[0].x)`;
+
+/** A float sum starts afresh after this many terms, and the parts are added. Its error then hardly grows with its length. */
+export const TERMS_PER_PART = 256;
+
+/** Whether a thread that adds this many terms must do so in parts. */
+export const isLongSum = ({ op, type }: Reduction, terms: number): boolean =>
+  op === "add" && type === "float32" && terms > 2 * TERMS_PER_PART;
 
 export class Emitter {
   private readonly lines: string[] = [];
@@ -129,9 +136,30 @@ export class Emitter {
     for (const store of stores) this.line(store);
   }
 
-  /** A variable that holds the result of reducing nothing. */
-  accumulator({ op, type }: Reduction): string {
-    return this.declare(`${typeName(type)}(${literal(identityOf(op, type), type)})`, "var");
+  /**
+   * Reduces in one thread, and gives the variable that holds the result.
+   * @param walk Writes the loops over about `terms` terms, and calls `take` within them.
+   */
+  accumulate(reduction: Reduction, terms: number, walk: (take: () => void) => void): string {
+    const { op, type, body } = reduction;
+    const identity = `${typeName(type)}(${literal(identityOf(op, type), type)})`;
+    const result = this.declare(identity, "var");
+    const include = (sum: string, term: string): void => this.line(`${sum} = ${this.combine(reduction, sum, term)};`);
+    if (!isLongSum(reduction, terms)) {
+      walk(() => include(result, this.expr(body)));
+      return result;
+    }
+    const [part, taken] = [this.declare(identity, "var"), this.declare("0u", "var")];
+    walk(() => {
+      include(part, this.expr(body));
+      this.line(`${taken}++;`);
+      this.block(`if (${taken} % ${TERMS_PER_PART}u == 0u)`, () => {
+        include(result, part);
+        this.line(`${part} = ${identity};`);
+      });
+    });
+    include(result, part);
+    return result;
   }
 
   combine({ op, type }: Reduction, a: string, b: string): string {
@@ -191,19 +219,17 @@ export class Emitter {
 
   private reduceAlone(reduction: Reduction): string {
     const { loops, body } = reduction;
-    const result = this.accumulator(reduction);
-    const nest = (depth: number): void => {
+    const nest = (depth: number, take: () => void): void => {
       if (depth === loops.length) {
-        this.line(`${result} = ${this.combine(reduction, result, this.expr(body))};`);
+        take();
         return;
       }
       this.hoist([body]);
       this.loop("0u", this.io.size(loops[depth].extent), 1, (count) => {
         this.enter([loops[depth]], count);
-        nest(depth + 1);
+        nest(depth + 1, take);
       });
     };
-    nest(0);
-    return result;
+    return this.accumulate(reduction, passCount(reduction), (take) => nest(0, take));
   }
 }

@@ -13,11 +13,13 @@ const partialsOf = (type: ScalarType): string => `partial_${type}`;
 
 /** Each member takes every so-many-th term, and their results are combined by halves in workgroup memory. */
 function reduceInTeam(out: Emitter, reduction: Reduction, { size, areAdjacent }: Teams): string {
-  const own = out.accumulator(reduction);
-  out.loop("member", out.io.size(passCount(reduction)), size, (term) => {
-    out.enter(reduction.loops, term);
-    out.line(`${own} = ${out.combine(reduction, own, out.expr(reduction.body))};`);
-  });
+  const terms = passCount(reduction);
+  const own = out.accumulate(reduction, terms / size, (take) =>
+    out.loop("member", out.io.size(terms), size, (term) => {
+      out.enter(reduction.loops, term);
+      take();
+    }),
+  );
   const partials = partialsOf(reduction.type);
   const spacing = areAdjacent ? 1 : WORKGROUP_SIZE / size;
   out.line(`${partials}[thread] = ${own};`);

@@ -8,8 +8,8 @@ import { ownerOf } from "../../../compiler/ir/primitive.ts";
 import { evenStride, Rewriter } from "../../../compiler/ir/walk.ts";
 import { type Kernel, type Product, passCount } from "../../../compiler/schedule/kernel.ts";
 import { bytesOf } from "../../../compiler/schedule/memory-plan.ts";
-import { range } from "../../../core/arrays.ts";
-import { Emitter, rolled, type Shader } from "./emitter.ts";
+import { range, times } from "../../../core/arrays.ts";
+import { Emitter, isLongSum, rolled, type Shader, TERMS_PER_PART } from "./emitter.ts";
 import { type BindingLimits, isSmall, QUAD_BYTES, ShaderInterface } from "./interface.ts";
 
 const SLAB = 16;
@@ -200,15 +200,25 @@ export function productShader(kernel: Kernel, product: Product, limits: BindingL
     out.line(`let right_start = group % ${sideways}u * ${lengthOf(columns)}u;`);
     out.line(`let left_thread = thread / ${columns.threads}u;`);
     out.line(`let right_thread = thread % ${columns.threads}u;`);
-    const sums = range(0, 4 * rows.quads).map(() =>
-      range(0, columns.quads).map(() => out.declare("vec4<f32>()", "var")),
-    );
-    out.loop("0u", `${passCount(sum)}u`, SLAB, (slab) => {
-      for (const operand of operands) fillSlab(out, operand, threads, slab);
-      out.line("workgroupBarrier();");
-      multiplySlabs(out, left, right, sums);
-      out.line("workgroupBarrier();");
-    });
+    const newSums = (): string[][] =>
+      times(4 * rows.quads, () => times(columns.quads, () => out.declare("vec4<f32>()", "var")));
+    const addSlabs = (start: string, end: string, into: readonly (readonly string[])[]): void =>
+      out.loop(start, end, SLAB, (slab) => {
+        for (const operand of operands) fillSlab(out, operand, threads, slab);
+        out.line("workgroupBarrier();");
+        multiplySlabs(out, left, right, into);
+        out.line("workgroupBarrier();");
+      });
+    const [sums, depth] = [newSums(), passCount(sum)];
+    if (!isLongSum(sum, depth)) addSlabs("0u", `${depth}u`, sums);
+    else {
+      out.loop("0u", `${depth}u`, TERMS_PER_PART, (start) => {
+        const parts = newSums();
+        addSlabs(start, `min(${start} + ${TERMS_PER_PART}u, ${depth}u)`, parts);
+        const wholes = sums.flat();
+        for (const [at, part] of parts.flat().entries()) out.line(`${wholes[at]} += ${part};`);
+      });
+    }
 
     out.line(`var sums = array(${sums.flat().join(", ")});`);
     out.enter([batch], "batch");
