@@ -2,7 +2,7 @@
 // inferred anew, and otherwise it computes. Only what the fetches need is looked at, and calls are inlined.
 
 import { getOrCreate } from "../../core/arrays.ts";
-import { rootContext } from "../../core/dispatch.ts";
+import { currentContext, rootContext } from "../../core/dispatch.ts";
 import { locating, type MillraceError, unimplemented } from "../../core/errors.ts";
 import type { Attrs, Op } from "../../core/op.ts";
 import type { GraphDef, NodeDef } from "../../core/proto/graph_pb.ts";
@@ -66,7 +66,15 @@ export class GraphImporter {
     this.library = new Library(graphDef, options.findGradient);
   }
 
+  /**
+   * Outside a trace, this prepares a model, and does so on the CPU. A table or a string op could not wait for what
+   * another device had computed.
+   */
   run(request: RunRequest): Tensor[] {
+    return currentContext().kind === "tracing" ? this.runHere(request) : unplaced(() => this.runHere(request));
+  }
+
+  private runHere(request: RunRequest): Tensor[] {
     const { feeds = new Map<string, Tensor>(), fetches = [], targets = [] } = request;
     const given = new Map([...feeds].map(([name, tensor]) => [parseSource(name).key, tensor]));
     const block = planBlock(new FedBody(this.library.graph, given), fetches.map(parseSource), targets);

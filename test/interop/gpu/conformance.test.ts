@@ -68,24 +68,32 @@ function coreCases() {
   return lines.filter((line) => line).map((line) => JSON.parse(line));
 }
 
+async function checkModels(options, faulty) {
+  const check = ["--import", "./test/interop/gpu/without-spinning.mjs", join(CORPUS, "check.mjs")];
+  const { stdout } = await promisify(execFile)(process.execPath, [
+    ...check,
+    "models",
+    "--gpu",
+    "--min",
+    "0",
+    ...options,
+  ]);
+  const failures = stdout.trim().split("\n");
+  assert.match(failures.pop(), /^models: \d+ of \d+ match/);
+  const names = failures.map((line) => line.split(" ")[0]);
+  assert.deepEqual(names, faulty, failures.join("\n"));
+}
+
 // Each keeps one core busy compiling shaders.
 describe("recorded answers", { concurrency: 2 }, () => {
-  test("the corpus's models, through the package webgpu", {
-    skip: skip || !!process.env.MILLRACE_TEST_OPS,
-  }, async () => {
-    const args = [
-      "--import",
-      "./test/interop/gpu/without-spinning.mjs",
-      join(CORPUS, "check.mjs"),
-      "models",
-      "--gpu",
-      "--min",
-      "0",
-    ];
-    const failures = (await promisify(execFile)(process.execPath, args)).stdout.trim().split("\n");
-    assert.match(failures.pop(), /^models: \d+ of \d+ match/);
-    const names = failures.map((line) => line.split(" ")[0]);
-    assert.deepEqual(names, FAULTY_MODELS, failures.join("\n"));
+  const skipModels = skip || !!process.env.MILLRACE_TEST_OPS;
+
+  test("the corpus's models, through the package webgpu", { skip: skipModels }, async () => {
+    await checkModels([], FAULTY_MODELS);
+  });
+
+  test("published models", { skip: skipModels }, async () => {
+    await checkModels(["--dir", join(CORPUS, "published")], []);
   });
 
   test("the cases of ops in float32, int32, int64 and bool, with their gradients", async (context) => {
