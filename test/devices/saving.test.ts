@@ -42,3 +42,20 @@ for (const [kind, device, copiesOf] of [
     assert.deepEqual([signatures.serving_default({ x: 10 }).y.toArray(), variables[0].name], [[20, 30], "w"]);
   });
 }
+
+test("a parallel variable whose components differ is refused, and the checkpoint before it stays", async () => {
+  const w = parallel.run(() => tf.variable([1, 2], { name: "w" }));
+  await tf.saveCheckpoint("ram://differing", { w });
+  parallel.run(() => w.assignAdd(tf.ones([2]).mul(parallel.deviceIds().cast("float32"))));
+  const refusal = { code: "FAILED_PRECONDITION", message: /components of the variable "w" differ/ };
+  await assert.rejects(tf.saveCheckpoint("ram://differing", { w }, { keep: 1 }), refusal);
+  const read = tf.function(() => ({ y: w.mul(1) }), { inputSignature: [] });
+  await assert.rejects(tf.saveSavedModel("ram://differing/model", { signatures: { read } }), refusal);
+  const restored = tf.variable([0, 0]);
+  await tf.restoreCheckpoint("ram://differing", { w: restored });
+  assert.deepEqual(restored.toArray(), [1, 2]);
+
+  parallel.run(() => w.assign(parallel.allReduce(w, { reduction: "mean" })));
+  await tf.restoreCheckpoint(await tf.saveCheckpoint("ram://differing", { w }), { w: restored });
+  assert.deepEqual(restored.toArray(), [1.5, 2.5]);
+});

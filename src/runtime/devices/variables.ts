@@ -1,11 +1,15 @@
 // Making, saving and restoring a variable on any kind of device.
 
+import { sameItems } from "../../core/arrays.ts";
 import { rootContext } from "../../core/dispatch.ts";
-import { ForeignTensor } from "../../core/foreign-tensor.ts";
+import { failedPrecondition } from "../../core/errors.ts";
+import { bringToHost } from "../../core/fetch.ts";
+import { ForeignTensor, fetchToHost } from "../../core/foreign-tensor.ts";
 import { type Attrs, getOp, type TensorType } from "../../core/op.ts";
 import { untracked } from "../../core/scope.ts";
+import type { Shape } from "../../core/shape.ts";
 import type { Handle, Tensor } from "../../core/tensor.ts";
-import { hostBackend } from "../immediate.ts";
+import { getContext, hostBackend } from "../immediate.ts";
 import { ANONYMOUS_NAME } from "../namespace.ts";
 import { VariableResource, variableOf } from "../resource.ts";
 import { ambient, withAmbient } from "./ambient.ts";
@@ -52,16 +56,57 @@ export function newVariableOn(device: Device, value: Tensor, name: string, train
   return handle;
 }
 
-/** The value that stands for a variable in a file: for one on a parallel device, that of the first component. */
+/** A tensor that `compute` makes from copies of the parts on the host, once it is read. It takes over the parts. */
+export function computedOnHost(parts: readonly Tensor[], shape: Shape, compute: (copies: Tensor[]) => Tensor): Tensor {
+  return ForeignTensor.of(parts[0].dtype, getContext().host, {
+    isCollectable: true,
+    shape: () => shape,
+    *fetch() {
+      const copies: Tensor[] = [];
+      try {
+        for (const part of parts) copies.push(yield* fetchToHost(part));
+        const storages = copies.map(({ storage }) => storage);
+        yield* bringToHost(storages, "it is being saved");
+        return compute(copies);
+      } finally {
+        for (const copy of copies) copy.dispose();
+      }
+    },
+    release() {
+      for (const part of parts) part.dispose();
+    },
+  });
+}
+
+function haveSameElements(a: Tensor, b: Tensor): boolean {
+  const piecesOf = ({ storage }: Tensor): Uint8Array[] => (storage.objects as Uint8Array[]) ?? [storage.bytes()];
+  const [own, other] = [piecesOf(a), piecesOf(b)];
+  const areSame = (piece: Uint8Array, at: number): boolean =>
+    piece.length === other[at].length && piece.every((byte, place) => byte === other[at][place]);
+  return sameItems(a.sizes, b.sizes) && own.every(areSame);
+}
+
+function componentsOf(value: Tensor): Tensor[] {
+  const components = value instanceof ForeignTensor ? value.value.components : undefined;
+  return components ? components.flatMap(componentsOf) : [value.alias()];
+}
+
+/** The value that stands for a variable in a file. On a parallel device, reading it fails unless all components agree. */
 export function readToSave(handle: Tensor): Tensor {
-  const dtype = factsOf(handle).contents?.dtype ?? variableOf(handle).dtype;
+  const { name, contents } = factsOf(handle);
+  const dtype = contents?.dtype ?? variableOf(handle).dtype;
   if (!(handle instanceof ForeignTensor)) return rootContext().execute(getOp("ReadVariableOp"), [handle], { dtype })[0];
   const [value] = executeOn(handle.device, "ReadVariableOp", [handle], { dtype });
-  let first = value;
-  while (first instanceof ForeignTensor && first.value.components) [first] = first.value.components;
-  const saved = first.alias();
+  const components = componentsOf(value);
   value.dispose();
-  return saved;
+  if (components.length === 1) return components[0];
+  return computedOnHost(components, components[0].dims as Shape, ([first, ...others]) => {
+    if (others.every((other) => haveSameElements(first, other))) return first.alias();
+    throw failedPrecondition(
+      `the components of the variable "${name}" differ, and a file holds only one. Assign them one value, such as ` +
+        "their mean from allReduce, or unpack them and save each.",
+    );
+  });
 }
 
 /** Refuses a variable that `restoreValue` could not assign now. */
