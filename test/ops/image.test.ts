@@ -174,3 +174,15 @@ test("bad arguments are named", () => {
   refuses(() => tf.image.nonMaxSuppression([[0, 0, 1, 1]], [1, 2], 1), /scores must have shape \[1\]/);
   refuses(() => tf.image.nonMaxSuppression([[0, 0, 1, 1]], [1], 1, { iouThreshold: 2 }), /iou_threshold .* is 2/);
 });
+
+test("an option that could have no effect is refused", () => {
+  const [image, boxes] = [tf.ones([2, 2, 1]), [[0, 0, 1, 1]]];
+  for (const [run, message] of [
+    [() => tf.image.resize(image, [1, 1], { method: "nearest", antialias: true }), /cannot antialias/],
+    [() => tf.image.transform(image, [1, 0, 0, 0, 1, 0, 0, 0], { fillMode: "wrap", fillValue: 1 }), /fillValue needs/],
+    [() => tf.image.nonMaxSuppressionWithScores(boxes, [1], 1, { softNmsSigma: 1, iouThreshold: 0.5 }), /leave out/],
+    [() => tf.image.flipLeftRight(image, { seed: 1 }), /no options/],
+  ]) {
+    assert.throws(run, { code: "INVALID_ARGUMENT", message });
+  }
+});

@@ -6,7 +6,7 @@ import { call, dispatch } from "../../core/dispatch.ts";
 import { isFloat } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { fromLiteral } from "../../core/literal.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
 import { showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { heightAndWidthOf } from "../image/support.ts";
@@ -39,7 +39,7 @@ export type ResizeMethod =
 export interface ResizeOptions {
   /** "bilinear" by default. */
   method?: ResizeMethod;
-  /** Whether the filter widens when the image shrinks. It has no effect on "nearest" and "area". */
+  /** Whether the filter widens when the image shrinks. That of "area" always does, and "nearest" has none. */
   antialias?: boolean;
 }
 
@@ -56,13 +56,15 @@ const RESIZERS: Record<ResizeMethod, { op?: string; kernel?: string }> = {
 };
 
 /** Resizes one image or a batch to `size`, [height, width]. The result is float32, except that "nearest" keeps the dtype. */
-export function resize(images: TensorLike, size: IntegersLike, options: ResizeOptions = {}): Tensor {
+export function resize(images: TensorLike, size: IntegersLike, options: ResizeOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("resize", surplus);
   const { method = "bilinear", antialias = false } = checkOptions("resize", options, ["method", "antialias"]);
   if (!Object.hasOwn(RESIZERS, method)) {
     throw invalidArgument(
       `resize: method is ${describe(method)}; it must be one of ${Object.keys(RESIZERS).join(", ")}.`,
     );
   }
+  if (antialias && method === "nearest") throw invalidArgument('resize: "nearest" cannot antialias. "area" does.');
   const { op, kernel } = RESIZERS[method];
   const target = toIntegers(size);
   return asBatch("resize", images, (batch) => {
@@ -88,7 +90,9 @@ export function cropAndResize(
   boxIndices: IntegersLike,
   cropSize: IntegersLike,
   options: CropAndResizeOptions = {},
+  ...surplus: []
 ): Tensor {
+  checkNoSurplus("cropAndResize", surplus);
   const { method, extrapolationValue } = checkOptions("cropAndResize", options, ["method", "extrapolationValue"]);
   const inputs = [toTensor(images), float32(boxes), toIntegers(boxIndices), toIntegers(cropSize)];
   return call("CropAndResize", inputs, { method, extrapolation_value: extrapolationValue });
@@ -110,13 +114,22 @@ export interface TransformOptions {
  * Warps one image or a batch by one projective transform, or by one each. With [a0, a1, a2, b0, b1, b2, c0, c1], the
  * pixel (x, y) shows the input at ((a0 x + a1 y + a2) / k, (b0 x + b1 y + b2) / k), where k = c0 x + c1 y + 1.
  */
-export function transform(images: TensorLike, transforms: TensorLike, options: TransformOptions = {}): Tensor {
+export function transform(
+  images: TensorLike,
+  transforms: TensorLike,
+  options: TransformOptions = {},
+  ...surplus: []
+): Tensor {
+  checkNoSurplus("transform", surplus);
   checkOptions("transform", options, ["interpolation", "fillMode", "fillValue", "outputShape"]);
   const { interpolation = "nearest", fillMode = "constant", fillValue = 0, outputShape } = options;
   const attrs = {
     interpolation: upperCase("transform", "interpolation", interpolation),
     fill_mode: upperCase("transform", "fillMode", fillMode),
   };
+  if (attrs.fill_mode !== "CONSTANT" && fillValue !== 0) {
+    throw invalidArgument(`transform: fillValue needs the fillMode "constant", but that is ${describe(fillMode)}.`);
+  }
   const given = float32(transforms);
   const rows = given.rank === 1 ? given.expandDims(0) : given;
   return asBatch("transform", images, (batch) => {
@@ -126,27 +139,32 @@ export function transform(images: TensorLike, transforms: TensorLike, options: T
 }
 
 /** Mirrors one image or a batch from left to right. */
-export function flipLeftRight(images: TensorLike): Tensor {
+export function flipLeftRight(images: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("flipLeftRight", surplus);
   return call("ReverseV2", [toImages("flipLeftRight", images), toIntegers([-2])]);
 }
 
 /** Mirrors one image or a batch from top to bottom. */
-export function flipUpDown(images: TensorLike): Tensor {
+export function flipUpDown(images: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("flipUpDown", surplus);
   return call("ReverseV2", [toImages("flipUpDown", images), toIntegers([-3])]);
 }
 
 /** Converts floats in [0, 1] along a last axis of size 3. Hue also runs from 0 to 1. */
-export function rgbToHsv(images: TensorLike): Tensor {
+export function rgbToHsv(images: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("rgbToHsv", surplus);
   return call("RGBToHSV", [toTensor(images)]);
 }
 
 /** The inverse of `rgbToHsv`. */
-export function hsvToRgb(images: TensorLike): Tensor {
+export function hsvToRgb(images: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("hsvToRgb", surplus);
   return call("HSVToRGB", [toTensor(images)]);
 }
 
 /** Turns a last axis of three float channels into one of luma, with TensorFlow's weights. */
-export function rgbToGrayscale(images: TensorLike): Tensor {
+export function rgbToGrayscale(images: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("rgbToGrayscale", surplus);
   const x = toTensor(images);
   if (!isFloat(x.dtype) || x.rank === 0 || (x.shape.at(-1) ?? 3) !== 3) {
     throw invalidArgument(`rgbToGrayscale: expected floats with 3 channels, but got ${x.dtype} ${showShape(x.dims)}.`);
@@ -155,22 +173,26 @@ export function rgbToGrayscale(images: TensorLike): Tensor {
 }
 
 /** Turns the hue of float RGB images by `delta`, of which 1 is a full circle. */
-export function adjustHue(images: TensorLike, delta: TensorLike): Tensor {
+export function adjustHue(images: TensorLike, delta: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("adjustHue", surplus);
   return call("AdjustHue", [toTensor(images), float32(delta)]);
 }
 
 /** Multiplies the saturation of float RGB images by `factor`, up to 1. */
-export function adjustSaturation(images: TensorLike, factor: TensorLike): Tensor {
+export function adjustSaturation(images: TensorLike, factor: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("adjustSaturation", surplus);
   return call("AdjustSaturation", [toTensor(images), float32(factor)]);
 }
 
 /** Multiplies each float pixel's distance from its channel's mean by `factor`. */
-export function adjustContrast(images: TensorLike, factor: TensorLike): Tensor {
+export function adjustContrast(images: TensorLike, factor: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("adjustContrast", surplus);
   return call("AdjustContrastv2", [toTensor(images), float32(factor)]);
 }
 
 /** Outlines `boxes`, [batch, count, 4] with edges from 0 to 1, on float images. They take the rows of `colors` in turn. */
-export function drawBoundingBoxes(images: TensorLike, boxes: TensorLike, colors?: TensorLike): Tensor {
+export function drawBoundingBoxes(images: TensorLike, boxes: TensorLike, colors?: TensorLike, ...surplus: []): Tensor {
+  checkNoSurplus("drawBoundingBoxes", surplus);
   const inputs = [toTensor(images), float32(boxes)];
   return colors === undefined
     ? call("DrawBoundingBoxes", inputs)
@@ -197,14 +219,16 @@ export function nonMaxSuppression(
   scores: TensorLike,
   maxOutputSize: IntegersLike,
   options: SuppressionOptions = {},
+  ...surplus: []
 ): Tensor {
+  checkNoSurplus("nonMaxSuppression", surplus);
   const thresholds = thresholdsOf(checkOptions("nonMaxSuppression", options, THRESHOLDS)).map(float32);
   return call("NonMaxSuppressionV3", [...toTensors([boxes, scores]), toIntegers(maxOutputSize), ...thresholds]);
 }
 
 /** For `nonMaxSuppressionWithScores`. */
 export interface SoftSuppressionOptions extends SuppressionOptions {
-  /** Above 0, an overlap multiplies a score by exp(-iou² / (2 sigma)), and `iouThreshold` is not used. */
+  /** Above 0, an overlap multiplies a score by exp(-iou² / (2 sigma)), in place of `iouThreshold`. */
   softNmsSigma?: number;
 }
 
@@ -214,8 +238,16 @@ export function nonMaxSuppressionWithScores(
   scores: TensorLike,
   maxOutputSize: IntegersLike,
   options: SoftSuppressionOptions = {},
+  ...surplus: []
 ): { indices: Tensor; scores: Tensor } {
+  checkNoSurplus("nonMaxSuppressionWithScores", surplus);
   const { softNmsSigma = 0 } = checkOptions("nonMaxSuppressionWithScores", options, [...THRESHOLDS, "softNmsSigma"]);
+  const { iouThreshold = 1 } = options;
+  if (softNmsSigma > 0 && iouThreshold < 1) {
+    throw invalidArgument(
+      "nonMaxSuppressionWithScores: with softNmsSigma no overlap drops a box, so leave out iouThreshold.",
+    );
+  }
   const floats = toTensors([boxes, scores, ...thresholdsOf(options), softNmsSigma]);
   const [indices, kept] = dispatch("NonMaxSuppressionV5", floats.toSpliced(2, 0, toIntegers(maxOutputSize)));
   return { indices, scores: kept };
@@ -239,7 +271,9 @@ export function combinedNonMaxSuppression(
   maxOutputSizePerClass: IntegersLike,
   maxTotalSize: IntegersLike,
   options: CombinedSuppressionOptions = {},
+  ...surplus: []
 ): { boxes: Tensor; scores: Tensor; classes: Tensor; validDetections: Tensor } {
+  checkNoSurplus("combinedNonMaxSuppression", surplus);
   checkOptions("combinedNonMaxSuppression", options, [...THRESHOLDS, "padPerClass", "clipBoxes"]);
   const limits = [toIntegers(maxOutputSizePerClass), toIntegers(maxTotalSize), ...thresholdsOf(options).map(float32)];
   const attrs = { pad_per_class: options.padPerClass, clip_boxes: options.clipBoxes };
@@ -256,7 +290,8 @@ export interface DecodeImageOptions {
 }
 
 /** Decodes a JPEG or PNG file, given as bytes or as a string scalar, to `[height, width, channels]`. */
-export function decodeImage(contents: Uint8Array | Tensor, options: DecodeImageOptions = {}): Tensor {
+export function decodeImage(contents: Uint8Array | Tensor, options: DecodeImageOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("decodeImage", surplus);
   const { channels, dtype } = checkOptions("decodeImage", options, ["channels", "dtype"]);
   const file = ArrayBuffer.isView(contents) ? fromLiteral(contents, "string") : toTensor(contents);
   return call("DecodeImage", [file], { channels, dtype });

@@ -3,7 +3,7 @@
 import { loadOptionalPeer } from "#optional-peer";
 import { requireSynchronous } from "../../core/dispatch.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { describe } from "../../core/options.ts";
+import { checkNoSurplus, describe } from "../../core/options.ts";
 import type { FileHeader } from "./file-header.ts";
 
 const PEER = "@napi-rs/image";
@@ -25,7 +25,8 @@ interface Peer {
 let registered: ImageDecoder | undefined;
 
 /** Sets the decoder of JPEG and PNG files, which a browser needs for PNG. `undefined` goes back to the default ones. */
-export function registerDecoder(decoder: ImageDecoder | undefined): void {
+export function registerDecoder(decoder: ImageDecoder | undefined, ...surplus: []): void {
+  checkNoSurplus("registerDecoder", surplus);
   if (decoder !== undefined && typeof decoder !== "function") {
     throw invalidArgument(`registerDecoder: expected a function, but got ${describe(decoder)}.`);
   }

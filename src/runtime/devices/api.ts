@@ -6,7 +6,7 @@ import { call, currentContext, NO_ATTRS } from "../../core/dispatch.ts";
 import { failedPrecondition, invalidArgument, locating, locatingAsync } from "../../core/errors.ts";
 import { currentLimits, RunLimits, withLimits } from "../../core/limits.ts";
 import { getOp } from "../../core/op.ts";
-import { checkBetween, checkDuration, checkOptions } from "../../core/options.ts";
+import { checkBetween, checkDuration, checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { eitherSignal } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { getContext, immediate } from "../immediate.ts";
@@ -17,7 +17,8 @@ import { type DeviceSpec, mergeSpecs, parseDeviceName, parseShortName } from "./
  * Places the ops, tensors and variables of a synchronous callback on a device. What a partial name leaves out is taken
  * from an enclosing `withDevice`, and the first device that matches is used. Null leaves them unplaced.
  */
-export function withDevice<T>(name: string | null, run: () => T): T {
+export function withDevice<T>(name: string | null, run: () => T, ...surplus: []): T {
+  checkNoSurplus("withDevice", surplus);
   const outer = ambient();
   const spec = name === null ? null : locating("withDevice", () => parseDeviceName(name));
   if (spec && currentContext().kind === "tracing") requireTraceable(spec);
@@ -33,7 +34,8 @@ function requireTraceable(spec: DeviceSpec): void {
 }
 
 /** Places whatever no `withDevice` has placed. Null goes back to leaving it unplaced. */
-export function setDefaultDevice(name: string | null): void {
+export function setDefaultDevice(name: string | null, ...surplus: []): void {
+  checkNoSurplus("setDefaultDevice", surplus);
   const context = getContext();
   locating("setDefaultDevice", () => {
     const spec = name === null ? undefined : parseDeviceName(name);
@@ -43,7 +45,8 @@ export function setDefaultDevice(name: string | null): void {
 }
 
 /** Sets the `threads` option of the default context. Call it before making the first tensor. */
-export function configureThreads(options: ThreadOptions): void {
+export function configureThreads(options: ThreadOptions, ...surplus: []): void {
+  checkNoSurplus("configureThreads", surplus);
   locating("configureThreads", () => immediate().defaultContext.configureThreads(options));
 }
 
@@ -60,7 +63,8 @@ export interface RunOptions {
 }
 
 /** Applies options to the calls that a callback makes before it returns. It may return the promise of one. */
-export function withRunOptions<T>(options: RunOptions, run: () => T): T {
+export function withRunOptions<T>(options: RunOptions, run: () => T, ...surplus: []): T {
+  checkNoSurplus("withRunOptions", surplus);
   const outer = ambient();
   const { signal, timeoutMs, memoryBudget, placementPolicy } = checkOptions("withRunOptions", options, [
     "signal",
@@ -86,7 +90,8 @@ function copying(device: string): Ambient {
 }
 
 /** The same value on another device. Between CPU devices the memory is shared. Gradients flow through it. */
-export function copyTo(x: TensorLike, device: string): Tensor {
+export function copyTo(x: TensorLike, device: string, ...surplus: []): Tensor {
+  checkNoSurplus("copyTo", surplus);
   return locating("copyTo", () => {
     const tensor = toTensor(x);
     return withAmbient(copying(device), "copyTo", () => call("Identity", [tensor]));
@@ -94,7 +99,8 @@ export function copyTo(x: TensorLike, device: string): Tensor {
 }
 
 /** `copyTo` for a copy that needs the event loop, as from a GPU or another machine. Tapes do not record it. */
-export async function copyToAsync(x: TensorLike, device: string): Promise<Tensor> {
+export async function copyToAsync(x: TensorLike, device: string, ...surplus: []): Promise<Tensor> {
+  checkNoSurplus("copyToAsync", surplus);
   return locatingAsync("copyToAsync", async () => {
     if (currentContext().kind === "tracing") throw failedPrecondition("it cannot be traced. Use copyTo.");
     const copy = { op: getOp("Identity"), inputs: [toTensor(x)], attrs: NO_ATTRS };

@@ -5,7 +5,7 @@ import { openDefaultBackend } from "../../backends/select.ts";
 import { checkThreadOptions, type ThreadOptions } from "../../backends/thread-options.ts";
 import { getOrCreate, times } from "../../core/arrays.ts";
 import { alreadyExists, failedPrecondition, invalidArgument, notFound } from "../../core/errors.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
 import { setHostDeviceName } from "../../core/tensor.ts";
 import { FunctionLibrary, type GraphFunction } from "../function-library.ts";
 import { ambient, checkPolicy, type PlacementPolicy, withAmbient } from "./ambient.ts";
@@ -69,7 +69,8 @@ export class Context {
   /** This process's job and task in a cluster. */
   #ownTask: DeviceSpec | undefined;
 
-  constructor(options: ContextOptions = {}) {
+  constructor(options: ContextOptions = {}, ...surplus: []) {
+    checkNoSurplus("Context", surplus);
     checkContextOptions(options);
     this.options = { ...options };
     this.#threads = checkThreadOptions(options.threads);
@@ -86,13 +87,16 @@ export class Context {
   }
 
   /** Runs a synchronous callback whose ops, tensors, variables and devices belong to this context. */
-  run<T>(callback: () => T): T {
+  run<T>(callback: () => T, ...surplus: []): T {
+    checkNoSurplus("run", surplus);
     this.requireOpen();
-    return withAmbient({ context: this, signal: ambient().signal }, "Context.run", callback);
+    const { signal, policy } = ambient();
+    return withAmbient({ context: this, signal, policy }, "Context.run", callback);
   }
 
   /** Waits for the ops that are queued, here or on a cluster. If one failed, this rejects with that error and clears it. */
-  async wait(): Promise<void> {
+  async wait(...surplus: []): Promise<void> {
+    checkNoSurplus("wait", surplus);
     this.requireOpen();
     const executors = [this.options, ...this.#members.keys()].flatMap(({ executor }) => executor ?? []);
     const results = await Promise.allSettled(executors.map((executor) => executor.wait()));
@@ -102,22 +106,26 @@ export class Context {
   }
 
   /** Makes a function callable by its name, like an op. An equal one may be added again, and that is counted. */
-  addFunction(added: GraphFunction): void {
+  addFunction(added: GraphFunction, ...surplus: []): void {
+    checkNoSurplus("addFunction", surplus);
     this.functions.add(added);
   }
 
   /** Undoes one `addFunction`. */
-  removeFunction(name: string): void {
+  removeFunction(name: string, ...surplus: []): void {
+    checkNoSurplus("removeFunction", surplus);
     this.functions.remove(name);
   }
 
   /** Whether a function of this name was added. */
-  hasFunction(name: string): boolean {
+  hasFunction(name: string, ...surplus: []): boolean {
+    checkNoSurplus("hasFunction", surplus);
     return this.functions.find(name) !== undefined;
   }
 
   /** An unknown name is NOT_FOUND. */
-  getFunction(name: string): GraphFunction {
+  getFunction(name: string, ...surplus: []): GraphFunction {
+    checkNoSurplus("getFunction", surplus);
     const found = this.functions.find(name);
     if (!found) throw notFound(`the context has no function named ${describe(name)}.`);
     return found;

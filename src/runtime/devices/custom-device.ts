@@ -4,7 +4,7 @@ import { rootContext, withContext } from "../../core/dispatch.ts";
 import { checkDType, type DType } from "../../core/dtype.ts";
 import { internal, invalidArgument, locate, MillraceError, messageOf, unimplemented } from "../../core/errors.ts";
 import { ForeignTensor, type ForeignValue } from "../../core/foreign-tensor.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
 import { track, untracked } from "../../core/scope.ts";
 import { fromPartialShape, type PartialShape, type Shape, toPartialShape } from "../../core/shape.ts";
 import { dtypesOf, resolveCall } from "../../core/signature.ts";
@@ -178,7 +178,8 @@ export class CustomDevice<T = unknown> {
   readonly #device: CallbackDevice;
 
   /** @param name A full name, such as `/job:localhost/replica:0/task:0/device:CUSTOM:0`. */
-  constructor(name: string, callbacks: CustomDeviceCallbacks) {
+  constructor(name: string, callbacks: CustomDeviceCallbacks, ...surplus: []) {
+    checkNoSurplus("CustomDevice", surplus);
     try {
       const missing = REQUIRED_CALLBACKS.find((callback) => typeof callbacks?.[callback] !== "function");
       if (missing) throw invalidArgument(`the callback ${missing} is required.`);
@@ -196,7 +197,8 @@ export class CustomDevice<T = unknown> {
   }
 
   /** Makes a tensor on this device that holds `data`. */
-  wrap(data: T, options: CustomTensorOptions): Tensor {
+  wrap(data: T, options: CustomTensorOptions, ...surplus: []): Tensor {
+    checkNoSurplus("wrap", surplus);
     const { dtype, shape } = checkOptions("wrap", options, ["dtype", "shape", "summary", "dispose"]);
     if (typeof shape !== "function")
       throw invalidArgument(`wrap: shape must be a function, but is ${describe(shape)}.`);
@@ -204,13 +206,15 @@ export class CustomDevice<T = unknown> {
   }
 
   /** What a tensor on this device holds, or undefined for any other tensor. */
-  unwrap(tensor: Tensor): T | undefined {
+  unwrap(tensor: Tensor, ...surplus: []): T | undefined {
+    checkNoSurplus("unwrap", surplus);
     const own = tensor instanceof ForeignTensor && tensor.home === this.#device ? tensor.value : undefined;
     return own instanceof CustomValue ? own.data : undefined;
   }
 
   /** Makes one tensor on this device from several, by the callback `pack`. */
-  pack(tensors: readonly Tensor[]): Tensor {
+  pack(tensors: readonly Tensor[], ...surplus: []): Tensor {
+    checkNoSurplus("pack", surplus);
     return track(this.#device.pack(tensors));
   }
 

@@ -3,6 +3,7 @@
 import type { AcceleratorInfo } from "../../backends/backend.ts";
 import type { GpuBackend } from "../../backends/webgpu/backend.ts";
 import { locate } from "../../core/errors.ts";
+import { checkNoSurplus } from "../../core/options.ts";
 import { getContext, hostBackend } from "../immediate.ts";
 import { LocalDevice } from "./local-device.ts";
 import { LOCAL_TASK, showSpec } from "./names.ts";
@@ -29,7 +30,8 @@ async function open(): Promise<GpuBackend> {
  * Adds the GPU to the context's devices, and gives its name: `tf.setDefaultDevice(await tf.initGpu())`. In Node it needs
  * the package `webgpu`. Calling it again changes nothing, unless the GPU was lost: then it is opened afresh.
  */
-export async function initGpu(): Promise<string> {
+export async function initGpu(...surplus: []): Promise<string> {
+  checkNoSurplus("initGpu", surplus);
   const context = getContext();
   if (!opened || opened.isLost) opening ??= open();
   const backend = (await opening) ?? (opened as GpuBackend);

@@ -6,7 +6,7 @@ import { isHandle } from "../../core/dtype.ts";
 import { internal, invalidArgument, locate, unimplemented } from "../../core/errors.ts";
 import { ForeignTensor, type ForeignValue } from "../../core/foreign-tensor.ts";
 import { fromElements } from "../../core/literal.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
 import { relaxShapes, type Shape, showShape } from "../../core/shape.ts";
 import { atOnce, type Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -174,14 +174,16 @@ export class ParallelDevice extends CollectiveGroup {
   readonly #device: SpreadDevice;
 
   /** @param components Device names. One may be repeated, or be another parallel device. */
-  constructor(components: readonly string[], options: ParallelDeviceOptions = {}) {
+  constructor(components: readonly string[], options: ParallelDeviceOptions = {}, ...surplus: []) {
     super();
+    checkNoSurplus("ParallelDevice", surplus);
     const context = getContext();
     const { name, async, inFlightLimit } = checkOptions("ParallelDevice", options, ["name", "async", "inFlightLimit"]);
     try {
       if (!Array.isArray(components) || components.length === 0) {
         throw invalidArgument(`expected the names of one or more devices, but got ${describe(components)}.`);
       }
+      if (inFlightLimit !== undefined && !async) throw invalidArgument("inFlightLimit needs async: true.");
       const names = components.map((component) => context.getDevice(parseShortName(component)).name);
       const executor = async ? new Executor({ inFlightLimit }) : undefined;
       this.#device = new SpreadDevice(showSpec(parseDeviceName(name ?? freeName(context))), context, names, executor);
@@ -203,13 +205,15 @@ export class ParallelDevice extends CollectiveGroup {
   }
 
   /** Places the ops of a callback here, as `withDevice` does. */
-  run<T>(callback: () => T): T {
+  run<T>(callback: () => T, ...surplus: []): T {
+    checkNoSurplus("run", surplus);
     const placed = (): T => withDevice(this.name, callback);
     return getContext() === this.#device.context ? placed() : this.#device.context.run(placed);
   }
 
   /** Makes a parallel tensor from one tensor for each component. */
-  pack(components: readonly TensorLike[]): Tensor {
+  pack(components: readonly TensorLike[], ...surplus: []): Tensor {
+    checkNoSurplus("pack", surplus);
     if (!Array.isArray(components)) throw invalidArgument(`pack: expected an array, but got ${describe(components)}.`);
     const tensors = withDevice(null, () => components.map((component) => toTensor(component)));
     const dtypes = new Set(tensors.map(({ dtype }) => dtype));
@@ -218,17 +222,20 @@ export class ParallelDevice extends CollectiveGroup {
   }
 
   /** The components of a parallel tensor or variable. */
-  unpack(x: TensorLike): Tensor[] {
+  unpack(x: TensorLike, ...surplus: []): Tensor[] {
+    checkNoSurplus("unpack", surplus);
     return this.run(() => dispatch("TPUReplicatedOutput", [toTensor(x)], { num_replicas: this.size }));
   }
 
   /** A parallel int32 scalar that is 0 on the first component, 1 on the second, and so on. */
-  deviceIds(): Tensor {
+  deviceIds(...surplus: []): Tensor {
+    checkNoSurplus("deviceIds", surplus);
     return this.pack(unplaced(() => this.components.map((_, at) => fromElements("int32", [], [at]))));
   }
 
   /** Waits for its queued ops. If one failed, this rejects with that error and clears it. */
-  async wait(): Promise<void> {
+  async wait(...surplus: []): Promise<void> {
+    checkNoSurplus("wait", surplus);
     const { executor } = this.#device;
     await executor?.wait().finally(() => executor.clearError());
   }
