@@ -62,7 +62,7 @@ interface Batch {
   isKept: boolean;
 }
 
-/** How many of the last things to be constructed `hasUnusedTwin` can see. */
+/** How many of the last things to be constructed are searched for twins. */
 const MOST_REMEMBERED = 4096;
 
 const remembered: Origin[] = [];
@@ -75,6 +75,7 @@ export class Origin {
   readonly serial: number;
   #isUsed = false;
   #place: { readonly batch: Batch; readonly index: number } | undefined;
+  #offsets: WeakMap<Origin, string> | undefined;
   /** By label, and then by mode. */
   #made: Map<string, Map<string, Series>> | undefined;
 
@@ -101,6 +102,12 @@ export class Origin {
   /** The outermost of its makers, or itself. */
   get root(): Origin {
     return this.occasion?.maker.root ?? this;
+  }
+
+  /** Whether a call that is still running constructed it. */
+  get isFresh(): boolean {
+    const { occasion } = this;
+    return occasion !== undefined && occasion.call !== 0 && occasion.call === occasion.maker.call;
   }
 
   /** Whether a later call has made another in its place, and it was never used again. */
@@ -141,7 +148,7 @@ export class Origin {
   addressFrom(owner: Origin): Address {
     if (this === owner) return { label: "", offset: undefined, names: [], isAmbiguous: false };
     if (!this.#place || !this.occasion) {
-      return { label: this.label, offset: this.serial - owner.serial, names: [], isAmbiguous: false };
+      return { label: this.label, offset: this.#offsetFrom(owner), names: [], isAmbiguous: false };
     }
     const outer = this.occasion.maker.addressFrom(owner);
     const { batch, index } = this.#place;
@@ -157,6 +164,15 @@ export class Origin {
     return remembered.some((other) => other.kind === this.kind && !other.#isUsed && isNear(other));
   }
 
+  #offsetFrom(owner: Origin): string {
+    this.#offsets ??= new WeakMap();
+    return getOrCreate(this.#offsets, owner, () => {
+      const [first, last] = [Math.min(this.serial, owner.serial), Math.max(this.serial, owner.serial)];
+      const twins = remembered.filter(({ kind, serial }) => kind === this.kind && serial > first && serial < last);
+      return `${this.serial - owner.serial}${twins.length > 0 ? `_${twins.length}` : ""}`;
+    });
+  }
+
   #now(): Occasion {
     const { call } = this;
     const during = call === 0 ? undefined : running;
@@ -167,8 +183,11 @@ export class Origin {
 export interface Address {
   /** That of the root. */
   readonly label: string;
-  /** How much later than the owner the root was constructed. */
-  readonly offset: number | undefined;
+  /**
+   * How much later than the owner the root was constructed, and then how many of its kind lie between, as in "-3_1".
+   * So where a program constructs something else in between, a twin does not slip into its place.
+   */
+  readonly offset: string | undefined;
   /** From the root, or else from the owner. */
   readonly names: readonly string[];
   readonly isAmbiguous: boolean;

@@ -39,7 +39,7 @@ function absorbTrainableField(module: Module): void {
 
 /** Holds variables and other modules in its properties, and owns the variables that it makes with `newVariable`. */
 export abstract class Module {
-  readonly #ownership = new Ownership(this);
+  readonly #ownership: Ownership = new Ownership(this);
 
   /** Assigning false freezes all that is within it, now or later, and true thaws it. Traced functions follow. */
   get trainable(): boolean {
@@ -131,15 +131,16 @@ export interface CallOptions {
 export abstract class Layer<Input = Tensor, Output = Tensor> extends Module {
   /** Applies the layer. The first call makes its variables, in sizes that suit the input. */
   call(input: Input, options: CallOptions = {}, ...surplus: []): Output {
-    checkNoSurplus(this.constructor.name, surplus);
-    const { training = inheritedTraining.get() } = checkOptions(this.constructor.name, options, ["training"]);
+    const { name } = this.constructor;
+    checkNoSurplus(name, surplus);
+    const { training = inheritedTraining.get() } = checkOptions(name, options, ["training"]);
     const outer = outermost;
     outermost ??= this;
     try {
       if (!this.forward) throw invalidArgument("a layer needs a method forward(input, options).");
       return this[getOwnership]().during(input, training, () => this.forward(input, { training }));
     } catch (error) {
-      throw locate(error, pathFromOutermost(this).join("/") || this.constructor.name);
+      throw locate(error, pathFromOutermost(this).join("/") || name);
     } finally {
       outermost = outer;
       if (!outer) outermostMembers = undefined;

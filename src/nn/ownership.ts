@@ -6,8 +6,8 @@ import type { Attrs, Op } from "../core/op.ts";
 import { type Address, Origin, type RunningCall, runningCall, setRunningCall } from "../core/origin.ts";
 import { Setting } from "../core/setting.ts";
 import type { Tensor } from "../core/tensor.ts";
-import { type Assignment, Trainability } from "../core/trainability.ts";
-import { type Variable, variableBehind } from "../core/variable.ts";
+import { Trainability } from "../core/trainability.ts";
+import { Variable, variableBehind } from "../core/variable.ts";
 import type { ObjectPath } from "../formats/bundle/keys.ts";
 import { MADE, type UnlistedVariable, USED } from "../formats/checkpoint/members.ts";
 import { MutableTable } from "../ops/tables/table.ts";
@@ -68,7 +68,7 @@ class Call implements RunningCall {
 }
 
 const pathAt = ({ label, offset, names }: Address): ObjectPath =>
-  offset === undefined ? [MADE, ...names] : [USED, label, String(offset), ...names];
+  offset === undefined ? [MADE, ...names] : [USED, label, offset, ...names];
 
 const isGone = ({ origin, handle }: Variable): boolean => !handle.handle?.contents || origin?.isReplaced === true;
 
@@ -85,12 +85,14 @@ export class Ownership {
   readonly tables = new Set<MutableTable>();
   #call: Call | undefined;
   /** They stay the concern of what holds them, so a layer that is taken out of a property takes its variables along. */
-  readonly #heldOtherwise = new WeakSet<Variable>();
+  readonly #heldOtherwise = new WeakSet<object>();
   readonly #unlisted = new Set<Variable>();
   /** A call stores a variable only after making it, so these are sorted when it ends. */
-  readonly #unsorted = new Set<Variable>();
+  readonly #unsorted = new Set<Variable | Owner>();
+  /** The layers that it calls and no property holds. They follow when it is frozen. */
+  readonly callees = new Set<Owner>();
 
-  constructor(private readonly module: object) {
+  constructor(private readonly module: Owner) {
     this.origin = Origin.ofNew("layer", module.constructor);
   }
 
@@ -105,7 +107,8 @@ export class Ownership {
     if (!this.#call) this.#sort();
     if (this.#unlisted.size + this.#unsorted.size === 0) return [];
     const owner = this.origin;
-    const found = [...this.#unlisted, ...this.#notPassedIn()].flatMap((variable) => {
+    const unsorted = this.#notPassedIn().filter((member) => member instanceof Variable);
+    const found = [...this.#unlisted, ...unsorted].flatMap((variable) => {
       const { origin } = variable;
       if (!origin || isGone(variable)) return [];
       const address = origin.addressFrom(owner);
@@ -118,7 +121,9 @@ export class Ownership {
   during<T>(input: unknown, training: boolean, forward: () => T): T {
     const context = currentContext();
     const call = new Call(this, input, training ? "training" : "inference", context.kind === "tracing");
-    this.#catchUpWith(call.outer);
+    // A traced function must come here again if it is called from a layer that differs in this.
+    inheritedTrainable.get();
+    if (call.outer) this.#join(call.outer);
     const [earlierCall, earlierNumber] = [this.#call, this.origin.call];
     const outerTraining = inheritedTraining.exchange(training);
     const outerTrainable = inheritedTrainable.exchange(this.trainability.value);
@@ -138,18 +143,19 @@ export class Ownership {
     }
   }
 
-  /** A layer that is kept out of sight learns here that its caller was frozen or thawed. */
-  #catchUpWith(outer: Call | undefined): void {
-    // A traced function must come here again if it is called from a layer that differs in this.
-    inheritedTrainable.get();
-    const latest: Assignment | undefined = outer?.ownership.trainability.latest;
-    if (!latest || !this.trainability.isBehind(latest) || membersOf(outer?.input).has(this.module)) return;
-    for (const trainability of trainabilitiesIn(this.module)) trainability.catchUp(latest);
+  /** A layer that is kept out of sight becomes known to its caller, and learns whether that is frozen. */
+  #join({ ownership: caller, input }: Call): void {
+    const { module } = this;
+    const isKnown = caller.#heldOtherwise.has(module) || caller.callees.has(module);
+    if (!isKnown && !this.origin.isFresh) caller.#unsorted.add(module);
+    const { latest } = caller.trainability;
+    if (!latest || !this.trainability.isBehind(latest) || membersOf(input).has(module)) return;
+    for (const trainability of trainabilitiesIn(module)) trainability.catchUp(latest);
   }
 
-  #notPassedIn(): Variable[] {
+  #notPassedIn(): (Variable | Owner)[] {
     const passedIn = membersOf(this.#call?.input);
-    return [...this.#unsorted].filter((variable) => !passedIn.has(variable));
+    return [...this.#unsorted].filter((member) => !passedIn.has(member));
   }
 
   #sort(): void {
@@ -159,15 +165,31 @@ export class Ownership {
     if (noted.length === 0) return;
     for (const variable of this.#unlisted) if (isGone(variable)) this.#unlisted.delete(variable);
     const members = membersOf(this.module);
-    for (const variable of noted) (members.has(variable) ? this.#heldOtherwise : this.#unlisted).add(variable);
+    for (const member of noted) {
+      if (members.has(member)) this.#heldOtherwise.add(member);
+      else if (member instanceof Variable) this.#unlisted.add(member);
+      else this.callees.add(member);
+    }
   }
 }
 
 /** The method by which a module gives its `Ownership`. */
 export const getOwnership = Symbol("getOwnership");
 
-/** Of a module and all that is within it. */
-export function trainabilitiesIn(module: object): Trainability[] {
-  const members = [...membersOf(module).keys()] as (Variable | { [getOwnership](): Ownership })[];
-  return members.map((member) => (getOwnership in member ? member[getOwnership]() : member).trainability);
+interface Owner {
+  [getOwnership](): Ownership;
+}
+
+/** Of a module, of all that is within it, and of the layers that those call. */
+export function trainabilitiesIn(module: Owner): Set<Trainability> {
+  const found = new Set<Trainability>();
+  const roots = new Set([module]);
+  for (const root of roots) {
+    for (const member of membersOf(root).keys() as Iterable<Variable | Owner>) {
+      const part = member instanceof Variable ? member : member[getOwnership]();
+      found.add(part.trainability);
+      if (part instanceof Ownership) for (const callee of part.callees) roots.add(callee);
+    }
+  }
+  return found;
 }

@@ -161,7 +161,7 @@ test("the values of one branch never go to another", async (t) => {
   const saved = branching();
   saved.call(x, { training: true });
   await tf.saveCheckpoint(folder, { model: saved });
-  for (const model of [branching(), branching(() => new nn.Adam())]) {
+  for (const model of [branching(), branching(() => new nn.Flatten()), branching(() => [weight(), weight()])]) {
     model.call(x);
     await assert.rejects(tf.restoreCheckpoint(folder, { model }, { allowUnused: true }), { code: "NOT_FOUND" });
   }

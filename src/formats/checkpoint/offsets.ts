@@ -3,10 +3,13 @@
 
 import type { UnlistedVariable } from "./members.ts";
 
-const ascending = (offsets: Iterable<string>): string[] => [...new Set(offsets)].sort((a, b) => Number(a) - Number(b));
+const distanceOf = (offset: string): number => Number.parseInt(offset, 10);
+
+const ascending = (offsets: Iterable<string>): string[] =>
+  [...new Set(offsets)].sort((a, b) => distanceOf(a) - distanceOf(b));
 
 const farthest = (offsets: readonly string[]): number =>
-  offsets.reduce((most, offset) => Math.max(most, Math.abs(Number(offset))), 0);
+  offsets.reduce((most, offset) => Math.max(most, Math.abs(distanceOf(offset))), 0);
 
 /**
  * The saved objects by this program's offsets, or none if that would be a guess.
