@@ -13,7 +13,7 @@ import { countTo, scalarLike, sizeOf } from "../ops/gradient-support.ts";
 import { checkNumber, withChannels } from "./checks.ts";
 import { Dense } from "./linear.ts";
 import { type CallOptions, Layer } from "./module.ts";
-import { fixProperties, followProperty } from "./properties.ts";
+import { defineProperty, fixProperties } from "./properties.ts";
 
 /** For `MultiHeadAttention`. */
 export interface AttentionOptions {
@@ -63,17 +63,17 @@ function checkProjection(projection: unknown): Layer {
 /** Attends from a sequence to itself, or with `AttentionInputs` to another. The result has the query's shape. */
 export class MultiHeadAttention extends Layer<Tensor | AttentionInputs> {
   /** Projects the queries, for all heads at once. */
-  readonly query: Dense;
+  declare readonly query: Dense;
   /** Projects the keys. */
-  readonly key: Dense;
+  declare readonly key: Dense;
   /** Projects the values. */
-  readonly value: Dense;
+  declare readonly value: Dense;
   /** Projects the joined heads to the query's size, after the first call. */
-  output: Dense | undefined;
+  declare output: Dense | undefined;
   /** How many heads it has. */
-  readonly heads: number;
+  declare readonly heads: number;
   /** The size of a head's queries, keys and values. */
-  readonly headSize: number;
+  declare readonly headSize: number;
   readonly #options: Required<AttentionOptions>;
 
   constructor(heads: number, headSize: number, options: AttentionOptions = {}, ...surplus: []) {
@@ -81,14 +81,19 @@ export class MultiHeadAttention extends Layer<Tensor | AttentionInputs> {
     checkNoSurplus("MultiHeadAttention", surplus);
     const caller = "MultiHeadAttention";
     const { causal = false, useBias = true } = checkOptions(caller, options, ["causal", "dropout", "useBias"]);
-    this.heads = checkNumber(caller, "a positive integer", "heads", heads);
-    this.headSize = checkNumber(caller, "a positive integer", "headSize", headSize);
     this.#options = { causal, useBias, dropout: checkNumber(caller, "in [0, 1)", "dropout", options.dropout ?? 0) };
-    this.query = new Dense(heads * headSize, { useBias });
-    this.key = new Dense(heads * headSize, { useBias });
-    this.value = new Dense(heads * headSize, { useBias });
-    fixProperties(this, ["heads", "headSize", "causal", "dropout", "useBias"]);
-    for (const name of ["query", "key", "value", "output"]) followProperty(this, name, checkProjection);
+    fixProperties(
+      this,
+      {
+        heads: checkNumber(caller, "a positive integer", "heads", heads),
+        headSize: checkNumber(caller, "a positive integer", "headSize", headSize),
+      },
+      ["causal", "dropout", "useBias"],
+    );
+    for (const name of ["query", "key", "value"]) {
+      defineProperty(this, name, new Dense(heads * headSize, { useBias }), checkProjection);
+    }
+    defineProperty(this, "output", undefined, checkProjection);
   }
 
   protected forward(input: Tensor | AttentionInputs, { training }: CallOptions): Tensor {

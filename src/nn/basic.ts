@@ -14,12 +14,12 @@ import { dimsOf, sizeOf } from "../ops/gradient-support.ts";
 import { checkFunctions, checkNumber } from "./checks.ts";
 import { type Initializer, uniform } from "./initializers.ts";
 import { type CallOptions, Layer } from "./module.ts";
-import { fixedList, fixProperties, followProperty, holdVariables } from "./properties.ts";
+import { defineProperty, fixedList, fixProperties, holdVariables } from "./properties.ts";
 
 /** Applies layers, and plain functions of a tensor, one after the other. */
 export class Sequential extends Layer {
   /** In the order in which they are applied. */
-  readonly layers: readonly (Layer | ((x: Tensor) => Tensor))[];
+  declare readonly layers: readonly (Layer | ((x: Tensor) => Tensor))[];
   readonly #stages: Sequential["layers"];
 
   constructor(layers: Sequential["layers"], ...surplus: []) {
@@ -32,8 +32,7 @@ export class Sequential extends Layer {
     const { name } = layers.find((stage) => stage.prototype instanceof Layer) ?? {};
     if (name) throw invalidArgument(`Sequential: ${name} is a class. Make a layer of it with new ${name}(...).`);
     this.#stages = [...layers];
-    this.layers = fixedList(this, "layers", this.#stages);
-    fixProperties(this, ["layers"]);
+    fixProperties(this, { layers: fixedList(this, "layers", this.#stages) });
   }
 
   protected forward(input: Tensor, options: CallOptions): Tensor {
@@ -62,14 +61,13 @@ export class Flatten extends Layer {
 /** In training, zeroes each element with probability `rate` and scales up the others. Otherwise it does nothing. */
 export class Dropout extends Layer {
   /** The share that is dropped. It can be assigned to, and traced functions are then traced again. */
-  rate: number;
+  declare rate: number;
 
   constructor(rate: number, ...surplus: []) {
     super();
     checkNoSurplus("Dropout", surplus);
     const checkRate = (value: unknown): number => checkNumber("Dropout", "in [0, 1)", "rate", value);
-    this.rate = checkRate(rate);
-    followProperty(this, "rate", checkRate);
+    defineProperty(this, "rate", checkRate(rate), checkRate);
   }
 
   protected forward(x: Tensor, { training }: CallOptions): Tensor {
@@ -88,11 +86,11 @@ export interface EmbeddingOptions {
 /** Replaces each integer in [0, count) with a learned vector of `size` elements. */
 export class Embedding extends Layer {
   /** [count, size], after the first call. */
-  embeddings: Variable | undefined;
+  declare embeddings: Variable | undefined;
   /** How many vectors it has. */
-  readonly count: number;
+  declare readonly count: number;
   /** The length of each. */
-  readonly size: number;
+  declare readonly size: number;
   readonly #initializer: Initializer;
   readonly #dtype: DType | undefined;
 
@@ -101,11 +99,16 @@ export class Embedding extends Layer {
     checkNoSurplus("Embedding", surplus);
     const { initializer = uniform(), dtype } = checkOptions("Embedding", options, ["initializer", "dtype"]);
     checkFunctions("Embedding", { initializer });
-    this.count = checkNumber("Embedding", "a positive integer", "count", count);
-    this.size = checkNumber("Embedding", "a positive integer", "size", size);
     this.#initializer = initializer;
     this.#dtype = dtype;
-    fixProperties(this, ["count", "size", "initializer", "dtype"]);
+    fixProperties(
+      this,
+      {
+        count: checkNumber("Embedding", "a positive integer", "count", count),
+        size: checkNumber("Embedding", "a positive integer", "size", size),
+      },
+      ["initializer", "dtype"],
+    );
     holdVariables(this, { embeddings: true });
   }
 

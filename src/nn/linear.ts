@@ -31,9 +31,9 @@ const DENSE_OPTIONS = ["activation", "useBias", "kernelInitializer", "biasInitia
 
 abstract class KernelLayer extends Layer {
   /** After the first call. It has Keras's layout. */
-  kernel: Variable | undefined;
+  declare kernel: Variable | undefined;
   /** After the first call, unless `useBias` is false. */
-  bias: Variable | undefined;
+  declare bias: Variable | undefined;
   readonly #activation: (x: Tensor) => Tensor;
   readonly #kernelInitializer: Initializer;
   readonly #biasInitializer: Initializer | undefined;
@@ -47,7 +47,7 @@ abstract class KernelLayer extends Layer {
     this.#activation = toActivation(caller, options.activation);
     this.#kernelInitializer = kernelInitializer;
     this.#biasInitializer = useBias ? biasInitializer : undefined;
-    fixProperties(this, DENSE_OPTIONS);
+    fixProperties(this, {}, DENSE_OPTIONS);
     holdVariables(this, { kernel: true, bias: useBias });
   }
 
@@ -70,13 +70,12 @@ abstract class KernelLayer extends Layer {
 /** Maps the last axis of [batch, ..., features] to `units` values. */
 export class Dense extends KernelLayer {
   /** The last size of the result. */
-  readonly units: number;
+  declare readonly units: number;
 
   constructor(units: number, options: DenseOptions = {}, ...surplus: []) {
     super("Dense", checkOptions("Dense", options, DENSE_OPTIONS));
     checkNoSurplus("Dense", surplus);
-    this.units = checkNumber("Dense", "a positive integer", "units", units);
-    fixProperties(this, ["units"]);
+    fixProperties(this, { units: checkNumber("Dense", "a positive integer", "units", units) });
   }
 
   protected forward(input: Tensor): Tensor {
@@ -116,7 +115,7 @@ const slidingOf = ({ strides, padding, dilations }: Sliding): Sliding => ({ stri
 
 abstract class Convolution extends KernelLayer {
   /** The channels of the result. */
-  readonly filters: number;
+  declare readonly filters: number;
   readonly #groups: number;
   readonly #window: Shape;
   readonly #sliding: Sliding;
@@ -125,11 +124,14 @@ abstract class Convolution extends KernelLayer {
   constructor(dimensions: 1 | 2, filters: number, kernelSize: WindowSizes, options: ConvOptions) {
     const caller = `Conv${dimensions}D`;
     super(caller, checkOptions(caller, options, [...WINDOW_OPTIONS, "groups"]));
-    this.filters = checkNumber(caller, "a positive integer", "filters", filters);
     this.#groups = checkNumber(caller, "a positive integer", "groups", options.groups ?? 1);
     this.#window = windowShape(caller, kernelSize, dimensions);
     this.#sliding = slidingOf(options);
-    fixProperties(this, ["filters", "kernelSize", "groups", ...SLIDING_OPTIONS]);
+    fixProperties(this, { filters: checkNumber(caller, "a positive integer", "filters", filters) }, [
+      "kernelSize",
+      "groups",
+      ...SLIDING_OPTIONS,
+    ]);
   }
 
   protected forward(input: Tensor): Tensor {
@@ -172,7 +174,7 @@ export class DepthwiseConv2D extends KernelLayer {
     this.#multiplier = checkNumber(caller, "a positive integer", "depthMultiplier", options.depthMultiplier ?? 1);
     this.#window = windowShape(caller, kernelSize, 2);
     this.#sliding = slidingOf(options);
-    fixProperties(this, ["kernelSize", "depthMultiplier", ...SLIDING_OPTIONS]);
+    fixProperties(this, {}, ["kernelSize", "depthMultiplier", ...SLIDING_OPTIONS]);
   }
 
   protected forward(input: Tensor): Tensor {

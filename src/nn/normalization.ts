@@ -35,9 +35,9 @@ interface Statistics {
 
 abstract class Normalization extends Layer {
   /** The learned factor, [channels], after the first call. */
-  gamma: Variable | undefined;
+  declare gamma: Variable | undefined;
   /** The learned offset, [channels], after the first call. */
-  beta: Variable | undefined;
+  declare beta: Variable | undefined;
   readonly #options: Required<LayerNormOptions>;
   #channels: number | undefined;
 
@@ -46,7 +46,7 @@ abstract class Normalization extends Layer {
     super();
     checkFlag(caller, "scale", scale);
     this.#options = { epsilon: checkNumber(caller, "a number from 0 up", "epsilon", epsilon), scale, center };
-    fixProperties(this, ["epsilon", "scale", "center"]);
+    fixProperties(this, {}, ["epsilon", "scale", "center"]);
     holdVariables(this, { gamma: scale, beta: center });
   }
 
@@ -84,16 +84,16 @@ export class LayerNorm extends Normalization {
 /** Standardises each channel: by the batch's statistics in training, and otherwise or if frozen by their moving averages. */
 export class BatchNorm extends Normalization {
   /** [channels]. It is not trainable. */
-  movingMean: Variable | undefined;
+  declare movingMean: Variable | undefined;
   /** [channels]. It is not trainable. */
-  movingVariance: Variable | undefined;
+  declare movingVariance: Variable | undefined;
   readonly #momentum: number;
 
   constructor(options: BatchNormOptions = {}, ...surplus: []) {
     super("BatchNorm", checkOptions("BatchNorm", options, ["epsilon", "scale", "center", "momentum"]));
     checkNoSurplus("BatchNorm", surplus);
     this.#momentum = checkNumber("BatchNorm", "in [0, 1)", "momentum", options.momentum ?? 0.99);
-    fixProperties(this, ["momentum"]);
+    fixProperties(this, {}, ["momentum"]);
     holdVariables(this, { movingMean: true, movingVariance: true });
   }
 

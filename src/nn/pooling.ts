@@ -13,19 +13,16 @@ import { fixProperties } from "./properties.ts";
 export type PoolingOptions = Omit<WindowOptions, "dataFormat">;
 
 abstract class Pooling extends Layer {
+  /** That of the window. */
+  declare readonly size: WindowSizes;
   /** @internal */
-  protected readonly options: PoolingOptions;
+  declare protected readonly options: PoolingOptions;
 
-  constructor(
-    /** That of the window. */
-    readonly size: WindowSizes = 2,
-    options: PoolingOptions = {},
-    ...surplus: []
-  ) {
+  constructor(size: WindowSizes = 2, options: PoolingOptions = {}, ...surplus: []) {
     super();
     checkNoSurplus(new.target.name, surplus);
-    this.options = { ...checkOptions(new.target.name, options, ["strides", "padding"]) };
-    fixProperties(this, ["size", "options", "strides", "padding"]);
+    const window = { ...checkOptions(new.target.name, options, ["strides", "padding"]) };
+    fixProperties(this, { size, options: window }, ["strides", "padding"]);
   }
 }
 

@@ -1,20 +1,66 @@
 // An assignment to a property of a built-in layer takes effect, in traced functions too, or is refused. A read-only
 // property would not do, since code that is not in strict mode fails to assign to it without a word.
 
+import { getOrCreate } from "../core/arrays.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { describe } from "../core/options.ts";
 import { Setting } from "../core/setting.ts";
 import { Variable } from "../core/variable.ts";
 
+interface Property {
+  readonly setting: Setting<unknown>;
+  /** Gives the value to keep, or throws. */
+  check(value: unknown): unknown;
+}
+
+const PROPERTIES = Symbol("properties");
+
+interface Holder {
+  [PROPERTIES]?: Record<string, Property>;
+}
+
+/** All layers share them. With accessors of its own, V8 would keep a layer as a slow dictionary. */
+const accessors = new Map<string, PropertyDescriptor>();
+
+function accessorFor(name: string): PropertyDescriptor {
+  return getOrCreate(accessors, name, () => ({
+    configurable: true,
+    get(this: Required<Holder>) {
+      return this[PROPERTIES][name].setting.get();
+    },
+    set(this: Required<Holder>, value: unknown) {
+      const { setting, check } = this[PROPERTIES][name];
+      setting.set(check(value));
+    },
+  }));
+}
+
+/** Defines a property that traces follow. The class has it under `declare`, since redefining a field is slow too. */
+export function defineProperty(
+  layer: object,
+  name: string,
+  value: unknown,
+  check: Property["check"],
+  enumerable = true,
+): void {
+  if (!(PROPERTIES in layer)) Object.defineProperty(layer, PROPERTIES, { value: {} });
+  (layer as Required<Holder>)[PROPERTIES][name] = { setting: new Setting(value), check };
+  Object.defineProperty(layer, name, { ...accessorFor(name), enumerable });
+}
+
 function refuseChange(layer: object, name: string): never {
   throw invalidArgument(`${layer.constructor.name}: ${name} cannot be changed. Construct a new layer instead.`);
 }
 
-/** Refuses assignments to these properties, and to these options, which a user may take for properties. */
-export function fixProperties(layer: object, names: readonly string[]): void {
-  for (const name of names) {
-    const value: unknown = Reflect.get(layer, name);
-    Object.defineProperty(layer, name, { configurable: true, get: () => value, set: () => refuseChange(layer, name) });
+/** Defines properties that refuse assignments, and refuses those to `options`, which a user may take for properties. */
+export function fixProperties(
+  layer: object,
+  values: Readonly<Record<string, unknown>>,
+  options: readonly string[] = [],
+): void {
+  for (const name of new Set([...Object.keys(values), ...options])) {
+    const check = (value: unknown): unknown => (value === values[name] ? value : refuseChange(layer, name));
+    defineProperty(layer, name, values[name], check, name in values);
   }
 }
 
@@ -24,16 +70,10 @@ export function fixedList<T>(layer: object, name: string, items: readonly T[]): 
   return new Proxy(items, { set: refuse, deleteProperty: refuse });
 }
 
-/** Makes the traces that have read a property follow it. `check` gives the value to keep, or throws. */
-export function followProperty(layer: object, name: string, check: (value: unknown) => unknown): void {
-  const setting = new Setting<unknown>(Reflect.get(layer, name));
-  Object.defineProperty(layer, name, { get: () => setting.get(), set: (value) => setting.set(check(value)) });
-}
-
 /** Properties that take a variable, such as one to share with another layer. Those that are false take none. */
 export function holdVariables(layer: object, isUsedByName: Readonly<Record<string, boolean>>): void {
   for (const [name, isUsed] of Object.entries(isUsedByName)) {
-    followProperty(layer, name, (value) => {
+    defineProperty(layer, name, undefined, (value) => {
       const caller = layer.constructor.name;
       if (!isUsed) throw invalidArgument(`${caller}: this layer was constructed to have no ${name}.`);
       if (value instanceof Variable) return value;

@@ -97,17 +97,17 @@ abstract class Recurrent<ReturnState extends boolean> extends Layer<
   ReturnState extends true ? Tensor[] : Tensor
 > {
   /** The size of the output and of each state. */
-  readonly units: number;
+  declare readonly units: number;
   /** [features, gates * units]. */
-  kernel: Variable | undefined;
+  declare kernel: Variable | undefined;
   /** [units, gates * units]. */
-  recurrentKernel: Variable | undefined;
+  declare recurrentKernel: Variable | undefined;
   /** After the first call, unless `useBias` is false. */
-  bias: Variable | undefined;
+  declare bias: Variable | undefined;
   /** @internal */
-  protected readonly activation: (x: Tensor) => Tensor;
+  declare protected readonly activation: (x: Tensor) => Tensor;
   /** @internal */
-  protected readonly gate: (x: Tensor) => Tensor;
+  declare protected readonly gate: (x: Tensor) => Tensor;
   /** @internal */
   protected abstract readonly gateCount: number;
   /** @internal */
@@ -118,7 +118,6 @@ abstract class Recurrent<ReturnState extends boolean> extends Layer<
   /** @internal */
   constructor(caller: string, units: number, options: RecurrentOptions<ReturnState>) {
     super();
-    this.units = checkNumber(caller, "a positive integer", "units", units);
     const {
       kernelInitializer = glorotUniform(),
       recurrentInitializer = orthogonal(),
@@ -126,10 +125,16 @@ abstract class Recurrent<ReturnState extends boolean> extends Layer<
     } = options;
     this.#initializers = { kernelInitializer, recurrentInitializer, biasInitializer };
     checkFunctions(caller, this.#initializers);
-    this.activation = toActivation(caller, options.activation ?? "tanh");
-    this.gate = toActivation(caller, options.recurrentActivation ?? "sigmoid");
     this.#options = { ...options };
-    fixProperties(this, ["units", "gate", ...RECURRENT_OPTIONS]);
+    fixProperties(
+      this,
+      {
+        units: checkNumber(caller, "a positive integer", "units", units),
+        activation: toActivation(caller, options.activation ?? "tanh"),
+        gate: toActivation(caller, options.recurrentActivation ?? "sigmoid"),
+      },
+      RECURRENT_OPTIONS,
+    );
     holdVariables(this, { kernel: true, recurrentKernel: true, bias: options.useBias ?? true });
   }
 
@@ -209,7 +214,7 @@ export class LSTM<ReturnState extends boolean = false> extends Recurrent<ReturnS
     super("LSTM", units, checkOptions("LSTM", options, [...RECURRENT_OPTIONS, "unitForgetBias"]));
     checkNoSurplus("LSTM", surplus);
     this.#unitForgetBias = options.unitForgetBias ?? true;
-    fixProperties(this, ["unitForgetBias"]);
+    fixProperties(this, {}, ["unitForgetBias"]);
   }
 
   /** @internal */
@@ -247,7 +252,7 @@ export class GRU<ReturnState extends boolean = false> extends Recurrent<ReturnSt
     super("GRU", units, checkOptions("GRU", options, [...RECURRENT_OPTIONS, "resetAfter"]));
     checkNoSurplus("GRU", surplus);
     this.#resetAfter = options.resetAfter ?? true;
-    fixProperties(this, ["resetAfter"]);
+    fixProperties(this, {}, ["resetAfter"]);
   }
 
   /** @internal */

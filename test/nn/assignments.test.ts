@@ -98,7 +98,7 @@ test("the settings of built-in layers cannot be changed, and their variables can
     [new nn.GRU(2), "resetAfter"],
     [new nn.Sequential([]), "layers"],
   ]) {
-    for (const name of names.split(" ")) refuses(() => Object.assign(layer, { [name]: 1 }), /cannot be changed/);
+    for (const name of names.split(" ")) refuses(() => Object.assign(layer, { [name]: 7 }), /cannot be changed/);
   }
   refuses(() => new nn.Sequential([]).layers.push(new nn.Flatten()), /layers cannot be changed/);
   refuses(() => new nn.Sequential([], { trainable: false }), /no options/);
