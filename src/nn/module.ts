@@ -71,7 +71,11 @@ export abstract class Module {
 
   /** @internal */
   [viewForCheckpoint](): CheckpointView {
-    return { properties: Object.fromEntries(Object.entries(this)), tables: this.#ownership.tables };
+    return {
+      properties: Object.fromEntries(Object.entries(this)),
+      isBlank: !(this instanceof Layer) && membersOf(this).size === 1,
+      tables: this.#ownership.tables,
+    };
   }
 
   /** @internal */

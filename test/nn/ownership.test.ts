@@ -230,7 +230,11 @@ test("a module that is never called saves what it made, and what its Sets, Maps 
   await tf.saveCheckpoint(folder, { bag: saved });
   await tf.restoreCheckpoint(folder, { bag: restored });
   assert.deepEqual(restored.values(), saved.values());
-  for (const state of [new Set([weight()]), new Holder(weight()), tf.function(() => x)]) {
+  class Secret extends nn.Module {
+    #layer = new nn.Dense(2);
+    apply = (h) => this.#layer.call(h);
+  }
+  for (const state of [new Secret(), new Set([weight()]), new Holder(weight()), tf.function(() => x)]) {
     await assert.rejects(tf.saveCheckpoint(folder, { state }), { code: "INVALID_ARGUMENT" });
   }
 });

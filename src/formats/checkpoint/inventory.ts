@@ -141,6 +141,11 @@ export class Inventory {
       return true;
     }
     const view = viewOf(value);
+    if (view?.isBlank && !isInModule) {
+      throw invalidArgument(
+        `${showPath(path)} is a module that shows no variables or layers. Keep them in public properties.`,
+      );
+    }
     const children = view ? Object.entries(view.properties) : openChildrenOf(value);
     if (!children) return false;
     this.seen.set(value, path);

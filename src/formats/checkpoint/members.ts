@@ -31,6 +31,8 @@ export interface CheckpointView {
   /** They are searched for state. Whatever else they hold is passed over. */
   readonly properties: Readonly<Record<string, unknown>>;
   readonly slots?: SlotTable;
+  /** Whether it shows no state, and has no calls that could. */
+  readonly isBlank?: boolean;
   /** Those that its calls use. */
   readonly tables?: ReadonlySet<MutableTable>;
 }
