@@ -77,7 +77,13 @@ function nodeHeap(): Heap {
 /** Browsers, Deno and Bun cannot both tell the garbage and collect it, so there each claim is judged alone. */
 function openHeap(): Heap {
   const { node, deno, bun } = globalThis.process?.versions ?? {};
-  return node && !deno && !bun ? nodeHeap() : { limit: ASSUMED_LIMIT, used: () => 0, collect() {} };
+  try {
+    const opened = node && !deno && !bun ? nodeHeap() : undefined;
+    if (opened && opened.limit > 0) return opened;
+  } catch {
+    // Other hosts call themselves Node too, and have only stubs for these modules.
+  }
+  return { limit: ASSUMED_LIMIT, used: () => 0, collect() {} };
 }
 
 let heap: Heap | undefined;

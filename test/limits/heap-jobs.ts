@@ -147,6 +147,18 @@ export const JOBS = {
     const [list] = op("TensorListReserve", [int([]), int(n)], { element_dtype: "float32" });
     op("TensorListStack", [list, int([])], { element_dtype: "float32" });
   },
+  "a list that is gathered": (n) =>
+    op("TensorListGather", [listOf(1), tf.zeros([n], { dtype: "int32" }), int([])], { element_dtype: "float32" }),
+  "a list that is joined": (n) => {
+    const [list] = op("TensorListReserve", [int([1]), int(n)], { element_dtype: "float32" });
+    op("TensorListConcatV2", [list, int([1]), long([])], { element_dtype: "float32" });
+  },
+  "a TensorArray of TensorFlow 1": (n) => {
+    const [array, flow] = op("TensorArrayV3", [int(n)], { dtype: "float32" });
+    op("TensorArrayScatterV3", [array, tf.range(0, n), tf.ones([n]), flow]);
+    op("TensorArrayGatherV3", [array, tf.range(0, n), flow], { dtype: "float32" });
+  },
+  Zeta: (n) => op("Zeta", [tf.fill([n], 1), 1]),
   "a trace": (n) =>
     tf.function((x) => {
       let y = x;

@@ -56,7 +56,7 @@ function sumOverFields(bytes: Uint8Array, measure: (number: number, contents: Ui
   return sum;
 }
 
-function messageBytes(schema: DescMessage, bytes: Uint8Array, depth: number): number {
+export function messageBytes(schema: DescMessage, bytes: Uint8Array, depth = 0): number {
   if (depth > MAX_DEPTH) return 0;
   const fieldOf = (number: number): DescField | undefined => schema.fields.find((field) => field.number === number);
   const within = sumOverFields(bytes, (number, contents) => contentBytes(fieldOf(number), contents, depth));
@@ -65,5 +65,5 @@ function messageBytes(schema: DescMessage, bytes: Uint8Array, depth: number): nu
 
 /** Call it before parsing. It reads the message only if the worst case would not fit. */
 export function claimForMessage(schema: DescMessage, bytes: Uint8Array): void {
-  claimHeapUpTo(bytes.length * MOST_BYTES_PER_BYTE, () => messageBytes(schema, bytes, 0));
+  claimHeapUpTo(bytes.length * MOST_BYTES_PER_BYTE, () => messageBytes(schema, bytes));
 }

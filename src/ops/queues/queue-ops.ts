@@ -1,6 +1,6 @@
 // The ops on FIFO queues. Those that may wait are tasks; see FifoQueue.
 
-import { getOrCreate, sameItems, times } from "../../core/arrays.ts";
+import { flatMapItems, getOrCreate, sameItems, times } from "../../core/arrays.ts";
 import type { DType } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Attrs, Operand, TensorType } from "../../core/op.ts";
@@ -91,7 +91,7 @@ function rowsOf(batch: Tensor): Tensor[] {
 /** Takes over the rows. */
 function batchOf(rows: readonly Tensor[], dtype: DType, shape: Shape): Tensor {
   const batch = newTensor(dtype, [rows.length, ...shape]);
-  if (batch.storage.objects) batch.storage.objects = rows.flatMap((row) => row.storage.objects ?? []);
+  if (batch.storage.objects) batch.storage.objects = flatMapItems(rows, (row) => row.storage.objects ?? []);
   for (const [at, row] of rows.entries()) {
     if (!row.storage.objects) batch.storage.bytes(at * row.storage.byteLength).set(row.storage.bytes());
     row.dispose();
