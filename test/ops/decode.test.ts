@@ -69,8 +69,8 @@ test("a JPEG that would take too much, or that is of another process, is refused
   const file = fixture("2x1-progressive-saturated-22x38.jpg");
   const lastScan = file.subarray(file.lastIndexOf("\xff\xda", undefined, "latin1"), -2);
   refuses(
-    Buffer.concat([file.subarray(0, -2), ...Array(300).fill(lastScan), file.subarray(-2)]),
-    /more than 256 scans/,
+    Buffer.concat([file.subarray(0, -2), ...Array(100).fill(lastScan), file.subarray(-2)]),
+    /more than 100 scans/,
   );
   assert.throws(() => tf.withRunOptions({ memoryBudget: 5000 }, () => decodeJpeg(file)), {
     code: "RESOURCE_EXHAUSTED",

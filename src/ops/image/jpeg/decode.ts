@@ -14,7 +14,7 @@ import { damaged, MARKERS, SegmentReader, uint16At } from "./segments.ts";
 import { Layout, type Workbench, workbenchFor } from "./workbench.ts";
 
 /** A scan of a few bytes can take a pass over the whole image. Encoders write about ten. */
-const MOST_SCANS = 256;
+const MOST_SCANS = 100;
 /** Positions in bits must fit 32 bits. */
 const MOST_FILE_BYTES = 2 ** 29 - PADDING_BYTES;
 
