@@ -42,7 +42,7 @@ export class Scorer<Input, Label, Output> {
   /** Absent if this process is alone. */
   readonly world: World | undefined;
   readonly #metrics: readonly [name: string, metric: Score<Label, Output>][];
-  readonly #validationStep: Step<Input, Label>;
+  readonly validationStep: Step<Input, Label>;
 
   constructor(
     private readonly caller: string,
@@ -50,7 +50,9 @@ export class Scorer<Input, Label, Output> {
     private readonly options: EvaluateOptions<Label, Output>,
   ) {
     const { loss, metrics = {}, batchSize } = options;
-    if (!(model instanceof Layer)) throw invalidArgument(`${caller}: expected a layer, but got ${describe(model)}.`);
+    if (!(model instanceof Layer)) {
+      throw invalidArgument(`${caller}: expected a layer, such as new Sequential([f]), but got ${describe(model)}.`);
+    }
     if (!isPlainObject(metrics) || "loss" in metrics) {
       throw invalidArgument(`${caller}: metrics must be an object such as { accuracy }, without the name "loss".`);
     }
@@ -64,7 +66,7 @@ export class Scorer<Input, Label, Output> {
       const scores = this.#pack(meanLoss(loss, y, predictions, sampleWeight), y, predictions);
       return this.world && share ? this.world.allReduce(weighted(scores, share)) : scores;
     };
-    this.#validationStep = traceFunction(step, { name: caller });
+    this.validationStep = traceFunction(step, { name: caller });
   }
 
   trainingStep(optimizer: Optimizer, variables: Module | readonly Variable[]): Step<Input, Label> {
@@ -91,7 +93,7 @@ export class Scorer<Input, Label, Output> {
     const { caller, scoreNames, world } = this;
     const { batchSize, signal } = this.options;
     const source = openPortions(caller, data, { batchSize, epoch, skip: 0, world });
-    const { scores } = await runPass({ caller, source, step: this.#validationStep, scoreNames, signal, claimedSize });
+    const { scores } = await runPass({ caller, source, step: this.validationStep, scoreNames, signal, claimedSize });
     return scores;
   }
 

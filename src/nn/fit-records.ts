@@ -15,6 +15,7 @@ import type { DataIdentity, SavedData } from "./data-identity.ts";
 import { onFirstRank } from "./data-parallel.ts";
 import type { EpochReport, FitPosition } from "./fit.ts";
 import type { Examples, Scores, Tally } from "./pass.ts";
+import type { RateHistory, SavedRates } from "./rate-history.ts";
 
 /** The option `checkpoint` of `fit`. */
 export interface FitCheckpointOptions {
@@ -47,6 +48,7 @@ interface SavedProgress extends Setup {
   readonly draws?: readonly string[];
   /** Not in the checkpoints of version 0.1.0. */
   readonly data?: SavedData;
+  readonly rates?: SavedRates;
 }
 
 interface Found {
@@ -76,6 +78,7 @@ export class FitCheckpoints {
     private readonly state: object,
     private readonly setup: Setup,
     readonly data: DataIdentity,
+    private readonly rates: RateHistory,
     private readonly world: World | undefined,
   ) {
     const { folder, everySteps, keep } = checkOptions("fit: checkpoint", options, ["folder", "everySteps", "keep"]);
@@ -115,8 +118,9 @@ export class FitCheckpoints {
   }
 
   /** The layers must have made their variables, so that the values have somewhere to go. */
-  async restore({ saved }: Found): Promise<Resumed | undefined> {
+  async restore({ saved }: Found, epochs: number): Promise<Resumed | undefined> {
     const { world } = this;
+    if (saved?.rates) await this.rates.resume(saved.rates, saved.position.epoch < epochs);
     await onFirstRank(world, () => restoreCheckpoint(this.folder, this.state));
     world?.splitRandomSequence();
     if (!saved) return undefined;
@@ -138,6 +142,7 @@ export class FitCheckpoints {
       sums: tally.sums.map(String),
       examples: tally.examples,
       data: this.data.record,
+      rates: await this.rates.record(),
       ...(world && { draws: gatherDraws(world) }),
     };
     await onFirstRank(world, () => saveCheckpoint(folder, state, { keep, metadata: { fit } }));

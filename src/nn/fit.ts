@@ -30,6 +30,7 @@ import {
   type Scores,
   type Step,
 } from "./pass.ts";
+import { RateHistory } from "./rate-history.ts";
 
 /** Where a run is. It is plain data; given to `fit` as `start`, it continues with the batches that would have come. */
 export interface FitPosition {
@@ -148,7 +149,8 @@ class Training<Input, Label, Output> {
     this.step = scorer.trainingStep(optimizer, variables ?? model);
     this.state = { model, optimizer, ...(variables && { variables }) };
     if (checkpoint === undefined) return;
-    this.checkpoints = new FitCheckpoints(checkpoint, this.state, setup, new DataIdentity(data, world), world);
+    const [identity, rates] = [new DataIdentity(data, world), new RateHistory(optimizer)];
+    this.checkpoints = new FitCheckpoints(checkpoint, this.state, setup, identity, rates, world);
   }
 
   async run(): Promise<EpochReport[]> {
@@ -198,7 +200,10 @@ class Training<Input, Label, Output> {
     const first = await this.firstBatch();
     await checkpoints.requireContinuation(found, first);
     this.makeVariables(first);
-    return checkpoints.restore(found);
+    // The saved model also has the variables that only its calls for validation use.
+    const wasValidated = this.options.validation && found.saved?.position.epoch;
+    if (wasValidated) this.makeVariables(first, this.scorer.validationStep);
+    return checkpoints.restore(found, this.epochs);
   }
 
   private async firstBatch(): Promise<Examples<Input, Label>> {
@@ -210,8 +215,8 @@ class Training<Input, Label, Output> {
   }
 
   /** Traces a step without running it, so that the layers make their variables. */
-  private makeVariables(batch: Examples<Input, Label>): void {
-    tracesOf(this.step)?.exampleFor(argumentsOf(batch));
+  private makeVariables(batch: Examples<Input, Label>, step = this.step): void {
+    tracesOf(step)?.exampleFor(argumentsOf(batch));
   }
 
   private allVariables(): Variable[] {

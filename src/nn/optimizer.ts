@@ -3,7 +3,7 @@
 
 import { GradientTape } from "../autodiff/tape.ts";
 import { getOrCreate } from "../core/arrays.ts";
-import { isTensorSource, type TensorLike, toTensor } from "../core/convert.ts";
+import { type TensorLike, toTensor } from "../core/convert.ts";
 import { call } from "../core/dispatch.ts";
 import { type DType, isFloat, widenedHalf } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
@@ -15,16 +15,18 @@ import type { Tensor } from "../core/tensor.ts";
 import { UniqueNames } from "../core/unique-names.ts";
 import { Variable } from "../core/variable.ts";
 import { type CheckpointView, viewForCheckpoint } from "../formats/checkpoint/inventory.ts";
-import { variable } from "../functional/variable.ts";
+import { variableFrom } from "../functional/variable.ts";
 import { besides } from "../runtime/devices/placement.ts";
-import { checkFunctions, checkNumber, checkNumbers } from "./checks.ts";
+import { checkFunctions, checkNumbers } from "./checks.ts";
 import { zeros } from "./initializers.ts";
+import { LearningRate } from "./learning-rate.ts";
 import { Module } from "./module.ts";
+import { defineProperty } from "./properties.ts";
 import type { Schedule } from "./schedules.ts";
 
 /** For every optimizer. */
 export interface OptimizerOptions {
-  /** A number is fixed. To change the rate by hand, also within a compiled step, give a scalar variable. */
+  /** A number, a schedule, or a scalar variable, which checkpoints hold and a compiled step may assign to. */
   learningRate?: number | Variable | Schedule;
   /** Each step first shrinks the variables by this share of the learning rate. */
   weightDecay?: number;
@@ -64,10 +66,21 @@ function clip(gradients: Tensor[], { clipValue, clipNorm, globalClipNorm }: Opti
   return globalClipNorm ? clipTogether(gradients, globalClipNorm) : gradients;
 }
 
+/** @internal Refuses an assignment that would change one of these, since no step would see it. */
+export function fixSettings(optimizer: Optimizer, settings: Readonly<Record<string, unknown>>): void {
+  for (const [name, value] of Object.entries(settings)) {
+    const check = (assigned: unknown): unknown => {
+      if (assigned === value) return value;
+      throw invalidArgument(`${optimizer.constructor.name}: ${name} cannot be assigned to. Only learningRate can.`);
+    };
+    defineProperty(optimizer, name, value, check, Object.keys(optimizer).includes(name));
+  }
+}
+
 /** Changes variables by their gradients. Its own state is in `namedVariables`, as any module's is. */
 export abstract class Optimizer extends Module {
   /** The number of steps taken. */
-  readonly iterations: Variable = variable(0, { name: "iterations", dtype: "int32" });
+  readonly iterations: Variable = variableFrom(null, 0, { name: "iterations", dtype: "int32" });
   /** What it remembers of each variable, under that variable's name. Equal names are numbered in order of first use. */
   readonly slots: Record<string, Readonly<Record<string, Variable>>> = Object.create(null);
   readonly #slotsOf = new Map<Variable, Readonly<Record<string, Variable>>>();
@@ -75,6 +88,7 @@ export abstract class Optimizer extends Module {
   readonly #slotNames: readonly string[];
   readonly #options: OptimizerOptions;
   readonly #name: string;
+  readonly #rate: LearningRate;
 
   /** @param slotNames The slots of each variable. They have its shape and start as zeros. */
   constructor(
@@ -89,9 +103,7 @@ export abstract class Optimizer extends Module {
       throw invalidArgument(`${name}: an optimizer must call super(slotNames, { learningRate }).`);
     }
     const { learningRate, weightDecay, decays, clipValue, clipNorm, globalClipNorm } = options;
-    if (typeof learningRate !== "function" && !isTensorSource(learningRate)) {
-      checkNumber(name, "a number from 0 up", "learningRate", learningRate);
-    }
+    this.#rate = new LearningRate(name, learningRate, this.iterations);
     if (decays !== undefined) checkFunctions(name, { decays });
     checkNumbers(name, "a number from 0 up", { weightDecay });
     checkNumbers(name, "a positive number", { clipValue, clipNorm, globalClipNorm });
@@ -101,6 +113,17 @@ export abstract class Optimizer extends Module {
     this.#name = name;
     this.#slotNames = slotNames;
     this.#options = { ...options };
+    const { iterations, slots } = this;
+    fixSettings(this, { iterations, slots, weightDecay, decays, clipValue, clipNorm, globalClipNorm });
+  }
+
+  /** Assigning a number or a schedule changes every later step, traced ones included. */
+  get learningRate(): number | Variable | Schedule {
+    return this.#rate.get();
+  }
+
+  set learningRate(rate: number | Tensor | Variable | Schedule) {
+    this.#rate.set(rate);
   }
 
   /**
@@ -142,7 +165,7 @@ export abstract class Optimizer extends Module {
     return { value, gradients: scope(() => tape.gradient(value, this.#listOf(variables), options)) };
   }
 
-  /** Takes one step. A variable whose gradient is null stays as it is. */
+  /** Takes one step. A variable whose gradient is null, or that was frozen, stays as it is. */
   applyGradients(
     gradients: readonly (TensorLike | null)[],
     variables: Module | readonly Variable[],
@@ -161,7 +184,7 @@ export abstract class Optimizer extends Module {
         const { dtype } = clipped[at];
         const { decay, update } = getOrCreate(steps, dtype, () => {
           const step = this.iterations.cast(dtype);
-          const rate = this.#rateAt(step);
+          const rate = this.#rate.at(step);
           return { decay: rate.mul(weightDecay), update: this.rule(rate, step) };
         });
         const change = update(clipped[at], this.#slotsFor(target));
@@ -176,7 +199,7 @@ export abstract class Optimizer extends Module {
   override [viewForCheckpoint](): CheckpointView {
     const { properties } = super[viewForCheckpoint]();
     return {
-      properties: { learningRate: this.#options.learningRate, ...properties, slots: undefined },
+      properties: { learningRate: this.#rate.given, ...properties, slots: undefined },
       slots: {
         names: this.#slotNames,
         existing: this.#slotsOf,
@@ -184,13 +207,6 @@ export abstract class Optimizer extends Module {
         slotsFor: (target) => this.#slotsFor(target),
       },
     };
-  }
-
-  #rateAt(step: Tensor): Tensor {
-    const { learningRate = 0 } = this.#options;
-    const rate = toTensor(typeof learningRate === "function" ? learningRate(step) : learningRate, step.dtype);
-    if (shapesAgree(rate.dims, [])) return rate.cast(step.dtype);
-    throw invalidArgument(`${this.#name}: the learning rate must be a scalar, but has shape ${showShape(rate.dims)}.`);
   }
 
   #listOf(variables: Module | readonly Variable[]): readonly Variable[] {
@@ -219,7 +235,7 @@ export abstract class Optimizer extends Module {
       );
     }
     const pairs = targets.flatMap((target, at) => {
-      if (gradients[at] === null) return [];
+      if (gradients[at] === null || target.trainability.isFrozen) return [];
       const gradient = toTensor(gradients[at], target.dtype);
       if (gradient.dtype !== target.dtype || !shapesAgree(gradient.dims, target.shape)) {
         throw invalidArgument(
@@ -231,7 +247,7 @@ export abstract class Optimizer extends Module {
     });
     if (pairs.length > 0) return pairs;
     throw invalidArgument(
-      `${this.#name}: none of the ${targets.length} variables has a gradient. Does the loss use them?`,
+      `${this.#name}: none of the ${targets.length} variables has a gradient. Does the loss use them, or are they frozen?`,
     );
   }
 
@@ -242,7 +258,7 @@ export abstract class Optimizer extends Module {
       const initial = (): Tensor => zeros()(target.shape, options.dtype);
       const slots = this.#slotNames.map((slot) => [
         slot,
-        besides(target.handle, () => variable(initial, { ...options, name: `slots/${key}/${slot}` })),
+        besides(target.handle, () => variableFrom(null, initial, { ...options, name: `slots/${key}/${slot}` })),
       ]);
       this.slots[key] = Object.fromEntries(slots);
       return this.slots[key];

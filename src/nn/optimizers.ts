@@ -4,7 +4,10 @@ import { call } from "../core/dispatch.ts";
 import { checkNoSurplus, checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { checkNumber } from "./checks.ts";
-import { OPTIMIZER_OPTIONS, Optimizer, type OptimizerOptions, type UpdateRule } from "./optimizer.ts";
+import { fixSettings, OPTIMIZER_OPTIONS, Optimizer, type OptimizerOptions, type UpdateRule } from "./optimizer.ts";
+
+/** What other libraries call the learning rate. */
+const FOREIGN_NAMES = { lr: undefined, learning_rate: undefined };
 
 /** For `SGD`. */
 export interface SGDOptions extends OptimizerOptions {
@@ -26,6 +29,7 @@ export class SGD extends Optimizer {
     super(momentum > 0 ? ["velocity"] : [], { ...options, learningRate });
     this.#momentum = checkNumber("SGD", "in [0, 1)", "momentum", momentum);
     this.#nesterov = nesterov;
+    fixSettings(this, { momentum, nesterov, ...FOREIGN_NAMES });
   }
 
   protected rule(learningRate: Tensor): UpdateRule {
@@ -69,6 +73,7 @@ export class Adam extends Optimizer {
     this.#beta1 = checkNumber(name, "in [0, 1)", "beta1", beta1);
     this.#beta2 = checkNumber(name, "in [0, 1)", "beta2", beta2);
     this.#epsilon = checkNumber(name, "a positive number", "epsilon", epsilon);
+    fixSettings(this, { beta1, beta2, epsilon, ...FOREIGN_NAMES });
   }
 
   protected rule(learningRate: Tensor, step: Tensor): UpdateRule {

@@ -113,3 +113,32 @@ test("a summary writer writes unasked, refuses what is not a point, and reports 
   await assert.rejects(writer.flush(), { code: "NOT_FOUND" });
   assert.throws(() => writer.scalar("rate", 1, 5), { code: "NOT_FOUND" });
 });
+
+test("a resume brings back all that fit trained or used, wherever it is kept and whichever mode uses it", async (t) => {
+  const run = async (seed, options, listsVariables) => {
+    tf.random.setSeed(seed);
+    const [inTraining, inInference, inLoss] = [1, 2, 3].map(() => tf.variable(tf.random.normal([])));
+    class Modal extends nn.Layer {
+      forward(x, { training }) {
+        return x.mul(training ? inTraining : inInference);
+      }
+    }
+    const head = new nn.Dense(2);
+    const model = new nn.Sequential([new Modal(), (x) => head.call(x)]);
+    const loss = (labels, logits) => nn.losses.sparseSoftmaxCrossEntropy(labels, logits.mul(inLoss.abs().add(1)));
+    const variables = listsVariables ? [inTraining, inLoss] : undefined;
+    const start = inTraining.item();
+    if (!listsVariables) inLoss.assign(0);
+    await nn.fit(model, examples, { loss, optimizer: new nn.Adam(), validation: examples, variables, ...options });
+    assert.notEqual(inTraining.item(), start);
+    return [inTraining, inInference, inLoss, head.kernel].map((variable) => variable.toArray());
+  };
+  for (const listsVariables of [false, true]) {
+    const checkpoint = { folder: scratchFolder(t) };
+    await run(1, { checkpoint }, listsVariables);
+    assert.deepEqual(
+      await run(2, { checkpoint, epochs: 2 }, listsVariables),
+      await run(1, { epochs: 2 }, listsVariables),
+    );
+  }
+});

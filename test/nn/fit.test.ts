@@ -139,3 +139,15 @@ test("fit names what is wrong with its arguments or its data", async () => {
   await rejects({ x, y: examples.y.add(2) }, {}, /which is not in \[0, 2\)/);
   assert.equal(options.optimizer.iterations.item(), 0);
 });
+
+test("a layer that a callback freezes is not trained until it is thawed", async () => {
+  const { model, options } = create();
+  const [[first], kernels] = [model.layers, []];
+  const onEpoch = ({ position }) => {
+    kernels.push(flat(first.kernel));
+    first.trainable = position.epoch !== 1;
+  };
+  await nn.fit(model, examples, { ...options, epochs: 3, onEpoch });
+  assert.deepEqual(kernels[1], kernels[0]);
+  assert.notDeepEqual(kernels[2], kernels[1]);
+});
