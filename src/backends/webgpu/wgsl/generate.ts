@@ -18,7 +18,8 @@ export function hasOnlyGpuTypes({ writes }: Kernel): boolean {
 function shaderOf(original: Kernel, limits: BindingLimits): Shader {
   const { product } = original;
   if (product && isWorthTiling(original, product)) return productShader(original, product, limits);
-  const kernel = simplifyLoops(original);
+  // Once its loops are rearranged, it is no longer laid out as a product.
+  const kernel = simplifyLoops({ ...original, product: undefined });
   return kernel.ordered.length > 0 ? orderedShader(kernel, limits) : loopShader(kernel, limits);
 }
 
