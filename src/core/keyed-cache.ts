@@ -42,7 +42,9 @@ export interface CacheLimits<T> {
 function sameParts(a: readonly unknown[], b: readonly unknown[]): boolean {
   if (a.length !== b.length) return false;
   for (let position = 0; position < a.length; position++) {
-    if (!Object.is(a[position], b[position])) return false;
+    const part = a[position];
+    // Object.is is a call, and is needed only for NaN and for the sign of zero.
+    if ((part !== b[position] || part === 0) && !Object.is(part, b[position])) return false;
   }
   return true;
 }

@@ -55,39 +55,38 @@ export class Program {
   private pendingRuns = 0;
   private isRetired = false;
 
+  /** @param borrowedInputs The positions of the inputs on which each run takes a count of its own. */
   constructor(
     source: ProgramSource,
     private readonly workspace: Workspace,
+    private readonly borrowedInputs: readonly number[] = [],
   ) {
     this.layout = layOutProgram(source, workspace.backend);
   }
 
   /** The caller holds the inputs until the task ends, and gets one count on each output. */
-  *run(inputs: readonly Storage[]): Task<Storage[]> {
-    const slots = this.layout.blankSlots.slice();
-    for (let position = 0; position < inputs.length; position++) slots[position + 1] = inputs[position];
+  run(inputs: readonly Storage[]): Task<Storage[]> {
+    return this.runThen(inputs, (outputs) => outputs);
+  }
+
+  /** The same, for a task that gives what `deliver` makes of the outputs. */
+  *runThen<T>(inputs: readonly Storage[], deliver: (outputs: Storage[]) => T): Task<T> {
     const held: Storage[] = [];
+    const slots = this.slotsWith(inputs, held);
     this.pendingRuns++;
     try {
-      if (inputs.some(isAway))
-        yield* bringToHost(
-          this.layout.hostSlots.map((slot) => slots[slot]),
-          "this runs on the CPU",
-        );
+      if (inputs.some(isAway)) yield* this.bringInputsToHost(slots);
       const { turns } = this.workspace;
-      const { routines, arenaBytes } = this.layout.main;
+      const { routines } = this.layout.main;
       if (turns.isTaken && routines.length > 0) yield waitForTurn(turns);
       if (this.layout.prepare.routines.length > 0) yield* this.bringKeptUpToDate(slots, held);
       this.allocate(this.layout.main, slots, held);
-      if (arenaBytes > 0) slots[ARENA_SLOT] = this.workspace.arenas.lease(arenaBytes);
       if (routines.length > 0) yield new RoutineStep(routines[0], slots, turns);
       if (this.layout.checks.length > 0) yield* this.verify(slots);
       if (routines.length > 1) yield new RoutineStep(routines[1], slots, turns);
-      return this.layout.outputSlots.map((slot) => slots[slot].retain());
+      return deliver(this.outputsIn(slots));
     } finally {
-      this.returnArena(slots);
-      for (const storage of held) storage.release();
-      if (--this.pendingRuns === 0 && this.isRetired) this.dispose();
+      this.endRun(slots, held);
     }
   }
 
@@ -98,6 +97,28 @@ export class Program {
     for (const routine of [...this.layout.prepare.routines, ...this.layout.main.routines]) routine.dispose();
     for (const storage of this.layout.blankSlots) if (storage !== NOTHING) storage.release();
     this.keep(undefined);
+  }
+
+  private slotsWith(inputs: readonly Storage[], held: Storage[]): Storage[] {
+    for (const position of this.borrowedInputs) held.push(inputs[position].retain());
+    const slots = this.layout.blankSlots.slice();
+    for (let position = 0; position < inputs.length; position++) slots[position + 1] = inputs[position];
+    return slots;
+  }
+
+  private bringInputsToHost(slots: readonly Storage[]): Task<void> {
+    const read = this.layout.hostSlots.map((slot) => slots[slot]);
+    return bringToHost(read, "this runs on the CPU");
+  }
+
+  private outputsIn(slots: readonly Storage[]): Storage[] {
+    return this.layout.outputSlots.map((slot) => slots[slot].retain());
+  }
+
+  private endRun(slots: Storage[], held: readonly Storage[]): void {
+    this.returnArena(slots);
+    for (const storage of held) storage.release();
+    if (--this.pendingRuns === 0 && this.isRetired) this.dispose();
   }
 
   private *verify(slots: readonly Storage[]): Task<void> {
@@ -115,7 +136,7 @@ export class Program {
     yield* verifyOnAccelerator(accelerator, checks, outputs);
   }
 
-  private allocate({ allocations, temporaries }: Stage, slots: Storage[], held: Storage[]): void {
+  private allocate({ allocations, temporaries, arenaBytes }: Stage, slots: Storage[], held: Storage[]): void {
     const budget = currentBudget();
     const all = temporaries.length > 0 ? [...allocations, ...temporaries] : allocations;
     for (const allocation of all) {
@@ -126,6 +147,7 @@ export class Program {
       } else slots[slot] = budget ? this.chargedStorage(allocation, budget) : this.newStorage(allocation);
       held.push(slots[slot]);
     }
+    if (arenaBytes > 0) slots[ARENA_SLOT] = this.workspace.arenas.lease(arenaBytes);
   }
 
   private newStorage({ slot, bytes, objects, pinned }: Allocation): Storage {
@@ -157,7 +179,7 @@ export class Program {
   }
 
   private *bringKeptUpToDate(slots: Storage[], held: Storage[]): Task<void> {
-    const { allocations, arenaBytes, routines } = this.layout.prepare;
+    const { allocations, routines } = this.layout.prepare;
     const { watchedSlots, recipe } = this.layout;
     const { workspace } = this;
     const stamps = watchedSlots.map((slot) => slots[slot].stamp);
@@ -174,7 +196,6 @@ export class Program {
       return;
     }
     this.allocate(this.layout.prepare, slots, held);
-    if (arenaBytes > 0) slots[ARENA_SLOT] = workspace.arenas.lease(arenaBytes);
     yield new RoutineStep(routines[0], slots, workspace.turns);
     this.returnArena(slots);
     const inputs = watchedSlots.map((slot) => slots[slot]);

@@ -70,8 +70,6 @@ export class CompiledSegment {
   private readonly outputs: readonly Layout[];
   /** The positions of the handles of variables whose values are inputs of the program. */
   private readonly readVariables: readonly number[];
-  /** The inputs of the program that are the values of variables which it does not assign. */
-  private readonly unchangedInputs: readonly number[];
   private readonly assignments: readonly { readonly position: number; readonly shape: Shape }[];
   private readonly randomDraws: number;
 
@@ -113,30 +111,29 @@ export class CompiledSegment {
       ),
       checks: lowering.checks,
     };
-    this.program = new Program(source, workspace);
+    // An asynchronous call may replace a variable while an executor is still reading it.
+    const borrowed = reads.flatMap(({ initial, current }, at) => (current === initial ? inputs.length + at : []));
+    this.program = new Program(source, workspace, borrowed);
     this.outputs = outputs.map(layoutOf);
     this.readVariables = reads.map(({ position }) => position);
-    this.unchangedInputs = reads.flatMap(({ initial, current }, at) => (current === initial ? inputs.length + at : []));
     this.assignments = writes.map(({ position, current }) => ({ position, shape: current.shape }));
     this.randomDraws = lowering.randomDraws.length;
   }
 
-  *run(inputs: readonly Tensor[]): Task<Tensor[]> {
-    const { memory } = this.workspace.backend;
+  /** The task must be started at once. It is the program's own, since another generator would slow small ops by a tenth. */
+  run(inputs: readonly Tensor[]): Task<Tensor[]> {
     const storages = inputs.map((input) => input.storage);
     for (const position of this.readVariables) storages.push(variableOf(inputs[position]).storage);
     for (const { position } of this.assignments) variableOf(inputs[position]).requireWritable();
     for (let draw = 0; draw < this.randomDraws; draw++) storages.push(this.storeDraw());
-
-    // An asynchronous call may replace a variable while an executor is still reading it.
-    for (const at of this.unchangedInputs) storages[at].retain();
-    let results: Storage[];
-    try {
-      results = yield* this.program.run(storages);
-    } finally {
-      for (const at of this.unchangedInputs) storages[at].release();
+    return this.program.runThen(storages, (results) => {
       for (let draw = 0; draw < this.randomDraws; draw++) storages.pop()?.release();
-    }
+      return this.deliver(results, inputs);
+    });
+  }
+
+  private deliver(results: readonly Storage[], inputs: readonly Tensor[]): Tensor[] {
+    const { memory } = this.workspace.backend;
     let next = this.outputs.length;
     for (const { position, shape } of this.assignments)
       variableOf(inputs[position]).assign(results[next++], shape, memory);
