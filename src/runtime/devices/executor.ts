@@ -152,8 +152,9 @@ export class Executor {
     while (this.#oldest) {
       const job = this.#oldest;
       if (!this.#running) this.#advance(job, true);
-      if (job.hasEnded) this.#turnHolder.end();
       const running = this.#running;
+      // A reader may have taken the job on to a step that waits, perhaps for a call that needs the turn.
+      if (job.hasEnded || (running && !running.finish)) this.#turnHolder.end();
       if (!running) continue;
       await running.finished();
       if (this.#running === running) this.#running = undefined;
