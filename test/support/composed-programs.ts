@@ -54,7 +54,7 @@ export class ComposedProgram {
       () => along(2 * shape[axis] + 1).slice(...entriesAlong(axis, "1::2")),
       () => tf.transpose(this.operand(shape.toReversed())),
       () => this.operand(shape.toReversed()).reshape(shape),
-      () => tf.pad(along(shape[axis] - 1), onlyAxis([1, 0], [0, 0])),
+      () => tf.pad(along(Math.max(shape[axis] - 1, 0)), onlyAxis([Math.min(shape[axis], 1), 0], [0, 0])),
       () => this.countdown(shape),
     ])();
   }
