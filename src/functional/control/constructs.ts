@@ -1,5 +1,6 @@
 // The control flow that the importer builds with.
 
+import { gradientOf } from "../../autodiff/registry.ts";
 import { type Edge, runsGraphs } from "../../core/graph.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Constructs } from "../../graph/import/values.ts";
@@ -32,4 +33,5 @@ export const CONSTRUCTS: Constructs = {
     return known ? branchAt(known, branches)() : buildBranching("Case", index, branches, name);
   },
   whileLoop: buildWhile,
+  hasRegisteredGradient: (op) => gradientOf(op, {}) !== op.gradient,
 };

@@ -3,10 +3,10 @@
 
 import { call, currentContext } from "../../core/dispatch.ts";
 import { notFound } from "../../core/errors.ts";
-import { type GradientFunction, getOp, OWN_GRADIENT } from "../../core/op.ts";
+import { type GradientFunction, getOp, type Op, OWN_GRADIENT } from "../../core/op.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { textAttr } from "./attrs.ts";
-import { type NodeHandler, readAll } from "./values.ts";
+import { type NodeCall, type NodeHandler, readAll } from "./values.ts";
 
 /** The node's inputs are followed by the tensors beside it that the gradient captured, so that a tape keeps those too. */
 export const importIdentityN: NodeHandler = ({ node, def, inputs, within: { importer } }) => {
@@ -31,3 +31,28 @@ export const importIdentityN: NodeHandler = ({ node, def, inputs, within: { impo
     .execute(getOp("IdentityN"), readAll(inputs), { [OWN_GRADIENT]: gradient }, node.name)
     .slice(0, count);
 };
+
+/**
+ * Any other node that names a gradient had its op's overridden, by `registerGradient` or by Python's
+ * `gradient_override_map`. No file holds such a rule, and the op's own must not pass for it.
+ */
+export function guardGradient(
+  { node, def, within }: NodeCall,
+  op: Op,
+  inputs: readonly Tensor[],
+  outputs: Tensor[],
+): Tensor[] {
+  const name = textAttr(def, "_gradient_op_type");
+  if (name === "" || name === op.name || outputs.length === 0) return outputs;
+  const gradient: GradientFunction = (dys, forward) => {
+    const isRegistered = within.importer.options.constructs.hasRegisteredGradient(op);
+    if (isRegistered) return forward.inputs.map((_, at) => (at < outputs.length ? dys[at] : null));
+    if (name === "Identity" && inputs.length === 1 && outputs.length === 1) return [null, dys[0]];
+    throw notFound(
+      `node "${node.name}" has the gradient ${name}, which a model cannot hold. Give ${op.name} one with registerGradient.`,
+    );
+  };
+  return currentContext()
+    .execute(getOp("IdentityN"), [...outputs, ...inputs], { [OWN_GRADIENT]: gradient }, node.name)
+    .slice(0, outputs.length);
+}

@@ -11,7 +11,7 @@ import { ANONYMOUS_NAME } from "../../runtime/namespace.ts";
 import { successorOf } from "../successors.ts";
 import { attrsFor, resolvedAttrsFor } from "./attrs.ts";
 import { importConstant } from "./constant.ts";
-import { importIdentityN } from "./custom-gradient.ts";
+import { guardGradient, importIdentityN } from "./custom-gradient.ts";
 import { callAsOp, FUNCTION_HANDLERS } from "./function-handlers.ts";
 import type { Library } from "./library.ts";
 import { roleOf } from "./regions.ts";
@@ -42,7 +42,7 @@ function noteOutputStarts({ node, within }: NodeCall, op: Op, inputs: readonly T
 function execute(op: Op, call: NodeCall, inputs: readonly Tensor[], attrs: Attrs): Tensor[] {
   const outputs = currentContext().execute(op, inputs, attrs, call.node.name);
   if (op.outputs.length > 1) noteOutputStarts(call, op, inputs, attrs);
-  return outputs;
+  return call.def.attr._gradient_op_type ? guardGradient(call, op, inputs, outputs) : outputs;
 }
 
 /** For an op that finds nothing by name, so that its attributes are just those of its node. */

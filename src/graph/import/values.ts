@@ -2,6 +2,7 @@
 
 import { call } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtype.ts";
+import type { Op } from "../../core/op.ts";
 import type { NameAttrList, NodeDef } from "../../core/proto/graph_pb.ts";
 import { Tensor } from "../../core/tensor.ts";
 import type { Node } from "./body.ts";
@@ -41,7 +42,7 @@ export type NodeHandlers = Readonly<Record<string, NodeHandler>>;
 
 export type FunctionReference = Pick<NameAttrList, "name" | "attr">;
 
-/** The constructs that trace callbacks into graphs. They belong to a higher layer, so the importer is handed them. */
+/** What the importer is handed from higher layers: chiefly the constructs that trace callbacks into graphs. */
 export interface Constructs {
   cond(predicate: Tensor, ifTrue: () => Tensor[], ifFalse: () => Tensor[], name: string): Tensor[];
   switchCase(index: Tensor, branches: readonly (() => Tensor[])[], name: string): Tensor[];
@@ -51,4 +52,6 @@ export interface Constructs {
     initial: readonly Tensor[],
     name: string,
   ): Tensor[];
+  /** Whether `registerGradient` has set the op's gradient. */
+  hasRegisteredGradient(op: Op): boolean;
 }
