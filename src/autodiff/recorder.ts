@@ -6,10 +6,11 @@ import { locating } from "../core/errors.ts";
 import type { Attrs, Op } from "../core/op.ts";
 import { dtypesOf, resolveCall } from "../core/signature.ts";
 import type { Tensor } from "../core/tensor.ts";
+import { variableBehind } from "../core/variable.ts";
 import type { RecordedCall } from "./backprop.ts";
 
 export function isTrainableHandle(tensor: Tensor): boolean {
-  return tensor.dtype === "resource" && tensor.handle?.trainable === true;
+  return tensor.dtype === "resource" && (variableBehind(tensor) ?? tensor.handle)?.trainable === true;
 }
 
 const FEWEST_CALLS_TO_PRUNE = 16;

@@ -51,6 +51,7 @@ interface Variant {
 export class FunctionTraces {
   private readonly traces = new KeyedCache<Variant[]>({ entries: MOST_TRACES });
   private traceCount = 0;
+  private latestConditions: Conditions | undefined;
 
   /** @param signature A list of nests of ExpectedTensor. */
   constructor(
@@ -91,9 +92,12 @@ export class FunctionTraces {
 
     const leaves = leavesOf(this.signature ? [] : args);
     const before = new Snapshot(leaves);
+    // Other settings may call for new variables, such as the slots of a layer that was thawed.
+    const isRepeat = this.latestConditions?.hold();
     const [concrete, conditions] = Conditions.of(() =>
-      this.traceCount === 0 ? this.trace(args) : forbiddingNewVariables(this.name, () => this.trace(args)),
+      isRepeat ? forbiddingNewVariables(this.name, () => this.trace(args)) : this.trace(args),
     );
+    this.latestConditions = conditions;
     // The state that counts is the later one, in which layers have their variables.
     const snapshot = new Snapshot(leaves);
     if (++this.traceCount === TRACES_BEFORE_WARNING) this.warn(snapshot);
