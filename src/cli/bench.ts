@@ -65,7 +65,7 @@ export async function bench(path: string, options: BenchOptions): Promise<void> 
 
   const { runs, ...latency } = measureLatency(call, options.runs);
   const kernels = profile(call, { runs: Math.min(runs, MOST_PROFILED_RUNS) });
-  if (options.trace !== undefined) await io.replaceFile(options.trace, kernels.trace());
+  if (options.trace !== undefined) await io.replaceFile(await io.withoutLinks(options.trace), kernels.trace());
 
   const { target, threads } = info();
   const inputs = tensors.map(([name, { dtype, shape }]) => [name, { dtype, shape, madeUp: !given.has(name) }] as const);

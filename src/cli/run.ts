@@ -25,7 +25,11 @@ const WRITERS = new Map<string, Writer>([
   ["npy", saveOnlyOutput],
   ["npz", saveNpz],
   ["safetensors", saveSafetensors],
-  ["json", async (path, outputs) => io.replaceFile(path, `${stringifyJson(await tensorsToJson(outputs))}\n`)],
+  [
+    "json",
+    async (path, outputs) =>
+      io.replaceFile(await io.withoutLinks(path), `${stringifyJson(await tensorsToJson(outputs))}\n`),
+  ],
 ]);
 
 async function printOutputs(outputs: Outputs, json: boolean | undefined): Promise<void> {

@@ -8,6 +8,7 @@ import type { ModelArtifacts, Tfjs, WeightGroup } from "./peer.ts";
 const SCHEME = "file://";
 const MODEL_FILE = "model.json";
 const WEIGHTS_FILE = "weights.bin";
+const SPARE_WEIGHTS = /^weights\.millrace-\d+\.bin$/;
 
 const isGroup = (group: Partial<WeightGroup> | null): boolean =>
   Array.isArray(group?.paths) && Array.isArray(group.weights);
@@ -42,13 +43,22 @@ async function load(tf: Tfjs, given: string): Promise<ModelArtifacts> {
 async function save(tf: Tfjs, folder: string, artifacts: ModelArtifacts): Promise<object> {
   const modelArtifactsInfo = tf.io.getModelArtifactsInfoForJSON(artifacts);
   const { weightSpecs = [], weightData = [], ...description } = artifacts;
-  const json = { ...description, weightsManifest: [{ paths: [WEIGHTS_FILE], weights: weightSpecs }] };
+  const weights = concatenate([weightData].flat().map((part) => new Uint8Array(part)));
+  const writeModel = async (weightsFile: string): Promise<void> => {
+    await io.replaceFile(io.joinPath(folder, weightsFile), weights);
+    const weightsManifest = [{ paths: [weightsFile], weights: weightSpecs }];
+    await io.replaceFile(io.joinPath(folder, MODEL_FILE), JSON.stringify({ ...description, weightsManifest }));
+  };
   await io.createDirectories(folder);
-  await io.replaceFile(
-    io.joinPath(folder, WEIGHTS_FILE),
-    concatenate([weightData].flat().map((part) => new Uint8Array(part))),
-  );
-  await io.replaceFile(io.joinPath(folder, MODEL_FILE), JSON.stringify(json));
+  // Two files cannot be replaced in one step. So that an old model.json never describes new weights, it first gives way
+  // to one that reads them under another name. An interrupted save may have left the model reading such a name.
+  const spares = (await io.listDirectory(folder)).filter((name) => SPARE_WEIGHTS.test(name));
+  if (await io.exists(io.joinPath(folder, MODEL_FILE))) {
+    spares.push(`weights.millrace-${Date.now()}.bin`);
+    await writeModel(spares[spares.length - 1]);
+  }
+  await writeModel(WEIGHTS_FILE);
+  for (const name of spares) await io.deleteFile(io.joinPath(folder, name));
   return { modelArtifactsInfo };
 }
 

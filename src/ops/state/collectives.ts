@@ -40,6 +40,7 @@ function attend(
 ): Task<Tensor> {
   const { group_size, group_key, instance_key } = attrs;
   if (group_size < 1) throw invalidArgument(`group_size must be at least 1, but is ${group_size}.`);
+  if (attrs.timeout_seconds > 0) throw unimplemented("timeout_seconds is not supported. Use a signal.");
   const transport = transportFor(attrs);
   if (!transport) {
     const key = `${group_key} ${instance_key}`;

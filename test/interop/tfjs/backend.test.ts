@@ -1,7 +1,7 @@
 // What tfjs-core's own specs leave out: conventions, conversions, memory, files and images.
 
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { test } from "node:test";
 import { buildSync } from "esbuild";
@@ -179,6 +179,23 @@ test("a layers model is saved to and loaded from file:// paths", async (t) => {
     assert.deepEqual(loaded.predict(random([4, 3])).arraySync(), model.predict(random([4, 3])).arraySync());
     assert.equal(loaded.optimizer.getClassName(), "Adam");
   }
+});
+
+test("a save that fails halfway leaves one model or the other, and the next tidies up", async (t) => {
+  const folder = scratchFolder(t);
+  const [first, second] = [2, 5].map((units) =>
+    tf.sequential({ layers: [tf.layers.dense({ inputShape: [3], units })] }),
+  );
+  const answerOf = (model) => model.predict(random([4, 3])).arraySync();
+  await first.save(`file://${folder}`);
+  rmSync(join(folder, "weights.bin"));
+  mkdirSync(join(folder, "weights.bin"));
+  await assert.rejects(second.save(`file://${folder}`));
+  assert.deepEqual(answerOf(await tf.loadLayersModel(`file://${folder}`)), answerOf(second));
+  rmSync(join(folder, "weights.bin"), { recursive: true });
+  await first.save(`file://${folder}`);
+  assert.deepEqual(answerOf(await tf.loadLayersModel(`file://${folder}`)), answerOf(first));
+  assert.deepEqual(readdirSync(folder).sort(), ["model.json", "weights.bin"]);
 });
 
 test("a graph model is too", async (t) => {
