@@ -4,7 +4,7 @@ import { isTensorSource, type TensorLike, toTensor } from "../../core/convert.ts
 import { call } from "../../core/dispatch.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Attrs } from "../../core/op.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
 import { scope } from "../../core/scope.ts";
 import { showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -49,7 +49,8 @@ export abstract class CollectiveGroup {
   allReduce(tensors: readonly (Tensor | Variable)[], options?: AllReduceOptions): Tensor[];
   allReduce(tensors: readonly (Tensor | Variable | null)[], options?: AllReduceOptions): (Tensor | null)[];
   allReduce(x: TensorLike, options?: AllReduceOptions): Tensor;
-  allReduce(x: TensorLike | List, options: AllReduceOptions = {}): Tensor | (Tensor | null)[] {
+  allReduce(x: TensorLike | List, options: AllReduceOptions = {}, ...surplus: []): Tensor | (Tensor | null)[] {
+    checkNoSurplus("allReduce", surplus);
     const { reduction = "sum" } = checkOptions("allReduce", options, ["reduction"]);
     if (!Object.hasOwn(REDUCTIONS, reduction)) {
       const choices = Object.keys(REDUCTIONS).join(", ");
@@ -68,7 +69,8 @@ export abstract class CollectiveGroup {
   }
 
   /** Joins the members' tensors along the first axis, in order, and gives each the result. */
-  allGather(x: TensorLike): Tensor {
+  allGather(x: TensorLike, ...surplus: []): Tensor {
+    checkNoSurplus("allGather", surplus);
     return this.collective("CollectiveGather", [toTensor(x)], { shape: null });
   }
 
