@@ -10,7 +10,7 @@ import type { GraphImporter, RunRequest } from "../graph/import/importer.ts";
 import { executeNode } from "../graph/replay.ts";
 import { GraphTracer } from "../graph/tracer.ts";
 import * as io from "../io/index.ts";
-import { withAmbient } from "../runtime/devices/ambient.ts";
+import { ambient, unplaced, withAmbient } from "../runtime/devices/ambient.ts";
 import { immediate } from "../runtime/immediate.ts";
 import { resourceOf } from "../runtime/resource.ts";
 import type { LoadBounds, LoadOptions } from "./model.ts";
@@ -23,8 +23,9 @@ export class Loading {
     this.signal = bounds.signal;
   }
 
+  /** The ops run on the CPU, since a table or a string op could not wait for what another device had computed. */
   within<T>(run: () => T): T {
-    return withLimits(this.bounds.limits, run);
+    return withLimits(this.bounds.limits, () => unplaced(run));
   }
 
   /** Charges the budget for what is about to be read. */
@@ -44,7 +45,7 @@ export class Loading {
     if (signal && pacer.isDue) await runTaskAsync(pacer.pause(), signal);
     if (!signal || !runsGraphs(node)) return this.within(() => executeNode(node, inputs));
     const call = { op: node.op, inputs, attrs: node.attrs };
-    return this.within(() => withAmbient({ signal }, "a load", () => immediate().executeAsync(call)));
+    return this.within(() => withAmbient({ ...ambient(), signal }, "a load", () => immediate().executeAsync(call)));
   }
 
   /** As `importer.run`. That cannot give the event loop a turn, so under a signal the ops are traced first. */

@@ -10,7 +10,7 @@ import { untracked } from "../../core/scope.ts";
 import type { Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Variable } from "../../core/variable.ts";
-import { factsOf, readToSave, type VariableFacts } from "../../runtime/devices/variables.ts";
+import { computedOnHost, factsOf, readToSave, type VariableFacts } from "../../runtime/devices/variables.ts";
 import { lastingTypeOf } from "../../runtime/resource.ts";
 import { joinSlices } from "../bundle/slices.ts";
 import type { BundleValue } from "../bundle/writer.ts";
@@ -63,8 +63,21 @@ class StateReader {
       case "variable":
         return this.variable(place.handle);
       case "slices": {
-        const parts = place.parts.map(({ slice, handle }) => ({ slice, value: this.variable(handle) }));
-        return this.hold(joinSlices(parts[0].value.dtype, parts[0].slice.whole, parts));
+        const slices = place.parts.map(({ slice }) => slice);
+        const [{ whole }] = slices;
+        const join = (values: Tensor[]): Tensor =>
+          joinSlices(
+            values[0].dtype,
+            whole,
+            values.map((value, at) => ({ slice: slices[at], value })),
+          );
+        return this.hold(
+          computedOnHost(
+            place.parts.map(({ handle }) => readToSave(handle)),
+            whole,
+            join,
+          ),
+        );
       }
       case "table": {
         const { handle, attrs, output } = place;

@@ -9,6 +9,7 @@ import { dtypeFromProto } from "../../core/proto/tensors.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { importConstant } from "../../graph/import/constant.ts";
 import type { NodeHandler } from "../../graph/import/values.ts";
+import { unplaced } from "../../runtime/devices/ambient.ts";
 
 /** A function's constants were moved only if they bear its name. The others still hold their values. */
 function movedConstants({ node, library }: GraphDef): NodeDef[] {
@@ -32,7 +33,7 @@ function widened(weight: Tensor, { attr }: NodeDef): Tensor {
   const declared = attr.dtype?.value;
   const stored = weight.dtype === "float16" ? "float32" : weight.dtype;
   const dtype = declared?.case === "type" ? dtypeFromProto(declared.value) : stored;
-  return dtype === weight.dtype ? weight : call("Cast", [weight], { DstT: dtype });
+  return dtype === weight.dtype ? weight : unplaced(() => call("Cast", [weight], { DstT: dtype }));
 }
 
 /** The handler of Const for these graphs. */

@@ -5,6 +5,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import * as tf from "millrace";
+import { fixture } from "../../formats/load-support.ts";
 import { scratchFolder } from "../../io/support.ts";
 import "./adapter.ts";
 
@@ -20,10 +21,10 @@ function node(name, op, inputs, attrs) {
 const float = (name, value) =>
   node(name, "Const", [], [...types({ dtype: "FLOAT" }), ["value", `tensor { dtype: DT_FLOAT float_val: ${value} }`]]);
 
-/** Its init op fills a table from the text of each number below 100 to that number's square. */
+/** Its init op fills a table from the text of each number below 5,000 to that number's square. */
 function writeSquares(folder) {
   const nodes = [
-    ...Object.entries({ zero: 0, one: 1, count: 100, missing: -1 }).map(([name, value]) => float(name, value)),
+    ...Object.entries({ zero: 0, one: 1, count: 5000, missing: -1 }).map(([name, value]) => float(name, value)),
     node("numbers", "Range", ["zero", "count", "one"], types({ Tidx: "FLOAT" })),
     node("integers", "Cast", ["numbers"], types({ SrcT: "FLOAT", DstT: "INT64" })),
     node("keys", "AsString", ["integers"], types({ T: "INT64" })),
@@ -60,4 +61,18 @@ test("an init op may fill a table from what it computes, and the model then runs
   await assertSquares(model);
   await tf.saveSavedModel("ram://squares", model);
   await assertSquares(await tf.loadSavedModel("ram://squares"));
+});
+
+test("so it may under a signal, when its ops are run one by one", async (t) => {
+  const { signal } = new AbortController();
+  await assertSquares(await tf.loadSavedModel(writeSquares(scratchFolder(t)), { signal }));
+});
+
+test("a partitioned variable that was changed on the GPU is saved", async () => {
+  const model = await tf.loadSavedModel(fixture("v1"));
+  const floatsOf = ({ variables }) => variables.filter(({ dtype }) => dtype === "float32");
+  const valuesOf = (loaded) => Promise.all(floatsOf(loaded).map((variable) => variable.data()));
+  for (const variable of floatsOf(model)) variable.assign(variable.add(1));
+  await tf.saveSavedModel("ram://partitioned", model);
+  assert.deepEqual(await valuesOf(await tf.loadSavedModel("ram://partitioned")), await valuesOf(model));
 });
