@@ -3,7 +3,7 @@
 import { toIntegers } from "../../core/convert.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
 import { type DType, isFloat, isHalf } from "../../core/dtype.ts";
-import { invalidArgument, unimplemented, unimplemented } from "../../core/errors.ts";
+import { invalidArgument, unimplemented } from "../../core/errors.ts";
 import { fromLiteral } from "../../core/literal.ts";
 import { type Attrs, getOp } from "../../core/op.ts";
 import { isFullyKnown, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
