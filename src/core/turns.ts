@@ -14,34 +14,35 @@ interface Waiter {
 
 export class Turns {
   isTaken = false;
-  private readonly line = new Set<Waiter>();
-  private waitingUnderWay = 0;
+  private readonly underWay = new Set<Waiter>();
+  private readonly newcomers = new Set<Waiter>();
+  /** It is never run to its end. A new iterator for each turn would have to skip all that have been deleted. */
+  private readonly nextNewcomers = this.newcomers.values();
+  private wasNewcomerLast = false;
   private lastNewcomerTime = 0;
 
   join(waiter: Waiter): void {
-    this.line.add(waiter);
-    if (waiter.isUnderWay) this.waitingUnderWay++;
+    (waiter.isUnderWay ? this.underWay : this.newcomers).add(waiter);
   }
 
   leave(waiter: Waiter): void {
-    if (this.line.delete(waiter) && waiter.isUnderWay) this.waitingUnderWay--;
+    (waiter.isUnderWay ? this.underWay : this.newcomers).delete(waiter);
   }
 
   /** Ends the current turn. */
   pass(): void {
-    const next = this.nextInLine();
+    const next = (this.isNewcomerNext() ? this.nextNewcomers : this.underWay.values()).next().value;
     this.isTaken = next !== undefined;
     if (!next) return;
-    if (!next.isUnderWay) this.lastNewcomerTime = performance.now();
+    this.wasNewcomerLast = !next.isUnderWay;
+    if (this.wasNewcomerLast) this.lastNewcomerTime = performance.now();
     this.leave(next);
     next.admit();
   }
 
-  private nextInLine(): Waiter | undefined {
-    const hasRoom =
-      this.waitingUnderWay < MOST_ALTERNATING ||
-      performance.now() - this.lastNewcomerTime > PATIENCE_MS * this.waitingUnderWay;
-    for (const waiter of this.line) if (hasRoom || waiter.isUnderWay) return waiter;
-    return undefined;
+  private isNewcomerNext(): boolean {
+    const { size } = this.underWay;
+    if (this.newcomers.size === 0 || (size > 0 && this.wasNewcomerLast)) return false;
+    return size < MOST_ALTERNATING || performance.now() - this.lastNewcomerTime > PATIENCE_MS * size;
   }
 }

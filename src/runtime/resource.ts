@@ -41,6 +41,7 @@ export class VariableResource extends Resource implements Handle {
   /** Absent before the first assignment and after destruction. */
   contents: (TensorType & { readonly shape: Shape }) | undefined;
   private stored: { readonly storage: Storage; readonly memory: Memory } | undefined;
+  private isCopy = false;
 
   constructor(
     name: string,
@@ -84,7 +85,9 @@ export class VariableResource extends Resource implements Handle {
 
   /** Another variable like it, that holds nothing yet. */
   blankCopy(): VariableResource {
-    return new VariableResource(this.name, this.dtype, false);
+    const copy = new VariableResource(this.name, this.dtype, false);
+    copy.isCopy = true;
+    return copy;
   }
 
   /** Makes it hold what `other` holds. */
@@ -96,9 +99,12 @@ export class VariableResource extends Resource implements Handle {
 
   override destroy(): void {
     if (!this.stored) return;
-    this.stored.storage.release();
+    const { storage, memory } = this.stored;
     this.stored = undefined;
     this.contents = undefined;
+    // Those who share a copy's storage include the real variable, which goes on using it.
+    if (storage.count > 1 && !storage.objects && !this.isCopy) memory.unpin(storage);
+    storage.release();
   }
 }
 

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { getEventListeners } from "node:events";
 import { describe, test } from "node:test";
 import * as tf from "millrace";
+import { Turns } from "../../src/core/turns.ts";
 import { backendNamed, generatedNames } from "../support/backends.ts";
 import { useCountingBackend } from "../support/counting-backend.ts";
 
@@ -174,3 +175,14 @@ for (const target of new Set([generatedNames[0], "wasm"])) {
     });
   });
 }
+
+test("calls that are under way alternate with new ones, but only a few of them at once", (t) => {
+  t.mock.method(performance, "now", () => 0);
+  const [turns, order] = [new Turns(), []];
+  const join = (name, isUnderWay) => turns.join({ isUnderWay, admit: () => order.push(name) });
+  for (const name of "abc") join(name, false);
+  for (const name of "WXYZ") join(name, true);
+  do turns.pass();
+  while (turns.isTaken);
+  assert.equal(order.join(""), "WXaYbZc");
+});

@@ -10,7 +10,7 @@ import { EagerContext } from "../../src/runtime/immediate.ts";
 export function useCountingBackend(backend) {
   const pinned = [];
   const live = () => pinned.reduce((bytes, { count, byteLength }) => bytes + (count > 0 ? byteLength : 0), 0);
-  const counts = { runs: 0, pinned, live, onRun() {} };
+  const counts = { runs: 0, pinned, live };
   const memory = {
     allocate: (...args) => backend.memory.allocate(...args),
     allocatePinned: (...args) => pinned[pinned.push(backend.memory.allocatePinned(...args)) - 1],
@@ -19,7 +19,6 @@ export function useCountingBackend(backend) {
   };
   const counted = (run) => (slots) => {
     counts.runs++;
-    counts.onRun();
     return run(slots);
   };
   const compile = (...args) => {

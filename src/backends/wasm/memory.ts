@@ -69,6 +69,7 @@ export class Region implements StorageOwner, Evictable {
 
   recycle(storage: Storage): void {
     storage.owner = undefined;
+    this.pinned = undefined;
     this.memory.sweeper.delete(this);
     this.release();
   }
