@@ -4,7 +4,7 @@
 
 import { getOrCreate } from "../core/arrays.ts";
 import type { Graph } from "../core/graph.ts";
-import { relay, type Step, type Task, waitFor } from "../core/task.ts";
+import { relay, type Step, type Task, waitFor, waitForTurn } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { finishWritesThatCanRun } from "./devices/executor.ts";
 import { currentComponent } from "./devices/meeting.ts";
@@ -48,7 +48,8 @@ function* takeTurn(resources: readonly Shared[], writes: boolean): Task<() => vo
 export function* runIsolated(device: TaskContext, graph: Graph, inputs: readonly Tensor[]): Task<Tensor[]> {
   const all = inputs.flatMap((input): Resource[] => [resourceOf(input) ?? []].flat());
   // The components of a parallel device may not use a transport, and must not wait for each other to learn that.
-  const transports = currentComponent() ? [] : transportsOf(graph);
+  const component = currentComponent();
+  const transports = component ? [] : transportsOf(graph);
   const resources = [...all.filter((resource) => !resource.ordersItsUsers), ...transports];
   const writes = graph.stateUse === "writes";
   const copies = new Map<VariableResource, VariableResource>();
@@ -87,6 +88,7 @@ export function* runIsolated(device: TaskContext, graph: Graph, inputs: readonly
   try {
     takeValues();
     endTurn = yield* takeTurn(resources, writes);
+    if (component) yield waitForTurn(component.turns);
     const results = yield* relay(device.runGraph(optimizedFor(device.deviceType, graph), ownInputs), { perform });
     publish();
     return results;

@@ -6,7 +6,7 @@ import { cancelled, failedPrecondition, internal, invalidArgument, locate } from
 import type { Graph as Trace } from "../core/graph.ts";
 import { withLeaves } from "../core/nest.ts";
 import { checkDuration, checkNoSurplus, checkOptions, describe, makeReadOnly } from "../core/options.ts";
-import { throwIfAborted } from "../core/task.ts";
+import { onAbort, throwIfAborted } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
 import { callGraph, callGraphAsync } from "../functional/call.ts";
@@ -53,11 +53,10 @@ function watch(run: AbortController, { timeoutMs, signal }: WaitOptions): () => 
   throwIfAborted(signal);
   const expire = (): void => run.abort(new DOMException(`${timeoutMs} ms passed.`, "TimeoutError"));
   const timer = timeoutMs === undefined ? undefined : setTimeout(expire, timeoutMs);
-  const abort = (): void => run.abort(signal?.reason);
-  signal?.addEventListener("abort", abort);
+  const stopListening = signal && onAbort(signal, () => run.abort(signal.reason));
   return () => {
     clearTimeout(timer);
-    signal?.removeEventListener("abort", abort);
+    stopListening?.();
   };
 }
 

@@ -50,6 +50,19 @@ for (const target of new Set([generatedNames[0], "wasm"])) {
       });
     }
 
+    test("a cold burst on a parallel device packs once for each component, and aborted calls do not run", async () => {
+      const counts = start();
+      const [parallel, controller] = [new tf.ParallelDevice(["CPU:0", "CPU:1"]), new AbortController()];
+      const [w, x] = parallel.run(() => [newWeights(), rows(1)]);
+      const f = tf.function((input) => input.matMul(w));
+      const call = () => codeOf(parallel.run(() => f.callAsync(x)));
+      counts.runs = 0;
+      const calls = [...times(4, call), ...tf.withRunOptions({ signal: controller.signal }, () => times(2, call))];
+      controller.abort();
+      assert.deepEqual(await Promise.all(calls), ["ran", "ran", "ran", "ran", "CANCELLED", "CANCELLED"]);
+      assert.equal(counts.runs, 2 * (1 + 4));
+    });
+
     test("a call of several segments ends before the next begins", async () => {
       const counts = start();
       const [f, x] = [tf.function(MODELS["several segments"](newWeights())), rows(1)];

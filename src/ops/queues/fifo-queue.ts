@@ -6,7 +6,7 @@
 import type { DType } from "../../core/dtype.ts";
 import { cancelled, failedPrecondition, type MillraceError, outOfRange } from "../../core/errors.ts";
 import type { Shape } from "../../core/shape.ts";
-import { abortError, type Step, type Task } from "../../core/task.ts";
+import { abortError, onAbort, type Step, type Task } from "../../core/task.ts";
 import type { Handle, Tensor } from "../../core/tensor.ts";
 import { Resource } from "../../runtime/resource.ts";
 import type { Contents } from "../lists/contents.ts";
@@ -150,11 +150,11 @@ export class FifoQueue extends Resource implements Handle {
             line.end(request, abortError(signal as AbortSignal));
             this.serve();
           };
+          const stopListening = signal && onAbort(signal, giveUp);
           request.wake = () => {
-            signal?.removeEventListener("abort", giveUp);
+            stopListening?.();
             resolve();
           };
-          signal?.addEventListener("abort", giveUp);
           join();
         }),
     };

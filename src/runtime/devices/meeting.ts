@@ -5,6 +5,7 @@ import { getOrCreate } from "../../core/arrays.ts";
 import { cancelled, failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import { relay, type Step, type Task, unlessAborted } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import type { Turns } from "../../core/turns.ts";
 
 export interface Attendance {
   /** Names the collective: its group and instance. */
@@ -54,6 +55,8 @@ type Agenda = Map<string, Meeting[]>;
 export interface Component {
   readonly agenda: Agenda;
   readonly rank: string;
+  /** Those of the parallel device. */
+  readonly turns: Turns;
 }
 
 const PROCESS_AGENDA: Agenda = new Map();

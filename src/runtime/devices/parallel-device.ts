@@ -10,6 +10,7 @@ import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
 import { relaxShapes, type Shape, showShape } from "../../core/shape.ts";
 import { atOnce, type Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { Turns } from "../../core/turns.ts";
 import { getContext } from "../immediate.ts";
 import { unplaced } from "./ambient.ts";
 import { withDevice } from "./api.ts";
@@ -79,6 +80,7 @@ class SpreadDevice implements Device {
   readonly kind = "custom";
   isReleased = false;
   private readonly specs: readonly DeviceSpec[];
+  private readonly turns = new Turns();
 
   constructor(
     readonly name: string,
@@ -132,9 +134,9 @@ class SpreadDevice implements Device {
     const { agenda, rank } = currentComponent() ?? { agenda: new Map(), rank: "" };
     const tasks = this.specs.map((requested, at) => {
       const task = runPlaced(callFor(at), { context: this.context, requested, policy: "silent", isCopy });
-      return asComponent({ agenda, rank: `${rank}/${at}` }, task);
+      return asComponent({ agenda, rank: `${rank}/${at}`, turns: this.turns }, task);
     });
-    return together(tasks);
+    return together(tasks, this.turns);
   }
 
   /** Takes over the components. */

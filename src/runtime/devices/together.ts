@@ -2,8 +2,9 @@
 // once, each on its own device's thread. Tasks that wait for each other just sit a round out, so nothing can hang.
 
 import { cancelled, failedPrecondition, hasCode } from "../../core/errors.ts";
-import type { Running, Step, Task } from "../../core/task.ts";
+import { type Running, type Step, type Task, waitForTurn } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import type { Turns } from "../../core/turns.ts";
 
 interface Lane {
   readonly task: Task<Tensor[]>;
@@ -41,12 +42,13 @@ function launch(lanes: readonly Lane[], kept: number): Running {
   };
 }
 
-function jointStep(lanes: readonly Lane[]): Step {
+function jointStep(lanes: readonly Lane[], turns: Turns): Step {
   const runAsync = (lane: Lane, signal: AbortSignal | undefined): Promise<void> | undefined =>
     lane.step?.runAsync(signal).catch((error) => {
       lane.failure = { error };
     });
   return {
+    turns: lanes.every(({ step }) => step?.turns) ? turns : undefined,
     run: () => launch(lanes, 1).finish(),
     async runAsync(signal) {
       await Promise.all(lanes.map((lane) => runAsync(lane, signal)));
@@ -79,8 +81,11 @@ function advance(lane: Lane, errors: unknown[]): void {
   }
 }
 
-/** A task that fails cancels the others. Once all have ended, the first error that is not a cancellation is thrown. */
-export function* together(tasks: readonly Task<Tensor[]>[]): Task<Tensor[][]> {
+/**
+ * A task that fails cancels the others. Once all have ended, the first error that is not a cancellation is thrown.
+ * @param turns Concurrent calls take these, since two that each held some of the devices' own would wait for each other.
+ */
+export function* together(tasks: readonly Task<Tensor[]>[], turns: Turns): Task<Tensor[][]> {
   const lanes = tasks.map((task): Lane => ({ task }));
   const errors: unknown[] = [];
   for (const lane of lanes) advance(lane, errors);
@@ -92,7 +97,9 @@ export function* together(tasks: readonly Task<Tensor[]>[]): Task<Tensor[][]> {
     }
     const ready = live.filter((lane) => !isBlocked(lane));
     try {
-      yield ready.length > 0 ? jointStep(ready) : stalledStep(live);
+      const step = ready.length > 0 ? jointStep(ready, turns) : stalledStep(live);
+      if (step.turns?.isTaken) yield waitForTurn(turns);
+      yield step;
       for (const lane of ready) advance(lane, errors);
     } catch (error) {
       errors.push(error);
