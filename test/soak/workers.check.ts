@@ -6,9 +6,6 @@ import { figuresOf, LINUX_ONLY, megabytes, TARGETS } from "./support.ts";
 
 const PROGRAM = new URL("worker-churn.ts", import.meta.url);
 
-/** koffi 3.3 never unmaps the two stacks and heaps that it makes for a worker. `wasm` does not load it. */
-const KOFFI_LEAVES = { mappings: 6, addresses: 3.5e6 };
-
 /** Otherwise glibc adds arenas as threads come, up to a number that depends on the cores, and keeps them. */
 const ONE_ARENA = { MALLOC_ARENA_MAX: "1" };
 
@@ -23,7 +20,7 @@ for (const target of TARGETS) {
       `${terminated} terminated; threads ${change("threads")}, mappings ${change("mappings")}, ` +
       `addresses ${change("addresses", megabytes)}, process ${change("resident", megabytes)}`;
     t.diagnostic(figures);
-    const growth = (name) => end[name] - warm[name] - (target === "wasm" ? 0 : count * (KOFFI_LEAVES[name] ?? 0));
+    const growth = (name) => end[name] - warm[name];
     assert.ok(growth("threads") <= 0, figures);
     assert.ok(growth("mappings") < count, figures);
     // These allow for what malloc and V8 keep. One worker that stayed would hold over 500 MB of addresses.
