@@ -19,7 +19,7 @@ export interface Examples<Input = Tensor, Label = Tensor> {
   x: Input;
   y: Label;
   /** Multiplies each example's loss. Metrics are not weighted. */
-  sampleWeight?: Tensor;
+  sampleWeight?: Tensor | undefined;
 }
 
 const EXAMPLE_KEYS = ["x", "y", "sampleWeight"];
