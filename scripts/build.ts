@@ -41,8 +41,8 @@ const keepMainWhole: Plugin = {
 };
 
 const manifest = JSON.parse(readFileSync("package.json", "utf8"));
-/** Its hundred files would take Node longer to import than all of ours. */
-const BUNDLED = "@bufbuild/protobuf";
+// Two libraries are development dependencies, and so join the bundle. The hundred files of @bufbuild/protobuf would take
+// Node longer to import than all of ours, and fflate installs thirty times as much as we use of it.
 const packages = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies });
 const commands = manifest.bin ? [{ in: "src/cli/main.ts", out: "cli" }] : [];
 
@@ -63,12 +63,15 @@ const { metafile } = await build({
   plugins: [keepMainWhole],
 });
 
-// The package has no licence file, but each of its files opens with its terms, which bundling drops.
+// @bufbuild/protobuf has no licence file, but each of its files opens with its terms, which bundling drops.
 const notices = Object.keys(metafile.inputs)
-  .filter((path) => path.includes(BUNDLED))
+  .filter((path) => path.includes("@bufbuild/protobuf"))
   .flatMap((path) => readFileSync(path, "utf8").match(/^\/\/ Copyright.*\n(\/\/.*\n)*/)?.[0] ?? []);
 const terms = [...new Set(notices)].map((notice) => notice.replace(/^\/\/ ?/gm, ""));
-writeFileSync(
-  "dist/THIRD-PARTY-NOTICES.txt",
-  [`This folder includes code from ${BUNDLED}, under these terms.\n`, ...terms].join("\n---\n\n"),
-);
+const sections = [
+  "This folder includes code from @bufbuild/protobuf, under these terms.\n",
+  ...terms,
+  "It includes code from fflate, under these terms.\n",
+  readFileSync("node_modules/fflate/LICENSE", "utf8"),
+];
+writeFileSync("dist/THIRD-PARTY-NOTICES.txt", sections.join("\n---\n\n"));
