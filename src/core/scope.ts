@@ -1,8 +1,9 @@
 // Scopes free the tensors made inside them. Nobody has to use one: it only makes memory reusable sooner.
 
+import { isTensorSource } from "./convert.ts";
 import { requireSynchronous } from "./dispatch.ts";
-import { leavesOf } from "./nest.ts";
-import { checkCallback } from "./options.ts";
+import { objectsWithin } from "./object-state.ts";
+import { checkCallback, checkNoSurplus } from "./options.ts";
 import type { Tensor } from "./tensor.ts";
 
 let madeInScope: Tensor[] | undefined;
@@ -41,9 +42,10 @@ export function disposing<T>(run: () => T): T {
 
 /**
  * Runs a synchronous callback, then disposes the tensors that it made, except those that it returns, alone or within
- * arrays and objects. Variables, and what a tape or a traced function still needs, are not affected.
+ * any arrays, objects, Maps and Sets. Variables, and what a tape or a traced function still needs, are not affected.
  */
-export function scope<T>(run: () => T): T {
+export function scope<T>(run: () => T, ...surplus: []): T {
+  checkNoSurplus("scope", surplus);
   checkCallback("scope", run);
   const outer = madeInScope;
   const made: Tensor[] = [];
@@ -51,7 +53,7 @@ export function scope<T>(run: () => T): T {
   madeInScope = made;
   try {
     const result = requireSynchronous(run(), "scope");
-    returned = new Set(leavesOf(result));
+    returned = new Set(objectsWithin([result], isTensorSource));
     return result;
   } finally {
     madeInScope = outer;

@@ -109,22 +109,26 @@ export class Variable extends TensorMethods {
   }
 
   /** As for a tensor, of the current value. */
-  async data<T extends TensorData = TensorData>(): Promise<T> {
+  async data<T extends TensorData = TensorData>(...surplus: []): Promise<T> {
+    checkNoSurplus("data", surplus);
     return this.withValue((value) => value.data<T>());
   }
 
   /** As for a tensor, of the current value. */
-  async bytes(): Promise<Uint8Array> {
+  async bytes(...surplus: []): Promise<Uint8Array> {
+    checkNoSurplus("bytes", surplus);
     return this.withValue((value) => value.bytes());
   }
 
   /** As for a tensor, of the current value. */
-  toArray<T extends NestedItems = NestedItems>(): T {
+  toArray<T extends NestedItems = NestedItems>(...surplus: []): T {
+    checkNoSurplus("toArray", surplus);
     return this.withValue((value) => value.toArray<T>());
   }
 
   /** As for a tensor, of the current value. */
-  item<T extends Item = number>(): T {
+  item<T extends Item = number>(...surplus: []): T {
+    checkNoSurplus("item", surplus);
     return this.withValue((value) => value.item<T>());
   }
 

@@ -1,6 +1,6 @@
 // The ways in to the loaders. Their code, and protobuf's, is imported on first use, so other programs start without it.
 
-import { checkOptions } from "../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../core/options.ts";
 import { withPickedFiles } from "../io/picked.ts";
 import { boundsOf } from "./bounds.ts";
 import type { LoadedModel, LoadGraphOptions, LoadSavedModelOptions, ModelSource } from "./model.ts";
@@ -17,7 +17,12 @@ function withPath(
  * Loads a SavedModel of TensorFlow 1 or 2, from its folder, its `saved_model.pb`, or a folder of numbered versions.
  * Everything is read now, so the files are not needed afterwards.
  */
-export async function loadSavedModel(source: ModelSource, options: LoadSavedModelOptions = {}): Promise<LoadedModel> {
+export async function loadSavedModel(
+  source: ModelSource,
+  options: LoadSavedModelOptions = {},
+  ...surplus: []
+): Promise<LoadedModel> {
+  checkNoSurplus("loadSavedModel", surplus);
   checkOptions("loadSavedModel", options, ["tags", "signal", "onProgress"]);
   const bounds = boundsOf(options);
   const { readSavedModel } = await import("./saved-model/read.ts");
@@ -28,7 +33,12 @@ export async function loadSavedModel(source: ModelSource, options: LoadSavedMode
  * Loads a GraphDef whose weights are constants, as a model with the one signature `serving_default`.
  * The file is text if its name ends in `.pbtxt`.
  */
-export async function loadFrozenGraph(source: ModelSource, options: LoadGraphOptions = {}): Promise<LoadedModel> {
+export async function loadFrozenGraph(
+  source: ModelSource,
+  options: LoadGraphOptions = {},
+  ...surplus: []
+): Promise<LoadedModel> {
+  checkNoSurplus("loadFrozenGraph", surplus);
   checkOptions("loadFrozenGraph", options, ["inputs", "outputs", "signal", "onProgress"]);
   const bounds = boundsOf(options);
   const { readFrozenGraph } = await import("./frozen-graph.ts");
@@ -39,7 +49,12 @@ export async function loadFrozenGraph(source: ModelSource, options: LoadGraphOpt
  * Loads a TensorFlow.js graph model, from its `model.json` or the folder that holds it, as a model with the one
  * signature `serving_default`. The options `inputs` and `outputs` replace those of the file's signature.
  */
-export async function loadGraphModel(source: ModelSource, options: LoadGraphOptions = {}): Promise<LoadedModel> {
+export async function loadGraphModel(
+  source: ModelSource,
+  options: LoadGraphOptions = {},
+  ...surplus: []
+): Promise<LoadedModel> {
+  checkNoSurplus("loadGraphModel", surplus);
   checkOptions("loadGraphModel", options, ["inputs", "outputs", "signal", "onProgress"]);
   const bounds = boundsOf(options);
   const { readGraphModel } = await import("./tfjs/read.ts");

@@ -1,7 +1,7 @@
 // The way in to the SavedModel writer. Values are taken at once; the code that writes them is imported on first use.
 
 import { locate } from "../core/errors.ts";
-import { checkOptions } from "../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
 import { boundsOf } from "./bounds.ts";
@@ -34,7 +34,9 @@ export async function saveSavedModel(
   path: string | URL,
   model: LoadedModel | ModelToSave,
   options: SaveSavedModelOptions = {},
+  ...surplus: []
 ): Promise<void> {
+  checkNoSurplus("saveSavedModel", surplus);
   const { overwrite = false } = checkOptions("saveSavedModel", options, ["overwrite"]);
   const { signal } = boundsOf({});
   const held = new Set<Tensor>();

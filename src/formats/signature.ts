@@ -4,7 +4,7 @@
 import { getOrCreate } from "../core/arrays.ts";
 import { invalidArgument, locate } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
-import { describe } from "../core/options.ts";
+import { checkNoSurplus, describe } from "../core/options.ts";
 import type { GraphDef } from "../core/proto/graph_pb.ts";
 import type { DataType, TensorProto } from "../core/proto/tensor_pb.ts";
 import { dtypeFromProto, shapeFromProto, tensorFromProto } from "../core/proto/tensors.ts";
@@ -139,13 +139,15 @@ class Signature {
 
 export function makeSignature(importer: GraphImporter, source: SignatureSource): ModelSignature {
   const signature = new Signature(importer, source);
-  const tracedFor = (inputs: ModelInputs, surplus: unknown): ReturnType<Signature["tracedFor"]> => {
-    // `map` passes an index.
-    if (surplus === undefined || typeof surplus === "number") return signature.tracedFor(inputs);
-    throw invalidArgument(`${source.name}: it takes only inputs. Give a signal or a timeout to tf.withRunOptions.`);
+  const tracedFor = (inputs: ModelInputs, surplus: readonly unknown[]): Traced => {
+    if (isPlainObject(surplus[0])) {
+      throw invalidArgument(`${source.name}: it takes only inputs. Give a signal or a timeout to tf.withRunOptions.`);
+    }
+    checkNoSurplus(source.name, surplus);
+    return signature.tracedFor(inputs);
   };
-  const call = (inputs: ModelInputs = {}, surplus?: unknown) => tracedFor(inputs, surplus)(inputs);
-  call.callAsync = async (inputs: ModelInputs = {}, surplus?: unknown) => tracedFor(inputs, surplus).callAsync(inputs);
+  const call = (inputs: ModelInputs = {}, ...surplus: []) => tracedFor(inputs, surplus)(inputs);
+  call.callAsync = async (inputs: ModelInputs = {}, ...surplus: []) => tracedFor(inputs, surplus).callAsync(inputs);
   Object.defineProperties(call, {
     name: { value: source.name },
     inputs: { get: () => signature.specsOf(source.inputs) },

@@ -1,7 +1,7 @@
 // One GET request, with status codes for its failures. The timeout limits silence, not the length of a download.
 
 import { invalidArgument } from "../core/errors.ts";
-import { checkOptions } from "../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../core/options.ts";
 import { throwIfAborted } from "../core/task.ts";
 import { waitAtMost } from "./failures.ts";
 import { fetchFollowing } from "./http-redirects.ts";
@@ -19,7 +19,8 @@ export interface HttpOptions {
 let settings: HttpOptions = {};
 
 /** Sets how `http://` and `https://` URLs are read from now on. Options that are left out return to their defaults. */
-export function configureHttp(options: HttpOptions = {}): void {
+export function configureHttp(options: HttpOptions = {}, ...surplus: []): void {
+  checkNoSurplus("configureHttp", surplus);
   checkOptions("configureHttp", options, ["timeoutMs", "headers"]);
   checkTimeout("configureHttp", options);
   settings = { ...options };

@@ -3,7 +3,7 @@
 import { getOrCreate } from "../core/arrays.ts";
 import { invalidArgument, locating } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
-import { checkOptions } from "../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../core/options.ts";
 import { createObjectFilesystem, type Router, routeByBucket } from "./object-filesystem.ts";
 import type { ObjectStore } from "./object-store.ts";
 import { createOpenDalStore } from "./opendal-store.ts";
@@ -53,7 +53,8 @@ function refusingTrimmedKeys(route: Router): Router {
  * @example
  * tf.mountOpenDal("gs", { service: "gcs", config: (bucket) => ({ bucket }) });
  */
-export function mountOpenDal(scheme: string, options: OpenDalOptions): () => Promise<void> {
+export function mountOpenDal(scheme: string, options: OpenDalOptions, ...surplus: []): () => Promise<void> {
+  checkNoSurplus("mountOpenDal", surplus);
   checkOptions("mountOpenDal", options, ["service", "config", "timeoutMs"]);
   checkTimeout("mountOpenDal", options);
   const { service, config = {}, timeoutMs = DEFAULT_TIMEOUT_MS } = options;

@@ -1,5 +1,6 @@
 // `s3://BUCKET/KEY`, for Amazon S3 and the stores that imitate it.
 
+import { checkNoSurplus } from "../core/options.ts";
 import { createObjectFilesystem, routeByBucket } from "./object-filesystem.ts";
 import { connectToS3, type S3Connection } from "./s3-client.ts";
 import { type S3Options, toS3Settings } from "./s3-options.ts";
@@ -14,7 +15,8 @@ let connection: S3Connection | undefined;
  * Sets how `s3://` URIs are reached from now on. Options that are left out return to their defaults.
  * Using such a URI needs the package `@aws-sdk/client-s3`.
  */
-export function configureS3(options: S3Options = {}): void {
+export function configureS3(options: S3Options = {}, ...surplus: []): void {
+  checkNoSurplus("configureS3", surplus);
   settings = toS3Settings(options);
   connection = undefined;
 }

@@ -8,6 +8,7 @@ import { locate } from "../core/errors.ts";
 import { isCallOp } from "../core/graph.ts";
 import { limited } from "../core/limits.ts";
 import type { Attrs, Op } from "../core/op.ts";
+import { checkNoSurplus } from "../core/options.ts";
 import { track } from "../core/scope.ts";
 import type { Shape } from "../core/shape.ts";
 import { runTask, runTaskAsync } from "../core/task.ts";
@@ -95,7 +96,8 @@ setRootContext(new EagerContext());
 export const immediate = (): EagerContext => rootContext() as EagerContext;
 
 /** The context of the innermost `Context.run`, or else the default one. */
-export function getContext(): Context {
+export function getContext(...surplus: []): Context {
+  checkNoSurplus("getContext", surplus);
   return ambient().context ?? immediate().defaultContext;
 }
 

@@ -9,12 +9,7 @@ import { FUNCTION_CALLS } from "./calls.ts";
 import { statefulCalls } from "./stateful-calls.ts";
 
 /** These hand their arguments to a user's function, are adapters of the table, or have a place of their own. */
-const NOT_CHECKED =
-  /\(\)$|^nn\.|^tf\.function: |^tf\.CustomDevice#wrap|#allGather|^tf\.setDefaultDevice|^tf\.Tensor#slice/;
-
-/** These still drop a surplus argument. */
-const LENIENT =
-  /^tf\.(variable|fromBytes|tensor|scope|copyTo|with|configure|getContext|image|mount|Variable|Context|Executor|ParallelDevice|CustomDevice|save|load|\w+Checkpoint|createSummary)|^a signature|^SummaryWriter/;
+const NOT_CHECKED = /\(\)$|^tf\.function: |^tf\.CustomDevice#wrap|#allGather|^tf\.setDefaultDevice|^tf\.Tensor#slice/;
 
 test("a surplus argument is refused", async (t) => {
   const home = process.cwd();
@@ -22,7 +17,7 @@ test("a surplus argument is refused", async (t) => {
   process.chdir(scratchFolder(t));
   const accepting = [];
   for (const [name, run, args] of [...FUNCTION_CALLS, ...(await statefulCalls())]) {
-    if (NOT_CHECKED.test(name) || LENIENT.test(name)) continue;
+    if (NOT_CHECKED.test(name)) continue;
     // The gaps stand for optional parameters that the good call leaves out.
     const attempt = async () => run(...args, undefined, undefined, true);
     const error = await attempt().then(

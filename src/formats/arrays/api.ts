@@ -3,7 +3,7 @@
 import { type TensorLike, toTensor } from "../../core/convert.ts";
 import { invalidArgument, locate, locating } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import * as io from "../../io/index.ts";
 import { inTurn } from "../../io/turns.ts";
@@ -65,19 +65,31 @@ async function save(
 }
 
 /** Reads the array of a file that `numpy.save` wrote. */
-export async function loadNpy(path: string | URL, options: ArrayFileOptions = {}): Promise<Tensor> {
+export async function loadNpy(path: string | URL, options: ArrayFileOptions = {}, ...surplus: []): Promise<Tensor> {
+  checkNoSurplus("loadNpy", surplus);
   checkOptions("loadNpy", options, ["signal"]);
   return readFrom(path, boundsOf(options), (await import("./npy.ts")).readNpy);
 }
 
 /** Writes a file that `numpy.load` reads. It replaces an existing file in one step. */
-export async function saveNpy(path: string | URL, value: TensorLike, options: ArrayFileOptions = {}): Promise<void> {
+export async function saveNpy(
+  path: string | URL,
+  value: TensorLike,
+  options: ArrayFileOptions = {},
+  ...surplus: []
+): Promise<void> {
+  checkNoSurplus("saveNpy", surplus);
   checkOptions("saveNpy", options, ["signal"]);
   return save(path, { value }, options, async ([[, tensor]]) => (await import("./npy.ts")).encodeNpy(tensor));
 }
 
 /** Reads the arrays, by name, of a file that `numpy.savez` or `numpy.savez_compressed` wrote. */
-export async function loadNpz(path: string | URL, options: LoadNpzOptions = {}): Promise<Record<string, Tensor>> {
+export async function loadNpz(
+  path: string | URL,
+  options: LoadNpzOptions = {},
+  ...surplus: []
+): Promise<Record<string, Tensor>> {
+  checkNoSurplus("loadNpz", surplus);
   const { maxBytes } = checkOptions("loadNpz", options, ["maxBytes", "signal"]);
   if (maxBytes !== undefined && !(typeof maxBytes === "number" && maxBytes >= 0)) {
     throw invalidArgument(`loadNpz: maxBytes must be a number from 0 up, but is ${describe(maxBytes)}.`);
@@ -88,7 +100,13 @@ export async function loadNpz(path: string | URL, options: LoadNpzOptions = {}):
 }
 
 /** Writes named arrays to a file that `numpy.load` reads. It replaces an existing file in one step. */
-export async function saveNpz(path: string | URL, tensors: NamedValues, options: SaveNpzOptions = {}): Promise<void> {
+export async function saveNpz(
+  path: string | URL,
+  tensors: NamedValues,
+  options: SaveNpzOptions = {},
+  ...surplus: []
+): Promise<void> {
+  checkNoSurplus("saveNpz", surplus);
   const { compress = false } = checkOptions("saveNpz", options, ["compress", "signal"]);
   return save(path, tensors, options, async (held) => (await import("./npz.ts")).encodeNpz(held, compress));
 }
@@ -97,7 +115,9 @@ export async function saveNpz(path: string | URL, tensors: NamedValues, options:
 export async function loadSafetensors(
   path: string | URL,
   options: ArrayFileOptions = {},
+  ...surplus: []
 ): Promise<Record<string, Tensor>> {
+  checkNoSurplus("loadSafetensors", surplus);
   checkOptions("loadSafetensors", options, ["signal"]);
   return readFrom(path, boundsOf(options), (await import("./safetensors.ts")).readSafetensors);
 }
@@ -106,7 +126,9 @@ export async function loadSafetensors(
 export async function loadSafetensorsMetadata(
   path: string | URL,
   options: ArrayFileOptions = {},
+  ...surplus: []
 ): Promise<Record<string, string>> {
+  checkNoSurplus("loadSafetensorsMetadata", surplus);
   const { signal } = boundsOf(checkOptions("loadSafetensorsMetadata", options, ["signal"]));
   return (await readFrom(path, { signal }, (await import("./safetensors.ts")).readHeader)).metadata;
 }
@@ -116,7 +138,9 @@ export async function saveSafetensors(
   path: string | URL,
   tensors: NamedValues,
   options: SaveSafetensorsOptions = {},
+  ...surplus: []
 ): Promise<void> {
+  checkNoSurplus("saveSafetensors", surplus);
   const { metadata } = checkOptions("saveSafetensors", options, ["metadata", "signal"]);
   return save(path, tensors, options, async (held) =>
     (await import("./safetensors.ts")).encodeSafetensors(held, metadata),

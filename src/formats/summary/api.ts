@@ -1,7 +1,7 @@
 // The way in to TensorBoard logs. Their code, and protobuf's, is imported on first use.
 
 import type { TensorLike } from "../../core/convert.ts";
-import { checkNoOptions } from "../../core/options.ts";
+import { checkNoSurplus } from "../../core/options.ts";
 
 /** Adds to one event file of a TensorBoard run. It holds no file open, so it needs no closing. */
 export interface SummaryWriter {
@@ -12,8 +12,7 @@ export interface SummaryWriter {
 }
 
 /** Starts a new event file in a folder, which TensorBoard shows as one run. */
-export async function createSummaryWriter(folder: string | URL): Promise<SummaryWriter>;
-export async function createSummaryWriter(folder: string | URL, surplus?: unknown): Promise<SummaryWriter> {
-  checkNoOptions("createSummaryWriter", surplus);
+export async function createSummaryWriter(folder: string | URL, ...surplus: []): Promise<SummaryWriter> {
+  checkNoSurplus("createSummaryWriter", surplus);
   return (await import("./event-file.ts")).startEventFile(folder);
 }

@@ -6,7 +6,7 @@ import { BinaryWriter } from "@bufbuild/protobuf/wire";
 import { type TensorLike, toTensor } from "../../core/convert.ts";
 import { REALS } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { checkNoOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, describe } from "../../core/options.ts";
 import { EventSchema } from "../../core/proto/event_pb.ts";
 import { scope } from "../../core/scope.ts";
 import { showShape } from "../../core/shape.ts";
@@ -47,8 +47,8 @@ class EventFile implements SummaryWriter {
     this.#add({ case: "fileVersion", value: "brain.Event:2" }, 0n);
   }
 
-  scalar(name: string, value: TensorLike, step: number | bigint, surplus?: unknown): void {
-    checkNoOptions("scalar", surplus);
+  scalar(name: string, value: TensorLike, step: number | bigint, ...surplus: []): void {
+    checkNoSurplus("scalar", surplus);
     if (this.#failure) throw this.#failure;
     if (typeof name !== "string" || name === "") {
       throw invalidArgument(`scalar: the name must be a string that is not empty, but got ${describe(name)}.`);
@@ -57,8 +57,8 @@ class EventFile implements SummaryWriter {
     this.#add({ case: "summary", value: { value: [point] } }, toStep(step));
   }
 
-  flush(surplus?: unknown): Promise<void> {
-    checkNoOptions("flush", surplus);
+  flush(...surplus: []): Promise<void> {
+    checkNoSurplus("flush", surplus);
     if (this.#timer === undefined) return this.#writes;
     clearTimeout(this.#timer);
     const records = this.#pending.finish();

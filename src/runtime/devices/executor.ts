@@ -5,7 +5,7 @@ import { failedPrecondition, invalidArgument, locate, MillraceError } from "../.
 import { ForeignTensor } from "../../core/foreign-tensor.ts";
 import { limited, withLimits } from "../../core/limits.ts";
 import type { TensorType } from "../../core/op.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
 import { untracked } from "../../core/scope.ts";
 import { dtypesOf, resolveCall } from "../../core/signature.ts";
 import { abortError, type Running, type Step, type Task, TurnHolder, unlessAborted } from "../../core/task.ts";
@@ -78,7 +78,8 @@ export class Executor {
   #isAdvancing = false;
   #isPumping = false;
 
-  constructor(options: ExecutorOptions = {}) {
+  constructor(options: ExecutorOptions = {}, ...surplus: []) {
+    checkNoSurplus("Executor", surplus);
     const { inFlightLimit = 0 } = checkOptions("Executor", options, ["inFlightLimit"]);
     if (!Number.isSafeInteger(inFlightLimit) || inFlightLimit < 0) {
       throw invalidArgument(`Executor: inFlightLimit must be an integer from 0 up, but is ${describe(inFlightLimit)}.`);
@@ -92,18 +93,21 @@ export class Executor {
   }
 
   /** Queues the ops that a synchronous callback calls. */
-  run<T>(callback: () => T): T {
+  run<T>(callback: () => T, ...surplus: []): T {
+    checkNoSurplus("run", surplus);
     return withAmbient({ ...ambient(), executor: this }, "Executor.run", callback);
   }
 
   /** Waits for the ops queued so far. Once one has failed, this and all later ops fail too, until `clearError`. */
-  async wait(): Promise<void> {
+  async wait(...surplus: []): Promise<void> {
+    checkNoSurplus("wait", surplus);
     if (this.#newest) await ended(this.#newest);
     if (this.#failure) throw this.#failure.error;
   }
 
   /** Lets new ops run again. Tensors that failed stay failed. */
-  clearError(): void {
+  clearError(...surplus: []): void {
+    checkNoSurplus("clearError", surplus);
     this.#failure = undefined;
   }
 

@@ -5,7 +5,7 @@ import { holdsObjects } from "../../core/dtype.ts";
 import { decodeText, encodeText } from "../../core/elements.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
 import { fromElements, fromLiteral } from "../../core/literal.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
 import { scope, track } from "../../core/scope.ts";
 import { isFullyKnown, showShape } from "../../core/shape.ts";
 import { runTask } from "../../core/task.ts";
@@ -39,7 +39,8 @@ export class World extends CollectiveGroup {
   }
 
   /** Gives every rank the root's tensor. The others' tensors give only the dtype and the shape. */
-  broadcast(x: TensorLike, options: BroadcastOptions = {}): Tensor {
+  broadcast(x: TensorLike, options: BroadcastOptions = {}, ...surplus: []): Tensor {
+    checkNoSurplus("broadcast", surplus);
     const { root = 0 } = checkOptions("broadcast", options, ["root"]);
     if (!Number.isInteger(root) || root < 0 || root >= this.size) {
       throw invalidArgument(`broadcast: root must be a rank from 0 to ${this.size - 1}, but is ${describe(root)}.`);
@@ -54,7 +55,8 @@ export class World extends CollectiveGroup {
   }
 
   /** Returns once every rank has called it. */
-  barrier(): void {
+  barrier(...surplus: []): void {
+    checkNoSurplus("barrier", surplus);
     scope(() => void this.allReduce(fromElements("int32", [0], [])));
   }
 
@@ -62,7 +64,8 @@ export class World extends CollectiveGroup {
    * Gives every rank's variables the values of rank 0's. The ranks also take rank 0's place in the sequence of
    * `tf.random`, but from then on each draws numbers of its own, so that dropout differs. It cannot be traced.
    */
-  synchronize(variables: readonly Variable[]): void {
+  synchronize(variables: readonly Variable[], ...surplus: []): void {
+    checkNoSurplus("synchronize", surplus);
     if (!Array.isArray(variables) || variables.length === 0 || !variables.every((item) => item instanceof Variable)) {
       throw invalidArgument(
         `synchronize: expected one or more variables, but got ${describe(variables)}. A layer has its variables only ` +
