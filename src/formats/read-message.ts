@@ -1,7 +1,8 @@
 // Parses a protobuf file, binary or text. Whatever is wrong with one is DATA_LOSS.
 
-import { createRegistry, type DescField, type DescMessage, fromBinary, type MessageShape } from "@bufbuild/protobuf";
-import { dataLoss, messageOf } from "../core/errors.ts";
+import { createRegistry, type DescField, type DescMessage, type MessageShape } from "@bufbuild/protobuf";
+import { dataLoss, hasCode, locate, messageOf } from "../core/errors.ts";
+import { fromBinaryIfRoom } from "../core/proto/footprint.ts";
 
 /** A comment, a quoted string, a word or number, or one other character. */
 const TOKEN = /#.*|"[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'|[\w.+-]+|\S/g;
@@ -10,6 +11,7 @@ export function whileParsing<T>(schema: DescMessage, path: string, parse: () => 
   try {
     return parse();
   } catch (cause) {
+    if (hasCode(cause, "RESOURCE_EXHAUSTED")) throw locate(cause, path);
     const reason = messageOf(cause);
     throw dataLoss(`${path}: the file is cut short or corrupt, or is not a ${schema.name} (${reason}).`, { cause });
   }
@@ -20,7 +22,7 @@ export function parseBinary<Schema extends DescMessage>(
   bytes: Uint8Array,
   path: string,
 ): MessageShape<Schema> {
-  return whileParsing(schema, path, () => fromBinary(schema, bytes));
+  return whileParsing(schema, path, () => fromBinaryIfRoom(schema, bytes));
 }
 
 class Tokens {

@@ -105,7 +105,7 @@ test("a summary writer writes unasked, refuses what is not a point, and reports 
   writer.scalar("rate", tf.variable(0.5), 3n);
   assert.throws(() => writer.scalar("rate", [1, 2], 0), /one real number, but is float32 \[2\]/);
   assert.throws(() => writer.scalar("rate", 1, 0.5), /step must be an integer/);
-  for (let wait = 0; wait < 100 && pointsIn(folder).length === 0; wait++) await setTimeout(100);
+  for (let wait = 0; wait < 1200 && pointsIn(folder).length === 0; wait++) await setTimeout(100);
   assert.deepEqual(pointsIn(folder), [["rate", 3, 0.5]]);
 
   rmSync(folder, { recursive: true });

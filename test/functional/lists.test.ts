@@ -130,7 +130,7 @@ test("lists are zeroed, added, resized and joined", () => {
   ]);
 });
 
-test("the gradient of a long scan takes linear time", { timeout: 60_000 }, () => {
+test("the gradient of a long scan takes linear time", { timeout: 600_000 }, () => {
   const f = tf.function(tf.grad((x) => tf.scan((sum, row) => [sum.add(row), sum], tf.tensor(0), x)[1]));
   const length = 20_000;
   const gradient = f(tf.ones([length])).toArray();

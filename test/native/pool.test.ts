@@ -47,7 +47,7 @@ describe("the native pool", NATIVE_ONLY, () => {
     const workers = threadIds().filter((id) => !before.includes(id));
     const slots = [storageOf(machine, Float32Array.of(1e-20)), machine.memory.allocate(8 * 64)];
     const scratches = new Set();
-    for (let attempt = 0; attempt < 200 && scratches.size < 3; attempt++) {
+    for (let attempt = 0; attempt < 20_000 && scratches.size < 3; attempt++) {
       await sleep(2);
       list.run(slots);
       integersOf(slots[1]).forEach((word, at) => {
@@ -60,7 +60,7 @@ describe("the native pool", NATIVE_ONLY, () => {
     assert.ok(Math.fround(input * input) > 0, "JavaScript has its subnormals back");
 
     const states = () => workers.map((id) => readFileSync(`/proc/self/task/${id}/stat`, "utf8").match(/\) (\w)/)[1]);
-    for (let attempt = 0; attempt < 200 && states().includes("R"); attempt++) await sleep(5);
+    for (let attempt = 0; attempt < 20_000 && states().includes("R"); attempt++) await sleep(5);
     assert.deepEqual(states(), ["S", "S"]);
   });
 

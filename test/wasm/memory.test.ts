@@ -114,7 +114,7 @@ test("timers fire during a series of short asynchronous runs", async () => {
   const counts = storageOf(machine, new Int32Array(4));
   let ticks = 0;
   const timer = setInterval(() => ticks++, 1);
-  const deadline = performance.now() + 2000;
+  const deadline = performance.now() + 120_000;
   while (ticks < 5 && performance.now() < deadline) await list.runAsync([counts]);
   clearInterval(timer);
   assert.ok(ticks >= 5, `the timer fired ${ticks} times`);

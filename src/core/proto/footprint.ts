@@ -1,6 +1,6 @@
 // A parsed message can take a hundred times its size on the JavaScript heap, or hardly any: bytes are views of the input.
 
-import { type DescField, type DescMessage, ScalarType } from "@bufbuild/protobuf";
+import { type DescField, type DescMessage, fromBinary, ScalarType } from "@bufbuild/protobuf";
 import { BinaryReader, WireType } from "@bufbuild/protobuf/wire";
 import { BIGINT_BYTES, checkArrayLength, claimHeapUpTo, ITEM_BYTES, VIEW_BYTES } from "../js-heap.ts";
 
@@ -67,3 +67,8 @@ export function messageBytes(schema: DescMessage, bytes: Uint8Array, depth = 0):
 export function claimForMessage(schema: DescMessage, bytes: Uint8Array): void {
   claimHeapUpTo(bytes.length * MOST_BYTES_PER_BYTE, () => messageBytes(schema, bytes));
 }
+
+export const fromBinaryIfRoom: typeof fromBinary = (schema, bytes) => {
+  claimForMessage(schema, bytes);
+  return fromBinary(schema, bytes);
+};

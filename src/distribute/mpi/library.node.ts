@@ -5,6 +5,7 @@
 // Every collective is of the nonblocking kind, because MPI does not let that kind meet the other, and one rank may wait
 // in `callAsync` while another does not.
 
+import { readFileSync } from "node:fs";
 import type * as Koffi from "koffi";
 import { loadKoffi } from "../../backends/native/linux.node.ts";
 import { failedPrecondition, internal } from "../../core/errors.ts";
@@ -93,8 +94,23 @@ function familyOf(library: Koffi.LibraryHandle): "Open MPI" | "MPICH" {
   throw failedPrecondition(`the MPI library is neither Open MPI nor MPICH, but "${version.split("\n")[0]}".`);
 }
 
+/** More than MPI allocates while it starts. */
+const ROOM_FOR_MALLOC = 2 ** 26;
+
+/**
+ * UCX tests its memory hooks by moving the end of malloc's heap up a page and down again, and does not notice when the
+ * first step fails. The second then unmaps a page that is in use. In about one start of Node in a hundred, V8's code lies
+ * right behind that heap, so there the hooks are turned off.
+ */
+function protectHeapFromUcx(): void {
+  const maps = readFileSync("/proc/self/maps", "latin1");
+  const [, end, next] = [...maps.matchAll(/^\w+-(\w+) .*\[heap\]\n(?=(\w+)-)/gm)].at(-1) ?? [];
+  if (Number.parseInt(next, 16) - Number.parseInt(end, 16) < ROOM_FOR_MALLOC) process.env.UCX_MEM_EVENTS = "no";
+}
+
 /** Loads the library and initializes it, which a process can do once. */
 export function openMpi(launch: Launch): Mpi {
+  protectHeapFromUcx();
   const library = loadLibrary(launch);
   const koffi = loadKoffi();
   const bind = binderFor(library);

@@ -1,9 +1,10 @@
 // Reads the tensors of a bundle, TensorFlow's checkpoint format. A large tensor goes from its file straight into its
 // storage; small neighbours share one read. Several reads are in flight while checksums are computed.
 
-import { getOrCreate, times, total } from "../../core/arrays.ts";
+import { getOrCreate, mapItems, times, total } from "../../core/arrays.ts";
 import { rootContext } from "../../core/dispatch.ts";
 import { dataLoss, locate, notFound, unimplemented } from "../../core/errors.ts";
+import { claimItems, STRING_BYTES } from "../../core/js-heap.ts";
 import { fromElements } from "../../core/literal.ts";
 import { DataType } from "../../core/proto/tensor_pb.ts";
 import { elementCount } from "../../core/shape.ts";
@@ -53,7 +54,8 @@ function decodeStrings(entry: BundleEntry, bytes: Uint8Array): Tensor {
   const lengths = times(elementCount(entry.shape), () => cursor.varint());
   verify(entry, crc32c(bytes.subarray(cursor.offset), crc32c(new Uint8Array(Uint32Array.from(lengths).buffer))));
   cursor.uint32();
-  const strings = lengths.map((length) => cursor.take(length).slice());
+  claimItems(lengths.length, STRING_BYTES);
+  const strings = mapItems(lengths, (length) => cursor.take(length).slice());
   return fromElements("string", entry.shape, strings);
 }
 

@@ -1,10 +1,11 @@
 // A protobuf message that is still bytes, from which single fields can be taken. The library's reader makes objects
 // for each field that it passes, and a model has a hundred thousand, most of which a load never needs.
 
-import { type DescField, type DescMessage, fromBinary, type MessageShape } from "@bufbuild/protobuf";
+import type { DescField, DescMessage, MessageShape } from "@bufbuild/protobuf";
 import { WireType } from "@bufbuild/protobuf/wire";
 import { concatenate } from "../../core/bytes.ts";
 import { decodeText } from "../../core/elements.ts";
+import { fromBinaryIfRoom } from "../../core/proto/footprint.ts";
 
 const MOST_VARINT_BYTES = 10;
 
@@ -57,7 +58,7 @@ export class Encoded {
       keptStart = field.end;
     }
     if (keptStart < this.end) kept.push(this.file.subarray(keptStart, this.end));
-    return fromBinary(schema, kept.length === 1 ? kept[0] : concatenate(kept));
+    return fromBinaryIfRoom(schema, kept.length === 1 ? kept[0] : concatenate(kept));
   }
 }
 

@@ -1,9 +1,9 @@
 // A GraphDef whose functions and attributes are parsed on first use. Most of a saved one is nodes that never run, such
 // as those that save and copy variables.
 
-import { fromBinary } from "@bufbuild/protobuf";
 import { getOrCreate } from "../../core/arrays.ts";
 import { byteKey } from "../../core/elements.ts";
+import { fromBinaryIfRoom } from "../../core/proto/footprint.ts";
 import {
   type AttrValue,
   AttrValueSchema,
@@ -45,7 +45,7 @@ function parseAttr(entry: Encoded): Attr {
   const value = entry.all(VALUE_TAG).pop() ?? new Encoded(new Uint8Array());
   const first = new Fields(value);
   const isText = first.next() && first.tag === TEXT_VALUE && first.end === value.end;
-  if (!isText) return [name, fromBinary(AttrValueSchema, value.bytes())];
+  if (!isText) return [name, fromBinaryIfRoom(AttrValueSchema, value.bytes())];
   return [name, { $typeName: AttrValueSchema.typeName, value: { case: "s", value: first.value().bytes() } }];
 }
 

@@ -6,6 +6,7 @@ import { getOrCreate } from "../../core/arrays.ts";
 import { call } from "../../core/dispatch.ts";
 import { type DType, INDICES, NUMBERS, REALS } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { append, claimHeap, ENTRY_BYTES, STRING_BYTES } from "../../core/js-heap.ts";
 import type { Operand } from "../../core/op.ts";
 import { checkSizes, elementCount, isKnown, type Shape, showShape, stridesOf } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -32,6 +33,7 @@ function scatterStrings(shape: Shape, indices: HostTensor, updates: HostTensor, 
   const depth = indices.shape[indices.rank - 1];
   const [width, strides] = [elementCount(shape.slice(depth)), stridesOf(shape)];
   const data = blankLike(updates, shape) as Uint8Array[];
+  claimHeap(Math.min(updates.size, data.length) * (ENTRY_BYTES + 2 * STRING_BYTES));
   const piecesAt = new Map<number, Uint8Array[]>();
   for (let slice = 0; slice * width < updates.size; slice++) {
     const coordinates = indices.values.slice(slice * depth, (slice + 1) * depth);
@@ -41,7 +43,8 @@ function scatterStrings(shape: Shape, indices: HostTensor, updates: HostTensor, 
     }
     const start = coordinates.reduce((sum, coordinate, axis) => sum + coordinate * strides[axis], 0);
     for (let at = 0; at < width; at++) {
-      getOrCreate(piecesAt, start + at, () => []).push(updates.strings[slice * width + at]);
+      const pieces = getOrCreate(piecesAt, start + at, () => []);
+      append(pieces, updates.strings[slice * width + at]);
     }
   }
   for (const [at, pieces] of piecesAt) data[at] = joinBytes(pieces);

@@ -1,6 +1,6 @@
 // Connectionist temporal classification (Graves and others, 2006), on logits of shape [time, batch, classes].
 
-import { times } from "../../core/arrays.ts";
+import { flatItems, flatMapItems, mapItems, times } from "../../core/arrays.ts";
 import { call } from "../../core/dispatch.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
@@ -49,7 +49,7 @@ defineOp("CTCGreedyDecoder", {
     const [time, batch, classes] = inputs.shape;
     const blank = (blank_index + classes) % classes;
     const costs = new Float64Array(batch);
-    const decoded = checkedLengths(sequence_length, time, failedPrecondition).map((length, item) => {
+    const decoded = mapItems(checkedLengths(sequence_length, time, failedPrecondition), (length, item) => {
       const path = times(length, (step) => {
         const frame = frameOf(inputs, step, item);
         let best = 0;
@@ -59,8 +59,8 @@ defineOp("CTCGreedyDecoder", {
       });
       return path.filter((label, step) => label !== blank && !(merge_repeated && label === path[step - 1]));
     });
-    const values = decoded.flat();
-    const indices = decoded.flatMap((labels, item) => labels.flatMap((_, at) => [item, at]));
+    const values = flatItems(decoded);
+    const indices = flatMapItems(decoded, (labels, item) => flatMapItems(labels, (_, at) => [item, at]));
     return [
       { shape: [values.length, 2], data: indices },
       { shape: [values.length], data: values },

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { after, describe, test } from "node:test";
 import { buildProgram, MPI_NAMES, outputOf, runJob } from "../../../scripts/mpi.ts";
 
-const [collectives, train, faults] = ["collectives", "train", "faults"].map((name) =>
+const [collectives, train, faults, blockedHeap] = ["collectives", "train", "faults", "blocked-heap"].map((name) =>
   buildProgram(`test/interop/mpi/${name}.ts`),
 );
 
@@ -85,6 +85,10 @@ for (const mpi of MPI_NAMES) {
 
     test("a signal ends the wait for a rank that has stalled", async () => {
       assert.match(await failureOf(mpi, "stalls"), /^DEADLINE_EXCEEDED/);
+    });
+
+    test("a rank whose heap cannot grow loses none of it", async () => {
+      await outputOf({ mpi, ranks: 2, command: [blockedHeap] });
     });
 
     test("a missing library is an error", async () => {
