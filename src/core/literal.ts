@@ -14,7 +14,7 @@ import {
 import { encodeText, type TypedArray, writeElements } from "./elements.ts";
 import { invalidArgument, locating } from "./errors.ts";
 import { append, claimItems, STRING_BYTES } from "./js-heap.ts";
-import { checkOptions, describe } from "./options.ts";
+import { checkNoSurplus, checkOptions, describe } from "./options.ts";
 import { checkConcreteShape, elementCount, MAX_RANK, type PartialShape, type Shape, showShape } from "./shape.ts";
 import type { Tensor } from "./tensor.ts";
 
@@ -191,7 +191,8 @@ export function fromLiteral(values: unknown, dtype = naturalDType(values), reque
 }
 
 /** Copies a value, nested or flat arrays, or a typed array into a new tensor. */
-export function tensor(values: Literal, options: TensorOptions = {}): Tensor {
+export function tensor(values: Literal, options: TensorOptions = {}, ...surplus: []): Tensor {
+  checkNoSurplus("tensor", surplus);
   const { dtype, shape } = checkOptions("tensor", options, ["dtype", "shape"]);
   return locating("tensor", () => {
     if (isTensor(values)) throw invalidArgument("it is a tensor or a variable already. Use cast, reshape or read.");
@@ -200,7 +201,12 @@ export function tensor(values: Literal, options: TensorOptions = {}): Tensor {
 }
 
 /** Copies little-endian, row-major bytes into a new tensor. */
-export function fromBytes(bytes: ArrayBufferView | ArrayBuffer, options: Required<TensorOptions>): Tensor {
+export function fromBytes(
+  bytes: ArrayBufferView | ArrayBuffer,
+  options: Required<TensorOptions>,
+  ...surplus: []
+): Tensor {
+  checkNoSurplus("fromBytes", surplus);
   const { dtype } = checkOptions("fromBytes", options, ["dtype", "shape"]);
   const shape = options.shape as Shape;
   return locating("fromBytes", () => {

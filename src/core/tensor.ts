@@ -19,6 +19,7 @@ import {
 import { claimHeap, TENSOR_BYTES, withinEngineLimits } from "./js-heap.ts";
 import { TensorMethods } from "./methods.ts";
 import type { TensorType } from "./op.ts";
+import { checkNoSurplus } from "./options.ts";
 import { printTensor } from "./print.ts";
 import { elementCount, type PartialShape, type Shape, showShape, toPartialShape } from "./shape.ts";
 import type { Storage } from "./storage.ts";
@@ -67,14 +68,14 @@ export const upcomingTensorId = (): number => nextId;
 export class Tensor extends TensorMethods {
   /** @internal Absent for CPU:0 of the default context. Whoever makes the tensor sets it. */
   home: Home | undefined = undefined;
+  readonly #dtype: DType;
 
   /** Not for use: `tf.tensor` makes a tensor. */
   constructor(useTfTensor: never);
   /** @internal */
   constructor(dtype: DType, dims: Shape | null, held: Storage | undefined, symbol?: TracedEdge, id?: number);
   constructor(
-    /** The type of its elements. */
-    readonly dtype: DType,
+    dtype: DType,
     /** @internal NaN for unknown sizes and null for unknown rank, both only if symbolic. */
     readonly dims: Shape | null = null,
     /** @internal */
@@ -86,8 +87,14 @@ export class Tensor extends TensorMethods {
   ) {
     super();
     if (typeof dtype !== "string") throw invalidArgument("Tensor: make one with tf.tensor(values), not with new.");
+    this.#dtype = dtype;
     // This is what stops a list, a queue, a tape or a trace that grows until the heap is full.
     claimHeap(TENSOR_BYTES);
+  }
+
+  /** The type of its elements. */
+  get dtype(): DType {
+    return this.#dtype;
   }
 
   /** The size of each axis. While a function is traced, a size that may differ between calls is null. */
@@ -185,23 +192,27 @@ export class Tensor extends TensorMethods {
   }
 
   /** A copy of the elements in row-major order. Name its type if you know it: `x.data<Float32Array>()`. */
-  async data<T extends TensorData = TensorData>(): Promise<T> {
+  async data<T extends TensorData = TensorData>(...surplus: []): Promise<T> {
+    checkNoSurplus("data", surplus);
     return this.whenOnHost("data", (x) => copyOfElements(x.readableStorage(), x.dtype) as T);
   }
 
   /** A copy of the elements as little-endian, row-major bytes. */
-  async bytes(): Promise<Uint8Array> {
+  async bytes(...surplus: []): Promise<Uint8Array> {
+    checkNoSurplus("bytes", surplus);
     if (holdsObjects(this.dtype)) throw invalidArgument(`bytes: ${this.dtype} tensors have no fixed layout in bytes.`);
     return this.whenOnHost("bytes", (x) => withinEngineLimits(() => x.storage.bytes().slice(), READ_IN_PARTS));
   }
 
   /** The elements as nested arrays. Name their type if you know it: `x.toArray<number[][]>()`. */
-  toArray<T extends NestedItems = NestedItems>(): T {
+  toArray<T extends NestedItems = NestedItems>(...surplus: []): T {
+    checkNoSurplus("toArray", surplus);
     return locating("toArray", () => nestedItems(this.readableStorage(), this.dtype, this.sizes)) as T;
   }
 
   /** The only element. Name its type if it is not a number: `x.item<bigint>()`. */
-  item<T extends Item = number>(): T {
+  item<T extends Item = number>(...surplus: []): T {
+    checkNoSurplus("item", surplus);
     try {
       const itemAt = itemReader(this.readableStorage(), this.dtype);
       if (elementCount(this.sizes) === 1) return itemAt(0) as T;
