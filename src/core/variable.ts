@@ -44,6 +44,7 @@ export class Variable extends TensorMethods {
     if (handle?.dtype !== "resource") {
       throw invalidArgument("Variable: make one with tf.variable(initial), not with new.");
     }
+    Object.defineProperties(this, { name: { writable: false }, dtype: { writable: false } });
     const first = variableBehind(handle);
     this.trainability = first?.trainability ?? new Trainability(trainable, handle.handle);
     if (first || !handle.handle) {

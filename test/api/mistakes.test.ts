@@ -95,6 +95,9 @@ test("a restore into a misnamed model that was never called is refused", async (
 test("a property that cannot change refuses to be assigned", () => {
   const array = new tf.TensorArray("float32");
   const holders = [
+    [x, "dtype"],
+    [tf.variable(x), "dtype"],
+    [tf.variable(x), "name"],
     [array, "dtype"],
     [array.unstack(x), "dtype"],
     [new tf.Session(new tf.Graph()), "graph"],

@@ -114,3 +114,12 @@ test("tensors and variables print readably", () => {
   gone.dispose();
   assert.equal(inspect(gone), "Tensor float32 [1] (disposed)");
 });
+
+test("a scope keeps what it returns within a Set or an instance", () => {
+  class Pair {
+    first = tf.tensor(1);
+    rest = new Set([tf.tensor(2)]);
+  }
+  const { first, rest } = tf.scope(() => new Pair());
+  assert.deepEqual([first.item(), [...rest][0].item()], [1, 2]);
+});

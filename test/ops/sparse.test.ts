@@ -77,3 +77,16 @@ test("indices and shapes that do not fit the other inputs are refused", () => {
     assert.throws(() => run(name, inputs, attrs), { code: "INVALID_ARGUMENT", message });
   }
 });
+
+test("sums go on counting past 2^24", () => {
+  const [row, terms] = [int64([0, 0, 0, 1, 0, 2], [3, 2]), tf.tensor([2 ** 24, 1, 1])];
+  const [zeros, one] = [int32([0, 0, 0]), int32(1)];
+  for (const [name, inputs] of [
+    ["SparseReduceSum", [row, terms, shape, int32([0, 1])]],
+    ["SparseSegmentSum", [terms, int32([0, 1, 2]), zeros]],
+    ["SparseBincount", [row, zeros, shape, one, terms]],
+    ["RaggedBincount", [int64([0, 3]), zeros, one, terms]],
+  ]) {
+    assert.equal(tf.executeOp(name, inputs, {})[0].max().item(), 2 ** 24 + 2, name);
+  }
+});

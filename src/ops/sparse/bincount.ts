@@ -11,7 +11,7 @@ import type { HostTensor } from "../../runtime/host.ts";
 import { readSplits, rowIdsOf } from "../ragged/splits.ts";
 import { shapeOfRank } from "../shape-support.ts";
 import { readIndices, readPoints, readShape, sparseSizes } from "./coordinates.ts";
-import { type Block, rowAdder, zeros } from "./elements.ts";
+import { type Block, rowAdder, zeroSums } from "./elements.ts";
 
 const BINS = { size: "Tidx", weights: "T" };
 const ATTRS = {
@@ -35,7 +35,7 @@ function countRows(
   if (weights.size > 0 && weights.size !== values.size) {
     throw invalidArgument(`there are ${values.size} values, but ${weights.size} weights.`);
   }
-  const [[bins], counts] = [size.values, zeros(weights.dtype, shape)];
+  const [[bins], counts] = [size.values, zeroSums(weights.dtype, shape)];
   const addWeight = rowAdder(counts, weights);
   const one = weights.dtype === "int64" ? 1n : 1;
   readIndices("values", values, Number.POSITIVE_INFINITY).forEach((bin, entry) => {

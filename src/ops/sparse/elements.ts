@@ -1,7 +1,7 @@
 // Moves and adds the elements of any dtype in host routines. A complex element is two neighbouring items of an array.
 
 import { NO_BYTES } from "../../core/bytes.ts";
-import { type DType, holdsObjects, isBigInteger, isComplex, widenedHalf } from "../../core/dtype.ts";
+import { type DType, holdsObjects, isBigInteger, isComplex, isFloat, widenedHalf } from "../../core/dtype.ts";
 import { arrayClassOf } from "../../core/elements.ts";
 import { resourceExhausted } from "../../core/errors.ts";
 import { claimItems } from "../../core/js-heap.ts";
@@ -41,6 +41,11 @@ export function zeros(dtype: DType, shape: Shape): Block {
   return { shape, data: new ArrayClass(new ArrayBuffer(length * ArrayClass.BYTES_PER_ELEMENT), 0, length) };
 }
 
+/** Zeros to add to. Floats are summed in float64 and rounded once, so counts are exact and long sums keep their digits. */
+export function zeroSums(dtype: DType, shape: Shape): Block {
+  return zeros(isFloat(dtype) ? "float64" : isComplex(dtype) ? "complex128" : dtype, shape);
+}
+
 /** Copies row `from` of `source` to row `to` of `target`. Rows have `width` elements. */
 export function rowCopier(target: Block, source: HostTensor, width = 1): (to: number, from: number) => void {
   const [items, output, input] = [width * itemsPerElement(source.dtype), target.data, source.elements];
@@ -49,7 +54,7 @@ export function rowCopier(target: Block, source: HostTensor, width = 1): (to: nu
   };
 }
 
-/** Like `rowCopier`, but adds. Sums wrap or round as the dtype does. Only floats can have a weight. */
+/** Like `rowCopier`, but adds. Sums wrap or round as the target does. Only floats can have a weight. */
 export function rowAdder(
   target: Block,
   source: HostTensor,

@@ -24,7 +24,7 @@ import {
   sparseSizes,
   writePoints,
 } from "./coordinates.ts";
-import { type Block, rowAdder, rowCopier, vector, zeros } from "./elements.ts";
+import { type Block, rowAdder, rowCopier, vector, zeroSums } from "./elements.ts";
 import { countOf, denseAtEntries, numberedLike } from "./routing.ts";
 
 const INPUTS = { input_indices: "int64", input_values: "T", input_shape: "int64", reduction_axes: "int32" };
@@ -92,7 +92,7 @@ function defineReduction(name: string, dtypes: readonly DType[], combiner: Combi
     },
     host: (inputs, { keep_dims, T }) => {
       const { groups, shape } = groupEntries(inputs, keep_dims);
-      const result = zeros(T, shape);
+      const result = zeroSums(T, shape);
       const combine = combiner(result, inputs.input_values);
       for (const { point, entries } of groups) combine(flatPosition(point, shape), entries);
       return result;
@@ -107,7 +107,7 @@ function defineReduction(name: string, dtypes: readonly DType[], combiner: Combi
     shape: (inputs, { keep_dims }) => sparseResultShapes(reducedRank(inputs, keep_dims)),
     host: (inputs, { keep_dims, T }) => {
       const { groups, shape } = groupEntries(inputs, keep_dims);
-      const values = zeros(T, [groups.length]);
+      const values = zeroSums(T, [groups.length]);
       const combine = combiner(values, inputs.input_values);
       for (const [to, { entries }] of groups.entries()) combine(to, entries);
       const points = groups.map(({ point }) => point);

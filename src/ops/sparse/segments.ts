@@ -16,7 +16,7 @@ import type { HostTensor } from "../../runtime/host.ts";
 import { sizeOf } from "../gradient-support.ts";
 import { requireRank, shapeOfRank } from "../shape-support.ts";
 import { readIndices } from "./coordinates.ts";
-import { type Block, rowAdder, vector, zeros } from "./elements.ts";
+import { type Block, rowAdder, vector, zeroSums } from "./elements.ts";
 
 const SELECTION = { indices: "Tidx", segment_ids: "Tsegmentids" };
 const INDEX_ATTRS = { Tidx: attr.type(INDICES, "int32"), Tsegmentids: attr.type(INDICES, "int32") };
@@ -39,7 +39,7 @@ function outputShape(source: Operand, { indices, segment_ids }: Selection<Operan
 /** For each pick, adds row `from` of the source to row `to` of the result. */
 function addRows(source: HostTensor, rows: number, to: Picks, from: Picks, weights: readonly number[]): Block {
   const rowShape = source.shape.slice(1);
-  const result = zeros(source.dtype, [rows, ...rowShape]);
+  const result = zeroSums(source.dtype, [rows, ...rowShape]);
   const add = rowAdder(result, source, elementCount(rowShape));
   for (let pick = 0; pick < to.length; pick++) add(to[pick], from[pick], weights[pick]);
   return result;
