@@ -16,7 +16,7 @@ const path = join(folder, "model");
 
 /** Gives whether the save fitted. */
 async function saveLarge() {
-  const error = await store.save(path, 2, LARGE).then(
+  const error = await store.save(path, 2, SMALL, LARGE).then(
     () => undefined,
     (failure) => failure,
   );

@@ -7,11 +7,11 @@ import * as tf from "millrace";
 
 const valuesOf = (version, length) => new Int32Array(length).map((_, at) => version + at);
 
-/** `open` checks every value, and gives the version. */
+/** `extra` makes a save larger by as many words. `open` checks every value, and gives the version. */
 export const STORES = {
   SavedModel: {
-    save(path, version, length) {
-      const values = tf.variable(valuesOf(version, length));
+    save(path, version, length, extra = 0) {
+      const values = tf.variable(valuesOf(version, length + extra));
       const read = tf.function(() => ({ values, version: tf.tensor(version) }), { inputSignature: [] });
       return tf.saveSavedModel(path, { signatures: { read } }, { overwrite: true }).finally(() => values.dispose());
     },
@@ -22,9 +22,10 @@ export const STORES = {
     },
   },
   checkpoint: {
-    save(path, version, length) {
+    // A longer variable would make it another model's checkpoint.
+    save(path, version, length, extra = 0) {
       const values = tf.variable(valuesOf(version, length));
-      const options = { keep: 1, metadata: { version, length } };
+      const options = { keep: 1, metadata: { version, length, padding: "word".repeat(extra) } };
       return tf.saveCheckpoint(path, { values }, options).finally(() => values.dispose());
     },
     async open(path) {
