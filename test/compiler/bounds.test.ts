@@ -70,6 +70,15 @@ for (const name of generatedNames) {
     }
   });
 
+  testOnTarget("an epilogue may see a product's columns as several axes", () => {
+    const f = tf.function((x, w, v) => x.matMul(w).reshape([-1, 6, 4]).mul(v));
+    const result = f(tf.ones([2, 9, 5]), tf.ones([5, 48]), tf.range(0, 6).cast("float32").reshape([6, 1]));
+    assert.deepEqual(
+      result.toArray(),
+      times(36, () => times(6, (row) => times(4, () => 5 * row))),
+    );
+  });
+
   testOnTarget("code that was generated for one length is right for another", () => {
     const countdown = (length) => tf.slice(tf.reverse(tf.range(-100, 900), [0]), [0], [length]);
     const cases = [

@@ -129,7 +129,8 @@ export class ComposedProgram {
       () => tf.transpose(x, range(0, rank).toSpliced(axis, 1).concat(axis)),
       () => tf.concat([x, this.operand(x.shape.with(axis, 2))], { axis }),
       () => tf.cumsum(x, { axis, reverse: this.dice.oneIn(2) }),
-      () => x.sub(x.max({ axis, keepDims: true })),
+      // Ties would share a gradient in fractions, which round where they should cancel.
+      () => x.sub(tf.stopGradient(x.max({ axis, keepDims: true }))),
       () => tf.roll(x, 3, axis),
       () => this.operand(x.shape),
     ];

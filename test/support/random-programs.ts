@@ -99,7 +99,7 @@ export class ProgramMaker {
       other.dtype === x.dtype &&
       other.rank <= x.rank &&
       other.shape.every((size, axis) => size === 1 || size === x.shape[axis + x.rank - other.rank]);
-    const candidates = earlier.filter(fits);
+    const candidates = [x, ...earlier].filter(fits);
     if (this.below(2) === 0) return this.pick(candidates);
     return this.operand(
       x.shape.slice(this.below(x.rank + 1)).map((size) => (this.below(4) ? size : 1)),
@@ -118,6 +118,16 @@ export class ProgramMaker {
     return x.reshape(
       this.pick([[x.size], [divisor, x.size / divisor], [x.size / divisor, divisor], x.shape.toReversed()]),
     );
+  }
+
+  /** Deals the prime factors of the size out to new axes, which then cut across the old ones. */
+  regroup(x) {
+    if (x.size === 0) return x;
+    const shape = range(0, 2 + this.below(3)).map(() => 1);
+    for (let rest = x.size, factor = 2; rest > 1; factor++) {
+      for (; rest % factor === 0; rest /= factor) shape[this.below(shape.length)] *= factor;
+    }
+    return x.reshape(shape);
   }
 
   permute(x) {
@@ -238,6 +248,8 @@ export class ProgramMaker {
       () => scan(x, axis, (a, b) => this.small(m.add(a, b), x.dtype)),
       () => this.multiply(x),
       () => this.convolve(x, axis),
+      () => this.combine(this.regroup(this.multiply(x)), earlier),
+      () => this.step(this.regroup(this.convolve(x, axis)), earlier),
       () => this.combine(x, [...earlier, this.reduce(x)]),
     ];
     const growing = [

@@ -5,7 +5,7 @@ import { read } from "../ir/build.ts";
 import { type Expr, loadedTypeOf, newExprId, type Read } from "../ir/expr.ts";
 import { type Counter, extentsOf, type Index, positionOfLoops, unflattenIndex } from "../ir/indexing.ts";
 import type { Contraction, Primitive } from "../ir/primitive.ts";
-import { bind, Rewriter, subexpressions } from "../ir/walk.ts";
+import { bind, isContiguousIn, Rewriter, subexpressions } from "../ir/walk.ts";
 import { type Kernel, rewriteWrites, rootsOf, type Write } from "./kernel.ts";
 import type { ProductPart } from "./product-plan.ts";
 
@@ -41,6 +41,14 @@ export class Draft {
     this.writes.push({ target, position, value });
   }
 
+  /** Whether a contraction's neighbouring columns are neighbours in all that it writes, or may yet come to store. */
+  followsColumns(contraction: Contraction): boolean {
+    const columns = contraction.loops[contraction.loops.length - 1];
+    const rewriter = new Rewriter({ counters: this.countersIn(contraction) });
+    const positions = [this.ownPosition, ...this.writes.map(({ position }) => position)];
+    return positions.every((position) => isContiguousIn(rewriter.index(position), columns));
+  }
+
   finish(): Kernel[] {
     const origins = [...this.inlined, ...this.writes.map((write) => write.target)];
     if (this.product) origins.push(this.product.contraction);
@@ -48,24 +56,33 @@ export class Draft {
     if (!this.product) {
       return [{ loops: this.loops, ordered: this.ordered, writes: this.substitute(new Map()), origins: named }];
     }
-    return this.product.parts.map(({ loops, position, product }) => {
-      const counters = bind(this.loops, unflattenIndex(position, extentsOf(this.loops)));
-      const kernel = { loops, ordered: [], writes: this.substitute(counters, product.sum), origins: named };
+    // In two steps, so that a write which `followsColumns` is plainly contiguous in each part too.
+    const { contraction, parts } = this.product;
+    const epilogue = this.substitute(this.countersIn(contraction));
+    return parts.map(({ loops, counters, product }) => {
+      const rewriter = new Rewriter({
+        counters,
+        read: ({ source }) => (source === contraction ? product.sum : undefined),
+      });
+      const kernel = { loops, ordered: [], writes: rewriteWrites(epilogue, rewriter), origins: named };
       // In the columns of one part, an epilogue may turn out never to select the sum.
       return subexpressions(rootsOf(kernel.writes)).includes(product.sum) ? { ...kernel, product } : kernel;
     });
   }
 
-  private substitute(counters: ReadonlyMap<Counter, Index>, sum?: Expr): Write[] {
+  /** Its loops in terms of those of a contraction that it runs in step with. */
+  private countersIn({ loops }: Contraction): Map<Counter, Index> {
+    return bind(this.loops, unflattenIndex(positionOfLoops(loops), extentsOf(this.loops)));
+  }
+
+  private substitute(counters: ReadonlyMap<Counter, Index>): Write[] {
     const elements = new Map<string, Expr>();
-    const element = ({ source }: Read, position: Index): Expr | undefined => {
-      if (source === this.product?.contraction) return sum;
-      return getOrCreate(elements, `${source.id}@${position.key}`, () => {
+    const element = ({ source }: Read, position: Index): Expr =>
+      getOrCreate(elements, `${source.id}@${position.key}`, () => {
         if (source.kind !== "map" || !this.inlined.has(source)) return read(source, position);
         const coordinates = unflattenIndex(position, extentsOf(source.loops));
         return new Rewriter({ counters: bind(source.loops, coordinates), read: element }).expr(source.body);
       });
-    };
     return rewriteWrites(this.writes, new Rewriter({ counters, read: element }));
   }
 }

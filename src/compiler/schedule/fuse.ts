@@ -8,9 +8,9 @@
 import { getOrCreate, product, total } from "../../core/arrays.ts";
 import { alu, reduction } from "../ir/build.ts";
 import type { Expr, Read } from "../ir/expr.ts";
-import { type Counter, extentsOf, type Index, positionOfLoops, unflattenIndex, writtenSize } from "../ir/indexing.ts";
+import { type Counter, extentsOf, type Index, unflattenIndex, writtenSize } from "../ir/indexing.ts";
 import type { Assembly, Contraction, Mapping, Primitive } from "../ir/primitive.ts";
-import { bind, enclosingLoops, isContiguousIn, loopsAround, Rewriter, readsOf } from "../ir/walk.ts";
+import { bind, enclosingLoops, loopsAround, Rewriter, readsOf } from "../ir/walk.ts";
 import type { Target } from "../vector/target.ts";
 import { checkBounds } from "./bounds.ts";
 import { Draft } from "./draft.ts";
@@ -220,10 +220,7 @@ class Fusion {
       (this.productsBefore.get(Math.floor(draft.rank)) ?? 0) - (this.productsBefore.get(contraction.id) ?? 0);
     if (this.options.unfused?.has(contraction)) return false;
     if (draft.product || draft.hasReduction || passed > MOST_PRODUCTS_PASSED + 1) return false;
-    const columns = contraction.loops[contraction.loops.length - 1];
-    const counters = bind(draft.loops, unflattenIndex(positionOfLoops(contraction.loops), extentsOf(draft.loops)));
-    const rewriter = new Rewriter({ counters });
-    return draft.writes.every(({ position }) => isContiguousIn(rewriter.index(position), columns));
+    return draft.followsColumns(contraction);
   }
 
   private plannerOf(contraction: Contraction): ((copies: OperandCopies) => ProductPart[]) | undefined {

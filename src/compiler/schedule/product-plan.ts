@@ -14,8 +14,8 @@ import type { Product } from "./kernel.ts";
 export interface ProductPart {
   /** Batch, row, panel and column. */
   readonly loops: readonly Counter[];
-  /** The element of the contraction that those loops reach. */
-  readonly position: Index;
+  /** The contraction's loops in terms of those. */
+  readonly counters: ReadonlyMap<Counter, Index>;
   readonly product: Product;
 }
 
@@ -142,12 +142,11 @@ export function planWholeProduct(contraction: Contraction): ProductPart[] {
   const { columns, batch, row, outer } = asMatrices(contraction);
   const [left, right] = [contraction.left, contraction.right].map((operand) => moved(throughViews(operand), outer));
   const sum = reduction("add", contraction.depth, alu("mul", [left, right], left.type)) as Reduction;
-  const position = new Rewriter({ counters: outer }).index(positionOfLoops(contraction.loops));
-  return [{ loops: [batch, row, newCounter(1), columns], position, product: { sum, left, right, tileRows: 1 } }];
+  return [{ loops: [batch, row, newCounter(1), columns], counters: outer, product: { sum, left, right, tileRows: 1 } }];
 }
 
 export function planProduct(contraction: Contraction, target: Target, copies: OperandCopies): ProductPart[] {
-  const { loops, depth, type, origin } = contraction;
+  const { depth, type, origin } = contraction;
   const { columns, batchLoops, rowLoops, batch, row, outer } = asMatrices(contraction);
   const innermost = depth[depth.length - 1];
   const bytes = storedBytes(type);
@@ -184,7 +183,7 @@ export function planProduct(contraction: Contraction, target: Target, copies: Op
     const counters = new Map([...outer, ...inStrip]);
     return {
       loops: [batch, row, panel, column],
-      position: new Rewriter({ counters }).index(positionOfLoops(loops)),
+      counters,
       product: { ...sumOfProducts(depth, moved(left, counters), moved(right, counters)), tileRows: strip.tile.rows },
     };
   });
