@@ -20,7 +20,7 @@ import { npmPackages } from "../../../scripts/peers.ts";
 import { answersOf, assertClose, fixture } from "../../formats/load-support.ts";
 import { launchChromium, openPage, SETTINGS } from "./support.ts";
 
-const MOST_GZIPPED_BYTES = 380_000;
+const MOST_GZIPPED_BYTES = { Vite: 350_000, esbuild: 375_000 };
 
 const PAGE = `<!doctype html><link rel="icon" href="data:,"><input type="file" webkitdirectory>
 <script type="module" src="./main.js"></script>`;
@@ -96,7 +96,7 @@ for (const [bundler, bundle] of Object.entries(BUNDLERS)) {
   };
   const site = new Map([...build(APPLICATION), ...models]);
 
-  test(`${bundler}: loading and running a SavedModel takes only scripts, under 380 KB gzipped in all`, (t) => {
+  test(`${bundler}: loading and running a SavedModel takes only scripts, under ${MOST_GZIPPED_BYTES[bundler] / 1000} KB gzipped in all`, (t) => {
     const built = build(SMALLEST_APPLICATION);
     const bytes = built.reduce((sum, [, contents]) => sum + gzipSync(contents).length, 0);
     t.diagnostic(`${bytes} bytes`);
@@ -104,7 +104,7 @@ for (const [bundler, bundle] of Object.entries(BUNDLERS)) {
       built.map(([path]) => path).filter((path) => !/\.(js|html)$/.test(path)),
       [],
     );
-    assert.ok(bytes < MOST_GZIPPED_BYTES, `${bytes} bytes`);
+    assert.ok(bytes < MOST_GZIPPED_BYTES[bundler], `${bytes} bytes`);
   });
 
   for (const setting of SETTINGS) {
