@@ -12,9 +12,9 @@ import type { Memory } from "./machine.ts";
  */
 const SLAB_CLASSES = [
   { largestPiece: 16, slabBytes: 512 },
-  { largestPiece: 64, slabBytes: 1024 },
-  { largestPiece: 512, slabBytes: 2048 },
-  { largestPiece: 1024, slabBytes: 3072 },
+  { largestPiece: 64, slabBytes: 2048 },
+  { largestPiece: 512, slabBytes: 4096 },
+  { largestPiece: 1024, slabBytes: 8192 },
 ];
 /** The results of one op tend to be all kept or all dropped, so sites are spread over this many sets of slabs. */
 const SLAB_SETS = 61;
