@@ -68,7 +68,8 @@ export const upcomingTensorId = (): number => nextId;
 export class Tensor extends TensorMethods {
   /** @internal Absent for CPU:0 of the default context. Whoever makes the tensor sets it. */
   home: Home | undefined = undefined;
-  readonly #dtype: DType;
+  /** @internal Not a #private field, which the proxies of reactive frameworks cannot reach. */
+  private readonly elementType: DType;
 
   /** Not for use: `tf.tensor` makes a tensor. */
   constructor(useTfTensor: never);
@@ -87,14 +88,14 @@ export class Tensor extends TensorMethods {
   ) {
     super();
     if (typeof dtype !== "string") throw invalidArgument("Tensor: make one with tf.tensor(values), not with new.");
-    this.#dtype = dtype;
+    this.elementType = dtype;
     // This is what stops a list, a queue, a tape or a trace that grows until the heap is full.
     claimHeap(TENSOR_BYTES);
   }
 
   /** The type of its elements. */
   get dtype(): DType {
-    return this.#dtype;
+    return this.elementType;
   }
 
   /** The size of each axis. While a function is traced, a size that may differ between calls is null. */
