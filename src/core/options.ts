@@ -90,7 +90,7 @@ export function checkNoSurplus(caller: string, surplus: readonly unknown[]): voi
   if (surplus.length === 0 || isIndexAndList(surplus)) return;
   const first = surplus.find((argument) => argument !== undefined);
   if (first === undefined) return;
-  if (isPlainObject(first)) throw invalidArgument(`${caller}: it has no options, but got ${describeKeys(first)}.`);
+  checkNoOptions(caller, first);
   throw invalidArgument(
     `${caller}: it takes no further argument, but got ${describe(first)}. Sizes and axes go in one array, ` +
       "and options, if it has any, in one object.",

@@ -6,7 +6,7 @@ import { type DType, isDifferentiable } from "./dtype.ts";
 import type { TensorData } from "./elements.ts";
 import { failedPrecondition, invalidArgument, locate } from "./errors.ts";
 import { TensorMethods } from "./methods.ts";
-import { checkNoSurplus } from "./options.ts";
+import { checkNoSurplus, makeReadOnly } from "./options.ts";
 import { Origin } from "./origin.ts";
 import type { Shape } from "./shape.ts";
 import type { Handle, Item, NestedItems, Tensor } from "./tensor.ts";
@@ -44,7 +44,7 @@ export class Variable extends TensorMethods {
     if (handle?.dtype !== "resource") {
       throw invalidArgument("Variable: make one with tf.variable(initial), not with new.");
     }
-    Object.defineProperties(this, { name: { writable: false }, dtype: { writable: false } });
+    makeReadOnly(this, "name", "dtype");
     const first = variableBehind(handle);
     this.trainability = first?.trainability ?? new Trainability(trainable, handle.handle);
     if (first || !handle.handle) {

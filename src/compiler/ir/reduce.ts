@@ -132,6 +132,6 @@ export function contract(shape: Shape, extents: Shape, factors: Body<Factors>): 
   const mostChunks = Math.floor(MOST_PARTIAL_ELEMENTS[processor] / Math.max(elementCount(shape), 1));
   const depth = elementCount(checkConcreteShape(extents));
   const needsTiles = mostChunks >= 8 && depth >= 4 * CONTRACTION_CHUNK;
-  const size = needsTiles ? Math.max(CONTRACTION_CHUNK, Math.ceil(depth / mostChunks)) : LONGEST_CONTRACTION_CHUNK;
-  return inChunks("add", shape, extents, factors, Math.min(size, LONGEST_CONTRACTION_CHUNK), contractWhole);
+  const forTiles = needsTiles ? Math.max(CONTRACTION_CHUNK, Math.ceil(depth / mostChunks)) : Number.POSITIVE_INFINITY;
+  return inChunks("add", shape, extents, factors, Math.min(forTiles, LONGEST_CONTRACTION_CHUNK), contractWhole);
 }

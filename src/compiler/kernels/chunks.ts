@@ -6,7 +6,7 @@ import { type Counter, extentsOf } from "../ir/indexing.ts";
 import type { Scalar, VectorBuilder } from "../vector/builder.ts";
 import { type Block, type LoopShape, passLengthOf, type Scope, stepScopes, writeLoops } from "./scope.ts";
 
-/** Even equal terms, whose errors do not cancel, then stay within 1e-5. Adding to the total costs under 0.5%. */
+/** Even equal terms, whose errors do not cancel, then stay within 1e-5. Each chunk costs one more addition. */
 const CHUNK_TERMS = 512;
 
 /** Whether a sum is taken in chunks, if each accumulator would get this many terms. */

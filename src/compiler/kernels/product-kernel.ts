@@ -3,7 +3,7 @@
 // A tile of the launch is a block of rows by a block of panels, whose right operand stays in the level-2 cache. For a
 // few rows at a time it sums each panel in registers. A short epilogue is applied there and then. For a long one, whose
 // code would be too large to repeat for each register, the sums go to a strip of scratch memory that a loop then reads.
-// A long sum is taken in parts, whose total is kept in the strip. They depend on the shapes and not on the threads.
+// A long sum is taken in parts, whose total is kept in the strip. They depend on shapes and caches, not on threads.
 
 import { product, range, roundUp } from "../../core/arrays.ts";
 import { read } from "../ir/build.ts";

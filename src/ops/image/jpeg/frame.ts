@@ -1,6 +1,6 @@
 // The frame of a JPEG file: its size, its components, and how their blocks of 8 by 8 samples cover the image.
 
-import { times } from "../../../core/arrays.ts";
+import { range, times } from "../../../core/arrays.ts";
 import { unimplemented } from "../../../core/errors.ts";
 import { damaged, isStartOfFrame, MARKERS, type Segment, type SegmentReader, uint16At } from "./segments.ts";
 
@@ -9,9 +9,7 @@ export const BLOCK_SIZE = BLOCK_SIDE * BLOCK_SIDE;
 const MOST_SAMPLING = 4;
 
 /** Coefficients are coded along the diagonals of a block, up and down in turn. This is the place of each in its rows. */
-export const ZIGZAG = Uint8Array.from(
-  times(BLOCK_SIZE, (place) => place).sort((a, b) => zigzagRank(a) - zigzagRank(b)),
-);
+export const ZIGZAG = Uint8Array.from(range(0, BLOCK_SIZE).sort((a, b) => zigzagRank(a) - zigzagRank(b)));
 
 function zigzagRank(place: number): number {
   const [row, column] = [Math.floor(place / BLOCK_SIDE), place % BLOCK_SIDE];

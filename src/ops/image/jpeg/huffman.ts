@@ -3,7 +3,7 @@
 import { range, total } from "../../../core/arrays.ts";
 import { damaged } from "./segments.ts";
 
-export const LONGEST_CODE = 16;
+const LONGEST_CODE = 16;
 /** Codes of up to this length take one look-up. With the 15 bits that may follow, they fit the reader's window. */
 export const SHORT_CODE = 10;
 /** An entry is a code's length, with its symbol above it. */
