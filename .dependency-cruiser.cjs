@@ -1,14 +1,17 @@
 // Imports point down this list. Folders on one line may not import each other.
 const layers = [
-  ["cli", "distribute", "interop", "plugin"],
-  ["nn", "session"],
+  ["cli", "distribute", "plugin", "sharing", "tfjs"],
+  ["low-level", "nn"],
   ["formats"],
-  ["functional"],
-  ["graph", "autodiff", "io"],
+  ["graphdef", "io"],
+  ["trace"],
+  ["autodiff"],
   ["ops"],
+  ["devices"],
+  ["collectives"],
   ["runtime"],
   ["backends"],
-  ["compiler"],
+  ["compiler", "proto"],
   ["core"],
 ];
 

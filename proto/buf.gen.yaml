@@ -1,5 +1,5 @@
 version: v2
 plugins:
   - local: protoc-gen-es
-    out: src/core/proto
+    out: src/proto
     opt: [target=ts, import_extension=ts]

@@ -1,10 +1,10 @@
 // Encodes every x86-64 opcode with a spread of registers, addresses and immediates, and compares objdump's reading of
 // the bytes with the text that encoding-forms.ts predicts. It needs GNU binutils, but no particular processor.
 
-import { Label } from "../src/backends/native/label.ts";
-import { Assembler, inCode, memory, NONE, type Operand, RSP, ZEROING } from "../src/backends/x64/assembler.ts";
-import type { VectorOpcode } from "../src/backends/x64/opcodes.ts";
-import { BINARY, CONDITIONS, type Condition, PLAIN, UNARY, VECTOR } from "../src/backends/x64/opcodes.ts";
+import { Label } from "../src/backends/cpu/native/label.ts";
+import { Assembler, inCode, memory, NONE, type Operand, RSP, ZEROING } from "../src/backends/cpu/x64/assembler.ts";
+import type { VectorOpcode } from "../src/backends/cpu/x64/opcodes.ts";
+import { BINARY, CONDITIONS, type Condition, PLAIN, UNARY, VECTOR } from "../src/backends/cpu/x64/opcodes.ts";
 import { range } from "../src/core/arrays.ts";
 import { BINARY_FORMS, PLAIN_FORMS, UNARY_FORMS, VECTOR_FORMS, type VectorForm } from "./encoding-forms.ts";
 import { checkEncodings } from "./objdump.ts";

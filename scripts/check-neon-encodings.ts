@@ -1,7 +1,7 @@
 // Encodes every AArch64 instruction with a spread of registers, offsets and immediates, and compares objdump's reading
 // of the bytes with what was meant. It needs GNU binutils for AArch64, but no particular processor.
 
-import { Assembler, STACK } from "../src/backends/arm64/assembler.ts";
+import { Assembler, STACK } from "../src/backends/cpu/arm64/assembler.ts";
 import {
   CONDITIONS,
   PLAIN,
@@ -13,8 +13,8 @@ import {
   VECTOR_BY_LANE,
   VECTOR_SHIFT,
   VECTOR_UNARY,
-} from "../src/backends/arm64/opcodes.ts";
-import { Label } from "../src/backends/native/label.ts";
+} from "../src/backends/cpu/arm64/opcodes.ts";
+import { Label } from "../src/backends/cpu/native/label.ts";
 import { range } from "../src/core/arrays.ts";
 import { checkEncodings } from "./objdump.ts";
 

@@ -6,7 +6,7 @@
 // registers. After a slash comes the size in bytes of the memory that may stand in the register's place, and `mem`
 // or `reg` allows only that kind.
 
-import type { BINARY, PLAIN, UNARY, VECTOR } from "../src/backends/x64/opcodes.ts";
+import type { BINARY, PLAIN, UNARY, VECTOR } from "../src/backends/cpu/x64/opcodes.ts";
 
 export const BINARY_FORMS: Record<keyof typeof BINARY, string> = {
   load: "mov r.r64,m.r64/8",

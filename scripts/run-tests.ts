@@ -1,6 +1,6 @@
 // Runs test files, each in a process of its own, from one bundle. From source, every process spends seconds on loading
 // hundreds of modules, which for most files is longer than their tests take.
-// usage: run-tests.ts FILE...
+// usage: run-tests.ts [FILE...]
 
 import { spawnSync } from "node:child_process";
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
@@ -83,8 +83,17 @@ async function writeBundle(tests: readonly string[]): Promise<void> {
   }
 }
 
+/** Those in test/interop need other programs, and have a command of their own. */
+function defaultTests(): string[] {
+  const paths = readdirSync("test", { recursive: true, encoding: "utf8" });
+  return paths
+    .filter((path) => path.endsWith(".test.ts") && !path.startsWith("interop"))
+    .map((path) => join("test", path));
+}
+
 try {
-  const tests = process.argv.slice(2).map((file) => resolve(file));
+  const named = process.argv.slice(2);
+  const tests = (named.length > 0 ? named : defaultTests()).map((file) => resolve(file));
   await writeBundle(tests);
   // Some files mostly wait for a disk or another process, so it takes three to keep two cores busy.
   const args = ["--test", "--test-concurrency=3", ...tests.map(starterOf)];

@@ -93,9 +93,9 @@ ${rows.join("\n")}
 |---|---|
 | \`npm test\` | Recorded answers of TensorFlow 2.19.1, immediate and traced; first and second derivatives against finite differences; arbitrary calls. |
 | \`npm run test:interop -- tensorflow\` | Signatures, and results on large tensors, against a running TensorFlow. |
-| \`npm run record:ops\` | Has TensorFlow answer the recorded cases again. Run it after adding a call to \`test/op-suite/written\`. |
+| \`npm run record:ops\` | Has TensorFlow answer the recorded cases again. Run it after adding a call to \`test/ops/suite/written\`. |
 
-\`MILLRACE_TEST_OPS=Sum,MatMul\` narrows the tests in \`test/op-suite\` to some ops. It also narrows
+\`MILLRACE_TEST_OPS=Sum,MatMul\` narrows the tests in \`test/ops/suite\` to some ops. It also narrows
 \`npm run fuzz -- ops\`, which makes arbitrary calls for longer.
 `;
 }

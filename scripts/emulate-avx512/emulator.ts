@@ -6,7 +6,7 @@ import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { FRAME } from "../../src/backends/native/layout.ts";
+import { FRAME } from "../../src/backends/cpu/native/layout.ts";
 import { roundUp } from "../../src/core/arrays.ts";
 import { failedPrecondition, internal } from "../../src/core/errors.ts";
 

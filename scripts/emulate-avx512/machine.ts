@@ -1,9 +1,9 @@
 // A Machine whose kernels run in the emulator. Each run sends the code and the slots, and takes the written slots
 // back. In the guest every slot ends at an absent page, so an access that a mask should have stopped is an error.
 
+import type { Launch, LoadedKernel, Machine, SlotUse } from "../../src/backends/cpu/machine.ts";
+import { assembleKernels } from "../../src/backends/cpu/x64/kernel.ts";
 import { Heap } from "../../src/backends/heap.ts";
-import type { Launch, LoadedKernel, Machine, SlotUse } from "../../src/backends/machine.ts";
-import { assembleKernels } from "../../src/backends/x64/kernel.ts";
 import type { Target } from "../../src/compiler/vector/target.ts";
 import { getOrCreate, roundUp } from "../../src/core/arrays.ts";
 import { internal, resourceExhausted } from "../../src/core/errors.ts";

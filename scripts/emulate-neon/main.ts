@@ -26,13 +26,13 @@ const LARGE_PAGES = { QEMU_PAGESIZE: "16384" };
 /** The slowest go first. */
 const STANDARD_RUNS: Run[] = [
   { file: "test/compiler/targets.test.ts" },
-  { file: "test/op-suite/recorded.test.ts", env: { MILLRACE_TEST_OPS: SAMPLE_OPS.join() } },
-  { file: "test/native/lifetime.test.ts" },
-  { file: "test/native/machine.test.ts" },
-  { file: "test/native/shortcuts.test.ts" },
-  { file: "test/native/guard.test.ts", env: LARGE_PAGES },
-  { file: "test/native/pool.test.ts" },
-  { file: "test/native/pool.test.ts", env: OLD_PROCESSOR },
+  { file: "test/ops/suite/recorded.test.ts", env: { MILLRACE_TEST_OPS: SAMPLE_OPS.join() } },
+  { file: "test/backends/cpu/native/lifetime.test.ts" },
+  { file: "test/backends/cpu/native/machine.test.ts" },
+  { file: "test/backends/cpu/native/shortcuts.test.ts" },
+  { file: "test/backends/cpu/native/guard.test.ts", env: LARGE_PAGES },
+  { file: "test/backends/cpu/native/pool.test.ts" },
+  { file: "test/backends/cpu/native/pool.test.ts", env: OLD_PROCESSOR },
 ];
 
 function runTests(workspace: string, { file, env = {} }: Run): Promise<void> {

@@ -1,7 +1,7 @@
 """Answers questions about ops with real TensorFlow: a JSON line on standard input gets one in the named file.
 
 A question is {"signature": name}, or a call: {"op", "attrs", "inputs"} with every attribute given. A call may add
-"variables" or "steps" (see test/op-suite/cases.ts), and "dy": a list of output gradients, or true to have some made up.
+"variables" or "steps" (see test/ops/suite/cases.ts), and "dy": a list of output gradients, or true to have some made up.
 """
 
 import base64

@@ -1,11 +1,11 @@
 // `npm run record:ops` has real TensorFlow answer every case in test/fixtures/ops again. The calls of written.jsonl
-// come from test/op-suite/written; the other files hold their own.
+// come from test/ops/suite/written; the other files hold their own.
 
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { type Case, FIXTURES, fixtureFiles, type Packed, readCases } from "../../test/op-suite/cases.ts";
-import { writtenCalls } from "../../test/op-suite/written/all.ts";
-import type { WrittenCall } from "../../test/op-suite/written/build.ts";
+import { type Case, FIXTURES, fixtureFiles, type Packed, readCases } from "../../test/ops/suite/cases.ts";
+import { writtenCalls } from "../../test/ops/suite/written/all.ts";
+import type { WrittenCall } from "../../test/ops/suite/written/build.ts";
 import { type Answer, ask, type Question, withAllAttrs } from "./tensorflow.ts";
 
 const WRITTEN = "written.jsonl";

@@ -5,7 +5,7 @@ import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { allAttrsOf, type Call, type Case, type Packed, packAttrs } from "../../test/op-suite/cases.ts";
+import { allAttrsOf, type Call, type Case, type Packed, packAttrs } from "../../test/ops/suite/cases.ts";
 import { tensorflowPython } from "../peers.ts";
 
 const SCRIPT = fileURLToPath(new URL("answer.py", import.meta.url));

@@ -6,9 +6,9 @@ import { locate, notFound } from "../core/errors.ts";
 import type { Attrs, Op } from "../core/op.ts";
 import { resolveCall } from "../core/signature.ts";
 import type { Tensor } from "../core/tensor.ts";
+import { withDevice } from "../devices/api.ts";
+import { fellBackToCpu, onCustomDeviceOf } from "../devices/placement.ts";
 import { asGradientPass } from "../ops/lists/tensor-array.ts";
-import { withDevice } from "../runtime/devices/api.ts";
-import { fellBackToCpu, onCustomDeviceOf } from "../runtime/devices/placement.ts";
 import { gradientOf } from "./registry.ts";
 
 export interface RecordedCall {

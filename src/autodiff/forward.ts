@@ -4,13 +4,13 @@
 // differentiating it at any point, with the inputs' tangents as seeds, gives that map. No op needs a second rule.
 
 import { spreadOver } from "../core/arrays.ts";
-import { type Layer, withContext } from "../core/dispatch.ts";
+import { type Interpreter, withInterpreter } from "../core/dispatch.ts";
 import { locate } from "../core/errors.ts";
 import type { Attrs, Op } from "../core/op.ts";
 import { resolveCall } from "../core/signature.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { backprop, inputGradients, type RecordedCall } from "./backprop.ts";
-import { executeKeeping, Recorder, RecordingLayer } from "./recorder.ts";
+import { executeKeeping, Recorder, RecordingInterpreter } from "./recorder.ts";
 import { gradientOf, tangentRuleOf } from "./registry.ts";
 import { takesGradient, zeroGradientFor } from "./zeros.ts";
 
@@ -22,7 +22,7 @@ const LINEAR_OPS = new Set([
 
 type Tangents = (Tensor | null)[];
 
-function outputTangents(call: RecordedCall, tangents: Tangents, context: Layer): Tangents {
+function outputTangents(call: RecordedCall, tangents: Tangents, context: Interpreter): Tangents {
   const { op, attrs, inputs, outputs } = call;
   const rule = tangentRuleOf(op, attrs);
   if (rule) {
@@ -36,7 +36,7 @@ function outputTangents(call: RecordedCall, tangents: Tangents, context: Layer):
   const sources = probes.filter((probe) => probe !== null);
   for (const source of sources) recorder.watch(source);
   const needed = tangents.map((tangent) => tangent !== null);
-  const gradients = withContext(new RecordingLayer(recorder, context), op.name, () =>
+  const gradients = withInterpreter(new RecordingInterpreter(recorder, context), op.name, () =>
     inputGradients(call, probes, needed),
   );
   const targets = gradients.flatMap((gradient, at) => (gradient && needed[at] ? [gradient] : []));
@@ -44,12 +44,12 @@ function outputTangents(call: RecordedCall, tangents: Tangents, context: Layer):
   return spreadOver(probes, backprop(recorder.calls, targets, sources, seeds));
 }
 
-export class ForwardAccumulator implements Layer {
-  readonly kind: Layer["kind"];
+export class ForwardAccumulator implements Interpreter {
+  readonly kind: Interpreter["kind"];
   /** By tensor id. */
   private readonly tangents = new Map<number, Tensor>();
 
-  constructor(private readonly beneath: Layer) {
+  constructor(private readonly beneath: Interpreter) {
     this.kind = beneath.kind;
   }
 
@@ -74,7 +74,7 @@ export class ForwardAccumulator implements Layer {
   private accumulate(call: RecordedCall): void {
     const given = call.inputs.map((input) => this.tangentOf(input));
     try {
-      const found = withContext(this.beneath, "jvp", () => outputTangents(call, given, this.beneath));
+      const found = withInterpreter(this.beneath, "jvp", () => outputTangents(call, given, this.beneath));
       found.forEach((tangent, at) => {
         if (tangent) this.watch(call.outputs[at], tangent);
       });

@@ -1,6 +1,6 @@
 // A tape as a layer: each call goes on to the context beneath, and is recorded if an input is watched.
 
-import { type Layer, withContext } from "../core/dispatch.ts";
+import { type Interpreter, withInterpreter } from "../core/dispatch.ts";
 import { isDifferentiable } from "../core/dtype.ts";
 import { locating } from "../core/errors.ts";
 import type { Attrs, Op } from "../core/op.ts";
@@ -70,12 +70,12 @@ export class Recorder {
   }
 }
 
-export class RecordingLayer implements Layer {
-  readonly kind: Layer["kind"];
+export class RecordingInterpreter implements Interpreter {
+  readonly kind: Interpreter["kind"];
 
   constructor(
     private readonly recorder: Recorder,
-    readonly beneath: Layer,
+    readonly beneath: Interpreter,
   ) {
     this.kind = beneath.kind;
   }
@@ -90,7 +90,7 @@ export class RecordingLayer implements Layer {
 
 /** Runs an op in the form that its gradient needs. `results` are the outputs that the caller asked for. */
 export function executeKeeping(
-  context: Layer,
+  context: Interpreter,
   op: Op,
   inputs: readonly Tensor[],
   given: Attrs,
@@ -102,7 +102,7 @@ export function executeKeeping(
     return { call: { op, inputs, outputs, attrs: given }, results: outputs };
   }
   const attrs = locating(op.name, () => resolveCall(op, inputs, given));
-  const keeping = withContext(context, op.name, () => keep(inputs, attrs));
+  const keeping = withInterpreter(context, op.name, () => keep(inputs, attrs));
   const outputs = context.execute(op, keeping.inputs, keeping.attrs, name);
   return { call: { op, ...keeping, outputs }, results: outputs.slice(0, dtypesOf(op.outputs, attrs).length) };
 }

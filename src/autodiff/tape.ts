@@ -1,13 +1,13 @@
 // The gradient tape as users see it.
 
-import { currentContext, withContext } from "../core/dispatch.ts";
+import { currentInterpreter, withInterpreter } from "../core/dispatch.ts";
 import { failedPrecondition, invalidArgument } from "../core/errors.ts";
 import { checkCallback, checkNoSurplus, checkOptions, describe } from "../core/options.ts";
 import { track } from "../core/scope.ts";
 import { Tensor } from "../core/tensor.ts";
 import { Variable } from "../core/variable.ts";
 import { backprop } from "./backprop.ts";
-import { Recorder, RecordingLayer } from "./recorder.ts";
+import { Recorder, RecordingInterpreter } from "./recorder.ts";
 import { checkGradient } from "./registry.ts";
 
 /** What a tape can watch, and differentiate by. */
@@ -61,7 +61,7 @@ export class GradientTape {
     if (this.isRecording) throw failedPrecondition("record: this tape is already recording. Nest a second tape.");
     this.isRecording = true;
     try {
-      return withContext(new RecordingLayer(this.recorder, currentContext()), "record", run);
+      return withInterpreter(new RecordingInterpreter(this.recorder, currentInterpreter()), "record", run);
     } finally {
       this.isRecording = false;
     }

@@ -5,7 +5,7 @@ import type { Kernel } from "../compiler/schedule/kernel.ts";
 import type { Target } from "../compiler/vector/target.ts";
 import type { Storage } from "../core/storage.ts";
 import type { Running } from "../core/task.ts";
-import type { Crc32cStep, Memory } from "./machine.ts";
+import type { Crc32cStep, Memory } from "./cpu/machine.ts";
 
 /** Where a result lies: in the storage that each run puts in a slot. */
 export interface Place {

@@ -4,7 +4,7 @@
 import { getOrCreate, roundUp, times } from "../core/arrays.ts";
 import { resourceExhausted } from "../core/errors.ts";
 import { type Block, Storage, type StorageOwner } from "../core/storage.ts";
-import type { Memory } from "./machine.ts";
+import type { Memory } from "./cpu/machine.ts";
 
 /**
  * A tensor that is kept holds its whole slab, and nothing says which ones are kept. So each range of sizes has slabs of

@@ -3,10 +3,10 @@
 import { nativeTargets, openNativeMachine } from "#native";
 import { failedPrecondition, invalidArgument } from "../core/errors.ts";
 import type { Backend } from "./backend.ts";
+import { VectorBackend } from "./cpu/backend.ts";
+import { checkThreadOptions, MOST_THREADS, type ThreadOptions } from "./cpu/thread-options.ts";
+import { openWasmMachine } from "./cpu/wasm/machine.ts";
 import { referenceBackend } from "./reference/backend.ts";
-import { checkThreadOptions, MOST_THREADS, type ThreadOptions } from "./thread-options.ts";
-import { VectorBackend } from "./vector-backend.ts";
-import { openWasmMachine } from "./wasm/machine.ts";
 
 const NATIVE_TARGETS = ["avx512", "avx2", "neon"];
 const PORTABLE_TARGETS = ["wasm", "reference"];

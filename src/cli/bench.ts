@@ -1,8 +1,8 @@
 // `millrace bench`: the latency of a signature, and then, in calls of their own, the time of each kernel.
 
 import { hasCode, locate } from "../core/errors.ts";
+import { info } from "../devices/info.ts";
 import * as io from "../io/index.ts";
-import { info } from "../runtime/info.ts";
 import { profile } from "../runtime/profile.ts";
 import { readInputs } from "./inputs.ts";
 import { makeUpInputs, type ShapeOptions } from "./made-up.ts";

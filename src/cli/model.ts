@@ -1,13 +1,13 @@
 // Loads whichever kind of model a path names, and picks its signature.
 
-import "../runtime/immediate.ts";
+import "../devices/immediate.ts";
 import "../ops/all.ts";
 import { showShape } from "../core/shape.ts";
 import { loadFrozenGraph, loadGraphModel, loadSavedModel } from "../formats/load.ts";
 import type { LoadedModel, ModelSignature } from "../formats/model.ts";
 import { GRAPH_FILES } from "../formats/saved-model/layout.ts";
-import type { TensorSpec } from "../functional/input-signature.ts";
 import * as io from "../io/index.ts";
+import type { TensorSpec } from "../trace/input-signature.ts";
 import { quoteAll, UsageError } from "./text.ts";
 
 export interface ModelOptions {

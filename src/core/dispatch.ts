@@ -7,40 +7,40 @@ import { type Attrs, getOp, type Op } from "./op.ts";
 import type { Shape } from "./shape.ts";
 import type { Tensor } from "./tensor.ts";
 
-export interface Layer {
+export interface Interpreter {
   /** What the bottom of the stack of layers does with a call. */
   readonly kind: "immediate" | "tracing";
   /** `attrs` are as the caller gave them, or resolved. `name` is wished for the node, if one is made. */
   execute(op: Op, inputs: readonly Tensor[], attrs: Attrs, name?: string): Tensor[];
 }
 
-export interface ImmediateContext extends Layer {
+export interface RootInterpreter extends Interpreter {
   /** A tensor with unspecified elements, which the caller fills before anything reads it. */
   allocate(dtype: DType, shape: Shape): Tensor;
 }
 
 export const NO_ATTRS: Attrs = Object.freeze({});
 
-let root: ImmediateContext | undefined;
-let outermost: Layer | undefined;
-let current: Layer | undefined;
+let root: RootInterpreter | undefined;
+let outermost: Interpreter | undefined;
+let current: Interpreter | undefined;
 
-export function setRootContext(context: ImmediateContext): void {
+export function setRootInterpreter(context: RootInterpreter): void {
   root = context;
 }
 
-export function rootContext(): ImmediateContext {
+export function rootInterpreter(): RootInterpreter {
   if (!root) throw internal("The runtime has not been loaded.");
   return root;
 }
 
 /** Puts a layer over the root context for all calls that no callback has sent elsewhere, or takes it away. */
-export function setOutermostContext(layer: Layer | undefined): void {
+export function setOutermostInterpreter(layer: Interpreter | undefined): void {
   outermost = layer;
 }
 
-export function currentContext(): Layer {
-  return current ?? outermost ?? rootContext();
+export function currentInterpreter(): Interpreter {
+  return current ?? outermost ?? rootInterpreter();
 }
 
 export function isPromise(value: unknown): value is PromiseLike<unknown> {
@@ -56,7 +56,7 @@ export function requireSynchronous<T>(result: T, caller: string): T {
 }
 
 /** Sends the ops that `run` calls to `context`. `caller` names the public function in errors. */
-export function withContext<T>(context: Layer, caller: string, run: () => T): T {
+export function withInterpreter<T>(context: Interpreter, caller: string, run: () => T): T {
   const outer = current;
   current = context;
   try {
@@ -67,7 +67,7 @@ export function withContext<T>(context: Layer, caller: string, run: () => T): T 
 }
 
 export function dispatch(name: string, inputs: readonly Tensor[], attrs: Attrs = NO_ATTRS): Tensor[] {
-  return currentContext().execute(getOp(name), inputs, attrs);
+  return currentInterpreter().execute(getOp(name), inputs, attrs);
 }
 
 /** Calls an op and returns its first output. */

@@ -9,7 +9,7 @@ export const MAX_GRAPH_NODES = 1_000_000;
 export interface Edge {
   readonly type: TensorType;
   /** Absent for a parameter. */
-  readonly node: GraphNode | undefined;
+  readonly node: OpNode | undefined;
   /** The number of the output or of the parameter. */
   readonly index: number;
 }
@@ -20,7 +20,7 @@ export interface Parameter extends Edge {
   readonly stable: boolean;
 }
 
-export interface GraphNode {
+export interface OpNode {
   readonly name: string;
   readonly op: Op;
   readonly inputs: readonly Edge[];
@@ -29,16 +29,16 @@ export interface GraphNode {
   readonly outputs: readonly Edge[];
 }
 
-export class Graph {
+export class OpGraph {
   /** Each after its inputs. Those that use state run in this order. */
-  readonly nodes: readonly GraphNode[];
+  readonly nodes: readonly OpNode[];
   readonly stateUse: StateUse | undefined;
 
   /** Keeps, of `nodes`, those that write state or that a result or such a node needs. */
   constructor(
     readonly name: string,
     readonly parameters: readonly Parameter[],
-    nodes: readonly GraphNode[],
+    nodes: readonly OpNode[],
     readonly results: readonly Edge[],
   ) {
     const writers = nodes.filter((node) => node.op.stateUse(node.attrs) === "writes");
@@ -53,11 +53,11 @@ export const isCallOp = (name: string): boolean => name.endsWith("PartitionedCal
 export const isBranchingOp = (name: string): boolean => /^(Stateless)?(If|Case)$/.test(name);
 
 /** Whether it is a call, a branch or a loop, and so may never end. */
-export const runsGraphs = ({ attrs }: Pick<GraphNode, "attrs">): boolean =>
-  Object.values(attrs).some((value) => (Array.isArray(value) ? value[0] : value) instanceof Graph);
+export const runsGraphs = ({ attrs }: Pick<OpNode, "attrs">): boolean =>
+  Object.values(attrs).some((value) => (Array.isArray(value) ? value[0] : value) instanceof OpGraph);
 
 /** The roots and all that they take input from. Undefined stands for the parameters. */
-export function reachedFrom(roots: readonly (GraphNode | undefined)[]): Set<GraphNode | undefined> {
+export function reachedFrom(roots: readonly (OpNode | undefined)[]): Set<OpNode | undefined> {
   const reached = new Set(roots);
   for (const node of reached) {
     for (const input of node?.inputs ?? []) reached.add(input.node);
@@ -66,13 +66,13 @@ export function reachedFrom(roots: readonly (GraphNode | undefined)[]): Set<Grap
 }
 
 /** The same, in the order of `nodes`. */
-function nodesNeededBy(roots: readonly (GraphNode | undefined)[], nodes: readonly GraphNode[]): GraphNode[] {
+function nodesNeededBy(roots: readonly (OpNode | undefined)[], nodes: readonly OpNode[]): OpNode[] {
   const needed = reachedFrom(roots);
   return nodes.filter((node) => needed.has(node));
 }
 
 /** How an op that runs these graphs uses state. */
-export function stateUseOf(graphs: readonly Pick<Graph, "stateUse">[]): StateUse | undefined {
+export function stateUseOf(graphs: readonly Pick<OpGraph, "stateUse">[]): StateUse | undefined {
   if (graphs.some((graph) => graph.stateUse === "writes")) return "writes";
   return graphs.some((graph) => graph.stateUse) ? "reads" : undefined;
 }

@@ -1,6 +1,6 @@
 // Makes tensors from JavaScript values. Floats round; integers must be exact and in range.
 
-import { rootContext } from "./dispatch.ts";
+import { rootInterpreter } from "./dispatch.ts";
 import {
   bytesPerElement,
   checkDType,
@@ -144,7 +144,7 @@ function checkElements(elements: ArrayLike<unknown>, dtype: DType, start: number
 
 /** A tensor of elements that are known to be valid: numbers, interleaved complex parts, or objects. */
 export function fromElements(dtype: DType, shape: Shape, elements: ArrayLike<unknown>): Tensor {
-  const result = rootContext().allocate(dtype, shape);
+  const result = rootInterpreter().allocate(dtype, shape);
   if (holdsObjects(dtype)) result.storage.objects = Array.from(elements);
   else writeElements(result.storage, dtype, elements as ArrayLike<number>);
   return result;
@@ -175,7 +175,7 @@ export function fromLiteral(values: unknown, dtype = naturalDType(values), reque
     inBatches(values, nesting, dtype, () => {});
     throw invalidArgument(`${dtype} ${showShape(shape)} needs ${needed} values, but got ${given}.`);
   }
-  const result = rootContext().allocate(dtype, shape);
+  const result = rootInterpreter().allocate(dtype, shape);
   try {
     if (dtype === "string") claimItems(needed, STRING_BYTES);
     inBatches(values, nesting, dtype, (elements, start) => {
@@ -220,7 +220,7 @@ export function fromBytes(
       ? new Uint8Array(bytes.buffer, bytes.byteOffset, needed)
       : new Uint8Array(bytes);
     if (dtype === "bool") return fromElements(dtype, [...shape], source);
-    const result = rootContext().allocate(dtype, [...shape]);
+    const result = rootInterpreter().allocate(dtype, [...shape]);
     result.storage.bytes().set(source);
     return result;
   });

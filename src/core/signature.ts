@@ -3,7 +3,7 @@
 import { concatMap, sameItems, times } from "./arrays.ts";
 import { type DType, isDType } from "./dtype.ts";
 import { invalidArgument } from "./errors.ts";
-import { Graph } from "./graph.ts";
+import { OpGraph } from "./graph.ts";
 import type { ArgDef, AttrDef, Attrs, Op, ScalarAttrKind } from "./op.ts";
 import { describe } from "./options.ts";
 import { fromPartialShape, type PartialShape } from "./shape.ts";
@@ -22,7 +22,7 @@ const ACCEPTS: Record<ScalarAttrKind, (value: unknown) => boolean> = {
   type: isDType,
   shape: (value) => value === null || Array.isArray(value),
   tensor: (value) => value instanceof Tensor && !value.isSymbolic,
-  func: (value) => value instanceof Graph,
+  func: (value) => value instanceof OpGraph,
 };
 
 function resolveInteger(name: string, def: AttrDef, value: number | bigint): number | bigint {

@@ -1,9 +1,9 @@
 // `millrace/distribute`: more than one machine.
 
-import "../runtime/immediate.ts";
+import "../devices/immediate.ts";
 import "../ops/all.ts";
 
-export type { BroadcastOptions, World } from "../runtime/devices/world.ts";
+export type { BroadcastOptions, World } from "../collectives/world.ts";
 export { checkAlive, connectToCluster, disconnectFromCluster, updateCluster } from "./cluster/cluster.ts";
 export {
   type AgentState,

@@ -2,7 +2,7 @@
 
 import { currentLimits } from "../core/limits.ts";
 import { eitherSignal } from "../core/task.ts";
-import { signalOfCall } from "../runtime/devices/ambient.ts";
+import { signalOfCall } from "../devices/ambient.ts";
 import type { LoadBounds } from "./model.ts";
 
 /** Call it before the first await, while the run options still hold. */

@@ -1,7 +1,7 @@
 // CRC-32C (Castagnoli), which guards every block and tensor of a checkpoint. All of a model's weights pass through it
 // on each load, so it takes sixteen bytes a step: by the back end, or else as four aligned words.
 
-import { hostBackend } from "../runtime/immediate.ts";
+import { hostBackend } from "../devices/immediate.ts";
 
 /** With its bits reversed. */
 const POLYNOMIAL = 0x82f63b78;

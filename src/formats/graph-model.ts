@@ -3,8 +3,8 @@
 import { concatMap } from "../core/arrays.ts";
 import { invalidArgument, MillraceError } from "../core/errors.ts";
 import { Variable } from "../core/variable.ts";
-import type { Node } from "../graph/import/body.ts";
-import { type GraphImporter, VARIABLE_OPS } from "../graph/import/importer.ts";
+import type { Node } from "../graphdef/import/body.ts";
+import { type GraphImporter, VARIABLE_OPS } from "../graphdef/import/importer.ts";
 import { variableOf } from "../runtime/resource.ts";
 import type { LoadedModel } from "./model.ts";
 import { makeSignature, nodesOfSignature, type SignatureSource } from "./signature.ts";

@@ -2,17 +2,17 @@
 // restore and initialise it, and those may never end.
 
 import { MillraceError } from "../core/errors.ts";
-import { type Edge, type GraphNode, runsGraphs } from "../core/graph.ts";
+import { type Edge, type OpNode, runsGraphs } from "../core/graph.ts";
 import { Pacer, withLimits } from "../core/limits.ts";
 import { runTaskAsync } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
-import type { GraphImporter, RunRequest } from "../graph/import/importer.ts";
-import { executeNode } from "../graph/replay.ts";
-import { GraphTracer } from "../graph/tracer.ts";
+import { ambient, unplaced, withAmbient } from "../devices/ambient.ts";
+import { immediate } from "../devices/immediate.ts";
+import type { GraphImporter, RunRequest } from "../graphdef/import/importer.ts";
 import * as io from "../io/index.ts";
-import { ambient, unplaced, withAmbient } from "../runtime/devices/ambient.ts";
-import { immediate } from "../runtime/immediate.ts";
 import { resourceOf } from "../runtime/resource.ts";
+import { executeNode } from "../trace/replay.ts";
+import { GraphTracer } from "../trace/tracer.ts";
 import type { LoadBounds, LoadOptions } from "./model.ts";
 
 export class Loading {
@@ -40,7 +40,7 @@ export class Loading {
   }
 
   /** Runs a traced node so that the signal is heard before it and, in a branch or a loop, during it. */
-  async runNode(node: GraphNode, inputs: readonly Tensor[]): Promise<readonly Tensor[]> {
+  async runNode(node: OpNode, inputs: readonly Tensor[]): Promise<readonly Tensor[]> {
     const { signal, pacer } = this;
     if (signal && pacer.isDue) await runTaskAsync(pacer.pause(), signal);
     if (!signal || !runsGraphs(node)) return this.within(() => executeNode(node, inputs));
@@ -52,7 +52,7 @@ export class Loading {
   async run(importer: GraphImporter, request: RunRequest): Promise<Tensor[]> {
     if (!this.signal) return this.within(() => importer.run(request));
     const { graph, captures } = this.within(() => new GraphTracer("init").trace(() => importer.run(request)));
-    const made = new Map<GraphNode, readonly Tensor[] | MillraceError>();
+    const made = new Map<OpNode, readonly Tensor[] | MillraceError>();
     const tensorOf = ({ node, index }: Edge): Tensor => {
       const outputs = (node && made.get(node)) ?? captures;
       if (outputs instanceof MillraceError) throw outputs;

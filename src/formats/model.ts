@@ -4,7 +4,7 @@ import type { TensorLike } from "../core/convert.ts";
 import type { RunLimits } from "../core/limits.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
-import type { TensorSpec } from "../functional/input-signature.ts";
+import type { TensorSpec } from "../trace/input-signature.ts";
 
 /** A path or URL, or the files that a user picked: a whole folder, or its files one by one. */
 export type ModelSource = string | URL | File | Iterable<File>;

@@ -2,7 +2,7 @@
 
 import { createRegistry, type DescField, type DescMessage, type MessageShape } from "@bufbuild/protobuf";
 import { dataLoss, hasCode, locate, messageOf } from "../core/errors.ts";
-import { fromBinaryIfRoom } from "../core/proto/footprint.ts";
+import { fromBinaryIfRoom } from "../proto/footprint.ts";
 
 /** A comment, a quoted string, a word or number, or one other character. */
 const TOKEN = /#.*|"[^"\\\n]*(?:\\.[^"\\\n]*)*"|'[^'\\\n]*(?:\\.[^'\\\n]*)*'|[\w.+-]+|\S/g;

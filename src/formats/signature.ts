@@ -5,15 +5,15 @@ import { getOrCreate } from "../core/arrays.ts";
 import { invalidArgument, locate } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
 import { checkNoSurplus, describe } from "../core/options.ts";
-import type { GraphDef } from "../core/proto/graph_pb.ts";
-import type { DataType, TensorProto } from "../core/proto/tensor_pb.ts";
-import { dtypeFromProto, shapeFromProto, tensorFromProto } from "../core/proto/tensors.ts";
 import { type Shape, showShape, toPartialShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
-import { type CallableTrace, traceFunction } from "../functional/function.ts";
-import type { TensorSpec } from "../functional/input-signature.ts";
-import { type Node, parseSource } from "../graph/import/body.ts";
-import type { GraphImporter } from "../graph/import/importer.ts";
+import { type Node, parseSource } from "../graphdef/import/body.ts";
+import type { GraphImporter } from "../graphdef/import/importer.ts";
+import type { GraphDef } from "../proto/graph_pb.ts";
+import type { DataType, TensorProto } from "../proto/tensor_pb.ts";
+import { dtypeFromProto, shapeFromProto, tensorFromProto } from "../proto/tensors.ts";
+import { type CallableTrace, traceFunction } from "../trace/function.ts";
+import type { TensorSpec } from "../trace/input-signature.ts";
 import type { ModelInputs, ModelSignature } from "./model.ts";
 
 /** Before this version of GraphDef, a placeholder could not tell a scalar from an unknown shape. */

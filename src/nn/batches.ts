@@ -1,17 +1,17 @@
 // Cutting examples into batches. A shuffled order is a function of the seed and the epoch alone, so three numbers say
 // where a run is.
 
+import { checkWorld, type World } from "../collectives/world.ts";
 import { times } from "../core/arrays.ts";
 import { toIntegers } from "../core/convert.ts";
-import { call, rootContext } from "../core/dispatch.ts";
+import { call, rootInterpreter } from "../core/dispatch.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { fromElements } from "../core/literal.ts";
 import { leavesOf, mapLeaves } from "../core/nest.ts";
 import { checkNoSurplus, checkOptions, describe } from "../core/options.ts";
 import { showShape } from "../core/shape.ts";
 import { Tensor } from "../core/tensor.ts";
-import { withDevice } from "../runtime/devices/api.ts";
-import { checkWorld, type World } from "../runtime/devices/world.ts";
+import { withDevice } from "../devices/api.ts";
 import { checkNumbers } from "./checks.ts";
 
 /** For `batches`. */
@@ -97,7 +97,7 @@ function takeRows(source: Tensor, rows: ArrayLike<number>): Tensor {
     const taken = Array.from(rows).flatMap((row) => objects.slice(row * length, (row + 1) * length));
     return fromElements(source.dtype, shape, taken);
   }
-  const batch = rootContext().allocate(source.dtype, shape);
+  const batch = rootInterpreter().allocate(source.dtype, shape);
   const [from, to] = [source.storage.bytes(), batch.storage.bytes()];
   const length = from.length / count;
   for (let at = 0; at < rows.length; at++)

@@ -1,13 +1,13 @@
 // Scoring a model on batches, in the compiled steps that `evaluate` and `fit` run.
 
+import { checkWorld, type World } from "../collectives/world.ts";
 import { call } from "../core/dispatch.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
 import { checkNoSurplus, checkOptions, describe } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
-import { traceFunction } from "../functional/function.ts";
-import { checkWorld, type World } from "../runtime/devices/world.ts";
+import { traceFunction } from "../trace/function.ts";
 import { checkFunctions, checkNumbers } from "./checks.ts";
 import { openPortions } from "./data-parallel.ts";
 import { Layer, type Module } from "./module.ts";

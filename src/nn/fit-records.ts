@@ -1,5 +1,6 @@
 // What `fit` leaves on disk: TensorBoard logs, and checkpoints from which a later call goes on with the same bits.
 
+import type { World } from "../collectives/world.ts";
 import { sameItems } from "../core/arrays.ts";
 import { failedPrecondition, invalidArgument } from "../core/errors.ts";
 import { fromElements } from "../core/literal.ts";
@@ -8,7 +9,6 @@ import { scope } from "../core/scope.ts";
 import { checkKeep, latestCheckpoint, restoreCheckpoint, saveCheckpoint } from "../formats/checkpoint/api.ts";
 import { createSummaryWriter, type SummaryWriter } from "../formats/summary/api.ts";
 import { joinPath } from "../io/paths.ts";
-import type { World } from "../runtime/devices/world.ts";
 import { randomState } from "../runtime/random-state.ts";
 import { checkNumbers } from "./checks.ts";
 import type { DataIdentity, SavedData } from "./data-identity.ts";

@@ -1,6 +1,6 @@
 // `millrace/nn`: layers, losses, optimizers and a training loop.
 
-import "../runtime/immediate.ts";
+import "../devices/immediate.ts";
 import "../ops/all.ts";
 
 export type { Activation } from "./activations.ts";

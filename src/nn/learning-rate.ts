@@ -3,15 +3,15 @@
 // a rate which changes in every step costs one new trace in all.
 
 import { isTensorSource, toTensor } from "../core/convert.ts";
-import { currentContext } from "../core/dispatch.ts";
+import { currentInterpreter } from "../core/dispatch.ts";
 import { failedPrecondition, invalidArgument, locating } from "../core/errors.ts";
 import { scope } from "../core/scope.ts";
 import { Setting } from "../core/setting.ts";
 import { shapesAgree, showShape } from "../core/shape.ts";
 import { Tensor } from "../core/tensor.ts";
 import { Variable } from "../core/variable.ts";
-import { variableFrom } from "../functional/variable.ts";
-import { besides } from "../runtime/devices/placement.ts";
+import { besides } from "../devices/placement.ts";
+import { variableFrom } from "../trace/variable.ts";
 import { checkNumber } from "./checks.ts";
 import type { Schedule } from "./schedules.ts";
 
@@ -100,7 +100,7 @@ export class LearningRate {
   }
 
   #requireUntraced(): void {
-    if (currentContext().kind !== "tracing") return;
+    if (currentInterpreter().kind !== "tracing") return;
     throw failedPrecondition(
       `${this.caller}: learningRate would be assigned once, while the function is traced, and not in each call. ` +
         "Assign it outside, or construct the optimizer with a variable or a schedule as its rate.",

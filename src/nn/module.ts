@@ -15,7 +15,7 @@ import {
   type UnlistedVariable,
   viewForCheckpoint,
 } from "../formats/checkpoint/members.ts";
-import { variableFrom } from "../functional/variable.ts";
+import { variableFrom } from "../trace/variable.ts";
 import type { Initializer } from "./initializers.ts";
 import { membersOf } from "./members.ts";
 import { getOwnership, inheritedTraining, Ownership, trainabilitiesIn } from "./ownership.ts";

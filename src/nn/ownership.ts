@@ -1,7 +1,12 @@
 // A module owns the variables that it makes and that its calls use, wherever they are kept. Use is seen in the ops: a
 // traced function, a loaded signature, a branch and a loop all take their variables' handles as inputs.
 
-import { type Layer as Context, currentContext, requireSynchronous, withContext } from "../core/dispatch.ts";
+import {
+  type Interpreter as Context,
+  currentInterpreter,
+  requireSynchronous,
+  withInterpreter,
+} from "../core/dispatch.ts";
 import type { Attrs, Op } from "../core/op.ts";
 import { type Address, Origin, type RunningCall, runningCall, setRunningCall } from "../core/origin.ts";
 import { Setting } from "../core/setting.ts";
@@ -119,7 +124,7 @@ export class Ownership {
 
   /** Runs a layer's `forward`. */
   during<T>(input: unknown, training: boolean, forward: () => T): T {
-    const context = currentContext();
+    const context = currentInterpreter();
     const call = new Call(this, input, training ? "training" : "inference", context.kind === "tracing");
     // A traced function must come here again if it is called from a layer that differs in this.
     inheritedTrainable.get();
@@ -132,7 +137,7 @@ export class Ownership {
     setRunningCall(call);
     try {
       if (context instanceof UseWatcher) return requireSynchronous(forward(), "forward");
-      return withContext(new UseWatcher(context), "forward", forward);
+      return withInterpreter(new UseWatcher(context), "forward", forward);
     } finally {
       setRunningCall(call.outer);
       inheritedTraining.exchange(outerTraining);

@@ -2,13 +2,13 @@
 
 import { getOrCreate } from "../core/arrays.ts";
 import { invalidArgument, locating, notFound } from "../core/errors.ts";
-import { Graph } from "../core/graph.ts";
+import { OpGraph } from "../core/graph.ts";
 import { type Attrs, findOp, type Op, type TensorType } from "../core/op.ts";
 import { describe } from "../core/options.ts";
 import { shapesAgree, showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
-import { GraphFunction } from "../runtime/function-library.ts";
-import { getContext } from "../runtime/immediate.ts";
+import { GraphFunction } from "../devices/function-library.ts";
+import { getContext } from "../devices/immediate.ts";
 import { lastingTypeOf } from "../runtime/resource.ts";
 
 export function opOrFunction(name: string): Op | GraphFunction {
@@ -18,8 +18,8 @@ export function opOrFunction(name: string): Op | GraphFunction {
 }
 
 /** The function that an attribute holds or names. A bare graph is one that a custom device was handed, and passes on. */
-export function functionIn(key: string, value: unknown): GraphFunction | Graph {
-  if (value instanceof GraphFunction || value instanceof Graph) return value;
+export function functionIn(key: string, value: unknown): GraphFunction | OpGraph {
+  if (value instanceof GraphFunction || value instanceof OpGraph) return value;
   if (typeof value !== "string") {
     throw invalidArgument(`attribute ${key} takes a GraphFunction or the name of one, but got ${describe(value)}.`);
   }
@@ -35,7 +35,7 @@ function suits(given: TensorType, wanted: TensorType): boolean {
 }
 
 /** A graph may have been folded for the shapes of its parameters, so others would give wrong results. */
-export function checkArguments({ parameters }: Graph, given: readonly TensorType[]): void {
+export function checkArguments({ parameters }: OpGraph, given: readonly TensorType[]): void {
   if (given.length !== parameters.length) {
     const names = parameters.map(({ name }) => name).join(", ");
     throw invalidArgument(`takes the inputs (${names}), but got ${given.length} tensors.`);
@@ -46,7 +46,7 @@ export function checkArguments({ parameters }: Graph, given: readonly TensorType
   }
 }
 
-function checkUse(op: Op, key: string, graph: Graph, inputs: readonly Tensor[]): void {
+function checkUse(op: Op, key: string, graph: OpGraph, inputs: readonly Tensor[]): void {
   const first = op.inputs.findIndex(({ isList }) => isList);
   locating(`${key} ${graph.name}`, () => {
     checkArguments(graph, inputs.slice(first, first + graph.parameters.length).map(lastingTypeOf));
@@ -56,8 +56,8 @@ function checkUse(op: Op, key: string, graph: Graph, inputs: readonly Tensor[]):
 }
 
 interface Combination {
-  readonly longer: WeakMap<Graph, Combination>;
-  copies?: readonly Graph[];
+  readonly longer: WeakMap<OpGraph, Combination>;
+  copies?: readonly OpGraph[];
 }
 
 const EMPTY_COMBINATION: Combination = { longer: new WeakMap() };
@@ -66,11 +66,11 @@ const EMPTY_COMBINATION: Combination = { longer: new WeakMap() };
  * What is derived from a branch or a body is cached under that graph alone, since a traced one belongs to one op. A
  * user's function may serve in several, so each combination of functions gets copies of its own.
  */
-function ownCopies(graphs: readonly Graph[]): readonly Graph[] {
+function ownCopies(graphs: readonly OpGraph[]): readonly OpGraph[] {
   let combination = EMPTY_COMBINATION;
   for (const graph of graphs) combination = getOrCreate(combination.longer, graph, () => ({ longer: new WeakMap() }));
   combination.copies ??= graphs.map(
-    ({ name, parameters, nodes, results }) => new Graph(name, parameters, nodes, results),
+    ({ name, parameters, nodes, results }) => new OpGraph(name, parameters, nodes, results),
   );
   return combination.copies;
 }
@@ -83,11 +83,11 @@ export function withGraphs(op: Op, inputs: readonly Tensor[], attrs: Attrs): Att
     Object.keys(op.attrs).filter((key) => op.attrs[key].kind === "func"),
   );
   const given = keys.filter((key) => attrs[key] !== undefined);
-  if (given.every((key) => [attrs[key]].flat().every((value) => value instanceof Graph))) return attrs;
+  if (given.every((key) => [attrs[key]].flat().every((value) => value instanceof OpGraph))) return attrs;
   const graphs = given.flatMap((key) =>
     [attrs[key]].flat().map((value) => {
       const found = functionIn(key, value);
-      const graph = found instanceof Graph ? found : found.graph;
+      const graph = found instanceof OpGraph ? found : found.graph;
       checkUse(op, key, graph, inputs);
       return graph;
     }),

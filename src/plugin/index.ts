@@ -1,8 +1,8 @@
 // The entry point `millrace/plugin`: devices, graph optimizers, filesystems and ops from outside the package.
 
-import "../runtime/immediate.ts";
+import "../devices/immediate.ts";
 import "../ops/all.ts";
-import "../functional/call.ts";
+import "../trace/call.ts";
 
 export type { FileStat, Filesystem, ReadableFile, WritableFile } from "../io/filesystem.ts";
 export type { DeviceKernel, DeviceTensor, KernelCall } from "./device/kernels.ts";

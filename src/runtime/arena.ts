@@ -1,7 +1,7 @@
 // All programs of a device take turns with one arena, so that its pages stay mapped and warm. A synchronous call that
 // starts while an asynchronous one has it gets another.
 
-import type { Memory } from "../backends/machine.ts";
+import type { Memory } from "../backends/cpu/machine.ts";
 import { currentBudget } from "../core/limits.ts";
 import type { Storage } from "../core/storage.ts";
 

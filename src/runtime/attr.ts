@@ -1,7 +1,7 @@
 // Declarations of attributes. One without a default is required, unless it can be inferred from the inputs.
 
 import type { DType } from "../core/dtype.ts";
-import type { Graph } from "../core/graph.ts";
+import type { OpGraph } from "../core/graph.ts";
 import type { AttrDef, ScalarAttrKind } from "../core/op.ts";
 import type { Shape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
@@ -31,7 +31,7 @@ export const attr = {
   /** Null is unknown rank, and NaN an unknown size. */
   shape: (fallback?: Shape | null) => one<Shape | null>("shape", fallback),
   tensor: () => one<Tensor>("tensor"),
-  func: () => one<Graph>("func"),
+  func: () => one<OpGraph>("func"),
   types: (allowed?: readonly DType[], fallback?: readonly DType[], minimum?: number) =>
     many<DType>("type", fallback, { allowed, minimum }),
   ints: (fallback?: readonly number[], minimum?: number) => many<number>("int", fallback, { minimum }),
@@ -40,5 +40,5 @@ export const attr = {
   bools: (fallback?: readonly boolean[]) => many<boolean>("bool", fallback),
   strings: (fallback?: readonly string[]) => many<string>("string", fallback),
   shapes: (fallback?: readonly (Shape | null)[]) => many<Shape | null>("shape", fallback),
-  funcs: (minimum?: number) => many<Graph>("func", undefined, { minimum }),
+  funcs: (minimum?: number) => many<OpGraph>("func", undefined, { minimum }),
 };

@@ -19,7 +19,7 @@ import { dtypesOf, groupByName } from "../core/signature.ts";
 import type { Task } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { HostResult, HostTensor } from "./host.ts";
-import type { ImplementedOp, LoweringContext, OutputTypes, TaskContext } from "./implementation.ts";
+import type { ImplementedOp, Lowerer, OutputTypes, Runner } from "./implementation.ts";
 
 interface ListSpec {
   readonly type: string;
@@ -72,18 +72,14 @@ export interface OpSpec<Inputs extends ArgSpecs, Outputs extends ArgSpecs, Attri
   /** While tracing, the elements of a small integer result from the `partialValues` of the inputs. */
   foldSizes?(inputs: Named<Inputs, Operand>, attrs: AttrValues<Attributes>): readonly number[] | undefined;
   /** The results are cast to the outputs' dtypes, and reshaped to the shapes that the rule gave. */
-  lower?(
-    inputs: Named<Inputs, Value>,
-    attrs: AttrValues<Attributes>,
-    context: LoweringContext,
-  ): PerOutput<Outputs, Value>;
+  lower?(inputs: Named<Inputs, Value>, attrs: AttrValues<Attributes>, context: Lowerer): PerOutput<Outputs, Value>;
   host?(
     inputs: Named<Inputs, HostTensor>,
     attrs: AttrValues<Attributes>,
     outputs: OutputTypes,
   ): PerOutput<Outputs, HostResult>;
   /** Borrows its inputs and gives away its results. The shape rule is not run before it. */
-  task?(inputs: Named<Inputs, Tensor>, attrs: AttrValues<Attributes>, context: TaskContext): Task<Tensor[]>;
+  task?(inputs: Named<Inputs, Tensor>, attrs: AttrValues<Attributes>, context: Runner): Task<Tensor[]>;
   /** For an op that has `lower` and another implementation: whether the other serves this call. */
   avoidsLowering?(attrs: AttrValues<Attributes>): boolean;
   /** Null marks the op as not differentiable. If it is left out, asking for the gradient is an error. */

@@ -1,6 +1,6 @@
 // What a host routine sees and returns. Host routines are for irregular ops, and run on the calling thread.
 
-import type { Memory } from "../backends/machine.ts";
+import type { Memory } from "../backends/cpu/machine.ts";
 import { bytesPerElement, type DType, holdsObjects, isComplex } from "../core/dtype.ts";
 import { type NumberArray, readElements, readNumbers, type TypedArray, writeElements } from "../core/elements.ts";
 import { internal } from "../core/errors.ts";

@@ -5,7 +5,7 @@ import type { Index } from "../compiler/ir/indexing.ts";
 import type { Value } from "../compiler/ir/value.ts";
 import type { DType } from "../core/dtype.ts";
 import type { ErrorCode } from "../core/errors.ts";
-import type { Graph } from "../core/graph.ts";
+import type { OpGraph } from "../core/graph.ts";
 import type { Attrs, Op, TensorType } from "../core/op.ts";
 import type { Shape } from "../core/shape.ts";
 import type { Task } from "../core/task.ts";
@@ -18,7 +18,7 @@ export interface OutputTypes {
   readonly dtypes: readonly DType[];
 }
 
-export interface LoweringContext extends OutputTypes {
+export interface Lowerer extends OutputTypes {
   /**
    * Makes the run fail with `code`, by default INVALID_ARGUMENT, unless `holds` is true of every element of `x`. Nothing
    * is returned or assigned if it fails. `describe` is given the first element that fails and its coordinates.
@@ -36,7 +36,7 @@ export interface LoweringContext extends OutputTypes {
   nextRandomDraw(): Value;
 }
 
-export interface TaskContext {
+export interface Runner {
   /** Of the device. */
   readonly name: string;
   /** Such as "CPU". */
@@ -44,15 +44,15 @@ export interface TaskContext {
   /** Whether its tensors are on another machine, where only `runOp` can use them. */
   readonly isRemote?: boolean;
   /** Borrows the inputs. The caller owns the results, and disposes those that it does not return. */
-  runGraph(graph: Graph, inputs: readonly Tensor[]): Task<Tensor[]>;
+  runGraph(graph: OpGraph, inputs: readonly Tensor[]): Task<Tensor[]>;
   /** Runs one op under the same rules. */
   runOp(op: Op, inputs: readonly Tensor[], attrs: Attrs): Task<Tensor[]>;
 }
 
 export interface ImplementedOp extends Op {
-  readonly lower?: (inputs: readonly Value[], attrs: Attrs, context: LoweringContext) => Value[];
+  readonly lower?: (inputs: readonly Value[], attrs: Attrs, context: Lowerer) => Value[];
   readonly host?: (inputs: readonly HostTensor[], attrs: Attrs, outputs: OutputTypes) => HostResult[];
-  readonly task?: (inputs: readonly Tensor[], attrs: Attrs, context: TaskContext) => Task<Tensor[]>;
+  readonly task?: (inputs: readonly Tensor[], attrs: Attrs, context: Runner) => Task<Tensor[]>;
   /** Whether `lower` serves a call with these resolved attributes. */
   isLowered(attrs: Attrs): boolean;
   /** Where the host inputs of a lowered op are. Those after a list count from the end. */

@@ -13,14 +13,14 @@ import { getOrCreate, range } from "../core/arrays.ts";
 import { holdsObjects } from "../core/dtype.ts";
 import { readElements } from "../core/elements.ts";
 import { internal, invalidArgument, locate, MillraceError } from "../core/errors.ts";
-import type { Edge, GraphNode } from "../core/graph.ts";
+import type { Edge, OpNode } from "../core/graph.ts";
 import { Key, KeyedCache } from "../core/keyed-cache.ts";
 import type { Op } from "../core/op.ts";
 import { checkConcreteShape, coordinatesOf, MAX_ELEMENTS } from "../core/shape.ts";
 import { argOfEach } from "../core/signature.ts";
 import { runTask } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
-import { implementationOf, type LoweringContext, outputTypesOf } from "./implementation.ts";
+import { implementationOf, type Lowerer, outputTypesOf } from "./implementation.ts";
 import { Program } from "./program.ts";
 import type { Check } from "./program-layout.ts";
 import { resourceOf, VariableResource, variableOf } from "./resource.ts";
@@ -39,7 +39,7 @@ export interface VariableUse {
   current: Value | undefined;
 }
 
-export const constantOf = (node: GraphNode | undefined): Tensor | undefined =>
+export const constantOf = (node: OpNode | undefined): Tensor | undefined =>
   node?.op.name === "Const" ? (node.attrs.value as Tensor) : undefined;
 
 /** How errors and profiles name a node. An immediate op has no name of its own. */
@@ -95,7 +95,7 @@ export class Lowering {
     return new Set([...this.values.values()].map(({ primitive }) => ownerOf(primitive)));
   }
 
-  lower(node: GraphNode): void {
+  lower(node: OpNode): void {
     const label = labelOf(node);
     try {
       const lower = (): readonly Value[] => withOrigin(label, () => this.lowerNode(node, label));
@@ -108,7 +108,7 @@ export class Lowering {
     }
   }
 
-  private lowerNode(node: GraphNode, label: string): readonly Value[] {
+  private lowerNode(node: OpNode, label: string): readonly Value[] {
     const { op, attrs } = node;
     const args = argOfEach(op.inputs, attrs);
     const inputs = node.inputs.map((edge, at) => {
@@ -122,7 +122,7 @@ export class Lowering {
   }
 
   /** The blocks of a model repeat their arithmetic on sizes, so each result is computed only once. */
-  private fold(node: GraphNode, inputs: readonly Value[], label: string): readonly Value[] {
+  private fold(node: OpNode, inputs: readonly Value[], label: string): readonly Value[] {
     const key = new Key();
     key.add(node.op.name);
     key.add(node.attrs);
@@ -137,11 +137,11 @@ export class Lowering {
     return results.every(isLiteral) ? this.folded.set(key, results) : results;
   }
 
-  private lowerOp({ op, attrs }: GraphNode, inputs: readonly Value[], label: string): Value[] {
+  private lowerOp({ op, attrs }: OpNode, inputs: readonly Value[], label: string): Value[] {
     const inferred = op.infer(inputs, attrs);
     const types = outputTypesOf(inferred);
     for (const shape of types.shapes) checkConcreteShape(shape);
-    const context: LoweringContext = {
+    const context: Lowerer = {
       ...types,
       require: (...check) => this.require(label, ...check),
       variable: (handle) => {
@@ -197,7 +197,7 @@ export class Lowering {
     return [resource, use];
   }
 
-  private require(label: string, ...[x, holds, describe, code]: Parameters<LoweringContext["require"]>): void {
+  private require(label: string, ...[x, holds, describe, code]: Parameters<Lowerer["require"]>): void {
     const { dtype, shape } = x;
     const isKnownToHold = (position: number): boolean => {
       const index = coordinatesOf(position, shape).map(Index.of);

@@ -1,6 +1,6 @@
 // Where graph optimizers from plugins meet the runtime. With none registered, a call pays for one look at a map's size.
 
-import type { Graph } from "../core/graph.ts";
+import type { OpGraph } from "../core/graph.ts";
 
 /**
  * The built-in passes that can be switched off, under TensorFlow's names:
@@ -8,24 +8,24 @@ import type { Graph } from "../core/graph.ts";
  * - remapping: fusing the work of several ops into one kernel.
  * - loopOptimization: unrolling loops.
  */
-export type Pass = "constantFolding" | "remapping" | "loopOptimization";
+export type BuiltInPass = "constantFolding" | "remapping" | "loopOptimization";
 
-export const PASSES: readonly Pass[] = ["constantFolding", "remapping", "loopOptimization"];
+export const PASSES: readonly BuiltInPass[] = ["constantFolding", "remapping", "loopOptimization"];
 
-export interface Optimizer {
-  readonly passesOff: ReadonlySet<Pass>;
+export interface GraphRewriter {
+  readonly passesOff: ReadonlySet<BuiltInPass>;
   /** A graph with the same parameters and results. */
-  rewrite(graph: Graph): Graph;
+  rewrite(graph: OpGraph): OpGraph;
 }
 
 /** By device type. */
-export const optimizers = new Map<string, Optimizer>();
+export const optimizers = new Map<string, GraphRewriter>();
 
 /** What to run for a call of `graph`. Tapes lie above this, so they differentiate the graph as it was traced. */
-export function optimizedFor(deviceType: string, graph: Graph): Graph {
+export function optimizedFor(deviceType: string, graph: OpGraph): OpGraph {
   return optimizers.size === 0 ? graph : (optimizers.get(deviceType)?.rewrite(graph) ?? graph);
 }
 
-export function isPassOn(deviceType: string, pass: Pass): boolean {
+export function isPassOn(deviceType: string, pass: BuiltInPass): boolean {
   return !optimizers.get(deviceType)?.passesOff.has(pass);
 }

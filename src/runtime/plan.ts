@@ -4,7 +4,7 @@
 // routines and control flow, so a graph is cut only as often as its longest chain of such nodes demands.
 
 import { getOrCreate } from "../core/arrays.ts";
-import type { Edge, Graph, GraphNode } from "../core/graph.ts";
+import type { Edge, OpGraph, OpNode } from "../core/graph.ts";
 import { elementCount } from "../core/shape.ts";
 import { argOfEach } from "../core/signature.ts";
 import type { Tensor } from "../core/tensor.ts";
@@ -17,7 +17,7 @@ const MOST_LITERAL_ELEMENTS = 1024;
 
 /** A plan keeps each live tensor in a numbered register. The parameters come first. */
 export interface PlanStep {
-  readonly work: Segment | GraphNode;
+  readonly work: Segment | OpNode;
   readonly inputs: readonly number[];
   readonly outputs: readonly number[];
   /** The registers that no later step needs. */
@@ -31,19 +31,19 @@ export interface Plan {
   readonly results: readonly number[];
 }
 
-function inputsIn(node: GraphNode, test: (name: string) => boolean): Edge[] {
+function inputsIn(node: OpNode, test: (name: string) => boolean): Edge[] {
   const args = argOfEach(node.op.inputs, node.attrs);
   return node.inputs.filter((_, at) => test(args[at].name));
 }
 
-const hostInputsOf = (node: GraphNode): Edge[] =>
+const hostInputsOf = (node: OpNode): Edge[] =>
   node.op.hostInputs.length === 0 ? [] : inputsIn(node, (name) => node.op.hostInputs.includes(name));
 
-const dataInputsOf = (node: GraphNode): readonly Edge[] =>
+const dataInputsOf = (node: OpNode): readonly Edge[] =>
   node.op.shapeInputs.length === 0 ? node.inputs : inputsIn(node, (name) => !node.op.shapeInputs.includes(name));
 
 /** The edges whose values the nodes need while compiling, with all within the nodes that those depend on. */
-export function edgesNeededOnHost(nodes: readonly GraphNode[]): Set<Edge> {
+export function edgesNeededOnHost(nodes: readonly OpNode[]): Set<Edge> {
   const needed = new Set<Edge>();
   for (const node of nodes.toReversed()) {
     const isNeeded = node.outputs.some((edge) => needed.has(edge));
@@ -52,15 +52,15 @@ export function edgesNeededOnHost(nodes: readonly GraphNode[]): Set<Edge> {
   return needed;
 }
 
-const isLowered = (node: GraphNode): boolean => implementationOf(node.op).isLowered(node.attrs);
+const isLowered = (node: OpNode): boolean => implementationOf(node.op).isLowered(node.attrs);
 
-function sortIntoStages(graph: Graph): GraphNode[][] {
-  const stages: GraphNode[][] = [];
-  const stageOf = new Map<GraphNode | undefined, number>();
+function sortIntoStages(graph: OpGraph): OpNode[][] {
+  const stages: OpNode[][] = [];
+  const stageOf = new Map<OpNode | undefined, number>();
   /** Nodes that follow from constants and shapes alone. */
-  const foldable = new Set<GraphNode | undefined>();
+  const foldable = new Set<OpNode | undefined>();
   /** Nodes that follow from those and from stable parameters. */
-  const steady = new Set<GraphNode>();
+  const steady = new Set<OpNode>();
   const isSteady = (edge: Edge): boolean =>
     edge.node ? foldable.has(edge.node) || steady.has(edge.node) : graph.parameters[edge.index].stable;
   let lastStatefulStage = 0;
@@ -89,13 +89,13 @@ function sortIntoStages(graph: Graph): GraphNode[][] {
   return stages;
 }
 
-function isLargeConstant(node: GraphNode | undefined): boolean {
+function isLargeConstant(node: OpNode | undefined): boolean {
   const constant = constantOf(node);
   return constant !== undefined && elementCount(constant.sizes) > MOST_LITERAL_ELEMENTS;
 }
 
 /** Edges that give the same storage on most calls. */
-function stableEdges(graph: Graph): Set<Edge> {
+function stableEdges(graph: OpGraph): Set<Edge> {
   const stable = new Set<Edge>(graph.parameters.filter((parameter) => parameter.stable));
   for (const node of graph.nodes) {
     const passesOn = node.op.name === "Identity" && stable.has(node.inputs[0]);
@@ -104,8 +104,8 @@ function stableEdges(graph: Graph): Set<Edge> {
   return stable;
 }
 
-function segmentOf(nodes: readonly GraphNode[], usedLater: ReadonlySet<Edge>, stable: ReadonlySet<Edge>): Segment {
-  const own = new Set<GraphNode | undefined>(nodes);
+function segmentOf(nodes: readonly OpNode[], usedLater: ReadonlySet<Edge>, stable: ReadonlySet<Edge>): Segment {
+  const own = new Set<OpNode | undefined>(nodes);
   const onHost = edgesNeededOnHost(nodes);
   const inputs = [...new Set(nodes.flatMap((node) => node.inputs))].filter((edge) =>
     constantOf(edge.node) ? isLargeConstant(edge.node) && !onHost.has(edge) : !own.has(edge.node),
@@ -121,7 +121,7 @@ function segmentOf(nodes: readonly GraphNode[], usedLater: ReadonlySet<Edge>, st
   };
 }
 
-function makePlan(graph: Graph): Plan {
+function makePlan(graph: OpGraph): Plan {
   const registers = new Map<Edge, number>(graph.parameters.map((parameter, at) => [parameter, at]));
   const constants = new Map<number, Tensor>();
   const registerOf = (edge: Edge): number => {
@@ -134,7 +134,7 @@ function makePlan(graph: Graph): Plan {
   const stable = stableEdges(graph);
   const usedLater = new Set(graph.results);
   const steps: PlanStep[] = [];
-  const addEarlierStep = (work: Segment | GraphNode): void => {
+  const addEarlierStep = (work: Segment | OpNode): void => {
     const isOwned = (edge: Edge): boolean => edge.node !== undefined && !constantOf(edge.node);
     const dying = new Set([...work.inputs, ...work.outputs].filter((edge) => isOwned(edge) && !usedLater.has(edge)));
     for (const edge of work.inputs) usedLater.add(edge);
@@ -150,8 +150,8 @@ function makePlan(graph: Graph): Plan {
   return { steps: steps.reverse(), constants, results: graph.results.map(registerOf) };
 }
 
-const plans = new WeakMap<Graph, Plan>();
+const plans = new WeakMap<OpGraph, Plan>();
 
-export function planOf(graph: Graph): Plan {
+export function planOf(graph: OpGraph): Plan {
   return getOrCreate(plans, graph, () => makePlan(graph));
 }

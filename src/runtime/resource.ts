@@ -1,6 +1,6 @@
 // The state behind resource handles.
 
-import type { Memory } from "../backends/machine.ts";
+import type { Memory } from "../backends/cpu/machine.ts";
 import type { DType } from "../core/dtype.ts";
 import { failedPrecondition, invalidArgument } from "../core/errors.ts";
 import type { TensorType } from "../core/op.ts";

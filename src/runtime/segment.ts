@@ -4,7 +4,7 @@ import { ownerOf, type Primitive } from "../compiler/ir/primitive.ts";
 import { Value } from "../compiler/ir/value.ts";
 import { type DType, holdsObjects } from "../core/dtype.ts";
 import { byteKey, viewOf } from "../core/elements.ts";
-import type { Edge, GraphNode } from "../core/graph.ts";
+import type { Edge, OpNode } from "../core/graph.ts";
 import type { Key } from "../core/keyed-cache.ts";
 import type { Shape } from "../core/shape.ts";
 import type { Storage } from "../core/storage.ts";
@@ -18,7 +18,7 @@ import { resourceOf, VariableResource, variableOf } from "./resource.ts";
 import type { Workspace } from "./workspace.ts";
 
 export interface Segment {
-  readonly nodes: readonly GraphNode[];
+  readonly nodes: readonly OpNode[];
   readonly inputs: readonly Edge[];
   readonly outputs: readonly Edge[];
   /** The inputs whose values are needed to compile it. */

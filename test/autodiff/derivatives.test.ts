@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import * as tf from "millrace";
 import { ForwardAccumulator } from "../../src/autodiff/forward.ts";
-import { currentContext, withContext } from "../../src/core/dispatch.ts";
-import { assertClose, checkDerivatives, double, failsWith, int, MODES, op } from "../functional/support.ts";
+import { currentInterpreter, withInterpreter } from "../../src/core/dispatch.ts";
+import { assertClose, checkDerivatives, double, failsWith, int, MODES, op } from "../trace/support.ts";
 
 const cube = (x) => x.mul(x).mul(x);
 
@@ -151,10 +151,10 @@ test("custom gradients have higher derivatives, through what they close over and
 
 test("an outer accumulator sees the inner one's work, but not the other way round", () => {
   const x = tf.tensor(3);
-  const outer = new ForwardAccumulator(currentContext());
+  const outer = new ForwardAccumulator(currentInterpreter());
   const inner = new ForwardAccumulator(outer);
   for (const accumulator of [outer, inner]) accumulator.watch(x, tf.tensor(1));
-  const y = withContext(inner, "test", () => cube(x));
+  const y = withInterpreter(inner, "test", () => cube(x));
   assert.deepEqual([inner.tangentOf(x).item(), inner.tangentOf(tf.tensor(3))], [1, null]);
   assert.deepEqual([inner.tangentOf(y).item(), outer.tangentOf(inner.tangentOf(y)).item()], [27, 18]);
   assert.equal(inner.tangentOf(outer.tangentOf(y)), null);

@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as tf from "millrace";
-import { assertClose, double, failsWith, int, op } from "../functional/support.ts";
-import { build, ENGINES, runAsFunction, specOf } from "../unified/support.ts";
+import { build, ENGINES, runAsFunction, specOf } from "../low-level/builder/support.ts";
+import { assertClose, double, failsWith, int, op } from "../trace/support.ts";
 
 /** It uses each of the rules that TensorFlow's C++ registry has, with `bias` broadcast. */
 function basicModel(x, bias, labels) {

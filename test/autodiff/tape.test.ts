@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import * as tf from "millrace";
-import { assertClose, double, failsWith, int, MODES, op } from "../functional/support.ts";
+import { assertClose, double, failsWith, int, MODES, op } from "../trace/support.ts";
 
 const itemsOf = (gradients) => gradients.map((gradient) => gradient?.toArray() ?? null);
 

@@ -5,7 +5,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as tf from "millrace";
 import { product, range, times } from "../../src/core/arrays.ts";
-import { Dice } from "../op-suite/dice.ts";
+import { Dice } from "../ops/suite/dice.ts";
 import { generatedNames, isEmulating, isUnderQemu, onTarget } from "../support/backends.ts";
 import { ComposedProgram } from "../support/composed-programs.ts";
 

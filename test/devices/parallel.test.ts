@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as tf from "millrace";
+import { mapInBuckets } from "../../src/collectives/buckets.ts";
 import { runTask } from "../../src/core/task.ts";
-import { mapInBuckets } from "../../src/runtime/devices/buckets.ts";
-import { together } from "../../src/runtime/devices/together.ts";
+import { together } from "../../src/devices/optional/together.ts";
 import { local, rejects, throws } from "./support.ts";
 
 const parallel = new tf.ParallelDevice(["CPU:0", "CPU:1"]);

@@ -13,8 +13,8 @@ import {
   disconnectFromCluster,
   updateCluster,
 } from "millrace/distribute";
-import { ServerDefSchema } from "../../src/core/proto/cluster_pb.ts";
 import { readDescription } from "../../src/distribute/cluster/description.ts";
+import { ServerDefSchema } from "../../src/proto/cluster_pb.ts";
 
 delete process.env.TF_CONFIG;
 

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { openEmulatedMachine } from "../../scripts/emulate-avx512/machine.ts";
-import { assembleKernels } from "../../src/backends/x64/kernel.ts";
+import { assembleKernels } from "../../src/backends/cpu/x64/kernel.ts";
 import { checkKernel, noise } from "../support/check-kernel.ts";
 
 const EVEX = 0x62;

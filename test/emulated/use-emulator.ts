@@ -1,8 +1,8 @@
 // Imported before a test, this makes every op of the process run as AVX-512 code in the emulator.
 
 import "millrace";
-import { setRootContext } from "../../src/core/dispatch.ts";
-import { EagerContext } from "../../src/runtime/immediate.ts";
+import { setRootInterpreter } from "../../src/core/dispatch.ts";
+import { ImmediateInterpreter } from "../../src/devices/immediate.ts";
 import { backendNamed } from "../support/backends.ts";
 
-setRootContext(new EagerContext(() => backendNamed("avx512 (emulated)")));
+setRootInterpreter(new ImmediateInterpreter(() => backendNamed("avx512 (emulated)")));

@@ -2,13 +2,6 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { create, toBinary } from "@bufbuild/protobuf";
 import { ALL_DTYPES, bytesPerElement, holdsObjects } from "../../src/core/dtype.ts";
-import {
-  BundleEntryProtoSchema,
-  BundleHeaderProtoSchema,
-  TensorSliceProtoSchema,
-} from "../../src/core/proto/bundle_pb.ts";
-import { DataType } from "../../src/core/proto/tensor_pb.ts";
-import { shapeToProto } from "../../src/core/proto/tensors.ts";
 import { BundleReader } from "../../src/formats/bundle/reader.ts";
 import { sliceKey } from "../../src/formats/bundle/slices.ts";
 import { encodeTable } from "../../src/formats/bundle/write-table.ts";
@@ -16,6 +9,9 @@ import { writeBundle } from "../../src/formats/bundle/writer.ts";
 import { crc32c, maskCrc } from "../../src/formats/crc32c.ts";
 import * as tf from "../../src/index.ts";
 import * as io from "../../src/io/index.ts";
+import { BundleEntryProtoSchema, BundleHeaderProtoSchema, TensorSliceProtoSchema } from "../../src/proto/bundle_pb.ts";
+import { DataType } from "../../src/proto/tensor_pb.ts";
+import { shapeToProto } from "../../src/proto/tensors.ts";
 
 async function assertRoundTrip(name: string, tensors: Map<string, tf.Tensor>) {
   await io.createDirectories("ram://bundles");

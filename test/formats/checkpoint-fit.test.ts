@@ -6,7 +6,7 @@ import { setTimeout } from "node:timers/promises";
 import { fromBinary } from "@bufbuild/protobuf";
 import * as tf from "millrace";
 import * as nn from "millrace/nn";
-import { EventSchema } from "../../src/core/proto/event_pb.ts";
+import { EventSchema } from "../../src/proto/event_pb.ts";
 import { scratchFolder } from "../io/support.ts";
 import { examples, untrained, valuesOf } from "./checkpoint-support.ts";
 

@@ -7,7 +7,7 @@ import { test } from "node:test";
 import * as tf from "millrace";
 import { writeBundle } from "../../src/formats/bundle/writer.ts";
 import { scratchFolder } from "../io/support.ts";
-import { newLearner, RELEASES } from "../release/programs.ts";
+import { newLearner, RELEASES } from "../product/release/programs.ts";
 
 const numbersIn = (text) => [...new Set(text.match(/(?<=ckpt-)\d+/g))].map(Number).sort((a, b) => a - b);
 const onDisk = (folder) => numbersIn(readdirSync(folder).join());

@@ -5,11 +5,11 @@ import { test } from "node:test";
 import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import fc from "fast-check";
 import * as tf from "millrace";
-import { SavedModelSchema } from "../../src/core/proto/saved_model_pb.ts";
 import { readIndex } from "../../src/formats/bundle/read-index.ts";
 import { FOOTER_BYTES, readTable, TABLE_MAGIC } from "../../src/formats/bundle/read-table.ts";
 import { crc32c, maskCrc } from "../../src/formats/crc32c.ts";
 import { parseSavedModel } from "../../src/formats/saved-model/parse.ts";
+import { SavedModelSchema } from "../../src/proto/saved_model_pb.ts";
 import { scratchFolder } from "../io/support.ts";
 import { copyOf, editFile, fixture } from "./load-support.ts";
 

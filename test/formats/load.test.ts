@@ -4,10 +4,10 @@ import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { equals, fromBinary, toBinary } from "@bufbuild/protobuf";
 import * as tf from "millrace";
-import { SavedModelSchema } from "../../src/core/proto/saved_model_pb.ts";
 import { BundleReader } from "../../src/formats/bundle/reader.ts";
 import { summarizeSignatures } from "../../src/formats/graph-model.ts";
 import { savedModelContents } from "../../src/formats/saved-model/contents.ts";
+import { SavedModelSchema } from "../../src/proto/saved_model_pb.ts";
 import { sendRange, serve } from "../io/http-server.ts";
 import { answersOf, assertClose, assertOutputs, copyOf, fixture } from "./load-support.ts";
 

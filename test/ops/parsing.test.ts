@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { create, toBinary } from "@bufbuild/protobuf";
 import * as tf from "millrace";
-import { ExampleSchema, SequenceExampleSchema } from "../../src/core/proto/example_pb.ts";
+import { ExampleSchema, SequenceExampleSchema } from "../../src/proto/example_pb.ts";
 
 const NONE = tf.tensor([], { dtype: "string" });
 const floats = (...value) => ({ kind: { case: "floatList", value: { value } } });

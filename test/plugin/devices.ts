@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as tf from "millrace";
 import { decodeGraphDef, encodeGraphDef } from "millrace/plugin";
-import { failsWith, int, op } from "../functional/support.ts";
+import { failsWith, int, op } from "../trace/support.ts";
 import { floats, install, NEG_KERNEL, toyPlatform } from "./support.ts";
 
 const TOY = "/job:localhost/replica:0/task:0/device:TOY:0";

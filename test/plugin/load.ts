@@ -10,7 +10,7 @@ import { createRamFilesystem } from "../../src/io/ram.ts";
 import { registeredSchemes } from "../../src/io/registry.ts";
 import { optimizers } from "../../src/runtime/optimizers.ts";
 import { scratchFolder } from "../io/support.ts";
-import { rejectsWith } from "../session/support.ts";
+import { rejectsWith } from "../low-level/session/support.ts";
 import { install, NEG_KERNEL, pluginOf, toyPlatform } from "./support.ts";
 
 const FP = "FAILED_PRECONDITION";

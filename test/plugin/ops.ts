@@ -3,7 +3,7 @@ import { test } from "node:test";
 import * as tf from "millrace";
 import { defineOp } from "millrace/plugin";
 import { readFile } from "../../src/io/index.ts";
-import { assertClose, checkDerivatives, double, failsWith, int, op } from "../functional/support.ts";
+import { assertClose, checkDerivatives, double, failsWith, int, op } from "../trace/support.ts";
 import { install } from "./support.ts";
 
 const IA = "INVALID_ARGUMENT";

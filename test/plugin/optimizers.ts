@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as tf from "millrace";
 import { decodeGraphDef, encodeGraphDef, loadPlugin } from "millrace/plugin";
-import { assertClose, failsWith, int, op } from "../functional/support.ts";
-import { FUNCTIONS, POINT, rejectsWith } from "../session/support.ts";
+import { FUNCTIONS, POINT, rejectsWith } from "../low-level/session/support.ts";
+import { assertClose, failsWith, int, op } from "../trace/support.ts";
 import { install, pluginOf } from "./support.ts";
 
 const plugIn = (t, optimizer) =>

@@ -3,7 +3,7 @@ import { describe, test } from "node:test";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import * as tf from "millrace";
-import * as browser from "../../src/backends/native/open.ts";
+import * as browser from "../../src/backends/cpu/native/open.ts";
 import { nativeNames } from "../support/backends.ts";
 import { callDeleter, callDeletersElsewhere, deletionsOf, inspect, place, produce, readAt } from "./c-library.ts";
 import { eventually, runScript } from "./support.ts";

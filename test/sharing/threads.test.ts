@@ -7,7 +7,7 @@ import { dirname, join } from "node:path";
 import { after, before, test } from "node:test";
 import { buildSync } from "esbuild";
 import * as tf from "millrace";
-import * as browser from "../../src/interop/threads/host.ts";
+import * as browser from "../../src/sharing/threads/host.ts";
 import { nativeNames } from "../support/backends.ts";
 import { runScript } from "./support.ts";
 

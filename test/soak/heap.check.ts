@@ -5,10 +5,10 @@ import { execFile } from "node:child_process";
 import { describe, test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { JOBS } from "../limits/heap-jobs.ts";
+import { JOBS } from "../product/limits/heap-jobs.ts";
 import { figuresOf, megabytes, TIMEOUT_MS } from "./support.ts";
 
-const FILL_HEAP = fileURLToPath(new URL("../limits/fill-heap.ts", import.meta.url));
+const FILL_HEAP = fileURLToPath(new URL("../product/limits/fill-heap.ts", import.meta.url));
 const LARGE_TABLE = new URL("large-table.ts", import.meta.url);
 
 describe("in a heap of 96 MB, at growing sizes", { concurrency: 2 }, () => {

@@ -2,10 +2,10 @@
 
 import { nativeTargets } from "#native";
 import { openEmulatedMachine } from "../../scripts/emulate-avx512/machine.ts";
+import { VectorBackend } from "../../src/backends/cpu/backend.ts";
 import { openBackend } from "../../src/backends/select.ts";
-import { VectorBackend } from "../../src/backends/vector-backend.ts";
-import { rootContext, setRootContext } from "../../src/core/dispatch.ts";
-import { EagerContext } from "../../src/runtime/immediate.ts";
+import { rootInterpreter, setRootInterpreter } from "../../src/core/dispatch.ts";
+import { ImmediateInterpreter } from "../../src/devices/immediate.ts";
 
 export const isEmulating = Boolean(process.env.MILLRACE_EMULATE_AVX512);
 /** Whether Node itself is emulated, which makes JavaScript slow too. */
@@ -36,12 +36,12 @@ const contexts = new Map();
 
 /** Runs public ops on a target. */
 export function onTarget(name, run) {
-  if (!contexts.has(name)) contexts.set(name, new EagerContext(() => backendNamed(name)));
-  const usual = rootContext();
-  setRootContext(contexts.get(name));
+  if (!contexts.has(name)) contexts.set(name, new ImmediateInterpreter(() => backendNamed(name)));
+  const usual = rootInterpreter();
+  setRootInterpreter(contexts.get(name));
   try {
     return run();
   } finally {
-    setRootContext(usual);
+    setRootInterpreter(usual);
   }
 }

@@ -1,7 +1,7 @@
 // Runs one kernel on a machine and in the interpreter, and demands the same bytes in every buffer.
 
 import assert from "node:assert/strict";
-import type { Machine } from "../../src/backends/machine.ts";
+import type { Machine } from "../../src/backends/cpu/machine.ts";
 import { type Scalar, VectorBuilder } from "../../src/compiler/vector/builder.ts";
 import type { KernelCode } from "../../src/compiler/vector/code.ts";
 import type { Storage } from "../../src/core/storage.ts";

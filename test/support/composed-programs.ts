@@ -4,7 +4,7 @@
 
 import * as tf from "millrace";
 import { product, range } from "../../src/core/arrays.ts";
-import { Dice } from "../op-suite/dice.ts";
+import { Dice } from "../ops/suite/dice.ts";
 
 const MOST_RANK = 4;
 

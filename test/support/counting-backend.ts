@@ -1,7 +1,7 @@
 // A back end that counts what the runtime asks of it, so that tests of memory need not measure the process.
 
-import { setRootContext } from "../../src/core/dispatch.ts";
-import { EagerContext } from "../../src/runtime/immediate.ts";
+import { setRootInterpreter } from "../../src/core/dispatch.ts";
+import { ImmediateInterpreter } from "../../src/devices/immediate.ts";
 
 /**
  * Makes it the default device's. `live` is the bytes of arenas, kept results and variables that have not been released,
@@ -25,6 +25,6 @@ export function useCountingBackend(backend) {
     const routine = backend.compile(...args);
     return { ...routine, run: counted(routine.run), runAsync: counted(routine.runAsync) };
   };
-  setRootContext(new EagerContext(() => ({ ...backend, memory, compile })));
+  setRootInterpreter(new ImmediateInterpreter(() => ({ ...backend, memory, compile })));
   return counts;
 }

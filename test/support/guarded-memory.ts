@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import koffi from "koffi";
-import type { Memory } from "../../src/backends/machine.ts";
+import type { Memory } from "../../src/backends/cpu/machine.ts";
 import { roundUp } from "../../src/core/arrays.ts";
 import { nextTurn } from "../../src/core/next-turn.ts";
 import { Storage } from "../../src/core/storage.ts";

@@ -3,7 +3,7 @@
 
 import assert from "node:assert/strict";
 import { before, describe, test } from "node:test";
-import type { Machine } from "../../src/backends/machine.ts";
+import type { Machine } from "../../src/backends/cpu/machine.ts";
 import { VectorBuilder } from "../../src/compiler/vector/builder.ts";
 import { checkKernel, lanesOf, storageOf } from "./check-kernel.ts";
 import { INSTRUCTION_CASES, longScalarCase } from "./instruction-cases.ts";

@@ -1,7 +1,7 @@
 import type { Kernel } from "../../compiler/schedule/kernel.ts";
 import type { Backend, Placement, Routine } from "../backend.ts";
+import type { Memory } from "../cpu/machine.ts";
 import { Heap } from "../heap.ts";
-import type { Memory } from "../machine.ts";
 import { evaluatorOf } from "./evaluate.ts";
 
 export function evaluatedRoutine(kernels: readonly Kernel[], placeOf: Placement, onUnportable?: () => void): Routine {

@@ -3,8 +3,8 @@
 import { getOrCreate } from "../../core/arrays.ts";
 import { failedPrecondition, invalidArgument, locatingAsync } from "../../core/errors.ts";
 import { checkDuration, checkNoOptions, checkNoSurplus, checkOptions } from "../../core/options.ts";
-import type { Context } from "../../runtime/devices/context.ts";
-import { getContext } from "../../runtime/immediate.ts";
+import type { Context } from "../../devices/context.ts";
+import { getContext } from "../../devices/immediate.ts";
 import { Channel } from "./channel.ts";
 import { type ClusterLayout, type ClusterTask, findTask, readDescription } from "./description.ts";
 import { RemoteFunctions } from "./functions.ts";

@@ -3,17 +3,17 @@
 
 import { getOrCreate } from "../../core/arrays.ts";
 import { unimplemented } from "../../core/errors.ts";
-import type { Edge, Graph, GraphNode } from "../../core/graph.ts";
+import type { Edge, OpGraph, OpNode } from "../../core/graph.ts";
 import { isCallOp } from "../../core/graph.ts";
 import { type Attrs, getOp, type Op } from "../../core/op.ts";
 import type { Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { mapGraphs } from "../../graph/export/control-flow.ts";
-import { replayNodes } from "../../graph/replay.ts";
-import { GraphTracer } from "../../graph/tracer.ts";
-import type { Device, OpCall } from "../../runtime/devices/device.ts";
-import { parseDeviceName } from "../../runtime/devices/names.ts";
-import { implementationOf, type TaskContext } from "../../runtime/implementation.ts";
+import type { Device, OpCall } from "../../devices/device.ts";
+import { parseDeviceName } from "../../devices/names.ts";
+import { mapGraphs } from "../../graphdef/export/control-flow.ts";
+import { implementationOf, type Runner } from "../../runtime/implementation.ts";
+import { replayNodes } from "../../trace/replay.ts";
+import { GraphTracer } from "../../trace/tracer.ts";
 
 /** A collective, or a call of the nodes between two. */
 interface Stage {
@@ -25,10 +25,10 @@ interface Stage {
 
 const isCollective = ({ name }: Op): boolean => name.startsWith("Collective");
 
-const graphsWithCollectives = new WeakMap<Graph, boolean>();
-const stagesByGraph = new WeakMap<Graph, Stage[]>();
+const graphsWithCollectives = new WeakMap<OpGraph, boolean>();
+const stagesByGraph = new WeakMap<OpGraph, Stage[]>();
 
-export function involvesCollective(call: Pick<GraphNode, "op" | "attrs">): boolean {
+export function involvesCollective(call: Pick<OpNode, "op" | "attrs">): boolean {
   let isFound = isCollective(call.op);
   mapGraphs(call, (graph) => {
     isFound ||= getOrCreate(graphsWithCollectives, graph, () => graph.nodes.some(involvesCollective));
@@ -36,12 +36,12 @@ export function involvesCollective(call: Pick<GraphNode, "op" | "attrs">): boole
   return isFound;
 }
 
-function callAttrs(f: Graph): Attrs {
+function callAttrs(f: OpGraph): Attrs {
   return { f, Tout: f.results.map(({ type }) => type.dtype) };
 }
 
-function stageOf(name: string, nodes: readonly GraphNode[], outputs: readonly Edge[]): Stage {
-  const own = new Set<GraphNode | undefined>(nodes);
+function stageOf(name: string, nodes: readonly OpNode[], outputs: readonly Edge[]): Stage {
+  const own = new Set<OpNode | undefined>(nodes);
   const used = new Set([...nodes.flatMap(({ inputs }) => inputs), ...outputs]);
   const inputs = [...used].filter(({ node }) => !own.has(node));
   const tracer = new GraphTracer(name);
@@ -51,7 +51,7 @@ function stageOf(name: string, nodes: readonly GraphNode[], outputs: readonly Ed
 }
 
 /** The last stage is a call that gives the graph's results. */
-function cutAtCollectives({ name, nodes, results }: Graph): Stage[] {
+function cutAtCollectives({ name, nodes, results }: OpGraph): Stage[] {
   const lastUse = new Map<Edge, number>();
   for (const [at, { inputs }] of [...nodes, { inputs: results }].entries()) {
     for (const input of inputs) lastUse.set(input, at);
@@ -84,7 +84,7 @@ function* bring(device: Device, tensor: Tensor): Task<Tensor> {
   return tensor.home === device && !tensor.isOnHost ? tensor.alias() : yield* device.copyIn(tensor);
 }
 
-function* runInStages(device: Device, graph: Graph, { inputs, isolated }: OpCall): Task<Tensor[]> {
+function* runInStages(device: Device, graph: OpGraph, { inputs, isolated }: OpCall): Task<Tensor[]> {
   const stages = getOrCreate(stagesByGraph, graph, cutAtCollectives);
   const made = new Map<Edge, Tensor>();
   const callOf = (stage: Stage): OpCall => ({
@@ -105,11 +105,11 @@ function* runInStages(device: Device, graph: Graph, { inputs, isolated }: OpCall
 /** Runs a call that involves a collective. Its attributes are resolved. */
 export function* runCollectively(device: Device, call: OpCall): Task<Tensor[]> {
   const { op, inputs, attrs } = call;
-  if (isCallOp(op.name)) return yield* runInStages(device, attrs.f as Graph, call);
+  if (isCallOp(op.name)) return yield* runInStages(device, attrs.f as OpGraph, call);
   const { task } = implementationOf(op);
   if (!isCollective(op) || !task)
     throw unimplemented(`a collective within a loop or branch cannot run on ${device.name}.`);
-  const context: TaskContext = {
+  const context: Runner = {
     name: device.name,
     deviceType: parseDeviceName(device.name).type ?? "",
     isRemote: true,

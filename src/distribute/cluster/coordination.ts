@@ -14,7 +14,7 @@ import {
   STATUS_CODES,
 } from "../../core/errors.ts";
 import { checkArray, checkDuration, checkNoSurplus, checkOptions, checkText, describe } from "../../core/options.ts";
-import { CoordinatedTaskState, CoordinationService, type KeyValueEntry } from "../../core/proto/coordination_pb.ts";
+import { CoordinatedTaskState, CoordinationService, type KeyValueEntry } from "../../proto/coordination_pb.ts";
 import { type CallOptions, Channel, codeOfStatus, randomId } from "./channel.ts";
 import { type ClusterLayout, type ClusterTask, findTask, readDescription } from "./description.ts";
 import type { ClusterDescription, ConnectionOptions } from "./types.ts";

@@ -5,7 +5,7 @@ import { create, fromBinary } from "@bufbuild/protobuf";
 import { invalidArgument, messageOf } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { describe } from "../../core/options.ts";
-import { type ServerDef_Config, ServerDef_ConfigSchema, ServerDefSchema } from "../../core/proto/cluster_pb.ts";
+import { type ServerDef_Config, ServerDef_ConfigSchema, ServerDefSchema } from "../../proto/cluster_pb.ts";
 import type { ClusterConfig, ClusterDescription } from "./types.ts";
 
 interface TaskId {

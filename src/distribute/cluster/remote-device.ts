@@ -6,25 +6,25 @@ import { total } from "../../core/arrays.ts";
 import { INDICES } from "../../core/dtype.ts";
 import { failedPrecondition, invalidArgument, type MillraceError, resourceExhausted } from "../../core/errors.ts";
 import { ForeignTensor, fetchToHost } from "../../core/foreign-tensor.ts";
-import type { Edge, Graph } from "../../core/graph.ts";
+import type { Edge, OpGraph } from "../../core/graph.ts";
 import { isCallOp } from "../../core/graph.ts";
 import { fromElements } from "../../core/literal.ts";
 import { type Attrs, getOp, type Op, type TensorType } from "../../core/op.ts";
-import type { Operation, Operation_InputSchema } from "../../core/proto/eager_pb.ts";
-import type { TensorProto } from "../../core/proto/tensor_pb.ts";
-import { tensorToProto } from "../../core/proto/tensors.ts";
 import { untracked } from "../../core/scope.ts";
 import { elementCount, isFullyKnown, MAX_RANK, type Shape, showShape } from "../../core/shape.ts";
 import { resolveCall } from "../../core/signature.ts";
 import { type Task, waitFor } from "../../core/task.ts";
 import { Tensor } from "../../core/tensor.ts";
-import { mapGraphs } from "../../graph/export/control-flow.ts";
-import { attrToProto, nodeToProto } from "../../graph/export/nodes.ts";
-import { TracedOperand } from "../../graph/tracer.ts";
+import type { Device, OpCall } from "../../devices/device.ts";
+import { mapGraphs } from "../../graphdef/export/control-flow.ts";
+import { attrToProto, nodeToProto } from "../../graphdef/export/nodes.ts";
+import type { Operation, Operation_InputSchema } from "../../proto/eager_pb.ts";
+import type { TensorProto } from "../../proto/tensor_pb.ts";
+import { tensorToProto } from "../../proto/tensors.ts";
 import { attr } from "../../runtime/attr.ts";
-import type { Device, OpCall } from "../../runtime/devices/device.ts";
 import { ANONYMOUS_NAME } from "../../runtime/namespace.ts";
 import { resourceOf, VariableResource } from "../../runtime/resource.ts";
+import { TracedOperand } from "../../trace/tracer.ts";
 import { involvesCollective, runCollectively } from "./collectives.ts";
 import { Failure } from "./failure.ts";
 import type { RemoteFunctions } from "./functions.ts";
@@ -78,7 +78,7 @@ function foldedSizes(op: Op, operands: TracedOperand[], attrs: Attrs, types: Ten
 }
 
 /** Whether a call may assign to the variable that is its parameter number `at`. */
-function mayChange({ parameters, nodes, results }: Graph, at: number): boolean {
+function mayChange({ parameters, nodes, results }: OpGraph, at: number): boolean {
   const handles = new Set<Edge>([parameters[at]]);
   for (const { op, attrs, inputs, outputs } of nodes) {
     if (!inputs.some((input) => handles.has(input))) continue;
@@ -188,7 +188,7 @@ export class RemoteDevice implements Device {
   private operationOf(op: Op, attrs: Attrs): Pick<Operation, "name" | "attrs" | "isFunction"> {
     const { functions } = this.worker;
     if (isCallOp(op.name)) {
-      return { name: functions.nameOf(attrs.f as Graph), isFunction: true, attrs: CALL_ATTRS };
+      return { name: functions.nameOf(attrs.f as OpGraph), isFunction: true, attrs: CALL_ATTRS };
     }
     const named = mapGraphs({ op, attrs }, (graph) => functions.nameOf(graph));
     return { name: op.name, isFunction: false, attrs: nodeToProto("", op, [], named).attr };
@@ -223,7 +223,7 @@ export class RemoteDevice implements Device {
       if (value instanceof RemoteValue && value.isReleased)
         throw failedPrecondition(`variable "${name}" was disposed.`);
       if (!this.snapshots.has(value) || op.stateUse(attrs) !== "writes") return;
-      if (isCallOp(op.name) && !mayChange(attrs.f as Graph, at)) return;
+      if (isCallOp(op.name) && !mayChange(attrs.f as OpGraph, at)) return;
       throw invalidArgument(
         `variable "${name}" is in this process, and cannot be changed on ${this.name}. Make it under withDevice there.`,
       );

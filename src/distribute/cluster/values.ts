@@ -4,12 +4,12 @@ import { bytesPerElement, type DType, holdsObjects, isHandle } from "../../core/
 import { invalidArgument } from "../../core/errors.ts";
 import type { ForeignValue } from "../../core/foreign-tensor.ts";
 import { noteOutsideMemory } from "../../core/outside-memory.ts";
-import type { TensorProto } from "../../core/proto/tensor_pb.ts";
-import { tensorFromProto } from "../../core/proto/tensors.ts";
 import { elementCount, isFullyKnown, type Shape } from "../../core/shape.ts";
 import { atOnce, type Task, waitFor } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { unplaced } from "../../runtime/devices/ambient.ts";
+import { unplaced } from "../../devices/ambient.ts";
+import type { TensorProto } from "../../proto/tensor_pb.ts";
+import { tensorFromProto } from "../../proto/tensors.ts";
 import { Failure } from "./failure.ts";
 import type { RemoteHandle, WorkQueue } from "./queue.ts";
 

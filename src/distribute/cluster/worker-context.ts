@@ -2,8 +2,8 @@
 
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { dataLoss, MillraceError } from "../../core/errors.ts";
-import type { ServerDef_Config } from "../../core/proto/cluster_pb.ts";
-import { EagerService, type QueueItemSchema, type QueueResponse } from "../../core/proto/eager_pb.ts";
+import type { ServerDef_Config } from "../../proto/cluster_pb.ts";
+import { EagerService, type QueueItemSchema, type QueueResponse } from "../../proto/eager_pb.ts";
 import { type Channel, randomId } from "./channel.ts";
 
 export type Item = MessageInitShape<typeof QueueItemSchema>;

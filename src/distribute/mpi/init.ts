@@ -1,9 +1,9 @@
 // The way in to MPI.
 
 import { joinJob } from "#mpi";
+import { World } from "../../collectives/world.ts";
 import { locating } from "../../core/errors.ts";
 import { checkNoSurplus } from "../../core/options.ts";
-import { World } from "../../runtime/devices/world.ts";
 
 let world: World | undefined;
 

@@ -3,10 +3,10 @@
 import { readFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { isMainThread } from "node:worker_threads";
-import { defaultThreadCount } from "../../backends/native/thread-count.node.ts";
+import { defaultThreadCount } from "../../backends/cpu/native/thread-count.node.ts";
+import { fingerprint, type Transport } from "../../collectives/transport.ts";
 import { failedPrecondition, unimplemented } from "../../core/errors.ts";
-import { fingerprint, type Transport } from "../../runtime/devices/transport.ts";
-import { immediate } from "../../runtime/immediate.ts";
+import { immediate } from "../../devices/immediate.ts";
 import { findLaunch } from "./launch.ts";
 import { type Mpi, openMpi } from "./library.node.ts";
 import { Rounds } from "./rounds.node.ts";

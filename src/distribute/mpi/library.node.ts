@@ -7,9 +7,9 @@
 
 import { readFileSync } from "node:fs";
 import type * as Koffi from "koffi";
-import { loadKoffi } from "../../backends/native/linux.node.ts";
+import { loadKoffi } from "../../backends/cpu/native/linux.node.ts";
+import type { Merge } from "../../collectives/transport.ts";
 import { failedPrecondition, internal } from "../../core/errors.ts";
-import type { Merge } from "../../runtime/devices/transport.ts";
 import type { Launch } from "./launch.ts";
 
 /** Open MPI's symbol, and MPICH's number. */

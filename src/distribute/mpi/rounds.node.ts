@@ -2,10 +2,10 @@
 // opens with a small all-reduce of fixed size, which shows every rank whether all have come for the same thing.
 
 import { setImmediate, setTimeout } from "node:timers/promises";
+import { fingerprint } from "../../collectives/transport.ts";
 import { times } from "../../core/arrays.ts";
 import { failedPrecondition, invalidArgument, MillraceError } from "../../core/errors.ts";
 import { throwIfAborted } from "../../core/task.ts";
-import { fingerprint } from "../../runtime/devices/transport.ts";
 import type { Mpi } from "./library.node.ts";
 
 /** Ranks in step arrive within this time of each other. Whoever waits longer frees its core between polls. */

@@ -1,13 +1,13 @@
 // Collectives on tensors. MPI reads the input's own memory, and writes into the result's.
 
+import type { Merge, Transport } from "../../collectives/transport.ts";
 import { bytesPerElement, type DType } from "../../core/dtype.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import { MAX_ELEMENTS, type Shape } from "../../core/shape.ts";
 import { type Step, type Task, waitFor } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import type { Merge, Transport } from "../../runtime/devices/transport.ts";
+import { hostBackend } from "../../devices/immediate.ts";
 import { allocateTensor } from "../../runtime/host.ts";
-import { hostBackend } from "../../runtime/immediate.ts";
 import type { Elements, ElementType, Mpi } from "./library.node.ts";
 import type { Round, Rounds } from "./rounds.node.ts";
 

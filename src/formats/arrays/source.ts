@@ -1,7 +1,7 @@
 // What the array formats share: bytes whose ranges are checked before anything is allocated, and the way between
 // those bytes and a tensor's storage.
 
-import { rootContext } from "../../core/dispatch.ts";
+import { rootInterpreter } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtype.ts";
 import { dataLoss, locate } from "../../core/errors.ts";
 import type { Shape } from "../../core/shape.ts";
@@ -48,7 +48,7 @@ export function readRange(source: Source, offset: number, length: number, what: 
 
 /** Reads straight into a new tensor. The caller has checked that the source holds it. */
 export async function readTensor(source: Source, offset: number, dtype: DType, shape: Shape): Promise<Tensor> {
-  const tensor = rootContext().allocate(dtype, shape);
+  const tensor = rootInterpreter().allocate(dtype, shape);
   await source.readInto(tensor.storage.bytes(), offset);
   if (dtype === "bool") {
     // Kernels count on a bool being 0 or 1.

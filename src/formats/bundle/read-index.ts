@@ -5,14 +5,14 @@ import { sameItems, total } from "../../core/arrays.ts";
 import { bytesPerElement, type DType, dtypeFromCode, isHandle } from "../../core/dtype.ts";
 import { byteKey, decodeText, fromByteKey } from "../../core/elements.ts";
 import { dataLoss, MillraceError, messageOf, unimplemented } from "../../core/errors.ts";
+import { elementCount, type Shape, showShape } from "../../core/shape.ts";
 import {
   type BundleEntryProto,
   BundleEntryProtoSchema,
   BundleHeaderProto_Endianness,
   BundleHeaderProtoSchema,
-} from "../../core/proto/bundle_pb.ts";
-import { concreteShapeFromProto } from "../../core/proto/tensors.ts";
-import { elementCount, type Shape, showShape } from "../../core/shape.ts";
+} from "../../proto/bundle_pb.ts";
+import { concreteShapeFromProto } from "../../proto/tensors.ts";
 import { readTable } from "./read-table.ts";
 import { fitsWhole, type Slice, sliceFromProto, sliceKey } from "./slices.ts";
 

@@ -2,15 +2,15 @@
 // storage; small neighbours share one read. Several reads are in flight while checksums are computed.
 
 import { getOrCreate, mapItems, times, total } from "../../core/arrays.ts";
-import { rootContext } from "../../core/dispatch.ts";
+import { rootInterpreter } from "../../core/dispatch.ts";
 import { dataLoss, locate, notFound, unimplemented } from "../../core/errors.ts";
 import { claimItems, STRING_BYTES } from "../../core/js-heap.ts";
 import { fromElements } from "../../core/literal.ts";
-import { DataType } from "../../core/proto/tensor_pb.ts";
 import { elementCount } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { hostBackend } from "../../devices/immediate.ts";
 import * as io from "../../io/index.ts";
-import { hostBackend } from "../../runtime/immediate.ts";
+import { DataType } from "../../proto/tensor_pb.ts";
 import { crc32c, maskCrc } from "../crc32c.ts";
 import { Cursor } from "./cursor.ts";
 import { type BundleEntry, type BundleIndex, readIndex } from "./read-index.ts";
@@ -64,7 +64,7 @@ function decode(entry: BundleEntry, bytes: Uint8Array): Tensor {
   if (dtype === "string") return decodeStrings(entry, bytes);
   verify(entry, crc32c(bytes));
   if (dtype === "bool") return fromElements(dtype, shape, bytes);
-  const tensor = rootContext().allocate(dtype, shape);
+  const tensor = rootInterpreter().allocate(dtype, shape);
   tensor.storage.bytes().set(bytes);
   return tensor;
 }
@@ -89,7 +89,8 @@ function batchesOf(file: io.FileReader, entries: readonly BundleEntry[]): Batch[
 async function readBatch({ file, start, end, entries }: Batch): Promise<Tensor[]> {
   const [first] = entries;
   const isStoredAsIs = first.dtype && first.dtype !== "string" && first.dtype !== "bool";
-  const target = entries.length === 1 && isStoredAsIs ? rootContext().allocate(first.dtype, first.shape) : undefined;
+  const target =
+    entries.length === 1 && isStoredAsIs ? rootInterpreter().allocate(first.dtype, first.shape) : undefined;
   const bytes = target?.storage.bytes() ?? new Uint8Array(end - start);
   const offsets = times(Math.ceil(bytes.length / MOST_READ_BYTES), (piece) => piece * MOST_READ_BYTES);
   await forEachAtOnce(offsets, (at) => file.readInto(bytes.subarray(at, at + MOST_READ_BYTES), start + at));

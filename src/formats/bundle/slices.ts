@@ -1,13 +1,13 @@
 // Slices: boxes within a tensor. A checkpoint may store a tensor as slices, and a variable may hold only one.
 
 import { product } from "../../core/arrays.ts";
-import { rootContext } from "../../core/dispatch.ts";
+import { rootInterpreter } from "../../core/dispatch.ts";
 import { bytesPerElement, type DType, holdsObjects } from "../../core/dtype.ts";
 import { encodeText } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import type { TensorSliceProto } from "../../core/proto/bundle_pb.ts";
 import { elementCount, type Shape, stridesOf } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import type { TensorSliceProto } from "../../proto/bundle_pb.ts";
 
 export interface Slice {
   /** The shape of the whole tensor. */
@@ -93,7 +93,7 @@ function copyElements(from: Tensor, fromStart: number, to: Tensor, toStart: numb
 }
 
 function blankTensor(dtype: DType, shape: Shape): Tensor {
-  const tensor = rootContext().allocate(dtype, shape);
+  const tensor = rootInterpreter().allocate(dtype, shape);
   if (holdsObjects(dtype)) tensor.storage.objects = new Array(elementCount(shape)).fill(new Uint8Array());
   else tensor.storage.bytes().fill(0);
   return tensor;

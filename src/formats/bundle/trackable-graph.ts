@@ -4,6 +4,7 @@
 import { create, toBinary } from "@bufbuild/protobuf";
 import { getOrCreate } from "../../core/arrays.ts";
 import { fromElements } from "../../core/literal.ts";
+import type { Tensor } from "../../core/tensor.ts";
 import {
   type TrackableObjectGraph,
   TrackableObjectGraph_TrackableObject_ObjectReferenceSchema,
@@ -11,8 +12,7 @@ import {
   TrackableObjectGraph_TrackableObject_SlotVariableReferenceSchema,
   TrackableObjectGraph_TrackableObjectSchema,
   TrackableObjectGraphSchema,
-} from "../../core/proto/bundle_pb.ts";
-import type { Tensor } from "../../core/tensor.ts";
+} from "../../proto/bundle_pb.ts";
 import { type ObjectPath, slotKey, VARIABLE_VALUE, variableKey } from "./keys.ts";
 
 /** Node 0 is the root. The others are numbered in the order in which they are first named. */

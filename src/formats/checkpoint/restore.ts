@@ -1,12 +1,12 @@
 // A restore matches keys, then reads and verifies every value, and only then assigns them, without yielding in between.
 
-import { dispatch, rootContext } from "../../core/dispatch.ts";
+import { dispatch, rootInterpreter } from "../../core/dispatch.ts";
 import { locating } from "../../core/errors.ts";
-import { type TrackableObjectGraph, TrackableObjectGraphSchema } from "../../core/proto/bundle_pb.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
+import { requireRestorable, restoreValue } from "../../devices/variables.ts";
 import { displayPath } from "../../io/index.ts";
-import { requireRestorable, restoreValue } from "../../runtime/devices/variables.ts";
+import { type TrackableObjectGraph, TrackableObjectGraphSchema } from "../../proto/bundle_pb.ts";
 import { randomState } from "../../runtime/random-state.ts";
 import type { BundleReader } from "../bundle/reader.ts";
 import { parseBinary } from "../read-message.ts";
@@ -44,7 +44,7 @@ function importTables(tables: Matching["tables"], tensorOf: ValueOf): void {
 }
 
 function zerosFor({ dtype, shape }: Variable): Tensor {
-  const zeros = rootContext().allocate(dtype, shape);
+  const zeros = rootInterpreter().allocate(dtype, shape);
   zeros.storage.bytes().fill(0);
   return zeros;
 }

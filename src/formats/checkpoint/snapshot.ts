@@ -1,13 +1,13 @@
 // The state at one moment. Tensors are immutable, so holding them is enough: a variable that changes while its old
 // value is held takes new storage.
 
-import { currentContext, dispatch } from "../../core/dispatch.ts";
+import { currentInterpreter, dispatch } from "../../core/dispatch.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { untracked } from "../../core/scope.ts";
 import { isFullyKnown } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
-import { factsOf, readToSave } from "../../runtime/devices/variables.ts";
+import { factsOf, readToSave } from "../../devices/variables.ts";
 import { type RandomState, randomState } from "../../runtime/random-state.ts";
 import type { ObjectPath } from "../bundle/keys.ts";
 import type { Inventory, Place, TableState } from "./inventory.ts";
@@ -37,7 +37,7 @@ export class Snapshot {
   readonly random: RandomState = { ...randomState };
 
   constructor(inventory: Inventory) {
-    if (currentContext().kind === "tracing") throw invalidArgument("a traced function cannot save.");
+    if (currentInterpreter().kind === "tracing") throw invalidArgument("a traced function cannot save.");
     this.aliases = inventory.aliases;
     try {
       untracked(() => this.take(inventory));

@@ -3,8 +3,8 @@
 import { create } from "@bufbuild/protobuf";
 import { toText } from "@bufbuild/protobuf/txtpb";
 import { dataLoss } from "../../core/errors.ts";
-import { CheckpointStateSchema } from "../../core/proto/bundle_pb.ts";
 import * as io from "../../io/index.ts";
+import { CheckpointStateSchema } from "../../proto/bundle_pb.ts";
 import { parseText } from "../read-message.ts";
 
 export const STATE_FILE = "checkpoint";

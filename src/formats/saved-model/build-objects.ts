@@ -4,15 +4,15 @@
 import { create, type MessageInitShape } from "@bufbuild/protobuf";
 import { dtypeCode } from "../../core/dtype.ts";
 import type { Edge } from "../../core/graph.ts";
-import { type TrackableObjectGraph, TrackableObjectGraphSchema } from "../../core/proto/bundle_pb.ts";
+import { type TrackableObjectGraph, TrackableObjectGraphSchema } from "../../proto/bundle_pb.ts";
 import {
   type SavedConcreteFunctionSchema,
   type SavedObjectGraph,
   SavedObjectGraphSchema,
   type SavedObjectSchema,
   type StructuredValueSchema,
-} from "../../core/proto/object_graph_pb.ts";
-import { shapeToProto } from "../../core/proto/tensors.ts";
+} from "../../proto/object_graph_pb.ts";
+import { shapeToProto } from "../../proto/tensors.ts";
 import { VARIABLE_VALUE, variableKey } from "../bundle/keys.ts";
 import type { SignatureSnapshot, TracedModel, VariableSnapshot } from "./snapshot.ts";
 

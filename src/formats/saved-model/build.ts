@@ -9,20 +9,20 @@ import { locating, resourceExhausted } from "../../core/errors.ts";
 import type { Edge } from "../../core/graph.ts";
 import { fromElements } from "../../core/literal.ts";
 import { type Attrs, findOp, getOp } from "../../core/op.ts";
-import { TrackableObjectGraphSchema } from "../../core/proto/bundle_pb.ts";
-import type { FunctionDef, NodeDef } from "../../core/proto/graph_pb.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { GRAPH_VERSIONS, LibraryWriter } from "../../graphdef/export/library.ts";
+import { SavedNames } from "../../graphdef/export/names.ts";
+import { attrToProto, constantToProto, nodeToProto } from "../../graphdef/export/nodes.ts";
+import { TrackableObjectGraphSchema } from "../../proto/bundle_pb.ts";
+import type { FunctionDef, NodeDef } from "../../proto/graph_pb.ts";
 import {
   SavedModelSchema,
   SaverDef_CheckpointFormatVersion,
   type SaverDefSchema,
   type SignatureDefSchema,
   type TensorInfoSchema,
-} from "../../core/proto/saved_model_pb.ts";
-import { MOST_PROTOBUF_BYTES, shapeToProto } from "../../core/proto/tensors.ts";
-import type { Tensor } from "../../core/tensor.ts";
-import { GRAPH_VERSIONS, LibraryWriter } from "../../graph/export/library.ts";
-import { SavedNames } from "../../graph/export/names.ts";
-import { attrToProto, constantToProto, nodeToProto } from "../../graph/export/nodes.ts";
+} from "../../proto/saved_model_pb.ts";
+import { MOST_PROTOBUF_BYTES, shapeToProto } from "../../proto/tensors.ts";
 import { attr } from "../../runtime/attr.ts";
 import { buildCheckpointGraph, buildObjectGraph, keyOfVariable } from "./build-objects.ts";
 import { OBJECT_GRAPH_KEY } from "./object-graph.ts";

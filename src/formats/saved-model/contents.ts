@@ -1,6 +1,6 @@
 // What a loaded SavedModel keeps so that it can be saved again after its folder is gone.
 
-import type { MetaGraphDef, SavedModel } from "../../core/proto/saved_model_pb.ts";
+import type { MetaGraphDef, SavedModel } from "../../proto/saved_model_pb.ts";
 import type { LoadedModel } from "../model.ts";
 import type { KeptFiles } from "./kept-files.ts";
 import type { CheckpointValue } from "./restore.ts";

@@ -3,10 +3,10 @@
 
 import { dispatch } from "../../core/dispatch.ts";
 import { dataLoss, hasCode } from "../../core/errors.ts";
-import type { MetaGraphDef, SaveSliceInfoDef } from "../../core/proto/saved_model_pb.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { parseSource } from "../../graph/import/body.ts";
-import { type GraphImporter, VARIABLE_OPS } from "../../graph/import/importer.ts";
+import { parseSource } from "../../graphdef/import/body.ts";
+import { type GraphImporter, VARIABLE_OPS } from "../../graphdef/import/importer.ts";
+import type { MetaGraphDef, SaveSliceInfoDef } from "../../proto/saved_model_pb.ts";
 import { variableOf } from "../../runtime/resource.ts";
 import type { BundleReader } from "../bundle/reader.ts";
 import { fitsWhole } from "../bundle/slices.ts";

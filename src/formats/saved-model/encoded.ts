@@ -5,7 +5,7 @@ import type { DescField, DescMessage, MessageShape } from "@bufbuild/protobuf";
 import { WireType } from "@bufbuild/protobuf/wire";
 import { concatenate } from "../../core/bytes.ts";
 import { decodeText } from "../../core/elements.ts";
-import { fromBinaryIfRoom } from "../../core/proto/footprint.ts";
+import { fromBinaryIfRoom } from "../../proto/footprint.ts";
 
 const MOST_VARINT_BYTES = 10;
 

@@ -1,8 +1,8 @@
 // Finds and parses saved_model.pb from whatever path the user gave, or says what is there instead.
 
 import { dataLoss, hasCode, invalidArgument, notFound } from "../../core/errors.ts";
-import { type SavedModel, SavedModelSchema } from "../../core/proto/saved_model_pb.ts";
 import * as io from "../../io/index.ts";
+import { type SavedModel, SavedModelSchema } from "../../proto/saved_model_pb.ts";
 import { hasForeignName, MAGIC_BYTES, refuseForeignFormat } from "../foreign-formats.ts";
 import type { Loading } from "../loading.ts";
 import { parseText } from "../read-message.ts";

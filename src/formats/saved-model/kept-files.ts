@@ -2,9 +2,9 @@
 // are of no use to a load, so it reads only a modest amount of them, and never fails for one.
 
 import { hasCode, locate } from "../../core/errors.ts";
-import type { MetaGraphDef } from "../../core/proto/saved_model_pb.ts";
 import { throwIfAborted } from "../../core/task.ts";
 import * as io from "../../io/index.ts";
+import type { MetaGraphDef } from "../../proto/saved_model_pb.ts";
 import type { Loading } from "../loading.ts";
 import type { FoundModel } from "./find.ts";
 import { assetsOf } from "./meta-graph.ts";

@@ -3,7 +3,7 @@
 
 import { getOrCreate } from "../../core/arrays.ts";
 import { byteKey } from "../../core/elements.ts";
-import { fromBinaryIfRoom } from "../../core/proto/footprint.ts";
+import { fromBinaryIfRoom } from "../../proto/footprint.ts";
 import {
   type AttrValue,
   AttrValueSchema,
@@ -18,7 +18,7 @@ import {
   type OpDef_ArgDef,
   OpDef_ArgDefSchema,
   OpDefSchema,
-} from "../../core/proto/graph_pb.ts";
+} from "../../proto/graph_pb.ts";
 import { Encoded, Fields, KEY_TAG, tagOf, VALUE_TAG } from "./encoded.ts";
 import { lazyMessage, type MessageFile } from "./lazy-message.ts";
 

@@ -3,6 +3,9 @@
 import { create } from "@bufbuild/protobuf";
 import { invalidArgument, notFound } from "../../core/errors.ts";
 import { describe } from "../../core/options.ts";
+import { UNKNOWN } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { parseSource } from "../../graphdef/import/body.ts";
 import {
   type AssetFileDef,
   AssetFileDefSchema,
@@ -10,12 +13,9 @@ import {
   type TensorInfo,
   type VariableDef,
   VariableDefSchema,
-} from "../../core/proto/saved_model_pb.ts";
-import { DataType } from "../../core/proto/tensor_pb.ts";
-import { shapeFromProto } from "../../core/proto/tensors.ts";
-import { UNKNOWN } from "../../core/shape.ts";
-import type { Tensor } from "../../core/tensor.ts";
-import { parseSource } from "../../graph/import/body.ts";
+} from "../../proto/saved_model_pb.ts";
+import { DataType } from "../../proto/tensor_pb.ts";
+import { shapeFromProto } from "../../proto/tensors.ts";
 import { parseBinary } from "../read-message.ts";
 import type { Port, SignatureSource } from "../signature.ts";
 

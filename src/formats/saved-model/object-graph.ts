@@ -3,17 +3,17 @@
 
 import { dataLoss, notFound } from "../../core/errors.ts";
 import { isCallOp } from "../../core/graph.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { functionsIn } from "../../graphdef/import/attrs.ts";
+import { parseSource } from "../../graphdef/import/body.ts";
+import type { GradientLookup } from "../../graphdef/import/library.ts";
 import {
   TrackableObjectGraph_TrackableObject_SerializedTensorSchema,
   TrackableObjectGraph_TrackableObjectSchema,
   TrackableObjectGraphSchema,
-} from "../../core/proto/bundle_pb.ts";
-import type { SavedObject, SavedVariable, StructuredValue } from "../../core/proto/object_graph_pb.ts";
-import type { MetaGraphDef } from "../../core/proto/saved_model_pb.ts";
-import type { Tensor } from "../../core/tensor.ts";
-import { functionsIn } from "../../graph/import/attrs.ts";
-import { parseSource } from "../../graph/import/body.ts";
-import type { GradientLookup } from "../../graph/import/library.ts";
+} from "../../proto/bundle_pb.ts";
+import type { SavedObject, SavedVariable, StructuredValue } from "../../proto/object_graph_pb.ts";
+import type { MetaGraphDef } from "../../proto/saved_model_pb.ts";
 import { VARIABLE_VALUE } from "../bundle/keys.ts";
 import type { BundleReader } from "../bundle/reader.ts";
 import { whileParsing } from "../read-message.ts";

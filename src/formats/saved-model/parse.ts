@@ -8,13 +8,13 @@ import {
   SavedObjectSchema,
   type SavedVariable,
   SavedVariableSchema,
-} from "../../core/proto/object_graph_pb.ts";
+} from "../../proto/object_graph_pb.ts";
 import {
   type MetaGraphDef,
   MetaGraphDefSchema,
   type SavedModel,
   SavedModelSchema,
-} from "../../core/proto/saved_model_pb.ts";
+} from "../../proto/saved_model_pb.ts";
 import { whileParsing } from "../read-message.ts";
 import { Encoded, Fields, tagOf, varintTagOf } from "./encoded.ts";
 import { lazyGraph } from "./lazy-graph.ts";

@@ -4,10 +4,10 @@
 
 import { type DType, dtypeFromCode } from "../../core/dtype.ts";
 import { decodeText } from "../../core/elements.ts";
-import type { NodeDef } from "../../core/proto/graph_pb.ts";
-import { functionsIn } from "../../graph/import/attrs.ts";
-import { type Body, type Node, parseSource } from "../../graph/import/body.ts";
-import type { Library } from "../../graph/import/library.ts";
+import { functionsIn } from "../../graphdef/import/attrs.ts";
+import { type Body, type Node, parseSource } from "../../graphdef/import/body.ts";
+import type { Library } from "../../graphdef/import/library.ts";
+import type { NodeDef } from "../../proto/graph_pb.ts";
 
 /** One result of a RestoreV2. */
 interface Restored {

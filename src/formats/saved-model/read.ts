@@ -3,11 +3,11 @@
 import { isDifferentiable } from "../../core/dtype.ts";
 import { dataLoss, hasCode, locate, MillraceError } from "../../core/errors.ts";
 import { fromLiteral } from "../../core/literal.ts";
-import type { MetaGraphDef } from "../../core/proto/saved_model_pb.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { CONSTRUCTS } from "../../functional/control/constructs.ts";
-import { GraphImporter, VARIABLE_OPS } from "../../graph/import/importer.ts";
+import { CONSTRUCTS } from "../../graphdef/import/constructs.ts";
+import { GraphImporter, VARIABLE_OPS } from "../../graphdef/import/importer.ts";
 import * as io from "../../io/index.ts";
+import type { MetaGraphDef } from "../../proto/saved_model_pb.ts";
 import { variableOf } from "../../runtime/resource.ts";
 import { BundleReader } from "../bundle/reader.ts";
 import { makeModel, nodesOfSignatures } from "../graph-model.ts";

@@ -6,16 +6,16 @@ import { getOrCreate, total } from "../../core/arrays.ts";
 import { type DType, dtypeCode } from "../../core/dtype.ts";
 import { decodeText } from "../../core/elements.ts";
 import { dataLoss, invalidArgument } from "../../core/errors.ts";
-import { type Edge, type GraphNode, reachedFrom, runsGraphs } from "../../core/graph.ts";
-import type { BundleEntryProto } from "../../core/proto/bundle_pb.ts";
-import { dtypeFromProto } from "../../core/proto/tensors.ts";
+import { type Edge, type OpNode, reachedFrom, runsGraphs } from "../../core/graph.ts";
 import { elementCount, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import type { GraphImporter, RunRequest } from "../../graph/import/importer.ts";
-import type { NodeHandler, Value } from "../../graph/import/values.ts";
-import { GraphTracer } from "../../graph/tracer.ts";
-import { hostBackend } from "../../runtime/immediate.ts";
+import { hostBackend } from "../../devices/immediate.ts";
+import type { GraphImporter, RunRequest } from "../../graphdef/import/importer.ts";
+import type { NodeHandler, Value } from "../../graphdef/import/values.ts";
+import type { BundleEntryProto } from "../../proto/bundle_pb.ts";
+import { dtypeFromProto } from "../../proto/tensors.ts";
 import { variableOf } from "../../runtime/resource.ts";
+import { GraphTracer } from "../../trace/tracer.ts";
 import { type BundleReader, LARGE_BYTES } from "../bundle/reader.ts";
 import { cutSlice, parseSlice, type Slice } from "../bundle/slices.ts";
 import type { Loading } from "../loading.ts";
@@ -56,7 +56,7 @@ interface Assignment extends Omit<PlainAssignment, "variable"> {
 /** It has either assignments or nodes. */
 interface RestorePlan {
   readonly assignments: readonly Assignment[];
-  readonly nodes: readonly GraphNode[];
+  readonly nodes: readonly OpNode[];
   readonly reads: ReadonlyMap<Edge, Read>;
   readonly captures: ReadonlyMap<Edge, Tensor>;
 }
@@ -137,7 +137,7 @@ class Restorer {
       const { handle, dtype, checksShape } = assignment;
       this.assign(handle, this.tensorFor(assignment, dtype), assignment, checksShape);
     }
-    const made = new Map<GraphNode | undefined, readonly Tensor[]>();
+    const made = new Map<OpNode | undefined, readonly Tensor[]>();
     const tensorOf = (edge: Edge): Tensor =>
       made.get(edge.node)?.[edge.index] ??
       this.plan.captures.get(edge) ??
@@ -172,7 +172,7 @@ class Restorer {
   }
 
   /** Notes where the node puts what it reads. True if that was all it had to do. */
-  private takeOver(node: GraphNode, inputs: readonly Tensor[]): boolean {
+  private takeOver(node: OpNode, inputs: readonly Tensor[]): boolean {
     const [, first, second] = node.inputs.map((edge) => this.plan.reads.get(edge));
     const [handle] = inputs;
     if (node.op.name === "AssignVariableOp" && first) {
@@ -238,7 +238,7 @@ function findTwins(
 }
 
 function withoutTwins(plan: RestorePlan, twins: ReadonlyMap<string, string>): RestorePlan {
-  const assignsTwin = ({ op, inputs }: GraphNode): boolean =>
+  const assignsTwin = ({ op, inputs }: OpNode): boolean =>
     op.name === "AssignVariableOp" && twins.has(plan.reads.get(inputs[1])?.key ?? "");
   return {
     ...plan,

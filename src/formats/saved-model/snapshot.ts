@@ -2,7 +2,7 @@
 // Reading a variable copies nothing: the variable moves to fresh storage if it is assigned meanwhile.
 
 import { getOrCreate } from "../../core/arrays.ts";
-import { dispatch, rootContext, withContext } from "../../core/dispatch.ts";
+import { dispatch, rootInterpreter, withInterpreter } from "../../core/dispatch.ts";
 import { invalidArgument, locating, unimplemented } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { checkOptions, describe } from "../../core/options.ts";
@@ -10,7 +10,7 @@ import { untracked } from "../../core/scope.ts";
 import type { Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Variable } from "../../core/variable.ts";
-import { computedOnHost, factsOf, readToSave, type VariableFacts } from "../../runtime/devices/variables.ts";
+import { computedOnHost, factsOf, readToSave, type VariableFacts } from "../../devices/variables.ts";
 import { lastingTypeOf } from "../../runtime/resource.ts";
 import { joinSlices } from "../bundle/slices.ts";
 import type { BundleValue } from "../bundle/writer.ts";
@@ -141,5 +141,5 @@ export function takeSnapshot(model: unknown, held: Set<Tensor>): Snapshot {
     requireUnchanged(contents.unstored);
     return { contents, values: new Map([...contents.checkpoint].map(([key, at]) => [key, reader.entry(key, at)])) };
   };
-  return untracked(() => withContext(rootContext(), "saveSavedModel", take));
+  return untracked(() => withInterpreter(rootInterpreter(), "saveSavedModel", take));
 }

@@ -9,12 +9,12 @@ import { isPlainObject, leavesOf } from "../../core/nest.ts";
 import { describe } from "../../core/options.ts";
 import { runTask } from "../../core/task.ts";
 import { Tensor } from "../../core/tensor.ts";
-import { type FunctionTraces, traceFunction, tracesOf } from "../../functional/function.ts";
-import type { ExpectedTensor } from "../../functional/input-signature.ts";
-import { adaptControlFlow } from "../../graph/export/control-flow.ts";
-import { replay } from "../../graph/replay.ts";
-import { GraphTracer, type Trace } from "../../graph/tracer.ts";
+import { adaptControlFlow } from "../../graphdef/export/control-flow.ts";
 import { resourceOf, VariableResource } from "../../runtime/resource.ts";
+import { type FunctionTraces, traceFunction, tracesOf } from "../../trace/function.ts";
+import type { ExpectedTensor } from "../../trace/input-signature.ts";
+import { replay } from "../../trace/replay.ts";
+import { GraphTracer, type Trace } from "../../trace/tracer.ts";
 import type { ModelInputs, ModelSignature } from "../model.ts";
 
 export interface TracedSignature extends Trace {

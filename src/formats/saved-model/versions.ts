@@ -1,8 +1,8 @@
 // A SavedModel says which readers can make sense of it. One that needs a later reader is refused, not guessed at.
 
 import { unimplemented } from "../../core/errors.ts";
-import type { MetaGraphDef, SavedModel } from "../../core/proto/saved_model_pb.ts";
-import { GRAPH_VERSIONS } from "../../graph/export/library.ts";
+import { GRAPH_VERSIONS } from "../../graphdef/export/library.ts";
+import type { MetaGraphDef, SavedModel } from "../../proto/saved_model_pb.ts";
 
 export const SCHEMA_VERSION = 1n;
 

@@ -7,10 +7,10 @@ import { type TensorLike, toTensor } from "../../core/convert.ts";
 import { REALS } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { checkNoSurplus, describe } from "../../core/options.ts";
-import { EventSchema } from "../../core/proto/event_pb.ts";
 import { scope } from "../../core/scope.ts";
 import { showShape } from "../../core/shape.ts";
 import * as io from "../../io/index.ts";
+import { EventSchema } from "../../proto/event_pb.ts";
 import { crc32c, maskCrc } from "../crc32c.ts";
 import type { SummaryWriter } from "./api.ts";
 

@@ -1,15 +1,15 @@
 // The converter moves the value of each Const into the shards, under the node's name. It narrows the value to a dtype
 // that TensorFlow.js has, but leaves every attribute as it was. Widening the value again makes the graph consistent.
 
-import { call, currentContext } from "../../core/dispatch.ts";
+import { call, currentInterpreter } from "../../core/dispatch.ts";
 import { dataLoss } from "../../core/errors.ts";
 import { getOp } from "../../core/op.ts";
-import type { GraphDef, NodeDef } from "../../core/proto/graph_pb.ts";
-import { dtypeFromProto } from "../../core/proto/tensors.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { importConstant } from "../../graph/import/constant.ts";
-import type { NodeHandler } from "../../graph/import/values.ts";
-import { unplaced } from "../../runtime/devices/ambient.ts";
+import { unplaced } from "../../devices/ambient.ts";
+import { importConstant } from "../../graphdef/import/constant.ts";
+import type { NodeHandler } from "../../graphdef/import/values.ts";
+import type { GraphDef, NodeDef } from "../../proto/graph_pb.ts";
+import { dtypeFromProto } from "../../proto/tensors.ts";
 
 /** A function's constants were moved only if they bear its name. The others still hold their values. */
 function movedConstants({ node, library }: GraphDef): NodeDef[] {
@@ -53,6 +53,6 @@ function handlerOf(values: ReadonlyMap<NodeDef, Tensor>): NodeHandler {
   return (constant) => {
     const { def, name } = constant.node;
     const value = values.get(def);
-    return value ? currentContext().execute(op, [], { value, dtype: value.dtype }, name) : importConstant(constant);
+    return value ? currentInterpreter().execute(op, [], { value, dtype: value.dtype }, name) : importConstant(constant);
   };
 }

@@ -2,13 +2,13 @@
 // costs nothing, since the compiler fuses them, and gives them gradients.
 
 import { callBinary } from "../../core/convert.ts";
-import { call, currentContext } from "../../core/dispatch.ts";
+import { call, currentInterpreter } from "../../core/dispatch.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
 import { getOp } from "../../core/op.ts";
-import type { NodeDef } from "../../core/proto/graph_pb.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { attrsFor, textAttr, textsAttr } from "../../graph/import/attrs.ts";
-import { type NodeHandler, type NodeHandlers, readAll } from "../../graph/import/values.ts";
+import { attrsFor, textAttr, textsAttr } from "../../graphdef/import/attrs.ts";
+import { type NodeHandler, type NodeHandlers, readAll } from "../../graphdef/import/values.ts";
+import type { NodeDef } from "../../proto/graph_pb.ts";
 
 /** One item of the attribute `fused_ops`. */
 interface Stage {
@@ -62,7 +62,7 @@ function fusedWith(name: string): NodeHandler {
     const stages = stagesOf(def);
     const count = stages.reduce((sum, { operands }) => sum + operands, 2);
     const rest = takeInputs(def, readAll(inputs), count);
-    const [product] = currentContext().execute(op, rest.splice(0, 2), attrsFor(op, def), node.name);
+    const [product] = currentInterpreter().execute(op, rest.splice(0, 2), attrsFor(op, def), node.name);
     return [stages.reduce((x, stage) => stage.apply(x, rest.splice(0, stage.operands), def), product)];
   };
 }

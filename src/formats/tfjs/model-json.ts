@@ -4,8 +4,8 @@ import { type DescMessage, fromJson, type JsonValue, type MessageShape } from "@
 import { base64Encode } from "@bufbuild/protobuf/wire";
 import { dataLoss, invalidArgument, messageOf } from "../../core/errors.ts";
 import { propertiesOf } from "../../core/nest.ts";
-import { type GraphDef, GraphDefSchema } from "../../core/proto/graph_pb.ts";
-import { type TensorInfo, TensorInfoSchema } from "../../core/proto/saved_model_pb.ts";
+import { type GraphDef, GraphDefSchema } from "../../proto/graph_pb.ts";
+import { type TensorInfo, TensorInfoSchema } from "../../proto/saved_model_pb.ts";
 import { parseManifest, type WeightGroup } from "./manifest.ts";
 
 export interface DeclaredPort {

@@ -2,14 +2,14 @@
 
 import { dataLoss, invalidArgument, locating, locatingAsync, notFound } from "../../core/errors.ts";
 import { describe } from "../../core/options.ts";
-import type { GraphDef } from "../../core/proto/graph_pb.ts";
-import { DataType } from "../../core/proto/tensor_pb.ts";
-import { shapeFromProto } from "../../core/proto/tensors.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { CONSTRUCTS } from "../../functional/control/constructs.ts";
-import { parseSource, unusedAmong } from "../../graph/import/body.ts";
-import { GraphImporter } from "../../graph/import/importer.ts";
+import { parseSource, unusedAmong } from "../../graphdef/import/body.ts";
+import { CONSTRUCTS } from "../../graphdef/import/constructs.ts";
+import { GraphImporter } from "../../graphdef/import/importer.ts";
 import * as io from "../../io/index.ts";
+import type { GraphDef } from "../../proto/graph_pb.ts";
+import { DataType } from "../../proto/tensor_pb.ts";
+import { shapeFromProto } from "../../proto/tensors.ts";
 import { refuseForeignFormat } from "../foreign-formats.ts";
 import { signatureOfGraph } from "../frozen-graph.ts";
 import { makeModel } from "../graph-model.ts";

@@ -1,7 +1,7 @@
 // Reads the shards of a model, and turns their bytes into the weights that the manifest describes.
 
 import { dataViewOf } from "../../core/bytes.ts";
-import { rootContext } from "../../core/dispatch.ts";
+import { rootInterpreter } from "../../core/dispatch.ts";
 import { viewOf } from "../../core/elements.ts";
 import { dataLoss, type MillraceError } from "../../core/errors.ts";
 import { fromBytes, fromElements } from "../../core/literal.ts";
@@ -89,7 +89,7 @@ function decodeWeight(weight: Weight, cursor: ShardCursor): Tensor {
   if (dtype === "string") return decodeStrings(weight, cursor);
   const stored = fromBytes(cursor.take(storedBytes(weight), weight), { dtype: storedAs, shape });
   if (!affine) return stored;
-  const tensor = rootContext().allocate(dtype, shape);
+  const tensor = rootInterpreter().allocate(dtype, shape);
   const [levels, values] = [viewOf(stored.storage, storedAs), viewOf(tensor.storage, dtype)];
   const { scale, min } = affine;
   const isInteger = dtype === "int32";

@@ -1,16 +1,16 @@
 import { type TensorLike, toTensor } from "../../core/convert.ts";
-import { currentContext, NO_ATTRS } from "../../core/dispatch.ts";
+import { currentInterpreter, NO_ATTRS } from "../../core/dispatch.ts";
 import { invalidArgument, locate } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import type { Attrs } from "../../core/op.ts";
 import { checkArray, checkNoSurplus, describe } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { GraphFunction } from "../../runtime/function-library.ts";
+import { GraphFunction } from "../../devices/function-library.ts";
 import { opOrFunction, withGraphs } from "../by-name.ts";
 
 /**
  * Runs any op by its TensorFlow name, or a function that was added to the context, with flat inputs and TensorFlow's
- * attribute names. Dtypes are given by name, shapes as arrays with null for unknown sizes, tensors as tensors, and
+ * attribute names. Dtypes are given by name, shapes as arrays with null for unknown sizes, tensors, and
  * functions as GraphFunctions or by name. Inferable and default attributes may be left out.
  */
 export function executeOp(
@@ -36,11 +36,11 @@ export function executeOp(
   } catch (error) {
     throw locate(error, name);
   }
-  return currentContext().execute(callee, tensors, bound);
+  return currentInterpreter().execute(callee, tensors, bound);
 }
 
 /** False while a function is traced, when ops add nodes to a graph rather than compute. */
 export function executingEagerly(...surplus: []): boolean {
   checkNoSurplus("executingEagerly", surplus);
-  return currentContext().kind === "immediate";
+  return currentInterpreter().kind === "immediate";
 }

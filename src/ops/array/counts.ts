@@ -10,7 +10,7 @@ import type { Operand } from "../../core/op.ts";
 import { elementCount, MAX_ELEMENTS, shapesAgree, showShape, sizesAgree } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
-import type { LoweringContext } from "../../runtime/implementation.ts";
+import type { Lowerer } from "../../runtime/implementation.ts";
 import { countValue, requireRank, requireShape } from "../shape-support.ts";
 import { scatterRows } from "./scatter-lowering.ts";
 import { countOf } from "./support.ts";
@@ -18,7 +18,7 @@ import { countOf } from "./support.ts";
 const COUNT_TYPES = attr.type([...INDICES, "float32", "float64"]);
 
 /** Each row of the result counts an equal share of `ids`. Ids beyond the last bin are dropped. */
-function bincount(ids: Value, weights: Value, isBinary: boolean, context: LoweringContext): Value {
+function bincount(ids: Value, weights: Value, isBinary: boolean, context: Lowerer): Value {
   const [[shape], [dtype]] = [context.shapes, context.dtypes];
   const bins = shape[shape.length - 1];
   const idsPerRow = ids.size / elementCount(shape.slice(0, -1));

@@ -8,7 +8,7 @@ import type { Value } from "../../compiler/ir/value.ts";
 import { times } from "../../core/arrays.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { isKnown, MAX_ELEMENTS, mergeShapes, normalizeAxis, type Shape, showShape } from "../../core/shape.ts";
-import type { LoweringContext } from "../../runtime/implementation.ts";
+import type { Lowerer } from "../../runtime/implementation.ts";
 
 export interface GatherAxes {
   /** The axis of the table that the indices pick from. */
@@ -43,7 +43,7 @@ export function gatherShape(params: Shape, indices: Shape, given: GatherAxes): S
 /** An empty tensor may have an axis that is longer than an int32 can say. */
 const isIndexOf = (index: Expr, size: number): Expr => isWithin(index, Math.min(size, MAX_ELEMENTS));
 
-export function requireIndices(indices: Value, size: number, context: LoweringContext): void {
+export function requireIndices(indices: Value, size: number, context: Lowerer): void {
   context.require(
     indices,
     (index) => isIndexOf(index, size),
@@ -51,7 +51,7 @@ export function requireIndices(indices: Value, size: number, context: LoweringCo
   );
 }
 
-export function gather(params: Value, indices: Value, given: GatherAxes, context: LoweringContext): Value {
+export function gather(params: Value, indices: Value, given: GatherAxes, context: Lowerer): Value {
   const { axis, batchDims } = resolveGatherAxes(params.shape, indices.shape, given);
   const shape = gatherShape(params.shape, indices.shape, given);
   if (!shape.includes(0)) requireIndices(indices, params.shape[axis], context);
@@ -79,7 +79,7 @@ export function ignoresBadIndices(policy: string): boolean {
   throw invalidArgument(`bad_indices_policy is "${policy}"; it must be empty or one of DEFAULT, ERROR, IGNORE.`);
 }
 
-export function requireCoordinates(indices: Value, shape: Shape, context: LoweringContext): void {
+export function requireCoordinates(indices: Value, shape: Shape, context: Lowerer): void {
   const last = indices.rank - 1;
   const sizes = shape.slice(0, indices.shape[last]);
   context.require(
@@ -103,7 +103,7 @@ export function coordinatesAt(
 }
 
 /** With `ignoreBad`, coordinates that are out of range pick zeros. */
-export function gatherNd(params: Value, indices: Value, context: LoweringContext, ignoreBad = false): Value {
+export function gatherNd(params: Value, indices: Value, context: Lowerer, ignoreBad = false): Value {
   const shape = gatherNdShape(params.shape, indices.shape) ?? [];
   if (!ignoreBad) requireCoordinates(indices, params.shape, context);
   const element = (index: Index[]): Expr => {

@@ -9,7 +9,7 @@ import { select } from "../../compiler/ir/math.ts";
 import type { Value } from "../../compiler/ir/value.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { elementCount, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
-import type { LoweringContext } from "../../runtime/implementation.ts";
+import type { Lowerer } from "../../runtime/implementation.ts";
 import { coordinatesAt, gatherNdShape, requireCoordinates, requireIndices } from "./gather-lowering.ts";
 
 export type Combine = (current: Expr, given: Expr) => Expr;
@@ -41,13 +41,7 @@ export function scatterRows(
 }
 
 /** The indices pick along the first axis. `updates` has a slice for each, or is a scalar. */
-export function scatter(
-  base: Value,
-  indices: Value,
-  updates: Value,
-  combine: Combine,
-  context: LoweringContext,
-): Value {
+export function scatter(base: Value, indices: Value, updates: Value, combine: Combine, context: Lowerer): Value {
   const [size, ...slice] = base.shape;
   requireIndices(indices, size, context);
   const flat = indices.reshape([indices.size]);
@@ -77,7 +71,7 @@ export function scatterNd(
   indices: Value,
   updates: Value,
   combine: Combine,
-  context: LoweringContext,
+  context: Lowerer,
   ignoreBad = false,
 ): Value {
   const shape = coordinatesShape(indices.shape);

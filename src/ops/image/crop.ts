@@ -13,7 +13,7 @@ import type { Operand } from "../../core/op.ts";
 import type { Shape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
-import type { LoweringContext } from "../../runtime/implementation.ts";
+import type { Lowerer } from "../../runtime/implementation.ts";
 import { shapeOf } from "../gradient-support.ts";
 import { requireShape } from "../shape-support.ts";
 import {
@@ -39,7 +39,7 @@ function boxCount({ boxes, box_ind }: Boxes<Operand>): number {
   return requireShape("box_ind", box_ind, [requireShape("boxes", boxes, [ANY, 4])[0]])[0];
 }
 
-function checkBoxes({ boxes, box_ind }: Boxes<Value>, batch: number, context: LoweringContext): void {
+function checkBoxes({ boxes, box_ind }: Boxes<Value>, batch: number, context: Lowerer): void {
   context.require(
     box_ind,
     (image) => m.isWithin(image, batch),

@@ -9,7 +9,7 @@ import type { Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, listOf } from "../../runtime/define-op.ts";
-import type { TaskContext } from "../../runtime/implementation.ts";
+import type { Runner } from "../../runtime/implementation.ts";
 import { zerosLike } from "../gradient-support.ts";
 import { contentsOf, handleType } from "./calls.ts";
 import { type Contents, typeOfOperand } from "./contents.ts";
@@ -34,7 +34,7 @@ class Optional extends Variant {
     return new Optional(this.components?.map(zeroed));
   }
 
-  *plus(other: Variant, context: TaskContext): Task<Optional> {
+  *plus(other: Variant, context: Runner): Task<Optional> {
     if (!(other instanceof Optional) || other.components?.length !== this.components?.length) {
       throw invalidArgument("an optional can be added only to one that holds as many tensors.");
     }

@@ -10,7 +10,7 @@ import type { Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
-import type { TaskContext } from "../../runtime/implementation.ts";
+import type { Runner } from "../../runtime/implementation.ts";
 import { Resource, resourceOf } from "../../runtime/resource.ts";
 import { reshapeLike } from "../gradient-support.ts";
 import { elementType, leadingSize } from "./calls.ts";
@@ -74,7 +74,7 @@ class ArrayResource extends Resource {
     throw invalidArgument(`element ${index} was never written, and its shape ${showShape(shape)} is not fully known.`);
   }
 
-  *write(indices: readonly number[], values: readonly Tensor[], context: TaskContext): Task<Tensor[]> {
+  *write(indices: readonly number[], values: readonly Tensor[], context: Runner): Task<Tensor[]> {
     for (const [at, index] of indices.entries()) {
       if (this.settings.dynamic_size) this.length = checkLength("the size", Math.max(this.length, index + 1));
       this.checkIndex(index);

@@ -7,7 +7,7 @@ import { invalidArgument } from "../../core/errors.ts";
 import { isFullyKnown, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
 import type { Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import type { TaskContext } from "../../runtime/implementation.ts";
+import type { Runner } from "../../runtime/implementation.ts";
 import { type Contents, contentsWith } from "./contents.ts";
 import { checkLength, narrowShape } from "./elements.ts";
 import { SparseArray } from "./sparse-array.ts";
@@ -114,7 +114,7 @@ export class TensorList extends Variant {
     return new TensorList(this.declared, this.length, this.contents, undefined, this.items.union(this.models));
   }
 
-  *plus(other: Variant, context: TaskContext): Task<TensorList> {
+  *plus(other: Variant, context: Runner): Task<TensorList> {
     if (!(other instanceof TensorList)) throw invalidArgument("a list can be added only to a list.");
     if (other.length !== this.length) {
       throw invalidArgument(`lists of ${this.length} and ${other.length} elements cannot be added.`);

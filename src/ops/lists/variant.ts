@@ -1,7 +1,7 @@
 // The objects inside variant tensors. They never change, and they can be zeroed and added, as gradients must be.
 
 import { NO_BYTES } from "../../core/bytes.ts";
-import { rootContext } from "../../core/dispatch.ts";
+import { rootInterpreter } from "../../core/dispatch.ts";
 import { type DType, holdsObjects } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { currentBudget, OBJECT_BYTES } from "../../core/limits.ts";
@@ -11,14 +11,14 @@ import { elementCount, mergeShapes, type Shape, showShape } from "../../core/sha
 import { Storage } from "../../core/storage.ts";
 import type { Task } from "../../core/task.ts";
 import { type Handle, Tensor } from "../../core/tensor.ts";
-import { hostBackend } from "../../runtime/immediate.ts";
-import type { TaskContext } from "../../runtime/implementation.ts";
+import { hostBackend } from "../../devices/immediate.ts";
+import type { Runner } from "../../runtime/implementation.ts";
 import type { Contents } from "./contents.ts";
 
 export abstract class Variant implements Handle {
   abstract readonly contents: Contents;
   abstract zeroed(): Variant;
-  abstract plus(other: Variant, context: TaskContext): Task<Variant>;
+  abstract plus(other: Variant, context: Runner): Task<Variant>;
 
   toTensor(): Tensor {
     return tensorOfObjects("variant", [], [this]);
@@ -45,7 +45,7 @@ const anyVariantsIn = (x: Tensor): Variant[] => variantsIn(x, Variant, "a list o
 
 /** A tensor that belongs to no scope. Its elements are unspecified. */
 export function newTensor(dtype: DType, shape: Shape): Tensor {
-  return untracked(() => rootContext().allocate(dtype, shape));
+  return untracked(() => rootInterpreter().allocate(dtype, shape));
 }
 
 /** A count on `x` for a variant to hold. Only garbage collection ends that, so the bytes move to where it reaches. */
@@ -74,7 +74,7 @@ export function zeroed(x: Tensor): Tensor {
 }
 
 /** AddN of variants. */
-export function* sumOfVariants([first, ...rest]: readonly Tensor[], context: TaskContext): Task<Tensor[]> {
+export function* sumOfVariants([first, ...rest]: readonly Tensor[], context: Runner): Task<Tensor[]> {
   const sums = [...anyVariantsIn(first)];
   for (const term of rest) {
     mergeShapes(first.sizes, term.sizes, "all inputs");
@@ -83,7 +83,7 @@ export function* sumOfVariants([first, ...rest]: readonly Tensor[], context: Tas
   return [tensorOfObjects("variant", first.sizes, sums)];
 }
 
-export function* sumOf(a: Tensor, b: Tensor, context: TaskContext): Task<Tensor> {
+export function* sumOf(a: Tensor, b: Tensor, context: Runner): Task<Tensor> {
   const [sum] = yield* context.runOp(getOp("AddN"), [a, b], {});
   const held = heldByVariant(sum);
   sum.dispose();

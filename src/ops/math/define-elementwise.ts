@@ -10,7 +10,7 @@ import { broadcastShapes, elementCount, isKnown, mergeShapes, type Shape } from 
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, type Gradients } from "../../runtime/define-op.ts";
-import type { LoweringContext } from "../../runtime/implementation.ts";
+import type { Lowerer } from "../../runtime/implementation.ts";
 import { sumToShapeOf } from "../gradient-support.ts";
 
 // The type checker cannot follow computed keys, so it is told the usual names of inputs and outputs.
@@ -63,7 +63,7 @@ export interface BinarySpec extends CommonSpec {
   readonly sameShapes?: boolean;
   compute(x: Expr, y: Expr, dtype: DType): Expr;
   /** Refuses bad values of the second input. It is not called if the result is empty. */
-  checkSecond?(y: Value, context: LoweringContext): void;
+  checkSecond?(y: Value, context: Lowerer): void;
   /** The same operation on sizes, of which an unknown one is NaN. */
   onSizes?(x: number, y: number): number;
   readonly grad?: null | BinaryGradient;

@@ -21,12 +21,12 @@ import {
 import type { Value } from "../../compiler/ir/value.ts";
 import { call } from "../../core/dispatch.ts";
 import { FLOATS, INEXACT, isInteger, NUMBERS, REALS, SIGNED_INTEGERS } from "../../core/dtype.ts";
-import type { LoweringContext } from "../../runtime/implementation.ts";
+import type { Lowerer } from "../../runtime/implementation.ts";
 import { conj } from "../gradient-support.ts";
 import { type BinarySpec, defineBinary, defineUnary } from "./define-elementwise.ts";
 import { divideOrZero } from "./gradient-parts.ts";
 
-function refuseIntegerZero(y: Value, context: LoweringContext): void {
+function refuseIntegerZero(y: Value, context: Lowerer): void {
   if (!isInteger(y.dtype)) return;
   context.require(
     y,

@@ -9,7 +9,7 @@ import type { Attrs, Operand, StateUse } from "../../core/op.ts";
 import { isKnown, showShape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import type { HostTensor } from "../../runtime/host.ts";
-import type { LoweringContext } from "../../runtime/implementation.ts";
+import type { Lowerer } from "../../runtime/implementation.ts";
 import { nextDraw } from "../../runtime/random-state.ts";
 import { requireRank, requireShape } from "../shape-support.ts";
 import { type Stream, storedWords, streamOfSeed, streamOfState } from "./lowered-philox.ts";
@@ -23,7 +23,7 @@ export interface Source {
   readonly hostInputs: readonly never[];
   readonly state?: StateUse;
   check(inputs: ByName<Operand>): void;
-  stream(inputs: ByName<Value>, attrs: Attrs, context: LoweringContext): Stream;
+  stream(inputs: ByName<Value>, attrs: Attrs, context: Lowerer): Stream;
   generator(inputs: ByName<HostTensor>, attrs: Attrs): Philox;
 }
 

@@ -22,13 +22,13 @@ import {
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
-import type { LoweringContext } from "../../runtime/implementation.ts";
+import type { Lowerer } from "../../runtime/implementation.ts";
 import { conj, sumToShapeOf } from "../gradient-support.ts";
 import { requireRank, shapeOfRank } from "../shape-support.ts";
 import { sparseSizes } from "./coordinates.ts";
 import { denseAtEntries, numberedLike, sumByNumber } from "./routing.ts";
 
-function requireWithin(context: LoweringContext, indices: Value, shape: Shape): void {
+function requireWithin(context: Lowerer, indices: Value, shape: Shape): void {
   shape.forEach((size, axis) => {
     context.require(
       slice(indices, [0, axis], [indices.shape[0], 1]),
@@ -44,7 +44,7 @@ function pointAt(indices: Value, entry: Index, shape: Shape): Index[] {
   return shape.map((size, axis) => toIndex(indices.at([entry, skipped + axis]), size));
 }
 
-function requireRowMajorOrder(context: LoweringContext, indices: Value, shape: Shape): void {
+function requireRowMajorOrder(context: Lowerer, indices: Value, shape: Shape): void {
   const risesAfter = ([entry]: Index[]): Expr =>
     shape.reduceRight(
       (risesLater, _, axis) => {

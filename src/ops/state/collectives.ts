@@ -1,5 +1,7 @@
 // Ops that several members of a group call together, and those that enter and leave a parallel device.
 
+import { type Attendance, currentComponent, meet } from "../../collectives/meeting.ts";
+import { type Merge, type Transport, transportFor } from "../../collectives/transport.ts";
 import { toIntegers } from "../../core/convert.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
 import { type DType, isFloat, isHalf } from "../../core/dtype.ts";
@@ -11,9 +13,7 @@ import { atOnce, type Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp, listOf } from "../../runtime/define-op.ts";
-import { type Attendance, currentComponent, meet } from "../../runtime/devices/meeting.ts";
-import { type Merge, type Transport, transportFor } from "../../runtime/devices/transport.ts";
-import type { TaskContext } from "../../runtime/implementation.ts";
+import type { Runner } from "../../runtime/implementation.ts";
 import { zerosLike } from "../gradient-support.ts";
 
 const REDUCIBLE: DType[] = ["bfloat16", "float32", "float16", "float64", "int32", "int64"];
@@ -34,7 +34,7 @@ interface Collective extends Pick<Attendance, "terms" | "contribution" | "combin
 }
 
 function attend(
-  context: TaskContext,
+  context: Runner,
   attrs: AttrValues<typeof GROUP_ATTRS>,
   { terms, across, ...rest }: Collective,
 ): Task<Tensor> {
@@ -59,7 +59,7 @@ function attend(
 const showType = (dtype: DType, shape: Shape | null): string => `${dtype} ${showShape(shape)}`;
 
 /** Runs an op on inputs that it then disposes. */
-function* consume(context: TaskContext, name: string, inputs: readonly Tensor[], attrs: Attrs = {}): Task<Tensor> {
+function* consume(context: Runner, name: string, inputs: readonly Tensor[], attrs: Attrs = {}): Task<Tensor> {
   try {
     return (yield* context.runOp(getOp(name), inputs, attrs))[0];
   } finally {
@@ -68,7 +68,7 @@ function* consume(context: TaskContext, name: string, inputs: readonly Tensor[],
 }
 
 /** What a reduction of Min or Max must subtract to be NaN wherever a member's element is. */
-function* onlyNans(context: TaskContext, x: Tensor): Task<Tensor> {
+function* onlyNans(context: Runner, x: Tensor): Task<Tensor> {
   const isNan = yield* consume(context, "IsNan", [x.alias()]);
   return yield* consume(context, "SelectV2", [isNan, x.alias(), fromLiteral(0, x.dtype)]);
 }
@@ -131,7 +131,7 @@ defineOp("CollectiveGather", {
 
 const BROADCAST_ATTRS = { ...GROUP_ATTRS, T: attr.type(MOVABLE), shape: attr.shape() };
 
-function* broadcast(context: TaskContext, attrs: AttrValues<typeof BROADCAST_ATTRS>, sent?: Tensor): Task<Tensor[]> {
+function* broadcast(context: Runner, attrs: AttrValues<typeof BROADCAST_ATTRS>, sent?: Tensor): Task<Tensor[]> {
   const { T, shape } = attrs;
   const checked = (tensor: Tensor): Tensor => {
     if (shapesAgree(tensor.dims, shape)) return tensor;

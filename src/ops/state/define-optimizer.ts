@@ -13,7 +13,7 @@ import type { Attrs, Operand } from "../../core/op.ts";
 import { isKnown, mergeShapes, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrSpecs, defineOp } from "../../runtime/define-op.ts";
-import type { LoweringContext } from "../../runtime/implementation.ts";
+import type { Lowerer } from "../../runtime/implementation.ts";
 import { requireIndices } from "../array/gather-lowering.ts";
 import { requireRank } from "../shape-support.ts";
 import { heldShape } from "./handles.ts";
@@ -90,7 +90,7 @@ function applySparse(before: readonly Value[], gradient: Value, indices: Value, 
   return before.map((_, at) => slice(after, [at, 0, 0], [1, rows, width]).reshape(shape));
 }
 
-function lowerOptimizer(spec: OptimizerSpec, inputs: Inputs<Value>, attrs: Attrs, context: LoweringContext): void {
+function lowerOptimizer(spec: OptimizerSpec, inputs: Inputs<Value>, attrs: Attrs, context: Lowerer): void {
   const { slots, operands, rule } = spec;
   const dtype = attrs.T as DType;
   const before = slots.map((name) => currentValue(context, inputs[name], dtype));

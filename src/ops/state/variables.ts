@@ -9,14 +9,10 @@ import type { Operand } from "../../core/op.ts";
 import { isKnown, shapesAgree, showShape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
-import type { LoweringContext } from "../../runtime/implementation.ts";
+import type { Lowerer } from "../../runtime/implementation.ts";
 import { resourceOf, VariableResource } from "../../runtime/resource.ts";
 
-function checkedVariable(
-  context: LoweringContext,
-  handle: Value,
-  dtype: DType,
-): ReturnType<LoweringContext["variable"]> {
+function checkedVariable(context: Lowerer, handle: Value, dtype: DType): ReturnType<Lowerer["variable"]> {
   const variable = context.variable(handle);
   if (variable.dtype !== dtype)
     throw invalidArgument(`variable "${variable.name}" is ${variable.dtype}, not ${dtype}.`);
@@ -24,12 +20,7 @@ function checkedVariable(
 }
 
 /** The value that a variable has at this point of a segment. */
-export function currentValue(
-  context: LoweringContext,
-  handle: Value,
-  dtype: DType,
-  errorIfEmpty = failedPrecondition,
-): Value {
+export function currentValue(context: Lowerer, handle: Value, dtype: DType, errorIfEmpty = failedPrecondition): Value {
   const { name, value } = checkedVariable(context, handle, dtype);
   if (!value) throw errorIfEmpty(`variable "${name}" was disposed, or was never assigned a value.`);
   return value;

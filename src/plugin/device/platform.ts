@@ -2,9 +2,9 @@
 
 import { alreadyExists, failedPrecondition } from "../../core/errors.ts";
 import { describe } from "../../core/options.ts";
-import { type Context, contextSetUps } from "../../runtime/devices/context.ts";
-import { LOCAL_TASK, showSpec } from "../../runtime/devices/names.ts";
-import { getContext, immediate } from "../../runtime/immediate.ts";
+import { type Context, contextSetUps } from "../../devices/context.ts";
+import { getContext, immediate } from "../../devices/immediate.ts";
+import { LOCAL_TASK, showSpec } from "../../devices/names.ts";
 import { requireFunctions, requireUpperCase, type Undo } from "../faults.ts";
 import type { KernelTable } from "./kernels.ts";
 import { PluggableDevice } from "./pluggable-device.ts";

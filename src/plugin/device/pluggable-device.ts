@@ -6,18 +6,18 @@ import { requireSynchronous } from "../../core/dispatch.ts";
 import { holdsObjects } from "../../core/dtype.ts";
 import { readNumbers } from "../../core/elements.ts";
 import { internal, invalidArgument, locate, notFound } from "../../core/errors.ts";
-import { type Edge, Graph, type GraphNode, isCallOp } from "../../core/graph.ts";
+import { type Edge, isCallOp, OpGraph, type OpNode } from "../../core/graph.ts";
 import type { Attrs, Op, TensorType } from "../../core/op.ts";
 import { isFullyKnown, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
 import { argOfEach, resolveCall } from "../../core/signature.ts";
 import type { Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import type { Context } from "../../runtime/devices/context.ts";
-import type { Device, OpCall } from "../../runtime/devices/device.ts";
-import { inferTypes } from "../../runtime/devices/infer.ts";
-import { shortName } from "../../runtime/devices/names.ts";
-import type { TaskContext } from "../../runtime/implementation.ts";
-import { runIsolated } from "../../runtime/isolated-call.ts";
+import type { Context } from "../../devices/context.ts";
+import type { Device, OpCall } from "../../devices/device.ts";
+import { inferTypes } from "../../devices/infer.ts";
+import { runIsolated } from "../../devices/isolated-call.ts";
+import { shortName } from "../../devices/names.ts";
+import type { Runner } from "../../runtime/implementation.ts";
 import { constantOf, labelOf } from "../../runtime/lowering.ts";
 import { optimizers } from "../../runtime/optimizers.ts";
 import { timed } from "../../runtime/timeline.ts";
@@ -33,19 +33,19 @@ export interface DeviceSource {
   readonly index: number;
 }
 
-function calledGraph({ op, attrs }: OpCall): Graph | undefined {
-  return isCallOp(op.name) && attrs.f instanceof Graph ? attrs.f : undefined;
+function calledGraph({ op, attrs }: OpCall): OpGraph | undefined {
+  return isCallOp(op.name) && attrs.f instanceof OpGraph ? attrs.f : undefined;
 }
 
 const touchesResource = ({ inputs, outputs }: Op): boolean =>
   [...inputs, ...outputs].some(({ type }) => type === "resource");
 
 /** For each edge that a node makes or takes, the last such node. Results are left out. */
-const lastUsers = new WeakMap<Graph, ReadonlyMap<Edge, GraphNode>>();
+const lastUsers = new WeakMap<OpGraph, ReadonlyMap<Edge, OpNode>>();
 
-function lastUsersIn(graph: Graph): ReadonlyMap<Edge, GraphNode> {
+function lastUsersIn(graph: OpGraph): ReadonlyMap<Edge, OpNode> {
   return getOrCreate(lastUsers, graph, () => {
-    const users = new Map<Edge, GraphNode>();
+    const users = new Map<Edge, OpNode>();
     for (const node of graph.nodes) for (const edge of [...node.inputs, ...node.outputs]) users.set(edge, node);
     for (const edge of graph.results) users.delete(edge);
     return users;
@@ -61,7 +61,7 @@ function shapeOfOutput(types: readonly TensorType[], index: number, given: Shape
   throw invalidArgument(`output ${index} must be given a shape that agrees with ${showShape(shape)}.`);
 }
 
-export class PluggableDevice implements Device, TaskContext {
+export class PluggableDevice implements Device, Runner {
   readonly kind = "foreign";
   readonly deviceType: string;
   isReleased = false;
@@ -138,7 +138,7 @@ export class PluggableDevice implements Device, TaskContext {
     }
   }
 
-  *runGraph(graph: Graph, inputs: readonly Tensor[]): Task<Tensor[]> {
+  *runGraph(graph: OpGraph, inputs: readonly Tensor[]): Task<Tensor[]> {
     const users = lastUsersIn(graph);
     const owned = new Map<Edge, Tensor>();
     const tensorOf = (edge: Edge): Tensor =>
@@ -155,7 +155,7 @@ export class PluggableDevice implements Device, TaskContext {
     }
   }
 
-  private *runNode(node: GraphNode, inputs: readonly Tensor[]): Task<Tensor[]> {
+  private *runNode(node: OpNode, inputs: readonly Tensor[]): Task<Tensor[]> {
     try {
       return yield* this.runOp(node.op, inputs, node.attrs);
     } catch (error) {

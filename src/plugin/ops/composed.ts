@@ -9,12 +9,12 @@ import { leavesOf } from "../../core/nest.ts";
 import { type Attrs, type GradientFunction, OWN_GRADIENT, type TensorType } from "../../core/op.ts";
 import { describe } from "../../core/options.ts";
 import { Tensor } from "../../core/tensor.ts";
-import { differentiateGraph, keepingGraph, seedsOf } from "../../functional/graph-gradient.ts";
-import { replay } from "../../graph/replay.ts";
-import type { Trace } from "../../graph/tracer.ts";
-import { traceCallback } from "../../graph/tracer.ts";
 import { typeKey, typeOfOperand } from "../../ops/lists/contents.ts";
 import type { ImplementedOp } from "../../runtime/implementation.ts";
+import { differentiateGraph, keepingGraph, seedsOf } from "../../trace/gradients/graph-gradient.ts";
+import { replay } from "../../trace/replay.ts";
+import type { Trace } from "../../trace/tracer.ts";
+import { traceCallback } from "../../trace/tracer.ts";
 import type { CheckedDefinition } from "./define.ts";
 import { applyRule, checkResult, onePerOutput } from "./shape-rule.ts";
 

@@ -3,8 +3,8 @@
 import { create, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
 import { invalidArgument, locating, messageOf } from "../../core/errors.ts";
 import { checkNoSurplus } from "../../core/options.ts";
-import { decodeMessage } from "../../core/proto/decode.ts";
-import { GraphDefSchema, type NodeDefSchema } from "../../core/proto/graph_pb.ts";
+import { decodeMessage } from "../../proto/decode.ts";
+import { GraphDefSchema, type NodeDefSchema } from "../../proto/graph_pb.ts";
 
 /** The fields of one of TensorFlow's messages, in camelCase. */
 type Fields = object;

@@ -2,20 +2,20 @@
 
 import { toBinary } from "@bufbuild/protobuf";
 import { getOrCreate } from "../../core/arrays.ts";
-import { requireSynchronous, rootContext, withContext } from "../../core/dispatch.ts";
+import { requireSynchronous, rootInterpreter, withInterpreter } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtype.ts";
 import { alreadyExists, hasCode, invalidArgument, notFound } from "../../core/errors.ts";
-import type { Graph } from "../../core/graph.ts";
+import type { OpGraph } from "../../core/graph.ts";
 import { findOp, type TensorType } from "../../core/op.ts";
 import { checkOptions, describe } from "../../core/options.ts";
-import { decodeMessage } from "../../core/proto/decode.ts";
-import { GraphDefSchema } from "../../core/proto/graph_pb.ts";
-import { dtypeFromProto } from "../../core/proto/tensors.ts";
 import { untracked } from "../../core/scope.ts";
 import { type PartialShape, toPartialShape } from "../../core/shape.ts";
-import { describeSignature, type OpDefinition, type Signature } from "../../functional/unified/op-definition.ts";
-import { type Optimizer, optimizers, PASSES, type Pass } from "../../runtime/optimizers.ts";
-import { PLACEHOLDER } from "../../session/builder.ts";
+import { describeSignature, type OpDefinition, type Signature } from "../../low-level/builder/op-definition.ts";
+import { PLACEHOLDER } from "../../low-level/session/builder.ts";
+import { decodeMessage } from "../../proto/decode.ts";
+import { GraphDefSchema } from "../../proto/graph_pb.ts";
+import { dtypeFromProto } from "../../proto/tensors.ts";
+import { type BuiltInPass, type GraphRewriter, optimizers, PASSES } from "../../runtime/optimizers.ts";
 import { blame, requireFunctions, requireUpperCase, type Undo } from "../faults.ts";
 import { type Exported, exportGraph, importOptimized, nodesToPreserve } from "./round-trip.ts";
 
@@ -44,7 +44,7 @@ export interface GraphOptimizer<State = unknown> {
   /** It is given the graphs that run on devices of this type, such as "CPU". */
   readonly deviceType: string;
   /** Switches for the built-in passes on those devices, all of which are on by default. */
-  readonly passes?: Readonly<Partial<Record<Pass, "default" | "off" | "on">>>;
+  readonly passes?: Readonly<Partial<Record<BuiltInPass, "default" | "off" | "on">>>;
   /** Called before each `optimize`. It needs `destroy`, which is called after. */
   create?(): State;
   destroy?(state: State): void;
@@ -79,7 +79,7 @@ function itemOf(exported: Exported): OptimizerItem {
   };
 }
 
-function passesSwitchedOff({ passes = {} }: GraphOptimizer): Set<Pass> {
+function passesSwitchedOff({ passes = {} }: GraphOptimizer): Set<BuiltInPass> {
   checkOptions("passes", passes, PASSES);
   const wrong = PASSES.find((pass) => !SWITCH_POSITIONS.includes(passes[pass] ?? "default"));
   if (wrong)
@@ -87,9 +87,9 @@ function passesSwitchedOff({ passes = {} }: GraphOptimizer): Set<Pass> {
   return new Set(PASSES.filter((pass) => passes[pass] === "off"));
 }
 
-class PluginOptimizer implements Optimizer {
-  readonly passesOff: ReadonlySet<Pass>;
-  private readonly results = new WeakMap<Graph, Graph>();
+class PluginOptimizer implements GraphRewriter {
+  readonly passesOff: ReadonlySet<BuiltInPass>;
+  private readonly results = new WeakMap<OpGraph, OpGraph>();
   /** The functions that it calls itself are left as they are. */
   private isBusy = false;
 
@@ -101,14 +101,16 @@ class PluginOptimizer implements Optimizer {
     this.passesOff = passesSwitchedOff(plugin);
   }
 
-  rewrite(graph: Graph): Graph {
+  rewrite(graph: OpGraph): OpGraph {
     if (this.isBusy) return graph;
     return getOrCreate(this.results, graph, () => {
       const exported = this.exportIfPossible(graph);
       if (!exported) return graph;
       this.isBusy = true;
       try {
-        const optimized = untracked(() => withContext(rootContext(), "optimize", () => this.callPlugin(exported)));
+        const optimized = untracked(() =>
+          withInterpreter(rootInterpreter(), "optimize", () => this.callPlugin(exported)),
+        );
         return importOptimized(graph, exported, decodeMessage(GraphDefSchema, optimized));
       } catch (error) {
         // Otherwise a fault that every graph meets would leave no function able to run.
@@ -124,7 +126,7 @@ class PluginOptimizer implements Optimizer {
     if (optimizers.get(this.deviceType) === this) optimizers.delete(this.deviceType);
   }
 
-  private exportIfPossible(graph: Graph): Exported | undefined {
+  private exportIfPossible(graph: OpGraph): Exported | undefined {
     try {
       return exportGraph(graph, `/device:${this.deviceType}:*`);
     } catch (error) {

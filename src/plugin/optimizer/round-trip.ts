@@ -2,19 +2,19 @@
 
 import { create } from "@bufbuild/protobuf";
 import { invalidArgument } from "../../core/errors.ts";
-import type { Edge, Graph } from "../../core/graph.ts";
+import type { Edge, OpGraph } from "../../core/graph.ts";
 import type { TensorType } from "../../core/op.ts";
-import { type GraphDef, GraphDefSchema, type NodeDef } from "../../core/proto/graph_pb.ts";
 import { shapesAgree, showShape } from "../../core/shape.ts";
-import { CONSTRUCTS } from "../../functional/control/constructs.ts";
-import { StateOrder } from "../../graph/export/function-def.ts";
-import { GRAPH_VERSIONS, LibraryWriter, refuseUnsavedState } from "../../graph/export/library.ts";
-import { SavedNames } from "../../graph/export/names.ts";
-import { nodeToProto } from "../../graph/export/nodes.ts";
-import { parseSource } from "../../graph/import/body.ts";
-import { GraphImporter } from "../../graph/import/importer.ts";
-import { GraphTracer } from "../../graph/tracer.ts";
-import { PLACEHOLDER } from "../../session/builder.ts";
+import { StateOrder } from "../../graphdef/export/function-def.ts";
+import { GRAPH_VERSIONS, LibraryWriter, refuseUnsavedState } from "../../graphdef/export/library.ts";
+import { SavedNames } from "../../graphdef/export/names.ts";
+import { nodeToProto } from "../../graphdef/export/nodes.ts";
+import { parseSource } from "../../graphdef/import/body.ts";
+import { CONSTRUCTS } from "../../graphdef/import/constructs.ts";
+import { GraphImporter } from "../../graphdef/import/importer.ts";
+import { PLACEHOLDER } from "../../low-level/session/builder.ts";
+import { type GraphDef, GraphDefSchema, type NodeDef } from "../../proto/graph_pb.ts";
+import { GraphTracer } from "../../trace/tracer.ts";
 
 export interface Exported {
   readonly graphDef: GraphDef;
@@ -29,7 +29,7 @@ export interface Exported {
 
 const typesOf = (edges: readonly Edge[]): TensorType[] => edges.map(({ type }) => type);
 
-export function exportGraph(graph: Graph, device: string): Exported {
+export function exportGraph(graph: OpGraph, device: string): Exported {
   const [names, library, order] = [new SavedNames(), new LibraryWriter(), new StateOrder()];
   const nodes: NodeDef[] = [];
   const sources = new Map<Edge, string>();
@@ -72,7 +72,7 @@ export function nodesToPreserve({ feeds, fetches, targets }: Exported): string[]
   return [...new Set([...feeds, ...fetches, ...targets].map((name) => parseSource(name).node))];
 }
 
-export function importOptimized(original: Graph, exported: Exported, graphDef: GraphDef): Graph {
+export function importOptimized(original: OpGraph, exported: Exported, graphDef: GraphDef): OpGraph {
   const { feeds, fetches, targets } = exported;
   const importer = new GraphImporter(graphDef, { constructs: CONSTRUCTS, sharesResources: true });
   const lost = nodesToPreserve(exported).find((name) => !importer.library.graph.has(name));

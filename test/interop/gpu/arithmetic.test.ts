@@ -8,9 +8,9 @@ import { elementwise } from "../../../src/compiler/ir/map.ts";
 import * as m from "../../../src/compiler/ir/math.ts";
 import { Value } from "../../../src/compiler/ir/value.ts";
 import { times } from "../../../src/core/arrays.ts";
-import { powerRows, unaryRows, worstError } from "../../expand/accuracy.ts";
-import { isSubnormal } from "../../expand/runners.ts";
-import { INTEGERS, rowsOf, uniform } from "../../expand/samples.ts";
+import { powerRows, unaryRows, worstError } from "../../compiler/expand/accuracy.ts";
+import { isSubnormal } from "../../compiler/expand/runners.ts";
+import { INTEGERS, rowsOf, uniform } from "../../compiler/expand/samples.ts";
 import { elementsOn, openMinimalGpu, reference } from "./support.ts";
 
 const gpu = await openMinimalGpu();

@@ -6,7 +6,7 @@ import { test } from "node:test";
 import * as tf from "millrace";
 import { fillPattern, MODELS } from "../../../bench/cases.ts";
 import { exportModels, modelsFolder } from "../../../bench/set-up.ts";
-import { largestFinite, numbersOf } from "../../op-suite/compare.ts";
+import { largestFinite, numbersOf } from "../../ops/suite/compare.ts";
 import "./adapter.ts";
 
 /** Relative to the largest element, as for the corpus's models. */

@@ -10,9 +10,9 @@ import { gunzipSync } from "node:zlib";
 import * as tf from "millrace";
 import { getOp } from "../../../src/core/op.ts";
 import { argOfEach } from "../../../src/core/signature.ts";
-import { getContext } from "../../../src/runtime/immediate.ts";
-import { allAttrsOf, casesByOp, describeCall, isSelected, unpack } from "../../op-suite/cases.ts";
-import { checkGradients, checkOutputs, gradientsOf, runnerOf } from "../../op-suite/check-case.ts";
+import { getContext } from "../../../src/devices/immediate.ts";
+import { allAttrsOf, casesByOp, describeCall, isSelected, unpack } from "../../ops/suite/cases.ts";
+import { checkGradients, checkOutputs, gradientsOf, runnerOf } from "../../ops/suite/check-case.ts";
 import { moveToGpu } from "./support.ts";
 
 const CORPUS = "../shared/conformance";

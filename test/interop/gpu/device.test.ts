@@ -10,7 +10,7 @@ import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import * as tf from "millrace";
 import * as nn from "millrace/nn";
-import { assertMatches } from "../../op-suite/compare.ts";
+import { assertMatches } from "../../ops/suite/compare.ts";
 import { devices } from "./adapter.ts";
 
 const GPU = await tf.initGpu();

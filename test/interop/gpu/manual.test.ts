@@ -2,8 +2,8 @@
 
 import { test } from "node:test";
 import { softwareGpuEnvironment } from "../../../scripts/peers.ts";
-import { programsThatNeed } from "../../docs/pages.ts";
-import { runProgram } from "../../docs/project.ts";
+import { programsThatNeed } from "../../product/docs/pages.ts";
+import { runProgram } from "../../product/docs/project.ts";
 
 const environment = softwareGpuEnvironment();
 

@@ -1,7 +1,7 @@
 // Runs primitives on the GPU back end, below the runtime's devices.
 
 import assert from "node:assert/strict";
-import { openGpu } from "../../../src/backends/webgpu/open.ts";
+import { openGpu } from "../../../src/backends/gpu/open.ts";
 import { readElements } from "../../../src/core/elements.ts";
 import { runTaskAsync } from "../../../src/core/task.ts";
 import { backendNamed, generatedNames } from "../../support/backends.ts";

@@ -6,12 +6,12 @@ import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 import * as tf from "millrace";
 import { ask } from "../../../scripts/record-op-cases/tensorflow.ts";
-import { casesByOp, pack, unpack } from "../../op-suite/cases.ts";
-import { checkOutputs, runnerOf } from "../../op-suite/check-case.ts";
-import { assertMatches } from "../../op-suite/compare.ts";
-import { edgeConstants } from "../../unified/constants.ts";
-import { MODELS } from "../../unified/models.ts";
-import { build, ENGINES, FLOAT, openSpecOf, specOf } from "../../unified/support.ts";
+import { edgeConstants } from "../../low-level/builder/constants.ts";
+import { MODELS } from "../../low-level/builder/models.ts";
+import { build, ENGINES, FLOAT, openSpecOf, specOf } from "../../low-level/builder/support.ts";
+import { casesByOp, pack, unpack } from "../../ops/suite/cases.ts";
+import { checkOutputs, runnerOf } from "../../ops/suite/check-case.ts";
+import { assertMatches } from "../../ops/suite/compare.ts";
 
 /** What TensorFlow 2.19.1 refuses of its own ops, by the label and the step. */
 const REFUSED = {

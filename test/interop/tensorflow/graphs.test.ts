@@ -10,9 +10,9 @@ import { fileURLToPath } from "node:url";
 import * as tf from "millrace";
 import { tensorflowPython } from "../../../scripts/peers.ts";
 import { STATUS_CODES } from "../../../src/core/errors.ts";
-import { assertClose } from "../../functional/support.ts";
 import { scratchFolder } from "../../io/support.ts";
-import { addQueue, FUNCTIONS, POINT } from "../../session/support.ts";
+import { addQueue, FUNCTIONS, POINT } from "../../low-level/session/support.ts";
+import { assertClose } from "../../trace/support.ts";
 
 const feeds = { "x:0": POINT };
 const jobs = [];

@@ -6,9 +6,9 @@ import { test } from "node:test";
 import * as tf from "millrace";
 import { type Answer, ask, withAllAttrs } from "../../../scripts/record-op-cases/tensorflow.ts";
 import { elementCount } from "../../../src/core/shape.ts";
-import { describeCall } from "../../op-suite/cases.ts";
-import { checkCase, runnerOf } from "../../op-suite/check-case.ts";
-import { call, float32, int32, random, withGradient } from "../../op-suite/written/build.ts";
+import { describeCall } from "../../ops/suite/cases.ts";
+import { checkCase, runnerOf } from "../../ops/suite/check-case.ts";
+import { call, float32, int32, random, withGradient } from "../../ops/suite/written/build.ts";
 
 // More threads than a small machine has cores, so that they interleave. The pool starts with the first tensor.
 process.env.MILLRACE_THREADS = "4";

@@ -5,7 +5,7 @@ import { test } from "node:test";
 import "millrace";
 import { ask } from "../../../scripts/record-op-cases/tensorflow.ts";
 import { type ArgDef, allOps, type Op } from "../../../src/core/op.ts";
-import { packAttrs } from "../../op-suite/cases.ts";
+import { packAttrs } from "../../ops/suite/cases.ts";
 
 function signatureOf({ inputs, outputs, attrs }: Op) {
   const describeArg = ({ name, type, isList, lengthAttr = "" }: ArgDef) => ({ name, type, isList, lengthAttr });

@@ -3,9 +3,9 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import { test } from "node:test";
-import { programsThatNeed } from "../../docs/pages.ts";
-import { runProgram } from "../../docs/project.ts";
-import { typeErrors } from "../../docs/type-errors.ts";
+import { programsThatNeed } from "../../product/docs/pages.ts";
+import { runProgram } from "../../product/docs/project.ts";
+import { typeErrors } from "../../product/docs/type-errors.ts";
 import { packagesFolder } from "./peers.ts";
 
 const programs = programsThatNeed("tfjs");

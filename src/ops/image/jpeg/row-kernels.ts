@@ -1,7 +1,7 @@
 // Kernels on rows of samples: those that bring a component to the image's resolution, and those that make RGB pixels.
 // They round as libjpeg and TensorFlow do. All work on whole vectors, so rows need slack at their ends.
 
-import { VECTOR_BYTES } from "../../../backends/wasm/writer.ts";
+import { VECTOR_BYTES } from "../../../backends/cpu/wasm/writer.ts";
 import { times } from "../../../core/arrays.ts";
 import type { ColourSpace } from "./frame.ts";
 import {

@@ -1,8 +1,8 @@
 // Writes WebAssembly kernels as nested expressions. The compiler's vector builder has lanes of 32 bits and no
 // shuffles, while an image wants eight or sixteen samples in a vector, and transposes.
 
-import { CORE_OPCODES, SIMD_OPCODES, SIMD_PREFIX, TYPES } from "../../../backends/wasm/opcodes.ts";
-import { VECTOR_BYTES, Writer } from "../../../backends/wasm/writer.ts";
+import { CORE_OPCODES, SIMD_OPCODES, SIMD_PREFIX, TYPES } from "../../../backends/cpu/wasm/opcodes.ts";
+import { VECTOR_BYTES, Writer } from "../../../backends/cpu/wasm/writer.ts";
 import { times } from "../../../core/arrays.ts";
 
 /** Instructions that leave one value. They run again wherever they are used, unless `hold` has been given them. */

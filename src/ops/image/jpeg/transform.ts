@@ -1,7 +1,7 @@
 // The inverse cosine transform (T.81, A.3.3), as two matrix products in fixed point: down the columns of a block, then
 // along its rows. The precision of each step is that of libjpeg's accurate method, so the samples are the same.
 
-import { VECTOR_BYTES } from "../../../backends/wasm/writer.ts";
+import { VECTOR_BYTES } from "../../../backends/cpu/wasm/writer.ts";
 import { getOrCreate, range, times, total } from "../../../core/arrays.ts";
 import { BLOCK_SIDE, BLOCK_SIZE } from "./frame.ts";
 import { constant, integer, interleave, type KernelWriter, load, plus, simd, type Value } from "./simd.ts";

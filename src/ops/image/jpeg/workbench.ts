@@ -1,7 +1,7 @@
 // The WebAssembly memory in which a file is decoded, and the kernels that work on it. Each is compiled on first use.
 
-import { requireSimd } from "../../../backends/wasm/engine.ts";
-import { encodeModule, type KernelFunction } from "../../../backends/wasm/module.ts";
+import { requireSimd } from "../../../backends/cpu/wasm/engine.ts";
+import { encodeModule, type KernelFunction } from "../../../backends/cpu/wasm/module.ts";
 import { getOrCreate, roundUp } from "../../../core/arrays.ts";
 import { resourceExhausted } from "../../../core/errors.ts";
 import { currentBudget } from "../../../core/limits.ts";

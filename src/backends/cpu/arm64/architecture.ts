@@ -1,0 +1,40 @@
+// AArch64 with NEON.
+
+import type { Target } from "../../../compiler/vector/target.ts";
+import type { Architecture, System } from "../native/architecture.ts";
+import { assembleCrc32c } from "../native/checksum.ts";
+import { assembleHolds } from "../native/hold-code.ts";
+import { assemblePool } from "../native/pool-code.ts";
+import { assembleKernels, VECTOR_REGISTERS } from "./kernel.ts";
+import { Arm64RoutineWriter } from "./routine-writer.ts";
+import { VECTOR_BYTES } from "./selection.ts";
+
+/** Bits of Linux's AT_HWCAP. */
+const CAPABILITIES = { neon: 1 << 1, crc32: 1 << 7, atomics: 1 << 8 };
+
+const has = (system: System, name: keyof typeof CAPABILITIES): boolean =>
+  (system.capabilities() & CAPABILITIES[name]) !== 0;
+
+const writerFor = (system: System) => new Arm64RoutineWriter(has(system, "atomics"));
+
+export const NEON: Target = {
+  name: "neon",
+  vectorBytes: VECTOR_BYTES,
+  vectorRegisters: VECTOR_REGISTERS,
+  hasFusedMultiplyAdd: true,
+  multipliesByLane: true,
+  // Large cores have four vector units.
+  reductionSums: 8,
+  // A program cannot ask the processor, and virtual machines often do not tell Linux. These are the sizes on Arm's
+  // Neoverse N1 and V1, and later servers and Apple's cores have at least as much.
+  level1CacheBytes: 64 * 1024,
+  level2CacheBytes: 1024 * 1024,
+};
+
+export const arm64: Architecture = {
+  detectTargets: (system) => (has(system, "neon") && has(system, "crc32") ? [NEON] : []),
+  assembleKernels,
+  assembleCrc32c: () => assembleCrc32c(new Arm64RoutineWriter(false)),
+  assemblePool: (system, rangeBytes) => assemblePool(writerFor(system), system, rangeBytes),
+  assembleHolds: (system) => assembleHolds(writerFor(system), system),
+};

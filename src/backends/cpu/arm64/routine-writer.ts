@@ -1,0 +1,236 @@
+// The routines' instructions on AArch64, under its standard calling convention.
+//
+// Plain accesses are weakly ordered here. LDAR and STLR, and the atomics that both acquire and release, are
+// sequentially consistent among themselves, which is all that the routines ask for.
+
+import { range } from "../../../core/arrays.ts";
+import type { Label } from "../native/label.ts";
+import { FRAME } from "../native/layout.ts";
+import type { Comparison, Name, RoutineWriter, Source, Word } from "../native/routine-writer.ts";
+import { ADDRESS_TEMPORARY, Assembler, FRAME_POINTER, INTEGER_TEMPORARY, LINK, STACK } from "./assembler.ts";
+import { type Condition, TRANSFERS, type Transfer } from "./opcodes.ts";
+
+const REGISTERS: Record<Name, number> = { first: 0, second: 1, a: 9, b: 10, c: 11, kept: 19, stack: STACK };
+/** These hold values within one of the routines' instructions. */
+const [OPERAND, RESULT, FAILURE] = [12, 13, INTEGER_TEMPORARY];
+
+type Saved = readonly (readonly [Transfer, number])[];
+
+const scalars = (registers: number[]): Saved => registers.map((register) => [TRANSFERS.x, register]);
+
+const SAVED_FOR_CALLS = scalars([REGISTERS.kept, LINK]);
+/** The host expects back x19 to x30, and the low halves of v8 to v15. */
+const SAVED_FOR_KERNELS: Saved = [
+  ...scalars([FRAME_POINTER, LINK, ...range(19, FRAME_POINTER)]),
+  ...range(8, 16).map((register) => [TRANSFERS.d, register] as const),
+];
+
+/** FPCR with flush-to-zero, which covers operands too, rounding to nearest and no traps. */
+const KERNEL_FLOAT_MODE = 1 << 24;
+
+const SYS_FUTEX = 98;
+const SYSTEM_CALL_NUMBER = 8;
+
+const CONDITION_OF: Record<Comparison, Condition> = { "==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt" };
+
+export class Arm64RoutineWriter implements RoutineWriter {
+  private readonly code = new Assembler();
+
+  /** @param hasAtomics Whether to use Armv8.1's atomics, which cope far better with many cores than retrying does. */
+  constructor(private readonly hasAtomics: boolean) {}
+
+  get length(): number {
+    return this.code.length;
+  }
+
+  finish(): Uint8Array {
+    return this.code.finish();
+  }
+
+  move(to: Name, from: Source): void {
+    this.set(REGISTERS[to], from);
+  }
+
+  add(to: Name, term: Source): void {
+    if (typeof term === "number") this.code.addInteger(REGISTERS[to], REGISTERS[to], term);
+    else this.code.scalar("add", REGISTERS[to], REGISTERS[to], REGISTERS[term]);
+  }
+
+  subtract(to: Name, term: Name): void {
+    this.code.scalar("sub", REGISTERS[to], REGISTERS[to], REGISTERS[term]);
+  }
+
+  indexWords(to: Name, base: Name, index: Name): void {
+    this.code.addShifted(REGISTERS[to], REGISTERS[base], REGISTERS[index], 3);
+  }
+
+  addressOf(to: Name, word: Word): void {
+    this.locate(word, REGISTERS[to]);
+  }
+
+  addToCrc32c(state: Name, word: Name): void {
+    this.code.scalar("crc32cx", REGISTERS[state], REGISTERS[state], REGISTERS[word]);
+  }
+
+  load(to: Name, word: Word): void {
+    this.code.load(TRANSFERS.x, REGISTERS[to], ...this.baseAndOffset(word));
+  }
+
+  loadDouble(to: Name, word: Word): void {
+    this.code.load(TRANSFERS.d, 0, ...this.baseAndOffset(word));
+    this.code.truncateDouble(REGISTERS[to], 0);
+  }
+
+  store(word: Word, from: Source): void {
+    this.code.store(TRANSFERS.x, this.inRegister(from), ...this.baseAndOffset(word));
+  }
+
+  acquire(to: Name, word: Word): void {
+    this.code.ordered("ldar", REGISTERS[to], this.locate(word));
+  }
+
+  release(word: Word, from: Source): void {
+    this.code.ordered("stlr", this.inRegister(from), this.locate(word));
+  }
+
+  exchange(word: Word, register: Name): void {
+    this.changeAtomically("swpal", word, REGISTERS[register]);
+  }
+
+  fetchAndAdd(word: Word, register: Name): void {
+    this.changeAtomically("ldaddal", word, REGISTERS[register]);
+  }
+
+  /** The thread that wrote the code has cleared every core's cache, but not what a core has already fetched. */
+  refetchCode(): void {
+    this.code.plain("isb");
+  }
+
+  place(label?: Label): Label {
+    return this.code.place(label);
+  }
+
+  jump(label: Label): void {
+    this.code.jump(label);
+  }
+
+  jumpIf(register: Name, comparison: Comparison, other: Source, label: Label): void {
+    if (typeof other === "number") this.code.compareInteger(REGISTERS[register], other);
+    else this.code.compare(REGISTERS[register], REGISTERS[other]);
+    this.code.jump(label, CONDITION_OF[comparison]);
+  }
+
+  call(routine: Label | Name): void {
+    if (typeof routine === "string") this.code.callRegister(REGISTERS[routine]);
+    else this.code.call(routine);
+  }
+
+  /** A library that is built with branch protection accepts a jump to a function only through x16 or x17. */
+  tailCall(routine: Name): void {
+    this.set(ADDRESS_TEMPORARY, routine);
+    this.code.jumpToRegister(ADDRESS_TEMPORARY);
+  }
+
+  return(): void {
+    this.code.plain("ret");
+  }
+
+  save(): void {
+    this.push(SAVED_FOR_CALLS);
+  }
+
+  restore(): void {
+    this.pop(SAVED_FOR_CALLS);
+  }
+
+  /** The frame pointer stays on the host's stack, where a profiler finds the caller and `leaveFrame` the way back. */
+  enterFrame(frame: Name): void {
+    const { code } = this;
+    this.push(SAVED_FOR_KERNELS);
+    code.addInteger(FRAME_POINTER, STACK, 0);
+    code.addInteger(STACK, REGISTERS[frame], 0);
+    code.system("readFloatMode", OPERAND);
+    code.store(TRANSFERS.x, OPERAND, STACK, FRAME.hostFloatMode);
+    code.system("writeFloatMode", this.inRegister(KERNEL_FLOAT_MODE));
+  }
+
+  leaveFrame(): void {
+    const { code } = this;
+    code.load(TRANSFERS.x, OPERAND, STACK, FRAME.hostFloatMode);
+    code.system("writeFloatMode", OPERAND);
+    code.addInteger(STACK, FRAME_POINTER, 0);
+    this.pop(SAVED_FOR_KERNELS);
+  }
+
+  readClock(to: Name): void {
+    this.code.system("readClock", REGISTERS[to]);
+  }
+
+  /** The clock's rate differs from machine to machine, from about 20 MHz to 1 GHz. */
+  ticksIn(to: Name, nanoseconds: number): void {
+    this.code.system("readClockRate", REGISTERS[to]);
+    this.code.scalar("udiv", REGISTERS[to], REGISTERS[to], this.inRegister(1e9 / nanoseconds));
+  }
+
+  /** YIELD does nothing on a core with one thread, whereas this waits for the pipeline to drain. */
+  pause(): void {
+    this.code.plain("isb");
+  }
+
+  futex(word: Word, operation: number, value: Source): void {
+    this.set(2, value);
+    this.locate(word, 0);
+    this.set(1, operation);
+    this.set(3, 0);
+    this.set(SYSTEM_CALL_NUMBER, SYS_FUTEX);
+    this.code.plain("svc");
+  }
+
+  private changeAtomically(instruction: "swpal" | "ldaddal", word: Word, register: number): void {
+    const { code } = this;
+    const address = this.locate(word);
+    if (this.hasAtomics) {
+      code.ordered(instruction, register, address, register);
+      return;
+    }
+    code.move(OPERAND, register);
+    const retry = code.place();
+    code.ordered("ldaxr", register, address);
+    if (instruction === "ldaddal") code.scalar("add", RESULT, register, OPERAND);
+    code.ordered("stlxr", instruction === "ldaddal" ? RESULT : OPERAND, address, FAILURE);
+    code.compareInteger(FAILURE, 0);
+    code.jump(retry, "ne");
+  }
+
+  private push(saved: Saved): void {
+    this.code.addInteger(STACK, STACK, -8 * saved.length);
+    for (const [at, [transfer, register]] of saved.entries()) this.code.store(transfer, register, STACK, 8 * at);
+  }
+
+  private pop(saved: Saved): void {
+    for (const [at, [transfer, register]] of saved.entries()) this.code.load(transfer, register, STACK, 8 * at);
+    this.code.addInteger(STACK, STACK, 8 * saved.length);
+  }
+
+  private set(register: number, from: Source): void {
+    if (typeof from === "number") this.code.set(register, from);
+    else this.code.move(register, REGISTERS[from]);
+  }
+
+  private inRegister(source: Source): number {
+    if (typeof source === "string") return REGISTERS[source];
+    this.code.set(OPERAND, source);
+    return OPERAND;
+  }
+
+  /** Puts the word's address in a register, and returns that. */
+  private locate({ base, offset }: Word, to = ADDRESS_TEMPORARY): number {
+    if (base === "range") this.code.addressInCode(to, offset);
+    else this.code.addInteger(to, REGISTERS[base], offset);
+    return to;
+  }
+
+  private baseAndOffset(word: Word): [number, number] {
+    return word.base === "range" ? [this.locate(word), 0] : [REGISTERS[word.base], word.offset];
+  }
+}

@@ -1,0 +1,76 @@
+// The two things that a native machine is made from: an operating system's services, and a processor's code.
+
+import type { KernelCode } from "../../../compiler/vector/code.ts";
+import type { Target } from "../../../compiler/vector/target.ts";
+import type { ThreadAttributes } from "../thread-options.ts";
+import type { HoldCode } from "./foreign-memory.ts";
+
+/** Generated code that takes one address. */
+export interface Routine {
+  (argument: number): void;
+  async(argument: number, done: (error: Error | null) => void): void;
+}
+
+/** Returns the thread's handle, or nothing if the system refuses another thread. */
+export type StartThread = (routine: number, argument: number) => bigint | undefined;
+
+/** Failures are thrown as RESOURCE_EXHAUSTED. */
+export interface System {
+  readonly pageBytes: number;
+  /** The features of the processor that the system reports: on Linux, AT_HWCAP. */
+  capabilities(): number;
+  addressOf(buffer: ArrayBuffer): number;
+  /** Clearing 4 MB takes as long as 3% of the matrix product that fills it. */
+  newUnclearedBuffer(byteLength: number): ArrayBuffer;
+  /** A hint about memory that is about to be filled. */
+  preferHugePages(address: number, byteLength: number): void;
+  /** The address of a function of the C library. */
+  symbol(name: string): number;
+  /** Addresses that cannot be read or written yet. */
+  reserve(byteLength: number): number;
+  unreserve(address: number, byteLength: number): void;
+  protect(address: number, byteLength: number, access: "writable" | "executable"): void;
+  /** Gives the pages back, and keeps their addresses reserved. */
+  discard(address: number, byteLength: number): void;
+  write(address: number, bytes: ArrayBufferView): void;
+  read(address: number, into: ArrayBufferView): void;
+  routine(address: number): Routine;
+  /** Throws INVALID_ARGUMENT if this machine has no such NUMA node. */
+  threadStarter(attributes: ThreadAttributes): StartThread;
+  joinThread(handle: bigint): void;
+  joinThreadAsync(handle: bigint): Promise<void>;
+  /** Lets another thread have the core. */
+  yieldCore(): void;
+  /** Has `routine` called when this JavaScript thread ends, even by `terminate()`. */
+  onThreadEnd(routine: number): void;
+}
+
+export interface KernelGroup {
+  readonly bytes: Uint8Array;
+  readonly kernels: readonly { readonly entry: number; readonly codeBytes: number }[];
+}
+
+/** Code for the start of a machine's range of addresses, and the offsets of its routines. */
+export interface PoolCode {
+  readonly bytes: Uint8Array;
+  /** These take the address of a launch list. */
+  readonly run: number;
+  readonly runAsync: number;
+  /** A thread's start routine, which takes the address of its frame. */
+  readonly worker: number;
+  /** Waits for an asynchronous run, joins the workers and unmaps the whole range. */
+  readonly close: number;
+}
+
+export interface Architecture {
+  /** The targets that this processor can run, best first. */
+  detectTargets(system: System): Target[];
+  assembleKernels(kernels: Iterable<KernelCode>, target: Target): KernelGroup;
+  assemblePool(system: System, rangeBytes: number): PoolCode;
+  assembleHolds(system: System): HoldCode;
+  /**
+   * A routine that takes the address of three 64-bit words: the start and the end of one or more such words, and the
+   * state of a CRC-32C. It adds the words to the state.
+   */
+  assembleCrc32c(): Uint8Array;
+}

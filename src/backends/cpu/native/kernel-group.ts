@@ -1,0 +1,63 @@
+// Lays out a group of kernels and their constants, for any architecture.
+
+import { type KernelCode, MAX_SCRATCH_BYTES } from "../../../compiler/vector/code.ts";
+import { getOrCreate } from "../../../core/arrays.ts";
+import { resourceExhausted } from "../../../core/errors.ts";
+import { allocateRegisters, type RegisterFile } from "./allocator.ts";
+import type { KernelGroup } from "./architecture.ts";
+import { MAX_SPILL_BYTES } from "./layout.ts";
+import type { Step } from "./steps.ts";
+
+export const CACHE_LINE_BYTES = 64;
+
+export interface CodeBuffer {
+  readonly length: number;
+  /** Writes 32-bit words at a multiple of their total size, where no code runs into them. Returns their offset. */
+  data(words: readonly number[]): number;
+  /** Skips to a multiple of `alignment` with bytes that must not run. */
+  padTo(alignment: number): void;
+  finish(): Uint8Array;
+}
+
+/** Constants go into the code, ahead of the first kernel of a group that needs them. */
+export class ConstantPool<Assembler extends CodeBuffer> {
+  private readonly offsets = new Map<string, number>();
+
+  constructor(readonly assembler: Assembler) {}
+
+  offsetOf(words: readonly number[]): number {
+    return getOrCreate(this.offsets, words.join(), () => this.assembler.data(words));
+  }
+}
+
+/** @param plan Chooses a kernel's instructions and registers, and writes only its constants. */
+export function assembleGroup<Assembler extends CodeBuffer, Plan>(
+  assembler: Assembler,
+  codes: Iterable<KernelCode>,
+  plan: (pool: ConstantPool<Assembler>, code: KernelCode) => Plan,
+  emit: (plan: Plan) => void,
+): KernelGroup {
+  const pool = new ConstantPool(assembler);
+  const kernels = Array.from(codes, (code) => {
+    checkLimit("scratch memory", code.scratchBytes, MAX_SCRATCH_BYTES);
+    const start = assembler.length;
+    const planned = plan(pool, code);
+    assembler.padTo(CACHE_LINE_BYTES);
+    const entry = assembler.length;
+    emit(planned);
+    return { entry, codeBytes: assembler.length - start };
+  });
+  return { bytes: assembler.finish(), kernels };
+}
+
+/** Allocates registers, and returns the bytes that spilled values need on a thread's stack. */
+export function placeValues(steps: readonly Step[], files: readonly RegisterFile[]): number {
+  const spillBytes = allocateRegisters(steps, files);
+  checkLimit("spilled registers", spillBytes, MAX_SPILL_BYTES);
+  return spillBytes;
+}
+
+function checkLimit(purpose: string, bytes: number, limit: number): void {
+  if (bytes > limit)
+    throw resourceExhausted(`a kernel needs ${bytes} bytes for ${purpose}, but the limit is ${limit}.`);
+}

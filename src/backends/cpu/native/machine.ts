@@ -1,0 +1,61 @@
+// A machine that runs generated code in this process, on tensors in ordinary ArrayBuffers.
+
+import type { KernelCode } from "../../../compiler/vector/code.ts";
+import type { Target } from "../../../compiler/vector/target.ts";
+import { Heap } from "../../heap.ts";
+import type { Crc32cStep, Launch, LaunchList, Machine, Memory, SlotUse } from "../machine.ts";
+import { DEFAULT_THREAD_ATTRIBUTES, type ThreadAttributes } from "../thread-options.ts";
+import type { Architecture, KernelGroup, Routine, System } from "./architecture.ts";
+import { type NativeKernel, NativeLaunchList } from "./launch-list.ts";
+import { Pool } from "./pool.ts";
+
+const CRC_REQUEST = new BigUint64Array(new ArrayBuffer(24));
+
+export class NativeMachine implements Machine {
+  readonly memory: Memory;
+  private readonly pool: Pool;
+  private crc32cRoutine: Routine | undefined;
+
+  constructor(
+    private readonly system: System,
+    private readonly architecture: Architecture,
+    readonly target: Target,
+    readonly threads: number,
+    attributes: ThreadAttributes = DEFAULT_THREAD_ATTRIBUTES,
+  ) {
+    this.memory = new Heap(system.addressOf, system.newUnclearedBuffer, system.preferHugePages);
+    this.pool = new Pool(system, architecture, threads, attributes);
+  }
+
+  readonly addToCrc32c: Crc32cStep = (state, bytes) => {
+    if (bytes.length === 0) return state;
+    const { system } = this;
+    this.crc32cRoutine ??= system.routine(this.pool.code.add(this.architecture.assembleCrc32c()));
+    const start = system.addressOf(bytes.buffer as ArrayBuffer) + bytes.byteOffset;
+    CRC_REQUEST.set([start, start + bytes.length, state >>> 0].map(BigInt));
+    this.crc32cRoutine(system.addressOf(CRC_REQUEST.buffer));
+    return Number(CRC_REQUEST[2]) | 0;
+  };
+
+  load(kernels: Iterable<KernelCode>): NativeKernel[] {
+    const group = this.architecture.assembleKernels(kernels, this.target);
+    if (group.kernels.length === 0) return [];
+    return shareCode(this.pool, this.pool.code.add(group.bytes), group.bytes.length, group.kernels);
+  }
+
+  link(launches: readonly Launch[], slots: readonly SlotUse[]): LaunchList {
+    return new NativeLaunchList(this.pool, launches, slots.length);
+  }
+}
+
+/** The pages go when the last of their kernels is disposed. */
+function shareCode(pool: Pool, start: number, byteLength: number, entries: KernelGroup["kernels"]): NativeKernel[] {
+  const live = new Set(entries);
+  return entries.map((kernel) => ({
+    address: start + kernel.entry,
+    codeBytes: kernel.codeBytes,
+    dispose() {
+      if (live.delete(kernel) && live.size === 0) pool.code.remove(start, byteLength);
+    },
+  }));
+}

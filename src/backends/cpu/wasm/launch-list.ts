@@ -1,0 +1,128 @@
+// Runs a list of launches: on the calling thread with the pool's help, on the pool's driver, or in slices between turns
+// of the event loop.
+//
+// JavaScript calls each tile. An engine starts a function in its baseline compiler and switches to optimised code
+// only between calls, so one long call would run at a third of the speed.
+
+import { total } from "../../../core/arrays.ts";
+import type { Storage } from "../../../core/storage.ts";
+import type { Launch, LaunchList, SlotUse } from "../machine.ts";
+import type { WasmKernel } from "./kernels.ts";
+import { ARGUMENT_BYTES, ARGUMENTS_ADDRESS, SCRATCH_ADDRESS, WORTH_SHARING_NANOSECONDS } from "./layout.ts";
+import type { LinearMemory } from "./memory.ts";
+import { Placement } from "./placement.ts";
+import type { Pool } from "./pool.ts";
+import type { TimeSlicer } from "./time-slicer.ts";
+
+/** A shorter run takes no longer than the messages to the driver and back. */
+const WORTH_DRIVING_NANOSECONDS = 200_000;
+
+/** What the lists of one machine share. */
+export interface Executors {
+  readonly memory: LinearMemory;
+  readonly slicer: TimeSlicer;
+  /** Absent on one thread. */
+  readonly pool: Pool | undefined;
+}
+
+const sharedNanosecondsOf = ({ tiles, nanoseconds }: Launch): number =>
+  tiles > 1 && nanoseconds >= WORTH_SHARING_NANOSECONDS ? nanoseconds : 0;
+
+export class WasmLaunchList implements LaunchList {
+  private readonly nanoseconds: number;
+  private readonly sharedNanoseconds: number;
+
+  constructor(
+    private readonly executors: Executors,
+    private readonly launches: readonly Launch[],
+    private readonly uses: readonly SlotUse[],
+  ) {
+    this.nanoseconds = total(launches.map((launch) => launch.nanoseconds));
+    this.sharedNanoseconds = total(launches.map(sharedNanosecondsOf));
+  }
+
+  run(slots: readonly Storage[]): void {
+    const { memory, pool } = this.executors;
+    const placement = new Placement(memory);
+    try {
+      this.place(slots, placement);
+      pool?.expect(this.sharedNanoseconds, false);
+      for (const launch of this.launches) {
+        const kernel = this.prepare(launch, placement, ARGUMENTS_ADDRESS);
+        if (pool?.hasHelpers && sharedNanosecondsOf(launch) > 0) pool.share(kernel, launch.tiles, launch.nanoseconds);
+        else for (let tile = 0; tile < launch.tiles; tile++) kernel.call(ARGUMENTS_ADDRESS, SCRATCH_ADDRESS, tile);
+      }
+      placement.copyResultsOut();
+    } finally {
+      placement.release();
+    }
+  }
+
+  runAsync(slots: readonly Storage[]): Promise<void> {
+    const ownSlots = [...slots];
+    return this.executors.slicer.enqueue(async () => {
+      const placement = new Placement(this.executors.memory);
+      try {
+        this.place(ownSlots, placement);
+        await this.launchAsynchronously(placement);
+        placement.copyResultsOut();
+      } finally {
+        placement.release();
+      }
+    });
+  }
+
+  /** The calling thread does the work until the driver has started, which it may never do. */
+  private async launchAsynchronously(placement: Placement): Promise<void> {
+    const { launches } = this;
+    const pool = this.nanoseconds >= WORTH_DRIVING_NANOSECONDS ? this.executors.pool : undefined;
+    pool?.expect(this.nanoseconds, true);
+    for (let next = 0; next < launches.length; next++) {
+      if (pool?.canDrive) return this.drive(pool, launches.slice(next), placement);
+      await this.runInSlices(launches[next], placement);
+    }
+  }
+
+  private async runInSlices(launch: Launch, placement: Placement): Promise<void> {
+    const { slicer } = this.executors;
+    for (let tile = 0; tile < launch.tiles; ) {
+      if (slicer.isSliceOver) await slicer.waitForNextSlice();
+      // A synchronous run may have replaced the arguments during the wait.
+      const { call } = this.prepare(launch, placement, ARGUMENTS_ADDRESS);
+      do call(ARGUMENTS_ADDRESS, SCRATCH_ADDRESS, tile++);
+      while (tile < launch.tiles && !slicer.isSliceOver);
+    }
+  }
+
+  private async drive(pool: Pool, launches: readonly Launch[], placement: Placement): Promise<void> {
+    const bytesOf = (launch: Launch): number => launch.arguments.length * ARGUMENT_BYTES;
+    const region = this.executors.memory.reserve(total(launches.map(bytesOf)));
+    try {
+      let { address } = region;
+      const driven = launches.map((launch) => {
+        const words = [...this.prepare(launch, placement, address).publish(), address];
+        address += bytesOf(launch);
+        return { words, tiles: launch.tiles, sharedNanoseconds: sharedNanosecondsOf(launch) };
+      });
+      await pool.drive(driven);
+    } finally {
+      region.release();
+    }
+  }
+
+  private place(slots: readonly Storage[], placement: Placement): void {
+    for (let slot = 0; slot < this.uses.length; slot++) placement.add(slots[slot], this.uses[slot]);
+    this.executors.memory.sweeper.sweepIfDue();
+  }
+
+  /** Writes the arguments of a launch at an address, and returns its kernel. */
+  private prepare({ kernel, arguments: values }: Launch, { addresses }: Placement, address: number): WasmKernel {
+    const { doubles } = this.executors.memory;
+    const first = address / ARGUMENT_BYTES;
+    for (let position = 0; position < values.length; position++) {
+      const value = values[position];
+      doubles[first + position] = typeof value === "number" ? value : addresses[value.slot] + value.byteOffset;
+    }
+    return kernel as WasmKernel;
+  }
+}

@@ -1,0 +1,79 @@
+// What the callbacks around a call have chosen for it. None of this is a layer of dispatch, so it combines with tapes and
+// tracers in any order: only the immediate context reads it.
+
+import { invalidArgument } from "../core/errors.ts";
+import { currentLimits } from "../core/limits.ts";
+import { checkCallback, describe } from "../core/options.ts";
+import { throwIfAborted } from "../core/task.ts";
+import type { Context } from "./context.ts";
+import type { Executor } from "./executor.ts";
+import type { DeviceSpec } from "./names.ts";
+
+const PLACEMENT_POLICIES: readonly PlacementPolicy[] = ["explicit", "warn", "silent", "silentForInt32"];
+
+/** What happens to an input that is on another device: it is refused, copied with a warning, copied, or copied if int32. */
+export type PlacementPolicy = "explicit" | "warn" | "silent" | "silentForInt32";
+
+export function checkPolicy(caller: string, policy: PlacementPolicy | undefined): void {
+  if (policy === undefined || PLACEMENT_POLICIES.includes(policy)) return;
+  const choices = PLACEMENT_POLICIES.join(", ");
+  throw invalidArgument(`${caller}: placementPolicy must be one of ${choices}, but is ${describe(policy)}.`);
+}
+
+/** @internal Where something is left out, the context's own setting holds. */
+export interface Ambient {
+  readonly context?: Context;
+  /** Null leaves ops unplaced. */
+  readonly device?: DeviceSpec | null;
+  readonly policy?: PlacementPolicy;
+  /** Null runs ops at once. */
+  readonly executor?: Executor | null;
+  readonly signal?: AbortSignal;
+  /** Makes an op a copy of its input to the device. */
+  readonly isCopy?: boolean;
+  /** Keeps an unplaced op from the devices that outrank the CPU. */
+  readonly prefersCpu?: boolean;
+}
+
+/** @internal */
+export const NO_CHOICES: Ambient = {};
+
+let current = NO_CHOICES;
+
+/** @internal */
+export const ambient = (): Ambient => current;
+
+/** @internal Throws if the run that is under way has been cancelled, or is out of time. */
+export function requireNotStopped(): void {
+  throwIfAborted(current.signal);
+  currentLimits()?.requireTime();
+}
+
+/** @internal What ends the waiting of a call that starts now. */
+export const signalOfCall = (): AbortSignal | undefined =>
+  currentLimits()?.withDeadline(current.signal) ?? current.signal;
+
+/**
+ * @internal Runs a callback with these choices in place of all others. It may return the promise of a call that it has
+ * started, but not be async itself, since the choices would be gone after its first await.
+ */
+export function withAmbient<T>(choices: Ambient, caller: string, run: () => T): T {
+  checkCallback(caller, run);
+  if (run.constructor.name === "AsyncFunction") {
+    throw invalidArgument(
+      `${caller}: the callback must not be async. Return the call's promise, and await that outside.`,
+    );
+  }
+  const outer = current;
+  current = choices;
+  try {
+    return run();
+  } finally {
+    current = outer;
+  }
+}
+
+/** @internal Runs the runtime's own ops, or a device's: at once, and on the CPU unless their inputs are elsewhere. */
+export function unplaced<T>(run: () => T, context = current.context): T {
+  return withAmbient({ context, device: null, policy: "silent", executor: null, prefersCpu: true }, "a device", run);
+}

@@ -1,0 +1,266 @@
+// A local device runs ops and graphs on one back end, and keeps what it has compiled.
+
+import type { Backend } from "../backends/backend.ts";
+import { getOrCreate, total } from "../core/arrays.ts";
+import { NO_ATTRS } from "../core/dispatch.ts";
+import { isHandle } from "../core/dtype.ts";
+import { failedPrecondition, locate } from "../core/errors.ts";
+import { bringToHost, isAway, whenReadable } from "../core/fetch.ts";
+import { fetchToHost } from "../core/foreign-tensor.ts";
+import type { Edge, OpGraph, OpNode } from "../core/graph.ts";
+import { Key, KeyedCache } from "../core/keyed-cache.ts";
+import { currentBudget, requireRoomForObjects } from "../core/limits.ts";
+import type { Attrs, Op } from "../core/op.ts";
+import { OWN_GRADIENT } from "../core/op.ts";
+import { untracked } from "../core/scope.ts";
+import { elementCount } from "../core/shape.ts";
+import { dtypesOf, resolveCall } from "../core/signature.ts";
+import { type Task, waitFor } from "../core/task.ts";
+import type { Tensor } from "../core/tensor.ts";
+import { HostTensor, tensorBytes, tensorFromResult } from "../runtime/host.ts";
+import { implementationOf, outputTypesOf, type Runner } from "../runtime/implementation.ts";
+import { labelOf } from "../runtime/lowering.ts";
+import { Namespace } from "../runtime/namespace.ts";
+import { type Plan, planOf } from "../runtime/plan.ts";
+import { addInputsToKey, CompiledSegment, type Segment } from "../runtime/segment.ts";
+import { isProfiling, timed } from "../runtime/timeline.ts";
+import { Workspace } from "../runtime/workspace.ts";
+import type { Device, OpCall } from "./device.ts";
+import { runIsolated } from "./isolated-call.ts";
+import { parseDeviceName } from "./names.ts";
+
+const MOST_PROGRAMS = 1024;
+/** A plan with more segments than the cache holds would compile all of them on every call, so the cache grows to this. */
+const MOST_PROGRAMS_FOR_LONG_PLANS = 16_384;
+/** A segment keeps programs for as many shapes as make about this many nodes in all, and at least for a few. */
+const NODES_PER_SEGMENT = 512;
+const FEWEST_SHAPES_PER_SEGMENT = 12;
+
+function addAttrsToKey(key: Key, attrs: Attrs): void {
+  for (const name in attrs) {
+    const value = attrs[name];
+    // A call's own gradient is new each time, and no lowering reads it.
+    if (name === OWN_GRADIENT) continue;
+    key.add(name);
+    if (!Array.isArray(value)) {
+      key.add(value);
+      continue;
+    }
+    key.add(Array);
+    key.addNumber(value.length);
+    for (const item of value) key.add(item);
+  }
+}
+
+/** A profile has programs of its own, which can time each kernel. */
+function addCallToKey(key: Key, inputs: readonly Tensor[], hostPositions: readonly number[]): void {
+  addInputsToKey(key, inputs, hostPositions);
+  if (isProfiling()) key.add("profiled");
+}
+
+function segmentOfCall(op: Op, inputs: readonly Tensor[], attrs: Attrs): Segment {
+  const edges = inputs.map((input, index): Edge => ({ type: input.type, node: undefined, index }));
+  const outputs: Edge[] = [];
+  const node: OpNode = { name: "", op, attrs, inputs: edges, outputs };
+  for (const dtype of dtypesOf(op.outputs, attrs))
+    outputs.push({ type: { dtype, shape: null }, node, index: outputs.length });
+  const hostPositions = implementationOf(op).hostPositions.map(
+    (position) => (position + inputs.length) % inputs.length,
+  );
+  return { nodes: [node], inputs: edges, outputs, hostPositions };
+}
+
+interface SegmentRecord {
+  readonly number: number;
+  compilations: number;
+}
+
+/** Where a device gets its back end, on first use, and leaves it when it is released. */
+export interface BackendSource {
+  open(): Backend;
+  close?(backend: Backend): void;
+}
+
+export class LocalDevice implements Device, Runner {
+  readonly kind = "local";
+  readonly deviceType: string;
+  readonly isCpu: boolean;
+  isReleased = false;
+  /** Whether it is CPU:0 of the default context, whose tensors name no home. */
+  isDefault = false;
+  private opened: Workspace | undefined;
+  private readonly namespace = new Namespace();
+  private readonly attrsInNamespace = new WeakMap<Attrs, Attrs>();
+  private readonly programs = new KeyedCache<CompiledSegment>({
+    entries: MOST_PROGRAMS,
+    onEvict: ({ program }) => program.dispose(),
+  });
+  /** Keys name a segment by number, so that the cache does not keep its graph alive. */
+  private readonly segmentRecords = new WeakMap<Segment, SegmentRecord>();
+  private segmentCount = 0;
+  private readonly collectedNumbers = new Set<unknown>();
+  /** A graph's segments are collected together, and one pass over the cache serves them all. */
+  private readonly collectedSegments = new FinalizationRegistry<number>((number) => {
+    if (this.collectedNumbers.add(number).size > 1) return;
+    queueMicrotask(() => {
+      this.programs.evictWhere((key) => this.collectedNumbers.has(key.parts[0]));
+      this.collectedNumbers.clear();
+    });
+  });
+
+  constructor(
+    public name: string,
+    private readonly source: BackendSource,
+  ) {
+    this.deviceType = parseDeviceName(name).type ?? "";
+    this.isCpu = this.deviceType === "CPU";
+  }
+
+  get backend(): Backend {
+    return this.workspace.backend;
+  }
+
+  /** Bringing an input back from an accelerator takes the event loop, so ops follow their inputs there. */
+  attracts(): boolean {
+    return !this.isCpu;
+  }
+
+  *execute({ op, inputs, attrs, isolated }: OpCall): Task<Tensor[]> {
+    const outputs = yield* isolated ? runIsolated(this, isolated, inputs) : this.runOp(op, inputs, attrs);
+    return outputs.map((output) => this.adopt(output));
+  }
+
+  *copyIn(tensor: Tensor): Task<Tensor> {
+    const copy = yield* fetchToHost(tensor);
+    const fetch = this.isCpu && copy.storage.fetch;
+    if (fetch) yield waitFor(fetch, `the tensor is on ${tensor.device}. Await tf.copyToAsync or callAsync instead.`);
+    return this.adopt(copy);
+  }
+
+  /** Marks a tensor that the caller has just made as being here. */
+  adopt(tensor: Tensor): Tensor {
+    tensor.home = this.isDefault ? undefined : this;
+    return tensor;
+  }
+
+  release(): void {
+    this.programs.evictWhere(() => true);
+    this.namespace.destroyResources();
+    if (this.opened) this.source.close?.(this.opened.backend);
+    this.opened = undefined;
+  }
+
+  private get workspace(): Workspace {
+    if (this.isReleased) throw failedPrecondition(`${this.name} was disposed with its context.`);
+    this.opened ??= new Workspace(this.source.open());
+    return this.opened;
+  }
+
+  /** An op that can be lowered is a cached program of one node. */
+  runOp(op: Op, inputs: readonly Tensor[], given: Attrs): Task<Tensor[]> {
+    const { lower, hostPositions } = implementationOf(op);
+    const key = new Key();
+    if (lower) {
+      key.add(op.name);
+      if (given !== NO_ATTRS) addAttrsToKey(key, given);
+      addCallToKey(key, inputs, hostPositions);
+      const compiled = this.programs.get(key);
+      if (compiled) return compiled.run(inputs);
+    }
+    const attrs = resolveCall(op, inputs, given);
+    if (!implementationOf(op).isLowered(attrs)) return this.runUnlowered(op, inputs, attrs);
+    return this.compile(key, segmentOfCall(op, inputs, attrs), inputs).run(inputs);
+  }
+
+  *runGraph(graph: OpGraph, inputs: readonly Tensor[]): Task<Tensor[]> {
+    const plan = planOf(graph);
+    if (plan.steps.length > MOST_PROGRAMS) this.makeRoomFor(plan);
+    const registers = inputs.slice();
+    for (const [register, constant] of plan.constants) registers[register] = constant;
+    try {
+      for (const { work, inputs: from, outputs: to, lastUses } of plan.steps) {
+        const operands = from.map((register) => registers[register]);
+        if ("hostPositions" in work && work.hostPositions.length > 0) {
+          const sizes = work.hostPositions.map((position) => operands[position].storage);
+          yield* bringToHost(sizes, "a size or an axis depends on data");
+        }
+        const results = yield* "op" in work
+          ? this.runNode(work, operands)
+          : this.compiled(work, operands).run(operands);
+        for (let at = 0; at < to.length; at++) registers[to[at]] = results[at];
+        for (const register of lastUses) registers[register].dispose();
+      }
+      return plan.results.map((register) => registers[register].alias());
+    } finally {
+      for (let register = inputs.length; register < registers.length; register++) {
+        if (!plan.constants.has(register)) registers[register]?.dispose();
+      }
+    }
+  }
+
+  private makeRoomFor({ steps }: Plan): void {
+    this.programs.capacity = Math.max(this.programs.capacity, Math.min(2 * steps.length, MOST_PROGRAMS_FOR_LONG_PLANS));
+  }
+
+  /** The segment compiled for these inputs. */
+  compiled(segment: Segment, inputs: readonly Tensor[]): CompiledSegment {
+    const key = new Key();
+    const record = this.recordOf(segment);
+    key.addNumber(record.number);
+    addCallToKey(key, inputs, segment.hostPositions);
+    const known = this.programs.get(key);
+    if (known) return known;
+    const mostShapes = Math.max(FEWEST_SHAPES_PER_SEGMENT, Math.ceil(NODES_PER_SEGMENT / segment.nodes.length));
+    if (++record.compilations > mostShapes) {
+      this.programs.evictWhere((other) => other.parts[0] === record.number, mostShapes - 1);
+    }
+    return this.compile(key, segment, inputs);
+  }
+
+  private recordOf(segment: Segment): SegmentRecord {
+    return getOrCreate(this.segmentRecords, segment, () => {
+      this.collectedSegments.register(segment, this.segmentCount);
+      return { number: this.segmentCount++, compilations: 0 };
+    });
+  }
+
+  private compile(key: Key, segment: Segment, inputs: readonly Tensor[]): CompiledSegment {
+    return this.programs.set(
+      key,
+      untracked(() => new CompiledSegment(segment, inputs, this.workspace, this.deviceType)),
+    );
+  }
+
+  private *runNode(node: OpNode, inputs: readonly Tensor[]): Task<Tensor[]> {
+    try {
+      return yield* this.runUnlowered(node.op, inputs, node.attrs, labelOf(node));
+    } catch (error) {
+      throw locate(error, labelOf(node));
+    }
+  }
+
+  /** The same object each time, because a table or a queue with no name belongs to the attributes of its node. */
+  private inOwnNamespace(attrs: Attrs): Attrs {
+    return getOrCreate(this.attrsInNamespace, attrs, () => ({ ...attrs, _namespace: this.namespace }));
+  }
+
+  private *runUnlowered(op: Op, inputs: readonly Tensor[], given: Attrs, label = op.name): Task<Tensor[]> {
+    const { host, task } = implementationOf(op);
+    const attrs = op.attrs.shared_name && !given._namespace ? this.inOwnNamespace(given) : given;
+    const { accelerator, memory } = this.backend;
+    if (task) return yield* yield* whenReadable(() => task(inputs, attrs, this));
+    const storages = inputs.map((input) => input.storage);
+    if (storages.some(isAway)) yield* bringToHost(storages, "it runs on the CPU");
+    const operands = inputs.map((input) => new HostTensor(input));
+    const types = outputTypesOf(op.infer(operands, attrs));
+    // A routine builds its results in arrays of its own. A size that depends on the data is NaN, and is checked later.
+    currentBudget()?.requireRoom(total(types.dtypes.map((dtype, at) => tensorBytes(dtype, types.shapes[at]) || 0)));
+    for (const [at, dtype] of types.dtypes.entries()) {
+      if (dtype === "string") requireRoomForObjects(elementCount(types.shapes[at]) || 0);
+    }
+    const isBookkeeping = types.dtypes.every((dtype) => isHandle(dtype));
+    const place = accelerator && (isBookkeeping ? "host" : "fallback");
+    const results = timed(label, () => untracked(() => host?.(operands, attrs, types) ?? []), place);
+    return types.dtypes.map((dtype, at) => tensorFromResult(results[at], dtype, memory));
+  }
+}

@@ -1,0 +1,127 @@
+// The nodes of a GraphDef or of a function, with the text of their inputs parsed.
+
+import { getOrCreate, reachableFrom } from "../../core/arrays.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import type { NodeDef } from "../../proto/graph_pb.ts";
+
+/** One output of a node, or an argument of a function. */
+export interface Source {
+  /** The same for every spelling of it. Feeds and arguments are given under this. */
+  readonly key: string;
+  readonly node: string;
+  /** Inside a function, the name of the op's output within which `index` counts. */
+  readonly output: string | undefined;
+  readonly index: number;
+}
+
+export interface Node {
+  readonly def: NodeDef;
+  readonly name: string;
+  readonly op: string;
+  /** Its place in the file, which is usually the order in which the program made the nodes. */
+  readonly position: number;
+  readonly inputs: readonly Source[];
+  /** The nodes that must run first. */
+  readonly controls: readonly string[];
+}
+
+/** Reads "node", "node:1" or "node:output:1". */
+export function parseSource(text: string): Source {
+  const first = text.indexOf(":");
+  if (first < 0) return { key: `${text}:0`, node: text, output: undefined, index: 0 };
+  const last = text.lastIndexOf(":");
+  const number = text.slice(last + 1);
+  if (number !== "0" && !/^\d+$/.test(number)) return parseSource(`${text}:0`);
+  const output = first === last ? undefined : text.slice(first + 1, last);
+  return { key: text, node: text.slice(0, first), output, index: Number(number) };
+}
+
+/** The node behind an input, which may be a control input. */
+export const producerName = (input: string): string => parseSource(input.replace(/^\^/, "")).node;
+
+/** The nodes that no other takes an input from. */
+export function unusedAmong(nodes: readonly NodeDef[]): NodeDef[] {
+  const used = new Set(nodes.flatMap((node) => node.input.map(producerName)));
+  return nodes.filter(({ name }) => !used.has(name));
+}
+
+export class Body {
+  private readonly positions = new Map<string, number>();
+  private readonly parsed: (Node | undefined)[];
+
+  /**
+   * @param name Empty for a GraphDef.
+   * @param addedInputs What a node needs beyond the inputs that it lists.
+   */
+  constructor(
+    readonly name: string,
+    readonly defs: readonly NodeDef[],
+    private readonly addedInputs: (def: NodeDef, body: Body) => readonly Source[] | undefined,
+  ) {
+    this.parsed = new Array(defs.length);
+    defs.forEach((def, position) => {
+      if (this.positions.has(def.name)) throw invalidArgument(`${this.label} has two nodes named "${def.name}".`);
+      this.positions.set(def.name, position);
+    });
+  }
+
+  get label(): string {
+    return this.name ? `function ${this.name}` : "the graph";
+  }
+
+  has(name: string): boolean {
+    return this.positions.has(name);
+  }
+
+  node(name: string): Node {
+    const position = this.positions.get(name);
+    if (position === undefined) throw invalidArgument(`${this.label} has no node named "${name}".`);
+    this.parsed[position] ??= this.parse(this.defs[position], position);
+    return this.parsed[position];
+  }
+
+  private parse(def: NodeDef, position: number): Node {
+    const inputs: Source[] = [];
+    const controls: string[] = [];
+    def.input.forEach((text) => {
+      if (text[0] === "^") controls.push(text.slice(1));
+      else inputs.push(parseSource(text));
+    });
+    const added = this.addedInputs(def, this);
+    return { def, name: def.name, op: def.op, position, inputs: added ? inputs.concat(added) : inputs, controls };
+  }
+}
+
+/** A body in which some tensors are given, so that the nodes behind them need not run. */
+export class FedBody {
+  private readonly needs = new Map<Node, readonly Node[]>();
+
+  constructor(
+    readonly body: Body,
+    private readonly fed: { has(key: string): boolean },
+  ) {}
+
+  producerOf(source: Source): Node | undefined {
+    return this.fed.has(source.key) ? undefined : this.body.node(source.node);
+  }
+
+  /** The nodes that give these tensors, and the named ones. A node whose first output is fed counts as run. */
+  nodesBehind(sources: readonly Source[], names: readonly string[] = []): Node[] {
+    const nodes: Node[] = [];
+    for (let at = 0; at < sources.length; at++) {
+      if (!this.fed.has(sources[at].key)) nodes.push(this.body.node(sources[at].node));
+    }
+    for (let at = 0; at < names.length; at++) {
+      if (!this.fed.has(`${names[at]}:0`)) nodes.push(this.body.node(names[at]));
+    }
+    return nodes;
+  }
+
+  /** Those nodes, and all that they need. */
+  nodesReachedBy(sources: readonly Source[], names: readonly string[]): Set<Node> {
+    return reachableFrom(this.nodesBehind(sources, names), this.needsOf);
+  }
+
+  readonly needsOf = (node: Node): readonly Node[] =>
+    getOrCreate(this.needs, node, () => this.nodesBehind(node.inputs, node.controls));
+}

@@ -1,0 +1,165 @@
+// The functions of a GraphDef. Each is looked into only when a node calls it.
+
+import { getOrCreate, total } from "../../core/arrays.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { isBranchingOp } from "../../core/graph.ts";
+import { findOp, type Op } from "../../core/op.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import type { FunctionDef, GraphDef, NodeDef } from "../../proto/graph_pb.ts";
+import { functionsIn, textAttr } from "./attrs.ts";
+import { Body, FedBody, type Node, parseSource, type Source } from "./body.ts";
+import { roleOf } from "./regions.ts";
+import { type Block, planBlock } from "./steps.ts";
+
+export const MOST_NESTED_CALLS = 64;
+
+/** A custom gradient: a function of the gradients of an IdentityN's outputs, and then of what it captured. */
+export interface SavedGradient {
+  readonly functionName: string;
+  /** The names of tensors beside the IdentityN, or ways to get tensors from outside its function. */
+  readonly captures: readonly (string | (() => Tensor))[];
+  /** Which inputs of the IdentityN the function has a result for. If absent, all. */
+  readonly gives: readonly boolean[] | undefined;
+}
+
+/** Finds the gradient that an IdentityN names in its attribute `_gradient_op_type`. */
+export type GradientLookup = (name: string) => SavedGradient | undefined;
+
+const functionless = new WeakMap<Op, boolean>();
+
+const hasNoFunctionAttr = ({ attrs }: Op): boolean => Object.values(attrs).every(({ kind }) => kind !== "func");
+
+/** Knowing this of an op spares parsing the attributes of its nodes. */
+function takesNoFunction(name: string): boolean {
+  const op = findOp(name);
+  return op !== undefined && getOrCreate(functionless, op, hasNoFunctionAttr);
+}
+
+/** The names that may be those of functions that a node calls. */
+function calleesOf({ op, def }: Node): string[] {
+  if (takesNoFunction(op)) return [];
+  return [op, ...Object.values(def.attr).flatMap((attr) => functionsIn(attr).map(({ name }) => name))];
+}
+
+export class LibraryFunction {
+  readonly body: Body;
+  /** The keys of the arguments. */
+  readonly parameters: readonly string[];
+  readonly outputNames: readonly string[];
+  readonly results: readonly Source[];
+  /** The nodes that a call runs for their effects. */
+  readonly targets: readonly string[];
+  private readonly fed: FedBody;
+  private reached: ReadonlySet<Node> | undefined;
+  private planned: Block | undefined;
+
+  constructor(def: FunctionDef, library: Library) {
+    const { name = "", inputArg = [], outputArg = [] } = def.signature ?? {};
+    this.parameters = inputArg.map((arg) => parseSource(arg.name).key);
+    this.body = new Body(name, def.nodeDef, (node, body) => library.capturedBy(node, body, this.parameters));
+    this.fed = new FedBody(this.body, new Set(this.parameters));
+    this.targets = Object.values(def.controlRet);
+    this.outputNames = outputArg.map((arg) => arg.name);
+    this.results = this.outputNames.map((output) => {
+      if (!Object.hasOwn(def.ret, output)) throw invalidArgument(`function ${name} does not return "${output}".`);
+      return parseSource(def.ret[output]);
+    });
+  }
+
+  get block(): Block {
+    this.planned ??= planBlock(this.fed, this.results, this.targets, this.nodes());
+    return this.planned;
+  }
+
+  /** All the nodes that a call runs. */
+  nodes(): ReadonlySet<Node> {
+    this.reached ??= this.fed.nodesReachedBy(this.results, this.targets);
+    return this.reached;
+  }
+
+  /** Whether it gives each argument back unchanged, in the same place, as a loop's body does with what it captured. */
+  returnedUnchanged(): boolean[] {
+    const originals = new Map<string, string>();
+    const originalOf = ({ key, node, output }: Source): string => (output && originals.get(node)) || key;
+    for (const step of this.block.steps) {
+      if ("op" in step && roleOf(step) === "Identity" && step.inputs[0]) {
+        originals.set(step.name, originalOf(step.inputs[0]));
+      }
+    }
+    return this.parameters.map((key, at) => at < this.results.length && originalOf(this.results[at]) === key);
+  }
+}
+
+export class Library {
+  readonly graph: Body;
+  private readonly defs: ReadonlyMap<string | undefined, FunctionDef>;
+  private readonly opened = new Map<string, LibraryFunction>();
+  private readonly callSizes = new Map<string, number>();
+
+  constructor(
+    graphDef: GraphDef,
+    private readonly findGradient: GradientLookup = () => undefined,
+  ) {
+    this.graph = new Body("", graphDef.node, (node, body) => this.capturedBy(node, body, []));
+    this.defs = new Map(graphDef.library?.function.map((def) => [def.signature?.name, def]));
+  }
+
+  has(name: string): boolean {
+    return this.defs.has(name);
+  }
+
+  function(name: string): LibraryFunction {
+    return getOrCreate(this.opened, name, () => {
+      const def = this.defs.get(name);
+      if (!def) throw invalidArgument(`the graph has no function named "${name}".`);
+      return new LibraryFunction(def, this);
+    });
+  }
+
+  /** How many nodes inlining a function takes at the least: a branch that is known not to be taken is left out. */
+  fewestNodesOfCall(name: string, depth = 0): number {
+    if (depth > MOST_NESTED_CALLS) return 0;
+    return getOrCreate(this.callSizes, name, () => {
+      // Inlining refuses a function that calls itself.
+      this.callSizes.set(name, 0);
+      const sizes = this.function(name).block.steps.map((step) => {
+        if (!("op" in step)) return 1;
+        const callees = calleesOf(step).filter((callee) => this.has(callee));
+        const inner = callees.map((callee) => this.fewestNodesOfCall(callee, depth + 1));
+        return 1 + (isBranchingOp(step.op) ? (inner.sort((a, b) => a - b)[0] ?? 0) : total(inner));
+      });
+      return total(sizes);
+    });
+  }
+
+  gradientOf(node: NodeDef): SavedGradient | undefined {
+    return node.op === "IdentityN" ? this.findGradient(textAttr(node, "_gradient_op_type")) : undefined;
+  }
+
+  /** The tensors beside a node that its custom gradient reads. Undefined if there is none, or one is not there. */
+  capturedBy(node: NodeDef, body: Body, parameters: readonly string[]): Source[] | undefined {
+    const names = this.gradientOf(node)?.captures.filter((capture) => typeof capture === "string");
+    const found = names?.map(parseSource).flatMap((source) => {
+      if (body.has(source.node)) return [{ ...source, key: body.name ? `${source.key}:flat` : source.key }];
+      // The placeholder that a gradient captured became an argument, whose name TensorFlow simplified.
+      const argument = parseSource(source.node.toLowerCase().replace(/\W/g, "_"));
+      return parameters.includes(argument.key) ? [argument] : [];
+    });
+    return found?.length === names?.length ? found : undefined;
+  }
+
+  /** The nodes that a run may reach, in the graph and in the functions that it calls. */
+  nodesReachedBy(fetches: readonly string[], targets: readonly string[], feeds: readonly string[]): Node[] {
+    const fed = new FedBody(this.graph, new Set(feeds.map((name) => parseSource(name).key)));
+    const nodes = fed.nodesReachedBy(fetches.map(parseSource), targets);
+    const called = new Set<string>();
+    nodes.forEach((node) => {
+      for (const name of calleesOf(node)) {
+        if (called.has(name) || !this.has(name)) continue;
+        called.add(name);
+        for (const inner of this.function(name).nodes()) nodes.add(inner);
+      }
+    });
+    return [...nodes];
+  }
+}

@@ -1,0 +1,37 @@
+// Runs a thread's function, inside that thread.
+
+import "../../ops/all.ts";
+
+import { moveToNumaNode } from "#native";
+import { invalidArgument, notFound } from "../../core/errors.ts";
+import { describe } from "../../core/options.ts";
+import { configureThreads } from "../../devices/api.ts";
+import { type Order, type Outcome, packError, packNest, transferablesOf, unpackNest } from "./message.ts";
+
+interface Reply {
+  readonly outcome: Outcome;
+  readonly transferables: ArrayBuffer[];
+}
+
+export const failureOf = (error: unknown): Reply => ({ outcome: { error: packError(error) }, transferables: [] });
+
+async function importFunction({ url, name }: Order): Promise<(argument: unknown) => unknown> {
+  const { default: run } = await import(url).catch((error) => {
+    throw error?.code === "ERR_MODULE_NOT_FOUND" ? notFound(`thread "${name}": ${error.message}`) : error;
+  });
+  if (typeof run === "function") return run;
+  throw invalidArgument(`thread "${name}": the default export of ${url} must be a function, but is ${describe(run)}.`);
+}
+
+export async function serve(order: Order): Promise<Reply> {
+  try {
+    const { numaNode = -1 } = order.options;
+    if (numaNode >= 0) moveToNumaNode(numaNode);
+    configureThreads(order.options);
+    const run = await importFunction(order);
+    const result = packNest(await run(unpackNest(order.argument)));
+    return { outcome: { result }, transferables: transferablesOf(result) };
+  } catch (error) {
+    return failureOf(error);
+  }
+}

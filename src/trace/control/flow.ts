@@ -1,0 +1,139 @@
+// Branches and loops on nests. Outside a trace they are plain JavaScript, whose ops a tape sees one by one. Within one
+// they become If, Case and While.
+
+import { type TensorLike, toIntegers, toTensor } from "../../core/convert.ts";
+import { call, currentInterpreter, requireSynchronous } from "../../core/dispatch.ts";
+import type { DType } from "../../core/dtype.ts";
+import { invalidArgument, locate } from "../../core/errors.ts";
+import { checkArray, checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
+import { shapesAgree, showShape } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { requireNotStopped } from "../../devices/ambient.ts";
+import { Structure } from "../structure.ts";
+import type { Callback } from "../tracer.ts";
+import { type BranchingOp, buildBranching, buildWhile, checkLoopDTypes } from "./build.ts";
+import { branchAt, isTrue } from "./selectors.ts";
+
+/** Checks the callbacks, and puts the name of the public function before errors. */
+export function withCallbacks<T>(caller: string, callbacks: readonly unknown[], run: () => T): T {
+  try {
+    const at = callbacks.findIndex((callback) => typeof callback !== "function");
+    if (at >= 0) throw invalidArgument(`expected a function, but got ${describe(callbacks[at])}.`);
+    return run();
+  } catch (error) {
+    throw locate(error, caller);
+  }
+}
+
+function scalarOf(value: TensorLike, dtype: DType, what: string): Tensor {
+  const scalar = toTensor(value, dtype);
+  if (scalar.dtype === dtype && shapesAgree(scalar.dims, [])) return scalar;
+  throw invalidArgument(`${what} must be a scalar ${dtype}, but is ${scalar.dtype} ${showShape(scalar.dims)}.`);
+}
+
+const RESULTS = "the results of the branches";
+
+function runBranch<Result>(branch: () => Result): Result {
+  const [structure, tensors] = Structure.ofTensors(requireSynchronous(branch(), "a branch"), RESULTS);
+  return structure.pack(tensors);
+}
+
+function traceBranches<Result>(op: BranchingOp, selector: Tensor, branches: readonly (() => Result)[]): Result {
+  const structures: Structure[] = [];
+  const flat = branches.map((branch) => () => {
+    const result = requireSynchronous(branch(), "a branch");
+    if (structures.length > 0) return structures[0].match(result, RESULTS);
+    const [structure, tensors] = Structure.ofTensors(result, RESULTS);
+    structures.push(structure);
+    return tensors;
+  });
+  const outputs = buildBranching(op, selector, flat, op === "If" ? "cond" : "switch_case");
+  return structures[0].pack(outputs);
+}
+
+/** Runs one of two functions, as a bool scalar decides. They give tensors of the same structure and dtypes. */
+export function cond<Result>(
+  predicate: TensorLike,
+  ifTrue: () => Result,
+  ifFalse: () => Result,
+  ...surplus: []
+): Result {
+  checkNoSurplus("cond", surplus);
+  return withCallbacks("cond", [ifTrue, ifFalse], () => {
+    const selector = scalarOf(predicate, "bool", "the predicate");
+    if (selector.isSymbolic) return traceBranches("If", selector, [ifTrue, ifFalse]);
+    return runBranch(isTrue(selector) ? ifTrue : ifFalse);
+  });
+}
+
+/** Runs the function at an int32 index, or the last one if the index is out of range. */
+export function switchCase<Result>(index: TensorLike, branches: readonly (() => Result)[], ...surplus: []): Result {
+  checkNoSurplus("switchCase", surplus);
+  if (!Array.isArray(branches) || branches.length === 0) {
+    throw invalidArgument(`switchCase: expected an array of one or more functions, but got ${describe(branches)}.`);
+  }
+  return withCallbacks("switchCase", branches, () => {
+    const selector = scalarOf(index, "int32", "the index");
+    return selector.isSymbolic ? traceBranches("Case", selector, branches) : runBranch(branchAt(selector, branches));
+  });
+}
+
+/** A loop over flat lists of tensors, in whichever way suits the current context. */
+function loop(
+  test: (variables: readonly Tensor[]) => Tensor,
+  step: Callback,
+  initial: readonly Tensor[],
+  name: string,
+): readonly Tensor[] {
+  if (currentInterpreter().kind === "tracing") return buildWhile(test, step, initial, name);
+  let variables = initial;
+  while (isTrue(test(variables))) {
+    requireNotStopped();
+    variables = step(variables);
+    checkLoopDTypes(initial, variables);
+  }
+  return variables;
+}
+
+/** For `whileLoop`. */
+export interface WhileLoopOptions {
+  /** Ends the loop after this many iterations: a number or an int32 scalar. */
+  maximumIterations?: number | Tensor;
+}
+
+/**
+ * Replaces `variables` with what `body` makes of them, for as long as `test` gives true, and returns the last ones.
+ *
+ * Each variable is a tensor, a TensorArray, or a nest of those. It keeps its structure and dtypes, but may change shape.
+ * In a traced function the callbacks run only while tracing, once or a few times.
+ */
+export function whileLoop<Variables extends unknown[]>(
+  test: NoInfer<(...variables: Variables) => TensorLike>,
+  body: NoInfer<(...variables: Variables) => Readonly<Variables>>,
+  variables: readonly [...Variables],
+  options: WhileLoopOptions = {},
+  ...surplus: []
+): Variables {
+  checkNoSurplus("whileLoop", surplus);
+  const { maximumIterations } = checkOptions("whileLoop", options, ["maximumIterations"]);
+  return withCallbacks("whileLoop", [test, body], () => {
+    checkArray("variables", variables);
+    const [structure, initial] = Structure.ofTensors(variables, "the variables");
+    const goesOn = (now: readonly Tensor[]): Tensor =>
+      scalarOf(requireSynchronous(test(...structure.pack<Variables>(now)), "the test"), "bool", "the test's result");
+    const step: Callback = (now) =>
+      structure.match(requireSynchronous(body(...structure.pack<Variables>(now)), "the body"), "the body's results");
+    if (maximumIterations === undefined) return structure.pack(loop(goesOn, step, initial, "while"));
+
+    // The count comes last, where the structure does not look.
+    const most = scalarOf(maximumIterations, "int32", "maximumIterations");
+    const count = initial.length;
+    const last = loop(
+      (now) => call("LogicalAnd", [now[count].less(most), goesOn(now)]),
+      (now) => [...step(now), now[count].add(1)],
+      [...initial, toIntegers(0)],
+      "while",
+    );
+    return structure.pack(last);
+  });
+}

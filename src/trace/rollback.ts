@@ -1,0 +1,48 @@
+// A call that fails changes no variable. One compiled segment assigns only after its checks have passed, so it needs
+// nothing more; a plan that can still fail after an assignment runs with the old values held, and puts them back.
+
+import { getOrCreate } from "../core/arrays.ts";
+import type { OpGraph, OpNode } from "../core/graph.ts";
+import type { Task } from "../core/task.ts";
+import type { Tensor } from "../core/tensor.ts";
+import type { Runner } from "../runtime/implementation.ts";
+import { planOf } from "../runtime/plan.ts";
+import { resourceOf, VariableResource } from "../runtime/resource.ts";
+import { originOf } from "./control/subgraphs.ts";
+
+export const mayChangeResource = ({ op, attrs, inputs }: OpNode): boolean =>
+  op.stateUse(attrs) === "writes" && inputs.some((input) => input.type.dtype === "resource");
+
+const parametersAtRisk = new WeakMap<OpGraph, readonly number[]>();
+
+/** The positions of the handles that may be assigned before the plan has done all that can fail. */
+function positionsAtRisk(graph: OpGraph): readonly number[] {
+  const earlyNodes = planOf(graph).steps.flatMap(({ work }, at, steps) => {
+    if ("op" in work) return [work];
+    return at < steps.length - 1 ? work.nodes : [];
+  });
+  const inputs = earlyNodes.filter(mayChangeResource).flatMap((node) => node.inputs);
+  const handles = inputs.filter(({ type }) => type.dtype === "resource").map(originOf);
+  // A handle that a node gives may be any of them.
+  return (handles.some(({ node }) => node) ? graph.parameters : handles).map(({ index }) => index);
+}
+
+function* runWithRollback(task: Task<Tensor[]>, handles: readonly Tensor[]): Task<Tensor[]> {
+  const variables = [...new Set(handles.map(resourceOf))].filter((resource) => resource instanceof VariableResource);
+  const copies = variables.map((real) => real.snapshot());
+  try {
+    return yield* task;
+  } catch (error) {
+    for (const [at, real] of variables.entries()) real.copyFrom(copies[at]);
+    throw error;
+  } finally {
+    for (const copy of copies) copy.destroy();
+  }
+}
+
+export function runAtomically(graph: OpGraph, inputs: readonly Tensor[], context: Runner): Task<Tensor[]> {
+  const task = context.runGraph(graph, inputs);
+  if (graph.stateUse !== "writes") return task;
+  const handles = getOrCreate(parametersAtRisk, graph, () => positionsAtRisk(graph)).map((at) => inputs[at]);
+  return handles.length > 0 ? runWithRollback(task, handles) : task;
+}

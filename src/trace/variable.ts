@@ -1,0 +1,89 @@
+// Creating variables, which is not an op: it happens at once, even while a function is traced.
+
+import { type TensorLike, toTensor } from "../core/convert.ts";
+import { NO_ATTRS, rootInterpreter, withInterpreter } from "../core/dispatch.ts";
+import { checkDType, type DType, isDifferentiable } from "../core/dtype.ts";
+import { failedPrecondition, invalidArgument, locating } from "../core/errors.ts";
+import { getOp } from "../core/op.ts";
+import { checkNoSurplus, checkOptions } from "../core/options.ts";
+import { type Origin, outsideCalls, runningCall } from "../core/origin.ts";
+import type { Tensor } from "../core/tensor.ts";
+import { Variable } from "../core/variable.ts";
+import { ambient, unplaced } from "../devices/ambient.ts";
+import { getContext } from "../devices/immediate.ts";
+import { chooseDevice, placementOf } from "../devices/placement.ts";
+import { newVariableOn } from "../devices/variables.ts";
+
+/** For `variable`. */
+export interface VariableOptions {
+  /** What errors and saved models call it. "Variable" by default. */
+  name?: string;
+  /** For plain values. A tensor must already have it. */
+  dtype?: DType;
+  /** Whether gradient tapes watch it unasked. By default, true for floats and complex numbers. */
+  trainable?: boolean;
+}
+
+/** The function that is being traced for a second or later time, if any. */
+let retracing: string | undefined;
+
+export function forbiddingNewVariables<T>(functionName: string, run: () => T): T {
+  const outer = retracing;
+  retracing = functionName;
+  try {
+    return run();
+  } finally {
+    retracing = outer;
+  }
+}
+
+function initialValue(initial: TensorLike | (() => TensorLike), dtype: DType | undefined): Tensor {
+  const compute = (): Tensor => toTensor(typeof initial === "function" ? initial() : initial, dtype);
+  // A function runs on the CPU, so that every device, and each component of a parallel one, starts from the same values.
+  const value = withInterpreter(
+    rootInterpreter(),
+    "variable",
+    typeof initial === "function" ? () => outsideCalls(() => unplaced(compute)) : compute,
+  );
+  if (dtype && value.dtype !== dtype)
+    throw invalidArgument(`the initial value is ${value.dtype}, but dtype is ${dtype}.`);
+  return value.symbol ? value.symbol.tracer.evaluate(value.symbol.edge) : value;
+}
+
+/** The variable goes where an op on its initial value would run. */
+function newHandle(value: Tensor, name: string, trainable: boolean): Tensor {
+  const call = { op: getOp("Identity"), inputs: [value], attrs: NO_ATTRS };
+  const device = chooseDevice(call, placementOf(ambient(), getContext()));
+  return newVariableOn(device, value, name, trainable);
+}
+
+/** Makes a variable. An initial value that is given as a function is computed outside any trace or tape. */
+export function variable(
+  initial: TensorLike | (() => TensorLike),
+  options: VariableOptions = {},
+  ...surplus: []
+): Variable {
+  checkNoSurplus("variable", surplus);
+  return variableFrom(undefined, initial, options);
+}
+
+/** @param origin By default the running call, if there is one. Null is for state that no layer may own, as an optimizer's. */
+export function variableFrom(
+  origin: Origin | null | undefined,
+  initial: TensorLike | (() => TensorLike),
+  options: VariableOptions,
+): Variable {
+  const { name = "Variable", dtype, trainable } = checkOptions("variable", options, ["name", "dtype", "trainable"]);
+  return locating("variable", () => {
+    if (retracing !== undefined) {
+      throw failedPrecondition(
+        `"${name}" was created while ${retracing} was traced again. Only a function's first trace may create variables.`,
+      );
+    }
+    const value = initialValue(initial, dtype && checkDType(dtype));
+    const isTrainable = trainable ?? isDifferentiable(value.dtype);
+    const made = new Variable(newHandle(value, name, isTrainable), name, value.dtype, isTrainable, origin);
+    runningCall()?.note(made);
+    return made;
+  });
+}

@@ -1,0 +1,23 @@
+// The fuzzers' targets, and the worker that runs each.
+
+export const READERS = [
+  "saved-model",
+  "frozen-graph",
+  "model-json",
+  "checkpoint",
+  "npy",
+  "npz",
+  "safetensors",
+  "graph-import",
+  "function-def",
+  "mlir",
+] as const;
+
+export type ReaderName = (typeof READERS)[number];
+
+export const READER_WORKER = new URL("worker.ts", import.meta.url);
+
+/** `guarded-ops` makes the same calls as `ops`, with each buffer against a guard page. */
+export const OP_TARGETS = ["ops", "guarded-ops"];
+
+export const OP_WORKER = new URL("../../ops/suite/fuzz/worker.ts", import.meta.url);
