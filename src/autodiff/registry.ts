@@ -1,8 +1,9 @@
 // Which function differentiates a call: the call's own, else one that a user registered, else the op's.
 
+import { describe } from "../core/describe.ts";
 import { alreadyExists, invalidArgument, notFound } from "../core/errors.ts";
 import { type Attrs, type ForwardCall, type GradientFunction, getOp, type Op, OWN_GRADIENT } from "../core/op.ts";
-import { checkNoSurplus, checkOptions, describe } from "../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../core/options.ts";
 import { shapesAgree, showShape } from "../core/shape.ts";
 import { Tensor } from "../core/tensor.ts";
 

@@ -1,8 +1,9 @@
 // The gradient tape as users see it.
 
+import { describe } from "../core/describe.ts";
 import { currentInterpreter, withInterpreter } from "../core/dispatch.ts";
 import { failedPrecondition, invalidArgument } from "../core/errors.ts";
-import { checkCallback, checkNoSurplus, checkOptions, describe } from "../core/options.ts";
+import { checkCallback, checkNoSurplus, checkOptions } from "../core/options.ts";
 import { track } from "../core/scope.ts";
 import { Tensor } from "../core/tensor.ts";
 import { Variable } from "../core/variable.ts";

@@ -3,12 +3,12 @@
 
 import { isUtf8 } from "node:buffer";
 import { times } from "../core/arrays.ts";
+import { describe } from "../core/describe.ts";
 import { type DType, isComplex, isInteger, realPartOf } from "../core/dtype.ts";
 import { decodeText } from "../core/elements.ts";
 import { invalidArgument, messageOf } from "../core/errors.ts";
 import { fromLiteral } from "../core/literal.ts";
 import { checkNestDepth, isPlainObject } from "../core/nest.ts";
-import { describe } from "../core/options.ts";
 import { shortestFloat32 } from "../core/print.ts";
 import { elementCount, type Shape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";

@@ -1,10 +1,11 @@
 // The collective ops as methods of the group whose members call them.
 
 import { isTensorSource, type TensorLike, toTensor } from "../core/convert.ts";
+import { describe } from "../core/describe.ts";
 import { call } from "../core/dispatch.ts";
 import { invalidArgument } from "../core/errors.ts";
 import type { Attrs } from "../core/op.ts";
-import { checkNoSurplus, checkOptions, describe } from "../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../core/options.ts";
 import { scope } from "../core/scope.ts";
 import { showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";

@@ -1,11 +1,12 @@
 // The processes of a job as a collective group. Each runs the same program and has one rank.
 
 import { type TensorLike, toTensor } from "../core/convert.ts";
+import { describe } from "../core/describe.ts";
 import { holdsObjects } from "../core/dtype.ts";
 import { decodeText, encodeText } from "../core/elements.ts";
 import { invalidArgument, locating } from "../core/errors.ts";
 import { fromElements, fromLiteral } from "../core/literal.ts";
-import { checkNoSurplus, checkOptions, describe } from "../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../core/options.ts";
 import { scope, track } from "../core/scope.ts";
 import { isFullyKnown, showShape } from "../core/shape.ts";
 import { runTask } from "../core/task.ts";

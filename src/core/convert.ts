@@ -1,10 +1,10 @@
 // Turns what users pass to an op into tensors.
 
+import { describe } from "./describe.ts";
 import { call } from "./dispatch.ts";
 import type { DType } from "./dtype.ts";
 import { invalidArgument, locate } from "./errors.ts";
 import { fromLiteral, type Literal } from "./literal.ts";
-import { describe } from "./options.ts";
 import { Printable } from "./printable.ts";
 import type { Tensor } from "./tensor.ts";
 import type { Variable } from "./variable.ts";

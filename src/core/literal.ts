@@ -1,5 +1,6 @@
 // Makes tensors from JavaScript values. Floats round; integers must be exact and in range.
 
+import { describe } from "./describe.ts";
 import { rootInterpreter } from "./dispatch.ts";
 import {
   bytesPerElement,
@@ -14,7 +15,7 @@ import {
 import { encodeText, type TypedArray, writeElements } from "./elements.ts";
 import { invalidArgument, locating } from "./errors.ts";
 import { append, claimItems, STRING_BYTES } from "./js-heap.ts";
-import { checkNoSurplus, checkOptions, describe } from "./options.ts";
+import { checkNoSurplus, checkOptions } from "./options.ts";
 import { checkConcreteShape, elementCount, MAX_RANK, type PartialShape, type Shape, showShape } from "./shape.ts";
 import type { Tensor } from "./tensor.ts";
 

@@ -1,9 +1,11 @@
 // Checks of options and other arguments. A name means the same wherever it is an option, so its type is stated once.
 
+import { describe, describeKeys } from "./describe.ts";
 import { checkDType } from "./dtype.ts";
 import { invalidArgument, locating } from "./errors.ts";
 import { isPlainObject } from "./nest.ts";
 import { objectsWithin } from "./object-state.ts";
+import { LONGEST_DELAY_MS, type Rule, refusal } from "./rules.ts";
 
 interface Kind {
   readonly wanted: string;
@@ -59,8 +61,35 @@ function holdsOptions(value: unknown): boolean {
   return !(Symbol.toPrimitive in value || Symbol.toStringTag in value);
 }
 
+/** Every option of `T`, with what it may be. */
+export type OptionRules<T> = { readonly [Name in keyof Required<T>]: Rule };
+
+/**
+ * Refuses options that `caller` does not have, or that break their rules. Either would otherwise be silently misread.
+ * One that is undefined counts as left out.
+ */
+export function checkOptions<T extends object>(
+  caller: string,
+  options: T,
+  rules: NoInfer<OptionRules<T>> | readonly (keyof T & string)[],
+): T {
+  if (Array.isArray(rules)) return checkListedOptions(caller, options, rules as (keyof T & string)[]);
+  if (!holdsOptions(options)) {
+    const some = Object.keys(rules).slice(0, 4).join(", ");
+    throw invalidArgument(`${caller}: expected an options object such as { ${some} }, but got ${describe(options)}.`);
+  }
+  for (const [name, value] of Object.entries(options)) {
+    if (!Object.hasOwn(rules, name)) {
+      throw invalidArgument(`${caller}: unknown option "${name}". The options are ${Object.keys(rules).join(", ")}.`);
+    }
+    const rule = (rules as Record<string, Rule>)[name];
+    if (value !== undefined && !rule.accepts(value)) throw refusal(`${caller}: ${name}`, value, rule);
+  }
+  return options;
+}
+
 /** Refuses options that `caller` does not have, or of the wrong type. Either would otherwise be silently misread. */
-export function checkOptions<T extends object>(caller: string, options: T, known: readonly (keyof T & string)[]): T {
+function checkListedOptions<T extends object>(caller: string, options: T, known: readonly (keyof T & string)[]): T {
   if (!holdsOptions(options)) {
     throw invalidArgument(
       `${caller}: expected an options object such as { ${known.slice(0, 4).join(", ")} }, but got ${describe(options)}.`,
@@ -114,26 +143,6 @@ export function checkCallback(caller: string, callback: unknown): void {
   throw invalidArgument(`${caller}: expected a function, but got ${describe(callback)}.`);
 }
 
-const describeKeys = (value: object): string => `{ ${Object.keys(value).slice(0, 8).join(", ").slice(0, 160)} }`;
-
-/** Bundling puts an underscore before some names, and a generator has only a tag. */
-function classNameOf(value: object): string {
-  const name = Object.getPrototypeOf(value).constructor?.name?.replace(/^_/, "");
-  return name || Object.prototype.toString.call(value).slice("[object ".length, -1);
-}
-
-/** A short form of any value, for an error message. */
-export function describe(value: unknown): string {
-  if (typeof value === "string") return JSON.stringify(value.slice(0, 80));
-  if (typeof value === "function") return "a function";
-  if (typeof value !== "object" || value === null) return String(value);
-  if (value instanceof Promise) return "a promise (is an await missing?)";
-  if (isPlainObject(value)) return `the object ${describeKeys(value)}`;
-  if (!Array.isArray(value)) return `an instance of ${classNameOf(value)}`;
-  const shown = value.slice(0, 8).map((item) => (Array.isArray(item) ? "[...]" : describe(item)));
-  return `[${shown.join(", ")}${value.length > 8 ? ", ..." : ""}]`;
-}
-
 export function checkArray<T>(name: string, value: readonly T[]): readonly T[] {
   if (Array.isArray(value)) return value;
   throw invalidArgument(`${name} must be an array, but is ${describe(value)}.`);
@@ -143,9 +152,6 @@ export function checkBetween(name: string, value: unknown, least: number, most: 
   if (typeof value === "number" && value >= least && value <= most) return value;
   throw invalidArgument(`${name} must be a number from ${least} to ${most}, but is ${describe(value)}.`);
 }
-
-/** The longest delay that a timer honours. */
-export const LONGEST_DELAY_MS = 2 ** 31 - 1;
 
 export const checkDuration = (name: string, value: unknown, least = 0): number =>
   checkBetween(name, value, least, LONGEST_DELAY_MS);

@@ -2,8 +2,8 @@
 // comparison such as `size < 0` lets it through. Only equality needs care: use `sizesAgree`. Users see null.
 
 import { product, times } from "./arrays.ts";
+import { describe } from "./describe.ts";
 import { invalidArgument, resourceExhausted } from "./errors.ts";
-import { describe } from "./options.ts";
 
 /** The size of each axis. */
 export type Shape = readonly number[];

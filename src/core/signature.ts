@@ -1,11 +1,11 @@
 // Checks a call against an op's signature, and completes its attributes.
 
 import { concatMap, sameItems, times } from "./arrays.ts";
+import { describe } from "./describe.ts";
 import { type DType, isDType } from "./dtype.ts";
 import { invalidArgument } from "./errors.ts";
 import { OpGraph } from "./graph.ts";
 import type { ArgDef, AttrDef, Attrs, Op, ScalarAttrKind } from "./op.ts";
-import { describe } from "./options.ts";
 import { fromPartialShape, type PartialShape } from "./shape.ts";
 import { Tensor } from "./tensor.ts";
 

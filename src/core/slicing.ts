@@ -1,10 +1,10 @@
 // NumPy-style slicing, as one call of StridedSlice.
 
 import { isTensorSource, toTensor, toTensors } from "./convert.ts";
+import { describe } from "./describe.ts";
 import { call } from "./dispatch.ts";
 import { INDICES } from "./dtype.ts";
 import { invalidArgument } from "./errors.ts";
-import { describe } from "./options.ts";
 import { MAX_ELEMENTS } from "./shape.ts";
 import type { Tensor } from "./tensor.ts";
 import type { Variable } from "./variable.ts";

@@ -1,8 +1,8 @@
 // Whether a variable or a module is trained. An assignment to a layer also holds for what the layer turns out to use
 // later, unless that was itself assigned to since. So assignments are numbered, and the last one wins.
 
+import { describe } from "./describe.ts";
 import { invalidArgument } from "./errors.ts";
-import { describe } from "./options.ts";
 import { Setting } from "./setting.ts";
 
 export interface Assignment {

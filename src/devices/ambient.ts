@@ -1,9 +1,10 @@
 // What the callbacks around a call have chosen for it. None of this is a layer of dispatch, so it combines with tapes and
 // tracers in any order: only the immediate context reads it.
 
+import { describe } from "../core/describe.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { currentLimits } from "../core/limits.ts";
-import { checkCallback, describe } from "../core/options.ts";
+import { checkCallback } from "../core/options.ts";
 import { throwIfAborted } from "../core/task.ts";
 import type { Context } from "./context.ts";
 import type { Executor } from "./executor.ts";

@@ -1,11 +1,12 @@
 // An executor queues ops and runs them in order, their kernels off the main thread. Whatever needs a result before its
 // turn does the waiting itself: it joins the kernel that is running, and runs the ops up to its own on the spot.
 
+import { describe } from "../core/describe.ts";
 import { failedPrecondition, invalidArgument, locate, MillraceError } from "../core/errors.ts";
 import { ForeignTensor } from "../core/foreign-tensor.ts";
 import { limited, withLimits } from "../core/limits.ts";
 import type { TensorType } from "../core/op.ts";
-import { checkNoSurplus, checkOptions, describe } from "../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../core/options.ts";
 import { untracked } from "../core/scope.ts";
 import { dtypesOf, resolveCall } from "../core/signature.ts";
 import { abortError, type Running, type Step, type Task, TurnHolder, unlessAborted } from "../core/task.ts";

@@ -1,11 +1,11 @@
 // The functions that a context knows by name. Each counts how often it was added.
 
 import type { TensorLike } from "../core/convert.ts";
+import { describe } from "../core/describe.ts";
 import type { DType } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
 import type { OpGraph } from "../core/graph.ts";
 import { findOp } from "../core/op.ts";
-import { describe } from "../core/options.ts";
 import type { PartialShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 

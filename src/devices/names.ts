@@ -1,7 +1,7 @@
 // Device names, such as /job:localhost/replica:0/task:0/device:CPU:0. Any part may be left out of a partial name.
 
+import { describe } from "../core/describe.ts";
 import { invalidArgument } from "../core/errors.ts";
-import { describe } from "../core/options.ts";
 
 export interface DeviceSpec {
   readonly job?: string;

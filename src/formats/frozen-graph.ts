@@ -1,10 +1,10 @@
 // A frozen graph is a bare GraphDef. It has no signatures, so one is made from the names that the user gives.
 
+import { describe } from "../core/describe.ts";
 import { dtypeCode, isDType } from "../core/dtype.ts";
 import { dataLoss, invalidArgument, locating } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
 import { findOp } from "../core/op.ts";
-import { describe } from "../core/options.ts";
 import { parseSource, unusedAmong } from "../graphdef/import/body.ts";
 import { CONSTRUCTS } from "../graphdef/import/constructs.ts";
 import { GraphImporter } from "../graphdef/import/importer.ts";

@@ -2,9 +2,10 @@
 // tracing, so a signature that cannot be imported does not keep the others from working.
 
 import { getOrCreate } from "../core/arrays.ts";
+import { describe } from "../core/describe.ts";
 import { invalidArgument, locate } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
-import { checkNoSurplus, describe } from "../core/options.ts";
+import { checkNoSurplus } from "../core/options.ts";
 import { type Shape, showShape, toPartialShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { type Node, parseSource } from "../graphdef/import/body.ts";

@@ -1,7 +1,7 @@
 // Files that a user picked or dropped on a page, as a read-only folder for as long as a load takes.
 
+import { describe } from "../core/describe.ts";
 import { invalidArgument } from "../core/errors.ts";
-import { describe } from "../core/options.ts";
 import { readInPieces } from "./bytes.ts";
 import { isADirectory, missing, notADirectory } from "./failures.ts";
 import { type Filesystem, NO_LIFECYCLE } from "./filesystem.ts";

@@ -1,7 +1,7 @@
 // The timeout that users give to filesystems.
 
 import { invalidArgument } from "../core/errors.ts";
-import { LONGEST_DELAY_MS } from "../core/options.ts";
+import { LONGEST_DELAY_MS } from "../core/rules.ts";
 
 export const DEFAULT_TIMEOUT_MS = 60_000;
 

@@ -2,10 +2,11 @@
 
 import { product } from "../core/arrays.ts";
 import { toIntegers, toTensor } from "../core/convert.ts";
+import { describe } from "../core/describe.ts";
 import { call } from "../core/dispatch.ts";
 import { type DType, isInteger } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
-import { checkNoSurplus, checkOptions, describe } from "../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../core/options.ts";
 import { isKnown } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";

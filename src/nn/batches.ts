@@ -4,11 +4,12 @@
 import { checkWorld, type World } from "../collectives/world.ts";
 import { times } from "../core/arrays.ts";
 import { toIntegers } from "../core/convert.ts";
+import { describe } from "../core/describe.ts";
 import { call, rootInterpreter } from "../core/dispatch.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { fromElements } from "../core/literal.ts";
 import { leavesOf, mapLeaves } from "../core/nest.ts";
-import { checkNoSurplus, checkOptions, describe } from "../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../core/options.ts";
 import { showShape } from "../core/shape.ts";
 import { Tensor } from "../core/tensor.ts";
 import { withDevice } from "../devices/api.ts";

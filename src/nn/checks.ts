@@ -1,9 +1,9 @@
 // Checks of what users give to layers, optimizers and the training loop.
 
 import { type TensorLike, toTensor } from "../core/convert.ts";
+import { describe } from "../core/describe.ts";
 import { isFloat } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
-import { describe } from "../core/options.ts";
 import { isKnown, showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { dimsOf } from "../ops/gradient-support.ts";

@@ -1,10 +1,11 @@
 // Scoring a model on batches, in the compiled steps that `evaluate` and `fit` run.
 
 import { checkWorld, type World } from "../collectives/world.ts";
+import { describe } from "../core/describe.ts";
 import { call } from "../core/dispatch.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
-import { checkNoSurplus, checkOptions, describe } from "../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
 import { traceFunction } from "../trace/function.ts";

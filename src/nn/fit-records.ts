@@ -2,9 +2,10 @@
 
 import type { World } from "../collectives/world.ts";
 import { sameItems } from "../core/arrays.ts";
+import { describe } from "../core/describe.ts";
 import { failedPrecondition, invalidArgument } from "../core/errors.ts";
 import { fromElements } from "../core/literal.ts";
-import { checkOptions, describe } from "../core/options.ts";
+import { checkOptions } from "../core/options.ts";
 import { scope } from "../core/scope.ts";
 import { checkKeep, latestCheckpoint, restoreCheckpoint, saveCheckpoint } from "../formats/checkpoint/api.ts";
 import { createSummaryWriter, type SummaryWriter } from "../formats/summary/api.ts";

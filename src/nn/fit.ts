@@ -1,9 +1,10 @@
 // The training loop. The forward pass, the gradients, the update and the metrics are compiled as one step.
 
 import { openProgressBar } from "#progress-bar";
+import { describe } from "../core/describe.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
-import { checkNoSurplus, checkOptions, describe } from "../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
 import { chooseStream } from "../runtime/random-state.ts";

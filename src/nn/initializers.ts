@@ -2,10 +2,11 @@
 
 import { product } from "../core/arrays.ts";
 import { type TensorLike, toIntegers, toTensor } from "../core/convert.ts";
+import { describe } from "../core/describe.ts";
 import { call, dispatch } from "../core/dispatch.ts";
 import { checkDType, type DType } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
-import { checkNoSurplus, checkOptions, describe } from "../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../core/options.ts";
 import { checkConcreteShape, type Shape, showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { checkNumbers } from "./checks.ts";

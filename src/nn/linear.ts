@@ -1,8 +1,9 @@
 // Layers that apply a kernel, add a bias and then an activation.
 
 import { times } from "../core/arrays.ts";
+import { describe } from "../core/describe.ts";
 import { invalidArgument } from "../core/errors.ts";
-import { checkNoSurplus, checkOptions, describe } from "../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../core/options.ts";
 import type { Shape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";

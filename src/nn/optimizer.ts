@@ -4,11 +4,12 @@
 import { GradientTape } from "../autodiff/tape.ts";
 import { getOrCreate } from "../core/arrays.ts";
 import { type TensorLike, toTensor } from "../core/convert.ts";
+import { describe } from "../core/describe.ts";
 import { call } from "../core/dispatch.ts";
 import { type DType, isFloat, widenedHalf } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
-import { checkNoSurplus, describe } from "../core/options.ts";
+import { checkNoSurplus } from "../core/options.ts";
 import { scope } from "../core/scope.ts";
 import { shapesAgree, showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";

@@ -2,11 +2,11 @@
 // least, and the event loop gets a turn every few milliseconds. With a GPU they are awaited, as they may need a read-back.
 
 import type { World } from "../collectives/world.ts";
+import { describe } from "../core/describe.ts";
 import { cancelled, invalidArgument } from "../core/errors.ts";
 import { fromLiteral } from "../core/literal.ts";
 import { isPlainObject, leavesOf, mapLeaves } from "../core/nest.ts";
 import { nextTurn } from "../core/next-turn.ts";
-import { describe } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { gpuInfo } from "../devices/optional/gpu.ts";
 import { type RandomState, randomState } from "../runtime/random-state.ts";

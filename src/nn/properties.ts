@@ -2,8 +2,8 @@
 // property would not do, since code that is not in strict mode fails to assign to it without a word.
 
 import { getOrCreate } from "../core/arrays.ts";
+import { describe } from "../core/describe.ts";
 import { invalidArgument } from "../core/errors.ts";
-import { describe } from "../core/options.ts";
 import { Setting } from "../core/setting.ts";
 import { Variable } from "../core/variable.ts";
 

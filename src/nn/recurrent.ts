@@ -2,11 +2,12 @@
 // the loop, which then holds only the recurrent product and the gates.
 
 import { type TensorLike, toIntegers, toTensor } from "../core/convert.ts";
+import { describe } from "../core/describe.ts";
 import { call, dispatch } from "../core/dispatch.ts";
 import type { DType } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
-import { checkNoSurplus, checkOptions, describe } from "../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../core/options.ts";
 import { type Shape, shapesAgree, showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";

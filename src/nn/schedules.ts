@@ -2,10 +2,11 @@
 // into the training step and a new rate needs no new trace.
 
 import { toTensor } from "../core/convert.ts";
+import { describe } from "../core/describe.ts";
 import { call } from "../core/dispatch.ts";
 import { isInteger } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
-import { checkNoSurplus, checkOptions, describe } from "../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../core/options.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { scalarLike } from "../ops/gradient-support.ts";
 import { checkFunctions, checkNumber } from "./checks.ts";

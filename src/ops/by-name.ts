@@ -1,10 +1,10 @@
 // Calls whatever a name stands for: an op, or a function of the context.
 
 import { getOrCreate } from "../core/arrays.ts";
+import { describe } from "../core/describe.ts";
 import { invalidArgument, locating, notFound } from "../core/errors.ts";
 import { OpGraph } from "../core/graph.ts";
 import { type Attrs, findOp, type Op, type TensorType } from "../core/op.ts";
-import { describe } from "../core/options.ts";
 import { shapesAgree, showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { GraphFunction } from "../devices/function-library.ts";

@@ -1,8 +1,8 @@
 // Whatever goes wrong in a plugin's code leaves it as a MillraceError that names the plugin.
 
+import { describe } from "../core/describe.ts";
 import { isPromise } from "../core/dispatch.ts";
 import { type ErrorCode, failedPrecondition, locate, MillraceError, messageOf, STATUS_CODES } from "../core/errors.ts";
-import { describe } from "../core/options.ts";
 
 /** Takes one registration back. */
 export type Undo = () => unknown;

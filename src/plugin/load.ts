@@ -2,9 +2,10 @@
 
 import { importModule } from "#plugin-module";
 import { getOrCreate } from "../core/arrays.ts";
+import { describe } from "../core/describe.ts";
 import { alreadyExists, failedPrecondition, invalidArgument } from "../core/errors.ts";
 import { findOp, type Op, registerOp } from "../core/op.ts";
-import { checkNoSurplus, describe } from "../core/options.ts";
+import { checkNoSurplus } from "../core/options.ts";
 import { type DeviceKernel, KernelTable } from "./device/kernels.ts";
 import { checkPlatform, installPlatform, type Platform } from "./device/platform.ts";
 import { blame, requireArray, requireObject, type Undo } from "./faults.ts";

@@ -1,8 +1,8 @@
 // Parses the serialized messages that users pass.
 
 import { type DescMessage, fromBinary, type MessageShape } from "@bufbuild/protobuf";
+import { describe } from "../core/describe.ts";
 import { invalidArgument, messageOf } from "../core/errors.ts";
-import { describe } from "../core/options.ts";
 import { claimForMessage } from "./footprint.ts";
 
 export function decodeMessage<Schema extends DescMessage>(schema: Schema, bytes: Uint8Array): MessageShape<Schema> {

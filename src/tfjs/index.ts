@@ -2,11 +2,12 @@
 
 import "../devices/immediate.ts";
 import "../ops/all.ts";
+import { describe } from "../core/describe.ts";
 import { call } from "../core/dispatch.ts";
 import { failedPrecondition, invalidArgument } from "../core/errors.ts";
 import { fromElements } from "../core/literal.ts";
 import type { Attrs } from "../core/op.ts";
-import { checkNoSurplus, describe } from "../core/options.ts";
+import { checkNoSurplus } from "../core/options.ts";
 import { track } from "../core/scope.ts";
 import { Tensor } from "../core/tensor.ts";
 import { MillraceBackend, onItsOwn } from "./backend.ts";

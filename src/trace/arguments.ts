@@ -1,11 +1,11 @@
 // The arguments of a traced function: what tells one trace from another, and what a trace could not honour.
 
+import { describe } from "../core/describe.ts";
 import { holdsObjects } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { Key } from "../core/keyed-cache.ts";
 import { checkNestDepth, isPlainMap, isPlainObject } from "../core/nest.ts";
 import { objectsWithin, sameValues } from "../core/object-state.ts";
-import { describe } from "../core/options.ts";
 import { Tensor } from "../core/tensor.ts";
 import { typeKey } from "../ops/lists/contents.ts";
 import { TensorArray } from "./control/tensor-array.ts";

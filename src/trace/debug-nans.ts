@@ -2,12 +2,13 @@
 // a copy of each graph that passes through that layer. Traces stay as they are, so switching it off costs nothing.
 
 import { getOrCreate } from "../core/arrays.ts";
+import { describe } from "../core/describe.ts";
 import { type Interpreter, rootInterpreter, setOutermostInterpreter, withInterpreter } from "../core/dispatch.ts";
 import { INEXACT, isComplex, realPartOf } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { OpGraph } from "../core/graph.ts";
 import { type Attrs, getOp, type Op } from "../core/op.ts";
-import { checkNoSurplus, describe } from "../core/options.ts";
+import { checkNoSurplus } from "../core/options.ts";
 import { scope } from "../core/scope.ts";
 import { showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";

@@ -1,10 +1,11 @@
 // `tf.function`: traces a JavaScript function into a graph once for each kind of arguments, and then calls the graph.
 
+import { describe } from "../core/describe.ts";
 import { currentInterpreter, requireSynchronous } from "../core/dispatch.ts";
 import { failedPrecondition, invalidArgument, locate, locating } from "../core/errors.ts";
 import { Key, KeyedCache } from "../core/keyed-cache.ts";
 import { leavesOf, mapLeaves } from "../core/nest.ts";
-import { checkCallback, checkOptions, describe } from "../core/options.ts";
+import { checkCallback, checkOptions } from "../core/options.ts";
 import { Conditions } from "../core/setting.ts";
 import { Tensor } from "../core/tensor.ts";
 import { describeArguments, leavingUnchanged, NO_THIS, requireOrdinaryKeys } from "./arguments.ts";

@@ -1,11 +1,12 @@
 // Input signatures: what a function promises to accept, so that one trace serves every call.
 
 import { type TensorLike, toTensor } from "../core/convert.ts";
+import { describe } from "../core/describe.ts";
 import { checkDType, type DType } from "../core/dtype.ts";
 import { invalidArgument, locate } from "../core/errors.ts";
 import { checkNestDepth, isPlainObject } from "../core/nest.ts";
 import type { TensorType } from "../core/op.ts";
-import { checkOptions, describe } from "../core/options.ts";
+import { checkOptions } from "../core/options.ts";
 import { fromPartialShape, type PartialShape, shapesAgree, showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 

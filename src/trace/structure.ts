@@ -1,10 +1,10 @@
 // Graphs take and give flat lists of tensors. A Structure remembers the nest that such a list came from.
 
 import { isTensorSource } from "../core/convert.ts";
+import { describe } from "../core/describe.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { isPlainMap, isPlainObject, leavesOf, mapLeaves } from "../core/nest.ts";
 import { listsVariables, objectsWithin } from "../core/object-state.ts";
-import { describe } from "../core/options.ts";
 import { Tensor } from "../core/tensor.ts";
 import { TensorArray } from "./control/tensor-array.ts";
 import { isSettled } from "./snapshot.ts";

@@ -1,7 +1,8 @@
 // What a user may say about threads, and its checking.
 
+import { describe } from "../../core/describe.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkOptions } from "../../core/options.ts";
 
 /** The threads that share a kernel. All but `count` matter only on native targets. */
 export interface ThreadOptions {

@@ -1,10 +1,11 @@
 // A device whose ops are a user's callbacks: to log them, spread them over other devices, or send them elsewhere.
 
+import { describe } from "../../core/describe.ts";
 import { rootInterpreter, withInterpreter } from "../../core/dispatch.ts";
 import { checkDType, type DType } from "../../core/dtype.ts";
 import { internal, invalidArgument, locate, MillraceError, messageOf, unimplemented } from "../../core/errors.ts";
 import { ForeignTensor, type ForeignValue } from "../../core/foreign-tensor.ts";
-import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { track, untracked } from "../../core/scope.ts";
 import { fromPartialShape, type PartialShape, type Shape, toPartialShape } from "../../core/shape.ts";
 import { dtypesOf, resolveCall } from "../../core/signature.ts";

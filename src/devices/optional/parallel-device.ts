@@ -3,12 +3,13 @@
 import { CollectiveGroup } from "../../collectives/group.ts";
 import { asComponent, currentComponent } from "../../collectives/meeting.ts";
 import { type TensorLike, toTensor } from "../../core/convert.ts";
+import { describe } from "../../core/describe.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
 import { isHandle } from "../../core/dtype.ts";
 import { internal, invalidArgument, locate, unimplemented } from "../../core/errors.ts";
 import { ForeignTensor, type ForeignValue } from "../../core/foreign-tensor.ts";
 import { fromElements } from "../../core/literal.ts";
-import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { relaxShapes, type Shape, showShape } from "../../core/shape.ts";
 import { atOnce, type Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";

@@ -2,6 +2,7 @@
 // Millrace serves none, so with each heartbeat it asks how the others are.
 
 import type { DescMessage, DescMethodUnary, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
+import { describe } from "../../core/describe.ts";
 import { encodeText } from "../../core/elements.ts";
 import {
   dataLoss,
@@ -13,7 +14,7 @@ import {
   MillraceError,
   STATUS_CODES,
 } from "../../core/errors.ts";
-import { checkArray, checkDuration, checkNoSurplus, checkOptions, checkText, describe } from "../../core/options.ts";
+import { checkArray, checkDuration, checkNoSurplus, checkOptions, checkText } from "../../core/options.ts";
 import { CoordinatedTaskState, CoordinationService, type KeyValueEntry } from "../../proto/coordination_pb.ts";
 import { type CallOptions, Channel, codeOfStatus, randomId } from "./channel.ts";
 import { type ClusterLayout, type ClusterTask, findTask, readDescription } from "./description.ts";

@@ -2,9 +2,9 @@
 // TF_CONFIG has or from a ServerDef.
 
 import { create, fromBinary } from "@bufbuild/protobuf";
+import { describe } from "../../core/describe.ts";
 import { invalidArgument, messageOf } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
-import { describe } from "../../core/options.ts";
 import { type ServerDef_Config, ServerDef_ConfigSchema, ServerDefSchema } from "../../proto/cluster_pb.ts";
 import type { ClusterConfig, ClusterDescription } from "./types.ts";
 

@@ -1,9 +1,10 @@
 // Array files: .npy, .npz and safetensors. The code of each format is imported on first use.
 
 import { type TensorLike, toTensor } from "../../core/convert.ts";
+import { describe } from "../../core/describe.ts";
 import { invalidArgument, locate, locating } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
-import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import * as io from "../../io/index.ts";
 import { inTurn } from "../../io/turns.ts";

@@ -2,10 +2,10 @@
 
 import { roundUp } from "../../core/arrays.ts";
 import { dataViewOf } from "../../core/bytes.ts";
+import { describe } from "../../core/describe.ts";
 import { bytesPerElement, type DType, realPartOf } from "../../core/dtype.ts";
 import { byteKey, decodeText, encodeText, fromByteKey } from "../../core/elements.ts";
 import { dataLoss, invalidArgument, unimplemented } from "../../core/errors.ts";
-import { describe } from "../../core/options.ts";
 import { MAX_RANK, type Shape } from "../../core/shape.ts";
 import { readRange, type Source } from "./source.ts";
 

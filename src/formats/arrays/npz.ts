@@ -3,10 +3,10 @@
 import { zipSync } from "fflate";
 import { total } from "../../core/arrays.ts";
 import { concatenate } from "../../core/bytes.ts";
+import { describe } from "../../core/describe.ts";
 import { encodeText } from "../../core/elements.ts";
 import { dataLoss, invalidArgument, locate, locating, resourceExhausted } from "../../core/errors.ts";
 import { type MemoryBudget, OBJECT_BYTES } from "../../core/limits.ts";
-import { describe } from "../../core/options.ts";
 import { elementCount } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { encodeNpy, readNpyData } from "./npy.ts";

@@ -2,11 +2,11 @@
 
 import { roundUp } from "../../core/arrays.ts";
 import { dataViewOf } from "../../core/bytes.ts";
+import { describe } from "../../core/describe.ts";
 import { bytesPerElement, type DType } from "../../core/dtype.ts";
 import { encodeText } from "../../core/elements.ts";
 import { dataLoss, invalidArgument, locating, resourceExhausted, unimplemented } from "../../core/errors.ts";
 import { isPlainObject, propertiesOf } from "../../core/nest.ts";
-import { describe } from "../../core/options.ts";
 import { checkConcreteShape, elementCount, MAX_RANK, type Shape, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { piecesOfTensor, readRange, readTensor, requireUpTo, type Source, sourceOf } from "./source.ts";

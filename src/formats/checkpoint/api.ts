@@ -1,8 +1,9 @@
 // The ways in to checkpoints. What they are given is taken at once; the code that needs protobuf is imported after.
 
+import { describe } from "../../core/describe.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
 import { mapLeaves } from "../../core/nest.ts";
-import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Inventory } from "./inventory.ts";
 import { Snapshot } from "./snapshot.ts";

@@ -1,8 +1,8 @@
 // Finds the state within what a user asks to save or restore, and names each piece by the path that leads to it.
 
+import { describe } from "../../core/describe.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import { checkNestDepth } from "../../core/nest.ts";
-import { describe } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Variable } from "../../core/variable.ts";
 import { factsOf, type VariableFacts } from "../../devices/variables.ts";

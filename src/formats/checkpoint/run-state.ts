@@ -1,9 +1,9 @@
 // What a checkpoint holds besides variables, as JSON under one key. The key is outside the graph of objects, so
 // TensorFlow neither restores it nor misses it.
 
+import { describe } from "../../core/describe.ts";
 import { dataLoss, unimplemented } from "../../core/errors.ts";
 import { fromLiteral } from "../../core/literal.ts";
-import { describe } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { RandomState } from "../../runtime/random-state.ts";
 

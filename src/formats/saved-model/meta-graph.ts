@@ -1,8 +1,8 @@
 // What a meta graph says around its GraphDef: signatures, assets, the init op, and TensorFlow 1's collections.
 
 import { create } from "@bufbuild/protobuf";
+import { describe } from "../../core/describe.ts";
 import { invalidArgument, notFound } from "../../core/errors.ts";
-import { describe } from "../../core/options.ts";
 import { UNKNOWN } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { parseSource } from "../../graphdef/import/body.ts";

@@ -2,10 +2,11 @@
 // Reading a variable copies nothing: the variable moves to fresh storage if it is assigned meanwhile.
 
 import { getOrCreate } from "../../core/arrays.ts";
+import { describe } from "../../core/describe.ts";
 import { dispatch, rootInterpreter, withInterpreter } from "../../core/dispatch.ts";
 import { invalidArgument, locating, unimplemented } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkOptions } from "../../core/options.ts";
 import { untracked } from "../../core/scope.ts";
 import type { Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";

@@ -1,12 +1,12 @@
 // Brings a function into the form of a saved signature: flat inputs and outputs in the order of their names, with the
 // variables as its last parameters and every other capture as a constant.
 
+import { describe } from "../../core/describe.ts";
 import { type DType, isHandle } from "../../core/dtype.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
 import { ForeignTensor, fetchToHost } from "../../core/foreign-tensor.ts";
 import { Key } from "../../core/keyed-cache.ts";
 import { isPlainObject, leavesOf } from "../../core/nest.ts";
-import { describe } from "../../core/options.ts";
 import { runTask } from "../../core/task.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { adaptControlFlow } from "../../graphdef/export/control-flow.ts";

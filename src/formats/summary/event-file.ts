@@ -4,9 +4,10 @@
 import { create, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
 import { BinaryWriter } from "@bufbuild/protobuf/wire";
 import { type TensorLike, toTensor } from "../../core/convert.ts";
+import { describe } from "../../core/describe.ts";
 import { REALS } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { checkNoSurplus, describe } from "../../core/options.ts";
+import { checkNoSurplus } from "../../core/options.ts";
 import { scope } from "../../core/scope.ts";
 import { showShape } from "../../core/shape.ts";
 import * as io from "../../io/index.ts";

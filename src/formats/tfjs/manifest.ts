@@ -1,9 +1,9 @@
 // The manifest lists groups of weights. A group's weights lie end to end, in bytes that are cut into shard files.
 
+import { describe } from "../../core/describe.ts";
 import { bytesPerElement, type DType } from "../../core/dtype.ts";
 import { dataLoss, unimplemented } from "../../core/errors.ts";
 import { isPlainObject, propertiesOf } from "../../core/nest.ts";
-import { describe } from "../../core/options.ts";
 import { elementCount, MAX_ELEMENTS, MAX_RANK, type Shape } from "../../core/shape.ts";
 
 const WEIGHT_DTYPES: readonly unknown[] = ["float32", "int32", "bool", "complex64", "string"];

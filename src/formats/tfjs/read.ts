@@ -1,7 +1,7 @@
 // Loads a TensorFlow.js graph model: read its graph and weights, fill its tables, and wrap its one signature.
 
+import { describe } from "../../core/describe.ts";
 import { dataLoss, invalidArgument, locating, locatingAsync, notFound } from "../../core/errors.ts";
-import { describe } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { parseSource, unusedAmong } from "../../graphdef/import/body.ts";
 import { CONSTRUCTS } from "../../graphdef/import/constructs.ts";

@@ -1,8 +1,8 @@
 // An engine turns a trace into a function. `graphdef` keeps the graph as it is. `mlir` prints it as a module, and what
 // runs is that text, parsed and converted to a FunctionDef.
 
+import { describe } from "../../core/describe.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { describe } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { GraphFunction } from "../../devices/function-library.ts";
 import { adaptGraph } from "../../graphdef/export/control-flow.ts";

@@ -1,11 +1,12 @@
 // Makes a function from a FunctionDef, or from MLIR by way of one. The importer of models does the work.
 
 import { create } from "@bufbuild/protobuf";
+import { describe } from "../../core/describe.ts";
 import { currentInterpreter } from "../../core/dispatch.ts";
 import { invalidArgument, locating, unimplemented } from "../../core/errors.ts";
 import type { OpGraph } from "../../core/graph.ts";
 import { findOp, type GradientFunction, getOp, OWN_GRADIENT, type TensorType } from "../../core/op.ts";
-import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { scope } from "../../core/scope.ts";
 import type { Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";

@@ -1,11 +1,12 @@
 // Puts one call together piece by piece. The call goes through the one dispatch point, so the same builder computes,
 // is recorded by a tape, or adds a node, depending only on where `execute` is called.
 
+import { describe } from "../../core/describe.ts";
 import { currentInterpreter } from "../../core/dispatch.ts";
 import { failedPrecondition, invalidArgument, locating } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import type { ArgDef, AttrDef, Attrs, Op } from "../../core/op.ts";
-import { checkNoSurplus, describe } from "../../core/options.ts";
+import { checkNoSurplus } from "../../core/options.ts";
 import { dtypesOf, inferFromInputs, resolveValue } from "../../core/signature.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { Variable } from "../../core/variable.ts";

@@ -1,9 +1,10 @@
 // Builds a function step by step: parameters, then ops, then results. It is a tracer that stays open between callbacks
 // and captures nothing.
 
+import { describe } from "../../core/describe.ts";
 import { type Interpreter, withInterpreter } from "../../core/dispatch.ts";
 import { failedPrecondition, invalidArgument, locate, locating, unimplemented } from "../../core/errors.ts";
-import { checkArray, checkCallback, checkNoSurplus, checkOptions, describe, makeReadOnly } from "../../core/options.ts";
+import { checkArray, checkCallback, checkNoSurplus, checkOptions, makeReadOnly } from "../../core/options.ts";
 import { untracked } from "../../core/scope.ts";
 import { Tensor, upcomingTensorId } from "../../core/tensor.ts";
 import type { GraphFunction } from "../../devices/function-library.ts";

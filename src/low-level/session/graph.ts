@@ -3,12 +3,13 @@
 import { toBinary } from "@bufbuild/protobuf";
 import { checkGradient } from "../../autodiff/registry.ts";
 import { type TensorLike, toTensor } from "../../core/convert.ts";
+import { describe } from "../../core/describe.ts";
 import { withInterpreter } from "../../core/dispatch.ts";
 import { type DType, isDifferentiable } from "../../core/dtype.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { findOp, getOp, type Op } from "../../core/op.ts";
-import { checkArray, checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
+import { checkArray, checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { Printable } from "../../core/printable.ts";
 import type { PartialShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";

@@ -1,10 +1,11 @@
 // Checks what a user asks of a run, and puts it in the graph's names.
 
 import { type TensorLike, toTensor } from "../../core/convert.ts";
+import { describe } from "../../core/describe.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
 import { isPlainObject, leavesOf } from "../../core/nest.ts";
 import type { TensorType } from "../../core/op.ts";
-import { checkArray, describe } from "../../core/options.ts";
+import { checkArray } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Variable } from "../../core/variable.ts";
 import { ExpectedTensor } from "../../trace/input-signature.ts";

@@ -1,11 +1,12 @@
 // A session runs parts of a graph, and holds the variables, tables and queues that its nodes name.
 
 import type { TensorLike } from "../../core/convert.ts";
+import { describe } from "../../core/describe.ts";
 import { currentInterpreter } from "../../core/dispatch.ts";
 import { cancelled, failedPrecondition, internal, invalidArgument, locate } from "../../core/errors.ts";
 import type { OpGraph } from "../../core/graph.ts";
 import { withLeaves } from "../../core/nest.ts";
-import { checkDuration, checkNoSurplus, checkOptions, describe, makeReadOnly } from "../../core/options.ts";
+import { checkDuration, checkNoSurplus, checkOptions, makeReadOnly } from "../../core/options.ts";
 import { onAbort, throwIfAborted } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";

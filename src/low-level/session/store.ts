@@ -2,9 +2,9 @@
 // that stand for their outputs. Nodes are only ever added.
 
 import { create } from "@bufbuild/protobuf";
+import { describe } from "../../core/describe.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import type { Edge } from "../../core/graph.ts";
-import { describe } from "../../core/options.ts";
 import { Tensor, type Tracer } from "../../core/tensor.ts";
 import { GRAPH_VERSIONS } from "../../graphdef/export/library.ts";
 import { parseSource } from "../../graphdef/import/body.ts";

@@ -1,9 +1,10 @@
 import { type TensorLike, toTensor } from "../../core/convert.ts";
+import { describe } from "../../core/describe.ts";
 import { currentInterpreter, NO_ATTRS } from "../../core/dispatch.ts";
 import { invalidArgument, locate } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import type { Attrs } from "../../core/op.ts";
-import { checkArray, checkNoSurplus, describe } from "../../core/options.ts";
+import { checkArray, checkNoSurplus } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { GraphFunction } from "../../devices/function-library.ts";
 import { opOrFunction, withGraphs } from "../by-name.ts";

@@ -2,11 +2,12 @@
 // A box is [y1, x1, y2, x2].
 
 import { type IntegersLike, type TensorLike, toIntegers, toTensor, toTensors } from "../../core/convert.ts";
+import { describe } from "../../core/describe.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
 import { isFloat } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { fromLiteral } from "../../core/literal.ts";
-import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { heightAndWidthOf } from "../image/support.ts";

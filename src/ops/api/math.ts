@@ -1,10 +1,11 @@
 // Public elementwise functions. Those of several tensors broadcast them, and a plain number takes the others' dtype.
 
 import { type TensorLike, toTensor, toTensors } from "../../core/convert.ts";
+import { describe } from "../../core/describe.ts";
 import { call } from "../../core/dispatch.ts";
 import { type DType, isComplex, realPartOf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { type BinaryFunction, binary, binaryMethod, type UnaryFunction, unary } from "./elementwise.ts";
 

@@ -2,10 +2,11 @@
 
 import { product, range } from "../../core/arrays.ts";
 import { type TensorLike, toTensors } from "../../core/convert.ts";
+import { describe } from "../../core/describe.ts";
 import { call } from "../../core/dispatch.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
 import type { MatMulOptions } from "../../core/methods.ts";
-import { checkNoSurplus, describe } from "../../core/options.ts";
+import { checkNoSurplus } from "../../core/options.ts";
 import { isKnown, normalizeAxis } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { dimsOf } from "../gradient-support.ts";

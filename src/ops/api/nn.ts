@@ -2,11 +2,12 @@
 
 import { range } from "../../core/arrays.ts";
 import { type IntegersLike, type TensorLike, toIntegers, toTensor, toTensors } from "../../core/convert.ts";
+import { describe } from "../../core/describe.ts";
 import { call } from "../../core/dispatch.ts";
 import { isFloat, isInteger, widenedHalf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { callAlongAxis, type ReduceOptions, type SoftmaxOptions } from "../../core/methods.ts";
-import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { dimsOf, reshapeLike, scalarLike, shapeOf, sizeOf } from "../gradient-support.ts";

@@ -2,10 +2,11 @@
 
 import { range, times } from "../../core/arrays.ts";
 import { type IntegersLike, type TensorLike, toIntegers, toTensor } from "../../core/convert.ts";
+import { describe } from "../../core/describe.ts";
 import { call } from "../../core/dispatch.ts";
 import { type DType, isFloat, realPartOf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { checkCallback, checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
+import { checkCallback, checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { checkConcreteShape, elementCount, normalizeAxis, type Shape, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { dimsOf, sizeOf } from "../gradient-support.ts";

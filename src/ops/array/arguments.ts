@@ -1,8 +1,8 @@
 // Checks of what users pass to the public array functions.
 
 import { type IntegersLike, type TensorLike, toIntegers, toTensors } from "../../core/convert.ts";
+import { describe } from "../../core/describe.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { describe } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 
 export function checkChoice<const T extends string>(caller: string, name: string, value: T, allowed: readonly T[]): T {

@@ -1,10 +1,10 @@
 // The ops that decode images. As in TensorFlow, each takes any of the formats. The file is decoded, and its
 // pixels are brought to the channels and dtype that were asked for in the way that libpng and libjpeg would.
 
+import { describe } from "../../core/describe.ts";
 import type { DType } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
-import { describe } from "../../core/options.ts";
 import { isKnown, type Shape, UNKNOWN } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";

@@ -1,9 +1,10 @@
 // The library that turns a file into pixels: the one that the user registered, or else, for a PNG, the optional peer.
 
 import { loadOptionalPeer } from "#optional-peer";
+import { describe } from "../../core/describe.ts";
 import { requireSynchronous } from "../../core/dispatch.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { checkNoSurplus, describe } from "../../core/options.ts";
+import { checkNoSurplus } from "../../core/options.ts";
 import type { FileHeader } from "./file-header.ts";
 
 const PEER = "@napi-rs/image";

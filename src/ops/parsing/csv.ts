@@ -1,10 +1,10 @@
 // DecodeCSV: each string is one record in the format of RFC 4180, and each column becomes a tensor.
 
 import { mapItems } from "../../core/arrays.ts";
+import { describe } from "../../core/describe.ts";
 import { encodeText } from "../../core/elements.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
 import { append, VIEW_BYTES } from "../../core/js-heap.ts";
-import { describe } from "../../core/options.ts";
 import { elementCount, showShape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, listOf } from "../../runtime/define-op.ts";

@@ -1,9 +1,9 @@
 // Gathers the named features of tf.Example records into sparse, dense and ragged tensors.
 
 import { mapItems } from "../../core/arrays.ts";
+import { describe } from "../../core/describe.ts";
 import type { DType } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { describe } from "../../core/options.ts";
 import { elementCount, isFullyKnown, isKnown, type Shape, shapesAgree, showShape, UNKNOWN } from "../../core/shape.ts";
 import type { Feature, Features } from "../../proto/example_pb.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";

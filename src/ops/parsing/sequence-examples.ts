@@ -1,9 +1,9 @@
 // ParseSequenceExampleV2. A record has a context, which is read like a tf.Example, and lists with a feature per step.
 
 import { flatItems, flatMapItems, mapItems } from "../../core/arrays.ts";
+import { describe } from "../../core/describe.ts";
 import { type DType, INDICES } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { describe } from "../../core/options.ts";
 import { elementCount, isFullyKnown, type Shape, showShape, UNKNOWN } from "../../core/shape.ts";
 import { type SequenceExample, SequenceExampleSchema } from "../../proto/example_pb.ts";
 import { attr } from "../../runtime/attr.ts";

@@ -2,10 +2,10 @@
 
 import { mapItems, times } from "../../core/arrays.ts";
 import { NO_BYTES } from "../../core/bytes.ts";
+import { describe } from "../../core/describe.ts";
 import { decodeText } from "../../core/elements.ts";
 import { resourceExhausted } from "../../core/errors.ts";
 import { claimItems, STRING_BYTES } from "../../core/js-heap.ts";
-import { describe } from "../../core/options.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 
 /** Below the longest string of any JavaScript engine, since some results pass through one. */

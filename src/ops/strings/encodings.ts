@@ -3,8 +3,8 @@
 
 import { flatMapItems } from "../../core/arrays.ts";
 import { dataViewOf } from "../../core/bytes.ts";
+import { describe } from "../../core/describe.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { describe } from "../../core/options.ts";
 
 export const MALFORMED = -1;
 export const LAST_CODE_POINT = 0x10ffff;

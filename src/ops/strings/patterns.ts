@@ -1,10 +1,10 @@
 // RE2's regular expressions over bytes. They never backtrack, so a pattern from a model cannot stall the process.
 
 import { RE2JS, RE2JSException } from "re2js";
+import { describe } from "../../core/describe.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { append } from "../../core/js-heap.ts";
 import { Key, KeyedCache } from "../../core/keyed-cache.ts";
-import { describe } from "../../core/options.ts";
 import { decodeUtf8, MALFORMED } from "./encodings.ts";
 
 const compiled = new KeyedCache<RE2JS>({ entries: 64 });

@@ -1,8 +1,8 @@
 // Ops that fill a static table, from tensors or from a vocabulary file among a model's assets.
 
+import { describe } from "../../core/describe.ts";
 import { decodeText, encodeText } from "../../core/elements.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
-import { describe } from "../../core/options.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostTensor } from "../../runtime/host.ts";

@@ -1,11 +1,12 @@
 // The kernels of a platform, by op.
 
 import { getOrCreate } from "../../core/arrays.ts";
+import { describe } from "../../core/describe.ts";
 import { checkDType, type DType, holdsObjects } from "../../core/dtype.ts";
 import { invalidArgument, notFound } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import type { Attrs, Op } from "../../core/op.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkOptions } from "../../core/options.ts";
 import type { Shape } from "../../core/shape.ts";
 import { dtypesOf } from "../../core/signature.ts";
 import { requireArray, requireFunctions, requireObject } from "../faults.ts";

@@ -1,7 +1,7 @@
 // A platform is a kind of device that a plugin brings: its memory, and the copies to and from it.
 
+import { describe } from "../../core/describe.ts";
 import { alreadyExists, failedPrecondition } from "../../core/errors.ts";
-import { describe } from "../../core/options.ts";
 import { type Context, contextSetUps } from "../../devices/context.ts";
 import { getContext, immediate } from "../../devices/immediate.ts";
 import { LOCAL_TASK, showSpec } from "../../devices/names.ts";

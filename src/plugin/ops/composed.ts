@@ -2,12 +2,12 @@
 // saved; an immediate call runs them as a small traced function.
 
 import { gradientOf } from "../../autodiff/registry.ts";
+import { describe } from "../../core/describe.ts";
 import { call, dispatch, requireSynchronous } from "../../core/dispatch.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { Key, KeyedCache } from "../../core/keyed-cache.ts";
 import { leavesOf } from "../../core/nest.ts";
 import { type Attrs, type GradientFunction, OWN_GRADIENT, type TensorType } from "../../core/op.ts";
-import { describe } from "../../core/options.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { typeKey, typeOfOperand } from "../../ops/lists/contents.ts";
 import type { ImplementedOp } from "../../runtime/implementation.ts";

@@ -2,13 +2,14 @@
 
 import { checkInputGradients } from "../../autodiff/registry.ts";
 import type { TensorLike } from "../../core/convert.ts";
+import { describe } from "../../core/describe.ts";
 import { requireSynchronous } from "../../core/dispatch.ts";
 import { type DType, isDType } from "../../core/dtype.ts";
 import type { TensorData } from "../../core/elements.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { type ArgDef, type AttrDef, type Attrs, type GradientFunction, type Op, registerOp } from "../../core/op.ts";
-import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import type { PartialShape, Shape } from "../../core/shape.ts";
 import { resolveValue } from "../../core/signature.ts";
 import type { Tensor } from "../../core/tensor.ts";

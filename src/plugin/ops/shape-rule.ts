@@ -1,8 +1,8 @@
 // Runs a user's shape rule, and holds the op's results to it.
 
+import { describe } from "../../core/describe.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Attrs, TensorType } from "../../core/op.ts";
-import { describe } from "../../core/options.ts";
 import { fromPartialShape, type Shape, shapesAgree, showShape, toPartialShape } from "../../core/shape.ts";
 import { dtypesOf } from "../../core/signature.ts";
 import type { Tensor } from "../../core/tensor.ts";

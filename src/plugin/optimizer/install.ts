@@ -2,12 +2,13 @@
 
 import { toBinary } from "@bufbuild/protobuf";
 import { getOrCreate } from "../../core/arrays.ts";
+import { describe } from "../../core/describe.ts";
 import { requireSynchronous, rootInterpreter, withInterpreter } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtype.ts";
 import { alreadyExists, hasCode, invalidArgument, notFound } from "../../core/errors.ts";
 import type { OpGraph } from "../../core/graph.ts";
 import { findOp, type TensorType } from "../../core/op.ts";
-import { checkOptions, describe } from "../../core/options.ts";
+import { checkOptions } from "../../core/options.ts";
 import { untracked } from "../../core/scope.ts";
 import { type PartialShape, toPartialShape } from "../../core/shape.ts";
 import { describeSignature, type OpDefinition, type Signature } from "../../low-level/builder/op-definition.ts";

@@ -1,10 +1,11 @@
 // The one way to share a tensor's memory with other libraries in the process. Everything else copies.
 
 import type { ForeignMemory } from "../../backends/cpu/native/foreign-memory.ts";
+import { describe } from "../../core/describe.ts";
 import { bytesPerElement, checkDType, type DType, holdsObjects, realPartOf } from "../../core/dtype.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
 import { ForeignTensor } from "../../core/foreign-tensor.ts";
-import { checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { track } from "../../core/scope.ts";
 import { checkConcreteShape, elementCount, type Shape } from "../../core/shape.ts";
 import { Storage } from "../../core/storage.ts";

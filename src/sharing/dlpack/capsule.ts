@@ -1,8 +1,9 @@
 // A capsule owns a DLManagedTensor until somebody takes it, as Python's does.
 
 import { foreignMemory } from "#native";
+import { describe } from "../../core/describe.ts";
 import { invalidArgument, locate } from "../../core/errors.ts";
-import { checkNoSurplus, describe } from "../../core/options.ts";
+import { checkNoSurplus } from "../../core/options.ts";
 import { Claim, doNothing, type Finish, newHold, setFinish } from "./lifetime.ts";
 import { readDeleter } from "./struct.ts";
 

@@ -2,6 +2,7 @@
 
 import { startWorker } from "#thread-host";
 import { checkThreadOptions, type ThreadOptions } from "../../backends/cpu/thread-options.ts";
+import { describe } from "../../core/describe.ts";
 import {
   cancelled,
   failedPrecondition,
@@ -11,7 +12,7 @@ import {
   messageOf,
   resourceExhausted,
 } from "../../core/errors.ts";
-import { checkNoSurplus, checkOptions, describe, makeReadOnly } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, makeReadOnly } from "../../core/options.ts";
 import type { StartedWorker, WorkerRequest } from "./host.ts";
 import { packNest, transferablesOf, unpackError, unpackNest } from "./message.ts";
 

@@ -3,8 +3,8 @@
 import "../../ops/all.ts";
 
 import { moveToNumaNode } from "#native";
+import { describe } from "../../core/describe.ts";
 import { invalidArgument, notFound } from "../../core/errors.ts";
-import { describe } from "../../core/options.ts";
 import { configureThreads } from "../../devices/api.ts";
 import { type Order, type Outcome, packError, packNest, transferablesOf, unpackNest } from "./message.ts";
 

@@ -2,8 +2,8 @@
 // result up, which is the same as more padding at the end.
 
 import { times } from "../../core/arrays.ts";
+import { describe } from "../../core/describe.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { describe } from "../../core/options.ts";
 import type { Shape } from "../../core/shape.ts";
 import type { Rounding } from "../peer.ts";
 

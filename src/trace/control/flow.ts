@@ -2,10 +2,11 @@
 // they become If, Case and While.
 
 import { type TensorLike, toIntegers, toTensor } from "../../core/convert.ts";
+import { describe } from "../../core/describe.ts";
 import { call, currentInterpreter, requireSynchronous } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtype.ts";
 import { invalidArgument, locate } from "../../core/errors.ts";
-import { checkArray, checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
+import { checkArray, checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { requireNotStopped } from "../../devices/ambient.ts";

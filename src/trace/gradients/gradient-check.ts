@@ -2,11 +2,12 @@
 
 import { GradientTape } from "../../autodiff/tape.ts";
 import { type TensorLike, toTensor } from "../../core/convert.ts";
+import { describe } from "../../core/describe.ts";
 import { type DType, FRACTION_BITS, INEXACT, isComplex, realPartOf } from "../../core/dtype.ts";
 import { readNumbers } from "../../core/elements.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import { fromElements } from "../../core/literal.ts";
-import { checkArray, checkNoSurplus, checkOptions, describe } from "../../core/options.ts";
+import { checkArray, checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { scope } from "../../core/scope.ts";
 import { coordinatesOf } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";

@@ -5,7 +5,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as tf from "millrace";
 import * as nn from "millrace/nn";
-import { describe } from "../../../src/core/options.ts";
+import { describe } from "../../../src/core/describe.ts";
 import { scratchFolder } from "../../io/support.ts";
 import { FUNCTION_CALLS, isOptions, namesIn, options } from "./calls.ts";
 import { statefulCalls } from "./stateful-calls.ts";

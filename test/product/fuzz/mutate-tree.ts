@@ -2,7 +2,7 @@
 // that the result still parses and gets as far as the code that gives it meaning.
 
 import { getOrCreate } from "../../../src/core/arrays.ts";
-import { describe } from "../../../src/core/options.ts";
+import { describe } from "../../../src/core/describe.ts";
 import type { Dice } from "../../ops/suite/dice.ts";
 import { type Mutator, mutateBytes, ODD_INTEGERS } from "./mutate-bytes.ts";
 

@@ -3,9 +3,9 @@
 import assert from "node:assert/strict";
 import * as tf from "millrace";
 import { nativeTargets } from "#native";
+import { describe } from "../../../../src/core/describe.ts";
 import { isComplex, isFloat } from "../../../../src/core/dtype.ts";
 import { allOps, type Op } from "../../../../src/core/op.ts";
-import { describe } from "../../../../src/core/options.ts";
 import { elementCount, MAX_ELEMENTS } from "../../../../src/core/shape.ts";
 import { resolveAttrs } from "../../../../src/core/signature.ts";
 import { hostBackend } from "../../../../src/devices/immediate.ts";
