@@ -10,7 +10,7 @@ import { CONSTRUCTS } from "../graphdef/import/constructs.ts";
 import { GraphImporter } from "../graphdef/import/importer.ts";
 import { roleOf } from "../graphdef/import/regions.ts";
 import * as io from "../io/index.ts";
-import { type GraphDef, GraphDefSchema } from "../proto/graph_pb.ts";
+import { GraphDefSchema, type GraphProto } from "../proto/graph_pb.ts";
 import { DataType } from "../proto/tensor_pb.ts";
 import { refuseForeignFormat } from "./foreign-formats.ts";
 import { makeModel } from "./graph-model.ts";
@@ -74,7 +74,7 @@ export function signatureOfGraph(importer: GraphImporter, names: LoadGraphOption
   return { name: "serving_default", inputs, outputs, targets: [], feeds: new Map() };
 }
 
-async function parseGraphDef(path: io.PathLike, bytes: Uint8Array): Promise<GraphDef> {
+async function parseGraphDef(path: io.PathLike, bytes: Uint8Array): Promise<GraphProto> {
   const [name, shown] = [io.basename(path), io.displayPath(path)];
   if (/^saved_model\.pb(txt)?$/.test(name))
     throw invalidArgument(`${shown}: this is a SavedModel. Use loadSavedModel.`);

@@ -10,7 +10,7 @@ import { type Shape, showShape, toPartialShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { type Node, parseSource } from "../graphdef/import/body.ts";
 import type { GraphImporter } from "../graphdef/import/importer.ts";
-import type { GraphDef } from "../proto/graph_pb.ts";
+import type { GraphProto } from "../proto/graph_pb.ts";
 import type { DataType, TensorProto } from "../proto/tensor_pb.ts";
 import { dtypeFromProto, shapeFromProto, tensorFromProto } from "../proto/tensors.ts";
 import { type CallableTrace, traceFunction } from "../trace/function.ts";
@@ -20,7 +20,7 @@ import type { ModelInputs, ModelSignature } from "./model.ts";
 /** Before this version of GraphDef, a placeholder could not tell a scalar from an unknown shape. */
 const FIRST_VERSION_WITH_SCALAR_PLACEHOLDERS = 22;
 
-export const hasScalarPlaceholders = ({ versions }: GraphDef): boolean =>
+export const hasScalarPlaceholders = ({ versions }: GraphProto): boolean =>
   (versions?.producer ?? 0) >= FIRST_VERSION_WITH_SCALAR_PLACEHOLDERS;
 
 /** An input or output, as a file declares it. */

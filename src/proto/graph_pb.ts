@@ -19,11 +19,11 @@ export const file_graph: GenFile = /*@__PURE__*/
 /**
  * @generated from message tensorflow.GraphDef
  */
-export type GraphDef = Message<"tensorflow.GraphDef"> & {
+export type GraphProto = Message<"tensorflow.GraphDef"> & {
   /**
    * @generated from field: repeated tensorflow.NodeDef node = 1;
    */
-  node: NodeDef[];
+  node: NodeProto[];
 
   /**
    * @generated from field: tensorflow.FunctionDefLibrary library = 2;
@@ -40,13 +40,13 @@ export type GraphDef = Message<"tensorflow.GraphDef"> & {
  * Describes the message tensorflow.GraphDef.
  * Use `create(GraphDefSchema)` to create a new message.
  */
-export const GraphDefSchema: GenMessage<GraphDef> = /*@__PURE__*/
+export const GraphDefSchema: GenMessage<GraphProto> = /*@__PURE__*/
   messageDesc(file_graph, 0);
 
 /**
  * @generated from message tensorflow.NodeDef
  */
-export type NodeDef = Message<"tensorflow.NodeDef"> & {
+export type NodeProto = Message<"tensorflow.NodeDef"> & {
   /**
    * @generated from field: string name = 1;
    */
@@ -79,7 +79,7 @@ export type NodeDef = Message<"tensorflow.NodeDef"> & {
  * Describes the message tensorflow.NodeDef.
  * Use `create(NodeDefSchema)` to create a new message.
  */
-export const NodeDefSchema: GenMessage<NodeDef> = /*@__PURE__*/
+export const NodeDefSchema: GenMessage<NodeProto> = /*@__PURE__*/
   messageDesc(file_graph, 1);
 
 /**
@@ -274,7 +274,7 @@ export type FunctionDef = Message<"tensorflow.FunctionDef"> & {
   /**
    * @generated from field: repeated tensorflow.NodeDef node_def = 3;
    */
-  nodeDef: NodeDef[];
+  nodeDef: NodeProto[];
 
   /**
    * @generated from field: map<string, string> ret = 4;

@@ -8,7 +8,7 @@ import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2"
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Any } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_any } from "@bufbuild/protobuf/wkt";
-import type { GraphDef } from "./graph_pb.ts";
+import type { GraphProto } from "./graph_pb.ts";
 import { file_graph } from "./graph_pb.ts";
 import type { SavedObjectGraph } from "./object_graph_pb.ts";
 import { file_object_graph } from "./object_graph_pb.ts";
@@ -56,7 +56,7 @@ export type MetaGraphDef = Message<"tensorflow.MetaGraphDef"> & {
   /**
    * @generated from field: tensorflow.GraphDef graph_def = 2;
    */
-  graphDef?: GraphDef | undefined;
+  graphDef?: GraphProto | undefined;
 
   /**
    * @generated from field: tensorflow.SaverDef saver_def = 3;

@@ -14,7 +14,7 @@ import { GRAPH_VERSIONS, LibraryWriter } from "../../graphdef/export/library.ts"
 import { SavedNames } from "../../graphdef/export/names.ts";
 import { attrToProto, constantToProto, nodeToProto } from "../../graphdef/export/nodes.ts";
 import { TrackableObjectGraphSchema } from "../../proto/bundle_pb.ts";
-import type { FunctionDef, NodeDef } from "../../proto/graph_pb.ts";
+import type { FunctionDef, NodeProto } from "../../proto/graph_pb.ts";
 import {
   SavedModelSchema,
   SaverDef_CheckpointFormatVersion,
@@ -54,7 +54,7 @@ function infosOf(
 }
 
 class MainGraph {
-  readonly nodes: NodeDef[] = [];
+  readonly nodes: NodeProto[] = [];
   private readonly names = new SavedNames();
   private readonly handles: readonly string[];
 

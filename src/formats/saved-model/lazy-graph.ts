@@ -10,10 +10,10 @@ import {
   type FunctionDef,
   FunctionDefLibrarySchema,
   FunctionDefSchema,
-  type GraphDef,
   GraphDefSchema,
-  type NodeDef,
+  type GraphProto,
   NodeDefSchema,
+  type NodeProto,
   type OpDef,
   type OpDef_ArgDef,
   OpDef_ArgDefSchema,
@@ -52,24 +52,24 @@ function parseAttr(entry: Encoded): Attr {
 /** A model has few distinct attributes, and few distinct sets of them, so nodes share both. */
 class GraphFile implements MessageFile {
   private readonly attrs = new Map<string, Attr>();
-  private readonly attrSets = new Map<string, NodeDef["attr"]>();
+  private readonly attrSets = new Map<string, NodeProto["attr"]>();
 
   constructor(readonly path: string) {}
 
   /** @param fields A stretch of a NodeDef that has all of its attributes. */
-  attrsIn(fields: Encoded): NodeDef["attr"] {
+  attrsIn(fields: Encoded): NodeProto["attr"] {
     return shared(this.attrSets, fields, () =>
       Object.fromEntries(fields.all(ATTR).map((entry) => shared(this.attrs, entry, parseAttr))),
     );
   }
 }
 
-class LazyNodeDef extends lazyMessage(NodeDefSchema, "name", "op", "input", "attr") implements NodeDef {
+class LazyNodeDef extends lazyMessage(NodeDefSchema, "name", "op", "input", "attr") implements NodeProto {
   name = "";
   op = "";
   input: string[] = [];
   private attrStart: number;
-  private parsedAttr: NodeDef["attr"] | undefined = undefined;
+  private parsedAttr: NodeProto["attr"] | undefined = undefined;
   declare protected readonly file: GraphFile;
 
   constructor(encoded: Encoded, file: GraphFile) {
@@ -83,7 +83,7 @@ class LazyNodeDef extends lazyMessage(NodeDefSchema, "name", "op", "input", "att
     }
   }
 
-  get attr(): NodeDef["attr"] {
+  get attr(): NodeProto["attr"] {
     this.parsedAttr ??= this.take(({ file, end }) => this.file.attrsIn(new Encoded(file, this.attrStart, end)));
     return this.parsedAttr;
   }
@@ -123,7 +123,7 @@ class LazyFunctionDef
     this.signature = signature && new LazyOpDef(signature, file);
   }
 
-  get nodeDef(): NodeDef[] {
+  get nodeDef(): NodeProto[] {
     return this.settle("nodeDef", (encoded) => nodesOf(encoded, tagOf(FunctionDefSchema.field.nodeDef), this.file));
   }
 
@@ -142,11 +142,11 @@ class LazyFunctionDef
   }
 }
 
-function nodesOf(parent: Encoded, tag: number, file: GraphFile): NodeDef[] {
+function nodesOf(parent: Encoded, tag: number, file: GraphFile): NodeProto[] {
   return parent.all(tag).map((node) => new LazyNodeDef(node, file));
 }
 
-export function lazyGraph(encoded: Encoded, path: string): GraphDef {
+export function lazyGraph(encoded: Encoded, path: string): GraphProto {
   const file = new GraphFile(path);
   const { node, library } = GraphDefSchema.field;
   const graph = encoded.parseExcept(GraphDefSchema, tagOf(node), tagOf(library));

@@ -7,7 +7,7 @@ import { decodeText } from "../../core/elements.ts";
 import { functionsIn } from "../../graphdef/import/attrs.ts";
 import { type Body, type Node, parseSource } from "../../graphdef/import/body.ts";
 import type { Library } from "../../graphdef/import/library.ts";
-import type { NodeDef } from "../../proto/graph_pb.ts";
+import type { NodeProto } from "../../proto/graph_pb.ts";
 
 /** One result of a RestoreV2. */
 interface Restored {
@@ -33,7 +33,7 @@ function listedStrings(body: Body, input: string): Uint8Array[] | undefined {
 }
 
 /** Undefined unless the node reads only whole tensors, of dtypes that a checkpoint's reader gives. */
-function restoredBy({ input, attr }: NodeDef, body: Body): Restored[] | undefined {
+function restoredBy({ input, attr }: NodeProto, body: Body): Restored[] | undefined {
   if (input.length !== 3) return undefined;
   const [keys, slices] = [listedStrings(body, input[1]), listedStrings(body, input[2])];
   const listed = attr.dtypes?.value;
@@ -43,7 +43,7 @@ function restoredBy({ input, attr }: NodeDef, body: Body): Restored[] | undefine
   return keys.map((key, at) => ({ key: decodeText(key), dtype: dtypes[at] as DType }));
 }
 
-function assignmentBy({ attr }: NodeDef, variable?: Node, value?: Restored): PlainAssignment | undefined {
+function assignmentBy({ attr }: NodeProto, variable?: Node, value?: Restored): PlainAssignment | undefined {
   const dtype = attr.dtype?.value;
   if (variable?.op !== "VarHandleOp" || dtype?.case !== "type" || !value) return undefined;
   if (dtypeFromCode(dtype.value) !== value.dtype) return undefined;

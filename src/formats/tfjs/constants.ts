@@ -8,11 +8,11 @@ import type { Tensor } from "../../core/tensor.ts";
 import { unplaced } from "../../devices/ambient.ts";
 import { importConstant } from "../../graphdef/import/constant.ts";
 import type { NodeHandler } from "../../graphdef/import/values.ts";
-import type { GraphDef, NodeDef } from "../../proto/graph_pb.ts";
+import type { GraphProto, NodeProto } from "../../proto/graph_pb.ts";
 import { dtypeFromProto } from "../../proto/tensors.ts";
 
 /** A function's constants were moved only if they bear its name. The others still hold their values. */
-function movedConstants({ node, library }: GraphDef): NodeDef[] {
+function movedConstants({ node, library }: GraphProto): NodeProto[] {
   const inFunctions = (library?.function ?? []).flatMap(({ nodeDef, signature }) =>
     nodeDef.filter(({ name }) => name.startsWith(`${signature?.name}/`)),
   );
@@ -20,7 +20,7 @@ function movedConstants({ node, library }: GraphDef): NodeDef[] {
 }
 
 /** An emptied Const would otherwise be read as zeros. */
-function holdsValue({ attr }: NodeDef): boolean {
+function holdsValue({ attr }: NodeProto): boolean {
   const proto = attr.value?.value;
   if (proto?.case !== "tensor") return false;
   const isEmpty = proto.value.tensorShape?.dim.some(({ size }) => size === 0n);
@@ -29,7 +29,7 @@ function holdsValue({ attr }: NodeDef): boolean {
   return isEmpty || Object.values(proto.value).some(hasItems);
 }
 
-function widened(weight: Tensor, { attr }: NodeDef): Tensor {
+function widened(weight: Tensor, { attr }: NodeProto): Tensor {
   const declared = attr.dtype?.value;
   const stored = weight.dtype === "float16" ? "float32" : weight.dtype;
   const dtype = declared?.case === "type" ? dtypeFromProto(declared.value) : stored;
@@ -37,8 +37,8 @@ function widened(weight: Tensor, { attr }: NodeDef): Tensor {
 }
 
 /** The handler of Const for these graphs. */
-export function constantHandler(graphs: readonly GraphDef[], weights: ReadonlyMap<string, Tensor>): NodeHandler {
-  const values = new Map<NodeDef, Tensor>();
+export function constantHandler(graphs: readonly GraphProto[], weights: ReadonlyMap<string, Tensor>): NodeHandler {
+  const values = new Map<NodeProto, Tensor>();
   for (const def of graphs.flatMap(movedConstants)) {
     const weight = weights.get(def.name);
     if (weight) values.set(def, widened(weight, def));
@@ -48,7 +48,7 @@ export function constantHandler(graphs: readonly GraphDef[], weights: ReadonlyMa
 }
 
 /** Apart from its caller, so that it does not keep the weights alive as they were before widening. */
-function handlerOf(values: ReadonlyMap<NodeDef, Tensor>): NodeHandler {
+function handlerOf(values: ReadonlyMap<NodeProto, Tensor>): NodeHandler {
   const op = getOp("Const");
   return (constant) => {
     const { def, name } = constant.node;

@@ -8,13 +8,13 @@ import { getOp } from "../../core/op.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attrsFor, textAttr, textsAttr } from "../../graphdef/import/attrs.ts";
 import { type NodeHandler, type NodeHandlers, readAll } from "../../graphdef/import/values.ts";
-import type { NodeDef } from "../../proto/graph_pb.ts";
+import type { NodeProto } from "../../proto/graph_pb.ts";
 
 /** One item of the attribute `fused_ops`. */
 interface Stage {
   /** How many of the node's inputs it takes. */
   readonly operands: number;
-  apply(x: Tensor, operands: readonly Tensor[], def: NodeDef): Tensor;
+  apply(x: Tensor, operands: readonly Tensor[], def: NodeProto): Tensor;
 }
 
 const prelu = (x: Tensor, alpha: Tensor): Tensor => call("SelectV2", [callBinary("Less", x, 0), x.mul(alpha), x]);
@@ -44,14 +44,14 @@ const STAGES: Readonly<Record<string, Stage>> = {
   Tanh: activation("Tanh"),
 };
 
-function stagesOf(def: NodeDef): Stage[] {
+function stagesOf(def: NodeProto): Stage[] {
   return textsAttr(def, "fused_ops").map((name) => {
     if (Object.hasOwn(STAGES, name)) return STAGES[name];
     throw unimplemented(`${def.op} cannot be fused with ${name}, only with ${Object.keys(STAGES).join(", ")}.`);
   });
 }
 
-function takeInputs({ op }: NodeDef, inputs: Tensor[], count: number): Tensor[] {
+function takeInputs({ op }: NodeProto, inputs: Tensor[], count: number): Tensor[] {
   if (inputs.length !== count) throw invalidArgument(`this ${op} takes ${count} inputs, but has ${inputs.length}.`);
   return inputs;
 }

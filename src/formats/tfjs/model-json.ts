@@ -4,7 +4,7 @@ import { type DescMessage, fromJson, type JsonValue, type MessageShape } from "@
 import { base64Encode } from "@bufbuild/protobuf/wire";
 import { dataLoss, invalidArgument, messageOf } from "../../core/errors.ts";
 import { propertiesOf } from "../../core/nest.ts";
-import { type GraphDef, GraphDefSchema } from "../../proto/graph_pb.ts";
+import { GraphDefSchema, type GraphProto } from "../../proto/graph_pb.ts";
 import { type TensorInfo, TensorInfoSchema } from "../../proto/saved_model_pb.ts";
 import { parseManifest, type WeightGroup } from "./manifest.ts";
 
@@ -17,11 +17,11 @@ export interface DeclaredPort {
 }
 
 export interface ModelJson {
-  readonly graph: GraphDef;
+  readonly graph: GraphProto;
   readonly inputs: readonly DeclaredPort[];
   readonly outputs: readonly DeclaredPort[];
   /** Fills the model's tables. */
-  readonly initializer: GraphDef | undefined;
+  readonly initializer: GraphProto | undefined;
   readonly initializerOutputs: readonly DeclaredPort[];
   readonly weightGroups: readonly WeightGroup[];
 }

@@ -7,7 +7,7 @@ import { parseSource, unusedAmong } from "../../graphdef/import/body.ts";
 import { CONSTRUCTS } from "../../graphdef/import/constructs.ts";
 import { GraphImporter } from "../../graphdef/import/importer.ts";
 import * as io from "../../io/index.ts";
-import type { GraphDef } from "../../proto/graph_pb.ts";
+import type { GraphProto } from "../../proto/graph_pb.ts";
 import { DataType } from "../../proto/tensor_pb.ts";
 import { shapeFromProto } from "../../proto/tensors.ts";
 import { refuseForeignFormat } from "../foreign-formats.ts";
@@ -36,7 +36,7 @@ async function findFile(given: io.PathLike, options: io.OperationOptions): Promi
 }
 
 /** The nodes that nothing uses, which between them need every node that has an effect. */
-function lastNodes({ node: nodes }: GraphDef): string[] {
+function lastNodes({ node: nodes }: GraphProto): string[] {
   return unusedAmong(nodes)
     .filter((node) => !isPlaceholder(node))
     .map((node) => node.name);

@@ -5,7 +5,7 @@ import { create, type MessageInitShape } from "@bufbuild/protobuf";
 import { dtypeCode } from "../../core/dtype.ts";
 import type { Attrs, Op, StateUse, TensorType } from "../../core/op.ts";
 import { dtypesOf } from "../../core/signature.ts";
-import { type FunctionDef, FunctionDefSchema, type NodeDef, type OpDef_ArgDefSchema } from "../../proto/graph_pb.ts";
+import { type FunctionDef, FunctionDefSchema, type NodeProto, type OpDef_ArgDefSchema } from "../../proto/graph_pb.ts";
 import { shapeToProto } from "../../proto/tensors.ts";
 import { attr } from "../../runtime/attr.ts";
 import { SavedNames } from "./names.ts";
@@ -55,7 +55,7 @@ export class FunctionDefBuilder {
   stateUse: StateUse | undefined;
   private readonly names = new SavedNames();
   private readonly parameters: TypedSource[] = [];
-  private readonly nodes: NodeDef[] = [];
+  private readonly nodes: NodeProto[] = [];
   private readonly order = new StateOrder();
 
   /** Gives the parameter's source. */

@@ -4,7 +4,7 @@ import { getOrCreate } from "../../core/arrays.ts";
 import { locate, unimplemented } from "../../core/errors.ts";
 import type { Edge, OpGraph, OpNode } from "../../core/graph.ts";
 import { type Attrs, getOp, OWN_GRADIENT } from "../../core/op.ts";
-import type { FunctionDef, NodeDef } from "../../proto/graph_pb.ts";
+import type { FunctionDef, NodeProto } from "../../proto/graph_pb.ts";
 import { attr } from "../../runtime/attr.ts";
 import { ANONYMOUS_NAME } from "../../runtime/namespace.ts";
 import { isLoop, mapGraphs } from "./control-flow.ts";
@@ -45,7 +45,7 @@ export class LibraryWriter {
   }
 
   /** Adds the functions that a node takes, and gives the node as a GraphDef has it. */
-  writeNode(node: OpNode, name: string, inputs: readonly string[]): NodeDef {
+  writeNode(node: OpNode, name: string, inputs: readonly string[]): NodeProto {
     const def = nodeToProto(name, node.op, inputs, this.addFunctionsOf(node));
     if (node.attrs[OWN_GRADIENT]) def.attr._gradient_op_type = attrToProto(UNSAVED_GRADIENT, attr.string());
     return def;

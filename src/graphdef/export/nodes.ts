@@ -6,7 +6,7 @@ import { encodeText } from "../../core/elements.ts";
 import { type AttrDef, type Attrs, type Op, OWN_FLAGS, type ScalarAttrKind } from "../../core/op.ts";
 import type { Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { type AttrValue, AttrValueSchema, type NodeDef, NodeDefSchema } from "../../proto/graph_pb.ts";
+import { type AttrValue, AttrValueSchema, NodeDefSchema, type NodeProto } from "../../proto/graph_pb.ts";
 import { shapeToProto, tensorToProto } from "../../proto/tensors.ts";
 
 type AttrKind = Pick<AttrDef, "kind" | "isList">;
@@ -37,14 +37,14 @@ export function nodeToProto(
   op: Pick<Op, "name"> & { readonly attrs: Readonly<Record<string, AttrKind>> },
   inputs: readonly string[],
   attrs: Attrs = {},
-): NodeDef {
+): NodeProto {
   const given = Object.entries(op.attrs).filter(([key]) => attrs[key] !== undefined);
   const attr = Object.fromEntries(given.map(([key, def]) => [key, attrToProto(attrs[key], def)]));
   for (const flag of OWN_FLAGS) if (attrs[flag]) attr[flag] = attrToProto(true, { kind: "bool", isList: false });
   return create(NodeDefSchema, { name, op: op.name, input: [...inputs], attr });
 }
 
-export function constantToProto(name: string, value: Tensor): NodeDef {
+export function constantToProto(name: string, value: Tensor): NodeProto {
   const attrs = { dtype: { kind: "type", isList: false }, value: { kind: "tensor", isList: false } } as const;
   return nodeToProto(name, { name: "Const", attrs }, [], { dtype: value.dtype, value });
 }

@@ -14,8 +14,8 @@ import {
   type AttrValue_ListValue,
   type FunctionDef,
   type NameAttrList,
-  type NodeDef,
   NodeDefSchema,
+  type NodeProto,
 } from "../../proto/graph_pb.ts";
 import type { TensorProto } from "../../proto/tensor_pb.ts";
 import { dtypeFromProto, shapeFromProto, tensorFromProto } from "../../proto/tensors.ts";
@@ -125,7 +125,7 @@ export function resolvedAttrsFor(op: Op, def: WithAttrs, inputs: readonly Tensor
 }
 
 /** A node in a function may take an attribute from the call. */
-export function withBoundAttrs(def: NodeDef, bound: AttrProtos): NodeDef {
+export function withBoundAttrs(def: NodeProto, bound: AttrProtos): NodeProto {
   let { attr } = def;
   for (const name in def.attr) {
     const { value } = def.attr[name];

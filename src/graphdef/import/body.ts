@@ -2,7 +2,7 @@
 
 import { getOrCreate, reachableFrom } from "../../core/arrays.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import type { NodeDef } from "../../proto/graph_pb.ts";
+import type { NodeProto } from "../../proto/graph_pb.ts";
 
 /** One output of a node, or an argument of a function. */
 export interface Source {
@@ -15,7 +15,7 @@ export interface Source {
 }
 
 export interface Node {
-  readonly def: NodeDef;
+  readonly def: NodeProto;
   readonly name: string;
   readonly op: string;
   /** Its place in the file, which is usually the order in which the program made the nodes. */
@@ -40,7 +40,7 @@ export function parseSource(text: string): Source {
 export const producerName = (input: string): string => parseSource(input.replace(/^\^/, "")).node;
 
 /** The nodes that no other takes an input from. */
-export function unusedAmong(nodes: readonly NodeDef[]): NodeDef[] {
+export function unusedAmong(nodes: readonly NodeProto[]): NodeProto[] {
   const used = new Set(nodes.flatMap((node) => node.input.map(producerName)));
   return nodes.filter(({ name }) => !used.has(name));
 }
@@ -55,8 +55,8 @@ export class Body {
    */
   constructor(
     readonly name: string,
-    readonly defs: readonly NodeDef[],
-    private readonly addedInputs: (def: NodeDef, body: Body) => readonly Source[] | undefined,
+    readonly defs: readonly NodeProto[],
+    private readonly addedInputs: (def: NodeProto, body: Body) => readonly Source[] | undefined,
   ) {
     this.parsed = new Array(defs.length);
     defs.forEach((def, position) => {
@@ -80,7 +80,7 @@ export class Body {
     return this.parsed[position];
   }
 
-  private parse(def: NodeDef, position: number): Node {
+  private parse(def: NodeProto, position: number): Node {
     const inputs: Source[] = [];
     const controls: string[] = [];
     def.input.forEach((text) => {

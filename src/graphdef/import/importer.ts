@@ -10,7 +10,7 @@ import { runTask } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { unplaced } from "../../devices/ambient.ts";
 import { getContext } from "../../devices/immediate.ts";
-import type { GraphDef, NodeDef } from "../../proto/graph_pb.ts";
+import type { GraphProto, NodeProto } from "../../proto/graph_pb.ts";
 import { ANONYMOUS_NAME, Namespace } from "../../runtime/namespace.ts";
 import { type Resource, resourceOf } from "../../runtime/resource.ts";
 import { textAttr } from "./attrs.ts";
@@ -56,10 +56,10 @@ export class GraphImporter {
   /** Tapes know a variable by its handle, so each resource has just one. */
   private readonly handles = new Map<Resource, Tensor>();
   /** A load meets each variable's node several times: to restore it, to list it, and in each signature. */
-  private readonly openedBy = new WeakMap<NodeDef, Tensor>();
+  private readonly openedBy = new WeakMap<NodeProto, Tensor>();
 
   constructor(
-    readonly graphDef: GraphDef,
+    readonly graphDef: GraphProto,
     readonly options: ImporterOptions,
   ) {
     this.namespace = options.namespace ?? new Namespace();
@@ -93,7 +93,7 @@ export class GraphImporter {
   }
 
   /** Imports a node that is not of the GraphDef, but may call its functions. */
-  runNode(def: NodeDef, inputs: readonly Value[]): readonly Value[] {
+  runNode(def: NodeProto, inputs: readonly Value[]): readonly Value[] {
     const node = new Body("", [def], () => undefined).node(def.name);
     return this.activate(new Map(node.inputs.map(({ key }, at) => [key, inputs[at]])), {}).runNode(node);
   }
@@ -114,7 +114,7 @@ export class GraphImporter {
   }
 
   /** Runs an op that names a resource, now rather than on every call. */
-  openResource(def: NodeDef, op: Op, inputs: readonly Tensor[], attrs: Attrs): Tensor {
+  openResource(def: NodeProto, op: Op, inputs: readonly Tensor[], attrs: Attrs): Tensor {
     const [opened] = untracked(() =>
       inputs.length > 0
         ? unplaced(() => rootInterpreter().execute(op, inputs, attrs))
@@ -126,7 +126,7 @@ export class GraphImporter {
   }
 
   /** What `openResource` gave for the node before, if it would give the same again. */
-  reopenResource(def: NodeDef): Tensor | undefined {
+  reopenResource(def: NodeProto): Tensor | undefined {
     const handle = this.openedBy.get(def);
     if (handle) this.preparedResource(handle);
     return handle;

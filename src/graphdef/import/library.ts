@@ -5,7 +5,7 @@ import { invalidArgument } from "../../core/errors.ts";
 import { isBranchingOp } from "../../core/graph.ts";
 import { findOp, type Op } from "../../core/op.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import type { FunctionDef, GraphDef, NodeDef } from "../../proto/graph_pb.ts";
+import type { FunctionDef, GraphProto, NodeProto } from "../../proto/graph_pb.ts";
 import { functionsIn, textAttr } from "./attrs.ts";
 import { Body, FedBody, type Node, parseSource, type Source } from "./body.ts";
 import { roleOf } from "./regions.ts";
@@ -97,7 +97,7 @@ export class Library {
   private readonly callSizes = new Map<string, number>();
 
   constructor(
-    graphDef: GraphDef,
+    graphDef: GraphProto,
     private readonly findGradient: GradientLookup = () => undefined,
   ) {
     this.graph = new Body("", graphDef.node, (node, body) => this.capturedBy(node, body, []));
@@ -132,12 +132,12 @@ export class Library {
     });
   }
 
-  gradientOf(node: NodeDef): SavedGradient | undefined {
+  gradientOf(node: NodeProto): SavedGradient | undefined {
     return node.op === "IdentityN" ? this.findGradient(textAttr(node, "_gradient_op_type")) : undefined;
   }
 
   /** The tensors beside a node that its custom gradient reads. Undefined if there is none, or one is not there. */
-  capturedBy(node: NodeDef, body: Body, parameters: readonly string[]): Source[] | undefined {
+  capturedBy(node: NodeProto, body: Body, parameters: readonly string[]): Source[] | undefined {
     const names = this.gradientOf(node)?.captures.filter((capture) => typeof capture === "string");
     const found = names?.map(parseSource).flatMap((source) => {
       if (body.has(source.node)) return [{ ...source, key: body.name ? `${source.key}:flat` : source.key }];

@@ -4,7 +4,7 @@ import { call } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtype.ts";
 import type { Op } from "../../core/op.ts";
 import { Tensor } from "../../core/tensor.ts";
-import type { NameAttrList, NodeDef } from "../../proto/graph_pb.ts";
+import type { NameAttrList, NodeProto } from "../../proto/graph_pb.ts";
 import type { Node } from "./body.ts";
 import type { Activation } from "./run.ts";
 
@@ -31,7 +31,7 @@ export const handleOf = (value: Value): Tensor => (value instanceof Tensor ? val
 export interface NodeCall {
   readonly node: Node;
   /** With the attributes that it takes from the call of its function filled in. */
-  readonly def: NodeDef;
+  readonly def: NodeProto;
   readonly inputs: readonly Value[];
   readonly within: Activation;
 }

@@ -14,7 +14,7 @@ import { type DeviceSpec, mergeSpecs, showSpec } from "../../devices/names.ts";
 import { adaptControlFlow } from "../../graphdef/export/control-flow.ts";
 import type { StateOrder } from "../../graphdef/export/function-def.ts";
 import { LibraryWriter } from "../../graphdef/export/library.ts";
-import { FunctionDefLibrarySchema, type NodeDef } from "../../proto/graph_pb.ts";
+import { FunctionDefLibrarySchema, type NodeProto } from "../../proto/graph_pb.ts";
 import { attr } from "../../runtime/attr.ts";
 import type { GraphNode, NodeCall, Output } from "./node.ts";
 import type { NodeStore } from "./store.ts";
@@ -123,7 +123,7 @@ export class Builder implements Interpreter {
     return locating(op.name, () => resolveCall(op, inputs, given));
   }
 
-  private describe(name: string, call: NodeCall, inputs: readonly Tensor[]): { def: NodeDef; shadows: Tensor[] } {
+  private describe(name: string, call: NodeCall, inputs: readonly Tensor[]): { def: NodeProto; shadows: Tensor[] } {
     const sources = inputs.map((input) => this.outputFor(input, name));
     const operands = sources.map(({ shadow }) => shadow);
     const shadows = call.op === PLACEHOLDER ? [] : this.store.inference.ofCall(call.op, operands, call.attrs);

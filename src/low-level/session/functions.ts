@@ -8,10 +8,10 @@ import {
   type FunctionDefLibrary,
   FunctionDefLibrarySchema,
   FunctionDefSchema,
-  type NodeDef,
+  type NodeProto,
 } from "../../proto/graph_pb.ts";
 
-function renameCallees(node: NodeDef, renamed: (name: string) => string): void {
+function renameCallees(node: NodeProto, renamed: (name: string) => string): void {
   node.op = renamed(node.op);
   for (const attr of Object.values(node.attr)) {
     for (const callee of functionsIn(attr)) callee.name = renamed(callee.name);
@@ -37,7 +37,7 @@ export class FunctionLibrary {
   }
 
   /** Takes over a library, and changes both it and `callers` to use the names that its functions get. */
-  merge(library: FunctionDefLibrary, callers: readonly NodeDef[]): void {
+  merge(library: FunctionDefLibrary, callers: readonly NodeProto[]): void {
     const newNames = this.namesFor(library.function);
     const renamed = (name: string): string => newNames.get(name) ?? name;
     if (newNames.size > 0) {

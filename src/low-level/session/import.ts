@@ -14,7 +14,7 @@ import { inRunningOrder } from "../../graphdef/import/order.ts";
 import { roleOf } from "../../graphdef/import/regions.ts";
 import type { Value } from "../../graphdef/import/values.ts";
 import { joinTypes } from "../../ops/lists/contents.ts";
-import type { GraphDef, NodeDef } from "../../proto/graph_pb.ts";
+import type { GraphProto, NodeProto } from "../../proto/graph_pb.ts";
 import { attr } from "../../runtime/attr.ts";
 import type { Builder } from "./builder.ts";
 import { dtypeAttr, typeOfShadow } from "./inference.ts";
@@ -24,7 +24,7 @@ import type { NodeStore } from "./store.ts";
 const COLOCATION = "loc:@";
 
 /** Changes, besides names, the attributes that name a node or a loop. */
-function putUnderPrefix(def: NodeDef, prefix: string): void {
+function putUnderPrefix(def: NodeProto, prefix: string): void {
   def.name = prefix + def.name;
   if (roleOf(def) === "Enter") {
     def.attr.frame_name = attrToProto(prefix + textAttr(def, "frame_name"), attr.string());
@@ -38,7 +38,7 @@ function putUnderPrefix(def: NodeDef, prefix: string): void {
 const keyOf = (input: string): string => (isControl(input) ? input : parseSource(input).key);
 
 /** The dtypes that a node's attributes ask of its inputs, as far as they do. */
-function declaredInputs(def: NodeDef): readonly DType[] {
+function declaredInputs(def: NodeProto): readonly DType[] {
   if (roleOf(def)) return [dtypeAttr(def, "T")];
   const op = findOp(def.op);
   if (!op) return [];
@@ -112,7 +112,7 @@ function checkReplacement(store: NodeStore, replaced: string, replacement: strin
 export function importInto(
   store: NodeStore,
   builder: Builder,
-  graphDef: GraphDef,
+  graphDef: GraphProto,
   settings: ImportSettings,
 ): GraphNode[] {
   const { prefix } = settings;

@@ -11,7 +11,7 @@ import { Tensor } from "../../core/tensor.ts";
 import { CONSTRUCTS } from "../../graphdef/import/constructs.ts";
 import { GraphImporter } from "../../graphdef/import/importer.ts";
 import { readAll, type Value } from "../../graphdef/import/values.ts";
-import { GraphDefSchema, type NodeDef } from "../../proto/graph_pb.ts";
+import { GraphDefSchema, type NodeProto } from "../../proto/graph_pb.ts";
 import { dtypeFromProto, shapeFromProto } from "../../proto/tensors.ts";
 import { lastingTypeOf } from "../../runtime/resource.ts";
 import { GraphTracer } from "../../trace/tracer.ts";
@@ -22,7 +22,7 @@ export function typeOfShadow(shadow: Value): TensorType {
   return { dtype: shadow.dtype, shape: lastingTypeOf(shadow.handle).contents?.shape ?? null };
 }
 
-export function dtypeAttr({ attr }: NodeDef, name: string): DType {
+export function dtypeAttr({ attr }: NodeProto, name: string): DType {
   const value = attr[name]?.value;
   if (value?.case === "type") return dtypeFromProto(value.value);
   throw invalidArgument(`attribute ${name} is required.`);
@@ -49,7 +49,7 @@ export class Inference {
   }
 
   /** What is fed may be anything of the declared type, whatever the default is. */
-  ofPlaceholder(def: NodeDef): Tensor {
+  ofPlaceholder(def: NodeProto): Tensor {
     const declared = def.attr.shape?.value;
     const shape = declared?.case === "shape" ? shapeFromProto(declared.value) : null;
     return this.unknown({ dtype: dtypeAttr(def, "dtype"), shape });
@@ -59,7 +59,7 @@ export class Inference {
     return this.tracing(() => this.tracer.execute(op, readAll(inputs), attrs));
   }
 
-  ofImported(def: NodeDef, inputs: readonly Value[]): readonly Value[] {
+  ofImported(def: NodeProto, inputs: readonly Value[]): readonly Value[] {
     return this.tracing(() => this.importer.runNode(def, inputs));
   }
 

@@ -9,7 +9,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import { attrFromProto, functionsIn } from "../../graphdef/import/attrs.ts";
 import { parseSource } from "../../graphdef/import/body.ts";
 import type { Value } from "../../graphdef/import/values.ts";
-import type { NodeDef } from "../../proto/graph_pb.ts";
+import type { NodeProto } from "../../proto/graph_pb.ts";
 
 /** @internal */
 export interface Output {
@@ -42,7 +42,7 @@ export class GraphNode extends Printable {
   /** @internal */
   constructor(
     /** @internal */
-    public def: NodeDef,
+    public def: NodeProto,
     /** @internal */
     readonly position: number,
     /** @internal Absent if it was imported. */

@@ -9,7 +9,7 @@ import { Tensor, type Tracer } from "../../core/tensor.ts";
 import { GRAPH_VERSIONS } from "../../graphdef/export/library.ts";
 import { parseSource } from "../../graphdef/import/body.ts";
 import type { Value } from "../../graphdef/import/values.ts";
-import { type GraphDef, GraphDefSchema, type NodeDef } from "../../proto/graph_pb.ts";
+import { GraphDefSchema, type GraphProto, type NodeProto } from "../../proto/graph_pb.ts";
 import { FunctionLibrary } from "./functions.ts";
 import { Inference, typeOfShadow } from "./inference.ts";
 import { GraphNode, type NodeCall, type Output } from "./node.ts";
@@ -32,7 +32,7 @@ export class NodeStore implements Tracer {
   private readonly byName = new Map<string, GraphNode>();
   private readonly byEdge = new WeakMap<Edge, Output>();
   private readonly lastSuffixes = new Map<string, number>();
-  private snapshot: GraphDef | undefined;
+  private snapshot: GraphProto | undefined;
   /** While a transaction is open, what takes each of its changes back. */
   private undoSteps: (() => void)[] | undefined;
 
@@ -41,7 +41,7 @@ export class NodeStore implements Tracer {
   }
 
   /** The same object until the graph changes. */
-  get graphDef(): GraphDef {
+  get graphDef(): GraphProto {
     this.snapshot ??= create(GraphDefSchema, {
       node: this.nodes.map(({ def }) => def),
       library: this.functions.toProto(),
@@ -109,7 +109,7 @@ export class NodeStore implements Tracer {
     return name;
   }
 
-  add(def: NodeDef, call?: NodeCall): GraphNode {
+  add(def: NodeProto, call?: NodeCall): GraphNode {
     if (this.byName.has(checkName(def.name))) throw invalidArgument(`the graph already has a node "${def.name}".`);
     const node = new GraphNode(def, this.nodes.length, call);
     this.nodes.push(node);
@@ -122,7 +122,7 @@ export class NodeStore implements Tracer {
   }
 
   /** Gives a node another form, which has the same first outputs. */
-  reform(node: GraphNode, def: NodeDef, call: NodeCall): void {
+  reform(node: GraphNode, def: NodeProto, call: NodeCall): void {
     const [before, { length }] = [{ def: node.def, call: node.call }, node.known];
     Object.assign(node, { def, call });
     this.noteChange(() => {

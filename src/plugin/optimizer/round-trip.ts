@@ -13,11 +13,11 @@ import { parseSource } from "../../graphdef/import/body.ts";
 import { CONSTRUCTS } from "../../graphdef/import/constructs.ts";
 import { GraphImporter } from "../../graphdef/import/importer.ts";
 import { PLACEHOLDER } from "../../low-level/session/builder.ts";
-import { type GraphDef, GraphDefSchema, type NodeDef } from "../../proto/graph_pb.ts";
+import { GraphDefSchema, type GraphProto, type NodeProto } from "../../proto/graph_pb.ts";
 import { GraphTracer } from "../../trace/tracer.ts";
 
 export interface Exported {
-  readonly graphDef: GraphDef;
+  readonly graphDef: GraphProto;
   /** A placeholder for each parameter. */
   readonly feeds: readonly string[];
   /** A tensor for each result. */
@@ -31,11 +31,11 @@ const typesOf = (edges: readonly Edge[]): TensorType[] => edges.map(({ type }) =
 
 export function exportGraph(graph: OpGraph, device: string): Exported {
   const [names, library, order] = [new SavedNames(), new LibraryWriter(), new StateOrder()];
-  const nodes: NodeDef[] = [];
+  const nodes: NodeProto[] = [];
   const sources = new Map<Edge, string>();
   const sourceOf = (edge: Edge): string => sources.get(edge) as string;
   const types = new Map<string, { inputs: TensorType[]; outputs: TensorType[] }>();
-  const add = (def: NodeDef, inputs: readonly Edge[], outputs: readonly Edge[]): void => {
+  const add = (def: NodeProto, inputs: readonly Edge[], outputs: readonly Edge[]): void => {
     nodes.push({ ...def, device });
     types.set(def.name, { inputs: typesOf(inputs), outputs: typesOf(outputs) });
     for (const [at, edge] of outputs.entries()) sources.set(edge, at === 0 ? def.name : `${def.name}:${at}`);
@@ -72,7 +72,7 @@ export function nodesToPreserve({ feeds, fetches, targets }: Exported): string[]
   return [...new Set([...feeds, ...fetches, ...targets].map((name) => parseSource(name).node))];
 }
 
-export function importOptimized(original: OpGraph, exported: Exported, graphDef: GraphDef): OpGraph {
+export function importOptimized(original: OpGraph, exported: Exported, graphDef: GraphProto): OpGraph {
   const { feeds, fetches, targets } = exported;
   const importer = new GraphImporter(graphDef, { constructs: CONSTRUCTS, sharesResources: true });
   const lost = nodesToPreserve(exported).find((name) => !importer.library.graph.has(name));

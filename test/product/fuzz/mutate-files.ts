@@ -17,7 +17,7 @@ import {
   type FunctionDef,
   FunctionDefLibrarySchema,
   GraphDefSchema,
-  type NodeDef,
+  type NodeProto,
 } from "../../../src/proto/graph_pb.ts";
 import { SavedModelSchema } from "../../../src/proto/saved_model_pb.ts";
 import { arbitraryDType, arbitraryTensor, VALUE_DTYPES } from "../../ops/suite/fuzz/arbitrary.ts";
@@ -42,7 +42,7 @@ function ofMessage(schema: DescMessage, graphOf?: (message) => [nodes: unknown[]
   };
 }
 
-const partsOfGraph = ({ node, library }): [NodeDef[], FunctionDef[]] => [node, library?.function ?? []];
+const partsOfGraph = ({ node, library }): [NodeProto[], FunctionDef[]] => [node, library?.function ?? []];
 
 const mutateJson: Mutation = (bytes, mutator) => {
   if (mutator.dice.oneIn(8)) return mutateText(bytes, mutator);

@@ -4,15 +4,15 @@ import { create } from "@bufbuild/protobuf";
 import { times } from "../../../src/core/arrays.ts";
 import { ALL_DTYPES, dtypeCode } from "../../../src/core/dtype.ts";
 import { allOps, findOp } from "../../../src/core/op.ts";
-import { AttrValueSchema, type FunctionDef, type NodeDef } from "../../../src/proto/graph_pb.ts";
+import { AttrValueSchema, type FunctionDef, type NodeProto } from "../../../src/proto/graph_pb.ts";
 import { TensorProtoSchema } from "../../../src/proto/tensor_pb.ts";
 import type { Dice } from "../../ops/suite/dice.ts";
 import { type Mutator, ODD_INTEGERS } from "./mutate-bytes.ts";
 import { mutateTree } from "./mutate-tree.ts";
 
 interface Place {
-  readonly node: NodeDef;
-  readonly siblings: NodeDef[];
+  readonly node: NodeProto;
+  readonly siblings: NodeProto[];
   /** The function that holds the node, if one does. */
   readonly owner: string | undefined;
   readonly functions: readonly string[];
@@ -54,7 +54,7 @@ const redirectCall: Mutation = ({ node, owner, functions }, dice) => {
 };
 
 const changeDTypeEverywhere: Mutation = ({ node, siblings }, dice) => {
-  const typesOf = ({ attr }: NodeDef) => Object.values(attr).filter(({ value }) => value.case === "type");
+  const typesOf = ({ attr }: NodeProto) => Object.values(attr).filter(({ value }) => value.case === "type");
   const [from, to] = [dice.pick(typesOf(node))?.value.value, dtypeCode(dice.pick(ALL_DTYPES))];
   if (from === undefined) return undefined;
   for (const { value } of siblings.flatMap(typesOf)) if (value.value === from) value.value = to;
@@ -104,7 +104,7 @@ const MUTATIONS = [
   setAttr,
 ];
 
-export function mutateGraph(nodes: NodeDef[], library: readonly FunctionDef[], mutator: Mutator): void {
+export function mutateGraph(nodes: NodeProto[], library: readonly FunctionDef[], mutator: Mutator): void {
   const { dice, log } = mutator;
   const functions = library.map(({ signature }) => signature?.name ?? "");
   const bodies = [{ siblings: nodes, owner: undefined }];
