@@ -5,7 +5,7 @@ import { readdirSync } from "node:fs";
 import { test } from "node:test";
 import * as tf from "millrace";
 import * as nn from "millrace/nn";
-import { recordData } from "../../src/nn/data-record.ts";
+import { recordData } from "../../src/nn/training/data-record.ts";
 import { scratchFolder } from "../io/support.ts";
 import { assertClose, flat, sample } from "./support.ts";
 

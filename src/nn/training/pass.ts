@@ -1,16 +1,16 @@
 // One pass of a compiled step over batches, which `fit` and `evaluate` share. Steps run synchronously, since that costs
 // least, and the event loop gets a turn every few milliseconds. With a GPU they are awaited, as they may need a read-back.
 
-import type { World } from "../collectives/world.ts";
-import { describe } from "../core/describe.ts";
-import { cancelled, invalidArgument } from "../core/errors.ts";
-import { fromLiteral } from "../core/literal.ts";
-import { isPlainObject, leavesOf, mapLeaves } from "../core/nest.ts";
-import { nextTurn } from "../core/next-turn.ts";
-import type { Tensor } from "../core/tensor.ts";
-import { gpuInfo } from "../devices/optional/gpu.ts";
-import { type RandomState, randomState } from "../runtime/random-state.ts";
-import type { CallableTrace } from "../trace/function.ts";
+import type { World } from "../../collectives/world.ts";
+import { describe } from "../../core/describe.ts";
+import { cancelled, invalidArgument } from "../../core/errors.ts";
+import { fromLiteral } from "../../core/literal.ts";
+import { isPlainObject, leavesOf, mapLeaves } from "../../core/nest.ts";
+import { nextTurn } from "../../core/next-turn.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { gpuInfo } from "../../devices/optional/gpu.ts";
+import { type RandomState, randomState } from "../../runtime/random-state.ts";
+import type { CallableTrace } from "../../trace/function.ts";
 import { batches, countExamples, DEFAULT_BATCH_SIZE } from "./batches.ts";
 import type { ProgressBar } from "./progress-bar.ts";
 

@@ -1,16 +1,16 @@
 // Layers that standardise their input, then scale and shift each channel by what they learn.
 
-import { range } from "../core/arrays.ts";
-import { widenedHalf } from "../core/dtype.ts";
-import { checkFlag, checkNoSurplus, checkOptions } from "../core/options.ts";
-import type { Tensor } from "../core/tensor.ts";
-import type { Variable } from "../core/variable.ts";
-import { batchNormalization, moments } from "../ops/api/nn.ts";
-import { dimsOf } from "../ops/gradient-support.ts";
-import { checkNumber, requireSameChannels, withChannels } from "./checks.ts";
-import { ones, zeros } from "./initializers.ts";
-import { type CallOptions, Layer } from "./module.ts";
-import { fixProperties, holdVariables } from "./properties.ts";
+import { range } from "../../core/arrays.ts";
+import { widenedHalf } from "../../core/dtype.ts";
+import { checkFlag, checkNoSurplus, checkOptions } from "../../core/options.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import type { Variable } from "../../core/variable.ts";
+import { batchNormalization, moments } from "../../ops/api/nn.ts";
+import { dimsOf } from "../../ops/gradient-support.ts";
+import { checkNumber, requireSameChannels, withChannels } from "../checks.ts";
+import { ones, zeros } from "../initializers.ts";
+import { type CallOptions, Layer } from "../module.ts";
+import { fixProperties, holdVariables } from "../properties.ts";
 
 /** For `LayerNorm` and `BatchNorm`. */
 export interface LayerNormOptions {

@@ -1,9 +1,9 @@
 // The update rules. Their formulas and defaults are those of Keras.
 
-import { call } from "../core/dispatch.ts";
-import { checkNoSurplus, checkOptions } from "../core/options.ts";
-import type { Tensor } from "../core/tensor.ts";
-import { checkNumber } from "./checks.ts";
+import { call } from "../../core/dispatch.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { checkNumber } from "../checks.ts";
 import { fixSettings, OPTIMIZER_OPTIONS, Optimizer, type OptimizerOptions, type UpdateRule } from "./optimizer.ts";
 
 /** What other libraries call the learning rate. */

@@ -1,20 +1,26 @@
 // Layers that apply a kernel, add a bias and then an activation.
 
-import { times } from "../core/arrays.ts";
-import { describe } from "../core/describe.ts";
-import { invalidArgument } from "../core/errors.ts";
-import { checkNoSurplus, checkOptions } from "../core/options.ts";
-import type { Shape } from "../core/shape.ts";
-import type { Tensor } from "../core/tensor.ts";
-import type { Variable } from "../core/variable.ts";
-import { biasAdd } from "../ops/api/nn.ts";
-import { type ConvolutionOptions, conv1d, conv2d, depthwiseConv2d, type WindowSizes } from "../ops/api/nn-windows.ts";
-import { dimsOf } from "../ops/gradient-support.ts";
+import { times } from "../../core/arrays.ts";
+import { describe } from "../../core/describe.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import type { Shape } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import type { Variable } from "../../core/variable.ts";
+import { biasAdd } from "../../ops/api/nn.ts";
+import {
+  type ConvolutionOptions,
+  conv1d,
+  conv2d,
+  depthwiseConv2d,
+  type WindowSizes,
+} from "../../ops/api/nn-windows.ts";
+import { dimsOf } from "../../ops/gradient-support.ts";
+import { checkFunctions, checkNumber, requireSameChannels, withChannels } from "../checks.ts";
+import { glorotUniform, type Initializer, zeros } from "../initializers.ts";
+import { Layer } from "../module.ts";
+import { fixProperties, holdVariables } from "../properties.ts";
 import { type Activation, toActivation } from "./activations.ts";
-import { checkFunctions, checkNumber, requireSameChannels, withChannels } from "./checks.ts";
-import { glorotUniform, type Initializer, zeros } from "./initializers.ts";
-import { Layer } from "./module.ts";
-import { fixProperties, holdVariables } from "./properties.ts";
 
 /** For `Dense`, and for the convolutional layers. */
 export interface DenseOptions {

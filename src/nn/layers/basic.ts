@@ -1,21 +1,21 @@
 // Layers that chain, reshape, drop or look up.
 
-import { product } from "../core/arrays.ts";
-import { toIntegers, toTensor } from "../core/convert.ts";
-import { describe } from "../core/describe.ts";
-import { call } from "../core/dispatch.ts";
-import { type DType, isInteger } from "../core/dtype.ts";
-import { invalidArgument } from "../core/errors.ts";
-import { checkNoSurplus, checkOptions } from "../core/options.ts";
-import { isKnown } from "../core/shape.ts";
-import type { Tensor } from "../core/tensor.ts";
-import type { Variable } from "../core/variable.ts";
-import { dropout } from "../ops/api/nn.ts";
-import { dimsOf, sizeOf } from "../ops/gradient-support.ts";
-import { checkFunctions, checkNumber } from "./checks.ts";
-import { type Initializer, uniform } from "./initializers.ts";
-import { type CallOptions, Layer } from "./module.ts";
-import { defineProperty, fixedList, fixProperties, holdVariables } from "./properties.ts";
+import { product } from "../../core/arrays.ts";
+import { toIntegers, toTensor } from "../../core/convert.ts";
+import { describe } from "../../core/describe.ts";
+import { call } from "../../core/dispatch.ts";
+import { type DType, isInteger } from "../../core/dtype.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { isKnown } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import type { Variable } from "../../core/variable.ts";
+import { dropout } from "../../ops/api/nn.ts";
+import { dimsOf, sizeOf } from "../../ops/gradient-support.ts";
+import { checkFunctions, checkNumber } from "../checks.ts";
+import { type Initializer, uniform } from "../initializers.ts";
+import { type CallOptions, Layer } from "../module.ts";
+import { defineProperty, fixedList, fixProperties, holdVariables } from "../properties.ts";
 
 /** Applies layers, and plain functions of a tensor, one after the other. */
 export class Sequential extends Layer {

@@ -1,14 +1,14 @@
 // What `fit` and `evaluate` need to run on several ranks. All ranks take every step together, and each counts for its
 // share of the examples, so uneven parts still give the gradient of the whole batch.
 
-import type { World } from "../collectives/world.ts";
-import { invalidArgument } from "../core/errors.ts";
-import { fromLiteral } from "../core/literal.ts";
-import { leavesOf } from "../core/nest.ts";
-import { scope } from "../core/scope.ts";
-import type { Tensor } from "../core/tensor.ts";
-import { Inventory } from "../formats/checkpoint/inventory.ts";
-import { randomState } from "../runtime/random-state.ts";
+import type { World } from "../../collectives/world.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { fromLiteral } from "../../core/literal.ts";
+import { leavesOf } from "../../core/nest.ts";
+import { scope } from "../../core/scope.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { Inventory } from "../../formats/checkpoint/inventory.ts";
+import { randomState } from "../../runtime/random-state.ts";
 import { DEFAULT_BATCH_SIZE } from "./batches.ts";
 import {
   type Data,

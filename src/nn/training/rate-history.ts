@@ -2,11 +2,11 @@
 // records it beside the rate with which the run began. A run that begins with that one again is the same program, and
 // goes on with the assigned rate. One that begins with another, say a lower one after it has diverged, keeps its own.
 
-import { toTensor } from "../core/convert.ts";
-import { failedPrecondition } from "../core/errors.ts";
-import { fromLiteral } from "../core/literal.ts";
-import type { Rate } from "./learning-rate.ts";
-import type { Optimizer } from "./optimizer.ts";
+import { toTensor } from "../../core/convert.ts";
+import { failedPrecondition } from "../../core/errors.ts";
+import { fromLiteral } from "../../core/literal.ts";
+import type { Rate } from "../optimizers/learning-rate.ts";
+import type { Optimizer } from "../optimizers/optimizer.ts";
 
 /** A number, or words that tell one schedule from another. */
 type RateMark = number | string;

@@ -1,10 +1,10 @@
 // The activations that a layer can be given by name.
 
-import { toTensor } from "../core/convert.ts";
-import { describe } from "../core/describe.ts";
-import { call } from "../core/dispatch.ts";
-import { invalidArgument, locating } from "../core/errors.ts";
-import type { Tensor } from "../core/tensor.ts";
+import { toTensor } from "../../core/convert.ts";
+import { describe } from "../../core/describe.ts";
+import { call } from "../../core/dispatch.ts";
+import { invalidArgument, locating } from "../../core/errors.ts";
+import type { Tensor } from "../../core/tensor.ts";
 
 type ActivationFunction = (x: Tensor) => Tensor;
 

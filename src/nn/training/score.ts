@@ -1,12 +1,12 @@
 // Calls a user's loss or metric while a step is traced, and refuses what would be silently misread.
 
-import { toTensor } from "../core/convert.ts";
-import { isFloat } from "../core/dtype.ts";
-import { invalidArgument } from "../core/errors.ts";
-import { type Edge, reachedFrom } from "../core/graph.ts";
-import { shapesAgree, showShape } from "../core/shape.ts";
-import { Tensor } from "../core/tensor.ts";
-import { weightedMean } from "./sample-weights.ts";
+import { toTensor } from "../../core/convert.ts";
+import { isFloat } from "../../core/dtype.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { type Edge, reachedFrom } from "../../core/graph.ts";
+import { shapesAgree, showShape } from "../../core/shape.ts";
+import { Tensor } from "../../core/tensor.ts";
+import { weightedMean } from "../sample-weights.ts";
 
 /** A loss or a metric. If it does not give a scalar, its mean is taken. */
 export type Score<Label = Tensor, Output = Tensor> = (labels: Label, predictions: Output) => Tensor;

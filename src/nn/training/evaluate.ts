@@ -1,18 +1,18 @@
 // Scoring a model on batches, in the compiled steps that `evaluate` and `fit` run.
 
-import { checkWorld, type World } from "../collectives/world.ts";
-import { describe } from "../core/describe.ts";
-import { call } from "../core/dispatch.ts";
-import { invalidArgument } from "../core/errors.ts";
-import { isPlainObject } from "../core/nest.ts";
-import { checkNoSurplus, checkOptions } from "../core/options.ts";
-import type { Tensor } from "../core/tensor.ts";
-import type { Variable } from "../core/variable.ts";
-import { traceFunction } from "../trace/function.ts";
-import { checkFunctions, checkNumbers } from "./checks.ts";
+import { checkWorld, type World } from "../../collectives/world.ts";
+import { describe } from "../../core/describe.ts";
+import { call } from "../../core/dispatch.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { isPlainObject } from "../../core/nest.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import type { Variable } from "../../core/variable.ts";
+import { traceFunction } from "../../trace/function.ts";
+import { checkFunctions, checkNumbers } from "../checks.ts";
+import { Layer, type Module } from "../module.ts";
+import type { Optimizer } from "../optimizers/optimizer.ts";
 import { openPortions } from "./data-parallel.ts";
-import { Layer, type Module } from "./module.ts";
-import type { Optimizer } from "./optimizer.ts";
 import { type Data, runPass, type Scores, type Step, type StepArguments } from "./pass.ts";
 import { type Loss, meanLoss, metricValues, type Score } from "./score.ts";
 

@@ -1,13 +1,13 @@
 // Stops a run that has diverged. The loss is read after each step anyway, so checking it is free. But it is from before
 // the step's update, so the variables themselves are looked at before they are saved or handed back.
 
-import type { World } from "../collectives/world.ts";
-import { isDifferentiable } from "../core/dtype.ts";
-import { invalidArgument, type MillraceError } from "../core/errors.ts";
-import { fromLiteral } from "../core/literal.ts";
-import { scope } from "../core/scope.ts";
-import type { Variable } from "../core/variable.ts";
-import { readToSave } from "../devices/variables.ts";
+import type { World } from "../../collectives/world.ts";
+import { isDifferentiable } from "../../core/dtype.ts";
+import { invalidArgument, type MillraceError } from "../../core/errors.ts";
+import { fromLiteral } from "../../core/literal.ts";
+import { scope } from "../../core/scope.ts";
+import type { Variable } from "../../core/variable.ts";
+import { readToSave } from "../../devices/variables.ts";
 import type { FitPosition } from "./fit.ts";
 import { borrowElements } from "./read-values.ts";
 

@@ -1,23 +1,23 @@
 // LSTM and GRU, with Keras's equations and weight layout. The inputs of all steps are projected in one product before
 // the loop, which then holds only the recurrent product and the gates.
 
-import { type TensorLike, toIntegers, toTensor } from "../core/convert.ts";
-import { describe } from "../core/describe.ts";
-import { call, dispatch } from "../core/dispatch.ts";
-import type { DType } from "../core/dtype.ts";
-import { invalidArgument } from "../core/errors.ts";
-import { isPlainObject } from "../core/nest.ts";
-import { checkNoSurplus, checkOptions } from "../core/options.ts";
-import { type Shape, shapesAgree, showShape } from "../core/shape.ts";
-import type { Tensor } from "../core/tensor.ts";
-import type { Variable } from "../core/variable.ts";
-import { dimsOf, sizeOf, zerosLike } from "../ops/gradient-support.ts";
-import { scan } from "../trace/control/scan.ts";
+import { type TensorLike, toIntegers, toTensor } from "../../core/convert.ts";
+import { describe } from "../../core/describe.ts";
+import { call, dispatch } from "../../core/dispatch.ts";
+import type { DType } from "../../core/dtype.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { isPlainObject } from "../../core/nest.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { type Shape, shapesAgree, showShape } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import type { Variable } from "../../core/variable.ts";
+import { dimsOf, sizeOf, zerosLike } from "../../ops/gradient-support.ts";
+import { scan } from "../../trace/control/scan.ts";
+import { checkFunctions, checkNumber, requireSameChannels, withChannels } from "../checks.ts";
+import { glorotUniform, type Initializer, ones, orthogonal, zeros } from "../initializers.ts";
+import { Layer } from "../module.ts";
+import { fixProperties, holdVariables } from "../properties.ts";
 import { type Activation, toActivation } from "./activations.ts";
-import { checkFunctions, checkNumber, requireSameChannels, withChannels } from "./checks.ts";
-import { glorotUniform, type Initializer, ones, orthogonal, zeros } from "./initializers.ts";
-import { Layer } from "./module.ts";
-import { fixProperties, holdVariables } from "./properties.ts";
 
 /** For `LSTM` and `GRU`. */
 export interface RecurrentOptions<ReturnState extends boolean = boolean> {

@@ -1,13 +1,13 @@
 // Layers that shrink [batch, ...positions, channels], over however many spatial axes the input has.
 
-import { range } from "../core/arrays.ts";
-import { checkNoSurplus, checkOptions } from "../core/options.ts";
-import type { Tensor } from "../core/tensor.ts";
-import { avgPool, maxPool, type WindowOptions, type WindowSizes } from "../ops/api/nn-windows.ts";
-import { dimsOf } from "../ops/gradient-support.ts";
-import { withChannels } from "./checks.ts";
-import { Layer } from "./module.ts";
-import { fixProperties } from "./properties.ts";
+import { range } from "../../core/arrays.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { avgPool, maxPool, type WindowOptions, type WindowSizes } from "../../ops/api/nn-windows.ts";
+import { dimsOf } from "../../ops/gradient-support.ts";
+import { withChannels } from "../checks.ts";
+import { Layer } from "../module.ts";
+import { fixProperties } from "../properties.ts";
 
 /** For `MaxPooling` and `AveragePooling`. */
 export type PoolingOptions = Omit<WindowOptions, "dataFormat">;

@@ -2,17 +2,17 @@
 // constant, and is made again when another kind of rate is assigned. An assigned number is kept in variables, so that
 // a rate which changes in every step costs one new trace in all.
 
-import { isTensorSource, toTensor } from "../core/convert.ts";
-import { currentInterpreter } from "../core/dispatch.ts";
-import { failedPrecondition, invalidArgument, locating } from "../core/errors.ts";
-import { scope } from "../core/scope.ts";
-import { Setting } from "../core/setting.ts";
-import { shapesAgree, showShape } from "../core/shape.ts";
-import { Tensor } from "../core/tensor.ts";
-import { Variable } from "../core/variable.ts";
-import { besides } from "../devices/placement.ts";
-import { variableFrom } from "../trace/variable.ts";
-import { checkNumber } from "./checks.ts";
+import { isTensorSource, toTensor } from "../../core/convert.ts";
+import { currentInterpreter } from "../../core/dispatch.ts";
+import { failedPrecondition, invalidArgument, locating } from "../../core/errors.ts";
+import { scope } from "../../core/scope.ts";
+import { Setting } from "../../core/setting.ts";
+import { shapesAgree, showShape } from "../../core/shape.ts";
+import { Tensor } from "../../core/tensor.ts";
+import { Variable } from "../../core/variable.ts";
+import { besides } from "../../devices/placement.ts";
+import { variableFrom } from "../../trace/variable.ts";
+import { checkNumber } from "../checks.ts";
 import type { Schedule } from "./schedules.ts";
 
 export type Rate = number | Variable | Schedule;

@@ -1,15 +1,15 @@
 // The `schedules` namespace: learning rates that change with the step. They are made of ops, so that they are compiled
 // into the training step and a new rate needs no new trace.
 
-import { toTensor } from "../core/convert.ts";
-import { describe } from "../core/describe.ts";
-import { call } from "../core/dispatch.ts";
-import { isInteger } from "../core/dtype.ts";
-import { invalidArgument } from "../core/errors.ts";
-import { checkNoSurplus, checkOptions } from "../core/options.ts";
-import type { Tensor } from "../core/tensor.ts";
-import { scalarLike } from "../ops/gradient-support.ts";
-import { checkFunctions, checkNumber } from "./checks.ts";
+import { toTensor } from "../../core/convert.ts";
+import { describe } from "../../core/describe.ts";
+import { call } from "../../core/dispatch.ts";
+import { isInteger } from "../../core/dtype.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { scalarLike } from "../../ops/gradient-support.ts";
+import { checkFunctions, checkNumber } from "../checks.ts";
 
 /** Maps the number of steps taken so far, as a float scalar, to a learning rate. */
 export type Schedule = (step: Tensor) => Tensor;

@@ -4,11 +4,11 @@
 // compared within rounding and summed in any order, so data that was prepared on another machine, or whose rows were
 // shuffled, is still the same. Checkpoints hold them, so the way in which they are computed must never change.
 
-import { product, sameItems } from "../core/arrays.ts";
-import { isComplex } from "../core/dtype.ts";
-import { isPlainObject } from "../core/nest.ts";
-import { type Shape, showShape } from "../core/shape.ts";
-import type { Tensor } from "../core/tensor.ts";
+import { product, sameItems } from "../../core/arrays.ts";
+import { isComplex } from "../../core/dtype.ts";
+import { isPlainObject } from "../../core/nest.ts";
+import { type Shape, showShape } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
 import { type Examples, tensorsOf } from "./pass.ts";
 import { borrowElements } from "./read-values.ts";
 

@@ -1,23 +1,23 @@
 // The training loop. The forward pass, the gradients, the update and the metrics are compiled as one step.
 
 import { openProgressBar } from "#progress-bar";
-import { describe } from "../core/describe.ts";
-import { invalidArgument } from "../core/errors.ts";
-import { isPlainObject } from "../core/nest.ts";
-import { checkNoSurplus, checkOptions } from "../core/options.ts";
-import type { Tensor } from "../core/tensor.ts";
-import type { Variable } from "../core/variable.ts";
-import { chooseStream } from "../runtime/random-state.ts";
-import { tracesOf } from "../trace/function.ts";
+import { describe } from "../../core/describe.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { isPlainObject } from "../../core/nest.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import type { Variable } from "../../core/variable.ts";
+import { chooseStream } from "../../runtime/random-state.ts";
+import { tracesOf } from "../../trace/function.ts";
+import { checkFunctions, checkNumber, checkNumbers } from "../checks.ts";
+import { type Layer, Module } from "../module.ts";
+import { Optimizer } from "../optimizers/optimizer.ts";
 import { DEFAULT_BATCH_SIZE, drawSeed } from "./batches.ts";
-import { checkFunctions, checkNumber, checkNumbers } from "./checks.ts";
 import { DataIdentity } from "./data-identity.ts";
 import { copyState, openPortions, partSize } from "./data-parallel.ts";
 import { DivergenceWatch, requireFiniteLoss } from "./divergence.ts";
 import { EVALUATE_OPTIONS, type EvaluateOptions, Scorer } from "./evaluate.ts";
 import { type FitCheckpointOptions, FitCheckpoints, FitLogs, type Progress, type Resumed } from "./fit-records.ts";
-import { type Layer, Module } from "./module.ts";
-import { Optimizer } from "./optimizer.ts";
 import {
   argumentsOf,
   checkData,

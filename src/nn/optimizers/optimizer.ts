@@ -1,28 +1,28 @@
 // What all optimizers share: counting steps, clipping, weight decay and slots. Updates are ordinary ops and assignments,
 // which a compiled step fuses into one kernel for each variable.
 
-import { GradientTape } from "../autodiff/tape.ts";
-import { getOrCreate } from "../core/arrays.ts";
-import { type TensorLike, toTensor } from "../core/convert.ts";
-import { describe } from "../core/describe.ts";
-import { call } from "../core/dispatch.ts";
-import { type DType, isFloat, widenedHalf } from "../core/dtype.ts";
-import { invalidArgument } from "../core/errors.ts";
-import { isPlainObject } from "../core/nest.ts";
-import { checkNoSurplus } from "../core/options.ts";
-import { scope } from "../core/scope.ts";
-import { shapesAgree, showShape } from "../core/shape.ts";
-import type { Tensor } from "../core/tensor.ts";
-import { UniqueNames } from "../core/unique-names.ts";
-import { Variable } from "../core/variable.ts";
-import { besides } from "../devices/placement.ts";
-import { type CheckpointView, viewForCheckpoint } from "../formats/checkpoint/inventory.ts";
-import { variableFrom } from "../trace/variable.ts";
-import { checkFunctions, checkNumbers } from "./checks.ts";
-import { zeros } from "./initializers.ts";
+import { GradientTape } from "../../autodiff/tape.ts";
+import { getOrCreate } from "../../core/arrays.ts";
+import { type TensorLike, toTensor } from "../../core/convert.ts";
+import { describe } from "../../core/describe.ts";
+import { call } from "../../core/dispatch.ts";
+import { type DType, isFloat, widenedHalf } from "../../core/dtype.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { isPlainObject } from "../../core/nest.ts";
+import { checkNoSurplus } from "../../core/options.ts";
+import { scope } from "../../core/scope.ts";
+import { shapesAgree, showShape } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { UniqueNames } from "../../core/unique-names.ts";
+import { Variable } from "../../core/variable.ts";
+import { besides } from "../../devices/placement.ts";
+import { type CheckpointView, viewForCheckpoint } from "../../formats/checkpoint/inventory.ts";
+import { variableFrom } from "../../trace/variable.ts";
+import { checkFunctions, checkNumbers } from "../checks.ts";
+import { zeros } from "../initializers.ts";
+import { Module } from "../module.ts";
+import { defineProperty } from "../properties.ts";
 import { LearningRate } from "./learning-rate.ts";
-import { Module } from "./module.ts";
-import { defineProperty } from "./properties.ts";
 import type { Schedule } from "./schedules.ts";
 
 /** For every optimizer. */

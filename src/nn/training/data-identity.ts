@@ -1,6 +1,6 @@
 // Whether a run's data is that of the checkpoint from which it would go on.
 
-import type { World } from "../collectives/world.ts";
+import type { World } from "../../collectives/world.ts";
 import { onFirstRank } from "./data-parallel.ts";
 import { type DataRecord, differenceInContents, differenceInLayout, recordData } from "./data-record.ts";
 import { type Data, type Examples, firstBatch } from "./pass.ts";

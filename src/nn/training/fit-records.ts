@@ -1,17 +1,17 @@
 // What `fit` leaves on disk: TensorBoard logs, and checkpoints from which a later call goes on with the same bits.
 
-import type { World } from "../collectives/world.ts";
-import { sameItems } from "../core/arrays.ts";
-import { describe } from "../core/describe.ts";
-import { failedPrecondition, invalidArgument } from "../core/errors.ts";
-import { fromElements } from "../core/literal.ts";
-import { checkOptions } from "../core/options.ts";
-import { scope } from "../core/scope.ts";
-import { checkKeep, latestCheckpoint, restoreCheckpoint, saveCheckpoint } from "../formats/checkpoint/api.ts";
-import { createSummaryWriter, type SummaryWriter } from "../formats/summary/api.ts";
-import { joinPath } from "../io/paths.ts";
-import { randomState } from "../runtime/random-state.ts";
-import { checkNumbers } from "./checks.ts";
+import type { World } from "../../collectives/world.ts";
+import { sameItems } from "../../core/arrays.ts";
+import { describe } from "../../core/describe.ts";
+import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
+import { fromElements } from "../../core/literal.ts";
+import { checkOptions } from "../../core/options.ts";
+import { scope } from "../../core/scope.ts";
+import { checkKeep, latestCheckpoint, restoreCheckpoint, saveCheckpoint } from "../../formats/checkpoint/api.ts";
+import { createSummaryWriter, type SummaryWriter } from "../../formats/summary/api.ts";
+import { joinPath } from "../../io/paths.ts";
+import { randomState } from "../../runtime/random-state.ts";
+import { checkNumbers } from "../checks.ts";
 import type { DataIdentity, SavedData } from "./data-identity.ts";
 import { onFirstRank } from "./data-parallel.ts";
 import type { EpochReport, FitPosition } from "./fit.ts";

@@ -1,19 +1,19 @@
 // Cutting examples into batches. A shuffled order is a function of the seed and the epoch alone, so three numbers say
 // where a run is.
 
-import { checkWorld, type World } from "../collectives/world.ts";
-import { times } from "../core/arrays.ts";
-import { toIntegers } from "../core/convert.ts";
-import { describe } from "../core/describe.ts";
-import { call, rootInterpreter } from "../core/dispatch.ts";
-import { invalidArgument } from "../core/errors.ts";
-import { fromElements } from "../core/literal.ts";
-import { leavesOf, mapLeaves } from "../core/nest.ts";
-import { checkNoSurplus, checkOptions } from "../core/options.ts";
-import { showShape } from "../core/shape.ts";
-import { Tensor } from "../core/tensor.ts";
-import { withDevice } from "../devices/api.ts";
-import { checkNumbers } from "./checks.ts";
+import { checkWorld, type World } from "../../collectives/world.ts";
+import { times } from "../../core/arrays.ts";
+import { toIntegers } from "../../core/convert.ts";
+import { describe } from "../../core/describe.ts";
+import { call, rootInterpreter } from "../../core/dispatch.ts";
+import { invalidArgument } from "../../core/errors.ts";
+import { fromElements } from "../../core/literal.ts";
+import { leavesOf, mapLeaves } from "../../core/nest.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { showShape } from "../../core/shape.ts";
+import { Tensor } from "../../core/tensor.ts";
+import { withDevice } from "../../devices/api.ts";
+import { checkNumbers } from "../checks.ts";
 
 /** For `batches`. */
 export interface BatchOptions {
