@@ -35,14 +35,9 @@ export { Adam, type AdamOptions, AdamW, SGD, type SGDOptions } from "./optimizer
 export type { Schedule } from "./optimizers/schedules.ts";
 export * as schedules from "./optimizers/schedules.ts";
 export { type BatchOptions, batches } from "./training/batches.ts";
+export type { FitCheckpointOptions } from "./training/checkpoints.ts";
 export { type EvaluateOptions, evaluate } from "./training/evaluate.ts";
-export {
-  type EpochReport,
-  type FitOptions,
-  type FitPosition,
-  fit,
-  type StepReport,
-} from "./training/fit.ts";
-export type { FitCheckpointOptions } from "./training/fit-records.ts";
+export { type FitOptions, fit } from "./training/fit.ts";
 export type { Data, Examples, Scores } from "./training/pass.ts";
+export type { EpochReport, FitPosition, StepReport } from "./training/reports.ts";
 export type { Loss, Score } from "./training/score.ts";

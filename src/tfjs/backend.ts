@@ -10,9 +10,9 @@ import { elementCount, type Shape, showShape } from "../core/shape.ts";
 import { Tensor } from "../core/tensor.ts";
 import { ambient, NO_CHOICES, unplaced } from "../devices/ambient.ts";
 import { hostBackend, immediate } from "../devices/immediate.ts";
-import { Data, DataStore } from "./data.ts";
-import { as, type Kernel } from "./kernel.ts";
-import type { DataId, TensorInfo, Tfjs, TfjsDType, Values } from "./peer.ts";
+import { DataStore, TfjsData } from "./data.ts";
+import { as, type TfjsKernel } from "./kernel.ts";
+import type { DataId, Tfjs, TfjsDType, TfjsTensorInfo, Values } from "./peer.ts";
 import { reworded } from "./refusals.ts";
 import { runTraced } from "./traces.ts";
 
@@ -20,7 +20,8 @@ import { runTraced } from "./traces.ts";
 const USES_BEFORE_STABLE = 2;
 const EPSILON = 1e-7;
 
-type Infos = Readonly<Record<string, TensorInfo | readonly TensorInfo[] | undefined>> | readonly TensorInfo[];
+type Infos =
+  Readonly<Record<string, TfjsTensorInfo | readonly TfjsTensorInfo[] | undefined>> | readonly TfjsTensorInfo[];
 
 /** Runs our ops at once on the CPU and frees what they leave, whichever of our tapes, scopes or devices is in force. */
 export function onItsOwn<T>(run: () => T): T {
@@ -30,12 +31,12 @@ export function onItsOwn<T>(run: () => T): T {
 }
 
 /** TensorFlow.js disposes its tensors, so on `wasm` they can stay where kernels reach them. */
-function dataOf({ storage, dtype }: Tensor, usesToStable: number): Data {
+function dataOf({ storage, dtype }: Tensor, usesToStable: number): TfjsData {
   if (dtype !== "string") hostBackend().memory.pin(storage);
-  return new Data(storage.retain(), dtype as TfjsDType, usesToStable);
+  return new TfjsData(storage.retain(), dtype as TfjsDType, usesToStable);
 }
 
-function dataFrom(values: Values, shape: Shape, dtype: TfjsDType): Data {
+function dataFrom(values: Values, shape: Shape, dtype: TfjsDType): TfjsData {
   const needed = elementCount(shape) * (dtype === "complex64" ? 2 : 1);
   if (values.length !== needed) {
     throw invalidArgument(`${dtype} ${showShape(shape)} needs ${needed} values, but got ${values.length}.`);
@@ -118,20 +119,25 @@ export class MillraceBackend {
   dispose(): void {}
 
   /** A tensor that takes no count on its storage, and so must be neither disposed nor kept. */
-  borrow({ dataId, shape, dtype }: TensorInfo): Tensor {
+  borrow({ dataId, shape, dtype }: TfjsTensorInfo): Tensor {
     const data = this.store.get(dataId);
     // Data that was cast on the cpu backend and then moved here still has its earlier dtype.
     return as(dtype, new Tensor(data.dtype, shape, data.storage));
   }
 
   /** Takes a count on the tensor's storage. TensorFlow.js's only integers are int32. */
-  adopt(tensor: Tensor): TensorInfo {
+  adopt(tensor: Tensor): TfjsTensorInfo {
     const held = tensor.dtype === "int64" ? tensor.cast("int32") : tensor;
     const dataId = this.store.add(dataOf(held, USES_BEFORE_STABLE));
     return { dataId, shape: held.sizes, dtype: held.dtype as TfjsDType };
   }
 
-  runKernel(name: string, kernel: Kernel, infos: Infos, attrs: object | undefined): TensorInfo | TensorInfo[] {
+  runKernel(
+    name: string,
+    kernel: TfjsKernel,
+    infos: Infos,
+    attrs: object | undefined,
+  ): TfjsTensorInfo | TfjsTensorInfo[] {
     return onItsOwn(() => {
       const [inputNames, given] = flatten(infos);
       const inputs = given.map((info) => this.borrow(info));
@@ -141,7 +147,7 @@ export class MillraceBackend {
         const results = kernel.compute(operandsOf(tensors) as never, attrs as never, this.tf);
         return Array.isArray(results) ? results : [results];
       };
-      const isStable = (info: TensorInfo, at: number): boolean =>
+      const isStable = (info: TfjsTensorInfo, at: number): boolean =>
         kernel.weights.includes(inputNames[at]) && this.useAsWeight(info);
       let outputs: Tensor[];
       try {
@@ -157,7 +163,11 @@ export class MillraceBackend {
   }
 
   /** A result that is an input under another shape has that input's data, as TensorFlow.js expects of a reshape. */
-  private share(output: Tensor, inputs: readonly Tensor[], given: readonly TensorInfo[]): TensorInfo | undefined {
+  private share(
+    output: Tensor,
+    inputs: readonly Tensor[],
+    given: readonly TfjsTensorInfo[],
+  ): TfjsTensorInfo | undefined {
     const at = inputs.findIndex((input) => input.storage === output.storage && input.dtype === output.dtype);
     if (at < 0) return undefined;
     const { dataId, dtype } = given[at];
@@ -165,18 +175,18 @@ export class MillraceBackend {
     return { dataId, shape: output.sizes, dtype };
   }
 
-  private useAsWeight({ dataId, dtype }: TensorInfo): boolean {
+  private useAsWeight({ dataId, dtype }: TfjsTensorInfo): boolean {
     const data = this.store.get(dataId);
     return data.dtype === dtype && data.useAsWeight();
   }
 }
 
 /** The inputs that are there, each beside its name. The items of a list all have the list's name. */
-function flatten(infos: Infos): [string[], TensorInfo[]] {
+function flatten(infos: Infos): [string[], TfjsTensorInfo[]] {
   const names: string[] = [];
-  const flat: TensorInfo[] = [];
+  const flat: TfjsTensorInfo[] = [];
   for (const name in infos) {
-    const entry = infos[name as never] as TensorInfo | TensorInfo[] | undefined;
+    const entry = infos[name as never] as TfjsTensorInfo | TfjsTensorInfo[] | undefined;
     if (Array.isArray(entry)) {
       for (const info of entry) {
         names.push(name);

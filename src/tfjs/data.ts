@@ -4,7 +4,7 @@ import type { Storage } from "../core/storage.ts";
 import { dropDerived, keepDerived } from "../runtime/kept.ts";
 import type { DataId, DataStorage, TfjsDType } from "./peer.ts";
 
-export class Data {
+export class TfjsData {
   count = 1;
   /** Absent once it is disposed, or has moved to another backend. */
   store: DataStore | undefined = undefined;
@@ -34,9 +34,9 @@ export class Data {
 export class DataStore {
   size = 0;
 
-  constructor(private readonly movedHere: DataStorage<Data>) {}
+  constructor(private readonly movedHere: DataStorage<TfjsData>) {}
 
-  add(data: Data, id: DataId = data): DataId {
+  add(data: TfjsData, id: DataId = data): DataId {
     if (id !== data) this.movedHere.set(id, data);
     data.store = this;
     this.size++;
@@ -48,7 +48,7 @@ export class DataStore {
   }
 
   /** Fetches it from another backend if need be. */
-  get(id: DataId): Data {
+  get(id: DataId): TfjsData {
     return this.isOwn(id) ? id : this.movedHere.get(id);
   }
 
@@ -59,7 +59,7 @@ export class DataStore {
     this.size--;
   }
 
-  private isOwn(id: DataId): id is Data {
-    return id instanceof Data && id.store === this;
+  private isOwn(id: DataId): id is TfjsData {
+    return id instanceof TfjsData && id.store === this;
   }
 }

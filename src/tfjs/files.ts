@@ -3,14 +3,14 @@
 import { concatenate } from "../core/bytes.ts";
 import { dataLoss } from "../core/errors.ts";
 import * as io from "../io/index.ts";
-import type { ModelArtifacts, Tfjs, WeightGroup } from "./peer.ts";
+import type { ModelArtifacts, Tfjs, TfjsWeightGroup } from "./peer.ts";
 
 const SCHEME = "file://";
 const MODEL_FILE = "model.json";
 const WEIGHTS_FILE = "weights.bin";
 const SPARE_WEIGHTS = /^weights\.millrace-\d+\.bin$/;
 
-const isGroup = (group: Partial<WeightGroup> | null): boolean =>
+const isGroup = (group: Partial<TfjsWeightGroup> | null): boolean =>
   Array.isArray(group?.paths) && Array.isArray(group.weights);
 
 async function readModelJson(path: string): Promise<object> {

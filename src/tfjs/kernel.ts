@@ -13,7 +13,7 @@ export type Operands = Readonly<Record<string, Tensor>>;
 
 export type Compute<Attrs, Inputs = Operands> = (inputs: Inputs, attrs: Attrs, tf: Tfjs) => Tensor | Tensor[];
 
-export interface Kernel {
+export interface TfjsKernel {
   readonly compute: Compute<never, never>;
   readonly isTraced: boolean;
   /** The inputs that are usually a model's weights. */
@@ -22,22 +22,22 @@ export interface Kernel {
   readonly givesList?: boolean;
 }
 
-export type Kernels = Readonly<Record<string, Kernel>>;
+export type TfjsKernels = Readonly<Record<string, TfjsKernel>>;
 
 /** Runs op by op. For single ops, for host routines, and where the attributes tend to differ on every call. */
-export function immediate<Attrs, Inputs = Operands>(compute: Compute<Attrs, Inputs>): Kernel {
+export function immediate<Attrs, Inputs = Operands>(compute: Compute<Attrs, Inputs>): TfjsKernel {
   return { compute, isTraced: false, weights: [] };
 }
 
 /** Is traced once for each combination of shapes, dtypes and attributes, and then runs as one fused program. */
-export function traced<Attrs, Inputs = Operands>(compute: Compute<Attrs, Inputs>, weights: string[] = []): Kernel {
+export function traced<Attrs, Inputs = Operands>(compute: Compute<Attrs, Inputs>, weights: string[] = []): TfjsKernel {
   return { compute, isTraced: true, weights };
 }
 
-export const givingList = (kernel: Kernel): Kernel => ({ ...kernel, givesList: true });
+export const givingList = (kernel: TfjsKernel): TfjsKernel => ({ ...kernel, givesList: true });
 
 /** The same kind of kernel for each name. */
-export function kernelsFor(names: readonly string[], make: (name: string) => Kernel): Kernels {
+export function kernelsFor(names: readonly string[], make: (name: string) => TfjsKernel): TfjsKernels {
   return Object.fromEntries(names.map((name) => [name, make(name)]));
 }
 

@@ -7,7 +7,7 @@ export type TfjsDType = "float32" | "int32" | "bool" | "complex64" | "string";
 /** Names a tensor's elements. Tensors of different shapes may share one. */
 export type DataId = object;
 
-export interface TensorInfo {
+export interface TfjsTensorInfo {
   readonly dataId: DataId;
   readonly shape: Shape;
   readonly dtype: TfjsDType;
@@ -29,7 +29,7 @@ export interface ModelArtifacts {
   readonly weightData?: ArrayBuffer | ArrayBuffer[];
 }
 
-export interface WeightGroup {
+export interface TfjsWeightGroup {
   readonly paths: readonly string[];
   readonly weights: readonly unknown[];
 }
@@ -40,7 +40,7 @@ export type Rounding = "floor" | "round" | "ceil";
 
 export interface Tfjs {
   readonly DataStorage: new <T>(backend: object, mover: object) => DataStorage<T>;
-  engine(): { makeTensorFromTensorInfo(info: TensorInfo, backend: object): unknown };
+  engine(): { makeTensorFromTensorInfo(info: TfjsTensorInfo, backend: object): unknown };
   findBackend(name: string): unknown;
   findBackendFactory(name: string): unknown;
   registerBackend(name: string, factory: () => object, priority: number): boolean;
@@ -73,7 +73,7 @@ export interface Tfjs {
     getModelArtifactsInfoForJSON(artifacts: ModelArtifacts): unknown;
     getModelArtifactsForJSON(
       json: object,
-      loadWeights: (groups: readonly WeightGroup[]) => Promise<[unknown[], ArrayBuffer]>,
+      loadWeights: (groups: readonly TfjsWeightGroup[]) => Promise<[unknown[], ArrayBuffer]>,
     ): Promise<ModelArtifacts>;
   };
 }

@@ -7,7 +7,7 @@ import { GraphTracer, type Trace } from "../trace/tracer.ts";
 
 const MOST_TRACES = 1024;
 
-export interface KernelCall {
+export interface TracedKernelCall {
   readonly name: string;
   readonly inputNames: readonly string[];
   readonly inputs: readonly Tensor[];
@@ -26,7 +26,7 @@ function addValue(key: Key, value: unknown): void {
   for (const item of value) addValue(key, item);
 }
 
-function keyOf({ name, inputNames, inputs, stable, attrs = {} }: KernelCall): Key {
+function keyOf({ name, inputNames, inputs, stable, attrs = {} }: TracedKernelCall): Key {
   const key = new Key();
   key.add(name);
   for (let at = 0; at < inputs.length; at++) {
@@ -44,14 +44,14 @@ function keyOf({ name, inputNames, inputs, stable, attrs = {} }: KernelCall): Ke
 
 const traces = new KeyedCache<Trace>({ entries: MOST_TRACES });
 
-function trace({ name, inputNames, inputs, stable }: KernelCall, compute: (inputs: Tensor[]) => Tensor[]): Trace {
+function trace({ name, inputNames, inputs, stable }: TracedKernelCall, compute: (inputs: Tensor[]) => Tensor[]): Trace {
   const tracer = new GraphTracer(name);
   const parameters = inputs.map((input, at) => tracer.parameter(input.type, inputNames[at], stable[at]));
   return tracer.trace(() => compute(parameters));
 }
 
 /** `compute` may use no tensors but its inputs and those that it makes. */
-export function runTraced(call: KernelCall, compute: (inputs: Tensor[]) => Tensor[]): Tensor[] {
+export function runTraced(call: TracedKernelCall, compute: (inputs: Tensor[]) => Tensor[]): Tensor[] {
   const key = keyOf(call);
   const { graph } = traces.get(key) ?? traces.set(key, trace(call, compute));
   return callGraph(graph, call.inputs);

@@ -11,6 +11,7 @@ import { Inventory } from "../../formats/checkpoint/inventory.ts";
 import { randomState } from "../../runtime/random-state.ts";
 import { DEFAULT_BATCH_SIZE } from "./batches.ts";
 import {
+  type BatchStream,
   type Data,
   type Examples,
   firstBatch,
@@ -18,7 +19,6 @@ import {
   type PassOptions,
   Portion,
   requireExamples,
-  type Source,
 } from "./pass.ts";
 
 /** The most examples of a batch that one rank gets. */
@@ -43,9 +43,9 @@ export function openPortions<Input, Label>(
   caller: string,
   data: Data<Input, Label>,
   options: PassOptions,
-): Source<Examples<Input, Label>> {
-  const source = openData(caller, data, options);
-  if (!options.world) return source;
+): BatchStream<Examples<Input, Label>> {
+  const stream = openData(caller, data, options);
+  if (!options.world) return stream;
   const { world, batchSize } = options;
   const countOnAllRanks = (count: number): number => scope(() => world.allReduce(fromLiteral(count, "int32")).item());
 
@@ -61,15 +61,15 @@ export function openPortions<Input, Label>(
   }
 
   async function* portions(): AsyncIterable<Portion<Input, Label>> {
-    for await (const batch of source.batches) {
+    for await (const batch of stream.batches) {
       const count = requireExamples(caller, batch);
       // To the ranks that have run out, a batch that is empty on all the others would look like the end.
-      if (count === 0 && !source.isOwned) throw invalidArgument(`${caller}: a batch has no examples.`);
+      if (count === 0 && !stream.isOwned) throw invalidArgument(`${caller}: a batch has no examples.`);
       const total = countOnAllRanks(count);
       yield count > 0 ? new Portion(batch, total, count) : await idlePortion(total);
-      if (source.isOwned) for (const tensor of leavesOf(batch)) (tensor as Tensor).dispose();
+      if (stream.isOwned) for (const tensor of leavesOf(batch)) (tensor as Tensor).dispose();
     }
     for (let total = countOnAllRanks(0); total > 0; total = countOnAllRanks(0)) yield await idlePortion(total);
   }
-  return { batches: portions(), total: source.total, isOwned: false };
+  return { batches: portions(), total: stream.total, isOwned: false };
 }

@@ -8,8 +8,8 @@ import { fromLiteral } from "../../core/literal.ts";
 import { scope } from "../../core/scope.ts";
 import type { Variable } from "../../core/variable.ts";
 import { readToSave } from "../../devices/variables.ts";
-import type { FitPosition } from "./fit.ts";
 import { borrowElements } from "./read-values.ts";
+import type { FitPosition } from "./reports.ts";
 
 function diverged(finding: string, { epoch, batch }: FitPosition): MillraceError {
   const when = batch > 0 ? `at step ${batch} of epoch ${epoch + 1}` : `after epoch ${epoch}`;

@@ -13,7 +13,7 @@ import { checkFunctions, checkNumbers } from "../checks.ts";
 import { Layer, type Module } from "../module.ts";
 import type { Optimizer } from "../optimizers/optimizer.ts";
 import { openPortions } from "./data-parallel.ts";
-import { type Data, runPass, type Scores, type Step, type StepArguments } from "./pass.ts";
+import { type Data, runPass, type Scores, type ScoringStep, type StepArguments } from "./pass.ts";
 import { type Loss, meanLoss, metricValues, type Score } from "./score.ts";
 
 /** For `evaluate` and `fit`. */
@@ -43,7 +43,7 @@ export class Scorer<Input, Label, Output> {
   /** Absent if this process is alone. */
   readonly world: World | undefined;
   readonly #metrics: readonly [name: string, metric: Score<Label, Output>][];
-  readonly validationStep: Step<Input, Label>;
+  readonly validationStep: ScoringStep<Input, Label>;
 
   constructor(
     private readonly caller: string,
@@ -70,7 +70,7 @@ export class Scorer<Input, Label, Output> {
     this.validationStep = traceFunction(step, { name: caller });
   }
 
-  trainingStep(optimizer: Optimizer, variables: Module | readonly Variable[]): Step<Input, Label> {
+  trainingStep(optimizer: Optimizer, variables: Module | readonly Variable[]): ScoringStep<Input, Label> {
     const step = (...[x, y, sampleWeight, share]: StepArguments<Input, Label>): Tensor => {
       let predictions: Output | undefined;
       const computeLoss = (): Tensor => {
@@ -93,8 +93,8 @@ export class Scorer<Input, Label, Output> {
   async evaluate(data: Data<Input, Label>, epoch: number, claimedSize?: number): Promise<Scores> {
     const { caller, scoreNames, world } = this;
     const { batchSize, signal } = this.options;
-    const source = openPortions(caller, data, { batchSize, epoch, skip: 0, world });
-    const { scores } = await runPass({ caller, source, step: this.validationStep, scoreNames, signal, claimedSize });
+    const stream = openPortions(caller, data, { batchSize, epoch, skip: 0, world });
+    const { scores } = await runPass({ caller, stream, step: this.validationStep, scoreNames, signal, claimedSize });
     return scores;
   }
 

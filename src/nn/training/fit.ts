@@ -13,11 +13,12 @@ import { checkFunctions, checkNumber, checkNumbers } from "../checks.ts";
 import { type Layer, Module } from "../module.ts";
 import { Optimizer } from "../optimizers/optimizer.ts";
 import { DEFAULT_BATCH_SIZE, drawSeed } from "./batches.ts";
+import { type FitCheckpointOptions, FitCheckpoints, type FitProgress, type Resumed } from "./checkpoints.ts";
 import { DataIdentity } from "./data-identity.ts";
 import { copyState, openPortions, partSize } from "./data-parallel.ts";
 import { DivergenceWatch, requireFiniteLoss } from "./divergence.ts";
 import { EVALUATE_OPTIONS, type EvaluateOptions, Scorer } from "./evaluate.ts";
-import { type FitCheckpointOptions, FitCheckpoints, FitLogs, type Progress, type Resumed } from "./fit-records.ts";
+import { FitLogs } from "./logs.ts";
 import {
   argumentsOf,
   checkData,
@@ -29,38 +30,10 @@ import {
   requireNotAborted,
   runPass,
   type Scores,
-  type Step,
+  type ScoringStep,
 } from "./pass.ts";
 import { RateHistory } from "./rate-history.ts";
-
-/** Where a run is. It is plain data; given to `fit` as `start`, it continues with the batches that would have come. */
-export interface FitPosition {
-  /** Decides the order of the examples in every epoch. */
-  seed: number;
-  /** The number of epochs that are complete. */
-  epoch: number;
-  /** The number of batches of the next epoch that are done. */
-  batch: number;
-}
-
-/** What `onStep` is given. */
-export interface StepReport {
-  /** The position after this step. */
-  position: FitPosition;
-  /** Of this batch, before the update. */
-  scores: Scores;
-}
-
-/** What `fit` reports after each epoch. */
-export interface EpochReport {
-  /** The position after this epoch, so `position.epoch` counts from 1. */
-  position: FitPosition;
-  /** The means over the examples, as each was trained on. */
-  scores: Scores;
-  validation?: Scores;
-  /** Of wall time, with batching and any compiling, but without validation. */
-  millisecondsPerStep: number;
-}
+import type { EpochReport, FitPosition, StepReport } from "./reports.ts";
 
 /** For `fit`. */
 export interface FitOptions<Input = Tensor, Label = Tensor, Output = Tensor> extends EvaluateOptions<Label, Output> {
@@ -128,7 +101,7 @@ class Training<Input, Label, Output> {
   private readonly epochs: number;
   /** Whether this process writes the logs and shows the progress. */
   private readonly isChief: boolean;
-  private readonly step: Step<Input, Label>;
+  private readonly step: ScoringStep<Input, Label>;
   /** What a checkpoint holds. */
   private readonly state: object;
   private readonly checkpoints: FitCheckpoints | undefined;
@@ -179,7 +152,7 @@ class Training<Input, Label, Output> {
   }
 
   /** Resumes from a checkpoint if there is one, and gives all ranks the same state. */
-  private async start(): Promise<Progress> {
+  private async start(): Promise<FitProgress> {
     const { scoreNames, world } = this.scorer;
     const resumed = await this.resume();
     const position = startingPosition({ ...this.options, start: resumed?.position ?? this.options.start });
@@ -234,7 +207,7 @@ class Training<Input, Label, Output> {
   }
 
   /** Gives no report if `start` lies right after the epoch's last step. */
-  private async runEpoch(progress: Progress): Promise<EpochReport | undefined> {
+  private async runEpoch(progress: FitProgress): Promise<EpochReport | undefined> {
     const { scorer, model } = this;
     const { validation, signal } = this.options;
     const { position, tally } = progress;
@@ -253,18 +226,18 @@ class Training<Input, Label, Output> {
     return { position: { ...position }, scores, ...validated, millisecondsPerStep };
   }
 
-  private async runSteps(progress: Progress): Promise<{ scores: Scores; steps: number }> {
+  private async runSteps(progress: FitProgress): Promise<{ scores: Scores; steps: number }> {
     const { batchSize, shuffle = true, validation, signal, onStep } = this.options;
     const { scoreNames, world } = this.scorer;
     const { position, tally } = progress;
     const { seed, epoch, batch: skipped } = position;
-    const source = openPortions("fit", this.data, { batchSize, shuffle, seed, epoch, skip: skipped, world });
-    if (skipped > (source.total ?? Infinity)) {
-      throw invalidArgument(`fit: start.batch is ${skipped}, but an epoch has only ${source.total} batches.`);
+    const stream = openPortions("fit", this.data, { batchSize, shuffle, seed, epoch, skip: skipped, world });
+    if (skipped > (stream.total ?? Infinity)) {
+      throw invalidArgument(`fit: start.batch is ${skipped}, but an epoch has only ${stream.total} batches.`);
     }
     const cutsTensors = [this.data, validation].some(isPlainObject);
     const showsBar = this.isChief && this.options.progress !== false;
-    const bar = showsBar ? openProgressBar(`epoch ${epoch + 1}/${this.epochs}`, source.total, skipped) : undefined;
+    const bar = showsBar ? openProgressBar(`epoch ${epoch + 1}/${this.epochs}`, stream.total, skipped) : undefined;
     const afterStep = async (scores: Scores): Promise<void> => {
       position.batch++;
       this.logs?.addStep(scores);
@@ -275,7 +248,7 @@ class Training<Input, Label, Output> {
     try {
       return await runPass({
         caller: "fit",
-        source,
+        stream,
         step: this.step,
         scoreNames,
         signal,
@@ -292,7 +265,7 @@ class Training<Input, Label, Output> {
   }
 
   /** Logs go first, so that they have no gap before the point at which a run resumes. */
-  private async save(progress: Progress): Promise<void> {
+  private async save(progress: FitProgress): Promise<void> {
     await this.watch?.requireFinite(this.allVariables(), progress.position);
     await this.logs?.flush();
     await this.checkpoints?.save(progress);

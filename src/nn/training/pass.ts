@@ -56,7 +56,7 @@ export class Portion<Input, Label> implements Examples<Input, Label> {
 }
 
 /** Gives a vector with the batch's mean of each score. Of a `Portion` it takes the share too. */
-export type Step<Input, Label> = CallableTrace<StepArguments<Input, Label>, Tensor>;
+export type ScoringStep<Input, Label> = CallableTrace<StepArguments<Input, Label>, Tensor>;
 
 export type StepArguments<Input, Label> = [x: Input, y: Label, sampleWeight?: Tensor, share?: Tensor];
 
@@ -72,7 +72,7 @@ const MILLISECONDS_BETWEEN_TURNS = 8;
 /** It spans passes, so that a series of short ones also lets the event loop turn. */
 let lastTurn = 0;
 
-export interface Source<Batch> {
+export interface BatchStream<Batch> {
   readonly batches: Iterable<Batch> | AsyncIterable<Batch>;
   /** How many there are, the skipped ones included, if that is known. */
   readonly total: number | undefined;
@@ -125,7 +125,7 @@ export function openData<Input, Label>(
   caller: string,
   data: Data<Input, Label>,
   options: PassOptions,
-): Source<Examples<Input, Label>> {
+): BatchStream<Examples<Input, Label>> {
   if (typeof data !== "function") {
     const total = Math.ceil(requireExamples(caller, data) / (options.batchSize ?? DEFAULT_BATCH_SIZE));
     return { batches: batches(tensorsOf(data), options), total, isOwned: true };
@@ -163,10 +163,10 @@ export interface Tally {
 
 export const emptyTally = (scoreNames: readonly string[]): Tally => ({ sums: scoreNames.map(() => 0), examples: 0 });
 
-export interface Pass<Input, Label> {
+export interface PassPlan<Input, Label> {
   readonly caller: string;
-  readonly source: Source<Examples<Input, Label>>;
-  readonly step: Step<Input, Label>;
+  readonly stream: BatchStream<Examples<Input, Label>>;
+  readonly step: ScoringStep<Input, Label>;
   readonly scoreNames: readonly string[];
   readonly signal: AbortSignal | undefined;
   /** The option `batchSize`, if it has no tensors to cut. A data function's first batch must bear it out. */
@@ -186,14 +186,14 @@ function showScores(scores: Scores): string {
 }
 
 /** The means are over examples, so a short batch counts for less. */
-export async function runPass<Input, Label>(pass: Pass<Input, Label>): Promise<{ scores: Scores; steps: number }> {
-  const { caller, source, step, scoreNames, signal, skipped = 0, tally = emptyTally(scoreNames) } = pass;
+export async function runPass<Input, Label>(pass: PassPlan<Input, Label>): Promise<{ scores: Scores; steps: number }> {
+  const { caller, stream, step, scoreNames, signal, skipped = 0, tally = emptyTally(scoreNames) } = pass;
   const named = (values: readonly number[]): Scores =>
     Object.fromEntries(scoreNames.map((name, at) => [name, values[at]])) as Scores;
   let steps = 0;
   const means = (): Scores => named(tally.sums.map((sum) => sum / tally.examples));
 
-  for await (const batch of source.batches) {
+  for await (const batch of stream.batches) {
     requireNotAborted(caller, signal);
     const size = batch instanceof Portion ? batch.total : requireExamples(caller, batch);
     if (size === 0) throw invalidArgument(`${caller}: batch ${skipped + steps} has no examples.`);
@@ -208,7 +208,7 @@ export async function runPass<Input, Label>(pass: Pass<Input, Label>): Promise<{
     const result = gpuInfo() ? await step.callAsync(...args) : step(...args);
     const values = Array.from((await result.data()) as Float32Array);
     result.dispose();
-    if (source.isOwned) for (const tensor of leavesOf(batch)) (tensor as Tensor).dispose();
+    if (stream.isOwned) for (const tensor of leavesOf(batch)) (tensor as Tensor).dispose();
 
     values.forEach((value, at) => {
       tally.sums[at] += value * size;

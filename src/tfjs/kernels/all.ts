@@ -1,4 +1,4 @@
-import type { Kernels } from "../kernel.ts";
+import type { TfjsKernels } from "../kernel.ts";
 import { ARRAYS } from "./arrays.ts";
 import { ELEMENTWISE } from "./elementwise.ts";
 import { IMAGES } from "./images.ts";
@@ -8,7 +8,7 @@ import { PRODUCTS } from "./products.ts";
 import { REDUCTIONS } from "./reductions.ts";
 
 /** By TensorFlow.js's names. */
-export const KERNELS: Kernels = {
+export const KERNELS: TfjsKernels = {
   ...ELEMENTWISE,
   ...REDUCTIONS,
   ...ARRAYS,

@@ -10,7 +10,6 @@ import {
   as,
   givingList,
   immediate,
-  type Kernels,
   numbers,
   padWith,
   pairs,
@@ -18,6 +17,7 @@ import {
   scalar,
   sizesOf,
   slice,
+  type TfjsKernels,
   traced,
 } from "../kernel.ts";
 
@@ -104,7 +104,7 @@ function fill({ shape, value, dtype }: Filling): Tensor {
   return call("Fill", [toIntegers(shape), element]);
 }
 
-export const ARRAYS: Kernels = {
+export const ARRAYS: TfjsKernels = {
   Fill: immediate((_, attrs: Filling) => fill(attrs)),
   Range: immediate((_, attrs: Range) => range(attrs)),
   LinSpace: immediate((_, { start, stop, num }: { start: number; stop: number; num: number }) =>

@@ -9,14 +9,14 @@ import {
   as,
   floats,
   immediate,
-  type Kernel,
-  type Kernels,
   kernelsFor,
   numbers,
   promoted,
   replacingNan,
   scalar,
   select,
+  type TfjsKernel,
+  type TfjsKernels,
   traced,
 } from "../kernel.ts";
 
@@ -29,7 +29,7 @@ const FUNCTIONS_OF_FLOATS = [
 const realFloats = (x: Tensor): Tensor => (x.dtype === "complex64" ? x : floats(x));
 
 /** Both operands in one dtype. */
-function binary(kind: typeof traced, compute: (a: Tensor, b: Tensor) => Tensor): Kernel {
+function binary(kind: typeof traced, compute: (a: Tensor, b: Tensor) => Tensor): TfjsKernel {
   return kind(({ a, b }) => {
     const [left, right] = promoted(a, b);
     return compute(left, right);
@@ -49,11 +49,12 @@ function placesInOrder(...tensors: Tensor[]): Tensor[] {
   );
 }
 
-function comparison(op: string): Kernel {
+function comparison(op: string): TfjsKernel {
   return binary(immediate, (a, b) => call(op, a.dtype === "string" ? placesInOrder(a, b) : [numbers(a), numbers(b)]));
 }
 
-const arithmetic = (op: string): Kernel => binary(immediate, (a, b) => as(a.dtype, call(op, [numbers(a), numbers(b)])));
+const arithmetic = (op: string): TfjsKernel =>
+  binary(immediate, (a, b) => as(a.dtype, call(op, [numbers(a), numbers(b)])));
 
 /** Integers divided by zero give zero. */
 function division(op: string, a: Tensor, b: Tensor): Tensor {
@@ -78,7 +79,7 @@ function clip(x: Tensor, least: number, most: number): Tensor {
   return as(x.dtype, wide.maximum(scalar(least, wide.dtype)).minimum(scalar(most, wide.dtype)));
 }
 
-export const ELEMENTWISE: Kernels = {
+export const ELEMENTWISE: TfjsKernels = {
   ...kernelsFor(FUNCTIONS_OF_FLOATS, (op) => immediate(({ x }) => call(op, [realFloats(x)]))),
   ...kernelsFor(["Abs", "Neg", "Square", "Relu", "Relu6"], (op) =>
     immediate(({ x }) => as(x.dtype, call(op, [numbers(x)]))),

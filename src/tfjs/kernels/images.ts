@@ -11,13 +11,13 @@ import {
   as,
   floats,
   immediate,
-  type Kernels,
   kernelsFor,
   numbers,
   type Operands,
   scalar,
   select,
   sizesOf,
+  type TfjsKernels,
   traced,
 } from "../kernel.ts";
 
@@ -99,7 +99,7 @@ function suppressionInputs({ boxes, scores }: Operands, attrs: Suppression): Ten
   return [floats(boxes), floats(scores), most, ...thresholds];
 }
 
-export const IMAGES: Kernels = {
+export const IMAGES: TfjsKernels = {
   ...kernelsFor(["ResizeBilinear", "ResizeNearestNeighbor"], (op) =>
     traced(({ images }, attrs: Resize) => call(op, [numbers(images), toIntegers(attrs.size)], resizeAttrs(attrs))),
   ),

@@ -2,7 +2,7 @@
 
 import { call, dispatch } from "../../core/dispatch.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { as, floats, givingList, immediate, type Kernels, promoted } from "../kernel.ts";
+import { as, floats, givingList, immediate, promoted, type TfjsKernels } from "../kernel.ts";
 
 const wide = (indices: Tensor): Tensor => as("int64", indices);
 
@@ -34,7 +34,7 @@ interface Replacement {
   readonly replaceGlobal: boolean;
 }
 
-export const IRREGULAR: Kernels = {
+export const IRREGULAR: TfjsKernels = {
   SparseFillEmptyRows: immediate(({ indices, values, denseShape, defaultValue }) =>
     dispatch("SparseFillEmptyRows", [wide(indices), values, wide(denseShape), as(values.dtype, defaultValue)]),
   ),

@@ -8,35 +8,35 @@ import type { Tensor } from "../../core/tensor.ts";
 import {
   as,
   floats,
-  type Kernel,
-  type Kernels,
   numbers,
   padWith,
   replacingNan,
   sizesOf,
   slice,
+  type TfjsKernel,
+  type TfjsKernels,
   traced,
 } from "../kernel.ts";
-import { type Placement, placeWindow, type WindowAttrs } from "./window.ts";
+import { layOutWindow, type WindowAttrs, type WindowLayout } from "./window.ts";
 
 interface Pool extends WindowAttrs {
   readonly filterSize: number | Shape;
 }
 
-function poolAttrs({ taps, strides, padding, isChannelsFirst }: Placement): Attrs {
+function poolAttrs({ taps, strides, padding, isChannelsFirst }: WindowLayout): Attrs {
   return { ksize: taps, strides, padding, ...(isChannelsFirst && { data_format: "NCDHW" }) };
 }
 
-const padded = (x: Tensor, { paddings }: Placement, value: number): Tensor =>
+const padded = (x: Tensor, { paddings }: WindowLayout, value: number): Tensor =>
   paddings ? padWith(x, paddings, value) : x;
 
-function paddedForMax(x: Tensor, placement: Placement): Tensor {
+function paddedForMax(x: Tensor, layout: WindowLayout): Tensor {
   const least = x.dtype === "int32" ? -(2 ** 31) : Number.NEGATIVE_INFINITY;
   // In TensorFlow.js a NaN never wins either.
-  return padded(replacingNan(x, least), placement, least);
+  return padded(replacingNan(x, least), layout, least);
 }
 
-function unpadded(gradient: Tensor, { paddings }: Placement, shape: Shape): Tensor {
+function unpadded(gradient: Tensor, { paddings }: WindowLayout, shape: Shape): Tensor {
   return paddings
     ? slice(
         gradient,
@@ -47,52 +47,52 @@ function unpadded(gradient: Tensor, { paddings }: Placement, shape: Shape): Tens
 }
 
 /** Corrects a mean that counted the padding, by the share of each window that lies in the image. */
-function perImageTap(op: string, means: Tensor, x: Tensor, placement: Placement): Tensor {
-  if (!placement.paddings) return means;
-  const shares = call(op, [padded(call("OnesLike", [floats(x)]), placement, 0)], poolAttrs(placement));
+function perImageTap(op: string, means: Tensor, x: Tensor, layout: WindowLayout): Tensor {
+  if (!layout.paddings) return means;
+  const shares = call(op, [padded(call("OnesLike", [floats(x)]), layout, 0)], poolAttrs(layout));
   return call("DivNoNan", [means, shares]);
 }
 
-function maxPool(op: string): Kernel {
+function maxPool(op: string): TfjsKernel {
   return traced(({ x }, attrs: Pool) => {
-    const placement = placeWindow(sizesOf(x), attrs.filterSize, attrs);
+    const layout = layOutWindow(sizesOf(x), attrs.filterSize, attrs);
     const image = op === "MaxPool" ? numbers(x) : floats(x);
-    return as(x.dtype, call(op, [paddedForMax(image, placement)], poolAttrs(placement)));
+    return as(x.dtype, call(op, [paddedForMax(image, layout)], poolAttrs(layout)));
   });
 }
 
-function maxPoolGradient(op: string): Kernel {
+function maxPoolGradient(op: string): TfjsKernel {
   return traced(({ dy, input }, attrs: Pool) => {
-    const placement = placeWindow(sizesOf(input), attrs.filterSize, attrs, sizesOf(dy));
-    const [image, options] = [paddedForMax(floats(input), placement), poolAttrs(placement)];
+    const layout = layOutWindow(sizesOf(input), attrs.filterSize, attrs, sizesOf(dy));
+    const [image, options] = [paddedForMax(floats(input), layout), poolAttrs(layout)];
     const gradient = call(`${op}Grad`, [image, call(op, [image], options), floats(dy)], options);
-    return unpadded(gradient, placement, sizesOf(input));
+    return unpadded(gradient, layout, sizesOf(input));
   });
 }
 
-function averagePool(op: string): Kernel {
+function averagePool(op: string): TfjsKernel {
   return traced(({ x }, attrs: Pool) => {
-    const placement = placeWindow(sizesOf(x), attrs.filterSize, attrs);
-    return perImageTap(op, call(op, [padded(floats(x), placement, 0)], poolAttrs(placement)), x, placement);
+    const layout = layOutWindow(sizesOf(x), attrs.filterSize, attrs);
+    return perImageTap(op, call(op, [padded(floats(x), layout, 0)], poolAttrs(layout)), x, layout);
   });
 }
 
-function averagePoolGradient(op: string): Kernel {
+function averagePoolGradient(op: string): TfjsKernel {
   return traced(({ dy, input }, attrs: Pool) => {
-    const placement = placeWindow(sizesOf(input), attrs.filterSize, attrs, sizesOf(dy));
-    const shape = toIntegers(sizesOf(padded(input, placement, 0)));
-    const gradient = call(`${op}Grad`, [shape, perImageTap(op, floats(dy), input, placement)], poolAttrs(placement));
-    return unpadded(gradient, placement, sizesOf(input));
+    const layout = layOutWindow(sizesOf(input), attrs.filterSize, attrs, sizesOf(dy));
+    const shape = toIntegers(sizesOf(padded(input, layout, 0)));
+    const gradient = call(`${op}Grad`, [shape, perImageTap(op, floats(dy), input, layout)], poolAttrs(layout));
+    return unpadded(gradient, layout, sizesOf(input));
   });
 }
 
 /** The indices count in the image, not in its padded copy. */
 function maxPoolWithArgmax(x: Tensor, attrs: Pool & { includeBatchInIndex: boolean }): Tensor[] {
-  const placement = placeWindow(sizesOf(x), attrs.filterSize, attrs);
-  const { paddings } = placement;
+  const layout = layOutWindow(sizesOf(x), attrs.filterSize, attrs);
+  const { paddings } = layout;
   const include_batch_in_index = attrs.includeBatchInIndex;
-  const image = paddedForMax(numbers(x), placement);
-  const options = { ...poolAttrs(placement), Targmax: "int32", include_batch_in_index };
+  const image = paddedForMax(numbers(x), layout);
+  const options = { ...poolAttrs(layout), Targmax: "int32", include_batch_in_index };
   const [maxima, indices] = dispatch("MaxPoolWithArgmax", [image], options);
   if (!paddings) return [maxima, indices];
   const [batch, ...rest] = sizesOf(x);
@@ -101,17 +101,17 @@ function maxPoolWithArgmax(x: Tensor, attrs: Pool & { includeBatchInIndex: boole
   return [maxima, call("GatherV2", [positions.reshape([-1]), indices, toIntegers(0)])];
 }
 
-function dilation(op: string): Kernel {
+function dilation(op: string): TfjsKernel {
   return traced(({ x, filter, dy }, attrs: WindowAttrs) => {
-    const placement = placeWindow(sizesOf(x), sizesOf(filter), attrs);
-    const { strides, dilations: rates, padding } = placement;
-    const inputs = [paddedForMax(floats(x), placement), floats(filter), ...(dy ? [floats(dy)] : [])];
+    const layout = layOutWindow(sizesOf(x), sizesOf(filter), attrs);
+    const { strides, dilations: rates, padding } = layout;
+    const inputs = [paddedForMax(floats(x), layout), floats(filter), ...(dy ? [floats(dy)] : [])];
     const result = call(op, inputs, { strides, rates, padding });
-    return op === "Dilation2DBackpropInput" ? unpadded(result, placement, sizesOf(x)) : result;
+    return op === "Dilation2DBackpropInput" ? unpadded(result, layout, sizesOf(x)) : result;
   });
 }
 
-export const POOLS: Kernels = {
+export const POOLS: TfjsKernels = {
   MaxPool: maxPool("MaxPool"),
   MaxPool3D: maxPool("MaxPool3D"),
   MaxPoolGrad: maxPoolGradient("MaxPool"),

@@ -10,17 +10,17 @@ import type { Tensor } from "../../core/tensor.ts";
 import {
   as,
   floats,
-  type Kernel,
-  type Kernels,
   numbers,
   type Operands,
   promoted,
   scalar,
   sizesOf,
+  type TfjsKernel,
+  type TfjsKernels,
   traced,
 } from "../kernel.ts";
 import { prelu } from "./elementwise.ts";
-import { placeWindow, type WindowAttrs } from "./window.ts";
+import { layOutWindow, type WindowAttrs } from "./window.ts";
 
 const DEFAULT_EPSILON = 0.001;
 
@@ -52,12 +52,12 @@ const matMul = traced(
 );
 
 function convolutionAttrs(image: Shape, filter: Shape, attrs: WindowAttrs, result?: Shape): Attrs {
-  const { strides, dilations, padding, paddings } = placeWindow(image, filter, attrs, result);
-  const placement = paddings ? { padding: "EXPLICIT", explicit_paddings: paddings.flat() } : { padding };
-  return { strides, dilations, ...placement, ...(attrs.dataFormat && { data_format: attrs.dataFormat }) };
+  const { strides, dilations, padding, paddings } = layOutWindow(image, filter, attrs, result);
+  const paddingAttrs = paddings ? { padding: "EXPLICIT", explicit_paddings: paddings.flat() } : { padding };
+  return { strides, dilations, ...paddingAttrs, ...(attrs.dataFormat && { data_format: attrs.dataFormat }) };
 }
 
-function convolution(op: string): Kernel {
+function convolution(op: string): TfjsKernel {
   return traced(
     (inputs, attrs: Fusion & WindowAttrs) => {
       const { x, filter } = inputs;
@@ -68,7 +68,7 @@ function convolution(op: string): Kernel {
   );
 }
 
-function inputGradient(op: string): Kernel {
+function inputGradient(op: string): TfjsKernel {
   return traced(
     ({ dy, filter }, attrs: WindowAttrs & { inputShape: Shape }) => {
       const options = convolutionAttrs(attrs.inputShape, sizesOf(filter), attrs, sizesOf(dy));
@@ -78,7 +78,7 @@ function inputGradient(op: string): Kernel {
   );
 }
 
-function filterGradient(op: string): Kernel {
+function filterGradient(op: string): TfjsKernel {
   return traced(({ x, dy }, attrs: WindowAttrs & { filterShape: Shape }) => {
     const options = convolutionAttrs(sizesOf(x), attrs.filterShape, attrs, sizesOf(dy));
     return call(op, [floats(x), toIntegers(attrs.filterShape), floats(dy)], options);
@@ -96,7 +96,7 @@ function batchNorm({ x, mean, variance, scale, offset }: Operands, attrs: { vari
   return as(x.dtype, offset ? scaled.add(floats(offset)) : scaled);
 }
 
-export const PRODUCTS: Kernels = {
+export const PRODUCTS: TfjsKernels = {
   BatchMatMul: matMul,
   _FusedMatMul: matMul,
   Einsum: traced((factors: Tensor[], { equation }: { equation: string }) =>

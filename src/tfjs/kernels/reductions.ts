@@ -8,8 +8,6 @@ import {
   as,
   floats,
   immediate,
-  type Kernel,
-  type Kernels,
   kernelsFor,
   numbers,
   promoted,
@@ -17,6 +15,8 @@ import {
   scalar,
   select,
   sizesOf,
+  type TfjsKernel,
+  type TfjsKernels,
   traced,
 } from "../kernel.ts";
 
@@ -27,7 +27,7 @@ interface Reduction {
   readonly keepDims?: boolean;
 }
 
-function reduction(op: string, prepare = (x: Tensor): Tensor => x): Kernel {
+function reduction(op: string, prepare = (x: Tensor): Tensor => x): TfjsKernel {
   return traced(({ x }, { axis, reductionIndices, keepDims }: Reduction, tf) => {
     const axes = tf.util.parseAxisParam(reductionIndices ?? axis, sizesOf(x));
     const name = (x.dtype === "bool" && { Max: "Any", Min: "All" }[op]) || op;
@@ -69,7 +69,7 @@ function unique(x: Tensor, axis: number): Tensor[] {
   return [call("Bitcast", [bits], { type: "float32" }), indices];
 }
 
-export const REDUCTIONS: Kernels = {
+export const REDUCTIONS: TfjsKernels = {
   ...kernelsFor(["All", "Any", "Max", "Min"], reduction),
   ...kernelsFor(["Sum", "Prod"], (op) => reduction(op, numbers)),
   Mean: reduction("Mean", floats),

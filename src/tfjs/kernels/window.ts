@@ -1,4 +1,4 @@
-// TensorFlow.js's way to place a window, in TensorFlow's terms. It also pads by a number, and may round the size of the
+// TensorFlow.js's way to lay out a window, in TensorFlow's terms. It also pads by a number, and may round the size of the
 // result up, which is the same as more padding at the end.
 
 import { times } from "../../core/arrays.ts";
@@ -17,7 +17,7 @@ export interface WindowAttrs {
 }
 
 /** Each list has an item for every axis of the image. */
-export interface Placement {
+export interface WindowLayout {
   readonly taps: Shape;
   readonly strides: Shape;
   readonly dilations: Shape;
@@ -28,7 +28,7 @@ export interface Placement {
 }
 
 /** @param result The shape of the result, which a gradient knows even where it is not told the rounding. */
-export function placeWindow(image: Shape, size: number | Shape, attrs: WindowAttrs, result?: Shape): Placement {
+export function layOutWindow(image: Shape, size: number | Shape, attrs: WindowAttrs, result?: Shape): WindowLayout {
   const { pad, dimRoundingMode } = attrs;
   const isChannelsFirst = attrs.dataFormat?.startsWith("NC") ?? false;
   const firstSpatial = isChannelsFirst ? 2 : 1;
@@ -39,8 +39,8 @@ export function placeWindow(image: Shape, size: number | Shape, attrs: WindowAtt
       return typeof steps === "number" ? steps : steps[axis - firstSpatial];
     });
   const [taps, strides, dilations] = [size, attrs.strides, attrs.dilations ?? 1].map(forEveryAxis);
-  const placement = { taps, strides, dilations, isChannelsFirst, paddings: undefined };
-  if (pad === "same" || pad === "valid") return { ...placement, padding: pad === "same" ? "SAME" : "VALID" };
+  const layout = { taps, strides, dilations, isChannelsFirst, paddings: undefined };
+  if (pad === "same" || pad === "valid") return { ...layout, padding: pad === "same" ? "SAME" : "VALID" };
   if (typeof pad !== "number" && !Array.isArray(pad)) {
     throw invalidArgument(`pad must be "same", "valid", a number or a list of pairs, but is ${describe(pad)}.`);
   }
@@ -55,7 +55,7 @@ export function placeWindow(image: Shape, size: number | Shape, attrs: WindowAtt
     return [before, Math.max(after, steps * strides[axis] + span - before - input)];
   });
   return {
-    ...placement,
+    ...layout,
     padding: "VALID",
     paddings: paddings.flat().some((count) => count !== 0) ? paddings : undefined,
   };

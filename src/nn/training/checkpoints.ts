@@ -1,4 +1,4 @@
-// What `fit` leaves on disk: TensorBoard logs, and checkpoints from which a later call goes on with the same bits.
+// The checkpoints of `fit`, from which a later call goes on with the same bits.
 
 import type { World } from "../../collectives/world.ts";
 import { sameItems } from "../../core/arrays.ts";
@@ -8,15 +8,13 @@ import { fromElements } from "../../core/literal.ts";
 import { checkOptions } from "../../core/options.ts";
 import { scope } from "../../core/scope.ts";
 import { checkKeep, latestCheckpoint, restoreCheckpoint, saveCheckpoint } from "../../formats/checkpoint/api.ts";
-import { createSummaryWriter, type SummaryWriter } from "../../formats/summary/api.ts";
-import { joinPath } from "../../io/paths.ts";
 import { randomState } from "../../runtime/random-state.ts";
 import { checkNumbers } from "../checks.ts";
 import type { DataIdentity, SavedData } from "./data-identity.ts";
 import { onFirstRank } from "./data-parallel.ts";
-import type { EpochReport, FitPosition } from "./fit.ts";
-import type { Examples, Scores, Tally } from "./pass.ts";
+import type { Examples, Tally } from "./pass.ts";
 import type { RateHistory, SavedRates } from "./rate-history.ts";
+import type { FitPosition } from "./reports.ts";
 
 /** The option `checkpoint` of `fit`. */
 export interface FitCheckpointOptions {
@@ -28,7 +26,7 @@ export interface FitCheckpointOptions {
   keep?: number;
 }
 
-export interface Progress {
+export interface FitProgress {
   readonly position: FitPosition;
   /** Of the batches of this epoch that are done. */
   tally: Tally;
@@ -135,7 +133,7 @@ export class FitCheckpoints {
     return batch % this.everySteps === 0;
   }
 
-  async save({ position, tally }: Progress): Promise<void> {
+  async save({ position, tally }: FitProgress): Promise<void> {
     const { world, folder, state, keep } = this;
     const fit: SavedProgress = {
       ...this.setup,
@@ -147,37 +145,5 @@ export class FitCheckpoints {
       ...(world && { draws: gatherDraws(world) }),
     };
     await onFirstRank(world, () => saveCheckpoint(folder, state, { keep, metadata: { fit } }));
-  }
-}
-
-function record(writer: SummaryWriter, prefix: string, scores: Scores, step: number): void {
-  for (const [name, value] of Object.entries(scores)) writer.scalar(`${prefix}_${name}`, value, step);
-}
-
-/** The folders and the names of the curves are those of Keras, so that its runs and ours share their charts. */
-export class FitLogs {
-  private constructor(
-    private readonly training: SummaryWriter,
-    private readonly validation: SummaryWriter | undefined,
-    private stepsTaken: number,
-  ) {}
-
-  static async open(folder: string | URL, validates: boolean, stepsTaken: number): Promise<FitLogs> {
-    const training = await createSummaryWriter(joinPath(folder, "train"));
-    const validation = validates ? await createSummaryWriter(joinPath(folder, "validation")) : undefined;
-    return new FitLogs(training, validation, stepsTaken);
-  }
-
-  addStep(scores: Scores): void {
-    record(this.training, "batch", scores, this.stepsTaken++);
-  }
-
-  addEpoch({ position, scores, validation }: EpochReport): void {
-    record(this.training, "epoch", scores, position.epoch - 1);
-    if (this.validation && validation) record(this.validation, "epoch", validation, position.epoch - 1);
-  }
-
-  async flush(): Promise<void> {
-    await Promise.all([this.training.flush(), this.validation?.flush()]);
   }
 }
