@@ -13,7 +13,7 @@ import type { DType } from "../../core/dtype.ts";
 import { locating } from "../../core/errors.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { checkChoice, checkList } from "../array/arguments.ts";
+import { checkChoice, checkList } from "./arguments.ts";
 
 /** For functions that make a tensor. */
 export interface DTypeOptions {

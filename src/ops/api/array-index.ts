@@ -6,9 +6,9 @@ import { invalidArgument, locating } from "../../core/errors.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { normalizeAxis, shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { checkList, toMatchingIntegers, toTensorList } from "../array/arguments.ts";
 import { choose, productOf, sizesOf } from "../array/support.ts";
 import { dimsOf } from "../gradient-support.ts";
+import { checkList, toMatchingIntegers, toTensorList } from "./arguments.ts";
 
 /** For `gather`. */
 export interface GatherOptions {

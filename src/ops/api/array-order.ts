@@ -7,9 +7,9 @@ import { invalidArgument, locating } from "../../core/errors.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { normalizeAxis, shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { checkChoice } from "../array/arguments.ts";
 import { productOf, sizesOf } from "../array/support.ts";
 import { dimsOf, reshapeLike, sizeOf } from "../gradient-support.ts";
+import { checkChoice } from "./arguments.ts";
 import type { IndexTypeOptions } from "./array-shape.ts";
 
 /** The `k` largest elements along the last axis, from the largest down, and their int32 positions. */

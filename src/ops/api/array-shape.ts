@@ -6,9 +6,9 @@ import { invalidArgument, locating } from "../../core/errors.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { isKnown, normalizeAxis, type PartialShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { checkChoice, toMatchingIntegers, toTensorList } from "../array/arguments.ts";
 import { productOf, sizesOf } from "../array/support.ts";
 import { dimsOf, valuesOf } from "../gradient-support.ts";
+import { checkChoice, toMatchingIntegers, toTensorList } from "./arguments.ts";
 
 /** For functions that give sizes or positions. */
 export interface IndexTypeOptions {

@@ -5,11 +5,7 @@ import { holdsObjects, isComplex } from "../../core/dtype.ts";
 import type { TypedArray } from "../../core/elements.ts";
 import { checkConcreteShape, elementCount, type Shape } from "../../core/shape.ts";
 import type { HostTensor } from "../../runtime/host.ts";
-
-export interface Slots {
-  readonly length: number;
-  [position: number]: unknown;
-}
+import type { Slots } from "../host-elements.ts";
 
 /** How many array items a slice of this shape takes: complex elements take two. */
 export function widthOf(x: HostTensor, shape: Shape): number {

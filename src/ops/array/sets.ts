@@ -9,16 +9,16 @@ import { checkConcreteShape, elementCount, normalizeAxis, type Shape, showShape,
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
+import { vector } from "../host-elements.ts";
 import { requireRank } from "../shape-support.ts";
-import { vector } from "../sparse/elements.ts";
-import { type Items, itemsOf, MISSING } from "../tables/columns.ts";
+import { itemsOf, MISSING, type PackedRows } from "../tables/columns.ts";
 import { KeyIndex } from "../tables/key-index.ts";
 import { blankLike, copySlice, takeAlong, widthOf } from "./host-slices.ts";
 
 /** The slices of a tensor along an axis, as the keys of an index. */
 interface Slices {
   readonly count: number;
-  readonly items: Items;
+  readonly items: PackedRows;
   /** A slice that holds a NaN equals no other, so it stays out of the index. */
   hasNan(slice: number): boolean;
   newIndex(): KeyIndex;

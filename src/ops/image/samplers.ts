@@ -116,14 +116,18 @@ export const FILTERS: Readonly<Record<string, Filter>> = {
   mitchellcubic: { radius: 2, at: mitchellCubic },
 };
 
-export interface Placement {
+export interface FilterGeometry {
   readonly scale: number;
   readonly translation: number;
   /** Whether the filter widens when the image shrinks. */
   readonly antialias: boolean;
 }
 
-export function filterSampler(sources: number, filter: Filter, { scale, translation, antialias }: Placement): Sampler {
+export function filterSampler(
+  sources: number,
+  filter: Filter,
+  { scale, translation, antialias }: FilterGeometry,
+): Sampler {
   const step = single(1 / scale);
   const origin = single(-step * translation);
   const stretch = antialias ? Math.max(step, 1) : 1;

@@ -15,7 +15,7 @@ import {
 import { attr } from "../../runtime/attr.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import type { OutputTypes } from "../../runtime/implementation.ts";
-import { broadcastPosition } from "../host-broadcast.ts";
+import { broadcastPosition } from "../host-elements.ts";
 import { requireRank } from "../shape-support.ts";
 import { Matrix } from "./matrix.ts";
 

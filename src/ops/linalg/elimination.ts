@@ -3,6 +3,7 @@
 import { range, times } from "../../core/arrays.ts";
 import type { Matrix } from "./matrix.ts";
 import {
+  type ComplexNumber,
   conjugated,
   divided,
   isZero,
@@ -12,7 +13,6 @@ import {
   negated,
   ONE,
   real,
-  type Scalar,
   ZERO,
 } from "./scalar.ts";
 
@@ -20,7 +20,7 @@ export interface Triangle {
   readonly lower: boolean;
   /** How many diagonals, the main one included, may be other than zero. By default, all. */
   readonly bands?: number;
-  element(row: number, column: number): Scalar;
+  element(row: number, column: number): ComplexNumber;
 }
 
 export function triangleOf(a: Matrix, lower: boolean): Triangle {
@@ -85,7 +85,7 @@ export function solveLu({ factors, order }: Lu, rhs: Matrix): Matrix {
 }
 
 /** The numbers whose product is the determinant. */
-export function determinantFactors(a: Matrix): Scalar[] {
+export function determinantFactors(a: Matrix): ComplexNumber[] {
   const { factors, swaps } = factorLu(a);
   return [real(swaps % 2 ? -1 : 1), ...times(a.rows, (at) => factors.get(at, at))];
 }
@@ -114,7 +114,7 @@ export function solveCholesky(factor: Matrix, rhs: Matrix): Matrix {
  */
 export function solveTridiagonal(diagonals: Matrix, x: Matrix, pivoting: boolean, leastPivot: number): Matrix {
   const size = x.rows;
-  const rowOf = (row: number): Scalar[] =>
+  const rowOf = (row: number): ComplexNumber[] =>
     row < size ? [diagonals.get(2, row), diagonals.get(1, row), row + 1 < size ? diagonals.get(0, row) : ZERO] : [];
   // Each row of the upper factor, from its diagonal on. Swapping rows adds a third diagonal.
   const upper = x.zeros(size, 3);

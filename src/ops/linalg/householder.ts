@@ -4,6 +4,7 @@
 import { times } from "../../core/arrays.ts";
 import type { Matrix } from "./matrix.ts";
 import {
+  type ComplexNumber,
   conjugated,
   divided,
   isZero,
@@ -13,11 +14,10 @@ import {
   negated,
   ONE,
   real,
-  type Scalar,
   ZERO,
 } from "./scalar.ts";
 
-function euclideanNorm(elements: readonly Scalar[]): number {
+function euclideanNorm(elements: readonly ComplexNumber[]): number {
   const sizes = elements.map(magnitude);
   const largest = sizes.reduce((most, size) => Math.max(most, size), 0);
   return largest === 0 ? 0 : largest * Math.sqrt(sizes.reduce((sum, size) => sum + (size / largest) ** 2, 0));
@@ -27,14 +27,14 @@ function euclideanNorm(elements: readonly Scalar[]): number {
 export class Reflection {
   /** That multiple. */
   readonly length: number;
-  private readonly tau: Scalar = ZERO;
+  private readonly tau: ComplexNumber = ZERO;
   /** The conjugate of v, as a row. */
   private readonly normal: Matrix;
 
   constructor(
     kind: Matrix,
     private readonly start: number,
-    [head, ...tail]: readonly Scalar[],
+    [head, ...tail]: readonly ComplexNumber[],
   ) {
     this.normal = kind.zeros(1, start + 1 + tail.length);
     this.length = head.re;
@@ -82,7 +82,7 @@ export class Reflection {
     this.multiplyRows(a, firstRow, conjugated(this.tau));
   }
 
-  private multiplyRows(a: Matrix, firstRow: number, tau: Scalar): void {
+  private multiplyRows(a: Matrix, firstRow: number, tau: ComplexNumber): void {
     if (isZero(tau)) return;
     for (let row = firstRow; row < a.rows; row++) {
       a.addRow(row, negated(multiplied(tau, a.dotRows(row, this.normal, 0, this.start))), this.normal, 0, this.start);

@@ -1,7 +1,7 @@
 // A dense float64 matrix, real or complex. The factorisations do their cubic work through the row operations here,
 // which are the only code that tells the two apart. Matrices that meet in an operation are both real or both complex.
 
-import { divided, isZero, ONE, type Scalar } from "./scalar.ts";
+import { type ComplexNumber, divided, isZero, ONE } from "./scalar.ts";
 
 const NO_PARTS = new Float64Array(0);
 
@@ -37,7 +37,7 @@ export class Matrix {
   }
 
   /** A matrix of the same kind, from its elements. */
-  build(rows: number, columns: number, element: (row: number, column: number) => Scalar): Matrix {
+  build(rows: number, columns: number, element: (row: number, column: number) => ComplexNumber): Matrix {
     const result = this.zeros(rows, columns);
     for (let row = 0; row < rows; row++) {
       for (let column = 0; column < columns; column++) result.set(row, column, element(row, column));
@@ -55,12 +55,12 @@ export class Matrix {
     return result;
   }
 
-  get(row: number, column: number): Scalar {
+  get(row: number, column: number): ComplexNumber {
     const at = row * this.columns + column;
     return { re: this.re[at], im: this.isComplex ? this.im[at] : 0 };
   }
 
-  set(row: number, column: number, value: Scalar): void {
+  set(row: number, column: number, value: ComplexNumber): void {
     const at = row * this.columns + column;
     this.re[at] = value.re;
     if (this.isComplex) this.im[at] = value.im;
@@ -104,7 +104,7 @@ export class Matrix {
   }
 
   /** Adds a multiple of a row of `source`, from column `start` on. */
-  addRow(row: number, factor: Scalar, source: Matrix, sourceRow: number, start = 0): void {
+  addRow(row: number, factor: ComplexNumber, source: Matrix, sourceRow: number, start = 0): void {
     const at = row * this.columns + start;
     const sourceAt = sourceRow * source.columns + start;
     const count = this.columns - start;
@@ -116,7 +116,7 @@ export class Matrix {
   }
 
   /** The sum, over the columns from `start` up to `end`, of a row times the conjugate of a row of `other`. */
-  dotRows(row: number, other: Matrix, otherRow: number, start = 0, end = this.columns): Scalar {
+  dotRows(row: number, other: Matrix, otherRow: number, start = 0, end = this.columns): ComplexNumber {
     const at = row * this.columns + start;
     const otherAt = otherRow * other.columns + start;
     const count = end - start;
@@ -128,7 +128,7 @@ export class Matrix {
     };
   }
 
-  divideRow(row: number, divisor: Scalar): void {
+  divideRow(row: number, divisor: ComplexNumber): void {
     for (let column = 0; column < this.columns; column++)
       this.set(row, column, divided(this.get(row, column), divisor));
   }

@@ -35,7 +35,7 @@ import {
   triangle,
   withDiagonal,
 } from "./matrix-ops.ts";
-import { divided, isZero, magnitude, multiplied, plus, real, type Scalar, ZERO } from "./scalar.ts";
+import { type ComplexNumber, divided, isZero, magnitude, multiplied, plus, real, ZERO } from "./scalar.ts";
 import { singularValues } from "./spectra.ts";
 
 /** The shape of x in `matrix` x = `rhs`, for matrices of the given sizes. */
@@ -208,13 +208,13 @@ defineOp("MatrixSolveLs", {
   },
 });
 
-function signAndLogarithm(factors: readonly Scalar[]): [sign: Scalar, logarithm: number] {
+function signAndLogarithm(factors: readonly ComplexNumber[]): [sign: ComplexNumber, logarithm: number] {
   const signs = factors.map((factor) => (isZero(factor) ? ZERO : divided(factor, real(magnitude(factor)))));
   return [signs.reduce(multiplied), factors.reduce((sum, factor) => sum + Math.log(magnitude(factor)), 0)];
 }
 
 /** A partial product may leave the range that the whole one is in, and then logarithms serve. */
-function productOf(factors: readonly Scalar[]): Scalar {
+function productOf(factors: readonly ComplexNumber[]): ComplexNumber {
   let product = real(1);
   for (const factor of factors) {
     product = multiplied(product, factor);

@@ -4,6 +4,7 @@ import { times } from "../../core/arrays.ts";
 import { Reflection, reduceToHessenberg } from "./householder.ts";
 import { Matrix } from "./matrix.ts";
 import {
+  type ComplexNumber,
   conjugated,
   divided,
   isZero,
@@ -15,16 +16,15 @@ import {
   plus,
   principalRoot,
   real,
-  type Scalar,
   ZERO,
 } from "./scalar.ts";
 import { sweepUntilSplit } from "./spectra.ts";
 
 /** The unitary [[a, b], [-conj(b), conj(a)]]. */
-type Rotation = readonly [a: Scalar, b: Scalar];
+type Rotation = readonly [a: ComplexNumber, b: ComplexNumber];
 
 /** The rotation that zeroes `y` in (x, y). */
-function rotationFor(x: Scalar, y: Scalar): Rotation {
+function rotationFor(x: ComplexNumber, y: ComplexNumber): Rotation {
   if (isZero(y)) return [ONE, ZERO];
   const length = real(Math.hypot(magnitude(x), magnitude(y)));
   return [conjugated(divided(x, length)), conjugated(divided(y, length))];
@@ -52,7 +52,7 @@ function rotatePairs(
 }
 
 /** The eigenvalue of the 2 by 2 block that ends at `last` which is nearer to its last element. */
-function trailingEigenvalue(t: Matrix, last: number): Scalar {
+function trailingEigenvalue(t: Matrix, last: number): ComplexNumber {
   const corner = t.get(last, last);
   const half = divided(minus(t.get(last - 1, last - 1), corner), real(2));
   const coupling = multiplied(t.get(last - 1, last), t.get(last, last - 1));
@@ -119,7 +119,7 @@ export function squareRoot(a: Matrix): Matrix {
   );
   const basis = reduceToSchurForm(t);
   const noise = size * Number.EPSILON * t.largestPart();
-  const isNegative = ({ re, im }: Scalar): boolean => re < -noise && Math.abs(im) < -re * REAL_AXIS_WIDTH;
+  const isNegative = ({ re, im }: ComplexNumber): boolean => re < -noise && Math.abs(im) < -re * REAL_AXIS_WIDTH;
   if (!a.isComplex && times(size, (at) => t.get(at, at)).some(isNegative)) return a.fillWithNaN();
   const root = basis.adjoint().times(triangularRoot(t, noise)).times(basis);
   return a.build(size, size, (row, column) => multiplied(root.get(row, column), real(rootScale)));

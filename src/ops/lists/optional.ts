@@ -34,14 +34,14 @@ class Optional extends Variant {
     return new Optional(this.components?.map(zeroed));
   }
 
-  *plus(other: Variant, context: Runner): Task<Optional> {
+  *plus(other: Variant, runner: Runner): Task<Optional> {
     if (!(other instanceof Optional) || other.components?.length !== this.components?.length) {
       throw invalidArgument("an optional can be added only to one that holds as many tensors.");
     }
     if (!this.components || !other.components) return this;
     const sums: Tensor[] = [];
     for (const [at, own] of this.components.entries()) {
-      sums.push(hasValueGradient(own) ? yield* sumOf(own, other.components[at], context) : own);
+      sums.push(hasValueGradient(own) ? yield* sumOf(own, other.components[at], runner) : own);
     }
     return new Optional(sums);
   }

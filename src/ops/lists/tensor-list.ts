@@ -114,7 +114,7 @@ export class TensorList extends Variant {
     return new TensorList(this.declared, this.length, this.contents, undefined, this.items.union(this.models));
   }
 
-  *plus(other: Variant, context: Runner): Task<TensorList> {
+  *plus(other: Variant, runner: Runner): Task<TensorList> {
     if (!(other instanceof TensorList)) throw invalidArgument("a list can be added only to a list.");
     if (other.length !== this.length) {
       throw invalidArgument(`lists of ${this.length} and ${other.length} elements cannot be added.`);
@@ -123,7 +123,7 @@ export class TensorList extends Variant {
     const shared: number[] = [];
     let items = this.items.union(other.items, (index) => shared.push(index));
     for (const index of shared) {
-      items = items.with([index], [yield* sumOf(this.get(index, null), other.get(index, null), context)]);
+      items = items.with([index], [yield* sumOf(this.get(index, null), other.get(index, null), runner)]);
     }
     const contents = other.contents.isBlank ? this.contents : contentsWith(this.contents, other.contents);
     const models = this.models.union(other.models);

@@ -18,7 +18,7 @@ import type { Contents } from "./contents.ts";
 export abstract class Variant implements Handle {
   abstract readonly contents: Contents;
   abstract zeroed(): Variant;
-  abstract plus(other: Variant, context: Runner): Task<Variant>;
+  abstract plus(other: Variant, runner: Runner): Task<Variant>;
 
   toTensor(): Tensor {
     return tensorOfObjects("variant", [], [this]);
@@ -74,17 +74,17 @@ export function zeroed(x: Tensor): Tensor {
 }
 
 /** AddN of variants. */
-export function* sumOfVariants([first, ...rest]: readonly Tensor[], context: Runner): Task<Tensor[]> {
+export function* sumOfVariants([first, ...rest]: readonly Tensor[], runner: Runner): Task<Tensor[]> {
   const sums = [...anyVariantsIn(first)];
   for (const term of rest) {
     mergeShapes(first.sizes, term.sizes, "all inputs");
-    for (const [at, variant] of anyVariantsIn(term).entries()) sums[at] = yield* sums[at].plus(variant, context);
+    for (const [at, variant] of anyVariantsIn(term).entries()) sums[at] = yield* sums[at].plus(variant, runner);
   }
   return [tensorOfObjects("variant", first.sizes, sums)];
 }
 
-export function* sumOf(a: Tensor, b: Tensor, context: Runner): Task<Tensor> {
-  const [sum] = yield* context.runOp(getOp("AddN"), [a, b], {});
+export function* sumOf(a: Tensor, b: Tensor, runner: Runner): Task<Tensor> {
+  const [sum] = yield* runner.runOp(getOp("AddN"), [a, b], {});
   const held = heldByVariant(sum);
   sum.dispose();
   return held;

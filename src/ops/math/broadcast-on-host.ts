@@ -3,7 +3,7 @@
 import { times } from "../../core/arrays.ts";
 import { broadcastShapes, checkConcreteShape, elementCount } from "../../core/shape.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
-import { broadcastPosition } from "../host-broadcast.ts";
+import { broadcastPosition } from "../host-elements.ts";
 
 export function broadcastOnHost<T>(
   inputs: readonly HostTensor[],

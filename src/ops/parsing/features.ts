@@ -7,8 +7,8 @@ import { invalidArgument } from "../../core/errors.ts";
 import { elementCount, isFullyKnown, isKnown, type Shape, shapesAgree, showShape, UNKNOWN } from "../../core/shape.ts";
 import type { Feature, Features } from "../../proto/example_pb.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
+import { byOutput, vector, zeros } from "../host-elements.ts";
 import { longestLength, type Rows, raggedFromRows, sparseFromRows } from "../ragged/splits.ts";
-import { byOutput, vector, zeros } from "../sparse/elements.ts";
 
 export const FEATURE_DTYPES: readonly DType[] = ["float32", "int64", "string"];
 const DTYPE_OF_LIST = { bytesList: "string", floatList: "float32", int64List: "int64" } as const;

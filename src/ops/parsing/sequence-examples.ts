@@ -9,9 +9,9 @@ import { type SequenceExample, SequenceExampleSchema } from "../../proto/example
 import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp, listOf } from "../../runtime/define-op.ts";
 import type { HostResult } from "../../runtime/host.ts";
+import { byOutput, vector } from "../host-elements.ts";
 import { longestLength, type Rows, raggedFromRows, splitsOfLengths } from "../ragged/splits.ts";
 import { requireRank } from "../shape-support.ts";
-import { byOutput, vector } from "../sparse/elements.ts";
 import { checkNames, textsOf } from "./examples.ts";
 import {
   checkKeys,

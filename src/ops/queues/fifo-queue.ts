@@ -11,7 +11,7 @@ import type { Handle, Tensor } from "../../core/tensor.ts";
 import { Resource } from "../../runtime/resource.ts";
 import type { Contents } from "../lists/contents.ts";
 
-export type Element = readonly Tensor[];
+export type QueueElement = readonly Tensor[];
 
 export interface QueueType {
   readonly dtypes: readonly DType[];
@@ -33,7 +33,7 @@ interface Request {
   /** How many elements it has yet to give or take. */
   left: number;
   /** Those to give, or those that were taken. */
-  elements: readonly Element[];
+  elements: readonly QueueElement[];
   readonly acceptsFewer?: boolean;
   error?: MillraceError;
   wake?: () => void;
@@ -70,7 +70,7 @@ export class FifoQueue extends Resource implements Handle {
   override readonly ordersItsUsers = true;
   isClosed = false;
   /** Those before `head` have been taken. */
-  private elements: Element[] = [];
+  private elements: QueueElement[] = [];
   private head = 0;
   private readonly givers = new Line();
   private readonly takers = new Line();
@@ -88,7 +88,7 @@ export class FifoQueue extends Resource implements Handle {
   }
 
   /** Takes over the tensors. */
-  *enqueue(elements: readonly Element[]): Task<void> {
+  *enqueue(elements: readonly QueueElement[]): Task<void> {
     if (this.isClosed) throw this.closedError();
     const request = { left: elements.length, elements };
     const mustWait = this.givers.left + elements.length > this.room;
@@ -96,7 +96,7 @@ export class FifoQueue extends Resource implements Handle {
   }
 
   /** Gives fewer than `count` only if that is accepted and the queue is closed. */
-  *dequeue(count: number, acceptsFewer = false): Task<readonly Element[]> {
+  *dequeue(count: number, acceptsFewer = false): Task<readonly QueueElement[]> {
     const request: Request = { left: count, elements: [], acceptsFewer };
     const mustWait = !this.isClosed && this.takers.left + count > this.size + this.givers.left;
     const reason = this.size === 0 ? "is empty" : `has only ${this.size} elements`;
@@ -186,7 +186,7 @@ export class FifoQueue extends Resource implements Handle {
     return true;
   }
 
-  private take(count: number): Element[] {
+  private take(count: number): QueueElement[] {
     const taken = this.elements.slice(this.head, this.head + count);
     this.head += count;
     if (this.head > this.size) [this.elements, this.head] = [this.elements.slice(this.head), 0];

@@ -15,7 +15,7 @@ import { resourceOfKind } from "../../runtime/resource.ts";
 import { type Contents, typeKey } from "../lists/contents.ts";
 import { newTensor } from "../lists/variant.ts";
 import { countValue, requireRank } from "../shape-support.ts";
-import { contentsOfQueue, type Element, FifoQueue, type QueueType } from "./fifo-queue.ts";
+import { contentsOfQueue, FifoQueue, type QueueElement, type QueueType } from "./fifo-queue.ts";
 
 const NO_TIMEOUT = -1;
 
@@ -126,7 +126,7 @@ function defineEnqueue(name: string, isBatch: boolean): void {
       const operands = components.map((component) => new HostTensor(component));
       check(new HostTensor(handle), operands, attrs.Tcomponents, attrs.timeout_ms);
       const columns = components.map((component) => (isBatch ? rowsOf(component) : [component.alias()]));
-      yield* queue.enqueue(columns[0].map((_, at): Element => columns.map((column) => column[at])));
+      yield* queue.enqueue(columns[0].map((_, at): QueueElement => columns.map((column) => column[at])));
       return [];
     },
     grad: null,

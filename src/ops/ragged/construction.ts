@@ -8,9 +8,9 @@ import type { Operand } from "../../core/op.ts";
 import { elementCount, mergeShapes, sizesAgree, UNKNOWN } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, listOf } from "../../runtime/define-op.ts";
+import { checkListLength, type Slots, takeRows, vector, zeros } from "../host-elements.ts";
 import { requireRank } from "../shape-support.ts";
 import { readIndices } from "../sparse/coordinates.ts";
-import { checkListLength, type Items, takeRows, vector, zeros } from "../sparse/elements.ts";
 import { numberedLike, sumByNumber } from "../sparse/routing.ts";
 import { readNestedSplits, splitsOfLengths } from "./splits.ts";
 
@@ -98,7 +98,7 @@ defineOp("RaggedRange", {
     const splits = splitsOfLengths(lengths);
     const values = zeros(T, [splits[rows.length]]);
     // Each value is the one before plus the step, so floats drift as TensorFlow's do. Bigints pass for numbers here.
-    const data = values.data as Items<number>;
+    const data = values.data as Slots<number>;
     (rows as number[][]).forEach(([start, , delta], row) => {
       for (let at = splits[row]; at < splits[row + 1]; at++)
         data[at] = at === splits[row] ? start : data[at - 1] + delta;

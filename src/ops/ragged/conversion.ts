@@ -23,9 +23,9 @@ import { attr } from "../../runtime/attr.ts";
 import { defineOp, listOf } from "../../runtime/define-op.ts";
 import type { HostTensor } from "../../runtime/host.ts";
 import { reshapeLike } from "../gradient-support.ts";
+import { broadcastPosition, rowCopier, vector, zeros } from "../host-elements.ts";
 import { requireRank } from "../shape-support.ts";
 import { ABSENT, type Point, readIndices, writePoints } from "../sparse/coordinates.ts";
-import { broadcastPosition, rowCopier, vector, zeros } from "../sparse/elements.ts";
 import { numberedLike, sumByNumber } from "../sparse/routing.ts";
 import { readNestedSplits, readSplits, rowIdsOf } from "./splits.ts";
 
@@ -152,7 +152,7 @@ defineOp("RaggedTensorToTensor", {
     if (count === 0) return result;
 
     const width = elementCount(inner);
-    const defaults = times(width, (at) => broadcastPosition(coordinatesOf(at, inner), default_value.shape));
+    const defaults = times(width, broadcastPosition(default_value.shape, inner));
     const copyDefault = rowCopier(result, default_value);
     for (let at = 0; at < count; at++) copyDefault(at, defaults[at % width]);
 

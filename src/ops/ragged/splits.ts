@@ -4,8 +4,8 @@ import { flatItems, mapItems, times } from "../../core/arrays.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { append, claimItems } from "../../core/js-heap.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
+import { checkListLength, vector } from "../host-elements.ts";
 import { requireRank } from "../shape-support.ts";
-import { checkListLength, vector } from "../sparse/elements.ts";
 
 /** The splits, once they are known to rise from 0 to `count`. */
 export function readSplits(name: string, splits: HostTensor, count: number): readonly number[] {

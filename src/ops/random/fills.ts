@@ -8,7 +8,7 @@ import { type AttrSpecs, defineOp } from "../../runtime/define-op.ts";
 import { requireShape, vectorValues } from "../shape-support.ts";
 import { type Distribution, sample, standardNormals, uniformBits, uniformFloats } from "./lowered-philox.ts";
 import { type Philox, Variates } from "./philox.ts";
-import { KEYED, SEED_ATTRS, SEED_TYPE, SEEDED, type Source, STATEFUL } from "./sources.ts";
+import { KEYED, SEED_ATTRS, SEED_TYPE, SEEDED, STATEFUL, type StreamSource } from "./sources.ts";
 
 const WIDE_INTEGERS: readonly DType[] = [...INDICES, "uint32", "uint64"];
 const SHAPE_TYPE = attr.type(INDICES, "int32");
@@ -16,7 +16,7 @@ const FLOAT_TYPE = attr.type(FLOATS, "float32");
 const BITS_TYPE = attr.type(WIDE_INTEGERS, "uint64");
 
 /** The parts of a definition that all these ops share. */
-function signature(source: Source, attrs: AttrSpecs, dtypeAttr = "dtype") {
+function signature(source: StreamSource, attrs: AttrSpecs, dtypeAttr = "dtype") {
   return {
     inputs: { shape: source === KEYED ? "Tshape" : "T", ...source.inputs },
     outputs: { output: dtypeAttr },
@@ -27,9 +27,9 @@ function signature(source: Source, attrs: AttrSpecs, dtypeAttr = "dtype") {
   };
 }
 
-function defineFill(name: string, source: Source, attrs: AttrSpecs, how: Distribution | "truncatedNormal"): void {
+function defineFill(name: string, source: StreamSource, attrs: AttrSpecs, how: Distribution | "truncatedNormal"): void {
   const common = signature(source, attrs);
-  const shape = (inputs: Parameters<Source["check"]>[0]) => {
+  const shape = (inputs: Parameters<StreamSource["check"]>[0]) => {
     source.check(inputs);
     return vectorValues("shape", inputs.shape);
   };
@@ -82,7 +82,7 @@ defineFill(
 );
 defineFill("StatelessRandomUniformFullIntV2", KEYED, { dtype: BITS_TYPE, Tshape: SHAPE_TYPE }, uniformBits);
 
-function defineUniformInt(name: string, source: Source, attrs: AttrSpecs, dtypeAttr = "dtype"): void {
+function defineUniformInt(name: string, source: StreamSource, attrs: AttrSpecs, dtypeAttr = "dtype"): void {
   const common = signature(source, attrs, dtypeAttr);
   defineOp(name, {
     ...common,

@@ -69,8 +69,8 @@ defineOp("RngReadAndSkip", {
     requireShape("delta", delta, []);
     return [STATE_SIZE];
   },
-  lower: ({ resource, delta }, _, context) => {
-    const state = currentValue(context, resource, "int64");
+  lower: ({ resource, delta }, _, lowerer) => {
+    const state = currentValue(lowerer, resource, "int64");
     if (state.rank !== 1 || state.size < STATE_SIZE) {
       throw invalidArgument(
         `the state must be a vector of ${STATE_SIZE} or more integers, but has shape ${showShape(state.shape)}.`,
@@ -80,7 +80,7 @@ defineOp("RngReadAndSkip", {
     const blocksHigh = or(shiftLeft(high, RESERVED_BITS), shiftRight(low, 32 - RESERVED_BITS));
     const [first, ...upper] = addToCounter(storedWords(state, 4), shiftLeft(low, RESERVED_BITS));
     const counter = joinWords([first, ...addToCounter(upper, blocksHigh)], "int64");
-    context.assign(resource, concat([counter, slice(state, [2], [state.size - 2])], 0));
+    lowerer.assign(resource, concat([counter, slice(state, [2], [state.size - 2])], 0));
     return slice(state, [0], [STATE_SIZE]);
   },
 });

@@ -20,17 +20,21 @@ import { type AttrSpecs, defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import type { OutputTypes } from "../../runtime/implementation.ts";
 import { sumToShapeOf } from "../gradient-support.ts";
-import { broadcastPosition } from "../host-broadcast.ts";
+import { broadcastPosition } from "../host-elements.ts";
 import { vectorValues } from "../shape-support.ts";
 import { Variates } from "./philox.ts";
 import { Attempts, sampleBinomial, sampleGamma, samplePoisson, truncatedNormalAttempt } from "./samplers.ts";
-import { KEYED, SEED_ATTRS, SEED_TYPE, SEEDED, type Source, STATEFUL } from "./sources.ts";
+import { KEYED, SEED_ATTRS, SEED_TYPE, SEEDED, STATEFUL, type StreamSource } from "./sources.ts";
 
 const PARAMETER_TYPES: readonly DType[] = ["float16", "float32", "float64"];
 const COUNT_TYPES: readonly DType[] = [...PARAMETER_TYPES, ...INDICES];
 
 /** A stateful op puts the parameters' shape after `shape`. For a stateless one, `shape` already ends with it. */
-function sampleShape(source: Source, inputs: Readonly<Record<string, Operand>>, parameters: readonly Operand[]): Shape {
+function sampleShape(
+  source: StreamSource,
+  inputs: Readonly<Record<string, Operand>>,
+  parameters: readonly Operand[],
+): Shape {
   source.check(inputs);
   const shape = vectorValues("shape", inputs.shape);
   if (source === STATEFUL) return [...shape, ...parameters[0].shape];
@@ -68,7 +72,7 @@ function sampleAll(parameters: readonly HostTensor[], outputs: OutputTypes, samp
 /** RandomGammaGrad has no halves. */
 const widened = (x: Tensor): Tensor => (x.dtype === "float16" ? x.cast("float32") : x);
 
-function defineGamma(name: string, source: Source, shapeType: string, dtype: string, attrs: AttrSpecs): void {
+function defineGamma(name: string, source: StreamSource, shapeType: string, dtype: string, attrs: AttrSpecs): void {
   defineOp(name, {
     inputs: { shape: shapeType, ...source.inputs, alpha: dtype },
     outputs: { output: dtype },
@@ -104,7 +108,7 @@ defineGamma("StatelessRandomGammaV3", KEYED, "shape_dtype", "dtype", {
   shape_dtype: attr.type(INDICES, "int32"),
 });
 
-function definePoisson(name: string, source: Source, inputs: Record<string, string>, attrs: AttrSpecs): void {
+function definePoisson(name: string, source: StreamSource, inputs: Record<string, string>, attrs: AttrSpecs): void {
   const [rate] = Object.keys(inputs).slice(-1);
   defineOp(name, {
     inputs,

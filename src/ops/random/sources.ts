@@ -17,13 +17,13 @@ import { Philox, SEED_KEY, wordsOf } from "./philox.ts";
 
 type ByName<T> = Readonly<Record<string, T>>;
 
-export interface Source {
+export interface StreamSource {
   readonly inputs: ByName<string>;
   /** Seeds, keys and counters are data, so that a new one compiles nothing. */
   readonly hostInputs: readonly never[];
   readonly state?: StateUse;
   check(inputs: ByName<Operand>): void;
-  stream(inputs: ByName<Value>, attrs: Attrs, context: Lowerer): Stream;
+  stream(inputs: ByName<Value>, attrs: Attrs, lowerer: Lowerer): Stream;
   generator(inputs: ByName<HostTensor>, attrs: Attrs): Philox;
 }
 
@@ -42,7 +42,7 @@ export function requirePhilox(alg: Operand): void {
   }
 }
 
-export const SEEDED: Source = {
+export const SEEDED: StreamSource = {
   inputs: { seed: "Tseed" },
   hostInputs: [],
   check: ({ seed }) => requireShape("seed", seed, [2]),
@@ -50,7 +50,7 @@ export const SEEDED: Source = {
   generator: ({ seed }) => Philox.fromSeed(seed.data),
 };
 
-export const KEYED: Source = {
+export const KEYED: StreamSource = {
   inputs: { key: "uint64", counter: "uint64", alg: "int32" },
   hostInputs: ["alg" as never],
   check: ({ key, counter, alg }) => {
@@ -69,13 +69,13 @@ function keyChange({ seed, seed2 }: Attrs): Uint32Array {
   return new Philox(SEED_KEY, wordsOf([Number(seed), Number(seed2)])).nextBlock();
 }
 
-export const STATEFUL: Source = {
+export const STATEFUL: StreamSource = {
   inputs: {},
   hostInputs: [],
   state: "reads",
   check: () => undefined,
-  stream: (_, attrs, context) => {
-    const { key, counter } = streamOfState(context.nextRandomDraw());
+  stream: (_, attrs, lowerer) => {
+    const { key, counter } = streamOfState(lowerer.nextRandomDraw());
     const change = keyChange(attrs);
     return { key: key.map((half, at) => xor(half, change[at])), counter, anyOrder: true };
   },

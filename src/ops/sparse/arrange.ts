@@ -10,6 +10,7 @@ import { mergeShapes, normalizeAxis, type Shape, showShape, UNKNOWN } from "../.
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, listOf } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
+import { byOutput, checkListLength, rowAdder, rowCopier, takeRows, vector, zeros } from "../host-elements.ts";
 import { splitsOfLengths } from "../ragged/splits.ts";
 import { shapeOfRank } from "../shape-support.ts";
 import {
@@ -26,7 +27,6 @@ import {
   sparseSizes,
   writePoints,
 } from "./coordinates.ts";
-import { byOutput, checkListLength, rowAdder, rowCopier, takeRows, vector, zeros } from "./elements.ts";
 import { numberedLike } from "./routing.ts";
 
 const T = attr.type();

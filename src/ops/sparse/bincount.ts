@@ -8,10 +8,10 @@ import { isKnown, type Shape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, type Named } from "../../runtime/define-op.ts";
 import type { HostTensor } from "../../runtime/host.ts";
+import { rowAdder, type WritableResult, zeroSums } from "../host-elements.ts";
 import { readSplits, rowIdsOf } from "../ragged/splits.ts";
 import { shapeOfRank } from "../shape-support.ts";
 import { readIndices, readPoints, readShape, sparseSizes } from "./coordinates.ts";
-import { type Block, rowAdder, zeroSums } from "./elements.ts";
 
 const BINS = { size: "Tidx", weights: "T" };
 const ATTRS = {
@@ -31,7 +31,7 @@ function countRows(
   rowIds: readonly number[],
   shape: Shape,
   isBinary: boolean,
-): Block {
+): WritableResult {
   if (weights.size > 0 && weights.size !== values.size) {
     throw invalidArgument(`there are ${values.size} values, but ${weights.size} weights.`);
   }

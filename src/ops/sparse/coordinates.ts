@@ -7,8 +7,8 @@ import { ARRAY_BYTES, append, claimItems } from "../../core/js-heap.ts";
 import type { Operand } from "../../core/op.ts";
 import { isKnown, MAX_RANK, type Shape, showShape, sizesAgree, UNKNOWN } from "../../core/shape.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
+import { checkListLength } from "../host-elements.ts";
 import { shapeOfRank } from "../shape-support.ts";
-import { checkListLength } from "./elements.ts";
 
 export type Point = readonly number[];
 

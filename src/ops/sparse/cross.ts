@@ -8,12 +8,12 @@ import { mergeShapes, UNKNOWN } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp, listOf, type Named } from "../../runtime/define-op.ts";
 import type { HostTensor } from "../../runtime/host.ts";
+import { checkListLength } from "../host-elements.ts";
 import { type Rows, raggedFromRows, readSplits, rowsOf, sparseFromRows } from "../ragged/splits.ts";
 import { requireRank, shapeOfRank } from "../shape-support.ts";
 import { joinBytes } from "../strings/bytes.ts";
 import { combineFingerprints, fingerprint64, sipHash } from "../strings/hashes.ts";
 import { entriesByRow, readShape, sparseResultShapes, sparseSizes } from "./coordinates.ts";
-import { checkListLength } from "./elements.ts";
 
 const FEATURE_DTYPES: readonly DType[] = ["int64", "string"];
 const DEFAULT_SEPARATOR = encodeText("_X_");

@@ -9,6 +9,7 @@ import { mergeShapes, type Shape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, type Named } from "../../runtime/define-op.ts";
 import type { HostTensor } from "../../runtime/host.ts";
+import { rowAdder, type Slots, takeRows, vector, zeros } from "../host-elements.ts";
 import { shapeOfRank } from "../shape-support.ts";
 import {
   ABSENT,
@@ -21,7 +22,6 @@ import {
   sparseSizes,
   writePoints,
 } from "./coordinates.ts";
-import { type Items, rowAdder, takeRows, vector, zeros } from "./elements.ts";
 
 const OPERANDS = {
   a_indices: "int64",
@@ -69,7 +69,7 @@ defineOp("SparseAdd", {
       });
       return sums;
     };
-    const sums = addPairs(pairs).data as Items<number>;
+    const sums = addPairs(pairs).data as Slots<number>;
     const magnitudeAt = (at: number): number =>
       isComplex(T) ? Math.hypot(sums[2 * at], sums[2 * at + 1]) : Math.abs(Number(sums[at]));
     // Only a sum of two entries is held against the threshold.

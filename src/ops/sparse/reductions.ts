@@ -11,6 +11,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, type Named } from "../../runtime/define-op.ts";
 import type { HostTensor } from "../../runtime/host.ts";
+import { rowAdder, rowCopier, vector, type WritableResult, zeroSums } from "../host-elements.ts";
 import { requireRank } from "../shape-support.ts";
 import {
   flatPosition,
@@ -24,7 +25,6 @@ import {
   sparseSizes,
   writePoints,
 } from "./coordinates.ts";
-import { type Block, rowAdder, rowCopier, vector, zeroSums } from "./elements.ts";
 import { countOf, denseAtEntries, numberedLike } from "./routing.ts";
 
 const INPUTS = { input_indices: "int64", input_values: "T", input_shape: "int64", reduction_axes: "int32" };
@@ -53,7 +53,7 @@ function groupEntries(inputs: Named<typeof INPUTS, HostTensor>, keepDims: boolea
 }
 
 /** Gives a function that writes the combination of some entries to a position of `result`. */
-type Combiner = (result: Block, values: HostTensor) => (to: number, entries: readonly number[]) => void;
+type Combiner = (result: WritableResult, values: HostTensor) => (to: number, entries: readonly number[]) => void;
 
 const sumOfEntries: Combiner = (result, values) => {
   const add = rowAdder(result, values);

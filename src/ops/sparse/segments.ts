@@ -14,9 +14,9 @@ import { attr } from "../../runtime/attr.ts";
 import { defineOp, type Named } from "../../runtime/define-op.ts";
 import type { HostTensor } from "../../runtime/host.ts";
 import { sizeOf } from "../gradient-support.ts";
+import { rowAdder, vector, type WritableResult, zeroSums } from "../host-elements.ts";
 import { requireRank, shapeOfRank } from "../shape-support.ts";
 import { readIndices } from "./coordinates.ts";
-import { type Block, rowAdder, vector, zeroSums } from "./elements.ts";
 
 const SELECTION = { indices: "Tidx", segment_ids: "Tsegmentids" };
 const INDEX_ATTRS = { Tidx: attr.type(INDICES, "int32"), Tsegmentids: attr.type(INDICES, "int32") };
@@ -37,7 +37,7 @@ function outputShape(source: Operand, { indices, segment_ids }: Selection<Operan
 }
 
 /** For each pick, adds row `from` of the source to row `to` of the result. */
-function addRows(source: HostTensor, rows: number, to: Picks, from: Picks, weights: readonly number[]): Block {
+function addRows(source: HostTensor, rows: number, to: Picks, from: Picks, weights: readonly number[]): WritableResult {
   const rowShape = source.shape.slice(1);
   const result = zeroSums(source.dtype, [rows, ...rowShape]);
   const add = rowAdder(result, source, elementCount(rowShape));
@@ -56,7 +56,7 @@ function weightsOf(segments: Picks, segmentCount: number, weighting: Weighting):
 
 function defineForward(name: string, dtypes: readonly DType[], weighting: Weighting): void {
   const attrs = { T: attr.type(dtypes), ...INDEX_ATTRS, sparse_gradient: attr.bool(false) };
-  const combine = (data: HostTensor, { indices, segment_ids }: Selection<HostTensor>, rows: number): Block => {
+  const combine = (data: HostTensor, { indices, segment_ids }: Selection<HostTensor>, rows: number): WritableResult => {
     const segments = readIndices("segment_ids", segment_ids, rows);
     const fall = segments.findIndex((segment, at) => segment < segments[at - 1]);
     if (fall >= 0)
@@ -93,7 +93,7 @@ function defineForward(name: string, dtypes: readonly DType[], weighting: Weight
 
 function defineBackward(name: string, weighting: Weighting): void {
   const attrs = { T: attr.type(FLOATS), ...INDEX_ATTRS };
-  const spread = (grad: HostTensor, segmentIds: HostTensor, rows: number, to: Picks): Block => {
+  const spread = (grad: HostTensor, segmentIds: HostTensor, rows: number, to: Picks): WritableResult => {
     const segments = readIndices("segment_ids", segmentIds, grad.shape[0]);
     return addRows(grad, rows, to, segments, weightsOf(segments, grad.shape[0], weighting));
   };

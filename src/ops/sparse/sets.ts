@@ -9,6 +9,7 @@ import { coordinatesOf, elementCount, isKnown, mergeShapes, type Shape } from ".
 import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
+import { vector } from "../host-elements.ts";
 import { longestLength } from "../ragged/splits.ts";
 import {
   comparePoints,
@@ -22,7 +23,6 @@ import {
   sparseSizes,
   writePoints,
 } from "./coordinates.ts";
-import { vector } from "./elements.ts";
 
 const SET_DTYPES: readonly DType[] = ["int8", "int16", "int32", "int64", "uint8", "uint16", "string"];
 

@@ -4,10 +4,10 @@ import { times } from "../../core/arrays.ts";
 import { INDICES } from "../../core/dtype.ts";
 import { decodeText, encodeText } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { broadcastShapes, coordinatesOf, elementCount, mergeShapes } from "../../core/shape.ts";
+import { broadcastShapes, elementCount, mergeShapes } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
-import { broadcastPosition, checkListLength } from "../sparse/elements.ts";
+import { broadcastPosition, checkListLength } from "../host-elements.ts";
 import { mapStrings, rewriteStrings, showBytes, stripSpaces } from "./bytes.ts";
 
 const UNIT = attr.choice(["BYTE", "UTF8_CHAR"], "BYTE");
@@ -89,11 +89,10 @@ defineOp("Substr", {
   host: ({ input, pos, len }, { unit }, { shapes: [shape] }) => {
     const cut = unit === "BYTE" ? cutBytes : cutCharacters;
     if (pos.rank === 0) return mapStrings(input, (bytes) => cut(bytes, pos.values[0], len.values[0]));
-    const data = times(checkListLength(elementCount(shape)), (at) => {
-      const coordinates = coordinatesOf(at, shape);
-      const range = broadcastPosition(coordinates, pos.shape);
-      return cut(input.strings[broadcastPosition(coordinates, input.shape)], pos.values[range], len.values[range]);
-    });
+    const [stringAt, rangeAt] = [input, pos].map((operand) => broadcastPosition(operand.shape, shape));
+    const data = times(checkListLength(elementCount(shape)), (at) =>
+      cut(input.strings[stringAt(at)], pos.values[rangeAt(at)], len.values[rangeAt(at)]),
+    );
     return { shape, data };
   },
 });

@@ -9,9 +9,9 @@ import type { Operand } from "../../core/op.ts";
 import { elementCount, mergeShapes, normalizeAxis, type Shape, stridesOf, UNKNOWN } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp, listOf } from "../../runtime/define-op.ts";
+import { checkListLength, vector, zeros } from "../host-elements.ts";
 import { raggedFromRows, readSplits, rowsOf } from "../ragged/splits.ts";
 import { requireRank } from "../shape-support.ts";
-import { checkListLength, vector, zeros } from "../sparse/elements.ts";
 import { joinBytes, newStrings } from "./bytes.ts";
 
 defineOp("StringJoin", {

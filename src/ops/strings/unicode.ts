@@ -9,9 +9,9 @@ import { elementCount, type Shape, UNKNOWN } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
+import { vector } from "../host-elements.ts";
 import { raggedFromRows, readSplits, rowsOf } from "../ragged/splits.ts";
 import { requireRank } from "../shape-support.ts";
-import { vector } from "../sparse/elements.ts";
 import { newStrings, rewriteStrings, showBytes } from "./bytes.ts";
 import {
   decoderFor,

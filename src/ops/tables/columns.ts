@@ -11,7 +11,7 @@ import { REFERENCE_BYTES } from "../../core/limits.ts";
 type Lanes = Int32Array | Uint8Array;
 
 /** Rows one after another, as `itemsOf` gives them. */
-export type Items = Lanes | readonly unknown[];
+export type PackedRows = Lanes | readonly unknown[];
 
 /** The elements of one key or one value. */
 export type Row = readonly unknown[];
@@ -20,9 +20,9 @@ export type Row = readonly unknown[];
 export const MISSING = -1;
 
 /** A view of a tensor's elements, in the form that columns take. */
-export function itemsOf(elements: ArrayLike<unknown>): Items {
+export function itemsOf(elements: ArrayLike<unknown>): PackedRows {
   if (!ArrayBuffer.isView(elements) || elements instanceof Int32Array || elements instanceof Uint8Array) {
-    return elements as Items;
+    return elements as PackedRows;
   }
   return new Int32Array(elements.buffer, elements.byteOffset, elements.byteLength / Int32Array.BYTES_PER_ELEMENT);
 }
@@ -31,20 +31,20 @@ export interface Column {
   /** Makes room for so many rows in all. */
   reserve(rows: number): void;
   /** Copies row `from` of the items to a row that there is room for. */
-  set(row: number, items: Items, from: number): void;
+  set(row: number, items: PackedRows, from: number): void;
   get(row: number): Row;
   /** The elements of the rows. `defaults` has one row for all that are MISSING, or one for each place. */
-  take(rows: Int32Array, defaults: Items): ArrayLike<unknown>;
+  take(rows: Int32Array, defaults: PackedRows): ArrayLike<unknown>;
   /** Drops all but these rows, which rise. */
   keep(rows: Int32Array): void;
   /** What row `from` of the items would take here. */
-  bytesFor(items: Items, from: number): number;
+  bytesFor(items: PackedRows, from: number): number;
 }
 
 export interface KeyColumn extends Column {
-  equals(row: number, items: Items, from: number): boolean;
+  equals(row: number, items: PackedRows, from: number): boolean;
   hashOfRow(row: number): number;
-  hashOfItems(items: Items, from: number): number;
+  hashOfItems(items: PackedRows, from: number): number;
 }
 
 /** No result depends on it. It keeps keys from being chosen to collide. */
@@ -281,7 +281,7 @@ class VariantColumn implements Column {
     this.objects = times(claimItems(Math.max(length, 2 * this.objects.length)), (at) => this.objects[at]);
   }
 
-  set(row: number, items: Items, from: number): void {
+  set(row: number, items: PackedRows, from: number): void {
     for (let at = 0; at < this.width; at++) this.objects[row * this.width + at] = items[from * this.width + at];
   }
 
@@ -289,7 +289,7 @@ class VariantColumn implements Column {
     return this.objects.slice(row * this.width, (row + 1) * this.width);
   }
 
-  take(rows: Int32Array, defaults: Items): unknown[] {
+  take(rows: Int32Array, defaults: PackedRows): unknown[] {
     const { objects, width } = this;
     return times(claimItems(rows.length * width), (at) => {
       const row = rows[Math.floor(at / width)];

@@ -4,9 +4,9 @@
 import { invalidArgument } from "../../core/errors.ts";
 import { elementCount, shapesAgree, showShape } from "../../core/shape.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
-import { zeros } from "../sparse/elements.ts";
+import { zeros } from "../host-elements.ts";
 import { murmur64 } from "../strings/hashes.ts";
-import { type Items, itemsOf, type KeyColumn, MISSING, newKeyColumn, type Row } from "./columns.ts";
+import { itemsOf, type KeyColumn, MISSING, newKeyColumn, type PackedRows, type Row } from "./columns.ts";
 import { Entries, showRow, type TableType } from "./entries.ts";
 import { checkResult, type Keys, MutableTable } from "./table.ts";
 
@@ -104,7 +104,7 @@ export class DenseTable extends MutableTable {
     return { keys, count };
   }
 
-  private markerAt(keys: Items, at: number): number {
+  private markerAt(keys: PackedRows, at: number): number {
     if (this.markers.equals(0, keys, at)) return 0;
     return this.markers.equals(1, keys, at) ? 1 : MISSING;
   }

@@ -7,16 +7,16 @@ import type { TensorType } from "../../core/op.ts";
 import { checkConcreteShape, elementCount, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
 import { type HostResult, type HostTensor, tensorBytes } from "../../runtime/host.ts";
 import { Resource, resourceOfKind } from "../../runtime/resource.ts";
-import { type Items, itemsOf } from "./columns.ts";
+import { itemsOf, type PackedRows } from "./columns.ts";
 import { Entries, type TableType } from "./entries.ts";
 
 /** The keys of one call, or its keys and values. */
 export interface Keys {
-  readonly keys: Items;
+  readonly keys: PackedRows;
   readonly count: number;
 }
 export interface Pairs extends Keys {
-  readonly values: Items;
+  readonly values: PackedRows;
 }
 
 /** What a handle tells tracing: the type of a key, whose own contents are the type of a value. */

@@ -5,10 +5,10 @@ import { encodeText } from "../../core/elements.ts";
 import { invalidArgument, locate, outOfRange } from "../../core/errors.ts";
 import { attr } from "../../runtime/attr.ts";
 import type { AttrValues } from "../../runtime/define-op.ts";
-import { zeros } from "../sparse/elements.ts";
+import { zeros } from "../host-elements.ts";
 import { hasBytesAt } from "../strings/bytes.ts";
 import { elementParser } from "../strings/numbers.ts";
-import { type Items, itemsOf } from "./columns.ts";
+import { itemsOf, type PackedRows } from "./columns.ts";
 import type { StaticTable } from "./table.ts";
 
 /** What `key_index` and `value_index` may be besides the number of a column. */
@@ -85,7 +85,7 @@ function fieldReader(index: number, dtype: DType, attrs: FileAttrs): LineReader<
 }
 
 /** Gives the field as one row, which the next line overwrites. */
-function rowReader(index: number, dtype: DType, attrs: FileAttrs): LineReader<Items> {
+function rowReader(index: number, dtype: DType, attrs: FileAttrs): LineReader<PackedRows> {
   const read = fieldReader(index, dtype, attrs);
   const { data } = zeros(dtype, []);
   const items = itemsOf(data);

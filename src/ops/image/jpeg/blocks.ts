@@ -22,7 +22,7 @@ const windowAt = (data: DataView, position: number): number => data.getInt32(pos
 const signed = (window: number, size: number): number => (window >>> (32 - size)) - (~(window >> 31) >>> (32 - size));
 
 /** The coefficients that a progressive scan codes, and the bit of theirs that it ends at. */
-export interface Band {
+export interface SpectralBand {
   readonly first: number;
   readonly last: number;
   readonly shift: number;
@@ -90,7 +90,7 @@ export class BlockDecoder {
    * Decodes a band of the block at `block` that no scan has coded before.
    * @returns The run of the symbol that ended it early, or else 0.
    */
-  band(table: HuffmanTable, block: number, { first, last, shift }: Band): number {
+  band(table: HuffmanTable, block: number, { first, last, shift }: SpectralBand): number {
     const { data, coefficients } = this;
     const { shortEntries } = table;
     let { position } = this;
@@ -117,7 +117,7 @@ export class BlockDecoder {
   }
 
   /** The same in a progressive scan, where the end of a band may stand for those of the next blocks too. */
-  progressiveBand(table: HuffmanTable, block: number, band: Band): void {
+  progressiveBand(table: HuffmanTable, block: number, band: SpectralBand): void {
     if (this.emptyBlocks > 0) {
       this.emptyBlocks--;
       return;
@@ -127,7 +127,7 @@ export class BlockDecoder {
   }
 
   /** Adds a bit to each coefficient of a band. Runs count only those that are still zero. */
-  refineBand(table: HuffmanTable, block: number, { first, last, shift }: Band): void {
+  refineBand(table: HuffmanTable, block: number, { first, last, shift }: SpectralBand): void {
     const bit = 1 << shift;
     let index = first;
     while (this.emptyBlocks === 0 && index <= last) {

@@ -2,7 +2,7 @@
 
 import { range, times } from "../../../core/arrays.ts";
 import { unimplemented } from "../../../core/errors.ts";
-import { damaged, isStartOfFrame, MARKERS, type Segment, type SegmentReader, uint16At } from "./segments.ts";
+import { damaged, isStartOfFrame, MARKERS, type MarkedSegment, type SegmentReader, uint16At } from "./segments.ts";
 
 export const BLOCK_SIDE = 8;
 export const BLOCK_SIZE = BLOCK_SIDE * BLOCK_SIDE;
@@ -17,7 +17,7 @@ function zigzagRank(place: number): number {
   return diagonal * BLOCK_SIDE + (diagonal % 2 === 1 ? row : column);
 }
 
-export interface Component {
+export interface FrameComponent {
   readonly id: number;
   /** Its blocks in each unit of the image, across and down. */
   readonly across: number;
@@ -33,7 +33,7 @@ export interface Frame {
   readonly precision: number;
   readonly height: number;
   readonly width: number;
-  readonly components: readonly Component[];
+  readonly components: readonly FrameComponent[];
   readonly colourSpace: ColourSpace;
   /** The blocks of the most finely sampled component in a unit, which the standard calls a minimum coded unit. */
   readonly across: number;
@@ -43,7 +43,7 @@ export interface Frame {
 const startsWith = (body: Uint8Array, text: string): boolean => String.fromCharCode(...body.subarray(0, 5)) === text;
 
 /** The standard leaves this to conventions. `adobeTransform` is 0 if Adobe's segment says that there is none. */
-function colourSpaceOf(components: readonly Component[], isJfif: boolean, adobeTransform?: number): ColourSpace {
+function colourSpaceOf(components: readonly FrameComponent[], isJfif: boolean, adobeTransform?: number): ColourSpace {
   if (components.length === 1) return "grey";
   if (components.length === 4) {
     if (adobeTransform === undefined) return "cmyk";
@@ -54,7 +54,7 @@ function colourSpaceOf(components: readonly Component[], isJfif: boolean, adobeT
   return String.fromCharCode(...components.map(({ id }) => id)) === "RGB" ? "rgb" : "ycc";
 }
 
-function componentsOf(body: Uint8Array): Component[] {
+function componentsOf(body: Uint8Array): FrameComponent[] {
   const count = body[5];
   if (![1, 3, 4].includes(count) || body.length !== 6 + 3 * count)
     throw damaged("its frame lacks 1, 3 or 4 components");
@@ -71,7 +71,7 @@ function componentsOf(body: Uint8Array): Component[] {
 
 /** Reads up to the first scan. */
 export function readFrame(segments: SegmentReader): Frame {
-  let frame: Segment | undefined;
+  let frame: MarkedSegment | undefined;
   let isJfif = false;
   let adobeTransform: number | undefined;
   for (let next = segments.next(); next && next.marker !== MARKERS.startOfScan; next = segments.next()) {

@@ -1,9 +1,9 @@
 // One component on its way from coefficients to rows of samples at the resolution of the result.
 
-import { BLOCK_SIDE, BLOCK_SIZE, type Component, type Frame, unitsAcross, unitsDown, ZIGZAG } from "./frame.ts";
+import { BLOCK_SIDE, BLOCK_SIZE, type Frame, type FrameComponent, unitsAcross, unitsDown, ZIGZAG } from "./frame.ts";
 import { writeInterpolation, writeRepetition } from "./row-kernels.ts";
 import { writeTransform } from "./transform.ts";
-import { type Kernel, type Layout, SLACK_BYTES, type Workbench } from "./workbench.ts";
+import { type Layout, type SimdKernel, SLACK_BYTES, type Workbench } from "./workbench.ts";
 
 export interface Scaling {
   /** By how much the image is made smaller: 1, 2, 4 or 8. */
@@ -36,12 +36,12 @@ export class Plane {
   private readonly interpolates: boolean;
   private readonly blockRowsHeld: number;
   private readonly stride: number;
-  private transformKernel: Kernel | undefined;
+  private transformKernel: SimdKernel | undefined;
   private readonly addresses: Record<"table" | "blocks" | "samples" | "row", number>;
 
   /** @param isStreamed Whether each row of units is transformed before the next is decoded, and so can take its place. */
   constructor(
-    readonly component: Component,
+    readonly component: FrameComponent,
     frame: Frame,
     { ratio, interpolates }: Scaling,
     isStreamed: boolean,

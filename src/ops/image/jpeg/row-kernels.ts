@@ -12,9 +12,9 @@ import {
   load,
   loadWidened,
   plus,
+  type StackValue,
   shuffle,
   simd,
-  type Value,
 } from "./simd.ts";
 
 /** Samples that are being computed with have 16 bits. */
@@ -22,12 +22,12 @@ const LANES = VECTOR_BYTES / 2;
 const BRIGHTEST = 255;
 const NO_COLOUR = 128;
 
-const add = (a: Value, b: Value): Value => simd("i16x8.add", a, b);
-const subtract = (a: Value, b: Value): Value => simd("i16x8.sub", a, b);
-const shifted = (a: Value, bits: number): Value => simd("i16x8.shr_u", a, integer(bits));
-const toBytes = (low: Value, high: Value): Value => simd("i8x16.narrow_i16x8_u", low, high);
+const add = (a: StackValue, b: StackValue): StackValue => simd("i16x8.add", a, b);
+const subtract = (a: StackValue, b: StackValue): StackValue => simd("i16x8.sub", a, b);
+const shifted = (a: StackValue, bits: number): StackValue => simd("i16x8.shr_u", a, integer(bits));
+const toBytes = (low: StackValue, high: StackValue): StackValue => simd("i8x16.narrow_i16x8_u", low, high);
 /** Four times the value a quarter of the way from `near` to `far`. */
-const blend = (near: Value, far: Value): Value => add(simd("i16x8.mul", near, constant(3)), far);
+const blend = (near: StackValue, far: StackValue): StackValue => add(simd("i16x8.mul", near, constant(3)), far);
 
 /** Repeats each sample. Arguments: the result, its end, and the row. */
 export function writeRepetition(kernel: KernelWriter, factor: number): void {
@@ -52,7 +52,7 @@ export function writeRepetition(kernel: KernelWriter, factor: number): void {
 export function writeInterpolation(kernel: KernelWriter, widens: boolean): void {
   const [result, end, near, far, rounding] = kernel.arguments(5);
   const bias = kernel.hold(simd("i32x4.splat", rounding));
-  const between = (offset: number): Value =>
+  const between = (offset: number): StackValue =>
     kernel.hold(blend(loadWidened(plus(near, integer(offset))), loadWidened(plus(far, integer(offset)))));
   kernel.repeatWhileBelow(result, end, () => {
     const own = between(0);
@@ -74,7 +74,7 @@ const CHROMA_SHARES = [
 const FRACTION_BITS = 16;
 
 /** Not yet clamped. A share's whole part is applied on its own, so that the rest fits a lane. */
-function rgbFromYcc(kernel: KernelWriter, [luma, ...chroma]: readonly Value[]): Value[] {
+function rgbFromYcc(kernel: KernelWriter, [luma, ...chroma]: readonly StackValue[]): StackValue[] {
   const centred = times(2, (at) => kernel.hold(subtract(chroma[at], constant(NO_COLOUR))));
   const pairs = interleave(centred[0], centred[1], 2).map(kernel.hold);
   const half = simd("i32x4.splat", integer(2 ** (FRACTION_BITS - 1)));
@@ -89,7 +89,7 @@ function rgbFromYcc(kernel: KernelWriter, [luma, ...chroma]: readonly Value[]): 
 }
 
 /** Each argument is 255 where there is no ink. */
-function rgbFromInks(kernel: KernelWriter, inks: readonly Value[], black: Value): Value[] {
+function rgbFromInks(kernel: KernelWriter, inks: readonly StackValue[], black: StackValue): StackValue[] {
   return inks.map((ink) => {
     const product = kernel.hold(simd("i16x8.mul", ink, black));
     // This divides any product of two bytes by 255, rounding down.
@@ -97,11 +97,11 @@ function rgbFromInks(kernel: KernelWriter, inks: readonly Value[], black: Value)
   });
 }
 
-const inverted = (sample: Value): Value => subtract(constant(BRIGHTEST), sample);
-const clamped = (sample: Value): Value =>
+const inverted = (sample: StackValue): StackValue => subtract(constant(BRIGHTEST), sample);
+const clamped = (sample: StackValue): StackValue =>
   simd("i16x8.min_s", simd("i16x8.max_s", sample, constant(0)), constant(BRIGHTEST));
 
-const TO_RGB: Record<ColourSpace, (kernel: KernelWriter, samples: readonly Value[]) => readonly Value[]> = {
+const TO_RGB: Record<ColourSpace, (kernel: KernelWriter, samples: readonly StackValue[]) => readonly StackValue[]> = {
   grey: (_, [luma]) => [luma, luma, luma],
   rgb: (_, samples) => samples.slice(0, 3),
   ycc: rgbFromYcc,

@@ -2,7 +2,7 @@
 // missing, the blocks up to the next restart marker stay as they are, as with libjpeg.
 
 import { concatMap, times, total } from "../../../core/arrays.ts";
-import { type Band, type BlockDecoder, MOST_BLOCKS_PER_UNIT } from "./blocks.ts";
+import { type BlockDecoder, MOST_BLOCKS_PER_UNIT, type SpectralBand } from "./blocks.ts";
 import { BLOCK_SIDE, BLOCK_SIZE, type Frame, unitsAcross, unitsDown } from "./frame.ts";
 import { AC_SLOTS, type HuffmanTable } from "./huffman.ts";
 import type { Plane } from "./plane.ts";
@@ -10,7 +10,7 @@ import { damaged, isRestart, MARKERS, type SegmentReader } from "./segments.ts";
 
 const MOST_SHIFT = 13;
 const RESTART_MARKERS = 8;
-const ALL_BUT_FIRST: Band = { first: 1, last: BLOCK_SIZE - 1, shift: 0 };
+const ALL_BUT_FIRST: SpectralBand = { first: 1, last: BLOCK_SIZE - 1, shift: 0 };
 
 type ScanKind = "sequential" | "dc" | "dcRefinement" | "ac" | "acRefinement";
 
@@ -25,7 +25,7 @@ interface Member {
 
 export interface Scan {
   readonly kind: ScanKind;
-  readonly band: Band;
+  readonly band: SpectralBand;
   readonly members: readonly Member[];
   readonly columns: number;
   readonly rows: number;

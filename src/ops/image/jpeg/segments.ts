@@ -27,7 +27,7 @@ export const isRestart = (marker: number): boolean => marker >> 3 === MARKERS.fi
 export const damaged = (reason: string): Error => invalidArgument(`the JPEG file is damaged: ${reason}.`);
 export const uint16At = (bytes: Uint8Array, at: number): number => (bytes[at] << 8) | bytes[at + 1];
 
-export interface Segment {
+export interface MarkedSegment {
   readonly marker: number;
   readonly body: Uint8Array;
 }
@@ -52,7 +52,7 @@ export class SegmentReader {
   }
 
   /** Undefined at the end of the image, or where the file stops within a segment. */
-  next(): Segment | undefined {
+  next(): MarkedSegment | undefined {
     for (let marker = this.findMarker(); marker !== MARKERS.endOfImage; marker = this.findMarker()) {
       this.skipMarker();
       if (isRestart(marker) || marker === TEMPORARY_USE) continue;

@@ -6,7 +6,7 @@ import { VECTOR_BYTES, Writer } from "../../../backends/cpu/wasm/writer.ts";
 import { times } from "../../../core/arrays.ts";
 
 /** Instructions that leave one value. They run again wherever they are used, unless `hold` has been given them. */
-export type Value = readonly number[];
+export type StackValue = readonly number[];
 
 /** From the specification's binary format. */
 const OPCODES = {
@@ -28,36 +28,38 @@ const NO_ALIGNMENT = 0;
 const PARAMETERS = 3;
 const MOST_INTEGER_LOCALS = 16;
 
-export function simd(name: keyof typeof OPCODES, ...operands: Value[]): Value {
+export function simd(name: keyof typeof OPCODES, ...operands: StackValue[]): StackValue {
   return new Writer().raw(operands.flat()).raw([SIMD_PREFIX]).unsigned(OPCODES[name]).bytes;
 }
 
-export const integer = (value: number): Value => new Writer().i32(value).bytes;
-export const plus = (a: Value, b: Value): Value => [...a, ...b, CORE_OPCODES["i32.add"]];
+export const integer = (value: number): StackValue => new Writer().i32(value).bytes;
+export const plus = (a: StackValue, b: StackValue): StackValue => [...a, ...b, CORE_OPCODES["i32.add"]];
 
-function access(instruction: Value, offset: number): Value {
+function access(instruction: StackValue, offset: number): StackValue {
   return new Writer().raw(instruction).unsigned(NO_ALIGNMENT).unsigned(offset).bytes;
 }
 
-export const load = (address: Value, offset = 0): Value => access(simd("v128.load", address), offset);
+export const load = (address: StackValue, offset = 0): StackValue => access(simd("v128.load", address), offset);
 /** Eight bytes, each in a lane of 16 bits. */
-export const loadWidened = (address: Value, offset = 0): Value => access(simd("v128.load8x8_u", address), offset);
+export const loadWidened = (address: StackValue, offset = 0): StackValue =>
+  access(simd("v128.load8x8_u", address), offset);
 
 /** Lanes of 16 bits that repeat the values. */
-export function constant(...values: number[]): Value {
+export function constant(...values: number[]): StackValue {
   const lanes = Int16Array.from(times(VECTOR_BYTES / 2, (lane) => values[lane % values.length]));
   return [...simd("v128.const"), ...new Uint8Array(lanes.buffer)];
 }
 
 /** The lanes of `a` and then `b` are numbered in one run. */
-export function shuffle(a: Value, b: Value, laneBytes: number, source: (lane: number) => number): Value {
+export function shuffle(a: StackValue, b: StackValue, laneBytes: number, source: (lane: number) => number): StackValue {
   return new Writer().raw(a).raw(b).shuffle(laneBytes, source).bytes;
 }
 
 /** Lanes from `a` and `b` in turn: those of their low halves, and those of their high halves. */
-export function interleave(a: Value, b: Value, laneBytes: number): Value[] {
+export function interleave(a: StackValue, b: StackValue, laneBytes: number): StackValue[] {
   const lanes = VECTOR_BYTES / laneBytes;
-  const from = (first: number): Value => shuffle(a, b, laneBytes, (lane) => first + (lane >> 1) + (lane % 2) * lanes);
+  const from = (first: number): StackValue =>
+    shuffle(a, b, laneBytes, (lane) => first + (lane >> 1) + (lane % 2) * lanes);
   return [from(0), from(lanes / 2)];
 }
 
@@ -67,31 +69,32 @@ export class KernelWriter {
   private vectors = 0;
 
   /** The first arguments, which are integers of 32 bits. */
-  arguments(count: number): Value[] {
+  arguments(count: number): StackValue[] {
     const block = new Writer().get(0).bytes;
     return times(count, (index) => this.assign(PARAMETERS + this.integers++, access([...block, I32_LOAD], 4 * index)));
   }
 
   /** Computes a vector here, once. */
-  readonly hold = (vector: Value): Value => this.assign(PARAMETERS + MOST_INTEGER_LOCALS + this.vectors++, vector);
+  readonly hold = (vector: StackValue): StackValue =>
+    this.assign(PARAMETERS + MOST_INTEGER_LOCALS + this.vectors++, vector);
 
-  store(address: Value, vector: Value, offset = 0): void {
+  store(address: StackValue, vector: StackValue, offset = 0): void {
     this.code.raw(access(simd("v128.store", address, vector), offset));
   }
 
   /** Stores the low or the high eight bytes. */
-  storeHalf(address: Value, vector: Value, half: number): void {
+  storeHalf(address: StackValue, vector: StackValue, half: number): void {
     this.code.raw(access(simd("v128.store64_lane", address, vector), 0)).raw([half]);
   }
 
   /** Adds to an argument. */
-  advance(argument: Value, step: Value): void {
+  advance(argument: StackValue, step: StackValue): void {
     const [, local] = argument;
     this.assign(local, plus(argument, step));
   }
 
   /** Runs the body at least once, and again while one argument is below another. */
-  repeatWhileBelow(address: Value, end: Value, body: () => void): void {
+  repeatWhileBelow(address: StackValue, end: StackValue, body: () => void): void {
     this.code.op("loop", TYPES.none);
     body();
     this.code.raw(address).raw(end).raw([I32_LESS_UNSIGNED]).op("br_if", 0).op("end");
@@ -102,7 +105,7 @@ export class KernelWriter {
     return locals.unsigned(this.vectors).raw([TYPES.v128]).raw(this.code.bytes).op("end").bytes;
   }
 
-  private assign(local: number, value: Value): Value {
+  private assign(local: number, value: StackValue): StackValue {
     this.code.raw(value).set(local);
     return new Writer().get(local).bytes;
   }

@@ -4,7 +4,7 @@
 import { VECTOR_BYTES } from "../../../backends/cpu/wasm/writer.ts";
 import { getOrCreate, range, times, total } from "../../../core/arrays.ts";
 import { BLOCK_SIDE, BLOCK_SIZE } from "./frame.ts";
-import { constant, integer, interleave, type KernelWriter, load, plus, simd, type Value } from "./simd.ts";
+import { constant, integer, interleave, type KernelWriter, load, plus, type StackValue, simd } from "./simd.ts";
 
 const WEIGHT_BITS = 13;
 /** The fraction that is kept between the two products. */
@@ -48,31 +48,31 @@ function termsOf(weights: readonly number[], parity: number): [frequency: number
 /** Turns eight vectors of frequencies into `side` vectors of samples. Each is `offset` more than its rounded value. */
 function transform(
   kernel: KernelWriter,
-  inputs: readonly Value[],
+  inputs: readonly StackValue[],
   side: number,
   bits: number,
   offset: number,
-): Value[] {
+): StackValue[] {
   const shift = bits + Math.log2(BLOCK_SIDE / side);
   const bias = simd("i32x4.splat", integer((offset + 0.5) * 2 ** shift));
-  const pairs = new Map<string, Value[]>();
-  const sums = (weights: readonly number[], parity: number, start: Value[]): Value[] => {
+  const pairs = new Map<string, StackValue[]>();
+  const sums = (weights: readonly number[], parity: number, start: StackValue[]): StackValue[] => {
     const terms = termsOf(weights, parity);
     const products = times(Math.ceil(terms.length / 2), (pair) => {
       const [[a, weightOfA], [b, weightOfB] = [a, 0]] = terms.slice(2 * pair);
       const halves = getOrCreate(pairs, `${a} ${b}`, () => interleave(inputs[a], inputs[b], 2).map(kernel.hold));
       return halves.map((half) => simd("i32x4.dot_i16x8_s", half, constant(weightOfA, weightOfB)));
     });
-    const sumOf = (half: number): Value =>
+    const sumOf = (half: number): StackValue =>
       [...start, ...products.map((halves) => halves[half])].reduce((a, b) => simd("i32x4.add", a, b));
     return products.length === 0 ? [constant(0), constant(0)] : times(2, sumOf).map(kernel.hold);
   };
-  const outputs: Value[] = [];
+  const outputs: StackValue[] = [];
   // A sample and its mirror image differ only in the sign of the odd frequencies.
   for (let sample = 0; sample < side / 2; sample++) {
     const weights = weightsOf(sample, side);
     const [even, odd] = [sums(weights, 0, [bias]), sums(weights, 1, [])];
-    const joined = (op: "i32x4.add" | "i32x4.sub"): Value => {
+    const joined = (op: "i32x4.add" | "i32x4.sub"): StackValue => {
       const halves = times(2, (half) => simd("i32x4.shr_s", simd(op, even[half], odd[half]), integer(shift)));
       return kernel.hold(simd("i16x8.narrow_i32x4_s", ...halves));
     };
@@ -83,7 +83,7 @@ function transform(
 }
 
 /** Rows that are missing are zeros. Each of the three steps doubles how many lanes are in their final order. */
-function transposed(kernel: KernelWriter, given: readonly Value[]): Value[] {
+function transposed(kernel: KernelWriter, given: readonly StackValue[]): StackValue[] {
   let rows = times(BLOCK_SIDE, (row) => given[row] ?? constant(0));
   for (let step = 0; step < 3; step++) {
     const before = rows;
@@ -106,7 +106,7 @@ export function writeTransform(kernel: KernelWriter, side: number): void {
     for (const offset of offsets) kernel.store(block, constant(0), offset);
     const columns = transposed(kernel, transform(kernel, scaled, side, WEIGHT_BITS - KEPT_BITS, 0));
     const rows = transposed(kernel, transform(kernel, columns, side, WEIGHT_BITS + KEPT_BITS + GAIN_BITS, LEVEL_SHIFT));
-    const rowAt = (row: number): Value => (row === 0 ? samples : plus(rowAt(row - 1), stride));
+    const rowAt = (row: number): StackValue => (row === 0 ? samples : plus(rowAt(row - 1), stride));
     for (let row = 0; row < side; row += 2) {
       const both = kernel.hold(simd("i8x16.narrow_i16x8_u", rows[row], rows[row + 1]));
       for (const half of range(0, Math.min(side, 2))) kernel.storeHalf(rowAt(row + half), both, half);

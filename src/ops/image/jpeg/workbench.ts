@@ -23,21 +23,25 @@ export class Layout {
   }
 }
 
-export type Kernel = (a: number, b: number, c: number, d?: number, e?: number, f?: number) => void;
+export type SimdKernel = (a: number, b: number, c: number, d?: number, e?: number, f?: number) => void;
 
 const modules = new Map<string, WebAssembly.Module>();
 
 export class Workbench {
   readonly bytes: Uint8Array;
   readonly shorts: Int16Array;
-  private readonly kernels = new Map<string, Kernel>();
+  private readonly kernels = new Map<string, SimdKernel>();
 
   constructor(private readonly memory: WebAssembly.Memory) {
     this.bytes = new Uint8Array(memory.buffer);
     this.shorts = new Int16Array(memory.buffer);
   }
 
-  kernel<Variant>(write: (kernel: KernelWriter, variant: Variant) => void, family: string, variant: Variant): Kernel {
+  kernel<Variant>(
+    write: (kernel: KernelWriter, variant: Variant) => void,
+    family: string,
+    variant: Variant,
+  ): SimdKernel {
     return getOrCreate(this.kernels, `${family} ${variant}`, (name) => {
       const module = getOrCreate(modules, name, () => {
         const writer = new KernelWriter();

@@ -1,13 +1,13 @@
 // Moves and adds the elements of any dtype in host routines. A complex element is two neighbouring items of an array.
 
-import { NO_BYTES } from "../../core/bytes.ts";
-import { type DType, holdsObjects, isBigInteger, isComplex, isFloat, widenedHalf } from "../../core/dtype.ts";
-import { arrayClassOf } from "../../core/elements.ts";
-import { resourceExhausted } from "../../core/errors.ts";
-import { claimItems } from "../../core/js-heap.ts";
-import { currentBudget } from "../../core/limits.ts";
-import { checkConcreteShape, elementCount, type Shape } from "../../core/shape.ts";
-import type { HostResult, HostTensor } from "../../runtime/host.ts";
+import { NO_BYTES } from "../core/bytes.ts";
+import { type DType, holdsObjects, isBigInteger, isComplex, isFloat, widenedHalf } from "../core/dtype.ts";
+import { arrayClassOf } from "../core/elements.ts";
+import { resourceExhausted } from "../core/errors.ts";
+import { claimItems } from "../core/js-heap.ts";
+import { currentBudget } from "../core/limits.ts";
+import { checkConcreteShape, elementCount, type Shape, stridesOf } from "../core/shape.ts";
+import type { HostResult, HostTensor } from "../runtime/host.ts";
 
 /** A few bytes of input can ask for any number, and those that fit on the heap may still take minutes. */
 const MOST_LIST_ITEMS = 2 ** 24;
@@ -18,21 +18,21 @@ export function checkListLength(count: number): number {
   throw resourceExhausted(`cannot make ${count} entries: the limit is ${MOST_LIST_ITEMS}.`);
 }
 
-export interface Items<T = unknown> {
+export interface Slots<T = unknown> {
   [position: number]: T;
   readonly length: number;
 }
 
 /** A result whose elements can still be written. */
-export interface Block {
+export interface WritableResult {
   readonly shape: Shape;
-  readonly data: Items;
+  readonly data: Slots;
 }
 
 const itemsPerElement = (dtype: DType): number => (isComplex(dtype) ? 2 : 1);
 
 /** Zeros or empty strings, in an array of the kind that an input of this dtype has. */
-export function zeros(dtype: DType, shape: Shape): Block {
+export function zeros(dtype: DType, shape: Shape): WritableResult {
   const count = elementCount(checkConcreteShape(shape));
   if (holdsObjects(dtype)) return { shape, data: new Array(checkListLength(count)).fill(NO_BYTES) };
   const ArrayClass = arrayClassOf(widenedHalf(dtype));
@@ -42,12 +42,12 @@ export function zeros(dtype: DType, shape: Shape): Block {
 }
 
 /** Zeros to add to. Floats are summed in float64 and rounded once, so counts are exact and long sums keep their digits. */
-export function zeroSums(dtype: DType, shape: Shape): Block {
+export function zeroSums(dtype: DType, shape: Shape): WritableResult {
   return zeros(isFloat(dtype) ? "float64" : isComplex(dtype) ? "complex128" : dtype, shape);
 }
 
 /** Copies row `from` of `source` to row `to` of `target`. Rows have `width` elements. */
-export function rowCopier(target: Block, source: HostTensor, width = 1): (to: number, from: number) => void {
+export function rowCopier(target: WritableResult, source: HostTensor, width = 1): (to: number, from: number) => void {
   const [items, output, input] = [width * itemsPerElement(source.dtype), target.data, source.elements];
   return (to, from) => {
     for (let offset = 0; offset < items; offset++) output[to * items + offset] = input[from * items + offset];
@@ -56,25 +56,25 @@ export function rowCopier(target: Block, source: HostTensor, width = 1): (to: nu
 
 /** Like `rowCopier`, but adds. Sums wrap or round as the target does. Only floats can have a weight. */
 export function rowAdder(
-  target: Block,
+  target: WritableResult,
   source: HostTensor,
   width = 1,
 ): (to: number, from: number, weight?: number) => void {
   const items = width * itemsPerElement(source.dtype);
   if (isBigInteger(source.dtype)) {
-    const [output, input] = [target.data as Items<bigint>, source.data as Items<bigint>];
+    const [output, input] = [target.data as Slots<bigint>, source.data as Slots<bigint>];
     return (to, from) => {
       for (let offset = 0; offset < items; offset++) output[to * items + offset] += input[from * items + offset];
     };
   }
-  const [output, input] = [target.data as Items<number>, source.numbers];
+  const [output, input] = [target.data as Slots<number>, source.numbers];
   return (to, from, weight = 1) => {
     for (let offset = 0; offset < items; offset++) output[to * items + offset] += weight * input[from * items + offset];
   };
 }
 
 /** The given rows of `source`, along its first axis. A negative row stands for zeros. */
-export function takeRows(source: HostTensor, rows: ArrayLike<number>): Block {
+export function takeRows(source: HostTensor, rows: ArrayLike<number>): WritableResult {
   const rowShape = source.shape.slice(1);
   const taken = zeros(source.dtype, [rows.length, ...rowShape]);
   const copy = rowCopier(taken, source, elementCount(rowShape));
@@ -92,8 +92,11 @@ export function byOutput(items: readonly (readonly HostResult[])[]): HostResult[
   return (items[0] ?? []).flatMap((_, output) => items.map((results) => results[output]));
 }
 
-/** Where broadcasting takes an element from, in an operand of the given shape. */
-export function broadcastPosition(coordinates: readonly number[], shape: Shape): number {
-  const skipped = coordinates.length - shape.length;
-  return shape.reduce((position, size, axis) => position * size + (coordinates[skipped + axis] % size), 0);
+/** Maps a row-major position in `whole` to the position in `part` that broadcasting puts there. */
+export function broadcastPosition(part: Shape, whole: Shape): (position: number) => number {
+  if (elementCount(part) === elementCount(whole)) return (position) => position;
+  const partStrides = stridesOf(part);
+  const wholeStrides = stridesOf(whole.slice(whole.length - part.length));
+  return (position) =>
+    part.reduce((sum, size, axis) => sum + (Math.floor(position / wholeStrides[axis]) % size) * partStrides[axis], 0);
 }
