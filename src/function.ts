@@ -2,7 +2,7 @@
 
 import { locating } from "./core/errors.ts";
 import { checkNoSurplus, checkOptions } from "./core/options.ts";
-import type { GraphFunction } from "./devices/function-library.ts";
+import type { GraphFunction } from "./devices/graph-functions.ts";
 import { functionOfTrace, type TracingEngine } from "./low-level/builder/engines.ts";
 import {
   type CallableTrace,

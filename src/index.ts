@@ -33,7 +33,7 @@ export {
 } from "./devices/api.ts";
 export { Context, type ContextOptions } from "./devices/context.ts";
 export { Executor, type ExecutorOptions } from "./devices/executor.ts";
-export type { GraphFunction } from "./devices/function-library.ts";
+export type { GraphFunction } from "./devices/graph-functions.ts";
 export { getContext } from "./devices/immediate.ts";
 export { info, type RuntimeInfo } from "./devices/info.ts";
 export {

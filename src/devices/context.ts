@@ -11,7 +11,7 @@ import { setHostDeviceName } from "../core/tensor.ts";
 import { ambient, checkPolicy, type PlacementPolicy, withAmbient } from "./ambient.ts";
 import type { Device } from "./device.ts";
 import { Executor } from "./executor.ts";
-import { FunctionLibrary, type GraphFunction } from "./function-library.ts";
+import { FunctionRegistry, type GraphFunction } from "./graph-functions.ts";
 import { LocalDevice } from "./local-device.ts";
 import { type DeviceSpec, isFullSpec, LOCAL_TASK, parseDeviceName, shortName, showSpec, specMatches } from "./names.ts";
 
@@ -63,7 +63,7 @@ export class Context {
   openBackend: (() => Backend) | undefined;
   /** In the order in which a partial name picks them. */
   readonly #members = new Map<Device, DeviceSpec>();
-  readonly #functions = new FunctionLibrary();
+  readonly #functions = new FunctionRegistry();
   #defaultDevice: DeviceSpec | undefined;
   #threads: ThreadOptions;
   #hasOpenedBackend = false;
@@ -138,7 +138,7 @@ export class Context {
   }
 
   /** @internal */
-  get functions(): FunctionLibrary {
+  get functions(): FunctionRegistry {
     this.requireOpen();
     return this.#functions;
   }

@@ -5,7 +5,7 @@ import { dtypeCode, isDType } from "../core/dtype.ts";
 import { dataLoss, invalidArgument, locating } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
 import { findOp } from "../core/op.ts";
-import { parseSource, unusedAmong } from "../graphdef/import/body.ts";
+import { parseTensorRef, unusedAmong } from "../graphdef/import/body.ts";
 import { CONSTRUCTS } from "../graphdef/import/constructs.ts";
 import { GraphImporter } from "../graphdef/import/importer.ts";
 import { roleOf } from "../graphdef/import/regions.ts";
@@ -34,7 +34,7 @@ function portsOf(importer: GraphImporter, names: TensorNames, option: string): P
 
 /** What the attributes of a tensor's node say of its dtype. */
 function dtypeOf({ library }: GraphImporter, tensor: string): DataType {
-  const { node, index } = parseSource(tensor);
+  const { node, index } = parseTensorRef(tensor);
   const { op, attr } = library.graph.node(node).def;
   const known = findOp(op);
   if (known && index >= known.outputs.length && !known.outputs.some(({ isList }) => isList) && index > 0) {
@@ -55,7 +55,7 @@ function unusedNodes(importer: GraphImporter): string[] {
 
   const forks = new Set(nodes.filter((node) => roleOf(node) === "Switch").map((node) => node.name));
   return unusedAmong(nodes)
-    .filter(({ input }) => input.length > 0 && !forks.has(parseSource(input[0]).node))
+    .filter(({ input }) => input.length > 0 && !forks.has(parseTensorRef(input[0]).node))
     .filter(({ op }) => op !== "Const" && op !== "NoOp" && findOp(op)?.outputs.length !== 0)
     .map((node) => node.name);
 }

@@ -8,7 +8,7 @@ import { isPlainObject } from "../core/nest.ts";
 import { checkNoSurplus } from "../core/options.ts";
 import { type Shape, showShape, toPartialShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
-import { type Node, parseSource } from "../graphdef/import/body.ts";
+import { type Node, parseTensorRef } from "../graphdef/import/body.ts";
 import type { GraphImporter } from "../graphdef/import/importer.ts";
 import type { GraphProto } from "../proto/graph_pb.ts";
 import type { DataType, TensorProto } from "../proto/tensor_pb.ts";
@@ -103,7 +103,7 @@ class Signature {
   }
 
   private nodeOf({ tensor }: Port): Node {
-    return this.importer.library.graph.node(parseSource(tensor).node);
+    return this.importer.library.graph.node(parseTensorRef(tensor).node);
   }
 
   private listInputs(): string {
@@ -117,7 +117,7 @@ class Signature {
     const missing = absent.find((port) => !port.fallback && this.nodeOf(port).op !== "PlaceholderWithDefault");
     if (missing) throw invalidArgument(`input "${missing.key}" is missing. The signature takes ${this.listInputs()}.`);
     const present = inputs.filter((port) => !absent.includes(port));
-    const fed = present.map(({ tensor }) => parseSource(tensor).key);
+    const fed = present.map(({ tensor }) => parseTensorRef(tensor).key);
     const repeated = present.filter((_, at) => fed.indexOf(fed[at]) !== fed.lastIndexOf(fed[at]));
     if (repeated.length > 0) {
       const keys = repeated.map(({ key }) => `"${key}"`).join(", ");

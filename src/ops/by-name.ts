@@ -7,7 +7,7 @@ import { OpGraph } from "../core/graph.ts";
 import { type Attrs, findOp, type Op, type TensorType } from "../core/op.ts";
 import { shapesAgree, showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
-import { GraphFunction } from "../devices/function-library.ts";
+import { GraphFunction } from "../devices/graph-functions.ts";
 import { getContext } from "../devices/immediate.ts";
 import { lastingTypeOf } from "../runtime/resource.ts";
 

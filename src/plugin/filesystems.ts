@@ -28,7 +28,7 @@ function blamingMethods<T>(target: T, culprit: string): T {
   });
 }
 
-export function installFilesystems(plugin: FilesystemPlugin, culprit: string, undoSteps: Undo[]): void {
+export function installFilesystems(plugin: FilesystemPlugin, culprit: string, undos: Undo[]): void {
   const { abiVersion, apiVersion, filesystems: given } = plugin;
   const filesystems = Array.isArray(given)
     ? given.map((entry) => ({ scheme: entry?.scheme, filesystem: blamingMethods(entry?.filesystem, culprit) }))
@@ -38,7 +38,7 @@ export function installFilesystems(plugin: FilesystemPlugin, culprit: string, un
     registerFilesystemPlugin({ abiVersion, apiVersion, filesystems });
   } finally {
     for (const scheme of registeredSchemes()) {
-      if (!before.includes(scheme)) undoSteps.push(() => unregisterFilesystem(scheme));
+      if (!before.includes(scheme)) undos.push(() => unregisterFilesystem(scheme));
     }
   }
 }

@@ -85,18 +85,18 @@ function makeOps(definitions: readonly CustomOp[], culprit: string): Map<string,
   return ops;
 }
 
-/** Notes in `undoSteps` how to take back each thing that it registers. Gives the names of the devices. */
-function install(parts: Parts, culprit: string, undoSteps: Undo[]): string[] {
+/** Notes in `undos` how to take back each thing that it registers. Gives the names of the devices. */
+function install(parts: Parts, culprit: string, undos: Undo[]): string[] {
   const { initDevice: platform, initKernels, initGraph, initProfiler, initFilesystems } = parts;
   const ops = makeOps(parts.initOps ?? [], culprit);
   if (initKernels && !platform) throw failedPrecondition("it has initKernels, and so needs initDevice.");
   if (platform) checkPlatform(platform);
   const kernels = new KernelTable(initKernels ?? [], (name) => ops.get(name) ?? findOp(name));
 
-  if (initGraph) undoSteps.push(installOptimizer(initGraph, culprit));
-  if (initProfiler) undoSteps.push(installProfiler(initProfiler, culprit));
-  if (initFilesystems) installFilesystems(initFilesystems, culprit, undoSteps);
-  const devices = platform ? installPlatform(platform, kernels, culprit, undoSteps) : [];
+  if (initGraph) undos.push(installOptimizer(initGraph, culprit));
+  if (initProfiler) undos.push(installProfiler(initProfiler, culprit));
+  if (initFilesystems) installFilesystems(initFilesystems, culprit, undos);
+  const devices = platform ? installPlatform(platform, kernels, culprit, undos) : [];
   // These cannot be taken back, and cannot fail any more.
   for (const op of ops.values()) registerOp(op);
   return devices;
@@ -104,13 +104,13 @@ function install(parts: Parts, culprit: string, undoSteps: Undo[]): string[] {
 
 async function initialize(plugin: Plugin, name: string): Promise<LoadedPlugin> {
   const culprit = `plugin "${name}"`;
-  const undoSteps: Undo[] = [];
+  const undos: Undo[] = [];
   const uninstall = async (): Promise<void> => {
     loads.delete(plugin);
-    await Promise.allSettled(undoSteps.toReversed().map((undo) => undo()));
+    await Promise.allSettled(undos.toReversed().map((undo) => undo()));
   };
   try {
-    return { name, devices: install(await callEntryPoints(plugin), culprit, undoSteps), uninstall };
+    return { name, devices: install(await callEntryPoints(plugin), culprit, undos), uninstall };
   } catch (error) {
     await uninstall();
     throw blame(error, culprit);

@@ -15,7 +15,7 @@ import {
 import { Tensor } from "../core/tensor.ts";
 import { Context } from "../devices/context.ts";
 import { Executor } from "../devices/executor.ts";
-import { GraphFunction } from "../devices/function-library.ts";
+import { GraphFunction } from "../devices/graph-functions.ts";
 import { TensorArray } from "./control/tensor-array.ts";
 
 /** Whether a value always means the same to a trace. A variable does, since the trace holds only its handle. */

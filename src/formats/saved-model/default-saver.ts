@@ -4,7 +4,7 @@
 import { dispatch } from "../../core/dispatch.ts";
 import { dataLoss, hasCode } from "../../core/errors.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { parseSource } from "../../graphdef/import/body.ts";
+import { parseTensorRef } from "../../graphdef/import/body.ts";
 import { type GraphImporter, VARIABLE_OPS } from "../../graphdef/import/importer.ts";
 import type { MetaGraphDef, SaveSliceInfoDef } from "../../proto/saved_model_pb.ts";
 import { variableOf } from "../../runtime/resource.ts";
@@ -51,7 +51,7 @@ function unlessUnsupported(open: () => Tensor | undefined): Tensor | undefined {
 function variablesToRestore(model: Model, reader: BundleReader): [Tensor, Read][] {
   const { importer, metaGraph } = model;
   const listed = variablesIn(metaGraph, "variables");
-  const parts = new Map(listed.map((one) => [parseSource(one.variableName).node, one.saveSliceInfoDef]));
+  const parts = new Map(listed.map((one) => [parseTensorRef(one.variableName).node, one.saveSliceInfoDef]));
   const awaited = awaitedVariables(model);
   return importer.graphDef.node.flatMap(({ op, name }): [Tensor, Read][] => {
     if (!VARIABLE_OPS.includes(op)) return [];

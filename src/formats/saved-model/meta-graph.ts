@@ -5,7 +5,7 @@ import { describe } from "../../core/describe.ts";
 import { invalidArgument, notFound } from "../../core/errors.ts";
 import { UNKNOWN } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { parseSource } from "../../graphdef/import/body.ts";
+import { parseTensorRef } from "../../graphdef/import/body.ts";
 import {
   type AssetFileDef,
   AssetFileDefSchema,
@@ -88,7 +88,7 @@ export function variablesIn(metaGraph: MetaGraphDef, collection: string): Variab
 }
 
 export const variableNodesIn = (metaGraph: MetaGraphDef, collection: string): string[] =>
-  variablesIn(metaGraph, collection).map(({ variableName }) => parseSource(variableName).node);
+  variablesIn(metaGraph, collection).map(({ variableName }) => parseTensorRef(variableName).node);
 
 /** The nodes to run once the variables are restored: the main op, or else what Python's loader runs in its place. */
 export function initNodesOf(metaGraph: MetaGraphDef): string[] {
@@ -98,7 +98,7 @@ export function initNodesOf(metaGraph: MetaGraphDef): string[] {
     ...variablesIn(metaGraph, "local_variables").flatMap(({ initializerName }) => initializerName || []),
     ...nodeList(metaGraph, "table_initializer"),
   ];
-  return names.map((name) => parseSource(name).node);
+  return names.map((name) => parseTensorRef(name).node);
 }
 
 export function assetsOf(metaGraph: MetaGraphDef): AssetFileDef[] {

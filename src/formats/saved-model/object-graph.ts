@@ -5,7 +5,7 @@ import { dataLoss, notFound } from "../../core/errors.ts";
 import { isCallOp } from "../../core/graph.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { functionsIn } from "../../graphdef/import/attrs.ts";
-import { parseSource } from "../../graphdef/import/body.ts";
+import { parseTensorRef } from "../../graphdef/import/body.ts";
 import type { GradientLookup } from "../../graphdef/import/library.ts";
 import {
   TrackableObjectGraph_TrackableObject_SerializedTensorSchema,
@@ -71,7 +71,7 @@ export function boundNodes({ graphDef, objectGraphDef }: MetaGraphDef): Map<numb
     const ids = concreteFunctions.get(functionsIn(attr.f)[0]?.name)?.boundInputs ?? [];
     const args = input.filter((text) => !text.startsWith("^"));
     if (ids.length > args.length) continue;
-    for (const [at, id] of ids.entries()) nodes.set(id, parseSource(args[args.length - ids.length + at]).node);
+    for (const [at, id] of ids.entries()) nodes.set(id, parseTensorRef(args[args.length - ids.length + at]).node);
   }
   return nodes;
 }

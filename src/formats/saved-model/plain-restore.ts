@@ -5,7 +5,7 @@
 import { type DType, dtypeFromCode } from "../../core/dtype.ts";
 import { decodeText } from "../../core/elements.ts";
 import { functionsIn } from "../../graphdef/import/attrs.ts";
-import { type Body, type Node, parseSource } from "../../graphdef/import/body.ts";
+import { type Body, type Node, parseTensorRef } from "../../graphdef/import/body.ts";
 import type { Library } from "../../graphdef/import/library.ts";
 import type { NodeProto } from "../../proto/graph_pb.ts";
 
@@ -23,7 +23,7 @@ export interface PlainAssignment extends Restored {
 
 /** The elements of a constant vector of strings that lists them all. */
 function listedStrings(body: Body, input: string): Uint8Array[] | undefined {
-  const { node, index } = parseSource(input);
+  const { node, index } = parseTensorRef(input);
   const def = body.has(node) && index === 0 ? body.node(node).def : undefined;
   const stored = def?.op === "Const" ? def.attr.value?.value : undefined;
   if (stored?.case !== "tensor" || dtypeFromCode(stored.value.dtype) !== "string") return undefined;
@@ -64,7 +64,7 @@ export function plainAssignments(library: Library, restoreOp: string): PlainAssi
 
   const outputs = new Map<string, readonly (Restored | undefined)[]>();
   const valueAt = (input: string): Restored | undefined => {
-    const { node, index } = parseSource(input);
+    const { node, index } = parseTensorRef(input);
     return outputs.get(node)?.[index];
   };
   const effects = new Set(targets);
@@ -73,7 +73,7 @@ export function plainAssignments(library: Library, restoreOp: string): PlainAssi
     const { op, name, input } = def;
     if (op === "Identity") outputs.set(name, [valueAt(input[0] ?? "")]);
     else if (op === "AssignVariableOp" && input.length === 2 && effects.has(name)) {
-      const assignment = assignmentBy(def, args.get(parseSource(input[0]).key), valueAt(input[1]));
+      const assignment = assignmentBy(def, args.get(parseTensorRef(input[0]).key), valueAt(input[1]));
       if (!assignment) return undefined;
       assignments.push(assignment);
     } else if (op === "RestoreV2") {

@@ -11,7 +11,7 @@ import { elementCount, type Shape, shapesAgree, showShape } from "../../core/sha
 import type { Tensor } from "../../core/tensor.ts";
 import { hostBackend } from "../../devices/immediate.ts";
 import type { GraphImporter, RunRequest } from "../../graphdef/import/importer.ts";
-import type { NodeHandler, Value } from "../../graphdef/import/values.ts";
+import type { NodeHandler, NodeValue } from "../../graphdef/import/values.ts";
 import type { BundleEntryProto } from "../../proto/bundle_pb.ts";
 import { dtypeFromProto } from "../../proto/tensors.ts";
 import { variableOf } from "../../runtime/resource.ts";
@@ -61,7 +61,7 @@ interface RestorePlan {
   readonly captures: ReadonlyMap<Edge, Tensor>;
 }
 
-function stringsOf(value: Value | undefined): string[] {
+function stringsOf(value: NodeValue | undefined): string[] {
   const given = value?.read();
   const sources = reachedFrom([given?.symbol?.edge.node]);
   // They are needed while tracing, where no signal could stop a loop.

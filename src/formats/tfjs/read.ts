@@ -3,7 +3,7 @@
 import { describe } from "../../core/describe.ts";
 import { dataLoss, invalidArgument, locating, locatingAsync, notFound } from "../../core/errors.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { parseSource, unusedAmong } from "../../graphdef/import/body.ts";
+import { parseTensorRef, unusedAmong } from "../../graphdef/import/body.ts";
 import { CONSTRUCTS } from "../../graphdef/import/constructs.ts";
 import { GraphImporter } from "../../graphdef/import/importer.ts";
 import * as io from "../../io/index.ts";
@@ -70,7 +70,7 @@ function namesOf(ports: readonly DeclaredPort[]): TensorNames | undefined {
 
 /** Adds what the file's signature says of a tensor. The converter's Prelu has no attribute that gives its dtype. */
 function described(port: Port, declared: readonly DeclaredPort[]): Port {
-  const { info } = declared.find(({ tensor }) => parseSource(tensor).key === parseSource(port.tensor).key) ?? {};
+  const { info } = declared.find(({ tensor }) => parseTensorRef(tensor).key === parseTensorRef(port.tensor).key) ?? {};
   const dtype = port.dtype || info?.dtype || DataType.DT_FLOAT;
   return { ...port, dtype, shape: info?.tensorShape ? shapeFromProto(info.tensorShape) : null };
 }

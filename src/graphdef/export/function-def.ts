@@ -11,9 +11,9 @@ import { attr } from "../../runtime/attr.ts";
 import { SavedNames } from "./names.ts";
 import { attrToProto, nodeToProto } from "./nodes.ts";
 
-/** A tensor within the function. `source` is "argument" or "node:output:0". */
-export interface TypedSource {
-  readonly source: string;
+/** A tensor within the function. `ref` is "argument" or "node:output:0". */
+export interface TypedRef {
+  readonly ref: string;
   readonly type: TensorType;
 }
 
@@ -54,18 +54,18 @@ export class FunctionDefBuilder {
   /** How the nodes so far use state. */
   stateUse: StateUse | undefined;
   private readonly names = new SavedNames();
-  private readonly parameters: TypedSource[] = [];
+  private readonly parameters: TypedRef[] = [];
   private readonly nodes: NodeProto[] = [];
   private readonly order = new StateOrder();
 
-  /** Gives the parameter's source. */
+  /** Gives the parameter's reference. */
   addParameter(name: string, type: TensorType): string {
-    const source = this.names.take(name);
-    this.parameters.push({ source, type });
-    return source;
+    const ref = this.names.take(name);
+    this.parameters.push({ ref, type });
+    return ref;
   }
 
-  /** Gives the source of each output. */
+  /** Gives a reference to each output. */
   addNode({ name: wanted, op, inputs, attrs, stateUse, gradientName }: NewNode): string[] {
     const name = this.names.takeForNode(wanted);
     const def = nodeToProto(name, op, [...inputs, ...this.order.add(name, stateUse)], attrs);
@@ -75,20 +75,20 @@ export class FunctionDefBuilder {
     return op.outputs.flatMap((arg) => dtypesOf([arg], attrs).map((_, at) => `${name}:${arg.name}:${at}`));
   }
 
-  finish(name: string, results: readonly TypedSource[]): FunctionDef {
+  finish(name: string, results: readonly TypedRef[]): FunctionDef {
     const outputArg = results.map(({ type }) => argumentOf(this.names.take("result"), type));
     const controlOutput = [this.order.lastWrite ?? []].flat();
     const shapes = this.parameters.map(({ type }) => type.shape);
     return create(FunctionDefSchema, {
       signature: {
         name,
-        inputArg: this.parameters.map(({ source, type }) => argumentOf(source, type)),
+        inputArg: this.parameters.map(({ ref, type }) => argumentOf(ref, type)),
         outputArg,
         isStateful: this.stateUse !== undefined,
         controlOutput,
       },
       nodeDef: this.nodes,
-      ret: Object.fromEntries(outputArg.map((arg, at) => [arg.name, results[at].source])),
+      ret: Object.fromEntries(outputArg.map((arg, at) => [arg.name, results[at].ref])),
       controlRet: Object.fromEntries(controlOutput.map((node) => [node, node])),
       attr: { _input_shapes: attrToProto(shapes, attr.shapes()) },
     });

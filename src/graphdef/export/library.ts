@@ -65,18 +65,18 @@ export class LibraryWriter {
 
   private write(name: string, { parameters, nodes, results }: OpGraph, isLoopBody: boolean): FunctionDef {
     const builder = new FunctionDefBuilder();
-    const sources = new Map<Edge, string>(parameters.map((edge) => [edge, builder.addParameter(edge.name, edge.type)]));
-    const sourceOf = (edge: Edge): string => sources.get(edge) as string;
+    const refs = new Map<Edge, string>(parameters.map((edge) => [edge, builder.addParameter(edge.name, edge.type)]));
+    const refOf = (edge: Edge): string => refs.get(edge) as string;
     for (const node of nodes) {
-      const outputs = this.addNode(builder, node, node.inputs.map(sourceOf));
-      for (const edge of node.outputs) sources.set(edge, outputs[edge.index]);
+      const outputs = this.addNode(builder, node, node.inputs.map(refOf));
+      for (const edge of node.outputs) refs.set(edge, outputs[edge.index]);
     }
     const returned = results.map((edge, at) => {
       const { type } = edge;
       // TensorFlow knows what a loop only hands on by the body's returning the argument itself.
-      if (this.standalone || (isLoopBody && edge === parameters[at])) return { type, source: sourceOf(edge) };
-      const copy = { name: "identity", op: getOp("Identity"), inputs: [sourceOf(edge)], attrs: { T: type.dtype } };
-      return { type, source: builder.addNode(copy)[0] };
+      if (this.standalone || (isLoopBody && edge === parameters[at])) return { type, ref: refOf(edge) };
+      const copy = { name: "identity", op: getOp("Identity"), inputs: [refOf(edge)], attrs: { T: type.dtype } };
+      return { type, ref: builder.addNode(copy)[0] };
     });
     return builder.finish(name, returned);
   }

@@ -5,7 +5,7 @@ import { invalidArgument } from "../../core/errors.ts";
 import type { NodeProto } from "../../proto/graph_pb.ts";
 
 /** One output of a node, or an argument of a function. */
-export interface Source {
+export interface TensorRef {
   /** The same for every spelling of it. Feeds and arguments are given under this. */
   readonly key: string;
   readonly node: string;
@@ -20,24 +20,24 @@ export interface Node {
   readonly op: string;
   /** Its place in the file, which is usually the order in which the program made the nodes. */
   readonly position: number;
-  readonly inputs: readonly Source[];
+  readonly inputs: readonly TensorRef[];
   /** The nodes that must run first. */
   readonly controls: readonly string[];
 }
 
 /** Reads "node", "node:1" or "node:output:1". */
-export function parseSource(text: string): Source {
+export function parseTensorRef(text: string): TensorRef {
   const first = text.indexOf(":");
   if (first < 0) return { key: `${text}:0`, node: text, output: undefined, index: 0 };
   const last = text.lastIndexOf(":");
   const number = text.slice(last + 1);
-  if (number !== "0" && !/^\d+$/.test(number)) return parseSource(`${text}:0`);
+  if (number !== "0" && !/^\d+$/.test(number)) return parseTensorRef(`${text}:0`);
   const output = first === last ? undefined : text.slice(first + 1, last);
   return { key: text, node: text.slice(0, first), output, index: Number(number) };
 }
 
 /** The node behind an input, which may be a control input. */
-export const producerName = (input: string): string => parseSource(input.replace(/^\^/, "")).node;
+export const producerName = (input: string): string => parseTensorRef(input.replace(/^\^/, "")).node;
 
 /** The nodes that no other takes an input from. */
 export function unusedAmong(nodes: readonly NodeProto[]): NodeProto[] {
@@ -56,7 +56,7 @@ export class Body {
   constructor(
     readonly name: string,
     readonly defs: readonly NodeProto[],
-    private readonly addedInputs: (def: NodeProto, body: Body) => readonly Source[] | undefined,
+    private readonly addedInputs: (def: NodeProto, body: Body) => readonly TensorRef[] | undefined,
   ) {
     this.parsed = new Array(defs.length);
     defs.forEach((def, position) => {
@@ -81,11 +81,11 @@ export class Body {
   }
 
   private parse(def: NodeProto, position: number): Node {
-    const inputs: Source[] = [];
+    const inputs: TensorRef[] = [];
     const controls: string[] = [];
     def.input.forEach((text) => {
       if (text[0] === "^") controls.push(text.slice(1));
-      else inputs.push(parseSource(text));
+      else inputs.push(parseTensorRef(text));
     });
     const added = this.addedInputs(def, this);
     return { def, name: def.name, op: def.op, position, inputs: added ? inputs.concat(added) : inputs, controls };
@@ -101,15 +101,15 @@ export class FedBody {
     private readonly fed: { has(key: string): boolean },
   ) {}
 
-  producerOf(source: Source): Node | undefined {
-    return this.fed.has(source.key) ? undefined : this.body.node(source.node);
+  producerOf(ref: TensorRef): Node | undefined {
+    return this.fed.has(ref.key) ? undefined : this.body.node(ref.node);
   }
 
   /** The nodes that give these tensors, and the named ones. A node whose first output is fed counts as run. */
-  nodesBehind(sources: readonly Source[], names: readonly string[] = []): Node[] {
+  nodesBehind(refs: readonly TensorRef[], names: readonly string[] = []): Node[] {
     const nodes: Node[] = [];
-    for (let at = 0; at < sources.length; at++) {
-      if (!this.fed.has(sources[at].key)) nodes.push(this.body.node(sources[at].node));
+    for (let at = 0; at < refs.length; at++) {
+      if (!this.fed.has(refs[at].key)) nodes.push(this.body.node(refs[at].node));
     }
     for (let at = 0; at < names.length; at++) {
       if (!this.fed.has(`${names[at]}:0`)) nodes.push(this.body.node(names[at]));
@@ -118,8 +118,8 @@ export class FedBody {
   }
 
   /** Those nodes, and all that they need. */
-  nodesReachedBy(sources: readonly Source[], names: readonly string[]): Set<Node> {
-    return reachableFrom(this.nodesBehind(sources, names), this.needsOf);
+  nodesReachedBy(refs: readonly TensorRef[], names: readonly string[]): Set<Node> {
+    return reachableFrom(this.nodesBehind(refs, names), this.needsOf);
   }
 
   readonly needsOf = (node: Node): readonly Node[] =>

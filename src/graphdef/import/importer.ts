@@ -1,4 +1,4 @@
-// Imports a GraphDef by calling its ops in the current context: under a tracer that builds a graph, with every shape
+// Imports a GraphDef by calling its ops under the current interpreter: under a tracer that builds a graph, with every shape
 // inferred anew, and otherwise it computes. Only what the fetches need is looked at, and calls are inlined.
 
 import { getOrCreate } from "../../core/arrays.ts";
@@ -14,12 +14,12 @@ import type { GraphProto, NodeProto } from "../../proto/graph_pb.ts";
 import { ANONYMOUS_NAME, Namespace } from "../../runtime/namespace.ts";
 import { type Resource, resourceOf } from "../../runtime/resource.ts";
 import { textAttr } from "./attrs.ts";
-import { Body, FedBody, type Node, parseSource } from "./body.ts";
+import { Body, FedBody, type Node, parseTensorRef } from "./body.ts";
 import { handlerFor } from "./handlers.ts";
+import { Invocation, UnsupportedOpError } from "./invocation.ts";
 import { type GradientLookup, Library } from "./library.ts";
-import { Activation, UnsupportedOpError } from "./run.ts";
-import { planBlock } from "./steps.ts";
-import { type Constructs, handleOf, type NodeHandlers, readAll, type Value } from "./values.ts";
+import { planSequence } from "./statements.ts";
+import { type Constructs, handleOf, type NodeHandlers, type NodeValue, readAll } from "./values.ts";
 
 export const VARIABLE_OPS = ["VarHandleOp", "VariableV2", "Variable"];
 
@@ -76,10 +76,10 @@ export class GraphImporter {
 
   private runHere(request: RunRequest): Tensor[] {
     const { feeds = new Map<string, Tensor>(), fetches = [], targets = [] } = request;
-    const given = new Map([...feeds].map(([name, tensor]) => [parseSource(name).key, tensor]));
-    const block = planBlock(new FedBody(this.library.graph, given), fetches.map(parseSource), targets);
+    const given = new Map([...feeds].map(([name, tensor]) => [parseTensorRef(name).key, tensor]));
+    const sequence = planSequence(new FedBody(this.library.graph, given), fetches.map(parseTensorRef), targets);
     try {
-      return readAll(this.activate(given, request).runBlock(block));
+      return readAll(this.activate(given, request).runSequence(sequence));
     } catch (error) {
       if (!(error instanceof UnsupportedOpError)) throw error;
       const others = this.unsupportedAmong(this.library.nodesReachedBy(fetches, targets, [...feeds.keys()]));
@@ -93,7 +93,7 @@ export class GraphImporter {
   }
 
   /** Imports a node that is not of the GraphDef, but may call its functions. */
-  runNode(def: NodeProto, inputs: readonly Value[]): readonly Value[] {
+  runNode(def: NodeProto, inputs: readonly NodeValue[]): readonly NodeValue[] {
     const node = new Body("", [def], () => undefined).node(def.name);
     return this.activate(new Map(node.inputs.map(({ key }, at) => [key, inputs[at]])), {}).runNode(node);
   }
@@ -139,8 +139,11 @@ export class GraphImporter {
     return resource;
   }
 
-  private activate(given: ReadonlyMap<string, Value>, { handlers, skipsUnsupported = false }: RunRequest): Activation {
-    const session = { importer: this, handlers: { ...this.options.handlers, ...handlers }, nodesRun: 0, openBlocks: 0 };
-    return new Activation(session, this.library.graph, given, { skipsUnsupported });
+  private activate(
+    given: ReadonlyMap<string, NodeValue>,
+    { handlers, skipsUnsupported = false }: RunRequest,
+  ): Invocation {
+    const run = { importer: this, handlers: { ...this.options.handlers, ...handlers }, nodesRun: 0, openSequences: 0 };
+    return new Invocation(run, this.library.graph, given, { skipsUnsupported });
   }
 }

@@ -7,9 +7,9 @@ import { findOp, type Op } from "../../core/op.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { FunctionDef, GraphProto, NodeProto } from "../../proto/graph_pb.ts";
 import { functionsIn, textAttr } from "./attrs.ts";
-import { Body, FedBody, type Node, parseSource, type Source } from "./body.ts";
+import { Body, FedBody, type Node, parseTensorRef, type TensorRef } from "./body.ts";
 import { roleOf } from "./regions.ts";
-import { type Block, planBlock } from "./steps.ts";
+import { planSequence, type Sequence } from "./statements.ts";
 
 export const MOST_NESTED_CALLS = 64;
 
@@ -41,33 +41,33 @@ function calleesOf({ op, def }: Node): string[] {
   return [op, ...Object.values(def.attr).flatMap((attr) => functionsIn(attr).map(({ name }) => name))];
 }
 
-export class LibraryFunction {
+export class Callee {
   readonly body: Body;
   /** The keys of the arguments. */
   readonly parameters: readonly string[];
   readonly outputNames: readonly string[];
-  readonly results: readonly Source[];
+  readonly results: readonly TensorRef[];
   /** The nodes that a call runs for their effects. */
   readonly targets: readonly string[];
   private readonly fed: FedBody;
   private reached: ReadonlySet<Node> | undefined;
-  private planned: Block | undefined;
+  private planned: Sequence | undefined;
 
   constructor(def: FunctionDef, library: Library) {
     const { name = "", inputArg = [], outputArg = [] } = def.signature ?? {};
-    this.parameters = inputArg.map((arg) => parseSource(arg.name).key);
+    this.parameters = inputArg.map((arg) => parseTensorRef(arg.name).key);
     this.body = new Body(name, def.nodeDef, (node, body) => library.capturedBy(node, body, this.parameters));
     this.fed = new FedBody(this.body, new Set(this.parameters));
     this.targets = Object.values(def.controlRet);
     this.outputNames = outputArg.map((arg) => arg.name);
     this.results = this.outputNames.map((output) => {
       if (!Object.hasOwn(def.ret, output)) throw invalidArgument(`function ${name} does not return "${output}".`);
-      return parseSource(def.ret[output]);
+      return parseTensorRef(def.ret[output]);
     });
   }
 
-  get block(): Block {
-    this.planned ??= planBlock(this.fed, this.results, this.targets, this.nodes());
+  get sequence(): Sequence {
+    this.planned ??= planSequence(this.fed, this.results, this.targets, this.nodes());
     return this.planned;
   }
 
@@ -80,10 +80,10 @@ export class LibraryFunction {
   /** Whether it gives each argument back unchanged, in the same place, as a loop's body does with what it captured. */
   returnedUnchanged(): boolean[] {
     const originals = new Map<string, string>();
-    const originalOf = ({ key, node, output }: Source): string => (output && originals.get(node)) || key;
-    for (const step of this.block.steps) {
-      if ("op" in step && roleOf(step) === "Identity" && step.inputs[0]) {
-        originals.set(step.name, originalOf(step.inputs[0]));
+    const originalOf = ({ key, node, output }: TensorRef): string => (output && originals.get(node)) || key;
+    for (const statement of this.sequence.statements) {
+      if ("op" in statement && roleOf(statement) === "Identity" && statement.inputs[0]) {
+        originals.set(statement.name, originalOf(statement.inputs[0]));
       }
     }
     return this.parameters.map((key, at) => at < this.results.length && originalOf(this.results[at]) === key);
@@ -93,7 +93,7 @@ export class LibraryFunction {
 export class Library {
   readonly graph: Body;
   private readonly defs: ReadonlyMap<string | undefined, FunctionDef>;
-  private readonly opened = new Map<string, LibraryFunction>();
+  private readonly opened = new Map<string, Callee>();
   private readonly callSizes = new Map<string, number>();
 
   constructor(
@@ -108,11 +108,11 @@ export class Library {
     return this.defs.has(name);
   }
 
-  function(name: string): LibraryFunction {
+  function(name: string): Callee {
     return getOrCreate(this.opened, name, () => {
       const def = this.defs.get(name);
       if (!def) throw invalidArgument(`the graph has no function named "${name}".`);
-      return new LibraryFunction(def, this);
+      return new Callee(def, this);
     });
   }
 
@@ -122,11 +122,11 @@ export class Library {
     return getOrCreate(this.callSizes, name, () => {
       // Inlining refuses a function that calls itself.
       this.callSizes.set(name, 0);
-      const sizes = this.function(name).block.steps.map((step) => {
-        if (!("op" in step)) return 1;
-        const callees = calleesOf(step).filter((callee) => this.has(callee));
+      const sizes = this.function(name).sequence.statements.map((statement) => {
+        if (!("op" in statement)) return 1;
+        const callees = calleesOf(statement).filter((callee) => this.has(callee));
         const inner = callees.map((callee) => this.fewestNodesOfCall(callee, depth + 1));
-        return 1 + (isBranchingOp(step.op) ? (inner.sort((a, b) => a - b)[0] ?? 0) : total(inner));
+        return 1 + (isBranchingOp(statement.op) ? (inner.sort((a, b) => a - b)[0] ?? 0) : total(inner));
       });
       return total(sizes);
     });
@@ -137,12 +137,12 @@ export class Library {
   }
 
   /** The tensors beside a node that its custom gradient reads. Undefined if there is none, or one is not there. */
-  capturedBy(node: NodeProto, body: Body, parameters: readonly string[]): Source[] | undefined {
+  capturedBy(node: NodeProto, body: Body, parameters: readonly string[]): TensorRef[] | undefined {
     const names = this.gradientOf(node)?.captures.filter((capture) => typeof capture === "string");
-    const found = names?.map(parseSource).flatMap((source) => {
-      if (body.has(source.node)) return [{ ...source, key: body.name ? `${source.key}:flat` : source.key }];
+    const found = names?.map(parseTensorRef).flatMap((ref) => {
+      if (body.has(ref.node)) return [{ ...ref, key: body.name ? `${ref.key}:flat` : ref.key }];
       // The placeholder that a gradient captured became an argument, whose name TensorFlow simplified.
-      const argument = parseSource(source.node.toLowerCase().replace(/\W/g, "_"));
+      const argument = parseTensorRef(ref.node.toLowerCase().replace(/\W/g, "_"));
       return parameters.includes(argument.key) ? [argument] : [];
     });
     return found?.length === names?.length ? found : undefined;
@@ -150,8 +150,8 @@ export class Library {
 
   /** The nodes that a run may reach, in the graph and in the functions that it calls. */
   nodesReachedBy(fetches: readonly string[], targets: readonly string[], feeds: readonly string[]): Node[] {
-    const fed = new FedBody(this.graph, new Set(feeds.map((name) => parseSource(name).key)));
-    const nodes = fed.nodesReachedBy(fetches.map(parseSource), targets);
+    const fed = new FedBody(this.graph, new Set(feeds.map((name) => parseTensorRef(name).key)));
+    const nodes = fed.nodesReachedBy(fetches.map(parseTensorRef), targets);
     const called = new Set<string>();
     nodes.forEach((node) => {
       for (const name of calleesOf(node)) {

@@ -2,7 +2,7 @@
 
 import { invalidArgument } from "../../core/errors.ts";
 
-interface Placed {
+interface Positioned {
   readonly name: string;
   readonly position: number;
 }
@@ -11,7 +11,7 @@ interface Placed {
  * Puts each item after those that it needs, which must be among the items, and otherwise keeps the order of the file.
  * So ops on state that no edge orders run as the program that made the file wrote them.
  */
-export function inRunningOrder<T extends Placed>(items: Iterable<T>, needsOf: (item: T) => readonly T[]): T[] {
+export function inRunningOrder<T extends Positioned>(items: Iterable<T>, needsOf: (item: T) => readonly T[]): T[] {
   const stack = [...items].sort((a, b) => b.position - a.position);
   const followsItsNeeds = (item: T): boolean => needsOf(item).every((need) => need.position < item.position);
   if (stack.every(followsItsNeeds)) return stack.reverse();

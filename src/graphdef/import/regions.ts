@@ -5,7 +5,7 @@
 import { getOrCreate } from "../../core/arrays.ts";
 import { type MillraceError, unimplemented } from "../../core/errors.ts";
 import { textAttr } from "./attrs.ts";
-import type { FedBody, Node, Source } from "./body.ts";
+import type { FedBody, Node, TensorRef } from "./body.ts";
 import { inRunningOrder } from "./order.ts";
 
 const MOST_NESTING = 64;
@@ -23,31 +23,31 @@ export function irregularFlow(node: Node, reason: string): MillraceError {
   return unimplemented(`${node.op} (node "${node.name}") cannot be rebuilt as part of an If or a While: ${reason}.`);
 }
 
-export class Region {
-  readonly branches = new Map<string, Region>();
+export class FlowRegion {
+  readonly branches = new Map<string, FlowRegion>();
 
   /** @param condition Absent for a loop, and for the whole graph. */
   constructor(
-    public parent: Region | undefined,
-    readonly condition?: { readonly predicate: Source; readonly holds: boolean },
+    public parent: FlowRegion | undefined,
+    readonly condition?: { readonly predicate: TensorRef; readonly holds: boolean },
   ) {}
 
   get depth(): number {
     return this.parent ? this.parent.depth + 1 : 0;
   }
 
-  isWithin(other: Region): boolean {
+  isWithin(other: FlowRegion): boolean {
     return this === other || (this.parent?.isWithin(other) ?? false);
   }
 }
 
 export class Regions {
-  readonly root = new Region(undefined);
+  readonly root = new FlowRegion(undefined);
   /** Where each node runs. An Enter, an Exit, and a conditional's Switch and Merge are outside what they border. */
-  private readonly homes = new Map<Node, Region>();
-  private readonly frames = new Map<string, Region>();
+  private readonly homes = new Map<Node, FlowRegion>();
+  private readonly frames = new Map<string, FlowRegion>();
   /** For each Identity, the tensor that it is a copy of. */
-  private readonly originals = new Map<Node | undefined, Source>();
+  private readonly originals = new Map<Node | undefined, TensorRef>();
 
   constructor(
     private readonly body: FedBody,
@@ -63,16 +63,16 @@ export class Regions {
     }
   }
 
-  homeOf(node: Node): Region {
+  homeOf(node: Node): FlowRegion {
     return this.homes.get(node) ?? this.root;
   }
 
-  originalOf(source: Source): Source {
-    return this.originals.get(this.body.producerOf(source)) ?? source;
+  originalOf(ref: TensorRef): TensorRef {
+    return this.originals.get(this.body.producerOf(ref)) ?? ref;
   }
 
-  roleBehind(source: Source | undefined): Role | undefined {
-    const producer = source && this.body.producerOf(source);
+  roleBehind(ref: TensorRef | undefined): Role | undefined {
+    const producer = ref && this.body.producerOf(ref);
     return producer && roleOf(producer);
   }
 
@@ -92,27 +92,27 @@ export class Regions {
   }
 
   /** The region in which a tensor exists. */
-  regionOf(source: Source): Region {
-    const node = this.body.producerOf(source);
+  regionOf(ref: TensorRef): FlowRegion {
+    const node = this.body.producerOf(ref);
     if (!node) return this.root;
     if (roleOf(node) !== "Switch" || this.isLoopSwitch(node)) return this.regionAfter(node);
     const home = this.homeOf(node);
     const predicate = this.originalOf(node.inputs[1]);
-    const holds = source.output ? source.output === "output_true" : source.index === 1;
-    return getOrCreate(home.branches, `${holds} ${predicate.key}`, () => new Region(home, { predicate, holds }));
+    const holds = ref.output ? ref.output === "output_true" : ref.index === 1;
+    return getOrCreate(home.branches, `${holds} ${predicate.key}`, () => new FlowRegion(home, { predicate, holds }));
   }
 
-  private regionAfter(node: Node): Region {
+  private regionAfter(node: Node): FlowRegion {
     return (roleOf(node) === "Enter" && this.frames.get(textAttr(node.def, "frame_name"))) || this.homeOf(node);
   }
 
-  private enterFrame(enter: Node, home: Region): void {
-    const frame = getOrCreate(this.frames, textAttr(enter.def, "frame_name"), () => new Region(home));
+  private enterFrame(enter: Node, home: FlowRegion): void {
+    const frame = getOrCreate(this.frames, textAttr(enter.def, "frame_name"), () => new FlowRegion(home));
     if (home.isWithin(frame)) throw irregularFlow(enter, "it enters the frame that it is in");
     frame.parent = this.innermost(enter, [home, frame.parent ?? home]);
   }
 
-  private innermost(node: Node, regions: readonly Region[]): Region {
+  private innermost(node: Node, regions: readonly FlowRegion[]): FlowRegion {
     return regions.reduce((inner, region) => {
       if (inner.isWithin(region)) return inner;
       if (region.isWithin(inner)) return region;
@@ -120,7 +120,7 @@ export class Regions {
     }, this.root);
   }
 
-  private findHome(node: Node): Region {
+  private findHome(node: Node): FlowRegion {
     const regions = node.inputs
       .filter((input) => this.roleBehind(input) !== "NextIteration")
       .map((input) => this.regionOf(input));

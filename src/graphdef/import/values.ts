@@ -6,7 +6,7 @@ import type { Op } from "../../core/op.ts";
 import { Tensor } from "../../core/tensor.ts";
 import type { NameAttrList, NodeProto } from "../../proto/graph_pb.ts";
 import type { Node } from "./body.ts";
-import type { Activation } from "./run.ts";
+import type { Invocation } from "./invocation.ts";
 
 /**
  * A TensorFlow 1 variable, which is here a resource variable. It is read by each op that uses it, even through an
@@ -23,21 +23,21 @@ export class Reference {
   }
 }
 
-export type Value = Tensor | Reference;
+export type NodeValue = Tensor | Reference;
 
-export const readAll = (values: readonly Value[]): Tensor[] => values.map((value) => value.read());
-export const handleOf = (value: Value): Tensor => (value instanceof Tensor ? value : value.handle);
+export const readAll = (values: readonly NodeValue[]): Tensor[] => values.map((value) => value.read());
+export const handleOf = (value: NodeValue): Tensor => (value instanceof Tensor ? value : value.handle);
 
 export interface NodeCall {
   readonly node: Node;
   /** With the attributes that it takes from the call of its function filled in. */
   readonly def: NodeProto;
-  readonly inputs: readonly Value[];
-  readonly within: Activation;
+  readonly inputs: readonly NodeValue[];
+  readonly within: Invocation;
 }
 
-/** Gives a node's outputs by calling ops in the current context. */
-export type NodeHandler = (call: NodeCall) => readonly Value[];
+/** Gives a node's outputs by calling ops under the current interpreter. */
+export type NodeHandler = (call: NodeCall) => readonly NodeValue[];
 export type NodeHandlers = Readonly<Record<string, NodeHandler>>;
 
 export type FunctionReference = Pick<NameAttrList, "name" | "attr">;

@@ -4,7 +4,7 @@
 import { describe } from "../../core/describe.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import type { GraphFunction } from "../../devices/function-library.ts";
+import type { GraphFunction } from "../../devices/graph-functions.ts";
 import { adaptGraph } from "../../graphdef/export/control-flow.ts";
 import { replay } from "../../trace/replay.ts";
 import { GraphTracer, type Trace } from "../../trace/tracer.ts";

@@ -9,7 +9,7 @@ import { checkArray, checkNoSurplus, makeReadOnly } from "../../core/options.ts"
 import { toPartialShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Variable } from "../../core/variable.ts";
-import { type FunctionArgument, GraphFunction } from "../../devices/function-library.ts";
+import { type FunctionArgument, GraphFunction } from "../../devices/graph-functions.ts";
 import { adaptGraph } from "../../graphdef/export/control-flow.ts";
 import { LibraryWriter } from "../../graphdef/export/library.ts";
 import { checkArguments } from "../../ops/by-name.ts";
@@ -19,7 +19,7 @@ import { callGraph } from "../../trace/call.ts";
 import { printModule } from "../mlir/print.ts";
 
 /** The forms that a function was read from. Those that are absent are written from its graph when they are asked for. */
-export interface Origin {
+export interface ImportedForms {
   /** Its own last. */
   readonly defs?: readonly FunctionDef[];
   readonly mlir?: string;
@@ -44,7 +44,7 @@ export class FinishedFunction extends GraphFunction {
   constructor(
     readonly graph: OpGraph,
     readonly captures: readonly Tensor[],
-    private readonly origin: Origin = {},
+    private readonly origin: ImportedForms = {},
   ) {
     super();
     this.name = graph.name;

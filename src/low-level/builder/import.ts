@@ -11,7 +11,7 @@ import { scope } from "../../core/scope.ts";
 import type { Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { unplaced } from "../../devices/ambient.ts";
-import type { GraphFunction } from "../../devices/function-library.ts";
+import type { GraphFunction } from "../../devices/graph-functions.ts";
 import { getContext } from "../../devices/immediate.ts";
 import { functionNameOf, functionsIn, textAttr } from "../../graphdef/import/attrs.ts";
 import { CONSTRUCTS } from "../../graphdef/import/constructs.ts";

@@ -12,13 +12,13 @@ import { Tensor } from "../../core/tensor.ts";
 import { Variable } from "../../core/variable.ts";
 import { withDevice } from "../../devices/api.ts";
 import type { Device } from "../../devices/device.ts";
-import { GraphFunction } from "../../devices/function-library.ts";
+import { GraphFunction } from "../../devices/graph-functions.ts";
 import { parseDeviceName } from "../../devices/names.ts";
 import { attrFromProto, functionsIn } from "../../graphdef/import/attrs.ts";
 import { functionIn, opOrFunction, withGraphs } from "../../ops/by-name.ts";
 import { decodeMessage } from "../../proto/decode.ts";
 import { AttrValueSchema } from "../../proto/graph_pb.ts";
-import { publicValue, type Signature, signatureOf } from "./op-definition.ts";
+import { type OpSignature, publicValue, signatureOf } from "./op-definition.ts";
 
 /** A variable stands for its handle. Pass `variable.read()` for its value. */
 type Input = Tensor | Variable;
@@ -38,7 +38,7 @@ function resolveAttr(key: string, def: AttrDef, value: unknown): unknown {
 
 /** All that `reset` forgets. */
 class Draft {
-  readonly signature: Signature;
+  readonly signature: OpSignature;
   /** A list that was added as one stays together. */
   readonly inputs: (Tensor | Tensor[])[] = [];
   /** In the form that ops take, except that a function is a GraphFunction. */

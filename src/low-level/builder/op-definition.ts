@@ -4,7 +4,7 @@ import { type DType, isDType } from "../../core/dtype.ts";
 import type { ArgDef, AttrDef, Op, ScalarAttrKind } from "../../core/op.ts";
 import { checkNoSurplus } from "../../core/options.ts";
 import { type Shape, toPartialShape } from "../../core/shape.ts";
-import { type FunctionArgument, GraphFunction } from "../../devices/function-library.ts";
+import { type FunctionArgument, GraphFunction } from "../../devices/graph-functions.ts";
 import { opOrFunction } from "../../ops/by-name.ts";
 
 /** An input or output. It has one of `dtype`, `typeAttr` and `typeListAttr`. */
@@ -38,9 +38,9 @@ export interface OpDefinition {
   attrs: AttrDefinition[];
 }
 
-export type Signature = Pick<Op, "name" | "inputs" | "outputs" | "attrs">;
+export type OpSignature = Pick<Op, "name" | "inputs" | "outputs" | "attrs">;
 
-export function signatureOf(callee: Op | GraphFunction): Signature {
+export function signatureOf(callee: Op | GraphFunction): OpSignature {
   if (!(callee instanceof GraphFunction)) return callee;
   const argOf = ({ name, dtype }: FunctionArgument): ArgDef => ({ name, type: dtype, isList: false });
   return { name: callee.name, inputs: callee.parameters.map(argOf), outputs: callee.results.map(argOf), attrs: {} };
@@ -69,7 +69,7 @@ function describeAttr([name, def]: [string, AttrDef]): AttrDefinition {
   return described;
 }
 
-export function describeSignature({ name, inputs, outputs, attrs }: Signature): OpDefinition {
+export function describeSignature({ name, inputs, outputs, attrs }: OpSignature): OpDefinition {
   return {
     name,
     inputs: inputs.map(describeArg),

@@ -7,7 +7,7 @@ import { failedPrecondition, invalidArgument, locate, locating, unimplemented } 
 import { checkArray, checkCallback, checkNoSurplus, checkOptions, makeReadOnly } from "../../core/options.ts";
 import { untracked } from "../../core/scope.ts";
 import { Tensor, upcomingTensorId } from "../../core/tensor.ts";
-import type { GraphFunction } from "../../devices/function-library.ts";
+import type { GraphFunction } from "../../devices/graph-functions.ts";
 import { checkSpec, type TensorSpec } from "../../trace/input-signature.ts";
 import { GraphTracer } from "../../trace/tracer.ts";
 import { checkNameAndEngine, finishTrace, type TracingEngine } from "./engines.ts";

@@ -7,10 +7,10 @@ import { invalidArgument, locate, resourceExhausted, unimplemented } from "../..
 import { stateUseOf } from "../../core/graph.ts";
 import { type AttrDef, findOp, getOp, type Op, type StateUse, type TensorType } from "../../core/op.ts";
 import { inferFromInputs, resolveAttrs, resolveValue } from "../../core/signature.ts";
-import { FunctionDefBuilder, type TypedSource } from "../../graphdef/export/function-def.ts";
+import { FunctionDefBuilder, type TypedRef } from "../../graphdef/export/function-def.ts";
 import { MOST_NESTED_CALLS } from "../../graphdef/import/library.ts";
 import type { FunctionDef } from "../../proto/graph_pb.ts";
-import type { Operation, ParsedFunction } from "./parse.ts";
+import type { MlirFunction, MlirOperation } from "./parse.ts";
 import type { Splat } from "./parse-dense.ts";
 import type { Attribute } from "./parse-values.ts";
 import { CONTROL_FLOW } from "./syntax.ts";
@@ -22,12 +22,12 @@ interface Converted {
 
 const dtypesIn = (types: readonly TensorType[]): TensorType["dtype"][] => types.map(({ dtype }) => dtype);
 
-function requireDTypes(what: string, values: readonly TypedSource[], declared: readonly TensorType[]): void {
+function requireDTypes(what: string, values: readonly TypedRef[], declared: readonly TensorType[]): void {
   const [found, wanted] = [dtypesIn(values.map(({ type }) => type)), dtypesIn(declared)];
   if (!sameItems(found, wanted)) throw invalidArgument(`${what} are (${found}), but the type says (${wanted}).`);
 }
 
-function opOf({ name, attrs }: Operation): Op {
+function opOf({ name, attrs }: MlirOperation): Op {
   const bare = name.startsWith("tf.") ? name.slice("tf.".length) : "";
   const op = findOp(CONTROL_FLOW.includes(bare) && attrs.get("is_stateless")?.value ? `Stateless${bare}` : bare);
   if (!op) throw unimplemented("the operation is not supported.");
@@ -43,7 +43,10 @@ function attrValue(key: string, attribute: Attribute, { kind, isList }: AttrDef)
 }
 
 /** All of the op's attributes, with names for functions. */
-function attrsOf(op: Op, { attrs, inputs, outputs }: Operation): { attrs: Record<string, unknown>; callees: string[] } {
+function attrsOf(
+  op: Op,
+  { attrs, inputs, outputs }: MlirOperation,
+): { attrs: Record<string, unknown>; callees: string[] } {
   const values: Record<string, unknown> = {};
   const functions: Record<string, unknown> = {};
   const defs: Record<string, AttrDef> = {};
@@ -67,7 +70,7 @@ function attrsOf(op: Op, { attrs, inputs, outputs }: Operation): { attrs: Record
   return { attrs: { ...resolved, ...functions }, callees: Object.values(functions).flat() as string[] };
 }
 
-function addFill(builder: FunctionDefBuilder, operation: Operation, { element, shape }: Splat): string[] {
+function addFill(builder: FunctionDefBuilder, operation: MlirOperation, { element, shape }: Splat): string[] {
   const { label: name = "Const", inputs, outputs } = operation;
   if (inputs.length > 0 || !sameItems(dtypesIn(outputs), [element.dtype])) {
     throw invalidArgument(`its type must be () -> a tensor of ${element.dtype}.`);
@@ -86,9 +89,9 @@ function addFill(builder: FunctionDefBuilder, operation: Operation, { element, s
 class ModuleConverter {
   /** Each after those that it calls. */
   readonly converted = new Map<string, Converted>();
-  private readonly functions = new Map<string, ParsedFunction>();
+  private readonly functions = new Map<string, MlirFunction>();
 
-  constructor(functions: readonly ParsedFunction[]) {
+  constructor(functions: readonly MlirFunction[]) {
     for (const parsed of functions) {
       if (this.functions.has(parsed.name)) throw invalidArgument(`two functions are named "${parsed.name}".`);
       this.functions.set(parsed.name, parsed);
@@ -103,28 +106,28 @@ class ModuleConverter {
     return getOrCreate(this.converted, name, () => this.convertBody(parsed, [...callers, name]));
   }
 
-  private convertBody(parsed: ParsedFunction, callers: readonly string[]): Converted {
+  private convertBody(parsed: MlirFunction, callers: readonly string[]): Converted {
     const builder = new FunctionDefBuilder();
-    const values = new Map<string, TypedSource>();
-    const define = (name: string, value: TypedSource): void => {
+    const values = new Map<string, TypedRef>();
+    const define = (name: string, value: TypedRef): void => {
       if (values.has(name)) throw invalidArgument(`${name} is defined twice.`);
       values.set(name, value);
     };
-    const use = (name: string): TypedSource => {
+    const use = (name: string): TypedRef => {
       const value = values.get(name);
       if (!value) throw invalidArgument(`${name} is used before it is defined.`);
       return value;
     };
     for (const { value, type, name = "arg" } of parsed.parameters) {
-      define(value, { type, source: builder.addParameter(name, type) });
+      define(value, { type, ref: builder.addParameter(name, type) });
     }
     for (const operation of parsed.operations) {
       try {
         const operands = operation.operands.map(use);
         requireDTypes("its operands", operands, operation.inputs);
-        const sources = this.addNode(builder, operation, operands, callers);
+        const refs = this.addNode(builder, operation, operands, callers);
         for (const [at, name] of operation.results.entries()) {
-          define(name, { source: sources[at], type: operation.outputs[at] });
+          define(name, { ref: refs[at], type: operation.outputs[at] });
         }
       } catch (error) {
         throw locate(error, operation.name);
@@ -137,8 +140,8 @@ class ModuleConverter {
 
   private addNode(
     builder: FunctionDefBuilder,
-    operation: Operation,
-    operands: readonly TypedSource[],
+    operation: MlirOperation,
+    operands: readonly TypedRef[],
     callers: readonly string[],
   ): string[] {
     const op = opOf(operation);
@@ -150,7 +153,7 @@ class ModuleConverter {
     return builder.addNode({
       name: operation.label ?? op.name,
       op,
-      inputs: operands.map(({ source }) => source),
+      inputs: operands.map(({ ref }) => ref),
       attrs,
       stateUse: called.length > 0 ? stateUseOf(called) : op.stateUse(attrs),
       gradientName: gradient?.kind === "string" ? (gradient.value as string) : undefined,
@@ -159,7 +162,7 @@ class ModuleConverter {
 }
 
 /** The module's one public function, last, after those that it calls. */
-export function convertModule(functions: readonly ParsedFunction[]): FunctionDef[] {
+export function convertModule(functions: readonly MlirFunction[]): FunctionDef[] {
   const entries = functions.filter(({ isPrivate }) => !isPrivate);
   if (entries.length !== 1) throw invalidArgument(`a module must have one public function, but has ${entries.length}.`);
   const converter = new ModuleConverter(functions);

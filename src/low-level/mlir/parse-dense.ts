@@ -87,11 +87,11 @@ export interface Splat {
   readonly shape: Shape;
 }
 
-export type Dense =
+export type DenseAttribute =
   { readonly kind: "tensor"; readonly value: Tensor } | { readonly kind: "splat"; readonly value: Splat };
 
 /** Reads what follows "dense<". */
-export function parseDense(scanner: Scanner, parseType: () => TensorType): Dense {
+export function parseDense(scanner: Scanner, parseType: () => TensorType): DenseAttribute {
   const parts: Part[] = [];
   const nesting = scanner.sees(">") ? [0] : parseLiteral(scanner, parts);
   scanner.expect(">");

@@ -4,11 +4,11 @@ import { ALL_DTYPES, type DType, INTEGERS } from "../../core/dtype.ts";
 import { decodeText } from "../../core/elements.ts";
 import type { ScalarAttrKind, TensorType } from "../../core/op.ts";
 import { checkSizes, type Shape, UNKNOWN } from "../../core/shape.ts";
-import { type Dense, floatOf, NUMBER, parseDense } from "./parse-dense.ts";
+import { type DenseAttribute, floatOf, NUMBER, parseDense } from "./parse-dense.ts";
 import { IDENTIFIER, type Scanner } from "./scanner.ts";
 import { ELEMENT_TYPES } from "./syntax.ts";
 
-export interface Signature {
+export interface MlirSignature {
   readonly inputs: readonly TensorType[];
   readonly outputs: readonly TensorType[];
 }
@@ -18,10 +18,10 @@ export type Dictionary = ReadonlyMap<string, Attribute>;
 /** A value of one of an op's kinds is in the form that ops take, except that a function is its name. */
 export type Attribute =
   | { readonly kind: ScalarAttrKind; readonly value: unknown }
-  | Dense
+  | DenseAttribute
   | { readonly kind: "list"; readonly value: readonly Attribute[] }
   | { readonly kind: "dictionary"; readonly value: Dictionary }
-  | { readonly kind: "signature"; readonly value: Signature };
+  | { readonly kind: "signature"; readonly value: MlirSignature };
 
 const DTYPES = new Map(ALL_DTYPES.map((dtype) => [ELEMENT_TYPES[dtype], dtype]));
 const ELEMENT_TYPE = /complex<\w+>|!?[a-z][\w.]*/y;
@@ -63,7 +63,7 @@ export function parseResultTypes(scanner: Scanner): TensorType[] {
   });
 }
 
-export function parseSignature(scanner: Scanner): Signature {
+export function parseSignature(scanner: Scanner): MlirSignature {
   const inputs = scanner.list("(", ")", () => parseType(scanner));
   scanner.expect("->");
   return { inputs, outputs: parseResultTypes(scanner) };

@@ -6,18 +6,18 @@ import type { TensorType } from "../../core/op.ts";
 import {
   type Attribute,
   type Dictionary,
+  type MlirSignature,
   parseDictionary,
   parseName,
   parseResultTypes,
   parseSignature,
   parseType,
-  type Signature,
 } from "./parse-values.ts";
 import { Scanner } from "./scanner.ts";
 import { PARAMETER_NAME } from "./syntax.ts";
 
 /** Values are named as "%x#0", with the number even where the text leaves it out. */
-export interface Operation extends Signature {
+export interface MlirOperation extends MlirSignature {
   readonly name: string;
   readonly results: readonly string[];
   readonly operands: readonly string[];
@@ -26,18 +26,18 @@ export interface Operation extends Signature {
   readonly label: string | undefined;
 }
 
-interface ParsedParameter {
+interface MlirParameter {
   readonly value: string;
   readonly type: TensorType;
   readonly name: string | undefined;
 }
 
-export interface ParsedFunction {
+export interface MlirFunction {
   readonly name: string;
   readonly isPrivate: boolean;
-  readonly parameters: readonly ParsedParameter[];
+  readonly parameters: readonly MlirParameter[];
   readonly resultTypes: readonly TensorType[];
-  readonly operations: readonly Operation[];
+  readonly operations: readonly MlirOperation[];
   readonly returned: readonly string[];
 }
 
@@ -49,9 +49,9 @@ const textOf = (attribute: Attribute | undefined): string | undefined =>
 class ModuleParser {
   constructor(private readonly scanner: Scanner) {}
 
-  module(): ParsedFunction[] {
+  module(): MlirFunction[] {
     const { scanner } = this;
-    let functions: ParsedFunction[];
+    let functions: MlirFunction[];
     if (scanner.accept('"builtin.module"')) {
       functions = this.genericForm(() => this.functions()).content;
     } else if (scanner.accept("module")) {
@@ -66,8 +66,8 @@ class ModuleParser {
     return functions;
   }
 
-  private functions(): ParsedFunction[] {
-    const functions: ParsedFunction[] = [];
+  private functions(): MlirFunction[] {
+    const functions: MlirFunction[] = [];
     for (;;) {
       if (this.scanner.accept("func.func")) functions.push(this.shortFunction());
       else if (this.scanner.accept('"func.func"')) functions.push(this.genericFunction());
@@ -76,7 +76,7 @@ class ModuleParser {
     }
   }
 
-  private shortFunction(): ParsedFunction {
+  private shortFunction(): MlirFunction {
     const { scanner } = this;
     const isPrivate = scanner.match(/private|public|nested/y) === "private";
     scanner.expect("@");
@@ -87,7 +87,7 @@ class ModuleParser {
     return { name, isPrivate, parameters, resultTypes, ...this.braced(() => this.body()) };
   }
 
-  private genericFunction(): ParsedFunction {
+  private genericFunction(): MlirFunction {
     const { scanner } = this;
     const { content, attrs } = this.genericForm(() => {
       const hasLabel = scanner.match(/\^\w+/y);
@@ -120,7 +120,7 @@ class ModuleParser {
     return { content, attrs };
   }
 
-  private parameters(): ParsedParameter[] {
+  private parameters(): MlirParameter[] {
     const { scanner } = this;
     return scanner.list("(", ")", () => {
       const value = `${scanner.require(VALUE, "a parameter")}#0`;
@@ -132,9 +132,9 @@ class ModuleParser {
     });
   }
 
-  private body(): Pick<ParsedFunction, "operations" | "returned"> {
+  private body(): Pick<MlirFunction, "operations" | "returned"> {
     const { scanner } = this;
-    const operations: Operation[] = [];
+    const operations: MlirOperation[] = [];
     while (!scanner.match(/(func\.)?return\b/y)) {
       const operation = this.operation();
       if (operation.name === "func.return") return { operations, returned: operation.operands };
@@ -146,7 +146,7 @@ class ModuleParser {
     return { operations, returned };
   }
 
-  private operation(): Operation {
+  private operation(): MlirOperation {
     const { scanner } = this;
     const groups = scanner.sees("%") ? scanner.separated(() => this.resultGroup()) : [];
     if (groups.length > 0) scanner.expect("=");
@@ -207,6 +207,6 @@ class ModuleParser {
   }
 }
 
-export function parseModule(text: string): ParsedFunction[] {
+export function parseModule(text: string): MlirFunction[] {
   return new ModuleParser(new Scanner(text)).module();
 }

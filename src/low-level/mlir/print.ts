@@ -53,7 +53,7 @@ class ModulePrinter {
   constructor(private readonly mainName: string) {}
 
   addFunction(graph: OpGraph, heading: string): void {
-    const place = this.functions.push("") - 1;
+    const slot = this.functions.push("") - 1;
     const values = new Map<Edge, string>(graph.parameters.map((edge) => [edge, `%arg${edge.index}`]));
     const list = (edges: readonly Edge[]): string => edges.map((edge) => values.get(edge)).join(", ");
     const lines = graph.nodes.map((node, at) => {
@@ -70,7 +70,7 @@ class ModulePrinter {
       (edge) => `${values.get(edge)}: ${printType(edge.type)} {${PARAMETER_NAME} = ${quote(edge.name)}}`,
     );
     lines.push(`"func.return"(${list(graph.results)}) : (${printTypes(graph.results)}) -> ()`);
-    this.functions[place] = [
+    this.functions[slot] = [
       `  func.func ${heading}(${parameters.join(", ")}) -> ${printResultTypes(graph.results)} {`,
       ...lines.map((line) => `    ${line}`),
       "  }",

@@ -26,8 +26,8 @@ export class Scanner {
   failure(reason: string): MillraceError {
     const lines = this.text.slice(0, this.offset).split("\n");
     const [next] = this.text.slice(this.offset, this.offset + 24).split("\n");
-    const place = `line ${lines.length}, column ${lines[lines.length - 1].length + 1}`;
-    return invalidArgument(`${reason} at ${place}, before ${this.isAtEnd ? "the end" : JSON.stringify(next)}.`);
+    const position = `line ${lines.length}, column ${lines[lines.length - 1].length + 1}`;
+    return invalidArgument(`${reason} at ${position}, before ${this.isAtEnd ? "the end" : JSON.stringify(next)}.`);
   }
 
   sees(literal: string): boolean {

@@ -1,4 +1,4 @@
-// The context that turns op calls into the nodes of a graph that users build. Unlike a trace, it folds nothing away:
+// The interpreter that turns op calls into the nodes of a graph that users build. Unlike a trace, it folds nothing away:
 // every call is a node that can be fetched, fed or named as a target.
 
 import { create } from "@bufbuild/protobuf";
@@ -16,7 +16,7 @@ import type { StateOrder } from "../../graphdef/export/function-def.ts";
 import { LibraryWriter } from "../../graphdef/export/library.ts";
 import { FunctionDefLibrarySchema, type NodeProto } from "../../proto/graph_pb.ts";
 import { attr } from "../../runtime/attr.ts";
-import type { GraphNode, NodeCall, Output } from "./node.ts";
+import type { GraphNode, Output, ResolvedCall } from "./node.ts";
 import type { NodeStore } from "./store.ts";
 
 /** It is not a registered op, since nothing can run it. */
@@ -30,7 +30,7 @@ export const PLACEHOLDER: Op = {
 export const takesFunctions = (op: Op): boolean => Object.values(op.attrs).some(({ kind }) => kind === "func");
 
 /** What the nodes that one callback adds have in common. */
-export interface Scope {
+export interface BuildScope {
   /** Empty, or ends with a slash. */
   readonly prefix: string;
   readonly device: DeviceSpec;
@@ -39,7 +39,7 @@ export interface Scope {
   readonly order?: StateOrder;
 }
 
-export const OUTERMOST_SCOPE: Scope = { prefix: "", device: {}, controls: [] };
+export const OUTERMOST_SCOPE: BuildScope = { prefix: "", device: {}, controls: [] };
 
 export class Builder implements Interpreter {
   readonly kind = "tracing";
@@ -47,11 +47,11 @@ export class Builder implements Interpreter {
   /** @param constants The outputs that stand for immediate tensors, by the ids of those. */
   constructor(
     private readonly store: NodeStore,
-    readonly scope: Scope,
+    readonly scope: BuildScope,
     private readonly constants = new Map<number, Output>(),
   ) {}
 
-  within(scope: Partial<Scope>): Builder {
+  within(scope: Partial<BuildScope>): Builder {
     return new Builder(this.store, { ...this.scope, ...scope }, this.constants);
   }
 
@@ -123,7 +123,7 @@ export class Builder implements Interpreter {
     return locating(op.name, () => resolveCall(op, inputs, given));
   }
 
-  private describe(name: string, call: NodeCall, inputs: readonly Tensor[]): { def: NodeProto; shadows: Tensor[] } {
+  private describe(name: string, call: ResolvedCall, inputs: readonly Tensor[]): { def: NodeProto; shadows: Tensor[] } {
     const sources = inputs.map((input) => this.outputFor(input, name));
     const operands = sources.map(({ shadow }) => shadow);
     const shadows = call.op === PLACEHOLDER ? [] : this.store.inference.ofCall(call.op, operands, call.attrs);

@@ -16,7 +16,7 @@ import { readAll } from "../../graphdef/import/values.ts";
 import { implementationOf } from "../../runtime/implementation.ts";
 import { traceCallback } from "../../trace/tracer.ts";
 import { type Builder, takesFunctions } from "./builder.ts";
-import type { GraphNode, NodeCall, Output } from "./node.ts";
+import type { GraphNode, Output, ResolvedCall } from "./node.ts";
 import { checkName, type NodeStore } from "./store.ts";
 
 const DEFAULT_PREFIX = "gradients";
@@ -89,7 +89,7 @@ function nodesBetween(store: NodeStore, ancestors: ReadonlySet<GraphNode>, { ys,
 }
 
 /** An imported node that names functions, as a call of one graph. */
-function traceAsCall(store: NodeStore, node: GraphNode): NodeCall {
+function traceAsCall(store: NodeStore, node: GraphNode): ResolvedCall {
   const sources = sourcesOf(store, node);
   const types = sources.map(({ tensor }) => tensor.type);
   const { graph, captures } = traceCallback(node.name, types, (parameters) => {
@@ -100,7 +100,7 @@ function traceAsCall(store: NodeStore, node: GraphNode): NodeCall {
   return { op: getOp("StatefulPartitionedCall"), attrs: { f: adaptGraph(graph) } };
 }
 
-function callOf(store: NodeStore, node: GraphNode): NodeCall {
+function callOf(store: NodeStore, node: GraphNode): ResolvedCall {
   if (node.call) return node.call;
   const op = findOp(node.op);
   const isCall = op ? takesFunctions(op) : store.inference.importer.library.has(node.op);
@@ -119,7 +119,7 @@ function isSameCall(attrs: Attrs, { call }: GraphNode): boolean {
 }
 
 /** A call, a branch or a loop is first given further outputs, which hold what its gradient needs. */
-function recordOf(store: NodeStore, builder: Builder, node: GraphNode, call: NodeCall): RecordedCall {
+function recordOf(store: NodeStore, builder: Builder, node: GraphNode, call: ResolvedCall): RecordedCall {
   const given = sourcesOf(store, node).map(({ tensor }) => tensor);
   const keeping = call.op.keepForGradient?.(given, call.attrs);
   if (keeping && !isSameCall(keeping.attrs, node)) {
@@ -147,7 +147,7 @@ export function addGradientNodes(
     node.inputs.map((name) => store.nodeOf(name)).filter((producer) => between.has(producer));
   const gradients = withInterpreter(builder, "addGradients", () => {
     const records = inRunningOrder(between, needsOf).map((node) =>
-      recordOf(store, builder, node, calls.get(node) as NodeCall),
+      recordOf(store, builder, node, calls.get(node) as ResolvedCall),
     );
     const [targets, sources] = [ys, xs].map((outputs) => outputs.map(({ tensor }) => tensor));
     return backprop(records, targets, sources, seeds).map(

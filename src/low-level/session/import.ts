@@ -9,10 +9,10 @@ import { dtypesOf } from "../../core/signature.ts";
 import { hasScalarPlaceholders, isPlaceholder } from "../../formats/signature.ts";
 import { attrToProto } from "../../graphdef/export/nodes.ts";
 import { attrsFor, textAttr, textsAttr } from "../../graphdef/import/attrs.ts";
-import { parseSource, producerName } from "../../graphdef/import/body.ts";
+import { parseTensorRef, producerName } from "../../graphdef/import/body.ts";
 import { inRunningOrder } from "../../graphdef/import/order.ts";
 import { roleOf } from "../../graphdef/import/regions.ts";
-import type { Value } from "../../graphdef/import/values.ts";
+import type { NodeValue } from "../../graphdef/import/values.ts";
 import { joinTypes } from "../../ops/lists/contents.ts";
 import type { GraphProto, NodeProto } from "../../proto/graph_pb.ts";
 import { attr } from "../../runtime/attr.ts";
@@ -35,7 +35,7 @@ function putUnderPrefix(def: NodeProto, prefix: string): void {
 }
 
 /** The same for every spelling of an input. */
-const keyOf = (input: string): string => (isControl(input) ? input : parseSource(input).key);
+const keyOf = (input: string): string => (isControl(input) ? input : parseTensorRef(input).key);
 
 /** The dtypes that a node's attributes ask of its inputs, as far as they do. */
 function declaredInputs(def: NodeProto): readonly DType[] {
@@ -51,15 +51,15 @@ function declaredInputs(def: NodeProto): readonly DType[] {
 const isBackEdge = (producer: GraphNode): boolean => roleOf(producer) === "NextIteration";
 
 /** Undefined if an input comes from an unsupported op, and nothing tells its dtype. */
-function shadowOfInput(store: NodeStore, node: GraphNode, name: string, at: number): Value | undefined {
+function shadowOfInput(store: NodeStore, node: GraphNode, name: string, at: number): NodeValue | undefined {
   const known = store.findOutput(store.tensorName(name));
   if (known) return known.shadow;
   const dtype = declaredInputs(node.def)[at];
   const shadow = dtype && store.inference.unknown({ dtype, shape: null });
-  return shadow && store.setOutput(store.nodeOf(name), parseSource(name).index, shadow).shadow;
+  return shadow && store.setOutput(store.nodeOf(name), parseTensorRef(name).index, shadow).shadow;
 }
 
-function inferOutputs(store: NodeStore, node: GraphNode): readonly Value[] | undefined {
+function inferOutputs(store: NodeStore, node: GraphNode): readonly NodeValue[] | undefined {
   const { inference } = store;
   if (isPlaceholder(node)) return [inference.ofPlaceholder(node.def)];
   const forward = node.inputs.filter((name) => !isBackEdge(store.nodeOf(name)));
@@ -74,7 +74,7 @@ function inferOutputs(store: NodeStore, node: GraphNode): readonly Value[] | und
 
 /** An unsupported node is kept, since most graphs have some that no run needs, such as a saver's. */
 function infer(store: NodeStore, node: GraphNode): void {
-  let shadows: readonly Value[] | undefined;
+  let shadows: readonly NodeValue[] | undefined;
   try {
     shadows = inferOutputs(store, node);
   } catch (error) {

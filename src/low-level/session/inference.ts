@@ -10,14 +10,14 @@ import { untracked } from "../../core/scope.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { CONSTRUCTS } from "../../graphdef/import/constructs.ts";
 import { GraphImporter } from "../../graphdef/import/importer.ts";
-import { readAll, type Value } from "../../graphdef/import/values.ts";
+import { type NodeValue, readAll } from "../../graphdef/import/values.ts";
 import { GraphDefSchema, type NodeProto } from "../../proto/graph_pb.ts";
 import { dtypeFromProto, shapeFromProto } from "../../proto/tensors.ts";
 import { lastingTypeOf } from "../../runtime/resource.ts";
 import { GraphTracer } from "../../trace/tracer.ts";
-import type { FunctionLibrary } from "./functions.ts";
+import type { MergedLibrary } from "./merged-library.ts";
 
-export function typeOfShadow(shadow: Value): TensorType {
+export function typeOfShadow(shadow: NodeValue): TensorType {
   if (shadow instanceof Tensor) return lastingTypeOf(shadow);
   return { dtype: shadow.dtype, shape: lastingTypeOf(shadow.handle).contents?.shape ?? null };
 }
@@ -32,7 +32,7 @@ export class Inference {
   private readonly tracer = new GraphTracer("graph");
   private current: GraphImporter | undefined;
 
-  constructor(private readonly functions: FunctionLibrary) {}
+  constructor(private readonly functions: MergedLibrary) {}
 
   /** One that knows the graph's functions. The resources that it opens never hold anything. */
   get importer(): GraphImporter {
@@ -55,11 +55,11 @@ export class Inference {
     return this.unknown({ dtype: dtypeAttr(def, "dtype"), shape });
   }
 
-  ofCall(op: Op, inputs: readonly Value[], attrs: Attrs): Tensor[] {
+  ofCall(op: Op, inputs: readonly NodeValue[], attrs: Attrs): Tensor[] {
     return this.tracing(() => this.tracer.execute(op, readAll(inputs), attrs));
   }
 
-  ofImported(def: NodeProto, inputs: readonly Value[]): readonly Value[] {
+  ofImported(def: NodeProto, inputs: readonly NodeValue[]): readonly NodeValue[] {
     return this.tracing(() => this.importer.runNode(def, inputs));
   }
 

@@ -7,8 +7,8 @@ import { checkNoSurplus } from "../../core/options.ts";
 import { Printable } from "../../core/printable.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attrFromProto, functionsIn } from "../../graphdef/import/attrs.ts";
-import { parseSource } from "../../graphdef/import/body.ts";
-import type { Value } from "../../graphdef/import/values.ts";
+import { parseTensorRef } from "../../graphdef/import/body.ts";
+import type { NodeValue } from "../../graphdef/import/values.ts";
 import type { NodeProto } from "../../proto/graph_pb.ts";
 
 /** @internal */
@@ -19,13 +19,13 @@ export interface Output {
   /** What users hold. */
   readonly tensor: Tensor;
   /** What stands for it in shape inference. A small result that follows from constants is that result. */
-  readonly shadow: Value;
+  readonly shadow: NodeValue;
   /** Whether gradients were made for its constant value, so that another must not be fed. */
   isFixed?: boolean;
 }
 
 /** A node in the terms of the dispatch point, which gradient rules take. */
-export interface NodeCall {
+export interface ResolvedCall {
   readonly op: Op;
   readonly attrs: Attrs;
 }
@@ -46,7 +46,7 @@ export class GraphNode extends Printable {
     /** @internal */
     readonly position: number,
     /** @internal Absent if it was imported. */
-    public call?: NodeCall,
+    public call?: ResolvedCall,
   ) {
     super();
   }
@@ -68,7 +68,7 @@ export class GraphNode extends Printable {
 
   /** The names of the tensors that it takes, such as "x:0". */
   get inputs(): string[] {
-    return this.def.input.filter((input) => !isControl(input)).map((input) => parseSource(input).key);
+    return this.def.input.filter((input) => !isControl(input)).map((input) => parseTensorRef(input).key);
   }
 
   /** The names of the nodes that run before it. */

@@ -10,9 +10,9 @@ import { typeKey } from "../../ops/lists/contents.ts";
 import { Namespace } from "../../runtime/namespace.ts";
 import { lastingTypeOf } from "../../runtime/resource.ts";
 import { GraphTracer, type Trace } from "../../trace/tracer.ts";
-import { PLACED_VARIABLES, type WantedDevice, wantedDevices } from "./placement.ts";
 import type { Request } from "./request.ts";
 import type { NodeStore } from "./store.ts";
+import { PLACED_VARIABLES, type WantedDevice, wantedDevices } from "./wanted-devices.ts";
 
 const MOST_TRACES = 256;
 

@@ -14,9 +14,9 @@ import { withRunOptions } from "../../devices/api.ts";
 import { callGraph, callGraphAsync } from "../../trace/call.ts";
 import { withNanChecks } from "../../trace/debug-nans.ts";
 import { Graph, type NodeLike, type OutputLike } from "./graph.ts";
-import { runOnDevices } from "./placement.ts";
 import { SessionPlans } from "./plans.ts";
 import { checkRequest } from "./request.ts";
+import { runOnDevices } from "./wanted-devices.ts";
 
 /** Tensors of the graph, their names or its variables: alone, or in nested arrays, objects and Maps. */
 export type Fetches =

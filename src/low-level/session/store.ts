@@ -7,12 +7,12 @@ import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import type { Edge } from "../../core/graph.ts";
 import { Tensor, type Tracer } from "../../core/tensor.ts";
 import { GRAPH_VERSIONS } from "../../graphdef/export/library.ts";
-import { parseSource } from "../../graphdef/import/body.ts";
-import type { Value } from "../../graphdef/import/values.ts";
+import { parseTensorRef } from "../../graphdef/import/body.ts";
+import type { NodeValue } from "../../graphdef/import/values.ts";
 import { GraphDefSchema, type GraphProto, type NodeProto } from "../../proto/graph_pb.ts";
-import { FunctionLibrary } from "./functions.ts";
 import { Inference, typeOfShadow } from "./inference.ts";
-import { GraphNode, type NodeCall, type Output } from "./node.ts";
+import { MergedLibrary } from "./merged-library.ts";
+import { GraphNode, type Output, type ResolvedCall } from "./node.ts";
 
 const LEGAL_NAME = /^[A-Za-z0-9.][\w.\-/>]*$/;
 
@@ -27,14 +27,14 @@ export class NodeStore implements Tracer {
   /** Branches and loops ask this of the tracer whose tensors they capture. */
   readonly isOpen = true;
   readonly nodes: GraphNode[] = [];
-  readonly functions = new FunctionLibrary((undo) => this.noteChange(undo));
+  readonly functions = new MergedLibrary((undo) => this.noteChange(undo));
   readonly inference = new Inference(this.functions);
   private readonly byName = new Map<string, GraphNode>();
   private readonly byEdge = new WeakMap<Edge, Output>();
   private readonly lastSuffixes = new Map<string, number>();
   private snapshot: GraphProto | undefined;
   /** While a transaction is open, what takes each of its changes back. */
-  private undoSteps: (() => void)[] | undefined;
+  private undos: (() => void)[] | undefined;
 
   evaluate(): Tensor {
     throw failedPrecondition("a tensor of a Graph has a value only when a Session runs it.");
@@ -66,7 +66,7 @@ export class NodeStore implements Tracer {
       throw invalidArgument(`${given} is not in this graph.`);
     }
     if (typeof given !== "string") throw invalidArgument(`expected a node or its name, but got ${describe(given)}.`);
-    const node = this.byName.get(parseSource(given).node);
+    const node = this.byName.get(parseTensorRef(given).node);
     if (node) return node;
     throw invalidArgument(`the graph has no node named ${describe(given)}.`);
   }
@@ -74,14 +74,14 @@ export class NodeStore implements Tracer {
   /** The full name of the tensor that a user means. Only an unsupported op's may be one that has no Output. */
   tensorName(given: unknown): string {
     if (typeof given !== "string") return this.outputOf(given).name;
-    const { output, index } = parseSource(given);
+    const { output, index } = parseTensorRef(given);
     const node = this.nodeOf(given);
     if (output === undefined && (node.isOpaque || node.known[index])) return `${node.name}:${index}`;
     throw invalidArgument(`there is no tensor "${given}": ${node} has ${node.known.length} outputs.`);
   }
 
   findOutput(name: string): Output | undefined {
-    const { node, index } = parseSource(name);
+    const { node, index } = parseTensorRef(name);
     return this.byName.get(node)?.known[index];
   }
 
@@ -109,7 +109,7 @@ export class NodeStore implements Tracer {
     return name;
   }
 
-  add(def: NodeProto, call?: NodeCall): GraphNode {
+  add(def: NodeProto, call?: ResolvedCall): GraphNode {
     if (this.byName.has(checkName(def.name))) throw invalidArgument(`the graph already has a node "${def.name}".`);
     const node = new GraphNode(def, this.nodes.length, call);
     this.nodes.push(node);
@@ -122,7 +122,7 @@ export class NodeStore implements Tracer {
   }
 
   /** Gives a node another form, which has the same first outputs. */
-  reform(node: GraphNode, def: NodeProto, call: NodeCall): void {
+  reform(node: GraphNode, def: NodeProto, call: ResolvedCall): void {
     const [before, { length }] = [{ def: node.def, call: node.call }, node.known];
     Object.assign(node, { def, call });
     this.noteChange(() => {
@@ -132,7 +132,7 @@ export class NodeStore implements Tracer {
   }
 
   /** An output that is known already stays as it is. */
-  setOutput(node: GraphNode, index: number, shadow: Value): Output {
+  setOutput(node: GraphNode, index: number, shadow: NodeValue): Output {
     const known = node.known[index];
     if (known) return known;
     const edge = { type: typeOfShadow(shadow), node: undefined, index };
@@ -145,23 +145,23 @@ export class NodeStore implements Tracer {
 
   /** If `change` throws, the graph is left as it was. */
   transaction<T>(change: () => T): T {
-    const outer = this.undoSteps;
-    const steps = outer ?? [];
-    const start = steps.length;
-    this.undoSteps = steps;
+    const outer = this.undos;
+    const undos = outer ?? [];
+    const start = undos.length;
+    this.undos = undos;
     try {
       return change();
     } catch (error) {
-      for (const undo of steps.splice(start).reverse()) undo();
+      for (const undo of undos.splice(start).reverse()) undo();
       this.snapshot = undefined;
       throw error;
     } finally {
-      this.undoSteps = outer;
+      this.undos = outer;
     }
   }
 
   noteChange(undo: () => void): void {
     this.snapshot = undefined;
-    this.undoSteps?.push(undo);
+    this.undos?.push(undo);
   }
 }

@@ -6,7 +6,7 @@ import { isPlainObject } from "../../core/nest.ts";
 import type { Attrs } from "../../core/op.ts";
 import { checkArray, checkNoSurplus } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { GraphFunction } from "../../devices/function-library.ts";
+import { GraphFunction } from "../../devices/graph-functions.ts";
 import { opOrFunction, withGraphs } from "../by-name.ts";
 
 /**

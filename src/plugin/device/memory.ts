@@ -13,24 +13,24 @@ import { tensorBytes } from "../../runtime/host.ts";
 import { blaming, warningOnFailure } from "../faults.ts";
 import type { DeviceTensor } from "./kernels.ts";
 import type { Platform } from "./platform.ts";
-import { type Place, Residents } from "./residents.ts";
+import { type MovableBuffer, Residents } from "./residents.ts";
 
 type Layout = Omit<DeviceTensor, "memory">;
 
 class Resident implements ForeignValue {
   /** `Residents` watches for its collection, for as long as it has memory on the device. */
   readonly isCollectable = true;
-  readonly place: Place;
+  readonly buffer: MovableBuffer;
 
   constructor(
     readonly owner: DeviceMemory,
     readonly layout: Layout,
   ) {
-    this.place = { byteLength: tensorBytes(layout.dtype, layout.shape) };
+    this.buffer = { byteLength: tensorBytes(layout.dtype, layout.shape) };
   }
 
   get memory(): unknown {
-    return this.owner.residents.memoryOf(this.place, this);
+    return this.owner.residents.memoryOf(this.buffer, this);
   }
 
   shape(): Shape {
@@ -42,7 +42,7 @@ class Resident implements ForeignValue {
   }
 
   release(): void {
-    this.owner.residents.release(this.place);
+    this.owner.residents.release(this.buffer);
   }
 }
 
@@ -63,8 +63,8 @@ export class DeviceMemory {
       if (!this.home.isReleased) warningOnFailure(this.culprit, () => this.platform.deallocate(this.device, memory));
     },
     copyIn: (bytes, memory) => this.call("copyToDevice", () => this.platform.copyToDevice(this.device, bytes, memory)),
-    copyOut: (place) => {
-      const { bytes, copying } = this.startCopy(place);
+    copyOut: (buffer) => {
+      const { bytes, copying } = this.startCopy(buffer);
       return copying ? undefined : bytes;
     },
   });
@@ -84,7 +84,7 @@ export class DeviceMemory {
   /** A tensor with unspecified elements. */
   allocate(dtype: DType, shape: Shape): Tensor {
     const resident = new Resident(this, { dtype, shape: [...checkConcreteShape(shape)] });
-    this.residents.memoryOf(resident.place, resident);
+    this.residents.memoryOf(resident.buffer, resident);
     return ForeignTensor.of(dtype, this.home, resident);
   }
 
@@ -107,8 +107,8 @@ export class DeviceMemory {
     }
   }
 
-  *download({ layout, place }: Resident): Task<Tensor> {
-    const { bytes, copying } = place.evicted ? { bytes: place.evicted } : this.startCopy(place);
+  *download({ layout, buffer }: Resident): Task<Tensor> {
+    const { bytes, copying } = buffer.evicted ? { bytes: buffer.evicted } : this.startCopy(buffer);
     if (copying) {
       yield waitFor(async () => copying, `the tensor is on ${this.home.name}. Await its data(), or use callAsync.`);
     }
@@ -116,7 +116,7 @@ export class DeviceMemory {
   }
 
   /** The bytes are there at once, unless there is a promise. */
-  private startCopy({ byteLength, memory }: Place): { bytes: Uint8Array; copying?: PromiseLike<unknown> } {
+  private startCopy({ byteLength, memory }: MovableBuffer): { bytes: Uint8Array; copying?: PromiseLike<unknown> } {
     const bytes = new Uint8Array(byteLength);
     const copying = blaming(this.culprit, () => this.platform.copyToHost(this.device, memory, bytes));
     if (!isPromise(copying)) return { bytes };
@@ -130,7 +130,7 @@ export class DeviceMemory {
   }
 
   private filled({ dtype, shape }: Layout, name: string, fill: (memory: unknown) => void): Tensor {
-    this.residents.beginStep();
+    this.residents.beginCommand();
     const tensor = this.allocate(dtype, shape);
     try {
       this.call(name, () => fill(deviceTensorOf(tensor).memory));

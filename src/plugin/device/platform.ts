@@ -61,12 +61,7 @@ export function checkPlatform(platform: Platform): void {
 }
 
 /** Gives its devices to the default context, the current one, and all that are made later. */
-export function installPlatform(
-  platform: Platform,
-  kernels: KernelTable,
-  culprit: string,
-  undoSteps: Undo[],
-): string[] {
+export function installPlatform(platform: Platform, kernels: KernelTable, culprit: string, undos: Undo[]): string[] {
   const { type, deviceCount = 1 } = platform;
   const names = Array.from({ length: deviceCount }, (_, index) => showSpec({ ...LOCAL_TASK, type, index }));
   const addDevices = (context: Context, onAdded?: (device: PluggableDevice) => void): void => {
@@ -77,10 +72,10 @@ export function installPlatform(
     }
   };
   for (const context of new Set([immediate().defaultContext, getContext()])) {
-    addDevices(context, (device) => undoSteps.push(() => context.removeDevice(device)));
+    addDevices(context, (device) => undos.push(() => context.removeDevice(device)));
   }
   installed.add(platform);
   contextSetUps.add(addDevices);
-  undoSteps.push(() => installed.delete(platform) && contextSetUps.delete(addDevices));
+  undos.push(() => installed.delete(platform) && contextSetUps.delete(addDevices));
   return names;
 }

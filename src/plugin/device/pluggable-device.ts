@@ -26,7 +26,7 @@ import type { DeviceKernel, KernelCall, KernelTable } from "./kernels.ts";
 import { DeviceMemory, deviceTensorOf } from "./memory.ts";
 import type { Platform } from "./platform.ts";
 
-export interface DeviceSource {
+export interface DeviceSetup {
   readonly platform: Platform;
   readonly kernels: KernelTable;
   readonly culprit: string;
@@ -70,16 +70,16 @@ export class PluggableDevice implements Device, Runner {
   constructor(
     readonly name: string,
     private readonly context: Context,
-    private readonly source: DeviceSource,
+    private readonly setup: DeviceSetup,
   ) {
-    const { platform, culprit, index } = source;
+    const { platform, culprit, index } = setup;
     const device = blaming(culprit, () => requireSynchronous(platform.createDevice(index), "createDevice"));
     this.deviceType = platform.type;
     this.memory = new DeviceMemory(this, platform, device, culprit);
   }
 
   attracts(call: OpCall): boolean {
-    const { kernels } = this.source;
+    const { kernels } = this.setup;
     const graph = calledGraph(call);
     if (!graph) return kernels.has(call.op) && !!kernels.find(call.op, resolveCall(call.op, call.inputs, call.attrs));
     // Its optimizer may bring in ops that it has kernels for.
@@ -97,11 +97,9 @@ export class PluggableDevice implements Device, Runner {
     const attrs = resolveCall(op, inputs, call.attrs);
     if (op.name === "Identity") return [inputs[0].alias()];
     const mustRunHere = requested !== undefined && !this.context.options.softPlacement && !touchesResource(op);
-    if (mustRunHere && !this.source.kernels.find(op, attrs)) {
+    if (mustRunHere && !this.setup.kernels.find(op, attrs)) {
       const dtypes = inputs.map(({ dtype }) => dtype).join(", ");
-      throw notFound(
-        `${this.source.culprit} has no kernel for it on ${shortName(this.name)}, with inputs (${dtypes}).`,
-      );
+      throw notFound(`${this.setup.culprit} has no kernel for it on ${shortName(this.name)}, with inputs (${dtypes}).`);
     }
     return yield* this.runOp(op, inputs, attrs);
   }
@@ -112,12 +110,12 @@ export class PluggableDevice implements Device, Runner {
   }
 
   release(): void {
-    warningOnFailure(this.source.culprit, () => this.source.platform.destroyDevice(this.memory.device));
+    warningOnFailure(this.setup.culprit, () => this.setup.platform.destroyDevice(this.memory.device));
   }
 
   *runOp(op: Op, inputs: readonly Tensor[], given: Attrs): Task<Tensor[]> {
     const attrs = resolveCall(op, inputs, given);
-    const kernel = this.source.kernels.find(op, attrs);
+    const kernel = this.setup.kernels.find(op, attrs);
     if (!kernel && op.name === "Identity") return [inputs[0].alias()];
     const { host } = this.context;
     const copies: Tensor[] = [];
@@ -172,7 +170,7 @@ export class PluggableDevice implements Device, Runner {
     const readable = inputs.map((input, at) => onHost[at] ?? input);
     const types = inferTypes(op, readable, attrs);
     const outputs: Tensor[] = [];
-    this.memory.residents.beginStep();
+    this.memory.residents.beginCommand();
     const call: KernelCall = {
       device: this.memory.device,
       inputs: inputs.map((input, at) => ({
@@ -187,7 +185,7 @@ export class PluggableDevice implements Device, Runner {
       },
     };
     try {
-      return blaming(this.source.culprit, () => {
+      return blaming(this.setup.culprit, () => {
         timed(`${op.name} on ${shortName(this.name)}`, () => requireSynchronous(kernel.compute(call), "compute"));
         const missing = types.findIndex((_, at) => !outputs[at]);
         if (missing >= 0) throw internal(`the kernel did not ask for output ${missing}.`);

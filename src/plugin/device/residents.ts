@@ -10,7 +10,7 @@ const FIRST_BUDGET_BYTES = 2 ** 28;
 const LEAST_COUNTED_BYTES = 2 ** 12;
 
 /** Where the elements of one tensor are. It must not refer to the tensor, or that would never be collected. */
-export interface Place {
+export interface MovableBuffer {
   readonly byteLength: number;
   memory?: unknown;
   /** Present while they are on the host. */
@@ -23,61 +23,61 @@ export interface Mover {
   deallocate(memory: unknown): void;
   copyIn(bytes: Uint8Array, memory: unknown): void;
   /** Undefined if the device cannot give them without the event loop. */
-  copyOut(place: Place): Uint8Array | undefined;
+  copyOut(buffer: MovableBuffer): Uint8Array | undefined;
 }
 
-const weightOf = ({ byteLength }: Place): number => Math.max(byteLength, LEAST_COUNTED_BYTES);
+const weightOf = ({ byteLength }: MovableBuffer): number => Math.max(byteLength, LEAST_COUNTED_BYTES);
 
 export class Residents {
-  /** In order of last use, each with the step that used it. */
-  private readonly onDevice = new Map<Place, number>();
-  private readonly collected = new FinalizationRegistry<Place>((place) => this.release(place));
+  /** In order of last use, each with the command that used it. */
+  private readonly onDevice = new Map<MovableBuffer, number>();
+  private readonly collected = new FinalizationRegistry<MovableBuffer>((buffer) => this.release(buffer));
   private heldBytes = 0;
   private budgetBytes = FIRST_BUDGET_BYTES;
-  private step = 0;
+  private command = 0;
   private canEvict = true;
 
   constructor(private readonly mover: Mover) {}
 
-  /** Starts a kernel or a copy. What it uses stays where it is until the next one starts. */
-  beginStep(): void {
-    this.step++;
+  /** Starts a command: a kernel or a copy. What it uses stays where it is until the next one starts. */
+  beginCommand(): void {
+    this.command++;
     // Half at once, since finding the start of a Map is slow after many deletions there.
     if (this.heldBytes > this.budgetBytes) this.evictDownTo(this.budgetBytes / 2);
   }
 
-  /** The memory of a place, which is found for it if it has none. It is freed when `owner` is collected. */
-  memoryOf(place: Place, owner: object): unknown {
-    if (!this.onDevice.delete(place)) this.admit(place, owner);
-    this.onDevice.set(place, this.step);
-    return place.memory;
+  /** The memory of a buffer, which is found for it if it has none. It is freed when `owner` is collected. */
+  memoryOf(buffer: MovableBuffer, owner: object): unknown {
+    if (!this.onDevice.delete(buffer)) this.admit(buffer, owner);
+    this.onDevice.set(buffer, this.command);
+    return buffer.memory;
   }
 
-  release(place: Place): void {
-    place.evicted = undefined;
-    if (!this.onDevice.delete(place)) return;
-    this.collected.unregister(place);
-    this.heldBytes -= weightOf(place);
-    noteOutsideMemory(-place.byteLength);
-    this.mover.deallocate(place.memory);
-    place.memory = undefined;
+  release(buffer: MovableBuffer): void {
+    buffer.evicted = undefined;
+    if (!this.onDevice.delete(buffer)) return;
+    this.collected.unregister(buffer);
+    this.heldBytes -= weightOf(buffer);
+    noteOutsideMemory(-buffer.byteLength);
+    this.mover.deallocate(buffer.memory);
+    buffer.memory = undefined;
   }
 
-  private admit(place: Place, owner: object): void {
-    const memory = this.allocate(place.byteLength);
-    if (place.evicted) {
+  private admit(buffer: MovableBuffer, owner: object): void {
+    const memory = this.allocate(buffer.byteLength);
+    if (buffer.evicted) {
       try {
-        this.mover.copyIn(place.evicted.slice(), memory);
+        this.mover.copyIn(buffer.evicted.slice(), memory);
       } catch (error) {
         this.mover.deallocate(memory);
         throw error;
       }
-      this.budgetBytes += 2 * weightOf(place);
+      this.budgetBytes += 2 * weightOf(buffer);
     }
-    Object.assign(place, { memory, evicted: undefined });
-    this.collected.register(owner, place, place);
-    this.heldBytes += weightOf(place);
-    noteOutsideMemory(place.byteLength);
+    Object.assign(buffer, { memory, evicted: undefined });
+    this.collected.register(owner, buffer, buffer);
+    this.heldBytes += weightOf(buffer);
+    noteOutsideMemory(buffer.byteLength);
   }
 
   private allocate(byteLength: number): unknown {
@@ -92,14 +92,14 @@ export class Residents {
   }
 
   private evictDownTo(bytes: number): void {
-    for (const [place, lastStep] of this.onDevice) {
-      if (!this.canEvict || this.heldBytes <= bytes || lastStep === this.step) return;
-      const evicted = this.mover.copyOut(place);
+    for (const [buffer, lastCommand] of this.onDevice) {
+      if (!this.canEvict || this.heldBytes <= bytes || lastCommand === this.command) return;
+      const evicted = this.mover.copyOut(buffer);
       // A program that reads from such a device must wait for it, and the finalizers then run.
       this.canEvict = evicted !== undefined;
       if (!evicted) return;
-      this.release(place);
-      place.evicted = evicted;
+      this.release(buffer);
+      buffer.evicted = evicted;
     }
   }
 }

@@ -81,7 +81,7 @@ export function composedOp(checked: CheckedDefinition): ImplementedOp {
     ...base,
     gradient: base.gradient === undefined ? gradientOfParts : base.gradient,
     infer: (operands, attrs) => traceFor(operands.map(typeOfOperand), attrs).graph.results.map(({ type }) => type),
-    task: (inputs, attrs, context) => context.runGraph(...prepare(inputs, attrs)),
+    task: (inputs, attrs, runner) => runner.runGraph(...prepare(inputs, attrs)),
     expand(inputs, attrs) {
       const parts = replay(...prepare(inputs, attrs));
       const gradient = gradientOf(op, attrs);

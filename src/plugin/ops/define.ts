@@ -1,4 +1,4 @@
-// Ops that users define. They become records like any other, so every layer treats them as it does the built-in ones.
+// Ops that users define. They become records like any other, so every interpreter treats them as it does the built-in ones.
 
 import { checkInputGradients } from "../../autodiff/registry.ts";
 import type { TensorLike } from "../../core/convert.ts";

@@ -11,7 +11,7 @@ import { findOp, type TensorType } from "../../core/op.ts";
 import { checkOptions } from "../../core/options.ts";
 import { untracked } from "../../core/scope.ts";
 import { type PartialShape, toPartialShape } from "../../core/shape.ts";
-import { describeSignature, type OpDefinition, type Signature } from "../../low-level/builder/op-definition.ts";
+import { describeSignature, type OpDefinition, type OpSignature } from "../../low-level/builder/op-definition.ts";
 import { PLACEHOLDER } from "../../low-level/session/builder.ts";
 import { decodeMessage } from "../../proto/decode.ts";
 import { GraphDefSchema } from "../../proto/graph_pb.ts";
@@ -53,7 +53,7 @@ export interface GraphOptimizer<State = unknown> {
   optimize(graphDef: Uint8Array, item: OptimizerItem, state: State): Uint8Array;
 }
 
-function signatureOf(name: string, { graphDef }: Exported): Signature {
+function signatureOf(name: string, { graphDef }: Exported): OpSignature {
   const op = name === PLACEHOLDER.name ? PLACEHOLDER : findOp(name);
   if (op) return op;
   const signature = graphDef.library?.function.find((def) => def.signature?.name === name)?.signature;

@@ -9,7 +9,7 @@ import { StateOrder } from "../../graphdef/export/function-def.ts";
 import { GRAPH_VERSIONS, LibraryWriter, refuseUnsavedState } from "../../graphdef/export/library.ts";
 import { SavedNames } from "../../graphdef/export/names.ts";
 import { nodeToProto } from "../../graphdef/export/nodes.ts";
-import { parseSource } from "../../graphdef/import/body.ts";
+import { parseTensorRef } from "../../graphdef/import/body.ts";
 import { CONSTRUCTS } from "../../graphdef/import/constructs.ts";
 import { GraphImporter } from "../../graphdef/import/importer.ts";
 import { PLACEHOLDER } from "../../low-level/session/builder.ts";
@@ -32,13 +32,13 @@ const typesOf = (edges: readonly Edge[]): TensorType[] => edges.map(({ type }) =
 export function exportGraph(graph: OpGraph, device: string): Exported {
   const [names, library, order] = [new SavedNames(), new LibraryWriter(), new StateOrder()];
   const nodes: NodeProto[] = [];
-  const sources = new Map<Edge, string>();
-  const sourceOf = (edge: Edge): string => sources.get(edge) as string;
+  const refs = new Map<Edge, string>();
+  const refOf = (edge: Edge): string => refs.get(edge) as string;
   const types = new Map<string, { inputs: TensorType[]; outputs: TensorType[] }>();
   const add = (def: NodeProto, inputs: readonly Edge[], outputs: readonly Edge[]): void => {
     nodes.push({ ...def, device });
     types.set(def.name, { inputs: typesOf(inputs), outputs: typesOf(outputs) });
-    for (const [at, edge] of outputs.entries()) sources.set(edge, at === 0 ? def.name : `${def.name}:${at}`);
+    for (const [at, edge] of outputs.entries()) refs.set(edge, at === 0 ? def.name : `${def.name}:${at}`);
   };
   for (const parameter of graph.parameters) {
     const name = names.takeForNode(parameter.name.replace(/:0$/, ""));
@@ -48,11 +48,7 @@ export function exportGraph(graph: OpGraph, device: string): Exported {
   for (const node of graph.nodes) {
     refuseUnsavedState(node);
     const [name, use] = [names.takeForNode(node.name), node.op.stateUse(node.attrs)];
-    add(
-      library.writeNode(node, name, [...node.inputs.map(sourceOf), ...order.add(name, use)]),
-      node.inputs,
-      node.outputs,
-    );
+    add(library.writeNode(node, name, [...node.inputs.map(refOf), ...order.add(name, use)]), node.inputs, node.outputs);
     if (use === "writes") targets.push(name);
   }
   return {
@@ -61,15 +57,15 @@ export function exportGraph(graph: OpGraph, device: string): Exported {
       library: { function: library.functions },
       versions: GRAPH_VERSIONS,
     }),
-    feeds: graph.parameters.map(sourceOf),
-    fetches: graph.results.map(sourceOf),
+    feeds: graph.parameters.map(refOf),
+    fetches: graph.results.map(refOf),
     targets,
     types,
   };
 }
 
 export function nodesToPreserve({ feeds, fetches, targets }: Exported): string[] {
-  return [...new Set([...feeds, ...fetches, ...targets].map((name) => parseSource(name).node))];
+  return [...new Set([...feeds, ...fetches, ...targets].map((name) => parseTensorRef(name).node))];
 }
 
 export function importOptimized(original: OpGraph, exported: Exported, graphDef: GraphProto): OpGraph {

@@ -18,7 +18,7 @@ function renameCallees(node: NodeProto, renamed: (name: string) => string): void
   }
 }
 
-export class FunctionLibrary {
+export class MergedLibrary {
   private readonly byName = new Map<string, FunctionDef>();
   /** Millrace does not use these, but hands them on. */
   private gradients: Pick<FunctionDefLibrary, "gradient" | "registeredGradients"> = {

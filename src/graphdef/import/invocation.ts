@@ -1,19 +1,19 @@
-// Runs the steps of a graph, or of one call of a function, and keeps each node's outputs.
+// Runs the statements of a graph, or of one call of a function, and keeps each node's outputs.
 
 import { invalidArgument, locate, MillraceError, resourceExhausted } from "../../core/errors.ts";
 import { isCallOp, MAX_GRAPH_NODES } from "../../core/graph.ts";
 import { resourceOf } from "../../runtime/resource.ts";
 import { type AttrProtos, withBoundAttrs } from "./attrs.ts";
-import type { Body, Node, Source } from "./body.ts";
+import type { Body, Node, TensorRef } from "./body.ts";
 import { handlerFor } from "./handlers.ts";
 import type { GraphImporter } from "./importer.ts";
 import { MOST_NESTED_CALLS } from "./library.ts";
 import { roleOf } from "./regions.ts";
-import type { Block, Conditional, Loop, Step } from "./steps.ts";
-import { type FunctionReference, handleOf, type NodeHandlers, readAll, type Value } from "./values.ts";
+import type { Conditional, Sequence, Statement, WhileLoop } from "./statements.ts";
+import { type FunctionReference, handleOf, type NodeHandlers, type NodeValue, readAll } from "./values.ts";
 
 /** Each function may nest branches of its own, so the limit on calls does not spare the stack. */
-const MOST_NESTED_BLOCKS = 200;
+const MOST_NESTED_SEQUENCES = 200;
 /** An import that gets this far looks ahead, so that one that must pass the limit does not first fill the memory. */
 const NODES_BEFORE_LOOKING_AHEAD = 10_000;
 
@@ -34,11 +34,11 @@ export class UnsupportedOpError extends MillraceError {
 }
 
 /** What one import shares among its calls. */
-export interface Session {
+export interface ImportRun {
   readonly importer: GraphImporter;
   readonly handlers: NodeHandlers;
   nodesRun: number;
-  openBlocks: number;
+  openSequences: number;
 }
 
 interface Setting {
@@ -48,89 +48,89 @@ interface Setting {
   readonly attrs?: AttrProtos;
 }
 
-export class Activation {
+export class Invocation {
   /** An error stands for the outputs of a node that was skipped. */
-  private readonly outputs = new Map<string, readonly Value[] | MillraceError>();
+  private readonly outputs = new Map<string, readonly NodeValue[] | MillraceError>();
   /** For nodes that have several named outputs, where each starts. */
   readonly outputStarts = new Map<string, ReadonlyMap<string, number>>();
 
   constructor(
-    readonly session: Session,
+    readonly run: ImportRun,
     readonly body: Body,
-    private readonly given: ReadonlyMap<string, Value>,
+    private readonly given: ReadonlyMap<string, NodeValue>,
     private readonly setting: Setting,
   ) {}
 
   get importer(): GraphImporter {
-    return this.session.importer;
+    return this.run.importer;
   }
 
-  runBlock({ steps, results }: Block, skipsUnsupported = this.setting.skipsUnsupported): Value[] {
+  runSequence({ statements, results }: Sequence, skipsUnsupported = this.setting.skipsUnsupported): NodeValue[] {
     try {
-      if (++this.session.openBlocks > MOST_NESTED_BLOCKS) {
-        throw resourceExhausted(`calls, branches and loops together nest over ${MOST_NESTED_BLOCKS} deep.`);
+      if (++this.run.openSequences > MOST_NESTED_SEQUENCES) {
+        throw resourceExhausted(`calls, branches and loops together nest over ${MOST_NESTED_SEQUENCES} deep.`);
       }
-      for (let at = 0; at < steps.length; at++) {
-        const step = steps[at];
-        if (skipsUnsupported && "op" in step) this.runOrSkip(step);
-        else this.runStep(step);
+      for (let at = 0; at < statements.length; at++) {
+        const statement = statements[at];
+        if (skipsUnsupported && "op" in statement) this.runOrSkip(statement);
+        else this.runStatement(statement);
       }
     } finally {
-      this.session.openBlocks--;
+      this.run.openSequences--;
     }
-    return results.map((source) => this.valueOf(source));
+    return results.map((ref) => this.valueOf(ref));
   }
 
   /** Inlines a call. A branch or a loop's body is skipped whole or not at all, so there `isNested` is set. */
-  call({ name, attr }: FunctionReference, args: readonly Value[], isNested = false): Value[] {
+  call({ name, attr }: FunctionReference, args: readonly NodeValue[], isNested = false): NodeValue[] {
     const { callers = [] } = this.setting;
     if (callers.includes(name)) throw invalidArgument(`function ${name} calls itself, which is not supported.`);
     if (callers.length >= MOST_NESTED_CALLS) throw resourceExhausted(`calls nest over ${MOST_NESTED_CALLS} deep.`);
     const { library } = this.importer;
-    if (this.session.nodesRun > NODES_BEFORE_LOOKING_AHEAD) {
+    if (this.run.nodesRun > NODES_BEFORE_LOOKING_AHEAD) {
       for (const caller of callers) checkSize(library.fewestNodesOfCall(caller));
     }
-    const { parameters, body, block } = library.function(name);
+    const { parameters, body, sequence } = library.function(name);
     if (args.length !== parameters.length) {
       throw invalidArgument(`function ${name} takes ${parameters.length} arguments, but is given ${args.length}.`);
     }
     const given = new Map(parameters.map((key, at) => [key, args[at]]));
     const skipsUnsupported = this.setting.skipsUnsupported && !isNested;
     const setting = { skipsUnsupported, callers: [...callers, name], attrs: attr };
-    return new Activation(this.session, body, given, setting).runBlock(block);
+    return new Invocation(this.run, body, given, setting).runSequence(sequence);
   }
 
-  private valueOf(source: Source): Value {
-    const given = this.given.get(source.key);
+  private valueOf(ref: TensorRef): NodeValue {
+    const given = this.given.get(ref.key);
     if (given) return given;
-    const outputs = this.outputs.get(source.node);
+    const outputs = this.outputs.get(ref.node);
     if (outputs instanceof MillraceError) throw outputs;
-    const starts = source.output === undefined ? undefined : this.outputStarts.get(source.node);
-    const start = starts ? starts.get(source.output ?? "") : 0;
-    const value = start === undefined ? undefined : outputs?.[start + source.index];
-    if (!value) throw invalidArgument(`${this.body.label} has no tensor "${source.key}".`);
+    const starts = ref.output === undefined ? undefined : this.outputStarts.get(ref.node);
+    const start = starts ? starts.get(ref.output ?? "") : 0;
+    const value = start === undefined ? undefined : outputs?.[start + ref.index];
+    if (!value) throw invalidArgument(`${this.body.label} has no tensor "${ref.key}".`);
     return value;
   }
 
-  private runStep(step: Step): void {
-    checkSize(++this.session.nodesRun);
-    if ("op" in step) this.outputs.set(step.name, this.runNode(step));
-    else if ("predicate" in step) this.runConditional(step);
-    else this.runLoop(step);
+  private runStatement(statement: Statement): void {
+    checkSize(++this.run.nodesRun);
+    if ("op" in statement) this.outputs.set(statement.name, this.runNode(statement));
+    else if ("predicate" in statement) this.runConditional(statement);
+    else this.runLoop(statement);
   }
 
-  runNode(node: Node): readonly Value[] {
+  runNode(node: Node): readonly NodeValue[] {
     const { op } = node;
     const role = roleOf(node);
     if (role && node.inputs.length > 0) {
-      // The steps already say where these nodes lead, so all that is left of one is its first input.
+      // The statements already say where these nodes lead, so all that is left of one is its first input.
       const value = this.valueOf(node.inputs[0]);
       return role === "Switch" ? [value, value] : [value];
     }
-    const { handlers, importer } = this.session;
+    const { handlers, importer } = this.run;
     const handler = Object.hasOwn(handlers, op) ? handlers[op] : handlerFor(op, importer.library);
     if (!handler) throw new UnsupportedOpError([op], node.name);
-    const inputs = node.inputs.map((source) => this.valueOf(source));
+    const inputs = node.inputs.map((ref) => this.valueOf(ref));
     try {
       return handler({ node, def: withBoundAttrs(node.def, this.setting.attrs ?? {}), inputs, within: this });
     } catch (error) {
@@ -141,13 +141,13 @@ export class Activation {
 
   private runOrSkip(node: Node): void {
     try {
-      this.runStep(node);
+      this.runStatement(node);
     } catch (error) {
       if (!(error instanceof MillraceError) || error.code !== "UNIMPLEMENTED") throw error;
       this.outputs.set(node.name, error);
-      for (const source of node.inputs) {
-        if (this.outputs.get(source.node) instanceof MillraceError) continue;
-        const handle = handleOf(this.valueOf(source));
+      for (const ref of node.inputs) {
+        if (this.outputs.get(ref.node) instanceof MillraceError) continue;
+        const handle = handleOf(this.valueOf(ref));
         const resource = handle.isSymbolic ? undefined : resourceOf(handle);
         if (resource) this.importer.unprepared.set(resource, error);
       }
@@ -155,16 +155,16 @@ export class Activation {
   }
 
   private runConditional({ name, predicate, ifTrue, ifFalse, merges }: Conditional): void {
-    const branch = (block: Block) => () => readAll(this.runBlock(block, false));
+    const branch = (sequence: Sequence) => () => readAll(this.runSequence(sequence, false));
     const { constructs } = this.importer.options;
     const results = constructs.cond(this.valueOf(predicate).read(), branch(ifTrue), branch(ifFalse), name);
     for (const [at, merge] of merges.entries()) this.outputs.set(merge.name, [results[at]]);
   }
 
-  private runLoop({ name, variables, test, body }: Loop): void {
-    const runWith = (block: Block, values: readonly Value[]): Value[] => {
+  private runLoop({ name, variables, test, body }: WhileLoop): void {
+    const runWith = (sequence: Sequence, values: readonly NodeValue[]): NodeValue[] => {
       for (const [at, { merge }] of variables.entries()) this.outputs.set(merge.name, [values[at]]);
-      return this.runBlock(block, false);
+      return this.runSequence(sequence, false);
     };
     const results = this.importer.options.constructs.whileLoop(
       (values) => runWith(test, values)[0].read(),

@@ -42,7 +42,7 @@ export abstract class GraphFunction {
   abstract isSameAs(other: GraphFunction): boolean;
 }
 
-export class FunctionLibrary {
+export class FunctionRegistry {
   private readonly entries = new Map<string, { readonly function: GraphFunction; count: number }>();
 
   get names(): string[] {

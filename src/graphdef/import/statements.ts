@@ -1,45 +1,45 @@
-// Turns the nodes that some results need into a list of steps, in which TensorFlow 1's conditionals and loops are
-// single steps that hold lists of their own.
+// Turns the nodes that some results need into a list of statements, in which TensorFlow 1's conditionals and loops are
+// single statements that hold lists of their own.
 
 import { getOrCreate, reachableFrom } from "../../core/arrays.ts";
-import type { FedBody, Node, Source } from "./body.ts";
+import type { FedBody, Node, TensorRef } from "./body.ts";
 import { inRunningOrder } from "./order.ts";
-import { irregularFlow, type Region, Regions, roleOf } from "./regions.ts";
+import { type FlowRegion, irregularFlow, Regions, roleOf } from "./regions.ts";
 
-export interface Block {
-  readonly steps: readonly Step[];
-  readonly results: readonly Source[];
+export interface Sequence {
+  readonly statements: readonly Statement[];
+  readonly results: readonly TensorRef[];
 }
 
 export interface Conditional {
   readonly name: string;
-  readonly predicate: Source;
-  readonly ifTrue: Block;
-  readonly ifFalse: Block;
+  readonly predicate: TensorRef;
+  readonly ifTrue: Sequence;
+  readonly ifFalse: Sequence;
   /** One for each result of a branch. */
   readonly merges: readonly Node[];
 }
 
-export interface Loop {
+export interface WhileLoop {
   readonly name: string;
   /** A Merge stands for the variable inside the loop, and its Exits for the last value. */
-  readonly variables: readonly { readonly merge: Node; readonly initial: Source; readonly exits: readonly Node[] }[];
-  readonly test: Block;
-  readonly body: Block;
+  readonly variables: readonly { readonly merge: Node; readonly initial: TensorRef; readonly exits: readonly Node[] }[];
+  readonly test: Sequence;
+  readonly body: Sequence;
 }
 
-export type Step = Node | Conditional | Loop;
+export type Statement = Node | Conditional | WhileLoop;
 
-/** A step among those of its region. */
+/** A statement among those of its region. */
 interface Unit {
-  readonly step: Step;
+  readonly statement: Statement;
   readonly name: string;
   readonly position: number;
   /** The nodes outside it that must run first. */
   readonly needs: readonly Node[];
 }
 
-interface OpenBlock extends Block {
+interface OpenSequence extends Sequence {
   /** The nodes of enclosing regions that must run first. */
   readonly needs: readonly Node[];
 }
@@ -52,9 +52,9 @@ class Structurer {
   private readonly regions: Regions;
   private readonly units = new Map<Node, Unit>();
   /** By the region that they join into, or that they are the loop of. */
-  private readonly joins = new Map<Region, Node[]>();
-  private readonly loopNodes = new Map<Region, Node[]>();
-  private readonly groups = new Map<Region, Map<Node, Node[]>>();
+  private readonly joins = new Map<FlowRegion, Node[]>();
+  private readonly loopNodes = new Map<FlowRegion, Node[]>();
+  private readonly groups = new Map<FlowRegion, Map<Node, Node[]>>();
 
   constructor(
     private readonly body: FedBody,
@@ -72,16 +72,16 @@ class Structurer {
     }
   }
 
-  outermostBlock(results: readonly Source[], targets: readonly string[]): Block {
+  outermostSequence(results: readonly TensorRef[], targets: readonly string[]): Sequence {
     const { root } = this.regions;
-    const block = this.block(root, results, targets);
+    const sequence = this.sequence(root, results, targets);
     const inner = results.find((result) => this.regions.regionOf(result) !== root);
-    const stray = inner ? this.body.producerOf(inner) : block.needs[0];
+    const stray = inner ? this.body.producerOf(inner) : sequence.needs[0];
     if (stray) throw irregularFlow(stray, "it is asked for outside the branch or loop that it lies in");
-    return block;
+    return sequence;
   }
 
-  private block(region: Region, results: readonly Source[], targets: readonly string[] = []): OpenBlock {
+  private sequence(region: FlowRegion, results: readonly TensorRef[], targets: readonly string[] = []): OpenSequence {
     const { regions } = this;
     const outside = new Set<Node>();
     const unitsOf = (nodes: readonly Node[]): Unit[] =>
@@ -92,7 +92,7 @@ class Structurer {
       });
     const needsOf = (unit: Unit): Unit[] => unitsOf(unit.needs);
     const units = reachableFrom(unitsOf(this.body.nodesBehind(results, targets)), needsOf);
-    return { steps: inRunningOrder(units, needsOf).map((unit) => unit.step), results, needs: [...outside] };
+    return { statements: inRunningOrder(units, needsOf).map((unit) => unit.statement), results, needs: [...outside] };
   }
 
   private unitOf(node: Node): Unit {
@@ -102,19 +102,19 @@ class Structurer {
       // In a loop's body the test has passed, so it is not run again.
       const inputs = this.regions.isLoopSwitch(node) ? node.inputs.slice(0, 1) : node.inputs;
       const needs = this.body.nodesBehind(inputs, node.controls);
-      return { step: node, name: node.name, position: node.position, needs };
+      return { statement: node, name: node.name, position: node.position, needs };
     });
   }
 
-  private share(step: Conditional | Loop, ends: readonly Node[], needs: readonly Node[]): Unit {
+  private share(statement: Conditional | WhileLoop, ends: readonly Node[], needs: readonly Node[]): Unit {
     const position = ends.reduce((least, end) => Math.min(least, end.position), Number.POSITIVE_INFINITY);
-    const unit = { step, name: step.name, position, needs };
+    const unit = { statement, name: statement.name, position, needs };
     for (const end of ends) this.units.set(end, unit);
     return unit;
   }
 
   /** Merges belong to one conditional if their branches share work. Sharing only a predicate is not enough. */
-  private groupMerges(region: Region): Map<Node, Node[]> {
+  private groupMerges(region: FlowRegion): Map<Node, Node[]> {
     const groups = new Map<Node, Node[]>();
     const firstUsers = new Map<Node, Node>();
     const unite = (a: Node[] = [], b: Node[] = []): void => {
@@ -152,14 +152,14 @@ class Structurer {
       const effects = [...controls].filter((node) => regions.homeOf(node) === branch);
       for (const node of effects) controls.delete(node);
       const targets = effects.map((node) => node.name);
-      return this.block(branch, results, targets);
+      return this.sequence(branch, results, targets);
     });
     const { predicate } = regions.regionOf(merge.inputs[0]).condition ?? { predicate: merge.inputs[0] };
     const needs = [...this.body.nodesBehind([predicate]), ...controls, ...ifFalse.needs, ...ifTrue.needs];
     return this.share({ name: merge.name, predicate, ifTrue, ifFalse, merges }, merges, needs);
   }
 
-  private frameLeftBy(exit: Node): Region {
+  private frameLeftBy(exit: Node): FlowRegion {
     if (exit.inputs.length !== 1) throw irregularFlow(exit, "it must have one input");
     return this.regions.regionOf(exit.inputs[0]);
   }
@@ -180,7 +180,7 @@ class Structurer {
     if (tests.length !== 1 || tests[0].inputs.length !== 1) throw irregularFlow(exit, "its loop must have one test");
     const exitsOf = new Map<Node, Node[]>();
     for (const one of exits) getOrCreate(exitsOf, this.mergeBehind(one), () => []).push(one);
-    const inputFrom = (merge: Node, role: string): Source => {
+    const inputFrom = (merge: Node, role: string): TensorRef => {
       const input = merge.inputs.find((one) => regions.roleBehind(one) === role);
       if (input && merge.inputs.length === 2 && regions.regionOf(input) === frame) return input;
       throw irregularFlow(merge, "it must join an Enter and a NextIteration of its loop");
@@ -191,21 +191,21 @@ class Structurer {
       exits: exitsOf.get(merge) ?? [],
     }));
     const nextValues = merges.map((merge) => inputFrom(merge, "NextIteration"));
-    const test = this.block(frame, tests[0].inputs, tests[0].controls);
-    const body = this.block(frame, nextValues);
+    const test = this.sequence(frame, tests[0].inputs, tests[0].controls);
+    const body = this.sequence(frame, nextValues);
     const starts = this.body.nodesBehind(variables.map(({ initial }) => initial));
     return this.share({ name: tests[0].name, variables, test, body }, exits, [...starts, ...test.needs, ...body.needs]);
   }
 }
 
-/** The steps that compute `results` and run the nodes named in `targets`. */
-export function planBlock(
+/** The statements that compute `results` and run the nodes named in `targets`. */
+export function planSequence(
   body: FedBody,
-  results: readonly Source[],
+  results: readonly TensorRef[],
   targets: readonly string[],
   nodes: ReadonlySet<Node> = body.nodesReachedBy(results, targets),
-): Block {
+): Sequence {
   const hasFlow = [...nodes].some((node) => (roleOf(node) ?? "Identity") !== "Identity");
-  if (hasFlow) return new Structurer(body, nodes).outermostBlock(results, targets);
-  return { steps: inRunningOrder(nodes, body.needsOf), results };
+  if (hasFlow) return new Structurer(body, nodes).outermostSequence(results, targets);
+  return { statements: inRunningOrder(nodes, body.needsOf), results };
 }
