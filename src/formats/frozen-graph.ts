@@ -6,7 +6,6 @@ import { dataLoss, invalidArgument, locating } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
 import { findOp } from "../core/op.ts";
 import { parseTensorRef, unusedAmong } from "../graphdef/import/body.ts";
-import { CONSTRUCTS } from "../graphdef/import/constructs.ts";
 import { GraphImporter } from "../graphdef/import/importer.ts";
 import { roleOf } from "../graphdef/import/regions.ts";
 import * as io from "../io/index.ts";
@@ -92,7 +91,7 @@ export async function readFrozenGraph(
 ): Promise<LoadedModel> {
   const graphDef = await parseGraphDef(path, await new Loading(bounds).readFile(path, options.onProgress));
   return locating(io.displayPath(path), () => {
-    const importer = new GraphImporter(graphDef, { constructs: CONSTRUCTS });
+    const importer = new GraphImporter(graphDef);
     return makeModel(importer, [signatureOfGraph(importer, options)]);
   });
 }

@@ -67,7 +67,7 @@ export class Loading {
         made.set(node, error);
         const given = node.inputs.filter((edge) => !edge.node).map(tensorOf);
         for (const resource of given.flatMap((tensor) => resourceOf(tensor) ?? []))
-          importer.unprepared.set(resource, error);
+          importer.resources.unprepared.set(resource, error);
       }
     }
     return graph.results.map(tensorOf);

@@ -76,13 +76,14 @@ function ownCopies(graphs: readonly OpGraph[]): readonly OpGraph[] {
 }
 
 const functionAttrs = new WeakMap<Op, readonly string[]>();
+const listFunctionAttrs = ({ attrs }: Op): string[] => Object.keys(attrs).filter((key) => attrs[key].kind === "func");
+
+/** The names of the op's attributes that take functions. */
+export const functionAttrsOf = (op: Op): readonly string[] => getOrCreate(functionAttrs, op, listFunctionAttrs);
 
 /** The attributes of a call, with a graph in place of each function that they hold or name. */
 export function withGraphs(op: Op, inputs: readonly Tensor[], attrs: Attrs): Attrs {
-  const keys = getOrCreate(functionAttrs, op, () =>
-    Object.keys(op.attrs).filter((key) => op.attrs[key].kind === "func"),
-  );
-  const given = keys.filter((key) => attrs[key] !== undefined);
+  const given = functionAttrsOf(op).filter((key) => attrs[key] !== undefined);
   if (given.every((key) => [attrs[key]].flat().every((value) => value instanceof OpGraph))) return attrs;
   const graphs = given.flatMap((key) =>
     [attrs[key]].flat().map((value) => {

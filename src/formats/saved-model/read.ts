@@ -4,7 +4,6 @@ import { isDifferentiable } from "../../core/dtype.ts";
 import { dataLoss, hasCode, locate, MillraceError } from "../../core/errors.ts";
 import { fromLiteral } from "../../core/literal.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { CONSTRUCTS } from "../../graphdef/import/constructs.ts";
 import { GraphImporter, VARIABLE_OPS } from "../../graphdef/import/importer.ts";
 import * as io from "../../io/index.ts";
 import type { MetaGraphDef } from "../../proto/saved_model_pb.ts";
@@ -59,7 +58,7 @@ class Loader {
       variable: (id) => this.handles.get(id),
       constant: (node) => this.importer.run({ fetches: [node] })[0],
     });
-    this.importer = new GraphImporter(metaGraph.graphDef, { constructs: CONSTRUCTS, findGradient });
+    this.importer = new GraphImporter(metaGraph.graphDef, { findGradient });
     this.signatures = signaturesOf(metaGraph, this.feeds);
   }
 

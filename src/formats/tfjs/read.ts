@@ -4,7 +4,6 @@ import { describe } from "../../core/describe.ts";
 import { dataLoss, invalidArgument, locating, locatingAsync, notFound } from "../../core/errors.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { parseTensorRef, unusedAmong } from "../../graphdef/import/body.ts";
-import { CONSTRUCTS } from "../../graphdef/import/constructs.ts";
 import { GraphImporter } from "../../graphdef/import/importer.ts";
 import * as io from "../../io/index.ts";
 import type { GraphProto } from "../../proto/graph_pb.ts";
@@ -108,7 +107,7 @@ export async function readGraphModel(
   return locatingAsync(io.displayPath(path), async () => {
     const graphs = json.initializer ? [json.graph, json.initializer] : [json.graph];
     const handlers = { ...FUSED_HANDLERS, Const: constantHandler(graphs, weights) };
-    const importer = new GraphImporter(json.graph, { constructs: CONSTRUCTS, handlers });
+    const importer = new GraphImporter(json.graph, { handlers });
     return makeModel(importer, [signatureOf(importer, json, await initialize(importer, json, loading), options)]);
   });
 }

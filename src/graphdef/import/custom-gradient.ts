@@ -1,6 +1,7 @@
 // A file holds a custom gradient as an IdentityN of a function's results and arguments, which names a function of the
 // library. It is imported as an IdentityN that carries that function as its own gradient, as a traced one does.
 
+import { gradientOf } from "../../autodiff/registry.ts";
 import { call, currentInterpreter } from "../../core/dispatch.ts";
 import { notFound } from "../../core/errors.ts";
 import { type GradientFunction, getOp, type Op, OWN_GRADIENT } from "../../core/op.ts";
@@ -36,16 +37,11 @@ export const importIdentityN: NodeHandler = ({ node, def, inputs, within: { impo
  * Any other node that names a gradient had its op's overridden, by `registerGradient` or by Python's
  * `gradient_override_map`. No file holds such a rule, and the op's own must not pass for it.
  */
-export function guardGradient(
-  { node, def, within }: NodeCall,
-  op: Op,
-  inputs: readonly Tensor[],
-  outputs: Tensor[],
-): Tensor[] {
+export function guardGradient({ node, def }: NodeCall, op: Op, inputs: readonly Tensor[], outputs: Tensor[]): Tensor[] {
   const name = textAttr(def, "_gradient_op_type");
   if (name === "" || name === op.name || outputs.length === 0) return outputs;
   const gradient: GradientFunction = (dys, forward) => {
-    const isRegistered = within.importer.options.constructs.hasRegisteredGradient(op);
+    const isRegistered = gradientOf(op, {}) !== op.gradient;
     if (isRegistered) return forward.inputs.map((_, at) => (at < outputs.length ? dys[at] : null));
     if (name === "Identity" && inputs.length === 1 && outputs.length === 1) return [null, dys[0]];
     throw notFound(

@@ -6,8 +6,10 @@ import { invalidArgument } from "../../core/errors.ts";
 import { getOp } from "../../core/op.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { lastingTypeOf } from "../../runtime/resource.ts";
+import { buildWhile } from "../../trace/control/build.ts";
 import { traceCallback } from "../../trace/tracer.ts";
 import { functionsIn, textsAttr } from "./attrs.ts";
+import { inlineOrBuildCase, inlineOrBuildIf } from "./branches.ts";
 import { type FunctionReference, type NodeCall, type NodeHandler, type NodeHandlers, readAll } from "./values.ts";
 
 function functionNamedBy({ def }: NodeCall, attr: string): FunctionReference {
@@ -35,14 +37,14 @@ const importIf: NodeHandler = (call) => {
   const { within, node } = call;
   const [predicate, args] = selectorAndArguments(call);
   const branch = (attr: string) => () => readAll(within.call(functionNamedBy(call, attr), args, true));
-  return within.importer.options.constructs.cond(predicate, branch("then_branch"), branch("else_branch"), node.name);
+  return inlineOrBuildIf(predicate, branch("then_branch"), branch("else_branch"), node.name);
 };
 
 const importCase: NodeHandler = (call) => {
   const { within, node, def } = call;
   const [index, args] = selectorAndArguments(call);
   const branches = functionsIn(def.attr.branches).map((branch) => () => readAll(within.call(branch, args, true)));
-  return within.importer.options.constructs.switchCase(index, branches, node.name);
+  return inlineOrBuildCase(index, branches, node.name);
 };
 
 /** What the body only hands on is not made a variable of the loop, so that constants and weights stay recognisable. */
@@ -61,7 +63,7 @@ const importWhile: NodeHandler = (call) => {
     if (results.length === count) return results;
     throw invalidArgument(`function ${callee.name} must give ${count} results, but gives ${results.length}.`);
   };
-  const last = within.importer.options.constructs.whileLoop(
+  const last = buildWhile(
     (variables) => run(test, variables, 1)[0],
     (variables) => changing(run(body, variables, inputs.length)),
     changing(inputs),

@@ -55,7 +55,7 @@ function callPlainOp(op: Op, call: NodeCall): Tensor[] {
 function callOp(op: Op, call: NodeCall): Tensor[] {
   if (implementationOf(op).lower) return callPlainOp(op, call);
   const { importer } = call.within;
-  const opened = importer.reopenResource(call.def);
+  const opened = importer.resources.reopen(call.def);
   if (opened) return [opened];
   const inputs = readAll(call.inputs);
   const attrs = attrsFor(op, call.def);
@@ -65,7 +65,7 @@ function callOp(op: Op, call: NodeCall): Tensor[] {
     attrs.shared_name = sharedNameOf(call, attrs, op);
     const isLasting = isIsolated && op.outputs[0]?.type === "resource" && attrs.shared_name !== ANONYMOUS_NAME;
     if (isLasting && inputs.every((input) => !input.isSymbolic))
-      return [importer.openResource(call.def, op, inputs, attrs)];
+      return [importer.resources.open(call.def, op, inputs, attrs)];
   }
   return execute(op, call, inputs, attrs);
 }
@@ -87,7 +87,7 @@ const openVariable: NodeHandler = ({ node, def, within: { importer } }) => {
   const attrs = attrsFor(op, def);
   // The first version of the op could not tell a scalar from an unknown shape.
   const isOpen = node.op === "Variable" && (attrs.shape as unknown[] | null)?.length === 0;
-  const handle = importer.openResource(def, op, [], {
+  const handle = importer.resources.open(def, op, [], {
     ...attrs,
     shape: isOpen ? null : attrs.shape,
     shared_name: attrs.shared_name || node.name,

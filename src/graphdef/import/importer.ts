@@ -1,30 +1,23 @@
 // Imports a GraphDef by calling its ops under the current interpreter: under a tracer that builds a graph, with every shape
 // inferred anew, and otherwise it computes. Only what the fetches need is looked at, and calls are inlined.
 
-import { getOrCreate } from "../../core/arrays.ts";
-import { currentInterpreter, rootInterpreter } from "../../core/dispatch.ts";
-import { locating, type MillraceError, unimplemented } from "../../core/errors.ts";
-import type { Attrs, Op } from "../../core/op.ts";
-import { untracked } from "../../core/scope.ts";
-import { runTask } from "../../core/task.ts";
+import { currentInterpreter } from "../../core/dispatch.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { unplaced } from "../../devices/ambient.ts";
-import { getContext } from "../../devices/immediate.ts";
 import type { GraphProto, NodeProto } from "../../proto/graph_pb.ts";
 import { ANONYMOUS_NAME, Namespace } from "../../runtime/namespace.ts";
-import { type Resource, resourceOf } from "../../runtime/resource.ts";
 import { textAttr } from "./attrs.ts";
 import { Body, FedBody, type Node, parseTensorRef } from "./body.ts";
 import { handlerFor } from "./handlers.ts";
 import { Invocation, UnsupportedOpError } from "./invocation.ts";
 import { type GradientLookup, Library } from "./library.ts";
+import { OpenedResources } from "./resources.ts";
 import { planSequence } from "./statements.ts";
-import { type Constructs, handleOf, type NodeHandlers, type NodeValue, readAll } from "./values.ts";
+import { handleOf, type Importer, type NodeHandlers, type NodeValue, readAll } from "./values.ts";
 
 export const VARIABLE_OPS = ["VarHandleOp", "VariableV2", "Variable"];
 
-export interface ImporterOptions {
-  readonly constructs: Constructs;
+interface ImporterOptions {
   readonly findGradient?: GradientLookup;
   /** Stand-ins for ops that only this kind of file has. */
   readonly handlers?: NodeHandlers;
@@ -48,19 +41,14 @@ export interface RunRequest {
   readonly skipsUnsupported?: boolean;
 }
 
-export class GraphImporter {
+export class GraphImporter implements Importer {
   readonly library: Library;
   readonly namespace: Namespace;
-  /** The resources that could not be prepared, and why. */
-  readonly unprepared = new Map<Resource, MillraceError>();
-  /** Tapes know a variable by its handle, so each resource has just one. */
-  private readonly handles = new Map<Resource, Tensor>();
-  /** A load meets each variable's node several times: to restore it, to list it, and in each signature. */
-  private readonly openedBy = new WeakMap<NodeProto, Tensor>();
+  readonly resources = new OpenedResources();
 
   constructor(
     readonly graphDef: GraphProto,
-    readonly options: ImporterOptions,
+    readonly options: ImporterOptions = {},
   ) {
     this.namespace = options.namespace ?? new Namespace();
     this.library = new Library(graphDef, options.findGradient);
@@ -79,7 +67,7 @@ export class GraphImporter {
     const given = new Map([...feeds].map(([name, tensor]) => [parseTensorRef(name).key, tensor]));
     const sequence = planSequence(new FedBody(this.library.graph, given), fetches.map(parseTensorRef), targets);
     try {
-      return readAll(this.activate(given, request).runSequence(sequence));
+      return readAll(this.invoke(given, request).runSequence(sequence));
     } catch (error) {
       if (!(error instanceof UnsupportedOpError)) throw error;
       const others = this.unsupportedAmong(this.library.nodesReachedBy(fetches, targets, [...feeds.keys()]));
@@ -87,23 +75,22 @@ export class GraphImporter {
     }
   }
 
-  /** Inlines a function of the library. */
   call(name: string, args: readonly Tensor[]): Tensor[] {
-    return readAll(this.activate(new Map(), {}).call({ name, attr: {} }, args));
+    return readAll(this.invoke(new Map(), {}).call({ name, attr: {} }, args));
   }
 
   /** Imports a node that is not of the GraphDef, but may call its functions. */
   runNode(def: NodeProto, inputs: readonly NodeValue[]): readonly NodeValue[] {
     const node = new Body("", [def], () => undefined).node(def.name);
-    return this.activate(new Map(node.inputs.map(({ key }, at) => [key, inputs[at]])), {}).runNode(node);
+    return this.invoke(new Map(node.inputs.map(({ key }, at) => [key, inputs[at]])), {}).runNode(node);
   }
 
   /** The handle of the variable that a node names, if it names one. */
   variableAt(node: Node): Tensor | undefined {
     if (!VARIABLE_OPS.includes(node.op)) return undefined;
-    const opened = this.reopenResource(node.def);
+    const opened = this.resources.reopen(node.def);
     if (opened || textAttr(node.def, "shared_name") === ANONYMOUS_NAME) return opened;
-    return handleOf(this.activate(new Map(), {}).runNode(node)[0]);
+    return handleOf(this.invoke(new Map(), {}).runNode(node)[0]);
   }
 
   /** The ops of these nodes that cannot be imported, sorted. */
@@ -113,33 +100,7 @@ export class GraphImporter {
     return [...new Set(nodes.map(({ op }) => op))].filter((op) => !isSupported(op)).sort();
   }
 
-  /** Runs an op that names a resource, now rather than on every call. */
-  openResource(def: NodeProto, op: Op, inputs: readonly Tensor[], attrs: Attrs): Tensor {
-    const [opened] = untracked(() =>
-      inputs.length > 0
-        ? unplaced(() => rootInterpreter().execute(op, inputs, attrs))
-        : locating(op.name, () => runTask(getContext().host.execute({ op, inputs, attrs }))),
-    );
-    const handle = getOrCreate(this.handles, this.preparedResource(opened), () => opened);
-    if (inputs.length === 0) this.openedBy.set(def, handle);
-    return handle;
-  }
-
-  /** What `openResource` gave for the node before, if it would give the same again. */
-  reopenResource(def: NodeProto): Tensor | undefined {
-    const handle = this.openedBy.get(def);
-    if (handle) this.preparedResource(handle);
-    return handle;
-  }
-
-  private preparedResource(handle: Tensor): Resource {
-    const resource = resourceOf(handle) as Resource;
-    const failure = this.unprepared.get(resource);
-    if (failure) throw unimplemented(`"${resource.name}" could not be restored or initialised: ${failure.message}`);
-    return resource;
-  }
-
-  private activate(
+  private invoke(
     given: ReadonlyMap<string, NodeValue>,
     { handlers, skipsUnsupported = false }: RunRequest,
   ): Invocation {

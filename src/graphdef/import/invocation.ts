@@ -3,14 +3,23 @@
 import { invalidArgument, locate, MillraceError, resourceExhausted } from "../../core/errors.ts";
 import { isCallOp, MAX_GRAPH_NODES } from "../../core/graph.ts";
 import { resourceOf } from "../../runtime/resource.ts";
+import { buildWhile } from "../../trace/control/build.ts";
 import { type AttrProtos, withBoundAttrs } from "./attrs.ts";
 import type { Body, Node, TensorRef } from "./body.ts";
+import { inlineOrBuildIf } from "./branches.ts";
 import { handlerFor } from "./handlers.ts";
-import type { GraphImporter } from "./importer.ts";
 import { MOST_NESTED_CALLS } from "./library.ts";
 import { roleOf } from "./regions.ts";
 import type { Conditional, Sequence, Statement, WhileLoop } from "./statements.ts";
-import { type FunctionReference, handleOf, type NodeHandlers, type NodeValue, readAll } from "./values.ts";
+import {
+  type FunctionReference,
+  handleOf,
+  type Importer,
+  type NodeHandlers,
+  type NodeValue,
+  readAll,
+  type Surroundings,
+} from "./values.ts";
 
 /** Each function may nest branches of its own, so the limit on calls does not spare the stack. */
 const MOST_NESTED_SEQUENCES = 200;
@@ -34,8 +43,8 @@ export class UnsupportedOpError extends MillraceError {
 }
 
 /** What one import shares among its calls. */
-export interface ImportRun {
-  readonly importer: GraphImporter;
+interface ImportRun {
+  readonly importer: Importer;
   readonly handlers: NodeHandlers;
   nodesRun: number;
   openSequences: number;
@@ -48,20 +57,19 @@ interface Setting {
   readonly attrs?: AttrProtos;
 }
 
-export class Invocation {
+export class Invocation implements Surroundings {
   /** An error stands for the outputs of a node that was skipped. */
   private readonly outputs = new Map<string, readonly NodeValue[] | MillraceError>();
-  /** For nodes that have several named outputs, where each starts. */
   readonly outputStarts = new Map<string, ReadonlyMap<string, number>>();
 
   constructor(
-    readonly run: ImportRun,
+    private readonly run: ImportRun,
     readonly body: Body,
     private readonly given: ReadonlyMap<string, NodeValue>,
     private readonly setting: Setting,
   ) {}
 
-  get importer(): GraphImporter {
+  get importer(): Importer {
     return this.run.importer;
   }
 
@@ -81,7 +89,6 @@ export class Invocation {
     return results.map((ref) => this.valueOf(ref));
   }
 
-  /** Inlines a call. A branch or a loop's body is skipped whole or not at all, so there `isNested` is set. */
   call({ name, attr }: FunctionReference, args: readonly NodeValue[], isNested = false): NodeValue[] {
     const { callers = [] } = this.setting;
     if (callers.includes(name)) throw invalidArgument(`function ${name} calls itself, which is not supported.`);
@@ -149,15 +156,14 @@ export class Invocation {
         if (this.outputs.get(ref.node) instanceof MillraceError) continue;
         const handle = handleOf(this.valueOf(ref));
         const resource = handle.isSymbolic ? undefined : resourceOf(handle);
-        if (resource) this.importer.unprepared.set(resource, error);
+        if (resource) this.importer.resources.unprepared.set(resource, error);
       }
     }
   }
 
   private runConditional({ name, predicate, ifTrue, ifFalse, merges }: Conditional): void {
     const branch = (sequence: Sequence) => () => readAll(this.runSequence(sequence, false));
-    const { constructs } = this.importer.options;
-    const results = constructs.cond(this.valueOf(predicate).read(), branch(ifTrue), branch(ifFalse), name);
+    const results = inlineOrBuildIf(this.valueOf(predicate).read(), branch(ifTrue), branch(ifFalse), name);
     for (const [at, merge] of merges.entries()) this.outputs.set(merge.name, [results[at]]);
   }
 
@@ -166,7 +172,7 @@ export class Invocation {
       for (const [at, { merge }] of variables.entries()) this.outputs.set(merge.name, [values[at]]);
       return this.runSequence(sequence, false);
     };
-    const results = this.importer.options.constructs.whileLoop(
+    const results = buildWhile(
       (values) => runWith(test, values)[0].read(),
       (values) => readAll(runWith(body, values)),
       variables.map(({ initial }) => this.valueOf(initial).read()),

@@ -3,8 +3,9 @@
 import { getOrCreate, total } from "../../core/arrays.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { isBranchingOp } from "../../core/graph.ts";
-import { findOp, type Op } from "../../core/op.ts";
+import { findOp } from "../../core/op.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { functionAttrsOf } from "../../ops/by-name.ts";
 import type { FunctionDef, GraphProto, NodeProto } from "../../proto/graph_pb.ts";
 import { functionsIn, textAttr } from "./attrs.ts";
 import { Body, FedBody, type Node, parseTensorRef, type TensorRef } from "./body.ts";
@@ -25,23 +26,16 @@ export interface SavedGradient {
 /** Finds the gradient that an IdentityN names in its attribute `_gradient_op_type`. */
 export type GradientLookup = (name: string) => SavedGradient | undefined;
 
-const functionless = new WeakMap<Op, boolean>();
-
-const hasNoFunctionAttr = ({ attrs }: Op): boolean => Object.values(attrs).every(({ kind }) => kind !== "func");
-
-/** Knowing this of an op spares parsing the attributes of its nodes. */
-function takesNoFunction(name: string): boolean {
-  const op = findOp(name);
-  return op !== undefined && getOrCreate(functionless, op, hasNoFunctionAttr);
-}
-
 /** The names that may be those of functions that a node calls. */
 function calleesOf({ op, def }: Node): string[] {
-  if (takesNoFunction(op)) return [];
+  const record = findOp(op);
+  // This spares parsing the attributes of most nodes.
+  if (record && functionAttrsOf(record).length === 0) return [];
   return [op, ...Object.values(def.attr).flatMap((attr) => functionsIn(attr).map(({ name }) => name))];
 }
 
-export class Callee {
+/** A function of the library, as far as calls of it have needed it parsed and planned. */
+class Callee {
   readonly body: Body;
   /** The keys of the arguments. */
   readonly parameters: readonly string[];

@@ -2,11 +2,12 @@
 
 import { call } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtype.ts";
-import type { Op } from "../../core/op.ts";
 import { Tensor } from "../../core/tensor.ts";
 import type { NameAttrList, NodeProto } from "../../proto/graph_pb.ts";
-import type { Node } from "./body.ts";
-import type { Invocation } from "./invocation.ts";
+import type { Namespace } from "../../runtime/namespace.ts";
+import type { Body, Node } from "./body.ts";
+import type { Library } from "./library.ts";
+import type { OpenedResources } from "./resources.ts";
 
 /**
  * A TensorFlow 1 variable, which is here a resource variable. It is read by each op that uses it, even through an
@@ -28,30 +29,36 @@ export type NodeValue = Tensor | Reference;
 export const readAll = (values: readonly NodeValue[]): Tensor[] => values.map((value) => value.read());
 export const handleOf = (value: NodeValue): Tensor => (value instanceof Tensor ? value : value.handle);
 
+export type FunctionReference = Pick<NameAttrList, "name" | "attr">;
+
+/** What lasts from one import of a GraphDef to the next. */
+export interface Importer {
+  readonly library: Library;
+  readonly namespace: Namespace;
+  readonly resources: OpenedResources;
+  readonly options: { readonly sharesResources?: boolean };
+  /** Inlines a function of the library, as an import of its own. */
+  call(name: string, args: readonly Tensor[]): Tensor[];
+}
+
+/** The graph, or the one call of a function, that a node runs in. */
+export interface Surroundings {
+  readonly importer: Importer;
+  readonly body: Body;
+  /** For nodes that have several named outputs, where each starts. */
+  readonly outputStarts: Map<string, ReadonlyMap<string, number>>;
+  /** Inlines a call. A branch or a loop's body is skipped whole or not at all, so there `isNested` is set. */
+  call(callee: FunctionReference, args: readonly NodeValue[], isNested?: boolean): NodeValue[];
+}
+
 export interface NodeCall {
   readonly node: Node;
   /** With the attributes that it takes from the call of its function filled in. */
   readonly def: NodeProto;
   readonly inputs: readonly NodeValue[];
-  readonly within: Invocation;
+  readonly within: Surroundings;
 }
 
 /** Gives a node's outputs by calling ops under the current interpreter. */
 export type NodeHandler = (call: NodeCall) => readonly NodeValue[];
 export type NodeHandlers = Readonly<Record<string, NodeHandler>>;
-
-export type FunctionReference = Pick<NameAttrList, "name" | "attr">;
-
-/** What the importer is handed from higher layers: chiefly the constructs that trace callbacks into graphs. */
-export interface Constructs {
-  cond(predicate: Tensor, ifTrue: () => Tensor[], ifFalse: () => Tensor[], name: string): Tensor[];
-  switchCase(index: Tensor, branches: readonly (() => Tensor[])[], name: string): Tensor[];
-  whileLoop(
-    test: (variables: readonly Tensor[]) => Tensor,
-    body: (variables: readonly Tensor[]) => Tensor[],
-    initial: readonly Tensor[],
-    name: string,
-  ): Tensor[];
-  /** Whether `registerGradient` has set the op's gradient. */
-  hasRegisteredGradient(op: Op): boolean;
-}

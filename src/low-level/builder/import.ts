@@ -14,7 +14,6 @@ import { unplaced } from "../../devices/ambient.ts";
 import type { GraphFunction } from "../../devices/graph-functions.ts";
 import { getContext } from "../../devices/immediate.ts";
 import { functionNameOf, functionsIn, textAttr } from "../../graphdef/import/attrs.ts";
-import { CONSTRUCTS } from "../../graphdef/import/constructs.ts";
 import { importIdentityN } from "../../graphdef/import/custom-gradient.ts";
 import { GraphImporter } from "../../graphdef/import/importer.ts";
 import { type NodeHandler, readAll } from "../../graphdef/import/values.ts";
@@ -77,7 +76,6 @@ function withGradients(gradients: ReadonlyMap<string, GradientFunction>): NodeHa
 function traceLibrary(defs: readonly FunctionDef[], gradients = NO_GRADIENTS): OpGraph {
   const def = defs[defs.length - 1];
   const importer = new GraphImporter(create(GraphDefSchema, { library: { function: [...defs] } }), {
-    constructs: CONSTRUCTS,
     handlers: { IdentityN: withGradients(gradients) },
     sharesResources: true,
   });

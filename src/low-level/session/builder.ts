@@ -14,6 +14,7 @@ import { type DeviceSpec, mergeSpecs, showSpec } from "../../devices/names.ts";
 import { adaptControlFlow } from "../../graphdef/export/control-flow.ts";
 import type { StateOrder } from "../../graphdef/export/function-def.ts";
 import { LibraryWriter } from "../../graphdef/export/library.ts";
+import { functionAttrsOf } from "../../ops/by-name.ts";
 import { FunctionDefLibrarySchema, type NodeProto } from "../../proto/graph_pb.ts";
 import { attr } from "../../runtime/attr.ts";
 import type { GraphNode, Output, ResolvedCall } from "./node.ts";
@@ -27,7 +28,7 @@ export const PLACEHOLDER: Op = {
   attrs: { dtype: attr.type(), shape: attr.shape(null) },
 };
 
-export const takesFunctions = (op: Op): boolean => Object.values(op.attrs).some(({ kind }) => kind === "func");
+export const takesFunctions = (op: Op): boolean => functionAttrsOf(op).length > 0;
 
 /** What the nodes that one callback adds have in common. */
 export interface BuildScope {

@@ -8,7 +8,6 @@ import { invalidArgument } from "../../core/errors.ts";
 import type { Attrs, Op, TensorType } from "../../core/op.ts";
 import { untracked } from "../../core/scope.ts";
 import { Tensor } from "../../core/tensor.ts";
-import { CONSTRUCTS } from "../../graphdef/import/constructs.ts";
 import { GraphImporter } from "../../graphdef/import/importer.ts";
 import { type NodeValue, readAll } from "../../graphdef/import/values.ts";
 import { GraphDefSchema, type NodeProto } from "../../proto/graph_pb.ts";
@@ -38,7 +37,7 @@ export class Inference {
   get importer(): GraphImporter {
     const library = this.functions.toProto();
     if (this.current?.graphDef.library !== library) {
-      this.current = new GraphImporter(create(GraphDefSchema, { library }), { constructs: CONSTRUCTS });
+      this.current = new GraphImporter(create(GraphDefSchema, { library }));
     }
     return this.current;
   }

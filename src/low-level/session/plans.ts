@@ -4,7 +4,6 @@
 import { call } from "../../core/dispatch.ts";
 import { Key, KeyedCache } from "../../core/keyed-cache.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { CONSTRUCTS } from "../../graphdef/import/constructs.ts";
 import { GraphImporter } from "../../graphdef/import/importer.ts";
 import { typeKey } from "../../ops/lists/contents.ts";
 import { Namespace } from "../../runtime/namespace.ts";
@@ -66,7 +65,6 @@ export class SessionPlans {
     const { graphDef } = this.store;
     if (this.importer?.graphDef !== graphDef) {
       this.importer = new GraphImporter(graphDef, {
-        constructs: CONSTRUCTS,
         namespace: this.namespace,
         handlers: PLACED_VARIABLES,
       });

@@ -10,7 +10,6 @@ import { GRAPH_VERSIONS, LibraryWriter, refuseUnsavedState } from "../../graphde
 import { SavedNames } from "../../graphdef/export/names.ts";
 import { nodeToProto } from "../../graphdef/export/nodes.ts";
 import { parseTensorRef } from "../../graphdef/import/body.ts";
-import { CONSTRUCTS } from "../../graphdef/import/constructs.ts";
 import { GraphImporter } from "../../graphdef/import/importer.ts";
 import { PLACEHOLDER } from "../../low-level/session/builder.ts";
 import { GraphDefSchema, type GraphProto, type NodeProto } from "../../proto/graph_pb.ts";
@@ -70,7 +69,7 @@ export function nodesToPreserve({ feeds, fetches, targets }: Exported): string[]
 
 export function importOptimized(original: OpGraph, exported: Exported, graphDef: GraphProto): OpGraph {
   const { feeds, fetches, targets } = exported;
-  const importer = new GraphImporter(graphDef, { constructs: CONSTRUCTS, sharesResources: true });
+  const importer = new GraphImporter(graphDef, { sharesResources: true });
   const lost = nodesToPreserve(exported).find((name) => !importer.library.graph.has(name));
   if (lost !== undefined) throw invalidArgument(`it removed node "${lost}", which it must preserve.`);
 
