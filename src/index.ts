@@ -21,7 +21,6 @@ export type { PartialShape, Shape } from "./core/shape.ts";
 export type { SliceEntry } from "./core/slicing.ts";
 export { Tensor } from "./core/tensor.ts";
 export { Variable } from "./core/variable.ts";
-export type { PlacementPolicy } from "./devices/ambient.ts";
 export {
   configureThreads,
   copyTo,
@@ -31,6 +30,7 @@ export {
   withDevice,
   withRunOptions,
 } from "./devices/api.ts";
+export type { PlacementPolicy } from "./devices/choices.ts";
 export { Context, type ContextOptions } from "./devices/context.ts";
 export { Executor, type ExecutorOptions } from "./devices/executor.ts";
 export type { GraphFunction } from "./devices/graph-functions.ts";

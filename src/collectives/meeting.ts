@@ -1,9 +1,10 @@
 // Where the members of a collective meet within this process. The last to arrive combines what all have brought, in the
 // order of their ranks, and the others share its result.
 
+import { ambient } from "../core/ambient.ts";
 import { getOrCreate } from "../core/arrays.ts";
 import { cancelled, failedPrecondition, invalidArgument } from "../core/errors.ts";
-import { relay, type Step, type Task, unlessAborted } from "../core/task.ts";
+import { type Step, type Task, unlessAborted } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Turns } from "../core/turns.ts";
 
@@ -61,23 +62,12 @@ export interface Component {
 
 const PROCESS_AGENDA: Agenda = new Map();
 
-let component: Component | undefined;
-
-export const currentComponent = (): Component | undefined => component;
-
-/** The task, with its collectives meeting as that component. */
-export function asComponent<T>(own: Component, task: Task<T>): Task<T> {
-  return relay(task, {
-    within(resume) {
-      const outer = component;
-      component = own;
-      try {
-        return resume();
-      } finally {
-        component = outer;
-      }
-    },
-  });
+/** @internal */
+declare module "../core/ambient.ts" {
+  interface Ambient {
+    /** What the running task's collectives meet as. */
+    readonly component?: Component;
+  }
 }
 
 /** Made on first use, since loading the collation tables takes 8 ms. */
@@ -91,6 +81,7 @@ function byRank(a: string, b: string): number {
 /** Outside a parallel device, a member's rank is the name of its device. The caller owns the result. */
 export function* meet(deviceName: string, attendance: Attendance): Task<Tensor> {
   const { key, groupSize, terms, contribution } = attendance;
+  const { component } = ambient();
   const { agenda, rank } = component ?? { agenda: PROCESS_AGENDA, rank: deviceName };
   const open = getOrCreate(agenda, key, () => []);
   const meeting = open.find(({ arrivals }) => !arrivals.has(rank)) ?? open[open.push(new Meeting(terms)) - 1];

@@ -1,6 +1,7 @@
-// The one dispatch point. Every op call goes to the current context: the immediate one, a tracer, or a layer such as
-// a tape that passes the call on to the context beneath it.
+// The one dispatch point. Every op call goes to the current interpreter: the immediate one, a tracer, or one such as
+// a tape's that passes the call on to the interpreter beneath it.
 
+import { ambient, withAmbient } from "./ambient.ts";
 import type { DType } from "./dtype.ts";
 import { internal, invalidArgument } from "./errors.ts";
 import { type Attrs, getOp, type Op } from "./op.ts";
@@ -8,7 +9,7 @@ import type { Shape } from "./shape.ts";
 import type { Tensor } from "./tensor.ts";
 
 export interface Interpreter {
-  /** What the bottom of the stack of layers does with a call. */
+  /** What the bottom of the stack of interpreters does with a call. */
   readonly kind: "immediate" | "tracing";
   /** `attrs` are as the caller gave them, or resolved. `name` is wished for the node, if one is made. */
   execute(op: Op, inputs: readonly Tensor[], attrs: Attrs, name?: string): Tensor[];
@@ -19,14 +20,20 @@ export interface RootInterpreter extends Interpreter {
   allocate(dtype: DType, shape: Shape): Tensor;
 }
 
+/** @internal */
+declare module "./ambient.ts" {
+  interface Ambient {
+    readonly interpreter?: Interpreter;
+  }
+}
+
 export const NO_ATTRS: Attrs = Object.freeze({});
 
 let root: RootInterpreter | undefined;
 let outermost: Interpreter | undefined;
-let current: Interpreter | undefined;
 
-export function setRootInterpreter(context: RootInterpreter): void {
-  root = context;
+export function setRootInterpreter(interpreter: RootInterpreter): void {
+  root = interpreter;
 }
 
 export function rootInterpreter(): RootInterpreter {
@@ -34,13 +41,13 @@ export function rootInterpreter(): RootInterpreter {
   return root;
 }
 
-/** Puts a layer over the root context for all calls that no callback has sent elsewhere, or takes it away. */
-export function setOutermostInterpreter(layer: Interpreter | undefined): void {
-  outermost = layer;
+/** Puts an interpreter over the root for all calls that no callback has sent elsewhere, or takes it away. */
+export function setOutermostInterpreter(interpreter: Interpreter | undefined): void {
+  outermost = interpreter;
 }
 
 export function currentInterpreter(): Interpreter {
-  return current ?? outermost ?? rootInterpreter();
+  return ambient().interpreter ?? outermost ?? rootInterpreter();
 }
 
 export function isPromise(value: unknown): value is PromiseLike<unknown> {
@@ -55,15 +62,9 @@ export function requireSynchronous<T>(result: T, caller: string): T {
   throw invalidArgument(`${caller}: the callback returned a promise, but must be synchronous. Await outside it.`);
 }
 
-/** Sends the ops that `run` calls to `context`. `caller` names the public function in errors. */
-export function withInterpreter<T>(context: Interpreter, caller: string, run: () => T): T {
-  const outer = current;
-  current = context;
-  try {
-    return requireSynchronous(run(), caller);
-  } finally {
-    current = outer;
-  }
+/** Sends the ops that `run` calls to `interpreter`. `caller` names the public function in errors. */
+export function withInterpreter<T>(interpreter: Interpreter, caller: string, run: () => T): T {
+  return requireSynchronous(withAmbient({ interpreter }, run), caller);
 }
 
 export function dispatch(name: string, inputs: readonly Tensor[], attrs: Attrs = NO_ATTRS): Tensor[] {

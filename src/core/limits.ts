@@ -1,11 +1,12 @@
 // The bounds that a caller may put on a run: a deadline and a memory budget. They hold for as long as a synchronous
 // callback runs, and a task that outlives it takes them along. A run without any pays one comparison for each allocation.
 
+import { ambient } from "./ambient.ts";
 import { MillraceError, resourceExhausted } from "./errors.ts";
 import { claimItems } from "./js-heap.ts";
 import { nextTurn } from "./next-turn.ts";
 import type { Charge, Storage } from "./storage.ts";
-import { eitherSignal, relay, type Step, type Task } from "./task.ts";
+import { eitherSignal, type Step, type Task } from "./task.ts";
 
 /** About what JavaScript needs to keep one string or list element, beside its contents. */
 export const OBJECT_BYTES = 256;
@@ -87,36 +88,14 @@ export class RunLimits {
   }
 }
 
-let current: RunLimits | undefined;
-
-export const currentLimits = (): RunLimits | undefined => current;
-
-export const currentBudget = (): MemoryBudget | undefined => current?.budget;
-
-export function withLimits<T>(limits: RunLimits | undefined, run: () => T): T {
-  const outer = current;
-  current = limits;
-  try {
-    return run();
-  } finally {
-    current = outer;
+/** @internal */
+declare module "./ambient.ts" {
+  interface Ambient {
+    readonly limits?: RunLimits;
   }
 }
 
-function underLimits<T>(task: Task<T>, limits: RunLimits): Task<T> {
-  return relay(task, {
-    within: (resume) => withLimits(limits, resume),
-    *perform(step) {
-      limits.requireTime();
-      yield step;
-    },
-  });
-}
-
-/** The task, under the limits that hold now whenever it is resumed. A deadline that has passed fails its next step. */
-export function limited<T>(task: Task<T>): Task<T> {
-  return current ? underLimits(task, current) : task;
-}
+export const currentBudget = (): MemoryBudget | undefined => ambient().limits?.budget;
 
 /** How long a loop may keep the event loop waiting. */
 const MOST_MS_BETWEEN_PAUSES = 5;

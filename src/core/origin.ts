@@ -4,6 +4,7 @@
 // order in which a program constructs things does not. So what is constructed outside any call is known by its distance
 // from its owner in that order, and what a module makes is known by that module and a label.
 
+import { ambient } from "./ambient.ts";
 import { getOrCreate } from "./arrays.ts";
 import type { Variable } from "./variable.ts";
 
@@ -16,24 +17,11 @@ export interface RunningCall {
   note(variable: Variable): void;
 }
 
-let running: RunningCall | undefined;
-
-export const runningCall = (): RunningCall | undefined => running;
-
-/** Gives the one that was running. */
-export function setRunningCall(call: RunningCall | undefined): RunningCall | undefined {
-  const outer = running;
-  running = call;
-  return outer;
-}
-
-/** No layer comes to own what `run` makes or uses. */
-export function outsideCalls<T>(run: () => T): T {
-  const outer = setRunningCall(undefined);
-  try {
-    return run();
-  } finally {
-    setRunningCall(outer);
+/** @internal */
+declare module "./ambient.ts" {
+  interface Ambient {
+    /** The innermost. It and those around it come to own the variables that are made or used. */
+    readonly layerCall?: RunningCall;
   }
 }
 
@@ -91,7 +79,8 @@ export class Origin {
 
   /** For what is being constructed now. */
   static ofNew(label: string, kind: unknown): Origin {
-    return new Origin(label, kind, running ? running.origin.#now() : undefined);
+    const { layerCall } = ambient();
+    return new Origin(label, kind, layerCall ? layerCall.origin.#now() : undefined);
   }
 
   /** For a variable that this module makes. */
@@ -175,7 +164,7 @@ export class Origin {
 
   #now(): Occasion {
     const { call } = this;
-    const during = call === 0 ? undefined : running;
+    const during = call === 0 ? undefined : ambient().layerCall;
     return { maker: this, call, mode: during?.mode ?? "construction", isTraced: during?.isTraced ?? false };
   }
 }

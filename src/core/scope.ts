@@ -1,41 +1,39 @@
 // Scopes free the tensors made inside them. Nobody has to use one: it only makes memory reusable sooner.
 
+import { ambient, withAmbient } from "./ambient.ts";
 import { isTensorSource } from "./convert.ts";
 import { requireSynchronous } from "./dispatch.ts";
 import { objectsWithin } from "./object-state.ts";
 import { checkCallback, checkNoSurplus } from "./options.ts";
 import type { Tensor } from "./tensor.ts";
 
-let madeInScope: Tensor[] | undefined;
+/** @internal */
+declare module "./ambient.ts" {
+  interface Ambient {
+    /** The tensors that have been made in the innermost scope. */
+    readonly scope?: Tensor[];
+  }
+}
 
-export const isInScope = (): boolean => madeInScope !== undefined;
+export const isInScope = (): boolean => ambient().scope !== undefined;
 
 /** Gives a new tensor to the innermost scope, if there is one. */
 export function track(tensor: Tensor): Tensor {
-  madeInScope?.push(tensor);
+  ambient().scope?.push(tensor);
   return tensor;
 }
 
 /** Runs code whose tensors belong to the runtime, not to the caller's scope. */
 export function untracked<T>(run: () => T): T {
-  const outer = madeInScope;
-  madeInScope = undefined;
-  try {
-    return run();
-  } finally {
-    madeInScope = outer;
-  }
+  return isInScope() ? withAmbient({ scope: undefined }, run) : run();
 }
 
 /** Runs code that holds on to what it needs by itself, then disposes every tensor that it made. */
 export function disposing<T>(run: () => T): T {
-  const outer = madeInScope;
   const made: Tensor[] = [];
-  madeInScope = made;
   try {
-    return run();
+    return withAmbient({ scope: made }, run);
   } finally {
-    madeInScope = outer;
     for (const tensor of made) tensor.dispose();
   }
 }
@@ -47,16 +45,13 @@ export function disposing<T>(run: () => T): T {
 export function scope<T>(run: () => T, ...surplus: []): T {
   checkNoSurplus("scope", surplus);
   checkCallback("scope", run);
-  const outer = madeInScope;
   const made: Tensor[] = [];
   let returned = new Set<unknown>();
-  madeInScope = made;
   try {
-    const result = requireSynchronous(run(), "scope");
+    const result = requireSynchronous(withAmbient({ scope: made }, run), "scope");
     returned = new Set(objectsWithin([result], isTensorSource));
     return result;
   } finally {
-    madeInScope = outer;
     for (const tensor of made) {
       if (returned.has(tensor)) track(tensor);
       else tensor.dispose();

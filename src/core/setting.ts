@@ -1,8 +1,15 @@
 // A setting is a JavaScript value that decides which ops are called, such as whether a layer is trainable. A trace
 // takes in the values that it read, so it is good only while they hold.
 
-/** The settings that the running trace has met, and whether it read each before assigning to it. */
-let met: Map<Setting<unknown>, boolean> | undefined;
+import { ambient, withAmbient } from "./ambient.ts";
+
+/** @internal */
+declare module "./ambient.ts" {
+  interface Ambient {
+    /** The settings that the running trace has met, and whether it read each before assigning to it. */
+    readonly settingsMet?: Map<Setting<unknown>, boolean>;
+  }
+}
 
 export class Setting<T> {
   #value: T;
@@ -12,11 +19,13 @@ export class Setting<T> {
   }
 
   get(): T {
+    const met = ambient().settingsMet;
     if (met && !met.has(this)) met.set(this, true);
     return this.#value;
   }
 
   set(value: T): void {
+    const met = ambient().settingsMet;
     if (met && !met.has(this)) met.set(this, false);
     this.#value = value;
   }
@@ -35,15 +44,8 @@ export class Conditions {
 
   /** The values that count are those at the end, when layers have made their variables. */
   static of<T>(trace: () => T): [T, Conditions] {
-    const outer = met;
     const own = new Map<Setting<unknown>, boolean>();
-    let result: T;
-    met = own;
-    try {
-      result = trace();
-    } finally {
-      met = outer;
-    }
+    const result = withAmbient({ settingsMet: own }, trace);
     const read = [...own.keys()].filter((setting) => own.get(setting));
     return [result, new Conditions(read.map((setting) => [setting, setting.get()]))];
   }

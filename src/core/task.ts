@@ -1,6 +1,7 @@
 // A computation is written once, as a generator that yields its heavy steps. One driver runs them on the spot, and
 // the other awaits them.
 
+import { ambient, ambientForTask, underAmbient } from "./ambient.ts";
 import { getOrCreate } from "./arrays.ts";
 import { cancelled, failedPrecondition, MillraceError } from "./errors.ts";
 import type { Turns } from "./turns.ts";
@@ -93,34 +94,62 @@ export function* atOnce<T>(compute: () => T): Task<T> {
   return compute();
 }
 
-interface Relaying {
-  /** Runs each stretch of the task between two steps, to give it state of its own. */
-  readonly within?: <R>(resume: () => R) => R;
-  /** Stands in for each step. What it throws is thrown into the task. */
-  readonly perform?: (step: Step) => Task<void>;
-}
+/** A task that is under way. It runs under the record that it started with, whoever resumes it. */
+export class Strand<T> {
+  private failure: { readonly error: unknown } | undefined;
 
-/** The task, with something put around its code or its steps. */
-export function* relay<T>(task: Task<T>, relaying: Relaying): Task<T> {
-  const { within = (resume) => resume(), perform } = relaying;
-  let state = within(() => task.next());
-  while (!state.done) {
-    let resume = (): IteratorResult<Step, T> => task.next();
-    try {
-      if (perform) yield* perform(state.value);
-      else yield state.value;
-    } catch (error) {
-      resume = () => task.throw(error);
-    }
-    state = within(resume);
+  constructor(
+    private readonly task: Task<T>,
+    private readonly record = ambientForTask(),
+  ) {}
+
+  get hasFailed(): boolean {
+    return this.failure !== undefined;
   }
-  return state.value;
+
+  /** Says how its last step failed. That is thrown into the task when it is resumed. */
+  fail(error: unknown): void {
+    this.failure = { error };
+  }
+
+  /** Runs the task up to its next step, or to its end. */
+  resume(): IteratorResult<Step, T> {
+    const { task, failure } = this;
+    this.failure = undefined;
+    return this.within(() => (failure ? task.throw(failure.error) : task.next()));
+  }
+
+  /** For doing or starting one of its steps. */
+  within<R>(run: () => R): R {
+    return underAmbient(this.record, run);
+  }
 }
 
-export function runTask<T>(task: Task<T>): T {
+/** The task, with `perform` standing in for each step. What that throws is thrown into the task. */
+export function* relay<T>(task: Task<T>, perform: (step: Step) => Task<void>): Task<T> {
+  const strand = new Strand(task, ambient());
+  for (;;) {
+    const state = strand.resume();
+    if (state.done) return state.value;
+    try {
+      yield* perform(state.value);
+    } catch (error) {
+      strand.fail(error);
+    }
+  }
+}
+
+/** A timer cannot fire while steps follow each other without a pause, so a driver looks at the clock before each. */
+interface Deadline {
+  requireTime(): void;
+}
+
+/** The caller stays on the stack throughout, so the task runs under the caller's whole record. */
+export function runTask<T>(task: Task<T>, deadline?: Deadline): T {
   let state = task.next();
   while (!state.done) {
     try {
+      deadline?.requireTime();
       state.value.run();
     } catch (error) {
       state = task.throw(error);
@@ -185,26 +214,26 @@ export function waitForTurn(turns: Turns): Step {
 }
 
 /** An aborted signal fails the step that waits, or else the next one. A kernel that is running is never interrupted. */
-export async function runTaskAsync<T>(task: Task<T>, signal?: AbortSignal): Promise<T> {
+export async function runTaskAsync<T>(task: Task<T>, signal?: AbortSignal, deadline?: Deadline): Promise<T> {
+  const strand = new Strand(task);
   const holder = new TurnHolder();
   try {
-    let state = task.next();
-    while (!state.done) {
+    for (;;) {
+      const { done, value } = strand.resume();
+      if (done) return value;
       try {
+        deadline?.requireTime();
         throwIfAborted(signal);
-        const turn = holder.takeFor(state.value, signal);
+        const turn = holder.takeFor(value, signal);
         if (turn) {
           await turn;
           throwIfAborted(signal);
         }
-        await state.value.runAsync(signal);
+        await strand.within(() => value.runAsync(signal));
       } catch (error) {
-        state = task.throw(error);
-        continue;
+        strand.fail(error);
       }
-      state = task.next();
     }
-    return state.value;
   } finally {
     holder.end();
   }

@@ -1,15 +1,16 @@
 // Choosing where and how ops run.
 
 import type { ThreadOptions } from "../backends/cpu/thread-options.ts";
+import { ambient, withAmbient } from "../core/ambient.ts";
 import { type TensorLike, toTensor } from "../core/convert.ts";
 import { call, currentInterpreter, NO_ATTRS } from "../core/dispatch.ts";
 import { failedPrecondition, invalidArgument, locating, locatingAsync } from "../core/errors.ts";
-import { currentLimits, RunLimits, withLimits } from "../core/limits.ts";
+import { RunLimits } from "../core/limits.ts";
 import { getOp } from "../core/op.ts";
 import { checkBetween, checkDuration, checkNoSurplus, checkOptions } from "../core/options.ts";
 import { eitherSignal } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
-import { type Ambient, ambient, checkPolicy, type PlacementPolicy, withAmbient } from "./ambient.ts";
+import { type Choices, checkPolicy, currentChoices, type PlacementPolicy, withChoices } from "./choices.ts";
 import { getContext, immediate } from "./immediate.ts";
 import { type DeviceSpec, mergeSpecs, parseDeviceName, parseShortName } from "./names.ts";
 
@@ -19,16 +20,16 @@ import { type DeviceSpec, mergeSpecs, parseDeviceName, parseShortName } from "./
  */
 export function withDevice<T>(name: string | null, run: () => T, ...surplus: []): T {
   checkNoSurplus("withDevice", surplus);
-  const outer = ambient();
+  const outer = currentChoices();
   const spec = name === null ? null : locating("withDevice", () => parseDeviceName(name));
   if (spec && currentInterpreter().kind === "tracing") requireTraceable(spec);
-  return withAmbient({ ...outer, device: spec && mergeSpecs(outer.device ?? {}, spec) }, "withDevice", run);
+  return withChoices({ ...outer, device: spec && mergeSpecs(outer.device ?? {}, spec) }, "withDevice", run);
 }
 
 /** A function runs whole on one device. Between physical devices that changes no answer, but a custom one would be missed. */
 function requireTraceable(spec: DeviceSpec): void {
   const context = getContext();
-  const [device, outer] = [spec, ambient().device].map((wanted) => wanted && context.findDevice(wanted));
+  const [device, outer] = [spec, currentChoices().device].map((wanted) => wanted && context.findDevice(wanted));
   if (device?.kind !== "custom" || device === outer) return;
   throw invalidArgument(`withDevice: ops cannot be placed on ${device.name} while tracing. Place the call there.`);
 }
@@ -65,7 +66,7 @@ export interface RunOptions {
 /** Applies options to the calls that a callback makes before it returns. It may return the promise of one. */
 export function withRunOptions<T>(options: RunOptions, run: () => T, ...surplus: []): T {
   checkNoSurplus("withRunOptions", surplus);
-  const outer = ambient();
+  const outer = currentChoices();
   const { signal, timeoutMs, memoryBudget, placementPolicy } = checkOptions("withRunOptions", options, [
     "signal",
     "timeoutMs",
@@ -79,14 +80,14 @@ export function withRunOptions<T>(options: RunOptions, run: () => T, ...surplus:
   checkPolicy("withRunOptions", placementPolicy);
   const choices = { ...outer, signal: eitherSignal(signal, outer.signal), policy: placementPolicy ?? outer.policy };
   const addsLimits = timeoutMs !== undefined || memoryBudget !== undefined;
-  const limits = addsLimits ? new RunLimits(currentLimits(), timeoutMs, memoryBudget) : currentLimits();
-  return withLimits(limits, () => withAmbient(choices, "withRunOptions", run));
+  const limits = addsLimits ? new RunLimits(ambient().limits, timeoutMs, memoryBudget) : ambient().limits;
+  return withAmbient({ limits }, () => withChoices(choices, "withRunOptions", run));
 }
 
-function copying(device: string): Ambient {
+function copying(device: string): Choices {
   const spec = parseShortName(device);
   getContext().getDevice(spec);
-  return { ...ambient(), device: spec, isCopy: true };
+  return { ...currentChoices(), device: spec, isCopy: true };
 }
 
 /** The same value on another device. Between CPU devices the memory is shared. Gradients flow through it. */
@@ -94,7 +95,7 @@ export function copyTo(x: TensorLike, device: string, ...surplus: []): Tensor {
   checkNoSurplus("copyTo", surplus);
   return locating("copyTo", () => {
     const tensor = toTensor(x);
-    return withAmbient(copying(device), "copyTo", () => call("Identity", [tensor]));
+    return withChoices(copying(device), "copyTo", () => call("Identity", [tensor]));
   });
 }
 
@@ -104,7 +105,7 @@ export async function copyToAsync(x: TensorLike, device: string, ...surplus: [])
   return locatingAsync("copyToAsync", async () => {
     if (currentInterpreter().kind === "tracing") throw failedPrecondition("it cannot be traced. Use copyTo.");
     const copy = { op: getOp("Identity"), inputs: [toTensor(x)], attrs: NO_ATTRS };
-    const [result] = await withAmbient(copying(device), "copyToAsync", () => immediate().executeAsync(copy));
+    const [result] = await withChoices(copying(device), "copyToAsync", () => immediate().executeAsync(copy));
     return result;
   });
 }

@@ -8,7 +8,7 @@ import { describe } from "../core/describe.ts";
 import { alreadyExists, failedPrecondition, invalidArgument, notFound } from "../core/errors.ts";
 import { checkNoSurplus, checkOptions } from "../core/options.ts";
 import { setHostDeviceName } from "../core/tensor.ts";
-import { ambient, checkPolicy, type PlacementPolicy, withAmbient } from "./ambient.ts";
+import { checkPolicy, currentChoices, type PlacementPolicy, withChoices } from "./choices.ts";
 import type { Device } from "./device.ts";
 import { Executor } from "./executor.ts";
 import { FunctionRegistry, type GraphFunction } from "./graph-functions.ts";
@@ -91,8 +91,8 @@ export class Context {
   run<T>(callback: () => T, ...surplus: []): T {
     checkNoSurplus("run", surplus);
     this.requireOpen();
-    const { signal, policy } = ambient();
-    return withAmbient({ context: this, signal, policy }, "Context.run", callback);
+    const { signal, policy } = currentChoices();
+    return withChoices({ context: this, signal, policy }, "Context.run", callback);
   }
 
   /** Waits for the ops that are queued, here or on a cluster. If one failed, this rejects with that error and clears it. */

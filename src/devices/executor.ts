@@ -1,17 +1,16 @@
 // An executor queues ops and runs them in order, their kernels off the main thread. Whatever needs a result before its
 // turn does the waiting itself: it joins the kernel that is running, and runs the ops up to its own on the spot.
 
+import { ambient } from "../core/ambient.ts";
 import { describe } from "../core/describe.ts";
 import { failedPrecondition, invalidArgument, locate, MillraceError } from "../core/errors.ts";
 import { ForeignTensor } from "../core/foreign-tensor.ts";
-import { limited, withLimits } from "../core/limits.ts";
 import type { TensorType } from "../core/op.ts";
 import { checkNoSurplus, checkOptions } from "../core/options.ts";
-import { untracked } from "../core/scope.ts";
 import { dtypesOf, resolveCall } from "../core/signature.ts";
-import { abortError, type Running, type Step, type Task, TurnHolder, unlessAborted } from "../core/task.ts";
+import { abortError, type Running, type Step, Strand, TurnHolder, unlessAborted } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
-import { ambient, unplaced, withAmbient } from "./ambient.ts";
+import { currentChoices, unplaced, withChoices } from "./choices.ts";
 import type { OpCall } from "./device.ts";
 import { inferTypes } from "./infer.ts";
 import { PendingValue } from "./pending.ts";
@@ -25,15 +24,12 @@ export interface ExecutorOptions {
 
 interface Job {
   readonly call: OpCall;
-  readonly placement: Placement;
   readonly signal: AbortSignal | undefined;
-  readonly task: Task<Tensor[]>;
+  readonly strand: Strand<Tensor[]>;
   readonly outputs: PendingValue[];
   readonly onEnd: (() => void)[];
   next?: Job;
   hasEnded?: boolean;
-  /** How its last step failed, to be thrown into the task. */
-  stepFailure?: { readonly error: unknown };
 }
 
 const busy = new Set<Executor>();
@@ -96,7 +92,7 @@ export class Executor {
   /** Queues the ops that a synchronous callback calls. */
   run<T>(callback: () => T, ...surplus: []): T {
     checkNoSurplus("run", surplus);
-    return withAmbient({ ...ambient(), executor: this }, "Executor.run", callback);
+    return withChoices({ ...currentChoices(), executor: this }, "Executor.run", callback);
   }
 
   /** Waits for the ops queued so far. Once one has failed, this and all later ops fail too, until `clearError`. */
@@ -119,7 +115,8 @@ export class Executor {
     const device = chooseDevice(given, placement);
     const types = outputTypes(given);
     const call = { ...given, attrs: { ...given.attrs }, inputs: given.inputs.map((input) => input.hold()) };
-    const job: Job = { call, placement, signal, task: limited(runPlaced(call, placement)), outputs: [], onEnd: [] };
+    const strand = unplaced(() => new Strand(runPlaced(call, placement)), placement.context);
+    const job: Job = { call, signal, strand, outputs: [], onEnd: [] };
     const wait: Step = { run: () => this.#finish(job), runAsync: (abort) => unlessAborted(ended(job), abort) };
     this.#append(job);
     return types.map(({ dtype, shape, contents }) => {
@@ -191,22 +188,18 @@ export class Executor {
   #advance(job: Job, mayUseThread: boolean): void {
     this.#isAdvancing = true;
     try {
-      // A job has its own limits, whoever is waiting for it.
-      const step = withLimits(undefined, () =>
-        untracked(() => unplaced(() => this.#nextStep(job), job.placement.context)),
-      );
-      if (step) this.#begin(job, step, mayUseThread);
+      const step = this.#nextStep(job);
+      if (step) job.strand.within(() => this.#begin(job, step, mayUseThread));
     } finally {
       this.#isAdvancing = false;
     }
   }
 
   #nextStep(job: Job): Step | undefined {
-    const { task, signal, stepFailure } = job;
-    const failure = stepFailure ?? (signal?.aborted ? { error: abortError(signal) } : undefined);
-    job.stepFailure = undefined;
+    const { strand, signal } = job;
+    if (signal?.aborted && !strand.hasFailed) strand.fail(abortError(signal));
     try {
-      const state = failure ? task.throw(failure.error) : task.next();
+      const state = strand.resume();
       if (!state.done) return state.value;
       for (const [at, output] of job.outputs.entries()) output.resolve(state.value[at]);
       this.#remove(job);
@@ -217,10 +210,9 @@ export class Executor {
   }
 
   #begin(job: Job, step: Step, mayUseThread: boolean): void {
-    const fail = (error: unknown): void => {
-      job.stepFailure = { error };
-    };
+    const fail = (error: unknown): void => job.strand.fail(error);
     try {
+      ambient().limits?.requireTime();
       const turn = mayUseThread && this.#turnHolder.takeFor(step, job.signal)?.catch(fail);
       if (turn) {
         // Only a step with no work has to wait, so whoever needs the result at once may skip it.

@@ -1,12 +1,12 @@
-// The immediate context: the bottom of every stack of layers that computes rather than traces. It hands each op to a
-// device or to an executor.
+// The immediate interpreter: the bottom of every stack of interpreters that computes rather than traces. It hands each
+// op to a device or to an executor.
 
 import type { Backend } from "../backends/backend.ts";
+import { ambient } from "../core/ambient.ts";
 import { type RootInterpreter, rootInterpreter, setRootInterpreter } from "../core/dispatch.ts";
 import type { DType } from "../core/dtype.ts";
 import { locate } from "../core/errors.ts";
 import { isCallOp } from "../core/graph.ts";
-import { limited } from "../core/limits.ts";
 import type { Attrs, Op } from "../core/op.ts";
 import { checkNoSurplus } from "../core/options.ts";
 import { track } from "../core/scope.ts";
@@ -14,7 +14,7 @@ import type { Shape } from "../core/shape.ts";
 import { runTask, runTaskAsync } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { allocateTensor } from "../runtime/host.ts";
-import { ambient, NO_CHOICES, requireNotStopped, signalOfCall, unplaced } from "./ambient.ts";
+import { currentChoices, requireNotStopped, signalOfCall, unplaced } from "./choices.ts";
 import { Context } from "./context.ts";
 import type { OpCall } from "./device.ts";
 import { areExecutorsIdle, finishQueuedWrites } from "./executor.ts";
@@ -39,7 +39,7 @@ export class ImmediateInterpreter implements RootInterpreter {
 
   /** The elements are on the host. A device that keeps its own form of them makes it when an op needs it. */
   allocate(dtype: DType, shape: Shape): Tensor {
-    const { context = this.defaultContext, device = context.defaultDevice } = ambient();
+    const { context = this.defaultContext, device = context.defaultDevice } = currentChoices();
     const tensor = allocateTensor(context.host.backend.memory, dtype, shape);
     const home = (device && context.findDevice(device)) || context.host;
     if (home !== this.defaultContext.host) tensor.home = home;
@@ -50,7 +50,7 @@ export class ImmediateInterpreter implements RootInterpreter {
     const { isPlain, host } = this.defaultContext;
     try {
       const outputs =
-        isPlain && ambient() === NO_CHOICES && areExecutorsIdle() && haveNoHome(inputs)
+        isPlain && !ambient().choices && areExecutorsIdle() && haveNoHome(inputs)
           ? runTask(host.runOp(op, inputs, attrs))
           : this.executePlaced({ op, inputs, attrs });
       for (const output of outputs) track(output);
@@ -68,15 +68,15 @@ export class ImmediateInterpreter implements RootInterpreter {
     if (usesResources(given)) finishQueuedWrites(undefined);
     const inputs = given.inputs.map((input) => input.hold());
     try {
-      const task = limited(runPlaced({ ...given, inputs }, placement));
-      return await unplaced(() => runTaskAsync(task, signal), placement.context);
+      const task = runPlaced({ ...given, inputs }, placement);
+      return await unplaced(() => runTaskAsync(task, signal, ambient().limits), placement.context);
     } finally {
       for (const input of inputs) input.dispose();
     }
   }
 
   private placement(): Placement {
-    const choices = ambient();
+    const choices = currentChoices();
     requireNotStopped();
     return placementOf(choices, choices.context ?? this.defaultContext);
   }
@@ -84,10 +84,10 @@ export class ImmediateInterpreter implements RootInterpreter {
   private executePlaced(call: OpCall): Tensor[] {
     const placement = this.placement();
     const { context } = placement;
-    const { executor = chooseDevice(call, placement).executor ?? context.options.executor } = ambient();
+    const { executor = chooseDevice(call, placement).executor ?? context.options.executor } = currentChoices();
     if (usesResources(call)) finishQueuedWrites(executor ?? undefined);
     if (executor) return executor.enqueue(call, placement, signalOfCall());
-    return unplaced(() => runTask(limited(runPlaced(call, placement))), context);
+    return unplaced(() => runTask(runPlaced(call, placement), ambient().limits), context);
   }
 }
 
@@ -98,7 +98,7 @@ export const immediate = (): ImmediateInterpreter => rootInterpreter() as Immedi
 /** The context of the innermost `Context.run`, or else the default one. */
 export function getContext(...surplus: []): Context {
   checkNoSurplus("getContext", surplus);
-  return ambient().context ?? immediate().defaultContext;
+  return currentChoices().context ?? immediate().defaultContext;
 }
 
 /** The back end of the default context's CPU:0. */

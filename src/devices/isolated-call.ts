@@ -2,8 +2,8 @@
 // them as they were when it started, and its assignments appear together when it ends, or not at all if it fails.
 // A wait for a queue cuts it in two such parts.
 
-import { currentComponent } from "../collectives/meeting.ts";
 import { transportsOf } from "../collectives/transport.ts";
+import { ambient } from "../core/ambient.ts";
 import { getOrCreate } from "../core/arrays.ts";
 import type { OpGraph } from "../core/graph.ts";
 import { relay, type Step, type Task, waitFor, waitForTurn } from "../core/task.ts";
@@ -48,7 +48,7 @@ function* takeTurn(resources: readonly Shared[], writes: boolean): Task<() => vo
 export function* runIsolated(device: Runner, graph: OpGraph, inputs: readonly Tensor[]): Task<Tensor[]> {
   const all = inputs.flatMap((input): Resource[] => [resourceOf(input) ?? []].flat());
   // The components of a parallel device may not use a transport, and must not wait for each other to learn that.
-  const component = currentComponent();
+  const { component } = ambient();
   const transports = component ? [] : transportsOf(graph);
   const resources = [...all.filter((resource) => !resource.ordersItsUsers), ...transports];
   const writes = graph.stateUse === "writes";
@@ -89,7 +89,7 @@ export function* runIsolated(device: Runner, graph: OpGraph, inputs: readonly Te
     takeValues();
     endTurn = yield* takeTurn(resources, writes);
     if (component) yield waitForTurn(component.turns);
-    const results = yield* relay(device.runGraph(optimizedFor(device.deviceType, graph), ownInputs), { perform });
+    const results = yield* relay(device.runGraph(optimizedFor(device.deviceType, graph), ownInputs), perform);
     publish();
     return results;
   } finally {

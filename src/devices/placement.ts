@@ -6,7 +6,7 @@ import { ForeignTensor } from "../core/foreign-tensor.ts";
 import type { Task } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { implementationOf } from "../runtime/implementation.ts";
-import { type Ambient, ambient, type PlacementPolicy, withAmbient } from "./ambient.ts";
+import { type Choices, currentChoices, type PlacementPolicy, withChoices } from "./choices.ts";
 import type { Context } from "./context.ts";
 import type { Device, OpCall } from "./device.ts";
 import { type DeviceSpec, parseDeviceName, shortName, showSpec } from "./names.ts";
@@ -21,7 +21,7 @@ export interface Placement {
   readonly prefersCpu?: boolean;
 }
 
-export function placementOf(choices: Ambient, context: Context): Placement {
+export function placementOf(choices: Choices, context: Context): Placement {
   const { device = context.defaultDevice, policy = context.options.placementPolicy, isCopy = false } = choices;
   return {
     context,
@@ -37,7 +37,7 @@ const deviceOf = (tensor: Tensor, context: Context): Device => (tensor.home as D
 
 /** Runs a synchronous callback on the device of a tensor. */
 export function besides<T>(tensor: Tensor, run: () => T): T {
-  return withAmbient({ ...ambient(), device: parseDeviceName(tensor.device) }, "besides", run);
+  return withChoices({ ...currentChoices(), device: parseDeviceName(tensor.device) }, "besides", run);
 }
 
 /** The same for the first of the tensors that is on a custom device, which may refuse ops that are not placed on it. */

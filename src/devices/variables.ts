@@ -11,7 +11,7 @@ import type { Shape } from "../core/shape.ts";
 import type { Handle, Tensor } from "../core/tensor.ts";
 import { ANONYMOUS_NAME } from "../runtime/namespace.ts";
 import { VariableResource, variableOf } from "../runtime/resource.ts";
-import { ambient, withAmbient } from "./ambient.ts";
+import { currentChoices, withChoices } from "./choices.ts";
 import type { Device } from "./device.ts";
 import { getContext, hostBackend } from "./immediate.ts";
 import { LocalDevice } from "./local-device.ts";
@@ -30,8 +30,8 @@ export function factsOf(handle: Tensor): VariableFacts {
 }
 
 function executeOn(device: string, op: string, inputs: readonly Tensor[], attrs: Attrs): Tensor[] {
-  const choices = { ...ambient(), device: parseDeviceName(device), executor: null };
-  return untracked(() => withAmbient(choices, op, () => rootInterpreter().execute(getOp(op), inputs, attrs)));
+  const choices = { ...currentChoices(), device: parseDeviceName(device), executor: null };
+  return untracked(() => withChoices(choices, op, () => rootInterpreter().execute(getOp(op), inputs, attrs)));
 }
 
 /** A value on the host counts as a literal made for the variable's device, so a parallel one replicates it. */

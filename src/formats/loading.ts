@@ -1,12 +1,13 @@
 // One load of a model, under its signal and the run options that held when it began. A model brings ops of its own to
 // restore and initialise it, and those may never end.
 
+import { withAmbient } from "../core/ambient.ts";
 import { MillraceError } from "../core/errors.ts";
 import { type Edge, type OpNode, runsGraphs } from "../core/graph.ts";
-import { Pacer, withLimits } from "../core/limits.ts";
+import { Pacer } from "../core/limits.ts";
 import { runTaskAsync } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
-import { ambient, unplaced, withAmbient } from "../devices/ambient.ts";
+import { currentChoices, unplaced, withChoices } from "../devices/choices.ts";
 import { immediate } from "../devices/immediate.ts";
 import type { GraphImporter, RunRequest } from "../graphdef/import/importer.ts";
 import * as io from "../io/index.ts";
@@ -25,7 +26,7 @@ export class Loading {
 
   /** The ops run on the CPU, since a table or a string op could not wait for what another device had computed. */
   within<T>(run: () => T): T {
-    return withLimits(this.bounds.limits, () => unplaced(run));
+    return withAmbient({ limits: this.bounds.limits }, () => unplaced(run));
   }
 
   /** Charges the budget for what is about to be read. */
@@ -45,7 +46,9 @@ export class Loading {
     if (signal && pacer.isDue) await runTaskAsync(pacer.pause(), signal);
     if (!signal || !runsGraphs(node)) return this.within(() => executeNode(node, inputs));
     const call = { op: node.op, inputs, attrs: node.attrs };
-    return this.within(() => withAmbient({ ...ambient(), signal }, "a load", () => immediate().executeAsync(call)));
+    return this.within(() =>
+      withChoices({ ...currentChoices(), signal }, "a load", () => immediate().executeAsync(call)),
+    );
   }
 
   /** As `importer.run`. That cannot give the event loop a turn, so under a signal the ops are traced first. */

@@ -1,14 +1,10 @@
 // A module owns the variables that it makes and that its calls use, wherever they are kept. Use is seen in the ops: a
 // traced function, a loaded signature, a branch and a loop all take their variables' handles as inputs.
 
-import {
-  type Interpreter as Context,
-  currentInterpreter,
-  requireSynchronous,
-  withInterpreter,
-} from "../core/dispatch.ts";
+import { ambient, withAmbient } from "../core/ambient.ts";
+import { type Interpreter as Context, currentInterpreter, requireSynchronous } from "../core/dispatch.ts";
 import type { Attrs, Op } from "../core/op.ts";
-import { type Address, Origin, type RunningCall, runningCall, setRunningCall } from "../core/origin.ts";
+import { type Address, Origin, type RunningCall } from "../core/origin.ts";
 import { Setting } from "../core/setting.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { Trainability } from "../core/trainability.ts";
@@ -24,7 +20,7 @@ const inheritedTrainable = new Setting(true);
 
 let calls = 0;
 
-const innermostCall = (): Call | undefined => runningCall() as Call | undefined;
+const innermostCall = (): Call | undefined => ambient().layerCall as Call | undefined;
 
 class UseWatcher implements Context {
   readonly kind: Context["kind"];
@@ -134,12 +130,10 @@ export class Ownership {
     const outerTrainable = inheritedTrainable.exchange(this.trainability.value);
     this.#call = call;
     this.origin.call ||= ++calls;
-    setRunningCall(call);
     try {
-      if (context instanceof UseWatcher) return requireSynchronous(forward(), "forward");
-      return withInterpreter(new UseWatcher(context), "forward", forward);
+      const interpreter = context instanceof UseWatcher ? context : new UseWatcher(context);
+      return requireSynchronous(withAmbient({ interpreter, layerCall: call }, forward), "forward");
     } finally {
-      setRunningCall(call.outer);
       inheritedTraining.exchange(outerTraining);
       inheritedTrainable.exchange(outerTrainable);
       this.#sort();

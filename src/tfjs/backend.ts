@@ -1,5 +1,6 @@
 // The backend as TensorFlow.js sees it: it holds the data of tensors, and runs kernels on them.
 
+import { ambient } from "../core/ambient.ts";
 import { NO_BYTES } from "../core/bytes.ts";
 import { withInterpreter } from "../core/dispatch.ts";
 import { viewOf } from "../core/elements.ts";
@@ -8,7 +9,7 @@ import { fromElements } from "../core/literal.ts";
 import { disposing } from "../core/scope.ts";
 import { elementCount, type Shape, showShape } from "../core/shape.ts";
 import { Tensor } from "../core/tensor.ts";
-import { ambient, NO_CHOICES, unplaced } from "../devices/ambient.ts";
+import { unplaced } from "../devices/choices.ts";
 import { hostBackend, immediate } from "../devices/immediate.ts";
 import { DataStore, TfjsData } from "./data.ts";
 import { as, type TfjsKernel } from "./kernel.ts";
@@ -27,7 +28,7 @@ type Infos =
 export function onItsOwn<T>(run: () => T): T {
   const root = immediate();
   const onRoot = (): T => withInterpreter(root, "TensorFlow.js", () => disposing(run));
-  return root.defaultContext.isPlain && ambient() === NO_CHOICES ? onRoot() : unplaced(onRoot, root.defaultContext);
+  return root.defaultContext.isPlain && !ambient().choices ? onRoot() : unplaced(onRoot, root.defaultContext);
 }
 
 /** TensorFlow.js disposes its tensors, so on `wasm` they can stay where kernels reach them. */

@@ -7,7 +7,7 @@ import { INEXACT } from "../core/dtype.ts";
 import type { Attrs, Op } from "../core/op.ts";
 import { runTask } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
-import { unplaced } from "../devices/ambient.ts";
+import { unplaced } from "../devices/choices.ts";
 import { immediate } from "../devices/immediate.ts";
 import { LocalDevice } from "../devices/local-device.ts";
 

@@ -1,5 +1,6 @@
 // `tf.function`: traces a JavaScript function into a graph once for each kind of arguments, and then calls the graph.
 
+import { withAmbient } from "../core/ambient.ts";
 import { describe } from "../core/describe.ts";
 import { currentInterpreter, requireSynchronous } from "../core/dispatch.ts";
 import { failedPrecondition, invalidArgument, locate, locating } from "../core/errors.ts";
@@ -16,7 +17,6 @@ import { checkSpecs, ExpectedTensor, matchArguments, type NestedSpecs } from "./
 import { Snapshot } from "./snapshot.ts";
 import { requireNoHiddenResults, Structure } from "./structure.ts";
 import { GraphTracer, type Trace } from "./tracer.ts";
-import { forbiddingNewVariables } from "./variable.ts";
 
 const MOST_TRACES = 256;
 /** For one list of objects, whose properties may switch between a few values, as for training and testing. */
@@ -96,7 +96,7 @@ export class FunctionTraces {
     // Other settings may call for new variables, such as the slots of a layer that was thawed.
     const isRepeat = this.latestConditions?.hold();
     const [concrete, conditions] = Conditions.of(() =>
-      isRepeat ? forbiddingNewVariables(this.name, () => this.trace(args)) : this.trace(args),
+      isRepeat ? withAmbient({ retracing: this.name }, () => this.trace(args)) : this.trace(args),
     );
     this.latestConditions = conditions;
     // The state that counts is the later one, in which layers have their variables.

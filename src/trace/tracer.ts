@@ -1,7 +1,8 @@
-// The tracing context: it turns op calls into the nodes of a graph.
+// The tracing interpreter: it turns op calls into the nodes of a graph.
 
+import { ambient, withAmbient } from "../core/ambient.ts";
 import { getOrCreate } from "../core/arrays.ts";
-import { type Interpreter, rootInterpreter, withInterpreter } from "../core/dispatch.ts";
+import { type Interpreter, requireSynchronous, rootInterpreter, withInterpreter } from "../core/dispatch.ts";
 import { type DType, holdsObjects, INDICES } from "../core/dtype.ts";
 import { readNumbers } from "../core/elements.ts";
 import { failedPrecondition, invalidArgument, locate, resourceExhausted } from "../core/errors.ts";
@@ -14,15 +15,13 @@ import {
   reachedFrom,
   runsGraphs,
 } from "../core/graph.ts";
-import { currentLimits } from "../core/limits.ts";
 import { fromElements } from "../core/literal.ts";
 import { type Attrs, getOp, type Op, type Operand, type TensorType } from "../core/op.ts";
-import { untracked } from "../core/scope.ts";
 import { elementCount, isFullyKnown, isKnown, type Shape, unknownShape } from "../core/shape.ts";
 import { resolveCall } from "../core/signature.ts";
 import { Tensor, type Tracer, upcomingTensorId } from "../core/tensor.ts";
 import { UniqueNames } from "../core/unique-names.ts";
-import { unplaced } from "../devices/ambient.ts";
+import { unplaced } from "../devices/choices.ts";
 import { NOT_KNOWN_YET } from "../runtime/define-op.ts";
 import { lastingTypeOf } from "../runtime/resource.ts";
 import { foldOp } from "./fold.ts";
@@ -33,8 +32,6 @@ const MOST_FOLDED_ELEMENTS = 256;
 
 /** Functions, branches and loops that are traced within each other. It leaves room on the stack to run them too. */
 const MOST_NESTED_TRACES = 100;
-
-let openTraces = 0;
 
 /** What is known of the elements of symbolic tensors that hold sizes. */
 const partialValues = new WeakMap<Edge, readonly number[]>();
@@ -121,27 +118,27 @@ export class GraphTracer implements Interpreter, Tracer {
 
   /** Traces the ops that `build` calls. It gives the results. */
   trace(build: () => readonly Tensor[]): Trace {
-    if (openTraces >= MOST_NESTED_TRACES) {
+    const { traceDepth = 0 } = ambient();
+    if (traceDepth >= MOST_NESTED_TRACES) {
       throw resourceExhausted(
         `functions, branches and loops nest over ${MOST_NESTED_TRACES} deep. A traced function cannot call itself.`,
       );
     }
-    openTraces++;
     try {
-      const results = untracked(() => withInterpreter(this, this.name, build)).map((result) => this.edgeOf(result));
+      const built = withAmbient({ interpreter: this, scope: undefined, traceDepth: traceDepth + 1 }, build);
+      const results = requireSynchronous(built, this.name).map((result) => this.edgeOf(result));
       return {
         graph: new OpGraph(this.name, this.parameters, this.nodes, results),
         captures: [...this.captures.values()],
       };
     } finally {
-      openTraces--;
       this.isOpen = false;
     }
   }
 
   execute(op: Op, inputs: readonly Tensor[], given: Attrs, name = op.name): Tensor[] {
     try {
-      currentLimits()?.requireTime();
+      ambient().limits?.requireTime();
       const attrs = resolveCall(op, inputs, given);
       const { expand } = op;
       if (expand) return withInterpreter(this, op.name, () => expand(inputs, attrs));

@@ -1,15 +1,16 @@
 // Creating variables, which is not an op: it happens at once, even while a function is traced.
 
+import { ambient, withAmbient } from "../core/ambient.ts";
 import { type TensorLike, toTensor } from "../core/convert.ts";
 import { NO_ATTRS, rootInterpreter, withInterpreter } from "../core/dispatch.ts";
 import { checkDType, type DType, isDifferentiable } from "../core/dtype.ts";
 import { failedPrecondition, invalidArgument, locating } from "../core/errors.ts";
 import { getOp } from "../core/op.ts";
 import { checkNoSurplus, checkOptions } from "../core/options.ts";
-import { type Origin, outsideCalls, runningCall } from "../core/origin.ts";
+import type { Origin } from "../core/origin.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { Variable } from "../core/variable.ts";
-import { ambient, unplaced } from "../devices/ambient.ts";
+import { currentChoices, unplaced } from "../devices/choices.ts";
 import { getContext } from "../devices/immediate.ts";
 import { chooseDevice, placementOf } from "../devices/placement.ts";
 import { newVariableOn } from "../devices/variables.ts";
@@ -24,26 +25,14 @@ export interface VariableOptions {
   trainable?: boolean;
 }
 
-/** The function that is being traced for a second or later time, if any. */
-let retracing: string | undefined;
-
-export function forbiddingNewVariables<T>(functionName: string, run: () => T): T {
-  const outer = retracing;
-  retracing = functionName;
-  try {
-    return run();
-  } finally {
-    retracing = outer;
-  }
-}
-
 function initialValue(initial: TensorLike | (() => TensorLike), dtype: DType | undefined): Tensor {
   const compute = (): Tensor => toTensor(typeof initial === "function" ? initial() : initial, dtype);
   // A function runs on the CPU, so that every device, and each component of a parallel one, starts from the same values.
+  // No layer comes to own what it makes or uses.
   const value = withInterpreter(
     rootInterpreter(),
     "variable",
-    typeof initial === "function" ? () => outsideCalls(() => unplaced(compute)) : compute,
+    typeof initial === "function" ? () => withAmbient({ layerCall: undefined }, () => unplaced(compute)) : compute,
   );
   if (dtype && value.dtype !== dtype)
     throw invalidArgument(`the initial value is ${value.dtype}, but dtype is ${dtype}.`);
@@ -53,7 +42,7 @@ function initialValue(initial: TensorLike | (() => TensorLike), dtype: DType | u
 /** The variable goes where an op on its initial value would run. */
 function newHandle(value: Tensor, name: string, trainable: boolean): Tensor {
   const call = { op: getOp("Identity"), inputs: [value], attrs: NO_ATTRS };
-  const device = chooseDevice(call, placementOf(ambient(), getContext()));
+  const device = chooseDevice(call, placementOf(currentChoices(), getContext()));
   return newVariableOn(device, value, name, trainable);
 }
 
@@ -75,6 +64,7 @@ export function variableFrom(
 ): Variable {
   const { name = "Variable", dtype, trainable } = checkOptions("variable", options, ["name", "dtype", "trainable"]);
   return locating("variable", () => {
+    const { retracing, layerCall } = ambient();
     if (retracing !== undefined) {
       throw failedPrecondition(
         `"${name}" was created while ${retracing} was traced again. Only a function's first trace may create variables.`,
@@ -83,7 +73,7 @@ export function variableFrom(
     const value = initialValue(initial, dtype && checkDType(dtype));
     const isTrainable = trainable ?? isDifferentiable(value.dtype);
     const made = new Variable(newHandle(value, name, isTrainable), name, value.dtype, isTrainable, origin);
-    runningCall()?.note(made);
+    layerCall?.note(made);
     return made;
   });
 }

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as tf from "millrace";
 import { mapInBuckets } from "../../src/collectives/buckets.ts";
-import { runTask } from "../../src/core/task.ts";
+import { runTask, Strand } from "../../src/core/task.ts";
 import { together } from "../../src/devices/optional/together.ts";
 import { local, rejects, throws } from "./support.ts";
 
@@ -205,7 +205,7 @@ test("every component is started before any is waited for", () => {
     };
     return [];
   }
-  runTask(together(["a", "b", "c"].map(task)));
+  runTask(together(["a", "b", "c"].map((name) => new Strand(task(name)))));
   assert.deepEqual(events, ["start a", "start b", "run c", "join a", "join b"]);
 });
 

@@ -11,7 +11,7 @@ import { fromPartialShape, type PartialShape, type Shape, toPartialShape } from 
 import { dtypesOf, resolveCall } from "../../core/signature.ts";
 import { atOnce, type Task } from "../../core/task.ts";
 import { Tensor } from "../../core/tensor.ts";
-import { unplaced } from "../ambient.ts";
+import { unplaced } from "../choices.ts";
 import type { Context } from "../context.ts";
 import type { Device, OpCall } from "../device.ts";
 import { getContext } from "../immediate.ts";

@@ -1,7 +1,7 @@
 // A custom device over several others. Each of its tensors has a component on each, and an op runs on all at once.
 
 import { CollectiveGroup } from "../../collectives/group.ts";
-import { asComponent, currentComponent } from "../../collectives/meeting.ts";
+import { ambient, ambientWith } from "../../core/ambient.ts";
 import { type TensorLike, toTensor } from "../../core/convert.ts";
 import { describe } from "../../core/describe.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
@@ -11,11 +11,11 @@ import { ForeignTensor, type ForeignValue } from "../../core/foreign-tensor.ts";
 import { fromElements } from "../../core/literal.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { relaxShapes, type Shape, showShape } from "../../core/shape.ts";
-import { atOnce, type Task } from "../../core/task.ts";
+import { atOnce, Strand, type Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Turns } from "../../core/turns.ts";
-import { unplaced } from "../ambient.ts";
 import { withDevice } from "../api.ts";
+import { unplaced } from "../choices.ts";
 import type { Context } from "../context.ts";
 import type { Device, OpCall } from "../device.ts";
 import { Executor } from "../executor.ts";
@@ -132,12 +132,12 @@ class SpreadDevice implements Device {
   }
 
   private onEach(callFor: (at: number) => OpCall, isCopy: boolean): Task<Tensor[][]> {
-    const { agenda, rank } = currentComponent() ?? { agenda: new Map(), rank: "" };
-    const tasks = this.specs.map((requested, at) => {
+    const { agenda, rank } = ambient().component ?? { agenda: new Map(), rank: "" };
+    const strands = this.specs.map((requested, at) => {
       const task = runPlaced(callFor(at), { context: this.context, requested, policy: "silent", isCopy });
-      return asComponent({ agenda, rank: `${rank}/${at}`, turns: this.turns }, task);
+      return new Strand(task, ambientWith({ component: { agenda, rank: `${rank}/${at}`, turns: this.turns } }));
     });
-    return together(tasks, this.turns);
+    return together(strands, this.turns);
   }
 
   /** Takes over the components. */

@@ -2,16 +2,14 @@
 // once, each on its own device's thread. Tasks that wait for each other just sit a round out, so nothing can hang.
 
 import { cancelled, failedPrecondition, hasCode } from "../../core/errors.ts";
-import { type Running, type Step, type Task, waitForTurn } from "../../core/task.ts";
+import { type Running, type Step, type Strand, type Task, waitForTurn } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Turns } from "../../core/turns.ts";
 
 interface Lane {
-  readonly task: Task<Tensor[]>;
+  readonly strand: Strand<Tensor[]>;
   /** Absent once the task has ended. */
   step?: Step;
-  /** To be thrown into the task. */
-  failure?: { readonly error: unknown };
   results?: Tensor[];
 }
 
@@ -21,7 +19,7 @@ function attempt<T>(lane: Lane, use: (step: Step) => T): T | undefined {
   try {
     return lane.step && use(lane.step);
   } catch (error) {
-    lane.failure = { error };
+    lane.strand.fail(error);
     return undefined;
   }
 }
@@ -31,7 +29,8 @@ function launch(lanes: readonly Lane[], kept: number): Running {
   const started = lanes.map((lane, at) =>
     at < lanes.length - kept ? attempt(lane, (one) => one.start?.()) : undefined,
   );
-  for (const [at, lane] of lanes.entries()) if (!started[at] && !lane.failure) attempt(lane, (step) => step.run());
+  for (const [at, lane] of lanes.entries())
+    if (!started[at] && !lane.strand.hasFailed) attempt(lane, (step) => step.run());
   return {
     finish() {
       for (const running of started) running?.finish();
@@ -44,9 +43,7 @@ function launch(lanes: readonly Lane[], kept: number): Running {
 
 function jointStep(lanes: readonly Lane[], turns: Turns): Step {
   const runAsync = (lane: Lane, signal: AbortSignal | undefined): Promise<void> | undefined =>
-    lane.step?.runAsync(signal).catch((error) => {
-      lane.failure = { error };
-    });
+    lane.step?.runAsync(signal).catch((error) => lane.strand.fail(error));
   return {
     turns: lanes.every(({ step }) => step?.turns) ? turns : undefined,
     run: () => launch(lanes, 1).finish(),
@@ -69,11 +66,9 @@ function stalledStep(lanes: readonly Lane[]): Step {
 }
 
 function advance(lane: Lane, errors: unknown[]): void {
-  const { task, failure } = lane;
   lane.step = undefined;
-  lane.failure = undefined;
   try {
-    const state = failure ? task.throw(failure.error) : task.next();
+    const state = lane.strand.resume();
     if (state.done) lane.results = state.value;
     else lane.step = state.value;
   } catch (error) {
@@ -85,13 +80,13 @@ function advance(lane: Lane, errors: unknown[]): void {
  * A task that fails cancels the others. Once all have ended, the first error that is not a cancellation is thrown.
  * @param turns Concurrent calls take these, since two that each held some of the devices' own would wait for each other.
  */
-export function* together(tasks: readonly Task<Tensor[]>[], turns: Turns): Task<Tensor[][]> {
-  const lanes = tasks.map((task): Lane => ({ task }));
+export function* together(strands: readonly Strand<Tensor[]>[], turns: Turns): Task<Tensor[][]> {
+  const lanes = strands.map((strand): Lane => ({ strand }));
   const errors: unknown[] = [];
   for (const lane of lanes) advance(lane, errors);
   for (let live = lanes.filter(({ step }) => step); live.length > 0; live = live.filter(({ step }) => step)) {
     if (errors.length > 0) {
-      for (const lane of live) lane.failure = { error: cancelled("another component failed.") };
+      for (const lane of live) lane.strand.fail(cancelled("another component failed."));
       for (const lane of live) advance(lane, errors);
       continue;
     }

@@ -7,7 +7,7 @@ import { noteOutsideMemory } from "../../core/outside-memory.ts";
 import { elementCount, isFullyKnown, type Shape } from "../../core/shape.ts";
 import { atOnce, type Task, waitFor } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { unplaced } from "../../devices/ambient.ts";
+import { unplaced } from "../../devices/choices.ts";
 import type { TensorProto } from "../../proto/tensor_pb.ts";
 import { tensorFromProto } from "../../proto/tensors.ts";
 import { Failure } from "./failure.ts";

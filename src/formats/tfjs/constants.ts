@@ -5,7 +5,7 @@ import { call, currentInterpreter } from "../../core/dispatch.ts";
 import { dataLoss } from "../../core/errors.ts";
 import { getOp } from "../../core/op.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { unplaced } from "../../devices/ambient.ts";
+import { unplaced } from "../../devices/choices.ts";
 import { importConstant } from "../../graphdef/import/constant.ts";
 import type { NodeHandler } from "../../graphdef/import/values.ts";
 import type { GraphProto, NodeProto } from "../../proto/graph_pb.ts";

@@ -3,7 +3,7 @@
 
 import { currentInterpreter } from "../../core/dispatch.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { unplaced } from "../../devices/ambient.ts";
+import { unplaced } from "../../devices/choices.ts";
 import type { GraphProto, NodeProto } from "../../proto/graph_pb.ts";
 import { ANONYMOUS_NAME, Namespace } from "../../runtime/namespace.ts";
 import { textAttr } from "./attrs.ts";

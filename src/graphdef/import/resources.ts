@@ -7,7 +7,7 @@ import type { Attrs, Op } from "../../core/op.ts";
 import { untracked } from "../../core/scope.ts";
 import { runTask } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { unplaced } from "../../devices/ambient.ts";
+import { unplaced } from "../../devices/choices.ts";
 import { getContext } from "../../devices/immediate.ts";
 import type { NodeProto } from "../../proto/graph_pb.ts";
 import { type Resource, resourceOf } from "../../runtime/resource.ts";

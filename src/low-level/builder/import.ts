@@ -10,7 +10,7 @@ import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { scope } from "../../core/scope.ts";
 import type { Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { unplaced } from "../../devices/ambient.ts";
+import { unplaced } from "../../devices/choices.ts";
 import type { GraphFunction } from "../../devices/graph-functions.ts";
 import { getContext } from "../../devices/immediate.ts";
 import { functionNameOf, functionsIn, textAttr } from "../../graphdef/import/attrs.ts";

@@ -9,7 +9,7 @@ import type { OpNode } from "../../core/graph.ts";
 import { type Attrs, getOp, type Op } from "../../core/op.ts";
 import { resolveCall } from "../../core/signature.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { ambient } from "../../devices/ambient.ts";
+import { currentChoices } from "../../devices/choices.ts";
 import { type DeviceSpec, mergeSpecs, showSpec } from "../../devices/names.ts";
 import { adaptControlFlow } from "../../graphdef/export/control-flow.ts";
 import type { StateOrder } from "../../graphdef/export/function-def.ts";
@@ -78,7 +78,7 @@ export class Builder implements Interpreter {
       const call = { op, attrs: this.resolve(op, inputs, given) };
       const { def, shadows } = this.describe(name, call, inputs);
       const node = store.add(def, call);
-      def.device = showSpec(mergeSpecs(ambient().device ?? {}, scope.device));
+      def.device = showSpec(mergeSpecs(currentChoices().device ?? {}, scope.device));
       const waits = scope.order?.add(name, op.stateUse(call.attrs)) ?? [];
       def.input.push(...new Set([...scope.controls.map((control) => `^${control}`), ...waits]));
       const outputs = op.name.startsWith(PLACEHOLDER.name) ? [store.inference.ofPlaceholder(def)] : shadows;

@@ -1,6 +1,7 @@
 // TensorFlow 1's tensor arrays: resources whose elements are written once. The float scalar `flow` carries no data; it
 // links the ops, so that the gradient of a read, which is a write to a second array, comes before that of the write.
 
+import { ambient, withAmbient } from "../../core/ambient.ts";
 import { range } from "../../core/arrays.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtype.ts";
@@ -74,7 +75,7 @@ class ArrayResource extends Resource {
     throw invalidArgument(`element ${index} was never written, and its shape ${showShape(shape)} is not fully known.`);
   }
 
-  *write(indices: readonly number[], values: readonly Tensor[], context: Runner): Task<Tensor[]> {
+  *write(indices: readonly number[], values: readonly Tensor[], runner: Runner): Task<Tensor[]> {
     for (const [at, index] of indices.entries()) {
       if (this.settings.dynamic_size) this.length = checkLength("the size", Math.max(this.length, index + 1));
       this.checkIndex(index);
@@ -85,7 +86,7 @@ class ArrayResource extends Resource {
       if (this.settings.identical_element_shapes) this.shape = shape;
       const earlier = this.slots.get(index);
       if (earlier && !this.forward) throw invalidArgument(`element ${index} has already been written.`);
-      const value = earlier?.value ? yield* sumOf(earlier.value, values[at], context) : values[at];
+      const value = earlier?.value ? yield* sumOf(earlier.value, values[at], runner) : values[at];
       this.slots.set(index, { shape, value });
     }
     return [newFlow()];
@@ -109,26 +110,25 @@ class ArrayResource extends Resource {
 const newFlow = (): Tensor => newZeros("float32", []);
 
 let passCount = 0;
-let passDepth = 0;
 
 /** Runs one differentiation, with those that it starts. Each has gradient arrays of its own. */
 export function asGradientPass<T>(run: () => T): T {
-  if (passDepth++ === 0) passCount++;
-  try {
-    return run();
-  } finally {
-    passDepth--;
-  }
+  return ambient().gradientPass ? run() : withAmbient({ gradientPass: ++passCount }, run);
+}
+
+/** The handle and the flow of the array of gradients that belongs to the running differentiation. */
+function gradientArrayOf(handle: Tensor, flow: Tensor): Tensor[] {
+  return dispatch("TensorArrayGradV3", [handle, flow], { source: `gradients_${ambient().gradientPass ?? passCount}` });
 }
 
 /** The gradient of the flow into a read: that of a write to the array of gradients. */
 function writeGradient(op: string, handle: Tensor, flow: Tensor, operands: readonly Tensor[]): { flow_in: Tensor } {
-  const [gradients, ready] = dispatch("TensorArrayGradV3", [handle, flow], { source: `gradients_${passCount}` });
+  const [gradients, ready] = gradientArrayOf(handle, flow);
   return { flow_in: call(op, [gradients, ...operands, ready]) };
 }
 
 function readGradient(op: string, handle: Tensor, flow: Tensor, operands: readonly Tensor[], value: Tensor): Tensor {
-  const [gradients, ready] = dispatch("TensorArrayGradV3", [handle, flow], { source: `gradients_${passCount}` });
+  const [gradients, ready] = gradientArrayOf(handle, flow);
   return reshapeLike(call(op, [gradients, ...operands, ready], { dtype: value.dtype }), value);
 }
 
@@ -239,8 +239,8 @@ const writing = {
 defineOp("TensorArrayWriteV3", {
   ...writing,
   inputs: { handle: "resource", index: "int32", value: "T", flow_in: "float32" },
-  task: ({ handle, index, value }, { T }, context) =>
-    ArrayResource.in(handle, T).write([scalarIn("index", index)], [heldByVariant(value)], context),
+  task: ({ handle, index, value }, { T }, runner) =>
+    ArrayResource.in(handle, T).write([scalarIn("index", index)], [heldByVariant(value)], runner),
   grad: (dy, { handle, index, value }) => ({
     value: () => readGradient("TensorArrayReadV3", handle, dy, [index], value),
     flow_in: dy,
@@ -250,9 +250,9 @@ defineOp("TensorArrayWriteV3", {
 defineOp("TensorArrayScatterV3", {
   ...writing,
   inputs: { handle: "resource", indices: "int32", value: "T", flow_in: "float32" },
-  task: ({ handle, indices, value }, { T }, context) => {
+  task: ({ handle, indices, value }, { T }, runner) => {
     const places = vectorIn("indices", indices);
-    return ArrayResource.in(handle, T).write(places, rowsOf(value, places), context);
+    return ArrayResource.in(handle, T).write(places, rowsOf(value, places), runner);
   },
   grad: (dy, { handle, indices, value }) => ({
     value: () => readGradient("TensorArrayGatherV3", handle, dy, [indices], value),
@@ -263,12 +263,12 @@ defineOp("TensorArrayScatterV3", {
 defineOp("TensorArraySplitV3", {
   ...writing,
   inputs: { handle: "resource", value: "T", lengths: "int64", flow_in: "float32" },
-  task: ({ handle, value, lengths }, { T }, context) => {
+  task: ({ handle, value, lengths }, { T }, runner) => {
     const [array, pieces] = [ArrayResource.in(handle, T), splitRows(value, vectorIn("lengths", lengths))];
     if (pieces.length !== array.length && !array.settings.dynamic_size) {
       throw invalidArgument(`there are ${pieces.length} lengths for a tensor array of ${array.length} elements.`);
     }
-    return array.write(range(0, pieces.length), pieces, context);
+    return array.write(range(0, pieces.length), pieces, runner);
   },
   grad: (dy, { handle, value }) => ({
     value: () => readGradient("TensorArrayConcatV3", handle, dy, [], value),

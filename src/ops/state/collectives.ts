@@ -1,7 +1,8 @@
 // Ops that several members of a group call together, and those that enter and leave a parallel device.
 
-import { type Attendance, currentComponent, meet } from "../../collectives/meeting.ts";
+import { type Attendance, meet } from "../../collectives/meeting.ts";
 import { type Merge, type Transport, transportFor } from "../../collectives/transport.ts";
+import { ambient } from "../../core/ambient.ts";
 import { toIntegers } from "../../core/convert.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
 import { type DType, isFloat, isHalf } from "../../core/dtype.ts";
@@ -50,7 +51,7 @@ function attend(
   if (group_size !== transport.size) {
     throw invalidArgument(`group_size is ${group_size}, but the group has ${transport.size} ranks.`);
   }
-  if (currentComponent() || context.isRemote) {
+  if (ambient().component || context.isRemote) {
     throw unimplemented("a collective of processes cannot run on a parallel or remote device.");
   }
   return across(transport, instance_key === 0 ? terms : `${terms} (list or instance ${instance_key})`);

@@ -8,7 +8,7 @@ import { untracked } from "../../core/scope.ts";
 import { checkConcreteShape, type Shape } from "../../core/shape.ts";
 import { type Task, waitFor } from "../../core/task.ts";
 import type { Home, Tensor } from "../../core/tensor.ts";
-import { unplaced } from "../../devices/ambient.ts";
+import { unplaced } from "../../devices/choices.ts";
 import { tensorBytes } from "../../runtime/host.ts";
 import { blaming, warningOnFailure } from "../faults.ts";
 import type { DeviceTensor } from "./kernels.ts";

@@ -9,7 +9,7 @@ import { invalidArgument, locate } from "../../core/errors.ts";
 import { checkArray, checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { requireNotStopped } from "../../devices/ambient.ts";
+import { requireNotStopped } from "../../devices/choices.ts";
 import { Structure } from "../structure.ts";
 import type { Callback } from "../tracer.ts";
 import { type BranchingOp, buildBranching, buildWhile, checkLoopDTypes } from "./build.ts";

@@ -8,6 +8,7 @@
 import { isTrainableHandle } from "../../autodiff/recorder.ts";
 import { checkInputGradients, gradientOf } from "../../autodiff/registry.ts";
 import { zeroGradientFor } from "../../autodiff/zeros.ts";
+import { ambient, withAmbient } from "../../core/ambient.ts";
 import { spreadOver } from "../../core/arrays.ts";
 import { type TensorLike, toTensor } from "../../core/convert.ts";
 import { describe } from "../../core/describe.ts";
@@ -35,18 +36,17 @@ interface Closure {
 
 const isInexact = ({ dtype }: Tensor): boolean => INEXACT.includes(dtype);
 
-let nestedTraces = 0;
-
 /** Traces the gradient now, to learn which tensors it uses. A failure is reported only if the gradient is asked for. */
 function traceClosure(results: readonly Tensor[], backward: (dys: readonly Tensor[]) => Gradients): Closure {
+  const { gradientTraceDepth = 0 } = ambient();
   try {
-    if (nestedTraces++ >= MOST_NESTED_TRACES) {
+    if (gradientTraceDepth >= MOST_NESTED_TRACES) {
       throw unimplemented(`traced custom gradients that call each other go to order ${MOST_NESTED_TRACES} only.`);
     }
     let given: Gradients = [];
     const types = results.map((result) => result.type);
     const { graph, captures } = traceCallback("custom_gradient", types, (dys) => {
-      given = backward(dys);
+      given = withAmbient({ gradientTraceDepth: gradientTraceDepth + 1 }, () => backward(dys));
       return given.filter((gradient) => gradient !== null);
     });
     const run = (dys: readonly Tensor[], kept: readonly Tensor[]): Gradients =>
@@ -57,8 +57,6 @@ function traceClosure(results: readonly Tensor[], backward: (dys: readonly Tenso
       throw error;
     };
     return { kept: [], run };
-  } finally {
-    nestedTraces--;
   }
 }
 

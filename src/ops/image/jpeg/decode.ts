@@ -3,7 +3,7 @@
 
 import { getOrCreate, times } from "../../../core/arrays.ts";
 import { invalidArgument } from "../../../core/errors.ts";
-import { requireNotStopped } from "../../../devices/ambient.ts";
+import { requireNotStopped } from "../../../devices/choices.ts";
 import { BlockDecoder, PADDING_BYTES } from "./blocks.ts";
 import { BLOCK_SIDE, BLOCK_SIZE, type Frame, readFrame, requireDecodable, unitsDown } from "./frame.ts";
 import { type HuffmanTable, readHuffmanTables, typicalTable } from "./huffman.ts";

@@ -1,9 +1,9 @@
-// What the callbacks around a call have chosen for it. None of this is a layer of dispatch, so it combines with tapes and
-// tracers in any order: only the immediate context reads it.
+// What the callbacks around a call have chosen for it. None of this is an interpreter, so it combines with tapes and
+// tracers in any order: only the immediate interpreter reads it.
 
+import { ambient, withAmbient } from "../core/ambient.ts";
 import { describe } from "../core/describe.ts";
 import { invalidArgument } from "../core/errors.ts";
-import { currentLimits } from "../core/limits.ts";
 import { checkCallback } from "../core/options.ts";
 import { throwIfAborted } from "../core/task.ts";
 import type { Context } from "./context.ts";
@@ -22,7 +22,7 @@ export function checkPolicy(caller: string, policy: PlacementPolicy | undefined)
 }
 
 /** @internal Where something is left out, the context's own setting holds. */
-export interface Ambient {
+export interface Choices {
   readonly context?: Context;
   /** Null leaves ops unplaced. */
   readonly device?: DeviceSpec | null;
@@ -37,44 +37,44 @@ export interface Ambient {
 }
 
 /** @internal */
-export const NO_CHOICES: Ambient = {};
+declare module "../core/ambient.ts" {
+  interface Ambient {
+    readonly choices?: Choices;
+  }
+}
 
-let current = NO_CHOICES;
+const NO_CHOICES: Choices = {};
 
 /** @internal */
-export const ambient = (): Ambient => current;
+export const currentChoices = (): Choices => ambient().choices ?? NO_CHOICES;
 
 /** @internal Throws if the run that is under way has been cancelled, or is out of time. */
 export function requireNotStopped(): void {
-  throwIfAborted(current.signal);
-  currentLimits()?.requireTime();
+  throwIfAborted(currentChoices().signal);
+  ambient().limits?.requireTime();
 }
 
 /** @internal What ends the waiting of a call that starts now. */
-export const signalOfCall = (): AbortSignal | undefined =>
-  currentLimits()?.withDeadline(current.signal) ?? current.signal;
+export function signalOfCall(): AbortSignal | undefined {
+  const { signal } = currentChoices();
+  return ambient().limits?.withDeadline(signal) ?? signal;
+}
 
 /**
  * @internal Runs a callback with these choices in place of all others. It may return the promise of a call that it has
  * started, but not be async itself, since the choices would be gone after its first await.
  */
-export function withAmbient<T>(choices: Ambient, caller: string, run: () => T): T {
+export function withChoices<T>(choices: Choices, caller: string, run: () => T): T {
   checkCallback(caller, run);
   if (run.constructor.name === "AsyncFunction") {
     throw invalidArgument(
       `${caller}: the callback must not be async. Return the call's promise, and await that outside.`,
     );
   }
-  const outer = current;
-  current = choices;
-  try {
-    return run();
-  } finally {
-    current = outer;
-  }
+  return withAmbient({ choices }, run);
 }
 
 /** @internal Runs the runtime's own ops, or a device's: at once, and on the CPU unless their inputs are elsewhere. */
-export function unplaced<T>(run: () => T, context = current.context): T {
-  return withAmbient({ context, device: null, policy: "silent", executor: null, prefersCpu: true }, "a device", run);
+export function unplaced<T>(run: () => T, context = currentChoices().context): T {
+  return withAmbient({ choices: { context, device: null, policy: "silent", executor: null, prefersCpu: true } }, run);
 }
