@@ -2,14 +2,13 @@
 
 import { product } from "../core/arrays.ts";
 import { type TensorLike, toIntegers, toTensor } from "../core/convert.ts";
-import { describe } from "../core/describe.ts";
 import { call, dispatch } from "../core/dispatch.ts";
 import { checkDType, type DType } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { checkNoSurplus, checkOptions } from "../core/options.ts";
+import { check, is } from "../core/rules.ts";
 import { checkConcreteShape, type Shape, showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
-import { checkNumbers } from "./checks.ts";
 
 /** Gives the first value of a variable. */
 export type Initializer = (shape: Shape, dtype: DType) => Tensor;
@@ -44,7 +43,7 @@ export const ones: () => Initializer = maker("ones", () => constant(1));
 /** Spread evenly over [-limit, limit). */
 export function uniform(limit = 0.05, ...surplus: []): Initializer {
   checkNoSurplus("uniform", surplus);
-  checkNumbers("uniform", "a number from 0 up", { limit });
+  check("uniform: limit", limit, is.number({ least: 0 }));
   return (shape, dtype) =>
     sample("RandomUniform", shape, dtype)
       .mul(2 * limit)
@@ -54,14 +53,14 @@ export function uniform(limit = 0.05, ...surplus: []): Initializer {
 /** Normally distributed around 0. */
 export function normal(stddev = 0.05, ...surplus: []): Initializer {
   checkNoSurplus("normal", surplus);
-  checkNumbers("normal", "a number from 0 up", { stddev });
+  check("normal: stddev", stddev, is.number({ least: 0 }));
   return (shape, dtype) => sample("RandomStandardNormal", shape, dtype).mul(stddev);
 }
 
 /** Like `normal`, but numbers two or more standard deviations from 0 are drawn again. */
 export function truncatedNormal(stddev = 0.05, ...surplus: []): Initializer {
   checkNoSurplus("truncatedNormal", surplus);
-  checkNumbers("truncatedNormal", "a number from 0 up", { stddev });
+  check("truncatedNormal: stddev", stddev, is.number({ least: 0 }));
   return (shape, dtype) => sample("TruncatedNormal", shape, dtype).mul(stddev);
 }
 
@@ -87,23 +86,21 @@ const DISTRIBUTIONS = {
   uniform: (stddev: number) => uniform(Math.sqrt(3) * stddev),
 };
 
-function choose<T>(name: string, choices: Record<string, T>, key: string): T {
-  if (Object.hasOwn(choices, key)) return choices[key];
-  const known = Object.keys(choices).join(", ");
-  throw invalidArgument(`varianceScaling: ${name} must be one of ${known}, but got ${describe(key)}.`);
-}
+const VARIANCE_SCALING_OPTIONS = {
+  scale: is.number({ above: 0 }),
+  mode: is.oneOf(Object.keys(FANS)),
+  distribution: is.oneOf(Object.keys(DISTRIBUTIONS)),
+};
 
 /** Has the variance `scale / fan`, for a variable of shape [...window, inputs, outputs]. */
 export function varianceScaling(options: VarianceScalingOptions = {}, ...surplus: []): Initializer {
   checkNoSurplus("varianceScaling", surplus);
-  checkOptions("varianceScaling", options, ["scale", "mode", "distribution"]);
+  checkOptions("varianceScaling", options, VARIANCE_SCALING_OPTIONS);
   const { scale = 1, mode = "fanIn", distribution = "truncatedNormal" } = options;
-  checkNumbers("varianceScaling", "a positive number", { scale });
-  const [fanOf, withStddev] = [choose("mode", FANS, mode), choose("distribution", DISTRIBUTIONS, distribution)];
   return (shape, dtype) => {
     const [inputs = 1, outputs = inputs] = checkConcreteShape(shape).slice(-2);
-    const fan = product(shape.slice(0, -2)) * fanOf(inputs, outputs);
-    return withStddev(Math.sqrt(scale / Math.max(fan, 1)))(shape, dtype);
+    const fan = product(shape.slice(0, -2)) * FANS[mode](inputs, outputs);
+    return DISTRIBUTIONS[distribution](Math.sqrt(scale / Math.max(fan, 1)))(shape, dtype);
   };
 }
 
@@ -126,7 +123,7 @@ export const heNormal: () => Initializer = maker("heNormal", () => varianceScali
 /** A random matrix with orthonormal rows or columns, times `gain`. All axes but the last count as rows. */
 export function orthogonal(gain = 1, ...surplus: []): Initializer {
   checkNoSurplus("orthogonal", surplus);
-  checkNumbers("orthogonal", "a positive number", { gain });
+  check("orthogonal: gain", gain, is.number({ above: 0 }));
   return (shape, dtype) => {
     if (checkConcreteShape(shape).length < 2)
       throw invalidArgument(`orthogonal: the rank must be 2 or more, but got ${showShape(shape)}.`);

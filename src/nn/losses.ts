@@ -6,6 +6,7 @@ import { isDifferentiable, isFloat } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
 import { checkNoOptions, checkNoSurplus, checkOptions } from "../core/options.ts";
+import { is } from "../core/rules.ts";
 import { showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import {
@@ -14,7 +15,7 @@ import {
   sparseSoftmaxCrossEntropyWithLogits,
 } from "../ops/api/nn.ts";
 import { requireSameShape } from "../ops/nn/support.ts";
-import { asLogits, checkNumber } from "./checks.ts";
+import { asLogits } from "./logits.ts";
 import { weightedMean } from "./sample-weights.ts";
 
 /** Labels are often stored as integers or booleans. A mean of integers would be rounded. */
@@ -66,6 +67,8 @@ export function meanAbsoluteError(
   return meanOf(caller, errorsOf(caller, labels, predictions).abs(), sampleWeight, surplus);
 }
 
+const HUBER_OPTIONS = { delta: is.number({ above: 0 }), sampleWeight: is.checkedInUse };
+
 /** Half the squared difference up to `delta`, which is 1 by default, and linear beyond. */
 export function huber(
   labels: TensorLike,
@@ -74,12 +77,12 @@ export function huber(
   ...surplus: []
 ): Tensor {
   const options = isPlainObject(weightOrOptions) ? weightOrOptions : { sampleWeight: weightOrOptions };
-  const { delta = 1, sampleWeight } = checkOptions("huber", options, ["delta", "sampleWeight"]);
+  const { delta = 1, sampleWeight } = checkOptions("huber", options, HUBER_OPTIONS);
   if (typeof weightOrOptions === "number") {
     throw invalidArgument(`huber: give a number by name, as { delta: ${weightOrOptions} }.`);
   }
   const size = errorsOf("huber", labels, predictions).abs();
-  const inner = size.minimum(checkNumber("huber", "a positive number", "delta", delta));
+  const inner = size.minimum(delta);
   return meanOf("huber", inner.mul(size.sub(inner.mul(0.5))), sampleWeight as TensorLike | undefined, surplus);
 }
 

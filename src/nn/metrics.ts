@@ -6,7 +6,7 @@ import { checkNoSurplus } from "../core/options.ts";
 import { showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { requireSameShape } from "../ops/nn/support.ts";
-import { asLogits } from "./checks.ts";
+import { asLogits } from "./logits.ts";
 
 function shareEqual(caller: string, labels: Tensor, predictions: Tensor): Tensor {
   requireSameShape(caller, labels, predictions);

@@ -5,6 +5,7 @@ import { toTensor } from "../core/convert.ts";
 import type { DType } from "../core/dtype.ts";
 import { invalidArgument, locate } from "../core/errors.ts";
 import { checkNoSurplus, checkOptions } from "../core/options.ts";
+import { is } from "../core/rules.ts";
 import { type Shape, shapesAgree, showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { newAssignment } from "../core/trainability.ts";
@@ -99,7 +100,7 @@ export abstract class Module {
     initializer: Initializer,
     options: NewVariableOptions = {},
   ): Variable {
-    const { dtype = "float32", trainable } = checkOptions("newVariable", options, ["dtype", "trainable"]);
+    const { dtype = "float32", trainable } = checkOptions("newVariable", options, NEW_VARIABLE_OPTIONS);
     const path = [...pathFromOutermost(this), name].join("/");
     const initialValue = (): Tensor => {
       const value = toTensor(initializer(shape, dtype), dtype);
@@ -122,6 +123,8 @@ export interface NewVariableOptions {
   trainable?: boolean;
 }
 
+const NEW_VARIABLE_OPTIONS = { dtype: is.dtype, trainable: is.flag };
+
 /** For `layer.call`. */
 export interface CallOptions {
   /**
@@ -131,13 +134,15 @@ export interface CallOptions {
   training?: boolean;
 }
 
+const CALL_OPTIONS = { training: is.flag };
+
 /** A module that computes. Subclasses write `forward`; everyone else uses `call`. */
 export abstract class Layer<Input = Tensor, Output = Tensor> extends Module {
   /** Applies the layer. The first call makes its variables, in sizes that suit the input. */
   call(input: Input, options: CallOptions = {}, ...surplus: []): Output {
     const { name } = this.constructor;
     checkNoSurplus(name, surplus);
-    const { training = inheritedTraining.get() } = checkOptions(name, options, ["training"]);
+    const { training = inheritedTraining.get() } = checkOptions(name, options, CALL_OPTIONS);
     const outer = outermost;
     outermost ??= this;
     try {

@@ -1,12 +1,12 @@
 // The activations that a layer can be given by name.
 
 import { toTensor } from "../../core/convert.ts";
-import { describe } from "../../core/describe.ts";
 import { call } from "../../core/dispatch.ts";
-import { invalidArgument, locating } from "../../core/errors.ts";
+import { locating } from "../../core/errors.ts";
+import { is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
 
-type ActivationFunction = (x: Tensor) => Tensor;
+export type ActivationFunction = (x: Tensor) => Tensor;
 
 function op(name: string): ActivationFunction {
   return (x) => call(name, [x]);
@@ -45,11 +45,14 @@ const BY_NAME: Readonly<Record<ActivationName, ActivationFunction>> = {
 /** What a layer applies to its result: a function, or the name of a common one. */
 export type Activation = ActivationName | ActivationFunction;
 
-export function toActivation(caller: string, activation: Activation = "linear"): ActivationFunction {
-  if (typeof activation === "function") return (x) => locating("the activation", () => toTensor(activation(x)));
-  if (Object.hasOwn(BY_NAME, activation)) return BY_NAME[activation];
-  const names = Object.keys(BY_NAME).join(", ");
-  throw invalidArgument(
-    `${caller}: activation must be a function or one of ${names}, but got ${describe(activation)}.`,
-  );
+const NAMES = is.oneOf(Object.keys(BY_NAME));
+
+export const ACTIVATION = is.satisfying(
+  `a function or ${NAMES.wanted()}`,
+  (value) => typeof value === "function" || NAMES.accepts(value),
+);
+
+export function toActivation(activation: Activation): ActivationFunction {
+  if (typeof activation !== "function") return BY_NAME[activation];
+  return (x) => locating("the activation", () => toTensor(activation(x)));
 }

@@ -1,19 +1,20 @@
 // Scaled dot-product attention with several heads.
 
 import { toTensor } from "../../core/convert.ts";
-import { describe } from "../../core/describe.ts";
 import { call } from "../../core/dispatch.ts";
 import { widenedHalf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { check, is } from "../../core/rules.ts";
 import { showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { dropout } from "../../ops/api/nn.ts";
 import { countTo, scalarLike, sizeOf } from "../../ops/gradient-support.ts";
-import { checkNumber, withChannels } from "../checks.ts";
 import { type CallOptions, Layer } from "../module.ts";
+import { orNull } from "../or-null.ts";
 import { defineProperty, fixProperties } from "../properties.ts";
+import { withChannels } from "./channels.ts";
 import { Dense } from "./linear.ts";
 
 /** For `MultiHeadAttention`. */
@@ -26,6 +27,8 @@ export interface AttentionOptions {
   useBias?: boolean;
 }
 
+const ATTENTION_OPTIONS = { causal: is.flag, dropout: orNull(is.number({ least: 0, below: 1 })), useBias: is.flag };
+
 /** For attention to another sequence, or under a mask. */
 export interface AttentionInputs {
   /** [batch, queries, features] */
@@ -37,6 +40,8 @@ export interface AttentionInputs {
   /** True where a query may attend to a key: [batch, queries, keys], in which any size may be 1. */
   mask?: Tensor;
 }
+
+const INPUTS = { query: is.checkedInUse, value: is.checkedInUse, key: is.checkedInUse, mask: is.checkedInUse };
 
 /** Finite, so that a query that may attend to nothing gives no NaN. */
 const MASKED_SCORE = -1e30;
@@ -56,10 +61,8 @@ function allowedPairs(query: Tensor, key: Tensor, mask: Tensor | undefined, isCa
   return given ? call("LogicalAnd", [given, earlier]) : earlier;
 }
 
-function checkProjection(projection: unknown): Layer {
-  if (projection instanceof Layer) return projection;
-  throw invalidArgument(`MultiHeadAttention: a projection must be a layer, but got ${describe(projection)}.`);
-}
+const LAYER = is.satisfying("a layer", (value) => value instanceof Layer);
+const checkProjection = (projection: unknown): unknown => check("MultiHeadAttention: a projection", projection, LAYER);
 
 /** Attends from a sequence to itself, or with `AttentionInputs` to another. The result has the query's shape. */
 export class MultiHeadAttention extends Layer<Tensor | AttentionInputs> {
@@ -81,15 +84,15 @@ export class MultiHeadAttention extends Layer<Tensor | AttentionInputs> {
     super();
     checkNoSurplus("MultiHeadAttention", surplus);
     const caller = "MultiHeadAttention";
-    const { causal = false, useBias = true } = checkOptions(caller, options, ["causal", "dropout", "useBias"]);
-    this.#options = { causal, useBias, dropout: checkNumber(caller, "in [0, 1)", "dropout", options.dropout ?? 0) };
+    const { causal = false, useBias = true } = checkOptions(caller, options, ATTENTION_OPTIONS);
+    this.#options = { causal, useBias, dropout: options.dropout ?? 0 };
     fixProperties(
       this,
       {
-        heads: checkNumber(caller, "a positive integer", "heads", heads),
-        headSize: checkNumber(caller, "a positive integer", "headSize", headSize),
+        heads: check(`${caller}: heads`, heads, is.integer(1)),
+        headSize: check(`${caller}: headSize`, headSize, is.integer(1)),
       },
-      ["causal", "dropout", "useBias"],
+      Object.keys(ATTENTION_OPTIONS),
     );
     for (const name of ["query", "key", "value"]) {
       defineProperty(this, name, new Dense(heads * headSize, { useBias }), checkProjection);
@@ -99,7 +102,7 @@ export class MultiHeadAttention extends Layer<Tensor | AttentionInputs> {
 
   protected forward(input: Tensor | AttentionInputs, { training }: CallOptions): Tensor {
     const inputs = (isPlainObject(input) ? input : { query: input }) as AttentionInputs;
-    checkOptions(this.constructor.name, inputs, ["query", "value", "key", "mask"]);
+    checkOptions(this.constructor.name, inputs, INPUTS);
     const { x: query, channels } = withChannels(inputs.query, 3, 3);
     const { x: value } = withChannels(inputs.value ?? query, 3, 3);
     const { x: key } = withChannels(inputs.key ?? value, 3, 3);

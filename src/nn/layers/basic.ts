@@ -2,20 +2,23 @@
 
 import { product } from "../../core/arrays.ts";
 import { toIntegers, toTensor } from "../../core/convert.ts";
-import { describe } from "../../core/describe.ts";
 import { call } from "../../core/dispatch.ts";
 import { type DType, isInteger } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { check, is } from "../../core/rules.ts";
 import { isKnown } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
 import { dropout } from "../../ops/api/nn.ts";
 import { dimsOf, sizeOf } from "../../ops/gradient-support.ts";
-import { checkFunctions, checkNumber } from "../checks.ts";
 import { type Initializer, uniform } from "../initializers.ts";
 import { type CallOptions, Layer } from "../module.ts";
 import { defineProperty, fixedList, fixProperties, holdVariables } from "../properties.ts";
+
+const isStage = (stage: unknown): boolean => stage instanceof Layer || typeof stage === "function";
+const isLayerClass = (stage: object): boolean => "prototype" in stage && stage.prototype instanceof Layer;
+const STAGES = is.satisfying("an array of layers and functions", (list) => Array.isArray(list) && list.every(isStage));
 
 /** Applies layers, and plain functions of a tensor, one after the other. */
 export class Sequential extends Layer {
@@ -26,11 +29,8 @@ export class Sequential extends Layer {
   constructor(layers: Sequential["layers"], ...surplus: []) {
     super();
     checkNoSurplus("Sequential", surplus);
-    const isStage = (stage: unknown): boolean => stage instanceof Layer || typeof stage === "function";
-    if (!Array.isArray(layers) || !layers.every(isStage)) {
-      throw invalidArgument(`Sequential: expected an array of layers and functions, but got ${describe(layers)}.`);
-    }
-    const { name } = layers.find((stage) => stage.prototype instanceof Layer) ?? {};
+    check("Sequential: layers", layers, STAGES);
+    const name = layers.filter((stage) => typeof stage === "function").find(isLayerClass)?.name;
     if (name) throw invalidArgument(`Sequential: ${name} is a class. Make a layer of it with new ${name}(...).`);
     this.#stages = [...layers];
     fixProperties(this, { layers: fixedList(this, "layers", this.#stages) });
@@ -67,7 +67,7 @@ export class Dropout extends Layer {
   constructor(rate: number, ...surplus: []) {
     super();
     checkNoSurplus("Dropout", surplus);
-    const checkRate = (value: unknown): number => checkNumber("Dropout", "in [0, 1)", "rate", value);
+    const checkRate = (value: unknown): unknown => check("Dropout: rate", value, is.number({ least: 0, below: 1 }));
     defineProperty(this, "rate", checkRate(rate), checkRate);
   }
 
@@ -84,6 +84,8 @@ export interface EmbeddingOptions {
   dtype?: DType;
 }
 
+const EMBEDDING_OPTIONS = { initializer: is.callback, dtype: is.dtype };
+
 /** Replaces each integer in [0, count) with a learned vector of `size` elements. */
 export class Embedding extends Layer {
   /** [count, size], after the first call. */
@@ -98,17 +100,16 @@ export class Embedding extends Layer {
   constructor(count: number, size: number, options: EmbeddingOptions = {}, ...surplus: []) {
     super();
     checkNoSurplus("Embedding", surplus);
-    const { initializer = uniform(), dtype } = checkOptions("Embedding", options, ["initializer", "dtype"]);
-    checkFunctions("Embedding", { initializer });
+    const { initializer = uniform(), dtype } = checkOptions("Embedding", options, EMBEDDING_OPTIONS);
     this.#initializer = initializer;
     this.#dtype = dtype;
     fixProperties(
       this,
       {
-        count: checkNumber("Embedding", "a positive integer", "count", count),
-        size: checkNumber("Embedding", "a positive integer", "size", size),
+        count: check("Embedding: count", count, is.integer(1)),
+        size: check("Embedding: size", size, is.integer(1)),
       },
-      ["initializer", "dtype"],
+      Object.keys(EMBEDDING_OPTIONS),
     );
     holdVariables(this, { embeddings: true });
   }

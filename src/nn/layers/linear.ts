@@ -3,7 +3,8 @@
 import { times } from "../../core/arrays.ts";
 import { describe } from "../../core/describe.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, type OptionRules } from "../../core/options.ts";
+import { check, is } from "../../core/rules.ts";
 import type { Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
@@ -16,11 +17,12 @@ import {
   type WindowSizes,
 } from "../../ops/api/nn-windows.ts";
 import { dimsOf } from "../../ops/gradient-support.ts";
-import { checkFunctions, checkNumber, requireSameChannels, withChannels } from "../checks.ts";
 import { glorotUniform, type Initializer, zeros } from "../initializers.ts";
 import { Layer } from "../module.ts";
+import { orNull } from "../or-null.ts";
 import { fixProperties, holdVariables } from "../properties.ts";
-import { type Activation, toActivation } from "./activations.ts";
+import { ACTIVATION, type Activation, toActivation } from "./activations.ts";
+import { requireSameChannels, withChannels } from "./channels.ts";
 
 /** For `Dense`, and for the convolutional layers. */
 export interface DenseOptions {
@@ -34,7 +36,12 @@ export interface DenseOptions {
   biasInitializer?: Initializer;
 }
 
-const DENSE_OPTIONS = ["activation", "useBias", "kernelInitializer", "biasInitializer"] as const;
+const DENSE_OPTIONS = {
+  activation: ACTIVATION,
+  useBias: is.flag,
+  kernelInitializer: is.callback,
+  biasInitializer: is.callback,
+};
 
 abstract class KernelLayer extends Layer {
   /** After the first call. It has Keras's layout. */
@@ -47,14 +54,14 @@ abstract class KernelLayer extends Layer {
   #channels: number | undefined;
 
   /** @internal */
-  constructor(caller: string, options: DenseOptions) {
+  constructor(caller: string, options: DenseOptions, rules: OptionRules<DenseOptions>) {
     super();
+    checkOptions(caller, options, rules);
     const { useBias = true, kernelInitializer = glorotUniform(), biasInitializer = zeros() } = options;
-    checkFunctions(caller, { kernelInitializer, biasInitializer });
-    this.#activation = toActivation(caller, options.activation);
+    this.#activation = toActivation(options.activation ?? "linear");
     this.#kernelInitializer = kernelInitializer;
     this.#biasInitializer = useBias ? biasInitializer : undefined;
-    fixProperties(this, {}, DENSE_OPTIONS);
+    fixProperties(this, {}, Object.keys(rules));
     holdVariables(this, { kernel: true, bias: useBias });
   }
 
@@ -80,9 +87,9 @@ export class Dense extends KernelLayer {
   declare readonly units: number;
 
   constructor(units: number, options: DenseOptions = {}, ...surplus: []) {
-    super("Dense", checkOptions("Dense", options, DENSE_OPTIONS));
+    super("Dense", options, DENSE_OPTIONS);
     checkNoSurplus("Dense", surplus);
-    fixProperties(this, { units: checkNumber("Dense", "a positive integer", "units", units) });
+    fixProperties(this, { units: check("Dense: units", units, is.integer(1)) });
   }
 
   protected forward(input: Tensor): Tensor {
@@ -105,8 +112,9 @@ export interface DepthwiseConvOptions extends DenseOptions, Sliding {
   depthMultiplier?: number;
 }
 
-const SLIDING_OPTIONS = ["strides", "padding", "dilations"] as const;
-const WINDOW_OPTIONS = [...DENSE_OPTIONS, ...SLIDING_OPTIONS] as const;
+const SLIDING_OPTIONS = { strides: is.checkedInUse, padding: is.checkedInUse, dilations: is.checkedInUse };
+const CONV_OPTIONS = { ...DENSE_OPTIONS, ...SLIDING_OPTIONS, groups: orNull(is.integer(1)) };
+const DEPTHWISE_OPTIONS = { ...DENSE_OPTIONS, ...SLIDING_OPTIONS, depthMultiplier: orNull(is.integer(1)) };
 
 function windowShape(caller: string, size: WindowSizes, dimensions: number): Shape {
   const sizes = Array.isArray(size) ? size : times(dimensions, () => size);
@@ -115,7 +123,7 @@ function windowShape(caller: string, size: WindowSizes, dimensions: number): Sha
       `${caller}: kernelSize must be a number or ${dimensions} of them, but got ${describe(size)}.`,
     );
   }
-  return sizes.map((taps) => checkNumber(caller, "a positive integer", "kernelSize", taps));
+  return sizes.map((taps) => check(`${caller}: kernelSize`, taps, is.integer(1)));
 }
 
 const slidingOf = ({ strides, padding, dilations }: Sliding): Sliding => ({ strides, padding, dilations });
@@ -130,15 +138,11 @@ abstract class Convolution extends KernelLayer {
   /** @internal */
   constructor(dimensions: 1 | 2, filters: number, kernelSize: WindowSizes, options: ConvOptions) {
     const caller = `Conv${dimensions}D`;
-    super(caller, checkOptions(caller, options, [...WINDOW_OPTIONS, "groups"]));
-    this.#groups = checkNumber(caller, "a positive integer", "groups", options.groups ?? 1);
+    super(caller, options, CONV_OPTIONS);
+    this.#groups = options.groups ?? 1;
     this.#window = windowShape(caller, kernelSize, dimensions);
     this.#sliding = slidingOf(options);
-    fixProperties(this, { filters: checkNumber(caller, "a positive integer", "filters", filters) }, [
-      "kernelSize",
-      "groups",
-      ...SLIDING_OPTIONS,
-    ]);
+    fixProperties(this, { filters: check(`${caller}: filters`, filters, is.integer(1)) }, ["kernelSize"]);
   }
 
   protected forward(input: Tensor): Tensor {
@@ -176,12 +180,12 @@ export class DepthwiseConv2D extends KernelLayer {
 
   constructor(kernelSize: WindowSizes, options: DepthwiseConvOptions = {}, ...surplus: []) {
     const caller = "DepthwiseConv2D";
-    super(caller, checkOptions(caller, options, [...WINDOW_OPTIONS, "depthMultiplier"]));
+    super(caller, options, DEPTHWISE_OPTIONS);
     checkNoSurplus("DepthwiseConv2D", surplus);
-    this.#multiplier = checkNumber(caller, "a positive integer", "depthMultiplier", options.depthMultiplier ?? 1);
+    this.#multiplier = options.depthMultiplier ?? 1;
     this.#window = windowShape(caller, kernelSize, 2);
     this.#sliding = slidingOf(options);
-    fixProperties(this, {}, ["kernelSize", "depthMultiplier", ...SLIDING_OPTIONS]);
+    fixProperties(this, {}, ["kernelSize"]);
   }
 
   protected forward(input: Tensor): Tensor {

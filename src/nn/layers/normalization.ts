@@ -2,15 +2,17 @@
 
 import { range } from "../../core/arrays.ts";
 import { widenedHalf } from "../../core/dtype.ts";
-import { checkFlag, checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, type OptionRules } from "../../core/options.ts";
+import { is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
 import { batchNormalization, moments } from "../../ops/api/nn.ts";
 import { dimsOf } from "../../ops/gradient-support.ts";
-import { checkNumber, requireSameChannels, withChannels } from "../checks.ts";
 import { ones, zeros } from "../initializers.ts";
 import { type CallOptions, Layer } from "../module.ts";
+import { orNull } from "../or-null.ts";
 import { fixProperties, holdVariables } from "../properties.ts";
+import { requireSameChannels, withChannels } from "./channels.ts";
 
 /** For `LayerNorm` and `BatchNorm`. */
 export interface LayerNormOptions {
@@ -22,11 +24,15 @@ export interface LayerNormOptions {
   center?: boolean;
 }
 
+const LAYER_NORM_OPTIONS = { epsilon: is.number({ least: 0 }), scale: is.flag, center: is.flag };
+
 /** For `BatchNorm`. */
 export interface BatchNormOptions extends LayerNormOptions {
   /** How much of the moving statistics each training step keeps. 0.99 by default. */
   momentum?: number;
 }
+
+const BATCH_NORM_OPTIONS = { ...LAYER_NORM_OPTIONS, momentum: orNull(is.number({ least: 0, below: 1 })) };
 
 interface Statistics {
   readonly mean: Tensor | Variable;
@@ -42,11 +48,11 @@ abstract class Normalization extends Layer {
   #channels: number | undefined;
 
   /** @internal */
-  constructor(caller: string, { epsilon = 1e-3, scale = true, center = true }: LayerNormOptions) {
+  constructor(caller: string, options: LayerNormOptions, rules: OptionRules<LayerNormOptions>) {
     super();
-    checkFlag(caller, "scale", scale);
-    this.#options = { epsilon: checkNumber(caller, "a number from 0 up", "epsilon", epsilon), scale, center };
-    fixProperties(this, {}, ["epsilon", "scale", "center"]);
+    const { epsilon = 1e-3, scale = true, center = true } = checkOptions(caller, options, rules);
+    this.#options = { epsilon, scale, center };
+    fixProperties(this, {}, Object.keys(rules));
     holdVariables(this, { gamma: scale, beta: center });
   }
 
@@ -71,7 +77,7 @@ abstract class Normalization extends Layer {
 /** Standardises each vector along the last axis. */
 export class LayerNorm extends Normalization {
   constructor(options: LayerNormOptions = {}, ...surplus: []) {
-    super("LayerNorm", checkOptions("LayerNorm", options, ["epsilon", "scale", "center"]));
+    super("LayerNorm", options, LAYER_NORM_OPTIONS);
     checkNoSurplus("LayerNorm", surplus);
   }
 
@@ -90,10 +96,9 @@ export class BatchNorm extends Normalization {
   readonly #momentum: number;
 
   constructor(options: BatchNormOptions = {}, ...surplus: []) {
-    super("BatchNorm", checkOptions("BatchNorm", options, ["epsilon", "scale", "center", "momentum"]));
+    super("BatchNorm", options, BATCH_NORM_OPTIONS);
     checkNoSurplus("BatchNorm", surplus);
-    this.#momentum = checkNumber("BatchNorm", "in [0, 1)", "momentum", options.momentum ?? 0.99);
-    fixProperties(this, {}, ["momentum"]);
+    this.#momentum = options.momentum ?? 0.99;
     holdVariables(this, { movingMean: true, movingVariance: true });
   }
 

@@ -2,15 +2,18 @@
 
 import { range } from "../../core/arrays.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { avgPool, maxPool, type WindowOptions, type WindowSizes } from "../../ops/api/nn-windows.ts";
 import { dimsOf } from "../../ops/gradient-support.ts";
-import { withChannels } from "../checks.ts";
 import { Layer } from "../module.ts";
 import { fixProperties } from "../properties.ts";
+import { withChannels } from "./channels.ts";
 
 /** For `MaxPooling` and `AveragePooling`. */
 export type PoolingOptions = Omit<WindowOptions, "dataFormat">;
+
+const POOLING_OPTIONS = { strides: is.checkedInUse, padding: is.checkedInUse };
 
 abstract class Pooling extends Layer {
   /** That of the window. */
@@ -21,8 +24,8 @@ abstract class Pooling extends Layer {
   constructor(size: WindowSizes = 2, options: PoolingOptions = {}, ...surplus: []) {
     super();
     checkNoSurplus(new.target.name, surplus);
-    const window = { ...checkOptions(new.target.name, options, ["strides", "padding"]) };
-    fixProperties(this, { size, options: window }, ["strides", "padding"]);
+    const window = { ...checkOptions(new.target.name, options, POOLING_OPTIONS) };
+    fixProperties(this, { size, options: window }, Object.keys(POOLING_OPTIONS));
   }
 }
 

@@ -1,23 +1,26 @@
-// LSTM and GRU, with Keras's equations and weight layout. The inputs of all steps are projected in one product before
-// the loop, which then holds only the recurrent product and the gates.
+// LSTM and GRU: one layer around two cells, with Keras's weight layout. The inputs of all steps are projected in one
+// product before the loop, which then holds only the recurrent product and the gates.
 
 import { type TensorLike, toIntegers, toTensor } from "../../core/convert.ts";
 import { describe } from "../../core/describe.ts";
-import { call, dispatch } from "../../core/dispatch.ts";
+import { call } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { check, is } from "../../core/rules.ts";
 import { type Shape, shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
 import { dimsOf, sizeOf, zerosLike } from "../../ops/gradient-support.ts";
 import { scan } from "../../trace/control/scan.ts";
-import { checkFunctions, checkNumber, requireSameChannels, withChannels } from "../checks.ts";
-import { glorotUniform, type Initializer, ones, orthogonal, zeros } from "../initializers.ts";
+import { glorotUniform, type Initializer, orthogonal, zeros } from "../initializers.ts";
 import { Layer } from "../module.ts";
+import { orNull } from "../or-null.ts";
 import { fixProperties, holdVariables } from "../properties.ts";
-import { type Activation, toActivation } from "./activations.ts";
+import { ACTIVATION, type Activation, type ActivationFunction, toActivation } from "./activations.ts";
+import { type Cell, gruCell, lstmCell, withBias } from "./cells.ts";
+import { requireSameChannels, withChannels } from "./channels.ts";
 
 /** For `LSTM` and `GRU`. */
 export interface RecurrentOptions<ReturnState extends boolean = boolean> {
@@ -41,17 +44,33 @@ export interface RecurrentOptions<ReturnState extends boolean = boolean> {
   goBackwards?: boolean;
 }
 
+const RECURRENT_OPTIONS = {
+  activation: orNull(ACTIVATION),
+  recurrentActivation: orNull(ACTIVATION),
+  useBias: is.flag,
+  kernelInitializer: is.callback,
+  recurrentInitializer: is.callback,
+  biasInitializer: is.callback,
+  returnSequences: is.flag,
+  returnState: is.flag,
+  goBackwards: is.flag,
+};
+
 /** For `LSTM`. */
 export interface LSTMOptions<ReturnState extends boolean = boolean> extends RecurrentOptions<ReturnState> {
   /** Whether the forget gate's bias starts at one. True by default. */
   unitForgetBias?: boolean;
 }
 
+const LSTM_OPTIONS = { ...RECURRENT_OPTIONS, unitForgetBias: is.flag };
+
 /** For `GRU`. */
 export interface GRUOptions<ReturnState extends boolean = boolean> extends RecurrentOptions<ReturnState> {
   /** Whether the reset gate applies after the recurrent product, which then has a bias of its own. True by default. */
   resetAfter?: boolean;
 }
+
+const GRU_OPTIONS = { ...RECURRENT_OPTIONS, resetAfter: is.flag };
 
 /** For a recurrent layer that has a mask or a first state. */
 export interface RecurrentInputs {
@@ -63,30 +82,7 @@ export interface RecurrentInputs {
   mask?: TensorLike;
 }
 
-const RECURRENT_OPTIONS = [
-  "activation",
-  "recurrentActivation",
-  "useBias",
-  "kernelInitializer",
-  "recurrentInitializer",
-  "biasInitializer",
-  "returnSequences",
-  "returnState",
-  "goBackwards",
-] as const;
-
-/** Maps one step's projected input and the state to the next state, whose first tensor is the output. */
-type Cell = (projected: Tensor, state: readonly Tensor[]) => Tensor[];
-
-interface Weights {
-  readonly recurrentKernel: Tensor;
-  readonly bias: Tensor | undefined;
-}
-
-const split = (x: Tensor, axis: number, parts: number): Tensor[] =>
-  dispatch("Split", [toIntegers(axis), x], { num_split: parts });
-
-const withBias = (x: Tensor, bias: Tensor | undefined): Tensor => (bias ? x.add(bias) : x);
+const INPUTS = { sequence: is.checkedInUse, initialState: is.checkedInUse, mask: is.checkedInUse };
 
 function requireFit(name: string, x: Tensor, dtype: DType, shape: Shape): Tensor {
   if (x.dtype === dtype && shapesAgree(x.dims, shape)) return x;
@@ -105,54 +101,38 @@ abstract class Recurrent<ReturnState extends boolean> extends Layer<
   declare recurrentKernel: Variable | undefined;
   /** After the first call, unless `useBias` is false. */
   declare bias: Variable | undefined;
-  /** @internal */
-  declare protected readonly activation: (x: Tensor) => Tensor;
-  /** @internal */
-  declare protected readonly gate: (x: Tensor) => Tensor;
-  /** @internal */
-  protected abstract readonly gateCount: number;
-  /** @internal */
-  protected abstract readonly stateCount: number;
+  readonly #cell: Cell;
+  readonly #activations: Record<"activation" | "gate", ActivationFunction>;
   readonly #options: RecurrentOptions;
   readonly #initializers: Record<`${"kernel" | "recurrent" | "bias"}Initializer`, Initializer>;
 
   /** @internal */
-  constructor(caller: string, units: number, options: RecurrentOptions<ReturnState>) {
+  constructor(caller: string, units: number, cell: Cell, options: RecurrentOptions, optionNames: readonly string[]) {
     super();
     const {
       kernelInitializer = glorotUniform(),
       recurrentInitializer = orthogonal(),
       biasInitializer = zeros(),
     } = options;
+    this.#cell = cell;
+    this.#activations = {
+      activation: toActivation(options.activation ?? "tanh"),
+      gate: toActivation(options.recurrentActivation ?? "sigmoid"),
+    };
     this.#initializers = { kernelInitializer, recurrentInitializer, biasInitializer };
-    checkFunctions(caller, this.#initializers);
     this.#options = { ...options };
-    fixProperties(
-      this,
-      {
-        units: checkNumber(caller, "a positive integer", "units", units),
-        activation: toActivation(caller, options.activation ?? "tanh"),
-        gate: toActivation(caller, options.recurrentActivation ?? "sigmoid"),
-      },
-      RECURRENT_OPTIONS,
-    );
+    fixProperties(this, { units: check(`${caller}: units`, units, is.integer(1)) }, optionNames);
     holdVariables(this, { kernel: true, recurrentKernel: true, bias: options.useBias ?? true });
   }
 
-  /** @internal */
-  protected abstract newBias(initializer: Initializer, dtype: DType): Variable;
-
-  /** @internal The cell, and the bias to add to the projected inputs. */
-  protected abstract cellFor(weights: Weights): [Cell, Tensor | undefined];
-
   protected forward(input: Tensor | RecurrentInputs): ReturnState extends true ? Tensor[] : Tensor {
     const { sequence, initialState, mask } = isPlainObject(input)
-      ? checkOptions("the inputs", input as RecurrentInputs, ["sequence", "initialState", "mask"])
+      ? checkOptions("the inputs", input as RecurrentInputs, INPUTS)
       : ({ sequence: input } as RecurrentInputs);
     const { returnSequences, returnState, goBackwards } = this.#options;
     const { x, channels } = withChannels(sequence, 3, 3);
     const { kernel, ...weights } = this.#weightsFor(x.dtype, channels);
-    const [cell, inputBias] = this.cellFor(weights);
+    const [advance, inputBias] = this.#cell.prepare({ ...weights, ...this.#activations });
     const inReadingOrder = (steps: Tensor): Tensor => {
       const timeFirst = steps.transpose([1, 0, 2]);
       return goBackwards ? call("ReverseV2", [timeFirst, toIntegers([0])]) : timeFirst;
@@ -165,7 +145,7 @@ abstract class Recurrent<ReturnState extends boolean> extends Layer<
     // Under a mask the output differs from the state until the first step that counts, so it is carried as well.
     const [last, outputs] = scan(
       (now, row) => {
-        const fresh = cell(row.projected, now);
+        const fresh = advance(row.projected, now);
         const { counts } = row;
         const next = counts
           ? [...fresh, fresh[0]].map((value, at) => call("SelectV2", [counts, value, now[at]]))
@@ -180,23 +160,26 @@ abstract class Recurrent<ReturnState extends boolean> extends Layer<
     return result as ReturnState extends true ? Tensor[] : Tensor;
   }
 
-  #weightsFor(dtype: DType, channels: number): Weights & { kernel: Tensor } {
+  #weightsFor(dtype: DType, channels: number): { kernel: Tensor; recurrentKernel: Tensor; bias: Tensor | undefined } {
     const { kernelInitializer, recurrentInitializer, biasInitializer } = this.#initializers;
-    const width = this.gateCount * this.units;
+    const width = this.#cell.gateCount * this.units;
     this.kernel ??= this.newVariable("kernel", [channels, width], kernelInitializer, { dtype });
     this.recurrentKernel ??= this.newVariable("recurrentKernel", [this.units, width], recurrentInitializer, { dtype });
-    if (this.#options.useBias ?? true) this.bias ??= this.newBias(biasInitializer, dtype);
+    if (this.#options.useBias ?? true) {
+      this.bias ??= this.newVariable("bias", ...this.#cell.biasFor(this.units, biasInitializer), { dtype });
+    }
     requireSameChannels(channels, this.kernel.shape[0]);
     return { kernel: this.kernel.read(), recurrentKernel: this.recurrentKernel.read(), bias: this.bias?.read() };
   }
 
   #firstState(x: Tensor, given: RecurrentInputs["initialState"]): Tensor[] {
+    const { stateCount } = this.#cell;
     if (given === undefined) {
       const blank = call("Fill", [toIntegers([sizeOf(x, 0), this.units]), toTensor(0, x.dtype)]);
-      return new Array(this.stateCount).fill(blank);
+      return new Array(stateCount).fill(blank);
     }
-    if (!Array.isArray(given) || given.length !== this.stateCount) {
-      throw invalidArgument(`initialState must be an array of ${this.stateCount} tensors, but is ${describe(given)}.`);
+    if (!Array.isArray(given) || given.length !== stateCount) {
+      throw invalidArgument(`initialState must be an array of ${stateCount} tensors, but is ${describe(given)}.`);
     }
     const shape = [dimsOf(x)[0], this.units];
     return given.map((value, at) => requireFit(`initialState[${at}]`, toTensor(value, x.dtype), x.dtype, shape));
@@ -205,83 +188,18 @@ abstract class Recurrent<ReturnState extends boolean> extends Layer<
 
 /** Long short-term memory over [batch, time, features]. Its gates lie in the order input, forget, cell, output. */
 export class LSTM<ReturnState extends boolean = false> extends Recurrent<ReturnState> {
-  /** @internal */
-  protected readonly gateCount = 4;
-  /** @internal */
-  protected readonly stateCount = 2;
-  readonly #unitForgetBias: boolean;
-
   constructor(units: number, options: LSTMOptions<ReturnState> = {}, ...surplus: []) {
-    super("LSTM", units, checkOptions("LSTM", options, [...RECURRENT_OPTIONS, "unitForgetBias"]));
     checkNoSurplus("LSTM", surplus);
-    this.#unitForgetBias = options.unitForgetBias ?? true;
-    fixProperties(this, {}, ["unitForgetBias"]);
-  }
-
-  /** @internal */
-  protected newBias(initializer: Initializer, dtype: DType): Variable {
-    const { units } = this;
-    const forgetsLittle: Initializer = () => {
-      const parts = [initializer([units], dtype), ones()([units], dtype), initializer([2 * units], dtype)];
-      return call("ConcatV2", [...parts.map((part) => toTensor(part, dtype)), toIntegers(0)]);
-    };
-    return this.newVariable("bias", [4 * units], this.#unitForgetBias ? forgetsLittle : initializer, { dtype });
-  }
-
-  /** @internal */
-  protected cellFor({ recurrentKernel, bias }: Weights): [Cell, Tensor | undefined] {
-    const cell: Cell = (projected, [output, memory]) => {
-      const [admit, keep, candidate, show] = split(projected.add(output.matMul(recurrentKernel)), 1, 4);
-      const next = this.gate(keep)
-        .mul(memory)
-        .add(this.gate(admit).mul(this.activation(candidate)));
-      return [this.gate(show).mul(this.activation(next)), next];
-    };
-    return [cell, bias];
+    const { unitForgetBias = true } = checkOptions("LSTM", options, LSTM_OPTIONS);
+    super("LSTM", units, lstmCell(unitForgetBias), options, Object.keys(LSTM_OPTIONS));
   }
 }
 
 /** A gated recurrent unit over [batch, time, features]. Its gates lie in the order update, reset, candidate. */
 export class GRU<ReturnState extends boolean = false> extends Recurrent<ReturnState> {
-  /** @internal */
-  protected readonly gateCount = 3;
-  /** @internal */
-  protected readonly stateCount = 1;
-  readonly #resetAfter: boolean;
-
   constructor(units: number, options: GRUOptions<ReturnState> = {}, ...surplus: []) {
-    super("GRU", units, checkOptions("GRU", options, [...RECURRENT_OPTIONS, "resetAfter"]));
     checkNoSurplus("GRU", surplus);
-    this.#resetAfter = options.resetAfter ?? true;
-    fixProperties(this, {}, ["resetAfter"]);
-  }
-
-  /** @internal */
-  protected newBias(initializer: Initializer, dtype: DType): Variable {
-    return this.newVariable("bias", this.#resetAfter ? [2, 3 * this.units] : [3 * this.units], initializer, { dtype });
-  }
-
-  /** @internal */
-  protected cellFor({ recurrentKernel, bias }: Weights): [Cell, Tensor | undefined] {
-    const blend = (update: Tensor, output: Tensor, candidate: Tensor): Tensor[] => [
-      update.mul(output).add(update.neg().add(1).mul(this.activation(candidate))),
-    ];
-    if (this.#resetAfter) {
-      const [inputBias, recurrentBias] = bias ? split(bias, 0, 2) : [];
-      const cell: Cell = (projected, [output]) => {
-        const fresh = split(projected, 1, 3);
-        const past = split(withBias(output.matMul(recurrentKernel), recurrentBias), 1, 3);
-        const [update, reset] = [0, 1].map((at) => this.gate(fresh[at].add(past[at])));
-        return blend(update, output, fresh[2].add(reset.mul(past[2])));
-      };
-      return [cell, inputBias];
-    }
-    const kernels = split(recurrentKernel, 1, 3);
-    const cell: Cell = (projected, [output]) => {
-      const fresh = split(projected, 1, 3);
-      const [update, reset] = [0, 1].map((at) => this.gate(fresh[at].add(output.matMul(kernels[at]))));
-      return blend(update, output, fresh[2].add(reset.mul(output).matMul(kernels[2])));
-    };
-    return [cell, bias];
+    const { resetAfter = true } = checkOptions("GRU", options, GRU_OPTIONS);
+    super("GRU", units, gruCell(resetAfter), options, Object.keys(GRU_OPTIONS));
   }
 }

@@ -5,6 +5,7 @@
 import { isTensorSource, toTensor } from "../../core/convert.ts";
 import { currentInterpreter } from "../../core/dispatch.ts";
 import { failedPrecondition, invalidArgument, locating } from "../../core/errors.ts";
+import { check, is } from "../../core/rules.ts";
 import { scope } from "../../core/scope.ts";
 import { Setting } from "../../core/setting.ts";
 import { shapesAgree, showShape } from "../../core/shape.ts";
@@ -12,10 +13,11 @@ import { Tensor } from "../../core/tensor.ts";
 import { Variable } from "../../core/variable.ts";
 import { besides } from "../../devices/placement.ts";
 import { variableFrom } from "../../trace/variable.ts";
-import { checkNumber } from "../checks.ts";
 import type { Schedule } from "./schedules.ts";
 
 export type Rate = number | Variable | Schedule;
+
+const RATE = is.number({ least: 0 });
 
 /** A number in both precisions that steps have, since a GPU has no float64 to round. */
 class AssignedNumber {
@@ -90,7 +92,7 @@ export class LearningRate {
   }
 
   #check(rate: unknown): number {
-    return checkNumber(this.caller, "a number from 0 up", "learningRate", rate);
+    return check(`${this.caller}: learningRate`, rate as number, RATE);
   }
 
   #use(value: Rate, source: Rate): void {

@@ -9,7 +9,8 @@ import { call } from "../../core/dispatch.ts";
 import { type DType, isFloat, widenedHalf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
-import { checkNoSurplus } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { check, is } from "../../core/rules.ts";
 import { scope } from "../../core/scope.ts";
 import { shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -18,7 +19,6 @@ import { Variable } from "../../core/variable.ts";
 import { besides } from "../../devices/placement.ts";
 import { type CheckpointView, viewForCheckpoint } from "../../formats/checkpoint/inventory.ts";
 import { variableFrom } from "../../trace/variable.ts";
-import { checkFunctions, checkNumbers } from "../checks.ts";
 import { zeros } from "../initializers.ts";
 import { Module } from "../module.ts";
 import { defineProperty } from "../properties.ts";
@@ -42,14 +42,14 @@ export interface OptimizerOptions {
 }
 
 /** @internal */
-export const OPTIMIZER_OPTIONS = [
-  "learningRate",
-  "weightDecay",
-  "decays",
-  "clipValue",
-  "clipNorm",
-  "globalClipNorm",
-] as const;
+export const OPTIMIZER_OPTIONS = {
+  learningRate: is.checkedInUse,
+  weightDecay: is.number({ least: 0 }),
+  decays: is.callback,
+  clipValue: is.number({ above: 0 }),
+  clipNorm: is.number({ above: 0 }),
+  globalClipNorm: is.number({ above: 0 }),
+};
 
 /** Updates the slots of one variable, and gives what is to be subtracted from it. */
 export type UpdateRule = (gradient: Tensor, slots: Readonly<Record<string, Variable>>) => Tensor;
@@ -70,11 +70,11 @@ function clip(gradients: Tensor[], { clipValue, clipNorm, globalClipNorm }: Opti
 /** @internal Refuses an assignment that would change one of these, since no step would see it. */
 export function fixSettings(optimizer: Optimizer, settings: Readonly<Record<string, unknown>>): void {
   for (const [name, value] of Object.entries(settings)) {
-    const check = (assigned: unknown): unknown => {
+    const refuseChange = (assigned: unknown): unknown => {
       if (assigned === value) return value;
       throw invalidArgument(`${optimizer.constructor.name}: ${name} cannot be assigned to. Only learningRate can.`);
     };
-    defineProperty(optimizer, name, value, check, Object.keys(optimizer).includes(name));
+    defineProperty(optimizer, name, value, refuseChange, Object.keys(optimizer).includes(name));
   }
 }
 
@@ -105,17 +105,15 @@ export abstract class Optimizer extends Module {
     }
     const { learningRate, weightDecay, decays, clipValue, clipNorm, globalClipNorm } = options;
     this.#rate = new LearningRate(name, learningRate, this.iterations);
-    if (decays !== undefined) checkFunctions(name, { decays });
-    checkNumbers(name, "a number from 0 up", { weightDecay });
-    checkNumbers(name, "a positive number", { clipValue, clipNorm, globalClipNorm });
+    // The other options are the subclass's.
+    const settings = { weightDecay, decays, clipValue, clipNorm, globalClipNorm };
+    this.#options = checkOptions(name, settings, OPTIMIZER_OPTIONS);
     if ([clipValue, clipNorm, globalClipNorm].filter(Boolean).length > 1) {
       throw invalidArgument(`${name}: give only one of clipValue, clipNorm and globalClipNorm.`);
     }
     this.#name = name;
     this.#slotNames = slotNames;
-    this.#options = { ...options };
-    const { iterations, slots } = this;
-    fixSettings(this, { iterations, slots, weightDecay, decays, clipValue, clipNorm, globalClipNorm });
+    fixSettings(this, { iterations: this.iterations, slots: this.slots, ...settings });
   }
 
   /** Assigning a number or a schedule changes every later step, traced ones included. */
@@ -157,7 +155,7 @@ export abstract class Optimizer extends Module {
     variables: Module | readonly Variable[],
     factor?: Tensor,
   ): { value: Tensor; gradients: (Tensor | null)[] } {
-    checkFunctions(this.#name, { loss });
+    check(`${this.#name}: loss`, loss, is.callback);
     const tape = new GradientTape();
     // A module is listed only afterwards, since its first call makes its variables.
     if (!(variables instanceof Module)) tape.watch(this.#listOf(variables));

@@ -2,12 +2,15 @@
 
 import { call } from "../../core/dispatch.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { checkNumber } from "../checks.ts";
+import { orNull } from "../or-null.ts";
 import { fixSettings, OPTIMIZER_OPTIONS, Optimizer, type OptimizerOptions, type UpdateRule } from "./optimizer.ts";
 
 /** What other libraries call the learning rate. */
 const FOREIGN_NAMES = { lr: undefined, learning_rate: undefined };
+
+const SHARE_KEPT = is.number({ least: 0, below: 1 });
 
 /** For `SGD`. */
 export interface SGDOptions extends OptimizerOptions {
@@ -17,6 +20,8 @@ export interface SGDOptions extends OptimizerOptions {
   nesterov?: boolean;
 }
 
+const SGD_OPTIONS = { ...OPTIMIZER_OPTIONS, momentum: SHARE_KEPT, nesterov: is.flag };
+
 /** Gradient descent, with optional momentum. The learning rate is 0.01 by default. */
 export class SGD extends Optimizer {
   readonly #momentum: number;
@@ -24,10 +29,9 @@ export class SGD extends Optimizer {
 
   constructor(options: SGDOptions = {}, ...surplus: []) {
     checkNoSurplus("SGD", surplus);
-    checkOptions("SGD", options, [...OPTIMIZER_OPTIONS, "momentum", "nesterov"]);
-    const { learningRate = 0.01, momentum = 0, nesterov = false } = options;
+    const { learningRate = 0.01, momentum = 0, nesterov = false } = checkOptions("SGD", options, SGD_OPTIONS);
     super(momentum > 0 ? ["velocity"] : [], { ...options, learningRate });
-    this.#momentum = checkNumber("SGD", "in [0, 1)", "momentum", momentum);
+    this.#momentum = momentum;
     this.#nesterov = nesterov;
     fixSettings(this, { momentum, nesterov, ...FOREIGN_NAMES });
   }
@@ -53,6 +57,9 @@ export interface AdamOptions extends OptimizerOptions {
   epsilon?: number;
 }
 
+const ADAM_OPTIONS = { ...OPTIMIZER_OPTIONS, beta1: SHARE_KEPT, beta2: SHARE_KEPT, epsilon: is.number({ above: 0 }) };
+const ADAMW_OPTIONS = { ...ADAM_OPTIONS, weightDecay: orNull(ADAM_OPTIONS.weightDecay) };
+
 /** `1 - beta ** steps`: the weight that an average which started at 0 has gathered. */
 function gatheredWeight(beta: number, steps: Tensor): Tensor {
   return call("Expm1", [steps.mul(Math.log(beta))]).neg();
@@ -67,12 +74,12 @@ export class Adam extends Optimizer {
   constructor(options: AdamOptions = {}, ...surplus: []) {
     const { name } = new.target;
     checkNoSurplus(name, surplus);
-    checkOptions(name, options, [...OPTIMIZER_OPTIONS, "beta1", "beta2", "epsilon"]);
+    checkOptions(name, options, ADAM_OPTIONS);
     const { learningRate = 0.001, beta1 = 0.9, beta2 = 0.999, epsilon = 1e-7 } = options;
     super(["m", "v"], { ...options, learningRate });
-    this.#beta1 = checkNumber(name, "in [0, 1)", "beta1", beta1);
-    this.#beta2 = checkNumber(name, "in [0, 1)", "beta2", beta2);
-    this.#epsilon = checkNumber(name, "a positive number", "epsilon", epsilon);
+    this.#beta1 = beta1;
+    this.#beta2 = beta2;
+    this.#epsilon = epsilon;
     fixSettings(this, { beta1, beta2, epsilon, ...FOREIGN_NAMES });
   }
 
@@ -95,7 +102,7 @@ export class Adam extends Optimizer {
 export class AdamW extends Adam {
   constructor(options: AdamOptions = {}, ...surplus: []) {
     checkNoSurplus("AdamW", surplus);
-    checkOptions("AdamW", options, [...OPTIMIZER_OPTIONS, "beta1", "beta2", "epsilon"]);
+    checkOptions("AdamW", options, ADAMW_OPTIONS);
     super({ ...options, weightDecay: options.weightDecay ?? 0.004 });
   }
 }

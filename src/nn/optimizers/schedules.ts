@@ -7,12 +7,15 @@ import { call } from "../../core/dispatch.ts";
 import { isInteger } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { check, is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { scalarLike } from "../../ops/gradient-support.ts";
-import { checkFunctions, checkNumber } from "../checks.ts";
 
 /** Maps the number of steps taken so far, as a float scalar, to a learning rate. */
 export type Schedule = (step: Tensor) => Tensor;
+
+const RATE = is.number({ least: 0 });
+const POSITIVE = is.number({ above: 0 });
 
 /** Lets people ask for the rate at a plain number or at an optimizer's `iterations`. */
 function schedule(rateAt: Schedule): Schedule {
@@ -36,10 +39,9 @@ function decay(
   options: DecayOptions,
   remaining: (done: Tensor) => Tensor,
 ): Schedule {
-  const { finalRate = 0 } = checkOptions(caller, options, ["finalRate"]);
-  checkNumber(caller, "a number from 0 up", "initialRate", initialRate);
-  checkNumber(caller, "a number from 0 up", "finalRate", finalRate);
-  checkNumber(caller, "a positive number", "steps", steps);
+  const { finalRate = 0 } = checkOptions(caller, options, { finalRate: RATE });
+  check(`${caller}: initialRate`, initialRate, RATE);
+  check(`${caller}: steps`, steps, POSITIVE);
   return schedule((step) =>
     remaining(step.minimum(steps).div(steps))
       .mul(initialRate - finalRate)
@@ -69,10 +71,10 @@ export function exponentialDecay(
 ): Schedule {
   const caller = "exponentialDecay";
   checkNoSurplus(caller, surplus);
-  const { staircase = false } = checkOptions(caller, options, ["staircase"]);
-  checkNumber(caller, "a number from 0 up", "initialRate", initialRate);
-  checkNumber(caller, "a positive number", "steps", steps);
-  checkNumber(caller, "a positive number", "factor", factor);
+  const { staircase = false } = checkOptions(caller, options, { staircase: is.flag });
+  check(`${caller}: initialRate`, initialRate, RATE);
+  check(`${caller}: steps`, steps, POSITIVE);
+  check(`${caller}: factor`, factor, POSITIVE);
   return schedule((step) => {
     const periods = step.div(steps);
     return scalarLike(factor, step)
@@ -91,7 +93,7 @@ export function piecewiseConstant(boundaries: readonly number[], rates: readonly
       `${caller}: expected rising boundaries and one rate more, but got ${describe(boundaries)} and ${describe(rates)}.`,
     );
   }
-  const [first, ...later] = rates.map((rate) => checkNumber(caller, "a number from 0 up", "each rate", rate));
+  const [first, ...later] = rates.map((rate) => check(`${caller}: each rate`, rate, RATE));
   const changes = later.map((rate, at) => ({ rate, boundary: boundaries[at] }));
   return schedule((step) =>
     changes.reduce(
@@ -104,9 +106,9 @@ export function piecewiseConstant(boundaries: readonly number[], rates: readonly
 /** Rises along a straight line from 0 for `steps` steps, and then starts the rate or schedule that follows. */
 export function warmup(steps: number, then: number | Schedule, ...surplus: []): Schedule {
   checkNoSurplus("warmup", surplus);
-  checkNumber("warmup", "a positive number", "steps", steps);
-  if (typeof then === "number") checkNumber("warmup", "a number from 0 up", "the rate", then);
-  else checkFunctions("warmup", { "the schedule": then });
+  check("warmup: steps", steps, POSITIVE);
+  if (typeof then === "number") check("warmup: the rate", then, RATE);
+  else check("warmup: the schedule", then, is.callback);
   return schedule((step) => {
     const rate = typeof then === "number" ? then : then(step.sub(steps).maximum(0));
     return toTensor(rate, step.dtype).mul(step.minimum(steps).div(steps));

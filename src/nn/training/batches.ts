@@ -10,10 +10,10 @@ import { invalidArgument } from "../../core/errors.ts";
 import { fromElements } from "../../core/literal.ts";
 import { leavesOf, mapLeaves } from "../../core/nest.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { is } from "../../core/rules.ts";
 import { showShape } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { withDevice } from "../../devices/api.ts";
-import { checkNumbers } from "../checks.ts";
 
 /** For `batches`. */
 export interface BatchOptions {
@@ -35,6 +35,16 @@ export interface BatchOptions {
    */
   world?: World;
 }
+
+const BATCH_OPTIONS = {
+  batchSize: is.integer(1),
+  shuffle: is.flag,
+  seed: is.integer(),
+  epoch: is.integer(0),
+  skip: is.integer(0),
+  dropRemainder: is.flag,
+  world: is.checkedInUse,
+};
 
 export const DEFAULT_BATCH_SIZE = 32;
 
@@ -113,11 +123,8 @@ export function batches<Examples>(
   ...surplus: []
 ): IterableIterator<Examples> {
   checkNoSurplus("batches", surplus);
-  checkOptions("batches", options, ["batchSize", "shuffle", "seed", "epoch", "skip", "dropRemainder", "world"]);
+  checkOptions("batches", options, BATCH_OPTIONS);
   const { batchSize = DEFAULT_BATCH_SIZE, shuffle = false, seed, epoch = 0, skip = 0, dropRemainder = false } = options;
-  checkNumbers("batches", "a positive integer", { batchSize });
-  checkNumbers("batches", "an integer from 0 up", { epoch, skip });
-  checkNumbers("batches", "an integer", { seed });
   if (seed !== undefined && options.shuffle === undefined) {
     throw invalidArgument("batches: seed decides the order of a shuffle, so give shuffle: true with it.");
   }

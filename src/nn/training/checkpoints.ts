@@ -2,14 +2,13 @@
 
 import type { World } from "../../collectives/world.ts";
 import { sameItems } from "../../core/arrays.ts";
-import { describe } from "../../core/describe.ts";
-import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
+import { failedPrecondition } from "../../core/errors.ts";
 import { fromElements } from "../../core/literal.ts";
 import { checkOptions } from "../../core/options.ts";
+import { check, is } from "../../core/rules.ts";
 import { scope } from "../../core/scope.ts";
 import { checkKeep, latestCheckpoint, restoreCheckpoint, saveCheckpoint } from "../../formats/checkpoint/api.ts";
 import { randomState } from "../../runtime/random-state.ts";
-import { checkNumbers } from "../checks.ts";
 import type { DataIdentity, SavedData } from "./data-identity.ts";
 import { onFirstRank } from "./data-parallel.ts";
 import type { Examples, Tally } from "./pass.ts";
@@ -25,6 +24,12 @@ export interface FitCheckpointOptions {
   /** How many of the newest checkpoints stay. 5 by default. */
   keep?: number;
 }
+
+const CHECKPOINT_OPTIONS = {
+  folder: is.satisfying("a path", Boolean),
+  everySteps: is.integer(1),
+  keep: is.checkedInUse,
+};
 
 export interface FitProgress {
   readonly position: FitPosition;
@@ -80,10 +85,8 @@ export class FitCheckpoints {
     private readonly rates: RateHistory,
     private readonly world: World | undefined,
   ) {
-    const { folder, everySteps, keep } = checkOptions("fit: checkpoint", options, ["folder", "everySteps", "keep"]);
-    if (!folder) throw invalidArgument(`fit: checkpoint.folder must be a path, but got ${describe(folder)}.`);
-    checkNumbers("fit", "a positive integer", { "checkpoint.everySteps": everySteps });
-    this.folder = folder;
+    const { folder, everySteps, keep } = checkOptions("fit: checkpoint", options, CHECKPOINT_OPTIONS);
+    this.folder = check("fit: checkpoint: folder", folder, CHECKPOINT_OPTIONS.folder);
     this.everySteps = everySteps ?? Infinity;
     this.keep = checkKeep("fit", keep);
   }

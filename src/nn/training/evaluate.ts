@@ -6,10 +6,10 @@ import { call } from "../../core/dispatch.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { check, is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
 import { traceFunction } from "../../trace/function.ts";
-import { checkFunctions, checkNumbers } from "../checks.ts";
 import { Layer, type Module } from "../module.ts";
 import type { Optimizer } from "../optimizers/optimizer.ts";
 import { openPortions } from "./data-parallel.ts";
@@ -33,7 +33,16 @@ export interface EvaluateOptions<Label = Tensor, Output = Tensor> {
   world?: World;
 }
 
-export const EVALUATE_OPTIONS = ["loss", "metrics", "batchSize", "signal", "world"] as const;
+export const EVALUATE_OPTIONS = {
+  loss: is.callback,
+  metrics: is.satisfying(
+    'an object such as { accuracy }, without the name "loss"',
+    (metrics) => isPlainObject(metrics) && !("loss" in metrics),
+  ),
+  batchSize: is.integer(1),
+  signal: is.signal,
+  world: is.checkedInUse,
+};
 
 const weighted = (scores: Tensor, share: Tensor): Tensor => scores.mul(share.cast(scores.dtype));
 
@@ -50,15 +59,11 @@ export class Scorer<Input, Label, Output> {
     private readonly model: Layer<Input, Output>,
     private readonly options: EvaluateOptions<Label, Output>,
   ) {
-    const { loss, metrics = {}, batchSize } = options;
+    const { loss, metrics = {} } = options;
     if (!(model instanceof Layer)) {
       throw invalidArgument(`${caller}: expected a layer, such as new Sequential([f]), but got ${describe(model)}.`);
     }
-    if (!isPlainObject(metrics) || "loss" in metrics) {
-      throw invalidArgument(`${caller}: metrics must be an object such as { accuracy }, without the name "loss".`);
-    }
-    checkFunctions(caller, { loss, ...metrics });
-    checkNumbers(caller, "a positive integer", { batchSize });
+    for (const [name, score] of Object.entries({ loss, ...metrics })) check(`${caller}: ${name}`, score, is.callback);
     this.scoreNames = ["loss", ...Object.keys(metrics)];
     this.#metrics = Object.entries(metrics);
     this.world = checkWorld(caller, options.world);

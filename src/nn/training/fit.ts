@@ -1,17 +1,17 @@
 // The training loop. The forward pass, the gradients, the update and the metrics are compiled as one step.
 
 import { openProgressBar } from "#progress-bar";
-import { describe } from "../../core/describe.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { check, is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
 import { chooseStream } from "../../runtime/random-state.ts";
 import { tracesOf } from "../../trace/function.ts";
-import { checkFunctions, checkNumber, checkNumbers } from "../checks.ts";
 import { type Layer, Module } from "../module.ts";
 import { Optimizer } from "../optimizers/optimizer.ts";
+import { orNull } from "../or-null.ts";
 import { DEFAULT_BATCH_SIZE, drawSeed } from "./batches.ts";
 import { type FitCheckpointOptions, FitCheckpoints, type FitProgress, type Resumed } from "./checkpoints.ts";
 import { DataIdentity } from "./data-identity.ts";
@@ -63,18 +63,28 @@ export interface FitOptions<Input = Tensor, Label = Tensor, Output = Tensor> ext
   onEpoch?: (report: EpochReport) => unknown;
 }
 
-const FIT_OPTIONS = [
+const FIT_OPTIONS = {
   ...EVALUATE_OPTIONS,
-  ...(["optimizer", "epochs", "shuffle", "seed", "start", "validation", "variables", "progress"] as const),
-  ...(["checkpoint", "logFolder", "onStep", "onEpoch"] as const),
-];
+  optimizer: is.satisfying("one such as new Adam()", (value) => value instanceof Optimizer),
+  epochs: is.integer(0),
+  shuffle: is.flag,
+  seed: orNull(is.integer()),
+  start: is.checkedInUse,
+  validation: is.checkedInUse,
+  variables: is.checkedInUse,
+  progress: is.flag,
+  checkpoint: is.checkedInUse,
+  logFolder: is.checkedInUse,
+  onStep: is.callback,
+  onEpoch: is.callback,
+};
 
 function startingPosition({ start, seed, shuffle }: Pick<FitOptions, "start" | "seed" | "shuffle">): FitPosition {
   const position = start ?? { seed: seed ?? (shuffle === false ? 0 : drawSeed()), epoch: 0, batch: 0 };
   return {
-    seed: checkNumber("fit", "an integer", "seed", position.seed),
-    epoch: checkNumber("fit", "an integer from 0 up", "start.epoch", position.epoch),
-    batch: checkNumber("fit", "an integer from 0 up", "start.batch", position.batch),
+    seed: check("fit: seed", position.seed, is.integer()),
+    epoch: check("fit: start.epoch", position.epoch, is.integer(0)),
+    batch: check("fit: start.batch", position.batch, is.integer(0)),
   };
 }
 
@@ -82,12 +92,8 @@ function checkTraining<Input, Label, Output>(
   data: Data<Input, Label>,
   options: FitOptions<Input, Label, Output>,
 ): void {
-  const { optimizer, epochs, shuffle, validation, onStep, onEpoch } = options;
-  if (!(optimizer instanceof Optimizer)) {
-    throw invalidArgument(`fit: optimizer must be one such as new Adam(), but got ${describe(optimizer)}.`);
-  }
-  checkNumbers("fit", "an integer from 0 up", { epochs });
-  checkFunctions("fit", { ...(onStep && { onStep }), ...(onEpoch && { onEpoch }) });
+  const { optimizer, shuffle, validation } = options;
+  check("fit: optimizer", optimizer, FIT_OPTIONS.optimizer);
   for (const given of [data, validation ?? data]) checkData("fit", given);
   if (typeof data === "function" && shuffle) {
     throw invalidArgument(

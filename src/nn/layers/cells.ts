@@ -1,0 +1,73 @@
+// What sets one recurrent layer apart from another: its gates, its bias and the equations of one step. They are Keras's.
+
+import { toIntegers, toTensor } from "../../core/convert.ts";
+import { call, dispatch } from "../../core/dispatch.ts";
+import type { Shape } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { type Initializer, ones } from "../initializers.ts";
+import type { ActivationFunction } from "./activations.ts";
+
+interface CellParts {
+  readonly recurrentKernel: Tensor;
+  readonly bias: Tensor | undefined;
+  readonly activation: ActivationFunction;
+  readonly gate: ActivationFunction;
+}
+
+/** Maps one step's projected input and the state to the next state, whose first tensor is the output. */
+type Advance = (projected: Tensor, state: readonly Tensor[]) => Tensor[];
+
+export interface Cell {
+  readonly gateCount: number;
+  readonly stateCount: number;
+  biasFor(units: number, initializer: Initializer): [Shape, Initializer];
+  /** Runs before the loop. Also gives the bias to add to the projected inputs. */
+  prepare(parts: CellParts): [Advance, Tensor | undefined];
+}
+
+const split = (x: Tensor, axis: number, parts: number): Tensor[] =>
+  dispatch("Split", [toIntegers(axis), x], { num_split: parts });
+
+export const withBias = (x: Tensor, bias: Tensor | undefined): Tensor => (bias ? x.add(bias) : x);
+
+export const lstmCell = (unitForgetBias: boolean): Cell => ({
+  gateCount: 4,
+  stateCount: 2,
+  biasFor(units, initializer) {
+    const forgetsLittle: Initializer = (_, dtype) => {
+      const parts = [initializer([units], dtype), ones()([units], dtype), initializer([2 * units], dtype)];
+      return call("ConcatV2", [...parts.map((part) => toTensor(part, dtype)), toIntegers(0)]);
+    };
+    return [[4 * units], unitForgetBias ? forgetsLittle : initializer];
+  },
+  prepare({ recurrentKernel, bias, activation, gate }) {
+    const advance: Advance = (projected, [output, memory]) => {
+      const [admit, keep, candidate, show] = split(projected.add(output.matMul(recurrentKernel)), 1, 4);
+      const kept = gate(keep).mul(memory);
+      const next = kept.add(gate(admit).mul(activation(candidate)));
+      return [gate(show).mul(activation(next)), next];
+    };
+    return [advance, bias];
+  },
+});
+
+export const gruCell = (resetAfter: boolean): Cell => ({
+  gateCount: 3,
+  stateCount: 1,
+  biasFor: (units, initializer) => [resetAfter ? [2, 3 * units] : [3 * units], initializer],
+  prepare({ recurrentKernel, bias, activation, gate }) {
+    const [inputBias, recurrentBias] = resetAfter && bias ? split(bias, 0, 2) : [bias];
+    // A reset that comes first must be known before the candidate's product, so that is a product of its own.
+    const kernels = resetAfter ? [] : split(recurrentKernel, 1, 3);
+    const advance: Advance = (projected, [output]) => {
+      const fresh = split(projected, 1, 3);
+      const past = resetAfter
+        ? split(withBias(output.matMul(recurrentKernel), recurrentBias), 1, 3)
+        : [output.matMul(kernels[0]), output.matMul(kernels[1])];
+      const [update, reset] = [0, 1].map((at) => gate(fresh[at].add(past[at])));
+      const candidate = fresh[2].add(resetAfter ? reset.mul(past[2]) : reset.mul(output).matMul(kernels[2]));
+      return [update.mul(output).add(update.neg().add(1).mul(activation(candidate)))];
+    };
+    return [advance, inputBias];
+  },
+});
