@@ -32,10 +32,22 @@ function errorsOf(caller: string, labels: TensorLike, predictions: TensorLike): 
   return predicted.sub(wanted);
 }
 
-function meanOf(caller: string, losses: Tensor, sampleWeight: TensorLike | undefined, surplus: unknown[]): Tensor {
-  checkNoOptions(caller, sampleWeight);
-  checkNoSurplus(caller, surplus);
-  return weightedMean(caller, losses, sampleWeight);
+type LossOfPredictions = (
+  labels: TensorLike,
+  predictions: TensorLike,
+  sampleWeight?: TensorLike,
+  ...surplus: []
+) => Tensor;
+type LossOfLogits = (labels: TensorLike, logits: TensorLike, sampleWeight?: TensorLike, ...surplus: []) => Tensor;
+
+/** A loss that is the weighted mean of what `lossesOf` gives. */
+function meanOf(name: string, lossesOf: typeof errorsOf): LossOfPredictions {
+  const loss: LossOfPredictions = (labels, outputs, sampleWeight, ...surplus) => {
+    checkNoOptions(name, sampleWeight);
+    checkNoSurplus(name, surplus);
+    return weightedMean(name, lossesOf(name, labels, outputs), sampleWeight);
+  };
+  return Object.defineProperty(loss, "name", { value: name });
 }
 
 /** The softmax of one class is 1 whatever the logit, so the loss would be 0 and nothing would be learnt. */
@@ -46,26 +58,10 @@ function classLogits(caller: string, logits: TensorLike): Tensor {
 }
 
 /** The mean of the squared differences. */
-export function meanSquaredError(
-  labels: TensorLike,
-  predictions: TensorLike,
-  sampleWeight?: TensorLike,
-  ...surplus: []
-): Tensor {
-  const caller = "meanSquaredError";
-  return meanOf(caller, errorsOf(caller, labels, predictions).square(), sampleWeight, surplus);
-}
+export const meanSquaredError: LossOfPredictions = meanOf("meanSquaredError", (...args) => errorsOf(...args).square());
 
 /** The mean of the absolute differences. */
-export function meanAbsoluteError(
-  labels: TensorLike,
-  predictions: TensorLike,
-  sampleWeight?: TensorLike,
-  ...surplus: []
-): Tensor {
-  const caller = "meanAbsoluteError";
-  return meanOf(caller, errorsOf(caller, labels, predictions).abs(), sampleWeight, surplus);
-}
+export const meanAbsoluteError: LossOfPredictions = meanOf("meanAbsoluteError", (...args) => errorsOf(...args).abs());
 
 const HUBER_OPTIONS = { delta: is.number({ above: 0 }), sampleWeight: is.checkedInUse };
 
@@ -76,6 +72,7 @@ export function huber(
   weightOrOptions?: TensorLike | { delta?: number; sampleWeight?: TensorLike },
   ...surplus: []
 ): Tensor {
+  checkNoSurplus("huber", surplus);
   const options = isPlainObject(weightOrOptions) ? weightOrOptions : { sampleWeight: weightOrOptions };
   const { delta = 1, sampleWeight } = checkOptions("huber", options, HUBER_OPTIONS);
   if (typeof weightOrOptions === "number") {
@@ -83,45 +80,20 @@ export function huber(
   }
   const size = errorsOf("huber", labels, predictions).abs();
   const inner = size.minimum(delta);
-  return meanOf("huber", inner.mul(size.sub(inner.mul(0.5))), sampleWeight as TensorLike | undefined, surplus);
+  return weightedMean("huber", inner.mul(size.sub(inner.mul(0.5))), sampleWeight as TensorLike | undefined);
 }
 
 /** For yes-or-no labels of the logits' shape. The model must not end in a sigmoid. */
-export function sigmoidCrossEntropy(
-  labels: TensorLike,
-  logits: TensorLike,
-  sampleWeight?: TensorLike,
-  ...surplus: []
-): Tensor {
-  const caller = "sigmoidCrossEntropy";
-  const losses = sigmoidCrossEntropyWithLogits(...asFloats(labels, asLogits(caller, logits, "Sigmoid")));
-  return meanOf(caller, losses, sampleWeight, surplus);
-}
+export const sigmoidCrossEntropy: LossOfLogits = meanOf("sigmoidCrossEntropy", (caller, labels, logits) =>
+  sigmoidCrossEntropyWithLogits(...asFloats(labels, asLogits(caller, logits, "Sigmoid"))),
+);
 
 /** For one-hot labels, or other probabilities, of the logits' shape. The model must not end in a softmax. */
-export function softmaxCrossEntropy(
-  labels: TensorLike,
-  logits: TensorLike,
-  sampleWeight?: TensorLike,
-  ...surplus: []
-): Tensor {
-  const caller = "softmaxCrossEntropy";
-  const losses = softmaxCrossEntropyWithLogits(...asFloats(labels, classLogits(caller, logits)));
-  return meanOf(caller, losses, sampleWeight, surplus);
-}
+export const softmaxCrossEntropy: LossOfLogits = meanOf("softmaxCrossEntropy", (caller, labels, logits) =>
+  softmaxCrossEntropyWithLogits(...asFloats(labels, classLogits(caller, logits))),
+);
 
 /** For labels that are the numbers of classes. The model must not end in a softmax. */
-export function sparseSoftmaxCrossEntropy(
-  labels: TensorLike,
-  logits: TensorLike,
-  sampleWeight?: TensorLike,
-  ...surplus: []
-): Tensor {
-  const caller = "sparseSoftmaxCrossEntropy";
-  return meanOf(
-    caller,
-    sparseSoftmaxCrossEntropyWithLogits(labels, classLogits(caller, logits)),
-    sampleWeight,
-    surplus,
-  );
-}
+export const sparseSoftmaxCrossEntropy: LossOfLogits = meanOf("sparseSoftmaxCrossEntropy", (caller, labels, logits) =>
+  sparseSoftmaxCrossEntropyWithLogits(labels, classLogits(caller, logits)),
+);

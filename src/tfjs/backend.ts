@@ -13,7 +13,7 @@ import { unplaced } from "../devices/choices.ts";
 import { hostBackend, immediate } from "../devices/immediate.ts";
 import { DataStore, TfjsData } from "./data.ts";
 import { as, type TfjsKernel } from "./kernel.ts";
-import type { DataId, Tfjs, TfjsDType, TfjsTensorInfo, Values } from "./peer.ts";
+import type { DataId, Tfjs, TfjsDType, TfjsInfo, Values } from "./peer.ts";
 import { reworded } from "./refusals.ts";
 import { runTraced } from "./traces.ts";
 
@@ -21,8 +21,7 @@ import { runTraced } from "./traces.ts";
 const USES_BEFORE_STABLE = 2;
 const EPSILON = 1e-7;
 
-type Infos =
-  Readonly<Record<string, TfjsTensorInfo | readonly TfjsTensorInfo[] | undefined>> | readonly TfjsTensorInfo[];
+type Infos = Readonly<Record<string, TfjsInfo | readonly TfjsInfo[] | undefined>> | readonly TfjsInfo[];
 
 /** Runs our ops at once on the CPU and frees what they leave, whichever of our tapes, scopes or devices is in force. */
 export function onItsOwn<T>(run: () => T): T {
@@ -120,25 +119,20 @@ export class MillraceBackend {
   dispose(): void {}
 
   /** A tensor that takes no count on its storage, and so must be neither disposed nor kept. */
-  borrow({ dataId, shape, dtype }: TfjsTensorInfo): Tensor {
+  borrow({ dataId, shape, dtype }: TfjsInfo): Tensor {
     const data = this.store.get(dataId);
     // Data that was cast on the cpu backend and then moved here still has its earlier dtype.
     return as(dtype, new Tensor(data.dtype, shape, data.storage));
   }
 
   /** Takes a count on the tensor's storage. TensorFlow.js's only integers are int32. */
-  adopt(tensor: Tensor): TfjsTensorInfo {
+  adopt(tensor: Tensor): TfjsInfo {
     const held = tensor.dtype === "int64" ? tensor.cast("int32") : tensor;
     const dataId = this.store.add(dataOf(held, USES_BEFORE_STABLE));
     return { dataId, shape: held.sizes, dtype: held.dtype as TfjsDType };
   }
 
-  runKernel(
-    name: string,
-    kernel: TfjsKernel,
-    infos: Infos,
-    attrs: object | undefined,
-  ): TfjsTensorInfo | TfjsTensorInfo[] {
+  runKernel(name: string, kernel: TfjsKernel, infos: Infos, attrs: object | undefined): TfjsInfo | TfjsInfo[] {
     return onItsOwn(() => {
       const [inputNames, given] = flatten(infos);
       const inputs = given.map((info) => this.borrow(info));
@@ -148,7 +142,7 @@ export class MillraceBackend {
         const results = kernel.compute(operandsOf(tensors) as never, attrs as never, this.tf);
         return Array.isArray(results) ? results : [results];
       };
-      const isStable = (info: TfjsTensorInfo, at: number): boolean =>
+      const isStable = (info: TfjsInfo, at: number): boolean =>
         kernel.weights.includes(inputNames[at]) && this.useAsWeight(info);
       let outputs: Tensor[];
       try {
@@ -164,11 +158,7 @@ export class MillraceBackend {
   }
 
   /** A result that is an input under another shape has that input's data, as TensorFlow.js expects of a reshape. */
-  private share(
-    output: Tensor,
-    inputs: readonly Tensor[],
-    given: readonly TfjsTensorInfo[],
-  ): TfjsTensorInfo | undefined {
+  private share(output: Tensor, inputs: readonly Tensor[], given: readonly TfjsInfo[]): TfjsInfo | undefined {
     const at = inputs.findIndex((input) => input.storage === output.storage && input.dtype === output.dtype);
     if (at < 0) return undefined;
     const { dataId, dtype } = given[at];
@@ -176,18 +166,18 @@ export class MillraceBackend {
     return { dataId, shape: output.sizes, dtype };
   }
 
-  private useAsWeight({ dataId, dtype }: TfjsTensorInfo): boolean {
+  private useAsWeight({ dataId, dtype }: TfjsInfo): boolean {
     const data = this.store.get(dataId);
     return data.dtype === dtype && data.useAsWeight();
   }
 }
 
 /** The inputs that are there, each beside its name. The items of a list all have the list's name. */
-function flatten(infos: Infos): [string[], TfjsTensorInfo[]] {
+function flatten(infos: Infos): [string[], TfjsInfo[]] {
   const names: string[] = [];
-  const flat: TfjsTensorInfo[] = [];
+  const flat: TfjsInfo[] = [];
   for (const name in infos) {
-    const entry = infos[name as never] as TfjsTensorInfo | TfjsTensorInfo[] | undefined;
+    const entry = infos[name as never] as TfjsInfo | TfjsInfo[] | undefined;
     if (Array.isArray(entry)) {
       for (const info of entry) {
         names.push(name);

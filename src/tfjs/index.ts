@@ -14,7 +14,7 @@ import { MillraceBackend, onItsOwn } from "./backend.ts";
 import { routeFiles } from "./files.ts";
 import { as } from "./kernel.ts";
 import { KERNELS } from "./kernels/all.ts";
-import type { Tfjs, TfjsTensorInfo } from "./peer.ts";
+import type { Tfjs, TfjsInfo } from "./peer.ts";
 
 const NAME = "millrace";
 /** That of tfjs-node, above cpu and wasm. */
@@ -90,7 +90,7 @@ function bridgeTo<TfjsTensor>(tf: Tfjs): TfjsBridge<TfjsTensor> {
     },
     fromTfjs(tensor, ...surplus: []) {
       checkNoSurplus("fromTfjs", surplus);
-      const info = tensor as (TfjsTensorInfo & { isDisposed?: boolean }) | undefined;
+      const info = tensor as (TfjsInfo & { isDisposed?: boolean }) | undefined;
       if (!info?.dataId)
         throw invalidArgument(`fromTfjs: expected a TensorFlow.js tensor, but got ${describe(tensor)}.`);
       if (info.isDisposed) throw failedPrecondition("fromTfjs: the tensor was disposed.");

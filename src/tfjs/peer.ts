@@ -7,7 +7,8 @@ export type TfjsDType = "float32" | "int32" | "bool" | "complex64" | "string";
 /** Names a tensor's elements. Tensors of different shapes may share one. */
 export type DataId = object;
 
-export interface TfjsTensorInfo {
+/** What TensorFlow.js tells a backend of a tensor. */
+export interface TfjsInfo {
   readonly dataId: DataId;
   readonly shape: Shape;
   readonly dtype: TfjsDType;
@@ -40,7 +41,7 @@ export type Rounding = "floor" | "round" | "ceil";
 
 export interface Tfjs {
   readonly DataStorage: new <T>(backend: object, mover: object) => DataStorage<T>;
-  engine(): { makeTensorFromTensorInfo(info: TfjsTensorInfo, backend: object): unknown };
+  engine(): { makeTensorFromTensorInfo(info: TfjsInfo, backend: object): unknown };
   findBackend(name: string): unknown;
   findBackendFactory(name: string): unknown;
   registerBackend(name: string, factory: () => object, priority: number): boolean;

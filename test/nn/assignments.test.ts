@@ -103,7 +103,7 @@ test("the settings of built-in layers cannot be changed, and their variables can
   refuses(() => new nn.Sequential([]).layers.push(new nn.Flatten()), /layers cannot be changed/);
   refuses(() => new nn.Sequential([], { trainable: false }), /no options/);
   refuses(() => new nn.Flatten({ axis: 2 }), /no options/);
-  refuses(() => Object.assign(new nn.Dropout(0), { rate: 1 }), /rate must be in/);
+  refuses(() => Object.assign(new nn.Dropout(0), { rate: 1 }), /rate must be a number from 0 up and below 1/);
   const dense = new nn.Dense(2, { useBias: false });
   refuses(() => Object.assign(dense, { bias: tf.variable([1, 1]) }), /to have no bias/);
   refuses(() => Object.assign(dense, { kernel: x }), /kernel must be a variable/);

@@ -167,7 +167,7 @@ test("errors name the layer and the values", () => {
   refuses(() => model.call(sample([1, 3]), { train: true }), /unknown option "train"/);
   refuses(() => new nn.Dense(2).call(tf.tensor([[1]], { dtype: "uint8" })), /Dense: the input must be floats/);
   refuses(() => new nn.Conv2D(2, 3).call(sample([1, 4, 4])), /Conv2D: the input must have rank 4/);
-  refuses(() => new nn.Dense({ units: 2 }), /Dense: units must be a positive integer/);
+  refuses(() => new nn.Dense({ units: 2 }), /Dense: units must be an integer from 1 up/);
   refuses(() => new nn.Dense(2, { activation: "rule" }), /activation must be a function or one of/);
   refuses(() => new nn.Sequential([nn.Flatten, 1]), /array of layers/);
 });

@@ -17,7 +17,6 @@ import { type CallOptions, Layer } from "../module.ts";
 import { defineProperty, fixedList, fixProperties, holdVariables } from "../properties.ts";
 
 const isStage = (stage: unknown): boolean => stage instanceof Layer || typeof stage === "function";
-const isLayerClass = (stage: object): boolean => "prototype" in stage && stage.prototype instanceof Layer;
 const STAGES = is.satisfying("an array of layers and functions", (list) => Array.isArray(list) && list.every(isStage));
 
 /** Applies layers, and plain functions of a tensor, one after the other. */
@@ -30,7 +29,8 @@ export class Sequential extends Layer {
     super();
     checkNoSurplus("Sequential", surplus);
     check("Sequential: layers", layers, STAGES);
-    const name = layers.filter((stage) => typeof stage === "function").find(isLayerClass)?.name;
+    const functions = layers.filter((stage) => typeof stage === "function");
+    const { name } = functions.find((stage) => stage.prototype instanceof Layer) ?? {};
     if (name) throw invalidArgument(`Sequential: ${name} is a class. Make a layer of it with new ${name}(...).`);
     this.#stages = [...layers];
     fixProperties(this, { layers: fixedList(this, "layers", this.#stages) });

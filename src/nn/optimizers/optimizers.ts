@@ -67,9 +67,7 @@ function gatheredWeight(beta: number, steps: Tensor): Tensor {
 
 /** Adam (Kingma and Ba, 2015). The learning rate is 0.001 by default. */
 export class Adam extends Optimizer {
-  readonly #beta1: number;
-  readonly #beta2: number;
-  readonly #epsilon: number;
+  readonly #settings: Record<"beta1" | "beta2" | "epsilon", number>;
 
   constructor(options: AdamOptions = {}, ...surplus: []) {
     const { name } = new.target;
@@ -77,23 +75,20 @@ export class Adam extends Optimizer {
     checkOptions(name, options, ADAM_OPTIONS);
     const { learningRate = 0.001, beta1 = 0.9, beta2 = 0.999, epsilon = 1e-7 } = options;
     super(["m", "v"], { ...options, learningRate });
-    this.#beta1 = beta1;
-    this.#beta2 = beta2;
-    this.#epsilon = epsilon;
-    fixSettings(this, { beta1, beta2, epsilon, ...FOREIGN_NAMES });
+    this.#settings = { beta1, beta2, epsilon };
+    fixSettings(this, { ...this.#settings, ...FOREIGN_NAMES });
   }
 
   protected rule(learningRate: Tensor, step: Tensor): UpdateRule {
+    const { beta1, beta2, epsilon } = this.#settings;
     const steps = step.add(1);
-    const correctedRate = learningRate
-      .mul(gatheredWeight(this.#beta2, steps).sqrt())
-      .div(gatheredWeight(this.#beta1, steps));
+    const correctedRate = learningRate.mul(gatheredWeight(beta2, steps).sqrt()).div(gatheredWeight(beta1, steps));
     return (gradient, { m, v }) => {
-      const mean = m.mul(this.#beta1).add(gradient.mul(1 - this.#beta1));
-      const meanSquare = v.mul(this.#beta2).add(gradient.square().mul(1 - this.#beta2));
+      const mean = m.mul(beta1).add(gradient.mul(1 - beta1));
+      const meanSquare = v.mul(beta2).add(gradient.square().mul(1 - beta2));
       m.assign(mean);
       v.assign(meanSquare);
-      return mean.mul(correctedRate).div(meanSquare.sqrt().add(this.#epsilon));
+      return mean.mul(correctedRate).div(meanSquare.sqrt().add(epsilon));
     };
   }
 }

@@ -11,7 +11,7 @@ import { checkKeep, latestCheckpoint, restoreCheckpoint, saveCheckpoint } from "
 import { randomState } from "../../runtime/random-state.ts";
 import type { DataIdentity, SavedData } from "./data-identity.ts";
 import { onFirstRank } from "./data-parallel.ts";
-import type { Examples, Tally } from "./pass.ts";
+import { type Examples, emptyTally, type Tally } from "./pass.ts";
 import type { RateHistory, SavedRates } from "./rate-history.ts";
 import type { FitPosition } from "./reports.ts";
 
@@ -59,11 +59,6 @@ interface Found {
   readonly path: string;
   /** Absent if `fit` did not save it. */
   readonly saved: SavedProgress | undefined;
-}
-
-export interface Resumed {
-  readonly position: FitPosition;
-  readonly tally?: Tally;
 }
 
 function gatherDraws(world: World): string[] {
@@ -120,7 +115,7 @@ export class FitCheckpoints {
   }
 
   /** The layers must have made their variables, so that the values have somewhere to go. */
-  async restore({ saved }: Found, epochs: number): Promise<Resumed | undefined> {
+  async restore({ saved }: Found, epochs: number): Promise<FitProgress | undefined> {
     const { world } = this;
     if (saved?.rates) await this.rates.resume(saved.rates, saved.position.epoch < epochs);
     await onFirstRank(world, () => restoreCheckpoint(this.folder, this.state));
@@ -129,7 +124,10 @@ export class FitCheckpoints {
     const { position, scoreNames, sums, examples, draws } = saved;
     if (world && draws?.length === world.size) randomState.draws = BigInt(draws[world.rank]);
     const hasSameScores = sameItems(scoreNames, this.setup.scoreNames);
-    return { position, tally: hasSameScores ? { sums: sums.map(Number), examples } : undefined };
+    return {
+      position,
+      tally: hasSameScores ? { sums: sums.map(Number), examples } : emptyTally(this.setup.scoreNames),
+    };
   }
 
   isDue({ batch }: FitPosition): boolean {

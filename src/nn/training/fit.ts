@@ -13,7 +13,7 @@ import { type Layer, Module } from "../module.ts";
 import { Optimizer } from "../optimizers/optimizer.ts";
 import { orNull } from "../or-null.ts";
 import { DEFAULT_BATCH_SIZE, drawSeed } from "./batches.ts";
-import { type FitCheckpointOptions, FitCheckpoints, type FitProgress, type Resumed } from "./checkpoints.ts";
+import { type FitCheckpointOptions, FitCheckpoints, type FitProgress } from "./checkpoints.ts";
 import { DataIdentity } from "./data-identity.ts";
 import { copyState, openPortions, partSize } from "./data-parallel.ts";
 import { DivergenceWatch, requireFiniteLoss } from "./divergence.ts";
@@ -173,7 +173,7 @@ class Training<Input, Label, Output> {
     return { position, tally: resumed?.tally ?? emptyTally(scoreNames) };
   }
 
-  private async resume(): Promise<Resumed | undefined> {
+  private async resume(): Promise<FitProgress | undefined> {
     const { checkpoints } = this;
     const found = await checkpoints?.findLatest();
     if (!checkpoints || !found) return undefined;
