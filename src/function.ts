@@ -3,7 +3,7 @@
 import { locating } from "./core/errors.ts";
 import { checkNoSurplus, checkOptions } from "./core/options.ts";
 import type { GraphFunction } from "./devices/graph-functions.ts";
-import { functionOfTrace, type TracingEngine } from "./low-level/builder/engines.ts";
+import { ENGINE, functionOfTrace, NAME, type TracingEngine } from "./low-level/builder/graph-function.ts";
 import {
   type CallableTrace,
   type FunctionOptions,
@@ -45,8 +45,8 @@ export function tracedFunction<Args extends unknown[], Result>(
   const traces = tracesOf(traced) as FunctionTraces;
   const toGraphFunction = (args?: Args, given: GraphFunctionOptions = {}, ...surplus: []): GraphFunction => {
     checkNoSurplus("toGraphFunction", surplus);
-    const { name = traces.name, engine = "graphdef" } = checkOptions("toGraphFunction", given, ["name", "engine"]);
-    return locating("toGraphFunction", () => functionOfTrace(traces.exampleFor(args), name, engine));
+    const { name = traces.name } = checkOptions("toGraphFunction", given, { name: NAME, engine: ENGINE });
+    return locating("toGraphFunction", () => functionOfTrace(traces.exampleFor(args), name));
   };
   return Object.assign(traced, { toGraphFunction });
 }

@@ -68,7 +68,7 @@ export {
   type TracedFunction,
   tracedFunction as function,
 } from "./function.ts";
-export type { TracingEngine } from "./low-level/builder/engines.ts";
+export type { TracingEngine } from "./low-level/builder/graph-function.ts";
 export { type ImportFunctionDefOptions, importFunctionDef, importMlir } from "./low-level/builder/import.ts";
 export { OpBuilder } from "./low-level/builder/op-builder.ts";
 export { getOpDefinition, type OpDefinition } from "./low-level/builder/op-definition.ts";

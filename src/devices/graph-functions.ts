@@ -8,6 +8,7 @@ import type { OpGraph } from "../core/graph.ts";
 import { findOp } from "../core/op.ts";
 import type { PartialShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
+import type { FunctionDef } from "../proto/graph_pb.ts";
 
 /** A parameter or a result of a function. */
 export interface FunctionArgument {
@@ -29,6 +30,8 @@ export abstract class GraphFunction {
   abstract readonly captures: readonly Tensor[];
   /** @internal */
   abstract readonly graph: OpGraph;
+  /** @internal The functions that it names, and last itself. */
+  abstract readonly defs: readonly FunctionDef[];
 
   /** Runs it like an op: tapes record the call, and a trace takes in its body. */
   abstract call(inputs: readonly TensorLike[]): Tensor[];

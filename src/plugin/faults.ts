@@ -1,8 +1,8 @@
 // Whatever goes wrong in a plugin's code leaves it as a MillraceError that names the plugin.
 
-import { describe } from "../core/describe.ts";
 import { isPromise } from "../core/dispatch.ts";
 import { type ErrorCode, failedPrecondition, locate, MillraceError, messageOf, STATUS_CODES } from "../core/errors.ts";
+import { is, type Rule, refusal } from "../core/rules.ts";
 
 /** Takes one registration back. */
 export type Undo = () => unknown;
@@ -40,22 +40,23 @@ export function warningOnFailure(culprit: string, run: () => unknown): void {
   }
 }
 
-export function requireObject<T>(given: T, what: string): T {
-  if (typeof given === "object" && given !== null) return given;
-  throw failedPrecondition(`${what} must be an object, but is ${describe(given)}.`);
+/** As `check`, with the code that TensorFlow gives for a malformed plugin. */
+export function requireThat<T>(given: T, what: string, rule: Rule): T {
+  if (rule.accepts(given)) return given;
+  throw failedPrecondition(refusal(what, given, rule).message);
 }
 
-export function requireArray<T>(given: readonly T[], what: string): readonly T[] {
-  if (Array.isArray(given)) return given;
-  throw failedPrecondition(`${what} must be an array, but is ${describe(given)}.`);
-}
+const OBJECT = is.satisfying("an object", (given) => typeof given === "object" && given !== null);
+const UPPER_CASE = is.satisfying(
+  'a capital and then capitals or "_"',
+  (given) => typeof given === "string" && /^[A-Z][A-Z_]*$/.test(given),
+);
+
+export const requireObject = <T>(given: T, what: string): T => requireThat(given, what, OBJECT);
+export const requireArray = <T>(given: T, what: string): T => requireThat(given, what, is.array);
+export const requireUpperCase = (given: string, what: string): string => requireThat(given, what, UPPER_CASE);
 
 export function requireFunctions<T>(given: T, what: string, fields: readonly (keyof T & string)[]): void {
   const missing = fields.find((field) => typeof given[field] !== "function");
   if (missing) throw failedPrecondition(`${what} needs a function called ${missing}.`);
-}
-
-export function requireUpperCase(given: unknown, what: string): string {
-  if (typeof given === "string" && /^[A-Z][A-Z_]*$/.test(given)) return given;
-  throw failedPrecondition(`${what} must be a capital and then capitals or "_", but is ${describe(given)}.`);
 }

@@ -9,7 +9,8 @@ export type { DeviceKernel, DeviceTensor, KernelCall } from "./device/kernels.ts
 export type { Platform } from "./device/platform.ts";
 export type { FilesystemPlugin } from "./filesystems.ts";
 export { type LoadedPlugin, loadPlugin, type Plugin, type PluginHost } from "./load.ts";
-export { type CustomOp, type CustomOpAttr, defineOp, type HostArray } from "./ops/define.ts";
+export { defineOp } from "./ops/define.ts";
+export type { CustomOp, CustomOpAttr, HostArray } from "./ops/definition.ts";
 export { decodeGraphDef, encodeGraphDef, type GraphDef, type NodeDef } from "./optimizer/graph-def.ts";
 export type { GraphOptimizer, OptimizerItem } from "./optimizer/install.ts";
 export type { Profiler } from "./profiler.ts";

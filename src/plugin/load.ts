@@ -6,11 +6,13 @@ import { describe } from "../core/describe.ts";
 import { alreadyExists, failedPrecondition, invalidArgument } from "../core/errors.ts";
 import { findOp, type Op, registerOp } from "../core/op.ts";
 import { checkNoSurplus } from "../core/options.ts";
+import { checkPlatform, installPlatform } from "./device/install.ts";
 import { type DeviceKernel, KernelTable } from "./device/kernels.ts";
-import { checkPlatform, installPlatform, type Platform } from "./device/platform.ts";
+import type { Platform } from "./device/platform.ts";
 import { blame, requireArray, requireObject, type Undo } from "./faults.ts";
 import { type FilesystemPlugin, installFilesystems } from "./filesystems.ts";
-import { type CustomOp, makeOp } from "./ops/define.ts";
+import { makeOp } from "./ops/define.ts";
+import type { CustomOp } from "./ops/definition.ts";
 import { type GraphOptimizer, installOptimizer } from "./optimizer/install.ts";
 import { installProfiler, type Profiler } from "./profiler.ts";
 

@@ -129,7 +129,7 @@ test("a bad definition is refused", () => {
     [/needs a shape rule/, { compute: compose }],
     [/cannot be stateful/, { compose, stateful: true }],
     [/x has type "U"/, { compose, inputs: { x: "U" } }],
-    [/kind "func"/, { compose, attrs: { T: { kind: "func" } } }],
+    [/kind must be one of .*, but is "func"/, { compose, attrs: { T: { kind: "func" } } }],
     [/kind type, but got 3/, { compose, attrs: { T: { kind: "type", default: 3 } } }],
     [/unknown option "grad"/, { compose, grad: null }],
     [/gradient must be a function/, { compose, gradient: 1 }],

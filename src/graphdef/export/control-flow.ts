@@ -3,8 +3,7 @@
 
 import { toIntegers } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
-import type { OpGraph, OpNode } from "../../core/graph.ts";
-import { isBranchingOp } from "../../core/graph.ts";
+import { isBranchingOp, type OpGraph, type OpNode } from "../../core/graph.ts";
 import type { Attrs, Op, TensorType } from "../../core/op.ts";
 import { executeNode, type NodeRunner, replay } from "../../trace/replay.ts";
 import { type Callback, GraphTracer, traceCallback } from "../../trace/tracer.ts";

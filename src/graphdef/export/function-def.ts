@@ -17,7 +17,7 @@ export interface TypedRef {
   readonly type: TensorType;
 }
 
-export interface NewNode {
+interface NewNode {
   /** It is changed where it is taken or not valid. */
   readonly name: string;
   readonly op: Op;

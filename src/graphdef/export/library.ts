@@ -1,7 +1,7 @@
 // Writes graphs as the FunctionDefs of a library: that of a saved model, or that of one function which stands alone.
 
 import { getOrCreate } from "../../core/arrays.ts";
-import { locate, unimplemented } from "../../core/errors.ts";
+import { locating, unimplemented } from "../../core/errors.ts";
 import type { Edge, OpGraph, OpNode } from "../../core/graph.ts";
 import { type Attrs, getOp, OWN_GRADIENT } from "../../core/op.ts";
 import type { FunctionDef, NodeProto } from "../../proto/graph_pb.ts";
@@ -83,7 +83,7 @@ export class LibraryWriter {
 
   private addNode(builder: FunctionDefBuilder, node: OpNode, inputs: readonly string[]): string[] {
     const { name, op, attrs } = node;
-    try {
+    return locating(op.name, () => {
       if (!this.standalone) refuseUnsavedState(node);
       return builder.addNode({
         name,
@@ -93,8 +93,6 @@ export class LibraryWriter {
         stateUse: op.stateUse(attrs),
         gradientName: attrs[OWN_GRADIENT] ? UNSAVED_GRADIENT : undefined,
       });
-    } catch (error) {
-      throw locate(error, op.name);
-    }
+    });
   }
 }

@@ -15,7 +15,7 @@ import { planSequence, type Sequence } from "./statements.ts";
 export const MOST_NESTED_CALLS = 64;
 
 /** A custom gradient: a function of the gradients of an IdentityN's outputs, and then of what it captured. */
-export interface SavedGradient {
+interface SavedGradient {
   readonly functionName: string;
   /** The names of tensors beside the IdentityN, or ways to get tensors from outside its function. */
   readonly captures: readonly (string | (() => Tensor))[];

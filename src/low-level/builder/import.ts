@@ -1,22 +1,18 @@
 // Makes a function from a FunctionDef, or from MLIR by way of one. The importer of models does the work.
 
 import { create } from "@bufbuild/protobuf";
-import { describe } from "../../core/describe.ts";
-import { currentInterpreter } from "../../core/dispatch.ts";
 import { invalidArgument, locating, unimplemented } from "../../core/errors.ts";
-import type { OpGraph } from "../../core/graph.ts";
-import { findOp, type GradientFunction, getOp, OWN_GRADIENT, type TensorType } from "../../core/op.ts";
+import { findOp, type TensorType } from "../../core/op.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { check, is } from "../../core/rules.ts";
 import { scope } from "../../core/scope.ts";
 import type { Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { unplaced } from "../../devices/choices.ts";
 import type { GraphFunction } from "../../devices/graph-functions.ts";
 import { getContext } from "../../devices/immediate.ts";
-import { functionNameOf, functionsIn, textAttr } from "../../graphdef/import/attrs.ts";
-import { importIdentityN } from "../../graphdef/import/custom-gradient.ts";
+import { functionNameOf, functionsIn } from "../../graphdef/import/attrs.ts";
 import { GraphImporter } from "../../graphdef/import/importer.ts";
-import { type NodeHandler, readAll } from "../../graphdef/import/values.ts";
 import { decodeMessage } from "../../proto/decode.ts";
 import {
   type FunctionDef,
@@ -26,13 +22,10 @@ import {
   type OpDef_ArgDef,
 } from "../../proto/graph_pb.ts";
 import { dtypeFromProto, shapeFromProto } from "../../proto/tensors.ts";
-import { GraphTracer } from "../../trace/tracer.ts";
+import { GraphTracer, type Trace } from "../../trace/tracer.ts";
 import { convertModule } from "../mlir/convert.ts";
 import { parseModule } from "../mlir/parse.ts";
-import type { PrintedModule } from "../mlir/print.ts";
-import { FinishedFunction } from "./graph-function.ts";
-
-const NO_GRADIENTS: PrintedModule["gradients"] = new Map();
+import { graphFunctionOf } from "./graph-function.ts";
 
 /** TensorFlow's Python writes a shape for each argument, and Millrace a list for all. */
 function declaredShape({ attr, argAttr }: FunctionDef, at: number): Shape | null {
@@ -59,34 +52,19 @@ function checkResults({ signature }: FunctionDef, results: readonly Tensor[]): r
   return results;
 }
 
-function withGradients(gradients: ReadonlyMap<string, GradientFunction>): NodeHandler {
-  return (call) => {
-    const own = gradients.get(textAttr(call.def, "_gradient_op_type"));
-    if (!own) return importIdentityN(call);
-    return currentInterpreter().execute(
-      getOp("IdentityN"),
-      readAll(call.inputs),
-      { [OWN_GRADIENT]: own },
-      call.node.name,
-    );
-  };
-}
-
-/** The graph of the last function. */
-function traceLibrary(defs: readonly FunctionDef[], gradients = NO_GRADIENTS): OpGraph {
+/** Traces the last function. */
+function traceLibrary(defs: readonly FunctionDef[]): Trace {
   const def = defs[defs.length - 1];
-  const importer = new GraphImporter(create(GraphDefSchema, { library: { function: [...defs] } }), {
-    handlers: { IdentityN: withGradients(gradients) },
-    sharesResources: true,
-  });
+  const graphDef = create(GraphDefSchema, { library: { function: [...defs] } });
+  const importer = new GraphImporter(graphDef, { sharesResources: true });
   const tracer = new GraphTracer(functionNameOf(def));
   const parameters = (def.signature?.inputArg ?? []).map((arg, at) => {
     const type = typeOf(arg, declaredShape(def, at));
     return tracer.parameter(type, arg.name, type.dtype === "resource");
   });
-  const { graph, captures } = tracer.trace(() => checkResults(def, importer.call(functionNameOf(def), parameters)));
-  if (captures.length > 0) throw unimplemented("a function cannot hold a variable of TensorFlow 1.");
-  return graph;
+  const trace = tracer.trace(() => checkResults(def, importer.call(functionNameOf(def), parameters)));
+  if (trace.captures.length > 0) throw unimplemented("a function cannot hold a variable of TensorFlow 1.");
+  return trace;
 }
 
 /** The functions that `main` names at any depth, and last itself. The library comes before the context. */
@@ -96,7 +74,7 @@ function withCallees(main: FunctionDef, library: readonly FunctionDef[]): Functi
   for (const { nodeDef } of needed) {
     const named = nodeDef.flatMap(({ attr }) => Object.values(attr).flatMap(functionsIn)).map(({ name }) => name);
     for (const name of [...named, ...nodeDef.map(({ op }) => op).filter((op) => !findOp(op))]) {
-      const added = known.has(name) ? undefined : (getContext().functions.find(name) as FinishedFunction | undefined);
+      const added = known.has(name) ? undefined : getContext().functions.find(name);
       for (const def of added?.defs ?? []) if (!known.has(functionNameOf(def))) known.set(functionNameOf(def), def);
       const def = name === functionNameOf(main) ? main : known.get(name);
       if (def) needed.add(def);
@@ -118,26 +96,21 @@ export function importFunctionDef(
   ...surplus: []
 ): GraphFunction {
   checkNoSurplus("importFunctionDef", surplus);
-  const { library = new Uint8Array() } = checkOptions("importFunctionDef", options, ["library"]);
+  const { library = new Uint8Array() } = checkOptions("importFunctionDef", options, { library: is.checkedInUse });
   return locating("importFunctionDef", () => {
     const def = decodeMessage(FunctionDefSchema, bytes);
     if (functionNameOf(def) === "") throw invalidArgument("the FunctionDef has no name.");
     const defs = withCallees(def, decodeMessage(FunctionDefLibrarySchema, library).function);
-    return new FinishedFunction(traceLibrary(defs), [], { defs });
+    return graphFunctionOf(traceLibrary(defs), { defs });
   });
-}
-
-/** @internal */
-export function functionOfModule({ text, gradients }: PrintedModule, captures: readonly Tensor[]): GraphFunction {
-  const defs = scope(() => unplaced(() => convertModule(parseModule(text))));
-  return new FinishedFunction(traceLibrary(defs, gradients), captures, { defs, mlir: text });
 }
 
 /** Makes a function from the text of a module in MLIR's `tf` dialect, which has one public function. */
 export function importMlir(text: string, ...surplus: []): GraphFunction {
   checkNoSurplus("importMlir", surplus);
   return locating("importMlir", () => {
-    if (typeof text !== "string") throw invalidArgument(`expected text, but got ${describe(text)}.`);
-    return functionOfModule({ text, gradients: NO_GRADIENTS }, []);
+    check("text", text, is.text);
+    const defs = scope(() => unplaced(() => convertModule(parseModule(text))));
+    return graphFunctionOf(traceLibrary(defs), { defs, mlir: text });
   });
 }

@@ -7,6 +7,7 @@ import { failedPrecondition, invalidArgument, locating } from "../../core/errors
 import { isPlainObject } from "../../core/nest.ts";
 import type { ArgDef, AttrDef, Attrs, Op } from "../../core/op.ts";
 import { checkNoSurplus } from "../../core/options.ts";
+import { check, is } from "../../core/rules.ts";
 import { dtypesOf, inferFromInputs, resolveValue } from "../../core/signature.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { Variable } from "../../core/variable.ts";
@@ -18,6 +19,7 @@ import { attrFromProto, functionsIn } from "../../graphdef/import/attrs.ts";
 import { functionIn, opOrFunction, withGraphs } from "../../ops/by-name.ts";
 import { decodeMessage } from "../../proto/decode.ts";
 import { AttrValueSchema } from "../../proto/graph_pb.ts";
+import { NAME } from "./graph-function.ts";
 import { type OpSignature, publicValue, signatureOf } from "./op-definition.ts";
 
 /** A variable stands for its handle. Pass `variable.read()` for its value. */
@@ -151,7 +153,7 @@ export class OpBuilder {
   setName(name: string, ...surplus: []): this {
     checkNoSurplus("setName", surplus);
     return this.#change((draft) => {
-      if (typeof name !== "string" || name === "") throw invalidArgument(`${describe(name)} cannot name a node.`);
+      check("name", name, NAME);
       if (draft.name !== undefined) throw failedPrecondition(`the node is already named "${draft.name}".`);
       if (draft.attrs.size > 0) throw failedPrecondition("a node must be named before its attributes are set.");
       draft.name = name;
@@ -176,10 +178,7 @@ export class OpBuilder {
   /** Adds the next input, which is a list. */
   addInputList(list: readonly Input[], ...surplus: []): this {
     checkNoSurplus("addInputList", surplus);
-    return this.#change(({ inputs }) => {
-      if (!Array.isArray(list)) throw invalidArgument(`expected a list of inputs, but got ${describe(list)}.`);
-      inputs.push(Array.from(list, tensorOf));
-    });
+    return this.#change(({ inputs }) => inputs.push(Array.from(check("list", list, is.array), tensorOf)));
   }
 
   /** Replaces the input at a position of `inputs`. */

@@ -3,14 +3,15 @@
 
 import { describe } from "../../core/describe.ts";
 import { type Interpreter, withInterpreter } from "../../core/dispatch.ts";
-import { failedPrecondition, invalidArgument, locate, locating, unimplemented } from "../../core/errors.ts";
-import { checkArray, checkCallback, checkNoSurplus, checkOptions, makeReadOnly } from "../../core/options.ts";
+import { failedPrecondition, invalidArgument, locating, unimplemented } from "../../core/errors.ts";
+import { checkCallback, checkNoSurplus, checkOptions, makeReadOnly } from "../../core/options.ts";
+import { check, is } from "../../core/rules.ts";
 import { untracked } from "../../core/scope.ts";
 import { Tensor, upcomingTensorId } from "../../core/tensor.ts";
 import type { GraphFunction } from "../../devices/graph-functions.ts";
 import { checkSpec, type TensorSpec } from "../../trace/input-signature.ts";
 import { GraphTracer } from "../../trace/tracer.ts";
-import { checkNameAndEngine, finishTrace, type TracingEngine } from "./engines.ts";
+import { ENGINE, graphFunctionOf, NAME, type TracingEngine } from "./graph-function.ts";
 
 /** For `new TracingContext`. */
 export interface TracingContextOptions {
@@ -31,13 +32,8 @@ export class TracingContext {
 
   constructor(name: string, options: TracingContextOptions = {}, ...surplus: []) {
     checkNoSurplus("TracingContext", surplus);
-    const { engine = "graphdef" } = checkOptions("TracingContext", options, ["engine"]);
-    try {
-      checkNameAndEngine(name, engine);
-    } catch (error) {
-      throw locate(error, "TracingContext");
-    }
-    this.name = name;
+    const { engine = "graphdef" } = checkOptions("TracingContext", options, { engine: ENGINE });
+    this.name = check("TracingContext: name", name, NAME);
     this.engine = engine;
     this.#tracer = new GraphTracer(name);
     makeReadOnly(this, "name", "engine");
@@ -89,13 +85,12 @@ export class TracingContext {
       if (this.#isRunning) throw failedPrecondition(`${this.name} is still tracing a callback.`);
       this.#checkResults(results);
       this.#tracer = undefined;
-      const trace = tracer.trace(() => results);
-      return finishTrace(trace, this.engine);
+      return graphFunctionOf(tracer.trace(() => results));
     });
   }
 
   #checkResults(results: readonly Tensor[]): void {
-    checkArray("results", results);
+    check("results", results, is.array);
     for (const [at, result] of results.entries()) {
       if (!(result instanceof Tensor))
         throw invalidArgument(`result ${at} must be a tensor, but is ${describe(result)}.`);

@@ -3,7 +3,7 @@
 
 import { getOrCreate, sameItems } from "../../core/arrays.ts";
 import { toIntegers } from "../../core/convert.ts";
-import { invalidArgument, locate, resourceExhausted, unimplemented } from "../../core/errors.ts";
+import { invalidArgument, locating, resourceExhausted, unimplemented } from "../../core/errors.ts";
 import { stateUseOf } from "../../core/graph.ts";
 import { type AttrDef, findOp, getOp, type Op, type StateUse, type TensorType } from "../../core/op.ts";
 import { inferFromInputs, resolveAttrs, resolveValue } from "../../core/signature.ts";
@@ -61,11 +61,7 @@ function attrsOf(
     }
   }
   inferFromInputs(op, values, dtypesIn(inputs));
-  try {
-    inferFromInputs({ inputs: op.outputs }, values, dtypesIn(outputs));
-  } catch (error) {
-    throw locate(error, "its results");
-  }
+  locating("its results", () => inferFromInputs({ inputs: op.outputs }, values, dtypesIn(outputs)));
   const resolved = resolveAttrs({ ...op, attrs: defs }, dtypesIn(inputs), values);
   return { attrs: { ...resolved, ...functions }, callees: Object.values(functions).flat() as string[] };
 }
@@ -122,16 +118,14 @@ class ModuleConverter {
       define(value, { type, ref: builder.addParameter(name, type) });
     }
     for (const operation of parsed.operations) {
-      try {
+      locating(operation.name, () => {
         const operands = operation.operands.map(use);
         requireDTypes("its operands", operands, operation.inputs);
         const refs = this.addNode(builder, operation, operands, callers);
         for (const [at, name] of operation.results.entries()) {
           define(name, { ref: refs[at], type: operation.outputs[at] });
         }
-      } catch (error) {
-        throw locate(error, operation.name);
-      }
+      });
     }
     const returned = parsed.returned.map(use);
     requireDTypes(`the results of ${parsed.name}`, returned, parsed.resultTypes);

@@ -3,9 +3,9 @@
 
 import { getOrCreate } from "../../core/arrays.ts";
 import type { DType } from "../../core/dtype.ts";
-import { locate, resourceExhausted } from "../../core/errors.ts";
+import { locating, resourceExhausted } from "../../core/errors.ts";
 import type { Edge, OpGraph, OpNode } from "../../core/graph.ts";
-import { type ArgDef, type Attrs, type GradientFunction, OWN_GRADIENT } from "../../core/op.ts";
+import { type ArgDef, type Attrs, OWN_GRADIENT } from "../../core/op.ts";
 import { dtypesOf } from "../../core/signature.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { isLoop, mapGraphs } from "../../graphdef/export/control-flow.ts";
@@ -16,12 +16,6 @@ import { CONTROL_FLOW, ELEMENT_TYPES, PARAMETER_NAME, quote } from "./syntax.ts"
 
 /** Each byte takes two characters, and a string of JavaScript holds about 2^29. */
 const MOST_CONSTANT_BYTES = 2 ** 27;
-
-export interface PrintedModule {
-  readonly text: string;
-  /** Text cannot hold a custom gradient. These are they, by the name that their operations have for them. */
-  readonly gradients: ReadonlyMap<string, GradientFunction>;
-}
 
 /** The dialect wants a new list's type to name its elements. Their shape is left open, since it may be any. */
 function printEdgeType({ node, type }: Edge): string {
@@ -45,7 +39,6 @@ function segmentSizes(key: string, args: readonly ArgDef[], attrs: Attrs): strin
 
 class ModulePrinter {
   readonly functions: string[] = [];
-  readonly gradients = new Map<string, GradientFunction>();
   private readonly names = new SavedNames();
   private readonly callees = new Map<OpGraph, string>();
   private constantBytes = 0;
@@ -60,11 +53,7 @@ class ModulePrinter {
       const { outputs } = node;
       for (const edge of outputs) values.set(edge, outputs.length > 1 ? `%${at}#${edge.index}` : `%${at}`);
       const results = outputs.length > 1 ? `%${at}:${outputs.length} = ` : `%${at} = `.repeat(outputs.length);
-      try {
-        return results + this.printOperation(node, list(node.inputs));
-      } catch (error) {
-        throw locate(error, node.op.name);
-      }
+      return results + locating(node.op.name, () => this.printOperation(node, list(node.inputs)));
     });
     const parameters = graph.parameters.map(
       (edge) => `${values.get(edge)}: ${printType(edge.type)} {${PARAMETER_NAME} = ${quote(edge.name)}}`,
@@ -107,21 +96,17 @@ class ModulePrinter {
     if (isLoop(op)) printed.push("shape_invariant");
     printed.push(...segmentSizes("operandSegmentSizes", op.inputs, attrs));
     printed.push(...segmentSizes("resultSegmentSizes", op.outputs, attrs));
-    if (attrs[OWN_GRADIENT]) {
-      const name = `${UNSAVED_GRADIENT}${this.gradients.size}`;
-      this.gradients.set(name, attrs[OWN_GRADIENT] as GradientFunction);
-      printed.push(`_gradient_op_type = ${quote(name)}`);
-    }
+    if (attrs[OWN_GRADIENT]) printed.push(`_gradient_op_type = ${quote(UNSAVED_GRADIENT)}`);
     const dictionary = printed.length > 0 ? ` {${printed.join(", ")}}` : "";
     const type = `(${printTypes(inputs)}) -> ${printResultTypes(outputs)}`;
     return `"tf.${flow ?? op.name}"(${operands})${dictionary} : ${type} loc(${quote(node.name)})`;
   }
 }
 
-export function printModule(graph: OpGraph): PrintedModule {
+export function printModule(graph: OpGraph): string {
   const printer = new ModulePrinter(graph.name);
   printer.addFunction(graph, printSymbol(graph.name));
   // TensorFlow's shape inference skips a module that does not say which version of the ops it has.
   const heading = `module attributes {tf.versions = {producer = ${GRAPH_VERSIONS.producer} : i32}} {`;
-  return { text: `${[heading, ...printer.functions, "}"].join("\n")}\n`, gradients: printer.gradients };
+  return `${[heading, ...printer.functions, "}"].join("\n")}\n`;
 }

@@ -9,8 +9,9 @@ import { type DType, isDifferentiable } from "../../core/dtype.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { findOp, getOp, type Op } from "../../core/op.ts";
-import { checkArray, checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { checkCallback, checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { Printable } from "../../core/printable.ts";
+import { check, is } from "../../core/rules.ts";
 import type { PartialShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Variable } from "../../core/variable.ts";
@@ -69,7 +70,13 @@ export interface AddGradientsOptions {
   prefix?: string;
 }
 
-const NODE_OPTIONS = ["name", "device", "controlInputs"] as const;
+const PLAIN_OBJECT = is.satisfying("an object", isPlainObject);
+const SHARED_OPTIONS = { device: is.checkedInUse, controlInputs: is.array };
+const NODE_OPTIONS = { name: is.text, ...SHARED_OPTIONS };
+const GRADIENT_OPTIONS = {
+  outputGradients: is.satisfying("an array", (value) => value === null || Array.isArray(value)),
+  prefix: is.text,
+};
 
 const handleOrSelf = <T>(given: T | Variable): T | Tensor => (given instanceof Variable ? given.handle : given);
 
@@ -113,26 +120,25 @@ export class Graph extends Printable {
   /** Adds one node and infers its outputs. An input that has a value becomes a constant. */
   addNode(op: string, inputs: readonly TensorLike[] = [], options: AddNodeOptions = {}, ...surplus: []): GraphNode {
     checkNoSurplus("addNode", surplus);
-    const { attrs = {}, ...rest } = checkOptions("addNode", options, [...NODE_OPTIONS, "attrs"]);
+    const { attrs = {}, ...rest } = checkOptions("addNode", options, { ...NODE_OPTIONS, attrs: PLAIN_OBJECT });
     return this.change("addNode", () => {
       const record = op === PLACEHOLDER.name ? PLACEHOLDER : findOp(op);
       if (!record) throw invalidArgument(`there is no op named ${describe(op)}.`);
-      if (!isPlainObject(attrs)) throw invalidArgument(`attrs must be an object, but is ${describe(attrs)}.`);
-      return this.addOne(record, checkArray("inputs", inputs), attrs, rest);
+      return this.addOne(record, check("inputs", inputs, is.array), attrs, rest);
     });
   }
 
   /** Adds an input, which a run must feed. Null is a size that may differ between runs; no shape leaves all open. */
   placeholder(dtype: DType, options: NodeOptions & { shape?: PartialShape | null } = {}, ...surplus: []): Tensor {
     checkNoSurplus("placeholder", surplus);
-    const { shape, ...rest } = checkOptions("placeholder", options, [...NODE_OPTIONS, "shape"]);
+    const { shape, ...rest } = checkOptions("placeholder", options, { ...NODE_OPTIONS, shape: is.checkedInUse });
     return this.change("placeholder", () => this.addOne(PLACEHOLDER, [], { dtype, shape }, rest).outputs[0]);
   }
 
   /** Adds a constant. `dtype` is the one that a plain value takes. */
   constant(value: TensorLike, options: NodeOptions & { dtype?: DType } = {}, ...surplus: []): Tensor {
     checkNoSurplus("constant", surplus);
-    const { dtype, ...rest } = checkOptions("constant", options, [...NODE_OPTIONS, "dtype"]);
+    const { dtype, ...rest } = checkOptions("constant", options, { ...NODE_OPTIONS, dtype: is.dtype });
     return this.change("constant", () => {
       const own = toTensor(value, dtype).alias();
       return this.addOne(getOp("Const"), [], { value: own, dtype: dtype ?? own.dtype }, rest).outputs[0];
@@ -146,7 +152,8 @@ export class Graph extends Printable {
     ...surplus: []
   ): Variable {
     checkNoSurplus("variable", surplus);
-    const { dtype, name: wanted, device } = checkOptions("variable", options, ["name", "device", "dtype"]);
+    const rules = { name: is.text, device: is.checkedInUse, dtype: is.dtype };
+    const { dtype, name: wanted, device } = checkOptions("variable", options, rules);
     return this.change("variable", () => {
       const builder = this.builderFor({ device }).within({ controls: [], order: undefined });
       const name = this.nameFor(wanted, "Variable");
@@ -166,7 +173,8 @@ export class Graph extends Printable {
    */
   build<T>(callback: () => T, options: BuildOptions = {}, ...surplus: []): T {
     checkNoSurplus("build", surplus);
-    checkOptions("build", options, ["prefix", "device", "controlInputs"]);
+    checkCallback("build", callback);
+    checkOptions("build", options, { prefix: is.text, ...SHARED_OPTIONS });
     return this.change("build", () => {
       const order = this.builder.scope.order ?? new StateOrder();
       return this.runCallback(this.builderFor(options).within({ order }), callback);
@@ -176,6 +184,7 @@ export class Graph extends Printable {
   /** As `build`, but gives a node that runs all the assignments and other effects of the callback, as a target. */
   group(callback: () => unknown, options: NodeOptions = {}, ...surplus: []): GraphNode {
     checkNoSurplus("group", surplus);
+    checkCallback("group", callback);
     const { name, ...rest } = checkOptions("group", options, NODE_OPTIONS);
     return this.change("group", () => {
       const order = new StateOrder();
@@ -194,12 +203,12 @@ export class Graph extends Printable {
     ...surplus: []
   ): (Tensor | null)[] {
     checkNoSurplus("addGradients", surplus);
-    const { outputGradients, prefix } = checkOptions("addGradients", options, ["outputGradients", "prefix"]);
+    const { outputGradients, prefix } = checkOptions("addGradients", options, GRADIENT_OPTIONS);
     const { store } = this;
     return this.change("addGradients", () => {
-      const targets = checkArray("ys", ys).map((y) => store.outputOf(y));
-      const sources = checkArray("xs", xs).map((x) => store.outputOf(handleOrSelf(x)));
-      const given = checkArray("outputGradients", outputGradients ?? targets.map(() => null));
+      const targets = check("ys", ys, is.array).map((y) => store.outputOf(y));
+      const sources = check("xs", xs, is.array).map((x) => store.outputOf(handleOrSelf(x)));
+      const given = outputGradients ?? targets.map(() => null);
       if (given.length !== ys.length) {
         throw invalidArgument(`there are ${ys.length} ys but ${given.length} output gradients.`);
       }
@@ -217,9 +226,9 @@ export class Graph extends Printable {
   /** Adds the nodes of a serialised GraphDef, and returns them. Those of unsupported ops fail only a run that needs them. */
   importGraphDef(bytes: Uint8Array, options: ImportGraphDefOptions = {}, ...surplus: []): GraphNode[] {
     checkNoSurplus("importGraphDef", surplus);
-    const { prefix, inputMap = {} } = checkOptions("importGraphDef", options, ["prefix", "inputMap"]);
+    const rules = { prefix: is.text, inputMap: PLAIN_OBJECT };
+    const { prefix, inputMap = {} } = checkOptions("importGraphDef", options, rules);
     return this.change("importGraphDef", () => {
-      if (!isPlainObject(inputMap)) throw invalidArgument(`inputMap must be an object, but is ${describe(inputMap)}.`);
       const builder = this.builderFor({ prefix });
       return importInto(this.store, builder, decodeMessage(GraphDefSchema, bytes), {
         prefix: builder.scope.prefix,
@@ -251,7 +260,7 @@ export class Graph extends Printable {
   /** @internal */
   private builderFor({ prefix, device, controlInputs = [] }: BuildOptions): Builder {
     const { scope } = this.builder;
-    const controls = checkArray("controlInputs", controlInputs).map((given) => this.store.nodeOf(given).name);
+    const controls = controlInputs.map((given) => this.store.nodeOf(given).name);
     return this.builder.within({
       prefix: prefix === undefined || prefix === "" ? scope.prefix : `${scope.prefix}${checkName(prefix, "a prefix")}/`,
       device: device === undefined ? scope.device : mergeSpecs(scope.device, parseDeviceName(device)),
@@ -280,7 +289,6 @@ export class Graph extends Printable {
 
   /** @internal */
   private runCallback<T>(builder: Builder, callback: () => T): T {
-    if (typeof callback !== "function") throw invalidArgument(`expected a function, but got ${describe(callback)}.`);
     const outer = this.builder;
     this.builder = builder;
     try {

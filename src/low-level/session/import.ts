@@ -84,7 +84,7 @@ function infer(store: NodeStore, node: GraphNode): void {
   for (const [index, shadow] of shadows?.entries() ?? []) store.setOutput(node, index, shadow);
 }
 
-export interface ImportSettings {
+interface ImportSettings {
   /** Empty, or ends with a slash. */
   readonly prefix: string;
   readonly inputMap: Readonly<Record<string, unknown>>;

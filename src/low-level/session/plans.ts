@@ -15,7 +15,7 @@ import { PLACED_VARIABLES, type WantedDevice, wantedDevices } from "./wanted-dev
 
 const MOST_TRACES = 256;
 
-export interface SessionTrace extends Trace {
+interface SessionTrace extends Trace {
   readonly devices: readonly WantedDevice[];
 }
 

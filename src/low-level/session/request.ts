@@ -5,7 +5,6 @@ import { describe } from "../../core/describe.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
 import { isPlainObject, leavesOf } from "../../core/nest.ts";
 import type { TensorType } from "../../core/op.ts";
-import { checkArray } from "../../core/options.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Variable } from "../../core/variable.ts";
 import { ExpectedTensor } from "../../trace/input-signature.ts";
@@ -65,7 +64,7 @@ function fetchOf(store: NodeStore, given: unknown): Fetch {
 export function checkRequest(store: NodeStore, nest: unknown, given: unknown, wanted: readonly unknown[]): Request {
   const feeds = pairsOf(given).map(([tensor, value]) => feedOf(store, tensor, value));
   const fetches = leavesOf(nest).map((leaf) => fetchOf(store, leaf));
-  const targets = checkArray("targets", wanted).map((target) => store.nodeOf(target).name);
+  const targets = wanted.map((target) => store.nodeOf(target).name);
   if (fetches.length + targets.length === 0) throw invalidArgument("there is nothing to do: give a fetch or a target.");
 
   const fed = new Set<string>();

@@ -3,10 +3,11 @@
 import type { TensorLike } from "../../core/convert.ts";
 import { describe } from "../../core/describe.ts";
 import { currentInterpreter } from "../../core/dispatch.ts";
-import { cancelled, failedPrecondition, internal, invalidArgument, locate } from "../../core/errors.ts";
+import { cancelled, failedPrecondition, internal, invalidArgument, locate, locating } from "../../core/errors.ts";
 import type { OpGraph } from "../../core/graph.ts";
 import { withLeaves } from "../../core/nest.ts";
-import { checkDuration, checkNoSurplus, checkOptions, makeReadOnly } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, makeReadOnly } from "../../core/options.ts";
+import { check, is } from "../../core/rules.ts";
 import { onAbort, throwIfAborted } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
@@ -48,9 +49,11 @@ export interface WaitOptions {
   signal?: AbortSignal;
 }
 
+const RUN_OPTIONS = { feeds: is.checkedInUse, targets: is.array };
+const WAIT_OPTIONS = { timeoutMs: is.milliseconds(), signal: is.signal };
+
 /** Aborts `run` when the options say so, until the function that it returns is called. */
 function watch(run: AbortController, { timeoutMs, signal }: WaitOptions): () => void {
-  if (timeoutMs !== undefined) checkDuration("timeoutMs", timeoutMs);
   throwIfAborted(signal);
   const expire = (): void => run.abort(new DOMException(`${timeoutMs} ms passed.`, "TimeoutError"));
   const timer = timeoutMs === undefined ? undefined : setTimeout(expire, timeoutMs);
@@ -84,12 +87,8 @@ export class Session {
   /** Computes the fetches and runs the targets, and nothing that they do not need. It cannot wait for a queue. */
   run<const F extends Fetches>(fetches: F, options: SessionRunOptions = {}, ...surplus: []): Fetched<F> {
     checkNoSurplus("run", surplus);
-    checkOptions("run", options, ["feeds", "targets"]);
-    try {
-      return withLeaves(fetches, this.start(fetches, options, callGraph)) as Fetched<F>;
-    } catch (error) {
-      throw locate(error, "run");
-    }
+    checkOptions("run", options, RUN_OPTIONS);
+    return locating("run", () => withLeaves(fetches, this.start(fetches, options, callGraph)) as Fetched<F>);
   }
 
   /** As `run`, but leaves the event loop free, and waits where a queue is full or empty. */
@@ -99,7 +98,7 @@ export class Session {
     ...surplus: []
   ): Promise<Fetched<F>> {
     checkNoSurplus("runAsync", surplus);
-    checkOptions("runAsync", options, ["feeds", "targets", "timeoutMs", "signal"]);
+    checkOptions("runAsync", options, { ...RUN_OPTIONS, ...WAIT_OPTIONS });
     const run = new AbortController();
     let stopWatching: (() => void) | undefined;
     try {
@@ -120,7 +119,7 @@ export class Session {
   /** Feeds `arg_tensor_enqueue_ID` and runs `fifo_queue_enqueue_ID`. It waits while the queue is full. */
   async enqueueNamedTensor(id: number, value: TensorLike, options: WaitOptions = {}, ...surplus: []): Promise<void> {
     checkNoSurplus("enqueueNamedTensor", surplus);
-    checkOptions("enqueueNamedTensor", options, ["timeoutMs", "signal"]);
+    checkOptions("enqueueNamedTensor", options, WAIT_OPTIONS);
     const [input, target] = ["arg_tensor_enqueue", "fifo_queue_enqueue"].map((stem) => this.queueNode(stem, id));
     await this.runAsync([], { ...options, feeds: [[input, value]], targets: [target] });
   }
@@ -128,7 +127,7 @@ export class Session {
   /** Fetches `fifo_queue_dequeue_ID`. It waits while the queue is empty. */
   async dequeueNamedTensor(id: number, options: WaitOptions = {}, ...surplus: []): Promise<Tensor> {
     checkNoSurplus("dequeueNamedTensor", surplus);
-    checkOptions("dequeueNamedTensor", options, ["timeoutMs", "signal"]);
+    checkOptions("dequeueNamedTensor", options, WAIT_OPTIONS);
     return this.runAsync(this.queueNode("fifo_queue_dequeue", id), options);
   }
 
@@ -145,7 +144,7 @@ export class Session {
 
   /** @internal */
   private queueNode(stem: string, id: number): string {
-    if (!Number.isInteger(id)) throw invalidArgument(`a queue's id must be an integer, but is ${describe(id)}.`);
+    check("a queue's id", id, is.integer());
     const name = `${stem}_${id}`;
     if (this.graph.node(name)) return name;
     throw internal(`the graph has no node named "${name}", which queue ${id} needs.`);

@@ -21,9 +21,7 @@ export interface WantedDevice {
 
 export function wantedDevices(nodes: readonly Node[]): WantedDevice[] {
   const askers = new Map(nodes.filter(({ def }) => def.device !== "").map(({ def }) => [def.device, def.name]));
-  return [...askers].map(([name, node]) => {
-    return locating(`node "${node}"`, () => ({ spec: parseDeviceName(name), node }));
-  });
+  return [...askers].map(([name, node]) => locating(`node "${node}"`, () => ({ spec: parseDeviceName(name), node })));
 }
 
 function deviceFor({ spec, node }: WantedDevice): Device {

@@ -7,6 +7,7 @@ import { invalidArgument, notFound } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import type { Attrs, Op } from "../../core/op.ts";
 import { checkOptions } from "../../core/options.ts";
+import { is } from "../../core/rules.ts";
 import type { Shape } from "../../core/shape.ts";
 import { dtypesOf } from "../../core/signature.ts";
 import { requireArray, requireFunctions, requireObject } from "../faults.ts";
@@ -38,11 +39,13 @@ export interface DeviceKernel<Device = unknown, Memory = unknown> {
   compute(call: KernelCall<Device, Memory>): void;
 }
 
+const KERNEL_FIELDS = { op: is.text, dtypes: is.checkedInUse, compute: is.checkedInUse };
+
 function checkKernel(kernel: DeviceKernel, findOp: (name: string) => Op | undefined): void {
   const op = findOp(requireObject(kernel, "a kernel").op);
   if (!op) throw notFound(`it has a kernel for ${describe(kernel.op)}, but there is no such op.`);
   // With `dtypes` misspelt, it would be handed every dtype.
-  if (isPlainObject(kernel)) checkOptions(`the kernel for ${op.name}`, kernel, ["op", "dtypes", "compute"]);
+  if (isPlainObject(kernel)) checkOptions(`the kernel for ${op.name}`, kernel, KERNEL_FIELDS);
   requireFunctions(kernel, `the kernel for ${op.name}`, ["compute"]);
   for (const [name, dtypes] of Object.entries(requireObject(kernel.dtypes ?? {}, "a kernel's dtypes"))) {
     if (op.attrs[name]?.kind !== "type") throw invalidArgument(`${op.name} has no attribute ${name} that is a dtype.`);

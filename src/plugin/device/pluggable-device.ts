@@ -26,7 +26,7 @@ import type { DeviceKernel, KernelCall, KernelTable } from "./kernels.ts";
 import { DeviceMemory, deviceTensorOf } from "./memory.ts";
 import type { Platform } from "./platform.ts";
 
-export interface DeviceSetup {
+interface DeviceSetup {
   readonly platform: Platform;
   readonly kernels: KernelTable;
   readonly culprit: string;

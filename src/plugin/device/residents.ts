@@ -18,7 +18,7 @@ export interface MovableBuffer {
 }
 
 /** A platform's functions, for one device. */
-export interface Mover {
+interface Mover {
   allocate(byteLength: number): unknown;
   deallocate(memory: unknown): void;
   copyIn(bytes: Uint8Array, memory: unknown): void;

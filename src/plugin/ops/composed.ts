@@ -13,9 +13,8 @@ import { typeKey, typeOfOperand } from "../../ops/lists/contents.ts";
 import type { ImplementedOp } from "../../runtime/implementation.ts";
 import { differentiateGraph, keepingGraph, seedsOf } from "../../trace/gradients/graph-gradient.ts";
 import { replay } from "../../trace/replay.ts";
-import type { Trace } from "../../trace/tracer.ts";
-import { traceCallback } from "../../trace/tracer.ts";
-import type { CheckedDefinition } from "./define.ts";
+import { type Trace, traceCallback } from "../../trace/tracer.ts";
+import type { CheckedDefinition } from "./definition.ts";
 import { applyRule, checkResult, onePerOutput } from "./shape-rule.ts";
 
 const MOST_TRACES = 64;

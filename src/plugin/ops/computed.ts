@@ -9,7 +9,7 @@ import { isFullyKnown, showShape } from "../../core/shape.ts";
 import { typeOfOperand } from "../../ops/lists/contents.ts";
 import type { HostTensor } from "../../runtime/host.ts";
 import type { ImplementedOp } from "../../runtime/implementation.ts";
-import type { CheckedDefinition, HostArray } from "./define.ts";
+import type { CheckedDefinition, HostArray } from "./definition.ts";
 import { applyRule, checkResult, onePerOutput } from "./shape-rule.ts";
 
 function copyOf(input: HostTensor): HostArray {

@@ -4,13 +4,12 @@ import { checkInputGradients } from "../../autodiff/registry.ts";
 import type { TensorLike } from "../../core/convert.ts";
 import { describe } from "../../core/describe.ts";
 import { requireSynchronous } from "../../core/dispatch.ts";
-import { type DType, isDType } from "../../core/dtype.ts";
-import type { TensorData } from "../../core/elements.ts";
+import { isDType } from "../../core/dtype.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { type ArgDef, type AttrDef, type Attrs, type GradientFunction, type Op, registerOp } from "../../core/op.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
-import type { PartialShape, Shape } from "../../core/shape.ts";
+import { check, is } from "../../core/rules.ts";
 import { resolveValue } from "../../core/signature.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { executeOp } from "../../ops/api/execute.ts";
@@ -18,74 +17,34 @@ import type { ImplementedOp } from "../../runtime/implementation.ts";
 import { blaming } from "../faults.ts";
 import { composedOp } from "./composed.ts";
 import { computedOp } from "./computed.ts";
+import type { CheckedDefinition, CustomOp, CustomOpAttr } from "./definition.ts";
 
-const ATTR_KINDS: readonly CustomOpAttr["kind"][] = ["string", "int", "float", "bool", "type", "shape"];
+const ATTR_KIND = is.oneOf(["string", "int", "float", "bool", "type", "shape"]);
+const ATTR_FIELDS = { kind: ATTR_KIND, isList: is.flag, default: is.checkedInUse, allowed: is.array };
+const PLAIN_OBJECT = is.satisfying("an object", isPlainObject);
 
-/** An attribute of a custom op. */
-export interface CustomOpAttr {
-  readonly kind: "string" | "int" | "float" | "bool" | "type" | "shape";
-  readonly isList?: boolean;
-  /** Without one it is required, unless it is the dtype of an input. */
-  readonly default?: unknown;
-  readonly allowed?: readonly unknown[];
-}
-
-/** A tensor's elements, in the form that `data()` gives. */
-export interface HostArray {
-  readonly dtype: DType;
-  readonly shape: Shape;
-  readonly data: TensorData;
-}
-
-/** An op has either `compose` or `compute`. */
-export interface CustomOp {
-  /** A capital and then letters, digits or "_". */
-  readonly name: string;
-  /** In order: a name for each, with a dtype or the name of an attribute of kind "type". */
-  readonly inputs: Readonly<Record<string, string>>;
-  readonly outputs: Readonly<Record<string, string>>;
-  readonly attrs?: Readonly<Record<string, CustomOpAttr>>;
-  /**
-   * Gives the shape of each output, or throws to refuse the call. Null is a size, or a whole shape, that is not known:
-   * in the inputs while tracing, and in the outputs also if it depends on the data. `compose` needs no rule.
-   */
-  shape?(shapes: readonly PartialShape[], attrs: Attrs): readonly (PartialShape | null)[];
-  /** Makes the outputs with other ops, which fuse with those around them. It is traced, and may use no state. */
-  compose?(inputs: readonly Tensor[], attrs: Attrs): readonly Tensor[];
-  /** Computes the outputs on the calling thread. One needs a `shape` only if the rule left that open. */
-  compute?(
-    inputs: readonly HostArray[],
-    attrs: Attrs,
-  ): readonly { readonly data: TensorData | readonly (number | bigint | boolean | string)[]; readonly shape?: Shape }[];
-  /** Whether `compute` has effects or may give another result each time, and so must run once in each call. */
-  readonly stateful?: boolean;
-  /** As for `registerGradient`; null if it is not differentiable. By default that of `compose`, or none. */
-  readonly gradient?: GradientFunction | null;
-}
-
-/** What the two kinds of op are made from. */
-export interface CheckedDefinition {
-  readonly definition: CustomOp;
-  /** The record, but for its shape rule and its implementation. */
-  readonly base: Omit<ImplementedOp, "infer">;
-  /** Runs the user's code, and says whose it is if it fails. */
-  guard<T>(what: string, run: () => T): T;
-}
+const OP_FIELDS = {
+  name: is.text,
+  inputs: is.checkedInUse,
+  outputs: is.checkedInUse,
+  attrs: is.checkedInUse,
+  shape: is.callback,
+  compose: is.callback,
+  compute: is.callback,
+  stateful: is.flag,
+  gradient: is.satisfying("a function or null", (value) => value === null || typeof value === "function"),
+};
 
 function entriesOf<T>(given: Readonly<Record<string, T>>, what: string): [string, T][] {
-  if (!isPlainObject(given)) throw invalidArgument(`${what} must be an object, but is ${describe(given)}.`);
+  check(what, given, PLAIN_OBJECT);
   const wrong = Object.keys(given).find((name) => !/^[A-Za-z]\w*$/.test(name));
   if (wrong !== undefined) throw invalidArgument(`${what} has the name "${wrong}", which is not an identifier.`);
   return Object.entries(given);
 }
 
 function checkAttr(name: string, given: CustomOpAttr): AttrDef {
-  checkOptions(`attribute ${name}`, given, ["kind", "isList", "default", "allowed"]);
-  const { kind, isList = false, allowed } = given;
-  if (!ATTR_KINDS.includes(kind)) {
-    throw invalidArgument(`attribute ${name} has kind ${describe(kind)}. The kinds are ${ATTR_KINDS.join(", ")}.`);
-  }
-  if (allowed !== undefined && !Array.isArray(allowed)) throw invalidArgument(`allowed of ${name} must be an array.`);
+  const { kind, isList = false, allowed } = checkOptions(`attribute ${name}`, given, ATTR_FIELDS);
+  check(`attribute ${name}: kind`, kind, ATTR_KIND);
   const def = { kind, isList, allowed, default: given.default };
   if (def.default !== undefined) resolveValue(name, def, def.default);
   return def;
@@ -101,12 +60,9 @@ function checkArgs(given: CustomOp["inputs"], attrs: Op["attrs"], what: string):
 }
 
 function checkSignature(definition: CustomOp): Pick<Op, "name" | "inputs" | "outputs" | "attrs"> {
-  const { name, shape, compose, compute, gradient, stateful } = definition;
+  const { name, shape, compose, compute, stateful } = definition;
   if (typeof name !== "string" || !/^[A-Z]\w*$/.test(name)) {
     throw invalidArgument(`an op's name is a capital and then letters, digits or "_", but got ${describe(name)}.`);
-  }
-  for (const [field, value] of Object.entries({ shape, compose, compute, gradient: gradient ?? undefined })) {
-    if (value !== undefined && typeof value !== "function") throw invalidArgument(`${field} must be a function.`);
   }
   if (!compose === !compute) throw invalidArgument(`${name} needs either compose or compute.`);
   if (compute && !shape) throw invalidArgument(`${name} has compute, and so needs a shape rule.`);
@@ -119,18 +75,7 @@ function checkSignature(definition: CustomOp): Pick<Op, "name" | "inputs" | "out
 
 /** @param culprit The plugin that it is from, if any. */
 export function makeOp(definition: CustomOp, culprit?: string): ImplementedOp {
-  checkOptions("an op", definition, [
-    "name",
-    "inputs",
-    "outputs",
-    "attrs",
-    "shape",
-    "compose",
-    "compute",
-    "stateful",
-    "gradient",
-  ]);
-  const signature = checkSignature(definition);
+  const signature = checkSignature(checkOptions("an op", definition, OP_FIELDS));
   const guard: CheckedDefinition["guard"] = (what, run) =>
     blaming(culprit ? `${what} of ${culprit}` : what, () => requireSynchronous(run(), what));
   const { gradient, compose, stateful } = definition;

@@ -6,7 +6,7 @@ import type { Attrs, TensorType } from "../../core/op.ts";
 import { fromPartialShape, type Shape, shapesAgree, showShape, toPartialShape } from "../../core/shape.ts";
 import { dtypesOf } from "../../core/signature.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import type { CheckedDefinition } from "./define.ts";
+import type { CheckedDefinition } from "./definition.ts";
 
 export function onePerOutput<T>(given: readonly T[], count: number): readonly T[] {
   if (Array.isArray(given) && given.length === count) return given;

@@ -5,10 +5,11 @@ import { getOrCreate } from "../../core/arrays.ts";
 import { describe } from "../../core/describe.ts";
 import { requireSynchronous, rootInterpreter, withInterpreter } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtype.ts";
-import { alreadyExists, hasCode, invalidArgument, notFound } from "../../core/errors.ts";
+import { alreadyExists, hasCode, notFound } from "../../core/errors.ts";
 import type { OpGraph } from "../../core/graph.ts";
 import { findOp, type TensorType } from "../../core/op.ts";
 import { checkOptions } from "../../core/options.ts";
+import { is } from "../../core/rules.ts";
 import { untracked } from "../../core/scope.ts";
 import { type PartialShape, toPartialShape } from "../../core/shape.ts";
 import { describeSignature, type OpDefinition, type OpSignature } from "../../low-level/builder/op-definition.ts";
@@ -20,7 +21,9 @@ import { type BuiltInPass, type GraphRewriter, optimizers, PASSES } from "../../
 import { blame, requireFunctions, requireUpperCase, type Undo } from "../faults.ts";
 import { type Exported, exportGraph, importOptimized, nodesToPreserve } from "./round-trip.ts";
 
-const SWITCH_POSITIONS = ["default", "off", "on"];
+const SWITCH = is.satisfying("one of default, off, on", (value) =>
+  ["default", "off", "on", null].includes(value as string),
+);
 
 interface InferredType {
   readonly dtype: DType;
@@ -81,10 +84,7 @@ function itemOf(exported: Exported): OptimizerItem {
 }
 
 function passesSwitchedOff({ passes = {} }: GraphOptimizer): Set<BuiltInPass> {
-  checkOptions("passes", passes, PASSES);
-  const wrong = PASSES.find((pass) => !SWITCH_POSITIONS.includes(passes[pass] ?? "default"));
-  if (wrong)
-    throw invalidArgument(`${wrong} must be one of ${SWITCH_POSITIONS.join(", ")}, not ${describe(passes[wrong])}.`);
+  checkOptions("passes", passes, { constantFolding: SWITCH, remapping: SWITCH, loopOptimization: SWITCH });
   return new Set(PASSES.filter((pass) => passes[pass] === "off"));
 }
 

@@ -8,7 +8,7 @@ import * as tf from "millrace";
 import { ask } from "../../../scripts/record-op-cases/tensorflow.ts";
 import { edgeConstants } from "../../low-level/builder/constants.ts";
 import { MODELS } from "../../low-level/builder/models.ts";
-import { build, ENGINES, FLOAT, openSpecOf, specOf } from "../../low-level/builder/support.ts";
+import { build, ENGINES, FLOAT, openSpecOf, specOf, throughMlir } from "../../low-level/builder/support.ts";
 import { casesByOp, pack, unpack } from "../../ops/suite/cases.ts";
 import { checkOutputs, runnerOf } from "../../ops/suite/check-case.ts";
 import { assertMatches } from "../../ops/suite/compare.ts";
@@ -24,8 +24,8 @@ const REFUSED = {
 const jobs = [];
 
 /** `check` is given the outputs of a call. */
-function add(label, f, inputs, check) {
-  const variables = f.captures.map((handle) => {
+function add(label, f, inputs, check, captures = f.captures) {
+  const variables = captures.map((handle) => {
     const { dtype } = handle.type.contents;
     return pack(tf.executeOp("ReadVariableOp", [handle], { dtype })[0]);
   });
@@ -67,10 +67,8 @@ for (const [op, cases] of casesByOp()) {
   const one = cases.find(({ outputs }) => outputs);
   if (!one) continue;
   const inputs = one.inputs.map(unpack);
-  const f = tf
-    .function(runnerOf(one))
-    .toGraphFunction(inputs, { name: `case_${op}`, engine: ENGINES[jobs.length % 2] });
-  add(op, f, inputs, (outputs) => checkOutputs(one, outputs));
+  const f = tf.function(runnerOf(one)).toGraphFunction(inputs, { name: `case_${op}` });
+  add(op, jobs.length % 2 ? throughMlir(f) : f, inputs, (outputs) => checkOutputs(one, outputs), f.captures);
 }
 
 const script = fileURLToPath(new URL("functions.py", import.meta.url));

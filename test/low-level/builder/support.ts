@@ -10,11 +10,15 @@ export const openSpecOf = ({ dtype, shape }) => ({ dtype, shape: shape.map(() =>
 export const arraysOf = (tensors) => tensors.map((tensor) => tensor?.toArray() ?? null);
 export const functionDefOf = (f) => fromBinary(FunctionDefSchema, f.toFunctionDef());
 
-/** Traces `body`, which gives a list of tensors. */
+/** The same function after a trip through text. */
+export const throughMlir = (f) => tf.importMlir(f.toMlir());
+
+/** Traces `body`, which gives a list of tensors. The engines agree, so "mlir" also prints the function and imports it. */
 export function build(name, specs, body, engine: tf.TracingEngine = "graphdef") {
   const tracing = new tf.TracingContext(name, { engine });
   const parameters = specs.map((spec) => tracing.addParameter(spec));
-  return tracing.finalize(tracing.run(() => body(...parameters)));
+  const f = tracing.finalize(tracing.run(() => body(...parameters)));
+  return engine === "mlir" ? throughMlir(f) : f;
 }
 
 /** The same function after a trip through bytes. */

@@ -13,6 +13,7 @@ import {
   reimported,
   runAsFunction,
   specOf,
+  throughMlir,
 } from "./support.ts";
 
 const refuses = (message, run) => failsWith("INVALID_ARGUMENT", message, run);
@@ -27,8 +28,8 @@ function assertSame(actual, expected) {
 
 test("the engine is graphdef unless it is chosen, and another name lists the two", () => {
   assert.equal(new tf.TracingContext("f").engine, "graphdef");
-  refuses(/no engine "tfrt". The engines are graphdef, mlir/, () => new tf.TracingContext("f", { engine: "tfrt" }));
-  refuses(/cannot name a function/, () => new tf.TracingContext(""));
+  refuses(/engine must be one of graphdef, mlir, but is "tfrt"/, () => new tf.TracingContext("f", { engine: "tfrt" }));
+  refuses(/name must be a string that is not empty/, () => new tf.TracingContext(""));
 });
 
 test("an immediate op has no node to name", () => {
@@ -56,7 +57,7 @@ for (const engine of ENGINES) {
           assertSame(runAsFunction(model, given, engine, describe), expected);
         const f = tf.function(model).toGraphFunction(given, { engine });
         const present = expected.filter((value) => value !== null);
-        for (const form of [f, reimported(f)]) assertSame(arraysOf(form.call(given)), present);
+        for (const form of [f, reimported(f), throughMlir(f)]) assertSame(arraysOf(form.call(given)), present);
       });
     }
 
@@ -78,7 +79,7 @@ for (const engine of ENGINES) {
       assert.deepEqual([any.rank, partial.rank, partial.shape, partial.dtype], [null, 2, [2, null], "int32"]);
       refuses(/addParameter: the sizes of a shape/, () => tracing.addParameter({ dtype: "int32", shape: [-2] }));
       const f = tracing.finalize([partial]);
-      for (const { parameters, results } of [f, reimported(f), tf.importMlir(f.toMlir())]) {
+      for (const { parameters, results } of [f, reimported(f), throughMlir(f)]) {
         assert.deepEqual(parameters, [
           { name: "x", dtype: "int32", shape: null },
           { name: "x_1", dtype: "int32", shape: [2, null] },
@@ -175,10 +176,10 @@ for (const engine of ENGINES) {
 
     test("a custom gradient stays with the function, and once exported is an error to ask for", () => {
       const passes = tf.customGradient((x) => ({ value: x.exp(), gradient: (dy) => dy.mul(x) }));
-      const f = build("f", [{ ...FLOAT, shape: [] }], (x) => [passes(x)], engine);
+      const f = tf.function(passes).toGraphFunction([tf.tensor(0)], { engine });
       const slope = (form) => tf.grad((x) => form.call([x])[0])(tf.tensor(3));
       assert.equal(slope(f).item(), 3);
-      for (const form of [reimported(f), tf.importMlir(f.toMlir())]) {
+      for (const form of [reimported(f), throughMlir(f)]) {
         assertClose(form.call([1])[0], Math.E);
         failsWith("NOT_FOUND", /custom gradient/, () => slope(form));
       }

@@ -8,7 +8,7 @@ import { checkEach, checkOutputs, runnerOf } from "../../ops/suite/check-case.ts
 import { failsWith } from "../../trace/support.ts";
 import { edgeConstants } from "../builder/constants.ts";
 import { MODELS } from "../builder/models.ts";
-import { arraysOf, build, FLOAT, functionDefOf } from "../builder/support.ts";
+import { arraysOf, build, FLOAT, functionDefOf, throughMlir } from "../builder/support.ts";
 
 const refuses = (message, text) => failsWith("INVALID_ARGUMENT", message, () => tf.importMlir(text));
 const F = "tensor<2xf32>";
@@ -16,8 +16,8 @@ const moduleOf = (body, result = F) => `func.func @main(%a: ${F}) -> ${result} {
 const constantOf = (dense, type) =>
   moduleOf(`%0 = "tf.Const"() {value = dense<${dense}> : ${type}} : () -> ${type}`, type);
 
-test("a function is a module of tf operations, and what runs is the text", () => {
-  const f = build("f", [{ ...FLOAT, shape: [2, null], name: "x" }], (x) => [x.mul(0.1)], "mlir");
+test("a function is a module of tf operations, and its text can be edited and run", () => {
+  const f = build("f", [{ ...FLOAT, shape: [2, null], name: "x" }], (x) => [x.mul(0.1)]);
   assert.equal(
     f.toMlir(),
     `module attributes {tf.versions = {producer = 2129 : i32}} {
@@ -36,7 +36,7 @@ test("a function is a module of tf operations, and what runs is the text", () =>
 
 test("constants keep their bits", () => {
   const constants = edgeConstants();
-  const f = tf.function(() => constants).toGraphFunction([], { engine: "mlir" });
+  const f = throughMlir(tf.function(() => constants).toGraphFunction([]));
   assert.deepEqual(f.call([]).map(pack), constants.map(pack));
 });
 
@@ -71,8 +71,8 @@ test("ops that take or give lists give TensorFlow's answers through MLIR", () =>
   const cases = groups.flatMap(([, group]) => group.find(({ outputs }) => outputs) ?? []);
   checkEach(cases, (one) => {
     const inputs = one.inputs.map(unpack);
-    const f = tf.function(runnerOf(one)).toGraphFunction(inputs, { engine: "mlir" });
-    checkOutputs(one, f.call([...inputs, ...f.captures]));
+    const f = tf.function(runnerOf(one)).toGraphFunction(inputs);
+    checkOutputs(one, throughMlir(f).call([...inputs, ...f.captures]));
   });
 });
 
