@@ -1,10 +1,18 @@
 // Encodes every x86-64 opcode with a spread of registers, addresses and immediates, and compares objdump's reading of
 // the bytes with the text that encoding-forms.ts predicts. It needs GNU binutils, but no particular processor.
 
-import { Label } from "../src/backends/cpu/native/label.ts";
-import { Assembler, inCode, memory, NONE, type Operand, RSP, ZEROING } from "../src/backends/cpu/x64/assembler.ts";
+import { type Comparison, Label } from "../src/backends/cpu/native/code-buffer.ts";
+import {
+  inCode,
+  memory,
+  NONE,
+  RSP,
+  X64Assembler,
+  type X64Operand,
+  ZEROING,
+} from "../src/backends/cpu/x64/assembler.ts";
 import type { VectorOpcode } from "../src/backends/cpu/x64/opcodes.ts";
-import { BINARY, CONDITIONS, type Condition, PLAIN, UNARY, VECTOR } from "../src/backends/cpu/x64/opcodes.ts";
+import { BINARY, CONDITIONS, PLAIN, UNARY, VECTOR } from "../src/backends/cpu/x64/opcodes.ts";
 import { range } from "../src/core/arrays.ts";
 import { BINARY_FORMS, PLAIN_FORMS, UNARY_FORMS, VECTOR_FORMS, type VectorForm } from "./encoding-forms.ts";
 import { checkEncodings } from "./objdump.ts";
@@ -31,11 +39,11 @@ const DISPLACEMENTS = [0, 2 ** 31 - 1, -(2 ** 31)].concat(
 interface Choice {
   readonly r: number;
   readonly v: number;
-  readonly m: Operand;
+  readonly m: X64Operand;
   readonly immediate: number;
 }
 
-const assembler = new Assembler();
+const assembler = new X64Assembler();
 const expected = new Map<number, string>();
 
 function expect(text: string, write: () => void): void {
@@ -66,7 +74,7 @@ function describe(form: string, choice: Choice, size = 0, broadcastBytes = 0): s
   });
 }
 
-function addresses(indices: number[], broadcast: boolean): Operand[] {
+function addresses(indices: number[], broadcast: boolean): X64Operand[] {
   return [
     ...range(0, 16).map((base) => memory(base, 0, indices[base % indices.length], 1, broadcast)),
     ...indices.map((index, at) => memory((at * 7) % 16, 64, index, 1 << (at % 4), broadcast)),
@@ -126,10 +134,12 @@ function writeVectorForms(opcode: VectorOpcode, form: VectorForm): void {
   }
 }
 
+const JUMPS: Record<Comparison, string> = { "==": "je", "!=": "jne", "<": "jl", "<=": "jle", ">": "jg", ">=": "jge" };
+
 function writeJumps(): void {
-  for (const condition of [undefined, ...(Object.keys(CONDITIONS) as Condition[])]) {
+  for (const condition of [undefined, ...(Object.keys(CONDITIONS) as Comparison[])]) {
     for (const distance of [0, 126, 127, 300]) {
-      const name = `j${condition ?? "mp"}`;
+      const name = condition ? JUMPS[condition] : "jmp";
       const [ahead, from] = [new Label(), assembler.length];
       assembler.jump(ahead, condition);
       const behind = assembler.place();

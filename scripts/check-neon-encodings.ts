@@ -1,7 +1,7 @@
 // Encodes every AArch64 instruction with a spread of registers, offsets and immediates, and compares objdump's reading
 // of the bytes with what was meant. It needs GNU binutils for AArch64, but no particular processor.
 
-import { Assembler, STACK } from "../src/backends/cpu/arm64/assembler.ts";
+import { Arm64Assembler, STACK } from "../src/backends/cpu/arm64/assembler.ts";
 import {
   CONDITIONS,
   PLAIN,
@@ -14,9 +14,11 @@ import {
   VECTOR_SHIFT,
   VECTOR_UNARY,
 } from "../src/backends/cpu/arm64/opcodes.ts";
-import { Label } from "../src/backends/cpu/native/label.ts";
+import { type Comparison, Label } from "../src/backends/cpu/native/code-buffer.ts";
 import { range } from "../src/core/arrays.ts";
 import { checkEncodings } from "./objdump.ts";
+
+const SUFFIXES: Record<Comparison, string> = { "==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge" };
 
 const SYSTEM_FORMS: Record<keyof typeof SYSTEM, string> = {
   readFloatMode: "mrs X, fpcr",
@@ -26,7 +28,7 @@ const SYSTEM_FORMS: Record<keyof typeof SYSTEM, string> = {
 };
 const LANE_LETTERS = ["b", "h", "s", "d"];
 
-const code = new Assembler();
+const code = new Arm64Assembler();
 const expected = new Map<number, string>();
 
 function expect(texts: string | string[], write: () => void): void {
@@ -84,8 +86,8 @@ function writeScalars([d, n, m, a]: number[]): void {
     expect(`add x${d}, x${n}, x${m}, lsl #${count}`, () => code.addShifted(d, n, m, count));
   }
   for (const condition of keysOf(CONDITIONS)) {
-    expect(`csel x${d}, x${n}, x${m}, ${condition}`, () => code.choose(d, condition, n, m));
-    expect(`csetm x${d}, ${condition}`, () => code.setMask(d, condition));
+    expect(`csel x${d}, x${n}, x${m}, ${SUFFIXES[condition]}`, () => code.choose(d, condition, n, m));
+    expect(`csetm x${d}, ${SUFFIXES[condition]}`, () => code.setMask(d, condition));
   }
   expect(`mov x${d}, x${n}`, () => code.move(d, n));
   expect(`madd x${d}, x${n}, x${m}, x${a}`, () => code.multiplyAdd(d, n, m, a));
@@ -172,8 +174,13 @@ function writeReferences(start: Label, isFar: boolean): void {
   const conditions = keysOf(CONDITIONS);
   for (const condition of conditions) {
     const opposite = conditions.find((other) => CONDITIONS[other] === (CONDITIONS[condition] ^ 1));
-    const skipping = (target: number): string[] => [`b.${opposite} ${code.length + 8}`, `b ${target}`];
-    expect(isFar ? skipping(start.offset) : `b.${condition} ${start.offset}`, () => code.jump(start, condition));
+    const skipping = (target: number): string[] => [
+      `b.${opposite && SUFFIXES[opposite]} ${code.length + 8}`,
+      `b ${target}`,
+    ];
+    expect(isFar ? skipping(start.offset) : `b.${SUFFIXES[condition]} ${start.offset}`, () =>
+      code.jump(start, condition),
+    );
     const ahead = new Label();
     expect(skipping(code.length + 12), () => code.jump(ahead, condition));
     expect(`bl ${code.length + 4}`, () => code.call(ahead));

@@ -5,7 +5,7 @@ import { test } from "node:test";
 import * as tf from "millrace";
 import { initMpi } from "millrace/distribute";
 import * as nn from "millrace/nn";
-import { findLaunch } from "../../src/distribute/mpi/launch.ts";
+import { findJob } from "../../src/distribute/mpi/job.ts";
 import { throws } from "../devices/support.ts";
 
 const world = initMpi();
@@ -44,7 +44,7 @@ test("bad arguments are refused", () => {
 
 test("a launcher is known by its variables", () => {
   const summary = (environment) => {
-    const launch = findLaunch(environment);
+    const launch = findJob(environment);
     return launch && [launch.size, launch.libraries[0]];
   };
   assert.deepEqual(summary({ OMPI_COMM_WORLD_SIZE: "8", SLURM_STEP_NUM_TASKS: "1" }), [8, "libmpi.so.40"]);

@@ -48,7 +48,7 @@ const CHANNEL_OPTIONS: Grpc.ChannelOptions = {
   "grpc-node.flow_control_window": 2 ** 24,
 };
 
-export interface CallOptions {
+export interface RpcOptions {
   /** Makes it a long call, which is DEADLINE_EXCEEDED after this time. It may be Infinity. */
   readonly timeoutMs?: number;
   /** Whether to keep trying to connect until the deadline, rather than fail at once. */
@@ -101,7 +101,7 @@ export class Channel {
   async call<Request extends DescMessage, Response extends DescMessage>(
     method: DescMethodUnary<Request, Response>,
     request: MessageInitShape<Request>,
-    options: CallOptions = {},
+    options: RpcOptions = {},
   ): Promise<MessageShape<Response>> {
     const bytes = toBinary(method.input, create(method.input, request));
     const reply = await this.send(`/${method.parent.typeName}/${method.name}`, bytes, options);
@@ -164,7 +164,7 @@ export class Channel {
     return { reply, cancel: () => call?.cancel() };
   }
 
-  private async send(path: string, bytes: Uint8Array, options: CallOptions): Promise<Uint8Array> {
+  private async send(path: string, bytes: Uint8Array, options: RpcOptions): Promise<Uint8Array> {
     const { timeoutMs, waitForReady = false } = options;
     // Node warns of a leak if many calls listen to one signal.
     const signal = options.signal && AbortSignal.any([options.signal]);

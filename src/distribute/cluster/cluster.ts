@@ -11,7 +11,7 @@ import { RemoteFunctions } from "./functions.ts";
 import { WorkQueue } from "./queue.ts";
 import { RemoteDevice, type Worker } from "./remote-device.ts";
 import type { ClusterDescription, ClusterOptions } from "./types.ts";
-import { WorkerContext } from "./worker-context.ts";
+import { WorkerLease } from "./worker-lease.ts";
 
 const DEFAULT_KEEP_ALIVE_MS = 600_000;
 const DEFAULT_OPERATION_TIMEOUT_MS = 3_600_000;
@@ -24,7 +24,7 @@ class Member implements Worker {
 
   constructor(
     readonly task: ClusterTask,
-    private readonly context: WorkerContext,
+    private readonly context: WorkerLease,
   ) {
     this.queue = new WorkQueue(context);
     this.functions = new RemoteFunctions(this.queue);
@@ -62,7 +62,7 @@ async function memberFor(task: ClusterTask, { layout, options, members }: Connec
   if (await known?.serves(task)) return known as Member;
   const channel = new Channel(task, options);
   try {
-    return new Member(task, await WorkerContext.open(channel, { ...options, config: layout.config }));
+    return new Member(task, await WorkerLease.open(channel, { ...options, config: layout.config }));
   } catch (error) {
     channel.close();
     throw error;

@@ -16,7 +16,7 @@ import {
 } from "../../core/errors.ts";
 import { checkArray, checkDuration, checkNoSurplus, checkOptions, checkText } from "../../core/options.ts";
 import { CoordinatedTaskState, CoordinationService, type KeyValueEntry } from "../../proto/coordination_pb.ts";
-import { type CallOptions, Channel, codeOfStatus, randomId } from "./channel.ts";
+import { Channel, codeOfStatus, type RpcOptions, randomId } from "./channel.ts";
 import { type ClusterLayout, type ClusterTask, findTask, readDescription } from "./description.ts";
 import type { ClusterDescription, ConnectionOptions } from "./types.ts";
 
@@ -291,7 +291,7 @@ export class CoordinationAgent {
   private async call<Request extends DescMessage, Response extends DescMessage>(
     method: DescMethodUnary<Request, Response>,
     request: MessageInitShape<Request>,
-    options?: CallOptions,
+    options?: RpcOptions,
   ): Promise<MessageShape<Response>> {
     try {
       return await this.channel.call(method, request, options);

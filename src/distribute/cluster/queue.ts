@@ -12,7 +12,7 @@ import type { TensorProto, TensorShapeProto } from "../../proto/tensor_pb.ts";
 import { tensorFromProto } from "../../proto/tensors.ts";
 import { attr } from "../../runtime/attr.ts";
 import { Failure, tick } from "./failure.ts";
-import { type Item, RETURNED, type WorkerContext } from "./worker-context.ts";
+import { RETURNED, type RequestItem, type WorkerLease } from "./worker-lease.ts";
 
 /** Small enough that the worker starts early and that a failed request is quick to look into. */
 const MOST_ITEMS_PER_REQUEST = 512;
@@ -47,7 +47,7 @@ export class RemoteHandle {
 
 export interface Work {
   /** It may have to wait for a value from elsewhere. */
-  item: Item | Failure | Promise<Item | Failure>;
+  item: RequestItem | Failure | Promise<RequestItem | Failure>;
   readonly inputs?: readonly RemoteHandle[];
   readonly outputs?: readonly RemoteHandle[];
   /** Roughly what it and its reply take. */
@@ -62,10 +62,10 @@ interface Entry extends Work {
   next?: Entry;
 }
 
-const isPending = (item: Work["item"]): item is Promise<Item | Failure> => item instanceof Promise;
+const isPending = (item: Work["item"]): item is Promise<RequestItem | Failure> => item instanceof Promise;
 
 /** An operation on one tensor, whose result comes back in the reply. */
-function query(name: string, handle: RemoteHandle, types: Record<string, DType>): Item {
+function query(name: string, handle: RemoteHandle, types: Record<string, DType>): RequestItem {
   const attrs = Object.entries(types).map(([key, dtype]) => [key, attrToProto(dtype, attr.type())]);
   const opInputs = [{ item: { case: "remoteHandle", value: handle.toProto() } } as const];
   const value = { id: RETURNED, name, device: handle.device, opInputs, attrs: Object.fromEntries(attrs) };
@@ -84,7 +84,7 @@ export class WorkQueue {
   /** In order of time. Each is called once all entries before its time have ended. */
   private readonly waiters: { readonly time: number; readonly notify: () => void }[] = [];
 
-  constructor(readonly context: WorkerContext) {}
+  constructor(readonly context: WorkerLease) {}
 
   get isLost(): boolean {
     return this.loss !== undefined;
@@ -180,7 +180,7 @@ export class WorkQueue {
   }
 
   private async send(batch: readonly Entry[]): Promise<void> {
-    const outcome = await this.context.run(batch.map(({ item }) => item as Item));
+    const outcome = await this.context.run(batch.map(({ item }) => item as RequestItem));
     if (!Array.isArray(outcome)) return this.recover(batch, outcome.error, outcome.isInDoubt);
     batch.forEach(({ outputs = [], onEnd }, at) => {
       const reply = outcome[at];
@@ -213,7 +213,7 @@ export class WorkQueue {
   }
 
   private async redo(chore: Entry, failure: Failure): Promise<void> {
-    const outcome = this.obstacleTo(chore) ?? (await this.context.run([chore.item as Item]));
+    const outcome = this.obstacleTo(chore) ?? (await this.context.run([chore.item as RequestItem]));
     if (Array.isArray(outcome)) chore.onEnd?.(undefined, outcome[0]);
     else chore.onEnd?.(failure);
   }

@@ -31,7 +31,7 @@ import type { RemoteFunctions } from "./functions.ts";
 import { Mirrors } from "./mirrors.ts";
 import { RemoteHandle, type Work, type WorkQueue } from "./queue.ts";
 import { byteLengthOf, InlineValue, RemoteValue } from "./values.ts";
-import type { Item } from "./worker-context.ts";
+import type { RequestItem } from "./worker-lease.ts";
 
 const MOST_INLINE_BYTES = 1024;
 /** Protobuf's limit, less room for the rest of a request. */
@@ -286,7 +286,7 @@ export class RemoteDevice implements Device {
     const opId = this.queue.newOpId();
     const tensor = this.newTensor(opId, 0, type);
     const { handle } = tensor.value as RemoteValue;
-    const itemOf = (arrived: TensorProto | Failure): Item | Failure => {
+    const itemOf = (arrived: TensorProto | Failure): RequestItem | Failure => {
       if (arrived instanceof Failure) return arrived;
       handle.learnShape(arrived.tensorShape);
       return { item: { case: "sendTensor", value: { opId, tensors: [arrived], deviceName: this.nameOnServer } } };

@@ -7,7 +7,7 @@ import { defaultThreadCount } from "../../backends/cpu/native/thread-count.node.
 import { fingerprint, type Transport } from "../../collectives/transport.ts";
 import { failedPrecondition, unimplemented } from "../../core/errors.ts";
 import { immediate } from "../../devices/immediate.ts";
-import { findLaunch } from "./launch.ts";
+import { findJob } from "./job.ts";
 import { type Mpi, openMpi } from "./library.node.ts";
 import { Rounds } from "./rounds.node.ts";
 import { MpiTransport } from "./transport.node.ts";
@@ -42,7 +42,7 @@ let hasInitialized = false;
 
 /** Undefined if this process is alone. */
 export function joinJob(): Transport | undefined {
-  const launch = findLaunch(process.env);
+  const launch = findJob(process.env);
   if (!launch) return undefined;
   if (process.platform !== "linux") throw unimplemented(`MPI jobs need Linux, but this is ${process.platform}.`);
   if (!isMainThread) throw failedPrecondition("only the main thread of a rank can join its job.");

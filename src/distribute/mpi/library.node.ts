@@ -10,7 +10,7 @@ import type * as Koffi from "koffi";
 import { loadKoffi } from "../../backends/cpu/native/linux.node.ts";
 import type { Merge } from "../../collectives/transport.ts";
 import { failedPrecondition, internal } from "../../core/errors.ts";
-import type { Launch } from "./launch.ts";
+import type { MpiJob } from "./job.ts";
 
 /** Open MPI's symbol, and MPICH's number. */
 const HANDLES = {
@@ -35,7 +35,7 @@ const STATUS_BYTES = 64;
 export type ElementType = Exclude<keyof typeof HANDLES, "world" | Merge>;
 
 /** What each rank gives. */
-export interface Elements {
+export interface MpiElements {
   readonly type: ElementType;
   readonly count: number;
 }
@@ -44,16 +44,16 @@ export interface Elements {
 export interface Mpi {
   readonly rank: number;
   readonly size: number;
-  startReduce(from: ArrayBufferView, to: ArrayBufferView, elements: Elements, merge: Merge): void;
-  startGather(from: ArrayBufferView, to: ArrayBufferView, elements: Elements): void;
-  startBroadcast(buffer: ArrayBufferView, elements: Elements, root: number): void;
+  startReduce(from: ArrayBufferView, to: ArrayBufferView, elements: MpiElements, merge: Merge): void;
+  startGather(from: ArrayBufferView, to: ArrayBufferView, elements: MpiElements): void;
+  startBroadcast(buffer: ArrayBufferView, elements: MpiElements, root: number): void;
   /** Moves the collective on. Nothing else does. */
   hasEnded(): boolean;
   yieldCore(): void;
   finalize(): void;
 }
 
-function loadLibrary({ evidence, libraries }: Launch): Koffi.LibraryHandle {
+function loadLibrary({ evidence, libraries }: MpiJob): Koffi.LibraryHandle {
   const reasons: string[] = [];
   for (const name of libraries) {
     try {
@@ -109,7 +109,7 @@ function protectHeapFromUcx(): void {
 }
 
 /** Loads the library and initializes it, which a process can do once. */
-export function openMpi(launch: Launch): Mpi {
+export function openMpi(launch: MpiJob): Mpi {
   protectHeapFromUcx();
   const library = loadLibrary(launch);
   const koffi = loadKoffi();

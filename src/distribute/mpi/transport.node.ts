@@ -8,13 +8,13 @@ import { type Step, type Task, waitFor } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { hostBackend } from "../../devices/immediate.ts";
 import { allocateTensor } from "../../runtime/host.ts";
-import type { Elements, ElementType, Mpi } from "./library.node.ts";
+import type { ElementType, Mpi, MpiElements } from "./library.node.ts";
 import type { Round, Rounds } from "./rounds.node.ts";
 
 const WORDS: Record<number, ElementType> = { 1: "int8", 2: "int16", 4: "int32", 8: "int64" };
 
 /** Elements that are only moved go as integers of their width, since MPI counts in 32 bits. */
-function wordsOf({ dtype, storage }: Tensor): Elements {
+function wordsOf({ dtype, storage }: Tensor): MpiElements {
   const width = Math.min(bytesPerElement(dtype), 8);
   const count = storage.byteLength / width;
   if (count > MAX_ELEMENTS) throw invalidArgument(`${storage.byteLength} bytes are too many for one MPI call.`);

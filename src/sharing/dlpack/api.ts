@@ -17,7 +17,7 @@ import { settle } from "../../devices/pending.ts";
 import { checkAddress, DLPackCapsule, deleterCall } from "./capsule.ts";
 import { Claim, newHold } from "./lifetime.ts";
 import { exportStorage, makeExportable, sharedMemory } from "./sharing.ts";
-import { type Elements, readElementsOf, requireMapped } from "./struct.ts";
+import { readElementsOf, requireMapped, type SharedElements } from "./struct.ts";
 
 export { DLPackCapsule };
 
@@ -52,7 +52,11 @@ function localValueOf(tensor: Tensor): { readonly storage: Storage; readonly cpu
 }
 
 /** Makes a tensor of outside memory. `claim` is called last, once nothing can fail. */
-function adopt(memory: ForeignMemory, { address, dtype, shape }: Elements, claim: (keeper: object) => Claim): Tensor {
+function adopt(
+  memory: ForeignMemory,
+  { address, dtype, shape }: SharedElements,
+  claim: (keeper: object) => Claim,
+): Tensor {
   const byteLength = elementCount(shape) * bytesPerElement(dtype);
   const { host } = getContext();
   const tensorOf = (storage: Storage): Tensor => track(host.adopt(new Tensor(dtype, shape, storage)));

@@ -8,7 +8,7 @@ import { type Block, Storage } from "../../core/storage.ts";
 import { getContext } from "../../devices/immediate.ts";
 import { Claim, doNothing, type Finish, newHold } from "./lifetime.ts";
 import { lend } from "./loans.ts";
-import { axesBytes, type Elements, writeStruct } from "./struct.ts";
+import { axesBytes, type SharedElements, writeStruct } from "./struct.ts";
 
 /** Throws unless tensors lie in this process's own memory. */
 export function sharedMemory(): ForeignMemory {
@@ -59,7 +59,7 @@ export function makeExportable(memory: ForeignMemory, storage: Storage): void {
 export function exportStorage(
   memory: ForeignMemory,
   original: Storage,
-  { dtype, shape }: Omit<Elements, "address">,
+  { dtype, shape }: Omit<SharedElements, "address">,
   deviceId: number,
 ): number {
   makeExportable(memory, original);

@@ -34,7 +34,7 @@ const TYPE_CODE = { int: 0, uint: 1, float: 2, bfloat: 4, complex: 5, bool: 6 } 
 const CPU_DEVICE = 1;
 
 /** Compact, row-major elements in this process's memory. */
-export interface Elements {
+export interface SharedElements {
   readonly address: number;
   readonly dtype: DType;
   readonly shape: Shape;
@@ -51,13 +51,18 @@ function typeCodeOf(dtype: DType): number {
 /** The bytes that the sizes and the strides take. */
 export const axesBytes = (shape: Shape): number => 2 * 8 * shape.length;
 
-export interface StructPlaces {
+export interface StructAddresses {
   readonly struct: number;
   readonly axes: number;
   readonly deleter: number;
 }
 
-export function writeStruct(memory: ForeignMemory, places: StructPlaces, elements: Elements, deviceId: number): void {
+export function writeStruct(
+  memory: ForeignMemory,
+  places: StructAddresses,
+  elements: SharedElements,
+  deviceId: number,
+): void {
   const { address, dtype, shape } = elements;
   const struct = new DataView(new ArrayBuffer(STRUCT_BYTES));
   const setAddress = (field: number, value: number): void => struct.setBigUint64(field, BigInt(value), true);
@@ -129,7 +134,7 @@ function requireCompact(shape: Shape, strides: readonly bigint[]): void {
   );
 }
 
-export function readElementsOf(memory: ForeignMemory, address: number): Elements {
+export function readElementsOf(memory: ForeignMemory, address: number): SharedElements {
   const struct = readStruct(memory, address);
   const deviceType = struct.getInt32(FIELD.deviceType, true);
   if (deviceType !== CPU_DEVICE) {

@@ -1,7 +1,7 @@
 // Starts a Node worker on the module that serves a thread.
 
 import type { StartedWorker, WorkerRequest } from "./host.ts";
-import type { Order, Outcome } from "./message.ts";
+import type { Outcome, ThreadOrder } from "./message.ts";
 
 const MEBIBYTE = 2 ** 20;
 /** Two letters at least, since one is a drive on Windows. */
@@ -13,7 +13,7 @@ export function startWorker({ module, transferables, ...rest }: WorkerRequest): 
   const { pathToFileURL } = process.getBuiltinModule("node:url");
   const { Worker } = process.getBuiltinModule("node:worker_threads");
   const url = URL_SCHEME.test(String(module)) ? String(module) : pathToFileURL(String(module)).href;
-  const order: Order = { ...rest, url };
+  const order: ThreadOrder = { ...rest, url };
   const { stackSize } = order.options;
   const main = pathToFileURL(createRequire(import.meta.url ?? __filename).resolve("#thread-main"));
   // A worker inherits Node's flags, and one that starts from a file refuses --input-type.

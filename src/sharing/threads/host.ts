@@ -1,9 +1,9 @@
 // Threads, where there are no worker threads to start.
 
 import { failedPrecondition } from "../../core/errors.ts";
-import type { Order, Outcome } from "./message.ts";
+import type { Outcome, ThreadOrder } from "./message.ts";
 
-export interface WorkerRequest extends Omit<Order, "url"> {
+export interface WorkerRequest extends Omit<ThreadOrder, "url"> {
   readonly module: string | URL;
   readonly transferables: ArrayBuffer[];
 }

@@ -32,7 +32,7 @@ export interface PackedError {
 }
 
 /** What a thread is started with. */
-export interface Order {
+export interface ThreadOrder {
   readonly url: string;
   readonly name: string;
   readonly options: ThreadOptions;

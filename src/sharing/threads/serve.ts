@@ -6,7 +6,7 @@ import { moveToNumaNode } from "#native";
 import { describe } from "../../core/describe.ts";
 import { invalidArgument, notFound } from "../../core/errors.ts";
 import { configureThreads } from "../../devices/api.ts";
-import { type Order, type Outcome, packError, packNest, transferablesOf, unpackNest } from "./message.ts";
+import { type Outcome, packError, packNest, type ThreadOrder, transferablesOf, unpackNest } from "./message.ts";
 
 interface Reply {
   readonly outcome: Outcome;
@@ -15,7 +15,7 @@ interface Reply {
 
 export const failureOf = (error: unknown): Reply => ({ outcome: { error: packError(error) }, transferables: [] });
 
-async function importFunction({ url, name }: Order): Promise<(argument: unknown) => unknown> {
+async function importFunction({ url, name }: ThreadOrder): Promise<(argument: unknown) => unknown> {
   const { default: run } = await import(url).catch((error) => {
     throw error?.code === "ERR_MODULE_NOT_FOUND" ? notFound(`thread "${name}": ${error.message}`) : error;
   });
@@ -23,7 +23,7 @@ async function importFunction({ url, name }: Order): Promise<(argument: unknown)
   throw invalidArgument(`thread "${name}": the default export of ${url} must be a function, but is ${describe(run)}.`);
 }
 
-export async function serve(order: Order): Promise<Reply> {
+export async function serve(order: ThreadOrder): Promise<Reply> {
   try {
     const { numaNode = -1 } = order.options;
     if (numaNode >= 0) moveToNumaNode(numaNode);

@@ -2,20 +2,15 @@
 
 import type { Target } from "../../../compiler/vector/target.ts";
 import type { Architecture, System } from "../native/architecture.ts";
-import { assembleCrc32c } from "../native/checksum.ts";
-import { assembleHolds } from "../native/hold-code.ts";
-import { assemblePool } from "../native/pool-code.ts";
 import { assembleKernels, VECTOR_REGISTERS } from "./kernel.ts";
 import { Arm64RoutineWriter } from "./routine-writer.ts";
-import { VECTOR_BYTES } from "./selection.ts";
+import { VECTOR_BYTES } from "./selector.ts";
 
 /** Bits of Linux's AT_HWCAP. */
 const CAPABILITIES = { neon: 1 << 1, crc32: 1 << 7, atomics: 1 << 8 };
 
 const has = (system: System, name: keyof typeof CAPABILITIES): boolean =>
   (system.capabilities() & CAPABILITIES[name]) !== 0;
-
-const writerFor = (system: System) => new Arm64RoutineWriter(has(system, "atomics"));
 
 export const NEON: Target = {
   name: "neon",
@@ -34,7 +29,5 @@ export const NEON: Target = {
 export const arm64: Architecture = {
   detectTargets: (system) => (has(system, "neon") && has(system, "crc32") ? [NEON] : []),
   assembleKernels,
-  assembleCrc32c: () => assembleCrc32c(new Arm64RoutineWriter(false)),
-  assemblePool: (system, rangeBytes) => assemblePool(writerFor(system), system, rangeBytes),
-  assembleHolds: (system) => assembleHolds(writerFor(system), system),
+  newRoutineWriter: (system) => new Arm64RoutineWriter(has(system, "atomics")),
 };

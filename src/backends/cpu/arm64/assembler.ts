@@ -1,11 +1,9 @@
 // Encodes AArch64 instructions. An offset, an integer or a jump that does not fit in one takes several, none of which
 // changes the flags. Loads or stores of neighbouring memory that follow each other become one.
 
-import type { CodeBuffer } from "../native/kernel-group.ts";
-import { Label } from "../native/label.ts";
+import { type CodeBuffer, type Comparison, Label } from "../native/code-buffer.ts";
 import {
   CONDITIONS,
-  type Condition,
   ORDERED,
   PLAIN,
   SCALAR_BINARY,
@@ -63,7 +61,7 @@ interface Access {
   readonly offset: number;
 }
 
-export class Assembler implements CodeBuffer {
+export class Arm64Assembler implements CodeBuffer {
   private words = new Int32Array(1024);
   private count = 0;
   private latest: Access | undefined;
@@ -87,7 +85,6 @@ export class Assembler implements CodeBuffer {
     while (this.length % alignment !== 0) this.write(BREAKPOINT);
   }
 
-  /** Skips to a multiple of `alignment` with no-ops. */
   align(alignment: number): void {
     while (this.length % alignment !== 0) this.plain("nop");
   }
@@ -102,7 +99,6 @@ export class Assembler implements CodeBuffer {
 
   // Jumps.
 
-  /** Puts a label, or a new one, at the next instruction. */
   place(label = new Label()): Label {
     label.offset = this.length;
     for (const jump of label.waiting) this.words[jump / 4] |= (label.offset - jump) / 4;
@@ -111,7 +107,7 @@ export class Assembler implements CodeBuffer {
   }
 
   /** A conditional jump reaches 1 MB. One that may have to go further skips over a plain jump. */
-  jump(label: Label, condition?: Condition): void {
+  jump(label: Label, condition?: Comparison): void {
     const distance = (label.offset - this.length) / 4;
     if (condition && label.offset >= 0 && fitsSigned(distance, 19)) {
       this.write(0x54000000 | (lowBits(distance, 19) << 5) | CONDITIONS[condition]);
@@ -201,12 +197,12 @@ export class Assembler implements CodeBuffer {
   }
 
   /** `to = condition ? a : b`. */
-  choose(to: number, condition: Condition, a: number, b: number): void {
+  choose(to: number, condition: Comparison, a: number, b: number): void {
     this.write(0x9a800000 | (CONDITIONS[condition] << 12), to, a, b);
   }
 
   /** `to = condition ? -1 : 0`. */
-  setMask(to: number, condition: Condition): void {
+  setMask(to: number, condition: Comparison): void {
     this.write(0xda800000 | ((CONDITIONS[condition] ^ 1) << 12), to, ZERO, ZERO);
   }
 
@@ -358,9 +354,9 @@ export class Assembler implements CodeBuffer {
   }
 }
 
-/** The store of one lane. The lane's place in the register, in bytes, is spread over two fields. */
+/** The store of one lane. The lane's position in the register, in bytes, is spread over two fields. */
 function laneAccess(bytes: number, lane: number): number {
   const size = bytes === 8 ? 0x8400 : (bytes >> 1) << 14;
-  const place = bytes * lane;
-  return 0x0d000000 | size | ((place >> 3) << 30) | ((place & 7) << 10);
+  const position = bytes * lane;
+  return 0x0d000000 | size | ((position >> 3) << 30) | ((position & 7) << 10);
 }

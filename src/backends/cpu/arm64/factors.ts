@@ -3,6 +3,7 @@
 
 import { type Address, ELEMENT_BYTES, type Instruction, type Register } from "../../../compiler/vector/code.ts";
 import { concatMap } from "../../../core/arrays.ts";
+import type { InstructionOf } from "../native/selector.ts";
 
 /** Memory that is loaded at once. */
 export interface FactorGroup {
@@ -15,7 +16,7 @@ export interface Factor {
   readonly lane: number;
 }
 
-type Broadcast = Extract<Instruction, { kind: "broadcast" }>;
+type Broadcast = InstructionOf<"broadcast">;
 
 const MULTIPLIED_ELEMENT: Record<string, string | undefined> = {
   "f32.mul": "b32",
@@ -30,14 +31,14 @@ export function findFactors(body: readonly Instruction[]): Map<Register, Factor>
   /** A store or the edge of a loop ends a run. All the broadcasts of a run happen, and could happen at its start. */
   const runs: Broadcast[][] = [];
 
-  function visit(block: readonly Instruction[]): void {
+  function visit(instructions: readonly Instruction[]): void {
     let run: Broadcast[] = [];
     const endRun = (): void => {
       if (run.length === 0) return;
       runs.push(run);
       run = [];
     };
-    for (const it of block) {
+    for (const it of instructions) {
       if (it.kind === "broadcast" && ELEMENT_BYTES[it.element] >= 4) {
         candidates.set(it.to, it);
         run.push(it);

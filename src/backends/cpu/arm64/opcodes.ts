@@ -127,7 +127,7 @@ export const SYSTEM = {
 export const PLAIN = { ret: 0xd65f03c0, nop: 0xd503201f, isb: 0xd5033fdf, svc: 0xd4000001 } as const;
 
 /** The lowest bit gives the opposite. */
-export const CONDITIONS = { eq: 0, ne: 1, ge: 10, lt: 11, gt: 12, le: 13 } as const;
+export const CONDITIONS = { "==": 0, "!=": 1, ">=": 10, "<": 11, ">": 12, "<=": 13 } as const;
 
 export interface Transfer {
   readonly bytes: number;
@@ -147,7 +147,6 @@ export const TRANSFERS = {
   q: { bytes: 16, single: 0x3dc00000, pair: 0xad400000 },
 } as const satisfies Record<string, Transfer>;
 
-export type Condition = keyof typeof CONDITIONS;
 export type VectorBinary = keyof typeof VECTOR_BINARY;
 export type VectorUnary = keyof typeof VECTOR_UNARY;
 export type VectorByLane = keyof typeof VECTOR_BY_LANE;

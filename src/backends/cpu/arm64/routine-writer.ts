@@ -4,11 +4,11 @@
 // sequentially consistent among themselves, which is all that the routines ask for.
 
 import { range } from "../../../core/arrays.ts";
-import type { Label } from "../native/label.ts";
+import type { Label } from "../native/code-buffer.ts";
 import { FRAME } from "../native/layout.ts";
-import type { Comparison, Name, RoutineWriter, Source, Word } from "../native/routine-writer.ts";
-import { ADDRESS_TEMPORARY, Assembler, FRAME_POINTER, INTEGER_TEMPORARY, LINK, STACK } from "./assembler.ts";
-import { type Condition, TRANSFERS, type Transfer } from "./opcodes.ts";
+import { type Name, type NameOrInteger, RoutineWriter, type Word } from "../native/routine-writer.ts";
+import { ADDRESS_TEMPORARY, Arm64Assembler, FRAME_POINTER, INTEGER_TEMPORARY, LINK, STACK } from "./assembler.ts";
+import { TRANSFERS, type Transfer } from "./opcodes.ts";
 
 const REGISTERS: Record<Name, number> = { first: 0, second: 1, a: 9, b: 10, c: 11, kept: 19, stack: STACK };
 /** These hold values within one of the routines' instructions. */
@@ -31,27 +31,19 @@ const KERNEL_FLOAT_MODE = 1 << 24;
 const SYS_FUTEX = 98;
 const SYSTEM_CALL_NUMBER = 8;
 
-const CONDITION_OF: Record<Comparison, Condition> = { "==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt" };
-
-export class Arm64RoutineWriter implements RoutineWriter {
-  private readonly code = new Assembler();
+export class Arm64RoutineWriter extends RoutineWriter {
+  protected readonly code = new Arm64Assembler();
 
   /** @param hasAtomics Whether to use Armv8.1's atomics, which cope far better with many cores than retrying does. */
-  constructor(private readonly hasAtomics: boolean) {}
-
-  get length(): number {
-    return this.code.length;
+  constructor(private readonly hasAtomics: boolean) {
+    super();
   }
 
-  finish(): Uint8Array {
-    return this.code.finish();
-  }
-
-  move(to: Name, from: Source): void {
+  move(to: Name, from: NameOrInteger): void {
     this.set(REGISTERS[to], from);
   }
 
-  add(to: Name, term: Source): void {
+  add(to: Name, term: NameOrInteger): void {
     if (typeof term === "number") this.code.addInteger(REGISTERS[to], REGISTERS[to], term);
     else this.code.scalar("add", REGISTERS[to], REGISTERS[to], REGISTERS[term]);
   }
@@ -81,7 +73,7 @@ export class Arm64RoutineWriter implements RoutineWriter {
     this.code.truncateDouble(REGISTERS[to], 0);
   }
 
-  store(word: Word, from: Source): void {
+  store(word: Word, from: NameOrInteger): void {
     this.code.store(TRANSFERS.x, this.inRegister(from), ...this.baseAndOffset(word));
   }
 
@@ -89,7 +81,7 @@ export class Arm64RoutineWriter implements RoutineWriter {
     this.code.ordered("ldar", REGISTERS[to], this.locate(word));
   }
 
-  release(word: Word, from: Source): void {
+  release(word: Word, from: NameOrInteger): void {
     this.code.ordered("stlr", this.inRegister(from), this.locate(word));
   }
 
@@ -106,18 +98,9 @@ export class Arm64RoutineWriter implements RoutineWriter {
     this.code.plain("isb");
   }
 
-  place(label?: Label): Label {
-    return this.code.place(label);
-  }
-
-  jump(label: Label): void {
-    this.code.jump(label);
-  }
-
-  jumpIf(register: Name, comparison: Comparison, other: Source, label: Label): void {
+  protected compare(register: Name, other: NameOrInteger): void {
     if (typeof other === "number") this.code.compareInteger(REGISTERS[register], other);
     else this.code.compare(REGISTERS[register], REGISTERS[other]);
-    this.code.jump(label, CONDITION_OF[comparison]);
   }
 
   call(routine: Label | Name): void {
@@ -177,7 +160,7 @@ export class Arm64RoutineWriter implements RoutineWriter {
     this.code.plain("isb");
   }
 
-  futex(word: Word, operation: number, value: Source): void {
+  futex(word: Word, operation: number, value: NameOrInteger): void {
     this.set(2, value);
     this.locate(word, 0);
     this.set(1, operation);
@@ -199,7 +182,7 @@ export class Arm64RoutineWriter implements RoutineWriter {
     if (instruction === "ldaddal") code.scalar("add", RESULT, register, OPERAND);
     code.ordered("stlxr", instruction === "ldaddal" ? RESULT : OPERAND, address, FAILURE);
     code.compareInteger(FAILURE, 0);
-    code.jump(retry, "ne");
+    code.jump(retry, "!=");
   }
 
   private push(saved: Saved): void {
@@ -212,14 +195,14 @@ export class Arm64RoutineWriter implements RoutineWriter {
     this.code.addInteger(STACK, STACK, 8 * saved.length);
   }
 
-  private set(register: number, from: Source): void {
+  private set(register: number, from: NameOrInteger): void {
     if (typeof from === "number") this.code.set(register, from);
     else this.code.move(register, REGISTERS[from]);
   }
 
-  private inRegister(source: Source): number {
-    if (typeof source === "string") return REGISTERS[source];
-    this.code.set(OPERAND, source);
+  private inRegister(from: NameOrInteger): number {
+    if (typeof from === "string") return REGISTERS[from];
+    this.code.set(OPERAND, from);
     return OPERAND;
   }
 

@@ -1,36 +1,25 @@
-// Chooses instructions for scalar arithmetic and for loops.
+// Chooses instructions for scalar arithmetic.
 
 import type { Register, ScalarOp, ScalarOperand } from "../../../compiler/vector/code.ts";
-import { Label } from "../native/label.ts";
-import {
-  FIRST,
-  isPowerOfTwo,
-  log2Ceiling,
-  newScalar,
-  type Repetition,
-  reciprocalOf,
-  type Term,
-} from "../native/selector.ts";
-import type { Value } from "../native/steps.ts";
+import type { Comparison } from "../native/code-buffer.ts";
+import { type Emit, type MachineValue, newScalar } from "../native/machine-op.ts";
+import { isPowerOfTwo, log2Ceiling, reciprocalOf, type ScalarTerm } from "../native/selector.ts";
 import { fitsArithmetic } from "./assembler.ts";
-import type { Condition } from "./opcodes.ts";
-import type { Emit, Selection } from "./selection.ts";
+import type { Arm64Selector } from "./selector.ts";
 
-type Rule = (s: Selection, to: Value, a: Register, b: ScalarOperand) => void;
+type Rule = (s: Arm64Selector, to: MachineValue, a: Register, b: ScalarOperand) => void;
 
-const LOOP_ALIGNMENT = 32;
-
-function binary(s: Selection, name: "add" | "sub" | "mul", to: Value, a: Value, b: Term): void {
+function binary(s: Arm64Selector, name: "add" | "sub" | "mul", to: MachineValue, a: MachineValue, b: ScalarTerm): void {
   s.add(to, [a, s.asValue(b)], (to, inputs) => s.assembler.scalar(name, to, inputs[0], inputs[1]));
 }
 
-function sum(s: Selection, to: Value, a: Value, b: Term): void {
+export function sum(s: Arm64Selector, to: MachineValue, a: MachineValue, b: ScalarTerm): void {
   if (typeof b === "number" && fitsArithmetic(b)) s.add(to, [a], (to, [from]) => s.assembler.addInteger(to, from, b));
   else binary(s, "add", to, a, b);
 }
 
 /** `to = addend + product`, in one instruction, if the product was deferred. */
-function addProduct(s: Selection, to: Value, addend: Register, product: Register): boolean {
+function addProduct(s: Arm64Selector, to: MachineValue, addend: Register, product: Register): boolean {
   const waiting = s.deferred.get(product);
   if (waiting?.kind !== "scalar") return false;
   const { assembler } = s;
@@ -71,7 +60,7 @@ const divide: Rule = (s, to, a, b) => {
 };
 
 /** Sets the flags, and then runs `after`. */
-function compare(s: Selection, a: Value, b: Term, to?: Value, after?: Emit): void {
+export function compare(s: Arm64Selector, a: MachineValue, b: ScalarTerm, to?: MachineValue, after?: Emit): void {
   const isImmediate = typeof b === "number" && fitsArithmetic(b);
   s.add(to, isImmediate ? [a] : [a, s.asValue(b)], (to, inputs) => {
     if (isImmediate) s.assembler.compareInteger(inputs[0], b);
@@ -80,7 +69,7 @@ function compare(s: Selection, a: Value, b: Term, to?: Value, after?: Emit): voi
   });
 }
 
-function extremum(keepsFirst: Condition): Rule {
+function extremum(keepsFirst: Comparison): Rule {
   return (s, to, a, b) => {
     const choose: Emit = (to, inputs) => s.assembler.choose(to, keepsFirst, inputs[0], inputs[1]);
     compare(s, s.value(a), s.asValue(s.term(b)), to, choose);
@@ -92,36 +81,7 @@ export const SCALAR_RULES: Record<ScalarOp, Rule> = {
   sub: subtract,
   mul: multiply,
   div: divide,
-  min: extremum("lt"),
-  max: extremum("gt"),
-  less: (s, to, a, b) => compare(s, s.value(a), s.term(b), to, (to) => s.assembler.setMask(to, "lt")),
+  min: extremum("<"),
+  max: extremum(">"),
+  less: (s, to, a, b) => compare(s, s.value(a), s.term(b), to, (to) => s.assembler.setMask(to, "<")),
 };
-
-/** Tying the output to the input leaves the allocator to make the move, if one is needed. */
-export function copy(s: Selection, to: Value, from: Value): void {
-  s.add(to, [from], () => {}, FIRST);
-}
-
-/** The test is at the bottom, with another before the loop unless it is known to run. */
-export function selectLoop(s: Selection, loop: Repetition, selectBody: () => void): void {
-  const { assembler } = s;
-  const { counter, end } = loop;
-  const [top, exit] = [new Label(), new Label()];
-  const enter: Emit = () => {
-    if (loop.mayBeEmpty) assembler.jump(exit, "ge");
-    if (loop.isInnermost) assembler.align(LOOP_ALIGNMENT);
-    assembler.place(top);
-  };
-  const repeat: Emit = () => {
-    assembler.jump(top, "lt");
-    assembler.place(exit);
-  };
-
-  copy(s, counter, s.asValue(loop.start));
-  if (loop.mayBeEmpty) compare(s, counter, end);
-  s.add(undefined, [], enter, 0, "enter");
-  s.inLoop(selectBody);
-  sum(s, counter, counter, loop.step);
-  compare(s, counter, end);
-  s.add(undefined, [], repeat, 0, "repeat");
-}

@@ -1,14 +1,12 @@
 // Chooses instructions for vector arithmetic. Every op works on the whole register, whatever the lane count.
 
 import type { FloatOp, IntegerOp, Register, ShiftOp, VectorOp } from "../../../compiler/vector/code.ts";
-import { FIRST, newVector, SECOND, THIRD } from "../native/selector.ts";
-import type { Value } from "../native/steps.ts";
+import { type Emit, FIRST, type MachineValue, newVector, SECOND, THIRD } from "../native/machine-op.ts";
 import type { VectorBinary, VectorByLane, VectorShift, VectorUnary } from "./opcodes.ts";
-import { copy } from "./select-scalar.ts";
-import type { Emit, Selection } from "./selection.ts";
+import type { Arm64Selector } from "./selector.ts";
 
-/** Only its last step may write `to`, which can also be an operand. */
-type Rule = (s: Selection, to: Value, operands: readonly Register[]) => void;
+/** Only its last op may write `to`, which can also be an operand. */
+type Rule = (s: Arm64Selector, to: MachineValue, operands: readonly Register[]) => void;
 
 type Arrangement = "4s" | "2d";
 
@@ -47,7 +45,7 @@ function multiply(name: VectorByLane): Rule {
 }
 
 /** The three instructions differ in which operand they overwrite. */
-function blend(s: Selection, to: Value, values: readonly Value[]): void {
+function blend(s: Arm64Selector, to: MachineValue, values: readonly MachineValue[]): void {
   const emit: Emit = (to, [mask, ifSet, ifClear]) => {
     if (to === mask) s.assembler.binary("bsl.16b", to, ifSet, ifClear);
     else if (to === ifClear) s.assembler.binary("bit.16b", to, ifSet, mask);
@@ -56,10 +54,9 @@ function blend(s: Selection, to: Value, values: readonly Value[]): void {
   s.add(to, values, emit, FIRST | SECOND | THIRD);
 }
 
-function holdsOnlyNumbers(s: Selection, value: Value, lanes: Arrangement): boolean {
-  const words = s.contents.get(value);
-  if (!words) return false;
-  const { buffer } = Uint32Array.from(words);
+function holdsOnlyNumbers({ contents }: MachineValue, lanes: Arrangement): boolean {
+  if (!contents) return false;
+  const { buffer } = Uint32Array.from(contents);
   return ![...(lanes === "4s" ? new Float32Array(buffer) : new Float64Array(buffer))].some(Number.isNaN);
 }
 
@@ -67,7 +64,7 @@ function holdsOnlyNumbers(s: Selection, value: Value, lanes: Arrangement): boole
 function extremum(name: "fmin" | "fmax", lanes: Arrangement): Rule {
   return (s, to, operands) => {
     const [a, b] = operands.map((operand) => s.value(operand));
-    if (holdsOnlyNumbers(s, a, lanes)) s.binary(`${name}.${lanes}`, a, b, to);
+    if (holdsOnlyNumbers(a, lanes)) s.binary(`${name}.${lanes}`, a, b, to);
     else blend(s, to, [name === "fmax" ? s.binary(`fcmgt.${lanes}`, a, b) : s.binary(`fcmgt.${lanes}`, b, a), a, b]);
   };
 }
@@ -182,14 +179,20 @@ const SHIFTS: Record<ShiftOp, VectorShift> = {
   "i64.shiftRight": "ushr.2d",
 };
 
-export function shift(s: Selection, op: ShiftOp, from: Value, count: number, to = newVector()): Value {
-  if (count === 0) copy(s, to, from);
+export function shift(
+  s: Arm64Selector,
+  op: ShiftOp,
+  from: MachineValue,
+  count: number,
+  to = newVector(),
+): MachineValue {
+  if (count === 0) s.copy(to, from);
   else s.add(to, [from], (to, inputs) => s.assembler.shiftLanes(SHIFTS[op], to, inputs[0], count));
   return to;
 }
 
 /** Swaps neighbouring groups of 32 or 64 bits. */
-export function swapGroups(s: Selection, to: Value, from: Value, groupBits: number): void {
+export function swapGroups(s: Arm64Selector, to: MachineValue, from: MachineValue, groupBits: number): void {
   if (groupBits === 32) s.unary("rev64.4s", from, to);
   else s.add(to, [from], (to, inputs) => s.assembler.swapHalves(to, inputs[0]));
 }

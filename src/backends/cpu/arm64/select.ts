@@ -1,84 +1,57 @@
-// Turns each of a kernel's instructions into steps.
+// Turns each of a kernel's instructions into machine ops.
 
 import type { Instruction } from "../../../compiler/vector/code.ts";
 import { FRAME } from "../native/layout.ts";
-import type { SelectionRules, StraightInstruction } from "../native/selector.ts";
+import type { SelectionRules } from "../native/selector.ts";
 import { STACK } from "./assembler.ts";
 import { TRANSFERS } from "./opcodes.ts";
 import { selectBroadcast, selectGather, selectLoad, selectStore } from "./select-memory.ts";
-import { copy, SCALAR_RULES, selectLoop } from "./select-scalar.ts";
+import { compare, SCALAR_RULES, sum } from "./select-scalar.ts";
 import { EXTREMA, shift, swapGroups, VECTOR_RULES } from "./select-vector.ts";
-import type { Selection } from "./selection.ts";
-
-export const RULES: SelectionRules<Selection> = { instruction: selectInstruction, loop: selectLoop, canWaitFor };
+import type { Arm64Selector } from "./selector.ts";
 
 /** A sum may absorb a scalar product, and an "or" two extrema. */
-function canWaitFor(s: Selection, instruction: Instruction, reader: Instruction): boolean {
+function canWaitFor(s: Arm64Selector, instruction: Instruction, reader: Instruction): boolean {
   if (instruction.kind === "scalar") return instruction.op === "mul" && reader.kind === "scalar" && reader.op === "add";
   if (instruction.kind !== "vector" || reader.kind !== "vector") return false;
   return instruction.op in EXTREMA && reader.op.endsWith(".or") && s.usage.isReadBeforeAnyUpdate(instruction.to);
 }
 
-function selectInstruction(s: Selection, it: StraightInstruction): void {
-  const { assembler } = s;
-  switch (it.kind) {
-    case "vector":
-      VECTOR_RULES[it.op](s, s.value(it.to), it.operands);
-      break;
-    case "scalar":
-      SCALAR_RULES[it.op](s, s.value(it.to), it.a, it.b);
-      break;
-    case "load":
-      s.bind(it.to, selectLoad(s, it.element, it.address, it.count));
-      break;
-    case "broadcast":
-      s.bind(it.to, selectBroadcast(s, it.to, it.element, it.address));
-      break;
-    case "gather":
-      s.bind(it.to, selectGather(s, it.element, it.address, s.value(it.indices), it.count));
-      break;
-    case "store":
-      selectStore(s, s.value(it.from), it.element, it.address, it.count);
-      break;
-    case "prefetch": {
-      const { base, offset } = s.place(it.address, 8);
-      s.add(undefined, [base], (_, inputs) => assembler.prefetch(inputs[0], offset));
-      break;
-    }
-    case "constant":
-      s.bind(it.to, s.constant(it.words));
-      break;
-    case "integer":
-      s.bind(it.to, s.integer(it.value));
-      break;
-    case "splat":
-      s.add(s.value(it.to), [s.value(it.from)], (to, inputs) => assembler.splat(to, inputs[0]));
-      break;
-    case "copy":
-      copy(s, s.value(it.to), s.value(it.from));
-      break;
-    case "firstLane":
-      s.add(s.value(it.to), [s.value(it.from)], (to, inputs) => assembler.extractLane(to, inputs[0], 0));
-      break;
-    case "swapLanes":
-      swapGroups(s, s.value(it.to), s.value(it.from), it.bits * it.distance);
-      break;
-    case "shift":
-      shift(s, it.op, s.value(it.from), it.count, s.value(it.to));
-      break;
-    case "tile":
-      s.add(s.value(it.to), [], (to) => assembler.load(TRANSFERS.x, to, STACK, s.frameDistance + FRAME.tile));
-      break;
-    case "scratch":
-      s.add(s.value(it.to), [], (to) => assembler.addInteger(to, STACK, s.frameDistance + FRAME.scratch));
-      break;
-    case "argument":
-      s.add(s.value(it.to), [], (to) => {
-        assembler.load(TRANSFERS.x, to, STACK, s.frameDistance + FRAME.arguments);
-        assembler.load(TRANSFERS.x, to, to, 8 * it.position);
-      });
-      break;
-    default:
-      it satisfies never;
-  }
-}
+const instructions: SelectionRules<Arm64Selector>["instructions"] = {
+  vector: (s, it) => VECTOR_RULES[it.op](s, s.value(it.to), it.operands),
+  scalar: (s, it) => SCALAR_RULES[it.op](s, s.value(it.to), it.a, it.b),
+  load: selectLoad,
+  broadcast: selectBroadcast,
+  gather: selectGather,
+  store: selectStore,
+  prefetch(s, it) {
+    const { base, offset } = s.locate(it.address, 8);
+    s.add(undefined, [base], (_, inputs) => s.assembler.prefetch(inputs[0], offset));
+  },
+  shift: (s, it) => shift(s, it.op, s.value(it.from), it.count, s.value(it.to)),
+  swapLanes: (s, it) => swapGroups(s, s.value(it.to), s.value(it.from), it.bits * it.distance),
+  splat: (s, it) => s.add(s.value(it.to), [s.value(it.from)], (to, inputs) => s.assembler.splat(to, inputs[0])),
+  firstLane(s, it) {
+    s.add(s.value(it.to), [s.value(it.from)], (to, inputs) => s.assembler.extractLane(to, inputs[0], 0));
+  },
+  tile(s, it) {
+    s.add(s.value(it.to), [], (to) => s.assembler.load(TRANSFERS.x, to, STACK, s.frameDistance + FRAME.tile));
+  },
+  scratch(s, it) {
+    s.add(s.value(it.to), [], (to) => s.assembler.addInteger(to, STACK, s.frameDistance + FRAME.scratch));
+  },
+  argument(s, it) {
+    s.add(s.value(it.to), [], (to) => {
+      s.assembler.load(TRANSFERS.x, to, STACK, s.frameDistance + FRAME.arguments);
+      s.assembler.load(TRANSFERS.x, to, to, 8 * it.position);
+    });
+  },
+};
+
+export const RULES: SelectionRules<Arm64Selector> = {
+  instructions,
+  canWaitFor,
+  set: (s, counter, start) => s.copy(counter, s.asValue(start)),
+  increase: (s, counter, step) => sum(s, counter, counter, step),
+  compare,
+};

@@ -6,7 +6,7 @@
 
 import { roundUp } from "../../../core/arrays.ts";
 import { analyseLiveness, type LoopFacts } from "./liveness.ts";
-import { BANKS, type Bank, IN_MEMORY, type Move, type Step, type Value } from "./steps.ts";
+import { BANKS, type Bank, IN_MEMORY, type MachineOp, type MachineValue, type RegisterMove } from "./machine-op.ts";
 
 export interface RegisterFile {
   /** The numbers, below 32, of the registers that may be handed out. */
@@ -16,27 +16,27 @@ export interface RegisterFile {
 
 interface OpenLoop {
   readonly end: number;
-  readonly residents: Map<Value, number>;
+  readonly residents: Map<MachineValue, number>;
 }
 
 const NEVER = Number.POSITIVE_INFINITY;
-const NO_VALUES: readonly Value[] = [];
+const NO_VALUES: readonly MachineValue[] = [];
 
 const lowestBit = (bits: number): number => 31 - Math.clz32(bits & -bits);
 
-/** Fills in the steps' registers and moves, and the spilled values' offsets. Returns the size of the frame. */
-export function allocateRegisters(steps: readonly Step[], files: readonly RegisterFile[]): number {
-  const allocator = new Allocator(files, steps.length);
-  const loops = analyseLiveness(steps);
-  for (let position = 0; position < steps.length; position++) {
-    const step = steps[position];
-    allocator.visit(step, position, step.role === "enter" ? loops.get(position) : undefined);
+/** Fills in the ops' registers and moves, and the spilled values' offsets. Returns the size of the frame. */
+export function allocateRegisters(ops: readonly MachineOp[], files: readonly RegisterFile[]): number {
+  const allocator = new Allocator(files, ops.length);
+  const loops = analyseLiveness(ops);
+  for (let position = 0; position < ops.length; position++) {
+    const op = ops[position];
+    allocator.visit(op, position, op.role === "enter" ? loops.get(position) : undefined);
   }
   return layOutFrame(allocator.spilled, files);
 }
 
-/** Values whose lives do not overlap share a place. */
-function layOutFrame(spilled: readonly Value[], files: readonly RegisterFile[]): number {
+/** Values whose lives do not overlap share a home. */
+function layOutFrame(spilled: readonly MachineValue[], files: readonly RegisterFile[]): number {
   let frameBytes = 0;
   for (const bank of BANKS) {
     const { valueBytes } = files[bank];
@@ -55,42 +55,42 @@ function layOutFrame(spilled: readonly Value[], files: readonly RegisterFile[]):
 }
 
 class Allocator {
-  readonly spilled: Value[] = [];
+  readonly spilled: MachineValue[] = [];
   /** By bank: the value in each register, and a bit for each register that is free. */
-  private readonly holders: (Value | undefined)[][] = BANKS.map(() => new Array(32).fill(undefined));
+  private readonly holders: (MachineValue | undefined)[][] = BANKS.map(() => new Array(32).fill(undefined));
   private readonly free: number[];
   private readonly usable: readonly number[];
   private readonly enclosing: OpenLoop[] = [];
   private loop: OpenLoop;
   private position = 0;
-  /** Moves that go before the step being visited or, once it has its registers, before the next. */
-  private moves: Move[] = [];
+  /** Moves that go before the op being visited or, once it has its registers, before the next. */
+  private moves: RegisterMove[] = [];
 
   constructor(
     private readonly files: readonly RegisterFile[],
-    stepCount: number,
+    opCount: number,
   ) {
     this.free = files.map(({ registers }) => registers.reduce((bits, register) => bits | (1 << register), 0));
     this.usable = this.free.slice();
-    this.loop = { end: stepCount, residents: new Map() };
+    this.loop = { end: opCount, residents: new Map() };
   }
 
-  visit(step: Step, position: number, entered: LoopFacts | undefined): void {
+  visit(op: MachineOp, position: number, entered: LoopFacts | undefined): void {
     this.position = position;
     if (entered) this.enter(entered);
-    else if (step.role === "repeat") this.restoreResidents();
-    else this.assignOperands(step);
+    else if (op.role === "repeat") this.restoreResidents();
+    else this.assignOperands(op);
 
     if (this.moves.length > 0) {
-      step.movesBefore = this.moves;
+      op.movesBefore = this.moves;
       this.moves = [];
     }
-    if (step.role === "repeat") this.leave();
-    else if (step.output) this.retire(step.output);
+    if (op.role === "repeat") this.leave();
+    else if (op.output) this.retire(op.output);
   }
 
   private enter(facts: LoopFacts): void {
-    const residents = new Map<Value, number>();
+    const residents = new Map<MachineValue, number>();
     for (const bank of BANKS) {
       const chosen = this.chooseResidents(facts, bank);
       for (const value of this.held(bank)) if (!chosen.includes(value)) this.evict(value);
@@ -104,7 +104,7 @@ class Allocator {
     this.loop = { end: facts.end, residents };
   }
 
-  private chooseResidents({ outer, pressure }: LoopFacts, bank: Bank): Value[] {
+  private chooseResidents({ outer, pressure }: LoopFacts, bank: Bank): MachineValue[] {
     const wanted = [...outer].filter((entry) => entry[0].bank === bank).sort((a, b) => b[1].weight - a[1].weight);
     const room = Math.max(0, this.files[bank].registers.length - pressure[bank]);
     const values = wanted.map((entry) => entry[0]);
@@ -131,7 +131,7 @@ class Allocator {
     });
   }
 
-  private stepAside(value: Value): void {
+  private stepAside(value: MachineValue): void {
     if (this.free[value.bank] !== 0) {
       this.relocate(value, this.take(value.bank, this.residence(value), NO_VALUES));
     } else {
@@ -147,15 +147,15 @@ class Allocator {
     for (const value of residents.keys()) this.retire(value);
   }
 
-  private assignOperands(step: Step): void {
-    const { inputs, output } = step;
+  private assignOperands(op: MachineOp): void {
+    const { inputs, output } = op;
     let preferred = IN_MEMORY;
     if (output?.kind === "mutable") {
       preferred = output.register === IN_MEMORY ? this.residence(output) : output.register;
       if (!inputs.includes(output)) this.release(output);
     }
 
-    const folded = step.foldable === 0 ? -1 : this.chooseFolded(step);
+    const folded = op.foldable === 0 ? -1 : this.chooseFolded(op);
     let reloaded = 0;
     for (let i = 0; i < inputs.length; i++) {
       const value = inputs[i];
@@ -166,19 +166,19 @@ class Allocator {
     if (folded >= 0) this.needHome(inputs[folded]);
     const registers: number[] = [];
     for (let i = 0; i < inputs.length; i++) registers.push(inputs[i].register);
-    step.inputRegisters = registers;
+    op.inputRegisters = registers;
 
-    const tiedRegister = step.tied === 0 ? IN_MEMORY : this.tie(step, reloaded, preferred);
+    const tiedRegister = op.tied === 0 ? IN_MEMORY : this.tie(op, reloaded, preferred);
     if (output) this.release(output);
     for (let i = 0; i < inputs.length; i++) this.retire(inputs[i]);
     if (!output) return;
-    step.outputRegister = step.tied === 0 ? this.take(output.bank, preferred, NO_VALUES) : tiedRegister;
-    this.hold(output, step.outputRegister);
+    op.outputRegister = op.tied === 0 ? this.take(output.bank, preferred, NO_VALUES) : tiedRegister;
+    this.hold(output, op.outputRegister);
     output.dirty = output.kind === "mutable";
   }
 
   /** An input stays in memory unless it is needed again and a register is free. */
-  private chooseFolded({ inputs, output, foldable }: Step): number {
+  private chooseFolded({ inputs, output, foldable }: MachineOp): number {
     let chosen = -1;
     let furthest = -1;
     for (let i = 0; i < inputs.length; i++) {
@@ -194,7 +194,7 @@ class Allocator {
   }
 
   /** Frees a register that holds one of the tied inputs, and returns it. */
-  private tie({ inputs, output, tied, inputRegisters }: Step, reloaded: number, preferred: number): number {
+  private tie({ inputs, output, tied, inputRegisters }: MachineOp, reloaded: number, preferred: number): number {
     let chosen = -1;
     let bestRank = -1;
     for (let i = 0; i < inputs.length; i++) {
@@ -218,7 +218,7 @@ class Allocator {
   }
 
   /** The position, after this one, at which the innermost loop next wants `value` in a register. */
-  private nextNeed(value: Value): number {
+  private nextNeed(value: MachineValue): number {
     const { uses } = value;
     while (value.usesPassed < uses.length && uses[value.usesPassed] <= this.position) value.usesPassed++;
     const { end, residents } = this.loop;
@@ -226,7 +226,7 @@ class Allocator {
     return value.end >= end && residents.has(value) ? end : NEVER;
   }
 
-  private residence(value: Value): number {
+  private residence(value: MachineValue): number {
     return this.loop.residents.get(value) ?? IN_MEMORY;
   }
 
@@ -234,23 +234,23 @@ class Allocator {
     return register !== IN_MEMORY && (this.free[bank] & (1 << register)) !== 0;
   }
 
-  private held(bank: Bank): Value[] {
+  private held(bank: Bank): MachineValue[] {
     const holders = this.holders[bank];
-    const values: Value[] = [];
+    const values: MachineValue[] = [];
     for (let taken = this.usable[bank] & ~this.free[bank]; taken !== 0; taken &= taken - 1) {
-      values.push(holders[lowestBit(taken)] as Value);
+      values.push(holders[lowestBit(taken)] as MachineValue);
     }
     return values;
   }
 
   /** Returns a free register, evicting some value outside `keep` if it must. */
-  private take(bank: Bank, preferred: number, keep: readonly Value[]): number {
+  private take(bank: Bank, preferred: number, keep: readonly MachineValue[]): number {
     if (this.isFree(bank, preferred)) return preferred;
     if (this.free[bank] === 0) this.evict(this.chooseVictim(bank, keep));
     return lowestBit(this.free[bank]);
   }
 
-  private chooseVictim(bank: Bank, keep: readonly Value[]): Value {
+  private chooseVictim(bank: Bank, keep: readonly MachineValue[]): MachineValue {
     const candidates = this.held(bank);
     let victim = candidates[0];
     let furthest = -1;
@@ -266,47 +266,47 @@ class Allocator {
     return victim;
   }
 
-  private retire(value: Value): void {
+  private retire(value: MachineValue): void {
     if (value.register !== IN_MEMORY && this.nextNeed(value) === NEVER) this.evict(value);
   }
 
-  private evict(value: Value): void {
+  private evict(value: MachineValue): void {
     if (value.end > this.position) this.save(value);
     this.release(value);
   }
 
-  private save(value: Value): void {
+  private save(value: MachineValue): void {
     if (!value.dirty) return;
     this.needHome(value);
     this.moves.push({ value, to: IN_MEMORY, from: value.register });
   }
 
-  private reload(value: Value, register: number): void {
+  private reload(value: MachineValue, register: number): void {
     this.needHome(value);
     this.moves.push({ value, to: register, from: IN_MEMORY });
     this.hold(value, register);
     value.dirty = false;
   }
 
-  private relocate(value: Value, register: number): void {
+  private relocate(value: MachineValue, register: number): void {
     this.moves.push({ value, to: register, from: value.register });
     this.release(value);
     this.hold(value, register);
   }
 
-  private needHome(value: Value): void {
+  private needHome(value: MachineValue): void {
     if (value.spilled || value.kind === "constant") return;
     value.spilled = true;
     this.spilled.push(value);
   }
 
-  private hold(value: Value, register: number): void {
+  private hold(value: MachineValue, register: number): void {
     value.register = register;
     this.holders[value.bank][register] = value;
     this.free[value.bank] &= ~(1 << register);
   }
 
-  private release(value: Value): void {
+  private release(value: MachineValue): void {
     if (value.register === IN_MEMORY) return;
     this.holders[value.bank][value.register] = undefined;
     this.free[value.bank] |= 1 << value.register;

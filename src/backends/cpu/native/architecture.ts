@@ -3,10 +3,10 @@
 import type { KernelCode } from "../../../compiler/vector/code.ts";
 import type { Target } from "../../../compiler/vector/target.ts";
 import type { ThreadAttributes } from "../thread-options.ts";
-import type { HoldCode } from "./foreign-memory.ts";
+import type { RoutineWriter } from "./routine-writer.ts";
 
 /** Generated code that takes one address. */
-export interface Routine {
+export interface NativeRoutine {
   (argument: number): void;
   async(argument: number, done: (error: Error | null) => void): void;
 }
@@ -34,7 +34,7 @@ export interface System {
   discard(address: number, byteLength: number): void;
   write(address: number, bytes: ArrayBufferView): void;
   read(address: number, into: ArrayBufferView): void;
-  routine(address: number): Routine;
+  routine(address: number): NativeRoutine;
   /** Throws INVALID_ARGUMENT if this machine has no such NUMA node. */
   threadStarter(attributes: ThreadAttributes): StartThread;
   joinThread(handle: bigint): void;
@@ -50,27 +50,9 @@ export interface KernelGroup {
   readonly kernels: readonly { readonly entry: number; readonly codeBytes: number }[];
 }
 
-/** Code for the start of a machine's range of addresses, and the offsets of its routines. */
-export interface PoolCode {
-  readonly bytes: Uint8Array;
-  /** These take the address of a launch list. */
-  readonly run: number;
-  readonly runAsync: number;
-  /** A thread's start routine, which takes the address of its frame. */
-  readonly worker: number;
-  /** Waits for an asynchronous run, joins the workers and unmaps the whole range. */
-  readonly close: number;
-}
-
 export interface Architecture {
   /** The targets that this processor can run, best first. */
   detectTargets(system: System): Target[];
   assembleKernels(kernels: Iterable<KernelCode>, target: Target): KernelGroup;
-  assemblePool(system: System, rangeBytes: number): PoolCode;
-  assembleHolds(system: System): HoldCode;
-  /**
-   * A routine that takes the address of three 64-bit words: the start and the end of one or more such words, and the
-   * state of a CRC-32C. It adds the words to the state.
-   */
-  assembleCrc32c(): Uint8Array;
+  newRoutineWriter(system: System): RoutineWriter;
 }

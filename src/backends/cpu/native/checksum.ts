@@ -4,6 +4,10 @@ import type { RoutineWriter, Word } from "./routine-writer.ts";
 
 const request = (position: number): Word => ({ base: "first", offset: 8 * position });
 
+/**
+ * A routine that takes the address of three 64-bit words: the start and the end of one or more such words, and the
+ * state of a CRC-32C. It adds the words to the state.
+ */
 export function assembleCrc32c(w: RoutineWriter): Uint8Array {
   const [position, end, state, word] = ["second", "a", "b", "c"] as const;
   w.load(position, request(0));

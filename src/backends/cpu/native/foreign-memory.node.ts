@@ -6,6 +6,7 @@ import { resourceExhausted } from "../../../core/errors.ts";
 import type { Architecture, System } from "./architecture.ts";
 import { installCode } from "./code-memory.ts";
 import { type ForeignMemory, SHARED_ALIGNMENT } from "./foreign-memory.ts";
+import { assembleHolds } from "./hold-code.ts";
 import { loadKoffi } from "./linux.node.ts";
 
 const MS_ASYNC = 1;
@@ -20,7 +21,7 @@ export function openForeignMemory(system: System, architecture: Architecture): F
   const removeHook = host.func("napi_remove_env_cleanup_hook", "int", ["void *", "int64", "int64"]);
 
   // This page is never unmapped, since a deleter may be called for as long as the process lives.
-  const code = architecture.assembleHolds(system);
+  const code = assembleHolds(architecture.newRoutineWriter(system), system);
   const page = system.reserve(code.bytes.length);
   installCode(system, page, code.bytes);
   const functions = { free: system.symbol("free"), release: page + code.release };

@@ -16,13 +16,6 @@ export const HOLD_BYTES = 88;
 /** TensorFlow aborts the process on data that is less aligned. */
 export const SHARED_ALIGNMENT = 64;
 
-/** Code that may lie anywhere, and the offsets of its C functions, which take the address of a hold. */
-export interface HoldCode {
-  readonly bytes: Uint8Array;
-  readonly retain: number;
-  readonly release: number;
-}
-
 export interface ForeignMemory {
   /** Whether this JavaScript thread's ArrayBuffers last until the process ends. A worker's go when it does. */
   readonly isMainThread: boolean;

@@ -1,8 +1,8 @@
 // The C functions that count a hold on shared memory up and down.
 
 import type { System } from "./architecture.ts";
-import { HOLD, type HoldCode } from "./foreign-memory.ts";
-import { Label } from "./label.ts";
+import { Label } from "./code-buffer.ts";
+import { HOLD } from "./foreign-memory.ts";
 import type { RoutineWriter, Word } from "./routine-writer.ts";
 
 /** Calls need the stack to be a multiple of this. */
@@ -10,6 +10,13 @@ const STACK_ALIGNMENT = 16;
 
 const hold = (field: keyof typeof HOLD): Word => ({ base: "first", offset: HOLD[field] });
 const SAVED_FINISH: Word = { base: "stack", offset: 0 };
+
+/** Code that may lie anywhere, and the offsets of its C functions, which take the address of a hold. */
+interface HoldCode {
+  readonly bytes: Uint8Array;
+  readonly retain: number;
+  readonly release: number;
+}
 
 export function assembleHolds(w: RoutineWriter, system: System): HoldCode {
   const done = new Label();

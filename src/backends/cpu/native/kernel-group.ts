@@ -5,19 +5,11 @@ import { getOrCreate } from "../../../core/arrays.ts";
 import { resourceExhausted } from "../../../core/errors.ts";
 import { allocateRegisters, type RegisterFile } from "./allocator.ts";
 import type { KernelGroup } from "./architecture.ts";
+import type { CodeBuffer } from "./code-buffer.ts";
 import { MAX_SPILL_BYTES } from "./layout.ts";
-import type { Step } from "./steps.ts";
+import { IN_MEMORY, type MachineOp, type RegisterMove } from "./machine-op.ts";
 
 export const CACHE_LINE_BYTES = 64;
-
-export interface CodeBuffer {
-  readonly length: number;
-  /** Writes 32-bit words at a multiple of their total size, where no code runs into them. Returns their offset. */
-  data(words: readonly number[]): number;
-  /** Skips to a multiple of `alignment` with bytes that must not run. */
-  padTo(alignment: number): void;
-  finish(): Uint8Array;
-}
 
 /** Constants go into the code, ahead of the first kernel of a group that needs them. */
 export class ConstantPool<Assembler extends CodeBuffer> {
@@ -51,10 +43,20 @@ export function assembleGroup<Assembler extends CodeBuffer, Plan>(
 }
 
 /** Allocates registers, and returns the bytes that spilled values need on a thread's stack. */
-export function placeValues(steps: readonly Step[], files: readonly RegisterFile[]): number {
-  const spillBytes = allocateRegisters(steps, files);
+export function allocateValues(ops: readonly MachineOp[], files: readonly RegisterFile[]): number {
+  const spillBytes = allocateRegisters(ops, files);
   checkLimit("spilled registers", spillBytes, MAX_SPILL_BYTES);
   return spillBytes;
+}
+
+/** Writes ops that have their registers, and the moves that the allocator wants around them. */
+export function emitOps(ops: readonly MachineOp[], emitMove: (move: RegisterMove) => void): void {
+  for (let position = 0; position < ops.length; position++) {
+    const { movesBefore, emit, inputRegisters, output, outputRegister } = ops[position];
+    for (let i = 0; i < movesBefore.length; i++) emitMove(movesBefore[i]);
+    emit(outputRegister, inputRegisters);
+    if (output?.spilled && output.kind === "fixed") emitMove({ value: output, to: IN_MEMORY, from: outputRegister });
+  }
 }
 
 function checkLimit(purpose: string, bytes: number, limit: number): void {

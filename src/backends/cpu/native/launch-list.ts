@@ -6,16 +6,9 @@ import { internal } from "../../../core/errors.ts";
 import type { Storage } from "../../../core/storage.ts";
 import type { Running } from "../../../core/task.ts";
 import type { Launch, LaunchList, LoadedKernel } from "../machine.ts";
-import {
-  LAUNCH,
-  LIST,
-  NANOSECONDS_PER_HELPER,
-  SHARE_BYTES,
-  SPIN_NANOSECONDS,
-  WORTH_SHARING_NANOSECONDS,
-  WORTH_WAKING_NANOSECONDS,
-} from "./layout.ts";
-import type { Pool } from "./pool.ts";
+import { isWorthSharing, WORTH_WAKING_NANOSECONDS } from "../work-sharing.ts";
+import { LAUNCH, LIST, NANOSECONDS_PER_HELPER, SHARE_BYTES, SPIN_NANOSECONDS } from "./layout.ts";
+import type { NativePool } from "./pool.ts";
 
 export interface NativeKernel extends LoadedKernel {
   readonly address: number;
@@ -37,7 +30,7 @@ function planSharing(launches: readonly Launch[], threads: number): Sharing[] {
   let pause = 0;
   for (let i = launches.length - 1; i >= 0; i--) {
     const { tiles, nanoseconds } = launches[i];
-    if (tiles === 1 || nanoseconds < WORTH_SHARING_NANOSECONDS) {
+    if (!isWorthSharing(launches[i])) {
       pause += nanoseconds;
       continue;
     }
@@ -85,7 +78,7 @@ export class NativeLaunchList implements LaunchList {
   running: readonly Storage[] | undefined;
 
   constructor(
-    private readonly pool: Pool,
+    private readonly pool: NativePool,
     launches: readonly Launch[],
     private readonly slotCount: number,
   ) {

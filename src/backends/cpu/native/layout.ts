@@ -131,13 +131,11 @@ export const LAUNCH = {
   arguments: 9,
 } as const;
 
-// Waking a worker costs the caller 9-25 µs, and the worker starts 30-75 µs later. One that spins starts in about 1.
+/** How long a thread without work polls at full speed. */
 export const SPIN_NANOSECONDS = 50_000;
 /**
  * How long a thread then goes on looking, between yields. It bridges the JavaScript between two lists, which matters
  * because Linux often wakes a thread on its waker's core. Without the yields, a busy machine is up to twice as slow.
  */
 export const YIELDING_NANOSECONDS = 1_000_000;
-export const WORTH_SHARING_NANOSECONDS = 8_000;
-export const WORTH_WAKING_NANOSECONDS = 100_000;
 export const NANOSECONDS_PER_HELPER = 25_000;

@@ -5,7 +5,7 @@
 
 import type * as Koffi from "koffi";
 import { resourceExhausted } from "../../../core/errors.ts";
-import type { Routine, System } from "./architecture.ts";
+import type { NativeRoutine, System } from "./architecture.ts";
 import { threadStarter } from "./linux-threads.node.ts";
 
 const PROTECTION = { none: 0, writable: 0x1 | 0x2, executable: 0x1 | 0x4 };
@@ -71,7 +71,7 @@ export function openLinux(): System {
     joinThread: (handle) => joinThread(handle, 0),
     joinThreadAsync: (handle) => new Promise((resolve) => joinThread.async(handle, 0, () => resolve())),
     yieldCore: host.func("sched_yield", "int", []),
-    routine: (address): Routine => koffi.decode(BigInt(address), routineType),
+    routine: (address): NativeRoutine => koffi.decode(BigInt(address), routineType),
     threadStarter: (attributes) => threadStarter(host, attributes),
     onThreadEnd(routine) {
       const status = addCleanupHook(koffi.node.env, routine, routine);

@@ -1,6 +1,6 @@
 // Finds where each value lives, and for each loop what it needs from outside and how many registers of its own.
 
-import { BANKS, type Step, type Value } from "./steps.ts";
+import { BANKS, type MachineOp, type MachineValue } from "./machine-op.ts";
 
 /** How much more often a loop's body is taken to run than the code around it. */
 const TRIPS = 8;
@@ -13,26 +13,26 @@ export interface Demand {
 }
 
 export interface LoopFacts {
-  /** The position of the "repeat" step. */
+  /** The position of the "repeat" op. */
   end: number;
   /** The values that it uses and does not define. */
-  readonly outer: Map<Value, Demand>;
+  readonly outer: Map<MachineValue, Demand>;
   /** By bank, the most values defined inside it that are live at once. */
   readonly pressure: number[];
 }
 
-/** Fills in the values' uses and ranges. Returns the loops by the position of their "enter" step. */
-export function analyseLiveness(steps: readonly Step[]): Map<number, LoopFacts> {
-  const loops = findRanges(steps);
-  measurePressure(steps, loops);
+/** Fills in the values' uses and ranges. Returns the loops by the position of their "enter" op. */
+export function analyseLiveness(ops: readonly MachineOp[]): Map<number, LoopFacts> {
+  const loops = findRanges(ops);
+  measurePressure(ops, loops);
   return loops;
 }
 
-function findRanges(steps: readonly Step[]): Map<number, LoopFacts> {
+function findRanges(ops: readonly MachineOp[]): Map<number, LoopFacts> {
   const loops = new Map<number, LoopFacts>();
   const open: LoopFacts[] = [];
 
-  function demand(value: Value, weight: number, needsRegister: boolean): void {
+  function demand(value: MachineValue, weight: number, needsRegister: boolean): void {
     const { outer } = open[open.length - 1];
     const known = outer.get(value);
     if (known) {
@@ -43,7 +43,7 @@ function findRanges(steps: readonly Step[]): Map<number, LoopFacts> {
     }
   }
 
-  function use(value: Value, position: number, needsRegister: boolean): void {
+  function use(value: MachineValue, position: number, needsRegister: boolean): void {
     value.uses.push(position);
     value.end = position;
     if (value.depth < open.length) demand(value, needsRegister ? 2 : 1, needsRegister);
@@ -60,8 +60,8 @@ function findRanges(steps: readonly Step[]): Map<number, LoopFacts> {
     });
   }
 
-  for (let position = 0; position < steps.length; position++) {
-    const { role, inputs, output, foldable } = steps[position];
+  for (let position = 0; position < ops.length; position++) {
+    const { role, inputs, output, foldable } = ops[position];
     if (role === "enter") {
       const loop: LoopFacts = { end: position, outer: new Map(), pressure: [0, 0] };
       loops.set(position, loop);
@@ -83,10 +83,10 @@ function findRanges(steps: readonly Step[]): Map<number, LoopFacts> {
 }
 
 /** Whatever is live on entry stays live throughout a loop, so the rise above that count is the loop's own. */
-function measurePressure(steps: readonly Step[], loops: Map<number, LoopFacts>): void {
-  const live = BANKS.map(() => new Int32Array(steps.length + 1));
-  for (let position = 0; position < steps.length; position++) {
-    const { output } = steps[position];
+function measurePressure(ops: readonly MachineOp[], loops: Map<number, LoopFacts>): void {
+  const live = BANKS.map(() => new Int32Array(ops.length + 1));
+  for (let position = 0; position < ops.length; position++) {
+    const { output } = ops[position];
     if (output?.start !== position) continue;
     live[output.bank][position]++;
     live[output.bank][Math.max(output.end, position + 1)]--;

@@ -5,16 +5,17 @@ import type { Target } from "../../../compiler/vector/target.ts";
 import { Heap } from "../../heap.ts";
 import type { Crc32cStep, Launch, LaunchList, Machine, Memory, SlotUse } from "../machine.ts";
 import { DEFAULT_THREAD_ATTRIBUTES, type ThreadAttributes } from "../thread-options.ts";
-import type { Architecture, KernelGroup, Routine, System } from "./architecture.ts";
+import type { Architecture, KernelGroup, NativeRoutine, System } from "./architecture.ts";
+import { assembleCrc32c } from "./checksum.ts";
 import { type NativeKernel, NativeLaunchList } from "./launch-list.ts";
-import { Pool } from "./pool.ts";
+import { NativePool } from "./pool.ts";
 
 const CRC_REQUEST = new BigUint64Array(new ArrayBuffer(24));
 
 export class NativeMachine implements Machine {
   readonly memory: Memory;
-  private readonly pool: Pool;
-  private crc32cRoutine: Routine | undefined;
+  private readonly pool: NativePool;
+  private crc32cRoutine: NativeRoutine | undefined;
 
   constructor(
     private readonly system: System,
@@ -24,13 +25,13 @@ export class NativeMachine implements Machine {
     attributes: ThreadAttributes = DEFAULT_THREAD_ATTRIBUTES,
   ) {
     this.memory = new Heap(system.addressOf, system.newUnclearedBuffer, system.preferHugePages);
-    this.pool = new Pool(system, architecture, threads, attributes);
+    this.pool = new NativePool(system, architecture, threads, attributes);
   }
 
   readonly addToCrc32c: Crc32cStep = (state, bytes) => {
     if (bytes.length === 0) return state;
-    const { system } = this;
-    this.crc32cRoutine ??= system.routine(this.pool.code.add(this.architecture.assembleCrc32c()));
+    const { system, architecture } = this;
+    this.crc32cRoutine ??= system.routine(this.pool.code.add(assembleCrc32c(architecture.newRoutineWriter(system))));
     const start = system.addressOf(bytes.buffer as ArrayBuffer) + bytes.byteOffset;
     CRC_REQUEST.set([start, start + bytes.length, state >>> 0].map(BigInt));
     this.crc32cRoutine(system.addressOf(CRC_REQUEST.buffer));
@@ -49,7 +50,12 @@ export class NativeMachine implements Machine {
 }
 
 /** The pages go when the last of their kernels is disposed. */
-function shareCode(pool: Pool, start: number, byteLength: number, entries: KernelGroup["kernels"]): NativeKernel[] {
+function shareCode(
+  pool: NativePool,
+  start: number,
+  byteLength: number,
+  entries: KernelGroup["kernels"],
+): NativeKernel[] {
   const live = new Set(entries);
   return entries.map((kernel) => ({
     address: start + kernel.entry,

@@ -13,8 +13,9 @@
 //
 // Kernels overwrite every register, so whatever must outlast one is kept in the thread's frame.
 
-import type { PoolCode, System } from "./architecture.ts";
-import { Label } from "./label.ts";
+import { WORTH_WAKING_NANOSECONDS } from "../work-sharing.ts";
+import type { System } from "./architecture.ts";
+import { type Comparison, Label } from "./code-buffer.ts";
 import {
   ASYNC_AREA,
   CONTROL,
@@ -28,10 +29,9 @@ import {
   SHARES_OFFSET,
   SPIN_NANOSECONDS,
   SYNC_AREA,
-  WORTH_WAKING_NANOSECONDS,
   YIELDING_NANOSECONDS,
 } from "./layout.ts";
-import type { Comparison, Name, RoutineWriter, Source, Word } from "./routine-writer.ts";
+import type { Name, NameOrInteger, RoutineWriter, Word } from "./routine-writer.ts";
 
 /** How long the clean-up waits for an asynchronous run to start. Its thread may have ended before making the call. */
 const START_WAIT_MILLISECONDS = 1000;
@@ -44,6 +44,18 @@ const control = (field: keyof typeof CONTROL): Word => at("range", CONTROL[field
 const frame = (field: keyof typeof FRAME): Word => at("stack", FRAME[field]);
 /** "kept" points at the current launch. */
 const launch = (field: keyof typeof LAUNCH): Word => at("kept", 8 * LAUNCH[field]);
+
+/** Code for the start of a machine's range of addresses, and the offsets of its routines. */
+interface PoolCode {
+  readonly bytes: Uint8Array;
+  /** These take the address of a launch list. */
+  readonly run: number;
+  readonly runAsync: number;
+  /** A thread's start routine, which takes the address of its frame. */
+  readonly worker: number;
+  /** Waits for an asynchronous run, joins the workers and unmaps the whole range. */
+  readonly close: number;
+}
 
 export function assemblePool(w: RoutineWriter, system: System, rangeBytes: number): PoolCode {
   const pool = new PoolWriter(w, system);
@@ -386,7 +398,7 @@ class PoolWriter {
     repeatFor(YIELDING_NANOSECONDS, () => w.call(this.library("sched_yield")));
   }
 
-  private soundAlarm(workers: Source): void {
+  private soundAlarm(workers: NameOrInteger): void {
     this.addAtomically(control("alarm"), 1);
     this.w.futex(control("alarm"), FUTEX_WAKE_PRIVATE, workers);
   }
@@ -410,7 +422,7 @@ class PoolWriter {
     this.w.fetchAndAdd(word, "a");
   }
 
-  private increase(word: Word, term: Source): void {
+  private increase(word: Word, term: NameOrInteger): void {
     this.w.load("a", word);
     this.w.add("a", term);
     this.w.store(word, "a");

@@ -4,7 +4,7 @@
 import type { Storage } from "../../../core/storage.ts";
 import type { Running } from "../../../core/task.ts";
 import type { ThreadAttributes } from "../thread-options.ts";
-import type { Architecture, Routine, StartThread, System } from "./architecture.ts";
+import type { Architecture, NativeRoutine, StartThread, System } from "./architecture.ts";
 import { CodeMemory, installCode } from "./code-memory.ts";
 import {
   areaOffset,
@@ -17,6 +17,7 @@ import {
   LIST,
   SHARE_BYTES,
 } from "./layout.ts";
+import { assemblePool } from "./pool-code.ts";
 
 interface AsyncRun {
   readonly list: ArrayBuffer;
@@ -30,11 +31,11 @@ const runsInFlight = new Set<AsyncRun>();
 const EMPTY_LIST = new Float64Array(new ArrayBuffer(8 * (LIST.slots + 1)));
 EMPTY_LIST[LIST.firstLaunch] = LIST.slots;
 
-export class Pool {
+export class NativePool {
   readonly code: CodeMemory;
   /** Runs the launch list at an address. While an asynchronous run has the workers, it works alone. */
   readonly run: (list: number) => void;
-  private readonly asyncRoutine: Routine;
+  private readonly asyncRoutine: NativeRoutine;
   private readonly base: number;
   private readonly asyncEntry: number;
   private readonly workerRoutine: number;
@@ -53,7 +54,7 @@ export class Pool {
     this.startThread = system.threadStarter(attributes);
     const kernelsOffset = areaOffset(FIRST_WORKER_AREA + threads - 1);
     const rangeBytes = kernelsOffset + KERNEL_CODE_BYTES;
-    const routines = architecture.assemblePool(system, rangeBytes);
+    const routines = assemblePool(architecture.newRoutineWriter(system), system, rangeBytes);
     const base = system.reserve(rangeBytes);
     try {
       installCode(system, base, routines.bytes);

@@ -1,6 +1,6 @@
 // The few instructions that the pool's routines and the checksum are written in. Each architecture encodes them.
 
-import type { Label } from "./label.ts";
+import type { CodeBuffer, Comparison, Label } from "./code-buffer.ts";
 
 /**
  * "first" and "second" hold the arguments of a call. A call of the C library or the system overwrites all but "kept"
@@ -10,7 +10,7 @@ import type { Label } from "./label.ts";
 export type Name = "first" | "second" | "a" | "b" | "c" | "kept" | "stack";
 
 /** A register, or an integer. Only `move` takes one of more than 32 bits. */
-export type Source = Name | number;
+export type NameOrInteger = Name | number;
 
 /** A 64-bit word in memory. With "range", the offset counts from the start of the code, which is on a page's edge. */
 export interface Word {
@@ -18,60 +18,75 @@ export interface Word {
   readonly offset: number;
 }
 
-/** Of signed integers. */
-export type Comparison = "==" | "!=" | "<" | "<=" | ">";
+export abstract class RoutineWriter {
+  protected abstract readonly code: CodeBuffer;
 
-export interface RoutineWriter {
-  readonly length: number;
-  finish(): Uint8Array;
+  get length(): number {
+    return this.code.length;
+  }
 
-  move(to: Name, from: Source): void;
-  add(to: Name, term: Source): void;
-  subtract(to: Name, term: Name): void;
-  /** `to = base + 8 * index`. */
-  indexWords(to: Name, base: Name, index: Name): void;
-  addressOf(to: Name, word: Word): void;
-  addToCrc32c(state: Name, word: Name): void;
-
-  // Other threads may see these in any order.
-  load(to: Name, word: Word): void;
-  /** Reads a double that holds an integer. */
-  loadDouble(to: Name, word: Word): void;
-  store(word: Word, from: Source): void;
-
-  /** A load that no later access overtakes. It does not overtake an earlier `exchange` or `fetchAndAdd`. */
-  acquire(to: Name, word: Word): void;
-  /** A store that overtakes no earlier access. */
-  release(word: Word, from: Source): void;
-  // These are atomic, both acquire and release, and leave the word's old value in the register.
-  exchange(word: Word, register: Name): void;
-  fetchAndAdd(word: Word, register: Name): void;
-  /** Forgets the instructions that this core has fetched, since another thread may have put new code there. */
-  refetchCode(): void;
+  finish(): Uint8Array {
+    return this.code.finish();
+  }
 
   /** Puts a label, or a new one, at the next instruction. */
-  place(label?: Label): Label;
-  jump(label: Label): void;
-  jumpIf(register: Name, comparison: Comparison, other: Source, label: Label): void;
-  call(routine: Label | Name): void;
+  place(label?: Label): Label {
+    return this.code.place(label);
+  }
+
+  jump(label: Label): void {
+    this.code.jump(label);
+  }
+
+  jumpIf(register: Name, comparison: Comparison, other: NameOrInteger, label: Label): void {
+    this.compare(register, other);
+    this.code.jump(label, comparison);
+  }
+
+  protected abstract compare(register: Name, other: NameOrInteger): void;
+  abstract move(to: Name, from: NameOrInteger): void;
+  abstract add(to: Name, term: NameOrInteger): void;
+  abstract subtract(to: Name, term: Name): void;
+  /** `to = base + 8 * index`. */
+  abstract indexWords(to: Name, base: Name, index: Name): void;
+  abstract addressOf(to: Name, word: Word): void;
+  abstract addToCrc32c(state: Name, word: Name): void;
+
+  // Other threads may see these in any order.
+  abstract load(to: Name, word: Word): void;
+  /** Reads a double that holds an integer. */
+  abstract loadDouble(to: Name, word: Word): void;
+  abstract store(word: Word, from: NameOrInteger): void;
+
+  /** A load that no later access overtakes. It does not overtake an earlier `exchange` or `fetchAndAdd`. */
+  abstract acquire(to: Name, word: Word): void;
+  /** A store that overtakes no earlier access. */
+  abstract release(word: Word, from: NameOrInteger): void;
+  // These are atomic, both acquire and release, and leave the word's old value in the register.
+  abstract exchange(word: Word, register: Name): void;
+  abstract fetchAndAdd(word: Word, register: Name): void;
+  /** Forgets the instructions that this core has fetched, since another thread may have put new code there. */
+  abstract refetchCode(): void;
+
+  abstract call(routine: Label | Name): void;
   /** Leaves for another function, which returns to this routine's caller. */
-  tailCall(routine: Name): void;
-  return(): void;
+  abstract tailCall(routine: Name): void;
+  abstract return(): void;
   /** Saves "kept" and the return address, so that a routine without a frame can make calls. */
-  save(): void;
-  restore(): void;
+  abstract save(): void;
+  abstract restore(): void;
   /**
    * Saves every register that the host expects back, and moves to the thread's own stack and to a float mode that
    * flushes subnormal numbers. The host's mode must come back, or JavaScript would flush too.
    */
-  enterFrame(frame: Name): void;
-  leaveFrame(): void;
+  abstract enterFrame(frame: Name): void;
+  abstract leaveFrame(): void;
 
-  readClock(to: Name): void;
+  abstract readClock(to: Name): void;
   /** About how far the clock moves in this time, which divides a second. */
-  ticksIn(to: Name, nanoseconds: number): void;
+  abstract ticksIn(to: Name, nanoseconds: number): void;
   /** Idles for a moment in a loop that polls. */
-  pause(): void;
+  abstract pause(): void;
   /** Linux's call, on the low half of a word. */
-  futex(word: Word, operation: number, value: Source): void;
+  abstract futex(word: Word, operation: number, value: NameOrInteger): void;
 }

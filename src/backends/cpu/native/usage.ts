@@ -46,18 +46,18 @@ export class Usage {
     return this.readEpoch[register] === this.writeEpoch[register];
   }
 
-  private findAccumulators(block: readonly Instruction[]): void {
-    for (let i = 0; i < block.length; i++) {
-      const instruction = block[i];
+  private findAccumulators(body: readonly Instruction[]): void {
+    for (let i = 0; i < body.length; i++) {
+      const instruction = body[i];
       if (instruction.kind === "copy") this.accumulators[instruction.to] = 1;
       else if (instruction.kind === "loop") this.findAccumulators(instruction.body);
     }
   }
 
-  private visitBackwards(block: readonly Instruction[]): void {
+  private visitBackwards(body: readonly Instruction[]): void {
     this.stretch++;
-    for (let i = block.length - 1; i >= 0; i--) {
-      const instruction = block[i];
+    for (let i = body.length - 1; i >= 0; i--) {
+      const instruction = body[i];
       if ("to" in instruction) {
         if (this.isDead(instruction.to)) continue;
         this.writeStretch[instruction.to] = this.stretch;

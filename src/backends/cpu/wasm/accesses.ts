@@ -76,20 +76,20 @@ export class AccessWriter {
   store({ element, address, from, count }: Access<"store">): void {
     const { writer } = this;
     const elementBytes = ELEMENT_BYTES[element];
-    let source = this.localOf(from);
+    let local = this.localOf(from);
     if (count * elementBytes === VECTOR_BYTES) {
       const offset = this.pushAddress(address);
-      writer.get(source).simd("v128.store", UNALIGNED, offset);
+      writer.get(local).simd("v128.store", UNALIGNED, offset);
       return;
     }
     if (NARROW[element]) {
-      writer.get(source, source).shuffle(elementBytes, (lane) => (lane % 4) * (4 / elementBytes));
+      writer.get(local, local).shuffle(elementBytes, (lane) => (lane % 4) * (4 / elementBytes));
       writer.set(this.temporary);
-      source = this.temporary;
+      local = this.temporary;
     }
     for (const { bits, lane, pushAddress } of this.split(address, count * elementBytes)) {
       const offset = pushAddress();
-      writer.get(source).simd(`v128.store${bits}_lane`, UNALIGNED, offset, lane);
+      writer.get(local).simd(`v128.store${bits}_lane`, UNALIGNED, offset, lane);
     }
   }
 

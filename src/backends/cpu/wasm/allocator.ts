@@ -1,9 +1,9 @@
-// Shares out a range of addresses that can grow. Spans form a chain in address order, so that a freed one merges
+// Shares out a range of addresses that can grow. Its parts form a chain in address order, so that a freed one merges
 // with its free neighbours, and the free ones also sit in bins by size.
 
 import { roundUp, times } from "../../../core/arrays.ts";
 
-export interface Span {
+export interface AddressRange {
   readonly start: number;
   readonly size: number;
 }
@@ -13,14 +13,14 @@ interface Link {
   size: number;
   previous: Link | undefined;
   next: Link | undefined;
-  /** Its index in its bin, or IN_USE. */
-  place: number;
+  /** In its bin, or IN_USE. */
+  index: number;
 }
 
 const IN_USE = -1;
 const ALIGNMENT = 64;
 const BIN_COUNT = 32;
-/** How many spans that might be too small are tried before a larger one is split. */
+/** How many parts that might be too small are tried before a larger one is split. */
 const QUICK_TRIES = 8;
 
 const binNumber = (size: number): number => 31 - Math.clz32(size / ALIGNMENT);
@@ -38,11 +38,11 @@ export class Allocator {
     start: number,
     private readonly grow: (end: number) => number | undefined,
   ) {
-    this.last = { start, size: 0, previous: undefined, next: undefined, place: IN_USE };
+    this.last = { start, size: 0, previous: undefined, next: undefined, index: IN_USE };
   }
 
-  /** A span aligned to 64, or undefined if there is no room. */
-  allocate(byteLength: number): Span | undefined {
+  /** A range aligned to 64, or undefined if there is no room. */
+  allocate(byteLength: number): AddressRange | undefined {
     const size = roundUp(Math.max(byteLength, 1), ALIGNMENT);
     const link = this.findFree(size) ?? this.extend(size);
     if (!link) return undefined;
@@ -56,16 +56,16 @@ export class Allocator {
     return link;
   }
 
-  free(span: Span): void {
-    this.usedBytes -= span.size;
-    this.mergeAndBin(span as Link);
+  free(range: AddressRange): void {
+    this.usedBytes -= range.size;
+    this.mergeAndBin(range as Link);
   }
 
   private findFree(size: number): Link | undefined {
     const first = binNumber(size);
     const similar = this.bins[first];
-    for (let place = similar.length - 1; place >= Math.max(0, similar.length - QUICK_TRIES); place--) {
-      if (similar[place].size >= size) return similar[place];
+    for (let index = similar.length - 1; index >= Math.max(0, similar.length - QUICK_TRIES); index--) {
+      if (similar[index].size >= size) return similar[index];
     }
     for (let number = first + 1; number < BIN_COUNT; number++) {
       const larger = this.bins[number];
@@ -77,18 +77,18 @@ export class Allocator {
   private extend(size: number): Link | undefined {
     const { last } = this;
     const end = last.start + last.size;
-    const newEnd = this.grow((last.place === IN_USE ? end : last.start) + size);
+    const newEnd = this.grow((last.index === IN_USE ? end : last.start) + size);
     return newEnd === undefined ? undefined : this.mergeAndBin(this.insertAfter(last, newEnd - end));
   }
 
   private mergeAndBin(freed: Link): Link {
     const { previous, next } = freed;
     let link = freed;
-    if (next && next.place !== IN_USE) {
+    if (next && next.index !== IN_USE) {
       this.takeFromBin(next);
       this.absorb(link, next);
     }
-    if (previous && previous.place !== IN_USE) {
+    if (previous && previous.index !== IN_USE) {
       this.takeFromBin(previous);
       this.absorb(previous, link);
       link = previous;
@@ -98,7 +98,7 @@ export class Allocator {
   }
 
   private insertAfter(previous: Link, size: number): Link {
-    const link: Link = { start: previous.start + previous.size, size, previous, next: undefined, place: IN_USE };
+    const link: Link = { start: previous.start + previous.size, size, previous, next: undefined, index: IN_USE };
     this.connect(link, previous.next);
     previous.next = link;
     return link;
@@ -116,15 +116,15 @@ export class Allocator {
   }
 
   private putInBin(link: Link): void {
-    link.place = this.bins[binNumber(link.size)].push(link) - 1;
+    link.index = this.bins[binNumber(link.size)].push(link) - 1;
   }
 
   private takeFromBin(link: Link): void {
     const bin = this.bins[binNumber(link.size)];
     const moved = bin[bin.length - 1];
-    bin[link.place] = moved;
-    moved.place = link.place;
+    bin[link.index] = moved;
+    moved.index = link.index;
     bin.pop();
-    link.place = IN_USE;
+    link.index = IN_USE;
   }
 }

@@ -53,7 +53,7 @@ class Assembler {
   }
 
   /** @param around The loop whose body this is. */
-  block(instructions: readonly Instruction[], around?: Loop): void {
+  body(instructions: readonly Instruction[], around?: Loop): void {
     const { delaysArithmetic, registers } = this.engine;
     const fences = around && delaysArithmetic ? placeFences(instructions, registers) : undefined;
     let fenceNumber = 0;
@@ -85,7 +85,7 @@ class Assembler {
     const pushCondition = (): Writer => this.push({ register: counter }, end).op("i64.lt_s");
     this.push(start).set(local);
     pushCondition().op("if", TYPES.none).op("loop", TYPES.none);
-    this.block(body, loop);
+    this.body(body, loop);
     this.writer.get(local).i64(step).op("i64.add").set(local);
     pushCondition().op("br_if", 0).op("end").op("end");
   }
@@ -150,8 +150,8 @@ class Assembler {
       case "shift":
         return writer.get(locals[instruction.from]).i32(instruction.count).simd(SHIFT_OPCODES[instruction.op]);
       case "swapLanes": {
-        const source = locals[instruction.from];
-        return writer.get(source, source).shuffle(instruction.bits / 8, (lane) => lane ^ instruction.distance);
+        const from = locals[instruction.from];
+        return writer.get(from, from).shuffle(instruction.bits / 8, (lane) => lane ^ instruction.distance);
       }
       case "load":
         return this.accesses.load(instruction);
@@ -172,6 +172,6 @@ export function assemble(code: KernelCode, engine: Engine, emitters: VectorEmitt
     throw resourceExhausted(`a kernel has ${length} values, and WebAssembly allows ${MAX_REGISTERS}.`);
   }
   const assembler = new Assembler(code, engine, emitters);
-  assembler.block(code.body);
+  assembler.body(code.body);
   return assembler.writer.op("end").bytes;
 }

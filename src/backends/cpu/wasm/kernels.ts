@@ -3,14 +3,14 @@
 import { internal } from "../../../core/errors.ts";
 import type { LoadedKernel } from "../machine.ts";
 import { MODULE_HEADER_BYTES } from "./layout.ts";
-import type { LinearMemory, Region } from "./memory.ts";
+import type { LinearMemory, MemoryRegion } from "./memory.ts";
 import { encodeModule, type KernelFunction } from "./module.ts";
 
 let nextModuleNumber = 1;
 
 class KernelModule {
   private readonly number = nextModuleNumber++;
-  private region: Region | undefined;
+  private region: MemoryRegion | undefined;
 
   constructor(
     private readonly memory: LinearMemory,

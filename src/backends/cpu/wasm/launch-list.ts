@@ -7,11 +7,12 @@
 import { total } from "../../../core/arrays.ts";
 import type { Storage } from "../../../core/storage.ts";
 import type { Launch, LaunchList, SlotUse } from "../machine.ts";
+import { isWorthSharing } from "../work-sharing.ts";
+import { BoundSlots } from "./bound-slots.ts";
 import type { WasmKernel } from "./kernels.ts";
-import { ARGUMENT_BYTES, ARGUMENTS_ADDRESS, SCRATCH_ADDRESS, WORTH_SHARING_NANOSECONDS } from "./layout.ts";
+import { ARGUMENT_BYTES, ARGUMENTS_ADDRESS, SCRATCH_ADDRESS } from "./layout.ts";
 import type { LinearMemory } from "./memory.ts";
-import { Placement } from "./placement.ts";
-import type { Pool } from "./pool.ts";
+import type { WasmPool } from "./pool.ts";
 import type { TimeSlicer } from "./time-slicer.ts";
 
 /** A shorter run takes no longer than the messages to the driver and back. */
@@ -22,11 +23,10 @@ export interface Executors {
   readonly memory: LinearMemory;
   readonly slicer: TimeSlicer;
   /** Absent on one thread. */
-  readonly pool: Pool | undefined;
+  readonly pool: WasmPool | undefined;
 }
 
-const sharedNanosecondsOf = ({ tiles, nanoseconds }: Launch): number =>
-  tiles > 1 && nanoseconds >= WORTH_SHARING_NANOSECONDS ? nanoseconds : 0;
+const sharedNanosecondsOf = (launch: Launch): number => (isWorthSharing(launch) ? launch.nanoseconds : 0);
 
 export class WasmLaunchList implements LaunchList {
   private readonly nanoseconds: number;
@@ -43,64 +43,64 @@ export class WasmLaunchList implements LaunchList {
 
   run(slots: readonly Storage[]): void {
     const { memory, pool } = this.executors;
-    const placement = new Placement(memory);
+    const bound = new BoundSlots(memory);
     try {
-      this.place(slots, placement);
+      this.bind(slots, bound);
       pool?.expect(this.sharedNanoseconds, false);
       for (const launch of this.launches) {
-        const kernel = this.prepare(launch, placement, ARGUMENTS_ADDRESS);
-        if (pool?.hasHelpers && sharedNanosecondsOf(launch) > 0) pool.share(kernel, launch.tiles, launch.nanoseconds);
+        const kernel = this.prepare(launch, bound, ARGUMENTS_ADDRESS);
+        if (pool?.hasHelpers && isWorthSharing(launch)) pool.share(kernel, launch.tiles, launch.nanoseconds);
         else for (let tile = 0; tile < launch.tiles; tile++) kernel.call(ARGUMENTS_ADDRESS, SCRATCH_ADDRESS, tile);
       }
-      placement.copyResultsOut();
+      bound.copyResultsOut();
     } finally {
-      placement.release();
+      bound.release();
     }
   }
 
   runAsync(slots: readonly Storage[]): Promise<void> {
     const ownSlots = [...slots];
     return this.executors.slicer.enqueue(async () => {
-      const placement = new Placement(this.executors.memory);
+      const bound = new BoundSlots(this.executors.memory);
       try {
-        this.place(ownSlots, placement);
-        await this.launchAsynchronously(placement);
-        placement.copyResultsOut();
+        this.bind(ownSlots, bound);
+        await this.launchAsynchronously(bound);
+        bound.copyResultsOut();
       } finally {
-        placement.release();
+        bound.release();
       }
     });
   }
 
   /** The calling thread does the work until the driver has started, which it may never do. */
-  private async launchAsynchronously(placement: Placement): Promise<void> {
+  private async launchAsynchronously(bound: BoundSlots): Promise<void> {
     const { launches } = this;
     const pool = this.nanoseconds >= WORTH_DRIVING_NANOSECONDS ? this.executors.pool : undefined;
     pool?.expect(this.nanoseconds, true);
     for (let next = 0; next < launches.length; next++) {
-      if (pool?.canDrive) return this.drive(pool, launches.slice(next), placement);
-      await this.runInSlices(launches[next], placement);
+      if (pool?.canDrive) return this.drive(pool, launches.slice(next), bound);
+      await this.runInSlices(launches[next], bound);
     }
   }
 
-  private async runInSlices(launch: Launch, placement: Placement): Promise<void> {
+  private async runInSlices(launch: Launch, bound: BoundSlots): Promise<void> {
     const { slicer } = this.executors;
     for (let tile = 0; tile < launch.tiles; ) {
       if (slicer.isSliceOver) await slicer.waitForNextSlice();
       // A synchronous run may have replaced the arguments during the wait.
-      const { call } = this.prepare(launch, placement, ARGUMENTS_ADDRESS);
+      const { call } = this.prepare(launch, bound, ARGUMENTS_ADDRESS);
       do call(ARGUMENTS_ADDRESS, SCRATCH_ADDRESS, tile++);
       while (tile < launch.tiles && !slicer.isSliceOver);
     }
   }
 
-  private async drive(pool: Pool, launches: readonly Launch[], placement: Placement): Promise<void> {
+  private async drive(pool: WasmPool, launches: readonly Launch[], bound: BoundSlots): Promise<void> {
     const bytesOf = (launch: Launch): number => launch.arguments.length * ARGUMENT_BYTES;
     const region = this.executors.memory.reserve(total(launches.map(bytesOf)));
     try {
       let { address } = region;
       const driven = launches.map((launch) => {
-        const words = [...this.prepare(launch, placement, address).publish(), address];
+        const words = [...this.prepare(launch, bound, address).publish(), address];
         address += bytesOf(launch);
         return { words, tiles: launch.tiles, sharedNanoseconds: sharedNanosecondsOf(launch) };
       });
@@ -110,13 +110,13 @@ export class WasmLaunchList implements LaunchList {
     }
   }
 
-  private place(slots: readonly Storage[], placement: Placement): void {
-    for (let slot = 0; slot < this.uses.length; slot++) placement.add(slots[slot], this.uses[slot]);
+  private bind(slots: readonly Storage[], bound: BoundSlots): void {
+    for (let slot = 0; slot < this.uses.length; slot++) bound.add(slots[slot], this.uses[slot]);
     this.executors.memory.sweeper.sweepIfDue();
   }
 
   /** Writes the arguments of a launch at an address, and returns its kernel. */
-  private prepare({ kernel, arguments: values }: Launch, { addresses }: Placement, address: number): WasmKernel {
+  private prepare({ kernel, arguments: values }: Launch, { addresses }: BoundSlots, address: number): WasmKernel {
     const { doubles } = this.executors.memory;
     const first = address / ARGUMENT_BYTES;
     for (let position = 0; position < values.length; position++) {

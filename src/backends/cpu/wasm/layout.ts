@@ -52,10 +52,7 @@ export const CONTROL = {
   length: 160,
 } as const;
 
-// Waking a worker costs the caller 9-25 µs, and the worker starts 30-75 µs later. One that spins starts in about 1.
+/** How long a thread without work polls before it sleeps. */
 export const SPIN_MILLISECONDS = 0.1;
 /** Reading the clock costs several times more than looking at a board. */
 export const SPINS_PER_CLOCK_READING = 64;
-export const WORTH_SHARING_NANOSECONDS = 8_000;
-/** Helpers are woken once this much work has gone by that they could have shared. */
-export const WORTH_WAKING_NANOSECONDS = 100_000;

@@ -9,7 +9,7 @@ import { examineEngine, requireSimd } from "./engine.ts";
 import { loadKernels } from "./kernels.ts";
 import { type Executors, WasmLaunchList } from "./launch-list.ts";
 import { LinearMemory } from "./memory.ts";
-import { Pool } from "./pool.ts";
+import { WasmPool } from "./pool.ts";
 import { TimeSlicer } from "./time-slicer.ts";
 import { vectorEmitters } from "./vector-ops.ts";
 import { VECTOR_BYTES } from "./writer.ts";
@@ -33,7 +33,7 @@ function memoryOfThisThread(): LinearMemory {
  */
 export function openWasmMachine(wantedThreads?: number, memory = memoryOfThisThread()): Machine {
   const threads = memory.isShared ? (wantedThreads ?? Math.min(availableThreads(), MOST_DEFAULT_THREADS)) : 1;
-  const pool = threads > 1 ? new Pool(memory, threads) : undefined;
+  const pool = threads > 1 ? new WasmPool(memory, threads) : undefined;
   const executors: Executors = { memory, pool, slicer: new TimeSlicer() };
   const engine = examineEngine(memory);
   const emitters = vectorEmitters(engine.hasRelaxedSimd);

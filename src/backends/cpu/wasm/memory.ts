@@ -10,7 +10,7 @@ import { Storage, type StorageOwner } from "../../../core/storage.ts";
 import { type Evictable, Sweeper } from "../../../core/sweeper.ts";
 import { Heap } from "../../heap.ts";
 import type { Memory } from "../machine.ts";
-import { Allocator, type Span } from "./allocator.ts";
+import { type AddressRange, Allocator } from "./allocator.ts";
 import { FIXED_BYTES } from "./layout.ts";
 
 const PAGE_BYTES = 65536;
@@ -42,7 +42,7 @@ function largestMemory(maxBytes: number, shared: boolean): [WebAssembly.Memory, 
 }
 
 /** A part of linear memory. Its holders are the storage that is pinned there, and the runs that are using it. */
-export class Region implements StorageOwner, Evictable {
+export class MemoryRegion implements StorageOwner, Evictable {
   readonly address: number;
   readonly weight: number;
   wasUsed = true;
@@ -51,10 +51,10 @@ export class Region implements StorageOwner, Evictable {
 
   constructor(
     readonly memory: LinearMemory,
-    private readonly span: Span,
+    private readonly range: AddressRange,
   ) {
-    this.address = span.start;
-    this.weight = span.size + OVERHEAD_BYTES;
+    this.address = range.start;
+    this.weight = range.size + OVERHEAD_BYTES;
   }
 
   retain(): void {
@@ -64,7 +64,7 @@ export class Region implements StorageOwner, Evictable {
 
   release(): void {
     this.holders--;
-    if (this.holders === 0) this.memory.allocator.free(this.span);
+    if (this.holders === 0) this.memory.allocator.free(this.range);
   }
 
   recycle(storage: Storage): void {
@@ -79,7 +79,7 @@ export class LinearMemory implements Memory {
   readonly block: WebAssembly.Memory;
   readonly allocator = new Allocator(FIXED_BYTES, (end) => this.grow(end));
   /** Has the regions in which storage is pinned. */
-  readonly sweeper = new Sweeper<Region>(UNSWEPT_BYTES, (region) => this.evict(region));
+  readonly sweeper = new Sweeper<MemoryRegion>(UNSWEPT_BYTES, (region) => this.evict(region));
   /** Views of the whole memory. Growing replaces them. */
   bytes: Uint8Array;
   doubles: Float64Array;
@@ -120,7 +120,7 @@ export class LinearMemory implements Memory {
     if (this.regionOf(storage)) move(storage, this.heap.allocate(storage.byteLength));
   }
 
-  moveIn(storage: Storage): Region {
+  moveIn(storage: Storage): MemoryRegion {
     const region = this.reserve(storage.byteLength);
     move(storage, new Storage(this.block, region.address, storage.byteLength, region.address, region));
     region.pinned = storage;
@@ -130,13 +130,13 @@ export class LinearMemory implements Memory {
   }
 
   /** Where the storage is pinned, if it is. */
-  regionOf({ owner }: Storage): Region | undefined {
-    return owner instanceof Region && owner.memory === this ? owner : undefined;
+  regionOf({ owner }: Storage): MemoryRegion | undefined {
+    return owner instanceof MemoryRegion && owner.memory === this ? owner : undefined;
   }
 
-  reserve(byteLength: number): Region {
-    const span = byteLength < this.maxBytes ? this.findRoom(byteLength) : undefined;
-    if (span) return new Region(this, span);
+  reserve(byteLength: number): MemoryRegion {
+    const range = byteLength < this.maxBytes ? this.findRoom(byteLength) : undefined;
+    if (range) return new MemoryRegion(this, range);
     throw resourceExhausted(
       `could not allocate ${byteLength} bytes of WebAssembly memory, which holds at most ${this.maxBytes} and has ` +
         `${this.allocator.usedBytes} in use. Use a smaller batch or a smaller model.`,
@@ -151,15 +151,15 @@ export class LinearMemory implements Memory {
     storage.bytes().set(this.bytes.subarray(address, address + storage.byteLength));
   }
 
-  private findRoom(byteLength: number): Span | undefined {
-    const span = this.allocator.allocate(byteLength);
-    if (span) return span;
+  private findRoom(byteLength: number): AddressRange | undefined {
+    const range = this.allocator.allocate(byteLength);
+    if (range) return range;
     for (const region of this.sweeper.items) this.evict(region);
     return this.allocator.allocate(byteLength);
   }
 
   /** What a run is using stays. */
-  private evict(region: Region): void {
+  private evict(region: MemoryRegion): void {
     const { pinned, holders } = region;
     if (!pinned || holders > 1) return;
     // An accelerator may have taken the storage over, and then nothing else would free the region.

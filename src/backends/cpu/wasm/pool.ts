@@ -4,6 +4,7 @@
 import { startWorker } from "#wasm-workers";
 import { MAX_SCRATCH_BYTES } from "../../../compiler/vector/code.ts";
 import { internal } from "../../../core/errors.ts";
+import { WORTH_WAKING_NANOSECONDS } from "../work-sharing.ts";
 import type { WasmKernel } from "./kernels.ts";
 import {
   ARGUMENTS_ADDRESS,
@@ -12,9 +13,8 @@ import {
   SCRATCH_ADDRESS,
   SPIN_MILLISECONDS,
   SPINS_PER_CLOCK_READING,
-  WORTH_WAKING_NANOSECONDS,
 } from "./layout.ts";
-import type { LinearMemory, Region } from "./memory.ts";
+import type { LinearMemory, MemoryRegion } from "./memory.ts";
 import { type DrivenLaunch, type DriverReport, WORKER_SOURCE, type WorkerSetUp } from "./worker-source.ts";
 import type { WorkerEvents, WorkerThread } from "./workers.ts";
 
@@ -35,7 +35,7 @@ function maySleep(words: Int32Array): boolean {
   }
 }
 
-export class Pool {
+export class WasmPool {
   private readonly control = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT * CONTROL.length));
   private readonly board = this.control.subarray(CONTROL.callerBoard);
   private readonly maySleep = maySleep(this.control);
@@ -147,7 +147,7 @@ export class Pool {
   /** Gives nothing if memory is short or the host refuses, as a Content-Security-Policy or Node's permission model may. */
   private start(role: WorkerSetUp["role"], events: WorkerEvents): WorkerThread | undefined {
     const { memory, control } = this;
-    let scratch: Region | undefined;
+    let scratch: MemoryRegion | undefined;
     try {
       scratch = memory.reserve(MAX_SCRATCH_BYTES);
       const worker = startWorker(WORKER_SOURCE, events);

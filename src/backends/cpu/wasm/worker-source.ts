@@ -1,19 +1,13 @@
 // The program of a worker thread. It is text, so that it needs no file of its own and no bundler rewrites it.
 //
 // A worker has one of two roles. A helper takes tiles from the boards, for ever. A driver is sent whole lists of
-// launches, and does for each what `Pool.share` does on the calling thread.
+// launches, and does for each what `WasmPool.share` does on the calling thread.
 //
 // Helpers never return to their event loop, so they read modules from linear memory rather than from messages. V8
 // recognises the bytes, and gives every thread the same machine code.
 
-import {
-  BOARD,
-  CONTROL,
-  MODULE_HEADER_BYTES,
-  SPIN_MILLISECONDS,
-  SPINS_PER_CLOCK_READING,
-  WORTH_WAKING_NANOSECONDS,
-} from "./layout.ts";
+import { WORTH_WAKING_NANOSECONDS } from "../work-sharing.ts";
+import { BOARD, CONTROL, MODULE_HEADER_BYTES, SPIN_MILLISECONDS, SPINS_PER_CLOCK_READING } from "./layout.ts";
 
 /** The first message to a worker. */
 export interface WorkerSetUp {

@@ -62,11 +62,11 @@ export class Writer {
     return this.op("i64.const").signed(value);
   }
 
-  /** Takes two vectors, whose lanes are numbered in one run, and gives a vector of the lanes that `source` picks. */
-  shuffle(laneBytes: number, source: (lane: number) => number): this {
+  /** Takes two vectors, whose lanes are numbered in one run, and gives a vector of the lanes that `pick` names. */
+  shuffle(laneBytes: number, pick: (lane: number) => number): this {
     this.simd("i8x16.shuffle");
     for (let byte = 0; byte < VECTOR_BYTES; byte++) {
-      this.bytes.push(source(Math.floor(byte / laneBytes)) * laneBytes + (byte % laneBytes));
+      this.bytes.push(pick(Math.floor(byte / laneBytes)) * laneBytes + (byte % laneBytes));
     }
     return this;
   }

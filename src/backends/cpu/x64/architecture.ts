@@ -1,9 +1,6 @@
 // x86-64 with AVX2 or AVX-512, under the System V calling convention.
 
 import type { Architecture } from "../native/architecture.ts";
-import { assembleCrc32c } from "../native/checksum.ts";
-import { assembleHolds } from "../native/hold-code.ts";
-import { assemblePool } from "../native/pool-code.ts";
 import { SYSTEM_V } from "./convention.ts";
 import { detectTargets } from "./cpuid.ts";
 import { assembleKernels } from "./kernel.ts";
@@ -12,7 +9,5 @@ import { X64RoutineWriter } from "./routine-writer.ts";
 export const x64: Architecture = {
   detectTargets: (system) => detectTargets(system, SYSTEM_V),
   assembleKernels,
-  assembleCrc32c: () => assembleCrc32c(new X64RoutineWriter(SYSTEM_V)),
-  assembleHolds: (system) => assembleHolds(new X64RoutineWriter(SYSTEM_V), system),
-  assemblePool: (system, rangeBytes) => assemblePool(new X64RoutineWriter(SYSTEM_V), system, rangeBytes),
+  newRoutineWriter: () => new X64RoutineWriter(SYSTEM_V),
 };

@@ -1,9 +1,8 @@
 // Encodes x86-64 instructions. A vector instruction takes the VEX form unless something in it needs EVEX.
 
 import { internal } from "../../../core/errors.ts";
-import type { CodeBuffer } from "../native/kernel-group.ts";
-import { Label } from "../native/label.ts";
-import { CONDITIONS, type Condition, type ScalarOpcode, type VectorOpcode } from "./opcodes.ts";
+import { type CodeBuffer, type Comparison, Label } from "../native/code-buffer.ts";
+import { CONDITIONS, type ScalarOpcode, type VectorOpcode } from "./opcodes.ts";
 
 export const [RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI] = [0, 1, 2, 3, 4, 5, 6, 7];
 export const [R8, R9, R10, R11, R12, R13, R14, R15] = [8, 9, 10, 11, 12, 13, 14, 15];
@@ -14,7 +13,7 @@ export const NONE = -1;
 /** Added to the number of a mask register, so that lanes outside the mask are cleared and not kept. */
 export const ZEROING = 0x80;
 
-export interface Memory {
+export interface MemoryOperand {
   /** With NONE, the displacement counts from the start of the code. */
   readonly base: number;
   /** In a gather, a vector register. */
@@ -25,15 +24,15 @@ export interface Memory {
   readonly broadcast: boolean;
 }
 
-/** A register's number, or a place in memory. */
-export type Operand = number | Memory;
+/** A register's number, or a location in memory. */
+export type X64Operand = number | MemoryOperand;
 
-export function memory(base: number, displacement = 0, index = NONE, scale = 1, broadcast = false): Memory {
+export function memory(base: number, displacement = 0, index = NONE, scale = 1, broadcast = false): MemoryOperand {
   return { base, index, scale, displacement, broadcast };
 }
 
 /** The byte at `offset` from the start of the code, wherever that is loaded. */
-export function inCode(offset: number): Memory {
+export function inCode(offset: number): MemoryOperand {
   return memory(NONE, offset);
 }
 
@@ -56,12 +55,12 @@ const NOPS = [
 const fitsByte = (value: number): boolean => value >= -128 && value <= 127;
 
 /** The fourth bits of the registers in a register or memory operand, in the order X, B. */
-function extensionBits(operand: Operand): number {
+function extensionBits(operand: X64Operand): number {
   if (typeof operand === "number") return operand >> 3;
   return (operand.index === NONE ? 0 : (operand.index >> 2) & 2) | (operand.base === NONE ? 0 : operand.base >> 3);
 }
 
-export class Assembler implements CodeBuffer {
+export class X64Assembler implements CodeBuffer {
   length = 0;
   private buffer = new Uint8Array(4096);
 
@@ -82,7 +81,6 @@ export class Assembler implements CodeBuffer {
     while (this.length % alignment !== 0) this.buffer[this.length++] = BREAKPOINT;
   }
 
-  /** Skips to a multiple of `alignment` with no-ops. */
   align(alignment: number): void {
     while (this.length % alignment !== 0) {
       this.plain(NOPS[Math.min(NOPS.length - 1, alignment - (this.length % alignment))]);
@@ -94,7 +92,6 @@ export class Assembler implements CodeBuffer {
     for (let i = 0; i < bytes.length; i++) this.buffer[this.length++] = bytes[i];
   }
 
-  /** Puts a label, or a new one, at the next instruction. */
   place(label = new Label()): Label {
     const offset = this.length;
     for (const end of label.waiting) {
@@ -106,7 +103,7 @@ export class Assembler implements CodeBuffer {
     return label;
   }
 
-  jump(label: Label, condition?: Condition): void {
+  jump(label: Label, condition?: Comparison): void {
     const shortDistance = label.offset - (this.length + 2);
     if (label.offset >= 0 && fitsByte(shortDistance)) {
       this.plain([condition ? 0x70 | CONDITIONS[condition] : 0xeb, shortDistance]);
@@ -127,11 +124,11 @@ export class Assembler implements CodeBuffer {
     this.word(Math.floor(value / 2 ** 32));
   }
 
-  unary(opcode: ScalarOpcode, operand: Operand, immediate = 0): void {
+  unary(opcode: ScalarOpcode, operand: X64Operand, immediate = 0): void {
     this.binary(opcode, opcode.extension, operand, immediate);
   }
 
-  binary(opcode: ScalarOpcode, register: number, operand: Operand, immediate = 0): void {
+  binary(opcode: ScalarOpcode, register: number, operand: X64Operand, immediate = 0): void {
     this.reserve(LONGEST_INSTRUCTION);
     if (opcode.prefix !== 0) this.buffer[this.length++] = opcode.prefix;
     const rex = (opcode.bits === 64 ? 8 : 0) | ((register >> 3) << 2) | extensionBits(operand);
@@ -158,7 +155,7 @@ export class Assembler implements CodeBuffer {
     size: number,
     first: number,
     second: number,
-    operand: Operand,
+    operand: X64Operand,
     immediate = NONE,
     mask = 0,
   ): void {
@@ -194,7 +191,7 @@ export class Assembler implements CodeBuffer {
   }
 
   /** Writes ModRM, SIB and the displacement. EVEX counts a one-byte displacement in units of the operand's size. */
-  private operands(register: number, operand: Operand, displacementUnit: number, immediateBytes: number): void {
+  private operands(register: number, operand: X64Operand, displacementUnit: number, immediateBytes: number): void {
     const { buffer } = this;
     const field = (register & 7) << 3;
     if (typeof operand === "number") {

@@ -3,11 +3,11 @@
 import type { Target } from "../../../compiler/vector/target.ts";
 import type { System } from "../native/architecture.ts";
 import { installCode } from "../native/code-memory.ts";
-import { Assembler, memory, R8, RAX, RBX, RCX, RDX } from "./assembler.ts";
+import { memory, R8, RAX, RBX, RCX, RDX, X64Assembler } from "./assembler.ts";
 import type { CallingConvention } from "./convention.ts";
 import { BINARY, PLAIN, UNARY } from "./opcodes.ts";
 
-export interface Answer {
+export interface CpuidAnswer {
   readonly eax: number;
   readonly ebx: number;
   readonly ecx: number;
@@ -15,7 +15,7 @@ export interface Answer {
 }
 
 export interface Processor {
-  cpuid(leaf: number, subleaf: number): Answer;
+  cpuid(leaf: number, subleaf: number): CpuidAnswer;
   /** XCR0. It may be read only if CPUID reports OSXSAVE. */
   savedState(): number;
 }
@@ -62,7 +62,7 @@ function cacheSizes(processor: Processor): Pick<Target, "level1CacheBytes" | "le
 }
 
 /** A routine that runs `instruction` on the four 32-bit registers stored at its argument. */
-function emitQuery(assembler: Assembler, convention: CallingConvention, instruction: readonly number[]): number {
+function emitQuery(assembler: X64Assembler, convention: CallingConvention, instruction: readonly number[]): number {
   const entry = assembler.length;
   assembler.unary(UNARY.push, RBX);
   assembler.binary(BINARY.load, R8, convention.arguments[0]);
@@ -78,7 +78,7 @@ function emitQuery(assembler: Assembler, convention: CallingConvention, instruct
 }
 
 export function detectTargets(system: System, convention: CallingConvention): Target[] {
-  const assembler = new Assembler();
+  const assembler = new X64Assembler();
   const entries = [PLAIN.cpuid, PLAIN.xgetbv].map((instruction) => emitQuery(assembler, convention, instruction));
   const page = system.reserve(system.pageBytes);
   try {
@@ -86,7 +86,7 @@ export function detectTargets(system: System, convention: CallingConvention): Ta
     const words = new Uint32Array(new ArrayBuffer(16));
     const [cpuid, xgetbv] = entries.map((entry) => {
       const routine = system.routine(page + entry);
-      return (leaf: number, subleaf: number): Answer => {
+      return (leaf: number, subleaf: number): CpuidAnswer => {
         words.set([leaf, 0, subleaf, 0]);
         routine(system.addressOf(words.buffer));
         return { eax: words[0], ebx: words[1], ecx: words[2], edx: words[3] };

@@ -69,8 +69,7 @@ export const PLAIN = {
 };
 
 /** Conditions of jumps, after a signed comparison. */
-export const CONDITIONS = { e: 0x4, ne: 0x5, l: 0xc, ge: 0xd, le: 0xe, g: 0xf };
-export type Condition = keyof typeof CONDITIONS;
+export const CONDITIONS = { "==": 0x4, "!=": 0x5, "<": 0xc, ">=": 0xd, "<=": 0xe, ">": 0xf };
 
 export interface VectorOpcode {
   readonly prefix: number;

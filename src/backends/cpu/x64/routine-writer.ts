@@ -1,11 +1,26 @@
 // The routines' instructions on x86-64, where every load acquires and every store releases.
 
-import type { Label } from "../native/label.ts";
+import type { Label } from "../native/code-buffer.ts";
 import { FRAME } from "../native/layout.ts";
-import type { Comparison, Name, RoutineWriter, Source, Word } from "../native/routine-writer.ts";
-import { Assembler, inCode, type Memory, memory, R8, R9, R10, R11, RAX, RBX, RDI, RDX, RSI, RSP } from "./assembler.ts";
+import { type Name, type NameOrInteger, RoutineWriter, type Word } from "../native/routine-writer.ts";
+import {
+  inCode,
+  type MemoryOperand,
+  memory,
+  R8,
+  R9,
+  R10,
+  R11,
+  RAX,
+  RBX,
+  RDI,
+  RDX,
+  RSI,
+  RSP,
+  X64Assembler,
+} from "./assembler.ts";
 import type { CallingConvention } from "./convention.ts";
-import { BINARY, type Condition, PLAIN, UNARY, VECTOR } from "./opcodes.ts";
+import { BINARY, PLAIN, UNARY, VECTOR } from "./opcodes.ts";
 
 /** MXCSR with flush-to-zero, denormals-are-zero, rounding to nearest and every exception masked. */
 const KERNEL_FLOAT_MODE = 0x9fc0;
@@ -15,32 +30,23 @@ const TICKS_PER_NANOSECOND = 2.5;
 
 const SYS_FUTEX = 202;
 
-const CONDITION_OF: Record<Comparison, Condition> = { "==": "e", "!=": "ne", "<": "l", "<=": "le", ">": "g" };
+const frame = (field: keyof typeof FRAME): MemoryOperand => memory(RSP, FRAME[field]);
 
-const frame = (field: keyof typeof FRAME): Memory => memory(RSP, FRAME[field]);
-
-export class X64RoutineWriter implements RoutineWriter {
-  private readonly code = new Assembler();
+export class X64RoutineWriter extends RoutineWriter {
+  protected readonly code = new X64Assembler();
   private readonly registers: Record<Name, number>;
 
   constructor(private readonly convention: CallingConvention) {
+    super();
     const [first, second] = convention.arguments;
     this.registers = { first, second, a: R8, b: R9, c: R11, kept: RBX, stack: RSP };
   }
 
-  get length(): number {
-    return this.code.length;
-  }
-
-  finish(): Uint8Array {
-    return this.code.finish();
-  }
-
-  move(to: Name, from: Source): void {
+  move(to: Name, from: NameOrInteger): void {
     this.set(this.registers[to], from);
   }
 
-  add(to: Name, term: Source): void {
+  add(to: Name, term: NameOrInteger): void {
     if (typeof term === "number") this.code.unary(UNARY.add, this.registers[to], term);
     else this.code.binary(BINARY.add, this.registers[to], this.registers[term]);
   }
@@ -69,7 +75,7 @@ export class X64RoutineWriter implements RoutineWriter {
     this.code.vector(VECTOR.vcvttsd2si, 16, this.registers[to], 0, this.memory(word));
   }
 
-  store(word: Word, from: Source): void {
+  store(word: Word, from: NameOrInteger): void {
     if (typeof from === "number") this.code.unary(UNARY.set, this.memory(word), from);
     else this.code.binary(BINARY.store, this.registers[from], this.memory(word));
   }
@@ -88,18 +94,9 @@ export class X64RoutineWriter implements RoutineWriter {
   /** Changing a page's protection interrupts every core that runs this process, which is enough. */
   refetchCode(): void {}
 
-  place(label?: Label): Label {
-    return this.code.place(label);
-  }
-
-  jump(label: Label): void {
-    this.code.jump(label);
-  }
-
-  jumpIf(register: Name, comparison: Comparison, other: Source, label: Label): void {
+  protected compare(register: Name, other: NameOrInteger): void {
     if (typeof other === "number") this.code.unary(UNARY.cmp, this.registers[register], other);
     else this.code.binary(BINARY.cmp, this.registers[register], this.registers[other]);
-    this.code.jump(label, CONDITION_OF[comparison]);
   }
 
   call(routine: Label | Name): void {
@@ -155,7 +152,7 @@ export class X64RoutineWriter implements RoutineWriter {
     this.code.plain(PLAIN.pause);
   }
 
-  futex(word: Word, operation: number, value: Source): void {
+  futex(word: Word, operation: number, value: NameOrInteger): void {
     this.set(RDX, value);
     this.code.binary(BINARY.lea, RDI, this.memory(word));
     this.set(RSI, operation);
@@ -164,13 +161,13 @@ export class X64RoutineWriter implements RoutineWriter {
     this.code.plain(PLAIN.syscall);
   }
 
-  private set(register: number, from: Source): void {
+  private set(register: number, from: NameOrInteger): void {
     if (typeof from === "string") this.code.binary(BINARY.load, register, this.registers[from]);
     else if (from === (from | 0)) this.code.unary(UNARY.set, register, from);
     else this.code.setWide(register, from);
   }
 
-  private memory({ base, offset }: Word): Memory {
+  private memory({ base, offset }: Word): MemoryOperand {
     return base === "range" ? inCode(offset) : memory(this.registers[base], offset);
   }
 }

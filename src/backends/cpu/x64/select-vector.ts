@@ -2,14 +2,13 @@
 
 import type { Register, ShiftOp, VectorOp } from "../../../compiler/vector/code.ts";
 import { times } from "../../../core/arrays.ts";
-import { FIRST, newScalar, newVector, SECOND, THIRD } from "../native/selector.ts";
-import type { Value } from "../native/steps.ts";
-import { NONE, type Operand } from "./assembler.ts";
+import { FIRST, type MachineValue, newScalar, newVector, SECOND, THIRD } from "../native/machine-op.ts";
+import { NONE, type X64Operand } from "./assembler.ts";
 import { BINARY, VECTOR, type VectorOpcode } from "./opcodes.ts";
-import { asRegister, type Emit, PASSING_MASK, type Selection } from "./selection.ts";
+import { asRegister, PASSING_MASK, type X64Emit, type X64Selector } from "./selector.ts";
 
-/** Only its last step may write `to`, which can also be an operand. */
-type Rule = (s: Selection, to: Value, operands: readonly Register[]) => void;
+/** Only its last op may write `to`, which can also be an operand. */
+type Rule = (s: X64Selector, to: MachineValue, operands: readonly Register[]) => void;
 
 const ANY = FIRST | SECOND | THIRD;
 
@@ -21,27 +20,27 @@ const SWAP_NEIGHBOURS = 0b10_11_00_01;
 const SWAP_HALVES = 0b01_00_11_10;
 
 function unary(opcode: VectorOpcode, immediate = NONE): Rule {
-  return (s, to, operands) => s.unary(opcode, s.sources(opcode, operands, FIRST)[0], to, s.size, immediate);
+  return (s, to, operands) => s.unary(opcode, s.inputs(opcode, operands, FIRST)[0], to, s.size, immediate);
 }
 
 function ordered(opcode: VectorOpcode): Rule {
-  return (s, to, operands) => s.binary(opcode, s.value(operands[0]), s.sources(opcode, operands, SECOND)[1], to);
+  return (s, to, operands) => s.binary(opcode, s.value(operands[0]), s.inputs(opcode, operands, SECOND)[1], to);
 }
 
 function commutative(opcode: VectorOpcode): Rule {
   return (s, to, registers) => {
-    const emit: Emit = (to, operands) => {
+    const emit: X64Emit = (to, operands) => {
       const last = typeof operands[0] === "number" ? 1 : 0;
       s.assembler.vector(opcode, s.size, to, asRegister(operands[1 - last]), operands[last]);
     };
-    s.add(to, s.sources(opcode, registers, FIRST | SECOND), emit, FIRST | SECOND);
+    s.add(to, s.inputs(opcode, registers, FIRST | SECOND), emit, FIRST | SECOND);
   };
 }
 
 /** The three forms differ in which operand they overwrite and which may be in memory. */
 function multiplyAdd(form132: VectorOpcode, form213: VectorOpcode, form231: VectorOpcode): Rule {
   return (s, to, registers) => {
-    const emit: Emit = (to, operands) => {
+    const emit: X64Emit = (to, operands) => {
       const addend = operands[2];
       if (addend === to) {
         const last = typeof operands[0] === "number" ? 1 : 0;
@@ -52,7 +51,7 @@ function multiplyAdd(form132: VectorOpcode, form213: VectorOpcode, form231: Vect
       if (typeof factor === "number") s.assembler.vector(form213, s.size, to, factor, addend);
       else s.assembler.vector(form132, s.size, to, asRegister(addend), factor);
     };
-    s.add(to, s.sources(form231, registers, ANY), emit, ANY, ANY);
+    s.add(to, s.inputs(form231, registers, ANY), emit, ANY, ANY);
   };
 }
 
@@ -88,33 +87,39 @@ export const isComparison = (op: VectorOp): op is ComparisonOp => op in COMPARIS
 const hasWideLanes = ({ opcode }: Comparison): boolean => opcode.evexW === 1;
 
 /** Without `to`, which only AVX-512 allows, the result goes to PASSING_MASK. */
-function compare(s: Selection, comparison: Comparison, registers: readonly Register[], to?: Value): void {
+function compare(s: X64Selector, comparison: Comparison, registers: readonly Register[], to?: MachineValue): void {
   const { opcode, predicate, swapped } = comparison;
-  const emit: Emit = (to, operands) => {
+  const emit: X64Emit = (to, operands) => {
     s.assembler.vector(opcode, s.size, s.isAvx512 ? PASSING_MASK : to, asRegister(operands[0]), operands[1], predicate);
   };
-  const sources = s.sources(opcode, swapped ? registers.toReversed() : registers, SECOND);
-  s.add(s.isAvx512 ? undefined : to, sources, emit, SECOND);
+  const inputs = s.inputs(opcode, swapped ? registers.toReversed() : registers, SECOND);
+  s.add(s.isAvx512 ? undefined : to, inputs, emit, SECOND);
   if (!s.isAvx512 || !to) return;
   const expand = hasWideLanes(comparison) ? VECTOR.vpmovm2q : VECTOR.vpmovm2d;
   s.add(to, [], (to) => s.assembler.vector(expand, s.size, to, 0, PASSING_MASK));
 }
 
 /** Takes the second value in the lanes of a mask register, and the first in the others. */
-function blend(s: Selection, opcode: VectorOpcode, to: Value, values: Value[], mask: () => number): void {
-  const emit: Emit = (to, operands) => {
+function blend(
+  s: X64Selector,
+  opcode: VectorOpcode,
+  to: MachineValue,
+  values: MachineValue[],
+  mask: () => number,
+): void {
+  const emit: X64Emit = (to, operands) => {
     s.assembler.vector(opcode, s.size, to, asRegister(operands[0]), operands[1], NONE, mask());
   };
   s.add(to, values, emit, SECOND);
 }
 
-function select(s: Selection, to: Value, registers: readonly Register[]): void {
+function select(s: X64Selector, to: MachineValue, registers: readonly Register[]): void {
   if (!s.isAvx512) {
-    const emit: Emit = (to, operands) => {
+    const emit: X64Emit = (to, operands) => {
       const mask = asRegister(operands[0]) << 4;
       s.assembler.vector(VECTOR.vblendvps, s.size, to, asRegister(operands[2]), operands[1], mask);
     };
-    s.add(to, s.sources(VECTOR.vblendvps, registers, SECOND), emit, SECOND);
+    s.add(to, s.inputs(VECTOR.vblendvps, registers, SECOND), emit, SECOND);
     return;
   }
   const test = s.deferred.get(registers[0]);
@@ -125,12 +130,12 @@ function select(s: Selection, to: Value, registers: readonly Register[]): void {
     compare(s, comparison, test.operands);
     blend(s, hasWideLanes(comparison) ? VECTOR.vpblendmq : VECTOR.vpblendmd, to, values, () => PASSING_MASK);
   } else {
-    s.add(to, s.sources(VECTOR.vpternlogd, registers, ANY), (to, operands) => emitBitSelect(s, to, operands), ANY, ANY);
+    s.add(to, s.inputs(VECTOR.vpternlogd, registers, ANY), (to, operands) => emitBitSelect(s, to, operands), ANY, ANY);
   }
 }
 
 /** vpternlogd takes its operands in any order, given the truth table for that order. */
-function emitBitSelect(s: Selection, to: number, operands: Operand[]): void {
+function emitBitSelect(s: X64Selector, to: number, operands: X64Operand[]): void {
   const first = operands.indexOf(to);
   const inMemory = operands.findIndex((operand) => typeof operand !== "number");
   const third = inMemory >= 0 ? inMemory : (first + 1) % 3;
@@ -148,16 +153,16 @@ const SHIFTS: Record<ShiftOp, VectorOpcode> = {
   "i64.shiftRight": VECTOR.vpsrlq,
 };
 
-export function shift(s: Selection, op: ShiftOp, from: Value, count: number, to = newVector()): Value {
+export function shift(s: X64Selector, op: ShiftOp, from: MachineValue, count: number, to = newVector()): MachineValue {
   const opcode = SHIFTS[op];
   s.add(to, [from], (to, operands) => s.assembler.vector(opcode, s.size, opcode.extension, to, operands[0], count));
   return to;
 }
 
-const highHalves = (s: Selection, value: Value): Value => shift(s, "i64.shiftRight", value, 32);
+const highHalves = (s: X64Selector, value: MachineValue): MachineValue => shift(s, "i64.shiftRight", value, 32);
 
 /** vpmuludq multiplies only the even 32-bit lanes, into 64 bits. */
-function multiplyHigh(s: Selection, to: Value, registers: readonly Register[]): void {
+function multiplyHigh(s: X64Selector, to: MachineValue, registers: readonly Register[]): void {
   const [a, b] = registers.map((register) => s.value(register));
   const even = highHalves(s, s.binary(VECTOR.vpmuludq, a, b));
   const odd = s.binary(VECTOR.vpmuludq, highHalves(s, a), highHalves(s, b));
@@ -167,7 +172,7 @@ function multiplyHigh(s: Selection, to: Value, registers: readonly Register[]): 
 
 const multiplyWholeLanes = commutative(VECTOR.vpmullq);
 
-function multiply64(s: Selection, to: Value, registers: readonly Register[]): void {
+function multiply64(s: X64Selector, to: MachineValue, registers: readonly Register[]): void {
   if (s.isAvx512) {
     multiplyWholeLanes(s, to, registers);
     return;
@@ -179,9 +184,9 @@ function multiply64(s: Selection, to: Value, registers: readonly Register[]): vo
   s.binary(VECTOR.vpaddq, crossTerms, s.binary(VECTOR.vpmuludq, a, b), to);
 }
 
-function keepLowHalves(s: Selection, to: Value, registers: readonly Register[]): void {
+function keepLowHalves(s: X64Selector, to: MachineValue, registers: readonly Register[]): void {
   const evenLanes = s.constant(times(s.size / 8, (lane) => 2 * lane));
-  s.binary(VECTOR.vpermd, evenLanes, s.sources(VECTOR.vpermd, registers, FIRST)[0], to);
+  s.binary(VECTOR.vpermd, evenLanes, s.inputs(VECTOR.vpermd, registers, FIRST)[0], to);
 }
 
 const RULES: Record<Exclude<VectorOp, ComparisonOp>, Rule> = {
@@ -243,27 +248,27 @@ const RULES: Record<Exclude<VectorOp, ComparisonOp>, Rule> = {
   "i64.toI32": keepLowHalves,
 };
 
-export function selectVectorOp(s: Selection, op: VectorOp, to: Value, operands: readonly Register[]): void {
+export function selectVectorOp(s: X64Selector, op: VectorOp, to: MachineValue, operands: readonly Register[]): void {
   if (isComparison(op)) compare(s, COMPARISONS[op], operands, to);
   else RULES[op](s, to, operands);
 }
 
 /** Swaps neighbouring groups of `groupBytes` bytes. */
-export function swapGroups(s: Selection, to: Value, from: Value, groupBytes: number): void {
+export function swapGroups(s: X64Selector, to: MachineValue, from: MachineValue, groupBytes: number): void {
   if (groupBytes === 32) s.binary(VECTOR.vshufi32x4, from, from, to, s.size, SWAP_HALVES);
   else if (groupBytes === 16) s.unary(VECTOR.vpermq, from, to, s.size, SWAP_HALVES);
   else s.unary(VECTOR.vpshufd, from, to, s.size, groupBytes === 8 ? SWAP_HALVES : SWAP_NEIGHBOURS);
 }
 
-export function splat(s: Selection, to: Value, from: Value): void {
-  const emit: Emit = (to, operands) => {
-    const source = operands[0];
-    if (typeof source !== "number") {
-      s.assembler.vector(VECTOR.vbroadcastss, s.size, to, 0, source);
+export function splat(s: X64Selector, to: MachineValue, from: MachineValue): void {
+  const emit: X64Emit = (to, operands) => {
+    const input = operands[0];
+    if (typeof input !== "number") {
+      s.assembler.vector(VECTOR.vbroadcastss, s.size, to, 0, input);
     } else if (s.isAvx512) {
-      s.assembler.vector(VECTOR.vpbroadcastdScalar, s.size, to, 0, source);
+      s.assembler.vector(VECTOR.vpbroadcastdScalar, s.size, to, 0, input);
     } else {
-      s.assembler.vector(VECTOR.vmovd, 16, to, 0, source);
+      s.assembler.vector(VECTOR.vmovd, 16, to, 0, input);
       s.assembler.vector(VECTOR.vbroadcastss, s.size, to, 0, to);
     }
   };
@@ -271,11 +276,11 @@ export function splat(s: Selection, to: Value, from: Value): void {
 }
 
 /** One of the first four lanes, as a signed scalar. */
-export function extractLane(s: Selection, from: Value, lane: number, to = newScalar()): Value {
+export function extractLane(s: X64Selector, from: MachineValue, lane: number, to = newScalar()): MachineValue {
   s.add(to, [from], (to, operands) => {
-    const source = asRegister(operands[0]);
-    if (lane === 0) s.assembler.vector(VECTOR.vmovdStore, 16, source, 0, to);
-    else s.assembler.vector(VECTOR.vpextrd, 16, source, 0, to, lane);
+    const input = asRegister(operands[0]);
+    if (lane === 0) s.assembler.vector(VECTOR.vmovdStore, 16, input, 0, to);
+    else s.assembler.vector(VECTOR.vpextrd, 16, input, 0, to, lane);
     s.assembler.binary(BINARY.movsxd, to, to);
   });
   return to;

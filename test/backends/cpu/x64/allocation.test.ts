@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { ConstantPool } from "../../../../src/backends/cpu/native/kernel-group.ts";
-import { IN_MEMORY } from "../../../../src/backends/cpu/native/steps.ts";
-import { Assembler } from "../../../../src/backends/cpu/x64/assembler.ts";
+import { IN_MEMORY } from "../../../../src/backends/cpu/native/machine-op.ts";
+import { X64Assembler } from "../../../../src/backends/cpu/x64/assembler.ts";
 import { assembleKernels, planKernel } from "../../../../src/backends/cpu/x64/kernel.ts";
 import { VectorBuilder } from "../../../../src/compiler/vector/builder.ts";
 import { times } from "../../../../src/core/arrays.ts";
@@ -15,16 +15,16 @@ const TARGETS = [
 ];
 const [AVX2, AVX512] = TARGETS;
 
-/** The steps of the first innermost loop, and the one that repeats it. */
+/** The ops of the first innermost loop, and the one that repeats it. */
 function innerLoop(code, target) {
-  const { steps } = planKernel(new ConstantPool(new Assembler()), code, target);
-  const end = steps.findIndex(({ role }) => role === "repeat");
-  return steps.slice(steps.findLastIndex(({ role }, at) => role === "enter" && at < end) + 1, end + 1);
+  const { ops } = planKernel(new ConstantPool(new X64Assembler()), code, target);
+  const end = ops.findIndex(({ role }) => role === "repeat");
+  return ops.slice(ops.findLastIndex(({ role }, at) => role === "enter" && at < end) + 1, end + 1);
 }
 
-const moveCount = (steps) => steps.flatMap((step) => step.movesBefore).length;
-const storeCount = (steps) => steps.filter(({ output }) => output?.spilled && output.kind === "fixed").length;
-const foldCount = (steps) => steps.filter((step) => step.inputRegisters.includes(IN_MEMORY)).length;
+const moveCount = (ops) => ops.flatMap((op) => op.movesBefore).length;
+const storeCount = (ops) => ops.filter(({ output }) => output?.spilled && output.kind === "fixed").length;
+const foldCount = (ops) => ops.filter((op) => op.inputRegisters.includes(IN_MEMORY)).length;
 
 const TILES = [
   [AVX2, 6, 2],
@@ -37,10 +37,10 @@ const TILES = [
 
 for (const [target, rows, vectors] of TILES) {
   test(`${target.name}: a ${rows} by ${vectors} tile stays in registers`, () => {
-    const steps = innerLoop(convolutionCode(target.vectorBytes / 4, rows, vectors), target);
-    assert.deepEqual([moveCount(steps), storeCount(steps), foldCount(steps)], [0, 0, 0]);
-    const scalarSteps = ["scale the counter", "count", "compare", "repeat"].length;
-    assert.equal(steps.length, rows * vectors + rows + vectors + scalarSteps);
+    const ops = innerLoop(convolutionCode(target.vectorBytes / 4, rows, vectors), target);
+    assert.deepEqual([moveCount(ops), storeCount(ops), foldCount(ops)], [0, 0, 0]);
+    const scalarOps = ["scale the counter", "count", "compare", "repeat"].length;
+    assert.equal(ops.length, rows * vectors + rows + vectors + scalarOps);
   });
 }
 
@@ -55,8 +55,8 @@ test("constants that do not fit in registers are read where they are", () => {
       const polynomial = coefficients.reduce((sum, coefficient) => v.apply("f32.fma", sum, x, coefficient), square);
       v.store("b32", pointer, polynomial);
     });
-    const steps = innerLoop(v.finish(), target);
-    assert.deepEqual([moveCount(steps), storeCount(steps), foldCount(steps)], [0, 0, 52 - target.vectorRegisters]);
+    const ops = innerLoop(v.finish(), target);
+    assert.deepEqual([moveCount(ops), storeCount(ops), foldCount(ops)], [0, 0, 52 - target.vectorRegisters]);
   }
 });
 

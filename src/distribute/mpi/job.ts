@@ -1,6 +1,6 @@
 // Tells from the environment whether a launcher started this process, and which MPI goes with it.
 
-export interface Launch {
+export interface MpiJob {
   /** The variable that gave it away, with its value. */
   readonly evidence: string;
   /** How many ranks there are, if the launcher says. */
@@ -26,7 +26,7 @@ const LAUNCHERS = [
 ];
 
 /** Undefined if this process is alone. */
-export function findLaunch(environment: Readonly<Record<string, string | undefined>>): Launch | undefined {
+export function findJob(environment: Readonly<Record<string, string | undefined>>): MpiJob | undefined {
   const launcher = LAUNCHERS.find(({ variable }) => environment[variable]);
   if (!launcher) return undefined;
   const value = environment[launcher.variable];

@@ -6,7 +6,7 @@ import type { ServerDef_Config } from "../../proto/cluster_pb.ts";
 import { EagerService, type QueueItemSchema, type QueueResponse } from "../../proto/eager_pb.ts";
 import { type Channel, randomId } from "./channel.ts";
 
-export type Item = MessageInitShape<typeof QueueItemSchema>;
+export type RequestItem = MessageInitShape<typeof QueueItemSchema>;
 
 export interface WorkerSettings {
   readonly config: ServerDef_Config;
@@ -25,12 +25,12 @@ export const RETURNED = -1n;
 
 const { method: rpc } = EagerService;
 
-function isAnswered({ item }: Item, reply: QueueResponse | undefined): boolean {
+function isAnswered({ item }: RequestItem, reply: QueueResponse | undefined): boolean {
   const returnsTensor = item?.case === "operation" && item.value.id === RETURNED;
   return reply !== undefined && (!returnsTensor || reply.tensor.length > 0);
 }
 
-export class WorkerContext {
+export class WorkerLease {
   private readonly keepingAlive: ReturnType<typeof setInterval>;
 
   private constructor(
@@ -44,7 +44,7 @@ export class WorkerContext {
   }
 
   /** Waits for the server to come up. */
-  static async open(channel: Channel, settings: WorkerSettings): Promise<WorkerContext> {
+  static async open(channel: Channel, settings: WorkerSettings): Promise<WorkerLease> {
     const contextId = randomId();
     // Given a cluster, the server would insist that its port there is the one that it listens on, which fails behind
     // a proxy or a container's mapped port.
@@ -53,11 +53,11 @@ export class WorkerContext {
     const request = { contextId, serverDef, keepAliveSecs };
     const { deviceAttributes } = await channel.call(rpc.createContext, request, { waitForReady: true });
     const devices = deviceAttributes.map(({ name }) => name);
-    return new WorkerContext(channel, contextId, devices, settings);
+    return new WorkerLease(channel, contextId, devices, settings);
   }
 
   /** Runs the items in order. If one fails, the server does not say which. */
-  async run(queue: Item[]): Promise<QueueResponse[] | Refusal> {
+  async run(queue: RequestItem[]): Promise<QueueResponse[] | Refusal> {
     const { channel, contextId } = this;
     const timeoutMs = this.settings.operationTimeoutMs;
     const start = performance.now();

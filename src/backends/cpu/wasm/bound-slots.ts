@@ -3,19 +3,19 @@
 
 import type { Storage } from "../../../core/storage.ts";
 import type { SlotUse } from "../machine.ts";
-import type { LinearMemory, Region } from "./memory.ts";
+import type { LinearMemory, MemoryRegion } from "./memory.ts";
 
-interface Place {
+interface Binding {
   readonly storage: Storage;
-  readonly region: Region;
+  readonly region: MemoryRegion;
   hasContents: boolean;
   written: boolean;
 }
 
-export class Placement {
+export class BoundSlots {
   /** The address of each slot. */
   readonly addresses: number[] = [];
-  private readonly places = new Map<Storage, Place>();
+  private readonly bindings = new Map<Storage, Binding>();
 
   constructor(private readonly memory: LinearMemory) {}
 
@@ -26,29 +26,29 @@ export class Placement {
       return;
     }
     const { memory } = this;
-    let place = this.places.get(storage);
-    if (!place) {
+    let binding = this.bindings.get(storage);
+    if (!binding) {
       const pinned = storage.pendingPin ? memory.moveIn(storage) : memory.regionOf(storage);
       pinned?.retain();
       const region = pinned ?? memory.reserve(storage.byteLength);
-      place = { storage, region, hasContents: pinned !== undefined, written };
-      this.places.set(storage, place);
+      binding = { storage, region, hasContents: pinned !== undefined, written };
+      this.bindings.set(storage, binding);
     }
-    if (read && !place.hasContents) {
-      memory.copyIn(storage, place.region.address);
-      place.hasContents = true;
+    if (read && !binding.hasContents) {
+      memory.copyIn(storage, binding.region.address);
+      binding.hasContents = true;
     }
-    place.written ||= written;
-    this.addresses.push(place.region.address);
+    binding.written ||= written;
+    this.addresses.push(binding.region.address);
   }
 
   copyResultsOut(): void {
-    for (const { storage, region, written } of this.places.values()) {
+    for (const { storage, region, written } of this.bindings.values()) {
       if (written && storage.owner !== region) this.memory.copyOut(storage, region.address);
     }
   }
 
   release(): void {
-    for (const { region } of this.places.values()) region.release();
+    for (const { region } of this.bindings.values()) region.release();
   }
 }
