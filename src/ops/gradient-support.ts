@@ -38,6 +38,9 @@ export const zerosLike = (x: Tensor): Tensor => call("ZerosLike", [x]);
 export const conj = (x: Tensor): Tensor => (isComplex(x.dtype) ? call("Conj", [x]) : x);
 export const reshapeLike = (x: Tensor, model: Tensor): Tensor => x.reshape(shapeOf(model));
 
+/** For what would overflow float16 on the way, as a square does, or needs an op that has no float16. */
+export const widenedFloat16 = (x: Tensor): Tensor => (x.dtype === "float16" ? x.cast("float32") : x);
+
 /** Undoes broadcasting: sums a gradient down to the shape of the input that it belongs to. */
 export function sumToShapeOf(gradient: Tensor, input: Tensor): Tensor {
   const [from, to] = [gradient.dims, input.dims];

@@ -3,6 +3,7 @@
 import { type TensorLike, toTensor } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { type UnaryFunction, unary } from "./elementwise.ts";
 
@@ -30,7 +31,7 @@ export const softsign: UnaryFunction = unary("Softsign");
 /** `x` above zero, and `alpha * x` below. `alpha` is 0.2 by default. */
 export function leakyRelu(x: TensorLike, options: { alpha?: number } = {}, ...surplus: []): Tensor {
   checkNoSurplus("leakyRelu", surplus);
-  const { alpha } = checkOptions("leakyRelu", options, ["alpha"]);
+  const { alpha } = checkOptions("leakyRelu", options, { alpha: is.checkedInUse });
   return call("LeakyRelu", [toTensor(x)], { alpha });
 }
 
@@ -53,7 +54,7 @@ const GELU_CUBIC = 0.044715;
 /** `x` times the standard normal distribution function of `x`; with `approximate`, by the usual formula in tanh. */
 export function gelu(x: TensorLike, options: { approximate?: boolean } = {}, ...surplus: []): Tensor {
   checkNoSurplus("gelu", surplus);
-  const { approximate = false } = checkOptions("gelu", options, ["approximate"]);
+  const { approximate = false } = checkOptions("gelu", options, { approximate: is.flag });
   const features = toTensor(x);
   // Both forms avoid the sum 1 + erf or 1 + tanh, which cancels for negative x.
   if (!approximate) return features.mul(0.5).mul(call("Erfc", [features.mul(-Math.SQRT1_2)]));

@@ -1,19 +1,23 @@
-// Checks of what users pass to the public array functions.
+// Checks and conversions of what users pass, which several families of public functions share.
 
-import { type IntegersLike, type TensorLike, toIntegers, toTensors } from "../../core/convert.ts";
-import { describe } from "../../core/describe.ts";
+import { type IntegersLike, type TensorLike, toIntegers, toTensor, toTensors } from "../../core/convert.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { check, is } from "../../core/rules.ts";
+import { showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { dimsOf } from "../gradient-support.ts";
 
-export function checkChoice<const T extends string>(caller: string, name: string, value: T, allowed: readonly T[]): T {
-  if (allowed.includes(value)) return value;
-  throw invalidArgument(`${caller}: ${name} is ${describe(value)}; it must be one of ${allowed.join(", ")}.`);
-}
+export const AXIS_RULES = { axis: is.checkedInUse };
+export const REDUCE_RULES = { axis: is.checkedInUse, keepDims: is.flag };
+export const DTYPE_RULES = { dtype: is.dtype };
 
-export function checkList<T>(caller: string, values: readonly T[]): readonly T[] {
-  if (Array.isArray(values) && values.length > 0) return values;
-  throw invalidArgument(`${caller}: expected an array of one or more tensors, but got ${describe(values)}.`);
-}
+const TENSOR_LIST = is.satisfying(
+  "an array of one or more tensors",
+  (value) => Array.isArray(value) && value.length > 0,
+);
+
+export const checkList = <T>(caller: string, values: readonly T[]): readonly T[] =>
+  check(`${caller}: the list`, values, TENSOR_LIST);
 
 export const toTensorList = (caller: string, values: readonly TensorLike[]): Tensor[] =>
   toTensors(checkList(caller, values));
@@ -23,4 +27,10 @@ export function toMatchingIntegers(first: IntegersLike, second: IntegersLike): T
   const both = [toIntegers(first), toIntegers(second)];
   const isWide = both.some((x) => x.dtype === "int64");
   return both.map((x) => (isWide && x.dtype === "int32" ? x.cast("int64") : x));
+}
+
+export function withRank(caller: string, input: TensorLike, least: number): Tensor {
+  const x = toTensor(input);
+  if (dimsOf(x).length >= least) return x;
+  throw invalidArgument(`${caller}: the input must have rank ${least} or more, but has shape ${showShape(x.dims)}.`);
 }

@@ -12,8 +12,9 @@ import { call } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtype.ts";
 import { locating } from "../../core/errors.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { checkChoice, checkList } from "./arguments.ts";
+import { checkList, DTYPE_RULES } from "./arguments.ts";
 
 /** For functions that make a tensor. */
 export interface DTypeOptions {
@@ -22,7 +23,7 @@ export interface DTypeOptions {
 }
 
 const dtypeIn = (caller: string, options: DTypeOptions): DType | undefined =>
-  checkOptions(caller, options, ["dtype"]).dtype;
+  checkOptions(caller, options, DTYPE_RULES).dtype;
 
 /** A tensor whose every element is the scalar `value`. `dtype` is the one that a plain value takes. */
 export function fill(shape: IntegersLike, value: TensorLike, options: DTypeOptions = {}, ...surplus: []): Tensor {
@@ -66,14 +67,12 @@ export interface EyeOptions extends DTypeOptions {
   batchShape?: IntegersLike;
 }
 
+const EYE_RULES = { numColumns: is.checkedInUse, batchShape: is.checkedInUse, dtype: is.dtype };
+
 /** An identity matrix, float32 by default. */
 export function eye(numRows: number | Tensor, options: EyeOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("eye", surplus);
-  const {
-    numColumns = numRows,
-    batchShape,
-    dtype,
-  } = checkOptions("eye", options, ["numColumns", "batchShape", "dtype"]);
+  const { numColumns = numRows, batchShape, dtype } = checkOptions("eye", options, EYE_RULES);
   return locating("eye", () => {
     const sides = toIntegers([numRows, numColumns]);
     const shape = batchShape === undefined ? sides : call("ConcatV2", [toIntegers(batchShape), sides, toIntegers(0)]);
@@ -127,11 +126,12 @@ export interface OneHotOptions extends DTypeOptions {
   axis?: number;
 }
 
+const ONE_HOT_RULES = { onValue: is.checkedInUse, offValue: is.checkedInUse, axis: is.checkedInUse, dtype: is.dtype };
+
 /** Adds an axis of size `depth` that is on at each index and off elsewhere. An index out of range is off throughout. */
 export function oneHot(indices: IntegersLike, depth: TensorLike, options: OneHotOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("oneHot", surplus);
-  const known = ["onValue", "offValue", "axis", "dtype"] as const;
-  const { onValue = 1, offValue = 0, axis, dtype } = checkOptions("oneHot", options, known);
+  const { onValue = 1, offValue = 0, axis, dtype } = checkOptions("oneHot", options, ONE_HOT_RULES);
   const values = toScalars([onValue, offValue], dtype, toTensor(onValue).dtype);
   return call("OneHot", [toIntegers(indices), toIntegers(depth), ...values], { axis });
 }
@@ -142,10 +142,12 @@ export interface SequenceMaskOptions extends DTypeOptions {
   maxLength?: TensorLike;
 }
 
+const MASK_RULES = { maxLength: is.checkedInUse, dtype: is.dtype };
+
 /** Adds a last axis along which the first `lengths` positions are true. The dtype is bool by default. */
 export function sequenceMask(lengths: IntegersLike, options: SequenceMaskOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("sequenceMask", surplus);
-  const { maxLength, dtype = "bool" } = checkOptions("sequenceMask", options, ["maxLength", "dtype"]);
+  const { maxLength, dtype = "bool" } = checkOptions("sequenceMask", options, MASK_RULES);
   return locating("sequenceMask", () => {
     const counts = toIntegers(lengths);
     const width = maxLength === undefined ? counts.max().maximum(0) : toIntegers(maxLength);
@@ -164,9 +166,9 @@ export function meshgrid(
   ...surplus: []
 ): Tensor[] {
   checkNoSurplus("meshgrid", surplus);
-  const { indexing = "xy" } = checkOptions("meshgrid", options, ["indexing"]);
+  const { indexing = "xy" } = checkOptions("meshgrid", options, { indexing: is.oneOf(["xy", "ij"]) });
   const flat = checkList("meshgrid", vectors).map((vector) => toTensor(vector).reshape([-1]));
-  const swaps = checkChoice("meshgrid", "indexing", indexing, ["xy", "ij"]) === "xy" && flat.length > 1;
+  const swaps = indexing === "xy" && flat.length > 1;
   const order = flat.map((_, axis) => (swaps && axis < 2 ? 1 - axis : axis));
   const shape = toIntegers(order.map((at) => call("Size", [flat[at]])));
   return flat.map((vector, own) =>

@@ -4,11 +4,12 @@ import { type IntegersLike, type TensorLike, toIntegers, toTensor, toTensors } f
 import { call, dispatch } from "../../core/dispatch.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { is } from "../../core/rules.ts";
 import { normalizeAxis, shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { choose, productOf, sizesOf } from "../array/support.ts";
 import { dimsOf } from "../gradient-support.ts";
-import { checkList, toMatchingIntegers, toTensorList } from "./arguments.ts";
+import { AXIS_RULES, checkList, toMatchingIntegers, toTensorList } from "./arguments.ts";
 
 /** For `gather`. */
 export interface GatherOptions {
@@ -18,10 +19,12 @@ export interface GatherOptions {
   batchDims?: number;
 }
 
+const GATHER_RULES = { axis: is.checkedInUse, batchDims: is.checkedInUse };
+
 /** The slices of `params` at `indices`, whose axes take the place of the one that is picked from. */
 export function gather(params: TensorLike, indices: IntegersLike, options: GatherOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("gather", surplus);
-  const { axis, batchDims = 0 } = checkOptions("gather", options, ["axis", "batchDims"]);
+  const { axis, batchDims = 0 } = checkOptions("gather", options, GATHER_RULES);
   const picked = toIntegers(indices);
   const along = axis ?? (batchDims < 0 ? batchDims + dimsOf(picked).length : batchDims);
   return call("GatherV2", [toTensor(params), picked, toIntegers(along)], { batch_dims: batchDims });
@@ -75,7 +78,7 @@ export function where(condition: TensorLike, x?: TensorLike, y?: TensorLike, ...
 /** The slices of `x` where `mask` is true. The mask covers the axes from `axis` on, 0 by default, which become one. */
 export function booleanMask(x: TensorLike, mask: TensorLike, options: { axis?: number } = {}, ...surplus: []): Tensor {
   checkNoSurplus("booleanMask", surplus);
-  const { axis = 0 } = checkOptions("booleanMask", options, ["axis"]);
+  const { axis = 0 } = checkOptions("booleanMask", options, AXIS_RULES);
   return locating("booleanMask", () => {
     const [value, keep] = [toTensor(x), toTensor(mask, "bool")];
     const [shape, covered] = [dimsOf(value), dimsOf(keep)];

@@ -5,11 +5,12 @@ import { type IntegersLike, type TensorLike, toIntegers, toTensor, toTensors } f
 import { call, dispatch } from "../../core/dispatch.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { is } from "../../core/rules.ts";
 import { normalizeAxis, shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { productOf, sizesOf } from "../array/support.ts";
 import { dimsOf, reshapeLike, sizeOf } from "../gradient-support.ts";
-import { checkChoice } from "./arguments.ts";
+import { DTYPE_RULES } from "./arguments.ts";
 import type { IndexTypeOptions } from "./array-shape.ts";
 
 /** The `k` largest elements along the last axis, from the largest down, and their int32 positions. */
@@ -34,9 +35,10 @@ export interface SortOptions {
   direction?: "ASCENDING" | "DESCENDING";
 }
 
+const SORT_RULES = { axis: is.checkedInUse, direction: is.oneOf(["ASCENDING", "DESCENDING"]) };
+
 function sortAlong(caller: string, given: TensorLike, options: SortOptions, part: "values" | "indices"): Tensor {
-  const { axis = -1, direction = "ASCENDING" } = checkOptions(caller, options, ["axis", "direction"]);
-  const ascends = checkChoice(caller, "direction", direction, ["ASCENDING", "DESCENDING"]) === "ASCENDING";
+  const { axis = -1, direction = "ASCENDING" } = checkOptions(caller, options, SORT_RULES);
   return locating(caller, () => {
     const x = toTensor(given);
     const last = dimsOf(x).length - 1;
@@ -46,7 +48,7 @@ function sortAlong(caller: string, given: TensorLike, options: SortOptions, part
       .with(last, chosen);
     const swap = (y: Tensor): Tensor => (chosen === last ? y : y.transpose(order));
     const length = toIntegers(sizeOf(x, chosen));
-    if (!ascends) return swap(topK(swap(x), length)[part]);
+    if (direction === "DESCENDING") return swap(topK(swap(x), length)[part]);
     // Reversing before and after keeps ties in order, and unlike negation it suits every dtype.
     const flip = (y: Tensor): Tensor => call("ReverseV2", [y, toIntegers([last])]);
     const sorted = flip(topK(flip(swap(x)), length)[part]);
@@ -72,6 +74,8 @@ export interface SearchSortedOptions extends IndexTypeOptions {
   side?: "left" | "right";
 }
 
+const SEARCH_RULES = { side: is.oneOf(["left", "right"]), dtype: is.dtype };
+
 /** Where each of `values` would go in its row of `sorted`. The two have the same shape but for the last axis. */
 export function searchSorted(
   sorted: TensorLike,
@@ -80,8 +84,8 @@ export function searchSorted(
   ...surplus: []
 ): Tensor {
   checkNoSurplus("searchSorted", surplus);
-  const { side = "left", dtype } = checkOptions("searchSorted", options, ["side", "dtype"]);
-  const op = checkChoice("searchSorted", "side", side, ["left", "right"]) === "left" ? "LowerBound" : "UpperBound";
+  const { side = "left", dtype } = checkOptions("searchSorted", options, SEARCH_RULES);
+  const op = side === "left" ? "LowerBound" : "UpperBound";
   return locating("searchSorted", () => {
     const operands = toTensors([sorted, values]);
     const [rows, wanted] = operands.map(dimsOf);
@@ -100,7 +104,7 @@ export function unique(
   ...surplus: []
 ): { values: Tensor; indices: Tensor; counts: Tensor } {
   checkNoSurplus("unique", surplus);
-  const { dtype } = checkOptions("unique", options, ["dtype"]);
+  const { dtype } = checkOptions("unique", options, DTYPE_RULES);
   const [values, indices, counts] = dispatch("UniqueWithCounts", [toTensor(x)], { out_idx: dtype });
   return { values, indices, counts };
 }
@@ -115,14 +119,12 @@ export interface BincountOptions {
   maxLength?: TensorLike;
 }
 
+const BINCOUNT_RULES = { weights: is.checkedInUse, minLength: is.checkedInUse, maxLength: is.checkedInUse };
+
 /** How often each integer from 0 up to the largest occurs in `x`, as an int32 vector. */
 export function bincount(x: IntegersLike, options: BincountOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("bincount", surplus);
-  const {
-    weights,
-    minLength = 0,
-    maxLength,
-  } = checkOptions("bincount", options, ["weights", "minLength", "maxLength"]);
+  const { weights, minLength = 0, maxLength } = checkOptions("bincount", options, BINCOUNT_RULES);
   return locating("bincount", () => {
     const ids = toIntegers(x);
     const amounts = weights === undefined ? undefined : toTensor(weights);

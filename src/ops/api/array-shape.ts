@@ -4,11 +4,12 @@ import { type IntegersLike, type TensorLike, toIntegers, toTensor } from "../../
 import { call, dispatch } from "../../core/dispatch.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { is } from "../../core/rules.ts";
 import { isKnown, normalizeAxis, type PartialShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { productOf, sizesOf } from "../array/support.ts";
 import { dimsOf, valuesOf } from "../gradient-support.ts";
-import { checkChoice, toMatchingIntegers, toTensorList } from "./arguments.ts";
+import { AXIS_RULES, DTYPE_RULES, toMatchingIntegers, toTensorList } from "./arguments.ts";
 
 /** For functions that give sizes or positions. */
 export interface IndexTypeOptions {
@@ -22,18 +23,18 @@ export interface AxisOptions {
   axis?: number;
 }
 
-const axisIn = (caller: string, options: AxisOptions): number => checkOptions(caller, options, ["axis"]).axis ?? 0;
+const axisIn = (caller: string, options: AxisOptions): number => checkOptions(caller, options, AXIS_RULES).axis ?? 0;
 
 /** The shape as a vector. Unlike `x.shape`, it also gives the sizes that are not known while tracing. */
 export function shape(x: TensorLike, options: IndexTypeOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("shape", surplus);
-  return call("Shape", [toTensor(x)], { out_type: checkOptions("shape", options, ["dtype"]).dtype });
+  return call("Shape", [toTensor(x)], { out_type: checkOptions("shape", options, DTYPE_RULES).dtype });
 }
 
 /** The number of elements, as a scalar. */
 export function size(x: TensorLike, options: IndexTypeOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("size", surplus);
-  return call("Size", [toTensor(x)], { out_type: checkOptions("size", options, ["dtype"]).dtype });
+  return call("Size", [toTensor(x)], { out_type: checkOptions("size", options, DTYPE_RULES).dtype });
 }
 
 /** The number of axes, as an int32 scalar. */
@@ -106,7 +107,7 @@ export function stack(values: readonly TensorLike[], options: AxisOptions = {}, 
 /** The slices along an axis, without that axis. Give their number as `num` if tracing does not know it. */
 export function unstack(x: TensorLike, options: AxisOptions & { num?: number } = {}, ...surplus: []): Tensor[] {
   checkNoSurplus("unstack", surplus);
-  const { axis = 0, num } = checkOptions("unstack", options, ["axis", "num"]);
+  const { axis = 0, num } = checkOptions("unstack", options, { axis: is.checkedInUse, num: is.checkedInUse });
   const value = toTensor(x);
   return locating("unstack", () => {
     const count = num ?? dimsOf(value)[normalizeAxis(axis, dimsOf(value).length)];
@@ -141,6 +142,8 @@ export interface PadOptions {
   constantValues?: TensorLike;
 }
 
+const PAD_RULES = { mode: is.oneOf(["CONSTANT", "REFLECT", "SYMMETRIC"]), constantValues: is.checkedInUse };
+
 /** Extends each axis. `paddings` has a pair for each: how many elements to add before, and how many after. */
 export function pad(
   x: TensorLike,
@@ -149,11 +152,11 @@ export function pad(
   ...surplus: []
 ): Tensor {
   checkNoSurplus("pad", surplus);
-  const { mode = "CONSTANT", constantValues } = checkOptions("pad", options, ["mode", "constantValues"]);
+  const { mode = "CONSTANT", constantValues } = checkOptions("pad", options, PAD_RULES);
   const isComputed = Array.isArray(paddings) && paddings.flat().some((count) => typeof count === "object");
   const pairs = isComputed ? call("Pack", paddings.map(toIntegers)) : toIntegers(paddings as TensorLike);
   const value = toTensor(x);
-  if (checkChoice("pad", "mode", mode, ["CONSTANT", "REFLECT", "SYMMETRIC"]) !== "CONSTANT") {
+  if (mode !== "CONSTANT") {
     if (constantValues !== undefined) throw invalidArgument(`pad: constantValues is of no use in the mode "${mode}".`);
     return call("MirrorPad", [value, pairs], { mode });
   }
@@ -187,7 +190,7 @@ function repeatEach(x: Tensor, given: Tensor, axis: number): Tensor {
 /** Repeats each slice along `axis`, by one count or by a count for each. Without `axis`, `x` is flattened first. */
 export function repeat(x: TensorLike, repeats: IntegersLike, options: { axis?: number } = {}, ...surplus: []): Tensor {
   checkNoSurplus("repeat", surplus);
-  const { axis } = checkOptions("repeat", options, ["axis"]);
+  const { axis } = checkOptions("repeat", options, AXIS_RULES);
   return locating("repeat", () => {
     const value = axis === undefined ? toTensor(x).reshape([-1]) : toTensor(x);
     const along = normalizeAxis(axis ?? 0, dimsOf(value).length);
@@ -226,7 +229,7 @@ export function spaceToDepth(
   ...surplus: []
 ): Tensor {
   checkNoSurplus("spaceToDepth", surplus);
-  const { dataFormat } = checkOptions("spaceToDepth", options, ["dataFormat"]);
+  const { dataFormat } = checkOptions("spaceToDepth", options, { dataFormat: is.checkedInUse });
   return call("SpaceToDepth", [toTensor(images)], { block_size: blockSize, data_format: dataFormat });
 }
 
@@ -238,6 +241,6 @@ export function depthToSpace(
   ...surplus: []
 ): Tensor {
   checkNoSurplus("depthToSpace", surplus);
-  const { dataFormat } = checkOptions("depthToSpace", options, ["dataFormat"]);
+  const { dataFormat } = checkOptions("depthToSpace", options, { dataFormat: is.checkedInUse });
   return call("DepthToSpace", [toTensor(images)], { block_size: blockSize, data_format: dataFormat });
 }

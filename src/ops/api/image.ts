@@ -8,6 +8,7 @@ import { isFloat } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { fromLiteral } from "../../core/literal.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { is } from "../../core/rules.ts";
 import { showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { heightAndWidthOf } from "../image/support.ts";
@@ -25,11 +26,6 @@ function toImages(caller: string, images: TensorLike): Tensor {
 function asBatch(caller: string, images: TensorLike, apply: (batch: Tensor) => Tensor): Tensor {
   const x = toImages(caller, images);
   return x.rank === 4 ? apply(x) : apply(x.expandDims(0)).squeeze({ axis: 0 });
-}
-
-function upperCase(caller: string, name: string, choice: unknown): string {
-  if (typeof choice === "string") return choice.toUpperCase();
-  throw invalidArgument(`${caller}: ${name} must be a string, but got ${describe(choice)}.`);
 }
 
 /** How `resize` samples. */
@@ -56,15 +52,12 @@ const RESIZERS: Record<ResizeMethod, { op?: string; kernel?: string }> = {
   mitchellcubic: { kernel: "mitchellcubic" },
 };
 
+const RESIZE_RULES = { method: is.oneOf(Object.keys(RESIZERS)), antialias: is.flag };
+
 /** Resizes one image or a batch to `size`, [height, width]. The result is float32, except that "nearest" keeps the dtype. */
 export function resize(images: TensorLike, size: IntegersLike, options: ResizeOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("resize", surplus);
-  const { method = "bilinear", antialias = false } = checkOptions("resize", options, ["method", "antialias"]);
-  if (!Object.hasOwn(RESIZERS, method)) {
-    throw invalidArgument(
-      `resize: method is ${describe(method)}; it must be one of ${Object.keys(RESIZERS).join(", ")}.`,
-    );
-  }
+  const { method = "bilinear", antialias = false } = checkOptions("resize", options, RESIZE_RULES);
   if (antialias && method === "nearest") throw invalidArgument('resize: "nearest" cannot antialias. "area" does.');
   const { op, kernel } = RESIZERS[method];
   const target = toIntegers(size);
@@ -84,6 +77,8 @@ export interface CropAndResizeOptions {
   extrapolationValue?: number;
 }
 
+const CROP_RULES = { method: is.checkedInUse, extrapolationValue: is.checkedInUse };
+
 /** Cuts box `i` from image `boxIndices[i]` and resizes it to `cropSize`. In a box, 0 and 1 are the outermost pixels. */
 export function cropAndResize(
   images: TensorLike,
@@ -94,7 +89,7 @@ export function cropAndResize(
   ...surplus: []
 ): Tensor {
   checkNoSurplus("cropAndResize", surplus);
-  const { method, extrapolationValue } = checkOptions("cropAndResize", options, ["method", "extrapolationValue"]);
+  const { method, extrapolationValue } = checkOptions("cropAndResize", options, CROP_RULES);
   const inputs = [toTensor(images), float32(boxes), toIntegers(boxIndices), toIntegers(cropSize)];
   return call("CropAndResize", inputs, { method, extrapolation_value: extrapolationValue });
 }
@@ -111,6 +106,13 @@ export interface TransformOptions {
   outputShape?: IntegersLike;
 }
 
+const TRANSFORM_RULES = {
+  interpolation: is.text,
+  fillMode: is.text,
+  fillValue: is.checkedInUse,
+  outputShape: is.checkedInUse,
+};
+
 /**
  * Warps one image or a batch by one projective transform, or by one each. With [a0, a1, a2, b0, b1, b2, c0, c1], the
  * pixel (x, y) shows the input at ((a0 x + a1 y + a2) / k, (b0 x + b1 y + b2) / k), where k = c0 x + c1 y + 1.
@@ -122,12 +124,9 @@ export function transform(
   ...surplus: []
 ): Tensor {
   checkNoSurplus("transform", surplus);
-  checkOptions("transform", options, ["interpolation", "fillMode", "fillValue", "outputShape"]);
+  checkOptions("transform", options, TRANSFORM_RULES);
   const { interpolation = "nearest", fillMode = "constant", fillValue = 0, outputShape } = options;
-  const attrs = {
-    interpolation: upperCase("transform", "interpolation", interpolation),
-    fill_mode: upperCase("transform", "fillMode", fillMode),
-  };
+  const attrs = { interpolation: interpolation.toUpperCase(), fill_mode: fillMode.toUpperCase() };
   if (attrs.fill_mode !== "CONSTANT" && fillValue !== 0) {
     throw invalidArgument(`transform: fillValue needs the fillMode "constant", but that is ${describe(fillMode)}.`);
   }
@@ -208,7 +207,9 @@ export interface SuppressionOptions {
   scoreThreshold?: number;
 }
 
-const THRESHOLDS = ["iouThreshold", "scoreThreshold"] as const;
+const SUPPRESSION_RULES = { iouThreshold: is.checkedInUse, scoreThreshold: is.checkedInUse };
+const SOFT_SUPPRESSION_RULES = { ...SUPPRESSION_RULES, softNmsSigma: is.checkedInUse };
+const COMBINED_SUPPRESSION_RULES = { ...SUPPRESSION_RULES, padPerClass: is.flag, clipBoxes: is.flag };
 
 function thresholdsOf({ iouThreshold = 0.5, scoreThreshold = Number.NEGATIVE_INFINITY }: SuppressionOptions): number[] {
   return [iouThreshold, scoreThreshold];
@@ -223,7 +224,7 @@ export function nonMaxSuppression(
   ...surplus: []
 ): Tensor {
   checkNoSurplus("nonMaxSuppression", surplus);
-  const thresholds = thresholdsOf(checkOptions("nonMaxSuppression", options, THRESHOLDS)).map(float32);
+  const thresholds = thresholdsOf(checkOptions("nonMaxSuppression", options, SUPPRESSION_RULES)).map(float32);
   return call("NonMaxSuppressionV3", [...toTensors([boxes, scores]), toIntegers(maxOutputSize), ...thresholds]);
 }
 
@@ -242,7 +243,7 @@ export function nonMaxSuppressionWithScores(
   ...surplus: []
 ): { indices: Tensor; scores: Tensor } {
   checkNoSurplus("nonMaxSuppressionWithScores", surplus);
-  const { softNmsSigma = 0 } = checkOptions("nonMaxSuppressionWithScores", options, [...THRESHOLDS, "softNmsSigma"]);
+  const { softNmsSigma = 0 } = checkOptions("nonMaxSuppressionWithScores", options, SOFT_SUPPRESSION_RULES);
   const { iouThreshold = 1 } = options;
   if (softNmsSigma > 0 && iouThreshold < 1) {
     throw invalidArgument(
@@ -275,7 +276,7 @@ export function combinedNonMaxSuppression(
   ...surplus: []
 ): { boxes: Tensor; scores: Tensor; classes: Tensor; validDetections: Tensor } {
   checkNoSurplus("combinedNonMaxSuppression", surplus);
-  checkOptions("combinedNonMaxSuppression", options, [...THRESHOLDS, "padPerClass", "clipBoxes"]);
+  checkOptions("combinedNonMaxSuppression", options, COMBINED_SUPPRESSION_RULES);
   const limits = [toIntegers(maxOutputSizePerClass), toIntegers(maxTotalSize), ...thresholdsOf(options).map(float32)];
   const attrs = { pad_per_class: options.padPerClass, clip_boxes: options.clipBoxes };
   const results = dispatch("CombinedNonMaxSuppression", [float32(boxes), float32(scores), ...limits], attrs);
@@ -293,7 +294,7 @@ export interface DecodeImageOptions {
 /** Decodes a JPEG or PNG file, given as bytes or as a string scalar, to `[height, width, channels]`. */
 export function decodeImage(contents: Uint8Array | Tensor, options: DecodeImageOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("decodeImage", surplus);
-  const { channels, dtype } = checkOptions("decodeImage", options, ["channels", "dtype"]);
+  const { channels, dtype } = checkOptions("decodeImage", options, { channels: is.checkedInUse, dtype: is.dtype });
   const file = ArrayBuffer.isView(contents) ? fromLiteral(contents, "string") : toTensor(contents);
   return call("DecodeImage", [file], { channels, dtype });
 }

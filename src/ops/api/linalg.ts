@@ -6,11 +6,12 @@ import { call, dispatch } from "../../core/dispatch.ts";
 import { realPartOf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
-import { showShape } from "../../core/shape.ts";
+import { is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { dimsOf, sizeOf } from "../gradient-support.ts";
 import { epsilonOf } from "../linalg/batches.ts";
 import { adjointOf, diagonalOf, dotAdjoint, transposeOf } from "../linalg/matrix-ops.ts";
+import { withRank } from "./arguments.ts";
 
 /** For `inv` and `solve`. */
 export interface AdjointOptions {
@@ -54,30 +55,29 @@ export interface NormOptions {
   keepDims?: boolean;
 }
 
-function toMatrices(caller: string, x: TensorLike): Tensor {
-  const matrices = toTensor(x);
-  if (dimsOf(matrices).length >= 2) return matrices;
-  throw invalidArgument(`${caller}: the input must have rank 2 or more, but has shape ${showShape(matrices.dims)}.`);
-}
+const ADJOINT_RULES = { adjoint: is.flag };
+const TRIANGULAR_RULES = { lower: is.flag, ...ADJOINT_RULES };
+const FULL_MATRICES_RULES = { fullMatrices: is.flag };
+const DIAGONAL_RULES = { k: is.checkedInUse };
 
 const realPart = (x: Tensor): Tensor => x.cast(realPartOf(x.dtype));
 
 /** Swaps the last two axes. */
 export function matrixTranspose(x: TensorLike, ...surplus: []): Tensor {
   checkNoSurplus("matrixTranspose", surplus);
-  return transposeOf(toMatrices("matrixTranspose", x));
+  return transposeOf(withRank("matrixTranspose", x, 2));
 }
 
 /** The conjugate transpose. */
 export function adjoint(x: TensorLike, ...surplus: []): Tensor {
   checkNoSurplus("adjoint", surplus);
-  return adjointOf(toMatrices("adjoint", x));
+  return adjointOf(withRank("adjoint", x, 2));
 }
 
 /** Matrices with the given diagonals, and zeros elsewhere. */
 export function diag(diagonal: TensorLike, options: DiagonalOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("diag", surplus);
-  const { k = 0 } = checkOptions("diag", options, ["k"]);
+  const { k = 0 } = checkOptions("diag", options, DIAGONAL_RULES);
   const x = toTensor(diagonal);
   return call("MatrixDiagV3", [x, toIntegers(k), toIntegers(-1), toIntegers(-1), zeroOf(x)]);
 }
@@ -89,7 +89,7 @@ function zeroOf(x: Tensor): Tensor {
 /** The diagonals of matrices. */
 export function diagPart(x: TensorLike, options: DiagonalOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("diagPart", surplus);
-  const { k = 0 } = checkOptions("diagPart", options, ["k"]);
+  const { k = 0 } = checkOptions("diagPart", options, DIAGONAL_RULES);
   const matrices = toTensor(x);
   return call("MatrixDiagPartV3", [matrices, toIntegers(k), zeroOf(matrices)]);
 }
@@ -97,7 +97,7 @@ export function diagPart(x: TensorLike, options: DiagonalOptions = {}, ...surplu
 /** The matrices with their diagonals replaced. */
 export function setDiag(x: TensorLike, diagonal: TensorLike, options: DiagonalOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("setDiag", surplus);
-  const { k = 0 } = checkOptions("setDiag", options, ["k"]);
+  const { k = 0 } = checkOptions("setDiag", options, DIAGONAL_RULES);
   return call("MatrixSetDiagV3", [...toTensors([x, diagonal]), toIntegers(k)]);
 }
 
@@ -129,13 +129,13 @@ export function slogdet(x: TensorLike, ...surplus: []): { sign: Tensor; logAbsDe
 /** The inverse. A singular matrix is an error. */
 export function inv(x: TensorLike, options: AdjointOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("inv", surplus);
-  return call("MatrixInverse", [toTensor(x)], { ...checkOptions("inv", options, ["adjoint"]) });
+  return call("MatrixInverse", [toTensor(x)], { ...checkOptions("inv", options, ADJOINT_RULES) });
 }
 
 /** The x for which `matrix` x = `rhs`. A singular matrix is an error. */
 export function solve(matrix: TensorLike, rhs: TensorLike, options: AdjointOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("solve", surplus);
-  return call("MatrixSolve", toTensors([matrix, rhs]), { ...checkOptions("solve", options, ["adjoint"]) });
+  return call("MatrixSolve", toTensors([matrix, rhs]), { ...checkOptions("solve", options, ADJOINT_RULES) });
 }
 
 /** Like `solve`, for a triangular matrix. The batch axes are broadcast. */
@@ -146,7 +146,7 @@ export function triangularSolve(
   ...surplus: []
 ): Tensor {
   checkNoSurplus("triangularSolve", surplus);
-  checkOptions("triangularSolve", options, ["lower", "adjoint"]);
+  checkOptions("triangularSolve", options, TRIANGULAR_RULES);
   return call("MatrixTriangularSolve", toTensors([matrix, rhs]), { ...options });
 }
 
@@ -158,7 +158,7 @@ export function bandedTriangularSolve(
   ...surplus: []
 ): Tensor {
   checkNoSurplus("bandedTriangularSolve", surplus);
-  checkOptions("bandedTriangularSolve", options, ["lower", "adjoint"]);
+  checkOptions("bandedTriangularSolve", options, TRIANGULAR_RULES);
   return call("BandedTriangularSolve", toTensors([bands, rhs]), { ...options });
 }
 
@@ -170,14 +170,16 @@ export function tridiagonalSolve(
   ...surplus: []
 ): Tensor {
   checkNoSurplus("tridiagonalSolve", surplus);
-  const { partialPivoting } = checkOptions("tridiagonalSolve", options, ["partialPivoting"]);
+  const { partialPivoting } = checkOptions("tridiagonalSolve", options, { partialPivoting: is.flag });
   return call("TridiagonalSolve", toTensors([diagonals, rhs]), { partial_pivoting: partialPivoting });
 }
+
+const LSTSQ_RULES = { l2Regularizer: is.checkedInUse, fast: is.flag };
 
 /** The x that minimises the norm of `matrix` x - `rhs`, and of several such, the one of least norm. */
 export function lstsq(matrix: TensorLike, rhs: TensorLike, options: LstsqOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("lstsq", surplus);
-  const { l2Regularizer, fast } = checkOptions("lstsq", options, ["l2Regularizer", "fast"]);
+  const { l2Regularizer, fast } = checkOptions("lstsq", options, LSTSQ_RULES);
   if (fast === false && l2Regularizer !== undefined) throw invalidArgument("lstsq: l2Regularizer needs fast.");
   const regularizer = toTensor(l2Regularizer ?? 0, "float64").cast("float64");
   return call("MatrixSolveLs", [...toTensors([matrix, rhs]), regularizer], { fast });
@@ -206,7 +208,7 @@ export function lu(x: TensorLike, ...surplus: []): { lu: Tensor; p: Tensor } {
 /** `q` has orthonormal columns, `r` is upper triangular, and their product is `x`. */
 export function qr(x: TensorLike, options: FullMatricesOptions = {}, ...surplus: []): { q: Tensor; r: Tensor } {
   checkNoSurplus("qr", surplus);
-  const { fullMatrices } = checkOptions("qr", options, ["fullMatrices"]);
+  const { fullMatrices } = checkOptions("qr", options, FULL_MATRICES_RULES);
   const [q, r] = dispatch("Qr", [toTensor(x)], { full_matrices: fullMatrices });
   return { q, r };
 }
@@ -231,7 +233,7 @@ export function svd(
   ...surplus: []
 ): { s: Tensor; u: Tensor; v: Tensor } {
   checkNoSurplus("svd", surplus);
-  const { fullMatrices } = checkOptions("svd", options, ["fullMatrices"]);
+  const { fullMatrices } = checkOptions("svd", options, FULL_MATRICES_RULES);
   const [s, u, v] = dispatch("Svd", [toTensor(x)], { full_matrices: fullMatrices });
   return { s: realPart(s), u, v };
 }
@@ -259,8 +261,8 @@ const largest = (s: Tensor): Tensor => s.max({ axis: -1, keepDims: true });
 /** The Moore-Penrose inverse. Singular values up to `rcond` times the largest count as zero. */
 export function pinv(x: TensorLike, options: { rcond?: number } = {}, ...surplus: []): Tensor {
   checkNoSurplus("pinv", surplus);
-  const matrices = toMatrices("pinv", x);
-  const { rcond = roundingShare(matrices).mul(10) } = checkOptions("pinv", options, ["rcond"]);
+  const matrices = withRank("pinv", x, 2);
+  const { rcond = roundingShare(matrices).mul(10) } = checkOptions("pinv", options, { rcond: is.checkedInUse });
   const { s, u, v } = svd(matrices);
   const kept = call("SelectV2", [s.greater(largest(s).mul(rcond)), s, toTensor(Number.POSITIVE_INFINITY, s.dtype)]);
   return dotAdjoint(v.mul(call("Reciprocal", [kept]).cast(v.dtype).expandDims(-2)), u);
@@ -269,9 +271,10 @@ export function pinv(x: TensorLike, options: { rcond?: number } = {}, ...surplus
 /** How many singular values are above `tol`; by default, above what rounding could explain. */
 export function matrixRank(x: TensorLike, options: { tol?: number } = {}, ...surplus: []): Tensor {
   checkNoSurplus("matrixRank", surplus);
-  const matrices = toMatrices("matrixRank", x);
+  const matrices = withRank("matrixRank", x, 2);
   const s = svdvals(matrices);
-  const { tol = largest(s).mul(roundingShare(matrices)) } = checkOptions("matrixRank", options, ["tol"]);
+  checkOptions("matrixRank", options, { tol: is.checkedInUse });
+  const { tol = largest(s).mul(roundingShare(matrices)) } = options;
   return s.greater(tol).cast("int32").sum({ axis: -1 });
 }
 
@@ -296,15 +299,21 @@ function spectralNorm(x: Tensor, axes: readonly number[]): Tensor {
     .transpose(all.map((axis) => order.indexOf(axis)));
 }
 
+const NORM_RULES = {
+  ord: is.checkedInUse,
+  axis: is.satisfying(
+    "one axis or two different ones",
+    (axis) => !Array.isArray(axis) || (axis.length === 2 && axis[0] !== axis[1]),
+  ),
+  keepDims: is.flag,
+};
+
 /** The norm of vectors or of matrices. It is real. */
 export function norm(x: TensorLike, options: NormOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("norm", surplus);
-  const { ord = "euclidean", axis, keepDims } = checkOptions("norm", options, ["ord", "axis", "keepDims"]);
+  const { ord = "euclidean", axis, keepDims } = checkOptions("norm", options, NORM_RULES);
   const input = toTensor(x);
   const isMatrix = Array.isArray(axis);
-  if (isMatrix && (axis.length !== 2 || axis[0] === axis[1])) {
-    throw invalidArgument(`norm: axis must be one axis or two different ones, but is ${describe(axis)}.`);
-  }
   if (ord === "euclidean" || (ord === "fro" && isMatrix)) return vectorNorm(input.abs(), 2, { axis, keepDims });
   if (!isMatrix && typeof ord === "number" && ord > 0) return vectorNorm(input.abs(), ord, { axis, keepDims });
   if (!isMatrix || (ord !== 1 && ord !== 2 && ord !== Number.POSITIVE_INFINITY)) {

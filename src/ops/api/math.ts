@@ -1,12 +1,12 @@
 // Public elementwise functions. Those of several tensors broadcast them, and a plain number takes the others' dtype.
 
 import { type TensorLike, toTensor, toTensors } from "../../core/convert.ts";
-import { describe } from "../../core/describe.ts";
 import { call } from "../../core/dispatch.ts";
 import { type DType, isComplex, realPartOf } from "../../core/dtype.ts";
-import { invalidArgument } from "../../core/errors.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { toTensorList } from "./arguments.ts";
 import { type BinaryFunction, binary, binaryMethod, type UnaryFunction, unary } from "./elementwise.ts";
 
 /** `x + y`. Strings are joined. */
@@ -156,10 +156,7 @@ export function abs(x: TensorLike, ...surplus: []): Tensor {
 /** The sum of one or more tensors of one shape. */
 export function addN(tensors: readonly TensorLike[], ...surplus: []): Tensor {
   checkNoSurplus("addN", surplus);
-  if (!Array.isArray(tensors) || tensors.length === 0) {
-    throw invalidArgument(`addN: expected an array of one or more tensors, but got ${describe(tensors)}.`);
-  }
-  return call("AddN", toTensors(tensors));
+  return call("AddN", toTensorList("addN", tensors));
 }
 
 /** Limits each element to the range from `min` to `max`, which broadcast. NaN stays NaN. */
@@ -222,6 +219,6 @@ export function conj(x: TensorLike, ...surplus: []): Tensor {
 /** Returns `x`, or throws INVALID_ARGUMENT with `message` if it, or later its gradient, holds a NaN or an infinity. */
 export function checkNumerics(x: TensorLike, options: { message?: string } = {}, ...surplus: []): Tensor {
   checkNoSurplus("checkNumerics", surplus);
-  const { message = "checkNumerics" } = checkOptions("checkNumerics", options, ["message"]);
+  const { message = "checkNumerics" } = checkOptions("checkNumerics", options, { message: is.text });
   return call("CheckNumerics", [toTensor(x)], { message });
 }

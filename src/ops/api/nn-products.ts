@@ -7,6 +7,7 @@ import { call } from "../../core/dispatch.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
 import type { MatMulOptions } from "../../core/methods.ts";
 import { checkNoSurplus } from "../../core/options.ts";
+import { check, is } from "../../core/rules.ts";
 import { isKnown, normalizeAxis } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { dimsOf } from "../gradient-support.ts";
@@ -89,7 +90,7 @@ function withOutput(equation: string): string {
  */
 export function einsum(equation: string, ...operands: TensorLike[]): Tensor {
   return locating("einsum", () => {
-    if (typeof equation !== "string") throw invalidArgument(`expected an equation, but got ${describe(equation)}.`);
+    check("the equation", equation, is.text);
     const { inputs, output } = parseEquation(withOutput(equation.replace(/\s/g, "")), operands.length);
     let factors: Factor[] = toTensors(operands).map((tensor, at) => ({ tensor, term: inputs[at] }));
     while (factors.length > 2) factors = multiplyBestPair(factors, output);

@@ -7,6 +7,7 @@ import { call } from "../../core/dispatch.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Attrs } from "../../core/op.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { is } from "../../core/rules.ts";
 import { showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { dimsOf } from "../gradient-support.ts";
@@ -31,11 +32,18 @@ export interface ConvolutionOptions extends WindowOptions {
   dilations?: WindowSizes;
 }
 
-const FORMATS: Readonly<Record<number, readonly string[]>> = {
-  1: ["NWC", "NCW"],
-  2: ["NHWC", "NCHW"],
-  3: ["NDHWC", "NCDHW"],
-};
+/** For one, two and three spatial axes. The default comes first. */
+const FORMATS = [
+  ["NWC", "NCW"],
+  ["NHWC", "NCHW"],
+  ["NDHWC", "NCDHW"],
+];
+const POOL_RULES = FORMATS.map((formats) => ({
+  strides: is.checkedInUse,
+  padding: is.checkedInUse,
+  dataFormat: is.oneOf(formats),
+}));
+const CONVOLUTION_RULES = POOL_RULES.map((rules) => ({ ...rules, dilations: is.checkedInUse }));
 
 /** Turns options into attributes. The ops know no window of one dimension, so that becomes one of height 1. */
 class Layout {
@@ -46,11 +54,7 @@ class Layout {
     readonly dimensions: number,
     private readonly options: WindowOptions,
   ) {
-    const { dataFormat = FORMATS[dimensions][0] } = options;
-    if (!FORMATS[dimensions].includes(dataFormat)) {
-      const known = FORMATS[dimensions].join(" or ");
-      throw invalidArgument(`${caller}: dataFormat must be ${known}, but got ${describe(dataFormat)}.`);
-    }
+    const { dataFormat = FORMATS[dimensions - 1][0] } = options;
     this.format = dimensions === 1 ? dataFormat.replace("W", "HW") : dataFormat;
   }
 
@@ -81,10 +85,8 @@ class Layout {
   }
 }
 
-const WINDOW_OPTIONS = ["strides", "padding", "dataFormat"] as const;
-
 function convolutionLayout(caller: string, dimensions: number, options: ConvolutionOptions): [Layout, Attrs] {
-  const layout = new Layout(caller, dimensions, checkOptions(caller, options, [...WINDOW_OPTIONS, "dilations"]));
+  const layout = new Layout(caller, dimensions, checkOptions(caller, options, CONVOLUTION_RULES[dimensions - 1]));
   return [layout, { ...layout.attrs(), dilations: layout.steps("dilations", options.dilations) }];
 }
 
@@ -146,7 +148,7 @@ function pool(caller: string, op: string, input: TensorLike, size: WindowSizes, 
   if (dimensions < 1 || dimensions > 3) {
     throw invalidArgument(`${caller}: the input must have rank 3 to 5, but has shape ${showShape(x.dims)}.`);
   }
-  const layout = new Layout(caller, dimensions, checkOptions(caller, options, WINDOW_OPTIONS));
+  const layout = new Layout(caller, dimensions, checkOptions(caller, options, POOL_RULES[dimensions - 1]));
   const attrs = { ksize: layout.steps("size", size ?? []), ...layout.attrs(size) };
   return layout.apply(x, (image) => call(dimensions === 3 ? `${op}3D` : op, [image], attrs));
 }

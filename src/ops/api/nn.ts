@@ -2,16 +2,17 @@
 
 import { range } from "../../core/arrays.ts";
 import { type IntegersLike, type TensorLike, toIntegers, toTensor, toTensors } from "../../core/convert.ts";
-import { describe } from "../../core/describe.ts";
 import { call } from "../../core/dispatch.ts";
 import { isFloat, isInteger, widenedHalf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { callAlongAxis, type ReduceOptions, type SoftmaxOptions } from "../../core/methods.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { check, is } from "../../core/rules.ts";
 import { shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { dimsOf, reshapeLike, scalarLike, shapeOf, sizeOf } from "../gradient-support.ts";
 import { requireSameShape } from "../nn/support.ts";
+import { REDUCE_RULES } from "./arguments.ts";
 
 export type { SoftmaxOptions };
 
@@ -93,13 +94,14 @@ export interface DropoutOptions {
   seed?: IntegersLike;
 }
 
+const DROPOUT_RULES = { noiseShape: is.checkedInUse, seed: is.checkedInUse };
+const DROPOUT_RATE = is.number({ least: 0, below: 1 });
+
 /** Zeroes each element with probability `rate`, and scales the others so that the expected value stays. */
 export function dropout(x: TensorLike, rate: number, options: DropoutOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("dropout", surplus);
-  const { noiseShape, seed } = checkOptions("dropout", options, ["noiseShape", "seed"]);
-  if (typeof rate !== "number" || !(rate >= 0 && rate < 1)) {
-    throw invalidArgument(`dropout: rate must be in [0, 1), but got ${describe(rate)}.`);
-  }
+  const { noiseShape, seed } = checkOptions("dropout", options, DROPOUT_RULES);
+  check("dropout: rate", rate, DROPOUT_RATE);
   const input = toTensor(x);
   if (!isFloat(input.dtype)) throw invalidArgument(`dropout: the input must be floats, but is ${input.dtype}.`);
   if (rate === 0) return call("Identity", [input]);
@@ -120,7 +122,7 @@ export function moments(
   ...surplus: []
 ): { mean: Tensor; variance: Tensor } {
   checkNoSurplus("moments", surplus);
-  const { axis, keepDims = false } = checkOptions("moments", options, ["axis", "keepDims"]);
+  const { axis, keepDims = false } = checkOptions("moments", options, REDUCE_RULES);
   const input = toTensor(x);
   if (!isFloat(input.dtype)) throw invalidArgument(`moments: the input must be floats, but is ${input.dtype}.`);
   // The squares of halves overflow early.
@@ -143,6 +145,8 @@ export interface BatchNormalizationOptions {
   epsilon?: number;
 }
 
+const BATCH_NORM_RULES = { scale: is.checkedInUse, offset: is.checkedInUse, epsilon: is.checkedInUse };
+
 /** `(x - mean) / sqrt(variance + epsilon) * scale + offset`, with broadcasting. */
 export function batchNormalization(
   x: TensorLike,
@@ -152,7 +156,7 @@ export function batchNormalization(
   ...surplus: []
 ): Tensor {
   checkNoSurplus("batchNormalization", surplus);
-  const { scale, offset, epsilon = 1e-3 } = checkOptions("batchNormalization", options, ["scale", "offset", "epsilon"]);
+  const { scale, offset, epsilon = 1e-3 } = checkOptions("batchNormalization", options, BATCH_NORM_RULES);
   const [input, centre, spread] = toTensors([x, mean, variance]);
   const factor = spread.add(epsilon).rsqrt();
   const scaled = input.sub(centre).mul(scale === undefined ? factor : factor.mul(scale));

@@ -2,12 +2,12 @@
 // of a traced function. With one, it is a pure function of its arguments and gives what TensorFlow's stateless op does.
 
 import { type IntegersLike, type TensorLike, toIntegers, toTensor, toTensors } from "../../core/convert.ts";
-import { describe } from "../../core/describe.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
 import { type DType, isInteger } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Attrs } from "../../core/op.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { check, is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { restartDraws } from "../../runtime/random-state.ts";
 import { shapeOf } from "../gradient-support.ts";
@@ -47,13 +47,17 @@ export interface GammaOptions extends SampleOptions {
   beta?: TensorLike;
 }
 
+const SEED_RULES = { seed: is.checkedInUse };
+const SAMPLE_RULES = { dtype: is.dtype, ...SEED_RULES };
+const UNIFORM_RULES = { minval: is.checkedInUse, maxval: is.checkedInUse, ...SAMPLE_RULES };
+const NORMAL_RULES = { mean: is.checkedInUse, stddev: is.checkedInUse, ...SAMPLE_RULES };
+const GAMMA_RULES = { beta: is.checkedInUse, ...SAMPLE_RULES };
+const WHOLE_SEED = is.satisfying("an integer", (seed) => typeof seed === "bigint" || Number.isSafeInteger(seed));
+
 /** Restarts the global sequence: the same calls in the same order then give the same numbers. */
 export function setSeed(seed: number | bigint, ...surplus: []): void {
   checkNoSurplus("setSeed", surplus);
-  if (typeof seed !== "bigint" && !Number.isSafeInteger(seed)) {
-    throw invalidArgument(`setSeed: the seed must be an integer, but got ${describe(seed)}.`);
-  }
-  restartDraws(BigInt(seed));
+  restartDraws(BigInt(check("setSeed: the seed", seed, WHOLE_SEED)));
 }
 
 function toSeed(seed: IntegersLike): Tensor {
@@ -77,8 +81,7 @@ function draw(
 /** Numbers spread evenly over [minval, maxval); float32 by default. */
 export function uniform(shape: IntegersLike, options: UniformOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("uniform", surplus);
-  checkOptions("uniform", options, ["minval", "maxval", "dtype", "seed"]);
-  const { minval, maxval, dtype = "float32", seed } = options;
+  const { minval, maxval, dtype = "float32", seed } = checkOptions("uniform", options, UNIFORM_RULES);
   if (isInteger(dtype)) {
     if (maxval === undefined) throw invalidArgument(`uniform: maxval is required for ${dtype}.`);
     const bounds = [toTensor(minval ?? 0, dtype), toTensor(maxval, dtype)];
@@ -96,7 +99,7 @@ function scaledNormal(
   shape: IntegersLike,
   options: NormalOptions,
 ): Tensor {
-  const { mean, stddev, dtype = "float32", seed } = checkOptions(caller, options, ["mean", "stddev", "dtype", "seed"]);
+  const { mean, stddev, dtype = "float32", seed } = checkOptions(caller, options, NORMAL_RULES);
   const standard = draw(ops, shape, seed, [], { dtype });
   const scaled = stddev === undefined ? standard : standard.mul(stddev);
   return mean === undefined ? scaled : scaled.add(mean);
@@ -122,7 +125,7 @@ function shapeForEach(shape: IntegersLike, parameters: Tensor): Tensor {
 /** Gamma-distributed numbers. The result's shape is `shape` followed by that of `alpha` and `beta` broadcast together. */
 export function gamma(shape: IntegersLike, alpha: TensorLike, options: GammaOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("gamma", surplus);
-  const { beta = 1, dtype, seed } = checkOptions("gamma", options, ["beta", "dtype", "seed"]);
+  const { beta = 1, dtype, seed } = checkOptions("gamma", options, GAMMA_RULES);
   const given = toTensor(alpha, dtype);
   const [concentration, rate] = toTensors([given.cast(dtype ?? given.dtype), beta]);
   const alphas = concentration.add(call("ZerosLike", [rate]));
@@ -133,7 +136,7 @@ export function gamma(shape: IntegersLike, alpha: TensorLike, options: GammaOpti
 /** Poisson-distributed counts, float32 by default. The result's shape is `shape` followed by that of `rate`. */
 export function poisson(shape: IntegersLike, rate: TensorLike, options: SampleOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("poisson", surplus);
-  const { dtype = "float32", seed } = checkOptions("poisson", options, ["dtype", "seed"]);
+  const { dtype = "float32", seed } = checkOptions("poisson", options, SAMPLE_RULES);
   const rates = toTensor(rate);
   const sizes = seed === undefined ? shape : shapeForEach(shape, rates);
   return draw(["RandomPoissonV2", "StatelessRandomPoisson"], sizes, seed, [rates], { dtype });
@@ -147,7 +150,7 @@ export function categorical(
   ...surplus: []
 ): Tensor {
   checkNoSurplus("categorical", surplus);
-  const { dtype, seed } = checkOptions("categorical", options, ["dtype", "seed"]);
+  const { dtype, seed } = checkOptions("categorical", options, SAMPLE_RULES);
   const inputs = [toTensor(logits), toIntegers(numSamples)];
   if (seed === undefined) return call("Multinomial", inputs, { output_dtype: dtype });
   return call("StatelessMultinomial", [...inputs, toSeed(seed)], { output_dtype: dtype });
@@ -156,7 +159,7 @@ export function categorical(
 /** Puts the slices along the first axis in a random order. */
 export function shuffle(value: TensorLike, options: SeedOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("shuffle", surplus);
-  const { seed } = checkOptions("shuffle", options, ["seed"]);
+  const { seed } = checkOptions("shuffle", options, SEED_RULES);
   if (seed === undefined) return call("RandomShuffle", [toTensor(value)]);
   const keyAndCounter = dispatch("StatelessRandomGetKeyCounter", [toSeed(seed)]);
   return call("StatelessShuffle", [toTensor(value), ...keyAndCounter, toIntegers(PHILOX)]);

@@ -6,8 +6,10 @@ import { isInteger } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { ArgReduceOptions, ReduceOptions } from "../../core/methods.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { reshapeLike } from "../gradient-support.ts";
+import { reshapeLike, widenedFloat16 } from "../gradient-support.ts";
+import { REDUCE_RULES } from "./arguments.ts";
 import { conj, real } from "./math.ts";
 
 export type { ArgReduceOptions, ReduceOptions };
@@ -66,21 +68,16 @@ export function argMin(x: TensorLike, options: ArgReduceOptions = {}, ...surplus
   return toTensor(x).argMin(options);
 }
 
-const REDUCE_OPTIONS = ["axis", "keepDims"] as const;
-
 function toInexact(caller: string, x: TensorLike): Tensor {
   const values = toTensor(x);
   if (!isInteger(values.dtype)) return values;
   throw invalidArgument(`${caller}: x is ${values.dtype}, whose results would be rounded. Cast it to a float dtype.`);
 }
 
-/** A square overflows float16 long before a mean or a length does. */
-const widened = (x: Tensor): Tensor => (x.dtype === "float16" ? x.cast("float32") : x);
-
 /** `log(sum(exp(x)))` along the axes, without overflow or underflow. */
 export function reduceLogSumExp(x: TensorLike, options: ReduceOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("reduceLogSumExp", surplus);
-  const { axis } = checkOptions("reduceLogSumExp", options, REDUCE_OPTIONS);
+  const { axis } = checkOptions("reduceLogSumExp", options, REDUCE_RULES);
   const values = toInexact("reduceLogSumExp", x);
   const largest = call("StopGradient", [values.max({ axis, keepDims: true })]);
   const shift = call("SelectV2", [call("IsFinite", [largest]), largest, toTensor(0, values.dtype)]);
@@ -89,9 +86,9 @@ export function reduceLogSumExp(x: TensorLike, options: ReduceOptions = {}, ...s
 }
 
 function varianceFor(caller: string, x: TensorLike, options: ReduceOptions): Tensor {
-  const { axis } = checkOptions(caller, options, REDUCE_OPTIONS);
+  const { axis } = checkOptions(caller, options, REDUCE_RULES);
   const values = toInexact(caller, x);
-  const wide = widened(values);
+  const wide = widenedFloat16(values);
   const squares = call("SquaredDifference", [wide, wide.mean({ axis, keepDims: true })]);
   return real(squares.mean(options).cast(values.dtype));
 }
@@ -111,12 +108,14 @@ export function reduceStd(x: TensorLike, options: ReduceOptions = {}, ...surplus
 /** How many elements along the axes are not zero, false or the empty string, as int64. */
 export function countNonzero(x: TensorLike, options: ReduceOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("countNonzero", surplus);
-  checkOptions("countNonzero", options, REDUCE_OPTIONS);
+  checkOptions("countNonzero", options, REDUCE_RULES);
   const values = toTensor(x);
   const isNonzero = values.notEqual(call("ZerosLike", [values]));
   // No tensor has 2^31 elements, and int32 is summed faster.
   return isNonzero.cast("int32").sum(options).cast("int64");
 }
+
+const L2_RULES = { axis: is.checkedInUse, epsilon: is.checkedInUse };
 
 /** Scales `x` to length 1 along the axes, by default all. A squared length below `epsilon` (1e-12) counts as that. */
 export function l2Normalize(
@@ -125,9 +124,9 @@ export function l2Normalize(
   ...surplus: []
 ): Tensor {
   checkNoSurplus("l2Normalize", surplus);
-  const { axis, epsilon = 1e-12 } = checkOptions("l2Normalize", options, ["axis", "epsilon"]);
+  const { axis, epsilon = 1e-12 } = checkOptions("l2Normalize", options, L2_RULES);
   const values = toInexact("l2Normalize", x);
-  const wide = widened(values);
+  const wide = widenedFloat16(values);
   const squaredLength = real(wide.mul(conj(wide))).sum({ axis, keepDims: true });
   return wide.mul(squaredLength.maximum(epsilon).rsqrt().cast(wide.dtype)).cast(values.dtype);
 }
@@ -142,8 +141,10 @@ export interface CumulativeOptions {
   reverse?: boolean;
 }
 
+const CUMULATIVE_RULES = { axis: is.checkedInUse, exclusive: is.flag, reverse: is.flag };
+
 function accumulate(op: string, x: TensorLike, options: CumulativeOptions): Tensor {
-  const { axis = 0, exclusive, reverse } = checkOptions(op, options, ["axis", "exclusive", "reverse"]);
+  const { axis = 0, exclusive, reverse } = checkOptions(op, options, CUMULATIVE_RULES);
   return call(op, [toTensor(x), toIntegers(axis)], { exclusive, reverse });
 }
 

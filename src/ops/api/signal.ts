@@ -4,13 +4,15 @@ import { range, times } from "../../core/arrays.ts";
 import { type IntegersLike, type TensorLike, toIntegers, toTensor } from "../../core/convert.ts";
 import { describe } from "../../core/describe.ts";
 import { call } from "../../core/dispatch.ts";
-import { type DType, isFloat, realPartOf } from "../../core/dtype.ts";
+import { type DType, FLOATS, isFloat, realPartOf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { checkCallback, checkNoSurplus, checkOptions } from "../../core/options.ts";
-import { checkConcreteShape, elementCount, normalizeAxis, type Shape, showShape } from "../../core/shape.ts";
+import { check, is } from "../../core/rules.ts";
+import { checkConcreteShape, elementCount, normalizeAxis, type Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { dimsOf, sizeOf } from "../gradient-support.ts";
+import { countTo, dimsOf, sizeOf } from "../gradient-support.ts";
 import { sliceAxis } from "../linalg/matrix-ops.ts";
+import { AXIS_RULES, withRank } from "./arguments.ts";
 
 /** For `rfft`, `irfft` and their forms for more axes. */
 export interface RealFftOptions {
@@ -63,17 +65,25 @@ export interface MelOptions {
   dtype?: DType;
 }
 
-function requireCounts(caller: string, counts: Readonly<Record<string, number>>): void {
-  for (const [name, count] of Object.entries(counts)) {
-    if (Number.isInteger(count) && count > 0 && count < 2 ** 31) continue;
-    throw invalidArgument(`${caller}: ${name} must be a positive int32, but is ${describe(count)}.`);
-  }
-}
+const COUNT = is.integer(1, 2 ** 31 - 1);
+const WINDOW_FUNCTION = is.satisfying("a function or null", (value) => value === null || typeof value === "function");
 
-function withRank(caller: string, input: TensorLike, rank: number): Tensor {
-  const x = toTensor(input);
-  if (dimsOf(x).length >= rank) return x;
-  throw invalidArgument(`${caller}: the input must have rank ${rank} or more, but has shape ${showShape(x.dims)}.`);
+const WINDOW_RULES = { periodic: is.flag, dtype: is.oneOf(FLOATS) };
+const FRAME_RULES = { frameLength: COUNT, frameStep: COUNT, padEnd: is.flag, axis: is.checkedInUse };
+const INVERSE_STFT_RULES = { frameLength: COUNT, frameStep: COUNT, fftLength: COUNT, windowFn: WINDOW_FUNCTION };
+const STFT_RULES = { ...INVERSE_STFT_RULES, padEnd: is.flag };
+const MEL_RULES = {
+  numMelBins: COUNT,
+  numSpectrogramBins: COUNT,
+  sampleRate: is.number(),
+  lowerEdgeHertz: is.number(),
+  upperEdgeHertz: is.number(),
+  dtype: is.oneOf(FLOATS),
+};
+
+/** For arguments, and for options that may not be left out. */
+function requireCounts(caller: string, counts: Readonly<Record<string, number>>): void {
+  for (const [name, count] of Object.entries(counts)) check(`${caller}: ${name}`, count, COUNT);
 }
 
 function toComplex(input: TensorLike): Tensor {
@@ -81,36 +91,26 @@ function toComplex(input: TensorLike): Tensor {
   return isFloat(x.dtype) ? x.cast(x.dtype === "float64" ? "complex128" : "complex64") : x;
 }
 
+function complexTransform(op: string): (x: TensorLike) => Tensor {
+  const caller = op.toLowerCase();
+  return (x, ...surplus: []) => {
+    checkNoSurplus(caller, surplus);
+    return call(op, [toComplex(x)]);
+  };
+}
+
 /** The discrete Fourier transform along the last axis. A real input is made complex. */
-export const fft = (x: TensorLike, ...surplus: []): Tensor => {
-  checkNoSurplus("fft", surplus);
-  return call("FFT", [toComplex(x)]);
-};
+export const fft: (x: TensorLike) => Tensor = complexTransform("FFT");
 /** `fft` along the last two axes. */
-export const fft2d = (x: TensorLike, ...surplus: []): Tensor => {
-  checkNoSurplus("fft2d", surplus);
-  return call("FFT2D", [toComplex(x)]);
-};
+export const fft2d: (x: TensorLike) => Tensor = complexTransform("FFT2D");
 /** `fft` along the last three axes. */
-export const fft3d = (x: TensorLike, ...surplus: []): Tensor => {
-  checkNoSurplus("fft3d", surplus);
-  return call("FFT3D", [toComplex(x)]);
-};
+export const fft3d: (x: TensorLike) => Tensor = complexTransform("FFT3D");
 /** The inverse of `fft`. */
-export const ifft = (x: TensorLike, ...surplus: []): Tensor => {
-  checkNoSurplus("ifft", surplus);
-  return call("IFFT", [toComplex(x)]);
-};
+export const ifft: (x: TensorLike) => Tensor = complexTransform("IFFT");
 /** The inverse of `fft2d`. */
-export const ifft2d = (x: TensorLike, ...surplus: []): Tensor => {
-  checkNoSurplus("ifft2d", surplus);
-  return call("IFFT2D", [toComplex(x)]);
-};
+export const ifft2d: (x: TensorLike) => Tensor = complexTransform("IFFT2D");
 /** The inverse of `fft3d`. */
-export const ifft3d = (x: TensorLike, ...surplus: []): Tensor => {
-  checkNoSurplus("ifft3d", surplus);
-  return call("IFFT3D", [toComplex(x)]);
-};
+export const ifft3d: (x: TensorLike) => Tensor = complexTransform("IFFT3D");
 
 /** Adds zeros at the end of an axis that is shorter than `least`. */
 function padAxisTo(x: Tensor, axis: number, least: number | Tensor): Tensor {
@@ -122,64 +122,50 @@ function padAxisTo(x: Tensor, axis: number, least: number | Tensor): Tensor {
   return call("Pad", [x, toIntegers(paddings.with(2 * axis + 1, missing)).reshape([-1, 2])]);
 }
 
-function realTransform(op: string, rank: number, input: TensorLike, options: RealFftOptions): Tensor {
+function realTransform(op: string, rank: number): (x: TensorLike, options?: RealFftOptions) => Tensor {
   const caller = op.toLowerCase();
   const inverse = op.startsWith("I");
-  const { fftLength } = checkOptions(caller, options, ["fftLength"]);
-  let x = withRank(caller, inverse ? toComplex(input) : input, rank);
-  const attrs = inverse
-    ? { Treal: realPartOf(x.dtype) }
-    : { Tcomplex: x.dtype === "float64" ? "complex128" : "complex64" };
-  if (fftLength === undefined) {
-    const sizes = range(-rank, 0).map((axis) => sizeOf(x, axis));
-    const bins = sizes[rank - 1];
-    if (inverse) sizes[rank - 1] = typeof bins === "number" ? Math.max(2 * bins - 2, 0) : bins.mul(2).sub(2).maximum(0);
-    return call(op, [x, toIntegers(sizes)], attrs);
-  }
-  const lengths = [fftLength].flat();
-  if (lengths.length !== rank)
-    throw invalidArgument(`${caller}: fftLength needs ${rank} sizes, but is ${describe(fftLength)}.`);
-  for (const [at, length] of lengths.entries()) {
-    requireCounts(caller, { fftLength: length });
-    x = padAxisTo(x, at - rank, inverse && at === rank - 1 ? Math.floor(length / 2) + 1 : length);
-  }
-  return call(op, [x, toIntegers(lengths)], attrs);
+  return (input, options = {}, ...surplus: []) => {
+    checkNoSurplus(caller, surplus);
+    const { fftLength } = checkOptions(caller, options, { fftLength: is.checkedInUse });
+    let x = withRank(caller, inverse ? toComplex(input) : input, rank);
+    const attrs = inverse
+      ? { Treal: realPartOf(x.dtype) }
+      : { Tcomplex: x.dtype === "float64" ? "complex128" : "complex64" };
+    if (fftLength === undefined) {
+      const sizes = range(-rank, 0).map((axis) => sizeOf(x, axis));
+      const bins = sizes[rank - 1];
+      if (inverse)
+        sizes[rank - 1] = typeof bins === "number" ? Math.max(2 * bins - 2, 0) : bins.mul(2).sub(2).maximum(0);
+      return call(op, [x, toIntegers(sizes)], attrs);
+    }
+    const lengths = [fftLength].flat();
+    if (lengths.length !== rank)
+      throw invalidArgument(`${caller}: fftLength needs ${rank} sizes, but is ${describe(fftLength)}.`);
+    for (const [at, length] of lengths.entries()) {
+      requireCounts(caller, { fftLength: length });
+      x = padAxisTo(x, at - rank, inverse && at === rank - 1 ? Math.floor(length / 2) + 1 : length);
+    }
+    return call(op, [x, toIntegers(lengths)], attrs);
+  };
 }
 
 /** The transform of a real signal of length n: the first floor(n / 2) + 1 bins, which the others mirror. */
-export const rfft = (x: TensorLike, options: RealFftOptions = {}, ...surplus: []): Tensor => {
-  checkNoSurplus("rfft", surplus);
-  return realTransform("RFFT", 1, x, options);
-};
+export const rfft: (x: TensorLike, options?: RealFftOptions) => Tensor = realTransform("RFFT", 1);
 /** `rfft` along the last axis, then `fft` along the one before. */
-export const rfft2d = (x: TensorLike, options: RealFftOptions = {}, ...surplus: []): Tensor => {
-  checkNoSurplus("rfft2d", surplus);
-  return realTransform("RFFT2D", 2, x, options);
-};
+export const rfft2d: (x: TensorLike, options?: RealFftOptions) => Tensor = realTransform("RFFT2D", 2);
 /** `rfft` along the last axis, then `fft` along the two before. */
-export const rfft3d = (x: TensorLike, options: RealFftOptions = {}, ...surplus: []): Tensor => {
-  checkNoSurplus("rfft3d", surplus);
-  return realTransform("RFFT3D", 3, x, options);
-};
+export const rfft3d: (x: TensorLike, options?: RealFftOptions) => Tensor = realTransform("RFFT3D", 3);
 /** The inverse of `rfft`. A signal of odd length needs `fftLength`. */
-export const irfft = (x: TensorLike, options: RealFftOptions = {}, ...surplus: []): Tensor => {
-  checkNoSurplus("irfft", surplus);
-  return realTransform("IRFFT", 1, x, options);
-};
+export const irfft: (x: TensorLike, options?: RealFftOptions) => Tensor = realTransform("IRFFT", 1);
 /** The inverse of `rfft2d`. */
-export const irfft2d = (x: TensorLike, options: RealFftOptions = {}, ...surplus: []): Tensor => {
-  checkNoSurplus("irfft2d", surplus);
-  return realTransform("IRFFT2D", 2, x, options);
-};
+export const irfft2d: (x: TensorLike, options?: RealFftOptions) => Tensor = realTransform("IRFFT2D", 2);
 /** The inverse of `rfft3d`. */
-export const irfft3d = (x: TensorLike, options: RealFftOptions = {}, ...surplus: []): Tensor => {
-  checkNoSurplus("irfft3d", surplus);
-  return realTransform("IRFFT3D", 3, x, options);
-};
+export const irfft3d: (x: TensorLike, options?: RealFftOptions) => Tensor = realTransform("IRFFT3D", 3);
 
 function rollByHalf(caller: string, input: TensorLike, direction: number, options: { axis?: IntegersLike }): Tensor {
   const x = toTensor(input);
-  const { axis: axes = range(0, dimsOf(x).length) } = checkOptions(caller, options, ["axis"]);
+  const { axis: axes = range(0, dimsOf(x).length) } = checkOptions(caller, options, AXIS_RULES);
   const axis = toIntegers(axes).cast("int32").reshape([-1]);
   const rank = dimsOf(x).length;
   if (rank === 0) return x;
@@ -200,17 +186,16 @@ export function ifftShift(x: TensorLike, options: { axis?: IntegersLike } = {}, 
 }
 
 /** A float tensor whose elements are computed in float64. */
-function tabulate(caller: string, shape: Shape, dtype: DType, element: (position: number) => number): Tensor {
-  if (!isFloat(dtype)) throw invalidArgument(`${caller}: dtype must be a float, but is ${describe(dtype)}.`);
+function tabulate(shape: Shape, dtype: DType, element: (position: number) => number): Tensor {
   const elements = new Float64Array(elementCount(checkConcreteShape(shape))).map((_, position) => element(position));
   return toTensor(elements).cast(dtype).reshape(shape);
 }
 
 function raisedCosine(caller: string, length: number, mean: number, options: WindowOptions): Tensor {
-  const { periodic = true, dtype = "float32" } = checkOptions(caller, options, ["periodic", "dtype"]);
+  const { periodic = true, dtype = "float32" } = checkOptions(caller, options, WINDOW_RULES);
   requireCounts(caller, { length });
   const period = periodic && length % 2 === 0 ? length : length - 1;
-  return tabulate(caller, [length], dtype, (k) =>
+  return tabulate([length], dtype, (k) =>
     length === 1 ? 1 : mean - (1 - mean) * Math.cos((2 * Math.PI * k) / period),
   );
 }
@@ -226,8 +211,6 @@ export function hammingWindow(length: number, options: WindowOptions = {}, ...su
   checkNoSurplus("hammingWindow", surplus);
   return raisedCosine("hammingWindow", length, 0.54, options);
 }
-
-const countTo = (end: number | Tensor): Tensor => call("Range", [0, end, 1].map(toIntegers));
 
 /** For each point of each frame, its place in the signal. */
 function framePositions(frames: number | Tensor, frameLength: number | Tensor, frameStep: number): Tensor {
@@ -245,12 +228,7 @@ function spanOf(frames: number | Tensor, frameLength: number | Tensor, frameStep
 /** Cuts an axis, by default the last, into overlapping frames: it becomes the two axes [frames, frameLength]. */
 export function frame(signal: TensorLike, options: FrameOptions & { axis?: number }, ...surplus: []): Tensor {
   checkNoSurplus("frame", surplus);
-  const {
-    frameLength,
-    frameStep,
-    padEnd,
-    axis = -1,
-  } = checkOptions("frame", options, ["frameLength", "frameStep", "padEnd", "axis"]);
+  const { frameLength, frameStep, padEnd, axis = -1 } = checkOptions("frame", options, FRAME_RULES);
   requireCounts("frame", { frameLength, frameStep });
   const x = withRank("frame", signal, 1);
   const fromEnd = normalizeAxis(axis, dimsOf(x).length, "frame: axis") - dimsOf(x).length;
@@ -267,7 +245,7 @@ export function frame(signal: TensorLike, options: FrameOptions & { axis?: numbe
 /** Lays the frames of [..., frames, frameLength] `frameStep` apart, and adds them where they overlap. */
 export function overlapAndAdd(signal: TensorLike, options: { frameStep: number }, ...surplus: []): Tensor {
   checkNoSurplus("overlapAndAdd", surplus);
-  const { frameStep } = checkOptions("overlapAndAdd", options, ["frameStep"]);
+  const { frameStep } = checkOptions("overlapAndAdd", options, { frameStep: COUNT });
   requireCounts("overlapAndAdd", { frameStep });
   const x = withRank("overlapAndAdd", signal, 2);
   const batchRank = dimsOf(x).length - 2;
@@ -280,13 +258,10 @@ export function overlapAndAdd(signal: TensorLike, options: { frameStep: number }
   return sums.transpose([...range(1, batchRank + 1), 0]);
 }
 
-/** Checks the options that both short-time transforms have, and fills in their defaults. */
+/** Fills in the defaults of the options that both short-time transforms have. */
 function shortTimePlan(caller: string, options: StftOptions): { fftLength: number; taper: (frames: Tensor) => Tensor } {
   const { frameLength, frameStep, fftLength = 2 ** Math.ceil(Math.log2(frameLength)), windowFn = hannWindow } = options;
   requireCounts(caller, { frameLength, frameStep, fftLength });
-  if (windowFn !== null && typeof windowFn !== "function") {
-    throw invalidArgument(`${caller}: windowFn must be a function or null, but is ${describe(windowFn)}.`);
-  }
   return {
     fftLength,
     taper: (frames) => (windowFn ? frames.mul(windowFn(frameLength, { dtype: frames.dtype })) : frames),
@@ -296,13 +271,7 @@ function shortTimePlan(caller: string, options: StftOptions): { fftLength: numbe
 /** The short-time Fourier transform of [..., samples], as [..., frames, fftLength / 2 + 1]. */
 export function stft(signals: TensorLike, options: StftOptions, ...surplus: []): Tensor {
   checkNoSurplus("stft", surplus);
-  const { frameLength, frameStep, padEnd } = checkOptions("stft", options, [
-    "frameLength",
-    "frameStep",
-    "fftLength",
-    "windowFn",
-    "padEnd",
-  ]);
+  const { frameLength, frameStep, padEnd } = checkOptions("stft", options, STFT_RULES);
   const { fftLength, taper } = shortTimePlan("stft", options);
   return rfft(taper(frame(signals, { frameLength, frameStep, padEnd })), { fftLength });
 }
@@ -310,12 +279,7 @@ export function stft(signals: TensorLike, options: StftOptions, ...surplus: []):
 /** Turns short-time spectra back into a signal. To undo `stft`, take `windowFn` from `inverseStftWindowFn`. */
 export function inverseStft(spectra: TensorLike, options: Omit<StftOptions, "padEnd">, ...surplus: []): Tensor {
   checkNoSurplus("inverseStft", surplus);
-  const { frameLength, frameStep } = checkOptions("inverseStft", options, [
-    "frameLength",
-    "frameStep",
-    "fftLength",
-    "windowFn",
-  ]);
+  const { frameLength, frameStep } = checkOptions("inverseStft", options, INVERSE_STFT_RULES);
   const { fftLength, taper } = shortTimePlan("inverseStft", options);
   const frames = padAxisTo(irfft(withRank("inverseStft", spectra, 2), { fftLength }), -1, frameLength);
   return overlapAndAdd(taper(sliceAxis(frames, -1, 0, frameLength)), { frameStep });
@@ -345,24 +309,16 @@ const toMel = (hertz: number): number => 1127 * Math.log1p(hertz / 700);
 export function linearToMelWeightMatrix(options: MelOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("linearToMelWeightMatrix", surplus);
   const caller = "linearToMelWeightMatrix";
-  checkOptions(caller, options, [
-    "numMelBins",
-    "numSpectrogramBins",
-    "sampleRate",
-    "lowerEdgeHertz",
-    "upperEdgeHertz",
-    "dtype",
-  ]);
+  checkOptions(caller, options, MEL_RULES);
   const { numMelBins = 20, numSpectrogramBins = 129, sampleRate = 8000, dtype = "float32" } = options;
   const { lowerEdgeHertz: lower = 125, upperEdgeHertz: upper = 3800 } = options;
-  requireCounts(caller, { numMelBins, numSpectrogramBins });
   if (!(lower >= 0 && lower < upper && upper <= sampleRate / 2)) {
     throw invalidArgument(
       `${caller}: the edges must rise within [0, ${sampleRate / 2}], but are ${lower} and ${upper}.`,
     );
   }
   const spacing = (toMel(upper) - toMel(lower)) / (numMelBins + 1);
-  return tabulate(caller, [numSpectrogramBins, numMelBins], dtype, (position) => {
+  return tabulate([numSpectrogramBins, numMelBins], dtype, (position) => {
     const bin = Math.floor(position / numMelBins);
     const mel = bin === 0 ? 0 : toMel(((sampleRate / 2) * bin) / (numSpectrogramBins - 1));
     const centre = toMel(lower) + ((position % numMelBins) + 1) * spacing;

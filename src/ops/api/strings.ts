@@ -2,12 +2,12 @@
 
 import { range } from "../../core/arrays.ts";
 import { type IntegersLike, type TensorLike, toIntegers, toTensor } from "../../core/convert.ts";
-import { describe } from "../../core/describe.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
-import { invalidArgument } from "../../core/errors.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { check, is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { dimsOf } from "../gradient-support.ts";
+import { DTYPE_RULES, REDUCE_RULES } from "./arguments.ts";
 
 /** What lengths and positions count. */
 export type StringUnit = "BYTE" | "UTF8_CHAR";
@@ -42,20 +42,23 @@ export interface UnicodeOptions {
 
 const toStrings = (x: TensorLike): Tensor => toTensor(x, "string");
 
-function listed(caller: string, inputs: readonly TensorLike[]): readonly TensorLike[] {
-  if (Array.isArray(inputs)) return inputs;
-  throw invalidArgument(`${caller}: inputs must be an array, but got ${describe(inputs)}.`);
-}
-
 function partsOf(caller: string, rows: RaggedRows): Tensor[] {
-  const { values, rowSplits } = checkOptions(caller, rows, ["values", "rowSplits"]);
+  const { values, rowSplits } = checkOptions(caller, rows, { values: is.checkedInUse, rowSplits: is.checkedInUse });
   return [toTensor(values), toIntegers(rowSplits)];
 }
+
+const AS_STRING_RULES = {
+  precision: is.checkedInUse,
+  scientific: is.flag,
+  shortest: is.flag,
+  width: is.checkedInUse,
+  fill: is.checkedInUse,
+};
 
 /** Writes each element as a string. */
 export function asString(x: TensorLike, options: AsStringOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("asString", surplus);
-  const attrs = checkOptions("strings.asString", options, ["precision", "scientific", "shortest", "width", "fill"]);
+  const attrs = checkOptions("strings.asString", options, AS_STRING_RULES);
   return call("AsString", [toTensor(x)], { ...attrs });
 }
 
@@ -66,7 +69,7 @@ export function toNumber(
   ...surplus: []
 ): Tensor {
   checkNoSurplus("toNumber", surplus);
-  const { dtype } = checkOptions("strings.toNumber", options, ["dtype"]);
+  const { dtype } = checkOptions("strings.toNumber", options, DTYPE_RULES);
   return call("StringToNumber", [toStrings(x)], { out_type: dtype });
 }
 
@@ -78,27 +81,27 @@ export function format(
   ...surplus: []
 ): Tensor {
   checkNoSurplus("format", surplus);
-  const { summarize } = checkOptions("strings.format", options, ["summarize"]);
-  const tensors = listed("strings.format", inputs).map((x) => toTensor(x));
+  const { summarize } = checkOptions("strings.format", options, { summarize: is.checkedInUse });
+  const tensors = check("strings.format: inputs", inputs, is.array).map((x) => toTensor(x));
   return call("StringFormat", tensors, { template, placeholder: "{}", summarize });
 }
 
 /** The length of each string as int32, in bytes by default. */
 export function length(x: TensorLike, options: { unit?: StringUnit } = {}, ...surplus: []): Tensor {
   checkNoSurplus("length", surplus);
-  return call("StringLength", [toStrings(x)], checkOptions("strings.length", options, ["unit"]));
+  return call("StringLength", [toStrings(x)], checkOptions("strings.length", options, { unit: is.checkedInUse }));
 }
 
 /** Lower case. Only ASCII letters change unless the encoding is given, and then a NUL byte ends the string. */
 export function lower(x: TensorLike, options: { encoding?: "utf-8" } = {}, ...surplus: []): Tensor {
   checkNoSurplus("lower", surplus);
-  return call("StringLower", [toStrings(x)], checkOptions("strings.lower", options, ["encoding"]));
+  return call("StringLower", [toStrings(x)], checkOptions("strings.lower", options, { encoding: is.checkedInUse }));
 }
 
 /** Upper case. Only ASCII letters change unless the encoding is given, and then a NUL byte ends the string. */
 export function upper(x: TensorLike, options: { encoding?: "utf-8" } = {}, ...surplus: []): Tensor {
   checkNoSurplus("upper", surplus);
-  return call("StringUpper", [toStrings(x)], checkOptions("strings.upper", options, ["encoding"]));
+  return call("StringUpper", [toStrings(x)], checkOptions("strings.upper", options, { encoding: is.checkedInUse }));
 }
 
 /** Removes ASCII white space from both ends. */
@@ -116,7 +119,7 @@ export function substr(
   ...surplus: []
 ): Tensor {
   checkNoSurplus("substr", surplus);
-  const attrs = checkOptions("strings.substr", options, ["unit"]);
+  const attrs = checkOptions("strings.substr", options, { unit: is.checkedInUse });
   const start = toIntegers(pos);
   return call("Substr", [toStrings(x), start, toIntegers(len).cast(start.dtype)], attrs);
 }
@@ -124,9 +127,11 @@ export function substr(
 /** Joins tensors of one shape, and scalars, element by element. */
 export function join(inputs: readonly TensorLike[], options: { separator?: string } = {}, ...surplus: []): Tensor {
   checkNoSurplus("join", surplus);
-  const attrs = checkOptions("strings.join", options, ["separator"]);
-  return call("StringJoin", listed("strings.join", inputs).map(toStrings), attrs);
+  const attrs = checkOptions("strings.join", options, { separator: is.checkedInUse });
+  return call("StringJoin", check("strings.join: inputs", inputs, is.array).map(toStrings), attrs);
 }
+
+const REDUCE_JOIN_RULES = { ...REDUCE_RULES, separator: is.checkedInUse };
 
 /** Joins along the given axes, in that order. By default it joins all strings in row-major order. */
 export function reduceJoin(
@@ -135,11 +140,13 @@ export function reduceJoin(
   ...surplus: []
 ): Tensor {
   checkNoSurplus("reduceJoin", surplus);
-  const { axis, keepDims, separator } = checkOptions("strings.reduceJoin", options, ["axis", "keepDims", "separator"]);
+  const { axis, keepDims, separator } = checkOptions("strings.reduceJoin", options, REDUCE_JOIN_RULES);
   const strings = toStrings(x);
   const axes = toIntegers(axis ?? range(0, dimsOf(strings).length).reverse());
   return call("ReduceJoin", [strings, axes], { keep_dims: keepDims, separator });
 }
+
+const SPLIT_RULES = { separator: is.checkedInUse, maxSplit: is.checkedInUse };
 
 /** Splits at each separator, or by default at runs of white space. Each string, in row-major order, gives one row. */
 export function split(
@@ -148,7 +155,7 @@ export function split(
   ...surplus: []
 ): RaggedRows {
   checkNoSurplus("split", surplus);
-  const { separator = "", maxSplit } = checkOptions("strings.split", options, ["separator", "maxSplit"]);
+  const { separator = "", maxSplit } = checkOptions("strings.split", options, SPLIT_RULES);
   const strings = toStrings(x).reshape([-1]);
   const [indices, values] = dispatch("StringSplitV2", [strings, toStrings(separator)], { maxsplit: maxSplit });
   const rowIds = call("GatherV2", [indices, toIntegers(0), toIntegers(1)]);
@@ -156,6 +163,11 @@ export function split(
   const rowSplits = call("LowerBound", [rowIds.expandDims(0), rows.expandDims(0)], { out_type: "int64" });
   return { values, rowSplits: rowSplits.squeeze({ axis: 0 }) };
 }
+
+const NGRAM_RULES = {
+  separator: is.checkedInUse,
+  padValues: is.satisfying("a pair of strings", (value) => !value || (Array.isArray(value) && value.length === 2)),
+};
 
 /** Joins each run of `width` neighbouring tokens in a row, with a space by default. `padValues` extend both ends. */
 export function ngrams(
@@ -165,7 +177,7 @@ export function ngrams(
   ...surplus: []
 ): RaggedRows {
   checkNoSurplus("ngrams", surplus);
-  const { separator = " ", padValues } = checkOptions("strings.ngrams", options, ["separator", "padValues"]);
+  const { separator = " ", padValues } = checkOptions("strings.ngrams", options, NGRAM_RULES);
   const [values, rowSplits] = dispatch("StringNGrams", partsOf("strings.ngrams", tokens), {
     separator,
     ngram_widths: [width].flat(),
@@ -192,7 +204,7 @@ export function regexReplace(
   ...surplus: []
 ): Tensor {
   checkNoSurplus("regexReplace", surplus);
-  const { replaceGlobal } = checkOptions("strings.regexReplace", options, ["replaceGlobal"]);
+  const { replaceGlobal } = checkOptions("strings.regexReplace", options, { replaceGlobal: is.flag });
   return call("RegexReplace", [x, pattern, rewrite].map(toStrings), { replace_global: replaceGlobal });
 }
 
@@ -216,7 +228,7 @@ export function toHashBucketStrong(
 /** Web-safe base64, without padding by default. */
 export function encodeBase64(x: TensorLike, options: { pad?: boolean } = {}, ...surplus: []): Tensor {
   checkNoSurplus("encodeBase64", surplus);
-  return call("EncodeBase64", [toStrings(x)], checkOptions("strings.encodeBase64", options, ["pad"]));
+  return call("EncodeBase64", [toStrings(x)], checkOptions("strings.encodeBase64", options, { pad: is.flag }));
 }
 
 /** Reads web-safe base64, with or without padding. */
@@ -225,8 +237,10 @@ export function decodeBase64(x: TensorLike, ...surplus: []): Tensor {
   return call("DecodeBase64", [toStrings(x)]);
 }
 
+const UNICODE_RULES = { errors: is.checkedInUse, replacementChar: is.checkedInUse };
+
 function unicodeAttrs(caller: string, options: UnicodeOptions): Record<string, unknown> {
-  const { errors, replacementChar } = checkOptions(caller, options, ["errors", "replacementChar"]);
+  const { errors, replacementChar } = checkOptions(caller, options, UNICODE_RULES);
   return { errors, replacement_char: replacementChar };
 }
 

@@ -4,7 +4,7 @@ import { loadOptionalPeer } from "#optional-peer";
 import { describe } from "../../core/describe.ts";
 import { requireSynchronous } from "../../core/dispatch.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { checkNoSurplus } from "../../core/options.ts";
+import { checkCallback, checkNoSurplus } from "../../core/options.ts";
 import type { FileHeader } from "./file-header.ts";
 
 const PEER = "@napi-rs/image";
@@ -28,9 +28,7 @@ let registered: ImageDecoder | undefined;
 /** Sets the decoder of JPEG and PNG files, which a browser needs for PNG. `undefined` goes back to the default ones. */
 export function registerDecoder(decoder: ImageDecoder | undefined, ...surplus: []): void {
   checkNoSurplus("registerDecoder", surplus);
-  if (decoder !== undefined && typeof decoder !== "function") {
-    throw invalidArgument(`registerDecoder: expected a function, but got ${describe(decoder)}.`);
-  }
+  if (decoder !== undefined) checkCallback("registerDecoder", decoder);
   registered = decoder;
 }
 

@@ -19,7 +19,7 @@ import { attr } from "../../runtime/attr.ts";
 import { type AttrSpecs, defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import type { OutputTypes } from "../../runtime/implementation.ts";
-import { sumToShapeOf } from "../gradient-support.ts";
+import { sumToShapeOf, widenedFloat16 } from "../gradient-support.ts";
 import { broadcastPosition } from "../host-elements.ts";
 import { vectorValues } from "../shape-support.ts";
 import { Variates } from "./philox.ts";
@@ -69,9 +69,6 @@ function sampleAll(parameters: readonly HostTensor[], outputs: OutputTypes, samp
   return { shape, data: data.map(Math.trunc) };
 }
 
-/** RandomGammaGrad has no halves. */
-const widened = (x: Tensor): Tensor => (x.dtype === "float16" ? x.cast("float32") : x);
-
 function defineGamma(name: string, source: StreamSource, shapeType: string, dtype: string, attrs: AttrSpecs): void {
   defineOp(name, {
     inputs: { shape: shapeType, ...source.inputs, alpha: dtype },
@@ -91,7 +88,8 @@ function defineGamma(name: string, source: StreamSource, shapeType: string, dtyp
       );
     },
     grad: (dy, { alpha }, { outputs: { output } }) => {
-      const slope = call("RandomGammaGrad", [widened(alpha), widened(output)]).cast(dy.dtype);
+      // RandomGammaGrad has no halves.
+      const slope = call("RandomGammaGrad", [widenedFloat16(alpha), widenedFloat16(output)]).cast(dy.dtype);
       return { alpha: sumToShapeOf(dy.mul(slope), alpha) };
     },
   });
