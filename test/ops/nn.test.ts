@@ -140,7 +140,7 @@ test("dropout keeps the mean, and draws anew in each traced call unless it has a
   const byRow = () => tf.dropout(ones.reshape([100, 100]), 0.5, { noiseShape: [100, 1], seed: [1, 2] });
   assert.deepEqual(flat(byRow()), flat(byRow()));
   assert.deepEqual(new Set(flat(byRow().sum({ axis: 1 }))), new Set([0, 200]));
-  refuses(() => tf.dropout(ones, 1), /rate must be in \[0, 1\)/);
+  refuses(() => tf.dropout(ones, 1), /rate must be a number from 0 up and below 1/);
 });
 
 test("moments survive a large mean, and FusedBatchNorm of every version agrees with them", () => {

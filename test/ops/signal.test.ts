@@ -64,7 +64,7 @@ test("frames, also of a length that tracing does not know", () => {
     ]);
   }
   assert.deepEqual(signal.frame([1, 2], { frameLength: 3, frameStep: 1 }).shape, [0, 3]);
-  assert.throws(() => signal.frame([1, 2], { frameLength: 2, frameStep: 0 }), /frameStep must be a positive/);
+  assert.throws(() => signal.frame([1, 2], { frameLength: 2, frameStep: 0 }), /frameStep must be an integer from 1 to/);
 });
 
 test("inverseStft undoes stft away from the ends", async () => {

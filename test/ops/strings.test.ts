@@ -57,6 +57,16 @@ test("strings are measured, cut and joined", () => {
   assert.throws(() => strings.length("a", { units: "BYTE" }), refusal(/unknown option "units"/));
 });
 
+test("one string is not taken for a pair of pads", () => {
+  const tokens = strings.split(["a b"]);
+  assert.deepEqual(strings.ngrams(tokens, 2, { padValues: ["<s>", "</s>"] }).values.toArray(), [
+    "<s> a",
+    "a b",
+    "b </s>",
+  ]);
+  assert.throws(() => strings.ngrams(tokens, 2, { padValues: "<s>" }), refusal(/padValues must be a pair of strings/));
+});
+
 test("a traced split takes any batch, and keeps empty rows", () => {
   const bigrams = tf.function((x) => strings.ngrams(strings.split(x), 2), {
     inputSignature: [{ dtype: "string", shape: [null] }],

@@ -5,11 +5,12 @@ import { ALL_DTYPES, isComplex, isHandle } from "../../core/dtype.ts";
 import { byteKey } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
-import { checkConcreteShape, checkSizes, elementCount, type Shape, showShape, stridesOf } from "../../core/shape.ts";
+import { checkConcreteShape, checkSizes, elementCount, type Shape, showShape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostTensor } from "../../runtime/host.ts";
 import { requireShape } from "../shape-support.ts";
+import { flatPosition } from "../sparse/coordinates.ts";
 import { ANY } from "./support.ts";
 
 function denseShape(name: string, indices: Operand, values: Operand, shape: Operand, rank = ANY): Shape {
@@ -31,14 +32,13 @@ function tokensOf(values: HostTensor): ArrayLike<unknown> {
 /** The sequences by their position in the output. */
 function sequencesOf(name: string, indices: HostTensor, values: HostTensor, shape: Shape): Map<number, unknown[]> {
   const sequences = new Map<number, unknown[]>();
-  const [tokens, strides, rank] = [tokensOf(values), stridesOf(shape), shape.length + 1];
+  const [tokens, rank] = [tokensOf(values), shape.length + 1];
   for (let entry = 0; entry < tokens.length; entry++) {
     const coordinates = indices.values.slice(entry * rank, (entry + 1) * rank - 1);
     if (coordinates.some((coordinate, axis) => coordinate < 0 || coordinate >= shape[axis])) {
       throw invalidArgument(`${name}_indices[${entry}] starts [${coordinates}], which is outside ${showShape(shape)}.`);
     }
-    const position = coordinates.reduce((sum, coordinate, axis) => sum + coordinate * strides[axis], 0);
-    getOrCreate(sequences, position, () => []).push(tokens[entry]);
+    getOrCreate(sequences, flatPosition(coordinates, shape), () => []).push(tokens[entry]);
   }
   return sequences;
 }

@@ -13,7 +13,7 @@ interface Candidate extends Detection {
   compared: number;
 }
 
-export interface Suppression {
+interface Suppression {
   readonly most: number;
   readonly iouThreshold: number;
   readonly scoreThreshold: number;

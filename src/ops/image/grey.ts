@@ -3,7 +3,7 @@
 
 import type { FileHeader } from "./file-header.ts";
 
-export type GreyMixer = (red: number, green: number, blue: number) => number;
+type GreyMixer = (red: number, green: number, blue: number) => number;
 
 /** The shares 0.299, 0.587 and 0.114, in each library's fixed point. */
 const JPEG_SHARES = { red: 19595, green: 38470, blue: 7471, bits: 16 };

@@ -116,7 +116,7 @@ export const FILTERS: Readonly<Record<string, Filter>> = {
   mitchellcubic: { radius: 2, at: mitchellCubic },
 };
 
-export interface FilterGeometry {
+interface FilterGeometry {
   readonly scale: number;
   readonly translation: number;
   /** Whether the filter widens when the image shrinks. */

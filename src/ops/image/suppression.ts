@@ -74,22 +74,15 @@ defineOp("NonMaxSuppression", {
   grad: null,
 });
 
-defineOp("NonMaxSuppressionV2", {
-  inputs: { ...BOXES, iou_threshold: "T_threshold" },
+const INDICES_ONLY = {
   outputs: { selected_indices: "int32" },
   attrs: { T: SCORE_TYPE, T_threshold: SCORE_TYPE },
-  shape: (inputs) => selectedShape(inputs),
-  host: (inputs, _, { shapes }) => column(select(inputs), "box", shapes[0]),
-  grad: null,
-});
+  shape: (inputs: Inputs<Operand>) => selectedShape(inputs),
+  host: (inputs: Inputs<HostTensor>) => column(select(inputs), "box", [UNKNOWN]),
+};
 
-defineOp("NonMaxSuppressionV3", {
-  inputs: { ...BOXES, ...THRESHOLDS },
-  outputs: { selected_indices: "int32" },
-  attrs: { T: SCORE_TYPE, T_threshold: SCORE_TYPE },
-  shape: (inputs) => selectedShape(inputs),
-  host: (inputs, _, { shapes }) => column(select(inputs), "box", shapes[0]),
-});
+defineOp("NonMaxSuppressionV2", { ...INDICES_ONLY, inputs: { ...BOXES, iou_threshold: "T_threshold" }, grad: null });
+defineOp("NonMaxSuppressionV3", { ...INDICES_ONLY, inputs: { ...BOXES, ...THRESHOLDS } });
 
 defineOp("NonMaxSuppressionV4", {
   inputs: { ...BOXES, ...THRESHOLDS },

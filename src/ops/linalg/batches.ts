@@ -22,7 +22,7 @@ import { Matrix } from "./matrix.ts";
 export const FULL_PRECISIONS: readonly DType[] = ["float32", "float64", ...COMPLEXES];
 export const MATRIX_TYPE = attr.type(["float16", ...FULL_PRECISIONS]);
 
-export interface Matrices {
+interface Matrices {
   readonly batch: Shape;
   readonly rows: number;
   readonly columns: number;

@@ -106,7 +106,7 @@ export function reduceToHessenberg(a: Matrix): Reflection[] {
   });
 }
 
-export interface Bidiagonal {
+interface Bidiagonal {
   readonly diagonal: number[];
   /** Element k is to the right of diagonal element k. */
   readonly above: number[];

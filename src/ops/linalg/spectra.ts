@@ -141,7 +141,7 @@ function sweepBidiagonal(d: number[], e: number[], first: number, last: number, 
   }
 }
 
-export interface Svd {
+interface Svd {
   /** They descend. */
   readonly values: number[];
   /** The left vectors and the right ones, as columns, if they were asked for. */

@@ -9,6 +9,7 @@ import type { Feature, Features } from "../../proto/example_pb.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { byOutput, vector, zeros } from "../host-elements.ts";
 import { longestLength, type Rows, raggedFromRows, sparseFromRows } from "../ragged/splits.ts";
+import { sparseResultShapes } from "../sparse/coordinates.ts";
 
 export const FEATURE_DTYPES: readonly DType[] = ["float32", "int64", "string"];
 const DTYPE_OF_LIST = { bytesList: "string", floatList: "float32", int64List: "int64" } as const;
@@ -47,7 +48,7 @@ export function denseShapesOf({ dense, denseShapes }: FeatureTypes): Shape[] {
 
 /** The shapes of the indices, then of the values, then of the dense shapes, for sparse features of one rank. */
 export function sparseOutputShapes(count: number, rank: number): Shape[] {
-  return [[UNKNOWN, rank], [UNKNOWN], [rank]].flatMap((shape) => new Array(count).fill(shape));
+  return sparseResultShapes(rank).flatMap((shape) => new Array(count).fill(shape));
 }
 
 /** The shapes that `collectFeatures` gives. `batch` is empty for a single record. */

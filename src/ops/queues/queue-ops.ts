@@ -1,10 +1,10 @@
 // The ops on FIFO queues. Those that may wait are tasks; see FifoQueue.
 
-import { flatMapItems, getOrCreate, sameItems, times } from "../../core/arrays.ts";
+import { getOrCreate, sameItems, times } from "../../core/arrays.ts";
 import type { DType } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Attrs, Operand, TensorType } from "../../core/op.ts";
-import { isFullyKnown, isKnown, type Shape, shapesAgree, showShape, sizesAgree } from "../../core/shape.ts";
+import { isFullyKnown, isKnown, shapesAgree, showShape, sizesAgree } from "../../core/shape.ts";
 import type { Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
@@ -13,6 +13,7 @@ import { HostTensor } from "../../runtime/host.ts";
 import { namedResource } from "../../runtime/namespace.ts";
 import { resourceOfKind } from "../../runtime/resource.ts";
 import { type Contents, typeKey } from "../lists/contents.ts";
+import { stackPieces } from "../lists/elements.ts";
 import { newTensor } from "../lists/variant.ts";
 import { countValue, requireRank } from "../shape-support.ts";
 import { contentsOfQueue, FifoQueue, type QueueElement, type QueueType } from "./fifo-queue.ts";
@@ -88,17 +89,6 @@ function rowsOf(batch: Tensor): Tensor[] {
   });
 }
 
-/** Takes over the rows. */
-function batchOf(rows: readonly Tensor[], dtype: DType, shape: Shape): Tensor {
-  const batch = newTensor(dtype, [rows.length, ...shape]);
-  if (batch.storage.objects) batch.storage.objects = flatMapItems(rows, (row) => row.storage.objects ?? []);
-  for (const [at, row] of rows.entries()) {
-    if (!row.storage.objects) batch.storage.bytes(at * row.storage.byteLength).set(row.storage.bytes());
-    row.dispose();
-  }
-  return batch;
-}
-
 function defineEnqueue(name: string, isBatch: boolean): void {
   const check = (handle: Operand, components: readonly Operand[], dtypes: readonly DType[], timeout: number): [] => {
     const wanted = componentsOf(handle, dtypes, timeout);
@@ -172,7 +162,9 @@ function defineBatchDequeue(name: string, acceptsFewer: boolean): void {
       const elements = yield* queue.dequeue(countValue("n", new HostTensor(n)), acceptsFewer);
       return components.map(({ dtype, shape }, at) => {
         const rows = elements.map((element) => element[at]);
-        return batchOf(rows, dtype, shape as Shape);
+        const batch = stackPieces(dtype, shape, rows);
+        for (const row of rows) row.dispose();
+        return batch;
       });
     },
   });

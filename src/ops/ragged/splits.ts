@@ -6,6 +6,7 @@ import { append, claimItems } from "../../core/js-heap.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { checkListLength, vector } from "../host-elements.ts";
 import { requireRank } from "../shape-support.ts";
+import { requireSorted } from "../sparse/coordinates.ts";
 
 /** The splits, once they are known to rise from 0 to `count`. */
 export function readSplits(name: string, splits: HostTensor, count: number): readonly number[] {
@@ -15,9 +16,7 @@ export function readSplits(name: string, splits: HostTensor, count: number): rea
     const actual = values.length > 0 ? `runs from ${values[0]} to ${values.at(-1)}` : "is empty";
     throw invalidArgument(`${name} must run from 0 to the number of values, ${count}, but ${actual}.`);
   }
-  const fall = values.findIndex((split, at) => split < values[at - 1]);
-  if (fall >= 0) throw invalidArgument(`${name} must be sorted, but ${values[fall]} follows ${values[fall - 1]}.`);
-  return values;
+  return requireSorted(name, values);
 }
 
 /** The splits of each ragged axis, outermost first, over `count` flat values. */

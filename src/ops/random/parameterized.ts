@@ -22,7 +22,7 @@ import type { OutputTypes } from "../../runtime/implementation.ts";
 import { sumToShapeOf, widenedFloat16 } from "../gradient-support.ts";
 import { broadcastPosition } from "../host-elements.ts";
 import { vectorValues } from "../shape-support.ts";
-import { Variates } from "./philox.ts";
+import { type Philox, Variates } from "./philox.ts";
 import { Attempts, sampleBinomial, sampleGamma, samplePoisson, truncatedNormalAttempt } from "./samplers.ts";
 import { KEYED, SEED_ATTRS, SEED_TYPE, SEEDED, STATEFUL, type StreamSource } from "./sources.ts";
 
@@ -69,6 +69,14 @@ function sampleAll(parameters: readonly HostTensor[], outputs: OutputTypes, samp
   return { shape, data: data.map(Math.trunc) };
 }
 
+/** For a distribution of one parameter. */
+function rejectionSampler(generator: Philox, sample: typeof sampleGamma): Sampler {
+  const attempts = new Attempts(generator);
+  return ([parameter]) =>
+    (number) =>
+      sample(attempts, number, parameter);
+}
+
 function defineGamma(name: string, source: StreamSource, shapeType: string, dtype: string, attrs: AttrSpecs): void {
   defineOp(name, {
     inputs: { shape: shapeType, ...source.inputs, alpha: dtype },
@@ -77,16 +85,8 @@ function defineGamma(name: string, source: StreamSource, shapeType: string, dtyp
     hostInputs: ["shape", ...source.hostInputs],
     state: source.state,
     shape: (inputs) => sampleShape(source, inputs, [inputs.alpha]),
-    host: (inputs, values, outputs) => {
-      const attempts = new Attempts(source.generator(inputs, values));
-      return sampleAll(
-        [inputs.alpha],
-        outputs,
-        ([alpha]) =>
-          (number) =>
-            sampleGamma(attempts, number, alpha),
-      );
-    },
+    host: (inputs, values, outputs) =>
+      sampleAll([inputs.alpha], outputs, rejectionSampler(source.generator(inputs, values), sampleGamma)),
     grad: (dy, { alpha }, { outputs: { output } }) => {
       // RandomGammaGrad has no halves.
       const slope = call("RandomGammaGrad", [widenedFloat16(alpha), widenedFloat16(output)]).cast(dy.dtype);
@@ -115,16 +115,8 @@ function definePoisson(name: string, source: StreamSource, inputs: Record<string
     hostInputs: ["shape"],
     state: source.state,
     shape: (operands) => sampleShape(source, operands, [operands[rate]]),
-    host: (tensors, values, outputs) => {
-      const attempts = new Attempts(source.generator(tensors, values));
-      return sampleAll(
-        [tensors[rate]],
-        outputs,
-        ([mean]) =>
-          (number) =>
-            samplePoisson(attempts, number, mean),
-      );
-    },
+    host: (tensors, values, outputs) =>
+      sampleAll([tensors[rate]], outputs, rejectionSampler(source.generator(tensors, values), samplePoisson)),
     grad: source === SEEDED ? null : undefined,
   });
 }

@@ -13,7 +13,7 @@ import { shapeOfRank } from "../shape-support.ts";
 export type Point = readonly number[];
 
 /** The number of entries and the rank. Either may be unknown while tracing. */
-export interface SparseSizes {
+interface SparseSizes {
   readonly count: number;
   readonly rank: number;
 }
@@ -130,6 +130,12 @@ export function readIndices(name: string, x: HostTensor, limit: number): readonl
   const at = x.values.findIndex((index) => index < 0 || index >= limit);
   if (at >= 0) throw invalidArgument(`${name}[${at}] is ${x.values[at]}, which is not in [0, ${limit}).`);
   return x.values;
+}
+
+export function requireSorted(name: string, values: readonly number[]): readonly number[] {
+  const fall = values.findIndex((value, at) => value < values[at - 1]);
+  if (fall < 0) return values;
+  throw invalidArgument(`${name} must be sorted, but ${values[fall]} follows ${values[fall - 1]}.`);
 }
 
 /** For each coordinate of the first axis, the entries that have it. */

@@ -5,7 +5,6 @@ import { mapItems } from "../../core/arrays.ts";
 import { toIntegers } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
 import { type DType, FLOATS, INDICES, REALS } from "../../core/dtype.ts";
-import { invalidArgument } from "../../core/errors.ts";
 import { claimHeap, ENTRY_BYTES } from "../../core/js-heap.ts";
 import type { Operand } from "../../core/op.ts";
 import { elementCount, mergeShapes, type Shape, UNKNOWN } from "../../core/shape.ts";
@@ -16,7 +15,7 @@ import type { HostTensor } from "../../runtime/host.ts";
 import { sizeOf } from "../gradient-support.ts";
 import { rowAdder, vector, type WritableResult, zeroSums } from "../host-elements.ts";
 import { requireRank, shapeOfRank } from "../shape-support.ts";
-import { readIndices } from "./coordinates.ts";
+import { readIndices, requireSorted } from "./coordinates.ts";
 
 const SELECTION = { indices: "Tidx", segment_ids: "Tsegmentids" };
 const INDEX_ATTRS = { Tidx: attr.type(INDICES, "int32"), Tsegmentids: attr.type(INDICES, "int32") };
@@ -57,17 +56,9 @@ function weightsOf(segments: Picks, segmentCount: number, weighting: Weighting):
 function defineForward(name: string, dtypes: readonly DType[], weighting: Weighting): void {
   const attrs = { T: attr.type(dtypes), ...INDEX_ATTRS, sparse_gradient: attr.bool(false) };
   const combine = (data: HostTensor, { indices, segment_ids }: Selection<HostTensor>, rows: number): WritableResult => {
-    const segments = readIndices("segment_ids", segment_ids, rows);
-    const fall = segments.findIndex((segment, at) => segment < segments[at - 1]);
-    if (fall >= 0)
-      throw invalidArgument(`segment_ids must be sorted, but ${segments[fall]} follows ${segments[fall - 1]}.`);
-    return addRows(
-      data,
-      rows,
-      segments,
-      readIndices("indices", indices, data.shape[0]),
-      weightsOf(segments, rows, weighting),
-    );
+    const segments = requireSorted("segment_ids", readIndices("segment_ids", segment_ids, rows));
+    const picks = readIndices("indices", indices, data.shape[0]);
+    return addRows(data, rows, segments, picks, weightsOf(segments, rows, weighting));
   };
   const grad = (dy: Tensor, { data, indices, segment_ids }: Selection<Tensor> & { data: Tensor }) => ({
     data: call(`${name}Grad`, [dy, indices, segment_ids, toIntegers(sizeOf(data, 0))]),

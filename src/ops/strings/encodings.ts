@@ -12,7 +12,7 @@ export const REPLACEMENT_CHARACTER = 0xfffd;
 
 /** Is given each code point, or MALFORMED, and the offset of its first byte. */
 type Visitor = (codePoint: number, start: number) => void;
-export type Decoder = (bytes: Uint8Array, visit: Visitor) => void;
+type Decoder = (bytes: Uint8Array, visit: Visitor) => void;
 
 export const isSurrogate = (unit: number): boolean => unit >= 0xd800 && unit <= 0xdfff;
 
@@ -126,7 +126,7 @@ const ENCODERS = {
   "UTF-32-BE": (codePoint: number) => [24, 16, 8, 0].map((shift) => orReplacement(codePoint) >> shift),
 };
 
-export type OutputEncoding = keyof typeof ENCODERS;
+type OutputEncoding = keyof typeof ENCODERS;
 export const OUTPUT_ENCODINGS = Object.keys(ENCODERS) as OutputEncoding[];
 
 export function encodeCodePoints(codePoints: readonly number[], encoding: OutputEncoding): Uint8Array {

@@ -33,7 +33,7 @@ export function malformedOffsets(bytes: Uint8Array): number[] {
   return offsets;
 }
 
-export interface Match {
+interface Match {
   readonly start: number;
   readonly end: number;
   /** The whole match, then as many groups as were asked for. */

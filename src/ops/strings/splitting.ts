@@ -3,15 +3,15 @@
 import { mapItems, times } from "../../core/arrays.ts";
 import { NO_BYTES } from "../../core/bytes.ts";
 import { append, claimItems, VIEW_BYTES } from "../../core/js-heap.ts";
-import { UNKNOWN } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import { sparseFromRows } from "../ragged/splits.ts";
 import { requireRank } from "../shape-support.ts";
+import { sparseResultShapes } from "../sparse/coordinates.ts";
 import { hasBytesAt, isSpace } from "./bytes.ts";
 
 const TOKENS = { indices: "int64", values: "string", shape: "int64" };
-const TOKEN_SHAPES = [[UNKNOWN, 2], [UNKNOWN], [2]];
+const TOKEN_SHAPES = sparseResultShapes(2);
 
 /** Cuts wherever `separatorAt` gives a length other than 0. After `mostCuts`, if it is not negative, the rest stays whole. */
 function splitBytes(bytes: Uint8Array, separatorAt: (at: number) => number, mostCuts = -1): Uint8Array[] {

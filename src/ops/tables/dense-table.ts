@@ -10,7 +10,7 @@ import { itemsOf, type KeyColumn, MISSING, newKeyColumn, type PackedRows, type R
 import { Entries, showRow, type TableType } from "./entries.ts";
 import { checkResult, type Keys, MutableTable } from "./table.ts";
 
-export interface DenseLayout {
+interface DenseLayout {
   /** Marks a bucket that was never used. */
   readonly emptyKey: HostTensor;
   /** Marks a bucket whose entry was removed. */

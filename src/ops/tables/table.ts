@@ -15,7 +15,7 @@ export interface Keys {
   readonly keys: PackedRows;
   readonly count: number;
 }
-export interface Pairs extends Keys {
+interface Pairs extends Keys {
   readonly values: PackedRows;
 }
 

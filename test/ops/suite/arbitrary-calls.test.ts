@@ -5,16 +5,17 @@
 
 import { test } from "node:test";
 import * as tf from "millrace";
-import { OP_WORKER } from "../../product/fuzz/names.ts";
 import { assertNoFindings, fuzz, showTally } from "../../product/fuzz/supervisor.ts";
 import { nativeNames } from "../../support/backends.ts";
+
+const worker = new URL("fuzz/worker.ts", import.meta.url);
 
 for (const { target, seed, rounds, skip } of [
   { target: "ops", seed: 1, rounds: 8, skip: false },
   { target: "guarded-ops", seed: 2, rounds: 1, skip: !nativeNames.includes(tf.info().target) },
 ]) {
   test(`${target}: arbitrary calls, ${rounds} of each op`, { skip }, async (t) => {
-    const tallies = await fuzz({ worker: OP_WORKER, targets: [target], seed, rounds });
+    const tallies = await fuzz({ worker, targets: [target], seed, rounds });
     assertNoFindings(tallies, [target]);
     t.diagnostic(showTally(target, tallies.get(target)));
   });

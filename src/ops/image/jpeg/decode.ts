@@ -18,12 +18,12 @@ const MOST_SCANS = 100;
 /** Positions in bits must fit 32 bits. */
 const MOST_FILE_BYTES = 2 ** 29 - PADDING_BYTES;
 
-export interface JpegRequest extends Scaling {
+interface JpegRequest extends Scaling {
   /** Whether one channel will do, if the file has its luma. */
   readonly wantsGrey: boolean;
 }
 
-export interface JpegPixels {
+interface JpegPixels {
   /** It is valid until the next file is decoded. */
   readonly data: Uint8Array;
   readonly channels: number;

@@ -7,7 +7,6 @@ export const MARKER_PREFIX = 0xff;
 
 export const MARKERS = {
   baselineFrame: 0xc0,
-  extendedFrame: 0xc1,
   progressiveFrame: 0xc2,
   huffmanTables: 0xc4,
   firstRestart: 0xd0,
