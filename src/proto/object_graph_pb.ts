@@ -6,7 +6,7 @@
 
 import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
-import type { TrackableObjectGraph_TrackableObject_ObjectReference, TrackableObjectGraph_TrackableObject_SlotVariableReference } from "./bundle_pb.ts";
+import type { TrackableObjectGraph_TrackableObject_ObjectReference } from "./bundle_pb.ts";
 import { file_bundle } from "./bundle_pb.ts";
 import type { DataType, TensorShapeProto, VersionDef } from "./tensor_pb.ts";
 import { file_tensor } from "./tensor_pb.ts";
@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file object_graph.proto.
  */
 export const file_object_graph: GenFile = /*@__PURE__*/
-  fileDesc("ChJvYmplY3RfZ3JhcGgucHJvdG8SCnRlbnNvcmZsb3ci6AEKEFNhdmVkT2JqZWN0R3JhcGgSJgoFbm9kZXMYASADKAsyFy50ZW5zb3JmbG93LlNhdmVkT2JqZWN0Ek8KEmNvbmNyZXRlX2Z1bmN0aW9ucxgCIAMoCzIzLnRlbnNvcmZsb3cuU2F2ZWRPYmplY3RHcmFwaC5Db25jcmV0ZUZ1bmN0aW9uc0VudHJ5GlsKFkNvbmNyZXRlRnVuY3Rpb25zRW50cnkSCwoDa2V5GAEgASgJEjAKBXZhbHVlGAIgASgLMiEudGVuc29yZmxvdy5TYXZlZENvbmNyZXRlRnVuY3Rpb246AjgBItYGCgtTYXZlZE9iamVjdBJSCghjaGlsZHJlbhgBIAMoCzJALnRlbnNvcmZsb3cuVHJhY2thYmxlT2JqZWN0R3JhcGguVHJhY2thYmxlT2JqZWN0Lk9iamVjdFJlZmVyZW5jZRJeCg5zbG90X3ZhcmlhYmxlcxgDIAMoCzJGLnRlbnNvcmZsb3cuVHJhY2thYmxlT2JqZWN0R3JhcGguVHJhY2thYmxlT2JqZWN0LlNsb3RWYXJpYWJsZVJlZmVyZW5jZRIyCgt1c2VyX29iamVjdBgEIAEoCzIbLnRlbnNvcmZsb3cuU2F2ZWRVc2VyT2JqZWN0SAASJwoFYXNzZXQYBSABKAsyFi50ZW5zb3JmbG93LlNhdmVkQXNzZXRIABItCghmdW5jdGlvbhgGIAEoCzIZLnRlbnNvcmZsb3cuU2F2ZWRGdW5jdGlvbkgAEi0KCHZhcmlhYmxlGAcgASgLMhkudGVuc29yZmxvdy5TYXZlZFZhcmlhYmxlSAASRwoWYmFyZV9jb25jcmV0ZV9mdW5jdGlvbhgIIAEoCzIlLnRlbnNvcmZsb3cuU2F2ZWRCYXJlQ29uY3JldGVGdW5jdGlvbkgAEi0KCGNvbnN0YW50GAkgASgLMhkudGVuc29yZmxvdy5TYXZlZENvbnN0YW50SAASLQoIcmVzb3VyY2UYCiABKAsyGS50ZW5zb3JmbG93LlNhdmVkUmVzb3VyY2VIABI1Cg9jYXB0dXJlZF90ZW5zb3IYDCABKAsyGi50ZW5zb3JmbG93LkNhcHR1cmVkVGVuc29ySAASRgoQc2F2ZWFibGVfb2JqZWN0cxgLIAMoCzIsLnRlbnNvcmZsb3cuU2F2ZWRPYmplY3QuU2F2ZWFibGVPYmplY3RzRW50cnkSVgoMZGVwZW5kZW5jaWVzGA8gAygLMkAudGVuc29yZmxvdy5UcmFja2FibGVPYmplY3RHcmFwaC5UcmFja2FibGVPYmplY3QuT2JqZWN0UmVmZXJlbmNlGlIKFFNhdmVhYmxlT2JqZWN0c0VudHJ5EgsKA2tleRgBIAEoCRIpCgV2YWx1ZRgCIAEoCzIaLnRlbnNvcmZsb3cuU2F2ZWFibGVPYmplY3Q6AjgBQgYKBGtpbmQiTgoPU2F2ZWRVc2VyT2JqZWN0EhIKCmlkZW50aWZpZXIYASABKAkSJwoHdmVyc2lvbhgCIAEoCzIWLnRlbnNvcmZsb3cuVmVyc2lvbkRlZiIqCgpTYXZlZEFzc2V0EhwKFGFzc2V0X2ZpbGVfZGVmX2luZGV4GAEgASgFIlwKDVNhdmVkRnVuY3Rpb24SGgoSY29uY3JldGVfZnVuY3Rpb25zGAEgAygJEi8KDWZ1bmN0aW9uX3NwZWMYAiABKAsyGC50ZW5zb3JmbG93LkZ1bmN0aW9uU3BlYyI5Cg5DYXB0dXJlZFRlbnNvchIMCgRuYW1lGAEgASgJEhkKEWNvbmNyZXRlX2Z1bmN0aW9uGAIgASgJIqgBChVTYXZlZENvbmNyZXRlRnVuY3Rpb24SFAoMYm91bmRfaW5wdXRzGAIgAygFEkIKHWNhbm9uaWNhbGl6ZWRfaW5wdXRfc2lnbmF0dXJlGAMgASgLMhsudGVuc29yZmxvdy5TdHJ1Y3R1cmVkVmFsdWUSNQoQb3V0cHV0X3NpZ25hdHVyZRgEIAEoCzIbLnRlbnNvcmZsb3cuU3RydWN0dXJlZFZhbHVlIq0BChlTYXZlZEJhcmVDb25jcmV0ZUZ1bmN0aW9uEh4KFmNvbmNyZXRlX2Z1bmN0aW9uX25hbWUYASABKAkSGQoRYXJndW1lbnRfa2V5d29yZHMYAiADKAkSJAocYWxsb3dlZF9wb3NpdGlvbmFsX2FyZ3VtZW50cxgDIAEoAxIvCg1mdW5jdGlvbl9zcGVjGAQgASgLMhgudGVuc29yZmxvdy5GdW5jdGlvblNwZWMiIgoNU2F2ZWRDb25zdGFudBIRCglvcGVyYXRpb24YASABKAkiggEKDVNhdmVkVmFyaWFibGUSIwoFZHR5cGUYASABKA4yFC50ZW5zb3JmbG93LkRhdGFUeXBlEisKBXNoYXBlGAIgASgLMhwudGVuc29yZmxvdy5UZW5zb3JTaGFwZVByb3RvEhEKCXRyYWluYWJsZRgDIAEoCBIMCgRuYW1lGAYgASgJIokBCgxGdW5jdGlvblNwZWMSMAoLZnVsbGFyZ3NwZWMYASABKAsyGy50ZW5zb3JmbG93LlN0cnVjdHVyZWRWYWx1ZRIRCglpc19tZXRob2QYAiABKAgSNAoPaW5wdXRfc2lnbmF0dXJlGAUgASgLMhsudGVuc29yZmxvdy5TdHJ1Y3R1cmVkVmFsdWUiHwoNU2F2ZWRSZXNvdXJjZRIOCgZkZXZpY2UYASABKAkiQQoOU2F2ZWFibGVPYmplY3QSFQoNc2F2ZV9mdW5jdGlvbhgCIAEoBRIYChByZXN0b3JlX2Z1bmN0aW9uGAMgASgFIpEECg9TdHJ1Y3R1cmVkVmFsdWUSKwoKbm9uZV92YWx1ZRgBIAEoCzIVLnRlbnNvcmZsb3cuTm9uZVZhbHVlSAASFwoNZmxvYXQ2NF92YWx1ZRgLIAEoAUgAEhUKC2ludDY0X3ZhbHVlGAwgASgSSAASFgoMc3RyaW5nX3ZhbHVlGA0gASgJSAASFAoKYm9vbF92YWx1ZRgOIAEoCEgAEjoKEnRlbnNvcl9zaGFwZV92YWx1ZRgfIAEoCzIcLnRlbnNvcmZsb3cuVGVuc29yU2hhcGVQcm90b0gAEjIKEnRlbnNvcl9kdHlwZV92YWx1ZRggIAEoDjIULnRlbnNvcmZsb3cuRGF0YVR5cGVIABI4ChF0ZW5zb3Jfc3BlY192YWx1ZRghIAEoCzIbLnRlbnNvcmZsb3cuVGVuc29yU3BlY1Byb3RvSAASKwoKbGlzdF92YWx1ZRgzIAEoCzIVLnRlbnNvcmZsb3cuTGlzdFZhbHVlSAASLQoLdHVwbGVfdmFsdWUYNCABKAsyFi50ZW5zb3JmbG93LlR1cGxlVmFsdWVIABIrCgpkaWN0X3ZhbHVlGDUgASgLMhUudGVuc29yZmxvdy5EaWN0VmFsdWVIABI4ChFuYW1lZF90dXBsZV92YWx1ZRg2IAEoCzIbLnRlbnNvcmZsb3cuTmFtZWRUdXBsZVZhbHVlSABCBgoEa2luZCILCglOb25lVmFsdWUiOAoJTGlzdFZhbHVlEisKBnZhbHVlcxgBIAMoCzIbLnRlbnNvcmZsb3cuU3RydWN0dXJlZFZhbHVlIjkKClR1cGxlVmFsdWUSKwoGdmFsdWVzGAEgAygLMhsudGVuc29yZmxvdy5TdHJ1Y3R1cmVkVmFsdWUiigEKCURpY3RWYWx1ZRIxCgZmaWVsZHMYASADKAsyIS50ZW5zb3JmbG93LkRpY3RWYWx1ZS5GaWVsZHNFbnRyeRpKCgtGaWVsZHNFbnRyeRILCgNrZXkYASABKAkSKgoFdmFsdWUYAiABKAsyGy50ZW5zb3JmbG93LlN0cnVjdHVyZWRWYWx1ZToCOAEiRAoJUGFpclZhbHVlEgsKA2tleRgBIAEoCRIqCgV2YWx1ZRgCIAEoCzIbLnRlbnNvcmZsb3cuU3RydWN0dXJlZFZhbHVlIkYKD05hbWVkVHVwbGVWYWx1ZRIMCgRuYW1lGAEgASgJEiUKBnZhbHVlcxgCIAMoCzIVLnRlbnNvcmZsb3cuUGFpclZhbHVlInEKD1RlbnNvclNwZWNQcm90bxIMCgRuYW1lGAEgASgJEisKBXNoYXBlGAIgASgLMhwudGVuc29yZmxvdy5UZW5zb3JTaGFwZVByb3RvEiMKBWR0eXBlGAMgASgOMhQudGVuc29yZmxvdy5EYXRhVHlwZWIGcHJvdG8z", [file_bundle, file_tensor]);
+  fileDesc("ChJvYmplY3RfZ3JhcGgucHJvdG8SCnRlbnNvcmZsb3ci6AEKEFNhdmVkT2JqZWN0R3JhcGgSJgoFbm9kZXMYASADKAsyFy50ZW5zb3JmbG93LlNhdmVkT2JqZWN0Ek8KEmNvbmNyZXRlX2Z1bmN0aW9ucxgCIAMoCzIzLnRlbnNvcmZsb3cuU2F2ZWRPYmplY3RHcmFwaC5Db25jcmV0ZUZ1bmN0aW9uc0VudHJ5GlsKFkNvbmNyZXRlRnVuY3Rpb25zRW50cnkSCwoDa2V5GAEgASgJEjAKBXZhbHVlGAIgASgLMiEudGVuc29yZmxvdy5TYXZlZENvbmNyZXRlRnVuY3Rpb246AjgBIvsCCgtTYXZlZE9iamVjdBJSCghjaGlsZHJlbhgBIAMoCzJALnRlbnNvcmZsb3cuVHJhY2thYmxlT2JqZWN0R3JhcGguVHJhY2thYmxlT2JqZWN0Lk9iamVjdFJlZmVyZW5jZRIyCgt1c2VyX29iamVjdBgEIAEoCzIbLnRlbnNvcmZsb3cuU2F2ZWRVc2VyT2JqZWN0SAASLQoIdmFyaWFibGUYByABKAsyGS50ZW5zb3JmbG93LlNhdmVkVmFyaWFibGVIABJHChZiYXJlX2NvbmNyZXRlX2Z1bmN0aW9uGAggASgLMiUudGVuc29yZmxvdy5TYXZlZEJhcmVDb25jcmV0ZUZ1bmN0aW9uSAASLQoIY29uc3RhbnQYCSABKAsyGS50ZW5zb3JmbG93LlNhdmVkQ29uc3RhbnRIABI1Cg9jYXB0dXJlZF90ZW5zb3IYDCABKAsyGi50ZW5zb3JmbG93LkNhcHR1cmVkVGVuc29ySABCBgoEa2luZCJOCg9TYXZlZFVzZXJPYmplY3QSEgoKaWRlbnRpZmllchgBIAEoCRInCgd2ZXJzaW9uGAIgASgLMhYudGVuc29yZmxvdy5WZXJzaW9uRGVmIjkKDkNhcHR1cmVkVGVuc29yEgwKBG5hbWUYASABKAkSGQoRY29uY3JldGVfZnVuY3Rpb24YAiABKAkiqAEKFVNhdmVkQ29uY3JldGVGdW5jdGlvbhIUCgxib3VuZF9pbnB1dHMYAiADKAUSQgodY2Fub25pY2FsaXplZF9pbnB1dF9zaWduYXR1cmUYAyABKAsyGy50ZW5zb3JmbG93LlN0cnVjdHVyZWRWYWx1ZRI1ChBvdXRwdXRfc2lnbmF0dXJlGAQgASgLMhsudGVuc29yZmxvdy5TdHJ1Y3R1cmVkVmFsdWUifAoZU2F2ZWRCYXJlQ29uY3JldGVGdW5jdGlvbhIeChZjb25jcmV0ZV9mdW5jdGlvbl9uYW1lGAEgASgJEhkKEWFyZ3VtZW50X2tleXdvcmRzGAIgAygJEiQKHGFsbG93ZWRfcG9zaXRpb25hbF9hcmd1bWVudHMYAyABKAMiIgoNU2F2ZWRDb25zdGFudBIRCglvcGVyYXRpb24YASABKAkiggEKDVNhdmVkVmFyaWFibGUSIwoFZHR5cGUYASABKA4yFC50ZW5zb3JmbG93LkRhdGFUeXBlEisKBXNoYXBlGAIgASgLMhwudGVuc29yZmxvdy5UZW5zb3JTaGFwZVByb3RvEhEKCXRyYWluYWJsZRgDIAEoCBIMCgRuYW1lGAYgASgJIokCCg9TdHJ1Y3R1cmVkVmFsdWUSKwoKbm9uZV92YWx1ZRgBIAEoCzIVLnRlbnNvcmZsb3cuTm9uZVZhbHVlSAASOAoRdGVuc29yX3NwZWNfdmFsdWUYISABKAsyGy50ZW5zb3JmbG93LlRlbnNvclNwZWNQcm90b0gAEisKCmxpc3RfdmFsdWUYMyABKAsyFS50ZW5zb3JmbG93Lkxpc3RWYWx1ZUgAEi0KC3R1cGxlX3ZhbHVlGDQgASgLMhYudGVuc29yZmxvdy5UdXBsZVZhbHVlSAASKwoKZGljdF92YWx1ZRg1IAEoCzIVLnRlbnNvcmZsb3cuRGljdFZhbHVlSABCBgoEa2luZCILCglOb25lVmFsdWUiOAoJTGlzdFZhbHVlEisKBnZhbHVlcxgBIAMoCzIbLnRlbnNvcmZsb3cuU3RydWN0dXJlZFZhbHVlIjkKClR1cGxlVmFsdWUSKwoGdmFsdWVzGAEgAygLMhsudGVuc29yZmxvdy5TdHJ1Y3R1cmVkVmFsdWUiigEKCURpY3RWYWx1ZRIxCgZmaWVsZHMYASADKAsyIS50ZW5zb3JmbG93LkRpY3RWYWx1ZS5GaWVsZHNFbnRyeRpKCgtGaWVsZHNFbnRyeRILCgNrZXkYASABKAkSKgoFdmFsdWUYAiABKAsyGy50ZW5zb3JmbG93LlN0cnVjdHVyZWRWYWx1ZToCOAEicQoPVGVuc29yU3BlY1Byb3RvEgwKBG5hbWUYASABKAkSKwoFc2hhcGUYAiABKAsyHC50ZW5zb3JmbG93LlRlbnNvclNoYXBlUHJvdG8SIwoFZHR5cGUYAyABKA4yFC50ZW5zb3JmbG93LkRhdGFUeXBlYgZwcm90bzM", [file_bundle, file_tensor]);
 
 /**
  * @generated from message tensorflow.SavedObjectGraph
@@ -50,11 +50,6 @@ export type SavedObject = Message<"tensorflow.SavedObject"> & {
   children: TrackableObjectGraph_TrackableObject_ObjectReference[];
 
   /**
-   * @generated from field: repeated tensorflow.TrackableObjectGraph.TrackableObject.SlotVariableReference slot_variables = 3;
-   */
-  slotVariables: TrackableObjectGraph_TrackableObject_SlotVariableReference[];
-
-  /**
    * @generated from oneof tensorflow.SavedObject.kind
    */
   kind: {
@@ -63,18 +58,6 @@ export type SavedObject = Message<"tensorflow.SavedObject"> & {
      */
     value: SavedUserObject;
     case: "userObject";
-  } | {
-    /**
-     * @generated from field: tensorflow.SavedAsset asset = 5;
-     */
-    value: SavedAsset;
-    case: "asset";
-  } | {
-    /**
-     * @generated from field: tensorflow.SavedFunction function = 6;
-     */
-    value: SavedFunction;
-    case: "function";
   } | {
     /**
      * @generated from field: tensorflow.SavedVariable variable = 7;
@@ -95,27 +78,11 @@ export type SavedObject = Message<"tensorflow.SavedObject"> & {
     case: "constant";
   } | {
     /**
-     * @generated from field: tensorflow.SavedResource resource = 10;
-     */
-    value: SavedResource;
-    case: "resource";
-  } | {
-    /**
      * @generated from field: tensorflow.CapturedTensor captured_tensor = 12;
      */
     value: CapturedTensor;
     case: "capturedTensor";
   } | { case: undefined; value?: undefined };
-
-  /**
-   * @generated from field: map<string, tensorflow.SaveableObject> saveable_objects = 11;
-   */
-  saveableObjects: { [key: string]: SaveableObject };
-
-  /**
-   * @generated from field: repeated tensorflow.TrackableObjectGraph.TrackableObject.ObjectReference dependencies = 15;
-   */
-  dependencies: TrackableObjectGraph_TrackableObject_ObjectReference[];
 };
 
 /**
@@ -148,45 +115,6 @@ export const SavedUserObjectSchema: GenMessage<SavedUserObject> = /*@__PURE__*/
   messageDesc(file_object_graph, 2);
 
 /**
- * @generated from message tensorflow.SavedAsset
- */
-export type SavedAsset = Message<"tensorflow.SavedAsset"> & {
-  /**
-   * @generated from field: int32 asset_file_def_index = 1;
-   */
-  assetFileDefIndex: number;
-};
-
-/**
- * Describes the message tensorflow.SavedAsset.
- * Use `create(SavedAssetSchema)` to create a new message.
- */
-export const SavedAssetSchema: GenMessage<SavedAsset> = /*@__PURE__*/
-  messageDesc(file_object_graph, 3);
-
-/**
- * @generated from message tensorflow.SavedFunction
- */
-export type SavedFunction = Message<"tensorflow.SavedFunction"> & {
-  /**
-   * @generated from field: repeated string concrete_functions = 1;
-   */
-  concreteFunctions: string[];
-
-  /**
-   * @generated from field: tensorflow.FunctionSpec function_spec = 2;
-   */
-  functionSpec?: FunctionSpec | undefined;
-};
-
-/**
- * Describes the message tensorflow.SavedFunction.
- * Use `create(SavedFunctionSchema)` to create a new message.
- */
-export const SavedFunctionSchema: GenMessage<SavedFunction> = /*@__PURE__*/
-  messageDesc(file_object_graph, 4);
-
-/**
  * @generated from message tensorflow.CapturedTensor
  */
 export type CapturedTensor = Message<"tensorflow.CapturedTensor"> & {
@@ -206,7 +134,7 @@ export type CapturedTensor = Message<"tensorflow.CapturedTensor"> & {
  * Use `create(CapturedTensorSchema)` to create a new message.
  */
 export const CapturedTensorSchema: GenMessage<CapturedTensor> = /*@__PURE__*/
-  messageDesc(file_object_graph, 5);
+  messageDesc(file_object_graph, 3);
 
 /**
  * @generated from message tensorflow.SavedConcreteFunction
@@ -235,7 +163,7 @@ export type SavedConcreteFunction = Message<"tensorflow.SavedConcreteFunction"> 
  * Use `create(SavedConcreteFunctionSchema)` to create a new message.
  */
 export const SavedConcreteFunctionSchema: GenMessage<SavedConcreteFunction> = /*@__PURE__*/
-  messageDesc(file_object_graph, 6);
+  messageDesc(file_object_graph, 4);
 
 /**
  * @generated from message tensorflow.SavedBareConcreteFunction
@@ -255,11 +183,6 @@ export type SavedBareConcreteFunction = Message<"tensorflow.SavedBareConcreteFun
    * @generated from field: int64 allowed_positional_arguments = 3;
    */
   allowedPositionalArguments: bigint;
-
-  /**
-   * @generated from field: tensorflow.FunctionSpec function_spec = 4;
-   */
-  functionSpec?: FunctionSpec | undefined;
 };
 
 /**
@@ -267,7 +190,7 @@ export type SavedBareConcreteFunction = Message<"tensorflow.SavedBareConcreteFun
  * Use `create(SavedBareConcreteFunctionSchema)` to create a new message.
  */
 export const SavedBareConcreteFunctionSchema: GenMessage<SavedBareConcreteFunction> = /*@__PURE__*/
-  messageDesc(file_object_graph, 7);
+  messageDesc(file_object_graph, 5);
 
 /**
  * @generated from message tensorflow.SavedConstant
@@ -284,7 +207,7 @@ export type SavedConstant = Message<"tensorflow.SavedConstant"> & {
  * Use `create(SavedConstantSchema)` to create a new message.
  */
 export const SavedConstantSchema: GenMessage<SavedConstant> = /*@__PURE__*/
-  messageDesc(file_object_graph, 8);
+  messageDesc(file_object_graph, 6);
 
 /**
  * @generated from message tensorflow.SavedVariable
@@ -316,73 +239,7 @@ export type SavedVariable = Message<"tensorflow.SavedVariable"> & {
  * Use `create(SavedVariableSchema)` to create a new message.
  */
 export const SavedVariableSchema: GenMessage<SavedVariable> = /*@__PURE__*/
-  messageDesc(file_object_graph, 9);
-
-/**
- * @generated from message tensorflow.FunctionSpec
- */
-export type FunctionSpec = Message<"tensorflow.FunctionSpec"> & {
-  /**
-   * @generated from field: tensorflow.StructuredValue fullargspec = 1;
-   */
-  fullargspec?: StructuredValue | undefined;
-
-  /**
-   * @generated from field: bool is_method = 2;
-   */
-  isMethod: boolean;
-
-  /**
-   * @generated from field: tensorflow.StructuredValue input_signature = 5;
-   */
-  inputSignature?: StructuredValue | undefined;
-};
-
-/**
- * Describes the message tensorflow.FunctionSpec.
- * Use `create(FunctionSpecSchema)` to create a new message.
- */
-export const FunctionSpecSchema: GenMessage<FunctionSpec> = /*@__PURE__*/
-  messageDesc(file_object_graph, 10);
-
-/**
- * @generated from message tensorflow.SavedResource
- */
-export type SavedResource = Message<"tensorflow.SavedResource"> & {
-  /**
-   * @generated from field: string device = 1;
-   */
-  device: string;
-};
-
-/**
- * Describes the message tensorflow.SavedResource.
- * Use `create(SavedResourceSchema)` to create a new message.
- */
-export const SavedResourceSchema: GenMessage<SavedResource> = /*@__PURE__*/
-  messageDesc(file_object_graph, 11);
-
-/**
- * @generated from message tensorflow.SaveableObject
- */
-export type SaveableObject = Message<"tensorflow.SaveableObject"> & {
-  /**
-   * @generated from field: int32 save_function = 2;
-   */
-  saveFunction: number;
-
-  /**
-   * @generated from field: int32 restore_function = 3;
-   */
-  restoreFunction: number;
-};
-
-/**
- * Describes the message tensorflow.SaveableObject.
- * Use `create(SaveableObjectSchema)` to create a new message.
- */
-export const SaveableObjectSchema: GenMessage<SaveableObject> = /*@__PURE__*/
-  messageDesc(file_object_graph, 12);
+  messageDesc(file_object_graph, 7);
 
 /**
  * @generated from message tensorflow.StructuredValue
@@ -397,42 +254,6 @@ export type StructuredValue = Message<"tensorflow.StructuredValue"> & {
      */
     value: NoneValue;
     case: "noneValue";
-  } | {
-    /**
-     * @generated from field: double float64_value = 11;
-     */
-    value: number;
-    case: "float64Value";
-  } | {
-    /**
-     * @generated from field: sint64 int64_value = 12;
-     */
-    value: bigint;
-    case: "int64Value";
-  } | {
-    /**
-     * @generated from field: string string_value = 13;
-     */
-    value: string;
-    case: "stringValue";
-  } | {
-    /**
-     * @generated from field: bool bool_value = 14;
-     */
-    value: boolean;
-    case: "boolValue";
-  } | {
-    /**
-     * @generated from field: tensorflow.TensorShapeProto tensor_shape_value = 31;
-     */
-    value: TensorShapeProto;
-    case: "tensorShapeValue";
-  } | {
-    /**
-     * @generated from field: tensorflow.DataType tensor_dtype_value = 32;
-     */
-    value: DataType;
-    case: "tensorDtypeValue";
   } | {
     /**
      * @generated from field: tensorflow.TensorSpecProto tensor_spec_value = 33;
@@ -457,12 +278,6 @@ export type StructuredValue = Message<"tensorflow.StructuredValue"> & {
      */
     value: DictValue;
     case: "dictValue";
-  } | {
-    /**
-     * @generated from field: tensorflow.NamedTupleValue named_tuple_value = 54;
-     */
-    value: NamedTupleValue;
-    case: "namedTupleValue";
   } | { case: undefined; value?: undefined };
 };
 
@@ -471,7 +286,7 @@ export type StructuredValue = Message<"tensorflow.StructuredValue"> & {
  * Use `create(StructuredValueSchema)` to create a new message.
  */
 export const StructuredValueSchema: GenMessage<StructuredValue> = /*@__PURE__*/
-  messageDesc(file_object_graph, 13);
+  messageDesc(file_object_graph, 8);
 
 /**
  * @generated from message tensorflow.NoneValue
@@ -484,7 +299,7 @@ export type NoneValue = Message<"tensorflow.NoneValue"> & {
  * Use `create(NoneValueSchema)` to create a new message.
  */
 export const NoneValueSchema: GenMessage<NoneValue> = /*@__PURE__*/
-  messageDesc(file_object_graph, 14);
+  messageDesc(file_object_graph, 9);
 
 /**
  * @generated from message tensorflow.ListValue
@@ -501,7 +316,7 @@ export type ListValue = Message<"tensorflow.ListValue"> & {
  * Use `create(ListValueSchema)` to create a new message.
  */
 export const ListValueSchema: GenMessage<ListValue> = /*@__PURE__*/
-  messageDesc(file_object_graph, 15);
+  messageDesc(file_object_graph, 10);
 
 /**
  * @generated from message tensorflow.TupleValue
@@ -518,7 +333,7 @@ export type TupleValue = Message<"tensorflow.TupleValue"> & {
  * Use `create(TupleValueSchema)` to create a new message.
  */
 export const TupleValueSchema: GenMessage<TupleValue> = /*@__PURE__*/
-  messageDesc(file_object_graph, 16);
+  messageDesc(file_object_graph, 11);
 
 /**
  * @generated from message tensorflow.DictValue
@@ -535,51 +350,7 @@ export type DictValue = Message<"tensorflow.DictValue"> & {
  * Use `create(DictValueSchema)` to create a new message.
  */
 export const DictValueSchema: GenMessage<DictValue> = /*@__PURE__*/
-  messageDesc(file_object_graph, 17);
-
-/**
- * @generated from message tensorflow.PairValue
- */
-export type PairValue = Message<"tensorflow.PairValue"> & {
-  /**
-   * @generated from field: string key = 1;
-   */
-  key: string;
-
-  /**
-   * @generated from field: tensorflow.StructuredValue value = 2;
-   */
-  value?: StructuredValue | undefined;
-};
-
-/**
- * Describes the message tensorflow.PairValue.
- * Use `create(PairValueSchema)` to create a new message.
- */
-export const PairValueSchema: GenMessage<PairValue> = /*@__PURE__*/
-  messageDesc(file_object_graph, 18);
-
-/**
- * @generated from message tensorflow.NamedTupleValue
- */
-export type NamedTupleValue = Message<"tensorflow.NamedTupleValue"> & {
-  /**
-   * @generated from field: string name = 1;
-   */
-  name: string;
-
-  /**
-   * @generated from field: repeated tensorflow.PairValue values = 2;
-   */
-  values: PairValue[];
-};
-
-/**
- * Describes the message tensorflow.NamedTupleValue.
- * Use `create(NamedTupleValueSchema)` to create a new message.
- */
-export const NamedTupleValueSchema: GenMessage<NamedTupleValue> = /*@__PURE__*/
-  messageDesc(file_object_graph, 19);
+  messageDesc(file_object_graph, 12);
 
 /**
  * @generated from message tensorflow.TensorSpecProto
@@ -606,5 +377,5 @@ export type TensorSpecProto = Message<"tensorflow.TensorSpecProto"> & {
  * Use `create(TensorSpecProtoSchema)` to create a new message.
  */
 export const TensorSpecProtoSchema: GenMessage<TensorSpecProto> = /*@__PURE__*/
-  messageDesc(file_object_graph, 20);
+  messageDesc(file_object_graph, 13);
 
