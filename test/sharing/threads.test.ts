@@ -54,7 +54,7 @@ test("bad arguments are refused before a thread starts", () => {
     [["a.js", null, { name: 1 }], /name/],
     [["a.js", null, { signal: true }], /AbortSignal/],
     [["a.js", null, { stack: 1 }], /unknown option "stack"/],
-    [["a.js", null, { stackSize: 2 ** 17 }], /at least 1048576/],
+    [["a.js", null, { stackSize: 2 ** 17 }], /0 or an integer from 1048576/],
     [["a.js", null, { numaNode: 0.5 }], /numaNode/],
     [["a.js", { f() {} }], /a function cannot be sent/],
     [["a.js", new Set([tf.tensor(1)])], /Set cannot be sent/],

@@ -1,8 +1,7 @@
 // What a user may say about threads, and its checking.
 
-import { describe } from "../../core/describe.ts";
-import { invalidArgument } from "../../core/errors.ts";
-import { checkOptions } from "../../core/options.ts";
+import { checkOptions, type OptionRules } from "../../core/options.ts";
+import { is, type Rule } from "../../core/rules.ts";
 
 /** The threads that share a kernel. All but `count` matter only on native targets. */
 export interface ThreadOptions {
@@ -26,10 +25,17 @@ const SMALLEST_STACK_BYTES = 128 * 1024;
 const LARGEST_STACK_BYTES = 2 ** 30;
 const HIGHEST_NUMA_NODE = 1023;
 
-function checkRange(name: string, value: number, lowest: number, highest: number): void {
-  if (Number.isInteger(value) && value >= lowest && value <= highest) return;
-  throw invalidArgument(`threads: ${name} must be an integer from ${lowest} to ${highest}, but is ${describe(value)}.`);
+export function stackSizeRule(least: number): Rule {
+  const size = is.integer(least, LARGEST_STACK_BYTES);
+  return is.satisfying(`0 or ${size.wanted()}`, (value) => value === 0 || size.accepts(value));
 }
+
+export const THREAD_RULES: OptionRules<ThreadOptions> = {
+  count: is.integer(1, MOST_THREADS),
+  stackSize: stackSizeRule(SMALLEST_STACK_BYTES),
+  guardSize: is.integer(0, LARGEST_STACK_BYTES),
+  numaNode: is.integer(-1, HIGHEST_NUMA_NODE),
+};
 
 /** Fills in the defaults, but for the count's, which depends on the machine. A number alone is a count. */
 export function checkThreadOptions(given: number | ThreadOptions = {}): ThreadOptions & ThreadAttributes {
@@ -39,10 +45,6 @@ export function checkThreadOptions(given: number | ThreadOptions = {}): ThreadOp
     stackSize = DEFAULT_THREAD_ATTRIBUTES.stackSize,
     guardSize = DEFAULT_THREAD_ATTRIBUTES.guardSize,
     numaNode = DEFAULT_THREAD_ATTRIBUTES.numaNode,
-  } = checkOptions<ThreadOptions>("threads", options, ["count", "stackSize", "guardSize", "numaNode"]);
-  if (count !== undefined) checkRange("count", count, 1, MOST_THREADS);
-  if (stackSize !== 0) checkRange("stackSize", stackSize, SMALLEST_STACK_BYTES, LARGEST_STACK_BYTES);
-  checkRange("guardSize", guardSize, 0, LARGEST_STACK_BYTES);
-  checkRange("numaNode", numaNode, -1, HIGHEST_NUMA_NODE);
+  } = checkOptions<ThreadOptions>("threads", options, THREAD_RULES);
   return { count, stackSize, guardSize, numaNode };
 }

@@ -21,12 +21,15 @@ import {
   messageOf,
   STATUS_CODES,
 } from "../../core/errors.ts";
-import { checkDuration, checkOptions, checkText } from "../../core/options.ts";
+import { checkOptions } from "../../core/options.ts";
+import { is } from "../../core/rules.ts";
 import type { ClusterTask } from "./description.ts";
 import type { ConnectionOptions, TlsOptions } from "./types.ts";
 
 const GRPC_VERSION = "1.14";
 const DEFAULT_TIMEOUT_MS = 30_000;
+
+export const CONNECTION_RULES = { timeoutMs: is.milliseconds(1), tls: is.checkedInUse };
 
 /**
  * TensorFlow does not implement this standard method, but its refusal comes from gRPC itself. So it arrives even when
@@ -67,8 +70,7 @@ export function codeOfStatus(status: number): ErrorCode {
 
 function credentialsFor(grpc: typeof Grpc, tls: TlsOptions | undefined): Grpc.ChannelCredentials {
   if (tls === undefined) return grpc.credentials.createInsecure();
-  checkOptions("tls", tls, ["ca", "cert", "key", "serverName"]);
-  if (tls.serverName !== undefined) checkText("tls.serverName", tls.serverName);
+  checkOptions("tls", tls, { ca: is.checkedInUse, cert: is.checkedInUse, key: is.checkedInUse, serverName: is.text });
   try {
     const [ca, key, cert] = [tls.ca, tls.key, tls.cert].map((pem) => (pem === undefined ? null : Buffer.from(pem)));
     return grpc.credentials.createSsl(ca, key, cert);
@@ -93,7 +95,7 @@ export class Channel {
     const grpc = loadOptionalPeer<typeof Grpc>("@grpc/grpc-js", GRPC_VERSION, "A TensorFlow cluster");
     const credentials = credentialsFor(grpc, tls);
     const naming = tls?.serverName ? { "grpc.ssl_target_name_override": tls.serverName } : {};
-    this.timeoutMs = checkDuration("timeoutMs", timeoutMs, 1);
+    this.timeoutMs = timeoutMs;
     this.client = new grpc.Client(`dns:${task.address}`, credentials, { ...CHANNEL_OPTIONS, ...naming });
     this.metadata = (waitForReady) => new grpc.Metadata({ waitForReady });
   }

@@ -2,10 +2,11 @@
 
 import { getOrCreate } from "../../core/arrays.ts";
 import { failedPrecondition, invalidArgument, locatingAsync } from "../../core/errors.ts";
-import { checkDuration, checkNoOptions, checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { checkNoOptions, checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { is } from "../../core/rules.ts";
 import type { Context } from "../../devices/context.ts";
 import { getContext } from "../../devices/immediate.ts";
-import { Channel } from "./channel.ts";
+import { Channel, CONNECTION_RULES } from "./channel.ts";
 import { type ClusterLayout, type ClusterTask, findTask, readDescription } from "./description.ts";
 import { RemoteFunctions } from "./functions.ts";
 import { WorkQueue } from "./queue.ts";
@@ -16,6 +17,13 @@ import { WorkerLease } from "./worker-lease.ts";
 const DEFAULT_KEEP_ALIVE_MS = 600_000;
 const DEFAULT_OPERATION_TIMEOUT_MS = 3_600_000;
 
+const RULES = {
+  ...CONNECTION_RULES,
+  operationTimeoutMs: is.milliseconds(1),
+  keepAliveMs: is.milliseconds(1000),
+  localOnly: is.flag,
+};
+
 class Member implements Worker {
   readonly queue: WorkQueue;
   readonly functions: RemoteFunctions;
@@ -24,11 +32,11 @@ class Member implements Worker {
 
   constructor(
     readonly task: ClusterTask,
-    private readonly context: WorkerLease,
+    private readonly lease: WorkerLease,
   ) {
-    this.queue = new WorkQueue(context);
+    this.queue = new WorkQueue(lease);
     this.functions = new RemoteFunctions(this.queue);
-    this.devices = context.devices.map(
+    this.devices = lease.devices.map(
       (name) => new RemoteDevice(task.name + name.slice(name.indexOf("/device:")), name, this),
     );
   }
@@ -37,7 +45,7 @@ class Member implements Worker {
   async serves({ name, address }: ClusterTask): Promise<boolean> {
     if (name !== this.task.name || address !== this.task.address) return false;
     await this.queue.drained();
-    return !this.queue.isLost && !(await this.context.check());
+    return !this.queue.isLost && !(await this.lease.check());
   }
 
   onRelease(): void {
@@ -46,7 +54,7 @@ class Member implements Worker {
 
   /** Lets the work that has been asked for end first. */
   close(): Promise<void> {
-    this.closing ??= this.queue.drained().then(() => this.context.close());
+    this.closing ??= this.queue.drained().then(() => this.lease.close());
     return this.closing;
   }
 }
@@ -134,13 +142,9 @@ export function connectToCluster(
 ): Promise<string[]> {
   checkNoSurplus("connectToCluster", surplus);
   return locatingAsync("connectToCluster", () => {
-    checkOptions("connectToCluster", options, ["timeoutMs", "operationTimeoutMs", "keepAliveMs", "tls", "localOnly"]);
+    checkOptions("connectToCluster", options, RULES);
     const { keepAliveMs = DEFAULT_KEEP_ALIVE_MS, operationTimeoutMs = DEFAULT_OPERATION_TIMEOUT_MS } = options;
-    const settings = {
-      ...options,
-      keepAliveMs: checkDuration("keepAliveMs", keepAliveMs, 1000),
-      operationTimeoutMs: checkDuration("operationTimeoutMs", operationTimeoutMs, 1),
-    };
+    const settings = { ...options, keepAliveMs, operationTimeoutMs };
     const layout = readDescription(description);
     const membership = currentMembership();
     return membership.inTurn(() => membership.reach({ layout, options: settings, members: [] }));

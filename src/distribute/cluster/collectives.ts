@@ -109,14 +109,14 @@ export function* runCollectively(device: Device, call: OpCall): Task<Tensor[]> {
   const { task } = implementationOf(op);
   if (!isCollective(op) || !task)
     throw unimplemented(`a collective within a loop or branch cannot run on ${device.name}.`);
-  const context: Runner = {
+  const runner: Runner = {
     name: device.name,
     deviceType: parseDeviceName(device.name).type ?? "",
     isRemote: true,
     runOp: (op, inputs, attrs) => runOn(device, { op, inputs, attrs }),
     runGraph: (f, inputs) => runOn(device, { op: getOp("StatefulPartitionedCall"), inputs, attrs: callAttrs(f) }),
   };
-  const [shared] = yield* task(inputs, attrs, context);
+  const [shared] = yield* task(inputs, attrs, runner);
   try {
     return [yield* bring(device, shared)];
   } finally {

@@ -9,14 +9,15 @@ import {
   failedPrecondition,
   hasCode,
   invalidArgument,
-  locate,
+  locating,
   locatingAsync,
   MillraceError,
   STATUS_CODES,
 } from "../../core/errors.ts";
-import { checkArray, checkDuration, checkNoSurplus, checkOptions, checkText } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { check, is } from "../../core/rules.ts";
 import { CoordinatedTaskState, CoordinationService, type KeyValueEntry } from "../../proto/coordination_pb.ts";
-import { Channel, codeOfStatus, type RpcOptions, randomId } from "./channel.ts";
+import { Channel, CONNECTION_RULES, codeOfStatus, type RpcOptions, randomId } from "./channel.ts";
 import { type ClusterLayout, type ClusterTask, findTask, readDescription } from "./description.ts";
 import type { ClusterDescription, ConnectionOptions } from "./types.ts";
 
@@ -46,6 +47,16 @@ export interface TaskState {
 const DEFAULT_HEARTBEAT_INTERVAL_MS = 2000;
 const DEFAULT_BARRIER_TIMEOUT_MS = 600_000;
 const REGISTRATION_RETRY_MS = 100;
+
+const INTERVAL = is.milliseconds(1);
+const AGENT_RULES = {
+  leader: is.checkedInUse,
+  heartbeatIntervalMs: is.satisfying(INTERVAL.wanted(), (value) => value === null || INTERVAL.accepts(value)),
+  recoverableJobs: is.array,
+  onError: is.callback,
+  ...CONNECTION_RULES,
+};
+const BARRIER_RULES = { timeoutMs: is.milliseconds(1), tasks: is.array };
 
 const { method: rpc } = CoordinationService;
 
@@ -83,30 +94,17 @@ export class CoordinationAgent {
   /** @param description Says which task this process is. By default, TF_CONFIG. */
   constructor(description?: ClusterDescription, options: CoordinationOptions = {}, ...surplus: []) {
     checkNoSurplus("CoordinationAgent", surplus);
-    const known = ["leader", "heartbeatIntervalMs", "recoverableJobs", "onError", "timeoutMs", "tls"] as const;
-    const {
-      leader,
-      heartbeatIntervalMs,
-      recoverableJobs = [],
-      onError,
-    } = checkOptions("CoordinationAgent", options, known);
-    try {
-      this.layout = readDescription(description);
-      const { own, tasks } = this.layout;
-      if (!own) throw invalidArgument("the description must say which task this process is.");
-      checkArray("recoverableJobs", recoverableJobs);
-      this.sourceTask = own;
-      this.onError = onError;
-      this.vitalTasks = tasks.filter(({ jobName }) => !recoverableJobs.includes(jobName));
-      this.heartbeatIntervalMs = checkDuration(
-        "heartbeatIntervalMs",
-        heartbeatIntervalMs ?? DEFAULT_HEARTBEAT_INTERVAL_MS,
-        1,
-      );
-      this.channel = new Channel(findTask(this.layout, leader ?? defaultLeader(this.layout)), options);
-    } catch (error) {
-      throw locate(error, "CoordinationAgent");
-    }
+    checkOptions("CoordinationAgent", options, AGENT_RULES);
+    const { leader, heartbeatIntervalMs, recoverableJobs = [], onError } = options;
+    this.layout = locating("CoordinationAgent", () => readDescription(description));
+    const { own, tasks } = this.layout;
+    if (!own) throw invalidArgument("CoordinationAgent: the description must say which task this process is.");
+    this.sourceTask = own;
+    this.onError = onError;
+    this.vitalTasks = tasks.filter(({ jobName }) => !recoverableJobs.includes(jobName));
+    this.heartbeatIntervalMs = heartbeatIntervalMs ?? DEFAULT_HEARTBEAT_INTERVAL_MS;
+    const leaderName = leader ?? defaultLeader(this.layout);
+    this.channel = locating("CoordinationAgent", () => new Channel(findTask(this.layout, leaderName), options));
   }
 
   /** It starts as "disconnected". */
@@ -151,8 +149,8 @@ export class CoordinationAgent {
   insertKeyValue(key: string, value: string, options: { overwrite?: boolean } = {}, ...surplus: []): Promise<void> {
     checkNoSurplus("insertKeyValue", surplus);
     return locatingAsync("insertKeyValue", async () => {
-      const { overwrite = false } = checkOptions("insertKeyValue", options, ["overwrite"]);
-      const kv = { key: checkText("key", key), value: encodeText(checkText("value", value)) };
+      const { overwrite = false } = checkOptions("insertKeyValue", options, { overwrite: is.flag });
+      const kv = { key: check("key", key, is.text), value: encodeText(check("value", value, is.text)) };
       await this.call(rpc.insertKeyValue, { kv, allowOverwrite: overwrite });
     });
   }
@@ -161,10 +159,10 @@ export class CoordinationAgent {
   getKeyValue(key: string, options: { timeoutMs?: number } = {}, ...surplus: []): Promise<string> {
     checkNoSurplus("getKeyValue", surplus);
     return locatingAsync("getKeyValue", async () => {
-      const { timeoutMs = 0 } = checkOptions("getKeyValue", options, ["timeoutMs"]);
-      const wait = { timeoutMs: checkDuration("timeoutMs", timeoutMs, 0) || Infinity, signal: this.membership?.signal };
+      const { timeoutMs = 0 } = checkOptions("getKeyValue", options, { timeoutMs: is.milliseconds() });
+      const wait = { timeoutMs: timeoutMs || Infinity, signal: this.membership?.signal };
       try {
-        return textOf((await this.call(rpc.getKeyValue, { key: checkText("key", key) }, wait)).kv);
+        return textOf((await this.call(rpc.getKeyValue, { key: check("key", key, is.text) }, wait)).kv);
       } catch (error) {
         if (!hasCode(error, "DEADLINE_EXCEEDED")) throw error;
         throw new MillraceError("DEADLINE_EXCEEDED", `"${key}" was not inserted within ${timeoutMs} ms.`);
@@ -176,7 +174,7 @@ export class CoordinationAgent {
   tryGetKeyValue(key: string, ...surplus: []): Promise<string> {
     checkNoSurplus("tryGetKeyValue", surplus);
     return locatingAsync("tryGetKeyValue", async () => {
-      const { kv } = await this.call(rpc.tryGetKeyValue, { key: checkText("key", key) });
+      const { kv } = await this.call(rpc.tryGetKeyValue, { key: check("key", key, is.text) });
       return textOf(kv);
     });
   }
@@ -185,7 +183,7 @@ export class CoordinationAgent {
   getKeyValueDir(directory: string, ...surplus: []): Promise<Map<string, string>> {
     checkNoSurplus("getKeyValueDir", surplus);
     return locatingAsync("getKeyValueDir", async () => {
-      const { kv } = await this.call(rpc.getKeyValueDir, { key: checkText("directory", directory) });
+      const { kv } = await this.call(rpc.getKeyValueDir, { key: check("directory", directory, is.text) });
       return new Map(kv.map((entry) => [entry.key, textOf(entry)]));
     });
   }
@@ -194,7 +192,7 @@ export class CoordinationAgent {
   deleteKeyValue(key: string, ...surplus: []): Promise<void> {
     checkNoSurplus("deleteKeyValue", surplus);
     return locatingAsync("deleteKeyValue", async () => {
-      await this.call(rpc.deleteKeyValue, { key: checkText("key", key), isDirectory: true });
+      await this.call(rpc.deleteKeyValue, { key: check("key", key, is.text), isDirectory: true });
     });
   }
 
@@ -209,13 +207,11 @@ export class CoordinationAgent {
   ): Promise<void> {
     checkNoSurplus("waitAtBarrier", surplus);
     return locatingAsync("waitAtBarrier", async () => {
-      const { timeoutMs = DEFAULT_BARRIER_TIMEOUT_MS, tasks = [] } = checkOptions("waitAtBarrier", options, [
-        "timeoutMs",
-        "tasks",
-      ]);
+      checkOptions("waitAtBarrier", options, BARRIER_RULES);
+      const { timeoutMs = DEFAULT_BARRIER_TIMEOUT_MS, tasks = [] } = options;
       const request = {
-        barrierId: checkText("id", id),
-        barrierTimeoutInMs: BigInt(Math.ceil(checkDuration("timeoutMs", timeoutMs, 1))),
+        barrierId: check("id", id, is.text),
+        barrierTimeoutInMs: BigInt(Math.ceil(timeoutMs)),
         tasks: this.findTasks(tasks),
         sourceTask: this.sourceTask,
       };
@@ -231,7 +227,7 @@ export class CoordinationAgent {
     checkNoSurplus("cancelBarrier", surplus);
     return locatingAsync("cancelBarrier", async () => {
       this.requireState("connected");
-      await this.call(rpc.cancelBarrier, { barrierId: checkText("id", id), sourceTask: this.sourceTask });
+      await this.call(rpc.cancelBarrier, { barrierId: check("id", id, is.text), sourceTask: this.sourceTask });
     });
   }
 
@@ -279,7 +275,7 @@ export class CoordinationAgent {
   }
 
   private findTasks(names: readonly string[]): ClusterTask[] {
-    return checkArray("tasks", names).map((name) => findTask(this.layout, name));
+    return check("tasks", names, is.array).map((name) => findTask(this.layout, name));
   }
 
   private requireState(needed: AgentState): void {

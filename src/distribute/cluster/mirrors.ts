@@ -5,7 +5,7 @@ import type { Storage } from "../../core/storage.ts";
 import type { Tensor } from "../../core/tensor.ts";
 
 interface Mirror {
-  readonly source: WeakRef<Storage>;
+  readonly original: WeakRef<Storage>;
   readonly stamp: number;
   readonly copy: Tensor;
 }
@@ -17,15 +17,15 @@ export class Mirrors {
   /** @param hasFailed Whether a copy never arrived. */
   constructor(private readonly hasFailed: (copy: Tensor) => boolean) {}
 
-  /** The copy of what `source` holds, for the caller to own. `form` tells apart the views of one storage. */
-  get(source: Storage, form: string, send: () => Tensor): Tensor {
-    const { stamp } = source;
+  /** The copy of what `original` holds, for the caller to own. `form` tells apart the views of one storage. */
+  get(original: Storage, form: string, send: () => Tensor): Tensor {
+    const { stamp } = original;
     const key = `${stamp} ${form}`;
     const known = this.byKey.get(key)?.copy;
     if (known && !this.hasFailed(known)) return known.alias();
     known?.dispose();
     const copy = send();
-    this.byKey.set(key, { source: new WeakRef(source), stamp, copy });
+    this.byKey.set(key, { original: new WeakRef(original), stamp, copy });
     return copy.alias();
   }
 
@@ -38,8 +38,8 @@ export class Mirrors {
 
   sweep(): void {
     this.isSweepDue = false;
-    for (const [key, { source, stamp, copy }] of this.byKey) {
-      const storage = source.deref();
+    for (const [key, { original, stamp, copy }] of this.byKey) {
+      const storage = original.deref();
       if (storage && storage.count > 0 && storage.stamp === stamp) continue;
       copy.dispose();
       this.byKey.delete(key);

@@ -79,12 +79,12 @@ export class WorkQueue {
   private lastOpId = 0n;
   /** The latest failure of work here. */
   private failure: Failure | undefined;
-  /** Present once the context is gone, or it cannot be known what has run there. */
+  /** Present once the lease is gone, or it cannot be known what has run there. */
   private loss: Failure | undefined;
   /** In order of time. Each is called once all entries before its time have ended. */
   private readonly waiters: { readonly time: number; readonly notify: () => void }[] = [];
 
-  constructor(readonly context: WorkerLease) {}
+  constructor(readonly lease: WorkerLease) {}
 
   get isLost(): boolean {
     return this.loss !== undefined;
@@ -180,7 +180,7 @@ export class WorkQueue {
   }
 
   private async send(batch: readonly Entry[]): Promise<void> {
-    const outcome = await this.context.run(batch.map(({ item }) => item as RequestItem));
+    const outcome = await this.lease.run(batch.map(({ item }) => item as RequestItem));
     if (!Array.isArray(outcome)) return this.recover(batch, outcome.error, outcome.isInDoubt);
     batch.forEach(({ outputs = [], onEnd }, at) => {
       const reply = outcome[at];
@@ -191,7 +191,7 @@ export class WorkQueue {
 
   /** The server does not say how far it got, so each result is looked for, and each chore is done again alone. */
   private async recover(batch: readonly Entry[], error: MillraceError, isInDoubt: boolean): Promise<void> {
-    const loss = isInDoubt ? error : await this.context.check();
+    const loss = isInDoubt ? error : await this.lease.check();
     const failure = new Failure(loss ?? error);
     if (loss) {
       this.loss = failure;
@@ -207,13 +207,13 @@ export class WorkQueue {
   }
 
   private async lookFor(handle: RemoteHandle, failure: Failure): Promise<void> {
-    const outcome = await this.context.run([query("Shape", handle, { T: handle.dtype, out_type: "int64" })]);
+    const outcome = await this.lease.run([query("Shape", handle, { T: handle.dtype, out_type: "int64" })]);
     if (!Array.isArray(outcome)) handle.failure = failure;
     else handle.shape = sizesIn(outcome[0].tensor[0]);
   }
 
   private async redo(chore: Entry, failure: Failure): Promise<void> {
-    const outcome = this.obstacleTo(chore) ?? (await this.context.run([chore.item as RequestItem]));
+    const outcome = this.obstacleTo(chore) ?? (await this.lease.run([chore.item as RequestItem]));
     if (Array.isArray(outcome)) chore.onEnd?.(undefined, outcome[0]);
     else chore.onEnd?.(failure);
   }

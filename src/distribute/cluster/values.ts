@@ -73,7 +73,7 @@ export class RemoteValue implements ForeignValue {
 
   *fetch(): Task<Tensor> {
     const { dtype } = this.handle;
-    const { name } = this.queue.context.channel.task;
+    const { name } = this.queue.lease.channel.task;
     if (isHandle(dtype)) throw invalidArgument(`a ${dtype} cannot be taken from ${name}.`);
     let outcome: TensorProto | Failure | undefined;
     const advice = `the tensor is on ${name}. Await its data(), or tf.copyToAsync.`;

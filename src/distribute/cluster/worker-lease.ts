@@ -1,4 +1,5 @@
-// Our context on one TensorFlow server. It knows of no other worker, so each can be added or replaced alone.
+// What one TensorFlow server keeps for us, for as long as we renew it: in its protocol, an eager context. It knows of
+// no other worker, so each can be added or replaced alone.
 
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { dataLoss, MillraceError } from "../../core/errors.ts";
@@ -76,7 +77,7 @@ export class WorkerLease {
     }
   }
 
-  /** Keeps the context alive, or gives the reason why it cannot be used. */
+  /** Renews it, or gives the reason why it cannot be used. */
   async check(): Promise<MillraceError | undefined> {
     const { channel, contextId, settings } = this;
     try {
@@ -88,7 +89,7 @@ export class WorkerLease {
     }
   }
 
-  /** Frees all that we have there. If the server cannot be told, it does so itself when the context expires. */
+  /** Frees all that we have there. If the server cannot be told, it does so itself when the lease expires. */
   async close(): Promise<void> {
     clearInterval(this.keepingAlive);
     await this.channel.call(rpc.closeContext, { contextId: this.contextId }).catch(() => {});

@@ -15,8 +15,8 @@ import { MpiTransport } from "./transport.node.ts";
 /** A launcher may have bound each rank to a core or a socket, so only ranks with the very same cores divide them. */
 function shareCores(rounds: Rounds): void {
   const cores = readFileSync("/proc/self/status", "latin1").match(/^Cpus_allowed:.*/m)?.[0] ?? "";
-  const place = `${fingerprint(cores)} ${hostname()}`;
-  const sharers = rounds.exchange(place).filter((other) => other === place).length;
+  const hostAndCores = `${fingerprint(cores)} ${hostname()}`;
+  const sharers = rounds.exchange(hostAndCores).filter((other) => other === hostAndCores).length;
   const context = immediate().defaultContext;
   if (context.threadOptions.count !== undefined || process.env.MILLRACE_THREADS?.trim()) return;
   const count = Math.max(1, Math.floor(defaultThreadCount() / sharers));
@@ -42,16 +42,16 @@ let hasInitialized = false;
 
 /** Undefined if this process is alone. */
 export function joinJob(): Transport | undefined {
-  const launch = findJob(process.env);
-  if (!launch) return undefined;
+  const job = findJob(process.env);
+  if (!job) return undefined;
   if (process.platform !== "linux") throw unimplemented(`MPI jobs need Linux, but this is ${process.platform}.`);
   if (!isMainThread) throw failedPrecondition("only the main thread of a rank can join its job.");
   if (hasInitialized) throw failedPrecondition("an earlier call failed, and MPI cannot be initialized twice.");
-  const mpi = openMpi(launch);
+  const mpi = openMpi(job);
   hasInitialized = true;
-  if (launch.size !== undefined && mpi.size !== launch.size) {
+  if (job.size !== undefined && mpi.size !== job.size) {
     throw failedPrecondition(
-      `the launcher says ${launch.evidence}, but MPI counts ${mpi.size}, so the library does not go with it. Set ` +
+      `the launcher says ${job.evidence}, but MPI counts ${mpi.size}, so the library does not go with it. Set ` +
         "MILLRACE_MPI_LIBRARY to the path of the right one, or give srun the --mpi that this one was built for.",
     );
   }

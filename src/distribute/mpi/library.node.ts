@@ -109,9 +109,9 @@ function protectHeapFromUcx(): void {
 }
 
 /** Loads the library and initializes it, which a process can do once. */
-export function openMpi(launch: MpiJob): Mpi {
+export function openMpi(job: MpiJob): Mpi {
   protectHeapFromUcx();
-  const library = loadLibrary(launch);
+  const library = loadLibrary(job);
   const koffi = loadKoffi();
   const bind = binderFor(library);
   const isOpenMpi = familyOf(library) === "Open MPI";

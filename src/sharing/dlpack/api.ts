@@ -6,6 +6,7 @@ import { bytesPerElement, checkDType, type DType, holdsObjects, realPartOf } fro
 import { invalidArgument, locating } from "../../core/errors.ts";
 import { ForeignTensor } from "../../core/foreign-tensor.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { is } from "../../core/rules.ts";
 import { track } from "../../core/scope.ts";
 import { checkConcreteShape, elementCount, type Shape } from "../../core/shape.ts";
 import { Storage } from "../../core/storage.ts";
@@ -30,6 +31,8 @@ export interface WrapMemoryOptions {
   /** Called once: when nothing uses the memory any more, or if the tensor cannot be made. */
   readonly deallocator?: () => void;
 }
+
+const WRAP_RULES = { dtype: is.dtype, shape: is.checkedInUse, deallocator: is.callback };
 
 function withSharedMemory<T>(caller: string, run: (memory: ForeignMemory) => T): T {
   return locating(caller, () => run(sharedMemory()));
@@ -119,7 +122,7 @@ export function devicePointer(tensor: Tensor, ...surplus: []): bigint {
 function guarded(deallocator: (() => void) | undefined): () => void {
   return () => {
     try {
-      deallocator?.();
+      if (typeof deallocator === "function") deallocator();
     } catch (error) {
       queueMicrotask(() => {
         throw error;
@@ -131,14 +134,10 @@ function guarded(deallocator: (() => void) | undefined): () => void {
 /** Makes a tensor of the row-major elements at an address, without a copy. They must not change while it lives. */
 export function wrapMemory(address: bigint, options: WrapMemoryOptions, ...surplus: []): Tensor {
   checkNoSurplus("wrapMemory", surplus);
-  const deallocator = options?.deallocator;
-  if (deallocator !== undefined && typeof deallocator !== "function") {
-    throw invalidArgument(`wrapMemory: the deallocator must be a function, but is ${describe(deallocator)}.`);
-  }
-  const deallocate = guarded(deallocator);
+  const deallocate = guarded(options?.deallocator);
   try {
     return withSharedMemory("wrapMemory", (memory) => {
-      const { dtype, shape } = checkOptions("wrapMemory", options, ["dtype", "shape", "deallocator"]);
+      const { dtype, shape } = checkOptions("wrapMemory", options, WRAP_RULES);
       const elements = {
         address: checkAddress(address),
         dtype: requireBytes(checkDType(dtype)),

@@ -2,7 +2,7 @@
 
 import { foreignMemory } from "#native";
 import { describe } from "../../core/describe.ts";
-import { invalidArgument, locate } from "../../core/errors.ts";
+import { invalidArgument, locating } from "../../core/errors.ts";
 import { checkNoSurplus } from "../../core/options.ts";
 import { Claim, doNothing, type Finish, newHold, setFinish } from "./lifetime.ts";
 import { readDeleter } from "./struct.ts";
@@ -26,14 +26,12 @@ export class DLPackCapsule {
   /** Takes over the `DLManagedTensor *` that another library has made. */
   constructor(address: bigint, ...surplus: []) {
     checkNoSurplus("DLPackCapsule", surplus);
-    try {
+    this.owned = locating("DLPackCapsule", () => {
       const memory = foreignMemory();
       const struct = checkAddress(address);
       const hold = newHold(memory, deleterCall(struct));
-      this.owned = { address: struct, hold, claim: Claim.onHold(memory, this, hold) };
-    } catch (error) {
-      throw locate(error, "DLPackCapsule");
-    }
+      return { address: struct, hold, claim: Claim.onHold(memory, this, hold) };
+    });
   }
 
   /** `"dltensor"`, or `"used_dltensor"` once it has been taken, imported or disposed. */

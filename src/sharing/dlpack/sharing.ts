@@ -69,8 +69,8 @@ export function exportStorage(
     const dataHold = holdOf(storage);
     const finish: Finish = dataHold === undefined ? doNothing(memory) : [release, dataHold];
     const struct = newHold(memory, finish, axesBytes(shape));
-    const places = { struct, axes: struct + HOLD_BYTES, deleter: release };
-    writeStruct(memory, places, { address: storage.address, dtype, shape }, deviceId);
+    const addresses = { struct, axes: struct + HOLD_BYTES, deleter: release };
+    writeStruct(memory, addresses, { address: storage.address, dtype, shape }, deviceId);
     if (dataHold === undefined) lend(memory, storage, struct);
     else memory.retain(dataHold);
     return struct;

@@ -59,7 +59,7 @@ export interface StructAddresses {
 
 export function writeStruct(
   memory: ForeignMemory,
-  places: StructAddresses,
+  at: StructAddresses,
   elements: SharedElements,
   deviceId: number,
 ): void {
@@ -73,14 +73,14 @@ export function writeStruct(
   struct.setUint8(FIELD.typeCode, typeCodeOf(dtype));
   struct.setUint8(FIELD.bits, 8 * bytesPerElement(dtype));
   struct.setUint16(FIELD.lanes, 1, true);
-  setAddress(FIELD.shape, places.axes);
-  setAddress(FIELD.strides, places.axes + 8 * shape.length);
-  setAddress(FIELD.managerContext, places.struct);
-  setAddress(FIELD.deleter, places.deleter);
-  memory.write(places.struct, new Uint8Array(struct.buffer));
+  setAddress(FIELD.shape, at.axes);
+  setAddress(FIELD.strides, at.axes + 8 * shape.length);
+  setAddress(FIELD.managerContext, at.struct);
+  setAddress(FIELD.deleter, at.deleter);
+  memory.write(at.struct, new Uint8Array(struct.buffer));
   // Only an empty tensor can have strides that overflow, and there they mean nothing.
   const strides = stridesOf(shape).map((stride) => (Number.isSafeInteger(stride) ? stride : 0));
-  memory.write(places.axes, BigInt64Array.from([...shape, ...strides], BigInt));
+  memory.write(at.axes, BigInt64Array.from([...shape, ...strides], BigInt));
 }
 
 /** Catches the wild addresses that can be caught. One that is mapped is taken on trust. */

@@ -1,7 +1,7 @@
 // A thread runs one function of a module, in a worker with a runtime of its own.
 
 import { startWorker } from "#thread-host";
-import { checkThreadOptions, type ThreadOptions } from "../../backends/cpu/thread-options.ts";
+import { stackSizeRule, THREAD_RULES, type ThreadOptions } from "../../backends/cpu/thread-options.ts";
 import { describe } from "../../core/describe.ts";
 import {
   cancelled,
@@ -13,6 +13,7 @@ import {
   resourceExhausted,
 } from "../../core/errors.ts";
 import { checkNoSurplus, checkOptions, makeReadOnly } from "../../core/options.ts";
+import { is } from "../../core/rules.ts";
 import type { StartedWorker, WorkerRequest } from "./host.ts";
 import { packNest, transferablesOf, unpackError, unpackNest } from "./message.ts";
 
@@ -26,6 +27,13 @@ export interface StartThreadOptions extends ThreadOptions {
 
 /** Node needs most of this to load its own modules. */
 const SMALLEST_WORKER_STACK_BYTES = 2 ** 20;
+
+const RULES = {
+  name: is.text,
+  signal: is.signal,
+  ...THREAD_RULES,
+  stackSize: stackSizeRule(SMALLEST_WORKER_STACK_BYTES),
+};
 
 /** A running thread. It keeps the process alive until it ends. */
 export class Thread<Result = unknown> {
@@ -109,21 +117,14 @@ export function startThread<Result = unknown>(
   ...surplus: []
 ): Thread<Result> {
   checkNoSurplus("startThread", surplus);
-  const known = ["name", "signal", "count", "stackSize", "guardSize", "numaNode"] as const;
-  const { name = "millrace", signal, ...rest } = checkOptions("startThread", options, known);
+  const { name = "millrace", signal, ...rest } = checkOptions("startThread", options, RULES);
   return locating("startThread", () => {
     if (typeof module !== "string" && !(module instanceof URL)) {
       throw invalidArgument(`expected the path or URL of a module, but got ${describe(module)}.`);
     }
-    const checked = checkThreadOptions(rest);
-    if (checked.stackSize > 0 && checked.stackSize < SMALLEST_WORKER_STACK_BYTES) {
-      throw invalidArgument(
-        `stackSize must be 0 or at least ${SMALLEST_WORKER_STACK_BYTES}, but is ${rest.stackSize}.`,
-      );
-    }
     if (signal?.aborted) throw cancelled(`thread "${name}" was aborted.`, { cause: signal.reason });
     const packed = packNest(argument);
-    const request = { module, name, options: checked, argument: packed, transferables: transferablesOf(packed) };
+    const request = { module, name, options: rest, argument: packed, transferables: transferablesOf(packed) };
     return new Thread(name, launch(request), signal);
   });
 }

@@ -1,7 +1,8 @@
 // Finds the native targets that this process can run, and opens machines for them.
 
 import type { Target } from "../../../compiler/vector/target.ts";
-import { failedPrecondition, invalidArgument, messageOf } from "../../../core/errors.ts";
+import { failedPrecondition, messageOf } from "../../../core/errors.ts";
+import { check, is } from "../../../core/rules.ts";
 import { arm64 } from "../arm64/architecture.ts";
 import type { Machine } from "../machine.ts";
 import type { ThreadAttributes } from "../thread-options.ts";
@@ -65,9 +66,7 @@ export function openNativeMachine(
   threads = defaultThreadCount(),
   attributes?: ThreadAttributes,
 ): Machine {
-  if (!Number.isInteger(threads) || threads < 1 || threads > MAX_THREADS) {
-    throw invalidArgument(`the thread count must be an integer from 1 to ${MAX_THREADS}, but is ${threads}.`);
-  }
+  check("the thread count", threads, is.integer(1, MAX_THREADS));
   const found = host();
   if ("reason" in found) throw failedPrecondition(`the target "${name}" is not available: ${found.reason}.`);
   const target = found.targets.find((candidate) => candidate.name === name);
