@@ -24,6 +24,7 @@ function newRecord(work: Ambient, caller: Ambient): Ambient {
     interpreter: caller.interpreter,
     scope: caller.scope,
     layerCall: caller.layerCall,
+    enclosingCall: caller.enclosingCall,
     component: caller.component,
     settingsMet: caller.settingsMet,
     traceDepth: caller.traceDepth,

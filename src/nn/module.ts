@@ -19,17 +19,7 @@ import {
 import { variableFrom } from "../trace/variable.ts";
 import type { Initializer } from "./initializers.ts";
 import { membersOf } from "./members.ts";
-import { getOwnership, inheritedTraining, Ownership, trainabilitiesIn } from "./ownership.ts";
-
-/** The layer whose call encloses all others that are running. */
-let outermost: Module | undefined;
-/** Its members, kept for that call, since walking them for each new variable would take quadratic time. */
-let outermostMembers: ReturnType<typeof membersOf> | undefined;
-
-function pathFromOutermost(module: Module): readonly string[] {
-  if (outermost && !outermostMembers?.has(module)) outermostMembers = membersOf(outermost);
-  return outermostMembers?.get(module) ?? [];
-}
+import { getOwnership, inheritedTraining, Ownership, pathFromOutermost, trainabilitiesIn } from "./ownership.ts";
 
 /** A class field named `trainable` hides the accessor, so it is turned into an assignment. */
 function absorbTrainableField(module: Module): void {
@@ -143,16 +133,11 @@ export abstract class Layer<Input = Tensor, Output = Tensor> extends Module {
     const { name } = this.constructor;
     checkNoSurplus(name, surplus);
     const { training = inheritedTraining.get() } = checkOptions(name, options, CALL_OPTIONS);
-    const outer = outermost;
-    outermost ??= this;
     try {
       if (!this.forward) throw invalidArgument("a layer needs a method forward(input, options).");
       return this[getOwnership]().during(input, training, () => this.forward(input, { training }));
     } catch (error) {
       throw locate(error, pathFromOutermost(this).join("/") || name);
-    } finally {
-      outermost = outer;
-      if (!outer) outermostMembers = undefined;
     }
   }
 

@@ -2,7 +2,7 @@
 // traced function, a loaded signature, a branch and a loop all take their variables' handles as inputs.
 
 import { ambient, withAmbient } from "../core/ambient.ts";
-import { type Interpreter as Context, currentInterpreter, requireSynchronous } from "../core/dispatch.ts";
+import { currentInterpreter, type Interpreter, requireSynchronous } from "../core/dispatch.ts";
 import type { Attrs, Op } from "../core/op.ts";
 import { type Address, Origin, type RunningCall } from "../core/origin.ts";
 import { Setting } from "../core/setting.ts";
@@ -14,18 +14,38 @@ import { MADE, type UnlistedVariable, USED } from "../formats/checkpoint/members
 import { MutableTable } from "../ops/tables/table.ts";
 import { membersOf } from "./members.ts";
 
+/** @internal */
+declare module "../core/ambient.ts" {
+  interface Ambient {
+    /** As `layerCall`, but it also holds in an initializer, whose layers inherit from it and are named by it. */
+    readonly enclosingCall?: Call;
+  }
+}
+
 /** What a call takes from the one around it, even through a traced function. */
-export const inheritedTraining = new Setting(false);
-const inheritedTrainable = new Setting(true);
+class Inherited extends Setting<boolean> {
+  constructor(private readonly read: () => boolean) {
+    super(read());
+  }
+
+  override get(): boolean {
+    // So that the running trace notes it.
+    super.get();
+    return this.read();
+  }
+}
+
+export const inheritedTraining = new Inherited(() => ambient().enclosingCall?.training ?? false);
+const inheritedTrainable = new Inherited(() => ambient().enclosingCall?.trainable ?? true);
 
 let calls = 0;
 
 const innermostCall = (): Call | undefined => ambient().layerCall as Call | undefined;
 
-class UseWatcher implements Context {
-  readonly kind: Context["kind"];
+class UseWatcher implements Interpreter {
+  readonly kind: Interpreter["kind"];
 
-  constructor(private readonly beneath: Context) {
+  constructor(private readonly beneath: Interpreter) {
     this.kind = beneath.kind;
   }
 
@@ -39,15 +59,27 @@ class UseWatcher implements Context {
 
 class Call implements RunningCall {
   readonly origin: Origin;
+  readonly mode: RunningCall["mode"];
+  readonly trainable: boolean;
   readonly outer = innermostCall();
+  readonly outermost: Call = ambient().enclosingCall?.outermost ?? this;
+  /** Kept for the call, since walking them for each new variable would take quadratic time. */
+  #members: Map<object, ObjectPath> | undefined;
 
   constructor(
     readonly ownership: Ownership,
     readonly input: unknown,
-    readonly mode: RunningCall["mode"],
+    readonly training: boolean,
     readonly isTraced: boolean,
   ) {
     this.origin = ownership.origin;
+    this.mode = training ? "training" : "inference";
+    this.trainable = ownership.trainability.value;
+  }
+
+  pathTo(module: object): ObjectPath | undefined {
+    if (!this.#members?.has(module)) this.#members = membersOf(this.ownership.module);
+    return this.#members.get(module);
   }
 
   noteHandle(handle: Tensor): void {
@@ -67,6 +99,10 @@ class Call implements RunningCall {
     for (let call: Call | undefined = this; call; call = call.outer) call.ownership.note(variable);
   }
 }
+
+/** The path from the layer whose call encloses all others that are running. */
+export const pathFromOutermost = (module: object): ObjectPath =>
+  ambient().enclosingCall?.outermost.pathTo(module) ?? [];
 
 const pathAt = ({ label, offset, names }: Address): ObjectPath =>
   offset === undefined ? [MADE, ...names] : [USED, label, offset, ...names];
@@ -93,7 +129,7 @@ export class Ownership {
   /** The layers that it calls and no property holds. They follow when it is frozen. */
   readonly callees = new Set<Owner>();
 
-  constructor(private readonly module: Owner) {
+  constructor(readonly module: Owner) {
     this.origin = Origin.ofNew("layer", module.constructor);
   }
 
@@ -120,22 +156,19 @@ export class Ownership {
 
   /** Runs a layer's `forward`. */
   during<T>(input: unknown, training: boolean, forward: () => T): T {
-    const context = currentInterpreter();
-    const call = new Call(this, input, training ? "training" : "inference", context.kind === "tracing");
+    const current = currentInterpreter();
+    const interpreter = current instanceof UseWatcher ? current : new UseWatcher(current);
     // A traced function must come here again if it is called from a layer that differs in this.
     inheritedTrainable.get();
-    if (call.outer) this.#join(call.outer);
+    const outer = innermostCall();
+    if (outer) this.#join(outer);
+    const call = new Call(this, input, training, current.kind === "tracing");
     const [earlierCall, earlierNumber] = [this.#call, this.origin.call];
-    const outerTraining = inheritedTraining.exchange(training);
-    const outerTrainable = inheritedTrainable.exchange(this.trainability.value);
     this.#call = call;
     this.origin.call ||= ++calls;
     try {
-      const interpreter = context instanceof UseWatcher ? context : new UseWatcher(context);
-      return requireSynchronous(withAmbient({ interpreter, layerCall: call }, forward), "forward");
+      return requireSynchronous(withAmbient({ interpreter, layerCall: call, enclosingCall: call }, forward), "forward");
     } finally {
-      inheritedTraining.exchange(outerTraining);
-      inheritedTrainable.exchange(outerTrainable);
       this.#sort();
       this.#call = earlierCall;
       this.origin.call = earlierNumber;

@@ -4,13 +4,14 @@
 import { getOrCreate } from "../core/arrays.ts";
 import { describe } from "../core/describe.ts";
 import { invalidArgument } from "../core/errors.ts";
+import { check, is } from "../core/rules.ts";
 import { Setting } from "../core/setting.ts";
 import { Variable } from "../core/variable.ts";
 
 interface Property {
   readonly setting: Setting<unknown>;
   /** Gives the value to keep, or throws. */
-  check(value: unknown): unknown;
+  admit(value: unknown): unknown;
 }
 
 const PROPERTIES = Symbol("properties");
@@ -29,8 +30,8 @@ function accessorFor(name: string): PropertyDescriptor {
       return this[PROPERTIES][name].setting.get();
     },
     set(this: Required<Holder>, value: unknown) {
-      const { setting, check } = this[PROPERTIES][name];
-      setting.set(check(value));
+      const { setting, admit } = this[PROPERTIES][name];
+      setting.set(admit(value));
     },
   }));
 }
@@ -40,11 +41,11 @@ export function defineProperty(
   layer: object,
   name: string,
   value: unknown,
-  check: Property["check"],
+  admit: Property["admit"],
   enumerable = true,
 ): void {
   if (!(PROPERTIES in layer)) Object.defineProperty(layer, PROPERTIES, { value: {} });
-  (layer as Required<Holder>)[PROPERTIES][name] = { setting: new Setting(value), check };
+  (layer as Required<Holder>)[PROPERTIES][name] = { setting: new Setting(value), admit };
   Object.defineProperty(layer, name, { ...accessorFor(name), enumerable });
 }
 
@@ -59,9 +60,15 @@ export function fixProperties(
   options: readonly string[] = [],
 ): void {
   for (const name of new Set([...Object.keys(values), ...options])) {
-    const check = (value: unknown): unknown => (value === values[name] ? value : refuseChange(layer, name));
-    defineProperty(layer, name, values[name], check, name in values);
+    const admit = (value: unknown): unknown => (value === values[name] ? value : refuseChange(layer, name));
+    defineProperty(layer, name, values[name], admit, name in values);
   }
+}
+
+/** As `fixProperties`, for a constructor's arguments that must be positive integers. */
+export function fixSizes(layer: object, caller: string, sizes: Record<string, number>, options?: string[]): void {
+  for (const [name, size] of Object.entries(sizes)) check(`${caller}: ${name}`, size, is.integer(1));
+  fixProperties(layer, sizes, options);
 }
 
 /** A view of an array that refuses changes. */

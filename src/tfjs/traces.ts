@@ -7,7 +7,7 @@ import { GraphTracer, type Trace } from "../trace/tracer.ts";
 
 const MOST_TRACES = 1024;
 
-export interface TracedKernelCall {
+interface TracedKernelCall {
   readonly name: string;
   readonly inputNames: readonly string[];
   readonly inputs: readonly Tensor[];

@@ -180,3 +180,17 @@ test("the first call of many layers walks the model to name and to sort their va
   assert.equal(walks, 2);
   assert.equal(model.variables.at(-1).name, "layers/19/bias");
 });
+
+test("a layer that an initializer calls is named by, and inherits from, the call around it", () => {
+  class Primed extends nn.Layer {
+    probe = new nn.Sequential([new nn.Dense(64, { kernelInitializer: nn.initializers.ones() }), new nn.Dropout(0.5)]);
+    forward(x) {
+      this.offset ??= this.newVariable("offset", [1, 64], () => this.probe.call(x));
+      return x.add(this.offset);
+    }
+  }
+  const layer = new Primed();
+  layer.call(tf.ones([1, 1]), { training: true });
+  assert.equal(layer.probe.layers[0].kernel.name, "probe/layers/0/kernel");
+  assert.deepEqual(new Set(flat(layer.offset)), new Set([0, 2]));
+});

@@ -13,7 +13,7 @@ import { dropout } from "../../ops/api/nn.ts";
 import { countTo, scalarLike, sizeOf } from "../../ops/gradient-support.ts";
 import { type CallOptions, Layer } from "../module.ts";
 import { orNull } from "../or-null.ts";
-import { defineProperty, fixProperties } from "../properties.ts";
+import { defineProperty, fixSizes } from "../properties.ts";
 import { withChannels } from "./channels.ts";
 import { Dense } from "./linear.ts";
 
@@ -86,14 +86,7 @@ export class MultiHeadAttention extends Layer<Tensor | AttentionInputs> {
     const caller = "MultiHeadAttention";
     const { causal = false, useBias = true } = checkOptions(caller, options, ATTENTION_OPTIONS);
     this.#options = { causal, useBias, dropout: options.dropout ?? 0 };
-    fixProperties(
-      this,
-      {
-        heads: check(`${caller}: heads`, heads, is.integer(1)),
-        headSize: check(`${caller}: headSize`, headSize, is.integer(1)),
-      },
-      Object.keys(ATTENTION_OPTIONS),
-    );
+    fixSizes(this, caller, { heads, headSize }, Object.keys(ATTENTION_OPTIONS));
     for (const name of ["query", "key", "value"]) {
       defineProperty(this, name, new Dense(heads * headSize, { useBias }), checkProjection);
     }

@@ -14,7 +14,7 @@ import { dropout } from "../../ops/api/nn.ts";
 import { dimsOf, sizeOf } from "../../ops/gradient-support.ts";
 import { type Initializer, uniform } from "../initializers.ts";
 import { type CallOptions, Layer } from "../module.ts";
-import { defineProperty, fixedList, fixProperties, holdVariables } from "../properties.ts";
+import { defineProperty, fixedList, fixProperties, fixSizes, holdVariables } from "../properties.ts";
 
 const isStage = (stage: unknown): boolean => stage instanceof Layer || typeof stage === "function";
 const STAGES = is.satisfying("an array of layers and functions", (list) => Array.isArray(list) && list.every(isStage));
@@ -103,14 +103,7 @@ export class Embedding extends Layer {
     const { initializer = uniform(), dtype } = checkOptions("Embedding", options, EMBEDDING_OPTIONS);
     this.#initializer = initializer;
     this.#dtype = dtype;
-    fixProperties(
-      this,
-      {
-        count: check("Embedding: count", count, is.integer(1)),
-        size: check("Embedding: size", size, is.integer(1)),
-      },
-      Object.keys(EMBEDDING_OPTIONS),
-    );
+    fixSizes(this, "Embedding", { count, size }, Object.keys(EMBEDDING_OPTIONS));
     holdVariables(this, { embeddings: true });
   }
 

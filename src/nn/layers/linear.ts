@@ -20,7 +20,7 @@ import { dimsOf } from "../../ops/gradient-support.ts";
 import { glorotUniform, type Initializer, zeros } from "../initializers.ts";
 import { Layer } from "../module.ts";
 import { orNull } from "../or-null.ts";
-import { fixProperties, holdVariables } from "../properties.ts";
+import { fixProperties, fixSizes, holdVariables } from "../properties.ts";
 import { ACTIVATION, type Activation, toActivation } from "./activations.ts";
 import { requireSameChannels, withChannels } from "./channels.ts";
 
@@ -89,7 +89,7 @@ export class Dense extends KernelLayer {
   constructor(units: number, options: DenseOptions = {}, ...surplus: []) {
     super("Dense", options, DENSE_OPTIONS);
     checkNoSurplus("Dense", surplus);
-    fixProperties(this, { units: check("Dense: units", units, is.integer(1)) });
+    fixSizes(this, "Dense", { units });
   }
 
   protected forward(input: Tensor): Tensor {
@@ -119,9 +119,7 @@ const DEPTHWISE_OPTIONS = { ...DENSE_OPTIONS, ...SLIDING_OPTIONS, depthMultiplie
 function windowShape(caller: string, size: WindowSizes, dimensions: number): Shape {
   const sizes = Array.isArray(size) ? size : times(dimensions, () => size);
   if (sizes.length !== dimensions) {
-    throw invalidArgument(
-      `${caller}: kernelSize must be a number or ${dimensions} of them, but got ${describe(size)}.`,
-    );
+    throw invalidArgument(`${caller}: kernelSize must be a number or ${dimensions} of them, but is ${describe(size)}.`);
   }
   return sizes.map((taps) => check(`${caller}: kernelSize`, taps, is.integer(1)));
 }
@@ -142,7 +140,7 @@ abstract class Convolution extends KernelLayer {
     this.#groups = options.groups ?? 1;
     this.#window = windowShape(caller, kernelSize, dimensions);
     this.#sliding = slidingOf(options);
-    fixProperties(this, { filters: check(`${caller}: filters`, filters, is.integer(1)) }, ["kernelSize"]);
+    fixSizes(this, caller, { filters }, ["kernelSize"]);
   }
 
   protected forward(input: Tensor): Tensor {

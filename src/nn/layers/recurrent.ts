@@ -8,7 +8,7 @@ import type { DType } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
-import { check, is } from "../../core/rules.ts";
+import { is } from "../../core/rules.ts";
 import { type Shape, shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
@@ -17,7 +17,7 @@ import { scan } from "../../trace/control/scan.ts";
 import { glorotUniform, type Initializer, orthogonal, zeros } from "../initializers.ts";
 import { Layer } from "../module.ts";
 import { orNull } from "../or-null.ts";
-import { fixProperties, holdVariables } from "../properties.ts";
+import { fixSizes, holdVariables } from "../properties.ts";
 import { ACTIVATION, type Activation, type ActivationFunction, toActivation } from "./activations.ts";
 import { type Cell, gruCell, lstmCell, withBias } from "./cells.ts";
 import { requireSameChannels, withChannels } from "./channels.ts";
@@ -107,7 +107,7 @@ abstract class Recurrent<ReturnState extends boolean> extends Layer<
   readonly #initializers: Record<`${"kernel" | "recurrent" | "bias"}Initializer`, Initializer>;
 
   /** @internal */
-  constructor(caller: string, units: number, cell: Cell, options: RecurrentOptions, optionNames: readonly string[]) {
+  constructor(caller: string, units: number, cell: Cell, options: RecurrentOptions, optionNames: string[]) {
     super();
     const {
       kernelInitializer = glorotUniform(),
@@ -121,7 +121,7 @@ abstract class Recurrent<ReturnState extends boolean> extends Layer<
     };
     this.#initializers = { kernelInitializer, recurrentInitializer, biasInitializer };
     this.#options = { ...options };
-    fixProperties(this, { units: check(`${caller}: units`, units, is.integer(1)) }, optionNames);
+    fixSizes(this, caller, { units }, optionNames);
     holdVariables(this, { kernel: true, recurrentKernel: true, bias: options.useBias ?? true });
   }
 

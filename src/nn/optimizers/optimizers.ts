@@ -24,25 +24,24 @@ const SGD_OPTIONS = { ...OPTIMIZER_OPTIONS, momentum: SHARE_KEPT, nesterov: is.f
 
 /** Gradient descent, with optional momentum. The learning rate is 0.01 by default. */
 export class SGD extends Optimizer {
-  readonly #momentum: number;
-  readonly #nesterov: boolean;
+  readonly #settings: { momentum: number; nesterov: boolean };
 
   constructor(options: SGDOptions = {}, ...surplus: []) {
     checkNoSurplus("SGD", surplus);
     const { learningRate = 0.01, momentum = 0, nesterov = false } = checkOptions("SGD", options, SGD_OPTIONS);
     super(momentum > 0 ? ["velocity"] : [], { ...options, learningRate });
-    this.#momentum = momentum;
-    this.#nesterov = nesterov;
-    fixSettings(this, { momentum, nesterov, ...FOREIGN_NAMES });
+    this.#settings = { momentum, nesterov };
+    fixSettings(this, { ...this.#settings, ...FOREIGN_NAMES });
   }
 
   protected rule(learningRate: Tensor): UpdateRule {
+    const { momentum, nesterov } = this.#settings;
     return (gradient, { velocity }) => {
       const descent = gradient.mul(learningRate);
-      if (this.#momentum === 0) return descent;
-      const next = velocity.mul(this.#momentum).add(descent);
+      if (momentum === 0) return descent;
+      const next = velocity.mul(momentum).add(descent);
       velocity.assign(next);
-      return this.#nesterov ? next.mul(this.#momentum).add(descent) : next;
+      return nesterov ? next.mul(momentum).add(descent) : next;
     };
   }
 }

@@ -13,27 +13,23 @@ export interface SavedData extends DataRecord {
 }
 
 export class DataIdentity {
-  #record: SavedData | undefined;
+  /** For the next checkpoint. */
+  record: SavedData | undefined;
 
   constructor(
     private readonly data: Data<unknown, unknown>,
     private readonly world: World | undefined,
   ) {}
 
-  /** For the next checkpoint. */
-  get record(): SavedData | undefined {
-    return this.#record;
-  }
-
   /** @param first The first batch of epoch 0, if the run has seen it. */
   async note(first: Examples<unknown, unknown> | undefined): Promise<void> {
-    if (typeof this.data !== "function") this.#record ??= await this.#recordOf(this.data, "all examples");
-    else if (first) this.#record ??= await this.#recordOf(first, "first batch");
+    if (typeof this.data !== "function") this.record ??= await this.#recordOf(this.data, "all examples");
+    else if (first) this.record ??= await this.#recordOf(first, "first batch");
   }
 
   /** What plainly differs from the noted data, in words. Within an epoch, a data function's batch size must not. */
   async differenceFrom(saved: SavedData, isWithinEpoch: boolean): Promise<string | undefined> {
-    const given = this.#record;
+    const given = this.record;
     if (!given) return undefined;
     const inLayout = differenceInLayout(saved, given);
     if (inLayout || saved.covers !== given.covers) return inLayout;

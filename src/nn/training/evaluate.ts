@@ -1,9 +1,7 @@
 // Scoring a model on batches, in the compiled steps that `evaluate` and `fit` run.
 
 import { checkWorld, type World } from "../../collectives/world.ts";
-import { describe } from "../../core/describe.ts";
 import { call } from "../../core/dispatch.ts";
-import { invalidArgument } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { check, is } from "../../core/rules.ts";
@@ -44,6 +42,8 @@ export const EVALUATE_OPTIONS = {
   world: is.checkedInUse,
 };
 
+const MODEL = is.satisfying("a layer, such as new Sequential([f])", (value) => value instanceof Layer);
+
 const weighted = (scores: Tensor, share: Tensor): Tensor => scores.mul(share.cast(scores.dtype));
 
 /** Compiles a model's steps, each of which returns the loss and the metrics as one vector. */
@@ -60,9 +60,7 @@ export class Scorer<Input, Label, Output> {
     private readonly options: EvaluateOptions<Label, Output>,
   ) {
     const { loss, metrics = {} } = options;
-    if (!(model instanceof Layer)) {
-      throw invalidArgument(`${caller}: expected a layer, such as new Sequential([f]), but got ${describe(model)}.`);
-    }
+    check(`${caller}: the model`, model, MODEL);
     for (const [name, score] of Object.entries({ loss, ...metrics })) check(`${caller}: ${name}`, score, is.callback);
     this.scoreNames = ["loss", ...Object.keys(metrics)];
     this.#metrics = Object.entries(metrics);

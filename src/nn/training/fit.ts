@@ -21,12 +21,12 @@ import { EVALUATE_OPTIONS, type EvaluateOptions, Scorer } from "./evaluate.ts";
 import { FitLogs } from "./logs.ts";
 import {
   argumentsOf,
-  checkData,
   type Data,
   type Examples,
   emptyTally,
   firstBatch,
   Portion,
+  requireExamples,
   requireNotAborted,
   runPass,
   type Scores,
@@ -94,7 +94,7 @@ function checkTraining<Input, Label, Output>(
 ): void {
   const { optimizer, shuffle, validation } = options;
   check("fit: optimizer", optimizer, FIT_OPTIONS.optimizer);
-  for (const given of [data, validation ?? data]) checkData("fit", given);
+  for (const given of [data, validation ?? data]) if (typeof given !== "function") requireExamples("fit", given);
   if (typeof data === "function" && shuffle) {
     throw invalidArgument(
       "fit: a data function's batches are taken as they come. Leave shuffle out, and shuffle in it.",

@@ -108,10 +108,6 @@ async function* skipping<T>(
   if (seen < count) Object.assign(randomState, random);
 }
 
-export function checkData(caller: string, data: unknown): void {
-  if (typeof data !== "function") requireExamples(caller, data);
-}
-
 export interface PassOptions {
   readonly batchSize?: number;
   readonly shuffle?: boolean;
@@ -163,7 +159,7 @@ export interface Tally {
 
 export const emptyTally = (scoreNames: readonly string[]): Tally => ({ sums: scoreNames.map(() => 0), examples: 0 });
 
-export interface PassPlan<Input, Label> {
+interface PassPlan<Input, Label> {
   readonly caller: string;
   readonly stream: BatchStream<Examples<Input, Label>>;
   readonly step: ScoringStep<Input, Label>;
