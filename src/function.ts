@@ -5,15 +5,15 @@ import { checkNoSurplus, checkOptions } from "./core/options.ts";
 import type { GraphFunction } from "./devices/graph-functions.ts";
 import { ENGINE, functionOfTrace, NAME, type TracingEngine } from "./low-level/builder/graph-function.ts";
 import {
-  type CallableTrace,
+  type AsyncCallable,
   type FunctionOptions,
-  type FunctionTraces,
+  type TraceCache,
   traceFunction,
   tracesOf,
 } from "./trace/function.ts";
 
 /** What `tf.function` gives. */
-export interface TracedFunction<Args extends unknown[], Result> extends CallableTrace<Args, Result> {
+export interface TracedFunction<Args extends unknown[], Result> extends AsyncCallable<Args, Result> {
   /**
    * The trace for such arguments as a function of flat lists of tensors, to export or to add to a context. With an input
    * signature the arguments may be left out.
@@ -42,7 +42,7 @@ export function tracedFunction<Args extends unknown[], Result>(
 ): TracedFunction<Args, Result> {
   checkNoSurplus("function", surplus);
   const traced = traceFunction(body, options);
-  const traces = tracesOf(traced) as FunctionTraces;
+  const traces = tracesOf(traced) as TraceCache;
   const toGraphFunction = (args?: Args, given: GraphFunctionOptions = {}, ...surplus: []): GraphFunction => {
     checkNoSurplus("toGraphFunction", surplus);
     const { name = traces.name } = checkOptions("toGraphFunction", given, { name: NAME, engine: ENGINE });

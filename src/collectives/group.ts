@@ -1,11 +1,10 @@
 // The collective ops as methods of the group whose members call them.
 
 import { isTensorSource, type TensorLike, toTensor } from "../core/convert.ts";
-import { describe } from "../core/describe.ts";
 import { call } from "../core/dispatch.ts";
-import { invalidArgument } from "../core/errors.ts";
 import type { Attrs } from "../core/op.ts";
 import { checkNoSurplus, checkOptions } from "../core/options.ts";
+import { is } from "../core/rules.ts";
 import { scope } from "../core/scope.ts";
 import { showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
@@ -26,6 +25,8 @@ export interface AllReduceOptions {
   /** By default "sum". */
   readonly reduction?: "sum" | "mean" | "prod" | "min" | "max";
 }
+
+const ALL_REDUCE_OPTIONS = { reduction: is.oneOf(Object.keys(REDUCTIONS)) };
 
 type List = readonly (Tensor | Variable | null)[];
 
@@ -52,11 +53,7 @@ export abstract class CollectiveGroup {
   allReduce(x: TensorLike, options?: AllReduceOptions): Tensor;
   allReduce(x: TensorLike | List, options: AllReduceOptions = {}, ...surplus: []): Tensor | (Tensor | null)[] {
     checkNoSurplus("allReduce", surplus);
-    const { reduction = "sum" } = checkOptions("allReduce", options, ["reduction"]);
-    if (!Object.hasOwn(REDUCTIONS, reduction)) {
-      const choices = Object.keys(REDUCTIONS).join(", ");
-      throw invalidArgument(`allReduce: reduction must be one of ${choices}, but is ${describe(reduction)}.`);
-    }
+    const { reduction = "sum" } = checkOptions("allReduce", options, ALL_REDUCE_OPTIONS);
     const attrs = { ...REDUCTIONS[reduction], subdiv_offsets: [0] };
     if (!isList(x)) return this.collective("CollectiveReduce", [toTensor(x)], attrs);
     return scope(() => {

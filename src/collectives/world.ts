@@ -7,6 +7,7 @@ import { decodeText, encodeText } from "../core/elements.ts";
 import { invalidArgument, locating } from "../core/errors.ts";
 import { fromElements, fromLiteral } from "../core/literal.ts";
 import { checkNoSurplus, checkOptions } from "../core/options.ts";
+import { check, is } from "../core/rules.ts";
 import { scope, track } from "../core/scope.ts";
 import { isFullyKnown, showShape } from "../core/shape.ts";
 import { runTask } from "../core/task.ts";
@@ -42,10 +43,7 @@ export class World extends CollectiveGroup {
   /** Gives every rank the root's tensor. The others' tensors give only the dtype and the shape. */
   broadcast(x: TensorLike, options: BroadcastOptions = {}, ...surplus: []): Tensor {
     checkNoSurplus("broadcast", surplus);
-    const { root = 0 } = checkOptions("broadcast", options, ["root"]);
-    if (!Number.isInteger(root) || root < 0 || root >= this.size) {
-      throw invalidArgument(`broadcast: root must be a rank from 0 to ${this.size - 1}, but is ${describe(root)}.`);
-    }
+    const { root = 0 } = checkOptions("broadcast", options, { root: is.integer(0, this.size - 1) });
     const tensor = toTensor(x);
     if (!isFullyKnown(tensor.dims)) {
       throw invalidArgument(`broadcast: the shape must be known when tracing, but is ${showShape(tensor.dims)}.`);
@@ -116,9 +114,9 @@ export class World extends CollectiveGroup {
   }
 }
 
+const isWorld = is.satisfying("what initMpi() returns", (value) => value instanceof World);
+
 /** The option `world` of a function, or undefined if there are no other ranks. */
-export function checkWorld(caller: string, world: unknown): World | undefined {
-  if (world === undefined) return undefined;
-  if (world instanceof World) return world.size > 1 ? world : undefined;
-  throw invalidArgument(`${caller}: world must be what initMpi() returns, but got ${describe(world)}.`);
+export function checkWorld(caller: string, world: World | undefined): World | undefined {
+  return world !== undefined && check(`${caller}: world`, world, isWorld).size > 1 ? world : undefined;
 }

@@ -3,7 +3,7 @@
 import { describe } from "./describe.ts";
 import { call } from "./dispatch.ts";
 import type { DType } from "./dtype.ts";
-import { invalidArgument, locate } from "./errors.ts";
+import { invalidArgument, locating } from "./errors.ts";
 import { fromLiteral, type Literal } from "./literal.ts";
 import { Printable } from "./printable.ts";
 import type { Tensor } from "./tensor.ts";
@@ -70,9 +70,5 @@ export function toIntegers(value: IntegersLike): Tensor {
 
 export function callBinary(name: string, a: TensorLike, b: TensorLike): Tensor {
   if (isTensorSource(a) && isTensorSource(b)) return call(name, [a.read(), b.read()]);
-  try {
-    return call(name, toTensors([a, b]));
-  } catch (error) {
-    throw locate(error, name);
-  }
+  return locating(name, () => call(name, toTensors([a, b])));
 }

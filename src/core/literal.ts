@@ -16,6 +16,7 @@ import { encodeText, type TypedArray, writeElements } from "./elements.ts";
 import { invalidArgument, locating } from "./errors.ts";
 import { append, claimItems, STRING_BYTES } from "./js-heap.ts";
 import { checkNoSurplus, checkOptions } from "./options.ts";
+import { is } from "./rules.ts";
 import { checkConcreteShape, elementCount, MAX_RANK, type PartialShape, type Shape, showShape } from "./shape.ts";
 import type { Tensor } from "./tensor.ts";
 
@@ -191,10 +192,12 @@ export function fromLiteral(values: unknown, dtype = naturalDType(values), reque
   }
 }
 
+const TENSOR_OPTIONS = { dtype: is.dtype, shape: is.checkedInUse };
+
 /** Copies a value, nested or flat arrays, or a typed array into a new tensor. */
 export function tensor(values: Literal, options: TensorOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("tensor", surplus);
-  const { dtype, shape } = checkOptions("tensor", options, ["dtype", "shape"]);
+  const { dtype, shape } = checkOptions("tensor", options, TENSOR_OPTIONS);
   return locating("tensor", () => {
     if (isTensor(values)) throw invalidArgument("it is a tensor or a variable already. Use cast, reshape or read.");
     return fromLiteral(values, dtype, shape as Shape | undefined);
@@ -208,7 +211,7 @@ export function fromBytes(
   ...surplus: []
 ): Tensor {
   checkNoSurplus("fromBytes", surplus);
-  const { dtype } = checkOptions("fromBytes", options, ["dtype", "shape"]);
+  const { dtype } = checkOptions("fromBytes", options, TENSOR_OPTIONS);
   const shape = options.shape as Shape;
   return locating("fromBytes", () => {
     if (holdsObjects(checkDType(dtype))) throw invalidArgument(`${dtype} tensors have no fixed layout in bytes.`);

@@ -5,7 +5,7 @@
 
 import { type DType, holdsObjects, isHandle } from "./dtype.ts";
 import type { TensorData } from "./elements.ts";
-import { failedPrecondition, invalidArgument, locate, locating } from "./errors.ts";
+import { failedPrecondition, invalidArgument, locating } from "./errors.ts";
 import type { Edge } from "./graph.ts";
 import {
   abridgedItemReader,
@@ -214,13 +214,11 @@ export class Tensor extends TensorMethods {
   /** The only element. Name its type if it is not a number: `x.item<bigint>()`. */
   item<T extends Item = number>(...surplus: []): T {
     checkNoSurplus("item", surplus);
-    try {
+    return locating("item", () => {
       const itemAt = itemReader(this.readableStorage(), this.dtype);
       if (elementCount(this.sizes) === 1) return itemAt(0) as T;
       throw invalidArgument(`the tensor has shape ${showShape(this.dims)}, not one element. Use toArray().`);
-    } catch (error) {
-      throw locate(error, "item");
-    }
+    });
   }
 
   override toString(): string {

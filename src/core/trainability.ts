@@ -1,8 +1,7 @@
 // Whether a variable or a module is trained. An assignment to a layer also holds for what the layer turns out to use
 // later, unless that was itself assigned to since. So assignments are numbered, and the last one wins.
 
-import { describe } from "./describe.ts";
-import { invalidArgument } from "./errors.ts";
+import { check, is } from "./rules.ts";
 import { Setting } from "./setting.ts";
 
 export interface Assignment {
@@ -12,9 +11,8 @@ export interface Assignment {
 
 let assignments = 0;
 
-export function newAssignment(owner: string, trainable: unknown): Assignment {
-  if (typeof trainable === "boolean") return { trainable, number: ++assignments };
-  throw invalidArgument(`${owner}: trainable must be true or false, but got ${describe(trainable)}.`);
+export function newAssignment(owner: string, trainable: boolean): Assignment {
+  return { trainable: check(`${owner}: trainable`, trainable, is.flag), number: ++assignments };
 }
 
 export class Trainability {

@@ -1,10 +1,10 @@
-// A variable is a handle to a resource. Reading and assigning are ops on the handle, so every layer sees them.
+// A variable is a handle to a resource. Reading and assigning are ops on the handle, so every interpreter sees them.
 
 import { type TensorLike, toTensor } from "./convert.ts";
 import { call, dispatch } from "./dispatch.ts";
 import { type DType, isDifferentiable } from "./dtype.ts";
 import type { TensorData } from "./elements.ts";
-import { failedPrecondition, invalidArgument, locate } from "./errors.ts";
+import { failedPrecondition, invalidArgument, locating } from "./errors.ts";
 import { TensorMethods } from "./methods.ts";
 import { checkNoSurplus, makeReadOnly } from "./options.ts";
 import { Origin } from "./origin.ts";
@@ -149,11 +149,7 @@ export class Variable extends TensorMethods {
   }
 
   private write(op: string, value: TensorLike, attrs?: Record<string, unknown>): this {
-    try {
-      dispatch(op, [this.handle, toTensor(value, this.dtype)], attrs);
-    } catch (error) {
-      throw locate(error, op);
-    }
+    locating(op, () => dispatch(op, [this.handle, toTensor(value, this.dtype)], attrs));
     return this;
   }
 

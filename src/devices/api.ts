@@ -7,10 +7,11 @@ import { call, currentInterpreter, NO_ATTRS } from "../core/dispatch.ts";
 import { failedPrecondition, invalidArgument, locating, locatingAsync } from "../core/errors.ts";
 import { RunLimits } from "../core/limits.ts";
 import { getOp } from "../core/op.ts";
-import { checkBetween, checkDuration, checkNoSurplus, checkOptions } from "../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../core/options.ts";
+import { is } from "../core/rules.ts";
 import { eitherSignal } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
-import { type Choices, checkPolicy, currentChoices, type PlacementPolicy, withChoices } from "./choices.ts";
+import { type Choices, currentChoices, isPlacementPolicy, type PlacementPolicy, withChoices } from "./choices.ts";
 import { getContext, immediate } from "./immediate.ts";
 import { type DeviceSpec, mergeSpecs, parseDeviceName, parseShortName } from "./names.ts";
 
@@ -63,21 +64,18 @@ export interface RunOptions {
   readonly placementPolicy?: PlacementPolicy;
 }
 
+const RUN_OPTIONS = {
+  signal: is.signal,
+  timeoutMs: is.milliseconds(),
+  memoryBudget: is.number({ least: 0, most: Number.MAX_SAFE_INTEGER }),
+  placementPolicy: isPlacementPolicy,
+};
+
 /** Applies options to the calls that a callback makes before it returns. It may return the promise of one. */
 export function withRunOptions<T>(options: RunOptions, run: () => T, ...surplus: []): T {
   checkNoSurplus("withRunOptions", surplus);
   const outer = currentChoices();
-  const { signal, timeoutMs, memoryBudget, placementPolicy } = checkOptions("withRunOptions", options, [
-    "signal",
-    "timeoutMs",
-    "memoryBudget",
-    "placementPolicy",
-  ]);
-  locating("withRunOptions", () => {
-    if (timeoutMs !== undefined) checkDuration("timeoutMs", timeoutMs);
-    if (memoryBudget !== undefined) checkBetween("memoryBudget", memoryBudget, 0, Number.MAX_SAFE_INTEGER);
-  });
-  checkPolicy("withRunOptions", placementPolicy);
+  const { signal, timeoutMs, memoryBudget, placementPolicy } = checkOptions("withRunOptions", options, RUN_OPTIONS);
   const choices = { ...outer, signal: eitherSignal(signal, outer.signal), policy: placementPolicy ?? outer.policy };
   const addsLimits = timeoutMs !== undefined || memoryBudget !== undefined;
   const limits = addsLimits ? new RunLimits(ambient().limits, timeoutMs, memoryBudget) : ambient().limits;

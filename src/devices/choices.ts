@@ -2,24 +2,19 @@
 // tracers in any order: only the immediate interpreter reads it.
 
 import { ambient, withAmbient } from "../core/ambient.ts";
-import { describe } from "../core/describe.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { checkCallback } from "../core/options.ts";
+import { is } from "../core/rules.ts";
 import { throwIfAborted } from "../core/task.ts";
 import type { Context } from "./context.ts";
 import type { Executor } from "./executor.ts";
 import type { DeviceSpec } from "./names.ts";
 
-const PLACEMENT_POLICIES: readonly PlacementPolicy[] = ["explicit", "warn", "silent", "silentForInt32"];
-
 /** What happens to an input that is on another device: it is refused, copied with a warning, copied, or copied if int32. */
 export type PlacementPolicy = "explicit" | "warn" | "silent" | "silentForInt32";
 
-export function checkPolicy(caller: string, policy: PlacementPolicy | undefined): void {
-  if (policy === undefined || PLACEMENT_POLICIES.includes(policy)) return;
-  const choices = PLACEMENT_POLICIES.join(", ");
-  throw invalidArgument(`${caller}: placementPolicy must be one of ${choices}, but is ${describe(policy)}.`);
-}
+/** @internal */
+export const isPlacementPolicy = is.oneOf(["explicit", "warn", "silent", "silentForInt32"]);
 
 /** @internal Where something is left out, the context's own setting holds. */
 export interface Choices {

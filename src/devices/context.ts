@@ -7,8 +7,9 @@ import { getOrCreate, times } from "../core/arrays.ts";
 import { describe } from "../core/describe.ts";
 import { alreadyExists, failedPrecondition, invalidArgument, notFound } from "../core/errors.ts";
 import { checkNoSurplus, checkOptions } from "../core/options.ts";
+import { is } from "../core/rules.ts";
 import { setHostDeviceName } from "../core/tensor.ts";
-import { checkPolicy, currentChoices, type PlacementPolicy, withChoices } from "./choices.ts";
+import { currentChoices, isPlacementPolicy, type PlacementPolicy, withChoices } from "./choices.ts";
 import type { Device } from "./device.ts";
 import { Executor } from "./executor.ts";
 import { FunctionRegistry, type GraphFunction } from "./graph-functions.ts";
@@ -37,19 +38,13 @@ const idleBackends = new Map<string, Backend[]>();
 /** Each is called on every new context, to add the devices of a plugin. */
 export const contextSetUps = new Set<(context: Context) => void>();
 
-function checkContextOptions(options: ContextOptions): void {
-  checkOptions("Context", options, ["cpuDevices", "threads", "placementPolicy", "softPlacement", "executor"]);
-  const { cpuDevices = 1, placementPolicy, executor } = options;
-  if (!Number.isInteger(cpuDevices) || cpuDevices < 1 || cpuDevices > MOST_CPU_DEVICES) {
-    throw invalidArgument(
-      `Context: cpuDevices must be an integer from 1 to ${MOST_CPU_DEVICES}, but is ${describe(cpuDevices)}.`,
-    );
-  }
-  checkPolicy("Context", placementPolicy);
-  if (executor !== undefined && !(executor instanceof Executor)) {
-    throw invalidArgument(`Context: executor must be an Executor, but is ${describe(executor)}.`);
-  }
-}
+const CONTEXT_OPTIONS = {
+  cpuDevices: is.integer(1, MOST_CPU_DEVICES),
+  threads: is.checkedInUse,
+  placementPolicy: isPlacementPolicy,
+  softPlacement: is.flag,
+  executor: is.satisfying("an Executor", (value) => value instanceof Executor),
+};
 
 /** A set of devices with settings of its own. Its tensors and variables cannot be used after it is disposed. */
 export class Context {
@@ -72,8 +67,7 @@ export class Context {
 
   constructor(options: ContextOptions = {}, ...surplus: []) {
     checkNoSurplus("Context", surplus);
-    checkContextOptions(options);
-    this.options = { ...options };
+    this.options = { ...checkOptions("Context", options, CONTEXT_OPTIONS) };
     this.#threads = checkThreadOptions(options.threads);
     const cpus = times(options.cpuDevices ?? 2, (index) => this.#newCpu(index));
     [this.host] = cpus;

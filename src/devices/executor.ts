@@ -2,11 +2,11 @@
 // turn does the waiting itself: it joins the kernel that is running, and runs the ops up to its own on the spot.
 
 import { ambient } from "../core/ambient.ts";
-import { describe } from "../core/describe.ts";
-import { failedPrecondition, invalidArgument, locate, MillraceError } from "../core/errors.ts";
+import { failedPrecondition, locate, MillraceError } from "../core/errors.ts";
 import { ForeignTensor } from "../core/foreign-tensor.ts";
 import type { TensorType } from "../core/op.ts";
 import { checkNoSurplus, checkOptions } from "../core/options.ts";
+import { is } from "../core/rules.ts";
 import { dtypesOf, resolveCall } from "../core/signature.ts";
 import { abortError, type Running, type Step, Strand, TurnHolder, unlessAborted } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
@@ -77,10 +77,7 @@ export class Executor {
 
   constructor(options: ExecutorOptions = {}, ...surplus: []) {
     checkNoSurplus("Executor", surplus);
-    const { inFlightLimit = 0 } = checkOptions("Executor", options, ["inFlightLimit"]);
-    if (!Number.isSafeInteger(inFlightLimit) || inFlightLimit < 0) {
-      throw invalidArgument(`Executor: inFlightLimit must be an integer from 0 up, but is ${describe(inFlightLimit)}.`);
-    }
+    const { inFlightLimit = 0 } = checkOptions("Executor", options, { inFlightLimit: is.integer(0) });
     this.#inFlightLimit = inFlightLimit || Number.POSITIVE_INFINITY;
   }
 

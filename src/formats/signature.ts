@@ -13,7 +13,7 @@ import type { GraphImporter } from "../graphdef/import/importer.ts";
 import type { GraphProto } from "../proto/graph_pb.ts";
 import type { DataType, TensorProto } from "../proto/tensor_pb.ts";
 import { dtypeFromProto, shapeFromProto, tensorFromProto } from "../proto/tensors.ts";
-import { type CallableTrace, traceFunction } from "../trace/function.ts";
+import { type AsyncCallable, traceFunction } from "../trace/function.ts";
 import type { TensorSpec } from "../trace/input-signature.ts";
 import type { ModelInputs, ModelSignature } from "./model.ts";
 
@@ -70,7 +70,7 @@ function acceptedBy(importer: GraphImporter, port: Port, node: Node): TensorSpec
   });
 }
 
-type Traced = CallableTrace<[ModelInputs], Record<string, Tensor>>;
+type Traced = AsyncCallable<[ModelInputs], Record<string, Tensor>>;
 
 class Signature {
   /** By the inputs that a call leaves out. */

@@ -115,14 +115,14 @@ defineOp(["PartitionedCall", "StatefulPartitionedCall"], {
   },
   state: ({ f }) => f.stateUse,
   shape: (_, { f }) => f.results.map((result) => result.type),
-  task: ({ args }, { f, Tin, Tout }, context) => {
+  task: ({ args }, { f, Tin, Tout }, runner) => {
     const own = attrsOfCall(f);
     if ((Tin !== own.Tin || Tout !== own.Tout) && `${Tin} -> ${Tout}` !== `${own.Tin} -> ${own.Tout}`) {
       throw invalidArgument(
         `${f.name} maps (${own.Tin}) to (${own.Tout}), but was called to map (${Tin}) to (${Tout}).`,
       );
     }
-    return runAtomically(optimizedFor(context.deviceType, f), args, context);
+    return runAtomically(optimizedFor(runner.deviceType, f), args, runner);
   },
   keepForGradient: (inputs, attrs) => ({ inputs, attrs: attrsOfCall(keepingGraph(attrs.f as OpGraph)) }),
   grad: (dys, { args }, { attrs, outputs, needed }) => {

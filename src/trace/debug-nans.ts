@@ -1,14 +1,13 @@
-// Finds the first op to produce a NaN, by putting a check after every op: in a layer over the immediate context, and in
-// a copy of each graph that passes through that layer. Traces stay as they are, so switching it off costs nothing.
+// Finds the first op to produce a NaN, by putting a check after every op: in an interpreter over the immediate one, and
+// in a copy of each graph that passes through it. Traces stay as they are, so switching it off costs nothing.
 
 import { getOrCreate } from "../core/arrays.ts";
-import { describe } from "../core/describe.ts";
 import { type Interpreter, rootInterpreter, setOutermostInterpreter, withInterpreter } from "../core/dispatch.ts";
 import { INEXACT, isComplex, realPartOf } from "../core/dtype.ts";
-import { invalidArgument } from "../core/errors.ts";
 import { OpGraph } from "../core/graph.ts";
 import { type Attrs, getOp, type Op } from "../core/op.ts";
 import { checkNoSurplus } from "../core/options.ts";
+import { check, is } from "../core/rules.ts";
 import { scope } from "../core/scope.ts";
 import { showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
@@ -30,10 +29,10 @@ export function withNanChecks(graph: OpGraph): OpGraph {
 }
 
 function withCheckedGraphs(op: Op, attrs: Attrs): Attrs {
-  const check = (value: unknown): unknown => (value instanceof OpGraph ? withNanChecks(value) : value);
+  const withChecks = (value: unknown): unknown => (value instanceof OpGraph ? withNanChecks(value) : value);
   const checked = Object.entries(attrs)
     .filter(([name]) => op.attrs[name]?.kind === "func")
-    .map(([name, value]) => [name, Array.isArray(value) ? value.map(check) : check(value)]);
+    .map(([name, value]) => [name, Array.isArray(value) ? value.map(withChecks) : withChecks(value)]);
   return checked.length > 0 ? { ...attrs, ...Object.fromEntries(checked) } : attrs;
 }
 
@@ -70,8 +69,6 @@ class NanFinder implements Interpreter {
  */
 export function debugNans(enabled: boolean, ...surplus: []): void {
   checkNoSurplus("debugNans", surplus);
-  if (typeof enabled !== "boolean")
-    throw invalidArgument(`debugNans: expected true or false, not ${describe(enabled)}.`);
-  isEnabled = enabled;
+  isEnabled = check("debugNans: enabled", enabled, is.flag);
   setOutermostInterpreter(enabled ? new NanFinder(rootInterpreter()) : undefined);
 }

@@ -7,14 +7,15 @@ import { failedPrecondition, invalidArgument, locate, locating } from "../core/e
 import { Key, KeyedCache } from "../core/keyed-cache.ts";
 import { leavesOf, mapLeaves } from "../core/nest.ts";
 import { checkCallback, checkOptions } from "../core/options.ts";
+import { is } from "../core/rules.ts";
 import { Conditions } from "../core/setting.ts";
 import { Tensor } from "../core/tensor.ts";
+import { ArgumentState } from "./argument-state.ts";
 import { describeArguments, leavingUnchanged, NO_THIS, requireOrdinaryKeys } from "./arguments.ts";
 import { callGraph, callGraphAsync } from "./call.ts";
 import { TensorArray } from "./control/tensor-array.ts";
 import { withNanChecks } from "./debug-nans.ts";
 import { checkSpecs, ExpectedTensor, matchArguments, type NestedSpecs } from "./input-signature.ts";
-import { Snapshot } from "./snapshot.ts";
 import { requireNoHiddenResults, Structure } from "./structure.ts";
 import { GraphTracer, type Trace } from "./tracer.ts";
 
@@ -31,26 +32,26 @@ export interface FunctionOptions {
   name?: string;
 }
 
-export interface CallableTrace<Args extends unknown[], Result> {
+const FUNCTION_OPTIONS = { inputSignature: is.array, name: is.text };
+
+/** A function that can also be awaited. */
+export interface AsyncCallable<Args extends unknown[], Result> {
   (...args: Args): Result;
   /** Runs the call without blocking the event loop. It sees variables as they are when it starts. */
   callAsync(...args: Args): Promise<Result>;
 }
 
-export interface ConcreteFunction extends Trace {
-  /** The returned nest, with the given tensors in it. */
-  packResults(results: readonly Tensor[]): unknown;
-}
-
-/** A trace, and the state that it assumes of the objects among its arguments and of the settings that it read. */
-interface Variant {
-  readonly concrete: ConcreteFunction;
-  readonly snapshot: Snapshot;
+/** A trace, with the state that it assumes of the objects among its arguments and of the settings that it read. */
+export interface GuardedTrace extends Trace {
+  /** The nest that the function returned. */
+  readonly structure: Structure;
+  readonly argumentState: ArgumentState;
   readonly conditions: Conditions;
 }
 
-export class FunctionTraces {
-  private readonly traces = new KeyedCache<Variant[]>({ entries: MOST_TRACES });
+/** The traces of one function. */
+export class TraceCache {
+  private readonly traces = new KeyedCache<GuardedTrace[]>({ entries: MOST_TRACES });
   private traceCount = 0;
   private latestConditions: Conditions | undefined;
 
@@ -62,57 +63,53 @@ export class FunctionTraces {
   ) {}
 
   /** The trace for a call, and all the inputs of its graph. */
-  prepare(args: readonly unknown[]): { concrete: ConcreteFunction; inputs: Tensor[] } {
+  prepare(args: readonly unknown[]): { trace: GuardedTrace; inputs: Tensor[] } {
     const key = new Key();
-    let tensors: Tensor[] = [];
-    try {
-      if (this.signature) tensors = matchArguments(this.signature, args);
-      else describeArguments(args, key, tensors, 0);
-    } catch (error) {
-      throw locate(error, this.name);
-    }
-    const concrete = this.concreteFor(key, this.signature ?? args);
-    return { concrete, inputs: tensors.concat(concrete.captures) };
+    const tensors: Tensor[] = [];
+    locating(this.name, () =>
+      this.signature ? matchArguments(this.signature, args, tensors) : describeArguments(args, key, tensors, 0),
+    );
+    const trace = this.traceFor(key, this.signature ?? args);
+    return { trace, inputs: tensors.concat(trace.captures) };
   }
 
   /** The trace for these arguments, or without any that for the input signature. */
-  exampleFor(args: readonly unknown[] | undefined): ConcreteFunction {
-    if (args === undefined && this.signature) return this.concreteFor(new Key(), this.signature);
-    if (Array.isArray(args)) return this.prepare(args).concrete;
+  exampleFor(args: readonly unknown[] | undefined): GuardedTrace {
+    if (args === undefined && this.signature) return this.traceFor(new Key(), this.signature);
+    if (Array.isArray(args)) return this.prepare(args).trace;
     throw invalidArgument(
       `the arguments must be an array unless there is an inputSignature, but got ${describe(args)}.`,
     );
   }
 
   /** @param args A nest whose tensors and ExpectedTensors become parameters. An input signature has the empty key. */
-  concreteFor(key: Key, args: readonly unknown[]): ConcreteFunction {
+  traceFor(key: Key, args: readonly unknown[]): GuardedTrace {
     const variants = this.traces.get(key);
-    for (const { concrete, snapshot, conditions } of variants ?? []) {
-      if (snapshot.isCurrent() && conditions.hold()) return concrete;
-    }
+    for (const trace of variants ?? []) if (trace.argumentState.isCurrent() && trace.conditions.hold()) return trace;
 
     const leaves = leavesOf(this.signature ? [] : args);
-    const before = new Snapshot(leaves);
+    const before = new ArgumentState(leaves);
     // Other settings may call for new variables, such as the slots of a layer that was thawed.
     const isRepeat = this.latestConditions?.hold();
-    const [concrete, conditions] = Conditions.of(() =>
-      isRepeat ? withAmbient({ retracing: this.name }, () => this.trace(args)) : this.trace(args),
+    const [traced, conditions] = Conditions.of(() =>
+      isRepeat ? withAmbient({ retracing: this.name }, () => this.traceBody(args)) : this.traceBody(args),
     );
     this.latestConditions = conditions;
     // The state that counts is the later one, in which layers have their variables.
-    const snapshot = new Snapshot(leaves);
-    if (++this.traceCount === TRACES_BEFORE_WARNING) this.warn(snapshot);
+    const argumentState = new ArgumentState(leaves);
+    if (++this.traceCount === TRACES_BEFORE_WARNING) this.warn(argumentState);
+    const trace = { ...traced, argumentState, conditions };
     // Symbolic captures belong to the trace that is running around this one.
-    const isNested = concrete.captures.some((captured) => captured.isSymbolic);
-    if (isNested || snapshot.secretive || !snapshot.holdsTensorsOf(before)) return concrete;
+    const isNested = trace.captures.some((captured) => captured.isSymbolic);
+    if (isNested || argumentState.secretive || !argumentState.holdsTensorsOf(before)) return trace;
 
     const kept = variants ?? this.traces.set(key, []);
-    kept.unshift({ concrete, snapshot, conditions });
+    kept.unshift(trace);
     kept.splice(MOST_STATES);
-    return concrete;
+    return trace;
   }
 
-  private warn({ secretive }: Snapshot): void {
+  private warn({ secretive }: ArgumentState): void {
     const advice = secretive
       ? `Changes to ${describe(secretive)} among its arguments cannot be seen, so each call is traced. Pass what it holds.`
       : "Pass changing numbers as tensors, and changing tensors in arrays, plain objects or Maps. " +
@@ -120,7 +117,7 @@ export class FunctionTraces {
     console.warn(`Millrace: ${this.name} has been traced ${TRACES_BEFORE_WARNING} times, which is slow. ${advice}`);
   }
 
-  private trace(args: readonly unknown[]): ConcreteFunction {
+  private traceBody(args: readonly unknown[]): Pick<GuardedTrace, keyof Trace | "structure"> {
     locating(this.name, () => requireOrdinaryKeys(args));
     const tracer = new GraphTracer(this.name);
     const symbolicArgs = mapLeaves(args, (leaf) => {
@@ -128,7 +125,7 @@ export class FunctionTraces {
       if (leaf instanceof TensorArray) return leaf.over(tracer.parameter(leaf.list.type));
       return leaf instanceof Tensor ? tracer.parameter(leaf.type) : leaf;
     }) as never[];
-    let structure: Structure;
+    let structure!: Structure;
     const trace = tracer.trace(() => {
       const run = (): unknown => requireSynchronous(this.body.apply(NO_THIS, symbolicArgs), this.name);
       const result = leavingUnchanged(symbolicArgs, run);
@@ -137,45 +134,35 @@ export class FunctionTraces {
       structure = returned;
       return tensors;
     });
-    return { ...trace, packResults: (results) => structure.pack(results) };
+    return { ...trace, structure };
   }
 }
 
-const tracesByFunction = new WeakMap<object, FunctionTraces>();
+const tracesByFunction = new WeakMap<object, TraceCache>();
 
-export const tracesOf = (traced: object): FunctionTraces | undefined => tracesByFunction.get(traced);
+export const tracesOf = (traced: object): TraceCache | undefined => tracesByFunction.get(traced);
 
 /** `tf.function` without `toGraphFunction`, which would bring the exporters into the bundle of whoever loads a model. */
 export function traceFunction<Args extends unknown[], Result>(
   body: (...args: Args) => Result,
   options: FunctionOptions = {},
-): CallableTrace<Args, Result> {
+): AsyncCallable<Args, Result> {
   checkCallback("function", body);
-  const { inputSignature, name = body.name || "function" } = checkOptions("function", options, [
-    "inputSignature",
-    "name",
-  ]);
-  if (inputSignature !== undefined && !Array.isArray(inputSignature)) {
-    throw invalidArgument("function: inputSignature must be an array with one item for each argument.");
-  }
+  const { inputSignature, name = body.name || "function" } = checkOptions("function", options, FUNCTION_OPTIONS);
   const signature = inputSignature && (checkSpecs(inputSignature) as unknown[]);
-  const traces = new FunctionTraces(body as (...args: unknown[]) => unknown, name, signature);
+  const traces = new TraceCache(body as (...args: unknown[]) => unknown, name, signature);
 
   const traced = (...args: Args): Result => {
-    const { concrete, inputs } = traces.prepare(args);
-    try {
-      return concrete.packResults(callGraph(concrete.graph, inputs)) as Result;
-    } catch (error) {
-      throw locate(error, name);
-    }
+    const { trace, inputs } = traces.prepare(args);
+    return locating(name, () => trace.structure.pack(callGraph(trace.graph, inputs)));
   };
   traced.callAsync = async (...args: Args): Promise<Result> => {
     if (currentInterpreter().kind === "tracing") {
       throw failedPrecondition(`${name}: callAsync cannot be traced. Call the function itself.`);
     }
-    const { concrete, inputs } = traces.prepare(args);
+    const { trace, inputs } = traces.prepare(args);
     try {
-      return concrete.packResults(await callGraphAsync(withNanChecks(concrete.graph), inputs)) as Result;
+      return trace.structure.pack(await callGraphAsync(withNanChecks(trace.graph), inputs));
     } catch (error) {
       throw locate(error, name);
     }

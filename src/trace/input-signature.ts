@@ -7,6 +7,7 @@ import { invalidArgument, locate } from "../core/errors.ts";
 import { checkNestDepth, isPlainObject } from "../core/nest.ts";
 import type { TensorType } from "../core/op.ts";
 import { checkOptions } from "../core/options.ts";
+import { is } from "../core/rules.ts";
 import { fromPartialShape, type PartialShape, shapesAgree, showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 
@@ -43,9 +44,10 @@ export class ExpectedTensor {
   }
 }
 
+const SPEC_FIELDS = { dtype: is.dtype, shape: is.checkedInUse, name: is.text };
+
 export function checkSpec(caller: string, spec: TensorSpec, defaultName: string): ExpectedTensor {
-  const { dtype, shape, name = defaultName } = checkOptions(caller, spec, ["dtype", "shape", "name"]);
-  if (typeof name !== "string") throw invalidArgument(`${caller}: a name must be a string, but is ${describe(name)}.`);
+  const { dtype, shape, name = defaultName } = checkOptions(caller, spec, SPEC_FIELDS);
   return new ExpectedTensor({ dtype: checkDType(dtype), shape: shape ? fromPartialShape(shape) : null }, name);
 }
 

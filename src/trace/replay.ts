@@ -1,4 +1,4 @@
-// Calls a graph's ops again, in the current context. Under a tracer this inlines the graph, with shapes inferred anew.
+// Calls a graph's ops again, on the current interpreter. Under a tracer this inlines the graph, with shapes inferred anew.
 
 import { currentInterpreter } from "../core/dispatch.ts";
 import type { Edge, OpGraph, OpNode } from "../core/graph.ts";

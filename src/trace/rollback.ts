@@ -40,8 +40,8 @@ function* runWithRollback(task: Task<Tensor[]>, handles: readonly Tensor[]): Tas
   }
 }
 
-export function runAtomically(graph: OpGraph, inputs: readonly Tensor[], context: Runner): Task<Tensor[]> {
-  const task = context.runGraph(graph, inputs);
+export function runAtomically(graph: OpGraph, inputs: readonly Tensor[], runner: Runner): Task<Tensor[]> {
+  const task = runner.runGraph(graph, inputs);
   if (graph.stateUse !== "writes") return task;
   const handles = getOrCreate(parametersAtRisk, graph, () => positionsAtRisk(graph)).map((at) => inputs[at]);
   return handles.length > 0 ? runWithRollback(task, handles) : task;

@@ -6,8 +6,8 @@ import { invalidArgument } from "../core/errors.ts";
 import { isPlainMap, isPlainObject, leavesOf, mapLeaves } from "../core/nest.ts";
 import { listsVariables, objectsWithin } from "../core/object-state.ts";
 import { Tensor } from "../core/tensor.ts";
+import { isSettled } from "./argument-state.ts";
 import { TensorArray } from "./control/tensor-array.ts";
-import { isSettled } from "./snapshot.ts";
 
 /** Marks the place of a tensor. */
 class Slot {

@@ -3,11 +3,12 @@
 import { ambient, withAmbient } from "../core/ambient.ts";
 import { type TensorLike, toTensor } from "../core/convert.ts";
 import { NO_ATTRS, rootInterpreter, withInterpreter } from "../core/dispatch.ts";
-import { checkDType, type DType, isDifferentiable } from "../core/dtype.ts";
+import { type DType, isDifferentiable } from "../core/dtype.ts";
 import { failedPrecondition, invalidArgument, locating } from "../core/errors.ts";
 import { getOp } from "../core/op.ts";
 import { checkNoSurplus, checkOptions } from "../core/options.ts";
 import type { Origin } from "../core/origin.ts";
+import { is } from "../core/rules.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { Variable } from "../core/variable.ts";
 import { currentChoices, unplaced } from "../devices/choices.ts";
@@ -24,6 +25,8 @@ export interface VariableOptions {
   /** Whether gradient tapes watch it unasked. By default, true for floats and complex numbers. */
   trainable?: boolean;
 }
+
+const VARIABLE_OPTIONS = { name: is.text, dtype: is.dtype, trainable: is.flag };
 
 function initialValue(initial: TensorLike | (() => TensorLike), dtype: DType | undefined): Tensor {
   const compute = (): Tensor => toTensor(typeof initial === "function" ? initial() : initial, dtype);
@@ -62,7 +65,7 @@ export function variableFrom(
   initial: TensorLike | (() => TensorLike),
   options: VariableOptions,
 ): Variable {
-  const { name = "Variable", dtype, trainable } = checkOptions("variable", options, ["name", "dtype", "trainable"]);
+  const { name = "Variable", dtype, trainable } = checkOptions("variable", options, VARIABLE_OPTIONS);
   return locating("variable", () => {
     const { retracing, layerCall } = ambient();
     if (retracing !== undefined) {
@@ -70,7 +73,7 @@ export function variableFrom(
         `"${name}" was created while ${retracing} was traced again. Only a function's first trace may create variables.`,
       );
     }
-    const value = initialValue(initial, dtype && checkDType(dtype));
+    const value = initialValue(initial, dtype);
     const isTrainable = trainable ?? isDifferentiable(value.dtype);
     const made = new Variable(newHandle(value, name, isTrainable), name, value.dtype, isTrainable, origin);
     layerCall?.note(made);

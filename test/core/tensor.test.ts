@@ -85,7 +85,11 @@ test("bad literals are refused with the place and the value", () => {
   refuses(() => tf.tensor([1, null]), "INVALID_ARGUMENT", /element 1 is null/);
   refuses(() => tf.tensor([1, "2"]), "INVALID_ARGUMENT", /"2"/);
   refuses(() => tf.tensor([1, 2, 3], { shape: [2, 2] }), "INVALID_ARGUMENT", /needs 4 values, but got 3/);
-  refuses(() => tf.tensor([1], { dtype: "float" }), "INVALID_ARGUMENT", /"float" is not a dtype/);
+  refuses(
+    () => tf.tensor([1], { dtype: "float" }),
+    "INVALID_ARGUMENT",
+    /dtype must be one of float32, .* but is "float"/,
+  );
   refuses(() => tf.tensor([1], { type: "int32" }), "INVALID_ARGUMENT", /unknown option "type"/);
   refuses(
     () => tf.fromBytes(new Uint8Array(3), { dtype: "int16", shape: [2] }),

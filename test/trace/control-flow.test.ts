@@ -293,7 +293,7 @@ test("traced loops keep what is known of shapes, and take the form that TensorFl
     },
     { inputSignature: [{ dtype: "float32", shape: [5, null, 2] }] },
   );
-  const { graph } = tracesOf(f).prepare([tf.ones([5, 3, 2])]).concrete;
+  const { graph } = tracesOf(f).prepare([tf.ones([5, 3, 2])]).trace;
   const loops = graph.nodes.filter((node) => node.op.name === "StatelessWhile");
   assert.equal(loops.length, 3);
   const dtypesOf = (edges) => edges.map((edge) => edge.type.dtype);

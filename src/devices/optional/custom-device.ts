@@ -6,6 +6,7 @@ import { checkDType, type DType } from "../../core/dtype.ts";
 import { internal, invalidArgument, locate, MillraceError, messageOf, unimplemented } from "../../core/errors.ts";
 import { ForeignTensor, type ForeignValue } from "../../core/foreign-tensor.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { check, is } from "../../core/rules.ts";
 import { track, untracked } from "../../core/scope.ts";
 import { fromPartialShape, type PartialShape, type Shape, toPartialShape } from "../../core/shape.ts";
 import { dtypesOf, resolveCall } from "../../core/signature.ts";
@@ -55,6 +56,8 @@ export interface CustomTensorOptions {
   /** Called once, after the tensor and all that share its value are disposed or collected. */
   dispose?(): void;
 }
+
+const WRAP_OPTIONS = { dtype: is.dtype, shape: is.callback, summary: is.callback, dispose: is.callback };
 
 const REQUIRED_CALLBACKS = ["copyOn", "copyOff", "execute", "dispose"] as const;
 
@@ -200,9 +203,8 @@ export class CustomDevice<T = unknown> {
   /** Makes a tensor on this device that holds `data`. */
   wrap(data: T, options: CustomTensorOptions, ...surplus: []): Tensor {
     checkNoSurplus("wrap", surplus);
-    const { dtype, shape } = checkOptions("wrap", options, ["dtype", "shape", "summary", "dispose"]);
-    if (typeof shape !== "function")
-      throw invalidArgument(`wrap: shape must be a function, but is ${describe(shape)}.`);
+    const { dtype, shape } = checkOptions("wrap", options, WRAP_OPTIONS);
+    check("wrap: shape", shape, is.callback);
     return track(ForeignTensor.of(checkDType(dtype), this.#device, new CustomValue(this.#device, data, options)));
   }
 

@@ -2,7 +2,7 @@
 
 import type { AcceleratorInfo } from "../../backends/backend.ts";
 import type { GpuBackend } from "../../backends/gpu/backend.ts";
-import { locate } from "../../core/errors.ts";
+import { locatingAsync } from "../../core/errors.ts";
 import { checkNoSurplus } from "../../core/options.ts";
 import { getContext, hostBackend } from "../immediate.ts";
 import { LocalDevice } from "../local-device.ts";
@@ -19,8 +19,6 @@ async function open(): Promise<GpuBackend> {
     const { openGpu } = await import("../../backends/gpu/open.ts");
     opened = await openGpu(hostBackend());
     return opened;
-  } catch (error) {
-    throw locate(error, "initGpu");
   } finally {
     opening = undefined;
   }
@@ -33,7 +31,7 @@ async function open(): Promise<GpuBackend> {
 export async function initGpu(...surplus: []): Promise<string> {
   checkNoSurplus("initGpu", surplus);
   const context = getContext();
-  if (!opened || opened.isLost) opening ??= open();
+  if (!opened || opened.isLost) opening ??= locatingAsync("initGpu", open);
   const backend = (await opening) ?? (opened as GpuBackend);
   const present = context.findDevice(SPEC);
   const isOurs = present instanceof LocalDevice;

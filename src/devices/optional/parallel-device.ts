@@ -10,6 +10,7 @@ import { internal, invalidArgument, locate, unimplemented } from "../../core/err
 import { ForeignTensor, type ForeignValue } from "../../core/foreign-tensor.ts";
 import { fromElements } from "../../core/literal.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { check, is } from "../../core/rules.ts";
 import { relaxShapes, type Shape, showShape } from "../../core/shape.ts";
 import { atOnce, Strand, type Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -33,6 +34,8 @@ export interface ParallelDeviceOptions {
   /** For that executor. */
   readonly inFlightLimit?: number;
 }
+
+const PARALLEL_OPTIONS = { name: is.text, async: is.flag, inFlightLimit: is.integer(0) };
 
 /** Sizes that differ are unknown. So is the rank, if that differs. */
 const commonShape = (shapes: readonly (Shape | null)[]): Shape | null => shapes.reduce(relaxShapes);
@@ -181,7 +184,7 @@ export class ParallelDevice extends CollectiveGroup {
     super();
     checkNoSurplus("ParallelDevice", surplus);
     const context = getContext();
-    const { name, async, inFlightLimit } = checkOptions("ParallelDevice", options, ["name", "async", "inFlightLimit"]);
+    const { name, async, inFlightLimit } = checkOptions("ParallelDevice", options, PARALLEL_OPTIONS);
     try {
       if (!Array.isArray(components) || components.length === 0) {
         throw invalidArgument(`expected the names of one or more devices, but got ${describe(components)}.`);
@@ -217,7 +220,7 @@ export class ParallelDevice extends CollectiveGroup {
   /** Makes a parallel tensor from one tensor for each component. */
   pack(components: readonly TensorLike[], ...surplus: []): Tensor {
     checkNoSurplus("pack", surplus);
-    if (!Array.isArray(components)) throw invalidArgument(`pack: expected an array, but got ${describe(components)}.`);
+    check("pack: components", components, is.array);
     const tensors = withDevice(null, () => components.map((component) => toTensor(component)));
     const dtypes = new Set(tensors.map(({ dtype }) => dtype));
     if (dtypes.size !== 1) throw internal(`pack: the components must have one dtype, but have [${[...dtypes]}].`);

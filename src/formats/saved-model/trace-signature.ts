@@ -11,7 +11,7 @@ import { runTask } from "../../core/task.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { adaptControlFlow } from "../../graphdef/export/control-flow.ts";
 import { resourceOf, VariableResource } from "../../runtime/resource.ts";
-import { type FunctionTraces, traceFunction, tracesOf } from "../../trace/function.ts";
+import { type TraceCache, traceFunction, tracesOf } from "../../trace/function.ts";
 import type { ExpectedTensor } from "../../trace/input-signature.ts";
 import { replay } from "../../trace/replay.ts";
 import { GraphTracer, type Trace } from "../../trace/tracer.ts";
@@ -23,7 +23,7 @@ export interface TracedSignature extends Trace {
   readonly outputs: readonly string[];
 }
 
-function tracesFor(name: string, signature: unknown): [FunctionTraces, unknown[]] {
+function tracesFor(name: string, signature: unknown): [TraceCache, unknown[]] {
   if (typeof signature !== "function") throw invalidArgument(`expected a function, but got ${describe(signature)}.`);
   const { inputs } = signature as Partial<ModelSignature>;
   const wrap = (given: ModelInputs): unknown => signature(given);
@@ -76,7 +76,7 @@ function captureAgain(captured: Tensor): Tensor {
 export function traceSignature(name: string, signature: unknown): TracedSignature {
   if (name === "" || name.startsWith("__saved_model_")) throw invalidArgument("a signature cannot have this name.");
   const [traces, specs] = tracesFor(name, signature);
-  const concrete = traces.concreteFor(new Key(), specs);
+  const body = traces.traceFor(new Key(), specs);
   const expected = leavesOf(specs) as ExpectedTensor[];
   const inputs = sortedByName(
     expected.map((input) => [input.name, input.type]),
@@ -87,8 +87,8 @@ export function traceSignature(name: string, signature: unknown): TracedSignatur
   let outputs: [string, Tensor][] = [];
   const trace = tracer.trace(() => {
     const args = expected.map((input) => parameters.get(input.name) as Tensor);
-    const results = replay(concrete.graph, [...args, ...concrete.captures.map(captureAgain)], adaptControlFlow);
-    outputs = sortedByName(nameResults(concrete.packResults(results)), "output");
+    const results = replay(body.graph, [...args, ...body.captures.map(captureAgain)], adaptControlFlow);
+    outputs = sortedByName(nameResults(body.structure.pack(results)), "output");
     return outputs.map(([, result]) => result);
   });
   return { ...trace, inputs: [...parameters.keys()], outputs: outputs.map(([key]) => key) };

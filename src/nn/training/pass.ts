@@ -10,7 +10,7 @@ import { nextTurn } from "../../core/next-turn.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { gpuInfo } from "../../devices/optional/gpu.ts";
 import { type RandomState, randomState } from "../../runtime/random-state.ts";
-import type { CallableTrace } from "../../trace/function.ts";
+import type { AsyncCallable } from "../../trace/function.ts";
 import { batches, countExamples, DEFAULT_BATCH_SIZE } from "./batches.ts";
 import type { ProgressBar } from "./progress-bar.ts";
 
@@ -56,7 +56,7 @@ export class Portion<Input, Label> implements Examples<Input, Label> {
 }
 
 /** Gives a vector with the batch's mean of each score. Of a `Portion` it takes the share too. */
-export type ScoringStep<Input, Label> = CallableTrace<StepArguments<Input, Label>, Tensor>;
+export type ScoringStep<Input, Label> = AsyncCallable<StepArguments<Input, Label>, Tensor>;
 
 export type StepArguments<Input, Label> = [x: Input, y: Label, sampleWeight?: Tensor, share?: Tensor];
 

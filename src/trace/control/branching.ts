@@ -111,9 +111,9 @@ defineOp(["If", "StatelessIf"], {
   attrs: { Tcond: attr.type(), ...COMMON_ATTRS, then_branch: attr.func(), else_branch: attr.func() },
   state: (attrs) => stateUseOf(branchesOfIf(attrs)),
   shape: (_, attrs) => joinedResults(branchesOfIf(attrs)),
-  task: ({ cond, input }, { Tin, Tout, then_branch, else_branch }, context) => {
+  task: ({ cond, input }, { Tin, Tout, then_branch, else_branch }, runner) => {
     for (const branch of [then_branch, else_branch]) checkSignature(branch, Tin, Tout);
-    return context.runGraph(isTrue(cond) ? then_branch : else_branch, input);
+    return runner.runGraph(isTrue(cond) ? then_branch : else_branch, input);
   },
   keepForGradient: keeperFor("If", branchesOfIf),
   grad: (dys, { cond, input }, { attrs, outputs, needed }) => ({
@@ -132,9 +132,9 @@ defineOp(["Case", "StatelessCase"], {
   attrs: { ...COMMON_ATTRS, branches: attr.funcs(1) },
   state: ({ branches }) => stateUseOf(branches),
   shape: (_, { branches }) => joinedResults(branches),
-  task: ({ branch_index, input }, { Tin, Tout, branches }, context) => {
+  task: ({ branch_index, input }, { Tin, Tout, branches }, runner) => {
     for (const branch of branches) checkSignature(branch, Tin, Tout);
-    return context.runGraph(branchAt(branch_index, branches), input);
+    return runner.runGraph(branchAt(branch_index, branches), input);
   },
   keepForGradient: keeperFor("Case", (attrs) => attrs.branches as OpGraph[]),
   grad: (dys, { branch_index, input }, { attrs, outputs, needed }) => ({

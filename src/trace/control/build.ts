@@ -1,4 +1,4 @@
-// Builds If, Case and While from callbacks over flat lists of tensors, in the current context.
+// Builds If, Case and While from callbacks over flat lists of tensors, on the current interpreter.
 
 import { call, currentInterpreter } from "../../core/dispatch.ts";
 import { invalidArgument } from "../../core/errors.ts";

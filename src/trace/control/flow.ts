@@ -5,8 +5,9 @@ import { type TensorLike, toIntegers, toTensor } from "../../core/convert.ts";
 import { describe } from "../../core/describe.ts";
 import { call, currentInterpreter, requireSynchronous } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtype.ts";
-import { invalidArgument, locate } from "../../core/errors.ts";
-import { checkArray, checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { invalidArgument, locating } from "../../core/errors.ts";
+import { checkCallback, checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { check, is } from "../../core/rules.ts";
 import { shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { requireNotStopped } from "../../devices/choices.ts";
@@ -17,13 +18,8 @@ import { branchAt, isTrue } from "./selectors.ts";
 
 /** Checks the callbacks, and puts the name of the public function before errors. */
 export function withCallbacks<T>(caller: string, callbacks: readonly unknown[], run: () => T): T {
-  try {
-    const at = callbacks.findIndex((callback) => typeof callback !== "function");
-    if (at >= 0) throw invalidArgument(`expected a function, but got ${describe(callbacks[at])}.`);
-    return run();
-  } catch (error) {
-    throw locate(error, caller);
-  }
+  for (const callback of callbacks) checkCallback(caller, callback);
+  return locating(caller, run);
 }
 
 function scalarOf(value: TensorLike, dtype: DType, what: string): Tensor {
@@ -79,7 +75,7 @@ export function switchCase<Result>(index: TensorLike, branches: readonly (() => 
   });
 }
 
-/** A loop over flat lists of tensors, in whichever way suits the current context. */
+/** A loop over flat lists of tensors, in whichever way suits the current interpreter. */
 function loop(
   test: (variables: readonly Tensor[]) => Tensor,
   step: Callback,
@@ -116,9 +112,9 @@ export function whileLoop<Variables extends unknown[]>(
   ...surplus: []
 ): Variables {
   checkNoSurplus("whileLoop", surplus);
-  const { maximumIterations } = checkOptions("whileLoop", options, ["maximumIterations"]);
+  const { maximumIterations } = checkOptions("whileLoop", options, { maximumIterations: is.checkedInUse });
   return withCallbacks("whileLoop", [test, body], () => {
-    checkArray("variables", variables);
+    check("variables", variables, is.array);
     const [structure, initial] = Structure.ofTensors(variables, "the variables");
     const goesOn = (now: readonly Tensor[]): Tensor =>
       scalarOf(requireSynchronous(test(...structure.pack<Variables>(now)), "the test"), "bool", "the test's result");

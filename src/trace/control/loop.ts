@@ -13,8 +13,8 @@ import { differentiateLoop, keepLoop } from "./loop-gradient.ts";
 import { checkSignature, isTrue } from "./selectors.ts";
 import { UnrolledLoop } from "./unroll.ts";
 
-function* runLoop(cond: OpGraph, body: OpGraph, initial: readonly Tensor[], context: Runner): Task<Tensor[]> {
-  const unrolled = isPassOn(context.deviceType, "loopOptimization") ? UnrolledLoop.of(cond, body) : undefined;
+function* runLoop(cond: OpGraph, body: OpGraph, initial: readonly Tensor[], runner: Runner): Task<Tensor[]> {
+  const unrolled = isPassOn(runner.deviceType, "loopOptimization") ? UnrolledLoop.of(cond, body) : undefined;
   let variables = initial.map((tensor) => tensor.alias());
   const pacer = new Pacer();
   try {
@@ -22,14 +22,14 @@ function* runLoop(cond: OpGraph, body: OpGraph, initial: readonly Tensor[], cont
       if (pacer.isDue) yield* pacer.pause();
       const length = unrolled && (yield* whenReadable(() => unrolled.chunkLength(variables)));
       if (!length) {
-        const [test] = yield* context.runGraph(cond, variables);
+        const [test] = yield* runner.runGraph(cond, variables);
         const goesOn = yield* whenReadable(() => isTrue(test));
         test.dispose();
         if (!goesOn) return variables.map((tensor) => tensor.alias());
       }
       const next = yield* unrolled && length
-        ? unrolled.run(length, variables, context)
-        : context.runGraph(body, variables);
+        ? unrolled.run(length, variables, runner)
+        : runner.runGraph(body, variables);
       for (const tensor of variables) tensor.dispose();
       variables = next;
     }
@@ -50,10 +50,10 @@ defineOp(["While", "StatelessWhile"], {
   },
   state: ({ cond, body }) => stateUseOf([cond, body]),
   shape: (_, { body }) => body.parameters.map((parameter) => parameter.type),
-  task: ({ input }, { T, cond, body }, context) => {
+  task: ({ input }, { T, cond, body }, runner) => {
     checkSignature(cond, T);
     checkSignature(body, T, T);
-    return runLoop(cond, body, input, context);
+    return runLoop(cond, body, input, runner);
   },
   keepForGradient: keepLoop,
   grad: (dys, { input }, { attrs, outputs, needed }) => ({

@@ -5,6 +5,7 @@ import { toIntegers } from "../../core/convert.ts";
 import { call, currentInterpreter, requireSynchronous } from "../../core/dispatch.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { is } from "../../core/rules.ts";
 import { isKnown, showShape, sizesAgree, UNKNOWN } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { anyShape, getItem, lengthOf } from "../../ops/lists/calls.ts";
@@ -117,7 +118,7 @@ export function scan<State, Rows, Output>(
   ...surplus: []
 ): [State, Output] {
   checkNoSurplus("scan", surplus);
-  const { reverse = false } = checkOptions("scan", options, ["reverse"]);
+  const { reverse = false } = checkOptions("scan", options, { reverse: is.flag });
   return withCallbacks("scan", [step], () => scanNests(step, initial, sequences, reverse));
 }
 

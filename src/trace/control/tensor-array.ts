@@ -5,6 +5,7 @@ import { call } from "../../core/dispatch.ts";
 import { checkDType, type DType } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { checkNoSurplus, checkOptions, makeReadOnly } from "../../core/options.ts";
+import { is } from "../../core/rules.ts";
 import { fromPartialShape, type PartialShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { getItem, lengthOf } from "../../ops/lists/calls.ts";
@@ -19,6 +20,8 @@ export interface TensorArrayOptions {
   /** The shape that every element must have, with null for sizes that may differ. */
   elementShape?: PartialShape;
 }
+
+const ARRAY_OPTIONS = { size: is.checkedInUse, dynamicSize: is.flag, elementShape: is.checkedInUse };
 
 /**
  * An immutable list of tensors of one dtype. Each change gives a new array in constant time, without copying elements.
@@ -36,8 +39,7 @@ export class TensorArray {
 
   constructor(dtype: DType, options: TensorArrayOptions = {}, ...surplus: []) {
     checkNoSurplus("TensorArray", surplus);
-    const known = ["size", "dynamicSize", "elementShape"] as const;
-    const { size = 0, dynamicSize = false, elementShape } = checkOptions("TensorArray", options, known);
+    const { size = 0, dynamicSize = false, elementShape } = checkOptions("TensorArray", options, ARRAY_OPTIONS);
     this.dtype = checkDType(dtype);
     this.dynamicSize = dynamicSize;
     this.declaredShape = encodeShape(elementShape ? fromPartialShape(elementShape) : null);

@@ -4,7 +4,7 @@
 import { getOrCreate, times } from "../../core/arrays.ts";
 import { toIntegers } from "../../core/convert.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
-import { locate } from "../../core/errors.ts";
+import { locating } from "../../core/errors.ts";
 import { whenReadable } from "../../core/fetch.ts";
 import type { Edge, OpGraph, OpNode } from "../../core/graph.ts";
 import type { Task } from "../../core/task.ts";
@@ -129,11 +129,11 @@ export class UnrolledLoop {
   }
 
   /** Borrows the variables, and gives those after `length` iterations. */
-  *run(length: number, variables: readonly Tensor[], context: Runner): Task<Tensor[]> {
+  *run(length: number, variables: readonly Tensor[], runner: Runner): Task<Tensor[]> {
     const { reads, writes } = this.loop;
     const { graph, captures } = getOrCreate(this.chunks, length, () => traceChunk(this.loop, length));
     const elements = yield* whenReadable(() => reads.flatMap((node) => this.read(node, variables, length)));
-    const results = yield* context.runGraph(graph, [...variables, ...elements, ...captures]);
+    const results = yield* runner.runGraph(graph, [...variables, ...elements, ...captures]);
     const next = results.slice(0, variables.length);
     for (const [which, [variable, node]] of [...writes].entries()) {
       const items = times(length, (step) => results[variables.length + step * writes.size + which]);
@@ -152,24 +152,20 @@ export class UnrolledLoop {
   }
 
   private read(node: OpNode, variables: readonly Tensor[], length: number): Tensor[] {
-    try {
+    return locating(labelOf(node), () => {
       const list = TensorList.in(fixedTensor(node.inputs[0], variables), node.outputs[0].type.dtype);
       const shape = shapeIn(fixedTensor(node.inputs[2], variables));
       return this.indices(node.inputs[1], variables, length).map((index) => list.get(index, shape));
-    } catch (error) {
-      throw locate(error, labelOf(node));
-    }
+    });
   }
 
   private written(node: OpNode, variables: readonly Tensor[], items: readonly Tensor[]): TensorList {
-    try {
+    return locating(labelOf(node), () => {
       const list = TensorList.in(fixedTensor(node.inputs[0], variables));
       const held = items.map((item) => heldByVariant(item));
       if (node.op.name === "TensorListPushBack") return held.reduce((longer, item) => longer.pushed(item), list);
       return list.withAll(held, this.indices(node.inputs[1], variables, items.length));
-    } catch (error) {
-      throw locate(error, labelOf(node));
-    }
+    });
   }
 }
 

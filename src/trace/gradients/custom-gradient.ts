@@ -18,6 +18,7 @@ import { invalidArgument, locating, unimplemented } from "../../core/errors.ts";
 import { leavesOf, withLeaves } from "../../core/nest.ts";
 import { type GradientFunction, OWN_GRADIENT } from "../../core/op.ts";
 import { checkCallback, checkNoSurplus } from "../../core/options.ts";
+import { check, is } from "../../core/rules.ts";
 import { Tensor, upcomingTensorId } from "../../core/tensor.ts";
 import { Variable } from "../../core/variable.ts";
 import { variableOf } from "../../runtime/resource.ts";
@@ -104,9 +105,7 @@ function callWithGradient<Value>(f: (...args: Tensor[]) => WithGradient<Value>, 
   const { value, gradient } = returned;
   const sources = [...args, ...variables.map((variable) => variable.handle)];
   const backward = (dys: readonly Tensor[]): Gradients => {
-    if (typeof gradient !== "function") {
-      throw invalidArgument(`the custom gradient must be a function, but is ${describe(gradient)}.`);
-    }
+    check("the custom gradient", gradient, is.callback);
     return locating(`custom gradient of ${args.length} arguments and ${variables.length} variables`, () =>
       checkInputGradients([gradient(withLeaves(value, dys) as Value, variables)].flat(), sources),
     );
@@ -142,12 +141,6 @@ export function customGradient<Value = Tensor>(
 ): (...args: TensorLike[]) => Value {
   checkNoSurplus("customGradient", surplus);
   checkCallback("customGradient", f);
-  return (...args) => {
-    return locating(f.name || "customGradient", () =>
-      callWithGradient(
-        f,
-        args.map((arg) => toTensor(arg)),
-      ),
-    );
-  };
+  const converted = (args: readonly TensorLike[]): Tensor[] => args.map((arg) => toTensor(arg));
+  return (...args) => locating(f.name || "customGradient", () => callWithGradient(f, converted(args)));
 }

@@ -7,7 +7,8 @@ import { type DType, FRACTION_BITS, INEXACT, isComplex, realPartOf } from "../..
 import { readNumbers } from "../../core/elements.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
 import { fromElements } from "../../core/literal.ts";
-import { checkArray, checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { check, is } from "../../core/rules.ts";
 import { scope } from "../../core/scope.ts";
 import { coordinatesOf } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -29,6 +30,8 @@ export interface CheckGradientsOptions extends NumericalGradientOptions {
   /** The largest absolute difference that passes. 0.01 by default. */
   tolerance?: number;
 }
+
+const CHECK_OPTIONS = { traced: is.flag, tolerance: is.number({ least: 0, most: Infinity }) };
 
 /** Nearer to zero than this the step stops shrinking, since the result's rounding would swamp it. */
 const SMALLEST_SCALE = 0.1;
@@ -68,8 +71,7 @@ function centralDifferences(model: Model, inputs: readonly Tensor[], index: numb
 }
 
 function tensorsOf(inputs: readonly TensorLike[]): Tensor[] {
-  checkArray("inputs", inputs);
-  return inputs.map((input) => toTensor(input));
+  return check("inputs", inputs, is.array).map((input) => toTensor(input));
 }
 
 /** Estimates the gradient of the sum of the model's results by `inputs[index]`, with two calls for each element. */
@@ -81,7 +83,7 @@ export function numericalGradient(
   ...surplus: []
 ): Tensor {
   checkNoSurplus("numericalGradient", surplus);
-  const { traced } = checkOptions("numericalGradient", options, ["traced"]);
+  const { traced } = checkOptions("numericalGradient", options, { traced: is.flag });
   return withCallbacks("numericalGradient", [model], () => {
     const tensors = tensorsOf(inputs);
     const input = tensors[index];
@@ -106,7 +108,7 @@ export function checkGradients(
   ...surplus: []
 ): void {
   checkNoSurplus("checkGradients", surplus);
-  const { traced, tolerance = 0.01 } = checkOptions("checkGradients", options, ["traced", "tolerance"]);
+  const { traced, tolerance = 0.01 } = checkOptions("checkGradients", options, CHECK_OPTIONS);
   withCallbacks("checkGradients", [model], () => {
     // Each input is a tensor of its own to the tape, even if one is passed twice.
     const tensors = tensorsOf(inputs).map((input) => input.alias());

@@ -62,7 +62,7 @@ export function seedsOf(gradients: readonly (Tensor | null)[]): Seed[] {
 }
 
 /**
- * Calls, in the current context, the ops that differentiate one call of a keeping graph.
+ * Calls, on the current interpreter, the ops that differentiate one call of a keeping graph.
  * Inputs that `needed` does not mark, or that no result with a seed depends on, get null.
  */
 export function differentiateGraph(

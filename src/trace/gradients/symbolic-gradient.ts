@@ -33,8 +33,8 @@ defineOp("SymbolicGradient", {
   attrs: { Tin: attr.types(undefined, undefined, 1), Tout: attr.types(undefined, undefined, 1), f: attr.func() },
   state: ({ f }) => f.stateUse,
   shape: (_, { f }) => gradientGraph(f).results.map(({ type }) => type),
-  task: ({ input }, { f, Tin, Tout }, context) => {
+  task: ({ input }, { f, Tin, Tout }, runner) => {
     checkSignature(gradientGraph(f), Tin, Tout);
-    return context.runGraph(gradientGraph(f), input);
+    return runner.runGraph(gradientGraph(f), input);
   },
 });

@@ -54,7 +54,7 @@ class Comparison {
   }
 }
 
-export class Snapshot {
+export class ArgumentState {
   /** An object whose changes could not be seen, if there is one. */
   readonly secretive: object | undefined;
   private readonly readers: readonly StateReader[];
@@ -82,7 +82,7 @@ export class Snapshot {
   }
 
   /** False if a tensor was replaced in between, as by `state.h = cell(state.h)`, which a graph would not do again. */
-  holdsTensorsOf(earlier: Snapshot): boolean {
+  holdsTensorsOf(earlier: ArgumentState): boolean {
     const held = new Set(this.state);
     return earlier.state.every((value) => !(value instanceof Tensor) || value.isSymbolic || held.has(value));
   }
