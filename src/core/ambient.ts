@@ -36,7 +36,9 @@ function newRecord(work: Ambient, caller: Ambient): Ambient {
 
 let current = newRecord({}, {});
 
-export const ambient = (): Ambient => current;
+export function ambient(): Ambient {
+  return current;
+}
 
 /** The record for a task that starts now, and may go on after its caller has returned. */
 export const ambientForTask = (): Ambient => newRecord(current, {});

@@ -46,14 +46,14 @@ export function scope<T>(run: () => T, ...surplus: []): T {
   checkNoSurplus("scope", surplus);
   checkCallback("scope", run);
   const made: Tensor[] = [];
-  let returned = new Set<unknown>();
+  let returned: Set<unknown> | undefined;
   try {
     const result = requireSynchronous(withAmbient({ scope: made }, run), "scope");
     returned = new Set(objectsWithin([result], isTensorSource));
     return result;
   } finally {
     for (const tensor of made) {
-      if (returned.has(tensor)) track(tensor);
+      if (returned?.has(tensor)) track(tensor);
       else tensor.dispose();
     }
   }

@@ -94,7 +94,7 @@ export function* atOnce<T>(compute: () => T): Task<T> {
   return compute();
 }
 
-/** A task that is under way. It runs under the record that it started with, whoever resumes it. */
+/** @internal A task that is under way. It runs under the record that it started with, whoever resumes it. */
 export class Strand<T> {
   private failure: { readonly error: unknown } | undefined;
 
