@@ -1,7 +1,7 @@
 // A Machine whose kernels run in the emulator. Each run sends the code and the slots, and takes the written slots
 // back. In the guest every slot ends at an absent page, so an access that a mask should have stopped is an error.
 
-import type { Launch, LoadedKernel, Machine, SlotUse } from "../../src/backends/cpu/machine.ts";
+import type { TiledLaunch, LoadedKernel, Machine, SlotUse } from "../../src/backends/cpu/machine.ts";
 import { assembleKernels } from "../../src/backends/cpu/x64/kernel.ts";
 import { Heap } from "../../src/backends/heap.ts";
 import type { Target } from "../../src/compiler/vector/target.ts";
@@ -44,7 +44,7 @@ class EmulatedProcessor {
   private readonly emulator = new Emulator();
   private absentPages: number[] = [];
 
-  run(launches: readonly Launch[], uses: readonly SlotUse[], slots: readonly Storage[]): void {
+  run(launches: readonly TiledLaunch[], uses: readonly SlotUse[], slots: readonly Storage[]): void {
     const request = new Request();
     const { places, absentPages } = this.place(request, slots);
     const replyBytes = request.end - GUEST.REQUEST;

@@ -1,4 +1,4 @@
-// Forward mode as a layer: each call goes on to the context beneath, and then the tangents of its outputs are computed.
+// Forward mode as an interpreter: each call goes on to the one beneath, and then the tangents of its outputs are computed.
 //
 // A gradient rule is linear in the outputs' gradients, and is the transpose of the map from tangents to tangents. So
 // differentiating it at any point, with the inputs' tangents as seeds, gives that map. No op needs a second rule.
@@ -14,29 +14,24 @@ import { executeKeeping, Recorder, RecordingInterpreter } from "./recorder.ts";
 import { gradientOf, tangentRuleOf } from "./registry.ts";
 import { takesGradient, zeroGradientFor } from "./zeros.ts";
 
-/** These are linear in their first input, so they map its tangent themselves. That needs no second derivative. */
-const LINEAR_OPS = new Set([
-  ...["Neg", "Reshape", "Transpose", "Slice", "StridedSlice", "Sum", "Mean"],
-  ...["ResizeBilinear", "ResizeBicubic", "ResizeNearestNeighbor"],
-]);
-
 type Tangents = (Tensor | null)[];
 
-function outputTangents(call: RecordedCall, tangents: Tangents, context: Interpreter): Tangents {
+function outputTangents(call: RecordedCall, tangents: Tangents, beneath: Interpreter): Tangents {
   const { op, attrs, inputs, outputs } = call;
   const rule = tangentRuleOf(op, attrs);
   if (rule) {
     return rule(tangents, { inputs, outputs, attrs: resolveCall(op, inputs, attrs) });
   }
-  if (LINEAR_OPS.has(op.name) && tangents[0] && gradientOf(op, attrs) === op.gradient) {
-    return context.execute(op, inputs.with(0, tangents[0]), attrs);
+  // This way needs no second derivative.
+  if (op.linear && tangents[0] && gradientOf(op, attrs) === op.gradient) {
+    return beneath.execute(op, inputs.with(0, tangents[0]), attrs);
   }
   const recorder = new Recorder(false);
   const probes = outputs.map((output) => (takesGradient(output) ? zeroGradientFor(output) : null));
   const sources = probes.filter((probe) => probe !== null);
   for (const source of sources) recorder.watch(source);
   const needed = tangents.map((tangent) => tangent !== null);
-  const gradients = withInterpreter(new RecordingInterpreter(recorder, context), op.name, () =>
+  const gradients = withInterpreter(new RecordingInterpreter(recorder, beneath), op.name, () =>
     inputGradients(call, probes, needed),
   );
   const targets = gradients.flatMap((gradient, at) => (gradient && needed[at] ? [gradient] : []));
@@ -70,7 +65,7 @@ export class ForwardAccumulator implements Interpreter {
     return results;
   }
 
-  /** The tangents are computed beneath this layer, where outer accumulators and tapes see them but it does not. */
+  /** The tangents are computed beneath this one, where outer accumulators and tapes see them but it does not. */
   private accumulate(call: RecordedCall): void {
     const given = call.inputs.map((input) => this.tangentOf(input));
     try {

@@ -1,4 +1,4 @@
-// A tape as a layer: each call goes on to the context beneath, and is recorded if an input is watched.
+// A tape as an interpreter: each call goes on to the one beneath, and is recorded if an input is watched.
 
 import { type Interpreter, withInterpreter } from "../core/dispatch.ts";
 import { isDifferentiable } from "../core/dtype.ts";
@@ -90,7 +90,7 @@ export class RecordingInterpreter implements Interpreter {
 
 /** Runs an op in the form that its gradient needs. `results` are the outputs that the caller asked for. */
 export function executeKeeping(
-  context: Interpreter,
+  beneath: Interpreter,
   op: Op,
   inputs: readonly Tensor[],
   given: Attrs,
@@ -98,11 +98,11 @@ export function executeKeeping(
 ): { call: RecordedCall; results: Tensor[] } {
   const keep = op.keepForGradient;
   if (!keep) {
-    const outputs = context.execute(op, inputs, given, name);
+    const outputs = beneath.execute(op, inputs, given, name);
     return { call: { op, inputs, outputs, attrs: given }, results: outputs };
   }
   const attrs = locating(op.name, () => resolveCall(op, inputs, given));
-  const keeping = withInterpreter(context, op.name, () => keep(inputs, attrs));
-  const outputs = context.execute(op, keeping.inputs, keeping.attrs, name);
+  const keeping = withInterpreter(beneath, op.name, () => keep(inputs, attrs));
+  const outputs = beneath.execute(op, keeping.inputs, keeping.attrs, name);
   return { call: { op, ...keeping, outputs }, results: outputs.slice(0, dtypesOf(op.outputs, attrs).length) };
 }

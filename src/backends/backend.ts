@@ -1,29 +1,19 @@
 // A back end runs kernels. It knows nothing of ops, graphs or tensors.
 
-import type { Primitive } from "../compiler/ir/primitive.ts";
-import type { Kernel } from "../compiler/schedule/kernel.ts";
-import type { Target } from "../compiler/vector/target.ts";
+import type { Capabilities } from "../compiler/capabilities.ts";
+import type { Launch } from "../compiler/schedule/schedule.ts";
+import type { DType } from "../core/dtype.ts";
 import type { Storage } from "../core/storage.ts";
 import type { Running } from "../core/task.ts";
 import type { Crc32cStep, Memory } from "./cpu/machine.ts";
 
-/** Where a result lies: in the storage that each run puts in a slot. */
-export interface Place {
-  readonly slot: number;
-  readonly byteOffset: number;
-  /** On an accelerator, the kernel after which an intermediate result's memory can be used for another. */
-  readonly lastUser?: Kernel;
-}
-
-export type Placement = (primitive: Primitive) => Place;
-
 /** Where an accelerator's back end ran a kernel: there, on the host by choice, or on the host for lack of a dtype. */
-export type KernelPlace = "accelerator" | "host" | "fallback";
+export type Processor = "accelerator" | "host" | "fallback";
 
-/** Compiled kernels that run one after the other. */
+/** Loaded launches that run one after the other. */
 export interface Routine {
   /** On an accelerator, where the last kernel last ran. */
-  readonly lastPlace?: KernelPlace;
+  readonly lastProcessor?: Processor;
   run(slots: readonly Storage[]): void;
   /** Leaves the event loop free. */
   runAsync(slots: readonly Storage[]): Promise<void>;
@@ -40,11 +30,10 @@ export interface AcceleratorInfo {
   readonly isSoftware: boolean;
 }
 
-/**
- * A processor with memory of its own, which works on after a routine has returned. It cannot write one part of a
- * storage while it reads another, so each result gets a storage to itself and nothing is overwritten in place.
- */
+/** A processor with memory of its own, which works on after a routine has returned. */
 export interface Accelerator {
+  /** Whether kernels of this dtype fall back to the host. */
+  lacks(dtype: DType): boolean;
   /** Storage for a kernel's result. It takes memory where and when the kernel runs. */
   reserve(byteLength: number): Storage;
   /** Has readers of results that are still on it, and of what is computed from them, wait for a verdict and share its failure. */
@@ -57,12 +46,12 @@ export interface Backend {
   readonly name: string;
   readonly threads: number;
   readonly memory: Memory;
-  /** Given by a back end that wants contractions tiled for its vector registers. */
-  readonly target?: Target;
+  readonly capabilities: Capabilities;
   /** Given by a back end that does this faster than JavaScript. */
   readonly addToCrc32c?: Crc32cStep;
   readonly accelerator?: Accelerator;
-  compile(kernels: readonly Kernel[], placeOf: Placement, slotCount: number): Routine;
+  /** The launches were compiled for its capabilities. */
+  load(launches: readonly Launch[], slotCount: number): Routine;
 }
 
 export function inSequence(routines: readonly Routine[]): Routine {

@@ -20,9 +20,11 @@ function newRecord(work: Ambient, caller: Ambient): Ambient {
     // These say how work is to be done, so they hold until it has ended.
     choices: work.choices,
     limits: work.limits,
+    recording: work.recording,
     // These belong to a call that is on the stack, which a task may outlive.
     interpreter: caller.interpreter,
     scope: caller.scope,
+    compilation: caller.compilation,
     layerCall: caller.layerCall,
     enclosingCall: caller.enclosingCall,
     component: caller.component,

@@ -50,9 +50,16 @@ export function viewOf(storage: Storage, dtype: DType): TypedArray {
 
 /** The elements of a tensor that holds bytes. It may be a view of the storage, so it must not be changed or kept. */
 export function readElements(storage: Storage, dtype: DType): TypedArray {
-  const view = viewOf(storage, dtype);
-  if (!isHalf(dtype)) return view;
-  return new Float32Array(view as Uint16Array).map(halfDecoder(dtype));
+  return decodeHalves(viewOf(storage, dtype), dtype);
+}
+
+export function decodeHalves(stored: TypedArray, dtype: DType): TypedArray {
+  return isHalf(dtype) ? new Float32Array(stored as Uint16Array).map(halfDecoder(dtype)) : stored;
+}
+
+/** A copy of the elements as they lie in memory. */
+export function copyOfStored(storage: Storage, dtype: DType): TypedArray | unknown[] {
+  return (storage.objects ?? viewOf(storage, dtype)).slice();
 }
 
 export const halfDecoder = (dtype: DType): ((bits: number) => number) =>
@@ -84,8 +91,10 @@ function encoderFor(dtype: DType): (element: number | bigint | boolean) => numbe
 
 /** The elements as plain numbers, for sizes, axes and the like. 64-bit integers beyond 2^53 round. */
 export function readNumbers(storage: Storage, dtype: DType): number[] {
-  if (holdsObjects(dtype)) return [];
-  const elements = readElements(storage, dtype);
+  return holdsObjects(dtype) ? [] : toNumbers(readElements(storage, dtype));
+}
+
+export function toNumbers(elements: TypedArray): number[] {
   claimItems(elements.length);
   const numbers: number[] = [];
   for (let position = 0; position < elements.length; position++) numbers.push(Number(elements[position]));

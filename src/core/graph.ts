@@ -1,6 +1,7 @@
 // A graph is a function made of TensorFlow ops: what gets traced, saved and compiled. It does not change once built.
 
 import type { Attrs, Op, StateUse, TensorType } from "./op.ts";
+import type { Tensor } from "./tensor.ts";
 
 /** With its calls inlined, which can multiply a small file's nodes without bound. */
 export const MAX_GRAPH_NODES = 1_000_000;
@@ -46,6 +47,13 @@ export class OpGraph {
     if (writers.length > 0) this.stateUse = "writes";
     else if (this.nodes.some((node) => node.op.stateUse(node.attrs))) this.stateUse = "reads";
   }
+}
+
+export const constantOf = (node: OpNode | undefined): Tensor | undefined => node?.op.constant?.(node.attrs);
+
+/** How errors and profiles name a node. An immediate op has no name of its own. */
+export function labelOf({ op, name }: { readonly op: Op; readonly name?: string }): string {
+  return name ? `${op.name} (node "${name}")` : op.name;
 }
 
 export const isCallOp = (name: string): boolean => name.endsWith("PartitionedCall");

@@ -92,6 +92,12 @@ export interface Op {
   readonly shapeInputs: readonly string[];
   /** Whether a gradient should keep the results rather than compute them again. */
   readonly costly: boolean;
+  /** Whether it is linear in its first input, and so maps that input's tangent itself. */
+  readonly linear?: boolean;
+  /** Whose storage its result has, if it computes nothing: that of its input, or of the variable behind that. */
+  readonly shares?: "input" | "variable";
+  /** Given by an op whose result is an attribute. */
+  readonly constant?: (attrs: Attrs) => Tensor;
   stateUse(attrs: Attrs): StateUse | undefined;
   /** Validates a call and infers its outputs. `attrs` are resolved. */
   infer(inputs: readonly Operand[], attrs: Attrs): TensorType[];

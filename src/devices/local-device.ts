@@ -1,6 +1,8 @@
 // A local device runs ops and graphs on one back end, and keeps what it has compiled.
 
 import type { Backend } from "../backends/backend.ts";
+import { outputTypesOf } from "../compiler/program/lowerer.ts";
+import { type Plan, planOf, type Segment } from "../compiler/program/plan.ts";
 import { getOrCreate, total } from "../core/arrays.ts";
 import { NO_ATTRS } from "../core/dispatch.ts";
 import { isHandle } from "../core/dtype.ts";
@@ -8,6 +10,7 @@ import { failedPrecondition, locate } from "../core/errors.ts";
 import { bringToHost, isAway, whenReadable } from "../core/fetch.ts";
 import { fetchToHost } from "../core/foreign-tensor.ts";
 import type { Edge, OpGraph, OpNode } from "../core/graph.ts";
+import { labelOf } from "../core/graph.ts";
 import { Key, KeyedCache } from "../core/keyed-cache.ts";
 import { currentBudget, requireRoomForObjects } from "../core/limits.ts";
 import type { Attrs, Op } from "../core/op.ts";
@@ -17,13 +20,12 @@ import { elementCount } from "../core/shape.ts";
 import { dtypesOf, resolveCall } from "../core/signature.ts";
 import { type Task, waitFor } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
+import { addInputsToKey, compileFor, inputTypesOf } from "../runtime/compile-for.ts";
 import { HostTensor, tensorBytes, tensorFromResult } from "../runtime/host.ts";
-import { implementationOf, outputTypesOf, type Runner } from "../runtime/implementation.ts";
-import { labelOf } from "../runtime/lowering.ts";
+import { implementationOf, type Runner } from "../runtime/implementation.ts";
+import { LoadedProgram } from "../runtime/loaded-program.ts";
 import { Namespace } from "../runtime/namespace.ts";
-import { type Plan, planOf } from "../runtime/plan.ts";
-import { addInputsToKey, CompiledSegment, type Segment } from "../runtime/segment.ts";
-import { isProfiling, timed } from "../runtime/timeline.ts";
+import { timed } from "../runtime/timeline.ts";
 import { Workspace } from "../runtime/workspace.ts";
 import type { Device, OpCall } from "./device.ts";
 import { runIsolated } from "./isolated-call.ts";
@@ -50,12 +52,6 @@ function addAttrsToKey(key: Key, attrs: Attrs): void {
     key.addNumber(value.length);
     for (const item of value) key.add(item);
   }
-}
-
-/** A profile has programs of its own, which can time each kernel. */
-function addCallToKey(key: Key, inputs: readonly Tensor[], hostPositions: readonly number[]): void {
-  addInputsToKey(key, inputs, hostPositions);
-  if (isProfiling()) key.add("profiled");
 }
 
 function segmentOfCall(op: Op, inputs: readonly Tensor[], attrs: Attrs): Segment {
@@ -91,9 +87,9 @@ export class LocalDevice implements Device, Runner {
   private opened: Workspace | undefined;
   private readonly namespace = new Namespace();
   private readonly attrsInNamespace = new WeakMap<Attrs, Attrs>();
-  private readonly programs = new KeyedCache<CompiledSegment>({
+  private readonly programs = new KeyedCache<LoadedProgram>({
     entries: MOST_PROGRAMS,
-    onEvict: ({ program }) => program.dispose(),
+    onEvict: (program) => program.dispose(),
   });
   /** Keys name a segment by number, so that the cache does not keep its graph alive. */
   private readonly segmentRecords = new WeakMap<Segment, SegmentRecord>();
@@ -163,9 +159,9 @@ export class LocalDevice implements Device, Runner {
     if (lower) {
       key.add(op.name);
       if (given !== NO_ATTRS) addAttrsToKey(key, given);
-      addCallToKey(key, inputs, hostPositions);
-      const compiled = this.programs.get(key);
-      if (compiled) return compiled.run(inputs);
+      addInputsToKey(key, inputs, hostPositions);
+      const program = this.programs.get(key);
+      if (program) return program.run(inputs);
     }
     const attrs = resolveCall(op, inputs, given);
     if (!implementationOf(op).isLowered(attrs)) return this.runUnlowered(op, inputs, attrs);
@@ -186,7 +182,7 @@ export class LocalDevice implements Device, Runner {
         }
         const results = yield* "op" in work
           ? this.runNode(work, operands)
-          : this.compiled(work, operands).run(operands);
+          : this.programFor(work, operands).run(operands);
         for (let at = 0; at < to.length; at++) registers[to[at]] = results[at];
         for (const register of lastUses) registers[register].dispose();
       }
@@ -202,12 +198,11 @@ export class LocalDevice implements Device, Runner {
     this.programs.capacity = Math.max(this.programs.capacity, Math.min(2 * steps.length, MOST_PROGRAMS_FOR_LONG_PLANS));
   }
 
-  /** The segment compiled for these inputs. */
-  compiled(segment: Segment, inputs: readonly Tensor[]): CompiledSegment {
+  private programFor(segment: Segment, inputs: readonly Tensor[]): LoadedProgram {
     const key = new Key();
     const record = this.recordOf(segment);
     key.addNumber(record.number);
-    addCallToKey(key, inputs, segment.hostPositions);
+    addInputsToKey(key, inputs, segment.hostPositions);
     const known = this.programs.get(key);
     if (known) return known;
     const mostShapes = Math.max(FEWEST_SHAPES_PER_SEGMENT, Math.ceil(NODES_PER_SEGMENT / segment.nodes.length));
@@ -224,11 +219,12 @@ export class LocalDevice implements Device, Runner {
     });
   }
 
-  private compile(key: Key, segment: Segment, inputs: readonly Tensor[]): CompiledSegment {
-    return this.programs.set(
-      key,
-      untracked(() => new CompiledSegment(segment, inputs, this.workspace, this.deviceType)),
-    );
+  private compile(key: Key, segment: Segment, inputs: readonly Tensor[]): LoadedProgram {
+    const { workspace } = this;
+    const types = inputTypesOf(inputs, segment.hostPositions);
+    const program = compileFor(workspace.backend, this.deviceType, segment, types);
+    for (const position of segment.stablePositions ?? []) workspace.backend.memory.pin(inputs[position].storage);
+    return this.programs.set(key, new LoadedProgram(program, workspace));
   }
 
   private *runNode(node: OpNode, inputs: readonly Tensor[]): Task<Tensor[]> {
@@ -259,8 +255,8 @@ export class LocalDevice implements Device, Runner {
       if (dtype === "string") requireRoomForObjects(elementCount(types.shapes[at]) || 0);
     }
     const isBookkeeping = types.dtypes.every((dtype) => isHandle(dtype));
-    const place = accelerator && (isBookkeeping ? "host" : "fallback");
-    const results = timed(label, () => untracked(() => host?.(operands, attrs, types) ?? []), place);
+    const processor = accelerator && (isBookkeeping ? "host" : "fallback");
+    const results = timed(label, () => untracked(() => host?.(operands, attrs, types) ?? []), processor);
     return types.dtypes.map((dtype, at) => tensorFromResult(results[at], dtype, memory));
   }
 }

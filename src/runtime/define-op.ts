@@ -1,6 +1,7 @@
 // `defineOp` takes an op's whole description, written with named inputs, and registers it.
 
 import type { Value } from "../compiler/ir/value.ts";
+import type { Lowerer, OutputTypes } from "../compiler/program/lowerer.ts";
 import { internal } from "../core/errors.ts";
 import { withinEngineLimits } from "../core/js-heap.ts";
 import {
@@ -19,7 +20,7 @@ import { dtypesOf, groupByName } from "../core/signature.ts";
 import type { Task } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { HostResult, HostTensor } from "./host.ts";
-import type { ImplementedOp, Lowerer, OutputTypes, Runner } from "./implementation.ts";
+import type { ImplementedOp, Runner } from "./implementation.ts";
 
 interface ListSpec {
   readonly type: string;
@@ -51,7 +52,7 @@ export type Gradients<Inputs> = {
   readonly [Name in keyof Inputs]?: Lazy<Inputs[Name] extends ListSpec ? readonly (Tensor | null)[] : Tensor>;
 };
 
-interface GradientContext<Inputs, Outputs, Attributes> {
+interface GradientCall<Inputs, Outputs, Attributes> {
   readonly attrs: AttrValues<Attributes>;
   readonly outputs: Named<Outputs, Tensor>;
   readonly needed: Named<Inputs, boolean>;
@@ -65,6 +66,9 @@ export interface OpSpec<Inputs extends ArgSpecs, Outputs extends ArgSpecs, Attri
   readonly hostInputs?: readonly (keyof NoInfer<Inputs> & string)[];
   readonly shapeInputs?: readonly (keyof NoInfer<Inputs> & string)[];
   readonly costly?: boolean;
+  readonly linear?: boolean;
+  readonly shares?: Op["shares"];
+  constant?(attrs: AttrValues<Attributes>): Tensor;
   readonly state?: StateUse | ((attrs: AttrValues<Attributes>) => StateUse | undefined);
   readonly keepForGradient?: Op["keepForGradient"];
   /** Validates the call and gives the shapes. A size that depends on data is NaN, and needs a host routine. */
@@ -72,14 +76,14 @@ export interface OpSpec<Inputs extends ArgSpecs, Outputs extends ArgSpecs, Attri
   /** While tracing, the elements of a small integer result from the `partialValues` of the inputs. */
   foldSizes?(inputs: Named<Inputs, Operand>, attrs: AttrValues<Attributes>): readonly number[] | undefined;
   /** The results are cast to the outputs' dtypes, and reshaped to the shapes that the rule gave. */
-  lower?(inputs: Named<Inputs, Value>, attrs: AttrValues<Attributes>, context: Lowerer): PerOutput<Outputs, Value>;
+  lower?(inputs: Named<Inputs, Value>, attrs: AttrValues<Attributes>, lowerer: Lowerer): PerOutput<Outputs, Value>;
   host?(
     inputs: Named<Inputs, HostTensor>,
     attrs: AttrValues<Attributes>,
     outputs: OutputTypes,
   ): PerOutput<Outputs, HostResult>;
   /** Borrows its inputs and gives away its results. The shape rule is not run before it. */
-  task?(inputs: Named<Inputs, Tensor>, attrs: AttrValues<Attributes>, context: Runner): Task<Tensor[]>;
+  task?(inputs: Named<Inputs, Tensor>, attrs: AttrValues<Attributes>, runner: Runner): Task<Tensor[]>;
   /** For an op that has `lower` and another implementation: whether the other serves this call. */
   avoidsLowering?(attrs: AttrValues<Attributes>): boolean;
   /** Null marks the op as not differentiable. If it is left out, asking for the gradient is an error. */
@@ -88,7 +92,7 @@ export interface OpSpec<Inputs extends ArgSpecs, Outputs extends ArgSpecs, Attri
     | ((
         dy: PerOutput<Outputs, Tensor, Tensor | null>,
         inputs: Named<Inputs, Tensor>,
-        context: GradientContext<Inputs, Outputs, Attributes>,
+        call: GradientCall<Inputs, Outputs, Attributes>,
       ) => Gradients<Inputs>);
 }
 
@@ -130,12 +134,12 @@ function gradientOf(
   return (outputGradients, call, neededFlat) => {
     const { attrs } = call;
     const needed = groupByName(inputs, attrs, neededFlat);
-    const context = { attrs, needed, outputs: groupByName(outputs, attrs, call.outputs) };
+    const namedCall = { attrs, needed, outputs: groupByName(outputs, attrs, call.outputs) };
     const dy = isSingle ? outputGradients[0] : outputGradients;
     const named: Record<string, Lazy<Tensor | (Tensor | null)[]>> = grad(
       dy,
       groupByName(inputs, attrs, call.inputs),
-      context,
+      namedCall,
     );
     return inputs.flatMap(({ name }) => {
       const wanted = [needed[name]].flat();
@@ -150,8 +154,8 @@ function register(name: string, spec: ErasedSpec): void {
   const [inputs, outputs] = [argDefs(spec.inputs), argDefs(spec.outputs)];
   const isSingle = outputs.length === 1 && !outputs[0].isList;
   const { state, hostInputs = [], lower, host, task, grad } = spec;
-  const withNames = (callback: unknown, flat: readonly unknown[], attrs: Attrs, context?: unknown): never =>
-    (callback as Callback)(groupByName(inputs, attrs, flat), attrs, context);
+  const withNames = (callback: unknown, flat: readonly unknown[], attrs: Attrs, helper?: unknown): never =>
+    (callback as Callback)(groupByName(inputs, attrs, flat), attrs, helper);
   const asList = <T>(results: unknown): T[] => (isSingle ? [results] : results) as T[];
 
   const op: ImplementedOp = {
@@ -163,6 +167,9 @@ function register(name: string, spec: ErasedSpec): void {
     hostPositions: lower ? hostInputs.map((input) => positionOf(input, inputs)) : [],
     shapeInputs: spec.shapeInputs ?? [],
     costly: spec.costly ?? false,
+    linear: spec.linear,
+    shares: spec.shares,
+    constant: spec.constant,
     keepForGradient: spec.keepForGradient,
     stateUse: (attrs) => (typeof state === "function" ? state(attrs) : state),
     isLowered: (attrs) => lower !== undefined && !spec.avoidsLowering?.(attrs),
@@ -177,9 +184,9 @@ function register(name: string, spec: ErasedSpec): void {
       });
     },
     foldSizes: (operands, attrs) => spec.foldSizes && unlessUnknown(() => withNames(spec.foldSizes, operands, attrs)),
-    lower: lower && ((values, attrs, context) => asList(withNames(lower, values, attrs, context))),
+    lower: lower && ((values, attrs, lowerer) => asList(withNames(lower, values, attrs, lowerer))),
     host: host && ((tensors, attrs, types) => asList(withinEngineLimits(() => withNames(host, tensors, attrs, types)))),
-    task: task && ((tensors, attrs, context) => withNames(task, tensors, attrs, context)),
+    task: task && ((tensors, attrs, runner) => withNames(task, tensors, attrs, runner)),
     gradient: grad && gradientOf(grad, inputs, outputs, isSingle),
   };
   registerOp(op);

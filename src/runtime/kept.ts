@@ -1,9 +1,6 @@
 // Results that depend only on constants and variables, such as packed weights, are kept between runs. Programs that
 // derive the same results from the same contents share them, as those for different batch sizes mostly do.
 
-import type { Primitive } from "../compiler/ir/primitive.ts";
-import { describeKernel } from "../compiler/kernels/describe.ts";
-import type { Kernel } from "../compiler/schedule/kernel.ts";
 import { getOrCreate, total } from "../core/arrays.ts";
 import type { Storage } from "../core/storage.ts";
 import { type Evictable, Sweeper } from "../core/sweeper.ts";
@@ -12,25 +9,6 @@ import { type Evictable, Sweeper } from "../core/sweeper.ts";
 const MOST_KEPT_BYTES = 2 ** 31;
 /** Beyond this, idle results go as new ones come: their function may have been dropped, in a loop that never yields. */
 const UNSWEPT_BYTES = 64 * 2 ** 20;
-
-/** Text that is equal for kernels that compute the same `results` from the same `inputs`. */
-export function recipeOf(
-  kernels: readonly Kernel[],
-  inputs: readonly Primitive[],
-  results: readonly Primitive[],
-): string {
-  const numbers = new Map([...inputs, ...results].map((primitive, at) => [primitive, at]));
-  const nameOf = (primitive: Primitive): string => {
-    if (primitive.kind === "literal") return `literal ${primitive.storage.stamp}`;
-    if (primitive.kind === "reinterpret") return nameOf(primitive.source);
-    return `${getOrCreate(numbers, primitive, () => numbers.size)} of ${primitive.size}`;
-  };
-  const steps = kernels.map((kernel) => {
-    const { text, buffers, openLoop } = describeKernel(kernel);
-    return `${text} ${openLoop?.extent} ${buffers.map(({ primitive, start }) => `${nameOf(primitive)} at ${start}`)}`;
-  });
-  return `${inputs.length} ${results.length} ${steps.join("\n")}`;
-}
 
 export interface Kept extends Evictable {
   readonly recipe: string;

@@ -1,12 +1,12 @@
 // `tf.profile`: where the time of a call goes, kernel by kernel.
 
-import { describeKernel } from "../compiler/kernels/describe.ts";
+import { parseKernel } from "../compiler/schedule/parse.ts";
 import { workloadOf } from "../compiler/schedule/workload.ts";
 import { getOrCreate, total } from "../core/arrays.ts";
 import { requireSynchronous } from "../core/dispatch.ts";
-import { invalidArgument } from "../core/errors.ts";
 import { checkCallback, checkNoSurplus, checkOptions } from "../core/options.ts";
 import { Printable } from "../core/printable.ts";
+import { is } from "../core/rules.ts";
 import { collectSpans, collectSpansAsync, type Span } from "./timeline.ts";
 
 /** For `profile` and `profileAsync`. */
@@ -40,19 +40,20 @@ const SLOWEST_SHOWN = 30;
 const nodesOf = (work: Span["work"]): readonly string[] => (typeof work === "string" ? [work] : work.origins);
 
 function entryOf(spans: readonly Span[], runs: number): ProfileEntry {
-  const [{ work, place }] = spans;
+  const [{ work, processor }] = spans;
   const elapsed = total(spans.map(({ start, end }) => end - start));
-  const { operations, bytes } = typeof work === "string" ? { operations: 0, bytes: 0 } : workloadOf(work);
+  const { operations, bytes } =
+    typeof work === "string" ? { operations: 0, bytes: 0 } : workloadOf(parseKernel(work).kernel);
   const billionsPerSecond = (amount: number): number => (elapsed > 0 ? (amount * spans.length) / elapsed / 1e6 : 0);
   return {
     nodes: nodesOf(work),
-    device: place === "accelerator" ? "GPU" : "CPU",
-    isFallback: place === "fallback",
+    device: processor === "accelerator" ? "GPU" : "CPU",
+    isFallback: processor === "fallback",
     calls: spans.length / runs,
     milliseconds: elapsed / runs,
     gigaflopsPerSecond: billionsPerSecond(operations),
     gigabytesPerSecond: billionsPerSecond(bytes),
-    source: typeof work === "string" ? "host routine" : describeKernel(work).text,
+    source: typeof work === "string" ? "host routine" : work.kernel,
   };
 }
 
@@ -85,7 +86,7 @@ export class Profile extends Printable {
   /** A table of the slowest entries. */
   override toString(): string {
     const columns = (...cells: string[]): string => cells.map((cell) => cell.padStart(10)).join("");
-    const usesGpu = this.spans.some(({ place }) => place);
+    const usesGpu = this.spans.some(({ processor }) => processor);
     const rows = this.entries
       .toSorted((a, b) => b.milliseconds - a.milliseconds)
       .slice(0, SLOWEST_SHOWN)
@@ -123,12 +124,10 @@ export class Profile extends Printable {
 }
 
 function checkRuns(caller: string, options: ProfileOptions): Required<ProfileOptions> {
-  const { runs = 1, warmupRuns = 1 } = checkOptions(caller, options, ["runs", "warmupRuns"]);
-  if (!(Number.isInteger(runs) && runs >= 1 && Number.isInteger(warmupRuns) && warmupRuns >= 0)) {
-    throw invalidArgument(
-      `${caller}: runs (${runs}) must be an integer from 1 up, and warmupRuns (${warmupRuns}) from 0 up.`,
-    );
-  }
+  const { runs = 1, warmupRuns = 1 } = checkOptions(caller, options, {
+    runs: is.integer(1),
+    warmupRuns: is.integer(0),
+  });
   return { runs, warmupRuns };
 }
 

@@ -17,12 +17,12 @@ import { replay } from "./replay.ts";
 import { GraphTracer, type Trace } from "./tracer.ts";
 import "./control/branching.ts";
 import "./control/loop.ts";
+import { edgesNeededOnHost } from "../compiler/program/plan.ts";
 import { spreadOver } from "../core/arrays.ts";
 import { immediate } from "../devices/immediate.ts";
 import { attr } from "../runtime/attr.ts";
 import { defineOp, listOf } from "../runtime/define-op.ts";
 import { optimizedFor } from "../runtime/optimizers.ts";
-import { edgesNeededOnHost } from "../runtime/plan.ts";
 import { differentiateGraph, keepingGraph } from "./gradients/graph-gradient.ts";
 import { runAtomically } from "./rollback.ts";
 

@@ -4,14 +4,13 @@
 import { getOrCreate } from "../core/arrays.ts";
 import { type Interpreter, rootInterpreter, setOutermostInterpreter, withInterpreter } from "../core/dispatch.ts";
 import { INEXACT, isComplex, realPartOf } from "../core/dtype.ts";
-import { OpGraph } from "../core/graph.ts";
+import { labelOf, OpGraph } from "../core/graph.ts";
 import { type Attrs, getOp, type Op } from "../core/op.ts";
 import { checkNoSurplus } from "../core/options.ts";
 import { check, is } from "../core/rules.ts";
 import { scope } from "../core/scope.ts";
 import { showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
-import { labelOf } from "../runtime/lowering.ts";
 import { replay } from "./replay.ts";
 import { GraphTracer } from "./tracer.ts";
 

@@ -1,12 +1,12 @@
 // A call that fails changes no variable. One compiled segment assigns only after its checks have passed, so it needs
 // nothing more; a plan that can still fail after an assignment runs with the old values held, and puts them back.
 
+import { planOf } from "../compiler/program/plan.ts";
 import { getOrCreate } from "../core/arrays.ts";
 import type { OpGraph, OpNode } from "../core/graph.ts";
 import type { Task } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Runner } from "../runtime/implementation.ts";
-import { planOf } from "../runtime/plan.ts";
 import { resourceOf, VariableResource } from "../runtime/resource.ts";
 import { originOf } from "./control/subgraphs.ts";
 

@@ -7,15 +7,15 @@ import { Index } from "../../src/compiler/ir/indexing.ts";
 import { transpose } from "../../src/compiler/ir/map.ts";
 import { contract } from "../../src/compiler/ir/reduce.ts";
 import { Value } from "../../src/compiler/ir/value.ts";
-import { describeKernel } from "../../src/compiler/kernels/describe.ts";
 import { generateProduct } from "../../src/compiler/kernels/product-kernel.ts";
 import { checkBounds } from "../../src/compiler/schedule/bounds.ts";
+import { describeKernel } from "../../src/compiler/schedule/describe.ts";
 import { fuse } from "../../src/compiler/schedule/fuse.ts";
 import { times } from "../../src/core/arrays.ts";
 import { backendNamed, generatedNames, onTarget } from "../support/backends.ts";
 
-const { target } = backendNamed(generatedNames[0]);
-const onlyKernelOf = (value) => fuse([value.primitive], { target }).main.at(-1);
+const { capabilities } = backendNamed(generatedNames[0]);
+const onlyKernelOf = (value) => fuse([value.primitive], capabilities).main.at(-1);
 const isInternal = (message) => ({ code: "INTERNAL", message });
 
 test("a kernel that would read or write one element outside a buffer is refused", () => {
@@ -35,7 +35,10 @@ test("a product is refused if its vectors or its tiles would not hold the elemen
   const kernel = onlyKernelOf(contract([3, 4], [2], ([row, column], [k]) => [a.at([row, k]), b.at([k, column])]));
   const { product, loops } = kernel;
   const broadcast = { ...product, right: { ...product.right, position: Index.of(product.sum.loops[0]) } };
-  assert.throws(() => generateProduct(kernel, broadcast, describeKernel(kernel), target, 1), isInternal(/0 apart/));
+  assert.throws(
+    () => generateProduct({ kernel, ...describeKernel(kernel) }, broadcast, capabilities.vectors, 1),
+    isInternal(/0 apart/),
+  );
   const unshared = { ...product, left: { ...product.left, position: Index.of(loops[3]) } };
   assert.throws(() => checkBounds({ ...kernel, product: unshared }), isInternal(/not those of a matrix product/));
 });

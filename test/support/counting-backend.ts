@@ -21,10 +21,10 @@ export function useCountingBackend(backend) {
     counts.runs++;
     return run(slots);
   };
-  const compile = (...args) => {
-    const routine = backend.compile(...args);
+  const load = (...args) => {
+    const routine = backend.load(...args);
     return { ...routine, run: counted(routine.run), runAsync: counted(routine.runAsync) };
   };
-  setRootInterpreter(new ImmediateInterpreter(() => ({ ...backend, memory, compile })));
+  setRootInterpreter(new ImmediateInterpreter(() => ({ ...backend, memory, load })));
   return counts;
 }

@@ -1,12 +1,12 @@
 // Runs primitives on a back end, as the runtime does or with every result in storage of its own.
 
-import { ownerOf } from "../../src/compiler/ir/primitive.ts";
-import { fuse } from "../../src/compiler/schedule/fuse.ts";
-import { sourcesOf, targetsOf } from "../../src/compiler/schedule/kernel.ts";
+import assert from "node:assert/strict";
+import { layOut } from "../../src/compiler/schedule/lay-out.ts";
 import { bytesOf } from "../../src/compiler/schedule/memory-plan.ts";
+import { slotOfInput } from "../../src/compiler/schedule/schedule.ts";
 import { readElements, writeElements } from "../../src/core/elements.ts";
 import { runTask } from "../../src/core/task.ts";
-import { Program } from "../../src/runtime/program.ts";
+import { LoadedSchedule } from "../../src/runtime/loaded-schedule.ts";
 import { Workspace } from "../../src/runtime/workspace.ts";
 
 /** Adding 0 turns -0 into 0: which zero a maximum gives is up to the target. */
@@ -22,7 +22,7 @@ export function programOf(backend, inputs, outputs) {
   const primitives = inputs.map(({ value }) => value.primitive);
   const stableInputs = new Set(primitives.filter((_, at) => at % 2 === 1));
   const source = { inputs: primitives, outputs: outputs.map((output) => output.primitive), stableInputs };
-  return new Program(source, new Workspace(backend));
+  return new LoadedSchedule(structuredClone(layOut(source, backend.capabilities)), new Workspace(backend));
 }
 
 export function storeInput(backend, { value, elements }) {
@@ -42,22 +42,19 @@ export function runProgram(backend, inputs, outputs) {
 }
 
 export function runInOwnStorage(backend, inputs, outputs, allocate) {
-  const results = outputs.map((output) => ownerOf(output.primitive));
-  const { main } = fuse(results, { target: backend.target });
-  const given = inputs.map(({ value }) => value.primitive);
-  const primitives = [...new Set([...given, ...results, ...main.flatMap(targetsOf), ...main.flatMap(sourcesOf)])];
-  const slots = primitives.map((primitive) => allocate(bytesOf(primitive)));
-  inputs.forEach(({ value, elements }, slot) => {
-    writeElements(slots[slot], value.dtype, elements);
+  const [given, wanted] = [inputs.map(({ value }) => value.primitive), outputs.map(({ primitive }) => primitive)];
+  const capabilities = { ...backend.capabilities, sharesStorage: false };
+  const { main, constants, outputSlots, slotCount } = layOut({ inputs: given, outputs: wanted }, capabilities);
+  assert.deepEqual(constants, []);
+  const slots = [backend.memory.allocate(0), ...given.map((primitive) => allocate(bytesOf(primitive)))];
+  for (const { slot, bytes } of [...main.allocations, ...main.temporaries]) slots[slot] = allocate(bytes);
+  inputs.forEach(({ value, elements }, position) => {
+    writeElements(slots[slotOfInput(position)], value.dtype, elements);
   });
-  const routine = backend.compile(
-    main,
-    (primitive) => ({ slot: primitives.indexOf(primitive), byteOffset: 0 }),
-    slots.length,
-  );
+  const routine = backend.load(main.batches.flat(), slotCount);
   routine.run(slots);
   routine.dispose();
-  const numbers = outputs.map((output, at) => numbersOf(slots[primitives.indexOf(results[at])], output));
+  const numbers = outputs.map((output, at) => numbersOf(slots[outputSlots[at]], output));
   for (const slot of slots) slot.release();
   return numbers;
 }

@@ -31,7 +31,7 @@ export interface LoadedKernel {
 /** An integer, or the address of a byte of the storage that a run puts in a slot. */
 type Argument = number | { readonly slot: number; readonly byteOffset: number };
 
-export interface Launch {
+export interface TiledLaunch {
   readonly kernel: LoadedKernel;
   readonly arguments: readonly Argument[];
   /** The kernel is called once for each tile, in any order and on any thread. There is at least one. */
@@ -67,5 +67,5 @@ export interface Machine {
   readonly addToCrc32c?: Crc32cStep;
   /** Assembles kernels. They come in groups so that they can share pages or a module. */
   load(kernels: Iterable<KernelCode>): LoadedKernel[];
-  link(launches: readonly Launch[], slots: readonly SlotUse[]): LaunchList;
+  link(launches: readonly TiledLaunch[], slots: readonly SlotUse[]): LaunchList;
 }

@@ -1,27 +1,26 @@
 // The WebGPU back end. Its `memory` is the CPU's, for what host routines and literals make; only the results of
 // kernels start out on the GPU.
 
-import type { Kernel } from "../../compiler/schedule/kernel.ts";
-import type { Target } from "../../compiler/vector/target.ts";
+import type { Capabilities } from "../../compiler/capabilities.ts";
+import type { Launch } from "../../compiler/schedule/schedule.ts";
+import { type DType, realPartOf } from "../../core/dtype.ts";
 import type { Storage } from "../../core/storage.ts";
-import type { Accelerator, AcceleratorInfo, Backend, Placement, Routine } from "../backend.ts";
+import type { Accelerator, AcceleratorInfo, Backend, Routine } from "../backend.ts";
 import type { Memory } from "../cpu/machine.ts";
 import { Pipelines } from "./dispatch.ts";
 import { Doubt, Doubts } from "./doubt.ts";
-import { joinFills } from "./join-fills.ts";
 import { Queue } from "./queue.ts";
 import { mirrorOf, Residence } from "./residence.ts";
-import { GpuRoutine, type Processors } from "./routine.ts";
+import { GpuRoutine, type Resources } from "./routine.ts";
 
 export class GpuBackend implements Backend, Accelerator {
   readonly name = "webgpu";
   readonly threads = 1;
   readonly memory: Memory;
-  /** For the products that fall back to the CPU. */
-  readonly target: Target | undefined;
+  readonly capabilities: Capabilities;
   readonly accelerator: Accelerator = this;
   private readonly queue: Queue;
-  private readonly processors: Processors;
+  private readonly resources: Resources;
 
   constructor(
     device: GPUDevice,
@@ -29,21 +28,33 @@ export class GpuBackend implements Backend, Accelerator {
     readonly info: AcceleratorInfo,
   ) {
     this.memory = cpu.memory;
-    this.target = cpu.target;
+    this.capabilities = {
+      // For the products that fall back to the CPU.
+      vectors: cpu.capabilities.vectors,
+      tilesItself: ["float32"],
+      mostPartialResults: 1 << 21,
+      hasSlowLaunches: true,
+      sharesStorage: false,
+      defersChecks: true,
+    };
     this.queue = new Queue(device);
-    this.processors = { cpu, residence: new Residence(this.queue, cpu.memory), pipelines: new Pipelines(device) };
+    this.resources = { cpu, residence: new Residence(this.queue, cpu.memory), pipelines: new Pipelines(device) };
   }
 
   get isLost(): boolean {
     return this.queue.loss !== undefined;
   }
 
-  compile(kernels: readonly Kernel[], placeOf: Placement): Routine {
-    return new GpuRoutine(joinFills(kernels), placeOf, this.processors);
+  load(launches: readonly Launch[]): Routine {
+    return new GpuRoutine(launches, this.resources);
+  }
+
+  lacks(dtype: DType): boolean {
+    return realPartOf(dtype) === "float64";
   }
 
   reserve(byteLength: number): Storage {
-    return this.processors.residence.reserve(byteLength);
+    return this.resources.residence.reserve(byteLength);
   }
 
   withhold(storages: readonly Storage[], verdict: Promise<void>): void {

@@ -1,9 +1,9 @@
 // A shader made ready to run: its pipeline, its parameters, and bind groups for the buffers that it last met.
 
+import type { Primitive } from "../../compiler/ir/primitive.ts";
 import { bytesOf } from "../../compiler/schedule/memory-plan.ts";
 import { getOrCreate, sameItems } from "../../core/arrays.ts";
 import { Storage } from "../../core/storage.ts";
-import type { Placement } from "../backend.ts";
 import type { PooledBuffer } from "./buffers.ts";
 import type { Doubts } from "./doubt.ts";
 import type { Residence } from "./residence.ts";
@@ -67,11 +67,11 @@ export class Dispatch {
 
   constructor(
     private readonly shader: Shader,
-    placeOf: Placement,
+    slotOf: (owner: Primitive) => number,
     private readonly residence: Residence,
     private readonly pipelines: Pipelines,
   ) {
-    this.slots = shader.bindings.map(({ members }) => members.map(({ primitive }) => placeOf(primitive).slot));
+    this.slots = shader.bindings.map(({ members }) => members.map(({ primitive }) => slotOf(primitive)));
     this.launches = shader.launches.map((launch) => ({ ...launch, parameters: parameterStorage(launch.parameters) }));
     this.pipeline = pipelines.acquire(shader);
   }

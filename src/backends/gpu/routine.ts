@@ -2,12 +2,16 @@
 // arithmetic on a few integers that are there already: shapes and loop counters would only have to be read back.
 
 import { isFloatType } from "../../compiler/ir/expr.ts";
-import { ownerOf, type Primitive } from "../../compiler/ir/primitive.ts";
+import type { Primitive } from "../../compiler/ir/primitive.ts";
 import { type Kernel, sourcesOf, targetsOf } from "../../compiler/schedule/kernel.ts";
+import { launchOf } from "../../compiler/schedule/launch.ts";
+import { parseKernel } from "../../compiler/schedule/parse.ts";
+import type { Launch, SlotAddress } from "../../compiler/schedule/schedule.ts";
+import { simplifyLoops } from "../../compiler/schedule/simplify-loops.ts";
 import { bringToHost } from "../../core/fetch.ts";
 import type { Storage } from "../../core/storage.ts";
 import { runTask, runTaskAsync, type Task } from "../../core/task.ts";
-import type { Backend, KernelPlace, Placement, Routine } from "../backend.ts";
+import type { Backend, Processor, Routine } from "../backend.ts";
 import { Dispatch, type Pipelines } from "./dispatch.ts";
 import { Doubts } from "./doubt.ts";
 import { isOnlyOnGpu, type Residence } from "./residence.ts";
@@ -15,7 +19,7 @@ import { hasOnlyGpuTypes, shadersOf } from "./wgsl/generate.ts";
 
 const MOST_HOST_INTEGERS = 32;
 
-export interface Processors {
+export interface Resources {
   readonly cpu: Backend;
   readonly residence: Residence;
   readonly pipelines: Pipelines;
@@ -31,7 +35,8 @@ function isShapeArithmetic(kernel: Kernel): boolean {
 }
 
 /** A kernel, compiled for either processor when it first runs there. */
-class PlacedKernel {
+class MovableKernel {
+  readonly kernel: Kernel;
   private readonly used: readonly Primitive[];
   private readonly usedSlots: readonly number[];
   private readonly targetSlots: readonly number[];
@@ -39,59 +44,59 @@ class PlacedKernel {
   readonly spentSlots: readonly number[];
   readonly fitsGpu: boolean;
   /** Where it runs while the host has all that it reads. */
-  private placeNearHost: KernelPlace;
+  private nearHost: Processor;
   private dispatches: readonly Dispatch[] | undefined;
   private onCpu: Routine | undefined;
 
   constructor(
-    readonly kernel: Kernel,
-    private readonly placeOf: Placement,
-    private readonly processors: Processors,
+    launch: Launch,
+    private readonly resources: Resources,
   ) {
-    const slotsOf = (primitives: readonly Primitive[]): number[] => primitives.map((one) => placeOf(one).slot);
+    const { kernel, buffers } = parseKernel(launch);
+    const slotOf = (owner: Primitive): number =>
+      launch.buffers[buffers.findIndex(({ primitive }) => primitive === owner)].slot;
+    this.kernel = kernel;
     this.used = [...new Set([...targetsOf(kernel), ...sourcesOf(kernel)])];
-    this.usedSlots = slotsOf(this.used);
-    this.targetSlots = slotsOf(targetsOf(kernel));
-    this.spentSlots = slotsOf(this.used.filter((one) => placeOf(one).lastUser === kernel));
+    this.usedSlots = this.used.map(slotOf);
+    this.targetSlots = targetsOf(kernel).map(slotOf);
+    this.spentSlots = launch.spentSlots;
     this.fitsGpu = hasOnlyGpuTypes(kernel);
-    this.placeNearHost = isShapeArithmetic(kernel) ? "host" : "accelerator";
+    this.nearHost = isShapeArithmetic(kernel) ? "host" : "accelerator";
   }
 
   /** The other steps of an op that falls back follow it, or it would have to read their results back. */
   follow(fallenBack: ReadonlySet<string>): void {
-    if (this.kernel.origins.every((origin) => fallenBack.has(origin))) this.placeNearHost = "fallback";
+    if (this.kernel.origins.every((origin) => fallenBack.has(origin))) this.nearHost = "fallback";
   }
 
-  placeFor(slots: readonly Storage[]): KernelPlace {
+  processorFor(slots: readonly Storage[]): Processor {
     if (!this.fitsGpu) return "fallback";
-    const { placeNearHost } = this;
-    if (placeNearHost === "accelerator") return placeNearHost;
-    return this.usedSlots.some((slot) => isOnlyOnGpu(slots[slot])) ? "accelerator" : placeNearHost;
+    const { nearHost } = this;
+    if (nearHost === "accelerator") return nearHost;
+    return this.usedSlots.some((slot) => isOnlyOnGpu(slots[slot])) ? "accelerator" : nearHost;
   }
 
   record(slots: readonly Storage[], doubts: Doubts): void {
-    const { residence, pipelines } = this.processors;
+    const { residence, pipelines } = this.resources;
     residence.queue.begin();
     if (!this.dispatches) {
       const shaders = shadersOf(this.kernel, residence.queue.device.limits);
       for (const { bytes } of shaders.flatMap((shader) => shader.bindings)) residence.requireBindable(bytes);
-      this.dispatches = shaders.map((shader) => new Dispatch(shader, this.placeOf, residence, pipelines));
+      const slotOf = (owner: Primitive): number => this.usedSlots[this.used.indexOf(owner)];
+      this.dispatches = shaders.map((shader) => new Dispatch(shader, slotOf, residence, pipelines));
     }
     for (const dispatch of this.dispatches) dispatch.record(slots, doubts);
   }
 
   *runOnCpu(slots: readonly Storage[]): Task<void> {
-    const { cpu, residence } = this.processors;
+    const { cpu, residence } = this.resources;
     const own = this.usedSlots.map((slot) => slots[slot]);
     yield* bringToHost(own.filter(isOnlyOnGpu), "the GPU lacks float64 and strings, so this runs on the CPU");
     for (const slot of this.targetSlots) residence.forHost(slots[slot]);
-    const placeOf: Placement = (primitive) => ({ slot: this.used.indexOf(ownerOf(primitive)), byteOffset: 0 });
-    // A float32 product was laid out for the GPU.
-    const kernel = this.kernel.product?.sum.type === "float32" ? { ...this.kernel, product: undefined } : this.kernel;
-    this.onCpu ??= cpu.compile([kernel], placeOf, own.length);
+    this.onCpu ??= cpu.load([this.launchOnCpu()], own.length);
     const routine = this.onCpu;
     // Shape arithmetic is too short to be worth a turn of the event loop.
-    if (this.fitsGpu && this.placeNearHost === "host") routine.run(own);
+    if (this.fitsGpu && this.nearHost === "host") routine.run(own);
     else yield { run: () => routine.run(own), runAsync: () => routine.runAsync(own) };
   }
 
@@ -99,18 +104,26 @@ class PlacedKernel {
     for (const dispatch of this.dispatches ?? []) dispatch.dispose();
     this.onCpu?.dispose();
   }
+
+  /** Its slots are those that the kernel uses. */
+  private launchOnCpu(): Launch {
+    const { kernel, used } = this;
+    const addressOf = (owner: Primitive): SlotAddress => ({ slot: used.indexOf(owner), byteOffset: 0 });
+    // A float32 product was laid out for the GPU.
+    const isTiledForCpu = kernel.product?.sum.type === "float64";
+    return launchOf(isTiledForCpu ? kernel : simplifyLoops({ ...kernel, product: undefined }), addressOf);
+  }
 }
 
 export class GpuRoutine implements Routine {
-  lastPlace: KernelPlace | undefined;
-  private readonly kernels: readonly PlacedKernel[];
+  lastProcessor: Processor | undefined;
+  private readonly kernels: readonly MovableKernel[];
 
   constructor(
-    kernels: readonly Kernel[],
-    placeOf: Placement,
-    private readonly processors: Processors,
+    launches: readonly Launch[],
+    private readonly resources: Resources,
   ) {
-    this.kernels = kernels.map((kernel) => new PlacedKernel(kernel, placeOf, processors));
+    this.kernels = launches.map((launch) => new MovableKernel(launch, resources));
     const fallenBack = new Set(this.kernels.flatMap(({ fitsGpu, kernel }) => (fitsGpu ? [] : kernel.origins)));
     if (fallenBack.size > 0) for (const kernel of this.kernels) kernel.follow(fallenBack);
   }
@@ -128,12 +141,12 @@ export class GpuRoutine implements Routine {
   }
 
   private *steps(slots: readonly Storage[]): Task<void> {
-    const { residence } = this.processors;
+    const { residence } = this.resources;
     const { queue } = residence;
     const doubts = new Doubts();
     for (const kernel of this.kernels) {
-      this.lastPlace = kernel.placeFor(slots);
-      if (this.lastPlace === "accelerator") kernel.record(slots, doubts);
+      this.lastProcessor = kernel.processorFor(slots);
+      if (this.lastProcessor === "accelerator") kernel.record(slots, doubts);
       else yield* kernel.runOnCpu(slots);
       for (const slot of kernel.spentSlots) residence.evict(slots[slot]);
     }

@@ -1,11 +1,31 @@
-import type { Kernel } from "../../compiler/schedule/kernel.ts";
-import type { Backend, Placement, Routine } from "../backend.ts";
+// The back end that evaluates kernels in plain TypeScript.
+
+import { PLAIN_CAPABILITIES } from "../../compiler/capabilities.ts";
+import type { Primitive, StoredElements } from "../../compiler/ir/primitive.ts";
+import { evaluatorOf } from "../../compiler/schedule/evaluate.ts";
+import { bytesOf } from "../../compiler/schedule/memory-plan.ts";
+import { parseKernel } from "../../compiler/schedule/parse.ts";
+import type { Launch, SlotAddress } from "../../compiler/schedule/schedule.ts";
+import { viewOf } from "../../core/elements.ts";
+import type { Storage } from "../../core/storage.ts";
+import type { Backend, Routine } from "../backend.ts";
 import type { Memory } from "../cpu/machine.ts";
 import { Heap } from "../heap.ts";
-import { evaluatorOf } from "./evaluate.ts";
 
-export function evaluatedRoutine(kernels: readonly Kernel[], placeOf: Placement, onUnportable?: () => void): Routine {
-  const evaluators = kernels.map((kernel) => evaluatorOf(kernel, placeOf, onUnportable));
+function evaluatorOfLaunch(launch: Launch): (slots: readonly Storage[]) => void {
+  const { kernel, buffers } = parseKernel(launch);
+  const evaluate = evaluatorOf(kernel);
+  const addresses = new Map(buffers.map(({ primitive }, at) => [primitive, launch.buffers[at]]));
+  const elementsIn = (slots: readonly Storage[], primitive: Primitive): StoredElements => {
+    const { slot, byteOffset } = addresses.get(primitive) as SlotAddress;
+    if (primitive.type === "object") return slots[slot].objects as unknown[];
+    return viewOf(slots[slot].part(byteOffset, bytesOf(primitive)), primitive.type);
+  };
+  return (slots) => evaluate((primitive) => elementsIn(slots, primitive));
+}
+
+export function evaluatedRoutine(launches: readonly Launch[]): Routine {
+  const evaluators = launches.map(evaluatorOfLaunch);
   return {
     run(slots) {
       for (const evaluate of evaluators) evaluate(slots);
@@ -20,8 +40,6 @@ export function evaluatedRoutine(kernels: readonly Kernel[], placeOf: Placement,
   };
 }
 
-/** @param onUnportable Is called if another target might give other bits. */
-export function referenceBackend(memory: Memory = new Heap(), onUnportable?: () => void): Backend {
-  const compile: Backend["compile"] = (kernels, placeOf) => evaluatedRoutine(kernels, placeOf, onUnportable);
-  return { name: "reference", threads: 1, memory, compile };
+export function referenceBackend(memory: Memory = new Heap()): Backend {
+  return { name: "reference", threads: 1, memory, capabilities: PLAIN_CAPABILITIES, load: evaluatedRoutine };
 }

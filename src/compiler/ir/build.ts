@@ -1,5 +1,6 @@
 // Constructors of real expressions. They check types, fold constants, and apply rewrites that hold for every value.
 
+import { getOrCreate } from "../../core/arrays.ts";
 import { internal } from "../../core/errors.ts";
 import { convert, identityOf, type ScalarFunction, scalarFunction } from "./alu.ts";
 import {
@@ -9,18 +10,17 @@ import {
   isBigType,
   isFloatType,
   loadedTypeOf,
-  newExprId,
   type ReduceOp,
   type ScalarType,
   type ScalarValue,
 } from "./expr.ts";
-import { type Counter, Index, type IndexLike } from "./indexing.ts";
+import { type Counter, Index, type IndexLike, newAtomKey } from "./indexing.ts";
 import { isPortable } from "./portable.ts";
 import { constantAt, type Primitive } from "./primitive.ts";
 
 /** A constant from a value that is already of the type. */
 export function exactConstant(value: ScalarValue, type: ScalarType): Constant {
-  return { kind: "constant", id: newExprId(), type, value };
+  return { kind: "constant", type, value };
 }
 
 /** Integers wrap, so a bit pattern may be written signed or unsigned. */
@@ -33,7 +33,7 @@ export function numberConstant(value: number | bigint | boolean, type: ScalarTyp
 export function fromIndex(value: IndexLike): Expr {
   const index = Index.of(value);
   if (index.isConstant) return numberConstant(index.offset, "int32");
-  return { kind: "index", id: newExprId(), type: "int32", index, isSealed: false };
+  return { kind: "index", type: "int32", index, isSealed: false };
 }
 
 /** The index that an int32 expression is known to equal, if any. */
@@ -42,26 +42,29 @@ export function asIndex(expr: Expr): Index | undefined {
   return expr.kind === "constant" && expr.type === "int32" ? Index.of(expr.value as number) : undefined;
 }
 
+/** Atoms of one expression must have equal keys. */
+const dataKeys = new WeakMap<Expr, string>();
+
 /** An int32 expression that is known to lie in the range, as an index. */
 export function indexFromData(expr: Expr, lowest: number, highest: number): Index {
   const known = asIndex(expr);
   if (known) return known.clamp(lowest, highest);
-  return Index.of({ kind: "data", expr, key: `d${expr.id}`, lowest, highest });
+  return Index.of({ kind: "data", expr, key: getOrCreate(dataKeys, expr, () => newAtomKey("d")), lowest, highest });
 }
 
 export function read(source: Primitive, position: Index): Expr {
   const type = loadedTypeOf(source.type);
   // No loop reaches a read of nothing, or it is never selected; but it must have no address.
-  if (source.size === 0) return type === "object" ? exactConstant(undefined, type) : numberConstant(0, type);
+  if (source.size === 0) return type === "object" ? exactConstant(new Uint8Array(0), type) : numberConstant(0, type);
   const known = constantAt(source, position);
   if (known) return exactConstant(known.value, type);
-  return { kind: "read", id: newExprId(), type, source, position: position.clamp(0, source.size - 1) };
+  return { kind: "read", type, source, position: position.clamp(0, source.size - 1) };
 }
 
 export function reduction(op: ReduceOp, allLoops: readonly Counter[], body: Expr): Expr {
   if (allLoops.some((loop) => loop.extent === 0)) return exactConstant(identityOf(op, body.type), body.type);
   const loops = allLoops.filter((loop) => loop.extent > 1);
-  return loops.length === 0 ? body : { kind: "reduce", id: newExprId(), type: body.type, op, loops, body };
+  return loops.length === 0 ? body : { kind: "reduce", type: body.type, op, loops, body };
 }
 
 /** Floats have no neutral operand: adding 0 turns -0 into 0, and multiplying by 1 may flush a subnormal number. */
@@ -152,5 +155,5 @@ export function alu(op: AluOp, operands: readonly Expr[], type: ScalarType): Exp
   const simpler = operands.every((operand) => operand.kind === "constant")
     ? fold(op, operands, type, compute)
     : simplify(op, operands, type);
-  return simpler ?? { kind: "alu", id: newExprId(), type, op, operands };
+  return simpler ?? { kind: "alu", type, op, operands };
 }

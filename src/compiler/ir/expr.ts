@@ -29,7 +29,6 @@ export type AluOp =
 export type ReduceOp = "add" | "mul" | "min" | "max";
 
 interface Typed {
-  readonly id: number;
   readonly type: ScalarType;
 }
 
@@ -75,10 +74,6 @@ export interface Complex extends Typed {
 }
 
 export type Expr = Constant | IndexValue | Read | Alu | Reduction | Complex;
-
-let nextId = 0;
-
-export const newExprId = (): number => nextId++;
 
 const STORED_TYPES: Partial<Record<DType, StoredType>> = {
   float16: "uint16",

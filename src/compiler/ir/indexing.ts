@@ -4,6 +4,7 @@
 // clamps that keep every read in bounds wherever the read is in bounds anyway.
 
 import { type Shape, stridesOf } from "../../core/shape.ts";
+import { currentCompilation } from "./compilation.ts";
 import type { Expr } from "./expr.ts";
 
 interface Bounded {
@@ -47,7 +48,7 @@ export interface Term {
 
 export type IndexLike = Index | number;
 
-let nextCounter = 0;
+export const newAtomKey = (letter: string): string => letter + currentCompilation().atoms++;
 
 /**
  * Sizes come out of arrays that once held NaN, and so as boxed floats. One of those in a field makes V8 box that field
@@ -57,7 +58,7 @@ const unboxed = (integer: number): number => Math.trunc(integer + 0);
 
 export function newCounter(size: number): Counter {
   const extent = unboxed(size);
-  return { kind: "counter", key: `i${nextCounter++}`, extent, lowest: 0, highest: extent - 1 };
+  return { kind: "counter", key: newAtomKey("i"), extent, lowest: 0, highest: extent - 1 };
 }
 
 function greatestCommonDivisor(a: number, b: number): number {

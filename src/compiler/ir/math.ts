@@ -4,16 +4,7 @@
 import { bytesPerElement, type DType, isComplex, isHalf, isSignedInteger, realPartOf } from "../../core/dtype.ts";
 import { internal } from "../../core/errors.ts";
 import { alu, exactConstant, fromIndex, numberConstant, reduction } from "./build.ts";
-import {
-  type AluOp,
-  type Expr,
-  isNarrow,
-  loadedTypeOf,
-  newExprId,
-  type ReduceOp,
-  type ScalarType,
-  storedTypeOf,
-} from "./expr.ts";
+import { type AluOp, type Expr, isNarrow, loadedTypeOf, type ReduceOp, type ScalarType, storedTypeOf } from "./expr.ts";
 import { Index, newCounter } from "./indexing.ts";
 
 /** An index counts as an int32. */
@@ -47,7 +38,7 @@ export function constant(value: number | bigint | boolean | object, dtype: DType
 
 export function complex(real: ExprLike, imag: ExprLike): Expr {
   const parts = unify([real, imag]);
-  return { kind: "complex", id: newExprId(), type: parts[0].type, real: parts[0], imag: parts[1] };
+  return { kind: "complex", type: parts[0].type, real: parts[0], imag: parts[1] };
 }
 
 export const realPart = (x: Expr): Expr => (x.kind === "complex" ? x.real : x);

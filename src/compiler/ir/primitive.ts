@@ -1,8 +1,8 @@
 // Primitives: the few computations that every op is lowered to. Each gives one flat array, so a reshape costs
 // nothing. Nothing is computed until a schedule decides which results are stored and which are fused into their readers.
 
-import { viewOf } from "../../core/elements.ts";
-import type { Storage } from "../../core/storage.ts";
+import { byteKey, type TypedArray } from "../../core/elements.ts";
+import { currentCompilation } from "./compilation.ts";
 import type { Expr, Read, ScalarValue, StoredType } from "./expr.ts";
 import type { Counter, Index } from "./indexing.ts";
 
@@ -20,9 +20,13 @@ export interface Input extends Result {
   readonly kind: "input";
 }
 
-export interface Literal extends Result {
+/** The elements of a result as they lie in memory. */
+export type StoredElements = TypedArray | unknown[];
+
+export interface LiteralPrimitive extends Result {
   readonly kind: "literal";
-  readonly storage: Storage;
+  /** Nothing changes them. */
+  readonly elements: StoredElements;
 }
 
 /** The bytes of another result, read as another type. */
@@ -68,37 +72,25 @@ export interface Assembly extends Result {
   readonly passes: readonly Pass[];
 }
 
-export type Primitive = Input | Literal | Reinterpretation | Mapping | Contraction | Assembly;
-
-let nextId = 0;
-let currentOrigin = "";
+export type Primitive = Input | LiteralPrimitive | Reinterpretation | Mapping | Contraction | Assembly;
 
 /** The fields that every primitive has. */
 export function newResult(type: StoredType, size: number): Result {
-  return { id: nextId++, type, size, origin: currentOrigin };
+  const compilation = currentCompilation();
+  return { id: compilation.primitives++, type, size, origin: compilation.origin };
 }
 
-/** Labels the primitives that `make` creates. */
-export function withOrigin<T>(origin: string, make: () => T): T {
-  const outer = currentOrigin;
-  currentOrigin = origin;
-  try {
-    return make();
-  } finally {
-    currentOrigin = outer;
-  }
-}
-
-/** The elements of a storage as expressions see them. */
-export function storedElements(storage: Storage, type: StoredType): { [position: number]: ScalarValue } {
-  return type === "object" ? (storage.objects as unknown[]) : viewOf(storage, type);
+/** Equal for literals with the same bytes or strings. */
+export function contentsKey(elements: StoredElements): string {
+  if (Array.isArray(elements)) return elements.map((bytes) => contentsKey(bytes as Uint8Array)).join();
+  return `${elements.byteLength}:${byteKey(new Uint8Array(elements.buffer, elements.byteOffset, elements.byteLength))}`;
 }
 
 /** The element at a position, if it is known while compiling. */
 export function constantAt(source: Primitive, position: Index): { value: ScalarValue } | undefined {
   if (source.kind === "map" && source.body.kind === "constant") return source.body;
   if (source.kind !== "literal" || !position.isConstant) return undefined;
-  return { value: storedElements(source.storage, source.type)[position.clamp(0, source.size - 1).offset] };
+  return { value: source.elements[position.clamp(0, source.size - 1).offset] };
 }
 
 /** The primitive whose memory holds a result. */

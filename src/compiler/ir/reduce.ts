@@ -5,6 +5,7 @@
 import { product, range } from "../../core/arrays.ts";
 import { checkConcreteShape, elementCount, type Shape } from "../../core/shape.ts";
 import { alu } from "./build.ts";
+import { currentCompilation } from "./compilation.ts";
 import { type Expr, isFloatType, type ReduceOp } from "./expr.ts";
 import { Index, newCounter } from "./indexing.ts";
 import { elementwise, map, stored } from "./map.ts";
@@ -18,20 +19,6 @@ const STRIDED_CHUNK = 256;
 const CONTRACTION_CHUNK = 512;
 /** A kernel adds up the parts of a long sum one after the other. Past about twice this depth, that too would lose digits. */
 const LONGEST_CONTRACTION_CHUNK = 16_384;
-/** Below that depth, a contraction is cut only while the partial results stay this small; a larger one has tiles enough. */
-const MOST_PARTIAL_ELEMENTS = { cpu: 1 << 18, accelerator: 1 << 21 };
-
-let processor: keyof typeof MOST_PARTIAL_ELEMENTS = "cpu";
-
-/** Has the contractions that `make` creates cut for a processor that needs many more tiles than a CPU. */
-export function forAccelerator<T>(make: () => T): T {
-  processor = "accelerator";
-  try {
-    return make();
-  } finally {
-    processor = "cpu";
-  }
-}
 
 type Body<T> = (index: Index[], inner: Index[]) => T;
 type Combiner<T> = (shape: Shape, extents: Shape, body: Body<T>) => Value;
@@ -129,7 +116,9 @@ function contractWhole(shape: Shape, extents: Shape, factors: Body<Factors>): Va
  * depends on the last axis of `shape`. So cast halves and pad images beforehand. Anything else is a plain reduction.
  */
 export function contract(shape: Shape, extents: Shape, factors: Body<Factors>): Value {
-  const mostChunks = Math.floor(MOST_PARTIAL_ELEMENTS[processor] / Math.max(elementCount(shape), 1));
+  // Short of the longest chunk, it is cut only while the partial results stay few; a larger one has tiles enough.
+  const { mostPartialResults } = currentCompilation().capabilities;
+  const mostChunks = Math.floor(mostPartialResults / Math.max(elementCount(shape), 1));
   const depth = elementCount(checkConcreteShape(extents));
   const needsTiles = mostChunks >= 8 && depth >= 4 * CONTRACTION_CHUNK;
   const forTiles = needsTiles ? Math.max(CONTRACTION_CHUNK, Math.ceil(depth / mostChunks)) : Number.POSITIVE_INFINITY;

@@ -1,16 +1,15 @@
 // A tensor as a lowering sees it: a dtype and a shape laid over the result of a primitive.
 
 import { type DType, isComplex, realPartOf } from "../../core/dtype.ts";
-import { readNumbers } from "../../core/elements.ts";
+import { decodeHalves, toNumbers } from "../../core/elements.ts";
 import { internal } from "../../core/errors.ts";
 import type { Operand, TensorType } from "../../core/op.ts";
 import { checkConcreteShape, elementCount, type Shape, showShape } from "../../core/shape.ts";
-import type { Storage } from "../../core/storage.ts";
 import { read } from "./build.ts";
 import { type Expr, storedBytes, storedTypeOf } from "./expr.ts";
 import { flattenIndex, Index, type IndexLike } from "./indexing.ts";
 import { complex, constant, decode } from "./math.ts";
-import { newResult, ownerOf, type Primitive } from "./primitive.ts";
+import { newResult, ownerOf, type Primitive, type StoredElements } from "./primitive.ts";
 
 /** The shape in stored elements: complex numbers add an axis for their two parts. */
 export function storedShape(dtype: DType, shape: Shape): Shape {
@@ -33,9 +32,9 @@ export class Value implements Operand {
     return new Value(dtype, shape, { kind: "input", ...resultFor(dtype, shape) }, contents);
   }
 
-  /** The storage must not change or be recycled while a plan may read it. */
-  static literal(dtype: DType, shape: Shape, storage: Storage): Value {
-    return new Value(dtype, shape, { kind: "literal", ...resultFor(dtype, shape), storage });
+  /** It keeps the elements, which must not change. */
+  static literal(dtype: DType, shape: Shape, elements: StoredElements): Value {
+    return new Value(dtype, shape, { kind: "literal", ...resultFor(dtype, shape), elements });
   }
 
   get rank(): number {
@@ -48,7 +47,7 @@ export class Value implements Operand {
 
   get values(): readonly number[] {
     if (this.primitive.kind !== "literal") throw internal("an input's values were read, but it is not in hostInputs.");
-    return readNumbers(this.primitive.storage, this.dtype);
+    return Array.isArray(this.primitive.elements) ? [] : toNumbers(decodeHalves(this.primitive.elements, this.dtype));
   }
 
   get partialValues(): readonly number[] {

@@ -27,11 +27,6 @@ export function expander(given?: ReadonlyMap<Expr, Expr>): Rewriter {
   });
 }
 
-/** Whether generated code can compute the writes. It has no instructions for strings and handles. */
-export function canGenerate(writes: readonly Write[]): boolean {
-  return subexpressions(rootsOf(writes)).every((expr) => expr.type !== "object");
-}
-
 export interface ExpandedWrites {
   readonly writes: readonly Write[];
   readonly lanes: number;

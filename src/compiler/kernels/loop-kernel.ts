@@ -15,9 +15,9 @@ import {
   subexpressions,
 } from "../ir/walk.ts";
 import { type Kernel, rootsOf, targetsOf } from "../schedule/kernel.ts";
+import type { ParsedKernel } from "../schedule/parse.ts";
 import { VectorBuilder } from "../vector/builder.ts";
 import type { Target } from "../vector/target.ts";
-import type { KernelDescription } from "./describe.ts";
 import { Emitter } from "./emitter.ts";
 import { expandWrites } from "./expand-kernel.ts";
 import { estimateNanoseconds, fixedLaunch, type GeneratedKernel, openLaunch, wantedTiles } from "./generated.ts";
@@ -116,8 +116,7 @@ function generateOpenLoop(
 }
 
 export function generateLoops(
-  original: Kernel,
-  { buffers, openLoop }: KernelDescription,
+  { kernel: original, buffers, openLoop }: ParsedKernel,
   target: Target,
   threads: number,
 ): GeneratedKernel {

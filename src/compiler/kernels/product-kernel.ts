@@ -11,11 +11,12 @@ import { is64Bit, type Read, storedBytes } from "../ir/expr.ts";
 import { type Counter, extentsOf, flattenIndex, Index } from "../ir/indexing.ts";
 import { newResult, type Primitive } from "../ir/primitive.ts";
 import { readersOf } from "../ir/walk.ts";
+import type { KernelBuffer } from "../schedule/describe.ts";
 import { type Kernel, type Product, rootsOf } from "../schedule/kernel.ts";
+import type { ParsedKernel } from "../schedule/parse.ts";
 import { type Accumulator, type Scalar, type ScaledScalar, type Vector, VectorBuilder } from "../vector/builder.ts";
 import type { Target } from "../vector/target.ts";
 import { type Chunk, needsChunks, writeChunks } from "./chunks.ts";
-import type { KernelDescription } from "./describe.ts";
 import { Emitter, elementOf } from "./emitter.ts";
 import { expandWrites } from "./expand-kernel.ts";
 import {
@@ -113,7 +114,7 @@ class ProductWriter {
     private readonly loops: readonly Counter[],
     private readonly operands: Product,
     { writes }: Kernel,
-    { buffers }: KernelDescription,
+    buffers: readonly KernelBuffer[],
     target: Target,
     threads: number,
   ) {
@@ -329,11 +330,10 @@ class ProductWriter {
 }
 
 export function generateProduct(
-  kernel: Kernel,
+  { kernel, buffers }: ParsedKernel,
   operands: Product,
-  description: KernelDescription,
   target: Target,
   threads: number,
 ): GeneratedKernel {
-  return new ProductWriter(kernel.loops, operands, kernel, description, target, threads).write();
+  return new ProductWriter(kernel.loops, operands, kernel, buffers, target, threads).write();
 }

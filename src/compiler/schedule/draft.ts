@@ -2,12 +2,22 @@
 
 import { getOrCreate } from "../../core/arrays.ts";
 import { read } from "../ir/build.ts";
-import { type Expr, loadedTypeOf, newExprId, type Read } from "../ir/expr.ts";
+import { type Expr, loadedTypeOf, type Read } from "../ir/expr.ts";
 import { type Counter, extentsOf, type Index, positionOfLoops, unflattenIndex } from "../ir/indexing.ts";
 import type { Contraction, Primitive } from "../ir/primitive.ts";
 import { bind, isContiguousIn, Rewriter, subexpressions } from "../ir/walk.ts";
 import { type Kernel, rewriteWrites, rootsOf, type Write } from "./kernel.ts";
 import type { ProductPart } from "./product-plan.ts";
+
+/** When a draft runs: with the primitive of this id, or some steps before or after it. */
+export interface Rank {
+  readonly id: number;
+  readonly step: number;
+}
+
+export const rankOf = ({ id }: Primitive, step = 0): Rank => ({ id, step });
+
+export const compareRanks = ({ rank: a }: Draft, { rank: b }: Draft): number => a.id - b.id || a.step - b.step;
 
 export class Draft {
   /** Maps that are computed where they are read. */
@@ -20,12 +30,9 @@ export class Draft {
   /** Where each pass writes a result of the same size as the loops. */
   readonly ownPosition: Index;
 
-  /**
-   * @param rank Drafts run in rising order of this.
-   * @param stable Whether it depends only on what rarely changes.
-   */
+  /** @param stable Whether it depends only on what rarely changes. */
   constructor(
-    readonly rank: number,
+    readonly rank: Rank,
     readonly stable: boolean,
     readonly loops: readonly Counter[],
     readonly ordered: readonly Counter[],
@@ -37,7 +44,7 @@ export class Draft {
   /** Also stores a primitive that it computes, one element in each pass. */
   store(target: Primitive): void {
     const position = this.ownPosition;
-    const value: Read = { kind: "read", id: newExprId(), type: loadedTypeOf(target.type), source: target, position };
+    const value: Read = { kind: "read", type: loadedTypeOf(target.type), source: target, position };
     this.writes.push({ target, position, value });
   }
 

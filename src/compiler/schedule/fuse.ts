@@ -6,14 +6,14 @@
 //   3. given a kernel of its own.
 
 import { getOrCreate, product, total } from "../../core/arrays.ts";
+import type { Capabilities } from "../capabilities.ts";
 import { alu, reduction } from "../ir/build.ts";
 import type { Expr, Read } from "../ir/expr.ts";
 import { type Counter, extentsOf, type Index, unflattenIndex, writtenSize } from "../ir/indexing.ts";
 import type { Assembly, Contraction, Mapping, Primitive } from "../ir/primitive.ts";
 import { bind, enclosingLoops, loopsAround, Rewriter, readsOf } from "../ir/walk.ts";
-import type { Target } from "../vector/target.ts";
 import { checkBounds } from "./bounds.ts";
-import { Draft } from "./draft.ts";
+import { compareRanks, Draft, type Rank, rankOf } from "./draft.ts";
 import { type Kernel, passCount, rootsOf } from "./kernel.ts";
 import { type OperandCopies, type ProductPart, planProduct, planWholeProduct } from "./product-plan.ts";
 
@@ -73,10 +73,6 @@ function sourcesOfPrimitive(primitive: Primitive): Primitive[] {
 }
 
 export interface FusionOptions {
-  /** Absent for a back end that evaluates contractions as plain sums. */
-  readonly target?: Target;
-  /** Whether float32 contractions are for an accelerator, and so are not tiled for `target`. */
-  readonly isAccelerated?: boolean;
   /** Inputs that rarely change. If absent, nothing is kept between runs. */
   readonly stableInputs?: ReadonlySet<Primitive>;
   /** Primitives that get kernels of their own, whatever that costs. */
@@ -94,6 +90,7 @@ class Fusion {
 
   constructor(
     outputs: readonly Primitive[],
+    private readonly capabilities: Capabilities,
     private readonly options: FusionOptions,
   ) {
     this.mustStore = new Set(outputs);
@@ -101,14 +98,14 @@ class Fusion {
 
   run(): { prepare: Kernel[]; main: Kernel[] } {
     for (const primitive of this.survey().reverse()) {
-      if (primitive.kind === "map") this.placeMap(primitive, primitive.id);
+      if (primitive.kind === "map") this.placeMap(primitive, rankOf(primitive));
       else if (primitive.kind === "contract") this.placeContraction(primitive);
       else if (primitive.kind === "assemble") this.placeAssembly(primitive);
       else if (primitive.kind === "reinterpret") {
         for (const { draft } of this.accessesOf(primitive)) this.needInMemory(primitive.source, draft);
       }
     }
-    const drafts = this.drafts.filter((draft) => passCount(draft) > 0).sort((a, b) => a.rank - b.rank);
+    const drafts = this.drafts.filter((draft) => passCount(draft) > 0).sort(compareRanks);
     const kernelsOf = (stable: boolean): Kernel[] =>
       drafts.filter((draft) => draft.stable === stable).flatMap((draft) => draft.finish());
     return { prepare: kernelsOf(true), main: kernelsOf(false) };
@@ -184,20 +181,22 @@ class Fusion {
   private firstReaderInStep(primitive: Primitive): FusibleAccess | undefined {
     const accesses = this.accessesOf(primitive);
     if (accesses.length === 0) return undefined;
-    const { draft } = accesses.reduce((first, access) => (access.draft.rank < first.draft.rank ? access : first));
+    const { draft } = accesses.reduce((first, access) =>
+      compareRanks(access.draft, first.draft) < 0 ? access : first,
+    );
     const own = accesses.filter((access) => access.draft === draft);
     const inStep = own.every(({ position }) => position?.key === draft.ownPosition.key);
     if (!inStep || passCount(draft) !== primitive.size || draft.ordered.length > 0) return undefined;
     return draft.stable === this.stable.has(primitive) ? (own[0] as FusibleAccess) : undefined;
   }
 
-  private ownDraft(primitive: Mapping | Contraction, rank: number): FusibleAccess {
+  private ownDraft(primitive: Mapping | Contraction, rank: Rank): FusibleAccess {
     const draft = new Draft(rank, this.stable.has(primitive), primitive.loops, [], []);
     this.drafts.push(draft);
     return { draft, position: draft.ownPosition, loops: draft.loops };
   }
 
-  private placeMap(primitive: Mapping, rank: number): void {
+  private placeMap(primitive: Mapping, rank: Rank): void {
     const accesses = this.accessesOf(primitive);
     if (accesses.length === 0 && !this.mustStore.has(primitive)) return;
     const summary = summarize([primitive.body]);
@@ -216,17 +215,16 @@ class Fusion {
   }
 
   private canBeEpilogue(draft: Draft, contraction: Contraction): boolean {
-    const passed =
-      (this.productsBefore.get(Math.floor(draft.rank)) ?? 0) - (this.productsBefore.get(contraction.id) ?? 0);
+    const passed = (this.productsBefore.get(draft.rank.id) ?? 0) - (this.productsBefore.get(contraction.id) ?? 0);
     if (this.options.unfused?.has(contraction)) return false;
     if (draft.product || draft.hasReduction || passed > MOST_PRODUCTS_PASSED + 1) return false;
     return draft.followsColumns(contraction);
   }
 
   private plannerOf(contraction: Contraction): ((copies: OperandCopies) => ProductPart[]) | undefined {
-    const { target, isAccelerated } = this.options;
-    if (isAccelerated && contraction.type === "float32") return () => planWholeProduct(contraction);
-    return target && ((copies) => planProduct(contraction, target, copies));
+    const { vectors, tilesItself } = this.capabilities;
+    if (tilesItself?.includes(contraction.type)) return () => planWholeProduct(contraction);
+    return vectors && ((copies) => planProduct(contraction, vectors, copies));
   }
 
   private placeContraction(contraction: Contraction): void {
@@ -234,7 +232,7 @@ class Fusion {
     if (accesses.length === 0 && !this.mustStore.has(contraction)) return;
     const plan = this.plannerOf(contraction);
     if (!plan) {
-      const { draft } = this.ownDraft(contraction, contraction.id);
+      const { draft } = this.ownDraft(contraction, rankOf(contraction));
       const { depth, left, right } = contraction;
       const value = reduction("add", depth, alu("mul", [left, right], left.type));
       draft.writes.push({ target: contraction, position: draft.ownPosition, value });
@@ -244,12 +242,16 @@ class Fusion {
 
     const first = this.firstReaderInStep(contraction);
     const { draft } =
-      first && this.canBeEpilogue(first.draft, contraction) ? first : this.ownDraft(contraction, contraction.id);
+      first && this.canBeEpilogue(first.draft, contraction) ? first : this.ownDraft(contraction, rankOf(contraction));
     if (this.mustStore.has(contraction) || accesses.some((access) => access.draft !== draft)) draft.store(contraction);
     const packed: Mapping[] = [];
     const parts = plan({
       isStable: ({ source }) => this.stable.has(source),
-      store: (copy) => this.sharedCopy(copy, draft) ?? packed[packed.push(copy) - 1],
+      store: (copy) => {
+        const shared = this.sharedCopy(copy, draft);
+        if (!shared) packed.push(copy);
+        return shared ?? copy;
+      },
     });
     draft.product = { contraction, parts };
     for (const { product: operands } of parts) {
@@ -259,7 +261,7 @@ class Fusion {
     packed.forEach((copy, at) => {
       const isStable = sourcesOfPrimitive(copy).every((source) => this.stable.has(source));
       if (this.options.stableInputs && isStable) this.stable.add(copy);
-      this.placeMap(copy, contraction.id - (at + 1) / 8);
+      this.placeMap(copy, rankOf(contraction, -1 - at));
     });
   }
 
@@ -277,13 +279,7 @@ class Fusion {
     if (this.accessesOf(target).length === 0 && !this.mustStore.has(target)) return;
     target.passes.forEach(({ loops, ordered, stores }, at) => {
       const writes = stores.map((store) => ({ ...store, target }));
-      const draft = new Draft(
-        target.id + at / (2 * target.passes.length),
-        this.stable.has(target),
-        loops,
-        ordered,
-        writes,
-      );
+      const draft = new Draft(rankOf(target, at), this.stable.has(target), loops, ordered, writes);
       this.drafts.push(draft);
       this.charge(draft, summarize(rootsOf(stores)), loops);
     });
@@ -291,8 +287,12 @@ class Fusion {
 }
 
 /** Kernels that compute the outputs. Those of `prepare` read only stable inputs and each other's results. */
-export function fuse(outputs: readonly Primitive[], options: FusionOptions): { prepare: Kernel[]; main: Kernel[] } {
-  const stages = new Fusion(outputs, options).run();
+export function fuse(
+  outputs: readonly Primitive[],
+  capabilities: Capabilities,
+  options: FusionOptions = {},
+): { prepare: Kernel[]; main: Kernel[] } {
+  const stages = new Fusion(outputs, capabilities, options).run();
   for (const kernel of [...stages.prepare, ...stages.main]) checkBounds(kernel);
   return stages;
 }

@@ -3,9 +3,9 @@
 
 import { product, range } from "../../core/arrays.ts";
 import { alu, read, reduction } from "../ir/build.ts";
-import { type Expr, newExprId, type Read, type Reduction, storedBytes } from "../ir/expr.ts";
+import { type Expr, type Read, type Reduction, storedBytes } from "../ir/expr.ts";
 import { type Counter, extentsOf, Index, newCounter, positionOfLoops, unflattenIndex } from "../ir/indexing.ts";
-import { type Contraction, type Mapping, newResult, withOrigin } from "../ir/primitive.ts";
+import { type Contraction, type Mapping, newResult } from "../ir/primitive.ts";
 import { bind, countersOf, Rewriter } from "../ir/walk.ts";
 import type { Target } from "../vector/target.ts";
 import type { Product } from "./kernel.ts";
@@ -124,7 +124,7 @@ function sumOfProducts(depth: readonly Counter[], left: Read, right: Read): Omit
 
 /** The same read with other counters. It stays a read even where it could be folded to a constant. */
 function moved(operand: Read, counters: ReadonlyMap<Counter, Index>): Read {
-  return { ...operand, id: newExprId(), position: new Rewriter({ counters }).index(operand.position) };
+  return { ...operand, position: new Rewriter({ counters }).index(operand.position) };
 }
 
 /** Sorts the loops into batch, rows and columns. `outer` binds the first two kinds to one counter each. */
@@ -156,9 +156,9 @@ export function planProduct(contraction: Contraction, target: Target, copies: Op
     const used = order.filter((loop) => loop === lanes || countersOf(operand).has(loop));
     const own = used.map((loop) => newCounter(loop.extent));
     const body: Expr = read(operand.source, moved(operand, bind(used, own.map(Index.of))).position);
-    const result = withOrigin(origin, () => newResult(type, product(extentsOf(own))));
+    const result = { ...newResult(type, product(extentsOf(own))), origin };
     const source = copies.store({ kind: "map", ...result, loops: own, body, stored: true });
-    return { ...operand, id: newExprId(), source, position: positionOfLoops(used) };
+    return { ...operand, source, position: positionOfLoops(used) };
   };
 
   let left = throughViews(contraction.left);

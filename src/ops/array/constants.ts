@@ -20,6 +20,7 @@ defineOp("Const", {
     if (value.dtype !== dtype) throw invalidArgument(`value is ${value.dtype}, but dtype is ${dtype}.`);
     return value.sizes;
   },
+  constant: ({ value }) => value,
   host: (_, { value }) => value,
   grad: null,
 });

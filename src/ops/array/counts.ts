@@ -4,13 +4,14 @@ import type { Index } from "../../compiler/ir/indexing.ts";
 import { castTo, fill, map, toIndex } from "../../compiler/ir/map.ts";
 import { add, cast, div, greaterEqual, isNan, less, max, not, sub } from "../../compiler/ir/math.ts";
 import type { Value } from "../../compiler/ir/value.ts";
+import type { Lowerer } from "../../compiler/program/lowerer.ts";
+import { AT, ELEMENT, saying } from "../../compiler/schedule/check.ts";
 import { INDICES, isFloat } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
 import { elementCount, MAX_ELEMENTS, shapesAgree, showShape, sizesAgree } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
-import type { Lowerer } from "../../runtime/implementation.ts";
 import { countValue, requireRank, requireShape } from "../shape-support.ts";
 import { scatterRows } from "./scatter-lowering.ts";
 import { countOf } from "./support.ts";
@@ -18,14 +19,14 @@ import { countOf } from "./support.ts";
 const COUNT_TYPES = attr.type([...INDICES, "float32", "float64"]);
 
 /** Each row of the result counts an equal share of `ids`. Ids beyond the last bin are dropped. */
-function bincount(ids: Value, weights: Value, isBinary: boolean, context: Lowerer): Value {
-  const [[shape], [dtype]] = [context.shapes, context.dtypes];
+function bincount(ids: Value, weights: Value, isBinary: boolean, lowerer: Lowerer): Value {
+  const [[shape], [dtype]] = [lowerer.shapes, lowerer.dtypes];
   const bins = shape[shape.length - 1];
   const idsPerRow = ids.size / elementCount(shape.slice(0, -1));
-  context.require(
+  lowerer.require(
     ids,
     (id) => greaterEqual(id, 0),
-    (id, at) => `the integers to count must not be negative, but the one at [${at}] is ${id}.`,
+    saying`the integers to count must not be negative, but the one at [${AT}] is ${ELEMENT}.`,
   );
   const flat = ids.reshape([ids.size]);
   const targetOf = (at: Index) => ({
@@ -57,7 +58,7 @@ defineOp("Bincount", {
     checkWeights(weights, arr, sizesAgree(countOf(weights), countOf(arr)));
     return [countValue("size", size)];
   },
-  lower: ({ arr, weights }, _, context) => bincount(arr, weights, false, context),
+  lower: ({ arr, weights }, _, lowerer) => bincount(arr, weights, false, lowerer),
 });
 
 defineOp("DenseBincount", {
@@ -69,7 +70,7 @@ defineOp("DenseBincount", {
     checkWeights(weights, input, shapesAgree(weights.shape, input.shape));
     return [...requireRank("input", input, 0, 2).slice(0, -1), countValue("size", size)];
   },
-  lower: ({ input, weights }, { binary_output }, context) => bincount(input, weights, binary_output, context),
+  lower: ({ input, weights }, { binary_output }, lowerer) => bincount(input, weights, binary_output, lowerer),
 });
 
 // Values outside the range count towards the first or the last bin.
@@ -84,19 +85,15 @@ defineOp("HistogramFixedWidth", {
     if (bins === 0) throw invalidArgument("nbins must be at least 1, but is 0.");
     return [bins];
   },
-  lower: ({ values, value_range }, { T }, context) => {
-    const [[bins]] = context.shapes;
+  lower: ({ values, value_range }, { T }, lowerer) => {
+    const [[bins]] = lowerer.shapes;
     const [lowest, highest] = [value_range.at([0]), value_range.at([1])];
-    context.require(
+    lowerer.require(
       map([], () => highest, T),
       (end) => less(lowest, end),
-      (end) => `value_range must start below its end, which is ${end}.`,
+      saying`value_range must start below its end, which is ${ELEMENT}.`,
     );
-    context.require(
-      values,
-      (value) => not(isNan(value)),
-      (_, at) => `values[${at}] is NaN.`,
-    );
+    lowerer.require(values, (value) => not(isNan(value)), saying`values[${AT}] is NaN.`);
     const width = sub(div(cast(highest, "float64"), bins), div(cast(lowest, "float64"), bins));
     const flat = values.reshape([values.size]);
     // Integers are subtracted as float64, where they cannot wrap.

@@ -5,10 +5,11 @@ import type { Index } from "../../compiler/ir/indexing.ts";
 import { map, rearrange, toIndex } from "../../compiler/ir/map.ts";
 import { allOf, and, constant, equal, isWithin, not, or, select } from "../../compiler/ir/math.ts";
 import type { Value } from "../../compiler/ir/value.ts";
+import type { Lowerer } from "../../compiler/program/lowerer.ts";
+import { AT, ELEMENT, saying } from "../../compiler/schedule/check.ts";
 import { times } from "../../core/arrays.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { isKnown, MAX_ELEMENTS, mergeShapes, normalizeAxis, type Shape, showShape } from "../../core/shape.ts";
-import type { Lowerer } from "../../runtime/implementation.ts";
 
 export interface GatherAxes {
   /** The axis of the table that the indices pick from. */
@@ -43,18 +44,18 @@ export function gatherShape(params: Shape, indices: Shape, given: GatherAxes): S
 /** An empty tensor may have an axis that is longer than an int32 can say. */
 const isIndexOf = (index: Expr, size: number): Expr => isWithin(index, Math.min(size, MAX_ELEMENTS));
 
-export function requireIndices(indices: Value, size: number, context: Lowerer): void {
-  context.require(
+export function requireIndices(indices: Value, size: number, lowerer: Lowerer): void {
+  lowerer.require(
     indices,
     (index) => isIndexOf(index, size),
-    (index, at) => `indices[${at}] = ${index} is not in [0, ${size}).`,
+    saying`indices[${AT}] = ${ELEMENT} is not in [0, ${size}).`,
   );
 }
 
-export function gather(params: Value, indices: Value, given: GatherAxes, context: Lowerer): Value {
+export function gather(params: Value, indices: Value, given: GatherAxes, lowerer: Lowerer): Value {
   const { axis, batchDims } = resolveGatherAxes(params.shape, indices.shape, given);
   const shape = gatherShape(params.shape, indices.shape, given);
-  if (!shape.includes(0)) requireIndices(indices, params.shape[axis], context);
+  if (!shape.includes(0)) requireIndices(indices, params.shape[axis], lowerer);
   const end = axis + indices.rank - batchDims;
   return rearrange(params, shape, (index) => {
     const picked = indices.at([...index.slice(0, batchDims), ...index.slice(axis, end)]);
@@ -79,13 +80,13 @@ export function ignoresBadIndices(policy: string): boolean {
   throw invalidArgument(`bad_indices_policy is "${policy}"; it must be empty or one of DEFAULT, ERROR, IGNORE.`);
 }
 
-export function requireCoordinates(indices: Value, shape: Shape, context: Lowerer): void {
+export function requireCoordinates(indices: Value, shape: Shape, lowerer: Lowerer): void {
   const last = indices.rank - 1;
   const sizes = shape.slice(0, indices.shape[last]);
-  context.require(
+  lowerer.require(
     indices,
     (index, at) => not(sizes.map((size, axis) => and(equal(at[last], axis), not(isIndexOf(index, size)))).reduce(or)),
-    (index, at) => `indices[${at}] = ${index} is not in [0, ${sizes[at[last]]}), for shape ${showShape(shape)}.`,
+    saying`indices[${AT}] = ${ELEMENT} does not index into shape ${showShape(shape)}.`,
   );
 }
 
@@ -103,9 +104,9 @@ export function coordinatesAt(
 }
 
 /** With `ignoreBad`, coordinates that are out of range pick zeros. */
-export function gatherNd(params: Value, indices: Value, context: Lowerer, ignoreBad = false): Value {
+export function gatherNd(params: Value, indices: Value, lowerer: Lowerer, ignoreBad = false): Value {
   const shape = gatherNdShape(params.shape, indices.shape) ?? [];
-  if (!ignoreBad) requireCoordinates(indices, params.shape, context);
+  if (!ignoreBad) requireCoordinates(indices, params.shape, lowerer);
   const element = (index: Index[]): Expr => {
     const { coordinates, isValid } = coordinatesAt(indices, index.slice(0, indices.rank - 1), params.shape);
     const picked = params.at([...coordinates, ...index.slice(indices.rank - 1)]);

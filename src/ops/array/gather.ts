@@ -55,7 +55,7 @@ defineOp("Gather", {
   outputs: { output: "Tparams" },
   attrs: { validate_indices: attr.bool(true), Tparams: attr.type(), Tindices: attr.type(INDICES) },
   shape: ({ params, indices }) => gatherShape(params.shape, indices.shape, FIRST_AXIS),
-  lower: ({ params, indices }, _, context) => gather(params, indices, FIRST_AXIS, context),
+  lower: ({ params, indices }, _, lowerer) => gather(params, indices, FIRST_AXIS, lowerer),
   grad: (dy, { params, indices }) => ({ params: gatherGradient(dy, sizesOf(params), indices, FIRST_AXIS) }),
 });
 
@@ -77,8 +77,8 @@ defineOp("GatherV2", {
     const sizes = params.partialValues;
     return picked.map((index) => sizes[index] ?? UNKNOWN);
   },
-  lower: ({ params, indices, axis }, { batch_dims }, context) =>
-    gather(params, indices, { axis: axis.values[0], batchDims: batch_dims }, context),
+  lower: ({ params, indices, axis }, { batch_dims }, lowerer) =>
+    gather(params, indices, { axis: axis.values[0], batchDims: batch_dims }, lowerer),
   grad: (dy, { params, indices, axis }, { attrs }) => {
     const given = { axis: valuesOf(axis)[0], batchDims: attrs.batch_dims };
     const axes = given.axis === 0 ? FIRST_AXIS : resolveGatherAxes(dimsOf(params), dimsOf(indices), given);
@@ -102,8 +102,8 @@ defineOp("GatherNd", {
     requireRank("params", params, 1, Infinity);
     return gatherNdShape(params.shape, indices.shape);
   },
-  lower: ({ params, indices }, { bad_indices_policy }, context) =>
-    gatherNd(params, indices, context, ignoresBadIndices(bad_indices_policy)),
+  lower: ({ params, indices }, { bad_indices_policy }, lowerer) =>
+    gatherNd(params, indices, lowerer, ignoresBadIndices(bad_indices_policy)),
   grad: (dy, { params, indices }, { attrs }) => ({
     params: withShapeOf(gatherNdGradient(dy, shapeOf(params), indices, attrs.bad_indices_policy), params),
   }),

@@ -26,7 +26,7 @@ const passOn = {
   lower: <T>({ input }: { input: T }): T => input,
 };
 
-defineOp("Identity", { ...signature, ...passOn, grad: (dy) => ({ input: dy }) });
+defineOp("Identity", { ...signature, ...passOn, shares: "input", grad: (dy) => ({ input: dy }) });
 
 defineOp("StopGradient", { ...signature, ...passOn, grad: null });
 

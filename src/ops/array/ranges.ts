@@ -4,7 +4,6 @@ import { map } from "../../compiler/ir/map.ts";
 import { add, cast, div, equal, mul, select, sub } from "../../compiler/ir/math.ts";
 import { Value } from "../../compiler/ir/value.ts";
 import { type DType, FLOATS, INDICES, isFloat, SIGNED_INTEGERS } from "../../core/dtype.ts";
-import { readElements } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { bfloat16ToNumber, float16ToNumber, numberToBfloat16, numberToFloat16 } from "../../core/half.ts";
 import type { Operand } from "../../core/op.ts";
@@ -20,7 +19,7 @@ function boundOf(name: string, x: Operand): Bound | undefined {
   requireRank(name, x, 0, 1);
   const value = soleValue(name, x);
   if (x instanceof Value && x.primitive.kind === "literal") {
-    return isFloat(x.dtype) ? value : BigInt(readElements(x.primitive.storage, x.dtype)[0]);
+    return isFloat(x.dtype) ? value : BigInt(x.primitive.elements[0] as Bound);
   }
   if (isFloat(x.dtype)) return Number.isNaN(value) ? undefined : value;
   return Number.isSafeInteger(value) ? BigInt(value) : undefined;

@@ -5,6 +5,7 @@ import type { Index } from "../../compiler/ir/indexing.ts";
 import { broadcastTo, fill, map, rearrange, slice, toIndex, transpose } from "../../compiler/ir/map.ts";
 import { and, cast, conjugate, equal, isWithin, less, select, sub } from "../../compiler/ir/math.ts";
 import type { Value } from "../../compiler/ir/value.ts";
+import { AT, ELEMENT, saying } from "../../compiler/schedule/check.ts";
 import { range, times } from "../../core/arrays.ts";
 import { toIntegers } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
@@ -49,6 +50,7 @@ for (const name of ["Transpose", "ConjugateTranspose"]) {
     outputs: { y: "T" },
     attrs: { T: attr.type(), Tperm: attr.type(INDICES, "int32") },
     hostInputs: ["perm"],
+    linear: name === "Transpose",
     shape: ({ x, perm }) => permutationOf(x, perm).map((axis) => (isKnown(x.rank + axis) ? x.shape[axis] : UNKNOWN)),
     lower: ({ x, perm }) => {
       const moved = transpose(x, permutationOf(x, perm));
@@ -63,15 +65,15 @@ defineOp("InvertPermutation", {
   outputs: { y: "T" },
   attrs: { T: attr.type(INDICES, "int32") },
   shape: ({ x }) => requireRank("x", x, 1),
-  lower: ({ x }, _, context) => {
+  lower: ({ x }, _, lowerer) => {
     const positions = map(x.shape, ([at]) => cast(at, "int32"));
     const targetOf = (at: Index) => ({ row: toIndex(x.at([at]), x.size) });
     const inverse = scatterRows(fill(x.shape, 0, "int32"), x.size, targetOf, positions, (_, position) => position);
     // Of two equal elements, only the later finds its own position in the inverse.
-    context.require(
+    lowerer.require(
       x,
       (element, [at]) => and(isWithin(element, x.size), equal(inverse.at([toIndex(element, x.size)]), at)),
-      (element, [at]) => `x[${at}] = ${element} is repeated or not in [0, ${x.size}).`,
+      saying`x[${AT}] = ${ELEMENT} is repeated or not in [0, ${x.size}).`,
     );
     return inverse;
   },
@@ -125,12 +127,12 @@ defineOp("ReverseSequence", {
     requireShape("seq_lengths", seq_lengths, [shape[batch_dim]]);
     return shape;
   },
-  lower: ({ input, seq_lengths }, { seq_dim, batch_dim }, context) => {
+  lower: ({ input, seq_lengths }, { seq_dim, batch_dim }, lowerer) => {
     const longest = input.shape[seq_dim];
-    context.require(
+    lowerer.require(
       seq_lengths,
       (length) => isWithin(length, longest + 1),
-      (length, [at]) => `seq_lengths[${at}] = ${length} is not in [0, ${longest}].`,
+      saying`seq_lengths[${AT}] = ${ELEMENT} is not in [0, ${longest}].`,
     );
     return rearrange(input, input.shape, (index) => {
       const [step, length] = [index[seq_dim], cast(seq_lengths.at([index[batch_dim]]), "int32")];

@@ -7,9 +7,9 @@ import { flattenIndex, type Index } from "../../compiler/ir/indexing.ts";
 import { broadcastTo, toIndex } from "../../compiler/ir/map.ts";
 import { select } from "../../compiler/ir/math.ts";
 import type { Value } from "../../compiler/ir/value.ts";
+import type { Lowerer } from "../../compiler/program/lowerer.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { elementCount, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
-import type { Lowerer } from "../../runtime/implementation.ts";
 import { coordinatesAt, gatherNdShape, requireCoordinates, requireIndices } from "./gather-lowering.ts";
 
 export type Combine = (current: Expr, given: Expr) => Expr;
@@ -41,9 +41,9 @@ export function scatterRows(
 }
 
 /** The indices pick along the first axis. `updates` has a slice for each, or is a scalar. */
-export function scatter(base: Value, indices: Value, updates: Value, combine: Combine, context: Lowerer): Value {
+export function scatter(base: Value, indices: Value, updates: Value, combine: Combine, lowerer: Lowerer): Value {
   const [size, ...slice] = base.shape;
-  requireIndices(indices, size, context);
+  requireIndices(indices, size, lowerer);
   const flat = indices.reshape([indices.size]);
   const slices = broadcastTo(updates, [...indices.shape, ...slice]);
   return scatterRows(base, flat.size, (at) => ({ row: toIndex(flat.at([at]), size) }), slices, combine);
@@ -71,12 +71,12 @@ export function scatterNd(
   indices: Value,
   updates: Value,
   combine: Combine,
-  context: Lowerer,
+  lowerer: Lowerer,
   ignoreBad = false,
 ): Value {
   const shape = coordinatesShape(indices.shape);
   const [count, depth] = [elementCount(shape.slice(0, -1)), shape[shape.length - 1]];
-  if (!ignoreBad) requireCoordinates(indices.reshape(shape), base.shape, context);
+  if (!ignoreBad) requireCoordinates(indices.reshape(shape), base.shape, lowerer);
   const targetOf = (at: Index): Target => {
     const { coordinates, isValid } = coordinatesAt(indices.reshape([count, depth]), [at], base.shape);
     return { row: flattenIndex(coordinates, base.shape.slice(0, depth)), isValid: ignoreBad ? isValid : undefined };

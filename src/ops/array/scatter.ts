@@ -61,9 +61,9 @@ defineOp("ScatterNd", {
   },
   hostInputs: ["shape"],
   shape: ({ indices, updates, shape }) => scatteredShape(checkSizes(vectorValues("shape", shape)), indices, updates),
-  lower: ({ indices, updates }, { T, bad_indices_policy }, context) => {
-    const zeros = fill(context.shapes[0], 0, T);
-    return scatterNd(zeros, indices, updates, T === "bool" ? or : add, context, ignoresBadIndices(bad_indices_policy));
+  lower: ({ indices, updates }, { T, bad_indices_policy }, lowerer) => {
+    const zeros = fill(lowerer.shapes[0], 0, T);
+    return scatterNd(zeros, indices, updates, T === "bool" ? or : add, lowerer, ignoresBadIndices(bad_indices_policy));
   },
   avoidsLowering: ({ T }) => T === "string",
   host: ({ indices, updates }, { bad_indices_policy }, { shapes }) =>
@@ -133,8 +133,8 @@ for (const [kind, { dtypes, indices: indexTypes = INDICES, combine, gradient }] 
     outputs: { output: "T" },
     attrs: { T: attr.type(dtypes), Tindices: attr.type(indexTypes), bad_indices_policy: attr.string("") },
     shape: ({ tensor, indices, updates }) => scatteredShape(tensor.shape, indices, updates),
-    lower: ({ tensor, indices, updates }, { bad_indices_policy }, context) =>
-      scatterNd(tensor, indices, updates, combine, context, ignoresBadIndices(bad_indices_policy)),
+    lower: ({ tensor, indices, updates }, { bad_indices_policy }, lowerer) =>
+      scatterNd(tensor, indices, updates, combine, lowerer, ignoresBadIndices(bad_indices_policy)),
     grad: (dy, { tensor, indices, updates }, { attrs: { bad_indices_policy }, outputs: { output } }) =>
       gradient(dy, {
         tensor,

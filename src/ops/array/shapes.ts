@@ -79,6 +79,7 @@ defineOp("Reshape", {
   outputs: { output: "T" },
   attrs: { T: attr.type(), Tshape: attr.type(INDICES, "int32") },
   hostInputs: ["shape"],
+  linear: true,
   shape: ({ tensor, shape }) => {
     requireRank("shape", shape, 0, 1);
     const sizes = shape.partialValues;

@@ -33,6 +33,7 @@ defineOp("Slice", {
   outputs: { output: "T" },
   attrs: { T: attr.type(), Index: attr.type(INDICES) },
   hostInputs: ["begin", "size"],
+  linear: true,
   shape: ({ input, begin, size }) => {
     requireShape("begin", begin, [input.rank]);
     requireShape("size", size, [input.rank]);
@@ -150,6 +151,7 @@ defineOp("StridedSlice", {
   outputs: { output: "T" },
   attrs: { T: attr.type(), Index: attr.type(["int16", ...INDICES]), ...MASKS },
   hostInputs: ["begin", "end", "strides"],
+  linear: true,
   shape: ({ input, ...bounds }, masks) => resolveSlice(input.shape, bounds, masks).shape,
   foldSizes: ({ input, ...bounds }, masks) =>
     input.rank === 1 ? foldStretch(input, resolveSlice(input.shape, bounds, masks).stretches[0]) : undefined,

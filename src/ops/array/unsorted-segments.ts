@@ -3,6 +3,7 @@
 import type { Index } from "../../compiler/ir/indexing.ts";
 import { fill, toIndex } from "../../compiler/ir/map.ts";
 import { add, greaterEqual, less, mul, select } from "../../compiler/ir/math.ts";
+import { AT, ELEMENT, saying } from "../../compiler/schedule/check.ts";
 import { call } from "../../core/dispatch.ts";
 import { type DType, highestFinite, INDICES, lowestFinite, NUMBERS, REALS } from "../../core/dtype.ts";
 import { MAX_ELEMENTS } from "../../core/shape.ts";
@@ -79,14 +80,14 @@ for (const [kind, { dtypes, ids = INDICES, initial, combine, gradient }] of Obje
       countValue("num_segments", num_segments),
       ...shapeAfterPrefix("data", data, "segment_ids", segment_ids),
     ],
-    lower: ({ data, segment_ids }, { T }, context) => {
-      const [shape] = context.shapes;
+    lower: ({ data, segment_ids }, { T }, lowerer) => {
+      const [shape] = lowerer.shapes;
       const [count] = shape;
       if (data.size > 0) {
-        context.require(
+        lowerer.require(
           segment_ids,
           (id) => less(id, Math.min(count, MAX_ELEMENTS)),
-          (id, at) => `segment_ids[${at}] = ${id} is not in [0, ${count}).`,
+          saying`segment_ids[${AT}] = ${ELEMENT} is not in [0, ${count}).`,
         );
       }
       const flat = segment_ids.reshape([segment_ids.size]);

@@ -7,13 +7,14 @@ import { fill, map, stored, toIndex } from "../../compiler/ir/map.ts";
 import * as m from "../../compiler/ir/math.ts";
 import { reduce } from "../../compiler/ir/reduce.ts";
 import type { Value } from "../../compiler/ir/value.ts";
+import type { Lowerer } from "../../compiler/program/lowerer.ts";
+import { AT, ELEMENT, saying } from "../../compiler/schedule/check.ts";
 import { call } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtype.ts";
 import type { Operand } from "../../core/op.ts";
 import type { Shape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
-import type { Lowerer } from "../../runtime/implementation.ts";
 import { shapeOf } from "../gradient-support.ts";
 import { requireShape } from "../shape-support.ts";
 import {
@@ -39,17 +40,17 @@ function boxCount({ boxes, box_ind }: Boxes<Operand>): number {
   return requireShape("box_ind", box_ind, [requireShape("boxes", boxes, [ANY, 4])[0]])[0];
 }
 
-function checkBoxes({ boxes, box_ind }: Boxes<Value>, batch: number, context: Lowerer): void {
-  context.require(
+function checkBoxes({ boxes, box_ind }: Boxes<Value>, batch: number, lowerer: Lowerer): void {
+  lowerer.require(
     box_ind,
     (image) => m.isWithin(image, batch),
-    (image, at) => `box_ind[${at}] is ${image}, which is not in [0, ${batch}).`,
+    saying`box_ind[${AT}] is ${ELEMENT}, which is not in [0, ${batch}).`,
     "OUT_OF_RANGE",
   );
-  context.require(
+  lowerer.require(
     boxes,
     (edge) => m.less(m.abs(edge), Number.POSITIVE_INFINITY),
-    (edge, at) => `boxes must be finite, but boxes[${at.join(", ")}] is ${edge}.`,
+    saying`boxes must be finite, but boxes[${AT}] is ${ELEMENT}.`,
   );
 }
 
@@ -127,10 +128,10 @@ defineOp("CropAndResize", {
     const channels = requirePixels("image", inputs.image)[3];
     return [boxCount(inputs), ...requestedSize("crop_size", inputs.crop_size), channels];
   },
-  lower: ({ image, boxes, box_ind }, { method, extrapolation_value }, context) => {
-    const [shape] = context.shapes;
+  lower: ({ image, boxes, box_ind }, { method, extrapolation_value }, lowerer) => {
+    const [shape] = lowerer.shapes;
     if (shape[0] === 0) return fill(shape, 0, "float32");
-    checkBoxes({ boxes, box_ind }, image.shape[0], context);
+    checkBoxes({ boxes, box_ind }, image.shape[0], lowerer);
     const [rows, columns] = gridsOf(boxes, image.shape, shape);
     return map(shape, ([box, row, column, channel]) => {
       const [y, x] = [rows.at(box, row, method), columns.at(box, column, method)];
@@ -157,12 +158,12 @@ defineOp("CropAndResizeGradImage", {
     requireShape("grads", inputs.grads, [boxCount(inputs), ANY, ANY, shape[3]]);
     return shape;
   },
-  lower: ({ grads, boxes, box_ind }, { T, method }, context) => {
-    const [shape] = context.shapes;
+  lower: ({ grads, boxes, box_ind }, { T, method }, lowerer) => {
+    const [shape] = lowerer.shapes;
     const zeros = fill(shape, 0, T === "float64" ? T : "float32");
     const [count, height, width, channels] = grads.shape;
     if (count === 0) return zeros;
-    checkBoxes({ boxes, box_ind }, shape[0], context);
+    checkBoxes({ boxes, box_ind }, shape[0], lowerer);
     const [rows, columns] = gridsOf(boxes, shape, grads.shape);
     const taps = method === "nearest" ? 1 : 2;
     const tapOf = ({ before, after, fraction }: Sample, tap: Index): { pixel: Expr; weight: Expr } => ({
@@ -190,10 +191,10 @@ defineOp("CropAndResizeGradBoxes", {
     const channels = requirePixels("image", inputs.image)[3];
     return [requireShape("grads", inputs.grads, [boxCount(inputs), ANY, ANY, channels])[0], 4];
   },
-  lower: ({ grads, image, boxes, box_ind }, _, context) => {
+  lower: ({ grads, image, boxes, box_ind }, _, lowerer) => {
     const [count, ...extents] = grads.shape;
     if (count === 0) return fill([0, 4], 0, "float32");
-    checkBoxes({ boxes, box_ind }, image.shape[0], context);
+    checkBoxes({ boxes, box_ind }, image.shape[0], lowerer);
     const [rows, columns] = gridsOf(boxes, image.shape, grads.shape, true);
     return reduce("add", [count, 2, 2], extents, ([box, edge, axis], [row, column, channel]) => {
       const [y, x] = [rows.at(box, row), columns.at(box, column)];

@@ -82,6 +82,7 @@ const interpolate: Blend = ({ element, weight }) =>
   lerp(cast(element(0), "float32"), cast(element(1), "float32"), weight(1));
 
 defineOp("ResizeBilinear", {
+  linear: true,
   ...RESIZING,
   lower: ({ images }, alignment, { shapes: [shape] }) => {
     if (sameItems(images.shape, shape)) return images;
@@ -94,6 +95,7 @@ defineOp("ResizeBilinear", {
 });
 
 defineOp("ResizeBicubic", {
+  linear: true,
   ...RESIZING,
   lower: ({ images }, alignment, { shapes: [shape] }) =>
     resampleRowsFirst(images, shape, samplersOf(cubicSampler, images.shape, shape, alignment)),
@@ -134,6 +136,7 @@ defineOp("ResizeArea", {
 });
 
 defineOp("ResizeNearestNeighbor", {
+  linear: true,
   ...RESIZING,
   outputs: { resized_images: "T" },
   lower: ({ images }, attrs, { shapes: [shape] }) => {

@@ -6,11 +6,9 @@ import type { Expr } from "../../compiler/ir/expr.ts";
 import type { IndexLike } from "../../compiler/ir/indexing.ts";
 import { fill, map, toIndex } from "../../compiler/ir/map.ts";
 import { add, cast, greaterEqual, mul, reduceOver, select } from "../../compiler/ir/math.ts";
-import type { Value } from "../../compiler/ir/value.ts";
+import { Value } from "../../compiler/ir/value.ts";
 import { product, times } from "../../core/arrays.ts";
-import { fromElements } from "../../core/literal.ts";
 import { checkConcreteShape, elementCount, type Shape } from "../../core/shape.ts";
-import { literalOf } from "../../runtime/lowering.ts";
 
 export interface Tap {
   readonly source: number;
@@ -49,8 +47,8 @@ class TapTable {
         weights.fill(weight, start, start + group);
       }
     }
-    this.sources = literalOf(fromElements("int32", shape, sources));
-    this.weights = literalOf(fromElements("float32", shape, weights));
+    this.sources = Value.literal("int32", shape, sources);
+    this.weights = Value.literal("float32", shape, weights);
   }
 
   source(tap: IndexLike, target: IndexLike, size: number): IndexLike {

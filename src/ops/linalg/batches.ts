@@ -1,5 +1,6 @@
 // Linear algebra ops work on the last two axes. This is how they check those, and run over the axes before them.
 
+import type { OutputTypes } from "../../compiler/program/lowerer.ts";
 import { COMPLEXES, type DType, isComplex } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
@@ -14,7 +15,6 @@ import {
 } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
-import type { OutputTypes } from "../../runtime/implementation.ts";
 import { broadcastPosition } from "../host-elements.ts";
 import { requireRank } from "../shape-support.ts";
 import { Matrix } from "./matrix.ts";

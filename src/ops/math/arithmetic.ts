@@ -22,6 +22,7 @@ import {
   sub,
   toExpr,
 } from "../../compiler/ir/math.ts";
+import { AT, ELEMENT, saying } from "../../compiler/schedule/check.ts";
 import { call } from "../../core/dispatch.ts";
 import { FLOATS, INEXACT, isComplex, isInteger, NUMBERS, REALS, SIGNED_INTEGERS } from "../../core/dtype.ts";
 import { failedPrecondition, invalidArgument } from "../../core/errors.ts";
@@ -79,7 +80,7 @@ defineOp("AddN", {
   }),
   lower: ({ inputs }) => inputs.reduce((sum, input) => elementwise([sum, input], add)),
   avoidsLowering: ({ T }) => T === "variant",
-  task: ({ inputs }, _, context) => sumOfVariants(inputs, context),
+  task: ({ inputs }, _, lowerer) => sumOfVariants(inputs, lowerer),
   grad: (dy, { inputs }) => ({ inputs: inputs.map(() => dy) }),
 });
 
@@ -116,7 +117,7 @@ defineBinary("MulNoNan", {
   grad: { x: (dz, _, y) => timesUnlessZero(dz, y), y: (dz, x) => timesUnlessZero(x, dz) },
 });
 
-defineUnary("Neg", { dtypes: SIGNED, compute: neg, grad: (dy) => dy.neg() });
+defineUnary("Neg", { dtypes: SIGNED, linear: true, compute: neg, grad: (dy) => dy.neg() });
 
 defineUnary("Abs", {
   dtypes: [...FLOATS, ...SIGNED_INTEGERS],
@@ -163,12 +164,12 @@ defineBinary("Pow", {
     if (isComplex(dtype)) return complex.pow(x, y);
     return isFloatType(x.type) ? pow(x, y) : integerPower(x, y);
   },
-  checkSecond: (y, context) => {
+  checkSecond: (y, lowerer) => {
     if (!isInteger(y.dtype)) return;
-    context.require(
+    lowerer.require(
       y,
       (exponent) => greaterEqual(exponent, 0),
-      (exponent, at) => `integers cannot be raised to negative powers, but y[${at.join(", ")}] is ${exponent}.`,
+      saying`integers cannot be raised to negative powers, but y[${AT}] is ${ELEMENT}.`,
     );
   },
   grad: {

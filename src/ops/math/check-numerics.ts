@@ -5,6 +5,7 @@ import { elementwise } from "../../compiler/ir/map.ts";
 import { add, cast, equal, isNan, mul } from "../../compiler/ir/math.ts";
 import { reduce } from "../../compiler/ir/reduce.ts";
 import type { Value } from "../../compiler/ir/value.ts";
+import { ELEMENT, saying } from "../../compiler/schedule/check.ts";
 import { call } from "../../core/dispatch.ts";
 import { FLOATS } from "../../core/dtype.ts";
 import { attr } from "../../runtime/attr.ts";
@@ -30,11 +31,11 @@ for (const name of ["CheckNumerics", "CheckNumericsV2"]) {
     // So that the check is made even if nothing uses the result.
     state: "writes",
     shape: ({ tensor }) => tensor.shape,
-    lower: ({ tensor }, { message }, context) => {
-      context.require(
+    lower: ({ tensor }, { message }, lowerer) => {
+      lowerer.require(
         survey(tensor),
         (finding) => equal(finding, 0),
-        (finding) => `${message} : Tensor had ${FINDINGS[Number(finding)]} values`,
+        saying`${message} : Tensor had ${{ ...ELEMENT, names: FINDINGS }} values`,
       );
       return tensor;
     },

@@ -3,6 +3,7 @@
 import type { Expr } from "../../compiler/ir/expr.ts";
 import { elementwise } from "../../compiler/ir/map.ts";
 import type { Value } from "../../compiler/ir/value.ts";
+import type { Lowerer } from "../../compiler/program/lowerer.ts";
 import { times } from "../../core/arrays.ts";
 import { type DType, INEXACT, isComplex } from "../../core/dtype.ts";
 import type { Operand } from "../../core/op.ts";
@@ -10,7 +11,6 @@ import { broadcastShapes, elementCount, isKnown, mergeShapes, type Shape } from 
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, type Gradients } from "../../runtime/define-op.ts";
-import type { Lowerer } from "../../runtime/implementation.ts";
 import { sumToShapeOf } from "../gradient-support.ts";
 
 // The type checker cannot follow computed keys, so it is told the usual names of inputs and outputs.
@@ -29,6 +29,7 @@ export type UnaryGradient = (dy: Tensor, x: Tensor, y: Tensor) => Tensor;
 interface UnarySpec extends CommonSpec {
   /** TensorFlow's names for the input and the output, if not x and y. */
   readonly names?: readonly [string, string];
+  readonly linear?: boolean;
   compute(x: Expr, dtype: DType): Expr;
   /** Takes the place of `compute` for complex dtypes. */
   readonly onComplex?: (z: Expr) => Expr;
@@ -36,12 +37,13 @@ interface UnarySpec extends CommonSpec {
 }
 
 export function defineUnary(name: string | readonly string[], spec: UnarySpec): void {
-  const { dtypes, result, names = ["x", "y"], compute, onComplex, grad } = spec;
+  const { dtypes, result, names = ["x", "y"], linear, compute, onComplex, grad } = spec;
   const [input, output] = names as UnaryNames;
   defineOp(name, {
     inputs: { [input]: "T" } as { x: string },
     outputs: { [output]: result ?? "T" } as { y: string },
     attrs: { T: attr.type(dtypes) },
+    linear,
     shape: (inputs) => inputs[input].shape,
     lower: (inputs, { T }) =>
       elementwise([inputs[input]], (x) => (onComplex && isComplex(T) ? onComplex(x) : compute(x, T)), result ?? T),
@@ -63,7 +65,7 @@ export interface BinarySpec extends CommonSpec {
   readonly sameShapes?: boolean;
   compute(x: Expr, y: Expr, dtype: DType): Expr;
   /** Refuses bad values of the second input. It is not called if the result is empty. */
-  checkSecond?(y: Value, context: Lowerer): void;
+  checkSecond?(y: Value, lowerer: Lowerer): void;
   /** The same operation on sizes, of which an unknown one is NaN. */
   onSizes?(x: number, y: number): number;
   readonly grad?: null | BinaryGradient;
@@ -109,8 +111,8 @@ export function defineBinary(name: string | readonly string[], spec: BinarySpec)
         ? commonShape([inputs[x], inputs[y]], `${x} and ${y}`)
         : broadcastShapes(inputs[x].shape, inputs[y].shape),
     foldSizes: onSizes && ((inputs) => combineSizes(inputs[x], inputs[y], onSizes)),
-    lower: (inputs, { T }, context) => {
-      if (inputs[x].size > 0) checkSecond?.(inputs[y], context);
+    lower: (inputs, { T }, lowerer) => {
+      if (inputs[x].size > 0) checkSecond?.(inputs[y], lowerer);
       return elementwise([inputs[x], inputs[y]], (a, b) => compute(a, b, T), result ?? T);
     },
     grad:

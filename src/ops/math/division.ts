@@ -19,20 +19,17 @@ import {
   xor,
 } from "../../compiler/ir/math.ts";
 import type { Value } from "../../compiler/ir/value.ts";
+import type { Lowerer } from "../../compiler/program/lowerer.ts";
+import { AT, saying } from "../../compiler/schedule/check.ts";
 import { call } from "../../core/dispatch.ts";
 import { FLOATS, INEXACT, isInteger, NUMBERS, REALS, SIGNED_INTEGERS } from "../../core/dtype.ts";
-import type { Lowerer } from "../../runtime/implementation.ts";
 import { conj } from "../gradient-support.ts";
 import { type BinarySpec, defineBinary, defineUnary } from "./define-elementwise.ts";
 import { divideOrZero } from "./gradient-parts.ts";
 
-function refuseIntegerZero(y: Value, context: Lowerer): void {
+function refuseIntegerZero(y: Value, lowerer: Lowerer): void {
   if (!isInteger(y.dtype)) return;
-  context.require(
-    y,
-    (divisor) => notEqual(divisor, 0),
-    (_, at) => `integer division by zero: y[${at.join(", ")}] is 0.`,
-  );
+  lowerer.require(y, (divisor) => notEqual(divisor, 0), saying`integer division by zero: y[${AT}] is 0.`);
 }
 
 function defineDivision(name: string | readonly string[], spec: BinarySpec): void {

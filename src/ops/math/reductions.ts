@@ -97,19 +97,21 @@ class Reduced {
 interface ReductionSpec {
   /** Left out for an op that takes only bool. */
   readonly dtypes?: readonly DType[];
+  readonly linear?: boolean;
   /** The result may have any shape with the right elements. */
   lower(x: Value, axes: readonly number[]): Value;
   foldSizes?(sizes: readonly number[]): number;
   readonly grad: null | ((dy: Tensor, reduced: Reduced) => Tensor);
 }
 
-function defineReduction(name: string, { dtypes, lower, foldSizes, grad }: ReductionSpec): void {
+function defineReduction(name: string, { dtypes, linear, lower, foldSizes, grad }: ReductionSpec): void {
   const type = dtypes ? "T" : "bool";
   defineOp(name, {
     inputs: { input: type, reduction_indices: "Tidx" },
     outputs: { output: type },
     attrs: { keep_dims: attr.bool(false), ...(dtypes && { T: attr.type(dtypes) }), Tidx: attr.type(INDICES, "int32") },
     hostInputs: ["reduction_indices"],
+    linear,
     shape: ({ input, reduction_indices }, { keep_dims }) => reducedShape(input, reduction_indices, keep_dims),
     foldSizes: ({ input, reduction_indices }) => {
       const reducesVector = input.rank === 1 && reduction_indices.values.length === 1;
@@ -125,12 +127,14 @@ function defineReduction(name: string, { dtypes, lower, foldSizes, grad }: Reduc
 }
 
 defineReduction("Sum", {
+  linear: true,
   dtypes: NUMBERS,
   lower: (x, axes) => reduceAxes("add", x, axes),
   grad: (dy, reduced) => reduced.spread(dy),
 });
 
 defineReduction("Mean", {
+  linear: true,
   dtypes: NUMBERS,
   lower: (x, axes) => {
     // As in TensorFlow, the mean of nothing is NaN only for real floats.

@@ -44,7 +44,7 @@ for (const [name, attrs] of [
       const laterAxes = value.shape.slice(channelAxisOf("value", value, data_format) + 1);
       return elementwise([value, bias.reshape([bias.size, ...laterAxes.map(() => 1)])], add);
     },
-    grad: (dy, _, context) => ({ value: dy, bias: () => call("BiasAddGrad", [dy], context.attrs) }),
+    grad: (dy, _, lowerer) => ({ value: dy, bias: () => call("BiasAddGrad", [dy], lowerer.attrs) }),
   });
 }
 

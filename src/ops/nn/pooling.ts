@@ -4,6 +4,7 @@ import { update } from "../../compiler/ir/assemble.ts";
 import { flattenIndex } from "../../compiler/ir/indexing.ts";
 import { fill, toIndex } from "../../compiler/ir/map.ts";
 import { add, cast, isWithin, sub, toExpr } from "../../compiler/ir/math.ts";
+import { AT, ELEMENT, saying } from "../../compiler/schedule/check.ts";
 import { call } from "../../core/dispatch.ts";
 import { type DType, FLOATS, INDICES, REALS, SIGNED_INTEGERS } from "../../core/dtype.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
@@ -98,7 +99,7 @@ for (const [name, window] of [
     attrs,
     shape: (inputs, pool) => outputsOf(poolAxes(imageShape(input, inputs[input], pool), pool)),
     lower: (inputs, pool) => averagePool(inputs[input], poolAxes(inputs[input].shape, pool)),
-    grad: (dy, inputs, context) => ({ [input]: call(`${name}Grad`, [shapeOf(inputs[input]), dy], context.attrs) }),
+    grad: (dy, inputs, lowerer) => ({ [input]: call(`${name}Grad`, [shapeOf(inputs[input]), dy], lowerer.attrs) }),
   });
 
   defineOp(`${name}Grad`, {
@@ -112,7 +113,7 @@ for (const [name, window] of [
       return image;
     },
     lower: ({ grad }, pool, { shapes }) => averagePoolGradient(grad, poolAxes(shapes[0], pool)),
-    grad: (dx, _, context) => ({ grad: call(name, [dx], context.attrs) }),
+    grad: (dx, _, lowerer) => ({ grad: call(name, [dx], lowerer.attrs) }),
   });
 }
 
@@ -265,13 +266,13 @@ defineOp("MaxPoolGradWithArgmax", {
     return image;
   },
   // The indices are the caller's and may point anywhere in their image, so this gradient alone scatters.
-  lower: ({ input, grad, argmax }, { include_batch_in_index }, context) => {
+  lower: ({ input, grad, argmax }, { include_batch_in_index }, lowerer) => {
     const [batch, imageSize] = [input.shape[0], elementCount(input.shape.slice(1))];
     const itemStride = include_batch_in_index ? imageSize : 0;
-    context.require(
+    lowerer.require(
       argmax,
       (index, [item]) => isWithin(sub(index, cast(item.mul(itemStride), argmax.dtype)), imageSize),
-      (index, at) => `argmax[${at.join(", ")}] is ${index}, which is outside its image of ${imageSize} elements.`,
+      saying`argmax[${AT}] is ${ELEMENT}, which is outside its image of ${imageSize} elements.`,
     );
     return update(fill([batch, imageSize], 0, grad.dtype), grad.shape, [1, 2, 3], (window, sums) => {
       const at = [window[0], toIndex(sub(argmax.at(window), cast(window[0].mul(itemStride), argmax.dtype)), imageSize)];

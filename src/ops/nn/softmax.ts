@@ -4,6 +4,7 @@ import { broadcastTo, elementwise, map, toIndex } from "../../compiler/ir/map.ts
 import { cast, div, equal, exp, isWithin, log, mul, select, sub } from "../../compiler/ir/math.ts";
 import { reduceAxes } from "../../compiler/ir/reduce.ts";
 import type { Value } from "../../compiler/ir/value.ts";
+import { AT, ELEMENT, saying } from "../../compiler/schedule/check.ts";
 import { call } from "../../core/dispatch.ts";
 import { FLOATS, INDICES } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
@@ -99,12 +100,12 @@ defineOp("SparseSoftmaxCrossEntropyWithLogits", {
     const batch = isKnown(rows) ? rows : count;
     return [[batch], [batch, classes]];
   },
-  lower: ({ features, labels }, _, context) => {
+  lower: ({ features, labels }, _, lowerer) => {
     const classes = features.shape[1];
-    context.require(
+    lowerer.require(
       labels,
       (label) => isWithin(label, classes),
-      (label, [row]) => `labels[${row}] is ${label}, which is not in [0, ${classes}).`,
+      saying`labels[${AT}] is ${ELEMENT}, which is not in [0, ${classes}).`,
     );
     const rows = exponentiate(features);
     const softmax = probabilities(rows);

@@ -1,6 +1,7 @@
 // Ops that fill a shape from a distribution without parameters, or with only a range.
 
 import { add, cast, less, rem, sub } from "../../compiler/ir/math.ts";
+import { ELEMENT, saying } from "../../compiler/schedule/check.ts";
 import { type DType, FLOATS, INDICES, isBigInteger } from "../../core/dtype.ts";
 import { checkConcreteShape, elementCount } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
@@ -47,8 +48,8 @@ function defineFill(name: string, source: StreamSource, attrs: AttrSpecs, how: D
   defineOp(name, {
     ...common,
     shape,
-    lower: (inputs, values, context) =>
-      sample(source.stream(inputs, values, context), elementCount(context.shapes[0]), context.dtypes[0], how),
+    lower: (inputs, values, lowerer) =>
+      sample(source.stream(inputs, values, lowerer), elementCount(lowerer.shapes[0]), lowerer.dtypes[0], how),
   });
 }
 
@@ -93,19 +94,19 @@ function defineUniformInt(name: string, source: StreamSource, attrs: AttrSpecs, 
       requireShape("maxval", inputs.maxval, []);
       return vectorValues("shape", inputs.shape);
     },
-    lower: (inputs, values, context) => {
+    lower: (inputs, values, lowerer) => {
       const { minval, maxval } = inputs;
-      const size = elementCount(context.shapes[0]);
+      const size = elementCount(lowerer.shapes[0]);
       if (size > 0) {
-        context.require(
+        lowerer.require(
           minval,
           (least) => less(least, maxval.at([])),
-          (least) => `maxval must be greater than minval, which is ${least}.`,
+          saying`maxval must be greater than minval, which is ${ELEMENT}.`,
         );
       }
       // The range may not fit the signed type, and unsigned arithmetic wraps to the right result.
       const [least, limit] = [minval, maxval].map((x) => cast(x.at([]), isBigInteger(x.dtype) ? "uint64" : "uint32"));
-      return sample(source.stream(inputs, values, context), size, minval.dtype, (words, dtype) =>
+      return sample(source.stream(inputs, values, lowerer), size, minval.dtype, (words, dtype) =>
         uniformBits(words, dtype).map((bits) => add(least, rem(bits, sub(limit, least)))),
       );
     },

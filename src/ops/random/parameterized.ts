@@ -18,7 +18,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrSpecs, defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
-import type { OutputTypes } from "../../runtime/implementation.ts";
+import type { OutputTypes } from "../../compiler/program/lowerer.ts";
 import { sumToShapeOf, widenedFloat16 } from "../gradient-support.ts";
 import { broadcastPosition } from "../host-elements.ts";
 import { vectorValues } from "../shape-support.ts";

@@ -3,13 +3,13 @@
 
 import { xor } from "../../compiler/ir/math.ts";
 import type { Value } from "../../compiler/ir/value.ts";
+import type { Lowerer } from "../../compiler/program/lowerer.ts";
 import { INDICES } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Attrs, Operand, StateUse } from "../../core/op.ts";
 import { isKnown, showShape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import type { HostTensor } from "../../runtime/host.ts";
-import type { Lowerer } from "../../runtime/implementation.ts";
 import { nextDraw } from "../../runtime/random-state.ts";
 import { requireRank, requireShape } from "../shape-support.ts";
 import { type Stream, storedWords, streamOfSeed, streamOfState } from "./lowered-philox.ts";

@@ -6,6 +6,8 @@ import type { Index } from "../../compiler/ir/indexing.ts";
 import { broadcastTo, fill, map, slice, toIndex } from "../../compiler/ir/map.ts";
 import { add, conjugate, constant, div, equal, isWithin, less, mul, notEqual, select } from "../../compiler/ir/math.ts";
 import type { Value } from "../../compiler/ir/value.ts";
+import type { Lowerer } from "../../compiler/program/lowerer.ts";
+import { AT, ELEMENT, saying } from "../../compiler/schedule/check.ts";
 import { toIntegers } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
 import { INDICES, isInteger, NUMBERS, widenedHalf } from "../../core/dtype.ts";
@@ -22,18 +24,17 @@ import {
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
-import type { Lowerer } from "../../runtime/implementation.ts";
 import { conj, sumToShapeOf } from "../gradient-support.ts";
 import { requireRank, shapeOfRank } from "../shape-support.ts";
 import { sparseSizes } from "./coordinates.ts";
 import { denseAtEntries, numberedLike, sumByNumber } from "./routing.ts";
 
-function requireWithin(context: Lowerer, indices: Value, shape: Shape): void {
+function requireWithin(lowerer: Lowerer, indices: Value, shape: Shape): void {
   shape.forEach((size, axis) => {
-    context.require(
-      slice(indices, [0, axis], [indices.shape[0], 1]),
+    lowerer.require(
+      slice(indices, [0, axis], [indices.shape[0], 1]).reshape([indices.shape[0]]),
       (at) => isWithin(at, size),
-      (at, [entry]) => `indices[${entry}, ${axis}] is ${at}, which is outside shape ${showShape(shape)}.`,
+      saying`indices[${AT}, ${axis}] is ${ELEMENT}, which is outside shape ${showShape(shape)}.`,
     );
   });
 }
@@ -44,7 +45,7 @@ function pointAt(indices: Value, entry: Index, shape: Shape): Index[] {
   return shape.map((size, axis) => toIndex(indices.at([entry, skipped + axis]), size));
 }
 
-function requireRowMajorOrder(context: Lowerer, indices: Value, shape: Shape): void {
+function requireRowMajorOrder(lowerer: Lowerer, indices: Value, shape: Shape): void {
   const risesAfter = ([entry]: Index[]): Expr =>
     shape.reduceRight(
       (risesLater, _, axis) => {
@@ -53,10 +54,10 @@ function requireRowMajorOrder(context: Lowerer, indices: Value, shape: Shape): v
       },
       constant(false, "bool"),
     );
-  context.require(
+  lowerer.require(
     map([Math.max(indices.shape[0] - 1, 0)], risesAfter),
     (rises) => rises,
-    (_, [entry]) => `indices[${entry + 1}] is repeated or out of order. SparseReorder sorts the entries.`,
+    saying`the entry after indices[${AT}] is repeated or out of order. SparseReorder sorts the entries.`,
   );
 }
 
@@ -78,11 +79,11 @@ defineOp("SparseToDense", {
     }
     return output_shape.partialValues;
   },
-  lower: ({ sparse_indices, sparse_values, default_value }, { validate_indices }, context) => {
-    const [[shape], [count = 1]] = [context.shapes, sparse_indices.shape];
+  lower: ({ sparse_indices, sparse_values, default_value }, { validate_indices }, lowerer) => {
+    const [[shape], [count = 1]] = [lowerer.shapes, sparse_indices.shape];
     const indices = sparse_indices.reshape([count, shape.length]);
-    requireWithin(context, indices, shape);
-    if (validate_indices) requireRowMajorOrder(context, indices, shape);
+    requireWithin(lowerer, indices, shape);
+    if (validate_indices) requireRowMajorOrder(lowerer, indices, shape);
     return update(broadcastTo(default_value, shape), [count], [0], ([entry]) => ({
       at: pointAt(indices, entry, shape),
       value: sparse_values.broadcastAt([entry]),
@@ -108,8 +109,8 @@ defineOp("SparseTensorDenseAdd", {
     if (rank === 0) throw invalidArgument("the sparse tensor must have rank 1 or more.");
     return Number.isNaN(rank) ? b.shape : mergeShapes(a_shape.partialValues, b.shape, "a and b");
   },
-  lower: ({ a_indices, a_values, b }, _, context) => {
-    requireWithin(context, a_indices, b.shape);
+  lower: ({ a_indices, a_values, b }, _, lowerer) => {
+    requireWithin(lowerer, a_indices, b.shape);
     return update(b, a_values.shape, [0], ([entry], sum) => {
       const at = pointAt(a_indices, entry, b.shape);
       return { at, value: add(sum.at(at), a_values.at([entry])) };
@@ -144,9 +145,9 @@ defineOp("SparseTensorDenseMatMul", {
     }
     return [rows, columns];
   },
-  lower: ({ a_indices, a_values, a_shape, b }, { T, adjoint_a, adjoint_b }, context) => {
-    const [shape] = context.shapes;
-    requireWithin(context, a_indices, a_shape.values);
+  lower: ({ a_indices, a_values, a_shape, b }, { T, adjoint_a, adjoint_b }, lowerer) => {
+    const [shape] = lowerer.shapes;
+    requireWithin(lowerer, a_indices, a_shape.values);
     const start = fill(shape, 0, widenedHalf(T));
     return update(start, [a_values.size, shape[1]], [0], ([entry, column], sum) => {
       const [row, inner] = transposedIf(adjoint_a, pointAt(a_indices, entry, a_shape.values));
@@ -180,20 +181,16 @@ function defineCwise(name: string, combine: (value: Expr, met: Expr) => Expr, gr
     attrs: { T: attr.type(NUMBERS) },
     hostInputs: ["sp_shape"],
     shape: ({ sp_indices, sp_values, sp_shape }) => [sparseSizes(sp_indices, sp_values, sp_shape).count],
-    lower: ({ sp_indices, sp_values, sp_shape, dense }, { T }, context) => {
+    lower: ({ sp_indices, sp_values, sp_shape, dense }, { T }, lowerer) => {
       const shape = checkSizes(sp_shape.values);
       if (!shapesAgree(broadcastShapes(shape, dense.shape), shape)) {
         throw invalidArgument(`cannot broadcast dense ${showShape(dense.shape)} to the sparse ${showShape(shape)}.`);
       }
-      requireWithin(context, sp_indices, shape);
+      requireWithin(lowerer, sp_indices, shape);
       // An index is clamped to its axis, which is all that broadcasting asks of an axis of size 1.
       const met = map(sp_values.shape, ([entry]) => dense.at(pointAt(sp_indices, entry, dense.shape)), T);
       if (combine === div && isInteger(T)) {
-        context.require(
-          met,
-          (divisor) => notEqual(divisor, 0),
-          () => "integer division by zero.",
-        );
+        lowerer.require(met, (divisor) => notEqual(divisor, 0), saying`integer division by zero.`);
       }
       return map(sp_values.shape, (entry) => combine(sp_values.at(entry), met.at(entry)));
     },

@@ -35,7 +35,7 @@ interface Collective extends Pick<Attendance, "terms" | "contribution" | "combin
 }
 
 function attend(
-  context: Runner,
+  runner: Runner,
   attrs: AttrValues<typeof GROUP_ATTRS>,
   { terms, across, ...rest }: Collective,
 ): Task<Tensor> {
@@ -45,13 +45,13 @@ function attend(
   const transport = transportFor(attrs);
   if (!transport) {
     const key = `${group_key} ${instance_key}`;
-    const group = `a group of ${group_size} ${context.isRemote ? "remote" : "local"} devices`;
-    return meet(context.name, { ...rest, key, groupSize: group_size, terms: `${terms} in ${group}` });
+    const group = `a group of ${group_size} ${runner.isRemote ? "remote" : "local"} devices`;
+    return meet(runner.name, { ...rest, key, groupSize: group_size, terms: `${terms} in ${group}` });
   }
   if (group_size !== transport.size) {
     throw invalidArgument(`group_size is ${group_size}, but the group has ${transport.size} ranks.`);
   }
-  if (ambient().component || context.isRemote) {
+  if (ambient().component || runner.isRemote) {
     throw unimplemented("a collective of processes cannot run on a parallel or remote device.");
   }
   return across(transport, instance_key === 0 ? terms : `${terms} (list or instance ${instance_key})`);
@@ -60,18 +60,18 @@ function attend(
 const showType = (dtype: DType, shape: Shape | null): string => `${dtype} ${showShape(shape)}`;
 
 /** Runs an op on inputs that it then disposes. */
-function* consume(context: Runner, name: string, inputs: readonly Tensor[], attrs: Attrs = {}): Task<Tensor> {
+function* consume(runner: Runner, name: string, inputs: readonly Tensor[], attrs: Attrs = {}): Task<Tensor> {
   try {
-    return (yield* context.runOp(getOp(name), inputs, attrs))[0];
+    return (yield* runner.runOp(getOp(name), inputs, attrs))[0];
   } finally {
     for (const input of inputs) input.dispose();
   }
 }
 
 /** What a reduction of Min or Max must subtract to be NaN wherever a member's element is. */
-function* onlyNans(context: Runner, x: Tensor): Task<Tensor> {
-  const isNan = yield* consume(context, "IsNan", [x.alias()]);
-  return yield* consume(context, "SelectV2", [isNan, x.alias(), fromLiteral(0, x.dtype)]);
+function* onlyNans(runner: Runner, x: Tensor): Task<Tensor> {
+  const isNan = yield* consume(runner, "IsNan", [x.alias()]);
+  return yield* consume(runner, "SelectV2", [isNan, x.alias(), fromLiteral(0, x.dtype)]);
 }
 
 defineOp("CollectiveReduce", {
@@ -87,29 +87,29 @@ defineOp("CollectiveReduce", {
   },
   state: "writes",
   shape: ({ input }) => input.shape,
-  *task({ input }, attrs, context) {
+  *task({ input }, attrs, runner) {
     const { merge_op, final_op, group_size } = attrs;
     function* finish(total: Tensor): Task<Tensor> {
-      return final_op === "Id" ? total : yield* consume(context, "Div", [total, fromLiteral(group_size, total.dtype)]);
+      return final_op === "Id" ? total : yield* consume(runner, "Div", [total, fromLiteral(group_size, total.dtype)]);
     }
     function* combine([first, ...rest]: readonly Tensor[]): Task<Tensor> {
       let total = first;
-      for (const term of rest) total = yield* consume(context, MERGING_OPS[merge_op], [total, term]);
+      for (const term of rest) total = yield* consume(runner, MERGING_OPS[merge_op], [total, term]);
       return yield* finish(total);
     }
     function* across(transport: Transport, terms: string): Task<Tensor> {
       const { dtype } = input;
-      using x = isHalf(dtype) ? yield* consume(context, "Cast", [input.alias()], { DstT: "float32" }) : input.alias();
+      using x = isHalf(dtype) ? yield* consume(runner, "Cast", [input.alias()], { DstT: "float32" }) : input.alias();
       let total = yield* transport.reduce(terms, x, merge_op as Merge);
       if (isFloat(dtype) && (merge_op === "Min" || merge_op === "Max")) {
-        using nans = yield* onlyNans(context, x);
-        total = yield* consume(context, "Sub", [total, yield* transport.reduce(terms, nans, "Add")]);
+        using nans = yield* onlyNans(runner, x);
+        total = yield* consume(runner, "Sub", [total, yield* transport.reduce(terms, nans, "Add")]);
       }
       total = yield* finish(total);
-      return isHalf(dtype) ? yield* consume(context, "Cast", [total], { DstT: dtype }) : total;
+      return isHalf(dtype) ? yield* consume(runner, "Cast", [total], { DstT: dtype }) : total;
     }
     const terms = `${merge_op} then ${final_op} of ${showType(input.dtype, input.dims)}`;
-    return [yield* attend(context, attrs, { terms, contribution: input, combine, across })];
+    return [yield* attend(runner, attrs, { terms, contribution: input, combine, across })];
   },
 });
 
@@ -119,20 +119,20 @@ defineOp("CollectiveGather", {
   attrs: { ...GROUP_ATTRS, T: attr.type(MOVABLE.slice(1)), shape: attr.shape() },
   state: "writes",
   shape: ({ input }, { group_size }) => [(input.shape[0] ?? 1) * group_size, ...input.shape.slice(1)],
-  *task({ input }, attrs, context) {
+  *task({ input }, attrs, runner) {
     const combine = (parts: readonly Tensor[]): Task<Tensor> => {
-      if (input.rank === 0) return consume(context, "Pack", parts);
-      return parts.length === 1 ? atOnce(() => parts[0]) : consume(context, "ConcatV2", [...parts, toIntegers(0)]);
+      if (input.rank === 0) return consume(runner, "Pack", parts);
+      return parts.length === 1 ? atOnce(() => parts[0]) : consume(runner, "ConcatV2", [...parts, toIntegers(0)]);
     };
     const across: Collective["across"] = (transport, terms) => transport.gather(terms, input);
     const terms = `a gather of ${showType(input.dtype, input.dims)}`;
-    return [yield* attend(context, attrs, { terms, contribution: input, combine, across })];
+    return [yield* attend(runner, attrs, { terms, contribution: input, combine, across })];
   },
 });
 
 const BROADCAST_ATTRS = { ...GROUP_ATTRS, T: attr.type(MOVABLE), shape: attr.shape() };
 
-function* broadcast(context: Runner, attrs: AttrValues<typeof BROADCAST_ATTRS>, sent?: Tensor): Task<Tensor[]> {
+function* broadcast(runner: Runner, attrs: AttrValues<typeof BROADCAST_ATTRS>, sent?: Tensor): Task<Tensor[]> {
   const { T, shape } = attrs;
   const checked = (tensor: Tensor): Tensor => {
     if (shapesAgree(tensor.dims, shape)) return tensor;
@@ -148,7 +148,7 @@ function* broadcast(context: Runner, attrs: AttrValues<typeof BROADCAST_ATTRS>, 
     throw invalidArgument(`a broadcast between processes needs a known shape, but has ${showShape(shape)}.`);
   };
   const terms = `a broadcast of ${showType(T, shape)}`;
-  return [yield* attend(context, attrs, { terms, contribution: sent, combine, across })];
+  return [yield* attend(runner, attrs, { terms, contribution: sent, combine, across })];
 }
 
 defineOp("CollectiveBcastSend", {
@@ -157,7 +157,7 @@ defineOp("CollectiveBcastSend", {
   attrs: BROADCAST_ATTRS,
   state: "writes",
   shape: (_, { shape }) => shape,
-  task: ({ input }, attrs, context) => broadcast(context, attrs, input),
+  task: ({ input }, attrs, runner) => broadcast(runner, attrs, input),
 });
 
 defineOp("CollectiveBcastRecv", {
@@ -166,7 +166,7 @@ defineOp("CollectiveBcastRecv", {
   attrs: BROADCAST_ATTRS,
   state: "writes",
   shape: (_, { shape }) => shape,
-  task: (_, attrs, context) => broadcast(context, attrs),
+  task: (_, attrs, runner) => broadcast(runner, attrs),
 });
 
 function refuseOffParallelDevice(): never {

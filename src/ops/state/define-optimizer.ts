@@ -7,13 +7,13 @@ import type { Index } from "../../compiler/ir/indexing.ts";
 import { castTo, fill, map, slice, toIndex } from "../../compiler/ir/map.ts";
 import { cast, equal, select } from "../../compiler/ir/math.ts";
 import type { Value } from "../../compiler/ir/value.ts";
+import type { Lowerer } from "../../compiler/program/lowerer.ts";
 import { type DType, FLOATS, INDICES } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Attrs, Operand } from "../../core/op.ts";
 import { isKnown, mergeShapes, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrSpecs, defineOp } from "../../runtime/define-op.ts";
-import type { Lowerer } from "../../runtime/implementation.ts";
 import { requireIndices } from "../array/gather-lowering.ts";
 import { requireRank } from "../shape-support.ts";
 import { heldShape } from "./handles.ts";
@@ -90,10 +90,10 @@ function applySparse(before: readonly Value[], gradient: Value, indices: Value, 
   return before.map((_, at) => slice(after, [at, 0, 0], [1, rows, width]).reshape(shape));
 }
 
-function lowerOptimizer(spec: OptimizerSpec, inputs: Inputs<Value>, attrs: Attrs, context: Lowerer): void {
+function lowerOptimizer(spec: OptimizerSpec, inputs: Inputs<Value>, attrs: Attrs, lowerer: Lowerer): void {
   const { slots, operands, rule } = spec;
   const dtype = attrs.T as DType;
-  const before = slots.map((name) => currentValue(context, inputs[name], dtype));
+  const before = slots.map((name) => currentValue(lowerer, inputs[name], dtype));
   const step: ElementStep = (current, grad) => {
     const scalars = operands
       .filter((name) => !isGradient(name))
@@ -104,9 +104,9 @@ function lowerOptimizer(spec: OptimizerSpec, inputs: Inputs<Value>, attrs: Attrs
   };
   const { indices } = inputs;
   const gradient = inputs.grad ?? inputs.delta;
-  if (indices) requireIndices(indices, before[0].shape[0], context);
+  if (indices) requireIndices(indices, before[0].shape[0], lowerer);
   const after = indices ? applySparse(before, gradient, indices, step) : applyDense(before, gradient, step);
-  for (const [at, name] of slots.entries()) context.assign(inputs[name], after[at]);
+  for (const [at, name] of slots.entries()) lowerer.assign(inputs[name], after[at]);
 }
 
 function defineOne(name: string, spec: OptimizerSpec, isSparse: boolean): void {
@@ -125,8 +125,8 @@ function defineOne(name: string, spec: OptimizerSpec, isSparse: boolean): void {
       checkShapes(spec, operands, "grad" in inputs ? "grad" : "delta");
       return [];
     },
-    lower: (values, attrs, context) => {
-      lowerOptimizer(spec, values, attrs, context);
+    lower: (values, attrs, lowerer) => {
+      lowerOptimizer(spec, values, attrs, lowerer);
       return [];
     },
     grad: null,

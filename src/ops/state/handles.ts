@@ -2,6 +2,7 @@
 
 import { elementwise } from "../../compiler/ir/map.ts";
 import { add, cast, less } from "../../compiler/ir/math.ts";
+import { saying } from "../../compiler/schedule/check.ts";
 import { INDICES } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
@@ -61,8 +62,8 @@ defineOp("VariableShape", {
   attrs: { out_type: attr.type(INDICES, "int32") },
   state: "reads",
   shape: ({ input }) => [heldShape(input).length],
-  lower: ({ input }, { out_type }, context) =>
-    integerVector(currentValue(context, input, context.variable(input).dtype).shape, out_type),
+  lower: ({ input }, { out_type }, lowerer) =>
+    integerVector(currentValue(lowerer, input, lowerer.variable(input).dtype).shape, out_type),
   grad: null,
 });
 
@@ -79,15 +80,15 @@ defineOp("ResourceCountUpTo", {
     if (shape.length > 0) throw invalidArgument(`the variable must be a scalar, but has shape ${showShape(shape)}.`);
     return [];
   },
-  lower: ({ resource }, { limit, T }, context) => {
-    const count = currentValue(context, resource, T);
-    context.require(
+  lower: ({ resource }, { limit, T }, lowerer) => {
+    const count = currentValue(lowerer, resource, T);
+    lowerer.require(
       count,
       (value) => less(cast(value, "float64"), limit),
-      () => `the count has reached its limit of ${limit}.`,
+      saying`the count has reached its limit of ${limit}.`,
       "OUT_OF_RANGE",
     );
-    context.assign(
+    lowerer.assign(
       resource,
       elementwise([count], (value) => add(value, 1)),
     );

@@ -1,6 +1,7 @@
 // Reading and changing the parts of a variable that indices pick, by the rules of the same ops on tensors.
 
 import { add, div, max, min, mul, notEqual, sub } from "../../compiler/ir/math.ts";
+import { AT, saying } from "../../compiler/schedule/check.ts";
 import { toIntegers } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
 import { type DType, INDICES, isInteger, NUMBERS, REALS } from "../../core/dtype.ts";
@@ -55,8 +56,8 @@ defineOp("ResourceGather", {
   state: "reads",
   shape: ({ resource, indices }, { batch_dims }) =>
     gatherShape(heldShape(resource), indices.shape, gatherAxes(batch_dims, indices.shape)),
-  lower: ({ resource, indices }, { batch_dims, dtype }, context) =>
-    gather(currentValue(context, resource, dtype), indices, gatherAxes(batch_dims, indices.shape), context),
+  lower: ({ resource, indices }, { batch_dims, dtype }, lowerer) =>
+    gather(currentValue(lowerer, resource, dtype), indices, gatherAxes(batch_dims, indices.shape), lowerer),
   grad: (dy, { resource, indices }, { attrs: { batch_dims } }) => {
     const { axis } = gatherAxes(batch_dims, batch_dims < 0 ? dimsOf(indices) : []);
     return { resource: gatherGradient(dy, heldSizes(resource), indices, { axis, batchDims: axis }) };
@@ -69,8 +70,8 @@ defineOp("ResourceGatherNd", {
   attrs: { dtype: attr.type(), Tindices: attr.type(INDICES) },
   state: "reads",
   shape: ({ resource, indices }) => gatherNdShape(heldShape(resource), indices.shape),
-  lower: ({ resource, indices }, { dtype }, context) =>
-    gatherNd(currentValue(context, resource, dtype), indices, context),
+  lower: ({ resource, indices }, { dtype }, lowerer) =>
+    gatherNd(currentValue(lowerer, resource, dtype), indices, lowerer),
   grad: (dy, { resource, indices }) => ({ resource: gatherNdGradient(dy, toIntegers(heldSizes(resource)), indices) }),
 });
 
@@ -102,15 +103,15 @@ for (const [kind, [combine, dtypes]] of Object.entries(COMBINERS)) {
       checkScatter(heldShape(resource), indices.shape, updates.shape);
       return [];
     },
-    lower: ({ resource, indices, updates }, { dtype }, context) => {
+    lower: ({ resource, indices, updates }, { dtype }, lowerer) => {
       if (kind === "Div" && isInteger(dtype)) {
-        context.require(
+        lowerer.require(
           updates,
           (divisor) => notEqual(divisor, 0),
-          (_, at) => `updates[${at}] is zero, and integers cannot be divided by it.`,
+          saying`updates[${AT}] is zero, and integers cannot be divided by it.`,
         );
       }
-      context.assign(resource, scatter(currentValue(context, resource, dtype), indices, updates, combine, context));
+      lowerer.assign(resource, scatter(currentValue(lowerer, resource, dtype), indices, updates, combine, lowerer));
       return [];
     },
     grad: null,
@@ -133,9 +134,9 @@ for (const kind of ["Update", "Add", "Sub", "Min", "Max"]) {
       checkScatterNd(heldShape(ref), indices.shape, updates.shape);
       return [];
     },
-    lower: ({ ref, indices, updates }, { T, bad_indices_policy }, context) => {
-      const before = currentValue(context, ref, T);
-      context.assign(ref, scatterNd(before, indices, updates, combine, context, ignoresBadIndices(bad_indices_policy)));
+    lower: ({ ref, indices, updates }, { T, bad_indices_policy }, lowerer) => {
+      const before = currentValue(lowerer, ref, T);
+      lowerer.assign(ref, scatterNd(before, indices, updates, combine, lowerer, ignoresBadIndices(bad_indices_policy)));
       return [];
     },
     grad: null,
@@ -156,9 +157,9 @@ defineOp("ResourceStridedSliceAssign", {
     sliceUpdate.infer([held, begin, end, strides, value], attrs);
     return [];
   },
-  lower: ({ ref, begin, end, strides, value }, attrs, context) => {
-    const operands = [currentValue(context, ref, value.dtype), begin, end, strides, value];
-    for (const updated of sliceUpdate.lower?.(operands, attrs, context) ?? []) context.assign(ref, updated);
+  lower: ({ ref, begin, end, strides, value }, attrs, lowerer) => {
+    const operands = [currentValue(lowerer, ref, value.dtype), begin, end, strides, value];
+    for (const updated of sliceUpdate.lower?.(operands, attrs, lowerer) ?? []) lowerer.assign(ref, updated);
     return [];
   },
   grad: null,

@@ -3,25 +3,25 @@
 import { elementwise } from "../../compiler/ir/map.ts";
 import { add, sub } from "../../compiler/ir/math.ts";
 import type { Value } from "../../compiler/ir/value.ts";
+import type { Lowerer } from "../../compiler/program/lowerer.ts";
 import { type DType, NUMBERS } from "../../core/dtype.ts";
 import { failedPrecondition, invalidArgument, notFound } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
 import { isKnown, shapesAgree, showShape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
-import type { Lowerer } from "../../runtime/implementation.ts";
 import { resourceOf, VariableResource } from "../../runtime/resource.ts";
 
-function checkedVariable(context: Lowerer, handle: Value, dtype: DType): ReturnType<Lowerer["variable"]> {
-  const variable = context.variable(handle);
+function checkedVariable(lowerer: Lowerer, handle: Value, dtype: DType): ReturnType<Lowerer["variable"]> {
+  const variable = lowerer.variable(handle);
   if (variable.dtype !== dtype)
     throw invalidArgument(`variable "${variable.name}" is ${variable.dtype}, not ${dtype}.`);
   return variable;
 }
 
 /** The value that a variable has at this point of a segment. */
-export function currentValue(context: Lowerer, handle: Value, dtype: DType, errorIfEmpty = failedPrecondition): Value {
-  const { name, value } = checkedVariable(context, handle, dtype);
+export function currentValue(lowerer: Lowerer, handle: Value, dtype: DType, errorIfEmpty = failedPrecondition): Value {
+  const { name, value } = checkedVariable(lowerer, handle, dtype);
   if (!value) throw errorIfEmpty(`variable "${name}" was disposed, or was never assigned a value.`);
   return value;
 }
@@ -39,8 +39,9 @@ defineOp("ReadVariableOp", {
   outputs: { value: "dtype" },
   attrs: { dtype: attr.type() },
   state: "reads",
+  shares: "variable",
   shape: ({ resource }) => resource.contents?.shape ?? null,
-  lower: ({ resource }, { dtype }, context) => currentValue(context, resource, dtype),
+  lower: ({ resource }, { dtype }, lowerer) => currentValue(lowerer, resource, dtype),
   grad: (dy) => ({ resource: dy }),
 });
 
@@ -53,9 +54,9 @@ defineOp("AssignVariableOp", {
     if (validate_shape) requireFit(resource, value);
     return [];
   },
-  lower: ({ resource, value }, { dtype }, context) => {
-    checkedVariable(context, resource, dtype);
-    context.assign(resource, value);
+  lower: ({ resource, value }, { dtype }, lowerer) => {
+    checkedVariable(lowerer, resource, dtype);
+    lowerer.assign(resource, value);
     return [];
   },
   grad: null,
@@ -74,8 +75,8 @@ for (const [name, combine] of [
       requireFit(resource, value);
       return [];
     },
-    lower: ({ resource, value }, { dtype }, context) => {
-      context.assign(resource, elementwise([currentValue(context, resource, dtype, notFound), value], combine));
+    lower: ({ resource, value }, { dtype }, lowerer) => {
+      lowerer.assign(resource, elementwise([currentValue(lowerer, resource, dtype, notFound), value], combine));
       return [];
     },
     grad: null,

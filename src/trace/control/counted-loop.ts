@@ -4,8 +4,8 @@
 import { INDICES } from "../../core/dtype.ts";
 import { readNumbers } from "../../core/elements.ts";
 import type { Edge, OpGraph, OpNode } from "../../core/graph.ts";
+import { constantOf } from "../../core/graph.ts";
 import { implementationOf } from "../../runtime/implementation.ts";
-import { constantOf } from "../../runtime/lowering.ts";
 import { invariantsOf, originOf } from "./subgraphs.ts";
 
 export interface CountedLoop {

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as tf from "millrace";
-import { CompiledSegment } from "../../../src/runtime/segment.ts";
+import { LoadedProgram } from "../../../src/runtime/loaded-program.ts";
 
 /** More frames than Node's stack holds. */
 const DEPTH = 12_000;
@@ -53,7 +53,7 @@ test("branches nest as deep as the limit allows", () => {
 test("a plan with more segments than the cache holds keeps them all", (t) => {
   const count = tf.tensor(2, { dtype: "int32" });
   const f = tf.function((y) => repeat(1100, y, (z) => tf.executeOp("TopKV2", [z.neg(), count])[0]));
-  const run = t.mock.method(CompiledSegment.prototype, "run");
+  const run = t.mock.method(LoadedProgram.prototype, "run");
   for (const _ of [1, 2]) assert.deepEqual(f(x).toArray(), [2, 1]);
   assert.equal(run.mock.callCount(), 2200);
   assert.equal(new Set(run.mock.calls.map((call) => call.this)).size, 1100);

@@ -5,7 +5,7 @@ import { total } from "../../../core/arrays.ts";
 import { internal } from "../../../core/errors.ts";
 import type { Storage } from "../../../core/storage.ts";
 import type { Running } from "../../../core/task.ts";
-import type { Launch, LaunchList, LoadedKernel } from "../machine.ts";
+import type { TiledLaunch, LaunchList, LoadedKernel } from "../machine.ts";
 import { isWorthSharing, WORTH_WAKING_NANOSECONDS } from "../work-sharing.ts";
 import { LAUNCH, LIST, NANOSECONDS_PER_HELPER, SHARE_BYTES, SPIN_NANOSECONDS } from "./layout.ts";
 import type { NativePool } from "./pool.ts";
@@ -23,7 +23,7 @@ interface Sharing {
 const ALONE: Sharing = { helpers: 0, shares: 1, nanosecondsAhead: 0 };
 
 /** A worker that wakes for one launch stays for those that follow closely, so they all count towards waking it. */
-function planSharing(launches: readonly Launch[], threads: number): Sharing[] {
+function planSharing(launches: readonly TiledLaunch[], threads: number): Sharing[] {
   const plans = launches.map(() => ALONE);
   let nanosecondsAhead = 0;
   let mostTiles = 0;
@@ -44,9 +44,9 @@ function planSharing(launches: readonly Launch[], threads: number): Sharing[] {
   return plans;
 }
 
-const launchLength = (launch: Launch): number => LAUNCH.arguments + 2 * launch.arguments.length;
+const launchLength = (launch: TiledLaunch): number => LAUNCH.arguments + 2 * launch.arguments.length;
 
-function encodeLaunch(words: Float64Array, launch: Launch, sharing: Sharing, slotCount: number): void {
+function encodeLaunch(words: Float64Array, launch: TiledLaunch, sharing: Sharing, slotCount: number): void {
   if (!(launch.tiles >= 1) || launch.arguments.length > MAX_ARGUMENTS) {
     throw internal(`a launch cannot have ${launch.tiles} tiles and ${launch.arguments.length} arguments.`);
   }
@@ -79,7 +79,7 @@ export class NativeLaunchList implements LaunchList {
 
   constructor(
     private readonly pool: NativePool,
-    launches: readonly Launch[],
+    launches: readonly TiledLaunch[],
     private readonly slotCount: number,
   ) {
     this.nanoseconds = total(launches.map(({ nanoseconds }) => nanoseconds));

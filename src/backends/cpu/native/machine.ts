@@ -3,7 +3,7 @@
 import type { KernelCode } from "../../../compiler/vector/code.ts";
 import type { Target } from "../../../compiler/vector/target.ts";
 import { Heap } from "../../heap.ts";
-import type { Crc32cStep, Launch, LaunchList, Machine, Memory, SlotUse } from "../machine.ts";
+import type { Crc32cStep, LaunchList, Machine, Memory, SlotUse, TiledLaunch } from "../machine.ts";
 import { DEFAULT_THREAD_ATTRIBUTES, type ThreadAttributes } from "../thread-options.ts";
 import type { Architecture, KernelGroup, NativeRoutine, System } from "./architecture.ts";
 import { assembleCrc32c } from "./checksum.ts";
@@ -44,7 +44,7 @@ export class NativeMachine implements Machine {
     return shareCode(this.pool, this.pool.code.add(group.bytes), group.bytes.length, group.kernels);
   }
 
-  link(launches: readonly Launch[], slots: readonly SlotUse[]): LaunchList {
+  link(launches: readonly TiledLaunch[], slots: readonly SlotUse[]): LaunchList {
     return new NativeLaunchList(this.pool, launches, slots.length);
   }
 }

@@ -6,7 +6,7 @@
 
 import { total } from "../../../core/arrays.ts";
 import type { Storage } from "../../../core/storage.ts";
-import type { Launch, LaunchList, SlotUse } from "../machine.ts";
+import type { TiledLaunch, LaunchList, SlotUse } from "../machine.ts";
 import { isWorthSharing } from "../work-sharing.ts";
 import { BoundSlots } from "./bound-slots.ts";
 import type { WasmKernel } from "./kernels.ts";
@@ -26,7 +26,7 @@ export interface Executors {
   readonly pool: WasmPool | undefined;
 }
 
-const sharedNanosecondsOf = (launch: Launch): number => (isWorthSharing(launch) ? launch.nanoseconds : 0);
+const sharedNanosecondsOf = (launch: TiledLaunch): number => (isWorthSharing(launch) ? launch.nanoseconds : 0);
 
 export class WasmLaunchList implements LaunchList {
   private readonly nanoseconds: number;
@@ -34,7 +34,7 @@ export class WasmLaunchList implements LaunchList {
 
   constructor(
     private readonly executors: Executors,
-    private readonly launches: readonly Launch[],
+    private readonly launches: readonly TiledLaunch[],
     private readonly uses: readonly SlotUse[],
   ) {
     this.nanoseconds = total(launches.map((launch) => launch.nanoseconds));
@@ -83,7 +83,7 @@ export class WasmLaunchList implements LaunchList {
     }
   }
 
-  private async runInSlices(launch: Launch, bound: BoundSlots): Promise<void> {
+  private async runInSlices(launch: TiledLaunch, bound: BoundSlots): Promise<void> {
     const { slicer } = this.executors;
     for (let tile = 0; tile < launch.tiles; ) {
       if (slicer.isSliceOver) await slicer.waitForNextSlice();
@@ -94,8 +94,8 @@ export class WasmLaunchList implements LaunchList {
     }
   }
 
-  private async drive(pool: WasmPool, launches: readonly Launch[], bound: BoundSlots): Promise<void> {
-    const bytesOf = (launch: Launch): number => launch.arguments.length * ARGUMENT_BYTES;
+  private async drive(pool: WasmPool, launches: readonly TiledLaunch[], bound: BoundSlots): Promise<void> {
+    const bytesOf = (launch: TiledLaunch): number => launch.arguments.length * ARGUMENT_BYTES;
     const region = this.executors.memory.reserve(total(launches.map(bytesOf)));
     try {
       let { address } = region;
@@ -116,7 +116,7 @@ export class WasmLaunchList implements LaunchList {
   }
 
   /** Writes the arguments of a launch at an address, and returns its kernel. */
-  private prepare({ kernel, arguments: values }: Launch, { addresses }: BoundSlots, address: number): WasmKernel {
+  private prepare({ kernel, arguments: values }: TiledLaunch, { addresses }: BoundSlots, address: number): WasmKernel {
     const { doubles } = this.executors.memory;
     const first = address / ARGUMENT_BYTES;
     for (let position = 0; position < values.length; position++) {

@@ -1,8 +1,8 @@
 // Turns a kernel into shaders.
 
 import { subexpressions } from "../../../compiler/ir/walk.ts";
-import { simplifyLoops } from "../../../compiler/kernels/simplify-loops.ts";
 import { type Kernel, rootsOf, targetsOf } from "../../../compiler/schedule/kernel.ts";
+import { simplifyLoops } from "../../../compiler/schedule/simplify-loops.ts";
 import { times } from "../../../core/arrays.ts";
 import type { Shader } from "./emitter.ts";
 import type { BindingLimits } from "./interface.ts";

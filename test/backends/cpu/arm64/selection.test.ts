@@ -7,7 +7,7 @@ import { assembleKernels } from "../../../../src/backends/cpu/arm64/kernel.ts";
 import { VectorBackend } from "../../../../src/backends/cpu/backend.ts";
 import { transpose } from "../../../../src/compiler/ir/map.ts";
 import { contract, reduceAxes } from "../../../../src/compiler/ir/reduce.ts";
-import { fuse } from "../../../../src/compiler/schedule/fuse.ts";
+import { layOut } from "../../../../src/compiler/schedule/lay-out.ts";
 import { ProgramMaker } from "../../../support/random-programs.ts";
 
 /** A mask and the bits under it, for each kind of instruction that is counted. The first that fits is taken. */
@@ -36,8 +36,9 @@ function innerLoopOf(output) {
     },
     link() {},
   };
-  const { main } = fuse([output.primitive], { target: NEON });
-  new VectorBackend(machine).compile(main.slice(-1), () => ({ slot: 0, byteOffset: 0 }), 1);
+  const backend = new VectorBackend(machine);
+  const { main, slotCount } = layOut({ inputs: [], outputs: [output.primitive] }, backend.capabilities);
+  backend.load(main.batches[0].slice(-1), slotCount);
   const { bytes, kernels } = assembleKernels([code]);
   const words = [...new Uint32Array(bytes.slice(kernels[0].entry).buffer)];
   const end = words.findIndex((word) => word >>> 23 === 0x54800000 >>> 23);

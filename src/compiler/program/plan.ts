@@ -3,17 +3,27 @@
 // Each node goes into the earliest stage that its inputs allow. Even stages are segments and odd stages hold host
 // routines and control flow, so a graph is cut only as often as its longest chain of such nodes demands.
 
-import { getOrCreate } from "../core/arrays.ts";
-import type { Edge, OpGraph, OpNode } from "../core/graph.ts";
-import { elementCount } from "../core/shape.ts";
-import { argOfEach } from "../core/signature.ts";
-import type { Tensor } from "../core/tensor.ts";
-import { implementationOf } from "./implementation.ts";
-import { constantOf } from "./lowering.ts";
-import type { Segment } from "./segment.ts";
+import { getOrCreate } from "../../core/arrays.ts";
+import { isHandle } from "../../core/dtype.ts";
+import { constantOf, type Edge, type OpGraph, type OpNode } from "../../core/graph.ts";
+import { elementCount } from "../../core/shape.ts";
+import { argOfEach } from "../../core/signature.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import { lowerable } from "./lowerer.ts";
 
-/** A larger constant is an input of its segment. Compiled segments are cached, and must not keep a dropped graph's weights. */
+/** A larger constant is an input of its segment. A program has its own copy of the others, and may outlive its graph. */
 const MOST_LITERAL_ELEMENTS = 1024;
+
+/** A run of nodes that compiles to one program once the shapes of its inputs are known. */
+export interface Segment {
+  readonly nodes: readonly OpNode[];
+  readonly inputs: readonly Edge[];
+  readonly outputs: readonly Edge[];
+  /** The inputs whose values are needed to compile it. */
+  readonly hostPositions: readonly number[];
+  /** The inputs that rarely change. If absent, nothing is kept between runs. */
+  readonly stablePositions?: readonly number[];
+}
 
 /** A plan keeps each live tensor in a numbered register. The parameters come first. */
 export interface PlanStep {
@@ -52,7 +62,7 @@ export function edgesNeededOnHost(nodes: readonly OpNode[]): Set<Edge> {
   return needed;
 }
 
-const isLowered = (node: OpNode): boolean => implementationOf(node.op).isLowered(node.attrs);
+const isLowered = (node: OpNode): boolean => lowerable(node.op).isLowered(node.attrs);
 
 function sortIntoStages(graph: OpGraph): OpNode[][] {
   const stages: OpNode[][] = [];
@@ -89,17 +99,19 @@ function sortIntoStages(graph: OpGraph): OpNode[][] {
   return stages;
 }
 
-function isLargeConstant(node: OpNode | undefined): boolean {
+/** A list is not plain data, so no program can hold one. */
+function isPassedIn(node: OpNode | undefined): boolean {
   const constant = constantOf(node);
-  return constant !== undefined && elementCount(constant.sizes) > MOST_LITERAL_ELEMENTS;
+  return constant !== undefined && (elementCount(constant.sizes) > MOST_LITERAL_ELEMENTS || isHandle(constant.dtype));
 }
 
 /** Edges that give the same storage on most calls. */
 function stableEdges(graph: OpGraph): Set<Edge> {
   const stable = new Set<Edge>(graph.parameters.filter((parameter) => parameter.stable));
   for (const node of graph.nodes) {
-    const passesOn = node.op.name === "Identity" && stable.has(node.inputs[0]);
-    if (passesOn || isLargeConstant(node) || node.op.name === "ReadVariableOp") stable.add(node.outputs[0]);
+    const { shares } = node.op;
+    const isStable = shares === "variable" || (shares === "input" && stable.has(node.inputs[0]));
+    if (isStable || isPassedIn(node)) stable.add(node.outputs[0]);
   }
   return stable;
 }
@@ -108,7 +120,7 @@ function segmentOf(nodes: readonly OpNode[], usedLater: ReadonlySet<Edge>, stabl
   const own = new Set<OpNode | undefined>(nodes);
   const onHost = edgesNeededOnHost(nodes);
   const inputs = [...new Set(nodes.flatMap((node) => node.inputs))].filter((edge) =>
-    constantOf(edge.node) ? isLargeConstant(edge.node) && !onHost.has(edge) : !own.has(edge.node),
+    constantOf(edge.node) ? isPassedIn(edge.node) && !onHost.has(edge) : !own.has(edge.node),
   );
   const positionsIn = (edges: ReadonlySet<Edge>): number[] =>
     inputs.flatMap((edge, at) => (edges.has(edge) ? [at] : []));

@@ -1,67 +1,71 @@
-// Runs compiled primitives: it finds their memory, brings kept results up to date, and verifies the checks.
+// A schedule on a device. A run finds its memory, brings kept results up to date, and reads the checks.
 
-import type { Routine } from "../backends/backend.ts";
-import { sameItems } from "../core/arrays.ts";
+import type { Backend } from "../backends/backend.ts";
+import type { Memory } from "../backends/cpu/machine.ts";
+import type { StoredElements } from "../compiler/ir/primitive.ts";
+import { type Allocation, ARENA_SLOT, type Schedule, type Stage, slotOfInput } from "../compiler/schedule/schedule.ts";
+import { sameItems, times } from "../core/arrays.ts";
+import { internal } from "../core/errors.ts";
 import { bringToHost, isAway } from "../core/fetch.ts";
 import { currentBudget, type MemoryBudget, REFERENCE_BYTES, requireRoomForObjects } from "../core/limits.ts";
 import { isInScope } from "../core/scope.ts";
 import { Storage } from "../core/storage.ts";
-import { type Running, type Step, type Task, waitForTurn } from "../core/task.ts";
-import type { Turns } from "../core/turns.ts";
-import { verifyOnAccelerator } from "./accelerated.ts";
+import { type Task, waitForTurn } from "../core/task.ts";
+import { Batch, BatchStep } from "./batch.ts";
+import { verify, verifyOnAccelerator } from "./checks.ts";
 import type { Kept } from "./kept.ts";
-import {
-  type Allocation,
-  ARENA_SLOT,
-  layOutProgram,
-  NOTHING,
-  type ProgramLayout,
-  type ProgramSource,
-  type Stage,
-} from "./program-layout.ts";
 import type { Workspace } from "./workspace.ts";
 
-class RoutineStep implements Step {
-  constructor(
-    private readonly routine: Routine,
-    private readonly slots: readonly Storage[],
-    readonly turns: Turns,
-  ) {}
+const NOTHING = Storage.ofObjects([]);
 
-  run(): void {
-    this.routine.run(this.slots);
-  }
+function storeConstant(elements: StoredElements, memory: Memory): Storage {
+  if (Array.isArray(elements)) return Storage.ofObjects(elements);
+  const storage = memory.allocate(elements.byteLength);
+  storage.bytes().set(new Uint8Array(elements.buffer, elements.byteOffset, elements.byteLength));
+  memory.pin(storage);
+  return storage;
+}
 
-  runAsync(): Promise<void> {
-    return this.routine.runAsync(this.slots);
-  }
-
-  start(): Running | undefined {
-    return this.routine.start?.(this.slots);
-  }
+function requireCapabilities({ capabilities }: Schedule, backend: Backend): void {
+  if (capabilities === backend.capabilities || JSON.stringify(capabilities) === JSON.stringify(backend.capabilities))
+    return;
+  throw internal(`a program that was compiled for another back end cannot be loaded on ${backend.name}.`);
 }
 
 const canBeOverwritten = ({ count, owner, fetch }: Storage): boolean => count === 1 && !owner?.isReadOnly && !fetch;
 
 /** Most have fewer slots. Sites that coincide only share slabs. */
-const SITES_PER_PROGRAM = 8;
+const SITES_PER_SCHEDULE = 8;
 
-let programCount = 0;
+let loadCount = 0;
 
-export class Program {
-  private readonly number = programCount++;
-  private readonly layout: ProgramLayout;
+export class LoadedSchedule {
+  private readonly number = loadCount++;
+  private readonly schedule: Omit<Schedule, "constants">;
+  /** Holds the constants; the other slots are filled on each run. */
+  private readonly blankSlots: Storage[];
+  private readonly prepare: readonly Batch[];
+  private readonly main: readonly Batch[];
   private kept: Kept | undefined;
   private pendingRuns = 0;
   private isRetired = false;
 
   /** @param borrowedInputs The positions of the inputs on which each run takes a count of its own. */
   constructor(
-    source: ProgramSource,
+    schedule: Schedule,
     private readonly workspace: Workspace,
     private readonly borrowedInputs: readonly number[] = [],
   ) {
-    this.layout = layOutProgram(source, workspace.backend);
+    requireCapabilities(schedule, workspace.backend);
+    const { constants, ...rest } = schedule;
+    const load = ({ batches }: Stage): Batch[] =>
+      batches.map((launches) => new Batch(launches, workspace, rest.slotCount));
+    this.schedule = rest;
+    this.blankSlots = times(rest.slotCount, () => NOTHING);
+    for (const { slot, elements } of constants)
+      this.blankSlots[slot] = storeConstant(elements, workspace.backend.memory);
+    this.prepare = load(schedule.prepare);
+    this.main = load(schedule.main);
   }
 
   /** The caller holds the inputs until the task ends, and gets one count on each output. */
@@ -75,15 +79,15 @@ export class Program {
     const slots = this.slotsWith(inputs, held);
     this.pendingRuns++;
     try {
-      if (inputs.some(isAway)) yield* this.bringInputsToHost(slots);
-      const { turns } = this.workspace;
-      const { routines } = this.layout.main;
-      if (turns.isTaken && routines.length > 0) yield waitForTurn(turns);
-      if (this.layout.prepare.routines.length > 0) yield* this.bringKeptUpToDate(slots, held);
-      this.allocate(this.layout.main, slots, held);
-      if (routines.length > 0) yield new RoutineStep(routines[0], slots, turns);
-      if (this.layout.checks.length > 0) yield* this.verify(slots);
-      if (routines.length > 1) yield new RoutineStep(routines[1], slots, turns);
+      const { schedule, main } = this;
+      const { turns, backend } = this.workspace;
+      if (!backend.accelerator && inputs.some(isAway)) yield* this.bringInputsToHost(slots);
+      if (turns.isTaken && main.length > 0) yield waitForTurn(turns);
+      if (this.prepare.length > 0) yield* this.bringKeptUpToDate(slots, held);
+      this.allocate(schedule.main, slots, held);
+      if (main.length > 0) yield new BatchStep(main[0], slots);
+      if (schedule.checks.length > 0) yield* this.verify(slots);
+      if (main.length > 1) yield new BatchStep(main[1], slots);
       return deliver(this.outputsIn(slots));
     } finally {
       this.endRun(slots, held);
@@ -94,25 +98,25 @@ export class Program {
   dispose(): void {
     this.isRetired = true;
     if (this.pendingRuns > 0) return;
-    for (const routine of [...this.layout.prepare.routines, ...this.layout.main.routines]) routine.dispose();
-    for (const storage of this.layout.blankSlots) if (storage !== NOTHING) storage.release();
+    for (const batch of [...this.prepare, ...this.main]) batch.dispose();
+    for (const storage of this.blankSlots) if (storage !== NOTHING) storage.release();
     this.keep(undefined);
   }
 
   private slotsWith(inputs: readonly Storage[], held: Storage[]): Storage[] {
     for (const position of this.borrowedInputs) held.push(inputs[position].retain());
-    const slots = this.layout.blankSlots.slice();
-    for (let position = 0; position < inputs.length; position++) slots[position + 1] = inputs[position];
+    const slots = this.blankSlots.slice();
+    for (let position = 0; position < inputs.length; position++) slots[slotOfInput(position)] = inputs[position];
     return slots;
   }
 
   private bringInputsToHost(slots: readonly Storage[]): Task<void> {
-    const read = this.layout.hostSlots.map((slot) => slots[slot]);
+    const read = this.schedule.readSlots.map((slot) => slots[slot]);
     return bringToHost(read, "this runs on the CPU");
   }
 
   private outputsIn(slots: readonly Storage[]): Storage[] {
-    return this.layout.outputSlots.map((slot) => slots[slot].retain());
+    return this.schedule.outputSlots.map((slot) => slots[slot].retain());
   }
 
   private endRun(slots: Storage[], held: readonly Storage[]): void {
@@ -122,18 +126,11 @@ export class Program {
   }
 
   private *verify(slots: readonly Storage[]): Task<void> {
-    const checks = this.layout.checks.map(({ verify, slots: checked }) => ({
-      verify,
-      results: checked.map((at) => slots[at]),
-    }));
+    const { checks, main, outputSlots } = this.schedule;
     const { accelerator } = this.workspace.backend;
-    if (!accelerator) {
-      for (const { verify, results } of checks) verify(results);
-      return;
-    }
-    const fresh = this.layout.main.allocations.filter(({ slot }) => this.layout.outputSlots.includes(slot));
-    const outputs = fresh.map(({ slot }) => slots[slot]);
-    yield* verifyOnAccelerator(accelerator, checks, outputs);
+    if (!accelerator) return verify(checks, slots);
+    const outputs = main.allocations.filter(({ slot }) => outputSlots.includes(slot)).map(({ slot }) => slots[slot]);
+    yield* verifyOnAccelerator(accelerator, checks, slots, outputs);
   }
 
   private allocate({ allocations, temporaries, arenaBytes }: Stage, slots: Storage[], held: Storage[]): void {
@@ -150,15 +147,15 @@ export class Program {
     if (arenaBytes > 0) slots[ARENA_SLOT] = this.workspace.arenas.lease(arenaBytes);
   }
 
-  private newStorage({ slot, bytes, objects, pinned }: Allocation): Storage {
+  private newStorage({ slot, bytes, objects, isLasting }: Allocation): Storage {
     const { memory, accelerator } = this.workspace.backend;
     if (objects !== undefined) {
       requireRoomForObjects(objects);
       return Storage.ofObjects(new Array(objects));
     }
     if (accelerator) return accelerator.reserve(bytes);
-    const site = SITES_PER_PROGRAM * this.number + slot;
-    return pinned || isInScope() ? memory.allocatePinned(bytes, site) : memory.allocate(bytes, site);
+    const site = SITES_PER_SCHEDULE * this.number + slot;
+    return isLasting || isInScope() ? memory.allocatePinned(bytes, site) : memory.allocate(bytes, site);
   }
 
   private chargedStorage(allocation: Allocation, budget: MemoryBudget): Storage {
@@ -179,8 +176,7 @@ export class Program {
   }
 
   private *bringKeptUpToDate(slots: Storage[], held: Storage[]): Task<void> {
-    const { allocations, routines } = this.layout.prepare;
-    const { watchedSlots, recipe } = this.layout;
+    const { allocations, watchedSlots, recipe } = this.schedule.prepare;
     const { workspace } = this;
     const stamps = watchedSlots.map((slot) => slots[slot].stamp);
     const hasSameInputs = this.kept !== undefined && sameItems(stamps, this.kept.stamps);
@@ -195,8 +191,8 @@ export class Program {
       });
       return;
     }
-    this.allocate(this.layout.prepare, slots, held);
-    yield new RoutineStep(routines[0], slots, workspace.turns);
+    this.allocate(this.schedule.prepare, slots, held);
+    yield new BatchStep(this.prepare[0], slots);
     this.returnArena(slots);
     const inputs = watchedSlots.map((slot) => slots[slot]);
     const results = allocations.map(({ slot }) => slots[slot]);

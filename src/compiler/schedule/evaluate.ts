@@ -1,25 +1,15 @@
-// Evaluates a kernel element by element in plain TypeScript, for every dtype. It is the oracle for generated code, and
-// runs what generated code cannot.
+// Evaluates a kernel element by element in plain TypeScript, for every dtype. It folds constants, is the oracle for
+// generated code, and runs what generated code cannot.
 
-import { identityOf, type ScalarFunction, scalarFunction } from "../../compiler/ir/alu.ts";
-import {
-  type AluOp,
-  type Expr,
-  isFloatType,
-  type Reduction,
-  type ScalarType,
-  type ScalarValue,
-  storedBytes,
-} from "../../compiler/ir/expr.ts";
-import type { Atom, Counter, Index } from "../../compiler/ir/indexing.ts";
-import { isPortable } from "../../compiler/ir/portable.ts";
-import { ownerOf, type Primitive, storedElements } from "../../compiler/ir/primitive.ts";
-import { loopsAround, readersOf } from "../../compiler/ir/walk.ts";
-import { type Kernel, rootsOf, targetsOf } from "../../compiler/schedule/kernel.ts";
 import { getOrCreate } from "../../core/arrays.ts";
 import { internal } from "../../core/errors.ts";
-import type { Storage } from "../../core/storage.ts";
-import type { Placement } from "../backend.ts";
+import { identityOf, type ScalarFunction, scalarFunction } from "../ir/alu.ts";
+import { type AluOp, type Expr, isFloatType, type Reduction, type ScalarType, type ScalarValue } from "../ir/expr.ts";
+import type { Atom, Counter, Index } from "../ir/indexing.ts";
+import { isPortable } from "../ir/portable.ts";
+import type { Primitive } from "../ir/primitive.ts";
+import { loopsAround, readersOf } from "../ir/walk.ts";
+import { type Kernel, rootsOf, targetsOf } from "./kernel.ts";
 
 type Compute<T = ScalarValue> = () => T;
 
@@ -37,6 +27,8 @@ interface Scope {
 }
 
 type Elements = { [position: number]: ScalarValue };
+
+type ElementsOf = (primitive: Primitive) => Elements;
 
 function runLoops(scope: Scope, from: number, body: () => void): void {
   const { loops, clocks } = scope;
@@ -67,7 +59,6 @@ class Evaluator {
 
   constructor(
     kernel: Kernel,
-    private readonly placeOf: Placement,
     private readonly onUnportable: (() => void) | undefined,
   ) {
     this.changing = readersOf(targetsOf(kernel), rootsOf(kernel.writes));
@@ -87,14 +78,8 @@ class Evaluator {
     };
   }
 
-  run(slots: readonly Storage[]): void {
-    for (const [primitive, buffer] of this.buffers) {
-      const { slot, byteOffset } = this.placeOf(ownerOf(primitive));
-      const whole = slots[slot];
-      const bytes = primitive.size * storedBytes(primitive.type);
-      const part = whole.objects ? whole : whole.part(byteOffset, bytes);
-      buffer.elements = storedElements(part, primitive.type);
-    }
+  run(elementsOf: ElementsOf): void {
+    for (const [primitive, buffer] of this.buffers) buffer.elements = elementsOf(primitive);
     this.runs.pass++;
     runLoops(this.scope, 0, this.pass);
     for (const buffer of this.buffers.values()) buffer.elements = [];
@@ -209,11 +194,7 @@ class Evaluator {
 }
 
 /** @param onUnportable Is called if another target might give other bits. */
-export function evaluatorOf(
-  kernel: Kernel,
-  placeOf: Placement,
-  onUnportable?: () => void,
-): (slots: readonly Storage[]) => void {
-  const evaluator = new Evaluator(kernel, placeOf, onUnportable);
-  return (slots) => evaluator.run(slots);
+export function evaluatorOf(kernel: Kernel, onUnportable?: () => void): (elementsOf: ElementsOf) => void {
+  const evaluator = new Evaluator(kernel, onUnportable);
+  return (elementsOf) => evaluator.run(elementsOf);
 }

@@ -5,8 +5,8 @@ import { concatMap } from "../../core/arrays.ts";
 import { storedBytes } from "../ir/expr.ts";
 import { type Counter, Index, newCounter, partsOf } from "../ir/indexing.ts";
 import { atomsOf, indexOf, Rewriter, readsOf, reductionsOf, subexpressions } from "../ir/walk.ts";
-import { checkBounds } from "../schedule/bounds.ts";
-import { type Kernel, rewriteWrites, rootsOf } from "../schedule/kernel.ts";
+import { checkBounds } from "./bounds.ts";
+import { type Kernel, rewriteWrites, rootsOf } from "./kernel.ts";
 
 const MOST_SPLITS = 8;
 const FAR_BYTES = 512;

@@ -1,12 +1,12 @@
-// The text of a kernel, with counters and buffers named by their order. People can read it, and kernels with the same
-// text share their code.
+// The text of a kernel, with counters and buffers named by their order. It is how a program holds its kernels, and
+// `parse.ts` reads it. People can read it too, and kernels with the same text share their code.
 
 import { getOrCreate } from "../../core/arrays.ts";
-import { type Expr, storedBytes } from "../ir/expr.ts";
+import type { Constant, Expr } from "../ir/expr.ts";
 import type { Atom, Counter, Index } from "../ir/indexing.ts";
 import type { Primitive } from "../ir/primitive.ts";
 import { evenStride, indexOf, subexpressions } from "../ir/walk.ts";
-import { type Kernel, rootsOf } from "../schedule/kernel.ts";
+import { type Kernel, rootsOf } from "./kernel.ts";
 
 /** An argument of a kernel. It points at element `start`, so that slices of different places share code. */
 export interface KernelBuffer {
@@ -14,14 +14,30 @@ export interface KernelBuffer {
   readonly start: number;
 }
 
-export interface KernelDescription {
-  readonly text: string;
-  readonly buffers: readonly KernelBuffer[];
-  /** The only loop of an elementwise kernel, whose length is an argument and not part of the text. */
-  readonly openLoop: Counter | undefined;
+interface UsedBuffer extends KernelBuffer {
+  readonly name: string;
+  isRead: boolean;
+  isWritten: boolean;
 }
 
-export const byteOffsetOf = ({ primitive, start }: KernelBuffer): number => start * storedBytes(primitive.type);
+interface KernelDescription {
+  readonly text: string;
+  readonly buffers: readonly UsedBuffer[];
+  /** The only loop of an elementwise kernel, whose length is an argument and not part of the text. */
+  readonly openLoop: Counter | undefined;
+  readonly movesObjects: boolean;
+}
+
+/** The sign and the payload of a NaN can be seen through a bitcast. */
+const bitsOfNan = (nan: number): string => new BigUint64Array(Float64Array.of(nan).buffer)[0].toString(16);
+
+export const nanOfBits = (bits: string): number => new Float64Array(BigUint64Array.of(BigInt(`0x${bits}`)).buffer)[0];
+
+function showConstant({ type, value }: Constant): string {
+  if (type === "object") return `[${value}]`;
+  if (Number.isNaN(value)) return `NaN.${bitsOfNan(value as number)}`;
+  return Object.is(value, -0) ? "-0" : String(value);
+}
 
 function openLoopOf(kernel: Kernel, exprs: readonly Expr[]): Counter | undefined {
   const [loop] = kernel.loops;
@@ -40,19 +56,19 @@ export function describeKernel(kernel: Kernel): KernelDescription {
   const openLoop = openLoopOf(kernel, exprs);
   const counterNames = new Map<Counter, string>();
   const exprNames = new Map<Expr, string>();
-  const buffers = new Map<Primitive, KernelBuffer & { readonly name: string }>();
+  const buffers = new Map<Primitive, UsedBuffer>();
 
   const counterName = (counter: Counter): string => getOrCreate(counterNames, counter, () => `i${counterNames.size}`);
   const showLoops = (loops: readonly Counter[]): string =>
     loops
       .map(
         (loop) =>
-          `${counterName(loop)} < ${loop === openLoop ? "n" : loop.extent}${kernel.ordered.includes(loop) ? " in order" : ""}`,
+          `${counterName(loop)} < ${loop === openLoop ? "n" : loop.extent}${kernel.ordered.includes(loop) ? " ordered" : ""}`,
       )
       .join(", ");
   const showAtom = (atom: Atom): string => {
     if (atom.kind === "counter") return counterName(atom);
-    if (atom.kind === "data") return `(${exprNames.get(atom.expr)} in ${atom.lowest}..${atom.highest})`;
+    if (atom.kind === "data") return `data(${exprNames.get(atom.expr)}, ${atom.lowest}, ${atom.highest})`;
     if ("dividend" in atom) return `${atom.kind}(${showIndex(atom.dividend)}, ${atom.divisor})`;
     return `${atom.kind}(${showIndex(atom.a)}, ${showIndex(atom.b)})`;
   };
@@ -62,40 +78,42 @@ export function describeKernel(kernel: Kernel): KernelDescription {
       .sort();
     return (offset === 0 && parts.length > 0 ? parts : [...parts, offset]).join(" + ");
   };
-  const showElement = (primitive: Primitive, position: Index): string => {
-    const { name, start } = getOrCreate(buffers, primitive, () => {
-      const isInside = position.offset >= 0 && position.offset < primitive.size;
-      return { primitive, start: isInside ? position.offset : 0, name: `b${buffers.size}` };
+  const showElement = (primitive: Primitive, position: Index, use: "isRead" | "isWritten"): string => {
+    const buffer = getOrCreate(buffers, primitive, () => {
+      const start = position.offset >= 0 && position.offset < primitive.size ? position.offset : 0;
+      return { primitive, start, name: `b${buffers.size}`, isRead: false, isWritten: false };
     });
-    return `${name}.${primitive.type}[${showIndex(position.add(-start))}]`;
+    buffer[use] = true;
+    return `${buffer.name}.${primitive.type}[${showIndex(position.add(-buffer.start))}]`;
   };
   const showExpr = (expr: Expr): string => {
     switch (expr.kind) {
       case "constant":
-        return Object.is(expr.value, -0) ? "-0" : String(expr.value);
+        return `constant ${showConstant(expr)}`;
       case "index":
-        return showIndex(expr.index);
+        return `index ${showIndex(expr.index)}`;
       case "read":
-        return showElement(expr.source, expr.position);
+        return `read ${showElement(expr.source, expr.position, "isRead")}`;
       case "alu":
         return `${expr.op}(${expr.operands.map((operand) => exprNames.get(operand)).join(", ")})`;
-      case "reduce":
-        return `${expr.op} of ${exprNames.get(expr.body)} over ${showLoops(expr.loops)}`;
+      case "reduce": {
+        const tiling = expr === kernel.product?.sum ? `, tiled: ${kernel.product.tileRows} rows` : "";
+        return `${expr.op} of ${exprNames.get(expr.body)} over ${showLoops(expr.loops)}${tiling}`;
+      }
       case "complex":
         return "complex";
     }
   };
 
-  const lines = [
-    `for ${showLoops(kernel.loops)}${kernel.product ? ` in tiles of ${kernel.product.tileRows} rows` : ""}:`,
-  ];
+  const lines = [`for ${showLoops(kernel.loops)}:`];
   for (const expr of exprs) {
     const name = `v${exprNames.size}`;
     lines.push(`  ${name}: ${expr.type} = ${showExpr(expr)}`);
     exprNames.set(expr, name);
   }
   for (const { target, position, value } of kernel.writes) {
-    lines.push(`  ${showElement(target, position)} = ${exprNames.get(value)}`);
+    lines.push(`  write ${showElement(target, position, "isWritten")} = ${exprNames.get(value)}`);
   }
-  return { text: lines.join("\n"), buffers: [...buffers.values()], openLoop };
+  const movesObjects = exprs.some(({ type }) => type === "object");
+  return { text: lines.join("\n"), buffers: [...buffers.values()], openLoop, movesObjects };
 }

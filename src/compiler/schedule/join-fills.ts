@@ -1,12 +1,12 @@
-// Padding an image fills four thin borders, and on a GPU starting a kernel costs more than such a kernel's work. So
+// Padding an image fills four thin borders, and starting a kernel may cost more than such a kernel's work. Then
 // neighbouring kernels that put one constant into one result become a single kernel.
 
-import { fromIndex, indexFromData } from "../../compiler/ir/build.ts";
-import { extentsOf, Index, newCounter, unflattenIndex } from "../../compiler/ir/indexing.ts";
-import { less, select } from "../../compiler/ir/math.ts";
-import { bind, Rewriter } from "../../compiler/ir/walk.ts";
-import { type Kernel, passCount } from "../../compiler/schedule/kernel.ts";
 import { total } from "../../core/arrays.ts";
+import { fromIndex, indexFromData } from "../ir/build.ts";
+import { extentsOf, Index, newCounter, unflattenIndex } from "../ir/indexing.ts";
+import { less, select } from "../ir/math.ts";
+import { bind, Rewriter } from "../ir/walk.ts";
+import { type Kernel, passCount } from "./kernel.ts";
 
 const MOST_JOINED = 8;
 

@@ -1,0 +1,24 @@
+// All that the compiler knows of a back end. It is plain data, so another thread can compile for a device that it lacks.
+
+import type { StoredType } from "./ir/expr.ts";
+import type { Target } from "./vector/target.ts";
+
+export interface Capabilities {
+  /** The registers and caches that products are tiled for. Without it they are plain sums. */
+  readonly vectors?: Target;
+  /** The types whose products it tiles by itself, reading the operands where they lie. */
+  readonly tilesItself?: readonly StoredType[];
+  /** A long product with few results is cut into parts to make more tiles, while their results stay this few. */
+  readonly mostPartialResults: number;
+  /** Whether loops are to be split and joined to fit the indices. */
+  readonly wantsSimpleLoops?: boolean;
+  /** Whether starting a kernel costs more than filling a thin border does. */
+  readonly hasSlowLaunches?: boolean;
+  /** Whether a kernel may write one part of a storage and read another. If not, there is no arena and no overwriting. */
+  readonly sharesStorage: boolean;
+  /** Whether a run may return before its checks are read, so that its outputs have to carry a failure. */
+  readonly defersChecks?: boolean;
+}
+
+/** Of a processor that takes kernels as fusion leaves them. */
+export const PLAIN_CAPABILITIES: Capabilities = { mostPartialResults: 1 << 18, sharesStorage: true };

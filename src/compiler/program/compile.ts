@@ -1,0 +1,59 @@
+// The compiler: a segment and the types of its inputs in, a program out. It allocates no storage, loads no code, and
+// gives equal programs for equal arguments.
+
+import { withAmbient } from "../../core/ambient.ts";
+import { Compilation } from "../ir/compilation.ts";
+import { ownerOf, type Primitive } from "../ir/primitive.ts";
+import type { Value } from "../ir/value.ts";
+import { type Computation, layOut } from "../schedule/lay-out.ts";
+import { type ComputeOnTarget, Lowering } from "./lowering.ts";
+import type { Segment } from "./plan.ts";
+import type { CompileOptions, ConcreteType, InputType, Program } from "./program.ts";
+
+const primitivesOf = (values: readonly Value[]): Primitive[] => values.map((value) => value.primitive);
+
+const typeOf = ({ dtype, shape }: Value): ConcreteType => ({ dtype, shape });
+
+function programOf(segment: Segment, lowering: Lowering, options: CompileOptions): Program {
+  const { inputs, randomDraws, checks } = lowering;
+  const outputs = segment.outputs.map((edge) => lowering.valueFor(edge));
+  const uses = [...lowering.variables];
+  const reads = uses.flatMap(([position, { initial, current }]) => (initial ? [{ position, initial, current }] : []));
+  const writes = uses.flatMap(([position, { initial, current }]) =>
+    current && current !== initial ? [{ position, initial, current }] : [],
+  );
+  const unchanged = reads.filter(({ initial, current }) => current === initial).map(({ initial }) => initial);
+  const stable = segment.stablePositions && [...unchanged, ...segment.stablePositions.map((at) => inputs[at])];
+  const replacements = writes.flatMap(({ initial, current }) =>
+    initial ? [[ownerOf(current.primitive), initial.primitive] as const] : [],
+  );
+  const computation: Computation = {
+    inputs: primitivesOf([...inputs, ...reads.map(({ initial }) => initial), ...randomDraws]),
+    outputs: primitivesOf([...outputs, ...writes.map(({ current }) => current)]),
+    stableInputs: stable && options.foldsConstants ? new Set(primitivesOf(stable)) : undefined,
+    unfused: options.fusesOps ? undefined : lowering.results(),
+    replaces: new Map(replacements),
+    checks,
+  };
+  return {
+    schedule: layOut(computation, options.capabilities),
+    inputs: inputs.map(typeOf),
+    outputs: outputs.map(typeOf),
+    reads: reads.map(({ position }) => position),
+    assignments: writes.map(({ position, current }) => ({ position, shape: current.shape })),
+    randomDraws: randomDraws.length,
+  };
+}
+
+export function compile(
+  segment: Segment,
+  inputs: readonly InputType[],
+  options: CompileOptions,
+  computeOnTarget: ComputeOnTarget,
+): Program {
+  return withAmbient({ compilation: new Compilation(options.capabilities) }, () => {
+    const lowering = new Lowering(segment.inputs, inputs, options.foldsConstants, computeOnTarget);
+    for (const node of segment.nodes) lowering.lower(node);
+    return programOf(segment, lowering, options);
+  });
+}

@@ -1,0 +1,211 @@
+// Lowers the nodes of a segment to primitives, for the concrete shapes of one call.
+
+import { getOrCreate, range } from "../../core/arrays.ts";
+import { type DType, holdsObjects } from "../../core/dtype.ts";
+import { copyOfStored } from "../../core/elements.ts";
+import { internal, invalidArgument, locate } from "../../core/errors.ts";
+import { constantOf, type Edge, labelOf, type OpNode } from "../../core/graph.ts";
+import { Key, KeyedCache } from "../../core/keyed-cache.ts";
+import { checkConcreteShape, coordinatesOf } from "../../core/shape.ts";
+import { argOfEach } from "../../core/signature.ts";
+import { fromIndex } from "../ir/build.ts";
+import { currentCompilation } from "../ir/compilation.ts";
+import { flattenIndex, Index } from "../ir/indexing.ts";
+import { castTo, map, stored, toIndex } from "../ir/map.ts";
+import { select } from "../ir/math.ts";
+import { contentsKey, ownerOf, type Primitive, type StoredElements } from "../ir/primitive.ts";
+import { reduce } from "../ir/reduce.ts";
+import { Value } from "../ir/value.ts";
+import { type Check, NO_FAILURE } from "../schedule/check.ts";
+import { evaluatePortably } from "./constants.ts";
+import { type Lowerer, lowerable, outputTypesOf } from "./lowerer.ts";
+import type { InputType } from "./program.ts";
+
+/** Results up to this size are computed while compiling, if they can be. */
+const MOST_FOLDED_ELEMENTS = 256;
+const MOST_REMEMBERED_FOLDS = 256;
+
+/**
+ * Computes a result that depends only on literals, as the target would. It is asked only for a size or an axis that rests
+ * on bits which differ between targets, or on a large result.
+ */
+export type ComputeOnTarget = (result: Primitive) => StoredElements;
+
+interface VariableUse {
+  readonly name: string;
+  readonly dtype: DType;
+  /** Absent if it has no value when the segment starts. */
+  readonly initial: Value | undefined;
+  current: Value | undefined;
+}
+
+const isLiteral = ({ primitive }: Value): boolean => primitive.kind === "literal";
+
+/** A uniform result is better left as it is, since its readers then need no memory for it. */
+const isWorthFolding = ({ size, primitive, dtype }: Value): boolean =>
+  size <= MOST_FOLDED_ELEMENTS &&
+  !holdsObjects(dtype) &&
+  (size === 1 || primitive.kind !== "map" || primitive.body.kind !== "constant");
+
+/** Undefined if running it might give other bits. */
+function portableLiteralOf(value: Value): Value | undefined {
+  if (isLiteral(value)) return value;
+  const elements = evaluatePortably(value.primitive);
+  return elements && Value.literal(value.dtype, value.shape, elements);
+}
+
+export class Lowering {
+  readonly inputs: readonly Value[];
+  readonly checks: Check<Primitive>[] = [];
+  /** By the position of the first input that is a handle of each. */
+  readonly variables = new Map<number, VariableUse>();
+  readonly randomDraws: Value[] = [];
+  private readonly values = new Map<Edge, Value>();
+  private readonly folded = new KeyedCache<readonly Value[]>({ entries: MOST_REMEMBERED_FOLDS });
+  private readonly handles = new Map<Primitive, InputType>();
+
+  constructor(
+    edges: readonly Edge[],
+    types: readonly InputType[],
+    private readonly foldsConstants: boolean,
+    private readonly computeOnTarget: ComputeOnTarget,
+  ) {
+    this.inputs = types.map(({ dtype, shape, contents }) => Value.input(dtype, shape, contents));
+    types.forEach((type, at) => {
+      const value = type.elements ? Value.literal(type.dtype, type.shape, type.elements) : this.inputs[at];
+      this.values.set(edges[at], value);
+      if (type.dtype === "resource") this.handles.set(value.primitive, type);
+    });
+  }
+
+  valueFor(edge: Edge): Value {
+    return getOrCreate(this.values, edge, () => {
+      const constant = constantOf(edge.node);
+      if (!constant) throw internal("a node was lowered before its input.");
+      return Value.literal(constant.dtype, constant.sizes, copyOfStored(constant.storage, constant.dtype));
+    });
+  }
+
+  /** What the nodes so far take and give. */
+  results(): Set<Primitive> {
+    return new Set([...this.values.values()].map(({ primitive }) => ownerOf(primitive)));
+  }
+
+  lower(node: OpNode): void {
+    const label = labelOf(node);
+    try {
+      currentCompilation().origin = label;
+      const results = this.lowerNode(node, label);
+      node.outputs.forEach((edge) => {
+        this.values.set(edge, results[edge.index]);
+      });
+    } catch (error) {
+      throw locate(error, label);
+    }
+  }
+
+  private lowerNode(node: OpNode, label: string): readonly Value[] {
+    const { op, attrs } = node;
+    const args = argOfEach(op.inputs, attrs);
+    const inputs = node.inputs.map((edge, at) => {
+      if (op.hostInputs.includes(args[at].name)) this.values.set(edge, this.evaluate(this.valueFor(edge)));
+      return this.withCurrentContents(this.valueFor(edge));
+    });
+    const isKnown = (input: Value, at: number): boolean =>
+      op.shapeInputs.includes(args[at].name) || (isLiteral(input) && input.size <= MOST_FOLDED_ELEMENTS);
+    const isFoldable = this.foldsConstants && !op.stateUse(attrs) && inputs.every(isKnown);
+    return isFoldable ? this.fold(node, inputs, label) : this.lowerOp(node, inputs, label);
+  }
+
+  /** The blocks of a model repeat their arithmetic on sizes, so each result is computed only once. */
+  private fold(node: OpNode, inputs: readonly Value[], label: string): readonly Value[] {
+    const key = new Key();
+    key.add(node.op.name);
+    key.add(node.attrs);
+    for (const { dtype, shape, size, primitive } of inputs) {
+      key.add(dtype);
+      key.addNumbers(shape);
+      // Of a larger one, or one that is no literal, only the shape is used.
+      const isRead = primitive.kind === "literal" && size <= MOST_FOLDED_ELEMENTS;
+      key.add(isRead ? contentsKey(primitive.elements) : undefined);
+    }
+    const known = this.folded.get(key);
+    if (known) return known;
+    const results = this.lowerOp(node, inputs, label).map(
+      (one) => (isWorthFolding(one) && portableLiteralOf(one)) || one,
+    );
+    return results.every(isLiteral) ? this.folded.set(key, results) : results;
+  }
+
+  private lowerOp({ op, attrs }: OpNode, inputs: readonly Value[], label: string): Value[] {
+    const inferred = op.infer(inputs, attrs);
+    const types = outputTypesOf(inferred);
+    for (const shape of types.shapes) checkConcreteShape(shape);
+    const lowerer: Lowerer = {
+      ...types,
+      require: (...check) => this.require(label, ...check),
+      variable: (handle) => {
+        const { name, dtype, current } = this.variable(handle);
+        return { name, dtype, value: current };
+      },
+      assign: (handle, value) => {
+        const use = this.variable(handle);
+        use.current = castTo(value, use.dtype);
+      },
+      nextRandomDraw: () => {
+        const draw = Value.input("uint32", [4]);
+        this.randomDraws.push(draw);
+        return draw;
+      },
+    };
+    const lowered = lowerable(op).lower?.(inputs, attrs, lowerer) ?? [];
+    return inferred.map(({ dtype, shape }, at) => castTo(lowered[at], dtype).reshape(shape ?? lowered[at].shape));
+  }
+
+  /** An earlier node of the segment may have given a variable another shape. */
+  private withCurrentContents(value: Value): Value {
+    const variable = this.handles.get(value.primitive)?.variable;
+    const current = variable && this.variables.get(variable.first)?.current;
+    return current
+      ? new Value(value.dtype, value.shape, value.primitive, { dtype: current.dtype, shape: current.shape })
+      : value;
+  }
+
+  /** Computes a value that depends only on literals. */
+  private evaluate(value: Value): Value {
+    return portableLiteralOf(value) ?? Value.literal(value.dtype, value.shape, this.computeOnTarget(value.primitive));
+  }
+
+  private variable(handle: Value): VariableUse {
+    const input = this.handles.get(handle.primitive);
+    if (!input) throw invalidArgument("the variable's handle must be passed as it is, not computed from others.");
+    const { variable, resourceName: name, contents } = input;
+    if (!variable || name === undefined) {
+      throw invalidArgument(`the handle refers to ${name === undefined ? "nothing" : `"${name}"`}, not to a variable.`);
+    }
+    return getOrCreate(this.variables, variable.first, () => {
+      const initial = contents?.shape ? Value.input(variable.dtype, contents.shape) : undefined;
+      return { name, dtype: variable.dtype, initial, current: initial };
+    });
+  }
+
+  private require(
+    label: string,
+    ...[x, holds, message, code = "INVALID_ARGUMENT"]: Parameters<Lowerer["require"]>
+  ): void {
+    const { dtype, shape } = x;
+    const isKnownToHold = (position: number): boolean => {
+      const index = coordinatesOf(position, shape).map(Index.of);
+      const verdict = holds(x.at(index), index);
+      return verdict.kind === "constant" && verdict.value === 1;
+    };
+    if (x.size <= MOST_FOLDED_ELEMENTS && range(0, x.size).every(isKnownToHold)) return;
+    const search = reduce("min", [], shape, (_, index) =>
+      select(holds(x.at(index), index), NO_FAILURE, fromIndex(flattenIndex(index, shape))),
+    );
+    const firstFailure = stored(search);
+    const culprit = map([], () => x.reshape([x.size]).at([toIndex(firstFailure.at([]), x.size)]), dtype);
+    const [position, element] = [firstFailure.primitive, culprit.primitive];
+    this.checks.push({ position, element, dtype, shape, code, message: [`${label}: `, ...message] });
+  }
+}

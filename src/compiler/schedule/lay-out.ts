@@ -1,0 +1,172 @@
+// Makes a schedule of primitives: fuses them into kernels, and says where each result lives.
+
+import { getOrCreate } from "../../core/arrays.ts";
+import type { Capabilities } from "../capabilities.ts";
+import { read } from "../ir/build.ts";
+import { Index, newCounter } from "../ir/indexing.ts";
+import { contentsKey, newResult, ownerOf, type Primitive, type StoredElements } from "../ir/primitive.ts";
+import type { Check } from "./check.ts";
+import { type FusionOptions, fuse } from "./fuse.ts";
+import { joinFills } from "./join-fills.ts";
+import { type Kernel, sourcesOf, targetsOf } from "./kernel.ts";
+import { launchOf } from "./launch.ts";
+import { bytesOf, OverwriteAnalysis, planArena, planBlocks } from "./memory-plan.ts";
+import { type Allocation, ARENA_SLOT, type Launch, type Schedule, type SlotAddress, type Stage } from "./schedule.ts";
+import { simplifyLoops } from "./simplify-loops.ts";
+
+export interface Computation extends FusionOptions {
+  readonly inputs: readonly Primitive[];
+  readonly outputs: readonly Primitive[];
+  /** Outputs that replace an input, whose storage they may take if nothing else holds it. */
+  readonly replaces?: ReadonlyMap<Primitive, Primitive>;
+  readonly checks?: readonly Check<Primitive>[];
+}
+
+/** A larger one would not be recycled. */
+const MOST_KEPT_BLOCK_BYTES = 128 * 2 ** 20;
+
+/** The replacements that may be made in place. No kernel before `earliest` may make one. */
+function safeOverwrites(
+  kernels: readonly Kernel[],
+  replaces: Computation["replaces"],
+  results: ReadonlySet<Primitive>,
+  earliest: number,
+): Map<Primitive, Primitive> {
+  if (!replaces?.size) return new Map();
+  const analysis = new OverwriteAnalysis(kernels);
+  return new Map(
+    [...replaces].filter(([output, input]) => !results.has(input) && analysis.allows(output, input, earliest)),
+  );
+}
+
+function copyOf(source: Primitive): Primitive {
+  if (source.type === "object") return source;
+  const loop = newCounter(source.size);
+  const body = read(source, Index.of(loop));
+  return { kind: "map", ...newResult(source.type, source.size), loops: [loop], body, stored: true };
+}
+
+/** A schedule that only checks its inputs and passes them on needs results of its own, to carry a failure. */
+function withOwnOutputs(outputs: readonly Primitive[]): readonly Primitive[] {
+  return outputs.every(({ kind }) => kind === "input" || kind === "literal") ? outputs.map(copyOf) : outputs;
+}
+
+const usedBy = (kernel: Kernel): Primitive[] => [...new Set([...targetsOf(kernel), ...sourcesOf(kernel)])];
+
+class StageBuilder {
+  slotCount = ARENA_SLOT + 1;
+  readonly constants: { slot: number; elements: StoredElements }[] = [];
+  private readonly addresses = new Map<Primitive, SlotAddress>();
+
+  constructor(private readonly capabilities: Capabilities) {}
+
+  has(primitive: Primitive): boolean {
+    return this.addresses.has(primitive);
+  }
+
+  slot(primitive: Primitive): number {
+    return getOrCreate(this.addresses, primitive, () => {
+      if (primitive.kind === "literal") this.constants.push({ slot: this.slotCount, elements: primitive.elements });
+      return { slot: this.slotCount++, byteOffset: 0 };
+    }).slot;
+  }
+
+  allocation(primitive: Primitive, isLasting: boolean, overwritten?: Primitive): Allocation {
+    const objects = primitive.type === "object" ? primitive.size : undefined;
+    const overwrites = overwritten && this.slot(overwritten);
+    return { slot: this.slot(primitive), bytes: bytesOf(primitive), objects, isLasting, overwrites };
+  }
+
+  /** If they can, they share a few blocks: for each large buffer past its limit, V8 stops to mark some of its heap. */
+  keptAllocations(kept: readonly Primitive[]): Allocation[] {
+    const isAlone = ({ type }: Primitive): boolean => type === "object" || !this.capabilities.sharesStorage;
+    const sharing = kept.filter((primitive) => !isAlone(primitive));
+    const blocks = planBlocks(sharing, MOST_KEPT_BLOCK_BYTES).map(({ bytes, offsets }): Allocation => {
+      const slot = this.slotCount++;
+      for (const [primitive, byteOffset] of offsets) this.addresses.set(primitive, { slot, byteOffset });
+      return { slot, bytes, objects: undefined, isLasting: true, overwrites: undefined };
+    });
+    return [...blocks, ...kept.filter(isAlone).map((primitive) => this.allocation(primitive, true))];
+  }
+
+  stage(groups: readonly (readonly Kernel[])[], allocations: readonly Allocation[]): Stage {
+    const { sharesStorage, hasSlowLaunches, wantsSimpleLoops } = this.capabilities;
+    const batches = groups.filter(({ length }) => length > 0).map((all) => (hasSlowLaunches ? joinFills(all) : all));
+    const isTemporary = (primitive: Primitive): boolean => !this.addresses.has(primitive);
+    const lastUsers = new Map<Primitive, Kernel>();
+    for (const kernel of sharesStorage ? [] : batches.flat()) {
+      for (const primitive of usedBy(kernel).filter(isTemporary)) lastUsers.set(primitive, kernel);
+    }
+    const temporaries = [...lastUsers.keys()].map((primitive) => this.allocation(primitive, false));
+    const arena = planArena(batches.flat(), isTemporary);
+    const addressOf = (primitive: Primitive): SlotAddress =>
+      this.addresses.get(primitive) ?? { slot: ARENA_SLOT, byteOffset: arena.offsets.get(primitive) ?? 0 };
+    const launch = (kernel: Kernel): Launch => {
+      const spent = sharesStorage ? [] : usedBy(kernel).filter((primitive) => lastUsers.get(primitive) === kernel);
+      const spentSlots = spent.map((primitive) => this.slot(primitive));
+      return launchOf(wantsSimpleLoops && !kernel.product ? simplifyLoops(kernel) : kernel, addressOf, spentSlots);
+    };
+    return { arenaBytes: arena.bytes, allocations, temporaries, batches: batches.map((all) => all.map(launch)) };
+  }
+}
+
+/** Slots are named by their order within the stage, and constants by their contents. */
+function recipeOf(stage: Stage, watchedSlots: readonly number[], constants: Schedule["constants"]): string {
+  const { allocations, batches } = stage;
+  if (batches.length === 0) return "";
+  const numbers = new Map([...watchedSlots, ...allocations.map(({ slot }) => slot)].map((slot, at) => [slot, at]));
+  const launches = batches.flat().map(({ kernel, length, buffers }) => {
+    const addresses = buffers.map(
+      ({ slot, byteOffset, size, start }) =>
+        `${getOrCreate(numbers, slot, () => numbers.size)} ${byteOffset} ${size} ${start}`,
+    );
+    return `${kernel} ${length} ${addresses}`;
+  });
+  const used = constants.filter(({ slot }) => numbers.has(slot));
+  const contents = used.map(({ slot, elements }) => `${numbers.get(slot)} ${contentsKey(elements)}`);
+  return [watchedSlots.length, allocations.length, ...launches, ...contents].join("\n");
+}
+
+export function layOut(computation: Computation, capabilities: Capabilities): Schedule {
+  const { inputs, checks = [], replaces } = computation;
+  const owners = computation.outputs.map(ownerOf);
+  const outputs = capabilities.defersChecks && checks.length > 0 ? withOwnOutputs(owners) : owners;
+  const checked = new Set(checks.flatMap(({ position, element }) => [ownerOf(position), ownerOf(element)]));
+  const results = new Set([...outputs, ...checked]);
+  const { prepare, main } = fuse([...results], capabilities, computation);
+
+  const builder = new StageBuilder(capabilities);
+  const slotOf = (primitive: Primitive): number => builder.slot(ownerOf(primitive));
+  for (const input of inputs) builder.slot(input);
+  const readByMain = new Set(main.flatMap(sourcesOf));
+  const readByPrepare = new Set(prepare.flatMap(sourcesOf));
+  for (const primitive of [...results, ...readByMain, ...readByPrepare]) {
+    if (primitive.kind === "literal") builder.slot(primitive);
+  }
+  const ownStorage = (kernels: readonly Kernel[], outlives: (primitive: Primitive) => boolean): Primitive[] =>
+    [...new Set(kernels.flatMap(targetsOf))].filter((one) => outlives(one) || one.type === "object");
+  const kept = ownStorage(prepare, (primitive) => readByMain.has(primitive));
+  const fresh = new Set([...results, ...ownStorage(main, () => false)].filter((one) => !builder.has(one)));
+  const keptAllocations = builder.keptAllocations(kept);
+
+  const checkedAfter = main.findLastIndex((kernel) => targetsOf(kernel).some((one) => checked.has(one))) + 1;
+  const overwrites = safeOverwrites(main, capabilities.sharesStorage ? replaces : undefined, results, checkedAfter);
+  const cut = overwrites.size > 0 && checkedAfter > 0 ? checkedAfter : main.length;
+  const allocations = [...fresh].map((one) =>
+    builder.allocation(one, replaces?.has(one) ?? false, overwrites.get(one)),
+  );
+  const prepareStage = builder.stage([prepare], keptAllocations);
+  const mainStage = builder.stage([main.slice(0, cut), main.slice(cut)], allocations);
+  const watchedSlots = inputs.filter((input) => readByPrepare.has(input)).map(slotOf);
+  const { slotCount, constants } = builder;
+  return {
+    capabilities,
+    slotCount,
+    constants,
+    prepare: { ...prepareStage, watchedSlots, recipe: recipeOf(prepareStage, watchedSlots, constants) },
+    main: mainStage,
+    checks: checks.map((check) => ({ ...check, position: slotOf(check.position), element: slotOf(check.element) })),
+    readSlots: inputs.filter((input) => readByMain.has(input) || readByPrepare.has(input)).map(slotOf),
+    outputSlots: outputs.map(slotOf),
+  };
+}

@@ -1,0 +1,179 @@
+// Makes a kernel again from the text and the arguments of a launch. Back ends see no other kernels, so code that is shared
+// by text cannot depend on anything that the text leaves out.
+
+import { internal } from "../../core/errors.ts";
+import { exactConstant, indexFromData } from "../ir/build.ts";
+import { type Alu, type AluOp, type Expr, isBigType, type Read, type ReduceOp, type ScalarType } from "../ir/expr.ts";
+import { type Counter, Index, IndexSum, newCounter } from "../ir/indexing.ts";
+import { newResult, type Primitive } from "../ir/primitive.ts";
+import { checkBounds } from "./bounds.ts";
+import { type KernelBuffer, nanOfBits } from "./describe.ts";
+import type { Kernel, Product, Write } from "./kernel.ts";
+import type { BufferArgument, Launch } from "./schedule.ts";
+
+export interface ParsedKernel {
+  readonly kernel: Kernel;
+  /** A stand-in for each buffer of the launch. */
+  readonly buffers: readonly KernelBuffer[];
+  readonly openLoop: Counter | undefined;
+}
+
+/** Commas, colons and opening brackets are only for people. */
+const TOKEN = /[\w.-]+(?:\+\d+)?|[+*)\]\n]/g;
+const LOOP = /i(\d+) < (\w+)/g;
+
+/** Buffers that begin at one address are the same bytes. */
+function standInsFor(buffers: readonly BufferArgument[]): Primitive[] {
+  const primitives: Primitive[] = [];
+  for (const { slot, byteOffset, type, size } of buffers) {
+    const source = primitives[buffers.findIndex((other) => other.slot === slot && other.byteOffset === byteOffset)];
+    const result = newResult(type, size);
+    primitives.push(source ? { kind: "reinterpret", ...result, source } : { kind: "input", ...result });
+  }
+  return primitives;
+}
+
+class KernelParser {
+  private readonly tokens: readonly string[];
+  private position = 0;
+  private readonly primitives: readonly Primitive[];
+  private readonly counters: Counter[] = [];
+  private readonly ordered: Counter[] = [];
+  private readonly exprs: Expr[] = [];
+  private product: Product | undefined;
+
+  constructor(private readonly launch: Launch) {
+    this.tokens = launch.kernel.match(TOKEN) ?? [];
+    this.primitives = standInsFor(launch.buffers);
+    // A reduction's loops are named after the expressions that use them.
+    for (const [, number, extent] of launch.kernel.matchAll(LOOP)) {
+      this.counters[Number(number)] ??= newCounter(extent === "n" ? launch.length : Number(extent));
+    }
+  }
+
+  parse(): ParsedKernel {
+    const { launch, primitives } = this;
+    this.skip("for");
+    const loops = this.loops();
+    const writes: Write[] = [];
+    while (this.accept("\n")) {
+      if (this.accept("write")) writes.push(this.write());
+      else this.exprs.push(this.definition());
+    }
+    if (this.position < this.tokens.length) this.fail();
+    const kernel = { loops, ordered: this.ordered, writes, product: this.product, origins: launch.origins };
+    checkBounds(kernel);
+    const buffers = launch.buffers.map(({ start }, at) => ({ primitive: primitives[at], start }));
+    return { kernel, buffers, openLoop: launch.length > 0 ? loops[0] : undefined };
+  }
+
+  private loops(): Counter[] {
+    const loops: Counter[] = [];
+    while (this.sees(/^i\d/)) {
+      const loop = this.named(this.counters);
+      loops.push(loop);
+      this.next();
+      if (this.accept("ordered")) this.ordered.push(loop);
+    }
+    return loops;
+  }
+
+  private write(): Write {
+    const { source, position } = this.element();
+    return { target: source, position, value: this.named(this.exprs) };
+  }
+
+  /** Expressions are made as they stand, since their constructors have already simplified them. */
+  private definition(): Expr {
+    this.skip(`v${this.exprs.length}`);
+    const [type, op] = [this.next() as ScalarType, this.next()];
+    if (op === "constant") return exactConstant(this.constant(type), type);
+    if (op === "index") return { kind: "index", type, index: this.index(), isSealed: false };
+    if (op === "read") return { kind: "read", type, ...this.element() };
+    if (this.accept("of")) return this.reduction(op as ReduceOp, type);
+    const operands: Expr[] = [];
+    while (!this.accept(")")) operands.push(this.named(this.exprs));
+    return { kind: "alu", type, op: op as AluOp, operands };
+  }
+
+  private reduction(op: ReduceOp, type: ScalarType): Expr {
+    const body = this.named(this.exprs);
+    this.skip("over");
+    const sum = { kind: "reduce", type, op, loops: this.loops(), body } as const;
+    if (this.accept("tiled")) {
+      const [left, right] = (body as Alu).operands as Read[];
+      this.product = { sum, left, right, tileRows: Number(this.next()) };
+      this.skip("rows");
+    }
+    return sum;
+  }
+
+  private constant(type: ScalarType): unknown {
+    if (type !== "object") {
+      const text = this.next();
+      if (text.startsWith("NaN.")) return nanOfBits(text.slice("NaN.".length));
+      return isBigType(type) ? BigInt(text) : Number(text);
+    }
+    const bytes: number[] = [];
+    while (!this.accept("]")) bytes.push(Number(this.next()));
+    return Uint8Array.from(bytes);
+  }
+
+  private element(): Pick<Read, "source" | "position"> {
+    const source = this.named(this.primitives);
+    const position = this.index().add(this.launch.buffers[this.primitives.indexOf(source)].start);
+    this.skip("]");
+    return { source, position };
+  }
+
+  private index(): Index {
+    const sum = new IndexSum();
+    do {
+      sum.add(this.atom(), this.accept("*") ? Number(this.next()) : 1);
+    } while (this.accept("+"));
+    return sum.finish();
+  }
+
+  private atom(): Index {
+    if (this.sees(/^i\d/)) return Index.of(this.named(this.counters));
+    if (this.sees(/^-?\d/)) return Index.of(Number(this.next()));
+    const atom = this.compoundAtom(this.next());
+    this.skip(")");
+    return atom;
+  }
+
+  private compoundAtom(kind: string): Index {
+    if (kind === "data") return indexFromData(this.named(this.exprs), Number(this.next()), Number(this.next()));
+    if (kind === "div" || kind === "mod") return this.index()[kind](Number(this.next()));
+    return kind === "min" || kind === "max" ? this.index()[kind](this.index()) : this.fail();
+  }
+
+  /** A name is a letter and a position in a list. */
+  private named<T>(list: readonly T[]): T {
+    return list[Number.parseInt(this.next().slice(1), 10)] ?? this.fail();
+  }
+
+  private sees(pattern: RegExp): boolean {
+    return pattern.test(this.tokens[this.position]);
+  }
+
+  private accept(token: string): boolean {
+    const isNext = this.tokens[this.position] === token;
+    if (isNext) this.position++;
+    return isNext;
+  }
+
+  private skip(token: string): void {
+    if (!this.accept(token)) this.fail();
+  }
+
+  private next(): string {
+    return this.tokens[this.position++] ?? this.fail();
+  }
+
+  private fail(): never {
+    throw internal(`the kernel of ${this.launch.origins} cannot be read at token ${this.position}.`);
+  }
+}
+
+export const parseKernel = (launch: Launch): ParsedKernel => new KernelParser(launch).parse();

@@ -1,0 +1,64 @@
+// A program on a device. It takes and gives tensors, and reads and assigns variables.
+
+import type { Program } from "../compiler/program/program.ts";
+import type { Storage } from "../core/storage.ts";
+import type { Task } from "../core/task.ts";
+import { Tensor } from "../core/tensor.ts";
+import { LoadedSchedule } from "./loaded-schedule.ts";
+import { nextDraw } from "./random-state.ts";
+import { variableOf } from "./resource.ts";
+import type { Workspace } from "./workspace.ts";
+
+export class LoadedProgram {
+  private readonly schedule: LoadedSchedule;
+  private readonly outputs: Program["outputs"];
+  private readonly reads: Program["reads"];
+  private readonly assignments: Program["assignments"];
+  private readonly randomDraws: number;
+
+  constructor(
+    { schedule, inputs, outputs, reads, assignments, randomDraws }: Program,
+    private readonly workspace: Workspace,
+  ) {
+    const assigned = new Set(assignments.map(({ position }) => position));
+    // An asynchronous call may replace a variable while an executor is still reading it.
+    const borrowed = reads.flatMap((position, at) => (assigned.has(position) ? [] : inputs.length + at));
+    this.schedule = new LoadedSchedule(schedule, workspace, borrowed);
+    this.outputs = outputs;
+    this.reads = reads;
+    this.assignments = assignments;
+    this.randomDraws = randomDraws;
+  }
+
+  /** The task must be started at once. It is the schedule's own, since another generator would slow small ops by a tenth. */
+  run(inputs: readonly Tensor[]): Task<Tensor[]> {
+    const storages = inputs.map((input) => input.storage);
+    for (const position of this.reads) storages.push(variableOf(inputs[position]).storage);
+    for (const { position } of this.assignments) variableOf(inputs[position]).requireWritable();
+    for (let draw = 0; draw < this.randomDraws; draw++) storages.push(this.storeDraw());
+    return this.schedule.runThen(storages, (results) => {
+      for (let draw = 0; draw < this.randomDraws; draw++) storages.pop()?.release();
+      return this.deliver(results, inputs);
+    });
+  }
+
+  /** Frees the code and memory, once no run is pending. */
+  dispose(): void {
+    this.schedule.dispose();
+  }
+
+  private deliver(results: readonly Storage[], inputs: readonly Tensor[]): Tensor[] {
+    const { memory } = this.workspace.backend;
+    let next = this.outputs.length;
+    for (const { position, shape } of this.assignments)
+      variableOf(inputs[position]).assign(results[next++], shape, memory);
+    return this.outputs.map(({ dtype, shape }, at) => new Tensor(dtype, shape, results[at]));
+  }
+
+  private storeDraw(): Storage {
+    const draw = nextDraw();
+    const storage = this.workspace.backend.memory.allocate(draw.byteLength);
+    storage.bytes().set(new Uint8Array(draw.buffer));
+    return storage;
+  }
+}
