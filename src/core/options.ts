@@ -78,10 +78,11 @@ export function checkOptions<T extends object>(
     const some = Object.keys(rules).slice(0, 4).join(", ");
     throw invalidArgument(`${caller}: expected an options object such as { ${some} }, but got ${describe(options)}.`);
   }
-  for (const [name, value] of Object.entries(options)) {
+  for (const name of Object.keys(options)) {
     if (!Object.hasOwn(rules, name)) {
       throw invalidArgument(`${caller}: unknown option "${name}". The options are ${Object.keys(rules).join(", ")}.`);
     }
+    const value = options[name as keyof T];
     const rule = (rules as Record<string, Rule>)[name];
     if (value !== undefined && !rule.accepts(value)) throw refusal(`${caller}: ${name}`, value, rule);
   }

@@ -2,12 +2,12 @@
 
 import type { Backend } from "../backends/backend.ts";
 import { referenceBackend } from "../backends/reference/backend.ts";
-import { withAmbient } from "../core/ambient.ts";
 import type { Primitive, StoredElements } from "../compiler/ir/primitive.ts";
 import { compile } from "../compiler/program/compile.ts";
 import type { Segment } from "../compiler/program/plan.ts";
 import type { InputType, Program } from "../compiler/program/program.ts";
 import { layOut } from "../compiler/schedule/lay-out.ts";
+import { withAmbient } from "../core/ambient.ts";
 import { getOrCreate } from "../core/arrays.ts";
 import { holdsObjects } from "../core/dtype.ts";
 import { byteKey, copyOfStored, viewOf } from "../core/elements.ts";

@@ -1,8 +1,8 @@
 // While a profile is being taken, each kernel and host routine is timed on its own and noted here.
 
-import { ambient, withAmbient } from "../core/ambient.ts";
 import type { Processor } from "../backends/backend.ts";
 import type { Launch } from "../compiler/schedule/schedule.ts";
+import { ambient, withAmbient } from "../core/ambient.ts";
 import { failedPrecondition } from "../core/errors.ts";
 
 export interface Span {

@@ -1,5 +1,6 @@
 // Distributions whose parameters are tensors. The parameters broadcast to the last axes of the result.
 
+import type { OutputTypes } from "../../compiler/program/lowerer.ts";
 import { toTensor } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
 import { type DType, INDICES, integerRange, isInteger } from "../../core/dtype.ts";
@@ -18,7 +19,6 @@ import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrSpecs, defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
-import type { OutputTypes } from "../../compiler/program/lowerer.ts";
 import { sumToShapeOf, widenedFloat16 } from "../gradient-support.ts";
 import { broadcastPosition } from "../host-elements.ts";
 import { vectorValues } from "../shape-support.ts";

@@ -5,7 +5,7 @@ import { total } from "../../../core/arrays.ts";
 import { internal } from "../../../core/errors.ts";
 import type { Storage } from "../../../core/storage.ts";
 import type { Running } from "../../../core/task.ts";
-import type { TiledLaunch, LaunchList, LoadedKernel } from "../machine.ts";
+import type { LaunchList, LoadedKernel, TiledLaunch } from "../machine.ts";
 import { isWorthSharing, WORTH_WAKING_NANOSECONDS } from "../work-sharing.ts";
 import { LAUNCH, LIST, NANOSECONDS_PER_HELPER, SHARE_BYTES, SPIN_NANOSECONDS } from "./layout.ts";
 import type { NativePool } from "./pool.ts";

@@ -6,7 +6,7 @@
 
 import { total } from "../../../core/arrays.ts";
 import type { Storage } from "../../../core/storage.ts";
-import type { TiledLaunch, LaunchList, SlotUse } from "../machine.ts";
+import type { LaunchList, SlotUse, TiledLaunch } from "../machine.ts";
 import { isWorthSharing } from "../work-sharing.ts";
 import { BoundSlots } from "./bound-slots.ts";
 import type { WasmKernel } from "./kernels.ts";
