@@ -8,20 +8,28 @@ import ts from "typescript";
 /** These test the whole product, or serve other tests. */
 const FOLDERS_WITHOUT_SOURCE = ["emulated", "fixtures", "interop", "product", "soak", "support"];
 
+/** Users reach what these export only by a qualified name, such as `tf.signal.WindowOptions`. */
+const NAMESPACES = [...readFileSync("src/index.ts", "utf8").matchAll(/^export \* as \w+ from "(.*)"/gm)].map(
+  ([, path]) => join("src", path),
+);
+
 function isTypeDeclaration(statement: ts.Statement): statement is ts.DeclarationStatement & ts.Statement {
   return (
     ts.isClassDeclaration(statement) || ts.isInterfaceDeclaration(statement) || ts.isTypeAliasDeclaration(statement)
   );
 }
 
-/** A name that is only passed on is not counted, unless it changes on the way. */
+/** A name that is only passed on is not counted, unless it changes on the way to an unqualified one. */
 function exportedTypesOf(path: string): Set<string> {
   const { statements } = ts.createSourceFile(path, readFileSync(path, "utf8"), ts.ScriptTarget.Latest);
   const declarations = statements.filter(isTypeDeclaration);
   const listed = statements
     .filter(ts.isExportDeclaration)
     .flatMap(({ exportClause }) => (exportClause && ts.isNamedExports(exportClause) ? exportClause.elements : []))
-    .filter(({ name, propertyName }) => propertyName || declarations.some((one) => one.name?.text === name.text));
+    .filter(
+      ({ name, propertyName }) =>
+        (propertyName && !NAMESPACES.includes(path)) || declarations.some((one) => one.name?.text === name.text),
+    );
   const marked = declarations.filter((one) => ts.getCombinedModifierFlags(one) & ts.ModifierFlags.Export);
   return new Set([...marked, ...listed].flatMap(({ name }) => name?.text ?? []));
 }

@@ -1,7 +1,7 @@
 // A Machine whose kernels run in the emulator. Each run sends the code and the slots, and takes the written slots
 // back. In the guest every slot ends at an absent page, so an access that a mask should have stopped is an error.
 
-import type { TiledLaunch, LoadedKernel, Machine, SlotUse } from "../../src/backends/cpu/machine.ts";
+import type { LoadedKernel, Machine, SlotUse, TiledLaunch } from "../../src/backends/cpu/machine.ts";
 import { assembleKernels } from "../../src/backends/cpu/x64/kernel.ts";
 import { Heap } from "../../src/backends/heap.ts";
 import type { Target } from "../../src/compiler/vector/target.ts";

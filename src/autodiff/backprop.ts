@@ -6,8 +6,7 @@ import { locate, notFound } from "../core/errors.ts";
 import type { Attrs, Op } from "../core/op.ts";
 import { resolveCall } from "../core/signature.ts";
 import type { Tensor } from "../core/tensor.ts";
-import { withDevice } from "../devices/api.ts";
-import { fellBackToCpu, onCustomDeviceOf } from "../devices/placement.ts";
+import { besideCall, onCustomDeviceOf } from "../devices/placement.ts";
 import { asGradientPass } from "../ops/lists/tensor-array.ts";
 import { gradientOf } from "./registry.ts";
 
@@ -40,12 +39,8 @@ export function inputGradients(
     throw notFound(`${op.name} has no gradient. Wrap its result in stopGradient if none is needed.`);
   try {
     const forward = { inputs, outputs, attrs: resolveCall(op, inputs, attrs) };
-    const differentiate = (): (Tensor | null)[] => gradient(outputGradients, forward, needed);
-    // Its gradient would fall back too, and could not read what its other steps had left on the GPU.
-    if (fellBackToCpu({ op, inputs, attrs }, [...outputs, ...outputGradients.filter((dy) => dy !== null)])) {
-      return withDevice("/device:CPU:0", differentiate);
-    }
-    return onCustomDeviceOf([...outputs, ...inputs], differentiate);
+    const given = outputGradients.filter((dy) => dy !== null);
+    return besideCall({ op, inputs, attrs }, outputs, given, () => gradient(outputGradients, forward, needed));
   } catch (error) {
     throw locate(error, `Gradient of ${op.name}`);
   }

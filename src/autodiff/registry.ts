@@ -4,6 +4,7 @@ import { describe } from "../core/describe.ts";
 import { alreadyExists, invalidArgument, notFound } from "../core/errors.ts";
 import { type Attrs, type ForwardCall, type GradientFunction, getOp, type Op, OWN_GRADIENT } from "../core/op.ts";
 import { checkNoSurplus, checkOptions } from "../core/options.ts";
+import { is } from "../core/rules.ts";
 import { shapesAgree, showShape } from "../core/shape.ts";
 import { Tensor } from "../core/tensor.ts";
 
@@ -79,7 +80,10 @@ export function registerGradient(
   ...surplus: []
 ): () => void {
   checkNoSurplus("registerGradient", surplus);
-  const { override = false, tangent } = checkOptions("registerGradient", options, ["override", "tangent"]);
+  const { override = false, tangent } = checkOptions("registerGradient", options, {
+    override: is.flag,
+    tangent: is.callback,
+  });
   const op = getOp(opName);
   if (gradient !== null && typeof gradient !== "function") {
     throw invalidArgument(`registerGradient: expected a function or null, but got ${describe(gradient)}.`);

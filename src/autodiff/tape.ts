@@ -4,6 +4,7 @@ import { describe } from "../core/describe.ts";
 import { currentInterpreter, withInterpreter } from "../core/dispatch.ts";
 import { failedPrecondition, invalidArgument } from "../core/errors.ts";
 import { checkCallback, checkNoSurplus, checkOptions } from "../core/options.ts";
+import { is } from "../core/rules.ts";
 import { track } from "../core/scope.ts";
 import { Tensor } from "../core/tensor.ts";
 import { Variable } from "../core/variable.ts";
@@ -43,7 +44,7 @@ export class GradientTape {
 
   constructor(options: GradientTapeOptions = {}, ...surplus: []) {
     checkNoSurplus("GradientTape", surplus);
-    checkOptions("GradientTape", options, ["persistent", "watchAccessedVariables"]);
+    checkOptions("GradientTape", options, { persistent: is.flag, watchAccessedVariables: is.flag });
     this.persistent = options.persistent ?? false;
     this.recorder = new Recorder(options.watchAccessedVariables ?? true);
   }
@@ -83,7 +84,7 @@ export class GradientTape {
   ): (Tensor | null)[] | Tensor | null {
     checkNoSurplus("gradient", surplus);
     this.requireUnspent("gradient");
-    const { outputGradients } = checkOptions("gradient", options, ["outputGradients"]);
+    const { outputGradients } = checkOptions("gradient", options, { outputGradients: is.checkedInUse });
     const from = [targets].flat().map((target) => trackedTensor(target, "gradient"));
     const to = [sources].flat().map((source) => trackedTensor(source, "gradient"));
     const seeds = outputGradients && [outputGradients].flat();

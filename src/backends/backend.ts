@@ -1,6 +1,6 @@
 // A back end runs kernels. It knows nothing of ops, graphs or tensors.
 
-import type { Capabilities } from "../compiler/capabilities.ts";
+import type { BackendCapabilities } from "../compiler/capabilities.ts";
 import type { Launch } from "../compiler/schedule/schedule.ts";
 import type { DType } from "../core/dtype.ts";
 import type { Storage } from "../core/storage.ts";
@@ -8,12 +8,12 @@ import type { Running } from "../core/task.ts";
 import type { Crc32cStep, Memory } from "./cpu/machine.ts";
 
 /** Where an accelerator's back end ran a kernel: there, on the host by choice, or on the host for lack of a dtype. */
-export type Processor = "accelerator" | "host" | "fallback";
+export type KernelProcessor = "accelerator" | "host" | "fallback";
 
 /** Loaded launches that run one after the other. */
 export interface Routine {
   /** On an accelerator, where the last kernel last ran. */
-  readonly lastProcessor?: Processor;
+  readonly lastProcessor?: KernelProcessor;
   run(slots: readonly Storage[]): void;
   /** Leaves the event loop free. */
   runAsync(slots: readonly Storage[]): Promise<void>;
@@ -46,7 +46,7 @@ export interface Backend {
   readonly name: string;
   readonly threads: number;
   readonly memory: Memory;
-  readonly capabilities: Capabilities;
+  readonly capabilities: BackendCapabilities;
   /** Given by a back end that does this faster than JavaScript. */
   readonly addToCrc32c?: Crc32cStep;
   readonly accelerator?: Accelerator;

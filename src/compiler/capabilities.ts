@@ -3,7 +3,7 @@
 import type { StoredType } from "./ir/expr.ts";
 import type { Target } from "./vector/target.ts";
 
-export interface Capabilities {
+export interface BackendCapabilities {
   /** The registers and caches that products are tiled for. Without it they are plain sums. */
   readonly vectors?: Target;
   /** The types whose products it tiles by itself, reading the operands where they lie. */
@@ -21,4 +21,4 @@ export interface Capabilities {
 }
 
 /** Of a processor that takes kernels as fusion leaves them. */
-export const PLAIN_CAPABILITIES: Capabilities = { mostPartialResults: 1 << 18, sharesStorage: true };
+export const PLAIN_CAPABILITIES: BackendCapabilities = { mostPartialResults: 1 << 18, sharesStorage: true };

@@ -30,6 +30,8 @@ export interface Device extends Home {
   attracts(call: OpCall): boolean;
   /** Whether an unplaced op runs here rather than on the CPU, wherever its inputs are. */
   outranksCpu?(call: OpCall): boolean;
+  /** Whether it has left an op on these tensors to the host, where they all still are. */
+  leftToHost?(op: Op, tensors: readonly Tensor[]): boolean;
   /** The caller owns the results. `requested` is the name that the op was placed under, if it was placed. */
   execute(call: OpCall, requested: string | undefined): Task<Tensor[]>;
   /**

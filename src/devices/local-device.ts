@@ -121,6 +121,14 @@ export class LocalDevice implements Device, Runner {
     return !this.isCpu;
   }
 
+  leftToHost(op: Op, tensors: readonly Tensor[]): boolean {
+    const accelerator = this.opened?.backend.accelerator;
+    if (!accelerator) return false;
+    const { lower, host } = implementationOf(op);
+    const isLacking = (host && !lower) || tensors.some(({ dtype }) => accelerator.lacks(dtype));
+    return isLacking && tensors.every(({ isOnHost, dtype }) => isOnHost && dtype !== "resource");
+  }
+
   *execute({ op, inputs, attrs, isolated }: OpCall): Task<Tensor[]> {
     const outputs = yield* isolated ? runIsolated(this, isolated, inputs) : this.runOp(op, inputs, attrs);
     return outputs.map((output) => this.adopt(output));
@@ -170,11 +178,11 @@ export class LocalDevice implements Device, Runner {
 
   *runGraph(graph: OpGraph, inputs: readonly Tensor[]): Task<Tensor[]> {
     const plan = planOf(graph);
-    if (plan.steps.length > MOST_PROGRAMS) this.makeRoomFor(plan);
+    if (plan.entries.length > MOST_PROGRAMS) this.makeRoomFor(plan);
     const registers = inputs.slice();
     for (const [register, constant] of plan.constants) registers[register] = constant;
     try {
-      for (const { work, inputs: from, outputs: to, lastUses } of plan.steps) {
+      for (const { work, inputs: from, outputs: to, lastUses } of plan.entries) {
         const operands = from.map((register) => registers[register]);
         if ("hostPositions" in work && work.hostPositions.length > 0) {
           const sizes = work.hostPositions.map((position) => operands[position].storage);
@@ -194,8 +202,11 @@ export class LocalDevice implements Device, Runner {
     }
   }
 
-  private makeRoomFor({ steps }: Plan): void {
-    this.programs.capacity = Math.max(this.programs.capacity, Math.min(2 * steps.length, MOST_PROGRAMS_FOR_LONG_PLANS));
+  private makeRoomFor({ entries }: Plan): void {
+    this.programs.capacity = Math.max(
+      this.programs.capacity,
+      Math.min(2 * entries.length, MOST_PROGRAMS_FOR_LONG_PLANS),
+    );
   }
 
   private programFor(segment: Segment, inputs: readonly Tensor[]): LoadedProgram {

@@ -1,11 +1,9 @@
 // Chooses the device of an op, and brings its inputs there.
 
-import { realPartOf } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { ForeignTensor } from "../core/foreign-tensor.ts";
 import type { Task } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
-import { implementationOf } from "../runtime/implementation.ts";
 import { type Choices, currentChoices, type PlacementPolicy, withChoices } from "./choices.ts";
 import type { Context } from "./context.ts";
 import type { Device, OpCall } from "./device.ts";
@@ -35,10 +33,12 @@ export function placementOf(choices: Choices, context: Context): Placement {
 /** A tensor with no home is on CPU:0, in whichever context uses it. */
 const deviceOf = (tensor: Tensor, context: Context): Device => (tensor.home as Device | undefined) ?? context.host;
 
-/** Runs a synchronous callback on the device of a tensor. */
-export function besides<T>(tensor: Tensor, run: () => T): T {
-  return withChoices({ ...currentChoices(), device: parseDeviceName(tensor.device) }, "besides", run);
+function onDeviceNamed<T>(name: string, run: () => T): T {
+  return withChoices({ ...currentChoices(), device: parseDeviceName(name) }, "besides", run);
 }
+
+/** Runs a synchronous callback on the device of a tensor. */
+export const besides = <T>(tensor: Tensor, run: () => T): T => onDeviceNamed(tensor.device, run);
 
 /** The same for the first of the tensors that is on a custom device, which may refuse ops that are not placed on it. */
 export function onCustomDeviceOf<T>(tensors: readonly Tensor[], run: () => T): T {
@@ -46,14 +46,13 @@ export function onCustomDeviceOf<T>(tensors: readonly Tensor[], run: () => T): T
   return held ? besides(held, run) : run();
 }
 
-/** Whether a call on an accelerator ran on the CPU after all, and left its values there. */
-export function fellBackToCpu({ op, inputs }: OpCall, results: readonly Tensor[]): boolean {
-  const device = results[0]?.home as Device | undefined;
-  if (device?.kind !== "local" || device.isCpu) return false;
-  const tensors = [...inputs, ...results];
-  const { lower, host } = implementationOf(op);
-  const isLacking = (host && !lower) || tensors.some(({ dtype }) => realPartOf(dtype) === "float64");
-  return isLacking && tensors.every(({ isOnHost, dtype }) => isOnHost && dtype !== "resource");
+/** Runs a synchronous callback where a call was really computed, as its gradient must. It will read `further` too. */
+export function besideCall<T>(call: OpCall, outputs: readonly Tensor[], further: readonly Tensor[], run: () => T): T {
+  const device = outputs[0]?.home as Device | undefined;
+  // The gradient would fall back too, and could not read what its other steps had left on the device.
+  if (device?.leftToHost?.(call.op, [...call.inputs, ...outputs, ...further]))
+    return onDeviceNamed("/device:CPU:0", run);
+  return onCustomDeviceOf([...outputs, ...call.inputs], run);
 }
 
 function requestedDevice({ context, requested, isCopy }: Placement): Device | undefined {

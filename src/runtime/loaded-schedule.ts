@@ -3,7 +3,13 @@
 import type { Backend } from "../backends/backend.ts";
 import type { Memory } from "../backends/cpu/machine.ts";
 import type { StoredElements } from "../compiler/ir/primitive.ts";
-import { type Allocation, ARENA_SLOT, type Schedule, type Stage, slotOfInput } from "../compiler/schedule/schedule.ts";
+import {
+  type Allocation,
+  ARENA_SLOT,
+  type KernelSchedule,
+  type Stage,
+  slotOfInput,
+} from "../compiler/schedule/schedule.ts";
 import { sameItems, times } from "../core/arrays.ts";
 import { internal } from "../core/errors.ts";
 import { bringToHost, isAway } from "../core/fetch.ts";
@@ -26,7 +32,7 @@ function storeConstant(elements: StoredElements, memory: Memory): Storage {
   return storage;
 }
 
-function requireCapabilities({ capabilities }: Schedule, backend: Backend): void {
+function requireCapabilities({ capabilities }: KernelSchedule, backend: Backend): void {
   if (capabilities === backend.capabilities || JSON.stringify(capabilities) === JSON.stringify(backend.capabilities))
     return;
   throw internal(`a program that was compiled for another back end cannot be loaded on ${backend.name}.`);
@@ -41,7 +47,7 @@ let loadCount = 0;
 
 export class LoadedSchedule {
   private readonly number = loadCount++;
-  private readonly schedule: Omit<Schedule, "constants">;
+  private readonly schedule: Omit<KernelSchedule, "constants">;
   /** Holds the constants; the other slots are filled on each run. */
   private readonly blankSlots: Storage[];
   private readonly prepare: readonly Batch[];
@@ -52,7 +58,7 @@ export class LoadedSchedule {
 
   /** @param borrowedInputs The positions of the inputs on which each run takes a count of its own. */
   constructor(
-    schedule: Schedule,
+    schedule: KernelSchedule,
     private readonly workspace: Workspace,
     private readonly borrowedInputs: readonly number[] = [],
   ) {

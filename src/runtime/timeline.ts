@@ -1,6 +1,6 @@
 // While a profile is being taken, each kernel and host routine is timed on its own and noted here.
 
-import type { Processor } from "../backends/backend.ts";
+import type { KernelProcessor } from "../backends/backend.ts";
 import type { Launch } from "../compiler/schedule/schedule.ts";
 import { ambient, withAmbient } from "../core/ambient.ts";
 import { failedPrecondition } from "../core/errors.ts";
@@ -12,7 +12,7 @@ export interface Span {
   readonly start: number;
   readonly end: number;
   /** Absent for the work of a CPU device. */
-  readonly processor?: Processor;
+  readonly processor?: KernelProcessor;
 }
 
 /** Something that times work of its own, such as a plugin's device. */
@@ -48,7 +48,7 @@ export const isProfiling = (): boolean => currentSpans() !== undefined;
 
 export const spansOfAsyncProfile = (): Span[] | undefined => ofProcess.spans;
 
-export function timed<T>(work: Launch | string, run: () => T, processor?: Processor): T {
+export function timed<T>(work: Launch | string, run: () => T, processor?: KernelProcessor): T {
   const spans = currentSpans();
   if (!spans) return run();
   const start = performance.now();

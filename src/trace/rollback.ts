@@ -17,9 +17,9 @@ const parametersAtRisk = new WeakMap<OpGraph, readonly number[]>();
 
 /** The positions of the handles that may be assigned before the plan has done all that can fail. */
 function positionsAtRisk(graph: OpGraph): readonly number[] {
-  const earlyNodes = planOf(graph).steps.flatMap(({ work }, at, steps) => {
+  const earlyNodes = planOf(graph).entries.flatMap(({ work }, at, entries) => {
     if ("op" in work) return [work];
-    return at < steps.length - 1 ? work.nodes : [];
+    return at < entries.length - 1 ? work.nodes : [];
   });
   const inputs = earlyNodes.filter(mayChangeResource).flatMap((node) => node.inputs);
   const handles = inputs.filter(({ type }) => type.dtype === "resource").map(originOf);

@@ -79,7 +79,7 @@ test("cropAndResize interpolates inside the image and extrapolates outside", () 
     [2, -1, -1],
   ]);
   refuses(() => tf.image.cropAndResize(images, [[0, 0, 1, 1]], [1], [1, 1]), /box_ind\[0\] is 1/, "OUT_OF_RANGE");
-  refuses(() => tf.image.cropAndResize(images, [[0, Number.NaN, 1, 1]], [0], [1, 1]), /boxes\[0, 1\] is NaN/);
+  refuses(() => tf.image.cropAndResize(images, [[0, Number.NaN, 1, 1]], [0], [1, 1]), /boxes\[0,1\] is NaN/);
 });
 
 test("transform shifts, and fills as asked", () => {

@@ -1,6 +1,6 @@
 // The back end of every CPU target: it generates vector code for kernels, and has a machine assemble and launch it.
 
-import { type Capabilities, PLAIN_CAPABILITIES } from "../../compiler/capabilities.ts";
+import { type BackendCapabilities, PLAIN_CAPABILITIES } from "../../compiler/capabilities.ts";
 import { storedBytes } from "../../compiler/ir/expr.ts";
 import type { GeneratedKernel } from "../../compiler/kernels/generated.ts";
 import { generateLoops } from "../../compiler/kernels/loop-kernel.ts";
@@ -45,7 +45,7 @@ export class VectorBackend implements Backend {
   readonly name: string;
   readonly threads: number;
   readonly memory: Memory;
-  readonly capabilities: Capabilities;
+  readonly capabilities: BackendCapabilities;
   readonly addToCrc32c: Crc32cStep | undefined;
   private readonly codeByText = new Map<string, SharedCode>();
 

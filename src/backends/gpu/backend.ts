@@ -1,7 +1,7 @@
 // The WebGPU back end. Its `memory` is the CPU's, for what host routines and literals make; only the results of
 // kernels start out on the GPU.
 
-import type { Capabilities } from "../../compiler/capabilities.ts";
+import type { BackendCapabilities } from "../../compiler/capabilities.ts";
 import type { Launch } from "../../compiler/schedule/schedule.ts";
 import { type DType, realPartOf } from "../../core/dtype.ts";
 import type { Storage } from "../../core/storage.ts";
@@ -17,7 +17,7 @@ export class GpuBackend implements Backend, Accelerator {
   readonly name = "webgpu";
   readonly threads = 1;
   readonly memory: Memory;
-  readonly capabilities: Capabilities;
+  readonly capabilities: BackendCapabilities;
   readonly accelerator: Accelerator = this;
   private readonly queue: Queue;
   private readonly resources: Resources;

@@ -12,7 +12,7 @@ import type { PooledBuffer } from "./buffers.ts";
 import { type Doubt, Doubts } from "./doubt.ts";
 import type { Queue } from "./queue.ts";
 
-export class GpuMirror implements Mirror {
+class GpuMirror implements Mirror {
   doubt: Doubt | undefined;
   /** Of the storage, when the two were last equal. */
   readonly stamp: number;

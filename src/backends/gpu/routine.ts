@@ -11,7 +11,7 @@ import { simplifyLoops } from "../../compiler/schedule/simplify-loops.ts";
 import { bringToHost } from "../../core/fetch.ts";
 import type { Storage } from "../../core/storage.ts";
 import { runTask, runTaskAsync, type Task } from "../../core/task.ts";
-import type { Backend, Processor, Routine } from "../backend.ts";
+import type { Backend, KernelProcessor, Routine } from "../backend.ts";
 import { Dispatch, type Pipelines } from "./dispatch.ts";
 import { Doubts } from "./doubt.ts";
 import { isOnlyOnGpu, type Residence } from "./residence.ts";
@@ -44,7 +44,7 @@ class MovableKernel {
   readonly spentSlots: readonly number[];
   readonly fitsGpu: boolean;
   /** Where it runs while the host has all that it reads. */
-  private nearHost: Processor;
+  private nearHost: KernelProcessor;
   private dispatches: readonly Dispatch[] | undefined;
   private onCpu: Routine | undefined;
 
@@ -69,7 +69,7 @@ class MovableKernel {
     if (this.kernel.origins.every((origin) => fallenBack.has(origin))) this.nearHost = "fallback";
   }
 
-  processorFor(slots: readonly Storage[]): Processor {
+  processorFor(slots: readonly Storage[]): KernelProcessor {
     if (!this.fitsGpu) return "fallback";
     const { nearHost } = this;
     if (nearHost === "accelerator") return nearHost;
@@ -116,7 +116,7 @@ class MovableKernel {
 }
 
 export class GpuRoutine implements Routine {
-  lastProcessor: Processor | undefined;
+  lastProcessor: KernelProcessor | undefined;
   private readonly kernels: readonly MovableKernel[];
 
   constructor(

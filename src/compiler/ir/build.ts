@@ -37,7 +37,7 @@ export function fromIndex(value: IndexLike): Expr {
 }
 
 /** The index that an int32 expression is known to equal, if any. */
-export function asIndex(expr: Expr): Index | undefined {
+function asIndex(expr: Expr): Index | undefined {
   if (expr.kind === "index") return expr.isSealed ? undefined : expr.index;
   return expr.kind === "constant" && expr.type === "int32" ? Index.of(expr.value as number) : undefined;
 }

@@ -2,7 +2,7 @@
 // so each compilation counts from zero, and gives the same program whatever was compiled before.
 
 import { ambient } from "../../core/ambient.ts";
-import { type Capabilities, PLAIN_CAPABILITIES } from "../capabilities.ts";
+import { type BackendCapabilities, PLAIN_CAPABILITIES } from "../capabilities.ts";
 
 export class Compilation {
   /** The node or op that is being lowered. */
@@ -10,7 +10,7 @@ export class Compilation {
   primitives = 0;
   atoms = 0;
 
-  constructor(readonly capabilities: Capabilities) {}
+  constructor(readonly capabilities: BackendCapabilities) {}
 }
 
 /** For the IR that a back end makes as it generates code. Its numbers only have to differ. */

@@ -9,7 +9,7 @@ import { Index, newCounter, positionOfLoops } from "./indexing.ts";
 import { cast, constant, encode, equal, imagPart, max, min, realPart, select } from "./math.ts";
 import { resultFor, Value } from "./value.ts";
 
-export function naturalDType(expr: Expr): DType {
+function naturalDType(expr: Expr): DType {
   if (expr.kind === "complex") return expr.type === "float32" ? "complex64" : "complex128";
   return expr.type === "object" ? "string" : expr.type;
 }

@@ -28,7 +28,7 @@ export function dataOf(index: Index): readonly Expr[] {
   return index.isAffine ? NO_EXPRS : atomsOf(index).flatMap((atom) => (atom.kind === "data" ? [atom.expr] : []));
 }
 
-export function childrenOf(expr: Expr): readonly Expr[] {
+function childrenOf(expr: Expr): readonly Expr[] {
   switch (expr.kind) {
     case "constant":
       return NO_EXPRS;

@@ -4,7 +4,7 @@
 import { product, roundUp } from "../../core/arrays.ts";
 import { type Counter, extentsOf } from "../ir/indexing.ts";
 import type { Scalar, VectorBuilder } from "../vector/builder.ts";
-import { type Block, type LoopShape, passLengthOf, type Scope, stepScopes, writeLoops } from "./scope.ts";
+import { type LoopRange, type LoopShape, passLengthOf, type Scope, stepScopes, writeLoops } from "./scope.ts";
 
 /** Even equal terms, whose errors do not cancel, then stay within 1e-5. Each chunk costs one more addition. */
 const CHUNK_TERMS = 512;
@@ -12,7 +12,7 @@ const CHUNK_TERMS = 512;
 /** Whether a sum is taken in chunks, if each accumulator would get this many terms. */
 export const needsChunks = (terms: number): boolean => terms > 2 * CHUNK_TERMS;
 
-export interface Chunk {
+export interface SumChunk {
   /** Writes the chunk's own loops, as `writeLoops` does. */
   readonly write: (body: (scopes: readonly Scope[]) => void) => void;
   /** They are all zero in the first chunk alone. */
@@ -30,7 +30,7 @@ export function writeChunks(
   loops: readonly Counter[],
   shapeOf: (loop: Counter) => LoopShape,
   accumulators: number,
-  body: (chunk: Chunk) => void,
+  body: (chunk: SumChunk) => void,
 ): void {
   const terms = CHUNK_TERMS * accumulators;
   const termsFrom = (at: number): number => product(extentsOf(loops.slice(at)));
@@ -49,7 +49,7 @@ export function writeChunks(
       return;
     }
     v.loop(start, end, steps, (first) => {
-      const block: Block = { start: first, end: v.scalar("min", v.scalar("add", first, steps), end) };
+      const block: LoopRange = { start: first, end: v.scalar("min", v.scalar("add", first, steps), end) };
       const shapeInChunk = (one: Counter): LoopShape => (one === cut ? { ...shapeOf(one), block } : shapeOf(one));
       body({
         write: (inner) => writeLoops(v, scopes, loops.slice(cutAt), shapeInChunk, inner),

@@ -16,7 +16,7 @@ import { type Kernel, type Product, rootsOf } from "../schedule/kernel.ts";
 import type { ParsedKernel } from "../schedule/parse.ts";
 import { type Accumulator, type Scalar, type ScaledScalar, type Vector, VectorBuilder } from "../vector/builder.ts";
 import type { Target } from "../vector/target.ts";
-import { type Chunk, needsChunks, writeChunks } from "./chunks.ts";
+import { needsChunks, type SumChunk, writeChunks } from "./chunks.ts";
 import { Emitter, elementOf } from "./emitter.ts";
 import { expandWrites } from "./expand-kernel.ts";
 import {
@@ -27,7 +27,16 @@ import {
   wantedTiles,
 } from "./generated.ts";
 import { CACHE_LINE_BYTES, ProductPrefetcher } from "./product-prefetch.ts";
-import { type Block, blockOf, type LoopShape, Scope, stepScopes, tileDigits, writeLoop, writeLoops } from "./scope.ts";
+import {
+  blockOf,
+  type LoopRange,
+  type LoopShape,
+  Scope,
+  stepScopes,
+  tileDigits,
+  writeLoop,
+  writeLoops,
+} from "./scope.ts";
 
 const DEPTH_UNROLL = 4;
 /** An inner loop this short is unrolled whole, since leaving it costs as much as several of its steps. */
@@ -163,7 +172,7 @@ class ProductWriter {
     const inBatch = stepScopes(v, [new Scope(0)], batch, { scalar: batchNumber });
     const depthBlocks = Math.ceil(sum.loops[0].extent / blocking.depth);
 
-    const overRows = (panels: Block, depthBlock?: Scalar): void =>
+    const overRows = (panels: LoopRange, depthBlock?: Scalar): void =>
       v.loop(rows.start, rows.end, tileRows, (firstRow) => {
         // The last rows are summed together with some that are already done.
         const top = row.extent % tileRows === 0 ? firstRow : v.scalar("min", firstRow, row.extent - tileRows);
@@ -188,7 +197,7 @@ class ProductWriter {
    * A matrix that is multiplied by one vector after another may be a little larger than the cache. Each call therefore
    * goes through the panels in the other direction than the last, and starts with those that are still there.
    */
-  private panelByPanel({ start, end }: Block, writePanel: (panel: Block) => void): void {
+  private panelByPanel({ start, end }: LoopRange, writePanel: (panel: LoopRange) => void): void {
     const { v } = this;
     const direction = v.volatile(v.pointer(v.scratch(4)));
     const one = v.constant([1]);
@@ -252,14 +261,14 @@ class ProductWriter {
     this.prefetcher.beforeTile(cells);
     if (this.isChunked) writeChunks(v, cells, sum.loops, shapeOf, 1, (chunk) => this.writeChunk(cells, chunk, ahead));
     else {
-      const write: Chunk["write"] = (body) => writeLoops(v, cells, sum.loops, shapeOf, body);
+      const write: SumChunk["write"] = (body) => writeLoops(v, cells, sum.loops, shapeOf, body);
       this.writeChunk(cells, { write, counters: depthBlock ? [depthBlock] : [] }, ahead);
     }
     if (this.isDirect) this.emitter.store(this.epilogue, cells);
   }
 
   /** Sums a part of the depth in registers, one for each cell, and adds it to the parts before it. */
-  private writeChunk(cells: readonly Scope[], { write, counters }: Chunk, ahead: Scalar | undefined): void {
+  private writeChunk(cells: readonly Scope[], { write, counters }: SumChunk, ahead: Scalar | undefined): void {
     const { v, emitter, stripRead } = this;
     const sums = cells.map(() => v.accumulator(v.constant([0])));
     write((scopes) => {
@@ -317,7 +326,7 @@ class ProductWriter {
     }
   }
 
-  private writeEpilogue(outer: readonly Scope[], rows: Block, panels: Block): void {
+  private writeEpilogue(outer: readonly Scope[], rows: LoopRange, panels: LoopRange): void {
     const [, row, panel, column] = this.loops;
     const shapes = new Map<Counter, LoopShape>([
       [row, { block: rows }],

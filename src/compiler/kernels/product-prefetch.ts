@@ -15,7 +15,7 @@ export const CACHE_LINE_BYTES = 64;
 const MOST_STREAMED_ROWS = 256;
 const LEFT_TILES_AHEAD = 2;
 
-type Place = Pick<Read, "source" | "position">;
+type ElementRead = Pick<Read, "source" | "position">;
 
 export class ProductPrefetcher {
   /** Whether the right operand is used so few times that waiting for it to come from memory would show. */
@@ -23,7 +23,7 @@ export class ProductPrefetcher {
   /** Whether the left operand is large, and the rows of a tile are one run of memory. */
   private readonly streamsLeft: boolean;
   /** What the epilogue reads and writes of large results. */
-  private readonly epiloguePlaces: readonly Place[];
+  private readonly epiloguePlaces: readonly ElementRead[];
 
   /** @param isWhole Whether a tile sums the whole depth at once. */
   constructor(
@@ -35,7 +35,7 @@ export class ProductPrefetcher {
   ) {
     const [, row, panel, column] = loops;
     const { sum, left, right, tileRows } = operands;
-    const isWorthIt = ({ source }: Place): boolean =>
+    const isWorthIt = ({ source }: ElementRead): boolean =>
       isWhole && row.extent > tileRows && source.size * storedBytes(source.type) >= emitter.target.level2CacheBytes;
 
     const isPacked = right.position.strideOf(panel) > column.extent && panel.extent > 1;
@@ -45,7 +45,7 @@ export class ProductPrefetcher {
     const isOneRun = left.position.strideOf(depth) === 1 && left.position.strideOf(row) === depth.extent;
     this.streamsLeft = isWorthIt(left) && sum.loops.length === 1 && isOneRun;
 
-    const followsTile = ({ position }: Place): boolean =>
+    const followsTile = ({ position }: ElementRead): boolean =>
       countersOf(position).has(row) &&
       evenStride(position, column) === 1 &&
       [...countersOf(position)].every((counter) => loops.includes(counter)) &&

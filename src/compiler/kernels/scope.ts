@@ -43,7 +43,7 @@ export class Scope {
 /** Gets the scopes of one pass of a loop: for each outer scope in turn, one for each unrolled step. */
 export type LoopBody = (scopes: readonly Scope[]) => void;
 
-export interface Block {
+export interface LoopRange {
   readonly start: Scalar;
   readonly end: Scalar;
 }
@@ -54,7 +54,7 @@ export interface LoopShape {
   /** Whether a step is a vector of elements rather than one. */
   readonly vectorised?: boolean;
   /** Part of the range. The start is a multiple of a pass, and so is the end unless it is the extent. */
-  readonly block?: Block;
+  readonly block?: LoopRange;
 }
 
 export const passLengthOf = (v: VectorBuilder, { unroll = 1, vectorised }: LoopShape): number =>
@@ -134,7 +134,7 @@ export function tileDigits(v: VectorBuilder, extents: readonly number[]): Scalar
 }
 
 /** The range of one of the blocks that an extent is cut into. */
-export function blockOf(v: VectorBuilder, number: Scalar, length: number, extent: number): Block {
+export function blockOf(v: VectorBuilder, number: Scalar, length: number, extent: number): LoopRange {
   const start = v.scalar("mul", number, length);
   return { start, end: v.scalar("min", v.scalar("add", start, length), extent) };
 }

@@ -1,4 +1,4 @@
-// Cuts a graph into steps: segments, and between them the nodes that cannot be compiled with their neighbours.
+// Cuts a graph into segments, and between them the nodes that cannot be compiled with their neighbours.
 //
 // Each node goes into the earliest stage that its inputs allow. Even stages are segments and odd stages hold host
 // routines and control flow, so a graph is cut only as often as its longest chain of such nodes demands.
@@ -26,16 +26,16 @@ export interface Segment {
 }
 
 /** A plan keeps each live tensor in a numbered register. The parameters come first. */
-export interface PlanStep {
+export interface PlanEntry {
   readonly work: Segment | OpNode;
   readonly inputs: readonly number[];
   readonly outputs: readonly number[];
-  /** The registers that no later step needs. */
+  /** The registers that no later entry needs. */
   readonly lastUses: readonly number[];
 }
 
 export interface Plan {
-  readonly steps: readonly PlanStep[];
+  readonly entries: readonly PlanEntry[];
   /** The registers that hold constants from the start. */
   readonly constants: ReadonlyMap<number, Tensor>;
   readonly results: readonly number[];
@@ -145,21 +145,21 @@ function makePlan(graph: OpGraph): Plan {
 
   const stable = stableEdges(graph);
   const usedLater = new Set(graph.results);
-  const steps: PlanStep[] = [];
-  const addEarlierStep = (work: Segment | OpNode): void => {
+  const entries: PlanEntry[] = [];
+  const addEarlierEntry = (work: Segment | OpNode): void => {
     const isOwned = (edge: Edge): boolean => edge.node !== undefined && !constantOf(edge.node);
     const dying = new Set([...work.inputs, ...work.outputs].filter((edge) => isOwned(edge) && !usedLater.has(edge)));
     for (const edge of work.inputs) usedLater.add(edge);
     const [inputs, outputs, lastUses] = [work.inputs, work.outputs, [...dying]].map((edges) => edges.map(registerOf));
-    steps.push({ work, inputs, outputs, lastUses });
+    entries.push({ work, inputs, outputs, lastUses });
   };
   for (const [stage, nodes] of [...sortIntoStages(graph).entries()].reverse()) {
     const groups = stage % 2 === 0 ? [nodes] : nodes.toReversed().map((node) => [node]);
     for (const group of groups.filter(({ length }) => length > 0)) {
-      addEarlierStep(isLowered(group[0]) ? segmentOf(group, usedLater, stable) : group[0]);
+      addEarlierEntry(isLowered(group[0]) ? segmentOf(group, usedLater, stable) : group[0]);
     }
   }
-  return { steps: steps.reverse(), constants, results: graph.results.map(registerOf) };
+  return { entries: entries.reverse(), constants, results: graph.results.map(registerOf) };
 }
 
 const plans = new WeakMap<OpGraph, Plan>();

@@ -3,9 +3,9 @@
 import type { DType } from "../../core/dtype.ts";
 import type { TensorType } from "../../core/op.ts";
 import type { Shape } from "../../core/shape.ts";
-import type { Capabilities } from "../capabilities.ts";
+import type { BackendCapabilities } from "../capabilities.ts";
 import type { StoredElements } from "../ir/primitive.ts";
-import type { Schedule } from "../schedule/schedule.ts";
+import type { KernelSchedule } from "../schedule/schedule.ts";
 
 export interface ConcreteType extends TensorType {
   readonly shape: Shape;
@@ -22,7 +22,7 @@ export interface InputType extends ConcreteType {
 }
 
 export interface CompileOptions {
-  readonly capabilities: Capabilities;
+  readonly capabilities: BackendCapabilities;
   /** Whether what depends only on constants and unchanged variables is computed once. */
   readonly foldsConstants: boolean;
   /** Whether the work of several ops may join one kernel. */
@@ -34,7 +34,7 @@ export interface Program {
    * It takes `inputs`, then the values of `reads`, and then the random draws. It gives `outputs`, and
    * then the values of `assignments`.
    */
-  readonly schedule: Schedule;
+  readonly schedule: KernelSchedule;
   readonly inputs: readonly ConcreteType[];
   readonly outputs: readonly ConcreteType[];
   /** The inputs that are handles of variables whose values it needs. */

@@ -5,9 +5,9 @@ import { type ErrorCode, MillraceError } from "../../core/errors.ts";
 import { coordinatesOf, MAX_ELEMENTS, type Shape } from "../../core/shape.ts";
 
 interface Gap {
-  readonly shows: "element" | "coordinates";
-  /** A word for each value that the element can have. */
-  readonly names?: readonly string[];
+  readonly shows: "element" | "coordinates" | "lastCoordinate";
+  /** What to say in place of each number that it can show. */
+  readonly names?: readonly (string | number)[];
 }
 
 export type CheckMessage = readonly (string | Gap)[];
@@ -37,8 +37,9 @@ export interface Check<Result> {
 }
 
 export function failureOf(check: Check<unknown>, position: number, element: number | bigint): MillraceError {
-  const fill = ({ shows, names }: Gap): unknown =>
-    shows === "coordinates" ? coordinatesOf(position, check.shape) : (names?.[Number(element)] ?? element);
+  const coordinates = coordinatesOf(position, check.shape);
+  const found = { element, coordinates, lastCoordinate: coordinates.at(-1) };
+  const fill = ({ shows, names }: Gap): unknown => names?.[Number(found[shows])] ?? found[shows];
   const parts = check.message.map((part) => (typeof part === "string" ? part : String(fill(part))));
   return new MillraceError(check.code, parts.join(""));
 }

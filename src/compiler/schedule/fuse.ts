@@ -6,7 +6,7 @@
 //   3. given a kernel of its own.
 
 import { getOrCreate, product, total } from "../../core/arrays.ts";
-import type { Capabilities } from "../capabilities.ts";
+import type { BackendCapabilities } from "../capabilities.ts";
 import { alu, reduction } from "../ir/build.ts";
 import type { Expr, Read } from "../ir/expr.ts";
 import { type Counter, extentsOf, type Index, unflattenIndex, writtenSize } from "../ir/indexing.ts";
@@ -90,7 +90,7 @@ class Fusion {
 
   constructor(
     outputs: readonly Primitive[],
-    private readonly capabilities: Capabilities,
+    private readonly capabilities: BackendCapabilities,
     private readonly options: FusionOptions,
   ) {
     this.mustStore = new Set(outputs);
@@ -289,7 +289,7 @@ class Fusion {
 /** Kernels that compute the outputs. Those of `prepare` read only stable inputs and each other's results. */
 export function fuse(
   outputs: readonly Primitive[],
-  capabilities: Capabilities,
+  capabilities: BackendCapabilities,
   options: FusionOptions = {},
 ): { prepare: Kernel[]; main: Kernel[] } {
   const stages = new Fusion(outputs, capabilities, options).run();

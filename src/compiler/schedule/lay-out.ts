@@ -1,7 +1,7 @@
 // Makes a schedule of primitives: fuses them into kernels, and says where each result lives.
 
 import { getOrCreate } from "../../core/arrays.ts";
-import type { Capabilities } from "../capabilities.ts";
+import type { BackendCapabilities } from "../capabilities.ts";
 import { read } from "../ir/build.ts";
 import { Index, newCounter } from "../ir/indexing.ts";
 import { contentsKey, newResult, ownerOf, type Primitive, type StoredElements } from "../ir/primitive.ts";
@@ -11,7 +11,14 @@ import { joinFills } from "./join-fills.ts";
 import { type Kernel, sourcesOf, targetsOf } from "./kernel.ts";
 import { launchOf } from "./launch.ts";
 import { bytesOf, OverwriteAnalysis, planArena, planBlocks } from "./memory-plan.ts";
-import { type Allocation, ARENA_SLOT, type Launch, type Schedule, type SlotAddress, type Stage } from "./schedule.ts";
+import {
+  type Allocation,
+  ARENA_SLOT,
+  type KernelSchedule,
+  type Launch,
+  type SlotAddress,
+  type Stage,
+} from "./schedule.ts";
 import { simplifyLoops } from "./simplify-loops.ts";
 
 export interface Computation extends FusionOptions {
@@ -58,7 +65,7 @@ class StageBuilder {
   readonly constants: { slot: number; elements: StoredElements }[] = [];
   private readonly addresses = new Map<Primitive, SlotAddress>();
 
-  constructor(private readonly capabilities: Capabilities) {}
+  constructor(private readonly capabilities: BackendCapabilities) {}
 
   has(primitive: Primitive): boolean {
     return this.addresses.has(primitive);
@@ -111,7 +118,7 @@ class StageBuilder {
 }
 
 /** Slots are named by their order within the stage, and constants by their contents. */
-function recipeOf(stage: Stage, watchedSlots: readonly number[], constants: Schedule["constants"]): string {
+function recipeOf(stage: Stage, watchedSlots: readonly number[], constants: KernelSchedule["constants"]): string {
   const { allocations, batches } = stage;
   if (batches.length === 0) return "";
   const numbers = new Map([...watchedSlots, ...allocations.map(({ slot }) => slot)].map((slot, at) => [slot, at]));
@@ -127,7 +134,7 @@ function recipeOf(stage: Stage, watchedSlots: readonly number[], constants: Sche
   return [watchedSlots.length, allocations.length, ...launches, ...contents].join("\n");
 }
 
-export function layOut(computation: Computation, capabilities: Capabilities): Schedule {
+export function layOut(computation: Computation, capabilities: BackendCapabilities): KernelSchedule {
   const { inputs, checks = [], replaces } = computation;
   const owners = computation.outputs.map(ownerOf);
   const outputs = capabilities.defersChecks && checks.length > 0 ? withOwnOutputs(owners) : owners;

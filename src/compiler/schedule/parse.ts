@@ -3,7 +3,7 @@
 
 import { internal } from "../../core/errors.ts";
 import { exactConstant, indexFromData } from "../ir/build.ts";
-import { type Alu, type AluOp, type Expr, isBigType, type Read, type ReduceOp, type ScalarType } from "../ir/expr.ts";
+import { type AluOp, type Expr, isBigType, type Read, type ReduceOp, type ScalarType } from "../ir/expr.ts";
 import { type Counter, Index, IndexSum, newCounter } from "../ir/indexing.ts";
 import { newResult, type Primitive } from "../ir/primitive.ts";
 import { checkBounds } from "./bounds.ts";
@@ -21,6 +21,9 @@ export interface ParsedKernel {
 /** Commas, colons and opening brackets are only for people. */
 const TOKEN = /[\w.-]+(?:\+\d+)?|[+*)\]\n]/g;
 const LOOP = /i(\d+) < (\w+)/g;
+const COUNTER = /^i\d/;
+const INTEGER = /^-?\d+$/;
+const NAN = /^NaN\.[\da-f]{16}$/;
 
 /** Buffers that begin at one address are the same bytes. */
 function standInsFor(buffers: readonly BufferArgument[]): Primitive[] {
@@ -69,7 +72,7 @@ class KernelParser {
 
   private loops(): Counter[] {
     const loops: Counter[] = [];
-    while (this.sees(/^i\d/)) {
+    while (this.sees(COUNTER)) {
       const loop = this.named(this.counters);
       loops.push(loop);
       this.next();
@@ -101,21 +104,20 @@ class KernelParser {
     this.skip("over");
     const sum = { kind: "reduce", type, op, loops: this.loops(), body } as const;
     if (this.accept("tiled")) {
-      const [left, right] = (body as Alu).operands as Read[];
-      this.product = { sum, left, right, tileRows: Number(this.next()) };
+      const [left, right] = body.kind === "alu" ? body.operands : [];
+      if (left?.kind !== "read" || right?.kind !== "read") this.fail();
+      this.product = { sum, left, right, tileRows: this.integer() };
       this.skip("rows");
     }
     return sum;
   }
 
   private constant(type: ScalarType): unknown {
-    if (type !== "object") {
-      const text = this.next();
-      if (text.startsWith("NaN.")) return nanOfBits(text.slice("NaN.".length));
-      return isBigType(type) ? BigInt(text) : Number(text);
-    }
+    if (this.sees(NAN)) return nanOfBits(this.next().slice("NaN.".length));
+    if (isBigType(type)) return this.sees(INTEGER) ? BigInt(this.next()) : this.fail();
+    if (type !== "object") return Number(this.next());
     const bytes: number[] = [];
-    while (!this.accept("]")) bytes.push(Number(this.next()));
+    while (!this.accept("]")) bytes.push(this.integer());
     return Uint8Array.from(bytes);
   }
 
@@ -129,28 +131,32 @@ class KernelParser {
   private index(): Index {
     const sum = new IndexSum();
     do {
-      sum.add(this.atom(), this.accept("*") ? Number(this.next()) : 1);
+      sum.add(this.atom(), this.accept("*") ? this.integer() : 1);
     } while (this.accept("+"));
     return sum.finish();
   }
 
   private atom(): Index {
-    if (this.sees(/^i\d/)) return Index.of(this.named(this.counters));
-    if (this.sees(/^-?\d/)) return Index.of(Number(this.next()));
+    if (this.sees(COUNTER)) return Index.of(this.named(this.counters));
+    if (this.sees(INTEGER)) return Index.of(this.integer());
     const atom = this.compoundAtom(this.next());
     this.skip(")");
     return atom;
   }
 
   private compoundAtom(kind: string): Index {
-    if (kind === "data") return indexFromData(this.named(this.exprs), Number(this.next()), Number(this.next()));
-    if (kind === "div" || kind === "mod") return this.index()[kind](Number(this.next()));
+    if (kind === "data") return indexFromData(this.named(this.exprs), this.integer(), this.integer());
+    if (kind === "div" || kind === "mod") return this.index()[kind](this.integer());
     return kind === "min" || kind === "max" ? this.index()[kind](this.index()) : this.fail();
   }
 
   /** A name is a letter and a position in a list. */
   private named<T>(list: readonly T[]): T {
     return list[Number.parseInt(this.next().slice(1), 10)] ?? this.fail();
+  }
+
+  private integer(): number {
+    return this.sees(INTEGER) ? Number(this.next()) : this.fail();
   }
 
   private sees(pattern: RegExp): boolean {

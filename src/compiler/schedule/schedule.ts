@@ -2,7 +2,7 @@
 // It is plain data. Memory is named by slots, each of which a run fills with one storage: the arena first, then the
 // inputs in order, and then constants and results.
 
-import type { Capabilities } from "../capabilities.ts";
+import type { BackendCapabilities } from "../capabilities.ts";
 import type { StoredType } from "../ir/expr.ts";
 import type { StoredElements } from "../ir/primitive.ts";
 import type { Check } from "./check.ts";
@@ -71,8 +71,8 @@ export interface PrepareStage extends Stage {
   readonly recipe: string;
 }
 
-export interface Schedule {
-  readonly capabilities: Capabilities;
+export interface KernelSchedule {
+  readonly capabilities: BackendCapabilities;
   readonly slotCount: number;
   readonly constants: readonly { readonly slot: number; readonly elements: StoredElements }[];
   readonly prepare: PrepareStage;

@@ -4,10 +4,10 @@
 // generators need not think about loop-invariant work or common subexpressions.
 
 import type {
-  Address,
   Element,
   Instruction,
   KernelCode,
+  MemoryAddress,
   Register,
   ScalarOp,
   ScalarOperand,
@@ -31,7 +31,7 @@ export interface Accumulator extends Vector {
 }
 
 export interface Pointer {
-  readonly address: Address;
+  readonly address: MemoryAddress;
   readonly depth: number;
 }
 
@@ -61,7 +61,7 @@ function outermostFirst(terms: readonly ScaledScalar[]): ScaledScalar[] {
   return ordered;
 }
 
-function addressKey({ base, index, scale, displacement }: Address): string {
+function addressKey({ base, index, scale, displacement }: MemoryAddress): string {
   return `${base}+${index}*${scale}+${displacement}`;
 }
 
@@ -135,7 +135,12 @@ export class VectorBuilder {
     const factor = innermost[1];
     const scale = factor === 2 || factor === 4 || factor === 8 ? factor : 1;
     const index = this.scalar("mul", innermost[0], factor / scale);
-    const address: Address = { base: start.register, index: index.register, scale, displacement: displacement | 0 };
+    const address: MemoryAddress = {
+      base: start.register,
+      index: index.register,
+      scale,
+      displacement: displacement | 0,
+    };
     return { address, depth: Math.max(start.depth, index.depth) };
   }
 

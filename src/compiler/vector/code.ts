@@ -14,7 +14,7 @@ export type Register = number;
 export type ScalarOperand = { readonly register: Register } | { readonly immediate: number };
 
 /** The byte at `base + index * scale + displacement`. No alignment is promised. The displacement fits in 32 bits. */
-export interface Address {
+export interface MemoryAddress {
   readonly base: Register;
   readonly index: Register | undefined;
   readonly scale: 1 | 2 | 4 | 8;
@@ -100,7 +100,7 @@ export type VectorInstruction =
 
 interface Access {
   readonly element: Element;
-  readonly address: Address;
+  readonly address: MemoryAddress;
 }
 
 /** `count`, from 1 to `lanes`, is how many leading lanes touch memory. A load leaves the others unspecified. */
@@ -111,7 +111,7 @@ export type MemoryInstruction =
   | (Access & { readonly kind: "gather"; readonly to: Register; readonly indices: Register; readonly count: number })
   | (Access & { readonly kind: "store"; readonly from: Register; readonly count: number })
   /** A hint. The address need not be valid. */
-  | { readonly kind: "prefetch"; readonly address: Address };
+  | { readonly kind: "prefetch"; readonly address: MemoryAddress };
 
 /** `for (counter = start; counter < end; counter += step)`, with a positive step. It may run no times. */
 export interface Loop {

@@ -18,8 +18,8 @@ import {
   namedLabels,
   parseEquation,
   parseTerm,
+  type Subscripts,
   showEquation,
-  type Term,
 } from "../nn/equation.ts";
 
 export type { MatMulOptions };
@@ -33,13 +33,13 @@ export function matMul(a: TensorLike, b: TensorLike, options: MatMulOptions = {}
 
 interface Factor {
   readonly tensor: Tensor;
-  readonly term: Term;
+  readonly term: Subscripts;
 }
 
 /** Stands in for a size that is unknown while tracing. It only affects the order of the products. */
 const ASSUMED_SIZE = 64;
 
-function multiply(factors: readonly Factor[], output: Term): Tensor {
+function multiply(factors: readonly Factor[], output: Subscripts): Tensor {
   const equation = showEquation({ inputs: factors.map(({ term }) => term), output });
   return call(
     "Einsum",
@@ -60,9 +60,9 @@ function labelSizes(factors: readonly Factor[]): Map<string, number> {
 }
 
 /** Multiplies the two factors that leave the least to store. */
-function multiplyBestPair(factors: readonly Factor[], output: Term): Factor[] {
+function multiplyBestPair(factors: readonly Factor[], output: Subscripts): Factor[] {
   const sizes = labelSizes(factors);
-  const sizeOf = (term: Term): number => product(distinct(term).map((label) => sizes.get(label) ?? 1));
+  const sizeOf = (term: Subscripts): number => product(distinct(term).map((label) => sizes.get(label) ?? 1));
   const choices = range(0, factors.length).flatMap((second) =>
     range(0, second).map((first) => {
       const pair = [factors[first], factors[second]];

@@ -21,12 +21,14 @@ export interface RealFftOptions {
 }
 
 /** For `hannWindow` and `hammingWindow`. */
-export interface WindowOptions {
+interface TaperOptions {
   /** Whether a window of even length leaves out its last point, as spectral analysis wants. True by default. */
   periodic?: boolean;
   /** float32 by default. */
   dtype?: DType;
 }
+
+export type { TaperOptions as WindowOptions };
 
 /** Makes a window of a length and dtype, as `hannWindow` does. */
 export type WindowFunction = (length: number, options: { dtype: DType }) => Tensor;
@@ -191,7 +193,7 @@ function tabulate(shape: Shape, dtype: DType, element: (position: number) => num
   return toTensor(elements).cast(dtype).reshape(shape);
 }
 
-function raisedCosine(caller: string, length: number, mean: number, options: WindowOptions): Tensor {
+function raisedCosine(caller: string, length: number, mean: number, options: TaperOptions): Tensor {
   const { periodic = true, dtype = "float32" } = checkOptions(caller, options, WINDOW_RULES);
   requireCounts(caller, { length });
   const period = periodic && length % 2 === 0 ? length : length - 1;
@@ -201,13 +203,13 @@ function raisedCosine(caller: string, length: number, mean: number, options: Win
 }
 
 /** A raised cosine that falls to zero at its ends. */
-export function hannWindow(length: number, options: WindowOptions = {}, ...surplus: []): Tensor {
+export function hannWindow(length: number, options: TaperOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("hannWindow", surplus);
   return raisedCosine("hannWindow", length, 0.5, options);
 }
 
 /** A raised cosine that falls to 0.08 at its ends. */
-export function hammingWindow(length: number, options: WindowOptions = {}, ...surplus: []): Tensor {
+export function hammingWindow(length: number, options: TaperOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("hammingWindow", surplus);
   return raisedCosine("hammingWindow", length, 0.54, options);
 }

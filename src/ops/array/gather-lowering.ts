@@ -86,7 +86,7 @@ export function requireCoordinates(indices: Value, shape: Shape, lowerer: Lowere
   lowerer.require(
     indices,
     (index, at) => not(sizes.map((size, axis) => and(equal(at[last], axis), not(isIndexOf(index, size)))).reduce(or)),
-    saying`indices[${AT}] = ${ELEMENT} does not index into shape ${showShape(shape)}.`,
+    saying`indices[${AT}] = ${ELEMENT} is not in [0, ${{ shows: "lastCoordinate", names: sizes }}), for shape ${showShape(shape)}.`,
   );
 }
 

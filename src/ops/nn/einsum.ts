@@ -25,14 +25,14 @@ import {
   namedLabels,
   parseEquation,
   replaceEllipsis,
+  type Subscripts,
   showEquation,
-  type Term,
 } from "./equation.ts";
 import { widened } from "./support.ts";
 
 /** An equation with a label of its own for each broadcast axis, and the size of every label. */
 interface SizedEquation extends Equation {
-  sizesOf(labels: Term): Shape;
+  sizesOf(labels: Subscripts): Shape;
 }
 
 function measure(text: string, operands: readonly Operand[]): SizedEquation {
@@ -69,23 +69,24 @@ function measure(text: string, operands: readonly Operand[]): SizedEquation {
 
 interface Labelled {
   readonly value: Value;
-  readonly term: Term;
+  readonly term: Subscripts;
 }
 
 /** An axis of size 1 is broadcast. */
-function elementOf({ value, term }: Labelled, labels: Term, index: readonly Index[]) {
+function elementOf({ value, term }: Labelled, labels: Subscripts, index: readonly Index[]) {
   return value.at(term.map((label, axis) => (value.shape[axis] === 1 ? 0 : index[labels.indexOf(label)])));
 }
 
 /** Sums over the labels that nothing else needs. Inside a product, that would multiply the work by their sizes. */
-function sumAlone(operand: Labelled, needed: Term): Labelled {
+function sumAlone(operand: Labelled, needed: Subscripts): Labelled {
   const all = distinct(operand.term);
   const [kept, summed] = [
     all.filter((label) => needed.includes(label)),
     all.filter((label) => !needed.includes(label)),
   ];
   if (summed.length === 0) return operand;
-  const sizesOf = (labels: Term): Shape => labels.map((label) => operand.value.shape[operand.term.indexOf(label)]);
+  const sizesOf = (labels: Subscripts): Shape =>
+    labels.map((label) => operand.value.shape[operand.term.indexOf(label)]);
   const value = reduce("add", sizesOf(kept), sizesOf(summed), (outer, inner) =>
     elementOf(operand, [...kept, ...summed], [...outer, ...inner]),
   );
@@ -125,7 +126,7 @@ function lowerEinsum(values: readonly Value[], equation: SizedEquation): Value {
   });
 }
 
-function einsum(operands: readonly Tensor[], inputs: readonly Term[], output: Term): Tensor {
+function einsum(operands: readonly Tensor[], inputs: readonly Subscripts[], output: Subscripts): Tensor {
   return call("Einsum", operands, { equation: showEquation({ inputs, output }) });
 }
 

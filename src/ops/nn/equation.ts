@@ -6,18 +6,18 @@ import { type Shape, showShape } from "../../core/shape.ts";
 
 export const ELLIPSIS = "...";
 
-export type Term = readonly string[];
+export type Subscripts = readonly string[];
 
 export interface Equation {
-  readonly inputs: readonly Term[];
-  readonly output: Term;
+  readonly inputs: readonly Subscripts[];
+  readonly output: Subscripts;
 }
 
-export const distinct = (labels: Term): string[] => [...new Set(labels)];
-export const namedLabels = (term: Term): string[] => term.filter((label) => label !== ELLIPSIS);
+export const distinct = (labels: Subscripts): string[] => [...new Set(labels)];
+export const namedLabels = (term: Subscripts): string[] => term.filter((label) => label !== ELLIPSIS);
 
-export function parseTerm(text: string): Term {
-  const term: Term = text.match(/\.\.\.|./gsu) ?? [];
+export function parseTerm(text: string): Subscripts {
+  const term: Subscripts = text.match(/\.\.\.|./gsu) ?? [];
   if (term.includes(".") || term.indexOf(ELLIPSIS) !== term.lastIndexOf(ELLIPSIS)) {
     throw invalidArgument(`"${text}" has dots that are not one ellipsis.`);
   }
@@ -41,18 +41,18 @@ export function showEquation({ inputs, output }: Equation): string {
 }
 
 /** How many axes of the shape the term's ellipsis stands for. */
-export function ellipsisRank(term: Term, shape: Shape): number {
+export function ellipsisRank(term: Subscripts, shape: Shape): number {
   const spare = shape.length - namedLabels(term).length;
   if (spare === 0 || (spare > 0 && term.includes(ELLIPSIS))) return spare;
   throw invalidArgument(`"${term.join("")}" does not name the axes of shape ${showShape(shape)}.`);
 }
 
-export function replaceEllipsis(term: Term, labels: Term): Term {
+export function replaceEllipsis(term: Subscripts, labels: Subscripts): Subscripts {
   return term.flatMap((label) => (label === ELLIPSIS ? labels : [label]));
 }
 
 /** Labels that are not among `used`; letters, for as long as those last. */
-export function freshLabels(count: number, used: Term = []): string[] {
+export function freshLabels(count: number, used: Subscripts = []): string[] {
   const candidates = times(count + used.length, (at) => String.fromCodePoint(0x41 + at + (at < 26 ? 0 : 6)));
   return candidates.filter((label) => !used.includes(label)).slice(0, count);
 }

@@ -22,7 +22,7 @@ export interface ScanOptions {
 }
 
 /** Gives the next state and the outputs. */
-type Step = (state: readonly Tensor[], row: readonly Tensor[]) => [Tensor[], Tensor[]];
+type RowFunction = (state: readonly Tensor[], row: readonly Tensor[]) => [Tensor[], Tensor[]];
 
 /** The number of rows, if tracing knows it. */
 function commonLength(sequences: readonly Tensor[]): number {
@@ -34,7 +34,7 @@ function commonLength(sequences: readonly Tensor[]): number {
   throw invalidArgument(`the tensors must have the same number of rows, but have shapes ${shapes}.`);
 }
 
-function scanRows(step: Step, initial: Tensor[], sequences: Tensor[], reverse: boolean): [Tensor[], Tensor[]] {
+function scanRows(step: RowFunction, initial: Tensor[], sequences: Tensor[], reverse: boolean): [Tensor[], Tensor[]] {
   const length = commonLength(sequences);
   const lists = sequences.map((sequence) => call("TensorListFromTensor", [sequence, anyShape()]));
   // The longest decides, so that a shorter one fails rather than cutting the others short.
@@ -93,7 +93,7 @@ function scanNests<State, Rows, Output>(
   const [stateStructure, firstState] = Structure.ofTensors(initial, "the state");
   const [rowStructure, tensors] = Structure.ofTensors(sequences, "the sequences");
   let outputStructure: Structure | undefined;
-  const flatStep: Step = (state, row) => {
+  const flatStep: RowFunction = (state, row) => {
     const result = requireSynchronous(step(stateStructure.pack(state), rowStructure.pack(row)), "the step");
     if (!Array.isArray(result) || result.length !== 2) throw invalidArgument("the step must return [state, output].");
     const next = stateStructure.match(result[0], "the next state's tensors");

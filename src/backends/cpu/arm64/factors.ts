@@ -1,13 +1,13 @@
 // Finds the broadcasts that are only ever multiplied by. NEON multiplies a vector by any lane of another, so these need
 // not fill a register, and up to four that lie side by side in memory come in one load.
 
-import { type Address, ELEMENT_BYTES, type Instruction, type Register } from "../../../compiler/vector/code.ts";
+import { ELEMENT_BYTES, type Instruction, type MemoryAddress, type Register } from "../../../compiler/vector/code.ts";
 import { concatMap } from "../../../core/arrays.ts";
 import type { InstructionOf } from "../native/selector.ts";
 
 /** Memory that is loaded at once. */
 export interface FactorGroup {
-  readonly address: Address;
+  readonly address: MemoryAddress;
   readonly bytes: number;
 }
 

@@ -1,6 +1,6 @@
 // What AArch64 adds to instruction selection: addresses that are computed once and shared, and factors in lanes.
 
-import type { Address, Instruction, KernelCode, Register } from "../../../compiler/vector/code.ts";
+import type { Instruction, KernelCode, MemoryAddress, Register } from "../../../compiler/vector/code.ts";
 import { getOrCreate } from "../../../core/arrays.ts";
 import type { ConstantPool } from "../native/kernel-group.ts";
 import { type Emit, type MachineValue, newScalar, newVector } from "../native/machine-op.ts";
@@ -42,7 +42,7 @@ export class Arm64Selector extends Selector<Arm64Assembler> {
    * displacement, is therefore computed once and shared by the accesses near it.
    * @param bytes The size of the access, which decides the offsets that it can hold.
    */
-  locate({ base, index, scale, displacement }: Address, bytes: number): Arm64Location {
+  locate({ base, index, scale, displacement }: MemoryAddress, bytes: number): Arm64Location {
     if (index === undefined && fitsOffset(displacement, bytes)) return { base: this.value(base), offset: displacement };
     const key = `${base} ${index} ${scale}`;
     let start: Anchor | undefined;

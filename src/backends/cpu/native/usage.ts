@@ -1,6 +1,6 @@
 // How a kernel uses its registers, so that a selector can drop dead instructions and merge others into their readers.
 
-import type { Address, Instruction, KernelCode, Register, ScalarOperand } from "../../../compiler/vector/code.ts";
+import type { Instruction, KernelCode, MemoryAddress, Register, ScalarOperand } from "../../../compiler/vector/code.ts";
 
 export class Usage {
   private readonly accumulators: Uint8Array;
@@ -94,7 +94,7 @@ export class Usage {
     if ("address" in reader) this.readAddress(reader.address, reader);
   }
 
-  private readAddress({ base, index }: Address, reader: Instruction): void {
+  private readAddress({ base, index }: MemoryAddress, reader: Instruction): void {
     this.read(base, reader);
     if (index !== undefined) this.read(index, reader);
   }

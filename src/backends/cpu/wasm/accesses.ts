@@ -1,7 +1,12 @@
 // The instructions for loads and stores. WebAssembly has no masks, so a part of a vector moves in pieces of 8, 4, 2
 // and 1 bytes.
 
-import { type Address, ELEMENT_BYTES, type Element, type MemoryInstruction } from "../../../compiler/vector/code.ts";
+import {
+  ELEMENT_BYTES,
+  type Element,
+  type MemoryAddress,
+  type MemoryInstruction,
+} from "../../../compiler/vector/code.ts";
 import { UNUSED_LOW_BYTES } from "./layout.ts";
 import type { CoreOpcode, SimdOpcode } from "./opcodes.ts";
 import { VECTOR_BYTES, type Writer } from "./writer.ts";
@@ -95,7 +100,7 @@ export class AccessWriter {
 
   /** Pushes most of an address, and returns the rest, which belongs in the access itself. */
   private pushAddress(
-    { base, index, scale, displacement }: Address,
+    { base, index, scale, displacement }: MemoryAddress,
     extra = 0,
     offsetLimit = UNUSED_LOW_BYTES,
   ): number {
@@ -116,7 +121,7 @@ export class AccessWriter {
     this.writer.op("i32.add");
   }
 
-  private split(address: Address, bytes: number): Piece[] {
+  private split(address: MemoryAddress, bytes: number): Piece[] {
     return PIECE_BITS.filter((bits) => bytes & (bits / 8)).map((bits) => {
       const start = bytes - (bytes % (bits / 4));
       return { bits, lane: start / (bits / 8), pushAddress: () => this.pushAddress(address, start) };

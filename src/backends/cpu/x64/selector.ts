@@ -1,6 +1,6 @@
 // What x86-64 adds to instruction selection: operands in memory, and mask registers.
 
-import { type Address, ELEMENT_BYTES, type Register } from "../../../compiler/vector/code.ts";
+import { ELEMENT_BYTES, type MemoryAddress, type Register } from "../../../compiler/vector/code.ts";
 import { type Emit, FIRST, IN_MEMORY, MachineValue, newVector, SECOND } from "../native/machine-op.ts";
 import { Selector } from "../native/selector.ts";
 import { inCode, type MemoryOperand, memory, NONE, RSP, type X64Assembler, type X64Operand } from "./assembler.ts";
@@ -78,7 +78,7 @@ export class X64Selector extends Selector<X64Assembler> {
     return inputs;
   }
 
-  locate({ base, index, scale, displacement }: Address, broadcast = false): X64Location {
+  locate({ base, index, scale, displacement }: MemoryAddress, broadcast = false): X64Location {
     const indexValue = index === undefined ? undefined : this.value(index);
     return { base: this.value(base), index: indexValue, scale, displacement, broadcast };
   }

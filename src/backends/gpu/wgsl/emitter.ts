@@ -11,7 +11,7 @@ import type { Binding, ShaderInterface } from "./interface.ts";
 import { functionsCalledBy } from "./library.ts";
 import { literal, operation, typeName } from "./operations.ts";
 
-export interface Launch {
+export interface ShaderLaunch {
   readonly workgroups: number;
   readonly parameters: readonly number[];
 }
@@ -20,7 +20,7 @@ export interface Shader {
   readonly source: string;
   readonly bindings: readonly Binding[];
   /** They run one after the other. */
-  readonly launches: readonly Launch[];
+  readonly launches: readonly ShaderLaunch[];
 }
 
 /** The most threads in a workgroup that every adapter allows. */
@@ -39,7 +39,7 @@ export const TERMS_PER_PART = 256;
 export const isLongSum = ({ op, type }: Reduction, terms: number): boolean =>
   op === "add" && type === "float32" && terms > 2 * TERMS_PER_PART;
 
-export class Emitter {
+export class ShaderEmitter {
   private readonly lines: string[] = [];
   /** The names of expressions, and of atoms and indices by their keys. The innermost block comes last. */
   private readonly scopes = [new Map<Expr | string, string>()];
@@ -166,7 +166,7 @@ export class Emitter {
     return operation(op, [{ text: a }, { text: b }], type, type) as string;
   }
 
-  finish(launches: readonly Launch[]): Shader {
+  finish(launches: readonly ShaderLaunch[]): Shader {
     const code = this.lines.join("\n");
     const source = [...this.io.declarations(), ...functionsCalledBy(code), code].join("\n");
     return { source, bindings: this.io.bindings, launches };

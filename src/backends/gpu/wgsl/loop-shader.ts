@@ -4,7 +4,7 @@
 import type { Reduction, ScalarType } from "../../../compiler/ir/expr.ts";
 import { reductionsOf } from "../../../compiler/ir/walk.ts";
 import { type Kernel, passCount, rootsOf } from "../../../compiler/schedule/kernel.ts";
-import { Emitter, rolled, type Shader, WORKGROUP_SIZE } from "./emitter.ts";
+import { rolled, type Shader, ShaderEmitter, WORKGROUP_SIZE } from "./emitter.ts";
 import { type BindingLimits, ShaderInterface } from "./interface.ts";
 import { typeName } from "./operations.ts";
 import { chooseTeams, type Teams } from "./teams.ts";
@@ -12,7 +12,7 @@ import { chooseTeams, type Teams } from "./teams.ts";
 const partialsOf = (type: ScalarType): string => `partial_${type}`;
 
 /** Each member takes every so-many-th term, and their results are combined by halves in workgroup memory. */
-function reduceInTeam(out: Emitter, reduction: Reduction, { size, areAdjacent }: Teams): string {
+function reduceInTeam(out: ShaderEmitter, reduction: Reduction, { size, areAdjacent }: Teams): string {
   const terms = passCount(reduction);
   const own = out.accumulate(reduction, terms / size, (take) =>
     out.loop("member", out.io.size(terms), size, (term) => {
@@ -43,7 +43,7 @@ export function loopShader(kernel: Kernel, limits: BindingLimits): Shader {
   const roots = rootsOf(kernel.writes);
   const count = passCount({ loops: outer }) * copies;
   const teamsPerGroup = WORKGROUP_SIZE / size;
-  const out = new Emitter(new ShaderInterface(kernel, limits));
+  const out = new ShaderEmitter(new ShaderInterface(kernel, limits));
 
   for (const type of new Set(size > 1 ? reductionsOf(roots).map((reduction) => reduction.type) : [])) {
     out.line(`var<workgroup> ${partialsOf(type)}: array<${typeName(type)}, ${WORKGROUP_SIZE}>;`);

@@ -22,7 +22,7 @@ const TYPE_NAMES: Record<GpuType, string> = {
 export const typeName = (type: ScalarType): string => TYPE_NAMES[type as GpuType];
 
 /** The text of a value, and the expression that it stands for, if any. */
-export interface Operand {
+export interface ShaderOperand {
   readonly text: string;
   readonly expr?: Expr;
 }
@@ -163,7 +163,7 @@ const ARITHMETIC: ReadonlySet<AluOp> = new Set(["add", "sub", "mul", "div", "fma
 const COMPARISONS: ReadonlySet<AluOp> = new Set(["less", "lessEqual", "equal"]);
 
 /** Keeps a compiler from turning `(x + c) - c` into x, and `x * 0` or `x - x` into 0. */
-function fenced(op: AluOp, operands: readonly Operand[]): string[] {
+function fenced(op: AluOp, operands: readonly ShaderOperand[]): string[] {
   return operands.map(({ text, expr }, at) => {
     const isStepOfPolynomial = op === "fma" && at === 0 && expr?.kind === "alu" && expr.op === "fma";
     const isComputed = expr?.kind === "alu" && !isStepOfPolynomial;
@@ -173,7 +173,7 @@ function fenced(op: AluOp, operands: readonly Operand[]): string[] {
   });
 }
 
-function floatOperation(op: AluOp, template: Template, operands: readonly Operand[]): string {
+function floatOperation(op: AluOp, template: Template, operands: readonly ShaderOperand[]): string {
   const texts = ARITHMETIC.has(op) ? fenced(op, operands) : operands.map(({ text }) => text);
   const plain = template(...(texts as Parameters<Template>));
   const uncertain = operands.filter(({ expr }) => expr?.kind !== "constant" || Number.isNaN(expr.value));
@@ -188,7 +188,7 @@ function floatOperation(op: AluOp, template: Template, operands: readonly Operan
  */
 export function operation(
   op: AluOp,
-  operands: readonly Operand[],
+  operands: readonly ShaderOperand[],
   from: ScalarType,
   to: ScalarType,
 ): string | undefined {

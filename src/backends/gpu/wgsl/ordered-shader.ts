@@ -8,7 +8,7 @@ import { type Counter, Index } from "../../../compiler/ir/indexing.ts";
 import { countersOf, readsOf } from "../../../compiler/ir/walk.ts";
 import { type Kernel, passCount, rootsOf } from "../../../compiler/schedule/kernel.ts";
 import { times } from "../../../core/arrays.ts";
-import { Emitter, type Shader, THREADS_TO_FILL } from "./emitter.ts";
+import { type Shader, ShaderEmitter, THREADS_TO_FILL } from "./emitter.ts";
 import { type BindingLimits, ShaderInterface } from "./interface.ts";
 
 const THREADS = 64;
@@ -41,7 +41,7 @@ export function orderedShader(kernel: Kernel, limits: BindingLimits): Shader {
   const free = loops.filter((loop) => !ordered.includes(loop));
   const [lanes, steps] = [passCount({ loops: free }), passCount({ loops: ordered })];
   const owners = ownersFor(kernel, lanes);
-  const out = new Emitter(new ShaderInterface(kernel, limits));
+  const out = new ShaderEmitter(new ShaderInterface(kernel, limits));
   const firstStepAt = out.io.parameters.length;
   const firstStep = out.io.parameter(0);
 

@@ -9,7 +9,7 @@ import { evenStride, Rewriter } from "../../../compiler/ir/walk.ts";
 import { type Kernel, type Product, passCount } from "../../../compiler/schedule/kernel.ts";
 import { bytesOf } from "../../../compiler/schedule/memory-plan.ts";
 import { range, times } from "../../../core/arrays.ts";
-import { Emitter, isLongSum, rolled, type Shader, TERMS_PER_PART } from "./emitter.ts";
+import { isLongSum, rolled, type Shader, ShaderEmitter, TERMS_PER_PART } from "./emitter.ts";
 import { type BindingLimits, isSmall, QUAD_BYTES, ShaderInterface } from "./interface.ts";
 
 const SLAB = 16;
@@ -105,7 +105,7 @@ function operandOf(name: string, read: Read, across: Counter, share: Side, depth
 const pitchOf = (operand: Operand): number => lengthOf(operand.side) / 4 + 1;
 
 /** Declares the slab, and a function that gives four elements, with zeros for those that are outside the matrix. */
-function declareOperand(out: Emitter, operand: Operand, batch: Counter, depth: readonly Counter[]): void {
+function declareOperand(out: ShaderEmitter, operand: Operand, batch: Counter, depth: readonly Counter[]): void {
   const { name, read, across, runsAlongDepth, isAligned } = operand;
   const declareLoad = (suffix: string, type: string, load: () => string): void =>
     out.block(`fn ${name}_${suffix}(batch: u32, across: u32, step: u32) -> ${type}`, () => {
@@ -128,7 +128,7 @@ function declareOperand(out: Emitter, operand: Operand, batch: Counter, depth: r
 }
 
 /** A slab is made of 4 x 4 blocks. Line 4b + v holds vector v of each block at depth 4b, however they are oriented. */
-function fillSlab(out: Emitter, operand: Operand, threads: number, slab: string): void {
+function fillSlab(out: ShaderEmitter, operand: Operand, threads: number, slab: string): void {
   const { name, runsAlongDepth } = operand;
   const quads = lengthOf(operand.side) / 4;
   for (let first = 0; first < SLAB * quads; first += threads) {
@@ -143,7 +143,7 @@ function fillSlab(out: Emitter, operand: Operand, threads: number, slab: string)
 }
 
 /** A thread's blocks at one depth, as matrices that are indexed by step and then by row or column. */
-function loadBlocks(out: Emitter, operand: Operand, step: string): string[] {
+function loadBlocks(out: ShaderEmitter, operand: Operand, step: string): string[] {
   const { name, side: share, runsAlongDepth } = operand;
   const first = out.declare(`${step} * ${pitchOf(operand)}u + ${name}_thread`);
   return range(0, share.quads).map((quad) => {
@@ -154,7 +154,7 @@ function loadBlocks(out: Emitter, operand: Operand, step: string): string[] {
 }
 
 /** `sums[r][c]` has four neighbouring columns of the thread's row r. */
-function multiplySlabs(out: Emitter, left: Operand, right: Operand, sums: readonly (readonly string[])[]): void {
+function multiplySlabs(out: ShaderEmitter, left: Operand, right: Operand, sums: readonly (readonly string[])[]): void {
   out.loop("0u", rolled(SLAB), 4, (first) => {
     const [lefts, rights] = [loadBlocks(out, left, first), loadBlocks(out, right, first)];
     for (const step of QUAD) {
@@ -169,7 +169,7 @@ function multiplySlabs(out: Emitter, left: Operand, right: Operand, sums: readon
 }
 
 /** Loops over a thread's rows or columns that are inside the matrix. */
-function forEachOwn(out: Emitter, { name, across, side: share }: Operand, body: (own: string) => void): void {
+function forEachOwn(out: ShaderEmitter, { name, across, side: share }: Operand, body: (own: string) => void): void {
   out.loop("0u", rolled(4 * share.quads), 1, (own) => {
     const at = out.declare(`${name}_start + (${own} / 4u * ${share.threads}u + ${name}_thread) * 4u + ${own} % 4u`);
     out.block(`if (${at} < ${across.extent}u)`, () => {
@@ -190,7 +190,7 @@ export function productShader(kernel: Kernel, product: Product, limits: BindingL
   const [down, sideways] = [tilesAlong(row, rows), tilesAlong(column, columns)];
   const workgroups = batch.extent * down * sideways;
   const readInQuads = operands.filter(({ isAligned }) => isAligned).map(({ read }) => ownerOf(read.source));
-  const out = new Emitter(new ShaderInterface(kernel, limits, readInQuads));
+  const out = new ShaderEmitter(new ShaderInterface(kernel, limits, readInQuads));
 
   for (const operand of operands) declareOperand(out, operand, batch, sum.loops);
   out.main(threads, () => {
