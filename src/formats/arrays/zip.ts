@@ -1,5 +1,6 @@
-// Reads the members of a zip archive one at a time. fflate inflates them, but its own reader of archives needs the whole
-// file in memory and does not verify checksums.
+// Reads the members of a zip archive one at a time. fflate inflates them, but cannot list them: `unzipSync` needs the
+// whole file in memory, and neither it nor `Unzip` verifies or gives a checksum. Nor do the other small libraries.
+// zip.js does, but its reader alone would add 22 KB, gzipped, to a browser's bundle.
 
 import CRC32 from "crc-32";
 import { Inflate } from "fflate";

@@ -1,15 +1,17 @@
 // Restores a model's variables and tables. Its restore op is traced rather than run, with a parameter for each tensor
 // that it would read. The trace shows where each key of the checkpoint goes, which saving the model again must know,
-// and lets a variable take over the storage that its bytes were read into. The plainest restore ops need no trace.
+// and lets a variable take over the storage that its bytes were read into.
 
 import { getOrCreate, total } from "../../core/arrays.ts";
 import { type DType, dtypeCode } from "../../core/dtype.ts";
 import { decodeText } from "../../core/elements.ts";
 import { dataLoss, invalidArgument } from "../../core/errors.ts";
 import { type Edge, type OpNode, reachedFrom, runsGraphs } from "../../core/graph.ts";
+import type { TensorType } from "../../core/op.ts";
 import { elementCount, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { hostBackend } from "../../devices/immediate.ts";
+import type { Node } from "../../graphdef/import/body.ts";
 import type { GraphImporter, RunRequest } from "../../graphdef/import/importer.ts";
 import type { NodeHandler, NodeValue } from "../../graphdef/import/values.ts";
 import type { BundleEntryProto } from "../../proto/bundle_pb.ts";
@@ -21,7 +23,6 @@ import { cutSlice, parseSlice, type Slice } from "../bundle/slices.ts";
 import type { Loading } from "../loading.ts";
 import type { LoadOptions } from "../model.ts";
 import { OBJECT_GRAPH_KEY } from "./object-graph.ts";
-import { type PlainAssignment, plainAssignments } from "./plain-restore.ts";
 
 /** Where the current value for one key of the checkpoint is. */
 export type CheckpointValue =
@@ -44,21 +45,16 @@ export interface Read {
 
 /** Gives what stands in a trace for a tensor of the checkpoint. */
 type StoredTensor = (read: Read, dtype: DType) => Tensor;
+/** Stands in a trace for a variable that is opened only if something is put into it. */
+type UnopenedVariable = (open: () => Tensor) => Tensor;
 /** Calls the ops that put stored tensors into variables and tables. */
-export type Restoring = (stored: StoredTensor) => void;
-/** The run of a graph's restore op, or what stands in for one. */
-export type Saver = RunRequest | Restoring;
+export type Saver = (stored: StoredTensor, unopened: UnopenedVariable) => void;
 
-interface Assignment extends Omit<PlainAssignment, "variable"> {
-  readonly handle: Tensor;
-}
-
-/** It has either assignments or nodes. */
 interface RestorePlan {
-  readonly assignments: readonly Assignment[];
   readonly nodes: readonly OpNode[];
   readonly reads: ReadonlyMap<Edge, Read>;
-  readonly captures: ReadonlyMap<Edge, Tensor>;
+  /** Gives the tensor of any other parameter. */
+  readonly captures: ReadonlyMap<Edge, () => Tensor>;
 }
 
 function stringsOf(value: NodeValue | undefined): string[] {
@@ -73,52 +69,52 @@ function stringsOf(value: NodeValue | undefined): string[] {
   return (tensor.storage.objects as Uint8Array[]).map(decodeText);
 }
 
-function traceRestore(run: Restoring): RestorePlan {
+function traceRestore(saver: Saver): RestorePlan {
   const tracer = new GraphTracer("restore");
   const reads = new Map<Edge, Read>();
-  const stored: StoredTensor = (read, dtype) => {
-    const parameter = tracer.parameter({ dtype, shape: null }, read.key);
-    if (parameter.symbol) reads.set(parameter.symbol.edge, read);
+  const captures = new Map<Edge, () => Tensor>();
+  const standIn = <T>(meanings: Map<Edge, T>, meaning: T, type: TensorType, name?: string): Tensor => {
+    const parameter = tracer.parameter(type, name);
+    if (parameter.symbol) meanings.set(parameter.symbol.edge, meaning);
     return parameter;
   };
-  const { graph, captures } = tracer.trace(() => {
-    run(stored);
+  const trace = tracer.trace(() => {
+    saver(
+      (read, dtype) => standIn(reads, read, { dtype, shape: null }, read.key),
+      (open) => standIn(captures, open, { dtype: "resource", shape: [] }),
+    );
     return [];
   });
-  const captured = graph.parameters.filter((parameter) => !reads.has(parameter));
-  return {
-    assignments: [],
-    nodes: graph.nodes,
-    reads,
-    captures: new Map(captured.map((edge, at) => [edge, captures[at]])),
+  const captured = trace.graph.parameters.filter((edge) => !reads.has(edge) && !captures.has(edge));
+  for (const [at, edge] of captured.entries()) captures.set(edge, () => trace.captures[at]);
+  return { nodes: trace.graph.nodes, reads, captures };
+}
+
+/** @param spare Variables that no signature uses. Keras 3 has one for each weight, and opening them all is slow. */
+export function restoreOpSaver(importer: GraphImporter, request: RunRequest, spare: readonly Node[]): Saver {
+  return (stored, unopened) => {
+    const RestoreV2: NodeHandler = ({ def, inputs }) => {
+      const [keys, slices] = [stringsOf(inputs[1]), stringsOf(inputs[2])];
+      const listed = def.attr.dtypes?.value;
+      const dtypes = listed?.case === "list" ? listed.value.type : [];
+      if (dtypes.length !== keys.length)
+        throw invalidArgument(`RestoreV2: ${keys.length} names have ${dtypes.length} dtypes.`);
+      return keys.map((key, at) =>
+        stored({ key, slice: slices[at] ? parseSlice(slices[at]) : undefined }, dtypeFromProto(dtypes[at])),
+      );
+    };
+    const feeds = new Map(request.feeds);
+    for (const node of spare) {
+      const open = (): Tensor => importer.variableAt(node) ?? importer.run({ fetches: [node.name] })[0];
+      feeds.set(node.name, unopened(open));
+    }
+    importer.run({ ...request, feeds, handlers: { RestoreV2 } });
   };
 }
 
-function runRestoreOp(importer: GraphImporter, request: RunRequest, stored: StoredTensor): void {
-  const RestoreV2: NodeHandler = ({ def, inputs }) => {
-    const [keys, slices] = [stringsOf(inputs[1]), stringsOf(inputs[2])];
-    const listed = def.attr.dtypes?.value;
-    const dtypes = listed?.case === "list" ? listed.value.type : [];
-    if (dtypes.length !== keys.length)
-      throw invalidArgument(`RestoreV2: ${keys.length} names have ${dtypes.length} dtypes.`);
-    return keys.map((key, at) =>
-      stored({ key, slice: slices[at] ? parseSlice(slices[at]) : undefined }, dtypeFromProto(dtypes[at])),
-    );
-  };
-  importer.run({ ...request, handlers: { RestoreV2 } });
-}
-
-function planRestore(importer: GraphImporter, saver: Saver, bound: Checkpoint["bound"]): RestorePlan {
-  if (typeof saver === "function") return traceRestore(saver);
-  const assignments: Assignment[] = [];
-  const plain = plainAssignments(importer.library, saver.targets?.[0] ?? "");
-  for (const { key, dtype, variable, checksShape } of plain ?? []) {
-    const handle = bound.get(key) ?? importer.variableAt(variable);
-    if (handle) assignments.push({ key, dtype, handle, checksShape });
-  }
-  if (assignments.length !== plain?.length) return traceRestore((stored) => runRestoreOp(importer, saver, stored));
-  return { assignments, nodes: [], reads: new Map(), captures: new Map() };
-}
+/** The stored tensor that a node hands straight to a variable, if that is what it does. */
+const assignedBy = ({ op, inputs }: OpNode, { reads }: RestorePlan): Read | undefined =>
+  op.name === "AssignVariableOp" ? reads.get(inputs[1]) : undefined;
 
 class Restorer {
   readonly values = new Map<string, CheckpointValue>();
@@ -133,18 +129,22 @@ class Restorer {
   ) {}
 
   async run(loading: Loading): Promise<void> {
-    for (const assignment of this.plan.assignments) {
-      const { handle, dtype, checksShape } = assignment;
-      this.assign(handle, this.tensorFor(assignment, dtype), assignment, checksShape);
-    }
     const made = new Map<OpNode | undefined, readonly Tensor[]>();
     const tensorOf = (edge: Edge): Tensor =>
       made.get(edge.node)?.[edge.index] ??
-      this.plan.captures.get(edge) ??
+      this.plan.captures.get(edge)?.() ??
       this.tensorFor(this.plan.reads.get(edge) as Read, edge.type.dtype);
     for (const node of this.plan.nodes) {
-      const inputs = node.inputs.map(tensorOf);
-      if (!this.takeOver(node, inputs)) made.set(node, await loading.runNode(node, inputs));
+      const [target, value] = node.inputs;
+      const read = assignedBy(node, this.plan);
+      if (read) {
+        const handle = (!read.slice && this.bound.get(read.key)) || tensorOf(target);
+        this.assign(handle, tensorOf(value), read, node.attrs.validate_shape === true);
+      } else {
+        const inputs = node.inputs.map(tensorOf);
+        this.noteUses(node, inputs);
+        made.set(node, await loading.runNode(node, inputs));
+      }
     }
     for (const [key, parts] of this.slices) {
       const covered = total(parts.map(({ slice }) => elementCount(slice.shape)));
@@ -171,19 +171,10 @@ class Restorer {
     return slice ? cutSlice(tensor, slice) : tensor;
   }
 
-  /** Notes where the node puts what it reads. True if that was all it had to do. */
-  private takeOver(node: OpNode, inputs: readonly Tensor[]): boolean {
+  /** Notes where a node that is about to run puts what it reads. */
+  private noteUses(node: OpNode, inputs: readonly Tensor[]): void {
     const [, first, second] = node.inputs.map((edge) => this.plan.reads.get(edge));
     const [handle] = inputs;
-    if (node.op.name === "AssignVariableOp" && first) {
-      this.assign(
-        (!first.slice && this.bound.get(first.key)) || handle,
-        inputs[1],
-        first,
-        node.attrs.validate_shape === true,
-      );
-      return true;
-    }
     if (node.op.name === "LookupTableImportV2" && first && second) {
       const attrs = { Tkeys: inputs[1].dtype, Tvalues: inputs[2].dtype };
       for (const [output, { key }] of [first, second].entries())
@@ -191,7 +182,6 @@ class Restorer {
     } else {
       for (const edge of node.inputs) this.converted.add(this.plan.reads.get(edge)?.key ?? "");
     }
-    return false;
   }
 
   private assign(handle: Tensor, value: Tensor, { key, slice }: Read, checksShape: boolean): void {
@@ -220,41 +210,26 @@ interface Checkpoint extends Pick<LoadOptions, "onProgress"> {
  * Keras 3 stores each weight twice. The restore op gives a signature's variable one copy, while Python's loader gives
  * it the other. This maps the key of the first, the twin, to that of the second, so that both stand for one variable.
  */
-function findTwins(
-  { assignments, nodes, reads, captures }: RestorePlan,
-  bound: Checkpoint["bound"],
-): Map<string, string> {
+function findTwins(plan: RestorePlan, bound: Checkpoint["bound"]): Map<string, string> {
   const ownKeys = new Map([...bound].map(([key, handle]) => [handle.id, key]));
   const twins = new Map<string, string>();
-  const note = (key: string | undefined, handle: Tensor | undefined): void => {
+  for (const node of plan.nodes) {
+    const key = assignedBy(node, plan)?.key;
+    if (!key || bound.has(key)) continue;
+    const handle = plan.captures.get(node.inputs[0])?.();
     const ownKey = handle && ownKeys.get(handle.id);
-    if (key && ownKey && !bound.has(key)) twins.set(key, ownKey);
-  };
-  for (const { key, handle } of assignments) note(key, handle);
-  for (const { op, inputs } of nodes) {
-    if (op.name === "AssignVariableOp") note(reads.get(inputs[1])?.key, captures.get(inputs[0]));
+    if (ownKey) twins.set(key, ownKey);
   }
   return twins;
 }
 
-function withoutTwins(plan: RestorePlan, twins: ReadonlyMap<string, string>): RestorePlan {
-  const assignsTwin = ({ op, inputs }: OpNode): boolean =>
-    op.name === "AssignVariableOp" && twins.has(plan.reads.get(inputs[1])?.key ?? "");
-  return {
-    ...plan,
-    assignments: plan.assignments.filter(({ key }) => !twins.has(key)),
-    nodes: plan.nodes.filter((node) => !assignsTwin(node)),
-  };
-}
-
 /** Gives where every key of the checkpoint ended up. */
 export async function restore(
-  importer: GraphImporter,
   saver: Saver,
   { reader, bound, onProgress }: Checkpoint,
   loading: Loading,
 ): Promise<Map<string, CheckpointValue>> {
-  const plan = loading.within(() => planRestore(importer, saver, bound));
+  const plan = loading.within(() => traceRestore(saver));
   const twins = findTwins(plan, bound);
   const entries = [...reader.entries.values()];
   // A small twin comes along with its neighbours anyway, and so has its checksum verified.
@@ -263,7 +238,8 @@ export async function restore(
     wanted.map(({ key }) => key),
     onProgress,
   );
-  const restorer = new Restorer(withoutTwins(plan, twins), reader, bound, tensors);
+  const nodes = plan.nodes.filter((node) => !twins.has(assignedBy(node, plan)?.key ?? ""));
+  const restorer = new Restorer({ ...plan, nodes }, reader, bound, tensors);
   await restorer.run(loading);
 
   const { values } = restorer;
