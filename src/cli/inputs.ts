@@ -3,7 +3,7 @@
 import { buffer } from "node:stream/consumers";
 import { type DType, holdsObjects, isComplex } from "../core/dtype.ts";
 import { encodeText } from "../core/elements.ts";
-import { invalidArgument, locate, locatingAsync } from "../core/errors.ts";
+import { invalidArgument, locatingAsync } from "../core/errors.ts";
 import { fromLiteral } from "../core/literal.ts";
 import { Tensor } from "../core/tensor.ts";
 import { loadNpy, loadNpz, loadSafetensors } from "../formats/arrays/api.ts";
@@ -97,18 +97,13 @@ export async function readInputs(args: readonly string[], specs: Specs): Promise
   for (const argument of args) {
     const { name, origin } = splitArgument(argument, specs);
     const { contents, place, key } = await readOrigin(origin);
-    try {
+    await locatingAsync(place, async () => {
       for (const [input, array] of assign(contents, specs, name, key)) {
         checkInputName(input, specs);
         if (inputs.has(input)) throw new UsageError(`input "${input}" is given twice.`);
-        const tensor = await convert(array, specs[input].dtype).catch((error) => {
-          throw locate(error, `input "${input}"`);
-        });
-        inputs.set(input, tensor);
+        inputs.set(input, await locatingAsync(`input "${input}"`, () => convert(array, specs[input].dtype)));
       }
-    } catch (error) {
-      throw locate(error, place);
-    }
+    });
   }
   return inputs;
 }

@@ -1,9 +1,7 @@
 // A frozen graph is a bare GraphDef. It has no signatures, so one is made from the names that the user gives.
 
-import { describe } from "../core/describe.ts";
 import { dtypeCode, isDType } from "../core/dtype.ts";
 import { dataLoss, invalidArgument, locating } from "../core/errors.ts";
-import { isPlainObject } from "../core/nest.ts";
 import { findOp } from "../core/op.ts";
 import { parseTensorRef, unusedAmong } from "../graphdef/import/body.ts";
 import { GraphImporter } from "../graphdef/import/importer.ts";
@@ -18,13 +16,9 @@ import type { LoadBounds, LoadedModel, LoadGraphOptions, TensorNames } from "./m
 import { parseBinary, parseText } from "./read-message.ts";
 import { isPlaceholder, type Port, type SignatureSource } from "./signature.ts";
 
-function portsOf(importer: GraphImporter, names: TensorNames, option: string): Port[] {
-  const isList = Array.isArray(names);
-  if (!(isList || isPlainObject(names)) || Object.values(names).some((name) => typeof name !== "string")) {
-    throw invalidArgument(`${option} must be an array or an object of tensor names, but is ${describe(names)}.`);
-  }
+function portsOf(importer: GraphImporter, names: TensorNames): Port[] {
   return Object.entries(names).map(([key, tensor]) => ({
-    key: isList ? tensor : key,
+    key: Array.isArray(names) ? tensor : key,
     tensor,
     dtype: dtypeOf(importer, tensor),
     shape: null,
@@ -61,7 +55,7 @@ function unusedNodes(importer: GraphImporter): string[] {
 
 /** One signature, of the named tensors or of the graph's loose ends. */
 export function signatureOfGraph(importer: GraphImporter, names: LoadGraphOptions): SignatureSource {
-  const outputs = portsOf(importer, names.outputs ?? unusedNodes(importer), "outputs");
+  const outputs = portsOf(importer, names.outputs ?? unusedNodes(importer));
   if (outputs.length === 0) throw invalidArgument("there are no outputs. Name them in the option outputs.");
   const fetches = outputs.map((port) => port.tensor);
   const placeholders = (): string[] =>
@@ -69,7 +63,7 @@ export function signatureOfGraph(importer: GraphImporter, names: LoadGraphOption
       .nodesReachedBy(fetches, [], [])
       .filter((node) => isPlaceholder(node) && importer.graphDef.node[node.position] === node.def)
       .map((node) => node.name);
-  const inputs = portsOf(importer, names.inputs ?? placeholders().sort(), "inputs");
+  const inputs = portsOf(importer, names.inputs ?? placeholders().sort());
   return { name: "serving_default", inputs, outputs, targets: [], feeds: new Map() };
 }
 

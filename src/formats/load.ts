@@ -1,9 +1,18 @@
 // The ways in to the loaders. Their code, and protobuf's, is imported on first use, so other programs start without it.
 
 import { checkNoSurplus, checkOptions } from "../core/options.ts";
+import { is } from "../core/rules.ts";
 import { withPickedFiles } from "../io/picked.ts";
 import { boundsOf } from "./bounds.ts";
 import type { LoadedModel, LoadGraphOptions, LoadSavedModelOptions, ModelSource } from "./model.ts";
+import { CANCELLABLE, TEXT_LIST, TEXT_RECORD } from "./options.ts";
+
+const TENSOR_NAMES = is.satisfying(
+  "an array or an object of tensor names",
+  (names) => names === null || TEXT_LIST.accepts(names) || TEXT_RECORD.accepts(names),
+);
+const LOAD_OPTIONS = { ...CANCELLABLE, onProgress: is.callback };
+const GRAPH_OPTIONS = { inputs: TENSOR_NAMES, outputs: TENSOR_NAMES, ...LOAD_OPTIONS };
 
 function withPath(
   source: ModelSource,
@@ -23,7 +32,7 @@ export async function loadSavedModel(
   ...surplus: []
 ): Promise<LoadedModel> {
   checkNoSurplus("loadSavedModel", surplus);
-  checkOptions("loadSavedModel", options, ["tags", "signal", "onProgress"]);
+  checkOptions("loadSavedModel", options, { tags: TEXT_LIST, ...LOAD_OPTIONS });
   const bounds = boundsOf(options);
   const { readSavedModel } = await import("./saved-model/read.ts");
   return withPath(source, /(^|\/)saved_model\.pb(txt)?$/, (path) => readSavedModel(path, options, bounds));
@@ -39,7 +48,7 @@ export async function loadFrozenGraph(
   ...surplus: []
 ): Promise<LoadedModel> {
   checkNoSurplus("loadFrozenGraph", surplus);
-  checkOptions("loadFrozenGraph", options, ["inputs", "outputs", "signal", "onProgress"]);
+  checkOptions("loadFrozenGraph", options, GRAPH_OPTIONS);
   const bounds = boundsOf(options);
   const { readFrozenGraph } = await import("./frozen-graph.ts");
   return withPath(source, /./, (path) => readFrozenGraph(path, options, bounds));
@@ -55,7 +64,7 @@ export async function loadGraphModel(
   ...surplus: []
 ): Promise<LoadedModel> {
   checkNoSurplus("loadGraphModel", surplus);
-  checkOptions("loadGraphModel", options, ["inputs", "outputs", "signal", "onProgress"]);
+  checkOptions("loadGraphModel", options, GRAPH_OPTIONS);
   const bounds = boundsOf(options);
   const { readGraphModel } = await import("./tfjs/read.ts");
   return withPath(source, /\.json$/i, (path) => readGraphModel(path, options, bounds));

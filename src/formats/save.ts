@@ -1,7 +1,8 @@
 // The way in to the SavedModel writer. Values are taken at once; the code that writes them is imported on first use.
 
-import { locate } from "../core/errors.ts";
+import { locatingAsync } from "../core/errors.ts";
 import { checkNoSurplus, checkOptions } from "../core/options.ts";
+import { is } from "../core/rules.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
 import { boundsOf } from "./bounds.ts";
@@ -37,14 +38,14 @@ export async function saveSavedModel(
   ...surplus: []
 ): Promise<void> {
   checkNoSurplus("saveSavedModel", surplus);
-  const { overwrite = false } = checkOptions("saveSavedModel", options, ["overwrite"]);
+  const { overwrite = false } = checkOptions("saveSavedModel", options, { overwrite: is.flag });
   const { signal } = boundsOf({});
   const held = new Set<Tensor>();
   try {
-    const snapshot = takeSnapshot(model, held);
-    await (await import("./saved-model/write.ts")).writeSavedModel(path, snapshot, { overwrite, signal });
-  } catch (error) {
-    throw locate(error, "saveSavedModel");
+    await locatingAsync("saveSavedModel", async () => {
+      const snapshot = takeSnapshot(model, held);
+      await (await import("./saved-model/write.ts")).writeSavedModel(path, snapshot, { overwrite, signal });
+    });
   } finally {
     for (const tensor of held) tensor.dispose();
   }

@@ -3,7 +3,7 @@
 
 import { getOrCreate } from "../core/arrays.ts";
 import { describe } from "../core/describe.ts";
-import { invalidArgument, locate } from "../core/errors.ts";
+import { invalidArgument, locating } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
 import { checkNoSurplus } from "../core/options.ts";
 import { type Shape, showShape, toPartialShape } from "../core/shape.ts";
@@ -87,7 +87,7 @@ class Signature {
 
   tracedFor(given: unknown): Traced {
     const { name, inputs } = this.source;
-    try {
+    return locating(name, () => {
       if (!isPlainObject(given)) {
         throw invalidArgument(`expected an object with ${this.listInputs()}, but got ${describe(given)}.`);
       }
@@ -97,9 +97,7 @@ class Signature {
         throw invalidArgument(`there is no input "${unknown}". The signature takes ${this.listInputs()}.`);
       }
       return getOrCreate(this.variants, absent.map(({ key }) => key).join("\0"), () => this.traceWithout(absent));
-    } catch (error) {
-      throw locate(error, name);
-    }
+    });
   }
 
   private nodeOf({ tensor }: Port): Node {
@@ -127,12 +125,9 @@ class Signature {
       const feeds = new Map(this.source.feeds);
       for (const { key, tensor } of present) feeds.set(tensor, given[key] as Tensor);
       for (const { tensor, fallback } of absent) if (fallback) feeds.set(tensor, tensorFromProto(fallback));
-      try {
-        const results = this.importer.run({ feeds, fetches: outputs.map((port) => port.tensor), targets });
-        return Object.fromEntries(outputs.map(({ key }, at) => [key, results[at]]));
-      } catch (error) {
-        throw locate(error, name);
-      }
+      const fetches = outputs.map((port) => port.tensor);
+      const results = locating(name, () => this.importer.run({ feeds, fetches, targets }));
+      return Object.fromEntries(outputs.map(({ key }, at) => [key, results[at]]));
     };
     return traceFunction(body, { name, inputSignature: [this.specsOf(present)] });
   }

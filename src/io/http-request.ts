@@ -2,11 +2,12 @@
 
 import { invalidArgument } from "../core/errors.ts";
 import { checkNoSurplus, checkOptions } from "../core/options.ts";
+import { is } from "../core/rules.ts";
 import { throwIfAborted } from "../core/task.ts";
 import { waitAtMost } from "./failures.ts";
 import { fetchFollowing } from "./http-redirects.ts";
 import { connectionError, type RetryPolicy, requestedWaitMs, statusError } from "./retry.ts";
-import { checkTimeout, DEFAULT_TIMEOUT_MS } from "./settings.ts";
+import { DEFAULT_TIMEOUT_MS, TIMEOUT } from "./settings.ts";
 
 /** Settings for reading `http://` and `https://` URLs. */
 export interface HttpOptions {
@@ -21,8 +22,7 @@ let settings: HttpOptions = {};
 /** Sets how `http://` and `https://` URLs are read from now on. Options that are left out return to their defaults. */
 export function configureHttp(options: HttpOptions = {}, ...surplus: []): void {
   checkNoSurplus("configureHttp", surplus);
-  checkOptions("configureHttp", options, ["timeoutMs", "headers"]);
-  checkTimeout("configureHttp", options);
+  checkOptions("configureHttp", options, { timeoutMs: TIMEOUT, headers: is.callback });
   settings = { ...options };
 }
 

@@ -4,11 +4,12 @@ import { getOrCreate } from "../core/arrays.ts";
 import { invalidArgument, locating } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
 import { checkNoSurplus, checkOptions } from "../core/options.ts";
+import { is } from "../core/rules.ts";
 import { createObjectFilesystem, type Router, routeByBucket } from "./object-filesystem.ts";
 import type { ObjectStore } from "./object-store.ts";
 import { createOpenDalStore } from "./opendal-store.ts";
 import { registerFilesystem, unregisterFilesystem } from "./registry.ts";
-import { checkTimeout, DEFAULT_TIMEOUT_MS } from "./settings.ts";
+import { DEFAULT_TIMEOUT_MS, TIMEOUT } from "./settings.ts";
 
 /** The service that `mountOpenDal` mounts. */
 export interface OpenDalOptions {
@@ -40,8 +41,8 @@ function routeToOneStore(store: ObjectStore): Router {
 
 function refusingTrimmedKeys(route: Router): Router {
   return (segments) => {
-    const place = route(segments);
-    if (place.key === place.key.trim()) return place;
+    const routed = route(segments);
+    if (routed.key === routed.key.trim()) return routed;
     throw invalidArgument("a key cannot start or end with white space, as OpenDAL trims it");
   };
 }
@@ -55,8 +56,7 @@ function refusingTrimmedKeys(route: Router): Router {
  */
 export function mountOpenDal(scheme: string, options: OpenDalOptions, ...surplus: []): () => Promise<void> {
   checkNoSurplus("mountOpenDal", surplus);
-  checkOptions("mountOpenDal", options, ["service", "config", "timeoutMs"]);
-  checkTimeout("mountOpenDal", options);
+  checkOptions("mountOpenDal", options, { service: is.text, config: is.checkedInUse, timeoutMs: TIMEOUT });
   const { service, config = {}, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
 
   function storeWith(config: Record<string, string>): ObjectStore {

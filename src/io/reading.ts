@@ -2,6 +2,7 @@
 
 import { allocateBytes } from "../core/bytes.ts";
 import { failedPrecondition, invalidArgument, outOfRange } from "../core/errors.ts";
+import { check, is } from "../core/rules.ts";
 import { readExactly } from "./bytes.ts";
 import { openChecked } from "./defaults.ts";
 import { dispatch, naming } from "./dispatch.ts";
@@ -21,11 +22,7 @@ export interface FileReader {
   close(): Promise<void>;
 }
 
-function checkCount(what: string, value: number): void {
-  if (!Number.isSafeInteger(value) || value < 0) {
-    throw invalidArgument(`the ${what} of a read must be a whole number of at least 0, but got ${String(value)}`);
-  }
-}
+const COUNT = is.integer(0);
 
 function createReader(file: ReadableFile, path: PathLike, defaults: ReadOptions): FileReader {
   let closing: Promise<void> | undefined;
@@ -34,7 +31,7 @@ function createReader(file: ReadableFile, path: PathLike, defaults: ReadOptions)
     const options = { ...defaults, ...overrides };
     return naming([path], options, () => {
       if (closing) throw failedPrecondition("the file is closed");
-      checkCount("offset", offset);
+      check("the offset of a read", offset, COUNT);
       return readExactly(file, target(), offset, options);
     });
   }
@@ -50,7 +47,7 @@ function createReader(file: ReadableFile, path: PathLike, defaults: ReadOptions)
     },
     read: (offset, length, options) =>
       readAt(offset, options, () => {
-        checkCount("length", length);
+        check("the length of a read", length, COUNT);
         if (length > 0 && offset + length > file.size) {
           throw outOfRange(`wanted ${length} bytes at offset ${offset}, but the file has ${file.size}`);
         }

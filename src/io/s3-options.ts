@@ -2,7 +2,8 @@
 
 import { invalidArgument } from "../core/errors.ts";
 import { checkOptions } from "../core/options.ts";
-import { checkTimeout, DEFAULT_TIMEOUT_MS } from "./settings.ts";
+import { is } from "../core/rules.ts";
+import { DEFAULT_TIMEOUT_MS, TIMEOUT } from "./settings.ts";
 
 /** Settings for `s3://` URIs. */
 export interface S3Options {
@@ -31,7 +32,17 @@ export interface S3Settings extends S3Options {
   timeoutMs: number;
 }
 
-const TEXT_OPTIONS = ["endpoint", "region", "accessKeyId", "secretAccessKey", "sessionToken"] as const;
+const OPTIONS = {
+  endpoint: is.text,
+  region: is.text,
+  accessKeyId: is.text,
+  secretAccessKey: is.text,
+  sessionToken: is.text,
+  anonymous: is.flag,
+  loadConfig: is.flag,
+  instanceMetadata: is.flag,
+  timeoutMs: TIMEOUT,
+};
 
 const refusal = (reason: string) => invalidArgument(`configureS3: ${reason}.`);
 
@@ -44,10 +55,9 @@ function endpointUrl(endpoint: string): string {
 }
 
 export function toS3Settings(options: S3Options): S3Settings {
-  checkOptions("configureS3", options, [...TEXT_OPTIONS, "anonymous", "loadConfig", "instanceMetadata", "timeoutMs"]);
-  checkTimeout("configureS3", options);
+  checkOptions("configureS3", options, OPTIONS);
   const { endpoint, region, accessKeyId, secretAccessKey, sessionToken, anonymous, instanceMetadata } = options;
-  const empty = TEXT_OPTIONS.find((name) => options[name] === "");
+  const [empty] = Object.entries(options).find(([, value]) => value === "") ?? [];
   if (empty) throw refusal(`${empty} is empty`);
   if (region && !/^[\w-]+$/.test(region)) throw refusal("region must be a name such as eu-west-1");
   if (!accessKeyId !== !secretAccessKey) throw refusal("accessKeyId and secretAccessKey must be given together");

@@ -5,10 +5,12 @@ import { describe } from "../../core/describe.ts";
 import { invalidArgument, locate, locating } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import * as io from "../../io/index.ts";
-import { inTurn } from "../../io/turns.ts";
 import { boundsOf } from "../bounds.ts";
+import { CANCELLABLE, TEXT_RECORD } from "../options.ts";
+import { afterEarlierSaves } from "../save-queue.ts";
 import { readFrom } from "./source.ts";
 
 /** For loading and saving `.npy`, `.npz` and safetensors files. */
@@ -52,7 +54,7 @@ async function save(
     for (const [name, value] of Object.entries(values)) {
       locating(`"${name}"`, () => tensors.set(name, toTensor(value).alias()));
     }
-    await inTurn(path, async () => {
+    await afterEarlierSaves(io.toPath(path), async () => {
       await Promise.all([...tensors.values()].map(({ storage }) => storage.fetch?.()));
       const content = await encode(tensors);
       named = await io.withoutLinks(path);
@@ -68,7 +70,7 @@ async function save(
 /** Reads the array of a file that `numpy.save` wrote. */
 export async function loadNpy(path: string | URL, options: ArrayFileOptions = {}, ...surplus: []): Promise<Tensor> {
   checkNoSurplus("loadNpy", surplus);
-  checkOptions("loadNpy", options, ["signal"]);
+  checkOptions("loadNpy", options, CANCELLABLE);
   return readFrom(path, boundsOf(options), (await import("./npy.ts")).readNpy);
 }
 
@@ -80,7 +82,7 @@ export async function saveNpy(
   ...surplus: []
 ): Promise<void> {
   checkNoSurplus("saveNpy", surplus);
-  checkOptions("saveNpy", options, ["signal"]);
+  checkOptions("saveNpy", options, CANCELLABLE);
   return save(path, { value }, options, async ([[, tensor]]) => (await import("./npy.ts")).encodeNpy(tensor));
 }
 
@@ -91,10 +93,10 @@ export async function loadNpz(
   ...surplus: []
 ): Promise<Record<string, Tensor>> {
   checkNoSurplus("loadNpz", surplus);
-  const { maxBytes } = checkOptions("loadNpz", options, ["maxBytes", "signal"]);
-  if (maxBytes !== undefined && !(typeof maxBytes === "number" && maxBytes >= 0)) {
-    throw invalidArgument(`loadNpz: maxBytes must be a number from 0 up, but is ${describe(maxBytes)}.`);
-  }
+  const { maxBytes } = checkOptions("loadNpz", options, {
+    maxBytes: is.number({ least: 0, most: Infinity }),
+    ...CANCELLABLE,
+  });
   const bounds = boundsOf(options);
   const { readNpz } = await import("./npz.ts");
   return readFrom(path, bounds, (source) => readNpz(source, maxBytes, bounds.limits?.budget));
@@ -108,7 +110,7 @@ export async function saveNpz(
   ...surplus: []
 ): Promise<void> {
   checkNoSurplus("saveNpz", surplus);
-  const { compress = false } = checkOptions("saveNpz", options, ["compress", "signal"]);
+  const { compress = false } = checkOptions("saveNpz", options, { compress: is.flag, ...CANCELLABLE });
   return save(path, tensors, options, async (held) => (await import("./npz.ts")).encodeNpz(held, compress));
 }
 
@@ -119,7 +121,7 @@ export async function loadSafetensors(
   ...surplus: []
 ): Promise<Record<string, Tensor>> {
   checkNoSurplus("loadSafetensors", surplus);
-  checkOptions("loadSafetensors", options, ["signal"]);
+  checkOptions("loadSafetensors", options, CANCELLABLE);
   return readFrom(path, boundsOf(options), (await import("./safetensors.ts")).readSafetensors);
 }
 
@@ -130,7 +132,7 @@ export async function loadSafetensorsMetadata(
   ...surplus: []
 ): Promise<Record<string, string>> {
   checkNoSurplus("loadSafetensorsMetadata", surplus);
-  const { signal } = boundsOf(checkOptions("loadSafetensorsMetadata", options, ["signal"]));
+  const { signal } = boundsOf(checkOptions("loadSafetensorsMetadata", options, CANCELLABLE));
   return (await readFrom(path, { signal }, (await import("./safetensors.ts")).readHeader)).metadata;
 }
 
@@ -142,7 +144,7 @@ export async function saveSafetensors(
   ...surplus: []
 ): Promise<void> {
   checkNoSurplus("saveSafetensors", surplus);
-  const { metadata } = checkOptions("saveSafetensors", options, ["metadata", "signal"]);
+  const { metadata } = checkOptions("saveSafetensors", options, { metadata: TEXT_RECORD, ...CANCELLABLE });
   return save(path, tensors, options, async (held) =>
     (await import("./safetensors.ts")).encodeSafetensors(held, metadata),
   );

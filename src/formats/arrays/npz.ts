@@ -5,7 +5,7 @@ import { total } from "../../core/arrays.ts";
 import { concatenate } from "../../core/bytes.ts";
 import { describe } from "../../core/describe.ts";
 import { encodeText } from "../../core/elements.ts";
-import { dataLoss, invalidArgument, locate, locating, resourceExhausted } from "../../core/errors.ts";
+import { dataLoss, invalidArgument, locating, locatingAsync, resourceExhausted } from "../../core/errors.ts";
 import { type MemoryBudget, OBJECT_BYTES } from "../../core/limits.ts";
 import { elementCount } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -43,16 +43,14 @@ export async function readNpz(
 
   const tensors = new Map<string, Tensor>();
   for (const member of members) {
-    try {
+    await locatingAsync(`"${member.name}"`, async () => {
       const key = member.name.endsWith(SUFFIX) ? member.name.slice(0, -SUFFIX.length) : member.name;
       if (tensors.has(key)) throw dataLoss("two arrays have this name.");
       const contents = sourceOf(await readMember(source, member));
       const header = await readNpyHeader(contents);
       if (header.dtype === "string") reserve(OBJECT_BYTES * elementCount(header.shape));
       tensors.set(key, await readNpyData(contents, header));
-    } catch (error) {
-      throw locate(error, `"${member.name}"`);
-    }
+    });
   }
   return Object.fromEntries(tensors);
 }

@@ -9,6 +9,7 @@ import { dataLoss, invalidArgument, locating, resourceExhausted, unimplemented }
 import { isPlainObject, propertiesOf } from "../../core/nest.ts";
 import { checkConcreteShape, elementCount, MAX_RANK, type Shape, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { TEXT_RECORD } from "../options.ts";
 import { piecesOfTensor, readRange, readTensor, requireUpTo, type Source, sourceOf } from "./source.ts";
 
 const METADATA_KEY = "__metadata__";
@@ -47,9 +48,6 @@ interface Entry {
 const isSizes = (value: unknown): value is number[] =>
   Array.isArray(value) && value.every((size) => Number.isSafeInteger(size) && size >= 0);
 
-const isMetadata = (value: unknown): value is Record<string, string> =>
-  isPlainObject(value) && Object.values(value).every((text) => typeof text === "string");
-
 function parseJson(bytes: Uint8Array): unknown {
   try {
     return JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
@@ -74,7 +72,7 @@ export async function readHeader(source: Source): Promise<{ entries: Entry[]; me
   const header = parseJson(await readRange(source, LENGTH_BYTES, Number(length), "the header"));
   if (!isPlainObject(header)) throw dataLoss(`the header is ${describe(header)}, not an object.`);
   const metadata = header[METADATA_KEY] ?? {};
-  if (!isMetadata(metadata)) throw dataLoss("the metadata is not an object of strings.");
+  if (!TEXT_RECORD.accepts(metadata)) throw dataLoss("the metadata is not an object of strings.");
 
   let next = LENGTH_BYTES + Number(length);
   const entries = Object.entries(header)
@@ -87,7 +85,7 @@ export async function readHeader(source: Source): Promise<{ entries: Entry[]; me
     next = end;
   }
   if (next !== source.size) throw dataLoss(`${source.size - next} bytes follow the last tensor.`);
-  return { entries, metadata };
+  return { entries, metadata: metadata as Record<string, string> };
 }
 
 function checkedDTypeOf({ name, code, shape, start, end }: Entry): DType {
@@ -127,7 +125,6 @@ export async function readSafetensors(source: Source): Promise<Record<string, Te
 }
 
 function encodeHeader(tensors: readonly [string, Tensor][], metadata: unknown): Uint8Array {
-  if (metadata !== undefined && !isMetadata(metadata)) throw invalidArgument("metadata must be an object of strings.");
   const fields = new Map<string, unknown>([[METADATA_KEY, metadata]]);
   let offset = 0;
   for (const [name, { dtype, sizes, storage }] of tensors) {

@@ -3,7 +3,7 @@
 
 import { getOrCreate, mapItems, times, total } from "../../core/arrays.ts";
 import { rootInterpreter } from "../../core/dispatch.ts";
-import { dataLoss, locate, notFound, unimplemented } from "../../core/errors.ts";
+import { dataLoss, locating, notFound, unimplemented } from "../../core/errors.ts";
 import { claimItems, STRING_BYTES } from "../../core/js-heap.ts";
 import { fromElements } from "../../core/literal.ts";
 import { elementCount } from "../../core/shape.ts";
@@ -94,16 +94,14 @@ async function readBatch({ file, start, end, entries }: Batch): Promise<Tensor[]
   const bytes = target?.storage.bytes() ?? new Uint8Array(end - start);
   const offsets = times(Math.ceil(bytes.length / MOST_READ_BYTES), (piece) => piece * MOST_READ_BYTES);
   await forEachAtOnce(offsets, (at) => file.readInto(bytes.subarray(at, at + MOST_READ_BYTES), start + at));
-  try {
+  return locating(file.path, () => {
     if (!target)
       return entries.map((one) => decode(one, bytes.subarray(startOf(one) - start).subarray(0, sizeOf(one))));
     verify(first, crc32c(bytes));
     // If the back end keeps weights elsewhere, moving each one now lets its first copy go before the rest arrive.
     hostBackend().memory.pin(target.storage);
     return [target];
-  } catch (error) {
-    throw locate(error, file.path);
-  }
+  });
 }
 
 /** Runs a few jobs at a time. After a failure it starts no more, and waits for those that are running. */
@@ -148,12 +146,7 @@ export class BundleReader {
   ): Promise<BundleReader> {
     const indexPath = await pathOf(".index");
     const bytes = await io.readFile(indexPath, options);
-    let index: BundleIndex;
-    try {
-      index = readIndex(bytes);
-    } catch (error) {
-      throw locate(error, io.displayPath(indexPath));
-    }
+    const index = locating(io.displayPath(indexPath), () => readIndex(bytes));
     const reader = new BundleReader(io.displayPath(indexPath), index);
     try {
       for (const piece of [...index.entries.values()].flatMap(piecesOf)) {

@@ -3,8 +3,12 @@
 import { describe } from "../../core/describe.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
 import { mapLeaves } from "../../core/nest.ts";
+import { objectsWithin } from "../../core/object-state.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { CANCELLABLE, TEXT_LIST } from "../options.ts";
+import { afterEarlierSaves } from "../save-queue.ts";
 import { Inventory } from "./inventory.ts";
 import { Snapshot } from "./snapshot.ts";
 import type {
@@ -15,12 +19,21 @@ import type {
 } from "./types.ts";
 
 /** Saves run one at a time, since two in one folder would take the same number. Reads wait for earlier saves. */
-let earlierSaves: Promise<unknown> = Promise.resolve();
+const QUEUE = Symbol("checkpoints");
+const earlierSaves = (): Promise<void> => afterEarlierSaves(QUEUE, async () => {});
 
-export function checkKeep(caller: string, keep: unknown = 5): number {
-  if (typeof keep === "number" && keep >= 1 && Math.floor(keep) === keep) return keep;
-  throw invalidArgument(`${caller}: keep must be a positive integer or Infinity, but got ${describe(keep)}.`);
-}
+export const KEEP = is.satisfying(
+  "a positive integer or Infinity",
+  (keep) => typeof keep === "number" && keep >= 1 && Math.floor(keep) === keep,
+);
+
+/** A Map is a nest to the rest of the code, but JSON would write it as empty. */
+const WITHOUT_MAPS = is.satisfying(
+  "JSON data, which has no Maps",
+  (value) => !objectsWithin([value], () => false).some((object) => object instanceof Map),
+);
+
+const SAVE_OPTIONS = { keep: KEEP, metadata: WITHOUT_MAPS, ...CANCELLABLE };
 
 /** Refuses what JSON would silently change. */
 function copyMetadata(metadata: unknown): unknown {
@@ -42,16 +55,14 @@ export async function saveCheckpoint(
   ...surplus: []
 ): Promise<string> {
   checkNoSurplus("saveCheckpoint", surplus);
-  const { signal } = checkOptions("saveCheckpoint", options, ["keep", "metadata", "signal"]);
-  const keep = checkKeep("saveCheckpoint", options.keep);
+  const { keep = 5, signal } = checkOptions("saveCheckpoint", options, SAVE_OPTIONS);
   const metadata = locating("saveCheckpoint", () => copyMetadata(options.metadata));
   const snapshot = locating("saveCheckpoint", () => new Snapshot(new Inventory(state)));
-  const saving = earlierSaves
-    .then(() => import("./save.ts"))
-    .then(({ writeCheckpoint }) => writeCheckpoint(folder, snapshot, { keep, metadata, signal }))
-    .finally(() => snapshot.dispose());
-  earlierSaves = Promise.allSettled([saving]);
-  return saving;
+  return afterEarlierSaves(QUEUE, () =>
+    import("./save.ts")
+      .then(({ writeCheckpoint }) => writeCheckpoint(folder, snapshot, { keep, metadata, signal }))
+      .finally(() => snapshot.dispose()),
+  );
 }
 
 /**
@@ -65,9 +76,9 @@ export async function restoreCheckpoint(
   ...surplus: []
 ): Promise<RestoredCheckpoint> {
   checkNoSurplus("restoreCheckpoint", surplus);
-  checkOptions("restoreCheckpoint", options, ["allowUnused", "random", "signal"]);
+  checkOptions("restoreCheckpoint", options, { allowUnused: is.flag, random: is.flag, ...CANCELLABLE });
   const inventory = locating("restoreCheckpoint", () => new Inventory(state));
-  await earlierSaves;
+  await earlierSaves();
   return (await import("./restore.ts")).restoreInto(path, inventory, options);
 }
 
@@ -78,8 +89,8 @@ export async function latestCheckpoint(
   ...surplus: []
 ): Promise<string | undefined> {
   checkNoSurplus("latestCheckpoint", surplus);
-  checkOptions("latestCheckpoint", options, ["signal"]);
-  await earlierSaves;
+  checkOptions("latestCheckpoint", options, CANCELLABLE);
+  await earlierSaves();
   return (await import("./read.ts")).findLatest(folder, options);
 }
 
@@ -93,10 +104,7 @@ export async function readCheckpoint(
   ...surplus: []
 ): Promise<Record<string, Tensor>> {
   checkNoSurplus("readCheckpoint", surplus);
-  const { keys, signal } = checkOptions("readCheckpoint", options, ["keys", "signal"]);
-  if (keys !== undefined && !(Array.isArray(keys) && keys.every((key) => typeof key === "string"))) {
-    throw invalidArgument(`readCheckpoint: keys must be an array of strings, but got ${describe(keys)}.`);
-  }
-  await earlierSaves;
+  const { keys, signal } = checkOptions("readCheckpoint", options, { keys: TEXT_LIST, ...CANCELLABLE });
+  await earlierSaves();
   return (await import("./read.ts")).readTensors(path, keys, { signal });
 }

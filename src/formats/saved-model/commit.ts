@@ -6,7 +6,7 @@
 import { alreadyExists, failedPrecondition, hasCode, locate, MillraceError, unimplemented } from "../../core/errors.ts";
 import { tidyUp } from "../../io/failures.ts";
 import * as io from "../../io/index.ts";
-import { inTurn } from "../../io/turns.ts";
+import { afterEarlierSaves } from "../save-queue.ts";
 import {
   asideOf,
   CHECKPOINT_INDEX,
@@ -171,5 +171,6 @@ async function commit(given: string, overwrite: boolean, write: ModelWriter): Pr
 
 /** Saves to one path take effect in the order of the calls. */
 export function commitFolder(given: io.PathLike, overwrite: boolean, write: ModelWriter): Promise<void> {
-  return inTurn(given, () => commit(io.toPath(given), overwrite, write));
+  const path = io.toPath(given);
+  return afterEarlierSaves(path, () => commit(path, overwrite, write));
 }

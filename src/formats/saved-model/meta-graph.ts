@@ -1,8 +1,7 @@
 // What a meta graph says around its GraphDef: signatures, assets, the init op, and TensorFlow 1's collections.
 
 import { create } from "@bufbuild/protobuf";
-import { describe } from "../../core/describe.ts";
-import { invalidArgument, notFound } from "../../core/errors.ts";
+import { notFound } from "../../core/errors.ts";
 import { UNKNOWN } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { parseTensorRef } from "../../graphdef/import/body.ts";
@@ -24,9 +23,6 @@ const INIT_SIGNATURE = "__saved_model_init_op";
 const tagSetOf = (tags: readonly string[]): string => JSON.stringify([...new Set(tags)].sort());
 
 export function chooseMetaGraph(all: readonly MetaGraphDef[], tags: readonly string[] | undefined): MetaGraphDef {
-  if (tags !== undefined && !(Array.isArray(tags) && tags.every((tag) => typeof tag === "string"))) {
-    throw invalidArgument(`tags must be an array of strings, but is ${describe(tags)}.`);
-  }
   if (!tags && all.length === 1) return all[0];
   const wanted = tagSetOf(tags ?? ["serve"]);
   const tagSets = all.map((metaGraph) => tagSetOf(metaGraph.metaInfoDef?.tags ?? []));

@@ -7,6 +7,7 @@ import { dispatch, rootInterpreter, withInterpreter } from "../../core/dispatch.
 import { invalidArgument, locating, unimplemented } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { checkOptions } from "../../core/options.ts";
+import { is } from "../../core/rules.ts";
 import { untracked } from "../../core/scope.ts";
 import type { Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -101,19 +102,21 @@ class StateReader {
   }
 }
 
+const VARIABLES = is.satisfying(
+  "an array of variables",
+  (list) => Array.isArray(list) && list.every((variable) => variable instanceof Variable),
+);
+
 function checkModel(model: unknown): { signatures: [string, unknown][]; listed: readonly Variable[] } {
   if (!isPlainObject(model) || !isPlainObject(model.signatures)) {
     throw invalidArgument(
       `expected a loaded model or { signatures: { serving_default } }, but got ${describe(model)}.`,
     );
   }
-  const { variables = [] } = checkOptions("the model", model, ["signatures", "variables"]);
-  if (!Array.isArray(variables) || !variables.every((variable) => variable instanceof Variable)) {
-    throw invalidArgument(`variables must be an array of variables, but is ${describe(variables)}.`);
-  }
+  const { variables = [] } = checkOptions("the model", model, { signatures: is.checkedInUse, variables: VARIABLES });
   const signatures = Object.entries(model.signatures);
   if (signatures.length === 0) throw invalidArgument("signatures is empty. Give one, such as serving_default.");
-  return { signatures, listed: variables };
+  return { signatures, listed: variables as readonly Variable[] };
 }
 
 function snapshotFunctions(model: unknown, reader: StateReader): TracedModel {

@@ -4,18 +4,22 @@
 import { create, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
 import { BinaryWriter } from "@bufbuild/protobuf/wire";
 import { type TensorLike, toTensor } from "../../core/convert.ts";
-import { describe } from "../../core/describe.ts";
 import { REALS } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { checkNoSurplus } from "../../core/options.ts";
+import { check, is } from "../../core/rules.ts";
 import { scope } from "../../core/scope.ts";
 import { showShape } from "../../core/shape.ts";
 import * as io from "../../io/index.ts";
 import { EventSchema } from "../../proto/event_pb.ts";
 import { crc32c, maskCrc } from "../crc32c.ts";
-import type { SummaryWriter } from "./api.ts";
 
 const MILLISECONDS_BEFORE_WRITING = 2000;
+
+const CURVE_NAME = is.satisfying("a string that is not empty", (name) => typeof name === "string" && name !== "");
+const INT64 = is.satisfying("an integer", (step) =>
+  typeof step === "bigint" ? BigInt.asIntN(64, step) === step : Number.isSafeInteger(step),
+);
 
 function toNumber(name: string, value: TensorLike): number {
   if (typeof value === "number") return value;
@@ -28,13 +32,7 @@ function toNumber(name: string, value: TensorLike): number {
   });
 }
 
-function toStep(step: unknown): bigint {
-  if (Number.isSafeInteger(step)) return BigInt(step as number);
-  if (typeof step === "bigint" && BigInt.asIntN(64, step) === step) return step;
-  throw invalidArgument(`scalar: the step must be an integer, but got ${describe(step)}.`);
-}
-
-class EventFile implements SummaryWriter {
+class EventFile {
   #pending = new BinaryWriter();
   /** Set while records are pending. It keeps the process alive until they are written. */
   #timer: ReturnType<typeof setTimeout> | undefined;
@@ -51,11 +49,9 @@ class EventFile implements SummaryWriter {
   scalar(name: string, value: TensorLike, step: number | bigint, ...surplus: []): void {
     checkNoSurplus("scalar", surplus);
     if (this.#failure) throw this.#failure;
-    if (typeof name !== "string" || name === "") {
-      throw invalidArgument(`scalar: the name must be a string that is not empty, but got ${describe(name)}.`);
-    }
+    check("scalar: the name", name, CURVE_NAME);
     const point = { tag: name, value: { case: "simpleValue", value: Math.fround(toNumber(name, value)) } } as const;
-    this.#add({ case: "summary", value: { value: [point] } }, toStep(step));
+    this.#add({ case: "summary", value: { value: [point] } }, BigInt(check("scalar: the step", step, INT64)));
   }
 
   flush(...surplus: []): Promise<void> {
@@ -79,7 +75,7 @@ class EventFile implements SummaryWriter {
   }
 }
 
-export async function startEventFile(folder: io.PathLike): Promise<SummaryWriter> {
+export async function startEventFile(folder: io.PathLike): Promise<Readonly<EventFile>> {
   await io.createDirectories(folder);
   // TensorBoard reads a run's files in the order of their names, which start with the time in seconds.
   const time = (Date.now() / 1000).toFixed(3);

@@ -7,7 +7,7 @@ import { fromElements } from "../../core/literal.ts";
 import { checkOptions } from "../../core/options.ts";
 import { check, is } from "../../core/rules.ts";
 import { scope } from "../../core/scope.ts";
-import { checkKeep, latestCheckpoint, restoreCheckpoint, saveCheckpoint } from "../../formats/checkpoint/api.ts";
+import { KEEP, latestCheckpoint, restoreCheckpoint, saveCheckpoint } from "../../formats/checkpoint/api.ts";
 import { randomState } from "../../runtime/random-state.ts";
 import type { DataIdentity, SavedData } from "./data-identity.ts";
 import { onFirstRank } from "./data-parallel.ts";
@@ -28,7 +28,7 @@ export interface FitCheckpointOptions {
 const CHECKPOINT_OPTIONS = {
   folder: is.satisfying("a path", Boolean),
   everySteps: is.integer(1),
-  keep: is.checkedInUse,
+  keep: KEEP,
 };
 
 export interface FitProgress {
@@ -70,7 +70,7 @@ function gatherDraws(world: World): string[] {
 export class FitCheckpoints {
   private readonly folder: string | URL;
   private readonly everySteps: number;
-  private readonly keep: number;
+  private readonly keep: number | undefined;
 
   constructor(
     options: FitCheckpointOptions,
@@ -83,7 +83,7 @@ export class FitCheckpoints {
     const { folder, everySteps, keep } = checkOptions("fit: checkpoint", options, CHECKPOINT_OPTIONS);
     this.folder = check("fit: checkpoint: folder", folder, CHECKPOINT_OPTIONS.folder);
     this.everySteps = everySteps ?? Infinity;
-    this.keep = checkKeep("fit", keep);
+    this.keep = keep;
   }
 
   /** The folder's latest checkpoint, of which nothing is restored yet. */
