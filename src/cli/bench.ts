@@ -6,10 +6,10 @@ import * as io from "../io/index.ts";
 import { profile } from "../runtime/profile.ts";
 import { readInputs } from "./inputs.ts";
 import { makeUpInputs, type ShapeOptions } from "./made-up.ts";
-import { type CallOptions, chooseSignature, openModel, showSpec } from "./model.ts";
+import { chooseSignature, openModel, type SignatureOptions, showSpec } from "./model.ts";
 import { counted, printJson, printLines, table } from "./text.ts";
 
-interface BenchOptions extends CallOptions, ShapeOptions {
+interface BenchOptions extends SignatureOptions, ShapeOptions {
   readonly runs?: number;
   readonly trace?: string;
   readonly plan?: boolean;

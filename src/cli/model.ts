@@ -17,7 +17,7 @@ export interface ModelOptions {
   readonly json?: boolean;
 }
 
-export interface CallOptions extends ModelOptions {
+export interface SignatureOptions extends ModelOptions {
   readonly signature?: string;
   readonly input?: string[];
 }

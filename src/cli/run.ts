@@ -5,10 +5,10 @@ import { saveNpy, saveNpz, saveSafetensors } from "../formats/arrays/api.ts";
 import * as io from "../io/index.ts";
 import { extensionOf, readInputs } from "./inputs.ts";
 import { stringifyJson, tensorsToJson } from "./json.ts";
-import { type CallOptions, chooseSignature, openModel, showSpec } from "./model.ts";
+import { chooseSignature, openModel, type SignatureOptions, showSpec } from "./model.ts";
 import { counted, printJson, printLines, quoteAll, table, UsageError } from "./text.ts";
 
-interface RunOptions extends CallOptions {
+interface RunOptions extends SignatureOptions {
   readonly output?: string;
 }
 

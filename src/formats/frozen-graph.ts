@@ -14,7 +14,7 @@ import { makeModel } from "./graph-model.ts";
 import { Loading } from "./loading.ts";
 import type { LoadBounds, LoadedModel, LoadGraphOptions, TensorNames } from "./model.ts";
 import { parseBinary, parseText } from "./read-message.ts";
-import { isPlaceholder, type Port, type SignatureSource } from "./signature.ts";
+import { type DeclaredSignature, isPlaceholder, type Port } from "./signature.ts";
 
 function portsOf(importer: GraphImporter, names: TensorNames): Port[] {
   return Object.entries(names).map(([key, tensor]) => ({
@@ -54,7 +54,7 @@ function unusedNodes(importer: GraphImporter): string[] {
 }
 
 /** One signature, of the named tensors or of the graph's loose ends. */
-export function signatureOfGraph(importer: GraphImporter, names: LoadGraphOptions): SignatureSource {
+export function signatureOfGraph(importer: GraphImporter, names: LoadGraphOptions): DeclaredSignature {
   const outputs = portsOf(importer, names.outputs ?? unusedNodes(importer));
   if (outputs.length === 0) throw invalidArgument("there are no outputs. Name them in the option outputs.");
   const fetches = outputs.map((port) => port.tensor);

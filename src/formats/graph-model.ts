@@ -7,7 +7,7 @@ import type { Node } from "../graphdef/import/body.ts";
 import { type GraphImporter, VARIABLE_OPS } from "../graphdef/import/importer.ts";
 import { variableOf } from "../runtime/resource.ts";
 import type { LoadedModel } from "./model.ts";
-import { makeSignature, nodesOfSignature, type SignatureSource } from "./signature.ts";
+import { type DeclaredSignature, makeSignature, nodesOfSignature } from "./signature.ts";
 
 export interface SignatureSummary {
   readonly name: string;
@@ -19,7 +19,7 @@ export interface SignatureSummary {
 
 interface ModelGraph {
   readonly importer: GraphImporter;
-  readonly signatures: readonly SignatureSource[];
+  readonly signatures: readonly DeclaredSignature[];
 }
 
 const graphs = new WeakMap<LoadedModel, ModelGraph>();
@@ -34,8 +34,10 @@ function unlessBroken<T>(find: () => T[]): T[] {
   }
 }
 
-export function nodesOfSignatures(importer: GraphImporter, signatures: readonly SignatureSource[]): Node[] {
-  return [...new Set(concatMap(signatures, (source) => unlessBroken(() => nodesOfSignature(importer, source))))];
+export function nodesOfSignatures(importer: GraphImporter, signatures: readonly DeclaredSignature[]): Node[] {
+  return [
+    ...new Set(concatMap(signatures, (declaration) => unlessBroken(() => nodesOfSignature(importer, declaration)))),
+  ];
 }
 
 function variablesAmong(importer: GraphImporter, nodes: readonly Node[]): Variable[] {
@@ -49,8 +51,8 @@ function variablesAmong(importer: GraphImporter, nodes: readonly Node[]): Variab
 }
 
 /** Its variables must have their values by now. It is frozen, since neither a call nor a save would heed a change. */
-export function makeModel(importer: GraphImporter, signatures: readonly SignatureSource[]): LoadedModel {
-  const named = signatures.map((source) => [source.name, makeSignature(importer, source)] as const);
+export function makeModel(importer: GraphImporter, signatures: readonly DeclaredSignature[]): LoadedModel {
+  const named = signatures.map((declaration) => [declaration.name, makeSignature(importer, declaration)] as const);
   const model = Object.freeze({
     signatures: Object.freeze(Object.fromEntries(named)),
     variables: Object.freeze(variablesAmong(importer, nodesOfSignatures(importer, signatures))),
@@ -62,10 +64,10 @@ export function makeModel(importer: GraphImporter, signatures: readonly Signatur
 export function summarizeSignatures(model: LoadedModel): SignatureSummary[] {
   const graph = graphs.get(model);
   if (!graph) throw invalidArgument("the model was not loaded from a graph.");
-  return graph.signatures.map((source) => {
-    const nodes = nodesOfSignatures(graph.importer, [source]);
+  return graph.signatures.map((declaration) => {
+    const nodes = nodesOfSignatures(graph.importer, [declaration]);
     const ops = new Map<string, number>();
     for (const op of nodes.map((node) => node.op).sort()) ops.set(op, (ops.get(op) ?? 0) + 1);
-    return { name: source.name, ops, unsupportedOps: graph.importer.unsupportedAmong(nodes) };
+    return { name: declaration.name, ops, unsupportedOps: graph.importer.unsupportedAmong(nodes) };
   });
 }

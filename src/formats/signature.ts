@@ -33,7 +33,7 @@ export interface Port {
   readonly fallback?: TensorProto;
 }
 
-export interface SignatureSource {
+export interface DeclaredSignature {
   readonly name: string;
   readonly inputs: readonly Port[];
   readonly outputs: readonly Port[];
@@ -46,10 +46,10 @@ export interface SignatureSource {
 export const isPlaceholder = ({ op }: { readonly op: string }): boolean => op.startsWith("Placeholder");
 
 /** The nodes that a call with every input may run. */
-export function nodesOfSignature(importer: GraphImporter, source: SignatureSource): Node[] {
+export function nodesOfSignature(importer: GraphImporter, declaration: DeclaredSignature): Node[] {
   const tensorsOf = (ports: readonly Port[]): string[] => ports.map((port) => port.tensor);
-  const fed = [...tensorsOf(source.inputs), ...source.feeds.keys()];
-  return importer.library.nodesReachedBy(tensorsOf(source.outputs), source.targets, fed);
+  const fed = [...tensorsOf(declaration.inputs), ...declaration.feeds.keys()];
+  return importer.library.nodesReachedBy(tensorsOf(declaration.outputs), declaration.targets, fed);
 }
 
 function specOf({ dtype, shape }: Pick<Port, "dtype" | "shape">): TensorSpec {
@@ -78,7 +78,7 @@ class Signature {
 
   constructor(
     private readonly importer: GraphImporter,
-    private readonly source: SignatureSource,
+    private readonly declaration: DeclaredSignature,
   ) {}
 
   specsOf(ports: readonly Port[]): Record<string, TensorSpec> {
@@ -86,7 +86,7 @@ class Signature {
   }
 
   tracedFor(given: unknown): Traced {
-    const { name, inputs } = this.source;
+    const { name, inputs } = this.declaration;
     return locating(name, () => {
       if (!isPlainObject(given)) {
         throw invalidArgument(`expected an object with ${this.listInputs()}, but got ${describe(given)}.`);
@@ -105,13 +105,13 @@ class Signature {
   }
 
   private listInputs(): string {
-    const specs = Object.entries(this.specsOf(this.source.inputs));
+    const specs = Object.entries(this.specsOf(this.declaration.inputs));
     const listed = specs.map(([key, { dtype, shape }]) => `"${key}" (${dtype} ${showShape(shape ?? null)})`);
     return listed.length === 0 ? "no inputs" : listed.join(", ");
   }
 
   private traceWithout(absent: readonly Port[]): Traced {
-    const { name, inputs, outputs, targets } = this.source;
+    const { name, inputs, outputs, targets } = this.declaration;
     const missing = absent.find((port) => !port.fallback && this.nodeOf(port).op !== "PlaceholderWithDefault");
     if (missing) throw invalidArgument(`input "${missing.key}" is missing. The signature takes ${this.listInputs()}.`);
     const present = inputs.filter((port) => !absent.includes(port));
@@ -122,7 +122,7 @@ class Signature {
       throw invalidArgument(`the inputs ${keys} feed the same tensors, so only one could take effect.`);
     }
     const body = (given: ModelInputs): Record<string, Tensor> => {
-      const feeds = new Map(this.source.feeds);
+      const feeds = new Map(this.declaration.feeds);
       for (const { key, tensor } of present) feeds.set(tensor, given[key] as Tensor);
       for (const { tensor, fallback } of absent) if (fallback) feeds.set(tensor, tensorFromProto(fallback));
       const fetches = outputs.map((port) => port.tensor);
@@ -133,21 +133,23 @@ class Signature {
   }
 }
 
-export function makeSignature(importer: GraphImporter, source: SignatureSource): ModelSignature {
-  const signature = new Signature(importer, source);
+export function makeSignature(importer: GraphImporter, declaration: DeclaredSignature): ModelSignature {
+  const signature = new Signature(importer, declaration);
   const tracedFor = (inputs: ModelInputs, surplus: readonly unknown[]): Traced => {
     if (isPlainObject(surplus[0])) {
-      throw invalidArgument(`${source.name}: it takes only inputs. Give a signal or a timeout to tf.withRunOptions.`);
+      throw invalidArgument(
+        `${declaration.name}: it takes only inputs. Give a signal or a timeout to tf.withRunOptions.`,
+      );
     }
-    checkNoSurplus(source.name, surplus);
+    checkNoSurplus(declaration.name, surplus);
     return signature.tracedFor(inputs);
   };
   const call = (inputs: ModelInputs = {}, ...surplus: []) => tracedFor(inputs, surplus)(inputs);
   call.callAsync = async (inputs: ModelInputs = {}, ...surplus: []) => tracedFor(inputs, surplus).callAsync(inputs);
   Object.defineProperties(call, {
-    name: { value: source.name },
-    inputs: { get: () => signature.specsOf(source.inputs) },
-    outputs: { get: () => Object.fromEntries(source.outputs.map((port) => [port.key, specOf(port)])) },
+    name: { value: declaration.name },
+    inputs: { get: () => signature.specsOf(declaration.inputs) },
+    outputs: { get: () => Object.fromEntries(declaration.outputs.map((port) => [port.key, specOf(port)])) },
   });
   return Object.freeze(call) as ModelSignature;
 }

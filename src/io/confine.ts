@@ -4,7 +4,7 @@
 // hold links of its author's choosing: "wherever saved_model.pb leads" would hand over the folder it was unpacked in.
 
 import { invalidArgument, permissionDenied } from "../core/errors.ts";
-import { dispatch, placeOf } from "./dispatch.ts";
+import { dispatch, mountedPathOf } from "./dispatch.ts";
 import type { OperationOptions } from "./filesystem.ts";
 import { childName, segmentsOf, splitUri } from "./names.ts";
 import { displayPath, joinPath, type PathLike } from "./paths.ts";
@@ -48,11 +48,11 @@ export async function resolveInside(folder: PathLike, name: string, options: Con
     const real = await filesystem.realPath(translated, options);
     // With no link on the way, checking the name was enough.
     if (real === translated) return;
-    const trusted = await Promise.all([folder, ...(options.trustedFolders ?? [])].map(placeOf));
+    const trusted = await Promise.all([folder, ...(options.trustedFolders ?? [])].map(mountedPathOf));
     const realFolders = await Promise.all(
       trusted
-        .filter((place) => place.filesystem === filesystem)
-        .map((place) => filesystem.realPath(place.name, options)),
+        .filter((mounted) => mounted.filesystem === filesystem)
+        .map((mounted) => filesystem.realPath(mounted.name, options)),
     );
     if ([...realFolders, ...cacheBlobs(realFolders[0])].some((allowed) => contains(allowed, real))) return;
     throw permissionDenied(

@@ -31,12 +31,12 @@ async function withFile<T>(opening: Promise<ReadableFile>, use: (file: ReadableF
   }
 }
 
-export interface Place {
+export interface MountedPath {
   filesystem: CompleteFilesystem;
   name: string;
 }
 
-export function copyByReading(source: Place, target: Place, options: OperationOptions): Promise<void> {
+export function copyByReading(source: MountedPath, target: MountedPath, options: OperationOptions): Promise<void> {
   return withFile(openChecked(source.filesystem, source.name, options), async (file) => {
     if (source.filesystem === target.filesystem && source.name === target.name) return;
     await publish(target.filesystem, target.name, streamOf(file, options), options);

@@ -2,7 +2,7 @@
 
 import { locate } from "../core/errors.ts";
 import { throwIfAborted } from "../core/task.ts";
-import type { Place } from "./defaults.ts";
+import type { MountedPath } from "./defaults.ts";
 import { asMillraceError } from "./failures.ts";
 import type { Capabilities, CompleteFilesystem, OperationOptions } from "./filesystem.ts";
 import { splitUri } from "./names.ts";
@@ -22,7 +22,7 @@ export async function naming<T>(paths: PathLike[], { signal }: OperationOptions,
   }
 }
 
-export async function placeOf(path: PathLike): Promise<Place> {
+export async function mountedPathOf(path: PathLike): Promise<MountedPath> {
   const uri = toPath(path);
   const mount = mountFor(splitUri(uri).scheme);
   await mount.start();
@@ -35,7 +35,7 @@ export function dispatch<T>(
   operation: (filesystem: CompleteFilesystem, name: string) => Promise<T>,
 ): Promise<T> {
   return naming([path], options, async () => {
-    const { filesystem, name } = await placeOf(path);
+    const { filesystem, name } = await mountedPathOf(path);
     return operation(filesystem, name);
   });
 }

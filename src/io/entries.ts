@@ -2,7 +2,7 @@
 
 import { getOrCreate } from "../core/arrays.ts";
 import { throwIfAborted } from "../core/task.ts";
-import { dispatch, placeOf } from "./dispatch.ts";
+import { dispatch, mountedPathOf } from "./dispatch.ts";
 import { asMillraceError, tolerate } from "./failures.ts";
 import type { FileStat, OperationOptions, Operations, PathStatus } from "./filesystem.ts";
 import { cleanName, splitUri } from "./names.ts";
@@ -60,7 +60,7 @@ export async function existsMany(paths: readonly PathLike[], options: OperationO
   const batches = new Map<Operations, { index: number; name: string }[]>();
   for (const [index, path] of paths.entries()) {
     try {
-      const { filesystem, name } = await placeOf(path);
+      const { filesystem, name } = await mountedPathOf(path);
       getOrCreate(batches, filesystem, () => []).push({ index, name });
     } catch (error) {
       statuses[index] = asMillraceError(error).code;

@@ -17,14 +17,14 @@ export interface OperationOptions {
 }
 
 /** How far one read has got, in bytes. `total` is undefined while a server has not told it. */
-export interface Progress {
+export interface ReadProgress {
   loaded: number;
   total: number | undefined;
 }
 
 export interface ReadOptions extends OperationOptions {
   /** To be called as the bytes arrive. */
-  onProgress?: (progress: Progress) => void;
+  onProgress?: (progress: ReadProgress) => void;
 }
 
 /** What a filesystem's `stat` gives. */

@@ -58,7 +58,7 @@ function headersFor(url: URL): Headers {
   return headers;
 }
 
-export interface Answer {
+export interface HttpAnswer {
   /** Where the redirects ended. */
   url: string;
   status: number;
@@ -85,7 +85,7 @@ export function retryPolicy(signal: AbortSignal | undefined): RetryPolicy {
 export async function request<T>(
   url: string,
   { range, signal }: RequestOptions,
-  use: (answer: Answer) => Promise<T>,
+  use: (answer: HttpAnswer) => Promise<T>,
 ): Promise<T> {
   throwIfAborted(signal);
   const { timeoutMs = DEFAULT_TIMEOUT_MS } = settings;

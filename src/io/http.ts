@@ -10,7 +10,7 @@ import { readInPieces } from "./bytes.ts";
 import { changedWhileRead } from "./failures.ts";
 import { type FileStat, type Filesystem, NO_LIFECYCLE, type ReadableFile, type ReadOptions } from "./filesystem.ts";
 import {
-  type Answer,
+  type HttpAnswer,
   PARTIAL_CONTENT,
   RANGE_NOT_SATISFIABLE,
   type RequestOptions,
@@ -23,18 +23,18 @@ const FIRST_BYTE = "0-0";
 const SETTLED_MS = 2000;
 
 /** Where a partial answer lies in its file, if it says so and counts the same bytes as we do. */
-function rangeOf({ status, headers, compressed }: Answer): { start: number; size: number } | undefined {
+function rangeOf({ status, headers, compressed }: HttpAnswer): { start: number; size: number } | undefined {
   const match = /^bytes (\d+)-\d+\/(\d+)$/i.exec(headers.get("content-range") ?? "");
   if (status !== PARTIAL_CONTENT || compressed || !match) return undefined;
   return { start: Number(match[1]), size: Number(match[2]) };
 }
 
-function isWholeFile({ status }: Answer): boolean {
+function isWholeFile({ status }: HttpAnswer): boolean {
   return status !== PARTIAL_CONTENT && status !== RANGE_NOT_SATISFIABLE;
 }
 
 /** Reads a body to its end, which also frees its connection for the next request. */
-async function countBytes({ chunks }: Answer): Promise<number> {
+async function countBytes({ chunks }: HttpAnswer): Promise<number> {
   let count = 0;
   for await (const chunk of chunks) count += chunk.length;
   return count;
@@ -58,10 +58,10 @@ interface Version {
 }
 
 /** Servers weaken a tag at will, as when they compress. */
-const etagOf = ({ headers }: Answer): string | undefined => headers.get("etag")?.replace(/^W\//, "");
+const etagOf = ({ headers }: HttpAnswer): string | undefined => headers.get("etag")?.replace(/^W\//, "");
 
 /** Undefined if a later answer could not be shown to be of the same content. */
-function versionOf(answer: Answer, size: number | undefined): Version | undefined {
+function versionOf(answer: HttpAnswer, size: number | undefined): Version | undefined {
   const time = answer.headers.get("last-modified") ?? "";
   const now = Date.parse(answer.headers.get("date") ?? "") || Date.now();
   // Times are in whole seconds, so a file that has only just changed can change again under the same one.
@@ -71,7 +71,7 @@ function versionOf(answer: Answer, size: number | undefined): Version | undefine
 }
 
 /** Where in the file an answer's body starts. A cache may send the whole file although the origin has ranges. */
-function startOf(answer: Answer, { size, etag, modified }: Version): number {
+function startOf(answer: HttpAnswer, { size, etag, modified }: Version): number {
   const range = isWholeFile(answer) ? { start: 0, size: answer.length ?? size } : rangeOf(answer);
   const isSame = etag && etagOf(answer) ? etagOf(answer) === etag : answer.headers.get("last-modified") === modified;
   if (range?.size === size && isSame) return range.start;
@@ -82,7 +82,7 @@ function rangedFile(url: string, version: Version): ReadableFile {
   let source = version.url;
 
   /** Asks where the redirects first ended, for as long as that works. A signed URL expires. */
-  async function requestRange(options: RequestOptions, use: (answer: Answer) => Promise<void>): Promise<void> {
+  async function requestRange(options: RequestOptions, use: (answer: HttpAnswer) => Promise<void>): Promise<void> {
     const asked = source;
     try {
       await request(asked, options, use);
@@ -96,7 +96,7 @@ function rangedFile(url: string, version: Version): ReadableFile {
   async function read(target: Uint8Array, offset: number, { signal, onProgress }: ReadOptions): Promise<number> {
     let loaded = 0;
 
-    async function receive(answer: Answer): Promise<void> {
+    async function receive(answer: HttpAnswer): Promise<void> {
       const before = loaded;
       let position = startOf(answer, version);
       for await (const chunk of answer.chunks) {
@@ -130,7 +130,7 @@ interface Unfinished {
   version: Version;
 }
 
-async function download(answer: Answer, { onProgress }: ReadOptions): Promise<Uint8Array | Unfinished> {
+async function download(answer: HttpAnswer, { onProgress }: ReadOptions): Promise<Uint8Array | Unfinished> {
   if (!isWholeFile(answer)) throw new MillraceError("UNAVAILABLE", "the server sent only a part of the file");
   const { length: total, chunks } = answer;
   const whole = total === undefined ? undefined : allocateBytes(total);
@@ -177,7 +177,7 @@ function neverGoingBack({ signal, onProgress }: ReadOptions): ReadOptions {
 }
 
 /** Makes a request, and makes it again from the start after a failure that may pass. */
-function persist<T>(url: string, options: RequestOptions, use: (answer: Answer) => Promise<T>): Promise<T> {
+function persist<T>(url: string, options: RequestOptions, use: (answer: HttpAnswer) => Promise<T>): Promise<T> {
   return retrying(retryPolicy(options.signal), () => request(url, options, use));
 }
 
@@ -199,7 +199,7 @@ async function openForReading(url: string, given: ReadOptions): Promise<Readable
 }
 
 async function stat(url: string, { signal }: ReadOptions): Promise<FileStat> {
-  async function describe(answer: Answer): Promise<FileStat | undefined> {
+  async function describe(answer: HttpAnswer): Promise<FileStat | undefined> {
     const size = isWholeFile(answer) ? (answer.length ?? (await countBytes(answer))) : rangeOf(answer)?.size;
     const modifiedMs = Date.parse(answer.headers.get("last-modified") ?? "") || 0;
     return size === undefined ? undefined : { size, modifiedNs: BigInt(modifiedMs) * 1_000_000n, isDirectory: false };

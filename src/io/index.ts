@@ -6,7 +6,7 @@ export * from "./controls.ts";
 export { capabilities } from "./dispatch.ts";
 export * from "./entries.ts";
 export { tolerate } from "./failures.ts";
-export type { Capabilities, FileStat, OperationOptions, Progress, ReadOptions } from "./filesystem.ts";
+export type { Capabilities, FileStat, OperationOptions, ReadOptions, ReadProgress } from "./filesystem.ts";
 export * from "./paths.ts";
 export * from "./reading.ts";
 export type { Content, FileWriter } from "./writer.ts";

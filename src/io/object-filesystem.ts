@@ -7,10 +7,10 @@ import { alreadyExists, invalidArgument } from "../core/errors.ts";
 import { isADirectory, missing, notADirectory, notEmpty, parentIsAFile, tolerate } from "./failures.ts";
 import { type Filesystem, NO_LIFECYCLE, type OperationOptions } from "./filesystem.ts";
 import { nameWithHost, segmentsOf, splitName } from "./names.ts";
-import type { ObjectStore, StoredObject, Target } from "./object-store.ts";
+import type { ObjectStore, StoredObject, StoreKey } from "./object-store.ts";
 import { appendToObject, changeObject, openObject, statKey, writeObject } from "./object-transfers.ts";
 
-async function refuseFileAsParent(target: Target): Promise<void> {
+async function refuseFileAsParent(target: StoreKey): Promise<void> {
   const segments = segmentsOf(target.key);
   const parents = segments.slice(1).map((_, index) => segments.slice(0, index + 1).join("/"));
   // Credentials are often limited to a prefix, and then they cannot see above it.
@@ -18,33 +18,33 @@ async function refuseFileAsParent(target: Target): Promise<void> {
   if (found.some((parent) => parent && !parent.isDirectory)) throw parentIsAFile();
 }
 
-async function find(target: Target): Promise<StoredObject | undefined> {
+async function find(target: StoreKey): Promise<StoredObject | undefined> {
   const { key } = target;
   const found = (key ? await statKey(target, key) : undefined) ?? (await statKey(target, `${key}/`));
   if (!found) await refuseFileAsParent(target);
   return found;
 }
 
-async function findExisting(target: Target): Promise<StoredObject> {
+async function findExisting(target: StoreKey): Promise<StoredObject> {
   const found = await find(target);
   if (!found) throw missing();
   return found;
 }
 
-async function findFile(target: Target): Promise<StoredObject> {
+async function findFile(target: StoreKey): Promise<StoredObject> {
   const found = await findExisting(target);
   if (found.isDirectory) throw isADirectory();
   return found;
 }
 
 /** Checks that a file may be written here, and describes the one that is there now. */
-async function findReplaceable(target: Target): Promise<StoredObject | undefined> {
+async function findReplaceable(target: StoreKey): Promise<StoredObject | undefined> {
   const found = await find(target);
   if (found?.isDirectory) throw isADirectory();
   return found;
 }
 
-async function listDirectory(target: Target): Promise<string[]> {
+async function listDirectory(target: StoreKey): Promise<string[]> {
   if (!(await findExisting(target)).isDirectory) throw notADirectory();
   const prefix = `${target.key}/`;
   const keys = (await target.store.list(prefix, target.signal)).filter((key) => key !== prefix);
@@ -64,7 +64,7 @@ export function routeByBucket(storeFor: (bucket: string) => ObjectStore): Router
 }
 
 export function createObjectFilesystem(route: Router): Filesystem {
-  function operation<Result>(run: (target: Target) => Promise<Result>) {
+  function operation<Result>(run: (target: StoreKey) => Promise<Result>) {
     return async (name: string, { signal }: OperationOptions) => run({ ...route(segmentsOf(name)), signal });
   }
 

@@ -12,7 +12,7 @@ export interface StoredObject extends FileStat {
 }
 
 /** What must be at a key for a change to take effect. A store that cannot check this makes the change anyway. */
-export interface Condition {
+export interface Precondition {
   etag?: string;
   isAbsent?: boolean;
 }
@@ -21,7 +21,7 @@ export interface Condition {
 export interface Upload {
   /** Every part but the last has `PIECE_BYTES`. */
   add(part: Uint8Array): Promise<void>;
-  finish(condition: Condition): Promise<void>;
+  finish(condition: Precondition): Promise<void>;
   abort(): Promise<void>;
 }
 
@@ -35,17 +35,17 @@ export interface ObjectStore {
   /** The keys of the objects and directories directly under `prefix`. */
   list(prefix: string, signal: Signal): Promise<string[]>;
   read(key: string, range: { offset: number; length: number; etag?: string }, signal: Signal): Promise<Uint8Array>;
-  put(key: string, bytes: Uint8Array, condition: Condition, signal: Signal): Promise<void>;
+  put(key: string, bytes: Uint8Array, condition: Precondition, signal: Signal): Promise<void>;
   startUpload(key: string, signal: Signal): Promise<Upload>;
   /** Absent if the store cannot add to an object. */
   append?(key: string, bytes: Uint8Array, signal: Signal): Promise<void>;
-  delete(key: string, condition: Condition, signal: Signal): Promise<void>;
+  delete(key: string, condition: Precondition, signal: Signal): Promise<void>;
   /** Where a key leads once every link is followed. Absent if the store has no links that we can see. */
   realPath?(key: string): Promise<string>;
 }
 
 /** One key of one store, during one operation. The root's key is empty. */
-export interface Target {
+export interface StoreKey {
   store: ObjectStore;
   key: string;
   signal: Signal;

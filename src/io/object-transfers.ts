@@ -6,16 +6,16 @@ import { hasCode, MillraceError } from "../core/errors.ts";
 import { PIECE_BYTES, readExactly, readInPieces } from "./bytes.ts";
 import { changedWhileRead, tidyUp, tolerate } from "./failures.ts";
 import type { ReadableFile, WritableFile } from "./filesystem.ts";
-import type { Condition, StoredObject, Target, Upload } from "./object-store.ts";
+import type { Precondition, StoredObject, StoreKey, Upload } from "./object-store.ts";
 import { fill } from "./writer.ts";
 
 const MOST_CONDITIONAL_TRIES = 4;
 
-export function statKey({ store, signal }: Target, key: string): Promise<StoredObject | undefined> {
+export function statKey({ store, signal }: StoreKey, key: string): Promise<StoredObject | undefined> {
   return tolerate(store.stat(key, signal), "NOT_FOUND");
 }
 
-export async function openObject(target: Target, { size, etag, version }: StoredObject): Promise<ReadableFile> {
+export async function openObject(target: StoreKey, { size, etag, version }: StoredObject): Promise<ReadableFile> {
   const { store, key } = target;
 
   async function readRange(offset: number, length: number, signal: AbortSignal | undefined): Promise<Uint8Array> {
@@ -37,7 +37,7 @@ export async function openObject(target: Target, { size, etag, version }: Stored
   return { size, read, async close() {} };
 }
 
-const conditionFor = (found: StoredObject | undefined): Condition =>
+const conditionFor = (found: StoredObject | undefined): Precondition =>
   found ? { etag: found.etag } : { isAbsent: true };
 
 /**
@@ -46,9 +46,9 @@ const conditionFor = (found: StoredObject | undefined): Condition =>
  * While we still wait, the last writer wins as on a disk: we look again, and repeat the change.
  */
 export async function changeObject(
-  target: Target,
+  target: StoreKey,
   found: StoredObject | undefined,
-  change: (condition: Condition) => Promise<void>,
+  change: (condition: Precondition) => Promise<void>,
 ): Promise<void> {
   let seen = found;
   for (let tries = 0; tries < MOST_CONDITIONAL_TRIES; tries++) {
@@ -66,7 +66,7 @@ export async function changeObject(
 }
 
 /** Uploads in parts as they fill, or in one request if there is only one. The object appears when it is closed. */
-export function writeObject(target: Target, replaced: StoredObject | undefined): WritableFile {
+export function writeObject(target: StoreKey, replaced: StoredObject | undefined): WritableFile {
   const { store, key, signal } = target;
   let upload: Upload | undefined;
   let held: Uint8Array[] = [];
@@ -102,7 +102,7 @@ export function writeObject(target: Target, replaced: StoredObject | undefined):
   };
 }
 
-async function appendByRewriting(target: Target, bytes: Uint8Array): Promise<void> {
+async function appendByRewriting(target: StoreKey, bytes: Uint8Array): Promise<void> {
   const { key, signal } = target;
   const found = await statKey(target, key);
   const old = found && (await readExactly(await openObject(target, found), allocateBytes(found.size), 0, { signal }));
@@ -110,7 +110,7 @@ async function appendByRewriting(target: Target, bytes: Uint8Array): Promise<voi
 }
 
 /** Collects writes until a flush. Where the store cannot append, a flush uploads the whole object again. */
-export function appendToObject(target: Target, found: StoredObject | undefined): WritableFile {
+export function appendToObject(target: StoreKey, found: StoredObject | undefined): WritableFile {
   const { store, key, signal } = target;
   let stored = found !== undefined;
   let pending: Uint8Array[] = [];

@@ -14,46 +14,49 @@ import type { S3Settings } from "./s3-options.ts";
 /** AWS has announced that releases after January 2027 need Node 22. */
 const SDK_VERSION = "3.1200.0";
 
-type Source = Extract<S3ClientConfig["credentials"], (...args: never[]) => unknown>;
+type CredentialProvider = Extract<S3ClientConfig["credentials"], (...args: never[]) => unknown>;
 
 function loadSdk<Module>(...inner: string[]): Module {
   return loadOptionalPeer<Module>("@aws-sdk/client-s3", SDK_VERSION, "s3://", ...inner);
 }
 
 /** One of the links of the SDK's default chain, loaded when the chain gets that far. */
-function link(module: string, factory: string, options: object = {}): Source {
-  return async (context) => {
-    const exports = loadSdk<Record<string, (options: object) => Source>>("@aws-sdk/credential-provider-node", module);
-    return exports[factory](options)(context);
+function link(module: string, factory: string, options: object = {}): CredentialProvider {
+  return async (properties) => {
+    const exports = loadSdk<Record<string, (options: object) => CredentialProvider>>(
+      "@aws-sdk/credential-provider-node",
+      module,
+    );
+    return exports[factory](options)(properties);
   };
 }
 
 /** The places to look for credentials, in order, by the names that a message gives them. */
-function sourcesFor({ loadConfig, instanceMetadata }: S3Settings): Map<string, Source> {
+function providersFor({ loadConfig, instanceMetadata }: S3Settings): Map<string, CredentialProvider> {
   const { env } = process;
-  const sources = new Map<string, Source>();
+  const providers = new Map<string, CredentialProvider>();
   if (loadConfig) {
-    sources.set("the environment", link("@aws-sdk/credential-provider-env", "fromEnv"));
-    sources.set("~/.aws", link("@aws-sdk/credential-provider-ini", "fromIni", { ignoreCache: true }));
+    providers.set("the environment", link("@aws-sdk/credential-provider-env", "fromEnv"));
+    providers.set("~/.aws", link("@aws-sdk/credential-provider-ini", "fromIni", { ignoreCache: true }));
     if (env.AWS_WEB_IDENTITY_TOKEN_FILE) {
-      sources.set("the web identity", link("@aws-sdk/credential-provider-web-identity", "fromTokenFile"));
+      providers.set("the web identity", link("@aws-sdk/credential-provider-web-identity", "fromTokenFile"));
     }
     if (env.AWS_CONTAINER_CREDENTIALS_FULL_URI || env.AWS_CONTAINER_CREDENTIALS_RELATIVE_URI) {
-      sources.set("the container", link("@aws-sdk/credential-provider-http", "fromHttp"));
+      providers.set("the container", link("@aws-sdk/credential-provider-http", "fromHttp"));
     }
   }
   if (instanceMetadata && !(loadConfig && env.AWS_EC2_METADATA_DISABLED?.toLowerCase() === "true")) {
-    sources.set("instance metadata", link("@smithy/credential-provider-imds", "fromInstanceMetadata"));
+    providers.set("instance metadata", link("@smithy/credential-provider-imds", "fromInstanceMetadata"));
   }
-  return sources;
+  return providers;
 }
 
-function findCredentials(settings: S3Settings): Source {
-  return async (context) => {
+function findCredentials(settings: S3Settings): CredentialProvider {
+  return async (properties) => {
     const reasons: string[] = [];
-    for (const [name, source] of sourcesFor(settings)) {
+    for (const [name, provider] of providersFor(settings)) {
       try {
-        return await source(context);
+        return await provider(properties);
       } catch (error) {
         reasons.push(`From ${name}: ${messageOf(error).split("\n")[0]}`);
         // The SDK's sign that this source was meant, so that going on would mean acting as someone else.

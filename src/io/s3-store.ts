@@ -2,7 +2,7 @@
 
 import { hasCode, invalidArgument, MillraceError } from "../core/errors.ts";
 import { changedWhileRead, missing } from "./failures.ts";
-import type { Condition, ObjectStore, StoredObject, Upload } from "./object-store.ts";
+import type { ObjectStore, Precondition, StoredObject, Upload } from "./object-store.ts";
 import { TransientError } from "./retry.ts";
 import type { S3Connection } from "./s3-client.ts";
 
@@ -11,7 +11,7 @@ const TIDYING_MS = 2000;
 
 const DIRECTORY: StoredObject = { size: 0, modifiedNs: 0n, isDirectory: true, etag: undefined, version: undefined };
 
-const headersFor = ({ etag, isAbsent }: Condition) => ({ IfMatch: etag, IfNoneMatch: isAbsent ? "*" : undefined });
+const headersFor = ({ etag, isAbsent }: Precondition) => ({ IfMatch: etag, IfNoneMatch: isAbsent ? "*" : undefined });
 
 const withoutRoot = (prefix: string): string => (prefix === "/" ? "" : prefix);
 

@@ -8,15 +8,15 @@ import { tidyUp } from "./failures.ts";
 import type { OperationOptions, WritableFile } from "./filesystem.ts";
 
 /** Bytes, or text to be written as UTF-8. */
-export type Chunk = Uint8Array | string;
-export type Content = Chunk | Iterable<Chunk> | AsyncIterable<Chunk>;
+export type ContentChunk = Uint8Array | string;
+export type Content = ContentChunk | Iterable<ContentChunk> | AsyncIterable<ContentChunk>;
 
 /** Calls take effect in the order made. After one fails the file is given up, and later ones fail in the same way. */
 export interface FileWriter {
   /** The offset that the next byte will have, once pending writes have finished. */
   readonly position: number;
   /** The chunk must stay unchanged until the promise settles. */
-  write(chunk: Chunk): Promise<void>;
+  write(chunk: ContentChunk): Promise<void>;
   /** Lets readers see what was written. */
   flush(): Promise<void>;
   /** Makes what was written survive a power cut. */
@@ -27,7 +27,7 @@ export interface FileWriter {
   abort(): Promise<void>;
 }
 
-function toBytes(chunk: Chunk): Uint8Array {
+function toBytes(chunk: ContentChunk): Uint8Array {
   if (typeof chunk === "string") return encodeText(chunk);
   if (chunk instanceof Uint8Array) return chunk;
   throw invalidArgument(`only a Uint8Array or a string can be written, but got a value of type ${typeof chunk}`);
@@ -89,10 +89,10 @@ export function createWriter(
 }
 
 /** Checked before a file is opened, so that a wrong argument does not empty it. */
-export function chunksOf(content: Content): Iterable<Chunk> | AsyncIterable<Chunk> {
+export function chunksOf(content: Content): Iterable<ContentChunk> | AsyncIterable<ContentChunk> {
   const isStream = Symbol.iterator in Object(content) || Symbol.asyncIterator in Object(content);
   if (isStream && typeof content !== "string" && !ArrayBuffer.isView(content)) return content;
-  return [toBytes(content as Chunk)];
+  return [toBytes(content as ContentChunk)];
 }
 
 export interface FillOptions extends OperationOptions {

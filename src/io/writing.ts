@@ -2,7 +2,7 @@
 
 import { unimplemented } from "../core/errors.ts";
 import { copyByReading } from "./defaults.ts";
-import { dispatch, explain, naming, placeOf } from "./dispatch.ts";
+import { dispatch, explain, mountedPathOf, naming } from "./dispatch.ts";
 import { realPath } from "./entries.ts";
 import type { OperationOptions, Operations, WritableFile } from "./filesystem.ts";
 import { splitUri } from "./names.ts";
@@ -53,8 +53,8 @@ export function replaceFile(path: PathLike, content: Content, options: FillOptio
 /** Copies a file, within a filesystem or between two. It replaces a file at `target`. */
 export function copyFile(source: PathLike, target: PathLike, options: FillOptions = {}): Promise<void> {
   return naming([source, target], options, async () => {
-    const from = await placeOf(source);
-    const to = await placeOf(target);
+    const from = await mountedPathOf(source);
+    const to = await mountedPathOf(target);
     if (from.filesystem !== to.filesystem) return copyByReading(from, to, options);
     return from.filesystem.copy(from.name, to.name, options);
   });
@@ -63,8 +63,8 @@ export function copyFile(source: PathLike, target: PathLike, options: FillOption
 /** Moves a file, or a directory where `capabilities` has `atomicRename`. It replaces a file but never a directory. */
 export function rename(source: PathLike, target: PathLike, options: OperationOptions = {}): Promise<void> {
   return naming([source, target], options, async () => {
-    const from = await placeOf(source);
-    const to = await placeOf(target);
+    const from = await mountedPathOf(source);
+    const to = await mountedPathOf(target);
     if (from.filesystem !== to.filesystem) throw unimplemented("cannot rename from one filesystem to another");
     return from.filesystem.rename(from.name, to.name, options);
   });

@@ -11,7 +11,7 @@ import * as io from "../../io/index.ts";
 import { boundsOf } from "../bounds.ts";
 import { CANCELLABLE, TEXT_RECORD } from "../options.ts";
 import { afterEarlierSaves } from "../save-queue.ts";
-import { readFrom } from "./source.ts";
+import { readFrom } from "./range-reader.ts";
 
 /** For loading and saving `.npy`, `.npz` and safetensors files. */
 export interface ArrayFileOptions {
@@ -99,7 +99,7 @@ export async function loadNpz(
   });
   const bounds = boundsOf(options);
   const { readNpz } = await import("./npz.ts");
-  return readFrom(path, bounds, (source) => readNpz(source, maxBytes, bounds.limits?.budget));
+  return readFrom(path, bounds, (reader) => readNpz(reader, maxBytes, bounds.limits?.budget));
 }
 
 /** Writes named arrays to a file that `numpy.load` reads. It replaces an existing file in one step. */

@@ -7,7 +7,7 @@ import { bytesPerElement, type DType, realPartOf } from "../../core/dtype.ts";
 import { byteKey, decodeText, encodeText, fromByteKey } from "../../core/elements.ts";
 import { dataLoss, invalidArgument, unimplemented } from "../../core/errors.ts";
 import { MAX_RANK, type Shape } from "../../core/shape.ts";
-import { readRange, type Source } from "./source.ts";
+import { type RangeReader, readRange } from "./range-reader.ts";
 
 const MAGIC = "\x93NUMPY";
 const ALIGNMENT = 64;
@@ -93,8 +93,8 @@ function parseDictionary(text: string): Omit<NpyHeader, "dataOffset"> {
   };
 }
 
-export async function readNpyHeader(source: Source): Promise<NpyHeader> {
-  const start = await readRange(source, 0, 12, "the start of a header");
+export async function readNpyHeader(reader: RangeReader): Promise<NpyHeader> {
+  const start = await readRange(reader, 0, 12, "the start of a header");
   const text = byteKey(start);
   if (text.startsWith("PK")) throw invalidArgument("this is a zip archive, not a .npy file. Read it as .npz.");
   if (!text.startsWith(MAGIC)) throw dataLoss("the file does not start as a .npy file does.");
@@ -105,7 +105,7 @@ export async function readNpyHeader(source: Source): Promise<NpyHeader> {
   const fields = dataViewOf(start);
   const [offset, length] = major === 1 ? [10, fields.getUint16(8, true)] : [12, fields.getUint32(8, true)];
   if (length > MOST_HEADER_BYTES) throw dataLoss(`the header claims to have ${length} bytes.`);
-  const dictionary = decodeText(await readRange(source, offset, length, "the header"));
+  const dictionary = decodeText(await readRange(reader, offset, length, "the header"));
   return { ...parseDictionary(dictionary), dataOffset: offset + length };
 }
 

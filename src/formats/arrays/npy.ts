@@ -8,7 +8,7 @@ import { fromElements } from "../../core/literal.ts";
 import { checkConcreteShape, elementCount, type Shape, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { descrOf, encodeNpyHeader, type NpyHeader, readNpyHeader } from "./npy-header.ts";
-import { piecesOfTensor, readTensor, requireUpTo, type Source } from "./source.ts";
+import { piecesOfTensor, type RangeReader, readTensor, requireUpTo } from "./range-reader.ts";
 
 /** Each string is an object on the JavaScript heap, and a full heap ends the process. */
 const MOST_STRINGS = 2 ** 23;
@@ -36,11 +36,11 @@ function fromUtf32(item: Uint8Array, isBigEndian: boolean): Uint8Array {
   return encodeText(text);
 }
 
-async function readStrings(source: Source, header: NpyHeader, shape: Shape): Promise<Tensor> {
+async function readStrings(reader: RangeReader, header: NpyHeader, shape: Shape): Promise<Tensor> {
   const { dataOffset, itemBytes, wordBytes, isBigEndian } = header;
   const count = elementCount(shape);
   if (count > MOST_STRINGS) throw resourceExhausted(`the array has ${count} strings; the limit is ${MOST_STRINGS}.`);
-  const bytes = await source.read(dataOffset, count * itemBytes);
+  const bytes = await reader.read(dataOffset, count * itemBytes);
   const strings = times(count, (at) => {
     const padded = bytes.subarray(at * itemBytes, (at + 1) * itemBytes);
     const words = Math.ceil((padded.findLastIndex((byte) => byte !== 0) + 1) / wordBytes);
@@ -50,31 +50,31 @@ async function readStrings(source: Source, header: NpyHeader, shape: Shape): Pro
   return fromElements("string", shape, strings);
 }
 
-async function readNumbers(source: Source, header: NpyHeader, shape: Shape): Promise<Tensor> {
-  const tensor = await readTensor(source, header.dataOffset, header.dtype, shape);
+async function readNumbers(reader: RangeReader, header: NpyHeader, shape: Shape): Promise<Tensor> {
+  const tensor = await readTensor(reader, header.dataOffset, header.dtype, shape);
   if (header.isBigEndian) reverseWords(tensor.storage.bytes(), header.wordBytes);
   return tensor;
 }
 
-export async function readNpyData(source: Source, header: NpyHeader): Promise<Tensor> {
+export async function readNpyData(reader: RangeReader, header: NpyHeader): Promise<Tensor> {
   const { dtype, shape, dataOffset, itemBytes } = header;
   const end = dataOffset + elementCount(shape) * itemBytes;
   const what = `the array (${dtype} ${showShape(shape)})`;
-  requireUpTo(source, end, what);
-  if (end !== source.size) {
-    throw dataLoss(`${source.size - end} bytes follow ${what}. The file is corrupt, or holds several arrays.`);
+  requireUpTo(reader, end, what);
+  if (end !== reader.size) {
+    throw dataLoss(`${reader.size - end} bytes follow ${what}. The file is corrupt, or holds several arrays.`);
   }
   checkConcreteShape(shape);
   const read = dtype === "string" ? readStrings : readNumbers;
-  if (!header.isFortranOrder || elementCount(shape) <= 1) return read(source, header, shape);
-  const reversed = await read(source, header, shape.toReversed());
+  if (!header.isFortranOrder || elementCount(shape) <= 1) return read(reader, header, shape);
+  const reversed = await read(reader, header, shape.toReversed());
   const tensor = reversed.transpose();
   if (tensor !== reversed) reversed.dispose();
   return tensor;
 }
 
-export async function readNpy(source: Source): Promise<Tensor> {
-  return readNpyData(source, await readNpyHeader(source));
+export async function readNpy(reader: RangeReader): Promise<Tensor> {
+  return readNpyData(reader, await readNpyHeader(reader));
 }
 
 function encodeStrings(tensor: Tensor): Uint8Array[] {

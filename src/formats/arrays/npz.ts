@@ -11,7 +11,7 @@ import { elementCount } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { encodeNpy, readNpyData } from "./npy.ts";
 import { readNpyHeader } from "./npy-header.ts";
-import { type Source, sourceOf } from "./source.ts";
+import { type RangeReader, readerOf } from "./range-reader.ts";
 import { listMembers, readMember, type ZipMember } from "./zip.ts";
 
 const SUFFIX = ".npy";
@@ -24,8 +24,8 @@ const isClutter = ({ name, size }: ZipMember): boolean =>
   (name.endsWith("/") && size === 0) || name.startsWith("__MACOSX/");
 
 export async function readNpz(
-  source: Source,
-  maxBytes = 2 ** 28 + 100 * source.size,
+  reader: RangeReader,
+  maxBytes = 2 ** 28 + 100 * reader.size,
   budget?: MemoryBudget,
 ): Promise<Record<string, Tensor>> {
   let needed = 0;
@@ -34,11 +34,11 @@ export async function readNpz(
     budget?.requireRoom(needed);
     if (needed <= maxBytes) return;
     throw resourceExhausted(
-      `the archive of ${source.size} bytes unpacks to ${needed} or more, over the limit of ${maxBytes}. ` +
+      `the archive of ${reader.size} bytes unpacks to ${needed} or more, over the limit of ${maxBytes}. ` +
         "If you trust it, raise maxBytes of loadNpz, or save it without compression.",
     );
   };
-  const members = (await listMembers(source)).filter((member) => !isClutter(member));
+  const members = (await listMembers(reader)).filter((member) => !isClutter(member));
   reserve(total(members.map((member) => member.size)));
 
   const tensors = new Map<string, Tensor>();
@@ -46,7 +46,7 @@ export async function readNpz(
     await locatingAsync(`"${member.name}"`, async () => {
       const key = member.name.endsWith(SUFFIX) ? member.name.slice(0, -SUFFIX.length) : member.name;
       if (tensors.has(key)) throw dataLoss("two arrays have this name.");
-      const contents = sourceOf(await readMember(source, member));
+      const contents = readerOf(await readMember(reader, member));
       const header = await readNpyHeader(contents);
       if (header.dtype === "string") reserve(OBJECT_BYTES * elementCount(header.shape));
       tensors.set(key, await readNpyData(contents, header));

@@ -10,7 +10,7 @@ import { isPlainObject, propertiesOf } from "../../core/nest.ts";
 import { checkConcreteShape, elementCount, MAX_RANK, type Shape, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { TEXT_RECORD } from "../options.ts";
-import { piecesOfTensor, readRange, readTensor, requireUpTo, type Source, sourceOf } from "./source.ts";
+import { piecesOfTensor, type RangeReader, readerOf, readRange, readTensor, requireUpTo } from "./range-reader.ts";
 
 const METADATA_KEY = "__metadata__";
 const LENGTH_BYTES = 8;
@@ -66,10 +66,10 @@ function entryOf(name: string, fields: unknown, dataOffset: number): Entry {
 }
 
 /** The entries come in the order of their bytes, which they are known to cover exactly. */
-export async function readHeader(source: Source): Promise<{ entries: Entry[]; metadata: Record<string, string> }> {
-  const length = dataViewOf(await readRange(source, 0, LENGTH_BYTES, "the header's length")).getBigUint64(0, true);
+export async function readHeader(reader: RangeReader): Promise<{ entries: Entry[]; metadata: Record<string, string> }> {
+  const length = dataViewOf(await readRange(reader, 0, LENGTH_BYTES, "the header's length")).getBigUint64(0, true);
   if (length > MOST_HEADER_BYTES) throw dataLoss("the file does not start as a safetensors file does.");
-  const header = parseJson(await readRange(source, LENGTH_BYTES, Number(length), "the header"));
+  const header = parseJson(await readRange(reader, LENGTH_BYTES, Number(length), "the header"));
   if (!isPlainObject(header)) throw dataLoss(`the header is ${describe(header)}, not an object.`);
   const metadata = header[METADATA_KEY] ?? {};
   if (!TEXT_RECORD.accepts(metadata)) throw dataLoss("the metadata is not an object of strings.");
@@ -81,10 +81,10 @@ export async function readHeader(source: Source): Promise<{ entries: Entry[]; me
     .sort((a, b) => a.start - b.start || a.end - b.end);
   for (const { name, start, end } of entries) {
     if (start !== next) throw dataLoss(`"${name}" starts at byte ${start}, but what precedes it ends at ${next}.`);
-    requireUpTo(source, end, `"${name}"`);
+    requireUpTo(reader, end, `"${name}"`);
     next = end;
   }
-  if (next !== source.size) throw dataLoss(`${source.size - next} bytes follow the last tensor.`);
+  if (next !== reader.size) throw dataLoss(`${reader.size - next} bytes follow the last tensor.`);
   return { entries, metadata: metadata as Record<string, string> };
 }
 
@@ -111,12 +111,12 @@ function batchesOf<T extends Entry>(entries: readonly T[]): T[][] {
   return batches;
 }
 
-export async function readSafetensors(source: Source): Promise<Record<string, Tensor>> {
-  const entries = (await readHeader(source)).entries.map((entry) => ({ ...entry, dtype: checkedDTypeOf(entry) }));
+export async function readSafetensors(reader: RangeReader): Promise<Record<string, Tensor>> {
+  const entries = (await readHeader(reader)).entries.map((entry) => ({ ...entry, dtype: checkedDTypeOf(entry) }));
   const tensors = new Map<string, Tensor>();
   for (const batch of batchesOf(entries)) {
     const base = batch.length > 1 ? batch[0].start : 0;
-    const bytes = batch.length > 1 ? sourceOf(await source.read(base, batch[batch.length - 1].end - base)) : source;
+    const bytes = batch.length > 1 ? readerOf(await reader.read(base, batch[batch.length - 1].end - base)) : reader;
     for (const { name, start, dtype, shape } of batch) {
       tensors.set(name, await readTensor(bytes, start - base, dtype, shape));
     }

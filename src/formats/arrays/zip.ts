@@ -8,7 +8,7 @@ import { total } from "../../core/arrays.ts";
 import { allocateBytes, dataViewOf } from "../../core/bytes.ts";
 import { decodeText } from "../../core/elements.ts";
 import { dataLoss, invalidArgument, MillraceError, unimplemented } from "../../core/errors.ts";
-import { readRange, type Source, sourceOf } from "./source.ts";
+import { type RangeReader, readerOf, readRange } from "./range-reader.ts";
 
 const LOCAL_HEADER = { signature: 0x04034b50, bytes: 30, name: "a member's header" };
 const DIRECTORY_ENTRY = { signature: 0x02014b50, bytes: 46, name: "an entry of the directory" };
@@ -36,27 +36,27 @@ export interface ZipMember {
 
 const uint64At = (fields: DataView, offset: number): number => Number(fields.getBigUint64(offset, true));
 
-async function readRecord(source: Source, offset: number, record: typeof LOCAL_HEADER): Promise<DataView> {
-  const fields = dataViewOf(await readRange(source, offset, record.bytes, record.name));
+async function readRecord(reader: RangeReader, offset: number, record: typeof LOCAL_HEADER): Promise<DataView> {
+  const fields = dataViewOf(await readRange(reader, offset, record.bytes, record.name));
   if (fields.getUint32(0, true) !== record.signature) throw dataLoss(`${record.name} is corrupt.`);
   return fields;
 }
 
-async function findDirectory(source: Source): Promise<{ count: number; length: number; offset: number }> {
-  const tailBytes = Math.min(source.size, LOCATOR_64.bytes + END.bytes + MOST_COMMENT_BYTES);
-  const tail = dataViewOf(await source.read(source.size - tailBytes, tailBytes));
+async function findDirectory(reader: RangeReader): Promise<{ count: number; length: number; offset: number }> {
+  const tailBytes = Math.min(reader.size, LOCATOR_64.bytes + END.bytes + MOST_COMMENT_BYTES);
+  const tail = dataViewOf(await reader.read(reader.size - tailBytes, tailBytes));
   const endsFile = (at: number): boolean =>
     tail.getUint32(at, true) === END.signature && at + END.bytes + tail.getUint16(at + 20, true) === tailBytes;
   let end = tailBytes - END.bytes;
   while (end >= 0 && !endsFile(end)) end--;
   if (end < 0) {
-    const start = decodeText(await source.read(0, Math.min(6, source.size)));
+    const start = decodeText(await reader.read(0, Math.min(6, reader.size)));
     if (start.endsWith("NUMPY")) throw invalidArgument("this is a single array, not an archive. Read it as .npy.");
     throw dataLoss("the file is cut short, or is not a zip archive.");
   }
   const locator = end - LOCATOR_64.bytes;
   if (locator >= 0 && tail.getUint32(locator, true) === LOCATOR_64.signature) {
-    const fields = await readRecord(source, uint64At(tail, locator + 8), END_64);
+    const fields = await readRecord(reader, uint64At(tail, locator + 8), END_64);
     return { count: uint64At(fields, 32), length: uint64At(fields, 40), offset: uint64At(fields, 48) };
   }
   const count = tail.getUint16(end + 10, true);
@@ -90,9 +90,9 @@ function memberOf(entry: DataView, name: string, extra: DataView): ZipMember {
   return { name, isDeflated: method === DEFLATED, crc: entry.getInt32(16, true), size, storedSize, offset };
 }
 
-export async function listMembers(source: Source): Promise<ZipMember[]> {
-  const { count, length, offset } = await findDirectory(source);
-  const directory = sourceOf(await readRange(source, offset, length, "the directory"));
+export async function listMembers(reader: RangeReader): Promise<ZipMember[]> {
+  const { count, length, offset } = await findDirectory(reader);
+  const directory = readerOf(await readRange(reader, offset, length, "the directory"));
   const members: ZipMember[] = [];
   for (let at = 0; at < length; ) {
     const entry = await readRecord(directory, at, DIRECTORY_ENTRY);
@@ -126,11 +126,11 @@ function inflate(stored: Uint8Array, size: number): Uint8Array {
   return bytes;
 }
 
-export async function readMember(source: Source, member: ZipMember): Promise<Uint8Array> {
-  const header = await readRecord(source, member.offset, LOCAL_HEADER);
+export async function readMember(reader: RangeReader, member: ZipMember): Promise<Uint8Array> {
+  const header = await readRecord(reader, member.offset, LOCAL_HEADER);
   const [nameBytes, extraBytes] = [26, 28].map((field) => header.getUint16(field, true));
   const length = nameBytes + extraBytes + member.storedSize;
-  const rest = await readRange(source, member.offset + LOCAL_HEADER.bytes, length, "the member");
+  const rest = await readRange(reader, member.offset + LOCAL_HEADER.bytes, length, "the member");
   // No checksum covers the name, but it is stored twice.
   if (decodeText(rest.subarray(0, nameBytes)) !== member.name) throw dataLoss("its header has another name.");
   const stored = rest.subarray(nameBytes + extraBytes);

@@ -10,7 +10,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import { CANCELLABLE, TEXT_LIST } from "../options.ts";
 import { afterEarlierSaves } from "../save-queue.ts";
 import { Inventory } from "./inventory.ts";
-import { Snapshot } from "./snapshot.ts";
+import { CheckpointSnapshot } from "./snapshot.ts";
 import type {
   ReadCheckpointOptions,
   RestoreCheckpointOptions,
@@ -57,7 +57,7 @@ export async function saveCheckpoint(
   checkNoSurplus("saveCheckpoint", surplus);
   const { keep = 5, signal } = checkOptions("saveCheckpoint", options, SAVE_OPTIONS);
   const metadata = locating("saveCheckpoint", () => copyMetadata(options.metadata));
-  const snapshot = locating("saveCheckpoint", () => new Snapshot(new Inventory(state)));
+  const snapshot = locating("saveCheckpoint", () => new CheckpointSnapshot(new Inventory(state)));
   return afterEarlierSaves(QUEUE, () =>
     import("./save.ts")
       .then(({ writeCheckpoint }) => writeCheckpoint(folder, snapshot, { keep, metadata, signal }))

@@ -25,7 +25,7 @@ import {
 export { type CheckpointView, viewForCheckpoint } from "./members.ts";
 
 /** Where a value is in a checkpoint: under one attribute of an object. */
-export interface Place {
+export interface ValuePath {
   readonly path: ObjectPath;
   readonly attribute: string;
 }
@@ -34,7 +34,7 @@ export interface TableState {
   readonly handle: Tensor;
   readonly attrs: { readonly Tkeys: unknown; readonly Tvalues: unknown };
   /** Of its keys, and of its values. */
-  readonly places: Place[];
+  readonly valuePaths: ValuePath[];
   readonly isConcealed: boolean;
 }
 
@@ -45,7 +45,7 @@ const showPath = (path: ObjectPath): string => (path.length > 0 ? `"${path.join(
 
 export class Inventory {
   /** By resource, since several `Variable` objects may stand for one. */
-  readonly variables = new Map<VariableFacts, Place & { readonly variable: Variable }>();
+  readonly variables = new Map<VariableFacts, ValuePath & { readonly variable: Variable }>();
   readonly tables = new Map<Resource | undefined, TableState>();
   readonly optimizers: { readonly path: ObjectPath; readonly slots: SlotTable }[] = [];
   readonly loadedModels: ObjectPath[] = [];
@@ -80,7 +80,7 @@ export class Inventory {
       const path = [...module, USED_TABLES, table.name];
       const known = this.tables.get(table);
       if (known) {
-        this.aliases.push({ path, original: known.places[0].path });
+        this.aliases.push({ path, original: known.valuePaths[0].path });
         continue;
       }
       if (names.indexOf(table.name) !== names.lastIndexOf(table.name)) {
@@ -91,7 +91,7 @@ export class Inventory {
       this.tables.set(table, {
         handle: table.newHandle(),
         attrs: { Tkeys: table.type.keyDType, Tvalues: table.type.valueDType },
-        places: TABLE_ATTRIBUTES.map((attribute) => ({ path, attribute })),
+        valuePaths: TABLE_ATTRIBUTES.map((attribute) => ({ path, attribute })),
         isConcealed: true,
       });
     }
@@ -110,8 +110,8 @@ export class Inventory {
     }
   }
 
-  private addVariable(variable: Variable, place: Place): void {
-    this.variables.set(factsOf(variable.handle), { ...place, variable });
+  private addVariable(variable: Variable, valuePath: ValuePath): void {
+    this.variables.set(factsOf(variable.handle), { ...valuePath, variable });
     if (this.isPastTheOpen) concealedVariables.add(variable);
   }
 
@@ -166,16 +166,16 @@ export class Inventory {
   private visitLoadedModel(model: LoadedModel, { checkpoint }: SavedModelContents, base: ObjectPath): void {
     this.loadedModels.push(base);
     const listed = new Map(model.variables.map((variable) => [variableOf(variable.handle), variable]));
-    const addVariable = (handle: Tensor, place: Place): void => {
+    const addVariable = (handle: Tensor, valuePath: ValuePath): void => {
       const resource = variableOf(handle);
       const earlier = this.variables.get(resource);
       if (earlier) {
         const isTwin = base.every((name, at) => earlier.path[at] === name);
-        if (!isTwin) this.aliases.push({ path: place.path, original: earlier.path });
+        if (!isTwin) this.aliases.push({ path: valuePath.path, original: earlier.path });
         return;
       }
       const variable = listed.get(resource) ?? new Variable(handle, resource.name, resource.dtype, resource.trainable);
-      this.addVariable(variable, place);
+      this.addVariable(variable, valuePath);
     };
     for (const [key, value] of checkpoint) {
       const { path: within, attribute } = parseKey(key);
@@ -188,10 +188,10 @@ export class Inventory {
       if (value.kind === "table") {
         const table = this.tables.get(resourceOf(value.handle)) ?? {
           ...value,
-          places: [],
+          valuePaths: [],
           isConcealed: this.isPastTheOpen,
         };
-        table.places[value.output] = { path, attribute };
+        table.valuePaths[value.output] = { path, attribute };
         this.tables.set(resourceOf(value.handle), table);
       }
     }

@@ -11,7 +11,7 @@ import { factsOf } from "../../devices/variables.ts";
 import type { TrackableObjectGraph, TrackableObjectGraph_TrackableObject } from "../../proto/bundle_pb.ts";
 import { type ObjectPath, VARIABLE_VALUE, variableKey } from "../bundle/keys.ts";
 import type { BundleEntry } from "../bundle/read-index.ts";
-import type { Inventory, Place, TableState } from "./inventory.ts";
+import type { Inventory, TableState, ValuePath } from "./inventory.ts";
 import { concealedVariables, type SlotTable, type UnlistedVariable, USED } from "./members.ts";
 import { pairOffsets } from "./offsets.ts";
 import { SAVE_COUNTER } from "./save.ts";
@@ -45,26 +45,26 @@ export class Matching {
   ) {
     for (const [path, unlisted] of inventory.unlisted) this.pairUsed(path, unlisted);
     const mayLackConcealed = !this.nodeAt([USED]);
-    for (const { variable, ...place } of inventory.variables.values()) {
+    for (const { variable, ...valuePath } of inventory.variables.values()) {
       const { declared, contents } = factsOf(variable.handle);
       if (!contents) throw failedPrecondition(`variable "${variable.name}" was disposed.`);
-      if (concealedVariables.has(variable) && !this.has(place)) {
-        if (!mayLackConcealed) throw missingConcealed(place.path);
-        this.absent.push(place.path);
+      if (concealedVariables.has(variable) && !this.has(valuePath)) {
+        if (!mayLackConcealed) throw missingConcealed(valuePath.path);
+        this.absent.push(valuePath.path);
         continue;
       }
-      const key = this.claim(this.keyAt(place), variable.dtype, declared ? declared.shape : contents.shape);
+      const key = this.claim(this.keyAt(valuePath), variable.dtype, declared ? declared.shape : contents.shape);
       this.variables.push({ variable, key });
     }
     for (const table of inventory.tables.values()) {
-      if (table.isConcealed && mayLackConcealed && !table.places.every((place) => this.has(place))) {
-        this.absent.push(table.places[0].path);
+      if (table.isConcealed && mayLackConcealed && !table.valuePaths.every((valuePath) => this.has(valuePath))) {
+        this.absent.push(table.valuePaths[0].path);
         continue;
       }
       const dtypes = [table.attrs.Tkeys, table.attrs.Tvalues] as DType[];
       this.tables.push({
         table,
-        keys: table.places.map((place, at) => this.claim(this.keyAt(place), dtypes[at], null)),
+        keys: table.valuePaths.map((valuePath, at) => this.claim(this.keyAt(valuePath), dtypes[at], null)),
       });
     }
     for (const { path, slots } of inventory.optimizers) this.matchSlots(path, slots);
@@ -135,11 +135,11 @@ export class Matching {
     return key;
   }
 
-  private has({ path, attribute }: Place): boolean {
+  private has({ path, attribute }: ValuePath): boolean {
     return this.graph ? valueKeyOf(this.nodeAt(path), attribute) !== undefined : this.entries.has(path.join("/"));
   }
 
-  private keyAt({ path, attribute }: Place): string {
+  private keyAt({ path, attribute }: ValuePath): string {
     if (!this.graph) return path.join("/");
     return valueKeyOf(this.nodeAt(path), attribute) ?? variableKey(path, attribute);
   }

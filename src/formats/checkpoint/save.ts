@@ -12,7 +12,7 @@ import { OBJECT_GRAPH_KEY } from "../saved-model/object-graph.ts";
 import { kinshipOf, type NewCheckpoint } from "./kinship.ts";
 import { USED } from "./members.ts";
 import { encodeRunState, RUN_STATE_KEY } from "./run-state.ts";
-import type { Snapshot } from "./snapshot.ts";
+import type { CheckpointSnapshot } from "./snapshot.ts";
 import { readState, replaceState } from "./state-file.ts";
 import { filesIn, markUnsettled, NUMBERED_FILE, settle } from "./unsettled.ts";
 
@@ -24,7 +24,7 @@ export interface SaveRequest extends io.OperationOptions {
   readonly metadata: unknown;
 }
 
-function layOut(snapshot: Snapshot, metadata: unknown, number: number): NewCheckpoint {
+function layOut(snapshot: CheckpointSnapshot, metadata: unknown, number: number): NewCheckpoint {
   const builder = new TrackableGraphBuilder();
   const tensors = new Map<string, Tensor>();
   const [mayBeNew, mayResize] = [new Set<string>(), new Set<string>()];
@@ -78,7 +78,11 @@ async function chooseDropped(
 }
 
 /** Gives the prefix of the new checkpoint. */
-export async function writeCheckpoint(folder: io.PathLike, snapshot: Snapshot, request: SaveRequest): Promise<string> {
+export async function writeCheckpoint(
+  folder: io.PathLike,
+  snapshot: CheckpointSnapshot,
+  request: SaveRequest,
+): Promise<string> {
   const { keep, metadata, ...options } = request;
   await io.createDirectories(folder, options);
   const { checkpoints: earlier = [], lastPreserved = 0 } = (await readState(folder, options)) ?? {};

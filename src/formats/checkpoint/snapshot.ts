@@ -10,10 +10,10 @@ import type { Variable } from "../../core/variable.ts";
 import { factsOf, readToSave } from "../../devices/variables.ts";
 import { type RandomState, randomState } from "../../runtime/random-state.ts";
 import type { ObjectPath } from "../bundle/keys.ts";
-import type { Inventory, Place, TableState } from "./inventory.ts";
+import type { Inventory, TableState, ValuePath } from "./inventory.ts";
 import { concealedVariables } from "./members.ts";
 
-export interface SavedValue extends Place {
+export interface SavedValue extends ValuePath {
   readonly name: string;
   readonly value: Tensor;
   readonly isConcealed: boolean;
@@ -30,7 +30,7 @@ export interface SavedSlot {
 export const exportTable = ({ handle, attrs }: TableState): readonly Tensor[] =>
   dispatch("LookupTableExportV2", [handle], attrs);
 
-export class Snapshot {
+export class CheckpointSnapshot {
   readonly values: SavedValue[] = [];
   readonly slots: SavedSlot[] = [];
   readonly aliases: Inventory["aliases"];
@@ -52,10 +52,10 @@ export class Snapshot {
   }
 
   private take({ variables, tables, optimizers }: Inventory): void {
-    for (const { variable, ...place } of variables.values()) {
+    for (const { variable, ...valuePath } of variables.values()) {
       const { declared } = factsOf(variable.handle);
       this.values.push({
-        ...place,
+        ...valuePath,
         name: variable.name,
         value: readToSave(variable.handle),
         isConcealed: concealedVariables.has(variable),
@@ -64,11 +64,11 @@ export class Snapshot {
     }
     for (const table of tables.values()) {
       for (const [at, value] of exportTable(table).entries())
-        this.values.push({ ...table.places[at], name: "", value, isConcealed: table.isConcealed, mayResize: true });
+        this.values.push({ ...table.valuePaths[at], name: "", value, isConcealed: table.isConcealed, mayResize: true });
     }
     const pathOf = (target: Variable): ObjectPath => {
-      const place = variables.get(factsOf(target.handle));
-      if (place) return place.path;
+      const valuePath = variables.get(factsOf(target.handle));
+      if (valuePath) return valuePath.path;
       throw invalidArgument(`an optimizer has slots for "${target.name}", so that variable must be saved with it.`);
     };
     for (const { path: optimizer, slots } of optimizers) {

@@ -21,9 +21,9 @@ type Structure = MessageInitShape<typeof StructuredValueSchema>;
 
 /** The root and its three children come first, then the variables, then the signatures. */
 const ROOT_CHILDREN = ["variables", "trainable_variables", "signatures"];
-const variableId = (place: number): number => 1 + ROOT_CHILDREN.length + place;
+const variableId = (position: number): number => 1 + ROOT_CHILDREN.length + position;
 
-export const keyOfVariable = (place: number): string => variableKey(["variables", String(place)]);
+export const keyOfVariable = (position: number): string => variableKey(["variables", String(position)]);
 
 function container(identifier: string, children: readonly (readonly [string, number])[]): SavedObject {
   return {
@@ -71,14 +71,14 @@ function concreteFunction(signature: SignatureSnapshot): MessageInitShape<typeof
 
 /** `functionNames` gives the library's name for the graph of each signature. */
 export function buildObjectGraph({ signatures, variables }: TracedModel, functionNames: string[]): SavedObjectGraph {
-  const ids = variables.map((_, place) => variableId(place));
+  const ids = variables.map((_, position) => variableId(position));
   const rootChildren = ROOT_CHILDREN.map((name, at) => [name, 1 + at] as const);
   const signatureIds = signatures.map(({ name }, at) => [name, variableId(variables.length) + at] as const);
   return create(SavedObjectGraphSchema, {
     nodes: [
       container("_generic_user_object", rootChildren),
       listOf(ids),
-      listOf(ids.filter((_, place) => variables[place].trainable)),
+      listOf(ids.filter((_, position) => variables[position].trainable)),
       container("signature_map", signatureIds),
       ...variables.map(variableObject),
       ...signatures.map((signature, at) => signatureObject(signature, functionNames[at])),

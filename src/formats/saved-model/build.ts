@@ -70,7 +70,7 @@ class MainGraph {
     const { name, inputs, outputs, variables } = signature;
     const { parameters, results } = signature.graph;
     const feeds = inputs.map((key, at) => this.add("Placeholder", [], { ...parameters[at].type }, `${name}_${key}`));
-    const args = [...feeds, ...variables.map((place) => this.handles[place])];
+    const args = [...feeds, ...variables.map((position) => this.handles[position])];
     const attrs = { f, Tin: dtypesOf(parameters), Tout: dtypesOf(results) };
     const call = this.add("StatefulPartitionedCall", args, attrs, name);
     return {
@@ -83,7 +83,7 @@ class MainGraph {
   /** What it saves includes `checkpointGraph`, so that Python's loader can read those checkpoints too. */
   addSaver(checkpointGraph: Tensor): MessageInitShape<typeof SaverDefSchema> {
     const filename = this.add("Placeholder", [], { dtype: "string", shape: [] }, "saver_filename");
-    const keys = [...this.variables.map((_, place) => keyOfVariable(place)), OBJECT_GRAPH_KEY];
+    const keys = [...this.variables.map((_, position) => keyOfVariable(position)), OBJECT_GRAPH_KEY];
     const dtypes = [...this.variables.map(({ value }) => value.dtype), checkpointGraph.dtype];
     const where = [
       filename,
@@ -167,6 +167,6 @@ export function buildSavedModel(model: TracedModel): { bytes: Uint8Array; values
       `the graph takes ${bytes.length} bytes, over the limit of 2 GiB. Keep weights in variables.`,
     );
   }
-  const values = new Map(variables.map(({ value }, place) => [keyOfVariable(place), value]));
+  const values = new Map(variables.map(({ value }, position) => [keyOfVariable(position), value]));
   return { bytes, values: values.set(OBJECT_GRAPH_KEY, checkpointGraph) };
 }

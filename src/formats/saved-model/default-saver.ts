@@ -11,14 +11,14 @@ import { variableOf } from "../../runtime/resource.ts";
 import type { BundleReader } from "../bundle/reader.ts";
 import { fitsWhole } from "../bundle/slices.ts";
 import { nodesOfSignatures } from "../graph-model.ts";
-import type { SignatureSource } from "../signature.ts";
+import type { DeclaredSignature } from "../signature.ts";
 import { initNodesOf, variableNodesIn, variablesIn } from "./meta-graph.ts";
-import type { Read, Saver } from "./restore.ts";
+import type { Saver, StoredPart } from "./restore.ts";
 
 interface Model {
   readonly importer: GraphImporter;
   readonly metaGraph: MetaGraphDef;
-  readonly signatures: readonly SignatureSource[];
+  readonly signatures: readonly DeclaredSignature[];
 }
 
 const MUTABLE_TABLE = /^Mutable(Dense)?HashTable(OfTensors)?V2$/;
@@ -32,7 +32,7 @@ export function awaitedVariables({ importer, metaGraph, signatures }: Model): Se
   return new Set(used.filter(({ op, name }) => VARIABLE_OPS.includes(op) && global.has(name)).map(({ name }) => name));
 }
 
-function readOfPart(name: string, { fullName, fullShape, varOffset, varShape }: SaveSliceInfoDef): Read {
+function readOfPart(name: string, { fullName, fullShape, varOffset, varShape }: SaveSliceInfoDef): StoredPart {
   const slice = { whole: fullShape.map(Number), start: varOffset.map(Number), shape: varShape.map(Number) };
   if (!fitsWhole(slice)) throw dataLoss(`the variable "${name}" does not lie within "${fullName}".`);
   return { key: fullName, slice };
@@ -48,12 +48,12 @@ function unlessUnsupported(open: () => Tensor | undefined): Tensor | undefined {
   }
 }
 
-function variablesToRestore(model: Model, reader: BundleReader): [Tensor, Read][] {
+function variablesToRestore(model: Model, reader: BundleReader): [Tensor, StoredPart][] {
   const { importer, metaGraph } = model;
   const listed = variablesIn(metaGraph, "variables");
   const parts = new Map(listed.map((one) => [parseTensorRef(one.variableName).node, one.saveSliceInfoDef]));
   const awaited = awaitedVariables(model);
-  return importer.graphDef.node.flatMap(({ op, name }): [Tensor, Read][] => {
+  return importer.graphDef.node.flatMap(({ op, name }): [Tensor, StoredPart][] => {
     if (!VARIABLE_OPS.includes(op)) return [];
     const part = parts.get(name);
     const read = part ? readOfPart(name, part) : { key: name };

@@ -16,7 +16,7 @@ import {
 import { DataType } from "../../proto/tensor_pb.ts";
 import { shapeFromProto } from "../../proto/tensors.ts";
 import { parseBinary } from "../read-message.ts";
-import type { Port, SignatureSource } from "../signature.ts";
+import type { DeclaredSignature, Port } from "../signature.ts";
 
 const INIT_SIGNATURE = "__saved_model_init_op";
 
@@ -55,7 +55,7 @@ const allPorts = (infos: Record<string, TensorInfo>): Port[] =>
 /** An output that has no dtype and no number names an op to run, such as a training step. */
 const namesOp = ({ dtype, tensor }: Port): boolean => dtype === DataType.DT_INVALID && !tensor.includes(":");
 
-export function signaturesOf(metaGraph: MetaGraphDef, feeds: ReadonlyMap<string, Tensor>): SignatureSource[] {
+export function signaturesOf(metaGraph: MetaGraphDef, feeds: ReadonlyMap<string, Tensor>): DeclaredSignature[] {
   return sortedEntries(metaGraph.signatureDef)
     .filter(([name]) => name !== INIT_SIGNATURE)
     .map(([name, { inputs, outputs, defaults }]) => {

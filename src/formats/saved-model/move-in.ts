@@ -16,7 +16,7 @@ const RETIRED = "retired-";
 /** Is made and deleted to see whether a folder can be written. With one name, a killed save's goes with the next. */
 const PROBE = ".millrace-probe";
 
-export interface Move {
+export interface ModelMove {
   readonly path: string;
   readonly staging: string;
   readonly graphFile: string;
@@ -29,7 +29,7 @@ const subfoldersOf = (path: string, names: readonly string[]): Set<string> =>
   new Set(names.map((name) => io.dirname(io.joinPath(path, name))));
 
 /** Undefined if the staging folder holds no whole model. */
-export async function planMove(path: string, staging: string): Promise<Move | undefined> {
+export async function planMove(path: string, staging: string): Promise<ModelMove | undefined> {
   const folder = new ModelFolder(staging);
   const entries = await folder.namesIn("");
   const graphFile = GRAPH_FILES.find((name) => entries.includes(name));
@@ -45,7 +45,7 @@ export async function planMove(path: string, staging: string): Promise<Move | un
 }
 
 /** Finds out what would stop the move halfway, while the old model is still whole. */
-export async function prepareMove({ path, staging, names }: Move): Promise<void> {
+export async function prepareMove({ path, staging, names }: ModelMove): Promise<void> {
   for (const subfolder of subfoldersOf(path, names)) {
     await io.createDirectories(subfolder);
     const probe = io.joinPath(subfolder, PROBE);
@@ -69,18 +69,18 @@ async function moveFile(source: string, target: string): Promise<void> {
   }
 }
 
-async function retire({ path, staging }: Move, name: string, transfer: typeof moveFile): Promise<void> {
+async function retire({ path, staging }: ModelMove, name: string, transfer: typeof moveFile): Promise<void> {
   const source = io.joinPath(path, name);
   if (await io.exists(source)) await transfer(source, io.joinPath(staging, RETIRED + io.basename(name)));
 }
 
 /** After this the new model is the one at the path. */
-export async function retireGraph(move: Move): Promise<void> {
+export async function retireGraph(move: ModelMove): Promise<void> {
   for (const name of GRAPH_FILES.toReversed()) await retire(move, name, io.rename);
 }
 
 /** Only for a folder that has no graph file. */
-export async function finishMove(move: Move): Promise<void> {
+export async function finishMove(move: ModelMove): Promise<void> {
   const { path, staging, graphFile, names, hasCheckpoint } = move;
   const moveIn = (name: string): Promise<void> => moveFile(io.joinPath(staging, name), io.joinPath(path, name));
   await io.syncDirectory(path);

@@ -12,7 +12,7 @@ import { BundleReader } from "../bundle/reader.ts";
 import { makeModel, nodesOfSignatures } from "../graph-model.ts";
 import { Loading } from "../loading.ts";
 import type { LoadBounds, LoadedModel, LoadSavedModelOptions } from "../model.ts";
-import type { SignatureSource } from "../signature.ts";
+import type { DeclaredSignature } from "../signature.ts";
 import { savedModelContents } from "./contents.ts";
 import { awaitedVariables, defaultSaver } from "./default-saver.ts";
 import { type FoundModel, findSavedModel } from "./find.ts";
@@ -41,7 +41,7 @@ function describeVariable(handle: Tensor, name: string, trainable: boolean): voi
 
 class Loader {
   readonly importer: GraphImporter;
-  readonly signatures: readonly SignatureSource[];
+  readonly signatures: readonly DeclaredSignature[];
   /** The tensors that hold the paths of assets. The file has its author's paths in them. */
   private readonly feeds = new Map<string, Tensor>();
   /** The handles of a TensorFlow 2 model's variables, by their ids in its object graph. */

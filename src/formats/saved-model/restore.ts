@@ -38,13 +38,13 @@ export type CheckpointValue =
 type TableAttrs = { readonly Tkeys: unknown; readonly Tvalues: unknown };
 
 /** One result of a RestoreV2. */
-export interface Read {
+export interface StoredPart {
   readonly key: string;
   readonly slice?: Slice;
 }
 
 /** Gives what stands in a trace for a tensor of the checkpoint. */
-type StoredTensor = (read: Read, dtype: DType) => Tensor;
+type StoredTensor = (read: StoredPart, dtype: DType) => Tensor;
 /** Stands in a trace for a variable that is opened only if something is put into it. */
 type UnopenedVariable = (open: () => Tensor) => Tensor;
 /** Calls the ops that put stored tensors into variables and tables. */
@@ -52,7 +52,7 @@ export type Saver = (stored: StoredTensor, unopened: UnopenedVariable) => void;
 
 interface RestorePlan {
   readonly nodes: readonly OpNode[];
-  readonly reads: ReadonlyMap<Edge, Read>;
+  readonly reads: ReadonlyMap<Edge, StoredPart>;
   /** Gives the tensor of any other parameter. */
   readonly captures: ReadonlyMap<Edge, () => Tensor>;
 }
@@ -71,7 +71,7 @@ function stringsOf(value: NodeValue | undefined): string[] {
 
 function traceRestore(saver: Saver): RestorePlan {
   const tracer = new GraphTracer("restore");
-  const reads = new Map<Edge, Read>();
+  const reads = new Map<Edge, StoredPart>();
   const captures = new Map<Edge, () => Tensor>();
   const standIn = <T>(meanings: Map<Edge, T>, meaning: T, type: TensorType, name?: string): Tensor => {
     const parameter = tracer.parameter(type, name);
@@ -113,7 +113,7 @@ export function restoreOpSaver(importer: GraphImporter, request: RunRequest, spa
 }
 
 /** The stored tensor that a node hands straight to a variable, if that is what it does. */
-const assignedBy = ({ op, inputs }: OpNode, { reads }: RestorePlan): Read | undefined =>
+const assignedBy = ({ op, inputs }: OpNode, { reads }: RestorePlan): StoredPart | undefined =>
   op.name === "AssignVariableOp" ? reads.get(inputs[1]) : undefined;
 
 class Restorer {
@@ -133,7 +133,7 @@ class Restorer {
     const tensorOf = (edge: Edge): Tensor =>
       made.get(edge.node)?.[edge.index] ??
       this.plan.captures.get(edge)?.() ??
-      this.tensorFor(this.plan.reads.get(edge) as Read, edge.type.dtype);
+      this.tensorFor(this.plan.reads.get(edge) as StoredPart, edge.type.dtype);
     for (const node of this.plan.nodes) {
       const [target, value] = node.inputs;
       const read = assignedBy(node, this.plan);
@@ -163,7 +163,7 @@ class Restorer {
     return dataLoss(`${this.reader.path}: "${key}" is ${dtype} ${showShape(shape)}, but the graph expects ${wanted}.`);
   }
 
-  private tensorFor({ key, slice }: Read, dtype: DType): Tensor {
+  private tensorFor({ key, slice }: StoredPart, dtype: DType): Tensor {
     const { proto, shape } = this.reader.entry(key);
     const tensor = this.tensors.get(key);
     if (!tensor || proto.dtype !== dtypeCode(dtype)) throw this.mismatch(key, dtype);
@@ -184,7 +184,7 @@ class Restorer {
     }
   }
 
-  private assign(handle: Tensor, value: Tensor, { key, slice }: Read, checksShape: boolean): void {
+  private assign(handle: Tensor, value: Tensor, { key, slice }: StoredPart, checksShape: boolean): void {
     const variable = variableOf(handle);
     const shape: Shape | null = variable.declared?.shape ?? null;
     if (variable.dtype !== value.dtype || (checksShape && !shapesAgree(shape, value.sizes))) {

@@ -32,7 +32,7 @@ export interface VariableSnapshot {
 
 export interface SignatureSnapshot extends TracedSignature {
   readonly name: string;
-  /** For each captured handle, the place of its variable among the model's. */
+  /** For each captured handle, the position of its variable among the model's. */
   readonly variables: readonly number[];
 }
 
@@ -47,7 +47,7 @@ export interface RetrainedModel {
   readonly values: ReadonlyMap<string, BundleValue>;
 }
 
-export type Snapshot = TracedModel | RetrainedModel;
+export type ModelSnapshot = TracedModel | RetrainedModel;
 
 /** Reads state, and notes the tensors that the save must let go of when it ends. */
 class StateReader {
@@ -60,12 +60,12 @@ class StateReader {
     return this.hold(readToSave(handle));
   }
 
-  entry(key: string, place: CheckpointValue): BundleValue {
-    switch (place.kind) {
+  entry(key: string, restored: CheckpointValue): BundleValue {
+    switch (restored.kind) {
       case "variable":
-        return this.variable(place.handle);
+        return this.variable(restored.handle);
       case "slices": {
-        const slices = place.parts.map(({ slice }) => slice);
+        const slices = restored.parts.map(({ slice }) => slice);
         const [{ whole }] = slices;
         const join = (values: Tensor[]): Tensor =>
           joinSlices(
@@ -75,21 +75,21 @@ class StateReader {
           );
         return this.hold(
           computedOnHost(
-            place.parts.map(({ handle }) => readToSave(handle)),
+            restored.parts.map(({ handle }) => readToSave(handle)),
             whole,
             join,
           ),
         );
       }
       case "table": {
-        const { handle, attrs, output } = place;
+        const { handle, attrs, output } = restored;
         const exported = getOrCreate(this.tables, handle, () => dispatch("LookupTableExportV2", [handle], attrs));
         return this.hold(exported[output]);
       }
       case "raw":
-        return { proto: place.entry, bytes: place.bytes };
+        return { proto: restored.entry, bytes: restored.bytes };
       case "tensor":
-        if (!place.isConverted) return place.value;
+        if (!restored.isConverted) return restored.value;
         throw unimplemented(
           `the model converts "${key}" as it restores it, so its present value cannot be written back.`,
         );
@@ -125,22 +125,22 @@ function snapshotFunctions(model: unknown, reader: StateReader): TracedModel {
     return locating(`signature "${name}"`, () => ({ name, ...traceSignature(name, signature) }));
   });
   const variables: VariableSnapshot[] = [];
-  const places = new Map<VariableFacts, number>();
-  const placeOf = (handle: Tensor): number =>
-    getOrCreate(places, factsOf(handle), () => {
+  const positions = new Map<VariableFacts, number>();
+  const positionOf = (handle: Tensor): number =>
+    getOrCreate(positions, factsOf(handle), () => {
       const { name, trainable } = factsOf(handle);
       const shape = lastingTypeOf(handle).contents?.shape ?? null;
       return variables.push({ name, trainable, shape, value: reader.variable(handle) }) - 1;
     });
-  for (const { handle } of listed) placeOf(handle);
-  return { signatures: traced.map((one) => ({ ...one, variables: one.captures.map(placeOf) })), variables };
+  for (const { handle } of listed) positionOf(handle);
+  return { signatures: traced.map((one) => ({ ...one, variables: one.captures.map(positionOf) })), variables };
 }
 
 /** Adds the tensors that it takes to `held`, for the caller to dispose. */
-export function takeSnapshot(model: unknown, held: Set<Tensor>): Snapshot {
+export function takeSnapshot(model: unknown, held: Set<Tensor>): ModelSnapshot {
   const reader = new StateReader(held);
   const contents = savedModelContents.get(model as LoadedModel);
-  const take = (): Snapshot => {
+  const take = (): ModelSnapshot => {
     if (!contents) return snapshotFunctions(model, reader);
     requireUnchanged(contents.unstored);
     return { contents, values: new Map([...contents.checkpoint].map(([key, at]) => [key, reader.entry(key, at)])) };

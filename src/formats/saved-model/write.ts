@@ -10,7 +10,7 @@ import { commitFolder } from "./commit.ts";
 import type { SavedModelContents } from "./contents.ts";
 import { type FilesToWrite, filesToWrite } from "./kept-files.ts";
 import { CHECKPOINT_INDEX, CHECKPOINT_PREFIX, GRAPH_FILES } from "./layout.ts";
-import type { Snapshot } from "./snapshot.ts";
+import type { ModelSnapshot } from "./snapshot.ts";
 
 interface GraphAndValues extends Pick<SavedModelContents, "graphFile"> {
   readonly values: ReadonlyMap<string, BundleValue>;
@@ -22,7 +22,7 @@ interface ModelFiles extends GraphAndValues {
   readonly replaced: string | undefined;
 }
 
-function graphAndValuesOf(snapshot: Snapshot): GraphAndValues {
+function graphAndValuesOf(snapshot: ModelSnapshot): GraphAndValues {
   if ("contents" in snapshot) return { graphFile: snapshot.contents.graphFile, values: snapshot.values };
   const { bytes, values } = buildSavedModel(snapshot);
   return { graphFile: { name: GRAPH_FILES[0], bytes }, values };
@@ -50,7 +50,7 @@ async function writeFiles(
 
 export async function writeSavedModel(
   path: io.PathLike,
-  snapshot: Snapshot,
+  snapshot: ModelSnapshot,
   { overwrite, signal }: { overwrite: boolean; signal?: AbortSignal },
 ): Promise<void> {
   if (GRAPH_FILES.includes(io.basename(path))) {

@@ -14,7 +14,7 @@ import { signatureOfGraph } from "../frozen-graph.ts";
 import { makeModel } from "../graph-model.ts";
 import { Loading } from "../loading.ts";
 import type { LoadBounds, LoadedModel, LoadGraphOptions, TensorNames } from "../model.ts";
-import { isPlaceholder, type Port, type SignatureSource } from "../signature.ts";
+import { type DeclaredSignature, isPlaceholder, type Port } from "../signature.ts";
 import { constantHandler } from "./constants.ts";
 import { FUSED_HANDLERS } from "./fused-ops.ts";
 import { type DeclaredPort, type ModelJson, parseModelJson } from "./model-json.ts";
@@ -80,15 +80,15 @@ function signatureOf(
   json: ModelJson,
   feeds: ReadonlyMap<string, Tensor>,
   options: LoadGraphOptions,
-): SignatureSource {
-  const source = signatureOfGraph(importer, {
+): DeclaredSignature {
+  const declaration = signatureOfGraph(importer, {
     inputs: options.inputs ?? namesOf(json.inputs),
     outputs: options.outputs ?? namesOf(json.outputs),
   });
   return {
-    ...source,
-    inputs: source.inputs.filter(({ tensor }) => !feeds.has(tensor)).map((port) => described(port, json.inputs)),
-    outputs: source.outputs.map((port) => described(port, json.outputs)),
+    ...declaration,
+    inputs: declaration.inputs.filter(({ tensor }) => !feeds.has(tensor)).map((port) => described(port, json.inputs)),
+    outputs: declaration.outputs.map((port) => described(port, json.outputs)),
     feeds,
   };
 }

@@ -115,7 +115,7 @@ export async function readWeights(
   async function readShard(name: string): Promise<Shard> {
     const path = await io.resolveInside(folder, name, { signal: loading.signal });
     let counted = 0;
-    const count = (progress: io.Progress): void => {
+    const count = (progress: io.ReadProgress): void => {
       loaded += progress.loaded - counted;
       counted = progress.loaded;
       onProgress?.({ loaded, total });

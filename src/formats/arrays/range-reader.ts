@@ -11,9 +11,9 @@ import * as io from "../../io/index.ts";
 import type { LoadBounds } from "../model.ts";
 
 /** A file, or a part of one that is in memory. */
-export type Source = Pick<io.FileReader, "size" | "read" | "readInto">;
+export type RangeReader = Pick<io.FileReader, "size" | "read" | "readInto">;
 
-export function sourceOf(bytes: Uint8Array): Source {
+export function readerOf(bytes: Uint8Array): RangeReader {
   return {
     size: bytes.length,
     read: async (offset, length) => bytes.subarray(offset, offset + length),
@@ -24,7 +24,7 @@ export function sourceOf(bytes: Uint8Array): Source {
 export async function readFrom<T>(
   path: io.PathLike,
   { signal, limits }: Partial<LoadBounds>,
-  read: (source: Source) => Promise<T>,
+  read: (reader: RangeReader) => Promise<T>,
 ): Promise<T> {
   const file = await io.openReader(path, { signal });
   try {
@@ -37,19 +37,19 @@ export async function readFrom<T>(
   }
 }
 
-export function requireUpTo({ size }: Source, end: number, what: string): void {
+export function requireUpTo({ size }: RangeReader, end: number, what: string): void {
   if (end > size) throw dataLoss(`the file is cut short or corrupt: it has ${size} bytes, but ${what} ends at ${end}.`);
 }
 
-export function readRange(source: Source, offset: number, length: number, what: string): Promise<Uint8Array> {
-  requireUpTo(source, offset + length, what);
-  return source.read(offset, length);
+export function readRange(reader: RangeReader, offset: number, length: number, what: string): Promise<Uint8Array> {
+  requireUpTo(reader, offset + length, what);
+  return reader.read(offset, length);
 }
 
-/** Reads straight into a new tensor. The caller has checked that the source holds it. */
-export async function readTensor(source: Source, offset: number, dtype: DType, shape: Shape): Promise<Tensor> {
+/** Reads straight into a new tensor. The caller has checked that the reader has it. */
+export async function readTensor(reader: RangeReader, offset: number, dtype: DType, shape: Shape): Promise<Tensor> {
   const tensor = rootInterpreter().allocate(dtype, shape);
-  await source.readInto(tensor.storage.bytes(), offset);
+  await reader.readInto(tensor.storage.bytes(), offset);
   if (dtype === "bool") {
     // Kernels count on a bool being 0 or 1.
     const bytes = tensor.storage.bytes();
