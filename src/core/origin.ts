@@ -134,7 +134,7 @@ export class Origin {
   }
 
   /** The way to it from a module. Without an `offset`, that module made it. */
-  addressFrom(owner: Origin): Address {
+  addressFrom(owner: Origin): OriginAddress {
     if (this === owner) return { label: "", offset: undefined, names: [], isAmbiguous: false };
     if (!this.#place || !this.occasion) {
       return { label: this.label, offset: this.#offsetFrom(owner), names: [], isAmbiguous: false };
@@ -169,7 +169,7 @@ export class Origin {
   }
 }
 
-export interface Address {
+export interface OriginAddress {
   /** That of the root. */
   readonly label: string;
   /**

@@ -4,7 +4,7 @@
 import { ambient, withAmbient } from "../core/ambient.ts";
 import { currentInterpreter, type Interpreter, requireSynchronous } from "../core/dispatch.ts";
 import type { Attrs, Op } from "../core/op.ts";
-import { type Address, Origin, type RunningCall } from "../core/origin.ts";
+import { Origin, type OriginAddress, type RunningCall } from "../core/origin.ts";
 import { Setting } from "../core/setting.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { Trainability } from "../core/trainability.ts";
@@ -104,7 +104,7 @@ class Call implements RunningCall {
 export const pathFromOutermost = (module: object): ObjectPath =>
   ambient().enclosingCall?.outermost.pathTo(module) ?? [];
 
-const pathAt = ({ label, offset, names }: Address): ObjectPath =>
+const pathAt = ({ label, offset, names }: OriginAddress): ObjectPath =>
   offset === undefined ? [MADE, ...names] : [USED, label, offset, ...names];
 
 const isGone = ({ origin, handle }: Variable): boolean => !handle.handle?.contents || origin?.isReplaced === true;

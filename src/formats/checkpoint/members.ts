@@ -5,7 +5,7 @@
 import { isTensorSource } from "../../core/convert.ts";
 import type { DType } from "../../core/dtype.ts";
 import { isPlainObject } from "../../core/nest.ts";
-import type { Address, Origin } from "../../core/origin.ts";
+import type { Origin, OriginAddress } from "../../core/origin.ts";
 import { UniqueNames } from "../../core/unique-names.ts";
 import { Variable } from "../../core/variable.ts";
 import type { MutableTable } from "../../ops/tables/table.ts";
@@ -49,7 +49,7 @@ export interface UnlistedVariable {
   readonly variable: Variable;
   /** From the module. */
   readonly path: ObjectPath;
-  readonly address: Address;
+  readonly address: OriginAddress;
   readonly origin: Origin;
   readonly owner: Origin;
 }
