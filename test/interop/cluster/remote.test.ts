@@ -29,7 +29,7 @@ function presenceOf(tensor) {
 /** The items of each request that the worker of `tensor` gets while `run` runs. */
 async function requestsDuring(t, tensor, run) {
   await tf.getContext().wait();
-  const { mock } = t.mock.method(tensor.value.queue.context, "run");
+  const { mock } = t.mock.method(tensor.value.queue.lease, "run");
   await run();
   mock.restore();
   return mock.calls.map((call) => call.arguments[0].map(({ item }) => item.case));
@@ -341,7 +341,7 @@ describe("the worker's memory", patient, () => {
     await tf
       .function((value) => value.neg())(x)
       .data();
-    const { mock } = t.mock.method(x.value.queue.context, "run");
+    const { mock } = t.mock.method(x.value.queue.lease, "run");
     await until(() => {
       collectGarbage();
       return mock.calls.some((call) => call.arguments[0].some(({ item }) => item.case === "removeFunction"));
