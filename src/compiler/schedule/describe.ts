@@ -106,6 +106,8 @@ export function describeKernel(kernel: Kernel): KernelDescription {
   };
 
   const lines = [`for ${showLoops(kernel.loops)}:`];
+  // Named as they were first read, counters would be numbered by the order of terms, and equal kernels could differ.
+  for (const expr of exprs) if (expr.kind === "reduce") expr.loops.forEach(counterName);
   for (const expr of exprs) {
     const name = `v${exprNames.size}`;
     lines.push(`  ${name}: ${expr.type} = ${showExpr(expr)}`);
