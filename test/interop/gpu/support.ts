@@ -18,7 +18,7 @@ export async function openMinimalGpu() {
 
 /** Leaves the bytes on the GPU alone, so that not even a small integer kernel stays on the host. */
 export function moveToGpu(backend, storage) {
-  if (storage.byteLength > 0 && !storage.fetch) backend.processors.residence.forWriting(storage, []);
+  if (storage.byteLength > 0 && !storage.fetch) backend.resources.residence.forWriting(storage, []);
 }
 
 /** The program runs twice, so that kept results and recycled buffers are used. */
