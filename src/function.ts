@@ -2,8 +2,10 @@
 
 import { locating } from "./core/errors.ts";
 import { checkNoSurplus, checkOptions } from "./core/options.ts";
+import { is } from "./core/rules.ts";
 import type { GraphFunction } from "./devices/graph-functions.ts";
-import { ENGINE, functionOfTrace, NAME, type TracingEngine } from "./low-level/builder/graph-function.ts";
+import { functionOfTrace } from "./low-level/builder/graph-function.ts";
+import { ENGINE, type TracingEngine } from "./low-level/builder/tracing-context.ts";
 import {
   type AsyncCallable,
   type FunctionOptions,
@@ -45,7 +47,7 @@ export function tracedFunction<Args extends unknown[], Result>(
   const traces = tracesOf(traced) as TraceCache;
   const toGraphFunction = (args?: Args, given: GraphFunctionOptions = {}, ...surplus: []): GraphFunction => {
     checkNoSurplus("toGraphFunction", surplus);
-    const { name = traces.name } = checkOptions("toGraphFunction", given, { name: NAME, engine: ENGINE });
+    const { name = traces.name } = checkOptions("toGraphFunction", given, { name: is.name, engine: ENGINE });
     return locating("toGraphFunction", () => functionOfTrace(traces.exampleFor(args), name));
   };
   return Object.assign(traced, { toGraphFunction });

@@ -68,11 +68,10 @@ export {
   type TracedFunction,
   tracedFunction as function,
 } from "./function.ts";
-export type { TracingEngine } from "./low-level/builder/graph-function.ts";
 export { type ImportFunctionDefOptions, importFunctionDef, importMlir } from "./low-level/builder/import.ts";
 export { OpBuilder } from "./low-level/builder/op-builder.ts";
 export { getOpDefinition, type OpDefinition } from "./low-level/builder/op-definition.ts";
-export { TracingContext, type TracingContextOptions } from "./low-level/builder/tracing-context.ts";
+export { TracingContext, type TracingContextOptions, type TracingEngine } from "./low-level/builder/tracing-context.ts";
 export {
   type AddGradientsOptions,
   type AddNodeOptions,

@@ -3,6 +3,7 @@
 import { describe } from "./describe.ts";
 import { ALL_DTYPES } from "./dtype.ts";
 import { invalidArgument, type MillraceError } from "./errors.ts";
+import { isPlainObject } from "./nest.ts";
 
 export interface Rule {
   accepts(value: unknown): boolean;
@@ -58,6 +59,8 @@ export const is = {
   flag: satisfying("true or false", (value) => typeof value === "boolean"),
   text: { ...satisfying("a string", (value) => typeof value === "string"), isDiscreet: true },
   callback: { ...satisfying("a function", (value) => typeof value === "function"), isDiscreet: true },
+  name: satisfying("a string that is not empty", (value) => typeof value === "string" && value !== ""),
+  plainObject: satisfying("an object", isPlainObject),
   array: satisfying("an array", Array.isArray),
   signal: satisfying("an AbortSignal", (value) => value instanceof AbortSignal),
   dtype: oneOf(ALL_DTYPES),
@@ -65,6 +68,8 @@ export const is = {
   integer: (least?: number, most?: number): Rule => numberRule("an integer", { least, most }, Number.isSafeInteger),
   milliseconds: (least = 0): Rule => is.number({ least, most: LONGEST_DELAY_MS }),
   oneOf,
+  /** For an option that takes null for its default, as Keras's do. */
+  orNull: (rule: Rule): Rule => ({ ...rule, accepts: (value) => value === null || rule.accepts(value) }),
   satisfying,
   /** For what is checked as it is converted, or by the op that takes it: tensors, shapes, axes. */
   checkedInUse: satisfying("anything", () => true),

@@ -72,7 +72,7 @@ interface SegmentRecord {
 }
 
 /** Where a device gets its back end, on first use, and leaves it when it is released. */
-export interface BackendSource {
+export interface BackendSupplier {
   open(): Backend;
   close?(backend: Backend): void;
 }
@@ -106,7 +106,7 @@ export class LocalDevice implements Device, Runner {
 
   constructor(
     public name: string,
-    private readonly source: BackendSource,
+    private readonly supplier: BackendSupplier,
   ) {
     this.deviceType = parseDeviceName(name).type ?? "";
     this.isCpu = this.deviceType === "CPU";
@@ -150,13 +150,13 @@ export class LocalDevice implements Device, Runner {
   release(): void {
     this.programs.evictWhere(() => true);
     this.namespace.destroyResources();
-    if (this.opened) this.source.close?.(this.opened.backend);
+    if (this.opened) this.supplier.close?.(this.opened.backend);
     this.opened = undefined;
   }
 
   private get workspace(): Workspace {
     if (this.isReleased) throw failedPrecondition(`${this.name} was disposed with its context.`);
-    this.opened ??= new Workspace(this.source.open());
+    this.opened ??= new Workspace(this.supplier.open());
     return this.opened;
   }
 

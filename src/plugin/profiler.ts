@@ -2,7 +2,7 @@
 
 import { requireSynchronous } from "../core/dispatch.ts";
 import { invalidArgument } from "../core/errors.ts";
-import { type Span, type SpanSource, spanSources } from "../runtime/timeline.ts";
+import { type Span, type SpanReporter, spanReporters } from "../runtime/timeline.ts";
 import { blaming, requireArray, requireFunctions, type Undo } from "./faults.ts";
 
 /** What a plugin's `initProfiler` gives. Its events join `tf.profile`. */
@@ -23,10 +23,10 @@ function spansOf(events: ReturnType<Profiler["stop"]>): Span[] {
 
 export function installProfiler(profiler: Profiler, culprit: string): Undo {
   requireFunctions(profiler, "a profiler", ["start", "stop"]);
-  const source: SpanSource = {
+  const reporter: SpanReporter = {
     start: () => blaming(culprit, () => requireSynchronous(profiler.start(), "start")),
     stop: () => blaming(culprit, () => spansOf(profiler.stop())),
   };
-  spanSources.add(source);
-  return () => spanSources.delete(source);
+  spanReporters.add(reporter);
+  return () => spanReporters.delete(reporter);
 }

@@ -16,12 +16,12 @@ export interface Span {
 }
 
 /** Something that times work of its own, such as a plugin's device. */
-export interface SpanSource {
+export interface SpanReporter {
   start(): void;
   stop(): readonly Span[];
 }
 
-export const spanSources = new Set<SpanSource>();
+export const spanReporters = new Set<SpanReporter>();
 
 interface Recording {
   /** Absent once the profile has ended, which a task that it started may outlive. */
@@ -60,16 +60,16 @@ export function timed<T>(work: Launch | string, run: () => T, processor?: Kernel
 export function collectSpans(run: () => void): Span[] {
   const collected: Span[] = [];
   const recording: Recording = { spans: collected };
-  const started: SpanSource[] = [];
+  const started: SpanReporter[] = [];
   try {
-    for (const source of spanSources) {
-      source.start();
-      started.push(source);
+    for (const reporter of spanReporters) {
+      reporter.start();
+      started.push(reporter);
     }
     withAmbient({ recording }, run);
   } finally {
     recording.spans = undefined;
-    for (const source of started) for (const span of source.stop()) collected.push(span);
+    for (const reporter of started) for (const span of reporter.stop()) collected.push(span);
   }
   return collected.sort((a, b) => a.start - b.start);
 }

@@ -144,7 +144,7 @@ export class GraphTracer implements Interpreter, Tracer {
       if (expand) return withInterpreter(this, op.name, () => expand(inputs, attrs));
       const operands = inputs.map((input) => new TracedOperand(input));
       const types = op.infer(operands, attrs);
-      if (op.name === "Const") return [(attrs.value as Tensor).alias()];
+      if (op.constant) return [op.constant(attrs).alias()];
 
       const givesSizes = !op.stateUse(attrs) && types.every((type) => INDICES.includes(type.dtype) && isSmall(type));
       // A loop is left for the call, where a signal can stop it.

@@ -51,7 +51,7 @@ const REGISTRATION_RETRY_MS = 100;
 const INTERVAL = is.milliseconds(1);
 const AGENT_RULES = {
   leader: is.checkedInUse,
-  heartbeatIntervalMs: is.satisfying(INTERVAL.wanted(), (value) => value === null || INTERVAL.accepts(value)),
+  heartbeatIntervalMs: is.orNull(INTERVAL),
   recoverableJobs: is.array,
   onError: is.callback,
   ...CONNECTION_RULES,

@@ -16,7 +16,6 @@ import { crc32c, maskCrc } from "../crc32c.ts";
 
 const MILLISECONDS_BEFORE_WRITING = 2000;
 
-const CURVE_NAME = is.satisfying("a string that is not empty", (name) => typeof name === "string" && name !== "");
 const INT64 = is.satisfying("an integer", (step) =>
   typeof step === "bigint" ? BigInt.asIntN(64, step) === step : Number.isSafeInteger(step),
 );
@@ -49,7 +48,7 @@ class EventFile {
   scalar(name: string, value: TensorLike, step: number | bigint, ...surplus: []): void {
     checkNoSurplus("scalar", surplus);
     if (this.#failure) throw this.#failure;
-    check("scalar: the name", name, CURVE_NAME);
+    check("scalar: the name", name, is.name);
     const point = { tag: name, value: { case: "simpleValue", value: Math.fround(toNumber(name, value)) } } as const;
     this.#add({ case: "summary", value: { value: [point] } }, BigInt(check("scalar: the step", step, INT64)));
   }

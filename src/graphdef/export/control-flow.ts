@@ -13,7 +13,7 @@ const NO_LIMIT = -1;
 const COUNTER: TensorType = { dtype: "int32", shape: [] };
 
 export const isLoop = ({ name }: Op): boolean => name === "While" || name === "StatelessWhile";
-const isRead = ({ op }: OpNode): boolean => op.name === "ReadVariableOp";
+const isRead = ({ op }: OpNode): boolean => op.shares === "variable";
 
 /** The attributes of a node, with something else in place of each graph. */
 export function mapGraphs(

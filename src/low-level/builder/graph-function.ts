@@ -21,12 +21,6 @@ import { replay } from "../../trace/replay.ts";
 import { GraphTracer, type Trace } from "../../trace/tracer.ts";
 import { printModule } from "../mlir/print.ts";
 
-/** The C API's two tracing implementations. Here both give the same function, which exports both formats. */
-export type TracingEngine = "graphdef" | "mlir";
-
-export const ENGINE = is.oneOf(["graphdef", "mlir"]);
-export const NAME = is.satisfying("a string that is not empty", (name) => typeof name === "string" && name !== "");
-
 /** The forms that a function was read from. Those that are absent are written from its graph when they are asked for. */
 interface ImportedForms {
   /** Its own last. */
@@ -115,7 +109,7 @@ export function graphFunctionOf({ graph, captures }: Trace, imported: ImportedFo
 
 /** For the trace of a `tf.function`. What it captured becomes constant, except for handles. */
 export function functionOfTrace({ graph, captures }: Trace, name: string): GraphFunction {
-  check("name", name, NAME);
+  check("name", name, is.name);
   if (captures.some((captured) => captured.isSymbolic)) {
     throw invalidArgument("it uses a tensor of the function that is being traced around it. Pass that as an argument.");
   }

@@ -19,7 +19,6 @@ import { attrFromProto, functionsIn } from "../../graphdef/import/attrs.ts";
 import { functionIn, opOrFunction, withGraphs } from "../../ops/by-name.ts";
 import { decodeMessage } from "../../proto/decode.ts";
 import { AttrValueSchema } from "../../proto/graph_pb.ts";
-import { NAME } from "./graph-function.ts";
 import { type OpSignature, publicValue, signatureOf } from "./op-definition.ts";
 
 /** A variable stands for its handle. Pass `variable.read()` for its value. */
@@ -153,7 +152,7 @@ export class OpBuilder {
   setName(name: string, ...surplus: []): this {
     checkNoSurplus("setName", surplus);
     return this.#change((draft) => {
-      check("name", name, NAME);
+      check("name", name, is.name);
       if (draft.name !== undefined) throw failedPrecondition(`the node is already named "${draft.name}".`);
       if (draft.attrs.size > 0) throw failedPrecondition("a node must be named before its attributes are set.");
       draft.name = name;

@@ -11,7 +11,12 @@ import { Tensor, upcomingTensorId } from "../../core/tensor.ts";
 import type { GraphFunction } from "../../devices/graph-functions.ts";
 import { checkSpec, type TensorSpec } from "../../trace/input-signature.ts";
 import { GraphTracer } from "../../trace/tracer.ts";
-import { ENGINE, graphFunctionOf, NAME, type TracingEngine } from "./graph-function.ts";
+import { graphFunctionOf } from "./graph-function.ts";
+
+/** The C API's two tracing implementations. Here both give the same function, which exports both formats. */
+export type TracingEngine = "graphdef" | "mlir";
+
+export const ENGINE = is.oneOf(["graphdef", "mlir"]);
 
 /** For `new TracingContext`. */
 export interface TracingContextOptions {
@@ -33,7 +38,7 @@ export class TracingContext {
   constructor(name: string, options: TracingContextOptions = {}, ...surplus: []) {
     checkNoSurplus("TracingContext", surplus);
     const { engine = "graphdef" } = checkOptions("TracingContext", options, { engine: ENGINE });
-    this.name = check("TracingContext: name", name, NAME);
+    this.name = check("TracingContext: name", name, is.name);
     this.engine = engine;
     this.#tracer = new GraphTracer(name);
     makeReadOnly(this, "name", "engine");

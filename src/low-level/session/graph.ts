@@ -7,7 +7,6 @@ import { describe } from "../../core/describe.ts";
 import { withInterpreter } from "../../core/dispatch.ts";
 import { type DType, isDifferentiable } from "../../core/dtype.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
-import { isPlainObject } from "../../core/nest.ts";
 import { findOp, getOp, type Op } from "../../core/op.ts";
 import { checkCallback, checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { Printable } from "../../core/printable.ts";
@@ -70,11 +69,10 @@ export interface AddGradientsOptions {
   prefix?: string;
 }
 
-const PLAIN_OBJECT = is.satisfying("an object", isPlainObject);
 const SHARED_OPTIONS = { device: is.checkedInUse, controlInputs: is.array };
 const NODE_OPTIONS = { name: is.text, ...SHARED_OPTIONS };
 const GRADIENT_OPTIONS = {
-  outputGradients: is.satisfying("an array", (value) => value === null || Array.isArray(value)),
+  outputGradients: is.orNull(is.array),
   prefix: is.text,
 };
 
@@ -120,7 +118,7 @@ export class Graph extends Printable {
   /** Adds one node and infers its outputs. An input that has a value becomes a constant. */
   addNode(op: string, inputs: readonly TensorLike[] = [], options: AddNodeOptions = {}, ...surplus: []): GraphNode {
     checkNoSurplus("addNode", surplus);
-    const { attrs = {}, ...rest } = checkOptions("addNode", options, { ...NODE_OPTIONS, attrs: PLAIN_OBJECT });
+    const { attrs = {}, ...rest } = checkOptions("addNode", options, { ...NODE_OPTIONS, attrs: is.plainObject });
     return this.change("addNode", () => {
       const record = op === PLACEHOLDER.name ? PLACEHOLDER : findOp(op);
       if (!record) throw invalidArgument(`there is no op named ${describe(op)}.`);
@@ -226,7 +224,7 @@ export class Graph extends Printable {
   /** Adds the nodes of a serialised GraphDef, and returns them. Those of unsupported ops fail only a run that needs them. */
   importGraphDef(bytes: Uint8Array, options: ImportGraphDefOptions = {}, ...surplus: []): GraphNode[] {
     checkNoSurplus("importGraphDef", surplus);
-    const rules = { prefix: is.text, inputMap: PLAIN_OBJECT };
+    const rules = { prefix: is.text, inputMap: is.plainObject };
     const { prefix, inputMap = {} } = checkOptions("importGraphDef", options, rules);
     return this.change("importGraphDef", () => {
       const builder = this.builderFor({ prefix });

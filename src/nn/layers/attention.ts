@@ -12,7 +12,6 @@ import type { Tensor } from "../../core/tensor.ts";
 import { dropout } from "../../ops/api/nn.ts";
 import { countTo, scalarLike, sizeOf } from "../../ops/gradient-support.ts";
 import { type CallOptions, Layer } from "../module.ts";
-import { orNull } from "../or-null.ts";
 import { defineProperty, fixSizes } from "../properties.ts";
 import { withChannels } from "./channels.ts";
 import { Dense } from "./linear.ts";
@@ -27,7 +26,7 @@ export interface AttentionOptions {
   useBias?: boolean;
 }
 
-const ATTENTION_OPTIONS = { causal: is.flag, dropout: orNull(is.number({ least: 0, below: 1 })), useBias: is.flag };
+const ATTENTION_OPTIONS = { causal: is.flag, dropout: is.orNull(is.number({ least: 0, below: 1 })), useBias: is.flag };
 
 /** For attention to another sequence, or under a mask. */
 export interface AttentionInputs {

@@ -19,7 +19,6 @@ import {
 import { dimsOf } from "../../ops/gradient-support.ts";
 import { glorotUniform, type Initializer, zeros } from "../initializers.ts";
 import { Layer } from "../module.ts";
-import { orNull } from "../or-null.ts";
 import { fixProperties, fixSizes, holdVariables } from "../properties.ts";
 import { ACTIVATION, type Activation, toActivation } from "./activations.ts";
 import { requireSameChannels, withChannels } from "./channels.ts";
@@ -113,8 +112,8 @@ export interface DepthwiseConvOptions extends DenseOptions, Sliding {
 }
 
 const SLIDING_OPTIONS = { strides: is.checkedInUse, padding: is.checkedInUse, dilations: is.checkedInUse };
-const CONV_OPTIONS = { ...DENSE_OPTIONS, ...SLIDING_OPTIONS, groups: orNull(is.integer(1)) };
-const DEPTHWISE_OPTIONS = { ...DENSE_OPTIONS, ...SLIDING_OPTIONS, depthMultiplier: orNull(is.integer(1)) };
+const CONV_OPTIONS = { ...DENSE_OPTIONS, ...SLIDING_OPTIONS, groups: is.orNull(is.integer(1)) };
+const DEPTHWISE_OPTIONS = { ...DENSE_OPTIONS, ...SLIDING_OPTIONS, depthMultiplier: is.orNull(is.integer(1)) };
 
 function windowShape(caller: string, size: WindowSizes, dimensions: number): Shape {
   const sizes = Array.isArray(size) ? size : times(dimensions, () => size);

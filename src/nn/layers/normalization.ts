@@ -10,7 +10,6 @@ import { batchNormalization, moments } from "../../ops/api/nn.ts";
 import { dimsOf } from "../../ops/gradient-support.ts";
 import { ones, zeros } from "../initializers.ts";
 import { type CallOptions, Layer } from "../module.ts";
-import { orNull } from "../or-null.ts";
 import { fixProperties, holdVariables } from "../properties.ts";
 import { requireSameChannels, withChannels } from "./channels.ts";
 
@@ -32,7 +31,7 @@ export interface BatchNormOptions extends LayerNormOptions {
   momentum?: number;
 }
 
-const BATCH_NORM_OPTIONS = { ...LAYER_NORM_OPTIONS, momentum: orNull(is.number({ least: 0, below: 1 })) };
+const BATCH_NORM_OPTIONS = { ...LAYER_NORM_OPTIONS, momentum: is.orNull(is.number({ least: 0, below: 1 })) };
 
 interface Statistics {
   readonly mean: Tensor | Variable;

@@ -16,7 +16,6 @@ import { dimsOf, sizeOf, zerosLike } from "../../ops/gradient-support.ts";
 import { scan } from "../../trace/control/scan.ts";
 import { glorotUniform, type Initializer, orthogonal, zeros } from "../initializers.ts";
 import { Layer } from "../module.ts";
-import { orNull } from "../or-null.ts";
 import { fixSizes, holdVariables } from "../properties.ts";
 import { ACTIVATION, type Activation, type ActivationFunction, toActivation } from "./activations.ts";
 import { type Cell, gruCell, lstmCell, withBias } from "./cells.ts";
@@ -45,8 +44,8 @@ export interface RecurrentOptions<ReturnState extends boolean = boolean> {
 }
 
 const RECURRENT_OPTIONS = {
-  activation: orNull(ACTIVATION),
-  recurrentActivation: orNull(ACTIVATION),
+  activation: is.orNull(ACTIVATION),
+  recurrentActivation: is.orNull(ACTIVATION),
   useBias: is.flag,
   kernelInitializer: is.callback,
   recurrentInitializer: is.callback,

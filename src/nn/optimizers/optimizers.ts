@@ -4,7 +4,6 @@ import { call } from "../../core/dispatch.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { orNull } from "../or-null.ts";
 import { fixSettings, OPTIMIZER_OPTIONS, Optimizer, type OptimizerOptions, type UpdateRule } from "./optimizer.ts";
 
 /** What other libraries call the learning rate. */
@@ -57,7 +56,7 @@ export interface AdamOptions extends OptimizerOptions {
 }
 
 const ADAM_OPTIONS = { ...OPTIMIZER_OPTIONS, beta1: SHARE_KEPT, beta2: SHARE_KEPT, epsilon: is.number({ above: 0 }) };
-const ADAMW_OPTIONS = { ...ADAM_OPTIONS, weightDecay: orNull(ADAM_OPTIONS.weightDecay) };
+const ADAMW_OPTIONS = { ...ADAM_OPTIONS, weightDecay: is.orNull(ADAM_OPTIONS.weightDecay) };
 
 /** `1 - beta ** steps`: the weight that an average which started at 0 has gathered. */
 function gatheredWeight(beta: number, steps: Tensor): Tensor {

@@ -11,7 +11,6 @@ import { chooseStream } from "../../runtime/random-state.ts";
 import { tracesOf } from "../../trace/function.ts";
 import { type Layer, Module } from "../module.ts";
 import { Optimizer } from "../optimizers/optimizer.ts";
-import { orNull } from "../or-null.ts";
 import { DEFAULT_BATCH_SIZE, drawSeed } from "./batches.ts";
 import { type FitCheckpointOptions, FitCheckpoints, type FitProgress } from "./checkpoints.ts";
 import { DataIdentity } from "./data-identity.ts";
@@ -68,7 +67,7 @@ const FIT_OPTIONS = {
   optimizer: is.satisfying("one such as new Adam()", (value) => value instanceof Optimizer),
   epochs: is.integer(0),
   shuffle: is.flag,
-  seed: orNull(is.integer()),
+  seed: is.orNull(is.integer()),
   start: is.checkedInUse,
   validation: is.checkedInUse,
   variables: is.checkedInUse,

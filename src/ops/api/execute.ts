@@ -1,15 +1,12 @@
 import { type TensorLike, toTensor } from "../../core/convert.ts";
 import { currentInterpreter, NO_ATTRS } from "../../core/dispatch.ts";
 import { invalidArgument, locate } from "../../core/errors.ts";
-import { isPlainObject } from "../../core/nest.ts";
 import type { Attrs } from "../../core/op.ts";
 import { checkNoSurplus } from "../../core/options.ts";
 import { check, is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { GraphFunction } from "../../devices/graph-functions.ts";
 import { opOrFunction, withGraphs } from "../by-name.ts";
-
-const PLAIN_OBJECT = is.satisfying("an object", isPlainObject);
 
 /**
  * Runs any op by its TensorFlow name, or a function that was added to the context, with flat inputs and TensorFlow's
@@ -28,7 +25,7 @@ export function executeOp(
   let bound: Attrs;
   try {
     check("inputs", inputs, is.array);
-    check("attributes", attrs, PLAIN_OBJECT);
+    check("attributes", attrs, is.plainObject);
     if (callee instanceof GraphFunction) {
       const unknown = Object.keys(attrs).find((key) => !key.startsWith("_"));
       if (unknown !== undefined) throw invalidArgument(`unknown attribute "${unknown}". A function has none.`);

@@ -68,7 +68,7 @@ export interface MelOptions {
 }
 
 const COUNT = is.integer(1, 2 ** 31 - 1);
-const WINDOW_FUNCTION = is.satisfying("a function or null", (value) => value === null || typeof value === "function");
+const WINDOW_FUNCTION = is.orNull(is.callback);
 
 const WINDOW_RULES = { periodic: is.flag, dtype: is.oneOf(FLOATS) };
 const FRAME_RULES = { frameLength: COUNT, frameStep: COUNT, padEnd: is.flag, axis: is.checkedInUse };

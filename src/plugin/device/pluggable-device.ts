@@ -94,7 +94,7 @@ export class PluggableDevice implements Device, Runner {
     const graph = calledGraph(call);
     if (graph) return yield* runIsolated(this, graph, inputs);
     const attrs = resolveCall(op, inputs, call.attrs);
-    if (op.name === "Identity") return [inputs[0].alias()];
+    if (op.shares === "input") return [inputs[0].alias()];
     const mustRunHere = requested !== undefined && !this.context.options.softPlacement && !touchesResource(op);
     if (mustRunHere && !this.setup.kernels.find(op, attrs)) {
       const dtypes = inputs.map(({ dtype }) => dtype).join(", ");
@@ -115,7 +115,7 @@ export class PluggableDevice implements Device, Runner {
   *runOp(op: Op, inputs: readonly Tensor[], given: Attrs): Task<Tensor[]> {
     const attrs = resolveCall(op, inputs, given);
     const kernel = this.setup.kernels.find(op, attrs);
-    if (!kernel && op.name === "Identity") return [inputs[0].alias()];
+    if (!kernel && op.shares === "input") return [inputs[0].alias()];
     const { host } = this.context;
     const copies: Tensor[] = [];
     const copyTo = function* (device: Device, input: Tensor): Task<Tensor> {

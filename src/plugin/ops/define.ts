@@ -6,7 +6,6 @@ import { describe } from "../../core/describe.ts";
 import { requireSynchronous } from "../../core/dispatch.ts";
 import { isDType } from "../../core/dtype.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
-import { isPlainObject } from "../../core/nest.ts";
 import { type ArgDef, type AttrDef, type Attrs, type GradientFunction, type Op, registerOp } from "../../core/op.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { check, is } from "../../core/rules.ts";
@@ -21,7 +20,6 @@ import type { CheckedDefinition, CustomOp, CustomOpAttr } from "./definition.ts"
 
 const ATTR_KIND = is.oneOf(["string", "int", "float", "bool", "type", "shape"]);
 const ATTR_FIELDS = { kind: ATTR_KIND, isList: is.flag, default: is.checkedInUse, allowed: is.array };
-const PLAIN_OBJECT = is.satisfying("an object", isPlainObject);
 
 const OP_FIELDS = {
   name: is.text,
@@ -32,11 +30,11 @@ const OP_FIELDS = {
   compose: is.callback,
   compute: is.callback,
   stateful: is.flag,
-  gradient: is.satisfying("a function or null", (value) => value === null || typeof value === "function"),
+  gradient: is.orNull(is.callback),
 };
 
 function entriesOf<T>(given: Readonly<Record<string, T>>, what: string): [string, T][] {
-  check(what, given, PLAIN_OBJECT);
+  check(what, given, is.plainObject);
   const wrong = Object.keys(given).find((name) => !/^[A-Za-z]\w*$/.test(name));
   if (wrong !== undefined) throw invalidArgument(`${what} has the name "${wrong}", which is not an identifier.`);
   return Object.entries(given);

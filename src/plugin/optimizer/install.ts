@@ -21,9 +21,7 @@ import { type BuiltInPass, type GraphRewriter, optimizers, PASSES } from "../../
 import { blame, requireFunctions, requireUpperCase, type Undo } from "../faults.ts";
 import { type Exported, exportGraph, importOptimized, nodesToPreserve } from "./round-trip.ts";
 
-const SWITCH = is.satisfying("one of default, off, on", (value) =>
-  ["default", "off", "on", null].includes(value as string),
-);
+const SWITCH = is.orNull(is.oneOf(["default", "off", "on"]));
 
 interface InferredType {
   readonly dtype: DType;

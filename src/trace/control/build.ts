@@ -75,7 +75,7 @@ function hoistReads(open: readonly OpenGraph[]): void {
   const values = new Map<number, Tensor>();
   for (const { graph, outside } of open) {
     for (const { op, inputs, outputs, attrs } of graph.nodes) {
-      const handle = op.name === "ReadVariableOp" ? outside.get(originOf(inputs[0])) : undefined;
+      const handle = op.shares === "variable" ? outside.get(originOf(inputs[0])) : undefined;
       if (!handle) continue;
       const value = values.get(handle.id) ?? call(op.name, [handle], attrs);
       values.set(handle.id, value);

@@ -61,7 +61,7 @@ export function recogniseCountedLoop(cond: OpGraph, body: OpGraph): CountedLoop 
   });
   if (cond.stateUse || bounds.length < conditions.length) return undefined;
 
-  const uses = [...body.nodes.flatMap((node) => (node.op.name === "Identity" ? [] : node.inputs)), ...body.results].map(
+  const uses = [...body.nodes.flatMap((node) => (node.op.shares === "input" ? [] : node.inputs)), ...body.results].map(
     originOf,
   );
   const isUsedOnce = (edge: Edge): boolean => uses.indexOf(edge) === uses.lastIndexOf(edge);

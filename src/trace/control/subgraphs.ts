@@ -26,7 +26,7 @@ function asDeclared(x: Tensor, { dtype, shape }: TensorType): Tensor {
 /** The edge that `edge` is an unchanged copy of. */
 export function originOf(edge: Edge): Edge {
   let origin = edge;
-  while (origin.node?.op.name === "Identity") origin = origin.node.inputs[0];
+  while (origin.node?.op.shares === "input") origin = origin.node.inputs[0];
   return origin;
 }
 

@@ -48,8 +48,7 @@ function runAhead({ body, isInvariant, reads }: CountedLoop, iterations: readonl
   const ready = new Set([...fixed, ...reads.flatMap((read) => read.outputs)]);
   return body.nodes.filter((node) => {
     if (reads.includes(node)) return false;
-    const isRepeatable =
-      !node.op.stateUse(node.attrs) || (node.op.name === "ReadVariableOp" && body.stateUse !== "writes");
+    const isRepeatable = !node.op.stateUse(node.attrs) || (node.op.shares === "variable" && body.stateUse !== "writes");
     if (!isRepeatable || !node.inputs.every((edge) => ready.has(edge))) return true;
 
     const isFixed = node.inputs.every((edge) => fixed.has(edge));

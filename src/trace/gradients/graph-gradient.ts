@@ -80,7 +80,7 @@ export function differentiateGraph(
   const recall: NodeRunner = (node, operands) => {
     const { op, attrs } = node;
     const kept = node.outputs.flatMap((edge) => known.get(edge) ?? []);
-    const isKnown = kept.length === node.outputs.length && op.name !== "Const";
+    const isKnown = kept.length === node.outputs.length && !op.constant;
     if (!isKnown && op.stateUse(attrs)) {
       throw failedPrecondition(
         `${op.name} in ${graph.name} uses state, and its results were not kept for the gradient.`,
