@@ -36,6 +36,13 @@ module.exports = {
       from: { path: "^src/", pathNot: "\\.node\\.ts$|^src/cli/" },
       to: { dependencyTypes: ["core"] },
     },
+    {
+      name: "no-circles",
+      severity: "error",
+      // These define types in terms of each other, such as a tensor and the ops that are its methods.
+      from: { path: "^src/", pathNot: "^src/(core/|devices/|compiler/ir/|compiler/kernels/emit)" },
+      to: { circular: true },
+    },
     { name: "imports-resolve", severity: "error", from: {}, to: { couldNotResolve: true } },
   ],
   options: {

@@ -1,13 +1,12 @@
 // All that the compiler knows of a back end. It is plain data, so another thread can compile for a device that it lacks.
 
-import type { StoredType } from "./ir/expr.ts";
 import type { Target } from "./vector/target.ts";
 
 export interface BackendCapabilities {
   /** The registers and caches that products are tiled for. Without it they are plain sums. */
   readonly vectors?: Target;
-  /** The types whose products it tiles by itself, reading the operands where they lie. */
-  readonly tilesItself?: readonly StoredType[];
+  /** The dtypes whose products it tiles by itself, reading the operands where they lie. */
+  readonly tilesItself?: readonly string[];
   /** A long product with few results is cut into parts to make more tiles, while their results stay this few. */
   readonly mostPartialResults: number;
   /** Whether loops are to be split and joined to fit the indices. */

@@ -10,7 +10,7 @@ import { opOrFunction, withGraphs } from "../by-name.ts";
 
 /**
  * Runs any op by its TensorFlow name, or a function that was added to the context, with flat inputs and TensorFlow's
- * attribute names. Dtypes are given by name, shapes as arrays with null for unknown sizes, tensors, and
+ * attribute names. Dtypes are given by name, shapes as arrays with null for unknown sizes, tensors as tensors, and
  * functions as GraphFunctions or by name. Inferable and default attributes may be left out.
  */
 export function executeOp(
