@@ -13,7 +13,7 @@ import { fitsWhole } from "../bundle/slices.ts";
 import { nodesOfSignatures } from "../graph-model.ts";
 import type { DeclaredSignature } from "../signature.ts";
 import { initNodesOf, variableNodesIn, variablesIn } from "./meta-graph.ts";
-import type { Saver, StoredPart } from "./restore.ts";
+import type { Restoring, StoredPart } from "./restore.ts";
 
 interface Model {
   readonly importer: GraphImporter;
@@ -78,7 +78,7 @@ function tablesToRestore({ importer }: Model, { entries }: BundleReader): [Tenso
 }
 
 /** @param bound The variables whose keys an object graph gives. */
-export function defaultSaver(model: Model, reader: BundleReader, bound: ReadonlyMap<string, Tensor>): Saver {
+export function defaultSaver(model: Model, reader: BundleReader, bound: ReadonlyMap<string, Tensor>): Restoring {
   const variables = variablesToRestore(model, reader);
   for (const [key, handle] of bound) variables.push([handle, { key }]);
   const tables = tablesToRestore(model, reader);

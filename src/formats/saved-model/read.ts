@@ -27,7 +27,7 @@ import {
   type VariableObject,
   variableObjects,
 } from "./object-graph.ts";
-import { type CheckpointValue, restore, restoreOpSaver, type Saver } from "./restore.ts";
+import { type CheckpointValue, restore, type Saver } from "./restore.ts";
 import { unstoredVariables } from "./unstored.ts";
 import { checkGraphVersion, checkSchemaVersion } from "./versions.ts";
 
@@ -90,7 +90,8 @@ class Loader {
       reader.readAhead(objects.filter(({ id }) => nodes.has(id)).map(({ key }) => key));
       const bound = this.boundVariables(objects, nodes);
       const values = await restore(
-        this.saverFor(reader, bound, nodes),
+        this.importer,
+        this.saverFor(reader, bound),
         { reader, bound, onProgress: this.options.onProgress },
         this.loading,
       );
@@ -117,22 +118,12 @@ class Loader {
     await this.loading.run(importer, { feeds, targets: initNodesOf(metaGraph), skipsUnsupported: true });
   }
 
-  private saverFor(
-    reader: BundleReader,
-    bound: ReadonlyMap<string, Tensor>,
-    nodes: ReadonlyMap<number, string>,
-  ): Saver {
+  private saverFor(reader: BundleReader, bound: ReadonlyMap<string, Tensor>): Saver {
     const { importer, metaGraph, signatures } = this;
     const { saverDef } = metaGraph;
     if (!saverDef?.restoreOpName) return defaultSaver({ importer, metaGraph, signatures }, reader, bound);
     const feeds = new Map(this.feeds).set(saverDef.filenameTensorName, fromLiteral(CHECKPOINT_PREFIX));
-    const { graph } = importer.library;
-    const restoreOp = graph.node(saverDef.restoreOpName.replace(/:\d+$/, ""));
-    const boundNames = new Set(nodes.values());
-    // Only an object graph tells which variables the signatures use.
-    const given = bound.size > 0 ? restoreOp.inputs.map(({ node }) => graph.node(node)) : [];
-    const spare = given.filter(({ op, name }) => op === "VarHandleOp" && !boundNames.has(name));
-    return restoreOpSaver(importer, { feeds, targets: [restoreOp.name], skipsUnsupported: true }, spare);
+    return { feeds, targets: [saverDef.restoreOpName.replace(/:\d+$/, "")], skipsUnsupported: true };
   }
 
   private needsCheckpoint(): boolean {

@@ -1,17 +1,15 @@
 // Restores a model's variables and tables. Its restore op is traced rather than run, with a parameter for each tensor
 // that it would read. The trace shows where each key of the checkpoint goes, which saving the model again must know,
-// and lets a variable take over the storage that its bytes were read into.
+// and lets a variable take over the storage that its bytes were read into. The plainest restore ops need no trace.
 
 import { getOrCreate, total } from "../../core/arrays.ts";
 import { type DType, dtypeCode } from "../../core/dtype.ts";
 import { decodeText } from "../../core/elements.ts";
 import { dataLoss, invalidArgument } from "../../core/errors.ts";
 import { type Edge, type OpNode, reachedFrom, runsGraphs } from "../../core/graph.ts";
-import type { TensorType } from "../../core/op.ts";
 import { elementCount, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
-import type { Tensor } from "../../core/tensor.ts";
+import { Tensor } from "../../core/tensor.ts";
 import { hostBackend } from "../../devices/immediate.ts";
-import type { Node } from "../../graphdef/import/body.ts";
 import type { GraphImporter, RunRequest } from "../../graphdef/import/importer.ts";
 import type { NodeHandler, NodeValue } from "../../graphdef/import/values.ts";
 import type { BundleEntryProto } from "../../proto/bundle_pb.ts";
@@ -23,6 +21,7 @@ import { cutSlice, parseSlice, type Slice } from "../bundle/slices.ts";
 import type { Loading } from "../loading.ts";
 import type { LoadOptions } from "../model.ts";
 import { OBJECT_GRAPH_KEY } from "./object-graph.ts";
+import { plainAssignments } from "./plain-restore.ts";
 
 /** Where the current value for one key of the checkpoint is. */
 export type CheckpointValue =
@@ -45,16 +44,23 @@ export interface StoredPart {
 
 /** Gives what stands in a trace for a tensor of the checkpoint. */
 type StoredTensor = (read: StoredPart, dtype: DType) => Tensor;
-/** Stands in a trace for a variable that is opened only if something is put into it. */
-type UnopenedVariable = (open: () => Tensor) => Tensor;
 /** Calls the ops that put stored tensors into variables and tables. */
-export type Saver = (stored: StoredTensor, unopened: UnopenedVariable) => void;
+export type Restoring = (stored: StoredTensor) => void;
+/** The run of a graph's restore op, or what stands in for one. */
+export type Saver = RunRequest | Restoring;
+
+/** A stored tensor that goes straight into a variable. */
+interface Assignment extends StoredPart {
+  readonly dtype: DType;
+  /** The variable's handle, or the edge of the trace that will give it. */
+  readonly target: Tensor | Edge;
+  readonly checksShape: boolean;
+}
 
 interface RestorePlan {
-  readonly nodes: readonly OpNode[];
+  readonly actions: readonly (Assignment | OpNode)[];
   readonly reads: ReadonlyMap<Edge, StoredPart>;
-  /** Gives the tensor of any other parameter. */
-  readonly captures: ReadonlyMap<Edge, () => Tensor>;
+  readonly captures: ReadonlyMap<Edge, Tensor>;
 }
 
 function stringsOf(value: NodeValue | undefined): string[] {
@@ -69,52 +75,55 @@ function stringsOf(value: NodeValue | undefined): string[] {
   return (tensor.storage.objects as Uint8Array[]).map(decodeText);
 }
 
-function traceRestore(saver: Saver): RestorePlan {
+function traceRestore(run: Restoring): RestorePlan {
   const tracer = new GraphTracer("restore");
   const reads = new Map<Edge, StoredPart>();
-  const captures = new Map<Edge, () => Tensor>();
-  const standIn = <T>(meanings: Map<Edge, T>, meaning: T, type: TensorType, name?: string): Tensor => {
-    const parameter = tracer.parameter(type, name);
-    if (parameter.symbol) meanings.set(parameter.symbol.edge, meaning);
+  const stored: StoredTensor = (read, dtype) => {
+    const parameter = tracer.parameter({ dtype, shape: null }, read.key);
+    if (parameter.symbol) reads.set(parameter.symbol.edge, read);
     return parameter;
   };
-  const trace = tracer.trace(() => {
-    saver(
-      (read, dtype) => standIn(reads, read, { dtype, shape: null }, read.key),
-      (open) => standIn(captures, open, { dtype: "resource", shape: [] }),
-    );
+  const { graph, captures } = tracer.trace(() => {
+    run(stored);
     return [];
   });
-  const captured = trace.graph.parameters.filter((edge) => !reads.has(edge) && !captures.has(edge));
-  for (const [at, edge] of captured.entries()) captures.set(edge, () => trace.captures[at]);
-  return { nodes: trace.graph.nodes, reads, captures };
+  const captured = graph.parameters.filter((parameter) => !reads.has(parameter));
+  const handles = new Map<Edge, Tensor>(captured.map((edge, at) => [edge, captures[at]]));
+  const actions = graph.nodes.map((node) => {
+    const [target, value] = node.inputs;
+    const read = node.op.name === "AssignVariableOp" && reads.get(value);
+    if (!read) return node;
+    const checksShape = node.attrs.validate_shape === true;
+    return { ...read, dtype: value.type.dtype, target: handles.get(target) ?? target, checksShape };
+  });
+  return { actions, reads, captures: handles };
 }
 
-/** @param spare Variables that no signature uses. Keras 3 has one for each weight, and opening them all is slow. */
-export function restoreOpSaver(importer: GraphImporter, request: RunRequest, spare: readonly Node[]): Saver {
-  return (stored, unopened) => {
-    const RestoreV2: NodeHandler = ({ def, inputs }) => {
-      const [keys, slices] = [stringsOf(inputs[1]), stringsOf(inputs[2])];
-      const listed = def.attr.dtypes?.value;
-      const dtypes = listed?.case === "list" ? listed.value.type : [];
-      if (dtypes.length !== keys.length)
-        throw invalidArgument(`RestoreV2: ${keys.length} names have ${dtypes.length} dtypes.`);
-      return keys.map((key, at) =>
-        stored({ key, slice: slices[at] ? parseSlice(slices[at]) : undefined }, dtypeFromProto(dtypes[at])),
-      );
-    };
-    const feeds = new Map(request.feeds);
-    for (const node of spare) {
-      const open = (): Tensor => importer.variableAt(node) ?? importer.run({ fetches: [node.name] })[0];
-      feeds.set(node.name, unopened(open));
-    }
-    importer.run({ ...request, feeds, handlers: { RestoreV2 } });
+function runRestoreOp(importer: GraphImporter, request: RunRequest, stored: StoredTensor): void {
+  const RestoreV2: NodeHandler = ({ def, inputs }) => {
+    const [keys, slices] = [stringsOf(inputs[1]), stringsOf(inputs[2])];
+    const listed = def.attr.dtypes?.value;
+    const dtypes = listed?.case === "list" ? listed.value.type : [];
+    if (dtypes.length !== keys.length)
+      throw invalidArgument(`RestoreV2: ${keys.length} names have ${dtypes.length} dtypes.`);
+    return keys.map((key, at) =>
+      stored({ key, slice: slices[at] ? parseSlice(slices[at]) : undefined }, dtypeFromProto(dtypes[at])),
+    );
   };
+  importer.run({ ...request, handlers: { RestoreV2 } });
 }
 
-/** The stored tensor that a node hands straight to a variable, if that is what it does. */
-const assignedBy = ({ op, inputs }: OpNode, { reads }: RestorePlan): StoredPart | undefined =>
-  op.name === "AssignVariableOp" ? reads.get(inputs[1]) : undefined;
+function planRestore(importer: GraphImporter, saver: Saver, bound: Checkpoint["bound"]): RestorePlan {
+  if (typeof saver === "function") return traceRestore(saver);
+  const assignments: Assignment[] = [];
+  const plain = plainAssignments(importer.library, saver.targets?.[0] ?? "");
+  for (const { key, dtype, variable, checksShape } of plain ?? []) {
+    const target = bound.get(key) ?? importer.variableAt(variable);
+    if (target) assignments.push({ key, dtype, target, checksShape });
+  }
+  if (assignments.length !== plain?.length) return traceRestore((stored) => runRestoreOp(importer, saver, stored));
+  return { actions: assignments, reads: new Map(), captures: new Map() };
+}
 
 class Restorer {
   readonly values = new Map<string, CheckpointValue>();
@@ -132,18 +141,15 @@ class Restorer {
     const made = new Map<OpNode | undefined, readonly Tensor[]>();
     const tensorOf = (edge: Edge): Tensor =>
       made.get(edge.node)?.[edge.index] ??
-      this.plan.captures.get(edge)?.() ??
+      this.plan.captures.get(edge) ??
       this.tensorFor(this.plan.reads.get(edge) as StoredPart, edge.type.dtype);
-    for (const node of this.plan.nodes) {
-      const [target, value] = node.inputs;
-      const read = assignedBy(node, this.plan);
-      if (read) {
-        const handle = (!read.slice && this.bound.get(read.key)) || tensorOf(target);
-        this.assign(handle, tensorOf(value), read, node.attrs.validate_shape === true);
+    for (const action of this.plan.actions) {
+      if ("key" in action) {
+        this.assign(action.target instanceof Tensor ? action.target : tensorOf(action.target), action);
       } else {
-        const inputs = node.inputs.map(tensorOf);
-        this.noteUses(node, inputs);
-        made.set(node, await loading.runNode(node, inputs));
+        const inputs = action.inputs.map(tensorOf);
+        this.noteUses(action, inputs);
+        made.set(action, await loading.runNode(action, inputs));
       }
     }
     for (const [key, parts] of this.slices) {
@@ -184,7 +190,10 @@ class Restorer {
     }
   }
 
-  private assign(handle: Tensor, value: Tensor, { key, slice }: StoredPart, checksShape: boolean): void {
+  private assign(target: Tensor, assignment: Assignment): void {
+    const { key, slice, dtype, checksShape } = assignment;
+    const handle = (!slice && this.bound.get(key)) || target;
+    const value = this.tensorFor(assignment, dtype);
     const variable = variableOf(handle);
     const shape: Shape | null = variable.declared?.shape ?? null;
     if (variable.dtype !== value.dtype || (checksShape && !shapesAgree(shape, value.sizes))) {
@@ -210,26 +219,24 @@ interface Checkpoint extends Pick<LoadOptions, "onProgress"> {
  * Keras 3 stores each weight twice. The restore op gives a signature's variable one copy, while Python's loader gives
  * it the other. This maps the key of the first, the twin, to that of the second, so that both stand for one variable.
  */
-function findTwins(plan: RestorePlan, bound: Checkpoint["bound"]): Map<string, string> {
+function findTwins({ actions }: RestorePlan, bound: Checkpoint["bound"]): Map<string, string> {
   const ownKeys = new Map([...bound].map(([key, handle]) => [handle.id, key]));
   const twins = new Map<string, string>();
-  for (const node of plan.nodes) {
-    const key = assignedBy(node, plan)?.key;
-    if (!key || bound.has(key)) continue;
-    const handle = plan.captures.get(node.inputs[0])?.();
-    const ownKey = handle && ownKeys.get(handle.id);
-    if (ownKey) twins.set(key, ownKey);
+  for (const { key, target } of actions.filter((action) => "key" in action)) {
+    const ownKey = target instanceof Tensor && ownKeys.get(target.id);
+    if (ownKey && !bound.has(key)) twins.set(key, ownKey);
   }
   return twins;
 }
 
 /** Gives where every key of the checkpoint ended up. */
 export async function restore(
+  importer: GraphImporter,
   saver: Saver,
   { reader, bound, onProgress }: Checkpoint,
   loading: Loading,
 ): Promise<Map<string, CheckpointValue>> {
-  const plan = loading.within(() => traceRestore(saver));
+  const plan = loading.within(() => planRestore(importer, saver, bound));
   const twins = findTwins(plan, bound);
   const entries = [...reader.entries.values()];
   // A small twin comes along with its neighbours anyway, and so has its checksum verified.
@@ -238,8 +245,8 @@ export async function restore(
     wanted.map(({ key }) => key),
     onProgress,
   );
-  const nodes = plan.nodes.filter((node) => !twins.has(assignedBy(node, plan)?.key ?? ""));
-  const restorer = new Restorer({ ...plan, nodes }, reader, bound, tensors);
+  const actions = plan.actions.filter((action) => !("key" in action && twins.has(action.key)));
+  const restorer = new Restorer({ ...plan, actions }, reader, bound, tensors);
   await restorer.run(loading);
 
   const { values } = restorer;
