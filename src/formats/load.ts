@@ -3,9 +3,8 @@
 import { checkNoSurplus, checkOptions } from "../core/options.ts";
 import { is } from "../core/rules.ts";
 import { withPickedFiles } from "../io/picked.ts";
-import { boundsOf } from "./bounds.ts";
 import type { LoadedModel, LoadGraphOptions, LoadSavedModelOptions, ModelSource } from "./model.ts";
-import { CANCELLABLE, TEXT_LIST, TEXT_RECORD } from "./options.ts";
+import { boundsOf, CANCELLABLE, TEXT_LIST, TEXT_RECORD } from "./options.ts";
 
 const TENSOR_NAMES = is.satisfying(
   "an array or an object of tensor names",

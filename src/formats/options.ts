@@ -1,7 +1,11 @@
-// The rules that the options of several formats share.
+// What the options of several formats share: their rules, and the run options that hold beside them.
 
+import { ambient } from "../core/ambient.ts";
 import { isPlainObject } from "../core/nest.ts";
 import { is } from "../core/rules.ts";
+import { eitherSignal } from "../core/task.ts";
+import { signalOfCall } from "../devices/choices.ts";
+import type { LoadBounds } from "./model.ts";
 
 const areTexts = (values: readonly unknown[]): boolean => values.every(is.text.accepts);
 
@@ -13,3 +17,8 @@ export const TEXT_RECORD = is.satisfying(
 );
 
 export const CANCELLABLE = { signal: is.signal };
+
+/** Call it before the first await, while the run options still hold. */
+export function boundsOf({ signal }: { readonly signal?: AbortSignal }): LoadBounds {
+  return { signal: eitherSignal(signal, signalOfCall()), limits: ambient().limits };
+}

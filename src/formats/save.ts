@@ -5,8 +5,8 @@ import { checkNoSurplus, checkOptions } from "../core/options.ts";
 import { is } from "../core/rules.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
-import { boundsOf } from "./bounds.ts";
 import type { LoadedModel } from "./model.ts";
+import { boundsOf } from "./options.ts";
 import { takeSnapshot } from "./saved-model/snapshot.ts";
 
 /** Functions to save as a SavedModel. */

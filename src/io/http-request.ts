@@ -7,7 +7,7 @@ import { throwIfAborted } from "../core/task.ts";
 import { waitAtMost } from "./failures.ts";
 import { fetchFollowing } from "./http-redirects.ts";
 import { connectionError, type RetryPolicy, requestedWaitMs, statusError } from "./retry.ts";
-import { DEFAULT_TIMEOUT_MS, TIMEOUT } from "./settings.ts";
+import { DEFAULT_TIMEOUT_MS, refuseStrings, TIMEOUT } from "./settings.ts";
 
 /** Settings for reading `http://` and `https://` URLs. */
 export interface HttpOptions {
@@ -21,6 +21,7 @@ let settings: HttpOptions = {};
 
 /** Sets how `http://` and `https://` URLs are read from now on. Options that are left out return to their defaults. */
 export function configureHttp(options: HttpOptions = {}, ...surplus: []): void {
+  refuseStrings("configureHttp", [options, ...surplus]);
   checkNoSurplus("configureHttp", surplus);
   checkOptions("configureHttp", options, { timeoutMs: TIMEOUT, headers: is.callback });
   settings = { ...options };

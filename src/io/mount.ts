@@ -9,7 +9,7 @@ import { createObjectFilesystem, type Router, routeByBucket } from "./object-fil
 import type { ObjectStore } from "./object-store.ts";
 import { createOpenDalStore } from "./opendal-store.ts";
 import { registerFilesystem, unregisterFilesystem } from "./registry.ts";
-import { DEFAULT_TIMEOUT_MS, TIMEOUT } from "./settings.ts";
+import { DEFAULT_TIMEOUT_MS, refuseStrings, TIMEOUT } from "./settings.ts";
 
 /** The service that `mountOpenDal` mounts. */
 export interface OpenDalOptions {
@@ -55,6 +55,7 @@ function refusingTrimmedKeys(route: Router): Router {
  * tf.mountOpenDal("gs", { service: "gcs", config: (bucket) => ({ bucket }) });
  */
 export function mountOpenDal(scheme: string, options: OpenDalOptions, ...surplus: []): () => Promise<void> {
+  refuseStrings("mountOpenDal", [options, ...surplus]);
   checkNoSurplus("mountOpenDal", surplus);
   checkOptions("mountOpenDal", options, { service: is.text, config: is.checkedInUse, timeoutMs: TIMEOUT });
   const { service, config = {}, timeoutMs = DEFAULT_TIMEOUT_MS } = options;

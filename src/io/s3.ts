@@ -5,6 +5,7 @@ import { createObjectFilesystem, routeByBucket } from "./object-filesystem.ts";
 import { connectToS3, type S3Connection } from "./s3-client.ts";
 import { type S3Options, toS3Settings } from "./s3-options.ts";
 import { createS3Store } from "./s3-store.ts";
+import { refuseStrings } from "./settings.ts";
 
 export type { S3Options };
 
@@ -16,6 +17,7 @@ let connection: S3Connection | undefined;
  * Using such a URI needs the package `@aws-sdk/client-s3`.
  */
 export function configureS3(options: S3Options = {}, ...surplus: []): void {
+  refuseStrings("configureS3", [options, ...surplus]);
   checkNoSurplus("configureS3", surplus);
   settings = toS3Settings(options);
   connection = undefined;

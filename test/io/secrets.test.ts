@@ -4,6 +4,9 @@ import * as tf from "../../src/index.ts";
 
 test("a refused option does not show what may be a secret", () => {
   const refusals = [
+    () => tf.configureS3("id", "hush"),
+    () => tf.configureHttp("Bearer hush"),
+    () => tf.mountOpenDal("x", "key=hush"),
     () => tf.configureS3({ accessKeyId: "id", secretAccessKey: ["hush"] }),
     () => tf.configureS3({ endpoint: "https://me:hush@store.test" }),
     () => tf.configureHttp({ headers: "Authorization: hush" }),

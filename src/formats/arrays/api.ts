@@ -8,8 +8,7 @@ import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import * as io from "../../io/index.ts";
-import { boundsOf } from "../bounds.ts";
-import { CANCELLABLE, TEXT_RECORD } from "../options.ts";
+import { boundsOf, CANCELLABLE, TEXT_RECORD } from "../options.ts";
 import { afterEarlierSaves } from "../save-queue.ts";
 import { readFrom } from "./range-reader.ts";
 

@@ -162,15 +162,12 @@ async function commitOnObjectStore(site: Site, write: ModelWriter): Promise<void
   await tidyUp(() => discard(aside));
 }
 
-async function commit(given: string, overwrite: boolean, write: ModelWriter): Promise<void> {
-  const { write: isWritable, atomicRename } = io.capabilities(given);
-  if (!isWritable) throw unimplemented(`${io.displayPath(given)}: this filesystem is read-only.`);
-  const site = { path: await io.withoutLinks(given), aside: await asideOf(given), overwrite };
-  await (atomicRename ? commitOnDisk : commitOnObjectStore)(site, write);
-}
-
 /** Saves to one path take effect in the order of the calls. */
-export function commitFolder(given: io.PathLike, overwrite: boolean, write: ModelWriter): Promise<void> {
-  const path = io.toPath(given);
-  return afterEarlierSaves(path, () => commit(path, overwrite, write));
+export function commitFolder(given: string, overwrite: boolean, write: ModelWriter): Promise<void> {
+  return afterEarlierSaves(given, async () => {
+    const { write: isWritable, atomicRename } = io.capabilities(given);
+    if (!isWritable) throw unimplemented(`${io.displayPath(given)}: this filesystem is read-only.`);
+    const site = { path: await io.withoutLinks(given), aside: await asideOf(given), overwrite };
+    await (atomicRename ? commitOnDisk : commitOnObjectStore)(site, write);
+  });
 }

@@ -57,7 +57,7 @@ export async function writeSavedModel(
     throw invalidArgument(`${io.displayPath(path)}: a SavedModel is a folder. Give the path without the file's name.`);
   }
   const model = graphAndValuesOf(snapshot);
-  await commitFolder(path, overwrite, async (replaced) => {
+  await commitFolder(io.toPath(path), overwrite, async (replaced) => {
     throwIfAborted(signal);
     const files = "contents" in snapshot ? await filesToWrite(snapshot.contents.files, replaced) : new Map();
     return (folder) => writeFiles(folder, { ...model, files, replaced }, signal);
