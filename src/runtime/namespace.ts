@@ -39,6 +39,15 @@ export function namedResource(attrs: Attrs, create: (name: string) => Resource):
   return getOrCreate(namespaceOf(attrs).resources, key, () => create(name));
 }
 
+const resourcesOfNodes = new WeakMap<Attrs, Resource>();
+
+/** As `namedResource`, but one with no shared name belongs to its node, for which the node's attributes stand. */
+export function namedOrOwnResource(attrs: Attrs, create: (name: string) => Resource): Resource {
+  return attrs.shared_name
+    ? namedResource(attrs, create)
+    : getOrCreate(resourcesOfNodes, attrs, () => create("unnamed"));
+}
+
 export function assetBytes(attrs: Attrs, filename: string): Uint8Array {
   const { assets, missingAssets } = namespaceOf(attrs);
   const bytes = assets.get(filename);

@@ -1,16 +1,16 @@
 // The ops on FIFO queues. Those that may wait are tasks; see FifoQueue.
 
-import { getOrCreate, sameItems, times } from "../../core/arrays.ts";
+import { sameItems, times } from "../../core/arrays.ts";
 import type { DType } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import type { Attrs, Operand, TensorType } from "../../core/op.ts";
+import type { Operand, TensorType } from "../../core/op.ts";
 import { isFullyKnown, isKnown, shapesAgree, showShape, sizesAgree } from "../../core/shape.ts";
 import type { Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp, listOf } from "../../runtime/define-op.ts";
 import { HostTensor } from "../../runtime/host.ts";
-import { namedResource } from "../../runtime/namespace.ts";
+import { namedOrOwnResource } from "../../runtime/namespace.ts";
 import { resourceOfKind } from "../../runtime/resource.ts";
 import { type Contents, typeKey } from "../lists/contents.ts";
 import { stackPieces } from "../lists/elements.ts";
@@ -38,9 +38,6 @@ function queueTypeOf({ component_types: dtypes, shapes, capacity }: AttrValues<t
   return { dtypes, shapes, capacity: capacity < 0 ? Number.POSITIVE_INFINITY : capacity };
 }
 
-/** A queue with no shared name belongs to its node, for which the node's attributes stand. */
-const privateQueues = new WeakMap<Attrs, FifoQueue>();
-
 defineOp("FIFOQueueV2", {
   inputs: {},
   outputs: { handle: "resource" },
@@ -49,10 +46,7 @@ defineOp("FIFOQueueV2", {
   shape: (_, attrs) => ({ shape: [], contents: contentsOfQueue(queueTypeOf(attrs)) }),
   host: (_, attrs) => {
     const type = queueTypeOf(attrs);
-    const create = (name: string): FifoQueue => new FifoQueue(name, type);
-    const queue = attrs.shared_name
-      ? namedResource(attrs, create)
-      : getOrCreate(privateQueues, attrs, () => create("unnamed"));
+    const queue = namedOrOwnResource(attrs, (name) => new FifoQueue(name, type));
     const isAlike =
       queue instanceof FifoQueue &&
       queue.type.capacity === type.capacity &&

@@ -2,6 +2,8 @@
 // export must put each key in a bucket where TensorFlow's probing finds it.
 
 import { invalidArgument } from "../../core/errors.ts";
+import type { Attrs } from "../../core/op.ts";
+import { check, is } from "../../core/rules.ts";
 import { elementCount, shapesAgree, showShape } from "../../core/shape.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { zeros } from "../host-elements.ts";
@@ -9,15 +11,6 @@ import { murmur64 } from "../strings/hashes.ts";
 import { itemsOf, type KeyColumn, MISSING, newKeyColumn, type PackedRows, type Row } from "./columns.ts";
 import { Entries, showRow, type TableType } from "./entries.ts";
 import { checkResult, type Keys, MutableTable } from "./table.ts";
-
-interface DenseLayout {
-  /** Marks a bucket that was never used. */
-  readonly emptyKey: HostTensor;
-  /** Marks a bucket whose entry was removed. */
-  readonly deletedKey: HostTensor | undefined;
-  readonly initialBuckets: number;
-  readonly maxLoad: number;
-}
 
 const FEWEST_BUCKETS = 4;
 const HASH_INCREMENT = 0x9e3779b97f4a7800n;
@@ -33,25 +26,22 @@ const isBucketCount = (count: number): boolean => count >= FEWEST_BUCKETS && Num
 export class DenseTable extends MutableTable {
   private buckets: number;
   private readonly maxLoad: number;
-  /** The empty key, then the deleted key. Where there is none, the empty key stands for it. */
+  /** The key that marks a bucket as never used, then the one that marks it as emptied, or else the first again. */
   private readonly markers: KeyColumn;
 
-  constructor(name: string, type: TableType, { emptyKey, deletedKey, initialBuckets, maxLoad }: DenseLayout) {
+  constructor(name: string, type: TableType, { empty_key, deleted_key }: Record<string, HostTensor>, attrs: Attrs) {
     super(name, type);
-    this.buckets = initialBuckets;
-    this.maxLoad = maxLoad;
-    this.markers = newKeyColumn(type.keyDType, emptyKey.size);
+    this.buckets = attrs.initial_num_buckets as number;
+    this.maxLoad = check("max_load_factor", attrs.max_load_factor as number, is.number({ above: 0, below: 1 }));
+    this.markers = newKeyColumn(type.keyDType, empty_key.size);
     this.markers.reserve(2);
-    this.markers.set(0, itemsOf(emptyKey.elements), 0);
-    this.markers.set(1, itemsOf((deletedKey ?? emptyKey).elements), 0);
-    if (deletedKey && this.markers.equals(0, itemsOf(deletedKey.elements), 0)) {
+    this.markers.set(0, itemsOf(empty_key.elements), 0);
+    this.markers.set(1, itemsOf((deleted_key ?? empty_key).elements), 0);
+    if (deleted_key && this.markers.equals(0, itemsOf(deleted_key.elements), 0)) {
       throw invalidArgument("empty_key and deleted_key must differ.");
     }
-    if (!(maxLoad > 0 && maxLoad < 1)) throw invalidArgument(`max_load_factor must be in (0, 1), but is ${maxLoad}.`);
-    if (!isBucketCount(initialBuckets)) {
-      throw invalidArgument(
-        `initial_num_buckets must be a power of 2 from ${FEWEST_BUCKETS} up, not ${initialBuckets}.`,
-      );
+    if (!isBucketCount(this.buckets)) {
+      throw invalidArgument(`initial_num_buckets must be a power of 2 from ${FEWEST_BUCKETS} up, not ${this.buckets}.`);
     }
   }
 
