@@ -11,7 +11,7 @@ import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import { conj, countTo, sizeOf, sumToShapeOf } from "../gradient-support.ts";
 import { epsilonOf, FULL_PRECISIONS, MATRIX_TYPE, mapMatrices, matricesIn } from "./batches.ts";
-import { adjointTriangle, solveTridiagonal, substitute, type Triangle } from "./elimination.ts";
+import { solveTriangle, solveTridiagonal, type Triangle } from "./elimination.ts";
 import type { Matrix } from "./matrix.ts";
 import { bandsOfProduct, join, sliceAxis } from "./matrix-ops.ts";
 import { magnitude } from "./scalar.ts";
@@ -38,10 +38,7 @@ defineOp("BandedTriangularSolve", {
     return solutionShape(matrix, [size, size], rhs, "broadcast");
   },
   host: ({ matrix, rhs }, { lower, adjoint }, outputs) =>
-    mapMatrices([matrix, rhs], outputs, (bands, b) => {
-      const given = bandedTriangle(bands, lower);
-      return [substitute(adjoint ? adjointTriangle(given) : given, b)];
-    })[0],
+    mapMatrices([matrix, rhs], outputs, (bands, b) => [solveTriangle(bandedTriangle(bands, lower), adjoint, b)])[0],
   grad: (dy, { matrix, rhs }, { attrs: { lower, adjoint }, outputs: { output } }) => {
     const dRhs = call("BandedTriangularSolve", [matrix, dy], { lower, adjoint: !adjoint });
     const dMatrix = (): Tensor => {

@@ -40,6 +40,18 @@ export function squaresIn(name: string, x: Operand): { batch: Shape; size: numbe
   return { batch, size: isKnown(rows) ? rows : columns };
 }
 
+/** What the ops that give a square matrix for each square matrix share. */
+export const SQUARE_TO_SQUARE = {
+  inputs: { input: "T" },
+  outputs: { output: "T" },
+  attrs: { T: MATRIX_TYPE },
+  costly: true,
+  shape: ({ input }: { input: Operand }): Shape => {
+    const { batch, size } = squaresIn("input", input);
+    return [...batch, size, size];
+  },
+};
+
 function matrixAt({ numbers, shape, dtype }: HostTensor, position: number): Matrix {
   const matrix = new Matrix(shape[shape.length - 2], shape[shape.length - 1], isComplex(dtype));
   const { re, im } = matrix;

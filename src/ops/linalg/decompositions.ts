@@ -8,7 +8,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import { conj, sizeOf, zerosLike } from "../gradient-support.ts";
-import { MATRIX_TYPE, mapMatrices, matricesIn, squaresIn } from "./batches.ts";
+import { MATRIX_TYPE, mapMatrices, matricesIn, SQUARE_TO_SQUARE, squaresIn } from "./batches.ts";
 import { factorCholesky } from "./elimination.ts";
 import { factorQr } from "./householder.ts";
 import type { Matrix } from "./matrix.ts";
@@ -27,7 +27,6 @@ import {
   withDiagonal,
 } from "./matrix-ops.ts";
 import { real } from "./scalar.ts";
-import { sameSquares } from "./solvers.ts";
 import { hermitianEigen, singularValues } from "./spectra.ts";
 import { squareRoot } from "./square-root.ts";
 
@@ -39,11 +38,7 @@ const failedFactor = (a: Matrix): Matrix =>
   a.build(a.rows, a.rows, (row, column) => real(column > row ? 0 : Number.NaN));
 
 defineOp("Cholesky", {
-  inputs: { input: "T" },
-  outputs: { output: "T" },
-  attrs: { T: MATRIX_TYPE },
-  costly: true,
-  shape: sameSquares,
+  ...SQUARE_TO_SQUARE,
   host: ({ input }, _, outputs) => mapMatrices([input], outputs, (a) => [factorCholesky(a) ?? failedFactor(a)])[0],
   // The input counts as Hermitian, so both triangles get a share, although only the lower one is read.
   grad: (dy, _, { outputs: { output } }) => {
@@ -175,11 +170,7 @@ defineOp("Svd", {
 });
 
 defineOp("MatrixSquareRoot", {
-  inputs: { input: "T" },
-  outputs: { output: "T" },
-  attrs: { T: MATRIX_TYPE },
-  costly: true,
-  shape: sameSquares,
+  ...SQUARE_TO_SQUARE,
   host: ({ input }, _, outputs) => mapMatrices([input], outputs, (a) => [squareRoot(a)])[0],
   // A function of [[a, e], [0, a]] has its derivative at a along e in the upper right block (Higham, "Functions of
   // Matrices", 3.2). That takes cubic time, where solving for all elements at once would take the sixth power.

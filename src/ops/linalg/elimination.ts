@@ -1,6 +1,6 @@
 // Factorisations and solvers that work by elimination. They overwrite the matrices that they are given.
 
-import { range, times } from "../../core/arrays.ts";
+import { range } from "../../core/arrays.ts";
 import type { Matrix } from "./matrix.ts";
 import {
   type ComplexNumber,
@@ -27,12 +27,8 @@ export function triangleOf(a: Matrix, lower: boolean): Triangle {
   return { lower, element: (row, column) => a.get(row, column) };
 }
 
-export function adjointTriangle({ lower, bands, element }: Triangle): Triangle {
-  return { lower: !lower, bands, element: (row, column) => conjugated(element(column, row)) };
-}
-
 /** Turns `x` from the right-hand sides into the solution. */
-export function substitute({ lower, element, bands = Number.POSITIVE_INFINITY }: Triangle, x: Matrix): Matrix {
+function substitute({ lower, element, bands = Number.POSITIVE_INFINITY }: Triangle, x: Matrix): Matrix {
   for (let step = 0; step < x.rows; step++) {
     const row = lower ? step : x.rows - 1 - step;
     for (let distance = Math.min(step, bands - 1); distance > 0; distance--) {
@@ -42,6 +38,13 @@ export function substitute({ lower, element, bands = Number.POSITIVE_INFINITY }:
     x.divideRow(row, element(row, row));
   }
   return x;
+}
+
+/** As `substitute`, with the triangle or with its conjugate transpose. */
+export function solveTriangle(triangle: Triangle, adjoint: boolean, x: Matrix): Matrix {
+  if (!adjoint) return substitute(triangle, x);
+  const { lower, bands, element } = triangle;
+  return substitute({ lower: !lower, bands, element: (row, column) => conjugated(element(column, row)) }, x);
 }
 
 export interface Lu {
@@ -87,7 +90,7 @@ export function solveLu({ factors, order }: Lu, rhs: Matrix): Matrix {
 /** The numbers whose product is the determinant. */
 export function determinantFactors(a: Matrix): ComplexNumber[] {
   const { factors, swaps } = factorLu(a);
-  return [real(swaps % 2 ? -1 : 1), ...times(a.rows, (at) => factors.get(at, at))];
+  return [real(swaps % 2 ? -1 : 1), ...factors.diagonal()];
 }
 
 /** The lower factor of the Hermitian matrix whose lower triangle `a` has, or undefined if it is not positive definite. */
@@ -105,7 +108,7 @@ export function factorCholesky(a: Matrix): Matrix | undefined {
 
 export function solveCholesky(factor: Matrix, rhs: Matrix): Matrix {
   const lower = triangleOf(factor, true);
-  return substitute(adjointTriangle(lower), substitute(lower, rhs));
+  return solveTriangle(lower, true, substitute(lower, rhs));
 }
 
 /**

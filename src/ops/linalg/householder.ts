@@ -49,11 +49,8 @@ export class Reflection {
 
   /** Makes `a` into H a, with zeros in `column` below row `start`. Earlier columns must be zero from that row down. */
   static clearColumn(a: Matrix, column: number, start: number): Reflection {
-    const reflection = new Reflection(
-      a,
-      start,
-      times(a.rows - start, (at) => a.get(start + at, column)),
-    );
+    const below = times(a.rows - start, (at) => a.get(start + at, column));
+    const reflection = new Reflection(a, start, below);
     reflection.applyOnLeft(a, column + 1);
     for (let row = start; row < a.rows; row++) a.set(row, column, row === start ? real(reflection.length) : ZERO);
     return reflection;
@@ -122,13 +119,8 @@ export function reduceToBidiagonal(a: Matrix): Bidiagonal {
   for (let k = 0; k < a.columns; k++) {
     left.push(Reflection.clearColumn(a, k, k));
     if (k + 1 === a.columns) break;
-    right.push(
-      new Reflection(
-        a,
-        k + 1,
-        times(a.columns - k - 1, (at) => conjugated(a.get(k, k + 1 + at))),
-      ),
-    );
+    const restOfRow = times(a.columns - k - 1, (at) => conjugated(a.get(k, k + 1 + at)));
+    right.push(new Reflection(a, k + 1, restOfRow));
     right[k].applyAdjointOnRight(a, k + 1);
   }
   return { diagonal: left.map(({ length }) => length), above: right.map(({ length }) => length), left, right };

@@ -1,7 +1,8 @@
 // A dense float64 matrix, real or complex. The factorisations do their cubic work through the row operations here,
 // which are the only code that tells the two apart. Matrices that meet in an operation are both real or both complex.
 
-import { type ComplexNumber, divided, isZero, ONE } from "./scalar.ts";
+import { times } from "../../core/arrays.ts";
+import { type ComplexNumber, divided, ONE } from "./scalar.ts";
 
 const NO_PARTS = new Float64Array(0);
 
@@ -64,6 +65,11 @@ export class Matrix {
     const at = row * this.columns + column;
     this.re[at] = value.re;
     if (this.isComplex) this.im[at] = value.im;
+  }
+
+  /** Of a square matrix. */
+  diagonal(): ComplexNumber[] {
+    return times(this.rows, (at) => this.get(at, at));
   }
 
   fillWithNaN(): Matrix {
@@ -153,14 +159,5 @@ export class Matrix {
         parts[at + distance] = cos * y - sin * x;
       }
     }
-  }
-
-  /** Whether the diagonal has a zero or a NaN, so that a triangle cannot be inverted. */
-  hasBadPivot(): boolean {
-    for (let at = 0; at < Math.min(this.rows, this.columns); at++) {
-      const pivot = this.get(at, at);
-      if (isZero(pivot) || Number.isNaN(pivot.re) || Number.isNaN(pivot.im)) return true;
-    }
-    return false;
   }
 }

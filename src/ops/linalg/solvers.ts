@@ -11,16 +11,23 @@ import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import { conj, sumToShapeOf } from "../gradient-support.ts";
 import { requireRank } from "../shape-support.ts";
-import { epsilonOf, FULL_PRECISIONS, MATRIX_TYPE, mapMatrices, matricesIn, squaresIn } from "./batches.ts";
 import {
-  adjointTriangle,
+  epsilonOf,
+  FULL_PRECISIONS,
+  MATRIX_TYPE,
+  mapMatrices,
+  matricesIn,
+  SQUARE_TO_SQUARE,
+  squaresIn,
+} from "./batches.ts";
+import {
   determinantFactors,
   factorCholesky,
   factorLu,
   type Lu,
   solveCholesky,
   solveLu,
-  substitute,
+  solveTriangle,
   triangleOf,
 } from "./elimination.ts";
 import type { Matrix } from "./matrix.ts";
@@ -63,7 +70,9 @@ function squareSolutionShape(matrix: Operand, rhs: Operand, batches: "equal" | "
 
 function invertibleLu(a: Matrix): Lu {
   const lu = factorLu(a);
-  if (lu.factors.hasBadPivot()) throw invalidArgument("a matrix is not invertible: it is singular, or has a NaN.");
+  const isBad = (pivot: ComplexNumber): boolean => isZero(pivot) || Number.isNaN(pivot.re) || Number.isNaN(pivot.im);
+  if (lu.factors.diagonal().some(isBad))
+    throw invalidArgument("a matrix is not invertible: it is singular, or has a NaN.");
   return lu;
 }
 
@@ -85,17 +94,9 @@ defineOp("Lu", {
     }),
 });
 
-export function sameSquares({ input }: { input: Operand }): Shape {
-  const { batch, size } = squaresIn("input", input);
-  return [...batch, size, size];
-}
-
 defineOp("MatrixInverse", {
-  inputs: { input: "T" },
-  outputs: { output: "T" },
+  ...SQUARE_TO_SQUARE,
   attrs: { adjoint: attr.bool(false), T: MATRIX_TYPE },
-  costly: true,
-  shape: sameSquares,
   host: ({ input }, { adjoint }, outputs) =>
     mapMatrices([input], outputs, (a) => [solveLu(invertibleLu(adjoint ? a.adjoint() : a), a.identity(a.rows))])[0],
   grad: (dy, _, { attrs, outputs: { output } }) => ({
@@ -133,10 +134,7 @@ defineOp("MatrixTriangularSolve", {
   costly: true,
   shape: ({ matrix, rhs }) => squareSolutionShape(matrix, rhs, "broadcast"),
   host: ({ matrix, rhs }, { lower, adjoint }, outputs) =>
-    mapMatrices([matrix, rhs], outputs, (a, b) => {
-      const given = triangleOf(a, lower);
-      return [substitute(adjoint ? adjointTriangle(given) : given, b)];
-    })[0],
+    mapMatrices([matrix, rhs], outputs, (a, b) => [solveTriangle(triangleOf(a, lower), adjoint, b)])[0],
   grad: (dy, { matrix, rhs }, { attrs: { lower, adjoint }, outputs: { output } }) => {
     const dRhs = call("MatrixTriangularSolve", [matrix, dy], { lower, adjoint: !adjoint });
     return {

@@ -1,6 +1,5 @@
 // The principal square root of a matrix, from that of its complex Schur form (Björck and Hammarling, 1983).
 
-import { times } from "../../core/arrays.ts";
 import { Reflection, reduceToHessenberg } from "./householder.ts";
 import { Matrix } from "./matrix.ts";
 import {
@@ -120,7 +119,7 @@ export function squareRoot(a: Matrix): Matrix {
   const basis = reduceToSchurForm(t);
   const noise = size * Number.EPSILON * t.largestPart();
   const isNegative = ({ re, im }: ComplexNumber): boolean => re < -noise && Math.abs(im) < -re * REAL_AXIS_WIDTH;
-  if (!a.isComplex && times(size, (at) => t.get(at, at)).some(isNegative)) return a.fillWithNaN();
+  if (!a.isComplex && t.diagonal().some(isNegative)) return a.fillWithNaN();
   const root = basis.adjoint().times(triangularRoot(t, noise)).times(basis);
   return a.build(size, size, (row, column) => multiplied(root.get(row, column), real(rootScale)));
 }
