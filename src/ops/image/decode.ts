@@ -1,15 +1,15 @@
 // The ops that decode images. As in TensorFlow, each takes any of the formats. The file is decoded, and its
 // pixels are brought to the channels and dtype that were asked for in the way that libpng and libjpeg would.
 
-import { describe } from "../../core/describe.ts";
 import type { DType } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
-import { isKnown, type Shape, UNKNOWN } from "../../core/shape.ts";
+import { check, is } from "../../core/rules.ts";
+import { type Shape, UNKNOWN } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
-import { requireRank } from "../shape-support.ts";
+import { shapeOfRank } from "../shape-support.ts";
 import { decodePixels, hasRegisteredDecoder, type Pixels } from "./decoder.ts";
 import { type FileHeader, readFileHeader } from "./file-header.ts";
 import { greyMixer } from "./grey.ts";
@@ -100,17 +100,12 @@ function decode({ contents }: { contents: HostTensor }, request: Request): HostR
   };
 }
 
-function requireOneOf(name: string, value: unknown, allowed: readonly unknown[]): void {
-  if (allowed.includes(value)) return;
-  throw invalidArgument(`${name} must be one of ${allowed.map(describe).join(", ")}, but is ${describe(value)}.`);
-}
-
-function decodedShape({ contents }: { contents: Operand }, { channels, ratio = 1, dct_method = "" }: Request): Shape {
-  requireOneOf("channels", channels, [0, 1, 3, 4]);
-  requireOneOf("ratio", ratio, [1, 2, 4, 8]);
+function decodedShape({ contents }: { contents: Operand }, { channels, ratio = 1, dct_method }: Request): Shape {
+  check("channels", channels, is.oneOf([0, 1, 3, 4]));
+  check("ratio", ratio, is.oneOf([1, 2, 4, 8]));
   // TensorFlow calls it a hint. Whatever it says, the method is the accurate one.
-  requireOneOf("dct_method", dct_method, ["", "INTEGER_FAST", "INTEGER_ACCURATE"]);
-  if (isKnown(contents.rank)) requireRank("contents", contents, 0);
+  if (dct_method) check("dct_method", dct_method, is.oneOf(["INTEGER_FAST", "INTEGER_ACCURATE"]));
+  shapeOfRank("contents", contents, 0);
   return [UNKNOWN, UNKNOWN, channels || UNKNOWN];
 }
 

@@ -5,11 +5,12 @@ import { times } from "../../core/arrays.ts";
 import { INDICES } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { roundToEven } from "../../core/half.ts";
+import { check, is } from "../../core/rules.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp } from "../../runtime/define-op.ts";
 import { Philox } from "../random/philox.ts";
 import { requireShape } from "../shape-support.ts";
-import { ANY } from "./support.ts";
+import { ANY, SHARE } from "./support.ts";
 
 const single = Math.fround;
 
@@ -64,11 +65,6 @@ function drawCrop(imageHeight: number, imageWidth: number, limits: Limits, rando
   return [top, left, top + height, left + width];
 }
 
-function requireAll(name: string, values: readonly number[], wanted: string, holds: (value: number) => boolean): void {
-  const culprit = values.find((value) => !holds(value));
-  if (culprit !== undefined) throw invalidArgument(`${name} must be ${wanted}, but holds ${culprit}.`);
-}
-
 defineOp("StatelessSampleDistortedBoundingBox", {
   inputs: { image_size: "T", bounding_boxes: "float32", min_object_covered: "float32", seed: "Tseed" },
   outputs: { begin: "T", size: "T", bboxes: "float32" },
@@ -81,16 +77,15 @@ defineOp("StatelessSampleDistortedBoundingBox", {
     if (aspect_ratio_range.length !== 2 || area_range.length !== 2) {
       throw invalidArgument(`each range must have two ends, but got [${aspect_ratio_range}] and [${area_range}].`);
     }
-    requireAll("aspect_ratio_range", aspect_ratio_range, "positive and finite", (x) => x > 0 && Number.isFinite(x));
-    requireAll("area_range", area_range, "in (0, 1]", (share) => share > 0 && share <= 1);
+    for (const end of aspect_ratio_range) check("each end of aspect_ratio_range", end, is.number({ above: 0 }));
+    for (const end of area_range) check("each end of area_range", end, is.number({ above: 0, most: 1 }));
     return [[3], [3], [1, 1, 4]];
   },
   host: ({ image_size, bounding_boxes, min_object_covered, seed }, limits) => {
     const sizes = image_size.values.slice(0, 2);
-    requireAll("image_size", sizes, "in [1, 2^31)", (size) => size > 0 && size < 2 ** 31);
-    const isShare = (share: number): boolean => share >= 0 && share <= 1;
-    requireAll("bounding_boxes", bounding_boxes.values, "in [0, 1]", isShare);
-    requireAll("min_object_covered", min_object_covered.values, "in [0, 1]", isShare);
+    for (const size of sizes) check("each size in image_size", size, is.integer(1, 2 ** 31 - 1));
+    for (const edge of bounding_boxes.values) check("each edge in bounding_boxes", edge, SHARE);
+    const leastCovered = check("min_object_covered", min_object_covered.values[0], SHARE);
     if (bounding_boxes.size === 0 && !limits.use_image_if_no_bounding_boxes) {
       throw invalidArgument("there are no bounding boxes. Give one, or set use_image_if_no_bounding_boxes.");
     }
@@ -100,9 +95,7 @@ defineOp("StatelessSampleDistortedBoundingBox", {
     );
     const objects = (given.length > 0 ? given : [whole]).filter((object) => areaOf(object) > 0);
     const coversEnough = (crop: Rectangle): boolean =>
-      objects.some(
-        (object) => single(areaOf(intersect(crop, object)) / areaOf(object)) >= min_object_covered.values[0],
-      );
+      objects.some((object) => single(areaOf(intersect(crop, object)) / areaOf(object)) >= leastCovered);
 
     const random = Philox.fromSeed(seed.data);
     let crop: Rectangle | undefined;

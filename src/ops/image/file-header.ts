@@ -97,15 +97,9 @@ function pngHeader(file: Uint8Array, view: DataView): FileHeader {
   const chunks = chunksOf(file, view);
   // What describes the colours counts only if it comes before them.
   const types = [...chunks.keys()];
-  const early = types.slice(
-    0,
-    Math.max(
-      0,
-      types.findIndex((type) => type === "PLTE" || type === "IDAT"),
-    ),
-  );
+  const colours = types.findIndex((type) => type === "PLTE" || type === "IDAT");
   const [srgb, gamma, bits] = ["sRGB", "gAMA", "sBIT"].map((type) =>
-    early.includes(type) ? chunks.get(type) : undefined,
+    types.indexOf(type) < colours ? chunks.get(type) : undefined,
   );
   const stated = gamma?.length === 4 ? dataViewOf(gamma).getInt32(0) / GAMMA_UNIT : 0;
   const [width, height] = [view.getUint32(16), view.getUint32(20)];

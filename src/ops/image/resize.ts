@@ -8,9 +8,10 @@ import { call } from "../../core/dispatch.ts";
 import { type DType, FLOATS, isHalf, widenedHalf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
+import { check, is } from "../../core/rules.ts";
 import type { Shape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
-import { defineOp } from "../../runtime/define-op.ts";
+import { type AttrValues, defineOp } from "../../runtime/define-op.ts";
 import { requireShape } from "../shape-support.ts";
 import {
   type Alignment,
@@ -163,11 +164,7 @@ defineOp("ResizeNearestNeighborGrad", {
 });
 
 const FILTERING = { kernel_type: attr.string("lanczos3"), antialias: attr.bool(true) };
-
-interface Filtering {
-  readonly kernel_type: string;
-  readonly antialias: boolean;
-}
+type Filtering = AttrValues<typeof FILTERING>;
 
 interface Placing {
   readonly scale: Operand;
@@ -175,9 +172,7 @@ interface Placing {
 }
 
 function checkFiltering({ scale, translation }: Placing, { kernel_type }: Filtering): void {
-  if (!Object.hasOwn(FILTERS, kernel_type.toLowerCase())) {
-    throw invalidArgument(`kernel_type is "${kernel_type}"; it must be one of ${Object.keys(FILTERS).join(", ")}.`);
-  }
+  check("kernel_type", kernel_type.toLowerCase(), is.oneOf(Object.keys(FILTERS)));
   requireShape("scale", scale, [2]);
   requireShape("translation", translation, [2]);
 }

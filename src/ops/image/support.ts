@@ -6,6 +6,7 @@ import { toIntegers } from "../../core/convert.ts";
 import type { DType } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
+import { is } from "../../core/rules.ts";
 import { isKnown, type Shape, UNKNOWN, unknownShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { sizeOf } from "../gradient-support.ts";
@@ -13,6 +14,7 @@ import { requireShape } from "../shape-support.ts";
 
 export const INTEGER_PIXELS: readonly DType[] = ["int8", "uint8", "int16", "uint16", "int32", "int64"];
 export const ANY = UNKNOWN;
+export const SHARE = is.number({ least: 0, most: 1 });
 
 export const requireImages = (name: string, x: Operand): Shape => requireShape(name, x, [ANY, ANY, ANY, ANY]);
 

@@ -4,17 +4,19 @@ import { times } from "../../core/arrays.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { float16ToNumber, numberToFloat16 } from "../../core/half.ts";
 import type { Operand } from "../../core/op.ts";
+import { check, is } from "../../core/rules.ts";
 import { checkConcreteShape, elementCount, type Shape, sizesAgree, UNKNOWN } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { requireShape } from "../shape-support.ts";
 import { type Detection, overlapOf, suppress } from "./greedy-boxes.ts";
-import { ANY, requirePositive } from "./support.ts";
+import { ANY, requirePositive, SHARE } from "./support.ts";
 
 const SCORE_TYPE = attr.type(["float16", "float32"], "float32");
 const BOXES = { boxes: "T", scores: "T", max_output_size: "int32" } as const;
 const THRESHOLDS = { iou_threshold: "T_threshold", score_threshold: "T_threshold" } as const;
+const NOT_NEGATIVE = is.number({ least: 0, most: Number.POSITIVE_INFINITY });
 
 interface Inputs<T> {
   readonly boxes: T;
@@ -27,11 +29,6 @@ interface Inputs<T> {
 
 function requireScalars(inputs: Readonly<Record<string, Operand>>): void {
   for (const [name, input] of Object.entries(inputs)) requireShape(name, input, []);
-}
-
-function requireWithin(name: string, value: number, highest: number): number {
-  if (value >= 0 && value <= highest) return value;
-  throw invalidArgument(`${name} must be in [0, ${highest}], but is ${value}.`);
 }
 
 function selectedShape({ boxes, scores, ...settings }: Inputs<Operand>, isPadded = false): Shape {
@@ -47,10 +44,10 @@ function select(inputs: Inputs<HostTensor>, fixedIouThreshold = 0): Detection[] 
     (box) => scores[box],
     (a, b) => overlapOf(edges, 4 * a, 4 * b),
     {
-      most: requireWithin("max_output_size", inputs.max_output_size.values[0], Number.POSITIVE_INFINITY),
-      iouThreshold: requireWithin("iou_threshold", inputs.iou_threshold?.values[0] ?? fixedIouThreshold, 1),
+      most: check("max_output_size", inputs.max_output_size.values[0], NOT_NEGATIVE),
+      iouThreshold: check("iou_threshold", inputs.iou_threshold?.values[0] ?? fixedIouThreshold, SHARE),
       scoreThreshold: inputs.score_threshold?.values[0] ?? Number.NEGATIVE_INFINITY,
-      sigma: requireWithin("soft_nms_sigma", inputs.soft_nms_sigma?.values[0] ?? 0, Number.POSITIVE_INFINITY),
+      sigma: check("soft_nms_sigma", inputs.soft_nms_sigma?.values[0] ?? 0, NOT_NEGATIVE),
       round: inputs.scores.dtype === "float16" ? (score) => float16ToNumber(numberToFloat16(score)) : Math.fround,
     },
   );
@@ -144,7 +141,7 @@ defineOp("CombinedNonMaxSuppression", {
     const kept = shapes[0][1];
     const settings = {
       most: inputs.max_output_size_per_class.values[0],
-      iouThreshold: requireWithin("iou_threshold", inputs.iou_threshold.values[0], 1),
+      iouThreshold: check("iou_threshold", inputs.iou_threshold.values[0], SHARE),
       scoreThreshold: inputs.score_threshold.values[0],
       sigma: 0,
       round: Math.fround,

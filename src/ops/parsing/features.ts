@@ -1,6 +1,6 @@
 // Gathers the named features of tf.Example records into sparse, dense and ragged tensors.
 
-import { mapItems } from "../../core/arrays.ts";
+import { mapItems, range } from "../../core/arrays.ts";
 import { describe } from "../../core/describe.ts";
 import type { DType } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
@@ -74,11 +74,7 @@ export function valuesOf(feature: Feature | undefined, key: string, dtype: DType
 }
 
 function sparseFromList(values: readonly unknown[]): HostResult[] {
-  return [
-    { shape: [values.length, 1], data: mapItems(values, (_, at) => at) },
-    vector(values),
-    vector([values.length]),
-  ];
+  return [{ shape: [values.length, 1], data: range(0, values.length) }, vector(values), vector([values.length])];
 }
 
 /** Lays rows one after another in a tensor of the given shape. Short ones are filled up with `padding`, or zeros. */

@@ -25,7 +25,7 @@ import type { HostTensor } from "../../runtime/host.ts";
 import { reshapeLike } from "../gradient-support.ts";
 import { broadcastPosition, rowCopier, vector, zeros } from "../host-elements.ts";
 import { requireRank } from "../shape-support.ts";
-import { ABSENT, type Point, readIndices, writePoints } from "../sparse/coordinates.ts";
+import { ABSENT, type Point, readIndices, requireSorted, writePoints } from "../sparse/coordinates.ts";
 import { numberedLike, sumByNumber } from "../sparse/routing.ts";
 import { readNestedSplits, readSplits, rowIdsOf } from "./splits.ts";
 
@@ -39,7 +39,6 @@ interface Level {
 function levelOf(rowIds: readonly number[]): Level {
   let rowStart = 0;
   const columns = mapItems(rowIds, (row, at) => {
-    if (row < rowIds[at - 1]) throw invalidArgument(`row ids must be sorted, but ${row} follows ${rowIds[at - 1]}.`);
     if (row !== rowIds[at - 1]) rowStart = at;
     return at - rowStart;
   });
@@ -103,7 +102,9 @@ function readLevels(types: readonly string[], tensors: readonly HostTensor[], va
     if (hasSplits && rowsAt(at) !== parents)
       throw invalidArgument(`${name} must split ${parents} rows, not ${rowsAt(at)}.`);
     const itemCount = tensor.values.at(-1) ?? 0;
-    const rowIds = hasSplits ? rowIdsOf(readSplits(name, tensor, itemCount)) : readIndices(name, tensor, parents);
+    const rowIds = hasSplits
+      ? rowIdsOf(readSplits(name, tensor, itemCount))
+      : requireSorted(name, readIndices(name, tensor, parents));
     parents = rowIds.length;
     return levelOf(rowIds);
   });

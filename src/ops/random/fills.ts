@@ -3,7 +3,8 @@
 import { add, cast, less, rem, sub } from "../../compiler/ir/math.ts";
 import { ELEMENT, saying } from "../../compiler/schedule/check.ts";
 import { type DType, FLOATS, INDICES, isBigInteger } from "../../core/dtype.ts";
-import { checkConcreteShape, elementCount } from "../../core/shape.ts";
+import type { Operand } from "../../core/op.ts";
+import { checkConcreteShape, elementCount, type Shape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrSpecs, defineOp } from "../../runtime/define-op.ts";
 import { requireShape, vectorValues } from "../shape-support.ts";
@@ -24,30 +25,28 @@ function signature(source: StreamSource, attrs: AttrSpecs, dtypeAttr = "dtype") 
     attrs,
     hostInputs: ["shape", ...source.hostInputs] as const,
     state: source.state,
+    shape: (inputs: Record<string, Operand>): Shape => {
+      source.check(inputs);
+      return vectorValues("shape", inputs.shape);
+    },
     grad: null,
   };
 }
 
 function defineFill(name: string, source: StreamSource, attrs: AttrSpecs, how: Distribution | "truncatedNormal"): void {
   const common = signature(source, attrs);
-  const shape = (inputs: Parameters<StreamSource["check"]>[0]) => {
-    source.check(inputs);
-    return vectorValues("shape", inputs.shape);
-  };
   if (how === "truncatedNormal") {
     defineOp(name, {
       ...common,
-      shape,
-      host: (inputs, values, { shapes: [sizes], dtypes: [dtype] }) => ({
-        shape: sizes,
-        data: truncatedNormals(source.generator(inputs, values), elementCount(checkConcreteShape(sizes)), dtype),
+      host: (inputs, values, { shapes: [shape], dtypes: [dtype] }) => ({
+        shape,
+        data: truncatedNormals(source.generator(inputs, values), elementCount(checkConcreteShape(shape)), dtype),
       }),
     });
     return;
   }
   defineOp(name, {
     ...common,
-    shape,
     lower: (inputs, values, lowerer) =>
       sample(source.stream(inputs, values, lowerer), elementCount(lowerer.shapes[0]), lowerer.dtypes[0], how),
   });
@@ -89,10 +88,9 @@ function defineUniformInt(name: string, source: StreamSource, attrs: AttrSpecs, 
     ...common,
     inputs: { ...common.inputs, minval: dtypeAttr, maxval: dtypeAttr },
     shape: (inputs) => {
-      source.check(inputs);
       requireShape("minval", inputs.minval, []);
       requireShape("maxval", inputs.maxval, []);
-      return vectorValues("shape", inputs.shape);
+      return common.shape(inputs);
     },
     lower: (inputs, values, lowerer) => {
       const { minval, maxval } = inputs;

@@ -5,7 +5,7 @@ import { toTensor } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
 import { type DType, INDICES, integerRange, isInteger } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import type { Operand } from "../../core/op.ts";
+import type { Attrs, Operand } from "../../core/op.ts";
 import {
   broadcastShapes,
   checkConcreteShape,
@@ -22,7 +22,7 @@ import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { sumToShapeOf, widenedFloat16 } from "../gradient-support.ts";
 import { broadcastPosition } from "../host-elements.ts";
 import { vectorValues } from "../shape-support.ts";
-import { type Philox, Variates } from "./philox.ts";
+import { Variates } from "./philox.ts";
 import { Attempts, sampleBinomial, sampleGamma, samplePoisson, truncatedNormalAttempt } from "./samplers.ts";
 import { KEYED, SEED_ATTRS, SEED_TYPE, SEEDED, STATEFUL, type StreamSource } from "./sources.ts";
 
@@ -69,12 +69,17 @@ function sampleAll(parameters: readonly HostTensor[], outputs: OutputTypes, samp
   return { shape, data: data.map(Math.trunc) };
 }
 
-/** For a distribution of one parameter. */
-function rejectionSampler(generator: Philox, sample: typeof sampleGamma): Sampler {
-  const attempts = new Attempts(generator);
-  return ([parameter]) =>
-    (number) =>
-      sample(attempts, number, parameter);
+/** What the ops share whose distribution has one parameter, the input of this name. */
+function withParameter(name: string, source: StreamSource, sample: typeof sampleGamma) {
+  return {
+    hostInputs: ["shape", ...source.hostInputs] as const,
+    state: source.state,
+    shape: (inputs: Record<string, Operand>): Shape => sampleShape(source, inputs, [inputs[name]]),
+    host: (inputs: Record<string, HostTensor>, attrs: Attrs, outputs: OutputTypes): HostResult => {
+      const attempts = new Attempts(source.generator(inputs, attrs));
+      return sampleAll([inputs[name]], outputs, (parameters) => (number) => sample(attempts, number, parameters[0]));
+    },
+  };
 }
 
 function defineGamma(name: string, source: StreamSource, shapeType: string, dtype: string, attrs: AttrSpecs): void {
@@ -82,11 +87,7 @@ function defineGamma(name: string, source: StreamSource, shapeType: string, dtyp
     inputs: { shape: shapeType, ...source.inputs, alpha: dtype },
     outputs: { output: dtype },
     attrs,
-    hostInputs: ["shape", ...source.hostInputs],
-    state: source.state,
-    shape: (inputs) => sampleShape(source, inputs, [inputs.alpha]),
-    host: (inputs, values, outputs) =>
-      sampleAll([inputs.alpha], outputs, rejectionSampler(source.generator(inputs, values), sampleGamma)),
+    ...withParameter("alpha", source, sampleGamma),
     grad: (dy, { alpha }, { outputs: { output } }) => {
       // RandomGammaGrad has no halves.
       const slope = call("RandomGammaGrad", [widenedFloat16(alpha), widenedFloat16(output)]).cast(dy.dtype);
@@ -106,38 +107,25 @@ defineGamma("StatelessRandomGammaV3", KEYED, "shape_dtype", "dtype", {
   shape_dtype: attr.type(INDICES, "int32"),
 });
 
-function definePoisson(name: string, source: StreamSource, inputs: Record<string, string>, attrs: AttrSpecs): void {
-  const [rate] = Object.keys(inputs).slice(-1);
-  defineOp(name, {
-    inputs,
-    outputs: { output: "dtype" },
-    attrs,
-    hostInputs: ["shape"],
-    state: source.state,
-    shape: (operands) => sampleShape(source, operands, [operands[rate]]),
-    host: (tensors, values, outputs) =>
-      sampleAll([tensors[rate]], outputs, rejectionSampler(source.generator(tensors, values), samplePoisson)),
-    grad: source === SEEDED ? null : undefined,
-  });
-}
-
-definePoisson(
-  "RandomPoissonV2",
-  STATEFUL,
-  { shape: "S", rate: "R" },
-  {
+defineOp("RandomPoissonV2", {
+  inputs: { shape: "S", rate: "R" },
+  outputs: { output: "dtype" },
+  attrs: {
     ...SEED_ATTRS,
     S: attr.type(INDICES),
     R: attr.type(COUNT_TYPES, "float64"),
     dtype: attr.type(COUNT_TYPES, "int64"),
   },
-);
-definePoisson(
-  "StatelessRandomPoisson",
-  SEEDED,
-  { shape: "T", seed: "Tseed", lam: "Rtype" },
-  { Rtype: attr.type(COUNT_TYPES), dtype: attr.type(COUNT_TYPES), T: attr.type(INDICES), Tseed: SEED_TYPE },
-);
+  ...withParameter("rate", STATEFUL, samplePoisson),
+});
+
+defineOp("StatelessRandomPoisson", {
+  inputs: { shape: "T", seed: "Tseed", lam: "Rtype" },
+  outputs: { output: "dtype" },
+  attrs: { Rtype: attr.type(COUNT_TYPES), dtype: attr.type(COUNT_TYPES), T: attr.type(INDICES), Tseed: SEED_TYPE },
+  ...withParameter("lam", SEEDED, samplePoisson),
+  grad: null,
+});
 
 defineOp("StatelessRandomBinomial", {
   inputs: { shape: "S", seed: "Tseed", counts: "T", probs: "T" },

@@ -4,16 +4,16 @@
 import { product } from "../../core/arrays.ts";
 import { toIntegers } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
-import { COMPLEXES, type DType, realPartOf } from "../../core/dtype.ts";
+import { COMPLEXES, realPartOf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
-import { checkConcreteShape, elementCount, type Shape, showShape, sizesAgree, stridesOf } from "../../core/shape.ts";
+import { checkConcreteShape, elementCount, type Shape, showShape, stridesOf } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
-import { defineOp } from "../../runtime/define-op.ts";
+import { type AttrValues, defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { countTo, reshapeLike, shapeOf, sizeOf, zerosLike } from "../gradient-support.ts";
-import { requireRank } from "../shape-support.ts";
+import { requireRank, requireShape, vectorValues } from "../shape-support.ts";
 import { lineTransform, transformAxis } from "./fourier.ts";
 
 const COMPLEX_TYPE = attr.type(COMPLEXES, "complex64");
@@ -87,12 +87,16 @@ function spectrumToReal(input: HostTensor, lengths: Shape, shape: Shape): HostRe
 }
 
 /** An axis that is longer than the transform needs is cut; one that is shorter is refused. */
-function realTransformShape(input: Operand, fftLength: Operand, rank: number, inverse: boolean): Shape {
+function realTransformShape(
+  { input, fft_length }: Record<string, Operand>,
+  { Treal, Tcomplex }: AttrValues<typeof REAL_ATTRS>,
+  rank: number,
+  inverse: boolean,
+): Shape {
+  if (realPartOf(Tcomplex) !== Treal) throw invalidArgument(`Treal ${Treal} does not go with Tcomplex ${Tcomplex}.`);
   const shape = requireRank("input", input, rank, Number.POSITIVE_INFINITY);
-  if (!sizesAgree(requireRank("fft_length", fftLength, 1)[0], rank)) {
-    throw invalidArgument(`fft_length must have shape [${rank}], but has shape ${showShape(fftLength.shape)}.`);
-  }
-  const lengths = fftLength.partialValues;
+  requireShape("fft_length", fft_length, [rank]);
+  const lengths = vectorValues("fft_length", fft_length);
   if (lengths.some((length) => length < 0)) {
     throw invalidArgument(`fft_length must not be negative, but is ${showShape(lengths)}.`);
   }
@@ -105,10 +109,6 @@ function realTransformShape(input: Operand, fftLength: Operand, rank: number, in
     );
   }
   return [...shape.slice(0, -rank), ...(inverse || last === 0 ? lengths : lengths.with(-1, binsOf(last)))];
-}
-
-function requireSamePrecision({ Treal, Tcomplex }: { Treal: DType; Tcomplex: DType }): void {
-  if (realPartOf(Tcomplex) !== Treal) throw invalidArgument(`Treal ${Treal} does not go with Tcomplex ${Tcomplex}.`);
 }
 
 /** The product of the sizes of the last `rank` axes, in the tensor's dtype. */
@@ -166,10 +166,7 @@ for (const [suffix, rank] of [
     attrs: REAL_ATTRS,
     hostInputs: ["fft_length"],
     costly: true,
-    shape: ({ input, fft_length }, attrs) => {
-      requireSamePrecision(attrs);
-      return realTransformShape(input, fft_length, rank, false);
-    },
+    shape: (inputs, attrs) => realTransformShape(inputs, attrs, rank, false),
     host: ({ input, fft_length }, _, { shapes }) => realToSpectrum(input, fft_length.values, shapes[0]),
     grad: (dy, { input, fft_length }, { attrs }) => {
       const shares = dy.div(multiplicity(dy, lastLength(fft_length, rank)));
@@ -184,10 +181,7 @@ for (const [suffix, rank] of [
     attrs: REAL_ATTRS,
     hostInputs: ["fft_length"],
     costly: true,
-    shape: ({ input, fft_length }, attrs) => {
-      requireSamePrecision(attrs);
-      return realTransformShape(input, fft_length, rank, true);
-    },
+    shape: (inputs, attrs) => realTransformShape(inputs, attrs, rank, true),
     host: ({ input, fft_length }, _, { shapes }) => spectrumToReal(input, fft_length.values, shapes[0]),
     grad: (dy, { input, fft_length }, { attrs }) => {
       const scaled = dy.div(transformSize(dy, rank));

@@ -4,13 +4,13 @@ import { mapItems, product, times, total } from "../../core/arrays.ts";
 import { type DType, INDICES } from "../../core/dtype.ts";
 import { encodeText } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { mergeShapes, UNKNOWN } from "../../core/shape.ts";
+import { UNKNOWN } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp, listOf, type Named } from "../../runtime/define-op.ts";
 import type { HostTensor } from "../../runtime/host.ts";
 import { checkListLength } from "../host-elements.ts";
 import { type Rows, raggedFromRows, readSplits, rowsOf, sparseFromRows } from "../ragged/splits.ts";
-import { requireRank, shapeOfRank } from "../shape-support.ts";
+import { requireRank, requireShape, shapeOfRank } from "../shape-support.ts";
 import { joinBytes } from "../strings/bytes.ts";
 import { combineFingerprints, fingerprint64, sipHash } from "../strings/hashes.ts";
 import { entriesByRow, readShape, sparseResultShapes, sparseSizes } from "./coordinates.ts";
@@ -145,7 +145,7 @@ defineOp("SparseCrossHashed", {
   shape: ({ num_buckets, strong_hash, salt }) => {
     shapeOfRank("num_buckets", num_buckets, 0);
     shapeOfRank("strong_hash", strong_hash, 0);
-    mergeShapes(shapeOfRank("salt", salt, 1), [2], "salt and a pair");
+    requireShape("salt", salt, [2]);
     return sparseResultShapes(2);
   },
   host: (inputs, { N }) => {

@@ -7,14 +7,14 @@ import { call } from "../../core/dispatch.ts";
 import { type DType, FLOATS, INDICES, REALS } from "../../core/dtype.ts";
 import { claimHeap, ENTRY_BYTES } from "../../core/js-heap.ts";
 import type { Operand } from "../../core/op.ts";
-import { elementCount, mergeShapes, type Shape, UNKNOWN } from "../../core/shape.ts";
+import { elementCount, type Shape, UNKNOWN } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, type Named } from "../../runtime/define-op.ts";
 import type { HostTensor } from "../../runtime/host.ts";
 import { sizeOf } from "../gradient-support.ts";
 import { rowAdder, vector, type WritableResult, zeroSums } from "../host-elements.ts";
-import { requireRank, shapeOfRank } from "../shape-support.ts";
+import { requireRank, requireShape, shapeOfRank } from "../shape-support.ts";
 import { readIndices, requireSorted } from "./coordinates.ts";
 
 const SELECTION = { indices: "Tidx", segment_ids: "Tsegmentids" };
@@ -25,11 +25,7 @@ type Weighting = (rows: number) => number;
 type Selection<T> = Named<typeof SELECTION, T>;
 
 function outputShape(source: Operand, { indices, segment_ids }: Selection<Operand>, rows?: Operand): Shape {
-  mergeShapes(
-    shapeOfRank("indices", indices, 1),
-    shapeOfRank("segment_ids", segment_ids, 1),
-    "indices and segment_ids",
-  );
+  requireShape("segment_ids", segment_ids, shapeOfRank("indices", indices, 1));
   if (rows) requireRank("the number of output rows", rows, 0);
   const [, ...rowShape] = requireRank("the input", source, 1, Number.POSITIVE_INFINITY);
   return [rows ? rows.partialValues[0] : UNKNOWN, ...rowShape];
@@ -53,7 +49,7 @@ function weightsOf(segments: Picks, segmentCount: number, weighting: Weighting):
   return mapItems(segments, (segment) => weighting(counts.get(segment) ?? 1));
 }
 
-function defineForward(name: string, dtypes: readonly DType[], weighting: Weighting): void {
+function defineSparseSegment(name: string, dtypes: readonly DType[], weighting: Weighting): void {
   const attrs = { T: attr.type(dtypes), ...INDEX_ATTRS, sparse_gradient: attr.bool(false) };
   const combine = (data: HostTensor, { indices, segment_ids }: Selection<HostTensor>, rows: number): WritableResult => {
     const segments = requireSorted("segment_ids", readIndices("segment_ids", segment_ids, rows));
@@ -80,9 +76,10 @@ function defineForward(name: string, dtypes: readonly DType[], weighting: Weight
     host: (inputs) => combine(inputs.data, inputs, inputs.num_segments.values[0]),
     grad,
   });
+  defineGradientOps(name, weighting);
 }
 
-function defineBackward(name: string, weighting: Weighting): void {
+function defineGradientOps(name: string, weighting: Weighting): void {
   const attrs = { T: attr.type(FLOATS), ...INDEX_ATTRS };
   const spread = (grad: HostTensor, segmentIds: HostTensor, rows: number, to: Picks): WritableResult => {
     const segments = readIndices("segment_ids", segmentIds, grad.shape[0]);
@@ -115,11 +112,6 @@ function defineBackward(name: string, weighting: Weighting): void {
       return [spread(grad, segment_ids, distinct.length, to), vector(distinct)];
     },
   });
-}
-
-function defineSparseSegment(name: string, dtypes: readonly DType[], weighting: Weighting): void {
-  defineForward(name, dtypes, weighting);
-  defineBackward(name, weighting);
 }
 
 defineSparseSegment("SparseSegmentSum", REALS, () => 1);

@@ -5,21 +5,17 @@ import { decodeText, viewOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
-import type { HostResult, HostTensor } from "../../runtime/host.ts";
+import type { HostTensor } from "../../runtime/host.ts";
 import { requireRank } from "../shape-support.ts";
 import { mapStrings, showBytes } from "./bytes.ts";
 import { fingerprint64, murmur64, sipHash } from "./hashes.ts";
-
-function bucketsOf(input: HostTensor, count: bigint, hash: (bytes: Uint8Array) => bigint): HostResult {
-  return mapStrings(input, (bytes) => hash(bytes) % count);
-}
 
 defineOp("StringToHashBucket", {
   inputs: { string_tensor: "string" },
   outputs: { output: "int64" },
   attrs: { num_buckets: attr.exactInt(1) },
   shape: ({ string_tensor }) => string_tensor.shape,
-  host: ({ string_tensor }, { num_buckets }) => bucketsOf(string_tensor, num_buckets, murmur64),
+  host: ({ string_tensor }, { num_buckets }) => mapStrings(string_tensor, (bytes) => murmur64(bytes) % num_buckets),
   grad: null,
 });
 
@@ -28,7 +24,7 @@ defineOp("StringToHashBucketFast", {
   outputs: { output: "int64" },
   attrs: { num_buckets: attr.exactInt(1) },
   shape: ({ input }) => input.shape,
-  host: ({ input }, { num_buckets }) => bucketsOf(input, num_buckets, fingerprint64),
+  host: ({ input }, { num_buckets }) => mapStrings(input, (bytes) => fingerprint64(bytes) % num_buckets),
   grad: null,
 });
 
@@ -40,7 +36,7 @@ defineOp("StringToHashBucketStrong", {
     if (key.length !== 2) throw invalidArgument(`key must have 2 numbers, but has ${key.length}.`);
     return input.shape;
   },
-  host: ({ input }, { num_buckets, key }) => bucketsOf(input, num_buckets, (bytes) => sipHash(bytes, key)),
+  host: ({ input }, { num_buckets, key }) => mapStrings(input, (bytes) => sipHash(bytes, key) % num_buckets),
   grad: null,
 });
 

@@ -12,6 +12,7 @@ import { type AttrValues, defineOp, listOf } from "../../runtime/define-op.ts";
 import { checkListLength, vector, zeros } from "../host-elements.ts";
 import { raggedFromRows, readSplits, rowsOf } from "../ragged/splits.ts";
 import { requireRank } from "../shape-support.ts";
+import { readIndices } from "../sparse/coordinates.ts";
 import { joinBytes, newStrings } from "./bytes.ts";
 
 defineOp("StringJoin", {
@@ -81,9 +82,7 @@ defineOp("UnsortedSegmentJoin", {
   host: ({ inputs, segment_ids }, { separator }, { shapes: [shape] }) => {
     const width = elementCount(shape.slice(1));
     const groups = times(checkListLength(elementCount(shape)), (): Uint8Array[] => []);
-    segment_ids.values.forEach((segment, row) => {
-      if (segment < 0 || segment >= shape[0])
-        throw invalidArgument(`segment id ${segment} is not in [0, ${shape[0]}).`);
+    readIndices("segment_ids", segment_ids, shape[0]).forEach((segment, row) => {
       for (let at = 0; at < width; at++) {
         const [group, piece] = [groups[segment * width + at], inputs.strings[row * width + at]];
         // No separator is written until there is something before it.

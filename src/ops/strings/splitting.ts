@@ -6,7 +6,7 @@ import { append, claimItems, VIEW_BYTES } from "../../core/js-heap.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import { sparseFromRows } from "../ragged/splits.ts";
-import { requireRank } from "../shape-support.ts";
+import { requireRank, shapeOfRank } from "../shape-support.ts";
 import { sparseResultShapes } from "../sparse/coordinates.ts";
 import { hasBytesAt, isSpace } from "./bytes.ts";
 
@@ -63,7 +63,7 @@ defineOp("StringSplit", {
   outputs: TOKENS,
   attrs: { skip_empty: attr.bool(true) },
   shape: ({ input, delimiter }) => {
-    if (!Number.isNaN(input.rank)) requireRank("input", input, 1);
+    shapeOfRank("input", input, 1);
     requireRank("delimiter", delimiter, 0);
     return TOKEN_SHAPES;
   },
@@ -77,7 +77,7 @@ defineOp("StringSplitV2", {
   outputs: TOKENS,
   attrs: { maxsplit: attr.int(-1) },
   shape: ({ input, sep }) => {
-    if (!Number.isNaN(input.rank)) requireRank("input", input, 1);
+    shapeOfRank("input", input, 1);
     requireRank("sep", sep, 0);
     return TOKEN_SHAPES;
   },
