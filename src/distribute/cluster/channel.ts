@@ -23,6 +23,7 @@ import {
 } from "../../core/errors.ts";
 import { checkOptions } from "../../core/options.ts";
 import { is } from "../../core/rules.ts";
+import { onAbort } from "../../core/task.ts";
 import type { ClusterTask } from "./description.ts";
 import type { ConnectionOptions, TlsOptions } from "./types.ts";
 
@@ -167,9 +168,7 @@ export class Channel {
   }
 
   private async send(path: string, bytes: Uint8Array, options: RpcOptions): Promise<Uint8Array> {
-    const { timeoutMs, waitForReady = false } = options;
-    // Node warns of a leak if many calls listen to one signal.
-    const signal = options.signal && AbortSignal.any([options.signal]);
+    const { timeoutMs, waitForReady = false, signal } = options;
     if (this.isClosed) throw this.closedError();
     signal?.throwIfAborted();
     const { reply, cancel } = this.request(path, bytes, timeoutMs ?? this.timeoutMs, waitForReady);
@@ -178,12 +177,11 @@ export class Channel {
       abortedWith ??= error;
       cancel();
     };
-    const abortForSignal = (): void => abort(signal?.reason);
     const watch = async (): Promise<void> => {
       if (!(await this.isAlive())) abort(this.unavailable("it has stopped answering."));
     };
     const watching = timeoutMs === undefined ? undefined : setInterval(watch, this.timeoutMs / 3);
-    signal?.addEventListener("abort", abortForSignal);
+    const stopListening = signal && onAbort(signal, () => abort(signal.reason));
     this.aborts.add(abort);
     try {
       return await reply;
@@ -191,7 +189,7 @@ export class Channel {
       throw abortedWith ?? this.errorOf(error as Grpc.ServiceError, timeoutMs !== undefined);
     } finally {
       clearInterval(watching);
-      signal?.removeEventListener("abort", abortForSignal);
+      stopListening?.();
       this.aborts.delete(abort);
     }
   }

@@ -48,10 +48,6 @@ class Member implements Worker {
     return !this.queue.isLost && !(await this.lease.check());
   }
 
-  onRelease(): void {
-    void this.close();
-  }
-
   /** Lets the work that has been asked for end first. */
   close(): Promise<void> {
     this.closing ??= this.queue.drained().then(() => this.lease.close());

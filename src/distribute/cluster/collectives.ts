@@ -3,8 +3,7 @@
 
 import { getOrCreate } from "../../core/arrays.ts";
 import { unimplemented } from "../../core/errors.ts";
-import type { Edge, OpGraph, OpNode } from "../../core/graph.ts";
-import { isCallOp } from "../../core/graph.ts";
+import { type Edge, isCallOp, type OpGraph, type OpNode } from "../../core/graph.ts";
 import { type Attrs, getOp, type Op } from "../../core/op.ts";
 import type { Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -36,9 +35,10 @@ export function involvesCollective(call: Pick<OpNode, "op" | "attrs">): boolean 
   return isFound;
 }
 
-function callAttrs(f: OpGraph): Attrs {
-  return { f, Tout: f.results.map(({ type }) => type.dtype) };
-}
+const callOfGraph = (f: OpGraph): Pick<Stage, "op" | "attrs"> => ({
+  op: getOp("StatefulPartitionedCall"),
+  attrs: { f, Tout: f.results.map(({ type }) => type.dtype) },
+});
 
 function stageOf(name: string, nodes: readonly OpNode[], outputs: readonly Edge[]): Stage {
   const own = new Set<OpNode | undefined>(nodes);
@@ -47,7 +47,7 @@ function stageOf(name: string, nodes: readonly OpNode[], outputs: readonly Edge[
   const tracer = new GraphTracer(name);
   const parameters = new Map(inputs.map((edge) => [edge, tracer.parameter(edge.type)]));
   const { graph } = tracer.trace(() => outputs.map(replayNodes(nodes, (edge) => parameters.get(edge) as Tensor)));
-  return { op: getOp("StatefulPartitionedCall"), attrs: callAttrs(graph), inputs, outputs };
+  return { ...callOfGraph(graph), inputs, outputs };
 }
 
 /** The last stage is a call that gives the graph's results. */
@@ -114,7 +114,7 @@ export function* runCollectively(device: Device, call: OpCall): Task<Tensor[]> {
     deviceType: parseDeviceName(device.name).type ?? "",
     isRemote: true,
     runOp: (op, inputs, attrs) => runOn(device, { op, inputs, attrs }),
-    runGraph: (f, inputs) => runOn(device, { op: getOp("StatefulPartitionedCall"), inputs, attrs: callAttrs(f) }),
+    runGraph: (f, inputs) => runOn(device, { ...callOfGraph(f), inputs }),
   };
   const [shared] = yield* task(inputs, attrs, runner);
   try {

@@ -48,10 +48,9 @@ const DEFAULT_HEARTBEAT_INTERVAL_MS = 2000;
 const DEFAULT_BARRIER_TIMEOUT_MS = 600_000;
 const REGISTRATION_RETRY_MS = 100;
 
-const INTERVAL = is.milliseconds(1);
 const AGENT_RULES = {
   leader: is.checkedInUse,
-  heartbeatIntervalMs: is.orNull(INTERVAL),
+  heartbeatIntervalMs: is.orNull(is.milliseconds(1)),
   recoverableJobs: is.array,
   onError: is.callback,
   ...CONNECTION_RULES,
@@ -72,6 +71,11 @@ function textOf(entry: KeyValueEntry | undefined): string {
   } catch (cause) {
     throw dataLoss(`the value of "${entry?.key}" is not UTF-8 text.`, { cause });
   }
+}
+
+function publicCall<T>(name: string, surplus: readonly unknown[], run: () => Promise<T>): Promise<T> {
+  checkNoSurplus(name, surplus);
+  return locatingAsync(name, run);
 }
 
 /** Joins TensorFlow's coordination service as one task of a cluster: heartbeats, keys and values, barriers, errors. */
@@ -120,8 +124,7 @@ export class CoordinationAgent {
 
   /** Registers the task and starts its heartbeats. It waits up to `timeoutMs` for the service to come up. */
   connect(...surplus: []): Promise<void> {
-    checkNoSurplus("connect", surplus);
-    return locatingAsync("connect", async () => {
+    return publicCall("connect", surplus, async () => {
       this.requireState("disconnected");
       if (this.isConnecting) throw failedPrecondition("the agent is connecting already.");
       this.isConnecting = true;
@@ -137,8 +140,7 @@ export class CoordinationAgent {
 
   /** Waits until every task has connected and called this. TensorFlow's tasks call it as they start. */
   waitForAllTasks(...surplus: []): Promise<void> {
-    checkNoSurplus("waitForAllTasks", surplus);
-    return locatingAsync("waitForAllTasks", async () => {
+    return publicCall("waitForAllTasks", surplus, async () => {
       this.requireState("connected");
       const wait = { timeoutMs: Infinity, signal: this.membership?.signal };
       await this.call(rpc.waitForAllTasks, { sourceTask: this.sourceTask }, wait);
@@ -147,8 +149,7 @@ export class CoordinationAgent {
 
   /** A key that exists is ALREADY_EXISTS, unless `overwrite` is set. Keys are paths, with "/" between parts. */
   insertKeyValue(key: string, value: string, options: { overwrite?: boolean } = {}, ...surplus: []): Promise<void> {
-    checkNoSurplus("insertKeyValue", surplus);
-    return locatingAsync("insertKeyValue", async () => {
+    return publicCall("insertKeyValue", surplus, async () => {
       const { overwrite = false } = checkOptions("insertKeyValue", options, { overwrite: is.flag });
       const kv = { key: check("key", key, is.text), value: encodeText(check("value", value, is.text)) };
       await this.call(rpc.insertKeyValue, { kv, allowOverwrite: overwrite });
@@ -157,8 +158,7 @@ export class CoordinationAgent {
 
   /** Waits until the key exists. With a `timeoutMs` of 0, the default, it waits for as long as the cluster is well. */
   getKeyValue(key: string, options: { timeoutMs?: number } = {}, ...surplus: []): Promise<string> {
-    checkNoSurplus("getKeyValue", surplus);
-    return locatingAsync("getKeyValue", async () => {
+    return publicCall("getKeyValue", surplus, async () => {
       const { timeoutMs = 0 } = checkOptions("getKeyValue", options, { timeoutMs: is.milliseconds() });
       const wait = { timeoutMs: timeoutMs || Infinity, signal: this.membership?.signal };
       try {
@@ -172,8 +172,7 @@ export class CoordinationAgent {
 
   /** A key that does not exist is NOT_FOUND. */
   tryGetKeyValue(key: string, ...surplus: []): Promise<string> {
-    checkNoSurplus("tryGetKeyValue", surplus);
-    return locatingAsync("tryGetKeyValue", async () => {
+    return publicCall("tryGetKeyValue", surplus, async () => {
       const { kv } = await this.call(rpc.tryGetKeyValue, { key: check("key", key, is.text) });
       return textOf(kv);
     });
@@ -181,8 +180,7 @@ export class CoordinationAgent {
 
   /** The values of all keys under a directory, by key. */
   getKeyValueDir(directory: string, ...surplus: []): Promise<Map<string, string>> {
-    checkNoSurplus("getKeyValueDir", surplus);
-    return locatingAsync("getKeyValueDir", async () => {
+    return publicCall("getKeyValueDir", surplus, async () => {
       const { kv } = await this.call(rpc.getKeyValueDir, { key: check("directory", directory, is.text) });
       return new Map(kv.map((entry) => [entry.key, textOf(entry)]));
     });
@@ -190,8 +188,7 @@ export class CoordinationAgent {
 
   /** Deletes a key and all keys under it. */
   deleteKeyValue(key: string, ...surplus: []): Promise<void> {
-    checkNoSurplus("deleteKeyValue", surplus);
-    return locatingAsync("deleteKeyValue", async () => {
+    return publicCall("deleteKeyValue", surplus, async () => {
       await this.call(rpc.deleteKeyValue, { key: check("key", key, is.text), isDirectory: true });
     });
   }
@@ -205,8 +202,7 @@ export class CoordinationAgent {
     options: { timeoutMs?: number; tasks?: readonly string[] } = {},
     ...surplus: []
   ): Promise<void> {
-    checkNoSurplus("waitAtBarrier", surplus);
-    return locatingAsync("waitAtBarrier", async () => {
+    return publicCall("waitAtBarrier", surplus, async () => {
       checkOptions("waitAtBarrier", options, BARRIER_RULES);
       const { timeoutMs = DEFAULT_BARRIER_TIMEOUT_MS, tasks = [] } = options;
       const request = {
@@ -224,8 +220,7 @@ export class CoordinationAgent {
 
   /** Fails a barrier that some task has reached with CANCELLED, for those that come later too. */
   cancelBarrier(id: string, ...surplus: []): Promise<void> {
-    checkNoSurplus("cancelBarrier", surplus);
-    return locatingAsync("cancelBarrier", async () => {
+    return publicCall("cancelBarrier", surplus, async () => {
       this.requireState("connected");
       await this.call(rpc.cancelBarrier, { barrierId: check("id", id, is.text), sourceTask: this.sourceTask });
     });
@@ -233,8 +228,7 @@ export class CoordinationAgent {
 
   /** Puts this task in error, and the service tells the others. An error of another class counts as UNKNOWN. */
   reportError(error: Error, ...surplus: []): Promise<void> {
-    checkNoSurplus("reportError", surplus);
-    return locatingAsync("reportError", async () => {
+    return publicCall("reportError", surplus, async () => {
       if (!(error instanceof Error)) throw invalidArgument(`expected an Error, but got ${describe(error)}.`);
       this.requireState("connected");
       const { code, message } = error instanceof MillraceError ? error : new MillraceError("UNKNOWN", error.message);
@@ -246,14 +240,14 @@ export class CoordinationAgent {
 
   /** What the service knows of `tasks`, by default all. */
   getTaskStates(tasks?: readonly string[], ...surplus: []): Promise<TaskState[]> {
-    checkNoSurplus("getTaskStates", surplus);
-    return locatingAsync("getTaskStates", async () => this.statesOf(tasks ? this.findTasks(tasks) : this.layout.tasks));
+    return publicCall("getTaskStates", surplus, async () =>
+      this.statesOf(tasks ? this.findTasks(tasks) : this.layout.tasks),
+    );
   }
 
   /** Leads from "error" to "disconnected", from where the agent may connect again. */
   reset(...surplus: []): Promise<void> {
-    checkNoSurplus("reset", surplus);
-    return locatingAsync("reset", async () => {
+    return publicCall("reset", surplus, async () => {
       this.requireState("error");
       await this.call(rpc.resetTask, { sourceTask: this.sourceTask });
       this.failure = undefined;
@@ -262,8 +256,7 @@ export class CoordinationAgent {
 
   /** Leaves the cluster in good order, so that the end of the heartbeats is no error to the others. */
   shutdown(...surplus: []): Promise<void> {
-    checkNoSurplus("shutdown", surplus);
-    return locatingAsync("shutdown", async () => {
+    return publicCall("shutdown", surplus, async () => {
       this.requireState("connected");
       try {
         // The service may hold the task at a last barrier, during which the heartbeats must go on.

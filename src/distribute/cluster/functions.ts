@@ -3,6 +3,7 @@
 import { getOrCreate } from "../../core/arrays.ts";
 import { OpGraph } from "../../core/graph.ts";
 import { LibraryWriter } from "../../graphdef/export/library.ts";
+import { functionNameOf } from "../../graphdef/import/attrs.ts";
 import type { WorkQueue } from "./queue.ts";
 
 export class RemoteFunctions {
@@ -30,10 +31,8 @@ export class RemoteFunctions {
       const item = { item: { case: "registerFunction", value: { functionDef } } } as const;
       this.queue.add({ item, isChore: true });
     }
-    this.collected.register(
-      graph,
-      library.functions.map(({ signature }) => signature?.name ?? ""),
-    );
+    const names = library.functions.map(functionNameOf);
+    this.collected.register(graph, names);
     return name;
   }
 }

@@ -6,8 +6,7 @@ import { total } from "../../core/arrays.ts";
 import { INDICES } from "../../core/dtype.ts";
 import { failedPrecondition, invalidArgument, type MillraceError, resourceExhausted } from "../../core/errors.ts";
 import { ForeignTensor, fetchToHost } from "../../core/foreign-tensor.ts";
-import type { Edge, OpGraph } from "../../core/graph.ts";
-import { isCallOp } from "../../core/graph.ts";
+import { type Edge, isCallOp, type OpGraph } from "../../core/graph.ts";
 import { fromElements } from "../../core/literal.ts";
 import { type Attrs, getOp, type Op, type TensorType } from "../../core/op.ts";
 import { untracked } from "../../core/scope.ts";
@@ -47,7 +46,7 @@ export interface Worker {
   readonly queue: WorkQueue;
   readonly functions: RemoteFunctions;
   /** Called as each of its devices leaves the context. */
-  onRelease(): void;
+  close(): Promise<void>;
 }
 
 const valueIn = (tensor: Tensor): Value => (tensor as ForeignTensor).value as Value;
@@ -138,7 +137,7 @@ export class RemoteDevice implements Device {
   }
 
   release(): void {
-    this.worker.onRelease();
+    void this.worker.close();
   }
 
   private *runToEnd(op: Op, inputs: readonly Tensor[], attrs: Attrs): Task<Tensor[]> {

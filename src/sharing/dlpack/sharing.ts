@@ -1,7 +1,7 @@
 // Gives a tensor's bytes an address that others can use: aligned, fixed, and valid after this thread has ended.
 
 import { foreignMemory, nativeTargets } from "#native";
-import { type ForeignMemory, HOLD_BYTES, SHARED_ALIGNMENT } from "../../backends/cpu/native/foreign-memory.ts";
+import { type ForeignMemory, SHARED_ALIGNMENT } from "../../backends/cpu/native/foreign-memory.ts";
 import { roundUp } from "../../core/arrays.ts";
 import { failedPrecondition } from "../../core/errors.ts";
 import { type Block, Storage } from "../../core/storage.ts";
@@ -65,12 +65,10 @@ export function exportStorage(
   makeExportable(memory, original);
   const storage = canBeExported(memory, original) ? original.retain() : exportableCopy(memory, original);
   try {
-    const { release } = memory.functions;
     const dataHold = holdOf(storage);
-    const finish: Finish = dataHold === undefined ? doNothing(memory) : [release, dataHold];
+    const finish: Finish = dataHold === undefined ? doNothing(memory) : [memory.functions.release, dataHold];
     const struct = newHold(memory, finish, axesBytes(shape));
-    const addresses = { struct, axes: struct + HOLD_BYTES, deleter: release };
-    writeStruct(memory, addresses, { address: storage.address, dtype, shape }, deviceId);
+    writeStruct(memory, struct, { address: storage.address, dtype, shape }, deviceId);
     if (dataHold === undefined) lend(memory, storage, struct);
     else memory.retain(dataHold);
     return struct;

@@ -1,6 +1,6 @@
 // DLPack's DLManagedTensor, as it lies in the memory of a 64-bit little-endian machine.
 
-import type { ForeignMemory } from "../../backends/cpu/native/foreign-memory.ts";
+import { type ForeignMemory, HOLD_BYTES } from "../../backends/cpu/native/foreign-memory.ts";
 import { times } from "../../core/arrays.ts";
 import {
   ALL_DTYPES,
@@ -51,19 +51,10 @@ function typeCodeOf(dtype: DType): number {
 /** The bytes that the sizes and the strides take. */
 export const axesBytes = (shape: Shape): number => 2 * 8 * shape.length;
 
-export interface StructAddresses {
-  readonly struct: number;
-  readonly axes: number;
-  readonly deleter: number;
-}
-
-export function writeStruct(
-  memory: ForeignMemory,
-  at: StructAddresses,
-  elements: SharedElements,
-  deviceId: number,
-): void {
+/** Writes it at the start of a hold, whose release is its deleter. The sizes and the strides follow the hold. */
+export function writeStruct(memory: ForeignMemory, hold: number, elements: SharedElements, deviceId: number): void {
   const { address, dtype, shape } = elements;
+  const axes = hold + HOLD_BYTES;
   const struct = new DataView(new ArrayBuffer(STRUCT_BYTES));
   const setAddress = (field: number, value: number): void => struct.setBigUint64(field, BigInt(value), true);
   setAddress(FIELD.data, address);
@@ -73,14 +64,14 @@ export function writeStruct(
   struct.setUint8(FIELD.typeCode, typeCodeOf(dtype));
   struct.setUint8(FIELD.bits, 8 * bytesPerElement(dtype));
   struct.setUint16(FIELD.lanes, 1, true);
-  setAddress(FIELD.shape, at.axes);
-  setAddress(FIELD.strides, at.axes + 8 * shape.length);
-  setAddress(FIELD.managerContext, at.struct);
-  setAddress(FIELD.deleter, at.deleter);
-  memory.write(at.struct, new Uint8Array(struct.buffer));
+  setAddress(FIELD.shape, axes);
+  setAddress(FIELD.strides, axes + 8 * shape.length);
+  setAddress(FIELD.managerContext, hold);
+  setAddress(FIELD.deleter, memory.functions.release);
+  memory.write(hold, new Uint8Array(struct.buffer));
   // Only an empty tensor can have strides that overflow, and there they mean nothing.
   const strides = stridesOf(shape).map((stride) => (Number.isSafeInteger(stride) ? stride : 0));
-  memory.write(at.axes, BigInt64Array.from([...shape, ...strides], BigInt));
+  memory.write(axes, BigInt64Array.from([...shape, ...strides], BigInt));
 }
 
 /** Catches the wild addresses that can be caught. One that is mapped is taken on trust. */

@@ -14,6 +14,7 @@ import {
 } from "../../core/errors.ts";
 import { checkNoSurplus, checkOptions, makeReadOnly } from "../../core/options.ts";
 import { is } from "../../core/rules.ts";
+import { onAbort } from "../../core/task.ts";
 import type { StartedWorker, WorkerRequest } from "./host.ts";
 import { packNest, transferablesOf, unpackError, unpackNest } from "./message.ts";
 
@@ -50,11 +51,10 @@ export class Thread<Result = unknown> {
     signal: AbortSignal | undefined,
   ) {
     makeReadOnly(this, "name");
-    const abort = (): void => this.cancel("aborted", { cause: signal?.reason });
-    signal?.addEventListener("abort", abort);
+    const stopListening = signal && onAbort(signal, () => this.cancel("aborted", { cause: signal.reason }));
     worker.ended.then(() => {
       this.hasEnded = true;
-      signal?.removeEventListener("abort", abort);
+      stopListening?.();
     });
   }
 

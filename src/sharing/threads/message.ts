@@ -3,8 +3,7 @@
 import type { ThreadOptions } from "../../backends/cpu/thread-options.ts";
 import { isTensorSource } from "../../core/convert.ts";
 import { describe } from "../../core/describe.ts";
-import type { DType } from "../../core/dtype.ts";
-import { isHandle } from "../../core/dtype.ts";
+import { type DType, isHandle } from "../../core/dtype.ts";
 import { type ErrorCode, invalidArgument, MillraceError } from "../../core/errors.ts";
 import { fromBytes, fromElements } from "../../core/literal.ts";
 import { mapLeaves, withLeaves } from "../../core/nest.ts";
