@@ -67,20 +67,13 @@ export class Scanner {
     return items;
   }
 
-  /** One item or more, with commas between them. */
+  /** One item or more, with commas between them. All recursion passes through this, so no text can overflow the stack. */
   separated<T>(item: () => T): T[] {
-    const items: T[] = [];
-    do items.push(this.nested(item));
-    while (this.accept(","));
-    return items;
-  }
-
-  /** Every recursion of the parser passes through this, so that no text can overflow the stack. */
-  nested<T>(read: () => T): T {
     if (++this.depth > MOST_NESTING) throw this.failure(`brackets nest over ${MOST_NESTING} deep`);
-    const result = read();
+    const items = [item()];
+    while (this.accept(",")) items.push(item());
     this.depth--;
-    return result;
+    return items;
   }
 
   /** The bytes of a string literal. */

@@ -47,7 +47,7 @@ export class Builder implements Interpreter {
 
   /** @param constants The outputs that stand for immediate tensors, by the ids of those. */
   constructor(
-    private readonly store: NodeStore,
+    readonly store: NodeStore,
     readonly scope: BuildScope,
     private readonly constants = new Map<number, Output>(),
   ) {}

@@ -134,13 +134,10 @@ function recordOf(store: NodeStore, builder: Builder, node: GraphNode, call: Res
 }
 
 /** The caller holds a transaction open. */
-export function addGradientNodes(
-  store: NodeStore,
-  builder: Builder,
-  { ys, xs, seeds }: Ends & { readonly seeds: readonly (Tensor | null)[] },
-): (Tensor | null)[] {
-  const ancestors = ancestorsOf(store, { ys, xs });
-  const between = nodesBetween(store, ancestors, { ys, xs });
+export function addGradientNodes(builder: Builder, ends: Ends, seeds: readonly (Tensor | null)[]): (Tensor | null)[] {
+  const { store } = builder;
+  const ancestors = ancestorsOf(store, ends);
+  const between = nodesBetween(store, ancestors, ends);
   // This refuses the nodes of TensorFlow 1's loops, so that those which are left have an order.
   const calls = new Map([...between].map((node) => [node, callOf(store, node)]));
   const needsOf = (node: GraphNode): GraphNode[] =>
@@ -149,7 +146,7 @@ export function addGradientNodes(
     const records = inRunningOrder(between, needsOf).map((node) =>
       recordOf(store, builder, node, calls.get(node) as ResolvedCall),
     );
-    const [targets, sources] = [ys, xs].map((outputs) => outputs.map(({ tensor }) => tensor));
+    const [targets, sources] = [ends.ys, ends.xs].map((outputs) => outputs.map(({ tensor }) => tensor));
     return backprop(records, targets, sources, seeds).map(
       (gradient) => gradient && builder.outputFor(gradient, builder.freeName("result")).tensor,
     );

@@ -217,7 +217,7 @@ export class Graph extends Printable {
         const converted = withInterpreter(builder, "addGradients", () => toTensor(seed, tensor.dtype));
         return checkGradient(converted, tensor, `the output gradient of "${name}"`);
       });
-      return addGradientNodes(store, builder, { ys: targets, xs: sources, seeds });
+      return addGradientNodes(builder, { ys: targets, xs: sources }, seeds);
     });
   }
 
@@ -226,13 +226,9 @@ export class Graph extends Printable {
     checkNoSurplus("importGraphDef", surplus);
     const rules = { prefix: is.text, inputMap: is.plainObject };
     const { prefix, inputMap = {} } = checkOptions("importGraphDef", options, rules);
-    return this.change("importGraphDef", () => {
-      const builder = this.builderFor({ prefix });
-      return importInto(this.store, builder, decodeMessage(GraphDefSchema, bytes), {
-        prefix: builder.scope.prefix,
-        inputMap,
-      });
-    });
+    return this.change("importGraphDef", () =>
+      importInto(this.builderFor({ prefix }), decodeMessage(GraphDefSchema, bytes), inputMap),
+    );
   }
 
   /** The graph as a serialised GraphDef, with the functions that its branches and loops need. */

@@ -84,18 +84,17 @@ function infer(store: NodeStore, node: GraphNode): void {
   for (const [index, shadow] of shadows?.entries() ?? []) store.setOutput(node, index, shadow);
 }
 
-interface ImportSettings {
-  /** Empty, or ends with a slash. */
-  readonly prefix: string;
-  readonly inputMap: Readonly<Record<string, unknown>>;
-}
+type InputMap = Readonly<Record<string, unknown>>;
 
 /** The inputs, in the graph's names, that replace those of the file. */
-function replacementsOf(store: NodeStore, builder: Builder, { inputMap, prefix }: ImportSettings): Map<string, string> {
+function replacementsOf(builder: Builder, inputMap: InputMap): Map<string, string> {
+  const { store, scope } = builder;
   const replacements = new Map<string, string>();
   for (const [input, given] of Object.entries(inputMap)) {
     if (replacements.has(keyOf(input))) throw invalidArgument(`inputMap has "${keyOf(input)}" twice.`);
-    const own = isTensorSource(given) ? builder.outputFor(given.read(), prefix + producerName(input)).name : given;
+    const own = isTensorSource(given)
+      ? builder.outputFor(given.read(), scope.prefix + producerName(input)).name
+      : given;
     replacements.set(keyOf(input), isControl(input) ? `^${store.nodeOf(own).name}` : store.outputOf(own).name);
   }
   return replacements;
@@ -109,14 +108,10 @@ function checkReplacement(store: NodeStore, replaced: string, replacement: strin
 }
 
 /** Takes over `graphDef`. The caller holds a transaction open. */
-export function importInto(
-  store: NodeStore,
-  builder: Builder,
-  graphDef: GraphProto,
-  settings: ImportSettings,
-): GraphNode[] {
-  const { prefix } = settings;
-  const replacements = replacementsOf(store, builder, settings);
+export function importInto(builder: Builder, graphDef: GraphProto, inputMap: InputMap): GraphNode[] {
+  const { store } = builder;
+  const { prefix } = builder.scope;
+  const replacements = replacementsOf(builder, inputMap);
   const names = new Set(graphDef.node.map(({ name }) => name));
   const prefixed = (input: string): string => {
     if (!names.has(producerName(input))) throw invalidArgument(`the GraphDef has no node "${producerName(input)}".`);

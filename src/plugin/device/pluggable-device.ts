@@ -43,12 +43,10 @@ const touchesResource = ({ inputs, outputs }: Op): boolean =>
 const lastUsers = new WeakMap<OpGraph, ReadonlyMap<Edge, OpNode>>();
 
 function lastUsersIn(graph: OpGraph): ReadonlyMap<Edge, OpNode> {
-  return getOrCreate(lastUsers, graph, () => {
-    const users = new Map<Edge, OpNode>();
-    for (const node of graph.nodes) for (const edge of [...node.inputs, ...node.outputs]) users.set(edge, node);
-    for (const edge of graph.results) users.delete(edge);
-    return users;
-  });
+  const users = new Map<Edge, OpNode>();
+  for (const node of graph.nodes) for (const edge of [...node.inputs, ...node.outputs]) users.set(edge, node);
+  for (const edge of graph.results) users.delete(edge);
+  return users;
 }
 
 function shapeOfOutput(types: readonly TensorType[], index: number, given: Shape | undefined): Shape {
@@ -117,26 +115,22 @@ export class PluggableDevice implements Device, Runner {
     const kernel = this.setup.kernels.find(op, attrs);
     if (!kernel && op.shares === "input") return [inputs[0].alias()];
     const { host } = this.context;
-    const copies: Tensor[] = [];
-    const copyTo = function* (device: Device, input: Tensor): Task<Tensor> {
-      return copies[copies.push(yield* device.copyIn(input)) - 1];
-    };
+    const operands: Tensor[] = [];
+    const onHost: (Tensor | undefined)[] = [];
     try {
-      const operands: Tensor[] = [];
-      for (const input of inputs) operands.push(yield* copyTo(kernel ? this : host, input));
+      for (const input of inputs) operands.push(yield* (kernel ? this : host).copyIn(input));
       if (!kernel) return yield* host.execute({ op, inputs: operands, attrs });
-      const onHost: (Tensor | undefined)[] = [];
       for (const [at, { name }] of argOfEach(op.inputs, attrs).entries()) {
-        onHost.push(op.hostInputs.includes(name) ? yield* copyTo(host, inputs[at]) : undefined);
+        onHost.push(op.hostInputs.includes(name) ? yield* host.copyIn(inputs[at]) : undefined);
       }
       return this.launch(kernel, { op, inputs: operands, attrs }, onHost);
     } finally {
-      for (const copy of copies) copy.dispose();
+      for (const copy of [...operands, ...onHost]) copy?.dispose();
     }
   }
 
   *runGraph(graph: OpGraph, inputs: readonly Tensor[]): Task<Tensor[]> {
-    const users = lastUsersIn(graph);
+    const users = getOrCreate(lastUsers, graph, lastUsersIn);
     const owned = new Map<Edge, Tensor>();
     const tensorOf = (edge: Edge): Tensor =>
       edge.node ? (constantOf(edge.node) ?? (owned.get(edge) as Tensor)) : inputs[edge.index];

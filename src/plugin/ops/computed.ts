@@ -30,16 +30,14 @@ export function computedOp(op: CheckedDefinition): ImplementedOp {
     infer,
     host(inputs, attrs) {
       const [types, arrays] = [infer(inputs, attrs), inputs.map(copyOf)];
-      return guard("compute", () =>
-        onePerOutput(requireSynchronous(definition.compute?.(arrays, attrs), "compute") ?? [], types.length).map(
-          (result, at) => {
-            const { data, shape = types[at].shape } = result;
-            if (!isFullyKnown(shape))
-              throw invalidArgument(`output ${at} needs a shape: the rule gave ${showShape(shape)}.`);
-            return checkResult(fromLiteral(data, types[at].dtype, shape), types[at], at);
-          },
-        ),
-      );
+      return guard("compute", () => {
+        const results = requireSynchronous(definition.compute?.(arrays, attrs), "compute") ?? [];
+        return onePerOutput(results, types.length).map((result, at) => {
+          const { data, shape = types[at].shape } = result;
+          if (isFullyKnown(shape)) return checkResult(fromLiteral(data, types[at].dtype, shape), types[at], at);
+          throw invalidArgument(`output ${at} needs a shape: the rule gave ${showShape(shape)}.`);
+        });
+      });
     },
   };
 }
