@@ -2,8 +2,7 @@
 // number of examples. So the losses of batches, and of the ranks' parts of one, combine as they do without weights.
 
 import { range } from "../core/arrays.ts";
-import { type TensorLike, toIntegers, toTensor } from "../core/convert.ts";
-import { call } from "../core/dispatch.ts";
+import { type TensorLike, toTensor } from "../core/convert.ts";
 import { invalidArgument, locating } from "../core/errors.ts";
 import { shapesAgree, showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
@@ -18,12 +17,8 @@ function alignedWith(losses: Tensor, weights: Tensor): Tensor {
       `its shape is ${showShape(given)}, but must be the first sizes of the losses' shape ${showShape(shape)}.`,
     );
   }
-  if (given.length > shape.length)
-    return call("Squeeze", [weights], { squeeze_dims: range(shape.length, given.length) });
-  return range(given.length, shape.length).reduce(
-    (made, axis) => call("ExpandDims", [made, toIntegers(axis)]),
-    weights,
-  );
+  if (given.length > shape.length) return weights.squeeze({ axis: range(shape.length, given.length) });
+  return range(given.length, shape.length).reduce((made, axis) => made.expandDims(axis), weights);
 }
 
 export function weightedMean(caller: string, losses: Tensor, sampleWeight: TensorLike | undefined): Tensor {

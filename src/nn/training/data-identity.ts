@@ -55,9 +55,7 @@ export class DataIdentity {
     covers: DataRecord["covers"],
   ): Promise<SavedData | undefined> {
     const { world } = this;
-    return onFirstRank(
-      world,
-      async () => examples && { ...(await recordData(examples, covers)), ranks: world?.size ?? 1 },
-    );
+    const ranks = world?.size ?? 1;
+    return onFirstRank(world, async () => examples && { ...(await recordData(examples, covers)), ranks });
   }
 }

@@ -25,6 +25,9 @@ import {
 export const partSize = (batchSize: number | undefined, world: World): number =>
   Math.ceil((batchSize ?? DEFAULT_BATCH_SIZE) / world.size);
 
+export const sumOverRanks = (world: World, count: number): number =>
+  scope(() => world.allReduce(fromLiteral(count, "int32")).item());
+
 /** The other ranks wait, and get a copy of the result. */
 export async function onFirstRank<T>(world: World | undefined, run: () => Promise<T>): Promise<T> {
   if (!world) return run();
@@ -47,8 +50,6 @@ export function openPortions<Input, Label>(
   const stream = openData(caller, data, options);
   if (!options.world) return stream;
   const { world, batchSize } = options;
-  const countOnAllRanks = (count: number): number => scope(() => world.allReduce(fromLiteral(count, "int32")).item());
-
   let standIn: Examples<Input, Label> | undefined;
 
   /** A rank with no examples must still take the step. It takes it on real ones, since the mean of none is NaN. */
@@ -65,11 +66,11 @@ export function openPortions<Input, Label>(
       const count = requireExamples(caller, batch);
       // To the ranks that have run out, a batch that is empty on all the others would look like the end.
       if (count === 0 && !stream.isOwned) throw invalidArgument(`${caller}: a batch has no examples.`);
-      const total = countOnAllRanks(count);
+      const total = sumOverRanks(world, count);
       yield count > 0 ? new Portion(batch, total, count) : await idlePortion(total);
       if (stream.isOwned) for (const tensor of leavesOf(batch)) (tensor as Tensor).dispose();
     }
-    for (let total = countOnAllRanks(0); total > 0; total = countOnAllRanks(0)) yield await idlePortion(total);
+    for (let total = sumOverRanks(world, 0); total > 0; total = sumOverRanks(world, 0)) yield await idlePortion(total);
   }
   return { batches: portions(), total: stream.total, isOwned: false };
 }

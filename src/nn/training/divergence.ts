@@ -4,10 +4,9 @@
 import type { World } from "../../collectives/world.ts";
 import { isDifferentiable } from "../../core/dtype.ts";
 import { invalidArgument, type MillraceError } from "../../core/errors.ts";
-import { fromLiteral } from "../../core/literal.ts";
-import { scope } from "../../core/scope.ts";
 import type { Variable } from "../../core/variable.ts";
 import { readToSave } from "../../devices/variables.ts";
+import { sumOverRanks } from "./data-parallel.ts";
 import { borrowElements } from "./read-values.ts";
 import type { FitPosition } from "./reports.ts";
 
@@ -43,24 +42,17 @@ async function findNotFinite(variables: readonly Variable[]): Promise<Variable[]
   return found;
 }
 
-export class DivergenceWatch {
-  private constructor(
-    private readonly exempt: ReadonlySet<Variable>,
-    private readonly world: World | undefined,
-  ) {}
+export type VariableCheck = (position: FitPosition) => Promise<void>;
 
-  /** What is not finite before the first step, such as a mask of -Infinity, is meant to be so. */
-  static async start(variables: readonly Variable[], world: World | undefined): Promise<DivergenceWatch> {
-    return new DivergenceWatch(new Set(await findNotFinite(variables)), world);
-  }
-
-  async requireFinite(variables: readonly Variable[], position: FitPosition): Promise<void> {
-    const { exempt, world } = this;
-    const found = await findNotFinite(variables.filter((variable) => !exempt.has(variable)));
+/** What is not finite now, before the first step, is meant to be so: a mask of -Infinity, say. */
+export async function watchVariables(list: () => Variable[], world: World | undefined): Promise<VariableCheck> {
+  const exempt = new Set(await findNotFinite(list()));
+  return async (position) => {
+    const found = await findNotFinite(list().filter((variable) => !exempt.has(variable)));
     // Each rank has moving statistics of its own.
-    const count = world ? scope(() => world.allReduce(fromLiteral(found.length, "int32")).item()) : found.length;
+    const count = world ? sumOverRanks(world, found.length) : found.length;
     if (count === 0) return;
     const holder = found.length > 0 ? `"${found[0].name}"` : "a variable of another rank";
     throw diverged(`${holder} holds NaN or infinity`, position);
-  }
+  };
 }

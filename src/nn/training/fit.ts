@@ -15,7 +15,7 @@ import { DEFAULT_BATCH_SIZE, drawSeed } from "./batches.ts";
 import { type FitCheckpointOptions, FitCheckpoints, type FitProgress } from "./checkpoints.ts";
 import { DataIdentity } from "./data-identity.ts";
 import { copyState, openPortions, partSize } from "./data-parallel.ts";
-import { DivergenceWatch, requireFiniteLoss } from "./divergence.ts";
+import { requireFiniteLoss, type VariableCheck, watchVariables } from "./divergence.ts";
 import { EVALUATE_OPTIONS, type EvaluateOptions, Scorer } from "./evaluate.ts";
 import { FitLogs } from "./logs.ts";
 import {
@@ -112,7 +112,7 @@ class Training<Input, Label, Output> {
   private readonly checkpoints: FitCheckpoints | undefined;
   private logs: FitLogs | undefined;
   /** From the first step on. */
-  private watch: DivergenceWatch | undefined;
+  private requireFinite: VariableCheck | undefined;
 
   constructor(
     private readonly scorer: Scorer<Input, Label, Output>,
@@ -149,7 +149,7 @@ class Training<Input, Label, Output> {
         await onEpoch?.(report);
         if (this.checkpoints) await this.save(progress);
       }
-      if (!this.checkpoints) await this.watch?.requireFinite(this.allVariables(), progress.position);
+      if (!this.checkpoints) await this.requireFinite?.(progress.position);
     } finally {
       await this.logs?.flush();
     }
@@ -207,7 +207,7 @@ class Training<Input, Label, Output> {
   /** Takes note of how things stand before this call's first step. */
   private async begin(batch: Examples<Input, Label>, position: FitPosition): Promise<void> {
     this.makeVariables(batch);
-    this.watch = await DivergenceWatch.start(this.allVariables(), this.scorer.world);
+    this.requireFinite = await watchVariables(() => this.allVariables(), this.scorer.world);
     await this.checkpoints?.data.note(position.epoch === 0 && position.batch === 0 ? batch : undefined);
   }
 
@@ -261,7 +261,7 @@ class Training<Input, Label, Output> {
         skipped,
         tally,
         bar,
-        beforeFirstStep: this.watch ? undefined : (batch) => this.begin(batch, position),
+        beforeFirstStep: this.requireFinite ? undefined : (batch) => this.begin(batch, position),
         afterStep,
       });
     } finally {
@@ -271,7 +271,7 @@ class Training<Input, Label, Output> {
 
   /** Logs go first, so that they have no gap before the point at which a run resumes. */
   private async save(progress: FitProgress): Promise<void> {
-    await this.watch?.requireFinite(this.allVariables(), progress.position);
+    await this.requireFinite?.(progress.position);
     await this.logs?.flush();
     await this.checkpoints?.save(progress);
   }

@@ -40,13 +40,8 @@ function binary(kind: typeof traced, compute: (a: Tensor, b: Tensor) => Tensor):
 function placesInOrder(...tensors: Tensor[]): Tensor[] {
   const texts = tensors.map((x) => (x.storage.objects as Uint8Array[]).map(decodeText));
   const places = new Map([...new Set(texts.flat())].sort().map((text, place) => [text, place]));
-  return tensors.map((x, at) =>
-    fromElements(
-      "int32",
-      x.sizes,
-      texts[at].map((text) => places.get(text)),
-    ),
-  );
+  const placeOf = (text: string): number | undefined => places.get(text);
+  return tensors.map((x, at) => fromElements("int32", x.sizes, texts[at].map(placeOf)));
 }
 
 function comparison(op: string): TfjsKernel {

@@ -64,18 +64,12 @@ function rotate(image: Tensor, { radians, fillValue, center }: Rotation): Tensor
   const [x, y] = [width, height].map((size, at) => size * (typeof center === "number" ? center : center[at]));
   const [sin, cos] = [Math.sin(radians), Math.cos(radians)];
   const matrix = [cos, -sin, x - x * cos + y * sin, sin, cos, y - x * sin - y * cos, 0, 0];
+  const transform = fromElements("float32", [1, 8], matrix);
   const turn = (pixels: Tensor, fill: number): Tensor =>
-    warp(pixels, fromElements("float32", [1, 8], matrix), {
-      interpolation: "nearest",
-      fillMode: "constant",
-      fillValue: fill,
-    });
+    warp(pixels, transform, { interpolation: "nearest", fillMode: "constant", fillValue: fill });
   if (typeof fillValue === "number") return turn(image, fillValue);
-  const colour = fromElements(
-    image.dtype,
-    [channels],
-    times(channels, (at) => fillValue[at] ?? OPAQUE),
-  );
+  const levels = times(channels, (at) => fillValue[at] ?? OPAQUE);
+  const colour = fromElements(image.dtype, [channels], levels);
   return select(turn(call("OnesLike", [image]), 0).equal(1), turn(image, 0), colour);
 }
 
@@ -126,10 +120,8 @@ export const IMAGES: TfjsKernels = {
       pad_to_max_output_size: Boolean(attrs.padToMaxOutputSize),
     }),
   ),
-  NonMaxSuppressionV5: immediate((inputs, attrs: Suppression) =>
-    dispatch("NonMaxSuppressionV5", [...suppressionInputs(inputs, attrs), scalar(attrs.softNmsSigma, "float32")]).slice(
-      0,
-      2,
-    ),
-  ),
+  NonMaxSuppressionV5: immediate((inputs, attrs: Suppression) => {
+    const sigma = scalar(attrs.softNmsSigma, "float32");
+    return dispatch("NonMaxSuppressionV5", [...suppressionInputs(inputs, attrs), sigma]).slice(0, 2);
+  }),
 };

@@ -8,6 +8,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import {
   as,
   floats,
+  kernelsFor,
   numbers,
   padWith,
   replacingNan,
@@ -37,13 +38,8 @@ function paddedForMax(x: Tensor, layout: WindowLayout): Tensor {
 }
 
 function unpadded(gradient: Tensor, { paddings }: WindowLayout, shape: Shape): Tensor {
-  return paddings
-    ? slice(
-        gradient,
-        paddings.map(([before]) => before),
-        shape,
-      )
-    : gradient;
+  const start = paddings?.map(([before]) => before);
+  return start ? slice(gradient, start, shape) : gradient;
 }
 
 /** Corrects a mean that counted the padding, by the share of each window that lies in the image. */
@@ -112,16 +108,12 @@ function dilation(op: string): TfjsKernel {
 }
 
 export const POOLS: TfjsKernels = {
-  MaxPool: maxPool("MaxPool"),
-  MaxPool3D: maxPool("MaxPool3D"),
+  ...kernelsFor(["MaxPool", "MaxPool3D"], maxPool),
   MaxPoolGrad: maxPoolGradient("MaxPool"),
   MaxPool3DGrad: maxPoolGradient("MaxPool3D"),
-  AvgPool: averagePool("AvgPool"),
-  AvgPool3D: averagePool("AvgPool3D"),
+  ...kernelsFor(["AvgPool", "AvgPool3D"], averagePool),
   AvgPoolGrad: averagePoolGradient("AvgPool"),
   AvgPool3DGrad: averagePoolGradient("AvgPool3D"),
   MaxPoolWithArgmax: traced(({ x }, attrs: Pool & { includeBatchInIndex: boolean }) => maxPoolWithArgmax(x, attrs)),
-  Dilation2D: dilation("Dilation2D"),
-  Dilation2DBackpropInput: dilation("Dilation2DBackpropInput"),
-  Dilation2DBackpropFilter: dilation("Dilation2DBackpropFilter"),
+  ...kernelsFor(["Dilation2D", "Dilation2DBackpropInput", "Dilation2DBackpropFilter"], dilation),
 };
