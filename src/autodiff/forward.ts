@@ -5,7 +5,7 @@
 
 import { spreadOver } from "../core/arrays.ts";
 import { type Interpreter, withInterpreter } from "../core/dispatch.ts";
-import { locate } from "../core/errors.ts";
+import { locating } from "../core/errors.ts";
 import type { Attrs, Op } from "../core/op.ts";
 import { resolveCall } from "../core/signature.ts";
 import type { Tensor } from "../core/tensor.ts";
@@ -68,13 +68,9 @@ export class ForwardAccumulator implements Interpreter {
   /** The tangents are computed beneath this one, where outer accumulators and tapes see them but it does not. */
   private accumulate(call: RecordedCall): void {
     const given = call.inputs.map((input) => this.tangentOf(input));
-    try {
-      const found = withInterpreter(this.beneath, "jvp", () => outputTangents(call, given, this.beneath));
-      found.forEach((tangent, at) => {
-        if (tangent) this.watch(call.outputs[at], tangent);
-      });
-    } catch (error) {
-      throw locate(error, `Tangent of ${call.op.name}`);
-    }
+    const found = locating(`Tangent of ${call.op.name}`, () =>
+      withInterpreter(this.beneath, "jvp", () => outputTangents(call, given, this.beneath)),
+    );
+    for (const [at, tangent] of found.entries()) if (tangent) this.watch(call.outputs[at], tangent);
   }
 }

@@ -88,11 +88,7 @@ export function registerGradient(
   if (gradient !== null && typeof gradient !== "function") {
     throw invalidArgument(`registerGradient: expected a function or null, but got ${describe(gradient)}.`);
   }
-  if (tangent !== undefined && (typeof tangent !== "function" || gradient === null)) {
-    throw invalidArgument(
-      `registerGradient: tangent must be a function beside a gradient, but is ${describe(tangent)}.`,
-    );
-  }
+  if (tangent && !gradient) throw invalidArgument("registerGradient: tangent needs a gradient beside it, not null.");
   if (!override && gradientOf(op, {}) !== undefined) {
     throw alreadyExists(`registerGradient: ${opName} already has a gradient. Pass { override: true } to replace it.`);
   }

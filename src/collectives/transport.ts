@@ -3,7 +3,7 @@
 
 import { getOrCreate } from "../core/arrays.ts";
 import type { DType } from "../core/dtype.ts";
-import { OpGraph } from "../core/graph.ts";
+import { graphsOf, type OpGraph } from "../core/graph.ts";
 import type { Attrs } from "../core/op.ts";
 import type { Shape } from "../core/shape.ts";
 import type { Task } from "../core/task.ts";
@@ -44,13 +44,8 @@ const usedByGraph = new WeakMap<OpGraph, readonly Transport[]>();
 export function transportsOf(graph: OpGraph): readonly Transport[] {
   if (transports.size === 0) return [];
   return getOrCreate(usedByGraph, graph, () => {
-    const used = graph.nodes.flatMap(({ attrs }) => {
-      const called = Object.values(attrs)
-        .flat()
-        .filter((value) => value instanceof OpGraph);
-      return called.flatMap(transportsOf).concat(transportFor(attrs) ?? []);
-    });
-    return [...new Set(used)];
+    const used = graph.nodes.flatMap((node) => [...graphsOf(node).flatMap(transportsOf), transportFor(node.attrs)]);
+    return [...new Set(used)].filter((transport) => transport !== undefined);
   });
 }
 

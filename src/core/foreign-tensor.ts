@@ -152,6 +152,9 @@ export class ForeignTensor extends Tensor {
   }
 }
 
+/** The type of any tensor, as far as it is known without waiting. */
+export const knownTypeOf = (x: Tensor): TensorType => (x instanceof ForeignTensor ? x.knownType : x.type);
+
 /** A tensor with the same elements that is not foreign, for the caller to own. */
 export function* fetchToHost(tensor: Tensor): Task<Tensor> {
   let current = tensor.alias();

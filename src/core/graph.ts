@@ -1,6 +1,6 @@
 // A graph is a function made of TensorFlow ops: what gets traced, saved and compiled. It does not change once built.
 
-import type { Attrs, Op, StateUse, TensorType } from "./op.ts";
+import { type Attrs, functionAttrsOf, type Op, type StateUse, type TensorType } from "./op.ts";
 import type { Tensor } from "./tensor.ts";
 
 /** With its calls inlined, which can multiply a small file's nodes without bound. */
@@ -43,7 +43,8 @@ export class OpGraph {
     readonly results: readonly Edge[],
   ) {
     const writers = nodes.filter((node) => node.op.stateUse(node.attrs) === "writes");
-    this.nodes = nodesNeededBy([...writers, ...results.map((edge) => edge.node)], nodes);
+    const needed = reachedFrom([...writers, ...results.map((edge) => edge.node)]);
+    this.nodes = nodes.filter((node) => needed.has(node));
     if (writers.length > 0) this.stateUse = "writes";
     else if (this.nodes.some((node) => node.op.stateUse(node.attrs))) this.stateUse = "reads";
   }
@@ -64,6 +65,11 @@ export const isBranchingOp = (name: string): boolean => /^(Stateless)?(If|Case)$
 export const runsGraphs = ({ attrs }: Pick<OpNode, "attrs">): boolean =>
   Object.values(attrs).some((value) => (Array.isArray(value) ? value[0] : value) instanceof OpGraph);
 
+/** What a node calls, chooses among or repeats. */
+export function graphsOf({ op, attrs }: Pick<OpNode, "op" | "attrs">): OpGraph[] {
+  return functionAttrsOf(op).flatMap((name) => attrs[name] as OpGraph | OpGraph[]);
+}
+
 /** The roots and all that they take input from. Undefined stands for the parameters. */
 export function reachedFrom(roots: readonly (OpNode | undefined)[]): Set<OpNode | undefined> {
   const reached = new Set(roots);
@@ -71,12 +77,6 @@ export function reachedFrom(roots: readonly (OpNode | undefined)[]): Set<OpNode 
     for (const input of node?.inputs ?? []) reached.add(input.node);
   }
   return reached;
-}
-
-/** The same, in the order of `nodes`. */
-function nodesNeededBy(roots: readonly (OpNode | undefined)[], nodes: readonly OpNode[]): OpNode[] {
-  const needed = reachedFrom(roots);
-  return nodes.filter((node) => needed.has(node));
 }
 
 /** How an op that runs these graphs uses state. */

@@ -34,11 +34,6 @@ interface Entry<T> {
   lastUse: number;
 }
 
-export interface CacheLimits<T> {
-  readonly entries: number;
-  onEvict?(value: T): void;
-}
-
 function sameParts(a: readonly unknown[], b: readonly unknown[]): boolean {
   if (a.length !== b.length) return false;
   for (let position = 0; position < a.length; position++) {
@@ -54,12 +49,11 @@ export class KeyedCache<T> {
   private count = 0;
   private clock = 0;
 
-  /** How many entries it holds before it evicts some. */
-  capacity: number;
-
-  constructor(private readonly limits: CacheLimits<T>) {
-    this.capacity = limits.entries;
-  }
+  /** @param capacity How many entries it holds before it evicts some. */
+  constructor(
+    public capacity: number,
+    private readonly onEvict?: (value: T) => void,
+  ) {}
 
   get(key: Key): T | undefined {
     const bucket = this.buckets.get(key.hash);
@@ -91,6 +85,6 @@ export class KeyedCache<T> {
     if (others.length > 0) this.buckets.set(entry.key.hash, others);
     else this.buckets.delete(entry.key.hash);
     this.count--;
-    this.limits.onEvict?.(entry.value);
+    this.onEvict?.(entry.value);
   }
 }

@@ -1,5 +1,6 @@
 // The op record as every layer sees it, and the registry. How an op is computed is the runtime's business.
 
+import { getOrCreate } from "./arrays.ts";
 import type { DType } from "./dtype.ts";
 import { alreadyExists, notFound } from "./errors.ts";
 import type { Shape } from "./shape.ts";
@@ -110,6 +111,12 @@ export interface Op {
   /** Null for an op that is not differentiable; undefined if it has no gradient, which is an error to ask for. */
   readonly gradient: GradientFunction | null | undefined;
 }
+
+const functionAttrs = new WeakMap<Op, readonly string[]>();
+const listFunctionAttrs = ({ attrs }: Op): string[] => Object.keys(attrs).filter((key) => attrs[key].kind === "func");
+
+/** The names of the op's attributes that take functions. */
+export const functionAttrsOf = (op: Op): readonly string[] => getOrCreate(functionAttrs, op, listFunctionAttrs);
 
 const registry = new Map<string, Op>();
 

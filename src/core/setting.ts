@@ -30,11 +30,9 @@ export class Setting<T> {
     this.#value = value;
   }
 
-  /** Changes it on behalf of code outside the running trace, which therefore still depends on it. Gives the old value. */
-  exchange(value: T): T {
-    const old = this.#value;
+  /** Changes it on behalf of code outside the running trace, which therefore still depends on it. */
+  setFromOutside(value: T): void {
     this.#value = value;
-    return old;
   }
 }
 

@@ -53,7 +53,7 @@ export class Trainability {
 
   /** For an earlier assignment to a layer that has come to use it. */
   catchUp(assignment: Assignment): void {
-    if (this.isBehind(assignment)) this.#setting.exchange(this.#accept(assignment));
+    if (this.isBehind(assignment)) this.#setting.setFromOutside(this.#accept(assignment));
   }
 
   isBehind({ number }: Assignment): boolean {

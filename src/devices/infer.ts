@@ -2,21 +2,23 @@
 
 import type { DType } from "../core/dtype.ts";
 import { readNumbers } from "../core/elements.ts";
-import { ForeignTensor } from "../core/foreign-tensor.ts";
+import { knownTypeOf } from "../core/foreign-tensor.ts";
 import type { Attrs, Op, Operand, TensorType } from "../core/op.ts";
 import type { Shape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { NOT_KNOWN_YET } from "../runtime/define-op.ts";
 
 /** A tensor as a shape rule sees it, if the rule is not to wait for anything. */
-class PromptOperand implements Operand {
+export class PromptOperand implements Operand {
   readonly dtype: DType;
   readonly rank: number;
   readonly contents: TensorType | undefined;
   private readonly dims: Shape | null;
 
-  constructor(private readonly tensor: Tensor) {
-    const { dtype, shape, contents } = tensor instanceof ForeignTensor ? tensor.knownType : tensor.type;
+  constructor(
+    protected readonly tensor: Tensor,
+    { dtype, shape, contents } = knownTypeOf(tensor),
+  ) {
     this.dtype = dtype;
     this.dims = shape;
     this.rank = shape?.length ?? Number.NaN;
@@ -28,13 +30,13 @@ class PromptOperand implements Operand {
     return this.dims;
   }
 
-  get values(): readonly number[] {
+  get partialValues(): readonly number[] {
     if (!this.tensor.isOnHost) throw NOT_KNOWN_YET;
     return readNumbers(this.tensor.storage, this.dtype);
   }
 
-  get partialValues(): readonly number[] {
-    return this.values;
+  get values(): readonly number[] {
+    return this.partialValues;
   }
 }
 

@@ -16,37 +16,36 @@ import { finishWritesThatCanRun } from "./executor.ts";
 /** What calls take turns with: a resource, or a transport, whose collectives must go in one order on every rank. */
 type Shared = Pick<Resource, "pendingWrite">;
 
-/** Makes later calls wait until the function that this returns has been called, and the `earlier` ones have ended. */
-function reserve(resources: readonly Shared[], earlier: Promise<unknown>): (hasWaited: boolean) => void {
+/** Makes later calls wait until the function that this returns has been called. */
+function reserve(resources: readonly Shared[]): () => void {
   let resolve = (): void => {};
   const ended = new Promise<void>((settle) => {
     resolve = settle;
   });
   for (const resource of resources) resource.pendingWrite = ended;
-  const end = (): void => {
+  return () => {
     for (const resource of resources) if (resource.pendingWrite === ended) resource.pendingWrite = undefined;
     resolve();
   };
-  // A call that is cancelled while it waits must not let those behind it overtake the one that is running.
-  return (hasWaited) => (hasWaited ? end() : void earlier.then(end));
 }
 
 /** Waits for earlier calls that may change the resources, if there are any. Gives the function that ends the turn. */
 function* takeTurn(resources: readonly Shared[], writes: boolean): Task<() => void> {
   const writers = new Set(resources.flatMap((resource) => resource.pendingWrite ?? []));
   const earlier = Promise.all(writers);
-  const end = writes ? reserve(resources, earlier) : undefined;
+  const end = writes ? reserve(resources) : () => {};
   try {
     if (writers.size > 0) yield waitFor(() => earlier, "an earlier callAsync has not ended. Await it.");
   } catch (error) {
-    end?.(false);
+    // A call that is cancelled while it waits must not let those behind it overtake the one that is running.
+    earlier.then(end);
     throw error;
   }
-  return () => end?.(true);
+  return end;
 }
 
 export function* runIsolated(device: Runner, graph: OpGraph, inputs: readonly Tensor[]): Task<Tensor[]> {
-  const all = inputs.flatMap((input): Resource[] => [resourceOf(input) ?? []].flat());
+  const all = inputs.flatMap((input) => resourceOf(input) ?? []);
   // The components of a parallel device may not use a transport, and must not wait for each other to learn that.
   const { component } = ambient();
   const transports = component ? [] : transportsOf(graph);

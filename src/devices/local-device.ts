@@ -87,10 +87,7 @@ export class LocalDevice implements Device, Runner {
   private opened: Workspace | undefined;
   private readonly namespace = new Namespace();
   private readonly attrsInNamespace = new WeakMap<Attrs, Attrs>();
-  private readonly programs = new KeyedCache<LoadedProgram>({
-    entries: MOST_PROGRAMS,
-    onEvict: (program) => program.dispose(),
-  });
+  private readonly programs = new KeyedCache<LoadedProgram>(MOST_PROGRAMS, (program) => program.dispose());
   /** Keys name a segment by number, so that the cache does not keep its graph alive. */
   private readonly segmentRecords = new WeakMap<Segment, SegmentRecord>();
   private segmentCount = 0;

@@ -1,6 +1,6 @@
 // The results of an op that an executor has queued. They stand in for the real ones, which they keep once those exist.
 
-import { ForeignTensor, type ForeignValue } from "../core/foreign-tensor.ts";
+import { ForeignTensor, type ForeignValue, knownTypeOf } from "../core/foreign-tensor.ts";
 import { isFullyKnown, type Shape } from "../core/shape.ts";
 import { runTask, type Step, type Task } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
@@ -40,9 +40,7 @@ export class PendingValue implements ForeignValue {
   }
 
   knownShape(): Shape | null {
-    if (!this.outcome || "error" in this.outcome) return this.inferred;
-    const { result } = this.outcome;
-    return result instanceof ForeignTensor ? result.knownType.shape : result.dims;
+    return this.outcome && "result" in this.outcome ? knownTypeOf(this.outcome.result).shape : this.inferred;
   }
 
   *fetch(): Task<Tensor> {

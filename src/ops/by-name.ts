@@ -4,7 +4,7 @@ import { getOrCreate } from "../core/arrays.ts";
 import { describe } from "../core/describe.ts";
 import { invalidArgument, locating, notFound } from "../core/errors.ts";
 import { OpGraph } from "../core/graph.ts";
-import { type Attrs, findOp, type Op, type TensorType } from "../core/op.ts";
+import { type Attrs, findOp, functionAttrsOf, type Op, type TensorType } from "../core/op.ts";
 import { shapesAgree, showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { GraphFunction } from "../devices/graph-functions.ts";
@@ -74,12 +74,6 @@ function ownCopies(graphs: readonly OpGraph[]): readonly OpGraph[] {
   );
   return combination.copies;
 }
-
-const functionAttrs = new WeakMap<Op, readonly string[]>();
-const listFunctionAttrs = ({ attrs }: Op): string[] => Object.keys(attrs).filter((key) => attrs[key].kind === "func");
-
-/** The names of the op's attributes that take functions. */
-export const functionAttrsOf = (op: Op): readonly string[] => getOrCreate(functionAttrs, op, listFunctionAttrs);
 
 /** The attributes of a call, with a graph in place of each function that they hold or name. */
 export function withGraphs(op: Op, inputs: readonly Tensor[], attrs: Attrs): Attrs {

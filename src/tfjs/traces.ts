@@ -42,7 +42,7 @@ function keyOf({ name, inputNames, inputs, stable, attrs = {} }: TracedKernelCal
   return key;
 }
 
-const traces = new KeyedCache<Trace>({ entries: MOST_TRACES });
+const traces = new KeyedCache<Trace>(MOST_TRACES);
 
 function trace({ name, inputNames, inputs, stable }: TracedKernelCall, compute: (inputs: Tensor[]) => Tensor[]): Trace {
   const tracer = new GraphTracer(name);

@@ -1,7 +1,7 @@
 // Calling a graph: as one op when computing, and inlined when tracing.
 
 import { registryVersion } from "../autodiff/registry.ts";
-import { getOrCreate } from "../core/arrays.ts";
+import { getOrCreate, spreadOver } from "../core/arrays.ts";
 import { currentInterpreter, dispatch } from "../core/dispatch.ts";
 import { INDICES } from "../core/dtype.ts";
 import { readNumbers } from "../core/elements.ts";
@@ -18,12 +18,11 @@ import { GraphTracer, type Trace } from "./tracer.ts";
 import "./control/branching.ts";
 import "./control/loop.ts";
 import { edgesNeededOnHost } from "../compiler/program/plan.ts";
-import { spreadOver } from "../core/arrays.ts";
 import { immediate } from "../devices/immediate.ts";
 import { attr } from "../runtime/attr.ts";
 import { defineOp, listOf } from "../runtime/define-op.ts";
 import { optimizedFor } from "../runtime/optimizers.ts";
-import { differentiateGraph, keepingGraph } from "./gradients/graph-gradient.ts";
+import { differentiateGraph, keepingGraph, seedsOf } from "./gradients/graph-gradient.ts";
 import { runAtomically } from "./rollback.ts";
 
 const MOST_BACKWARD_GRAPHS = 32;
@@ -69,7 +68,7 @@ function backwardFor(
     const edges = edgesNeededOnHost(graph.nodes);
     return {
       onHost: graph.parameters.map((edge) => edges.has(edge)),
-      traces: new KeyedCache<Backward>({ entries: MOST_BACKWARD_GRAPHS }),
+      traces: new KeyedCache<Backward>(MOST_BACKWARD_GRAPHS),
     };
   });
   const isFixed = (tensor: Tensor, at: number): boolean =>
@@ -92,7 +91,7 @@ function backwardFor(
   const parameterLike = ({ type }: Tensor): Tensor => tracer.parameter(type);
   const parameters = call.inputs.map(parameterLike);
   const results = call.results.map(parameterLike);
-  const seeds = dys.flatMap((dy, at) => (dy ? [{ at, gradient: parameterLike(dy) }] : []));
+  const seeds = seedsOf(dys.map((dy) => dy && parameterLike(dy)));
   const inputs = call.inputs.map((input, at) => (isFixed(input, at) ? input.alias() : parameters[at]));
   let gradients: (Tensor | null)[] = [];
   const trace = tracer.trace(() => {
@@ -126,12 +125,8 @@ defineOp(["PartitionedCall", "StatefulPartitionedCall"], {
   },
   keepForGradient: (inputs, attrs) => ({ inputs, attrs: attrsOfCall(keepingGraph(attrs.f as OpGraph)) }),
   grad: (dys, { args }, { attrs, outputs, needed }) => {
-    const { graph, captures, connected } = backwardFor(
-      attrs.f,
-      { inputs: args, results: outputs.output },
-      dys,
-      needed.args,
-    );
+    const forward = { inputs: args, results: outputs.output };
+    const { graph, captures, connected } = backwardFor(attrs.f, forward, dys, needed.args);
     const seeds = dys.filter((dy) => dy !== null);
     const gradients = callGraph(graph, [...args, ...outputs.output, ...seeds, ...captures]);
     return { args: spreadOver(connected, gradients) };

@@ -51,7 +51,7 @@ export interface GuardedTrace extends Trace {
 
 /** The traces of one function. */
 export class TraceCache {
-  private readonly traces = new KeyedCache<GuardedTrace[]>({ entries: MOST_TRACES });
+  private readonly traces = new KeyedCache<GuardedTrace[]>(MOST_TRACES);
   private traceCount = 0;
   private latestConditions: Conditions | undefined;
 

@@ -3,8 +3,7 @@
 import { ambient, withAmbient } from "../core/ambient.ts";
 import { getOrCreate } from "../core/arrays.ts";
 import { type Interpreter, requireSynchronous, rootInterpreter, withInterpreter } from "../core/dispatch.ts";
-import { type DType, holdsObjects, INDICES } from "../core/dtype.ts";
-import { readNumbers } from "../core/elements.ts";
+import { holdsObjects, INDICES } from "../core/dtype.ts";
 import { failedPrecondition, invalidArgument, locate, resourceExhausted } from "../core/errors.ts";
 import {
   type Edge,
@@ -16,12 +15,13 @@ import {
   runsGraphs,
 } from "../core/graph.ts";
 import { fromElements } from "../core/literal.ts";
-import { type Attrs, getOp, type Op, type Operand, type TensorType } from "../core/op.ts";
-import { elementCount, isFullyKnown, isKnown, type Shape, unknownShape } from "../core/shape.ts";
+import { type Attrs, getOp, type Op, type TensorType } from "../core/op.ts";
+import { elementCount, isFullyKnown, isKnown, type Shape, UNKNOWN, unknownShape } from "../core/shape.ts";
 import { resolveCall } from "../core/signature.ts";
 import { Tensor, type Tracer, upcomingTensorId } from "../core/tensor.ts";
 import { UniqueNames } from "../core/unique-names.ts";
 import { unplaced } from "../devices/choices.ts";
+import { PromptOperand } from "../devices/infer.ts";
 import { NOT_KNOWN_YET } from "../runtime/define-op.ts";
 import { lastingTypeOf } from "../runtime/resource.ts";
 import { foldOp } from "./fold.ts";
@@ -42,6 +42,8 @@ function isSmall({ shape }: TensorType): boolean {
 
 const isSmallConstant = ({ isOnHost, type }: Tensor): boolean => isOnHost && isSmall(type) && !holdsObjects(type.dtype);
 
+const unknownIfHuge = (size: number): number => (Math.abs(size) < 2 ** 31 ? size : UNKNOWN);
+
 /** A graph's constants belong to no device, since it may run on any and outlive the context that traced it. */
 function homeless(constant: Tensor): Tensor {
   if (!constant.home) return constant;
@@ -51,36 +53,21 @@ function homeless(constant: Tensor): Tensor {
 }
 
 /** A tensor, immediate or symbolic, as a shape rule sees it. */
-export class TracedOperand implements Operand {
-  readonly dtype: DType;
-
-  constructor(private readonly tensor: Tensor) {
-    this.dtype = tensor.dtype;
+export class TracedOperand extends PromptOperand {
+  constructor(tensor: Tensor) {
+    super(tensor, lastingTypeOf(tensor));
   }
 
-  get shape(): Shape {
-    if (!this.tensor.dims) throw NOT_KNOWN_YET;
-    return this.tensor.dims;
-  }
-
-  get rank(): number {
-    return this.tensor.rank ?? Number.NaN;
-  }
-
-  get contents(): TensorType | undefined {
-    return lastingTypeOf(this.tensor).contents;
-  }
-
-  get values(): readonly number[] {
+  override get values(): readonly number[] {
     const known = this.partialValues;
     if (!known.every(isKnown) && this.tensor.isSymbolic) throw NOT_KNOWN_YET;
     return known;
   }
 
-  get partialValues(): readonly number[] {
+  override get partialValues(): readonly number[] {
     const { symbol, type } = this.tensor;
-    if (this.tensor.isOnHost) return readNumbers(this.tensor.storage, this.dtype);
-    if (!symbol || !isSmall(type)) throw NOT_KNOWN_YET;
+    if (!symbol) return super.partialValues;
+    if (!isSmall(type)) throw NOT_KNOWN_YET;
     return partialValues.get(symbol.edge) ?? unknownShape(elementCount(this.shape));
   }
 }
@@ -149,17 +136,13 @@ export class GraphTracer implements Interpreter, Tracer {
       const givesSizes = !op.stateUse(attrs) && types.every((type) => INDICES.includes(type.dtype) && isSmall(type));
       // A loop is left for the call, where a signal can stop it.
       if (givesSizes && inputs.every(isSmallConstant) && !runsGraphs({ attrs })) return foldOp(op, inputs, attrs);
-      const sizes = givesSizes && types.length === 1 ? op.foldSizes(operands, attrs) : undefined;
-      if (sizes?.every((size) => Math.abs(size) < 2 ** 31 && Number.isInteger(size))) {
+      const sizes = givesSizes && types.length === 1 ? op.foldSizes(operands, attrs)?.map(unknownIfHuge) : undefined;
+      if (sizes?.every(Number.isInteger)) {
         return [fromElements(types[0].dtype, types[0].shape as Shape, sizes)];
       }
       const edges = inputs.map((input) => this.edgeOf(input));
       const { outputs } = this.addNode(name, op, edges, attrs, types);
-      if (sizes)
-        partialValues.set(
-          outputs[0],
-          sizes.map((size) => (Math.abs(size) < 2 ** 31 ? size : Number.NaN)),
-        );
+      if (sizes) partialValues.set(outputs[0], sizes);
       return outputs.map((edge) => this.symbolFor(edge));
     } catch (error) {
       throw locate(error, op.name);

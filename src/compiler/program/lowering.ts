@@ -61,7 +61,7 @@ export class Lowering {
   readonly variables = new Map<number, VariableUse>();
   readonly randomDraws: Value[] = [];
   private readonly values = new Map<Edge, Value>();
-  private readonly folded = new KeyedCache<readonly Value[]>({ entries: MOST_REMEMBERED_FOLDS });
+  private readonly folded = new KeyedCache<readonly Value[]>(MOST_REMEMBERED_FOLDS);
   private readonly handles = new Map<Primitive, InputType>();
 
   constructor(

@@ -142,10 +142,8 @@ class CallbackDevice implements Device {
   pack(tensors: readonly Tensor[]): Tensor {
     const { callbacks } = this;
     if (!callbacks.pack) throw unimplemented(`${this.name} cannot pack tensors.`);
-    return this.requireTensor(
-      "pack",
-      this.calling(() => callbacks.pack?.(tensors)),
-    );
+    const packed = this.calling(() => callbacks.pack?.(tensors));
+    return this.requireTensor("pack", packed);
   }
 
   release(): void {

@@ -7,7 +7,7 @@ import { describe } from "../../core/describe.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
 import { isHandle } from "../../core/dtype.ts";
 import { internal, invalidArgument, locate, unimplemented } from "../../core/errors.ts";
-import { ForeignTensor, type ForeignValue } from "../../core/foreign-tensor.ts";
+import { ForeignTensor, type ForeignValue, knownTypeOf } from "../../core/foreign-tensor.ts";
 import { fromElements } from "../../core/literal.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { check, is } from "../../core/rules.ts";
@@ -63,7 +63,7 @@ class ParallelValue implements ForeignValue {
   }
 
   knownShape(): Shape | null {
-    return commonShape(this.components.map((one) => (one instanceof ForeignTensor ? one.knownType.shape : one.dims)));
+    return commonShape(this.components.map((one) => knownTypeOf(one).shape));
   }
 
   fetch(): never {

@@ -3,13 +3,12 @@
 
 import { getOrCreate } from "../../core/arrays.ts";
 import { unimplemented } from "../../core/errors.ts";
-import { type Edge, isCallOp, type OpGraph, type OpNode } from "../../core/graph.ts";
+import { type Edge, graphsOf, isCallOp, type OpGraph, type OpNode } from "../../core/graph.ts";
 import { type Attrs, getOp, type Op } from "../../core/op.ts";
 import type { Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Device, OpCall } from "../../devices/device.ts";
 import { parseDeviceName } from "../../devices/names.ts";
-import { mapGraphs } from "../../graphdef/export/control-flow.ts";
 import { implementationOf, type Runner } from "../../runtime/implementation.ts";
 import { replayNodes } from "../../trace/replay.ts";
 import { GraphTracer } from "../../trace/tracer.ts";
@@ -27,12 +26,11 @@ const isCollective = ({ name }: Op): boolean => name.startsWith("Collective");
 const graphsWithCollectives = new WeakMap<OpGraph, boolean>();
 const stagesByGraph = new WeakMap<OpGraph, Stage[]>();
 
+const hasCollective = (graph: OpGraph): boolean =>
+  getOrCreate(graphsWithCollectives, graph, () => graph.nodes.some(involvesCollective));
+
 export function involvesCollective(call: Pick<OpNode, "op" | "attrs">): boolean {
-  let isFound = isCollective(call.op);
-  mapGraphs(call, (graph) => {
-    isFound ||= getOrCreate(graphsWithCollectives, graph, () => graph.nodes.some(involvesCollective));
-  });
-  return isFound;
+  return isCollective(call.op) || graphsOf(call).some(hasCollective);
 }
 
 const callOfGraph = (f: OpGraph): Pick<Stage, "op" | "attrs"> => ({

@@ -3,8 +3,8 @@
 
 import { toIntegers } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
-import { isBranchingOp, type OpGraph, type OpNode } from "../../core/graph.ts";
-import type { Attrs, Op, TensorType } from "../../core/op.ts";
+import { graphsOf, isBranchingOp, type OpGraph, type OpNode } from "../../core/graph.ts";
+import { type Attrs, functionAttrsOf, type Op, type TensorType } from "../../core/op.ts";
 import { executeNode, type NodeRunner, replay } from "../../trace/replay.ts";
 import { type Callback, GraphTracer, traceCallback } from "../../trace/tracer.ts";
 import { successorOf } from "../successors.ts";
@@ -21,11 +21,9 @@ export function mapGraphs(
   replace: (graph: OpGraph, key: string) => unknown,
 ): Attrs {
   const mapped = { ...attrs };
-  for (const [key, { kind, isList }] of Object.entries(op.attrs)) {
-    if (kind !== "func") continue;
-    mapped[key] = isList
-      ? (attrs[key] as OpGraph[]).map((one) => replace(one, key))
-      : replace(attrs[key] as OpGraph, key);
+  for (const key of functionAttrsOf(op)) {
+    const given = attrs[key] as OpGraph | OpGraph[];
+    mapped[key] = Array.isArray(given) ? given.map((one) => replace(one, key)) : replace(given, key);
   }
   return mapped;
 }
@@ -61,8 +59,7 @@ function onlyReads({ parameters, nodes, results }: OpGraph, at: number): boolean
  * ignores it. Branches that change nothing are therefore given the values of their variables.
  */
 const runOnValues: NodeRunner = (node, [selector, ...args]) => {
-  const branches: OpGraph[] = [];
-  mapGraphs(node, (graph) => branches.push(graph));
+  const branches = graphsOf(node);
   const given = args.map((arg, at) => {
     const held = arg.dtype === "resource" && branches[0].parameters[at].type.contents;
     const isHoisted = held && branches.every((branch) => onlyReads(branch, at));

@@ -4,7 +4,7 @@ import { create } from "@bufbuild/protobuf";
 import { getOrCreate, sameItems } from "../../core/arrays.ts";
 import type { DType } from "../../core/dtype.ts";
 import { decodeText } from "../../core/elements.ts";
-import { invalidArgument, locate, unimplemented } from "../../core/errors.ts";
+import { invalidArgument, locate, locating, unimplemented } from "../../core/errors.ts";
 import { type AttrDef, type Attrs, type Op, OWN_FLAGS, type ScalarAttrKind } from "../../core/op.ts";
 import { untracked } from "../../core/scope.ts";
 import { reusableAttrs } from "../../core/signature.ts";
@@ -53,24 +53,15 @@ export function functionsIn(attr: AttrValue | undefined): readonly NameAttrList[
   return attr?.value.case === "list" ? attr.value.value.func : [];
 }
 
-function listOf(list: AttrValue_ListValue, kind: ScalarAttrKind): readonly unknown[] {
-  switch (kind) {
-    case "string":
-      return list.s.map(decodeText);
-    case "int":
-      return list.i;
-    case "float":
-      return list.f;
-    case "bool":
-      return list.b;
-    case "type":
-      return list.type.map(dtypeFromProto);
-    case "shape":
-      return list.shape.map(shapeFromProto);
-    default:
-      return list.tensor.map(constantOf);
-  }
-}
+const LIST_READERS: Record<Exclude<ScalarAttrKind, "func">, (list: AttrValue_ListValue) => readonly unknown[]> = {
+  string: (list) => list.s.map(decodeText),
+  int: (list) => list.i,
+  float: (list) => list.f,
+  bool: (list) => list.b,
+  type: (list) => list.type.map(dtypeFromProto),
+  shape: (list) => list.shape.map(shapeFromProto),
+  tensor: (list) => list.tensor.map(constantOf),
+};
 
 /** The value in the form that ops take. Whether it is of the right kind is for the op's signature to check. */
 export function attrFromProto({ value }: AttrValue, { kind, isList }: Pick<AttrDef, "kind" | "isList">): unknown {
@@ -85,7 +76,7 @@ export function attrFromProto({ value }: AttrValue, { kind, isList }: Pick<AttrD
     case "tensor":
       return constantOf(value.value);
     case "list":
-      return listOf(value.value, kind);
+      return LIST_READERS[kind](value.value);
     case undefined:
       return isList ? [] : undefined;
     default:
@@ -115,13 +106,9 @@ export function resolvedAttrsFor(op: Op, def: WithAttrs, inputs: readonly Tensor
   const known = resolved.get(def.attr);
   if (known?.op === op && sameItems(known.dtypes, dtypes)) return known.attrs;
   const given = attrsFor(op, def);
-  try {
-    const attrs = reusableAttrs(op, dtypes, given);
-    resolved.set(def.attr, { op, dtypes, attrs });
-    return attrs;
-  } catch (error) {
-    throw locate(error, op.name);
-  }
+  const attrs = locating(op.name, () => reusableAttrs(op, dtypes, given));
+  resolved.set(def.attr, { op, dtypes, attrs });
+  return attrs;
 }
 
 /** A node in a function may take an attribute from the call. */

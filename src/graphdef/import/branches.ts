@@ -3,7 +3,7 @@
 import { type Edge, runsGraphs } from "../../core/graph.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { buildBranching } from "../../trace/control/build.ts";
-import { branchAt, isTrue } from "../../trace/control/selectors.ts";
+import { type BranchingOp, chosenBranch } from "../../trace/control/selectors.ts";
 
 const MOST_EDGES_OF_CONSTANT = 64;
 
@@ -19,18 +19,7 @@ function constantValueOf(selector: Tensor): Tensor | undefined {
   return symbol.tracer.evaluate(symbol.edge);
 }
 
-export function inlineOrBuildIf(
-  predicate: Tensor,
-  ifTrue: () => Tensor[],
-  ifFalse: () => Tensor[],
-  name: string,
-): Tensor[] {
-  const known = constantValueOf(predicate);
-  if (!known) return buildBranching("If", predicate, [ifTrue, ifFalse], name);
-  return isTrue(known) ? ifTrue() : ifFalse();
-}
-
-export function inlineOrBuildCase(index: Tensor, branches: readonly (() => Tensor[])[], name: string): Tensor[] {
-  const known = branches.length > 0 && constantValueOf(index);
-  return known ? branchAt(known, branches)() : buildBranching("Case", index, branches, name);
+export function inlineOrBuild(op: BranchingOp, selector: Tensor, branches: (() => Tensor[])[], name: string): Tensor[] {
+  const known = branches.length > 0 && constantValueOf(selector);
+  return known ? chosenBranch(op, known, branches)() : buildBranching(op, selector, branches, name);
 }

@@ -9,7 +9,7 @@ import { lastingTypeOf } from "../../runtime/resource.ts";
 import { buildWhile } from "../../trace/control/build.ts";
 import { traceCallback } from "../../trace/tracer.ts";
 import { functionsIn, textsAttr } from "./attrs.ts";
-import { inlineOrBuildCase, inlineOrBuildIf } from "./branches.ts";
+import { inlineOrBuild } from "./branches.ts";
 import { type FunctionReference, type NodeCall, type NodeHandler, type NodeHandlers, readAll } from "./values.ts";
 
 function functionNamedBy({ def }: NodeCall, attr: string): FunctionReference {
@@ -37,14 +37,14 @@ const importIf: NodeHandler = (call) => {
   const { within, node } = call;
   const [predicate, args] = selectorAndArguments(call);
   const branch = (attr: string) => () => readAll(within.call(functionNamedBy(call, attr), args, true));
-  return inlineOrBuildIf(predicate, branch("then_branch"), branch("else_branch"), node.name);
+  return inlineOrBuild("If", predicate, [branch("then_branch"), branch("else_branch")], node.name);
 };
 
 const importCase: NodeHandler = (call) => {
   const { within, node, def } = call;
   const [index, args] = selectorAndArguments(call);
   const branches = functionsIn(def.attr.branches).map((branch) => () => readAll(within.call(branch, args, true)));
-  return inlineOrBuildCase(index, branches, node.name);
+  return inlineOrBuild("Case", index, branches, node.name);
 };
 
 /** What the body only hands on is not made a variable of the loop, so that constants and weights stay recognisable. */

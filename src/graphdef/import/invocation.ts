@@ -6,7 +6,7 @@ import { resourceOf } from "../../runtime/resource.ts";
 import { buildWhile } from "../../trace/control/build.ts";
 import { type AttrProtos, withBoundAttrs } from "./attrs.ts";
 import type { Body, Node, TensorRef } from "./body.ts";
-import { inlineOrBuildIf } from "./branches.ts";
+import { inlineOrBuild } from "./branches.ts";
 import { handlerFor } from "./handlers.ts";
 import { MOST_NESTED_CALLS } from "./library.ts";
 import { roleOf } from "./regions.ts";
@@ -162,8 +162,8 @@ export class Invocation implements Surroundings {
   }
 
   private runConditional({ name, predicate, ifTrue, ifFalse, merges }: Conditional): void {
-    const branch = (sequence: Sequence) => () => readAll(this.runSequence(sequence, false));
-    const results = inlineOrBuildIf(this.valueOf(predicate).read(), branch(ifTrue), branch(ifFalse), name);
+    const branches = [ifTrue, ifFalse].map((sequence) => () => readAll(this.runSequence(sequence, false)));
+    const results = inlineOrBuild("If", this.valueOf(predicate).read(), branches, name);
     for (const [at, merge] of merges.entries()) this.outputs.set(merge.name, [results[at]]);
   }
 

@@ -3,9 +3,8 @@
 import { getOrCreate, total } from "../../core/arrays.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { isBranchingOp } from "../../core/graph.ts";
-import { findOp } from "../../core/op.ts";
+import { findOp, functionAttrsOf } from "../../core/op.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { functionAttrsOf } from "../../ops/by-name.ts";
 import type { FunctionDef, GraphProto, NodeProto } from "../../proto/graph_pb.ts";
 import { functionsIn, textAttr } from "./attrs.ts";
 import { Body, FedBody, type Node, parseTensorRef, type TensorRef } from "./body.ts";

@@ -42,7 +42,7 @@ function fitsItsVariables({ graph, captures }: Trace): boolean {
 
 export class SessionPlans {
   private readonly namespace = new Namespace();
-  private readonly traces = new KeyedCache<{ trace: SessionTrace }>({ entries: MOST_TRACES });
+  private readonly traces = new KeyedCache<{ trace: SessionTrace }>(MOST_TRACES);
   private importer: GraphImporter | undefined;
 
   constructor(private readonly store: NodeStore) {}

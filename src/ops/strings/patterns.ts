@@ -7,7 +7,7 @@ import { append } from "../../core/js-heap.ts";
 import { Key, KeyedCache } from "../../core/keyed-cache.ts";
 import { decodeUtf8, MALFORMED } from "./encodings.ts";
 
-const compiled = new KeyedCache<RE2JS>({ entries: 64 });
+const compiled = new KeyedCache<RE2JS>(64);
 
 export function compilePattern(pattern: string): RE2JS {
   const key = new Key();

@@ -59,7 +59,7 @@ function withGradient(gradient: GradientFunction, inputs: readonly Tensor[], par
 
 export function composedOp(checked: CheckedDefinition): ImplementedOp {
   const { base } = checked;
-  const traces = new KeyedCache<Trace>({ entries: MOST_TRACES });
+  const traces = new KeyedCache<Trace>(MOST_TRACES);
   const traceFor = (types: readonly TensorType[], attrs: Attrs): Trace => {
     const key = keyOf(types, Object.keys(base.attrs), attrs);
     return traces.get(key) ?? traces.set(key, traceParts(checked, types, attrs));

@@ -2,7 +2,7 @@
 // is then the same choice among the branches' gradients.
 
 import { takesGradient, zeroGradientFor } from "../../autodiff/zeros.ts";
-import { getOrCreate, spreadOver } from "../../core/arrays.ts";
+import { getOrCreate, spreadOver, times } from "../../core/arrays.ts";
 import { call } from "../../core/dispatch.ts";
 import { type OpGraph, stateUseOf } from "../../core/graph.ts";
 import type { Attrs, Op } from "../../core/op.ts";
@@ -13,8 +13,8 @@ import { defineOp, listOf } from "../../runtime/define-op.ts";
 import { keepingGraph, keptPositions, seedsOf } from "../gradients/graph-gradient.ts";
 import { replay } from "../replay.ts";
 import { GraphTracer } from "../tracer.ts";
-import { type BranchingOp, branchingAttrs, buildBranching, joinedResults } from "./build.ts";
-import { branchAt, checkSignature, isTrue } from "./selectors.ts";
+import { branchingAttrs, buildBranching, joinedResults } from "./build.ts";
+import { type BranchingOp, checkSignature, chosenBranch } from "./selectors.ts";
 import { differentiateSubgraph } from "./subgraphs.ts";
 
 /** A branch that returns what its gradient needs. */
@@ -38,7 +38,7 @@ function keepingBranch(branch: OpGraph, own: number, branchCount: number): OpGra
   const { graph } = tracer.trace(() => {
     const results = replay(keeping, inputs);
     const kept = keptPositions(keeping).map((at) => results[at]);
-    const optionals = Array.from({ length: branchCount }, (_, at) =>
+    const optionals = times(branchCount, (at) =>
       at === own && kept.length > 0 ? call("OptionalFromValue", kept) : call("OptionalNone", []),
     );
     return [...results.slice(0, count), ...optionals];
@@ -47,9 +47,12 @@ function keepingBranch(branch: OpGraph, own: number, branchCount: number): OpGra
   return graph;
 }
 
-function keeperFor(op: BranchingOp, branchesIn: (attrs: Attrs) => readonly OpGraph[]): Op["keepForGradient"] {
+const branchesOf = (op: BranchingOp, attrs: Attrs): readonly OpGraph[] =>
+  (op === "If" ? [attrs.then_branch, attrs.else_branch] : attrs.branches) as OpGraph[];
+
+function keeperFor(op: BranchingOp): Op["keepForGradient"] {
   return (inputs, attrs) => {
-    const branches = branchesIn(attrs);
+    const branches = branchesOf(op, attrs);
     if (keepingBranches.has(branches[0])) return { inputs, attrs };
     const keeping = getOrCreate(keepingSets, branches[0], () =>
       branches.map((branch, at) => keepingBranch(branch, at, branches.length)),
@@ -81,16 +84,11 @@ function differentiateBranch(branch: OpGraph, { inputs, outputs, dys, needed }: 
   return differentiateSubgraph(keeping, { inputs, kept }, seeds, needed);
 }
 
-function gradientOf(
-  op: BranchingOp,
-  selector: Tensor,
-  branches: readonly OpGraph[],
-  forward: BranchingCall,
-): (Tensor | null)[] {
+function gradientOf(op: BranchingOp, selector: Tensor, attrs: Attrs, forward: BranchingCall): (Tensor | null)[] {
   const { inputs } = forward;
   const needed = inputs.map((input, at) => forward.needed[at] && takesGradient(input));
   const connected = new Set<number>();
-  const backward = branches.map((branch) => () => {
+  const backward = branchesOf(op, attrs).map((branch) => () => {
     const gradients = differentiateBranch(branch, { ...forward, needed });
     return inputs.flatMap((input, at) => {
       if (gradients[at]) connected.add(at);
@@ -103,26 +101,20 @@ function gradientOf(
 
 const COMMON_ATTRS = { Tin: attr.types(), Tout: attr.types(), output_shapes: attr.shapes([]) };
 
-const branchesOfIf = (attrs: Attrs): OpGraph[] => [attrs.then_branch as OpGraph, attrs.else_branch as OpGraph];
-
 defineOp(["If", "StatelessIf"], {
   inputs: { cond: "Tcond", input: listOf("Tin") },
   outputs: { output: listOf("Tout") },
   attrs: { Tcond: attr.type(), ...COMMON_ATTRS, then_branch: attr.func(), else_branch: attr.func() },
-  state: (attrs) => stateUseOf(branchesOfIf(attrs)),
-  shape: (_, attrs) => joinedResults(branchesOfIf(attrs)),
+  state: (attrs) => stateUseOf(branchesOf("If", attrs)),
+  shape: (_, attrs) => joinedResults(branchesOf("If", attrs)),
   task: ({ cond, input }, { Tin, Tout, then_branch, else_branch }, runner) => {
-    for (const branch of [then_branch, else_branch]) checkSignature(branch, Tin, Tout);
-    return runner.runGraph(isTrue(cond) ? then_branch : else_branch, input);
+    const branches = [then_branch, else_branch];
+    for (const branch of branches) checkSignature(branch, Tin, Tout);
+    return runner.runGraph(chosenBranch("If", cond, branches), input);
   },
-  keepForGradient: keeperFor("If", branchesOfIf),
+  keepForGradient: keeperFor("If"),
   grad: (dys, { cond, input }, { attrs, outputs, needed }) => ({
-    input: gradientOf("If", cond, branchesOfIf(attrs), {
-      inputs: input,
-      outputs: outputs.output,
-      dys,
-      needed: needed.input,
-    }),
+    input: gradientOf("If", cond, attrs, { inputs: input, outputs: outputs.output, dys, needed: needed.input }),
   }),
 });
 
@@ -134,11 +126,11 @@ defineOp(["Case", "StatelessCase"], {
   shape: (_, { branches }) => joinedResults(branches),
   task: ({ branch_index, input }, { Tin, Tout, branches }, runner) => {
     for (const branch of branches) checkSignature(branch, Tin, Tout);
-    return runner.runGraph(branchAt(branch_index, branches), input);
+    return runner.runGraph(chosenBranch("Case", branch_index, branches), input);
   },
-  keepForGradient: keeperFor("Case", (attrs) => attrs.branches as OpGraph[]),
+  keepForGradient: keeperFor("Case"),
   grad: (dys, { branch_index, input }, { attrs, outputs, needed }) => ({
-    input: gradientOf("Case", branch_index, attrs.branches, {
+    input: gradientOf("Case", branch_index, attrs, {
       inputs: input,
       outputs: outputs.output,
       dys,

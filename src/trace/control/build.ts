@@ -8,12 +8,11 @@ import type { Tensor } from "../../core/tensor.ts";
 import { joinTypes, typeKey } from "../../ops/lists/contents.ts";
 import { lastingTypeOf } from "../../runtime/resource.ts";
 import { mayChangeResource } from "../rollback.ts";
-import type { Trace } from "../tracer.ts";
-import { type Callback, traceCallback } from "../tracer.ts";
+import { type Callback, type Trace, traceCallback } from "../tracer.ts";
+import type { BranchingOp } from "./selectors.ts";
 import { type OpenGraph, openGraph, originOf, shareCaptures } from "./subgraphs.ts";
 
 export type Branch = () => readonly Tensor[];
-export type BranchingOp = "If" | "Case";
 
 function execute(op: string, graphs: readonly OpGraph[], inputs: Tensor[], attrs: Attrs, name: string): Tensor[] {
   return currentInterpreter().execute(getOp(stateUseOf(graphs) ? op : `Stateless${op}`), inputs, attrs, name);
@@ -37,7 +36,7 @@ export function branchingAttrs(op: BranchingOp, branches: readonly OpGraph[]): A
   };
 }
 
-/** An If takes the branch for true and then the one for false. A Case takes its last for an index out of range. */
+/** The branches are in the order that `chosenBranch` takes. */
 export function buildBranching(op: BranchingOp, selector: Tensor, branches: readonly Branch[], name: string): Tensor[] {
   if (branches.length === 0) throw invalidArgument("there must be at least one branch.");
   const open = branches.map((branch, at) => openGraph(traceCallback(`${name}_branch${at}`, [], branch)));

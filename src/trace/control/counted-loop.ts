@@ -3,8 +3,7 @@
 
 import { INDICES } from "../../core/dtype.ts";
 import { readNumbers } from "../../core/elements.ts";
-import type { Edge, OpGraph, OpNode } from "../../core/graph.ts";
-import { constantOf } from "../../core/graph.ts";
+import { constantOf, type Edge, type OpGraph, type OpNode } from "../../core/graph.ts";
 import { implementationOf } from "../../runtime/implementation.ts";
 import { invariantsOf, originOf } from "./subgraphs.ts";
 

@@ -13,8 +13,8 @@ import type { Tensor } from "../../core/tensor.ts";
 import { requireNotStopped } from "../../devices/choices.ts";
 import { Structure } from "../structure.ts";
 import type { Callback } from "../tracer.ts";
-import { type BranchingOp, buildBranching, buildWhile, checkLoopDTypes } from "./build.ts";
-import { branchAt, isTrue } from "./selectors.ts";
+import { buildBranching, buildWhile, checkLoopDTypes } from "./build.ts";
+import { type BranchingOp, chosenBranch, isTrue } from "./selectors.ts";
 
 /** Checks the callbacks, and puts the name of the public function before errors. */
 export function withCallbacks<T>(caller: string, callbacks: readonly unknown[], run: () => T): T {
@@ -30,7 +30,9 @@ function scalarOf(value: TensorLike, dtype: DType, what: string): Tensor {
 
 const RESULTS = "the results of the branches";
 
-function runBranch<Result>(branch: () => Result): Result {
+function runChosenBranch<Result>(op: BranchingOp, selector: Tensor, branches: readonly (() => Result)[]): Result {
+  if (selector.isSymbolic) return traceBranches(op, selector, branches);
+  const branch = chosenBranch(op, selector, branches);
   const [structure, tensors] = Structure.ofTensors(requireSynchronous(branch(), "a branch"), RESULTS);
   return structure.pack(tensors);
 }
@@ -56,11 +58,10 @@ export function cond<Result>(
   ...surplus: []
 ): Result {
   checkNoSurplus("cond", surplus);
-  return withCallbacks("cond", [ifTrue, ifFalse], () => {
-    const selector = scalarOf(predicate, "bool", "the predicate");
-    if (selector.isSymbolic) return traceBranches("If", selector, [ifTrue, ifFalse]);
-    return runBranch(isTrue(selector) ? ifTrue : ifFalse);
-  });
+  const branches = [ifTrue, ifFalse];
+  return withCallbacks("cond", branches, () =>
+    runChosenBranch("If", scalarOf(predicate, "bool", "the predicate"), branches),
+  );
 }
 
 /** Runs the function at an int32 index, or the last one if the index is out of range. */
@@ -69,21 +70,15 @@ export function switchCase<Result>(index: TensorLike, branches: readonly (() => 
   if (!Array.isArray(branches) || branches.length === 0) {
     throw invalidArgument(`switchCase: expected an array of one or more functions, but got ${describe(branches)}.`);
   }
-  return withCallbacks("switchCase", branches, () => {
-    const selector = scalarOf(index, "int32", "the index");
-    return selector.isSymbolic ? traceBranches("Case", selector, branches) : runBranch(branchAt(selector, branches));
-  });
+  return withCallbacks("switchCase", branches, () =>
+    runChosenBranch("Case", scalarOf(index, "int32", "the index"), branches),
+  );
 }
 
 /** A loop over flat lists of tensors, in whichever way suits the current interpreter. */
-function loop(
-  test: (variables: readonly Tensor[]) => Tensor,
-  step: Callback,
-  initial: readonly Tensor[],
-  name: string,
-): readonly Tensor[] {
-  if (currentInterpreter().kind === "tracing") return buildWhile(test, step, initial, name);
-  let variables = initial;
+function loop(test: (variables: readonly Tensor[]) => Tensor, step: Callback, initial: Tensor[]): readonly Tensor[] {
+  if (currentInterpreter().kind === "tracing") return buildWhile(test, step, initial, "while");
+  let variables: readonly Tensor[] = initial;
   while (isTrue(test(variables))) {
     requireNotStopped();
     variables = step(variables);
@@ -120,7 +115,7 @@ export function whileLoop<Variables extends unknown[]>(
       scalarOf(requireSynchronous(test(...structure.pack<Variables>(now)), "the test"), "bool", "the test's result");
     const step: Callback = (now) =>
       structure.match(requireSynchronous(body(...structure.pack<Variables>(now)), "the body"), "the body's results");
-    if (maximumIterations === undefined) return structure.pack(loop(goesOn, step, initial, "while"));
+    if (maximumIterations === undefined) return structure.pack(loop(goesOn, step, initial));
 
     // The count comes last, where the structure does not look.
     const most = scalarOf(maximumIterations, "int32", "maximumIterations");
@@ -129,7 +124,6 @@ export function whileLoop<Variables extends unknown[]>(
       (now) => call("LogicalAnd", [now[count].less(most), goesOn(now)]),
       (now) => [...step(now), now[count].add(1)],
       [...initial, toIntegers(0)],
-      "while",
     );
     return structure.pack(last);
   });

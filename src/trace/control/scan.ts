@@ -11,7 +11,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import { anyShape, getItem, lengthOf } from "../../ops/lists/calls.ts";
 import { encodeShape } from "../../ops/lists/elements.ts";
 import { Structure } from "../structure.ts";
-import { traceCallback } from "../tracer.ts";
+import { type Callback, traceCallback } from "../tracer.ts";
 import { buildWhile, checkLoopDTypes } from "./build.ts";
 import { withCallbacks } from "./flow.ts";
 
@@ -65,11 +65,8 @@ function scanRows(step: RowFunction, initial: Tensor[], sequences: Tensor[], rev
   }
 
   // Only the step can tell the dtypes of the lists that the loop starts with, so it is traced once to ask.
-  const { graph } = traceCallback(
-    "scan_step",
-    [{ dtype: "int32", shape: [] }],
-    ([index]) => step(initial, rowAt(index))[1],
-  );
+  const outputsAt: Callback = ([index]) => step(initial, rowAt(index))[1];
+  const { graph } = traceCallback("scan_step", [{ dtype: "int32", shape: [] }], outputsAt);
   const empty = graph.results.map(({ type }) => reserve(type));
   const last = buildWhile(
     ([done]) => done.less(count),

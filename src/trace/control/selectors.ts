@@ -18,9 +18,12 @@ export function isTrue({ dtype, sizes, storage }: Tensor): boolean {
   return Number(real) !== 0 || imaginary !== 0;
 }
 
-/** An index out of range chooses the last branch. */
-export function branchAt<T>(index: Tensor, branches: readonly T[]): T {
-  return branches[scalarIn("the branch index", index)] ?? branches[branches.length - 1];
+export type BranchingOp = "If" | "Case";
+
+/** An If has the branch for true and then the one for false. A Case takes its last for an index out of range. */
+export function chosenBranch<T>(op: BranchingOp, selector: Tensor, branches: readonly T[]): T {
+  if (op === "If") return branches[isTrue(selector) ? 0 : 1];
+  return branches[scalarIn("the branch index", selector)] ?? branches[branches.length - 1];
 }
 
 export function checkSignature(graph: OpGraph, takes: readonly DType[], gives?: readonly DType[]): void {

@@ -2,8 +2,7 @@
 // then given all that any of them captured.
 
 import { currentInterpreter, NO_ATTRS } from "../../core/dispatch.ts";
-import type { Edge, OpNode, Parameter } from "../../core/graph.ts";
-import { OpGraph } from "../../core/graph.ts";
+import { type Edge, OpGraph, type OpNode, type Parameter } from "../../core/graph.ts";
 import { getOp, type Op, type TensorType } from "../../core/op.ts";
 import { showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";

@@ -6,8 +6,7 @@ import { toIntegers } from "../../core/convert.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
 import { locating } from "../../core/errors.ts";
 import { whenReadable } from "../../core/fetch.ts";
-import type { Edge, OpGraph, OpNode } from "../../core/graph.ts";
-import { constantOf, labelOf } from "../../core/graph.ts";
+import { constantOf, type Edge, labelOf, type OpGraph, type OpNode } from "../../core/graph.ts";
 import type { Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { sizeOf } from "../../ops/gradient-support.ts";
@@ -57,11 +56,8 @@ function runAhead({ body, isInvariant, reads }: CountedLoop, iterations: readonl
     const shared = isFixed ? executeNode(node, inputsIn(iterations[0], node)) : undefined;
     const products = !isFixed && isProduct ? multiplyTogether(node, iterations) : undefined;
     iterations.forEach((iteration, step) => {
-      define(
-        iteration,
-        node,
-        shared ?? products?.slice(step, step + 1) ?? executeNode(node, inputsIn(iteration, node)),
-      );
+      const outputs = shared ?? products?.slice(step, step + 1) ?? executeNode(node, inputsIn(iteration, node));
+      define(iteration, node, outputs);
     });
     for (const edge of node.outputs) {
       ready.add(edge);
