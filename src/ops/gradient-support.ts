@@ -1,7 +1,7 @@
 // What gradient rules share. They also run while tracing, where a size such as the batch may be unknown, so they take
 // shapes as tensors. Those are constants wherever the sizes are known.
 
-import { toIntegers, toTensor } from "../core/convert.ts";
+import { type TensorLike, toIntegers, toTensor, toTensors } from "../core/convert.ts";
 import { call, dispatch } from "../core/dispatch.ts";
 import { isComplex } from "../core/dtype.ts";
 import { readNumbers } from "../core/elements.ts";
@@ -24,7 +24,7 @@ export function dimsOf(x: Tensor): Shape {
 export function sizeOf(x: Tensor, axis: number): number | Tensor {
   const size = dimsOf(x).at(axis) ?? 1;
   if (isKnown(size)) return size;
-  return call("GatherV2", [shapeOf(x), toIntegers(axis < 0 ? axis + dimsOf(x).length : axis), toIntegers(0)]);
+  return gatherAlong(shapeOf(x), axis < 0 ? axis + dimsOf(x).length : axis);
 }
 
 /** The elements of an input that is nearly always a constant, such as an axis. It must be one of `hostInputs`. */
@@ -37,6 +37,15 @@ export const scalarLike = (value: number, x: Tensor): Tensor => toTensor(value, 
 export const zerosLike = (x: Tensor): Tensor => call("ZerosLike", [x]);
 export const conj = (x: Tensor): Tensor => (isComplex(x.dtype) ? call("Conj", [x]) : x);
 export const reshapeLike = (x: Tensor, model: Tensor): Tensor => x.reshape(shapeOf(model));
+
+/** Picks from the two by a condition, and broadcasts all three. */
+export function choose(condition: Tensor, ifTrue: TensorLike, ifFalse: TensorLike): Tensor {
+  return call("SelectV2", [condition, ...toTensors([ifTrue, ifFalse])]);
+}
+
+export function gatherAlong(x: Tensor, indices: Tensor | number, axis = 0): Tensor {
+  return call("GatherV2", [x, toIntegers(indices), toIntegers(axis)]);
+}
 
 /** For what would overflow float16 on the way, as a square does, or needs an op that has no float16. */
 export const widenedFloat16 = (x: Tensor): Tensor => (x.dtype === "float16" ? x.cast("float32") : x);

@@ -29,7 +29,7 @@ export interface WritableResult {
   readonly data: Slots;
 }
 
-const itemsPerElement = (dtype: DType): number => (isComplex(dtype) ? 2 : 1);
+export const itemsPerElement = (dtype: DType): number => (isComplex(dtype) ? 2 : 1);
 
 /** Zeros or empty strings, in an array of the kind that an input of this dtype has. */
 export function zeros(dtype: DType, shape: Shape): WritableResult {

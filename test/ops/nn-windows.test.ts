@@ -187,7 +187,10 @@ test("bad windows are refused with their sizes", () => {
   refuses(() => tf.conv2d(x, sample([1, 1, 1, 4])), /4 filters .* among 3 groups/);
   refuses(() => tf.conv2d(x, sample([1, 1, 3, 1]), { strides: [1] }), /conv2d: strides needs an item for each of 2/);
   refuses(() => tf.conv2d(x, sample([1, 1, 3, 1]), { stride: 1 }), /unknown option "stride"/);
-  refuses(() => tf.conv2dTranspose(x, sample([1, 1, 1, 3]), [1, 9, 9, 1]), /\[1, 2, 2, 3\] and \[1, 9, 9, 3\]/);
+  refuses(
+    () => tf.conv2dTranspose(x, sample([1, 1, 1, 3]), [1, 9, 9, 1]),
+    /\[1, 9, 9, 3\], but has shape \[1, 2, 2, 3\]/,
+  );
   refuses(() => tf.maxPool(x, 0), /ksize must be 4 positive/);
   refuses(() => tf.maxPool(sample([2, 2]), 2), /maxPool: the input must have rank 3 to 5/);
   const pool = { ksize: [1, 2, 2, 1], strides: [1, 2, 2, 1], padding: "VALID" };

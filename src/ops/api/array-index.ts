@@ -7,8 +7,8 @@ import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { is } from "../../core/rules.ts";
 import { normalizeAxis, shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { choose, productOf, sizesOf } from "../array/support.ts";
-import { dimsOf } from "../gradient-support.ts";
+import { productOf, sizesOf } from "../array/support.ts";
+import { choose, dimsOf } from "../gradient-support.ts";
 import { AXIS_RULES, checkList, toMatchingIntegers, toTensorList } from "./arguments.ts";
 
 /** For `gather`. */

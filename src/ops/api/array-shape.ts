@@ -8,7 +8,7 @@ import { is } from "../../core/rules.ts";
 import { isKnown, normalizeAxis, type PartialShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { productOf, sizesOf } from "../array/support.ts";
-import { dimsOf, valuesOf } from "../gradient-support.ts";
+import { choose, countTo, dimsOf, gatherAlong, valuesOf } from "../gradient-support.ts";
 import { AXIS_RULES, DTYPE_RULES, toMatchingIntegers, toTensorList } from "./arguments.ts";
 
 /** For functions that give sizes or positions. */
@@ -181,10 +181,9 @@ function repeatEach(x: Tensor, given: Tensor, axis: number): Tensor {
   const ends = call("Cumsum", [counts, toIntegers(0)]);
   // A negative count that tracing cannot see becomes the total, which Range refuses.
   const least = counts.min();
-  const total = call("SelectV2", [least.less(0), least, counts.sum()]);
-  const places = call("Range", [toIntegers(0), total, toIntegers(1)]);
-  const sources = call("UpperBound", [ends.expandDims(0), places.expandDims(0)]).squeeze({ axis: 0 });
-  return call("GatherV2", [x, sources, toIntegers(axis)]);
+  const total = choose(least.less(0), least, counts.sum());
+  const sources = call("UpperBound", [ends.expandDims(0), countTo(total).expandDims(0)]).squeeze({ axis: 0 });
+  return gatherAlong(x, sources, axis);
 }
 
 /** Repeats each slice along `axis`, by one count or by a count for each. Without `axis`, `x` is flattened first. */

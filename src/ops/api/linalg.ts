@@ -8,7 +8,7 @@ import { invalidArgument } from "../../core/errors.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { dimsOf, sizeOf } from "../gradient-support.ts";
+import { choose, dimsOf, sizeOf } from "../gradient-support.ts";
 import { epsilonOf } from "../linalg/batches.ts";
 import { adjointOf, diagonalOf, dotAdjoint, transposeOf } from "../linalg/matrix-ops.ts";
 import { withRank } from "./arguments.ts";
@@ -264,7 +264,7 @@ export function pinv(x: TensorLike, options: { rcond?: number } = {}, ...surplus
   const matrices = withRank("pinv", x, 2);
   const { rcond = roundingShare(matrices).mul(10) } = checkOptions("pinv", options, { rcond: is.checkedInUse });
   const { s, u, v } = svd(matrices);
-  const kept = call("SelectV2", [s.greater(largest(s).mul(rcond)), s, toTensor(Number.POSITIVE_INFINITY, s.dtype)]);
+  const kept = choose(s.greater(largest(s).mul(rcond)), s, Number.POSITIVE_INFINITY);
   return dotAdjoint(v.mul(call("Reciprocal", [kept]).cast(v.dtype).expandDims(-2)), u);
 }
 

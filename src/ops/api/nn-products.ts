@@ -3,7 +3,6 @@
 import { product, range } from "../../core/arrays.ts";
 import { type TensorLike, toTensors } from "../../core/convert.ts";
 import { describe } from "../../core/describe.ts";
-import { call } from "../../core/dispatch.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
 import type { MatMulOptions } from "../../core/methods.ts";
 import { checkNoSurplus } from "../../core/options.ts";
@@ -12,6 +11,7 @@ import { isKnown, normalizeAxis } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { dimsOf } from "../gradient-support.ts";
 import {
+  callEinsum,
   distinct,
   ELLIPSIS,
   freshLabels,
@@ -19,7 +19,6 @@ import {
   parseEquation,
   parseTerm,
   type Subscripts,
-  showEquation,
 } from "../nn/equation.ts";
 
 export type { MatMulOptions };
@@ -40,12 +39,9 @@ interface Factor {
 const ASSUMED_SIZE = 64;
 
 function multiply(factors: readonly Factor[], output: Subscripts): Tensor {
-  const equation = showEquation({ inputs: factors.map(({ term }) => term), output });
-  return call(
-    "Einsum",
-    factors.map(({ tensor }) => tensor),
-    { equation },
-  );
+  const terms = factors.map(({ term }) => term);
+  const operands = factors.map(({ tensor }) => tensor);
+  return callEinsum(operands, terms, output);
 }
 
 function labelSizes(factors: readonly Factor[]): Map<string, number> {
@@ -131,10 +127,6 @@ export function tensordot(a: TensorLike, b: TensorLike, axes: PairedAxes, ...sur
     const output = [...leftTerm, ...rightTerm].filter(
       (label) => !leftTerm.includes(label) || !rightTerm.includes(label),
     );
-    const factors = [
-      { tensor: left, term: leftTerm },
-      { tensor: right, term: rightTerm },
-    ];
-    return multiply(factors, output);
+    return callEinsum([left, right], [leftTerm, rightTerm], output);
   });
 }

@@ -10,7 +10,7 @@ import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { check, is } from "../../core/rules.ts";
 import { shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { dimsOf, reshapeLike, scalarLike, shapeOf, sizeOf } from "../gradient-support.ts";
+import { choose, dimsOf, reshapeLike, shapeOf, sizeOf } from "../gradient-support.ts";
 import { requireSameShape } from "../nn/support.ts";
 import { REDUCE_RULES } from "./arguments.ts";
 
@@ -69,8 +69,8 @@ export function sigmoidCrossEntropyWithLogits(labels: TensorLike, logits: Tensor
   requireSameShape("sigmoidCrossEntropyWithLogits", wanted, x);
   // Only -|x| is exponentiated. Selecting, unlike max and abs, keeps the slope right at 0.
   const isPositive = x.greaterEqual(0);
-  const positivePart = call("SelectV2", [isPositive, x, scalarLike(0, x)]);
-  const negativeSize = call("SelectV2", [isPositive, x.neg(), x]);
+  const positivePart = choose(isPositive, x, 0);
+  const negativeSize = choose(isPositive, x.neg(), x);
   return positivePart.sub(x.mul(wanted)).add(call("Log1p", [negativeSize.exp()]));
 }
 
@@ -112,7 +112,7 @@ export function dropout(x: TensorLike, rate: number, options: DropoutOptions = {
       : call("StatelessRandomUniform", [shape, toIntegers(seed)], { dtype: "float32" });
   const isKept = noise.greaterEqual(rate);
   const mask = noiseShape === undefined ? isKept : call("BroadcastTo", [isKept, shapeOf(input)]);
-  return call("SelectV2", [mask, input.mul(1 / (1 - rate)), scalarLike(0, input)]);
+  return choose(mask, input.mul(1 / (1 - rate)), 0);
 }
 
 /** The mean and the (biased) variance over some axes; by default over all. */

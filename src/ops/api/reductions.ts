@@ -8,7 +8,7 @@ import type { ArgReduceOptions, ReduceOptions } from "../../core/methods.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { reshapeLike, widenedFloat16 } from "../gradient-support.ts";
+import { choose, reshapeLike, widenedFloat16 } from "../gradient-support.ts";
 import { REDUCE_RULES } from "./arguments.ts";
 import { conj, real } from "./math.ts";
 
@@ -80,7 +80,7 @@ export function reduceLogSumExp(x: TensorLike, options: ReduceOptions = {}, ...s
   const { axis } = checkOptions("reduceLogSumExp", options, REDUCE_RULES);
   const values = toInexact("reduceLogSumExp", x);
   const largest = call("StopGradient", [values.max({ axis, keepDims: true })]);
-  const shift = call("SelectV2", [call("IsFinite", [largest]), largest, toTensor(0, values.dtype)]);
+  const shift = choose(call("IsFinite", [largest]), largest, 0);
   const sums = values.sub(shift).exp().sum(options);
   return sums.log().add(reshapeLike(shift, sums));
 }

@@ -10,7 +10,7 @@ import { checkCallback, checkNoSurplus, checkOptions } from "../../core/options.
 import { check, is } from "../../core/rules.ts";
 import { checkConcreteShape, elementCount, normalizeAxis, type Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { countTo, dimsOf, sizeOf } from "../gradient-support.ts";
+import { countTo, dimsOf, gatherAlong, sizeOf } from "../gradient-support.ts";
 import { sliceAxis } from "../linalg/matrix-ops.ts";
 import { AXIS_RULES, withRank } from "./arguments.ts";
 
@@ -171,7 +171,7 @@ function rollByHalf(caller: string, input: TensorLike, direction: number, option
   const axis = toIntegers(axes).cast("int32").reshape([-1]);
   const rank = dimsOf(x).length;
   if (rank === 0) return x;
-  const sizes = call("GatherV2", [call("Shape", [x]), call("FloorMod", [axis, toIntegers(rank)]), toIntegers(0)]);
+  const sizes = gatherAlong(call("Shape", [x]), call("FloorMod", [axis, toIntegers(rank)]));
   return call("Roll", [x, sizes.div(2).mul(direction), axis]);
 }
 
@@ -241,7 +241,7 @@ export function frame(signal: TensorLike, options: FrameOptions & { axis?: numbe
       ? Math.floor(Math.max(length + slack, 0) / frameStep)
       : length.add(slack).maximum(0).div(frameStep);
   const padded = padEnd ? padAxisTo(x, fromEnd, spanOf(frames, frameLength, frameStep)) : x;
-  return call("GatherV2", [padded, framePositions(frames, frameLength, frameStep), toIntegers(fromEnd)]);
+  return gatherAlong(padded, framePositions(frames, frameLength, frameStep), fromEnd);
 }
 
 /** Lays the frames of [..., frames, frameLength] `frameStep` apart, and adds them where they overlap. */
@@ -300,7 +300,7 @@ export function inverseStftWindowFn(
     const window = toTensor(forwardWindowFn(length, options));
     const phases = toIntegers(times(length, (k) => k % frameStep));
     const energies = call("UnsortedSegmentSum", [window.square(), phases, toIntegers(frameStep)]);
-    return window.div(call("GatherV2", [energies, phases, toIntegers(0)]));
+    return window.div(gatherAlong(energies, phases));
   };
 }
 

@@ -6,7 +6,7 @@ import { call, dispatch } from "../../core/dispatch.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { check, is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { dimsOf } from "../gradient-support.ts";
+import { countTo, dimsOf, gatherAlong } from "../gradient-support.ts";
 import { DTYPE_RULES, REDUCE_RULES } from "./arguments.ts";
 
 /** What lengths and positions count. */
@@ -158,8 +158,8 @@ export function split(
   const { separator = "", maxSplit } = checkOptions("strings.split", options, SPLIT_RULES);
   const strings = toStrings(x).reshape([-1]);
   const [indices, values] = dispatch("StringSplitV2", [strings, toStrings(separator)], { maxsplit: maxSplit });
-  const rowIds = call("GatherV2", [indices, toIntegers(0), toIntegers(1)]);
-  const rows = call("Range", [toIntegers(0), call("Size", [strings]).add(1), toIntegers(1)]).cast("int64");
+  const rowIds = gatherAlong(indices, 0, 1);
+  const rows = countTo(call("Size", [strings]).add(1)).cast("int64");
   const rowSplits = call("LowerBound", [rowIds.expandDims(0), rows.expandDims(0)], { out_type: "int64" });
   return { values, rowSplits: rowSplits.squeeze({ axis: 0 }) };
 }

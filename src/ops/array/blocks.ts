@@ -47,10 +47,8 @@ function spaceToBatchShape({ shape }: Operand, blocks: Shape, paddings: Operand)
 
 function spaceToBatch(input: Value, blocks: Shape, paddings: Operand): Value {
   const pairs = pairsIn("paddings", paddings, blocks.length);
-  const padded = pad(
-    input,
-    times(input.rank, (axis) => pairs[axis - 1] ?? [0, 0]),
-  );
+  const counts = times(input.rank, (axis) => pairs[axis - 1] ?? [0, 0]);
+  const padded = pad(input, counts);
   const split = padded.shape.flatMap((size, axis) =>
     blocks[axis - 1] ? [size / blocks[axis - 1], blocks[axis - 1]] : size,
   );
@@ -71,11 +69,8 @@ function batchToSpace(input: Value, blocks: Shape, crops: Operand, shape: Shape)
   const moved = transpose(split, invertPermutation(blocksFirst(blocks.length, input.rank)));
   const whole = moved.reshape(input.shape.map((size, axis) => size * (blocks[axis - 1] ?? 1)).with(0, shape[0]));
   const pairs = pairsIn("crops", crops, blocks.length);
-  return slice(
-    whole,
-    times(input.rank, (axis) => pairs[axis - 1]?.[0] ?? 0),
-    shape,
-  );
+  const corner = times(input.rank, (axis) => pairs[axis - 1]?.[0] ?? 0);
+  return slice(whole, corner, shape);
 }
 
 const INDEX_TYPE = attr.type(INDICES, "int32");

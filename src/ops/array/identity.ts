@@ -2,16 +2,13 @@
 
 import { invalidArgument, notFound } from "../../core/errors.ts";
 import type { Operand, TensorType } from "../../core/op.ts";
-import { isKnown, mergeShapes, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
+import { mergeShapes, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, listOf } from "../../runtime/define-op.ts";
-
-function sameType(x: Operand): Omit<TensorType, "dtype"> {
-  return { shape: isKnown(x.rank) ? x.shape : null, contents: x.contents };
-}
+import { typeOfOperand } from "../lists/contents.ts";
 
 function narrowedType(x: Operand, wanted: Shape | null): Omit<TensorType, "dtype"> {
-  const { shape, contents } = sameType(x);
+  const { shape, contents } = typeOfOperand(x);
   if (!shapesAgree(shape, wanted)) {
     throw invalidArgument(`input has shape ${showShape(shape)}, but ${showShape(wanted)} is expected.`);
   }
@@ -21,7 +18,7 @@ function narrowedType(x: Operand, wanted: Shape | null): Omit<TensorType, "dtype
 const signature = { inputs: { input: "T" }, outputs: { output: "T" }, attrs: { T: attr.type() } };
 
 const passOn = {
-  shape: ({ input }: { input: Operand }) => sameType(input),
+  shape: ({ input }: { input: Operand }) => typeOfOperand(input),
   foldSizes: ({ input }: { input: Operand }) => input.partialValues,
   lower: <T>({ input }: { input: T }): T => input,
 };
@@ -62,7 +59,7 @@ defineOp("DeepCopy", {
   inputs: { x: "T" },
   outputs: { y: "T" },
   attrs: { T: attr.type() },
-  shape: ({ x }) => sameType(x),
+  shape: ({ x }) => typeOfOperand(x),
   lower: ({ x }) => x,
 });
 
@@ -70,7 +67,7 @@ defineOp("IdentityN", {
   inputs: { input: listOf("T") },
   outputs: { output: listOf("T") },
   attrs: { T: attr.types(undefined, undefined, 1) },
-  shape: ({ input }) => input.map(sameType),
+  shape: ({ input }) => input.map(typeOfOperand),
   lower: ({ input }) => input,
   grad: (dy) => ({ input: dy }),
 });

@@ -1,11 +1,10 @@
 // Padding with a constant, or with the mirror image of the edge.
 
 import { assemble, concat, pad } from "../../compiler/ir/assemble.ts";
-import { elementwise, rearrange, slice } from "../../compiler/ir/map.ts";
+import { elementwise } from "../../compiler/ir/map.ts";
 import { add } from "../../compiler/ir/math.ts";
 import type { Value } from "../../compiler/ir/value.ts";
 import { times } from "../../core/arrays.ts";
-import { toIntegers } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
 import { INDICES, NUMBERS } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
@@ -14,9 +13,9 @@ import { isKnown, type Shape, showShape, unknownShape } from "../../core/shape.t
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
-import { shapeOf } from "../gradient-support.ts";
+import { gatherAlong, shapeOf } from "../gradient-support.ts";
 import { requireRank, requireShape } from "../shape-support.ts";
-import { withShapeOf } from "./support.ts";
+import { mirrored, partAlong, startAlong, withShapeOf } from "./support.ts";
 
 /** The counts before and after each of `axes` axes. */
 export function pairsIn(name: string, x: Operand, axes: number): (readonly [number, number])[] {
@@ -37,27 +36,29 @@ function paddedShape(inputs: Padded): Shape {
 }
 
 function padGradient(dy: Tensor, { input, paddings }: { input: Tensor; paddings: Tensor }): { input: Tensor } {
-  const before = call("GatherV2", [paddings, toIntegers(0), toIntegers(1)]);
+  const before = gatherAlong(paddings, 0, 1);
   return { input: withShapeOf(call("Slice", [dy, before.cast("int32"), shapeOf(input)]), input) };
 }
 
 const PAD_ATTRS = { T: attr.type(), Tpaddings: attr.type(INDICES, "int32") };
-
-defineOp("Pad", {
+const PADDING = {
   inputs: { input: "T", paddings: "Tpaddings" },
   outputs: { output: "T" },
-  attrs: { ...PAD_ATTRS, T: attr.type([...NUMBERS, "bool", "string"]) },
   hostInputs: ["paddings"],
+} as const;
+
+defineOp("Pad", {
+  ...PADDING,
+  attrs: { ...PAD_ATTRS, T: attr.type([...NUMBERS, "bool", "string"]) },
   shape: paddedShape,
   lower: (inputs) => pad(inputs.input, paddingsOf(inputs)),
   grad: padGradient,
 });
 
 defineOp("PadV2", {
-  inputs: { input: "T", paddings: "Tpaddings", constant_values: "T" },
-  outputs: { output: "T" },
+  ...PADDING,
+  inputs: { ...PADDING.inputs, constant_values: "T" },
   attrs: PAD_ATTRS,
-  hostInputs: ["paddings"],
   shape: (inputs) => {
     requireRank("constant_values", inputs.constant_values, 0);
     return paddedShape(inputs);
@@ -80,22 +81,9 @@ function checkMirror(inner: Shape, pairs: readonly (readonly number[])[], skippe
   });
 }
 
-const startAlong = (x: Value, axis: number, start: number): number[] => x.shape.map(() => 0).with(axis, start);
-
-function partAlong(x: Value, axis: number, start: number, length: number): Value {
-  return slice(x, startAlong(x, axis, start), x.shape.with(axis, length));
-}
-
-function mirrored(x: Value, axis: number, start: number, length: number): Value {
-  const last = start + length - 1;
-  return rearrange(x, x.shape.with(axis, length), (index) => index.with(axis, index[axis].mul(-1).add(last)));
-}
-
 defineOp("MirrorPad", {
-  inputs: { input: "T", paddings: "Tpaddings" },
-  outputs: { output: "T" },
+  ...PADDING,
   attrs: MIRROR_ATTRS,
-  hostInputs: ["paddings"],
   shape: (inputs, { mode }) => {
     if (isKnown(inputs.input.rank)) checkMirror(inputs.input.shape, paddingsOf(inputs), skippedBy(mode));
     return paddedShape(inputs);
@@ -119,10 +107,8 @@ function addAlong(x: Value, axis: number, start: number, part: Value): Value {
 }
 
 defineOp("MirrorPadGrad", {
-  inputs: { input: "T", paddings: "Tpaddings" },
-  outputs: { output: "T" },
+  ...PADDING,
   attrs: { ...MIRROR_ATTRS, T: attr.type(NUMBERS) },
-  hostInputs: ["paddings"],
   shape: (inputs, { mode }) => {
     const pairs = paddingsOf(inputs);
     const inner = pairs.map(([before, after], axis) => inputs.input.shape[axis] - before - after);

@@ -1,14 +1,14 @@
 // Dealing slices out among several tensors, and weaving them into one again.
 
 import { times } from "../../core/arrays.ts";
-import { toIntegers } from "../../core/convert.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { mergeShapes, UNKNOWN } from "../../core/shape.ts";
+import { elementCount, mergeShapes, UNKNOWN } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, listOf } from "../../runtime/define-op.ts";
-import { countTo, reshapeLike } from "../gradient-support.ts";
-import { blankLike, copySlice, takeAlong, widthOf } from "./host-slices.ts";
+import { countTo, gatherAlong, reshapeLike } from "../gradient-support.ts";
+import { rowCopier } from "../host-elements.ts";
+import { blankLike, takeAlong } from "./host-slices.ts";
 import { shapeAfterPrefix, withZeros } from "./support.ts";
 
 defineOp("DynamicPartition", {
@@ -59,15 +59,14 @@ defineOp(["DynamicStitch", "ParallelDynamicStitch"], {
         rows = Math.max(rows, index + 1);
       }
     }
-    const shape = shapes[0].with(0, rows);
-    const [merged, width] = [blankLike(data[0], shape), widthOf(data[0], shape.slice(1))];
-    data.forEach(({ elements }, part) => {
-      const targets = indices[part].numbers;
-      for (let at = 0; at < targets.length; at++) copySlice(elements, at, merged, targets[at], width);
+    const merged = blankLike(data[0], shapes[0].with(0, rows));
+    indices.forEach(({ numbers: targets }, part) => {
+      const copy = rowCopier(merged, data[part], elementCount(shapes[0].slice(1)));
+      for (let at = 0; at < targets.length; at++) copy(targets[at], at);
     });
-    return { shape, data: merged };
+    return merged;
   },
   grad: (dy, { indices }, { needed }) => ({
-    data: indices.map((part, at) => (needed.data[at] ? call("GatherV2", [dy, part, toIntegers(0)]) : null)),
+    data: indices.map((part, at) => (needed.data[at] ? gatherAlong(dy, part) : null)),
   }),
 });

@@ -2,7 +2,7 @@
 
 import { concat } from "../../compiler/ir/assemble.ts";
 import type { Index } from "../../compiler/ir/indexing.ts";
-import { broadcastTo, fill, map, rearrange, slice, toIndex, transpose } from "../../compiler/ir/map.ts";
+import { broadcastTo, fill, map, rearrange, toIndex, transpose } from "../../compiler/ir/map.ts";
 import { and, cast, conjugate, equal, isWithin, less, select, sub } from "../../compiler/ir/math.ts";
 import type { Value } from "../../compiler/ir/value.ts";
 import { AT, ELEMENT, saying } from "../../compiler/schedule/check.ts";
@@ -19,7 +19,7 @@ import { defineOp } from "../../runtime/define-op.ts";
 import { dimsOf, shapeOf, valuesOf } from "../gradient-support.ts";
 import { requireRank, requireShape, vectorValues } from "../shape-support.ts";
 import { scatterRows } from "./scatter-lowering.ts";
-import { withShapeOf } from "./support.ts";
+import { partAlong, withShapeOf } from "./support.ts";
 
 /** Turns axes that may count from the end into ones that do not. Unknown ones stay NaN. */
 function distinctAxes(name: string, given: readonly number[], rank: number): number[] {
@@ -149,9 +149,7 @@ function roll(x: Value, axis: number, shift: number): Value {
   const size = x.shape[axis];
   const wrapped = ((shift % size) + size) % size;
   if (x.size === 0 || wrapped === 0) return x;
-  const origin = x.shape.map(() => 0);
-  const tail = slice(x, origin.with(axis, size - wrapped), x.shape.with(axis, wrapped));
-  return concat([tail, slice(x, origin, x.shape.with(axis, size - wrapped))], axis);
+  return concat([partAlong(x, axis, size - wrapped, wrapped), partAlong(x, axis, 0, size - wrapped)], axis);
 }
 
 defineOp("Roll", {

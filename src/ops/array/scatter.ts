@@ -32,7 +32,7 @@ function scatteredShape(shape: Shape, indices: Operand, updates: Operand): Shape
 function scatterStrings(shape: Shape, indices: HostTensor, updates: HostTensor, ignoreBad: boolean): HostResult {
   const depth = indices.shape[indices.rank - 1];
   const [width, strides] = [elementCount(shape.slice(depth)), stridesOf(shape)];
-  const data = blankLike(updates, shape) as Uint8Array[];
+  const data = blankLike(updates, shape).data as Uint8Array[];
   claimHeap(Math.min(updates.size, data.length) * (ENTRY_BYTES + 2 * STRING_BYTES));
   const piecesAt = new Map<number, Uint8Array[]>();
   for (let slice = 0; slice * width < updates.size; slice++) {

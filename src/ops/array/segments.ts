@@ -1,16 +1,16 @@
 // Reductions of runs of slices that have equal, sorted segment ids. The last id decides the result's shape, so these
 // are host routines.
 
-import { toIntegers } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
 import { type DType, INDICES, isBigInteger, isComplex, isInteger, NUMBERS, REALS } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { UNKNOWN } from "../../core/shape.ts";
+import { elementCount, UNKNOWN } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
+import { gatherAlong } from "../gradient-support.ts";
+import { itemsPerElement, rowCopier, zeros } from "../host-elements.ts";
 import { requireRank } from "../shape-support.ts";
-import { blankLike, copySlice, widthOf } from "./host-slices.ts";
 import { shapeAfterPrefix } from "./support.ts";
 import { extremeGradient, productGradient, type SegmentGradient, sumGradient } from "./unsorted-segments.ts";
 
@@ -81,22 +81,23 @@ function checkSorted(ids: ArrayLike<number>): void {
 /** A segment without slices is 0, or 1 for a product. */
 function reduceRuns(kind: string, x: HostTensor, ids: ArrayLike<number>): HostResult {
   checkSorted(ids);
-  const shape = x.shape.with(0, ids.length === 0 ? 0 : ids[ids.length - 1] + 1);
-  const [data, result] = [x.data as Elements, blankLike(x, shape) as Elements];
-  const width = widthOf(x, shape.slice(1));
+  const reduced = zeros(x.dtype, x.shape.with(0, ids.length === 0 ? 0 : ids[ids.length - 1] + 1));
+  const [data, result] = [x.data as Elements, reduced.data as Elements];
+  const [sliceSize, parts] = [elementCount(x.shape.slice(1)), itemsPerElement(x.dtype)];
+  const [copy, width] = [rowCopier(reduced, x, sliceSize), sliceSize * parts];
   const accumulate = REDUCTIONS[kind].accumulator(x.dtype);
   const asElement = (isBigInteger(x.dtype) ? BigInt : Number) as (value: number) => number;
-  if (kind === "Prod") for (let at = 0; at < result.length; at += widthOf(x, [])) result[at] = asElement(1);
+  if (kind === "Prod") for (let at = 0; at < result.length; at += parts) result[at] = asElement(1);
 
   for (let first = 0, next = 0; first < ids.length; first = next) {
     const start = ids[first] * width;
-    copySlice(data, first, result, ids[first], width);
+    copy(ids[first], first);
     for (next = first + 1; next < ids.length && ids[next] === ids[first]; next++) {
       for (let at = 0; at < width; at++) accumulate(result, start + at, data, next * width + at);
     }
     if (kind === "Mean") for (let at = 0; at < width; at++) result[start + at] /= asElement(next - first);
   }
-  return { shape, data: result };
+  return reduced;
 }
 
 for (const [kind, { dtypes, gradient }] of Object.entries(REDUCTIONS)) {
@@ -113,7 +114,7 @@ for (const [kind, { dtypes, gradient }] of Object.entries(REDUCTIONS)) {
       data: gradient(dy, {
         data,
         output,
-        spread: (x) => call("GatherV2", [x, segment_ids, toIntegers(0)]),
+        spread: (x) => gatherAlong(x, segment_ids),
         reduce: (other, x) => call(`Segment${other}`, [x, segment_ids]),
       }),
     }),

@@ -9,11 +9,11 @@ import { checkConcreteShape, elementCount, normalizeAxis, type Shape, showShape,
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
-import { vector } from "../host-elements.ts";
+import { rowCopier, vector } from "../host-elements.ts";
 import { requireRank } from "../shape-support.ts";
 import { itemsOf, MISSING, type PackedRows } from "../tables/columns.ts";
 import { KeyIndex } from "../tables/key-index.ts";
-import { blankLike, copySlice, takeAlong, widthOf } from "./host-slices.ts";
+import { blankLike, takeAlong } from "./host-slices.ts";
 
 /** The slices of a tensor along an axis, as the keys of an index. */
 interface Slices {
@@ -26,14 +26,13 @@ interface Slices {
 
 /** The elements, those of each slice together. */
 function sliceBySlice(x: HostTensor, axis: number): ArrayLike<unknown> {
-  const [count, width] = [x.shape[axis], widthOf(x, x.shape.slice(axis + 1))];
+  const count = x.shape[axis];
   const outer = x.size && elementCount(x.shape.slice(0, axis));
   if (outer <= 1) return x.elements;
   const gathered = blankLike(x, x.shape);
-  for (let at = 0; at < outer * count; at++) {
-    copySlice(x.elements, at, gathered, (at % count) * outer + Math.floor(at / count), width);
-  }
-  return gathered;
+  const copy = rowCopier(gathered, x, elementCount(x.shape.slice(axis + 1)));
+  for (let at = 0; at < outer * count; at++) copy((at % count) * outer + Math.floor(at / count), at);
+  return gathered.data;
 }
 
 function slicesAlong(x: HostTensor, axis: number): Slices {

@@ -11,9 +11,9 @@ import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { dimsOf } from "../gradient-support.ts";
+import { zeros } from "../host-elements.ts";
 import { countValue, requireRank } from "../shape-support.ts";
 import { gatherGradient } from "./gather.ts";
-import { blankLike } from "./host-slices.ts";
 import { largestOfRows, quickselect } from "./selection.ts";
 import { sizesOf } from "./support.ts";
 
@@ -32,12 +32,9 @@ function topKShapes(input: Operand, k: number): Shape[] {
 function topK(input: HostTensor, shape: Shape): HostResult[] {
   const [{ data }, length, k] = [input, rowLength(input), shape[shape.length - 1]];
   const positions = largestOfRows(data, length, k);
-  const values = blankLike(input, shape);
-  for (let at = 0; at < positions.length; at++) values[at] = data[Math.floor(at / k) * length + positions[at]];
-  return [
-    { shape, data: values },
-    { shape, data: positions },
-  ];
+  const values = zeros(input.dtype, shape);
+  for (let at = 0; at < positions.length; at++) values.data[at] = data[Math.floor(at / k) * length + positions[at]];
+  return [values, { shape, data: positions }];
 }
 
 /** Adds each element of `x` into its own row of a tensor shaped like `model`, at the column that `columns` gives. */
@@ -89,7 +86,7 @@ defineOp("NthElement", {
     return input.shape.slice(0, -1);
   },
   host: ({ input, n }, { reverse }, { shapes: [shape] }) => {
-    const [rows, length, data] = [input.data.slice(), rowLength(input), blankLike(input, shape)];
+    const [rows, length, { data }] = [input.data.slice(), rowLength(input), zeros(input.dtype, shape)];
     const place = reverse ? length - 1 - n.values[0] : n.values[0];
     for (let at = 0; at < data.length; at++)
       data[at] = quickselect(rows.subarray(at * length, (at + 1) * length), place);

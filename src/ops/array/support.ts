@@ -1,11 +1,10 @@
-// What the array ops share: reading sizes that tracing may not know, and making small constants.
+// What the array ops share: reading sizes that tracing may not know, making small constants, and cutting along an axis.
 
 import { concat } from "../../compiler/ir/assemble.ts";
-import { fill } from "../../compiler/ir/map.ts";
+import { fill, rearrange, slice } from "../../compiler/ir/map.ts";
 import type { Value } from "../../compiler/ir/value.ts";
 import { times } from "../../core/arrays.ts";
-import { type TensorLike, toIntegers, toTensors } from "../../core/convert.ts";
-import { call } from "../../core/dispatch.ts";
+import { toIntegers } from "../../core/convert.ts";
 import { type DType, integerRange } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
@@ -33,6 +32,18 @@ export function integerVector(values: readonly number[], dtype: DType): Value {
   return concat([fill([0], 0, dtype), ...values.map((value) => integerConstant([1], value, dtype))], 0);
 }
 
+export const startAlong = (x: Value, axis: number, start: number): number[] => x.shape.map(() => 0).with(axis, start);
+
+export function partAlong(x: Value, axis: number, start: number, length: number): Value {
+  return slice(x, startAlong(x, axis, start), x.shape.with(axis, length));
+}
+
+/** A part along an axis, by default the whole, in reverse order. */
+export function mirrored(x: Value, axis: number, start = 0, length = x.shape[axis]): Value {
+  const last = start + length - 1;
+  return rearrange(x, x.shape.with(axis, length), (index) => index.with(axis, index[axis].mul(-1).add(last)));
+}
+
 /** A size in a gradient rule: a number if it is known, and otherwise an int32 scalar. */
 export type Size = number | Tensor;
 
@@ -52,11 +63,6 @@ export function withShapeOf(gradient: Tensor, input: Tensor): Tensor {
 /** The gradients of several outputs, with zeros for those that were not used. */
 export function withZeros(gradients: readonly (Tensor | null)[], outputs: readonly Tensor[]): Tensor[] {
   return gradients.map((gradient, at) => gradient ?? zerosLike(outputs[at]));
-}
-
-/** Picks from the two by a condition, and broadcasts all three. */
-export function choose(condition: Tensor, ifTrue: TensorLike, ifFalse: TensorLike): Tensor {
-  return call("SelectV2", [condition, ...toTensors([ifTrue, ifFalse])]);
 }
 
 /** Indices in a dtype that every op takes. */

@@ -10,9 +10,10 @@ import { MAX_ELEMENTS } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
+import { choose } from "../gradient-support.ts";
 import { countValue } from "../shape-support.ts";
 import { type Combine, scatterRows } from "./scatter-lowering.ts";
-import { choose, shapeAfterPrefix } from "./support.ts";
+import { shapeAfterPrefix } from "./support.ts";
 
 /** What the gradients of sorted and unsorted reductions need to know of a call. */
 interface Segments {

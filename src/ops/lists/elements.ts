@@ -4,7 +4,7 @@ import { flatMapItems, mapItems, sameItems, total } from "../../core/arrays.ts";
 import { bytesPerElement, type DType, holdsObjects } from "../../core/dtype.ts";
 import { readNumbers, writeElements } from "../../core/elements.ts";
 import { invalidArgument, resourceExhausted } from "../../core/errors.ts";
-import { checkSizes, elementCount, mergeShapes, type Shape, showShape, UNKNOWN } from "../../core/shape.ts";
+import { elementCount, fromPartialShape, isFullyKnown, mergeShapes, type Shape, showShape } from "../../core/shape.ts";
 import type { ByteRange, Storage } from "../../core/storage.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { heldByVariant, newTensor } from "./variant.ts";
@@ -33,7 +33,7 @@ export function tensorOfNumbers(dtype: DType, shape: Shape, numbers: readonly nu
 
 /** Reads an element shape as tensors give it: the scalar -1 for an unknown rank, and -1 for an unknown size. */
 export function decodeShape(rank: number, sizes: readonly number[]): Shape | null {
-  if (rank === 1) return checkSizes(sizes.map((size) => (size === -1 ? UNKNOWN : size)));
+  if (rank === 1) return fromPartialShape(sizes);
   if (rank === 0 && (sizes[0] === -1 || Number.isNaN(sizes[0]))) return null;
   throw invalidArgument(`element_shape must be a vector or the scalar -1, but has rank ${rank} and holds ${sizes}.`);
 }
@@ -134,7 +134,7 @@ export function splitRows(whole: Tensor, lengths: readonly number[]): Tensor[] {
 }
 
 function requireKnown(shape: Shape | null): Shape {
-  if (shape && !shape.some(Number.isNaN)) return shape;
+  if (isFullyKnown(shape)) return shape;
   throw invalidArgument(`there are no elements, and their shape ${showShape(shape)} is not fully known.`);
 }
 

@@ -2,7 +2,7 @@
 // links the ops, so that the gradient of a read, which is a write to a second array, comes before that of the write.
 
 import { ambient, withAmbient } from "../../core/ambient.ts";
-import { range } from "../../core/arrays.ts";
+import { getOrCreate, range } from "../../core/arrays.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
@@ -127,9 +127,13 @@ function writeGradient(op: string, handle: Tensor, flow: Tensor, operands: reado
   return { flow_in: call(op, [gradients, ...operands, ready]) };
 }
 
-function readGradient(op: string, handle: Tensor, flow: Tensor, operands: readonly Tensor[], value: Tensor): Tensor {
-  const [gradients, ready] = gradientArrayOf(handle, flow);
-  return reshapeLike(call(op, [gradients, ...operands, ready], { dtype: value.dtype }), value);
+/** The gradients of the value and the flow that go into a write: a read from the array of gradients. */
+function readGradient(op: string, handle: Tensor, flow: Tensor, operands: readonly Tensor[], value: Tensor) {
+  const read = (): Tensor => {
+    const [gradients, ready] = gradientArrayOf(handle, flow);
+    return reshapeLike(call(op, [gradients, ...operands, ready], { dtype: value.dtype }), value);
+  };
+  return { value: read, flow_in: flow };
 }
 
 defineOp("TensorArrayV3", {
@@ -159,8 +163,7 @@ defineOp("TensorArrayGradV3", {
   task: ({ handle }, { source }) => {
     const array = ArrayResource.in(handle);
     const settings = { ...array.settings, element_shape: array.shape, dynamic_size: false, clear_after_read: true };
-    const gradients = array.gradients.get(source) ?? new ArrayResource(settings, array.length, array);
-    array.gradients.set(source, gradients);
+    const gradients = getOrCreate(array.gradients, source, () => new ArrayResource(settings, array.length, array));
     return finished(gradients.newHandle(), newFlow());
   },
 });
@@ -241,10 +244,7 @@ defineOp("TensorArrayWriteV3", {
   inputs: { handle: "resource", index: "int32", value: "T", flow_in: "float32" },
   task: ({ handle, index, value }, { T }, runner) =>
     ArrayResource.in(handle, T).write([scalarIn("index", index)], [heldByVariant(value)], runner),
-  grad: (dy, { handle, index, value }) => ({
-    value: () => readGradient("TensorArrayReadV3", handle, dy, [index], value),
-    flow_in: dy,
-  }),
+  grad: (dy, { handle, index, value }) => readGradient("TensorArrayReadV3", handle, dy, [index], value),
 });
 
 defineOp("TensorArrayScatterV3", {
@@ -254,10 +254,7 @@ defineOp("TensorArrayScatterV3", {
     const places = vectorIn("indices", indices);
     return ArrayResource.in(handle, T).write(places, rowsOf(value, places), runner);
   },
-  grad: (dy, { handle, indices, value }) => ({
-    value: () => readGradient("TensorArrayGatherV3", handle, dy, [indices], value),
-    flow_in: dy,
-  }),
+  grad: (dy, { handle, indices, value }) => readGradient("TensorArrayGatherV3", handle, dy, [indices], value),
 });
 
 defineOp("TensorArraySplitV3", {
@@ -270,8 +267,5 @@ defineOp("TensorArraySplitV3", {
     }
     return array.write(range(0, pieces.length), pieces, runner);
   },
-  grad: (dy, { handle, value }) => ({
-    value: () => readGradient("TensorArrayConcatV3", handle, dy, [], value),
-    flow_in: dy,
-  }),
+  grad: (dy, { handle, value }) => readGradient("TensorArrayConcatV3", handle, dy, [], value),
 });

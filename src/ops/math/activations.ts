@@ -24,7 +24,7 @@ import { type DType, FLOATS, INEXACT, REALS } from "../../core/dtype.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
-import { conj, zerosLike } from "../gradient-support.ts";
+import { choose, conj, zerosLike } from "../gradient-support.ts";
 import * as complex from "./complex-functions.ts";
 import {
   commonShape,
@@ -34,7 +34,7 @@ import {
   type PartialGradient,
   type UnaryGradient,
 } from "./define-elementwise.ts";
-import { oneMinus, onlyWhere } from "./gradient-parts.ts";
+import { oneMinus } from "./gradient-parts.ts";
 import { square } from "./real-functions.ts";
 
 defineUnary("Sigmoid", {
@@ -108,7 +108,7 @@ function defineExponentialUnit(name: string, scale: number, floor: number): void
     backprop: {
       at: "outputs",
       compute: (dy, y) => mul(dy, select(less(y, 0), add(y, floor), scale)),
-      curvature: (dz, dy, y) => onlyWhere(y.less(0), dz.mul(dy)),
+      curvature: (dz, dy, y) => choose(y.less(0), dz.mul(dy), 0),
     },
   });
 }

@@ -38,7 +38,7 @@ import {
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, listOf } from "../../runtime/define-op.ts";
-import { conj, sumToShapeOf, zerosLike } from "../gradient-support.ts";
+import { choose, conj, sumToShapeOf, zerosLike } from "../gradient-support.ts";
 import { joinTypes, typeOfOperand } from "../lists/contents.ts";
 import { sumOfVariants } from "../lists/variant.ts";
 import { requireRank } from "../shape-support.ts";
@@ -46,7 +46,7 @@ import { joinBytes } from "../strings/bytes.ts";
 import { broadcastOnHost } from "./broadcast-on-host.ts";
 import * as complex from "./complex-functions.ts";
 import { type BinaryGradient, binaryGradients, commonShape, defineBinary, defineUnary } from "./define-elementwise.ts";
-import { exceptWhere, onlyWhere, replaceWhere, timesUnlessZero } from "./gradient-parts.ts";
+import { timesUnlessZero } from "./gradient-parts.ts";
 import { square } from "./real-functions.ts";
 
 const SIGNED = [...INEXACT, ...SIGNED_INTEGERS];
@@ -154,8 +154,7 @@ function integerPower(base: Expr, exponent: Expr): Expr {
 
 /** The logarithm where it exists, and 0 elsewhere, so that a power of a negative base has a finite gradient. */
 function logOrZero(x: Tensor): Tensor {
-  const exists = isComplex(x.dtype) ? x.notEqual(0) : x.greater(0);
-  return replaceWhere(call("LogicalNot", [exists]), 1, x).log();
+  return choose(isComplex(x.dtype) ? x.notEqual(0) : x.greater(0), x, 1).log();
 }
 
 defineBinary("Pow", {
@@ -180,7 +179,7 @@ defineBinary("Pow", {
 
 /** In a tie, the first input gets all of the gradient. */
 function extremeGradient(firstWins: (x: Tensor, y: Tensor) => Tensor): BinaryGradient {
-  return { x: (dz, x, y) => onlyWhere(firstWins(x, y), dz), y: (dz, x, y) => exceptWhere(firstWins(x, y), dz) };
+  return { x: (dz, x, y) => choose(firstWins(x, y), dz, 0), y: (dz, x, y) => choose(firstWins(x, y), 0, dz) };
 }
 
 defineBinary("Maximum", {
@@ -219,9 +218,9 @@ defineOp("ClipByValue", {
   grad: (dy, { t, clip_value_min: low, clip_value_max: high }) => {
     const [isBelow, isAbove] = [t.less(low), t.greater(high)];
     return {
-      t: () => exceptWhere(call("LogicalOr", [isBelow, isAbove]), dy),
-      clip_value_min: () => sumToShapeOf(onlyWhere(isBelow, dy), low),
-      clip_value_max: () => sumToShapeOf(onlyWhere(isAbove, dy), high),
+      t: () => choose(call("LogicalOr", [isBelow, isAbove]), 0, dy),
+      clip_value_min: () => sumToShapeOf(choose(isBelow, dy, 0), low),
+      clip_value_max: () => sumToShapeOf(choose(isAbove, dy, 0), high),
     };
   },
 });

@@ -23,9 +23,8 @@ import { invalidArgument } from "../../core/errors.ts";
 import { broadcastShapes, isFullyKnown, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
-import { sumToShapeOf, zerosLike } from "../gradient-support.ts";
+import { choose, sumToShapeOf, zerosLike } from "../gradient-support.ts";
 import { commonShape, defineBinary, defineUnary } from "./define-elementwise.ts";
-import { exceptWhere, onlyWhere } from "./gradient-parts.ts";
 import { isFiniteValue, isInfinite } from "./real-functions.ts";
 
 const ORDERS = { Less: less, LessEqual: lessEqual, Greater: greater, GreaterEqual: greaterEqual };
@@ -97,8 +96,8 @@ defineOp("SelectV2", {
   shape: ({ condition, t, e }) => broadcastShapes(condition.shape, t.shape, e.shape),
   lower: ({ condition, t, e }, { T }) => elementwise([condition, t, e], select, T),
   grad: (dy, { condition, t, e }) => ({
-    t: () => sumToShapeOf(onlyWhere(condition, dy), t),
-    e: () => sumToShapeOf(exceptWhere(condition, dy), e),
+    t: () => sumToShapeOf(choose(condition, dy, 0), t),
+    e: () => sumToShapeOf(choose(condition, 0, dy), e),
   }),
 });
 

@@ -2,8 +2,7 @@
 
 import { concat, scan } from "../../compiler/ir/assemble.ts";
 import type { Expr } from "../../compiler/ir/expr.ts";
-import { Index } from "../../compiler/ir/indexing.ts";
-import { elementwise, fill, rearrange, slice } from "../../compiler/ir/map.ts";
+import { elementwise, fill } from "../../compiler/ir/map.ts";
 import { add, mul } from "../../compiler/ir/math.ts";
 import type { Value } from "../../compiler/ir/value.ts";
 import { call } from "../../core/dispatch.ts";
@@ -12,8 +11,10 @@ import { isKnown, normalizeAxis } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
+import { mirrored, partAlong } from "../array/support.ts";
+import { choose } from "../gradient-support.ts";
 import { requireRank } from "../shape-support.ts";
-import { divideOrZero, replaceWhere } from "./gradient-parts.ts";
+import { divideOrZero } from "./gradient-parts.ts";
 import { logAddExp } from "./real-functions.ts";
 
 /** Runs a scan op along the same axis as the call being differentiated, in the other direction. */
@@ -26,15 +27,9 @@ interface ScanSpec {
   grad(dy: Tensor, x: Tensor, y: Tensor, scanBackward: ScanBackward): Tensor;
 }
 
-function reversed(x: Value, axis: number): Value {
-  return rearrange(x, x.shape, (index) => index.with(axis, Index.of(x.shape[axis] - 1).sub(index[axis])));
-}
-
 /** Moves the elements one step along the axis, and lets in `first`. */
 function delayed(x: Value, axis: number, first: number): Value {
-  const origin = x.shape.map(() => 0);
-  const allButLast = slice(x, origin, x.shape.with(axis, x.shape[axis] - 1));
-  return concat([fill(x.shape.with(axis, 1), first, x.dtype), allButLast], axis);
+  return concat([fill(x.shape.with(axis, 1), first, x.dtype), partAlong(x, axis, 0, x.shape[axis] - 1)], axis);
 }
 
 function defineScan(name: string, { dtypes, identity, combine, grad }: ScanSpec): void {
@@ -57,7 +52,7 @@ function defineScan(name: string, { dtypes, identity, combine, grad }: ScanSpec)
     lower: ({ x, axis: axisInput }, { exclusive, reverse }) => {
       if (x.size === 0) return x;
       const axis = normalizeAxis(axisInput.values[0], x.rank);
-      const inOrder = (value: Value): Value => (reverse ? reversed(value, axis) : value);
+      const inOrder = (value: Value): Value => (reverse ? mirrored(value, axis) : value);
       // Halves are widened, so that a running result is not rounded at every step.
       const terms = inOrder(elementwise([x], (element) => element));
       return inOrder(scan(exclusive ? delayed(terms, axis, identity) : terms, axis, combine));
@@ -90,8 +85,8 @@ defineScan("CumulativeLogsumexp", {
   grad: (dy, x, y, scanBackward) => {
     const positivePart = (weights: Tensor): Tensor => {
       const isLeftOut = weights.lessEqual(0);
-      const logTerms = replaceWhere(isLeftOut, 1, weights).log().sub(y);
-      const kept = replaceWhere(isLeftOut, Number.NEGATIVE_INFINITY, logTerms);
+      const logTerms = choose(isLeftOut, 1, weights).log().sub(y);
+      const kept = choose(isLeftOut, Number.NEGATIVE_INFINITY, logTerms);
       return scanBackward("CumulativeLogsumexp", kept).add(x).exp();
     };
     return positivePart(dy).sub(positivePart(dy.neg()));

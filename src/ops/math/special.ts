@@ -8,10 +8,10 @@ import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostTensor } from "../../runtime/host.ts";
-import { scalarLike, sumToShapeOf } from "../gradient-support.ts";
+import { choose, scalarLike, sumToShapeOf } from "../gradient-support.ts";
 import { broadcastOnHost } from "./broadcast-on-host.ts";
 import { type BinaryGradient, binaryGradients, commonShape, defineUnary } from "./define-elementwise.ts";
-import { oneMinus, replaceWhere } from "./gradient-parts.ts";
+import { oneMinus } from "./gradient-parts.ts";
 import { besselI, besselJ, besselK, besselY, type Order, scaledBesselI, scaledBesselK } from "./special/bessel.ts";
 import { polygamma, zeta } from "./special/gamma.ts";
 import { gammaSampleSlope, incompleteBeta, lowerGamma, lowerGammaSlope, upperGamma } from "./special/incomplete.ts";
@@ -68,7 +68,7 @@ const fresnelPhase = (x: Tensor): Tensor => x.square().mul(Math.PI / 2);
 
 defineHostUnary("Dawsn", dawson, (x, y) => oneMinus(x.mul(y).mul(2)));
 defineHostUnary("Expint", exponentialIntegral, (x) => x.exp().div(x));
-defineHostUnary("Spence", spence, (x) => replaceWhere(x.equal(1), -1, x.log().div(oneMinus(x))));
+defineHostUnary("Spence", spence, (x) => choose(x.equal(1), -1, x.log().div(oneMinus(x))));
 defineHostUnary("FresnelCos", fresnel.bind(null, 0), (x) => fresnelPhase(x).cos());
 defineHostUnary("FresnelSin", fresnel.bind(null, 1), (x) => fresnelPhase(x).sin());
 
@@ -88,7 +88,7 @@ function defineBessel(names: readonly [string, string], { compute, signs, isRegu
     const withScale = scaleSlope ? fromOther.add(y.mul(scaleSlope(x))) : fromOther;
     if (order === 0) return withScale;
     const whole = withScale.sub(y.div(x));
-    return isRegular ? replaceWhere(x.equal(0), 0.5, whole) : whole;
+    return isRegular ? choose(x.equal(0), 0.5, whole) : whole;
   };
   for (const order of [0, 1] as const)
     defineHostUnary(names[order], compute.bind(null, order), slope.bind(null, order));

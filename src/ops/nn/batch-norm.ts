@@ -8,15 +8,14 @@ import { reduceAxes } from "../../compiler/ir/reduce.ts";
 import type { Value } from "../../compiler/ir/value.ts";
 import { range } from "../../core/arrays.ts";
 import { dispatch } from "../../core/dispatch.ts";
-import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
-import { isKnown, mergeShapes, type Shape, showShape, sizesAgree } from "../../core/shape.ts";
+import { mergeShapes, type Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import { dimsOf, scalarLike } from "../gradient-support.ts";
-import { requireRank, shapeOfRank } from "../shape-support.ts";
-import { isChannelsFirst, widened } from "./support.ts";
+import { requireRank, requireShape, shapeOfRank } from "../shape-support.ts";
+import { channelAxisOf, widened } from "./support.ts";
 import { FORMAT_2D } from "./window.ts";
 
 interface Settings {
@@ -25,23 +24,14 @@ interface Settings {
   readonly is_training: boolean;
 }
 
-const channelAxisOf = (rank: number, { data_format }: Settings): number =>
-  isChannelsFirst(data_format) ? 1 : rank - 1;
 const otherAxes = (rank: number, settings: Settings): number[] =>
-  range(0, rank).toSpliced(channelAxisOf(rank, settings), 1);
+  range(0, rank).toSpliced(channelAxisOf(rank, settings.data_format), 1);
 
 /** The shape of the vectors, which must each have an element for every channel of `x`. */
 function channelShape(x: Operand, vectors: Record<string, Operand>, settings: Settings): Shape {
   const shape = requireRank("x", x, 4, 5);
-  let channels = shape[channelAxisOf(shape.length, settings)];
-  for (const [name, vector] of Object.entries(vectors)) {
-    const [length] = shapeOfRank(name, vector, 1);
-    if (!sizesAgree(length, channels)) {
-      throw invalidArgument(`${name} has ${length} elements, but x ${showShape(shape)} has ${channels} channels.`);
-    }
-    if (isKnown(length)) channels = length;
-  }
-  return [channels];
+  const channels: Shape = [shape[channelAxisOf(shape.length, settings.data_format)]];
+  return Object.entries(vectors).reduce((known, [name, vector]) => requireShape(name, vector, known), channels);
 }
 
 /** Statistics of each channel, in a shape that broadcasts against `x`. */

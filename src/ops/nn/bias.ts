@@ -13,12 +13,11 @@ import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import { zerosLike } from "../gradient-support.ts";
 import { requireRank, shapeOfRank } from "../shape-support.ts";
-import { isChannelsFirst } from "./support.ts";
+import { channelAxisOf } from "./support.ts";
 import { FORMAT_2D } from "./window.ts";
 
-function channelAxisOf(name: string, x: Operand, format: string | undefined): number {
-  const { length } = requireRank(name, x, 2, Infinity);
-  return isChannelsFirst(format) ? 1 : length - 1;
+function channelAxisIn(name: string, x: Operand, format: string | undefined): number {
+  return channelAxisOf(requireRank(name, x, 2, Infinity).length, format);
 }
 
 const ATTRS = { T: attr.type(NUMBERS), data_format: FORMAT_2D };
@@ -33,7 +32,7 @@ for (const [name, attrs] of [
     attrs,
     shape: ({ value, bias }, { data_format }) => {
       const [length] = shapeOfRank("bias", bias, 1);
-      const axis = channelAxisOf("value", value, data_format);
+      const axis = channelAxisIn("value", value, data_format);
       const channels = value.shape[axis];
       if (!sizesAgree(length, channels)) {
         throw invalidArgument(`bias has ${length} elements, but ${showShape(value.shape)} has ${channels} channels.`);
@@ -41,10 +40,10 @@ for (const [name, attrs] of [
       return isKnown(channels) ? value.shape : value.shape.with(axis, length);
     },
     lower: ({ value, bias }, { data_format }) => {
-      const laterAxes = value.shape.slice(channelAxisOf("value", value, data_format) + 1);
+      const laterAxes = value.shape.slice(channelAxisIn("value", value, data_format) + 1);
       return elementwise([value, bias.reshape([bias.size, ...laterAxes.map(() => 1)])], add);
     },
-    grad: (dy, _, lowerer) => ({ value: dy, bias: () => call("BiasAddGrad", [dy], lowerer.attrs) }),
+    grad: (dy, _, { attrs }) => ({ value: dy, bias: () => call("BiasAddGrad", [dy], attrs) }),
   });
 }
 
@@ -52,9 +51,9 @@ defineOp("BiasAddGrad", {
   inputs: { out_backprop: "T" },
   outputs: { output: "T" },
   attrs: ATTRS,
-  shape: ({ out_backprop: dy }, { data_format }) => [dy.shape[channelAxisOf("out_backprop", dy, data_format)]],
+  shape: ({ out_backprop: dy }, { data_format }) => [dy.shape[channelAxisIn("out_backprop", dy, data_format)]],
   lower: ({ out_backprop: dy }, { data_format }) =>
-    reduceAxes("add", dy, range(0, dy.rank).toSpliced(channelAxisOf("out_backprop", dy, data_format), 1)),
+    reduceAxes("add", dy, range(0, dy.rank).toSpliced(channelAxisIn("out_backprop", dy, data_format), 1)),
   grad: (dBias, { out_backprop }, { attrs }) => ({
     out_backprop: call("BiasAdd", [zerosLike(out_backprop), dBias], attrs),
   }),

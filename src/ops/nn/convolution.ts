@@ -7,15 +7,15 @@ import { range } from "../../core/arrays.ts";
 import { call } from "../../core/dispatch.ts";
 import { type DType, FLOATS, INDICES } from "../../core/dtype.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
-import type { Attrs, Operand } from "../../core/op.ts";
-import { elementCount, mergeShapes, type Shape, showShape, sizesAgree } from "../../core/shape.ts";
+import type { AttrDef, Attrs, Operand } from "../../core/op.ts";
+import { elementCount, type Shape, showShape, sizesAgree } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrSpecs, defineOp } from "../../runtime/define-op.ts";
 import { shapeOf } from "../gradient-support.ts";
-import { shapeOfRank } from "../shape-support.ts";
+import { requireShape, shapeOfRank } from "../shape-support.ts";
 import { type Convolution, convolve, filterGradient, inputGradient } from "./convolve.ts";
-import { fromChannelsLast, isChannelsFirst, shapeGivenBy, toChannelsLast, widened } from "./support.ts";
+import { channelAxisOf, fromChannelsLast, shapeGivenBy, toChannelsLast, widened } from "./support.ts";
 import { checkSteps, EXPLICIT_PADDING, FORMAT_2D, FORMAT_3D, outputsOf, PADDING, slideWindow } from "./window.ts";
 
 interface Settings {
@@ -42,8 +42,6 @@ interface Family {
   /** Interprets the last two axes of the filter. */
   group(inputChannels: number, filter: Shape): Grouping;
 }
-
-const settingsOf = (attrs: Attrs): Settings => attrs as unknown as Settings;
 
 function groupByFilterDepth(inputChannels: number, filter: Shape): Grouping {
   const [channels, allFilters] = filter.slice(-2);
@@ -73,7 +71,7 @@ function groupByChannel(inputChannels: number, filter: Shape): Grouping {
 
 function describeConvolution(family: Family, input: Shape, filter: Shape, settings: Settings): Convolution {
   const format = settings.data_format;
-  const channelAxis = isChannelsFirst(format) ? 1 : family.rank - 1;
+  const channelAxis = channelAxisOf(family.rank, format);
   for (const name of ["strides", "dilations"] as const) {
     const steps = settings[name];
     checkSteps(name, steps, family.rank);
@@ -111,7 +109,9 @@ function unlessEmpty(operands: readonly Value[], shape: Shape, compute: () => Va
   return isEmpty ? fill(shape, 0, operands[0].dtype) : compute();
 }
 
-const attrsOf = (family: Family) => ({ T: attr.type(family.dtypes), ...family.attrs });
+type DeclaredSettings = { readonly [Name in keyof Settings]-?: AttrDef<Settings[Name]> };
+
+const attrsOf = (family: Family) => ({ T: attr.type(family.dtypes), ...(family.attrs as DeclaredSettings) });
 
 /** Calls of the three ops of a family, each of which has the other two as its gradients. */
 function callsOf(family: Family, given: Attrs) {
@@ -125,8 +125,7 @@ function callsOf(family: Family, given: Attrs) {
 }
 
 function checkGradient(family: Family, input: Shape, filter: Shape, dy: Operand, settings: Settings): void {
-  const expected = outputShape(describeConvolution(family, input, filter, settings), settings);
-  mergeShapes(shapeOfRank("out_backprop", dy, family.rank), expected, "out_backprop and the convolution's output");
+  requireShape("out_backprop", dy, outputShape(describeConvolution(family, input, filter, settings), settings));
 }
 
 function defineForward(family: Family): void {
@@ -136,17 +135,15 @@ function defineForward(family: Family): void {
     outputs: { output: "T" },
     attrs: attrsOf(family),
     costly: true,
-    shape: ({ input, filter }, given) => {
-      const settings = settingsOf(given);
+    shape: ({ input, filter }, settings) => {
       const [image, weights] = [shapeOfRank("input", input, rank), shapeOfRank("filter", filter, rank)];
       if (names.forward === "Conv3D" && weights.includes(0)) {
         throw invalidArgument(`the filter ${showShape(weights)} must not be empty.`);
       }
       return outputShape(describeConvolution(family, image, weights, settings), settings);
     },
-    lower: ({ input, filter }, given, { shapes: [shape] }) =>
+    lower: ({ input, filter }, settings, { shapes: [shape] }) =>
       unlessEmpty([input, filter], shape, () => {
-        const settings = settingsOf(given);
         const convolution = describeConvolution(family, input.shape, filter.shape, settings);
         return inFormat(convolve(channelsLast(input, settings), widened(filter), convolution), shape, settings);
       }),
@@ -165,8 +162,7 @@ function defineInputGradient(family: Family): void {
     attrs: { ...attrsOf(family), ...family.sizeAttrs },
     hostInputs: ["input_sizes"],
     costly: true,
-    shape: ({ input_sizes, filter, out_backprop }, given) => {
-      const settings = settingsOf(given);
+    shape: ({ input_sizes, filter, out_backprop }, settings) => {
       const weights = shapeOfRank("filter", filter, rank);
       // Conv2DBackpropInput may be given the height and the width alone.
       const isSpatial = names.forward === "Conv2D" && input_sizes.partialValues.length === 2;
@@ -176,9 +172,8 @@ function defineInputGradient(family: Family): void {
       checkGradient(family, image, weights, out_backprop, settings);
       return image;
     },
-    lower: ({ filter, out_backprop }, given, { shapes: [shape] }) =>
+    lower: ({ filter, out_backprop }, settings, { shapes: [shape] }) =>
       unlessEmpty([filter, out_backprop], shape, () => {
-        const settings = settingsOf(given);
         const convolution = describeConvolution(family, shape, filter.shape, settings);
         const gradient = inputGradient(widened(filter), channelsLast(out_backprop, settings), convolution);
         return inFormat(gradient, shape, settings);
@@ -198,14 +193,13 @@ function defineFilterGradient(family: Family): void {
     attrs: { ...attrsOf(family), T: attr.type(FLOATS) },
     hostInputs: ["filter_sizes"],
     costly: true,
-    shape: ({ input, filter_sizes, out_backprop }, given) => {
+    shape: ({ input, filter_sizes, out_backprop }, settings) => {
       const weights = shapeGivenBy("filter_sizes", filter_sizes, rank);
-      checkGradient(family, shapeOfRank("input", input, rank), weights, out_backprop, settingsOf(given));
+      checkGradient(family, shapeOfRank("input", input, rank), weights, out_backprop, settings);
       return weights;
     },
-    lower: ({ input, out_backprop }, given, { shapes: [shape] }) =>
+    lower: ({ input, out_backprop }, settings, { shapes: [shape] }) =>
       unlessEmpty([input, out_backprop], shape, () => {
-        const settings = settingsOf(given);
         const convolution = describeConvolution(family, input.shape, shape, settings);
         return filterGradient(channelsLast(input, settings), channelsLast(out_backprop, settings), convolution);
       }),

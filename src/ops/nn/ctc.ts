@@ -8,7 +8,7 @@ import { checkConcreteShape, type Shape, showShape, sizesAgree, UNKNOWN } from "
 import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp } from "../../runtime/define-op.ts";
 import type { HostTensor } from "../../runtime/host.ts";
-import { shapeOfRank } from "../shape-support.ts";
+import { requireShape, shapeOfRank } from "../shape-support.ts";
 
 const LOGIT_TYPE = attr.type(["float32", "float64"], "float32");
 
@@ -189,11 +189,8 @@ defineOp("CTCLoss", {
   costly: true,
   shape: ({ inputs, labels_indices, labels_values, sequence_length }) => {
     const shape = logitsShape(inputs, sequence_length, invalidArgument);
-    const indices = shapeOfRank("labels_indices", labels_indices, 2);
     const [count] = shapeOfRank("labels_values", labels_values, 1);
-    if (!sizesAgree(indices[0], count) || !sizesAgree(indices[1], 2)) {
-      throw invalidArgument(`labels_indices must have shape ${showShape([count, 2])}, but has ${showShape(indices)}.`);
-    }
+    requireShape("labels_indices", labels_indices, [count, 2]);
     return [[shape[1]], shape];
   },
   host: computeLoss,

@@ -17,6 +17,7 @@ import { attr } from "../../runtime/attr.ts";
 import { defineOp, listOf } from "../../runtime/define-op.ts";
 import { conj, dimsOf, scalarLike, sizeOf, sumToShapeOf } from "../gradient-support.ts";
 import {
+  callEinsum,
   distinct,
   ELLIPSIS,
   type Equation,
@@ -26,7 +27,6 @@ import {
   parseEquation,
   replaceEllipsis,
   type Subscripts,
-  showEquation,
 } from "./equation.ts";
 import { widened } from "./support.ts";
 
@@ -126,10 +126,6 @@ function lowerEinsum(values: readonly Value[], equation: SizedEquation): Value {
   });
 }
 
-function einsum(operands: readonly Tensor[], inputs: readonly Subscripts[], output: Subscripts): Tensor {
-  return call("Einsum", operands, { equation: showEquation({ inputs, output }) });
-}
-
 /** Swaps the output with one input. Labels that only that input has were summed, so their gradient is repeated. */
 function operandGradient(dy: Tensor, operands: readonly Tensor[], equation: Equation, at: number): Tensor {
   const [x, own] = [operands[at], equation.inputs[at]];
@@ -142,14 +138,14 @@ function operandGradient(dy: Tensor, operands: readonly Tensor[], equation: Equa
 
   const lone = distinct(target).filter((label) => !terms.some((term) => term.includes(label)));
   const reached = target.filter((label) => !lone.includes(label));
-  let gradient = einsum(sources, terms, lone.length > 0 ? distinct(reached) : target);
+  let gradient = callEinsum(sources, terms, lone.length > 0 ? distinct(reached) : target);
   if (lone.length > 0) {
     const axes = replaceEllipsis(
       own,
       range(0, ownRank).map(() => ELLIPSIS),
     );
     const sizes = toIntegers(lone.map((label) => sizeOf(x, axes.indexOf(label))));
-    gradient = einsum([gradient, call("Fill", [sizes, scalarLike(1, x)])], [distinct(reached), lone], target);
+    gradient = callEinsum([gradient, call("Fill", [sizes, scalarLike(1, x)])], [distinct(reached), lone], target);
   }
   if (ownRank === 0) return gradient;
   const start = own.indexOf(ELLIPSIS);

@@ -1,8 +1,10 @@
 // Einsum equations. A term is a list of labels, among which may be one ellipsis.
 
 import { times } from "../../core/arrays.ts";
+import { call } from "../../core/dispatch.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { type Shape, showShape } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
 
 export const ELLIPSIS = "...";
 
@@ -36,8 +38,9 @@ export function parseEquation(equation: string, operands: number): Equation {
   return { inputs, output };
 }
 
-export function showEquation({ inputs, output }: Equation): string {
-  return `${inputs.map((term) => term.join("")).join(",")}->${output.join("")}`;
+export function callEinsum(operands: readonly Tensor[], inputs: readonly Subscripts[], output: Subscripts): Tensor {
+  const equation = `${inputs.map((term) => term.join("")).join(",")}->${output.join("")}`;
+  return call("Einsum", operands, { equation });
 }
 
 /** How many axes of the shape the term's ellipsis stands for. */

@@ -8,11 +8,10 @@ import type { Value } from "../../compiler/ir/value.ts";
 import { call } from "../../core/dispatch.ts";
 import { type DType, INDICES, INEXACT, UNSIGNED_INTEGERS } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import type { Operand } from "../../core/op.ts";
 import { broadcastShapes, mergeShapes, type Shape, showShape, sizesAgree } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
-import { defineOp } from "../../runtime/define-op.ts";
+import { type AttrSpecs, type AttrValues, defineOp } from "../../runtime/define-op.ts";
 import { conj, sizeOf, sumToShapeOf } from "../gradient-support.ts";
 import { requireRank, shapeOfRank } from "../shape-support.ts";
 import { widened } from "./support.ts";
@@ -87,17 +86,8 @@ const ADJOINTS = {
   grad_y: attr.bool(false),
 };
 
-interface Adjoints {
-  readonly adj_x: boolean;
-  readonly adj_y: boolean;
-}
-
+type Adjoints = AttrValues<typeof ADJOINTS>;
 type Pair<T> = { readonly x: T; readonly y: T };
-
-function batchedShape({ x, y }: Pair<Operand>, { adj_x, adj_y }: Adjoints, joinBatches = broadcastShapes): Shape {
-  const [a, b] = [requireRank("x", x, 2, Infinity), requireRank("y", y, 2, Infinity)];
-  return [...joinBatches(a.slice(0, -2), b.slice(0, -2)), ...productSizes(a, b, adj_x, adj_y)];
-}
 
 function batchedGradients(dy: Tensor, { x, y }: Pair<Tensor>, { adj_x, adj_y }: Adjoints): Pair<() => Tensor> {
   const [a, b] = [x.cast(dy.dtype), y.cast(dy.dtype)];
@@ -114,35 +104,28 @@ function batchedGradients(dy: Tensor, { x, y }: Pair<Tensor>, { adj_x, adj_y }: 
   };
 }
 
-function defineBatched(name: string, dtypes: readonly DType[], joinBatches: typeof broadcastShapes): void {
+/** @param dtypeAttrs T, or a dtype for each operand and one for the result, to which the operands are cast. */
+function defineBatched(name: string, dtypeAttrs: AttrSpecs, joinBatches = broadcastShapes): void {
+  const [ofX, ofY = ofX, ofOutput = ofX] = Object.keys(dtypeAttrs);
   defineOp(name, {
-    inputs: { x: "T", y: "T" },
-    outputs: { output: "T" },
-    attrs: { T: attr.type(dtypes), ...ADJOINTS },
+    inputs: { x: ofX, y: ofY },
+    outputs: { output: ofOutput },
+    attrs: { ...dtypeAttrs, ...ADJOINTS },
     costly: true,
-    shape: (inputs, attrs) => batchedShape(inputs, attrs, joinBatches),
-    lower: ({ x, y }, { adj_x, adj_y }, { shapes }) => multiply(shapes[0], [x, y], [adj_x, adj_y], true),
+    shape: ({ x, y }, { adj_x, adj_y }) => {
+      const [a, b] = [requireRank("x", x, 2, Infinity), requireRank("y", y, 2, Infinity)];
+      return [...joinBatches(a.slice(0, -2), b.slice(0, -2)), ...productSizes(a, b, adj_x, adj_y)];
+    },
+    lower: ({ x, y }, { adj_x, adj_y }, { shapes: [shape], dtypes: [dtype] }) =>
+      multiply(shape, [castTo(x, dtype), castTo(y, dtype)], [adj_x, adj_y], true),
     grad: (dy, inputs, { attrs }) => batchedGradients(dy, inputs, attrs),
   });
 }
 
 const WIDE_DTYPES: readonly DType[] = [...INEXACT, "int16", ...INDICES];
+const MIXED_TYPE = attr.type([...WIDE_DTYPES, "uint8", "int8"]);
+const matchBatches = (a: Shape, b: Shape): Shape => mergeShapes(a, b, "the batch axes of x and y");
 
-defineBatched("BatchMatMul", [...INEXACT, ...INDICES], (a, b) => mergeShapes(a, b, "the batch axes of x and y"));
-defineBatched("BatchMatMulV2", [...WIDE_DTYPES, ...UNSIGNED_INTEGERS], broadcastShapes);
-
-defineOp("BatchMatMulV3", {
-  inputs: { x: "Ta", y: "Tb" },
-  outputs: { output: "Tout" },
-  attrs: {
-    Ta: attr.type([...WIDE_DTYPES, "uint8", "int8"]),
-    Tb: attr.type([...WIDE_DTYPES, "uint8", "int8"]),
-    Tout: attr.type(WIDE_DTYPES),
-    ...ADJOINTS,
-  },
-  costly: true,
-  shape: (inputs, attrs) => batchedShape(inputs, attrs),
-  lower: ({ x, y }, { Tout, adj_x, adj_y }, { shapes }) =>
-    multiply(shapes[0], [castTo(x, Tout), castTo(y, Tout)], [adj_x, adj_y], true),
-  grad: (dy, inputs, { attrs }) => batchedGradients(dy, inputs, attrs),
-});
+defineBatched("BatchMatMul", { T: attr.type([...INEXACT, ...INDICES]) }, matchBatches);
+defineBatched("BatchMatMulV2", { T: attr.type([...WIDE_DTYPES, ...UNSIGNED_INTEGERS]) });
+defineBatched("BatchMatMulV3", { Ta: MIXED_TYPE, Tb: MIXED_TYPE, Tout: attr.type(WIDE_DTYPES) });

@@ -11,11 +11,11 @@ import { call } from "../../core/dispatch.ts";
 import { lowestFinite, NUMBERS, REALS } from "../../core/dtype.ts";
 import { invalidArgument, outOfRange, unimplemented } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
-import { elementCount, mergeShapes, type Shape, showShape, sizesAgree } from "../../core/shape.ts";
+import { elementCount, type Shape, showShape, sizesAgree } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp } from "../../runtime/define-op.ts";
 import { countTo, reshapeLike, sizeOf } from "../gradient-support.ts";
-import { shapeOfRank } from "../shape-support.ts";
+import { requireShape, shapeOfRank } from "../shape-support.ts";
 import {
   checkSteps,
   inputsOf,
@@ -135,8 +135,7 @@ defineOp("Dilation2D", {
 });
 
 function checkedShape(result: Operand, inputs: Operands<Operand> & { out_backprop: Operand }, attrs: Dilation): Shape {
-  const dy = shapeOfRank("out_backprop", inputs.out_backprop, 4);
-  mergeShapes(dy, outputsOf(dilationAxes(inputs, attrs)), "out_backprop and the dilated input");
+  requireShape("out_backprop", inputs.out_backprop, outputsOf(dilationAxes(inputs, attrs)));
   return result.shape;
 }
 

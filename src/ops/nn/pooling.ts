@@ -9,14 +9,14 @@ import { call } from "../../core/dispatch.ts";
 import { type DType, FLOATS, INDICES, REALS, SIGNED_INTEGERS } from "../../core/dtype.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
-import { elementCount, mergeShapes, type Shape } from "../../core/shape.ts";
+import { elementCount, type Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrSpecs, defineOp } from "../../runtime/define-op.ts";
 import { shapeOf, zerosLike } from "../gradient-support.ts";
-import { shapeOfRank } from "../shape-support.ts";
+import { requireShape, shapeOfRank } from "../shape-support.ts";
 import { atMaxima, averagePool, averagePoolGradient, maxPool, maxPoolGradient } from "./pool.ts";
-import { isChannelsFirst, shapeGivenBy } from "./support.ts";
+import { channelAxisOf, shapeGivenBy } from "./support.ts";
 import {
   checkSteps,
   EXPLICIT_PADDING,
@@ -54,7 +54,7 @@ function checkPooledAxes(image: Shape, { ksize, strides }: Pool, channelAxis: nu
 
 function poolAxes(image: Shape, pool: Pool, poolsChannels = false): WindowAxis[] {
   if (pool.data_format === "NCHW_VECT_C") throw invalidArgument("NCHW_VECT_C is only for quantised tensors.");
-  const channelAxis = isChannelsFirst(pool.data_format) ? 1 : image.length - 1;
+  const channelAxis = channelAxisOf(image.length, pool.data_format);
   checkSteps("ksize", pool.ksize, image.length);
   checkSteps("strides", pool.strides, image.length);
   checkPooledAxes(image, pool, channelAxis, poolsChannels);
@@ -71,10 +71,6 @@ function poolAxes(image: Shape, pool: Pool, poolsChannels = false): WindowAxis[]
 
 const maxAxes = (image: Shape, pool: Pool): WindowAxis[] => poolAxes(image, pool, image.length === 4);
 const imageShape = (name: string, x: Operand, pool: Pool): Shape => shapeOfRank(name, x, rankOf(pool));
-
-function requireShapeOf(name: string, x: Operand, expected: Shape, expectedName: string): Shape {
-  return mergeShapes(shapeOfRank(name, x, expected.length), expected, `${name} and ${expectedName}`);
-}
 
 const windowAttrs = (rank: number) => ({ ksize: attr.ints(undefined, rank), strides: attr.ints(undefined, rank) });
 const PLANAR = { ...windowAttrs(4), padding: PADDING, data_format: FORMAT_2D };
@@ -99,7 +95,7 @@ for (const [name, window] of [
     attrs,
     shape: (inputs, pool) => outputsOf(poolAxes(imageShape(input, inputs[input], pool), pool)),
     lower: (inputs, pool) => averagePool(inputs[input], poolAxes(inputs[input].shape, pool)),
-    grad: (dy, inputs, lowerer) => ({ [input]: call(`${name}Grad`, [shapeOf(inputs[input]), dy], lowerer.attrs) }),
+    grad: (dy, inputs, { attrs }) => ({ [input]: call(`${name}Grad`, [shapeOf(inputs[input]), dy], attrs) }),
   });
 
   defineOp(`${name}Grad`, {
@@ -109,11 +105,11 @@ for (const [name, window] of [
     hostInputs: ["orig_input_shape"],
     shape: ({ orig_input_shape, grad }, pool) => {
       const image = shapeGivenBy("orig_input_shape", orig_input_shape, rankOf(pool));
-      requireShapeOf("grad", grad, outputsOf(poolAxes(image, pool)), "the pooled input");
+      requireShape("grad", grad, outputsOf(poolAxes(image, pool)));
       return image;
     },
     lower: ({ grad }, pool, { shapes }) => averagePoolGradient(grad, poolAxes(shapes[0], pool)),
-    grad: (dx, _, lowerer) => ({ grad: call(name, [dx], lowerer.attrs) }),
+    grad: (dx, _, { attrs }) => ({ grad: call(name, [dx], attrs) }),
   });
 }
 
@@ -173,8 +169,8 @@ function defineMaxPool({ names, attrs: [poolAttrs, gradientAttrs, pickerAttrs], 
         const pool = poolOf(inputs, attrs);
         const image = imageShape("orig_input", inputs.orig_input, pool);
         const pooled = outputsOf(maxAxes(image, pool));
-        requireShapeOf("orig_output", inputs.orig_output, pooled, "the pooled input");
-        requireShapeOf("grad", inputs.grad, picks ? image : pooled, picks ? "orig_input" : "the pooled input");
+        requireShape("orig_output", inputs.orig_output, pooled);
+        requireShape("grad", inputs.grad, picks ? image : pooled);
         return picks ? pooled : image;
       },
       lower: (inputs, attrs) => {
@@ -261,8 +257,8 @@ defineOp("MaxPoolGradWithArgmax", {
   shape: ({ input, grad, argmax }, pool) => {
     const image = imageShape("input", input, pool);
     const pooled = outputsOf(poolAxes(image, pool));
-    requireShapeOf("grad", grad, pooled, "the pooled input");
-    requireShapeOf("argmax", argmax, pooled, "the pooled input");
+    requireShape("grad", grad, pooled);
+    requireShape("argmax", argmax, pooled);
     return image;
   },
   // The indices are the caller's and may point anywhere in their image, so this gradient alone scatters.

@@ -25,6 +25,9 @@ export function shapeGivenBy(name: string, sizes: Operand, rank: number): Shape 
 /** Whether a data format such as NCHW has its channels right after the batch axis. */
 export const isChannelsFirst = (format: string | undefined): boolean => format?.startsWith("NC") ?? false;
 
+export const channelAxisOf = (rank: number, format: string | undefined): number =>
+  isChannelsFirst(format) ? 1 : rank - 1;
+
 /** Reorders one item for each axis, from the data format to channels last. */
 export function toChannelsLast<T>(items: readonly T[], format: string | undefined): readonly T[] {
   return isChannelsFirst(format) ? [items[0], ...items.slice(2), items[1]] : items;

@@ -11,13 +11,13 @@ import type { Lowerer } from "../../compiler/program/lowerer.ts";
 import { type DType, FLOATS, INDICES } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Attrs, Operand } from "../../core/op.ts";
-import { isKnown, mergeShapes, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
+import { isKnown, mergeShapes, type Shape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
-import { type AttrSpecs, defineOp } from "../../runtime/define-op.ts";
+import type { AttrSpecs } from "../../runtime/define-op.ts";
 import { requireIndices } from "../array/gather-lowering.ts";
-import { requireRank } from "../shape-support.ts";
+import { requireRank, requireShape } from "../shape-support.ts";
 import { heldShape } from "./handles.ts";
-import { currentValue } from "./variables.ts";
+import { currentValue, defineAssignment } from "./variables.ts";
 
 /** One element of each variable and of the gradient, and each scalar, by the name of the input. */
 export type Elements = Readonly<Record<string, Expr>>;
@@ -48,10 +48,7 @@ function checkShapes({ slots, operands }: OptimizerSpec, inputs: Inputs<Operand>
     .reduce((merged, own, at) => mergeShapes(merged, own, `var and ${slots[at]}`));
   if (inputs.indices && shape.length === 0) throw invalidArgument("var must have rank 1 or more, but is a scalar.");
   const wanted = inputs.indices ? [...requireRank("indices", inputs.indices, 1), ...shape.slice(1)] : shape;
-  if (shapesAgree(inputs[gradient].shape, wanted)) return;
-  throw invalidArgument(
-    `${gradient} must have shape ${showShape(wanted)}, but has ${showShape(inputs[gradient].shape)}.`,
-  );
+  requireShape(gradient, inputs[gradient], wanted);
 }
 
 /** Gives the next elements of the slots from their current ones and the gradient's. */
@@ -116,20 +113,11 @@ function defineOne(name: string, spec: OptimizerSpec, isSparse: boolean): void {
     else inputs[operand] = operand === "global_step" ? "int64" : "T";
   }
   const indexAttrs: AttrSpecs = isSparse ? { Tindices: attr.type(INDICES) } : {};
-  defineOp(name, {
+  defineAssignment(name, {
     inputs,
-    outputs: {},
     attrs: { T: attr.type(spec.dtypes ?? FLOATS), ...indexAttrs, use_locking: attr.bool(false), ...spec.attrs },
-    state: "writes",
-    shape: (operands) => {
-      checkShapes(spec, operands, "grad" in inputs ? "grad" : "delta");
-      return [];
-    },
-    lower: (values, attrs, lowerer) => {
-      lowerOptimizer(spec, values, attrs, lowerer);
-      return [];
-    },
-    grad: null,
+    check: (operands) => checkShapes(spec, operands, "grad" in inputs ? "grad" : "delta"),
+    assign: (values, attrs, lowerer) => lowerOptimizer(spec, values, attrs, lowerer),
   });
 }
 

@@ -25,9 +25,9 @@ import {
 import { type Combine, checkScatterNd, scatter, scatterNd } from "../array/scatter-lowering.ts";
 import "../array/slice.ts";
 import type { Size } from "../array/support.ts";
-import { dimsOf } from "../gradient-support.ts";
+import { dimsOf, gatherAlong } from "../gradient-support.ts";
 import { heldShape } from "./handles.ts";
-import { currentValue } from "./variables.ts";
+import { currentValue, defineAssignment } from "./variables.ts";
 
 /** The axis that is picked from is the first after the batches. */
 function gatherAxes(batchDims: number, indices: Shape): GatherAxes {
@@ -39,9 +39,7 @@ function heldSizes(handle: Tensor): Size[] {
   if (!shape) throw invalidArgument("the rank of the variable must be known for its gradient.");
   if (isFullyKnown(shape)) return [...shape];
   const sizes = call("VariableShape", [handle]);
-  return Array.from(shape as Shape, (size, axis) =>
-    isKnown(size) ? size : call("GatherV2", [sizes, toIntegers(axis), toIntegers(0)]),
-  );
+  return Array.from(shape as Shape, (size, axis) => (isKnown(size) ? size : gatherAlong(sizes, axis)));
 }
 
 defineOp("ResourceGather", {
@@ -94,16 +92,11 @@ function checkScatter(variable: Shape, indices: Shape, updates: Shape): void {
 }
 
 for (const [kind, [combine, dtypes]] of Object.entries(COMBINERS)) {
-  defineOp(`ResourceScatter${kind}`, {
+  defineAssignment(`ResourceScatter${kind}`, {
     inputs: { resource: "resource", indices: "Tindices", updates: "dtype" },
-    outputs: {},
     attrs: { dtype: attr.type(dtypes), Tindices: attr.type(INDICES) },
-    state: "writes",
-    shape: ({ resource, indices, updates }) => {
-      checkScatter(heldShape(resource), indices.shape, updates.shape);
-      return [];
-    },
-    lower: ({ resource, indices, updates }, { dtype }, lowerer) => {
+    check: ({ resource, indices, updates }) => checkScatter(heldShape(resource), indices.shape, updates.shape),
+    assign: ({ resource, indices, updates }, { dtype }, lowerer) => {
       if (kind === "Div" && isInteger(dtype)) {
         lowerer.require(
           updates,
@@ -112,55 +105,41 @@ for (const [kind, [combine, dtypes]] of Object.entries(COMBINERS)) {
         );
       }
       lowerer.assign(resource, scatter(currentValue(lowerer, resource, dtype), indices, updates, combine, lowerer));
-      return [];
     },
-    grad: null,
   });
 }
 
 for (const kind of ["Update", "Add", "Sub", "Min", "Max"]) {
   const [combine, dtypes] = COMBINERS[kind];
-  defineOp(`ResourceScatterNd${kind}`, {
+  defineAssignment(`ResourceScatterNd${kind}`, {
     inputs: { ref: "resource", indices: "Tindices", updates: "T" },
-    outputs: {},
     attrs: {
       T: attr.type(dtypes),
       Tindices: attr.type(INDICES),
       use_locking: attr.bool(true),
       bad_indices_policy: attr.string(""),
     },
-    state: "writes",
-    shape: ({ ref, indices, updates }) => {
-      checkScatterNd(heldShape(ref), indices.shape, updates.shape);
-      return [];
-    },
-    lower: ({ ref, indices, updates }, { T, bad_indices_policy }, lowerer) => {
+    check: ({ ref, indices, updates }) => checkScatterNd(heldShape(ref), indices.shape, updates.shape),
+    assign: ({ ref, indices, updates }, { T, bad_indices_policy }, lowerer) => {
       const before = currentValue(lowerer, ref, T);
       lowerer.assign(ref, scatterNd(before, indices, updates, combine, lowerer, ignoresBadIndices(bad_indices_policy)));
-      return [];
     },
-    grad: null,
   });
 }
 
 const sliceUpdate = implementationOf(getOp("TensorStridedSliceUpdate"));
 
-defineOp("ResourceStridedSliceAssign", {
+defineAssignment("ResourceStridedSliceAssign", {
   inputs: { ref: "resource", begin: "Index", end: "Index", strides: "Index", value: "T" },
-  outputs: {},
   attrs: sliceUpdate.attrs,
   hostInputs: ["begin", "end", "strides"],
-  state: "writes",
-  shape: ({ ref, begin, end, strides, value }, attrs) => {
+  check: ({ ref, begin, end, strides, value }, attrs) => {
     const shape = heldShape(ref);
     const held = { dtype: value.dtype, shape, rank: shape.length, values: [], partialValues: [] };
     sliceUpdate.infer([held, begin, end, strides, value], attrs);
-    return [];
   },
-  lower: ({ ref, begin, end, strides, value }, attrs, lowerer) => {
+  assign: ({ ref, begin, end, strides, value }, attrs, lowerer) => {
     const operands = [currentValue(lowerer, ref, value.dtype), begin, end, strides, value];
     for (const updated of sliceUpdate.lower?.(operands, attrs, lowerer) ?? []) lowerer.assign(ref, updated);
-    return [];
   },
-  grad: null,
 });

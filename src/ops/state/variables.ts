@@ -9,7 +9,14 @@ import { failedPrecondition, invalidArgument, notFound } from "../../core/errors
 import type { Operand } from "../../core/op.ts";
 import { isKnown, shapesAgree, showShape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
-import { defineOp } from "../../runtime/define-op.ts";
+import {
+  type ArgSpecs,
+  type AttrSpecs,
+  type AttrValues,
+  defineOp,
+  type Named,
+  type OpSpec,
+} from "../../runtime/define-op.ts";
 import { resourceOf, VariableResource } from "../../runtime/resource.ts";
 
 function checkedVariable(lowerer: Lowerer, handle: Value, dtype: DType): ReturnType<Lowerer["variable"]> {
@@ -24,6 +31,33 @@ export function currentValue(lowerer: Lowerer, handle: Value, dtype: DType, erro
   const { name, value } = checkedVariable(lowerer, handle, dtype);
   if (!value) throw errorIfEmpty(`variable "${name}" was disposed, or was never assigned a value.`);
   return value;
+}
+
+interface AssignmentSpec<Inputs extends ArgSpecs, Attributes extends AttrSpecs>
+  extends Pick<OpSpec<Inputs, ArgSpecs, Attributes>, "inputs" | "attrs" | "hostInputs"> {
+  check(inputs: Named<Inputs, Operand>, attrs: AttrValues<Attributes>): void;
+  assign(inputs: Named<Inputs, Value>, attrs: AttrValues<Attributes>, lowerer: Lowerer): void;
+}
+
+/** An op that only changes variables. It has no outputs and no gradient. */
+export function defineAssignment<Inputs extends ArgSpecs, Attributes extends AttrSpecs>(
+  name: string,
+  { check, assign, ...signature }: AssignmentSpec<Inputs, Attributes>,
+): void {
+  defineOp(name, {
+    ...signature,
+    outputs: {},
+    state: "writes",
+    shape: (inputs, attrs) => {
+      check(inputs, attrs);
+      return [];
+    },
+    lower: (inputs, attrs, lowerer) => {
+      assign(inputs, attrs, lowerer);
+      return [];
+    },
+    grad: null,
+  });
 }
 
 function requireFit(resource: Operand, value: Operand): void {
@@ -45,41 +79,25 @@ defineOp("ReadVariableOp", {
   grad: (dy) => ({ resource: dy }),
 });
 
-defineOp("AssignVariableOp", {
+defineAssignment("AssignVariableOp", {
   inputs: { resource: "resource", value: "dtype" },
-  outputs: {},
   attrs: { dtype: attr.type(), validate_shape: attr.bool(false) },
-  state: "writes",
-  shape: ({ resource, value }, { validate_shape }) => {
+  check: ({ resource, value }, { validate_shape }) => {
     if (validate_shape) requireFit(resource, value);
-    return [];
   },
-  lower: ({ resource, value }, { dtype }, lowerer) => {
+  assign: ({ resource, value }, { dtype }, lowerer) => {
     checkedVariable(lowerer, resource, dtype);
     lowerer.assign(resource, value);
-    return [];
   },
-  grad: null,
 });
 
-for (const [name, combine] of [
-  ["AssignAddVariableOp", add],
-  ["AssignSubVariableOp", sub],
-] as const) {
-  defineOp(name, {
+for (const [name, combine] of Object.entries({ AssignAddVariableOp: add, AssignSubVariableOp: sub })) {
+  defineAssignment(name, {
     inputs: { resource: "resource", value: "dtype" },
-    outputs: {},
     attrs: { dtype: attr.type(NUMBERS) },
-    state: "writes",
-    shape: ({ resource, value }) => {
-      requireFit(resource, value);
-      return [];
-    },
-    lower: ({ resource, value }, { dtype }, lowerer) => {
-      lowerer.assign(resource, elementwise([currentValue(lowerer, resource, dtype, notFound), value], combine));
-      return [];
-    },
-    grad: null,
+    check: ({ resource, value }) => requireFit(resource, value),
+    assign: ({ resource, value }, { dtype }, lowerer) =>
+      lowerer.assign(resource, elementwise([currentValue(lowerer, resource, dtype, notFound), value], combine)),
   });
 }
 

@@ -42,6 +42,11 @@ test("toArray of too much names the remedy", () => {
   assert.deepEqual(tf.zeros([0, 2 ** 31 - 1]).toArray(), []);
 });
 
+test("an index that asks for too many strings is refused before they are made", () => {
+  assert.throws(() => tf.dynamicStitch([[2 ** 27]], [["a"]]), exhausted(/^DynamicStitch: .*the limit is/));
+  assert.throws(() => tf.scatterNd([[0]], ["a"], [2 ** 27]), exhausted(/^ScatterNd: .*the limit is/));
+});
+
 test("printing is bounded, whatever the rank and the length of a string", () => {
   assert.match(String(tf.zeros(new Array(17).fill(2))), /\] \(too large to print\)$/);
   assert.match(String(tf.tensor("a".repeat(5000))), /^Tensor string \[\] "a{1000}\.\.\. \(5000 bytes\)"$/);
