@@ -197,7 +197,7 @@ test("bad windows are refused with their sizes", () => {
   const argmax = tf.tensor([0, 12, 2], { dtype: "int64", shape: [1, 1, 1, 3] });
   refuses(
     () => tf.executeOp("MaxPoolGradWithArgmax", [x, sample([1, 1, 1, 3]), argmax], pool),
-    /argmax\[0, 0, 0, 1\] is 12/,
+    /argmax\[0,0,0,1\] is 12/,
   );
 });
 
