@@ -9,16 +9,14 @@ import type { Tensor } from "../core/tensor.ts";
 import { NOT_KNOWN_YET } from "../runtime/define-op.ts";
 
 /** A tensor as a shape rule sees it, if the rule is not to wait for anything. */
-export class PromptOperand implements Operand {
+class PromptOperand implements Operand {
   readonly dtype: DType;
   readonly rank: number;
   readonly contents: TensorType | undefined;
   private readonly dims: Shape | null;
 
-  constructor(
-    protected readonly tensor: Tensor,
-    { dtype, shape, contents } = knownTypeOf(tensor),
-  ) {
+  constructor(private readonly tensor: Tensor) {
+    const { dtype, shape, contents } = knownTypeOf(tensor);
     this.dtype = dtype;
     this.dims = shape;
     this.rank = shape?.length ?? Number.NaN;
@@ -30,13 +28,13 @@ export class PromptOperand implements Operand {
     return this.dims;
   }
 
-  get partialValues(): readonly number[] {
+  get values(): readonly number[] {
     if (!this.tensor.isOnHost) throw NOT_KNOWN_YET;
     return readNumbers(this.tensor.storage, this.dtype);
   }
 
-  get values(): readonly number[] {
-    return this.partialValues;
+  get partialValues(): readonly number[] {
+    return this.values;
   }
 }
 

@@ -3,7 +3,8 @@
 import { ambient, withAmbient } from "../core/ambient.ts";
 import { getOrCreate } from "../core/arrays.ts";
 import { type Interpreter, requireSynchronous, rootInterpreter, withInterpreter } from "../core/dispatch.ts";
-import { holdsObjects, INDICES } from "../core/dtype.ts";
+import { type DType, holdsObjects, INDICES } from "../core/dtype.ts";
+import { readNumbers } from "../core/elements.ts";
 import { failedPrecondition, invalidArgument, locate, resourceExhausted } from "../core/errors.ts";
 import {
   type Edge,
@@ -15,13 +16,12 @@ import {
   runsGraphs,
 } from "../core/graph.ts";
 import { fromElements } from "../core/literal.ts";
-import { type Attrs, getOp, type Op, type TensorType } from "../core/op.ts";
+import { type Attrs, getOp, type Op, type Operand, type TensorType } from "../core/op.ts";
 import { elementCount, isFullyKnown, isKnown, type Shape, UNKNOWN, unknownShape } from "../core/shape.ts";
 import { resolveCall } from "../core/signature.ts";
 import { Tensor, type Tracer, upcomingTensorId } from "../core/tensor.ts";
 import { UniqueNames } from "../core/unique-names.ts";
 import { unplaced } from "../devices/choices.ts";
-import { PromptOperand } from "../devices/infer.ts";
 import { NOT_KNOWN_YET } from "../runtime/define-op.ts";
 import { lastingTypeOf } from "../runtime/resource.ts";
 import { foldOp } from "./fold.ts";
@@ -53,21 +53,36 @@ function homeless(constant: Tensor): Tensor {
 }
 
 /** A tensor, immediate or symbolic, as a shape rule sees it. */
-export class TracedOperand extends PromptOperand {
-  constructor(tensor: Tensor) {
-    super(tensor, lastingTypeOf(tensor));
+export class TracedOperand implements Operand {
+  readonly dtype: DType;
+
+  constructor(private readonly tensor: Tensor) {
+    this.dtype = tensor.dtype;
   }
 
-  override get values(): readonly number[] {
+  get shape(): Shape {
+    if (!this.tensor.dims) throw NOT_KNOWN_YET;
+    return this.tensor.dims;
+  }
+
+  get rank(): number {
+    return this.tensor.rank ?? Number.NaN;
+  }
+
+  get contents(): TensorType | undefined {
+    return lastingTypeOf(this.tensor).contents;
+  }
+
+  get values(): readonly number[] {
     const known = this.partialValues;
     if (!known.every(isKnown) && this.tensor.isSymbolic) throw NOT_KNOWN_YET;
     return known;
   }
 
-  override get partialValues(): readonly number[] {
+  get partialValues(): readonly number[] {
     const { symbol, type } = this.tensor;
-    if (!symbol) return super.partialValues;
-    if (!isSmall(type)) throw NOT_KNOWN_YET;
+    if (this.tensor.isOnHost) return readNumbers(this.tensor.storage, this.dtype);
+    if (!symbol || !isSmall(type)) throw NOT_KNOWN_YET;
     return partialValues.get(symbol.edge) ?? unknownShape(elementCount(this.shape));
   }
 }
