@@ -118,23 +118,28 @@ const listFunctionAttrs = ({ attrs }: Op): string[] => Object.keys(attrs).filter
 /** The names of the op's attributes that take functions. */
 export const functionAttrsOf = (op: Op): readonly string[] => getOrCreate(functionAttrs, op, listFunctionAttrs);
 
-const registry = new Map<string, Op>();
+/** A program uses few of the ops, so a built-in one is put together when it is first asked for. */
+const registry = new Map<string, Op | (() => Op)>();
 
-export function registerOp(op: Op): void {
-  if (registry.has(op.name)) throw alreadyExists(`An op named ${op.name} is already registered.`);
-  registry.set(op.name, op);
+export function registerOp(name: string, op: Op | (() => Op)): void {
+  if (registry.has(name)) throw alreadyExists(`An op named ${name} is already registered.`);
+  registry.set(name, op);
 }
 
 export function findOp(name: string): Op | undefined {
-  return registry.get(name);
+  const known = registry.get(name);
+  if (typeof known !== "function") return known;
+  const op = known();
+  registry.set(name, op);
+  return op;
 }
 
 export function getOp(name: string): Op {
-  const op = registry.get(name);
+  const op = findOp(name);
   if (!op) throw notFound(`There is no op named ${String(name)}.`);
   return op;
 }
 
 export function allOps(): Op[] {
-  return [...registry.values()];
+  return [...registry.keys()].map(getOp);
 }

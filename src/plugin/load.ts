@@ -100,7 +100,7 @@ function install(parts: Parts, culprit: string, undos: Undo[]): string[] {
   if (initFilesystems) installFilesystems(initFilesystems, culprit, undos);
   const devices = platform ? installPlatform(platform, kernels, culprit, undos) : [];
   // These cannot be taken back, and cannot fail any more.
-  for (const op of ops.values()) registerOp(op);
+  for (const op of ops.values()) registerOp(op.name, op);
   return devices;
 }
 

@@ -150,7 +150,7 @@ function gradientOf(
   };
 }
 
-function register(name: string, spec: ErasedSpec): void {
+function opOf(name: string, spec: ErasedSpec): ImplementedOp {
   const [inputs, outputs] = [argDefs(spec.inputs), argDefs(spec.outputs)];
   const isSingle = outputs.length === 1 && !outputs[0].isList;
   const { state, hostInputs = [], lower, host, task, grad } = spec;
@@ -158,7 +158,7 @@ function register(name: string, spec: ErasedSpec): void {
     (callback as Callback)(groupByName(inputs, attrs, flat), attrs, helper);
   const asList = <T>(results: unknown): T[] => (isSingle ? [results] : results) as T[];
 
-  const op: ImplementedOp = {
+  return {
     name,
     inputs,
     outputs,
@@ -189,7 +189,6 @@ function register(name: string, spec: ErasedSpec): void {
     task: task && ((tensors, attrs, runner) => withNames(task, tensors, attrs, runner)),
     gradient: grad && gradientOf(grad, inputs, outputs, isSingle),
   };
-  registerOp(op);
 }
 
 /** Registers an op under TensorFlow's name for it, or under each of several names that share a definition. */
@@ -198,5 +197,5 @@ export function defineOp<
   Outputs extends ArgSpecs,
   Attributes extends AttrSpecs = Record<never, never>,
 >(names: string | readonly string[], spec: OpSpec<Inputs, Outputs, Attributes>): void {
-  for (const name of [names].flat()) register(name, spec as unknown as ErasedSpec);
+  for (const name of [names].flat()) registerOp(name, () => opOf(name, spec as unknown as ErasedSpec));
 }

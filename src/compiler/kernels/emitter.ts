@@ -8,10 +8,10 @@ import { type Expr, type Read, type StoredType, storedBytes } from "../ir/expr.t
 import { type Atom, type Counter, Index, type Term } from "../ir/indexing.ts";
 import { add, bitcast, div, max, min, mul, rem } from "../ir/math.ts";
 import type { Primitive } from "../ir/primitive.ts";
-import { countersOf, dataOf, evenStride, subexpressions } from "../ir/walk.ts";
+import { countersOf, dataOf, evenStride } from "../ir/walk.ts";
 import { checkWholeVector } from "../schedule/bounds.ts";
 import type { KernelBuffer } from "../schedule/describe.ts";
-import { rootsOf, type Write } from "../schedule/kernel.ts";
+import { exprsIn, type Write } from "../schedule/kernel.ts";
 import type { Pointer, Scalar, ScaledScalar, Vector, VectorBuilder } from "../vector/builder.ts";
 import type { Element } from "../vector/code.ts";
 import { emitBasic, emitConstant } from "../vector/emit-alu.ts";
@@ -88,8 +88,7 @@ export class Emitter {
    */
   store(writes: readonly Write[], scopes: readonly Scope[]): void {
     const isBound = (expr: Expr): boolean => [...countersOf(expr)].every((counter) => scopes[0].bindingOf(counter));
-    const steps =
-      scopes.length > 1 ? subexpressions(rootsOf(writes)).filter((expr) => expr.kind === "alu" && isBound(expr)) : [];
+    const steps = scopes.length > 1 ? exprsIn(writes).filter((expr) => expr.kind === "alu" && isBound(expr)) : [];
     const groups =
       steps.length >= SHORTEST_INTERLEAVED_CHAIN ? Math.ceil(scopes.length / MOST_INTERLEAVED) : scopes.length;
     const groupSize = Math.ceil(scopes.length / groups);

@@ -11,8 +11,8 @@ import { alu, read } from "../ir/build.ts";
 import { type Expr, is64Bit, type ReduceOp, type ScalarType } from "../ir/expr.ts";
 import { Index } from "../ir/indexing.ts";
 import { newResult } from "../ir/primitive.ts";
-import { Rewriter, subexpressions } from "../ir/walk.ts";
-import { rewriteWrites, rootsOf, type Write } from "../schedule/kernel.ts";
+import { Rewriter } from "../ir/walk.ts";
+import { exprsIn, rewriteWrites, type Write } from "../schedule/kernel.ts";
 import type { Target } from "../vector/target.ts";
 
 export function expander(given?: ReadonlyMap<Expr, Expr>): Rewriter {
@@ -38,7 +38,7 @@ export function expandWrites(
   given?: ReadonlyMap<Expr, Expr>,
 ): ExpandedWrites {
   const writes = rewriteWrites(original, expander(given));
-  const isWide = subexpressions(rootsOf(writes)).some((expr) => is64Bit(expr.type));
+  const isWide = exprsIn(writes).some((expr) => is64Bit(expr.type));
   return { writes, lanes: target.vectorBytes / (isWide ? 8 : 4) };
 }
 

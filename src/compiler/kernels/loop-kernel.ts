@@ -4,17 +4,8 @@
 import { product, range, roundUp } from "../../core/arrays.ts";
 import type { Read, Reduction } from "../ir/expr.ts";
 import { type Counter, extentsOf } from "../ir/indexing.ts";
-import {
-  countersOf,
-  evenStride,
-  isContiguousIn,
-  loopsAround,
-  readersOf,
-  readsOf,
-  reductionsOf,
-  subexpressions,
-} from "../ir/walk.ts";
-import { type Kernel, rootsOf, targetsOf } from "../schedule/kernel.ts";
+import { countersOf, evenStride, isContiguousIn, loopsAround, readersOf, readsOf } from "../ir/walk.ts";
+import { exprsIn, type Kernel, reductionsIn, rootsOf, targetsOf } from "../schedule/kernel.ts";
 import type { ParsedKernel } from "../schedule/parse.ts";
 import { VectorBuilder } from "../vector/builder.ts";
 import type { Target } from "../vector/target.ts";
@@ -45,20 +36,17 @@ function vectorisedLoop({ loops, ordered, writes }: Kernel, lanes: number): Coun
     if (!countersOf(reduction).has(last) || own.extent < lanes / 2) return false;
     return gathersAlong(own, reduction) < gathersAlong(last, reduction);
   };
-  return reductionsOf(rootsOf(writes)).some(prefersOwnLoop) ? undefined : last;
+  return reductionsIn(writes).some(prefersOwnLoop) ? undefined : last;
 }
 
 /** How many outer loops may be cut: a cut inside a reduction's loops would compute it again in each tile. */
 function cuttableLoops({ loops, ordered, writes }: Kernel): number {
   const firstOrdered = ordered.length > 0 ? loops.findIndex((loop) => ordered.includes(loop)) : loops.length;
-  return Math.min(
-    firstOrdered,
-    ...reductionsOf(rootsOf(writes)).map((reduction) => loopsAround(reduction, loops).length),
-  );
+  return Math.min(firstOrdered, ...reductionsIn(writes).map((reduction) => loopsAround(reduction, loops).length));
 }
 
 function unrollOf(kernel: Kernel, vectorised: Counter): number {
-  const moving = subexpressions(rootsOf(kernel.writes)).filter((expr) => countersOf(expr).has(vectorised));
+  const moving = exprsIn(kernel.writes).filter((expr) => countersOf(expr).has(vectorised));
   const fitting = Math.min(MOST_UNROLL, UNROLLED_NODES / (moving.length + kernel.writes.length));
   return 2 ** Math.max(0, Math.floor(Math.log2(fitting)));
 }
@@ -71,9 +59,7 @@ function placesInOnePass({ loops, ordered, writes }: Kernel, target: Target): nu
   const [place, channel] = loops.slice(-2);
   if (!channel || ordered.includes(place)) return 1;
   const isWeight = (read: Read): boolean => countersOf(read).has(channel) && !countersOf(read).has(place);
-  const window = reductionsOf(rootsOf(writes)).find(
-    (one) => countersOf(one).has(place) && readsOf([one.body]).some(isWeight),
-  );
+  const window = reductionsIn(writes).find((one) => countersOf(one).has(place) && readsOf([one.body]).some(isWeight));
   if (!window) return 1;
   const taps = Math.min(window.loops[window.loops.length - 1].extent, 5);
   const most = Math.min(Math.max(target.vectorRegisters - 2 * taps - 1, FEWEST_PLACES), MOST_PLACES, place.extent);
@@ -129,7 +115,7 @@ export function generateLoops(
   const { loops } = kernel;
   const vectorised = vectorisedLoop(kernel, lanes);
   const shapes = loopShapes(kernel, vectorised, target);
-  const hasLanes = vectorised !== undefined || reductionsOf(rootsOf(writes)).length > 0;
+  const hasLanes = vectorised !== undefined || reductionsIn(writes).length > 0;
   const nanoseconds = estimateNanoseconds(
     rootsOf(writes),
     loops,

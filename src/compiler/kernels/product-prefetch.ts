@@ -4,8 +4,8 @@
 import { range } from "../../core/arrays.ts";
 import { type Read, storedBytes } from "../ir/expr.ts";
 import { type Counter, Index } from "../ir/indexing.ts";
-import { countersOf, dataOf, evenStride, readsOf } from "../ir/walk.ts";
-import { type Product, rootsOf, type Write } from "../schedule/kernel.ts";
+import { countersOf, dataOf, evenStride } from "../ir/walk.ts";
+import { type Product, readsIn, type Write } from "../schedule/kernel.ts";
 import type { Scalar } from "../vector/builder.ts";
 import type { Emitter } from "./emitter.ts";
 import type { Scope } from "./scope.ts";
@@ -52,7 +52,7 @@ export class ProductPrefetcher {
       dataOf(position).length === 0;
     this.epiloguePlaces = [
       ...epilogue.writes.map(({ target, position }) => ({ source: target, position })),
-      ...readsOf(rootsOf(epilogue.writes)).filter(({ source }) => source !== epilogue.sums.source),
+      ...readsIn(epilogue.writes).filter(({ source }) => source !== epilogue.sums.source),
     ].filter((place) => isWorthIt(place) && followsTile(place));
   }
 

@@ -22,7 +22,7 @@ function checkSharing(kernel: Kernel, { left, right }: Product): void {
 
 /** Covers single elements. Code that takes several at once must also pass `checkWholeVector`. */
 export function checkBounds(kernel: Kernel): void {
-  for (const { source, position } of readsIn(kernel)) requireWithin(kernel, "read", source, position);
+  for (const { source, position } of readsIn(kernel.writes)) requireWithin(kernel, "read", source, position);
   for (const { target, position } of kernel.writes) requireWithin(kernel, "write", target, position);
   if (kernel.product) checkSharing(kernel, kernel.product);
 }

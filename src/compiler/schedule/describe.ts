@@ -5,8 +5,8 @@ import { getOrCreate } from "../../core/arrays.ts";
 import type { Constant, Expr } from "../ir/expr.ts";
 import type { Atom, Counter, Index } from "../ir/indexing.ts";
 import type { Primitive } from "../ir/primitive.ts";
-import { evenStride, indexOf, subexpressions } from "../ir/walk.ts";
-import { type Kernel, rootsOf } from "./kernel.ts";
+import { evenStride, indexOf } from "../ir/walk.ts";
+import { exprsIn, type Kernel } from "./kernel.ts";
 
 /** An argument of a kernel. It points at element `start`, so that slices of different places share code. */
 export interface KernelBuffer {
@@ -52,7 +52,7 @@ function openLoopOf(kernel: Kernel, exprs: readonly Expr[]): Counter | undefined
 }
 
 export function describeKernel(kernel: Kernel): KernelDescription {
-  const exprs = subexpressions(rootsOf(kernel.writes));
+  const exprs = exprsIn(kernel.writes);
   const openLoop = openLoopOf(kernel, exprs);
   const counterNames = new Map<Counter, string>();
   const exprNames = new Map<Expr, string>();

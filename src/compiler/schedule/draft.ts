@@ -5,8 +5,8 @@ import { read } from "../ir/build.ts";
 import { type Expr, loadedTypeOf, type Read } from "../ir/expr.ts";
 import { type Counter, extentsOf, type Index, positionOfLoops, unflattenIndex } from "../ir/indexing.ts";
 import type { Contraction, Primitive } from "../ir/primitive.ts";
-import { bind, isContiguousIn, Rewriter, subexpressions } from "../ir/walk.ts";
-import { type Kernel, rewriteWrites, rootsOf, type Write } from "./kernel.ts";
+import { bind, isContiguousIn, Rewriter } from "../ir/walk.ts";
+import { exprsIn, type Kernel, rewriteWrites, type Write } from "./kernel.ts";
 import type { ProductPart } from "./product-plan.ts";
 
 /** When a draft runs: with the primitive of this id, or some steps before or after it. */
@@ -73,7 +73,7 @@ export class Draft {
       });
       const kernel = { loops, ordered: [], writes: rewriteWrites(epilogue, rewriter), origins: named };
       // In the columns of one part, an epilogue may turn out never to select the sum.
-      return subexpressions(rootsOf(kernel.writes)).includes(product.sum) ? { ...kernel, product } : kernel;
+      return exprsIn(kernel.writes).includes(product.sum) ? { ...kernel, product } : kernel;
     });
   }
 

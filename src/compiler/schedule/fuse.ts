@@ -14,7 +14,7 @@ import type { Assembly, Contraction, Mapping, Primitive } from "../ir/primitive.
 import { bind, enclosingLoops, loopsAround, Rewriter, readsOf } from "../ir/walk.ts";
 import { checkBounds } from "./bounds.ts";
 import { compareRanks, Draft, type Rank, rankOf } from "./draft.ts";
-import { type Kernel, passCount, rootsOf } from "./kernel.ts";
+import { type Kernel, passCount, readsIn, rootsOf } from "./kernel.ts";
 import { type OperandCopies, type ProductPart, planProduct, planWholeProduct } from "./product-plan.ts";
 
 /** Beyond these a kernel takes long to compile and runs out of registers. */
@@ -65,7 +65,7 @@ function sourcesOfPrimitive(primitive: Primitive): Primitive[] {
       return [primitive.left.source, primitive.right.source];
     case "assemble":
       return primitive.passes
-        .flatMap((pass) => readsOf(rootsOf(pass.stores)))
+        .flatMap((pass) => readsIn(pass.stores))
         .flatMap(({ source }) => (source === primitive ? [] : [source]));
     default:
       return [];

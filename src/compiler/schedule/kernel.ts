@@ -4,7 +4,7 @@ import { concatMap, getOrCreate, product } from "../../core/arrays.ts";
 import type { Expr, Read, Reduction } from "../ir/expr.ts";
 import { type Counter, extentsOf } from "../ir/indexing.ts";
 import { ownerOf, type Primitive, type Store } from "../ir/primitive.ts";
-import { dataOf, type Rewriter, readsOf } from "../ir/walk.ts";
+import { dataOf, type Rewriter, subexpressions } from "../ir/walk.ts";
 
 export interface Write extends Store {
   readonly target: Primitive;
@@ -44,15 +44,23 @@ export function passCount(kernel: Pick<Kernel, "loops">): number {
   return product(extentsOf(kernel.loops));
 }
 
-const knownReads = new WeakMap<Kernel, readonly Read[]>();
+const knownExprs = new WeakMap<readonly Store[], readonly Expr[]>();
 const knownSources = new WeakMap<Kernel, readonly Primitive[]>();
 
-export function readsIn(kernel: Kernel): readonly Read[] {
-  return getOrCreate(knownReads, kernel, () => readsOf(rootsOf(kernel.writes)));
+/** Each after its children. Nearly every pass asks, so the list is remembered. */
+export function exprsIn(stores: readonly Store[]): readonly Expr[] {
+  return getOrCreate(knownExprs, stores, () => subexpressions(rootsOf(stores)));
 }
 
+export const readsIn = (stores: readonly Store[]): Read[] => exprsIn(stores).filter((expr) => expr.kind === "read");
+
+export const reductionsIn = (stores: readonly Store[]): Reduction[] =>
+  exprsIn(stores).filter((expr) => expr.kind === "reduce");
+
 export function sourcesOf(kernel: Kernel): readonly Primitive[] {
-  return getOrCreate(knownSources, kernel, () => [...new Set(readsIn(kernel).map((read) => ownerOf(read.source)))]);
+  return getOrCreate(knownSources, kernel, () => [
+    ...new Set(readsIn(kernel.writes).map((read) => ownerOf(read.source))),
+  ]);
 }
 
 export function targetsOf(kernel: Kernel): Primitive[] {

@@ -91,7 +91,7 @@ export class OverwriteAnalysis {
     if (output.type !== input.type || output.size !== input.size || output.type === "object") return false;
     const kernel = this.kernels[at];
     const write = kernel.writes.find(({ target }) => target === output);
-    const reads = readsIn(kernel).filter(({ source }) => ownerOf(source) === input);
+    const reads = readsIn(kernel.writes).filter(({ source }) => ownerOf(source) === input);
     const inStep = reads.every(({ source, position }) => source === input && position.key === write?.position.key);
     // The last tile of a product may compute some rows a second time.
     const repeatsRows = kernel.product !== undefined && kernel.loops[1].extent % kernel.product.tileRows !== 0;

@@ -4,9 +4,9 @@
 import { concatMap } from "../../core/arrays.ts";
 import { storedBytes } from "../ir/expr.ts";
 import { type Counter, Index, newCounter, partsOf } from "../ir/indexing.ts";
-import { atomsOf, indexOf, Rewriter, readsOf, reductionsOf, subexpressions } from "../ir/walk.ts";
+import { atomsOf, indexOf, Rewriter } from "../ir/walk.ts";
 import { checkBounds } from "./bounds.ts";
-import { type Kernel, rewriteWrites, rootsOf } from "./kernel.ts";
+import { exprsIn, type Kernel, readsIn, reductionsIn, rewriteWrites } from "./kernel.ts";
 
 const MOST_SPLITS = 8;
 const FAR_BYTES = 512;
@@ -16,7 +16,7 @@ const BLOCK_LENGTH = 16;
 function indicesOf(kernel: Kernel): Index[] {
   const positions = kernel.writes.map((write) => write.position);
   const outermost = positions.concat(
-    subexpressions(rootsOf(kernel.writes))
+    exprsIn(kernel.writes)
       .map(indexOf)
       .filter((index) => index !== undefined),
   );
@@ -56,7 +56,7 @@ function findJoins(kernel: Kernel): Replacements {
     indices.every((index) => index.strideOf(outer) === index.strideOf(inner) * inner.extent);
 
   const replacements: Replacements = new Map();
-  for (const nest of [kernel.loops, ...reductionsOf(rootsOf(kernel.writes)).map((reduction) => reduction.loops)]) {
+  for (const nest of [kernel.loops, ...reductionsIn(kernel.writes).map((reduction) => reduction.loops)]) {
     let extent = 1;
     nest.forEach((loop, at) => {
       extent *= loop.extent;
@@ -78,9 +78,8 @@ function findJoins(kernel: Kernel): Replacements {
  * done for the whole outer one, while its cache lines are still there.
  */
 function blockTransposition(kernel: Kernel): Kernel {
-  const roots = rootsOf(kernel.writes);
-  if (kernel.ordered.length > 0 || reductionsOf(roots).length > 0) return kernel;
-  for (const { source, position } of readsOf(roots)) {
+  if (kernel.ordered.length > 0 || reductionsIn(kernel.writes).length > 0) return kernel;
+  for (const { source, position } of readsIn(kernel.writes)) {
     const stepBytes = (loop: Counter): number => Math.abs(position.strideOf(loop)) * storedBytes(source.type);
     const far = kernel.loops.findLast((loop) => stepBytes(loop) >= FAR_BYTES && loop.extent > 2 * BLOCK_LENGTH);
     if (!far) continue;

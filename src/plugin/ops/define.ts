@@ -100,7 +100,10 @@ export function defineOp(
   ...surplus: []
 ): (inputs: readonly TensorLike[], attrs?: Attrs) => Tensor[] {
   checkNoSurplus("defineOp", surplus);
-  locating("defineOp", () => registerOp(makeOp(definition)));
+  locating("defineOp", () => {
+    const op = makeOp(definition);
+    registerOp(op.name, op);
+  });
   const { name } = definition;
   return (...args) => executeOp(name, ...args);
 }

@@ -1,7 +1,4 @@
-// Turns a kernel into shaders.
-
-import { subexpressions } from "../../../compiler/ir/walk.ts";
-import { type Kernel, rootsOf, targetsOf } from "../../../compiler/schedule/kernel.ts";
+import { exprsIn, type Kernel, targetsOf } from "../../../compiler/schedule/kernel.ts";
 import { simplifyLoops } from "../../../compiler/schedule/simplify-loops.ts";
 import { times } from "../../../core/arrays.ts";
 import type { Shader } from "./emitter.ts";
@@ -12,7 +9,7 @@ import { orderedShader } from "./ordered-shader.ts";
 import { isWorthTiling, productShader } from "./product-shader.ts";
 
 export function hasOnlyGpuTypes({ writes }: Kernel): boolean {
-  return subexpressions(rootsOf(writes)).every((expr) => isGpuType(expr.type));
+  return exprsIn(writes).every((expr) => isGpuType(expr.type));
 }
 
 function shaderOf(original: Kernel, limits: BindingLimits): Shader {

@@ -5,8 +5,8 @@
 // threads walk side by side, and each acts only on the elements that it owns.
 
 import { type Counter, Index } from "../../../compiler/ir/indexing.ts";
-import { countersOf, readsOf } from "../../../compiler/ir/walk.ts";
-import { type Kernel, passCount, rootsOf } from "../../../compiler/schedule/kernel.ts";
+import { countersOf } from "../../../compiler/ir/walk.ts";
+import { type Kernel, passCount, readsIn } from "../../../compiler/schedule/kernel.ts";
 import { times } from "../../../core/arrays.ts";
 import { type Shader, ShaderEmitter, THREADS_TO_FILL } from "./emitter.ts";
 import { type BindingLimits, ShaderInterface } from "./interface.ts";
@@ -21,9 +21,7 @@ const SPREAD = "0x9e3779b9u";
 
 function ownersFor({ writes, ordered }: Kernel, lanes: number): number {
   const [{ target, position }] = writes;
-  const staysPut = readsOf(rootsOf(writes)).every(
-    (read) => read.source !== target || read.position.key === position.key,
-  );
+  const staysPut = readsIn(writes).every((read) => read.source !== target || read.position.key === position.key);
   if (writes.length > 1 || !staysPut) return 1;
   const useful = Math.min(THREADS_TO_FILL / lanes, passCount({ loops: ordered }) / FEWEST_STEPS_PER_OWNER, MOST_OWNERS);
   return Math.max(1, Math.floor(useful));

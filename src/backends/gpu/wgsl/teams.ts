@@ -4,8 +4,8 @@
 
 import type { Reduction } from "../../../compiler/ir/expr.ts";
 import type { Counter } from "../../../compiler/ir/indexing.ts";
-import { evenStride, loopsAround, readsOf, reductionsOf } from "../../../compiler/ir/walk.ts";
-import { type Kernel, passCount, rootsOf } from "../../../compiler/schedule/kernel.ts";
+import { evenStride, loopsAround, readsOf } from "../../../compiler/ir/walk.ts";
+import { type Kernel, passCount, reductionsIn } from "../../../compiler/schedule/kernel.ts";
 import { total } from "../../../core/arrays.ts";
 import { THREADS_TO_FILL, WORKGROUP_SIZE } from "./emitter.ts";
 
@@ -75,7 +75,7 @@ function arrange(loops: readonly Counter[], depth: number, size: number, works: 
 }
 
 export function chooseTeams({ loops, writes }: Kernel): Teams {
-  const works = reductionsOf(rootsOf(writes)).map((reduction) => workOf(reduction, loops));
+  const works = reductionsIn(writes).map((reduction) => workOf(reduction, loops));
   const depths = new Set([loops.length, ...works.map((work) => work.depth)]);
   // Lone threads read sliding windows side by side. They also add the taps in TensorFlow's order, which shows in the
   // result of a filter that cancels most of its input.
