@@ -61,7 +61,7 @@ export class Heap implements Memory, StorageOwner {
    * The C library gives the top of its heap back to the system as soon as a collection frees it, and the next results
    * then pay for a fault on each page. While the newest buffer lives, those beneath it are used again instead.
    */
-  protected newest: ArrayBuffer | undefined;
+  protected newest: ArrayBuffer | undefined = undefined;
 
   /**
    * @param addressOf Given where generated code can reach an ArrayBuffer.

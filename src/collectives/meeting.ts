@@ -23,7 +23,7 @@ export interface Attendance {
 class Meeting {
   /** By the members' ranks. */
   readonly arrivals = new Map<string, Tensor | undefined>();
-  outcome: { readonly result: Tensor } | { readonly error: unknown } | undefined;
+  outcome: { readonly result: Tensor } | { readonly error: unknown } | undefined = undefined;
   present = 0;
   private readonly listeners: (() => void)[] = [];
 

@@ -68,7 +68,7 @@ export class RunLimits {
   /** As `performance.now()` counts. */
   private readonly deadline: number;
   readonly budget: MemoryBudget | undefined;
-  private timer: AbortSignal | undefined;
+  private timer: AbortSignal | undefined = undefined;
 
   /** Those of `outer` go on to hold. */
   constructor(outer: RunLimits | undefined, timeoutMs = Number.POSITIVE_INFINITY, memoryBudget?: number) {

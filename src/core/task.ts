@@ -96,7 +96,7 @@ export function* atOnce<T>(compute: () => T): Task<T> {
 
 /** @internal A task that is under way. It runs under the record that it started with, whoever resumes it. */
 export class Strand<T> {
-  private failure: { readonly error: unknown } | undefined;
+  private failure: { readonly error: unknown } | undefined = undefined;
 
   constructor(
     private readonly task: Task<T>,
@@ -165,7 +165,7 @@ export function runTask<T>(task: Task<T>, deadline?: Deadline): T {
  * segments ends before another begins. It gives the turn up for any other step, so it never holds one while it waits.
  */
 export class TurnHolder {
-  private held: Turns | undefined;
+  private held: Turns | undefined = undefined;
   private isUnderWay = false;
 
   /** Gives a promise if the step has to wait. The signal has not been aborted yet. */

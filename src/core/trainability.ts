@@ -17,7 +17,7 @@ export function newAssignment(owner: string, trainable: boolean): Assignment {
 
 export class Trainability {
   /** Absent until there has been one. */
-  latest: Assignment | undefined;
+  latest: Assignment | undefined = undefined;
   readonly #setting: Setting<boolean>;
   /** False for state such as a moving average, which stays out of training when its layer is thawed. */
   #isLearnt: boolean;

@@ -55,7 +55,7 @@ export class Context {
   /** @internal Whether a call that no callback has placed, with inputs on CPU:0, simply runs there. */
   isPlain = true;
   /** @internal Replaces the way that CPU devices get their back ends. */
-  openBackend: (() => Backend) | undefined;
+  openBackend: (() => Backend) | undefined = undefined;
   /** In the order in which a partial name picks them. */
   readonly #members = new Map<Device, DeviceSpec>();
   readonly #functions = new FunctionRegistry();

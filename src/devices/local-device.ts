@@ -84,7 +84,7 @@ export class LocalDevice implements Device, Runner {
   isReleased = false;
   /** Whether it is CPU:0 of the default context, whose tensors name no home. */
   isDefault = false;
-  private opened: Workspace | undefined;
+  private opened: Workspace | undefined = undefined;
   private readonly namespace = new Namespace();
   private readonly attrsInNamespace = new WeakMap<Attrs, Attrs>();
   private readonly programs = new KeyedCache<LoadedProgram>(MOST_PROGRAMS, (program) => program.dispose());

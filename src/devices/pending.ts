@@ -7,7 +7,7 @@ import type { Tensor } from "../core/tensor.ts";
 
 export class PendingValue implements ForeignValue {
   readonly isCollectable = true;
-  private outcome: { readonly result: Tensor } | { readonly error: unknown } | undefined;
+  private outcome: { readonly result: Tensor } | { readonly error: unknown } | undefined = undefined;
   private isReleased = false;
 
   /** @param ended Waits until `resolve` or `reject` has been called. */

@@ -9,7 +9,7 @@ import type { Storage } from "../core/storage.ts";
 const MOST_WASTEFUL_LEASES = 10_000;
 
 export class Arenas {
-  private spare: Storage | undefined;
+  private spare: Storage | undefined = undefined;
   private wastefulLeases = 0;
 
   constructor(private readonly memory: Memory) {}

@@ -11,7 +11,7 @@ import type { Workspace } from "./workspace.ts";
 
 export class Batch {
   readonly whole: Routine;
-  private separate: readonly Routine[] | undefined;
+  private separate: readonly Routine[] | undefined = undefined;
 
   constructor(
     readonly launches: readonly Launch[],

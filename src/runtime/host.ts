@@ -20,9 +20,9 @@ function numbersOf(integers: BigInt64Array | BigUint64Array): Float64Array {
 export class HostTensor implements Operand {
   readonly dtype: DType;
   readonly shape: Shape;
-  private cachedValues: readonly number[] | undefined;
-  private cachedNumbers: NumberArray | undefined;
-  private cachedData: TypedArray | undefined;
+  private cachedValues: readonly number[] | undefined = undefined;
+  private cachedNumbers: NumberArray | undefined = undefined;
+  private cachedData: TypedArray | undefined = undefined;
 
   constructor(readonly tensor: Tensor) {
     this.dtype = tensor.dtype;

@@ -52,7 +52,7 @@ export class LoadedSchedule {
   private readonly blankSlots: Storage[];
   private readonly prepare: readonly Batch[];
   private readonly main: readonly Batch[];
-  private kept: Kept | undefined;
+  private kept: Kept | undefined = undefined;
   private pendingRuns = 0;
   private isRetired = false;
 

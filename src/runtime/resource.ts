@@ -10,7 +10,7 @@ import { type Handle, Tensor } from "../core/tensor.ts";
 
 export abstract class Resource {
   /** Settles when the last asynchronous call that may change it has ended. */
-  pendingWrite: Promise<void> | undefined;
+  pendingWrite: Promise<void> | undefined = undefined;
 
   /** Whether it makes calls wait by itself, as a queue does, so that they must not also wait their turn for it. */
   readonly ordersItsUsers: boolean = false;
@@ -39,8 +39,8 @@ export function resourceOfKind<T>(handle: Tensor, kind: abstract new (...args: n
 
 export class VariableResource extends Resource implements Handle {
   /** Absent before the first assignment and after destruction. */
-  contents: (TensorType & { readonly shape: Shape }) | undefined;
-  private stored: { readonly storage: Storage; readonly memory: Memory } | undefined;
+  contents: (TensorType & { readonly shape: Shape }) | undefined = undefined;
+  private stored: { readonly storage: Storage; readonly memory: Memory } | undefined = undefined;
   private isCopy = false;
 
   constructor(

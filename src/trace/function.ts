@@ -53,7 +53,7 @@ export interface GuardedTrace extends Trace {
 export class TraceCache {
   private readonly traces = new KeyedCache<GuardedTrace[]>(MOST_TRACES);
   private traceCount = 0;
-  private latestConditions: Conditions | undefined;
+  private latestConditions: Conditions | undefined = undefined;
 
   /** @param signature A list of nests of ExpectedTensor. */
   constructor(

@@ -20,7 +20,7 @@ export class Doubt {
 /** Collects the doubts that one run meets into a single one. */
 export class Doubts {
   private readonly met = new Set<Doubt>();
-  private joined: Doubt | undefined;
+  private joined: Doubt | undefined = undefined;
 
   /** @returns A doubt that covers all so far. */
   add(doubt: Doubt | undefined): Doubt | undefined {

@@ -28,7 +28,7 @@ class Batch {
   readonly readings: Reading[] = [];
   readBytes = 0;
   dispatches = 0;
-  pass: GPUComputePassEncoder | undefined;
+  pass: GPUComputePassEncoder | undefined = undefined;
   /** Whether the commands were accepted. That is known before they have run. */
   readonly accepted: Doubt;
   /** Resolves once the readings have been delivered. */
@@ -70,7 +70,7 @@ export class Queue {
   loss: string | undefined;
   private readonly pool: BufferPool;
   private readonly staging: BufferPool;
-  private batch: Batch | undefined;
+  private batch: Batch | undefined = undefined;
   private batchCount = 0;
   /** Batches up to this one may have used a buffer for which there was no memory. */
   private lastStarvedBatch = -1;

@@ -13,7 +13,7 @@ import { type Doubt, Doubts } from "./doubt.ts";
 import type { Queue } from "./queue.ts";
 
 class GpuMirror implements Mirror {
-  doubt: Doubt | undefined;
+  doubt: Doubt | undefined = undefined;
   /** Of the storage, when the two were last equal. */
   readonly stamp: number;
 
@@ -41,7 +41,7 @@ class GpuMirror implements Mirror {
 
 /** Stands in for the bytes of a storage that the host does not have. */
 class Absence implements Block {
-  private fetching: Promise<void> | undefined;
+  private fetching: Promise<void> | undefined = undefined;
 
   constructor(private readonly bringToHost: () => Promise<void>) {}
 

@@ -45,8 +45,8 @@ class MovableKernel {
   readonly fitsGpu: boolean;
   /** Where it runs while the host has all that it reads. */
   private nearHost: KernelProcessor;
-  private dispatches: readonly Dispatch[] | undefined;
-  private onCpu: Routine | undefined;
+  private dispatches: readonly Dispatch[] | undefined = undefined;
+  private onCpu: Routine | undefined = undefined;
 
   constructor(
     launch: Launch,
@@ -116,7 +116,7 @@ class MovableKernel {
 }
 
 export class GpuRoutine implements Routine {
-  lastProcessor: KernelProcessor | undefined;
+  lastProcessor: KernelProcessor | undefined = undefined;
   private readonly kernels: readonly MovableKernel[];
 
   constructor(

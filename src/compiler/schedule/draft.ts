@@ -23,7 +23,7 @@ export class Draft {
   /** Maps that are computed where they are read. */
   readonly inlined = new Set<Primitive>();
   /** The contraction whose epilogue this is. */
-  product: { readonly contraction: Contraction; readonly parts: readonly ProductPart[] } | undefined;
+  product: { readonly contraction: Contraction; readonly parts: readonly ProductPart[] } | undefined = undefined;
   hasReduction = false;
   cost = 0;
   reads = 0;

@@ -43,7 +43,7 @@ class KernelParser {
   private readonly counters: Counter[] = [];
   private readonly ordered: Counter[] = [];
   private readonly exprs: Expr[] = [];
-  private product: Product | undefined;
+  private product: Product | undefined = undefined;
 
   constructor(private readonly launch: Launch) {
     this.tokens = launch.kernel.match(TOKEN) ?? [];

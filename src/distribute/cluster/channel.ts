@@ -86,7 +86,7 @@ export class Channel {
   private readonly metadata: (waitForReady: boolean) => Grpc.Metadata;
   /** For each call under way, what ends it. */
   private readonly aborts = new Set<(error: unknown) => void>();
-  private probing: Promise<boolean> | undefined;
+  private probing: Promise<boolean> | undefined = undefined;
   private isClosed = false;
 
   constructor(

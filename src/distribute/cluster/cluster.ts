@@ -28,7 +28,7 @@ class Member implements Worker {
   readonly queue: WorkQueue;
   readonly functions: RemoteFunctions;
   readonly devices: readonly RemoteDevice[];
-  private closing: Promise<void> | undefined;
+  private closing: Promise<void> | undefined = undefined;
 
   constructor(
     readonly task: ClusterTask,
@@ -75,7 +75,7 @@ async function memberFor(task: ClusterTask, { layout, options, members }: Connec
 
 /** The cluster of one context. */
 class Membership {
-  connection: Connection | undefined;
+  connection: Connection | undefined = undefined;
   private lastChange: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly context: Context) {}

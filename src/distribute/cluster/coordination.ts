@@ -91,8 +91,8 @@ export class CoordinationAgent {
   /** The ids used so far. The service passes a barrier at once the second time, without a word. */
   private readonly barriers = new Set<string>();
   /** There while the agent is connected. Aborting it ends the heartbeats and the waits. */
-  private membership: AbortController | undefined;
-  private failure: MillraceError | undefined;
+  private membership: AbortController | undefined = undefined;
+  private failure: MillraceError | undefined = undefined;
   private isConnecting = false;
 
   /** @param description Says which task this process is. By default, TF_CONFIG. */

@@ -21,7 +21,7 @@ const MOST_BYTES_PER_REQUEST = 2 ** 25;
 /** A tensor that a worker has, or will have. */
 export class RemoteHandle {
   /** Present if it will never exist. */
-  failure: Failure | undefined;
+  failure: Failure | undefined = undefined;
 
   /**
    * @param device As the server names it.
@@ -73,14 +73,14 @@ function query(name: string, handle: RemoteHandle, types: Record<string, DType>)
 }
 
 export class WorkQueue {
-  private oldest: Entry | undefined;
-  private newest: Entry | undefined;
+  private oldest: Entry | undefined = undefined;
+  private newest: Entry | undefined = undefined;
   private isPumping = false;
   private lastOpId = 0n;
   /** The latest failure of work here. */
-  private failure: Failure | undefined;
+  private failure: Failure | undefined = undefined;
   /** Present once the lease is gone, or it cannot be known what has run there. */
-  private loss: Failure | undefined;
+  private loss: Failure | undefined = undefined;
   /** In order of time. Each is called once all entries before its time have ended. */
   private readonly waiters: { readonly time: number; readonly notify: () => void }[] = [];
 

@@ -43,7 +43,7 @@ export class InlineValue implements ForeignValue {
 
 export class RemoteValue implements ForeignValue {
   /** If these are sizes that could be worked out here, the same on the host, for the shape rules of later ops. */
-  elements: Tensor | undefined;
+  elements: Tensor | undefined = undefined;
   /** Whether it is the only way to reach a resource, which the worker then frees with it. */
   ownsResource = false;
   isReleased = false;

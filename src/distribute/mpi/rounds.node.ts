@@ -52,7 +52,7 @@ function disagreement(terms: readonly string[]): MillraceError {
 
 export class Rounds {
   /** Held while MPI may use its buffers, which is for good if the wait for it was cancelled. */
-  private running: Operation | undefined;
+  private running: Operation | undefined = undefined;
   private readonly napCell = new Int32Array(new SharedArrayBuffer(4));
 
   constructor(private readonly mpi: Mpi) {}

@@ -33,7 +33,7 @@ const allocate = (dtype: DType, shape: Shape): Tensor => allocateTensor(hostBack
 export class MpiTransport implements Transport {
   readonly rank: number;
   readonly size: number;
-  pendingWrite: Promise<void> | undefined;
+  pendingWrite: Promise<void> | undefined = undefined;
 
   constructor(
     private readonly mpi: Mpi,

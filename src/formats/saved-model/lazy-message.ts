@@ -10,7 +10,7 @@ export interface MessageFile {
 }
 
 class LazyMessage<Whole> {
-  private parsed: Whole | undefined;
+  private parsed: Whole | undefined = undefined;
 
   constructor(
     protected readonly encoded: Encoded,

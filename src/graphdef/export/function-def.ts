@@ -31,7 +31,7 @@ interface NewNode {
 
 /** Says what a stateful node must wait for. Reads between two writes may run together. */
 export class StateOrder {
-  lastWrite: string | undefined;
+  lastWrite: string | undefined = undefined;
   private reads: string[] = [];
 
   add(name: string, use: StateUse | undefined): string[] {
@@ -52,7 +52,7 @@ function argumentOf(name: string, { dtype, contents }: TensorType): MessageInitS
 
 export class FunctionDefBuilder {
   /** How the nodes so far use state. */
-  stateUse: StateUse | undefined;
+  stateUse: StateUse | undefined = undefined;
   private readonly names = new SavedNames();
   private readonly parameters: TypedRef[] = [];
   private readonly nodes: NodeProto[] = [];

@@ -43,8 +43,8 @@ class Callee {
   /** The nodes that a call runs for their effects. */
   readonly targets: readonly string[];
   private readonly fed: FedBody;
-  private reached: ReadonlySet<Node> | undefined;
-  private planned: Sequence | undefined;
+  private reached: ReadonlySet<Node> | undefined = undefined;
+  private planned: Sequence | undefined = undefined;
 
   constructor(def: FunctionDef, library: Library) {
     const { name = "", inputArg = [], outputArg = [] } = def.signature ?? {};

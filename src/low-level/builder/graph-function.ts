@@ -43,7 +43,7 @@ class ExportableFunction extends GraphFunction {
   readonly name: string;
   readonly parameters: readonly FunctionArgument[];
   readonly results: readonly FunctionArgument[];
-  private written: readonly FunctionDef[] | undefined;
+  private written: readonly FunctionDef[] | undefined = undefined;
 
   constructor(
     readonly graph: OpGraph,

@@ -44,8 +44,8 @@ class Draft {
   readonly inputs: (Tensor | Tensor[])[] = [];
   /** In the form that ops take, except that a function is a GraphFunction. */
   readonly attrs = new Map<string, unknown>();
-  name: string | undefined;
-  device: string | undefined;
+  name: string | undefined = undefined;
+  device: string | undefined = undefined;
   wasExecuted = false;
 
   constructor(readonly callee: Op | GraphFunction) {

@@ -241,11 +241,6 @@ export class Graph extends Printable {
     return `Graph of ${this.store.nodes.length} nodes`;
   }
 
-  /** @internal The name that it is exported under. */
-  static override get name(): string {
-    return "Graph";
-  }
-
   /** @internal A call that fails adds nothing. */
   private change<T>(caller: string, run: () => T): T {
     return locating(caller, () => this.store.transaction(run));

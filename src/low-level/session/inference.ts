@@ -29,7 +29,7 @@ export function dtypeAttr({ attr }: NodeProto, name: string): DType {
 
 export class Inference {
   private readonly tracer = new GraphTracer("graph");
-  private current: GraphImporter | undefined;
+  private current: GraphImporter | undefined = undefined;
 
   constructor(private readonly functions: MergedLibrary) {}
 

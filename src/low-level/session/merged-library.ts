@@ -26,7 +26,7 @@ export class MergedLibrary {
     registeredGradients: [],
   };
   private lastSuffix = 0;
-  private snapshot: FunctionDefLibrary | undefined;
+  private snapshot: FunctionDefLibrary | undefined = undefined;
 
   constructor(private readonly noteChange: (undo: () => void) => void) {}
 

@@ -43,7 +43,7 @@ function fitsItsVariables({ graph, captures }: Trace): boolean {
 export class SessionPlans {
   private readonly namespace = new Namespace();
   private readonly traces = new KeyedCache<{ trace: SessionTrace }>(MOST_TRACES);
-  private importer: GraphImporter | undefined;
+  private importer: GraphImporter | undefined = undefined;
 
   constructor(private readonly store: NodeStore) {}
 

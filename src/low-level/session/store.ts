@@ -32,9 +32,9 @@ export class NodeStore implements Tracer {
   private readonly byName = new Map<string, GraphNode>();
   private readonly byEdge = new WeakMap<Edge, Output>();
   private readonly lastSuffixes = new Map<string, number>();
-  private snapshot: GraphProto | undefined;
+  private snapshot: GraphProto | undefined = undefined;
   /** While a transaction is open, what takes each of its changes back. */
-  private undos: (() => void)[] | undefined;
+  private undos: (() => void)[] | undefined = undefined;
 
   evaluate(): Tensor {
     throw failedPrecondition("a tensor of a Graph has a value only when a Session runs it.");

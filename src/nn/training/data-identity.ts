@@ -14,7 +14,7 @@ export interface SavedData extends DataRecord {
 
 export class DataIdentity {
   /** For the next checkpoint. */
-  record: SavedData | undefined;
+  record: SavedData | undefined = undefined;
 
   constructor(
     private readonly data: Data<unknown, unknown>,

@@ -110,9 +110,9 @@ class Training<Input, Label, Output> {
   /** What a checkpoint holds. */
   private readonly state: object;
   private readonly checkpoints: FitCheckpoints | undefined;
-  private logs: FitLogs | undefined;
+  private logs: FitLogs | undefined = undefined;
   /** From the first step on. */
-  private requireFinite: VariableCheck | undefined;
+  private requireFinite: VariableCheck | undefined = undefined;
 
   constructor(
     private readonly scorer: Scorer<Input, Label, Output>,

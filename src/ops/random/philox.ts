@@ -113,7 +113,7 @@ export class Philox {
 export class Variates {
   /** How many numbers one block gives. */
   readonly perBlock: number;
-  private spareNormal: number | undefined;
+  private spareNormal: number | undefined = undefined;
 
   constructor(
     private readonly generator: Philox,

@@ -5,7 +5,7 @@ import { type Philox, Variates } from "./philox.ts";
 
 /** Hands out numbers that are made two at a time, the second one first. */
 class ReversedPairs {
-  private spare: number | undefined;
+  private spare: number | undefined = undefined;
 
   constructor(private readonly make: () => number) {}
 

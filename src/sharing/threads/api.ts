@@ -39,8 +39,8 @@ const RULES = {
 /** A running thread. It keeps the process alive until it ends. */
 export class Thread<Result = unknown> {
   private hasEnded = false;
-  private cancellation: MillraceError | undefined;
-  private joined: Promise<Result> | undefined;
+  private cancellation: MillraceError | undefined = undefined;
+  private joined: Promise<Result> | undefined = undefined;
 
   /** @internal */
   constructor(

@@ -64,7 +64,7 @@ interface Access {
 export class Arm64Assembler implements CodeBuffer {
   private words = new Int32Array(1024);
   private count = 0;
-  private latest: Access | undefined;
+  private latest: Access | undefined = undefined;
 
   get length(): number {
     return 4 * this.count;

@@ -75,7 +75,7 @@ export class NativeLaunchList implements LaunchList {
   private readonly call: () => void;
   private readonly nanoseconds: number;
   /** Without this, optimised code may drop a storage once it has the address, and a collection may then free it. */
-  running: readonly Storage[] | undefined;
+  running: readonly Storage[] | undefined = undefined;
 
   constructor(
     private readonly pool: NativePool,

@@ -15,7 +15,7 @@ const CRC_REQUEST = new BigUint64Array(new ArrayBuffer(24));
 export class NativeMachine implements Machine {
   readonly memory: Memory;
   private readonly pool: NativePool;
-  private crc32cRoutine: NativeRoutine | undefined;
+  private crc32cRoutine: NativeRoutine | undefined = undefined;
 
   constructor(
     private readonly system: System,

@@ -10,7 +10,7 @@ let nextModuleNumber = 1;
 
 class KernelModule {
   private readonly number = nextModuleNumber++;
-  private region: MemoryRegion | undefined;
+  private region: MemoryRegion | undefined = undefined;
 
   constructor(
     private readonly memory: LinearMemory,
@@ -41,7 +41,7 @@ function disposedKernel(): never {
 }
 
 export class WasmKernel implements LoadedKernel {
-  private words: readonly number[] | undefined;
+  private words: readonly number[] | undefined = undefined;
 
   constructor(
     public call: KernelFunction,

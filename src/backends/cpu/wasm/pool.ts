@@ -40,10 +40,10 @@ export class WasmPool {
   private readonly board = this.control.subarray(CONTROL.callerBoard);
   private readonly maySleep = maySleep(this.control);
   /** Held so that a browser does not collect them. */
-  private helpers: (WorkerThread | undefined)[] | undefined;
-  private driver: WorkerThread | undefined;
+  private helpers: (WorkerThread | undefined)[] | undefined = undefined;
+  private driver: WorkerThread | undefined = undefined;
   private driverState: "unstarted" | "starting" | "ready" | "lost" = "unstarted";
-  private onReport: ((report: DriverReport) => void) | undefined;
+  private onReport: ((report: DriverReport) => void) | undefined = undefined;
   private expectedNanoseconds = 0;
   private missedNanoseconds = 0;
 

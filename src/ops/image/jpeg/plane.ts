@@ -36,7 +36,7 @@ export class Plane {
   private readonly interpolates: boolean;
   private readonly blockRowsHeld: number;
   private readonly stride: number;
-  private transformKernel: SimdKernel | undefined;
+  private transformKernel: SimdKernel | undefined = undefined;
   private readonly addresses: Record<"table" | "blocks" | "samples" | "row", number>;
 
   /** @param isStreamed Whether each row of units is transformed before the next is decoded, and so can take its place. */
