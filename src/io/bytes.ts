@@ -8,10 +8,6 @@ import type { ReadableFile, ReadOptions, WritableFile } from "./filesystem.ts";
 
 export const PIECE_BYTES = 8 * 2 ** 20;
 
-export function* piecesOf(bytes: Uint8Array): Iterable<Uint8Array> {
-  for (let offset = 0; offset < bytes.length; offset += PIECE_BYTES) yield bytes.subarray(offset, offset + PIECE_BYTES);
-}
-
 /** Builds a file's `read` from `readSome`, which fills the start of a piece and returns 0 only at the end. */
 export function readInPieces(
   readSome: (piece: Uint8Array, offset: number, options: ReadOptions) => number | Promise<number>,
@@ -36,6 +32,15 @@ export function checkFile<File extends object>(file: File, ...required: (keyof F
   return file;
 }
 
+export async function withFile<T>(opening: Promise<ReadableFile>, use: (file: ReadableFile) => Promise<T>): Promise<T> {
+  const file = await opening;
+  try {
+    return await use(file);
+  } finally {
+    await file.close();
+  }
+}
+
 export async function readExactly(
   file: ReadableFile,
   target: Uint8Array,
@@ -49,8 +54,9 @@ export async function readExactly(
 }
 
 export async function writeExactly(file: WritableFile, bytes: Uint8Array, signal?: AbortSignal): Promise<void> {
-  for (const piece of piecesOf(bytes)) {
+  for (let offset = 0; offset < bytes.length; offset += PIECE_BYTES) {
     throwIfAborted(signal);
+    const piece = bytes.subarray(offset, offset + PIECE_BYTES);
     const count = await file.write(piece);
     if (count < piece.length) throw resourceExhausted(`there was room for only ${count} of ${piece.length} bytes`);
   }

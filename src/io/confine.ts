@@ -9,11 +9,6 @@ import type { OperationOptions } from "./filesystem.ts";
 import { childName, segmentsOf, splitUri } from "./names.ts";
 import { displayPath, joinPath, type PathLike } from "./paths.ts";
 
-export interface ConfineOptions extends OperationOptions {
-  /** More folders that links may lead into, such as the store behind a tree of links. */
-  trustedFolders?: readonly PathLike[];
-}
-
 function checkName(name: string, folder: PathLike): void {
   const subject = `${displayPath(folder)}: the file name ${JSON.stringify(name)}`;
   // Windows and some web servers take a backslash for a separator, so it is one here too.
@@ -40,7 +35,7 @@ function contains(folder: string, name: string): boolean {
  * The path of `name` in `folder`, for a name that came from a file. `..`, absolute names and links that lead out of
  * the folder are PERMISSION_DENIED. The file need not exist.
  */
-export async function resolveInside(folder: PathLike, name: string, options: ConfineOptions = {}): Promise<string> {
+export async function resolveInside(folder: PathLike, name: string, options: OperationOptions = {}): Promise<string> {
   if (typeof name !== "string") throw invalidArgument(`${displayPath(folder)}: a file name must be a string.`);
   checkName(name, folder);
   const path = joinPath(folder, name);
@@ -48,13 +43,8 @@ export async function resolveInside(folder: PathLike, name: string, options: Con
     const real = await filesystem.realPath(translated, options);
     // With no link on the way, checking the name was enough.
     if (real === translated) return;
-    const trusted = await Promise.all([folder, ...(options.trustedFolders ?? [])].map(mountedPathOf));
-    const realFolders = await Promise.all(
-      trusted
-        .filter((mounted) => mounted.filesystem === filesystem)
-        .map((mounted) => filesystem.realPath(mounted.name, options)),
-    );
-    if ([...realFolders, ...cacheBlobs(realFolders[0])].some((allowed) => contains(allowed, real))) return;
+    const realFolder = await filesystem.realPath((await mountedPathOf(folder)).name, options);
+    if ([realFolder, ...cacheBlobs(realFolder)].some((allowed) => contains(allowed, real))) return;
     throw permissionDenied(
       `a symbolic link leads to ${real}, outside ${displayPath(folder)}. ` +
         "If you trust the link, replace it with a copy (cp -rL copies a whole folder that way).",

@@ -3,7 +3,7 @@
 import { allocateBytes } from "../core/bytes.ts";
 import { hasCode, type MillraceError, notFound, unimplemented } from "../core/errors.ts";
 import { throwIfAborted } from "../core/task.ts";
-import { checkFile, readExactly } from "./bytes.ts";
+import { checkFile, readExactly, withFile } from "./bytes.ts";
 import { asMillraceError, IncompleteDeleteError, isADirectory, notADirectory, tidyUp, tolerate } from "./failures.ts";
 import type {
   CompleteFilesystem,
@@ -20,15 +20,6 @@ import { publish, streamOf } from "./publish.ts";
 
 export async function openChecked(filesystem: Operations, name: string, options: ReadOptions): Promise<ReadableFile> {
   return checkFile(await filesystem.openForReading(name, options), "size", "read", "close");
-}
-
-async function withFile<T>(opening: Promise<ReadableFile>, use: (file: ReadableFile) => Promise<T>): Promise<T> {
-  const file = await opening;
-  try {
-    return await use(file);
-  } finally {
-    await file.close();
-  }
 }
 
 export interface MountedPath {

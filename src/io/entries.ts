@@ -3,7 +3,7 @@
 import { getOrCreate } from "../core/arrays.ts";
 import { throwIfAborted } from "../core/task.ts";
 import { dispatch, mountedPathOf } from "./dispatch.ts";
-import { asMillraceError, tolerate } from "./failures.ts";
+import { asMillraceError, tolerate, unlessAbsent } from "./failures.ts";
 import type { FileStat, OperationOptions, Operations, PathStatus } from "./filesystem.ts";
 import { cleanName, splitUri } from "./names.ts";
 import { type PathLike, toPath } from "./paths.ts";
@@ -17,10 +17,7 @@ function forward<Result>(
 }
 
 function succeeds(check: PathFunction<void>): PathFunction<boolean> {
-  return async (path, options) => {
-    const passing = check(path, options).then(() => true);
-    return (await tolerate(passing, "NOT_FOUND", "FAILED_PRECONDITION")) ?? false;
-  };
+  return async (path, options) => (await unlessAbsent(check(path, options).then(() => true))) ?? false;
 }
 
 export const stat: PathFunction<FileStat> = forward((filesystem) => filesystem.stat);
@@ -52,6 +49,11 @@ export function listDirectory(path: PathLike, options: OperationOptions = {}): P
   return dispatch(path, options, async (filesystem, name) =>
     (await filesystem.listDirectory(name, options)).toSorted(),
   );
+}
+
+/** As `listDirectory`, but a missing directory is empty. On an object store, one without files does not exist. */
+export async function namesIn(path: PathLike, options?: OperationOptions): Promise<string[]> {
+  return (await tolerate(listDirectory(path, options), "NOT_FOUND")) ?? [];
 }
 
 /** The status of `checkExists` for each path. Each filesystem is asked once, about all of its paths. */

@@ -50,6 +50,11 @@ export async function tolerate<T>(work: Promise<T>, ...codes: ErrorCode[]): Prom
   }
 }
 
+/** The result of `work`, or undefined if its path leads to nothing, or not to the kind of thing that it needs. */
+export function unlessAbsent<T>(work: Promise<T>, ...others: ErrorCode[]): Promise<T | undefined> {
+  return tolerate(work, "NOT_FOUND", "FAILED_PRECONDITION", ...others);
+}
+
 /** Tidies up after a failure, which is the error to report even if tidying fails too. */
 export async function tidyUp(step: () => Promise<unknown> | undefined): Promise<void> {
   try {

@@ -1,7 +1,7 @@
 // Globs match whole names, a segment at a time: `*`, `?`, `[a-z]`, `[^a-z]` and backslash escapes.
 
 import { invalidArgument } from "../core/errors.ts";
-import { tolerate } from "./failures.ts";
+import { unlessAbsent } from "./failures.ts";
 import type { OperationOptions, Operations } from "./filesystem.ts";
 import { childName, segmentsOf } from "./names.ts";
 
@@ -58,16 +58,15 @@ export async function globByListing(
   pattern: string,
   options: OperationOptions,
 ): Promise<string[]> {
-  const ifThere = <T>(work: Promise<T>) => tolerate(work, "NOT_FOUND", "FAILED_PRECONDITION");
   const segments = segmentsOf(pattern).map(parseSegment);
 
   async function search(directory: string, depth: number): Promise<string[]> {
     const tokens = segments[depth];
-    if (!tokens) return (await ifThere(filesystem.stat(directory || ".", options))) ? [directory || "."] : [];
+    if (!tokens) return (await unlessAbsent(filesystem.stat(directory || ".", options))) ? [directory || "."] : [];
     if (tokens.every((token) => typeof token === "string")) {
       return search(childName(directory, tokens.join("")), depth + 1);
     }
-    const children = (await ifThere(filesystem.listDirectory(directory || ".", options))) ?? [];
+    const children = (await unlessAbsent(filesystem.listDirectory(directory || ".", options))) ?? [];
     const found = children.filter((child) => matches(tokens, child)).map((child) => childName(directory, child));
     if (depth === segments.length - 1) return found;
     const deeper: string[][] = [];

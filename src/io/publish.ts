@@ -2,7 +2,7 @@
 
 import { allocateBytes } from "../core/bytes.ts";
 import { locate, MillraceError } from "../core/errors.ts";
-import { PIECE_BYTES, readExactly } from "./bytes.ts";
+import { PIECE_BYTES, readExactly, withFile } from "./bytes.ts";
 import { tidyUp } from "./failures.ts";
 import type { CompleteFilesystem, OperationOptions, ReadableFile } from "./filesystem.ts";
 import { childName, splitName, temporaryFor } from "./names.ts";
@@ -22,12 +22,9 @@ const isMountPoint = (error: unknown): boolean =>
 /** The old content goes with the first write, so no signal stops this, and the source stays until it has succeeded. */
 async function copyOver(filesystem: CompleteFilesystem, source: string, target: string): Promise<void> {
   try {
-    const file = await filesystem.openForReading(source, {});
-    try {
-      await fill(await filesystem.openForWriting(target, {}), streamOf(file, {}), { sync: true });
-    } finally {
-      await file.close();
-    }
+    await withFile(filesystem.openForReading(source, {}), async (file) =>
+      fill(await filesystem.openForWriting(target, {}), streamOf(file, {}), { sync: true }),
+    );
   } catch (error) {
     throw locate(error, `it is a mount point, and could not be filled from ${source}, which has the new content`);
   }

@@ -111,29 +111,27 @@ function createClient(settings: S3Settings): S3 {
   });
 }
 
-export interface S3Connection {
-  /** Makes a request, with retries. When the time is up or the signal aborts, its socket is closed and it is over. */
-  call<T>(send: (s3: S3, options: { abortSignal?: AbortSignal }) => Promise<T>, signal?: AbortSignal): Promise<T>;
-}
+type S3Request<T> = (s3: S3, options: { abortSignal?: AbortSignal }) => Promise<T>;
+
+/** Makes a request, with retries. When the time is up or the signal aborts, its socket is closed and it is over. */
+export type S3Connection = <T>(send: S3Request<T>, signal?: AbortSignal) => Promise<T>;
 
 export function connectToS3(settings: S3Settings): S3Connection {
   const { timeoutMs } = settings;
   let client = createClient(settings);
-  return {
-    async call(send, signal) {
-      const givingUp = new AbortController();
-      const abortSignal = givingUp.signal;
-      const policy = { retries: STORE_RETRIES, longestWaitMs: timeoutMs, signal: abortSignal };
-      const attempt = () => send(client, { abortSignal }).catch((error) => Promise.reject(translateS3Error(error)));
-      throwIfAborted(signal);
-      try {
-        return await waitAtMost(retrying(policy, attempt), timeoutMs, signal);
-      } catch (error) {
-        givingUp.abort();
-        // A client keeps credentials that have no expiry date for good, but their source may have new ones.
-        if (hasCode(error, "UNAUTHENTICATED")) client = createClient(settings);
-        throw error;
-      }
-    },
+  return async (send, signal) => {
+    const givingUp = new AbortController();
+    const abortSignal = givingUp.signal;
+    const policy = { retries: STORE_RETRIES, longestWaitMs: timeoutMs, signal: abortSignal };
+    const attempt = () => send(client, { abortSignal }).catch((error) => Promise.reject(translateS3Error(error)));
+    throwIfAborted(signal);
+    try {
+      return await waitAtMost(retrying(policy, attempt), timeoutMs, signal);
+    } catch (error) {
+      givingUp.abort();
+      // A client keeps credentials that have no expiry date for good, but their source may have new ones.
+      if (hasCode(error, "UNAUTHENTICATED")) client = createClient(settings);
+      throw error;
+    }
   };
 }

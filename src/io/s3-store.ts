@@ -15,7 +15,7 @@ const headersFor = ({ etag, isAbsent }: Precondition) => ({ IfMatch: etag, IfNon
 
 const withoutRoot = (prefix: string): string => (prefix === "/" ? "" : prefix);
 
-export function createS3Store({ call }: S3Connection, Bucket: string): ObjectStore {
+export function createS3Store(call: S3Connection, Bucket: string): ObjectStore {
   if (!/^[\w.-]+$/.test(Bucket)) {
     throw invalidArgument('a bucket\'s name has only letters, digits, ".", "-" and "_". Keys go to configureS3.');
   }

@@ -7,6 +7,7 @@ import * as tf from "millrace";
 import { BundleReader } from "../../src/formats/bundle/reader.ts";
 import { summarizeSignatures } from "../../src/formats/graph-model.ts";
 import { savedModelContents } from "../../src/formats/saved-model/contents.ts";
+import { parseSavedModel } from "../../src/formats/saved-model/parse.ts";
 import { SavedModelSchema } from "../../src/proto/saved_model_pb.ts";
 import { sendRange, serve } from "../io/http-server.ts";
 import { answersOf, assertClose, assertOutputs, copyOf, fixture } from "./load-support.ts";
@@ -103,9 +104,9 @@ test("a loaded model knows where each key of its checkpoint went", async () => {
   assert.deepEqual(await kinds("v1", ["w", "parts"]), ["variable", "slices"]);
 });
 
-test("the kept message is the whole file, unknown fields included", async () => {
+test("the lazily parsed message is the whole file, unknown fields included", async () => {
   const bytes = new Uint8Array(readFileSync(fixture("module/saved_model.pb")));
-  const written = toBinary(SavedModelSchema, savedModelContents.get(await load("module")).savedModel);
+  const written = toBinary(SavedModelSchema, parseSavedModel(bytes, "model"));
   const [before, after] = [bytes, written].map((one) => fromBinary(SavedModelSchema, one));
   assert.ok(before.metaGraphs[0].metaInfoDef.$unknown.length > 0);
   assert.ok(equals(SavedModelSchema, before, after, { unknown: true }));

@@ -96,8 +96,6 @@ test("resolveInside judges links by where they lead", async (t) => {
     }
     assert.equal(await statusOf(io.resolveInside(folder, "broken")), "NOT_FOUND");
     assert.equal(await statusOf(io.resolveInside(folder, "loop")), "FAILED_PRECONDITION");
-    const trusted = await io.resolveInside(folder, "file", { trustedFolders: [join(root, "outside")] });
-    assert.equal(await io.readText(trusted), "outside/file");
   }
 });
 

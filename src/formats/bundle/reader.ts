@@ -13,7 +13,7 @@ import * as io from "../../io/index.ts";
 import { DataType } from "../../proto/tensor_pb.ts";
 import { crc32c, maskCrc } from "../crc32c.ts";
 import { Cursor } from "./cursor.ts";
-import { type BundleEntry, type BundleIndex, readIndex } from "./read-index.ts";
+import { type BundleEntry, readIndex } from "./read-index.ts";
 import { coverWhole, joinSlices } from "./slices.ts";
 
 /** From this size up, a tensor is worth a read of its own. */
@@ -119,23 +119,20 @@ async function forEachAtOnce<T>(jobs: readonly T[], run: (job: T) => Promise<voi
 
 /** An open bundle. Its files stay open until `close`. */
 export class BundleReader {
-  readonly entries: ReadonlyMap<string, BundleEntry>;
   private readonly shards = new Map<number, io.FileReader>();
   private readonly readsAhead = new Map<BundleEntry, Promise<Tensor[]>>();
 
   private constructor(
     /** The index file, in the form for messages. */
     readonly path: string,
-    index: BundleIndex,
-  ) {
-    this.entries = index.entries;
-  }
+    readonly entries: ReadonlyMap<string, BundleEntry>,
+  ) {}
 
   /**
    * Reads the index, and checks that every tensor lies within its shard.
    * @param prefix The files' path within `folder`, which they may not leave, without ".index".
    */
-  static open(folder: io.PathLike, prefix: string, options: io.ConfineOptions = {}): Promise<BundleReader> {
+  static open(folder: io.PathLike, prefix: string, options: io.OperationOptions = {}): Promise<BundleReader> {
     return BundleReader.openFiles((suffix) => io.resolveInside(folder, prefix + suffix, options), options);
   }
 
@@ -147,7 +144,7 @@ export class BundleReader {
     const indexPath = await pathOf(".index");
     const bytes = await io.readFile(indexPath, options);
     const index = locating(io.displayPath(indexPath), () => readIndex(bytes));
-    const reader = new BundleReader(io.displayPath(indexPath), index);
+    const reader = new BundleReader(io.displayPath(indexPath), index.entries);
     try {
       for (const piece of [...index.entries.values()].flatMap(piecesOf)) {
         const { shardId } = piece.proto;
@@ -202,9 +199,9 @@ export class BundleReader {
       if (entry.parts.length === 0) return pieces.get(entry) as Tensor;
       const slices = entry.parts.map((part) => part.slice);
       if (!coverWhole(entry.shape, slices)) throw dataLoss(`${this.path}: the slices of "${entry.key}" overlap.`);
-      const parts = entry.parts.map((part) => ({ slice: part.slice, value: tensorOf(part.entry) }));
-      const whole = joinSlices(parts[0].value.dtype, entry.shape, parts);
-      for (const { value } of parts) value.dispose();
+      const values = entry.parts.map((part) => tensorOf(part.entry));
+      const whole = joinSlices(slices, values);
+      for (const value of values) value.dispose();
       return whole;
     };
     return new Map(wanted.map((entry) => [entry.key, tensorOf(entry)]));
@@ -243,9 +240,7 @@ export class BundleReader {
     await forEachAtOnce(batches, async (batch) => {
       const read = await (this.readsAhead.get(batch.entries[0]) ?? readBatch(batch));
       this.readsAhead.delete(batch.entries[0]);
-      read.forEach((tensor, at) => {
-        tensors.set(batch.entries[at], tensor);
-      });
+      for (const [at, tensor] of read.entries()) tensors.set(batch.entries[at], tensor);
       loaded += batch.end - batch.start;
       onProgress?.({ loaded, total });
     });

@@ -92,7 +92,8 @@ function copyElements(from: Tensor, fromStart: number, to: Tensor, toStart: numb
   target.bytes(toStart * width, length * width).set(source.bytes(fromStart * width, length * width));
 }
 
-function blankTensor(dtype: DType, shape: Shape): Tensor {
+/** Zeros or empty strings. */
+export function blankTensor(dtype: DType, shape: Shape): Tensor {
   const tensor = rootInterpreter().allocate(dtype, shape);
   if (holdsObjects(dtype)) tensor.storage.objects = new Array(elementCount(shape)).fill(new Uint8Array());
   else tensor.storage.bytes().fill(0);
@@ -105,10 +106,11 @@ export function cutSlice(tensor: Tensor, slice: Slice): Tensor {
   return part;
 }
 
-export function joinSlices(dtype: DType, shape: Shape, parts: readonly { slice: Slice; value: Tensor }[]): Tensor {
-  const tensor = blankTensor(dtype, shape);
-  for (const { slice, value } of parts) {
-    forEachRun(slice, (inWhole, inSlice, length) => copyElements(value, inSlice, tensor, inWhole, length));
+/** The whole tensor, from the value of each of its slices. */
+export function joinSlices(slices: readonly Slice[], values: readonly Tensor[]): Tensor {
+  const tensor = blankTensor(values[0].dtype, slices[0].whole);
+  for (const [at, slice] of slices.entries()) {
+    forEachRun(slice, (inWhole, inSlice, length) => copyElements(values[at], inSlice, tensor, inWhole, length));
   }
   return tensor;
 }

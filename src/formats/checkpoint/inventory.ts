@@ -22,8 +22,6 @@ import {
   viewOf,
 } from "./members.ts";
 
-export { type CheckpointView, viewForCheckpoint } from "./members.ts";
-
 /** Where a value is in a checkpoint: under one attribute of an object. */
 export interface ValuePath {
   readonly path: ObjectPath;

@@ -1,6 +1,6 @@
 // A restore matches keys, then reads and verifies every value, and only then assigns them, without yielding in between.
 
-import { dispatch, rootInterpreter } from "../../core/dispatch.ts";
+import { dispatch } from "../../core/dispatch.ts";
 import { locating } from "../../core/errors.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
@@ -9,6 +9,7 @@ import { displayPath } from "../../io/index.ts";
 import { type TrackableObjectGraph, TrackableObjectGraphSchema } from "../../proto/bundle_pb.ts";
 import { randomState } from "../../runtime/random-state.ts";
 import type { BundleReader } from "../bundle/reader.ts";
+import { blankTensor } from "../bundle/slices.ts";
 import { parseBinary } from "../read-message.ts";
 import { readCheckpointGraph } from "../saved-model/object-graph.ts";
 import type { Inventory } from "./inventory.ts";
@@ -43,12 +44,6 @@ function importTables(tables: Matching["tables"], tensorOf: ValueOf): void {
   }
 }
 
-function zerosFor({ dtype, shape }: Variable): Tensor {
-  const zeros = rootInterpreter().allocate(dtype, shape);
-  zeros.storage.bytes().fill(0);
-  return zeros;
-}
-
 function assignAll({ variables, tables, slots }: Matching, tensorOf: ValueOf): void {
   const oldSlots = slots.flatMap(({ table, target }) => Object.values(table.existing.get(target) ?? {}));
   for (const { handle } of [...variables.map(({ variable }) => variable), ...oldSlots]) {
@@ -58,7 +53,7 @@ function assignAll({ variables, tables, slots }: Matching, tensorOf: ValueOf): v
   for (const { table, target, keys } of slots) {
     for (const [name, slot] of Object.entries(table.slotsFor(target))) {
       const key = keys.get(name);
-      assignments.push([slot, key ? tensorOf(key).hold() : zerosFor(slot)]);
+      assignments.push([slot, key ? tensorOf(key).hold() : blankTensor(slot.dtype, slot.shape)]);
     }
   }
   importTables(tables, tensorOf);

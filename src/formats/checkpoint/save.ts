@@ -14,7 +14,7 @@ import { USED } from "./members.ts";
 import { encodeRunState, RUN_STATE_KEY } from "./run-state.ts";
 import type { CheckpointSnapshot } from "./snapshot.ts";
 import { readState, replaceState } from "./state-file.ts";
-import { filesIn, markUnsettled, NUMBERED_FILE, settle } from "./unsettled.ts";
+import { markUnsettled, NUMBERED_FILE, settle } from "./unsettled.ts";
 
 /** Python numbers its next checkpoint by this variable of the root. */
 export const SAVE_COUNTER = "save_counter";
@@ -87,7 +87,7 @@ export async function writeCheckpoint(
   await io.createDirectories(folder, options);
   const { checkpoints: earlier = [], lastPreserved = 0 } = (await readState(folder, options)) ?? {};
   await tidyUp(() => settle(folder, earlier));
-  const files = await filesIn(folder, options);
+  const files = await io.namesIn(folder, options);
   const listed = earlier.map(({ name }) => name);
   const number = nextNumber([...files, ...listed.map((name) => `${name}.index`)]);
   const saving = layOut(snapshot, metadata, number);

@@ -25,7 +25,7 @@ function relativeName(path: string): string {
 /** Undefined if there is no such file. */
 export async function readState(folder: io.PathLike, options: io.OperationOptions): Promise<FolderState | undefined> {
   const path = io.joinPath(folder, STATE_FILE);
-  const bytes = await io.tolerate(io.readFile(path, options), "NOT_FOUND", "FAILED_PRECONDITION");
+  const bytes = await io.unlessAbsent(io.readFile(path, options));
   if (!bytes) return undefined;
   const state = await parseText(CheckpointStateSchema, bytes, io.displayPath(path));
   const latest = relativeName(state.modelCheckpointPath);

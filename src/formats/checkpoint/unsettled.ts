@@ -13,18 +13,13 @@ const MARK_SUFFIX = ".millrace-unsettled";
 
 export const NUMBERED_FILE = /^(ckpt-(\d{1,15}))\.(index|data-\d+-of-\d+)$/;
 
-export async function filesIn(folder: io.PathLike, options: io.OperationOptions = {}): Promise<string[]> {
-  // On an object store, a folder without files does not exist.
-  return (await io.tolerate(io.listDirectory(folder, options), "NOT_FOUND")) ?? [];
-}
-
 export function markUnsettled(folder: io.PathLike, name: string, options: io.OperationOptions): Promise<void> {
   return io.writeFile(io.joinPath(folder, `${name}${MARK_SUFFIX}`), "", options);
 }
 
 /** Deletes the marked checkpoints that are not listed, and the marks. What cannot be deleted stays for the next time. */
 export async function settle(folder: io.PathLike, listed: FolderState["checkpoints"]): Promise<void> {
-  const files = await filesIn(folder);
+  const files = await io.namesIn(folder);
   const deleteInTurn = async (names: readonly string[]): Promise<void> => {
     for (const name of names) await io.deleteFile(io.joinPath(folder, name));
   };

@@ -85,14 +85,8 @@ class MainGraph {
     const filename = this.add("Placeholder", [], { dtype: "string", shape: [] }, "saver_filename");
     const keys = [...this.variables.map((_, position) => keyOfVariable(position)), OBJECT_GRAPH_KEY];
     const dtypes = [...this.variables.map(({ value }) => value.dtype), checkpointGraph.dtype];
-    const where = [
-      filename,
-      this.addStrings("saver_keys", keys),
-      this.addStrings(
-        "saver_slices",
-        keys.map(() => ""),
-      ),
-    ];
+    const noSlices = keys.map(() => "");
+    const where = [filename, this.addStrings("saver_keys", keys), this.addStrings("saver_slices", noSlices)];
 
     const reads = this.handles.map((handle, at) => this.add("ReadVariableOp", [handle], { dtype: dtypes[at] }));
     const save = this.add("SaveV2", [...where, ...reads, this.addConstant("object_graph", checkpointGraph)], {

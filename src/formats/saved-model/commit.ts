@@ -13,7 +13,6 @@ import {
   FINGERPRINT,
   GRAPH_FILES,
   hasGraphFile,
-  namesIn,
   STAGING_HOLDER,
   shardsIn,
   stagedIn,
@@ -41,7 +40,7 @@ interface Site {
 async function stateOf(folder: string): Promise<FolderState> {
   const stat = await io.tolerate(io.stat(folder), "NOT_FOUND");
   if (!stat?.isDirectory) return stat ? "other" : "absent";
-  const names = await namesIn(folder);
+  const names = await io.namesIn(folder);
   if (GRAPH_FILES.some((name) => names.includes(name))) return "model";
   if (names.includes(STAGING_HOLDER)) {
     for (const name of await stagedIn(folder)) if (await hasGraphFile(io.joinPath(folder, name))) return "model";
@@ -137,7 +136,7 @@ async function filesOfModel(folder: string): Promise<string[]> {
 async function copyAside({ path, aside }: Site): Promise<void> {
   await discard(aside);
   const names = await filesOfModel(path);
-  if ((await namesIn(path)).includes("assets")) {
+  if ((await io.namesIn(path)).includes("assets")) {
     for await (const { name } of new ModelFolder(path).filesAt("assets")) names.push(name);
   }
   for (const name of names.toReversed()) {

@@ -1,6 +1,6 @@
 // Finds and parses saved_model.pb from whatever path the user gave, or says what is there instead.
 
-import { dataLoss, hasCode, invalidArgument, notFound } from "../../core/errors.ts";
+import { dataLoss, invalidArgument, notFound } from "../../core/errors.ts";
 import * as io from "../../io/index.ts";
 import { type SavedModel, SavedModelSchema } from "../../proto/saved_model_pb.ts";
 import { hasForeignName, MAGIC_BYTES, refuseForeignFormat } from "../foreign-formats.ts";
@@ -20,28 +20,19 @@ export interface FoundModel {
   wasReplaced(): Promise<boolean>;
 }
 
-async function unlessAbsent<T>(attempt: () => Promise<T>, ...others: "UNIMPLEMENTED"[]): Promise<T | undefined> {
-  try {
-    return await attempt();
-  } catch (error) {
-    if (hasCode(error, "NOT_FOUND", "FAILED_PRECONDITION", ...others)) return undefined;
-    throw error;
-  }
-}
-
 /** Tells one file at a path from the next. Where no save can write, it is not worth a request. */
 async function stampOf(path: string, { signal }: Loading): Promise<string | undefined> {
   if (!io.capabilities(path).write) return undefined;
-  const stat = await unlessAbsent(() => io.stat(path, { signal }), "UNIMPLEMENTED");
+  const stat = await io.unlessAbsent(io.stat(path, { signal }), "UNIMPLEMENTED");
   return stat && `${stat.size} ${stat.modifiedNs}`;
 }
 
 async function readGraphIn(folder: ModelFolder, names: string[], loading: Loading): Promise<FoundModel | undefined> {
   for (const name of names) {
-    const file = await unlessAbsent(() => folder.pathOf(name));
+    const file = await io.unlessAbsent(folder.pathOf(name));
     if (!file) continue;
     const stamp = await stampOf(file, loading);
-    const bytes = await unlessAbsent(() => loading.readFile(file));
+    const bytes = await io.unlessAbsent(loading.readFile(file));
     if (!bytes) continue;
     const path = io.displayPath(file);
     const isText = name.endsWith("txt");
@@ -59,8 +50,8 @@ async function readFrom(path: string, names: string[], loading: Loading): Promis
   const folder = new ModelFolder(path, { signal });
   const found = await readGraphIn(folder, names, loading);
   if (found || !io.capabilities(path).write) return found;
-  const staged = await unlessAbsent(() => stagedIn(path, { signal }), "UNIMPLEMENTED");
-  const aside = await unlessAbsent(() => asideOf(path));
+  const staged = await io.unlessAbsent(stagedIn(path, { signal }), "UNIMPLEMENTED");
+  const aside = await io.unlessAbsent(asideOf(path));
   const others = [
     ...(staged ?? []).map((name) => new ModelFolder(path, { signal }, name)),
     ...(aside === undefined ? [] : [new ModelFolder(aside, { signal })]),
@@ -75,7 +66,7 @@ async function readFrom(path: string, names: string[], loading: Loading): Promis
 }
 
 async function refuseFile(path: string, loading: Loading): Promise<void> {
-  const file = await unlessAbsent(() => io.openReader(path, { signal: loading.signal }));
+  const file = await io.unlessAbsent(io.openReader(path, { signal: loading.signal }));
   if (!file) return;
   const start = await file.read(0, Math.min(MAGIC_BYTES, file.size)).finally(() => file.close());
   refuseForeignFormat(path, start);
@@ -95,11 +86,8 @@ async function readNewestVersion(
   const names = children.map((name) => name.replace(ASIDE_SUFFIX, ""));
   const versions = names.filter((name) => /^\d+$/.test(name)).sort((a, b) => Number(BigInt(b) - BigInt(a)));
   for (const version of versions) {
-    const found = await readFrom(
-      await io.resolveInside(folder, version, { signal: loading.signal }),
-      GRAPH_FILES,
-      loading,
-    );
+    const path = await io.resolveInside(folder, version, { signal: loading.signal });
+    const found = await readFrom(path, GRAPH_FILES, loading);
     if (found) return found;
   }
   return undefined;
@@ -113,7 +101,7 @@ export async function findSavedModel(given: io.PathLike, loading: Loading): Prom
   if (found) return found;
 
   const shown = io.displayPath(path);
-  const children = await unlessAbsent(() => io.listDirectory(path, { signal: loading.signal }), "UNIMPLEMENTED");
+  const children = await io.unlessAbsent(io.listDirectory(path, { signal: loading.signal }), "UNIMPLEMENTED");
   if (name === "model.json" || children?.includes("model.json")) {
     throw invalidArgument(`${shown}: this is a TensorFlow.js model, not a SavedModel. Use loadGraphModel.`);
   }

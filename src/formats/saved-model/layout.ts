@@ -17,25 +17,21 @@ export const STAGING_HOLDER = ".millrace-new";
 /** An old model may wait in a folder whose name ends with this. */
 export const ASIDE_SUFFIX = ".millrace-old";
 
-export async function namesIn(folder: string, options?: io.OperationOptions): Promise<string[]> {
-  return (await io.tolerate(io.listDirectory(folder, options), "NOT_FOUND")) ?? [];
-}
-
 export async function hasGraphFile(folder: string): Promise<boolean> {
-  const names = await namesIn(folder);
+  const names = await io.namesIn(folder);
   return GRAPH_FILES.some((name) => names.includes(name));
 }
 
 /** The shards of the checkpoint, by their paths within the model's folder. */
 export async function shardsIn(folder: string): Promise<string[]> {
-  const names = await namesIn(io.joinPath(folder, CHECKPOINT_FOLDER));
+  const names = await io.namesIn(io.joinPath(folder, CHECKPOINT_FOLDER));
   return names
     .filter((name) => /^variables\.data-\d+-of-\d+$/.test(name))
     .map((name) => `${CHECKPOINT_FOLDER}/${name}`);
 }
 
 export async function stagingNamesIn(holder: string, options?: io.OperationOptions): Promise<string[]> {
-  return (await namesIn(holder, options)).filter((name) => /^\d+$/.test(name));
+  return (await io.namesIn(holder, options)).filter((name) => /^\d+$/.test(name));
 }
 
 /** The staging folders in a model's folder, by their paths within it. */

@@ -49,7 +49,7 @@ class Loader {
 
   constructor(
     private readonly folder: ModelFolder,
-    private readonly metaGraph: MetaGraphDef,
+    readonly metaGraph: MetaGraphDef,
     private readonly options: LoadSavedModelOptions,
     private readonly loading: Loading,
   ) {
@@ -89,12 +89,8 @@ class Loader {
       const nodes = boundNodes(this.metaGraph);
       reader.readAhead(objects.filter(({ id }) => nodes.has(id)).map(({ key }) => key));
       const bound = this.boundVariables(objects, nodes);
-      const values = await restore(
-        this.importer,
-        this.saverFor(reader, bound),
-        { reader, bound, onProgress: this.options.onProgress },
-        this.loading,
-      );
+      const checkpoint = { reader, bound, onProgress: this.options.onProgress };
+      const values = await restore(this.importer, this.saverFor(reader, bound), checkpoint, this.loading);
       const boundHandles = new Set(bound.values());
       for (const { id, key, saved } of objects) {
         const value = values.get(key);
@@ -119,17 +115,15 @@ class Loader {
   }
 
   private saverFor(reader: BundleReader, bound: ReadonlyMap<string, Tensor>): Saver {
-    const { importer, metaGraph, signatures } = this;
-    const { saverDef } = metaGraph;
-    if (!saverDef?.restoreOpName) return defaultSaver({ importer, metaGraph, signatures }, reader, bound);
+    const { saverDef } = this.metaGraph;
+    if (!saverDef?.restoreOpName) return defaultSaver(this, reader, bound);
     const feeds = new Map(this.feeds).set(saverDef.filenameTensorName, fromLiteral(CHECKPOINT_PREFIX));
     return { feeds, targets: [saverDef.restoreOpName.replace(/:\d+$/, "")], skipsUnsupported: true };
   }
 
   private needsCheckpoint(): boolean {
-    const { importer, metaGraph, signatures } = this;
-    if (!metaGraph.saverDef) return awaitedVariables({ importer, metaGraph, signatures }).size > 0;
-    const nodes = nodesOfSignatures(importer, signatures);
+    if (!this.metaGraph.saverDef) return awaitedVariables(this).size > 0;
+    const nodes = nodesOfSignatures(this.importer, this.signatures);
     return nodes.some(({ op }) => VARIABLE_OPS.includes(op) || op.startsWith("Mutable"));
   }
 
@@ -181,7 +175,7 @@ async function readFound(found: FoundModel, options: LoadSavedModelOptions, load
     const files = await readFilesToKeep(found, loader.importer.namespace.assets, loading);
     const model = makeModel(loader.importer, loader.signatures);
     const unstored = unstoredVariables(model, checkpoint, variableNodesIn(metaGraph, "local_variables"));
-    savedModelContents.set(model, { savedModel, metaGraph, graphFile, files, checkpoint, unstored });
+    savedModelContents.set(model, { graphFile, files, checkpoint, unstored });
     return model;
   } catch (error) {
     const namesFile = error instanceof Error && error.message.startsWith(io.displayPath(folder.path));

@@ -66,20 +66,8 @@ class StateReader {
         return this.variable(restored.handle);
       case "slices": {
         const slices = restored.parts.map(({ slice }) => slice);
-        const [{ whole }] = slices;
-        const join = (values: Tensor[]): Tensor =>
-          joinSlices(
-            values[0].dtype,
-            whole,
-            values.map((value, at) => ({ slice: slices[at], value })),
-          );
-        return this.hold(
-          computedOnHost(
-            restored.parts.map(({ handle }) => readToSave(handle)),
-            whole,
-            join,
-          ),
-        );
+        const values = restored.parts.map(({ handle }) => readToSave(handle));
+        return this.hold(computedOnHost(values, slices[0].whole, (copies) => joinSlices(slices, copies)));
       }
       case "table": {
         const { handle, attrs, output } = restored;

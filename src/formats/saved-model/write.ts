@@ -12,17 +12,14 @@ import { type FilesToWrite, filesToWrite } from "./kept-files.ts";
 import { CHECKPOINT_INDEX, CHECKPOINT_PREFIX, GRAPH_FILES } from "./layout.ts";
 import type { ModelSnapshot } from "./snapshot.ts";
 
-interface GraphAndValues extends Pick<SavedModelContents, "graphFile"> {
+interface ModelFiles extends Pick<SavedModelContents, "graphFile"> {
   readonly values: ReadonlyMap<string, BundleValue>;
-}
-
-interface ModelFiles extends GraphAndValues {
   readonly files: FilesToWrite;
   /** The folder whose model it replaces. */
   readonly replaced: string | undefined;
 }
 
-function graphAndValuesOf(snapshot: ModelSnapshot): GraphAndValues {
+function graphAndValuesOf(snapshot: ModelSnapshot): Pick<ModelFiles, "graphFile" | "values"> {
   if ("contents" in snapshot) return { graphFile: snapshot.contents.graphFile, values: snapshot.values };
   const { bytes, values } = buildSavedModel(snapshot);
   return { graphFile: { name: GRAPH_FILES[0], bytes }, values };

@@ -1,6 +1,6 @@
 // Reads the shards of a model, and turns their bytes into the weights that the manifest describes.
 
-import { dataViewOf } from "../../core/bytes.ts";
+import { concatenate, dataViewOf } from "../../core/bytes.ts";
 import { rootInterpreter } from "../../core/dispatch.ts";
 import { viewOf } from "../../core/elements.ts";
 import { dataLoss, type MillraceError } from "../../core/errors.ts";
@@ -32,16 +32,10 @@ class ShardCursor {
 
   take(length: number, { name }: Weight): Uint8Array {
     if (length > this.left) throw this.damaged(`the file is cut short: the bytes end inside weight "${name}".`);
-    const first = this.takeWithinShard(length);
-    if (first.length === length) return first;
-    const joined = new Uint8Array(length);
-    joined.set(first);
-    for (let filled = first.length; filled < length; ) {
-      const part = this.takeWithinShard(length - filled);
-      joined.set(part, filled);
-      filled += part.length;
-    }
-    return joined;
+    const parts: Uint8Array[] = [];
+    const leftAfter = this.left - length;
+    while (this.left > leftAfter) parts.push(this.takeWithinShard(this.left - leftAfter));
+    return parts.length === 1 ? parts[0] : concatenate(parts);
   }
 
   /** Shards have no checksums, so their size is the only sign that they belong to another model. */
@@ -50,7 +44,6 @@ class ShardCursor {
   }
 
   private takeWithinShard(most: number): Uint8Array {
-    if (most === 0) return new Uint8Array(0);
     while (this.offset === this.shards[this.shard].bytes.length) {
       this.shard++;
       this.offset = 0;

@@ -17,7 +17,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import { UniqueNames } from "../../core/unique-names.ts";
 import { Variable } from "../../core/variable.ts";
 import { besides } from "../../devices/placement.ts";
-import { type CheckpointView, viewForCheckpoint } from "../../formats/checkpoint/inventory.ts";
+import { type CheckpointView, viewForCheckpoint } from "../../formats/checkpoint/members.ts";
 import { variableFrom } from "../../trace/variable.ts";
 import { zeros } from "../initializers.ts";
 import { Module } from "../module.ts";
