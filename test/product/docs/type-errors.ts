@@ -16,7 +16,7 @@ export function typeErrors(programs, paths = {}) {
   const texts = new Map(programs.map((program) => [pathOf(program), program.code]));
   texts.set(`${folder}/stand-in.d.ts`, STAND_IN);
 
-  const { compilerOptions } = JSON.parse(readText("tsconfig.json"));
+  const { compilerOptions } = ts.parseConfigFileTextToJson("tsconfig.json", readText("tsconfig.json")).config;
   const { options } = ts.convertCompilerOptionsFromJson(
     { ...compilerOptions, allowJs: true, checkJs: true, paths },
     ROOT,
