@@ -66,6 +66,17 @@ export function concatMap<T, U>(items: readonly T[], expand: (item: T) => readon
   return all;
 }
 
+/** Cuts the items into runs of neighbours. */
+export function runsOf<T>(items: readonly T[], continues: (run: readonly T[], next: T) => boolean): T[][] {
+  const runs: T[][] = [];
+  for (const item of items) {
+    const run = runs.at(-1);
+    if (run && continues(run, item)) run.push(item);
+    else runs.push([item]);
+  }
+  return runs;
+}
+
 export function sameItems<T>(a: readonly T[], b: readonly T[]): boolean {
   return a.length === b.length && a.every((item, index) => item === b[index]);
 }

@@ -37,7 +37,6 @@ export const attr = {
   ints: (fallback?: readonly number[], minimum?: number) => many<number>("int", fallback, { minimum }),
   exactInts: () => ({ ...many<bigint>("int"), isExact: true }),
   floats: (fallback?: readonly number[]) => many<number>("float", fallback),
-  bools: (fallback?: readonly boolean[]) => many<boolean>("bool", fallback),
   strings: (fallback?: readonly string[]) => many<string>("string", fallback),
   shapes: (fallback?: readonly (Shape | null)[]) => many<Shape | null>("shape", fallback),
   funcs: (minimum?: number) => many<OpGraph>("func", undefined, { minimum }),

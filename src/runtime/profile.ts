@@ -123,7 +123,9 @@ export class Profile extends Printable {
   }
 }
 
-function checkRuns(caller: string, options: ProfileOptions): Required<ProfileOptions> {
+function checkCall(caller: string, run: unknown, options: ProfileOptions, surplus: []): Required<ProfileOptions> {
+  checkNoSurplus(caller, surplus);
+  checkCallback(caller, run);
   const { runs = 1, warmupRuns = 1 } = checkOptions(caller, options, {
     runs: is.integer(1),
     warmupRuns: is.integer(0),
@@ -133,9 +135,7 @@ function checkRuns(caller: string, options: ProfileOptions): Required<ProfileOpt
 
 /** Runs a synchronous callback, at least twice by default, and times each kernel and host routine that it uses. */
 export function profile(run: () => unknown, options: ProfileOptions = {}, ...surplus: []): Profile {
-  checkNoSurplus("profile", surplus);
-  checkCallback("profile", run);
-  const { runs, warmupRuns } = checkRuns("profile", options);
+  const { runs, warmupRuns } = checkCall("profile", run, options, surplus);
   const repeat = (count: number): Span[] =>
     collectSpans(() => {
       for (let done = 0; done < count; done++) requireSynchronous(run(), "profile");
@@ -153,9 +153,7 @@ export async function profileAsync(
   options: ProfileOptions = {},
   ...surplus: []
 ): Promise<Profile> {
-  checkNoSurplus("profileAsync", surplus);
-  checkCallback("profileAsync", run);
-  const { runs, warmupRuns } = checkRuns("profileAsync", options);
+  const { runs, warmupRuns } = checkCall("profileAsync", run, options, surplus);
   const repeat = (count: number): Promise<Span[]> =>
     collectSpansAsync(async () => {
       for (let done = 0; done < count; done++) await run();

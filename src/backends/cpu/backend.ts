@@ -4,11 +4,11 @@ import { type BackendCapabilities, PLAIN_CAPABILITIES } from "../../compiler/cap
 import { storedBytes } from "../../compiler/ir/expr.ts";
 import type { GeneratedKernel } from "../../compiler/kernels/generated.ts";
 import { generateLoops } from "../../compiler/kernels/loop-kernel.ts";
-import { generateProduct } from "../../compiler/kernels/product-kernel.ts";
+import { ProductWriter } from "../../compiler/kernels/product-kernel.ts";
 import { parseKernel } from "../../compiler/schedule/parse.ts";
 import type { Launch } from "../../compiler/schedule/schedule.ts";
 import type { KernelCode } from "../../compiler/vector/code.ts";
-import { getOrCreate, times } from "../../core/arrays.ts";
+import { getOrCreate, runsOf, times } from "../../core/arrays.ts";
 import { type Backend, inSequence, type Routine } from "../backend.ts";
 import { evaluatedRoutine } from "../reference/backend.ts";
 import type { Crc32cStep, LaunchList, LoadedKernel, Machine, Memory, SlotUse, TiledLaunch } from "./machine.ts";
@@ -58,12 +58,7 @@ export class VectorBackend implements Backend {
   }
 
   load(launches: readonly Launch[], slotCount: number): Routine {
-    const runs: Launch[][] = [];
-    for (const launch of launches) {
-      const run = runs.at(-1);
-      if (run?.[0].movesObjects === launch.movesObjects) run.push(launch);
-      else runs.push([launch]);
-    }
+    const runs = runsOf(launches, ([first], launch) => first.movesObjects === launch.movesObjects);
     return inSequence(runs.map((run) => (run[0].movesObjects ? evaluatedRoutine(run) : this.generate(run, slotCount))));
   }
 
@@ -113,7 +108,7 @@ export class VectorBackend implements Backend {
       const parsed = parseKernel(launch);
       const { product } = parsed.kernel;
       const { code, launchShape } = product
-        ? generateProduct(parsed, product, target, threads)
+        ? new ProductWriter(parsed, product, target, threads).write()
         : generateLoops(parsed, target, threads);
       launchShapes.push(launchShape);
       yield code;

@@ -3,7 +3,7 @@
 
 import { isFloatType } from "../../compiler/ir/expr.ts";
 import type { Primitive } from "../../compiler/ir/primitive.ts";
-import { type Kernel, sourcesOf, targetsOf } from "../../compiler/schedule/kernel.ts";
+import { type Kernel, sourcesOf, targetsOf, usedBy } from "../../compiler/schedule/kernel.ts";
 import { launchOf } from "../../compiler/schedule/launch.ts";
 import { parseKernel } from "../../compiler/schedule/parse.ts";
 import type { Launch, SlotAddress } from "../../compiler/schedule/schedule.ts";
@@ -56,7 +56,7 @@ class MovableKernel {
     const slotOf = (owner: Primitive): number =>
       launch.buffers[buffers.findIndex(({ primitive }) => primitive === owner)].slot;
     this.kernel = kernel;
-    this.used = [...new Set([...targetsOf(kernel), ...sourcesOf(kernel)])];
+    this.used = usedBy(kernel);
     this.usedSlots = this.used.map(slotOf);
     this.targetSlots = targetsOf(kernel).map(slotOf);
     this.spentSlots = launch.spentSlots;

@@ -3,6 +3,7 @@
 // The ranges do the simplifying. They undo the division and remainder that a reshape brings in, and they drop the
 // clamps that keep every read in bounds wherever the read is in bounds anyway.
 
+import { product } from "../../core/arrays.ts";
 import { type Shape, stridesOf } from "../../core/shape.ts";
 import { currentCompilation } from "./compilation.ts";
 import type { Expr } from "./expr.ts";
@@ -351,6 +352,9 @@ export function positionOfLoops(loops: readonly Counter[]): Index {
 export function extentsOf(loops: readonly Counter[]): number[] {
   return loops.map((loop) => loop.extent);
 }
+
+/** How often the body of nested loops runs. */
+export const passCount = (loops: readonly Counter[]): number => product(extentsOf(loops));
 
 /** The index expressions that an atom is made from. */
 export function partsOf(atom: Atom): readonly Index[] {

@@ -2,8 +2,8 @@
 
 import { getOrCreate } from "../../core/arrays.ts";
 import { alu, fromIndex, indexFromData, read, reduction } from "./build.ts";
-import type { Expr, Read, Reduction } from "./expr.ts";
-import { type Atom, type Counter, Index, IndexSum, partsOf } from "./indexing.ts";
+import type { Expr, Read } from "./expr.ts";
+import { type Atom, type Counter, extentsOf, Index, IndexSum, partsOf, unflattenIndex } from "./indexing.ts";
 import type { Primitive } from "./primitive.ts";
 
 export function indexOf(expr: Expr): Index | undefined {
@@ -61,10 +61,6 @@ export function subexpressions(roots: readonly Expr[]): Expr[] {
 
 export function readsOf(roots: readonly Expr[]): Read[] {
   return subexpressions(roots).filter((expr) => expr.kind === "read");
-}
-
-export function reductionsOf(roots: readonly Expr[]): Reduction[] {
-  return subexpressions(roots).filter((expr) => expr.kind === "reduce");
 }
 
 /** The expressions under the roots that depend on one of the given results. */
@@ -228,4 +224,9 @@ export function bind(loops: readonly Counter[], indices: readonly Index[]): Map<
   const bound = new Map<Counter, Index>();
   for (let at = 0; at < loops.length; at++) bound.set(loops[at], indices[at]);
   return bound;
+}
+
+/** Sets nested loops to the pass of the given number. */
+export function bindToPass(loops: readonly Counter[], pass: Index): Map<Counter, Index> {
+  return bind(loops, unflattenIndex(pass, extentsOf(loops)));
 }

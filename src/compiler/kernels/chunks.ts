@@ -1,8 +1,8 @@
 // A float sum's rounding error grows with the number of terms that pass through one accumulator. So a long one is taken
 // in chunks, each summed from zero and then added to a total.
 
-import { product, roundUp } from "../../core/arrays.ts";
-import { type Counter, extentsOf } from "../ir/indexing.ts";
+import { roundUp } from "../../core/arrays.ts";
+import { type Counter, passCount } from "../ir/indexing.ts";
 import type { Scalar, VectorBuilder } from "../vector/builder.ts";
 import { type LoopRange, type LoopShape, passLengthOf, type Scope, stepScopes, writeLoops } from "./scope.ts";
 
@@ -33,7 +33,7 @@ export function writeChunks(
   body: (chunk: SumChunk) => void,
 ): void {
   const terms = CHUNK_TERMS * accumulators;
-  const termsFrom = (at: number): number => product(extentsOf(loops.slice(at)));
+  const termsFrom = (at: number): number => passCount(loops.slice(at));
   const cutAt = loops.findLastIndex((_, at) => at === 0 || termsFrom(at) > terms);
   const cut = loops[cutAt];
   const evenSteps = cut.extent / Math.ceil(termsFrom(cutAt) / terms);

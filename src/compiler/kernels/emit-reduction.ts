@@ -1,11 +1,11 @@
 // Writes a reduction. Inside a vectorised loop each lane has a result of its own. Elsewhere the reduction's last loop
 // is vectorised, and the lanes are combined at the end.
 
-import { product, times } from "../../core/arrays.ts";
+import { times } from "../../core/arrays.ts";
 import { identityOf } from "../ir/alu.ts";
 import { exactConstant } from "../ir/build.ts";
 import { type Expr, is64Bit, isFloatType, type Reduction } from "../ir/expr.ts";
-import { type Counter, extentsOf } from "../ir/indexing.ts";
+import { type Counter, passCount } from "../ir/indexing.ts";
 import { subexpressions } from "../ir/walk.ts";
 import type { Accumulator, Vector, VectorBuilder } from "../vector/builder.ts";
 import { emitBasic, emitConstant } from "../vector/emit-alu.ts";
@@ -22,21 +22,13 @@ const ACCUMULATORS = 4;
 
 function combine(v: VectorBuilder, { op, type }: Reduction, left: Vector, right: Vector): Vector {
   const { a, b, result } = combinerOf(op, type);
-  const vectors = new Map<Expr | undefined, Vector>();
+  const vectors = new Map<Expr, Vector>().set(a, left).set(b, right);
+  const vectorOf = (expr: Expr): Vector => vectors.get(expr) as Vector;
   for (const expr of subexpressions([result])) {
-    if (expr === a || expr === b) vectors.set(expr, expr === a ? left : right);
-    else if (expr.kind === "constant") vectors.set(expr, emitConstant(v, expr));
-    else if (expr.kind === "alu")
-      vectors.set(
-        expr,
-        emitBasic(
-          v,
-          expr,
-          expr.operands.map((one) => vectors.get(one) as Vector),
-        ),
-      );
+    if (expr.kind === "constant") vectors.set(expr, emitConstant(v, expr));
+    else if (expr.kind === "alu") vectors.set(expr, emitBasic(v, expr, expr.operands.map(vectorOf)));
   }
-  return vectors.get(result) as Vector;
+  return vectorOf(result);
 }
 
 function accumulate(emitter: Emitter, reduction: Reduction, sum: Accumulator, scope: Scope): void {
@@ -71,7 +63,7 @@ function accumulateAll(
   const { op, type, loops } = reduction;
   const newSums = (): Accumulator[] => times(count, () => v.accumulator(identityVector(v, reduction)));
   const totals = newSums();
-  if (op === "add" && isFloatType(type) && needsChunks(product(extentsOf(loops)) / sharers)) {
+  if (op === "add" && isFloatType(type) && needsChunks(passCount(loops) / sharers)) {
     writeChunks(v, outer, loops, shapeOf, sharers, ({ write }) => {
       const sums = newSums();
       write((scopes) => body(scopes, sums));
@@ -90,7 +82,7 @@ function withinLanes(emitter: Emitter, reduction: Reduction, peers: readonly Sco
     MOST_UNROLLED_TERMS / peers.length,
   );
   const shapeOf = (loop: Counter): LoopShape => {
-    const passes = product(extentsOf(loops.slice(loops.indexOf(loop))));
+    const passes = passCount(loops.slice(loops.indexOf(loop)));
     return { unroll: passes <= mostPasses ? loop.extent : 1 };
   };
   return accumulateAll(v, reduction, { outer: peers, shapeOf, count: peers.length, sharers: 1 }, (scopes, sums) => {

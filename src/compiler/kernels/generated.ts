@@ -1,8 +1,8 @@
 // What a kernel generator gives, and how it judges the size of the work.
 
-import { product, roundUp } from "../../core/arrays.ts";
+import { roundUp } from "../../core/arrays.ts";
 import type { Expr } from "../ir/expr.ts";
-import { type Counter, extentsOf } from "../ir/indexing.ts";
+import { type Counter, passCount } from "../ir/indexing.ts";
 import { enclosingLoops } from "../ir/walk.ts";
 import type { KernelCode } from "../vector/code.ts";
 
@@ -54,10 +54,9 @@ export function wantedTiles(nanoseconds: number, threads: number): number {
 
 /** A guess at the time to compute and store the roots in every pass of the loops. */
 export function estimateNanoseconds(roots: readonly Expr[], loops: readonly Counter[], lanes: number): number {
-  let nanoseconds = roots.length * product(extentsOf(loops)) * NANOSECONDS_PER_ACCESS;
+  let nanoseconds = roots.length * passCount(loops) * NANOSECONDS_PER_ACCESS;
   for (const [expr, inside] of enclosingLoops(roots, loops)) {
-    nanoseconds +=
-      product(extentsOf(inside)) * (expr.kind === "read" ? NANOSECONDS_PER_ACCESS : NANOSECONDS_PER_INSTRUCTION);
+    nanoseconds += passCount(inside) * (expr.kind === "read" ? NANOSECONDS_PER_ACCESS : NANOSECONDS_PER_INSTRUCTION);
   }
   return nanoseconds / lanes;
 }

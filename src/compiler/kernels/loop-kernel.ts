@@ -1,9 +1,9 @@
 // Generates the code of maps, reductions, windows, scatters and scans: nested loops of which the last is vectorised and
 // the first are cut into tiles.
 
-import { product, range, roundUp } from "../../core/arrays.ts";
+import { range, roundUp } from "../../core/arrays.ts";
 import type { Read, Reduction } from "../ir/expr.ts";
-import { type Counter, extentsOf } from "../ir/indexing.ts";
+import { type Counter, extentsOf, passCount } from "../ir/indexing.ts";
 import { countersOf, evenStride, isContiguousIn, loopsAround, readersOf, readsOf } from "../ir/walk.ts";
 import { exprsIn, type Kernel, reductionsIn, rootsOf, targetsOf } from "../schedule/kernel.ts";
 import type { ParsedKernel } from "../schedule/parse.ts";
@@ -115,36 +115,28 @@ export function generateLoops(
   const { loops } = kernel;
   const vectorised = vectorisedLoop(kernel, lanes);
   const shapes = loopShapes(kernel, vectorised, target);
+  const shapeOf = (loop: Counter): LoopShape => shapes.get(loop) ?? {};
   const hasLanes = vectorised !== undefined || reductionsIn(writes).length > 0;
-  const nanoseconds = estimateNanoseconds(
-    rootsOf(writes),
-    loops,
-    hasLanes ? Math.min(lanes, vectorised?.extent ?? lanes) : 1,
-  );
+  const lanesInUse = hasLanes ? Math.min(lanes, vectorised?.extent ?? lanes) : 1;
+  const nanoseconds = estimateNanoseconds(rootsOf(writes), loops, lanesInUse);
 
   // A tile is one value of each loop before the cut, and a block of the loop that is cut.
   const wanted = wantedTiles(nanoseconds, threads);
   const cuttable = wanted > 1 ? cuttableLoops(kernel) : 0;
   let cut = 0;
-  while (cut + 1 < cuttable && product(extentsOf(loops.slice(0, cut + 1))) < wanted) cut++;
+  while (cut + 1 < cuttable && passCount(loops.slice(0, cut + 1)) < wanted) cut++;
   let scopes = [new Scope(0)];
   let tiles = 1;
   if (cuttable > 0) {
     const { extent } = loops[cut];
-    const outerTiles = product(extentsOf(loops.slice(0, cut)));
-    const blockLength = roundUp(extent / Math.ceil(wanted / outerTiles), passLengthOf(v, shapes.get(loops[cut]) ?? {}));
+    const outerTiles = passCount(loops.slice(0, cut));
+    const blockLength = roundUp(extent / Math.ceil(wanted / outerTiles), passLengthOf(v, shapeOf(loops[cut])));
     const blocks = Math.ceil(extent / blockLength);
     const digits = tileDigits(v, [...extentsOf(loops.slice(0, cut)), blocks]);
     for (let at = 0; at < cut; at++) scopes = stepScopes(v, scopes, loops[at], { scalar: digits[at] });
-    shapes.set(loops[cut], { ...shapes.get(loops[cut]), block: blockOf(v, digits[cut], blockLength, extent) });
+    shapes.set(loops[cut], { ...shapeOf(loops[cut]), block: blockOf(v, digits[cut], blockLength, extent) });
     tiles = outerTiles * blocks;
   }
-  writeLoops(
-    v,
-    scopes,
-    loops.slice(cut),
-    (loop) => shapes.get(loop) ?? {},
-    (inner) => emitter.store(writes, inner),
-  );
+  writeLoops(v, scopes, loops.slice(cut), shapeOf, (inner) => emitter.store(writes, inner));
   return { code: v.finish(), launchShape: fixedLaunch(tiles, nanoseconds) };
 }

@@ -8,10 +8,9 @@
 import { product, range, roundUp } from "../../core/arrays.ts";
 import { read } from "../ir/build.ts";
 import { is64Bit, type Read, storedBytes } from "../ir/expr.ts";
-import { type Counter, extentsOf, flattenIndex, Index } from "../ir/indexing.ts";
+import { type Counter, extentsOf, flattenIndex, Index, passCount } from "../ir/indexing.ts";
 import { newResult, type Primitive } from "../ir/primitive.ts";
 import { readersOf } from "../ir/walk.ts";
-import type { KernelBuffer } from "../schedule/describe.ts";
 import { type Kernel, type Product, rootsOf } from "../schedule/kernel.ts";
 import type { ParsedKernel } from "../schedule/parse.ts";
 import { type Accumulator, type Scalar, type ScaledScalar, type Vector, VectorBuilder } from "../vector/builder.ts";
@@ -82,7 +81,7 @@ function chooseBlocking(loops: readonly Counter[], operands: Product, target: Ta
   // A single tile of rows reads each panel once, so nothing has to stay in the cache.
   const cacheBytes = rows > tileRows ? target.level2CacheBytes / 2 : Number.POSITIVE_INFINITY;
   const outerDepth = sum.loops[0].extent;
-  const stepBytes = product(extentsOf(sum.loops.slice(1))) * panelRowBytes;
+  const stepBytes = passCount(sum.loops.slice(1)) * panelRowBytes;
   const depth = chooseDepthBlock(loops, operands, target);
 
   const mostPanels = Math.min(cacheBytes / (depth * stepBytes), MOST_STRIP_BYTES / (tileRows * panelRowBytes));
@@ -104,7 +103,8 @@ function chooseBlocking(loops: readonly Counter[], operands: Product, target: Ta
   };
 }
 
-class ProductWriter {
+export class ProductWriter {
+  private readonly loops: readonly Counter[];
   private readonly v: VectorBuilder;
   private readonly emitter: Emitter;
   private readonly blocking: Blocking;
@@ -120,16 +120,15 @@ class ProductWriter {
   private readonly nanoseconds: number;
 
   constructor(
-    private readonly loops: readonly Counter[],
+    { kernel: { loops, writes }, buffers }: ParsedKernel,
     private readonly operands: Product,
-    { writes }: Kernel,
-    buffers: readonly KernelBuffer[],
     target: Target,
     threads: number,
   ) {
+    this.loops = loops;
     const { sum } = operands;
     const [, row, panel, column] = loops;
-    const terms = product(extentsOf([...loops.slice(0, 3), ...sum.loops]));
+    const terms = passCount([...loops.slice(0, 3), ...sum.loops]);
     const vectors = Math.ceil((column.extent * storedBytes(sum.type)) / target.vectorBytes);
     // With few rows, the time goes to reading the right operand.
     const summing = terms * vectors * NANOSECONDS_PER_INSTRUCTION * (1 + 4 / row.extent);
@@ -137,11 +136,8 @@ class ProductWriter {
 
     const stripWidth = this.blocking.panels * column.extent;
     this.stripRowBytes = stripWidth * storedBytes(sum.type);
-    const position = flattenIndex([row, panel, column].map(Index.of), [
-      row.extent,
-      this.blocking.panels,
-      column.extent,
-    ]);
+    const stripShape = [row.extent, this.blocking.panels, column.extent];
+    const position = flattenIndex([row, panel, column].map(Index.of), stripShape);
     const strip: Primitive = { kind: "input", ...newResult(sum.type, position.highest + 1) };
     this.stripRead = read(strip, position) as Read;
     const expanded = expandWrites(writes, target, new Map([[sum, this.stripRead]]));
@@ -152,7 +148,7 @@ class ProductWriter {
     const isWhole = this.blocking.depth >= sum.loops[0].extent;
     const finish = { writes: this.epilogue, sums: this.stripRead };
     this.prefetcher = new ProductPrefetcher(this.emitter, loops, operands, finish, isWhole);
-    this.isChunked = needsChunks(this.blocking.depth * product(extentsOf(sum.loops.slice(1))));
+    this.isChunked = needsChunks(this.blocking.depth * passCount(sum.loops.slice(1)));
     this.isDirect = isWhole && epilogue.size * operands.tileRows * vectors <= MOST_DIRECT_EPILOGUE;
     this.nanoseconds = summing + estimateNanoseconds(rootsOf(this.epilogue), loops, expanded.lanes);
   }
@@ -206,22 +202,17 @@ class ProductWriter {
       ? undefined
       : v.apply("i32.and", v.apply("i32.xor", v.broadcast("b32", direction), one), one);
     if (isReversed) v.store("b32", direction, isReversed, 1);
+    const toMirror = (step: Scalar): Scalar =>
+      v.sum(
+        [
+          [start, 1],
+          [end, 1],
+          [step, -2],
+        ],
+        -1,
+      );
     v.loop(start, end, 1, (step) => {
-      const mirrored =
-        isReversed &&
-        v.scalar(
-          "mul",
-          v.sum(
-            [
-              [start, 1],
-              [end, 1],
-              [step, -2],
-            ],
-            -1,
-          ),
-          v.firstLane(isReversed),
-        );
-      const panel = mirrored ? v.scalar("add", step, mirrored) : step;
+      const panel = isReversed ? v.scalar("add", step, v.scalar("mul", toMirror(step), v.firstLane(isReversed))) : step;
       writePanel({ start: panel, end: v.scalar("add", panel, 1) });
     });
   }
@@ -275,11 +266,8 @@ class ProductWriter {
       const steps = scopes.length / cells.length;
       this.prefetcher.inPass(scopes[0], steps, cells[0].depth, ahead);
       for (const step of range(0, steps)) {
-        this.writeStep(
-          sums,
-          cells.map((_, cell) => scopes[cell * steps + step]),
-          cells[0].depth,
-        );
+        const inStep = cells.map((_, cell) => scopes[cell * steps + step]);
+        this.writeStep(sums, inStep, cells[0].depth);
       }
     });
 
@@ -304,6 +292,7 @@ class ProductWriter {
     const { v, emitter } = this;
     const { sum, left, right, tileRows: rows } = this.operands;
     const element = elementOf(sum.type);
+    const fma = is64Bit(sum.type) ? "f64.fma" : "f32.fma";
     const vectors = sums.length / rows;
     const loadRight = (vector: number): Vector => {
       const pointer = emitter.vectorPointer(right.source, right.position, scopes[vector], tileDepth);
@@ -315,13 +304,7 @@ class ProductWriter {
       const factor = v.broadcast(element, v.volatile(pointer));
       for (const vector of range(0, vectors)) {
         const accumulator = sums[row * vectors + vector];
-        v.update(
-          accumulator,
-          is64Bit(sum.type) ? "f64.fma" : "f32.fma",
-          factor,
-          shared[vector] ?? loadRight(vector),
-          accumulator,
-        );
+        v.update(accumulator, fma, factor, shared[vector] ?? loadRight(vector), accumulator);
       }
     }
   }
@@ -336,13 +319,4 @@ class ProductWriter {
     const shapeOf = (loop: Counter): LoopShape => shapes.get(loop) ?? {};
     writeLoops(this.v, outer, [row, panel, column], shapeOf, (scopes) => this.emitter.store(this.epilogue, scopes));
   }
-}
-
-export function generateProduct(
-  { kernel, buffers }: ParsedKernel,
-  operands: Product,
-  target: Target,
-  threads: number,
-): GeneratedKernel {
-  return new ProductWriter(kernel.loops, operands, kernel, buffers, target, threads).write();
 }

@@ -3,7 +3,7 @@
 import { getOrCreate, range } from "../../core/arrays.ts";
 import { type DType, holdsObjects } from "../../core/dtype.ts";
 import { copyOfStored } from "../../core/elements.ts";
-import { internal, invalidArgument, locate } from "../../core/errors.ts";
+import { internal, invalidArgument, locating } from "../../core/errors.ts";
 import { constantOf, type Edge, labelOf, type OpNode } from "../../core/graph.ts";
 import { Key, KeyedCache } from "../../core/keyed-cache.ts";
 import { checkConcreteShape, coordinatesOf } from "../../core/shape.ts";
@@ -93,15 +93,9 @@ export class Lowering {
 
   lower(node: OpNode): void {
     const label = labelOf(node);
-    try {
-      currentCompilation().origin = label;
-      const results = this.lowerNode(node, label);
-      node.outputs.forEach((edge) => {
-        this.values.set(edge, results[edge.index]);
-      });
-    } catch (error) {
-      throw locate(error, label);
-    }
+    currentCompilation().origin = label;
+    const results = locating(label, () => this.lowerNode(node, label));
+    for (const edge of node.outputs) this.values.set(edge, results[edge.index]);
   }
 
   private lowerNode(node: OpNode, label: string): readonly Value[] {

@@ -3,9 +3,9 @@
 import { getOrCreate } from "../../core/arrays.ts";
 import { read } from "../ir/build.ts";
 import { type Expr, loadedTypeOf, type Read } from "../ir/expr.ts";
-import { type Counter, extentsOf, type Index, positionOfLoops, unflattenIndex } from "../ir/indexing.ts";
+import { type Counter, type Index, positionOfLoops } from "../ir/indexing.ts";
 import type { Contraction, Primitive } from "../ir/primitive.ts";
-import { bind, isContiguousIn, Rewriter } from "../ir/walk.ts";
+import { bindToPass, isContiguousIn, Rewriter } from "../ir/walk.ts";
 import { exprsIn, type Kernel, rewriteWrites, type Write } from "./kernel.ts";
 import type { ProductPart } from "./product-plan.ts";
 
@@ -79,7 +79,7 @@ export class Draft {
 
   /** Its loops in terms of those of a contraction that it runs in step with. */
   private countersIn({ loops }: Contraction): Map<Counter, Index> {
-    return bind(this.loops, unflattenIndex(positionOfLoops(loops), extentsOf(this.loops)));
+    return bindToPass(this.loops, positionOfLoops(loops));
   }
 
   private substitute(counters: ReadonlyMap<Counter, Index>): Write[] {
@@ -87,8 +87,7 @@ export class Draft {
     const element = ({ source }: Read, position: Index): Expr =>
       getOrCreate(elements, `${source.id}@${position.key}`, () => {
         if (source.kind !== "map" || !this.inlined.has(source)) return read(source, position);
-        const coordinates = unflattenIndex(position, extentsOf(source.loops));
-        return new Rewriter({ counters: bind(source.loops, coordinates), read: element }).expr(source.body);
+        return new Rewriter({ counters: bindToPass(source.loops, position), read: element }).expr(source.body);
       });
     return rewriteWrites(this.writes, new Rewriter({ counters, read: element }));
   }

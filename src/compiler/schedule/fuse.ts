@@ -5,16 +5,16 @@
 //   2. inlined into its first reader, which also stores it for the others, if the two run in step; or else
 //   3. given a kernel of its own.
 
-import { getOrCreate, product, total } from "../../core/arrays.ts";
+import { getOrCreate, reachableFrom, total } from "../../core/arrays.ts";
 import type { BackendCapabilities } from "../capabilities.ts";
 import { alu, reduction } from "../ir/build.ts";
 import type { Expr, Read } from "../ir/expr.ts";
-import { type Counter, extentsOf, type Index, unflattenIndex, writtenSize } from "../ir/indexing.ts";
+import { type Counter, type Index, passCount, writtenSize } from "../ir/indexing.ts";
 import type { Assembly, Contraction, Mapping, Primitive } from "../ir/primitive.ts";
-import { bind, enclosingLoops, loopsAround, Rewriter, readsOf } from "../ir/walk.ts";
+import { bindToPass, enclosingLoops, loopsAround, Rewriter, readsOf } from "../ir/walk.ts";
 import { checkBounds } from "./bounds.ts";
 import { compareRanks, Draft, type Rank, rankOf } from "./draft.ts";
-import { type Kernel, passCount, readsIn, rootsOf } from "./kernel.ts";
+import { type Kernel, readsIn, rootsOf } from "./kernel.ts";
 import { type OperandCopies, type ProductPart, planProduct, planWholeProduct } from "./product-plan.ts";
 
 /** Beyond these a kernel takes long to compile and runs out of registers. */
@@ -105,7 +105,7 @@ class Fusion {
         for (const { draft } of this.accessesOf(primitive)) this.needInMemory(primitive.source, draft);
       }
     }
-    const drafts = this.drafts.filter((draft) => passCount(draft) > 0).sort(compareRanks);
+    const drafts = this.drafts.filter((draft) => passCount(draft.loops) > 0).sort(compareRanks);
     const kernelsOf = (stable: boolean): Kernel[] =>
       drafts.filter((draft) => draft.stable === stable).flatMap((draft) => draft.finish());
     return { prepare: kernelsOf(true), main: kernelsOf(false) };
@@ -114,10 +114,7 @@ class Fusion {
   /** Lists what the outputs need, in order, and finds what is stable. An output is made afresh on each run. */
   private survey(): Primitive[] {
     const sources = new Map<Primitive, Primitive[]>();
-    const found = new Set(this.mustStore);
-    for (const primitive of found) {
-      for (const source of getOrCreate(sources, primitive, () => sourcesOfPrimitive(primitive))) found.add(source);
-    }
+    const found = reachableFrom(this.mustStore, (primitive) => getOrCreate(sources, primitive, sourcesOfPrimitive));
     const ordered = [...found].sort((a, b) => a.id - b.id);
     const { stableInputs } = this.options;
     let products = 0;
@@ -158,8 +155,7 @@ class Fusion {
   private inline(primitive: Mapping, summary: Summary, { draft, position, loops }: FusibleAccess): void {
     draft.inlined.add(primitive);
     draft.reads--;
-    const counters = bind(primitive.loops, unflattenIndex(position, extentsOf(primitive.loops)));
-    this.charge(draft, summary, loops, new Rewriter({ counters }));
+    this.charge(draft, summary, loops, new Rewriter({ counters: bindToPass(primitive.loops, position) }));
   }
 
   private canHost(primitive: Mapping, summary: Summary, access: Access): access is FusibleAccess {
@@ -171,7 +167,7 @@ class Fusion {
     const losesStability = this.stable.has(primitive) && !draft.stable;
     if (losesStability && summary.cost > 0 && summary.reads.length > 0) return false;
     if (!summary.hasReduction) return true;
-    const keepsTiles = primitive.size >= FEWEST_FUSED_RESULTS || passCount(draft) <= SMALL_KERNEL_PASSES;
+    const keepsTiles = primitive.size >= FEWEST_FUSED_RESULTS || passCount(draft.loops) <= SMALL_KERNEL_PASSES;
     return (
       keepsTiles && !draft.product && draft.ordered.length === 0 && loops.every((loop) => draft.loops.includes(loop))
     );
@@ -186,7 +182,7 @@ class Fusion {
     );
     const own = accesses.filter((access) => access.draft === draft);
     const inStep = own.every(({ position }) => position?.key === draft.ownPosition.key);
-    if (!inStep || passCount(draft) !== primitive.size || draft.ordered.length > 0) return undefined;
+    if (!inStep || passCount(draft.loops) !== primitive.size || draft.ordered.length > 0) return undefined;
     return draft.stable === this.stable.has(primitive) ? (own[0] as FusibleAccess) : undefined;
   }
 
@@ -200,7 +196,7 @@ class Fusion {
     const accesses = this.accessesOf(primitive);
     if (accesses.length === 0 && !this.mustStore.has(primitive)) return;
     const summary = summarize([primitive.body]);
-    const evaluations = total(accesses.map(({ loops }) => product(extentsOf(loops))));
+    const evaluations = total(accesses.map(({ loops }) => passCount(loops)));
     const isFree = summary.cost === 0 || (summary.reads.length === 0 && summary.cost <= 4 && !summary.hasReduction);
     const repeatsNoWork = isFree || evaluations <= primitive.size * 1.05;
     const hosts = accesses.filter((access) => this.canHost(primitive, summary, access));

@@ -1,12 +1,12 @@
 // Padding an image fills four thin borders, and starting a kernel may cost more than such a kernel's work. Then
 // neighbouring kernels that put one constant into one result become a single kernel.
 
-import { total } from "../../core/arrays.ts";
+import { runsOf, total } from "../../core/arrays.ts";
 import { fromIndex, indexFromData } from "../ir/build.ts";
-import { extentsOf, Index, newCounter, unflattenIndex } from "../ir/indexing.ts";
+import { Index, newCounter, passCount } from "../ir/indexing.ts";
 import { less, select } from "../ir/math.ts";
-import { bind, Rewriter } from "../ir/walk.ts";
-import { type Kernel, passCount } from "./kernel.ts";
+import { bindToPass, Rewriter } from "../ir/walk.ts";
+import type { Kernel } from "./kernel.ts";
 
 const MOST_JOINED = 8;
 
@@ -28,14 +28,14 @@ function fillAlike(a: Kernel, b: Kernel): boolean {
 
 function join(fills: readonly Kernel[]): Kernel {
   if (fills.length === 1) return fills[0];
-  const counts = fills.map(passCount);
+  const counts = fills.map(({ loops }) => passCount(loops));
   const loop = newCounter(total(counts));
   const pieces = fills.map(({ loops, writes }, at) => {
     const start = total(counts.slice(0, at));
     const pass = Index.of(loop)
       .sub(start)
       .clamp(0, counts[at] - 1);
-    const counters = bind(loops, unflattenIndex(pass, extentsOf(loops)));
+    const counters = bindToPass(loops, pass);
     return { start, position: fromIndex(new Rewriter({ counters }).index(writes[0].position)) };
   });
   const chosen = pieces.reduce(
@@ -48,11 +48,5 @@ function join(fills: readonly Kernel[]): Kernel {
 }
 
 export function joinFills(kernels: readonly Kernel[]): Kernel[] {
-  const runs: Kernel[][] = [];
-  for (const kernel of kernels) {
-    const run = runs.at(-1);
-    if (run && run.length < MOST_JOINED && fillAlike(run[0], kernel)) run.push(kernel);
-    else runs.push([kernel]);
-  }
-  return runs.map(join);
+  return runsOf(kernels, (run, kernel) => run.length < MOST_JOINED && fillAlike(run[0], kernel)).map(join);
 }

@@ -1,8 +1,8 @@
 // A kernel is what a back end compiles: nested loops that compute expressions and store them.
 
-import { concatMap, getOrCreate, product } from "../../core/arrays.ts";
+import { concatMap, getOrCreate } from "../../core/arrays.ts";
 import type { Expr, Read, Reduction } from "../ir/expr.ts";
-import { type Counter, extentsOf } from "../ir/indexing.ts";
+import type { Counter } from "../ir/indexing.ts";
 import { ownerOf, type Primitive, type Store } from "../ir/primitive.ts";
 import { dataOf, type Rewriter, subexpressions } from "../ir/walk.ts";
 
@@ -40,10 +40,6 @@ export function rootsOf(stores: readonly Store[]): Expr[] {
   return concatMap(stores, (store) => [store.value].concat(dataOf(store.position)));
 }
 
-export function passCount(kernel: Pick<Kernel, "loops">): number {
-  return product(extentsOf(kernel.loops));
-}
-
 const knownExprs = new WeakMap<readonly Store[], readonly Expr[]>();
 const knownSources = new WeakMap<Kernel, readonly Primitive[]>();
 
@@ -66,6 +62,8 @@ export function sourcesOf(kernel: Kernel): readonly Primitive[] {
 export function targetsOf(kernel: Kernel): Primitive[] {
   return [...new Set(kernel.writes.map((write) => write.target))];
 }
+
+export const usedBy = (kernel: Kernel): Primitive[] => [...new Set([...targetsOf(kernel), ...sourcesOf(kernel)])];
 
 export function rewriteWrites(writes: readonly Write[], rewriter: Rewriter): Write[] {
   return writes.map(({ target, position, value }) => ({

@@ -8,7 +8,7 @@ import { contentsKey, newResult, ownerOf, type Primitive, type StoredElements } 
 import type { Check } from "./check.ts";
 import { type FusionOptions, fuse } from "./fuse.ts";
 import { joinFills } from "./join-fills.ts";
-import { type Kernel, sourcesOf, targetsOf } from "./kernel.ts";
+import { type Kernel, sourcesOf, targetsOf, usedBy } from "./kernel.ts";
 import { launchOf } from "./launch.ts";
 import { bytesOf, OverwriteAnalysis, planArena, planBlocks } from "./memory-plan.ts";
 import {
@@ -57,8 +57,6 @@ function copyOf(source: Primitive): Primitive {
 function withOwnOutputs(outputs: readonly Primitive[]): readonly Primitive[] {
   return outputs.every(({ kind }) => kind === "input" || kind === "literal") ? outputs.map(copyOf) : outputs;
 }
-
-const usedBy = (kernel: Kernel): Primitive[] => [...new Set([...targetsOf(kernel), ...sourcesOf(kernel)])];
 
 class StageBuilder {
   slotCount = ARENA_SLOT + 1;

@@ -2,8 +2,9 @@
 
 import { getOrCreate, roundUp } from "../../core/arrays.ts";
 import { storedBytes } from "../ir/expr.ts";
+import { passCount } from "../ir/indexing.ts";
 import { ownerOf, type Primitive } from "../ir/primitive.ts";
-import { type Kernel, passCount, readsIn, sourcesOf, targetsOf } from "./kernel.ts";
+import { type Kernel, readsIn, sourcesOf, targetsOf, usedBy } from "./kernel.ts";
 
 const ALIGNMENT = 64;
 
@@ -38,7 +39,7 @@ class FreeRanges {
 
 /** Results that `isTemporary` picks share the arena, each from its first write to its last use. */
 export function planArena(kernels: readonly Kernel[], isTemporary: (primitive: Primitive) => boolean): ArenaPlan {
-  const used = kernels.map((kernel) => [...new Set([...targetsOf(kernel), ...sourcesOf(kernel)])].filter(isTemporary));
+  const used = kernels.map((kernel) => usedBy(kernel).filter(isTemporary));
   const lastUse = new Map(used.flatMap((primitives, at) => primitives.map((primitive) => [primitive, at] as const)));
   const paddedBytes = (primitive: Primitive): number => roundUp(bytesOf(primitive), ALIGNMENT);
   const free = new FreeRanges();
@@ -95,6 +96,6 @@ export class OverwriteAnalysis {
     const inStep = reads.every(({ source, position }) => source === input && position.key === write?.position.key);
     // The last tile of a product may compute some rows a second time.
     const repeatsRows = kernel.product !== undefined && kernel.loops[1].extent % kernel.product.tileRows !== 0;
-    return inStep && !repeatsRows && passCount(kernel) === output.size;
+    return inStep && !repeatsRows && passCount(kernel.loops) === output.size;
   }
 }

@@ -1,12 +1,12 @@
 // Lays a contraction out as a batch of matrix products: which loops are rows, how wide a register tile is, and which
 // operands are first copied into a better order.
 
-import { product, range } from "../../core/arrays.ts";
+import { range, runsOf } from "../../core/arrays.ts";
 import { alu, read, reduction } from "../ir/build.ts";
 import { type Expr, type Read, type Reduction, storedBytes } from "../ir/expr.ts";
-import { type Counter, extentsOf, Index, newCounter, positionOfLoops, unflattenIndex } from "../ir/indexing.ts";
+import { type Counter, Index, newCounter, passCount, positionOfLoops } from "../ir/indexing.ts";
 import { type Contraction, type Mapping, newResult } from "../ir/primitive.ts";
-import { bind, countersOf, Rewriter } from "../ir/walk.ts";
+import { bind, bindToPass, countersOf, Rewriter } from "../ir/walk.ts";
 import type { Target } from "../vector/target.ts";
 import type { Product } from "./kernel.ts";
 
@@ -88,36 +88,23 @@ function throughViews(start: Read): Read {
   let current = start;
   while (current.source.kind === "map" && !current.source.stored && current.source.body.kind === "read") {
     const { loops, body } = current.source;
-    const inner = new Rewriter({ counters: bind(loops, unflattenIndex(current.position, extentsOf(loops))) }).expr(
-      body,
-    );
+    const inner = new Rewriter({ counters: bindToPass(loops, current.position) }).expr(body);
     if (inner.kind !== "read" || !inner.position.isAffine) break;
     current = inner;
   }
   return current;
 }
 
-/** Binds several loops to the digits of one index. */
-function digits(loops: readonly Counter[], position: Index): Map<Counter, Index> {
-  return bind(loops, unflattenIndex(position, extentsOf(loops)));
-}
-
-function jointCounter(loops: readonly Counter[]): Counter {
-  return newCounter(product(extentsOf(loops)));
-}
+const jointCounter = (loops: readonly Counter[]): Counter => newCounter(passCount(loops));
 
 /** Joins neighbouring loops of the sum through which both operands step evenly. */
 function sumOfProducts(depth: readonly Counter[], left: Read, right: Read): Omit<Product, "tileRows"> {
-  const groups: Counter[][] = [];
-  for (const loop of depth) {
-    const outer = groups.at(-1)?.at(-1);
-    const continues = ({ position }: Read): boolean =>
-      outer !== undefined && position.strideOf(outer) === position.strideOf(loop) * loop.extent;
-    if (continues(left) && continues(right)) groups[groups.length - 1].push(loop);
-    else groups.push([loop]);
-  }
+  const groups = runsOf(depth, (run, loop) => {
+    const outer = run[run.length - 1];
+    return [left, right].every(({ position }) => position.strideOf(outer) === position.strideOf(loop) * loop.extent);
+  });
   const loops = groups.map(jointCounter);
-  const counters = new Map(groups.flatMap((group, at) => [...digits(group, Index.of(loops[at]))]));
+  const counters = new Map(groups.flatMap((group, at) => [...bindToPass(group, Index.of(loops[at]))]));
   const [a, b] = [left, right].map((operand) => moved(operand, counters));
   return { sum: reduction("add", loops, alu("mul", [a, b], a.type)) as Reduction, left: a, right: b };
 }
@@ -133,7 +120,7 @@ function asMatrices({ loops, right }: Contraction) {
   const batchLoops = loops.filter((loop) => loop !== columns && countersOf(right).has(loop));
   const rowLoops = loops.filter((loop) => loop !== columns && !batchLoops.includes(loop));
   const [batch, row] = [jointCounter(batchLoops), jointCounter(rowLoops)];
-  const outer = new Map([...digits(batchLoops, Index.of(batch)), ...digits(rowLoops, Index.of(row))]);
+  const outer = new Map([...bindToPass(batchLoops, Index.of(batch)), ...bindToPass(rowLoops, Index.of(row))]);
   return { columns, batchLoops, rowLoops, batch, row, outer };
 }
 
@@ -156,7 +143,7 @@ export function planProduct(contraction: Contraction, target: Target, copies: Op
     const used = order.filter((loop) => loop === lanes || countersOf(operand).has(loop));
     const own = used.map((loop) => newCounter(loop.extent));
     const body: Expr = read(operand.source, moved(operand, bind(used, own.map(Index.of))).position);
-    const result = { ...newResult(type, product(extentsOf(own))), origin };
+    const result = { ...newResult(type, passCount(own)), origin };
     const source = copies.store({ kind: "map", ...result, loops: own, body, stored: true });
     return { ...operand, source, position: positionOfLoops(used) };
   };
@@ -173,7 +160,7 @@ export function planProduct(contraction: Contraction, target: Target, copies: Op
     const step = Math.abs(direct.position.strideOf(innermost));
     const isReadable = direct.position.isAffine && direct.position.strideOf(columns) === 1;
     const isReused = row.extent > 2 * strip.tile.rows;
-    const spansTheCache = step * bytes * product(extentsOf(depth)) > target.level2CacheBytes / 2;
+    const spansTheCache = step * bytes * passCount(depth) > target.level2CacheBytes / 2;
     const thrashes = isReused && (step * bytes >= FAR_STRIDE_BYTES || spansTheCache);
     const gainsByPacking = step > strip.width && (copies.isStable(direct) || thrashes);
     const inPlace = moved(direct, inStrip);

@@ -3,7 +3,7 @@
 
 import { concatMap } from "../../core/arrays.ts";
 import { storedBytes } from "../ir/expr.ts";
-import { type Counter, Index, newCounter, partsOf } from "../ir/indexing.ts";
+import { type Counter, Index, newCounter, partsOf, positionOfLoops } from "../ir/indexing.ts";
 import { atomsOf, indexOf, Rewriter } from "../ir/walk.ts";
 import { checkBounds } from "./bounds.ts";
 import { exprsIn, type Kernel, readsIn, reductionsIn, rewriteWrites } from "./kernel.ts";
@@ -42,8 +42,8 @@ function findSplit(kernel: Kernel): Replacements | undefined {
       const period = atom.divisor / Math.abs(factor);
       if (loop.kind !== "counter" || !Number.isInteger(period) || period >= loop.extent) continue;
       if (loop.extent % period !== 0) continue;
-      const [outer, inner] = [newCounter(loop.extent / period), newCounter(period)];
-      return new Map([[loop, { loops: [outer, inner], index: Index.of(outer).mul(period).add(Index.of(inner)) }]]);
+      const loops = [newCounter(loop.extent / period), newCounter(period)];
+      return new Map([[loop, { loops, index: positionOfLoops(loops) }]]);
     }
   }
   return undefined;
@@ -86,7 +86,7 @@ function blockTransposition(kernel: Kernel): Kernel {
     const near = kernel.loops.findIndex((loop) => stepBytes(loop) > 0 && stepBytes(loop) < FAR_BYTES);
     if (near < 0 || near > kernel.loops.indexOf(far) || far.extent % BLOCK_LENGTH !== 0) continue;
     const [outer, inner] = [newCounter(far.extent / BLOCK_LENGTH), newCounter(BLOCK_LENGTH)];
-    const index = Index.of(outer).mul(BLOCK_LENGTH).add(Index.of(inner));
+    const index = positionOfLoops([outer, inner]);
     const split = replaceLoops(kernel, new Map([[far, { loops: [inner], index }]]));
     return { ...split, loops: split.loops.toSpliced(near, 0, outer) };
   }

@@ -1,11 +1,11 @@
 // How much a kernel computes and moves, for profiles.
 
-import { product, total } from "../../core/arrays.ts";
+import { total } from "../../core/arrays.ts";
 import { isFloatType, storedBytes } from "../ir/expr.ts";
-import { extentsOf } from "../ir/indexing.ts";
+import { passCount } from "../ir/indexing.ts";
 import type { Primitive } from "../ir/primitive.ts";
 import { countersOf, enclosingLoops } from "../ir/walk.ts";
-import { type Kernel, passCount, rootsOf } from "./kernel.ts";
+import { type Kernel, rootsOf } from "./kernel.ts";
 
 export interface Workload {
   /** Float operations. A function such as exp counts as one, and a multiply-add as two. */
@@ -21,10 +21,9 @@ export function workloadOf(kernel: Kernel): Workload {
   };
   let operations = 0;
   for (const [expr, loops] of enclosingLoops(rootsOf(kernel.writes), kernel.loops)) {
-    if (expr.kind === "read") touch(expr.source, product(extentsOf([...countersOf(expr)])));
-    else if (isFloatType(expr.type) && (expr.kind === "alu" || expr.kind === "reduce"))
-      operations += product(extentsOf(loops));
+    if (expr.kind === "read") touch(expr.source, passCount([...countersOf(expr)]));
+    else if (isFloatType(expr.type) && (expr.kind === "alu" || expr.kind === "reduce")) operations += passCount(loops);
   }
-  for (const { target } of kernel.writes) touch(target, passCount(kernel));
+  for (const { target } of kernel.writes) touch(target, passCount(kernel.loops));
   return { operations, bytes: total([...touched].map(([{ type }, elements]) => elements * storedBytes(type))) };
 }

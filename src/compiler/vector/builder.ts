@@ -126,22 +126,11 @@ export class VectorBuilder {
     const ordered = outermostFirst(terms);
     const innermost = ordered.pop();
     const start = ordered.length === 0 ? base : this.sum([[base, 1] as ScaledScalar].concat(ordered));
-    if (!innermost) {
-      return {
-        address: { base: start.register, index: undefined, scale: 1, displacement: displacement | 0 },
-        depth: start.depth,
-      };
-    }
-    const factor = innermost[1];
+    const factor = innermost?.[1] ?? 1;
     const scale = factor === 2 || factor === 4 || factor === 8 ? factor : 1;
-    const index = this.scalar("mul", innermost[0], factor / scale);
-    const address: MemoryAddress = {
-      base: start.register,
-      index: index.register,
-      scale,
-      displacement: displacement | 0,
-    };
-    return { address, depth: Math.max(start.depth, index.depth) };
+    const index = innermost && this.scalar("mul", innermost[0], factor / scale);
+    const address = { base: start.register, index: index?.register, scale, displacement: displacement | 0 } as const;
+    return { address, depth: Math.max(start.depth, index?.depth ?? 0) };
   }
 
   firstLane(vector: Vector): Scalar {

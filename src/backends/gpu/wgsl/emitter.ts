@@ -3,9 +3,9 @@
 import { expandAlu } from "../../../compiler/expand/expand.ts";
 import { identityOf } from "../../../compiler/ir/alu.ts";
 import type { Alu, Expr, Read, Reduction } from "../../../compiler/ir/expr.ts";
-import type { Atom, Counter, Index } from "../../../compiler/ir/indexing.ts";
+import { type Atom, type Counter, type Index, passCount } from "../../../compiler/ir/indexing.ts";
 import { countersOf, subexpressions } from "../../../compiler/ir/walk.ts";
-import { passCount, type Write } from "../../../compiler/schedule/kernel.ts";
+import type { Write } from "../../../compiler/schedule/kernel.ts";
 import { internal } from "../../../core/errors.ts";
 import type { Binding, ShaderInterface } from "./interface.ts";
 import { functionsCalledBy } from "./library.ts";
@@ -230,6 +230,6 @@ export class ShaderEmitter {
         nest(depth + 1, take);
       });
     };
-    return this.accumulate(reduction, passCount(reduction), (take) => nest(0, take));
+    return this.accumulate(reduction, passCount(reduction.loops), (take) => nest(0, take));
   }
 }

@@ -3,10 +3,10 @@
 // extent: it would gain next to nothing from constants, and compiling a shader takes as long as thousands of its runs.
 
 import { isBigType, isNarrow, type StoredType, storedBytes } from "../../../compiler/ir/expr.ts";
-import type { Index } from "../../../compiler/ir/indexing.ts";
+import { type Index, passCount } from "../../../compiler/ir/indexing.ts";
 import { ownerOf, type Primitive } from "../../../compiler/ir/primitive.ts";
 import { enclosingLoops } from "../../../compiler/ir/walk.ts";
-import { type Kernel, passCount, rootsOf, sourcesOf, targetsOf } from "../../../compiler/schedule/kernel.ts";
+import { type Kernel, rootsOf, sourcesOf, targetsOf } from "../../../compiler/schedule/kernel.ts";
 import { bytesOf } from "../../../compiler/schedule/memory-plan.ts";
 import { getOrCreate, roundUp } from "../../../core/arrays.ts";
 import { typeName } from "./operations.ts";
@@ -70,7 +70,7 @@ interface View {
 /** How often the innermost work is done. */
 function stepsOf({ loops, writes }: Kernel): number {
   const nests = [loops, ...enclosingLoops(rootsOf(writes), loops).values()];
-  return nests.reduce((most, nest) => Math.max(most, passCount({ loops: nest })), 0);
+  return nests.reduce((most, nest) => Math.max(most, passCount(nest)), 0);
 }
 
 export const isSmall = (kernel: Kernel): boolean => stepsOf(kernel) <= MOST_SMALL_STEPS;

@@ -2,8 +2,8 @@
 // are followed by a pass over their row.
 
 import type { Reduction, ScalarType } from "../../../compiler/ir/expr.ts";
-import { reductionsOf } from "../../../compiler/ir/walk.ts";
-import { type Kernel, passCount, rootsOf } from "../../../compiler/schedule/kernel.ts";
+import { passCount } from "../../../compiler/ir/indexing.ts";
+import { type Kernel, reductionsIn, rootsOf } from "../../../compiler/schedule/kernel.ts";
 import { rolled, type Shader, ShaderEmitter, WORKGROUP_SIZE } from "./emitter.ts";
 import { type BindingLimits, ShaderInterface } from "./interface.ts";
 import { typeName } from "./operations.ts";
@@ -13,7 +13,7 @@ const partialsOf = (type: ScalarType): string => `partial_${type}`;
 
 /** Each member takes every so-many-th term, and their results are combined by halves in workgroup memory. */
 function reduceInTeam(out: ShaderEmitter, reduction: Reduction, { size, areAdjacent }: Teams): string {
-  const terms = passCount(reduction);
+  const terms = passCount(reduction.loops);
   const own = out.accumulate(reduction, terms / size, (take) =>
     out.loop("member", out.io.size(terms), size, (term) => {
       out.enter(reduction.loops, term);
@@ -41,11 +41,11 @@ export function loopShader(kernel: Kernel, limits: BindingLimits): Shader {
   const teams = chooseTeams(kernel);
   const { outer, inner, size, copies, areAdjacent } = teams;
   const roots = rootsOf(kernel.writes);
-  const count = passCount({ loops: outer }) * copies;
+  const count = passCount(outer) * copies;
   const teamsPerGroup = WORKGROUP_SIZE / size;
   const out = new ShaderEmitter(new ShaderInterface(kernel, limits));
 
-  for (const type of new Set(size > 1 ? reductionsOf(roots).map((reduction) => reduction.type) : [])) {
+  for (const type of new Set(size > 1 ? reductionsIn(kernel.writes).map((reduction) => reduction.type) : [])) {
     out.line(`var<workgroup> ${partialsOf(type)}: array<${typeName(type)}, ${WORKGROUP_SIZE}>;`);
   }
   out.main(WORKGROUP_SIZE, () => {
@@ -62,15 +62,11 @@ export function loopShader(kernel: Kernel, limits: BindingLimits): Shader {
       return;
     }
     out.line("if (team >= teams) { return; }");
-    out.loop(
-      `team % ${copies}u * ${size}u + member`,
-      out.io.size(passCount({ loops: inner })),
-      size * copies,
-      (pass) => {
-        out.enter(inner, pass);
-        out.write(kernel.writes);
-      },
-    );
+    const firstPass = `team % ${copies}u * ${size}u + member`;
+    out.loop(firstPass, out.io.size(passCount(inner)), size * copies, (pass) => {
+      out.enter(inner, pass);
+      out.write(kernel.writes);
+    });
   });
   return out.finish([{ workgroups: Math.ceil(count / teamsPerGroup), parameters: out.io.parameters }]);
 }

@@ -4,9 +4,9 @@
 // Waiting for one's own last write is the slow part. So if each step touches only the element that it writes, a few
 // threads walk side by side, and each acts only on the elements that it owns.
 
-import { type Counter, Index } from "../../../compiler/ir/indexing.ts";
+import { type Counter, Index, passCount } from "../../../compiler/ir/indexing.ts";
 import { countersOf } from "../../../compiler/ir/walk.ts";
-import { type Kernel, passCount, readsIn } from "../../../compiler/schedule/kernel.ts";
+import { type Kernel, readsIn } from "../../../compiler/schedule/kernel.ts";
 import { times } from "../../../core/arrays.ts";
 import { type Shader, ShaderEmitter, THREADS_TO_FILL } from "./emitter.ts";
 import { type BindingLimits, ShaderInterface } from "./interface.ts";
@@ -23,7 +23,7 @@ function ownersFor({ writes, ordered }: Kernel, lanes: number): number {
   const [{ target, position }] = writes;
   const staysPut = readsIn(writes).every((read) => read.source !== target || read.position.key === position.key);
   if (writes.length > 1 || !staysPut) return 1;
-  const useful = Math.min(THREADS_TO_FILL / lanes, passCount({ loops: ordered }) / FEWEST_STEPS_PER_OWNER, MOST_OWNERS);
+  const useful = Math.min(THREADS_TO_FILL / lanes, passCount(ordered) / FEWEST_STEPS_PER_OWNER, MOST_OWNERS);
   return Math.max(1, Math.floor(useful));
 }
 
@@ -37,7 +37,7 @@ export function orderedShader(kernel: Kernel, limits: BindingLimits): Shader {
   const { loops, writes } = kernel;
   const ordered = loops.filter((loop) => kernel.ordered.includes(loop));
   const free = loops.filter((loop) => !ordered.includes(loop));
-  const [lanes, steps] = [passCount({ loops: free }), passCount({ loops: ordered })];
+  const [lanes, steps] = [passCount(free), passCount(ordered)];
   const owners = ownersFor(kernel, lanes);
   const out = new ShaderEmitter(new ShaderInterface(kernel, limits));
   const firstStepAt = out.io.parameters.length;

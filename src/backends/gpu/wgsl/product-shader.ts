@@ -3,10 +3,10 @@
 // are loaded through their index expressions, so a convolution needs no im2col and a transposition no copy.
 
 import type { Read } from "../../../compiler/ir/expr.ts";
-import { type Counter, Index, newCounter } from "../../../compiler/ir/indexing.ts";
+import { type Counter, newCounter, passCount, positionOfLoops } from "../../../compiler/ir/indexing.ts";
 import { ownerOf } from "../../../compiler/ir/primitive.ts";
 import { evenStride, Rewriter } from "../../../compiler/ir/walk.ts";
-import { type Kernel, type Product, passCount } from "../../../compiler/schedule/kernel.ts";
+import type { Kernel, Product } from "../../../compiler/schedule/kernel.ts";
 import { bytesOf } from "../../../compiler/schedule/memory-plan.ts";
 import { range, times } from "../../../core/arrays.ts";
 import { isLongSum, rolled, type Shader, ShaderEmitter, TERMS_PER_PART } from "./emitter.ts";
@@ -63,7 +63,7 @@ function chooseTile([batch, row, , column]: readonly Counter[]): Tile {
 
 export function isWorthTiling(kernel: Kernel, { sum }: Product): boolean {
   const [, row, , column] = kernel.loops;
-  return Math.min(row.extent, column.extent, passCount(sum)) >= FEWEST_FOR_TILES && !isSmall(kernel);
+  return Math.min(row.extent, column.extent, passCount(sum.loops)) >= FEWEST_FOR_TILES && !isSmall(kernel);
 }
 
 interface Operand {
@@ -80,15 +80,8 @@ interface Operand {
 
 function isAlignedAlong({ source, position }: Read, loop: Counter): boolean {
   if (loop.extent % 4 !== 0 || bytesOf(source) <= QUAD_BYTES) return false;
-  const lane = newCounter(4);
-  const counters = new Map([
-    [
-      loop,
-      Index.of(newCounter(loop.extent / 4))
-        .mul(4)
-        .add(Index.of(lane)),
-    ],
-  ]);
+  const [quad, lane] = [newCounter(loop.extent / 4), newCounter(4)];
+  const counters = new Map([[loop, positionOfLoops([quad, lane])]]);
   const split = new Rewriter({ counters }).index(position);
   const isRestAligned = split.terms.every(({ atom, factor }) => atom === lane || factor % 4 === 0);
   return evenStride(split, lane) === 1 && isRestAligned && split.offset % 4 === 0;
@@ -109,7 +102,7 @@ function declareOperand(out: ShaderEmitter, operand: Operand, batch: Counter, de
   const { name, read, across, runsAlongDepth, isAligned } = operand;
   const declareLoad = (suffix: string, type: string, load: () => string): void =>
     out.block(`fn ${name}_${suffix}(batch: u32, across: u32, step: u32) -> ${type}`, () => {
-      out.line(`if (across >= ${across.extent}u || step >= ${passCount({ loops: depth })}u) { return ${type}(); }`);
+      out.line(`if (across >= ${across.extent}u || step >= ${passCount(depth)}u) { return ${type}(); }`);
       out.enter([batch], "batch");
       out.enter([across], "across");
       out.enter(depth, "step");
@@ -209,7 +202,7 @@ export function productShader(kernel: Kernel, product: Product, limits: BindingL
         multiplySlabs(out, left, right, into);
         out.line("workgroupBarrier();");
       });
-    const [sums, depth] = [newSums(), passCount(sum)];
+    const [sums, depth] = [newSums(), passCount(sum.loops)];
     if (!isLongSum(sum, depth)) addSlabs("0u", `${depth}u`, sums);
     else {
       out.loop("0u", `${depth}u`, TERMS_PER_PART, (start) => {

@@ -3,9 +3,9 @@
 // loops, is the plain case of a thread for each element.
 
 import type { Reduction } from "../../../compiler/ir/expr.ts";
-import type { Counter } from "../../../compiler/ir/indexing.ts";
+import { type Counter, passCount } from "../../../compiler/ir/indexing.ts";
 import { evenStride, loopsAround, readsOf } from "../../../compiler/ir/walk.ts";
-import { type Kernel, passCount, reductionsIn } from "../../../compiler/schedule/kernel.ts";
+import { type Kernel, reductionsIn } from "../../../compiler/schedule/kernel.ts";
 import { total } from "../../../core/arrays.ts";
 import { THREADS_TO_FILL, WORKGROUP_SIZE } from "./emitter.ts";
 
@@ -45,14 +45,14 @@ function workOf(reduction: Reduction, loops: readonly Counter[]): Work {
     Math.abs((largest && loop && evenStride(largest.position, loop)) ?? 0);
   const around = loopsAround(reduction, loops);
   const shift = strideAlong(around.at(-1));
-  const [steps, runsAlongMemory] = [passCount(reduction), strideAlong(reduction.loops.at(-1)) === 1];
+  const [steps, runsAlongMemory] = [passCount(reduction.loops), strideAlong(reduction.loops.at(-1)) === 1];
   const slides = runsAlongMemory && shift > 0 && shift < Math.min(steps, SECTOR) && steps <= LONGEST_WINDOW;
   return { depth: around.length, steps, runsAlongMemory, slides };
 }
 
 function arrange(loops: readonly Counter[], depth: number, size: number, works: readonly Work[]): [Teams, number] {
   const [outer, inner] = [loops.slice(0, depth), loops.slice(depth)];
-  const [teams, innerPasses] = [passCount({ loops: outer }), passCount({ loops: inner })];
+  const [teams, innerPasses] = [passCount(outer), passCount(inner)];
   const shared = works.filter((work) => work.depth <= depth);
   const [longest] = shared.toSorted((a, b) => b.steps - a.steps);
   const areAdjacent = innerPasses > 1 || (longest?.runsAlongMemory ?? true);
