@@ -3,6 +3,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as tf from "millrace";
+import { getOp } from "../../src/core/op.ts";
+import { reusableAttrs } from "../../src/core/signature.ts";
 import { generatedNames, isEmulating, isUnderQemu, onTarget } from "../support/backends.ts";
 
 const ORDINARY = [0.1, -2.5, 3, 7.3];
@@ -56,3 +58,20 @@ for (const name of isEmulating || isUnderQemu ? [] : generatedNames) {
       assert.deepEqual(tf.function(() => tf.ones(sizeFrom(constants())))().shape, sizeFrom(constants()).toArray());
     }));
 }
+
+test("nodes that share their attributes, as imported ones do, keep their constant lists apart", () => {
+  const int = (value) => tf.tensor(value, { dtype: "int32" });
+  const lists = [[1], [2]].map((rows) => tf.executeOp("TensorListFromTensor", [tf.tensor(rows), int(-1)])[0]);
+  const attrs = reusableAttrs(getOp("IdentityN"), ["variant", "int32"], {});
+  const passOn = (value) => {
+    const [list] = tf.executeOp("Const", [], { value, dtype: "variant" });
+    const [passed, sizes] = tf.executeOp("IdentityN", [list, int([2])], attrs);
+    return { passed, ones: tf.ones(sizes) };
+  };
+  const rowsOf = (list) => tf.executeOp("TensorListStack", [list, int(-1)], { element_dtype: "float32" })[0].toArray();
+  const results = tf.function(() => lists.map(passOn))();
+  assert.deepEqual(
+    results.map(({ passed }) => rowsOf(passed)),
+    [[1], [2]],
+  );
+});

@@ -97,3 +97,11 @@ test("a NaN keeps its sign and payload through a kernel's text", () => {
     }
   }
 });
+
+test("a constant string is not spelt out in the text of a kernel", () => {
+  const long = "x".repeat(100_000);
+  const pair = tf.function((first) => tf.stack([first, tf.tensor(long)]));
+  const first = tf.tensor("a");
+  assert.deepEqual(pair(first).toArray(), ["a", long]);
+  assert.ok(tf.profile(() => pair(first)).plan().length < 1000);
+});

@@ -1,6 +1,7 @@
 // Primitives: the few computations that every op is lowered to. Each gives one flat array, so a reshape costs
 // nothing. Nothing is computed until a schedule decides which results are stored and which are fused into their readers.
 
+import { getOrCreate } from "../../core/arrays.ts";
 import { byteKey, type TypedArray } from "../../core/elements.ts";
 import { currentCompilation } from "./compilation.ts";
 import type { Expr, Read, ScalarValue, StoredType } from "./expr.ts";
@@ -80,16 +81,24 @@ export function newResult(type: StoredType, size: number): Result {
   return { id: compilation.primitives++, type, size, origin: compilation.origin };
 }
 
-/** Equal for literals with the same bytes or strings. */
+const handleNumbers = new WeakMap<object, number>();
+let handleCount = 0;
+
+function objectKey(element: unknown): string {
+  if (ArrayBuffer.isView(element)) return contentsKey(element as Uint8Array);
+  return element ? `#${getOrCreate(handleNumbers, element, () => handleCount++)}` : "";
+}
+
+/** Equal for literals with the same bytes, strings or handles. */
 export function contentsKey(elements: StoredElements): string {
-  if (Array.isArray(elements)) return elements.map((bytes) => contentsKey(bytes as Uint8Array)).join();
+  if (Array.isArray(elements)) return elements.map(objectKey).join();
   return `${elements.byteLength}:${byteKey(new Uint8Array(elements.buffer, elements.byteOffset, elements.byteLength))}`;
 }
 
-/** The element at a position, if it is known while compiling. */
+/** The element at a position, if it is known while compiling. A string stays in memory, or a kernel's text would hold it. */
 export function constantAt(source: Primitive, position: Index): { value: ScalarValue } | undefined {
   if (source.kind === "map" && source.body.kind === "constant") return source.body;
-  if (source.kind !== "literal" || !position.isConstant) return undefined;
+  if (source.kind !== "literal" || source.type === "object" || !position.isConstant) return undefined;
   return { value: source.elements[position.clamp(0, source.size - 1).offset] };
 }
 
