@@ -7,7 +7,7 @@ import { Index } from "../../src/compiler/ir/indexing.ts";
 import { transpose } from "../../src/compiler/ir/map.ts";
 import { contract } from "../../src/compiler/ir/reduce.ts";
 import { Value } from "../../src/compiler/ir/value.ts";
-import { generateProduct } from "../../src/compiler/kernels/product-kernel.ts";
+import { ProductWriter } from "../../src/compiler/kernels/product-kernel.ts";
 import { checkBounds } from "../../src/compiler/schedule/bounds.ts";
 import { describeKernel } from "../../src/compiler/schedule/describe.ts";
 import { fuse } from "../../src/compiler/schedule/fuse.ts";
@@ -36,7 +36,7 @@ test("a product is refused if its vectors or its tiles would not hold the elemen
   const { product, loops } = kernel;
   const broadcast = { ...product, right: { ...product.right, position: Index.of(product.sum.loops[0]) } };
   assert.throws(
-    () => generateProduct({ kernel, ...describeKernel(kernel) }, broadcast, capabilities.vectors, 1),
+    () => new ProductWriter({ kernel, ...describeKernel(kernel) }, broadcast, capabilities.vectors, 1).write(),
     isInternal(/0 apart/),
   );
   const unshared = { ...product, left: { ...product.left, position: Index.of(loops[3]) } };
