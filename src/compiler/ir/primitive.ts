@@ -1,7 +1,6 @@
 // Primitives: the few computations that every op is lowered to. Each gives one flat array, so a reshape costs
 // nothing. Nothing is computed until a schedule decides which results are stored and which are fused into their readers.
 
-import { getOrCreate } from "../../core/arrays.ts";
 import { byteKey, type TypedArray } from "../../core/elements.ts";
 import { currentCompilation } from "./compilation.ts";
 import type { Expr, Read, ScalarValue, StoredType } from "./expr.ts";
@@ -81,17 +80,9 @@ export function newResult(type: StoredType, size: number): Result {
   return { id: compilation.primitives++, type, size, origin: compilation.origin };
 }
 
-const handleNumbers = new WeakMap<object, number>();
-let handleCount = 0;
-
-function objectKey(element: unknown): string {
-  if (ArrayBuffer.isView(element)) return contentsKey(element as Uint8Array);
-  return element ? `#${getOrCreate(handleNumbers, element, () => handleCount++)}` : "";
-}
-
-/** Equal for literals with the same bytes, strings or handles. */
+/** Equal for literals with the same bytes or strings. None holds a handle. */
 export function contentsKey(elements: StoredElements): string {
-  if (Array.isArray(elements)) return elements.map(objectKey).join();
+  if (Array.isArray(elements)) return elements.map((bytes) => contentsKey(bytes as Uint8Array)).join();
   return `${elements.byteLength}:${byteKey(new Uint8Array(elements.buffer, elements.byteOffset, elements.byteLength))}`;
 }
 

@@ -2,6 +2,7 @@
 
 import { getOrCreate } from "../../core/arrays.ts";
 import { arrayClassOf } from "../../core/elements.ts";
+import { internal } from "../../core/errors.ts";
 import { PLAIN_CAPABILITIES } from "../capabilities.ts";
 import { ownerOf, type Primitive, type StoredElements } from "../ir/primitive.ts";
 import { evaluatorOf } from "../schedule/evaluate.ts";
@@ -23,6 +24,7 @@ export function evaluatePortably(result: Primitive): StoredElements | undefined 
   if (main.flatMap(targetsOf).some(({ size }) => size > MOST_EVALUATED_ELEMENTS)) return undefined;
   const computed = new Map<Primitive, StoredElements>();
   const elementsOf = (primitive: Primitive): StoredElements => {
+    if (primitive.kind === "input") throw internal("a value that is needed while compiling depends on an input.");
     if (primitive.kind === "literal") return primitive.elements;
     if (primitive.kind !== "reinterpret") return getOrCreate(computed, primitive, newElements);
     const { buffer, byteOffset } = elementsOf(primitive.source) as ArrayBufferView;

@@ -118,7 +118,8 @@ function stableEdges(graph: OpGraph): Set<Edge> {
 
 function segmentOf(nodes: readonly OpNode[], usedLater: ReadonlySet<Edge>, stable: ReadonlySet<Edge>): Segment {
   const own = new Set<OpNode | undefined>(nodes);
-  const onHost = edgesNeededOnHost(nodes);
+  // No lowering can look into a handle, so one that only travels beside a size is not needed.
+  const onHost = new Set([...edgesNeededOnHost(nodes)].filter(({ type }) => !isHandle(type.dtype)));
   const inputs = [...new Set(nodes.flatMap((node) => node.inputs))].filter((edge) =>
     constantOf(edge.node) ? isPassedIn(edge.node) && !onHost.has(edge) : !own.has(edge.node),
   );
