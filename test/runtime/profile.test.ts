@@ -38,3 +38,15 @@ test("a profile of a first call leaves out the constants that compiling computes
     ['RealDiv (node "RealDiv")'],
   );
 });
+
+test("a profile lists the queued ops that its callback started, and not those that it only waited for", async () => {
+  const executor = new tf.Executor();
+  const x = tf.ones([2, 3]);
+  const earlier = executor.run(() => x.exp());
+  const { entries } = tf.profile(() => executor.run(() => earlier.neg()).toArray(), { warmupRuns: 0 });
+  assert.deepEqual(
+    entries.map(({ nodes }) => nodes),
+    [["Neg"]],
+  );
+  await executor.wait();
+});
