@@ -15,6 +15,11 @@ import { build, MODELS, tokens } from "./models.ts";
 
 const TARGETS = [...generatedNames, "reference"];
 
+const WORKER = new URL("compile-in-worker.ts", import.meta.url);
+/** When this runs from source on Node 20, a worker does not inherit the loader of TypeScript. */
+const LOADER = WORKER.pathname.endsWith(".ts") ? '(await import("tsx/esm/api")).register();' : "";
+const WORKER_CODE = `(async () => { ${LOADER} await import(${JSON.stringify(WORKER.href)}); })();`;
+
 function compileHere(backend, { segment, inputs }) {
   return compileFor(backend, "CPU", segment, inputTypesOf(inputs, segment.hostPositions));
 }
@@ -27,7 +32,7 @@ async function compileInWorker(name) {
     options: { capabilities: backendNamed(target).capabilities, foldsConstants: true, fusesOps: true },
   }));
   const env = { ...process.env, MILLRACE_TARGET: "reference" };
-  const worker = new Worker(new URL("compile-in-worker.ts", import.meta.url), { workerData: { name, jobs }, env });
+  const worker = new Worker(WORKER_CODE, { eval: true, workerData: { name, jobs }, env });
   const [programs] = await once(worker, "message");
   return programs;
 }

@@ -9,7 +9,7 @@ import { newestNode, npmPackages } from "../../../scripts/peers.ts";
 import { availableTargets } from "../../../src/backends/select.ts";
 import { answersOf, assertClose, fixture } from "../../formats/load-support.ts";
 
-const CORE_FOLDERS = ["core", "autodiff", "compiler", "devices", "functional", "nn", "runtime", "wasm"];
+const CORE_FOLDERS = ["core", "autodiff", "compiler", "devices", "trace", "nn", "runtime", "backends/cpu/wasm"];
 const CORE_FILES = ["test/ops/suite/recorded.test.ts", "test/formats/load.test.ts", "test/formats/save.test.ts"];
 
 /** Each of these is its makers' own package of the program for this platform. */
