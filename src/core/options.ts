@@ -36,6 +36,12 @@ export function checkOptions<T extends object>(caller: string, options: T, rules
   return options;
 }
 
+/** For checked options that are to be kept or passed on. A spread would lose those that come from a prototype. */
+export function copyOptions<T extends object>(options: T, rules: NoInfer<OptionRules<T>>): T {
+  const given = (Object.keys(rules) as (keyof T)[]).filter((name) => options[name] !== undefined);
+  return Object.fromEntries(given.map((name) => [name, options[name]])) as T;
+}
+
 /** What `map`, `forEach` and `reduce` pass to a callback after its operands. */
 function isIndexAndList([index, list, ...rest]: readonly unknown[]): boolean {
   return rest.length === 0 && Array.isArray(list) && Number.isInteger(index) && (index as number) in list;

@@ -1,7 +1,7 @@
 // One GET request, with status codes for its failures. The timeout limits silence, not the length of a download.
 
 import { invalidArgument } from "../core/errors.ts";
-import { checkNoSurplus, checkOptions } from "../core/options.ts";
+import { checkNoSurplus, checkOptions, copyOptions } from "../core/options.ts";
 import { is } from "../core/rules.ts";
 import { throwIfAborted } from "../core/task.ts";
 import { waitAtMost } from "./failures.ts";
@@ -23,8 +23,8 @@ let settings: HttpOptions = {};
 export function configureHttp(options: HttpOptions = {}, ...surplus: []): void {
   refuseStrings("configureHttp", [options, ...surplus]);
   checkNoSurplus("configureHttp", surplus);
-  checkOptions("configureHttp", options, { timeoutMs: TIMEOUT, headers: is.callback });
-  settings = { ...options };
+  const rules = { timeoutMs: TIMEOUT, headers: is.callback };
+  settings = copyOptions(checkOptions("configureHttp", options, rules), rules);
 }
 
 export const PARTIAL_CONTENT = 206;

@@ -74,3 +74,10 @@ test("a mean of integers is not rounded", async () => {
   const data = { x: tf.tensor(Int32Array.of(0, 2)), y: tf.tensor(Int32Array.of(1, 2)) };
   assert.equal((await nn.evaluate(identity, data, { loss: (labels, output) => labels.sub(output) })).loss, 0.5);
 });
+
+test("options that come from a prototype take effect, and are checked", () => {
+  const inherited = (options) => Object.create(options);
+  assert.deepEqual(new nn.GRU(3, inherited({ returnSequences: true })).call(tf.ones([1, 2, 2])).shape, [1, 2, 3]);
+  assert.equal(new nn.AdamW(inherited({ learningRate: 0.5 })).learningRate, 0.5);
+  refuses(() => new nn.SGD(inherited({ nesterov: "yes" })), /nesterov must be true or false/);
+});

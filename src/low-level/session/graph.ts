@@ -118,28 +118,28 @@ export class Graph extends Printable {
   /** Adds one node and infers its outputs. An input that has a value becomes a constant. */
   addNode(op: string, inputs: readonly TensorLike[] = [], options: AddNodeOptions = {}, ...surplus: []): GraphNode {
     checkNoSurplus("addNode", surplus);
-    const { attrs = {}, ...rest } = checkOptions("addNode", options, { ...NODE_OPTIONS, attrs: is.plainObject });
+    const { attrs = {} } = checkOptions("addNode", options, { ...NODE_OPTIONS, attrs: is.plainObject });
     return this.change("addNode", () => {
       const record = op === PLACEHOLDER.name ? PLACEHOLDER : findOp(op);
       if (!record) throw invalidArgument(`there is no op named ${describe(op)}.`);
-      return this.addOne(record, check("inputs", inputs, is.array), attrs, rest);
+      return this.addOne(record, check("inputs", inputs, is.array), attrs, options);
     });
   }
 
   /** Adds an input, which a run must feed. Null is a size that may differ between runs; no shape leaves all open. */
   placeholder(dtype: DType, options: NodeOptions & { shape?: PartialShape | null } = {}, ...surplus: []): Tensor {
     checkNoSurplus("placeholder", surplus);
-    const { shape, ...rest } = checkOptions("placeholder", options, { ...NODE_OPTIONS, shape: is.checkedInUse });
-    return this.change("placeholder", () => this.addOne(PLACEHOLDER, [], { dtype, shape }, rest).outputs[0]);
+    const { shape } = checkOptions("placeholder", options, { ...NODE_OPTIONS, shape: is.checkedInUse });
+    return this.change("placeholder", () => this.addOne(PLACEHOLDER, [], { dtype, shape }, options).outputs[0]);
   }
 
   /** Adds a constant. `dtype` is the one that a plain value takes. */
   constant(value: TensorLike, options: NodeOptions & { dtype?: DType } = {}, ...surplus: []): Tensor {
     checkNoSurplus("constant", surplus);
-    const { dtype, ...rest } = checkOptions("constant", options, { ...NODE_OPTIONS, dtype: is.dtype });
+    const { dtype } = checkOptions("constant", options, { ...NODE_OPTIONS, dtype: is.dtype });
     return this.change("constant", () => {
       const own = toTensor(value, dtype).alias();
-      return this.addOne(getOp("Const"), [], { value: own, dtype: dtype ?? own.dtype }, rest).outputs[0];
+      return this.addOne(getOp("Const"), [], { value: own, dtype: dtype ?? own.dtype }, options).outputs[0];
     });
   }
 
@@ -183,10 +183,10 @@ export class Graph extends Printable {
   group(callback: () => unknown, options: NodeOptions = {}, ...surplus: []): GraphNode {
     checkNoSurplus("group", surplus);
     checkCallback("group", callback);
-    const { name, ...rest } = checkOptions("group", options, NODE_OPTIONS);
+    const { name } = checkOptions("group", options, NODE_OPTIONS);
     return this.change("group", () => {
       const order = new StateOrder();
-      const builder = this.builderFor(rest).within({ order });
+      const builder = this.builderFor(options).within({ order });
       this.runCallback(builder, callback);
       const controls = builder.scope.controls.concat(order.lastWrite ?? []);
       return builder.within({ controls }).addCall(getOp("NoOp"), [], {}, this.nameFor(name, "group"));

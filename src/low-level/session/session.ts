@@ -6,7 +6,7 @@ import { currentInterpreter } from "../../core/dispatch.ts";
 import { cancelled, failedPrecondition, internal, invalidArgument, locate, locating } from "../../core/errors.ts";
 import type { OpGraph } from "../../core/graph.ts";
 import { withLeaves } from "../../core/nest.ts";
-import { checkNoSurplus, checkOptions, makeReadOnly } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, copyOptions, makeReadOnly } from "../../core/options.ts";
 import { check, is } from "../../core/rules.ts";
 import { onAbort, throwIfAborted } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -121,7 +121,7 @@ export class Session {
     checkNoSurplus("enqueueNamedTensor", surplus);
     checkOptions("enqueueNamedTensor", options, WAIT_OPTIONS);
     const [input, target] = ["arg_tensor_enqueue", "fifo_queue_enqueue"].map((stem) => this.queueNode(stem, id));
-    await this.runAsync([], { ...options, feeds: [[input, value]], targets: [target] });
+    await this.runAsync([], { ...copyOptions(options, WAIT_OPTIONS), feeds: [[input, value]], targets: [target] });
   }
 
   /** Fetches `fifo_queue_dequeue_ID`. It waits while the queue is empty. */

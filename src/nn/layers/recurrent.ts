@@ -7,7 +7,7 @@ import { call } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
-import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, copyOptions } from "../../core/options.ts";
 import { is } from "../../core/rules.ts";
 import { type Shape, shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -119,7 +119,7 @@ abstract class Recurrent<ReturnState extends boolean> extends Layer<
       gate: toActivation(options.recurrentActivation ?? "sigmoid"),
     };
     this.#initializers = { kernelInitializer, recurrentInitializer, biasInitializer };
-    this.#options = { ...options };
+    this.#options = copyOptions(options, RECURRENT_OPTIONS);
     fixSizes(this, caller, { units }, optionNames);
     holdVariables(this, { kernel: true, recurrentKernel: true, bias: options.useBias ?? true });
   }

@@ -1,7 +1,7 @@
 // The update rules. Their formulas and defaults are those of Keras.
 
 import { call } from "../../core/dispatch.ts";
-import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, copyOptions } from "../../core/options.ts";
 import { is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { fixSettings, OPTIMIZER_OPTIONS, Optimizer, type OptimizerOptions, type UpdateRule } from "./optimizer.ts";
@@ -28,7 +28,7 @@ export class SGD extends Optimizer {
   constructor(options: SGDOptions = {}, ...surplus: []) {
     checkNoSurplus("SGD", surplus);
     const { learningRate = 0.01, momentum = 0, nesterov = false } = checkOptions("SGD", options, SGD_OPTIONS);
-    super(momentum > 0 ? ["velocity"] : [], { ...options, learningRate });
+    super(momentum > 0 ? ["velocity"] : [], { ...copyOptions(options, SGD_OPTIONS), learningRate });
     this.#settings = { momentum, nesterov };
     fixSettings(this, { ...this.#settings, ...FOREIGN_NAMES });
   }
@@ -72,7 +72,7 @@ export class Adam extends Optimizer {
     checkNoSurplus(name, surplus);
     checkOptions(name, options, ADAM_OPTIONS);
     const { learningRate = 0.001, beta1 = 0.9, beta2 = 0.999, epsilon = 1e-7 } = options;
-    super(["m", "v"], { ...options, learningRate });
+    super(["m", "v"], { ...copyOptions(options, ADAM_OPTIONS), learningRate });
     this.#settings = { beta1, beta2, epsilon };
     fixSettings(this, { ...this.#settings, ...FOREIGN_NAMES });
   }
@@ -96,6 +96,6 @@ export class AdamW extends Adam {
   constructor(options: AdamOptions = {}, ...surplus: []) {
     checkNoSurplus("AdamW", surplus);
     checkOptions("AdamW", options, ADAMW_OPTIONS);
-    super({ ...options, weightDecay: options.weightDecay ?? 0.004 });
+    super({ ...copyOptions(options, ADAMW_OPTIONS), weightDecay: options.weightDecay ?? 0.004 });
   }
 }

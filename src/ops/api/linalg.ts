@@ -5,7 +5,7 @@ import { describe } from "../../core/describe.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
 import { realPartOf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { checkNoSurplus, checkOptions, copyOptions } from "../../core/options.ts";
 import { is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { choose, dimsOf, sizeOf } from "../gradient-support.ts";
@@ -147,7 +147,7 @@ export function triangularSolve(
 ): Tensor {
   checkNoSurplus("triangularSolve", surplus);
   checkOptions("triangularSolve", options, TRIANGULAR_RULES);
-  return call("MatrixTriangularSolve", toTensors([matrix, rhs]), { ...options });
+  return call("MatrixTriangularSolve", toTensors([matrix, rhs]), { ...copyOptions(options, TRIANGULAR_RULES) });
 }
 
 /** Like `triangularSolve`. The rows of `bands` are diagonals from the uppermost down; column i is from matrix row i. */
@@ -159,7 +159,7 @@ export function bandedTriangularSolve(
 ): Tensor {
   checkNoSurplus("bandedTriangularSolve", surplus);
   checkOptions("bandedTriangularSolve", options, TRIANGULAR_RULES);
-  return call("BandedTriangularSolve", toTensors([bands, rhs]), { ...options });
+  return call("BandedTriangularSolve", toTensors([bands, rhs]), { ...copyOptions(options, TRIANGULAR_RULES) });
 }
 
 /** Like `solve`. The rows of `diagonals` are the upper, main and lower one; column i is from matrix row i. */
