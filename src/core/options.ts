@@ -36,8 +36,9 @@ export function checkOptions<T extends object>(caller: string, options: T, rules
   return options;
 }
 
-/** For checked options that are to be kept or passed on. A spread would lose those that come from a prototype. */
-export function copyOptions<T extends object>(options: T, rules: NoInfer<OptionRules<T>>): T {
+/** As `checkOptions`, for options that are kept or passed on. A spread would lose those that come from a prototype. */
+export function copyOptions<T extends object>(caller: string, options: T, rules: NoInfer<OptionRules<T>>): T {
+  checkOptions(caller, options, rules);
   const given = (Object.keys(rules) as (keyof T)[]).filter((name) => options[name] !== undefined);
   return Object.fromEntries(given.map((name) => [name, options[name]])) as T;
 }

@@ -6,7 +6,7 @@ import { openDefaultBackend } from "../backends/select.ts";
 import { getOrCreate, times } from "../core/arrays.ts";
 import { describe } from "../core/describe.ts";
 import { alreadyExists, failedPrecondition, invalidArgument, notFound } from "../core/errors.ts";
-import { checkNoSurplus, checkOptions } from "../core/options.ts";
+import { checkNoSurplus, copyOptions } from "../core/options.ts";
 import { is } from "../core/rules.ts";
 import { setHostDeviceName } from "../core/tensor.ts";
 import { currentChoices, isPlacementPolicy, type PlacementPolicy, withChoices } from "./choices.ts";
@@ -67,7 +67,7 @@ export class Context {
 
   constructor(options: ContextOptions = {}, ...surplus: []) {
     checkNoSurplus("Context", surplus);
-    this.options = { ...checkOptions("Context", options, CONTEXT_OPTIONS) };
+    this.options = copyOptions("Context", options, CONTEXT_OPTIONS);
     this.#threads = checkThreadOptions(options.threads);
     const cpus = times(options.cpuDevices ?? 2, (index) => this.#newCpu(index));
     [this.host] = cpus;

@@ -1,7 +1,7 @@
 // One GET request, with status codes for its failures. The timeout limits silence, not the length of a download.
 
 import { invalidArgument } from "../core/errors.ts";
-import { checkNoSurplus, checkOptions, copyOptions } from "../core/options.ts";
+import { checkNoSurplus, copyOptions } from "../core/options.ts";
 import { is } from "../core/rules.ts";
 import { throwIfAborted } from "../core/task.ts";
 import { waitAtMost } from "./failures.ts";
@@ -24,7 +24,7 @@ export function configureHttp(options: HttpOptions = {}, ...surplus: []): void {
   refuseStrings("configureHttp", [options, ...surplus]);
   checkNoSurplus("configureHttp", surplus);
   const rules = { timeoutMs: TIMEOUT, headers: is.callback };
-  settings = copyOptions(checkOptions("configureHttp", options, rules), rules);
+  settings = copyOptions("configureHttp", options, rules);
 }
 
 export const PARTIAL_CONTENT = 206;

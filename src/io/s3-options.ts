@@ -1,7 +1,7 @@
 // What users say about `s3://`. A combination in which an option would have no effect is refused.
 
 import { invalidArgument } from "../core/errors.ts";
-import { checkOptions } from "../core/options.ts";
+import { copyOptions } from "../core/options.ts";
 import { is } from "../core/rules.ts";
 import { DEFAULT_TIMEOUT_MS, TIMEOUT } from "./settings.ts";
 
@@ -54,8 +54,8 @@ function endpointUrl(endpoint: string): string {
   throw refusal("endpoint must be an http:// or https:// URL with no user name, password or query");
 }
 
-export function toS3Settings(options: S3Options): S3Settings {
-  checkOptions("configureS3", options, OPTIONS);
+export function toS3Settings(given: S3Options): S3Settings {
+  const options = copyOptions("configureS3", given, OPTIONS);
   const { endpoint, region, accessKeyId, secretAccessKey, sessionToken, anonymous, instanceMetadata } = options;
   const [empty] = Object.entries(options).find(([, value]) => value === "") ?? [];
   if (empty) throw refusal(`${empty} is empty`);

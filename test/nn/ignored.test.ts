@@ -80,4 +80,8 @@ test("options that come from a prototype take effect, and are checked", () => {
   assert.deepEqual(new nn.GRU(3, inherited({ returnSequences: true })).call(tf.ones([1, 2, 2])).shape, [1, 2, 3]);
   assert.equal(new nn.AdamW(inherited({ learningRate: 0.5 })).learningRate, 0.5);
   refuses(() => new nn.SGD(inherited({ nesterov: "yes" })), /nesterov must be true or false/);
+  assert.deepEqual(new nn.MaxPooling(2, inherited({ strides: 1 })).call(tf.ones([1, 3, 3, 1])).shape, [1, 2, 2, 1]);
+  const lower = tf.tensor([1, 0, 2, 1]).reshape([2, 2]);
+  assertClose(tf.linalg.inv(lower, inherited({ adjoint: true })).reshape([4]), [1, -2, 0, 1]);
+  assert.equal(new tf.Context(inherited({ cpuDevices: 1 })).options.cpuDevices, 1);
 });

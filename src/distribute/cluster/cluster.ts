@@ -2,7 +2,7 @@
 
 import { getOrCreate } from "../../core/arrays.ts";
 import { failedPrecondition, invalidArgument, locatingAsync } from "../../core/errors.ts";
-import { checkNoOptions, checkNoSurplus, checkOptions, copyOptions } from "../../core/options.ts";
+import { checkNoOptions, checkNoSurplus, copyOptions } from "../../core/options.ts";
 import { is } from "../../core/rules.ts";
 import type { Context } from "../../devices/context.ts";
 import { getContext } from "../../devices/immediate.ts";
@@ -138,9 +138,9 @@ export function connectToCluster(
 ): Promise<string[]> {
   checkNoSurplus("connectToCluster", surplus);
   return locatingAsync("connectToCluster", () => {
-    checkOptions("connectToCluster", options, RULES);
-    const { keepAliveMs = DEFAULT_KEEP_ALIVE_MS, operationTimeoutMs = DEFAULT_OPERATION_TIMEOUT_MS } = options;
-    const settings = { ...copyOptions(options, RULES), keepAliveMs, operationTimeoutMs };
+    const given = copyOptions("connectToCluster", options, RULES);
+    const { keepAliveMs = DEFAULT_KEEP_ALIVE_MS, operationTimeoutMs = DEFAULT_OPERATION_TIMEOUT_MS } = given;
+    const settings = { ...given, keepAliveMs, operationTimeoutMs };
     const layout = readDescription(description);
     const membership = currentMembership();
     return membership.inTurn(() => membership.reach({ layout, options: settings, members: [] }));

@@ -119,9 +119,9 @@ export class Session {
   /** Feeds `arg_tensor_enqueue_ID` and runs `fifo_queue_enqueue_ID`. It waits while the queue is full. */
   async enqueueNamedTensor(id: number, value: TensorLike, options: WaitOptions = {}, ...surplus: []): Promise<void> {
     checkNoSurplus("enqueueNamedTensor", surplus);
-    checkOptions("enqueueNamedTensor", options, WAIT_OPTIONS);
+    const waiting = copyOptions("enqueueNamedTensor", options, WAIT_OPTIONS);
     const [input, target] = ["arg_tensor_enqueue", "fifo_queue_enqueue"].map((stem) => this.queueNode(stem, id));
-    await this.runAsync([], { ...copyOptions(options, WAIT_OPTIONS), feeds: [[input, value]], targets: [target] });
+    await this.runAsync([], { ...waiting, feeds: [[input, value]], targets: [target] });
   }
 
   /** Fetches `fifo_queue_dequeue_ID`. It waits while the queue is empty. */

@@ -1,7 +1,7 @@
 // Layers that shrink [batch, ...positions, channels], over however many spatial axes the input has.
 
 import { range } from "../../core/arrays.ts";
-import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { checkNoSurplus, copyOptions } from "../../core/options.ts";
 import { is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { avgPool, maxPool, type WindowOptions, type WindowSizes } from "../../ops/api/nn-windows.ts";
@@ -24,7 +24,7 @@ abstract class Pooling extends Layer {
   constructor(size: WindowSizes = 2, options: PoolingOptions = {}, ...surplus: []) {
     super();
     checkNoSurplus(new.target.name, surplus);
-    const window = { ...checkOptions(new.target.name, options, POOLING_OPTIONS) };
+    const window = copyOptions(new.target.name, options, POOLING_OPTIONS);
     fixProperties(this, { size, options: window }, Object.keys(POOLING_OPTIONS));
   }
 }

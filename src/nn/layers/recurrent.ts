@@ -119,7 +119,7 @@ abstract class Recurrent<ReturnState extends boolean> extends Layer<
       gate: toActivation(options.recurrentActivation ?? "sigmoid"),
     };
     this.#initializers = { kernelInitializer, recurrentInitializer, biasInitializer };
-    this.#options = copyOptions(options, RECURRENT_OPTIONS);
+    this.#options = options;
     fixSizes(this, caller, { units }, optionNames);
     holdVariables(this, { kernel: true, recurrentKernel: true, bias: options.useBias ?? true });
   }
@@ -189,8 +189,9 @@ abstract class Recurrent<ReturnState extends boolean> extends Layer<
 export class LSTM<ReturnState extends boolean = false> extends Recurrent<ReturnState> {
   constructor(units: number, options: LSTMOptions<ReturnState> = {}, ...surplus: []) {
     checkNoSurplus("LSTM", surplus);
-    const { unitForgetBias = true } = checkOptions("LSTM", options, LSTM_OPTIONS);
-    super("LSTM", units, lstmCell(unitForgetBias), options, Object.keys(LSTM_OPTIONS));
+    const settings = copyOptions("LSTM", options, LSTM_OPTIONS);
+    const { unitForgetBias = true } = settings;
+    super("LSTM", units, lstmCell(unitForgetBias), settings, Object.keys(LSTM_OPTIONS));
   }
 }
 
@@ -198,7 +199,8 @@ export class LSTM<ReturnState extends boolean = false> extends Recurrent<ReturnS
 export class GRU<ReturnState extends boolean = false> extends Recurrent<ReturnState> {
   constructor(units: number, options: GRUOptions<ReturnState> = {}, ...surplus: []) {
     checkNoSurplus("GRU", surplus);
-    const { resetAfter = true } = checkOptions("GRU", options, GRU_OPTIONS);
-    super("GRU", units, gruCell(resetAfter), options, Object.keys(GRU_OPTIONS));
+    const settings = copyOptions("GRU", options, GRU_OPTIONS);
+    const { resetAfter = true } = settings;
+    super("GRU", units, gruCell(resetAfter), settings, Object.keys(GRU_OPTIONS));
   }
 }

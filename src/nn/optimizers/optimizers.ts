@@ -1,7 +1,7 @@
 // The update rules. Their formulas and defaults are those of Keras.
 
 import { call } from "../../core/dispatch.ts";
-import { checkNoSurplus, checkOptions, copyOptions } from "../../core/options.ts";
+import { checkNoSurplus, copyOptions } from "../../core/options.ts";
 import { is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { fixSettings, OPTIMIZER_OPTIONS, Optimizer, type OptimizerOptions, type UpdateRule } from "./optimizer.ts";
@@ -27,8 +27,9 @@ export class SGD extends Optimizer {
 
   constructor(options: SGDOptions = {}, ...surplus: []) {
     checkNoSurplus("SGD", surplus);
-    const { learningRate = 0.01, momentum = 0, nesterov = false } = checkOptions("SGD", options, SGD_OPTIONS);
-    super(momentum > 0 ? ["velocity"] : [], { ...copyOptions(options, SGD_OPTIONS), learningRate });
+    const given = copyOptions("SGD", options, SGD_OPTIONS);
+    const { learningRate = 0.01, momentum = 0, nesterov = false } = given;
+    super(momentum > 0 ? ["velocity"] : [], { ...given, learningRate });
     this.#settings = { momentum, nesterov };
     fixSettings(this, { ...this.#settings, ...FOREIGN_NAMES });
   }
@@ -70,9 +71,9 @@ export class Adam extends Optimizer {
   constructor(options: AdamOptions = {}, ...surplus: []) {
     const { name } = new.target;
     checkNoSurplus(name, surplus);
-    checkOptions(name, options, ADAM_OPTIONS);
-    const { learningRate = 0.001, beta1 = 0.9, beta2 = 0.999, epsilon = 1e-7 } = options;
-    super(["m", "v"], { ...copyOptions(options, ADAM_OPTIONS), learningRate });
+    const given = copyOptions(name, options, ADAM_OPTIONS);
+    const { learningRate = 0.001, beta1 = 0.9, beta2 = 0.999, epsilon = 1e-7 } = given;
+    super(["m", "v"], { ...given, learningRate });
     this.#settings = { beta1, beta2, epsilon };
     fixSettings(this, { ...this.#settings, ...FOREIGN_NAMES });
   }
@@ -95,7 +96,7 @@ export class Adam extends Optimizer {
 export class AdamW extends Adam {
   constructor(options: AdamOptions = {}, ...surplus: []) {
     checkNoSurplus("AdamW", surplus);
-    checkOptions("AdamW", options, ADAMW_OPTIONS);
-    super({ ...copyOptions(options, ADAMW_OPTIONS), weightDecay: options.weightDecay ?? 0.004 });
+    const given = copyOptions("AdamW", options, ADAMW_OPTIONS);
+    super({ ...given, weightDecay: given.weightDecay ?? 0.004 });
   }
 }

@@ -129,13 +129,13 @@ export function slogdet(x: TensorLike, ...surplus: []): { sign: Tensor; logAbsDe
 /** The inverse. A singular matrix is an error. */
 export function inv(x: TensorLike, options: AdjointOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("inv", surplus);
-  return call("MatrixInverse", [toTensor(x)], { ...checkOptions("inv", options, ADJOINT_RULES) });
+  return call("MatrixInverse", [toTensor(x)], { ...copyOptions("inv", options, ADJOINT_RULES) });
 }
 
 /** The x for which `matrix` x = `rhs`. A singular matrix is an error. */
 export function solve(matrix: TensorLike, rhs: TensorLike, options: AdjointOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("solve", surplus);
-  return call("MatrixSolve", toTensors([matrix, rhs]), { ...checkOptions("solve", options, ADJOINT_RULES) });
+  return call("MatrixSolve", toTensors([matrix, rhs]), { ...copyOptions("solve", options, ADJOINT_RULES) });
 }
 
 /** Like `solve`, for a triangular matrix. The batch axes are broadcast. */
@@ -146,8 +146,8 @@ export function triangularSolve(
   ...surplus: []
 ): Tensor {
   checkNoSurplus("triangularSolve", surplus);
-  checkOptions("triangularSolve", options, TRIANGULAR_RULES);
-  return call("MatrixTriangularSolve", toTensors([matrix, rhs]), { ...copyOptions(options, TRIANGULAR_RULES) });
+  const attrs = copyOptions("triangularSolve", options, TRIANGULAR_RULES);
+  return call("MatrixTriangularSolve", toTensors([matrix, rhs]), { ...attrs });
 }
 
 /** Like `triangularSolve`. The rows of `bands` are diagonals from the uppermost down; column i is from matrix row i. */
@@ -158,8 +158,8 @@ export function bandedTriangularSolve(
   ...surplus: []
 ): Tensor {
   checkNoSurplus("bandedTriangularSolve", surplus);
-  checkOptions("bandedTriangularSolve", options, TRIANGULAR_RULES);
-  return call("BandedTriangularSolve", toTensors([bands, rhs]), { ...copyOptions(options, TRIANGULAR_RULES) });
+  const attrs = copyOptions("bandedTriangularSolve", options, TRIANGULAR_RULES);
+  return call("BandedTriangularSolve", toTensors([bands, rhs]), { ...attrs });
 }
 
 /** Like `solve`. The rows of `diagonals` are the upper, main and lower one; column i is from matrix row i. */

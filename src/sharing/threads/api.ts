@@ -12,7 +12,7 @@ import {
   messageOf,
   resourceExhausted,
 } from "../../core/errors.ts";
-import { checkNoSurplus, checkOptions, copyOptions, makeReadOnly } from "../../core/options.ts";
+import { checkNoSurplus, copyOptions, makeReadOnly } from "../../core/options.ts";
 import { is } from "../../core/rules.ts";
 import { onAbort } from "../../core/task.ts";
 import type { StartedWorker, WorkerRequest } from "./host.ts";
@@ -117,14 +117,13 @@ export function startThread<Result = unknown>(
   ...surplus: []
 ): Thread<Result> {
   checkNoSurplus("startThread", surplus);
-  const { name = "millrace", signal } = checkOptions("startThread", options, RULES);
+  const { name = "millrace", signal, ...settings } = copyOptions("startThread", options, RULES);
   return locating("startThread", () => {
     if (typeof module !== "string" && !(module instanceof URL)) {
       throw invalidArgument(`expected the path or URL of a module, but got ${describe(module)}.`);
     }
     if (signal?.aborted) throw cancelled(`thread "${name}" was aborted.`, { cause: signal.reason });
     const packed = packNest(argument);
-    const settings = copyOptions<ThreadOptions>(options, THREAD_RULES);
     const request = { module, name, options: settings, argument: packed, transferables: transferablesOf(packed) };
     return new Thread(name, launch(request), signal);
   });
