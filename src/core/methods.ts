@@ -41,10 +41,12 @@ export interface MatMulOptions {
   transposeB?: boolean;
 }
 
-const AXIS_OPTION = { axis: is.checkedInUse };
-const REDUCE_OPTIONS = { ...AXIS_OPTION, keepDims: is.flag };
-const ARG_REDUCE_OPTIONS = { ...AXIS_OPTION, dtype: is.dtype };
-const MAT_MUL_OPTIONS = { transposeA: is.flag, transposeB: is.flag };
+/** @internal */
+export const AXIS_RULES = { axis: is.checkedInUse };
+/** @internal */
+export const REDUCE_RULES = { ...AXIS_RULES, keepDims: is.flag };
+const ARG_REDUCE_RULES = { ...AXIS_RULES, dtype: is.dtype };
+const MAT_MUL_RULES = { transposeA: is.flag, transposeB: is.flag };
 
 function allAxes(x: Tensor): Tensor {
   if (x.rank !== null) return toIntegers(range(0, x.rank));
@@ -52,18 +54,18 @@ function allAxes(x: Tensor): Tensor {
 }
 
 function callReduction(name: string, x: Tensor, options: ReduceOptions): Tensor {
-  const { axis, keepDims } = checkOptions(name, options, REDUCE_OPTIONS);
+  const { axis, keepDims } = checkOptions(name, options, REDUCE_RULES);
   return call(name, [x, axis === undefined ? allAxes(x) : toIntegers(axis)], { keep_dims: keepDims });
 }
 
 function callArgReduction(name: string, x: Tensor, options: ArgReduceOptions): Tensor {
-  const { axis = 0, dtype } = checkOptions(name, options, ARG_REDUCE_OPTIONS);
+  const { axis = 0, dtype } = checkOptions(name, options, ARG_REDUCE_RULES);
   return call(name, [x, toIntegers(axis)], { output_type: dtype });
 }
 
 /** Calls an op that works along the last axis. */
 export function callAlongAxis(name: string, x: Tensor, options: SoftmaxOptions): Tensor {
-  const { axis = -1 } = checkOptions(name, options, AXIS_OPTION);
+  const { axis = -1 } = checkOptions(name, options, AXIS_RULES);
   if (axis === -1) return call(name, [x]);
   return locating(name, () => {
     const last = x.shape.length - 1;
@@ -290,7 +292,7 @@ export abstract class TensorMethods extends TensorSource {
   /** The matrix product over the last two axes. The others are broadcast. */
   matMul(other: TensorLike, options: MatMulOptions = {}, ...surplus: []): Tensor {
     checkNoSurplus("matMul", surplus);
-    const { transposeA, transposeB } = checkOptions("matMul", options, MAT_MUL_OPTIONS);
+    const { transposeA, transposeB } = checkOptions("matMul", options, MAT_MUL_RULES);
     const [a, b] = toTensors([this.read(), other]);
     if (a.rank === 2 && b.rank === 2)
       return call("MatMul", [a, b], { transpose_a: transposeA, transpose_b: transposeB });
@@ -336,7 +338,7 @@ export abstract class TensorMethods extends TensorSource {
   /** Removes axes of size 1: the given ones, or all. */
   squeeze(options: { axis?: number | readonly number[] } = {}, ...surplus: []): Tensor {
     checkNoSurplus("squeeze", surplus);
-    const { axis = [] } = checkOptions("squeeze", options, AXIS_OPTION);
+    const { axis = [] } = checkOptions("squeeze", options, AXIS_RULES);
     return call("Squeeze", [this.read()], { squeeze_dims: [axis].flat() });
   }
 }

@@ -34,7 +34,7 @@ export function inputTypesOf(inputs: readonly Tensor[], hostPositions: readonly 
   });
 }
 
-/** The same for the hot path of a call, where it must make no objects. */
+/** The same for the hot path of a call, where it makes no object for each input. */
 export function addInputsToKey(key: Key, inputs: readonly Tensor[], hostPositions: readonly number[]): void {
   let firstPositions: Map<VariableResource, number> | undefined;
   for (let position = 0; position < inputs.length; position++) {

@@ -1,5 +1,6 @@
 // What a CPU target provides: memory that its code can reach, an assembler, and a way to run lists of launches.
 
+import type { SlotAddress } from "../../compiler/schedule/schedule.ts";
 import type { KernelCode } from "../../compiler/vector/code.ts";
 import type { Target } from "../../compiler/vector/target.ts";
 import type { Storage } from "../../core/storage.ts";
@@ -28,12 +29,10 @@ export interface LoadedKernel {
   dispose(): void;
 }
 
-/** An integer, or the address of a byte of the storage that a run puts in a slot. */
-type Argument = number | { readonly slot: number; readonly byteOffset: number };
-
 export interface TiledLaunch {
   readonly kernel: LoadedKernel;
-  readonly arguments: readonly Argument[];
+  /** Integers, and addresses within the storage that a run puts in its slots. */
+  readonly arguments: readonly (number | SlotAddress)[];
   /** The kernel is called once for each tile, in any order and on any thread. There is at least one. */
   readonly tiles: number;
   /** A guess at the time that all the tiles take on one core, to judge whether other threads are worth waking. */

@@ -56,7 +56,7 @@ class KernelParser {
 
   parse(): ParsedKernel {
     const { launch, primitives } = this;
-    this.skip("for");
+    this.expect("for");
     const loops = this.loops();
     const writes: Write[] = [];
     while (this.accept("\n")) {
@@ -88,7 +88,7 @@ class KernelParser {
 
   /** Expressions are made as they stand, since their constructors have already simplified them. */
   private definition(): Expr {
-    this.skip(`v${this.exprs.length}`);
+    this.expect(`v${this.exprs.length}`);
     const [type, op] = [this.next() as ScalarType, this.next()];
     if (op === "constant") return exactConstant(this.constant(type), type);
     if (op === "index") return { kind: "index", type, index: this.index(), isSealed: false };
@@ -101,13 +101,13 @@ class KernelParser {
 
   private reduction(op: ReduceOp, type: ScalarType): Expr {
     const body = this.named(this.exprs);
-    this.skip("over");
+    this.expect("over");
     const sum = { kind: "reduce", type, op, loops: this.loops(), body } as const;
     if (this.accept("tiled")) {
       const [left, right] = body.kind === "alu" ? body.operands : [];
       if (left?.kind !== "read" || right?.kind !== "read") this.fail();
       this.product = { sum, left, right, tileRows: this.integer() };
-      this.skip("rows");
+      this.expect("rows");
     }
     return sum;
   }
@@ -124,7 +124,7 @@ class KernelParser {
   private element(): Pick<Read, "source" | "position"> {
     const source = this.named(this.primitives);
     const position = this.index().add(this.launch.buffers[this.primitives.indexOf(source)].start);
-    this.skip("]");
+    this.expect("]");
     return { source, position };
   }
 
@@ -140,7 +140,7 @@ class KernelParser {
     if (this.sees(COUNTER)) return Index.of(this.named(this.counters));
     if (this.sees(INTEGER)) return Index.of(this.integer());
     const atom = this.compoundAtom(this.next());
-    this.skip(")");
+    this.expect(")");
     return atom;
   }
 
@@ -169,7 +169,7 @@ class KernelParser {
     return isNext;
   }
 
-  private skip(token: string): void {
+  private expect(token: string): void {
     if (!this.accept(token)) this.fail();
   }
 

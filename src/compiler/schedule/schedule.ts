@@ -11,7 +11,7 @@ export const ARENA_SLOT = 0;
 
 export const slotOfInput = (position: number): number => position + 1;
 
-/** Where a result begins. */
+/** A byte of the storage in a slot, such as the one where a result begins. */
 export interface SlotAddress {
   readonly slot: number;
   readonly byteOffset: number;

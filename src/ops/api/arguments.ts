@@ -7,8 +7,6 @@ import { showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { dimsOf } from "../gradient-support.ts";
 
-export const AXIS_RULES = { axis: is.checkedInUse };
-export const REDUCE_RULES = { axis: is.checkedInUse, keepDims: is.flag };
 export const DTYPE_RULES = { dtype: is.dtype };
 
 const TENSOR_LIST = is.satisfying(

@@ -3,13 +3,14 @@
 import { type IntegersLike, type TensorLike, toIntegers, toTensor, toTensors } from "../../core/convert.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
+import { AXIS_RULES } from "../../core/methods.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { is } from "../../core/rules.ts";
 import { normalizeAxis, shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { productOf, sizesOf } from "../array/support.ts";
 import { choose, dimsOf } from "../gradient-support.ts";
-import { AXIS_RULES, checkList, toMatchingIntegers, toTensorList } from "./arguments.ts";
+import { checkList, toMatchingIntegers, toTensorList } from "./arguments.ts";
 
 /** For `gather`. */
 export interface GatherOptions {

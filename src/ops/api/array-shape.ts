@@ -3,13 +3,14 @@
 import { type IntegersLike, type TensorLike, toIntegers, toTensor } from "../../core/convert.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
+import { AXIS_RULES } from "../../core/methods.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { is } from "../../core/rules.ts";
 import { isKnown, normalizeAxis, type PartialShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { productOf, sizesOf } from "../array/support.ts";
 import { choose, countTo, dimsOf, gatherAlong, valuesOf } from "../gradient-support.ts";
-import { AXIS_RULES, DTYPE_RULES, toMatchingIntegers, toTensorList } from "./arguments.ts";
+import { DTYPE_RULES, toMatchingIntegers, toTensorList } from "./arguments.ts";
 
 /** For functions that give sizes or positions. */
 export interface IndexTypeOptions {

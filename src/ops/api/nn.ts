@@ -5,14 +5,13 @@ import { type IntegersLike, type TensorLike, toIntegers, toTensor, toTensors } f
 import { call } from "../../core/dispatch.ts";
 import { isFloat, isInteger, widenedHalf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { callAlongAxis, type ReduceOptions, type SoftmaxOptions } from "../../core/methods.ts";
+import { callAlongAxis, REDUCE_RULES, type ReduceOptions, type SoftmaxOptions } from "../../core/methods.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { check, is } from "../../core/rules.ts";
 import { shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { choose, dimsOf, reshapeLike, shapeOf, sizeOf } from "../gradient-support.ts";
 import { requireSameShape } from "../nn/support.ts";
-import { REDUCE_RULES } from "./arguments.ts";
 
 export type { SoftmaxOptions };
 

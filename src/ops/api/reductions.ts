@@ -5,11 +5,11 @@ import { call } from "../../core/dispatch.ts";
 import { isInteger } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { ArgReduceOptions, ReduceOptions } from "../../core/methods.ts";
+import { REDUCE_RULES } from "../../core/methods.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { choose, reshapeLike, widenedFloat16 } from "../gradient-support.ts";
-import { REDUCE_RULES } from "./arguments.ts";
 import { conj, real } from "./math.ts";
 
 export type { ArgReduceOptions, ReduceOptions };

@@ -6,13 +6,14 @@ import { describe } from "../../core/describe.ts";
 import { call } from "../../core/dispatch.ts";
 import { type DType, FLOATS, isFloat, realPartOf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { AXIS_RULES } from "../../core/methods.ts";
 import { checkCallback, checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { check, is } from "../../core/rules.ts";
 import { checkConcreteShape, elementCount, normalizeAxis, type Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { countTo, dimsOf, gatherAlong, sizeOf } from "../gradient-support.ts";
 import { sliceAxis } from "../linalg/matrix-ops.ts";
-import { AXIS_RULES, withRank } from "./arguments.ts";
+import { withRank } from "./arguments.ts";
 
 /** For `rfft`, `irfft` and their forms for more axes. */
 export interface RealFftOptions {

@@ -3,11 +3,12 @@
 import { range } from "../../core/arrays.ts";
 import { type IntegersLike, type TensorLike, toIntegers, toTensor } from "../../core/convert.ts";
 import { call, dispatch } from "../../core/dispatch.ts";
+import { REDUCE_RULES } from "../../core/methods.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { check, is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { countTo, dimsOf, gatherAlong } from "../gradient-support.ts";
-import { DTYPE_RULES, REDUCE_RULES } from "./arguments.ts";
+import { DTYPE_RULES } from "./arguments.ts";
 
 /** What lengths and positions count. */
 export type StringUnit = "BYTE" | "UTF8_CHAR";

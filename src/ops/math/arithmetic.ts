@@ -80,7 +80,7 @@ defineOp("AddN", {
   }),
   lower: ({ inputs }) => inputs.reduce((sum, input) => elementwise([sum, input], add)),
   avoidsLowering: ({ T }) => T === "variant",
-  task: ({ inputs }, _, lowerer) => sumOfVariants(inputs, lowerer),
+  task: ({ inputs }, _, runner) => sumOfVariants(inputs, runner),
   grad: (dy, { inputs }) => ({ inputs: inputs.map(() => dy) }),
 });
 
