@@ -39,6 +39,7 @@ export type PeerName =
   | "tfjs-wasm"
   | "tfjs-cpu"
   | "tfjs-webgpu"
+  | "pytorch-cuda"
   | "machine";
 
 export interface Case {
@@ -102,19 +103,14 @@ export function allCases(folder: string): Case[] {
   ];
 }
 
-/** What TensorFlow.js can run too: the models on one example, and the plain computations that are large. */
+/** All but the eager sum, which is too small to be sent to a GPU. */
 export function gpuCases(folder: string): Case[] {
   return allCases(folder)
-    .filter(({ peers }) => peers.includes("tfjs-wasm"))
-    .map(({ name, task }) => ({
-      name: name.replace(" on wasm", ""),
-      task,
-      peers: ["millrace-gpu", "tfjs-webgpu"],
-      isGpu: true,
-    }));
+    .filter(({ task, isWasm }) => !isWasm && task.kind !== "add")
+    .map(({ name, task }) => ({ name, task, peers: ["millrace-gpu", "tfjs-webgpu", "pytorch-cuda"], isGpu: true }));
 }
 
-/** Scrambled values in [low, high). peers/tensorflow_peer.py has the same formula. */
+/** Scrambled values in [low, high). peers/serve.py has the same formula. */
 export function fillPattern({ shape, low, high, integers }: InputSpec, seed = 0): Float32Array | Int32Array {
   const count = shape.reduce((a, b) => a * b, 1);
   const values = integers ? new Int32Array(count) : new Float32Array(count);

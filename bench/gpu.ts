@@ -1,5 +1,5 @@
-// npm run bench -- gpu: Millrace beside TensorFlow.js, both on WebGPU. Each timed call includes reading the result back.
-// Millrace's peer also fails unless it gives the CPU's answer with no fallback to the CPU.
+// npm run bench -- gpu: Millrace beside TensorFlow.js, both on WebGPU, and beside PyTorch if the machine has it for CUDA.
+// Each timed call includes reading the result back. Millrace's peer also fails unless it gives the CPU's answer.
 
 import { spawnSync } from "node:child_process";
 import type { RuntimeInfo } from "millrace";
@@ -28,6 +28,10 @@ function findAdapter(): { adapter: Adapter; environment: NodeJS.ProcessEnv } {
   throw new Error("WebGPU found no adapter, not even a software one.");
 }
 
+function hasPyTorchOnCuda(): boolean {
+  return spawnSync("python3", ["-c", "import torch; assert torch.cuda.is_available()"]).status === 0;
+}
+
 export async function benchmarkGpu(cases: readonly Case[], rounds: number, publish: boolean): Promise<void> {
   const { adapter, environment } = findAdapter();
   const heading = adapter.isSoftware
@@ -36,14 +40,19 @@ export async function benchmarkGpu(cases: readonly Case[], rounds: number, publi
   if (publish && adapter.isSoftware) throw new Error(`${heading} They are never published.`);
   console.error(heading);
 
+  const absent = hasPyTorchOnCuda() ? [] : ["pytorch-cuda"];
+  const settings = { threads: 1, rounds: adapter.isSoftware ? 1 : rounds, environment };
   const rows: string[][] = [];
   for (const benchmark of cases) {
-    const { peers } = await measure(benchmark, { threads: 1, rounds: adapter.isSoftware ? 1 : rounds, environment });
-    const [ours, theirs] = benchmark.peers.map((peer) => peers[peer]?.milliseconds ?? Number.NaN);
-    console.error(`${benchmark.name}: the CPU's answer, with no fallback`);
-    rows.push([benchmark.name, significant(ours), significant(theirs), factor(theirs / ours)]);
+    const { peers } = await measure(
+      { ...benchmark, peers: benchmark.peers.filter((peer) => !absent.includes(peer)) },
+      settings,
+    );
+    const [ours = Number.NaN, ...theirs] = benchmark.peers.map((peer) => peers[peer]?.milliseconds);
+    rows.push([benchmark.name, significant(ours), ...theirs.map((time) => factor(time && time / ours))]);
+    console.error(rows[rows.length - 1].join(", "));
   }
-  const report = `${heading}\n\n${table(["Case", "Millrace, ms", "TensorFlow.js WebGPU, ms", "Speed-up"], rows)}`;
+  const report = `${heading}\n\n${table(["Case", "Millrace, ms", "vs TensorFlow.js", "vs PyTorch"], rows)}`;
   console.log(`\n${report}`);
   if (publish) replaceResults(PAGE, report);
 }

@@ -8,7 +8,7 @@ import { allCases, gpuCases } from "./cases.ts";
 import { benchmarkGpu } from "./gpu.ts";
 import { type CaseResult, measure } from "./measure.ts";
 import { chartOf, replaceResults, tablesOf } from "./report.ts";
-import { exportModels, modelsFolder } from "./set-up.ts";
+import { exportModels, gpuModelsFolder, modelsFolder } from "./set-up.ts";
 import { STUDIES } from "./studies/all.ts";
 import type { Finding } from "./studies/study.ts";
 
@@ -26,14 +26,14 @@ const isGpu = program.args[0] === "gpu";
 const words = program.args.slice(isGpu ? 1 : 0);
 const isChosen = ({ name }: { name: string }): boolean =>
   words.length === 0 || words.some((word) => name.includes(word));
-const offered = isGpu ? gpuCases(modelsFolder) : allCases(modelsFolder);
+const offered = isGpu ? gpuCases(gpuModelsFolder) : allCases(modelsFolder);
 const cases = offered.filter(isChosen);
 const studies = isGpu ? [] : STUDIES.filter(isChosen);
 if (cases.length + studies.length === 0) {
   const names = [...offered, ...(isGpu ? [] : STUDIES)].map(({ name }) => name);
   program.error(`The cases are:\n${names.join("\n")}`);
 }
-if (cases.some(({ task }) => "model" in task)) exportModels();
+if (cases.some(({ task }) => "model" in task)) exportModels(isGpu ? gpuModelsFolder : modelsFolder);
 if (isGpu) {
   await benchmarkGpu(cases, rounds, publish ?? false);
   process.exit();

@@ -12,6 +12,10 @@ const WEBGPU_PEERS = ["@tensorflow/tfjs@4.22", "@tensorflow/tfjs-backend-webgpu@
 const BUILT = ".cache/bench";
 
 export const modelsFolder = join(peersFolder, "models");
+/** The same models with weights that repeat, which are small enough to take to a machine with a GPU. */
+export const gpuModelsFolder = join(peersFolder, "repeating-models");
+/** A prime, so that the repeats line up with no row or tile. */
+const WEIGHT_PERIOD = 1021;
 
 function once(folder: string, step: string, command: () => readonly string[]): void {
   const marker = join(folder, `${step}.done`);
@@ -22,8 +26,9 @@ function once(folder: string, step: string, command: () => readonly string[]): v
   writeFileSync(marker, "");
 }
 
-export function exportModels(): void {
-  once(modelsFolder, "saved-models", () => [tensorflowPython(), "bench/export/saved_models.py", modelsFolder]);
+export function exportModels(folder = modelsFolder): void {
+  const period = folder === gpuModelsFolder ? [String(WEIGHT_PERIOD)] : [];
+  once(folder, "saved-models", () => [tensorflowPython(), "bench/export/saved_models.py", folder, ...period]);
 }
 
 /** Node peers run as plain JavaScript, so that a TypeScript loader does not add to their start-up. */
@@ -56,7 +61,9 @@ export function commandOf(peer: PeerName): string[] {
   if (peer.startsWith("millrace")) return nodeCommand("millrace", peer);
   if (peer.startsWith("tensorflow")) return [tensorflowPython(), "bench/peers/tensorflow_peer.py"];
   if (peer.startsWith("tfjs")) return nodeCommand("tfjs", peer);
+  // It is the machine's own, since a build for CUDA is several gigabytes.
+  if (peer === "pytorch-cuda") return ["python3", "bench/peers/torch_peer.py"];
   const python = (): string => peerProgram("torch", ["python=3.11", "pytorch-cpu", "torchvision", "onnx"], "python");
-  once(modelsFolder, "onnx-twins", () => [python(), "bench/export/onnx_twins.py", modelsFolder]);
+  once(modelsFolder, "onnx-twins", () => [python(), "-m", "bench.export.onnx_twins", modelsFolder]);
   return nodeCommand("onnxruntime", peer);
 }

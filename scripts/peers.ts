@@ -177,3 +177,8 @@ export function softwareGpuEnvironment(): Record<string, string> {
     LD_LIBRARY_PATH: dirname(file("lib/libvulkan.so.1")),
   };
 }
+
+/** That of the tests: the software adapter, unless MILLRACE_TEST_GPU asks for the machine's own. */
+export function testedGpuEnvironment(): Record<string, string> {
+  return process.env.MILLRACE_TEST_GPU ? webGpuEnvironment() : softwareGpuEnvironment();
+}

@@ -1,4 +1,7 @@
-"""Writes the six benchmark networks as SavedModels with seeded random weights: saved_models.py FOLDER."""
+"""Writes the six benchmark networks as SavedModels with seeded random weights: saved_models.py FOLDER [PERIOD].
+
+With a period, each array of weights repeats after that many elements, so the models compress to almost nothing.
+"""
 
 import sys
 
@@ -9,6 +12,12 @@ from keras import layers
 
 RANDOM = np.random.default_rng(1)
 IMAGE = (224, 224, 3)
+PERIOD = int(sys.argv[2]) if len(sys.argv) > 2 else None
+
+
+def repeat_weights(model):
+    for weights in model.trainable_weights if PERIOD else []:
+        weights.assign(np.resize(weights.numpy().ravel()[:PERIOD], weights.shape))
 
 
 class LearnedPositions(layers.Layer):
@@ -45,6 +54,7 @@ def classifier(application, low, high):
             layer.gamma.assign(RANDOM.uniform(0.8, 1.2, layer.gamma.shape))
         elif isinstance(layer, layers.Dropout):
             layer.rate = 0.0
+    repeat_weights(model)
     contrast = RANDOM.uniform(0.3, 1.0, (8, 1, 1, 1))
     model((low + (high - low) * contrast * RANDOM.uniform(size=(8, *IMAGE))).astype("float32"), training=True)
     return model
@@ -62,5 +72,6 @@ NETWORKS = {
 for name, build in NETWORKS.items():
     keras.utils.set_random_seed(1)
     network = build()
+    repeat_weights(network)
     spec = tf.TensorSpec(network.inputs[0].shape, network.inputs[0].dtype, name="input")
     network.export(f"{sys.argv[1]}/{name}", input_signature=[spec], verbose=False)

@@ -25,6 +25,15 @@ async function computingOnGpu(compute: () => tf.Tensor): Promise<Prepared> {
   return { answer: await readBack(compute()), run: () => readBack(compute()) };
 }
 
+/** Each call uploads its input, as a user's would. */
+async function predictingOnGpu(predict: (x: tf.Tensor) => tf.Tensor, example: tf.Tensor): Promise<Prepared> {
+  const values = await example.data();
+  const { answer } = await computingOnGpu(() => predict(example));
+  const run = (): Promise<Float32Array> =>
+    readBack(tf.scope(() => predict(tf.tensor(values, { shape: task.input.shape }))));
+  return { answer, run };
+}
+
 /** Each result is released, as Python does on its own. */
 async function computing(compute: () => tf.Tensor): Promise<Prepared> {
   if (isOnGpu) return computingOnGpu(compute);
@@ -32,8 +41,9 @@ async function computing(compute: () => tf.Tensor): Promise<Prepared> {
 }
 
 /** The second loss shows that the gradients and the update were right. */
-function training(step: () => tf.Tensor): Prepared {
-  return { answer: [step().item(), step().item()], run: step };
+async function training(step: () => tf.Tensor): Promise<Prepared> {
+  const answer = [...(await readBack(step())), ...(await readBack(step()))];
+  return { answer, run: isOnGpu ? () => readBack(step()) : step };
 }
 
 async function prepareMnist(images: tf.Tensor): Promise<Prepared> {
@@ -55,6 +65,7 @@ async function prepareMnist(images: tf.Tensor): Promise<Prepared> {
 async function prepareModel(path: string, input: tf.Tensor): Promise<Prepared> {
   const model = await tf.loadSavedModel(path);
   const predict = (x: tf.Tensor): tf.Tensor => model.signatures.serving_default({ input: x }).output_0;
+  if (task.kind === "inference" && isOnGpu) return predictingOnGpu(predict, input);
   if (task.kind === "inference") return computing(() => predict(input));
   const target = pattern({ shape: predict(input).shape as number[], low: 0, high: 1 }, 1);
   const nn = await import("millrace/nn");

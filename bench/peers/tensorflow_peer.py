@@ -1,19 +1,7 @@
-"""TensorFlow as a peer of the benchmark, as a graph or under XLA. serve.ts describes the protocol."""
+"""TensorFlow as a peer of the benchmark, as a graph or under XLA."""
 
-import json
-import math
-import resource
-import statistics
-import sys
-import time
-
-import numpy as np
 import tensorflow as tf
-
-REQUEST = json.loads(sys.argv[1])
-TASK = REQUEST["task"]
-ANSWER_SAMPLES = 1000
-SHORTEST_TIMED_SECONDS = 0.0002
+from serve import REQUEST, TASK, fill_pattern, serve
 
 tf.config.threading.set_intra_op_parallelism_threads(REQUEST["threads"])
 tf.config.threading.set_inter_op_parallelism_threads(REQUEST["threads"])
@@ -21,11 +9,7 @@ compiled = tf.function(jit_compile=REQUEST["peer"] == "tensorflow-xla")
 
 
 def pattern(spec, seed=0):
-    """The values of fillPattern in cases.ts."""
-    first = (np.arange(math.prod(spec["shape"]), dtype=np.uint32) + np.uint32(1 + 7919 * seed)) * np.uint32(0x9E3779B1)
-    mixed = (first ^ (first >> np.uint32(15))) * np.uint32(0x85EBCA6B)
-    values = spec["low"] + (spec["high"] - spec["low"]) * mixed.astype(np.float64) / 2**32
-    return tf.constant(values.reshape(spec["shape"]).astype(np.int32 if spec.get("integers") else np.float32))
+    return tf.constant(fill_pattern(spec, seed))
 
 
 def adam_step(loss_of, variables, learning_rate):
@@ -86,34 +70,5 @@ def prepare():
     return {"matmul": lambda: tf.matmul(x, y), "add": lambda: tf.add(x, y), "chain": lambda: chain(x, y), "sum": lambda: total(x)}[kind]
 
 
-def median_seconds(run, duration):
-    def time_group(calls):
-        start = time.perf_counter()
-        for _ in range(calls):
-            run()
-        return time.perf_counter() - start
-
-    calls, times, end = 1, [], time.perf_counter() + duration
-    while not times or time.perf_counter() < end:
-        elapsed = time_group(calls)
-        if elapsed < SHORTEST_TIMED_SECONDS:
-            calls *= 2
-        else:
-            times.append(elapsed / calls)
-    return statistics.median(times)
-
-
-def main():
-    run = prepare()
-    answer = run().numpy().ravel()
-    if TASK["kind"] in ("mnist", "training"):
-        # The second loss shows that the gradients and the update were right.
-        answer = np.append(answer, run().numpy())
-    print(json.dumps(answer[:: math.ceil(answer.size / ANSWER_SAMPLES)].tolist()), flush=True)
-    for line in sys.stdin:
-        milliseconds = 1000 * median_seconds(run, float(line) / 1000)
-        peak = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        print(json.dumps({"milliseconds": milliseconds, "peakBytes": peak}), flush=True)
-
-
-main()
+run = prepare()
+serve(run, lambda: run().numpy())

@@ -1,4 +1,4 @@
-// Networks with the arithmetic of the six benchmark models, for TensorFlow.js, which cannot load SavedModels. They are
+// Networks with the arithmetic of the benchmark's models, for TensorFlow.js, which cannot load SavedModels. They are
 // what its converter makes at best: batch norms are folded, and biases and activations are fused. The weights differ.
 
 import { fillPattern, type ModelName } from "../cases.ts";
@@ -7,6 +7,7 @@ import { requirePeer } from "./serve.ts";
 const tf = requirePeer("@tensorflow/tfjs");
 
 type Tensor = ReturnType<typeof tf.tensor>;
+export type TwinName = ModelName | "mnist";
 type Activation = "linear" | "relu" | "relu6" | "sigmoid" | "swish";
 /** A stage of a MobileNet: expansion, kernel size, output channels, blocks and the stride of its first block. */
 type Stage = readonly [number, number, number, number, number];
@@ -17,7 +18,7 @@ let used = 0;
 /** Weights are made in the first run, in the order of use, and scaled so that activations keep their size. */
 function weights(shape: number[], inputsPerOutput = 100): Tensor {
   const high = Math.sqrt(3 / inputsPerOutput);
-  made[used] ??= tf.keep(tf.tensor(fillPattern({ shape, low: -high, high }, used), shape));
+  made[used] ??= tf.variable(tf.tensor(fillPattern({ shape, low: -high, high }, used), shape));
   return made[used++];
 }
 
@@ -32,9 +33,9 @@ function dense(a: Tensor, units: number, activation: Activation = "linear"): Ten
   return fused(tf.fused.matMul, { a, b: weights([channelsOf(a), units], channelsOf(a)) }, units, activation);
 }
 
-function convolve(x: Tensor, filters: number, activation: Activation, size = 1, strides = 1): Tensor {
+function convolve(x: Tensor, filters: number, activation: Activation, size = 1, strides = 1, pad = "same"): Tensor {
   const filter = weights([size, size, channelsOf(x), filters], size * size * channelsOf(x));
-  return fused(tf.fused.conv2d, { x, filter, strides, pad: "same" }, filters, activation);
+  return fused(tf.fused.conv2d, { x, filter, strides, pad }, filters, activation);
 }
 
 function depthwise(x: Tensor, activation: Activation, size: number, strides: number): Tensor {
@@ -93,20 +94,28 @@ function normalize(x: Tensor): Tensor {
 }
 
 function encoder(ids: Tensor): Tensor {
-  const [length, width, heads] = [128, 384, 12];
-  const embedded = weights([30522, width]).gather(ids.reshape([length]));
-  let x = normalize(embedded.add(weights([length, width])));
+  const [batch, length] = ids.shape;
+  const [width, heads] = [384, 12];
+  const swapped = (x: Tensor): Tensor => x.transpose([0, 2, 1, 3]);
+  const embedded = weights([30522, width]).gather(ids.reshape([-1]));
+  let x = normalize(embedded.reshape([batch, length, width]).add(weights([length, width]))).reshape([-1, width]);
   for (let block = 0; block < 6; block++) {
     const [query, key, value] = [x, x, x].map((tokens) =>
-      dense(tokens, width).reshape([length, heads, -1]).transpose([1, 0, 2]),
+      swapped(dense(tokens, width).reshape([batch, length, heads, -1])),
     );
     const scores = query.mul((width / heads) ** -0.5).matMul(key, false, true);
-    const attended = scores.softmax().matMul(value).transpose([1, 0, 2]).reshape([length, width]);
+    const attended = swapped(scores.softmax().matMul(value)).reshape([-1, width]);
     x = normalize(x.add(dense(attended, width)));
     const hidden = dense(x, 4 * width);
     x = normalize(x.add(dense(hidden.mul(0.5).mul(hidden.mul(Math.SQRT1_2).erf().add(1)), width)));
   }
   return x;
+}
+
+function digitNetwork(images: Tensor): Tensor {
+  const stage = (x: Tensor, filters: number): Tensor =>
+    tf.maxPool(convolve(x, filters, "relu", 3, 1, "valid"), 2, 2, "valid");
+  return dense(dense(stage(stage(images, 32), 64).reshape([images.shape[0], -1]), 128, "relu"), 10).logSoftmax();
 }
 
 const MOBILENET_STAGES: readonly Stage[] = [
@@ -129,17 +138,18 @@ const EFFICIENTNET_STAGES: readonly Stage[] = [
   [6, 3, 320, 1, 1],
 ];
 
-const TWINS: Record<ModelName, (input: Tensor) => Tensor> = {
+const TWINS: Record<TwinName, (input: Tensor) => Tensor> = {
   mlp: (x) => dense(dense(x, 256, "relu"), 10).softmax(),
   lstm: (x) => lstmLayer(lstmLayer(x.unstack(1), 256), 256).at(-1),
   mobilenet_v2: (x) => mobileNet(x, MOBILENET_STAGES, "relu6", false),
   efficientnet_b0: (x) => mobileNet(x, EFFICIENTNET_STAGES, "swish", true),
   resnet50: resNet,
   bert_encoder: encoder,
+  mnist: digitNetwork,
 };
 
-/** Runs a twin on one example. A process can run only one of them. */
-export function runTwin(model: ModelName, input: Tensor): Tensor {
+/** A process can run only one of the twins. */
+export function runTwin(model: TwinName, input: Tensor): Tensor {
   used = 0;
   return tf.tidy(() => TWINS[model](input));
 }

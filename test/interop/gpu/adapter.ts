@@ -1,16 +1,16 @@
-// Gives this process a `navigator.gpu` on a software adapter, as a browser has one, and keeps the devices that are
+// Gives this process a `navigator.gpu`, as a browser has one, and keeps the devices that are
 // opened on it so that tests can watch and break them.
 
 import { join } from "node:path";
 import koffi from "koffi";
 import "./without-spinning.mjs";
-import { softwareGpuEnvironment } from "../../../scripts/peers.ts";
+import { testedGpuEnvironment } from "../../../scripts/peers.ts";
 
-export const environment = softwareGpuEnvironment();
+export const environment = testedGpuEnvironment();
 
 Object.assign(process.env, environment);
 // Dawn asks for the loader by name, and gets one that is already loaded.
-const loader = koffi.load(join(environment.LD_LIBRARY_PATH, "libvulkan.so.1"));
+const loader = environment.LD_LIBRARY_PATH && koffi.load(join(environment.LD_LIBRARY_PATH, "libvulkan.so.1"));
 const { create } = await import(join(environment.NODE_PATH, "webgpu", "index.js"));
 const dawn = create([]);
 

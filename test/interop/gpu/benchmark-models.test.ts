@@ -5,21 +5,21 @@ import { join } from "node:path";
 import { test } from "node:test";
 import * as tf from "millrace";
 import { fillPattern, MODELS } from "../../../bench/cases.ts";
-import { exportModels, modelsFolder } from "../../../bench/set-up.ts";
+import { exportModels, gpuModelsFolder } from "../../../bench/set-up.ts";
 import { largestFinite, numbersOf } from "../../ops/suite/compare.ts";
 import "./adapter.ts";
 
 /** Relative to the largest element, as for the corpus's models. */
 const TOLERANCE = 2e-4;
 
-exportModels();
+exportModels(gpuModelsFolder);
 const GPU = await tf.initGpu();
 
 for (const name of ["mobilenet_v2", "efficientnet_b0", "resnet50", "bert_encoder"]) {
   test(`${name} gives the CPU's answer, with no fallback`, async (context) => {
     const shape = [1, ...MODELS[name].shape];
     const input = tf.tensor(fillPattern({ ...MODELS[name], shape }), { shape });
-    const predict = (await tf.loadSavedModel(join(modelsFolder, name))).signatures.serving_default;
+    const predict = (await tf.loadSavedModel(join(gpuModelsFolder, name))).signatures.serving_default;
     const expected = numbersOf(predict({ input }).output_0);
 
     tf.setDefaultDevice(GPU);
