@@ -13,6 +13,8 @@ export interface BackendCapabilities {
   readonly wantsSimpleLoops?: boolean;
   /** Whether starting a kernel costs more than filling a thin border does. */
   readonly hasSlowLaunches?: boolean;
+  /** Whether a thread is so slow alone that a scan has to be regrouped, and shared among many. */
+  readonly wantsScansInBlocks?: boolean;
   /** Whether a kernel may write one part of a storage and read another. If not, there is no arena and no overwriting. */
   readonly sharesStorage: boolean;
   /** Whether a run may return before its checks are read, so that its outputs have to carry a failure. */

@@ -1,7 +1,7 @@
 // Seeded random programs of primitives. Their floats are small whole numbers, so that every target must give exactly
 // the reference's answer whatever the order of its sums.
 
-import { assemble, concat, pad, scan, update } from "../../src/compiler/ir/assemble.ts";
+import { assemble, concat, pad, update } from "../../src/compiler/ir/assemble.ts";
 import {
   broadcastTo,
   castTo,
@@ -14,6 +14,7 @@ import {
 } from "../../src/compiler/ir/map.ts";
 import * as m from "../../src/compiler/ir/math.ts";
 import { contract, reduceAxes } from "../../src/compiler/ir/reduce.ts";
+import { scan } from "../../src/compiler/ir/scan.ts";
 import { Value } from "../../src/compiler/ir/value.ts";
 import { product, range } from "../../src/core/arrays.ts";
 

@@ -34,6 +34,7 @@ export class GpuBackend implements Backend, Accelerator {
       tilesItself: ["float32"],
       mostPartialResults: 1 << 21,
       hasSlowLaunches: true,
+      wantsScansInBlocks: true,
       sharesStorage: false,
       defersChecks: true,
     };

@@ -75,7 +75,7 @@ export class BufferPool {
     }
   }
 
-  private sizeFor(bytes: number): number {
+  sizeFor(bytes: number): number {
     const step = Math.max(2 ** Math.floor(Math.log2(bytes)) / SIZES_PER_OCTAVE, SMALLEST_BYTES);
     return Math.min(roundUp(bytes, step), this.mostBytes);
   }

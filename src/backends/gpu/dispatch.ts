@@ -5,9 +5,9 @@ import { bytesOf } from "../../compiler/schedule/memory-plan.ts";
 import { getOrCreate, sameItems } from "../../core/arrays.ts";
 import { Storage } from "../../core/storage.ts";
 import type { PooledBuffer } from "./buffers.ts";
-import type { Doubts } from "./doubt.ts";
+import type { Recording } from "./recording.ts";
 import type { Residence } from "./residence.ts";
-import type { Shader } from "./wgsl/emitter.ts";
+import type { Shader, ShaderLaunch } from "./wgsl/emitter.ts";
 import type { Binding } from "./wgsl/interface.ts";
 
 /** GPUShaderStage.COMPUTE, which is not a global in Node. */
@@ -57,13 +57,25 @@ function parameterStorage(parameters: readonly number[]): Storage {
   return new Storage({ buffer: words.buffer }, 0, words.byteLength, 0, undefined);
 }
 
+interface BoundBuffers {
+  readonly buffers: readonly PooledBuffer[];
+  readonly parameters: PooledBuffer;
+  readonly group: GPUBindGroup;
+}
+
+interface ReadyLaunch {
+  readonly launch: ShaderLaunch;
+  readonly parameters: Storage;
+  /** The latest comes first. */
+  readonly recent: BoundBuffers[];
+}
+
 export class Dispatch {
   private readonly pipeline: Pipeline;
-  private readonly launches: readonly { readonly workgroups: number; readonly parameters: Storage }[];
+  private readonly launches: readonly ReadyLaunch[];
   /** The slot of each member of each binding. */
   private readonly slots: readonly (readonly number[])[];
-  /** The latest comes first. Each list of buffers starts with the parameters. */
-  private readonly recent: { readonly buffers: readonly PooledBuffer[]; readonly group: GPUBindGroup }[] = [];
+  private readonly writtenSlots: readonly number[];
 
   constructor(
     private readonly shader: Shader,
@@ -72,31 +84,33 @@ export class Dispatch {
     private readonly pipelines: Pipelines,
   ) {
     this.slots = shader.bindings.map(({ members }) => members.map(({ primitive }) => slotOf(primitive)));
-    this.launches = shader.launches.map((launch) => ({ ...launch, parameters: parameterStorage(launch.parameters) }));
+    this.writtenSlots = shader.bindings.flatMap(({ type }, at) => (type === "storage" ? this.slots[at] : []));
+    this.launches = shader.launches.map((launch) => ({
+      launch,
+      parameters: parameterStorage(launch.parameters),
+      recent: [],
+    }));
     this.pipeline = pipelines.acquire(shader);
   }
 
-  /** Records the commands in the open batch. What it writes comes under the doubts of what it reads. */
-  record(storages: readonly Storage[], doubts: Doubts): void {
-    const { residence } = this;
-    const { queue } = residence;
+  record(recording: Recording): void {
+    const { queue } = this.residence;
     const { bindings } = this.shader;
-    const read = (slot: number): PooledBuffer => residence.bufferOf(storages[slot], doubts);
     const buffers = bindings.map((binding, at) => {
       const slots = this.slots[at];
-      if (binding.type !== "storage") return slots.length > 1 ? this.gather(binding, slots.map(read)) : read(slots[0]);
-      const usedBefore = this.recent.map((entry) => entry.buffers[at + 1]);
-      residence.forWriting(storages[slots[0]], usedBefore);
-      return read(slots[0]);
+      if (slots.length > 1) return this.gather(binding, slots, recording);
+      if (binding.type !== "storage") return recording.forReading(slots[0]);
+      return recording.forWriting(slots[0], () => this.launches[0].recent.map((bound) => bound.buffers[at]));
     });
-    for (const { workgroups, parameters } of this.launches) {
-      const all = [residence.forReading(parameters).buffer, ...buffers];
-      queue.dispatch(this.pipeline.handle, this.bindGroup(all, parameters.byteLength), all, workgroups);
+    for (const ready of this.launches) {
+      queue.begin();
+      const { group, parameters } = this.bind(ready, buffers);
+      queue.dispatch(this.pipeline.handle, group, [parameters, ...buffers], ready.launch);
+      recording.noteWritten(this.writtenSlots);
+      queue.submitIfLong();
     }
-    const doubt = doubts.add(queue.begin());
-    bindings.forEach(({ type, members }, at) => {
-      if (type === "storage") residence.forReading(storages[this.slots[at][0]]).doubt = doubt;
-      if (members.length > 1) queue.release(buffers[at]);
+    this.slots.forEach((slots, at) => {
+      if (slots.length > 1) queue.release(buffers[at]);
     });
   }
 
@@ -105,8 +119,9 @@ export class Dispatch {
     for (const { parameters } of this.launches) parameters.release();
   }
 
-  private gather({ members, bytes }: Binding, sources: readonly PooledBuffer[]): PooledBuffer {
+  private gather({ members, bytes }: Binding, slots: readonly number[], recording: Recording): PooledBuffer {
     const { queue } = this.residence;
+    const sources = slots.map((slot) => recording.forReading(slot));
     const together = queue.take(bytes);
     members.forEach(({ primitive, byteOffset }, at) => {
       queue.copy(sources[at], 0, together, byteOffset, bytesOf(primitive));
@@ -114,15 +129,19 @@ export class Dispatch {
     return together;
   }
 
-  private bindGroup(buffers: readonly PooledBuffer[], parameterBytes: number): GPUBindGroup {
-    const known = this.recent.find((entry) => sameItems(entry.buffers, buffers));
-    if (known) return known.group;
-    const sizes = [parameterBytes, ...this.shader.bindings.map(({ bytes }) => bytes)];
+  private bind({ parameters: storage, recent }: ReadyLaunch, buffers: readonly PooledBuffer[]): BoundBuffers {
+    const parameters = this.residence.forReading(storage).buffer;
+    const known = recent.find((bound) => bound.parameters === parameters && sameItems(bound.buffers, buffers));
+    if (known) return known;
+    const sizes = [storage.byteLength, ...this.shader.bindings.map(({ bytes }) => bytes)];
     const group = this.residence.queue.device.createBindGroup({
       layout: this.pipeline.layout,
-      entries: buffers.map(({ handle }, binding) => ({ binding, resource: { buffer: handle, size: sizes[binding] } })),
+      entries: [parameters, ...buffers].map(({ handle }, binding) => ({
+        binding,
+        resource: { buffer: handle, size: sizes[binding] },
+      })),
     });
-    if (this.recent.unshift({ buffers, group }) > MOST_BIND_GROUPS) this.recent.pop();
-    return group;
+    if (recent.unshift({ buffers, parameters, group }) > MOST_BIND_GROUPS) recent.pop();
+    return recent[0];
   }
 }

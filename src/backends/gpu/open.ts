@@ -8,12 +8,7 @@ import { GpuBackend } from "./backend.ts";
 const WEBGPU_VERSION = "0.6.2";
 
 /** A device has only WebGPU's minimum of each, unless it asks for more. */
-const RAISED_LIMITS = [
-  "maxBufferSize",
-  "maxStorageBufferBindingSize",
-  "maxStorageBuffersPerShaderStage",
-  "maxComputeWorkgroupsPerDimension",
-] as const;
+const RAISED_LIMITS = ["maxBufferSize", "maxStorageBufferBindingSize", "maxStorageBuffersPerShaderStage"] as const;
 
 /** Not every implementation owns up to being a fallback. */
 const SOFTWARE = /software|swiftshader|llvmpipe|basic render|\bwarp\b/i;

@@ -5,13 +5,20 @@ import { roundUp } from "../../core/arrays.ts";
 import { internal, MillraceError, resourceExhausted } from "../../core/errors.ts";
 import { BufferPool, type PooledBuffer, USAGE } from "./buffers.ts";
 import { Doubt } from "./doubt.ts";
+import type { ShaderLaunch } from "./wgsl/emitter.ts";
 
-/** Beyond these a batch is submitted, so that the GPU has work while a long synchronous loop records more. */
-const MOST_DISPATCHES = 1024;
+/**
+ * Beyond these a batch is submitted, so that the GPU works on it while the next is recorded. The operations also keep a
+ * submission far below the seconds after which a system takes the GPU for hung, and resets it.
+ */
+const MOST_DISPATCHES = 32;
+const MOST_OPERATIONS = 2 ** 32;
 const MOST_READ_BYTES = 32 * 2 ** 20;
 /** An asynchronous caller waits for the GPU once it is between one and two times this many batches ahead. */
 const BATCHES_AHEAD = 16;
 const ERROR_FILTERS: readonly GPUErrorFilter[] = ["out-of-memory", "validation", "internal"];
+/** Every adapter allows this many. */
+const MOST_WORKGROUPS_IN_ROW = 65_535;
 const MAP_FOR_READING = 1;
 /** Copies move whole words, and mapped ranges start at multiples of this. */
 const READ_ALIGNMENT = 8;
@@ -28,6 +35,7 @@ class Batch {
   readonly readings: Reading[] = [];
   readBytes = 0;
   dispatches = 0;
+  operations = 0;
   pass: GPUComputePassEncoder | undefined = undefined;
   /** Whether the commands were accepted. That is known before they have run. */
   readonly accepted: Doubt;
@@ -68,10 +76,14 @@ const unavailable = (message: string, cause?: unknown): MillraceError =>
 export class Queue {
   /** Why the device was lost, if it was. */
   loss: string | undefined;
+  /** For the intermediate results of routines, which would not get the same buffers again if tensors took them too. */
+  readonly scratch: BufferPool;
   private readonly pool: BufferPool;
   private readonly staging: BufferPool;
   private batch: Batch | undefined = undefined;
   private batchCount = 0;
+  /** The batches that made buffers, until it is known whether there was memory for those. */
+  private readonly unconfirmed = new Set<Batch>();
   /** Batches up to this one may have used a buffer for which there was no memory. */
   private lastStarvedBatch = -1;
   private milestone = { batchCount: 0, reached: Promise.resolve() };
@@ -79,7 +91,9 @@ export class Queue {
   constructor(readonly device: GPUDevice) {
     const poolFor = (usage: number): BufferPool =>
       new BufferPool((size) => device.createBuffer({ size, usage }), device.limits.maxBufferSize);
-    this.pool = poolFor(USAGE.storage | USAGE.uniform | USAGE.copySource | USAGE.copyDestination);
+    const forShaders = USAGE.storage | USAGE.uniform | USAGE.copySource | USAGE.copyDestination;
+    this.scratch = poolFor(forShaders);
+    this.pool = poolFor(forShaders);
     this.staging = poolFor(USAGE.mapRead | USAGE.copyDestination);
     device.lost.then(({ reason, message }) => {
       this.loss = `${reason}: ${message}`;
@@ -92,8 +106,8 @@ export class Queue {
   }
 
   /** @param wanted Buffers that would save the caller work, if they are spare. */
-  take(bytes: number, wanted: readonly PooledBuffer[] = []): PooledBuffer {
-    return this.pool.reuse(bytes, wanted) ?? this.make(this.pool, bytes);
+  take(bytes: number, wanted: readonly PooledBuffer[] = [], pool = this.pool): PooledBuffer {
+    return pool.reuse(bytes, wanted) ?? this.make(pool, bytes);
   }
 
   release(buffer: PooledBuffer): void {
@@ -115,15 +129,21 @@ export class Queue {
     batch.encoder.copyBufferToBuffer(source.handle, start, destination.handle, offset, roundUp(bytes, 4));
   }
 
-  dispatch(pipeline: GPUComputePipeline, group: GPUBindGroup, used: readonly PooledBuffer[], workgroups: number): void {
+  dispatch(
+    pipeline: GPUComputePipeline,
+    group: GPUBindGroup,
+    used: readonly PooledBuffer[],
+    { workgroups, operations }: ShaderLaunch,
+  ): void {
     const batch = this.open();
     for (const buffer of used) buffer.lastBatch = batch.number;
-    const rows = Math.ceil(workgroups / this.device.limits.maxComputeWorkgroupsPerDimension);
+    const rows = Math.ceil(workgroups / MOST_WORKGROUPS_IN_ROW);
     batch.pass ??= batch.encoder.beginComputePass();
     batch.pass.setPipeline(pipeline);
     batch.pass.setBindGroup(0, group);
     batch.pass.dispatchWorkgroups(Math.ceil(workgroups / rows), rows);
     batch.dispatches++;
+    batch.operations += operations;
   }
 
   /** The caller keeps the buffer as it is until this settles. `into` must copy what it wants to keep. */
@@ -136,12 +156,13 @@ export class Queue {
   }
 
   submitIfLong(): void {
-    if (this.batch && this.batch.dispatches >= MOST_DISPATCHES) this.submit();
+    const { batch } = this;
+    if (batch && (batch.dispatches >= MOST_DISPATCHES || batch.operations >= MOST_OPERATIONS)) this.submit();
   }
 
   /** Waits only to hear that new buffers exist, and to keep from running far ahead of the GPU. */
   async keepUp(): Promise<void> {
-    if (this.batch?.created.length) await this.batch.accepted.outcome;
+    if (this.unconfirmed.size > 0) await Promise.all([...this.unconfirmed].map(({ accepted }) => accepted.outcome));
     if (this.batchCount >= this.milestone.batchCount + BATCHES_AHEAD) {
       const { reached } = this.milestone;
       this.milestone = { batchCount: this.batchCount, reached: this.finished() };
@@ -154,6 +175,10 @@ export class Queue {
   finished(): Promise<void> {
     this.submit();
     return this.device.queue.onSubmittedWorkDone().catch(() => undefined);
+  }
+
+  private get pools(): BufferPool[] {
+    return [this.pool, this.scratch, this.staging];
   }
 
   private requireDevice(): void {
@@ -170,9 +195,10 @@ export class Queue {
   }
 
   private make(pool: BufferPool, bytes: number): PooledBuffer {
-    const { created } = this.open();
+    const batch = this.open();
     const buffer = pool.make(bytes);
-    created.push(buffer);
+    batch.created.push(buffer);
+    this.unconfirmed.add(batch);
     return buffer;
   }
 
@@ -192,11 +218,11 @@ export class Queue {
     this.batch = undefined;
     const accepted = Promise.all(errors).then((found) => this.judge(batch, found));
     batch.settle(accepted, staging && mapped ? this.deliver(batch, staging, mapped) : Promise.resolve());
-    this.pool.sweep();
-    this.staging.sweep();
+    for (const pool of this.pools) pool.sweep();
   }
 
   private judge(batch: Batch, [outOfMemory, ...others]: readonly (GPUError | null)[]): void {
+    this.unconfirmed.delete(batch);
     this.requireDevice();
     const error = outOfMemory ?? others.find((other) => other !== null);
     if (!error) return;
@@ -204,8 +230,7 @@ export class Queue {
       for (const buffer of batch.created) buffer.isSpoiled = true;
       this.submit();
       this.lastStarvedBatch = this.batchCount - 1;
-      this.pool.free();
-      this.staging.free();
+      for (const pool of this.pools) pool.free();
     }
     if (batch.number > this.lastStarvedBatch) throw internal(`WebGPU refused a command: ${error.message}`);
     const advice = "Use a smaller batch, or free tensors sooner with dispose() or tf.scope().";

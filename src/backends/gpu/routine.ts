@@ -5,6 +5,7 @@ import { isFloatType } from "../../compiler/ir/expr.ts";
 import type { Primitive } from "../../compiler/ir/primitive.ts";
 import { type Kernel, sourcesOf, targetsOf, usedBy } from "../../compiler/schedule/kernel.ts";
 import { launchOf } from "../../compiler/schedule/launch.ts";
+import { bytesOf } from "../../compiler/schedule/memory-plan.ts";
 import { parseKernel } from "../../compiler/schedule/parse.ts";
 import type { Launch, SlotAddress } from "../../compiler/schedule/schedule.ts";
 import { simplifyLoops } from "../../compiler/schedule/simplify-loops.ts";
@@ -13,8 +14,9 @@ import type { Storage } from "../../core/storage.ts";
 import { runTask, runTaskAsync, type Task } from "../../core/task.ts";
 import type { Backend, KernelProcessor, Routine } from "../backend.ts";
 import { Dispatch, type Pipelines } from "./dispatch.ts";
-import { Doubts } from "./doubt.ts";
+import { Recording } from "./recording.ts";
 import { isOnlyOnGpu, type Residence } from "./residence.ts";
+import { ScratchPlan, type SlotUse } from "./scratch.ts";
 import { hasOnlyGpuTypes, shadersOf } from "./wgsl/generate.ts";
 
 const MOST_HOST_INTEGERS = 32;
@@ -35,12 +37,12 @@ function isShapeArithmetic(kernel: Kernel): boolean {
 }
 
 /** A kernel, compiled for either processor when it first runs there. */
-class MovableKernel {
+class MovableKernel implements SlotUse {
   readonly kernel: Kernel;
   private readonly used: readonly Primitive[];
-  private readonly usedSlots: readonly number[];
+  readonly usedSlots: readonly number[];
   private readonly targetSlots: readonly number[];
-  /** The intermediate results that no later kernel needs. */
+  readonly madeBytes: ReadonlyMap<number, number>;
   readonly spentSlots: readonly number[];
   readonly fitsGpu: boolean;
   /** Where it runs while the host has all that it reads. */
@@ -59,9 +61,15 @@ class MovableKernel {
     this.used = usedBy(kernel);
     this.usedSlots = this.used.map(slotOf);
     this.targetSlots = targetsOf(kernel).map(slotOf);
+    const made = targetsOf(kernel).filter((target) => !sourcesOf(kernel).includes(target));
+    this.madeBytes = new Map(made.map((target) => [slotOf(target), bytesOf(target)]));
     this.spentSlots = launch.spentSlots;
     this.fitsGpu = hasOnlyGpuTypes(kernel);
     this.nearHost = isShapeArithmetic(kernel) ? "host" : "accelerator";
+  }
+
+  get staysOnGpu(): boolean {
+    return this.fitsGpu && this.nearHost === "accelerator";
   }
 
   /** The other steps of an op that falls back follow it, or it would have to read their results back. */
@@ -76,16 +84,16 @@ class MovableKernel {
     return this.usedSlots.some((slot) => isOnlyOnGpu(slots[slot])) ? "accelerator" : nearHost;
   }
 
-  record(slots: readonly Storage[], doubts: Doubts): void {
+  record(recording: Recording): void {
     const { residence, pipelines } = this.resources;
-    residence.queue.begin();
     if (!this.dispatches) {
+      residence.queue.begin();
       const shaders = shadersOf(this.kernel, residence.queue.device.limits);
       for (const { bytes } of shaders.flatMap((shader) => shader.bindings)) residence.requireBindable(bytes);
       const slotOf = (owner: Primitive): number => this.usedSlots[this.used.indexOf(owner)];
       this.dispatches = shaders.map((shader) => new Dispatch(shader, slotOf, residence, pipelines));
     }
-    for (const dispatch of this.dispatches) dispatch.record(slots, doubts);
+    for (const dispatch of this.dispatches) dispatch.record(recording);
   }
 
   *runOnCpu(slots: readonly Storage[]): Task<void> {
@@ -118,6 +126,7 @@ class MovableKernel {
 export class GpuRoutine implements Routine {
   lastProcessor: KernelProcessor | undefined = undefined;
   private readonly kernels: readonly MovableKernel[];
+  private readonly scratch: ScratchPlan;
 
   constructor(
     launches: readonly Launch[],
@@ -126,6 +135,7 @@ export class GpuRoutine implements Routine {
     this.kernels = launches.map((launch) => new MovableKernel(launch, resources));
     const fallenBack = new Set(this.kernels.flatMap(({ fitsGpu, kernel }) => (fitsGpu ? [] : kernel.origins)));
     if (fallenBack.size > 0) for (const kernel of this.kernels) kernel.follow(fallenBack);
+    this.scratch = new ScratchPlan(this.kernels, resources.residence.queue);
   }
 
   run(slots: readonly Storage[]): void {
@@ -134,6 +144,7 @@ export class GpuRoutine implements Routine {
 
   async runAsync(slots: readonly Storage[]): Promise<void> {
     await runTaskAsync(this.steps(slots));
+    await this.resources.residence.queue.keepUp();
   }
 
   dispose(): void {
@@ -142,14 +153,16 @@ export class GpuRoutine implements Routine {
 
   private *steps(slots: readonly Storage[]): Task<void> {
     const { residence } = this.resources;
-    const { queue } = residence;
-    const doubts = new Doubts();
-    for (const kernel of this.kernels) {
-      this.lastProcessor = kernel.processorFor(slots);
-      if (this.lastProcessor === "accelerator") kernel.record(slots, doubts);
-      else yield* kernel.runOnCpu(slots);
-      for (const slot of kernel.spentSlots) residence.evict(slots[slot]);
+    const recording = new Recording(slots, this.scratch, residence);
+    try {
+      for (const kernel of this.kernels) {
+        this.lastProcessor = kernel.processorFor(slots);
+        if (this.lastProcessor === "accelerator") kernel.record(recording);
+        else yield* kernel.runOnCpu(slots);
+        for (const slot of kernel.spentSlots) residence.evict(slots[slot]);
+      }
+    } finally {
+      recording.end();
     }
-    yield { run: () => queue.submitIfLong(), runAsync: () => queue.keepUp() };
   }
 }

@@ -112,12 +112,3 @@ export function update(
   Object.assign(current.primitive, resultFor(dtype, shape));
   return current;
 }
-
-/** The running combination of `x` along an axis, each element included in its own result. */
-export function scan(x: Value, axis: number, combine: (sofar: Expr, next: Expr) => Expr): Value {
-  const extents = x.shape.with(axis, Math.max(x.shape[axis] - 1, 0));
-  return update(x, extents, [axis], (index, current) => {
-    const at = index.with(axis, index[axis].add(1));
-    return { at, value: combine(current.at(index), current.at(at)) };
-  });
-}

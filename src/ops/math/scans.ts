@@ -1,9 +1,11 @@
 // Running sums, products and log-sum-exps along an axis.
 
-import { concat, scan } from "../../compiler/ir/assemble.ts";
+import { concat } from "../../compiler/ir/assemble.ts";
+import { currentCompilation } from "../../compiler/ir/compilation.ts";
 import type { Expr } from "../../compiler/ir/expr.ts";
 import { elementwise, fill } from "../../compiler/ir/map.ts";
 import { add, mul } from "../../compiler/ir/math.ts";
+import { scan, scanInBlocks } from "../../compiler/ir/scan.ts";
 import type { Value } from "../../compiler/ir/value.ts";
 import { call } from "../../core/dispatch.ts";
 import { type DType, FLOATS, INDICES, NUMBERS } from "../../core/dtype.ts";
@@ -23,6 +25,8 @@ type ScanBackward = (name: string, x: Tensor) => Tensor;
 interface ScanSpec {
   readonly dtypes: readonly DType[];
   readonly identity: number;
+  /** Whether its terms may be grouped in any way. */
+  readonly canBeRegrouped: boolean;
   combine(sofar: Expr, next: Expr): Expr;
   grad(dy: Tensor, x: Tensor, y: Tensor, scanBackward: ScanBackward): Tensor;
 }
@@ -32,7 +36,7 @@ function delayed(x: Value, axis: number, first: number): Value {
   return concat([fill(x.shape.with(axis, 1), first, x.dtype), partAlong(x, axis, 0, x.shape[axis] - 1)], axis);
 }
 
-function defineScan(name: string, { dtypes, identity, combine, grad }: ScanSpec): void {
+function defineScan(name: string, { dtypes, identity, canBeRegrouped, combine, grad }: ScanSpec): void {
   defineOp(name, {
     inputs: { x: "T", axis: "Tidx" },
     outputs: { out: "T" },
@@ -55,7 +59,10 @@ function defineScan(name: string, { dtypes, identity, combine, grad }: ScanSpec)
       const inOrder = (value: Value): Value => (reverse ? mirrored(value, axis) : value);
       // Halves are widened, so that a running result is not rounded at every step.
       const terms = inOrder(elementwise([x], (element) => element));
-      return inOrder(scan(exclusive ? delayed(terms, axis, identity) : terms, axis, combine));
+      const inBlocks = canBeRegrouped && currentCompilation().capabilities.wantsScansInBlocks;
+      return inOrder(
+        (inBlocks ? scanInBlocks : scan)(exclusive ? delayed(terms, axis, identity) : terms, axis, combine),
+      );
     },
     grad: (dy, { x, axis }, { attrs: { exclusive, reverse }, outputs }) => ({
       x: grad(dy, x, outputs.out, (op, terms) => call(op, [terms, axis], { exclusive, reverse: !reverse })),
@@ -66,6 +73,7 @@ function defineScan(name: string, { dtypes, identity, combine, grad }: ScanSpec)
 defineScan("Cumsum", {
   dtypes: NUMBERS,
   identity: 0,
+  canBeRegrouped: true,
   combine: add,
   grad: (dy, _x, _y, scanBackward) => scanBackward("Cumsum", dy),
 });
@@ -73,6 +81,8 @@ defineScan("Cumsum", {
 defineScan("Cumprod", {
   dtypes: NUMBERS,
   identity: 1,
+  // A block alone may overflow where the running product, which was small or zero before it, does not.
+  canBeRegrouped: false,
   combine: mul,
   grad: (dy, x, y, scanBackward) => divideOrZero(scanBackward("Cumsum", y.mul(dy)), x),
 });
@@ -80,6 +90,7 @@ defineScan("Cumprod", {
 defineScan("CumulativeLogsumexp", {
   dtypes: FLOATS,
   identity: Number.NEGATIVE_INFINITY,
+  canBeRegrouped: true,
   combine: logAddExp,
   // The sum of dy e^(x - y) is taken in logarithms, where it cannot overflow, and so once for each sign of dy.
   grad: (dy, x, y, scanBackward) => {

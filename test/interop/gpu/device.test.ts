@@ -61,9 +61,9 @@ async function countingCalls(object, method, run) {
   return calls;
 }
 
-test("initGpu adds one device, and info says that it is software", async () => {
+test("initGpu adds one device, and info says whether it is software", async () => {
   assert.deepEqual([GPU, await tf.initGpu(), devices.length], ["/device:GPU:0", GPU, 1]);
-  assert.equal(tf.info().gpu.isSoftware, true);
+  assert.equal(tf.info().gpu.isSoftware, !process.env.MILLRACE_TEST_GPU);
 });
 
 test("it works beside the wasm target, whose variables lie in shared memory", () => {
@@ -80,7 +80,7 @@ test("without the package or an adapter, initGpu says so", () => {
   const script = 'import { initGpu } from "millrace"; await initGpu().catch((e) => console.log(e.code, e.message));';
   assert.match(outputOf(script, {}), /^UNIMPLEMENTED .*npm install webgpu/);
   assert.match(
-    outputOf(script, { ...process.env, VK_ICD_FILENAMES: join(folder, "none") }),
+    outputOf(script, { ...process.env, VK_DRIVER_FILES: join(folder, "none") }),
     /^UNAVAILABLE .*no adapter/,
   );
 });
@@ -276,6 +276,25 @@ test("a repeated call is one command buffer, and uploads, allocates and binds no
   assert.equal(await countingCalls(device.queue, "writeBuffer", callOften), 0);
   assert.equal(await countingCalls(device, "createBuffer", callOften), 0);
   assert.equal(await countingCalls(device, "createBindGroup", callOften), 0);
+});
+
+test("a long call is sent in parts, and binds nothing anew though other work comes between its runs", async () => {
+  const [device] = devices;
+  const [w, x] = [tf.variable(wave([16, 16])), wave([4, 16])];
+  const f = tf.function((input) =>
+    Array.from({ length: 100 })
+      .reduce((y) => tf.matMul(y, w).tanh(), input)
+      .sum(),
+  );
+  await tf.scope(() => f(x)).data();
+  const others = Array.from({ length: 8 }, () => x.neg());
+  const counts = { submit: 0, createBindGroup: 0 };
+  counts.submit = await countingCalls(device.queue, "submit", async () => {
+    counts.createBindGroup = await countingCalls(device, "createBindGroup", () => f(x).data());
+  });
+  // Only the last kernel has a new buffer, for the result.
+  assert.deepEqual(counts, { submit: 4, createBindGroup: 1 });
+  for (const other of others) other.dispose();
 });
 
 test("the buffers of tensors that nobody frees are used again", async () => {

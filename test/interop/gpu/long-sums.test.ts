@@ -52,3 +52,11 @@ test("an infinity in a long sum stays one", async () => {
   const x = tf.concat([tf.ones([16, 1]).div(0), terms([16, 4095])], { axis: 1 });
   assert.deepEqual(new Set(await tf.matMul(x, terms([4096, 16])).data()), new Set([Number.POSITIVE_INFINITY]));
 });
+
+test("a long running sum is right at every element", async () => {
+  const sums = await tf.cumsum(terms([3_000_001])).data();
+  assert.equal(
+    sums.findIndex((sum, at) => !(Math.abs(sum / ((at + 1) * TERM) - 1) <= 1e-5)),
+    -1,
+  );
+});

@@ -6,6 +6,7 @@ import type { Alu, Expr, Read, Reduction } from "../../../compiler/ir/expr.ts";
 import { type Atom, type Counter, type Index, passCount } from "../../../compiler/ir/indexing.ts";
 import { countersOf, subexpressions } from "../../../compiler/ir/walk.ts";
 import type { Write } from "../../../compiler/schedule/kernel.ts";
+import { times } from "../../../core/arrays.ts";
 import { internal } from "../../../core/errors.ts";
 import type { Binding, ShaderInterface } from "./interface.ts";
 import { functionsCalledBy } from "./library.ts";
@@ -14,6 +15,8 @@ import { literal, operation, typeName } from "./operations.ts";
 export interface ShaderLaunch {
   readonly workgroups: number;
   readonly parameters: readonly number[];
+  /** About how much arithmetic it is. */
+  readonly operations: number;
 }
 
 export interface Shader {
@@ -28,6 +31,9 @@ export const WORKGROUP_SIZE = 256;
 
 /** About as many threads as keep a large GPU busy. */
 export const THREADS_TO_FILL = 16384;
+
+/** A system resets a GPU whose dispatch takes about two seconds. This many take a slow one a quarter of a second. */
+const MOST_OPERATIONS_PER_LAUNCH = 2 ** 35;
 
 /** A count that a shader compiler cannot know, so that it leaves a long body in its loop and compiles sooner. */
 export const rolled = (count: number): string => `(${count}u | parameters[0].x)`;
@@ -59,7 +65,7 @@ export class ShaderEmitter {
     this.line("}");
   }
 
-  /** Its body sees `thread`, the number within a workgroup, and `group`, which may run past the last one wanted. */
+  /** Its body sees `thread`, the number within a workgroup, and `group`. */
   main(threads: number, body: () => void): void {
     const inputs = [
       "@builtin(local_invocation_index) thread: u32",
@@ -67,7 +73,8 @@ export class ShaderEmitter {
       "@builtin(num_workgroups) grid: vec3<u32>",
     ];
     this.block(`@compute @workgroup_size(${threads}) fn main(${inputs.join(", ")})`, () => {
-      this.line("let group = place.y * grid.x + place.x;");
+      this.line("let group = parameters[0].y + place.y * grid.x + place.x;");
+      this.line("if (group >= parameters[0].z) { return; }");
       body();
     });
   }
@@ -166,7 +173,27 @@ export class ShaderEmitter {
     return operation(op, [{ text: a }, { text: b }], type, type) as string;
   }
 
-  finish(launches: readonly ShaderLaunch[]): Shader {
+  /**
+   * Cuts the workgroups into launches that are short enough.
+   * @param rounds The parameters of each time that all workgroups run.
+   */
+  finish(
+    workgroups: number,
+    operations: number,
+    rounds: readonly (readonly number[])[] = [this.io.parameters],
+  ): Shader {
+    const perWorkgroup = operations / rounds.length / workgroups;
+    const share = Math.ceil(workgroups / Math.ceil(operations / rounds.length / MOST_OPERATIONS_PER_LAUNCH));
+    const launches = rounds.flatMap((parameters) =>
+      times(Math.ceil(workgroups / share), (at) => {
+        const count = Math.min(share, workgroups - at * share);
+        return {
+          workgroups: count,
+          parameters: parameters.toSpliced(1, 2, at * share, at * share + count),
+          operations: count * perWorkgroup,
+        };
+      }),
+    );
     const code = this.lines.join("\n");
     const source = [...this.io.declarations(), ...functionsCalledBy(code), code].join("\n");
     return { source, bindings: this.io.bindings, launches };

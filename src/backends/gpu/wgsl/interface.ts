@@ -6,7 +6,7 @@ import { isBigType, isNarrow, type StoredType, storedBytes } from "../../../comp
 import { type Index, passCount } from "../../../compiler/ir/indexing.ts";
 import { ownerOf, type Primitive } from "../../../compiler/ir/primitive.ts";
 import { enclosingLoops } from "../../../compiler/ir/walk.ts";
-import { type Kernel, rootsOf, sourcesOf, targetsOf } from "../../../compiler/schedule/kernel.ts";
+import { exprsIn, type Kernel, rootsOf, sourcesOf, targetsOf } from "../../../compiler/schedule/kernel.ts";
 import { bytesOf } from "../../../compiler/schedule/memory-plan.ts";
 import { getOrCreate, roundUp } from "../../../core/arrays.ts";
 import { typeName } from "./operations.ts";
@@ -27,6 +27,8 @@ export interface Binding {
 export const QUAD_BYTES = 16;
 
 const MOST_SMALL_STEPS = 2 ** 18;
+
+const OPERATIONS_PER_STEP = 32;
 
 const isPacked = (type: StoredType): boolean => type === "bool" || isNarrow(type);
 
@@ -73,13 +75,17 @@ function stepsOf({ loops, writes }: Kernel): number {
   return nests.reduce((most, nest) => Math.max(most, passCount(nest)), 0);
 }
 
+/** About how many operations a kernel takes without tiles, when reading an element costs as much as dozens. */
+export const operationsOf = (kernel: Kernel): number =>
+  stepsOf(kernel) * (OPERATIONS_PER_STEP + exprsIn(kernel.writes).length);
+
 export const isSmall = (kernel: Kernel): boolean => stepsOf(kernel) <= MOST_SMALL_STEPS;
 
 export class ShaderInterface {
   /** They follow the parameters, which are binding 0. */
   readonly bindings: readonly Binding[];
-  /** The first is always zero. */
-  readonly parameters = [0];
+  /** The first is always zero. A launch puts its first workgroup, and the end of its workgroups, in the next two. */
+  readonly parameters = [0, 0, 0];
   readonly isSmall: boolean;
   private readonly views = new Map<Primitive, View>();
   private readonly elementTypes = new Map<string, string>();

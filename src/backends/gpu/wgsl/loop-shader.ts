@@ -5,7 +5,7 @@ import type { Reduction, ScalarType } from "../../../compiler/ir/expr.ts";
 import { passCount } from "../../../compiler/ir/indexing.ts";
 import { type Kernel, reductionsIn, rootsOf } from "../../../compiler/schedule/kernel.ts";
 import { rolled, type Shader, ShaderEmitter, WORKGROUP_SIZE } from "./emitter.ts";
-import { type BindingLimits, ShaderInterface } from "./interface.ts";
+import { type BindingLimits, operationsOf, ShaderInterface } from "./interface.ts";
 import { typeName } from "./operations.ts";
 import { chooseTeams, type Teams } from "./teams.ts";
 
@@ -68,5 +68,5 @@ export function loopShader(kernel: Kernel, limits: BindingLimits): Shader {
       out.write(kernel.writes);
     });
   });
-  return out.finish([{ workgroups: Math.ceil(count / teamsPerGroup), parameters: out.io.parameters }]);
+  return out.finish(Math.ceil(count / teamsPerGroup), operationsOf(kernel));
 }

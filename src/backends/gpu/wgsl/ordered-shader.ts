@@ -9,7 +9,7 @@ import { countersOf } from "../../../compiler/ir/walk.ts";
 import { type Kernel, readsIn } from "../../../compiler/schedule/kernel.ts";
 import { times } from "../../../core/arrays.ts";
 import { type Shader, ShaderEmitter, THREADS_TO_FILL } from "./emitter.ts";
-import { type BindingLimits, ShaderInterface } from "./interface.ts";
+import { type BindingLimits, operationsOf, ShaderInterface } from "./interface.ts";
 
 const THREADS = 64;
 const MOST_OWNERS = 64;
@@ -59,10 +59,8 @@ export function orderedShader(kernel: Kernel, limits: BindingLimits): Shader {
       out.write(writes);
     });
   });
-  return out.finish(
-    times(Math.ceil(steps / MOST_STEPS_PER_LAUNCH), (launch) => ({
-      workgroups: Math.ceil((lanes * owners) / THREADS),
-      parameters: out.io.parameters.with(firstStepAt, launch * MOST_STEPS_PER_LAUNCH),
-    })),
+  const rounds = times(Math.ceil(steps / MOST_STEPS_PER_LAUNCH), (round) =>
+    out.io.parameters.with(firstStepAt, round * MOST_STEPS_PER_LAUNCH),
   );
+  return out.finish(Math.ceil((lanes * owners) / THREADS), owners * operationsOf(kernel), rounds);
 }

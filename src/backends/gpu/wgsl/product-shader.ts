@@ -187,7 +187,6 @@ export function productShader(kernel: Kernel, product: Product, limits: BindingL
 
   for (const operand of operands) declareOperand(out, operand, batch, sum.loops);
   out.main(threads, () => {
-    out.line(`if (group >= ${workgroups}u) { return; }`);
     out.line(`let batch = group / ${down * sideways}u;`);
     out.line(`let left_start = group / ${sideways}u % ${down}u * ${lengthOf(rows)}u;`);
     out.line(`let right_start = group % ${sideways}u * ${lengthOf(columns)}u;`);
@@ -222,5 +221,5 @@ export function productShader(kernel: Kernel, product: Product, limits: BindingL
       }),
     );
   });
-  return out.finish([{ workgroups, parameters: out.io.parameters }]);
+  return out.finish(workgroups, 2 * workgroups * lengthOf(rows) * lengthOf(columns) * passCount(sum.loops));
 }
