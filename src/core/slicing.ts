@@ -1,4 +1,4 @@
-// NumPy-style slicing, as one call of StridedSlice.
+// NumPy-style slicing, in the terms of StridedSlice.
 
 import { isTensorSource, toTensor, toTensors } from "./convert.ts";
 import { describe } from "./describe.ts";
@@ -45,7 +45,8 @@ function boundsOf(entry: SliceEntry): Bounds {
   );
 }
 
-export function sliceTensor(x: Tensor, entries: readonly SliceEntry[]): Tensor {
+/** The inputs `begin`, `end` and `strides`, and the attributes. */
+export function stridedSliceOf(entries: readonly SliceEntry[]): { operands: Tensor[]; masks: Record<string, number> } {
   const bounds = entries.map(boundsOf);
   const maskOf = (has: (one: Bounds) => boolean): number =>
     bounds.reduce((mask, one, at) => (has(one) ? mask | (1 << at) : mask), 0);
@@ -64,5 +65,10 @@ export function sliceTensor(x: Tensor, entries: readonly SliceEntry[]): Tensor {
   const widened = starts.map((start) => (typeof start === "number" ? start : start.cast(dtype)));
   const begin = computed.length > 0 ? call("Pack", toTensors(widened)) : toTensor(widened as number[], dtype);
   const [ends, steps] = [bounds.map(({ end = 0 }) => end), bounds.map(({ step = 1 }) => step)];
-  return call("StridedSlice", [x, begin, toTensor(ends, dtype), toTensor(steps, dtype)], masks);
+  return { operands: [begin, toTensor(ends, dtype), toTensor(steps, dtype)], masks };
+}
+
+export function sliceTensor(x: Tensor, entries: readonly SliceEntry[]): Tensor {
+  const { operands, masks } = stridedSliceOf(entries);
+  return call("StridedSlice", [x, ...operands], masks);
 }

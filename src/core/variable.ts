@@ -1,6 +1,7 @@
 // A variable is a handle to a resource. Reading and assigning are ops on the handle, so every interpreter sees them.
 
-import { type TensorLike, toTensor } from "./convert.ts";
+import { type IntegersLike, type TensorLike, toIntegers, toTensor } from "./convert.ts";
+import { describe } from "./describe.ts";
 import { call, dispatch } from "./dispatch.ts";
 import { type DType, isDifferentiable } from "./dtype.ts";
 import type { TensorData } from "./elements.ts";
@@ -9,6 +10,7 @@ import { TensorMethods } from "./methods.ts";
 import { checkNoSurplus, makeReadOnly } from "./options.ts";
 import { Origin } from "./origin.ts";
 import type { Shape } from "./shape.ts";
+import { type SliceEntry, stridedSliceOf } from "./slicing.ts";
 import type { Handle, Item, NestedItems, Tensor } from "./tensor.ts";
 import { newAssignment, Trainability } from "./trainability.ts";
 
@@ -109,6 +111,92 @@ export class Variable extends TensorMethods {
     return this.write("AssignSubVariableOp", delta);
   }
 
+  /** Replaces the part that `slice(...entries)` reads. The value is broadcast to it. */
+  assignSlice(entries: readonly SliceEntry[], value: TensorLike, ...surplus: []): this {
+    checkNoSurplus("assignSlice", surplus);
+    if (!Array.isArray(entries))
+      throw invalidArgument(`assignSlice: the entries must be an array, but are ${describe(entries)}.`);
+    const { operands, masks } = stridedSliceOf(entries);
+    return this.write("ResourceStridedSliceAssign", value, masks, operands);
+  }
+
+  /** Replaces the rows at `indices`. `updates` has a row for each, or is a scalar. Of repeated ones, the last wins. */
+  scatterUpdate(indices: IntegersLike, updates: TensorLike, ...surplus: []): this {
+    checkNoSurplus("scatterUpdate", surplus);
+    return this.scatter("ResourceScatterUpdate", indices, updates);
+  }
+
+  /** Adds to the rows at `indices`, once for each time that a row is named. */
+  scatterAdd(indices: IntegersLike, updates: TensorLike, ...surplus: []): this {
+    checkNoSurplus("scatterAdd", surplus);
+    return this.scatter("ResourceScatterAdd", indices, updates);
+  }
+
+  /** Subtracts from the rows at `indices`, once for each time that a row is named. */
+  scatterSub(indices: IntegersLike, updates: TensorLike, ...surplus: []): this {
+    checkNoSurplus("scatterSub", surplus);
+    return this.scatter("ResourceScatterSub", indices, updates);
+  }
+
+  /** Multiplies the rows at `indices`, once for each time that a row is named. */
+  scatterMul(indices: IntegersLike, updates: TensorLike, ...surplus: []): this {
+    checkNoSurplus("scatterMul", surplus);
+    return this.scatter("ResourceScatterMul", indices, updates);
+  }
+
+  /** Divides the rows at `indices`, once for each time that a row is named. */
+  scatterDiv(indices: IntegersLike, updates: TensorLike, ...surplus: []): this {
+    checkNoSurplus("scatterDiv", surplus);
+    return this.scatter("ResourceScatterDiv", indices, updates);
+  }
+
+  /** Lowers the rows at `indices` to `updates`. */
+  scatterMin(indices: IntegersLike, updates: TensorLike, ...surplus: []): this {
+    checkNoSurplus("scatterMin", surplus);
+    return this.scatter("ResourceScatterMin", indices, updates);
+  }
+
+  /** Raises the rows at `indices` to `updates`. */
+  scatterMax(indices: IntegersLike, updates: TensorLike, ...surplus: []): this {
+    checkNoSurplus("scatterMax", surplus);
+    return this.scatter("ResourceScatterMax", indices, updates);
+  }
+
+  /** As `tf.tensorScatterNdUpdate`, in place. */
+  scatterNdUpdate(indices: IntegersLike, updates: TensorLike, ...surplus: []): this {
+    checkNoSurplus("scatterNdUpdate", surplus);
+    return this.scatter("ResourceScatterNdUpdate", indices, updates);
+  }
+
+  /** As `tf.tensorScatterNdAdd`, in place. */
+  scatterNdAdd(indices: IntegersLike, updates: TensorLike, ...surplus: []): this {
+    checkNoSurplus("scatterNdAdd", surplus);
+    return this.scatter("ResourceScatterNdAdd", indices, updates);
+  }
+
+  /** As `tf.tensorScatterNdSub`, in place. */
+  scatterNdSub(indices: IntegersLike, updates: TensorLike, ...surplus: []): this {
+    checkNoSurplus("scatterNdSub", surplus);
+    return this.scatter("ResourceScatterNdSub", indices, updates);
+  }
+
+  /** As `tf.tensorScatterNdMin`, in place. */
+  scatterNdMin(indices: IntegersLike, updates: TensorLike, ...surplus: []): this {
+    checkNoSurplus("scatterNdMin", surplus);
+    return this.scatter("ResourceScatterNdMin", indices, updates);
+  }
+
+  /** As `tf.tensorScatterNdMax`, in place. */
+  scatterNdMax(indices: IntegersLike, updates: TensorLike, ...surplus: []): this {
+    checkNoSurplus("scatterNdMax", surplus);
+    return this.scatter("ResourceScatterNdMax", indices, updates);
+  }
+
+  /** As for a tensor, of the current value. */
+  override slice(...entries: SliceEntry[]): Tensor {
+    return this.withValue((value) => value.slice(...entries));
+  }
+
   /** As for a tensor, of the current value. */
   async data<T extends TensorData = TensorData>(...surplus: []): Promise<T> {
     checkNoSurplus("data", surplus);
@@ -148,13 +236,17 @@ export class Variable extends TensorMethods {
     return this.withValue((value) => heading + value.toString().slice("Tensor".length));
   }
 
-  private write(op: string, value: TensorLike, attrs?: Record<string, unknown>): this {
-    locating(op, () => dispatch(op, [this.handle, toTensor(value, this.dtype)], attrs));
+  private write(op: string, value: TensorLike, attrs?: Record<string, unknown>, where: readonly Tensor[] = []): this {
+    locating(op, () => dispatch(op, [this.handle, ...where, toTensor(value, this.dtype)], attrs));
     return this;
   }
 
-  /** Lets go of the value at once, so that the next assignment can overwrite it in place. */
-  private withValue<T>(use: (value: Tensor) => T): T {
+  private scatter(op: string, indices: IntegersLike, updates: TensorLike): this {
+    return this.write(op, updates, undefined, [locating(op, () => toIntegers(indices))]);
+  }
+
+  /** @internal Lets go of the value at once, so that the next assignment can overwrite it in place. */
+  withValue<T>(use: (value: Tensor) => T): T {
     const value = this.read();
     try {
       return use(value);

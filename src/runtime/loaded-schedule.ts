@@ -147,7 +147,10 @@ export class LoadedSchedule {
       if (overwrites !== undefined && canBeOverwritten(slots[overwrites])) {
         slots[slot] = slots[overwrites].retain();
         slots[slot].markOverwritten();
-      } else slots[slot] = budget ? this.chargedStorage(allocation, budget) : this.newStorage(allocation);
+      } else {
+        slots[slot] = budget ? this.chargedStorage(allocation, budget) : this.newStorage(allocation);
+        if (allocation.inherits) slots[slot].bytes().set(slots[overwrites as number].bytes());
+      }
       held.push(slots[slot]);
     }
     if (arenaBytes > 0) slots[ARENA_SLOT] = this.workspace.arenas.lease(arenaBytes);

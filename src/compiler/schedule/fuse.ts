@@ -77,6 +77,8 @@ export interface FusionOptions {
   readonly stableInputs?: ReadonlySet<Primitive>;
   /** Primitives that get kernels of their own, whatever that costs. */
   readonly unfused?: ReadonlySet<Primitive>;
+  /** For primitives that another is to overwrite. What reads one of them first is not put off until after that. */
+  readonly overwriters?: ReadonlyMap<Primitive, Primitive>;
 }
 
 class Fusion {
@@ -158,10 +160,16 @@ class Fusion {
     this.charge(draft, summary, loops, new Rewriter({ counters: bindToPass(primitive.loops, position) }));
   }
 
+  private isOverwrittenBetween({ source }: Read, reader: Primitive, host: Draft): boolean {
+    const overwriter = this.options.overwriters?.get(source);
+    return overwriter !== undefined && reader.id < overwriter.id && overwriter.id <= host.rank.id;
+  }
+
   private canHost(primitive: Mapping, summary: Summary, access: Access): access is FusibleAccess {
     const { draft, position, loops } = access;
     if (!position || primitive.stored || this.options.unfused?.has(primitive)) return false;
     if (!position.isAffine && writtenSize(position, MOST_POSITION_ATOMS) > MOST_POSITION_ATOMS) return false;
+    if (summary.reads.some(({ read }) => this.isOverwrittenBetween(read, primitive, draft))) return false;
     if (draft.cost + summary.cost > MOST_KERNEL_COST) return false;
     if (draft.reads + summary.reads.length - 1 > MOST_KERNEL_READS && summary.reads.length > 1) return false;
     const losesStability = this.stable.has(primitive) && !draft.stable;
@@ -213,6 +221,8 @@ class Fusion {
   private canBeEpilogue(draft: Draft, contraction: Contraction): boolean {
     const passed = (this.productsBefore.get(draft.rank.id) ?? 0) - (this.productsBefore.get(contraction.id) ?? 0);
     if (this.options.unfused?.has(contraction)) return false;
+    if ([contraction.left, contraction.right].some((read) => this.isOverwrittenBetween(read, contraction, draft)))
+      return false;
     if (draft.product || draft.hasReduction || passed > MOST_PRODUCTS_PASSED + 1) return false;
     return draft.followsColumns(contraction);
   }

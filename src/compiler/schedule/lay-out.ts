@@ -7,6 +7,7 @@ import { Index, newCounter } from "../ir/indexing.ts";
 import { contentsKey, newResult, ownerOf, type Primitive, type StoredElements } from "../ir/primitive.ts";
 import type { Check } from "./check.ts";
 import { type FusionOptions, fuse } from "./fuse.ts";
+import { neededFirst, needlessCopies, overwritersIn, type UpdateChain, updateChains } from "./in-place.ts";
 import { joinFills } from "./join-fills.ts";
 import { type Kernel, sourcesOf, targetsOf, usedBy } from "./kernel.ts";
 import { launchOf } from "./launch.ts";
@@ -32,18 +33,34 @@ export interface Computation extends FusionOptions {
 /** A larger one would not be recycled. */
 const MOST_KEPT_BLOCK_BYTES = 128 * 2 ** 20;
 
+interface Overwrites {
+  /** The input that each output may overwrite. */
+  readonly inputs: ReadonlyMap<Primitive, Primitive>;
+  /** Those that all lie in one storage, and the kernels that would have copied it. */
+  readonly chains: ReadonlyMap<UpdateChain, readonly Kernel[]>;
+}
+
 /** The replacements that may be made in place. No kernel before `earliest` may make one. */
 function safeOverwrites(
   kernels: readonly Kernel[],
-  replaces: Computation["replaces"],
+  replaces: ReadonlyMap<Primitive, Primitive>,
+  candidates: readonly UpdateChain[],
   results: ReadonlySet<Primitive>,
   earliest: number,
-): Map<Primitive, Primitive> {
-  if (!replaces?.size) return new Map();
+): Overwrites {
+  const [inputs, chains] = [new Map<Primitive, Primitive>(), new Map<UpdateChain, readonly Kernel[]>()];
+  if (replaces.size === 0) return { inputs, chains };
   const analysis = new OverwriteAnalysis(kernels);
-  return new Map(
-    [...replaces].filter(([output, input]) => !results.has(input) && analysis.allows(output, input, earliest)),
-  );
+  for (const [output, input] of replaces) {
+    if (!results.has(input) && analysis.overwriter(output, input, earliest)) inputs.set(output, input);
+  }
+  for (const chain of candidates.filter((links) => !links.slice(0, -1).some((link) => results.has(link)))) {
+    const copies = needlessCopies(chain, analysis, earliest);
+    if (!copies) continue;
+    chains.set(chain, copies);
+    inputs.set(chain[chain.length - 1], chain[0]);
+  }
+  return { inputs, chains };
 }
 
 function copyOf(source: Primitive): Primitive {
@@ -80,6 +97,12 @@ class StageBuilder {
     const objects = primitive.type === "object" ? primitive.size : undefined;
     const overwrites = overwritten && this.slot(overwritten);
     return { slot: this.slot(primitive), bytes: bytesOf(primitive), objects, isLasting, overwrites };
+  }
+
+  /** Lays the updates in the storage of the last of them. */
+  join([, ...updates]: UpdateChain): void {
+    const address = { slot: this.slot(updates[updates.length - 1]), byteOffset: 0 };
+    for (const update of updates) this.addresses.set(update, address);
   }
 
   /** If they can, they share a few blocks: for each large buffer past its limit, V8 stops to mark some of its heap. */
@@ -138,7 +161,14 @@ export function layOut(computation: Computation, capabilities: BackendCapabiliti
   const outputs = capabilities.defersChecks && checks.length > 0 ? withOwnOutputs(owners) : owners;
   const checked = new Set(checks.flatMap(({ position, element }) => [ownerOf(position), ownerOf(element)]));
   const results = new Set([...outputs, ...checked]);
-  const { prepare, main } = fuse([...results], capabilities, computation);
+  const inPlace = (capabilities.sharesStorage && replaces) || new Map<Primitive, Primitive>();
+  const chains = updateChains(inPlace);
+  const { prepare, main: fused } = fuse([...results], capabilities, {
+    ...computation,
+    overwriters: overwritersIn(chains),
+  });
+  // Nothing is overwritten until the last check has passed, and updates, unlike an optimizer's step, may come early.
+  const main = chains.length > 0 ? neededFirst(fused, checked) : fused;
 
   const builder = new StageBuilder(capabilities);
   const slotOf = (primitive: Primitive): number => builder.slot(ownerOf(primitive));
@@ -155,13 +185,20 @@ export function layOut(computation: Computation, capabilities: BackendCapabiliti
   const keptAllocations = builder.keptAllocations(kept);
 
   const checkedAfter = main.findLastIndex((kernel) => targetsOf(kernel).some((one) => checked.has(one))) + 1;
-  const overwrites = safeOverwrites(main, capabilities.sharesStorage ? replaces : undefined, results, checkedAfter);
-  const cut = overwrites.size > 0 && checkedAfter > 0 ? checkedAfter : main.length;
-  const allocations = [...fresh].map((one) =>
-    builder.allocation(one, replaces?.has(one) ?? false, overwrites.get(one)),
+  const overwrites = safeOverwrites(main, inPlace, chains, results, checkedAfter);
+  const cut = overwrites.inputs.size > 0 && checkedAfter > 0 ? checkedAfter : main.length;
+  const updated = new Set([...overwrites.chains.keys()].map((chain) => chain.at(-1)));
+  const allocations = [...fresh].map((one) => ({
+    ...builder.allocation(one, replaces?.has(one) ?? false, overwrites.inputs.get(one)),
+    inherits: updated.has(one),
+  }));
+  for (const chain of overwrites.chains.keys()) builder.join(chain);
+  const leftOut = new Set([...overwrites.chains.values()].flat());
+  const batches = [main.slice(0, cut), main.slice(cut)].map((kernels) =>
+    kernels.filter((kernel) => !leftOut.has(kernel)),
   );
   const prepareStage = builder.stage([prepare], keptAllocations);
-  const mainStage = builder.stage([main.slice(0, cut), main.slice(cut)], allocations);
+  const mainStage = builder.stage(batches, allocations);
   const watchedSlots = inputs.filter((input) => readByPrepare.has(input)).map(slotOf);
   const { slotCount, constants } = builder;
   return {

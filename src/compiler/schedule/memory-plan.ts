@@ -85,17 +85,20 @@ export class OverwriteAnalysis {
     });
   }
 
-  /** @param earliest No kernel before this one may change the input. */
-  allows(output: Primitive, input: Primitive, earliest: number): boolean {
+  /**
+   * The kernel that first writes the output, if it may do so over the input.
+   * @param earliest No kernel before this one may change the input.
+   */
+  overwriter(output: Primitive, input: Primitive, earliest: number): Kernel | undefined {
     const at = this.firstWriter.get(output);
-    if (at === undefined || at < earliest || (this.lastReader.get(input) ?? at) > at) return false;
-    if (output.type !== input.type || output.size !== input.size || output.type === "object") return false;
+    if (at === undefined || at < earliest || (this.lastReader.get(input) ?? at) > at) return undefined;
+    if (output.type !== input.type || output.size !== input.size || output.type === "object") return undefined;
     const kernel = this.kernels[at];
     const write = kernel.writes.find(({ target }) => target === output);
     const reads = readsIn(kernel.writes).filter(({ source }) => ownerOf(source) === input);
     const inStep = reads.every(({ source, position }) => source === input && position.key === write?.position.key);
     // The last tile of a product may compute some rows a second time.
     const repeatsRows = kernel.product !== undefined && kernel.loops[1].extent % kernel.product.tileRows !== 0;
-    return inStep && !repeatsRows && passCount(kernel.loops) === output.size;
+    return inStep && !repeatsRows && passCount(kernel.loops) === output.size ? kernel : undefined;
   }
 }

@@ -52,6 +52,8 @@ export interface Allocation {
   readonly isLasting: boolean;
   /** The slot of the input that it may overwrite. */
   readonly overwrites: number | undefined;
+  /** Whether it has to start with that input's contents, since the kernels write only what changes. */
+  readonly inherits?: boolean;
 }
 
 export interface Stage {

@@ -8,6 +8,7 @@ import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { is } from "../../core/rules.ts";
 import { normalizeAxis, shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { Variable } from "../../core/variable.ts";
 import { productOf, sizesOf } from "../array/support.ts";
 import { choose, dimsOf } from "../gradient-support.ts";
 import { checkList, toMatchingIntegers, toTensorList } from "./arguments.ts";
@@ -22,19 +23,24 @@ export interface GatherOptions {
 
 const GATHER_RULES = { axis: is.checkedInUse, batchDims: is.checkedInUse };
 
+/** A value that stayed held would make the next update of a variable copy all of it. */
+function pickFrom(params: TensorLike, pick: (x: Tensor) => Tensor): Tensor {
+  return params instanceof Variable ? params.withValue(pick) : pick(toTensor(params));
+}
+
 /** The slices of `params` at `indices`, whose axes take the place of the one that is picked from. */
 export function gather(params: TensorLike, indices: IntegersLike, options: GatherOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("gather", surplus);
   const { axis, batchDims = 0 } = checkOptions("gather", options, GATHER_RULES);
   const picked = toIntegers(indices);
   const along = axis ?? (batchDims < 0 ? batchDims + dimsOf(picked).length : batchDims);
-  return call("GatherV2", [toTensor(params), picked, toIntegers(along)], { batch_dims: batchDims });
+  return pickFrom(params, (x) => call("GatherV2", [x, picked, toIntegers(along)], { batch_dims: batchDims }));
 }
 
 /** The elements or slices of `params` at the coordinates that lie along the last axis of `indices`. */
 export function gatherNd(params: TensorLike, indices: IntegersLike, ...surplus: []): Tensor {
   checkNoSurplus("gatherNd", surplus);
-  return call("GatherNd", [toTensor(params), toIntegers(indices)]);
+  return pickFrom(params, (x) => call("GatherNd", [x, toIntegers(indices)]));
 }
 
 /** Zeros of this shape, with `updates` added at the coordinates that lie along the last axis of `indices`. */

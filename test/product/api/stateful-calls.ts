@@ -70,7 +70,13 @@ const CLASS_CALLS = [
     ["transpose", ids],
   ]),
   ...methodsOf("tf.Tensor", () => flags, [["all any", O]]),
-  ...methodsOf("tf.Variable", () => tf.variable(vector), [["assign assignAdd assignSub", vector]]),
+  ...methodsOf("tf.Variable", () => tf.variable(vector), [
+    ["assign assignAdd assignSub", vector],
+    ["assignSlice", [0], 1],
+    ["slice", 0],
+    ["scatterAdd scatterDiv scatterMax scatterMin scatterMul scatterSub scatterUpdate", ids, vector],
+    ["scatterNdAdd scatterNdMax scatterNdMin scatterNdSub scatterNdUpdate", ids, vector],
+  ]),
   construction("tf.TensorArray", ["float32", O]),
   ...methodsOf("tf.TensorArray", () => new tf.TensorArray("float32").unstack(matrix), [
     ["read", 0],
