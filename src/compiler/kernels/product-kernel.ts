@@ -13,6 +13,7 @@ import { newResult, type Primitive } from "../ir/primitive.ts";
 import { readersOf } from "../ir/walk.ts";
 import { type Kernel, type Product, rootsOf } from "../schedule/kernel.ts";
 import type { ParsedKernel } from "../schedule/parse.ts";
+import { panelsAtOnce } from "../schedule/product-plan.ts";
 import { type Accumulator, type Scalar, type ScaledScalar, type Vector, VectorBuilder } from "../vector/builder.ts";
 import type { Target } from "../vector/target.ts";
 import { needsChunks, type SumChunk, writeChunks } from "./chunks.ts";
@@ -74,7 +75,13 @@ function chooseDepthBlock(loops: readonly Counter[], { sum, left, tileRows }: Pr
   return outermost <= mostSteps ? outermost : evenBlock(outermost, mostSteps, inner.length > 0 ? 1 : DEPTH_UNROLL);
 }
 
-function chooseBlocking(loops: readonly Counter[], operands: Product, target: Target, tiles: number): Blocking {
+function chooseBlocking(
+  loops: readonly Counter[],
+  operands: Product,
+  target: Target,
+  tiles: number,
+  tilePanels: number,
+): Blocking {
   const { sum, tileRows } = operands;
   const [batches, rows, panels, width] = extentsOf(loops);
   const panelRowBytes = width * storedBytes(sum.type);
@@ -85,10 +92,11 @@ function chooseBlocking(loops: readonly Counter[], operands: Product, target: Ta
   const depth = chooseDepthBlock(loops, operands, target);
 
   const mostPanels = Math.min(cacheBytes / (depth * stepBytes), MOST_STRIP_BYTES / (tileRows * panelRowBytes));
-  let blockPanels = evenBlock(panels, Math.floor(mostPanels));
+  let blockPanels = evenBlock(panels, Math.floor(mostPanels), tilePanels);
   const tilesPerBatch = Math.ceil(tiles / batches);
   // Each block of rows reads the right operand again, and each block of panels the left. So cut the longer side.
-  if (panels * width > rows) blockPanels = Math.min(blockPanels, evenBlock(panels, Math.floor(panels / tilesPerBatch)));
+  if (panels * width > rows)
+    blockPanels = Math.min(blockPanels, evenBlock(panels, Math.floor(panels / tilesPerBatch), tilePanels));
   const wantedRows = Math.ceil(rows / Math.ceil(tilesPerBatch / Math.ceil(panels / blockPanels)));
   // With the depth in blocks, each tile fetches the right operand afresh. So where tiles are many, some are joined.
   const isJoined = depth < outerDepth && tiles >= FEWEST_TILES_TO_JOIN;
@@ -108,6 +116,8 @@ export class ProductWriter {
   private readonly v: VectorBuilder;
   private readonly emitter: Emitter;
   private readonly blocking: Blocking;
+  /** How many panels are summed at once. */
+  private readonly tilePanels: number;
   /** Stands for the finished sums in the epilogue. */
   private readonly stripRead: Read;
   private readonly stripRowBytes: number;
@@ -132,7 +142,8 @@ export class ProductWriter {
     const vectors = Math.ceil((column.extent * storedBytes(sum.type)) / target.vectorBytes);
     // With few rows, the time goes to reading the right operand.
     const summing = terms * vectors * NANOSECONDS_PER_INSTRUCTION * (1 + 4 / row.extent);
-    this.blocking = chooseBlocking(loops, operands, target, wantedTiles(summing, threads));
+    this.tilePanels = panelsAtOnce(operands.tileRows, vectors, panel.extent, target);
+    this.blocking = chooseBlocking(loops, operands, target, wantedTiles(summing, threads), this.tilePanels);
 
     const stripWidth = this.blocking.panels * column.extent;
     this.stripRowBytes = stripWidth * storedBytes(sum.type);
@@ -149,7 +160,7 @@ export class ProductWriter {
     const finish = { writes: this.epilogue, sums: this.stripRead };
     this.prefetcher = new ProductPrefetcher(this.emitter, loops, operands, finish, isWhole);
     this.isChunked = needsChunks(this.blocking.depth * passCount(sum.loops.slice(1)));
-    this.isDirect = isWhole && epilogue.size * operands.tileRows * vectors <= MOST_DIRECT_EPILOGUE;
+    this.isDirect = isWhole && epilogue.size * operands.tileRows * this.tilePanels * vectors <= MOST_DIRECT_EPILOGUE;
     this.nanoseconds = summing + estimateNanoseconds(rootsOf(this.epilogue), loops, expanded.lanes);
   }
 
@@ -158,7 +169,7 @@ export class ProductWriter {
   }
 
   write(): GeneratedKernel {
-    const { v, blocking, nanoseconds } = this;
+    const { v, blocking, tilePanels, nanoseconds } = this;
     const { sum, tileRows } = this.operands;
     const [batch, row, panel] = this.loops;
     const counts = [batch.extent, Math.ceil(panel.extent / blocking.panels), Math.ceil(row.extent / blocking.rows)];
@@ -175,7 +186,9 @@ export class ProductWriter {
         if (this.usesStrip) this.placeStrip(depthBlock && v.scalar("sub", firstRow, rows.start), top, panels.start);
         const ahead = this.prefetcher.rightDistance(firstRow, DEPTH_UNROLL);
         const inRows = stepScopes(v, inBatch, row, { scalar: top }, tileRows);
-        writeLoop(v, inRows, panel, { block: panels }, (scopes) => this.writeSums(scopes, depthBlock, ahead));
+        writeLoop(v, inRows, panel, { block: panels, unroll: tilePanels }, (scopes) =>
+          this.writeSums(scopes, depthBlock, ahead),
+        );
         if (this.isDirect) return;
 
         const rowsEnd = v.scalar("min", v.scalar("add", firstRow, tileRows), row.extent);
@@ -184,8 +197,10 @@ export class ProductWriter {
         this.writeEpilogue(inBatch, { start: firstRow, end }, panels);
       });
     if (depthBlocks > 1) v.loop(0, depthBlocks, 1, (depthBlock) => overRows(allPanels, depthBlock));
-    else if (this.prefetcher.streamsRight || row.extent === tileRows) this.panelByPanel(allPanels, overRows);
-    else overRows(allPanels);
+    else if (this.prefetcher.streamsRight || row.extent === tileRows) {
+      const groups = blockOf(v, panelBlock, blocking.panels / tilePanels, Math.ceil(panel.extent / tilePanels));
+      this.toAndFro(groups, (group) => overRows(blockOf(v, group, tilePanels, panel.extent)));
+    } else overRows(allPanels);
     return { code: v.finish(), launchShape: fixedLaunch(product(counts), nanoseconds) };
   }
 
@@ -193,7 +208,7 @@ export class ProductWriter {
    * A matrix that is multiplied by one vector after another may be a little larger than the cache. Each call therefore
    * goes through the panels in the other direction than the last, and starts with those that are still there.
    */
-  private panelByPanel({ start, end }: LoopRange, writePanel: (panel: LoopRange) => void): void {
+  private toAndFro({ start, end }: LoopRange, writePanels: (group: Scalar) => void): void {
     const { v } = this;
     const direction = v.volatile(v.pointer(v.scratch(4)));
     const one = v.constant([1]);
@@ -212,8 +227,7 @@ export class ProductWriter {
         -1,
       );
     v.loop(start, end, 1, (step) => {
-      const panel = isReversed ? v.scalar("add", step, v.scalar("mul", toMirror(step), v.firstLane(isReversed))) : step;
-      writePanel({ start: panel, end: v.scalar("add", panel, 1) });
+      writePanels(isReversed ? v.scalar("add", step, v.scalar("mul", toMirror(step), v.firstLane(isReversed))) : step);
     });
   }
 
@@ -233,7 +247,7 @@ export class ProductWriter {
     this.emitter.locate(this.stripRead.source, v.sum(terms));
   }
 
-  /** Sums one tile. There is a scope for each of its rows. */
+  /** Sums one tile. There is a scope for each of its panels in each of its rows. */
   private writeSums(rowScopes: readonly Scope[], depthBlock: Scalar | undefined, ahead: Scalar | undefined): void {
     const { v } = this;
     const { sum } = this.operands;

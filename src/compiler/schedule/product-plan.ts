@@ -31,6 +31,8 @@ const MOST_TILE_ROWS = 8;
 const MOST_TILE_VECTORS = 8;
 /** Two multiply-adds start each cycle and take four. With just eight sums, each late load leaves the units idle. */
 const SUMS_IN_FLIGHT = 10;
+/** Weights are packed as for this many rows, which every height of tile divides. So all sizes of input share one copy. */
+const ROWS_FOR_WEIGHTS = 840;
 /** Rows this far apart fall into few cache sets, and each needs a page-table entry of its own. */
 const FAR_STRIDE_BYTES = 1024;
 
@@ -41,18 +43,26 @@ interface Tile {
   readonly cost: number;
 }
 
-/** The best height for a tile `vectors` wide. */
-function tallestUseful(rows: number, vectors: number, target: Target): Tile {
-  const spare = (height: number): number =>
-    (target.multipliesByLane ? height : 1) + (target.hasFusedMultiplyAdd ? 0 : 1);
-  const fits = (height: number): boolean =>
-    height * vectors + (height > 1 ? vectors : 1) + spare(height) <= target.vectorRegisters;
+function fitsRegisters(height: number, vectors: number, target: Target): boolean {
+  const spare = (target.multipliesByLane ? height : 1) + (target.hasFusedMultiplyAdd ? 0 : 1);
+  return height * vectors + (height > 1 ? vectors : 1) + spare <= target.vectorRegisters;
+}
+
+/** A low tile sums several narrow panels side by side, or it would have too few sums to keep the processor busy. */
+export function panelsAtOnce(height: number, vectors: number, panels: number, target: Target): number {
+  const wanted = Math.min(Math.ceil(MOST_TILE_VECTORS / (height * vectors)), panels);
+  return range(1, wanted + 1).findLast((count) => fitsRegisters(height, count * vectors, target)) ?? 1;
+}
+
+/** The best height for a tile over panels that are `vectors` wide, of which it may take as many as `panels`. */
+function tallestUseful(rows: number, vectors: number, target: Target, panels = 1): Tile {
   const tiles = range(1, Math.min(rows, MOST_TILE_ROWS) + 1)
-    .filter(fits)
+    .filter((height) => fitsRegisters(height, vectors, target))
     .map((height) => {
-      const loads = height + vectors;
-      const step = Math.max(height * vectors, loads, SUMS_IN_FLIGHT) + 0.2 * loads;
-      return { rows: height, vectors, cost: Math.ceil(rows / height) * step };
+      const taken = panelsAtOnce(height, vectors, panels, target);
+      const loads = height + taken * vectors;
+      const step = Math.max(height * taken * vectors, loads, SUMS_IN_FLIGHT) + 0.2 * loads;
+      return { rows: height, vectors, cost: (Math.ceil(rows / height) * step) / taken };
     });
   return tiles.reduce((best, tile) => (tile.cost < best.cost ? tile : best));
 }
@@ -64,7 +74,8 @@ interface Strip {
   readonly tile: Tile;
 }
 
-function chooseStrips(rows: number, columns: number, lanes: number, target: Target): Strip[] {
+function chooseStrips(knownRows: number | undefined, columns: number, lanes: number, target: Target): Strip[] {
+  const rows = knownRows ?? ROWS_FOR_WEIGHTS;
   const candidates = range(1, MOST_TILE_VECTORS + 1).map((vectors) => {
     const panels = Math.floor(columns / (vectors * lanes));
     const start = panels * vectors * lanes;
@@ -78,7 +89,9 @@ function chooseStrips(rows: number, columns: number, lanes: number, target: Targ
   const costOf = (strips: Strip[]): number => {
     const summing = strips.reduce((sum, { panels, tile }) => sum + panels * tile.cost, 0);
     // A second kernel reads the left operand again, which matters less the more panels there are.
-    return strips.length > 1 ? summing + Math.min(0.04 * summing, 0.25 * strips[0].tile.cost) : summing;
+    // Its launch matters if the rows turn out to be few.
+    const second = Math.min(0.04 * summing, knownRows === undefined ? summing : 0.25 * strips[0].tile.cost);
+    return strips.length > 1 ? summing + second : summing;
   };
   return candidates.reduce((best, strips) => (costOf(strips) < costOf(best) ? strips : best));
 }
@@ -154,24 +167,32 @@ export function planProduct(contraction: Contraction, target: Target, copies: Op
   if (!left.position.isAffine || leftThrashes) left = pack(left, [...batchLoops, ...rowLoops, ...depth]);
   const direct = throughViews(contraction.right);
 
-  return chooseStrips(row.extent, columns.extent, target.vectorBytes / bytes, target).map((strip) => {
+  const strips = chooseStrips(
+    copies.isStable(direct) ? undefined : row.extent,
+    columns.extent,
+    target.vectorBytes / bytes,
+    target,
+  );
+  return strips.map((strip) => {
+    const tileRows = tallestUseful(row.extent, strip.tile.vectors, target, strip.panels).rows;
     const [panel, column] = [newCounter(strip.panels), newCounter(strip.width)];
     const inStrip = new Map([[columns, Index.of(panel).mul(strip.width).add(Index.of(column)).add(strip.start)]]);
     const step = Math.abs(direct.position.strideOf(innermost));
     const isReadable = direct.position.isAffine && direct.position.strideOf(columns) === 1;
-    const isReused = row.extent > 2 * strip.tile.rows;
+    const isReused = row.extent > 2 * tileRows;
     const spansTheCache = step * bytes * passCount(depth) > target.level2CacheBytes / 2;
     const thrashes = isReused && (step * bytes >= FAR_STRIDE_BYTES || spansTheCache);
     const gainsByPacking = step > strip.width && (copies.isStable(direct) || thrashes);
     const inPlace = moved(direct, inStrip);
-    const packedOrder = [...batchLoops, panel, ...depth, column];
+    // A depth that was cut into chunks then lies as it would whole.
+    const packedOrder = [panel, ...batchLoops, ...depth, column];
     const right = isReadable && !gainsByPacking ? inPlace : pack(inPlace, packedOrder, column);
 
     const counters = new Map([...outer, ...inStrip]);
     return {
       loops: [batch, row, panel, column],
       counters,
-      product: { ...sumOfProducts(depth, moved(left, counters), moved(right, counters)), tileRows: strip.tile.rows },
+      product: { ...sumOfProducts(depth, moved(left, counters), moved(right, counters)), tileRows },
     };
   });
 }
