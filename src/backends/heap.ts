@@ -2,6 +2,7 @@
 // several times more than a small op. Released large ones are kept for reuse, since fresh pages cost page faults.
 
 import { getOrCreate, roundUp, times } from "../core/arrays.ts";
+import { planBlocks } from "../core/blocks.ts";
 import { resourceExhausted } from "../core/errors.ts";
 import { type Block, Storage, type StorageOwner } from "../core/storage.ts";
 import type { Memory } from "./cpu/machine.ts";
@@ -57,6 +58,7 @@ export class Heap implements Memory, StorageOwner {
   /** Released storage by capacity. The one that was released longest ago comes first. */
   private readonly spare = new Map<number, Storage[]>();
   private spareBytes = 0;
+  private isReturning = false;
   /**
    * The C library gives the top of its heap back to the system as soon as a collection frees it, and the next results
    * then pay for a fault on each page. While the newest buffer lives, those beneath it are used again instead.
@@ -67,11 +69,13 @@ export class Heap implements Memory, StorageOwner {
    * @param addressOf Given where generated code can reach an ArrayBuffer.
    * @param newUncleared Given where a buffer can be had without writing zeros to it first.
    * @param preferHugePages Given where the system has them. Filling one takes a single page fault instead of 512.
+   * @param freePages Given where the system can take back the pages of a buffer that has yet to be collected.
    */
   constructor(
     private readonly addressOf?: (buffer: ArrayBuffer) => number,
     private readonly newUncleared = newCleared,
     private readonly preferHugePages?: (address: number, byteLength: number) => void,
+    private readonly freePages?: (address: number, byteLength: number) => void,
   ) {}
 
   allocate(byteLength: number, site = 0): Storage {
@@ -97,11 +101,35 @@ export class Heap implements Memory, StorageOwner {
     return this.allocate(byteLength, site);
   }
 
+  /** They share a few buffers, which get huge pages. For each large buffer past its limit, V8 also stops to mark its heap. */
+  allocateTogether(byteLengths: readonly number[]): Storage[] {
+    return planBlocks(byteLengths).flatMap(({ bytes, offsets }) => {
+      const whole = this.allocate(bytes);
+      const owner: StorageOwner = { recycle: () => whole.release() };
+      const parts = [...offsets].map(([at, offset]) => whole.retain().part(offset, byteLengths[at], owner));
+      whole.release();
+      return parts;
+    });
+  }
+
   pin(): void {}
 
   unpin(): void {}
 
+  returning(release: () => void): void {
+    this.isReturning = true;
+    try {
+      release();
+    } finally {
+      this.isReturning = false;
+    }
+  }
+
   recycle(storage: Storage): void {
+    if (this.isReturning) {
+      this.freePages?.(storage.address, storage.byteLength);
+      return;
+    }
     const capacity = capacityFor(storage.byteLength);
     if (capacity > MAX_SPARE_BYTES) return;
     const sameSize = getOrCreate(this.spare, capacity, () => []);

@@ -31,6 +31,7 @@ export class Key {
 interface Entry<T> {
   readonly key: Key;
   readonly value: T;
+  readonly weight: number;
   lastUse: number;
 }
 
@@ -46,10 +47,10 @@ function sameParts(a: readonly unknown[], b: readonly unknown[]): boolean {
 
 export class KeyedCache<T> {
   private readonly buckets = new Map<number, Entry<T>[]>();
-  private count = 0;
+  private weight = 0;
   private clock = 0;
 
-  /** @param capacity How many entries it holds before it evicts some. */
+  /** @param capacity What its entries may weigh before it evicts some. */
   constructor(
     public capacity: number,
     private readonly onEvict?: (value: T) => void,
@@ -66,25 +67,38 @@ export class KeyedCache<T> {
     return undefined;
   }
 
-  set(key: Key, value: T): T {
+  set(key: Key, value: T, weight = 1): T {
     // Room is made for many at once, so that the sort is paid rarely.
-    if (this.count >= this.capacity) this.evictWhere(() => true, Math.floor(0.75 * this.capacity));
-    this.buckets.set(key.hash, [...(this.buckets.get(key.hash) ?? []), { key, value, lastUse: ++this.clock }]);
-    this.count++;
+    if (this.weight + weight > this.capacity) this.shrinkTo(Math.min(0.75 * this.capacity, this.capacity - weight));
+    const entry = { key, value, weight, lastUse: ++this.clock };
+    this.buckets.set(key.hash, [...(this.buckets.get(key.hash) ?? []), entry]);
+    this.weight += weight;
     return value;
   }
 
-  /** Evicts the entries whose keys pass the test, but for the `spared` ones that were used last. */
-  evictWhere(test: (key: Key) => boolean, spared = 0): void {
-    const chosen = [...this.buckets.values()].flat().filter((entry) => test(entry.key));
-    for (const entry of chosen.sort((a, b) => b.lastUse - a.lastUse).slice(spared)) this.evict(entry);
+  values(): T[] {
+    return this.entries().map(({ value }) => value);
+  }
+
+  evictWhere(test: (key: Key) => boolean): void {
+    for (const entry of this.entries()) if (test(entry.key)) this.evict(entry);
+  }
+
+  private entries(): Entry<T>[] {
+    return [...this.buckets.values()].flat();
+  }
+
+  private shrinkTo(weight: number): void {
+    for (const entry of this.entries().sort((a, b) => a.lastUse - b.lastUse)) {
+      if (this.weight > weight) this.evict(entry);
+    }
   }
 
   private evict(entry: Entry<T>): void {
     const others = this.buckets.get(entry.key.hash)?.filter((other) => other !== entry) ?? [];
     if (others.length > 0) this.buckets.set(entry.key.hash, others);
     else this.buckets.delete(entry.key.hash);
-    this.count--;
+    this.weight -= entry.weight;
     this.onEvict?.(entry.value);
   }
 }

@@ -94,9 +94,9 @@ export class Storage {
     this.charge = undefined;
   }
 
-  /** Storage for some of the same bytes. This one must then be neither released nor moved. */
-  part(start: number, length: number): Storage {
-    return new Storage(this.block, this.byteOffset + start, length, this.address && this.address + start, undefined);
+  /** Storage for some of the same bytes. This one must be neither recycled nor moved while that is in use. */
+  part(start: number, length: number, owner?: StorageOwner): Storage {
+    return new Storage(this.block, this.byteOffset + start, length, this.address && this.address + start, owner);
   }
 
   /** A view of the bytes, valid until the next op runs. */

@@ -2,7 +2,7 @@
 
 import type { Backend } from "../backends/backend.ts";
 import { outputTypesOf } from "../compiler/program/lowerer.ts";
-import { type Plan, planOf, type Segment } from "../compiler/program/plan.ts";
+import { planOf, type Segment } from "../compiler/program/plan.ts";
 import { getOrCreate, total } from "../core/arrays.ts";
 import { NO_ATTRS } from "../core/dispatch.ts";
 import { isHandle } from "../core/dtype.ts";
@@ -21,7 +21,7 @@ import type { Tensor } from "../core/tensor.ts";
 import { addInputsToKey, compileFor, inputTypesOf } from "../runtime/compile-for.ts";
 import { HostTensor, tensorBytes, tensorFromResult } from "../runtime/host.ts";
 import { implementationOf, type Runner } from "../runtime/implementation.ts";
-import { LoadedProgram } from "../runtime/loaded-program.ts";
+import { LoadedProgram, loadedBytesOf } from "../runtime/loaded-program.ts";
 import { Namespace } from "../runtime/namespace.ts";
 import { timed } from "../runtime/timeline.ts";
 import { Workspace } from "../runtime/workspace.ts";
@@ -29,12 +29,10 @@ import type { Device, OpCall } from "./device.ts";
 import { runIsolated } from "./isolated-call.ts";
 import { parseDeviceName } from "./names.ts";
 
-const MOST_PROGRAMS = 1024;
-/** A plan with more segments than the cache holds would compile all of them on every call, so the cache grows to this. */
-const MOST_PROGRAMS_FOR_LONG_PLANS = 16_384;
-/** A segment keeps programs for as many shapes as make about this many nodes in all, and at least for a few. */
-const NODES_PER_SEGMENT = 512;
-const FEWEST_SHAPES_PER_SEGMENT = 12;
+const MOST_PROGRAM_BYTES = 64 * 2 ** 20;
+/** A plan whose programs outgrow the cache would compile all of them on every call. So it grows by this for each node. */
+const PROGRAM_BYTES_PER_NODE = 16 * 2 ** 10;
+const MOST_PROGRAM_BYTES_FOR_LONG_PLANS = 512 * 2 ** 20;
 
 function addAttrsToKey(key: Key, attrs: Attrs): void {
   for (const name in attrs) {
@@ -64,11 +62,6 @@ function segmentOfCall(op: Op, inputs: readonly Tensor[], attrs: Attrs): Segment
   return { nodes: [node], inputs: edges, outputs, hostPositions };
 }
 
-interface SegmentRecord {
-  readonly number: number;
-  compilations: number;
-}
-
 /** Where a device gets its back end, on first use, and leaves it when it is released. */
 export interface BackendSupplier {
   open(): Backend;
@@ -85,9 +78,9 @@ export class LocalDevice implements Device, Runner {
   private opened: Workspace | undefined = undefined;
   private readonly namespace = new Namespace();
   private readonly attrsInNamespace = new WeakMap<Attrs, Attrs>();
-  private readonly programs = new KeyedCache<LoadedProgram>(MOST_PROGRAMS, (program) => program.dispose());
+  private readonly programs = new KeyedCache<LoadedProgram>(MOST_PROGRAM_BYTES, (program) => program.dispose());
   /** Keys name a segment by number, so that the cache does not keep its graph alive. */
-  private readonly segmentRecords = new WeakMap<Segment, SegmentRecord>();
+  private readonly segmentNumbers = new WeakMap<Segment, number>();
   private segmentCount = 0;
   private readonly collectedNumbers = new Set<unknown>();
   /** A graph's segments are collected together, and one pass over the cache serves them all. */
@@ -142,6 +135,12 @@ export class LocalDevice implements Device, Runner {
     return tensor;
   }
 
+  /** Lets go of what it made from storages with these stamps, and of the arena that their programs may have grown. */
+  dropDerivedFrom(stamps: ReadonlySet<number>): void {
+    this.opened?.kept.dropDerivedFrom(stamps);
+    this.opened?.arenas.dropSpare();
+  }
+
   release(): void {
     this.programs.evictWhere(() => true);
     this.namespace.destroyResources();
@@ -173,7 +172,7 @@ export class LocalDevice implements Device, Runner {
 
   *runGraph(graph: OpGraph, inputs: readonly Tensor[]): Task<Tensor[]> {
     const plan = planOf(graph);
-    if (plan.entries.length > MOST_PROGRAMS) this.makeRoomFor(plan);
+    this.makeRoomFor(graph);
     const registers = inputs.slice();
     for (const [register, constant] of plan.constants) registers[register] = constant;
     try {
@@ -197,31 +196,22 @@ export class LocalDevice implements Device, Runner {
     }
   }
 
-  private makeRoomFor({ entries }: Plan): void {
-    this.programs.capacity = Math.max(
-      this.programs.capacity,
-      Math.min(2 * entries.length, MOST_PROGRAMS_FOR_LONG_PLANS),
-    );
+  private makeRoomFor({ nodes }: OpGraph): void {
+    const wanted = Math.min(nodes.length * PROGRAM_BYTES_PER_NODE, MOST_PROGRAM_BYTES_FOR_LONG_PLANS);
+    this.programs.capacity = Math.max(this.programs.capacity, wanted);
   }
 
   private programFor(segment: Segment, inputs: readonly Tensor[]): LoadedProgram {
     const key = new Key();
-    const record = this.recordOf(segment);
-    key.addNumber(record.number);
+    key.addNumber(this.numberOf(segment));
     addInputsToKey(key, inputs, segment.hostPositions);
-    const known = this.programs.get(key);
-    if (known) return known;
-    const mostShapes = Math.max(FEWEST_SHAPES_PER_SEGMENT, Math.ceil(NODES_PER_SEGMENT / segment.nodes.length));
-    if (++record.compilations > mostShapes) {
-      this.programs.evictWhere((other) => other.parts[0] === record.number, mostShapes - 1);
-    }
-    return this.compile(key, segment, inputs);
+    return this.programs.get(key) ?? this.compile(key, segment, inputs);
   }
 
-  private recordOf(segment: Segment): SegmentRecord {
-    return getOrCreate(this.segmentRecords, segment, () => {
+  private numberOf(segment: Segment): number {
+    return getOrCreate(this.segmentNumbers, segment, () => {
       this.collectedSegments.register(segment, this.segmentCount);
-      return { number: this.segmentCount++, compilations: 0 };
+      return this.segmentCount++;
     });
   }
 
@@ -230,7 +220,7 @@ export class LocalDevice implements Device, Runner {
     const types = inputTypesOf(inputs, segment.hostPositions);
     const program = compileFor(workspace.backend, this.deviceType, segment, types);
     for (const position of segment.stablePositions ?? []) workspace.backend.memory.pin(inputs[position].storage);
-    return this.programs.set(key, new LoadedProgram(program, workspace));
+    return this.programs.set(key, new LoadedProgram(program, workspace), loadedBytesOf(program));
   }
 
   private *runNode(node: OpNode, inputs: readonly Tensor[]): Task<Tensor[]> {

@@ -5,9 +5,10 @@ import { invalidArgument, MillraceError } from "../core/errors.ts";
 import { Variable } from "../core/variable.ts";
 import type { Node } from "../graphdef/import/body.ts";
 import { type GraphImporter, VARIABLE_OPS } from "../graphdef/import/importer.ts";
-import { variableOf } from "../runtime/resource.ts";
+import { VariableResource, variableOf } from "../runtime/resource.ts";
+import { freeModel } from "./dispose.ts";
 import type { LoadedModel } from "./model.ts";
-import { type DeclaredSignature, makeSignature, nodesOfSignature } from "./signature.ts";
+import { callableOf, type DeclaredSignature, nodesOfSignature, Signature } from "./signature.ts";
 
 export interface SignatureSummary {
   readonly name: string;
@@ -52,11 +53,24 @@ function variablesAmong(importer: GraphImporter, nodes: readonly Node[]): Variab
 
 /** Its variables must have their values by now. It is frozen, since neither a call nor a save would heed a change. */
 export function makeModel(importer: GraphImporter, signatures: readonly DeclaredSignature[]): LoadedModel {
-  const named = signatures.map((declaration) => [declaration.name, makeSignature(importer, declaration)] as const);
-  const model = Object.freeze({
-    signatures: Object.freeze(Object.fromEntries(named)),
-    variables: Object.freeze(variablesAmong(importer, nodesOfSignatures(importer, signatures))),
-  });
+  const entryPoints = signatures.map((declaration) => new Signature(importer, declaration));
+  const named = entryPoints.map((signature) => [signature.declaration.name, callableOf(signature)] as const);
+  const variables = variablesAmong(importer, nodesOfSignatures(importer, signatures));
+  const dispose = (): void => {
+    const resources = new Set([
+      ...variables.map(({ handle }) => handle.handle),
+      ...importer.namespace.resources.values(),
+    ]);
+    freeModel(
+      [...resources].filter((resource) => resource instanceof VariableResource),
+      entryPoints.flatMap((signature) => signature.close()),
+      entryPoints.flatMap(({ pendingCalls }) => [...pendingCalls]),
+    );
+  };
+  const parts = { signatures: Object.freeze(Object.fromEntries(named)), variables: Object.freeze(variables) };
+  // They are not enumerable, so that `{ ...model }` can still be saved.
+  const methods = { dispose: { value: dispose }, [Symbol.dispose]: { value: dispose } };
+  const model = Object.freeze(Object.defineProperties(parts, methods)) as LoadedModel;
   graphs.set(model, { importer, signatures });
   return model;
 }

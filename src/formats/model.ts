@@ -29,6 +29,9 @@ export interface LoadedModel {
   readonly signatures: Readonly<Record<string, ModelSignature>>;
   /** Those that the signatures use. Changing one changes their results. */
   readonly variables: readonly Variable[];
+  /** Frees its weights now rather than at garbage collection. Calls that are under way end first; later ones throw. */
+  dispose(): void;
+  [Symbol.dispose](): void;
 }
 
 export interface LoadOptions {

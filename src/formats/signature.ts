@@ -3,7 +3,7 @@
 
 import { getOrCreate } from "../core/arrays.ts";
 import { describe } from "../core/describe.ts";
-import { invalidArgument, locating } from "../core/errors.ts";
+import { failedPrecondition, invalidArgument, locating } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
 import { checkNoSurplus } from "../core/options.ts";
 import { type Shape, showShape, toPartialShape } from "../core/shape.ts";
@@ -13,8 +13,9 @@ import type { GraphImporter } from "../graphdef/import/importer.ts";
 import type { GraphProto } from "../proto/graph_pb.ts";
 import type { DataType, TensorProto } from "../proto/tensor_pb.ts";
 import { dtypeFromProto, shapeFromProto, tensorFromProto } from "../proto/tensors.ts";
-import { type AsyncCallable, traceFunction } from "../trace/function.ts";
+import { type AsyncCallable, traceFunction, tracesOf } from "../trace/function.ts";
 import type { TensorSpec } from "../trace/input-signature.ts";
+import type { Trace } from "../trace/tracer.ts";
 import type { ModelInputs, ModelSignature } from "./model.ts";
 
 /** Before this version of GraphDef, a placeholder could not tell a scalar from an unknown shape. */
@@ -72,13 +73,15 @@ function acceptedBy(importer: GraphImporter, port: Port, node: Node): TensorSpec
 
 type Traced = AsyncCallable<[ModelInputs], Record<string, Tensor>>;
 
-class Signature {
+export class Signature {
   /** By the inputs that a call leaves out. */
   private readonly variants = new Map<string, Traced>();
+  readonly pendingCalls = new Set<Promise<unknown>>();
+  private isClosed = false;
 
   constructor(
     private readonly importer: GraphImporter,
-    private readonly declaration: DeclaredSignature,
+    readonly declaration: DeclaredSignature,
   ) {}
 
   specsOf(ports: readonly Port[]): Record<string, TensorSpec> {
@@ -88,6 +91,7 @@ class Signature {
   tracedFor(given: unknown): Traced {
     const { name, inputs } = this.declaration;
     return locating(name, () => {
+      if (this.isClosed) throw failedPrecondition("the model was disposed.");
       if (!isPlainObject(given)) {
         throw invalidArgument(`expected an object with ${this.listInputs()}, but got ${describe(given)}.`);
       }
@@ -98,6 +102,14 @@ class Signature {
       }
       return getOrCreate(this.variants, absent.map(({ key }) => key).join("\0"), () => this.traceWithout(absent));
     });
+  }
+
+  /** Refuses further calls, and hands over its traces. */
+  close(): Trace[] {
+    const traces = [...this.variants.values()].flatMap((traced) => tracesOf(traced)?.all ?? []);
+    this.isClosed = true;
+    this.variants.clear();
+    return traces;
   }
 
   private nodeOf({ tensor }: Port): Node {
@@ -133,8 +145,8 @@ class Signature {
   }
 }
 
-export function makeSignature(importer: GraphImporter, declaration: DeclaredSignature): ModelSignature {
-  const signature = new Signature(importer, declaration);
+export function callableOf(signature: Signature): ModelSignature {
+  const { declaration, pendingCalls } = signature;
   const tracedFor = (inputs: ModelInputs, surplus: readonly unknown[]): Traced => {
     if (isPlainObject(surplus[0])) {
       throw invalidArgument(
@@ -145,7 +157,15 @@ export function makeSignature(importer: GraphImporter, declaration: DeclaredSign
     return signature.tracedFor(inputs);
   };
   const call = (inputs: ModelInputs = {}, ...surplus: []) => tracedFor(inputs, surplus)(inputs);
-  call.callAsync = async (inputs: ModelInputs = {}, ...surplus: []) => tracedFor(inputs, surplus).callAsync(inputs);
+  call.callAsync = async (inputs: ModelInputs = {}, ...surplus: []) => {
+    const pending = tracedFor(inputs, surplus).callAsync(inputs);
+    pendingCalls.add(pending);
+    try {
+      return await pending;
+    } finally {
+      pendingCalls.delete(pending);
+    }
+  };
   Object.defineProperties(call, {
     name: { value: declaration.name },
     inputs: { get: () => signature.specsOf(declaration.inputs) },

@@ -24,8 +24,14 @@ export class Arenas {
     this.spare = undefined;
     this.wastefulLeases = spare && spare.byteLength > 8 * bytes ? this.wastefulLeases + 1 : 0;
     if (spare && spare.byteLength >= bytes && this.wastefulLeases < MOST_WASTEFUL_LEASES) return spare;
-    spare?.release();
+    // An arena that was outgrown would only fill the store of released buffers.
+    if (spare) this.memory.returning(() => spare.release());
     return this.memory.allocatePinned(bytes);
+  }
+
+  dropSpare(): void {
+    this.spare?.release();
+    this.spare = undefined;
   }
 
   giveBack(arena: Storage): void {

@@ -1,5 +1,5 @@
 // Results that depend only on constants and variables, such as packed weights, are kept between runs. Programs that
-// derive the same results from the same contents share them, as those for different batch sizes mostly do.
+// derive the same results from the same contents share them, as those for different shapes do.
 
 import { getOrCreate, total } from "../core/arrays.ts";
 import type { Storage } from "../core/storage.ts";
@@ -50,7 +50,9 @@ export class KeptResults {
   /** The caller becomes a user of what it finds. */
   find(recipe: string, stamps: readonly number[]): Kept | undefined {
     const found = [...(this.byStamps.get(String(stamps)) ?? [])].find((kept) => kept.recipe === recipe);
-    if (found) found.users++;
+    if (found?.results?.some((result) => result.mirror?.isSpoiled)) this.drop(found);
+    if (!found?.results) return undefined;
+    found.users++;
     return found;
   }
 
@@ -63,18 +65,30 @@ export class KeptResults {
     const weight = total(results.map((result) => result.retain().byteLength));
     const kept: Kept = { recipe, stamps, results, users: 1 + lists.length, lists, weight, wasUsed: true };
     for (const list of lists) list.set(kept, this);
-    for (const older of this.sweeper.items) {
-      if (this.sweeper.bytes <= MOST_KEPT_BYTES) break;
-      this.drop(older);
-    }
     getOrCreate(this.byStamps, String(stamps), () => new Set()).add(kept);
     this.sweeper.add(kept, wasDropped);
-    this.sweeper.sweepIfDue();
     return kept;
+  }
+
+  /** Comes before a program adds its results, however large they are. */
+  makeRoom(spared: ReadonlySet<Kept | undefined>): void {
+    for (const older of this.sweeper.items) {
+      if (this.sweeper.bytes <= MOST_KEPT_BYTES) break;
+      if (!spared.has(older)) this.drop(older);
+    }
+  }
+
+  /** Comes after it has added them all, or the later ones would take the earlier for idle. */
+  sweepIfDue(): void {
+    this.sweeper.sweepIfDue();
   }
 
   leave(kept: Kept): void {
     if (--kept.users === 0) this.drop(kept);
+  }
+
+  dropDerivedFrom(stamps: ReadonlySet<number>): void {
+    for (const kept of this.sweeper.items) if (kept.stamps.some((stamp) => stamps.has(stamp))) this.drop(kept);
   }
 
   drop(kept: Kept): void {

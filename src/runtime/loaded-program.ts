@@ -1,6 +1,7 @@
 // A program on a device. It takes and gives tensors, and reads and assigns variables.
 
 import type { Program } from "../compiler/program/program.ts";
+import { total } from "../core/arrays.ts";
 import type { Storage } from "../core/storage.ts";
 import type { Task } from "../core/task.ts";
 import { Tensor } from "../core/tensor.ts";
@@ -8,6 +9,17 @@ import { LoadedSchedule } from "./loaded-schedule.ts";
 import { nextDraw } from "./random-state.ts";
 import { variableOf } from "./resource.ts";
 import type { Workspace } from "./workspace.ts";
+
+/** What a program, one of its launches, and the code for each character of a kernel's text take, as measured on models. */
+const BYTES_PER = { program: 6144, launch: 2048, character: 8 };
+
+/** About how much memory a program takes once it is loaded. Its kept results and its arena are shared, and do not count. */
+export function loadedBytesOf({ schedule: { prepare, main, constants } }: Program): number {
+  const launches = [...prepare, main].flatMap(({ batches }) => batches.flat());
+  const characters = total([...new Set(launches.map(({ kernel }) => kernel))].map((text) => text.length));
+  const constantBytes = total(constants.map(({ elements }) => (Array.isArray(elements) ? 0 : elements.byteLength)));
+  return BYTES_PER.program + BYTES_PER.launch * launches.length + BYTES_PER.character * characters + constantBytes;
+}
 
 export class LoadedProgram {
   private readonly schedule: LoadedSchedule;

@@ -10,7 +10,7 @@ import {
   type Stage,
   slotOfInput,
 } from "../compiler/schedule/schedule.ts";
-import { sameItems, times } from "../core/arrays.ts";
+import { times } from "../core/arrays.ts";
 import { internal } from "../core/errors.ts";
 import { bringToHost, isAway } from "../core/fetch.ts";
 import { currentBudget, type MemoryBudget, REFERENCE_BYTES, requireRoomForObjects } from "../core/limits.ts";
@@ -19,7 +19,7 @@ import { Storage } from "../core/storage.ts";
 import { type Task, waitForTurn } from "../core/task.ts";
 import { Batch, BatchStep } from "./batch.ts";
 import { verify, verifyOnAccelerator } from "./checks.ts";
-import type { Kept } from "./kept.ts";
+import { memoryOf, Preparation } from "./preparation.ts";
 import type { Workspace } from "./workspace.ts";
 
 const NOTHING = Storage.ofObjects([]);
@@ -50,9 +50,8 @@ export class LoadedSchedule {
   private readonly schedule: Omit<KernelSchedule, "constants">;
   /** Holds the constants; the other slots are filled on each run. */
   private readonly blankSlots: Storage[];
-  private readonly prepare: readonly Batch[];
+  private readonly preparation: Preparation | undefined;
   private readonly main: readonly Batch[];
-  private kept: Kept | undefined = undefined;
   private pendingRuns = 0;
   private isRetired = false;
 
@@ -64,14 +63,12 @@ export class LoadedSchedule {
   ) {
     requireCapabilities(schedule, workspace.backend);
     const { constants, ...rest } = schedule;
-    const load = ({ batches }: Stage): Batch[] =>
-      batches.map((launches) => new Batch(launches, workspace, rest.slotCount));
     this.schedule = rest;
     this.blankSlots = times(rest.slotCount, () => NOTHING);
     for (const { slot, elements } of constants)
       this.blankSlots[slot] = storeConstant(elements, workspace.backend.memory);
-    this.prepare = load(schedule.prepare);
-    this.main = load(schedule.main);
+    this.preparation = rest.prepare.length > 0 ? new Preparation(rest.prepare, workspace, rest.slotCount) : undefined;
+    this.main = rest.main.batches.map((launches) => new Batch(launches, workspace, rest.slotCount));
   }
 
   /** The caller holds the inputs until the task ends, and gets one count on each output. */
@@ -89,7 +86,7 @@ export class LoadedSchedule {
       const { turns, backend } = this.workspace;
       if (!backend.accelerator && inputs.some(isAway)) yield* this.bringInputsToHost(slots);
       if (turns.isTaken && main.length > 0) yield waitForTurn(turns);
-      if (this.prepare.length > 0) yield* this.bringKeptUpToDate(slots, held);
+      if (this.preparation) yield* this.prepare(this.preparation, slots, held);
       this.allocate(schedule.main, slots, held);
       if (main.length > 0) yield new BatchStep(main[0], slots);
       if (schedule.checks.length > 0) yield* this.verify(slots);
@@ -104,9 +101,9 @@ export class LoadedSchedule {
   dispose(): void {
     this.isRetired = true;
     if (this.pendingRuns > 0) return;
-    for (const batch of [...this.prepare, ...this.main]) batch.dispose();
+    for (const batch of this.main) batch.dispose();
     for (const storage of this.blankSlots) if (storage !== NOTHING) storage.release();
-    this.keep(undefined);
+    this.preparation?.dispose();
   }
 
   private slotsWith(inputs: readonly Storage[], held: Storage[]): Storage[] {
@@ -139,7 +136,11 @@ export class LoadedSchedule {
     yield* verifyOnAccelerator(accelerator, checks, slots, outputs);
   }
 
-  private allocate({ allocations, temporaries, arenaBytes }: Stage, slots: Storage[], held: Storage[]): void {
+  private allocate(
+    { allocations, temporaries, arenaBytes }: Omit<Stage, "batches">,
+    slots: Storage[],
+    held: Storage[],
+  ): void {
     const budget = currentBudget();
     const all = temporaries.length > 0 ? [...allocations, ...temporaries] : allocations;
     for (const allocation of all) {
@@ -179,35 +180,20 @@ export class LoadedSchedule {
     slots[ARENA_SLOT] = NOTHING;
   }
 
-  private keep(kept: Kept | undefined): void {
-    if (this.kept) this.workspace.kept.leave(this.kept);
-    this.kept = kept;
-  }
-
-  private *bringKeptUpToDate(slots: Storage[], held: Storage[]): Task<void> {
-    const { allocations, watchedSlots, recipe } = this.schedule.prepare;
-    const { workspace } = this;
-    const stamps = watchedSlots.map((slot) => slots[slot].stamp);
-    const hasSameInputs = this.kept !== undefined && sameItems(stamps, this.kept.stamps);
-    if (!this.kept?.results || !hasSameInputs) this.keep(workspace.kept.find(recipe, stamps));
-    if (this.kept?.results?.some((result) => result.mirror?.isSpoiled)) workspace.kept.drop(this.kept);
-    if (this.kept?.results) {
-      const { results } = this.kept;
-      this.kept.wasUsed = true;
-      allocations.forEach(({ slot }, at) => {
-        slots[slot] = results[at].retain();
-        held.push(slots[slot]);
-      });
-      return;
+  private *prepare(preparation: Preparation, slots: Storage[], held: Storage[]): Task<void> {
+    const missing = preparation.lend(slots, held);
+    if (missing.length === 0) return;
+    const needed = memoryOf(missing);
+    const { memory, accelerator } = this.workspace.backend;
+    const isAlone = ({ objects }: Allocation): boolean =>
+      objects !== undefined || Boolean(accelerator ?? currentBudget());
+    const together = needed.allocations.filter((allocation) => !isAlone(allocation));
+    for (const [at, storage] of memory.allocateTogether(together.map(({ bytes }) => bytes)).entries()) {
+      slots[together[at].slot] = storage;
+      held.push(storage);
     }
-    this.allocate(this.schedule.prepare, slots, held);
-    yield new BatchStep(this.prepare[0], slots);
+    this.allocate({ ...needed, allocations: needed.allocations.filter(isAlone) }, slots, held);
+    yield* preparation.make(missing, slots);
     this.returnArena(slots);
-    const inputs = watchedSlots.map((slot) => slots[slot]);
-    const results = allocations.map(({ slot }) => slots[slot]);
-    // A synchronous call may have made the same results meanwhile.
-    this.keep(
-      workspace.kept.find(recipe, stamps) ?? workspace.kept.add({ recipe, inputs, stamps, results }, hasSameInputs),
-    );
   }
 }

@@ -62,6 +62,11 @@ export class TraceCache {
     readonly signature: unknown[] | undefined,
   ) {}
 
+  /** Those that are kept. */
+  get all(): GuardedTrace[] {
+    return this.traces.values().flat();
+  }
+
   /** The trace for a call, and all the inputs of its graph. */
   prepare(args: readonly unknown[]): { trace: GuardedTrace; inputs: Tensor[] } {
     const key = new Key();

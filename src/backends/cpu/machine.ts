@@ -14,6 +14,8 @@ export interface Memory {
   allocate(byteLength: number, site?: number): Storage;
   /** The same, already pinned, for a holder that is likely to release it: an arena, a variable, a scope. */
   allocatePinned(byteLength: number, site?: number): Storage;
+  /** Pinned storage of each size, for holders that are likely to release them at about the same time. */
+  allocateTogether(byteLengths: readonly number[]): Storage[];
   /**
    * Has the bytes lie where kernels use them without a copy, if there is such a place. Any run may still move them, so
    * that they are collected if nobody releases them. Pinning twice is the same as once.
@@ -21,6 +23,8 @@ export interface Memory {
   pin(storage: Storage): void;
   /** Moves pinned bytes back to garbage-collected memory, because the holders that remain may never let go. */
   unpin(storage: Storage): void;
+  /** What the callback releases is not kept for reuse. If it can, it goes back to the system before this returns. */
+  returning(release: () => void): void;
 }
 
 export interface LoadedKernel {

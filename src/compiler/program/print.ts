@@ -27,7 +27,9 @@ export function printProgram({ schedule, inputs, outputs, reads, assignments, ra
     ...inputs.map(({ dtype, shape }, at) => `$${slotOfInput(at)} = input ${dtype} ${showShape(shape)}`),
     `reads the variables of inputs [${reads}], and takes ${randomDraws} random draws`,
     ...constants.map(({ slot, elements }) => `$${slot} = ${elements.length} constants`),
-    ...showStage(`prepare when [${prepare.watchedSlots.map((slot) => `$${slot}`)}] change`, prepare),
+    ...prepare.flatMap((stage) =>
+      showStage(`prepare when [${stage.watchedSlots.map((slot) => `$${slot}`)}] change`, stage),
+    ),
     ...showStage("main", main),
     ...checks.map(({ position, code }) => `fail with ${code} if $${position} is a position`),
     ...outputs.map(({ dtype, shape }, at) => `return $${outputSlots[at]} as ${dtype} ${showShape(shape)}`),

@@ -1,22 +1,25 @@
 // Makes a schedule of primitives: fuses them into kernels, and says where each result lives.
 
 import { getOrCreate } from "../../core/arrays.ts";
+import { planBlocks } from "../../core/blocks.ts";
 import type { BackendCapabilities } from "../capabilities.ts";
 import { read } from "../ir/build.ts";
 import { Index, newCounter } from "../ir/indexing.ts";
-import { contentsKey, newResult, ownerOf, type Primitive, type StoredElements } from "../ir/primitive.ts";
+import { newResult, ownerOf, type Primitive, type StoredElements } from "../ir/primitive.ts";
 import type { Check } from "./check.ts";
 import { type FusionOptions, fuse } from "./fuse.ts";
 import { neededFirst, needlessCopies, overwritersIn, type UpdateChain, updateChains } from "./in-place.ts";
 import { joinFills } from "./join-fills.ts";
 import { type Kernel, sourcesOf, targetsOf, usedBy } from "./kernel.ts";
 import { launchOf } from "./launch.ts";
-import { bytesOf, OverwriteAnalysis, planArena, planBlocks } from "./memory-plan.ts";
+import { bytesOf, OverwriteAnalysis, planArena } from "./memory-plan.ts";
+import { independentParts, recipeOf } from "./prepare.ts";
 import {
   type Allocation,
   ARENA_SLOT,
   type KernelSchedule,
   type Launch,
+  type PrepareStage,
   type SlotAddress,
   type Stage,
 } from "./schedule.ts";
@@ -29,9 +32,6 @@ export interface Computation extends FusionOptions {
   readonly replaces?: ReadonlyMap<Primitive, Primitive>;
   readonly checks?: readonly Check<Primitive>[];
 }
-
-/** A larger one would not be recycled. */
-const MOST_KEPT_BLOCK_BYTES = 128 * 2 ** 20;
 
 interface Overwrites {
   /** The input that each output may overwrite. */
@@ -77,7 +77,8 @@ function withOwnOutputs(outputs: readonly Primitive[]): readonly Primitive[] {
 
 class StageBuilder {
   slotCount = ARENA_SLOT + 1;
-  readonly constants: { slot: number; elements: StoredElements }[] = [];
+  /** By slot. */
+  readonly constants = new Map<number, StoredElements>();
   private readonly addresses = new Map<Primitive, SlotAddress>();
 
   constructor(private readonly capabilities: BackendCapabilities) {}
@@ -88,7 +89,7 @@ class StageBuilder {
 
   slot(primitive: Primitive): number {
     return getOrCreate(this.addresses, primitive, () => {
-      if (primitive.kind === "literal") this.constants.push({ slot: this.slotCount, elements: primitive.elements });
+      if (primitive.kind === "literal") this.constants.set(this.slotCount, primitive.elements);
       return { slot: this.slotCount++, byteOffset: 0 };
     }).slot;
   }
@@ -105,13 +106,20 @@ class StageBuilder {
     for (const update of updates) this.addresses.set(update, address);
   }
 
-  /** If they can, they share a few blocks: for each large buffer past its limit, V8 stops to mark some of its heap. */
-  keptAllocations(kept: readonly Primitive[]): Allocation[] {
+  prepareStage(kernels: readonly Kernel[], kept: readonly Primitive[]): PrepareStage {
+    const stage = this.stage([kernels], this.keptAllocations(kept));
+    const inputs = new Set(kernels.flatMap(sourcesOf).filter(({ kind }) => kind === "input"));
+    const watchedSlots = [...inputs].map((input) => this.slot(input));
+    return { ...stage, watchedSlots, recipe: recipeOf(stage, watchedSlots, this.constants) };
+  }
+
+  /** If they can, they share a slot, which saves each run some work. */
+  private keptAllocations(kept: readonly Primitive[]): Allocation[] {
     const isAlone = ({ type }: Primitive): boolean => type === "object" || !this.capabilities.sharesStorage;
     const sharing = kept.filter((primitive) => !isAlone(primitive));
-    const blocks = planBlocks(sharing, MOST_KEPT_BLOCK_BYTES).map(({ bytes, offsets }): Allocation => {
+    const blocks = planBlocks(sharing.map(bytesOf)).map(({ bytes, offsets }): Allocation => {
       const slot = this.slotCount++;
-      for (const [primitive, byteOffset] of offsets) this.addresses.set(primitive, { slot, byteOffset });
+      for (const [at, byteOffset] of offsets) this.addresses.set(sharing[at], { slot, byteOffset });
       return { slot, bytes, objects: undefined, isLasting: true, overwrites: undefined };
     });
     return [...blocks, ...kept.filter(isAlone).map((primitive) => this.allocation(primitive, true))];
@@ -136,23 +144,6 @@ class StageBuilder {
     };
     return { arenaBytes: arena.bytes, allocations, temporaries, batches: batches.map((all) => all.map(launch)) };
   }
-}
-
-/** Slots are named by their order within the stage, and constants by their contents. */
-function recipeOf(stage: Stage, watchedSlots: readonly number[], constants: KernelSchedule["constants"]): string {
-  const { allocations, batches } = stage;
-  if (batches.length === 0) return "";
-  const numbers = new Map([...watchedSlots, ...allocations.map(({ slot }) => slot)].map((slot, at) => [slot, at]));
-  const launches = batches.flat().map(({ kernel, length, buffers }) => {
-    const addresses = buffers.map(
-      ({ slot, byteOffset, size, start }) =>
-        `${getOrCreate(numbers, slot, () => numbers.size)} ${byteOffset} ${size} ${start}`,
-    );
-    return `${kernel} ${length} ${addresses}`;
-  });
-  const used = constants.filter(({ slot }) => numbers.has(slot));
-  const contents = used.map(({ slot, elements }) => `${numbers.get(slot)} ${contentsKey(elements)}`);
-  return [watchedSlots.length, allocations.length, ...launches, ...contents].join("\n");
 }
 
 export function layOut(computation: Computation, capabilities: BackendCapabilities): KernelSchedule {
@@ -180,9 +171,13 @@ export function layOut(computation: Computation, capabilities: BackendCapabiliti
   }
   const ownStorage = (kernels: readonly Kernel[], outlives: (primitive: Primitive) => boolean): Primitive[] =>
     [...new Set(kernels.flatMap(targetsOf))].filter((one) => outlives(one) || one.type === "object");
-  const kept = ownStorage(prepare, (primitive) => readByMain.has(primitive));
   const fresh = new Set([...results, ...ownStorage(main, () => false)].filter((one) => !builder.has(one)));
-  const keptAllocations = builder.keptAllocations(kept);
+  const prepareStages = independentParts(prepare).map((kernels) =>
+    builder.prepareStage(
+      kernels,
+      ownStorage(kernels, (primitive) => readByMain.has(primitive)),
+    ),
+  );
 
   const checkedAfter = main.findLastIndex((kernel) => targetsOf(kernel).some((one) => checked.has(one))) + 1;
   const overwrites = safeOverwrites(main, inPlace, chains, results, checkedAfter);
@@ -197,15 +192,12 @@ export function layOut(computation: Computation, capabilities: BackendCapabiliti
   const batches = [main.slice(0, cut), main.slice(cut)].map((kernels) =>
     kernels.filter((kernel) => !leftOut.has(kernel)),
   );
-  const prepareStage = builder.stage([prepare], keptAllocations);
   const mainStage = builder.stage(batches, allocations);
-  const watchedSlots = inputs.filter((input) => readByPrepare.has(input)).map(slotOf);
-  const { slotCount, constants } = builder;
   return {
     capabilities,
-    slotCount,
-    constants,
-    prepare: { ...prepareStage, watchedSlots, recipe: recipeOf(prepareStage, watchedSlots, constants) },
+    slotCount: builder.slotCount,
+    constants: [...builder.constants].map(([slot, elements]) => ({ slot, elements })),
+    prepare: prepareStages,
     main: mainStage,
     checks: checks.map((check) => ({ ...check, position: slotOf(check.position), element: slotOf(check.element) })),
     readSlots: inputs.filter((input) => readByMain.has(input) || readByPrepare.has(input)).map(slotOf),

@@ -57,22 +57,6 @@ export function planArena(kernels: readonly Kernel[], isTemporary: (primitive: P
   return { bytes, offsets };
 }
 
-/** Lays results that live equally long side by side, in blocks of at most `mostBytes` or else of one result. */
-export function planBlocks(results: readonly Primitive[], mostBytes: number): ArenaPlan[] {
-  const blocks: { bytes: number; offsets: Map<Primitive, number> }[] = [];
-  for (const result of results) {
-    let block = blocks.at(-1);
-    if (!block || block.bytes + bytesOf(result) > mostBytes) {
-      block = { bytes: 0, offsets: new Map() };
-      blocks.push(block);
-    }
-    const offset = roundUp(block.bytes, ALIGNMENT);
-    block.offsets.set(result, offset);
-    block.bytes = offset + bytesOf(result);
-  }
-  return blocks;
-}
-
 /** Answers, for kernels that run in order, whether an output can take the memory of an input. */
 export class OverwriteAnalysis {
   private readonly lastReader = new Map<Primitive, number>();

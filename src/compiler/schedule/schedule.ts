@@ -65,7 +65,7 @@ export interface Stage {
   readonly batches: readonly (readonly Launch[])[];
 }
 
-/** It makes the results that are kept between runs, such as packed weights. */
+/** It makes some of the results that are kept between runs, such as packed weights. */
 export interface PrepareStage extends Stage {
   /** The inputs that it reads. Its results are good while these do not change. */
   readonly watchedSlots: readonly number[];
@@ -77,7 +77,8 @@ export interface KernelSchedule {
   readonly capabilities: BackendCapabilities;
   readonly slotCount: number;
   readonly constants: readonly { readonly slot: number; readonly elements: StoredElements }[];
-  readonly prepare: PrepareStage;
+  /** None depends on another. */
+  readonly prepare: readonly PrepareStage[];
   readonly main: Stage;
   readonly checks: readonly Check<number>[];
   /** The inputs that any kernel reads. */

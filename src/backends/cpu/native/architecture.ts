@@ -24,6 +24,8 @@ export interface System {
   newUnclearedBuffer(byteLength: number): ArrayBuffer;
   /** A hint about memory that is about to be filled. */
   preferHugePages(address: number, byteLength: number): void;
+  /** Takes back the whole pages within a range whose contents nobody needs. It stays writable. */
+  freePages(address: number, byteLength: number): void;
   /** The address of a function of the C library. */
   symbol(name: string): number;
   /** Addresses that cannot be read or written yet. */

@@ -11,6 +11,7 @@ import { threadStarter } from "./linux-threads.node.ts";
 const PROTECTION = { none: 0, writable: 0x1 | 0x2, executable: 0x1 | 0x4 };
 const MAP_PRIVATE_ANONYMOUS_NORESERVE = 0x2 | 0x20 | 0x4000;
 const MAP_FIXED = 0x10;
+const MADV_DONTNEED = 4;
 const MADV_HUGEPAGE = 14;
 const AT_HWCAP = 16;
 
@@ -58,6 +59,11 @@ export function openLinux(): System {
     addressOf: (buffer) => Number(koffi.address(buffer)),
     newUnclearedBuffer: (byteLength) => Buffer.allocUnsafeSlow(byteLength).buffer,
     preferHugePages: (address, byteLength) => madvise(address - (address % pageBytes), byteLength, MADV_HUGEPAGE),
+    freePages(address, byteLength) {
+      const start = Math.ceil(address / pageBytes) * pageBytes;
+      const pages = Math.floor((address + byteLength - start) / pageBytes);
+      if (pages > 0) madvise(start, pages * pageBytes, MADV_DONTNEED);
+    },
     symbol: (name) => Number(koffi.address(host.symbol(name))),
     reserve: (byteLength) => mapInaccessible(0, byteLength, 0),
     unreserve: (address, byteLength) => check(munmap(address, byteLength), "unmap", byteLength),

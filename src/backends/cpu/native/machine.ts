@@ -24,7 +24,7 @@ export class NativeMachine implements Machine {
     readonly threads: number,
     attributes: ThreadAttributes = DEFAULT_THREAD_ATTRIBUTES,
   ) {
-    this.memory = new Heap(system.addressOf, system.newUnclearedBuffer, system.preferHugePages);
+    this.memory = new Heap(system.addressOf, system.newUnclearedBuffer, system.preferHugePages, system.freePages);
     this.pool = new NativePool(system, architecture, threads, attributes);
   }
 

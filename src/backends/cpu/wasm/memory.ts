@@ -109,6 +109,11 @@ export class LinearMemory implements Memory {
     return region.pinned;
   }
 
+  /** Each may have to leave linear memory by itself. */
+  allocateTogether(byteLengths: readonly number[]): Storage[] {
+    return byteLengths.map((byteLength) => this.allocatePinned(byteLength));
+  }
+
   pin(storage: Storage): void {
     if (storage.byteLength === 0 || storage.fetch || storage.pendingPin || this.regionOf(storage)) return;
     if (this.sweeper.bytes + storage.byteLength > MOST_PINNED_AHEAD_BYTES) storage.pendingPin = "new";
@@ -118,6 +123,11 @@ export class LinearMemory implements Memory {
   unpin(storage: Storage): void {
     storage.pendingPin = undefined;
     if (this.regionOf(storage)) move(storage, this.heap.allocate(storage.byteLength));
+  }
+
+  /** Linear memory never shrinks. */
+  returning(release: () => void): void {
+    this.heap.returning(release);
   }
 
   moveIn(storage: Storage): MemoryRegion {
