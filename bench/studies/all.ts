@@ -4,5 +4,14 @@ import { parallelDevice } from "./parallel.ts";
 import { changingShapes, eventLoop } from "./serving.ts";
 import type { Study } from "./study.ts";
 import { tfjsBackend } from "./tfjs-backend.ts";
+import { updatesInPlace } from "./updates.ts";
 
-export const STUDIES: readonly Study[] = [changingShapes, parallelDevice, mpiRanks, eventLoop, tfjsBackend, growth];
+export const STUDIES: readonly Study[] = [
+  changingShapes,
+  updatesInPlace,
+  parallelDevice,
+  mpiRanks,
+  eventLoop,
+  tfjsBackend,
+  growth,
+];

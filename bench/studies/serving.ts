@@ -11,6 +11,10 @@ const CLIENTS = 8;
 const REQUESTS_PER_ROUND = 2;
 const SAMPLING_MILLISECONDS = 1;
 const SHAPES = 1000;
+const BATCHES = 6;
+
+const megabytes = (readings: readonly number[]): string =>
+  `${readings.map((bytes) => (bytes / 1e6).toFixed(0)).join(", ")} MB`;
 
 export const eventLoop: Study = {
   name: "event loop",
@@ -39,16 +43,21 @@ export const changingShapes: Study = {
   async run() {
     exportModels();
     const args = [join(modelsFolder, "mlp"), String(SHAPES)];
-    const quarters = async (flags: string[]): Promise<string> => {
-      const readings = await runChild<number[]>("shapes-child.ts", args, flags);
-      return `${readings.map((bytes) => (bytes / 1e6).toFixed(0)).join(", ")} MB`;
-    };
+    const quarters = async (flags: string[]): Promise<string> =>
+      megabytes(await runChild("shapes-child.ts", args, flags));
+    const resnet = [join(modelsFolder, "resnet50"), String(BATCHES)];
+    const [first, last, freed] = await runChild<number[]>("batches-child.ts", resnet, ["--expose-gc"]);
     return [
       {
         measure: `Memory in use after each quarter of ${SHAPES} different batch sizes of mlp`,
         figure: await quarters(["--expose-gc"]),
       },
       { measure: "The process's peak by then, with garbage that V8 has yet to collect", figure: await quarters([]) },
+      {
+        measure: `The buffers of resnet50 after batch 1, and after batches 1 to ${BATCHES}`,
+        figure: megabytes([first, last]),
+      },
+      { measure: "What `dispose()` then gives back to the system", figure: megabytes([freed]) },
     ];
   },
 };
