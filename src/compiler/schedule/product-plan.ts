@@ -33,6 +33,8 @@ const MOST_TILE_VECTORS = 8;
 const SUMS_IN_FLIGHT = 10;
 /** Weights are packed as for this many rows, which every height of tile divides. So all sizes of input share one copy. */
 const ROWS_FOR_WEIGHTS = 840;
+/** One such panel is read as fast as the level-2 cache delivers. A second stream beside it slowed an LSTM by 5%. */
+const WIDE_PANEL_BYTES = 256;
 /** Rows this far apart fall into few cache sets, and each needs a page-table entry of its own. */
 const FAR_STRIDE_BYTES = 1024;
 
@@ -50,6 +52,7 @@ function fitsRegisters(height: number, vectors: number, target: Target): boolean
 
 /** A low tile sums several narrow panels side by side, or it would have too few sums to keep the processor busy. */
 export function panelsAtOnce(height: number, vectors: number, panels: number, target: Target): number {
+  if (vectors * target.vectorBytes >= WIDE_PANEL_BYTES) return 1;
   const wanted = Math.min(Math.ceil(MOST_TILE_VECTORS / (height * vectors)), panels);
   return range(1, wanted + 1).findLast((count) => fitsRegisters(height, count * vectors, target)) ?? 1;
 }
