@@ -19,6 +19,7 @@ import { Storage } from "../core/storage.ts";
 import { type Task, waitForTurn } from "../core/task.ts";
 import { Batch, BatchStep } from "./batch.ts";
 import { verify, verifyOnAccelerator } from "./checks.ts";
+import { journalsOf } from "./journal.ts";
 import { memoryOf, Preparation } from "./preparation.ts";
 import type { Workspace } from "./workspace.ts";
 
@@ -38,7 +39,10 @@ function requireCapabilities({ capabilities }: KernelSchedule, backend: Backend)
   throw internal(`a program that was compiled for another back end cannot be loaded on ${backend.name}.`);
 }
 
-const canBeOverwritten = ({ count, owner, fetch }: Storage): boolean => count === 1 && !owner?.isReadOnly && !fetch;
+function canBeOverwritten(storage: Storage, { undo }: Allocation): boolean {
+  const { count, owner, fetch } = storage;
+  return count === 1 + (undo ? journalsOf(storage).length : 0) && !owner?.isReadOnly && !fetch;
+}
 
 /** Most have fewer slots. Sites that coincide only share slabs. */
 const SITES_PER_SCHEDULE = 8;
@@ -52,6 +56,7 @@ export class LoadedSchedule {
   private readonly blankSlots: Storage[];
   private readonly preparation: Preparation | undefined;
   private readonly main: readonly Batch[];
+  private readonly undoable: readonly Allocation[];
   private pendingRuns = 0;
   private isRetired = false;
 
@@ -68,6 +73,7 @@ export class LoadedSchedule {
     for (const { slot, elements } of constants)
       this.blankSlots[slot] = storeConstant(elements, workspace.backend.memory);
     this.preparation = rest.prepare.length > 0 ? new Preparation(rest.prepare, workspace, rest.slotCount) : undefined;
+    this.undoable = rest.main.allocations.filter(({ undo }) => undo);
     this.main = rest.main.batches.map((launches) => new Batch(launches, workspace, rest.slotCount));
   }
 
@@ -91,6 +97,7 @@ export class LoadedSchedule {
       if (main.length > 0) yield new BatchStep(main[0], slots);
       if (schedule.checks.length > 0) yield* this.verify(slots);
       if (main.length > 1) yield new BatchStep(main[1], slots);
+      if (this.undoable.length > 0) this.tellJournals(slots);
       return deliver(this.outputsIn(slots));
     } finally {
       this.endRun(slots, held);
@@ -116,6 +123,15 @@ export class LoadedSchedule {
   private bringInputsToHost(slots: readonly Storage[]): Task<void> {
     const read = this.schedule.readSlots.map((slot) => slots[slot]);
     return bringToHost(read, "this runs on the CPU");
+  }
+
+  /** Storage that was made for this run has none. */
+  private tellJournals(slots: readonly Storage[]): void {
+    for (const { slot, undo = [] } of this.undoable) {
+      for (const journal of journalsOf(slots[slot])) {
+        for (const log of undo) journal.add({ positions: slots[log.positions], elements: slots[log.elements] });
+      }
+    }
   }
 
   private outputsIn(slots: readonly Storage[]): Storage[] {
@@ -145,7 +161,7 @@ export class LoadedSchedule {
     const all = temporaries.length > 0 ? [...allocations, ...temporaries] : allocations;
     for (const allocation of all) {
       const { slot, overwrites } = allocation;
-      if (overwrites !== undefined && canBeOverwritten(slots[overwrites])) {
+      if (overwrites !== undefined && canBeOverwritten(slots[overwrites], allocation)) {
         slots[slot] = slots[overwrites].retain();
         slots[slot].markOverwritten();
       } else {

@@ -37,10 +37,15 @@ export function resourceOfKind<T>(handle: Tensor, kind: abstract new (...args: n
   throw invalidArgument(`the handle refers to ${resource ? `"${resource.name}"` : "nothing"}, not to ${what}.`);
 }
 
+interface Stored {
+  readonly storage: Storage;
+  readonly memory: Memory;
+}
+
 export class VariableResource extends Resource implements Handle {
   /** Absent before the first assignment and after destruction. */
   contents: (TensorType & { readonly shape: Shape }) | undefined = undefined;
-  private stored: { readonly storage: Storage; readonly memory: Memory } | undefined = undefined;
+  private stored: Stored | undefined = undefined;
   private isCopy = false;
 
   constructor(
@@ -55,8 +60,12 @@ export class VariableResource extends Resource implements Handle {
 
   /** Reading it takes no count. */
   get storage(): Storage {
-    if (!this.stored) throw failedPrecondition(`variable "${this.name}" was disposed, or was never assigned a value.`);
-    return this.stored.storage;
+    return this.requireStored().storage;
+  }
+
+  /** That of the device which last assigned it. */
+  get memory(): Memory {
+    return this.requireStored().memory;
   }
 
   requireWritable(): void {
@@ -105,6 +114,11 @@ export class VariableResource extends Resource implements Handle {
     // Those who share a copy's storage include the real variable, which goes on using it.
     if (storage.count > 1 && !storage.objects && !this.isCopy) memory.unpin(storage);
     storage.release();
+  }
+
+  private requireStored(): Stored {
+    if (this.stored) return this.stored;
+    throw failedPrecondition(`variable "${this.name}" was disposed, or was never assigned a value.`);
   }
 }
 

@@ -1,5 +1,5 @@
 // A call that fails changes no variable. One compiled segment assigns only after its checks have passed, so it needs
-// nothing more; a plan that can still fail after an assignment runs with the old values held, and puts them back.
+// nothing more; a plan that can still fail after an assignment runs with a journal of each variable, and puts them back.
 
 import { planOf } from "../compiler/program/plan.ts";
 import { getOrCreate } from "../core/arrays.ts";
@@ -7,6 +7,7 @@ import type { OpGraph, OpNode } from "../core/graph.ts";
 import type { Task } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Runner } from "../runtime/implementation.ts";
+import { Journal } from "../runtime/journal.ts";
 import { resourceOf, VariableResource } from "../runtime/resource.ts";
 import { originOf } from "./control/subgraphs.ts";
 
@@ -29,14 +30,14 @@ function positionsAtRisk(graph: OpGraph): readonly number[] {
 
 function* runWithRollback(task: Task<Tensor[]>, handles: readonly Tensor[]): Task<Tensor[]> {
   const variables = [...new Set(handles.map(resourceOf))].filter((resource) => resource instanceof VariableResource);
-  const copies = variables.map((real) => real.snapshot());
+  const journals = variables.map((variable) => new Journal(variable));
   try {
     return yield* task;
   } catch (error) {
-    for (const [at, real] of variables.entries()) real.copyFrom(copies[at]);
+    for (const journal of journals) journal.restore();
     throw error;
   } finally {
-    for (const copy of copies) copy.destroy();
+    for (const journal of journals) journal.dispose();
   }
 }
 

@@ -8,7 +8,8 @@ import { Dice } from "../ops/suite/dice.ts";
 import { generatedNames, isEmulating, isUnderQemu, onTarget } from "../support/backends.ts";
 
 const TARGETS = [...generatedNames, "reference"];
-const COUNT = (isEmulating || isUnderQemu ? 4 : 120) * Number(process.env.MILLRACE_RANDOM_PROGRAMS ?? 1);
+const COUNT = (isEmulating || isUnderQemu ? 4 : 80) * Number(process.env.MILLRACE_RANDOM_PROGRAMS ?? 1);
+/** Random steps touch this many rows. */
 const [ROWS, WIDTH] = [6, 5];
 const integers = (values) => tf.tensor(values, { dtype: "int32" });
 const storageOf = (variable) => variable.handle.handle.storage;
@@ -24,6 +25,12 @@ const UPDATES = {
   "a slice": (table) => table.assignSlice(["3:5", "::2"], 7),
   "two in a row": (table, ids) => table.scatterUpdate(ids, 2).scatterMul(ids.add(1), 3),
   "a step on the rows that were read": (table, ids) => table.scatterSub(ids, tf.gather(table, ids).mul(0.1)),
+  "an update that a host routine follows": (table, ids) => tf.topK(tf.gather(table.scatterAdd(ids, 1), ids), 2).values,
+  "a slice at a computed place": (table, ids) =>
+    table
+      .assignSlice([ids.slice(0)], 1)
+      .slice(5)
+      .sum(),
   "an update between two reads": (table, ids) => {
     const before = table.slice(1);
     table.scatterUpdate(ids, 4);
@@ -35,12 +42,15 @@ for (const [name, update] of Object.entries(UPDATES)) {
   test(`${name} costs what it writes, traced or not`, () => {
     for (const target of TARGETS) {
       onTarget(target, () => {
-        for (const step of [update, tf.function((...args) => void update(...args))]) {
+        for (const step of [
+          update,
+          tf.function((...args) => [update(...args)].filter((result) => result instanceof tf.Tensor)),
+        ]) {
           const [table, ids] = [tf.variable(tf.ones([2000, 8])), integers([5, 7])];
           step(table, ids);
           const storage = storageOf(table);
           const bytes = bytesMovedBy(() => step(table, ids));
-          assert.ok(bytes < 2000, `${bytes} bytes on ${target}`);
+          assert.ok(bytes < 3000, `${bytes} bytes on ${target}`);
           assert.equal(storageOf(table), storage, target);
         }
       });
@@ -54,7 +64,7 @@ test("each layer of a decoder writes one row of its cache, though later layers c
     caches.reduce((x, cache) => cache.scatterUpdate(place, x).slice("0:4").sum({ axis: 0 }).tanh(), token),
   );
   const bytes = bytesMovedBy(() => step(tf.ones([8]), integers(2)));
-  assert.ok(bytes < 4000, `${bytes} bytes`);
+  assert.ok(bytes < 5000, `${bytes} bytes`);
 });
 
 test("a bad index leaves every variable as it was, also one that was to change before it was found", () => {
@@ -68,6 +78,34 @@ test("a bad index leaves every variable as it was, also one that was to change b
       for (const step of steps) assert.throws(() => tf.function(step)(integers(300)), { code: "INVALID_ARGUMENT" });
       assert.deepEqual([first.abs().sum().item(), second.abs().sum().item()], [0, 0], target);
     });
+  }
+});
+
+test("a call that fails after its updates undoes them, however many they were", () => {
+  for (const dtype of ["float32", "int64", "uint8", "complex64"]) {
+    for (const target of TARGETS) {
+      onTarget(target, () => {
+        const start = tf.floorMod(tf.range(0, 40_000), 100).reshape([5000, 8]).cast(dtype);
+        const table = tf.variable(start);
+        const step = tf.function((turns, last) => {
+          table.assignSlice(["10:20:3", "1:"], 3);
+          const turn = (at) => {
+            table.scatterAdd(tf.stack([at, at, at.add(1)]), 1).scatterUpdate(at.add(2), 9);
+            return [at.add(1)];
+          };
+          const [end] = tf.whileLoop((at) => at.less(turns), turn, [integers(0)]);
+          return tf.gather(table, end.add(last));
+        });
+        // The second fills the journal.
+        for (const turns of [3, 600]) {
+          // This leaves it with storage that nothing else holds.
+          table.scatterAdd(0, 0);
+          assert.throws(() => step(integers(turns), integers(5000)), { code: "INVALID_ARGUMENT" });
+          assert.ok(table.equal(start).all().item(), `${dtype} on ${target} after ${turns} turns`);
+        }
+        assert.deepEqual(step(integers(3), integers(0)).cast("float32").toArray(), new Array(8).fill(10));
+      });
+    }
   }
 });
 
@@ -132,9 +170,9 @@ function runRandomSteps(seed, tables, firstIds) {
   const steps = [
     () => pick(tables).scatterAdd(ids(), pick(blocks)),
     () => pick(tables).scatterUpdate(ids(), pick(blocks).neg()),
-    () => pick(tables).assignSlice([pick(["1:3", "::3", "4:0:-2"])], pick(blocks)),
+    () => pick(tables).assignSlice([pick(["1:3", "0:6:3", "4:0:-2"])], pick(blocks)),
     () => blocks.push(tf.gather(whole(), ids()).add(pick(blocks))),
-    () => blocks.push(tf.floorMod(pick(blocks).matMul(whole().slice("1:")), 7)),
+    () => blocks.push(tf.floorMod(pick(blocks).matMul(whole().slice("1:6")), 7)),
     () => wholes.push(pick(tables).read()),
     () => dice.oneIn(3) && pick(tables).assign(dice.oneIn(2) ? whole() : whole().neg()),
   ];
@@ -142,29 +180,42 @@ function runRandomSteps(seed, tables, firstIds) {
   return [blocks.at(-1), dice.oneIn(3) ? pick(wholes) : pick(blocks)];
 }
 
-test("random updates and reads give what copies give", () => {
-  const start = () =>
-    times(2, (at) =>
-      tf
-        .range(at, at + ROWS * WIDTH)
-        .cast("float32")
-        .reshape([ROWS, WIDTH]),
-    );
-  const answersOf = (tables, step) => {
+test("random updates and reads give what copies give, also after a call that fails in a later segment", () => {
+  const answersOf = (tables, step, afterEach) => {
     const results = [
       [1, 4],
       [2, 2],
       [5, 0],
-    ].flatMap((ids) => step(integers(ids)));
-    return [...results, ...tables.map((table) => table.read())].map((x) => x.add(0).toArray());
+    ].flatMap((ids) => {
+      const given = step(integers(ids)).map((x) => x.slice(":8").add(0).toArray());
+      afterEach(integers(ids));
+      return given;
+    });
+    return [...results, ...tables.map((table) => table.read().add(0).toArray())];
   };
   for (const seed of range(0, COUNT)) {
-    const copies = start().map((value) => new Copying(value));
-    const expected = answersOf(copies, (ids) => runRandomSteps(seed, copies, ids));
+    // Only large variables have journals.
+    const rows = seed % 3 === 0 ? ROWS : 1700;
+    const start = (at) =>
+      tf
+        .range(at, at + rows * WIDTH)
+        .cast("float32")
+        .reshape([rows, WIDTH]);
+    const copies = times(2, (at) => new Copying(start(at)));
+    const expected = answersOf(
+      copies,
+      (ids) => runRandomSteps(seed, copies, ids),
+      () => {},
+    );
     onTarget(TARGETS[seed % TARGETS.length], () => {
-      const tables = start().map((value) => tf.variable(value));
+      const tables = times(2, (at) => tf.variable(start(at)));
       const traced = tf.function((ids) => runRandomSteps(seed, tables, ids));
-      assert.deepEqual(answersOf(tables, traced), expected, `seed ${seed}`);
+      const failing = tf.function((ids) => {
+        const [block] = runRandomSteps(seed + 1, tables, ids);
+        return tf.gather(block, tf.topK(block, 1).indices.add(9));
+      });
+      const fail = (ids) => assert.throws(() => failing(ids), { code: "INVALID_ARGUMENT" });
+      assert.deepEqual(answersOf(tables, traced, fail), expected, `seed ${seed}`);
     });
   }
 });

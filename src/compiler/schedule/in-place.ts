@@ -1,10 +1,12 @@
 // A scatter or a slice update begins by copying what it updates. Where that is a variable's old value, which the result
 // replaces, the copy is left out, and the update costs only what it writes.
 
+import { getOrCreate } from "../../core/arrays.ts";
 import { type Counter, passCount, positionOfLoops } from "../ir/indexing.ts";
 import type { Primitive, Store } from "../ir/primitive.ts";
 import { type Kernel, targetsOf, usedBy } from "./kernel.ts";
-import type { OverwriteAnalysis } from "./memory-plan.ts";
+import { OverwriteAnalysis } from "./memory-plan.ts";
+import { type KernelWrite, type UndoLog, undoLogsOf } from "./undo-logs.ts";
 
 /** An input, and then each result that is an update of the one before. The last replaces the input. */
 export type UpdateChain = readonly Primitive[];
@@ -18,14 +20,18 @@ function copiedBy(loops: readonly Counter[], stores: readonly Store[], target: P
   return isAlike && position.key === key && value.position.key === key ? value.source : undefined;
 }
 
+/** What a result starts as a copy of. */
+function baseOf(result: Primitive): Primitive | undefined {
+  if (result.kind !== "assemble" || result.type === "object") return undefined;
+  const [{ loops, stores }] = result.passes;
+  return copiedBy(loops, stores, result);
+}
+
 /** @param replaces The input that each output replaces. */
 export function updateChains(replaces: ReadonlyMap<Primitive, Primitive>): UpdateChain[] {
   return [...replaces].flatMap(([output, input]) => {
     const chain = [output];
-    for (let link: Primitive | undefined = output; link?.kind === "assemble" && link.type !== "object"; ) {
-      link = copiedBy(link.passes[0].loops, link.passes[0].stores, link);
-      if (link) chain.push(link);
-    }
+    for (let base = baseOf(output); base; base = baseOf(base)) chain.push(base);
     return chain.length > 1 && chain.at(-1) === input ? [chain.reverse()] : [];
   });
 }
@@ -36,11 +42,7 @@ export function overwritersIn(chains: readonly UpdateChain[]): Map<Primitive, Pr
 }
 
 /** The kernels that begin the links, if all of them can be left out. None before `earliest` may change the input. */
-export function needlessCopies(
-  chain: UpdateChain,
-  analysis: OverwriteAnalysis,
-  earliest: number,
-): Kernel[] | undefined {
+function needlessCopies(chain: UpdateChain, analysis: OverwriteAnalysis, earliest: number): Kernel[] | undefined {
   const copies = chain.slice(1).flatMap((link, at) => {
     const kernel = analysis.overwriter(link, chain[at], earliest);
     return kernel && copiedBy(kernel.loops, kernel.writes, link) === chain[at] ? [kernel] : [];
@@ -59,4 +61,60 @@ export function neededFirst(kernels: readonly Kernel[], results: ReadonlySet<Pri
     for (const primitive of usedBy(kernel)) needed.add(primitive);
   }
   return [...kernels.filter((kernel) => early.has(kernel)), ...kernels.filter((kernel) => !early.has(kernel))];
+}
+
+function writesByTarget(kernels: readonly Kernel[]): Map<Primitive, KernelWrite[]> {
+  const writes = new Map<Primitive, KernelWrite[]>();
+  for (const kernel of kernels) {
+    for (const write of kernel.writes) getOrCreate(writes, write.target, () => []).push({ kernel, write });
+  }
+  return writes;
+}
+
+/** A chain that lies in one storage. */
+interface InPlaceUpdate {
+  readonly chain: UpdateChain;
+  readonly logs: readonly UndoLog[] | undefined;
+}
+
+interface Overwrites {
+  /** The input that each output may overwrite. */
+  readonly inputs: Map<Primitive, Primitive>;
+  /** By their outputs. */
+  readonly updates: Map<Primitive, InPlaceUpdate>;
+  /** What runs in place of a kernel: nothing for a needless copy, and for an update its logs and then itself. */
+  readonly substitutes: Map<Kernel, Kernel[]>;
+}
+
+/** The replacements that may be made in place. No kernel before `earliest` may make one. */
+export function safeOverwrites(
+  kernels: readonly Kernel[],
+  replaces: ReadonlyMap<Primitive, Primitive>,
+  results: ReadonlySet<Primitive>,
+  earliest: number,
+): Overwrites {
+  const found: Overwrites = { inputs: new Map(), updates: new Map(), substitutes: new Map() };
+  if (replaces.size === 0) return found;
+  const { inputs, updates, substitutes } = found;
+  const analysis = new OverwriteAnalysis(kernels);
+  for (const [output, input] of replaces) {
+    if (!results.has(input) && analysis.overwriter(output, input, earliest)) inputs.set(output, input);
+  }
+  const chains = updateChains(replaces);
+  const writes = writesByTarget(chains.length > 0 ? kernels : []);
+  for (const chain of chains) {
+    const copies = needlessCopies(chain, analysis, earliest);
+    if (!copies || chain.slice(0, -1).some((link) => results.has(link))) continue;
+    const output = chain[chain.length - 1];
+    // The first write of each link is its copy.
+    const logs = undoLogsOf(
+      chain[0],
+      chain.flatMap((link) => writes.get(link)?.slice(1) ?? []),
+    );
+    inputs.set(output, chain[0]);
+    updates.set(output, { chain, logs });
+    for (const copy of copies) substitutes.set(copy, []);
+    for (const { kernel, update } of logs ?? []) getOrCreate(substitutes, update, () => [update]).unshift(kernel);
+  }
+  return found;
 }

@@ -8,11 +8,11 @@ import { Index, newCounter } from "../ir/indexing.ts";
 import { newResult, ownerOf, type Primitive, type StoredElements } from "../ir/primitive.ts";
 import type { Check } from "./check.ts";
 import { type FusionOptions, fuse } from "./fuse.ts";
-import { neededFirst, needlessCopies, overwritersIn, type UpdateChain, updateChains } from "./in-place.ts";
+import { neededFirst, overwritersIn, safeOverwrites, type UpdateChain, updateChains } from "./in-place.ts";
 import { joinFills } from "./join-fills.ts";
 import { type Kernel, sourcesOf, targetsOf, usedBy } from "./kernel.ts";
 import { launchOf } from "./launch.ts";
-import { bytesOf, OverwriteAnalysis, planArena } from "./memory-plan.ts";
+import { bytesOf, planArena } from "./memory-plan.ts";
 import { independentParts, recipeOf } from "./prepare.ts";
 import {
   type Allocation,
@@ -31,36 +31,6 @@ export interface Computation extends FusionOptions {
   /** Outputs that replace an input, whose storage they may take if nothing else holds it. */
   readonly replaces?: ReadonlyMap<Primitive, Primitive>;
   readonly checks?: readonly Check<Primitive>[];
-}
-
-interface Overwrites {
-  /** The input that each output may overwrite. */
-  readonly inputs: ReadonlyMap<Primitive, Primitive>;
-  /** Those that all lie in one storage, and the kernels that would have copied it. */
-  readonly chains: ReadonlyMap<UpdateChain, readonly Kernel[]>;
-}
-
-/** The replacements that may be made in place. No kernel before `earliest` may make one. */
-function safeOverwrites(
-  kernels: readonly Kernel[],
-  replaces: ReadonlyMap<Primitive, Primitive>,
-  candidates: readonly UpdateChain[],
-  results: ReadonlySet<Primitive>,
-  earliest: number,
-): Overwrites {
-  const [inputs, chains] = [new Map<Primitive, Primitive>(), new Map<UpdateChain, readonly Kernel[]>()];
-  if (replaces.size === 0) return { inputs, chains };
-  const analysis = new OverwriteAnalysis(kernels);
-  for (const [output, input] of replaces) {
-    if (!results.has(input) && analysis.overwriter(output, input, earliest)) inputs.set(output, input);
-  }
-  for (const chain of candidates.filter((links) => !links.slice(0, -1).some((link) => results.has(link)))) {
-    const copies = needlessCopies(chain, analysis, earliest);
-    if (!copies) continue;
-    chains.set(chain, copies);
-    inputs.set(chain[chain.length - 1], chain[0]);
-  }
-  return { inputs, chains };
 }
 
 function copyOf(source: Primitive): Primitive {
@@ -180,17 +150,19 @@ export function layOut(computation: Computation, capabilities: BackendCapabiliti
   );
 
   const checkedAfter = main.findLastIndex((kernel) => targetsOf(kernel).some((one) => checked.has(one))) + 1;
-  const overwrites = safeOverwrites(main, inPlace, chains, results, checkedAfter);
+  const overwrites = safeOverwrites(main, inPlace, results, checkedAfter);
   const cut = overwrites.inputs.size > 0 && checkedAfter > 0 ? checkedAfter : main.length;
-  const updated = new Set([...overwrites.chains.keys()].map((chain) => chain.at(-1)));
-  const allocations = [...fresh].map((one) => ({
-    ...builder.allocation(one, replaces?.has(one) ?? false, overwrites.inputs.get(one)),
-    inherits: updated.has(one),
-  }));
-  for (const chain of overwrites.chains.keys()) builder.join(chain);
-  const leftOut = new Set([...overwrites.chains.values()].flat());
+  const updates = [...overwrites.updates.values()];
+  const logged = updates.flatMap(({ logs = [] }) => logs.flatMap(({ positions, elements }) => [positions, elements]));
+  const allocations = [...fresh, ...logged].map((one): Allocation => {
+    const update = overwrites.updates.get(one);
+    const undo = update?.logs?.map((log) => ({ positions: slotOf(log.positions), elements: slotOf(log.elements) }));
+    const allocation = builder.allocation(one, replaces?.has(one) ?? false, overwrites.inputs.get(one));
+    return { ...allocation, inherits: update !== undefined, undo };
+  });
+  for (const { chain } of updates) builder.join(chain);
   const batches = [main.slice(0, cut), main.slice(cut)].map((kernels) =>
-    kernels.filter((kernel) => !leftOut.has(kernel)),
+    kernels.flatMap((kernel) => overwrites.substitutes.get(kernel) ?? kernel),
   );
   const mainStage = builder.stage(batches, allocations);
   return {

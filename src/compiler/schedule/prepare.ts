@@ -14,13 +14,14 @@ const FEWEST_BYTES_ALONE = 32 * 1024;
 export function independentParts(kernels: readonly Kernel[]): Kernel[][] {
   const users = new Map(kernels.flatMap(targetsOf).map((target): [Primitive, Kernel[]] => [target, []]));
   for (const kernel of kernels) for (const primitive of usedBy(kernel)) users.get(primitive)?.push(kernel);
-  const neighboursOf = (kernel: Kernel): Kernel[] => usedBy(kernel).flatMap((primitive) => users.get(primitive) ?? []);
+  const neighboursOf = (item: Kernel | Primitive): readonly (Kernel | Primitive)[] =>
+    "writes" in item ? usedBy(item) : (users.get(item) ?? []);
 
   const small: Kernel[] = [];
   const partOf = new Map<Kernel, Kernel[]>();
   for (const kernel of kernels) {
     if (!partOf.has(kernel)) {
-      const connected = [...reachableFrom([kernel], neighboursOf)];
+      const connected = [...reachableFrom([kernel], neighboursOf)].filter((item) => "writes" in item);
       const part = total(connected.flatMap(targetsOf).map(bytesOf)) < FEWEST_BYTES_ALONE ? small : [];
       for (const member of connected) partOf.set(member, part);
     }

@@ -54,6 +54,8 @@ export interface Allocation {
   readonly overwrites: number | undefined;
   /** Whether it has to start with that input's contents, since the kernels write only what changes. */
   readonly inherits?: boolean;
+  /** If that is little of it: for each kernel that writes it, in order, the slots that get what it overwrote. */
+  readonly undo?: readonly { readonly positions: number; readonly elements: number }[];
 }
 
 export interface Stage {
