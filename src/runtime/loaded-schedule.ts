@@ -7,10 +7,11 @@ import {
   type Allocation,
   ARENA_SLOT,
   type KernelSchedule,
+  type Launch,
   type Stage,
   slotOfInput,
 } from "../compiler/schedule/schedule.ts";
-import { times } from "../core/arrays.ts";
+import { getOrCreate, times } from "../core/arrays.ts";
 import { internal } from "../core/errors.ts";
 import { bringToHost, isAway } from "../core/fetch.ts";
 import { currentBudget, type MemoryBudget, REFERENCE_BYTES, requireRoomForObjects } from "../core/limits.ts";
@@ -56,7 +57,9 @@ export class LoadedSchedule {
   private readonly blankSlots: Storage[];
   private readonly preparation: Preparation | undefined;
   private readonly main: readonly Batch[];
-  private readonly undoable: readonly Allocation[];
+  /** The variables that are updated in part, and the copies of those that a run could not overwrite. */
+  private readonly updates: readonly Allocation[];
+  private readonly copies = new Map<Launch, Batch>();
   private pendingRuns = 0;
   private isRetired = false;
 
@@ -73,7 +76,7 @@ export class LoadedSchedule {
     for (const { slot, elements } of constants)
       this.blankSlots[slot] = storeConstant(elements, workspace.backend.memory);
     this.preparation = rest.prepare.length > 0 ? new Preparation(rest.prepare, workspace, rest.slotCount) : undefined;
-    this.undoable = rest.main.allocations.filter(({ undo }) => undo);
+    this.updates = rest.main.allocations.filter(({ copy }) => copy);
     this.main = rest.main.batches.map((launches) => new Batch(launches, workspace, rest.slotCount));
   }
 
@@ -94,10 +97,11 @@ export class LoadedSchedule {
       if (turns.isTaken && main.length > 0) yield waitForTurn(turns);
       if (this.preparation) yield* this.prepare(this.preparation, slots, held);
       this.allocate(schedule.main, slots, held);
+      if (this.updates.length > 0) yield* this.copyWhatIsShared(slots);
       if (main.length > 0) yield new BatchStep(main[0], slots);
       if (schedule.checks.length > 0) yield* this.verify(slots);
       if (main.length > 1) yield new BatchStep(main[1], slots);
-      if (this.undoable.length > 0) this.tellJournals(slots);
+      if (this.updates.length > 0) this.tellJournals(slots);
       return deliver(this.outputsIn(slots));
     } finally {
       this.endRun(slots, held);
@@ -108,7 +112,7 @@ export class LoadedSchedule {
   dispose(): void {
     this.isRetired = true;
     if (this.pendingRuns > 0) return;
-    for (const batch of this.main) batch.dispose();
+    for (const batch of [...this.main, ...this.copies.values()]) batch.dispose();
     for (const storage of this.blankSlots) if (storage !== NOTHING) storage.release();
     this.preparation?.dispose();
   }
@@ -125,9 +129,17 @@ export class LoadedSchedule {
     return bringToHost(read, "this runs on the CPU");
   }
 
+  private *copyWhatIsShared(slots: readonly Storage[]): Task<void> {
+    for (const { slot, overwrites, copy } of this.updates) {
+      if (!copy || slots[slot] === slots[overwrites as number]) continue;
+      const batch = getOrCreate(this.copies, copy, () => new Batch([copy], this.workspace, slots.length));
+      yield new BatchStep(batch, slots);
+    }
+  }
+
   /** Storage that was made for this run has none. */
   private tellJournals(slots: readonly Storage[]): void {
-    for (const { slot, undo = [] } of this.undoable) {
+    for (const { slot, undo = [] } of this.updates) {
       for (const journal of journalsOf(slots[slot])) {
         for (const log of undo) journal.add({ positions: slots[log.positions], elements: slots[log.elements] });
       }
@@ -164,10 +176,7 @@ export class LoadedSchedule {
       if (overwrites !== undefined && canBeOverwritten(slots[overwrites], allocation)) {
         slots[slot] = slots[overwrites].retain();
         slots[slot].markOverwritten();
-      } else {
-        slots[slot] = budget ? this.chargedStorage(allocation, budget) : this.newStorage(allocation);
-        if (allocation.inherits) slots[slot].bytes().set(slots[overwrites as number].bytes());
-      }
+      } else slots[slot] = budget ? this.chargedStorage(allocation, budget) : this.newStorage(allocation);
       held.push(slots[slot]);
     }
     if (arenaBytes > 0) slots[ARENA_SLOT] = this.workspace.arenas.lease(arenaBytes);

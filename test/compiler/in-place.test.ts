@@ -109,6 +109,16 @@ test("a call that fails after its updates undoes them, however many they were", 
   }
 });
 
+test("an asynchronous update appears when its call ends, and leaves earlier reads alone", async () => {
+  const table = tf.variable(tf.ones([2000, 8]));
+  const step = tf.function((id) => void table.scatterAdd(id, 1));
+  const earlier = table.read();
+  const pending = [step.callAsync(integers(3)), step.callAsync(integers(3))];
+  assert.equal(table.slice(3, 0).item(), 1);
+  await Promise.all(pending);
+  assert.deepEqual([table.slice(3, 0).item(), table.sum().item(), earlier.sum().item()], [3, 16_016, 16_000]);
+});
+
 test("a tape differentiates what was gathered or sliced before an update", () => {
   const table = tf.variable([1, 2, 3]);
   const tape = new tf.GradientTape();

@@ -74,6 +74,8 @@ function writesByTarget(kernels: readonly Kernel[]): Map<Primitive, KernelWrite[
 /** A chain that lies in one storage. */
 interface InPlaceUpdate {
   readonly chain: UpdateChain;
+  /** From the input to that storage, for a run in which the two cannot be one. */
+  readonly copy: Kernel;
   readonly logs: readonly UndoLog[] | undefined;
 }
 
@@ -112,7 +114,7 @@ export function safeOverwrites(
       chain.flatMap((link) => writes.get(link)?.slice(1) ?? []),
     );
     inputs.set(output, chain[0]);
-    updates.set(output, { chain, logs });
+    updates.set(output, { chain, copy: copies[0], logs });
     for (const copy of copies) substitutes.set(copy, []);
     for (const { kernel, update } of logs ?? []) getOrCreate(substitutes, update, () => [update]).unshift(kernel);
   }

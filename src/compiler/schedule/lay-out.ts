@@ -153,14 +153,15 @@ export function layOut(computation: Computation, capabilities: BackendCapabiliti
   const overwrites = safeOverwrites(main, inPlace, results, checkedAfter);
   const cut = overwrites.inputs.size > 0 && checkedAfter > 0 ? checkedAfter : main.length;
   const updates = [...overwrites.updates.values()];
+  for (const { chain } of updates) builder.join(chain);
   const logged = updates.flatMap(({ logs = [] }) => logs.flatMap(({ positions, elements }) => [positions, elements]));
   const allocations = [...fresh, ...logged].map((one): Allocation => {
     const update = overwrites.updates.get(one);
     const undo = update?.logs?.map((log) => ({ positions: slotOf(log.positions), elements: slotOf(log.elements) }));
+    const copy = update && builder.stage([[update.copy]], []).batches[0][0];
     const allocation = builder.allocation(one, replaces?.has(one) ?? false, overwrites.inputs.get(one));
-    return { ...allocation, inherits: update !== undefined, undo };
+    return { ...allocation, copy, undo };
   });
-  for (const { chain } of updates) builder.join(chain);
   const batches = [main.slice(0, cut), main.slice(cut)].map((kernels) =>
     kernels.flatMap((kernel) => overwrites.substitutes.get(kernel) ?? kernel),
   );

@@ -52,8 +52,8 @@ export interface Allocation {
   readonly isLasting: boolean;
   /** The slot of the input that it may overwrite. */
   readonly overwrites: number | undefined;
-  /** Whether it has to start with that input's contents, since the kernels write only what changes. */
-  readonly inherits?: boolean;
+  /** Given if the kernels write only what changes. Where the input cannot be overwritten, this first copies it. */
+  readonly copy?: Launch;
   /** If that is little of it: for each kernel that writes it, in order, the slots that get what it overwrote. */
   readonly undo?: readonly { readonly positions: number; readonly elements: number }[];
 }
