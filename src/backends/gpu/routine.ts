@@ -16,7 +16,7 @@ import type { Backend, KernelProcessor, Routine } from "../backend.ts";
 import { Dispatch, type Pipelines } from "./dispatch.ts";
 import { Recording } from "./recording.ts";
 import { isOnlyOnGpu, type Residence } from "./residence.ts";
-import { ScratchPlan, type SlotUse } from "./scratch.ts";
+import { type KernelSlots, ScratchPlan } from "./scratch.ts";
 import { hasOnlyGpuTypes, shadersOf } from "./wgsl/generate.ts";
 
 const MOST_HOST_INTEGERS = 32;
@@ -37,7 +37,7 @@ function isShapeArithmetic(kernel: Kernel): boolean {
 }
 
 /** A kernel, compiled for either processor when it first runs there. */
-class MovableKernel implements SlotUse {
+class MovableKernel implements KernelSlots {
   readonly kernel: Kernel;
   private readonly used: readonly Primitive[];
   readonly usedSlots: readonly number[];

@@ -7,7 +7,7 @@ import type { PooledBuffer } from "./buffers.ts";
 import type { Queue } from "./queue.ts";
 
 /** What the plan needs to know of a kernel. */
-export interface SlotUse {
+export interface KernelSlots {
   readonly usedSlots: readonly number[];
   /** The bytes of each slot that it writes without reading. */
   readonly madeBytes: ReadonlyMap<number, number>;
@@ -23,7 +23,7 @@ export class ScratchPlan {
   private readonly lastLeased: PooledBuffer[] = [];
 
   constructor(
-    kernels: readonly SlotUse[],
+    kernels: readonly KernelSlots[],
     private readonly queue: Queue,
   ) {
     const eligible = new Set(kernels.flatMap(({ spentSlots }) => spentSlots));
