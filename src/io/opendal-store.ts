@@ -4,7 +4,7 @@
 // always waited for, whatever the signal says. Otherwise it could take effect after its failure had been reported.
 
 import type { Operator } from "opendal";
-import { localFilesystem } from "#local-files";
+import { localFilesystem } from "#platform-files";
 import { throwIfAborted } from "../core/task.ts";
 import { PIECE_BYTES } from "./bytes.ts";
 import { tidyUp, waitAtMost } from "./failures.ts";

@@ -1,7 +1,7 @@
 // Paths as users give them. Only http(s) and file URLs are percent-encoded and can carry a query; in a plain path or
 // any other URI, such as `s3://bucket/50% #1`, every character stands for itself.
 
-import { fromFileUrl, fromPlainPath } from "#local-files";
+import { fromFileUrl, fromPlainPath } from "#platform-files";
 import { invalidArgument } from "../core/errors.ts";
 import { childName, segmentsOf, splitName, splitUri, trimSlashes } from "./names.ts";
 

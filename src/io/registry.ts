@@ -1,6 +1,6 @@
 // Which filesystem serves which URI scheme. The empty scheme is the local one.
 
-import { localFilesystem } from "#local-files";
+import { localFilesystem } from "#platform-files";
 import { alreadyExists, failedPrecondition, invalidArgument, unimplemented } from "../core/errors.ts";
 import { complete } from "./defaults.ts";
 import { tidyUp } from "./failures.ts";

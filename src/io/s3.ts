@@ -1,16 +1,13 @@
 // `s3://BUCKET/KEY`, for Amazon S3 and the stores that imitate it.
 
+import { createS3Filesystem } from "#platform-files";
 import { checkNoSurplus } from "../core/options.ts";
-import { createObjectFilesystem, routeByBucket } from "./object-filesystem.ts";
-import { connectToS3, type S3Connection } from "./s3-client.ts";
 import { type S3Options, toS3Settings } from "./s3-options.ts";
-import { createS3Store } from "./s3-store.ts";
 import { refuseStrings } from "./settings.ts";
 
 export type { S3Options };
 
 let settings = toS3Settings({});
-let connection: S3Connection | undefined;
 
 /**
  * Sets how `s3://` URIs are reached from now on. Options that are left out return to their defaults.
@@ -20,12 +17,6 @@ export function configureS3(options: S3Options = {}, ...surplus: []): void {
   refuseStrings("configureS3", [options, ...surplus]);
   checkNoSurplus("configureS3", surplus);
   settings = toS3Settings(options);
-  connection = undefined;
 }
 
-export const s3Filesystem = createObjectFilesystem(
-  routeByBucket((bucket) => {
-    connection ??= connectToS3(settings);
-    return createS3Store(connection, bucket);
-  }),
-);
+export const s3Filesystem = createS3Filesystem(() => settings);

@@ -119,6 +119,12 @@ for (const [bundler, bundle] of Object.entries(BUNDLERS)) {
     });
   }
 
+  test(`${bundler}: s3:// says that a browser lacks it`, async (t) => {
+    const page = await openPage(t, browser, site, SETTINGS[0]);
+    const load = () => answer({ path: "s3://bucket/model" }).catch(({ code, message }) => `${code} ${message}`);
+    assert.match(await page.evaluate(load), /^UNIMPLEMENTED .*does not run in a browser/);
+  });
+
   test(`${bundler}: a SavedModel loads from the folder that the user picks`, async (t) => {
     const page = await openPage(t, browser, site, SETTINGS[0]);
     await page.setInputFiles("input", fixture("module"));
