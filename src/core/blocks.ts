@@ -2,7 +2,8 @@
 
 import { roundUp } from "./arrays.ts";
 
-const ALIGNMENT = 64;
+/** Each array starts on a cache line. */
+export const ALIGNMENT = 64;
 /** A larger one would not be recycled. */
 const MOST_BLOCK_BYTES = 128 * 2 ** 20;
 

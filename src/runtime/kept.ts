@@ -21,6 +21,9 @@ export interface Kept extends Evictable {
   readonly lists: readonly Map<Kept, KeptResults>[];
 }
 
+/** False once its results have been dropped, or an accelerator has failed to make them. */
+export const isIntact = ({ results }: Kept): boolean => results?.every(({ mirror }) => !mirror?.isSpoiled) ?? false;
+
 const derivedFrom = new WeakMap<Storage, Map<Kept, KeptResults>>();
 
 /**
@@ -50,8 +53,11 @@ export class KeptResults {
   /** The caller becomes a user of what it finds. */
   find(recipe: string, stamps: readonly number[]): Kept | undefined {
     const found = [...(this.byStamps.get(String(stamps)) ?? [])].find((kept) => kept.recipe === recipe);
-    if (found?.results?.some((result) => result.mirror?.isSpoiled)) this.drop(found);
-    if (!found?.results) return undefined;
+    if (!found) return undefined;
+    if (!isIntact(found)) {
+      this.drop(found);
+      return undefined;
+    }
     found.users++;
     return found;
   }

@@ -6,7 +6,7 @@ import { sameItems } from "../core/arrays.ts";
 import type { Storage } from "../core/storage.ts";
 import type { Task } from "../core/task.ts";
 import { Batch, BatchStep } from "./batch.ts";
-import type { Kept } from "./kept.ts";
+import { isIntact, type Kept } from "./kept.ts";
 import type { Workspace } from "./workspace.ts";
 
 interface Part {
@@ -54,9 +54,8 @@ export class Preparation {
     const missing: MissingPart[] = [];
     for (const part of this.parts) {
       const { watchedSlots, allocations, recipe } = part.stage;
-      if (part.kept?.results?.some((result) => result.mirror?.isSpoiled)) this.workspace.kept.drop(part.kept);
       const hasSameInputs = part.kept !== undefined && isMadeFrom(part.kept, watchedSlots, slots);
-      if (!hasSameInputs || !part.kept?.results) {
+      if (!part.kept || !hasSameInputs || !isIntact(part.kept)) {
         const stamps = watchedSlots.map((slot) => slots[slot].stamp);
         this.keep(part, this.workspace.kept.find(recipe, stamps));
         if (!part.kept) missing.push({ part, stamps, wasDropped: hasSameInputs });

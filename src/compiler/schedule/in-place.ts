@@ -92,6 +92,7 @@ interface Overwrites {
 export function safeOverwrites(
   kernels: readonly Kernel[],
   replaces: ReadonlyMap<Primitive, Primitive>,
+  chains: readonly UpdateChain[],
   results: ReadonlySet<Primitive>,
   earliest: number,
 ): Overwrites {
@@ -102,7 +103,6 @@ export function safeOverwrites(
   for (const [output, input] of replaces) {
     if (!results.has(input) && analysis.overwriter(output, input, earliest)) inputs.set(output, input);
   }
-  const chains = updateChains(replaces);
   const writes = writesByTarget(chains.length > 0 ? kernels : []);
   for (const chain of chains) {
     const copies = needlessCopies(chain, analysis, earliest);

@@ -150,7 +150,7 @@ export function layOut(computation: Computation, capabilities: BackendCapabiliti
   );
 
   const checkedAfter = main.findLastIndex((kernel) => targetsOf(kernel).some((one) => checked.has(one))) + 1;
-  const overwrites = safeOverwrites(main, inPlace, results, checkedAfter);
+  const overwrites = safeOverwrites(main, inPlace, chains, results, checkedAfter);
   const cut = overwrites.inputs.size > 0 && checkedAfter > 0 ? checkedAfter : main.length;
   const updates = [...overwrites.updates.values()];
   for (const { chain } of updates) builder.join(chain);

@@ -1,12 +1,11 @@
 // Gives each intermediate result a place in one arena, and finds outputs that may overwrite an input.
 
 import { getOrCreate, roundUp } from "../../core/arrays.ts";
+import { ALIGNMENT } from "../../core/blocks.ts";
 import { storedBytes } from "../ir/expr.ts";
 import { passCount } from "../ir/indexing.ts";
 import { ownerOf, type Primitive } from "../ir/primitive.ts";
 import { type Kernel, readsIn, sourcesOf, targetsOf, usedBy } from "./kernel.ts";
-
-const ALIGNMENT = 64;
 
 export const bytesOf = (primitive: Primitive): number => primitive.size * storedBytes(primitive.type);
 
