@@ -11,6 +11,8 @@ export interface BackendCapabilities {
   readonly mostPartialResults: number;
   /** Whether loops are to be split and joined to fit the indices. */
   readonly wantsSimpleLoops?: boolean;
+  /** Whether one program may serve many shapes, its kernels taking sizes as arguments. */
+  readonly takesOpenSizes?: boolean;
   /** Whether starting a kernel costs more than filling a thin border does. */
   readonly hasSlowLaunches?: boolean;
   /** Whether a thread is so slow alone that a scan has to be regrouped, and shared among many. */

@@ -1,6 +1,7 @@
 // Small array helpers that the standard library of Node 20 lacks.
 
 import { append, claimItems, SHORT_ARRAY, STRING_BYTES } from "./js-heap.ts";
+import { plus, scaled } from "./size.ts";
 
 /** A long one is refused when it, or what its items hold, would fill the heap. */
 export function times<T>(count: number, make: (index: number) => T): T[] {
@@ -42,13 +43,13 @@ export function range(start: number, end: number): number[] {
 
 export function product(factors: readonly number[]): number {
   let result = 1;
-  for (let at = 0; at < factors.length; at++) result *= factors[at];
+  for (let at = 0; at < factors.length; at++) result = scaled(result, factors[at]);
   return result;
 }
 
 export function total(terms: readonly number[]): number {
   let result = 0;
-  for (const term of terms) result += term;
+  for (const term of terms) result = plus(result, term);
   return result;
 }
 

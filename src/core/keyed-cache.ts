@@ -15,6 +15,13 @@ export class Key {
     for (let position = 0; position < values.length; position++) this.addNumber(values[position]);
   }
 
+  /** A copy with more parts. */
+  with(...parts: unknown[]): Key {
+    const key = new Key();
+    for (const part of [...this.parts, ...parts]) key.add(part);
+    return key;
+  }
+
   /** Objects compare by identity. */
   add(value: unknown): void {
     if (typeof value === "number") {

@@ -87,10 +87,12 @@ export interface Op {
   readonly inputs: readonly ArgDef[];
   readonly outputs: readonly ArgDef[];
   readonly attrs: Readonly<Record<string, AttrDef>>;
-  /** Inputs whose values the shape rule or the lowering reads. Each new value means a new compilation. */
+  /** Inputs whose values the shape rule or the lowering reads. Each new value means a new program. */
   readonly hostInputs: readonly string[];
   /** Inputs of which only the shape matters. */
   readonly shapeInputs: readonly string[];
+  /** Whether its shape rule and lowering were written for open sizes (`size.ts`). If not, they are given none. */
+  readonly takesOpenSizes?: boolean;
   /** Whether a gradient should keep the results rather than compute them again. */
   readonly costly: boolean;
   /** Whether it is linear in its first input, and so maps that input's tangent itself. */

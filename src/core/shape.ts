@@ -1,9 +1,11 @@
 // Shapes. Inside Millrace a size that is not known yet is NaN, so that arithmetic on it stays unknown and a failed
 // comparison such as `size < 0` lets it through. Only equality needs care: use `sizesAgree`. Users see null.
+// While compiling, a size may instead be open: see `size.ts`.
 
 import { product, times } from "./arrays.ts";
 import { describe } from "./describe.ts";
 import { invalidArgument, resourceExhausted } from "./errors.ts";
+import { areEqual, isBelow, isOpen, scaled } from "./size.ts";
 
 /** The size of each axis. */
 export type Shape = readonly number[];
@@ -45,16 +47,16 @@ export function fromPartialShape(shape: PartialShape): Shape {
   return checkSizes([...shape].map((size) => (size === null || size === -1 ? UNKNOWN : size)));
 }
 
+const isNoSize = (size: number): boolean => (Number.isSafeInteger(size) ? size < 0 : !isOpen(size) || isBelow(size, 0));
+
 /** Refuses sizes that no tensor can have. Unknown ones pass. */
 export function checkSizes(shape: Shape): Shape {
   if (shape.length > MAX_RANK) throw invalidArgument(`a shape has rank ${shape.length}, but the limit is ${MAX_RANK}.`);
-  if (!shape.every((size) => Number.isNaN(size) || (Number.isSafeInteger(size) && size >= 0))) {
+  if (shape.some((size) => isKnown(size) && isNoSize(size))) {
     throw invalidArgument(`the sizes of a shape must be integers from 0 up, but got ${showShape(shape)}.`);
   }
   return shape;
 }
-
-const isNoSize = (size: number): boolean => !(Number.isSafeInteger(size) && size >= 0);
 
 /** Refuses a shape that a tensor in memory cannot have. */
 export function checkConcreteShape(shape: Shape): Shape {
@@ -62,7 +64,7 @@ export function checkConcreteShape(shape: Shape): Shape {
   if (!isPlain && !isFullyKnown(fromPartialShape(shape))) {
     throw invalidArgument(`every size must be known and not negative, but the shape is ${showShape(shape)}.`);
   }
-  if (elementCount(shape) > MAX_ELEMENTS) {
+  if (isBelow(MAX_ELEMENTS, elementCount(shape))) {
     throw resourceExhausted(
       `cannot allocate a tensor of shape ${showShape(shape)}: the limit is ${MAX_ELEMENTS} elements.`,
     );
@@ -72,7 +74,7 @@ export function checkConcreteShape(shape: Shape): Shape {
 
 /** Whether the two sizes can be equal. */
 export function sizesAgree(a: number, b: number): boolean {
-  return a === b || !isKnown(a) || !isKnown(b);
+  return a === b || !isKnown(a) || !isKnown(b) || areEqual(a, b);
 }
 
 /** Whether the two shapes can be equal. */
@@ -104,7 +106,7 @@ export function broadcastShapes(...shapes: Shape[]): Shape {
       const other = own < 0 ? 1 : shapes[at][own];
       if (other === 1 || other === size) continue;
       if (size === 1 || !isKnown(size)) size = other;
-      else if (isKnown(other)) {
+      else if (!sizesAgree(size, other)) {
         throw invalidArgument(`shapes ${shapes.map(showShape).join(" and ")} cannot be broadcast together.`);
       }
     }
@@ -124,7 +126,10 @@ export function normalizeAxis(axis: number, rank: number, name = "axis"): number
 /** How many elements apart neighbours along each axis lie. */
 export function stridesOf(shape: Shape): number[] {
   const strides = shape.slice();
-  for (let axis = shape.length - 1, stride = 1; axis >= 0; stride *= shape[axis--]) strides[axis] = stride;
+  for (let axis = shape.length - 1, stride = 1; axis >= 0; axis--) {
+    strides[axis] = stride;
+    stride = scaled(stride, shape[axis]);
+  }
   return strides;
 }
 

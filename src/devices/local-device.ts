@@ -10,7 +10,7 @@ import { failedPrecondition, locate } from "../core/errors.ts";
 import { bringToHost, isAway, whenReadable } from "../core/fetch.ts";
 import { fetchToHost } from "../core/foreign-tensor.ts";
 import { type Edge, labelOf, type OpGraph, type OpNode } from "../core/graph.ts";
-import { Key, KeyedCache } from "../core/keyed-cache.ts";
+import { Key } from "../core/keyed-cache.ts";
 import { currentBudget, requireRoomForObjects } from "../core/limits.ts";
 import { type Attrs, type Op, OWN_GRADIENT } from "../core/op.ts";
 import { untracked } from "../core/scope.ts";
@@ -18,23 +18,22 @@ import { elementCount } from "../core/shape.ts";
 import { dtypesOf, resolveCall } from "../core/signature.ts";
 import { type Task, waitFor } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
-import { addInputsToKey, compileFor, inputTypesOf } from "../runtime/compile-for.ts";
+import { addInputsToKey } from "../runtime/compile-for.ts";
 import { HostTensor, tensorBytes, tensorFromResult } from "../runtime/host.ts";
 import { implementationOf, type Runner } from "../runtime/implementation.ts";
-import { LoadedProgram, loadedBytesOf } from "../runtime/loaded-program.ts";
+import type { LoadedProgram } from "../runtime/loaded-program.ts";
 import { Namespace } from "../runtime/namespace.ts";
+import { ProgramCache } from "../runtime/program-cache.ts";
 import { timed } from "../runtime/timeline.ts";
 import { Workspace } from "../runtime/workspace.ts";
 import type { Device, OpCall } from "./device.ts";
 import { runIsolated } from "./isolated-call.ts";
 import { parseDeviceName } from "./names.ts";
 
-const MOST_PROGRAM_BYTES = 64 * 2 ** 20;
-/** A plan whose programs outgrow the cache would compile all of them on every call. So it grows by this for each node. */
-const PROGRAM_BYTES_PER_NODE = 16 * 2 ** 10;
-const MOST_PROGRAM_BYTES_FOR_LONG_PLANS = 512 * 2 ** 20;
-
-function addAttrsToKey(key: Key, attrs: Attrs): void {
+function keyOfCall(op: Op, attrs: Attrs): Key {
+  const key = new Key();
+  key.add(op.name);
+  if (attrs === NO_ATTRS) return key;
   for (const name in attrs) {
     const value = attrs[name];
     // A call's own gradient is new each time, and no lowering reads it.
@@ -48,10 +47,11 @@ function addAttrsToKey(key: Key, attrs: Attrs): void {
     key.addNumber(value.length);
     for (const item of value) key.add(item);
   }
+  return key;
 }
 
 function segmentOfCall(op: Op, inputs: readonly Tensor[], attrs: Attrs): Segment {
-  const edges = inputs.map((input, index): Edge => ({ type: input.type, node: undefined, index }));
+  const edges = inputs.map(({ dtype }, index): Edge => ({ type: { dtype, shape: null }, node: undefined, index }));
   const outputs: Edge[] = [];
   const node: OpNode = { name: "", op, attrs, inputs: edges, outputs };
   for (const dtype of dtypesOf(op.outputs, attrs))
@@ -59,7 +59,7 @@ function segmentOfCall(op: Op, inputs: readonly Tensor[], attrs: Attrs): Segment
   const hostPositions = implementationOf(op).hostPositions.map(
     (position) => (position + inputs.length) % inputs.length,
   );
-  return { nodes: [node], inputs: edges, outputs, hostPositions };
+  return { nodes: [node], inputs: edges, outputs, hostPositions, isImmediate: true };
 }
 
 /** Where a device gets its back end, on first use, and leaves it when it is released. */
@@ -78,19 +78,7 @@ export class LocalDevice implements Device, Runner {
   private opened: Workspace | undefined = undefined;
   private readonly namespace = new Namespace();
   private readonly attrsInNamespace = new WeakMap<Attrs, Attrs>();
-  private readonly programs = new KeyedCache<LoadedProgram>(MOST_PROGRAM_BYTES, (program) => program.dispose());
-  /** Keys name a segment by number, so that the cache does not keep its graph alive. */
-  private readonly segmentNumbers = new WeakMap<Segment, number>();
-  private segmentCount = 0;
-  private readonly collectedNumbers = new Set<unknown>();
-  /** A graph's segments are collected together, and one pass over the cache serves them all. */
-  private readonly collectedSegments = new FinalizationRegistry<number>((number) => {
-    if (this.collectedNumbers.add(number).size > 1) return;
-    queueMicrotask(() => {
-      this.programs.evictWhere((key) => this.collectedNumbers.has(key.parts[0]));
-      this.collectedNumbers.clear();
-    });
-  });
+  private readonly programs: ProgramCache;
 
   constructor(
     public name: string,
@@ -98,6 +86,7 @@ export class LocalDevice implements Device, Runner {
   ) {
     this.deviceType = parseDeviceName(name).type ?? "";
     this.isCpu = this.deviceType === "CPU";
+    this.programs = new ProgramCache(this.deviceType);
   }
 
   get backend(): Backend {
@@ -157,22 +146,21 @@ export class LocalDevice implements Device, Runner {
   /** An op that can be lowered is a cached program of one node. */
   runOp(op: Op, inputs: readonly Tensor[], given: Attrs): Task<Tensor[]> {
     const { lower, hostPositions } = implementationOf(op);
-    const key = new Key();
+    const key = lower ? keyOfCall(op, given) : new Key();
     if (lower) {
-      key.add(op.name);
-      if (given !== NO_ATTRS) addAttrsToKey(key, given);
       addInputsToKey(key, inputs, hostPositions);
       const program = this.programs.get(key);
       if (program) return program.run(inputs);
     }
     const attrs = resolveCall(op, inputs, given);
     if (!implementationOf(op).isLowered(attrs)) return this.runUnlowered(op, inputs, attrs);
-    return this.compile(key, segmentOfCall(op, inputs, attrs), inputs).run(inputs);
+    const segment = segmentOfCall(op, inputs, attrs);
+    return this.programs.add(key, keyOfCall(op, given), segment, inputs, this.workspace).run(inputs);
   }
 
   *runGraph(graph: OpGraph, inputs: readonly Tensor[]): Task<Tensor[]> {
     const plan = planOf(graph);
-    this.makeRoomFor(graph);
+    this.programs.makeRoomFor(graph);
     const registers = inputs.slice();
     for (const [register, constant] of plan.constants) registers[register] = constant;
     try {
@@ -196,31 +184,11 @@ export class LocalDevice implements Device, Runner {
     }
   }
 
-  private makeRoomFor({ nodes }: OpGraph): void {
-    const wanted = Math.min(nodes.length * PROGRAM_BYTES_PER_NODE, MOST_PROGRAM_BYTES_FOR_LONG_PLANS);
-    this.programs.capacity = Math.max(this.programs.capacity, wanted);
-  }
-
   private programFor(segment: Segment, inputs: readonly Tensor[]): LoadedProgram {
-    const key = new Key();
-    key.addNumber(this.numberOf(segment));
+    const { programs } = this;
+    const key = programs.keyOf(segment);
     addInputsToKey(key, inputs, segment.hostPositions);
-    return this.programs.get(key) ?? this.compile(key, segment, inputs);
-  }
-
-  private numberOf(segment: Segment): number {
-    return getOrCreate(this.segmentNumbers, segment, () => {
-      this.collectedSegments.register(segment, this.segmentCount);
-      return this.segmentCount++;
-    });
-  }
-
-  private compile(key: Key, segment: Segment, inputs: readonly Tensor[]): LoadedProgram {
-    const { workspace } = this;
-    const types = inputTypesOf(inputs, segment.hostPositions);
-    const program = compileFor(workspace.backend, this.deviceType, segment, types);
-    for (const position of segment.stablePositions ?? []) workspace.backend.memory.pin(inputs[position].storage);
-    return this.programs.set(key, new LoadedProgram(program, workspace), loadedBytesOf(program));
+    return programs.get(key) ?? programs.add(key, programs.keyOf(segment), segment, inputs, this.workspace);
   }
 
   private *runNode(node: OpNode, inputs: readonly Tensor[]): Task<Tensor[]> {

@@ -3,6 +3,7 @@
 import { invalidArgument } from "../core/errors.ts";
 import type { Operand } from "../core/op.ts";
 import { isKnown, type Shape, shapesAgree, showShape, unknownShape } from "../core/shape.ts";
+import { isBelow } from "../core/size.ts";
 
 /** The shape of an input that must have a rank, or one within a range. */
 export function requireRank(name: string, x: Operand, least: number, most = least): Shape {
@@ -41,7 +42,7 @@ export function vectorValues(name: string, x: Operand): readonly number[] {
 export function countValue(name: string, x: Operand): number {
   requireRank(name, x, 0);
   const [count] = x.partialValues;
-  if (count < 0) throw invalidArgument(`${name} must not be negative, but is ${count}.`);
+  if (isBelow(count, 0)) throw invalidArgument(`${name} must not be negative, but is ${count}.`);
   return count;
 }
 

@@ -5,7 +5,7 @@ import { referenceBackend } from "../backends/reference/backend.ts";
 import type { Primitive, StoredElements } from "../compiler/ir/primitive.ts";
 import { compile } from "../compiler/program/compile.ts";
 import type { Segment } from "../compiler/program/plan.ts";
-import type { InputType, Program } from "../compiler/program/program.ts";
+import type { CompileOptions, InputType, Program } from "../compiler/program/program.ts";
 import { layOut } from "../compiler/schedule/lay-out.ts";
 import { withAmbient } from "../core/ambient.ts";
 import { getOrCreate } from "../core/arrays.ts";
@@ -80,16 +80,19 @@ function computeOn(backend: Backend, result: Primitive): StoredElements {
   }
 }
 
+export function optionsFor({ capabilities }: Backend, deviceType: string): CompileOptions {
+  return {
+    capabilities,
+    foldsConstants: isPassOn(deviceType, "constantFolding"),
+    fusesOps: isPassOn(deviceType, "remapping"),
+  };
+}
+
 export function compileFor(
   backend: Backend,
   deviceType: string,
   segment: Segment,
   inputs: readonly InputType[],
 ): Program {
-  const options = {
-    capabilities: backend.capabilities,
-    foldsConstants: isPassOn(deviceType, "constantFolding"),
-    fusesOps: isPassOn(deviceType, "remapping"),
-  };
-  return compile(segment, inputs, options, (result) => computeOn(backend, result));
+  return compile(segment, inputs, optionsFor(backend, deviceType), (result) => computeOn(backend, result));
 }

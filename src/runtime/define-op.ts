@@ -65,6 +65,7 @@ export interface OpSpec<Inputs extends ArgSpecs, Outputs extends ArgSpecs, Attri
   /** Inputs whose `values` the shape rule or the lowering reads: axes, sizes, permutations. */
   readonly hostInputs?: readonly (keyof NoInfer<Inputs> & string)[];
   readonly shapeInputs?: readonly (keyof NoInfer<Inputs> & string)[];
+  readonly takesOpenSizes?: boolean;
   readonly costly?: boolean;
   readonly linear?: boolean;
   readonly shares?: Op["shares"];
@@ -166,6 +167,7 @@ function opOf(name: string, spec: ErasedSpec): ImplementedOp {
     hostInputs,
     hostPositions: lower ? hostInputs.map((input) => positionOf(input, inputs)) : [],
     shapeInputs: spec.shapeInputs ?? [],
+    takesOpenSizes: spec.takesOpenSizes,
     costly: spec.costly ?? false,
     linear: spec.linear,
     shares: spec.shares,

@@ -1,13 +1,12 @@
 // Whole programs, traced on each target, against the reference running them one op at a time. Each runs at several sizes
 // in turn, so that it meets the code and the kept results of the sizes before. MILLRACE_RANDOM_PROGRAMS multiplies their number.
 
-import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as tf from "millrace";
 import { product, range, times } from "../../src/core/arrays.ts";
 import { Dice } from "../ops/suite/dice.ts";
 import { generatedNames, isEmulating, isUnderQemu, onTarget } from "../support/backends.ts";
-import { ComposedProgram } from "../support/composed-programs.ts";
+import { assertAgree, ComposedProgram } from "../support/composed-programs.ts";
 
 const COUNT = (isEmulating || isUnderQemu ? 4 : 40) * Number(process.env.MILLRACE_RANDOM_PROGRAMS ?? 1);
 const EDGE_SIZES = [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 24, 31, 33, 49, 65];
@@ -44,15 +43,6 @@ function shapesOf(seed, sizes) {
     knownShapes.set(key, [inputs, variables]);
   }
   return knownShapes.get(key);
-}
-
-function assertAgree(actual, expected, tolerance, what) {
-  assert.equal(actual.length, expected.length, what);
-  expected.forEach((numbers, output) => {
-    const allowed = tolerance * numbers.reduce((most, number) => Math.max(most, Math.abs(number)), 1);
-    const at = numbers.findIndex((number, position) => !(Math.abs(number - actual[output][position]) <= allowed));
-    assert.equal(at, -1, `${what} ${output}: element ${at} is ${actual[output][at]}, not ${numbers[at]}`);
-  });
 }
 
 test(`programs with views, assignments and gradients agree at several sizes on ${generatedNames.join(", ")}`, () => {

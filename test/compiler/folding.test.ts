@@ -27,7 +27,8 @@ const OPS = {
   log: (x) => x.log(),
   tanh: (x) => x.tanh(),
   power: (x) => x.abs().pow(x),
-  total: (x) => tf.tile(x.reshape([-1]), [30]).sum(),
+  // Traced either way, since the order of a sum depends on what it is fused with and on which sizes are open.
+  total: tf.function((x) => tf.tile(x.reshape([-1]), [30]).sum()),
   largest: (x) => tf.argMax(tf.pad(x.reshape([-1]), [[1, 0]])),
 };
 

@@ -3,12 +3,11 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import fc from "fast-check";
-import { ownerOf } from "../../src/compiler/ir/primitive.ts";
+import { bytesOf, ownerOf } from "../../src/compiler/ir/primitive.ts";
 import { evaluatorOf } from "../../src/compiler/schedule/evaluate.ts";
 import { fuse } from "../../src/compiler/schedule/fuse.ts";
 import { launchOf } from "../../src/compiler/schedule/launch.ts";
 import { layOut } from "../../src/compiler/schedule/lay-out.ts";
-import { bytesOf } from "../../src/compiler/schedule/memory-plan.ts";
 import { parseKernel } from "../../src/compiler/schedule/parse.ts";
 import { getOrCreate, range } from "../../src/core/arrays.ts";
 import { readElements, viewOf } from "../../src/core/elements.ts";

@@ -1,9 +1,11 @@
 // Seeded random programs of public ops, as users compose them: operands are views, variables are overwritten in place,
 // and gradients are taken. A seed fixes the steps and leaves the sizes open, so one program runs at several sizes.
+// A size is a number, or an int32 scalar if the trace is to serve all its values.
 // Values stay small whole numbers, so that every comparison falls the same way on every target.
 
+import assert from "node:assert/strict";
 import * as tf from "millrace";
-import { product, range } from "../../src/core/arrays.ts";
+import { range } from "../../src/core/arrays.ts";
 import { Dice } from "../ops/suite/dice.ts";
 
 const MOST_RANK = 4;
@@ -12,6 +14,37 @@ const MOST_RANK = 4;
 const small = (x) => x.sub(tf.stopGradient(tf.floor(x.mul(0.125)).mul(8).add(4)));
 
 const entriesAlong = (axis, entry) => [...Array(axis).fill(":"), entry];
+
+const isNumber = (size) => typeof size === "number";
+
+/** Arithmetic on a size, for a number and for a scalar. */
+const changed = (size, ofNumber, ofScalar) => (isNumber(size) ? ofNumber : ofScalar)(size);
+const halved = (size) =>
+  changed(
+    size,
+    (n) => Math.ceil(n / 2),
+    (n) => tf.floorDiv(n.add(1), 2),
+  );
+const spread = (size) =>
+  changed(
+    size,
+    (n) => 2 * n + 1,
+    (n) => n.mul(2).add(1),
+  );
+const shortened = (size) =>
+  changed(
+    size,
+    (n) => Math.max(n - 1, 0),
+    (n) => n.sub(1).maximum(0),
+  );
+const atMostOne = (size) =>
+  changed(
+    size,
+    (n) => Math.min(n, 1),
+    (n) => n.minimum(1),
+  );
+
+const shapeOf = (x) => x.shape.map((size, axis) => size ?? tf.shape(x).slice(axis));
 
 export class ComposedProgram {
   /**
@@ -32,7 +65,7 @@ export class ComposedProgram {
   }
 
   plain(shape) {
-    const isVariable = this.dice.oneIn(3);
+    const isVariable = this.dice.oneIn(3) && shape.every(isNumber);
     const source = isVariable ? this.supply.variable(shape) : this.supply.input(shape);
     this.sources.push(source);
     if (isVariable) this.variables.push(source);
@@ -49,27 +82,27 @@ export class ComposedProgram {
     return this.dice.pick([
       () => tf.broadcastTo(this.operand(shape.map((size) => (this.dice.oneIn(2) ? 1 : size))), shape),
       () => tf.tile(along(1), onlyAxis(shape[axis], 1)),
-      () => tf.tile(along(Math.ceil(shape[axis] / 2)), onlyAxis(2, 1)).slice(...entriesAlong(axis, `:${shape[axis]}`)),
+      () => tf.slice(tf.tile(along(halved(shape[axis])), onlyAxis(2, 1)), onlyAxis(0, 0), shape),
       () => tf.reverse(this.operand(shape), [axis]),
-      () => along(2 * shape[axis] + 1).slice(...entriesAlong(axis, "1::2")),
+      () => along(spread(shape[axis])).slice(...entriesAlong(axis, "1::2")),
       () => tf.transpose(this.operand(shape.toReversed())),
       () => this.operand(shape.toReversed()).reshape(shape),
-      () => tf.pad(along(Math.max(shape[axis] - 1, 0)), onlyAxis([Math.min(shape[axis], 1), 0], [0, 0])),
+      () => tf.pad(along(shortened(shape[axis])), onlyAxis([atMostOne(shape[axis]), 0], [0, 0])),
       () => this.countdown(shape),
     ])();
   }
 
   /** Computed from positions alone. It reaches zero at the largest sizes and not at the others. */
   countdown(shape) {
-    const start = Math.min(Math.max(...this.sizes), 40) * 8;
-    const counted = tf.range(start, start - product(shape), -1).reshape(shape);
+    const start = Math.min(Math.max(...this.sizes.filter(isNumber)), 40) * 8;
+    const counted = tf.range(start, tf.size(tf.zeros(shape)).neg().add(start), -1).reshape(shape);
     return this.dice
       .pick([() => counted.cast("bool"), () => tf.floorMod(counted, 3), () => counted.abs().minimum(2)])()
       .cast("float32");
   }
 
   partnerOf(x) {
-    const kept = x.shape.slice(this.dice.below(x.shape.length + 1));
+    const kept = shapeOf(x).slice(this.dice.below(x.shape.length + 1));
     return this.operand(kept.map((size) => (this.dice.oneIn(4) ? 1 : size)));
   }
 
@@ -84,18 +117,18 @@ export class ComposedProgram {
   }
 
   multiply(x) {
-    const [depth, columns] = [x.shape.at(-1), this.size()];
+    const [depth, columns] = [shapeOf(x).at(-1), this.size()];
     return this.dice.pick([
       () => tf.matMul(x, this.operand([depth, columns])),
-      () => tf.matMul(x, this.operand([...x.shape.slice(0, -2), columns, depth]), { transposeB: true }),
-      () => tf.matMul(this.operand([columns, x.shape.at(-2)]), x),
+      () => tf.matMul(x, this.operand([...shapeOf(x).slice(0, -2), columns, depth]), { transposeB: true }),
+      () => tf.matMul(this.operand([columns, shapeOf(x).at(-2)]), x),
       () => tf.einsum("...ij,kj->...ki", x, this.operand([columns, depth])),
     ])();
   }
 
   convolve(x) {
-    const images = x.reshape([1, -1, ...x.shape.slice(-2)]);
-    const window = [1 + this.dice.below(2), 1 + this.dice.below(3), x.shape.at(-1)];
+    const images = x.reshape([1, -1, ...shapeOf(x).slice(-2)]);
+    const window = [1 + this.dice.below(2), 1 + this.dice.below(3), shapeOf(x).at(-1)];
     const options = { strides: 1 + this.dice.below(2), padding: "SAME" };
     if (this.dice.oneIn(3)) return tf.depthwiseConv2d(images, this.operand([...window, 1]), options);
     return tf.conv2d(images, this.operand([...window, this.size()]), options);
@@ -127,12 +160,12 @@ export class ComposedProgram {
       () => this.maybeSummed(this.convolve(x)),
       () => tf.linalg.bandPart(this.multiply(x), this.dice.below(3) - 1, this.dice.below(3) - 1),
       () => tf.transpose(x, range(0, rank).toSpliced(axis, 1).concat(axis)),
-      () => tf.concat([x, this.operand(x.shape.with(axis, 2))], { axis }),
+      () => tf.concat([x, this.operand(shapeOf(x).with(axis, 2))], { axis }),
       () => tf.cumsum(x, { axis, reverse: this.dice.oneIn(2) }),
       // Ties would share a gradient in fractions, which round where they should cancel.
       () => x.sub(tf.stopGradient(x.max({ axis, keepDims: true }))),
       () => tf.roll(x, 3, axis),
-      () => this.operand(x.shape),
+      () => this.operand(shapeOf(x)),
     ];
     const result = this.dice.pick(steps)();
     if (this.variables.length > 0 && this.dice.oneIn(3)) this.overwrite();
@@ -155,4 +188,14 @@ export class ComposedProgram {
       gradients: gradients.filter(Boolean),
     };
   }
+}
+
+export function assertAgree(actual, expected, tolerance, what) {
+  assert.equal(actual.length, expected.length, what);
+  expected.forEach((numbers, output) => {
+    assert.equal(actual[output].length, numbers.length, `${what} ${output}`);
+    const allowed = tolerance * numbers.reduce((most, number) => Math.max(most, Math.abs(number)), 1);
+    const at = numbers.findIndex((number, position) => !(Math.abs(number - actual[output][position]) <= allowed));
+    assert.equal(at, -1, `${what} ${output}: element ${at} is ${actual[output][at]}, not ${numbers[at]}`);
+  });
 }

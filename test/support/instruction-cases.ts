@@ -145,6 +145,11 @@ function scalarCases(width: Width): KernelCase[] {
         for (const divisor of divisors) emit(v.splat(v.scalar("div", a, divisor)));
       }
     }),
+    emitting("scalar div by a register", width, dividends.length * divisors.length, divisors, (v, emit, ...scalars) => {
+      for (const b of scalars) {
+        for (const dividend of dividends) emit(v.splat(v.scalar("div", v.integer(dividend), b)));
+      }
+    }),
     emitting("integers", width, INTEGERS.length + 2, [], (v, emit) => {
       for (const value of [...INTEGERS, 2 ** 31 - 1, -(2 ** 31)]) emit(v.splat(v.integer(value)));
     }),

@@ -1,8 +1,8 @@
 // Runs primitives on a back end, as the runtime does or with every result in storage of its own.
 
 import assert from "node:assert/strict";
+import { bytesOf } from "../../src/compiler/ir/primitive.ts";
 import { layOut } from "../../src/compiler/schedule/lay-out.ts";
-import { bytesOf } from "../../src/compiler/schedule/memory-plan.ts";
 import { slotOfInput } from "../../src/compiler/schedule/schedule.ts";
 import { readElements, writeElements } from "../../src/core/elements.ts";
 import { runTask } from "../../src/core/task.ts";

@@ -2,10 +2,10 @@
 
 import { type BackendCapabilities, PLAIN_CAPABILITIES } from "../../compiler/capabilities.ts";
 import { storedBytes } from "../../compiler/ir/expr.ts";
-import type { GeneratedKernel } from "../../compiler/kernels/generated.ts";
+import { type LaunchRule, launchShapeOf } from "../../compiler/kernels/generated.ts";
 import { generateLoops } from "../../compiler/kernels/loop-kernel.ts";
 import { ProductWriter } from "../../compiler/kernels/product-kernel.ts";
-import { parseKernel } from "../../compiler/schedule/parse.ts";
+import { parseSharedKernel } from "../../compiler/schedule/parse.ts";
 import type { Launch } from "../../compiler/schedule/schedule.ts";
 import type { KernelCode } from "../../compiler/vector/code.ts";
 import { getOrCreate, runsOf, times } from "../../core/arrays.ts";
@@ -17,7 +17,7 @@ import type { Crc32cStep, LaunchList, LoadedKernel, Machine, Memory, SlotUse, Ti
 interface SharedCode {
   readonly text: string;
   readonly loaded: LoadedKernel;
-  readonly launchShape: GeneratedKernel["launchShape"];
+  readonly rule: LaunchRule;
   users: number;
 }
 
@@ -32,13 +32,14 @@ function slotUses(launches: readonly Launch[], slotCount: number): SlotUse[] {
   return uses;
 }
 
-function tiled({ buffers, length }: Launch, { loaded, launchShape }: SharedCode): TiledLaunch {
-  const { tiles, nanoseconds, extraArguments } = launchShape(length);
+function tiled({ buffers, sizes, length }: Launch, { loaded, rule }: SharedCode, threads: number): TiledLaunch {
   const pointers = buffers.map(({ slot, byteOffset, start, type }) => ({
     slot,
     byteOffset: byteOffset + start * storedBytes(type),
   }));
-  return { kernel: loaded, arguments: [...pointers, ...extraArguments], tiles, nanoseconds };
+  const given = [...pointers, ...sizes];
+  const { tiles, nanoseconds, extraArguments } = launchShapeOf(rule, given, length, threads);
+  return { kernel: loaded, arguments: given.concat(extraArguments), tiles, nanoseconds };
 }
 
 export class VectorBackend implements Backend {
@@ -53,7 +54,12 @@ export class VectorBackend implements Backend {
     this.name = machine.target.name;
     this.threads = machine.threads;
     this.memory = machine.memory;
-    this.capabilities = { ...PLAIN_CAPABILITIES, vectors: machine.target, wantsSimpleLoops: true };
+    this.capabilities = {
+      ...PLAIN_CAPABILITIES,
+      vectors: machine.target,
+      wantsSimpleLoops: true,
+      takesOpenSizes: true,
+    };
     this.addToCrc32c = machine.addToCrc32c;
   }
 
@@ -65,7 +71,7 @@ export class VectorBackend implements Backend {
   private generate(launches: readonly Launch[], slotCount: number): Routine {
     this.loadMissing(launches);
     const codes = launches.map(({ kernel }) => this.codeByText.get(kernel) as SharedCode);
-    const tiledLaunches = launches.map((launch, at) => tiled(launch, codes[at]));
+    const tiledLaunches = launches.map((launch, at) => tiled(launch, codes[at], this.threads));
     return this.routineOf(this.machine.link(tiledLaunches, slotUses(launches, slotCount)), codes);
   }
 
@@ -91,26 +97,23 @@ export class VectorBackend implements Backend {
       if (!this.codeByText.has(launch.kernel)) getOrCreate(missing, launch.kernel, () => launch);
     }
     if (missing.size === 0) return;
-    const launchShapes: GeneratedKernel["launchShape"][] = [];
-    const loaded = this.machine.load(this.generateInTurn(missing.values(), launchShapes));
+    const rules: LaunchRule[] = [];
+    const loaded = this.machine.load(this.generateInTurn(missing.values(), rules));
     [...missing.keys()].forEach((text, at) => {
-      this.codeByText.set(text, { text, loaded: loaded[at], launchShape: launchShapes[at], users: 0 });
+      this.codeByText.set(text, { text, loaded: loaded[at], rule: rules[at], users: 0 });
     });
   }
 
   /** Each kernel is assembled before the next is written, so the garbage collector seldom has to move its instructions. */
-  private *generateInTurn(
-    launches: Iterable<Launch>,
-    launchShapes: GeneratedKernel["launchShape"][],
-  ): Iterable<KernelCode> {
+  private *generateInTurn(launches: Iterable<Launch>, rules: LaunchRule[]): Iterable<KernelCode> {
     const { target, threads } = this.machine;
     for (const launch of launches) {
-      const parsed = parseKernel(launch);
+      const parsed = parseSharedKernel(launch);
       const { product } = parsed.kernel;
-      const { code, launchShape } = product
+      const { code, rule } = product
         ? new ProductWriter(parsed, product, target, threads).write()
         : generateLoops(parsed, target, threads);
-      launchShapes.push(launchShape);
+      rules.push(rule);
       yield code;
     }
   }

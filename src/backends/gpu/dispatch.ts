@@ -1,7 +1,6 @@
 // A shader made ready to run: its pipeline, its parameters, and bind groups for the buffers that it last met.
 
-import type { Primitive } from "../../compiler/ir/primitive.ts";
-import { bytesOf } from "../../compiler/schedule/memory-plan.ts";
+import { bytesOf, type Primitive } from "../../compiler/ir/primitive.ts";
 import { getOrCreate, sameItems } from "../../core/arrays.ts";
 import { Storage } from "../../core/storage.ts";
 import type { PooledBuffer } from "./buffers.ts";

@@ -2,10 +2,9 @@
 // arithmetic on a few integers that are there already: shapes and loop counters would only have to be read back.
 
 import { isFloatType } from "../../compiler/ir/expr.ts";
-import type { Primitive } from "../../compiler/ir/primitive.ts";
+import { bytesOf, type Primitive } from "../../compiler/ir/primitive.ts";
 import { type Kernel, sourcesOf, targetsOf, usedBy } from "../../compiler/schedule/kernel.ts";
 import { launchOf } from "../../compiler/schedule/launch.ts";
-import { bytesOf } from "../../compiler/schedule/memory-plan.ts";
 import { parseKernel } from "../../compiler/schedule/parse.ts";
 import type { Launch, SlotAddress } from "../../compiler/schedule/schedule.ts";
 import { simplifyLoops } from "../../compiler/schedule/simplify-loops.ts";

@@ -1,9 +1,8 @@
 // The back end that evaluates kernels in plain TypeScript.
 
 import { PLAIN_CAPABILITIES } from "../../compiler/capabilities.ts";
-import type { Primitive, StoredElements } from "../../compiler/ir/primitive.ts";
+import { bytesOf, type Primitive, type StoredElements } from "../../compiler/ir/primitive.ts";
 import { evaluatorOf } from "../../compiler/schedule/evaluate.ts";
-import { bytesOf } from "../../compiler/schedule/memory-plan.ts";
 import { parseKernel } from "../../compiler/schedule/parse.ts";
 import type { Launch, SlotAddress } from "../../compiler/schedule/schedule.ts";
 import { viewOf } from "../../core/elements.ts";

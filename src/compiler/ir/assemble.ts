@@ -1,9 +1,10 @@
 // Results that are written in several passes: from pieces, or by updates that read what was written before.
 
-import { sameItems } from "../../core/arrays.ts";
+import { sameItems, total } from "../../core/arrays.ts";
 import { type DType, isComplex, realPartOf } from "../../core/dtype.ts";
 import { internal } from "../../core/errors.ts";
 import { elementCount, type Shape, showShape } from "../../core/shape.ts";
+import { areEqual, isAtMost, isBelow, plus } from "../../core/size.ts";
 import { read } from "./build.ts";
 import type { Expr } from "./expr.ts";
 import { flattenIndex, Index, type IndexLike, newCounter, positionOfLoops } from "./indexing.ts";
@@ -28,7 +29,9 @@ function copyPass({ value, start, steps }: Piece, shape: Shape): Pass {
       .mul(steps?.[axis] ?? 1)
       .add(start[axis] ?? 0),
   );
-  if (value.rank !== shape.length || !target.every((index, axis) => index.lowest >= 0 && index.highest < whole[axis])) {
+  const fits = ({ lowest, highest }: Index, axis: number): boolean =>
+    isAtMost(0, lowest) && isBelow(highest, whole[axis]);
+  if (value.rank !== shape.length || !target.every(fits)) {
     throw internal(`a piece of shape ${showShape(value.shape)} at [${start}] does not fit in ${showShape(shape)}.`);
   }
   const store = { position: flattenIndex(target, whole), value: read(value.primitive, positionOfLoops(loops)) };
@@ -38,7 +41,7 @@ function copyPass({ value, start, steps }: Piece, shape: Shape): Pass {
 /** Puts pieces together. They must cover the shape; where they overlap, the later one wins. */
 export function assemble(shape: Shape, dtype: DType, allPieces: readonly Piece[]): Value {
   const pieces = allPieces
-    .filter(({ value }) => value.size > 0)
+    .filter(({ value }) => value.size !== 0)
     .map((piece) => ({ ...piece, value: castTo(piece.value, dtype) }));
   if (pieces.length === 0) return fill(shape, 0, dtype);
   const [first] = pieces;
@@ -51,7 +54,7 @@ export function concat(values: readonly Value[], axis: number): Value {
   let end = 0;
   const pieces = values.map((value) => {
     const start = value.shape.map((_, at) => (at === axis ? end : 0));
-    end += value.shape[axis];
+    end = plus(end, value.shape[axis]);
     return { value, start };
   });
   return assemble(values[0].shape.with(axis, end), values[0].dtype, pieces);
@@ -59,17 +62,17 @@ export function concat(values: readonly Value[], axis: number): Value {
 
 /** Surrounds `x` with a scalar, zero by default. `paddings` has the counts before and after each axis. */
 export function pad(x: Value, paddings: readonly (readonly number[])[], filler = fill([], 0, x.dtype)): Value {
-  const shape = x.shape.map((size, axis) => paddings[axis][0] + size + paddings[axis][1]);
-  if (x.size > 0 && sameItems(shape, x.shape)) return x;
+  const shape = x.shape.map((size, axis) => total([size, ...paddings[axis]]));
+  if (x.size !== 0 && sameItems(shape, x.shape)) return x;
   const corner = paddings.map(([before]) => before);
   // The border of an axis spans only the interior of the axes before it, so that nothing is written twice.
   const borders = paddings.flatMap(([before, after], axis) => {
     const border = (from: number, length: number): Piece[] => {
-      if (length === 0) return [];
+      if (areEqual(length, 0)) return [];
       const value = broadcastTo(filler, [...x.shape.slice(0, axis), length, ...shape.slice(axis + 1)]);
       return [{ value, start: [...corner.slice(0, axis), from] }];
     };
-    return border(0, before).concat(border(before + x.shape[axis], after));
+    return border(0, before).concat(border(plus(before, x.shape[axis]), after));
   });
   return assemble(shape, x.dtype, [...borders, { value: x, start: corner }]);
 }
@@ -100,7 +103,7 @@ export function update(
 
   const loops = extents.map(newCounter);
   const { at, value } = write(loops.map(Index.of), current);
-  const clamped = shape.map((size, axis) => Index.of(at[axis]).clamp(0, size - 1));
+  const clamped = shape.map((size, axis) => Index.of(at[axis]).within(size));
   const position = flattenIndex(clamped, shape);
   const parts = isComplex(dtype) ? [realPart(value), imagPart(value)] : [value];
   const stores = parts.map((part, offset) => ({

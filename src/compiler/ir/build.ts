@@ -2,6 +2,7 @@
 
 import { getOrCreate } from "../../core/arrays.ts";
 import { internal } from "../../core/errors.ts";
+import { isSurelyAtMost, isSurelyBelow } from "../../core/size.ts";
 import { convert, identityOf, type ScalarFunction, scalarFunction } from "./alu.ts";
 import {
   type AluOp,
@@ -58,12 +59,12 @@ export function read(source: Primitive, position: Index): Expr {
   if (source.size === 0) return type === "object" ? exactConstant(new Uint8Array(0), type) : numberConstant(0, type);
   const known = constantAt(source, position);
   if (known) return exactConstant(known.value, type);
-  return { kind: "read", type, source, position: position.clamp(0, source.size - 1) };
+  return { kind: "read", type, source, position: position.within(source.size) };
 }
 
 export function reduction(op: ReduceOp, allLoops: readonly Counter[], body: Expr): Expr {
   if (allLoops.some((loop) => loop.extent === 0)) return exactConstant(identityOf(op, body.type), body.type);
-  const loops = allLoops.filter((loop) => loop.extent > 1);
+  const loops = allLoops.filter((loop) => loop.extent !== 1);
   return loops.length === 0 ? body : { kind: "reduce", type: body.type, op, loops, body };
 }
 
@@ -85,12 +86,12 @@ function compareIndices(op: AluOp, a: Expr, b: Expr): Expr | undefined {
   const { lowest, highest } = left.sub(right);
   const truth = (value: boolean): Expr => numberConstant(value, "bool");
   if (op === "equal") {
-    if (lowest > 0 || highest < 0) return truth(false);
-    return lowest === highest ? truth(true) : undefined;
+    if (isSurelyBelow(0, lowest) || isSurelyBelow(highest, 0)) return truth(false);
+    return lowest === 0 && highest === 0 ? truth(true) : undefined;
   }
   const firstFalse = op === "less" ? 0 : 1;
-  if (highest < firstFalse) return truth(true);
-  return lowest >= firstFalse ? truth(false) : undefined;
+  if (isSurelyBelow(highest, firstFalse)) return truth(true);
+  return isSurelyAtMost(firstFalse, lowest) ? truth(false) : undefined;
 }
 
 function simplify(op: AluOp, operands: readonly Expr[], type: ScalarType): Expr | undefined {

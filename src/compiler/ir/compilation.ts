@@ -3,6 +3,7 @@
 
 import { ambient } from "../../core/ambient.ts";
 import { type BackendCapabilities, PLAIN_CAPABILITIES } from "../capabilities.ts";
+import type { SizeSpace } from "./size-space.ts";
 
 export class Compilation {
   /** The node or op that is being lowered. */
@@ -10,7 +11,11 @@ export class Compilation {
   primitives = 0;
   atoms = 0;
 
-  constructor(readonly capabilities: BackendCapabilities) {}
+  constructor(
+    readonly capabilities: BackendCapabilities,
+    /** Given if any size is open. */
+    readonly sizeSpace?: SizeSpace,
+  ) {}
 }
 
 /** For the IR that a back end makes as it generates code. Its numbers only have to differ. */

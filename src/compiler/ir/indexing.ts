@@ -1,10 +1,27 @@
 // Index expressions: integer functions of loop counters, kept as a sum of scaled atoms with a known range.
 //
 // The ranges do the simplifying. They undo the division and remainder that a reshape brings in, and they drop the
-// clamps that keep every read in bounds wherever the read is in bounds anyway.
+// clamps that keep every read in bounds wherever the read is in bounds anyway. Any number here may be an open size.
 
 import { product } from "../../core/arrays.ts";
-import { type Shape, stridesOf } from "../../core/shape.ts";
+import { MAX_ELEMENTS, type Shape, stridesOf } from "../../core/shape.ts";
+import {
+  exactQuotient,
+  fixed,
+  floorDiv,
+  isAtMost,
+  isBelow,
+  isOpen,
+  isSize,
+  isSurelyAtMost,
+  isSurelyBelow,
+  larger,
+  minus,
+  plus,
+  scaled,
+  smaller,
+  typicalOf,
+} from "../../core/size.ts";
 import { currentCompilation } from "./compilation.ts";
 import type { Expr } from "./expr.ts";
 
@@ -19,6 +36,15 @@ interface Bounded {
 export interface Counter extends Bounded {
   readonly kind: "counter";
   readonly extent: number;
+  /** Only where code is generated: the true extent, of which `extent` is then a typical value. */
+  readonly openExtent?: SizeArgument;
+}
+
+/** What an open size has become where code is generated. */
+export interface SizeArgument extends Bounded {
+  readonly kind: "argument";
+  /** Among the kernel's arguments. */
+  readonly position: number;
 }
 
 /** The dividend is never negative. */
@@ -28,8 +54,9 @@ interface Division extends Bounded {
   readonly divisor: number;
 }
 
-interface Extremum extends Bounded {
-  readonly kind: "min" | "max";
+/** Only where code is generated is there "mul" or "quotient", and `b` is then a `SizeArgument`. */
+export interface IndexPair extends Bounded {
+  readonly kind: "min" | "max" | "mul" | "quotient";
   readonly a: Index;
   readonly b: Index;
 }
@@ -40,7 +67,7 @@ interface Datum extends Bounded {
   readonly expr: Expr;
 }
 
-export type Atom = Counter | Division | Extremum | Datum;
+export type Atom = Counter | SizeArgument | Division | IndexPair | Datum;
 
 export interface Term {
   readonly atom: Atom;
@@ -55,15 +82,20 @@ export const newAtomKey = (letter: string): string => letter + currentCompilatio
  * Sizes come out of arrays that once held NaN, and so as boxed floats. One of those in a field makes V8 box that field
  * in every such object, down to the addresses of instructions. This gives the same integer unboxed, and 0 for -0.
  */
-const unboxed = (integer: number): number => Math.trunc(integer + 0);
+const unboxed = (integer: number): number => (typeof integer === "number" ? Math.trunc(integer + 0) : integer);
 
+/** A loop of open extent runs at least once, since what does not depend on it is read before it. */
 export function newCounter(size: number): Counter {
-  const extent = unboxed(size);
-  return { kind: "counter", key: newAtomKey("i"), extent, lowest: 0, highest: extent - 1 };
+  const extent = isOpen(size) && isBelow(size, 1) ? fixed(size) : unboxed(size);
+  return { kind: "counter", key: newAtomKey("i"), extent, lowest: 0, highest: minus(extent, 1) };
 }
 
-function greatestCommonDivisor(a: number, b: number): number {
-  return b === 0 ? Math.abs(a) : greatestCommonDivisor(b, a % b);
+export const magnitudeOf = (factor: number): number => larger(factor, minus(0, factor));
+
+/** The greatest, unless either is open. */
+function commonDivisor(a: number, b: number): number {
+  if (isOpen(a) || isOpen(b)) return exactQuotient(b, a) === undefined ? 1 : magnitudeOf(a);
+  return b === 0 ? Math.abs(a) : commonDivisor(b, a % b);
 }
 
 /** Long keys are hashed, or those of nested atoms would grow exponentially. */
@@ -89,7 +121,7 @@ function collect(terms: readonly Term[]): Term[] {
     let at = merged.length;
     while (at > 0 && merged[at - 1].atom.key > key) at--;
     if (at > 0 && merged[at - 1].atom.key === key) {
-      const factor = merged[at - 1].factor + term.factor;
+      const factor = plus(merged[at - 1].factor, term.factor);
       if (factor === 0) merged.splice(at - 1, 1);
       else merged[at - 1] = { atom: term.atom, factor };
     } else if (term.factor !== 0) {
@@ -125,8 +157,9 @@ export class Index {
     let isAffine = true;
     for (let at = 0; at < terms.length; at++) {
       const { atom, factor } = terms[at];
-      lowest += factor * (factor > 0 ? atom.lowest : atom.highest);
-      highest += factor * (factor > 0 ? atom.highest : atom.lowest);
+      const isRising = typeof factor === "number" ? factor > 0 : isAtMost(0, factor);
+      lowest = plus(lowest, scaled(factor, isRising ? atom.lowest : atom.highest));
+      highest = plus(highest, scaled(factor, isRising ? atom.highest : atom.lowest));
       isAffine &&= atom.kind === "counter";
     }
     this.lowest = unboxed(lowest);
@@ -136,8 +169,9 @@ export class Index {
 
   static of(value: IndexLike | Atom): Index {
     if (value instanceof Index) return value;
-    if (typeof value === "number") return value === 0 ? Index.zero : new Index(NO_TERMS, value);
-    return value.lowest >= value.highest ? Index.of(value.lowest) : new Index([{ atom: value, factor: 1 }], 0);
+    if (isSize(value)) return value === 0 ? Index.zero : new Index(NO_TERMS, value);
+    const isConstant = isSurelyAtMost(value.highest, value.lowest);
+    return isConstant ? Index.of(value.lowest) : new Index([{ atom: value, factor: 1 }], 0);
   }
 
   /** A sum of any terms. A quotient and a remainder that add up to their dividend become it again. */
@@ -154,10 +188,10 @@ export class Index {
       if (atom.kind !== "mod") continue;
       const quotient = atom.dividend.div(atom.divisor);
       const whole = (partner: Term): Index | undefined => {
-        if (partner.factor !== factor * atom.divisor) return undefined;
+        if (partner.factor !== scaled(factor, atom.divisor)) return undefined;
         if (Index.of(partner.atom).key === quotient.key) return atom.dividend;
         const isNextDigit = partner.atom.kind === "mod" && partner.atom.dividend.key === quotient.key;
-        return isNextDigit ? atom.dividend.mod(atom.divisor * partner.atom.divisor) : undefined;
+        return isNextDigit ? atom.dividend.mod(scaled(atom.divisor, partner.atom.divisor)) : undefined;
       };
       for (const partner of terms) {
         const joined = whole(partner);
@@ -173,12 +207,12 @@ export class Index {
     if (this.cachedKey !== undefined) return this.cachedKey;
     let text = "";
     for (let at = 0; at < this.terms.length; at++) text += `${this.terms[at].factor}*${this.terms[at].atom.key}+`;
-    this.cachedKey = shorten(text + this.offset);
+    this.cachedKey = shorten(`${text}${this.offset}`);
     return this.cachedKey;
   }
 
   get isConstant(): boolean {
-    return this.terms.length === 0;
+    return this.terms.length === 0 && typeof this.offset === "number";
   }
 
   /** The factor of the counter's own term. It says nothing of atoms that contain the counter. */
@@ -188,10 +222,10 @@ export class Index {
   }
 
   add(other: IndexLike): Index {
-    if (typeof other === "number") return other === 0 ? this : new Index(this.terms, this.offset + other);
-    if (other.isConstant) return this.add(other.offset);
-    if (this.isConstant) return other.add(this.offset);
-    return Index.sum(this.terms.concat(other.terms), this.offset + other.offset);
+    if (!(other instanceof Index)) return other === 0 ? this : new Index(this.terms, plus(this.offset, other));
+    if (other.terms.length === 0) return this.add(other.offset);
+    if (this.terms.length === 0) return other.add(this.offset);
+    return Index.sum(this.terms.concat(other.terms), plus(this.offset, other.offset));
   }
 
   sub(other: IndexLike): Index {
@@ -201,45 +235,39 @@ export class Index {
   mul(scale: number): Index {
     if (scale === 1) return this;
     if (scale === 0) return Index.of(0);
-    const terms = this.terms.map(({ atom, factor }) => ({ atom, factor: unboxed(factor * scale) }));
-    return new Index(terms, this.offset * scale);
+    const terms = this.terms.map(({ atom, factor }) => ({ atom, factor: unboxed(scaled(factor, scale)) }));
+    return new Index(terms, scaled(this.offset, scale));
   }
 
-  /** Division that rounds down, by a positive constant. */
+  /** Division that rounds down, by a positive size. */
   div(divisor: number): Index {
-    if (divisor <= 1) return this;
-    if (this.isWithin(0, divisor - 1)) return Index.of(0);
+    if (isSurelyAtMost(divisor, 1)) return this;
+    if (this.isWithin(0, minus(divisor, 1))) return Index.of(0);
     const { quotient, rest } = this.extractMultiples(divisor);
-    if (rest.highest < divisor) return quotient;
+    if (isSurelyBelow(rest.highest, divisor)) return quotient;
     const common = rest.commonStep(divisor);
-    if (common) return quotient.add(rest.div(common).div(divisor / common));
+    if (common) return quotient.add(rest.div(common).div(floorDiv(divisor, common)));
     const inner = rest.soleAtom();
-    if (inner?.kind === "div") return quotient.add(inner.dividend.div(inner.divisor * divisor));
-    if (inner?.kind === "mod" && inner.divisor % divisor === 0) {
-      return quotient.add(inner.dividend.div(divisor).mod(inner.divisor / divisor));
-    }
-    const lowest = Math.floor(rest.lowest / divisor);
-    const highest = Math.floor(rest.highest / divisor);
-    return quotient.add(
-      Index.of({ kind: "div", dividend: rest, divisor, key: `(${rest.key})/${divisor}`, lowest, highest }),
-    );
+    if (inner?.kind === "div") return quotient.add(inner.dividend.div(scaled(inner.divisor, divisor)));
+    const periods = inner?.kind === "mod" && exactQuotient(inner.divisor, divisor);
+    if (periods) return quotient.add(inner.dividend.div(divisor).mod(periods));
+    return quotient.add(Index.of(newDivision("div", rest, divisor)));
   }
 
   /** The remainder of `div`, which is never negative. */
   mod(divisor: number): Index {
-    if (divisor <= 1) return Index.of(0);
-    if (this.isWithin(0, divisor - 1)) return this;
+    if (isSurelyAtMost(divisor, 1)) return Index.of(0);
+    if (this.isWithin(0, minus(divisor, 1))) return this;
     const { rest } = this.extractMultiples(divisor);
-    if (rest.highest < divisor) return rest;
+    if (isSurelyBelow(rest.highest, divisor)) return rest;
     const common = rest.commonStep(divisor);
     if (common) {
-      const steps = rest.div(common).mod(divisor / common);
+      const steps = rest.div(common).mod(floorDiv(divisor, common));
       return steps.mul(common).add(rest.mod(common));
     }
     const inner = rest.soleAtom();
-    if (inner?.kind === "mod" && inner.divisor % divisor === 0) return inner.dividend.mod(divisor);
-    const key = `(${rest.key})%${divisor}`;
-    return Index.of({ kind: "mod", dividend: rest, divisor, key, lowest: 0, highest: divisor - 1 });
+    if (inner?.kind === "mod" && exactQuotient(inner.divisor, divisor)) return inner.dividend.mod(divisor);
+    return Index.of(newDivision("mod", rest, divisor));
   }
 
   min(other: IndexLike): Index {
@@ -254,16 +282,20 @@ export class Index {
     return this.isWithin(lowest, highest) ? this : this.max(lowest).min(highest);
   }
 
+  /** Clamps it to an axis of this size. */
+  within(size: number): Index {
+    return this.clamp(0, minus(size, 1));
+  }
+
   private isWithin(lowest: number, highest: number): boolean {
-    return this.lowest >= lowest && this.highest <= highest;
+    return isSurelyAtMost(lowest, this.lowest) && isSurelyAtMost(this.highest, highest);
   }
 
   private extremum(kind: "min" | "max", b: Index): Index {
     const difference = this.sub(b);
-    if (difference.highest <= 0) return kind === "min" ? this : b;
-    if (difference.lowest >= 0) return kind === "min" ? b : this;
-    const [lowest, highest] = [Math[kind](this.lowest, b.lowest), Math[kind](this.highest, b.highest)];
-    return Index.of({ kind, a: this, b, key: `${kind}(${this.key},${b.key})`, lowest, highest });
+    if (isSurelyAtMost(difference.highest, 0)) return kind === "min" ? this : b;
+    if (isSurelyAtMost(0, difference.lowest)) return kind === "min" ? b : this;
+    return Index.of(newIndexPair(kind, this, b));
   }
 
   private soleAtom(): Atom | undefined {
@@ -277,21 +309,39 @@ export class Index {
     const others: Term[] = [];
     for (let at = 0; at < this.terms.length; at++) {
       const term = this.terms[at];
-      if (term.factor % divisor === 0) multiples.push({ atom: term.atom, factor: unboxed(term.factor / divisor) });
-      else others.push(term);
+      const factor = exactQuotient(term.factor, divisor);
+      if (factor === undefined) others.push(term);
+      else multiples.push({ atom: term.atom, factor: unboxed(factor) });
     }
     const rest = multiples.length === 0 ? this : new Index(others, this.offset);
-    const carry = Math.floor(rest.lowest / divisor);
-    return { quotient: new Index(multiples, carry), rest: rest.add(-carry * divisor) };
+    const carry = floorDiv(rest.lowest, divisor);
+    return { quotient: new Index(multiples, carry), rest: rest.add(minus(0, scaled(carry, divisor))) };
   }
 
   /** A proper factor of `divisor` such that the terms that are not multiples of it never carry into those that are. */
   private commonStep(divisor: number): number | undefined {
     return this.terms
-      .map(({ factor }) => greatestCommonDivisor(factor, divisor))
-      .sort((a, b) => b - a)
-      .find((step) => step > 1 && this.extractMultiples(step).rest.highest < step);
+      .map(({ factor }) => commonDivisor(factor, divisor))
+      .sort((a, b) => typicalOf(b) - typicalOf(a))
+      .find((step) => isSurelyBelow(1, step) && isSurelyBelow(this.extractMultiples(step).rest.highest, step));
   }
+}
+
+// These two make an atom as it stands.
+
+export function newDivision(kind: "div" | "mod", dividend: Index, divisor: number): Atom {
+  const lowest = kind === "div" ? floorDiv(dividend.lowest, divisor) : 0;
+  const highest = kind === "div" ? floorDiv(dividend.highest, divisor) : minus(divisor, 1);
+  return { kind, dividend, divisor, key: `(${dividend.key})${kind === "div" ? "/" : "%"}${divisor}`, lowest, highest };
+}
+
+export function newIndexPair(kind: IndexPair["kind"], a: Index, b: Index): Atom {
+  const pick = kind === "min" ? smaller : larger;
+  // Nothing is decided from a range where code is generated.
+  const isBounded = kind === "min" || kind === "max";
+  const lowest = isBounded ? pick(a.lowest, b.lowest) : -MAX_ELEMENTS;
+  const highest = isBounded ? pick(a.highest, b.highest) : MAX_ELEMENTS;
+  return { kind, a, b, key: `${kind}(${a.key},${b.key})`, lowest, highest };
 }
 
 /** Builds a sum of scaled indices, and simplifies it once, at the end. */
@@ -302,9 +352,10 @@ export class IndexSum {
 
   add({ terms, offset }: Index, scale: number): void {
     for (let at = 0; at < terms.length; at++) {
-      this.terms.push(scale === 1 ? terms[at] : { atom: terms[at].atom, factor: unboxed(terms[at].factor * scale) });
+      const term = terms[at];
+      this.terms.push(scale === 1 ? term : { atom: term.atom, factor: unboxed(scaled(term.factor, scale)) });
     }
-    this.offset += offset * scale;
+    this.offset = plus(this.offset, scaled(offset, scale));
   }
 
   finish(): Index {
@@ -327,10 +378,11 @@ function splitWithoutCarry({ terms, offset, isAffine }: Index, shape: Shape, str
   for (let at = 0; at < terms.length; at++) {
     const { atom, factor } = terms[at];
     let axis = 0;
-    while (axis < shape.length && strides[axis] > factor) axis++;
-    if (axis === shape.length || factor % strides[axis] !== 0) return undefined;
-    coordinates[axis] = coordinates[axis].add(Index.of(atom).mul(factor / strides[axis]));
-    if (coordinates[axis].highest >= shape[axis]) return undefined;
+    while (axis < shape.length && !isSurelyAtMost(strides[axis], factor)) axis++;
+    const steps = axis < shape.length ? exactQuotient(factor, strides[axis]) : undefined;
+    if (steps === undefined) return undefined;
+    coordinates[axis] = coordinates[axis].add(Index.of(atom).mul(steps));
+    if (!isSurelyBelow(coordinates[axis].highest, shape[axis])) return undefined;
   }
   return coordinates;
 }

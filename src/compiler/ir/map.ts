@@ -3,10 +3,11 @@
 import { range, sameItems } from "../../core/arrays.ts";
 import { type DType, isComplex, realPartOf } from "../../core/dtype.ts";
 import { broadcastShapes, type Shape } from "../../core/shape.ts";
+import { larger, minus, smaller } from "../../core/size.ts";
 import { indexFromData } from "./build.ts";
 import { type Expr, isFloatType, isUnsignedType } from "./expr.ts";
 import { Index, newCounter, positionOfLoops } from "./indexing.ts";
-import { cast, constant, encode, equal, imagPart, max, min, realPart, select } from "./math.ts";
+import { cast, constant, encode, equal, imagPart, less, max, min, realPart, select } from "./math.ts";
 import { resultFor, Value } from "./value.ts";
 
 function naturalDType(expr: Expr): DType {
@@ -64,6 +65,22 @@ export function fill(shape: Shape, value: number | bigint | boolean, dtype: DTyp
   return map(shape, () => constant(value, dtype), dtype);
 }
 
+/** Integers that are known while compiling, as a literal's are, but of which some are open sizes. */
+export function ofSizes(dtype: DType, shape: Shape, sizes: readonly number[]): Value {
+  const loop = newCounter(sizes.length);
+  const body = sizes
+    .map((size) => constant(size, dtype))
+    .reduce((earlier, size, at) => select(less(Index.of(loop), at), earlier, size));
+  return new Value(dtype, shape, {
+    kind: "map",
+    ...resultFor(dtype, shape),
+    loops: [loop],
+    body,
+    stored: false,
+    sizes,
+  });
+}
+
 export function castTo(x: Value, dtype: DType): Value {
   return x.dtype === dtype ? x : elementwise([x], (element) => element, dtype);
 }
@@ -76,9 +93,9 @@ export function stored(x: Value): Value {
 
 /** Turns a number from tensor data into an index, clamped to [0, size). Floats are truncated. */
 export function toIndex(x: Expr, size: number): Index {
-  const highest = Math.max(size - 1, 0);
+  const highest = larger(minus(size, 1), 0);
   // A float is clamped again as an integer, since NaN passes through min and max.
-  const integer = isFloatType(x.type) ? cast(min(x, Math.min(size, 2 ** 31 - 128)), "int32") : x;
+  const integer = isFloatType(x.type) ? cast(min(x, smaller(size, 2 ** 31 - 128)), "int32") : x;
   const clamped = min(isUnsignedType(integer.type) ? integer : max(integer, 0), highest);
   return indexFromData(cast(clamped, "int32"), 0, highest);
 }

@@ -3,18 +3,21 @@
 
 import { bytesPerElement, type DType, isComplex, isHalf, isSignedInteger, realPartOf } from "../../core/dtype.ts";
 import { internal } from "../../core/errors.ts";
+import { isOpen } from "../../core/size.ts";
 import { alu, exactConstant, fromIndex, numberConstant, reduction } from "./build.ts";
 import { type AluOp, type Expr, isNarrow, loadedTypeOf, type ReduceOp, type ScalarType, storedTypeOf } from "./expr.ts";
 import { Index, newCounter } from "./indexing.ts";
 
-/** An index counts as an int32. */
+/** An index counts as an int32. An open size counts as a plain number. */
 export type ExprLike = Expr | Index | number | bigint | boolean;
 
-const isPlain = (value: ExprLike): value is number | bigint | boolean => typeof value !== "object";
+const isPlain = (value: ExprLike): value is number | bigint | boolean => typeof value !== "object" || isOpen(value);
 
 export function toExpr(value: ExprLike, type: ScalarType = "float32"): Expr {
   if (value instanceof Index) return fromIndex(value);
-  return isPlain(value) ? numberConstant(value, typeof value === "boolean" ? "bool" : type) : value;
+  if (!isPlain(value)) return value;
+  if (isOpen(value)) return alu("cast", [fromIndex(value as number)], type);
+  return numberConstant(value, typeof value === "boolean" ? "bool" : type);
 }
 
 function unify(values: readonly ExprLike[]): Expr[] {
@@ -30,6 +33,7 @@ export function computeTypeOf(dtype: DType): ScalarType {
 
 /** A constant in the type that `dtype` computes in. A string's value is its bytes. */
 export function constant(value: number | bigint | boolean | object, dtype: DType): Expr {
+  if (isOpen(value)) return cast(value as number, dtype);
   if (typeof value === "object") return exactConstant(value, "object");
   if (dtype === "string") return exactConstant(new Uint8Array(0), "object");
   const real = numberConstant(value, computeTypeOf(dtype));

@@ -2,8 +2,9 @@
 // nothing. Nothing is computed until a schedule decides which results are stored and which are fused into their readers.
 
 import { byteKey, type TypedArray } from "../../core/elements.ts";
+import { scaled } from "../../core/size.ts";
 import { currentCompilation } from "./compilation.ts";
-import type { Expr, Read, ScalarValue, StoredType } from "./expr.ts";
+import { type Expr, type Read, type ScalarValue, type StoredType, storedBytes } from "./expr.ts";
 import type { Counter, Index } from "./indexing.ts";
 
 interface Result {
@@ -42,6 +43,8 @@ export interface Mapping extends Result {
   readonly body: Expr;
   /** Whether the result must be stored rather than computed where it is read. */
   readonly stored: boolean;
+  /** Its elements, if they are known but some are open sizes. */
+  readonly sizes?: readonly number[];
 }
 
 /** A sum of products in which `left` does not depend on the last loop, so that a tile of sums shares its reads. */
@@ -73,6 +76,8 @@ export interface Assembly extends Result {
 }
 
 export type Primitive = Input | LiteralPrimitive | Reinterpretation | Mapping | Contraction | Assembly;
+
+export const bytesOf = ({ size, type }: Result): number => scaled(size, storedBytes(type));
 
 /** The fields that every primitive has. */
 export function newResult(type: StoredType, size: number): Result {

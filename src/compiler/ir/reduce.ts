@@ -1,9 +1,10 @@
 // Reductions and contractions. A long range is cut into chunks whose results are then combined, so that threads can
-// share it and rounding errors stay small. The cut depends on the shapes alone, so results have equal bits at any
+// share it and rounding errors stay small. The cut depends on the shapes alone, or on the ranges of open ones, so results have equal bits at any
 // thread count.
 
 import { product, range } from "../../core/arrays.ts";
 import { checkConcreteShape, elementCount, type Shape } from "../../core/shape.ts";
+import { exactQuotient, floorDiv, isOpen, isSurelyAtMost, leastOf, minus, scaled, typicalOf } from "../../core/size.ts";
 import { alu } from "./build.ts";
 import { currentCompilation } from "./compilation.ts";
 import { type Expr, isFloatType, type ReduceOp } from "./expr.ts";
@@ -25,9 +26,11 @@ type Combiner<T> = (shape: Shape, extents: Shape, body: Body<T>) => Value;
 
 /** The axis to cut, and how many of its steps make a chunk of about `size` elements. */
 function chooseCut(extents: Shape, size: number): { axis: number; steps: number } {
-  const axis = extents.findLastIndex((_, from) => product(extents.slice(from)) >= size);
-  const wanted = Math.ceil(size / product(extents.slice(axis + 1)));
-  const divisor = range(wanted, 2 * wanted).find((steps) => extents[axis] % steps === 0);
+  const axis = extents.findLastIndex((_, from) => leastOf(product(extents.slice(from))) >= size);
+  const wanted = Math.ceil(size / typicalOf(product(extents.slice(axis + 1))));
+  const extent = extents[axis];
+  if (isOpen(extent)) return { axis, steps: Math.max(Math.min(wanted, Math.floor(leastOf(extent) / 2)), 1) };
+  const divisor = range(wanted, 2 * wanted).find((steps) => extent % steps === 0);
   return { axis, steps: divisor ?? wanted };
 }
 
@@ -39,7 +42,7 @@ function inChunks<T>(
   size: number,
   combine: Combiner<T>,
 ): Value {
-  if (elementCount(extents) < 2 * size) return combine(shape, extents, body);
+  if (leastOf(elementCount(extents)) < 2 * size) return combine(shape, extents, body);
   const { axis, steps } = chooseCut(extents, size);
 
   const combineChunks = (first: number, chunks: number, length: number): Value => {
@@ -52,16 +55,18 @@ function inChunks<T>(
     return reduce(op, shape, outer, (index, chunk) => kept.at([...chunk, ...index]));
   };
 
-  const chunks = Math.floor(extents[axis] / steps);
+  const evenChunks = exactQuotient(extents[axis], steps);
+  if (evenChunks !== undefined) return combineChunks(0, evenChunks, steps);
+  // What is left of an open extent takes in the last whole chunk, so that it is never empty.
+  const chunks = minus(floorDiv(extents[axis], steps), isOpen(extents[axis]) ? 1 : 0);
   const whole = combineChunks(0, chunks, steps);
-  if (chunks * steps === extents[axis]) return whole;
-  const leftOver = combineChunks(chunks * steps, 1, extents[axis] - chunks * steps);
+  const leftOver = combineChunks(scaled(chunks, steps), 1, minus(extents[axis], scaled(chunks, steps)));
   return elementwise([whole, leftOver], (a, b) => (op === "add" ? add(a, b) : alu(op, [a, b], a.type)));
 }
 
 function runsAlongMemory(shape: Shape, extents: Shape, body: Body<Expr>): boolean {
   const loops = extents.map(newCounter);
-  const innermost = loops.findLast((loop) => loop.extent > 1);
+  const innermost = loops.findLast((loop) => !isSurelyAtMost(loop.extent, 1));
   const sample = body(shape.map(newCounter).map(Index.of), loops.map(Index.of));
   return !innermost || readsOf([sample]).some(({ position }) => position.strideOf(innermost) === 1);
 }
@@ -69,7 +74,7 @@ function runsAlongMemory(shape: Shape, extents: Shape, body: Body<Expr>): boolea
 /** For each coordinate of `shape`, combines `term` over the coordinates of `extents`. Complex terms can only be added. */
 export function reduce(op: ReduceOp, shape: Shape, extents: Shape, term: Body<Expr>): Value {
   checkConcreteShape(extents);
-  const isLong = elementCount(extents) >= 2 * STRIDED_CHUNK;
+  const isLong = leastOf(elementCount(extents)) >= 2 * STRIDED_CHUNK;
   const size = isLong && runsAlongMemory(shape, extents, term) ? CONTIGUOUS_CHUNK : STRIDED_CHUNK;
   return inChunks(op, shape, extents, term, size, (outer, inner, body) =>
     map(outer, (index) => reduceOver(op, inner, (at) => body(index, at))),
@@ -92,9 +97,9 @@ type Factors = readonly [Expr, Expr];
 function contractWhole(shape: Shape, extents: Shape, factors: Body<Factors>): Value {
   const [allLoops, allDepth] = [shape.map(newCounter), extents.map(newCounter)];
   const [a, b] = factors(allLoops.map(Index.of), allDepth.map(Index.of));
-  const [loops, depth] = [allLoops, allDepth].map((counters) => counters.filter((loop) => loop.extent > 1));
+  const [loops, depth] = [allLoops, allDepth].map((counters) => counters.filter((loop) => loop.extent !== 1));
   const columns = loops.at(-1);
-  const isEmpty = elementCount(shape) === 0 || elementCount(extents) <= 1;
+  const isEmpty = elementCount(shape) === 0 || isSurelyAtMost(elementCount(extents), 1);
 
   if (columns && !isEmpty && a.kind === "read" && b.kind === "read" && isFloatType(a.type)) {
     const [left, right] = countersOf(a).has(columns) ? [b, a] : [a, b];
@@ -118,8 +123,8 @@ function contractWhole(shape: Shape, extents: Shape, factors: Body<Factors>): Va
 export function contract(shape: Shape, extents: Shape, factors: Body<Factors>): Value {
   // Short of the longest chunk, it is cut only while the partial results stay few; a larger one has tiles enough.
   const { mostPartialResults } = currentCompilation().capabilities;
-  const mostChunks = Math.floor(mostPartialResults / Math.max(elementCount(shape), 1));
-  const depth = elementCount(checkConcreteShape(extents));
+  const mostChunks = Math.floor(mostPartialResults / Math.max(typicalOf(elementCount(shape)), 1));
+  const depth = typicalOf(elementCount(checkConcreteShape(extents)));
   const needsTiles = mostChunks >= 8 && depth >= 4 * CONTRACTION_CHUNK;
   const forTiles = needsTiles ? Math.max(CONTRACTION_CHUNK, Math.ceil(depth / mostChunks)) : Number.POSITIVE_INFINITY;
   return inChunks("add", shape, extents, factors, Math.min(forTiles, LONGEST_CONTRACTION_CHUNK), contractWhole);

@@ -1,6 +1,7 @@
 // Running combinations along an axis, each element included in its own result.
 
 import { range } from "../../core/arrays.ts";
+import { larger, minus } from "../../core/size.ts";
 import { update } from "./assemble.ts";
 import type { Expr } from "./expr.ts";
 import type { Index } from "./indexing.ts";
@@ -13,7 +14,7 @@ type Combine = (sofar: Expr, next: Expr) => Expr;
 const BLOCK = 8;
 
 export function scan(x: Value, axis: number, combine: Combine): Value {
-  const extents = x.shape.with(axis, Math.max(x.shape[axis] - 1, 0));
+  const extents = x.shape.with(axis, larger(minus(x.shape[axis], 1), 0));
   return update(x, extents, [axis], (index, current) => {
     const at = index.with(axis, index[axis].add(1));
     return { at, value: combine(current.at(index), current.at(at)) };

@@ -5,11 +5,12 @@ import { decodeHalves, toNumbers } from "../../core/elements.ts";
 import { internal } from "../../core/errors.ts";
 import type { Operand, TensorType } from "../../core/op.ts";
 import { checkConcreteShape, elementCount, type Shape, showShape } from "../../core/shape.ts";
+import { areEqual } from "../../core/size.ts";
 import { read } from "./build.ts";
-import { type Expr, storedBytes, storedTypeOf } from "./expr.ts";
+import { type Expr, storedTypeOf } from "./expr.ts";
 import { flattenIndex, Index, type IndexLike } from "./indexing.ts";
 import { complex, constant, decode } from "./math.ts";
-import { newResult, ownerOf, type Primitive, type StoredElements } from "./primitive.ts";
+import { bytesOf, newResult, ownerOf, type Primitive, type StoredElements } from "./primitive.ts";
 
 /** The shape in stored elements: complex numbers add an axis for their two parts. */
 export function storedShape(dtype: DType, shape: Shape): Shape {
@@ -46,6 +47,7 @@ export class Value implements Operand {
   }
 
   get values(): readonly number[] {
+    if (this.primitive.kind === "map" && this.primitive.sizes) return this.primitive.sizes;
     if (this.primitive.kind !== "literal") throw internal("an input's values were read, but it is not in hostInputs.");
     return Array.isArray(this.primitive.elements) ? [] : toNumbers(decodeHalves(this.primitive.elements, this.dtype));
   }
@@ -63,7 +65,7 @@ export class Value implements Operand {
       throw internal(`${coordinates.length} coordinates cannot index shape ${showShape(this.shape)}.`);
     }
     if (this.size === 0) return constant(0, this.dtype);
-    const clamped = coordinates.map((coordinate, axis) => Index.of(coordinate).clamp(0, this.shape[axis] - 1));
+    const clamped = coordinates.map((coordinate, axis) => Index.of(coordinate).within(this.shape[axis]));
     const position = flattenIndex(clamped, this.shape);
     if (!isComplex(this.dtype)) return decode(read(this.primitive, position), this.dtype);
     return complex(read(this.primitive, position.mul(2)), read(this.primitive, position.mul(2).add(1)));
@@ -77,7 +79,7 @@ export class Value implements Operand {
 
   reshape(shape: Shape): Value {
     if (shape === this.shape) return this;
-    if (elementCount(shape) !== this.size) {
+    if (!areEqual(elementCount(shape), this.size)) {
       throw internal(`cannot reshape ${showShape(this.shape)} to ${showShape(shape)}.`);
     }
     return new Value(this.dtype, shape, this.primitive, this.contents);
@@ -87,7 +89,7 @@ export class Value implements Operand {
   reinterpret(dtype: DType, shape: Shape): Value {
     const result = resultFor(dtype, shape);
     const source = ownerOf(this.primitive);
-    if (result.size * storedBytes(result.type) !== source.size * storedBytes(source.type)) {
+    if (!areEqual(bytesOf(result), bytesOf(source))) {
       throw internal(`cannot reinterpret ${this.dtype} ${showShape(this.shape)} as ${dtype} ${showShape(shape)}.`);
     }
     return new Value(dtype, shape, result.type === source.type ? source : { kind: "reinterpret", ...result, source });

@@ -1,9 +1,21 @@
 // Traversal and rewriting of expressions, including those inside data-dependent indices.
 
 import { getOrCreate } from "../../core/arrays.ts";
+import { isOpen } from "../../core/size.ts";
 import { alu, fromIndex, indexFromData, read, reduction } from "./build.ts";
 import type { Expr, Read } from "./expr.ts";
-import { type Atom, type Counter, extentsOf, Index, IndexSum, partsOf, unflattenIndex } from "./indexing.ts";
+import {
+  type Atom,
+  type Counter,
+  extentsOf,
+  Index,
+  IndexSum,
+  newDivision,
+  newIndexPair,
+  partsOf,
+  passCount,
+  unflattenIndex,
+} from "./indexing.ts";
 import type { Primitive } from "./primitive.ts";
 
 export function indexOf(expr: Expr): Index | undefined {
@@ -101,6 +113,20 @@ export function countersOf(value: Expr | Index): ReadonlySet<Counter> {
   return getOrCreate(freeCounters, value, findCounters);
 }
 
+function hasOpenSize({ terms, offset }: Index): boolean {
+  const isOpenAtom = (atom: Atom): boolean =>
+    isOpen(atom.highest) || ("divisor" in atom && isOpen(atom.divisor)) || partsOf(atom).some(hasOpenSize);
+  return isOpen(offset) || terms.some(({ atom, factor }) => isOpen(factor) || isOpenAtom(atom));
+}
+
+/** Whether any of the expressions, or of those under them, may have another value when an open size changes. */
+export function dependOnOpenSize(roots: readonly Expr[]): boolean {
+  return subexpressions(roots).some((expr) => {
+    const index = indexOf(expr);
+    return index ? hasOpenSize(index) : expr.kind === "reduce" && isOpen(passCount(expr.loops));
+  });
+}
+
 /** How far an index moves with each step of a loop, or undefined if the steps are uneven. */
 export function evenStride(index: Index, loop: Counter): number | undefined {
   if (index.isAffine) return index.strideOf(loop);
@@ -137,6 +163,8 @@ export function enclosingLoops(roots: readonly Expr[], loops: readonly Counter[]
 }
 
 export interface RewriteRules {
+  /** Whether indices stay as they stand, apart from the data within them. */
+  readonly keepsIndices?: boolean;
   readonly counters?: ReadonlyMap<Counter, Index>;
   /** The loops that take the place of a reduction's own. */
   readonly loops?: (loops: readonly Counter[]) => readonly Counter[];
@@ -169,6 +197,7 @@ export class Rewriter {
   index(index: Index): Index {
     const { counters } = this.rules;
     if (index.isAffine && !counters?.size) return index;
+    if (this.rules.keepsIndices && dataOf(index).length === 0) return index;
     const sum = new IndexSum(index.offset);
     for (let at = 0; at < index.terms.length; at++) {
       const { atom, factor } = index.terms[at];
@@ -181,17 +210,25 @@ export class Rewriter {
   }
 
   private atom(atom: Atom): Index {
+    const { counters, keepsIndices } = this.rules;
     switch (atom.kind) {
       case "counter":
-        return this.rules.counters?.get(atom) ?? Index.of(atom);
+      case "argument":
+        return counters?.get(atom as Counter) ?? Index.of(atom);
       case "div":
-      case "mod":
-        return this.index(atom.dividend)[atom.kind](atom.divisor);
-      case "min":
-      case "max":
-        return this.index(atom.a)[atom.kind](this.index(atom.b));
+      case "mod": {
+        const dividend = this.index(atom.dividend);
+        return keepsIndices
+          ? Index.of(newDivision(atom.kind, dividend, atom.divisor))
+          : dividend[atom.kind](atom.divisor);
+      }
       case "data":
         return indexFromData(this.expr(atom.expr), atom.lowest, atom.highest);
+      default: {
+        const [a, b] = [this.index(atom.a), this.index(atom.b)];
+        const isSimplified = !keepsIndices && (atom.kind === "min" || atom.kind === "max");
+        return isSimplified ? a[atom.kind](b) : Index.of(newIndexPair(atom.kind, a, b));
+      }
     }
   }
 
@@ -201,6 +238,7 @@ export class Rewriter {
         return fromIndex(this.index(expr.index));
       case "read": {
         const position = this.index(expr.position);
+        if (this.rules.keepsIndices) return { ...expr, position };
         return this.rules.read?.(expr, position) ?? read(expr.source, position);
       }
       case "alu": {

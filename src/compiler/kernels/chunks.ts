@@ -4,7 +4,7 @@
 import { roundUp } from "../../core/arrays.ts";
 import { type Counter, passCount } from "../ir/indexing.ts";
 import type { Scalar, VectorBuilder } from "../vector/builder.ts";
-import { type LoopRange, type LoopShape, passLengthOf, type Scope, stepScopes, writeLoops } from "./scope.ts";
+import { extentIn, type LoopRange, type LoopShape, passLengthOf, type Scope, stepScopes, writeLoops } from "./scope.ts";
 
 /** Even equal terms, whose errors do not cancel, then stay within 1e-5. Each chunk costs one more addition. */
 const CHUNK_TERMS = 512;
@@ -41,7 +41,7 @@ export function writeChunks(
 
   const writeFrom = (at: number, scopes: readonly Scope[], counters: readonly Scalar[]): void => {
     const loop = loops[at];
-    const { start, end } = shapeOf(loop).block ?? { start: 0, end: loop.extent };
+    const { start, end } = shapeOf(loop).block ?? { start: 0, end: extentIn(v, loop) };
     if (at < cutAt) {
       v.loop(start, end, 1, (scalar) =>
         writeFrom(at + 1, stepScopes(v, scopes, loop, { scalar }), [...counters, scalar]),

@@ -12,7 +12,7 @@ import { emitBasic, emitConstant } from "../vector/emit-alu.ts";
 import { needsChunks, writeChunks } from "./chunks.ts";
 import type { Emitter } from "./emitter.ts";
 import { combinerOf } from "./expand-kernel.ts";
-import { type LoopShape, type Scope, writeLoops } from "./scope.ts";
+import { type Lanes, type LoopShape, mostPassesOf, type Scope, writeLoops } from "./scope.ts";
 
 /** Inner loops are unrolled while they have no more passes than this, and their code stays this small. */
 const MOST_UNROLLED_PASSES = 9;
@@ -63,7 +63,7 @@ function accumulateAll(
   const { op, type, loops } = reduction;
   const newSums = (): Accumulator[] => times(count, () => v.accumulator(identityVector(v, reduction)));
   const totals = newSums();
-  if (op === "add" && isFloatType(type) && needsChunks(passCount(loops) / sharers)) {
+  if (op === "add" && isFloatType(type) && needsChunks(mostPassesOf(loops) / sharers)) {
     writeChunks(v, outer, loops, shapeOf, sharers, ({ write }) => {
       const sums = newSums();
       write((scopes) => body(scopes, sums));
@@ -82,8 +82,9 @@ function withinLanes(emitter: Emitter, reduction: Reduction, peers: readonly Sco
     MOST_UNROLLED_TERMS / peers.length,
   );
   const shapeOf = (loop: Counter): LoopShape => {
-    const passes = passCount(loops.slice(loops.indexOf(loop)));
-    return { unroll: passes <= mostPasses ? loop.extent : 1 };
+    const inner = loops.slice(loops.indexOf(loop));
+    const isShort = passCount(inner) <= mostPasses && !inner.some(({ openExtent }) => openExtent);
+    return { unroll: isShort ? loop.extent : 1 };
   };
   return accumulateAll(v, reduction, { outer: peers, shapeOf, count: peers.length, sharers: 1 }, (scopes, sums) => {
     // Peer by peer, so that a read which neighbouring windows share is soon done with.
@@ -92,6 +93,18 @@ function withinLanes(emitter: Emitter, reduction: Reduction, peers: readonly Sco
       accumulate(emitter, reduction, sums[Math.floor(at / steps)], scope);
     });
   });
+}
+
+/** A mask of the lanes that hold terms yet to be taken, unless all do. */
+function lanesInUse(emitter: Emitter, { count, repeated }: Lanes, isWide: boolean): Vector | undefined {
+  const { v } = emitter;
+  if (count === v.lanes && !repeated) return undefined;
+  const wordsPerLane = isWide ? 2 : 1;
+  const filled = v.constant(times(v.lanes * wordsPerLane, (word) => (word < count * wordsPerLane ? -1 : 0)));
+  if (!repeated) return filled;
+  const fresh = v.apply("i32.lt", v.splat(v.scalar("sub", repeated, 1)), emitter.ramp(1));
+  const widened = isWide ? v.apply("i32.toI64", fresh) : fresh;
+  return count === v.lanes ? widened : v.apply(isWide ? "i64.and" : "i32.and", widened, filled);
 }
 
 function acrossLanes(emitter: Emitter, reduction: Reduction, outer: Scope): Vector {
@@ -105,17 +118,15 @@ function acrossLanes(emitter: Emitter, reduction: Reduction, outer: Scope): Vect
   const unroll = isLight ? Math.min(mostSums, Math.ceil(last.extent / v.lanes)) : 1;
   const identity = identityVector(v, reduction);
 
-  const shapeOf = (loop: Counter): LoopShape => (loop === last ? { unroll, vectorised: true } : {});
-  const sharers = Math.min(unroll * v.lanes, last.extent);
+  const shapeOf = (loop: Counter): LoopShape => (loop === last ? { unroll, vectorised: true, mayRepeat: true } : {});
+  const sharers = Math.min(unroll * v.lanes, last.openExtent?.lowest ?? last.extent);
   const parts = accumulateAll(v, reduction, { outer: [outer], shapeOf, count: unroll, sharers }, (scopes, sums) => {
     scopes.forEach((scope, at) => {
-      const count = scope.lanes?.count ?? v.lanes;
-      if (count === v.lanes) {
+      const inUse = lanesInUse(emitter, scope.lanes as Lanes, is64Bit(type));
+      if (!inUse) {
         accumulate(emitter, reduction, sums[at], scope);
         return;
       }
-      const wordsPerLane = is64Bit(type) ? 2 : 1;
-      const inUse = v.constant(times(v.lanes * wordsPerLane, (word) => (word < count * wordsPerLane ? -1 : 0)));
       const term = v.apply(is64Bit(type) ? "i64.select" : "i32.select", inUse, emitter.value(body, scope), identity);
       v.assign(sums[at], combine(v, reduction, sums[at], term));
     });

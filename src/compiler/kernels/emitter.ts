@@ -6,7 +6,7 @@ import { internal } from "../../core/errors.ts";
 import { fromIndex } from "../ir/build.ts";
 import { type Expr, type Read, type StoredType, storedBytes } from "../ir/expr.ts";
 import { type Atom, type Counter, Index, type Term } from "../ir/indexing.ts";
-import { add, bitcast, div, max, min, mul, rem } from "../ir/math.ts";
+import { add, bitcast, cast, div, less, max, min, mul, rem, select, sub } from "../ir/math.ts";
 import type { Primitive } from "../ir/primitive.ts";
 import { countersOf, dataOf, evenStride } from "../ir/walk.ts";
 import { checkWholeVector } from "../schedule/bounds.ts";
@@ -37,14 +37,28 @@ export const elementOf = (type: StoredType): Element =>
 const varies = ({ atom }: Term, counter: Counter): boolean =>
   atom.kind === "counter" ? atom === counter : countersOf(Index.of(atom)).has(counter);
 
+/**
+ * Of an int32 that is not negative by one that is positive, without the 64-bit lanes of a general division. Each estimate
+ * is too low, by less than 2^-20 of itself, so after two at most one divisor is left over.
+ */
+function quotient(dividend: Expr, divisor: Expr): Expr {
+  const reciprocal = div(1 - 2 ** -21, cast(divisor, "float32"));
+  const rest = (sofar: Expr): Expr => sub(dividend, mul(sofar, divisor));
+  const estimate = (part: Expr): Expr => cast(mul(cast(part, "float32"), reciprocal), "int32");
+  const first = estimate(dividend);
+  const second = add(first, estimate(rest(first)));
+  return select(less(rest(second), divisor), second, add(second, 1));
+}
+
+const PAIRED = { min, max, mul, quotient };
+
 /** An index that moves unevenly from lane to lane, as arithmetic on indices that do not. */
 function asArithmetic(index: Index, counter: Counter): Expr {
   const uneven = index.terms.filter((term) => term.atom.kind !== "counter" && varies(term, counter));
   const atomValue = (atom: Atom): Expr => {
-    if (atom.kind === "counter") return fromIndex(Index.of(atom));
+    if (atom.kind === "counter" || atom.kind === "argument") return fromIndex(Index.of(atom));
     if (atom.kind === "data") return atom.expr;
-    if ("a" in atom)
-      return (atom.kind === "min" ? min : max)(asArithmetic(atom.a, counter), asArithmetic(atom.b, counter));
+    if ("a" in atom) return PAIRED[atom.kind](asArithmetic(atom.a, counter), asArithmetic(atom.b, counter));
     const dividend = bitcast(asArithmetic(atom.dividend, counter), "uint32");
     return bitcast((atom.kind === "div" ? div : rem)(dividend, atom.divisor), "int32");
   };
@@ -219,6 +233,13 @@ export class Emitter {
     for (let at = 0; at < index.terms.length; at++) {
       const { atom } = index.terms[at];
       const factor = index.terms[at].factor * scale;
+      if (atom.kind === "mul") {
+        // Multiplied out, so that the steps of an unrolled loop share the part that changes.
+        const [inner, size] = [this.linearForm(atom.a, scope, factor), this.scalar(atom.b, scope)];
+        for (const [scalar, scale] of inner.terms) terms.push([this.v.scalar("mul", scalar, size), scale]);
+        if (inner.offset !== 0) terms.push([size, inner.offset]);
+        continue;
+      }
       if (atom.kind !== "counter") {
         terms.push([this.atomScalar(atom, scope), factor]);
         continue;
@@ -234,9 +255,10 @@ export class Emitter {
   private atomScalar(atom: Exclude<Atom, Counter>, scope: Scope): Scalar {
     const { v } = this;
     if (atom.kind === "data") return v.firstLane(this.value(atom.expr, scope));
+    if (atom.kind === "argument") return v.argument(atom.position);
     if ("a" in atom) {
       return v.scalar(
-        atom.kind,
+        atom.kind === "quotient" ? "div" : atom.kind,
         this.scalar(atom.a, scope),
         atom.b.isConstant ? atom.b.offset : this.scalar(atom.b, scope),
       );

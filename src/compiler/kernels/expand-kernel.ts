@@ -1,7 +1,7 @@
 // Rewrites a kernel's expressions into the basic ops that have instructions.
 //
 // Kernels with one text share their code, so the result may depend only on what the text says. It leaves out the
-// length of an open loop. Indices are therefore sealed here: a comparison that a definition brings in is made when the
+// length of an open loop, and open sizes. Indices are therefore sealed here: a comparison that a definition brings in is made when the
 // code runs, and is not decided by the length of the first kernel.
 
 import { getOrCreate } from "../../core/arrays.ts";
@@ -18,6 +18,7 @@ import type { Target } from "../vector/target.ts";
 export function expander(given?: ReadonlyMap<Expr, Expr>): Rewriter {
   return new Rewriter({
     given,
+    keepsIndices: true,
     expr(expr) {
       if (expr.kind === "index") return { ...expr, isSealed: true };
       const expanded = expr.kind === "alu" ? expandAlu(expr) : expr;

@@ -6,33 +6,42 @@ import { type Counter, passCount } from "../ir/indexing.ts";
 import { enclosingLoops } from "../ir/walk.ts";
 import type { KernelCode } from "../vector/code.ts";
 
-export interface LaunchShape {
+/** How the launch of a kernel follows from its arguments. It is plain data. */
+export interface LaunchRule {
+  /** It is multiplied by the number of blocks in each of some arguments. */
   readonly tiles: number;
-  /** A guess at the time on one core. */
+  readonly blocks: readonly { readonly position: number; readonly length: number }[];
+  /** A guess at the time on one core. It is multiplied by the arguments at the positions in `work`, and by any length. */
   readonly nanoseconds: number;
-  /** They follow the buffers. */
-  readonly extraArguments: readonly number[];
+  readonly work: readonly number[];
 }
 
 export interface GeneratedKernel {
   readonly code: KernelCode;
-  /** @param length The extent of the open loop, if the kernel has one. */
-  launchShape(length: number): LaunchShape;
+  readonly rule: LaunchRule;
 }
 
-// A launch shape lives as long as its kernel. These make it out here, where it holds on to none of the generator's state.
-
-export function fixedLaunch(tiles: number, nanoseconds: number): GeneratedKernel["launchShape"] {
-  return () => ({ tiles, nanoseconds, extraArguments: [] });
+export interface LaunchShape {
+  readonly tiles: number;
+  readonly nanoseconds: number;
+  /** For an open loop: its length, and the length of a tile. They follow the other arguments. */
+  readonly extraArguments: readonly number[];
 }
 
-/** The extra arguments are the length, and the length of a tile. */
-export function openLaunch(nanosecondsPerElement: number, threads: number): GeneratedKernel["launchShape"] {
-  return (elements) => {
-    const nanoseconds = elements * nanosecondsPerElement;
-    const perTile = roundUp(elements / wantedTiles(nanoseconds, threads), 64);
-    return { tiles: Math.ceil(elements / perTile), nanoseconds, extraArguments: [elements, perTile] };
-  };
+/** @param length The extent of the open loop, or 0 if the kernel has none. */
+export function launchShapeOf(
+  rule: LaunchRule,
+  given: readonly unknown[],
+  length: number,
+  threads: number,
+): LaunchShape {
+  let { tiles, nanoseconds } = rule;
+  for (const block of rule.blocks) tiles *= Math.ceil((given[block.position] as number) / block.length);
+  for (const position of rule.work) nanoseconds *= given[position] as number;
+  if (length === 0) return { tiles, nanoseconds, extraArguments: [] };
+  nanoseconds *= length;
+  const perTile = roundUp(length / wantedTiles(nanoseconds, threads), 64);
+  return { tiles: Math.ceil(length / perTile), nanoseconds, extraArguments: [length, perTile] };
 }
 
 export const NANOSECONDS_PER_INSTRUCTION = 0.17;

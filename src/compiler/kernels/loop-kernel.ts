@@ -3,16 +3,17 @@
 
 import { range, roundUp } from "../../core/arrays.ts";
 import type { Read, Reduction } from "../ir/expr.ts";
-import { type Counter, extentsOf, passCount } from "../ir/indexing.ts";
+import { type Counter, passCount } from "../ir/indexing.ts";
 import { countersOf, evenStride, isContiguousIn, loopsAround, readersOf, readsOf } from "../ir/walk.ts";
-import { exprsIn, type Kernel, reductionsIn, rootsOf, targetsOf } from "../schedule/kernel.ts";
+import { exprsIn, type Kernel, readsItsTargets, reductionsIn, rootsOf, targetsOf } from "../schedule/kernel.ts";
 import type { ParsedKernel } from "../schedule/parse.ts";
 import { VectorBuilder } from "../vector/builder.ts";
 import type { Target } from "../vector/target.ts";
 import { Emitter } from "./emitter.ts";
 import { expandWrites } from "./expand-kernel.ts";
-import { estimateNanoseconds, fixedLaunch, type GeneratedKernel, openLaunch, wantedTiles } from "./generated.ts";
-import { blockOf, type LoopShape, passLengthOf, Scope, stepScopes, tileDigits, writeLoops } from "./scope.ts";
+import { estimateNanoseconds, type GeneratedKernel, wantedTiles } from "./generated.ts";
+import { type LoopShape, passLengthOf, Scope, stepScopes, writeLoops } from "./scope.ts";
+import { blocksOfTile, type LoopCut, launchRuleOf } from "./tiles.ts";
 
 /** Unrolling stops where the body has about this many nodes. */
 const UNROLLED_NODES = 160;
@@ -63,6 +64,7 @@ function placesInOnePass({ loops, ordered, writes }: Kernel, target: Target): nu
   if (!window) return 1;
   const taps = Math.min(window.loops[window.loops.length - 1].extent, 5);
   const most = Math.min(Math.max(target.vectorRegisters - 2 * taps - 1, FEWEST_PLACES), MOST_PLACES, place.extent);
+  if (place.openExtent) return Math.min(most, FEWEST_PLACES);
   const divisor = range(Math.ceil(most / 2), most + 1).findLast((places) => place.extent % places === 0);
   return divisor ?? most;
 }
@@ -70,20 +72,21 @@ function placesInOnePass({ loops, ordered, writes }: Kernel, target: Target): nu
 function loopShapes(kernel: Kernel, vectorised: Counter | undefined, target: Target): Map<Counter, LoopShape> {
   if (!vectorised) return new Map();
   const places = placesInOnePass(kernel, target);
+  const mayRepeat = !readsItsTargets(kernel);
   const shapes = new Map<Counter, LoopShape>([
-    [vectorised, { unroll: places > 1 ? 1 : unrollOf(kernel, vectorised), vectorised: true }],
+    [vectorised, { unroll: places > 1 ? 1 : unrollOf(kernel, vectorised), vectorised: true, mayRepeat }],
   ]);
   return places > 1 ? shapes.set(kernel.loops[kernel.loops.length - 2], { unroll: places }) : shapes;
 }
 
+/** The nest whose body runs most often. */
+function busiestLoops({ loops, writes }: Kernel): readonly Counter[] {
+  const nests = reductionsIn(writes).map((reduction) => [...loopsAround(reduction, loops), ...reduction.loops]);
+  return nests.reduce((busiest, nest) => (passCount(nest) > passCount(busiest) ? nest : busiest), loops);
+}
+
 /** An elementwise kernel of any length: its last arguments are the length and the length of a tile. */
-function generateOpenLoop(
-  kernel: Kernel,
-  loop: Counter,
-  emitter: Emitter,
-  firstExtra: number,
-  threads: number,
-): GeneratedKernel {
+function generateOpenLoop(kernel: Kernel, loop: Counter, emitter: Emitter, firstExtra: number): GeneratedKernel {
   const { v } = emitter;
   // What is left after the last pass is done one element at a time, so passes stay short.
   const passLength = Math.min(unrollOf(kernel, loop), 2) * v.lanes;
@@ -98,11 +101,11 @@ function generateOpenLoop(
   v.loop(wholeEnd, end, 1, (scalar) => emitter.store(kernel.writes, stepScopes(v, root, loop, { scalar })));
 
   const perElement = estimateNanoseconds(rootsOf(kernel.writes), [loop], v.lanes) / loop.extent;
-  return { code: v.finish(), launchShape: openLaunch(perElement, threads) };
+  return { code: v.finish(), rule: launchRuleOf([], perElement, []) };
 }
 
 export function generateLoops(
-  { kernel: original, buffers, openLoop }: ParsedKernel,
+  { kernel: original, buffers, openLoop, argumentCount }: ParsedKernel,
   target: Target,
   threads: number,
 ): GeneratedKernel {
@@ -110,7 +113,7 @@ export function generateLoops(
   const kernel = { ...original, writes };
   const v = new VectorBuilder(lanes);
   const emitter = new Emitter(v, target, buffers, readersOf(targetsOf(kernel), rootsOf(writes)));
-  if (openLoop) return generateOpenLoop(kernel, openLoop, emitter, buffers.length, threads);
+  if (openLoop) return generateOpenLoop(kernel, openLoop, emitter, argumentCount);
 
   const { loops } = kernel;
   const vectorised = vectorisedLoop(kernel, lanes);
@@ -125,18 +128,17 @@ export function generateLoops(
   const cuttable = wanted > 1 ? cuttableLoops(kernel) : 0;
   let cut = 0;
   while (cut + 1 < cuttable && passCount(loops.slice(0, cut + 1)) < wanted) cut++;
-  let scopes = [new Scope(0)];
-  let tiles = 1;
+  const cuts: LoopCut[] = loops.slice(0, cut).map((loop) => ({ loop, length: 1 }));
   if (cuttable > 0) {
-    const { extent } = loops[cut];
-    const outerTiles = passCount(loops.slice(0, cut));
-    const blockLength = roundUp(extent / Math.ceil(wanted / outerTiles), passLengthOf(v, shapeOf(loops[cut])));
-    const blocks = Math.ceil(extent / blockLength);
-    const digits = tileDigits(v, [...extentsOf(loops.slice(0, cut)), blocks]);
-    for (let at = 0; at < cut; at++) scopes = stepScopes(v, scopes, loops[at], { scalar: digits[at] });
-    shapes.set(loops[cut], { ...shapeOf(loops[cut]), block: blockOf(v, digits[cut], blockLength, extent) });
-    tiles = outerTiles * blocks;
+    const [loop, unit] = [loops[cut], passLengthOf(v, shapeOf(loops[cut]))];
+    const blocks = Math.ceil(wanted / passCount(loops.slice(0, cut)));
+    cuts.push({ loop, length: roundUp(loop.extent / blocks, unit), unit });
   }
+  let scopes = [new Scope(0)];
+  blocksOfTile(v, cuts).forEach((block, at) => {
+    if (at < cut) scopes = stepScopes(v, scopes, loops[at], { scalar: block.start });
+    else shapes.set(loops[at], { ...shapeOf(loops[at]), block });
+  });
   writeLoops(v, scopes, loops.slice(cut), shapeOf, (inner) => emitter.store(writes, inner));
-  return { code: v.finish(), launchShape: fixedLaunch(tiles, nanoseconds) };
+  return { code: v.finish(), rule: launchRuleOf(cuts, nanoseconds, busiestLoops(kernel)) };
 }

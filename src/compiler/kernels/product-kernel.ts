@@ -10,7 +10,7 @@ import { read } from "../ir/build.ts";
 import { is64Bit, type Read, storedBytes } from "../ir/expr.ts";
 import { type Counter, extentsOf, flattenIndex, Index, passCount } from "../ir/indexing.ts";
 import { newResult, type Primitive } from "../ir/primitive.ts";
-import { readersOf } from "../ir/walk.ts";
+import { evenStride, readersOf } from "../ir/walk.ts";
 import { type Kernel, type Product, rootsOf } from "../schedule/kernel.ts";
 import type { ParsedKernel } from "../schedule/parse.ts";
 import { panelsAtOnce } from "../schedule/product-plan.ts";
@@ -19,24 +19,20 @@ import type { Target } from "../vector/target.ts";
 import { needsChunks, type SumChunk, writeChunks } from "./chunks.ts";
 import { Emitter, elementOf } from "./emitter.ts";
 import { expandWrites } from "./expand-kernel.ts";
-import {
-  estimateNanoseconds,
-  fixedLaunch,
-  type GeneratedKernel,
-  NANOSECONDS_PER_INSTRUCTION,
-  wantedTiles,
-} from "./generated.ts";
+import { estimateNanoseconds, type GeneratedKernel, NANOSECONDS_PER_INSTRUCTION, wantedTiles } from "./generated.ts";
 import { CACHE_LINE_BYTES, ProductPrefetcher } from "./product-prefetch.ts";
 import {
   blockOf,
+  extentIn,
   type LoopRange,
   type LoopShape,
+  mostPassesOf,
   Scope,
   stepScopes,
-  tileDigits,
   writeLoop,
   writeLoops,
 } from "./scope.ts";
+import { blocksOfTile, ceilQuotient, type LoopCut, launchRuleOf, longestBlockOf } from "./tiles.ts";
 
 const DEPTH_UNROLL = 4;
 /** An inner loop this short is unrolled whole, since leaving it costs as much as several of its steps. */
@@ -45,6 +41,8 @@ const LONGEST_UNROLLED_DEPTH = 14;
 const MOST_DIRECT_EPILOGUE = 170;
 const MOST_STRIP_BYTES = 12 * 1024;
 const MOST_PARTIAL_SUM_BYTES = 96 * 1024;
+/** A block of open rows may keep this many times more partial sums. */
+const MOST_STRETCH = 4;
 const FEWEST_TILES_TO_JOIN = 64;
 const MOST_JOINED_TILES = 4;
 const ENOUGH_JOINED_ROWS = 144;
@@ -52,7 +50,7 @@ const ENOUGH_JOINED_ROWS = 144;
 interface Blocking {
   /** Steps of the outermost loop of the sum. */
   readonly depth: number;
-  readonly rows: number;
+  readonly rows: LoopCut;
   readonly panels: number;
 }
 
@@ -65,14 +63,18 @@ function evenBlock(extent: number, most: number, unit = 1): number {
 function chooseDepthBlock(loops: readonly Counter[], { sum, left, tileRows }: Product, target: Target): number {
   const [, rows, panels, width] = extentsOf(loops);
   const bytes = storedBytes(sum.type);
-  const [outermost, ...inner] = extentsOf(sum.loops);
+  const inner = extentsOf(sum.loops.slice(1));
   let mostTerms = rows > tileRows ? target.level2CacheBytes / 2 / (width * bytes) : Number.POSITIVE_INFINITY;
   // Read across memory, the left operand takes a cache line for each term. Those lines must last through all panels,
   // and they fall into only some of the cache's sets.
-  const isLeftStrided = Math.abs(left.position.strideOf(sum.loops[inner.length])) * bytes >= CACHE_LINE_BYTES;
+  const leftStride = evenStride(left.position, sum.loops[inner.length]) ?? Number.POSITIVE_INFINITY;
+  const isLeftStrided = Math.abs(leftStride) * bytes >= CACHE_LINE_BYTES;
   if (isLeftStrided && panels > 1) mostTerms = Math.min(mostTerms, target.level1CacheBytes / 4 / CACHE_LINE_BYTES);
   const mostSteps = Math.floor(mostTerms / product(inner));
-  return outermost <= mostSteps ? outermost : evenBlock(outermost, mostSteps, inner.length > 0 ? 1 : DEPTH_UNROLL);
+  const longest = mostPassesOf(sum.loops.slice(0, 1));
+  if (longest <= mostSteps) return longest;
+  // An open depth is cut as its longest would be.
+  return evenBlock(longest, mostSteps, inner.length > 0 ? 1 : DEPTH_UNROLL);
 }
 
 function chooseBlocking(
@@ -87,12 +89,15 @@ function chooseBlocking(
   const panelRowBytes = width * storedBytes(sum.type);
   // A single tile of rows reads each panel once, so nothing has to stay in the cache.
   const cacheBytes = rows > tileRows ? target.level2CacheBytes / 2 : Number.POSITIVE_INFINITY;
-  const outerDepth = sum.loops[0].extent;
+  const outerDepth = mostPassesOf(sum.loops.slice(0, 1));
   const stepBytes = passCount(sum.loops.slice(1)) * panelRowBytes;
   const depth = chooseDepthBlock(loops, operands, target);
 
-  const mostPanels = Math.min(cacheBytes / (depth * stepBytes), MOST_STRIP_BYTES / (tileRows * panelRowBytes));
-  let blockPanels = evenBlock(panels, Math.floor(mostPanels), tilePanels);
+  const mostPanels = Math.min(
+    cacheBytes / (Math.min(depth, sum.loops[0].extent) * stepBytes),
+    MOST_STRIP_BYTES / (tileRows * panelRowBytes),
+  );
+  let blockPanels = evenBlock(mostPassesOf([loops[2]]), Math.floor(mostPanels), tilePanels);
   const tilesPerBatch = Math.ceil(tiles / batches);
   // Each block of rows reads the right operand again, and each block of panels the left. So cut the longer side.
   if (panels * width > rows)
@@ -104,11 +109,9 @@ function chooseBlocking(
     ? Math.max(wantedRows, Math.min(MOST_JOINED_TILES * wantedRows, ENOUGH_JOINED_ROWS))
     : wantedRows;
   const mostRows = depth < outerDepth ? MOST_PARTIAL_SUM_BYTES / (blockPanels * panelRowBytes) : rows;
-  return {
-    depth,
-    rows: evenBlock(rows, Math.min(blockRows, mostRows), tileRows),
-    panels: blockPanels,
-  };
+  const cut = { loop: loops[1], length: evenBlock(rows, Math.min(blockRows, mostRows), tileRows), unit: tileRows };
+  const mayStretch = depth >= outerDepth || longestBlockOf(cut) <= MOST_STRETCH * mostRows;
+  return { depth, rows: mayStretch ? cut : { ...cut, unit: undefined }, panels: blockPanels };
 }
 
 export class ProductWriter {
@@ -122,6 +125,8 @@ export class ProductWriter {
   private readonly stripRead: Read;
   private readonly stripRowBytes: number;
   private readonly epilogue: Kernel["writes"];
+  /** Whether the depth is one block. */
+  private readonly isWhole: boolean;
   /** Whether the sums of a block of the depth are long enough to be taken in chunks. */
   private readonly isChunked: boolean;
   /** Whether the epilogue follows each tile. */
@@ -156,10 +161,11 @@ export class ProductWriter {
     this.v = new VectorBuilder(expanded.lanes);
     const epilogue = readersOf([strip], rootsOf(this.epilogue));
     this.emitter = new Emitter(this.v, target, buffers, epilogue);
-    const isWhole = this.blocking.depth >= sum.loops[0].extent;
+    const isWhole = this.blocking.depth > sum.loops[0].highest;
+    this.isWhole = isWhole;
     const finish = { writes: this.epilogue, sums: this.stripRead };
     this.prefetcher = new ProductPrefetcher(this.emitter, loops, operands, finish, isWhole);
-    this.isChunked = needsChunks(this.blocking.depth * passCount(sum.loops.slice(1)));
+    this.isChunked = needsChunks(this.blocking.depth * mostPassesOf(sum.loops.slice(1)));
     this.isDirect = isWhole && epilogue.size * operands.tileRows * this.tilePanels * vectors <= MOST_DIRECT_EPILOGUE;
     this.nanoseconds = summing + estimateNanoseconds(rootsOf(this.epilogue), loops, expanded.lanes);
   }
@@ -172,17 +178,17 @@ export class ProductWriter {
     const { v, blocking, tilePanels, nanoseconds } = this;
     const { sum, tileRows } = this.operands;
     const [batch, row, panel] = this.loops;
-    const counts = [batch.extent, Math.ceil(panel.extent / blocking.panels), Math.ceil(row.extent / blocking.rows)];
-    const [batchNumber, panelBlock, rowBlock] = tileDigits(v, counts);
-    const allPanels = blockOf(v, panelBlock, blocking.panels, panel.extent);
-    const rows = blockOf(v, rowBlock, blocking.rows, row.extent);
-    const inBatch = stepScopes(v, [new Scope(0)], batch, { scalar: batchNumber });
-    const depthBlocks = Math.ceil(sum.loops[0].extent / blocking.depth);
+    const cuts = [{ loop: batch, length: 1 }, { loop: panel, length: blocking.panels }, blocking.rows];
+    const [batches, allPanels, rows] = blocksOfTile(v, cuts);
+    const inBatch = stepScopes(v, [new Scope(0)], batch, { scalar: batches.start });
+    const [rowCount, panelCount, depth] = [row, panel, sum.loops[0]].map((loop) => extentIn(v, loop));
+    const lastTop = typeof rowCount === "number" ? rowCount - tileRows : v.scalar("sub", rowCount, tileRows);
 
     const overRows = (panels: LoopRange, depthBlock?: Scalar): void =>
       v.loop(rows.start, rows.end, tileRows, (firstRow) => {
         // The last rows are summed together with some that are already done.
-        const top = row.extent % tileRows === 0 ? firstRow : v.scalar("min", firstRow, row.extent - tileRows);
+        const top =
+          typeof lastTop === "number" && lastTop % tileRows === 0 ? firstRow : v.scalar("min", firstRow, lastTop);
         if (this.usesStrip) this.placeStrip(depthBlock && v.scalar("sub", firstRow, rows.start), top, panels.start);
         const ahead = this.prefetcher.rightDistance(firstRow, DEPTH_UNROLL);
         const inRows = stepScopes(v, inBatch, row, { scalar: top }, tileRows);
@@ -191,17 +197,24 @@ export class ProductWriter {
         );
         if (this.isDirect) return;
 
-        const rowsEnd = v.scalar("min", v.scalar("add", firstRow, tileRows), row.extent);
+        const rowsEnd = v.scalar("min", v.scalar("add", firstRow, tileRows), rowCount);
         // In all but the last block of the depth, the range is empty.
-        const end = depthBlock ? v.scalar("mul", rowsEnd, v.scalar("div", depthBlock, depthBlocks - 1)) : rowsEnd;
+        const hasMore = depthBlock && v.scalar("less", blockOf(v, depthBlock, blocking.depth, depth).end, depth);
+        const end = hasMore ? v.scalar("mul", rowsEnd, v.scalar("add", hasMore, 1)) : rowsEnd;
         this.writeEpilogue(inBatch, { start: firstRow, end }, panels);
       });
-    if (depthBlocks > 1) v.loop(0, depthBlocks, 1, (depthBlock) => overRows(allPanels, depthBlock));
-    else if (this.prefetcher.streamsRight || row.extent === tileRows) {
-      const groups = blockOf(v, panelBlock, blocking.panels / tilePanels, Math.ceil(panel.extent / tilePanels));
-      this.toAndFro(groups, (group) => overRows(blockOf(v, group, tilePanels, panel.extent)));
+    if (!this.isWhole) {
+      const blocks =
+        typeof depth === "number" ? Math.ceil(depth / blocking.depth) : ceilQuotient(v, depth, blocking.depth);
+      v.loop(0, blocks, 1, (depthBlock) => overRows(allPanels, depthBlock));
+    } else if (this.prefetcher.streamsRight || row.extent === tileRows) {
+      const groups = {
+        start: v.scalar("div", allPanels.start, tilePanels),
+        end: ceilQuotient(v, allPanels.end, tilePanels),
+      };
+      this.toAndFro(groups, (group) => overRows(blockOf(v, group, tilePanels, panelCount)));
     } else overRows(allPanels);
-    return { code: v.finish(), launchShape: fixedLaunch(product(counts), nanoseconds) };
+    return { code: v.finish(), rule: launchRuleOf(cuts, nanoseconds, [...this.loops, ...sum.loops]) };
   }
 
   /**
@@ -237,7 +250,7 @@ export class ProductWriter {
    */
   private placeStrip(rowInBlock: Scalar | undefined, top: Scalar, firstPanel: Scalar): void {
     const { v, stripRowBytes, blocking } = this;
-    const scratch = v.scratch((rowInBlock ? blocking.rows : this.operands.tileRows) * stripRowBytes);
+    const scratch = v.scratch((rowInBlock ? longestBlockOf(blocking.rows) : this.operands.tileRows) * stripRowBytes);
     const terms: ScaledScalar[] = [
       [scratch, 1],
       [top, -stripRowBytes],
@@ -257,10 +270,10 @@ export class ProductWriter {
     const innermost = sum.loops[sum.loops.length - 1];
     const shapeOf = (loop: Counter): LoopShape => {
       const block =
-        depthBlock && loop === outermost ? blockOf(v, depthBlock, this.blocking.depth, loop.extent) : undefined;
+        depthBlock && loop === outermost ? blockOf(v, depthBlock, this.blocking.depth, extentIn(v, loop)) : undefined;
       if (loop !== innermost) return { block };
       const divisor = [DEPTH_UNROLL, 3, 2].find((unroll) => loop.extent % unroll === 0) ?? 1;
-      if (block) return { block, unroll: DEPTH_UNROLL };
+      if (block || loop.openExtent) return { block, unroll: DEPTH_UNROLL };
       return { unroll: sum.loops.length > 1 && loop.extent <= LONGEST_UNROLLED_DEPTH ? loop.extent : divisor };
     };
     this.prefetcher.beforeTile(cells);

@@ -2,13 +2,17 @@
 // gives equal programs for equal arguments.
 
 import { withAmbient } from "../../core/ambient.ts";
+import { MillraceError } from "../../core/errors.ts";
 import { Compilation } from "../ir/compilation.ts";
 import { ownerOf, type Primitive } from "../ir/primitive.ts";
+import { NeedsFixedSizes, SizeSpace } from "../ir/size-space.ts";
 import type { Value } from "../ir/value.ts";
 import { type Computation, layOut } from "../schedule/lay-out.ts";
+import { withSizesNumbered } from "./bind.ts";
 import { type ComputeOnTarget, Lowering } from "./lowering.ts";
 import type { Segment } from "./plan.ts";
-import type { CompileOptions, ConcreteType, InputType, Program } from "./program.ts";
+import type { CompileOptions, ConcreteType, InputType, OpenProgram, Program } from "./program.ts";
+import type { SizeChoice } from "./size-choice.ts";
 
 const primitivesOf = (values: readonly Value[]): Primitive[] => values.map((value) => value.primitive);
 
@@ -50,10 +54,26 @@ export function compile(
   inputs: readonly InputType[],
   options: CompileOptions,
   computeOnTarget: ComputeOnTarget,
+  sizeSpace?: SizeSpace,
 ): Program {
-  return withAmbient({ compilation: new Compilation(options.capabilities) }, () => {
+  return withAmbient({ compilation: new Compilation(options.capabilities, sizeSpace) }, () => {
     const lowering = new Lowering(segment.inputs, inputs, options.foldsConstants, computeOnTarget);
     for (const node of segment.nodes) lowering.lower(node);
     return programOf(segment, lowering, options);
   });
+}
+
+export function compileOpen(segment: Segment, choice: SizeChoice, options: CompileOptions): OpenProgram {
+  const space = new SizeSpace(choice.ranges);
+  const fixAll = (): never => {
+    throw space.needForAllFixed();
+  };
+  try {
+    const program = compile(segment, choice.typesWith(space.given), options, fixAll, space);
+    return { program: withSizesNumbered(program), formulas: space.formulas() };
+  } catch (error) {
+    if (!(error instanceof NeedsFixedSizes || error instanceof MillraceError)) throw error;
+    // With all sizes fixed, an error comes again if it was not for their being open, and its message has their values.
+    return { refusal: error instanceof NeedsFixedSizes ? error : space.needForAllFixed(), formulas: space.formulas() };
+  }
 }

@@ -1,4 +1,4 @@
-// Lowers the nodes of a segment to primitives, for the concrete shapes of one call.
+// Lowers the nodes of a segment to primitives, for the shapes of one call, in which some sizes may be open.
 
 import { getOrCreate, range } from "../../core/arrays.ts";
 import { type DType, holdsObjects } from "../../core/dtype.ts";
@@ -6,15 +6,17 @@ import { copyOfStored } from "../../core/elements.ts";
 import { internal, invalidArgument, locating } from "../../core/errors.ts";
 import { constantOf, type Edge, labelOf, type OpNode } from "../../core/graph.ts";
 import { Key, KeyedCache } from "../../core/keyed-cache.ts";
-import { checkConcreteShape, coordinatesOf } from "../../core/shape.ts";
+import { checkConcreteShape, coordinatesOf, type Shape } from "../../core/shape.ts";
 import { argOfEach } from "../../core/signature.ts";
+import { fixed, isBelow, isOpen } from "../../core/size.ts";
 import { fromIndex } from "../ir/build.ts";
 import { currentCompilation } from "../ir/compilation.ts";
 import { flattenIndex, Index } from "../ir/indexing.ts";
-import { castTo, map, stored, toIndex } from "../ir/map.ts";
+import { castTo, map, ofSizes, stored, toIndex } from "../ir/map.ts";
 import { select } from "../ir/math.ts";
 import { contentsKey, ownerOf, type Primitive, type StoredElements } from "../ir/primitive.ts";
 import { reduce } from "../ir/reduce.ts";
+import { NeedsFixedSizes } from "../ir/size-space.ts";
 import { Value } from "../ir/value.ts";
 import { type Check, NO_FAILURE } from "../schedule/check.ts";
 import { evaluatePortably } from "./constants.ts";
@@ -39,19 +41,44 @@ interface VariableUse {
   current: Value | undefined;
 }
 
-const isLiteral = ({ primitive }: Value): boolean => primitive.kind === "literal";
+const sizesIn = ({ primitive }: Value): readonly number[] | undefined =>
+  primitive.kind === "map" ? primitive.sizes : undefined;
+
+const isLiteral = (value: Value): boolean => value.primitive.kind === "literal" || sizesIn(value) !== undefined;
+
+const isSmall = ({ size }: Value): boolean => !isOpen(size) && size <= MOST_FOLDED_ELEMENTS;
 
 /** A uniform result is better left as it is, since its readers then need no memory for it. */
-const isWorthFolding = ({ size, primitive, dtype }: Value): boolean =>
-  size <= MOST_FOLDED_ELEMENTS &&
-  !holdsObjects(dtype) &&
-  (size === 1 || primitive.kind !== "map" || primitive.body.kind !== "constant");
+const isWorthFolding = (value: Value): boolean =>
+  isSmall(value) &&
+  !holdsObjects(value.dtype) &&
+  (value.size === 1 || value.primitive.kind !== "map" || value.primitive.body.kind !== "constant");
 
 /** Undefined if running it might give other bits. */
-function portableLiteralOf(value: Value): Value | undefined {
-  if (isLiteral(value)) return value;
-  const elements = evaluatePortably(value.primitive);
-  return elements && Value.literal(value.dtype, value.shape, elements);
+const portableLiteralOf = (value: Value): Value | undefined => (isLiteral(value) ? value : evaluatePortably(value));
+
+/** What cannot be folded while a size is open, such as its square root, is left to the kernels. */
+function folded(value: Value): Value {
+  try {
+    return (isWorthFolding(value) && portableLiteralOf(value)) || value;
+  } catch (error) {
+    if (error instanceof NeedsFixedSizes && error.reason === "use") return value;
+    throw error;
+  }
+}
+
+/** Sizes of 0 and 1 mean something of their own to most ops, so an open size is never either. */
+function fixIfTiny(shape: Shape): void {
+  for (const size of shape) if (isOpen(size) && isBelow(size, 2)) fixed(size);
+}
+
+function fixSizesOf(value: Value): void {
+  for (const size of [...value.shape, ...(value.contents?.shape ?? []), ...(sizesIn(value) ?? [])]) fixed(size);
+}
+
+function valueOfInput({ dtype, shape, elements, sizes }: InputType): Value | undefined {
+  if (sizes?.some(isOpen)) return ofSizes(dtype, shape, sizes);
+  return elements && Value.literal(dtype, shape, elements);
 }
 
 export class Lowering {
@@ -61,7 +88,7 @@ export class Lowering {
   readonly variables = new Map<number, VariableUse>();
   readonly randomDraws: Value[] = [];
   private readonly values = new Map<Edge, Value>();
-  private readonly folded = new KeyedCache<readonly Value[]>(MOST_REMEMBERED_FOLDS);
+  private readonly folds = new KeyedCache<readonly Value[]>(MOST_REMEMBERED_FOLDS);
   private readonly handles = new Map<Primitive, InputType>();
 
   constructor(
@@ -72,7 +99,7 @@ export class Lowering {
   ) {
     this.inputs = types.map(({ dtype, shape, contents }) => Value.input(dtype, shape, contents));
     types.forEach((type, at) => {
-      const value = type.elements ? Value.literal(type.dtype, type.shape, type.elements) : this.inputs[at];
+      const value = valueOfInput(type) ?? this.inputs[at];
       this.values.set(edges[at], value);
       if (type.dtype === "resource") this.handles.set(value.primitive, type);
     });
@@ -105,8 +132,9 @@ export class Lowering {
       if (op.hostInputs.includes(args[at].name)) this.values.set(edge, this.evaluate(this.valueFor(edge)));
       return this.withCurrentContents(this.valueFor(edge));
     });
+    if (!op.takesOpenSizes && currentCompilation().sizeSpace) inputs.forEach(fixSizesOf);
     const isKnown = (input: Value, at: number): boolean =>
-      op.shapeInputs.includes(args[at].name) || (isLiteral(input) && input.size <= MOST_FOLDED_ELEMENTS);
+      op.shapeInputs.includes(args[at].name) || (isLiteral(input) && isSmall(input));
     const isFoldable = this.foldsConstants && !op.stateUse(attrs) && inputs.every(isKnown);
     return isFoldable ? this.fold(node, inputs, label) : this.lowerOp(node, inputs, label);
   }
@@ -116,25 +144,24 @@ export class Lowering {
     const key = new Key();
     key.add(node.op.name);
     key.add(node.attrs);
-    for (const { dtype, shape, size, primitive } of inputs) {
+    for (const input of inputs) {
+      const { dtype, shape, primitive } = input;
       key.add(dtype);
-      key.addNumbers(shape);
+      key.add(String(shape));
       // Of a larger one, or one that is no literal, only the shape is used.
-      const isRead = primitive.kind === "literal" && size <= MOST_FOLDED_ELEMENTS;
-      key.add(isRead ? contentsKey(primitive.elements) : undefined);
+      const isRead = primitive.kind === "literal" && isSmall(input);
+      key.add(isRead ? contentsKey(primitive.elements) : sizesIn(input)?.join());
     }
-    const known = this.folded.get(key);
+    const known = this.folds.get(key);
     if (known) return known;
-    const results = this.lowerOp(node, inputs, label).map(
-      (one) => (isWorthFolding(one) && portableLiteralOf(one)) || one,
-    );
-    return results.every(isLiteral) ? this.folded.set(key, results) : results;
+    const results = this.lowerOp(node, inputs, label).map(folded);
+    return results.every(isLiteral) ? this.folds.set(key, results) : results;
   }
 
   private lowerOp({ op, attrs }: OpNode, inputs: readonly Value[], label: string): Value[] {
     const inferred = op.infer(inputs, attrs);
     const types = outputTypesOf(inferred);
-    for (const shape of types.shapes) checkConcreteShape(shape);
+    for (const shape of types.shapes) fixIfTiny(checkConcreteShape(shape));
     const lowerer: Lowerer = {
       ...types,
       require: (...check) => this.require(label, ...check),
@@ -193,7 +220,7 @@ export class Lowering {
       const verdict = holds(x.at(index), index);
       return verdict.kind === "constant" && verdict.value === 1;
     };
-    if (x.size <= MOST_FOLDED_ELEMENTS && range(0, x.size).every(isKnownToHold)) return;
+    if (isSmall(x) && range(0, x.size).every(isKnownToHold)) return;
     const search = reduce("min", [], shape, (_, index) =>
       select(holds(x.at(index), index), NO_FAILURE, fromIndex(flattenIndex(index, shape))),
     );

@@ -23,6 +23,8 @@ export interface Segment {
   readonly hostPositions: readonly number[];
   /** The inputs that rarely change. If absent, nothing is kept between runs. */
   readonly stablePositions?: readonly number[];
+  /** Whether it is one op that was called by itself, so that nothing says which sizes may change. */
+  readonly isImmediate?: boolean;
 }
 
 /** A plan keeps each live tensor in a numbered register. The parameters come first. */

@@ -5,6 +5,8 @@ import type { TensorType } from "../../core/op.ts";
 import type { Shape } from "../../core/shape.ts";
 import type { BackendCapabilities } from "../capabilities.ts";
 import type { StoredElements } from "../ir/primitive.ts";
+import type { SizeFormulas } from "../ir/size-formulas.ts";
+import type { NeedsFixedSizes } from "../ir/size-space.ts";
 import type { KernelSchedule } from "../schedule/schedule.ts";
 
 export interface ConcreteType extends TensorType {
@@ -15,6 +17,8 @@ export interface ConcreteType extends TensorType {
 export interface InputType extends ConcreteType {
   /** Given for the inputs in a segment's `hostPositions`. */
   readonly elements?: StoredElements;
+  /** The same, if some may be open sizes. */
+  readonly sizes?: readonly number[];
   /** What a handle refers to, for errors. */
   readonly resourceName?: string;
   /** For the handle of a variable. `first` is the first input to refer to it, since two must see each other's assignments. */
@@ -42,3 +46,9 @@ export interface Program {
   readonly assignments: readonly { readonly position: number; readonly shape: Shape }[];
   readonly randomDraws: number;
 }
+
+/** What came of compiling with some sizes open. It holds for all sizes that the formulas can be solved for. */
+export type OpenProgram = { readonly formulas: SizeFormulas } & (
+  | { readonly program: Program; readonly refusal?: undefined }
+  | { readonly program?: undefined; readonly refusal: NeedsFixedSizes }
+);

@@ -1,14 +1,16 @@
 // Proves, from the ranges of its indices, that a kernel stays inside its buffers. Generated code has no safety net, so a
-// fault in the compiler must end here as an error, and not as a wrong number or in another tensor's memory.
+// fault in the compiler must end here as an error, and not as a wrong number or in another tensor's memory. Where
+// sizes are open, each comparison is made again for the sizes of a run.
 
 import { internal } from "../../core/errors.ts";
+import { isAtMost, isBelow } from "../../core/size.ts";
 import type { Counter, Index } from "../ir/indexing.ts";
 import type { Primitive } from "../ir/primitive.ts";
 import { countersOf, evenStride } from "../ir/walk.ts";
 import { type Kernel, type Product, readsIn } from "./kernel.ts";
 
 function requireWithin(kernel: Kernel, access: string, { size }: Primitive, { lowest, highest }: Index): void {
-  if (lowest >= 0 && highest < size) return;
+  if (isAtMost(0, lowest) && isBelow(highest, size)) return;
   throw internal(`the kernel of ${kernel.origins} would ${access} elements ${lowest} to ${highest} of ${size}.`);
 }
 

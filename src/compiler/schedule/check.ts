@@ -3,6 +3,7 @@
 import type { DType } from "../../core/dtype.ts";
 import { type ErrorCode, MillraceError } from "../../core/errors.ts";
 import { coordinatesOf, MAX_ELEMENTS, type Shape } from "../../core/shape.ts";
+import { isOpen } from "../../core/size.ts";
 
 interface Gap {
   readonly shows: "element" | "coordinates" | "lastCoordinate";
@@ -17,7 +18,7 @@ export const AT: Gap = { shows: "coordinates" };
 
 /** A tag for templates, as in: saying`indices[${AT}] = ${ELEMENT} is not in [0, ${size}).` */
 export function saying(texts: TemplateStringsArray, ...values: (string | number | bigint | Gap)[]): CheckMessage {
-  const parts = values.map((value) => (typeof value === "object" ? value : String(value)));
+  const parts = values.map((value) => (typeof value === "object" && !isOpen(value) ? value : String(value)));
   return texts.flatMap((text, at) => (at < parts.length ? [text, parts[at]] : [text]));
 }
 

@@ -2,6 +2,8 @@
 // `parse.ts` reads it. People can read it too, and kernels with the same text share their code.
 
 import { getOrCreate } from "../../core/arrays.ts";
+import { internal } from "../../core/errors.ts";
+import { isOpen, isSurelyAtMost, isSurelyBelow, leastOf, mostOf, typicalOf } from "../../core/size.ts";
 import type { Constant, Expr } from "../ir/expr.ts";
 import type { Atom, Counter, Index } from "../ir/indexing.ts";
 import type { Primitive } from "../ir/primitive.ts";
@@ -25,6 +27,8 @@ interface KernelDescription {
   readonly buffers: readonly UsedBuffer[];
   /** The only loop of an elementwise kernel, whose length is an argument and not part of the text. */
   readonly openLoop: Counter | undefined;
+  /** The open sizes that the text calls s0, s1 and so on. */
+  readonly sizes: readonly number[];
   readonly movesObjects: boolean;
 }
 
@@ -37,6 +41,11 @@ function showConstant({ type, value }: Constant): string {
   if (type === "object") return `[${value}]`;
   if (Number.isNaN(value)) return `NaN.${bitsOfNan(value as number)}`;
   return Object.is(value, -0) ? "-0" : String(value);
+}
+
+/** Code is shaped for the range of an open extent. */
+function showRange(extent: number): string {
+  return isOpen(extent) ? ` from ${Math.max(leastOf(extent), 1)} to ${mostOf(extent)} near ${typicalOf(extent)}` : "";
 }
 
 function openLoopOf(kernel: Kernel, exprs: readonly Expr[]): Counter | undefined {
@@ -59,32 +68,36 @@ export function describeKernel(kernel: Kernel): KernelDescription {
   const buffers = new Map<Primitive, UsedBuffer>();
 
   const counterName = (counter: Counter): string => getOrCreate(counterNames, counter, () => `i${counterNames.size}`);
-  const showLoops = (loops: readonly Counter[]): string =>
-    loops
-      .map(
-        (loop) =>
-          `${counterName(loop)} < ${loop === openLoop ? "n" : loop.extent}${kernel.ordered.includes(loop) ? " ordered" : ""}`,
-      )
-      .join(", ");
+  const sizeNames = new Map<number, string>();
+  const showSize = (size: number): string =>
+    isOpen(size) ? getOrCreate(sizeNames, size, () => `s${sizeNames.size}`) : String(size);
+  const showLoop = (loop: Counter): string => {
+    const extent = loop === openLoop ? "n" : showSize(loop.extent) + showRange(loop.extent);
+    return `${counterName(loop)} < ${extent}${kernel.ordered.includes(loop) ? " ordered" : ""}`;
+  };
+  const showLoops = (loops: readonly Counter[]): string => loops.map(showLoop).join(", ");
   const showAtom = (atom: Atom): string => {
     if (atom.kind === "counter") return counterName(atom);
-    if (atom.kind === "data") return `data(${exprNames.get(atom.expr)}, ${atom.lowest}, ${atom.highest})`;
-    if ("dividend" in atom) return `${atom.kind}(${showIndex(atom.dividend)}, ${atom.divisor})`;
+    if (atom.kind === "data")
+      return `data(${exprNames.get(atom.expr)}, ${showSize(atom.lowest)}, ${showSize(atom.highest)})`;
+    if (atom.kind === "argument") throw internal("a kernel was described after its code was begun.");
+    if ("dividend" in atom) return `${atom.kind}(${showIndex(atom.dividend)}, ${showSize(atom.divisor)})`;
     return `${atom.kind}(${showIndex(atom.a)}, ${showIndex(atom.b)})`;
   };
   const showIndex = ({ terms, offset }: Index): string => {
     const parts = terms
-      .map(({ atom, factor }) => (factor === 1 ? showAtom(atom) : `${showAtom(atom)}*${factor}`))
+      .map(({ atom, factor }) => (factor === 1 ? showAtom(atom) : `${showAtom(atom)}*${showSize(factor)}`))
       .sort();
-    return (offset === 0 && parts.length > 0 ? parts : [...parts, offset]).join(" + ");
+    return (offset === 0 && parts.length > 0 ? parts : [...parts, showSize(offset)]).join(" + ");
   };
   const showElement = (primitive: Primitive, position: Index, use: "isRead" | "isWritten"): string => {
     const buffer = getOrCreate(buffers, primitive, () => {
-      const start = position.offset >= 0 && position.offset < primitive.size ? position.offset : 0;
+      const { offset } = position;
+      const start = isSurelyAtMost(0, offset) && isSurelyBelow(offset, primitive.size) ? offset : 0;
       return { primitive, start, name: `b${buffers.size}`, isRead: false, isWritten: false };
     });
     buffer[use] = true;
-    return `${buffer.name}.${primitive.type}[${showIndex(position.add(-buffer.start))}]`;
+    return `${buffer.name}.${primitive.type}[${showIndex(position.sub(buffer.start))}]`;
   };
   const showExpr = (expr: Expr): string => {
     switch (expr.kind) {
@@ -117,5 +130,11 @@ export function describeKernel(kernel: Kernel): KernelDescription {
     lines.push(`  write ${showElement(target, position, "isWritten")} = ${exprNames.get(value)}`);
   }
   const movesObjects = exprs.some(({ type }) => type === "object");
-  return { text: lines.join("\n"), buffers: [...buffers.values()], openLoop, movesObjects };
+  return {
+    text: lines.join("\n"),
+    buffers: [...buffers.values()],
+    openLoop,
+    sizes: [...sizeNames.keys()],
+    movesObjects,
+  };
 }

@@ -3,11 +3,13 @@
 
 import { getOrCreate } from "../../core/arrays.ts";
 import { internal } from "../../core/errors.ts";
+import { plus } from "../../core/size.ts";
 import { identityOf, type ScalarFunction, scalarFunction } from "../ir/alu.ts";
 import { type AluOp, type Expr, isFloatType, type Reduction, type ScalarType, type ScalarValue } from "../ir/expr.ts";
 import type { Atom, Counter, Index } from "../ir/indexing.ts";
 import { isPortable } from "../ir/portable.ts";
 import type { Primitive } from "../ir/primitive.ts";
+import { takingOpenSizes } from "../ir/size-alu.ts";
 import { loopsAround, readersOf } from "../ir/walk.ts";
 import { type Kernel, rootsOf, targetsOf } from "./kernel.ts";
 
@@ -71,7 +73,7 @@ class Evaluator {
     const pending = writes.map(() => ({ position: 0, value: undefined as ScalarValue }));
     this.pass = () => {
       for (let at = 0; at < writes.length; at++) {
-        pending[at].position = writes[at].position();
+        pending[at].position = +writes[at].position();
         pending[at].value = writes[at].value();
       }
       for (let at = 0; at < writes.length; at++) writes[at].buffer.elements[pending[at].position] = pending[at].value;
@@ -93,7 +95,7 @@ class Evaluator {
     const atoms = terms.map(({ atom }) => this.atom(atom, scope));
     return () => {
       let sum = offset;
-      for (let at = 0; at < atoms.length; at++) sum += terms[at].factor * atoms[at]();
+      for (let at = 0; at < atoms.length; at++) sum = plus(sum, terms[at].factor * atoms[at]());
       return sum;
     };
   }
@@ -116,6 +118,8 @@ class Evaluator {
       }
       case "data":
         return this.expr(atom.expr, scope) as Compute<number>;
+      default:
+        throw internal(`a kernel holds an index of kind ${atom.kind}.`);
     }
   }
 
@@ -147,7 +151,7 @@ class Evaluator {
       case "read": {
         const buffer = this.bufferOf(expr.source);
         const position = this.index(expr.position, scope);
-        return () => buffer.elements[position()];
+        return () => buffer.elements[+position()];
       }
       case "alu": {
         const [a, b, c] = expr.operands.map((operand) => this.expr(operand, scope));
@@ -166,8 +170,9 @@ class Evaluator {
     const { onUnportable } = this;
     const apply = scalarFunction(op, from, to);
     if (!onUnportable) return apply;
+    const applyToSizes = takingOpenSizes(op, to, apply);
     return (a, b, c) => {
-      const result = apply(a, b, c);
+      const result = applyToSizes(a, b, c);
       if (!isPortable(op, from, to, [a, b], result)) onUnportable();
       return result;
     };
@@ -193,7 +198,7 @@ class Evaluator {
   }
 }
 
-/** @param onUnportable Is called if another target might give other bits. */
+/** @param onUnportable Given while compiling, when integers may be open sizes. Is called if a target might give other bits. */
 export function evaluatorOf(kernel: Kernel, onUnportable?: () => void): (elementsOf: ElementsOf) => void {
   const evaluator = new Evaluator(kernel, onUnportable);
   return (elementsOf) => evaluator.run(elementsOf);

@@ -6,12 +6,14 @@
 //   3. given a kernel of its own.
 
 import { getOrCreate, reachableFrom, total } from "../../core/arrays.ts";
+import { isOpen, typicalOf } from "../../core/size.ts";
 import type { BackendCapabilities } from "../capabilities.ts";
-import { alu, reduction } from "../ir/build.ts";
+import { alu, fromIndex, reduction } from "../ir/build.ts";
+import { currentCompilation } from "../ir/compilation.ts";
 import type { Expr, Read } from "../ir/expr.ts";
 import { type Counter, type Index, passCount, writtenSize } from "../ir/indexing.ts";
 import type { Assembly, Contraction, Mapping, Primitive } from "../ir/primitive.ts";
-import { bindToPass, enclosingLoops, loopsAround, Rewriter, readsOf } from "../ir/walk.ts";
+import { bindToPass, dependOnOpenSize, enclosingLoops, loopsAround, Rewriter, readsOf } from "../ir/walk.ts";
 import { checkBounds } from "./bounds.ts";
 import { compareRanks, Draft, type Rank, rankOf } from "./draft.ts";
 import { type Kernel, readsIn, rootsOf } from "./kernel.ts";
@@ -72,6 +74,27 @@ function sourcesOfPrimitive(primitive: Primitive): Primitive[] {
   }
 }
 
+function dependsOnOpenSize(primitive: Primitive): boolean {
+  if (!currentCompilation().sizeSpace) return false;
+  const isOpenNest = (loops: readonly Counter[], roots: readonly Expr[]): boolean =>
+    isOpen(passCount(loops)) || dependOnOpenSize(roots);
+  switch (primitive.kind) {
+    case "map":
+      return isOpenNest(primitive.loops, [primitive.body]);
+    case "contract":
+      return isOpenNest([...primitive.loops, ...primitive.depth], [primitive.left, primitive.right]);
+    case "assemble":
+      return primitive.passes.some(({ loops, stores }) =>
+        isOpenNest(
+          loops,
+          stores.flatMap(({ position, value }) => [fromIndex(position), value]),
+        ),
+      );
+    default:
+      return isOpen(primitive.size);
+  }
+}
+
 export interface FusionOptions {
   /** Inputs that rarely change. If absent, nothing is kept between runs. */
   readonly stableInputs?: ReadonlySet<Primitive>;
@@ -107,7 +130,7 @@ class Fusion {
         for (const { draft } of this.accessesOf(primitive)) this.needInMemory(primitive.source, draft);
       }
     }
-    const drafts = this.drafts.filter((draft) => passCount(draft.loops) > 0).sort(compareRanks);
+    const drafts = this.drafts.filter((draft) => passCount(draft.loops) !== 0).sort(compareRanks);
     const kernelsOf = (stable: boolean): Kernel[] =>
       drafts.filter((draft) => draft.stable === stable).flatMap((draft) => draft.finish());
     return { prepare: kernelsOf(true), main: kernelsOf(false) };
@@ -125,7 +148,8 @@ class Fusion {
       if (!stableInputs) continue;
       const isFresh = primitive.kind !== "literal" && this.mustStore.has(primitive);
       const isDerived = !isFresh && sources.get(primitive)?.every((source) => this.stable.has(source));
-      if (primitive.kind === "input" ? stableInputs.has(primitive) : isDerived) this.stable.add(primitive);
+      const isStable = primitive.kind === "input" ? stableInputs.has(primitive) : isDerived;
+      if (isStable && !dependsOnOpenSize(primitive)) this.stable.add(primitive);
     }
     return ordered;
   }
@@ -175,7 +199,8 @@ class Fusion {
     const losesStability = this.stable.has(primitive) && !draft.stable;
     if (losesStability && summary.cost > 0 && summary.reads.length > 0) return false;
     if (!summary.hasReduction) return true;
-    const keepsTiles = primitive.size >= FEWEST_FUSED_RESULTS || passCount(draft.loops) <= SMALL_KERNEL_PASSES;
+    const keepsTiles =
+      typicalOf(primitive.size) >= FEWEST_FUSED_RESULTS || typicalOf(passCount(draft.loops)) <= SMALL_KERNEL_PASSES;
     return (
       keepsTiles && !draft.product && draft.ordered.length === 0 && loops.every((loop) => draft.loops.includes(loop))
     );
@@ -204,9 +229,9 @@ class Fusion {
     const accesses = this.accessesOf(primitive);
     if (accesses.length === 0 && !this.mustStore.has(primitive)) return;
     const summary = summarize([primitive.body]);
-    const evaluations = total(accesses.map(({ loops }) => passCount(loops)));
+    const evaluations = total(accesses.map(({ loops }) => typicalOf(passCount(loops))));
     const isFree = summary.cost === 0 || (summary.reads.length === 0 && summary.cost <= 4 && !summary.hasReduction);
-    const repeatsNoWork = isFree || evaluations <= primitive.size * 1.05;
+    const repeatsNoWork = isFree || evaluations <= typicalOf(primitive.size) * 1.05;
     const hosts = accesses.filter((access) => this.canHost(primitive, summary, access));
     if (!this.mustStore.has(primitive) && repeatsNoWork && hosts.length === accesses.length) {
       for (const access of hosts) this.inline(primitive, summary, access);
@@ -218,13 +243,19 @@ class Fusion {
     this.inline(primitive, summary, access);
   }
 
+  private isReadBy(primitive: Primitive, draft: Draft): boolean {
+    return this.accessesOf(primitive).some((access) => access.draft === draft);
+  }
+
   private canBeEpilogue(draft: Draft, contraction: Contraction): boolean {
     const passed = (this.productsBefore.get(draft.rank.id) ?? 0) - (this.productsBefore.get(contraction.id) ?? 0);
     if (this.options.unfused?.has(contraction)) return false;
     if ([contraction.left, contraction.right].some((read) => this.isOverwrittenBetween(read, contraction, draft)))
       return false;
     if (draft.product || draft.hasReduction || passed > MOST_PRODUCTS_PASSED + 1) return false;
-    return draft.followsColumns(contraction);
+    // A tile may repeat part of another, which an update must not.
+    const isUpdate = draft.writes.some(({ target }) => target.kind === "assemble" && this.isReadBy(target, draft));
+    return !isUpdate && draft.followsColumns(contraction);
   }
 
   private plannerOf(contraction: Contraction): ((copies: OperandCopies) => ProductPart[]) | undefined {
@@ -266,7 +297,7 @@ class Fusion {
     }
     packed.forEach((copy, at) => {
       const isStable = sourcesOfPrimitive(copy).every((source) => this.stable.has(source));
-      if (this.options.stableInputs && isStable) this.stable.add(copy);
+      if (this.options.stableInputs && isStable && !dependsOnOpenSize(copy)) this.stable.add(copy);
       this.placeMap(copy, rankOf(contraction, -1 - at));
     });
   }
@@ -276,6 +307,7 @@ class Fusion {
     const { body, loops } = copy;
     if (reader.stable || body.kind !== "read" || !this.stable.has(body.source) || !body.position.isAffine)
       return undefined;
+    if (dependsOnOpenSize(copy)) return undefined;
     const layout = loops.map((loop) => `${loop.extent}*${body.position.strideOf(loop)}`);
     const shared = getOrCreate(this.packedWeights, `${body.source.id} ${body.position.offset} ${layout}`, () => copy);
     return shared === copy ? undefined : shared;

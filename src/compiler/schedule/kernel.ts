@@ -63,6 +63,11 @@ export function targetsOf(kernel: Kernel): Primitive[] {
   return [...new Set(kernel.writes.map((write) => write.target))];
 }
 
+/** If so, no pass may be done twice. */
+export function readsItsTargets({ writes }: Kernel): boolean {
+  return readsIn(writes).some(({ source }) => writes.some(({ target }) => target === source));
+}
+
 export const usedBy = (kernel: Kernel): Primitive[] => [...new Set([...targetsOf(kernel), ...sourcesOf(kernel)])];
 
 export function rewriteWrites(writes: readonly Write[], rewriter: Rewriter): Write[] {

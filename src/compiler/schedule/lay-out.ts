@@ -2,17 +2,18 @@
 
 import { getOrCreate } from "../../core/arrays.ts";
 import { planBlocks } from "../../core/blocks.ts";
+import { isOpen } from "../../core/size.ts";
 import type { BackendCapabilities } from "../capabilities.ts";
 import { read } from "../ir/build.ts";
 import { Index, newCounter } from "../ir/indexing.ts";
-import { newResult, ownerOf, type Primitive, type StoredElements } from "../ir/primitive.ts";
+import { bytesOf, newResult, ownerOf, type Primitive, type StoredElements } from "../ir/primitive.ts";
 import type { Check } from "./check.ts";
 import { type FusionOptions, fuse } from "./fuse.ts";
 import { neededFirst, overwritersIn, safeOverwrites, type UpdateChain, updateChains } from "./in-place.ts";
 import { joinFills } from "./join-fills.ts";
 import { type Kernel, sourcesOf, targetsOf, usedBy } from "./kernel.ts";
 import { launchOf } from "./launch.ts";
-import { bytesOf, planArena } from "./memory-plan.ts";
+import { planArena, tenantsOf } from "./memory-plan.ts";
 import { independentParts, recipeOf } from "./prepare.ts";
 import {
   type Allocation,
@@ -104,15 +105,19 @@ class StageBuilder {
       for (const primitive of usedBy(kernel).filter(isTemporary)) lastUsers.set(primitive, kernel);
     }
     const temporaries = [...lastUsers.keys()].map((primitive) => this.allocation(primitive, false));
-    const arena = planArena(batches.flat(), isTemporary);
+    const byPrimitive = tenantsOf(batches.flat(), isTemporary);
+    const tenants = [...byPrimitive.values()];
+    const arena = tenants.some(({ bytes }) => isOpen(bytes)) ? undefined : planArena(tenants);
+    const offsets = new Map([...byPrimitive.keys()].map((primitive, at) => [primitive, arena?.offsets[at] ?? at]));
     const addressOf = (primitive: Primitive): SlotAddress =>
-      this.addresses.get(primitive) ?? { slot: ARENA_SLOT, byteOffset: arena.offsets.get(primitive) ?? 0 };
+      this.addresses.get(primitive) ?? { slot: ARENA_SLOT, byteOffset: offsets.get(primitive) ?? 0 };
     const launch = (kernel: Kernel): Launch => {
       const spent = sharesStorage ? [] : usedBy(kernel).filter((primitive) => lastUsers.get(primitive) === kernel);
       const spentSlots = spent.map((primitive) => this.slot(primitive));
       return launchOf(wantsSimpleLoops && !kernel.product ? simplifyLoops(kernel) : kernel, addressOf, spentSlots);
     };
-    return { arenaBytes: arena.bytes, allocations, temporaries, batches: batches.map((all) => all.map(launch)) };
+    const stage = { allocations, temporaries, batches: batches.map((all) => all.map(launch)) };
+    return arena ? { ...stage, arenaBytes: arena.bytes } : { ...stage, arenaBytes: 0, unplaced: tenants };
   }
 }
 

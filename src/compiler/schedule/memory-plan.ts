@@ -1,18 +1,12 @@
 // Gives each intermediate result a place in one arena, and finds outputs that may overwrite an input.
 
-import { getOrCreate, roundUp } from "../../core/arrays.ts";
+import { getOrCreate, range, roundUp } from "../../core/arrays.ts";
 import { ALIGNMENT } from "../../core/blocks.ts";
-import { storedBytes } from "../ir/expr.ts";
+import { exactQuotient, isOpen } from "../../core/size.ts";
 import { passCount } from "../ir/indexing.ts";
-import { ownerOf, type Primitive } from "../ir/primitive.ts";
+import { bytesOf, ownerOf, type Primitive } from "../ir/primitive.ts";
 import { type Kernel, readsIn, sourcesOf, targetsOf, usedBy } from "./kernel.ts";
-
-export const bytesOf = (primitive: Primitive): number => primitive.size * storedBytes(primitive.type);
-
-export interface ArenaPlan {
-  readonly bytes: number;
-  readonly offsets: ReadonlyMap<Primitive, number>;
-}
+import type { ArenaTenant } from "./schedule.ts";
 
 /** The free ranges of an arena in rising order. The last has no end. */
 class FreeRanges {
@@ -36,22 +30,34 @@ class FreeRanges {
   }
 }
 
-/** Results that `isTemporary` picks share the arena, each from its first write to its last use. */
-export function planArena(kernels: readonly Kernel[], isTemporary: (primitive: Primitive) => boolean): ArenaPlan {
-  const used = kernels.map((kernel) => usedBy(kernel).filter(isTemporary));
-  const lastUse = new Map(used.flatMap((primitives, at) => primitives.map((primitive) => [primitive, at] as const)));
-  const paddedBytes = (primitive: Primitive): number => roundUp(bytesOf(primitive), ALIGNMENT);
+/** The results that `isTemporary` picks, in the order of their first use. */
+export function tenantsOf(
+  kernels: readonly Kernel[],
+  isTemporary: (primitive: Primitive) => boolean,
+): Map<Primitive, ArenaTenant> {
+  const tenants = new Map<Primitive, ArenaTenant>();
+  kernels.forEach((kernel, at) => {
+    for (const primitive of usedBy(kernel).filter(isTemporary)) {
+      tenants.set(primitive, { bytes: bytesOf(primitive), first: tenants.get(primitive)?.first ?? at, last: at });
+    }
+  });
+  return tenants;
+}
+
+/** The tenants come in the order of their first use. */
+export function planArena(tenants: readonly ArenaTenant[]): { bytes: number; offsets: number[] } {
+  const leaving = range(0, tenants.length).sort((a, b) => tenants[b].last - tenants[a].last);
+  const paddedBytes = tenants.map(({ bytes }) => roundUp(bytes, ALIGNMENT));
   const free = new FreeRanges();
-  const offsets = new Map<Primitive, number>();
+  const offsets: number[] = [];
   let bytes = 0;
-  used.forEach((primitives, at) => {
-    const placed = primitives.map((primitive) =>
-      getOrCreate(offsets, primitive, () => free.take(paddedBytes(primitive))),
-    );
-    primitives.forEach((primitive, which) => {
-      bytes = Math.max(bytes, placed[which] + paddedBytes(primitive));
-      if (lastUse.get(primitive) === at) free.give(placed[which], paddedBytes(primitive));
-    });
+  tenants.forEach(({ first }, at) => {
+    while (tenants[leaving[leaving.length - 1]].last < first) {
+      const gone = leaving.pop() as number;
+      free.give(offsets[gone], paddedBytes[gone]);
+    }
+    offsets.push(free.take(paddedBytes[at]));
+    bytes = Math.max(bytes, offsets[at] + paddedBytes[at]);
   });
   return { bytes, offsets };
 }
@@ -76,12 +82,14 @@ export class OverwriteAnalysis {
     const at = this.firstWriter.get(output);
     if (at === undefined || at < earliest || (this.lastReader.get(input) ?? at) > at) return undefined;
     if (output.type !== input.type || output.size !== input.size || output.type === "object") return undefined;
+    // A loop of open extent may repeat some passes.
+    if (isOpen(output.size)) return undefined;
     const kernel = this.kernels[at];
     const write = kernel.writes.find(({ target }) => target === output);
     const reads = readsIn(kernel.writes).filter(({ source }) => ownerOf(source) === input);
     const inStep = reads.every(({ source, position }) => source === input && position.key === write?.position.key);
     // The last tile of a product may compute some rows a second time.
-    const repeatsRows = kernel.product !== undefined && kernel.loops[1].extent % kernel.product.tileRows !== 0;
+    const repeatsRows = kernel.product && exactQuotient(kernel.loops[1].extent, kernel.product.tileRows) === undefined;
     return inStep && !repeatsRows && passCount(kernel.loops) === output.size ? kernel : undefined;
   }
 }

@@ -2,9 +2,19 @@
 // by text cannot depend on anything that the text leaves out.
 
 import { internal } from "../../core/errors.ts";
+import { MAX_ELEMENTS } from "../../core/shape.ts";
 import { exactConstant, indexFromData } from "../ir/build.ts";
 import { type AluOp, type Expr, isBigType, type Read, type ReduceOp, type ScalarType } from "../ir/expr.ts";
-import { type Counter, Index, IndexSum, newCounter } from "../ir/indexing.ts";
+import {
+  type Counter,
+  Index,
+  type IndexPair,
+  IndexSum,
+  newCounter,
+  newDivision,
+  newIndexPair,
+  type SizeArgument,
+} from "../ir/indexing.ts";
 import { newResult, type Primitive } from "../ir/primitive.ts";
 import { checkBounds } from "./bounds.ts";
 import { type KernelBuffer, nanOfBits } from "./describe.ts";
@@ -16,11 +26,16 @@ export interface ParsedKernel {
   /** A stand-in for each buffer of the launch. */
   readonly buffers: readonly KernelBuffer[];
   readonly openLoop: Counter | undefined;
+  /** How many buffers and sizes a launch passes. */
+  readonly argumentCount: number;
 }
 
 /** Commas, colons and opening brackets are only for people. */
 const TOKEN = /[\w.-]+(?:\+\d+)?|[+*)\]\n]/g;
-const LOOP = /i(\d+) < (\w+)/g;
+const LOOP = /i(\d+) < (\w+)(?: from (\d+) to (\d+) near (\d+))?/g;
+const OPEN_SIZE = /^s\d+$/;
+/** What follows an open extent. */
+const RANGE_TOKENS = 6;
 const COUNTER = /^i\d/;
 const INTEGER = /^-?\d+$/;
 const NAN = /^NaN\.[\da-f]{16}$/;
@@ -36,6 +51,9 @@ function standInsFor(buffers: readonly BufferArgument[]): Primitive[] {
   return primitives;
 }
 
+const paired = (kind: IndexPair["kind"], a: Index, b: Index | SizeArgument): Index =>
+  Index.of(newIndexPair(kind, a, Index.of(b)));
+
 class KernelParser {
   private readonly tokens: readonly string[];
   private position = 0;
@@ -45,13 +63,35 @@ class KernelParser {
   private readonly exprs: Expr[] = [];
   private product: Product | undefined = undefined;
 
-  constructor(private readonly launch: Launch) {
+  constructor(
+    private readonly launch: Launch,
+    private readonly keepsSizesOpen: boolean,
+  ) {
     this.tokens = launch.kernel.match(TOKEN) ?? [];
     this.primitives = standInsFor(launch.buffers);
     // A reduction's loops are named after the expressions that use them.
-    for (const [, number, extent] of launch.kernel.matchAll(LOOP)) {
-      this.counters[Number(number)] ??= newCounter(extent === "n" ? launch.length : Number(extent));
+    for (const [, number, extent, ...range] of launch.kernel.matchAll(LOOP)) {
+      this.counters[Number(number)] ??= this.counter(extent, range.map(Number));
     }
+  }
+
+  private counter(extent: string, [lowest, highest, typical]: readonly number[]): Counter {
+    const size = extent === "n" ? this.launch.length : this.sizeNamed(extent);
+    if (typeof size === "number") return newCounter(size);
+    return { ...newCounter(typical), highest: highest - 1, openExtent: { ...size, lowest, highest } };
+  }
+
+  private sizeNamed(name: string): number | SizeArgument {
+    if (INTEGER.test(name)) return Number(name);
+    const { sizes, buffers } = this.launch;
+    const at = Number(name.slice(1));
+    if (!OPEN_SIZE.test(name) || at >= sizes.length) this.fail();
+    if (!this.keepsSizesOpen) return sizes[at];
+    return { kind: "argument", key: name, position: buffers.length + at, lowest: -MAX_ELEMENTS, highest: MAX_ELEMENTS };
+  }
+
+  private size(): number | SizeArgument {
+    return this.sizeNamed(this.next());
   }
 
   parse(): ParsedKernel {
@@ -65,9 +105,10 @@ class KernelParser {
     }
     if (this.position < this.tokens.length) this.fail();
     const kernel = { loops, ordered: this.ordered, writes, product: this.product, origins: launch.origins };
-    checkBounds(kernel);
+    if (!this.keepsSizesOpen || launch.sizes.length === 0) checkBounds(kernel);
     const buffers = launch.buffers.map(({ start }, at) => ({ primitive: primitives[at], start }));
-    return { kernel, buffers, openLoop: launch.length > 0 ? loops[0] : undefined };
+    const argumentCount = buffers.length + launch.sizes.length;
+    return { kernel, buffers, openLoop: launch.length > 0 ? loops[0] : undefined, argumentCount };
   }
 
   private loops(): Counter[] {
@@ -75,7 +116,7 @@ class KernelParser {
     while (this.sees(COUNTER)) {
       const loop = this.named(this.counters);
       loops.push(loop);
-      this.next();
+      if (OPEN_SIZE.test(this.next())) this.position += RANGE_TOKENS;
       if (this.accept("ordered")) this.ordered.push(loop);
     }
     return loops;
@@ -131,23 +172,31 @@ class KernelParser {
   private index(): Index {
     const sum = new IndexSum();
     do {
-      sum.add(this.atom(), this.accept("*") ? this.integer() : 1);
+      const [atom, factor] = [this.atom(), this.accept("*") ? this.size() : 1];
+      if (typeof factor === "number") sum.add(atom, factor);
+      else sum.add(paired("mul", atom, factor), 1);
     } while (this.accept("+"));
     return sum.finish();
   }
 
   private atom(): Index {
     if (this.sees(COUNTER)) return Index.of(this.named(this.counters));
-    if (this.sees(INTEGER)) return Index.of(this.integer());
+    if (this.sees(INTEGER) || this.sees(OPEN_SIZE)) return Index.of(this.size());
     const atom = this.compoundAtom(this.next());
     this.expect(")");
     return atom;
   }
 
   private compoundAtom(kind: string): Index {
-    if (kind === "data") return indexFromData(this.named(this.exprs), this.integer(), this.integer());
-    if (kind === "div" || kind === "mod") return this.index()[kind](this.integer());
-    return kind === "min" || kind === "max" ? this.index()[kind](this.index()) : this.fail();
+    if (kind === "min" || kind === "max") return paired(kind, this.index(), this.index());
+    if (kind === "data") {
+      return indexFromData(this.named(this.exprs), Index.of(this.size()).lowest, Index.of(this.size()).highest);
+    }
+    if (kind !== "div" && kind !== "mod") this.fail();
+    const [dividend, divisor] = [this.index(), this.size()];
+    if (typeof divisor === "number") return Index.of(newDivision(kind, dividend, divisor));
+    const quotient = paired("quotient", dividend, divisor);
+    return kind === "div" ? quotient : dividend.sub(paired("mul", quotient, divisor));
   }
 
   /** A name is a letter and a position in a list. */
@@ -182,4 +231,8 @@ class KernelParser {
   }
 }
 
-export const parseKernel = (launch: Launch): ParsedKernel => new KernelParser(launch).parse();
+/** With the sizes of this launch. */
+export const parseKernel = (launch: Launch): ParsedKernel => new KernelParser(launch, false).parse();
+
+/** For code that serves every launch with this text. Its open sizes are the arguments that follow the buffers. */
+export const parseSharedKernel = (launch: Launch): ParsedKernel => new KernelParser(launch, true).parse();

@@ -2,9 +2,8 @@
 // other, so that programs for different shapes share each weight's packed form even if they differ in other parts.
 
 import { getOrCreate, reachableFrom, total } from "../../core/arrays.ts";
-import { contentsKey, type Primitive, type StoredElements } from "../ir/primitive.ts";
+import { bytesOf, contentsKey, type Primitive, type StoredElements } from "../ir/primitive.ts";
 import { type Kernel, targetsOf, usedBy } from "./kernel.ts";
-import { bytesOf } from "./memory-plan.ts";
 import type { Stage } from "./schedule.ts";
 
 /** Smaller parts are joined, since each run looks at every part. */

@@ -2,6 +2,7 @@
 // operands are first copied into a better order.
 
 import { range, runsOf } from "../../core/arrays.ts";
+import { ceilDiv, exactQuotient, isOpen, leastOf, minus, scaled, typicalOf } from "../../core/size.ts";
 import { alu, read, reduction } from "../ir/build.ts";
 import { type Expr, type Read, type Reduction, storedBytes } from "../ir/expr.ts";
 import { type Counter, Index, newCounter, passCount, positionOfLoops } from "../ir/indexing.ts";
@@ -10,7 +11,7 @@ import { bind, bindToPass, countersOf, Rewriter } from "../ir/walk.ts";
 import type { Target } from "../vector/target.ts";
 import type { Product } from "./kernel.ts";
 
-/** One kernel of a contraction. Columns that do not fill a last panel get a kernel of their own. */
+/** One kernel of a contraction. Columns that do not fill a last panel get a kernel of their own, unless their number is open. */
 export interface ProductPart {
   /** Batch, row, panel and column. */
   readonly loops: readonly Counter[];
@@ -57,15 +58,19 @@ export function panelsAtOnce(height: number, vectors: number, panels: number, ta
   return range(1, wanted + 1).findLast((count) => fitsRegisters(height, count * vectors, target)) ?? 1;
 }
 
+/** How many blocks of a length cover an extent; for an open one, on average. */
+const blocksOver = (extent: number, length: number): number =>
+  isOpen(extent) ? (typicalOf(extent) + (length - 1) / 2) / length : Math.ceil(extent / length);
+
 /** The best height for a tile over panels that are `vectors` wide, of which it may take as many as `panels`. */
 function tallestUseful(rows: number, vectors: number, target: Target, panels = 1): Tile {
-  const tiles = range(1, Math.min(rows, MOST_TILE_ROWS) + 1)
+  const tiles = range(1, Math.min(Math.max(leastOf(rows), 1), MOST_TILE_ROWS) + 1)
     .filter((height) => fitsRegisters(height, vectors, target))
     .map((height) => {
       const taken = panelsAtOnce(height, vectors, panels, target);
       const loads = height + taken * vectors;
       const step = Math.max(height * taken * vectors, loads, SUMS_IN_FLIGHT) + 0.2 * loads;
-      return { rows: height, vectors, cost: (Math.ceil(rows / height) * step) / taken };
+      return { rows: height, vectors, cost: (blocksOver(rows, height) * step) / taken };
     });
   return tiles.reduce((best, tile) => (tile.cost < best.cost ? tile : best));
 }
@@ -77,8 +82,20 @@ interface Strip {
   readonly tile: Tile;
 }
 
+/** The last panel overlaps the one before, so no panel may be wider than the fewest columns. */
+function chooseOpenStrip(rows: number, columns: number, lanes: number, target: Target): Strip {
+  const candidates = range(1, MOST_TILE_VECTORS + 1).map((vectors) => {
+    const width = Math.min(vectors * lanes, Math.max(leastOf(columns), 1));
+    return { width, tile: tallestUseful(rows, Math.ceil(width / lanes), target) };
+  });
+  const costOf = ({ width, tile }: Pick<Strip, "width" | "tile">): number => blocksOver(columns, width) * tile.cost;
+  const best = candidates.reduce((best, strip) => (costOf(strip) < costOf(best) ? strip : best));
+  return { ...best, start: 0, panels: ceilDiv(columns, best.width) };
+}
+
 function chooseStrips(knownRows: number | undefined, columns: number, lanes: number, target: Target): Strip[] {
   const rows = knownRows ?? ROWS_FOR_WEIGHTS;
+  if (isOpen(columns)) return [chooseOpenStrip(rows, columns, lanes, target)];
   const candidates = range(1, MOST_TILE_VECTORS + 1).map((vectors) => {
     const panels = Math.floor(columns / (vectors * lanes));
     const start = panels * vectors * lanes;
@@ -117,7 +134,9 @@ const jointCounter = (loops: readonly Counter[]): Counter => newCounter(passCoun
 function sumOfProducts(depth: readonly Counter[], left: Read, right: Read): Omit<Product, "tileRows"> {
   const groups = runsOf(depth, (run, loop) => {
     const outer = run[run.length - 1];
-    return [left, right].every(({ position }) => position.strideOf(outer) === position.strideOf(loop) * loop.extent);
+    return [left, right].every(
+      ({ position }) => position.strideOf(outer) === scaled(position.strideOf(loop), loop.extent),
+    );
   });
   const loops = groups.map(jointCounter);
   const counters = new Map(groups.flatMap((group, at) => [...bindToPass(group, Index.of(loops[at]))]));
@@ -165,8 +184,8 @@ export function planProduct(contraction: Contraction, target: Target, copies: Op
   };
 
   let left = throughViews(contraction.left);
-  const leftStep = Math.abs(left.position.strideOf(innermost)) * bytes;
-  const leftThrashes = leftStep > 0 && leftStep % FAR_STRIDE_BYTES === 0 && columns.extent >= 128;
+  const farSteps = exactQuotient(left.position.strideOf(innermost), FAR_STRIDE_BYTES / bytes);
+  const leftThrashes = Boolean(farSteps) && typicalOf(columns.extent) >= 128;
   if (!left.position.isAffine || leftThrashes) left = pack(left, [...batchLoops, ...rowLoops, ...depth]);
   const direct = throughViews(contraction.right);
 
@@ -177,13 +196,14 @@ export function planProduct(contraction: Contraction, target: Target, copies: Op
     target,
   );
   return strips.map((strip) => {
-    const tileRows = tallestUseful(row.extent, strip.tile.vectors, target, strip.panels).rows;
+    const tileRows = tallestUseful(row.extent, strip.tile.vectors, target, typicalOf(strip.panels)).rows;
     const [panel, column] = [newCounter(strip.panels), newCounter(strip.width)];
-    const inStrip = new Map([[columns, Index.of(panel).mul(strip.width).add(Index.of(column)).add(strip.start)]]);
-    const step = Math.abs(direct.position.strideOf(innermost));
+    const firstColumn = Index.of(panel).mul(strip.width).add(strip.start).min(minus(columns.extent, strip.width));
+    const inStrip = new Map([[columns, firstColumn.add(Index.of(column))]]);
+    const step = Math.abs(typicalOf(direct.position.strideOf(innermost)));
     const isReadable = direct.position.isAffine && direct.position.strideOf(columns) === 1;
-    const isReused = row.extent > 2 * tileRows;
-    const spansTheCache = step * bytes * passCount(depth) > target.level2CacheBytes / 2;
+    const isReused = typicalOf(row.extent) > 2 * tileRows;
+    const spansTheCache = step * bytes * typicalOf(passCount(depth)) > target.level2CacheBytes / 2;
     const thrashes = isReused && (step * bytes >= FAR_STRIDE_BYTES || spansTheCache);
     const gainsByPacking = step > strip.width && (copies.isStable(direct) || thrashes);
     const inPlace = moved(direct, inStrip);

@@ -35,6 +35,8 @@ export interface Launch {
   readonly movesObjects: boolean;
   /** The extent of the kernel's open loop, or 0 if it has none. */
   readonly length: number;
+  /** What the open sizes in the kernel's text stand for. */
+  readonly sizes: readonly number[];
   readonly buffers: readonly BufferArgument[];
   /** The temporaries that no later launch needs. */
   readonly spentSlots: readonly number[];
@@ -58,8 +60,17 @@ export interface Allocation {
   readonly undo?: readonly { readonly positions: number; readonly elements: number }[];
 }
 
+/** An intermediate result, and the numbers of the first and the last kernel that use it. */
+export interface ArenaTenant {
+  readonly bytes: number;
+  readonly first: number;
+  readonly last: number;
+}
+
 export interface Stage {
   readonly arenaBytes: number;
+  /** Given until their sizes are known. A buffer's offset in the arena is meanwhile a position in this list. */
+  readonly unplaced?: readonly ArenaTenant[];
   readonly allocations: readonly Allocation[];
   /** The intermediate results, where there can be no arena. */
   readonly temporaries: readonly Allocation[];

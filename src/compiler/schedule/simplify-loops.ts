@@ -2,11 +2,12 @@
 // are joined where every index steps through them evenly. A transposition is also cut into blocks.
 
 import { concatMap } from "../../core/arrays.ts";
+import { ceilDiv, exactQuotient, isBelow, isOpen, leastOf, minus, scaled, typicalOf } from "../../core/size.ts";
 import { storedBytes } from "../ir/expr.ts";
-import { type Counter, Index, newCounter, partsOf, positionOfLoops } from "../ir/indexing.ts";
+import { type Counter, Index, magnitudeOf, newCounter, partsOf, positionOfLoops } from "../ir/indexing.ts";
 import { atomsOf, indexOf, Rewriter } from "../ir/walk.ts";
 import { checkBounds } from "./bounds.ts";
-import { exprsIn, type Kernel, readsIn, reductionsIn, rewriteWrites } from "./kernel.ts";
+import { exprsIn, type Kernel, readsIn, readsItsTargets, reductionsIn, rewriteWrites } from "./kernel.ts";
 
 const MOST_SPLITS = 8;
 const FAR_BYTES = 512;
@@ -39,10 +40,10 @@ function findSplit(kernel: Kernel): Replacements | undefined {
   for (const { atom } of concatMap(indicesOf(kernel), (index) => (index.isAffine ? [] : index.terms))) {
     if (!("dividend" in atom)) continue;
     for (const { atom: loop, factor } of atom.dividend.terms) {
-      const period = atom.divisor / Math.abs(factor);
-      if (loop.kind !== "counter" || !Number.isInteger(period) || period >= loop.extent) continue;
-      if (loop.extent % period !== 0) continue;
-      const loops = [newCounter(loop.extent / period), newCounter(period)];
+      const period = exactQuotient(atom.divisor, magnitudeOf(factor));
+      const periods = loop.kind === "counter" && period && exactQuotient(loop.extent, period);
+      if (!periods || periods === 1) continue;
+      const loops = [newCounter(periods), newCounter(period)];
       return new Map([[loop, { loops, index: positionOfLoops(loops) }]]);
     }
   }
@@ -53,19 +54,23 @@ function findJoins(kernel: Kernel): Replacements {
   const indices = indicesOf(kernel);
   const continues = (outer: Counter, inner: Counter): boolean =>
     kernel.ordered.includes(outer) === kernel.ordered.includes(inner) &&
-    indices.every((index) => index.strideOf(outer) === index.strideOf(inner) * inner.extent);
+    indices.every((index) => index.strideOf(outer) === scaled(index.strideOf(inner), inner.extent));
 
   const replacements: Replacements = new Map();
   for (const nest of [kernel.loops, ...reductionsIn(kernel.writes).map((reduction) => reduction.loops)]) {
     let extent = 1;
     nest.forEach((loop, at) => {
-      extent *= loop.extent;
-      if (at + 1 < nest.length && continues(loop, nest[at + 1]) && extent * nest[at + 1].extent < 2 ** 31) {
+      extent = scaled(extent, loop.extent);
+      if (
+        at + 1 < nest.length &&
+        continues(loop, nest[at + 1]) &&
+        isBelow(scaled(extent, nest[at + 1].extent), 2 ** 31)
+      ) {
         replacements.set(loop, { loops: [], index: Index.of(0) });
         return;
       }
       // The innermost of a run takes over the whole count.
-      const joint = extent > loop.extent ? newCounter(extent) : undefined;
+      const joint = extent !== loop.extent ? newCounter(extent) : undefined;
       if (joint) replacements.set(loop, { loops: [joint], index: Index.of(joint) });
       extent = 1;
     });
@@ -80,13 +85,18 @@ function findJoins(kernel: Kernel): Replacements {
 function blockTransposition(kernel: Kernel): Kernel {
   if (kernel.ordered.length > 0 || reductionsIn(kernel.writes).length > 0) return kernel;
   for (const { source, position } of readsIn(kernel.writes)) {
-    const stepBytes = (loop: Counter): number => Math.abs(position.strideOf(loop)) * storedBytes(source.type);
-    const far = kernel.loops.findLast((loop) => stepBytes(loop) >= FAR_BYTES && loop.extent > 2 * BLOCK_LENGTH);
+    const stepBytes = (loop: Counter): number =>
+      Math.abs(typicalOf(position.strideOf(loop))) * storedBytes(source.type);
+    const far = kernel.loops.findLast(
+      (loop) => stepBytes(loop) >= FAR_BYTES && leastOf(loop.extent) > 2 * BLOCK_LENGTH,
+    );
     if (!far) continue;
     const near = kernel.loops.findIndex((loop) => stepBytes(loop) > 0 && stepBytes(loop) < FAR_BYTES);
-    if (near < 0 || near > kernel.loops.indexOf(far) || far.extent % BLOCK_LENGTH !== 0) continue;
-    const [outer, inner] = [newCounter(far.extent / BLOCK_LENGTH), newCounter(BLOCK_LENGTH)];
-    const index = positionOfLoops([outer, inner]);
+    if (near < 0 || near > kernel.loops.indexOf(far)) continue;
+    // The last block of an open loop overlaps the one before. A fixed one may be overwriting what it reads.
+    if (isOpen(far.extent) ? readsItsTargets(kernel) : far.extent % BLOCK_LENGTH !== 0) continue;
+    const [outer, inner] = [newCounter(ceilDiv(far.extent, BLOCK_LENGTH)), newCounter(BLOCK_LENGTH)];
+    const index = Index.of(outer).mul(BLOCK_LENGTH).min(minus(far.extent, BLOCK_LENGTH)).add(Index.of(inner));
     const split = replaceLoops(kernel, new Map([[far, { loops: [inner], index }]]));
     return { ...split, loops: split.loops.toSpliced(near, 0, outer) };
   }
@@ -94,7 +104,7 @@ function blockTransposition(kernel: Kernel): Kernel {
 }
 
 export function simplifyLoops(original: Kernel): Kernel {
-  const isReal = (loop: Counter): boolean => loop.extent > 1;
+  const isReal = (loop: Counter): boolean => loop.extent !== 1;
   let kernel: Kernel = { ...original, loops: original.loops.filter(isReal), ordered: original.ordered.filter(isReal) };
   for (let splits = 0; splits < MOST_SPLITS; splits++) {
     const split = findSplit(kernel);

@@ -2,14 +2,14 @@
 // fails in a later segment can then undo the update.
 
 import { total } from "../../core/arrays.ts";
+import { typicalOf } from "../../core/size.ts";
 import { fromIndex, read } from "../ir/build.ts";
 import type { StoredType } from "../ir/expr.ts";
 import { passCount, positionOfLoops } from "../ir/indexing.ts";
-import { newResult, type Primitive } from "../ir/primitive.ts";
+import { bytesOf, newResult, type Primitive } from "../ir/primitive.ts";
 import { dataOf, readsOf } from "../ir/walk.ts";
 import { checkBounds } from "./bounds.ts";
 import type { Kernel, Write } from "./kernel.ts";
-import { bytesOf } from "./memory-plan.ts";
 
 /** Outside these, a copy of the whole costs little more than the logs would. */
 const MOST_LOGGED_SHARE = 1 / 8;
@@ -52,7 +52,7 @@ const dependsOnOwnResult = ({ write: { target, position } }: KernelWrite): boole
 
 /** A log for each of the writes that update the input, if that is worthwhile. */
 export function undoLogsOf(input: Primitive, updates: readonly KernelWrite[]): UndoLog[] | undefined {
-  const written = total(updates.map(({ kernel }) => passCount(kernel.loops)));
+  const written = total(updates.map(({ kernel }) => typicalOf(passCount(kernel.loops))));
   const isWorthwhile = written <= MOST_LOGGED_SHARE * input.size && bytesOf(input) >= FEWEST_LOGGED_BYTES;
   return isWorthwhile && !updates.some(dependsOnOwnResult) ? updates.map(undoLogOf) : undefined;
 }

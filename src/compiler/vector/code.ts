@@ -27,7 +27,7 @@ export type Element = "u8" | "s8" | "u16" | "s16" | "b32" | "b64";
 export const ELEMENT_BYTES: Record<Element, number> = { u8: 1, s8: 1, u16: 2, s16: 2, b32: 4, b64: 8 };
 
 /**
- * Signed arithmetic on scalars. "div" takes a dividend in [0, 2^31) and a positive immediate. "less" gives -1 or 0.
+ * Signed arithmetic on scalars. "div" takes a dividend in [0, 2^31) and a divisor in [1, 2^31). "less" gives -1 or 0.
  */
 export type ScalarOp = "add" | "sub" | "mul" | "div" | "min" | "max" | "less";
 

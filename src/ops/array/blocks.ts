@@ -3,12 +3,13 @@
 import { pad } from "../../compiler/ir/assemble.ts";
 import { slice, transpose } from "../../compiler/ir/map.ts";
 import type { Value } from "../../compiler/ir/value.ts";
-import { product, range, times } from "../../core/arrays.ts";
+import { product, range, times, total } from "../../core/arrays.ts";
 import { call } from "../../core/dispatch.ts";
 import { INDICES } from "../../core/dtype.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
-import { type Shape, showShape } from "../../core/shape.ts";
+import { type Shape, showShape, sizesAgree } from "../../core/shape.ts";
+import { floorDiv, isBelow, minus, plus, scaled } from "../../core/size.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import { requireRank, vectorValues } from "../shape-support.ts";
@@ -16,8 +17,9 @@ import { pairsIn } from "./pad.ts";
 import { invertPermutation } from "./reorder.ts";
 
 function divideEvenly(what: string, size: number, block: number): number {
-  if (size % block > 0) throw invalidArgument(`${what} is ${size}, which is not a multiple of ${block}.`);
-  return size / block;
+  const count = floorDiv(size, block);
+  if (sizesAgree(scaled(count, block), size)) return count;
+  throw invalidArgument(`${what} is ${size}, which is not a multiple of ${block}.`);
 }
 
 function blocksIn(input: Operand, blockShape: Operand): Shape {
@@ -40,9 +42,9 @@ function blocksFirst(axes: number, rank: number): number[] {
 
 function spaceToBatchShape({ shape }: Operand, blocks: Shape, paddings: Operand): Shape {
   const counts = pairsIn("paddings", paddings, blocks.length).map(([before, after], at) =>
-    divideEvenly(`the padded size of axis ${at + 1}`, before + shape[at + 1] + after, blocks[at]),
+    divideEvenly(`the padded size of axis ${at + 1}`, total([before, shape[at + 1], after]), blocks[at]),
   );
-  return [shape[0] * product(blocks), ...counts, ...shape.slice(1 + blocks.length)];
+  return [product([shape[0], ...blocks]), ...counts, ...shape.slice(1 + blocks.length)];
 }
 
 function spaceToBatch(input: Value, blocks: Shape, paddings: Operand): Value {
@@ -50,16 +52,17 @@ function spaceToBatch(input: Value, blocks: Shape, paddings: Operand): Value {
   const counts = times(input.rank, (axis) => pairs[axis - 1] ?? [0, 0]);
   const padded = pad(input, counts);
   const split = padded.shape.flatMap((size, axis) =>
-    blocks[axis - 1] ? [size / blocks[axis - 1], blocks[axis - 1]] : size,
+    blocks[axis - 1] ? [floorDiv(size, blocks[axis - 1]), blocks[axis - 1]] : size,
   );
   return transpose(padded.reshape(split), blocksFirst(blocks.length, input.rank));
 }
 
 function batchToSpaceShape({ shape }: Operand, blocks: Shape, crops: Operand): Shape {
   const sizes = pairsIn("crops", crops, blocks.length).map(([before, after], at) => {
-    const whole = shape[at + 1] * blocks[at];
-    if (before + after > whole) throw invalidArgument(`cannot crop ${before} and ${after} from a size of ${whole}.`);
-    return whole - before - after;
+    const whole = scaled(shape[at + 1], blocks[at]);
+    if (isBelow(whole, plus(before, after)))
+      throw invalidArgument(`cannot crop ${before} and ${after} from a size of ${whole}.`);
+    return minus(whole, plus(before, after));
   });
   return [divideEvenly("the batch size", shape[0], product(blocks)), ...sizes, ...shape.slice(1 + blocks.length)];
 }
@@ -67,7 +70,7 @@ function batchToSpaceShape({ shape }: Operand, blocks: Shape, crops: Operand): S
 function batchToSpace(input: Value, blocks: Shape, crops: Operand, shape: Shape): Value {
   const split = input.reshape([...blocks, shape[0], ...input.shape.slice(1)]);
   const moved = transpose(split, invertPermutation(blocksFirst(blocks.length, input.rank)));
-  const whole = moved.reshape(input.shape.map((size, axis) => size * (blocks[axis - 1] ?? 1)).with(0, shape[0]));
+  const whole = moved.reshape(input.shape.map((size, axis) => scaled(size, blocks[axis - 1] ?? 1)).with(0, shape[0]));
   const pairs = pairsIn("crops", crops, blocks.length);
   const corner = times(input.rank, (axis) => pairs[axis - 1]?.[0] ?? 0);
   return slice(whole, corner, shape);
@@ -80,6 +83,7 @@ defineOp("SpaceToBatchND", {
   outputs: { output: "T" },
   attrs: { T: attr.type(), Tblock_shape: INDEX_TYPE, Tpaddings: INDEX_TYPE },
   hostInputs: ["block_shape", "paddings"],
+  takesOpenSizes: true,
   shape: ({ input, block_shape, paddings }) => spaceToBatchShape(input, blocksIn(input, block_shape), paddings),
   lower: ({ input, block_shape, paddings }) => spaceToBatch(input, block_shape.values, paddings),
   grad: (dy, { block_shape, paddings }) => ({ input: call("BatchToSpaceND", [dy, block_shape, paddings]) }),
@@ -90,6 +94,7 @@ defineOp("BatchToSpaceND", {
   outputs: { output: "T" },
   attrs: { T: attr.type(), Tblock_shape: INDEX_TYPE, Tcrops: INDEX_TYPE },
   hostInputs: ["block_shape", "crops"],
+  takesOpenSizes: true,
   shape: ({ input, block_shape, crops }) => batchToSpaceShape(input, blocksIn(input, block_shape), crops),
   lower: ({ input, block_shape, crops }, _, { shapes }) => batchToSpace(input, block_shape.values, crops, shapes[0]),
   grad: (dy, { block_shape, crops }) => ({ input: call("SpaceToBatchND", [dy, block_shape, crops]) }),
@@ -146,19 +151,20 @@ function resizeImages(
 /** The axes of the wide images with the blocks split off, and the order that moves those before the channels. */
 function depthLayout(wide: Shape, block: number, format: string): { split: Shape; order: number[] } {
   const [height, width] = format === "NHWC" ? wide.slice(1, 3) : wide.slice(2);
-  const space = [height / block, block, width / block, block];
+  const space = [floorDiv(height, block), block, floorDiv(width, block), block];
   if (format === "NHWC") return { split: [wide[0], ...space, wide[3]], order: [0, 1, 3, 2, 4, 5] };
   return { split: [wide[0], wide[1], ...space], order: [0, 3, 5, 1, 2, 4] };
 }
 
 defineOp("SpaceToDepth", {
   ...DEPTH_SIGNATURE,
+  takesOpenSizes: true,
   shape: ({ input }, { block_size, data_format }) =>
     resizeImages(
       input,
       data_format,
       (size) => divideEvenly("the height or width", size, block_size),
-      (channels) => channels * block_size ** 2,
+      (channels) => scaled(channels, block_size ** 2),
     ),
   lower: ({ input }, { block_size, data_format }) => {
     const { split, order } = depthLayout(input.shape, block_size, data_format);
@@ -171,11 +177,12 @@ defineOp("SpaceToDepth", {
 
 defineOp("DepthToSpace", {
   ...DEPTH_SIGNATURE,
+  takesOpenSizes: true,
   shape: ({ input }, { block_size, data_format }) =>
     resizeImages(
       input,
       data_format,
-      (size) => size * block_size,
+      (size) => scaled(size, block_size),
       (channels) => divideEvenly("the number of channels", channels, block_size ** 2),
     ),
   lower: ({ input }, { block_size, data_format }, { shapes }) => {

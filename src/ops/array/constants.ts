@@ -30,6 +30,7 @@ defineOp("ZerosLike", {
   outputs: { y: "T" },
   attrs: { T: attr.type([...NUMBERS, "bool", "string", "variant"]) },
   shapeInputs: ["x"],
+  takesOpenSizes: true,
   shape: ({ x }) => ({ shape: x.shape, contents: x.contents }),
   lower: ({ x }) => fill(x.shape, 0, x.dtype),
   avoidsLowering: ({ T }) => T === "variant",
@@ -42,6 +43,7 @@ defineOp("OnesLike", {
   outputs: { y: "T" },
   attrs: { T: attr.type([...NUMBERS, "bool"]) },
   shapeInputs: ["x"],
+  takesOpenSizes: true,
   shape: ({ x }) => x.shape,
   lower: ({ x }) => fill(x.shape, 1, x.dtype),
   grad: null,
@@ -52,6 +54,7 @@ defineOp("Fill", {
   outputs: { output: "T" },
   attrs: { T: attr.type(), index_type: attr.type(INDICES, "int32") },
   hostInputs: ["dims"],
+  takesOpenSizes: true,
   shape: ({ dims, value }) => {
     // Old graphs pass a scalar for a vector of one element, and the other way round.
     requireRank("dims", dims, 0, 1);
@@ -70,6 +73,7 @@ defineOp("Empty", {
   outputs: { output: "dtype" },
   attrs: { dtype: attr.type([...NUMBERS, "bool", "string"]), init: attr.bool(false) },
   hostInputs: ["shape"],
+  takesOpenSizes: true,
   shape: ({ shape }) => vectorValues("shape", shape),
   lower: (_, { dtype }, { shapes }) => fill(shapes[0], 0, dtype),
 });
@@ -79,6 +83,7 @@ defineOp("OneHot", {
   outputs: { output: "T" },
   attrs: { axis: attr.int(-1), T: attr.type(), TI: attr.type(["uint8", "int8", ...INDICES], "int64") },
   hostInputs: ["depth"],
+  takesOpenSizes: true,
   shape: ({ indices, depth, on_value, off_value }, { axis }) => {
     const rank = indices.shape.length;
     if (axis < -1 || axis > rank) throw invalidArgument(`axis must be -1 or in [0, ${rank}], but is ${axis}.`);

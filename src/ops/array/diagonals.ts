@@ -10,6 +10,7 @@ import { type DType, INDICES, INEXACT, NUMBERS } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { AttrDef, Operand } from "../../core/op.ts";
 import { elementCount, mergeShapes, type Shape } from "../../core/shape.ts";
+import { isBelow } from "../../core/size.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
@@ -156,8 +157,8 @@ defineBandOps("V3", WITH_ALIGNMENT);
 function diagonalsKept(name: string, count: Operand, side: number): number {
   requireRank(name, count, 0);
   const [given] = count.partialValues;
-  if (given > side) throw invalidArgument(`${name} must be negative or at most ${side}, but is ${given}.`);
-  return given < 0 ? side : given;
+  if (isBelow(side, given)) throw invalidArgument(`${name} must be negative or at most ${side}, but is ${given}.`);
+  return isBelow(given, 0) ? side : given;
 }
 
 defineOp("MatrixBandPart", {
@@ -165,6 +166,7 @@ defineOp("MatrixBandPart", {
   outputs: { band: "T" },
   attrs: { T, Tindex: attr.type(INDICES, "int64") },
   hostInputs: ["num_lower", "num_upper"],
+  takesOpenSizes: true,
   shape: ({ input, num_lower, num_upper }) => {
     const [rows, columns] = requireRank("input", input, 2, Infinity).slice(-2);
     diagonalsKept("num_lower", num_lower, rows);

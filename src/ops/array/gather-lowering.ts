@@ -10,6 +10,7 @@ import { AT, ELEMENT, saying } from "../../compiler/schedule/check.ts";
 import { times } from "../../core/arrays.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { isKnown, MAX_ELEMENTS, mergeShapes, normalizeAxis, type Shape, showShape } from "../../core/shape.ts";
+import { smaller } from "../../core/size.ts";
 
 export interface GatherAxes {
   /** The axis of the table that the indices pick from. */
@@ -42,7 +43,7 @@ export function gatherShape(params: Shape, indices: Shape, given: GatherAxes): S
 }
 
 /** An empty tensor may have an axis that is longer than an int32 can say. */
-const isIndexOf = (index: Expr, size: number): Expr => isWithin(index, Math.min(size, MAX_ELEMENTS));
+const isIndexOf = (index: Expr, size: number): Expr => isWithin(index, smaller(size, MAX_ELEMENTS));
 
 export function requireIndices(indices: Value, size: number, lowerer: Lowerer): void {
   lowerer.require(

@@ -54,6 +54,7 @@ defineOp("Gather", {
   inputs: { params: "Tparams", indices: "Tindices" },
   outputs: { output: "Tparams" },
   attrs: { validate_indices: attr.bool(true), Tparams: attr.type(), Tindices: attr.type(INDICES) },
+  takesOpenSizes: true,
   shape: ({ params, indices }) => gatherShape(params.shape, indices.shape, FIRST_AXIS),
   lower: ({ params, indices }, _, lowerer) => gather(params, indices, FIRST_AXIS, lowerer),
   grad: (dy, { params, indices }) => ({ params: gatherGradient(dy, sizesOf(params), indices, FIRST_AXIS) }),
@@ -69,6 +70,7 @@ defineOp("GatherV2", {
     Taxis: attr.type(INDICES),
   },
   hostInputs: ["axis"],
+  takesOpenSizes: true,
   shape: ({ params, indices, axis }, { batch_dims }) =>
     gatherShape(params.shape, indices.shape, { axis: scalarValue("axis", axis), batchDims: batch_dims }),
   foldSizes: ({ params, indices }) => {
@@ -98,6 +100,7 @@ defineOp("GatherNd", {
   inputs: { params: "Tparams", indices: "Tindices" },
   outputs: { output: "Tparams" },
   attrs: { Tparams: attr.type(), Tindices: attr.type(["int16", ...INDICES]), bad_indices_policy: attr.string("") },
+  takesOpenSizes: true,
   shape: ({ params, indices }) => {
     requireRank("params", params, 1, Infinity);
     return gatherNdShape(params.shape, indices.shape);

@@ -18,6 +18,7 @@ function narrowedType(x: Operand, wanted: Shape | null): Omit<TensorType, "dtype
 const signature = { inputs: { input: "T" }, outputs: { output: "T" }, attrs: { T: attr.type() } };
 
 const passOn = {
+  takesOpenSizes: true,
   shape: ({ input }: { input: Operand }) => typeOfOperand(input),
   foldSizes: ({ input }: { input: Operand }) => input.partialValues,
   lower: <T>({ input }: { input: T }): T => input,
@@ -59,6 +60,7 @@ defineOp("DeepCopy", {
   inputs: { x: "T" },
   outputs: { y: "T" },
   attrs: { T: attr.type() },
+  takesOpenSizes: true,
   shape: ({ x }) => typeOfOperand(x),
   lower: ({ x }) => x,
 });
@@ -67,6 +69,7 @@ defineOp("IdentityN", {
   inputs: { input: listOf("T") },
   outputs: { output: listOf("T") },
   attrs: { T: attr.types(undefined, undefined, 1) },
+  takesOpenSizes: true,
   shape: ({ input }) => input.map(typeOfOperand),
   lower: ({ input }) => input,
   grad: (dy) => ({ input: dy }),

@@ -21,6 +21,7 @@ import {
   UNKNOWN,
   unknownShape,
 } from "../../core/shape.ts";
+import { floorDiv, isBelow, minus, plus, scaled } from "../../core/size.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, listOf } from "../../runtime/define-op.ts";
@@ -47,7 +48,7 @@ function joinedShape(shapes: readonly Shape[], given: number): Shape {
       );
     }
     return joined.map((size, other) => {
-      if (other === axis) return size + shape[axis];
+      if (other === axis) return plus(size, shape[axis]);
       return isKnown(size) ? size : shape[other];
     });
   });
@@ -75,6 +76,7 @@ defineOp("ConcatV2", {
   outputs: { output: "T" },
   attrs: { N: attr.intAtLeast(2), T: attr.type(), Tidx: attr.type(INDICES, "int32") },
   hostInputs: ["axis"],
+  takesOpenSizes: true,
   shape: ({ values, axis }) => concatShape(values, axis),
   foldSizes: ({ values }) => concatenated(values),
   lower: ({ values, axis }) => concat(values, axisIn(axis, values[0])),
@@ -86,6 +88,7 @@ defineOp("Concat", {
   outputs: { output: "T" },
   attrs: { N: attr.intAtLeast(2), T: attr.type() },
   hostInputs: ["concat_dim"],
+  takesOpenSizes: true,
   shape: ({ values, concat_dim }) => concatShape(values, concat_dim),
   foldSizes: ({ values }) => concatenated(values),
   lower: ({ values, concat_dim }) => concat(values, axisIn(concat_dim, values[0])),
@@ -97,7 +100,7 @@ function offsetsOf(shapes: readonly Shape[], axis: number): Shape[] {
   let end = 0;
   return shapes.map((shape) => {
     const start = shape.map((_, at) => (at === axis ? end : 0));
-    end += shape[axis];
+    end = plus(end, shape[axis]);
     return start;
   });
 }
@@ -120,6 +123,7 @@ defineOp("Pack", {
   inputs: { values: listOf("T", "N") },
   outputs: { output: "T" },
   attrs: { N: attr.intAtLeast(1), T: attr.type(), axis: attr.int(0) },
+  takesOpenSizes: true,
   shape: ({ values }, { axis }) => {
     const shape = shapesOfOneRank(values).reduce((a, b) => mergeShapes(a, b, "all values"));
     return shape.toSpliced(normalizeAxis(axis, shape.length + 1), 0, values.length);
@@ -142,6 +146,7 @@ defineOp("Unpack", {
   inputs: { value: "T" },
   outputs: { output: listOf("T", "num") },
   attrs: { num: attr.intAtLeast(0), T: attr.type(), axis: attr.int(0) },
+  takesOpenSizes: true,
   shape: ({ value: { shape } }, { num, axis: given }) => {
     const axis = normalizeAxis(given, shape.length);
     if (!sizesAgree(shape[axis], num)) {
@@ -175,11 +180,13 @@ defineOp("Split", {
   outputs: { output: listOf("T", "num_split") },
   attrs: { num_split: attr.intAtLeast(1), T: attr.type() },
   hostInputs: ["split_dim"],
+  takesOpenSizes: true,
   shape: ({ split_dim, value }, { num_split }) => {
     requireRank("split_dim", split_dim, 0);
     return splitShapes(value, split_dim, num_split, (whole) => {
-      if (whole % num_split > 0) throw invalidArgument(`a size of ${whole} does not split evenly in ${num_split}.`);
-      return times(num_split, () => whole / num_split);
+      const part = floorDiv(whole, num_split);
+      if (sizesAgree(scaled(part, num_split), whole)) return times(num_split, () => part);
+      throw invalidArgument(`a size of ${whole} does not split evenly in ${num_split}.`);
     });
   },
   lower: ({ split_dim, value }, _, { shapes }) => split(value, shapes, axisIn(split_dim, value)),
@@ -191,6 +198,7 @@ defineOp("SplitV", {
   outputs: { output: listOf("T", "num_split") },
   attrs: { num_split: attr.intAtLeast(1), T: attr.type(), Tlen: attr.type(["int8", ...INDICES], "int64") },
   hostInputs: ["size_splits", "split_dim"],
+  takesOpenSizes: true,
   shape: ({ value, size_splits, split_dim }, { num_split }) =>
     splitShapes(value, split_dim, num_split, (whole) => {
       const given = vectorValues("size_splits", size_splits);
@@ -198,8 +206,8 @@ defineOp("SplitV", {
         throw invalidArgument(`size_splits has ${given.length} sizes, but num_split is ${num_split}.`);
       }
       const open = given.indexOf(-1);
-      const sizes = open < 0 ? given : given.with(open, whole - total(given.toSpliced(open, 1)));
-      if (sizes.some((size) => size < 0) || !sizesAgree(total(sizes), whole)) {
+      const sizes = open < 0 ? given : given.with(open, minus(whole, total(given.toSpliced(open, 1))));
+      if (sizes.some((size) => isBelow(size, 0)) || !sizesAgree(total(sizes), whole)) {
         throw invalidArgument(`cannot split a size of ${whole} into ${showShape(given)}. One size may be -1.`);
       }
       return sizes;

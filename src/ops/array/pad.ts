@@ -4,12 +4,13 @@ import { assemble, concat, pad } from "../../compiler/ir/assemble.ts";
 import { elementwise } from "../../compiler/ir/map.ts";
 import { add } from "../../compiler/ir/math.ts";
 import type { Value } from "../../compiler/ir/value.ts";
-import { times } from "../../core/arrays.ts";
+import { times, total } from "../../core/arrays.ts";
 import { call } from "../../core/dispatch.ts";
 import { INDICES, NUMBERS } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
 import { isKnown, type Shape, showShape, unknownShape } from "../../core/shape.ts";
+import { isBelow, minus } from "../../core/size.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
@@ -21,7 +22,8 @@ import { mirrored, partAlong, startAlong, withShapeOf } from "./support.ts";
 export function pairsIn(name: string, x: Operand, axes: number): (readonly [number, number])[] {
   requireShape(name, x, [axes, 2]);
   const counts = x.partialValues;
-  if (counts.some((count) => count < 0)) throw invalidArgument(`${name} ${showShape(counts)} has a negative count.`);
+  if (counts.some((count) => isBelow(count, 0)))
+    throw invalidArgument(`${name} ${showShape(counts)} has a negative count.`);
   return times(counts.length / 2, (axis) => [counts[2 * axis], counts[2 * axis + 1]]);
 }
 
@@ -32,7 +34,7 @@ const paddingsOf = ({ input, paddings }: Padded) => pairsIn("paddings", paddings
 function paddedShape(inputs: Padded): Shape {
   const pairs = paddingsOf(inputs);
   if (!isKnown(inputs.input.rank)) return unknownShape(pairs.length);
-  return pairs.map(([before, after], axis) => before + inputs.input.shape[axis] + after);
+  return pairs.map(([before, after], axis) => total([before, inputs.input.shape[axis], after]));
 }
 
 function padGradient(dy: Tensor, { input, paddings }: { input: Tensor; paddings: Tensor }): { input: Tensor } {
@@ -50,6 +52,7 @@ const PADDING = {
 defineOp("Pad", {
   ...PADDING,
   attrs: { ...PAD_ATTRS, T: attr.type([...NUMBERS, "bool", "string"]) },
+  takesOpenSizes: true,
   shape: paddedShape,
   lower: (inputs) => pad(inputs.input, paddingsOf(inputs)),
   grad: padGradient,
@@ -59,6 +62,7 @@ defineOp("PadV2", {
   ...PADDING,
   inputs: { ...PADDING.inputs, constant_values: "T" },
   attrs: PAD_ATTRS,
+  takesOpenSizes: true,
   shape: (inputs) => {
     requireRank("constant_values", inputs.constant_values, 0);
     return paddedShape(inputs);
@@ -74,8 +78,8 @@ const skippedBy = (mode: "REFLECT" | "SYMMETRIC"): number => (mode === "REFLECT"
 
 function checkMirror(inner: Shape, pairs: readonly (readonly number[])[], skipped: number): void {
   pairs.forEach((pair, axis) => {
-    const most = inner[axis] - skipped;
-    if (pair.some((count) => count > most)) {
+    const most = minus(inner[axis], skipped);
+    if (pair.some((count) => isBelow(most, count))) {
       throw invalidArgument(`axis ${axis} of size ${inner[axis]} is too short to mirror ${showShape(pair)} elements.`);
     }
   });
@@ -84,6 +88,7 @@ function checkMirror(inner: Shape, pairs: readonly (readonly number[])[], skippe
 defineOp("MirrorPad", {
   ...PADDING,
   attrs: MIRROR_ATTRS,
+  takesOpenSizes: true,
   shape: (inputs, { mode }) => {
     if (isKnown(inputs.input.rank)) checkMirror(inputs.input.shape, paddingsOf(inputs), skippedBy(mode));
     return paddedShape(inputs);
@@ -91,8 +96,8 @@ defineOp("MirrorPad", {
   lower: (inputs, { mode }) =>
     paddingsOf(inputs).reduceRight((x, [before, after], axis) => {
       const skipped = skippedBy(mode);
-      const end = x.shape[axis] - skipped;
-      return concat([mirrored(x, axis, skipped, before), x, mirrored(x, axis, end - after, after)], axis);
+      const end = minus(x.shape[axis], skipped);
+      return concat([mirrored(x, axis, skipped, before), x, mirrored(x, axis, minus(end, after), after)], axis);
     }, inputs.input),
   grad: (dy, { paddings }, { attrs: { mode } }) => ({ input: call("MirrorPadGrad", [dy, paddings], { mode }) }),
 });

@@ -8,6 +8,7 @@ import { invalidArgument } from "../../core/errors.ts";
 import { bfloat16ToNumber, float16ToNumber, numberToBfloat16, numberToFloat16 } from "../../core/half.ts";
 import type { Operand } from "../../core/op.ts";
 import { UNKNOWN } from "../../core/shape.ts";
+import { ceilDiv, fixed, isOpen, minus, scaled } from "../../core/size.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import { countValue, requireRank, soleValue } from "../shape-support.ts";
@@ -40,13 +41,21 @@ function stepsBetween(start: Bound, limit: Bound, delta: Bound, dtype: DType): n
   return Number(distance / delta) + (distance % delta === 0n ? 0 : 1);
 }
 
+/** Where it never reaches the limit, the count is negative, and the error comes once the sizes are fixed. */
+function openStepsOf({ start, limit, delta }: Readonly<Record<"start" | "limit" | "delta", Operand>>): number {
+  const step = fixed(delta.values[0]);
+  return step === 0 ? -1 : ceilDiv(scaled(minus(limit.values[0], start.values[0]), Math.sign(step)), Math.abs(step));
+}
+
 defineOp("Range", {
   inputs: { start: "Tidx", limit: "Tidx", delta: "Tidx" },
   outputs: { output: "Tidx" },
   attrs: { Tidx: attr.type([...FLOATS, ...SIGNED_INTEGERS, "uint16", "uint32"], "int32") },
   hostInputs: ["start", "limit", "delta"],
+  takesOpenSizes: true,
   shape: (inputs, { Tidx }) => {
     const [start, limit, delta] = Object.entries(inputs).map(([name, x]) => boundOf(name, x));
+    if (Object.values(inputs).some((x) => isOpen(x.partialValues[0]))) return [openStepsOf(inputs)];
     if (start === undefined || limit === undefined || delta === undefined) return [UNKNOWN];
     const headsForLimit = delta > 0 ? start <= limit : delta < 0 && start >= limit;
     const steps = headsForLimit ? stepsBetween(start, limit, delta, Tidx) : Number.NaN;

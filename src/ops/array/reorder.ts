@@ -13,6 +13,7 @@ import { INDICES, NUMBERS } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
 import { isKnown, mergeShapes, normalizeAxis, type Shape, showShape, UNKNOWN } from "../../core/shape.ts";
+import { isBelow, minus, plus, scaled } from "../../core/size.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
@@ -51,6 +52,7 @@ for (const name of ["Transpose", "ConjugateTranspose"]) {
     attrs: { T: attr.type(), Tperm: attr.type(INDICES, "int32") },
     hostInputs: ["perm"],
     linear: name === "Transpose",
+    takesOpenSizes: true,
     shape: ({ x, perm }) => permutationOf(x, perm).map((axis) => (isKnown(x.rank + axis) ? x.shape[axis] : UNKNOWN)),
     lower: ({ x, perm }) => {
       const moved = transpose(x, permutationOf(x, perm));
@@ -82,7 +84,7 @@ defineOp("InvertPermutation", {
 
 function reverse(x: Value, isReversed: (axis: number) => boolean): Value {
   return rearrange(x, x.shape, (index) =>
-    index.map((coordinate, axis) => (isReversed(axis) ? coordinate.mul(-1).add(x.shape[axis] - 1) : coordinate)),
+    index.map((coordinate, axis) => (isReversed(axis) ? coordinate.mul(-1).add(minus(x.shape[axis], 1)) : coordinate)),
   );
 }
 
@@ -93,6 +95,7 @@ defineOp("ReverseV2", {
   outputs: { output: "T" },
   attrs: { Tidx: attr.type(INDICES, "int32"), T: REVERSIBLE },
   hostInputs: ["axis"],
+  takesOpenSizes: true,
   shape: ({ tensor: { shape }, axis }) => {
     // TensorFlow returns a scalar without looking at the axes.
     if (shape.length > 0) distinctAxes("axis", vectorValues("axis", axis), shape.length);
@@ -108,6 +111,7 @@ defineOp("Reverse", {
   outputs: { output: "T" },
   attrs: { T: REVERSIBLE },
   hostInputs: ["dims"],
+  takesOpenSizes: true,
   shape: ({ tensor, dims }) => {
     requireShape("dims", dims, [tensor.rank]);
     return tensor.shape;
@@ -120,6 +124,7 @@ defineOp("ReverseSequence", {
   inputs: { input: "T", seq_lengths: "Tlen" },
   outputs: { output: "T" },
   attrs: { seq_dim: attr.int(), batch_dim: attr.int(0), T: attr.type(), Tlen: attr.type(INDICES, "int64") },
+  takesOpenSizes: true,
   shape: ({ input: { shape }, seq_lengths }, { seq_dim, batch_dim }) => {
     if (seq_dim === batch_dim || [seq_dim, batch_dim].some((axis) => axis < 0 || axis >= shape.length)) {
       throw invalidArgument(`seq_dim ${seq_dim} and batch_dim ${batch_dim} must be two axes of ${showShape(shape)}.`);
@@ -131,7 +136,7 @@ defineOp("ReverseSequence", {
     const longest = input.shape[seq_dim];
     lowerer.require(
       seq_lengths,
-      (length) => isWithin(length, longest + 1),
+      (length) => isWithin(length, plus(longest, 1)),
       saying`seq_lengths[${AT}] = ${ELEMENT} is not in [0, ${longest}].`,
     );
     return rearrange(input, input.shape, (index) => {
@@ -180,11 +185,13 @@ defineOp("Tile", {
   outputs: { output: "T" },
   attrs: { T: attr.type(), Tmultiples: attr.type(INDICES, "int32") },
   hostInputs: ["multiples"],
+  takesOpenSizes: true,
   shape: ({ input, multiples }) => {
     requireShape("multiples", multiples, [input.rank]);
     const counts = multiples.partialValues;
-    if (counts.some((count) => count < 0)) throw invalidArgument(`multiples ${showShape(counts)} has a negative one.`);
-    return counts.map((count, axis) => (isKnown(input.rank) ? count * input.shape[axis] : UNKNOWN));
+    if (counts.some((count) => isBelow(count, 0)))
+      throw invalidArgument(`multiples ${showShape(counts)} has a negative one.`);
+    return counts.map((count, axis) => (isKnown(input.rank) ? scaled(count, input.shape[axis]) : UNKNOWN));
   },
   lower: ({ input, multiples }) => {
     const ones = times(input.rank, () => 1);

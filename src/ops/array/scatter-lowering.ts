@@ -10,6 +10,7 @@ import type { Value } from "../../compiler/ir/value.ts";
 import type { Lowerer } from "../../compiler/program/lowerer.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { elementCount, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
+import { floorDiv } from "../../core/size.ts";
 import { coordinatesAt, gatherNdShape, requireCoordinates, requireIndices } from "./gather-lowering.ts";
 
 export type Combine = (current: Expr, given: Expr) => Expr;
@@ -29,9 +30,9 @@ export function scatterRows(
   combine: Combine,
 ): Value {
   if (base.size === 0 || updates.size === 0) return base;
-  const width = updates.size / count;
+  const width = floorDiv(updates.size, count);
   const rows = updates.reshape([count, width]);
-  const result = update(base.reshape([base.size / width, width]), rows.shape, [0], ([at, column], current) => {
+  const result = update(base.reshape([floorDiv(base.size, width), width]), rows.shape, [0], ([at, column], current) => {
     const { row, isValid } = targetOf(at);
     const before = current.at([row, column]);
     const after = combine(before, rows.at([at, column]));

@@ -60,6 +60,7 @@ defineOp("ScatterNd", {
     bad_indices_policy: attr.string(""),
   },
   hostInputs: ["shape"],
+  takesOpenSizes: true,
   shape: ({ indices, updates, shape }) => scatteredShape(checkSizes(vectorValues("shape", shape)), indices, updates),
   lower: ({ indices, updates }, { T, bad_indices_policy }, lowerer) => {
     const zeros = fill(lowerer.shapes[0], 0, T);
@@ -132,6 +133,7 @@ for (const [kind, { dtypes, indices: indexTypes = INDICES, combine, gradient }] 
     inputs: { tensor: "T", indices: "Tindices", updates: "T" },
     outputs: { output: "T" },
     attrs: { T: attr.type(dtypes), Tindices: attr.type(indexTypes), bad_indices_policy: attr.string("") },
+    takesOpenSizes: true,
     shape: ({ tensor, indices, updates }) => scatteredShape(tensor.shape, indices, updates),
     lower: ({ tensor, indices, updates }, { bad_indices_policy }, lowerer) =>
       scatterNd(tensor, indices, updates, combine, lowerer, ignoresBadIndices(bad_indices_policy)),

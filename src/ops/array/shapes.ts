@@ -1,7 +1,7 @@
 // Ops that give, or only change, a tensor's shape.
 
 import { broadcastTo } from "../../compiler/ir/map.ts";
-import { product, range, sameItems } from "../../core/arrays.ts";
+import { product, range } from "../../core/arrays.ts";
 import { INDICES } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
@@ -13,11 +13,13 @@ import {
   isKnown,
   normalizeAxis,
   type Shape,
+  shapesAgree,
   showShape,
   sizesAgree,
   UNKNOWN,
   unknownShape,
 } from "../../core/shape.ts";
+import { areEqual, floorDiv, isBelow } from "../../core/size.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, listOf } from "../../runtime/define-op.ts";
 import { reshapeLike, sumToShapeOf } from "../gradient-support.ts";
@@ -29,6 +31,7 @@ defineOp("Shape", {
   outputs: { output: "out_type" },
   attrs: { T: attr.type(), out_type: attr.type(INDICES, "int32") },
   shapeInputs: ["input"],
+  takesOpenSizes: true,
   shape: ({ input }) => [input.rank],
   foldSizes: ({ input }) => input.shape,
   lower: ({ input }, { out_type }) => integerVector(input.shape, out_type),
@@ -40,6 +43,7 @@ defineOp("ShapeN", {
   outputs: { output: listOf("out_type", "N") },
   attrs: { N: attr.intAtLeast(1), T: attr.type(), out_type: attr.type(INDICES, "int32") },
   shapeInputs: ["input"],
+  takesOpenSizes: true,
   shape: ({ input }) => input.map((x) => [x.rank]),
   lower: ({ input }, { out_type }) => input.map((x) => integerVector(x.shape, out_type)),
   grad: null,
@@ -50,6 +54,7 @@ defineOp("Rank", {
   outputs: { output: "int32" },
   attrs: { T: attr.type() },
   shapeInputs: ["input"],
+  takesOpenSizes: true,
   shape: () => [],
   foldSizes: ({ input }) => [input.rank],
   lower: ({ input }) => integerConstant([], input.rank, "int32"),
@@ -61,6 +66,7 @@ defineOp("Size", {
   outputs: { output: "out_type" },
   attrs: { T: attr.type(), out_type: attr.type(INDICES, "int32") },
   shapeInputs: ["input"],
+  takesOpenSizes: true,
   shape: () => [],
   foldSizes: ({ input }) => [countOf(input)],
   lower: ({ input }, { out_type }) => integerConstant([], input.size, out_type),
@@ -70,8 +76,7 @@ defineOp("Size", {
 /** The size that -1 stands for. If the new shape has a zero, the zeros of both are set aside. */
 function remainingSize(from: Shape, to: readonly number[]): number {
   const count = to.includes(0) ? product(from.filter((size) => size !== 0)) : elementCount(from);
-  const quotient = count / product(to.filter((size) => size !== 0 && size !== -1));
-  return to.includes(0) && from.includes(0) ? Math.floor(quotient) : quotient;
+  return floorDiv(count, product(to.filter((size) => size !== 0 && size !== -1)));
 }
 
 defineOp("Reshape", {
@@ -80,15 +85,16 @@ defineOp("Reshape", {
   attrs: { T: attr.type(), Tshape: attr.type(INDICES, "int32") },
   hostInputs: ["shape"],
   linear: true,
+  takesOpenSizes: true,
   shape: ({ tensor, shape }) => {
     requireRank("shape", shape, 0, 1);
     const sizes = shape.partialValues;
-    if (sizes.some((size) => size < -1) || sizes.indexOf(-1) !== sizes.lastIndexOf(-1)) {
+    if (sizes.some((size) => isBelow(size, -1)) || sizes.indexOf(-1) !== sizes.lastIndexOf(-1)) {
       throw invalidArgument(`no size may be negative, except for one -1, but the shape is ${showShape(sizes)}.`);
     }
     const from = isKnown(tensor.rank) ? tensor.shape : [UNKNOWN];
     const result = sizes.map((size) => (size === -1 ? remainingSize(from, sizes) : size));
-    if (!sizesAgree(elementCount(result), elementCount(from)) || result.some((size) => size % 1 > 0)) {
+    if (!sizesAgree(elementCount(result), elementCount(from))) {
       throw invalidArgument(`cannot reshape ${showShape(from)} to ${showShape(sizes)}.`);
     }
     return result;
@@ -103,6 +109,7 @@ defineOp("ExpandDims", {
   outputs: { output: "T" },
   attrs: { T: attr.type(), Tdim: attr.type(INDICES, "int32") },
   hostInputs: ["dim"],
+  takesOpenSizes: true,
   shape: ({ input, dim }) => {
     const [axis, rank] = [soleValue("dim", dim), input.shape.length + 1];
     return isKnown(axis) ? input.shape.toSpliced(normalizeAxis(axis, rank), 0, 1) : unknownShape(rank);
@@ -116,6 +123,7 @@ defineOp("Squeeze", {
   inputs: { input: "T" },
   outputs: { output: "T" },
   attrs: { T: attr.type(), squeeze_dims: attr.ints([], 0) },
+  takesOpenSizes: true,
   shape: ({ input: { shape } }, { squeeze_dims }) => {
     if (squeeze_dims.length === 0) return isFullyKnown(shape) ? shape.filter((size) => size !== 1) : null;
     const axes = squeeze_dims.map((axis) => normalizeAxis(axis, shape.length));
@@ -133,6 +141,7 @@ defineOp("BroadcastTo", {
   outputs: { output: "T" },
   attrs: { T: attr.type(), Tidx: attr.type(INDICES, "int32") },
   hostInputs: ["shape"],
+  takesOpenSizes: true,
   shape: ({ input, shape }) => {
     const target = checkSizes(vectorValues("shape", shape));
     if (!isKnown(input.rank)) return target;
@@ -140,7 +149,7 @@ defineOp("BroadcastTo", {
     if (added < 0 || !input.shape.every((size, axis) => size === 1 || sizesAgree(size, target[added + axis]))) {
       throw invalidArgument(`cannot broadcast ${showShape(input.shape)} to ${showShape(target)}.`);
     }
-    return target.map((size, axis) => (input.shape[axis - added] > 1 ? input.shape[axis - added] : size));
+    return target.map((size, axis) => (isBelow(1, input.shape[axis - added] ?? 1) ? input.shape[axis - added] : size));
   },
   lower: ({ input }, _, { shapes }) => broadcastTo(input, shapes[0]),
   grad: (dy, { input }) => ({ input: sumToShapeOf(dy, input) }),
@@ -157,6 +166,7 @@ defineOp("BroadcastArgs", {
   outputs: { r0: "T" },
   attrs: { T: attr.type(INDICES, "int32") },
   hostInputs: ["s0", "s1"],
+  takesOpenSizes: true,
   shape: (pair) => [broadcastShapes(...shapesIn(pair)).length],
   foldSizes: (pair) => broadcastShapes(...shapesIn(pair)),
   lower: (pair, { T }) => integerVector(broadcastShapes(...shapesIn(pair)), T),
@@ -165,8 +175,8 @@ defineOp("BroadcastArgs", {
 /** For each shape, the axes of the broadcast result along which it has size 1. Equal shapes have none. */
 function axesToSum(shapes: readonly Shape[]): number[][] {
   const rank = broadcastShapes(...shapes).length;
-  if (sameItems(shapes[0], shapes[1])) return [[], []];
-  return shapes.map((shape) => range(0, rank).filter((axis) => (shape[axis - rank + shape.length] ?? 1) === 1));
+  if (shapesAgree(shapes[0], shapes[1])) return [[], []];
+  return shapes.map((shape) => range(0, rank).filter((axis) => areEqual(shape[axis - rank + shape.length] ?? 1, 1)));
 }
 
 defineOp("BroadcastGradientArgs", {
@@ -174,6 +184,7 @@ defineOp("BroadcastGradientArgs", {
   outputs: { r0: "T", r1: "T" },
   attrs: { T: attr.type(INDICES, "int32") },
   hostInputs: ["s0", "s1"],
+  takesOpenSizes: true,
   shape: (pair) => {
     const shapes = shapesIn(pair);
     return axesToSum(shapes).map((axes) => [shapes.every(isFullyKnown) ? axes.length : UNKNOWN]);

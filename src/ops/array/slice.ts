@@ -9,6 +9,7 @@ import { INDICES } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
 import { checkSizes, isKnown, type Shape, showShape, sizesAgree, UNKNOWN } from "../../core/shape.ts";
+import { ceilDiv, isAtMost, isBelow, isSurelyAtMost, larger, minus, plus, scaled, smaller } from "../../core/size.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp } from "../../runtime/define-op.ts";
 import { shapeOf, sumToShapeOf, zerosLike } from "../gradient-support.ts";
@@ -34,14 +35,15 @@ defineOp("Slice", {
   attrs: { T: attr.type(), Index: attr.type(INDICES) },
   hostInputs: ["begin", "size"],
   linear: true,
+  takesOpenSizes: true,
   shape: ({ input, begin, size }) => {
     requireShape("begin", begin, [input.rank]);
     requireShape("size", size, [input.rank]);
     const [starts, sizes] = [begin.partialValues, size.partialValues];
     return sizes.map((given, axis) => {
       const whole = isKnown(input.rank) ? input.shape[axis] : UNKNOWN;
-      const length = given === -1 ? whole - starts[axis] : given;
-      if (starts[axis] < 0 || length < 0 || starts[axis] + length > whole) {
+      const length = given === -1 ? minus(whole, starts[axis]) : given;
+      if (isBelow(starts[axis], 0) || isBelow(length, 0) || isBelow(whole, plus(starts[axis], length))) {
         throw invalidArgument(
           `begin ${showShape(starts)} and size ${showShape(sizes)} do not fit axis ${axis}, which has size ${whole}.`,
         );
@@ -79,21 +81,24 @@ function masksIn({ begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_ax
   return { begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask };
 }
 
+const fromStart = (index: number, size: number): number => (isBelow(index, 0) ? plus(index, size) : index);
+
 /** Python's rules: a negative bound counts from the end, bounds are clamped, and one that is left out is an end. */
 function stretchBetween(size: number, begin: number | undefined, end: number | undefined, step: number): Stretch {
-  const [lowest, highest] = step > 0 ? [0, size] : [-1, size - 1];
-  const place = (bound: number): number => Math.min(Math.max(bound < 0 ? bound + size : bound, lowest), highest);
+  const [lowest, highest] = step > 0 ? [0, size] : [-1, minus(size, 1)];
+  const place = (bound: number): number => smaller(larger(fromStart(bound, size), lowest), highest);
   const start = place(begin ?? -step * Infinity);
-  const length = Math.max(Math.ceil((place(end ?? step * Infinity) - start) / step), 0);
-  return { start: length === 0 ? 0 : start, step: length <= 1 ? 1 : step, length };
+  const distance = scaled(minus(place(end ?? step * Infinity), start), Math.sign(step));
+  const length = larger(ceilDiv(distance, Math.abs(step)), 0);
+  return { start: length === 0 ? 0 : start, step: isSurelyAtMost(length, 1) ? 1 : step, length };
 }
 
 function stretchAt(size: number, index: number, step: number, axis: number): Stretch {
   if (step < 0) throw invalidArgument(`the stride of a single index must be positive, but is ${step}.`);
-  if (index < -size || index >= size) {
+  if (isBelow(plus(index, size), 0) || isAtMost(size, index)) {
     throw invalidArgument(`index ${index} is out of range for axis ${axis}, which has size ${size}.`);
   }
-  return { start: index < 0 ? index + size : index, step: 1, length: 1 };
+  return { start: fromStart(index, size), step: 1, length: 1 };
 }
 
 function resolveSlice(whole: Shape, bounds: Bounds, masks: Masks): { stretches: Stretch[]; shape: Shape } {
@@ -152,6 +157,7 @@ defineOp("StridedSlice", {
   attrs: { T: attr.type(), Index: attr.type(["int16", ...INDICES]), ...MASKS },
   hostInputs: ["begin", "end", "strides"],
   linear: true,
+  takesOpenSizes: true,
   shape: ({ input, ...bounds }, masks) => resolveSlice(input.shape, bounds, masks).shape,
   foldSizes: ({ input, ...bounds }, masks) =>
     input.rank === 1 ? foldStretch(input, resolveSlice(input.shape, bounds, masks).stretches[0]) : undefined,
@@ -173,6 +179,7 @@ defineOp("StridedSliceGrad", {
   outputs: { output: "T" },
   attrs: { T: attr.type(), Index: attr.type(INDICES), ...MASKS },
   hostInputs: ["shape", "begin", "end", "strides"],
+  takesOpenSizes: true,
   shape: ({ shape, dy, ...bounds }, masks) => {
     const whole = checkSizes(vectorValues("shape", shape));
     requireShape("dy", dy, resolveSlice(whole, bounds, masks).shape);
@@ -182,7 +189,7 @@ defineOp("StridedSliceGrad", {
     const whole = shape.values;
     const { stretches } = resolveSlice(whole, bounds, masks);
     if (stretches.some(({ step }) => step !== 1)) return overwrite(fill(whole, 0, dy.dtype), stretches, dy);
-    const paddings = stretches.map(({ start, length }, axis) => [start, whole[axis] - start - length]);
+    const paddings = stretches.map(({ start, length }, axis) => [start, minus(whole[axis], plus(start, length))]);
     return pad(dy.reshape(lengthsOf(stretches)), paddings);
   },
   grad: (dy, { begin, end, strides }, { attrs }) => ({
@@ -203,6 +210,7 @@ defineOp("TensorStridedSliceUpdate", {
   outputs: { output: "T" },
   attrs: { T: attr.type(), Index: attr.type(INDICES), ...MASKS },
   hostInputs: ["begin", "end", "strides"],
+  takesOpenSizes: true,
   shape: ({ input, value, ...bounds }, masks) => {
     const { shape } = resolveSlice(input.shape, bounds, masks);
     if (isKnown(value.rank)) assignedShape(value.shape, shape);

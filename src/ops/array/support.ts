@@ -9,6 +9,7 @@ import { type DType, integerRange } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
 import { elementCount, isFullyKnown, isKnown, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
+import { isBelow, minus, plus } from "../../core/size.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { dimsOf, reshapeLike, sizeOf, zerosLike } from "../gradient-support.ts";
 
@@ -24,7 +25,8 @@ export function shapeAfterPrefix(dataName: string, data: Operand, idsName: strin
 export const countOf = (x: Operand): number => (isKnown(x.rank) ? elementCount(x.shape) : Number.NaN);
 
 export function integerConstant(shape: Shape, value: number, dtype: DType): Value {
-  if (value > integerRange(dtype).max) throw invalidArgument(`${value} does not fit in ${dtype}. Ask for int64.`);
+  if (isBelow(Number(integerRange(dtype).max), value))
+    throw invalidArgument(`${value} does not fit in ${dtype}. Ask for int64.`);
   return fill(shape, value, dtype);
 }
 
@@ -40,7 +42,7 @@ export function partAlong(x: Value, axis: number, start: number, length: number)
 
 /** A part along an axis, by default the whole, in reverse order. */
 export function mirrored(x: Value, axis: number, start = 0, length = x.shape[axis]): Value {
-  const last = start + length - 1;
+  const last = minus(plus(start, length), 1);
   return rearrange(x, x.shape.with(axis, length), (index) => index.with(axis, index[axis].mul(-1).add(last)));
 }
 

@@ -7,6 +7,7 @@ import { AT, ELEMENT, saying } from "../../compiler/schedule/check.ts";
 import { call } from "../../core/dispatch.ts";
 import { type DType, highestFinite, INDICES, lowestFinite, NUMBERS, REALS } from "../../core/dtype.ts";
 import { MAX_ELEMENTS } from "../../core/shape.ts";
+import { smaller } from "../../core/size.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
@@ -77,6 +78,7 @@ for (const [kind, { dtypes, ids = INDICES, initial, combine, gradient }] of Obje
     outputs: { output: "T" },
     attrs: { T: attr.type(dtypes), Tindices: attr.type(ids), Tnumsegments: attr.type(INDICES, "int32") },
     hostInputs: ["num_segments"],
+    takesOpenSizes: true,
     shape: ({ data, segment_ids, num_segments }) => [
       countValue("num_segments", num_segments),
       ...shapeAfterPrefix("data", data, "segment_ids", segment_ids),
@@ -84,10 +86,10 @@ for (const [kind, { dtypes, ids = INDICES, initial, combine, gradient }] of Obje
     lower: ({ data, segment_ids }, { T }, lowerer) => {
       const [shape] = lowerer.shapes;
       const [count] = shape;
-      if (data.size > 0) {
+      if (data.size !== 0) {
         lowerer.require(
           segment_ids,
-          (id) => less(id, Math.min(count, MAX_ELEMENTS)),
+          (id) => less(id, smaller(count, MAX_ELEMENTS)),
           saying`segment_ids[${AT}] = ${ELEMENT} is not in [0, ${count}).`,
         );
       }

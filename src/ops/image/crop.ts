@@ -13,6 +13,7 @@ import { call } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtype.ts";
 import type { Operand } from "../../core/op.ts";
 import type { Shape } from "../../core/shape.ts";
+import { minus } from "../../core/size.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import { shapeOf } from "../gradient-support.ts";
@@ -75,12 +76,14 @@ class Grid {
     private readonly cropSize: number,
     dividesFirst = false,
   ) {
-    const last = imageSize - 1;
+    const last = minus(imageSize, 1);
     const position = ([box, step]: Index[]): Expr => {
       const [from, to] = [boxes.at([box, axis]), boxes.at([box, axis + 2])];
       if (cropSize === 1) return m.mul(m.mul(m.add(from, to), 0.5), last);
       const extent = m.sub(to, from);
-      const spacing = dividesFirst ? m.mul(extent, last / (cropSize - 1)) : m.div(m.mul(extent, last), cropSize - 1);
+      const spacing = dividesFirst
+        ? m.mul(extent, last / (cropSize - 1))
+        : m.div(m.mul(extent, last), minus(cropSize, 1));
       return m.add(m.mul(from, last), m.mul(m.cast(step, "float32"), spacing));
     };
     this.last = last;
@@ -124,6 +127,7 @@ defineOp("CropAndResize", {
   outputs: { crops: "float32" },
   attrs: { T: attr.type(PIXELS), method: METHOD, extrapolation_value: attr.float(0) },
   hostInputs: ["crop_size"],
+  takesOpenSizes: true,
   shape: (inputs) => {
     const channels = requirePixels("image", inputs.image)[3];
     return [boxCount(inputs), ...requestedSize("crop_size", inputs.crop_size), channels];

@@ -3,13 +3,13 @@
 import { castTo, elementwise, stored } from "../../compiler/ir/map.ts";
 import { cast, mul } from "../../compiler/ir/math.ts";
 import type { Value } from "../../compiler/ir/value.ts";
-import { sameItems } from "../../core/arrays.ts";
 import { call } from "../../core/dispatch.ts";
 import { type DType, FLOATS, isHalf, widenedHalf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
 import { check, is } from "../../core/rules.ts";
-import type { Shape } from "../../core/shape.ts";
+import { type Shape, shapesAgree } from "../../core/shape.ts";
+import { typicalOf } from "../../core/size.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp } from "../../runtime/define-op.ts";
 import { requireShape } from "../shape-support.ts";
@@ -85,11 +85,12 @@ const interpolate: Blend = ({ element, weight }) =>
 defineOp("ResizeBilinear", {
   linear: true,
   ...RESIZING,
+  takesOpenSizes: true,
   lower: ({ images }, alignment, { shapes: [shape] }) => {
-    if (sameItems(images.shape, shape)) return images;
+    if (shapesAgree(images.shape, shape)) return images;
     const [rows, columns] = samplersOf(linearSampler, images.shape, shape, alignment);
     const stretched = resample(images, 2, shape[2], columns, interpolate);
-    const readsRowsTwice = 2 * shape[1] > images.shape[1];
+    const readsRowsTwice = 2 * typicalOf(shape[1]) > typicalOf(images.shape[1]);
     return resample(readsRowsTwice ? stored(stretched) : stretched, 1, shape[1], rows, interpolate);
   },
   grad: (dy, { images }, { attrs }) => ({ images: call("ResizeBilinearGrad", [dy, images], attrs) }),
@@ -114,6 +115,7 @@ for (const [name, factory, dtypes, grad] of [
     outputs: { output: "T" },
     attrs: { T: attr.type(dtypes), ...ALIGNMENT },
     shapeInputs: ["original_image"],
+    takesOpenSizes: factory === linearSampler,
     shape: (inputs, alignment) => {
       checkAlignment(alignment);
       return originalShape(inputs);
@@ -140,6 +142,7 @@ defineOp("ResizeNearestNeighbor", {
   linear: true,
   ...RESIZING,
   outputs: { resized_images: "T" },
+  takesOpenSizes: true,
   lower: ({ images }, attrs, { shapes: [shape] }) => {
     const [rows, columns] = samplersOf(nearestSampler, images.shape, shape, attrs);
     const copy: Blend = ({ element }) => element(0);
@@ -155,6 +158,7 @@ defineOp("ResizeNearestNeighborGrad", {
   outputs: { output: "T" },
   attrs: { T: attr.type(["uint8", "int8", "int32", ...FLOATS]), ...ALIGNMENT },
   hostInputs: ["size"],
+  takesOpenSizes: true,
   shape: ({ grads, size }) => {
     const [batch, , , channels] = requireImages("grads", grads);
     return [batch, ...requestedSize("size", size), channels];

@@ -1,8 +1,14 @@
 // Where each way of resizing reads. TensorFlow computes coordinates in float32, and one rounding can move a sample to
 // another pixel, so every step here rounds as it does.
 
+import type { Expr } from "../../compiler/ir/expr.ts";
+import type { Index } from "../../compiler/ir/indexing.ts";
+import { toIndex } from "../../compiler/ir/map.ts";
+import { add, cast, ceil, div, floor, mul, sub, toExpr } from "../../compiler/ir/math.ts";
 import { range } from "../../core/arrays.ts";
 import { roundToEven } from "../../core/half.ts";
+import { isBelow, minus } from "../../core/size.ts";
+import { roundAway } from "./support.ts";
 import type { Sampler, Tap } from "./taps.ts";
 
 const single = Math.fround;
@@ -14,9 +20,16 @@ export interface Alignment {
 
 export type SamplerFactory = (sources: number, targets: number, alignment: Alignment) => Sampler;
 
+/** The lengths, in source and in target pixels, that are laid over each other. */
+function spansOf(sources: number, targets: number, { align_corners }: Alignment): [number, number] {
+  const areCornersApart = align_corners && isBelow(1, sources) && isBelow(1, targets);
+  return areCornersApart ? [minus(sources, 1), minus(targets, 1)] : [sources, targets];
+}
+
 /** How many source pixels one target pixel spans. */
-export function stepOf(sources: number, targets: number, { align_corners }: Alignment): number {
-  return single(align_corners && sources > 1 && targets > 1 ? (sources - 1) / (targets - 1) : sources / targets);
+export function stepOf(sources: number, targets: number, alignment: Alignment): number {
+  const [from, to] = spansOf(sources, targets, alignment);
+  return single(from / to);
 }
 
 function positionOf(target: number, step: number, { half_pixel_centers }: Alignment): number {
@@ -32,24 +45,31 @@ function normalized(taps: readonly Tap[]): Tap[] {
   return taps.map(({ source, weight }) => ({ source, weight: single(weight) * scale }));
 }
 
-export const nearestSampler: SamplerFactory = (sources, targets, alignment) => {
-  const step = stepOf(sources, targets, alignment);
-  const round = alignment.align_corners ? Math.round : Math.floor;
-  const shift = alignment.half_pixel_centers ? 0.5 : 0;
-  return (target) => [{ source: within(round(single(single(target + shift) * step)), sources), weight: 1 }];
-};
+/** Where the centre of a target pixel lies, if the source's first edge is at 0. */
+function centreOf(target: Index, sources: number, targets: number, alignment: Alignment): Expr {
+  const step = div(...spansOf(sources, targets, alignment));
+  return mul(add(cast(target, "float32"), alignment.half_pixel_centers ? 0.5 : 0), step);
+}
 
-export const linearSampler: SamplerFactory = (sources, targets, alignment) => {
-  const step = stepOf(sources, targets, alignment);
-  return (target) => {
-    const position = positionOf(target, step, alignment);
-    const fraction = single(position - Math.floor(position));
+export const nearestSampler: SamplerFactory = (sources, targets, alignment) => ({
+  count: 1,
+  tapsOf(target) {
+    const round = alignment.align_corners ? roundAway : floor;
+    return [{ source: toIndex(round(centreOf(target, sources, targets, alignment)), sources), weight: toExpr(1) }];
+  },
+});
+
+export const linearSampler: SamplerFactory = (sources, targets, alignment) => ({
+  count: 2,
+  tapsOf(target) {
+    const position = sub(centreOf(target, sources, targets, alignment), alignment.half_pixel_centers ? 0.5 : 0);
+    const fraction = sub(position, floor(position));
     return [
-      { source: within(Math.floor(position), sources), weight: 1 - fraction },
-      { source: within(Math.ceil(position), sources), weight: fraction },
+      { source: toIndex(floor(position), sources), weight: sub(1, fraction) },
+      { source: toIndex(ceil(position), sources), weight: fraction },
     ];
-  };
-};
+  },
+});
 
 /** Keys's cubic convolution kernel, whose slope at 1 is `a`. */
 function keysCubic(x: number, a: number): number {

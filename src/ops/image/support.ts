@@ -8,6 +8,7 @@ import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
 import { is } from "../../core/rules.ts";
 import { isKnown, type Shape, UNKNOWN, unknownShape } from "../../core/shape.ts";
+import { isAtMost } from "../../core/size.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { sizeOf } from "../gradient-support.ts";
 import { requireShape } from "../shape-support.ts";
@@ -19,7 +20,7 @@ export const SHARE = is.number({ least: 0, most: 1 });
 export const requireImages = (name: string, x: Operand): Shape => requireShape(name, x, [ANY, ANY, ANY, ANY]);
 
 export function requirePositive(what: string, sizes: readonly number[]): void {
-  if (sizes.some((size) => size <= 0))
+  if (sizes.some((size) => isAtMost(size, 0)))
     throw invalidArgument(`${what} must be positive, but got [${sizes.join(", ")}].`);
 }
 

@@ -1,54 +1,99 @@
 // Resampling along one axis. Each output coordinate is a weighted sum of a few input coordinates, its taps, which
-// depend only on sizes and so are tabulated while lowering. A gradient scatters through the same table.
+// depend only on sizes and so are tabulated beforehand. A gradient scatters through the same table.
 
 import { update } from "../../compiler/ir/assemble.ts";
+import { currentCompilation } from "../../compiler/ir/compilation.ts";
 import type { Expr } from "../../compiler/ir/expr.ts";
-import type { IndexLike } from "../../compiler/ir/indexing.ts";
-import { fill, map, toIndex } from "../../compiler/ir/map.ts";
-import { add, cast, greaterEqual, mul, reduceOver, select } from "../../compiler/ir/math.ts";
+import type { Index, IndexLike } from "../../compiler/ir/indexing.ts";
+import { fill, map, stored, toIndex } from "../../compiler/ir/map.ts";
+import { add, cast, greaterEqual, less, mul, reduceOver, select, toExpr } from "../../compiler/ir/math.ts";
 import { Value } from "../../compiler/ir/value.ts";
+import { evaluatePortably } from "../../compiler/program/constants.ts";
 import { product, times } from "../../core/arrays.ts";
 import { checkConcreteShape, elementCount, type Shape } from "../../core/shape.ts";
+import { floorDiv, isSurelyBelow, scaled } from "../../core/size.ts";
 
 export interface Tap {
   readonly source: number;
   readonly weight: number;
 }
 
-/** The taps of one output coordinate. */
-export type Sampler = (target: number) => readonly Tap[];
+/** Taps that a kernel can work out, and so may depend on open sizes. */
+interface TapFormula {
+  readonly count: number;
+  tapsOf(target: Index): readonly { readonly source: Index; readonly weight: Expr }[];
+}
+
+type TapList = (target: number) => readonly Tap[];
+
+/** Gives the taps of one output coordinate. */
+export type Sampler = TapFormula | TapList;
+
+/** Both values are [tap, target]. */
+interface Tabulation {
+  readonly sources: Value;
+  readonly weights: Value;
+  readonly isRagged: boolean;
+}
 
 /** Fewer channels than this would leave most lanes idle, so they share the last axis with the columns. */
 const FEWEST_VECTORISED_CHANNELS = 8;
 const MOST_UNROLLED_TAPS = 8;
 const NO_SOURCE = -1;
 
+function tabulateList(sampler: TapList, targets: number, group: number): Tabulation {
+  let [width, isRagged] = [0, false];
+  for (let target = 0; target < targets; target++) {
+    const count = sampler(target).length;
+    isRagged ||= target > 0 && count !== width;
+    width = Math.max(width, count);
+  }
+  const shape = checkConcreteShape([width, targets * group]);
+  const sources = new Int32Array(elementCount(shape)).fill(NO_SOURCE);
+  const weights = new Float32Array(sources.length);
+  for (let target = 0; target < targets; target++) {
+    for (const [tap, { source, weight }] of sampler(target).entries()) {
+      const start = (tap * targets + target) * group;
+      for (let member = 0; member < group; member++) sources[start + member] = source * group + member;
+      weights.fill(weight, start, start + group);
+    }
+  }
+  return {
+    sources: Value.literal("int32", shape, sources),
+    weights: Value.literal("float32", shape, weights),
+    isRagged,
+  };
+}
+
+/** Where sizes are fixed it is worked out while compiling, since a GPU may round otherwise and pick another pixel. */
+function tabulateFormula({ count, tapsOf }: TapFormula, targets: number, group: number): Tabulation {
+  const tableOf = (entry: (tap: ReturnType<typeof tapsOf>[number], member: Index) => Expr): Value => {
+    const table = map([count, targets, group], ([tap, target, member]) =>
+      tapsOf(target)
+        .map((one) => entry(one, member))
+        .reduce((earlier, own, at) => select(less(tap, at), earlier, own)),
+    ).reshape([count, scaled(targets, group)]);
+    return (!currentCompilation().sizeSpace && evaluatePortably(table)) || stored(table);
+  };
+  const sources = tableOf(({ source }, member) => toExpr(source.mul(group).add(member)));
+  return { sources, weights: tableOf(({ weight }) => weight), isRagged: false };
+}
+
 class TapTable {
   /** The most taps that a coordinate has. */
-  readonly width: number = 0;
-  private readonly isRagged: boolean = false;
+  readonly width: number;
+  private readonly isRagged: boolean;
   private readonly sources: Value;
   private readonly weights: Value;
 
   /** Each coordinate of both the source and the target stands for `group` neighbouring elements. */
   constructor(sampler: Sampler, targets: number, group = 1) {
-    for (let target = 0; target < targets; target++) {
-      const count = sampler(target).length;
-      if (target > 0 && count !== this.width) this.isRagged = true;
-      this.width = Math.max(this.width, count);
-    }
-    const shape = checkConcreteShape([this.width, targets * group]);
-    const sources = new Int32Array(elementCount(shape)).fill(NO_SOURCE);
-    const weights = new Float32Array(sources.length);
-    for (let target = 0; target < targets; target++) {
-      for (const [tap, { source, weight }] of sampler(target).entries()) {
-        const start = (tap * targets + target) * group;
-        for (let member = 0; member < group; member++) sources[start + member] = source * group + member;
-        weights.fill(weight, start, start + group);
-      }
-    }
-    this.sources = Value.literal("int32", shape, sources);
-    this.weights = Value.literal("float32", shape, weights);
+    const { sources, weights, isRagged } =
+      "tapsOf" in sampler ? tabulateFormula(sampler, targets, group) : tabulateList(sampler, targets, group);
+    this.width = sources.shape[0];
+    this.isRagged = isRagged;
+    this.sources = sources;
+    this.weights = weights;
   }
 
   source(tap: IndexLike, target: IndexLike, size: number): IndexLike {
@@ -97,17 +142,17 @@ export function resample(
   const shape = x.shape.with(axis, targets);
   if (x.size === 0) return fill(shape, 0, dtype);
   const [outer, size, inner] = around(x, axis);
-  const group = inner < FEWEST_VECTORISED_CHANNELS ? inner : 1;
+  const group = isSurelyBelow(inner, FEWEST_VECTORISED_CHANNELS) ? inner : 1;
   const table = new TapTable(sampler, targets, group);
-  const source = x.reshape([outer, size * group, inner / group]);
+  const source = x.reshape([outer, scaled(size, group), floorDiv(inner, group)]);
   const element = ([row, target, column]: IndexLike[]): Expr =>
     blend({
       count: table.width,
-      element: (tap) => source.at([row, table.source(tap, target, size * group), column]),
+      element: (tap) => source.at([row, table.source(tap, target, scaled(size, group)), column]),
       weight: (tap) => table.weight(tap, target),
       unlessPadding: (tap, term) => table.unlessPadding(tap, target, term),
     });
-  return map([outer, targets * group, inner / group], element, dtype).reshape(shape);
+  return map([outer, scaled(targets, group), floorDiv(inner, group)], element, dtype).reshape(shape);
 }
 
 /** The transpose of `resample`: adds each element of `dy` to its taps, along an axis that had `size` elements. */

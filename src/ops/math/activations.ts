@@ -148,6 +148,7 @@ defineOp("LeakyRelu", {
   inputs: { features: "T" },
   outputs: { activations: "T" },
   attrs: LEAKY_ATTRS,
+  takesOpenSizes: true,
   shape: ({ features }) => features.shape,
   lower: ({ features }, { alpha, T }) => elementwise([features], (x) => leak(x, x, alpha), T),
   grad: (dy, { features }, { attrs: { alpha } }) => ({ features: call("LeakyReluGrad", [dy, features], { alpha }) }),
@@ -157,6 +158,7 @@ defineOp("LeakyReluGrad", {
   inputs: { gradients: "T", features: "T" },
   outputs: { backprops: "T" },
   attrs: LEAKY_ATTRS,
+  takesOpenSizes: true,
   shape: ({ gradients, features }) => commonShape([gradients, features], "gradients and features"),
   lower: ({ gradients, features }, { alpha, T }) =>
     elementwise([gradients, features], (dy, x) => leak(dy, x, alpha), T),

@@ -58,6 +58,7 @@ defineOp("Add", {
   inputs: { x: "T", y: "T" },
   outputs: { z: "T" },
   attrs: { T: attr.type([...NUMBERS, "string"]) },
+  takesOpenSizes: true,
   shape: ({ x, y }) => broadcastShapes(x.shape, y.shape),
   lower: ({ x, y }, { T }) => elementwise([x, y], add, T),
   avoidsLowering: ({ T }) => T === "string",
@@ -74,6 +75,7 @@ defineOp("AddN", {
   inputs: { inputs: listOf("T", "N") },
   outputs: { sum: "T" },
   attrs: { N: attr.intAtLeast(1), T: attr.type([...NUMBERS, "variant"]) },
+  takesOpenSizes: true,
   shape: ({ inputs }) => ({
     shape: commonShape(inputs, "all inputs"),
     contents: inputs.map(typeOfOperand).reduce(joinTypes).contents,
@@ -88,6 +90,7 @@ defineOp("AccumulateNV2", {
   inputs: { inputs: listOf("T", "N") },
   outputs: { sum: "T" },
   attrs: { N: attr.intAtLeast(1), T: attr.type(NUMBERS), shape: attr.shape() },
+  takesOpenSizes: true,
   shape: ({ inputs }, { shape }) => {
     const common = commonShape(inputs, "all inputs");
     if (shapesAgree(common, shape)) return common ?? shape;
@@ -207,6 +210,7 @@ defineOp("ClipByValue", {
   inputs: { t: "T", clip_value_min: "T", clip_value_max: "T" },
   outputs: { output: "T" },
   attrs: { T: attr.type(REALS) },
+  takesOpenSizes: true,
   shape: ({ t, ...bounds }) => {
     for (const [name, bound] of Object.entries(bounds)) {
       if (isKnown(bound.rank)) requireBound(name, bound.shape, t.shape);

@@ -36,6 +36,7 @@ defineOp("Cast", {
   inputs: { x: "SrcT" },
   outputs: { y: "DstT" },
   attrs: { SrcT: attr.type(), DstT: attr.type(), Truncate: attr.bool(false) },
+  takesOpenSizes: true,
   shape: ({ x }, { SrcT, DstT }) => {
     if (SrcT === DstT || !(holdsObjects(SrcT) || holdsObjects(DstT))) return x.shape;
     throw unimplemented(`cannot cast ${SrcT} to ${DstT}. StringToNumber and AsString convert text.`);
@@ -53,6 +54,7 @@ defineOp("Bitcast", {
   inputs: { input: "T" },
   outputs: { output: "type" },
   attrs: { T: attr.type(NUMBERS), type: attr.type(NUMBERS) },
+  takesOpenSizes: true,
   shape: ({ input: { shape } }, { T, type }) => {
     const [from, to] = [bytesPerElement(T), bytesPerElement(type)];
     if (from >= to) return from === to ? shape : [...shape, from / to];
@@ -84,6 +86,7 @@ defineOp("Complex", {
   inputs: { real: "T", imag: "T" },
   outputs: { out: "Tout" },
   attrs: { T: attr.type(PARTS, "float32"), Tout: attr.type(COMPLEXES, "complex64") },
+  takesOpenSizes: true,
   shape: ({ real, imag }, { T, Tout }) => {
     requireParts(Tout, T);
     return broadcastShapes(real.shape, imag.shape);
@@ -106,6 +109,7 @@ function defineRealValued(
     inputs: { [input]: "T" } as { input: string },
     outputs: { [output]: "Tout" } as { output: string },
     attrs: { T: attr.type(COMPLEXES, "complex64"), Tout: attr.type(PARTS, "float32") },
+    takesOpenSizes: true,
     shape: (inputs, { T, Tout }) => {
       requireParts(T, Tout);
       return inputs[input].shape;
@@ -124,6 +128,7 @@ defineOp("Conj", {
   inputs: { input: "T" },
   outputs: { output: "T" },
   attrs: { T: attr.type(COMPLEXES, "complex64") },
+  takesOpenSizes: true,
   shape: ({ input }) => input.shape,
   lower: ({ input }) => elementwise([input], conjugate),
   grad: (dy) => ({ input: conj(dy) }),

@@ -30,6 +30,7 @@ for (const name of ["CheckNumerics", "CheckNumericsV2"]) {
     attrs: { T: attr.type(FLOATS), message: attr.string() },
     // So that the check is made even if nothing uses the result.
     state: "writes",
+    takesOpenSizes: true,
     shape: ({ tensor }) => tensor.shape,
     lower: ({ tensor }, { message }, lowerer) => {
       lowerer.require(

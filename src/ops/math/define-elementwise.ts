@@ -44,6 +44,7 @@ export function defineUnary(name: string | readonly string[], spec: UnarySpec): 
     outputs: { [output]: result ?? "T" } as { y: string },
     attrs: { T: attr.type(dtypes) },
     linear,
+    takesOpenSizes: true,
     shape: (inputs) => inputs[input].shape,
     lower: (inputs, { T }) =>
       elementwise([inputs[input]], (x) => (onComplex && isComplex(T) ? onComplex(x) : compute(x, T)), result ?? T),
@@ -106,13 +107,14 @@ export function defineBinary(name: string | readonly string[], spec: BinarySpec)
     inputs: { [x]: "T", [y]: "T" } as Pair,
     outputs: { [z]: result ?? "T" } as { z: string },
     attrs: { T: attr.type(dtypes, spec.defaultDType) },
+    takesOpenSizes: true,
     shape: (inputs) =>
       sameShapes
         ? commonShape([inputs[x], inputs[y]], `${x} and ${y}`)
         : broadcastShapes(inputs[x].shape, inputs[y].shape),
     foldSizes: onSizes && ((inputs) => combineSizes(inputs[x], inputs[y], onSizes)),
     lower: (inputs, { T }, lowerer) => {
-      if (inputs[x].size > 0) checkSecond?.(inputs[y], lowerer);
+      if (inputs[x].size !== 0) checkSecond?.(inputs[y], lowerer);
       return elementwise([inputs[x], inputs[y]], (a, b) => compute(a, b, T), result ?? T);
     },
     grad:

@@ -21,6 +21,7 @@ import { call } from "../../core/dispatch.ts";
 import { FLOATS, NUMBERS, REALS } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { broadcastShapes, isFullyKnown, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
+import { areEqual } from "../../core/size.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import { choose, sumToShapeOf, zerosLike } from "../gradient-support.ts";
@@ -40,7 +41,7 @@ for (const [name, compute] of Object.entries(PREDICATES)) {
 function canBroadcast(a: Shape, b: Shape): boolean {
   return a.every((size, axis) => {
     const other = b[axis - a.length + b.length] ?? 1;
-    return size === other || size === 1 || other === 1;
+    return size === 1 || other === 1 || areEqual(size, other);
   });
 }
 
@@ -51,6 +52,7 @@ for (const [name, compare] of Object.entries({ Equal: equal, NotEqual: notEqual 
     inputs: { x: "T", y: "T" },
     outputs: { z: "bool" },
     attrs: { T: attr.type(VALUE_DTYPES), incompatible_shape_error: attr.bool(true) },
+    takesOpenSizes: true,
     shape: ({ x, y }, { incompatible_shape_error }) => {
       if (incompatible_shape_error || canBroadcast(x.shape, y.shape)) return broadcastShapes(x.shape, y.shape);
       return isFullyKnown(x.shape) && isFullyKnown(y.shape) ? [] : null;
@@ -65,6 +67,7 @@ defineOp("ApproximateEqual", {
   inputs: { x: "T", y: "T" },
   outputs: { z: "bool" },
   attrs: { T: attr.type(FLOATS), tolerance: attr.float(Math.fround(1e-5)) },
+  takesOpenSizes: true,
   shape: ({ x, y }) => commonShape([x, y], "x and y"),
   lower: ({ x, y }, { tolerance }) =>
     elementwise([x, y], (a, b) => lessEqual(sub(max(a, b), min(a, b)), Math.fround(tolerance))),
@@ -75,6 +78,7 @@ for (const [name, combine] of Object.entries({ LogicalAnd: and, LogicalOr: or })
   defineOp(name, {
     inputs: { x: "bool", y: "bool" },
     outputs: { z: "bool" },
+    takesOpenSizes: true,
     shape: ({ x, y }) => broadcastShapes(x.shape, y.shape),
     lower: ({ x, y }) => elementwise([x, y], combine),
     grad: null,
@@ -84,6 +88,7 @@ for (const [name, combine] of Object.entries({ LogicalAnd: and, LogicalOr: or })
 defineOp("LogicalNot", {
   inputs: { x: "bool" },
   outputs: { y: "bool" },
+  takesOpenSizes: true,
   shape: ({ x }) => x.shape,
   lower: ({ x }) => elementwise([x], not),
   grad: null,
@@ -93,6 +98,7 @@ defineOp("SelectV2", {
   inputs: { condition: "bool", t: "T", e: "T" },
   outputs: { output: "T" },
   attrs: { T: attr.type(VALUE_DTYPES) },
+  takesOpenSizes: true,
   shape: ({ condition, t, e }) => broadcastShapes(condition.shape, t.shape, e.shape),
   lower: ({ condition, t, e }, { T }) => elementwise([condition, t, e], select, T),
   grad: (dy, { condition, t, e }) => ({
@@ -106,6 +112,7 @@ defineOp("Select", {
   inputs: { condition: "bool", t: "T", e: "T" },
   outputs: { output: "T" },
   attrs: { T: attr.type(VALUE_DTYPES) },
+  takesOpenSizes: true,
   shape: ({ condition, t, e }) => {
     const shape = commonShape([t, e], "t and e");
     if (!shape || !(condition.rank > 0)) return shape;

@@ -24,6 +24,7 @@ import {
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
 import { isKnown, normalizeAxis, type Shape, showShape, unknownShape } from "../../core/shape.ts";
+import { isBelow } from "../../core/size.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
@@ -112,6 +113,7 @@ function defineReduction(name: string, { dtypes, linear, lower, foldSizes, grad 
     attrs: { keep_dims: attr.bool(false), ...(dtypes && { T: attr.type(dtypes) }), Tidx: attr.type(INDICES, "int32") },
     hostInputs: ["reduction_indices"],
     linear,
+    takesOpenSizes: true,
     shape: ({ input, reduction_indices }, { keep_dims }) => reducedShape(input, reduction_indices, keep_dims),
     foldSizes: ({ input, reduction_indices }) => {
       const reducesVector = input.rank === 1 && reduction_indices.values.length === 1;
@@ -178,7 +180,7 @@ for (const [name, op] of [
   defineReduction(name, {
     dtypes: REALS,
     lower: (x, axes) => {
-      if (x.size > 0 || !isInteger(x.dtype)) return reduceAxes(op, x, axes);
+      if (x.size !== 0 || !isInteger(x.dtype)) return reduceAxes(op, x, axes);
       // Narrow integers are reduced as int32, whose extremes they cannot hold.
       return fill(withOnesAt(x.shape, axes), integerRange(x.dtype)[op === "max" ? "min" : "max"], x.dtype);
     },
@@ -229,11 +231,12 @@ for (const [name, op, indexTypes, outputTypes] of [
       output_type: attr.type(outputTypes, "int64"),
     },
     hostInputs: ["dimension"],
+    takesOpenSizes: true,
     shape: ({ input: { shape }, dimension }, { output_type }) => {
       requireRank("dimension", dimension, 0);
       const axis = normalizeAxis(dimension.values[0], shape.length, "dimension");
       if (shape[axis] === 0) throw invalidArgument(`axis ${axis} of shape ${showShape(shape)} is empty.`);
-      if (shape[axis] - 1 > integerRange(output_type).max) {
+      if (isBelow(Number(integerRange(output_type).max) + 1, shape[axis])) {
         throw invalidArgument(`${output_type} cannot hold every position on an axis of size ${shape[axis]}.`);
       }
       return shape.toSpliced(axis, 1);

@@ -10,6 +10,7 @@ import type { Value } from "../../compiler/ir/value.ts";
 import { call } from "../../core/dispatch.ts";
 import { type DType, FLOATS, INDICES, NUMBERS } from "../../core/dtype.ts";
 import { isKnown, normalizeAxis } from "../../core/shape.ts";
+import { minus } from "../../core/size.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
@@ -33,7 +34,7 @@ interface ScanSpec {
 
 /** Moves the elements one step along the axis, and lets in `first`. */
 function delayed(x: Value, axis: number, first: number): Value {
-  return concat([fill(x.shape.with(axis, 1), first, x.dtype), partAlong(x, axis, 0, x.shape[axis] - 1)], axis);
+  return concat([fill(x.shape.with(axis, 1), first, x.dtype), partAlong(x, axis, 0, minus(x.shape[axis], 1))], axis);
 }
 
 function defineScan(name: string, { dtypes, identity, canBeRegrouped, combine, grad }: ScanSpec): void {
@@ -47,6 +48,7 @@ function defineScan(name: string, { dtypes, identity, canBeRegrouped, combine, g
       Tidx: attr.type(INDICES, "int32"),
     },
     hostInputs: ["axis"],
+    takesOpenSizes: true,
     shape: ({ x, axis }) => {
       requireRank("axis", axis, 0);
       const [given] = axis.partialValues;

@@ -6,10 +6,11 @@ import { castTo, elementwise, fill } from "../../compiler/ir/map.ts";
 import { add, div, mul, sqrt, sub } from "../../compiler/ir/math.ts";
 import { reduceAxes } from "../../compiler/ir/reduce.ts";
 import type { Value } from "../../compiler/ir/value.ts";
-import { range } from "../../core/arrays.ts";
+import { product, range } from "../../core/arrays.ts";
 import { dispatch } from "../../core/dispatch.ts";
 import type { Operand } from "../../core/op.ts";
 import { mergeShapes, type Shape } from "../../core/shape.ts";
+import { larger, minus } from "../../core/size.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
@@ -38,7 +39,7 @@ function channelShape(x: Operand, vectors: Record<string, Operand>, settings: Se
 function byChannel(x: Value, settings: Settings) {
   const axes = otherAxes(x.rank, settings);
   const shape = x.shape.map((size, axis) => (axes.includes(axis) ? 1 : size));
-  const count = axes.reduce((all, axis) => all * x.shape[axis], 1);
+  const count = product(axes.map((axis) => x.shape[axis]));
   return {
     count,
     spread: (vector: Value): Value => castTo(vector, "float32").reshape(shape),
@@ -66,7 +67,9 @@ function normalize(inputs: Forward<Value>, settings: Settings & { readonly expon
     if (!is_training || factor === 1) return batch;
     return elementwise([spread(old), batch], (a, b) => add(mul(a, 1 - factor), mul(b, factor)));
   };
-  const unbiased = is_training ? elementwise([variance], (v) => mul(v, count / Math.max(count - 1, 1))) : variance;
+  const unbiased = is_training
+    ? elementwise([variance], (v) => mul(v, div(count, larger(minus(count, 1), 1))))
+    : variance;
   return [y, running(inputs.mean, mean), running(inputs.variance, unbiased), mean, variance];
 }
 
@@ -144,6 +147,7 @@ for (const version of ["", "V2", "V3"]) {
       exponential_avg_factor: attr.float(1),
       ...mode,
     },
+    takesOpenSizes: true,
     shape: ({ x, scale, offset, mean, variance }, attrs) => {
       const ignoresOld = attrs.is_training && attrs.exponential_avg_factor === 1;
       if (ignoresOld) for (const [name, old] of Object.entries({ mean, variance })) shapeOfRank(name, old, 1);
@@ -180,6 +184,7 @@ for (const version of ["", "V2", "V3"]) {
     },
     outputs: { x_backprop: "T", scale_backprop: U, offset_backprop: U, ...unused },
     attrs: { ...types, epsilon, ...mode },
+    takesOpenSizes: true,
     shape: ({ y_backprop, x, scale, reserve_space_1, reserve_space_2 }, attrs) => {
       const vector = channelShape(x, { scale, reserve_space_1, reserve_space_2 }, attrs);
       return [mergeShapes(y_backprop.shape, x.shape, "y_backprop and x"), vector, vector, [0], [0]];

@@ -30,6 +30,7 @@ for (const [name, attrs] of [
     inputs: { value: "T", bias: "T" },
     outputs: { output: "T" },
     attrs,
+    takesOpenSizes: true,
     shape: ({ value, bias }, { data_format }) => {
       const [length] = shapeOfRank("bias", bias, 1);
       const axis = channelAxisIn("value", value, data_format);
@@ -51,6 +52,7 @@ defineOp("BiasAddGrad", {
   inputs: { out_backprop: "T" },
   outputs: { output: "T" },
   attrs: ATTRS,
+  takesOpenSizes: true,
   shape: ({ out_backprop: dy }, { data_format }) => [dy.shape[channelAxisIn("out_backprop", dy, data_format)]],
   lower: ({ out_backprop: dy }, { data_format }) =>
     reduceAxes("add", dy, range(0, dy.rank).toSpliced(channelAxisIn("out_backprop", dy, data_format), 1)),

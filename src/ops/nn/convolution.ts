@@ -135,6 +135,7 @@ function defineForward(family: Family): void {
     outputs: { output: "T" },
     attrs: attrsOf(family),
     costly: true,
+    takesOpenSizes: true,
     shape: ({ input, filter }, settings) => {
       const [image, weights] = [shapeOfRank("input", input, rank), shapeOfRank("filter", filter, rank)];
       if (names.forward === "Conv3D" && weights.includes(0)) {
@@ -162,6 +163,7 @@ function defineInputGradient(family: Family): void {
     attrs: { ...attrsOf(family), ...family.sizeAttrs },
     hostInputs: ["input_sizes"],
     costly: true,
+    takesOpenSizes: true,
     shape: ({ input_sizes, filter, out_backprop }, settings) => {
       const weights = shapeOfRank("filter", filter, rank);
       // Conv2DBackpropInput may be given the height and the width alone.
@@ -193,6 +195,7 @@ function defineFilterGradient(family: Family): void {
     attrs: { ...attrsOf(family), T: attr.type(FLOATS) },
     hostInputs: ["filter_sizes"],
     costly: true,
+    takesOpenSizes: true,
     shape: ({ input, filter_sizes, out_backprop }, settings) => {
       const weights = shapeGivenBy("filter_sizes", filter_sizes, rank);
       checkGradient(family, shapeOfRank("input", input, rank), weights, out_backprop, settings);

@@ -10,8 +10,18 @@ import { select } from "../../compiler/ir/math.ts";
 import { contract } from "../../compiler/ir/reduce.ts";
 import type { Value } from "../../compiler/ir/value.ts";
 import { product, total } from "../../core/arrays.ts";
+import { isOpen, minus, mostOf, plus, scaled, typicalOf } from "../../core/size.ts";
 import { missingWindows, type PhaseRun, type Phases, phasesOf, withoutMissingWindows } from "./phases.ts";
-import { inputsOf, isInside, outputsOf, tapPosition, tapsOf, type WindowAxis, withoutIdleTaps } from "./window.ts";
+import {
+  inputsOf,
+  isInside,
+  outputsOf,
+  reachOf,
+  tapPosition,
+  tapsOf,
+  type WindowAxis,
+  withoutIdleTaps,
+} from "./window.ts";
 
 export interface Convolution {
   readonly batch: number;
@@ -52,7 +62,7 @@ function withFullLanes(image: Value, convolution: Convolution): [Value, Convolut
  */
 function withLiveTaps(convolution: Convolution): { live: Convolution; corner: number[] } {
   const axes = convolution.axes.map((axis) => (axis.dilation > 1 ? withoutIdleTaps(axis) : axis));
-  const corner = convolution.axes.map(({ before, dilation }, at) => (before - axes[at].before) / dilation);
+  const corner = convolution.axes.map(({ before, dilation }, at) => minus(before, axes[at].before) / dilation);
   return { live: { ...convolution, axes }, corner: [...corner, 0, 0] };
 }
 
@@ -77,11 +87,12 @@ function groupedAndPadded(image: Value, groups: number, paddings: readonly numbe
 /** Reads the image by window and tap. It is padded first, so that no read needs a clamp. */
 function windowReader(image: Value, { axes, groups }: Convolution) {
   const paddings = axes.map(({ input, output, taps, stride, dilation, before }) => {
-    const reach = (output - 1) * stride + (taps - 1) * dilation + 1;
-    return [Math.max(before, 0), Math.max(reach - before - input, 0)];
+    const reach = reachOf(output, stride, (taps - 1) * dilation + 1);
+    // An open image gets the most that any of its sizes needs, so that no border comes and goes.
+    return [before, minus(reach, plus(before, input))].map((count) => Math.max(mostOf(count), 0));
   });
   const padded = groupedAndPadded(image, groups, paddings);
-  const shifted = axes.map((axis) => ({ ...axis, before: Math.min(axis.before, 0) }));
+  const shifted = axes.map((axis, at) => ({ ...axis, before: minus(axis.before, paddings[at][0]) }));
   return (item: Index, window: Index[], tap: Index[], group: Index, channel: Index) =>
     padded.at([item, ...tapPosition(shifted, window, tap), group, channel]);
 }
@@ -92,7 +103,7 @@ function windowReader(image: Value, { axes, groups }: Convolution) {
  */
 function readsInPlace(image: Value, { groups, channels, filters }: Convolution): boolean {
   const isDepthwise = channels === 1 && filters === 1 && groups >= FEWEST_CHANNELS_FOR_MASK;
-  return isDepthwise && image.primitive.kind === "input" && image.size > 0;
+  return isDepthwise && image.primitive.kind === "input" && image.size !== 0;
 }
 
 function maskedReader(image: Value, { axes }: Convolution): ReturnType<typeof windowReader> {
@@ -139,7 +150,7 @@ function combinations<T>(lists: readonly (readonly T[])[]): T[][] {
 function costOf(phases: readonly Phases[], { batch, groups, channels, filters }: Convolution): number {
   const sumOverPieces = (measure: (run: PhaseRun) => number): number =>
     product(phases.map(({ runs }) => total(runs.map(measure))));
-  const rows = batch * sumOverPieces(({ length, cycles, taps }) => length * cycles * taps);
+  const rows = typicalOf(batch) * sumOverPieces(({ length, cycles, taps }) => length * cycles * taps);
   const packing = PACKING_COST * sumOverPieces(({ length, taps }) => length * taps);
   return (rows + packing) * groups * channels * filters + LAUNCH_COST * sumOverPieces(() => 1);
 }
@@ -148,7 +159,7 @@ function costOf(phases: readonly Phases[], { batch, groups, channels, filters }:
 function cheapestPhases(convolution: Convolution): Phases[] {
   const { axes, channels } = convolution;
   const padded = axes.map(phasesOf);
-  if (channels < FEWEST_FILTERS_FOR_PRODUCT) return padded;
+  if (channels < FEWEST_FILTERS_FOR_PRODUCT || inputsOf(axes).some(isOpen)) return padded;
   const trimmed = padded.map((phases, at) =>
     phases.cycles > MOST_TRIMMED_CYCLES ? phases : withoutMissingWindows(phases, axes[at].output),
   );
@@ -183,7 +194,11 @@ export function inputGradient(filter: Value, dy: Value, convolution: Convolution
 
   const pieces = combinations(phases.map(({ runs }) => runs)).map(pieceFor);
   const interleaved = assemble(shapeWith(phases.flatMap(({ cycles, period }) => [cycles, period])), dy.dtype, pieces);
-  const whole = interleaved.reshape([batch, ...phases.map(({ cycles, period }) => cycles * period), groups * channels]);
+  const whole = interleaved.reshape([
+    batch,
+    ...phases.map(({ cycles, period }) => scaled(cycles, period)),
+    groups * channels,
+  ]);
   const origin = whole.shape.map(() => 0);
   return slice(whole, origin, [batch, ...inputsOf(axes), groups * channels]);
 }

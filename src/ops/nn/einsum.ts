@@ -12,6 +12,7 @@ import { NUMBERS } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
 import { broadcastShapes, isKnown, type Shape, showShape, sizesAgree } from "../../core/shape.ts";
+import { isBelow } from "../../core/size.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, listOf } from "../../runtime/define-op.ts";
@@ -97,7 +98,9 @@ function multiply(a: Labelled, b: Labelled, { output, sizesOf }: SizedEquation):
   const summed = distinct(a.term).filter((label) => !output.includes(label));
   const wanted = distinct(output);
   const ownLabel = (own: Labelled, other: Labelled): string | undefined =>
-    wanted.findLast((label) => own.term.includes(label) && !other.term.includes(label) && sizesOf([label])[0] > 1);
+    wanted.findLast(
+      (label) => own.term.includes(label) && !other.term.includes(label) && isBelow(1, sizesOf([label])[0]),
+    );
   // The matrix-product kernel needs a last axis that only one operand has.
   const candidates = [ownLabel(a, b), ownLabel(b, a)];
   const isMatrixProduct = summed.length > 0 && !candidates.includes(undefined);
@@ -158,6 +161,7 @@ defineOp("Einsum", {
   outputs: { output: "T" },
   attrs: { equation: attr.string(), N: attr.intAtLeast(1), T: attr.type(NUMBERS) },
   costly: true,
+  takesOpenSizes: true,
   shape: ({ inputs }, { equation }) => {
     const { output, sizesOf } = measure(equation, inputs);
     return sizesOf(output);

@@ -69,6 +69,7 @@ defineOp("MatMul", {
     grad_b: attr.bool(false),
   },
   costly: true,
+  takesOpenSizes: true,
   shape: ({ a, b }, { transpose_a, transpose_b }) =>
     productSizes(shapeOfRank("a", a, 2), shapeOfRank("b", b, 2), transpose_a, transpose_b),
   lower: ({ a, b }, { transpose_a, transpose_b }, { shapes }) =>
@@ -112,6 +113,7 @@ function defineBatched(name: string, dtypeAttrs: AttrSpecs, joinBatches = broadc
     outputs: { output: ofOutput },
     attrs: { ...dtypeAttrs, ...ADJOINTS },
     costly: true,
+    takesOpenSizes: true,
     shape: ({ x, y }, { adj_x, adj_y }) => {
       const [a, b] = [requireRank("x", x, 2, Infinity), requireRank("y", y, 2, Infinity)];
       return [...joinBatches(a.slice(0, -2), b.slice(0, -2)), ...productSizes(a, b, adj_x, adj_y)];

@@ -21,6 +21,7 @@ defineOp("L2Loss", {
   inputs: { t: "T" },
   outputs: { output: "T" },
   attrs: { T: attr.type(FLOATS) },
+  takesOpenSizes: true,
   shape: () => [],
   lower: ({ t }) => elementwise([reduceAxes("add", squares(t), range(0, t.rank))], (sum) => mul(sum, 0.5)),
   grad: (dy, { t }) => ({ t: t.mul(dy) }),
@@ -59,6 +60,7 @@ defineOp("LRN", {
   inputs: { input: "T" },
   outputs: { output: "T" },
   attrs: RESPONSE_ATTRS,
+  takesOpenSizes: true,
   shape: responseShape,
   lower: ({ input }, response) =>
     elementwise([input, energyOf(input, response)], (x, energy) => mul(x, pow(energy, -response.beta))),
@@ -69,6 +71,7 @@ defineOp("LRNGrad", {
   inputs: { input_grads: "T", input_image: "T", output_image: "T" },
   outputs: { output: "T" },
   attrs: RESPONSE_ATTRS,
+  takesOpenSizes: true,
   shape: responseShape,
   lower: ({ input_grads, input_image, output_image }, response) => {
     const { alpha, beta } = response;

@@ -1,6 +1,7 @@
 // Which taps of a convolution reach each position of its input, along one axis. The input's gradient sums over those.
 
 import { range } from "../../core/arrays.ts";
+import { areEqual, ceilDiv, leastOf, minus, mostOf, smaller } from "../../core/size.ts";
 import type { WindowAxis } from "./window.ts";
 
 /**
@@ -26,12 +27,14 @@ export interface Phases {
   readonly runs: readonly PhaseRun[];
 }
 
-export function phasesOf({ input, taps, stride, dilation, before }: WindowAxis): Phases {
+export function phasesOf({ input, taps, stride, dilation, before: padding }: WindowAxis): Phases {
+  // Each value of an open padding has phases, and so a program, of its own.
+  const before = range(leastOf(padding), mostOf(padding) + 1).find((count) => areEqual(padding, count)) ?? padding;
   const phaseOfTap = (tap: number): number => (((tap * dilation - before) % stride) + stride) % stride;
   const lastTaps = new Map(range(0, taps).map((tap) => [phaseOfTap(tap), tap]));
   const tapStep = lastTaps.size;
-  const period = Math.min(stride, input);
-  const cycles = Math.ceil(input / stride);
+  const period = smaller(stride, input);
+  const cycles = ceilDiv(input, stride);
   const runs: PhaseRun[] = [];
   for (let start = 0; start < period; start++) {
     const lastTap = lastTaps.get(start) ?? -1;
@@ -49,8 +52,10 @@ export function phasesOf({ input, taps, stride, dilation, before }: WindowAxis):
 /** How many windows the runs read before the first and after the last that exists. */
 export function missingWindows({ windowStep, runs }: Phases, windows: number): number[] {
   const used = runs.filter(({ taps }) => taps > 0);
-  const ends = used.map(({ firstWindow, cycles, taps }) => firstWindow + cycles + (taps - 1) * windowStep);
-  return [Math.max(0, ...used.map(({ firstWindow }) => -firstWindow)), Math.max(windows, ...ends) - windows];
+  const beyond = used.map(
+    ({ firstWindow, cycles, taps }) => firstWindow + mostOf(minus(cycles, windows)) + (taps - 1) * windowStep,
+  );
+  return [Math.max(0, ...used.map(({ firstWindow }) => -firstWindow)), Math.max(0, ...beyond)];
 }
 
 /** Cuts the cycles near the ends into runs of their own, which leave out the taps of windows that do not exist. */

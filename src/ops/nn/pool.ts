@@ -8,6 +8,7 @@ import { and, cast, constant, div, equal, isNan, mul, or, reduceOver, select, to
 import { reduce } from "../../compiler/ir/reduce.ts";
 import type { Value } from "../../compiler/ir/value.ts";
 import { elementCount } from "../../core/shape.ts";
+import { isBelow } from "../../core/size.ts";
 import { widened } from "./support.ts";
 import { inputsOf, isInside, outputsOf, tapPosition, tapsOf, type WindowAxis } from "./window.ts";
 
@@ -25,7 +26,7 @@ function placeShape(axes: Axes): number[] {
 
 function placeOf(position: readonly Index[], axes: Axes): Index {
   const shape = placeShape(axes);
-  const clamped = position.map((coordinate, axis) => coordinate.clamp(0, shape[axis] - 1));
+  const clamped = position.map((coordinate, axis) => coordinate.within(shape[axis]));
   return flattenIndex(clamped, shape);
 }
 
@@ -47,7 +48,7 @@ export function atMaxima(x: Value, axes: Axes, pick: (position: Index[]) => Expr
   const [places, shape] = [winningPlaces(x, axes), placeShape(axes)];
   return map(outputsOf(axes), (window) => {
     const place = unflattenIndex(toIndex(places.at(window), elementCount(shape)), shape);
-    return pick(place.map((coordinate, axis) => (shape[axis] > 1 ? coordinate : window[axis])));
+    return pick(place.map((coordinate, axis) => (isBelow(1, shape[axis]) ? coordinate : window[axis])));
   });
 }
 

@@ -10,6 +10,7 @@ import { type DType, FLOATS, INDICES, REALS, SIGNED_INTEGERS } from "../../core/
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
 import { elementCount, type Shape } from "../../core/shape.ts";
+import { isAtMost, isBelow, minus, plus, scaled } from "../../core/size.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrSpecs, defineOp } from "../../runtime/define-op.ts";
@@ -61,7 +62,7 @@ function poolAxes(image: Shape, pool: Pool, poolsChannels = false): WindowAxis[]
   const axes = slideWindow(image, { ...pool, taps: pool.ksize }, channelAxis);
   const blind = axes.findIndex(
     ({ input, output, taps, stride, before }) =>
-      output > 0 && (before >= taps || (output - 1) * stride >= before + input),
+      isBelow(0, output) && (isAtMost(taps, before) || isAtMost(plus(before, input), scaled(minus(output, 1), stride))),
   );
   if (blind >= 0) {
     throw invalidArgument(`explicit_paddings [${pool.explicit_paddings}] leave a window of axis ${blind} empty.`);
@@ -93,6 +94,7 @@ for (const [name, window] of [
     inputs: { [input]: "T" } as { input: string },
     outputs: { output: "T" },
     attrs,
+    takesOpenSizes: true,
     shape: (inputs, pool) => outputsOf(poolAxes(imageShape(input, inputs[input], pool), pool)),
     lower: (inputs, pool) => averagePool(inputs[input], poolAxes(inputs[input].shape, pool)),
     grad: (dy, inputs, { attrs }) => ({ [input]: call(`${name}Grad`, [shapeOf(inputs[input]), dy], attrs) }),
@@ -103,6 +105,7 @@ for (const [name, window] of [
     outputs: { output: "T" },
     attrs,
     hostInputs: ["orig_input_shape"],
+    takesOpenSizes: true,
     shape: ({ orig_input_shape, grad }, pool) => {
       const image = shapeGivenBy("orig_input_shape", orig_input_shape, rankOf(pool));
       requireShape("grad", grad, outputsOf(poolAxes(image, pool)));
@@ -144,6 +147,7 @@ function defineMaxPool({ names, attrs: [poolAttrs, gradientAttrs, pickerAttrs], 
     outputs: { output: "T" },
     attrs: poolAttrs,
     hostInputs,
+    takesOpenSizes: true,
     shape: (inputs, attrs) => {
       const pool = poolOf(inputs, attrs);
       return outputsOf(maxAxes(imageShape("input", inputs.input, pool), pool));
@@ -165,6 +169,7 @@ function defineMaxPool({ names, attrs: [poolAttrs, gradientAttrs, pickerAttrs], 
       outputs: { output: "T" },
       attrs: ownAttrs,
       hostInputs,
+      takesOpenSizes: true,
       shape: (inputs, attrs) => {
         const pool = poolOf(inputs, attrs);
         const image = imageShape("orig_input", inputs.orig_input, pool);

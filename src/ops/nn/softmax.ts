@@ -45,6 +45,7 @@ defineOp("Softmax", {
   inputs: { logits: "T" },
   outputs: { softmax: "T" },
   attrs: { T: attr.type(FLOATS) },
+  takesOpenSizes: true,
   shape: ({ logits }) => requireRank("logits", logits, 1, Infinity),
   lower: ({ logits }) => probabilities(exponentiate(logits)),
   grad: (dy, _, { outputs }) => ({ logits: softmaxGradient(dy, outputs.softmax) }),
@@ -54,6 +55,7 @@ defineOp("LogSoftmax", {
   inputs: { logits: "T" },
   outputs: { logsoftmax: "T" },
   attrs: { T: attr.type(FLOATS) },
+  takesOpenSizes: true,
   shape: ({ logits }) => requireRank("logits", logits, 1, Infinity),
   lower: ({ logits }) => logProbabilities(exponentiate(logits)),
   grad: (dy, _, { outputs }) => ({ logits: dy.sub(rowSums(dy).mul(outputs.logsoftmax.exp())) }),
@@ -69,6 +71,7 @@ defineOp("SoftmaxCrossEntropyWithLogits", {
   inputs: { features: "T", labels: "T" },
   outputs: { loss: "T", backprop: "T" },
   attrs: { T: attr.type(FLOATS) },
+  takesOpenSizes: true,
   shape: ({ features, labels }) => {
     const shape = broadcastShapes(features.shape, labels.shape);
     if (shape.length !== 2) {
@@ -91,6 +94,7 @@ defineOp("SparseSoftmaxCrossEntropyWithLogits", {
   inputs: { features: "T", labels: "Tlabels" },
   outputs: { loss: "T", backprop: "T" },
   attrs: { T: attr.type(FLOATS), Tlabels: attr.type(INDICES, "int64") },
+  takesOpenSizes: true,
   shape: ({ features, labels }) => {
     const [[rows, classes], [count]] = [shapeOfRank("features", features, 2), shapeOfRank("labels", labels, 1)];
     if (!sizesAgree(rows, count)) {

@@ -5,6 +5,7 @@ import type { Index } from "../../compiler/ir/indexing.ts";
 import { allOf, isWithin } from "../../compiler/ir/math.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Shape } from "../../core/shape.ts";
+import { ceilDiv, floorDiv, isBelow, larger, leastOf, minus, mostOf, plus, scaled } from "../../core/size.ts";
 import { attr } from "../../runtime/attr.ts";
 
 /** Along one axis, tap t of window o reads position `o * stride + t * dilation - before`. */
@@ -55,6 +56,10 @@ function checkPaddings({ padding, explicit_paddings: counts = [] }: Window, rank
   }
 }
 
+/** From the start of the first window to the end of the last. */
+export const reachOf = (windows: number, stride: number, span: number): number =>
+  plus(scaled(minus(windows, 1), stride), span);
+
 /** Places the window along every axis of an image. Sizes that are unknown while tracing stay so. */
 export function slideWindow(image: Shape, window: Window, channelAxis: number): WindowAxis[] {
   checkPaddings(window, image.length, channelAxis);
@@ -62,14 +67,15 @@ export function slideWindow(image: Shape, window: Window, channelAxis: number): 
     const [taps, stride, dilation] = [window.taps[axis], window.strides[axis], window.dilations?.[axis] ?? 1];
     const span = (taps - 1) * dilation + 1;
     if (window.padding === "SAME") {
-      const output = Math.ceil(input / stride);
-      const before = Math.floor(Math.max((output - 1) * stride + span - input, 0) / 2);
+      const output = ceilDiv(input, stride);
+      const before = floorDiv(larger(minus(reachOf(output, stride, span), input), 0), 2);
       return { input, output, taps, stride, dilation, before };
     }
     const [before = 0, after = 0] = window.explicit_paddings?.slice(2 * axis) ?? [];
     // TensorFlow's division truncates, so a window that is only a little too large gives an empty result.
-    const output = Math.trunc((before + input + after - span + stride) / stride) + 0;
-    if (output < 0) {
+    const room = plus(input, before + after - span + stride);
+    const output = isBelow(room, 0) ? Math.trunc(room / stride) + 0 : floorDiv(room, stride);
+    if (isBelow(output, 0)) {
       throw invalidArgument(
         `the window spans ${span} elements, but axis ${axis} of the input has only ${before + input + after}.`,
       );
@@ -81,9 +87,9 @@ export function slideWindow(image: Shape, window: Window, channelAxis: number): 
 /** Drops the taps that read padding in every window, so that the work is bounded by the image. */
 export function withoutIdleTaps(axis: WindowAxis): WindowAxis {
   const { input, output, taps, stride, dilation, before } = axis;
-  const first = Math.max(Math.ceil((before - Math.max(output - 1, 0) * stride) / dilation), 0);
-  const end = Math.min(Math.ceil((before + input) / dilation), taps);
-  return { ...axis, before: before - first * dilation, taps: Math.max(end - first, 0) };
+  const first = Math.max(Math.ceil((leastOf(before) - Math.max(mostOf(output) - 1, 0) * stride) / dilation), 0);
+  const end = Math.min(Math.ceil(mostOf(plus(before, input)) / dilation), taps);
+  return { ...axis, before: minus(before, first * dilation), taps: Math.max(end - first, 0) };
 }
 
 export const inputsOf = (axes: readonly WindowAxis[]): number[] => axes.map(({ input }) => input);

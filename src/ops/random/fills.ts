@@ -25,6 +25,7 @@ function signature(source: StreamSource, attrs: AttrSpecs, dtypeAttr = "dtype") 
     attrs,
     hostInputs: ["shape", ...source.hostInputs] as const,
     state: source.state,
+    takesOpenSizes: true,
     shape: (inputs: Record<string, Operand>): Shape => {
       source.check(inputs);
       return vectorValues("shape", inputs.shape);
@@ -95,7 +96,7 @@ function defineUniformInt(name: string, source: StreamSource, attrs: AttrSpecs, 
     lower: (inputs, values, lowerer) => {
       const { minval, maxval } = inputs;
       const size = elementCount(lowerer.shapes[0]);
-      if (size > 0) {
+      if (size !== 0) {
         lowerer.require(
           minval,
           (least) => less(least, maxval.at([])),

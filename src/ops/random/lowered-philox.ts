@@ -7,6 +7,7 @@ import * as math from "../../compiler/ir/math.ts";
 import { resultFor, Value } from "../../compiler/ir/value.ts";
 import { times } from "../../core/arrays.ts";
 import { type DType, FRACTION_BITS, isBigInteger } from "../../core/dtype.ts";
+import { ceilDiv, scaled } from "../../core/size.ts";
 import { KEY_STEPS, LEAST_UNIFORM, MULTIPLIERS, ROUNDS, SEED_KEY } from "./philox.ts";
 
 const { add, and, bitcast, cast, constant, mul, or, xor } = math;
@@ -60,10 +61,10 @@ export function mapGroups(count: number, dtype: DType, group: (index: Index) => 
   const index = Index.of(loop);
   const elements = group(index);
   const stores = elements.map((element, at) => ({
-    position: index.add(at * count),
+    position: index.add(scaled(at, count)),
     value: math.encode(element, dtype),
   }));
-  const shape = [count * elements.length];
+  const shape = [scaled(count, elements.length)];
   const passes = [{ loops: [loop], ordered: [], stores }];
   return new Value(dtype, shape, { kind: "assemble", ...resultFor(dtype, shape), passes });
 }
@@ -90,7 +91,7 @@ export type Distribution = (words: readonly Expr[], dtype: DType) => readonly Ex
 /** The first `size` numbers of a stream, as a vector. */
 export function sample(stream: Stream, size: number, dtype: DType, distribution: Distribution): Value {
   const perBlock = isBigInteger(dtype) || dtype === "float64" ? 2 : 4;
-  const blocks = Math.ceil(size / perBlock);
+  const blocks = ceilDiv(size, perBlock);
   const whole = mapGroups(blocks, dtype, (block) => {
     const counter = addToCounter(stream.counter, bitcast(math.toExpr(block), "uint32"));
     return distribution(encrypt(stream.key, counter), dtype);

@@ -52,6 +52,7 @@ defineOp("ResourceGather", {
     Tindices: attr.type(INDICES),
   },
   state: "reads",
+  takesOpenSizes: true,
   shape: ({ resource, indices }, { batch_dims }) =>
     gatherShape(heldShape(resource), indices.shape, gatherAxes(batch_dims, indices.shape)),
   lower: ({ resource, indices }, { batch_dims, dtype }, lowerer) =>
@@ -67,6 +68,7 @@ defineOp("ResourceGatherNd", {
   outputs: { output: "dtype" },
   attrs: { dtype: attr.type(), Tindices: attr.type(INDICES) },
   state: "reads",
+  takesOpenSizes: true,
   shape: ({ resource, indices }) => gatherNdShape(heldShape(resource), indices.shape),
   lower: ({ resource, indices }, { dtype }, lowerer) =>
     gatherNd(currentValue(lowerer, resource, dtype), indices, lowerer),
@@ -95,6 +97,7 @@ for (const [kind, [combine, dtypes]] of Object.entries(COMBINERS)) {
   defineAssignment(`ResourceScatter${kind}`, {
     inputs: { resource: "resource", indices: "Tindices", updates: "dtype" },
     attrs: { dtype: attr.type(dtypes), Tindices: attr.type(INDICES) },
+    takesOpenSizes: true,
     check: ({ resource, indices, updates }) => checkScatter(heldShape(resource), indices.shape, updates.shape),
     assign: ({ resource, indices, updates }, { dtype }, lowerer) => {
       if (kind === "Div" && isInteger(dtype)) {
@@ -119,6 +122,7 @@ for (const kind of ["Update", "Add", "Sub", "Min", "Max"]) {
       use_locking: attr.bool(true),
       bad_indices_policy: attr.string(""),
     },
+    takesOpenSizes: true,
     check: ({ ref, indices, updates }) => checkScatterNd(heldShape(ref), indices.shape, updates.shape),
     assign: ({ ref, indices, updates }, { T, bad_indices_policy }, lowerer) => {
       const before = currentValue(lowerer, ref, T);
@@ -133,6 +137,7 @@ defineAssignment("ResourceStridedSliceAssign", {
   inputs: { ref: "resource", begin: "Index", end: "Index", strides: "Index", value: "T" },
   attrs: sliceUpdate.attrs,
   hostInputs: ["begin", "end", "strides"],
+  takesOpenSizes: true,
   check: ({ ref, begin, end, strides, value }, attrs) => {
     const shape = heldShape(ref);
     const held = { dtype: value.dtype, shape, rank: shape.length, values: [], partialValues: [] };

@@ -34,7 +34,7 @@ export function currentValue(lowerer: Lowerer, handle: Value, dtype: DType, erro
 }
 
 interface AssignmentSpec<Inputs extends ArgSpecs, Attributes extends AttrSpecs>
-  extends Pick<OpSpec<Inputs, ArgSpecs, Attributes>, "inputs" | "attrs" | "hostInputs"> {
+  extends Pick<OpSpec<Inputs, ArgSpecs, Attributes>, "inputs" | "attrs" | "hostInputs" | "takesOpenSizes"> {
   check(inputs: Named<Inputs, Operand>, attrs: AttrValues<Attributes>): void;
   assign(inputs: Named<Inputs, Value>, attrs: AttrValues<Attributes>, lowerer: Lowerer): void;
 }
@@ -74,6 +74,7 @@ defineOp("ReadVariableOp", {
   attrs: { dtype: attr.type() },
   state: "reads",
   shares: "variable",
+  takesOpenSizes: true,
   shape: ({ resource }) => resource.contents?.shape ?? null,
   lower: ({ resource }, { dtype }, lowerer) => currentValue(lowerer, resource, dtype),
   grad: (dy) => ({ resource: dy }),
@@ -82,6 +83,7 @@ defineOp("ReadVariableOp", {
 defineAssignment("AssignVariableOp", {
   inputs: { resource: "resource", value: "dtype" },
   attrs: { dtype: attr.type(), validate_shape: attr.bool(false) },
+  takesOpenSizes: true,
   check: ({ resource, value }, { validate_shape }) => {
     if (validate_shape) requireFit(resource, value);
   },
@@ -95,6 +97,7 @@ for (const [name, combine] of Object.entries({ AssignAddVariableOp: add, AssignS
   defineAssignment(name, {
     inputs: { resource: "resource", value: "dtype" },
     attrs: { dtype: attr.type(NUMBERS) },
+    takesOpenSizes: true,
     check: ({ resource, value }) => requireFit(resource, value),
     assign: ({ resource, value }, { dtype }, lowerer) =>
       lowerer.assign(resource, elementwise([currentValue(lowerer, resource, dtype, notFound), value], combine)),

@@ -9,7 +9,13 @@ import type { Arm64Selector } from "./selector.ts";
 
 type Rule = (s: Arm64Selector, to: MachineValue, a: Register, b: ScalarOperand) => void;
 
-function binary(s: Arm64Selector, name: "add" | "sub" | "mul", to: MachineValue, a: MachineValue, b: ScalarTerm): void {
+function binary(
+  s: Arm64Selector,
+  name: "add" | "sub" | "mul" | "udiv",
+  to: MachineValue,
+  a: MachineValue,
+  b: ScalarTerm,
+): void {
   s.add(to, [a, s.asValue(b)], (to, inputs) => s.assembler.scalar(name, to, inputs[0], inputs[1]));
 }
 
@@ -53,7 +59,11 @@ const multiply: Rule = (s, to, a, b) => {
 };
 
 const divide: Rule = (s, to, a, b) => {
-  const { factor, shift } = reciprocalOf(s.term(b) as number);
+  if ("register" in b) {
+    binary(s, "udiv", to, s.value(a), s.term(b));
+    return;
+  }
+  const { factor, shift } = reciprocalOf(b.immediate);
   const scaled = factor === 1 ? s.value(a) : newScalar();
   if (factor !== 1) binary(s, "mul", scaled, s.value(a), factor);
   s.add(to, [scaled], (to, inputs) => s.assembler.shiftRight(to, inputs[0], shift));

@@ -1,10 +1,11 @@
 // Chooses instructions for scalar arithmetic.
 
 import type { ScalarOp } from "../../../compiler/vector/code.ts";
-import { FIRST, type MachineValue, newScalar, SECOND } from "../native/machine-op.ts";
+import { FIRST, type MachineValue, newScalar, newVector, SECOND } from "../native/machine-op.ts";
 import { isPowerOfTwo, log2Ceiling, reciprocalOf, type ScalarTerm } from "../native/selector.ts";
 import { memory, type X64Assembler, type X64Operand } from "./assembler.ts";
-import { BINARY, type ScalarOpcode, UNARY } from "./opcodes.ts";
+import { BINARY, type ScalarOpcode, UNARY, VECTOR, type VectorOpcode } from "./opcodes.ts";
+import { extractLane } from "./select-vector.ts";
 import { asRegister, type X64Emit, type X64Selector } from "./selector.ts";
 
 type Rule = (s: X64Selector, to: MachineValue, a: MachineValue, b: ScalarTerm) => void;
@@ -58,8 +59,20 @@ function multiply(s: X64Selector, to: MachineValue, a: MachineValue, b: ScalarTe
   }
 }
 
+/** In float64, which is exact for such numbers. The integer instruction would need two particular registers. */
+function divideByValue(s: X64Selector, to: MachineValue, a: MachineValue, b: MachineValue): void {
+  const convert = (opcode: VectorOpcode, from: MachineValue): MachineValue => s.unary(opcode, from, newVector(), 16);
+  const [dividend, divisor] = [a, b].map((scalar) => convert(VECTOR.vcvtdq2pd, convert(VECTOR.vmovd, scalar)));
+  const quotient = s.binary(VECTOR.vdivpd, dividend, divisor, newVector(), 16);
+  extractLane(s, convert(VECTOR.vcvttpd2dq, quotient), 0, to);
+}
+
 function divide(s: X64Selector, to: MachineValue, a: MachineValue, b: ScalarTerm): void {
-  const { factor, shift } = reciprocalOf(b as number);
+  if (typeof b !== "number") {
+    divideByValue(s, to, a, b);
+    return;
+  }
+  const { factor, shift } = reciprocalOf(b);
   const scaled = factor === 1 ? a : newScalar();
   if (factor !== 1) multiply(s, scaled, a, s.integer(factor));
   s.add(to, [scaled], (to) => s.assembler.unary(UNARY.shr, to, shift), 0, FIRST);

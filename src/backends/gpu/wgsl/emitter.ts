@@ -212,6 +212,7 @@ export class ShaderEmitter {
   private atom(atom: Atom): string {
     return this.remember(atom.key, () => {
       if (atom.kind === "counter") throw internal("a shader uses a counter outside its loop.");
+      if (atom.kind === "argument") throw internal("a shader takes no open sizes.");
       if (atom.kind === "data") return this.expr(atom.expr);
       if (!("dividend" in atom)) return this.declare(`${atom.kind}(${this.index(atom.a)}, ${this.index(atom.b)})`);
       const operator = atom.kind === "div" ? "/" : "%";

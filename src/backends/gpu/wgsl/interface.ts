@@ -4,10 +4,9 @@
 
 import { isBigType, isNarrow, type StoredType, storedBytes } from "../../../compiler/ir/expr.ts";
 import { type Index, passCount } from "../../../compiler/ir/indexing.ts";
-import { ownerOf, type Primitive } from "../../../compiler/ir/primitive.ts";
+import { bytesOf, ownerOf, type Primitive } from "../../../compiler/ir/primitive.ts";
 import { enclosingLoops } from "../../../compiler/ir/walk.ts";
 import { exprsIn, type Kernel, rootsOf, sourcesOf, targetsOf } from "../../../compiler/schedule/kernel.ts";
-import { bytesOf } from "../../../compiler/schedule/memory-plan.ts";
 import { getOrCreate, roundUp } from "../../../core/arrays.ts";
 import { typeName } from "./operations.ts";
 

@@ -4,10 +4,9 @@
 
 import type { Read } from "../../../compiler/ir/expr.ts";
 import { type Counter, newCounter, passCount, positionOfLoops } from "../../../compiler/ir/indexing.ts";
-import { ownerOf } from "../../../compiler/ir/primitive.ts";
+import { bytesOf, ownerOf } from "../../../compiler/ir/primitive.ts";
 import { evenStride, Rewriter } from "../../../compiler/ir/walk.ts";
 import type { Kernel, Product } from "../../../compiler/schedule/kernel.ts";
-import { bytesOf } from "../../../compiler/schedule/memory-plan.ts";
 import { range, times } from "../../../core/arrays.ts";
 import { isLongSum, rolled, type Shader, ShaderEmitter, TERMS_PER_PART } from "./emitter.ts";
 import { type BindingLimits, isSmall, QUAD_BYTES, ShaderInterface } from "./interface.ts";

@@ -1,0 +1,73 @@
+// A program for open sizes is plain data too: each open size in it is written as -1 less its number. Binding it to the
+// sizes of a call gives an ordinary program, in a time that is small beside compiling.
+
+import { asOpen, isOpen, SIZE_MARK } from "../../core/size.ts";
+import type { Check } from "../schedule/check.ts";
+import { planArena } from "../schedule/memory-plan.ts";
+import { ARENA_SLOT, type Launch, type Stage } from "../schedule/schedule.ts";
+import type { Program } from "./program.ts";
+
+type Convert = (size: number) => number;
+
+const MARKED_SIZE = new RegExp(`${SIZE_MARK}(\\d+)${SIZE_MARK}`, "g");
+
+function convertLaunch(launch: Launch, convert: Convert, offsets: readonly number[] | undefined): Launch {
+  const buffers = launch.buffers.map((buffer) => ({
+    ...buffer,
+    byteOffset: offsets && buffer.slot === ARENA_SLOT ? offsets[buffer.byteOffset] : buffer.byteOffset,
+    size: convert(buffer.size),
+    start: convert(buffer.start),
+  }));
+  return { ...launch, length: convert(launch.length), sizes: launch.sizes.map(convert), buffers };
+}
+
+function convertStage(stage: Stage, convert: Convert, places: boolean): Stage {
+  const tenants = stage.unplaced?.map((tenant) => ({ ...tenant, bytes: convert(tenant.bytes) }));
+  const arena = places && tenants ? planArena(tenants) : undefined;
+  return {
+    arenaBytes: arena?.bytes ?? stage.arenaBytes,
+    unplaced: arena ? undefined : tenants,
+    allocations: stage.allocations.map((one) => ({
+      ...one,
+      bytes: convert(one.bytes),
+      objects: one.objects && convert(one.objects),
+    })),
+    temporaries: stage.temporaries,
+    batches: stage.batches.map((launches) => launches.map((launch) => convertLaunch(launch, convert, arena?.offsets))),
+  };
+}
+
+function convertCheck(check: Check<number>, convert: Convert, sizes: Float64Array | undefined): Check<number> {
+  const fill = (text: string): string => (sizes ? text.replace(MARKED_SIZE, (_, at) => String(sizes[at])) : text);
+  const message = check.message.map((part) =>
+    typeof part === "string" ? fill(part) : { ...part, names: part.names?.map((name) => fill(String(name))) },
+  );
+  return { ...check, shape: check.shape.map(convert), message };
+}
+
+/** Nothing that is kept between runs depends on an open size, so the prepare stages stay as they are. */
+function convertProgram(program: Program, convert: Convert, sizes?: Float64Array): Program {
+  const { schedule, inputs, outputs, assignments } = program;
+  const withShape = <T extends { readonly shape: readonly number[] }>(one: T): T => ({
+    ...one,
+    shape: one.shape.map(convert),
+  });
+  const main = convertStage(schedule.main, convert, sizes !== undefined);
+  const checks = schedule.checks.map((check) => convertCheck(check, convert, sizes));
+  return {
+    ...program,
+    schedule: { ...schedule, main, checks },
+    inputs: inputs.map(withShape),
+    outputs: outputs.map(withShape),
+    assignments: assignments.map(withShape),
+  };
+}
+
+export function withSizesNumbered(program: Program): Program {
+  return convertProgram(program, (size) => (isOpen(size) ? -1 - asOpen(size).number : size));
+}
+
+/** @param sizes By their numbers. `Math.trunc` gives a small integer unboxed. */
+export function bindProgram(program: Program, sizes: Float64Array): Program {
+  return convertProgram(program, (size) => (size < 0 ? Math.trunc(sizes[-1 - size]) : size), sizes);
+}

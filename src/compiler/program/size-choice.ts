@@ -1,0 +1,140 @@
+// Which sizes of a call's inputs are left open. An open size and a fixed one may add up a sum in different orders, so the
+// choice rests on the call alone, and never on the calls before it.
+
+import { product } from "../../core/arrays.ts";
+import { INDICES } from "../../core/dtype.ts";
+import { type TypedArray, toNumbers } from "../../core/elements.ts";
+import { isKnown } from "../../core/shape.ts";
+import { plus, scaled } from "../../core/size.ts";
+import { contentsKey } from "../ir/primitive.ts";
+import type { GivenSize, NeedsFixedSizes } from "../ir/size-space.ts";
+import type { Segment } from "./plan.ts";
+import type { InputType } from "./program.ts";
+
+/** Up to this, a size has a program of its own: registers are too few for one tile to suit them all. */
+const LARGEST_TINY_SIZE = 4;
+/** Where nothing says which sizes change, those up to this are likely to be axes, or the sides of a filter. */
+const LARGEST_UNDECLARED_SIZE = 8;
+const LARGEST_OPEN_SIZE = 2 ** 30;
+/** Each range ends at a power of this. */
+const RANGE_RATIO = 4;
+const MOST_OPEN_SIZES = 12;
+/** A longer host input holds no shape. */
+export const MOST_OPEN_ELEMENTS = 32;
+
+/** A size that is `scale` times the product of others, plus `offset`. */
+interface Relation {
+  readonly factors: readonly number[];
+  readonly scale: number;
+  readonly offset: number;
+}
+
+/** Where an input may hold open sizes. */
+interface Places {
+  readonly axes: readonly boolean[];
+  /** Those of a host input that could be sizes. */
+  readonly elements: readonly number[] | undefined;
+}
+
+const isPowerOfTwo = (size: number): boolean => (size & (size - 1)) === 0;
+
+function placesIn({ inputs, stablePositions }: Segment, { dtype, shape, elements }: InputType, at: number): Places {
+  if (stablePositions?.includes(at)) return { axes: [], elements: undefined };
+  if (!elements)
+    return { axes: shape.map((_, axis) => !isKnown(inputs[at].type.shape?.[axis] ?? Number.NaN)), elements };
+  const holdsSizes = INDICES.includes(dtype) && elements.length <= MOST_OPEN_ELEMENTS;
+  const numbers = holdsSizes ? toNumbers(elements as TypedArray) : undefined;
+  return { axes: [], elements: numbers?.every(Number.isSafeInteger) ? numbers : undefined };
+}
+
+/** Sizes that people choose, rather than meet: a batch that is a power of two, and an immediate op's channels. */
+function looksChosen({ nodes, isImmediate }: Segment, size: number, axis: number, rank: number): boolean {
+  if (!isImmediate) return axis === 0 && isPowerOfTwo(size);
+  const isChannels = axis === rank - 1 && size % 8 === 0 && nodes[0].op.costly;
+  return size <= LARGEST_UNDECLARED_SIZE || isPowerOfTwo(size) || isChannels;
+}
+
+function rangeAround(value: number): GivenSize {
+  let most = LARGEST_TINY_SIZE * RANGE_RATIO;
+  while (most < value) most *= RANGE_RATIO;
+  return { least: most / RANGE_RATIO + 1, most, value };
+}
+
+/** Equal sizes count as one, so each is named by its value. */
+export class SizeChoice {
+  private readonly places: readonly Places[];
+  private open: readonly number[];
+  private readonly relations = new Map<number, Relation>();
+
+  constructor(
+    segment: Segment,
+    private readonly types: readonly InputType[],
+  ) {
+    this.places = types.map((type, at) => placesIn(segment, type, at));
+    const [found, chosen] = [new Set<number>(), new Set<number>()];
+    this.places.forEach(({ axes, elements = [] }, at) => {
+      const { shape } = types[at];
+      shape.forEach((size, axis) => {
+        if (axes[axis]) (looksChosen(segment, size, axis, shape.length) ? chosen : found).add(size);
+      });
+      for (const size of elements) if (size > LARGEST_UNDECLARED_SIZE && !isPowerOfTwo(size)) found.add(size);
+    });
+    const isOpen = (size: number): boolean =>
+      size > LARGEST_TINY_SIZE && size <= LARGEST_OPEN_SIZE && !chosen.has(size);
+    this.open = [...found].filter(isOpen).slice(0, MOST_OPEN_SIZES);
+  }
+
+  /** The open sizes that follow from no others. */
+  get values(): readonly number[] {
+    return this.open;
+  }
+
+  get ranges(): GivenSize[] {
+    return this.open.map(rangeAround);
+  }
+
+  /** Equal for the calls of a segment that are compiled alike, as far as their sizes lead to the same decisions. */
+  get key(): string {
+    const show = (size: number): string => {
+      const relation = this.relations.get(size);
+      if (relation) return `(${relation.scale}*${relation.factors.map(show).join("*")}+${relation.offset})`;
+      const at = this.open.indexOf(size);
+      return at < 0 ? String(size) : `s${at}<${rangeAround(size).most}`;
+    };
+    const inputs = this.types.map(({ dtype, shape, elements, contents, variable }, at) => {
+      const { axes, elements: sizes } = this.places[at];
+      const held = sizes ? sizes.map(show) : elements && contentsKey(elements);
+      const shown = shape.map((size, axis) => (axes[axis] ? show(size) : size));
+      return `${dtype} ${shown} ${held} ${variable && `${variable.dtype} ${variable.first} ${contents?.shape}`}`;
+    });
+    return inputs.join(";");
+  }
+
+  /** The types of the inputs, with the given sizes in place of `values`. */
+  typesWith(given: readonly number[]): InputType[] {
+    const replace = (size: number): number => {
+      const relation = this.relations.get(size);
+      if (relation) return plus(scaled(relation.scale, product(relation.factors.map(replace))), relation.offset);
+      return given[this.open.indexOf(size)] ?? size;
+    };
+    return this.types.map((type, at) => {
+      const { axes, elements } = this.places[at];
+      const shape = type.shape.map((size, axis) => (axes[axis] ? replace(size) : size));
+      return { ...type, shape, sizes: elements?.map(replace) };
+    });
+  }
+
+  /** Leaves fewer sizes open. Several that seldom fit together are first tried as a formula, as a mask fits a cache. */
+  narrow({ mask, reason }: NeedsFixedSizes): void {
+    let closed = this.open.filter((_, at) => mask & (1 << at)).sort((a, b) => b - a);
+    const [largest, ...others] = closed;
+    const base = product(others);
+    const isNearMultiple = Math.abs(largest - Math.round(largest / base) * base) <= 1;
+    if (reason === "rarity" && others.length > 0 && (isNearMultiple || others.length === 1)) {
+      const scale = isNearMultiple ? Math.round(largest / base) : 1;
+      this.relations.set(largest, { factors: others, scale, offset: largest - scale * base });
+      closed = [largest];
+    }
+    this.open = this.open.filter((size) => !closed.includes(size));
+  }
+}
