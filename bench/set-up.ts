@@ -31,6 +31,17 @@ export function exportModels(folder = modelsFolder): void {
   once(folder, "saved-models", () => [tensorflowPython(), "bench/export/saved_models.py", folder, ...period]);
 }
 
+export function exportOpenModels(): void {
+  once(modelsFolder, "open-models", () => [tensorflowPython(), "bench/export/open_models.py", modelsFolder]);
+}
+
+export const torchPython = (): string =>
+  peerProgram("torch", ["python=3.11", "pytorch-cpu", "torchvision", "onnx"], "python");
+
+export function exportTwins(): void {
+  once(modelsFolder, "twins", () => [torchPython(), "-m", "bench.export.onnx_twins", modelsFolder]);
+}
+
 /** Node peers run as plain JavaScript, so that a TypeScript loader does not add to their start-up. */
 export function nodeCommand(name: string, peer: string): string[] {
   const entryPoints = { [peer]: `bench/peers/${name}.ts` };
@@ -63,7 +74,6 @@ export function commandOf(peer: PeerName): string[] {
   if (peer.startsWith("tfjs")) return nodeCommand("tfjs", peer);
   // It is the machine's own, since a build for CUDA is several gigabytes.
   if (peer === "pytorch-cuda") return ["python3", "bench/peers/torch_peer.py"];
-  const python = (): string => peerProgram("torch", ["python=3.11", "pytorch-cpu", "torchvision", "onnx"], "python");
-  once(modelsFolder, "onnx-twins", () => [python(), "-m", "bench.export.onnx_twins", modelsFolder]);
+  exportTwins();
   return nodeCommand("onnxruntime", peer);
 }

@@ -44,9 +44,9 @@ def bert_encoder():
     return keras.Model(ids, tokens)
 
 
-def classifier(application, low, high):
+def classifier(application, low, high, **options):
     """Untrained, such a network's activations vanish or explode. Its batch norms are fitted to noise to prevent that."""
-    model = application(weights=None, input_shape=IMAGE)
+    model = application(weights=None, **{"input_shape": IMAGE, **options})
     for layer in model.layers:
         if isinstance(layer, layers.BatchNormalization):
             layer.momentum = 0.0
@@ -69,9 +69,15 @@ NETWORKS = {
     "bert_encoder": bert_encoder,
 }
 
-for name, build in NETWORKS.items():
-    keras.utils.set_random_seed(1)
-    network = build()
-    repeat_weights(network)
-    spec = tf.TensorSpec(network.inputs[0].shape, network.inputs[0].dtype, name="input")
-    network.export(f"{sys.argv[1]}/{name}", input_signature=[spec], verbose=False)
+
+def export(networks):
+    for name, build in networks.items():
+        keras.utils.set_random_seed(1)
+        network = build()
+        repeat_weights(network)
+        spec = tf.TensorSpec(network.inputs[0].shape, network.inputs[0].dtype, name="input")
+        network.export(f"{sys.argv[1]}/{name}", input_signature=[spec], verbose=False)
+
+
+if __name__ == "__main__":
+    export(NETWORKS)

@@ -1,3 +1,4 @@
+import { changingLengths, decoding, unseenSizes } from "./any-shape.ts";
 import { growth } from "./growth.ts";
 import { mpiRanks } from "./mpi.ts";
 import { parallelDevice } from "./parallel.ts";
@@ -7,6 +8,9 @@ import { tfjsBackend } from "./tfjs-backend.ts";
 import { updatesInPlace } from "./updates.ts";
 
 export const STUDIES: readonly Study[] = [
+  changingLengths,
+  unseenSizes,
+  decoding,
   changingShapes,
   updatesInPlace,
   parallelDevice,

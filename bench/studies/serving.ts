@@ -5,16 +5,13 @@ import { monitorEventLoopDelay } from "node:perf_hooks";
 import * as tf from "millrace";
 import { fillPattern, MODELS } from "../cases.ts";
 import { exportModels, modelsFolder } from "../set-up.ts";
-import { runChild, type Study } from "./study.ts";
+import { megabytes, runChild, type Study } from "./study.ts";
 
 const CLIENTS = 8;
 const REQUESTS_PER_ROUND = 2;
 const SAMPLING_MILLISECONDS = 1;
 const SHAPES = 1000;
 const BATCHES = 6;
-
-const megabytes = (readings: readonly number[]): string =>
-  `${readings.map((bytes) => (bytes / 1e6).toFixed(0)).join(", ")} MB`;
 
 export const eventLoop: Study = {
   name: "event loop",

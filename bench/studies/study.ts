@@ -1,4 +1,4 @@
-// A study compares Millrace with itself, or watches it at work. It takes no turns with the peers.
+// A study measures what the cases cannot: Millrace against itself, or a whole process from its start.
 
 import { execFile } from "node:child_process";
 import { fileURLToPath } from "node:url";
@@ -16,13 +16,16 @@ export interface Study {
 
 export const median = (values: readonly number[]): number => values.toSorted((a, b) => a - b)[values.length >> 1];
 
-/** Runs a script of this folder on the built package, in a process whose heap is its own. It prints JSON. */
-export async function runChild<T>(
-  name: string,
-  args: readonly string[] = [],
-  flags: readonly string[] = [],
-): Promise<T> {
+export const megabytes = (readings: readonly number[]): string =>
+  `${readings.map((bytes) => (bytes / 1e6).toFixed(0)).join(", ")} MB`;
+
+/** Runs a program that prints JSON. */
+export async function runCommand<T>([program, ...args]: readonly string[]): Promise<T> {
+  return JSON.parse((await promisify(execFile)(program, args)).stdout);
+}
+
+/** Runs a script of this folder on the built package, in a process whose heap is its own. */
+export function runChild<T>(name: string, args: readonly string[] = [], flags: readonly string[] = []): Promise<T> {
   const script = fileURLToPath(new URL(name, import.meta.url));
-  const { stdout } = await promisify(execFile)(process.execPath, [...flags, "--import", "tsx", script, ...args]);
-  return JSON.parse(stdout);
+  return runCommand([process.execPath, ...flags, "--import", "tsx", script, ...args]);
 }
