@@ -1,6 +1,7 @@
 // Bundles the package. Every entry of "exports" and "imports" in package.json names its source under the
 // "millrace-source" condition and its built file under the others, so that file is the only list of entry points.
 
+import { createHash } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { build, type Plugin } from "esbuild";
@@ -46,6 +47,14 @@ const manifest = JSON.parse(readFileSync("package.json", "utf8"));
 const packages = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies });
 const commands = manifest.bin ? [{ in: "src/cli/main.ts", out: "cli" }] : [];
 
+/** Programs on disk are good only for the code that compiled them, which may change while the version does not. */
+function digestOfSource(): string {
+  const paths = readdirSync("src", { recursive: true, encoding: "utf8" }).filter((path) => path.endsWith(".ts"));
+  const hash = createHash("sha256").update(manifest.version);
+  for (const path of paths.sort()) hash.update(readFileSync(join("src", path)));
+  return hash.digest("hex");
+}
+
 // The declarations take far longer to write, and a clone that is installed after `npm start` needs them.
 mkdirSync("dist", { recursive: true });
 for (const name of readdirSync("dist")) if (name !== "types") rmSync(join("dist", name), { recursive: true });
@@ -58,6 +67,7 @@ const { metafile } = await build({
   target: "node20",
   platform: "neutral",
   external: ["#*", "node:*", ...packages],
+  define: { MILLRACE_BUILD: JSON.stringify(digestOfSource()) },
   logLevel: "warning",
   metafile: true,
   plugins: [keepMainWhole],

@@ -100,6 +100,7 @@ export * from "./ops/api/reductions.ts";
 export * as signal from "./ops/api/signal.ts";
 export * as strings from "./ops/api/strings.ts";
 export { type Profile, type ProfileEntry, type ProfileOptions, profile, profileAsync } from "./runtime/profile.ts";
+export { configureProgramCache, type ProgramCacheOptions } from "./runtime/stored-programs.ts";
 export * from "./sharing/dlpack/api.ts";
 export { type StartThreadOptions, startThread, type Thread } from "./sharing/threads/api.ts";
 export { cond, switchCase, type WhileLoopOptions, whileLoop } from "./trace/control/flow.ts";
@@ -117,3 +118,4 @@ export {
 } from "./trace/gradients/gradient-check.ts";
 export type { TensorSpec } from "./trace/input-signature.ts";
 export { type VariableOptions, variable } from "./trace/variable.ts";
+export { type SizeRange, warmUp } from "./trace/warm-up.ts";

@@ -42,7 +42,7 @@ else writeStream();
 
 const slots = times(3, () => machine.memory.allocate(4 * elements));
 for (const slot of slots) slot.bytes().fill(0x3c);
-const [kernel] = machine.load([v.finish()]);
+const [kernel] = machine.load([machine.assemble(v.finish())]);
 const launch = { kernel, arguments: slots.map((_, slot) => ({ slot, byteOffset: 0 })), tiles: TILES, nanoseconds: 1e7 };
 const list = machine.link(
   [launch],

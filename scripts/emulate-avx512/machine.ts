@@ -1,8 +1,8 @@
 // A Machine whose kernels run in the emulator. Each run sends the code and the slots, and takes the written slots
 // back. In the guest every slot ends at an absent page, so an access that a mask should have stopped is an error.
 
-import type { LoadedKernel, Machine, SlotUse, TiledLaunch } from "../../src/backends/cpu/machine.ts";
-import { assembleKernels } from "../../src/backends/cpu/x64/kernel.ts";
+import type { KernelBinary, LoadedKernel, Machine, SlotUse, TiledLaunch } from "../../src/backends/cpu/machine.ts";
+import { assembleKernel } from "../../src/backends/cpu/x64/kernel.ts";
 import { Heap } from "../../src/backends/heap.ts";
 import type { Target } from "../../src/compiler/vector/target.ts";
 import { getOrCreate, roundUp } from "../../src/core/arrays.ts";
@@ -29,10 +29,7 @@ const FAILURES: Record<number, string> = {
   14: "touched an absent page",
 };
 
-interface EmulatedKernel extends LoadedKernel {
-  readonly group: Uint8Array;
-  readonly entry: number;
-}
+type EmulatedKernel = LoadedKernel & KernelBinary;
 
 /** Where a storage travels in the request, and where kernels use it. */
 interface Place {
@@ -48,10 +45,10 @@ class EmulatedProcessor {
     const request = new Request();
     const { places, absentPages } = this.place(request, slots);
     const replyBytes = request.end - GUEST.REQUEST;
-    const groupAddresses = new Map<Uint8Array, number>();
+    const codeAddresses = new Map<Uint8Array, number>();
     for (const { kernel, arguments: values, tiles } of launches) {
-      const { group, entry } = kernel as EmulatedKernel;
-      const code = getOrCreate(groupAddresses, group, () => request.add(group)) + entry;
+      const { bytes, entry } = kernel as EmulatedKernel;
+      const code = getOrCreate(codeAddresses, bytes, () => request.add(bytes)) + entry;
       const words = values.map((value) =>
         typeof value === "number" ? value : places[value.slot].address + value.byteOffset,
       );
@@ -98,16 +95,14 @@ function checkStatus(request: Buffer, reply: Buffer): void {
 }
 
 /** @param assemble Given by tests that plant a fault. */
-export function openEmulatedMachine(assemble = assembleKernels): Machine {
+export function openEmulatedMachine(assemble = assembleKernel): Machine {
   const processor = new EmulatedProcessor();
   return {
     target: AVX512,
     threads: 1,
     memory: new Heap(),
-    load(codes) {
-      const { bytes, kernels } = assemble(codes, AVX512);
-      return kernels.map((kernel): EmulatedKernel => ({ ...kernel, group: bytes, dispose() {} }));
-    },
+    assemble: (code) => assemble(code, AVX512),
+    load: (binaries) => binaries.map(({ bytes, entry }): EmulatedKernel => ({ bytes, entry, dispose() {} })),
     link: (launches, uses) => ({
       run: (slots) => processor.run(launches, uses, slots),
       runAsync: async (slots) => processor.run(launches, uses, slots),

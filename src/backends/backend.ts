@@ -1,11 +1,13 @@
 // A back end runs kernels. It knows nothing of ops, graphs or tensors.
 
 import type { BackendCapabilities } from "../compiler/capabilities.ts";
+import type { LaunchRule } from "../compiler/kernels/generated.ts";
 import type { Launch } from "../compiler/schedule/schedule.ts";
 import type { DType } from "../core/dtype.ts";
+import type { Sliced } from "../core/sliced.ts";
 import type { Storage } from "../core/storage.ts";
 import type { Running } from "../core/task.ts";
-import type { Crc32cStep, Memory } from "./cpu/machine.ts";
+import type { Crc32cStep, KernelBinary, Memory } from "./cpu/machine.ts";
 
 /** Where an accelerator's back end ran a kernel: there, on the host by choice, or on the host for lack of a dtype. */
 export type KernelProcessor = "accelerator" | "host" | "fallback";
@@ -42,6 +44,12 @@ export interface Accelerator {
   finished(): Promise<void>;
 }
 
+/** The code for all launches of one kernel's text. It is plain data. */
+export interface GeneratedCode extends KernelBinary {
+  readonly text: string;
+  readonly rule: LaunchRule;
+}
+
 export interface Backend {
   readonly name: string;
   readonly threads: number;
@@ -50,6 +58,10 @@ export interface Backend {
   /** Given by a back end that does this faster than JavaScript. */
   readonly addToCrc32c?: Crc32cStep;
   readonly accelerator?: Accelerator;
+  /** Given by a back end that writes its own code. It keeps that for a while, so that `load` is quick. */
+  generate?(launches: readonly Launch[]): Sliced<GeneratedCode[]>;
+  /** Keeps what `generate` gave in an equal back end. */
+  adopt?(code: GeneratedCode): void;
   /** The launches were compiled for its capabilities. */
   load(launches: readonly Launch[], slotCount: number): Routine;
 }

@@ -12,7 +12,7 @@ const NATIVE_TARGETS = ["avx512", "avx2", "neon"];
 const PORTABLE_TARGETS = ["wasm", "reference"];
 
 /** An empty variable counts as unset. */
-const setting = (name: string): string | undefined => globalThis.process?.env[name]?.trim() || undefined;
+export const setting = (name: string): string | undefined => globalThis.process?.env[name]?.trim() || undefined;
 
 function requestedThreads(): number | undefined {
   const text = setting("MILLRACE_THREADS");

@@ -153,7 +153,11 @@ export function withinEngineLimits<T>(run: () => T, remedy = SMALLER_BATCHES): T
   try {
     return run();
   } catch (cause) {
-    if (cause instanceof MillraceError || !TOO_LARGE.test(messageOf(cause))) throw cause;
-    throw resourceExhausted(`JavaScript cannot hold so much (${messageOf(cause)}). ${remedy}.`, { cause });
+    throw typedIfEngineLimit(cause, remedy);
   }
+}
+
+export function typedIfEngineLimit(cause: unknown, remedy = SMALLER_BATCHES): unknown {
+  if (cause instanceof MillraceError || !TOO_LARGE.test(messageOf(cause))) return cause;
+  return resourceExhausted(`JavaScript cannot hold so much (${messageOf(cause)}). ${remedy}.`, { cause });
 }

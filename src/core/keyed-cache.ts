@@ -83,6 +83,11 @@ export class KeyedCache<T> {
     return value;
   }
 
+  delete({ hash, parts }: Key): void {
+    const entry = this.buckets.get(hash)?.find(({ key }) => sameParts(key.parts, parts));
+    if (entry) this.evict(entry);
+  }
+
   values(): T[] {
     return this.entries().map(({ value }) => value);
   }

@@ -4,9 +4,8 @@
 import { ambient } from "./ambient.ts";
 import { MillraceError, resourceExhausted } from "./errors.ts";
 import { claimItems } from "./js-heap.ts";
-import { nextTurn } from "./next-turn.ts";
 import type { Charge, Storage } from "./storage.ts";
-import { eitherSignal, type Step, type Task } from "./task.ts";
+import { eitherSignal } from "./task.ts";
 
 /** About what JavaScript needs to keep one string or list element, beside its contents. */
 export const OBJECT_BYTES = 256;
@@ -96,29 +95,3 @@ declare module "./ambient.ts" {
 }
 
 export const currentBudget = (): MemoryBudget | undefined => ambient().limits?.budget;
-
-/** How long a loop may keep the event loop waiting. */
-const MOST_MS_BETWEEN_PAUSES = 5;
-
-const PAUSE: Step = {
-  run() {},
-  runAsync: nextTurn,
-  start: () => ({ finish() {}, finished: nextTurn }),
-};
-
-/**
- * A loop's body may have no step at all, or only ones that resolve at once. So now and then it yields a pause, in which
- * timers fire and its driver sees a signal or a deadline.
- */
-export class Pacer {
-  private nextPause = performance.now() + MOST_MS_BETWEEN_PAUSES;
-
-  get isDue(): boolean {
-    return performance.now() >= this.nextPause;
-  }
-
-  *pause(): Task<void> {
-    yield PAUSE;
-    this.nextPause = performance.now() + MOST_MS_BETWEEN_PAUSES;
-  }
-}

@@ -1,7 +1,8 @@
 // A setting is a JavaScript value that decides which ops are called, such as whether a layer is trainable. A trace
 // takes in the values that it read, so it is good only while they hold.
 
-import { ambient, withAmbient } from "./ambient.ts";
+import { ambient } from "./ambient.ts";
+import { type Sliced, slicedWith } from "./sliced.ts";
 
 /** @internal */
 declare module "./ambient.ts" {
@@ -41,9 +42,9 @@ export class Conditions {
   private constructor(private readonly assumed: readonly (readonly [Setting<unknown>, unknown])[]) {}
 
   /** The values that count are those at the end, when layers have made their variables. */
-  static of<T>(trace: () => T): [T, Conditions] {
+  static *of<T>(trace: Sliced<T>): Sliced<[T, Conditions]> {
     const own = new Map<Setting<unknown>, boolean>();
-    const result = withAmbient({ settingsMet: own }, trace);
+    const result = yield* slicedWith({ settingsMet: own }, trace);
     const read = [...own.keys()].filter((setting) => own.get(setting));
     return [result, new Conditions(read.map((setting) => [setting, setting.get()]))];
   }

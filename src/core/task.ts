@@ -88,9 +88,9 @@ export function waitFor(wait: () => Promise<unknown>, advice: string): Step {
   };
 }
 
-/** A task with no steps. */
+/** A task with no steps, or work with one slice. */
 // biome-ignore lint/correctness/useYield: it is a generator so that `compute` runs when the task does.
-export function* atOnce<T>(compute: () => T): Task<T> {
+export function* atOnce<T>(compute: () => T): Generator<never, T, void> {
   return compute();
 }
 

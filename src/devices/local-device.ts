@@ -16,7 +16,7 @@ import { type Attrs, type Op, OWN_GRADIENT } from "../core/op.ts";
 import { untracked } from "../core/scope.ts";
 import { elementCount } from "../core/shape.ts";
 import { dtypesOf, resolveCall } from "../core/signature.ts";
-import { type Task, waitFor } from "../core/task.ts";
+import { runTask, type Task, waitFor } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { addInputsToKey } from "../runtime/compile-for.ts";
 import { HostTensor, tensorBytes, tensorFromResult } from "../runtime/host.ts";
@@ -24,7 +24,7 @@ import { implementationOf, type Runner } from "../runtime/implementation.ts";
 import type { LoadedProgram } from "../runtime/loaded-program.ts";
 import { Namespace } from "../runtime/namespace.ts";
 import { ProgramCache } from "../runtime/program-cache.ts";
-import { timed } from "../runtime/timeline.ts";
+import { isProfiling, timed } from "../runtime/timeline.ts";
 import { Workspace } from "../runtime/workspace.ts";
 import type { Device, OpCall } from "./device.ts";
 import { runIsolated } from "./isolated-call.ts";
@@ -86,7 +86,7 @@ export class LocalDevice implements Device, Runner {
   ) {
     this.deviceType = parseDeviceName(name).type ?? "";
     this.isCpu = this.deviceType === "CPU";
-    this.programs = new ProgramCache(this.deviceType);
+    this.programs = new ProgramCache(this.deviceType, () => this.workspace);
   }
 
   get backend(): Backend {
@@ -155,7 +155,7 @@ export class LocalDevice implements Device, Runner {
     const attrs = resolveCall(op, inputs, given);
     if (!implementationOf(op).isLowered(attrs)) return this.runUnlowered(op, inputs, attrs);
     const segment = segmentOfCall(op, inputs, attrs);
-    return this.programs.add(key, keyOfCall(op, given), segment, inputs, this.workspace).run(inputs);
+    return runTask(this.programs.add(key, keyOfCall(op, given), segment, inputs)).run(inputs);
   }
 
   *runGraph(graph: OpGraph, inputs: readonly Tensor[]): Task<Tensor[]> {
@@ -172,7 +172,7 @@ export class LocalDevice implements Device, Runner {
         }
         const results = yield* "op" in work
           ? this.runNode(work, operands)
-          : this.programFor(work, operands).run(operands);
+          : (this.programs.get(this.keyFor(work, operands)) ?? (yield* this.newProgram(work, operands))).run(operands);
         for (let at = 0; at < to.length; at++) registers[to[at]] = results[at];
         for (const register of lastUses) registers[register].dispose();
       }
@@ -184,11 +184,20 @@ export class LocalDevice implements Device, Runner {
     }
   }
 
-  private programFor(segment: Segment, inputs: readonly Tensor[]): LoadedProgram {
-    const { programs } = this;
-    const key = programs.keyOf(segment);
+  private keyFor(segment: Segment, inputs: readonly Tensor[]): Key {
+    const key = this.programs.keyOf(segment);
     addInputsToKey(key, inputs, segment.hostPositions);
-    return programs.get(key) ?? programs.add(key, programs.keyOf(segment), segment, inputs, this.workspace);
+    return key;
+  }
+
+  /** A variable may be given another shape while it is compiled for. */
+  private *newProgram(segment: Segment, inputs: readonly Tensor[]): Task<LoadedProgram> {
+    const { programs } = this;
+    for (;;) {
+      yield* programs.add(this.keyFor(segment, inputs), programs.keyOf(segment), segment, inputs);
+      const program = programs.get(this.keyFor(segment, inputs));
+      if (program) return program;
+    }
   }
 
   private *runNode(node: OpNode, inputs: readonly Tensor[]): Task<Tensor[]> {
@@ -205,7 +214,7 @@ export class LocalDevice implements Device, Runner {
   }
 
   private *runUnlowered(op: Op, inputs: readonly Tensor[], given: Attrs, label = op.name): Task<Tensor[]> {
-    const { host, task } = implementationOf(op);
+    const { host, hostTask, task } = implementationOf(op);
     const attrs = op.attrs.shared_name && !given._namespace ? this.inOwnNamespace(given) : given;
     const { accelerator, memory } = this.backend;
     if (task) return yield* yield* whenReadable(() => task(inputs, attrs, this));
@@ -220,7 +229,10 @@ export class LocalDevice implements Device, Runner {
     }
     const isBookkeeping = types.dtypes.every((dtype) => isHandle(dtype));
     const processor = accelerator && (isBookkeeping ? "host" : "fallback");
-    const results = timed(label, () => untracked(() => host?.(operands, attrs, types) ?? []), processor);
+    const results =
+      hostTask && !isProfiling()
+        ? yield* hostTask(operands, attrs)
+        : timed(label, () => untracked(() => host?.(operands, attrs, types) ?? []), processor);
     return types.dtypes.map((dtype, at) => tensorFromResult(results[at], dtype, memory));
   }
 }

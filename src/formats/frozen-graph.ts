@@ -1,7 +1,7 @@
 // A frozen graph is a bare GraphDef. It has no signatures, so one is made from the names that the user gives.
 
 import { dtypeCode, isDType } from "../core/dtype.ts";
-import { dataLoss, invalidArgument, locating } from "../core/errors.ts";
+import { dataLoss, invalidArgument, locatingAsync } from "../core/errors.ts";
 import { findOp } from "../core/op.ts";
 import { parseTensorRef, unusedAmong } from "../graphdef/import/body.ts";
 import { GraphImporter } from "../graphdef/import/importer.ts";
@@ -83,9 +83,10 @@ export async function readFrozenGraph(
   options: LoadGraphOptions,
   bounds: LoadBounds,
 ): Promise<LoadedModel> {
-  const graphDef = await parseGraphDef(path, await new Loading(bounds).readFile(path, options.onProgress));
-  return locating(io.displayPath(path), () => {
+  const loading = new Loading(bounds);
+  const graphDef = await parseGraphDef(path, await loading.readFile(path, options.onProgress));
+  return locatingAsync(io.displayPath(path), () => {
     const importer = new GraphImporter(graphDef);
-    return makeModel(importer, [signatureOfGraph(importer, options)]);
+    return makeModel(importer, [signatureOfGraph(importer, options)], loading);
   });
 }

@@ -2,11 +2,13 @@
 
 import { concatMap } from "../core/arrays.ts";
 import { invalidArgument, MillraceError } from "../core/errors.ts";
+import type { Sliced } from "../core/sliced.ts";
 import { Variable } from "../core/variable.ts";
 import type { Node } from "../graphdef/import/body.ts";
 import { type GraphImporter, VARIABLE_OPS } from "../graphdef/import/importer.ts";
 import { VariableResource, variableOf } from "../runtime/resource.ts";
 import { freeModel } from "./dispose.ts";
+import type { Loading } from "./loading.ts";
 import type { LoadedModel } from "./model.ts";
 import { callableOf, type DeclaredSignature, nodesOfSignature, Signature } from "./signature.ts";
 
@@ -51,9 +53,24 @@ function variablesAmong(importer: GraphImporter, nodes: readonly Node[]): Variab
   });
 }
 
+/** An asynchronous call must see variables as they are when it starts, so it could not pause while it imports. */
+function* importMainSignature(signatures: readonly Signature[]): Sliced<void> {
+  const main = signatures.find(({ declaration }) => signatures.length === 1 || declaration.name === "serving_default");
+  try {
+    if (main) yield* main.importAhead();
+  } catch (error) {
+    if (!(error instanceof MillraceError)) throw error;
+  }
+}
+
 /** Its variables must have their values by now. It is frozen, since neither a call nor a save would heed a change. */
-export function makeModel(importer: GraphImporter, signatures: readonly DeclaredSignature[]): LoadedModel {
+export async function makeModel(
+  importer: GraphImporter,
+  signatures: readonly DeclaredSignature[],
+  loading: Loading,
+): Promise<LoadedModel> {
   const entryPoints = signatures.map((declaration) => new Signature(importer, declaration));
+  await loading.inSlices(importMainSignature(entryPoints));
   const named = entryPoints.map((signature) => [signature.declaration.name, callableOf(signature)] as const);
   const variables = variablesAmong(importer, nodesOfSignatures(importer, signatures));
   const dispose = (): void => {

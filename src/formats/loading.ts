@@ -4,7 +4,8 @@
 import { withAmbient } from "../core/ambient.ts";
 import { MillraceError } from "../core/errors.ts";
 import { type Edge, type OpNode, runsGraphs } from "../core/graph.ts";
-import { Pacer } from "../core/limits.ts";
+import { Pacer } from "../core/pacer.ts";
+import type { Sliced } from "../core/sliced.ts";
 import { runTaskAsync } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { currentChoices, unplaced, withChoices } from "../devices/choices.ts";
@@ -27,6 +28,11 @@ export class Loading {
   /** The ops run on the CPU, since a table or a string op could not wait for what another device had computed. */
   within<T>(run: () => T): T {
     return withAmbient({ limits: this.bounds.limits }, () => unplaced(run));
+  }
+
+  /** The deadline and the signal are heard between the slices. */
+  inSlices<T>(work: Sliced<T>): Promise<T> {
+    return runTaskAsync(this.pacer.run(work), this.signal);
   }
 
   /** Charges the budget for what is about to be read. */

@@ -1,20 +1,22 @@
-// Makes a callable signature from the names of tensors in a graph. The graph is imported on the first call, by
-// tracing, so a signature that cannot be imported does not keep the others from working.
+// Makes a callable signature from the names of tensors in a graph. The graph is imported by tracing, and a signature
+// that cannot be imported says so when it is called, so it does not keep the others from working.
 
+import { planOf } from "../compiler/program/plan.ts";
 import { getOrCreate } from "../core/arrays.ts";
 import { describe } from "../core/describe.ts";
-import { failedPrecondition, invalidArgument, locating } from "../core/errors.ts";
+import { failedPrecondition, invalidArgument, locate, locating } from "../core/errors.ts";
 import { isPlainObject } from "../core/nest.ts";
 import { checkNoSurplus } from "../core/options.ts";
 import { type Shape, showShape, toPartialShape } from "../core/shape.ts";
+import type { Sliced } from "../core/sliced.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { type Node, parseTensorRef } from "../graphdef/import/body.ts";
 import type { GraphImporter } from "../graphdef/import/importer.ts";
 import type { GraphProto } from "../proto/graph_pb.ts";
 import type { DataType, TensorProto } from "../proto/tensor_pb.ts";
 import { dtypeFromProto, shapeFromProto, tensorFromProto } from "../proto/tensors.ts";
-import { type AsyncCallable, traceFunction, tracesOf } from "../trace/function.ts";
-import type { TensorSpec } from "../trace/input-signature.ts";
+import { type AsyncCallable, callableOver, TraceCache, tracesOf } from "../trace/function.ts";
+import { checkSpecs, type TensorSpec } from "../trace/input-signature.ts";
 import type { Trace } from "../trace/tracer.ts";
 import type { ModelInputs, ModelSignature } from "./model.ts";
 
@@ -104,6 +106,14 @@ export class Signature {
     });
   }
 
+  /** Does the part of a first call that needs no inputs. */
+  *importAhead(): Sliced<void> {
+    const traced = getOrCreate(this.variants, "", () => this.traceWithout([]));
+    const { graph } = yield* (tracesOf(traced) as TraceCache).traceAhead();
+    yield;
+    planOf(graph);
+  }
+
   /** Refuses further calls, and hands over its traces. */
   close(): Trace[] {
     const traces = [...this.variants.values()].flatMap((traced) => tracesOf(traced)?.all ?? []);
@@ -133,15 +143,19 @@ export class Signature {
       const keys = repeated.map(({ key }) => `"${key}"`).join(", ");
       throw invalidArgument(`the inputs ${keys} feed the same tensors, so only one could take effect.`);
     }
-    const body = (given: ModelInputs): Record<string, Tensor> => {
-      const feeds = new Map(this.declaration.feeds);
+    const { importer, declaration } = this;
+    function* body(given: ModelInputs): Sliced<Record<string, Tensor>> {
+      const feeds = new Map(declaration.feeds);
       for (const { key, tensor } of present) feeds.set(tensor, given[key] as Tensor);
       for (const { tensor, fallback } of absent) if (fallback) feeds.set(tensor, tensorFromProto(fallback));
-      const fetches = outputs.map((port) => port.tensor);
-      const results = locating(name, () => this.importer.run({ feeds, fetches, targets }));
-      return Object.fromEntries(outputs.map(({ key }, at) => [key, results[at]]));
-    };
-    return traceFunction(body, { name, inputSignature: [this.specsOf(present)] });
+      try {
+        const results = yield* importer.running({ feeds, fetches: outputs.map((port) => port.tensor), targets });
+        return Object.fromEntries(outputs.map(({ key }, at) => [key, results[at]]));
+      } catch (error) {
+        throw locate(error, name);
+      }
+    }
+    return callableOver(new TraceCache(body, name, checkSpecs([this.specsOf(present)]) as unknown[]));
   }
 }
 

@@ -12,6 +12,7 @@ import { getOrCreate } from "../core/arrays.ts";
 import { holdsObjects } from "../core/dtype.ts";
 import { byteKey, copyOfStored, viewOf } from "../core/elements.ts";
 import type { Key } from "../core/keyed-cache.ts";
+import { finish, type Sliced } from "../core/sliced.ts";
 import { runTask } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { LoadedSchedule } from "./loaded-schedule.ts";
@@ -67,7 +68,7 @@ export function addInputsToKey(key: Key, inputs: readonly Tensor[], hostPosition
 function computeOn(backend: Backend, result: Primitive): StoredElements {
   // Compiling cannot wait for an accelerator.
   const host = backend.accelerator ? referenceBackend(backend.memory) : backend;
-  const schedule = layOut({ inputs: [], outputs: [result] }, host.capabilities);
+  const schedule = finish(layOut({ inputs: [], outputs: [result] }, host.capabilities));
   // What the back end generates depends on the code that it has already, and must not shift the program's numbers.
   const loaded = withAmbient({ compilation: undefined }, () => new LoadedSchedule(schedule, new Workspace(host)));
   try {
@@ -93,6 +94,6 @@ export function compileFor(
   deviceType: string,
   segment: Segment,
   inputs: readonly InputType[],
-): Program {
+): Sliced<Program> {
   return compile(segment, inputs, optionsFor(backend, deviceType), (result) => computeOn(backend, result));
 }

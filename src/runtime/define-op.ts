@@ -3,7 +3,7 @@
 import type { Value } from "../compiler/ir/value.ts";
 import type { Lowerer, OutputTypes } from "../compiler/program/lowerer.ts";
 import { internal } from "../core/errors.ts";
-import { withinEngineLimits } from "../core/js-heap.ts";
+import { typedIfEngineLimit, withinEngineLimits } from "../core/js-heap.ts";
 import {
   type ArgDef,
   type AttrDef,
@@ -17,7 +17,7 @@ import {
 } from "../core/op.ts";
 import { checkSizes, type Shape } from "../core/shape.ts";
 import { dtypesOf, groupByName } from "../core/signature.ts";
-import type { Task } from "../core/task.ts";
+import { runTask, type Task } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { HostResult, HostTensor } from "./host.ts";
 import type { ImplementedOp, Runner } from "./implementation.ts";
@@ -83,6 +83,8 @@ export interface OpSpec<Inputs extends ArgSpecs, Outputs extends ArgSpecs, Attri
     attrs: AttrValues<Attributes>,
     outputs: OutputTypes,
   ): PerOutput<Outputs, HostResult>;
+  /** In place of `host`, for a routine so long that an asynchronous call must not do it in one go. */
+  hostTask?(inputs: Named<Inputs, HostTensor>, attrs: AttrValues<Attributes>): Task<PerOutput<Outputs, HostResult>>;
   /** Borrows its inputs and gives away its results. The shape rule is not run before it. */
   task?(inputs: Named<Inputs, Tensor>, attrs: AttrValues<Attributes>, runner: Runner): Task<Tensor[]>;
   /** For an op that has `lower` and another implementation: whether the other serves this call. */
@@ -158,6 +160,17 @@ function opOf(name: string, spec: ErasedSpec): ImplementedOp {
   const withNames = (callback: unknown, flat: readonly unknown[], attrs: Attrs, helper?: unknown): never =>
     (callback as Callback)(groupByName(inputs, attrs, flat), attrs, helper);
   const asList = <T>(results: unknown): T[] => (isSingle ? [results] : results) as T[];
+  function* hostTask(tensors: readonly HostTensor[], attrs: Attrs): Task<HostResult[]> {
+    try {
+      return asList(yield* withNames(spec.hostTask, tensors, attrs) as Task<unknown>);
+    } catch (cause) {
+      throw typedIfEngineLimit(cause);
+    }
+  }
+  const hostInSteps = spec.hostTask && {
+    hostTask,
+    host: (tensors: readonly HostTensor[], attrs: Attrs) => runTask(hostTask(tensors, attrs)),
+  };
 
   return {
     name,
@@ -188,6 +201,7 @@ function opOf(name: string, spec: ErasedSpec): ImplementedOp {
     foldSizes: (operands, attrs) => spec.foldSizes && unlessUnknown(() => withNames(spec.foldSizes, operands, attrs)),
     lower: lower && ((values, attrs, lowerer) => asList(withNames(lower, values, attrs, lowerer))),
     host: host && ((tensors, attrs, types) => asList(withinEngineLimits(() => withNames(host, tensors, attrs, types)))),
+    ...hostInSteps,
     task: task && ((tensors, attrs, runner) => withNames(task, tensors, attrs, runner)),
     gradient: grad && gradientOf(grad, inputs, outputs, isSingle),
   };

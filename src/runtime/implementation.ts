@@ -23,6 +23,8 @@ export interface Runner {
 
 export interface ImplementedOp extends LowerableOp {
   readonly host?: (inputs: readonly HostTensor[], attrs: Attrs, outputs: OutputTypes) => HostResult[];
+  /** Given if `host` can also be done in steps. */
+  readonly hostTask?: (inputs: readonly HostTensor[], attrs: Attrs) => Task<HostResult[]>;
   readonly task?: (inputs: readonly Tensor[], attrs: Attrs, runner: Runner) => Task<Tensor[]>;
   /** Where the host inputs of a lowered op are. Those after a list count from the end. */
   readonly hostPositions: readonly number[];

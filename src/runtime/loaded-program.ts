@@ -1,6 +1,7 @@
 // A program on a device. It takes and gives tensors, and reads and assigns variables.
 
 import type { Program } from "../compiler/program/program.ts";
+import { launchesIn } from "../compiler/schedule/schedule.ts";
 import { total } from "../core/arrays.ts";
 import type { Storage } from "../core/storage.ts";
 import type { Task } from "../core/task.ts";
@@ -14,8 +15,9 @@ import type { Workspace } from "./workspace.ts";
 const BYTES_PER = { program: 6144, launch: 2048, character: 8 };
 
 /** About how much memory a program takes once it is loaded. Its kept results and its arena are shared, and do not count. */
-export function loadedBytesOf({ schedule: { prepare, main, constants } }: Program): number {
-  const launches = [...prepare, main].flatMap(({ batches }) => batches.flat());
+export function loadedBytesOf({ schedule }: Program): number {
+  const { constants } = schedule;
+  const launches = launchesIn(schedule);
   const characters = total([...new Set(launches.map(({ kernel }) => kernel))].map((text) => text.length));
   const constantBytes = total(constants.map(({ elements }) => (Array.isArray(elements) ? 0 : elements.byteLength)));
   return BYTES_PER.program + BYTES_PER.launch * launches.length + BYTES_PER.character * characters + constantBytes;

@@ -10,9 +10,13 @@ import { SizeChoice } from "../compiler/program/size-choice.ts";
 import { getOrCreate } from "../core/arrays.ts";
 import type { OpGraph } from "../core/graph.ts";
 import { Key, KeyedCache } from "../core/keyed-cache.ts";
+import type { Sliced } from "../core/sliced.ts";
+import type { Task } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { compileFor, inputTypesOf, optionsFor } from "./compile-for.ts";
+import { CompileLine } from "./compile-line.ts";
 import { LoadedProgram, loadedBytesOf } from "./loaded-program.ts";
+import { entryFor, generateAndStore, readEntry } from "./stored-programs.ts";
 import type { Workspace } from "./workspace.ts";
 
 const MOST_PROGRAM_BYTES = 64 * 2 ** 20;
@@ -27,6 +31,7 @@ function bytesOfOpen({ formulas: { constants, steps }, program }: OpenProgram): 
 export class ProgramCache {
   private readonly loaded = new KeyedCache<LoadedProgram>(MOST_PROGRAM_BYTES, (program) => program.dispose());
   private readonly open = new KeyedCache<OpenProgram>(MOST_PROGRAM_BYTES);
+  private readonly line = new CompileLine();
   /** Keys name a segment by number, so that the cache does not keep its graph alive. */
   private readonly segmentNumbers = new WeakMap<Segment, number>();
   private segmentCount = 0;
@@ -40,7 +45,11 @@ export class ProgramCache {
     });
   });
 
-  constructor(private readonly deviceType: string) {}
+  /** @param workspace Throws once the device has been released. */
+  constructor(
+    private readonly deviceType: string,
+    private readonly workspace: () => Workspace,
+  ) {}
 
   /** A new key that names the segment, to which the caller adds the inputs. */
   keyOf(segment: Segment): Key {
@@ -59,13 +68,15 @@ export class ProgramCache {
   }
 
   /** @param name The start of `key`, without the inputs. */
-  add(key: Key, name: Key, segment: Segment, inputs: readonly Tensor[], workspace: Workspace): LoadedProgram {
-    const { backend } = workspace;
+  *add(key: Key, name: Key, segment: Segment, inputs: readonly Tensor[]): Task<LoadedProgram> {
+    const { backend } = this.workspace();
     const types = inputTypesOf(inputs, segment.hostPositions);
-    const bound = backend.capabilities.takesOpenSizes ? this.bind(name, segment, types, workspace) : undefined;
-    const program = bound ?? compileFor(backend, this.deviceType, segment, types);
+    const choice = new SizeChoice(segment, types);
     for (const position of segment.stablePositions ?? []) backend.memory.pin(inputs[position].storage);
-    return this.loaded.set(key, new LoadedProgram(program, workspace), loadedBytesOf(program));
+    const bound = backend.capabilities.takesOpenSizes ? yield* this.bind(name, segment, choice) : undefined;
+    if (bound) return this.loaded.get(key) ?? this.load(key, bound);
+    const begin = (): Sliced<void> => this.compileFixed(key, segment, types, choice);
+    return yield* this.line.obtain(key, () => this.loaded.get(key), begin);
   }
 
   makeRoomFor({ nodes }: OpGraph): void {
@@ -77,15 +88,21 @@ export class ProgramCache {
   evictWhere(test: (key: Key) => boolean): void {
     this.loaded.evictWhere(test);
     this.open.evictWhere(test);
+    this.line.dropWhere(test);
+  }
+
+  private load(key: Key, program: Program): LoadedProgram {
+    return this.loaded.set(key, new LoadedProgram(program, this.workspace()), loadedBytesOf(program));
   }
 
   /** Undefined if no size can be left open. */
-  private bind(name: Key, segment: Segment, types: readonly InputType[], { backend }: Workspace): Program | undefined {
-    const choice = new SizeChoice(segment, types);
+  private *bind(name: Key, segment: Segment, choice: SizeChoice): Task<Program | undefined> {
     for (let variant = 0; choice.values.length > 0; variant++) {
       const key = name.with(choice.key, variant);
-      const open =
-        this.open.get(key) ?? this.keep(key, compileOpen(segment, choice, optionsFor(backend, this.deviceType)));
+      // A refusal by chance says nothing of other sizes.
+      const find = (): OpenProgram | undefined => this.open.get(key) ?? this.open.get(key.with(...choice.values));
+      const begin = (): Sliced<void> => this.compileOpen(key, segment, choice, variant);
+      const open = find() ?? (yield* this.line.obtain(key, find, begin));
       const sizes = solveSizes(open.formulas, choice.values);
       if (!sizes) continue;
       if (open.program) return bindProgram(open.program, sizes);
@@ -95,8 +112,25 @@ export class ProgramCache {
     return undefined;
   }
 
-  /** A refusal by chance says nothing of other sizes. */
-  private keep(key: Key, open: OpenProgram): OpenProgram {
-    return open.refusal?.reason === "chance" ? open : this.open.set(key, open, bytesOfOpen(open));
+  private *compileOpen(key: Key, segment: Segment, choice: SizeChoice, variant: number): Sliced<void> {
+    const { backend } = this.workspace();
+    const options = optionsFor(backend, this.deviceType);
+    const entry = entryFor(segment, backend, [options, choice.key, variant]);
+    const stored = readEntry<OpenProgram>(entry, backend);
+    const open = stored ?? (yield* compileOpen(segment, choice, options));
+    const isChance = open.refusal?.reason === "chance";
+    const sizes = !stored && !isChance && solveSizes(open.formulas, choice.values);
+    if (sizes) yield* generateAndStore(entry, backend, open, open.program && bindProgram(open.program, sizes));
+    this.open.set(isChance ? key.with(...choice.values) : key, open, bytesOfOpen(open));
+  }
+
+  private *compileFixed(key: Key, segment: Segment, types: readonly InputType[], choice: SizeChoice): Sliced<void> {
+    const { backend } = this.workspace();
+    const entry = entryFor(segment, backend, [optionsFor(backend, this.deviceType), choice.key]);
+    const stored = readEntry<Program>(entry, backend);
+    const program = stored ?? (yield* compileFor(backend, this.deviceType, segment, types));
+    if (!stored) yield* generateAndStore(entry, backend, program, program);
+    yield;
+    this.load(key, program);
   }
 }

@@ -6,6 +6,7 @@ import { invalidArgument } from "../core/errors.ts";
 import { Key } from "../core/keyed-cache.ts";
 import { checkNestDepth, isPlainMap, isPlainObject } from "../core/nest.ts";
 import { objectsWithin, sameValues } from "../core/object-state.ts";
+import type { Sliced } from "../core/sliced.ts";
 import { Tensor } from "../core/tensor.ts";
 import { typeKey } from "../ops/lists/contents.ts";
 import { TensorArray } from "./control/tensor-array.ts";
@@ -65,14 +66,14 @@ export function requireOrdinaryKeys(args: readonly unknown[]): void {
 }
 
 /** The body gets copies of the nests, so what it changed in one would be lost. */
-export function leavingUnchanged<T>(args: unknown[], run: () => T): T {
+export function* leavingUnchanged<T>(args: unknown[], work: Sliced<T>): Sliced<T> {
   const contents = (): unknown[] => {
     const [key, tensors]: [Key, Tensor[]] = [new Key(), []];
     describeArguments(args, key, tensors, 0);
     return [...key.parts, ...tensors];
   };
   const before = contents();
-  const result = run();
+  const result = yield* work;
   if (sameValues(before, contents())) return result;
   throw invalidArgument(
     "the function changed an array, an object or a Map among its arguments, which its caller would never see. " +

@@ -1,6 +1,5 @@
 // `tf.function`: traces a JavaScript function into a graph once for each kind of arguments, and then calls the graph.
 
-import { withAmbient } from "../core/ambient.ts";
 import { describe } from "../core/describe.ts";
 import { currentInterpreter, requireSynchronous } from "../core/dispatch.ts";
 import { failedPrecondition, invalidArgument, locate, locating } from "../core/errors.ts";
@@ -9,6 +8,8 @@ import { leavesOf, mapLeaves } from "../core/nest.ts";
 import { checkCallback, checkOptions } from "../core/options.ts";
 import { is } from "../core/rules.ts";
 import { Conditions } from "../core/setting.ts";
+import { finish, type Sliced, slicedWith } from "../core/sliced.ts";
+import { atOnce } from "../core/task.ts";
 import { Tensor } from "../core/tensor.ts";
 import { ArgumentState } from "./argument-state.ts";
 import { describeArguments, leavingUnchanged, NO_THIS, requireOrdinaryKeys } from "./arguments.ts";
@@ -57,7 +58,7 @@ export class TraceCache {
 
   /** @param signature A list of nests of ExpectedTensor. */
   constructor(
-    private readonly body: (...args: never[]) => unknown,
+    private readonly body: (...args: never[]) => Sliced<unknown>,
     readonly name: string,
     readonly signature: unknown[] | undefined,
   ) {}
@@ -89,15 +90,26 @@ export class TraceCache {
 
   /** @param args A nest whose tensors and ExpectedTensors become parameters. An input signature has the empty key. */
   traceFor(key: Key, args: readonly unknown[]): GuardedTrace {
-    const variants = this.traces.get(key);
-    for (const trace of variants ?? []) if (trace.argumentState.isCurrent() && trace.conditions.hold()) return trace;
+    for (const trace of this.traces.get(key) ?? []) {
+      if (trace.argumentState.isCurrent() && trace.conditions.hold()) return trace;
+    }
+    return finish(this.addTrace(key, args));
+  }
 
+  /** Traces for the input signature before any call, in slices. Nothing else may use the function meanwhile. */
+  *traceAhead(): Sliced<GuardedTrace> {
+    return yield* this.addTrace(new Key(), this.signature ?? []);
+  }
+
+  private *addTrace(key: Key, args: readonly unknown[]): Sliced<GuardedTrace> {
+    const variants = this.traces.get(key);
     const leaves = leavesOf(this.signature ? [] : args);
     const before = new ArgumentState(leaves);
     // Other settings may call for new variables, such as the slots of a layer that was thawed.
     const isRepeat = this.latestConditions?.hold();
-    const [traced, conditions] = Conditions.of(() =>
-      isRepeat ? withAmbient({ retracing: this.name }, () => this.traceBody(args)) : this.traceBody(args),
+    const tracing = this.traceBody(args);
+    const [traced, conditions] = yield* Conditions.of(
+      isRepeat ? slicedWith({ retracing: this.name }, tracing) : tracing,
     );
     this.latestConditions = conditions;
     // The state that counts is the later one, in which layers have their variables.
@@ -122,7 +134,7 @@ export class TraceCache {
     console.warn(`Millrace: ${this.name} has been traced ${TRACES_BEFORE_WARNING} times, which is slow. ${advice}`);
   }
 
-  private traceBody(args: readonly unknown[]): Pick<GuardedTrace, keyof Trace | "structure"> {
+  private *traceBody(args: readonly unknown[]): Sliced<Pick<GuardedTrace, keyof Trace | "structure">> {
     locating(this.name, () => requireOrdinaryKeys(args));
     const tracer = new GraphTracer(this.name);
     const symbolicArgs = mapLeaves(args, (leaf) => {
@@ -131,14 +143,15 @@ export class TraceCache {
       return leaf instanceof Tensor ? tracer.parameter(leaf.type) : leaf;
     }) as never[];
     let structure!: Structure;
-    const trace = tracer.trace(() => {
-      const run = (): unknown => requireSynchronous(this.body.apply(NO_THIS, symbolicArgs), this.name);
-      const result = leavingUnchanged(symbolicArgs, run);
+    const running = leavingUnchanged(symbolicArgs, this.body(...symbolicArgs));
+    function* build(): Sliced<Tensor[]> {
+      const result = yield* running;
       requireNoHiddenResults(result, (hidden) => hidden.symbol?.tracer === tracer);
       const [returned, tensors] = Structure.flatten(result);
       structure = returned;
       return tensors;
-    });
+    }
+    const trace = yield* tracer.tracing(build());
     return { ...trace, structure };
   }
 }
@@ -155,8 +168,13 @@ export function traceFunction<Args extends unknown[], Result>(
   checkCallback("function", body);
   const { inputSignature, name = body.name || "function" } = checkOptions("function", options, FUNCTION_OPTIONS);
   const signature = inputSignature && (checkSpecs(inputSignature) as unknown[]);
-  const traces = new TraceCache(body as (...args: unknown[]) => unknown, name, signature);
+  const run = (...args: unknown[]): Sliced<unknown> =>
+    atOnce(() => requireSynchronous(body.apply(NO_THIS, args as Args), name));
+  return callableOver(new TraceCache(run, name, signature));
+}
 
+export function callableOver<Args extends unknown[], Result>(traces: TraceCache): AsyncCallable<Args, Result> {
+  const { name } = traces;
   const traced = (...args: Args): Result => {
     const { trace, inputs } = traces.prepare(args);
     return locating(name, () => trace.structure.pack(callGraph(trace.graph, inputs)));

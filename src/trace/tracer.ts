@@ -1,6 +1,6 @@
 // The tracing interpreter: it turns op calls into the nodes of a graph.
 
-import { ambient, withAmbient } from "../core/ambient.ts";
+import { ambient } from "../core/ambient.ts";
 import { getOrCreate } from "../core/arrays.ts";
 import { type Interpreter, requireSynchronous, rootInterpreter, withInterpreter } from "../core/dispatch.ts";
 import { type DType, holdsObjects, INDICES } from "../core/dtype.ts";
@@ -19,6 +19,8 @@ import { fromElements } from "../core/literal.ts";
 import { type Attrs, getOp, type Op, type Operand, type TensorType } from "../core/op.ts";
 import { elementCount, isFullyKnown, isKnown, type Shape, UNKNOWN, unknownShape } from "../core/shape.ts";
 import { resolveCall } from "../core/signature.ts";
+import { finish, type Sliced, slicedWith } from "../core/sliced.ts";
+import { atOnce } from "../core/task.ts";
 import { Tensor, type Tracer, upcomingTensorId } from "../core/tensor.ts";
 import { UniqueNames } from "../core/unique-names.ts";
 import { unplaced } from "../devices/choices.ts";
@@ -120,6 +122,10 @@ export class GraphTracer implements Interpreter, Tracer {
 
   /** Traces the ops that `build` calls. It gives the results. */
   trace(build: () => readonly Tensor[]): Trace {
+    return finish(this.tracing(atOnce(build)));
+  }
+
+  *tracing(build: Sliced<readonly Tensor[]>): Sliced<Trace> {
     const { traceDepth = 0 } = ambient();
     if (traceDepth >= MOST_NESTED_TRACES) {
       throw resourceExhausted(
@@ -127,7 +133,7 @@ export class GraphTracer implements Interpreter, Tracer {
       );
     }
     try {
-      const built = withAmbient({ interpreter: this, scope: undefined, traceDepth: traceDepth + 1 }, build);
+      const built = yield* slicedWith({ interpreter: this, scope: undefined, traceDepth: traceDepth + 1 }, build);
       const results = requireSynchronous(built, this.name).map((result) => this.edgeOf(result));
       return {
         graph: new OpGraph(this.name, this.parameters, this.nodes, results),

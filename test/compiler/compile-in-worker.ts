@@ -2,6 +2,7 @@
 
 import { parentPort, workerData } from "node:worker_threads";
 import { compile } from "../../src/compiler/program/compile.ts";
+import { finish } from "../../src/core/sliced.ts";
 import { build, tokens } from "./models.ts";
 
 const { name, jobs } = workerData;
@@ -9,4 +10,4 @@ const { segment } = build(name).inputsFor(tokens());
 const noTarget = () => {
   throw new Error("This model needs no target to compile.");
 };
-parentPort.postMessage(jobs.map(({ types, options }) => compile(segment, types, options, noTarget)));
+parentPort.postMessage(jobs.map(({ types, options }) => finish(compile(segment, types, options, noTarget))));

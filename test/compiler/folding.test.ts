@@ -10,6 +10,9 @@ import { generatedNames, isEmulating, isUnderQemu, onTarget } from "../support/b
 const ORDINARY = [0.1, -2.5, 3, 7.3];
 const TINY = { float32: [1e-40, 1e-20, 2 ** -126], float64: [1e-310, 1e-160, 2 ** -1022] };
 
+/** An immediate op would leave the length open, and add in another order. */
+const sumOfFixedSize = tf.function((x) => x.sum());
+
 const OPS = {
   square: (x) => x.mul(x),
   half: (x) => x.mul(0.5),
@@ -27,8 +30,7 @@ const OPS = {
   log: (x) => x.log(),
   tanh: (x) => x.tanh(),
   power: (x) => x.abs().pow(x),
-  // Traced either way, since the order of a sum depends on what it is fused with and on which sizes are open.
-  total: tf.function((x) => tf.tile(x.reshape([-1]), [30]).sum()),
+  total: (x) => sumOfFixedSize(tf.tile(x.reshape([-1]), [30])),
   largest: (x) => tf.argMax(tf.pad(x.reshape([-1]), [[1, 0]])),
 };
 

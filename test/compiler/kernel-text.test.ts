@@ -11,6 +11,7 @@ import { layOut } from "../../src/compiler/schedule/lay-out.ts";
 import { parseKernel } from "../../src/compiler/schedule/parse.ts";
 import { getOrCreate, range } from "../../src/core/arrays.ts";
 import { readElements, viewOf } from "../../src/core/elements.ts";
+import { finish } from "../../src/core/sliced.ts";
 import { backendNamed, generatedNames } from "../support/backends.ts";
 import { ProgramMaker } from "../support/random-programs.ts";
 import { runProgram, storeInput } from "../support/run-primitives.ts";
@@ -23,7 +24,7 @@ function launchesOf(seed) {
   const maker = new ProgramMaker(seed, 600);
   const outputs = maker.outputs().map(({ primitive }) => primitive);
   const inputs = maker.inputs.map(({ value }) => value.primitive);
-  return layOut({ inputs, outputs }, backendNamed(generatedNames[0]).capabilities).main.batches.flat();
+  return finish(layOut({ inputs, outputs }, backendNamed(generatedNames[0]).capabilities)).main.batches.flat();
 }
 
 function evaluateWithoutText(inputs, outputs) {

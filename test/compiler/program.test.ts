@@ -5,6 +5,7 @@ import { once } from "node:events";
 import { test } from "node:test";
 import { Worker } from "node:worker_threads";
 import { printProgram } from "../../src/compiler/program/print.ts";
+import { finish } from "../../src/core/sliced.ts";
 import { runTask } from "../../src/core/task.ts";
 import * as tf from "../../src/index.ts";
 import { compileFor, inputTypesOf } from "../../src/runtime/compile-for.ts";
@@ -21,7 +22,7 @@ const LOADER = WORKER.pathname.endsWith(".ts") ? '(await import("tsx/esm/api")).
 const WORKER_CODE = `(async () => { ${LOADER} await import(${JSON.stringify(WORKER.href)}); })();`;
 
 function compileHere(backend, { segment, inputs }) {
-  return compileFor(backend, "CPU", segment, inputTypesOf(inputs, segment.hostPositions));
+  return finish(compileFor(backend, "CPU", segment, inputTypesOf(inputs, segment.hostPositions)));
 }
 
 async function compileInWorker(name) {

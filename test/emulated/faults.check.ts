@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { openEmulatedMachine } from "../../scripts/emulate-avx512/machine.ts";
-import { assembleKernels } from "../../src/backends/cpu/x64/kernel.ts";
+import { assembleKernel } from "../../src/backends/cpu/x64/kernel.ts";
 import { checkKernel, noise } from "../support/check-kernel.ts";
 
 const EVEX = 0x62;
@@ -38,15 +38,15 @@ const FAULTS = {
 
 let fault: (typeof FAULTS)[keyof typeof FAULTS] | undefined;
 
-const machine = openEmulatedMachine((codes, target) => {
-  const group = assembleKernels(codes, target);
+const machine = openEmulatedMachine((code, target) => {
+  const binary = assembleKernel(code, target);
   if (fault) {
-    const { bytes } = group;
+    const { bytes } = binary;
     const start = bytes.findIndex((byte, at) => byte === EVEX && fault.pick(bytes, at));
     assert.ok(start >= 0, "the kernel lacks the instruction to spoil");
     bytes[start + fault.place] = fault.change(bytes[start + fault.place]);
   }
-  return group;
+  return binary;
 });
 
 for (const [name, planted] of Object.entries(FAULTS)) {

@@ -7,6 +7,7 @@ import type { KernelCode } from "../../src/compiler/vector/code.ts";
 import type { Storage } from "../../src/core/storage.ts";
 import { interpretCode } from "./interpret-code.ts";
 import { LANE_ARRAYS, type LaneType } from "./lane-ops.ts";
+import { loadCode } from "./load-code.ts";
 
 /** Whether a kernel has 64-bit lanes. */
 export type Width = "narrow" | "wide";
@@ -54,7 +55,7 @@ function runOnMachine(machine: Machine, code: KernelCode, { arguments: values, t
   const launchArguments = values.map((value) =>
     typeof value === "number" ? value : { slot: slots.push(storageOf(machine, value)) - 1, byteOffset: 0 },
   );
-  const [kernel] = machine.load([code]);
+  const [kernel] = loadCode(machine, [code]);
   const uses = slots.map(() => ({ read: true, written: true }));
   machine.link([{ kernel, arguments: launchArguments, tiles, nanoseconds: 1e6 }], uses).run(slots);
   kernel.dispose();

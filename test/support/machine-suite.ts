@@ -7,6 +7,7 @@ import type { Machine } from "../../src/backends/cpu/machine.ts";
 import { VectorBuilder } from "../../src/compiler/vector/builder.ts";
 import { checkKernel, lanesOf, storageOf } from "./check-kernel.ts";
 import { INSTRUCTION_CASES, longScalarCase } from "./instruction-cases.ts";
+import { loadCode } from "./load-code.ts";
 import { opCases } from "./op-cases.ts";
 import { randomKernel } from "./random-kernel.ts";
 
@@ -40,14 +41,17 @@ function elementwiseCode(machine: Machine, op) {
 const launchOf = (kernel, values, tiles = TILES) => ({ kernel, arguments: values, tiles, nanoseconds: 1e6 });
 
 function additionList(machine: Machine, uses = [WRITTEN, READ, READ]) {
-  const [add] = machine.load([elementwiseCode(machine, "i32.add")]);
+  const [add] = loadCode(machine, [elementwiseCode(machine, "i32.add")]);
   return machine.link([launchOf(add, [slotAt(0), slotAt(1), slotAt(2), 0])], uses);
 }
 
 const LIST_TESTS: Record<string, (machine: Machine, filled) => void | Promise<void>> = {
   "launches run in order, from several groups, at byte offsets"(machine, filled) {
-    const [add, multiply] = machine.load(["i32.add", "i32.mul"].map((op) => elementwiseCode(machine, op)));
-    const [subtract] = machine.load([elementwiseCode(machine, "i32.sub")]);
+    const [add, multiply] = loadCode(
+      machine,
+      ["i32.add", "i32.mul"].map((op) => elementwiseCode(machine, op)),
+    );
+    const [subtract] = loadCode(machine, [elementwiseCode(machine, "i32.sub")]);
     const secondHalf = slotAt(1, 4 * LENGTH);
     const launches = [
       launchOf(add, [slotAt(1), slotAt(2), slotAt(2), 1]),
@@ -65,7 +69,7 @@ const LIST_TESTS: Record<string, (machine: Machine, filled) => void | Promise<vo
   },
 
   "each tile runs exactly once"(machine, filled) {
-    const [add] = machine.load([elementwiseCode(machine, "i32.add")]);
+    const [add] = loadCode(machine, [elementwiseCode(machine, "i32.add")]);
     const launches = [1, 2, 7, TILES].map((tiles) => launchOf(add, [slotAt(0), slotAt(0), slotAt(1), 1], tiles));
     const counts = filled(() => 0);
     machine.link(launches, [UPDATED, READ]).run([counts, filled(() => 0)]);
@@ -74,7 +78,7 @@ const LIST_TESTS: Record<string, (machine: Machine, filled) => void | Promise<vo
   },
 
   "one storage may fill several slots"(machine, filled) {
-    const [add] = machine.load([elementwiseCode(machine, "i32.add")]);
+    const [add] = loadCode(machine, [elementwiseCode(machine, "i32.add")]);
     const launch = launchOf(add, [slotAt(0), slotAt(1), slotAt(2), 0]);
     const shared = filled((at) => at);
     machine.link([launch, launch], [WRITTEN, READ, READ]).run([shared, shared, shared]);
@@ -103,8 +107,10 @@ const LIST_TESTS: Record<string, (machine: Machine, filled) => void | Promise<vo
   },
 
   "a kernel outlives the others of its group"(machine, filled) {
-    const [add, multiply] = machine.load(["i32.add", "i32.mul"].map((op) => elementwiseCode(machine, op)));
-    assert.ok(multiply.codeBytes > 0);
+    const [add, multiply] = loadCode(
+      machine,
+      ["i32.add", "i32.mul"].map((op) => elementwiseCode(machine, op)),
+    );
     add.dispose();
     const slots = [filled(() => 0), filled((at) => at)];
     machine.link([launchOf(multiply, [slotAt(0), slotAt(1), slotAt(1), 0])], [WRITTEN, READ]).run(slots);

@@ -5,6 +5,7 @@ import { bytesOf } from "../../src/compiler/ir/primitive.ts";
 import { layOut } from "../../src/compiler/schedule/lay-out.ts";
 import { slotOfInput } from "../../src/compiler/schedule/schedule.ts";
 import { readElements, writeElements } from "../../src/core/elements.ts";
+import { finish } from "../../src/core/sliced.ts";
 import { runTask } from "../../src/core/task.ts";
 import { LoadedSchedule } from "../../src/runtime/loaded-schedule.ts";
 import { Workspace } from "../../src/runtime/workspace.ts";
@@ -22,7 +23,7 @@ export function programOf(backend, inputs, outputs) {
   const primitives = inputs.map(({ value }) => value.primitive);
   const stableInputs = new Set(primitives.filter((_, at) => at % 2 === 1));
   const source = { inputs: primitives, outputs: outputs.map((output) => output.primitive), stableInputs };
-  return new LoadedSchedule(structuredClone(layOut(source, backend.capabilities)), new Workspace(backend));
+  return new LoadedSchedule(structuredClone(finish(layOut(source, backend.capabilities))), new Workspace(backend));
 }
 
 export function storeInput(backend, { value, elements }) {
@@ -44,7 +45,7 @@ export function runProgram(backend, inputs, outputs) {
 export function runInOwnStorage(backend, inputs, outputs, allocate) {
   const [given, wanted] = [inputs.map(({ value }) => value.primitive), outputs.map(({ primitive }) => primitive)];
   const capabilities = { ...backend.capabilities, sharesStorage: false };
-  const { main, constants, outputSlots, slotCount } = layOut({ inputs: given, outputs: wanted }, capabilities);
+  const { main, constants, outputSlots, slotCount } = finish(layOut({ inputs: given, outputs: wanted }, capabilities));
   assert.deepEqual(constants, []);
   const slots = [backend.memory.allocate(0), ...given.map((primitive) => allocate(bytesOf(primitive)))];
   for (const { slot, bytes } of [...main.allocations, ...main.temporaries]) slots[slot] = allocate(bytes);

@@ -2,24 +2,28 @@
 
 import { type BackendCapabilities, PLAIN_CAPABILITIES } from "../../compiler/capabilities.ts";
 import { storedBytes } from "../../compiler/ir/expr.ts";
-import { type LaunchRule, launchShapeOf } from "../../compiler/kernels/generated.ts";
+import { launchShapeOf } from "../../compiler/kernels/generated.ts";
 import { generateLoops } from "../../compiler/kernels/loop-kernel.ts";
 import { ProductWriter } from "../../compiler/kernels/product-kernel.ts";
 import { parseSharedKernel } from "../../compiler/schedule/parse.ts";
 import type { Launch } from "../../compiler/schedule/schedule.ts";
-import type { KernelCode } from "../../compiler/vector/code.ts";
-import { getOrCreate, runsOf, times } from "../../core/arrays.ts";
-import { type Backend, inSequence, type Routine } from "../backend.ts";
+import { runsOf, times } from "../../core/arrays.ts";
+import { Key, KeyedCache } from "../../core/keyed-cache.ts";
+import { finish, type Sliced } from "../../core/sliced.ts";
+import { type Backend, type GeneratedCode, inSequence, type Routine } from "../backend.ts";
 import { evaluatedRoutine } from "../reference/backend.ts";
 import type { Crc32cStep, LaunchList, LoadedKernel, Machine, Memory, SlotUse, TiledLaunch } from "./machine.ts";
 
-/** The code for all kernels with one text. It lives while a routine uses it. */
+const MOST_UNLOADED_CODE_BYTES = 8 * 2 ** 20;
+
+/** It lives while a routine uses it. */
 interface SharedCode {
-  readonly text: string;
+  readonly code: GeneratedCode;
   readonly loaded: LoadedKernel;
-  readonly rule: LaunchRule;
   users: number;
 }
+
+const keyOf = (text: string): Key => new Key().with(text);
 
 function slotUses(launches: readonly Launch[], slotCount: number): SlotUse[] {
   const uses = times(slotCount, () => ({ read: false, written: false }));
@@ -32,13 +36,13 @@ function slotUses(launches: readonly Launch[], slotCount: number): SlotUse[] {
   return uses;
 }
 
-function tiled({ buffers, sizes, length }: Launch, { loaded, rule }: SharedCode, threads: number): TiledLaunch {
+function tiled({ buffers, sizes, length }: Launch, { loaded, code }: SharedCode, threads: number): TiledLaunch {
   const pointers = buffers.map(({ slot, byteOffset, start, type }) => ({
     slot,
     byteOffset: byteOffset + start * storedBytes(type),
   }));
   const given = [...pointers, ...sizes];
-  const { tiles, nanoseconds, extraArguments } = launchShapeOf(rule, given, length, threads);
+  const { tiles, nanoseconds, extraArguments } = launchShapeOf(code.rule, given, length, threads);
   return { kernel: loaded, arguments: given.concat(extraArguments), tiles, nanoseconds };
 }
 
@@ -49,6 +53,7 @@ export class VectorBackend implements Backend {
   readonly capabilities: BackendCapabilities;
   readonly addToCrc32c: Crc32cStep | undefined;
   private readonly codeByText = new Map<string, SharedCode>();
+  private readonly generated = new KeyedCache<GeneratedCode>(MOST_UNLOADED_CODE_BYTES);
 
   constructor(private readonly machine: Machine) {
     this.name = machine.target.name;
@@ -65,10 +70,28 @@ export class VectorBackend implements Backend {
 
   load(launches: readonly Launch[], slotCount: number): Routine {
     const runs = runsOf(launches, ([first], launch) => first.movesObjects === launch.movesObjects);
-    return inSequence(runs.map((run) => (run[0].movesObjects ? evaluatedRoutine(run) : this.generate(run, slotCount))));
+    return inSequence(runs.map((run) => (run[0].movesObjects ? evaluatedRoutine(run) : this.link(run, slotCount))));
   }
 
-  private generate(launches: readonly Launch[], slotCount: number): Routine {
+  *generate(launches: readonly Launch[]): Sliced<GeneratedCode[]> {
+    const codes = new Map<string, GeneratedCode>();
+    for (const launch of launches) {
+      const { kernel: text, movesObjects } = launch;
+      if (movesObjects || codes.has(text)) continue;
+      codes.set(
+        text,
+        this.codeByText.get(text)?.code ?? this.generated.get(keyOf(text)) ?? (yield* this.write(launch)),
+      );
+    }
+    return [...codes.values()];
+  }
+
+  adopt(code: GeneratedCode): void {
+    const key = keyOf(code.text);
+    if (!this.generated.get(key)) this.generated.set(key, code, code.bytes.length + code.text.length);
+  }
+
+  private link(launches: readonly Launch[], slotCount: number): Routine {
     this.loadMissing(launches);
     const codes = launches.map(({ kernel }) => this.codeByText.get(kernel) as SharedCode);
     const tiledLaunches = launches.map((launch, at) => tiled(launch, codes[at], this.threads));
@@ -76,45 +99,41 @@ export class VectorBackend implements Backend {
   }
 
   private routineOf(list: LaunchList, codes: readonly SharedCode[]): Routine {
-    for (const code of codes) code.users++;
+    for (const shared of codes) shared.users++;
     return {
       run: (slots) => list.run(slots),
       runAsync: (slots) => list.runAsync(slots),
       start: (slots) => list.start?.(slots),
       dispose: () => {
-        for (const code of codes) {
-          if (--code.users > 0) continue;
-          this.codeByText.delete(code.text);
-          code.loaded.dispose();
+        for (const shared of codes) {
+          if (--shared.users > 0) continue;
+          this.codeByText.delete(shared.code.text);
+          shared.loaded.dispose();
         }
       },
     };
   }
 
   private loadMissing(launches: readonly Launch[]): void {
-    const missing = new Map<string, Launch>();
-    for (const launch of launches) {
-      if (!this.codeByText.has(launch.kernel)) getOrCreate(missing, launch.kernel, () => launch);
+    const missing = launches.filter(({ kernel }) => !this.codeByText.has(kernel));
+    if (missing.length === 0) return;
+    const codes = finish(this.generate(missing));
+    for (const [at, loaded] of this.machine.load(codes).entries()) {
+      this.codeByText.set(codes[at].text, { code: codes[at], loaded, users: 0 });
     }
-    if (missing.size === 0) return;
-    const rules: LaunchRule[] = [];
-    const loaded = this.machine.load(this.generateInTurn(missing.values(), rules));
-    [...missing.keys()].forEach((text, at) => {
-      this.codeByText.set(text, { text, loaded: loaded[at], rule: rules[at], users: 0 });
-    });
   }
 
-  /** Each kernel is assembled before the next is written, so the garbage collector seldom has to move its instructions. */
-  private *generateInTurn(launches: Iterable<Launch>, rules: LaunchRule[]): Iterable<KernelCode> {
+  private *write(launch: Launch): Sliced<GeneratedCode> {
     const { target, threads } = this.machine;
-    for (const launch of launches) {
-      const parsed = parseSharedKernel(launch);
-      const { product } = parsed.kernel;
-      const { code, rule } = product
-        ? new ProductWriter(parsed, product, target, threads).write()
-        : generateLoops(parsed, target, threads);
-      rules.push(rule);
-      yield code;
-    }
+    const parsed = parseSharedKernel(launch);
+    const { product } = parsed.kernel;
+    const { code, rule } = product
+      ? new ProductWriter(parsed, product, target, threads).write()
+      : generateLoops(parsed, target, threads);
+    yield;
+    const generated = { ...this.machine.assemble(code), text: launch.kernel, rule };
+    this.adopt(generated);
+    yield;
+    return generated;
   }
 }

@@ -27,8 +27,14 @@ export interface Memory {
   returning(release: () => void): void;
 }
 
+/** One kernel's code, which needs no other and may lie anywhere. It is plain data. */
+export interface KernelBinary {
+  readonly bytes: Uint8Array;
+  /** Its constants come before this. */
+  readonly entry: number;
+}
+
 export interface LoadedKernel {
-  readonly codeBytes: number;
   /** Frees the code. No list that launches it is running or will run. */
   dispose(): void;
 }
@@ -68,7 +74,8 @@ export interface Machine {
   readonly memory: Memory;
   /** Given if the processor has an instruction for it. */
   readonly addToCrc32c?: Crc32cStep;
-  /** Assembles kernels. They come in groups so that they can share pages or a module. */
-  load(kernels: Iterable<KernelCode>): LoadedKernel[];
+  assemble(code: KernelCode): KernelBinary;
+  /** Kernels come in groups so that they can share pages or a module. */
+  load(binaries: readonly KernelBinary[]): LoadedKernel[];
   link(launches: readonly TiledLaunch[], slots: readonly SlotUse[]): LaunchList;
 }

@@ -1,8 +1,8 @@
 // The compiler: a segment and the types of its inputs in, a program out. It allocates no storage, loads no code, and
 // gives equal programs for equal arguments.
 
-import { withAmbient } from "../../core/ambient.ts";
 import { MillraceError } from "../../core/errors.ts";
+import { mapSliced, type Sliced, slicedWith } from "../../core/sliced.ts";
 import { Compilation } from "../ir/compilation.ts";
 import { ownerOf, type Primitive } from "../ir/primitive.ts";
 import { NeedsFixedSizes, SizeSpace } from "../ir/size-space.ts";
@@ -18,7 +18,14 @@ const primitivesOf = (values: readonly Value[]): Primitive[] => values.map((valu
 
 const typeOf = ({ dtype, shape }: Value): ConcreteType => ({ dtype, shape });
 
-function programOf(segment: Segment, lowering: Lowering, options: CompileOptions): Program {
+function* programOf(
+  segment: Segment,
+  types: readonly InputType[],
+  options: CompileOptions,
+  computeOnTarget: ComputeOnTarget,
+): Sliced<Program> {
+  const lowering = new Lowering(segment.inputs, types, options.foldsConstants, computeOnTarget);
+  yield* mapSliced(segment.nodes, (node) => lowering.lower(node));
   const { inputs, randomDraws, checks } = lowering;
   const outputs = segment.outputs.map((edge) => lowering.valueFor(edge));
   const uses = [...lowering.variables];
@@ -40,7 +47,7 @@ function programOf(segment: Segment, lowering: Lowering, options: CompileOptions
     checks,
   };
   return {
-    schedule: layOut(computation, options.capabilities),
+    schedule: yield* layOut(computation, options.capabilities),
     inputs: inputs.map(typeOf),
     outputs: outputs.map(typeOf),
     reads: reads.map(({ position }) => position),
@@ -55,21 +62,18 @@ export function compile(
   options: CompileOptions,
   computeOnTarget: ComputeOnTarget,
   sizeSpace?: SizeSpace,
-): Program {
-  return withAmbient({ compilation: new Compilation(options.capabilities, sizeSpace) }, () => {
-    const lowering = new Lowering(segment.inputs, inputs, options.foldsConstants, computeOnTarget);
-    for (const node of segment.nodes) lowering.lower(node);
-    return programOf(segment, lowering, options);
-  });
+): Sliced<Program> {
+  const compilation = new Compilation(options.capabilities, sizeSpace);
+  return slicedWith({ compilation }, programOf(segment, inputs, options, computeOnTarget));
 }
 
-export function compileOpen(segment: Segment, choice: SizeChoice, options: CompileOptions): OpenProgram {
+export function* compileOpen(segment: Segment, choice: SizeChoice, options: CompileOptions): Sliced<OpenProgram> {
   const space = new SizeSpace(choice.ranges);
   const fixAll = (): never => {
     throw space.needForAllFixed();
   };
   try {
-    const program = compile(segment, choice.typesWith(space.given), options, fixAll, space);
+    const program = yield* compile(segment, choice.typesWith(space.given), options, fixAll, space);
     return { program: withSizesNumbered(program), formulas: space.formulas() };
   } catch (error) {
     if (!(error instanceof NeedsFixedSizes || error instanceof MillraceError)) throw error;

@@ -60,6 +60,10 @@ function rangeAround(value: number): GivenSize {
   return { least: most / RANGE_RATIO + 1, most, value };
 }
 
+/** Equal for sizes that can share a program, wherever in a graph's inputs they stand. */
+export const kindOfSize = (size: number): number =>
+  size <= LARGEST_TINY_SIZE || isPowerOfTwo(size) ? size : -rangeAround(size).most;
+
 /** Equal sizes count as one, so each is named by its value. */
 export class SizeChoice {
   private readonly places: readonly Places[];

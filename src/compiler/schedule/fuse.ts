@@ -7,6 +7,7 @@
 
 import { getOrCreate, reachableFrom, total } from "../../core/arrays.ts";
 import { isOpen, typicalOf } from "../../core/size.ts";
+import { finish, mapSliced, type Sliced } from "../../core/sliced.ts";
 import type { BackendCapabilities } from "../capabilities.ts";
 import { alu, fromIndex, reduction } from "../ir/build.ts";
 import { currentCompilation } from "../ir/compilation.ts";
@@ -104,6 +105,12 @@ export interface FusionOptions {
   readonly overwriters?: ReadonlyMap<Primitive, Primitive>;
 }
 
+interface FusedKernels {
+  /** They read only stable inputs and each other's results. */
+  readonly prepare: Kernel[];
+  readonly main: Kernel[];
+}
+
 class Fusion {
   private readonly drafts: Draft[] = [];
   private readonly accesses = new Map<Primitive, Access[]>();
@@ -121,7 +128,7 @@ class Fusion {
     this.mustStore = new Set(outputs);
   }
 
-  run(): { prepare: Kernel[]; main: Kernel[] } {
+  *run(): Sliced<FusedKernels> {
     for (const primitive of this.survey().reverse()) {
       if (primitive.kind === "map") this.placeMap(primitive, rankOf(primitive));
       else if (primitive.kind === "contract") this.placeContraction(primitive);
@@ -129,10 +136,15 @@ class Fusion {
       else if (primitive.kind === "reinterpret") {
         for (const { draft } of this.accessesOf(primitive)) this.needInMemory(primitive.source, draft);
       }
+      yield;
     }
     const drafts = this.drafts.filter((draft) => passCount(draft.loops) !== 0).sort(compareRanks);
-    const kernelsOf = (stable: boolean): Kernel[] =>
-      drafts.filter((draft) => draft.stable === stable).flatMap((draft) => draft.finish());
+    const kernels = yield* mapSliced(drafts, (draft) => {
+      const finished = draft.finish();
+      for (const kernel of finished) checkBounds(kernel);
+      return finished;
+    });
+    const kernelsOf = (stable: boolean): Kernel[] => kernels.filter((_, at) => drafts[at].stable === stable).flat();
     return { prepare: kernelsOf(true), main: kernelsOf(false) };
   }
 
@@ -324,13 +336,13 @@ class Fusion {
   }
 }
 
-/** Kernels that compute the outputs. Those of `prepare` read only stable inputs and each other's results. */
-export function fuse(
+/** Kernels that compute the outputs. */
+export function fusing(
   outputs: readonly Primitive[],
   capabilities: BackendCapabilities,
   options: FusionOptions = {},
-): { prepare: Kernel[]; main: Kernel[] } {
-  const stages = new Fusion(outputs, capabilities, options).run();
-  for (const kernel of [...stages.prepare, ...stages.main]) checkBounds(kernel);
-  return stages;
+): Sliced<FusedKernels> {
+  return new Fusion(outputs, capabilities, options).run();
 }
+
+export const fuse = (...request: Parameters<typeof fusing>): FusedKernels => finish(fusing(...request));

@@ -3,12 +3,13 @@
 import { getOrCreate } from "../../core/arrays.ts";
 import { planBlocks } from "../../core/blocks.ts";
 import { isOpen } from "../../core/size.ts";
+import { finish, mapSliced, type Sliced } from "../../core/sliced.ts";
 import type { BackendCapabilities } from "../capabilities.ts";
 import { read } from "../ir/build.ts";
 import { Index, newCounter } from "../ir/indexing.ts";
 import { bytesOf, newResult, ownerOf, type Primitive, type StoredElements } from "../ir/primitive.ts";
 import type { Check } from "./check.ts";
-import { type FusionOptions, fuse } from "./fuse.ts";
+import { type FusionOptions, fusing } from "./fuse.ts";
 import { neededFirst, overwritersIn, safeOverwrites, type UpdateChain, updateChains } from "./in-place.ts";
 import { joinFills } from "./join-fills.ts";
 import { type Kernel, sourcesOf, targetsOf, usedBy } from "./kernel.ts";
@@ -77,8 +78,8 @@ class StageBuilder {
     for (const update of updates) this.addresses.set(update, address);
   }
 
-  prepareStage(kernels: readonly Kernel[], kept: readonly Primitive[]): PrepareStage {
-    const stage = this.stage([kernels], this.keptAllocations(kept));
+  *prepareStage(kernels: readonly Kernel[], kept: readonly Primitive[]): Sliced<PrepareStage> {
+    const stage = yield* this.stage([kernels], this.keptAllocations(kept));
     const inputs = new Set(kernels.flatMap(sourcesOf).filter(({ kind }) => kind === "input"));
     const watchedSlots = [...inputs].map((input) => this.slot(input));
     return { ...stage, watchedSlots, recipe: recipeOf(stage, watchedSlots, this.constants) };
@@ -96,7 +97,7 @@ class StageBuilder {
     return [...blocks, ...kept.filter(isAlone).map((primitive) => this.allocation(primitive, true))];
   }
 
-  stage(groups: readonly (readonly Kernel[])[], allocations: readonly Allocation[]): Stage {
+  *stage(groups: readonly (readonly Kernel[])[], allocations: readonly Allocation[]): Sliced<Stage> {
     const { sharesStorage, hasSlowLaunches, wantsSimpleLoops } = this.capabilities;
     const batches = groups.filter(({ length }) => length > 0).map((all) => (hasSlowLaunches ? joinFills(all) : all));
     const isTemporary = (primitive: Primitive): boolean => !this.addresses.has(primitive);
@@ -116,12 +117,13 @@ class StageBuilder {
       const spentSlots = spent.map((primitive) => this.slot(primitive));
       return launchOf(wantsSimpleLoops && !kernel.product ? simplifyLoops(kernel) : kernel, addressOf, spentSlots);
     };
-    const stage = { allocations, temporaries, batches: batches.map((all) => all.map(launch)) };
+    const stage = { allocations, temporaries, batches: [] as Launch[][] };
+    for (const kernels of batches) stage.batches.push(yield* mapSliced(kernels, launch));
     return arena ? { ...stage, arenaBytes: arena.bytes } : { ...stage, arenaBytes: 0, unplaced: tenants };
   }
 }
 
-export function layOut(computation: Computation, capabilities: BackendCapabilities): KernelSchedule {
+export function* layOut(computation: Computation, capabilities: BackendCapabilities): Sliced<KernelSchedule> {
   const { inputs, checks = [], replaces } = computation;
   const owners = computation.outputs.map(ownerOf);
   const outputs = capabilities.defersChecks && checks.length > 0 ? withOwnOutputs(owners) : owners;
@@ -129,7 +131,7 @@ export function layOut(computation: Computation, capabilities: BackendCapabiliti
   const results = new Set([...outputs, ...checked]);
   const inPlace = (capabilities.sharesStorage && replaces) || new Map<Primitive, Primitive>();
   const chains = updateChains(inPlace);
-  const { prepare, main: fused } = fuse([...results], capabilities, {
+  const { prepare, main: fused } = yield* fusing([...results], capabilities, {
     ...computation,
     overwriters: overwritersIn(chains),
   });
@@ -147,12 +149,11 @@ export function layOut(computation: Computation, capabilities: BackendCapabiliti
   const ownStorage = (kernels: readonly Kernel[], outlives: (primitive: Primitive) => boolean): Primitive[] =>
     [...new Set(kernels.flatMap(targetsOf))].filter((one) => outlives(one) || one.type === "object");
   const fresh = new Set([...results, ...ownStorage(main, () => false)].filter((one) => !builder.has(one)));
-  const prepareStages = independentParts(prepare).map((kernels) =>
-    builder.prepareStage(
-      kernels,
-      ownStorage(kernels, (primitive) => readByMain.has(primitive)),
-    ),
-  );
+  const prepareStages: PrepareStage[] = [];
+  for (const kernels of independentParts(prepare)) {
+    const kept = ownStorage(kernels, (primitive) => readByMain.has(primitive));
+    prepareStages.push(yield* builder.prepareStage(kernels, kept));
+  }
 
   const checkedAfter = main.findLastIndex((kernel) => targetsOf(kernel).some((one) => checked.has(one))) + 1;
   const overwrites = safeOverwrites(main, inPlace, chains, results, checkedAfter);
@@ -163,14 +164,14 @@ export function layOut(computation: Computation, capabilities: BackendCapabiliti
   const allocations = [...fresh, ...logged].map((one): Allocation => {
     const update = overwrites.updates.get(one);
     const undo = update?.logs?.map((log) => ({ positions: slotOf(log.positions), elements: slotOf(log.elements) }));
-    const copy = update && builder.stage([[update.copy]], []).batches[0][0];
+    const copy = update && finish(builder.stage([[update.copy]], [])).batches[0][0];
     const allocation = builder.allocation(one, replaces?.has(one) ?? false, overwrites.inputs.get(one));
     return { ...allocation, copy, undo };
   });
   const batches = [main.slice(0, cut), main.slice(cut)].map((kernels) =>
     kernels.flatMap((kernel) => overwrites.substitutes.get(kernel) ?? kernel),
   );
-  const mainStage = builder.stage(batches, allocations);
+  const mainStage = yield* builder.stage(batches, allocations);
   return {
     capabilities,
     slotCount: builder.slotCount,

@@ -98,3 +98,6 @@ export interface KernelSchedule {
   readonly readSlots: readonly number[];
   readonly outputSlots: readonly number[];
 }
+
+export const launchesIn = ({ prepare, main }: KernelSchedule): Launch[] =>
+  [...prepare, main].flatMap(({ batches }) => batches.flat());

@@ -173,7 +173,7 @@ async function readFound(found: FoundModel, options: LoadSavedModelOptions, load
     const checkpoint = await loader.restoreCheckpoint();
     await loader.initialize();
     const files = await readFilesToKeep(found, loader.importer.namespace.assets, loading);
-    const model = makeModel(loader.importer, loader.signatures);
+    const model = await makeModel(loader.importer, loader.signatures, loading);
     const unstored = unstoredVariables(model, checkpoint, variableNodesIn(metaGraph, "local_variables"));
     savedModelContents.set(model, { graphFile, files, checkpoint, unstored });
     return model;

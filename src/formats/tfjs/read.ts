@@ -108,6 +108,7 @@ export async function readGraphModel(
     const graphs = json.initializer ? [json.graph, json.initializer] : [json.graph];
     const handlers = { ...FUSED_HANDLERS, Const: constantHandler(graphs, weights) };
     const importer = new GraphImporter(json.graph, { handlers });
-    return makeModel(importer, [signatureOf(importer, json, await initialize(importer, json, loading), options)]);
+    const signature = signatureOf(importer, json, await initialize(importer, json, loading), options);
+    return makeModel(importer, [signature], loading);
   });
 }

@@ -4,6 +4,7 @@ import { toIntegers } from "../../core/convert.ts";
 import { currentInterpreter } from "../../core/dispatch.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { getOp } from "../../core/op.ts";
+import { finish } from "../../core/sliced.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { lastingTypeOf } from "../../runtime/resource.ts";
 import { buildWhile } from "../../trace/control/build.ts";
@@ -33,17 +34,21 @@ export const callAsOp: NodeHandler = ({ node, def, inputs, within }) => {
 
 const importCall: NodeHandler = (call) => call.within.call(functionNamedBy(call, "f"), readAll(call.inputs));
 
+/** A branch or a loop's body is traced in one go. */
+const callNested = ({ within }: NodeCall, callee: FunctionReference, args: readonly Tensor[]): Tensor[] =>
+  readAll(finish(within.call(callee, args, true)));
+
 const importIf: NodeHandler = (call) => {
-  const { within, node } = call;
+  const { node } = call;
   const [predicate, args] = selectorAndArguments(call);
-  const branch = (attr: string) => () => readAll(within.call(functionNamedBy(call, attr), args, true));
+  const branch = (attr: string) => () => callNested(call, functionNamedBy(call, attr), args);
   return inlineOrBuild("If", predicate, [branch("then_branch"), branch("else_branch")], node.name);
 };
 
 const importCase: NodeHandler = (call) => {
-  const { within, node, def } = call;
+  const { node, def } = call;
   const [index, args] = selectorAndArguments(call);
-  const branches = functionsIn(def.attr.branches).map((branch) => () => readAll(within.call(branch, args, true)));
+  const branches = functionsIn(def.attr.branches).map((branch) => () => callNested(call, branch, args));
   return inlineOrBuild("Case", index, branches, node.name);
 };
 
@@ -59,7 +64,7 @@ const importWhile: NodeHandler = (call) => {
     return inputs.map((input, at) => (isFixed[at] ? input : variables[next++]));
   };
   const run = (callee: FunctionReference, variables: readonly Tensor[], count: number): Tensor[] => {
-    const results = readAll(within.call(callee, withFixed(variables), true));
+    const results = callNested(call, callee, withFixed(variables));
     if (results.length === count) return results;
     throw invalidArgument(`function ${callee.name} must give ${count} results, but gives ${results.length}.`);
   };
@@ -79,7 +84,7 @@ const importSymbolicGradient: NodeHandler = (call) => {
   const dys = readAll(call.inputs);
   const args = dys.splice(0, within.importer.library.function(callee.name).parameters.length);
   const { graph: f, captures } = traceCallback(callee.name, args.map(lastingTypeOf), (parameters) =>
-    readAll(within.call(callee, parameters, true)),
+    callNested(call, callee, parameters),
   );
   const Tout = f.parameters.map(({ type }) => ((type.dtype === "resource" && type.contents) || type).dtype);
   return currentInterpreter()

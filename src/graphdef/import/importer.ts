@@ -2,6 +2,7 @@
 // inferred anew, and otherwise it computes. Only what the fetches need is looked at, and calls are inlined.
 
 import { currentInterpreter } from "../../core/dispatch.ts";
+import { finish, type Sliced } from "../../core/sliced.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { unplaced } from "../../devices/choices.ts";
 import type { GraphProto, NodeProto } from "../../proto/graph_pb.ts";
@@ -59,15 +60,17 @@ export class GraphImporter implements Importer {
    * another device had computed.
    */
   run(request: RunRequest): Tensor[] {
-    return currentInterpreter().kind === "tracing" ? this.runHere(request) : unplaced(() => this.runHere(request));
+    const run = (): Tensor[] => finish(this.running(request));
+    return currentInterpreter().kind === "tracing" ? run() : unplaced(run);
   }
 
-  private runHere(request: RunRequest): Tensor[] {
+  /** The same in slices, for a trace. */
+  *running(request: RunRequest): Sliced<Tensor[]> {
     const { feeds = new Map<string, Tensor>(), fetches = [], targets = [] } = request;
     const given = new Map([...feeds].map(([name, tensor]) => [parseTensorRef(name).key, tensor]));
     const sequence = planSequence(new FedBody(this.library.graph, given), fetches.map(parseTensorRef), targets);
     try {
-      return readAll(this.invoke(given, request).runSequence(sequence));
+      return readAll(yield* this.invoke(given, request).runSequence(sequence));
     } catch (error) {
       if (!(error instanceof UnsupportedOpError)) throw error;
       const others = this.unsupportedAmong(this.library.nodesReachedBy(fetches, targets, [...feeds.keys()]));
@@ -76,13 +79,14 @@ export class GraphImporter implements Importer {
   }
 
   call(name: string, args: readonly Tensor[]): Tensor[] {
-    return readAll(this.invoke(new Map(), {}).call({ name, attr: {} }, args));
+    return readAll(finish(this.invoke(new Map(), {}).call({ name, attr: {} }, args)));
   }
 
   /** Imports a node that is not of the GraphDef, but may call its functions. */
   runNode(def: NodeProto, inputs: readonly NodeValue[]): readonly NodeValue[] {
     const node = new Body("", [def], () => undefined).node(def.name);
-    return this.invoke(new Map(node.inputs.map(({ key }, at) => [key, inputs[at]])), {}).runNode(node);
+    const given = new Map(node.inputs.map(({ key }, at) => [key, inputs[at]]));
+    return finish(this.invoke(given, {}).runNode(node));
   }
 
   /** The handle of the variable that a node names, if it names one. */
@@ -90,7 +94,7 @@ export class GraphImporter implements Importer {
     if (!VARIABLE_OPS.includes(node.op)) return undefined;
     const opened = this.resources.reopen(node.def);
     if (opened || textAttr(node.def, "shared_name") === ANONYMOUS_NAME) return opened;
-    return handleOf(this.invoke(new Map(), {}).runNode(node)[0]);
+    return handleOf(finish(this.invoke(new Map(), {}).runNode(node))[0]);
   }
 
   /** The ops of these nodes that cannot be imported, sorted. */

@@ -2,6 +2,7 @@
 
 import { invalidArgument, locate, MillraceError, resourceExhausted } from "../../core/errors.ts";
 import { isCallOp, MAX_GRAPH_NODES } from "../../core/graph.ts";
+import { finish, type Sliced } from "../../core/sliced.ts";
 import { resourceOf } from "../../runtime/resource.ts";
 import { buildWhile } from "../../trace/control/build.ts";
 import { type AttrProtos, withBoundAttrs } from "./attrs.ts";
@@ -25,6 +26,7 @@ import {
 const MOST_NESTED_SEQUENCES = 200;
 /** An import that gets this far looks ahead, so that one that must pass the limit does not first fill the memory. */
 const NODES_BEFORE_LOOKING_AHEAD = 10_000;
+const STATEMENTS_PER_SLICE = 8;
 
 function checkSize(nodes: number): void {
   if (nodes <= MAX_GRAPH_NODES) return;
@@ -73,7 +75,10 @@ export class Invocation implements Surroundings {
     return this.run.importer;
   }
 
-  runSequence({ statements, results }: Sequence, skipsUnsupported = this.setting.skipsUnsupported): NodeValue[] {
+  *runSequence(
+    { statements, results }: Sequence,
+    skipsUnsupported = this.setting.skipsUnsupported,
+  ): Sliced<NodeValue[]> {
     try {
       if (++this.run.openSequences > MOST_NESTED_SEQUENCES) {
         throw resourceExhausted(`calls, branches and loops together nest over ${MOST_NESTED_SEQUENCES} deep.`);
@@ -81,7 +86,8 @@ export class Invocation implements Surroundings {
       for (let at = 0; at < statements.length; at++) {
         const statement = statements[at];
         if (skipsUnsupported && "op" in statement) this.runOrSkip(statement);
-        else this.runStatement(statement);
+        else yield* this.runStatement(statement);
+        if (at % STATEMENTS_PER_SLICE === 0) yield;
       }
     } finally {
       this.run.openSequences--;
@@ -89,7 +95,7 @@ export class Invocation implements Surroundings {
     return results.map((ref) => this.valueOf(ref));
   }
 
-  call({ name, attr }: FunctionReference, args: readonly NodeValue[], isNested = false): NodeValue[] {
+  call({ name, attr }: FunctionReference, args: readonly NodeValue[], isNested = false): Sliced<NodeValue[]> {
     const { callers = [] } = this.setting;
     if (callers.includes(name)) throw invalidArgument(`function ${name} calls itself, which is not supported.`);
     if (callers.length >= MOST_NESTED_CALLS) throw resourceExhausted(`calls nest over ${MOST_NESTED_CALLS} deep.`);
@@ -119,14 +125,14 @@ export class Invocation implements Surroundings {
     return value;
   }
 
-  private runStatement(statement: Statement): void {
+  private *runStatement(statement: Statement): Sliced<void> {
     checkSize(++this.run.nodesRun);
-    if ("op" in statement) this.outputs.set(statement.name, this.runNode(statement));
+    if ("op" in statement) this.outputs.set(statement.name, yield* this.runNode(statement));
     else if ("predicate" in statement) this.runConditional(statement);
     else this.runLoop(statement);
   }
 
-  runNode(node: Node): readonly NodeValue[] {
+  *runNode(node: Node): Sliced<readonly NodeValue[]> {
     const { op } = node;
     const role = roleOf(node);
     if (role && node.inputs.length > 0) {
@@ -139,7 +145,8 @@ export class Invocation implements Surroundings {
     if (!handler) throw new UnsupportedOpError([op], node.name);
     const inputs = node.inputs.map((ref) => this.valueOf(ref));
     try {
-      return handler({ node, def: withBoundAttrs(node.def, this.setting.attrs ?? {}), inputs, within: this });
+      const outputs = handler({ node, def: withBoundAttrs(node.def, this.setting.attrs ?? {}), inputs, within: this });
+      return "length" in outputs ? outputs : yield* outputs;
     } catch (error) {
       // A call adds nothing to the name of the node that failed inside it.
       throw isCallOp(op) ? error : locate(error, `node "${node.name}"`);
@@ -148,7 +155,7 @@ export class Invocation implements Surroundings {
 
   private runOrSkip(node: Node): void {
     try {
-      this.runStatement(node);
+      finish(this.runStatement(node));
     } catch (error) {
       if (!(error instanceof MillraceError) || error.code !== "UNIMPLEMENTED") throw error;
       this.outputs.set(node.name, error);
@@ -162,7 +169,7 @@ export class Invocation implements Surroundings {
   }
 
   private runConditional({ name, predicate, ifTrue, ifFalse, merges }: Conditional): void {
-    const branches = [ifTrue, ifFalse].map((sequence) => () => readAll(this.runSequence(sequence, false)));
+    const branches = [ifTrue, ifFalse].map((sequence) => () => readAll(finish(this.runSequence(sequence, false))));
     const results = inlineOrBuild("If", this.valueOf(predicate).read(), branches, name);
     for (const [at, merge] of merges.entries()) this.outputs.set(merge.name, [results[at]]);
   }
@@ -170,7 +177,7 @@ export class Invocation implements Surroundings {
   private runLoop({ name, variables, test, body }: WhileLoop): void {
     const runWith = (sequence: Sequence, values: readonly NodeValue[]): NodeValue[] => {
       for (const [at, { merge }] of variables.entries()) this.outputs.set(merge.name, [values[at]]);
-      return this.runSequence(sequence, false);
+      return finish(this.runSequence(sequence, false));
     };
     const results = buildWhile(
       (values) => runWith(test, values)[0].read(),

@@ -2,6 +2,7 @@
 
 import { call } from "../../core/dispatch.ts";
 import type { DType } from "../../core/dtype.ts";
+import type { Sliced } from "../../core/sliced.ts";
 import { Tensor } from "../../core/tensor.ts";
 import type { NameAttrList, NodeProto } from "../../proto/graph_pb.ts";
 import type { Namespace } from "../../runtime/namespace.ts";
@@ -48,7 +49,7 @@ export interface Surroundings {
   /** For nodes that have several named outputs, where each starts. */
   readonly outputStarts: Map<string, ReadonlyMap<string, number>>;
   /** Inlines a call. A branch or a loop's body is skipped whole or not at all, so there `isNested` is set. */
-  call(callee: FunctionReference, args: readonly NodeValue[], isNested?: boolean): NodeValue[];
+  call(callee: FunctionReference, args: readonly NodeValue[], isNested?: boolean): Sliced<NodeValue[]>;
 }
 
 export interface NodeCall {
@@ -59,6 +60,6 @@ export interface NodeCall {
   readonly within: Surroundings;
 }
 
-/** Gives a node's outputs by calling ops under the current interpreter. */
-export type NodeHandler = (call: NodeCall) => readonly NodeValue[];
+/** Gives a node's outputs by calling ops under the current interpreter. A call of a function does that in slices. */
+export type NodeHandler = (call: NodeCall) => readonly NodeValue[] | Sliced<readonly NodeValue[]>;
 export type NodeHandlers = Readonly<Record<string, NodeHandler>>;

@@ -6,6 +6,7 @@ import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
 import { check, is } from "../../core/rules.ts";
 import { type Shape, UNKNOWN } from "../../core/shape.ts";
+import type { Task } from "../../core/task.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
@@ -64,15 +65,15 @@ function withDType(data: Samples, dtype: DType, { format }: FileHeader): ArrayLi
 const cutShort = (file: Uint8Array, { format }: FileHeader): Error =>
   invalidArgument(`the ${format.toUpperCase()} file is cut short after ${file.length} bytes.`);
 
-function jpegPixels(file: Uint8Array, header: FileHeader, channels: number, request: Request): Pixels {
+function* jpegPixels(file: Uint8Array, header: FileHeader, channels: number, request: Request): Task<Pixels> {
   const { ratio = 1, fancy_upscaling = true, try_recover_truncated = false, acceptable_fraction = 1 } = request;
   if (channels === 4) throw invalidArgument("a JPEG file cannot be decoded to 4 channels.");
   const losesRows = header.isTruncated && !try_recover_truncated;
   if (losesRows && !(acceptable_fraction < 1)) throw cutShort(file, header);
   // A registered decoder gives finished pixels, from which nothing else can be made exactly.
   const isPlain = ratio === 1 && fancy_upscaling && channels >= header.channels && !losesRows;
-  if (isPlain && hasRegisteredDecoder()) return decodePixels(file, header);
-  const pixels = decodeJpeg(file, { ratio, interpolates: fancy_upscaling, wantsGrey: channels === 1 });
+  if (isPlain && hasRegisteredDecoder()) return yield* decodePixels(file, header);
+  const pixels = yield* decodeJpeg(file, { ratio, interpolates: fancy_upscaling, wantsGrey: channels === 1 });
   if (losesRows) {
     const rows = Math.ceil(header.height / ratio);
     if (pixels.wholeRows < acceptable_fraction * rows) throw cutShort(file, header);
@@ -81,17 +82,17 @@ function jpegPixels(file: Uint8Array, header: FileHeader, channels: number, requ
   return pixels;
 }
 
-function pngPixels(file: Uint8Array, header: FileHeader): Pixels {
+function pngPixels(file: Uint8Array, header: FileHeader): Task<Pixels> {
   if (header.isTruncated) throw cutShort(file, header);
   return decodePixels(file, header);
 }
 
-function decode({ contents }: { contents: HostTensor }, request: Request): HostResult {
+function* decode({ contents }: { contents: HostTensor }, request: Request): Task<HostResult> {
   const [file] = contents.strings;
   const header = readFileHeader(file);
   const channels = request.channels || header.channels;
   const isJpeg = header.format === "jpeg";
-  const pixels = isJpeg ? jpegPixels(file, header, channels, request) : pngPixels(file, header);
+  const pixels = yield* isJpeg ? jpegPixels(file, header, channels, request) : pngPixels(file, header);
   const ratio = isJpeg ? (request.ratio ?? 1) : 1;
   const { dtype = "uint8" } = request;
   return {
@@ -109,7 +110,7 @@ function decodedShape({ contents }: { contents: Operand }, { channels, ratio = 1
   return [UNKNOWN, UNKNOWN, channels || UNKNOWN];
 }
 
-const DECODING = { inputs: { contents: "string" }, shape: decodedShape, host: decode, grad: null } as const;
+const DECODING = { inputs: { contents: "string" }, shape: decodedShape, hostTask: decode, grad: null } as const;
 
 defineOp("DecodeJpeg", {
   ...DECODING,

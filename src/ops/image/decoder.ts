@@ -3,8 +3,9 @@
 import { loadOptionalPeer } from "#optional-peer";
 import { describe } from "../../core/describe.ts";
 import { requireSynchronous } from "../../core/dispatch.ts";
-import { invalidArgument } from "../../core/errors.ts";
+import { invalidArgument, type MillraceError } from "../../core/errors.ts";
 import { checkCallback, checkNoSurplus } from "../../core/options.ts";
+import type { Task } from "../../core/task.ts";
 import type { FileHeader } from "./file-header.ts";
 
 const PEER = "@napi-rs/image";
@@ -20,7 +21,7 @@ export interface DecodedImage {
 export type ImageDecoder = (contents: Uint8Array, format: "jpeg" | "png") => DecodedImage;
 
 interface Peer {
-  readonly Transformer: new (contents: Uint8Array) => { rawPixelsSync(): Uint8Array };
+  readonly Transformer: new (contents: Uint8Array) => { rawPixelsSync(): Uint8Array; rawPixels(): Promise<Uint8Array> };
 }
 
 let registered: ImageDecoder | undefined;
@@ -36,17 +37,36 @@ export const hasRegisteredDecoder = (): boolean => registered !== undefined;
 
 let peer: Peer | undefined;
 
-function peerDecoder({ hasWideSamples }: FileHeader): ImageDecoder {
+const undecodable = ({ format }: FileHeader, cause: unknown): MillraceError =>
+  invalidArgument(`the ${format.toUpperCase()} file could not be decoded (${cause}).`, { cause });
+
+function decodeNow<T>(header: FileHeader, decode: () => T): T {
+  try {
+    return decode();
+  } catch (cause) {
+    throw undecodable(header, cause);
+  }
+}
+
+/** An asynchronous call has the peer decode in another thread. */
+function* decodeByPeer(file: Uint8Array, header: FileHeader): Task<DecodedImage> {
   peer ??= loadOptionalPeer<Peer>(
     PEER,
     PEER_VERSION,
     "Without a decoder from image.registerDecoder, decoding a PNG file",
   );
-  const { Transformer } = peer;
-  return (contents) => {
-    const bytes = new Transformer(contents).rawPixelsSync();
-    return { data: hasWideSamples ? new Uint16Array(new Uint8Array(bytes).buffer) : bytes };
+  const transformer = new peer.Transformer(file);
+  let bytes!: Uint8Array;
+  yield {
+    run() {
+      bytes = decodeNow(header, () => transformer.rawPixelsSync());
+    },
+    async runAsync() {
+      bytes = await transformer.rawPixels().catch((cause) => Promise.reject(undecodable(header, cause)));
+    },
+    start: () => undefined,
   };
+  return { data: header.hasWideSamples ? new Uint16Array(new Uint8Array(bytes).buffer) : bytes };
 }
 
 export interface Pixels {
@@ -54,15 +74,10 @@ export interface Pixels {
   readonly channels: number;
 }
 
-export function decodePixels(file: Uint8Array, header: FileHeader): Pixels {
+export function* decodePixels(file: Uint8Array, header: FileHeader): Task<Pixels> {
   const { format, height, width } = header;
-  const decode = registered ?? peerDecoder(header);
-  let image: DecodedImage | undefined;
-  try {
-    image = decode(file, format);
-  } catch (cause) {
-    throw invalidArgument(`the ${format.toUpperCase()} file could not be decoded (${cause}).`, { cause });
-  }
+  const decode = registered;
+  const image = decode ? decodeNow(header, () => decode(file, format)) : yield* decodeByPeer(file, header);
   const data = requireSynchronous(image, "registerDecoder")?.data;
   const channels = ArrayBuffer.isView(data) ? data.length / (height * width) : 0;
   if (data && [1, 2, 3, 4].includes(channels)) return { data, channels };

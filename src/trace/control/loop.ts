@@ -2,7 +2,7 @@
 
 import { whenReadable } from "../../core/fetch.ts";
 import { type OpGraph, stateUseOf } from "../../core/graph.ts";
-import { Pacer } from "../../core/limits.ts";
+import { Pacer } from "../../core/pacer.ts";
 import type { Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";

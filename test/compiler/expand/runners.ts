@@ -15,6 +15,7 @@ import { Rewriter, subexpressions } from "../../../src/compiler/ir/walk.ts";
 import { type Vector, VectorBuilder } from "../../../src/compiler/vector/builder.ts";
 import { emitBasic, emitConstant } from "../../../src/compiler/vector/emit-alu.ts";
 import { storageOf } from "../../support/check-kernel.ts";
+import { loadCode } from "../../support/load-code.ts";
 
 export type Value = number | bigint;
 
@@ -115,7 +116,7 @@ function runOnMachine(machine: Machine, program: Program, rows: readonly Value[]
     columns[at].set(rows.map((row) => (input.type === "bool" ? -row[at] : row[at])));
   });
   const slots = columns.map((column) => storageOf(machine, column));
-  const [kernel] = machine.load([kernelOf(program, machine.target.vectorBytes, length)]);
+  const [kernel] = loadCode(machine, [kernelOf(program, machine.target.vectorBytes, length)]);
   const launch = { kernel, arguments: slots.map((_, slot) => ({ slot, byteOffset: 0 })), tiles: 1, nanoseconds: 1 };
   const uses = slots.map((_, slot) => ({ read: slot < slots.length - 1, written: slot === slots.length - 1 }));
   machine.link([launch], uses).run(slots);

@@ -117,7 +117,8 @@ const ROWS = {
     ["copyTo copyToAsync", vector, "CPU:0"],
     ["withDevice", "/cpu:0", nothing],
     ["withRunOptions", O, nothing],
-    ["configureHttp configureS3", O],
+    ["configureHttp configureProgramCache configureS3", O],
+    ["warmUp", nothing, { to: 3 }],
     ["executingEagerly getContext info"],
   ],
   "tf.image": [

@@ -2,7 +2,7 @@
 
 import type { Target } from "../../../compiler/vector/target.ts";
 import type { Architecture, System } from "../native/architecture.ts";
-import { assembleKernels, VECTOR_REGISTERS } from "./kernel.ts";
+import { assembleKernel, VECTOR_REGISTERS } from "./kernel.ts";
 import { Arm64RoutineWriter } from "./routine-writer.ts";
 import { VECTOR_BYTES } from "./selector.ts";
 
@@ -28,6 +28,6 @@ export const NEON: Target = {
 
 export const arm64: Architecture = {
   detectTargets: (system) => (has(system, "neon") && has(system, "crc32") ? [NEON] : []),
-  assembleKernels,
+  assembleKernel,
   newRoutineWriter: (system) => new Arm64RoutineWriter(has(system, "atomics")),
 };

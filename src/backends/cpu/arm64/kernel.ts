@@ -5,9 +5,9 @@
 
 import type { KernelCode } from "../../../compiler/vector/code.ts";
 import { range, roundUp } from "../../../core/arrays.ts";
+import type { KernelBinary } from "../machine.ts";
 import type { RegisterFile } from "../native/allocator.ts";
-import type { KernelGroup } from "../native/architecture.ts";
-import { allocateValues, assembleGroup, type ConstantPool, emitOps } from "../native/kernel-group.ts";
+import { allocateValues, assembleBinary, type ConstantPool, emitOps } from "../native/kernel-binary.ts";
 import { IN_MEMORY, type RegisterMove, SCALARS } from "../native/machine-op.ts";
 import { ADDRESS_TEMPORARY, Arm64Assembler, FRAME_POINTER, STACK } from "./assembler.ts";
 import { TRANSFERS } from "./opcodes.ts";
@@ -23,8 +23,8 @@ const FILES: readonly RegisterFile[] = [
   { registers: range(0, VECTOR_REGISTERS), valueBytes: VECTOR_BYTES },
 ];
 
-export function assembleKernels(codes: Iterable<KernelCode>): KernelGroup {
-  return assembleGroup(new Arm64Assembler(), codes, planKernel, emitKernel);
+export function assembleKernel(code: KernelCode): KernelBinary {
+  return assembleBinary(new Arm64Assembler(), code, planKernel, emitKernel);
 }
 
 function planKernel(pool: ConstantPool<Arm64Assembler>, code: KernelCode): Arm64Selector {

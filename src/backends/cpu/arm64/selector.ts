@@ -2,7 +2,7 @@
 
 import type { Instruction, KernelCode, MemoryAddress, Register } from "../../../compiler/vector/code.ts";
 import { getOrCreate } from "../../../core/arrays.ts";
-import type { ConstantPool } from "../native/kernel-group.ts";
+import type { ConstantPool } from "../native/kernel-binary.ts";
 import { type Emit, type MachineValue, newScalar, newVector } from "../native/machine-op.ts";
 import { type SelectionRules, Selector } from "../native/selector.ts";
 import { type Arm64Assembler, fitsOffset } from "./assembler.ts";

@@ -2,6 +2,7 @@
 
 import type { KernelCode } from "../../../compiler/vector/code.ts";
 import type { Target } from "../../../compiler/vector/target.ts";
+import type { KernelBinary } from "../machine.ts";
 import type { ThreadAttributes } from "../thread-options.ts";
 import type { RoutineWriter } from "./routine-writer.ts";
 
@@ -47,14 +48,9 @@ export interface System {
   onThreadEnd(routine: number): void;
 }
 
-export interface KernelGroup {
-  readonly bytes: Uint8Array;
-  readonly kernels: readonly { readonly entry: number; readonly codeBytes: number }[];
-}
-
 export interface Architecture {
   /** The targets that this processor can run, best first. */
   detectTargets(system: System): Target[];
-  assembleKernels(kernels: Iterable<KernelCode>, target: Target): KernelGroup;
+  assembleKernel(code: KernelCode, target: Target): KernelBinary;
   newRoutineWriter(system: System): RoutineWriter;
 }

@@ -2,10 +2,11 @@
 
 import type { KernelCode } from "../../../compiler/vector/code.ts";
 import type { Target } from "../../../compiler/vector/target.ts";
+import { total } from "../../../core/arrays.ts";
 import { Heap } from "../../heap.ts";
-import type { Crc32cStep, LaunchList, Machine, Memory, SlotUse, TiledLaunch } from "../machine.ts";
+import type { Crc32cStep, KernelBinary, LaunchList, Machine, Memory, SlotUse, TiledLaunch } from "../machine.ts";
 import { DEFAULT_THREAD_ATTRIBUTES, type ThreadAttributes } from "../thread-options.ts";
-import type { Architecture, KernelGroup, NativeRoutine, System } from "./architecture.ts";
+import type { Architecture, NativeRoutine, System } from "./architecture.ts";
 import { assembleCrc32c } from "./checksum.ts";
 import { type NativeKernel, NativeLaunchList } from "./launch-list.ts";
 import { NativePool } from "./pool.ts";
@@ -38,10 +39,21 @@ export class NativeMachine implements Machine {
     return Number(CRC_REQUEST[2]) | 0;
   };
 
-  load(kernels: Iterable<KernelCode>): NativeKernel[] {
-    const group = this.architecture.assembleKernels(kernels, this.target);
-    if (group.kernels.length === 0) return [];
-    return shareCode(this.pool, this.pool.code.add(group.bytes), group.bytes.length, group.kernels);
+  assemble(code: KernelCode): KernelBinary {
+    return this.architecture.assembleKernel(code, this.target);
+  }
+
+  load(binaries: readonly KernelBinary[]): NativeKernel[] {
+    if (binaries.length === 0) return [];
+    const group = new Uint8Array(total(binaries.map(({ bytes }) => bytes.length)));
+    const entries: number[] = [];
+    let offset = 0;
+    for (const { bytes, entry } of binaries) {
+      group.set(bytes, offset);
+      entries.push(offset + entry);
+      offset += bytes.length;
+    }
+    return shareCode(this.pool, this.pool.code.add(group), group.length, entries);
   }
 
   link(launches: readonly TiledLaunch[], slots: readonly SlotUse[]): LaunchList {
@@ -50,18 +62,12 @@ export class NativeMachine implements Machine {
 }
 
 /** The pages go when the last of their kernels is disposed. */
-function shareCode(
-  pool: NativePool,
-  start: number,
-  byteLength: number,
-  entries: KernelGroup["kernels"],
-): NativeKernel[] {
+function shareCode(pool: NativePool, start: number, byteLength: number, entries: readonly number[]): NativeKernel[] {
   const live = new Set(entries);
-  return entries.map((kernel) => ({
-    address: start + kernel.entry,
-    codeBytes: kernel.codeBytes,
+  return entries.map((entry) => ({
+    address: start + entry,
     dispose() {
-      if (live.delete(kernel) && live.size === 0) pool.code.remove(start, byteLength);
+      if (live.delete(entry) && live.size === 0) pool.code.remove(start, byteLength);
     },
   }));
 }

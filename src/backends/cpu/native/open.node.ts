@@ -17,6 +17,9 @@ import { NativeMachine } from "./machine.ts";
 import type { NativeTargets } from "./open.ts";
 import { defaultThreadCount } from "./thread-count.node.ts";
 
+// Each entry point of the package slows the start, so all that needs Node to run code shares this one.
+export { openProgramFolder } from "../../program-folder.node.ts";
+
 interface Platform {
   readonly openSystem: () => System;
   readonly architecture: Architecture;

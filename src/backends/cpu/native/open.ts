@@ -1,6 +1,7 @@
 // Native targets, where there is no way to call generated code.
 
 import { failedPrecondition } from "../../../core/errors.ts";
+import type { ProgramStore } from "../../program-store.ts";
 import type { Machine } from "../machine.ts";
 import type { ThreadAttributes } from "../thread-options.ts";
 import type { ForeignMemory } from "./foreign-memory.ts";
@@ -27,3 +28,7 @@ export function foreignMemory(): ForeignMemory {
 }
 
 export function moveToNumaNode(_node: number): void {}
+
+export function openProgramFolder(_folder: string): ProgramStore {
+  throw failedPrecondition("keeping programs in a folder needs Node, Bun or Deno.");
+}

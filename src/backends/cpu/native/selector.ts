@@ -4,7 +4,7 @@
 import type { Instruction, KernelCode, Loop, Register, ScalarOperand } from "../../../compiler/vector/code.ts";
 import { getOrCreate, times } from "../../../core/arrays.ts";
 import { type CodeBuffer, Label } from "./code-buffer.ts";
-import type { ConstantPool } from "./kernel-group.ts";
+import type { ConstantPool } from "./kernel-binary.ts";
 import { type Emit, FIRST, IN_MEMORY, type MachineOp, MachineValue, SCALARS, VECTORS } from "./machine-op.ts";
 import { Usage } from "./usage.ts";
 

@@ -43,7 +43,7 @@ export function requireSimd(): void {
 
 /** Only there does 0 / 0 give a NaN whose sign bit is set. */
 function isX86(memory: LinearMemory): boolean {
-  const [divide] = loadKernels([probe("f32x4.div", 2)], memory);
+  const [divide] = loadKernels([{ bytes: Uint8Array.from(probe("f32x4.div", 2)), entry: 0 }], memory);
   divide.call(ARGUMENTS_ADDRESS, SCRATCH_ADDRESS, 0);
   return memory.bytes[SCRATCH_ADDRESS + VECTOR_BYTES - 1] >= 0x80;
 }

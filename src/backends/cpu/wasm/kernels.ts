@@ -1,7 +1,7 @@
 // Loaded kernels. Those that are loaded together share a module, whose bytes go to linear memory if a worker needs them.
 
 import { internal } from "../../../core/errors.ts";
-import type { LoadedKernel } from "../machine.ts";
+import type { KernelBinary, LoadedKernel } from "../machine.ts";
 import { MODULE_HEADER_BYTES } from "./layout.ts";
 import type { LinearMemory, MemoryRegion } from "./memory.ts";
 import { encodeModule, type KernelFunction } from "./module.ts";
@@ -45,7 +45,6 @@ export class WasmKernel implements LoadedKernel {
 
   constructor(
     public call: KernelFunction,
-    readonly codeBytes: number,
     private readonly module: KernelModule,
     private readonly position: number,
   ) {}
@@ -64,9 +63,10 @@ export class WasmKernel implements LoadedKernel {
   }
 }
 
-export function loadKernels(bodies: readonly number[][], memory: LinearMemory): WasmKernel[] {
+export function loadKernels(binaries: readonly KernelBinary[], memory: LinearMemory): WasmKernel[] {
+  const bodies = binaries.map(({ bytes }) => bytes);
   const bytes = encodeModule(bodies, memory.isShared);
   const { exports } = new WebAssembly.Instance(new WebAssembly.Module(bytes), { machine: { memory: memory.block } });
   const module = new KernelModule(memory, bytes, bodies.length);
-  return bodies.map((body, at) => new WasmKernel(exports[at] as KernelFunction, body.length, module, at));
+  return bodies.map((_, at) => new WasmKernel(exports[at] as KernelFunction, module, at));
 }

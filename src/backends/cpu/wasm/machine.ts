@@ -51,10 +51,8 @@ export function openWasmMachine(wantedThreads?: number, memory = memoryOfThisThr
     target,
     threads,
     memory,
-    load(kernels) {
-      const bodies = Array.from(kernels, (code) => assemble(code, engine, emitters));
-      return loadKernels(bodies, memory);
-    },
+    assemble: (code) => ({ bytes: Uint8Array.from(assemble(code, engine, emitters)), entry: 0 }),
+    load: (binaries) => loadKernels(binaries, memory),
     link: (launches, slots) => new WasmLaunchList(executors, launches, slots),
   };
 }

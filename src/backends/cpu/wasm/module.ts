@@ -14,7 +14,10 @@ const LIMITS = { unshared: [0, 0], shared: [3, 0, 0x80, 0x80, 0x04] };
 
 const asciiOf = (name: string): number[] => Array.from(name, (letter) => letter.charCodeAt(0));
 
-export function encodeModule(bodies: readonly number[][], isMemoryShared: boolean): Uint8Array<ArrayBuffer> {
+export function encodeModule(
+  bodies: readonly (readonly number[] | Uint8Array)[],
+  isMemoryShared: boolean,
+): Uint8Array<ArrayBuffer> {
   const module = new Writer().raw(MAGIC_AND_VERSION);
   const section = (id: number, count: number, writeEntry: (entries: Writer, index: number) => void): void => {
     const entries = new Writer().unsigned(count);

@@ -3,11 +3,11 @@
 import type { Architecture } from "../native/architecture.ts";
 import { SYSTEM_V } from "./convention.ts";
 import { detectTargets } from "./cpuid.ts";
-import { assembleKernels } from "./kernel.ts";
+import { assembleKernel } from "./kernel.ts";
 import { X64RoutineWriter } from "./routine-writer.ts";
 
 export const x64: Architecture = {
   detectTargets: (system) => detectTargets(system, SYSTEM_V),
-  assembleKernels,
+  assembleKernel,
   newRoutineWriter: () => new X64RoutineWriter(SYSTEM_V),
 };

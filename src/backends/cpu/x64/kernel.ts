@@ -6,9 +6,15 @@
 import type { KernelCode } from "../../../compiler/vector/code.ts";
 import type { Target } from "../../../compiler/vector/target.ts";
 import { range, roundUp } from "../../../core/arrays.ts";
+import type { KernelBinary } from "../machine.ts";
 import type { RegisterFile } from "../native/allocator.ts";
-import type { KernelGroup } from "../native/architecture.ts";
-import { allocateValues, assembleGroup, CACHE_LINE_BYTES, type ConstantPool, emitOps } from "../native/kernel-group.ts";
+import {
+  allocateValues,
+  assembleBinary,
+  CACHE_LINE_BYTES,
+  type ConstantPool,
+  emitOps,
+} from "../native/kernel-binary.ts";
 import { IN_MEMORY, type RegisterMove, SCALARS } from "../native/machine-op.ts";
 import { RSP, X64Assembler } from "./assembler.ts";
 import { BINARY, PLAIN, UNARY, VECTOR } from "./opcodes.ts";
@@ -19,8 +25,8 @@ const RETURN_ADDRESS_BYTES = 8;
 
 const SCALAR_FILE: RegisterFile = { registers: range(0, 16).filter((register) => register !== RSP), valueBytes: 8 };
 
-export function assembleKernels(codes: Iterable<KernelCode>, target: Target): KernelGroup {
-  return assembleGroup(new X64Assembler(), codes, (pool, code) => planKernel(pool, code, target), emitKernel);
+export function assembleKernel(code: KernelCode, target: Target): KernelBinary {
+  return assembleBinary(new X64Assembler(), code, (pool) => planKernel(pool, code, target), emitKernel);
 }
 
 export function planKernel(pool: ConstantPool<X64Assembler>, code: KernelCode, target: Target): X64Selector {

@@ -3,6 +3,10 @@
 
 import { getOrCreate, times } from "../../../core/arrays.ts";
 import { invalidArgument } from "../../../core/errors.ts";
+import { Pacer } from "../../../core/pacer.ts";
+import type { Sliced } from "../../../core/sliced.ts";
+import { type Task, waitForTurn } from "../../../core/task.ts";
+import { Turns } from "../../../core/turns.ts";
 import { requireNotStopped } from "../../../devices/choices.ts";
 import { BlockDecoder, PADDING_BYTES } from "./blocks.ts";
 import { BLOCK_SIDE, BLOCK_SIZE, type Frame, readFrame, requireDecodable, unitsDown } from "./frame.ts";
@@ -11,7 +15,7 @@ import { Plane, type Scaling } from "./plane.ts";
 import { writeColours } from "./row-kernels.ts";
 import { readScan, type Scan, ScanDecoder } from "./scan.ts";
 import { damaged, MARKERS, SegmentReader, uint16At } from "./segments.ts";
-import { Layout, type Workbench, workbenchFor } from "./workbench.ts";
+import { giveBack, Layout, type Workbench, workbenchFor } from "./workbench.ts";
 
 /** A scan of a few bytes can take a pass over the whole image. Encoders write about ten. */
 const MOST_SCANS = 100;
@@ -85,7 +89,7 @@ class Decoding {
   private readonly height: number;
   private readonly rowBytes: number;
   private readonly pixels: number;
-  private readonly workbench: Workbench;
+  readonly workbench: Workbench;
   private readonly blocks: BlockDecoder;
 
   constructor(
@@ -113,10 +117,10 @@ class Decoding {
     this.blocks = new BlockDecoder(this.workbench.bytes.subarray(data, layout.size), this.workbench.shorts);
   }
 
-  run(): JpegPixels {
+  *run(): Sliced<JpegPixels> {
     for (const plane of this.planes) plane.clear(this.workbench);
-    const wholeRows = this.isStreamed ? this.decodeOnlyScan() : this.decodeAllScans();
-    return { data: this.assemble(), channels: this.channels, wholeRows };
+    const wholeRows = yield* this.isStreamed ? this.decodeOnlyScan() : this.decodeAllScans();
+    return { data: yield* this.assemble(), channels: this.channels, wholeRows };
   }
 
   private readScan(header: Uint8Array): Scan {
@@ -132,7 +136,7 @@ class Decoding {
     return new ScanDecoder(scan, this.blocks, this.segments, this.definitions.restartInterval);
   }
 
-  private decodeOnlyScan(): number {
+  private *decodeOnlyScan(): Sliced<number> {
     const scan = this.readScan(this.firstScan);
     const decoder = this.decoderOf(scan);
     let wholeUnitRows = 0;
@@ -140,6 +144,7 @@ class Decoding {
       decoder.decodeRow(row);
       if (!this.blocks.isStarved) wholeUnitRows = row + 1;
       for (const plane of this.shown) plane.transform(this.workbench, row);
+      yield;
     }
     if (wholeUnitRows === scan.rows) return this.height;
     const { down } = this.frame;
@@ -147,7 +152,7 @@ class Decoding {
     return Math.max(0, (wholeUnitRows * down * BLOCK_SIDE) / this.request.ratio - waiting);
   }
 
-  private decodeAllScans(): number {
+  private *decodeAllScans(): Sliced<number> {
     let count = 0;
     for (let header: Uint8Array | undefined = this.firstScan; header; header = this.definitions.nextScan()) {
       if (++count > MOST_SCANS) throw invalidArgument(`the JPEG file has more than ${MOST_SCANS} scans.`);
@@ -157,15 +162,21 @@ class Decoding {
       const isDetail = scan.kind === "ac" || scan.kind === "acRefinement";
       if (!scan.members.some(({ plane }) => this.shown.includes(plane) && !(isDetail && plane.side === 1))) continue;
       const decoder = this.decoderOf(scan);
-      for (let row = 0; row < scan.rows; row++) decoder.decodeRow(row);
+      for (let row = 0; row < scan.rows; row++) {
+        decoder.decodeRow(row);
+        yield;
+      }
     }
     for (const plane of this.shown) {
-      for (let row = 0; row < unitsDown(this.frame); row++) plane.transform(this.workbench, row);
+      for (let row = 0; row < unitsDown(this.frame); row++) {
+        plane.transform(this.workbench, row);
+        yield;
+      }
     }
     return 0;
   }
 
-  private assemble(): Uint8Array {
+  private *assemble(): Sliced<Uint8Array> {
     const { workbench, pixels, height, rowBytes } = this;
     const [first, second = first, third = first, fourth = first] = this.shown.map((plane) =>
       plane.rowReader(workbench),
@@ -177,12 +188,23 @@ class Decoding {
       const rowOf = (read: typeof first): number => (read === first ? samples : read(row));
       if (colour) colour(start, start + rowBytes, samples, rowOf(second), rowOf(third), rowOf(fourth));
       else workbench.bytes.copyWithin(start, samples, samples + rowBytes);
+      if (row % BLOCK_SIDE === 0) yield;
     }
     return workbench.bytes.subarray(pixels, pixels + height * rowBytes);
   }
 }
 
-export function decodeJpeg(file: Uint8Array, request: JpegRequest): JpegPixels {
+/** Asynchronous calls decode one at a time, so that only one holds a workbench and the event loop. */
+const turns = new Turns();
+const pacer = new Pacer(turns);
+
+export function* decodeJpeg(file: Uint8Array, request: JpegRequest): Task<JpegPixels> {
   if (file.length > MOST_FILE_BYTES) throw invalidArgument(`a JPEG file may have at most ${MOST_FILE_BYTES} bytes.`);
-  return new Decoding(file, request).run();
+  yield waitForTurn(turns);
+  const decoding = new Decoding(file, request);
+  try {
+    return yield* pacer.run(decoding.run());
+  } finally {
+    giveBack(decoding.workbench);
+  }
 }

@@ -66,19 +66,23 @@ export class Workbench {
 /** Fresh memory costs as much as decoding into it, so the last is used again unless the collector has taken it. */
 let last: WeakRef<Workbench> | undefined;
 
-/** Its contents are arbitrary, and last until the next call. */
+/** Its contents last until the next file is decoded. */
+export function giveBack(workbench: Workbench): void {
+  last = new WeakRef(workbench);
+}
+
+/** Its contents are arbitrary. */
 export function workbenchFor({ size }: Layout): Workbench {
   currentBudget()?.requireRoom(size);
   const kept = last?.deref();
+  last = undefined;
   if (kept && kept.bytes.length >= size) return kept;
   requireSimd();
   // Growing a memory would detach its buffer, after which V8 checks every typed array of the process for that.
   // A weak reference holds its target until the event loop turns, so doubling bounds what outgrown ones add up to.
   const pages = Math.ceil(Math.max(size, Math.min(2 * (kept?.bytes.length ?? 0), 2 ** 31)) / PAGE_BYTES);
   try {
-    const workbench = new Workbench(new WebAssembly.Memory({ initial: pages, maximum: pages }));
-    last = new WeakRef(workbench);
-    return workbench;
+    return new Workbench(new WebAssembly.Memory({ initial: pages, maximum: pages }));
   } catch (cause) {
     throw resourceExhausted(`could not allocate ${size} bytes of WebAssembly memory for the JPEG file.`, { cause });
   }

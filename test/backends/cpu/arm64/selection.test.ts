@@ -3,11 +3,12 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { arm64, NEON } from "../../../../src/backends/cpu/arm64/architecture.ts";
-import { assembleKernels } from "../../../../src/backends/cpu/arm64/kernel.ts";
+import { assembleKernel } from "../../../../src/backends/cpu/arm64/kernel.ts";
 import { VectorBackend } from "../../../../src/backends/cpu/backend.ts";
 import { transpose } from "../../../../src/compiler/ir/map.ts";
 import { contract, reduceAxes } from "../../../../src/compiler/ir/reduce.ts";
 import { layOut } from "../../../../src/compiler/schedule/lay-out.ts";
+import { finish } from "../../../../src/core/sliced.ts";
 import { ProgramMaker } from "../../../support/random-programs.ts";
 
 /** A mask and the bits under it, for each kind of instruction that is counted. The first that fits is taken. */
@@ -25,22 +26,21 @@ const kindOf = (word) => Object.keys(KINDS).find((kind) => (word & KINDS[kind][0
 
 /** The instructions of the first innermost loop in the last kernel that computes `output`, counted by kind. */
 function innerLoopOf(output) {
-  let code = null;
+  let binary = null;
   const machine = {
     target: NEON,
     threads: 1,
-    load: (lazyCodes) => {
-      const codes = [...lazyCodes];
-      code = codes.at(-1);
-      return codes;
+    assemble(code) {
+      binary = assembleKernel(code);
+      return binary;
     },
+    load: (binaries) => binaries,
     link() {},
   };
   const backend = new VectorBackend(machine);
-  const { main, slotCount } = layOut({ inputs: [], outputs: [output.primitive] }, backend.capabilities);
+  const { main, slotCount } = finish(layOut({ inputs: [], outputs: [output.primitive] }, backend.capabilities));
   backend.load(main.batches[0].slice(-1), slotCount);
-  const { bytes, kernels } = assembleKernels([code]);
-  const words = [...new Uint32Array(bytes.slice(kernels[0].entry).buffer)];
+  const words = [...new Uint32Array(binary.bytes.slice(binary.entry).buffer)];
   const end = words.findIndex((word) => word >>> 23 === 0x54800000 >>> 23);
   const counts = {};
   for (const word of words.slice(end + ((words[end] << 8) >> 13), end + 1)) {

@@ -8,6 +8,7 @@ import { ELEMENT_BYTES } from "../../../../src/compiler/vector/code.ts";
 import { range } from "../../../../src/core/arrays.ts";
 import { noise } from "../../../support/check-kernel.ts";
 import { guardedStorage } from "../../../support/guarded-memory.ts";
+import { loadCode } from "../../../support/load-code.ts";
 import { TARGET_NAMES } from "./kernels.ts";
 
 /** Ways to read `count` elements, and which element of the input each lane gets. */
@@ -34,7 +35,7 @@ const READS = {
 function checkCopy(machine, lanes, element, count, { read, source }) {
   const v = new VectorBuilder(lanes);
   v.store(element, v.pointer(v.argument(0)), read(v, element, v.pointer(v.argument(1)), count), count);
-  const [kernel] = machine.load([v.finish()]);
+  const [kernel] = loadCode(machine, [v.finish()]);
   const slots = [0, 1].map((slot) => ({ slot, byteOffset: 0 }));
   const list = machine.link([{ kernel, arguments: slots, tiles: 1, nanoseconds: 1 }], [{}, {}]);
 

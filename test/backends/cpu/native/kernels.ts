@@ -4,6 +4,7 @@ import { nativeTargets, openNativeMachine } from "#native";
 import { VectorBuilder } from "../../../../src/compiler/vector/builder.ts";
 import type { KernelCode } from "../../../../src/compiler/vector/code.ts";
 import { times } from "../../../../src/core/arrays.ts";
+import { loadCode } from "../../../support/load-code.ts";
 
 export const TARGET_NAMES = nativeTargets().names;
 
@@ -25,7 +26,7 @@ export function countingCode(machine): KernelCode {
 
 /** Returns a list of one counting launch, and its one slot. */
 export function countingList(machine, tiles: number, steps: number) {
-  const [kernel] = machine.load([countingCode(machine)]);
+  const [kernel] = loadCode(machine, [countingCode(machine)]);
   const launch = { kernel, arguments: [{ slot: 0, byteOffset: 0 }, steps], tiles, nanoseconds: 1e6 };
   const cells = machine.memory.allocate(4 * tiles);
   cells.bytes().fill(0);

@@ -5,6 +5,7 @@ import { openNativeMachine } from "#native";
 import { VectorBuilder } from "../../../../src/compiler/vector/builder.ts";
 import { times } from "../../../../src/core/arrays.ts";
 import { checkKernel, noise } from "../../../support/check-kernel.ts";
+import { loadCode } from "../../../support/load-code.ts";
 import { testMachine } from "../../../support/machine-suite.ts";
 import { hoard, NATIVE_ONLY, openAnyMachine, TARGET_NAMES } from "./kernels.ts";
 
@@ -18,7 +19,7 @@ for (const name of TARGET_NAMES) {
 
     const v = new VectorBuilder(machine.target.vectorBytes / 4);
     write(v, v.argument(0));
-    const [kernel] = machine.load([v.finish()]);
+    const [kernel] = loadCode(machine, [v.finish()]);
     const list = machine.link([{ kernel, arguments: [{ slot: 0, byteOffset: 0 }], tiles: 1, nanoseconds: 1 }], [{}]);
     const [now, later] = times(2, () => machine.memory.allocate(64));
     list.run([now]);

@@ -5,6 +5,7 @@ import { test } from "node:test";
 import { arm64, NEON } from "../../../../src/backends/cpu/arm64/architecture.ts";
 import { NativeMachine } from "../../../../src/backends/cpu/native/machine.ts";
 import { range, times } from "../../../../src/core/arrays.ts";
+import { loadCode } from "../../../support/load-code.ts";
 import { countingCode } from "./kernels.ts";
 
 /** It refuses what Linux would, and also a change to a page that is in use. */
@@ -41,7 +42,12 @@ for (const kilobytes of [4, 16, 64]) {
     const system = modelSystem(1024 * kilobytes);
     const machine = new NativeMachine(system, arm64, NEON, 3);
     const before = new Map(system.accessByPage);
-    const groups = [1, 40, 1].map((count) => machine.load(times(count, () => countingCode(machine))));
+    const groups = [1, 40, 1].map((count) =>
+      loadCode(
+        machine,
+        times(count, () => countingCode(machine)),
+      ),
+    );
     for (const kernel of groups.flat()) {
       assert.equal(system.accessByPage.get(Math.floor(kernel.address / system.pageBytes)), "executable");
       kernel.dispose();

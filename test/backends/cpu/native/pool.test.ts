@@ -5,6 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { VectorBuilder } from "../../../../src/compiler/vector/builder.ts";
 import { times } from "../../../../src/core/arrays.ts";
 import { lanesOf, storageOf } from "../../../support/check-kernel.ts";
+import { loadCode } from "../../../support/load-code.ts";
 import { countingCode, countingList, integersOf, NATIVE_ONLY, openAnyMachine } from "./kernels.ts";
 
 const threadIds = () => readdirSync("/proc/self/task");
@@ -24,7 +25,7 @@ function witnessList(machine, tiles) {
   const row = (column) => v.pointer(v.argument(1), [[v.tile(), 8]], 4 * column);
   v.store("b32", row(0), v.splat(v.scratch(64)), 1);
   v.store("b32", row(1), v.apply("f32.mul", idle, idle), 1);
-  const [kernel] = machine.load([v.finish()]);
+  const [kernel] = loadCode(machine, [v.finish()]);
   const slots = [0, 1].map((slot) => ({ slot, byteOffset: 0 }));
   return machine.link([{ kernel, arguments: slots, tiles, nanoseconds: 1e7 }], [{}, {}]);
 }
@@ -66,7 +67,7 @@ describe("the native pool", NATIVE_ONLY, () => {
 
   test("no tile is lost or repeated when synchronous and asynchronous runs compete for many threads", async () => {
     const machine = openAnyMachine(7);
-    const [kernel] = machine.load([countingCode(machine)]);
+    const [kernel] = loadCode(machine, [countingCode(machine)]);
     const launches = times(300, (at) => {
       const tiles = 1 + (at % 13);
       return { kernel, arguments: [{ slot: 0, byteOffset: 0 }, 1 + (at % 5) * 300], tiles, nanoseconds: 1e6 };
@@ -89,7 +90,7 @@ describe("the native pool", NATIVE_ONLY, () => {
 
   test("code is executable but not writable, and its pages go with the last kernel of its group", () => {
     const machine = openAnyMachine(1);
-    const [first, second] = machine.load([countingCode(machine), countingCode(machine)]);
+    const [first, second] = loadCode(machine, [countingCode(machine), countingCode(machine)]);
     first.dispose();
     first.dispose();
     assert.equal(permissionsAt(second.address), "r-xp");
@@ -99,12 +100,19 @@ describe("the native pool", NATIVE_ONLY, () => {
 
   test("freed pages merge and are used again", () => {
     const machine = openAnyMachine(1);
-    const kernels = times(6, () => machine.load([countingCode(machine)])[0]);
-    const [pageBytes, kernelBytes] = [kernels, machine.load(times(2, () => countingCode(machine)))].map(
-      ([first, second]) => second.address - first.address,
-    );
+    const kernels = times(6, () => loadCode(machine, [countingCode(machine)])[0]);
+    const [pageBytes, kernelBytes] = [
+      kernels,
+      loadCode(
+        machine,
+        times(2, () => countingCode(machine)),
+      ),
+    ].map(([first, second]) => second.address - first.address);
     for (const at of [0, 2, 4, 1, 3]) kernels[at].dispose();
-    const group = machine.load(times((3.5 * pageBytes) / kernelBytes, () => countingCode(machine)));
+    const group = loadCode(
+      machine,
+      times((3.5 * pageBytes) / kernelBytes, () => countingCode(machine)),
+    );
     assert.ok(group.at(-1).address - group[0].address > 3 * pageBytes);
     assert.equal(group[0].address, kernels[0].address);
   });

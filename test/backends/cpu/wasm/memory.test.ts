@@ -6,6 +6,7 @@ import { LinearMemory } from "../../../../src/backends/cpu/wasm/memory.ts";
 import { VectorBuilder } from "../../../../src/compiler/vector/builder.ts";
 import { checkKernel, storageOf } from "../../../support/check-kernel.ts";
 import { INSTRUCTION_CASES } from "../../../support/instruction-cases.ts";
+import { loadCode } from "../../../support/load-code.ts";
 
 const MEGABYTE = 2 ** 20;
 const UPDATED = { read: true, written: true };
@@ -19,7 +20,7 @@ function countingList(machine, tiles, amount) {
   const sum = v.accumulator(v.load("b32", pointer));
   v.loop(0, v.argument(1), 1, () => v.update(sum, "i32.add", sum, v.constant([1])));
   v.store("b32", pointer, sum);
-  const [kernel] = machine.load([v.finish()]);
+  const [kernel] = loadCode(machine, [v.finish()]);
   return machine.link([{ kernel, arguments: [{ slot: 0, byteOffset: 0 }, amount], tiles, nanoseconds: 0 }], [UPDATED]);
 }
 
@@ -73,7 +74,7 @@ test("kernels work on addresses beyond 2 GB, and loop across that mark", () => {
   }
   const v = new VectorBuilder(4);
   v.loop(v.argument(0), v.argument(1), 16, (address) => v.store("b32", v.pointer(address), v.constant([0x07070707])));
-  const [kernel] = machine.load([v.finish()]);
+  const [kernel] = loadCode(machine, [v.finish()]);
   const mark = 2 ** 31 - huge.address;
   const bounds = [mark - 32, mark + 32].map((byteOffset) => ({ slot: 0, byteOffset }));
   machine.link([{ kernel, arguments: bounds, tiles: 1, nanoseconds: 0 }], [UPDATED]).run([huge]);

@@ -5,6 +5,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Machine } from "../../../../src/backends/cpu/machine.ts";
 import { SCRATCH_ADDRESS } from "../../../../src/backends/cpu/wasm/layout.ts";
 import { VectorBuilder } from "../../../../src/compiler/vector/builder.ts";
+import { loadCode } from "../../../support/load-code.ts";
 
 const TILES = 200;
 const PASSES = 50_000;
@@ -34,7 +35,7 @@ export class Probe {
     v.loop(0, v.argument(1), 1, () => v.update(count, "i32.add", count, v.constant([step])));
     v.store("b32", field(0), count, 1);
     v.store("b32", field(4), v.splat(v.scratch(4)), 1);
-    [this.kernel] = machine.load([v.finish()]);
+    [this.kernel] = loadCode(machine, [v.finish()]);
   }
 
   /** Checks that each tile ran once, and gives the threads that took part. */

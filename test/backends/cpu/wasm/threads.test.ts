@@ -5,6 +5,7 @@ import { promisify } from "node:util";
 import { openWasmMachine } from "../../../../src/backends/cpu/wasm/machine.ts";
 import { LinearMemory } from "../../../../src/backends/cpu/wasm/memory.ts";
 import { VectorBuilder } from "../../../../src/compiler/vector/builder.ts";
+import { loadCode } from "../../../support/load-code.ts";
 import { Probe, untilTrue } from "./probe.ts";
 
 const MEGABYTE = 2 ** 20;
@@ -66,7 +67,7 @@ test("a trap on any thread is an error, after which the pool still works", async
   await untilTrue(async () => !(await probe.runAsync()).has("caller"));
   const v = new VectorBuilder(4);
   v.store("b32", v.pointer(v.integer(2 ** 32 - 64)), v.constant([0]));
-  const [kernel] = machine.load([v.finish()]);
+  const [kernel] = loadCode(machine, [v.finish()]);
   const list = machine.link([{ kernel, arguments: [], tiles: 1000, nanoseconds: 1e7 }], []);
   for (let round = 0; round < 20; round++) {
     assert.throws(() => list.run([]), /out of bounds|failed on a worker/);
@@ -78,7 +79,7 @@ test("a trap on any thread is an error, after which the pool still works", async
 test("small work starts no worker", async () => {
   const own = new LinearMemory();
   const small = openWasmMachine(4, own);
-  const [kernel] = small.load([new VectorBuilder(4).finish()]);
+  const [kernel] = loadCode(small, [new VectorBuilder(4).finish()]);
   const list = small.link([{ kernel, arguments: [], tiles: 4, nanoseconds: 5000 }], []);
   for (let run = 0; run < 5000; run++) list.run([]);
   await list.runAsync([]);
@@ -90,7 +91,7 @@ test("storage that one machine has pinned works in another without a copy", () =
   const storage = first.memory.allocatePinned(16);
   const v = new VectorBuilder(4);
   v.store("b32", v.pointer(v.argument(0)), v.splat(v.argument(0)));
-  const [kernel] = second.load([v.finish()]);
+  const [kernel] = loadCode(second, [v.finish()]);
   second
     .link([{ kernel, arguments: [{ slot: 0, byteOffset: 0 }], tiles: 1, nanoseconds: 0 }], [UPDATED])
     .run([storage]);

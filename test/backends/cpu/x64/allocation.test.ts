@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { ConstantPool } from "../../../../src/backends/cpu/native/kernel-group.ts";
+import { ConstantPool } from "../../../../src/backends/cpu/native/kernel-binary.ts";
 import { IN_MEMORY } from "../../../../src/backends/cpu/native/machine-op.ts";
 import { X64Assembler } from "../../../../src/backends/cpu/x64/assembler.ts";
-import { assembleKernels, planKernel } from "../../../../src/backends/cpu/x64/kernel.ts";
+import { assembleKernel, planKernel } from "../../../../src/backends/cpu/x64/kernel.ts";
 import { VectorBuilder } from "../../../../src/compiler/vector/builder.ts";
 import { times } from "../../../../src/core/arrays.ts";
 import { convolutionCode, hoard } from "../native/kernels.ts";
@@ -63,5 +63,5 @@ test("constants that do not fit in registers are read where they are", () => {
 test("a kernel that would spill more than a thread has room for is refused", () => {
   const v = new VectorBuilder(16);
   hoard(v, v.argument(0), 17_000);
-  assert.throws(() => assembleKernels([v.finish()], AVX512), { code: "RESOURCE_EXHAUSTED", message: /spilled/ });
+  assert.throws(() => assembleKernel(v.finish(), AVX512), { code: "RESOURCE_EXHAUSTED", message: /spilled/ });
 });

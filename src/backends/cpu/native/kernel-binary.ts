@@ -1,17 +1,17 @@
-// Lays out a group of kernels and their constants, for any architecture.
+// Lays out a kernel and its constants, for any architecture.
 
 import { type KernelCode, MAX_SCRATCH_BYTES } from "../../../compiler/vector/code.ts";
 import { getOrCreate } from "../../../core/arrays.ts";
 import { resourceExhausted } from "../../../core/errors.ts";
+import type { KernelBinary } from "../machine.ts";
 import { allocateRegisters, type RegisterFile } from "./allocator.ts";
-import type { KernelGroup } from "./architecture.ts";
 import type { CodeBuffer } from "./code-buffer.ts";
 import { MAX_SPILL_BYTES } from "./layout.ts";
 import { IN_MEMORY, type MachineOp, type RegisterMove } from "./machine-op.ts";
 
 export const CACHE_LINE_BYTES = 64;
 
-/** Constants go into the code, ahead of the first kernel of a group that needs them. */
+/** Constants go into the code, ahead of the kernel. */
 export class ConstantPool<Assembler extends CodeBuffer> {
   private readonly offsets = new Map<string, number>();
 
@@ -23,23 +23,20 @@ export class ConstantPool<Assembler extends CodeBuffer> {
 }
 
 /** @param plan Chooses a kernel's instructions and registers, and writes only its constants. */
-export function assembleGroup<Assembler extends CodeBuffer, Plan>(
+export function assembleBinary<Assembler extends CodeBuffer, Plan>(
   assembler: Assembler,
-  codes: Iterable<KernelCode>,
+  code: KernelCode,
   plan: (pool: ConstantPool<Assembler>, code: KernelCode) => Plan,
   emit: (plan: Plan) => void,
-): KernelGroup {
-  const pool = new ConstantPool(assembler);
-  const kernels = Array.from(codes, (code) => {
-    checkLimit("scratch memory", code.scratchBytes, MAX_SCRATCH_BYTES);
-    const start = assembler.length;
-    const planned = plan(pool, code);
-    assembler.padTo(CACHE_LINE_BYTES);
-    const entry = assembler.length;
-    emit(planned);
-    return { entry, codeBytes: assembler.length - start };
-  });
-  return { bytes: assembler.finish(), kernels };
+): KernelBinary {
+  checkLimit("scratch memory", code.scratchBytes, MAX_SCRATCH_BYTES);
+  const planned = plan(new ConstantPool(assembler), code);
+  assembler.padTo(CACHE_LINE_BYTES);
+  const entry = assembler.length;
+  emit(planned);
+  // So the next one is aligned too.
+  assembler.padTo(CACHE_LINE_BYTES);
+  return { bytes: assembler.finish().slice(), entry };
 }
 
 /** Allocates registers, and returns the bytes that spilled values need on a thread's stack. */
