@@ -4,7 +4,7 @@
 // That proves nothing, so each such conclusion is written down as a step, and all steps are checked again on the real
 // sizes before a program runs with them. The samples decide only how many sizes a program serves, never what it computes.
 
-import { getOrCreate, range, times } from "../../core/arrays.ts";
+import { getOrCreate, range, roundUp, times } from "../../core/arrays.ts";
 import { asOpen, isOpen, OpenSize, type SizeOperation, type SizeReasoner } from "../../core/size.ts";
 import { computeSize, SIZE_OPERATIONS, type SizeFormulas } from "./size-formulas.ts";
 
@@ -56,9 +56,12 @@ function scramble(seed: number): number {
 function sampleOf({ least, most }: GivenSize, which: number, sample: number): number {
   const random = scramble(0x9e3779b1 * (1 + sample + SAMPLES * which));
   const span = most - least + 1;
-  if (sample < 4) return least + Math.floor(span / 3) + (random % Math.ceil(span / 8));
+  const round = (size: number): number => Math.min(roundUp(size, ROUND_SIZE), most);
+  const typical = least + Math.floor(span / 6);
+  if (sample < 2) return typical + (random % Math.ceil(typical / 4));
+  if (sample < 4) return round(typical + (random % Math.ceil(typical / 4)));
   if (sample < 20) return (sample >> (which % 4)) & 1 ? most : least;
-  if (sample % 4 === 0) return Math.min(Math.ceil((least + (random % span)) / ROUND_SIZE) * ROUND_SIZE, most);
+  if (sample % 4 === 0) return round(least + (random % span));
   return least + (random % (sample % 4 === 1 ? Math.min(span, ROUND_SIZE) : span));
 }
 
@@ -99,12 +102,9 @@ export class SizeSpace implements SizeReasoner {
     this.note(SIZE_OPERATIONS.indexOf("min"), known, known, this.knownOf(value));
     this.live = this.live.filter((sample) => samples[sample] === value);
     if (this.live.length < FEWEST_LIVE_SAMPLES) throw new NeedsFixedSizes(mask, "rarity");
-    // Sizes that differed only at the other samples are now the same.
+    // Sizes that differ only at the other samples are now alike. What has been derived stays, to match its earlier uses.
     this.byHash.clear();
-    for (const one of this.all) {
-      one.results.clear();
-      if (isOpen(one.size)) this.file(one);
-    }
+    for (const one of this.all) if (isOpen(one.size)) this.file(one);
     return value === 1;
   }
 

@@ -6,6 +6,15 @@ import { type Counter, passCount } from "../ir/indexing.ts";
 import { enclosingLoops } from "../ir/walk.ts";
 import type { KernelCode } from "../vector/code.ts";
 
+/** What bounds the blocks that a loop is cut into. */
+export interface BlockLimits {
+  /** The length is a multiple of this. */
+  readonly unit: number;
+  readonly most: number;
+  /** Where tiles are many, some blocks are joined, up to this length. */
+  readonly joinedLength?: number;
+}
+
 /** How the launch of a kernel follows from its arguments. It is plain data. */
 export interface LaunchRule {
   /** It is multiplied by the number of blocks in each of some arguments. */
@@ -14,6 +23,8 @@ export interface LaunchRule {
   /** A guess at the time on one core. It is multiplied by the arguments at the positions in `work`, and by any length. */
   readonly nanoseconds: number;
   readonly work: readonly number[];
+  /** For a loop that each launch cuts as its work calls for: the argument with its extent, unless that is the length. */
+  readonly openCut?: BlockLimits & { readonly position?: number };
 }
 
 export interface GeneratedKernel {
@@ -24,7 +35,7 @@ export interface GeneratedKernel {
 export interface LaunchShape {
   readonly tiles: number;
   readonly nanoseconds: number;
-  /** For an open loop: its length, and the length of a tile. They follow the other arguments. */
+  /** Any length, and the length of a block of the open cut. They follow the other arguments. */
   readonly extraArguments: readonly number[];
 }
 
@@ -38,10 +49,29 @@ export function launchShapeOf(
   let { tiles, nanoseconds } = rule;
   for (const block of rule.blocks) tiles *= Math.ceil((given[block.position] as number) / block.length);
   for (const position of rule.work) nanoseconds *= given[position] as number;
-  if (length === 0) return { tiles, nanoseconds, extraArguments: [] };
-  nanoseconds *= length;
-  const perTile = roundUp(length / wantedTiles(nanoseconds, threads), 64);
-  return { tiles: Math.ceil(length / perTile), nanoseconds, extraArguments: [length, perTile] };
+  if (!rule.openCut) return { tiles, nanoseconds, extraArguments: [] };
+  const { position } = rule.openCut;
+  const extent = position === undefined ? length : (given[position] as number);
+  nanoseconds *= length || 1;
+  const blockLength = blockLengthOf(rule.openCut, extent, wantedTiles(nanoseconds, threads), tiles);
+  const extraArguments = position === undefined ? [length, blockLength] : [blockLength];
+  return { tiles: tiles * Math.ceil(extent / blockLength), nanoseconds, extraArguments };
+}
+
+/** Cuts `extent` into blocks of equal length, at most about `most`, in multiples of `unit`. */
+export function evenBlock(extent: number, most: number, unit = 1): number {
+  return roundUp(extent / Math.ceil(extent / Math.max(most, unit)), unit);
+}
+
+const FEWEST_TILES_TO_JOIN = 64;
+const MOST_JOINED_TILES = 4;
+
+/** @param otherTiles How many tiles the other loops are cut into. */
+export function blockLengthOf(limits: BlockLimits, extent: number, wanted: number, otherTiles: number): number {
+  const { unit, most, joinedLength = 0 } = limits;
+  const length = Math.ceil(extent / Math.ceil(wanted / otherTiles));
+  const joined = wanted >= FEWEST_TILES_TO_JOIN ? Math.min(MOST_JOINED_TILES * length, joinedLength) : 0;
+  return evenBlock(extent, Math.min(Math.max(length, joined), most), unit);
 }
 
 export const NANOSECONDS_PER_INSTRUCTION = 0.17;

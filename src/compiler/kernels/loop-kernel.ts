@@ -2,6 +2,7 @@
 // the first are cut into tiles.
 
 import { range, roundUp } from "../../core/arrays.ts";
+import { MAX_ELEMENTS } from "../../core/shape.ts";
 import type { Read, Reduction } from "../ir/expr.ts";
 import { type Counter, passCount } from "../ir/indexing.ts";
 import { countersOf, evenStride, isContiguousIn, loopsAround, readersOf, readsOf } from "../ir/walk.ts";
@@ -101,7 +102,7 @@ function generateOpenLoop(kernel: Kernel, loop: Counter, emitter: Emitter, first
   v.loop(wholeEnd, end, 1, (scalar) => emitter.store(kernel.writes, stepScopes(v, root, loop, { scalar })));
 
   const perElement = estimateNanoseconds(rootsOf(kernel.writes), [loop], v.lanes) / loop.extent;
-  return { code: v.finish(), rule: launchRuleOf([], perElement, []) };
+  return { code: v.finish(), rule: { ...launchRuleOf([], perElement, []), openCut: { unit: 64, most: MAX_ELEMENTS } } };
 }
 
 export function generateLoops(
@@ -125,17 +126,17 @@ export function generateLoops(
 
   // A tile is one value of each loop before the cut, and a block of the loop that is cut.
   const wanted = wantedTiles(nanoseconds, threads);
-  const cuttable = wanted > 1 ? cuttableLoops(kernel) : 0;
+  const cuttable = wanted > 1 || loops.some(({ openExtent }) => openExtent) ? cuttableLoops(kernel) : 0;
   let cut = 0;
   while (cut + 1 < cuttable && passCount(loops.slice(0, cut + 1)) < wanted) cut++;
   const cuts: LoopCut[] = loops.slice(0, cut).map((loop) => ({ loop, length: 1 }));
   if (cuttable > 0) {
     const [loop, unit] = [loops[cut], passLengthOf(v, shapeOf(loops[cut]))];
     const blocks = Math.ceil(wanted / passCount(loops.slice(0, cut)));
-    cuts.push({ loop, length: roundUp(loop.extent / blocks, unit), unit });
+    cuts.push({ loop, length: roundUp(loop.extent / blocks, unit), limits: { unit, most: MAX_ELEMENTS } });
   }
   let scopes = [new Scope(0)];
-  blocksOfTile(v, cuts).forEach((block, at) => {
+  blocksOfTile(v, cuts, argumentCount).forEach((block, at) => {
     if (at < cut) scopes = stepScopes(v, scopes, loops[at], { scalar: block.start });
     else shapes.set(loops[at], { ...shapeOf(loops[at]), block });
   });

@@ -5,7 +5,8 @@
 // code would be too large to repeat for each register, the sums go to a strip of scratch memory that a loop then reads.
 // A long sum is taken in parts, whose total is kept in the strip. They depend on shapes and caches, not on threads.
 
-import { product, range, roundUp } from "../../core/arrays.ts";
+import { product, range } from "../../core/arrays.ts";
+import { MAX_ELEMENTS } from "../../core/shape.ts";
 import { read } from "../ir/build.ts";
 import { is64Bit, type Read, storedBytes } from "../ir/expr.ts";
 import { type Counter, extentsOf, flattenIndex, Index, passCount } from "../ir/indexing.ts";
@@ -19,7 +20,14 @@ import type { Target } from "../vector/target.ts";
 import { needsChunks, type SumChunk, writeChunks } from "./chunks.ts";
 import { Emitter, elementOf } from "./emitter.ts";
 import { expandWrites } from "./expand-kernel.ts";
-import { estimateNanoseconds, type GeneratedKernel, NANOSECONDS_PER_INSTRUCTION, wantedTiles } from "./generated.ts";
+import {
+  blockLengthOf,
+  estimateNanoseconds,
+  evenBlock,
+  type GeneratedKernel,
+  NANOSECONDS_PER_INSTRUCTION,
+  wantedTiles,
+} from "./generated.ts";
 import { CACHE_LINE_BYTES, ProductPrefetcher } from "./product-prefetch.ts";
 import {
   blockOf,
@@ -41,10 +49,6 @@ const LONGEST_UNROLLED_DEPTH = 14;
 const MOST_DIRECT_EPILOGUE = 170;
 const MOST_STRIP_BYTES = 12 * 1024;
 const MOST_PARTIAL_SUM_BYTES = 96 * 1024;
-/** A block of open rows may keep this many times more partial sums. */
-const MOST_STRETCH = 4;
-const FEWEST_TILES_TO_JOIN = 64;
-const MOST_JOINED_TILES = 4;
 const ENOUGH_JOINED_ROWS = 144;
 
 interface Blocking {
@@ -52,11 +56,6 @@ interface Blocking {
   readonly depth: number;
   readonly rows: LoopCut;
   readonly panels: number;
-}
-
-/** Cuts `extent` into blocks of equal length, at most about `most`, in multiples of `unit`. */
-function evenBlock(extent: number, most: number, unit = 1): number {
-  return roundUp(extent / Math.ceil(extent / Math.max(most, unit)), unit);
 }
 
 /** How many steps of the outermost loop of the sum are done for a block of rows before the next are begun. */
@@ -102,20 +101,19 @@ function chooseBlocking(
   // Each block of rows reads the right operand again, and each block of panels the left. So cut the longer side.
   if (panels * width > rows)
     blockPanels = Math.min(blockPanels, evenBlock(panels, Math.floor(panels / tilesPerBatch), tilePanels));
-  const wantedRows = Math.ceil(rows / Math.ceil(tilesPerBatch / Math.ceil(panels / blockPanels)));
-  // With the depth in blocks, each tile fetches the right operand afresh. So where tiles are many, some are joined.
-  const isJoined = depth < outerDepth && tiles >= FEWEST_TILES_TO_JOIN;
-  const blockRows = isJoined
-    ? Math.max(wantedRows, Math.min(MOST_JOINED_TILES * wantedRows, ENOUGH_JOINED_ROWS))
-    : wantedRows;
-  const mostRows = depth < outerDepth ? MOST_PARTIAL_SUM_BYTES / (blockPanels * panelRowBytes) : rows;
-  const cut = { loop: loops[1], length: evenBlock(rows, Math.min(blockRows, mostRows), tileRows), unit: tileRows };
-  const mayStretch = depth >= outerDepth || longestBlockOf(cut) <= MOST_STRETCH * mostRows;
-  return { depth, rows: mayStretch ? cut : { ...cut, unit: undefined }, panels: blockPanels };
+  // With the depth in blocks, each tile fetches the right operand afresh, and keeps partial sums.
+  const inBlocks = {
+    most: Math.floor(MOST_PARTIAL_SUM_BYTES / (blockPanels * panelRowBytes)),
+    joinedLength: ENOUGH_JOINED_ROWS,
+  };
+  const limits = { unit: tileRows, most: MAX_ELEMENTS, ...(depth < outerDepth && inBlocks) };
+  const length = blockLengthOf(limits, rows, tiles, batches * Math.ceil(panels / blockPanels));
+  return { depth, rows: { loop: loops[1], length, limits }, panels: blockPanels };
 }
 
 export class ProductWriter {
   private readonly loops: readonly Counter[];
+  private readonly argumentCount: number;
   private readonly v: VectorBuilder;
   private readonly emitter: Emitter;
   private readonly blocking: Blocking;
@@ -135,12 +133,13 @@ export class ProductWriter {
   private readonly nanoseconds: number;
 
   constructor(
-    { kernel: { loops, writes }, buffers }: ParsedKernel,
+    { kernel: { loops, writes }, buffers, argumentCount }: ParsedKernel,
     private readonly operands: Product,
     target: Target,
     threads: number,
   ) {
     this.loops = loops;
+    this.argumentCount = argumentCount;
     const { sum } = operands;
     const [, row, panel, column] = loops;
     const terms = passCount([...loops.slice(0, 3), ...sum.loops]);
@@ -179,7 +178,7 @@ export class ProductWriter {
     const { sum, tileRows } = this.operands;
     const [batch, row, panel] = this.loops;
     const cuts = [{ loop: batch, length: 1 }, { loop: panel, length: blocking.panels }, blocking.rows];
-    const [batches, allPanels, rows] = blocksOfTile(v, cuts);
+    const [batches, allPanels, rows] = blocksOfTile(v, cuts, this.argumentCount);
     const inBatch = stepScopes(v, [new Scope(0)], batch, { scalar: batches.start });
     const [rowCount, panelCount, depth] = [row, panel, sum.loops[0]].map((loop) => extentIn(v, loop));
     const lastTop = typeof rowCount === "number" ? rowCount - tileRows : v.scalar("sub", rowCount, tileRows);

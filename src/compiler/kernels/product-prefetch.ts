@@ -13,6 +13,8 @@ import type { Scope } from "./scope.ts";
 export const CACHE_LINE_BYTES = 64;
 /** With more rows than this, the right operand is used often enough to hide its first reading. */
 const MOST_STREAMED_ROWS = 256;
+/** Open rows fetch as this few would. Fetching a line twice costs less than missing it. */
+const FEW_OPEN_ROWS = 20;
 const LEFT_TILES_AHEAD = 2;
 
 type ElementRead = Pick<Read, "source" | "position">;
@@ -61,7 +63,8 @@ export class ProductPrefetcher {
     const { sum, tileRows } = this.operands;
     const [, row, , column] = this.loops;
     const linesPerPass = Math.ceil((steps * column.extent * storedBytes(sum.type)) / CACHE_LINE_BYTES);
-    const lines = Math.ceil(linesPerPass / Math.ceil(row.extent / tileRows));
+    const rows = row.openExtent ? Math.max(row.openExtent.lowest, FEW_OPEN_ROWS) : row.extent;
+    const lines = Math.ceil(linesPerPass / Math.ceil(rows / tileRows));
     return { turns: Math.ceil(linesPerPass / lines), lines };
   }
 

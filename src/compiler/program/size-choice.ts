@@ -11,13 +11,15 @@ import type { GivenSize, NeedsFixedSizes } from "../ir/size-space.ts";
 import type { Segment } from "./plan.ts";
 import type { InputType } from "./program.ts";
 
-/** Up to this, a size has a program of its own: registers are too few for one tile to suit them all. */
+/** Up to this, a batch has a program of its own: registers are too few for one tile to suit them all. */
 const LARGEST_TINY_SIZE = 4;
 /** Where nothing says which sizes change, those up to this are likely to be axes, or the sides of a filter. */
 const LARGEST_UNDECLARED_SIZE = 8;
-const LARGEST_OPEN_SIZE = 2 ** 30;
-/** Each range ends at a power of this. */
-const RANGE_RATIO = 4;
+/**
+ * Each range has a program, whose tiles suit its least size. Finer ranges ran at most a tenth faster, and took twice as
+ * long to meet. 0 and 1 mean something of their own to most ops, and are in none.
+ */
+const RANGE_ENDS = [1, LARGEST_TINY_SIZE, 32, 2 ** 10, 2 ** 14, 2 ** 18, 2 ** 22, 2 ** 26, 2 ** 30];
 const MOST_OPEN_SIZES = 12;
 /** A longer host input holds no shape. */
 export const MOST_OPEN_ELEMENTS = 32;
@@ -47,22 +49,27 @@ function placesIn({ inputs, stablePositions }: Segment, { dtype, shape, elements
   return { axes: [], elements: numbers?.every(Number.isSafeInteger) ? numbers : undefined };
 }
 
-/** Sizes that people choose, rather than meet: a batch that is a power of two, and an immediate op's channels. */
+/** Sizes that people choose, rather than meet: a batch that is tiny or a power of two, and channels. */
 function looksChosen({ nodes, isImmediate }: Segment, size: number, axis: number, rank: number): boolean {
-  if (!isImmediate) return axis === 0 && isPowerOfTwo(size);
+  if (!isImmediate) {
+    if (axis === 0) return size <= LARGEST_TINY_SIZE || isPowerOfTwo(size);
+    return size <= LARGEST_TINY_SIZE && axis > 1 && axis === rank - 1;
+  }
   const isChannels = axis === rank - 1 && size % 8 === 0 && nodes[0].op.costly;
   return size <= LARGEST_UNDECLARED_SIZE || isPowerOfTwo(size) || isChannels;
 }
 
+/** The position of its range's end, or less than 1 if it is in no range. */
+const rangeNumberOf = (size: number): number => RANGE_ENDS.findIndex((end) => end >= size);
+
 function rangeAround(value: number): GivenSize {
-  let most = LARGEST_TINY_SIZE * RANGE_RATIO;
-  while (most < value) most *= RANGE_RATIO;
-  return { least: most / RANGE_RATIO + 1, most, value };
+  const at = rangeNumberOf(value);
+  return { least: RANGE_ENDS[at - 1] + 1, most: RANGE_ENDS[at], value };
 }
 
 /** Equal for sizes that can share a program, wherever in a graph's inputs they stand. */
 export const kindOfSize = (size: number): number =>
-  size <= LARGEST_TINY_SIZE || isPowerOfTwo(size) ? size : -rangeAround(size).most;
+  size <= LARGEST_TINY_SIZE || isPowerOfTwo(size) ? size : -rangeNumberOf(size);
 
 /** Equal sizes count as one, so each is named by its value. */
 export class SizeChoice {
@@ -83,8 +90,7 @@ export class SizeChoice {
       });
       for (const size of elements) if (size > LARGEST_UNDECLARED_SIZE && !isPowerOfTwo(size)) found.add(size);
     });
-    const isOpen = (size: number): boolean =>
-      size > LARGEST_TINY_SIZE && size <= LARGEST_OPEN_SIZE && !chosen.has(size);
+    const isOpen = (size: number): boolean => rangeNumberOf(size) > 0 && !chosen.has(size);
     this.open = [...found].filter(isOpen).slice(0, MOST_OPEN_SIZES);
   }
 

@@ -2,7 +2,7 @@
 // operands are first copied into a better order.
 
 import { range, runsOf } from "../../core/arrays.ts";
-import { ceilDiv, exactQuotient, isOpen, leastOf, minus, scaled, typicalOf } from "../../core/size.ts";
+import { ceilDiv, exactQuotient, isAtMost, isOpen, leastOf, minus, scaled, typicalOf } from "../../core/size.ts";
 import { alu, read, reduction } from "../ir/build.ts";
 import { type Expr, type Read, type Reduction, storedBytes } from "../ir/expr.ts";
 import { type Counter, Index, newCounter, passCount, positionOfLoops } from "../ir/indexing.ts";
@@ -62,9 +62,12 @@ export function panelsAtOnce(height: number, vectors: number, panels: number, ta
 const blocksOver = (extent: number, length: number): number =>
   isOpen(extent) ? (typicalOf(extent) + (length - 1) / 2) / length : Math.ceil(extent / length);
 
+/** The last tile overlaps the one before, so it may be no taller than the rows. Rare calls with fewer get another program. */
+const usualRows = (rows: number): number => Math.max(leastOf(rows), Math.floor(typicalOf(rows) / 4));
+
 /** The best height for a tile over panels that are `vectors` wide, of which it may take as many as `panels`. */
-function tallestUseful(rows: number, vectors: number, target: Target, panels = 1): Tile {
-  const tiles = range(1, Math.min(Math.max(leastOf(rows), 1), MOST_TILE_ROWS) + 1)
+function tallestUseful(rows: number, vectors: number, target: Target, panels = 1, most = usualRows(rows)): Tile {
+  const tiles = range(1, Math.min(Math.max(most, 1), MOST_TILE_ROWS) + 1)
     .filter((height) => fitsRegisters(height, vectors, target))
     .map((height) => {
       const taken = panelsAtOnce(height, vectors, panels, target);
@@ -196,7 +199,10 @@ export function planProduct(contraction: Contraction, target: Target, copies: Op
     target,
   );
   return strips.map((strip) => {
-    const tileRows = tallestUseful(row.extent, strip.tile.vectors, target, typicalOf(strip.panels)).rows;
+    const heightUpTo = (most?: number): number =>
+      tallestUseful(row.extent, strip.tile.vectors, target, typicalOf(strip.panels), most).rows;
+    const usual = heightUpTo();
+    const tileRows = usual === 1 || isAtMost(usual, row.extent) ? usual : heightUpTo(leastOf(row.extent));
     const [panel, column] = [newCounter(strip.panels), newCounter(strip.width)];
     const firstColumn = Index.of(panel).mul(strip.width).add(strip.start).min(minus(columns.extent, strip.width));
     const inStrip = new Map([[columns, firstColumn.add(Index.of(column))]]);
