@@ -2,11 +2,15 @@
 // starts while an asynchronous one has it gets another.
 
 import type { Memory } from "../backends/cpu/machine.ts";
+import { roundUp } from "../core/arrays.ts";
+import { ALIGNMENT } from "../core/blocks.ts";
 import { currentBudget } from "../core/limits.ts";
 import type { Storage } from "../core/storage.ts";
 
 /** An arena is given up once this many leases in a row have used little of it. */
 const MOST_WASTEFUL_LEASES = 10_000;
+/** An arena grows by at least this, or a decoder's would be new for each token. */
+const GROWTH = 1.25;
 
 export class Arenas {
   private spare: Storage | undefined = undefined;
@@ -26,7 +30,8 @@ export class Arenas {
     if (spare && spare.byteLength >= bytes && this.wastefulLeases < MOST_WASTEFUL_LEASES) return spare;
     // An arena that was outgrown would only fill the store of released buffers.
     if (spare) this.memory.returning(() => spare.release());
-    return this.memory.allocatePinned(bytes);
+    const isGrowing = spare && bytes > spare.byteLength && bytes < GROWTH * spare.byteLength;
+    return this.memory.allocatePinned(isGrowing ? roundUp(GROWTH * spare.byteLength, ALIGNMENT) : bytes);
   }
 
   dropSpare(): void {

@@ -1,7 +1,7 @@
 // A program on a device. It takes and gives tensors, and reads and assigns variables.
 
 import type { Program } from "../compiler/program/program.ts";
-import { launchesIn } from "../compiler/schedule/schedule.ts";
+import { type KernelSchedule, launchesIn } from "../compiler/schedule/schedule.ts";
 import { total } from "../core/arrays.ts";
 import type { Storage } from "../core/storage.ts";
 import type { Task } from "../core/task.ts";
@@ -12,15 +12,23 @@ import { variableOf } from "./resource.ts";
 import type { Workspace } from "./workspace.ts";
 
 /** What a program, one of its launches, and the code for each character of a kernel's text take, as measured on models. */
-const BYTES_PER = { program: 6144, launch: 2048, character: 8 };
+const BYTES_PER = { program: 6144, launch: 2048, boundLaunch: 1024, character: 8 };
+
+const constantBytesOf = ({ constants }: KernelSchedule): number =>
+  total(constants.map(({ elements }) => (Array.isArray(elements) ? 0 : elements.byteLength)));
 
 /** About how much memory a program takes once it is loaded. Its kept results and its arena are shared, and do not count. */
 export function loadedBytesOf({ schedule }: Program): number {
-  const { constants } = schedule;
   const launches = launchesIn(schedule);
   const characters = total([...new Set(launches.map(({ kernel }) => kernel))].map((text) => text.length));
-  const constantBytes = total(constants.map(({ elements }) => (Array.isArray(elements) ? 0 : elements.byteLength)));
-  return BYTES_PER.program + BYTES_PER.launch * launches.length + BYTES_PER.character * characters + constantBytes;
+  const codeBytes = BYTES_PER.launch * launches.length + BYTES_PER.character * characters;
+  return BYTES_PER.program + codeBytes + constantBytesOf(schedule);
+}
+
+/** The same for one that shares its kernels with the open program that it was bound from. */
+export function boundBytesOf({ schedule }: Program): number {
+  const launches = total(schedule.main.batches.map(({ length }) => length));
+  return BYTES_PER.program + BYTES_PER.boundLaunch * launches + constantBytesOf(schedule);
 }
 
 export class LoadedProgram {

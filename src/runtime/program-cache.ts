@@ -1,21 +1,22 @@
 // The programs of one device. Each is loaded for exact shapes. Behind those stand the ones that were compiled with open
 // sizes, from which a program for new shapes is bound without compiling.
 
+import type { StoreEntry } from "../backends/program-store.ts";
 import { solveSizes } from "../compiler/ir/size-formulas.ts";
 import { bindProgram } from "../compiler/program/bind.ts";
 import { compileOpen } from "../compiler/program/compile.ts";
 import type { Segment } from "../compiler/program/plan.ts";
 import type { InputType, OpenProgram, Program } from "../compiler/program/program.ts";
-import { SizeChoice } from "../compiler/program/size-choice.ts";
+import { SizeChoice, steadyInputsOf } from "../compiler/program/size-choice.ts";
 import { getOrCreate } from "../core/arrays.ts";
 import type { OpGraph } from "../core/graph.ts";
 import { Key, KeyedCache } from "../core/keyed-cache.ts";
 import type { Sliced } from "../core/sliced.ts";
 import type { Task } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
-import { compileFor, inputTypesOf, optionsFor } from "./compile-for.ts";
+import { addInputsToKey, compileFor, inputTypesOf, optionsFor } from "./compile-for.ts";
 import { CompileLine } from "./compile-line.ts";
-import { LoadedProgram, loadedBytesOf } from "./loaded-program.ts";
+import { boundBytesOf, LoadedProgram, loadedBytesOf } from "./loaded-program.ts";
 import { entryFor, generateAndStore, readEntry } from "./stored-programs.ts";
 import type { Workspace } from "./workspace.ts";
 
@@ -26,6 +27,15 @@ const MOST_PROGRAM_BYTES_FOR_LONG_PLANS = 512 * 2 ** 20;
 
 function bytesOfOpen({ formulas: { constants, steps }, program }: OpenProgram): number {
   return constants.byteLength + steps.byteLength + (program ? loadedBytesOf(program) : 1024);
+}
+
+/** A call that has no program yet. */
+interface Wanted {
+  /** Names the segment and its steady inputs. */
+  readonly name: Key;
+  readonly segment: Segment;
+  readonly types: readonly InputType[];
+  readonly choice: SizeChoice;
 }
 
 export class ProgramCache {
@@ -67,16 +77,25 @@ export class ProgramCache {
     return this.loaded.get(key);
   }
 
-  /** @param name The start of `key`, without the inputs. */
+  /** @param name The start of `key`, without the inputs. It is changed. */
   *add(key: Key, name: Key, segment: Segment, inputs: readonly Tensor[]): Task<LoadedProgram> {
     const { backend } = this.workspace();
+    const isSteady = steadyInputsOf(segment);
+    addInputsToKey(
+      name,
+      inputs.filter((_, at) => isSteady[at]),
+      [],
+    );
     const types = inputTypesOf(inputs, segment.hostPositions);
-    const choice = new SizeChoice(segment, types);
+    const wanted = { name, segment, types, choice: new SizeChoice(segment, types) };
     for (const position of segment.stablePositions ?? []) backend.memory.pin(inputs[position].storage);
-    const bound = backend.capabilities.takesOpenSizes ? yield* this.bind(name, segment, choice) : undefined;
-    if (bound) return this.loaded.get(key) ?? this.load(key, bound);
-    const begin = (): Sliced<void> => this.compileFixed(key, segment, types, choice);
-    return yield* this.line.obtain(key, () => this.loaded.get(key), begin);
+    const bound = backend.capabilities.takesOpenSizes ? yield* this.bind(wanted) : undefined;
+    if (bound) return this.loaded.get(key) ?? this.load(key, bound, boundBytesOf(bound));
+    return yield* this.line.obtain(
+      key,
+      () => this.loaded.get(key),
+      () => this.compileFixed(key, wanted),
+    );
   }
 
   makeRoomFor({ nodes }: OpGraph): void {
@@ -91,17 +110,18 @@ export class ProgramCache {
     this.line.dropWhere(test);
   }
 
-  private load(key: Key, program: Program): LoadedProgram {
-    return this.loaded.set(key, new LoadedProgram(program, this.workspace()), loadedBytesOf(program));
+  private load(key: Key, program: Program, bytes: number): LoadedProgram {
+    return this.loaded.set(key, new LoadedProgram(program, this.workspace()), bytes);
   }
 
   /** Undefined if no size can be left open. */
-  private *bind(name: Key, segment: Segment, choice: SizeChoice): Task<Program | undefined> {
+  private *bind(wanted: Wanted): Task<Program | undefined> {
+    const { name, choice } = wanted;
     for (let variant = 0; choice.values.length > 0; variant++) {
       const key = name.with(choice.key, variant);
       // A refusal by chance says nothing of other sizes.
       const find = (): OpenProgram | undefined => this.open.get(key) ?? this.open.get(key.with(...choice.values));
-      const begin = (): Sliced<void> => this.compileOpen(key, segment, choice, variant);
+      const begin = (): Sliced<void> => this.compileOpen(key, wanted, variant);
       const open = find() ?? (yield* this.line.obtain(key, find, begin));
       const sizes = solveSizes(open.formulas, choice.values);
       if (!sizes) continue;
@@ -112,25 +132,38 @@ export class ProgramCache {
     return undefined;
   }
 
-  private *compileOpen(key: Key, segment: Segment, choice: SizeChoice, variant: number): Sliced<void> {
+  private *compileOpen(key: Key, wanted: Wanted, variant: number): Sliced<void> {
+    const { segment, choice } = wanted;
     const { backend } = this.workspace();
-    const options = optionsFor(backend, this.deviceType);
-    const entry = entryFor(segment, backend, [options, choice.key, variant]);
+    const entry = this.entryOf(wanted, variant);
     const stored = readEntry<OpenProgram>(entry, backend);
-    const open = stored ?? (yield* compileOpen(segment, choice, options));
+    const open = stored ?? (yield* compileOpen(segment, choice, optionsFor(backend, this.deviceType)));
     const isChance = open.refusal?.reason === "chance";
     const sizes = !stored && !isChance && solveSizes(open.formulas, choice.values);
     if (sizes) yield* generateAndStore(entry, backend, open, open.program && bindProgram(open.program, sizes));
     this.open.set(isChance ? key.with(...choice.values) : key, open, bytesOfOpen(open));
   }
 
-  private *compileFixed(key: Key, segment: Segment, types: readonly InputType[], choice: SizeChoice): Sliced<void> {
+  private *compileFixed(key: Key, wanted: Wanted): Sliced<void> {
+    const { segment, types } = wanted;
     const { backend } = this.workspace();
-    const entry = entryFor(segment, backend, [optionsFor(backend, this.deviceType), choice.key]);
+    const entry = this.entryOf(wanted);
     const stored = readEntry<Program>(entry, backend);
     const program = stored ?? (yield* compileFor(backend, this.deviceType, segment, types));
     if (!stored) yield* generateAndStore(entry, backend, program, program);
     yield;
-    this.load(key, program);
+    this.load(key, program, loadedBytesOf(program));
+  }
+
+  /** The first part of the name is the segment's number, which means nothing to another process. */
+  private entryOf({ name, segment, choice }: Wanted, variant?: number): StoreEntry | undefined {
+    const { backend } = this.workspace();
+    const circumstances = (): unknown => [
+      optionsFor(backend, this.deviceType),
+      name.parts.slice(1),
+      choice.key,
+      variant,
+    ];
+    return entryFor(segment, backend, circumstances);
   }
 }

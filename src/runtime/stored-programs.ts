@@ -33,10 +33,10 @@ export function configureProgramCache(options: ProgramCacheOptions, ...surplus: 
 }
 
 /** An immediate op compiles in little more time than a file takes to read, and a process may meet no end of them. */
-export function entryFor(segment: Segment, backend: Backend, circumstances: unknown): StoreEntry | undefined {
+export function entryFor(segment: Segment, backend: Backend, circumstances: () => unknown): StoreEntry | undefined {
   if (segment.isImmediate || !backend.adopt) return undefined;
   if (store === undefined) store = locating(VARIABLE, () => storeIn(setting(VARIABLE)));
-  return store?.entryFor(segment, [backend.threads, circumstances]);
+  return store?.entryFor(segment, [backend.threads, circumstances()]);
 }
 
 /** The back end gets the code that was stored with it. */

@@ -57,9 +57,9 @@ function sampleOf({ least, most }: GivenSize, which: number, sample: number): nu
   const random = scramble(0x9e3779b1 * (1 + sample + SAMPLES * which));
   const span = most - least + 1;
   const round = (size: number): number => Math.min(roundUp(size, ROUND_SIZE), most);
-  const typical = least + Math.floor(span / 6);
-  if (sample < 2) return typical + (random % Math.ceil(typical / 4));
-  if (sample < 4) return round(typical + (random % Math.ceil(typical / 4)));
+  const typical = Math.floor(Math.sqrt(least * most));
+  const nearTypical = typical + (random % Math.ceil(typical / 4));
+  if (sample < 4) return sample < 2 ? nearTypical : round(nearTypical);
   if (sample < 20) return (sample >> (which % 4)) & 1 ? most : least;
   if (sample % 4 === 0) return round(least + (random % span));
   return least + (random % (sample % 4 === 1 ? Math.min(span, ROUND_SIZE) : span));

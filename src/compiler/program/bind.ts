@@ -4,25 +4,37 @@
 import { asOpen, isOpen, SIZE_MARK } from "../../core/size.ts";
 import type { Check } from "../schedule/check.ts";
 import { planArena } from "../schedule/memory-plan.ts";
-import { ARENA_SLOT, type Launch, type Stage } from "../schedule/schedule.ts";
+import { ARENA_SLOT, type BufferArgument, type Launch, type Stage } from "../schedule/schedule.ts";
 import type { Program } from "./program.ts";
 
 type Convert = (size: number) => number;
 
 const MARKED_SIZE = new RegExp(`${SIZE_MARK}(\\d+)${SIZE_MARK}`, "g");
 
+// A first call at a size waits for these two, which the engine has seldom optimised. Literals are faster than spreads.
+
+function convertBuffer(
+  buffer: BufferArgument,
+  convert: Convert,
+  offsets: readonly number[] | undefined,
+): BufferArgument {
+  const { slot, type, isRead, isWritten } = buffer;
+  const byteOffset = offsets && slot === ARENA_SLOT ? offsets[buffer.byteOffset] : buffer.byteOffset;
+  const size = convert(buffer.size);
+  const start = convert(buffer.start);
+  const isSame = byteOffset === buffer.byteOffset && size === buffer.size && start === buffer.start;
+  return isSame ? buffer : { slot, byteOffset, type, size, start, isRead, isWritten };
+}
+
 function convertLaunch(launch: Launch, convert: Convert, offsets: readonly number[] | undefined): Launch {
-  const buffers = launch.buffers.map((buffer) => ({
-    ...buffer,
-    byteOffset: offsets && buffer.slot === ARENA_SLOT ? offsets[buffer.byteOffset] : buffer.byteOffset,
-    size: convert(buffer.size),
-    start: convert(buffer.start),
-  }));
-  return { ...launch, length: convert(launch.length), sizes: launch.sizes.map(convert), buffers };
+  const { kernel, movesObjects, spentSlots, origins } = launch;
+  const buffers = launch.buffers.map((buffer) => convertBuffer(buffer, convert, offsets));
+  const sizes = launch.sizes.map(convert);
+  return { kernel, movesObjects, length: convert(launch.length), sizes, buffers, spentSlots, origins };
 }
 
 function convertStage(stage: Stage, convert: Convert, places: boolean): Stage {
-  const tenants = stage.unplaced?.map((tenant) => ({ ...tenant, bytes: convert(tenant.bytes) }));
+  const tenants = stage.unplaced?.map(({ bytes, first, last }) => ({ bytes: convert(bytes), first, last }));
   const arena = places && tenants ? planArena(tenants) : undefined;
   return {
     arenaBytes: arena?.bytes ?? stage.arenaBytes,
@@ -48,10 +60,8 @@ function convertCheck(check: Check<number>, convert: Convert, sizes: Float64Arra
 /** Nothing that is kept between runs depends on an open size, so the prepare stages stay as they are. */
 function convertProgram(program: Program, convert: Convert, sizes?: Float64Array): Program {
   const { schedule, inputs, outputs, assignments } = program;
-  const withShape = <T extends { readonly shape: readonly number[] }>(one: T): T => ({
-    ...one,
-    shape: one.shape.map(convert),
-  });
+  const withShape = <T extends { readonly shape: readonly number[] }>(one: T): T =>
+    one.shape.length === 0 ? one : { ...one, shape: one.shape.map(convert) };
   const main = convertStage(schedule.main, convert, sizes !== undefined);
   const checks = schedule.checks.map((check) => convertCheck(check, convert, sizes));
   return {

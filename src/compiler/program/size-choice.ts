@@ -1,10 +1,10 @@
 // Which sizes of a call's inputs are left open. An open size and a fixed one may add up a sum in different orders, so the
 // choice rests on the call alone, and never on the calls before it.
 
-import { product } from "../../core/arrays.ts";
+import { getOrCreate, product } from "../../core/arrays.ts";
 import { INDICES } from "../../core/dtype.ts";
 import { type TypedArray, toNumbers } from "../../core/elements.ts";
-import { isKnown } from "../../core/shape.ts";
+import { isKnown, type Shape } from "../../core/shape.ts";
 import { plus, scaled } from "../../core/size.ts";
 import { contentsKey } from "../ir/primitive.ts";
 import type { GivenSize, NeedsFixedSizes } from "../ir/size-space.ts";
@@ -40,8 +40,21 @@ interface Places {
 
 const isPowerOfTwo = (size: number): boolean => (size & (size - 1)) === 0;
 
+const NOWHERE: Places = { axes: [], elements: undefined };
+
+const steadyMarks = new WeakMap<Segment, readonly boolean[]>();
+
+/** Which inputs are handles or weights. Their sizes are never open, and are no part of a choice's key. */
+export function steadyInputsOf(segment: Segment): readonly boolean[] {
+  return getOrCreate(steadyMarks, segment, ({ inputs, stablePositions = [], hostPositions }) => {
+    const marks = inputs.map(({ type }) => type.dtype === "resource");
+    for (const at of stablePositions) marks[at] = !hostPositions.includes(at);
+    return marks;
+  });
+}
+
 function placesIn({ inputs, stablePositions }: Segment, { dtype, shape, elements }: InputType, at: number): Places {
-  if (stablePositions?.includes(at)) return { axes: [], elements: undefined };
+  if (stablePositions?.includes(at)) return NOWHERE;
   if (!elements)
     return { axes: shape.map((_, axis) => !isKnown(inputs[at].type.shape?.[axis] ?? Number.NaN)), elements };
   const holdsSizes = INDICES.includes(dtype) && elements.length <= MOST_OPEN_ELEMENTS;
@@ -50,13 +63,15 @@ function placesIn({ inputs, stablePositions }: Segment, { dtype, shape, elements
 }
 
 /** Sizes that people choose, rather than meet: a batch that is tiny or a power of two, and channels. */
-function looksChosen({ nodes, isImmediate }: Segment, size: number, axis: number, rank: number): boolean {
-  if (!isImmediate) {
-    if (axis === 0) return size <= LARGEST_TINY_SIZE || isPowerOfTwo(size);
-    return size <= LARGEST_TINY_SIZE && axis > 1 && axis === rank - 1;
-  }
-  const isChannels = axis === rank - 1 && size % 8 === 0 && nodes[0].op.costly;
-  return size <= LARGEST_UNDECLARED_SIZE || isPowerOfTwo(size) || isChannels;
+function looksChosen({ nodes, inputs, isImmediate }: Segment, at: number, shape: Shape, axis: number): boolean {
+  const [size, isLast] = [shape[axis], axis === shape.length - 1];
+  if (!isImmediate && axis === 0) return size <= LARGEST_TINY_SIZE || isPowerOfTwo(size);
+  if (!isImmediate) return size <= LARGEST_TINY_SIZE && axis > 1 && isLast;
+  const { costly, attrs } = nodes[0].op;
+  const endsInChannels = "data_format" in attrs || (at === inputs.length - 1 && shape.length === 2);
+  return (
+    size <= LARGEST_UNDECLARED_SIZE || isPowerOfTwo(size) || (costly && endsInChannels && isLast && size % 8 === 0)
+  );
 }
 
 /** The position of its range's end, or less than 1 if it is in no range. */
@@ -73,7 +88,8 @@ export const kindOfSize = (size: number): number =>
 
 /** Equal sizes count as one, so each is named by its value. */
 export class SizeChoice {
-  private readonly places: readonly Places[];
+  /** By position, for the inputs that are not steady. */
+  private readonly places = new Map<number, Places>();
   private open: readonly number[];
   private readonly relations = new Map<number, Relation>();
 
@@ -81,12 +97,14 @@ export class SizeChoice {
     segment: Segment,
     private readonly types: readonly InputType[],
   ) {
-    this.places = types.map((type, at) => placesIn(segment, type, at));
+    steadyInputsOf(segment).forEach((isSteady, at) => {
+      if (!isSteady) this.places.set(at, placesIn(segment, types[at], at));
+    });
     const [found, chosen] = [new Set<number>(), new Set<number>()];
     this.places.forEach(({ axes, elements = [] }, at) => {
       const { shape } = types[at];
       shape.forEach((size, axis) => {
-        if (axes[axis]) (looksChosen(segment, size, axis, shape.length) ? chosen : found).add(size);
+        if (axes[axis]) (looksChosen(segment, at, shape, axis) ? chosen : found).add(size);
       });
       for (const size of elements) if (size > LARGEST_UNDECLARED_SIZE && !isPowerOfTwo(size)) found.add(size);
     });
@@ -103,7 +121,7 @@ export class SizeChoice {
     return this.open.map(rangeAround);
   }
 
-  /** Equal for the calls of a segment that are compiled alike, as far as their sizes lead to the same decisions. */
+  /** Calls with equal keys and steady inputs are compiled alike, as far as their sizes lead to the same decisions. */
   get key(): string {
     const show = (size: number): string => {
       const relation = this.relations.get(size);
@@ -111,11 +129,10 @@ export class SizeChoice {
       const at = this.open.indexOf(size);
       return at < 0 ? String(size) : `s${at}<${rangeAround(size).most}`;
     };
-    const inputs = this.types.map(({ dtype, shape, elements, contents, variable }, at) => {
-      const { axes, elements: sizes } = this.places[at];
+    const inputs = [...this.places].map(([at, { axes, elements: sizes }]) => {
+      const { dtype, shape, elements } = this.types[at];
       const held = sizes ? sizes.map(show) : elements && contentsKey(elements);
-      const shown = shape.map((size, axis) => (axes[axis] ? show(size) : size));
-      return `${dtype} ${shown} ${held} ${variable && `${variable.dtype} ${variable.first} ${contents?.shape}`}`;
+      return `${dtype} ${shape.map((size, axis) => (axes[axis] ? show(size) : size))} ${held}`;
     });
     return inputs.join(";");
   }
@@ -128,7 +145,7 @@ export class SizeChoice {
       return given[this.open.indexOf(size)] ?? size;
     };
     return this.types.map((type, at) => {
-      const { axes, elements } = this.places[at];
+      const { axes, elements } = this.places.get(at) ?? NOWHERE;
       const shape = type.shape.map((size, axis) => (axes[axis] ? replace(size) : size));
       return { ...type, shape, sizes: elements?.map(replace) };
     });

@@ -13,8 +13,11 @@ class FreeRanges {
   private readonly ranges = [{ start: 0, end: Number.POSITIVE_INFINITY }];
 
   take(bytes: number): number {
-    const fitting = this.ranges.filter(({ start, end }) => end - start >= bytes);
-    const tightest = fitting.reduce((best, range) => (range.end - range.start < best.end - best.start ? range : best));
+    let tightest = this.ranges[this.ranges.length - 1];
+    for (const range of this.ranges) {
+      const length = range.end - range.start;
+      if (length >= bytes && length < tightest.end - tightest.start) tightest = range;
+    }
     tightest.start += bytes;
     if (tightest.start === tightest.end) this.ranges.splice(this.ranges.indexOf(tightest), 1);
     return tightest.start - bytes;

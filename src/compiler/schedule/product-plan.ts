@@ -75,7 +75,9 @@ function tallestUseful(rows: number, vectors: number, target: Target, panels = 1
       const step = Math.max(height * taken * vectors, loads, SUMS_IN_FLIGHT) + 0.2 * loads;
       return { rows: height, vectors, cost: (blocksOver(rows, height) * step) / taken };
     });
-  return tiles.reduce((best, tile) => (tile.cost < best.cost ? tile : best));
+  const best = tiles.reduce((best, tile) => (tile.cost < best.cost ? tile : best));
+  // A taller tile reads the right operand less often, which counts for more at the far end of a range.
+  return isOpen(rows) ? (tiles.findLast(({ cost }) => cost <= 1.1 * best.cost) as Tile) : best;
 }
 
 interface Strip {
