@@ -27,7 +27,8 @@ for (const target of generatedNames) {
   test(`on ${target}, every number of rows uses the same packed weights`, () => {
     const counts = useCountingBackend(backendNamed(target, 1));
     const { weights, run, traced } = network();
-    // These grow the arena nearly as far as it will.
+    // This grows the arena further than any later call needs.
+    tf.function((x) => x.matMul(x.transpose()).matMul(x))(tf.ones([1500, 4]));
     for (const call of [traced, run]) call(tf.ones([300, 256]));
     const before = counts.live();
     for (const rows of [1, 2, 3, 5, 7, 16, 49, 100]) {

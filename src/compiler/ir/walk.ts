@@ -13,7 +13,6 @@ import {
   newDivision,
   newIndexPair,
   partsOf,
-  passCount,
   unflattenIndex,
 } from "./indexing.ts";
 import type { Primitive } from "./primitive.ts";
@@ -119,11 +118,14 @@ function hasOpenSize({ terms, offset }: Index): boolean {
   return isOpen(offset) || terms.some(({ atom, factor }) => isOpen(factor) || isOpenAtom(atom));
 }
 
+/** The count of passes does not tell: it is a constant once a decision has left an open extent only one value. */
+export const hasOpenExtent = (loops: readonly Counter[]): boolean => loops.some(({ extent }) => isOpen(extent));
+
 /** Whether any of the expressions, or of those under them, may have another value when an open size changes. */
 export function dependOnOpenSize(roots: readonly Expr[]): boolean {
   return subexpressions(roots).some((expr) => {
     const index = indexOf(expr);
-    return index ? hasOpenSize(index) : expr.kind === "reduce" && isOpen(passCount(expr.loops));
+    return index ? hasOpenSize(index) : expr.kind === "reduce" && hasOpenExtent(expr.loops);
   });
 }
 

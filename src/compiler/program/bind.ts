@@ -1,7 +1,7 @@
 // A program for open sizes is plain data too: each open size in it is written as -1 less its number. Binding it to the
 // sizes of a call gives an ordinary program, in a time that is small beside compiling.
 
-import { asOpen, isOpen, SIZE_MARK } from "../../core/size.ts";
+import { asOpen, fixed, isOpen, SIZE_MARK } from "../../core/size.ts";
 import type { Check } from "../schedule/check.ts";
 import { planArena } from "../schedule/memory-plan.ts";
 import { ARENA_SLOT, type BufferArgument, type Launch, type Stage } from "../schedule/schedule.ts";
@@ -74,6 +74,8 @@ function convertProgram(program: Program, convert: Convert, sizes?: Float64Array
 }
 
 export function withSizesNumbered(program: Program): Program {
+  // An open size that got into a kept result all the same ends the compilation here, rather than a run.
+  for (const stage of program.schedule.prepare) convertStage(stage, fixed, false);
   return convertProgram(program, (size) => (isOpen(size) ? -1 - asOpen(size).number : size));
 }
 

@@ -14,7 +14,15 @@ import { currentCompilation } from "../ir/compilation.ts";
 import type { Expr, Read } from "../ir/expr.ts";
 import { type Counter, type Index, passCount, writtenSize } from "../ir/indexing.ts";
 import type { Assembly, Contraction, Mapping, Primitive } from "../ir/primitive.ts";
-import { bindToPass, dependOnOpenSize, enclosingLoops, loopsAround, Rewriter, readsOf } from "../ir/walk.ts";
+import {
+  bindToPass,
+  dependOnOpenSize,
+  enclosingLoops,
+  hasOpenExtent,
+  loopsAround,
+  Rewriter,
+  readsOf,
+} from "../ir/walk.ts";
 import { checkBounds } from "./bounds.ts";
 import { compareRanks, Draft, type Rank, rankOf } from "./draft.ts";
 import { type Kernel, readsIn, rootsOf } from "./kernel.ts";
@@ -77,8 +85,9 @@ function sourcesOfPrimitive(primitive: Primitive): Primitive[] {
 
 function dependsOnOpenSize(primitive: Primitive): boolean {
   if (!currentCompilation().sizeSpace) return false;
+  if (isOpen(primitive.size)) return true;
   const isOpenNest = (loops: readonly Counter[], roots: readonly Expr[]): boolean =>
-    isOpen(passCount(loops)) || dependOnOpenSize(roots);
+    hasOpenExtent(loops) || dependOnOpenSize(roots);
   switch (primitive.kind) {
     case "map":
       return isOpenNest(primitive.loops, [primitive.body]);
@@ -92,7 +101,7 @@ function dependsOnOpenSize(primitive: Primitive): boolean {
         ),
       );
     default:
-      return isOpen(primitive.size);
+      return false;
   }
 }
 
