@@ -48,6 +48,21 @@ test("JPEG files decode to TensorFlow's very pixels, in grey and colour and at e
   assert.ok((await assertTensorFlowsPixels(JPEG_FIXTURES)) > 200);
 });
 
+test("asynchronous calls decode side by side, and a bad file fails only its own", async () => {
+  const decode = tf.function((file) => tf.executeOp("DecodeImage", [file], { channels: 3 })[0]);
+  const noise = (width) => Array.from({ length: 3 * width * width }, (_, at) => (at * at) % 251);
+  const photos = [700, 500].map((width) => writePng({ width, height: width, samples: noise(width) }));
+  const files = [...photos.map((photo) => new Transformer(photo).jpegSync(90)), jpeg, png, photos[1]];
+  const damaged = Uint8Array.from(flat, (byte, at) => (at > 42 && at < flat.length - 16 ? 0xff : byte));
+  const inputs = [...files, damaged].map((file) => tf.tensor(file, { dtype: "string" }));
+  const pending = Promise.allSettled(inputs.map((file) => decode.callAsync(file)));
+  await new Promise((resolve) => setTimeout(resolve));
+  const expected = inputs.slice(0, -1).map((file) => decode(file).data());
+  const outcomes = await pending;
+  for (const [at, pixels] of expected.entries()) assert.deepEqual(await outcomes[at].value.data(), await pixels);
+  assert.equal(outcomes.at(-1).reason.code, "INVALID_ARGUMENT");
+});
+
 test("a recovered JPEG is the file as if it ended there", async () => {
   const recovered = decodeJpeg(fixture("cut.jpg"), { try_recover_truncated: true });
   assert.deepEqual(await recovered.data(), await decodeJpeg(fixture("endsEarly.jpg")).data());

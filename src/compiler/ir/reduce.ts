@@ -1,6 +1,6 @@
 // Reductions and contractions. A long range is cut into chunks whose results are then combined, so that threads can
-// share it and rounding errors stay small. The cut depends on the shapes alone, or on the ranges of open ones, so results have equal bits at any
-// thread count.
+// share it and rounding errors stay small. The cut depends on the shapes alone, or on the ranges of open ones, so
+// results have equal bits at any thread count.
 
 import { product, range } from "../../core/arrays.ts";
 import { checkConcreteShape, elementCount, type Shape } from "../../core/shape.ts";

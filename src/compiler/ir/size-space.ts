@@ -178,9 +178,14 @@ export class SizeSpace implements SizeReasoner {
     for (let at = 0; at < SAMPLES; at++) samples[at] = computeSize(operation, a.samples[at], b.samples[at]);
     const value = computeSize(operation, a.value, b.value);
     const result = this.findAlike(samples) ?? this.file(this.add(samples, value, a.mask | b.mask));
-    if (result.value !== value) throw new NeedsFixedSizes(a.mask | b.mask | result.mask, "chance");
-    this.note(operation, a, b, result);
-    return result;
+    if (result.value === value) {
+      this.note(operation, a, b, result);
+      return result;
+    }
+    // Sizes that are equal here and at no sample are so by design, as in a reshape, and will be in later calls.
+    const isDesign = SIZE_OPERATIONS[operation] === "equal" && result.mask === 0;
+    if (isDesign) this.note(operation, a, b, this.knownOf(value));
+    throw new NeedsFixedSizes(a.mask | b.mask | result.mask, isDesign ? "rarity" : "chance");
   }
 
   private note(operation: number, a: Known, b: Known, result: Known): void {
