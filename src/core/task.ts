@@ -185,7 +185,7 @@ export class TurnHolder {
   private hold(turns: Turns): void {
     turns.isTaken = true;
     this.held = turns;
-    this.isUnderWay = true;
+    this.isUnderWay = !turns.isDetour;
   }
 
   private waitInLine(turns: Turns, signal: AbortSignal | undefined): Promise<void> {

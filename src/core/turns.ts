@@ -21,6 +21,9 @@ export class Turns {
   private wasNewcomerLast = false;
   private lastNewcomerTime = 0;
 
+  /** @param isDetour Whether these are not a device's. A whole burst may come back from them at once, so as newcomers. */
+  constructor(readonly isDetour = false) {}
+
   join(waiter: Waiter): void {
     (waiter.isUnderWay ? this.underWay : this.newcomers).add(waiter);
   }

@@ -10,7 +10,7 @@ import { Turns } from "../core/turns.ts";
 const MOST_UNFINISHED = 4;
 
 export class CompileLine {
-  private readonly turns = new Turns();
+  private readonly turns = new Turns(true);
   private readonly pacer = new Pacer(this.turns);
   /** Whoever next needs one goes on with it. Otherwise calls with a short timeout would never get their program. */
   private readonly unfinished = new KeyedCache<Sliced<void>>(MOST_UNFINISHED);

@@ -57,6 +57,18 @@ test("cold calls at several sizes compile once, and a synchronous one may cut in
   for (const [at, x] of inputs.entries()) assert.deepEqual(results[at].toArray(), f(x).toArray());
 });
 
+test("a call that needs no compiling passes one that does, unless both assign", async (t) => {
+  startAfresh(t);
+  const [x, kept] = [rows(5), tf.variable(0)];
+  const [read, double] = [tf.function((y) => y.max()), tf.function(() => void kept.assign(kept.mul(2)))];
+  const addOne = tf.function((y) => void kept.assignAdd(tf.sign(deep(300)(y).max())));
+  for (const warm of [() => read(x), double]) warm();
+  const ended = [];
+  const calls = { addOne: addOne.callAsync(x), double: double.callAsync(), read: read.callAsync(x) };
+  await Promise.all(Object.entries(calls).map(([name, call]) => call.then(() => ended.push(name))));
+  assert.deepEqual([ended, kept.item()], [["read", "addOne", "double"], 2]);
+});
+
 test("calls that time out while they compile leave their progress to the next", async (t) => {
   startAfresh(t);
   const [f, x] = [tf.function(deep(600), ANY_ROWS), rows(5)];

@@ -195,7 +195,7 @@ class Decoding {
 }
 
 /** Asynchronous calls decode one at a time, so that only one holds a workbench and the event loop. */
-const turns = new Turns();
+const turns = new Turns(true);
 const pacer = new Pacer(turns);
 
 export function* decodeJpeg(file: Uint8Array, request: JpegRequest): Task<JpegPixels> {
