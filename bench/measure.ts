@@ -14,6 +14,7 @@ const WARM_UP_MILLISECONDS = 1000;
 /** Relative to the largest element of TensorFlow's answer. */
 const TOLERANCE = 2e-3;
 const STARTS = 3;
+const STORED_PROGRAMS = { MILLRACE_PROGRAM_CACHE: ".cache/bench/programs" };
 const HOPELESS_FACTOR = 2.5;
 const OWN_ENVIRONMENT: Partial<Record<PeerName, NodeJS.ProcessEnv>> = {
   "millrace-wasm": { MILLRACE_TARGET: "wasm" },
@@ -36,6 +37,8 @@ export interface CaseResult {
   readonly peers: Partial<Record<PeerName, PeerResult>>;
   /** Our time beside a process that keeps one core busy, for inference at batch 1. */
   readonly busyMilliseconds: number | undefined;
+  /** Our start, for the same cases, when an earlier process has left its programs on disk. */
+  readonly storedStartMilliseconds: number | undefined;
 }
 
 class PeerProcess {
@@ -68,10 +71,11 @@ class PeerProcess {
   }
 
   /** Times the start of another such process. */
-  async startAgain(environment: NodeJS.ProcessEnv): Promise<void> {
+  async startAgain(environment: NodeJS.ProcessEnv): Promise<number> {
     const twin = new PeerProcess(this.request, environment);
     await twin.awaitAnswer().finally(() => twin.end());
-    this.startTimes.push(...twin.startTimes);
+    verify(twin, this);
+    return twin.startTimes[0];
   }
 
   takeTurn(milliseconds = TURN_MILLISECONDS): Promise<Reading> {
@@ -140,11 +144,16 @@ export async function measure(benchmark: Case, { threads, rounds, environment }:
     );
 
     const busy: Reading[] = [];
+    const storedStarts: number[] = [];
+    const startWithStored = (): Promise<number> => ours.startAgain({ ...environment, ...STORED_PROGRAMS });
+    if (isStartTimed) await startWithStored();
     for (let round = 0; round < rounds; round++) {
       for (const peer of contenders) peer.readings.push(await peer.takeTurn());
       if (!isStartTimed) continue;
       busy.push(await besideBusyProcess(ours));
-      if (ours.startTimes.length < STARTS) for (const peer of [ours, tensorflow]) await peer.startAgain(environment);
+      if (storedStarts.length < STARTS) storedStarts.push(await startWithStored());
+      if (ours.startTimes.length === STARTS) continue;
+      for (const peer of [ours, tensorflow]) peer.startTimes.push(await peer.startAgain(environment));
     }
     const results = contenders.map(({ request, readings, startTimes }) => [
       request.peer,
@@ -158,6 +167,7 @@ export async function measure(benchmark: Case, { threads, rounds, environment }:
       case: benchmark,
       peers: Object.fromEntries(results),
       busyMilliseconds: busy.length > 0 ? medianTime(busy) : undefined,
+      storedStartMilliseconds: median(storedStarts),
     };
   } finally {
     for (const peer of processes) peer.end();

@@ -71,19 +71,18 @@ function limitTable(results: readonly CaseResult[]): string {
 }
 
 function processTable(results: readonly CaseResult[]): string {
-  const rows = atBatch(results, 1).flatMap(({ case: { name }, peers: { millrace, tensorflow }, busyMilliseconds }) => {
-    if (!millrace || !tensorflow || !busyMilliseconds) return [];
-    const start = [
-      significant(millrace.startMilliseconds / 1000),
-      factor(tensorflow.startMilliseconds / millrace.startMilliseconds),
-    ];
+  const rows = atBatch(results, 1).flatMap(({ case: { name }, peers, busyMilliseconds, storedStartMilliseconds }) => {
+    const { millrace, tensorflow } = peers;
+    if (!millrace || !tensorflow || !busyMilliseconds || !storedStartMilliseconds) return [];
+    const start = [millrace.startMilliseconds, storedStartMilliseconds].flatMap((milliseconds) => [
+      significant(milliseconds / 1000),
+      factor(tensorflow.startMilliseconds / milliseconds),
+    ]);
     const memory = [millrace, tensorflow].map(({ peakBytes }) => (peakBytes / 1e6).toFixed(0));
     return [[name, ...start, ...memory, factor(busyMilliseconds / millrace.milliseconds)]];
   });
-  return table(
-    ["Case", "First answer, s", "vs TensorFlow", "Peak MB", "TensorFlow's", "Slower beside a busy process"],
-    rows,
-  );
+  const starts = ["First answer, s", "vs TensorFlow", "With programs on disk, s", "vs TensorFlow"];
+  return table(["Case", ...starts, "Peak MB", "TensorFlow's", "Slower beside a busy process"], rows);
 }
 
 /** Each of our settings, and the peer that has as many threads. */

@@ -27,6 +27,7 @@ const request: LapsRequest = JSON.parse(process.argv[2]);
 
 async function loadMillrace(): Promise<Prepare> {
   const tf = await import("millrace");
+  tf.configureThreads({ count: request.threads });
   const signature = request.model && (await tf.loadSavedModel(request.model)).signatures.serving_default;
   const kernel = tf.random.normal([256, 256]);
   return (spec) => {

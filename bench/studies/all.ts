@@ -2,7 +2,7 @@ import { changingLengths, decoding, unseenSizes } from "./any-shape.ts";
 import { growth } from "./growth.ts";
 import { mpiRanks } from "./mpi.ts";
 import { parallelDevice } from "./parallel.ts";
-import { changingShapes, eventLoop } from "./serving.ts";
+import { changingShapes, coldCall, eventLoop } from "./serving.ts";
 import type { Study } from "./study.ts";
 import { tfjsBackend } from "./tfjs-backend.ts";
 import { updatesInPlace } from "./updates.ts";
@@ -11,6 +11,7 @@ export const STUDIES: readonly Study[] = [
   changingLengths,
   unseenSizes,
   decoding,
+  coldCall,
   changingShapes,
   updatesInPlace,
   parallelDevice,

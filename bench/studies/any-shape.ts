@@ -53,13 +53,14 @@ function lapsOf(
   peer: LapsRequest["peer"],
   model: string | undefined,
   inputs: readonly InputSpec[],
+  threads = info().threads,
 ): Promise<LapsReading> {
   const packages = packagesOf(peer);
   const request: LapsRequest = {
     peer,
     model: model && join(modelsFolder, model),
     inputs,
-    threads: info().threads,
+    threads,
     packages,
   };
   return runCommand([...nodeCommand("laps", "laps"), JSON.stringify(request)]);
@@ -83,22 +84,27 @@ export const changingLengths: Study = {
     exportOpenModels();
     exportTwins();
     const peers = ["millrace", "onnxruntime"] as const;
-    const readings = await inTurns(
-      rounds,
-      peers.map((peer) => () => lapsOf(peer, "transformer", sentences)),
+    const contenders = [info().threads, 1].flatMap((threads) =>
+      peers.map((peer) => () => lapsOf(peer, "transformer", sentences, threads)),
     );
-    const compare = (timeOf: (reading: LapsReading) => number): string => {
-      const [ours, theirs] = readings.map((own) => median(own.map(timeOf)) / 1000);
+    const all = await inTurns(rounds, contenders);
+    const [readings, alone] = [all.slice(0, 2), all.slice(2)];
+    const compare = (pair: LapsReading[][], timeOf: (reading: LapsReading) => number): string => {
+      const [ours, theirs] = pair.map((own) => median(own.map(timeOf)) / 1000);
       return `${(ours / theirs).toFixed(2)}x (${ours.toFixed(2)} and ${theirs.toFixed(2)} s)`;
     };
+    const firstLap = ({ loading, laps }: LapsReading): number => loading + total(laps[0]);
+    const secondLap = ({ laps }: LapsReading): number => total(laps[1]);
     return [
       {
         measure:
           "A transformer over lengths 1-200 in random order, with loading and compiling, as a multiple of onnxruntime-node's time",
-        figure: compare(({ loading, laps }) => loading + total(laps[0])),
+        figure: compare(readings, firstLap),
       },
-      { measure: "The same lengths again", figure: compare(({ laps }) => total(laps[1])) },
-      { measure: "The peak memory of Millrace and of onnxruntime-node by then", figure: peaksOf(readings) },
+      { measure: "The same lengths again", figure: compare(readings, secondLap) },
+      { measure: "The first lap on one thread", figure: compare(alone, firstLap) },
+      { measure: "The second lap on one thread", figure: compare(alone, secondLap) },
+      { measure: "The peak memory of Millrace and of onnxruntime-node after both laps", figure: peaksOf(readings) },
     ];
   },
 };
@@ -111,13 +117,12 @@ export const unseenSizes: Study = {
     const findings: Finding[] = [];
     for (const { what, model, inputs } of STREAMS) {
       const [readings] = await inTurns(rounds, [() => lapsOf("millrace", model, inputs)]);
-      const ratios = readings.map(({ laps }) => {
-        const [unseen, seen] = laps.map((lap) => total(lap.slice(lap.length / 5)));
-        return unseen / seen;
-      });
+      const laps = readings.map((reading) => reading.laps.map((lap) => lap.slice(lap.length / 5)));
+      const usual = median(laps.map(([unseen, seen]) => median(unseen.map((time, at) => time / seen[at]))));
+      const overall = median(laps.map(([unseen, seen]) => total(unseen) / total(seen)));
       findings.push({
-        measure: `The time of a new size against a seen one, over ${what}`,
-        figure: `${median(ratios).toFixed(2)}x`,
+        measure: `A new size against a seen one, over ${what}: the median call, and all calls`,
+        figure: `${usual.toFixed(2)}x, ${overall.toFixed(2)}x`,
       });
     }
     return findings;

@@ -5,7 +5,7 @@ import { monitorEventLoopDelay } from "node:perf_hooks";
 import * as tf from "millrace";
 import { fillPattern, MODELS } from "../cases.ts";
 import { exportModels, modelsFolder } from "../set-up.ts";
-import { megabytes, runChild, type Study } from "./study.ts";
+import { median, megabytes, runChild, type Study } from "./study.ts";
 
 const CLIENTS = 8;
 const REQUESTS_PER_ROUND = 2;
@@ -32,6 +32,20 @@ export const eventLoop: Study = {
     delay.disable();
     const measure = `Event loop delay at the 99th percentile, while resnet50 serves ${CLIENTS} clients by callAsync`;
     return [{ measure, figure: `${(delay.percentile(99) / 1e6).toFixed(1)} ms` }];
+  },
+};
+
+export const coldCall: Study = {
+  name: "any shape: cold call",
+  async run(rounds) {
+    exportModels();
+    const readings: number[][] = [];
+    while (readings.length < rounds) readings.push(await runChild("cold-child.ts", [join(modelsFolder, "resnet50")]));
+    const stallOf = (at: number): string => `${median(readings.map((stalls) => stalls[at])).toFixed(0)} ms`;
+    return [
+      { measure: "The event loop's longest stall in the first callAsync of resnet50", figure: stallOf(1) },
+      { measure: "The same while the model loads", figure: stallOf(0) },
+    ];
   },
 };
 
