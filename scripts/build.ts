@@ -5,6 +5,7 @@ import { createHash } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { build, type Plugin } from "esbuild";
+import { rewriteForBundlers } from "./rewrite-for-bundlers.ts";
 
 type Conditions = string | { [condition: string]: Conditions };
 
@@ -72,6 +73,8 @@ const { metafile } = await build({
   metafile: true,
   plugins: [keepMainWhole],
 });
+
+for (const path of Object.keys(metafile.outputs)) writeFileSync(path, rewriteForBundlers(readFileSync(path, "utf8")));
 
 // @bufbuild/protobuf has no licence file, but each of its files opens with its terms, which bundling drops.
 const notices = Object.keys(metafile.inputs)

@@ -115,8 +115,7 @@ export async function parseText<Schema extends DescMessage>(
   bytes: Uint8Array,
   path: string,
 ): Promise<MessageShape<Schema>> {
-  // Few models are text, so the others do not wait for this parser to load.
-  const { fromText } = await import("@bufbuild/protobuf/txtpb");
+  const { fromText } = await import("./text-format.ts");
   const registry = createRegistry(schema.file);
   return whileParsing(schema, path, () =>
     fromText(schema, withoutUnknownFields(schema, new TextDecoder().decode(bytes)), { registry }),

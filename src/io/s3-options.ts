@@ -32,6 +32,8 @@ export interface S3Settings extends S3Options {
   timeoutMs: number;
 }
 
+export const DEFAULT_S3_SETTINGS: S3Settings = { loadConfig: true, timeoutMs: DEFAULT_TIMEOUT_MS };
+
 const OPTIONS = {
   endpoint: is.text,
   region: is.text,

@@ -2,12 +2,12 @@
 
 import { createS3Filesystem } from "#platform-files";
 import { checkNoSurplus } from "../core/options.ts";
-import { type S3Options, toS3Settings } from "./s3-options.ts";
+import { DEFAULT_S3_SETTINGS, type S3Options, toS3Settings } from "./s3-options.ts";
 import { refuseStrings } from "./settings.ts";
 
 export type { S3Options };
 
-let settings = toS3Settings({});
+let settings = DEFAULT_S3_SETTINGS;
 
 /**
  * Sets how `s3://` URIs are reached from now on. Options that are left out return to their defaults.
