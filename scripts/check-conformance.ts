@@ -65,4 +65,4 @@ await onEachCore(targets, async (target) => {
   report(`${target} published`, await runChecker([checker, "models", "--dir", join(corpus, "published")], target));
 });
 // One of these races calls against a timer, so nothing else runs beside them.
-report("wrong-or-lost", await runChecker([join(corpus, "faults.mjs"), "wrong-or-lost"]));
+for (const group of ["wrong-or-lost", "shapes"]) report(group, await runChecker([join(corpus, "faults.mjs"), group]));
