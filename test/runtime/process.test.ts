@@ -2,6 +2,9 @@
 
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
+import { mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { test } from "node:test";
 import { generatedNames } from "../support/backends.ts";
 
@@ -52,6 +55,22 @@ for (const target of generatedNames) {
     assert.equal(runScript(script, { env: { MILLRACE_TARGET: target, MILLRACE_THREADS: "3" } }), "600,600,600");
   });
 }
+
+test("MILLRACE_PROGRAM_CACHE names a folder whose programs a later process runs and leaves as they are", (t) => {
+  const folder = mkdtempSync(join(tmpdir(), "programs-"));
+  t.after(() => rmSync(folder, { recursive: true }));
+  const sumOf = (length) => {
+    const script = `
+      const f = tf.function((x) => x.square().sum(), { inputSignature: [{ dtype: "float32", shape: [null] }] });
+      console.log(f(tf.fill([${length}], 2)).item());`;
+    return runScript(script, { env: { MILLRACE_PROGRAM_CACHE: folder } });
+  };
+  const files = () => readdirSync(folder).map((name) => [name, statSync(join(folder, name)).ino]);
+  assert.equal(sumOf(50), "200");
+  const written = files();
+  assert.equal(sumOf(700), "2800");
+  assert.deepEqual([written.length, files()], [1, written]);
+});
 
 test("a failed allocation names the op and the size, and the process goes on", {
   skip: process.platform !== "linux",
