@@ -32,6 +32,7 @@ export interface S3Settings extends S3Options {
   timeoutMs: number;
 }
 
+/** What `toS3Settings` makes of no options. Written out, it lets a bundle that never configures S3 drop the checks. */
 export const DEFAULT_S3_SETTINGS: S3Settings = { loadConfig: true, timeoutMs: DEFAULT_TIMEOUT_MS };
 
 const OPTIONS = {

@@ -80,8 +80,8 @@ for (const [at, [name, [shape, layer]]] of Object.entries(LAYERS).entries()) {
     for (const [which, actual] of others.entries()) assertAgree(actual, expected, 1e-4, generatedNames[which]);
   });
 
-  test(`${name} is compiled for few of sixty sizes`, (t) => {
-    const count = countCompilations(t);
+  test(`${name} is compiled for few of sixty sizes`, () => {
+    const count = countCompilations();
     onTarget(generatedNames[0], () => {
       const run = withGradient(shape, layer);
       for (const size of range(0, 60)) run([33 + size, 33 + ((size * 37 + 11) % 60)]);

@@ -2,10 +2,10 @@
 
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { mkdtempSync, readdirSync, rmSync, statSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { scratchFolder } from "../io/support.ts";
 import { generatedNames } from "../support/backends.ts";
 
 function runScript(script, { env = {}, flags = [], shellPrefix = "" } = {}) {
@@ -57,8 +57,7 @@ for (const target of generatedNames) {
 }
 
 test("MILLRACE_PROGRAM_CACHE names a folder whose programs a later process runs and leaves as they are", (t) => {
-  const folder = mkdtempSync(join(tmpdir(), "programs-"));
-  t.after(() => rmSync(folder, { recursive: true }));
+  const folder = scratchFolder(t);
   const sumOf = (length) => {
     const script = `
       const f = tf.function((x) => x.square().sum(), { inputSignature: [{ dtype: "float32", shape: [null] }] });
