@@ -2,6 +2,7 @@
 
 import type { BackendCapabilities } from "../compiler/capabilities.ts";
 import type { LaunchRule } from "../compiler/kernels/generated.ts";
+import type { ProcedureLaunch } from "../compiler/procedure/procedure.ts";
 import type { Launch } from "../compiler/schedule/schedule.ts";
 import type { DType } from "../core/dtype.ts";
 import type { Sliced } from "../core/sliced.ts";
@@ -64,6 +65,8 @@ export interface Backend {
   adopt?(code: GeneratedCode): void;
   /** The launches were compiled for its capabilities. */
   load(launches: readonly Launch[], slotCount: number): Routine;
+  /** It runs on the host. The routine needs no disposing. */
+  loadProcedure(launch: ProcedureLaunch): Routine;
 }
 
 export function inSequence(routines: readonly Routine[]): Routine {

@@ -20,6 +20,7 @@ import { runTask, type Task, waitFor } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { addInputsToKey } from "../runtime/compile-for.ts";
 import { HostTensor, tensorBytes, tensorFromResult } from "../runtime/host.ts";
+import { HostCall } from "../runtime/host-call.ts";
 import { implementationOf, type Runner } from "../runtime/implementation.ts";
 import type { LoadedProgram } from "../runtime/loaded-program.ts";
 import { Namespace } from "../runtime/namespace.ts";
@@ -164,14 +165,14 @@ export class LocalDevice implements Device, Runner {
     const registers = inputs.slice();
     for (const [register, constant] of plan.constants) registers[register] = constant;
     try {
-      for (const { work, inputs: from, outputs: to, lastUses } of plan.entries) {
+      for (const { work, inputs: from, outputs: to, lastUses, unread } of plan.entries) {
         const operands = from.map((register) => registers[register]);
         if ("hostPositions" in work && work.hostPositions.length > 0) {
           const sizes = work.hostPositions.map((position) => operands[position].storage);
           yield* bringToHost(sizes, "a size or an axis depends on data");
         }
         const results = yield* "op" in work
-          ? this.runNode(work, operands)
+          ? this.runNode(work, operands, unread)
           : (this.programs.get(this.keyFor(work, operands)) ?? (yield* this.newProgram(work, operands))).run(operands);
         for (let at = 0; at < to.length; at++) registers[to[at]] = results[at];
         for (const register of lastUses) registers[register].dispose();
@@ -200,9 +201,9 @@ export class LocalDevice implements Device, Runner {
     }
   }
 
-  private *runNode(node: OpNode, inputs: readonly Tensor[]): Task<Tensor[]> {
+  private *runNode(node: OpNode, inputs: readonly Tensor[], unread: readonly number[]): Task<Tensor[]> {
     try {
-      return yield* this.runUnlowered(node.op, inputs, node.attrs, labelOf(node));
+      return yield* this.runUnlowered(node.op, inputs, node.attrs, labelOf(node), unread);
     } catch (error) {
       throw locate(error, labelOf(node));
     }
@@ -213,7 +214,13 @@ export class LocalDevice implements Device, Runner {
     return getOrCreate(this.attrsInNamespace, attrs, () => ({ ...attrs, _namespace: this.namespace }));
   }
 
-  private *runUnlowered(op: Op, inputs: readonly Tensor[], given: Attrs, label = op.name): Task<Tensor[]> {
+  private *runUnlowered(
+    op: Op,
+    inputs: readonly Tensor[],
+    given: Attrs,
+    label = op.name,
+    unread?: readonly number[],
+  ): Task<Tensor[]> {
     const { host, hostTask, task } = implementationOf(op);
     const attrs = op.attrs.shared_name && !given._namespace ? this.inOwnNamespace(given) : given;
     const { accelerator, memory } = this.backend;
@@ -229,10 +236,15 @@ export class LocalDevice implements Device, Runner {
     }
     const isBookkeeping = types.dtypes.every((dtype) => isHandle(dtype));
     const processor = accelerator && (isBookkeeping ? "host" : "fallback");
-    const results =
-      hostTask && !isProfiling()
-        ? yield* hostTask(operands, attrs)
-        : timed(label, () => untracked(() => host?.(operands, attrs, types) ?? []), processor);
-    return types.dtypes.map((dtype, at) => tensorFromResult(results[at], dtype, memory));
+    const call = new HostCall(types, this.workspace, unread);
+    try {
+      const results =
+        hostTask && !isProfiling()
+          ? yield* hostTask(operands, attrs, call)
+          : timed(label, () => untracked(() => host?.(operands, attrs, call) ?? []), processor);
+      return types.dtypes.map((dtype, at) => tensorFromResult(results[at], dtype, memory));
+    } finally {
+      call.end();
+    }
   }
 }

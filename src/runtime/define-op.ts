@@ -1,7 +1,7 @@
 // `defineOp` takes an op's whole description, written with named inputs, and registers it.
 
 import type { Value } from "../compiler/ir/value.ts";
-import type { Lowerer, OutputTypes } from "../compiler/program/lowerer.ts";
+import type { Lowerer } from "../compiler/program/lowerer.ts";
 import { internal } from "../core/errors.ts";
 import { typedIfEngineLimit, withinEngineLimits } from "../core/js-heap.ts";
 import {
@@ -20,6 +20,7 @@ import { dtypesOf, groupByName } from "../core/signature.ts";
 import { runTask, type Task } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { HostResult, HostTensor } from "./host.ts";
+import type { HostCall } from "./host-call.ts";
 import type { ImplementedOp, Runner } from "./implementation.ts";
 
 interface ListSpec {
@@ -81,10 +82,14 @@ export interface OpSpec<Inputs extends ArgSpecs, Outputs extends ArgSpecs, Attri
   host?(
     inputs: Named<Inputs, HostTensor>,
     attrs: AttrValues<Attributes>,
-    outputs: OutputTypes,
+    call: HostCall,
   ): PerOutput<Outputs, HostResult>;
-  /** In place of `host`, for a routine so long that an asynchronous call must not do it in one go. */
-  hostTask?(inputs: Named<Inputs, HostTensor>, attrs: AttrValues<Attributes>): Task<PerOutput<Outputs, HostResult>>;
+  /** In place of `host`, for a routine that runs procedures, or is so long that an asynchronous call must pause in it. */
+  hostTask?(
+    inputs: Named<Inputs, HostTensor>,
+    attrs: AttrValues<Attributes>,
+    call: HostCall,
+  ): Task<PerOutput<Outputs, HostResult>>;
   /** Borrows its inputs and gives away its results. The shape rule is not run before it. */
   task?(inputs: Named<Inputs, Tensor>, attrs: AttrValues<Attributes>, runner: Runner): Task<Tensor[]>;
   /** For an op that has `lower` and another implementation: whether the other serves this call. */
@@ -160,16 +165,16 @@ function opOf(name: string, spec: ErasedSpec): ImplementedOp {
   const withNames = (callback: unknown, flat: readonly unknown[], attrs: Attrs, helper?: unknown): never =>
     (callback as Callback)(groupByName(inputs, attrs, flat), attrs, helper);
   const asList = <T>(results: unknown): T[] => (isSingle ? [results] : results) as T[];
-  function* hostTask(tensors: readonly HostTensor[], attrs: Attrs): Task<HostResult[]> {
+  function* hostTask(tensors: readonly HostTensor[], attrs: Attrs, call: HostCall): Task<HostResult[]> {
     try {
-      return asList(yield* withNames(spec.hostTask, tensors, attrs) as Task<unknown>);
+      return asList(yield* withNames(spec.hostTask, tensors, attrs, call) as Task<unknown>);
     } catch (cause) {
       throw typedIfEngineLimit(cause);
     }
   }
   const hostInSteps = spec.hostTask && {
     hostTask,
-    host: (tensors: readonly HostTensor[], attrs: Attrs) => runTask(hostTask(tensors, attrs)),
+    host: (tensors: readonly HostTensor[], attrs: Attrs, call: HostCall) => runTask(hostTask(tensors, attrs, call)),
   };
 
   return {
@@ -200,7 +205,7 @@ function opOf(name: string, spec: ErasedSpec): ImplementedOp {
     },
     foldSizes: (operands, attrs) => spec.foldSizes && unlessUnknown(() => withNames(spec.foldSizes, operands, attrs)),
     lower: lower && ((values, attrs, lowerer) => asList(withNames(lower, values, attrs, lowerer))),
-    host: host && ((tensors, attrs, types) => asList(withinEngineLimits(() => withNames(host, tensors, attrs, types)))),
+    host: host && ((tensors, attrs, call) => asList(withinEngineLimits(() => withNames(host, tensors, attrs, call)))),
     ...hostInSteps,
     task: task && ((tensors, attrs, runner) => withNames(task, tensors, attrs, runner)),
     gradient: grad && gradientOf(grad, inputs, outputs, isSingle),

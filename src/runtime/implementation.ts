@@ -1,11 +1,12 @@
 // How an op is computed: lowered to primitives, by a host routine, or by a task that runs other graphs.
 
-import type { LowerableOp, OutputTypes } from "../compiler/program/lowerer.ts";
+import type { LowerableOp } from "../compiler/program/lowerer.ts";
 import type { OpGraph } from "../core/graph.ts";
 import type { Attrs, Op } from "../core/op.ts";
 import type { Task } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { HostResult, HostTensor } from "./host.ts";
+import type { HostCall } from "./host-call.ts";
 
 /** What an op that runs graphs, or other ops, may ask of its device. */
 export interface Runner {
@@ -22,9 +23,9 @@ export interface Runner {
 }
 
 export interface ImplementedOp extends LowerableOp {
-  readonly host?: (inputs: readonly HostTensor[], attrs: Attrs, outputs: OutputTypes) => HostResult[];
+  readonly host?: (inputs: readonly HostTensor[], attrs: Attrs, call: HostCall) => HostResult[];
   /** Given if `host` can also be done in steps. */
-  readonly hostTask?: (inputs: readonly HostTensor[], attrs: Attrs) => Task<HostResult[]>;
+  readonly hostTask?: (inputs: readonly HostTensor[], attrs: Attrs, call: HostCall) => Task<HostResult[]>;
   readonly task?: (inputs: readonly Tensor[], attrs: Attrs, runner: Runner) => Task<Tensor[]>;
   /** Where the host inputs of a lowered op are. Those after a list count from the end. */
   readonly hostPositions: readonly number[];

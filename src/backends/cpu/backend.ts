@@ -5,9 +5,10 @@ import { storedBytes } from "../../compiler/ir/expr.ts";
 import { launchShapeOf } from "../../compiler/kernels/generated.ts";
 import { generateLoops } from "../../compiler/kernels/loop-kernel.ts";
 import { ProductWriter } from "../../compiler/kernels/product-kernel.ts";
+import type { ProcedureLaunch } from "../../compiler/procedure/procedure.ts";
 import { parseSharedKernel } from "../../compiler/schedule/parse.ts";
 import type { Launch } from "../../compiler/schedule/schedule.ts";
-import { runsOf, times } from "../../core/arrays.ts";
+import { getOrCreate, runsOf, times } from "../../core/arrays.ts";
 import { Key, KeyedCache } from "../../core/keyed-cache.ts";
 import { finish, type Sliced } from "../../core/sliced.ts";
 import { type Backend, type GeneratedCode, inSequence, type Routine } from "../backend.ts";
@@ -54,6 +55,8 @@ export class VectorBackend implements Backend {
   readonly addToCrc32c: Crc32cStep | undefined;
   private readonly codeByText = new Map<string, SharedCode>();
   private readonly generated = new KeyedCache<GeneratedCode>(MOST_UNLOADED_CODE_BYTES);
+  /** There are few, so they stay. */
+  private readonly procedures = new Map<string, LoadedKernel>();
 
   constructor(private readonly machine: Machine) {
     this.name = machine.target.name;
@@ -71,6 +74,15 @@ export class VectorBackend implements Backend {
   load(launches: readonly Launch[], slotCount: number): Routine {
     const runs = runsOf(launches, ([first], launch) => first.movesObjects === launch.movesObjects);
     return inSequence(runs.map((run) => (run[0].movesObjects ? evaluatedRoutine(run) : this.link(run, slotCount))));
+  }
+
+  loadProcedure({ procedure, inputCount, slotCount, sizes, tiles, nanoseconds }: ProcedureLaunch): Routine {
+    const { machine } = this;
+    const load = (): LoadedKernel => machine.load([machine.assemble(procedure.generate(machine.target))])[0];
+    const uses = times(slotCount, (slot) => ({ read: true, written: slot >= inputCount }));
+    const kernel = getOrCreate(this.procedures, procedure.name, load);
+    const pointers = times(slotCount, (slot) => ({ slot, byteOffset: 0 }));
+    return this.routineOf(machine.link([{ kernel, arguments: [...pointers, ...sizes], tiles, nanoseconds }], uses), []);
   }
 
   *generate(launches: readonly Launch[]): Sliced<GeneratedCode[]> {

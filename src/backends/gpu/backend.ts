@@ -2,6 +2,7 @@
 // kernels start out on the GPU.
 
 import type { BackendCapabilities } from "../../compiler/capabilities.ts";
+import type { ProcedureLaunch } from "../../compiler/procedure/procedure.ts";
 import type { Launch } from "../../compiler/schedule/schedule.ts";
 import { type DType, realPartOf } from "../../core/dtype.ts";
 import type { Storage } from "../../core/storage.ts";
@@ -48,6 +49,10 @@ export class GpuBackend implements Backend, Accelerator {
 
   load(launches: readonly Launch[]): Routine {
     return new GpuRoutine(launches, this.resources);
+  }
+
+  loadProcedure(launch: ProcedureLaunch): Routine {
+    return this.resources.cpu.loadProcedure(launch);
   }
 
   lacks(dtype: DType): boolean {

@@ -2,6 +2,7 @@
 
 import { PLAIN_CAPABILITIES } from "../../compiler/capabilities.ts";
 import { bytesOf, type Primitive, type StoredElements } from "../../compiler/ir/primitive.ts";
+import type { ProcedureLaunch } from "../../compiler/procedure/procedure.ts";
 import { evaluatorOf } from "../../compiler/schedule/evaluate.ts";
 import { parseKernel } from "../../compiler/schedule/parse.ts";
 import type { Launch, SlotAddress } from "../../compiler/schedule/schedule.ts";
@@ -10,6 +11,7 @@ import type { Storage } from "../../core/storage.ts";
 import type { Backend, Routine } from "../backend.ts";
 import type { Memory } from "../cpu/machine.ts";
 import { Heap } from "../heap.ts";
+import { interpret, ONE_LANE } from "./interpret.ts";
 
 function evaluatorOfLaunch(launch: Launch): (slots: readonly Storage[]) => void {
   const { kernel, buffers } = parseKernel(launch);
@@ -23,8 +25,7 @@ function evaluatorOfLaunch(launch: Launch): (slots: readonly Storage[]) => void 
   return (slots) => evaluate((primitive) => elementsIn(slots, primitive));
 }
 
-export function evaluatedRoutine(launches: readonly Launch[]): Routine {
-  const evaluators = launches.map(evaluatorOfLaunch);
+function routineOf(evaluators: readonly ((slots: readonly Storage[]) => void)[]): Routine {
   return {
     run(slots) {
       for (const evaluate of evaluators) evaluate(slots);
@@ -39,6 +40,20 @@ export function evaluatedRoutine(launches: readonly Launch[]): Routine {
   };
 }
 
+export const evaluatedRoutine = (launches: readonly Launch[]): Routine => routineOf(launches.map(evaluatorOfLaunch));
+
+function loadProcedure(launch: ProcedureLaunch): Routine {
+  const code = launch.procedure.generate(ONE_LANE);
+  return routineOf([(slots) => interpret(code, launch, slots)]);
+}
+
 export function referenceBackend(memory: Memory = new Heap()): Backend {
-  return { name: "reference", threads: 1, memory, capabilities: PLAIN_CAPABILITIES, load: evaluatedRoutine };
+  return {
+    name: "reference",
+    threads: 1,
+    memory,
+    capabilities: PLAIN_CAPABILITIES,
+    load: evaluatedRoutine,
+    loadProcedure,
+  };
 }

@@ -34,6 +34,8 @@ export interface PlanEntry {
   readonly outputs: readonly number[];
   /** The registers that no later entry needs. */
   readonly lastUses: readonly number[];
+  /** The positions of the outputs that nothing reads. */
+  readonly unread: readonly number[];
 }
 
 export interface Plan {
@@ -152,9 +154,10 @@ function makePlan(graph: OpGraph): Plan {
   const addEarlierEntry = (work: Segment | OpNode): void => {
     const isOwned = (edge: Edge): boolean => edge.node !== undefined && !constantOf(edge.node);
     const dying = new Set([...work.inputs, ...work.outputs].filter((edge) => isOwned(edge) && !usedLater.has(edge)));
+    const unread = work.outputs.flatMap((edge, at) => (usedLater.has(edge) ? [] : [at]));
     for (const edge of work.inputs) usedLater.add(edge);
     const [inputs, outputs, lastUses] = [work.inputs, work.outputs, [...dying]].map((edges) => edges.map(registerOf));
-    entries.push({ work, inputs, outputs, lastUses });
+    entries.push({ work, inputs, outputs, lastUses, unread });
   };
   for (const [stage, nodes] of [...sortIntoStages(graph).entries()].reverse()) {
     const groups = stage % 2 === 0 ? [nodes] : nodes.toReversed().map((node) => [node]);

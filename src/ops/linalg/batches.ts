@@ -1,7 +1,8 @@
 // Linear algebra ops work on the last two axes. This is how they check those, and run over the axes before them.
 
 import type { OutputTypes } from "../../compiler/program/lowerer.ts";
-import { COMPLEXES, type DType, isComplex } from "../../core/dtype.ts";
+import { COMPLEXES, type DType, isComplex, widenedHalf } from "../../core/dtype.ts";
+import type { NumberArray } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
 import {
@@ -13,8 +14,10 @@ import {
   showShape,
   sizesAgree,
 } from "../../core/shape.ts";
+import type { Task } from "../../core/task.ts";
 import { attr } from "../../runtime/attr.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
+import type { HostCall, WorkArray } from "../../runtime/host-call.ts";
 import { broadcastPosition } from "../host-elements.ts";
 import { requireRank } from "../shape-support.ts";
 import { Matrix } from "./matrix.ts";
@@ -52,7 +55,40 @@ export const SQUARE_TO_SQUARE = {
   },
 };
 
-function matrixAt({ numbers, shape, dtype }: HostTensor, position: number): Matrix {
+/** An output that was not asked for is a scalar, which alone is no reason to visit a batch of empty matrices. */
+const areEmpty = (shapes: readonly Shape[]): boolean =>
+  shapes.every((shape, at) => elementCount(shape) === 0 || (at > 0 && shape.length === 0));
+
+const zeroResults = ({ shapes, dtypes }: OutputTypes): { shape: Shape; data: Float64Array }[] =>
+  shapes.map((shape, at) => ({
+    shape,
+    data: new Float64Array(elementCount(checkConcreteShape(shape)) * (isComplex(dtypes[at]) ? 2 : 1)),
+  }));
+
+/** Stands for an output that was not asked for. */
+export const placeholder = (dtype: DType): HostResult => zeroResults({ shapes: [[]], dtypes: [dtype] })[0];
+
+/** The task is not started if the op's results are empty. */
+export function* unlessEmpty(call: HostCall, task: Task<HostResult[]>): Task<HostResult[]> {
+  return areEmpty(call.shapes) ? zeroResults(call) : yield* task;
+}
+
+export function* onlyResult(call: HostCall, task: Task<HostResult[]>): Task<HostResult> {
+  return (yield* unlessEmpty(call, task))[0];
+}
+
+export const sizesOf = ({ shape }: WorkArray): Shape => shape.slice(-2);
+
+export const newOutput = (call: HostCall, output = 0): WorkArray =>
+  call.newArray(widenedHalf(call.dtypes[output]), call.shapes[output]);
+
+/** One number for each matrix of a batch. */
+export const newScalars = (call: HostCall, { shape }: WorkArray, dtype: DType = "float32"): WorkArray =>
+  call.newArray(dtype, [...shape.slice(0, -2), 1, 1]);
+
+function matrixAt(stack: HostTensor | WorkArray, position: number): Matrix {
+  const { shape, dtype } = stack;
+  const numbers = stack.data as NumberArray;
   const matrix = new Matrix(shape[shape.length - 2], shape[shape.length - 1], isComplex(dtype));
   const { re, im } = matrix;
   const start = position * re.length;
@@ -84,17 +120,13 @@ function store(part: Part, data: Float64Array, position: number, interleaved: bo
  * for each output; those after the last that it gives are zero.
  */
 export function mapMatrices(
-  inputs: readonly HostTensor[],
-  { shapes, dtypes }: OutputTypes,
+  inputs: readonly (HostTensor | WorkArray)[],
+  outputs: OutputTypes,
   compute: (...matrices: Matrix[]) => readonly Part[],
 ): HostResult[] {
-  const sizes = shapes.map((shape) => elementCount(checkConcreteShape(shape)));
-  const results = shapes.map((shape, at) => ({
-    shape,
-    data: new Float64Array(sizes[at] * (isComplex(dtypes[at]) ? 2 : 1)),
-  }));
-  // An output that was not asked for is a scalar, which alone is no reason to visit a batch of empty matrices.
-  if (sizes.every((size, at) => size === 0 || (at > 0 && shapes[at].length === 0))) return results;
+  const { shapes, dtypes } = outputs;
+  const results = zeroResults(outputs);
+  if (areEmpty(shapes)) return results;
   const batches = inputs.map(({ shape }) => shape.slice(0, -2));
   const whole = broadcastShapes(...batches);
   const positions = batches.map((batch) => broadcastPosition(batch, whole));

@@ -4,14 +4,24 @@
 import { call, dispatch } from "../../core/dispatch.ts";
 import { isComplex } from "../../core/dtype.ts";
 import { unimplemented } from "../../core/errors.ts";
+import type { Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
+import type { HostResult } from "../../runtime/host.ts";
+import type { HostCall, WorkArray } from "../../runtime/host-call.ts";
 import { conj, sizeOf, zerosLike } from "../gradient-support.ts";
-import { MATRIX_TYPE, mapMatrices, matricesIn, SQUARE_TO_SQUARE, squaresIn } from "./batches.ts";
-import { factorCholesky } from "./elimination.ts";
-import { factorQr } from "./householder.ts";
-import type { Matrix } from "./matrix.ts";
+import {
+  MATRIX_TYPE,
+  matricesIn,
+  newOutput,
+  onlyResult,
+  placeholder,
+  SQUARE_TO_SQUARE,
+  sizesOf,
+  squaresIn,
+  unlessEmpty,
+} from "./batches.ts";
 import {
   adjointDot,
   adjointOf,
@@ -26,26 +36,68 @@ import {
   triangle,
   withDiagonal,
 } from "./matrix-ops.ts";
-import { real } from "./scalar.ts";
-import { hermitianEigen, singularValues } from "./spectra.ts";
-import { squareRoot } from "./square-root.ts";
+import { forEachMatrix, workingDType } from "./procedures/batch.ts";
+import { factorCholesky } from "./procedures/elimination.ts";
+import { Reflections, reduceToTriangle, reflectionScratch } from "./procedures/householder.ts";
+import { hermitianEigen, type Spectrum, singularValues } from "./spectra.ts";
+import { squareRoots } from "./square-root.ts";
 
 /** The lower triangle with half the diagonal, which with its adjoint adds up to a Hermitian `x`. */
 const lowerHalf = (x: Tensor): Tensor => withDiagonal(triangle(x, true), diagonalOf(x).mul(0.5));
 
 /** Like TensorFlow, we answer a matrix that is not positive definite with NaN, so that the rest of a batch is usable. */
-const failedFactor = (a: Matrix): Matrix =>
-  a.build(a.rows, a.rows, (row, column) => real(column > row ? 0 : Number.NaN));
+function* cholesky(call: HostCall, input: WorkArray): Task<HostResult[]> {
+  const factors = newOutput(call);
+  yield* forEachMatrix(call, {
+    name: "Cholesky",
+    dtype: workingDType(input),
+    inputs: [input],
+    outputs: [factors],
+    scratch: [sizesOf(input)],
+    write({ inputs: [given], outputs: [lower], scratch: [upper] }, p) {
+      upper.copy(given.adjoint(), "upper");
+      const hasFailed = factorCholesky(upper);
+      lower.fill(0, "upper");
+      lower.copy(upper.adjoint(), "lower");
+      p.when(hasFailed, () => lower.fill(Number.NaN, "lower"));
+    },
+  });
+  return [factors];
+}
 
 defineOp("Cholesky", {
   ...SQUARE_TO_SQUARE,
-  host: ({ input }, _, outputs) => mapMatrices([input], outputs, (a) => [factorCholesky(a) ?? failedFactor(a)])[0],
+  hostTask: ({ input }, _, host) => onlyResult(host, cholesky(host, host.arrayOf(input))),
   // The input counts as Hermitian, so both triangles get a share, although only the lower one is read.
   grad: (dy, _, { outputs: { output } }) => {
     const solve = (rhs: Tensor): Tensor => call("MatrixTriangularSolve", [output, rhs], { adjoint: true });
     return { input: plusAdjoint(solve(adjointOf(solve(lowerHalf(adjointDot(output, dy)))))).mul(0.5) };
   },
 });
+
+function* qr(call: HostCall, input: WorkArray): Task<HostResult[]> {
+  const [[rows, columns], r] = [sizesOf(input), newOutput(call, 1)];
+  const q = call.isWanted(0) ? [newOutput(call, 0)] : [];
+  const reflecting = reflectionScratch(rows, Math.min(rows, columns), Math.max(columns, sizesOf(r)[0]));
+  yield* forEachMatrix(call, {
+    name: "QR",
+    dtype: workingDType(input),
+    inputs: [input],
+    outputs: [r, ...q],
+    scratch: [sizesOf(input), q.map(sizesOf)[0] ?? [0, 0], ...reflecting],
+    write({ inputs: [given], outputs: [triangle, unitary], scratch: [a, product, ...rest] }) {
+      const reflections = new Reflections(rest);
+      a.copy(given);
+      reduceToTriangle(a, reflections);
+      triangle.fill(0, "lower");
+      triangle.copy(a, "upper");
+      if (!unitary) return;
+      reflections.undoAll(product);
+      unitary.copy(product);
+    },
+  });
+  return [q[0] ?? placeholder(input.dtype), r];
+}
 
 /** For a square `r`. */
 function qrGradient(q: Tensor, r: Tensor, dq: Tensor, dr: Tensor): Tensor {
@@ -67,7 +119,7 @@ defineOp("Qr", {
       [...batch, inner, columns],
     ];
   },
-  host: ({ input }, { full_matrices }, outputs) => mapMatrices([input], outputs, (a) => factorQr(a, full_matrices)),
+  hostTask: ({ input }, _, host) => unlessEmpty(host, qr(host, host.arrayOf(input))),
   grad: (dy, { input }, { attrs, outputs: { q, r } }) => {
     const [dq, dr] = [dy[0] ?? zerosLike(q), dy[1] ?? zerosLike(r)];
     const [rows, columns] = knownMatrixSizes(input);
@@ -91,6 +143,11 @@ function reciprocalGaps(x: Tensor): Tensor {
   return withDiagonal(softReciprocal(x.expandDims(-2).sub(x.expandDims(-1))), zerosLike(x));
 }
 
+function* resultsOf({ shapes, dtypes }: HostCall, task: Task<Spectrum>): Task<HostResult[]> {
+  const { values, vectors } = yield* task;
+  return [values.reshape(shapes[0]), ...dtypes.slice(1).map((dtype, at) => vectors[at] ?? placeholder(dtype))];
+}
+
 defineOp("SelfAdjointEigV2", {
   inputs: { input: "T" },
   outputs: { e: "T", v: "T" },
@@ -100,11 +157,8 @@ defineOp("SelfAdjointEigV2", {
     const { batch, size } = squaresIn("input", input);
     return [[...batch, size], compute_v ? [...batch, size, size] : []];
   },
-  host: ({ input }, { compute_v }, outputs) =>
-    mapMatrices([input], outputs, (a) => {
-      const { values, vectors } = hermitianEigen(a, compute_v);
-      return vectors ? [values, vectors] : [values];
-    }),
+  hostTask: ({ input }, { compute_v }, host) =>
+    unlessEmpty(host, resultsOf(host, hermitianEigen(host, host.arrayOf(input), compute_v && host.isWanted(1)))),
   grad: ([de, dv], { input }, { attrs, outputs }) => {
     const [e, v] = attrs.compute_v ? [outputs.e, outputs.v] : dispatch("SelfAdjointEigV2", [input]);
     let middle = diagonalMatrix(de ?? zerosLike(e));
@@ -148,12 +202,11 @@ defineOp("Svd", {
     const vectors = [rows, columns].map((size) => (compute_uv ? [...batch, size, full_matrices ? size : count] : []));
     return [[...batch, count], ...vectors];
   },
-  host: ({ input }, { compute_uv, full_matrices }, outputs) =>
-    mapMatrices([input], outputs, (a) => {
-      const extent = full_matrices ? "full" : "thin";
-      const { values, vectors } = singularValues(a, compute_uv ? extent : "none");
-      return [values, ...vectors];
-    }),
+  hostTask: ({ input }, { compute_uv, full_matrices }, host) => {
+    const extent = full_matrices ? "full" : "thin";
+    const wanted = compute_uv && (host.isWanted(1) || host.isWanted(2)) ? extent : "none";
+    return unlessEmpty(host, resultsOf(host, singularValues(host, host.arrayOf(input), wanted)));
+  },
   grad: ([ds, du, dv], { input }, { attrs, outputs }) => {
     const [s, u, v] = attrs.compute_uv ? [outputs.s, outputs.u, outputs.v] : dispatch("Svd", [input]);
     const [thinU, thinV] = [u, v].map((x) => (attrs.full_matrices ? sliceAxis(x, -1, 0, sizeOf(s, -1)) : x));
@@ -171,7 +224,7 @@ defineOp("Svd", {
 
 defineOp("MatrixSquareRoot", {
   ...SQUARE_TO_SQUARE,
-  host: ({ input }, _, outputs) => mapMatrices([input], outputs, (a) => [squareRoot(a)])[0],
+  hostTask: ({ input }, _, host) => onlyResult(host, squareRoots(host, host.arrayOf(input))),
   // A function of [[a, e], [0, a]] has its derivative at a along e in the upper right block (Higham, "Functions of
   // Matrices", 3.2). That takes cubic time, where solving for all elements at once would take the sixth power.
   grad: (dy, { input }) => {

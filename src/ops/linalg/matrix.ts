@@ -1,8 +1,8 @@
-// A dense float64 matrix, real or complex. The factorisations do their cubic work through the row operations here,
-// which are the only code that tells the two apart. Matrices that meet in an operation are both real or both complex.
+// A dense float64 matrix, real or complex, for the routines that are not procedures. The row operations here
+// are their only code that tells the two apart. Matrices that meet in an operation are both real or both complex.
 
 import { times } from "../../core/arrays.ts";
-import { type ComplexNumber, divided, ONE } from "./scalar.ts";
+import { type ComplexNumber, divided } from "./scalar.ts";
 
 const NO_PARTS = new Float64Array(0);
 
@@ -15,12 +15,6 @@ function addMultiple(
   count: number,
 ): void {
   for (let k = 0; k < count; k++) to[at + k] += factor * from[fromAt + k];
-}
-
-function sumOfProducts(a: Float64Array, aAt: number, b: Float64Array, bAt: number, count: number): number {
-  let sum = 0;
-  for (let k = 0; k < count; k++) sum += a[aAt + k] * b[bAt + k];
-  return sum;
 }
 
 export class Matrix {
@@ -48,12 +42,6 @@ export class Matrix {
 
   zeros(rows: number, columns: number): Matrix {
     return new Matrix(rows, columns, this.isComplex);
-  }
-
-  identity(rows: number, columns = rows): Matrix {
-    const result = this.zeros(rows, columns);
-    for (let at = 0; at < Math.min(rows, columns); at++) result.set(at, at, ONE);
-    return result;
   }
 
   get(row: number, column: number): ComplexNumber {
@@ -97,10 +85,6 @@ export class Matrix {
     return result;
   }
 
-  pickRows(rows: readonly number[]): Matrix {
-    return this.build(rows.length, this.columns, (row, column) => this.get(rows[row], column));
-  }
-
   times(other: Matrix): Matrix {
     const result = this.zeros(this.rows, other.columns);
     for (let row = 0; row < this.rows; row++) {
@@ -121,19 +105,6 @@ export class Matrix {
     addMultiple(this.im, at, factor.im, source.re, sourceAt, count);
   }
 
-  /** The sum, over the columns from `start` up to `end`, of a row times the conjugate of a row of `other`. */
-  dotRows(row: number, other: Matrix, otherRow: number, start = 0, end = this.columns): ComplexNumber {
-    const at = row * this.columns + start;
-    const otherAt = otherRow * other.columns + start;
-    const count = end - start;
-    const re = sumOfProducts(this.re, at, other.re, otherAt, count);
-    if (!this.isComplex) return { re, im: 0 };
-    return {
-      re: re + sumOfProducts(this.im, at, other.im, otherAt, count),
-      im: sumOfProducts(this.im, at, other.re, otherAt, count) - sumOfProducts(this.re, at, other.im, otherAt, count),
-    };
-  }
-
   divideRow(row: number, divisor: ComplexNumber): void {
     for (let column = 0; column < this.columns; column++)
       this.set(row, column, divided(this.get(row, column), divisor));
@@ -144,20 +115,6 @@ export class Matrix {
       const element = this.get(first, column);
       this.set(first, column, this.get(second, column));
       this.set(second, column, element);
-    }
-  }
-
-  /** Replaces two rows x and y by cos x + sin y and cos y - sin x. */
-  rotateRows(first: number, second: number, cos: number, sin: number): void {
-    const { columns } = this;
-    const distance = (second - first) * columns;
-    for (const parts of this.isComplex ? [this.re, this.im] : [this.re]) {
-      for (let at = first * columns; at < (first + 1) * columns; at++) {
-        const x = parts[at];
-        const y = parts[at + distance];
-        parts[at] = cos * x + sin * y;
-        parts[at + distance] = cos * y - sin * x;
-      }
     }
   }
 }

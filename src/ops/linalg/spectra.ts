@@ -1,181 +1,179 @@
-// Eigenvalues of Hermitian matrices and singular values: a reduction to two real diagonals, then implicitly shifted QR
-// sweeps (Golub and Van Loan, "Matrix Computations", 8.3 and 8.6). Vectors are kept as rows, conjugated.
+// Eigenvalues of Hermitian matrices, and singular values. A procedure reduces each matrix to two real diagonals, and sweeps
+// then make the second one zero.
 
-import { range, times } from "../../core/arrays.ts";
+import { type DType, realPartOf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { Reflection, reduceToBidiagonal, reduceToHessenberg } from "./householder.ts";
-import type { Matrix } from "./matrix.ts";
-import { conjugated, divided, real } from "./scalar.ts";
+import type { Task } from "../../core/task.ts";
+import type { HostCall, WorkArray } from "../../runtime/host-call.ts";
+import { itemsPerElement } from "../host-elements.ts";
+import { Basis } from "./basis.ts";
+import { epsilonOf, newScalars, sizesOf } from "./batches.ts";
+import { forEachMatrix, workingDType } from "./procedures/batch.ts";
+import {
+  normalize,
+  Reflections,
+  reduceToBidiagonal,
+  reduceToHessenberg,
+  reflectionScratch,
+} from "./procedures/householder.ts";
+import type { MatrixView } from "./procedures/view.ts";
+import { splitIfSmall, sweepBidiagonal, sweepTridiagonal, unreducedBlocks } from "./sweeps.ts";
 
-/** Two or three are usual. */
-const MOST_SWEEPS_PER_VALUE = 60;
+export interface Spectrum {
+  /** A row for each matrix. */
+  readonly values: WorkArray;
+  /** As columns, if they were asked for. */
+  readonly vectors: readonly WorkArray[];
+}
 
-/**
- * Sweeps the last unreduced block of a banded matrix until none is left.
- * `isSplit(k)` says whether rows k and k + 1 are no longer coupled.
- */
-export function sweepUntilSplit(
-  size: number,
-  isSplit: (k: number) => boolean,
-  sweep: (first: number, last: number, sweepsSoFar: number) => void,
-): void {
-  let sweeps = 0;
-  for (let last = size - 1; last > 0; ) {
-    let first = last;
-    while (first > 0 && !isSplit(first - 1)) first--;
-    if (first === last) last--;
-    else if (sweeps < MOST_SWEEPS_PER_VALUE * size) sweep(first, last, sweeps++);
-    else throw invalidArgument(`the decomposition did not converge in ${sweeps} sweeps.`);
+interface Reduced {
+  /** What it was computed in. */
+  readonly dtype: DType;
+  /** Two rows for each matrix. The last element of the second is unused. */
+  readonly diagonals: WorkArray;
+  /** What each matrix was divided by, or NaN if it was not finite. */
+  readonly scales: WorkArray;
+  readonly bases: readonly Basis[];
+}
+
+/** By insertion, which costs less than the sweeps did, and for a tiny matrix far less than a call of `sort`. */
+function sortRows(order: Int32Array, d: Float64Array, isSingular: boolean): void {
+  for (let row = 0; row < order.length; row++) {
+    let place = row;
+    for (; place > 0; place--) {
+      const earlier = d[order[place - 1]];
+      if (!(isSingular ? Math.abs(earlier) < Math.abs(d[row]) : earlier > d[row])) break;
+      order[place] = order[place - 1];
+    }
+    order[place] = row;
   }
 }
 
-/** The rotation that takes (x, y) to (length, 0). */
-function rotation(x: number, y: number): { cos: number; sin: number; length: number } {
-  const length = Math.hypot(x, y);
-  return length === 0 ? { cos: 1, sin: 0, length } : { cos: x / length, sin: y / length, length };
-}
-
-/** The eigenvalue of [[a, b], [b, c]] that is nearer to c. */
-function wilkinsonShift(a: number, b: number, c: number): number {
-  const half = (a - c) / 2;
-  return b === 0 ? c : c - b * (b / (half + (half < 0 ? -1 : 1) * Math.hypot(half, b)));
-}
-
-/** A power of two near the largest element. Dividing by it is exact, and keeps squares from overflowing. */
-function scaleOf(a: Matrix): number {
-  return 2 ** Math.min(Math.floor(Math.log2(a.largestPart() || 1)), 1023);
-}
-
-/** In a scaled matrix, an element this small is far below the rounding errors. */
-const NEGLIGIBLE = Number.EPSILON ** 2;
-
-/** Zeroes an off-diagonal element that is lost beside its neighbours on the diagonal. */
-function splitIfSmall(diagonal: readonly number[], beside: number[], k: number): boolean {
-  const limit = Number.EPSILON * (Math.abs(diagonal[k]) + Math.abs(diagonal[k + 1])) + NEGLIGIBLE;
-  if (Math.abs(beside[k]) <= limit) beside[k] = 0;
-  return beside[k] === 0;
-}
-
-function sweepTridiagonal(d: number[], e: number[], first: number, last: number, vectors?: Matrix): void {
-  let lead = d[first] - wilkinsonShift(d[last - 1], e[last - 1], d[last]);
-  let bulge = e[first];
-  for (let k = first; k < last; k++) {
-    const { cos, sin, length } = rotation(lead, bulge);
-    if (k > first) e[k - 1] = length;
-    const mixed = (d[k + 1] - d[k]) * sin + 2 * cos * e[k];
-    d[k] += sin * mixed;
-    d[k + 1] -= sin * mixed;
-    e[k] = cos * mixed - e[k];
-    vectors?.rotateRows(k, k + 1, cos, sin);
-    if (k + 1 === last) break;
-    lead = e[k];
-    bulge = sin * e[k + 1];
-    e[k + 1] *= cos;
+/** @param isSingular Whether the values are to be positive and descend. Eigenvalues ascend. */
+function* diagonalize(call: HostCall, reduced: Reduced, isSingular: boolean, resultDType: DType): Task<Spectrum> {
+  const {
+    bases,
+    diagonals: { shape },
+  } = reduced;
+  const [diagonals, scales] = [new Float64Array(reduced.diagonals.data), new Float64Array(reduced.scales.data)];
+  const [size, parts, epsilon] = [shape[shape.length - 1], itemsPerElement(resultDType), epsilonOf(reduced.dtype)];
+  const values = new Float64Array(scales.length * size * parts);
+  const [d, e] = [new Float64Array(size), new Float64Array(size)];
+  const order = new Int32Array(size);
+  const isSplit = (k: number): boolean => splitIfSmall(d, e, k, epsilon / 2);
+  const valueAt = (k: number): number => (isSingular ? Math.abs(d[k]) : d[k]);
+  const sweep = isSingular ? sweepBidiagonal : sweepTridiagonal;
+  for (let item = 0; item < scales.length; item++) {
+    const isUsable = !Number.isNaN(scales[item]);
+    for (let k = 0; k < size; k++) {
+      d[k] = diagonals[2 * item * size + k];
+      e[k] = diagonals[(2 * item + 1) * size + k];
+    }
+    for (const basis of bases) basis.item = item;
+    for (const { first, last } of unreducedBlocks(isUsable ? size : 0, isSplit)) {
+      for (const basis of bases) if (basis.isFull) yield* basis.applyRotations();
+      sweep(d, e, first, last, bases.at(0), bases.at(1));
+    }
+    sortRows(order, d, isSingular);
+    for (let place = 0; place < size; place++)
+      values[(item * size + place) * parts] = valueAt(order[place]) * scales[item];
+    for (const basis of bases) {
+      for (let place = 0; place < basis.count; place++) {
+        const row = place < size ? order[place] : place;
+        const sign = isSingular && basis === bases[0] && row < size && d[row] < 0 ? -1 : 1;
+        basis.choose(place, row, isUsable ? sign : Number.NaN);
+      }
+    }
   }
+  const vectors: WorkArray[] = [];
+  for (const basis of bases) vectors.push(yield* basis.finish(resultDType));
+  return { values: call.arrayFrom(resultDType, shape.with(-2, 1), values), vectors };
 }
 
-/** Of the Hermitian matrix whose lower triangle is given. Values ascend, and vectors are columns. */
-export function hermitianEigen(lower: Matrix, withVectors: boolean): { values: number[]; vectors?: Matrix } {
-  const size = lower.rows;
-  const a = lower.build(size, size, (row, column) => {
-    if (row === column) return real(lower.get(row, row).re);
-    return row > column ? lower.get(row, column) : conjugated(lower.get(column, row));
+function roomForDiagonals(call: HostCall, input: WorkArray, dtype: DType): Pick<Reduced, "diagonals" | "scales"> {
+  const shape = [...input.shape.slice(0, -2), 2, Math.min(...sizesOf(input))];
+  return { diagonals: call.newArray(realPartOf(dtype), shape), scales: newScalars(call, input, realPartOf(dtype)) };
+}
+
+/** @param beside Has the second diagonal as its main one. */
+function storeDiagonals(diagonals: MatrixView, a: MatrixView, beside: MatrixView): void {
+  diagonals.row(0).copy(a.diagonal());
+  diagonals
+    .row(1)
+    .columnsIn([0, diagonals.columns.sub(1)])
+    .copy(beside.diagonal());
+}
+
+function storeBasis(rows: MatrixView, reflections: Reflections, product: MatrixView): void {
+  reflections.undoAll(product);
+  rows.columnsIn([0, product.rows]).copy(product.adjoint());
+}
+
+/** Of the Hermitian matrices whose lower triangles are given. */
+export function* hermitianEigen(call: HostCall, input: WorkArray, withVectors: boolean): Task<Spectrum> {
+  const [batch, [size], dtype] = [input.shape.slice(0, -2), sizesOf(input), workingDType(input)];
+  const { diagonals, scales } = roomForDiagonals(call, input, dtype);
+  const bases = withVectors ? [new Basis(call, dtype, batch, size, size)] : [];
+  yield* forEachMatrix(call, {
+    name: "tridiagonalize",
+    dtype,
+    inputs: [input],
+    outputs: [diagonals, scales, ...bases.map(({ rows }) => rows)],
+    scratch: [[size, size], ...reflectionScratch(size, size - 1, size)],
+    write({ inputs: [given], outputs: [twoDiagonals, scale, basis], scratch: [a, ...rest] }, p) {
+      const reflections = new Reflections(rest, 1);
+      a.copy(given, "lower");
+      a.copy(given.adjoint(), "upper");
+      p.loop([0, a.rows], (at) => a.set(at, at, a.at(at, at).real));
+      scale.set(0, 0, normalize(a));
+      reduceToHessenberg(a, reflections, true);
+      storeDiagonals(twoDiagonals, a, a.rowsFrom(1));
+      if (basis) storeBasis(basis, reflections, a);
+    },
   });
-  if (!Number.isFinite(a.largestPart())) throw invalidArgument("the input has a NaN or an infinity.");
-  const scale = scaleOf(a);
-  for (let row = 0; row < size; row++) a.divideRow(row, real(scale));
-  const reflections = reduceToHessenberg(a);
-  const diagonal = times(size, (at) => a.get(at, at).re);
-  const beside = reflections.map(({ length }) => length);
-  const vectors = withVectors ? Reflection.productRows(reflections, a, size, size) : undefined;
-  sweepUntilSplit(
-    size,
-    (k) => splitIfSmall(diagonal, beside, k),
-    (first, last) => sweepTridiagonal(diagonal, beside, first, last, vectors),
-  );
-  const order = range(0, size).sort((i, j) => diagonal[i] - diagonal[j]);
-  return { values: order.map((at) => diagonal[at] * scale), vectors: vectors?.pickRows(order).adjoint() };
+  if (scales.data.some(Number.isNaN)) throw invalidArgument("the input has a NaN or an infinity.");
+  return yield* diagonalize(call, { dtype, diagonals, scales, bases }, false, input.dtype);
 }
 
-/** With a zero on the diagonal, rotates the element beside it along its row or column until it falls off at `end`. */
-function chaseFromZero(d: number[], e: number[], zero: number, end: number, vectors?: Matrix): void {
-  const step = Math.sign(end - zero);
-  const besideOf = (k: number): number => (step > 0 ? k : k - 1);
-  let stray = e[besideOf(zero)];
-  d[zero] = 0;
-  e[besideOf(zero)] = 0;
-  for (let k = zero + step; ; k += step) {
-    const { cos, sin, length } = rotation(d[k], stray);
-    d[k] = length;
-    vectors?.rotateRows(k, zero, cos, sin);
-    if (k === end) return;
-    stray = -sin * e[besideOf(k)];
-    e[besideOf(k)] *= cos;
-  }
-}
-
-function sweepBidiagonal(d: number[], e: number[], first: number, last: number, u?: Matrix, v?: Matrix): void {
-  const zero = range(first, last + 1).find((k) => Math.abs(d[k]) <= Number.EPSILON);
-  if (zero !== undefined) {
-    if (zero < last) chaseFromZero(d, e, zero, last, u);
-    else chaseFromZero(d, e, zero, first, v);
-    return;
-  }
-  const corner = d[last - 1] ** 2 + (last - 1 > first ? e[last - 2] ** 2 : 0);
-  let lead = d[first] ** 2 - wilkinsonShift(corner, d[last - 1] * e[last - 1], d[last] ** 2 + e[last - 1] ** 2);
-  let bulge = d[first] * e[first];
-  for (let k = first; k < last; k++) {
-    const right = rotation(lead, bulge);
-    if (k > first) e[k - 1] = right.length;
-    const left = rotation(right.cos * d[k] + right.sin * e[k], right.sin * d[k + 1]);
-    const [above, next] = [right.cos * e[k] - right.sin * d[k], right.cos * d[k + 1]];
-    d[k] = left.length;
-    e[k] = left.cos * above + left.sin * next;
-    d[k + 1] = left.cos * next - left.sin * above;
-    v?.rotateRows(k, k + 1, right.cos, right.sin);
-    u?.rotateRows(k, k + 1, left.cos, left.sin);
-    if (k + 1 === last) break;
-    lead = e[k];
-    bulge = left.sin * e[k + 1];
-    e[k + 1] *= left.cos;
-  }
-}
-
-interface Svd {
-  /** They descend. */
-  readonly values: number[];
-  /** The left vectors and the right ones, as columns, if they were asked for. */
-  readonly vectors: readonly Matrix[];
-}
-
-/** Everything is NaN if an element is not finite. */
-export function singularValues(input: Matrix, wanted: "none" | "thin" | "full"): Svd {
-  const { rows, columns } = input;
-  if (rows < columns) {
-    const { values, vectors } = singularValues(input.adjoint(), wanted);
-    return { values, vectors: vectors.toReversed() };
-  }
-  const leftCount = wanted === "full" ? rows : columns;
-  if (!Number.isFinite(input.largestPart())) {
-    const vectors = wanted === "none" ? [] : [input.zeros(rows, leftCount), input.zeros(columns, columns)];
-    return { values: times(columns, () => Number.NaN), vectors: vectors.map((x) => x.fillWithNaN()) };
-  }
-  const scale = scaleOf(input);
-  const a = input.build(rows, columns, (row, column) => divided(input.get(row, column), real(scale)));
-  const { diagonal, above, left, right } = reduceToBidiagonal(a);
-  const bases =
+/** The vectors are the left ones and the right ones. Everything is NaN for a matrix with an element that is not finite. */
+export function* singularValues(
+  call: HostCall,
+  input: WorkArray,
+  wanted: "none" | "thin" | "full",
+  resultDType = input.dtype,
+): Task<Spectrum> {
+  const [batch, sizes] = [input.shape.slice(0, -2), sizesOf(input)];
+  const dtype = resultDType === input.dtype ? workingDType(input) : resultDType;
+  const [isWide, long, short] = [sizes[0] < sizes[1], Math.max(...sizes), Math.min(...sizes)];
+  const leftCount = wanted === "full" ? long : short;
+  const { diagonals, scales } = roomForDiagonals(call, input, dtype);
+  const basisSizes =
     wanted === "none"
       ? []
-      : [Reflection.productRows(left, a, leftCount, rows), Reflection.productRows(right, a, columns, columns)];
-  sweepUntilSplit(
-    columns,
-    (k) => splitIfSmall(diagonal, above, k),
-    (first, last) => sweepBidiagonal(diagonal, above, first, last, bases.at(0), bases.at(1)),
-  );
-  for (const [k, value] of diagonal.entries()) if (value < 0) bases.at(0)?.divideRow(k, real(-1));
-  const order = range(0, columns).sort((i, j) => Math.abs(diagonal[j]) - Math.abs(diagonal[i]));
-  return {
-    values: order.map((k) => Math.abs(diagonal[k]) * scale),
-    vectors: bases.map((basis) => basis.pickRows([...order, ...range(columns, basis.rows)]).adjoint()),
-  };
+      : [
+          [leftCount, long],
+          [short, short],
+        ];
+  const bases = basisSizes.map(([count, length]) => new Basis(call, dtype, batch, count, length));
+  const ofLeft = reflectionScratch(long, short, leftCount);
+  yield* forEachMatrix(call, {
+    name: `bidiagonalize ${isWide}`,
+    dtype,
+    inputs: [input],
+    outputs: [diagonals, scales, ...bases.map(({ rows }) => rows)],
+    scratch: [[long, leftCount], ...ofLeft, ...reflectionScratch(short, Math.max(short - 1, 0), long)],
+    write({ inputs: [given], outputs: [twoDiagonals, scale, u, v], scratch: [room, ...rest] }) {
+      const [left, right] = [new Reflections(rest), new Reflections(rest.slice(ofLeft.length), 1)];
+      const a = room.columnsIn([0, twoDiagonals.columns]);
+      a.copy(isWide ? given.adjoint() : given);
+      scale.set(0, 0, normalize(a));
+      reduceToBidiagonal(a, left, right);
+      storeDiagonals(twoDiagonals, a, a.transposed().rowsFrom(1));
+      if (!u) return;
+      storeBasis(u, left, room);
+      storeBasis(v, right, a.rowsIn([0, a.columns]));
+    },
+  });
+  const { values, vectors } = yield* diagonalize(call, { dtype, diagonals, scales, bases }, true, resultDType);
+  return { values, vectors: isWide ? vectors.toReversed() : vectors };
 }

@@ -1,7 +1,13 @@
 // The principal square root of a matrix, from that of its complex Schur form (Björck and Hammarling, 1983).
 
-import { Reflection, reduceToHessenberg } from "./householder.ts";
-import { Matrix } from "./matrix.ts";
+import { isComplex } from "../../core/dtype.ts";
+import type { Task } from "../../core/task.ts";
+import type { HostResult } from "../../runtime/host.ts";
+import type { HostCall, WorkArray } from "../../runtime/host-call.ts";
+import { mapMatrices, newScalars, sizesOf } from "./batches.ts";
+import type { Matrix } from "./matrix.ts";
+import { forEachMatrix } from "./procedures/batch.ts";
+import { normalize, Reflections, reduceToHessenberg, reflectionScratch } from "./procedures/householder.ts";
 import {
   type ComplexNumber,
   conjugated,
@@ -17,7 +23,7 @@ import {
   real,
   ZERO,
 } from "./scalar.ts";
-import { sweepUntilSplit } from "./spectra.ts";
+import { unreducedBlocks } from "./sweeps.ts";
 
 /** The unitary [[a, b], [-conj(b), conj(a)]]. */
 type Rotation = readonly [a: ComplexNumber, b: ComplexNumber];
@@ -64,16 +70,15 @@ function trailingEigenvalue(t: Matrix, last: number): ComplexNumber {
 /** Shifts can cycle, as they do for a permutation matrix, so every so many sweeps use another. */
 const SWEEPS_PER_ODD_SHIFT = 10;
 
-/** Makes `t` into the upper triangular P t P*, and returns the unitary P. Its elements are at most about 1. */
-function reduceToSchurForm(t: Matrix): Matrix {
+/** Makes the Hessenberg matrix `t`, whose elements are about 1, into the triangular P t P*, and `basis` into P basis. */
+function reduceToSchurForm(t: Matrix, basis: Matrix): void {
   const size = t.rows;
-  const basis = Reflection.productRows(reduceToHessenberg(t), t, size, size);
   const isSplit = (k: number): boolean => {
     const neighbours = magnitude(t.get(k, k)) + magnitude(t.get(k + 1, k + 1)) + Number.EPSILON;
     if (magnitude(t.get(k + 1, k)) <= Number.EPSILON * neighbours) t.set(k + 1, k, ZERO);
     return isZero(t.get(k + 1, k));
   };
-  sweepUntilSplit(size, isSplit, (first, last, sweeps) => {
+  for (const { first, last, sweeps } of unreducedBlocks(size, isSplit)) {
     const isOdd = (sweeps + 1) % SWEEPS_PER_ODD_SHIFT === 0;
     const shift = isOdd ? plus(t.get(last, last), t.get(last, last - 1)) : trailingEigenvalue(t, last);
     for (let k = first; k < last; k++) {
@@ -85,8 +90,7 @@ function reduceToSchurForm(t: Matrix): Matrix {
       rotatePairs(t, [conjugated(a), conjugated(b)], k, 1, size, Math.min(k + 2, last) + 1);
       rotatePairs(basis, [a, b], k * size, size, 1, size);
     }
-  });
-  return basis;
+  }
 }
 
 /** `noise` is the size of the rounding errors in `t`. Between two zero eigenvalues, those would become infinite. */
@@ -108,18 +112,42 @@ function triangularRoot(t: Matrix, noise: number): Matrix {
 /** A real matrix's eigenvalue that is nearer than this to the real axis, for its size, is taken to lie on it. */
 const REAL_AXIS_WIDTH = Math.sqrt(Number.EPSILON);
 
-/** All NaN if an element is not finite, or if the matrix is real and has a negative eigenvalue. */
-export function squareRoot(a: Matrix): Matrix {
-  const size = a.rows;
-  const rootScale = 2 ** Math.min(Math.floor(Math.log2(a.largestPart() || 1) / 2), 511);
-  if (!Number.isFinite(a.largestPart())) return a.fillWithNaN();
-  const t = new Matrix(0, 0, true).build(size, size, (row, column) =>
-    divided(a.get(row, column), real(rootScale ** 2)),
-  );
-  const basis = reduceToSchurForm(t);
-  const noise = size * Number.EPSILON * t.largestPart();
+/** Of `scale` basis* t basis. It is all NaN if the scale is, or if the matrix is real and has a negative eigenvalue. */
+function rootFrom(t: Matrix, basis: Matrix, scale: number, isReal: boolean): Matrix {
+  if (Number.isNaN(scale)) return t.fillWithNaN();
+  // The root of an even power of two is exact.
+  const rootScale = 2 ** Math.floor(Math.log2(scale) / 2);
+  for (let row = 0; row < t.rows; row++) t.divideRow(row, real(rootScale ** 2 / scale));
+  reduceToSchurForm(t, basis);
+  const noise = t.rows * Number.EPSILON * t.largestPart();
   const isNegative = ({ re, im }: ComplexNumber): boolean => re < -noise && Math.abs(im) < -re * REAL_AXIS_WIDTH;
-  if (!a.isComplex && t.diagonal().some(isNegative)) return a.fillWithNaN();
+  if (isReal && t.diagonal().some(isNegative)) return t.fillWithNaN();
   const root = basis.adjoint().times(triangularRoot(t, noise)).times(basis);
-  return a.build(size, size, (row, column) => multiplied(root.get(row, column), real(rootScale)));
+  return t.build(t.rows, t.rows, (row, column) => multiplied(root.get(row, column), real(rootScale)));
+}
+
+export function* squareRoots(call: HostCall, input: WorkArray): Task<HostResult[]> {
+  const [size] = sizesOf(input);
+  const newStack = (): WorkArray => call.newArray("complex128", input.shape);
+  const reduced = [newStack(), newStack(), newScalars(call, input, "float64")];
+  yield* forEachMatrix(call, {
+    name: "Hessenberg",
+    dtype: "complex128",
+    inputs: [input],
+    outputs: reduced,
+    scratch: [[size, size], ...reflectionScratch(size, size - 1, size)],
+    write({ inputs: [given], outputs: [t, basis, scale], scratch: [a, ...rest] }) {
+      const reflections = new Reflections(rest, 1);
+      a.copy(given);
+      scale.set(0, 0, normalize(a));
+      reduceToHessenberg(a, reflections, false);
+      t.copy(a);
+      t.rowsFrom(2).fill(0, "lower");
+      reflections.undoAll(a);
+      basis.copy(a.adjoint());
+    },
+  });
+  return mapMatrices(reduced, call, (t, basis, { re: [scale] }) => [
+    rootFrom(t, basis, scale, !isComplex(input.dtype)),
+  ]);
 }
