@@ -54,7 +54,9 @@ function writeVectors([d, n, m]: number[]): void {
   for (const name of keysOf(VECTOR_UNARY)) expect(vectorText(name, d, n), () => code.unary(name, d, n));
   for (const name of keysOf(VECTOR_BINARY)) {
     const text = name === "orr.16b" && n === m ? vectorText("mov.16b", d, n) : vectorText(name, d, n, m);
-    expect(text, () => code.binary(name, d, n, m));
+    expect(name === "tbl.16b" ? text.replace(`, v${n}.16b,`, `, {v${n}.16b},`) : text, () =>
+      code.binary(name, d, n, m),
+    );
   }
   for (const name of keysOf(VECTOR_BY_LANE)) {
     for (const lane of range(0, Number(name.at(-2)))) {

@@ -170,6 +170,7 @@ export const VECTOR_FORMS: Record<keyof typeof VECTOR, VectorForm> = {
 
   vpshufb: both(`vpshufb ${THREE}`),
   vpshufd: both("vpshufd r.V,m.V,i.byte", { broadcast: 4 }),
+  vpermt2d: { evex: `vpermt2d ${THREE}`, broadcast: 4 },
   vpermd: { ...three("vpermd", 4), ...WIDE },
   vpermq: both("vpermq r.V,m.V,i.byte", { broadcast: 8, ...WIDE }),
   vshufi32x4: { evex: `vshufi32x4 ${THREE},i.byte`, broadcast: 4, ...WIDE },

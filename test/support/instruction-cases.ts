@@ -118,6 +118,16 @@ function registerCases(width: Width, lanes: number): KernelCase[] {
         for (const distance of powersBelow(lanes)) emit(v.swapLanes(vector, bits, distance), `b${bits}`);
       }),
     ),
+    ...sizes.map((bits) =>
+      emitting(`shuffles of ${bits} bits`, width, 8, [noise(64), noise(64)], (v, emit, ...inputs) => {
+        const [a, b] = inputs.map((input) => v.load(`b${bits}`, v.pointer(input)));
+        for (const step of range(4)) {
+          const picks = range(lanes).map((lane) => [(lane >> step) & 1, (lane * (step + 1) + step) % lanes]);
+          emit(v.shuffle(a, b, bits, picks), `b${bits}`);
+          emit(v.shuffle(b, b, bits, picks), `b${bits}`);
+        }
+      }),
+    ),
     emitting("firstLane keeps the sign", width, 3, [Int32Array.from(range(16, -9)), noise(64)], (v, emit, a, input) => {
       const first = v.firstLane(v.load("b32", v.pointer(a)));
       emit(v.splat(first));

@@ -88,6 +88,8 @@ export function interpretCode(code: KernelCode, call: Call): void {
     },
     swapLanes: ({ to, from, bits, distance }) =>
       write(`i${bits}`, to, code.lanes, (lane) => read(`i${bits}`, from, lane ^ distance)),
+    shuffle: ({ to, operands, bits, picks }) =>
+      write(`i${bits}`, to, picks.length, (lane) => read(`i${bits}`, operands[picks[lane][0]], picks[lane][1])),
     load: (access) => load(access, access.count, (lane) => lane),
     broadcast: (access) => load(access, code.lanes, () => 0),
     gather: (access) => load(access, access.count, (lane) => read("i32", access.indices, lane)),

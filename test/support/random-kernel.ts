@@ -123,6 +123,10 @@ class RandomKernel {
       () => v.splat(this.pick(scope.scalars)),
       () => v.shift(`${this.integer}.shiftRight`, this.operand(scope), this.below(bits)),
       () => v.swapLanes(this.operand(scope), bits, 1 << this.below(Math.log2(v.lanes))),
+      () => {
+        const picks = Array.from({ length: v.lanes }, () => [this.below(2), this.below(v.lanes)]);
+        return v.shuffle(this.operand(scope), this.operand(scope), bits, picks);
+      },
     ])();
   }
 

@@ -1,15 +1,15 @@
 // Results that are written in several passes: from pieces, or by updates that read what was written before.
 
 import { sameItems, total } from "../../core/arrays.ts";
-import { type DType, isComplex, realPartOf } from "../../core/dtype.ts";
+import { type DType, holdsObjects, isComplex, realPartOf } from "../../core/dtype.ts";
 import { internal } from "../../core/errors.ts";
 import { elementCount, type Shape, showShape } from "../../core/shape.ts";
 import { areEqual, isAtMost, isBelow, plus } from "../../core/size.ts";
 import { read } from "./build.ts";
 import type { Expr } from "./expr.ts";
 import { flattenIndex, Index, type IndexLike, newCounter, positionOfLoops } from "./indexing.ts";
-import { broadcastTo, castTo, fill } from "./map.ts";
-import { encode, imagPart, realPart } from "./math.ts";
+import { broadcastTo, castTo, fill, map } from "./map.ts";
+import { encode, imagPart, less, realPart, select } from "./math.ts";
 import type { Pass } from "./primitive.ts";
 import { resultFor, storedShape, Value } from "./value.ts";
 
@@ -50,7 +50,23 @@ export function assemble(shape: Shape, dtype: DType, allPieces: readonly Piece[]
   return new Value(dtype, shape, { kind: "assemble", ...resultFor(dtype, shape), passes });
 }
 
+const MOST_INTERLEAVED = 4;
+
+/** Pieces that are one element wide would each be stored element by element, while a map of them all fills whole vectors. */
+function interleaved(values: readonly Value[], axis: number): Value | undefined {
+  const [{ dtype, shape, size }] = values;
+  const isThin = (value: Value): boolean => value.dtype === dtype && value.shape.slice(axis).every((one) => one === 1);
+  if (values.length > MOST_INTERLEAVED || size === 1 || holdsObjects(dtype) || !values.every(isThin)) return undefined;
+  const elementAt = (index: Index[]): Expr =>
+    values
+      .map((value) => value.at(index.with(axis, Index.of(0))))
+      .reduce((earlier, element, at) => select(less(index[axis], at), earlier, element));
+  return map(shape.with(axis, values.length), elementAt, dtype);
+}
+
 export function concat(values: readonly Value[], axis: number): Value {
+  const mapped = interleaved(values, axis);
+  if (mapped) return mapped;
   let end = 0;
   const pieces = values.map((value) => {
     const start = value.shape.map((_, at) => (at === axis ? end : 0));

@@ -1,7 +1,7 @@
 // Writes the vector code for expressions. Every value is a vector: one that does not depend on the vectorised counter
 // has the same number in all lanes. Each is computed in the outermost scope that binds its counters.
 
-import { range } from "../../core/arrays.ts";
+import { range, times } from "../../core/arrays.ts";
 import { internal } from "../../core/errors.ts";
 import { fromIndex } from "../ir/build.ts";
 import { type Expr, type Read, type StoredType, storedBytes } from "../ir/expr.ts";
@@ -18,7 +18,8 @@ import { emitBasic, emitConstant } from "../vector/emit-alu.ts";
 import type { Target } from "../vector/target.ts";
 import { emitReduction } from "./emit-reduction.ts";
 import { expander } from "./expand-kernel.ts";
-import type { Lanes, Scope } from "./scope.ts";
+import { type Lanes, Scope } from "./scope.ts";
+import { interleave, loadStrided, longestShuffledStride, transposeVectors } from "./shuffles.ts";
 
 const SHORTEST_INTERLEAVED_CHAIN = 12;
 const MOST_INTERLEAVED = 4;
@@ -33,6 +34,8 @@ const NARROW_ELEMENTS: Partial<Record<StoredType, Element>> = {
 
 export const elementOf = (type: StoredType): Element =>
   NARROW_ELEMENTS[type] ?? (storedBytes(type) === 8 ? "b64" : "b32");
+
+const laneBitsOf = (type: StoredType): 32 | 64 => (storedBytes(type) === 8 ? 64 : 32);
 
 const varies = ({ atom }: Term, counter: Counter): boolean =>
   atom.kind === "counter" ? atom === counter : countersOf(Index.of(atom)).has(counter);
@@ -119,10 +122,55 @@ export class Emitter {
     const stores = writes.map(({ target, position, value }) => ({
       element: elementOf(target.type),
       pointer: this.vectorPointer(target, position, scope),
-      vector:
-        target.type === "bool" ? v.shift("i32.shiftRight", this.value(value, scope), 31) : this.value(value, scope),
+      vector: this.stored(target, value, scope),
     }));
     for (const { element, pointer, vector } of stores) v.store(element, pointer, vector, scope.lanes?.count ?? 1);
+  }
+
+  private stored(target: Primitive, value: Expr, scope: Scope): Vector {
+    const vector = this.value(value, scope);
+    return target.type === "bool" ? this.v.shift("i32.shiftRight", vector, 31) : vector;
+  }
+
+  /**
+   * Stores for scopes that are all the steps of a short loop, inside the vectorised one. The elements that the two loops
+   * write must be neighbours.
+   */
+  storeInterleaved(writes: readonly Write[], scopes: readonly Scope[]): void {
+    const { v } = this;
+    const [first] = scopes;
+    const { counter, count } = first.lanes ?? { count: 1 };
+    const values = writes.map(({ target, value }) => scopes.map((scope) => this.stored(target, value, scope)));
+    writes.forEach(({ target, position }, write) => {
+      checkWholeVector(position, first.counter as Counter);
+      if (counter) checkWholeVector(position, counter, scopes.length);
+      interleave(v, laneBitsOf(target.type), values[write], count).forEach((vector, at) => {
+        const length = Math.min(count * scopes.length - at * v.lanes, v.lanes);
+        v.store(elementOf(target.type), this.pointer(target, position.add(at * v.lanes), first), vector, length);
+      });
+    });
+  }
+
+  /**
+   * Does a read for scopes that are neighbouring steps of the loop `near`, each with one step of the vectorised loop inside
+   * it. The read must be contiguous along `near`.
+   */
+  loadTransposed(read: Read, near: Counter, scopes: readonly Scope[]): void {
+    const { v } = this;
+    const { source, position } = read;
+    const [{ depth, outer, counter, scalar, offset, lanes }] = scopes;
+    checkWholeVector(position, near);
+    const rows = times(lanes?.count ?? 1, (lane) => {
+      const pointer = this.pointer(source, position, new Scope(depth, outer, counter, scalar, offset + lane));
+      return v.load(elementOf(source.type), v.volatile(pointer), scopes.length);
+    });
+    transposeVectors(v, laneBitsOf(source.type), rows, scopes.length).forEach((column, at) => {
+      scopes[at].values.set(read, this.decoded(read, column));
+    });
+  }
+
+  private decoded({ type }: Read, loaded: Vector): Vector {
+    return type === "bool" ? this.v.apply("i32.lt", this.v.constant([0]), loaded) : loaded;
   }
 
   /**
@@ -160,10 +208,8 @@ export class Emitter {
     switch (expr.kind) {
       case "index":
         return this.indexVector(expr.index, scope);
-      case "read": {
-        const loaded = this.load(expr, scope);
-        return expr.type === "bool" ? this.v.apply("i32.lt", this.v.constant([0]), loaded) : loaded;
-      }
+      case "read":
+        return this.decoded(expr, this.load(expr, scope));
       case "alu":
         return emitBasic(
           this.v,
@@ -194,6 +240,10 @@ export class Emitter {
     const stride = lanes ? evenStride(position, lanes.counter) : 0;
     if (!lanes || stride === 0) return v.broadcast(element, at(position));
     if (stride === 1) return v.load(element, at(position), lanes.count);
+    if (stride !== undefined && Math.abs(stride) <= longestShuffledStride(v.lanes)) {
+      const load = (offset: number, length: number): Vector => v.load(element, at(position.add(offset)), length);
+      return loadStrided(v, laneBitsOf(source.type), stride, lanes.count, load);
+    }
     if (stride !== undefined) return v.gather(element, at(position), this.ramp(stride), lanes.count);
     const moving = Index.sum(
       position.terms.filter((term) => varies(term, lanes.counter)),

@@ -5,15 +5,25 @@ import { range, roundUp } from "../../core/arrays.ts";
 import { MAX_ELEMENTS } from "../../core/shape.ts";
 import type { Read, Reduction } from "../ir/expr.ts";
 import { type Counter, passCount } from "../ir/indexing.ts";
-import { countersOf, evenStride, isContiguousIn, loopsAround, readersOf, readsOf } from "../ir/walk.ts";
-import { exprsIn, type Kernel, readsItsTargets, reductionsIn, rootsOf, targetsOf } from "../schedule/kernel.ts";
+import { countersOf, dataOf, evenStride, isContiguousIn, loopsAround, readersOf, readsOf } from "../ir/walk.ts";
+import {
+  exprsIn,
+  type Kernel,
+  readsIn,
+  readsItsTargets,
+  reductionsIn,
+  rootsOf,
+  targetsOf,
+  type Write,
+} from "../schedule/kernel.ts";
 import type { ParsedKernel } from "../schedule/parse.ts";
 import { VectorBuilder } from "../vector/builder.ts";
 import type { Target } from "../vector/target.ts";
 import { Emitter } from "./emitter.ts";
 import { expandWrites } from "./expand-kernel.ts";
 import { estimateNanoseconds, type GeneratedKernel, wantedTiles } from "./generated.ts";
-import { type LoopShape, passLengthOf, Scope, stepScopes, writeLoops } from "./scope.ts";
+import { type LoopBody, type LoopShape, passLengthOf, Scope, stepScopes, writeLoops } from "./scope.ts";
+import { longestShuffledStride } from "./shuffles.ts";
 import { blocksOfTile, type LoopCut, launchRuleOf } from "./tiles.ts";
 
 /** Unrolling stops where the body has about this many nodes. */
@@ -22,6 +32,11 @@ const MOST_UNROLL = 4;
 const MOST_PLACES = 7;
 /** With fewer sums in parallel, waiting for each addition costs more than spilling a register does. */
 const FEWEST_PLACES = 4;
+/** The lanes run along the loop around a last one that is this short, as for complex numbers or a pixel's colours. */
+const MOST_INTERLEAVED = 4;
+/** A transposition repeats the body for each lane, which takes a while to compile. */
+const MOST_TRANSPOSED_NODES = 48;
+const FEWEST_TRANSPOSED_PASSES = 4096;
 
 /** How many of a reduction's reads would be gathers with `loop` across the lanes. */
 function gathersAlong(loop: Counter, { body }: Reduction): number {
@@ -39,6 +54,36 @@ function vectorisedLoop({ loops, ordered, writes }: Kernel, lanes: number): Coun
     return gathersAlong(own, reduction) < gathersAlong(last, reduction);
   };
   return reductionsIn(writes).some(prefersOwnLoop) ? undefined : last;
+}
+
+function needsGather({ position }: Read, loop: Counter, lanes: number): boolean {
+  return Math.abs(evenStride(position, loop) ?? Number.POSITIVE_INFINITY) > Math.max(longestShuffledStride(lanes), 1);
+}
+
+/** Whether the last loop is too short for the lanes, and the one around it serves better. */
+function isInterleaved(kernel: Kernel, lanes: number): boolean {
+  const { loops, ordered, writes } = kernel;
+  const [outer, short] = loops.slice(-2);
+  if (!short || short.openExtent || short.extent > Math.min(MOST_INTERLEAVED, lanes / 2)) return false;
+  if (outer.extent < lanes || ordered.length > 0 || readsItsTargets(kernel)) return false;
+  if (exprsIn(writes).filter((expr) => countersOf(expr).has(short)).length * short.extent > 4 * UNROLLED_NODES)
+    return false;
+  const isDense = ({ position }: Write): boolean =>
+    isContiguousIn(position, short) && evenStride(position, outer) === short.extent;
+  return writes.every(isDense) && !readsIn(writes).some((read) => needsGather(read, outer, lanes));
+}
+
+/** The reads that would be gathers, but have their neighbours along the loop around the last. */
+function transposedReads(kernel: Kernel, lanes: number): Read[] {
+  const { loops, ordered, writes } = kernel;
+  const [near, far] = loops.slice(-2);
+  if (!far || near.extent < lanes / 2 || ordered.length > 0 || passCount(loops) < FEWEST_TRANSPOSED_PASSES) return [];
+  if (exprsIn(writes).length > MOST_TRANSPOSED_NODES || reductionsIn(writes).length > 0 || readsItsTargets(kernel))
+    return [];
+  return readsIn(writes).filter(
+    (read) =>
+      needsGather(read, far, lanes) && isContiguousIn(read.position, near) && dataOf(read.position).length === 0,
+  );
 }
 
 /** How many outer loops may be cut: a cut inside a reduction's loops would compute it again in each tile. */
@@ -70,14 +115,59 @@ function placesInOnePass({ loops, ordered, writes }: Kernel, target: Target): nu
   return divisor ?? most;
 }
 
+/** Each step of a scan waits for the one before, so several scans go side by side. */
+function chainShapes({ loops, ordered, writes }: Kernel): Map<Counter, LoopShape> {
+  const [outer, last] = loops.slice(-2);
+  const areSeveral = ordered.includes(last) && !ordered.includes(outer);
+  return new Map(
+    areSeveral && MOST_UNROLL * exprsIn(writes).length <= UNROLLED_NODES ? [[outer, { unroll: MOST_UNROLL }]] : [],
+  );
+}
+
 function loopShapes(kernel: Kernel, vectorised: Counter | undefined, target: Target): Map<Counter, LoopShape> {
-  if (!vectorised) return new Map();
+  if (!vectorised) return chainShapes(kernel);
   const places = placesInOnePass(kernel, target);
   const mayRepeat = !readsItsTargets(kernel);
   const shapes = new Map<Counter, LoopShape>([
     [vectorised, { unroll: places > 1 ? 1 : unrollOf(kernel, vectorised), vectorised: true, mayRepeat }],
   ]);
   return places > 1 ? shapes.set(kernel.loops[kernel.loops.length - 2], { unroll: places }) : shapes;
+}
+
+/** How the loops are unrolled and vectorised, and what writes their body. */
+interface LoopPlan {
+  readonly vectorised: Counter | undefined;
+  readonly shapes: Map<Counter, LoopShape>;
+  readonly body: LoopBody;
+}
+
+function planLoops(kernel: Kernel, emitter: Emitter): LoopPlan {
+  const { loops, writes } = kernel;
+  const { lanes } = emitter.v;
+  const [outer, last] = loops.slice(-2);
+  const inLanes = { vectorised: true, mayRepeat: true };
+  if (isInterleaved(kernel, lanes)) {
+    const shapes = new Map<Counter, LoopShape>([
+      [outer, inLanes],
+      [last, { unroll: last.extent }],
+    ]);
+    return { vectorised: outer, shapes, body: (scopes) => emitter.storeInterleaved(writes, scopes) };
+  }
+  const vectorised = vectorisedLoop(kernel, lanes);
+  const transposed = vectorised ? transposedReads(kernel, lanes) : [];
+  const body: LoopBody = (scopes) => {
+    if (scopes.length > 2) for (const read of transposed) emitter.loadTransposed(read, outer, scopes);
+    emitter.store(writes, scopes);
+  };
+  if (transposed.length === 0) return { vectorised, shapes: loopShapes(kernel, vectorised, emitter.target), body };
+  return {
+    vectorised,
+    shapes: new Map<Counter, LoopShape>([
+      [outer, { unroll: lanes }],
+      [last, inLanes],
+    ]),
+    body,
+  };
 }
 
 /** The nest whose body runs most often. */
@@ -117,8 +207,7 @@ export function generateLoops(
   if (openLoop) return generateOpenLoop(kernel, openLoop, emitter, argumentCount);
 
   const { loops } = kernel;
-  const vectorised = vectorisedLoop(kernel, lanes);
-  const shapes = loopShapes(kernel, vectorised, target);
+  const { vectorised, shapes, body } = planLoops(kernel, emitter);
   const shapeOf = (loop: Counter): LoopShape => shapes.get(loop) ?? {};
   const hasLanes = vectorised !== undefined || reductionsIn(writes).length > 0;
   const lanesInUse = hasLanes ? Math.min(lanes, vectorised?.extent ?? lanes) : 1;
@@ -127,8 +216,9 @@ export function generateLoops(
   // A tile is one value of each loop before the cut, and a block of the loop that is cut.
   const wanted = wantedTiles(nanoseconds, threads);
   const cuttable = wanted > 1 || loops.some(({ openExtent }) => openExtent) ? cuttableLoops(kernel) : 0;
+  const isStepped = (loop: Counter): boolean => shapeOf(loop).vectorised || (shapeOf(loop).unroll ?? 1) >= lanes;
   let cut = 0;
-  while (cut + 1 < cuttable && passCount(loops.slice(0, cut + 1)) < wanted) cut++;
+  while (cut + 1 < cuttable && !isStepped(loops[cut]) && passCount(loops.slice(0, cut + 1)) < wanted) cut++;
   const cuts: LoopCut[] = loops.slice(0, cut).map((loop) => ({ loop, length: 1 }));
   if (cuttable > 0) {
     const [loop, unit] = [loops[cut], passLengthOf(v, shapeOf(loops[cut]))];
@@ -140,6 +230,6 @@ export function generateLoops(
     if (at < cut) scopes = stepScopes(v, scopes, loops[at], { scalar: block.start });
     else shapes.set(loops[at], { ...shapeOf(loops[at]), block });
   });
-  writeLoops(v, scopes, loops.slice(cut), shapeOf, (inner) => emitter.store(writes, inner));
+  writeLoops(v, scopes, loops.slice(cut), shapeOf, body);
   return { code: v.finish(), rule: launchRuleOf(cuts, nanoseconds, busiestLoops(kernel)) };
 }

@@ -32,9 +32,10 @@ export function checkBounds(kernel: Kernel): void {
 /**
  * A vector covers neighbouring elements, while its lanes stand for neighbouring values of a counter. Only if those are
  * the same elements do the bounds of the position hold for all of it.
+ * @param wanted How many elements an inner loop fills in between.
  */
-export function checkWholeVector(position: Index, counter: Counter): void {
+export function checkWholeVector(position: Index, counter: Counter, wanted = 1): void {
   const stride = evenStride(position, counter);
-  if (stride === 1) return;
+  if (stride === wanted) return;
   throw internal(`a kernel takes a whole vector of elements that lie ${stride ?? "unevenly"} apart.`);
 }

@@ -103,6 +103,16 @@ function blockTransposition(kernel: Kernel): Kernel {
   return kernel;
 }
 
+/** A loop along which a read has its neighbours goes next to the last, so that registers can transpose the two. */
+function withNearLoopInside(kernel: Kernel): Kernel {
+  const { loops, ordered, writes } = kernel;
+  if (loops.length < 3 || ordered.length > 0 || reductionsIn(writes).length > 0) return kernel;
+  const last = loops[loops.length - 1];
+  const far = readsIn(writes).find(({ position }) => Math.abs(typicalOf(position.strideOf(last))) >= BLOCK_LENGTH);
+  const near = loops.find((loop) => far?.position.strideOf(loop) === 1 && leastOf(loop.extent) >= BLOCK_LENGTH);
+  return near ? { ...kernel, loops: [...loops.filter((loop) => loop !== near && loop !== last), near, last] } : kernel;
+}
+
 export function simplifyLoops(original: Kernel): Kernel {
   const isReal = (loop: Counter): boolean => loop.extent !== 1;
   let kernel: Kernel = { ...original, loops: original.loops.filter(isReal), ordered: original.ordered.filter(isReal) };
@@ -112,7 +122,7 @@ export function simplifyLoops(original: Kernel): Kernel {
     kernel = replaceLoops(kernel, split);
   }
   const joins = findJoins(kernel);
-  kernel = blockTransposition(joins.size > 0 ? replaceLoops(kernel, joins) : kernel);
+  kernel = withNearLoopInside(blockTransposition(joins.size > 0 ? replaceLoops(kernel, joins) : kernel));
   if (kernel.writes !== original.writes) checkBounds(kernel);
   return kernel;
 }

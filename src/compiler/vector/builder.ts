@@ -12,6 +12,7 @@ import type {
   ScalarOp,
   ScalarOperand,
   ShiftOp,
+  Shuffle,
   VectorOp,
 } from "./code.ts";
 
@@ -170,6 +171,12 @@ export class VectorBuilder {
     const from = vector.register;
     const key = `swapLanes ${from} ${bits} ${distance}`;
     return this.define("vector", vector.depth, key, (to) => ({ kind: "swapLanes", to, from, bits, distance }));
+  }
+
+  shuffle(a: Vector, b: Vector, bits: 32 | 64, picks: Shuffle["picks"]): Vector {
+    const operands = [a.register, b.register] as const;
+    const make = (to: Register): Instruction => ({ kind: "shuffle", to, operands, bits, picks });
+    return this.define("vector", Math.max(a.depth, b.depth), `shuffle ${operands} ${bits} ${picks}`, make);
   }
 
   /** Marks memory that the kernel itself writes: a load through the result stays where it is asked for. */

@@ -96,7 +96,26 @@ export type VectorInstruction =
       readonly from: Register;
       readonly bits: 32 | 64;
       readonly distance: number;
-    };
+    }
+  | Shuffle;
+
+/** Each of the leading lanes takes a lane of one of two vectors. The others are left unspecified. */
+export interface Shuffle {
+  readonly kind: "shuffle";
+  readonly to: Register;
+  readonly operands: readonly [Register, Register];
+  readonly bits: 32 | 64;
+  readonly picks: readonly (readonly [operand: 0 | 1, lane: number])[];
+}
+
+/** For each 32-bit word of a register, where it comes from among the words of the two operands, one after the other. */
+export function shuffledWords({ bits, picks }: Shuffle, registerWords: number): number[] {
+  const inLane = bits / 32;
+  return Array.from({ length: registerWords }, (_, word) => {
+    const [operand, lane] = picks[Math.floor(word / inLane)] ?? picks[0];
+    return operand * registerWords + lane * inLane + (word % inLane);
+  });
+}
 
 interface Access {
   readonly element: Element;

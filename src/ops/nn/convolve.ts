@@ -36,6 +36,7 @@ export interface Convolution {
 const FEWEST_FILTERS_FOR_PRODUCT = 8;
 /** With this many, the lanes of every target run along the channels. */
 const FEWEST_CHANNELS_FOR_MASK = 16;
+const MOST_MASKED_TAPS = 9;
 /** Along an axis with more cycles than this, the ends are too small a share to be worth kernels of their own. */
 const MOST_TRIMMED_CYCLES = 64;
 const MOST_TRIMMED_PIECES = 32;
@@ -99,11 +100,13 @@ function windowReader(image: Value, { axes, groups }: Convolution) {
 
 /**
  * An image that the program computes is written straight into its padding, but one that it is given has to be copied
- * there. That takes as long as a depthwise convolution itself, while a mask that whole vectors share costs little.
+ * there. That takes as long as a small depthwise convolution itself, while a mask that whole vectors share costs little.
  */
-function readsInPlace(image: Value, { groups, channels, filters }: Convolution): boolean {
+function readsInPlace(image: Value, { axes, groups, channels, filters }: Convolution): boolean {
   const isDepthwise = channels === 1 && filters === 1 && groups >= FEWEST_CHANNELS_FOR_MASK;
-  return isDepthwise && image.primitive.kind === "input" && image.size !== 0;
+  return (
+    isDepthwise && product(tapsOf(axes)) <= MOST_MASKED_TAPS && image.primitive.kind === "input" && image.size !== 0
+  );
 }
 
 function maskedReader(image: Value, { axes }: Convolution): ReturnType<typeof windowReader> {

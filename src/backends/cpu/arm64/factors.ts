@@ -48,6 +48,7 @@ export function findFactors(body: readonly Instruction[]): Map<Register, Factor>
         for (let at = 0; at < it.operands.length; at++) if (at !== byLane) candidates.delete(it.operands[at]);
       }
       if ("from" in it) candidates.delete(it.from);
+      if (it.kind === "shuffle") for (const operand of it.operands) candidates.delete(operand);
       if (it.kind === "gather") candidates.delete(it.indices);
       if (it.kind === "store" || it.kind === "loop") endRun();
       if (it.kind === "loop") visit(it.body);

@@ -45,6 +45,7 @@ export const VECTOR_BINARY = {
   "bsl.16b": 0x6e601c00,
   "bit.16b": 0x6ea01c00,
   "bif.16b": 0x6ee01c00,
+  "tbl.16b": 0x4e000000,
 } as const;
 
 /** `op d, n`. */

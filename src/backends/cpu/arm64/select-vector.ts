@@ -1,6 +1,14 @@
 // Chooses instructions for vector arithmetic. Every op works on the whole register, whatever the lane count.
 
-import type { FloatOp, IntegerOp, Register, ShiftOp, VectorOp } from "../../../compiler/vector/code.ts";
+import {
+  type FloatOp,
+  type IntegerOp,
+  type Register,
+  type ShiftOp,
+  type Shuffle,
+  shuffledWords,
+  type VectorOp,
+} from "../../../compiler/vector/code.ts";
 import { type Emit, FIRST, type MachineValue, newVector, SECOND, THIRD } from "../native/machine-op.ts";
 import type { VectorBinary, VectorByLane, VectorShift, VectorUnary } from "./opcodes.ts";
 import type { Arm64Selector } from "./selector.ts";
@@ -195,4 +203,14 @@ export function shift(
 export function swapGroups(s: Arm64Selector, to: MachineValue, from: MachineValue, groupBits: number): void {
   if (groupBits === 32) s.unary("rev64.4s", from, to);
   else s.add(to, [from], (to, inputs) => s.assembler.swapHalves(to, inputs[0]));
+}
+
+/** A look-up gives zero for a byte outside its table. One with two tables would need neighbouring registers. */
+export function shuffle(s: Arm64Selector, instruction: Shuffle): void {
+  const words = shuffledWords(instruction, 4);
+  const [fromFirst, fromSecond] = instruction.operands.map((register, operand) => {
+    const bytes = words.map((word) => (word >> 2 === operand ? 0x03020100 + 0x04040404 * (word & 3) : 0xffffffff));
+    return s.binary("tbl.16b", s.value(register), s.constant(bytes));
+  });
+  s.binary("orr.16b", fromFirst, fromSecond, s.value(instruction.to));
 }

@@ -7,7 +7,7 @@ import { STACK } from "./assembler.ts";
 import { TRANSFERS } from "./opcodes.ts";
 import { selectBroadcast, selectGather, selectLoad, selectStore } from "./select-memory.ts";
 import { compare, SCALAR_RULES, sum } from "./select-scalar.ts";
-import { EXTREMA, shift, swapGroups, VECTOR_RULES } from "./select-vector.ts";
+import { EXTREMA, shift, shuffle, swapGroups, VECTOR_RULES } from "./select-vector.ts";
 import type { Arm64Selector } from "./selector.ts";
 
 /** A sum may absorb a scalar product, and an "or" two extrema. */
@@ -29,6 +29,7 @@ const instructions: SelectionRules<Arm64Selector>["instructions"] = {
     s.add(undefined, [base], (_, inputs) => s.assembler.prefetch(inputs[0], offset));
   },
   shift: (s, it) => shift(s, it.op, s.value(it.from), it.count, s.value(it.to)),
+  shuffle,
   swapLanes: (s, it) => swapGroups(s, s.value(it.to), s.value(it.from), it.bits * it.distance),
   splat: (s, it) => s.add(s.value(it.to), [s.value(it.from)], (to, inputs) => s.assembler.splat(to, inputs[0])),
   firstLane(s, it) {

@@ -72,6 +72,7 @@ export class Usage {
   private visit(reader: Instruction): void {
     switch (reader.kind) {
       case "vector":
+      case "shuffle":
         for (let i = 0; i < reader.operands.length; i++) this.read(reader.operands[i], reader);
         break;
       case "scalar":

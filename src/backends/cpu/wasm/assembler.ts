@@ -1,13 +1,14 @@
 // Turns vector code into the body of a WebAssembly function. Each register is a local, and the engine allocates
 // the real ones. Scalars have 64 bits, so that addresses and offsets beyond 2 GB still compare as positive.
 
-import type {
-  Instruction,
-  KernelCode,
-  Loop,
-  Register,
-  ScalarOp,
-  ScalarOperand,
+import {
+  type Instruction,
+  type KernelCode,
+  type Loop,
+  type Register,
+  type ScalarOp,
+  type ScalarOperand,
+  shuffledWords,
 } from "../../../compiler/vector/code.ts";
 import { times } from "../../../core/arrays.ts";
 import { resourceExhausted } from "../../../core/errors.ts";
@@ -152,6 +153,10 @@ class Assembler {
       case "swapLanes": {
         const from = locals[instruction.from];
         return writer.get(from, from).shuffle(instruction.bits / 8, (lane) => lane ^ instruction.distance);
+      }
+      case "shuffle": {
+        const [words, [a, b]] = [shuffledWords(instruction, 4), instruction.operands];
+        return writer.get(locals[a], locals[b]).shuffle(4, (word) => words[word]);
       }
       case "load":
         return this.accesses.load(instruction);

@@ -8,7 +8,7 @@ import type { Instruction, Register } from "../../../compiler/vector/code.ts";
 const isLoad = ({ kind }: Instruction): boolean => kind === "load" || kind === "broadcast" || kind === "gather";
 
 function vectorsReadBy(instruction: Instruction): readonly Register[] {
-  if (instruction.kind === "vector") return instruction.operands;
+  if ("operands" in instruction) return instruction.operands;
   return "from" in instruction ? [instruction.from] : [];
 }
 

@@ -192,6 +192,7 @@ export const VECTOR = {
   vpshufb: vector(P66, M0F38, 0x00),
   vpshufd: lanes32(P66, M0F, 0x70),
   vpermd: lanes32(P66, M0F38, 0x36),
+  vpermt2d: lanes32(P66, M0F38, 0x7e, NO_VEX),
   vpermq: lanes64(P66, M0F3A, 0x00, { vexW: 1 }),
   vshufi32x4: lanes32(P66, M0F3A, 0x43, NO_VEX),
   vinserti128: vector(P66, M0F3A, 0x38, { memoryBytes: 16 }),

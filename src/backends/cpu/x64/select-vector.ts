@@ -1,6 +1,12 @@
 // Chooses instructions for vector arithmetic. Every op works on the whole register, whatever the lane count.
 
-import type { Register, ShiftOp, VectorOp } from "../../../compiler/vector/code.ts";
+import {
+  type Register,
+  type ShiftOp,
+  type Shuffle,
+  shuffledWords,
+  type VectorOp,
+} from "../../../compiler/vector/code.ts";
 import { times } from "../../../core/arrays.ts";
 import { FIRST, type MachineValue, newScalar, newVector, SECOND, THIRD } from "../native/machine-op.ts";
 import { NONE, type X64Operand } from "./assembler.ts";
@@ -258,6 +264,25 @@ export function swapGroups(s: X64Selector, to: MachineValue, from: MachineValue,
   if (groupBytes === 32) s.binary(VECTOR.vshufi32x4, from, from, to, s.size, SWAP_HALVES);
   else if (groupBytes === 16) s.unary(VECTOR.vpermq, from, to, s.size, SWAP_HALVES);
   else s.unary(VECTOR.vpshufd, from, to, s.size, groupBytes === 8 ? SWAP_HALVES : SWAP_NEIGHBOURS);
+}
+
+export function shuffle(s: X64Selector, instruction: Shuffle): void {
+  const count = s.size / 4;
+  const words = shuffledWords(instruction, count);
+  const [to, a, b] = [instruction.to, ...instruction.operands].map((register) => s.value(register));
+  if (a === b) s.binary(VECTOR.vpermd, s.constant(words), a, to);
+  else if (s.isAvx512) {
+    const emit: X64Emit = (to, operands) =>
+      s.assembler.vector(VECTOR.vpermt2d, s.size, to, asRegister(operands[1]), operands[2]);
+    s.add(to, [a, s.constant(words), b], emit, THIRD, FIRST);
+  } else {
+    const inPlace = (from: MachineValue, first: number): MachineValue => {
+      const moves = words.some((word, at) => word >= first && word < first + count && word !== first + at);
+      return moves ? s.binary(VECTOR.vpermd, s.constant(words), from) : from;
+    };
+    const fromSecond = words.reduce((mask, word, at) => mask | (word >= count ? 1 << at : 0), 0);
+    s.binary(VECTOR.vpblendd, inPlace(a, 0), inPlace(b, count), to, s.size, fromSecond);
+  }
 }
 
 export function splat(s: X64Selector, to: MachineValue, from: MachineValue): void {

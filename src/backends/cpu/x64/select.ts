@@ -8,7 +8,7 @@ import { memory } from "./assembler.ts";
 import { BINARY, type ScalarOpcode, UNARY } from "./opcodes.ts";
 import { selectBroadcast, selectGather, selectLoad, selectStore } from "./select-memory.ts";
 import { compare, increase, SCALAR_RULES, set } from "./select-scalar.ts";
-import { extractLane, isComparison, selectVectorOp, shift, splat, swapGroups } from "./select-vector.ts";
+import { extractLane, isComparison, selectVectorOp, shift, shuffle, splat, swapGroups } from "./select-vector.ts";
 import type { X64Selector } from "./selector.ts";
 
 function canWaitFor(s: X64Selector, instruction: Instruction, reader: Instruction): boolean {
@@ -43,6 +43,7 @@ const instructions: SelectionRules<X64Selector>["instructions"] = {
     s.add(undefined, [s.locate(it.address)], (_, operands) => s.assembler.unary(UNARY.prefetcht0, operands[0]));
   },
   shift: (s, it) => shift(s, it.op, s.value(it.from), it.count, s.value(it.to)),
+  shuffle,
   swapLanes: (s, it) => swapGroups(s, s.value(it.to), s.value(it.from), (it.bits / 8) * it.distance),
   splat: (s, it) => splat(s, s.value(it.to), s.value(it.from)),
   firstLane: (s, it) => extractLane(s, s.value(it.from), 0, s.value(it.to)),
