@@ -2,7 +2,7 @@
 
 import type { Alu, AluOp, ScalarType } from "../ir/expr.ts";
 
-const ANY: readonly AluOp[] = ["select", "equal", "bitcast"];
+const ANY: readonly AluOp[] = ["select", "rare", "equal", "bitcast"];
 const BITWISE: readonly AluOp[] = [...ANY, "and", "or", "xor", "not"];
 const ARITHMETIC: readonly AluOp[] = ["add", "sub", "mul", "neg"];
 const INTEGER: readonly AluOp[] = [...BITWISE, ...ARITHMETIC];

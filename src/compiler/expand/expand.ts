@@ -1,6 +1,6 @@
 // Rewrites any ALU op in basic ones. Each definition may use ops that have definitions of their own.
 //
-// Definitions have no branches, and hold whether "fma" rounds once or twice and whether or not subnormal numbers
+// Definitions have no branches but shortcuts, and hold whether "fma" rounds once or twice and whether or not subnormal numbers
 // count as zero. Those of 32-bit ops use no 64-bit type, which would halve a kernel's lanes; the exception is integer
 // division by a variable.
 

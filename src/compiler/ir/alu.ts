@@ -133,6 +133,7 @@ const BY_ANY_TYPE: Table<never> = {
   lessEqual: (a, b) => Number(a <= b) as never,
   equal: (a, b) => Number(a === b) as never,
   select: (condition, a, b) => (condition ? a : b),
+  rare: (a) => a,
   fromFloat16: (bits) => float16ToNumber(bits) as never,
   toFloat16: (x) => numberToFloat16(x) as never,
   fromBfloat16: (bits) => bfloat16ToNumber(bits) as never,

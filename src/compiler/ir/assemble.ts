@@ -10,7 +10,7 @@ import type { Expr } from "./expr.ts";
 import { flattenIndex, Index, type IndexLike, newCounter, positionOfLoops } from "./indexing.ts";
 import { broadcastTo, castTo, fill, map } from "./map.ts";
 import { encode, imagPart, less, realPart, select } from "./math.ts";
-import type { Pass } from "./primitive.ts";
+import type { Pass, Store } from "./primitive.ts";
 import { resultFor, storedShape, Value } from "./value.ts";
 
 export interface Piece {
@@ -99,6 +99,34 @@ export interface Update {
   readonly value: Expr;
 }
 
+function storesOf({ at, value }: Update, { dtype, shape }: Pick<Value, "dtype" | "shape">): Store[] {
+  const position = flattenIndex(
+    shape.map((size, axis) => Index.of(at[axis]).within(size)),
+    shape,
+  );
+  const parts = isComplex(dtype) ? [realPart(value), imagPart(value)] : [value];
+  return parts.map((part, offset) => ({
+    position: position.mul(parts.length).add(offset),
+    value: encode(part, realPartOf(dtype)),
+  }));
+}
+
+/** Computes several elements in each pass, which can then share their work. The passes must write each element once. */
+export function mapSeveral(
+  shape: Shape,
+  dtype: DType,
+  extents: Shape,
+  elements: (index: Index[]) => readonly Update[],
+): Value {
+  const loops = extents.map(newCounter);
+  const stores = elements(loops.map(Index.of)).flatMap((one) => storesOf(one, { dtype, shape }));
+  return new Value(dtype, shape, {
+    kind: "assemble",
+    ...resultFor(dtype, shape),
+    passes: [{ loops, ordered: [], stores }],
+  });
+}
+
 /**
  * Starts from `base` and makes one write for each coordinate of `extents`: a scatter or a scan.
  *
@@ -118,14 +146,7 @@ export function update(
   const current = new Value(dtype, shape, { kind: "assemble", ...resultFor(dtype, shape), passes });
 
   const loops = extents.map(newCounter);
-  const { at, value } = write(loops.map(Index.of), current);
-  const clamped = shape.map((size, axis) => Index.of(at[axis]).within(size));
-  const position = flattenIndex(clamped, shape);
-  const parts = isComplex(dtype) ? [realPart(value), imagPart(value)] : [value];
-  const stores = parts.map((part, offset) => ({
-    position: position.mul(parts.length).add(offset),
-    value: encode(part, realPartOf(dtype)),
-  }));
+  const stores = storesOf(write(loops.map(Index.of), current), current);
   passes.push({ loops, ordered: orderedAxes.map((axis) => loops[axis]), stores });
   // The callback may have made primitives, and the result must come after them.
   Object.assign(current.primitive, resultFor(dtype, shape));

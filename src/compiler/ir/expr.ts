@@ -20,7 +20,7 @@ export type Transcendental =
 export type AluOp =
   | ("add" | "sub" | "mul" | "div" | "rem" | "min" | "max" | "neg" | "abs" | "fma" | "mulHigh")
   | ("and" | "or" | "xor" | "not" | "shiftLeft" | "shiftRight")
-  | ("less" | "lessEqual" | "equal" | "select")
+  | ("less" | "lessEqual" | "equal" | "select" | "rare")
   | ("sqrt" | "floor" | "ceil" | "trunc" | "roundEven")
   | ("cast" | "bitcast" | "fromFloat16" | "toFloat16" | "fromBfloat16" | "toBfloat16")
   | Transcendental;
@@ -56,6 +56,12 @@ export interface Alu extends Typed {
   readonly kind: "alu";
   readonly op: AluOp;
   readonly operands: readonly Expr[];
+}
+
+/** Of a select that `withShortcut` made: the value that is right everywhere, but seldom needed. */
+export function rareSideOf(expr: Expr): Expr | undefined {
+  const side = expr.kind === "alu" && expr.op === "select" ? expr.operands[1] : undefined;
+  return side?.kind === "alu" && side.op === "rare" ? side.operands[0] : undefined;
 }
 
 /** Combines the body over nested loops, in an order that depends only on the extents and the target. */

@@ -155,6 +155,14 @@ export function select(condition: Expr, ifTrue: ExprLike, ifFalse: ExprLike): Ex
   return alu("select", [condition, a, b], a.type);
 }
 
+/**
+ * A real `shortcut` where that `holds`, and elsewhere `general`, which a CPU computes only for a vector that needs it. It must be
+ * right everywhere, since a GPU computes nothing else.
+ */
+export function withShortcut(holds: Expr, shortcut: Expr, general: Expr): Expr {
+  return select(not(holds), alu("rare", [general], general.type), shortcut);
+}
+
 export function allOf(conditions: readonly Expr[]): Expr {
   return conditions.reduce((all, condition) => and(all, condition), toExpr(true));
 }

@@ -57,18 +57,24 @@ function childrenOf(expr: Expr): readonly Expr[] {
 }
 
 /** Every expression under the roots, once, each after its children. */
-export function subexpressions(roots: readonly Expr[]): Expr[] {
+export function subexpressions(roots: readonly Expr[], below = childrenOf): Expr[] {
   const seen = new Set<Expr>();
   const ordered: Expr[] = [];
   const visit = (expr: Expr): void => {
     if (seen.has(expr)) return;
     seen.add(expr);
-    childrenOf(expr).forEach(visit);
+    below(expr).forEach(visit);
     ordered.push(expr);
   };
   roots.forEach(visit);
   return ordered;
 }
+
+const usualChildrenOf = (expr: Expr): readonly Expr[] =>
+  expr.kind === "alu" && expr.op === "rare" ? NO_EXPRS : childrenOf(expr);
+
+/** The same, without what only the rare side of a shortcut needs. */
+export const usualExprs = (roots: readonly Expr[]): Expr[] => subexpressions(roots, usualChildrenOf);
 
 export function readsOf(roots: readonly Expr[]): Read[] {
   return subexpressions(roots).filter((expr) => expr.kind === "read");
@@ -146,6 +152,12 @@ export function loopsAround(value: Expr | Index, enclosing: readonly Counter[]):
   }
   const used = countersOf(value);
   return enclosing.slice(0, enclosing.findLastIndex((loop) => used.has(loop)) + 1);
+}
+
+/** What nearly every pass computes, with its `enclosingLoops`. */
+export function usualWork(roots: readonly Expr[], loops: readonly Counter[]): [Expr, readonly Counter[]][] {
+  const enclosing = enclosingLoops(roots, loops);
+  return usualExprs(roots).map((expr) => [expr, enclosing.get(expr) ?? loops]);
 }
 
 /** For each expression under the roots, the loops that run while it is computed: a reduction's own among them. */

@@ -4,14 +4,14 @@
 import { range, times } from "../../core/arrays.ts";
 import { internal } from "../../core/errors.ts";
 import { fromIndex } from "../ir/build.ts";
-import { type Expr, type Read, type StoredType, storedBytes } from "../ir/expr.ts";
+import { type Alu, type Expr, type Read, rareSideOf, type StoredType, storedBytes } from "../ir/expr.ts";
 import { type Atom, type Counter, Index, type Term } from "../ir/indexing.ts";
 import { add, bitcast, cast, div, less, max, min, mul, rem, select, sub } from "../ir/math.ts";
 import type { Primitive } from "../ir/primitive.ts";
 import { countersOf, dataOf, evenStride } from "../ir/walk.ts";
 import { checkWholeVector } from "../schedule/bounds.ts";
 import type { KernelBuffer } from "../schedule/describe.ts";
-import { exprsIn, type Write } from "../schedule/kernel.ts";
+import { usualExprsIn, type Write } from "../schedule/kernel.ts";
 import type { Pointer, Scalar, ScaledScalar, Vector, VectorBuilder } from "../vector/builder.ts";
 import type { Element } from "../vector/code.ts";
 import { emitBasic, emitConstant } from "../vector/emit-alu.ts";
@@ -75,6 +75,8 @@ function asArithmetic(index: Index, counter: Counter): Expr {
 export class Emitter {
   /** Where each buffer's element `start` is. */
   private readonly buffers = new Map<Primitive, { readonly base: () => Scalar; readonly start: number }>();
+  /** What the branch that is being written has computed, which no code after it may use. */
+  private inBranch: [Scope, Expr][] | undefined = undefined;
 
   /** @param changing Expressions that read what the kernel writes, and so must stay where they are. */
   constructor(
@@ -105,7 +107,10 @@ export class Emitter {
    */
   store(writes: readonly Write[], scopes: readonly Scope[]): void {
     const isBound = (expr: Expr): boolean => [...countersOf(expr)].every((counter) => scopes[0].bindingOf(counter));
-    const steps = scopes.length > 1 ? exprsIn(writes).filter((expr) => expr.kind === "alu" && isBound(expr)) : [];
+    const steps =
+      scopes.length > 1
+        ? usualExprsIn(writes).filter((expr) => expr.kind === "alu" && expr.op !== "rare" && isBound(expr))
+        : [];
     const groups =
       steps.length >= SHORTEST_INTERLEAVED_CHAIN ? Math.ceil(scopes.length / MOST_INTERLEAVED) : scopes.length;
     const groupSize = Math.ceil(scopes.length / groups);
@@ -201,6 +206,7 @@ export class Emitter {
   private computeOnce(expr: Expr, scope: Scope): Vector {
     const vector = this.v.outside(scope.depth, () => this.compute(expr, scope));
     scope.values.set(expr, vector);
+    this.inBranch?.push([scope, expr]);
     return vector;
   }
 
@@ -211,21 +217,42 @@ export class Emitter {
       case "read":
         return this.decoded(expr, this.load(expr, scope));
       case "alu":
+        if (rareSideOf(expr)) return this.shortcut(expr, scope);
         return emitBasic(
           this.v,
           expr,
           expr.operands.map((operand) => this.value(operand, scope)),
         );
       case "reduce": {
-        const results = emitReduction(this, expr, scope.peers);
-        scope.peers.forEach((peer, at) => {
+        const peers = this.inBranch ? [scope] : scope.peers;
+        const results = emitReduction(this, expr, peers);
+        peers.forEach((peer, at) => {
           peer.values.set(expr, results[at]);
         });
-        return results[scope.peers.indexOf(scope)];
+        return results[peers.indexOf(scope)];
       }
       default:
         throw internal(`a kernel holds an expression of kind ${expr.kind}.`);
     }
+  }
+
+  private shortcut(select: Alu, scope: Scope): Vector {
+    const { v, inBranch: outer } = this;
+    const [condition, rare, usual] = select.operands;
+    const [isRare, shortcut] = [this.value(condition, scope), this.value(usual, scope)];
+    const result = v.accumulator(shortcut);
+    // Unused lanes may set it too, which only costs time.
+    let isNeeded = isRare;
+    for (let distance = v.lanes / 2; distance >= 1; distance /= 2) {
+      isNeeded = v.apply("i32.or", isNeeded, v.swapLanes(isNeeded, 32, distance));
+    }
+    v.branch(isNeeded, () => {
+      this.inBranch = [];
+      v.assign(result, emitBasic(v, select, [isRare, this.value(rare, scope), shortcut]));
+      for (const [home, expr] of this.inBranch) home.values.delete(expr);
+      this.inBranch = outer;
+    });
+    return v.settle(result);
   }
 
   private load(read: Read, scope: Scope): Vector {

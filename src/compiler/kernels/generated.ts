@@ -3,7 +3,7 @@
 import { roundUp } from "../../core/arrays.ts";
 import type { Expr } from "../ir/expr.ts";
 import { type Counter, passCount } from "../ir/indexing.ts";
-import { enclosingLoops } from "../ir/walk.ts";
+import { usualWork } from "../ir/walk.ts";
 import type { KernelCode } from "../vector/code.ts";
 
 /** What bounds the blocks that a loop is cut into. */
@@ -94,7 +94,7 @@ export function wantedTiles(nanoseconds: number, threads: number): number {
 /** A guess at the time to compute and store the roots in every pass of the loops. */
 export function estimateNanoseconds(roots: readonly Expr[], loops: readonly Counter[], lanes: number): number {
   let nanoseconds = roots.length * passCount(loops) * NANOSECONDS_PER_ACCESS;
-  for (const [expr, inside] of enclosingLoops(roots, loops)) {
+  for (const [expr, inside] of usualWork(roots, loops)) {
     nanoseconds += passCount(inside) * (expr.kind === "read" ? NANOSECONDS_PER_ACCESS : NANOSECONDS_PER_INSTRUCTION);
   }
   return nanoseconds / lanes;

@@ -14,6 +14,7 @@ import {
   reductionsIn,
   rootsOf,
   targetsOf,
+  usualExprsIn,
   type Write,
 } from "../schedule/kernel.ts";
 import type { ParsedKernel } from "../schedule/parse.ts";
@@ -106,7 +107,9 @@ function placesInOnePass({ loops, ordered, writes }: Kernel, target: Target): nu
   const [place, channel] = loops.slice(-2);
   if (!channel || ordered.includes(place)) return 1;
   const isWeight = (read: Read): boolean => countersOf(read).has(channel) && !countersOf(read).has(place);
-  const window = reductionsIn(writes).find((one) => countersOf(one).has(place) && readsOf([one.body]).some(isWeight));
+  const window = usualExprsIn(writes)
+    .filter((expr) => expr.kind === "reduce")
+    .find((one) => countersOf(one).has(place) && readsOf([one.body]).some(isWeight));
   if (!window) return 1;
   const taps = Math.min(window.loops[window.loops.length - 1].extent, 5);
   const most = Math.min(Math.max(target.vectorRegisters - 2 * taps - 1, FEWEST_PLACES), MOST_PLACES, place.extent);

@@ -93,7 +93,7 @@ export class ProcedureWriter extends Floats {
 
   /** The mask is the same in every lane. */
   when(mask: Vector, body: () => void): void {
-    this.v.loop(this.v.firstLane(mask), 0, 1, body);
+    this.v.branch(mask, body);
   }
 
   private lanesWithin(start: Int, [from, to]: IntRange): Vector {

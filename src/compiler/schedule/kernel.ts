@@ -1,10 +1,10 @@
 // A kernel is what a back end compiles: nested loops that compute expressions and store them.
 
 import { concatMap, getOrCreate } from "../../core/arrays.ts";
-import type { Expr, Read, Reduction } from "../ir/expr.ts";
+import { type Expr, type Read, type Reduction, rareSideOf } from "../ir/expr.ts";
 import type { Counter } from "../ir/indexing.ts";
 import { ownerOf, type Primitive, type Store } from "../ir/primitive.ts";
-import { dataOf, type Rewriter, subexpressions } from "../ir/walk.ts";
+import { dataOf, type Rewriter, subexpressions, usualExprs } from "../ir/walk.ts";
 
 export interface Write extends Store {
   readonly target: Primitive;
@@ -46,6 +46,15 @@ const knownSources = new WeakMap<Kernel, readonly Primitive[]>();
 /** Each after its children. Nearly every pass asks, so the list is remembered. */
 export function exprsIn(stores: readonly Store[]): readonly Expr[] {
   return getOrCreate(knownExprs, stores, () => subexpressions(rootsOf(stores)));
+}
+
+const knownUsualExprs = new WeakMap<readonly Store[], readonly Expr[]>();
+
+/** Without what is only computed for rare data. */
+export function usualExprsIn(stores: readonly Store[]): readonly Expr[] {
+  return getOrCreate(knownUsualExprs, stores, () =>
+    exprsIn(stores).some(rareSideOf) ? usualExprs(rootsOf(stores)) : exprsIn(stores),
+  );
 }
 
 export const readsIn = (stores: readonly Store[]): Read[] => exprsIn(stores).filter((expr) => expr.kind === "read");

@@ -4,7 +4,7 @@ import { total } from "../../core/arrays.ts";
 import { isFloatType, storedBytes } from "../ir/expr.ts";
 import { passCount } from "../ir/indexing.ts";
 import type { Primitive } from "../ir/primitive.ts";
-import { countersOf, enclosingLoops } from "../ir/walk.ts";
+import { countersOf, usualWork } from "../ir/walk.ts";
 import { type Kernel, rootsOf } from "./kernel.ts";
 
 export interface Workload {
@@ -20,7 +20,7 @@ export function workloadOf(kernel: Kernel): Workload {
     touched.set(primitive, Math.min(primitive.size, (touched.get(primitive) ?? 0) + elements));
   };
   let operations = 0;
-  for (const [expr, loops] of enclosingLoops(rootsOf(kernel.writes), kernel.loops)) {
+  for (const [expr, loops] of usualWork(rootsOf(kernel.writes), kernel.loops)) {
     if (expr.kind === "read") touch(expr.source, passCount([...countersOf(expr)]));
     else if (isFloatType(expr.type) && (expr.kind === "alu" || expr.kind === "reduce")) operations += passCount(loops);
   }

@@ -70,6 +70,8 @@ export class VectorBuilder {
   private readonly registers: ("scalar" | "vector")[] = [];
   private blocks: OpenBlock[] = [newBlock()];
   private scratchBytes = 0;
+  /** No instruction moves out of this many loops. */
+  private floor = 0;
 
   constructor(readonly lanes: number) {}
 
@@ -243,8 +245,19 @@ export class VectorBuilder {
     this.append({ kind: "loop", counter, ...bounds, body: block.instructions });
   }
 
-  /** Writes code that runs before the loops open beyond `depth`, such as a whole loop that does not depend on them. */
-  outside<T>(depth: number, write: () => T): T {
+  /** Writes code that runs only if the first lane of the mask is set. None of it moves out. */
+  branch(mask: Vector, body: () => void): void {
+    this.loop(this.firstLane(mask), 0, 1, () => {
+      const { floor } = this;
+      this.floor = this.depth;
+      body();
+      this.floor = floor;
+    });
+  }
+
+  /** Writes code that runs before the loops open beyond a depth, such as a whole loop that does not depend on them. */
+  outside<T>(wanted: number, write: () => T): T {
+    const depth = Math.max(wanted, this.floor);
     if (depth >= this.depth) return write();
     const open = this.blocks;
     this.blocks = open.slice(0, depth + 1);
@@ -268,10 +281,11 @@ export class VectorBuilder {
 
   private define<Kind extends "scalar" | "vector">(
     kind: Kind,
-    depth: number,
+    earliest: number,
     key: string,
     make: (to: Register) => Instruction,
   ): Handle<Kind> {
+    const depth = Math.max(earliest, this.floor);
     if (depth === HERE) {
       const register = this.newRegister(kind);
       this.append(make(register));

@@ -110,6 +110,7 @@ export function emitBasic(v: VectorBuilder, expr: Alu, operands: readonly Vector
       return v.apply(`${integerLanes(type)}.select`, is64Bit(type) ? v.apply("i32.toI64", a) : a, b, c);
     case "cast":
       return emitCast(v, type, expr.type, a);
+    case "rare":
     case "bitcast":
       return a;
     default:

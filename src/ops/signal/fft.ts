@@ -1,90 +1,54 @@
 // Fourier transforms over the last one, two or three axes. A real signal's spectrum is symmetric, so along the last
 // axis only its first half is kept.
 
-import { product } from "../../core/arrays.ts";
+import { fill, slice } from "../../compiler/ir/map.ts";
+import type { Value } from "../../compiler/ir/value.ts";
+import type { OutputTypes } from "../../compiler/program/lowerer.ts";
+import { range } from "../../core/arrays.ts";
 import { toIntegers } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
-import { COMPLEXES, realPartOf } from "../../core/dtype.ts";
+import { COMPLEXES, type DType, realPartOf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
-import { checkConcreteShape, elementCount, type Shape, showShape, stridesOf } from "../../core/shape.ts";
+import { elementCount, type Shape, showShape } from "../../core/shape.ts";
+import { fixed } from "../../core/size.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { type AttrValues, defineOp } from "../../runtime/define-op.ts";
-import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { countTo, reshapeLike, shapeOf, sizeOf, zerosLike } from "../gradient-support.ts";
 import { requireRank, requireShape, vectorValues } from "../shape-support.ts";
-import { lineTransform, transformAxis } from "./fourier.ts";
+import { restoreRealRows, transformAxis, transformRealRows } from "./axes.ts";
+import { binsOf } from "./fourier.ts";
 
 const COMPLEX_TYPE = attr.type(COMPLEXES, "complex64");
 const REAL_ATTRS = { Treal: attr.type(["float32", "float64"], "float32"), Tcomplex: COMPLEX_TYPE };
 
-const binsOf = (length: number): number => Math.floor(length / 2) + 1;
-
 /** Transforms along the axes from `first` up to `end`, which count from the end. */
-function transformAxes(data: Float64Array, shape: Shape, first: number, end: number, inverse: boolean): void {
-  for (let axis = shape.length + first; axis < shape.length + end; axis++) {
-    transformAxis(data, shape[axis], product(shape.slice(axis + 1)), inverse);
-  }
+function transformAxes(x: Value, first: number, end: number, inverse: boolean): Value {
+  return range(first, end).reduce((sofar, axis) => transformAxis(sofar, x.rank + axis, inverse ? 1 : -1), x);
 }
 
-/** Maps the number of a line along the last axis of `corner` to the position at which it starts in `whole`. */
-function lineStart(corner: Shape, whole: Shape): (line: number) => number {
-  const lines = corner.slice(0, -1);
-  const [lineStrides, strides] = [stridesOf(lines), stridesOf(whole)];
-  return (line) =>
-    lines.reduce((sum, size, axis) => sum + (Math.floor(line / lineStrides[axis]) % size) * strides[axis], 0);
+function realToSpectrum(input: Value, lengths: Shape, dtype: DType): Value {
+  const signal = slice(
+    input,
+    input.shape.map(() => 0),
+    [...input.shape.slice(0, -lengths.length), ...lengths],
+  );
+  return transformAxes(transformRealRows(signal, dtype), -lengths.length, -1, false);
 }
 
-function realToSpectrum(input: HostTensor, lengths: Shape, shape: Shape): HostResult {
-  const data = new Float64Array(2 * elementCount(checkConcreteShape(shape)));
-  if (data.length === 0 || input.size === 0) return { shape, data };
-  const length = lengths[lengths.length - 1];
-  const [signal, startOf, transform] = [input.numbers, lineStart(shape, input.shape), lineTransform(length, false)];
-  const line = new Float64Array(2 * length);
-  const half = line.subarray(0, 2 * binsOf(length));
-  for (let row = 0; row * half.length < data.length; row++) {
-    const start = startOf(row);
-    for (let k = 0; k < length; k++) {
-      line[2 * k] = signal[start + k];
-      line[2 * k + 1] = 0;
-    }
-    transform(line);
-    // These bins are real, and rounding must not give them a phase.
-    half[1] = 0;
-    if (length % 2 === 0) half[length + 1] = 0;
-    data.set(half, row * half.length);
-  }
-  transformAxes(data, shape, -lengths.length, -1, false);
-  return { shape, data };
+function spectrumToReal(input: Value, rank: number, shape: Shape): Value {
+  const length = fixed(shape[shape.length - 1]);
+  const spectrum = slice(
+    input,
+    shape.map(() => 0),
+    shape.with(-1, binsOf(length)),
+  );
+  return restoreRealRows(transformAxes(spectrum, -rank, -1, true), length);
 }
 
-function spectrumToReal(input: HostTensor, lengths: Shape, shape: Shape): HostResult {
-  const data = new Float64Array(elementCount(checkConcreteShape(shape)));
-  if (data.length === 0 || input.size === 0) return { shape, data };
-  const length = lengths[lengths.length - 1];
-  const [rows, width] = [data.length / length, 2 * binsOf(length)];
-  const [given, startOf] = [input.numbers, lineStart(shape, input.shape)];
-  const spectrum = new Float64Array(rows * width);
-  for (let row = 0; row < rows; row++) {
-    const start = 2 * startOf(row);
-    spectrum.set(given.subarray(start, start + width), row * width);
-  }
-  transformAxes(spectrum, shape.with(-1, binsOf(length)), -lengths.length, -1, true);
-
-  const transform = lineTransform(length, true);
-  const line = new Float64Array(2 * length);
-  for (let row = 0; row < rows; row++) {
-    line.set(spectrum.subarray(row * width, (row + 1) * width));
-    for (let at = width; at < line.length; at += 2) {
-      line[at] = line[line.length - at];
-      line[at + 1] = -line[line.length - at + 1];
-    }
-    transform(line);
-    for (let k = 0; k < length; k++) data[row * length + k] = line[2 * k];
-  }
-  return { shape, data };
-}
+const unlessEmpty = (input: Value, { shapes: [shape], dtypes: [dtype] }: OutputTypes, compute: () => Value): Value =>
+  input.size === 0 || elementCount(shape) === 0 ? fill(shape, 0, dtype) : compute();
 
 /** An axis that is longer than the transform needs is cut; one that is shorter is refused. */
 function realTransformShape(
@@ -147,12 +111,9 @@ for (const [suffix, rank] of [
       outputs: { output: "Tcomplex" },
       attrs: { Tcomplex: COMPLEX_TYPE },
       costly: true,
+      takesOpenSizes: true,
       shape: ({ input }) => requireRank("input", input, rank, Number.POSITIVE_INFINITY),
-      host: ({ input }) => {
-        const data = new Float64Array(input.numbers);
-        if (data.length > 0) transformAxes(data, input.shape, -rank, 0, inverse);
-        return { shape: input.shape, data };
-      },
+      lower: ({ input }, _, outputs) => unlessEmpty(input, outputs, () => transformAxes(input, -rank, 0, inverse)),
       grad: (dy) => {
         const size = transformSize(dy, rank);
         return { input: inverse ? call(`FFT${suffix}`, [dy]).div(size) : call(`IFFT${suffix}`, [dy]).mul(size) };
@@ -166,8 +127,10 @@ for (const [suffix, rank] of [
     attrs: REAL_ATTRS,
     hostInputs: ["fft_length"],
     costly: true,
+    takesOpenSizes: true,
     shape: (inputs, attrs) => realTransformShape(inputs, attrs, rank, false),
-    host: ({ input, fft_length }, _, { shapes }) => realToSpectrum(input, fft_length.values, shapes[0]),
+    lower: ({ input, fft_length }, { Tcomplex }, outputs) =>
+      unlessEmpty(input, outputs, () => realToSpectrum(input, fft_length.values, Tcomplex)),
     grad: (dy, { input, fft_length }, { attrs }) => {
       const shares = dy.div(multiplicity(dy, lastLength(fft_length, rank)));
       const signal = call(`IRFFT${suffix}`, [shares, fft_length], { Treal: attrs.Treal });
@@ -181,8 +144,9 @@ for (const [suffix, rank] of [
     attrs: REAL_ATTRS,
     hostInputs: ["fft_length"],
     costly: true,
+    takesOpenSizes: true,
     shape: (inputs, attrs) => realTransformShape(inputs, attrs, rank, true),
-    host: ({ input, fft_length }, _, { shapes }) => spectrumToReal(input, fft_length.values, shapes[0]),
+    lower: ({ input }, _, outputs) => unlessEmpty(input, outputs, () => spectrumToReal(input, rank, outputs.shapes[0])),
     grad: (dy, { input, fft_length }, { attrs }) => {
       const scaled = dy.div(transformSize(dy, rank));
       const spectrum = call(`RFFT${suffix}`, [scaled, fft_length], { Tcomplex: attrs.Tcomplex });

@@ -1,202 +1,212 @@
-// The discrete Fourier transform of any length in n log n, on interleaved float64 parts.
+// The discrete Fourier transform of any length in n log n, as passes of generated code whose lanes run across several lines.
 //
 // A length with only small prime factors takes one Stockham pass for each, which leaves the result in order. Any
-// other becomes a convolution of a power-of-two length (Bluestein).
+// other becomes a convolution of a power-of-two length (Bluestein). A real line of even length is taken as a complex one of half that.
 
-/** A pass costs its radix for each element, and beyond this the three transforms of a convolution are cheaper. */
-const LARGEST_RADIX = 31;
-/** Cached plans hold at most this many numbers together: 32 MB. */
-const MOST_CACHED_NUMBERS = 2 ** 22;
+import { mapSeveral, type Update } from "../../compiler/ir/assemble.ts";
+import type { Expr } from "../../compiler/ir/expr.ts";
+import { Index } from "../../compiler/ir/indexing.ts";
+import { slice, transpose } from "../../compiler/ir/map.ts";
+import {
+  add,
+  complex,
+  conjugate,
+  div,
+  equal,
+  imagPart,
+  less,
+  or,
+  realPart,
+  select,
+  sub,
+} from "../../compiler/ir/math.ts";
+import type { Value } from "../../compiler/ir/value.ts";
+import { times } from "../../core/arrays.ts";
+import { type DType, realPartOf } from "../../core/dtype.ts";
+import { isSurelyAtMost } from "../../core/size.ts";
+import { butterfly, type Direction, plusTurned, rootsOfUnity, rotated, timesReal } from "./butterflies.ts";
 
-interface Plan {
-  /** How many numbers it keeps alive. */
-  readonly footprint: number;
-  /** Transforms in place, forward. */
-  run(data: Float64Array): void;
+/** With so many lines side by side, they fill the vectors of any target. */
+export const FULL_WIDTH = 16;
+/** A butterfly's code grows as the square of a prime radix. */
+const RADICES = [8, 4, 2, 3, 5, 7, 11, 13];
+
+/** Groups of lines. Those of a group lie side by side. */
+export interface Lines {
+  /** A complex one. */
+  readonly dtype: DType;
+  readonly groups: number;
+  readonly length: number;
+  readonly width: number;
+  at(group: Index, position: Index, line: Index): Expr;
 }
 
-/** exp(-2πi turn(k) / period) for each k below `count`. Quarter turns are exact. */
-function rootsOfUnity(count: number, period: number, turn: (k: number) => number = Number): Float64Array {
-  const roots = new Float64Array(2 * count);
-  for (let k = 0; k < count; k++) {
-    const quarters = Math.round((4 * turn(k)) / period);
-    const angle = (Math.PI * (4 * turn(k) - quarters * period)) / (2 * period);
-    const cycle = [Math.cos(angle), 0 - Math.sin(angle), -Math.cos(angle), Math.sin(angle)];
-    roots[2 * k] = cycle[quarters % 4];
-    roots[2 * k + 1] = cycle[(quarters + 1) % 4];
-  }
-  return roots;
+export interface StoredLines extends Lines {
+  /** Real numbers of shape [groups, length, 2, width]. */
+  readonly parts: Value;
 }
 
-/** Stores (re + i im) times the complex number at `factors[factorAt]`. */
-function storeProduct(
-  to: Float64Array,
-  at: number,
-  re: number,
-  im: number,
-  factors: Float64Array,
-  factorAt: number,
-): void {
-  to[at] = re * factors[factorAt] - im * factors[factorAt + 1];
-  to[at + 1] = re * factors[factorAt + 1] + im * factors[factorAt];
+type ElementsOfPass = (group: Index, steps: Index[], line: Index) => (readonly [position: Index, value: Expr])[];
+
+/** Where the lines are few, the real parts lie apart from the others, so that a vector can take in several positions. */
+function storeLines(
+  { dtype, groups, length, width }: Lines,
+  extents: readonly number[],
+  elements: ElementsOfPass,
+): StoredLines {
+  const order = isSurelyAtMost(FULL_WIDTH, width) ? [0, 1, 2, 3] : [0, 2, 1, 3];
+  const inOrder = <T>(items: readonly T[]): T[] => order.map((axis) => items[axis]);
+  const stored = mapSeveral(
+    inOrder([groups, length, 2, width]),
+    realPartOf(dtype),
+    [groups, ...extents, width],
+    (index) => {
+      const [group, line] = [index[0], index[index.length - 1]];
+      return elements(group, index.slice(1, -1), line).flatMap(([position, value]) =>
+        [realPart, imagPart].map(
+          (partOf, part): Update => ({ at: inOrder([group, position, part, line]), value: partOf(value) }),
+        ),
+      );
+    },
+  );
+  const at: Lines["at"] = (group, position, line) => {
+    const [re, im] = [0, 1].map((part) => stored.at(inOrder([group, position, part, line])));
+    return complex(re, im);
+  };
+  return { dtype, groups, length, width, at, parts: transpose(stored, order) };
 }
 
-// In a pass, `stride` is twice the product of the radices before it. Each run of `stride` numbers shares its twiddles.
-
-function radix4Pass(from: Float64Array, to: Float64Array, stride: number, roots: Float64Array): void {
-  const gap = from.length / 4;
-  for (let run = 0; run < gap; run += stride) {
-    for (let a = run; a < run + stride; a += 2) {
-      const b = a + gap;
-      const c = b + gap;
-      const d = c + gap;
-      const evenSumRe = from[a] + from[c];
-      const evenSumIm = from[a + 1] + from[c + 1];
-      const evenDiffRe = from[a] - from[c];
-      const evenDiffIm = from[a + 1] - from[c + 1];
-      const oddSumRe = from[b] + from[d];
-      const oddSumIm = from[b + 1] + from[d + 1];
-      const oddDiffRe = from[b] - from[d];
-      const oddDiffIm = from[b + 1] - from[d + 1];
-      const at = a + 3 * run;
-      to[at] = evenSumRe + oddSumRe;
-      to[at + 1] = evenSumIm + oddSumIm;
-      storeProduct(to, at + stride, evenDiffRe + oddDiffIm, evenDiffIm - oddDiffRe, roots, run);
-      storeProduct(to, at + 2 * stride, evenSumRe - oddSumRe, evenSumIm - oddSumIm, roots, 2 * run);
-      storeProduct(to, at + 3 * stride, evenDiffRe - oddDiffIm, evenDiffIm + oddDiffRe, roots, 3 * run);
-    }
-  }
-}
-
-function anyRadixPass(from: Float64Array, to: Float64Array, stride: number, roots: Float64Array, radix: number): void {
-  const { length } = from;
-  const gap = length / radix;
-  for (let run = 0; run < gap; run += stride) {
-    for (let first = run; first < run + stride; first += 2) {
-      for (let k = 0; k < radix; k++) {
-        let re = from[first];
-        let im = from[first + 1];
-        for (let at = first + gap, root = 0; at < length; at += gap) {
-          root += k * gap;
-          if (root >= length) root -= length;
-          re += from[at] * roots[root] - from[at + 1] * roots[root + 1];
-          im += from[at] * roots[root + 1] + from[at + 1] * roots[root];
-        }
-        storeProduct(to, first + (radix - 1) * run + k * stride, re, im, roots, k * run);
-      }
-    }
-  }
-}
+const storeEach = (lines: Lines): StoredLines =>
+  storeLines(lines, [lines.length], (group, [position], line) => [[position, lines.at(group, position, line)]]);
 
 /** Undefined if a prime factor is too large. */
 function radicesOf(length: number): number[] | undefined {
   const radices: number[] = [];
   let rest = length;
-  for (; rest % 4 === 0; rest /= 4) radices.push(4);
-  for (let radix = 2; radix <= LARGEST_RADIX; radix++) {
-    for (; rest % radix === 0; rest /= radix) radices.push(radix);
+  for (const radix of RADICES) {
+    // Two passes of 4 are quicker than one of 8 and one of 2.
+    for (; rest % radix === 0 && !(radix === 8 && rest % 32 === 16); rest /= radix) radices.push(radix);
   }
   return rest === 1 ? radices : undefined;
 }
 
-function stockhamPlan(length: number, radices: readonly number[]): Plan {
-  const roots = rootsOfUnity(length, length);
-  const scratch = new Float64Array(2 * length);
-  const run = (data: Float64Array): void => {
-    let from = data;
-    let stride = 2;
-    for (const radix of radices) {
-      const to = from === data ? scratch : data;
-      if (radix === 4) radix4Pass(from, to, stride, roots);
-      else anyRadixPass(from, to, stride, roots, radix);
-      from = to;
-      stride *= radix;
-    }
-    if (from !== data) data.set(from);
+function dividedBy(z: Expr, divisor: number): Expr {
+  if (divisor === 1) return z;
+  const isExact = Number.isInteger(Math.log2(divisor));
+  return isExact ? timesReal(z, 1 / divisor) : complex(div(realPart(z), divisor), div(imagPart(z), divisor));
+}
+
+function stockham(given: Lines, radices: readonly number[], direction: Direction, divisor: number): StoredLines {
+  const { dtype, length } = given;
+  const roots = rootsOfUnity(dtype, length, length, (k) => direction * k);
+  let stride = 1;
+  const pass = (lines: Lines, radix: number): StoredLines => {
+    const [before, runs] = [stride, length / stride / radix];
+    stride *= radix;
+    return storeLines(lines, [runs, before], (group, [run, step], line) => {
+      const inputs = times(radix, (at) =>
+        lines.at(
+          group,
+          run
+            .add(at * runs)
+            .mul(before)
+            .add(step),
+          line,
+        ),
+      );
+      return butterfly(inputs, direction).map((result, k) => {
+        const turned = k === 0 || runs === 1 ? result : rotated(result, roots.at([run.mul(k * before)]));
+        return [run.mul(radix).add(k).mul(before).add(step), runs === 1 ? dividedBy(turned, divisor) : turned];
+      });
+    });
   };
-  return { footprint: 4 * length, run };
+  const [first = 1, ...others] = radices;
+  return others.reduce(pass, pass(given, first));
 }
 
-/** Multiplies the first elements of `from` by `factors`, conjugating them first if `sign` is -1. */
-function multiply(to: Float64Array, from: Float64Array, factors: Float64Array, sign: 1 | -1): void {
-  for (let at = 0; at < factors.length; at += 2) storeProduct(to, at, from[at], sign * from[at + 1], factors, at);
-}
-
-function bluesteinPlan(length: number): Plan {
+/** Since 2 j k = j² + k² - (k - j)², the transform is a convolution with a chirp, between two multiplications by it. */
+function bluestein(lines: Lines, direction: Direction, divisor: number): StoredLines {
+  const { dtype, length } = lines;
   const padded = 2 ** Math.ceil(Math.log2(2 * length - 1));
-  const inner = planFor(padded);
-  const chirp = rootsOfUnity(length, 2 * length, (k) => Number(BigInt(k) ** 2n % BigInt(2 * length)));
-  // The conjugate of the spectrum of the conjugate chirp, which is symmetric, with the inverse's scale.
-  const filter = new Float64Array(2 * padded);
-  for (let k = 0; k < length; k++) {
-    const tap = [chirp[2 * k] / padded, chirp[2 * k + 1] / padded];
-    filter.set(tap, 2 * k);
-    filter.set(tap, 2 * ((padded - k) % padded));
-  }
-  inner.run(filter);
-  const work = new Float64Array(2 * padded);
-  const run = (data: Float64Array): void => {
-    multiply(work.fill(0, data.length), data, chirp, 1);
-    inner.run(work);
-    // A forward transform between two conjugations is the inverse.
-    multiply(work, work, filter, -1);
-    inner.run(work);
-    multiply(data, work, chirp, -1);
+  const chirp = rootsOfUnity(
+    dtype,
+    length,
+    2 * length,
+    (k) => direction * Number(BigInt(k) ** 2n % BigInt(2 * length)),
+  );
+  const tapAt: Lines["at"] = (_, position) => {
+    const distance = position.min(Index.of(padded).sub(position));
+    return select(less(distance, length), conjugate(chirp.at([distance])), 0);
   };
-  return { footprint: inner.footprint + 4 * padded + 2 * length, run };
+  const filter = transformLines({ dtype, groups: 1, length: padded, width: 1, at: tapAt }, -1);
+  const chirpedAt: Lines["at"] = (group, position, line) =>
+    select(less(position, length), rotated(lines.at(group, position, line), chirp.at([position])), 0);
+  const spectrum = transformLines({ ...lines, length: padded, at: chirpedAt }, -1);
+  const filteredAt: Lines["at"] = (group, position, line) =>
+    rotated(spectrum.at(group, position, line), filter.at(Index.of(0), position, Index.of(0)));
+  const convolved = transformLines({ ...spectrum, at: filteredAt }, 1, padded * divisor);
+  return storeEach({
+    ...lines,
+    at: (group, position, line) => rotated(convolved.at(group, position, line), chirp.at([position])),
+  });
 }
 
-/** The least recently used comes first. */
-const plans = new Map<number, Plan>();
-let cachedNumbers = 0;
-
-function planFor(length: number): Plan {
-  let plan = plans.get(length);
-  if (!plan) {
-    const radices = radicesOf(length);
-    plan = radices ? stockhamPlan(length, radices) : bluesteinPlan(length);
-    cachedNumbers += plan.footprint;
-  }
-  plans.delete(length);
-  plans.set(length, plan);
-  for (const [oldest, { footprint }] of plans) {
-    if (cachedNumbers <= MOST_CACHED_NUMBERS) break;
-    plans.delete(oldest);
-    cachedNumbers -= footprint;
-  }
-  return plan;
+export function transformLines(lines: Lines, direction: Direction, divisor = 1): StoredLines {
+  const radices = radicesOf(lines.length);
+  return radices ? stockham(lines, radices, direction, divisor) : bluestein(lines, direction, divisor);
 }
 
-/** A function that transforms a line of `length` complex numbers in place. The inverse divides by the length. */
-export function lineTransform(length: number, inverse: boolean): (line: Float64Array) => void {
-  const { run } = planFor(length);
-  if (!inverse) return run;
-  return (line) => {
-    for (let at = 1; at < line.length; at += 2) line[at] = -line[at];
-    run(line);
-    for (let at = 0; at < line.length; at += 2) {
-      line[at] /= length;
-      line[at + 1] = (0 - line[at + 1]) / length;
-    }
+export const binsOf = (length: number): number => Math.floor(length / 2) + 1;
+
+/** The bins at the two ends of a real line's spectrum are real, and neither rounding nor a caller may give them a phase. */
+function withRealEnds(z: Expr, bin: Index, length: number): Expr {
+  return complex(realPart(z), select(or(equal(bin, 0), equal(bin.mul(2), length)), 0, imagPart(z)));
+}
+
+/** Between the spectrum of a real line and that of its even elements plus i times its odd ones. It gives twice the second. */
+function unfolded(own: Expr, mirrored: Expr, root: Expr, direction: Direction): Expr {
+  return plusTurned(add(own, conjugate(mirrored)), direction, rotated(sub(own, conjugate(mirrored)), root));
+}
+
+/** The first half of the spectra of real lines. */
+export function transformReal(lines: Lines): StoredLines {
+  const { dtype, length } = lines;
+  const [half, bins] = [length / 2, binsOf(length)];
+  if (length % 2 === 1) {
+    const whole = transformLines({ ...lines, at: (...place) => complex(lines.at(...place), 0) }, -1);
+    return storeEach({
+      ...whole,
+      length: bins,
+      at: (group, bin, line) => withRealEnds(whole.at(group, bin, line), bin, length),
+    });
+  }
+  const pairAt: Lines["at"] = (group, pair, line) =>
+    complex(lines.at(group, pair.mul(2), line), lines.at(group, pair.mul(2).add(1), line));
+  const folded = transformLines({ ...lines, length: half, at: pairAt }, -1, 2);
+  const roots = rootsOfUnity(dtype, bins, length, (k) => -k);
+  const binAt: Lines["at"] = (group, bin, line) => {
+    const [own, mirrored] = [bin, Index.of(half).sub(bin)].map((at) => folded.at(group, at.mod(half), line));
+    return withRealEnds(unfolded(own, mirrored, roots.at([bin]), -1), bin, length);
   };
+  return storeEach({ ...lines, length: bins, at: binAt });
 }
 
-/** Transforms, in place, along an axis of `length` whose neighbours lie `stride` complex numbers apart. */
-export function transformAxis(data: Float64Array, length: number, stride: number, inverse: boolean): void {
-  const transform = lineTransform(length, inverse);
-  const line = new Float64Array(2 * length);
-  const step = 2 * stride;
-  for (let block = 0; block < data.length; block += length * step) {
-    for (let first = block; first < block + step; first += 2) {
-      for (let k = 0; k < length; k++) {
-        line[2 * k] = data[first + k * step];
-        line[2 * k + 1] = data[first + k * step + 1];
-      }
-      transform(line);
-      for (let k = 0; k < length; k++) {
-        data[first + k * step] = line[2 * k];
-        data[first + k * step + 1] = line[2 * k + 1];
-      }
-    }
+/** The real lines of a length with these first halves of spectra, as an array of shape [groups, length, width]. */
+export function restoreReal(spectra: Lines, length: number): Value {
+  const { dtype, groups, width } = spectra;
+  const binAt: Lines["at"] = (group, bin, line) => withRealEnds(spectra.at(group, bin, line), bin, length);
+  if (length % 2 === 1) {
+    const wholeAt: Lines["at"] = (group, bin, line) => {
+      const element = binAt(group, bin.min(Index.of(length).sub(bin)), line);
+      return select(less(bin.mul(2), length), element, conjugate(element));
+    };
+    const { parts } = transformLines({ ...spectra, length, at: wholeAt }, 1, length);
+    return slice(parts, [0, 0, 0, 0], parts.shape.with(2, 1)).reshape([groups, length, width]);
   }
+  const half = length / 2;
+  const roots = rootsOfUnity(dtype, half, length, (k) => k);
+  const foldedAt: Lines["at"] = (group, bin, line) =>
+    unfolded(binAt(group, bin, line), binAt(group, Index.of(half).sub(bin), line), roots.at([bin]), 1);
+  const folded = storeEach({ ...spectra, length: half, at: foldedAt });
+  return transformLines(folded, 1, length).parts.reshape([groups, length, width]);
 }

@@ -2,7 +2,7 @@
 
 import { expandAlu } from "../../../compiler/expand/expand.ts";
 import { identityOf } from "../../../compiler/ir/alu.ts";
-import type { Alu, Expr, Read, Reduction } from "../../../compiler/ir/expr.ts";
+import { type Alu, type Expr, type Read, type Reduction, rareSideOf } from "../../../compiler/ir/expr.ts";
 import { type Atom, type Counter, type Index, passCount } from "../../../compiler/ir/indexing.ts";
 import { countersOf, subexpressions } from "../../../compiler/ir/walk.ts";
 import type { Write } from "../../../compiler/schedule/kernel.ts";
@@ -240,6 +240,8 @@ export class ShaderEmitter {
   }
 
   private alu(expr: Alu): string {
+    const general = rareSideOf(expr);
+    if (general) return this.expr(general);
     const operands = expr.operands.map((operand) => ({ text: this.expr(operand), expr: operand }));
     const text = operation(expr.op, operands, expr.operands[operands.length - 1].type, expr.type);
     return text === undefined ? this.expr(expandAlu(expr) as Expr) : this.declare(text);

@@ -196,6 +196,7 @@ export function operation(
   const texts = operands.map(({ text }) => text) as Parameters<Template>;
   const [a, b, c] = texts;
   if (op === "select") return `select(${c}, ${b}, ${a})`;
+  if (op === "rare") return a;
   if (op === "cast") return cast(a, from, to);
   if (op === "bitcast") return `bitcast<${typeName(to)}>(${a})`;
   const template = TEMPLATES[from as GpuType][op];
