@@ -1,5 +1,7 @@
 // The memory behind tensors. Garbage collection frees it in the end; the count only lets it be reused sooner.
 
+import type { FlatStrings } from "./flat-strings.ts";
+
 /** What holds the bytes. `buffer` is read on each use, because growing a WebAssembly memory replaces it. */
 export interface Block {
   readonly buffer: ArrayBufferLike;
@@ -43,8 +45,9 @@ export class Storage {
   count = 1;
   /** Identifies the contents among those of all storage, so that what was derived from them can tell it is stale. */
   stamp = nextStamp++;
-  /** The elements of a string, resource or variant tensor, which has no bytes. */
-  objects: unknown[] | undefined = undefined;
+  /** Strings as an op wrote them. They become `objects` once something asks for those. */
+  flatStrings: FlatStrings | undefined = undefined;
+  private separate: unknown[] | undefined = undefined;
   mirror: Mirror | undefined = undefined;
   charge: Charge | undefined = undefined;
   /** Set while pinned bytes are not where kernels reach them. The next run that uses them moves them there. */
@@ -66,6 +69,17 @@ export class Storage {
     const storage = new Storage(NO_BYTES, 0, 0, 0, undefined);
     storage.objects = objects;
     return storage;
+  }
+
+  /** The elements of a string, resource or variant tensor, which has no bytes. */
+  get objects(): unknown[] | undefined {
+    if (this.flatStrings) this.objects = this.flatStrings.toViews();
+    return this.separate;
+  }
+
+  set objects(objects: unknown[] | undefined) {
+    this.separate = objects;
+    this.flatStrings = undefined;
   }
 
   get fetch(): Block["fetch"] {

@@ -54,12 +54,8 @@ export function rowCopier(target: WritableResult, source: HostTensor, width = 1)
   };
 }
 
-/** Like `rowCopier`, but adds. Sums wrap or round as the target does. Only floats can have a weight. */
-export function rowAdder(
-  target: WritableResult,
-  source: HostTensor,
-  width = 1,
-): (to: number, from: number, weight?: number) => void {
+/** Like `rowCopier`, but adds. Sums wrap or round as the target does. */
+export function rowAdder(target: WritableResult, source: HostTensor, width = 1): (to: number, from: number) => void {
   const items = width * itemsPerElement(source.dtype);
   if (isBigInteger(source.dtype)) {
     const [output, input] = [target.data as Slots<bigint>, source.data as Slots<bigint>];
@@ -68,8 +64,8 @@ export function rowAdder(
     };
   }
   const [output, input] = [target.data as Slots<number>, source.numbers];
-  return (to, from, weight = 1) => {
-    for (let offset = 0; offset < items; offset++) output[to * items + offset] += weight * input[from * items + offset];
+  return (to, from) => {
+    for (let offset = 0; offset < items; offset++) output[to * items + offset] += input[from * items + offset];
   };
 }
 

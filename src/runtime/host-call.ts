@@ -14,7 +14,7 @@ import type { Task } from "../core/task.ts";
 import type { HostTensor } from "./host.ts";
 import type { Workspace } from "./workspace.ts";
 
-/** An array that procedures can use: float32, float64, their complex forms, or int32. A routine may return one. */
+/** An array in memory that is reused after the call. Procedures take float32, float64, their complex forms, and int32. A routine may return one. */
 export class WorkArray {
   constructor(
     readonly dtype: DType,

@@ -4,6 +4,7 @@ import type { Memory } from "../backends/cpu/machine.ts";
 import { bytesPerElement, type DType, holdsObjects, isComplex } from "../core/dtype.ts";
 import { type NumberArray, readElements, readNumbers, type TypedArray, writeElements } from "../core/elements.ts";
 import { internal } from "../core/errors.ts";
+import { FlatStrings, SeparateStrings, type StringList } from "../core/flat-strings.ts";
 import { currentBudget, OBJECT_BYTES, REFERENCE_BYTES, requireRoomForObjects } from "../core/limits.ts";
 import type { Operand, TensorType } from "../core/op.ts";
 import { checkConcreteShape, elementCount, type Shape, showShape } from "../core/shape.ts";
@@ -67,6 +68,11 @@ export class HostTensor implements Operand {
     return this.objects as Uint8Array[];
   }
 
+  /** The same without an array for each, unless they have one already. */
+  get stringList(): StringList {
+    return this.tensor.storage.flatStrings ?? new SeparateStrings(this.strings);
+  }
+
   /** The elements of a string, resource or variant tensor. */
   get objects(): readonly unknown[] {
     return this.tensor.storage.objects ?? [];
@@ -82,7 +88,8 @@ export class HostTensor implements Operand {
  * An output: elements that are converted to its dtype (floats round, integers wrap, complex parts are interleaved,
  * strings are Uint8Arrays that nobody changes later), or a tensor whose storage it is to share.
  */
-export type HostResult = { readonly shape: Shape; readonly data: ArrayLike<unknown> } | HostTensor | Tensor;
+export type HostResult =
+  { readonly shape: Shape; readonly data: ArrayLike<unknown> | FlatStrings } | HostTensor | Tensor;
 
 /** Without what its strings or handles hold. */
 export function tensorBytes(dtype: DType, shape: Shape): number {
@@ -102,9 +109,11 @@ export function allocateTensor(memory: Memory, dtype: DType, shape: Shape): Tens
 function chargeStrings(storage: Storage): void {
   const budget = currentBudget();
   if (!budget) return;
-  const strings = storage.objects as Uint8Array[];
+  const flat = storage.flatStrings;
+  const strings = flat ?? (storage.objects as Uint8Array[]);
+  const bytes = flat ? flat.bytes.length : (strings as Uint8Array[]).reduce((sum, { length }) => sum + length, 0);
   storage.refund();
-  storage.charge = budget.take(strings.reduce((bytes, { length }) => bytes + OBJECT_BYTES + length, 0));
+  storage.charge = budget.take(OBJECT_BYTES * strings.length + bytes);
 }
 
 export function tensorFromResult(result: HostResult, dtype: DType, memory: Memory): Tensor {
@@ -115,7 +124,8 @@ export function tensorFromResult(result: HostResult, dtype: DType, memory: Memor
     throw internal(`a routine gave ${data.length} elements for ${dtype} ${showShape(shape)}.`);
   }
   const tensor = allocateTensor(memory, dtype, [...shape]);
-  if (holdsObjects(dtype)) tensor.storage.objects = Array.from(data);
+  if (data instanceof FlatStrings) tensor.storage.flatStrings = data;
+  else if (holdsObjects(dtype)) tensor.storage.objects = Array.from(data);
   else writeElements(tensor.storage, dtype, data as ArrayLike<number>);
   if (dtype === "string") chargeStrings(tensor.storage);
   return tensor;

@@ -1,12 +1,27 @@
 // Finding positions: of elements that are not zero, and of values among sorted ones.
 
 import type { Expr } from "../../compiler/ir/expr.ts";
-import { map, toIndex } from "../../compiler/ir/map.ts";
-import { abs, and, cast, greater, isWithin, less, select } from "../../compiler/ir/math.ts";
+import type { Index } from "../../compiler/ir/indexing.ts";
+import { elementwise, map, toIndex } from "../../compiler/ir/map.ts";
+import {
+  abs,
+  add,
+  and,
+  cast,
+  constant,
+  greater,
+  isWithin,
+  less,
+  not,
+  select,
+  shiftRight,
+  sub,
+} from "../../compiler/ir/math.ts";
 import { reduce } from "../../compiler/ir/reduce.ts";
-import type { Value } from "../../compiler/ir/value.ts";
+import { Value } from "../../compiler/ir/value.ts";
 import { mapItems } from "../../core/arrays.ts";
 import { INDICES, integerRange, isComplex, isInteger, NUMBERS, REALS } from "../../core/dtype.ts";
+import { viewOf } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
 import {
@@ -16,23 +31,44 @@ import {
   mergeShapes,
   type Shape,
   showShape,
-  stridesOf,
   UNKNOWN,
 } from "../../core/shape.ts";
+import { mostOf } from "../../core/size.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostTensor } from "../../runtime/host.ts";
 import { requireRank, requireShape } from "../shape-support.ts";
 
-function nonzeroPositions({ data, dtype, size }: HostTensor): Int32Array {
-  const isZero = (at: number): boolean => data[at] === 0 || data[at] === 0n;
-  const hasTwoParts = isComplex(dtype);
-  const positions = new Int32Array(size);
+function marksOf({ data, dtype, size }: HostTensor): Uint8Array {
+  if (dtype === "bool") return data as Uint8Array;
+  const [marks, parts] = [new Uint8Array(size), isComplex(dtype) ? 2 : 1];
+  for (let at = 0; at < size * parts; at++) if (data[at] !== 0 && data[at] !== 0n) marks[Math.floor(at / parts)] = 1;
+  return marks;
+}
+
+/** It has no branch on the marks, which would be mispredicted. Gives the count. */
+function listMarked(marks: Uint8Array, positions: Int32Array): number {
   let count = 0;
-  for (let at = 0; at < size; at++) {
-    if (hasTwoParts ? !isZero(2 * at) || !isZero(2 * at + 1) : !isZero(at)) positions[count++] = at;
+  for (let at = 0; at < marks.length; at++) {
+    positions[count] = at;
+    count += (marks[at] + 255) >> 8;
   }
-  return positions.subarray(0, count);
+  return count;
+}
+
+/** Coordinates fit in the low words, and writing those makes no bigints. */
+function writeCoordinates(words: Int32Array, positions: Int32Array, sizes: Shape): void {
+  const rank = sizes.length;
+  words.fill(0);
+  for (let axis = rank - 1; axis > 0; axis--) {
+    const size = sizes[axis];
+    for (let row = 0; row < positions.length; row++) {
+      const rest = (positions[row] / size) | 0;
+      words[2 * (row * rank + axis)] = positions[row] - rest * size;
+      positions[row] = rest;
+    }
+  }
+  for (let row = 0; row < positions.length; row++) words[2 * row * rank] = positions[row];
 }
 
 defineOp("Where", {
@@ -43,39 +79,29 @@ defineOp("Where", {
     if (input.rank === 0) throw invalidArgument("input must have rank 1 or more, but is a scalar.");
     return [UNKNOWN, input.rank];
   },
-  host: ({ input }) => {
-    const { rank, shape: sizes } = input;
-    const [positions, strides] = [nonzeroPositions(input), stridesOf(sizes)];
-    const shape = checkConcreteShape([positions.length, rank]);
-    const data = new BigInt64Array(positions.length * rank);
-    // Coordinates fit in the low words, and writing those makes no bigints.
-    const words = new Int32Array(data.buffer);
-    for (let row = 0; row < positions.length; row++) {
-      for (let axis = 0; axis < rank; axis++) {
-        words[2 * (row * rank + axis)] = Math.floor(positions[row] / strides[axis]) % sizes[axis];
-      }
-    }
-    return { shape, data };
+  host: ({ input }, _, call) => {
+    const room = call.newArray("int32", [input.size]);
+    const count = listMarked(marksOf(input), room.data as Int32Array);
+    const index = call.newArray("int64", [count, input.rank]);
+    writeCoordinates(
+      viewOf(index.storage, "int32") as Int32Array,
+      (room.data as Int32Array).subarray(0, count),
+      input.shape,
+    );
+    return index;
   },
 });
 
-type Sortable = number | bigint;
-
-/** How many of the `length` sorted elements from `start` come before `value`; with `afterEqual`, equal ones do. */
-function bisect(
-  sorted: ArrayLike<Sortable>,
-  start: number,
-  length: number,
-  value: Sortable,
-  afterEqual: boolean,
-): number {
-  let low = 0;
-  let high = length;
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    const element = sorted[start + middle];
-    if (afterEqual ? !(value < element) : element < value) low = middle + 1;
-    else high = middle;
+/**
+ * How many of some sorted elements come before a value. Every lane takes the same number of steps, and where the elements are not
+ * sorted, those that C++'s `lower_bound` would.
+ */
+function bisect(length: number, comesBefore: (position: Index) => Expr): Expr {
+  let [low, high] = [constant(0, "int32"), constant(length, "int32")];
+  for (let left = mostOf(length); left >= 1; left = Math.floor(left / 2)) {
+    const middle = add(low, shiftRight(sub(high, low), 1));
+    const isBefore = and(less(low, high), comesBefore(toIndex(middle, length)));
+    [low, high] = [select(isBefore, add(middle, 1), low), select(isBefore, high, middle)];
   }
   return low;
 }
@@ -90,16 +116,15 @@ for (const name of ["LowerBound", "UpperBound"]) {
       requireShape("values", values, [rows, UNKNOWN]);
       return values.shape;
     },
-    host: ({ sorted_inputs, values }) => {
-      const [sorted, wanted] = [sorted_inputs.data, values.data];
-      const [length, columns] = [sorted_inputs.shape[1], values.shape[1]];
-      const afterEqual = name === "UpperBound";
-      const data = new Int32Array(wanted.length);
-      for (let at = 0; at < data.length; at++) {
-        data[at] = bisect(sorted, Math.floor(at / columns) * length, length, wanted[at], afterEqual);
-      }
-      return { shape: values.shape, data };
-    },
+    takesOpenSizes: true,
+    lower: ({ sorted_inputs: sorted, values }) =>
+      map(values.shape, (index) => {
+        const value = values.at(index);
+        return bisect(sorted.shape[1], (position) => {
+          const element = sorted.at([index[0], position]);
+          return name === "UpperBound" ? not(less(value, element)) : less(element, value);
+        });
+      }),
   });
 }
 
@@ -113,12 +138,15 @@ defineOp("Bucketize", {
       throw invalidArgument(`boundaries must be sorted, but ${boundaries[at]} follows ${boundaries[at - 1]}.`);
     return input.shape;
   },
-  host: ({ input }, { T, boundaries }) => {
+  takesOpenSizes: true,
+  lower: ({ input }, { T, boundaries }) => {
     // TensorFlow compares an integer with the float32 boundaries as a float32.
-    const values = isInteger(T) ? new Float32Array(input.numbers) : input.numbers;
-    const data = new Int32Array(values.length);
-    for (let at = 0; at < data.length; at++) data[at] = bisect(boundaries, 0, boundaries.length, values[at], true);
-    return { shape: input.shape, data };
+    const dtype = isInteger(T) ? "float32" : T;
+    const sorted = Value.literal("float32", [boundaries.length], Float32Array.from(boundaries));
+    return elementwise([input], (x) => {
+      const value = cast(x, dtype);
+      return bisect(boundaries.length, (position) => not(less(value, cast(sorted.at([position]), dtype))));
+    });
   },
 });
 
@@ -173,7 +201,7 @@ defineOp("UnravelIndex", {
     return [...requireRank("dims", dims, 1), ...indices.shape];
   },
   host: ({ indices, dims }, { Tidx }, { shapes: [shape] }) => {
-    const sizes = mapItems<Sortable, bigint>(dims.data, BigInt);
+    const sizes = mapItems<number | bigint, bigint>(dims.data, BigInt);
     let count = 1n;
     for (const size of sizes) {
       count *= size;

@@ -2,7 +2,8 @@
 // are host routines.
 
 import { call } from "../../core/dispatch.ts";
-import { type DType, INDICES, isBigInteger, isComplex, isInteger, NUMBERS, REALS } from "../../core/dtype.ts";
+import { type DType, INDICES, isBigInteger, isComplex, isFloat, isInteger, NUMBERS, REALS } from "../../core/dtype.ts";
+import type { NumberArray } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { elementCount, UNKNOWN } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
@@ -11,6 +12,7 @@ import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { gatherAlong } from "../gradient-support.ts";
 import { itemsPerElement, rowCopier, zeros } from "../host-elements.ts";
 import { requireRank } from "../shape-support.ts";
+import { type RowPicks, sumRows } from "./row-sums.ts";
 import { shapeAfterPrefix } from "./support.ts";
 import { extremeGradient, productGradient, type SegmentGradient, sumGradient } from "./unsorted-segments.ts";
 
@@ -79,9 +81,8 @@ function checkSorted(ids: ArrayLike<number>): void {
 }
 
 /** A segment without slices is 0, or 1 for a product. */
-function reduceRuns(kind: string, x: HostTensor, ids: ArrayLike<number>): HostResult {
-  checkSorted(ids);
-  const reduced = zeros(x.dtype, x.shape.with(0, ids.length === 0 ? 0 : ids[ids.length - 1] + 1));
+function reduceRuns(kind: string, x: HostTensor, ids: ArrayLike<number>, rows: number): HostResult {
+  const reduced = zeros(x.dtype, x.shape.with(0, rows));
   const [data, result] = [x.data as Elements, reduced.data as Elements];
   const [sliceSize, parts] = [elementCount(x.shape.slice(1)), itemsPerElement(x.dtype)];
   const [copy, width] = [rowCopier(reduced, x, sliceSize), sliceSize * parts];
@@ -100,6 +101,15 @@ function reduceRuns(kind: string, x: HostTensor, ids: ArrayLike<number>): HostRe
   return reduced;
 }
 
+function picksOfRuns(ids: NumberArray, isMean: boolean): RowPicks {
+  const [from, weights] = [new Int32Array(ids.length), new Float64Array(ids.length)];
+  for (let first = 0, next = 0; first < ids.length; first = next) {
+    for (; next < ids.length && ids[next] === ids[first]; next++) from[next] = next;
+    weights.fill(isMean ? 1 / (next - first) : 1, first, next);
+  }
+  return { to: new Int32Array(ids), from, weights };
+}
+
 for (const [kind, { dtypes, gradient }] of Object.entries(REDUCTIONS)) {
   defineOp(`Segment${kind}`, {
     inputs: { data: "T", segment_ids: "Tindices" },
@@ -109,7 +119,14 @@ for (const [kind, { dtypes, gradient }] of Object.entries(REDUCTIONS)) {
       requireRank("segment_ids", segment_ids, 1);
       return [UNKNOWN, ...shapeAfterPrefix("data", data, "segment_ids", segment_ids)];
     },
-    host: ({ data, segment_ids }) => reduceRuns(kind, data, segment_ids.numbers),
+    *hostTask({ data, segment_ids: { numbers: ids } }, _, host) {
+      checkSorted(ids);
+      const rows = (ids.at(-1) ?? -1) + 1;
+      const isSummed = (kind === "Sum" || kind === "Mean") && isFloat(data.dtype);
+      return isSummed
+        ? yield* sumRows(host, data, rows, picksOfRuns(ids, kind === "Mean"))
+        : reduceRuns(kind, data, ids, rows);
+    },
     grad: (dy, { data, segment_ids }, { outputs: { output } }) => ({
       data: gradient(dy, {
         data,

@@ -1,109 +1,122 @@
-// Ranking the elements of a typed array. NaN counts as the largest number, and of equal elements the earlier is first.
+// The largest elements of rows. NaN counts as the largest number, and of equal elements the earlier is first.
 
-import type { NumberArray, TypedArray } from "../../core/elements.ts";
+import { readElements, type TypedArray } from "../../core/elements.ts";
+import { elementCount } from "../../core/shape.ts";
+import type { Task } from "../../core/task.ts";
+import type { HostTensor } from "../../runtime/host.ts";
+import type { HostCall, WorkArray } from "../../runtime/host-call.ts";
+import { Ranking } from "./ranking.ts";
 
-/** Below one element in this many, a heap that most elements never enter beats sorting the row. */
-const HEAP_SHARE = 32;
-/** A radix sort first clears and sums 256 counts for each byte, which a shorter row does not repay. */
-const SHORTEST_RADIX_ROW = 32;
+/** Where at most one element in this many is wanted, few blocks of a row hold any. */
+const SPARSE_SHARE = 32;
+const FEWEST_SIFTED_ELEMENTS = 4096;
+/** A whole number of vectors on every target. */
+const BLOCK_UNIT = 16;
+const ELEMENTS_IN_TILE = 2 ** 16;
 
-function ranksBelow(row: TypedArray, a: number, b: number): boolean {
-  if (row[a] < row[b]) return true;
-  if (row[a] > row[b]) return false;
-  const [aIsNan, bIsNan] = [Number.isNaN(row[a]), Number.isNaN(row[b])];
-  return aIsNan === bIsNan ? a > b : bIsNan;
+/** The largest element of each whole block of each row, with infinity for NaN. */
+function* blockMaxima(call: HostCall, rows: WorkArray, blockLength: number): Task<WorkArray> {
+  const [rowCount, rowLength] = rows.shape;
+  const maxima = call.newArray("float32", [rowCount, Math.floor(rowLength / blockLength)]);
+  const blockCount = elementCount(maxima.shape);
+  const blocksInTile = Math.ceil(ELEMENTS_IN_TILE / blockLength);
+  yield* call.run({
+    name: "block maxima",
+    precision: "float32",
+    inputs: [rows],
+    outputs: [maxima],
+    sizes: [rowLength, blockLength, maxima.shape[1], blockCount, blocksInTile],
+    tiles: Math.ceil(blockCount / blocksInTile),
+    nanoseconds: (rowCount * rowLength) / 10,
+    write(p, { inputs: [elements], outputs: [results], sizes: [length, step, inRow, inAll, inTile] }) {
+      const first = p.tile.mul(inTile);
+      p.loop([first, first.add(inTile).min(inAll)], (block) => {
+        const row = block.div(inRow);
+        const start = row.mul(length).add(block.sub(row.mul(inRow)).mul(step));
+        const largest = p.mutable(Number.NEGATIVE_INFINITY);
+        p.loop(
+          [0, step],
+          (at) => {
+            const next = elements.vectorAt(start.add(at));
+            largest.set(largest.max(next.where(next.isAtMost(next), Number.POSITIVE_INFINITY)));
+          },
+          p.lanes,
+        );
+        results.set(
+          block,
+          largest.acrossLanes((a, b) => a.max(b)),
+        );
+      });
+    },
+  });
+  return maxima;
 }
 
-/** Puts `position` at `from` or below it, in a heap that has its lowest-ranked position first. */
-function sink(row: TypedArray, heap: Int32Array, size: number, from: number, position: number): void {
-  let at = from;
-  for (let child = 2 * at + 1; child < size; child = 2 * at + 1) {
-    if (child + 1 < size && ranksBelow(row, heap[child + 1], heap[child])) child++;
-    if (!ranksBelow(row, heap[child], position)) break;
-    heap[at] = heap[child];
-    at = child;
-  }
-  heap[at] = position;
+/** Lists the positions from `start` up to `end` whose elements reach the floor, after `count` others. Gives the new count. */
+function sift(
+  row: Float32Array,
+  start: number,
+  end: number,
+  floor: number,
+  positions: Int32Array,
+  count: number,
+): number {
+  let listed = count;
+  for (let at = start; at < end; at++) if (!(row[at] < floor)) positions[listed++] = at;
+  return listed;
 }
 
-function selectByHeap(row: TypedArray, heap: Int32Array): void {
-  const size = heap.length;
-  for (let at = size - 1; at >= 0; at--) sink(row, heap, size, at, at);
-  let threshold = row[heap[0]];
-  for (let position = size; position < row.length; position++) {
-    if (row[position] <= threshold || !ranksBelow(row, heap[0], position)) continue;
-    sink(row, heap, size, 0, position);
-    threshold = row[heap[0]];
-  }
-  for (let last = size - 1; last > 0; last--) {
-    const lowest = heap[0];
-    sink(row, heap, last, 0, heap[last]);
-    heap[last] = lowest;
-  }
-}
-
-const float = new Float32Array(1);
-const floatBits = new Int32Array(float.buffer);
-
-/** An unsigned word that falls as the float rises. */
-function floatKey(value: number): number {
-  if (Number.isNaN(value)) return 0;
-  // Adding 0 turns -0 into 0.
-  float[0] = value + 0;
-  return floatBits[0] < 0 ? floatBits[0] : 0x7fffffff - floatBits[0];
-}
-
-/** Keys, and the positions that they belong to. */
-interface Entries {
-  readonly keys: Uint32Array;
-  readonly positions: Int32Array;
-}
-
-const newEntries = (length: number): Entries => ({ keys: new Uint32Array(length), positions: new Int32Array(length) });
-
-const digitStarts = new Int32Array(257);
-
-/** One stable pass of a radix sort, by the byte of the keys at `shift`. */
-function distribute(from: Entries, to: Entries, shift: number): void {
-  const { keys, positions } = from;
-  digitStarts.fill(0);
-  for (let at = 0; at < keys.length; at++) digitStarts[((keys[at] >>> shift) & 255) + 1]++;
-  for (let digit = 1; digit < 256; digit++) digitStarts[digit] += digitStarts[digit - 1];
-  for (let at = 0; at < keys.length; at++) {
-    const place = digitStarts[(keys[at] >>> shift) & 255]++;
-    to.keys[place] = keys[at];
-    to.positions[place] = positions[at];
+/**
+ * At least `count` elements reach the lowest of that many largest maxima, so only those that do are ranked. Rounding to float32
+ * keeps the order, and so serves for any dtype.
+ */
+function* largestOfLongRows(
+  call: HostCall,
+  x: HostTensor,
+  length: number,
+  count: number,
+  chosen: Int32Array,
+): Task<void> {
+  const shape = [x.size / length, length];
+  const rough = x.dtype === "float32" ? call.arrayOf(x).reshape(shape) : call.arrayFrom("float32", shape, x.numbers);
+  const blockLength = BLOCK_UNIT * Math.ceil(Math.sqrt(length / count) / 8);
+  const allMaxima = yield* blockMaxima(call, rough, blockLength);
+  const room = call.newArray("int32", [length]);
+  const [elements, maxima] = [rough.data, allMaxima.data] as Float32Array[];
+  const [blocks, candidates, exact] = [
+    allMaxima.shape[1],
+    room.data as Int32Array,
+    readElements(x.tensor.storage, x.dtype),
+  ];
+  const [ranking, reordered] = [new Ranking(exact), new Float32Array(blocks)];
+  for (let row = 0; row < shape[0]; row++) {
+    reordered.set(maxima.subarray(row * blocks, (row + 1) * blocks));
+    const floor = quickselect(reordered, blocks - count) as number;
+    const start = row * length;
+    let found = 0;
+    for (let block = 0; block < blocks; block++) {
+      if (maxima[row * blocks + block] < floor) continue;
+      found = sift(elements, start + block * blockLength, start + (block + 1) * blockLength, floor, candidates, found);
+    }
+    found = sift(elements, start + blocks * blockLength, start + length, floor, candidates, found);
+    ranking.choose(candidates, found, count, chosen, row * count);
   }
 }
 
-function selectByRadix(row: NumberArray, chosen: Int32Array, entries: Entries, spare: Entries): void {
-  const isFloat = row instanceof Float32Array;
-  const highest = row instanceof Uint32Array ? 0xffffffff : 0x7fffffff;
-  for (let at = 0; at < row.length; at++) {
-    entries.keys[at] = isFloat ? floatKey(row[at]) : highest - row[at];
-    entries.positions[at] = at;
+/** For each row of `length` elements, the positions in the whole array of the `count` largest, from the largest down. */
+export function* largestOfRows(call: HostCall, x: HostTensor, length: number, count: number): Task<Int32Array> {
+  const chosen = new Int32Array(count && (x.size / length) * count);
+  if (chosen.length === 0) return chosen;
+  if (count * SPARSE_SHARE <= length && x.size >= FEWEST_SIFTED_ELEMENTS) {
+    yield* largestOfLongRows(call, x, length, count, chosen);
+    return chosen;
   }
-  for (const shift of [0, 16]) {
-    distribute(entries, spare, shift);
-    distribute(spare, entries, shift + 8);
+  const [ranking, candidates] = [new Ranking(x.data), new Int32Array(length)];
+  for (let row = 0; row * count < chosen.length; row++) {
+    for (let at = 0; at < length; at++) candidates[at] = row * length + at;
+    ranking.choose(candidates, length, count, chosen, row * count);
   }
-  chosen.set(entries.positions.subarray(0, chosen.length));
-}
-
-/** For each row of `length` elements, the positions in it of the `count` largest, from the largest down. */
-export function largestOfRows(data: TypedArray, length: number, count: number): Int32Array {
-  if (count === 0) return new Int32Array(0);
-  const rows = data.length / length;
-  const positions = new Int32Array(rows * count);
-  const sorts = rows > 0 && data.BYTES_PER_ELEMENT <= 4 && count * HEAP_SHARE > length && length >= SHORTEST_RADIX_ROW;
-  const [entries, spare] = [newEntries(sorts ? length : 0), newEntries(sorts ? length : 0)];
-  for (let at = 0; at < rows; at++) {
-    const row = data.subarray(at * length, (at + 1) * length);
-    const chosen = positions.subarray(at * count, (at + 1) * count);
-    if (sorts) selectByRadix(row as NumberArray, chosen, entries, spare);
-    else selectByHeap(row, chosen);
-  }
-  return positions;
+  return chosen;
 }
 
 /** The element that sorting `row` upwards would put at `place`, in linear time on average. The row is reordered. */

@@ -3,13 +3,16 @@
 import { toIntegers } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
 import { FLOATS, INDICES, integerRange, REALS } from "../../core/dtype.ts";
+import { readElements } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
 import { type Shape, showShape } from "../../core/shape.ts";
+import type { Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
+import type { HostCall } from "../../runtime/host-call.ts";
 import { dimsOf } from "../gradient-support.ts";
 import { zeros } from "../host-elements.ts";
 import { countValue, requireRank } from "../shape-support.ts";
@@ -29,11 +32,15 @@ function topKShapes(input: Operand, k: number): Shape[] {
 }
 
 /** The result is sorted whether or not that was asked for. */
-function topK(input: HostTensor, shape: Shape): HostResult[] {
-  const [{ data }, length, k] = [input, rowLength(input), shape[shape.length - 1]];
-  const positions = largestOfRows(data, length, k);
-  const values = zeros(input.dtype, shape);
-  for (let at = 0; at < positions.length; at++) values.data[at] = data[Math.floor(at / k) * length + positions[at]];
+function* topK(input: HostTensor, call: HostCall): Task<HostResult[]> {
+  const [[shape], length] = [call.shapes, rowLength(input)];
+  const k = shape[shape.length - 1];
+  const positions = yield* largestOfRows(call, input, length, k);
+  const [values, data] = [zeros(input.dtype, shape), readElements(input.tensor.storage, input.dtype)];
+  for (let at = 0; at < positions.length; at++) values.data[at] = data[positions[at]];
+  for (let row = 0; row * k < positions.length; row++) {
+    for (let at = row * k; at < (row + 1) * k; at++) positions[at] -= row * length;
+  }
   return [values, { shape, data: positions }];
 }
 
@@ -49,7 +56,7 @@ defineOp("TopK", {
   attrs: { k: attr.intAtLeast(0), sorted: attr.bool(true), T: attr.type(REALS) },
   costly: true,
   shape: ({ input }, { k }) => topKShapes(input, k),
-  host: ({ input }, _, { shapes }) => topK(input, shapes[0]),
+  hostTask: ({ input }, _, host) => topK(input, host),
   grad: ([dy], { input }, { outputs }) => ({ input: dy && sumIntoColumns(dy, outputs.indices, input) }),
 });
 
@@ -70,7 +77,7 @@ defineOp("TopKV2", {
     }
     return topKShapes(input, countValue("k", k));
   },
-  host: ({ input }, _, { shapes }) => topK(input, shapes[0]),
+  hostTask: ({ input }, _, host) => topK(input, host),
   grad: ([dy], { input }, { outputs }) => ({ input: dy && sumIntoColumns(dy, outputs.indices, input) }),
 });
 

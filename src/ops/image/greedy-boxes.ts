@@ -5,12 +5,7 @@ const single = Math.fround;
 
 export interface Detection {
   readonly box: number;
-  score: number;
-}
-
-interface Candidate extends Detection {
-  /** How many of the chosen boxes it has been compared with. */
-  compared: number;
+  readonly score: number;
 }
 
 interface Suppression {
@@ -25,12 +20,16 @@ interface Suppression {
 
 /** The intersection over union of the boxes that start at two offsets. Their corners may come in either order. */
 export function overlapOf(edges: ArrayLike<number>, a: number, b: number): number {
-  let [areaOfA, areaOfB, shared] = [1, 1, 1];
+  let areaOfA = 1;
+  let areaOfB = 1;
+  let shared = 1;
   for (let axis = 0; axis < 2; axis++) {
     const lowA = Math.min(edges[a + axis], edges[a + axis + 2]);
     const highA = Math.max(edges[a + axis], edges[a + axis + 2]);
     const lowB = Math.min(edges[b + axis], edges[b + axis + 2]);
     const highB = Math.max(edges[b + axis], edges[b + axis + 2]);
+    // Most pairs are apart.
+    if (highA <= lowB || highB <= lowA) return 0;
     areaOfA = single(areaOfA * single(highA - lowA));
     areaOfB = single(areaOfB * single(highB - lowB));
     shared = single(shared * Math.max(single(Math.min(highA, highB) - Math.max(lowA, lowB)), 0));
@@ -38,15 +37,17 @@ export function overlapOf(edges: ArrayLike<number>, a: number, b: number): numbe
   return areaOfA > 0 && areaOfB > 0 ? single(shared / single(single(areaOfA + areaOfB) - shared)) : 0;
 }
 
-const outranks = (a: Detection, b: Detection): boolean => a.score > b.score || (a.score === b.score && a.box < b.box);
-
-/** Restores a binary heap, best first, in which only the item at `from` may be too high. */
-function sink(heap: Candidate[], from: number): void {
-  for (let parent = from, child = 2 * from + 1; child < heap.length; parent = child, child = 2 * child + 1) {
-    if (child + 1 < heap.length && outranks(heap[child + 1], heap[child])) child++;
-    if (!outranks(heap[child], heap[parent])) return;
-    [heap[parent], heap[child]] = [heap[child], heap[parent]];
+/** Restores a binary heap of boxes, best first, in which only the one at `from` may be too high. */
+function sink(heap: Int32Array, size: number, scores: Float32Array, from: number): void {
+  const outranks = (a: number, b: number): boolean => scores[a] > scores[b] || (scores[a] === scores[b] && a < b);
+  const box = heap[from];
+  let parent = from;
+  for (let child = 2 * from + 1; child < size; parent = child, child = 2 * child + 1) {
+    if (child + 1 < size && outranks(heap[child + 1], heap[child])) child++;
+    if (!outranks(heap[child], box)) break;
+    heap[parent] = heap[child];
   }
+  heap[parent] = box;
 }
 
 /** Chooses among `count` boxes, best first. */
@@ -56,35 +57,36 @@ export function suppress(
   overlap: (a: number, b: number) => number,
   { most, iouThreshold, scoreThreshold, sigma, round }: Suppression,
 ): Detection[] {
-  const heap: Candidate[] = [];
+  const [heap, scores] = [new Int32Array(count), new Float32Array(count)];
+  let size = 0;
   for (let box = 0; box < count; box++) {
-    if (scoreOf(box) > scoreThreshold) heap.push({ box, score: scoreOf(box), compared: 0 });
+    scores[box] = scoreOf(box);
+    if (scores[box] > scoreThreshold) heap[size++] = box;
   }
-  for (let at = heap.length >> 1; at >= 0; at--) sink(heap, at);
+  for (let at = (size >> 1) - 1; at >= 0; at--) sink(heap, size, scores, at);
 
   const chosen: Detection[] = [];
+  /** For each box, how many of the chosen ones it has been compared with. */
+  const compared = new Int32Array(count);
   const decay = round(-0.5 / sigma);
   /** Applies the boxes that were chosen since it was last looked at, and tells whether it is still a candidate. */
-  const survives = (candidate: Candidate): boolean => {
-    for (let at = chosen.length - 1; at >= candidate.compared; at--) {
-      const iou = overlap(candidate.box, chosen[at].box);
-      if (sigma > 0) candidate.score = round(candidate.score * round(Math.exp(single(single(decay * iou) * iou))));
-      if (sigma > 0 ? !(candidate.score > scoreThreshold) : iou > iouThreshold) return false;
+  const survives = (box: number): boolean => {
+    for (let at = chosen.length - 1; at >= compared[box]; at--) {
+      const iou = overlap(box, chosen[at].box);
+      if (sigma > 0) scores[box] = round(scores[box] * round(Math.exp(single(single(decay * iou) * iou))));
+      if (sigma > 0 ? !(scores[box] > scoreThreshold) : iou > iouThreshold) return false;
     }
-    candidate.compared = chosen.length;
+    compared[box] = chosen.length;
     return true;
   };
 
-  while (chosen.length < most && heap.length > 0) {
-    const [best] = heap;
-    const { score } = best;
-    const isAlive = survives(best);
-    if (isAlive && best.score === score) chosen.push(best);
-    if (!isAlive || best.score === score) {
-      heap[0] = heap[heap.length - 1];
-      heap.pop();
-    }
-    sink(heap, 0);
+  while (chosen.length < most && size > 0) {
+    const box = heap[0];
+    const score = scores[box];
+    const isAlive = survives(box);
+    if (isAlive && scores[box] === score) chosen.push({ box, score });
+    if (!isAlive || scores[box] === score) heap[0] = heap[--size];
+    sink(heap, size, scores, 0);
   }
   return chosen;
 }

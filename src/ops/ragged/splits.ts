@@ -2,6 +2,7 @@
 
 import { flatItems, mapItems, times } from "../../core/arrays.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import type { FlatStrings } from "../../core/flat-strings.ts";
 import { append, claimItems } from "../../core/js-heap.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { checkListLength, vector } from "../host-elements.ts";
@@ -46,19 +47,32 @@ export function raggedFromRows(rows: Rows): [values: HostResult, splits: HostRes
   return [vector(flatItems(rows)), vector(splitsOfLengths(mapItems(rows, (row) => row.length)))];
 }
 
+type SparseResult = [indices: HostResult, values: HostResult, shape: HostResult];
+
 /** The indices, the values and the dense shape of a sparse matrix whose rows are filled from the left. */
-export function sparseFromRows(rows: Rows): [indices: HostResult, values: HostResult, shape: HostResult] {
-  const values = flatItems(rows);
-  const indices = new Int32Array(2 * values.length);
-  let at = 0;
-  rows.forEach(({ length }, row) => {
-    for (let column = 0; column < length; column++) {
-      indices[at++] = row;
-      indices[at++] = column;
+export function sparseFromLengths(lengths: ArrayLike<number>, values: ArrayLike<unknown> | FlatStrings): SparseResult {
+  const indices = new BigInt64Array(2 * values.length);
+  const lowWords = new Int32Array(indices.buffer);
+  let [at, longest] = [0, 0];
+  for (let row = 0; row < lengths.length; row++) {
+    longest = Math.max(longest, lengths[row]);
+    for (let column = 0; column < lengths[row]; column++, at += 4) {
+      lowWords[at] = row;
+      lowWords[at + 2] = column;
     }
-  });
-  return [{ shape: [values.length, 2], data: indices }, vector(values), vector([rows.length, longestLength(rows)])];
+  }
+  return [
+    { shape: [values.length, 2], data: indices },
+    { shape: [values.length], data: values },
+    vector([lengths.length, longest]),
+  ];
 }
+
+export const sparseFromRows = (rows: Rows): SparseResult =>
+  sparseFromLengths(
+    mapItems(rows, (row) => row.length),
+    flatItems(rows),
+  );
 
 /** The row of each value. */
 export function rowIdsOf(splits: readonly number[]): number[] {

@@ -5,7 +5,7 @@ import { flatItems, mapItems, range, times } from "../../core/arrays.ts";
 import { invalidArgument, unimplemented } from "../../core/errors.ts";
 import { ARRAY_BYTES, append, claimItems } from "../../core/js-heap.ts";
 import type { Operand } from "../../core/op.ts";
-import { isKnown, MAX_RANK, type Shape, showShape, sizesAgree, UNKNOWN } from "../../core/shape.ts";
+import { isKnown, MAX_ELEMENTS, MAX_RANK, type Shape, showShape, sizesAgree, UNKNOWN } from "../../core/shape.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { checkListLength } from "../host-elements.ts";
 import { shapeOfRank } from "../shape-support.ts";
@@ -125,17 +125,31 @@ export function flatPosition(point: Point, shape: Shape): number {
   return point.reduce((position, at, axis) => position * shape[axis] + at, 0);
 }
 
+function checkIndices(name: string, { numbers }: HostTensor, limit: number): void {
+  for (let at = 0; at < numbers.length; at++) {
+    if (numbers[at] >= 0 && numbers[at] < limit) continue;
+    throw invalidArgument(`${name}[${at}] is ${numbers[at]}, which is not in [0, ${limit}).`);
+  }
+}
+
 /** The elements of an input, each of which must be in [0, limit). */
 export function readIndices(name: string, x: HostTensor, limit: number): readonly number[] {
-  const at = x.values.findIndex((index) => index < 0 || index >= limit);
-  if (at >= 0) throw invalidArgument(`${name}[${at}] is ${x.values[at]}, which is not in [0, ${limit}).`);
+  checkIndices(name, x, limit);
   return x.values;
 }
 
-export function requireSorted(name: string, values: readonly number[]): readonly number[] {
-  const fall = values.findIndex((value, at) => value < values[at - 1]);
-  if (fall < 0) return values;
-  throw invalidArgument(`${name} must be sorted, but ${values[fall]} follows ${values[fall - 1]}.`);
+/** The same, for the rows of a tensor that exists or is about to. */
+export function readRows(name: string, x: HostTensor, rows: number): Int32Array {
+  checkIndices(name, x, Math.min(rows, MAX_ELEMENTS));
+  return new Int32Array(x.numbers);
+}
+
+export function requireSorted<Values extends ArrayLike<number>>(name: string, values: Values): Values {
+  for (let at = 1; at < values.length; at++) {
+    if (values[at] < values[at - 1])
+      throw invalidArgument(`${name} must be sorted, but ${values[at]} follows ${values[at - 1]}.`);
+  }
+  return values;
 }
 
 /** For each coordinate of the first axis, the entries that have it. */

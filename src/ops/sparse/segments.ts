@@ -1,21 +1,23 @@
 // The sparse segment ops pick rows and combine them by segment: a batch of embedding look-ups. The number of rows
-// changes from call to call, so they are host routines, which need no compilation.
+// changes from call to call, so they are host routines, which need no compilation for each.
 
-import { mapItems } from "../../core/arrays.ts";
 import { toIntegers } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
-import { type DType, FLOATS, INDICES, REALS } from "../../core/dtype.ts";
+import { type DType, FLOATS, INDICES, isFloat, REALS } from "../../core/dtype.ts";
 import { claimHeap, ENTRY_BYTES } from "../../core/js-heap.ts";
 import type { Operand } from "../../core/op.ts";
-import { elementCount, type Shape, UNKNOWN } from "../../core/shape.ts";
+import { elementCount, MAX_ELEMENTS, type Shape, UNKNOWN } from "../../core/shape.ts";
+import type { Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp, type Named } from "../../runtime/define-op.ts";
-import type { HostTensor } from "../../runtime/host.ts";
+import type { HostResult, HostTensor } from "../../runtime/host.ts";
+import type { HostCall } from "../../runtime/host-call.ts";
+import { type RowPicks, sumRows } from "../array/row-sums.ts";
 import { sizeOf } from "../gradient-support.ts";
-import { rowAdder, vector, type WritableResult, zeroSums } from "../host-elements.ts";
+import { rowAdder, vector, zeros } from "../host-elements.ts";
 import { requireRank, requireShape, shapeOfRank } from "../shape-support.ts";
-import { readIndices, requireSorted } from "./coordinates.ts";
+import { readRows, requireSorted } from "./coordinates.ts";
 
 const SELECTION = { indices: "Tidx", segment_ids: "Tsegmentids" };
 const INDEX_ATTRS = { Tidx: attr.type(INDICES, "int32"), Tsegmentids: attr.type(INDICES, "int32") };
@@ -31,30 +33,38 @@ function outputShape(source: Operand, { indices, segment_ids }: Selection<Operan
   return [rows ? rows.partialValues[0] : UNKNOWN, ...rowShape];
 }
 
-/** For each pick, adds row `from` of the source to row `to` of the result. */
-function addRows(source: HostTensor, rows: number, to: Picks, from: Picks, weights: readonly number[]): WritableResult {
-  const rowShape = source.shape.slice(1);
-  const result = zeroSums(source.dtype, [rows, ...rowShape]);
-  const add = rowAdder(result, source, elementCount(rowShape));
-  for (let pick = 0; pick < to.length; pick++) add(to[pick], from[pick], weights[pick]);
+/** Integers have no weights. */
+function* addRows(host: HostCall, source: HostTensor, rows: number, picks: RowPicks): Task<HostResult> {
+  if (isFloat(source.dtype)) return yield* sumRows(host, source, rows, picks);
+  const result = zeros(source.dtype, source.shape.with(0, rows));
+  const add = rowAdder(result, source, elementCount(source.shape.slice(1)));
+  for (let pick = 0; pick < picks.to.length; pick++) add(picks.to[pick], picks.from[pick]);
   return result;
 }
 
-type Picks = readonly number[];
-
-function weightsOf(segments: Picks, segmentCount: number, weighting: Weighting): number[] {
-  claimHeap(Math.min(segments.length, segmentCount) * ENTRY_BYTES);
-  const counts = new Map<number, number>();
-  for (const segment of segments) counts.set(segment, (counts.get(segment) ?? 0) + 1);
-  return mapItems(segments, (segment) => weighting(counts.get(segment) ?? 1));
+function weightsOf(segments: Int32Array, weighting: Weighting): Float64Array {
+  let last = 0;
+  for (let pick = 0; pick < segments.length; pick++) last = Math.max(last, segments[pick]);
+  const [counts, weights] = [new Int32Array(last + 1), new Float64Array(segments.length)];
+  for (let pick = 0; pick < segments.length; pick++) counts[segments[pick]]++;
+  for (let pick = 0, weight = 0; pick < segments.length; pick++) {
+    if (pick === 0 || segments[pick] !== segments[pick - 1]) weight = weighting(counts[segments[pick]]);
+    weights[pick] = weight;
+  }
+  return weights;
 }
 
 function defineSparseSegment(name: string, dtypes: readonly DType[], weighting: Weighting): void {
   const attrs = { T: attr.type(dtypes), ...INDEX_ATTRS, sparse_gradient: attr.bool(false) };
-  const combine = (data: HostTensor, { indices, segment_ids }: Selection<HostTensor>, rows: number): WritableResult => {
-    const segments = requireSorted("segment_ids", readIndices("segment_ids", segment_ids, rows));
-    const picks = readIndices("indices", indices, data.shape[0]);
-    return addRows(data, rows, segments, picks, weightsOf(segments, rows, weighting));
+  const combine = (
+    host: HostCall,
+    inputs: Selection<HostTensor> & { data: HostTensor },
+    given?: number,
+  ): Task<HostResult> => {
+    const { data, indices, segment_ids } = inputs;
+    const to = requireSorted("segment_ids", readRows("segment_ids", segment_ids, given ?? MAX_ELEMENTS));
+    const from = readRows("indices", indices, data.shape[0]);
+    return addRows(host, data, given ?? (to.at(-1) ?? -1) + 1, { to, from, weights: weightsOf(to, weighting) });
   };
   const grad = (dy: Tensor, { data, indices, segment_ids }: Selection<Tensor> & { data: Tensor }) => ({
     data: call(`${name}Grad`, [dy, indices, segment_ids, toIntegers(sizeOf(data, 0))]),
@@ -64,7 +74,7 @@ function defineSparseSegment(name: string, dtypes: readonly DType[], weighting: 
     outputs: { output: "T" },
     attrs,
     shape: (inputs) => outputShape(inputs.data, inputs),
-    host: (inputs) => combine(inputs.data, inputs, inputs.segment_ids.values.reduce((a, b) => Math.max(a, b), -1) + 1),
+    hostTask: (inputs, _, host) => combine(host, inputs),
     grad,
   });
   defineOp(`${name}WithNumSegments`, {
@@ -73,7 +83,7 @@ function defineSparseSegment(name: string, dtypes: readonly DType[], weighting: 
     attrs: { ...attrs, Tnumsegments: attr.type(INDICES, "int32") },
     hostInputs: ["num_segments"],
     shape: (inputs) => outputShape(inputs.data, inputs, inputs.num_segments),
-    host: (inputs) => combine(inputs.data, inputs, inputs.num_segments.values[0]),
+    hostTask: (inputs, _, host) => combine(host, inputs, inputs.num_segments.values[0]),
     grad,
   });
   defineGradientOps(name, weighting);
@@ -81,9 +91,15 @@ function defineSparseSegment(name: string, dtypes: readonly DType[], weighting: 
 
 function defineGradientOps(name: string, weighting: Weighting): void {
   const attrs = { T: attr.type(FLOATS), ...INDEX_ATTRS };
-  const spread = (grad: HostTensor, segmentIds: HostTensor, rows: number, to: Picks): WritableResult => {
-    const segments = readIndices("segment_ids", segmentIds, grad.shape[0]);
-    return addRows(grad, rows, to, segments, weightsOf(segments, grad.shape[0], weighting));
+  const spread = (
+    host: HostCall,
+    grad: HostTensor,
+    segmentIds: HostTensor,
+    rows: number,
+    to: Int32Array,
+  ): Task<HostResult> => {
+    const from = readRows("segment_ids", segmentIds, grad.shape[0]);
+    return sumRows(host, grad, rows, { to, from, weights: weightsOf(from, weighting) });
   };
   defineOp(`${name}Grad`, {
     inputs: { grad: "T", ...SELECTION, output_dim0: "int32" },
@@ -91,8 +107,18 @@ function defineGradientOps(name: string, weighting: Weighting): void {
     attrs,
     hostInputs: ["output_dim0"],
     shape: (inputs) => outputShape(inputs.grad, inputs, inputs.output_dim0),
-    host: ({ grad, indices, segment_ids }, _, { shapes: [[rows]] }) =>
-      spread(grad, segment_ids, rows, readIndices("indices", indices, rows)),
+    hostTask: (
+      {
+        grad,
+        indices,
+        segment_ids,
+        output_dim0: {
+          values: [rows],
+        },
+      },
+      _,
+      host,
+    ) => spread(host, grad, segment_ids, rows, readRows("indices", indices, rows)),
   });
   // This form gives only the rows that were picked.
   defineOp(`${name}GradV2`, {
@@ -103,13 +129,13 @@ function defineGradientOps(name: string, weighting: Weighting): void {
       shapeOfRank("dense_output_dim0", inputs.dense_output_dim0, 0);
       return [outputShape(inputs.grad, inputs), [UNKNOWN]];
     },
-    host: ({ grad, indices, segment_ids, dense_output_dim0 }) => {
-      const picks = readIndices("indices", indices, dense_output_dim0.values[0]);
+    *hostTask({ grad, indices, segment_ids, dense_output_dim0 }, _, host) {
+      const picks = readRows("indices", indices, dense_output_dim0.values[0]);
       claimHeap(Math.min(picks.length, dense_output_dim0.values[0]) * 2 * ENTRY_BYTES);
       const distinct = [...new Set(picks)].sort((a, b) => a - b);
       const rowOf = new Map(distinct.map((index, row) => [index, row]));
-      const to = mapItems(picks, (index) => rowOf.get(index) ?? 0);
-      return [spread(grad, segment_ids, distinct.length, to), vector(distinct)];
+      const to = picks.map((index) => rowOf.get(index) ?? 0);
+      return [yield* spread(host, grad, segment_ids, distinct.length, to), vector(distinct)];
     },
   });
 }

@@ -33,7 +33,8 @@ export function joinBytes(pieces: readonly Uint8Array[], separator: Uint8Array =
 }
 
 export function hasBytesAt(bytes: Uint8Array, at: number, wanted: Uint8Array): boolean {
-  return wanted.every((byte, offset) => bytes[at + offset] === byte);
+  for (let offset = 0; offset < wanted.length; offset++) if (bytes[at + offset] !== wanted[offset]) return false;
+  return true;
 }
 
 /** A space, or one of the controls from tab to carriage return. */
@@ -48,16 +49,20 @@ export function stripSpaces(bytes: Uint8Array): Uint8Array {
 export const showBytes = (bytes: Uint8Array): string => describe(decodeText(bytes.subarray(0, 80)));
 
 /** The bytes are not on the heap, and a small input that repeats one long string may ask for any number of them. */
-const MOST_BYTES_IN_ALL = 2 ** 32;
+export const MOST_BYTES_IN_ALL = 2 ** 32 - 1;
+
+export function checkBytesInAll(count: number): number {
+  if (count <= MOST_BYTES_IN_ALL) return count;
+  throw resourceExhausted(`the strings of the result pass the limit of ${MOST_BYTES_IN_ALL} bytes in all.`);
+}
 
 /** For a result whose strings have bytes of their own. */
 export function newStrings(count: number, make: (at: number) => Uint8Array): Uint8Array[] {
   let bytes = 0;
   return times(claimItems(count, STRING_BYTES), (at) => {
     const string = make(at);
-    bytes += string.length;
-    if (bytes <= MOST_BYTES_IN_ALL) return string;
-    throw resourceExhausted(`the strings of the result pass the limit of ${MOST_BYTES_IN_ALL} bytes in all.`);
+    bytes = checkBytesInAll(bytes + string.length);
+    return string;
   });
 }
 

@@ -6,11 +6,26 @@ import { invalidArgument } from "../../core/errors.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostTensor } from "../../runtime/host.ts";
-import { checkByteCount, mapStrings, newStrings, rewriteStrings, showBytes } from "./bytes.ts";
+import { checkByteCount, mapStrings, rewriteStrings, showBytes } from "./bytes.ts";
 import { elementParser } from "./numbers.ts";
 import { formatFloat, formatInteger, formatText, type NumberFormat } from "./printf.ts";
+import { StringsWriter } from "./strings-writer.ts";
 
 const DEFAULT_PRECISION = 6;
+const USUAL_LENGTH = 8;
+const ZERO_DIGIT = 48;
+
+/** Ids are most of what is turned to text, and this makes no object for one. */
+function addDigits(writer: StringsWriter, whole: number): void {
+  let length = 1;
+  for (let power = 10; power <= whole; power *= 10) length++;
+  const start = writer.claim(length);
+  for (let at = start + length - 1, rest = whole; at >= start; at--) {
+    const tens = (rest / 10) | 0;
+    writer.bytes[at] = ZERO_DIGIT + rest - 10 * tens;
+    rest = tens;
+  }
+}
 
 function elementText(input: HostTensor, at: number, format: NumberFormat): string {
   const { dtype } = input;
@@ -47,7 +62,15 @@ defineOp("AsString", {
       flag: fill,
       width,
     };
-    return { shape: input.shape, data: newStrings(input.size, (at) => fromByteKey(elementText(input, at, format))) };
+    const { size, shape, dtype } = input;
+    const writer = new StringsWriter(size, size * Math.max(width, USUAL_LENGTH));
+    const wholeNumbers = isInteger(dtype) && width <= 0 && fill === "" ? input.numbers : undefined;
+    for (let at = 0; at < size; at++) {
+      if (wholeNumbers && wholeNumbers[at] >= 0 && wholeNumbers[at] < 2 ** 31) addDigits(writer, wholeNumbers[at] | 0);
+      else writer.addText(elementText(input, at, format));
+      writer.endString();
+    }
+    return { shape, data: writer.finish() };
   },
   grad: null,
 });

@@ -4,11 +4,13 @@ import { times } from "../../core/arrays.ts";
 import { INDICES } from "../../core/dtype.ts";
 import { decodeText, encodeText } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import type { FlatStrings, StringList } from "../../core/flat-strings.ts";
 import { broadcastShapes, elementCount, mergeShapes } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import { broadcastPosition, checkListLength } from "../host-elements.ts";
 import { mapStrings, rewriteStrings, showBytes, stripSpaces } from "./bytes.ts";
+import { bytesIn, StringsWriter } from "./strings-writer.ts";
 
 const UNIT = attr.choice(["BYTE", "UTF8_CHAR"], "BYTE");
 
@@ -37,19 +39,32 @@ defineOp("StringStrip", {
 /** With an encoding, TensorFlow reads each element as a C string. */
 const textBeforeNul = (bytes: Uint8Array): string => decodeText(bytes).split("\0", 1)[0];
 
+function withLettersChanged(strings: StringList, first: number): FlatStrings {
+  const writer = new StringsWriter(strings.length, bytesIn(strings));
+  for (let at = 0; at < strings.length; at++) {
+    writer.addString(strings, at);
+    writer.endString();
+  }
+  const { bytes } = writer;
+  for (let at = 0; at < bytes.length; at++) {
+    // The sign bit of either difference is set outside the letters. A branch would be mispredicted.
+    const place = bytes[at] - first;
+    bytes[at] ^= ~((place | (25 - place)) >> 31) & 32;
+  }
+  return writer.finish();
+}
+
 /** Without an encoding, only the 26 ASCII letters from `firstLetter` change. */
 function defineCaseChange(name: string, firstLetter: string, changeText: (text: string) => string): void {
-  const first = firstLetter.charCodeAt(0);
-  const changeLetter = (byte: number): number => (byte >= first && byte < first + 26 ? byte ^ 32 : byte);
   defineOp(name, {
     inputs: { input: "string" },
     outputs: { output: "string" },
     attrs: { encoding: attr.choice(["", "utf-8"], "") },
     shape: ({ input }) => input.shape,
     host: ({ input }, { encoding }) =>
-      rewriteStrings(input, (bytes) =>
-        encoding ? encodeText(changeText(textBeforeNul(bytes))) : bytes.map(changeLetter),
-      ),
+      encoding
+        ? rewriteStrings(input, (bytes) => encodeText(changeText(textBeforeNul(bytes))))
+        : { shape: input.shape, data: withLettersChanged(input.stringList, firstLetter.charCodeAt(0)) },
   });
 }
 

@@ -1,10 +1,11 @@
 // The 64-bit hashes that TensorFlow applies to strings. Models store weights by bucket, so every bit must agree.
 
-import { dataViewOf } from "../../core/bytes.ts";
+import { dataViewOf, NO_BYTES } from "../../core/bytes.ts";
+import { SeparateStrings, type StringList } from "../../core/flat-strings.ts";
 
 const wrap = (x: bigint): bigint => BigInt.asUintN(64, x);
 const multiply = (a: bigint, b: bigint): bigint => BigInt.asUintN(64, a * b);
-const shiftMix = (x: bigint): bigint => x ^ (x >> 47n);
+const shiftMix = (x: bigint): bigint => BigInt.asUintN(64, x ^ BigInt.asUintN(64, x >> 47n));
 
 function rotateRight(value: bigint, bits: bigint): bigint {
   const x = wrap(value);
@@ -35,21 +36,26 @@ function mixPair(u: bigint, v: bigint, factor: bigint): bigint {
   return multiply(shiftMix(multiply(v ^ first, factor)), factor);
 }
 
-function farmUpTo16(bytes: Uint8Array, factor: bigint): bigint {
-  const { length } = bytes;
-  if (length === 0) return K2;
-  if (length < 4) {
-    const head = BigInt(bytes[0] + (bytes[length >> 1] << 8));
-    const tail = BigInt(length + (bytes[length - 1] << 2));
-    return multiply(shiftMix(multiply(head, K2) ^ multiply(tail, K0)), K2);
+/**
+ * Most strings are this short. An engine keeps 64-bit integers in registers only if it sees each operation wrapped, within one
+ * function, so this is written out, and stores its result.
+ */
+function farmUpTo16(view: DataView, start: number, length: number, hashes: BigUint64Array, at: number): void {
+  const factor = BigInt.asUintN(64, K2 + BigInt(2 * length));
+  if (length === 0) hashes[at] = K2;
+  else if (length < 4) {
+    const head = BigInt(view.getUint8(start) + (view.getUint8(start + (length >> 1)) << 8));
+    const tail = BigInt(length + (view.getUint8(start + length - 1) << 2));
+    hashes[at] = multiply(shiftMix(multiply(head, K2) ^ multiply(tail, K0)), K2);
+  } else if (length < 8) {
+    const head = wrap(BigInt(length) + multiply(BigInt(view.getUint32(start, true)), 8n));
+    hashes[at] = mixPair(head, BigInt(view.getUint32(start + length - 4, true)), factor);
+  } else {
+    const head = wrap(view.getBigUint64(start, true) + K2);
+    const tail = view.getBigUint64(start + length - 8, true);
+    const first = wrap(multiply(wrap((tail >> 37n) | wrap(tail << 27n)), factor) + head);
+    hashes[at] = mixPair(first, multiply(wrap(wrap((head >> 25n) | wrap(head << 39n)) + tail), factor), factor);
   }
-  const view = dataViewOf(bytes);
-  if (length < 8) {
-    return mixPair(BigInt(length + 8 * view.getUint32(0, true)), BigInt(view.getUint32(length - 4, true)), factor);
-  }
-  const head = view.getBigUint64(0, true) + K2;
-  const tail = view.getBigUint64(length - 8, true);
-  return mixPair(rotateRight(tail, 37n) * factor + head, (rotateRight(head, 25n) + tail) * factor, factor);
 }
 
 function farmUpTo64(word: WordReader, length: number, factor: bigint): bigint {
@@ -97,13 +103,28 @@ function farmLong(word: WordReader, length: number): bigint {
   return mixPair(mixPair(v[0], w[0], factor) + shiftMix(y) * K0 + z, mixPair(v[1], w[1], factor) + x, factor);
 }
 
-/** FarmHash's Fingerprint64. */
-export function fingerprint64(bytes: Uint8Array): bigint {
-  const { length } = bytes;
-  if (length > 64) return farmLong(wordsOf(bytes), length);
-  const factor = K2 + BigInt(2 * length);
-  return length <= 16 ? farmUpTo16(bytes, factor) : farmUpTo64(wordsOf(bytes), length, factor);
+/** FarmHash's Fingerprint64 of each. */
+export function fingerprintAll(strings: StringList): BigUint64Array {
+  const hashes = new BigUint64Array(strings.length);
+  let holder: Uint8Array = NO_BYTES;
+  let view = dataViewOf(holder);
+  for (let at = 0; at < hashes.length; at++) {
+    if (strings.holderOf(at) !== holder) {
+      holder = strings.holderOf(at);
+      view = dataViewOf(holder);
+    }
+    const start = strings.startOf(at);
+    const length = strings.endOf(at) - start;
+    if (length <= 16) farmUpTo16(view, start, length, hashes, at);
+    else hashes[at] = farmLonger(wordsOf(holder.subarray(start)), length);
+  }
+  return hashes;
 }
+
+const farmLonger = (word: WordReader, length: number): bigint =>
+  length > 64 ? farmLong(word, length) : farmUpTo64(word, length, K2 + BigInt(2 * length));
+
+export const fingerprint64 = (bytes: Uint8Array): bigint => fingerprintAll(new SeparateStrings([bytes]))[0];
 
 const MURMUR_FACTOR = 0xc6a4a7935bd1e995n;
 const MURMUR_SEED = 0xdecafcaffen;

@@ -8,7 +8,23 @@ import { defineOp } from "../../runtime/define-op.ts";
 import type { HostTensor } from "../../runtime/host.ts";
 import { requireRank } from "../shape-support.ts";
 import { mapStrings, showBytes } from "./bytes.ts";
-import { fingerprint64, murmur64, sipHash } from "./hashes.ts";
+import { fingerprintAll, murmur64, sipHash } from "./hashes.ts";
+
+/** The product of two remainders is then exact in float64, and so is the floor of a quotient. */
+const MOST_WORD_BUCKETS = 2n ** 26n;
+
+/** Overwrites the hashes. A division of bigints takes longer than a hash, so few buckets are found from 32-bit words. */
+function intoBuckets(hashes: BigUint64Array, buckets: bigint): BigUint64Array {
+  if (buckets > MOST_WORD_BUCKETS) return hashes.map((hash) => hash % buckets);
+  const [words, count] = [new Uint32Array(hashes.buffer), Number(buckets)];
+  const rest = (whole: number): number => whole - Math.floor(whole / count) * count;
+  const ofHighWord = rest(2 ** 32);
+  for (let at = 0; at < words.length; at += 2) {
+    words[at] = rest(rest(words[at + 1]) * ofHighWord + words[at]);
+    words[at + 1] = 0;
+  }
+  return hashes;
+}
 
 defineOp("StringToHashBucket", {
   inputs: { string_tensor: "string" },
@@ -24,7 +40,10 @@ defineOp("StringToHashBucketFast", {
   outputs: { output: "int64" },
   attrs: { num_buckets: attr.exactInt(1) },
   shape: ({ input }) => input.shape,
-  host: ({ input }, { num_buckets }) => mapStrings(input, (bytes) => fingerprint64(bytes) % num_buckets),
+  host: ({ input }, { num_buckets }) => ({
+    shape: input.shape,
+    data: intoBuckets(fingerprintAll(input.stringList), num_buckets),
+  }),
   grad: null,
 });
 
@@ -40,20 +59,21 @@ defineOp("StringToHashBucketStrong", {
   grad: null,
 });
 
-function fingerprintsOf(count: number, stringAt: (at: number) => Uint8Array): Uint8Array {
-  const words = new BigUint64Array(count);
-  for (let at = 0; at < count; at++) words[at] = fingerprint64(stringAt(at));
-  return new Uint8Array(words.buffer);
-}
-
 /** Strings are replaced by their fingerprints before the rows that hold several are hashed. */
 function fingerprintRows(data: HostTensor): Uint8Array {
   const [rows] = data.shape;
   const isText = data.dtype === "string";
-  const bytes = isText ? fingerprintsOf(data.size, (at) => data.strings[at]) : viewOf(data.tensor.storage, "uint8");
+  const bytes = isText ? new Uint8Array(fingerprintAll(data.stringList).buffer) : viewOf(data.tensor.storage, "uint8");
   if (isText && data.size === rows) return bytes as Uint8Array;
   const width = bytes.length / rows;
-  return fingerprintsOf(rows, (row) => bytes.subarray(row * width, (row + 1) * width) as Uint8Array);
+  const holder = bytes as Uint8Array;
+  const hashes = fingerprintAll({
+    length: rows,
+    holderOf: () => holder,
+    startOf: (row) => row * width,
+    endOf: (row) => (row + 1) * width,
+  });
+  return new Uint8Array(hashes.buffer);
 }
 
 defineOp("Fingerprint", {

@@ -14,6 +14,7 @@ import { raggedFromRows, readSplits, rowsOf } from "../ragged/splits.ts";
 import { requireRank } from "../shape-support.ts";
 import { readIndices } from "../sparse/coordinates.ts";
 import { joinBytes, newStrings } from "./bytes.ts";
+import { bytesIn, StringsWriter } from "./strings-writer.ts";
 
 defineOp("StringJoin", {
   inputs: { inputs: listOf("string", "N") },
@@ -24,9 +25,21 @@ defineOp("StringJoin", {
     return others.reduce((a, b) => mergeShapes(a, b, "inputs that are not scalars"), first);
   },
   host: ({ inputs }, { separator }, { shapes: [shape] }) => {
-    const between = encodeText(separator);
-    const piecesAt = (at: number) => inputs.map((input) => input.strings[input.rank === 0 ? 0 : at]);
-    return { shape, data: newStrings(elementCount(shape), (at) => joinBytes(piecesAt(at), between)) };
+    const [between, count, lists] = [
+      encodeText(separator),
+      elementCount(shape),
+      inputs.map((input) => input.stringList),
+    ];
+    const lengths = inputs.map(({ rank }, at) => bytesIn(lists[at]) * (rank === 0 ? count : 1));
+    const writer = new StringsWriter(count, total(lengths) + count * between.length * Math.max(inputs.length - 1, 0));
+    for (let at = 0; at < count; at++) {
+      for (let piece = 0; piece < lists.length; piece++) {
+        if (piece > 0) writer.add(between);
+        writer.addString(lists[piece], inputs[piece].rank === 0 ? 0 : at);
+      }
+      writer.endString();
+    }
+    return { shape, data: writer.finish() };
   },
   grad: null,
 });
@@ -61,9 +74,19 @@ defineOp("ReduceJoin", {
     const axes = joinedAxes(inputs, reduction_indices).reverse();
     const kept = range(0, inputs.rank).filter((axis) => !axes.includes(axis));
     const [offsets, between] = [offsetsAlong(inputs.shape, axes), encodeText(separator)];
-    const piecesFrom = (start: number) => mapItems(offsets, (offset) => inputs.strings[start + offset]);
-    const starts = offsetsAlong(inputs.shape, kept);
-    return { shape, data: newStrings(starts.length, (at) => joinBytes(piecesFrom(starts[at]), between)) };
+    const [starts, strings] = [offsetsAlong(inputs.shape, kept), inputs.stringList];
+    const writer = new StringsWriter(
+      starts.length,
+      bytesIn(strings) + (strings.length - starts.length) * between.length,
+    );
+    for (const start of starts) {
+      for (let piece = 0; piece < offsets.length; piece++) {
+        if (piece > 0) writer.add(between);
+        writer.addString(strings, start + offsets[piece]);
+      }
+      writer.endString();
+    }
+    return { shape, data: writer.finish() };
   },
   grad: null,
 });

@@ -1,6 +1,7 @@
 // RE2's regular expressions over bytes. They never backtrack, so a pattern from a model cannot stall the process.
 
 import { RE2JS, RE2JSException } from "re2js";
+import { getOrCreate } from "../../core/arrays.ts";
 import { describe } from "../../core/describe.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { append } from "../../core/js-heap.ts";
@@ -18,6 +19,28 @@ export function compilePattern(pattern: string): RE2JS {
     if (!(cause instanceof RE2JSException)) throw cause;
     throw invalidArgument(`${describe(pattern)} is not a valid RE2 pattern: ${cause.message}.`, { cause });
   }
+}
+
+/** One class of characters, or one escaped character, and perhaps a plus. */
+const ONE_CLASS = /^(?:\[(?:\[:\^?[a-z]+:\]|\\.|[^[\]\\])+\]|\\[dswDSW!-/:-@[-`{-~]|[ !"#%&',/:-=@_`~-])(\+?)$/;
+
+export interface CharacterClass {
+  /** For each ASCII character, whether it belongs. */
+  readonly members: Uint8Array;
+  /** Whether a run of members is one match. */
+  readonly takesRuns: boolean;
+}
+
+const classes = new WeakMap<RE2JS, CharacterClass>();
+
+/** Most patterns that clean text up are a single class, for which a table is many times as quick as an automaton. */
+export function asCharacterClass(regex: RE2JS): CharacterClass | undefined {
+  const [, plus] = ONE_CLASS.exec(regex.pattern()) ?? [];
+  if (plus === undefined) return undefined;
+  return getOrCreate(classes, regex, () => ({
+    members: Uint8Array.from({ length: 128 }, (_, code) => Number(regex.testExact(Uint8Array.of(code)))),
+    takesRuns: plus === "+",
+  }));
 }
 
 /** The offsets of the bytes that are not part of any UTF-8 character. */

@@ -3,13 +3,14 @@
 import type { RE2JS } from "re2js";
 import { byteKey, decodeText, encodeText, fromByteKey } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { append, claimHeap, STRING_BYTES, VIEW_BYTES } from "../../core/js-heap.ts";
+import { claimHeap, STRING_BYTES } from "../../core/js-heap.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { requireRank } from "../shape-support.ts";
-import { joinBytes, mapStrings, rewriteStrings, showBytes } from "./bytes.ts";
-import { compilePattern, malformedOffsets, matchesIn } from "./patterns.ts";
+import { mapStrings, showBytes } from "./bytes.ts";
+import { asCharacterClass, type CharacterClass, compilePattern, malformedOffsets, matchesIn } from "./patterns.ts";
+import { bytesIn, StringsWriter } from "./strings-writer.ts";
 
 function patternOf(pattern: HostTensor): RE2JS {
   requireRank("pattern", pattern, 0);
@@ -46,6 +47,30 @@ function parseRewrite(rewrite: Uint8Array): { pieces: (Uint8Array | number)[]; i
   return { pieces, isWhole: tokens.join("").length === rewrite.length };
 }
 
+function isAscii(bytes: Uint8Array, start: number, end: number): boolean {
+  let bits = 0;
+  for (let at = start; at < end; at++) bits |= bytes[at];
+  return bits < 128;
+}
+
+function replaceMembers(
+  writer: StringsWriter,
+  bytes: Uint8Array,
+  start: number,
+  end: number,
+  { members, takesRuns }: CharacterClass,
+  pieces: readonly Uint8Array[],
+): void {
+  let copied = start;
+  for (let at = start; at < end; at++) {
+    if (members[bytes[at]] === 0) continue;
+    writer.add(bytes, copied, at);
+    if (!takesRuns || at === start || at > copied) for (const piece of pieces) writer.add(piece);
+    copied = at + 1;
+  }
+  writer.add(bytes, copied, end);
+}
+
 function replace(input: HostTensor, regex: RE2JS, rewrite: Uint8Array, isGlobal: boolean): HostResult {
   const { pieces, isWhole } = parseRewrite(rewrite);
   const lastGroup = pieces.reduce<number>(
@@ -54,18 +79,27 @@ function replace(input: HostTensor, regex: RE2JS, rewrite: Uint8Array, isGlobal:
   );
   // As in TensorFlow, a faulty rewrite is not an error, so a model that has one gives the answers it was trained on.
   if (lastGroup > regex.groupCount() || !(isWhole || isGlobal)) return input;
-  return rewriteStrings(input, (bytes) => {
-    const result: Uint8Array[] = [];
-    let copied = 0;
-    for (const { start, end, groups } of matchesIn(regex, bytes, lastGroup)) {
-      append(result, bytes.subarray(copied, start), VIEW_BYTES);
-      for (const piece of pieces) append(result, typeof piece === "number" ? groups[piece] : piece, VIEW_BYTES);
-      copied = end;
-      if (!isGlobal) break;
+  const isPlain = isGlobal && pieces.every((piece) => typeof piece !== "number");
+  const [characters, strings] = [isPlain ? asCharacterClass(regex) : undefined, input.stringList];
+  const writer = new StringsWriter(strings.length, bytesIn(strings));
+  for (let at = 0; at < strings.length; at++) {
+    const [holder, first, last] = [strings.holderOf(at), strings.startOf(at), strings.endOf(at)];
+    if (characters && isAscii(holder, first, last))
+      replaceMembers(writer, holder, first, last, characters, pieces as Uint8Array[]);
+    else {
+      const bytes = holder.subarray(first, last);
+      let copied = 0;
+      for (const { start, end, groups } of matchesIn(regex, bytes, lastGroup)) {
+        writer.add(bytes, copied, start);
+        for (const piece of pieces) writer.add(typeof piece === "number" ? groups[piece] : piece);
+        copied = end;
+        if (!isGlobal) break;
+      }
+      writer.add(bytes, copied);
     }
-    result.push(bytes.subarray(copied));
-    return joinBytes(result);
-  });
+    writer.endString();
+  }
+  return { shape: input.shape, data: writer.finish() };
 }
 
 defineOp("RegexReplace", {

@@ -1,61 +1,82 @@
 // Ops that split strings. The tokens come back as a sparse matrix with one row for each string.
 
-import { mapItems, times } from "../../core/arrays.ts";
-import { NO_BYTES } from "../../core/bytes.ts";
-import { append, claimItems, VIEW_BYTES } from "../../core/js-heap.ts";
+import type { StringList } from "../../core/flat-strings.ts";
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
-import { sparseFromRows } from "../ragged/splits.ts";
+import type { HostResult } from "../../runtime/host.ts";
+import { sparseFromLengths } from "../ragged/splits.ts";
 import { requireRank, shapeOfRank } from "../shape-support.ts";
 import { sparseResultShapes } from "../sparse/coordinates.ts";
 import { hasBytesAt, isSpace } from "./bytes.ts";
+import { bytesIn, StringsWriter } from "./strings-writer.ts";
 
 const TOKENS = { indices: "int64", values: "string", shape: "int64" };
 const TOKEN_SHAPES = sparseResultShapes(2);
 
-/** Cuts wherever `separatorAt` gives a length other than 0. After `mostCuts`, if it is not negative, the rest stays whole. */
-function splitBytes(bytes: Uint8Array, separatorAt: (at: number) => number, mostCuts = -1): Uint8Array[] {
-  const tokens: Uint8Array[] = [];
-  let start = 0;
-  for (let at = 0; at < bytes.length && tokens.length !== mostCuts; ) {
-    const length = separatorAt(at);
-    if (length > 0) {
-      append(tokens, bytes.subarray(start, at), VIEW_BYTES);
-      start = at + length;
-    }
-    at += Math.max(length, 1);
+/** Writes the tokens of the string that lies between two places in some bytes. */
+type Splitter = (tokens: StringsWriter, bytes: Uint8Array, start: number, end: number) => void;
+
+function splitAll(strings: StringList, split: Splitter): HostResult[] {
+  const tokens = new StringsWriter(strings.length, bytesIn(strings));
+  const lengths = new Int32Array(strings.length);
+  for (let at = 0; at < strings.length; at++) {
+    const before = tokens.count;
+    split(tokens, strings.holderOf(at), strings.startOf(at), strings.endOf(at));
+    lengths[at] = tokens.count - before;
   }
-  tokens.push(bytes.subarray(start));
-  return tokens;
+  return sparseFromLengths(lengths, tokens.finish());
 }
 
-function splitOnAny(bytes: Uint8Array, delimiters: Uint8Array, skipsEmpty: boolean): Uint8Array[] {
-  if (delimiters.length === 0 || bytes.length === 0)
-    return times(claimItems(bytes.length, VIEW_BYTES), (at) => bytes.subarray(at, at + 1));
-  const tokens = splitBytes(bytes, (at) => Number(delimiters.includes(bytes[at])));
-  return skipsEmpty ? tokens.filter((token) => token.length > 0) : tokens;
+function addToken(tokens: StringsWriter, bytes: Uint8Array, start: number, end: number): void {
+  tokens.add(bytes, start, end);
+  tokens.endString();
 }
 
-function splitOnSpaces(bytes: Uint8Array, mostCuts: number): Uint8Array[] {
-  const start = bytes.findIndex((byte) => !isSpace(byte));
-  if (start < 0) return [];
-  const text = bytes.subarray(start);
-  const spacesAt = (at: number): number => {
-    let end = at;
-    while (end < text.length && isSpace(text[end])) end++;
-    return end - at;
+const intoBytes: Splitter = (tokens, bytes, start, end) => {
+  for (let at = start; at < end; at++) addToken(tokens, bytes, at, at + 1);
+};
+
+/** An empty string has no tokens. */
+function onAnyOf(delimiters: Uint8Array, skipsEmpty: boolean): Splitter {
+  const isDelimiter = new Uint8Array(256);
+  for (const byte of delimiters) isDelimiter[byte] = 1;
+  return (tokens, bytes, start, end) => {
+    for (let first = start, at = start; at <= end && start < end; at++) {
+      if (at < end && !isDelimiter[bytes[at]]) continue;
+      if (at > first || !skipsEmpty) addToken(tokens, bytes, first, at);
+      first = at + 1;
+    }
   };
-  const words = splitBytes(text, spacesAt, mostCuts).filter((word) => word.length > 0);
-  // What follows the last permitted word is a token even if it is empty.
-  return words.length === mostCuts ? [...words, NO_BYTES] : words;
 }
 
-function splitOnSeparator(bytes: Uint8Array, separator: Uint8Array, mostCuts: number): Uint8Array[] {
-  if (mostCuts === 0) return [bytes];
-  if (separator.length === 0) return splitOnSpaces(bytes, mostCuts);
-  const separatorAt = (at: number) =>
-    bytes[at] === separator[0] && hasBytesAt(bytes, at, separator) ? separator.length : 0;
-  return splitBytes(bytes, separatorAt, mostCuts);
+/** What follows the last permitted word is a token even if it is empty. */
+function onSpaces(mostCuts: number): Splitter {
+  return (tokens, bytes, start, end) => {
+    for (let at = start, cuts = 0; ; cuts++) {
+      while (at < end && isSpace(bytes[at])) at++;
+      if (cuts === mostCuts) addToken(tokens, bytes, at, end);
+      if (cuts === mostCuts || at === end) return;
+      const first = at;
+      while (at < end && !isSpace(bytes[at])) at++;
+      addToken(tokens, bytes, first, at);
+    }
+  };
+}
+
+/** After `mostCuts`, if it is not negative, the rest stays whole. */
+function onSeparator(separator: Uint8Array, mostCuts: number): Splitter {
+  if (separator.length === 0 && mostCuts !== 0) return onSpaces(mostCuts);
+  return (tokens, bytes, start, end) => {
+    let first = start;
+    for (let at = start, cuts = 0; at + separator.length <= end && cuts !== mostCuts; at++) {
+      if (!hasBytesAt(bytes, at, separator)) continue;
+      addToken(tokens, bytes, first, at);
+      first = at + separator.length;
+      at = first - 1;
+      cuts++;
+    }
+    addToken(tokens, bytes, first, end);
+  };
 }
 
 defineOp("StringSplit", {
@@ -67,8 +88,15 @@ defineOp("StringSplit", {
     requireRank("delimiter", delimiter, 0);
     return TOKEN_SHAPES;
   },
-  host: ({ input, delimiter }, { skip_empty }) =>
-    sparseFromRows(mapItems(input.strings, (bytes) => splitOnAny(bytes, delimiter.strings[0], skip_empty))),
+  host: (
+    {
+      input,
+      delimiter: {
+        strings: [delimiters],
+      },
+    },
+    { skip_empty },
+  ) => splitAll(input.stringList, delimiters.length === 0 ? intoBytes : onAnyOf(delimiters, skip_empty)),
   grad: null,
 });
 
@@ -81,6 +109,5 @@ defineOp("StringSplitV2", {
     requireRank("sep", sep, 0);
     return TOKEN_SHAPES;
   },
-  host: ({ input, sep }, { maxsplit }) =>
-    sparseFromRows(mapItems(input.strings, (bytes) => splitOnSeparator(bytes, sep.strings[0], maxsplit))),
+  host: ({ input, sep }, { maxsplit }) => splitAll(input.stringList, onSeparator(sep.strings[0], maxsplit)),
 });

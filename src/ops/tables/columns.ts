@@ -70,7 +70,7 @@ function mixBytes(earlier: number, bytes: Uint8Array, start: number, count: numb
 }
 
 /** The array itself if it has `length` items, and otherwise a longer copy, at least twice as long. */
-export function grown<T extends Lanes>(array: T, length: number): T {
+export function grown<T extends Lanes | Uint32Array>(array: T, length: number): T {
   if (length <= array.length) return array;
   const longer = new (array.constructor as new (length: number) => T)(Math.max(length, 2 * array.length));
   longer.set(array);
