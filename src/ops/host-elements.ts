@@ -2,7 +2,7 @@
 
 import { NO_BYTES } from "../core/bytes.ts";
 import { type DType, holdsObjects, isBigInteger, isComplex, isFloat, widenedHalf } from "../core/dtype.ts";
-import { arrayClassOf } from "../core/elements.ts";
+import { arrayClassOf, type TypedArray } from "../core/elements.ts";
 import { resourceExhausted } from "../core/errors.ts";
 import { claimItems } from "../core/js-heap.ts";
 import { currentBudget } from "../core/limits.ts";
@@ -46,9 +46,27 @@ export function zeroSums(dtype: DType, shape: Shape): WritableResult {
   return zeros(isFloat(dtype) ? "float64" : isComplex(dtype) ? "complex128" : dtype, shape);
 }
 
+export const wordsOf = ({ buffer, byteOffset, byteLength }: TypedArray): Int32Array =>
+  new Int32Array(buffer, byteOffset, byteLength / 4);
+
+function wordCopier(output: Int32Array, input: Int32Array, width: number): (to: number, from: number) => void {
+  return (to, from) => {
+    for (let at = to * width, source = from * width, end = at + width; at < end; ) output[at++] = input[source++];
+  };
+}
+
 /** Copies row `from` of `source` to row `to` of `target`. Rows have `width` elements. */
 export function rowCopier(target: WritableResult, source: HostTensor, width = 1): (to: number, from: number) => void {
   const [items, output, input] = [width * itemsPerElement(source.dtype), target.data, source.elements];
+  if (
+    ArrayBuffer.isView(output) &&
+    output.constructor === input.constructor &&
+    (input as TypedArray).BYTES_PER_ELEMENT >= 4
+  ) {
+    // A loop that sees only one class of array is several times as quick.
+    const [to, from] = [output as unknown as TypedArray, input as TypedArray];
+    return wordCopier(wordsOf(to), wordsOf(from), (items * from.BYTES_PER_ELEMENT) / 4);
+  }
   return (to, from) => {
     for (let offset = 0; offset < items; offset++) output[to * items + offset] = input[from * items + offset];
   };

@@ -17,13 +17,14 @@ function numbersOf(integers: BigInt64Array | BigUint64Array): Float64Array {
   return numbers;
 }
 
-/** An input. Its arrays may be the tensor's own memory: never change them or keep them past the call. */
+/** An input. Its arrays may be the tensor's own memory: never change them or keep them past the call, a procedure or a `newArray`. */
 export class HostTensor implements Operand {
   readonly dtype: DType;
   readonly shape: Shape;
   private cachedValues: readonly number[] | undefined = undefined;
   private cachedNumbers: NumberArray | undefined = undefined;
   private cachedData: TypedArray | undefined = undefined;
+  private viewed: ArrayBufferLike | undefined = undefined;
 
   constructor(readonly tensor: Tensor) {
     this.dtype = tensor.dtype;
@@ -44,6 +45,12 @@ export class HostTensor implements Operand {
 
   /** The exact elements: bigints for 64-bit integers, float32 for halves, interleaved parts for complex. */
   get data(): TypedArray {
+    // A procedure, or memory for one, may have moved the bytes.
+    if (this.viewed !== this.tensor.storage.block.buffer) {
+      this.viewed = this.tensor.storage.block.buffer;
+      this.cachedNumbers = undefined;
+      this.cachedData = undefined;
+    }
     this.cachedData ??= readElements(this.tensor.storage, this.dtype);
     return this.cachedData;
   }

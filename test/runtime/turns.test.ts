@@ -16,7 +16,7 @@ const codeOf = (call) => call.then(() => "ran").catch((error) => error.code);
 const newWeights = () => tf.variable(tf.eye(WIDTH).mul(2));
 const rows = (value) => tf.fill([64, WIDTH], value);
 /** A host routine, which cuts a graph into segments. */
-const cut = (x) => tf.executeOp("TopKV2", [x, tf.tensor(WIDTH, { dtype: "int32" })], {})[0];
+const cut = (x) => tf.executeOp("IsotonicRegression", [x], {})[0];
 
 /** Each multiplies by 8. */
 const MODELS = {

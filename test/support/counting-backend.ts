@@ -32,6 +32,7 @@ export function useCountingBackend(backend) {
     const routine = backend.load(...args);
     return { ...routine, run: counted(routine.run), runAsync: counted(routine.runAsync) };
   };
-  setRootInterpreter(new ImmediateInterpreter(() => ({ ...backend, memory, load })));
+  const loadProcedure = (launch) => backend.loadProcedure(launch);
+  setRootInterpreter(new ImmediateInterpreter(() => ({ ...backend, memory, load, loadProcedure })));
   return counts;
 }

@@ -18,9 +18,10 @@ export function blankLike({ dtype }: HostTensor, shape: Shape): WritableResult {
 export function takeAlong(x: HostTensor, axis: number, positions: ArrayLike<number>, from = x.shape): WritableResult {
   const taken = blankLike(x, from.with(axis, positions.length));
   const copy = rowCopier(taken, x, elementCount(from.slice(axis + 1)));
-  const count = taken.data.length && elementCount(taken.shape.slice(0, axis + 1));
-  for (let target = 0; target < count; target++) {
-    copy(target, Math.floor(target / positions.length) * from[axis] + positions[target % positions.length]);
+  const blocks = taken.data.length && elementCount(from.slice(0, axis));
+  for (let block = 0; block < blocks; block++) {
+    for (let at = 0; at < positions.length; at++)
+      copy(block * positions.length + at, block * from[axis] + positions[at]);
   }
   return taken;
 }

@@ -2,6 +2,7 @@
 // key, the two zeros have the same, and equal elements keep their order.
 
 import type { TypedArray } from "../../core/elements.ts";
+import { wordsOf } from "../host-elements.ts";
 
 const LOWEST = -(2 ** 31);
 /** A radix sort first clears and sums its counts, which fewer results than this do not repay. */
@@ -10,9 +11,6 @@ const FEWEST_FOR_WIDE_DIGITS = 4096;
 
 /** Gives the key of each listed element. */
 type KeyMaker = (positions: Int32Array, count: number, keys: Int32Array) => void;
-
-const wordsOf = ({ buffer, byteOffset, byteLength }: TypedArray): Int32Array =>
-  new Int32Array(buffer, byteOffset, byteLength / 4);
 
 function float32Keys(words: Int32Array): KeyMaker {
   return (positions, count, keys) => {
@@ -46,7 +44,7 @@ function integerKeys(words: Int32Array, step: number, half: number, isSigned: bo
 }
 
 /** The least significant comes first. */
-function keyMakersOf(data: TypedArray): KeyMaker[] {
+export function keyMakersOf(data: TypedArray): KeyMaker[] {
   if (data instanceof Float32Array) return [float32Keys(wordsOf(data))];
   if (data instanceof Float64Array) return [0, 1].map((half) => float64Keys(data, half));
   if (data instanceof BigInt64Array || data instanceof BigUint64Array) {

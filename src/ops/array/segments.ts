@@ -3,7 +3,6 @@
 
 import { call } from "../../core/dispatch.ts";
 import { type DType, INDICES, isBigInteger, isComplex, isFloat, isInteger, NUMBERS, REALS } from "../../core/dtype.ts";
-import type { NumberArray } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { elementCount, UNKNOWN } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
@@ -12,7 +11,7 @@ import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { gatherAlong } from "../gradient-support.ts";
 import { itemsPerElement, rowCopier, zeros } from "../host-elements.ts";
 import { requireRank } from "../shape-support.ts";
-import { type RowPicks, sumRows } from "./row-sums.ts";
+import { type RowReduction, reduceRows } from "./row-reductions.ts";
 import { shapeAfterPrefix } from "./support.ts";
 import { extremeGradient, productGradient, type SegmentGradient, sumGradient } from "./unsorted-segments.ts";
 
@@ -42,7 +41,6 @@ const multiplyComplexInto: Accumulate = (result, to, data, from) => {
   result[to] = real;
 };
 
-// As in TensorFlow, the later of two elements wins if either is NaN.
 const maxInto: Accumulate = (result, to, data, from) => {
   if (!(data[from] < result[to])) result[to] = data[from];
 };
@@ -101,15 +99,6 @@ function reduceRuns(kind: string, x: HostTensor, ids: ArrayLike<number>, rows: n
   return reduced;
 }
 
-function picksOfRuns(ids: NumberArray, isMean: boolean): RowPicks {
-  const [from, weights] = [new Int32Array(ids.length), new Float64Array(ids.length)];
-  for (let first = 0, next = 0; first < ids.length; first = next) {
-    for (; next < ids.length && ids[next] === ids[first]; next++) from[next] = next;
-    weights.fill(isMean ? 1 / (next - first) : 1, first, next);
-  }
-  return { to: new Int32Array(ids), from, weights };
-}
-
 for (const [kind, { dtypes, gradient }] of Object.entries(REDUCTIONS)) {
   defineOp(`Segment${kind}`, {
     inputs: { data: "T", segment_ids: "Tindices" },
@@ -122,10 +111,8 @@ for (const [kind, { dtypes, gradient }] of Object.entries(REDUCTIONS)) {
     *hostTask({ data, segment_ids: { numbers: ids } }, _, host) {
       checkSorted(ids);
       const rows = (ids.at(-1) ?? -1) + 1;
-      const isSummed = (kind === "Sum" || kind === "Mean") && isFloat(data.dtype);
-      return isSummed
-        ? yield* sumRows(host, data, rows, picksOfRuns(ids, kind === "Mean"))
-        : reduceRuns(kind, data, ids, rows);
+      if (kind === "Prod" || !isFloat(data.dtype)) return reduceRuns(kind, data, ids, rows);
+      return yield* reduceRows(host, kind as RowReduction, data, rows, { to: new Int32Array(ids) });
     },
     grad: (dy, { data, segment_ids }, { outputs: { output } }) => ({
       data: gradient(dy, {

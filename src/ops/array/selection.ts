@@ -1,15 +1,20 @@
 // The largest elements of rows. NaN counts as the largest number, and of equal elements the earlier is first.
 
-import { readElements, type TypedArray } from "../../core/elements.ts";
+import { bytesPerElement } from "../../core/dtype.ts";
+import type { TypedArray } from "../../core/elements.ts";
 import { elementCount } from "../../core/shape.ts";
 import type { Task } from "../../core/task.ts";
 import type { HostTensor } from "../../runtime/host.ts";
 import type { HostCall, WorkArray } from "../../runtime/host-call.ts";
-import { Ranking } from "./ranking.ts";
+import { keyMakersOf, Ranking } from "./ranking.ts";
+import { sortRows } from "./sorting-network.ts";
 
 /** Where at most one element in this many is wanted, few blocks of a row hold any. */
 const SPARSE_SHARE = 32;
 const FEWEST_SIFTED_ELEMENTS = 4096;
+/** A network takes more steps than a radix sort, and wins while its lanes are full and the rows stay in the cache. */
+const FEWEST_NETWORK_ROWS = 16;
+const LONGEST_NETWORK_ROW = 1024;
 /** A whole number of vectors on every target. */
 const BLOCK_UNIT = 16;
 const ELEMENTS_IN_TILE = 2 ** 16;
@@ -83,11 +88,7 @@ function* largestOfLongRows(
   const allMaxima = yield* blockMaxima(call, rough, blockLength);
   const room = call.newArray("int32", [length]);
   const [elements, maxima] = [rough.data, allMaxima.data] as Float32Array[];
-  const [blocks, candidates, exact] = [
-    allMaxima.shape[1],
-    room.data as Int32Array,
-    readElements(x.tensor.storage, x.dtype),
-  ];
+  const [blocks, candidates, exact] = [allMaxima.shape[1], room.data as Int32Array, x.data];
   const [ranking, reordered] = [new Ranking(exact), new Float32Array(blocks)];
   for (let row = 0; row < shape[0]; row++) {
     reordered.set(maxima.subarray(row * blocks, (row + 1) * blocks));
@@ -103,6 +104,10 @@ function* largestOfLongRows(
   }
 }
 
+function countUp(positions: Int32Array, first: number): void {
+  for (let at = 0; at < positions.length; at++) positions[at] = first + at;
+}
+
 /** For each row of `length` elements, the positions in the whole array of the `count` largest, from the largest down. */
 export function* largestOfRows(call: HostCall, x: HostTensor, length: number, count: number): Task<Int32Array> {
   const chosen = new Int32Array(count && (x.size / length) * count);
@@ -111,9 +116,17 @@ export function* largestOfRows(call: HostCall, x: HostTensor, length: number, co
     yield* largestOfLongRows(call, x, length, count, chosen);
     return chosen;
   }
+  if (x.size >= FEWEST_NETWORK_ROWS * length && length <= LONGEST_NETWORK_ROW && bytesPerElement(x.dtype) <= 4) {
+    const keys = call.newArray("int32", [x.size / length, length]);
+    const positions = keys.data as Int32Array;
+    countUp(positions, 0);
+    keyMakersOf(x.data)[0](positions, x.size, positions);
+    chosen.set((yield* sortRows(call, keys, count)).data);
+    return chosen;
+  }
   const [ranking, candidates] = [new Ranking(x.data), new Int32Array(length)];
   for (let row = 0; row * count < chosen.length; row++) {
-    for (let at = 0; at < length; at++) candidates[at] = row * length + at;
+    countUp(candidates, row * length);
     ranking.choose(candidates, length, count, chosen, row * count);
   }
   return chosen;

@@ -3,7 +3,6 @@
 import { toIntegers } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";
 import { FLOATS, INDICES, integerRange, REALS } from "../../core/dtype.ts";
-import { readElements } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
 import { type Shape, showShape } from "../../core/shape.ts";
@@ -14,7 +13,7 @@ import { defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import type { HostCall } from "../../runtime/host-call.ts";
 import { dimsOf } from "../gradient-support.ts";
-import { zeros } from "../host-elements.ts";
+import { rowCopier, zeros } from "../host-elements.ts";
 import { countValue, requireRank } from "../shape-support.ts";
 import { gatherGradient } from "./gather.ts";
 import { largestOfRows, quickselect } from "./selection.ts";
@@ -31,17 +30,24 @@ function topKShapes(input: Operand, k: number): Shape[] {
   return [shape, shape];
 }
 
+/** It also makes the positions count from the start of their rows. */
+function takeChosen(input: HostTensor, shape: Shape, positions: Int32Array): HostResult {
+  const [values, length, k] = [zeros(input.dtype, shape), rowLength(input), shape[shape.length - 1]];
+  const copy = rowCopier(values, input);
+  for (let at = 0, rowStart = 0; at < positions.length; rowStart += length) {
+    for (const end = at + k; at < end; at++) {
+      copy(at, positions[at]);
+      positions[at] -= rowStart;
+    }
+  }
+  return values;
+}
+
 /** The result is sorted whether or not that was asked for. */
 function* topK(input: HostTensor, call: HostCall): Task<HostResult[]> {
-  const [[shape], length] = [call.shapes, rowLength(input)];
-  const k = shape[shape.length - 1];
-  const positions = yield* largestOfRows(call, input, length, k);
-  const [values, data] = [zeros(input.dtype, shape), readElements(input.tensor.storage, input.dtype)];
-  for (let at = 0; at < positions.length; at++) values.data[at] = data[positions[at]];
-  for (let row = 0; row * k < positions.length; row++) {
-    for (let at = row * k; at < (row + 1) * k; at++) positions[at] -= row * length;
-  }
-  return [values, { shape, data: positions }];
+  const [shape] = call.shapes;
+  const positions = yield* largestOfRows(call, input, rowLength(input), shape[shape.length - 1]);
+  return [takeChosen(input, shape, positions), { shape, data: positions }];
 }
 
 /** Adds each element of `x` into its own row of a tensor shaped like `model`, at the column that `columns` gives. */

@@ -18,8 +18,16 @@ interface Suppression {
   round(score: number): number;
 }
 
+/** 1 or 0, along one axis. Most pairs are, but which way is unpredictable, so there is no branch on that. */
+function areApart(edges: ArrayLike<number>, a: number, b: number): number {
+  const isABefore = Math.max(edges[a], edges[a + 2]) <= Math.min(edges[b], edges[b + 2]);
+  const isBBefore = Math.max(edges[b], edges[b + 2]) <= Math.min(edges[a], edges[a + 2]);
+  return +isABefore | +isBBefore;
+}
+
 /** The intersection over union of the boxes that start at two offsets. Their corners may come in either order. */
 export function overlapOf(edges: ArrayLike<number>, a: number, b: number): number {
+  if (areApart(edges, a, b) | areApart(edges, a + 1, b + 1)) return 0;
   let areaOfA = 1;
   let areaOfB = 1;
   let shared = 1;
@@ -28,8 +36,6 @@ export function overlapOf(edges: ArrayLike<number>, a: number, b: number): numbe
     const highA = Math.max(edges[a + axis], edges[a + axis + 2]);
     const lowB = Math.min(edges[b + axis], edges[b + axis + 2]);
     const highB = Math.max(edges[b + axis], edges[b + axis + 2]);
-    // Most pairs are apart.
-    if (highA <= lowB || highB <= lowA) return 0;
     areaOfA = single(areaOfA * single(highA - lowA));
     areaOfB = single(areaOfB * single(highB - lowB));
     shared = single(shared * Math.max(single(Math.min(highA, highB) - Math.max(lowA, lowB)), 0));
@@ -37,14 +43,16 @@ export function overlapOf(edges: ArrayLike<number>, a: number, b: number): numbe
   return areaOfA > 0 && areaOfB > 0 ? single(shared / single(single(areaOfA + areaOfB) - shared)) : 0;
 }
 
+const outranks = (scores: Float32Array, a: number, b: number): number =>
+  scores[a] === scores[b] ? +(a < b) : +(scores[a] > scores[b]);
+
 /** Restores a binary heap of boxes, best first, in which only the one at `from` may be too high. */
 function sink(heap: Int32Array, size: number, scores: Float32Array, from: number): void {
-  const outranks = (a: number, b: number): boolean => scores[a] > scores[b] || (scores[a] === scores[b] && a < b);
   const box = heap[from];
   let parent = from;
   for (let child = 2 * from + 1; child < size; parent = child, child = 2 * child + 1) {
-    if (child + 1 < size && outranks(heap[child + 1], heap[child])) child++;
-    if (!outranks(heap[child], box)) break;
+    if (child + 1 < size) child += outranks(scores, heap[child + 1], heap[child]);
+    if (!outranks(scores, heap[child], box)) break;
     heap[parent] = heap[child];
   }
   heap[parent] = box;

@@ -13,7 +13,7 @@ import { attr } from "../../runtime/attr.ts";
 import { defineOp, type Named } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import type { HostCall } from "../../runtime/host-call.ts";
-import { type RowPicks, sumRows } from "../array/row-sums.ts";
+import { type RowPicks, type RowReduction, reduceRows } from "../array/row-reductions.ts";
 import { sizeOf } from "../gradient-support.ts";
 import { rowAdder, vector, zeros } from "../host-elements.ts";
 import { requireRank, requireShape, shapeOfRank } from "../shape-support.ts";
@@ -33,39 +33,48 @@ function outputShape(source: Operand, { indices, segment_ids }: Selection<Operan
   return [rows ? rows.partialValues[0] : UNKNOWN, ...rowShape];
 }
 
-/** Integers have no weights. */
-function* addRows(host: HostCall, source: HostTensor, rows: number, picks: RowPicks): Task<HostResult> {
-  if (isFloat(source.dtype)) return yield* sumRows(host, source, rows, picks);
+/** Integers can only be summed. */
+function addRows(source: HostTensor, rows: number, to: Int32Array, from: Int32Array): HostResult {
   const result = zeros(source.dtype, source.shape.with(0, rows));
   const add = rowAdder(result, source, elementCount(source.shape.slice(1)));
-  for (let pick = 0; pick < picks.to.length; pick++) add(picks.to[pick], picks.from[pick]);
+  for (let pick = 0; pick < to.length; pick++) add(to[pick], from[pick]);
   return result;
 }
 
-function weightsOf(segments: Int32Array, weighting: Weighting): Float64Array {
-  let last = 0;
-  for (let pick = 0; pick < segments.length; pick++) last = Math.max(last, segments[pick]);
-  const [counts, weights] = [new Int32Array(last + 1), new Float64Array(segments.length)];
-  for (let pick = 0; pick < segments.length; pick++) counts[segments[pick]]++;
-  for (let pick = 0, weight = 0; pick < segments.length; pick++) {
-    if (pick === 0 || segments[pick] !== segments[pick - 1]) weight = weighting(counts[segments[pick]]);
-    weights[pick] = weight;
+/** The picks that take each segment's gradient back to some of so many rows, by a counting sort. */
+function picksBack(rows: Int32Array, segments: Int32Array, weighting: Weighting): RowPicks {
+  const countsOf = (ids: Int32Array): Int32Array => {
+    const counts = new Int32Array(ids.reduce((most, id) => Math.max(most, id), 0) + 1);
+    for (let pick = 0; pick < ids.length; pick++) counts[ids[pick]]++;
+    return counts;
+  };
+  const [sizes, ends] = [countsOf(segments), countsOf(rows)];
+  for (let row = 1; row < ends.length; row++) ends[row] += ends[row - 1];
+  const [to, from, weights] = [new Int32Array(rows.length), new Int32Array(rows.length), new Float64Array(rows.length)];
+  for (let pick = rows.length - 1; pick >= 0; pick--) {
+    const place = --ends[rows[pick]];
+    to[place] = rows[pick];
+    from[place] = segments[pick];
+    weights[place] = weighting(sizes[segments[pick]]);
   }
-  return weights;
+  return { to, from, weights };
 }
 
-function defineSparseSegment(name: string, dtypes: readonly DType[], weighting: Weighting): void {
+function defineSparseSegment(kind: RowReduction, dtypes: readonly DType[], weighting: Weighting): void {
+  const name = `SparseSegment${kind}`;
   const attrs = { T: attr.type(dtypes), ...INDEX_ATTRS, sparse_gradient: attr.bool(false) };
-  const combine = (
+  function* combine(
     host: HostCall,
     inputs: Selection<HostTensor> & { data: HostTensor },
     given?: number,
-  ): Task<HostResult> => {
+  ): Task<HostResult> {
     const { data, indices, segment_ids } = inputs;
     const to = requireSorted("segment_ids", readRows("segment_ids", segment_ids, given ?? MAX_ELEMENTS));
-    const from = readRows("indices", indices, data.shape[0]);
-    return addRows(host, data, given ?? (to.at(-1) ?? -1) + 1, { to, from, weights: weightsOf(to, weighting) });
-  };
+    const [from, rows] = [readRows("indices", indices, data.shape[0]), given ?? (to.at(-1) ?? -1) + 1];
+    return isFloat(data.dtype)
+      ? yield* reduceRows(host, kind, data, rows, { to, from })
+      : addRows(data, rows, to, from);
+  }
   const grad = (dy: Tensor, { data, indices, segment_ids }: Selection<Tensor> & { data: Tensor }) => ({
     data: call(`${name}Grad`, [dy, indices, segment_ids, toIntegers(sizeOf(data, 0))]),
   });
@@ -99,7 +108,7 @@ function defineGradientOps(name: string, weighting: Weighting): void {
     to: Int32Array,
   ): Task<HostResult> => {
     const from = readRows("segment_ids", segmentIds, grad.shape[0]);
-    return sumRows(host, grad, rows, { to, from, weights: weightsOf(from, weighting) });
+    return reduceRows(host, "Sum", grad, rows, picksBack(to, from, weighting));
   };
   defineOp(`${name}Grad`, {
     inputs: { grad: "T", ...SELECTION, output_dim0: "int32" },
@@ -140,6 +149,6 @@ function defineGradientOps(name: string, weighting: Weighting): void {
   });
 }
 
-defineSparseSegment("SparseSegmentSum", REALS, () => 1);
-defineSparseSegment("SparseSegmentMean", FLOATS, (rows) => 1 / rows);
-defineSparseSegment("SparseSegmentSqrtN", FLOATS, (rows) => 1 / Math.sqrt(rows));
+defineSparseSegment("Sum", REALS, () => 1);
+defineSparseSegment("Mean", FLOATS, (rows) => 1 / rows);
+defineSparseSegment("SqrtN", FLOATS, (rows) => 1 / Math.sqrt(rows));

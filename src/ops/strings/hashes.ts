@@ -5,7 +5,7 @@ import { SeparateStrings, type StringList } from "../../core/flat-strings.ts";
 
 const wrap = (x: bigint): bigint => BigInt.asUintN(64, x);
 const multiply = (a: bigint, b: bigint): bigint => BigInt.asUintN(64, a * b);
-const shiftMix = (x: bigint): bigint => BigInt.asUintN(64, x ^ BigInt.asUintN(64, x >> 47n));
+const shiftMix = (x: bigint): bigint => x ^ (x >> 47n);
 
 function rotateRight(value: bigint, bits: bigint): bigint {
   const x = wrap(value);
@@ -31,30 +31,60 @@ const K0 = 0xc3a5c85c97cb3127n;
 const K1 = 0xb492b66fbe98f273n;
 const K2 = 0x9ae16a3b2f90404fn;
 
-function mixPair(u: bigint, v: bigint, factor: bigint): bigint {
-  const first = shiftMix(multiply(u ^ v, factor));
-  return multiply(shiftMix(multiply(v ^ first, factor)), factor);
+// Most strings have up to 16 bytes. An engine keeps 64-bit integers in registers only within an expression that it sees wrapped,
+// so the steps of their hash use no helpers, and pass words in memory.
+const words = new BigUint64Array(3);
+const halves = new Uint32Array(words.buffer);
+
+function setWord(word: number, low: number, high: number): void {
+  halves[2 * word] = low;
+  halves[2 * word + 1] = high;
 }
 
-/**
- * Most strings are this short. An engine keeps 64-bit integers in registers only if it sees each operation wrapped, within one
- * function, so this is written out, and stores its result.
- */
+function scrambleEnds(): void {
+  const head = BigInt.asUintN(64, words[0] + K2);
+  const tail = words[1];
+  words[0] = BigInt.asUintN(64, ((tail >> 37n) | (tail << 27n)) * words[2] + head);
+  words[1] = BigInt.asUintN(64, (((head >> 25n) | (head << 39n)) + tail) * words[2]);
+}
+
+function mixWords(hashes: BigUint64Array, at: number): void {
+  const first = BigInt.asUintN(64, (words[0] ^ words[1]) * words[2]);
+  const second = BigInt.asUintN(64, (words[1] ^ first ^ (first >> 47n)) * words[2]);
+  hashes[at] = BigInt.asUintN(64, (second ^ (second >> 47n)) * words[2]);
+}
+
+function mixPair(u: bigint, v: bigint, factor: bigint): bigint {
+  [words[0], words[1], words[2]] = [u, v, factor];
+  mixWords(words, 0);
+  return words[0];
+}
+
+function mixTinyWords(hashes: BigUint64Array, at: number): void {
+  const mixed = BigInt.asUintN(64, (words[0] * K2) ^ (words[1] * K0));
+  hashes[at] = BigInt.asUintN(64, (mixed ^ (mixed >> 47n)) * K2);
+}
+
+const [K2_LOW, K2_HIGH] = new Uint32Array(BigUint64Array.of(K2).buffer);
+
 function farmUpTo16(view: DataView, start: number, length: number, hashes: BigUint64Array, at: number): void {
-  const factor = BigInt.asUintN(64, K2 + BigInt(2 * length));
+  const end = start + length;
+  setWord(2, K2_LOW + 2 * length, K2_HIGH);
   if (length === 0) hashes[at] = K2;
   else if (length < 4) {
-    const head = BigInt(view.getUint8(start) + (view.getUint8(start + (length >> 1)) << 8));
-    const tail = BigInt(length + (view.getUint8(start + length - 1) << 2));
-    hashes[at] = multiply(shiftMix(multiply(head, K2) ^ multiply(tail, K0)), K2);
+    setWord(0, view.getUint8(start) + (view.getUint8(start + (length >> 1)) << 8), 0);
+    setWord(1, length + (view.getUint8(end - 1) << 2), 0);
+    mixTinyWords(hashes, at);
   } else if (length < 8) {
-    const head = wrap(BigInt(length) + multiply(BigInt(view.getUint32(start, true)), 8n));
-    hashes[at] = mixPair(head, BigInt(view.getUint32(start + length - 4, true)), factor);
+    const head = view.getUint32(start, true);
+    setWord(0, (head << 3) | length, head >>> 29);
+    setWord(1, view.getUint32(end - 4, true), 0);
+    mixWords(hashes, at);
   } else {
-    const head = wrap(view.getBigUint64(start, true) + K2);
-    const tail = view.getBigUint64(start + length - 8, true);
-    const first = wrap(multiply(wrap((tail >> 37n) | wrap(tail << 27n)), factor) + head);
-    hashes[at] = mixPair(first, multiply(wrap(wrap((head >> 25n) | wrap(head << 39n)) + tail), factor), factor);
+    setWord(0, view.getUint32(start, true), view.getUint32(start + 4, true));
+    setWord(1, view.getUint32(end - 8, true), view.getUint32(end - 4, true));
+    scrambleEnds();
+    mixWords(hashes, at);
   }
 }
 
