@@ -4,12 +4,14 @@
 // and one filter in each group, both factors vary along the last axis, and `contract` gives the depthwise kernel.
 
 import { assemble, type Piece, pad } from "../../compiler/ir/assemble.ts";
-import type { Index } from "../../compiler/ir/indexing.ts";
-import { fill, rearrange, slice, stored } from "../../compiler/ir/map.ts";
-import { select } from "../../compiler/ir/math.ts";
+import type { Expr } from "../../compiler/ir/expr.ts";
+import { Index } from "../../compiler/ir/indexing.ts";
+import { fill, map, rearrange, slice, stored } from "../../compiler/ir/map.ts";
+import { abs, less, mul, reduceOver, select, withShortcut } from "../../compiler/ir/math.ts";
 import { contract } from "../../compiler/ir/reduce.ts";
 import type { Value } from "../../compiler/ir/value.ts";
-import { product, total } from "../../core/arrays.ts";
+import { product, sameItems, total } from "../../core/arrays.ts";
+import type { Shape } from "../../core/shape.ts";
 import { isOpen, minus, mostOf, plus, scaled, typicalOf } from "../../core/size.ts";
 import { missingWindows, type PhaseRun, type Phases, phasesOf, withoutMissingWindows } from "./phases.ts";
 import {
@@ -22,6 +24,7 @@ import {
   type WindowAxis,
   withoutIdleTaps,
 } from "./window.ts";
+import { winogradConvolve, winogradFilterGradient, winogradPoints } from "./winograd.ts";
 
 export interface Convolution {
   readonly batch: number;
@@ -116,12 +119,49 @@ function maskedReader(image: Value, { axes }: Convolution): ReturnType<typeof wi
   };
 }
 
+/** Each element that is not finite is summed directly, since an infinity or NaN must reach only the windows that hold it. */
+function directWhereNotFinite(result: Value, extents: Shape, term: (index: Index[], inner: Index[]) => Expr): Value {
+  return map(result.shape, (index) => {
+    const element = result.at(index);
+    const direct = reduceOver("add", extents, (inner) => term(index, inner));
+    return withShortcut(less(abs(element), Number.POSITIVE_INFINITY), element, direct);
+  });
+}
+
+const unpadded = ({ axes }: Convolution): WindowAxis[] => axes.map((axis) => ({ ...axis, before: 0 }));
+
+function convolveByTiles(image: Value, filter: Value, layout: Convolution, points: readonly number[]): Value {
+  const { result, padded } = winogradConvolve(image, filter, layout, points);
+  const weights = filter.reshape(filterShape(layout));
+  return directWhereNotFinite(result, weights.shape.slice(0, -1), ([item, ...window], tap) =>
+    mul(padded.at([item, ...tapPosition(unpadded(layout), window, tap), tap[2]]), weights.at([...tap, window[2]])),
+  );
+}
+
+function filterGradientByTiles(image: Value, dy: Value, layout: Convolution, points: readonly number[]): Value {
+  const { result, padded } = winogradFilterGradient(image, dy, layout, points);
+  return directWhereNotFinite(result, dy.shape.slice(0, -1), (tap, [item, ...window]) =>
+    mul(padded.at([item, ...tapPosition(unpadded(layout), window, tap), tap[2]]), dy.at([item, ...window, tap[3]])),
+  );
+}
+
+/** With strides of 1, the input's gradient is a convolution with the filter turned round. */
+function transposedLayout({ axes, channels, filters, ...rest }: Convolution): Convolution {
+  const turned = axes.map((axis) => {
+    const before = minus((axis.taps - 1) * axis.dilation, axis.before);
+    return { ...axis, input: axis.output, output: axis.input, before };
+  });
+  return { ...rest, axes: turned, channels: filters, filters: channels };
+}
+
 export function convolve(input: Value, filter: Value, convolution: Convolution): Value {
   const [image, layout] = withFullLanes(input, withLiveTaps(convolution).live);
   const { batch, axes, groups, channels, filters } = layout;
   const weights = liveWeights(filter, convolution, groups);
   const shape = [batch, ...outputsOf(axes), groups, filters];
   if (weights.size === 0) return fill(shape, 0, input.dtype);
+  const points = groups === 1 && winogradPoints(layout, image);
+  if (points) return convolveByTiles(image, weights, layout, points);
   const imageAt = readsInPlace(image, layout) ? maskedReader(image, layout) : windowReader(image, layout);
   return contract(shape, [...tapsOf(axes), channels], ([item, ...window], tap) => {
     const [group, column] = window.slice(-2);
@@ -135,6 +175,8 @@ export function filterGradient(input: Value, dy: Value, convolution: Convolution
   if (kept.includes(0)) return fill(whole, 0, input.dtype);
   const [image, layout] = withFullLanes(input, live);
   const { batch, axes, groups, channels, filters } = layout;
+  const points = groups === 1 && sameItems(kept, whole) && winogradPoints(layout, image);
+  if (points) return filterGradientByTiles(image, dy, layout, points);
   const imageAt = windowReader(image, layout);
   const grouped = dy.reshape([batch, ...outputsOf(axes), groups, filters]);
   const shape = [...tapsOf(axes), channels, groups, filters];
@@ -176,6 +218,18 @@ export function inputGradient(filter: Value, dy: Value, convolution: Convolution
   const { batch, axes, groups, channels, filters } = live;
   const weights = liveWeights(filter, convolution, groups);
   if (weights.size === 0) return fill([batch, ...inputsOf(axes), groups * channels], 0, dy.dtype);
+  const transposed = transposedLayout(live);
+  const points = groups === 1 && winogradPoints(transposed, dy);
+  if (points) {
+    const turned = rearrange(weights, filterShape(transposed), ([row, column, from, to]) => [
+      Index.of(2).sub(row),
+      Index.of(2).sub(column),
+      to,
+      0,
+      from,
+    ]);
+    return convolveByTiles(dy, stored(turned), transposed, points);
+  }
   const phases = cheapestPhases(live);
   const paddings = phases.map((axis, at) => missingWindows(axis, axes[at].output));
   const padded = groupedAndPadded(dy, groups, paddings);
