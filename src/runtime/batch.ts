@@ -1,7 +1,7 @@
 // A list of launches on a back end. It runs as one routine, or launch by launch while a profile is being taken.
 
 import type { Routine } from "../backends/backend.ts";
-import type { Launch } from "../compiler/schedule/schedule.ts";
+import { type Launch, withRepeats } from "../compiler/schedule/schedule.ts";
 import { failedPrecondition } from "../core/errors.ts";
 import type { Storage } from "../core/storage.ts";
 import type { Running, Step } from "../core/task.ts";
@@ -10,15 +10,17 @@ import { isProfiling, type Span, spansOfAsyncProfile, timed } from "./timeline.t
 import type { Workspace } from "./workspace.ts";
 
 export class Batch {
+  readonly launches: readonly Launch[];
   readonly whole: Routine;
   private separate: readonly Routine[] | undefined = undefined;
 
   constructor(
-    readonly launches: readonly Launch[],
+    launches: readonly Launch[],
     readonly workspace: Workspace,
     private readonly slotCount: number,
   ) {
-    this.whole = workspace.backend.load(launches, slotCount);
+    this.launches = withRepeats(launches);
+    this.whole = workspace.backend.load(this.launches, slotCount);
   }
 
   oneByOne(): readonly Routine[] {

@@ -10,7 +10,7 @@ import type { Expr } from "./expr.ts";
 import { flattenIndex, Index, type IndexLike, newCounter, positionOfLoops } from "./indexing.ts";
 import { broadcastTo, castTo, fill, map } from "./map.ts";
 import { encode, imagPart, less, realPart, select } from "./math.ts";
-import type { Pass, Store } from "./primitive.ts";
+import type { Pass, Repetition, Store } from "./primitive.ts";
 import { resultFor, storedShape, Value } from "./value.ts";
 
 export interface Piece {
@@ -111,20 +111,21 @@ function storesOf({ at, value }: Update, { dtype, shape }: Pick<Value, "dtype" |
   }));
 }
 
-/** Computes several elements in each pass, which can then share their work. The passes must write each element once. */
+/**
+ * Computes several elements in each pass, which can then share their work. The passes must write every element.
+ * @param repetition Given if they write one block, and so have to be repeated.
+ */
 export function mapSeveral(
   shape: Shape,
   dtype: DType,
   extents: Shape,
   elements: (index: Index[]) => readonly Update[],
+  repetition?: Repetition,
 ): Value {
   const loops = extents.map(newCounter);
   const stores = elements(loops.map(Index.of)).flatMap((one) => storesOf(one, { dtype, shape }));
-  return new Value(dtype, shape, {
-    kind: "assemble",
-    ...resultFor(dtype, shape),
-    passes: [{ loops, ordered: [], stores }],
-  });
+  const passes = [{ loops, ordered: [], stores }];
+  return new Value(dtype, shape, { kind: "assemble", ...resultFor(dtype, shape), passes, repetition });
 }
 
 /**

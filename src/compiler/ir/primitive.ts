@@ -69,10 +69,18 @@ export interface Pass {
   readonly stores: readonly Store[];
 }
 
+export interface Repetition {
+  /** The number of the block. Its first pass runs before them all, and its second moves it on at the start of each. */
+  readonly cursor: Assembly;
+  readonly count: number;
+}
+
 /** A result written by several passes, which may read it: concatenation, scatter and scan. */
 export interface Assembly extends Result {
   readonly kind: "assemble";
   readonly passes: readonly Pass[];
+  /** Given if its pass writes one block of it. All that depends on the cursor is computed again for each block. */
+  readonly repetition?: Repetition;
 }
 
 export type Primitive = Input | LiteralPrimitive | Reinterpretation | Mapping | Contraction | Assembly;

@@ -142,6 +142,10 @@ export function evenStride(index: Index, loop: Counter): number | undefined {
   return isNested ? undefined : index.strideOf(loop);
 }
 
+/** Whether it moves evenly with every loop, from a start that data may decide. */
+export const isEven = (index: Index): boolean =>
+  index.isAffine || index.terms.every(({ atom }) => atom.kind === "counter" || countersOf(Index.of(atom)).size === 0);
+
 export const isContiguousIn = (index: Index, loop: Counter): boolean => evenStride(index, loop) === 1;
 
 /** The enclosing loops that must be running for a value to be computed: all up to the last one it depends on. */

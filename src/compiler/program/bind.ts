@@ -30,7 +30,8 @@ function convertLaunch(launch: Launch, convert: Convert, offsets: readonly numbe
   const { kernel, movesObjects, spentSlots, origins } = launch;
   const buffers = launch.buffers.map((buffer) => convertBuffer(buffer, convert, offsets));
   const sizes = launch.sizes.map(convert);
-  return { kernel, movesObjects, length: convert(launch.length), sizes, buffers, spentSlots, origins };
+  const repeats = launch.repeats && { launches: launch.repeats.launches, count: convert(launch.repeats.count) };
+  return { kernel, movesObjects, length: convert(launch.length), sizes, buffers, spentSlots, repeats, origins };
 }
 
 function convertStage(stage: Stage, convert: Convert, places: boolean): Stage {

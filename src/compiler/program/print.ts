@@ -13,10 +13,11 @@ function showAllocation({ slot, bytes, objects, overwrites }: Allocation): strin
 export function printProgram({ schedule, inputs, outputs, reads, assignments, randomDraws }: Program): string {
   const { prepare, main, constants, checks, outputSlots } = schedule;
   const kernelNames = new Map<string, string>();
-  const showLaunch = ({ kernel, length, buffers, origins }: Launch): string => {
+  const showLaunch = ({ kernel, length, buffers, repeats, origins }: Launch): string => {
     const name = getOrCreate(kernelNames, kernel, () => `k${kernelNames.size}`);
     const addresses = buffers.map(({ slot, byteOffset, start }) => `$${slot}+${byteOffset}[${start}]`);
-    return `  ${name}(${[...addresses, ...(length > 0 ? [`n = ${length}`] : [])].join(", ")}) for ${origins.join(", ")}`;
+    const heading = repeats ? `  ${repeats.count} times, the next ${repeats.launches}:\n` : "";
+    return `${heading}  ${name}(${[...addresses, ...(length > 0 ? [`n = ${length}`] : [])].join(", ")}) for ${origins.join(", ")}`;
   };
   const showStage = (title: string, { arenaBytes, allocations, temporaries, batches }: Stage): string[] => [
     `${title}, with an arena of ${arenaBytes} bytes:`,

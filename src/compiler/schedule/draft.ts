@@ -4,7 +4,7 @@ import { getOrCreate } from "../../core/arrays.ts";
 import { read } from "../ir/build.ts";
 import { type Expr, loadedTypeOf, type Read } from "../ir/expr.ts";
 import { type Counter, type Index, positionOfLoops } from "../ir/indexing.ts";
-import type { Contraction, Primitive } from "../ir/primitive.ts";
+import type { Assembly, Contraction, Primitive } from "../ir/primitive.ts";
 import { bindToPass, isContiguousIn, Rewriter } from "../ir/walk.ts";
 import { exprsIn, type Kernel, rewriteWrites, type Write } from "./kernel.ts";
 import type { ProductPart } from "./product-plan.ts";
@@ -13,11 +13,12 @@ import type { ProductPart } from "./product-plan.ts";
 export interface Rank {
   readonly id: number;
   readonly step: number;
+  /** The result whose blocks it runs for. It is then put off until just before that. */
+  readonly blocksOf?: Assembly;
 }
 
-export const rankOf = ({ id }: Primitive, step = 0): Rank => ({ id, step });
-
-export const compareRanks = ({ rank: a }: Draft, { rank: b }: Draft): number => a.id - b.id || a.step - b.step;
+export const compareRanks = ({ rank: a }: Draft, { rank: b }: Draft): number =>
+  (a.blocksOf?.id ?? a.id) - (b.blocksOf?.id ?? b.id) || a.id - b.id || a.step - b.step;
 
 export class Draft {
   /** Maps that are computed where they are read. */
@@ -60,8 +61,9 @@ export class Draft {
     const origins = [...this.inlined, ...this.writes.map((write) => write.target)];
     if (this.product) origins.push(this.product.contraction);
     const named = [...new Set(origins.sort((a, b) => a.id - b.id).map((primitive) => primitive.origin))];
+    const common = { origins: named, repetition: this.rank.blocksOf?.repetition };
     if (!this.product) {
-      return [{ loops: this.loops, ordered: this.ordered, writes: this.substitute(new Map()), origins: named }];
+      return [{ loops: this.loops, ordered: this.ordered, writes: this.substitute(new Map()), ...common }];
     }
     // In two steps, so that a write which `followsColumns` is plainly contiguous in each part too.
     const { contraction, parts } = this.product;
@@ -71,7 +73,7 @@ export class Draft {
         counters,
         read: ({ source }) => (source === contraction ? product.sum : undefined),
       });
-      const kernel = { loops, ordered: [], writes: rewriteWrites(epilogue, rewriter), origins: named };
+      const kernel = { loops, ordered: [], writes: rewriteWrites(epilogue, rewriter), ...common };
       // In the columns of one part, an epilogue may turn out never to select the sum.
       return exprsIn(kernel.writes).includes(product.sum) ? { ...kernel, product } : kernel;
     });

@@ -5,28 +5,21 @@
 //   2. inlined into its first reader, which also stores it for the others, if the two run in step; or else
 //   3. given a kernel of its own.
 
-import { getOrCreate, reachableFrom, total } from "../../core/arrays.ts";
-import { isOpen, typicalOf } from "../../core/size.ts";
+import { getOrCreate, total } from "../../core/arrays.ts";
+import { typicalOf } from "../../core/size.ts";
 import { finish, mapSliced, type Sliced } from "../../core/sliced.ts";
 import type { BackendCapabilities } from "../capabilities.ts";
-import { alu, fromIndex, reduction } from "../ir/build.ts";
-import { currentCompilation } from "../ir/compilation.ts";
+import { alu, reduction } from "../ir/build.ts";
 import type { Expr, Read } from "../ir/expr.ts";
 import { type Counter, type Index, passCount, writtenSize } from "../ir/indexing.ts";
 import type { Assembly, Contraction, Mapping, Primitive } from "../ir/primitive.ts";
-import {
-  bindToPass,
-  dependOnOpenSize,
-  enclosingLoops,
-  hasOpenExtent,
-  loopsAround,
-  Rewriter,
-  readsOf,
-} from "../ir/walk.ts";
+import { bindToPass, dataOf, enclosingLoops, loopsAround, Rewriter } from "../ir/walk.ts";
 import { checkBounds } from "./bounds.ts";
-import { compareRanks, Draft, type Rank, rankOf } from "./draft.ts";
-import { type Kernel, readsIn, rootsOf } from "./kernel.ts";
+import { compareRanks, Draft, type Rank } from "./draft.ts";
+import { type Kernel, rootsOf } from "./kernel.ts";
+import { cutLongChains } from "./long-chains.ts";
 import { type OperandCopies, type ProductPart, planProduct, planWholeProduct } from "./product-plan.ts";
+import { dependsOnOpenSize, sourcesOfPrimitive, sourcesUnder } from "./sources.ts";
 
 /** Beyond these a kernel takes long to compile and runs out of registers. */
 const MOST_KERNEL_COST = 300;
@@ -66,45 +59,6 @@ function summarize(roots: readonly Expr[]): Summary {
   };
 }
 
-function sourcesOfPrimitive(primitive: Primitive): Primitive[] {
-  switch (primitive.kind) {
-    case "reinterpret":
-      return [primitive.source];
-    case "map":
-      return readsOf([primitive.body]).map((read) => read.source);
-    case "contract":
-      return [primitive.left.source, primitive.right.source];
-    case "assemble":
-      return primitive.passes
-        .flatMap((pass) => readsIn(pass.stores))
-        .flatMap(({ source }) => (source === primitive ? [] : [source]));
-    default:
-      return [];
-  }
-}
-
-function dependsOnOpenSize(primitive: Primitive): boolean {
-  if (!currentCompilation().sizeSpace) return false;
-  if (isOpen(primitive.size)) return true;
-  const isOpenNest = (loops: readonly Counter[], roots: readonly Expr[]): boolean =>
-    hasOpenExtent(loops) || dependOnOpenSize(roots);
-  switch (primitive.kind) {
-    case "map":
-      return isOpenNest(primitive.loops, [primitive.body]);
-    case "contract":
-      return isOpenNest([...primitive.loops, ...primitive.depth], [primitive.left, primitive.right]);
-    case "assemble":
-      return primitive.passes.some(({ loops, stores }) =>
-        isOpenNest(
-          loops,
-          stores.flatMap(({ position, value }) => [fromIndex(position), value]),
-        ),
-      );
-    default:
-      return false;
-  }
-}
-
 export interface FusionOptions {
   /** Inputs that rarely change. If absent, nothing is kept between runs. */
   readonly stableInputs?: ReadonlySet<Primitive>;
@@ -126,6 +80,8 @@ class Fusion {
   private readonly stable = new Set<Primitive>();
   private readonly packedWeights = new Map<string, Mapping>();
   private readonly mustStore: Set<Primitive>;
+  /** For what is computed a block at a time, the result that it serves. */
+  private readonly blocks = new Map<Primitive, Assembly>();
   /** How many contractions come before the primitive of each id. */
   private readonly productsBefore = new Map<number, number>();
 
@@ -139,7 +95,7 @@ class Fusion {
 
   *run(): Sliced<FusedKernels> {
     for (const primitive of this.survey().reverse()) {
-      if (primitive.kind === "map") this.placeMap(primitive, rankOf(primitive));
+      if (primitive.kind === "map") this.placeMap(primitive, this.rankOf(primitive));
       else if (primitive.kind === "contract") this.placeContraction(primitive);
       else if (primitive.kind === "assemble") this.placeAssembly(primitive);
       else if (primitive.kind === "reinterpret") {
@@ -159,20 +115,42 @@ class Fusion {
 
   /** Lists what the outputs need, in order, and finds what is stable. An output is made afresh on each run. */
   private survey(): Primitive[] {
-    const sources = new Map<Primitive, Primitive[]>();
-    const found = reachableFrom(this.mustStore, (primitive) => getOrCreate(sources, primitive, sourcesOfPrimitive));
-    const ordered = [...found].sort((a, b) => a.id - b.id);
+    let sources = sourcesUnder(this.mustStore);
+    if (!this.options.unfused && cutLongChains(sources, this.mustStore)) sources = sourcesUnder(this.mustStore);
+    const ordered = [...sources.keys()].sort((a, b) => a.id - b.id);
+    for (const result of ordered) {
+      if (result.kind === "assemble" && result.repetition) this.blocks.set(result.repetition.cursor, result);
+    }
     const { stableInputs } = this.options;
     let products = 0;
     for (const primitive of ordered) {
       this.productsBefore.set(primitive.id, primitive.kind === "contract" ? products++ : products);
-      if (!stableInputs) continue;
+      const blocksOf = this.blocksOfSources(primitive, sources.get(primitive));
+      if (blocksOf) this.blocks.set(primitive, blocksOf);
+      if (!stableInputs || this.blocks.has(primitive)) continue;
       const isFresh = primitive.kind !== "literal" && this.mustStore.has(primitive);
       const isDerived = !isFresh && sources.get(primitive)?.every((source) => this.stable.has(source));
       const isStable = primitive.kind === "input" ? stableInputs.has(primitive) : isDerived;
       if (isStable && !dependsOnOpenSize(primitive)) this.stable.add(primitive);
     }
     return ordered;
+  }
+
+  private blocksOfSources(primitive: Primitive, sources = sourcesOfPrimitive(primitive)): Assembly | undefined {
+    if (this.blocks.size === 0) return undefined;
+    const inner = sources.find((source) => (this.blocks.get(source) ?? source) !== source);
+    return inner && this.blocks.get(inner);
+  }
+
+  private rankOf(primitive: Primitive, step = 0): Rank {
+    const blocksOf = this.blocks.get(primitive);
+    const startsCursor = blocksOf?.repetition?.cursor === primitive && step === 0;
+    return { id: primitive.id, step, blocksOf: startsCursor ? undefined : blocksOf };
+  }
+
+  /** How often a draft runs for each time that a primitive would be computed by itself. */
+  private repeatsOf(primitive: Primitive, { rank }: Draft): number {
+    return this.blocks.has(primitive) ? 1 : typicalOf(rank.blocksOf?.repetition?.count ?? 1);
   }
 
   private accessesOf(primitive: Primitive): Access[] {
@@ -236,6 +214,7 @@ class Fusion {
     );
     const own = accesses.filter((access) => access.draft === draft);
     const inStep = own.every(({ position }) => position?.key === draft.ownPosition.key);
+    if (draft.rank.blocksOf !== this.blocks.get(primitive)) return undefined;
     if (!inStep || passCount(draft.loops) !== primitive.size || draft.ordered.length > 0) return undefined;
     return draft.stable === this.stable.has(primitive) ? (own[0] as FusibleAccess) : undefined;
   }
@@ -250,7 +229,9 @@ class Fusion {
     const accesses = this.accessesOf(primitive);
     if (accesses.length === 0 && !this.mustStore.has(primitive)) return;
     const summary = summarize([primitive.body]);
-    const evaluations = total(accesses.map(({ loops }) => typicalOf(passCount(loops))));
+    const evaluations = total(
+      accesses.map(({ loops, draft }) => typicalOf(passCount(loops)) * this.repeatsOf(primitive, draft)),
+    );
     const isFree = summary.cost === 0 || (summary.reads.length === 0 && summary.cost <= 4 && !summary.hasReduction);
     const repeatsNoWork = isFree || evaluations <= typicalOf(primitive.size) * 1.05;
     const hosts = accesses.filter((access) => this.canHost(primitive, summary, access));
@@ -290,7 +271,7 @@ class Fusion {
     if (accesses.length === 0 && !this.mustStore.has(contraction)) return;
     const plan = this.plannerOf(contraction);
     if (!plan) {
-      const { draft } = this.ownDraft(contraction, rankOf(contraction));
+      const { draft } = this.ownDraft(contraction, this.rankOf(contraction));
       const { depth, left, right } = contraction;
       const value = reduction("add", depth, alu("mul", [left, right], left.type));
       draft.writes.push({ target: contraction, position: draft.ownPosition, value });
@@ -300,11 +281,13 @@ class Fusion {
 
     const first = this.firstReaderInStep(contraction);
     const { draft } =
-      first && this.canBeEpilogue(first.draft, contraction) ? first : this.ownDraft(contraction, rankOf(contraction));
+      first && this.canBeEpilogue(first.draft, contraction)
+        ? first
+        : this.ownDraft(contraction, this.rankOf(contraction));
     if (this.mustStore.has(contraction) || accesses.some((access) => access.draft !== draft)) draft.store(contraction);
     const packed: Mapping[] = [];
     const parts = plan({
-      isStable: ({ source }) => this.stable.has(source),
+      isStable: ({ source, position }) => this.stable.has(source) && dataOf(position).length === 0,
       store: (copy) => {
         const shared = this.sharedCopy(copy, draft);
         if (!shared) packed.push(copy);
@@ -319,7 +302,9 @@ class Fusion {
     packed.forEach((copy, at) => {
       const isStable = sourcesOfPrimitive(copy).every((source) => this.stable.has(source));
       if (this.options.stableInputs && isStable && !dependsOnOpenSize(copy)) this.stable.add(copy);
-      this.placeMap(copy, rankOf(contraction, -1 - at));
+      const blocksOf = this.blocksOfSources(copy);
+      if (blocksOf) this.blocks.set(copy, blocksOf);
+      this.placeMap(copy, { ...this.rankOf(contraction, -1 - at), blocksOf });
     });
   }
 
@@ -338,7 +323,7 @@ class Fusion {
     if (this.accessesOf(target).length === 0 && !this.mustStore.has(target)) return;
     target.passes.forEach(({ loops, ordered, stores }, at) => {
       const writes = stores.map((store) => ({ ...store, target }));
-      const draft = new Draft(rankOf(target, at), this.stable.has(target), loops, ordered, writes);
+      const draft = new Draft(this.rankOf(target, at), this.stable.has(target), loops, ordered, writes);
       this.drafts.push(draft);
       this.charge(draft, summarize(rootsOf(stores)), loops);
     });

@@ -3,7 +3,7 @@
 import { concatMap, getOrCreate } from "../../core/arrays.ts";
 import { type Expr, type Read, type Reduction, rareSideOf } from "../ir/expr.ts";
 import type { Counter } from "../ir/indexing.ts";
-import { ownerOf, type Primitive, type Store } from "../ir/primitive.ts";
+import { ownerOf, type Primitive, type Repetition, type Store } from "../ir/primitive.ts";
 import { dataOf, type Rewriter, subexpressions, usualExprs } from "../ir/walk.ts";
 
 export interface Write extends Store {
@@ -32,6 +32,8 @@ export interface Kernel {
   /** All values of a pass are computed before any is stored. */
   readonly writes: readonly Write[];
   readonly product?: Product;
+  /** Neighbouring kernels that have the same one run in turn for each block. */
+  readonly repetition?: Repetition;
   /** The nodes or ops that were fused into it. */
   readonly origins: readonly string[];
 }

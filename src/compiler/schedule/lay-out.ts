@@ -14,7 +14,7 @@ import { neededFirst, overwritersIn, safeOverwrites, type UpdateChain, updateCha
 import { joinFills } from "./join-fills.ts";
 import { type Kernel, sourcesOf, targetsOf, usedBy } from "./kernel.ts";
 import { launchOf } from "./launch.ts";
-import { planArena, tenantsOf } from "./memory-plan.ts";
+import { planArena, repeatedSpans, tenantsOf } from "./memory-plan.ts";
 import { independentParts, recipeOf } from "./prepare.ts";
 import {
   type Allocation,
@@ -118,7 +118,16 @@ class StageBuilder {
       return launchOf(wantsSimpleLoops && !kernel.product ? simplifyLoops(kernel) : kernel, addressOf, spentSlots);
     };
     const stage = { allocations, temporaries, batches: [] as Launch[][] };
-    for (const kernels of batches) stage.batches.push(yield* mapSliced(kernels, launch));
+    for (const kernels of batches) {
+      const launches = yield* mapSliced(kernels, launch);
+      for (const [repetition, { first, last }] of repeatedSpans(kernels)) {
+        launches[first] = {
+          ...launches[first],
+          repeats: { launches: last - first + 1, count: repetition?.count ?? 1 },
+        };
+      }
+      stage.batches.push(launches);
+    }
     return arena ? { ...stage, arenaBytes: arena.bytes } : { ...stage, arenaBytes: 0, unplaced: tenants };
   }
 }

@@ -2,9 +2,10 @@
 
 import { getOrCreate, range, roundUp } from "../../core/arrays.ts";
 import { ALIGNMENT } from "../../core/blocks.ts";
+import { internal } from "../../core/errors.ts";
 import { exactQuotient, isOpen } from "../../core/size.ts";
 import { passCount } from "../ir/indexing.ts";
-import { bytesOf, ownerOf, type Primitive } from "../ir/primitive.ts";
+import { bytesOf, ownerOf, type Primitive, type Repetition } from "../ir/primitive.ts";
 import { type Kernel, readsIn, sourcesOf, targetsOf, usedBy } from "./kernel.ts";
 import type { ArenaTenant } from "./schedule.ts";
 
@@ -44,7 +45,30 @@ export function tenantsOf(
       tenants.set(primitive, { bytes: bytesOf(primitive), first: tenants.get(primitive)?.first ?? at, last: at });
     }
   });
-  return tenants;
+  if (!kernels.some(({ repetition }) => repetition)) return tenants;
+  // What is used both within some repeated kernels and outside them lasts through them all.
+  const spans = repeatedSpans(kernels);
+  const widened = [...tenants].map(([primitive, tenant]): [Primitive, ArenaTenant] => {
+    const [atFirst, atLast] = [tenant.first, tenant.last].map((at) => spans.get(kernels[at].repetition));
+    if (atFirst === atLast) return [primitive, tenant];
+    return [primitive, { ...tenant, first: atFirst?.first ?? tenant.first, last: atLast?.last ?? tenant.last }];
+  });
+  return new Map(widened.sort(([, a], [, b]) => a.first - b.first));
+}
+
+/** The numbers of the first and the last kernel of each repetition. */
+export function repeatedSpans(
+  kernels: readonly Kernel[],
+): Map<Repetition | undefined, { first: number; last: number }> {
+  const spans = new Map<Repetition | undefined, { first: number; last: number }>();
+  kernels.forEach(({ repetition }, at) => {
+    if (!repetition) return;
+    const span = spans.get(repetition);
+    if (span && span.last !== at - 1)
+      throw internal(`the repeated kernels of ${kernels[at].origins} are not neighbours.`);
+    spans.set(repetition, { first: span?.first ?? at, last: at });
+  });
+  return spans;
 }
 
 /** The tenants come in the order of their first use. */

@@ -7,7 +7,7 @@ import { alu, read, reduction } from "../ir/build.ts";
 import { type Expr, type Read, type Reduction, storedBytes } from "../ir/expr.ts";
 import { type Counter, Index, newCounter, passCount, positionOfLoops } from "../ir/indexing.ts";
 import { type Contraction, type Mapping, newResult } from "../ir/primitive.ts";
-import { bind, bindToPass, countersOf, Rewriter } from "../ir/walk.ts";
+import { bind, bindToPass, countersOf, isEven, Rewriter } from "../ir/walk.ts";
 import type { Target } from "../vector/target.ts";
 import type { Product } from "./kernel.ts";
 
@@ -127,7 +127,7 @@ function throughViews(start: Read): Read {
   while (current.source.kind === "map" && !current.source.stored && current.source.body.kind === "read") {
     const { loops, body } = current.source;
     const inner = new Rewriter({ counters: bindToPass(loops, current.position) }).expr(body);
-    if (inner.kind !== "read" || !inner.position.isAffine) break;
+    if (inner.kind !== "read" || !isEven(inner.position)) break;
     current = inner;
   }
   return current;
@@ -191,7 +191,7 @@ export function planProduct(contraction: Contraction, target: Target, copies: Op
   let left = throughViews(contraction.left);
   const farSteps = exactQuotient(left.position.strideOf(innermost), FAR_STRIDE_BYTES / bytes);
   const leftThrashes = Boolean(farSteps) && typicalOf(columns.extent) >= 128;
-  if (!left.position.isAffine || leftThrashes) left = pack(left, [...batchLoops, ...rowLoops, ...depth]);
+  if (!isEven(left.position) || leftThrashes) left = pack(left, [...batchLoops, ...rowLoops, ...depth]);
   const direct = throughViews(contraction.right);
 
   const strips = chooseStrips(
@@ -209,7 +209,7 @@ export function planProduct(contraction: Contraction, target: Target, copies: Op
     const firstColumn = Index.of(panel).mul(strip.width).add(strip.start).min(minus(columns.extent, strip.width));
     const inStrip = new Map([[columns, firstColumn.add(Index.of(column))]]);
     const step = Math.abs(typicalOf(direct.position.strideOf(innermost)));
-    const isReadable = direct.position.isAffine && direct.position.strideOf(columns) === 1;
+    const isReadable = isEven(direct.position) && direct.position.strideOf(columns) === 1;
     const isReused = typicalOf(row.extent) > 2 * tileRows;
     const spansTheCache = step * bytes * typicalOf(passCount(depth)) > target.level2CacheBytes / 2;
     const thrashes = isReused && (step * bytes >= FAR_STRIDE_BYTES || spansTheCache);

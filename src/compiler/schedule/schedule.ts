@@ -2,6 +2,7 @@
 // It is plain data. Memory is named by slots, each of which a run fills with one storage: the arena first, then the
 // inputs in order, and then constants and results.
 
+import { times } from "../../core/arrays.ts";
 import type { BackendCapabilities } from "../capabilities.ts";
 import type { StoredType } from "../ir/expr.ts";
 import type { StoredElements } from "../ir/primitive.ts";
@@ -40,6 +41,8 @@ export interface Launch {
   readonly buffers: readonly BufferArgument[];
   /** The temporaries that no later launch needs. */
   readonly spentSlots: readonly number[];
+  /** On the first of some launches that run several times in turn: how many they are, and how often they run. */
+  readonly repeats?: { readonly launches: number; readonly count: number };
   /** The nodes or ops that were fused into it. */
   readonly origins: readonly string[];
 }
@@ -101,3 +104,13 @@ export interface KernelSchedule {
 
 export const launchesIn = ({ prepare, main }: KernelSchedule): Launch[] =>
   [...prepare, main].flatMap(({ batches }) => batches.flat());
+
+/** In the order in which they run. */
+export function withRepeats(launches: readonly Launch[]): readonly Launch[] {
+  if (!launches.some(({ repeats }) => repeats)) return launches;
+  // A repeated run is listed for all its turns but the last, which follows.
+  return launches.flatMap((launch, at) => {
+    const { launches: length = 0, count = 1 } = launch.repeats ?? {};
+    return [...times(count - 1, () => launches.slice(at, at + length)).flat(), launch];
+  });
+}
