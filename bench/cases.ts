@@ -9,7 +9,40 @@ export const MODELS = {
   bert_encoder: { shape: [128], low: 1, high: 30521, integers: true },
 } as const;
 
-export type ModelName = keyof typeof MODELS;
+const IMAGE = { shape: [224, 224, 3], low: -1, high: 1 } as const;
+
+/** Of other families. They are timed only for inference on the default target. */
+const MORE_MODELS = {
+  densenet121: IMAGE,
+  inception_v3: IMAGE,
+  vgg16: IMAGE,
+  small_unet: { shape: [128, 128, 3], low: -1, high: 1 },
+  vision_transformer: IMAGE,
+  speech: { shape: [64000], low: -1, high: 1 },
+} as const;
+
+const INPUTS = { ...MODELS, ...MORE_MODELS, causal_attention: { shape: [3, 8, 4096, 64], low: -2, high: 2 } } as const;
+
+export type ModelName = keyof typeof INPUTS;
+
+/** The models that onnxruntime has no twin of. */
+const UNTWINNED: readonly ModelName[] = ["small_unet", "vision_transformer", "speech", "causal_attention"];
+
+/** In the products of one item's forward pass, for the models in which those are nearly all the work. */
+const MULTIPLY_ADDS: Partial<Record<ModelName, number>> = {
+  bert_encoder: 6 * 128 * 384 * (4 * 384 + 2 * 1536 + 2 * 128),
+  lstm: 2 * 100 * 512 * 1024,
+  vision_transformer: 196 * 192 * (768 + 12 * (12 * 192 + 2 * 196)),
+  causal_attention: 8 * 4096 * 4096 * 2 * 64,
+};
+
+/** A training step has about two more products for each of the forward pass's. */
+export function multiplyAddsOf(task: Task): number | undefined {
+  const [first, ...rest] = task.input.shape;
+  if (task.kind === "matmul") return first * first * rest[0];
+  const forward = "model" in task ? MULTIPLY_ADDS[task.model] : undefined;
+  return forward && first * forward * (task.kind === "training" ? 3 : 1);
+}
 
 export interface InputSpec {
   readonly shape: readonly number[];
@@ -36,6 +69,7 @@ export type PeerName =
   | "tensorflow"
   | "tensorflow-xla"
   | "onnxruntime"
+  | "openvino"
   | "tfjs-wasm"
   | "tfjs-cpu"
   | "tfjs-webgpu"
@@ -53,6 +87,7 @@ export interface Case {
 }
 
 const TENSORFLOW: readonly PeerName[] = ["tensorflow", "tensorflow-xla"];
+const INFERENCE_PEERS: readonly PeerName[] = [...TENSORFLOW, "openvino", "onnxruntime", "machine"];
 /** In Node, TensorFlow.js has one thread, so it is compared with our `wasm` target alone on one. */
 const WASM_PEERS: readonly PeerName[] = ["millrace-wasm", "onnxruntime-web", "millrace-wasm-alone", "tfjs-wasm"];
 /** XLA is several times slower than a plain graph on these, and above batch 1 takes minutes to show it. */
@@ -67,11 +102,15 @@ export function allCases(folder: string): Case[] {
     batch: number,
     peers: readonly PeerName[],
   ): Case => {
-    const input = { ...MODELS[model], shape: [batch, ...MODELS[model].shape] };
+    const input = { ...INPUTS[model], shape: [batch, ...INPUTS[model].shape] };
     const name = `${model}${kind === "training" ? " training" : ""}, batch ${batch}`;
     // Under XLA, the training step of bert_encoder had not finished its first turn after six minutes.
-    const skipsXla = kind === "training" || (batch > 1 && DEPTHWISE_MODELS.includes(model));
-    return { name, task: { kind, model, folder, input }, peers: skipsXla ? ["tensorflow"] : peers };
+    const skipsXla = kind === "training" || !(model in MODELS) || (batch > 1 && DEPTHWISE_MODELS.includes(model));
+    const isSkipped = (peer: PeerName): boolean =>
+      (peer === "tensorflow-xla" && skipsXla) ||
+      (peer === "onnxruntime" && UNTWINNED.includes(model)) ||
+      (peer === "machine" && !(model in MULTIPLY_ADDS));
+    return { name, task: { kind, model, folder, input }, peers: peers.filter((peer) => !isSkipped(peer)) };
   };
   const plain = (
     name: string,
@@ -84,12 +123,14 @@ export function allCases(folder: string): Case[] {
     peers,
   });
   const models = Object.keys(MODELS) as ModelName[];
+  const allModels = [...models, ...(Object.keys(MORE_MODELS) as ModelName[])];
   return [
-    ...models.map((model) => onModel("inference", model, 1, [...TENSORFLOW, "onnxruntime"])),
-    ...models.map((model) => onModel("inference", model, 16, TENSORFLOW)),
+    ...[1, 16].flatMap((batch) => allModels.map((model) => onModel("inference", model, batch, INFERENCE_PEERS))),
+    onModel("inference", "causal_attention", 1, INFERENCE_PEERS),
     plain("MNIST CNN training, batch 64", "mnist", [64, 28, 28, 1], TENSORFLOW),
-    onModel("training", "bert_encoder", 8, TENSORFLOW),
+    onModel("training", "bert_encoder", 8, [...TENSORFLOW, "machine"]),
     onModel("training", "mobilenet_v2", 8, TENSORFLOW),
+    onModel("training", "lstm", 16, [...TENSORFLOW, "machine"]),
     plain("matMul 1024x1024", "matmul", [1024, 1024], ["tensorflow", "tfjs-wasm", "machine"]),
     plain("matMul 2048x2048", "matmul", [2048, 2048], ["tensorflow", "tfjs-wasm", "machine"]),
     plain("elementwise chain, 25M floats", "chain", [STREAM_LENGTH], [...TENSORFLOW, "tfjs-wasm", "machine"]),
@@ -103,10 +144,11 @@ export function allCases(folder: string): Case[] {
   ];
 }
 
-/** All but the eager sum, which is too small to be sent to a GPU. */
+/** Those that its peers have twins for, but the eager sum, which is too small to be sent to a GPU. */
 export function gpuCases(folder: string): Case[] {
   return allCases(folder)
-    .filter(({ task, isWasm }) => !isWasm && task.kind !== "add")
+    .filter(({ task, isWasm }) => !isWasm && task.kind !== "add" && (!("model" in task) || task.model in MODELS))
+    .filter(({ name }) => !name.startsWith("lstm training"))
     .map(({ name, task }) => ({ name, task, peers: ["millrace-gpu", "tfjs-webgpu", "pytorch-cuda"], isGpu: true }));
 }
 

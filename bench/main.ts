@@ -4,11 +4,11 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { cpus } from "node:os";
 import { Command } from "commander";
 import { info } from "millrace";
-import { allCases, gpuCases } from "./cases.ts";
+import { allCases, gpuCases, MODELS } from "./cases.ts";
 import { benchmarkGpu } from "./gpu.ts";
 import { type CaseResult, measure } from "./measure.ts";
 import { chartOf, replaceResults, tablesOf } from "./report.ts";
-import { exportModels, gpuModelsFolder, modelsFolder } from "./set-up.ts";
+import { exportModels, exportMoreModels, gpuModelsFolder, modelsFolder } from "./set-up.ts";
 import { STUDIES } from "./studies/all.ts";
 import type { Finding } from "./studies/study.ts";
 
@@ -34,6 +34,7 @@ if (cases.length + studies.length === 0) {
   program.error(`The cases are:\n${names.join("\n")}`);
 }
 if (cases.some(({ task }) => "model" in task)) exportModels(isGpu ? gpuModelsFolder : modelsFolder);
+if (cases.some(({ task }) => "model" in task && !(task.model in MODELS))) exportMoreModels();
 if (isGpu) {
   await benchmarkGpu(cases, rounds, publish ?? false);
   process.exit();

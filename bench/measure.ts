@@ -3,7 +3,7 @@
 
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { createInterface } from "node:readline";
-import type { Case, PeerName } from "./cases.ts";
+import { type Case, MODELS, type PeerName } from "./cases.ts";
 import type { Reading, Request } from "./peers/serve.ts";
 import { commandOf, packagesOf } from "./set-up.ts";
 import { median } from "./studies/study.ts";
@@ -122,7 +122,8 @@ export async function measure(benchmark: Case, { threads, rounds, environment }:
   const isCpuReferee = benchmark.isWasm || benchmark.isGpu;
   const processes: PeerProcess[] = [];
   try {
-    const isStartTimed = task.kind === "inference" && task.input.shape[0] === 1 && !isCpuReferee;
+    const isStartTimed =
+      task.kind === "inference" && task.model in MODELS && task.input.shape[0] === 1 && !isCpuReferee;
     const starts: Promise<void>[] = [];
     for (const peer of ["millrace" as const, ...benchmark.peers]) {
       processes.push(new PeerProcess({ peer, task, threads, packages: packagesOf(peer) }, environment));

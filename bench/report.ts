@@ -2,12 +2,13 @@
 
 import { readFileSync, writeFileSync } from "node:fs";
 import { product } from "../src/core/arrays.ts";
-import type { PeerName } from "./cases.ts";
+import { multiplyAddsOf, type PeerName } from "./cases.ts";
 import type { CaseResult } from "./measure.ts";
 import type { Finding } from "./studies/study.ts";
 
 const RIVALS: Record<string, readonly PeerName[]> = {
   TensorFlow: ["tensorflow", "tensorflow-xla"],
+  OpenVINO: ["openvino"],
   "onnxruntime-node": ["onnxruntime"],
   "TensorFlow.js": ["tfjs-wasm", "tfjs-cpu"],
 };
@@ -29,10 +30,13 @@ export function table(headings: readonly string[], rows: readonly (readonly stri
 }
 
 const atBatch = (results: readonly CaseResult[], batch: number): CaseResult[] =>
-  results.filter(({ case: { task } }) => task.kind === "inference" && task.input.shape[0] === batch);
+  results.filter(
+    ({ case: { task } }) =>
+      task.kind === "inference" && task.model !== "causal_attention" && task.input.shape[0] === batch,
+  );
 
 function speedTable(results: readonly CaseResult[]): string {
-  const rivals = Object.values(RIVALS);
+  const rivals = [Object.values(RIVALS).flat(), ...Object.values(RIVALS)];
   const rows = results.map((result) => [
     result.case.name,
     significant(ourTime(result)),
@@ -42,7 +46,7 @@ function speedTable(results: readonly CaseResult[]): string {
     const group = atBatch(results, batch);
     const mean = (peers: readonly PeerName[]): number | undefined => {
       const ratios = group.flatMap((result) => speedUp(result, peers) ?? []);
-      return ratios.length > 0 ? geometricMean(ratios) : undefined;
+      return ratios.length === group.length ? geometricMean(ratios) : undefined;
     };
     if (group.length > 1)
       rows.push([
@@ -51,7 +55,7 @@ function speedTable(results: readonly CaseResult[]): string {
         ...rivals.map((peers) => factor(mean(peers))),
       ]);
   }
-  return table(["Case", "Millrace, ms", ...Object.keys(RIVALS).map((name) => `vs ${name}`)], rows);
+  return table(["Case", "Millrace, ms", ...["the best", ...Object.keys(RIVALS)].map((name) => `vs ${name}`)], rows);
 }
 
 function limitTable(results: readonly CaseResult[]): string {
@@ -59,11 +63,9 @@ function limitTable(results: readonly CaseResult[]): string {
     const { name, task } = result.case;
     const limit = result.peers.machine?.milliseconds;
     if (limit === undefined) return [];
-    const elements = product(task.input.shape);
-    const [work, unit] =
-      task.kind === "matmul"
-        ? [2 * elements * task.input.shape[0], "GFLOP/s"]
-        : [(task.kind === "sum" ? 4 : 12) * elements, "GB/s"];
+    const multiplyAdds = multiplyAddsOf(task);
+    const bytes = (task.kind === "sum" ? 4 : 12) * product(task.input.shape);
+    const [work, unit] = multiplyAdds ? [2 * multiplyAdds, "GFLOP/s"] : [bytes, "GB/s"];
     const rate = (milliseconds: number): string => `${significant(work / milliseconds / 1e6)} ${unit}`;
     return [[name, rate(ourTime(result)), rate(limit), `${Math.round((100 * limit) / ourTime(result))}%`]];
   });
@@ -121,13 +123,13 @@ export function tablesOf(all: readonly CaseResult[], findings: readonly Finding[
   return speedTable(results) + limitTable(results) + processTable(results) + wasmTable(wasm) + findingsTable(findings);
 }
 
-const COLOURS = ["#e8831a", "#3273dc", "#7a9a3a"];
+const COLOURS = ["#e8831a", "#8a4fc0", "#3273dc", "#7a9a3a"];
 const CHART = { width: 760, labels: 230, top: 56, bar: 11, gap: 8, pixelsPerDoubling: 62, evenAt: 320 };
 
 /** Bars on a logarithmic scale, to the right of the line where we are faster. */
 export function chartOf(results: readonly CaseResult[]): string {
   const shapes = Object.keys(RIVALS).map(
-    (name, at) => `<text x="${CHART.labels + 150 * at}" y="40" fill="${COLOURS[at]}">■ ${name}</text>`,
+    (name, at) => `<text x="${CHART.labels + 130 * at}" y="40" fill="${COLOURS[at]}">■ ${name}</text>`,
   );
   let y = CHART.top;
   for (const result of onDefaultTarget(results)) {

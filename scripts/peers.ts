@@ -58,7 +58,7 @@ function install(folder: string, packages: string[]): void {
 }
 
 /** The path of a file in the peer called `name`, which is made of the conda-forge `packages`. */
-function peerFile(name: string, packages: string[], file: string): string {
+export function peerFile(name: string, packages: string[], file: string): string {
   const folder = join(peersFolder, name);
   if (!existsSync(folder)) install(folder, packages);
   const path = join(folder, file);

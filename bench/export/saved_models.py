@@ -51,7 +51,8 @@ def classifier(application, low, high, **options):
         if isinstance(layer, layers.BatchNormalization):
             layer.momentum = 0.0
             layer.beta.assign(RANDOM.uniform(0.9, 1.1, layer.beta.shape))
-            layer.gamma.assign(RANDOM.uniform(0.8, 1.2, layer.gamma.shape))
+            if layer.scale:
+                layer.gamma.assign(RANDOM.uniform(0.8, 1.2, layer.gamma.shape))
         elif isinstance(layer, layers.Dropout):
             layer.rate = 0.0
     repeat_weights(model)

@@ -4,6 +4,7 @@
 import { nativeTargets, openNativeMachine } from "#native";
 import { VectorBuilder } from "../../src/compiler/vector/builder.ts";
 import { product, times } from "../../src/core/arrays.ts";
+import { multiplyAddsOf } from "../cases.ts";
 import { request, serve } from "./serve.ts";
 
 const TILES = 64;
@@ -15,10 +16,10 @@ const machine = openNativeMachine(process.env.MILLRACE_TARGET ?? nativeTargets()
 const v = new VectorBuilder(machine.target.vectorBytes / 4);
 const elements = product(task.input.shape);
 
-function writeMultiplyAdds(): void {
+function writeMultiplyAdds(count: number): void {
   const factor = v.load("b32", v.pointer(v.argument(0)));
   const sums = times(SUMS, () => v.accumulator(factor));
-  v.loop(0, Math.round((elements * task.input.shape[0]) / (v.lanes * SUMS * TILES)), 1, () => {
+  v.loop(0, Math.round(count / (v.lanes * SUMS * TILES)), 1, () => {
     for (const sum of sums) v.update(sum, "f32.fma", factor, factor, sum);
   });
   for (const sum of sums) v.store("b32", v.pointer(v.scratch(64)), sum);
@@ -37,7 +38,8 @@ function writeStream(): void {
   for (const sum of sums) v.store("b32", v.pointer(v.scratch(64)), sum);
 }
 
-if (task.kind === "matmul") writeMultiplyAdds();
+const multiplyAdds = multiplyAddsOf(task);
+if (multiplyAdds) writeMultiplyAdds(multiplyAdds);
 else writeStream();
 
 const slots = times(3, () => machine.memory.allocate(4 * elements));

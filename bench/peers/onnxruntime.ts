@@ -11,7 +11,10 @@ if (task.kind !== "inference") throw new Error(`onnxruntime does not run ${task.
 const ort = requirePeer(peer === "onnxruntime" ? "onnxruntime-node" : peer);
 ort.env.wasm.numThreads = threads;
 const options = { intraOpNumThreads: threads, interOpNumThreads: 1 };
-const session = await ort.InferenceSession.create(join(task.folder, `${task.model}.onnx`), options);
+const session = await ort.InferenceSession.create(
+  join(task.folder, `${task.model}-${task.input.shape[0]}.onnx`),
+  options,
+);
 
 const { shape, integers } = task.input;
 const values = fillPattern(task.input);

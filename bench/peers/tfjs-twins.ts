@@ -1,13 +1,13 @@
 // Networks with the arithmetic of the benchmark's models, for TensorFlow.js, which cannot load SavedModels. They are
 // what its converter makes at best: batch norms are folded, and biases and activations are fused. The weights differ.
 
-import { fillPattern, type ModelName } from "../cases.ts";
+import { fillPattern, type MODELS } from "../cases.ts";
 import { requirePeer } from "./serve.ts";
 
 const tf = requirePeer("@tensorflow/tfjs");
 
 type Tensor = ReturnType<typeof tf.tensor>;
-export type TwinName = ModelName | "mnist";
+export type TwinName = keyof typeof MODELS | "mnist";
 type Activation = "linear" | "relu" | "relu6" | "sigmoid" | "swish";
 /** A stage of a MobileNet: expansion, kernel size, output channels, blocks and the stride of its first block. */
 type Stage = readonly [number, number, number, number, number];

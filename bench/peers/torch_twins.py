@@ -1,4 +1,4 @@
-"""Networks with the arithmetic of the six benchmark models, but other weights, in PyTorch."""
+"""Networks with the arithmetic of the benchmark models, but other weights, in PyTorch."""
 
 import torch
 import torchvision
@@ -88,4 +88,10 @@ TWINS = {
     "efficientnet_b0": torchvision.models.efficientnet_b0,
     "resnet50": resnet50,
     "bert_encoder": bert_encoder,
+}
+
+MORE_TWINS = {
+    "densenet121": torchvision.models.densenet121,
+    "inception_v3": lambda: torchvision.models.inception_v3(aux_logits=False, init_weights=False),
+    "vgg16": lambda: nn.Sequential(torchvision.models.vgg16().features, nn.AdaptiveAvgPool2d(1)),
 }

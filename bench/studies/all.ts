@@ -4,10 +4,12 @@ import { mpiRanks } from "./mpi.ts";
 import { parallelDevice } from "./parallel.ts";
 import { changingShapes, coldCall, eventLoop } from "./serving.ts";
 import type { Study } from "./study.ts";
+import { sweep } from "./sweep.ts";
 import { tfjsBackend } from "./tfjs-backend.ts";
 import { updatesInPlace } from "./updates.ts";
 
 export const STUDIES: readonly Study[] = [
+  sweep,
   changingLengths,
   unseenSizes,
   decoding,

@@ -10,6 +10,8 @@ const long = (values) => tf.tensor(values, { dtype: "int64" });
 const ids = (n) => tf.range(0, n).cast("int64");
 const same = (n, text = "a b") => tf.fill([n], text);
 const words = (n) => op("AsString", [tf.range(0, n)])[0];
+/** Strings in one buffer take nothing from the heap until an op needs an array for each. */
+const apart = (strings) => op("StringStrip", [strings]);
 const bytesOf = (bytes) => tf.tensor(bytes, { dtype: "string" });
 const repeated = (n, text) => bytesOf([Buffer.alloc(n * Buffer.byteLength(text), text)]);
 const sparse = (n) => [tf.stack([ids(n), ids(n).mul(0n)], { axis: 1 }), tf.ones([n]), long([n, 2])];
@@ -70,7 +72,7 @@ export const JOBS = {
   "toArray of strings": (n) => same(n, "é, and more than a word").toArray(),
   "data of strings": (n) => same(n).data(),
   "moving strings": (n) => tf.function((x) => tf.concat([x, x]).reshape([2, -1]).transpose())(same(n)),
-  AsString: words,
+  AsString: (n) => apart(words(n)),
   StringLower: (n) => op("StringLower", [same(n)]),
   "StringLower of one": (n) => op("StringLower", [repeated(n, "ÉA")], { encoding: "utf-8" }),
   StringStrip: (n) => op("StringStrip", [same(n)]),
@@ -79,8 +81,8 @@ export const JOBS = {
   ReduceJoin: (n) => op("ReduceJoin", [same(n), int(0)]),
   UnsortedSegmentJoin: (n) => op("UnsortedSegmentJoin", [same(n), tf.range(0, n), int(n)]),
   StringSplit: (n) => op("StringSplit", [same(n), " "]),
-  "StringSplit of one": (n) => op("StringSplit", [repeated(n, "a"), ""]),
-  "StringSplitV2 of one": (n) => op("StringSplitV2", [repeated(n, "a "), ""]),
+  "StringSplit of one": (n) => apart(op("StringSplit", [repeated(n, "a"), ""])[1]),
+  "StringSplitV2 of one": (n) => apart(op("StringSplitV2", [repeated(n, "a "), ""])[1]),
   StringNGrams: (n) =>
     op("StringNGrams", [same(n), long([0, n])], {
       separator: " ",
