@@ -41,7 +41,7 @@ const computations: Record<string, () => Result> = {
   sum: () => a.sum(),
   add: () => tf.add(a, b),
 };
-const twin = "model" in task ? task.model : "mnist";
+const twin = "model" in task ? (task.model as TwinName) : "mnist";
 const compute = computations[task.kind] ?? (task.kind === "inference" ? predicting(twin) : training(twin));
 
 async function readBack(): Promise<Float32Array> {

@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as tf from "millrace";
+import { generatedNames, onTarget } from "../support/backends.ts";
+import { assertNearExact } from "../support/close-to-float64.ts";
 import { assertClose, checkGradient, noise, numbersOf } from "./linalg-support.ts";
 
 const { signal } = tf;
@@ -28,6 +30,38 @@ test("transforms match the definition at smooth and prime lengths", async () => 
     await assertClose(signal.rfft(real), spectrum.slice(0, Math.floor(length / 2) + 1));
     await assertClose(signal.irfft(signal.rfft(real), { fftLength: length }), real);
   }
+});
+
+for (const target of generatedNames) {
+  test(`float32 rows in groups agree with float64 rows one by one, on ${target}`, () => {
+    const parts = (z) => tf.stack([tf.real(z), tf.imag(z)]);
+    onTarget(target, () => {
+      for (const [rows, length] of [
+        [6, 1],
+        [17, 2],
+        [32, 128],
+        [7, 77],
+        [19, 130],
+        [16, 34],
+        [9, 23],
+      ]) {
+        const x = noise([rows, length]);
+        const exact = tf.stack(tf.unstack(x).map((row) => signal.rfft(row)));
+        const spectrum = signal.rfft(x.cast("float32"));
+        assertNearExact(parts(spectrum), parts(exact), `rfft of ${length}`);
+        assertNearExact(signal.irfft(spectrum, { fftLength: length }), x, `irfft of ${length}`);
+      }
+      const image = noise([20, 18], "complex128");
+      const byRows = (z) => tf.stack(tf.unstack(z).map((row) => signal.fft(row))).transpose();
+      assertNearExact(parts(signal.fft2d(image.cast("complex64"))), parts(byRows(byRows(image))), "fft2d");
+    });
+  });
+}
+
+test("the number of rows may be open", async () => {
+  const f = (x) => signal.irfft(signal.rfft(x));
+  const traced = tf.function(f, { inputSignature: [{ dtype: "float64", shape: [null, 12] }] });
+  for (const rows of [0, 3, 5, 31, 33, 100]) await assertClose(traced(noise([rows, 12])), noise([rows, 12]));
 });
 
 test("a long prime length is practical", async () => {

@@ -103,3 +103,43 @@ test("adding strings has the limit of joining them, and scattering many onto one
   const joined = tf.scatterNd(tf.zeros([count, 1], { dtype: "int32" }), tf.fill([count], "ab"), [2]);
   assert.deepEqual(joined.toArray(), ["ab".repeat(count), ""]);
 });
+
+test("a pattern of one class replaces as it does within a group, which takes the general way", () => {
+  const texts = tf.tensor(["", "  a-b,,c  ", "[x]^\\_\n\t9", "é,é  ü", "AAbbAA"]);
+  const classes = ["[!-/]", "[^a-z]", "\\s", "\\W", "[[:punct:]]", "[\\]\\[^]", " ", "\\-", "[\\pL]"];
+  for (const pattern of classes.flatMap((one) => [one, `${one}+`])) {
+    const replace = (text) =>
+      tf.executeOp("StaticRegexReplace", [texts], { pattern: text, rewrite: "<>" })[0].toArray();
+    assert.deepEqual(replace(pattern), replace(`(?:${pattern})`), pattern);
+  }
+});
+
+test("strings that lie in one buffer give what separate ones do", () => {
+  const lines = ["", " Two  Words ", "a,b,,", "Seven77", "x".repeat(16), "y ".repeat(40)];
+  const steps = [
+    (x) => tf.executeOp("StringLower", [x]),
+    (x) => tf.executeOp("StringSplitV2", [x, tf.tensor("")], { maxsplit: 2 }),
+    (x) => tf.executeOp("StringSplitV2", [x, tf.tensor(",,")]),
+    (x) => tf.executeOp("StringSplit", [x, tf.tensor(", ")], { skip_empty: false }),
+    (x) => tf.executeOp("StringJoin", [x, x], { separator: "+" }),
+    ...[1000, 2 ** 26, 2 ** 40].map(
+      (num_buckets) => (x) => tf.executeOp("StringToHashBucketFast", [x], { num_buckets }),
+    ),
+  ];
+  for (const step of steps) {
+    const [flat] = tf.executeOp("StringJoin", [tf.tensor(lines)]);
+    assert.ok(flat.storage.flatStrings);
+    assert.deepEqual(
+      step(flat).map((x) => x.toArray()),
+      step(tf.tensor(lines)).map((x) => x.toArray()),
+      String(step),
+    );
+  }
+  const bucketsOf = (num_buckets) =>
+    tf.executeOp("StringToHashBucketFast", [tf.tensor(lines)], { num_buckets })[0].toArray();
+  const count = 2 ** 26 - 5;
+  assert.deepEqual(
+    bucketsOf(count),
+    bucketsOf(count * 1024).map((bucket) => bucket % BigInt(count)),
+  );
+});

@@ -34,7 +34,7 @@ export function wholeNumbers(dice, shape, dtype = "float32") {
   return tf.tensor(elements).reshape(shape).cast(dtype);
 }
 
-export const numbersOf = (x) => [...x.shape, ...Array.from(x.cast("float64").data())];
+export const numbersOf = (x) => [...x.shape, ...x.cast("float64").reshape([-1]).toArray()];
 
 /** Whether any kernel of the call takes an open size. */
 export function isOpenOn(name, call) {

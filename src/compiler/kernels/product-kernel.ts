@@ -5,7 +5,7 @@
 // code would be too large to repeat for each register, the sums go to a strip of scratch memory that a loop then reads.
 // A long sum is taken in parts, whose total is kept in the strip. They depend on shapes and caches, not on threads.
 
-import { product, range } from "../../core/arrays.ts";
+import { product, range, roundUp } from "../../core/arrays.ts";
 import { MAX_ELEMENTS } from "../../core/shape.ts";
 import { read } from "../ir/build.ts";
 import { is64Bit, type Read, storedBytes } from "../ir/expr.ts";
@@ -56,6 +56,8 @@ interface Blocking {
   readonly depth: number;
   readonly rows: LoopCut;
   readonly panels: number;
+  /** Whether neighbouring tiles, which one thread is likely to take, have the same rows. */
+  readonly sharesOutRows: boolean;
 }
 
 /** How many steps of the outermost loop of the sum are done for a block of rows before the next are begun. */
@@ -76,11 +78,23 @@ function chooseDepthBlock(loops: readonly Counter[], { sum, left, tileRows }: Pr
   return evenBlock(longest, mostSteps, inner.length > 0 ? 1 : DEPTH_UNROLL);
 }
 
+/**
+ * The kernels before and after a product share their rows out among the threads. If it does the same, what they pass on stays in
+ * one core's cache, but every thread reads all of the right operand.
+ */
+function isBetterByRows(loops: readonly Counter[], { sum, left }: Product): boolean {
+  const [batches, rows, panels, width] = extentsOf(loops);
+  const [depth, columns] = [passCount(sum.loops), panels * width];
+  const areRowsOutermost =
+    batches === 1 || left.position.strideOf(loops[1]) > (evenStride(left.position, loops[0]) ?? 0);
+  return areRowsOutermost && depth * columns < rows * (depth + columns);
+}
+
 function chooseBlocking(
   loops: readonly Counter[],
   operands: Product,
   target: Target,
-  tiles: number,
+  [tiles, threads]: readonly number[],
   tilePanels: number,
 ): Blocking {
   const { sum, tileRows } = operands;
@@ -98,8 +112,9 @@ function chooseBlocking(
   );
   let blockPanels = evenBlock(mostPassesOf([loops[2]]), Math.floor(mostPanels), tilePanels);
   const tilesPerBatch = Math.ceil(tiles / batches);
+  const sharesOutRows = tiles > 1 && rows >= 4 * tileRows && isBetterByRows(loops, operands);
   // Each block of rows reads the right operand again, and each block of panels the left. So cut the longer side.
-  if (panels * width > rows)
+  if (panels * width > rows && !sharesOutRows)
     blockPanels = Math.min(blockPanels, evenBlock(panels, Math.floor(panels / tilesPerBatch), tilePanels));
   // With the depth in blocks, each tile fetches the right operand afresh, and keeps partial sums.
   const inBlocks = {
@@ -108,7 +123,9 @@ function chooseBlocking(
   };
   const limits = { unit: tileRows, most: MAX_ELEMENTS, ...(depth < outerDepth && inBlocks) };
   const length = blockLengthOf(limits, rows, tiles, batches * Math.ceil(panels / blockPanels));
-  return { depth, rows: { loop: loops[1], length, limits }, panels: blockPanels };
+  const shares = sharesOutRows ? roundUp(Math.ceil(rows / length), threads) : 1;
+  const even = sharesOutRows ? Math.min(length, roundUp(rows / shares, tileRows)) : length;
+  return { depth, rows: { loop: loops[1], length: even, limits }, panels: blockPanels, sharesOutRows };
 }
 
 export class ProductWriter {
@@ -147,7 +164,7 @@ export class ProductWriter {
     // With few rows, the time goes to reading the right operand.
     const summing = terms * vectors * NANOSECONDS_PER_INSTRUCTION * (1 + 4 / row.extent);
     this.tilePanels = panelsAtOnce(operands.tileRows, vectors, panel.extent, target);
-    this.blocking = chooseBlocking(loops, operands, target, wantedTiles(summing, threads), this.tilePanels);
+    this.blocking = chooseBlocking(loops, operands, target, [wantedTiles(summing, threads), threads], this.tilePanels);
 
     const stripWidth = this.blocking.panels * column.extent;
     this.stripRowBytes = stripWidth * storedBytes(sum.type);
@@ -177,8 +194,13 @@ export class ProductWriter {
     const { v, blocking, tilePanels, nanoseconds } = this;
     const { sum, tileRows } = this.operands;
     const [batch, row, panel] = this.loops;
-    const cuts = [{ loop: batch, length: 1 }, { loop: panel, length: blocking.panels }, blocking.rows];
-    const [batches, allPanels, rows] = blocksOfTile(v, cuts, this.argumentCount);
+    const ofRight = [
+      { loop: batch, length: 1 },
+      { loop: panel, length: blocking.panels },
+    ];
+    const cuts = blocking.sharesOutRows ? [blocking.rows, ...ofRight] : [...ofRight, blocking.rows];
+    const blocks = blocksOfTile(v, cuts, this.argumentCount);
+    const [batches, allPanels, rows] = [...ofRight, blocking.rows].map((cut) => blocks[cuts.indexOf(cut)]);
     const inBatch = stepScopes(v, [new Scope(0)], batch, { scalar: batches.start });
     const [rowCount, panelCount, depth] = [row, panel, sum.loops[0]].map((loop) => extentIn(v, loop));
     const lastTop = typeof rowCount === "number" ? rowCount - tileRows : v.scalar("sub", rowCount, tileRows);

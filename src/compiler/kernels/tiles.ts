@@ -10,7 +10,7 @@ import { blockOf, extentIn, type LoopRange } from "./scope.ts";
 export interface LoopCut {
   readonly loop: Counter;
   readonly length: number;
-  /** Only for the last cut. If the extent is open, each launch then chooses the length, and passes it after the sizes. */
+  /** Only for one of the cuts. If the extent is open, each launch then chooses the length, and passes it after the sizes. */
   readonly limits?: BlockLimits;
 }
 

@@ -16,18 +16,20 @@ import {
   positionOfLoops,
 } from "../ir/indexing.ts";
 import { type Assembly, bytesOf, type Contraction, type Mapping, newResult, type Primitive } from "../ir/primitive.ts";
-import { bind, bindToPass, countersOf, Rewriter } from "../ir/walk.ts";
+import { bind, bindToPass, countersOf, dataOf, Rewriter, subexpressions } from "../ir/walk.ts";
 
 /** Each block fetches the right operands again, which this many rows repay. */
 const FEWEST_BLOCK_ROWS = 128;
 /** How many times as wide as the result the left operand is. */
 const LEAST_WIDENING = 8;
+const MOST_MASK_NODES = 48;
 
 /** One block of the rows of each primitive in a chain. */
 class RowBlocks {
   readonly made: Primitive[] = [];
   /** Whether a member of the chain is read in some other way than by rows. */
   isBroken = false;
+  private nodesLeft = MOST_MASK_NODES;
   private readonly blocks = new Map<Primitive, Primitive>();
 
   constructor(
@@ -35,21 +37,37 @@ class RowBlocks {
     private readonly rowCount: number,
     private readonly firstRow: Index,
     private readonly blockRows: number,
+    private readonly maskSize: number,
   ) {}
 
   /** An expression that is computed for this row of the block, with its reads of the chain turned to their blocks. */
   rewrite(expr: Expr, counters: ReadonlyMap<Counter, Index>, row: Counter): Expr {
     const readBlock = ({ source }: Read, position: Index): Expr | undefined => {
-      if (!this.chain.has(source)) return undefined;
+      if (!this.chain.has(source)) {
+        if (!this.takesIn(source)) return undefined;
+        return new Rewriter({ counters: bindToPass(source.loops, position), read: readBlock }).expr(source.body);
+      }
       const width = exactQuotient(source.size, this.rowCount);
       if (width && position.div(width).key === this.firstRow.add(Index.of(row)).key) {
         const block = getOrCreate(this.blocks, source, () => this.blockOf(source as Mapping | Contraction, width));
         return read(block, Index.of(row).mul(width).add(position.mod(width)));
       }
-      this.isBroken = true;
+      // One as long as the rows may be a number for each column.
+      this.isBroken ||= width !== 1;
       return undefined;
     };
     return new Rewriter({ counters, read: readBlock }).expr(expr);
+  }
+
+  /** A mask is as large as one head's scores, and would be stored because all heads share it. It is cheaper to compute again. */
+  private takesIn(source: Primitive): source is Mapping {
+    if (source.kind !== "map" || source.stored || typicalOf(source.size) < this.maskSize) return false;
+    const exprs = subexpressions([source.body]);
+    const isCheap = (expr: Expr): boolean =>
+      expr.kind !== "reduce" && (expr.kind !== "read" || dataOf(expr.position).length === 0);
+    if (exprs.length > this.nodesLeft || !exprs.every(isCheap)) return false;
+    this.nodesLeft -= exprs.length;
+    return true;
   }
 
   private blockOf(whole: Mapping | Contraction, width: number): Primitive {
@@ -128,7 +146,7 @@ function cutChain(last: Contraction, rowLoop: Counter, rows: number, chain: Read
   const newLoops = (): Counter[] => [newCounter(blockRows), newCounter(columns.extent)];
 
   const firstRow = new Rewriter({ counters: bind(outer, starts) }).index(last.left.position).div(terms);
-  const blocks = new RowBlocks(chain, rows, firstRow, blockRows);
+  const blocks = new RowBlocks(chain, rows, firstRow, blockRows, typicalOf(rowLoop.extent) * typicalOf(terms));
   const loops = newLoops();
   const [left, right] = [last.left, last.right].map((operand) =>
     blocks.rewrite(operand, bind(last.loops, placeOf(loops)), loops[0]),

@@ -2,7 +2,7 @@
 // operands are first copied into a better order.
 
 import { range, runsOf } from "../../core/arrays.ts";
-import { ceilDiv, exactQuotient, isAtMost, isOpen, leastOf, minus, scaled, typicalOf } from "../../core/size.ts";
+import { ceilDiv, exactQuotient, isAtMost, isOpen, leastOf, minus, plus, scaled, typicalOf } from "../../core/size.ts";
 import { alu, read, reduction } from "../ir/build.ts";
 import { type Expr, type Read, type Reduction, storedBytes } from "../ir/expr.ts";
 import { type Counter, Index, newCounter, passCount, positionOfLoops } from "../ir/indexing.ts";
@@ -164,6 +164,29 @@ function asMatrices({ loops, right }: Contraction) {
   return { columns, batchLoops, rowLoops, batch, row, outer };
 }
 
+/**
+ * Where the number of a block chooses among the matrices of an operand, each choice becomes a loop. They are then all copied
+ * once, before the blocks.
+ */
+function withChoicesAsLoops(
+  { source, position }: Read,
+  loops: readonly Counter[],
+): { position: Index; choices: Map<Counter, Index> } {
+  const chosen = position.isAffine ? [] : position.terms.filter(({ atom }) => countersOf(Index.of(atom)).size === 0);
+  const counters = chosen.map(({ atom }) => newCounter(plus(atom.highest, 1)));
+  const areDistinct = typicalOf(passCount([...counters, ...loops])) <= 2 * typicalOf(source.size);
+  if (chosen.length === 0 || !areDistinct || chosen.some(({ atom }) => atom.lowest !== 0))
+    return { position, choices: new Map() };
+  const terms = position.terms.map((term) => ({ ...term, atom: counters[chosen.indexOf(term)] ?? term.atom }));
+  return {
+    position: Index.sum(terms, position.offset),
+    choices: bind(
+      counters,
+      chosen.map(({ atom }) => Index.of(atom)),
+    ),
+  };
+}
+
 /** For a back end that cuts its own tiles: one panel, and operands that are read where they lie. */
 export function planWholeProduct(contraction: Contraction): ProductPart[] {
   const { columns, batch, row, outer } = asMatrices(contraction);
@@ -181,11 +204,13 @@ export function planProduct(contraction: Contraction, target: Target, copies: Op
   /** An operand that is broadcast along a loop stays so, except along `lanes`, where whole vectors are loaded. */
   const pack = (operand: Read, order: readonly Counter[], lanes?: Counter): Read => {
     const used = order.filter((loop) => loop === lanes || countersOf(operand).has(loop));
-    const own = used.map((loop) => newCounter(loop.extent));
-    const body: Expr = read(operand.source, moved(operand, bind(used, own.map(Index.of))).position);
+    const { position, choices } = withChoicesAsLoops(operand, used);
+    const all = [...choices.keys(), ...used];
+    const own = all.map((loop) => newCounter(loop.extent));
+    const body: Expr = read(operand.source, moved({ ...operand, position }, bind(all, own.map(Index.of))).position);
     const result = { ...newResult(type, passCount(own)), origin };
     const source = copies.store({ kind: "map", ...result, loops: own, body, stored: true });
-    return { ...operand, source, position: positionOfLoops(used) };
+    return moved({ ...operand, source, position: positionOfLoops(all) }, choices);
   };
 
   let left = throughViews(contraction.left);

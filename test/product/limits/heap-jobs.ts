@@ -61,7 +61,7 @@ const listOf = (n) => op("TensorListFromTensor", [tf.zeros([n]), int([])])[0];
 
 export const JOBS = {
   "a literal of strings": (n) => tf.tensor(new Array(Math.ceil(n / 1000)).fill(new Array(1000).fill("a"))),
-  "kept strings": (n) => keep(n / 1000, () => words(1000)),
+  "kept strings": (n) => keep(n / 1000, () => apart(words(1000))),
   "kept scalars": (n) => keep(n, () => tf.tensor("a")),
   "kept references": (n) => keep(n / 1000, () => same(1000)),
   "toArray of floats": (n) => tf.fill([n], 0.5).toArray(),
