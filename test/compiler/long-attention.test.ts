@@ -127,3 +127,27 @@ test("layers of it follow each other, with a variable updated between them", () 
     "two layers",
   );
 });
+
+test("what a causal mask hides is not computed", () => {
+  const inputs = inputsOf(1, 4096, 4096);
+  const operationsOf = (attend) => {
+    const f = tf.function(attend);
+    const { entries } = tf.profile(() => f(...inputs), { warmupRuns: 0 });
+    return entries.reduce((sum, entry) => sum + entry.gigaflopsPerSecond * entry.milliseconds, 0);
+  };
+  for (const name of ["causal", "causal, by a band"])
+    assert.ok(operationsOf(FORMS[name]) < 0.65 * operationsOf(FORMS.plain), name);
+});
+
+test("a causal mask over fewer queries than keys, aligned with either end", () => {
+  const inputs = inputsOf(2, 1100, 1500);
+  for (const shift of [0, 400, 401]) {
+    const mask = () =>
+      tf
+        .range(shift, shift + 1100)
+        .expandDims(1)
+        .greaterEqual(tf.range(0, 1500));
+    const attend = (q, k, v) => tf.where(mask(), scoresOf(q, k), -3).softmax().matMul(v);
+    assertNearExact(tf.function(attend)(...inputs), attend(...inputs), String(shift));
+  }
+});

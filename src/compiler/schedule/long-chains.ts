@@ -1,11 +1,11 @@
 // Finds a product whose left operand is made, row by row, from another product, and is far larger than either's other arrays.
 // That is attention over a long sequence. Done a block of rows at a time, its memory is linear in the length.
 
-import { getOrCreate } from "../../core/arrays.ts";
-import { exactQuotient, scaled, typicalOf } from "../../core/size.ts";
+import { getOrCreate, times } from "../../core/arrays.ts";
+import { exactQuotient, floorDiv, isBelow, minus, plus, scaled, typicalOf } from "../../core/size.ts";
 import { BLOCK_BYTES, cutIntoBlocks, evenLength, hasCaches } from "../ir/blocks.ts";
-import { read } from "../ir/build.ts";
-import { type Expr, type Read, storedBytes } from "../ir/expr.ts";
+import { read, reduction } from "../ir/build.ts";
+import { type Expr, storedBytes } from "../ir/expr.ts";
 import {
   type Counter,
   extentsOf,
@@ -15,84 +15,26 @@ import {
   passCount,
   positionOfLoops,
 } from "../ir/indexing.ts";
-import { type Assembly, bytesOf, type Contraction, type Mapping, newResult, type Primitive } from "../ir/primitive.ts";
-import { bind, bindToPass, countersOf, dataOf, Rewriter, subexpressions } from "../ir/walk.ts";
+import { fma, mul } from "../ir/math.ts";
+import {
+  type Assembly,
+  bytesOf,
+  type Contraction,
+  type Mapping,
+  newResult,
+  type Pass,
+  type Primitive,
+} from "../ir/primitive.ts";
+import { bind, bindToPass, countersOf, Rewriter } from "../ir/walk.ts";
+import { type Chain, type Counters, isProduct, RowBlocks } from "./row-blocks.ts";
 
 /** Each block fetches the right operands again, which this many rows repay. */
 const FEWEST_BLOCK_ROWS = 128;
 /** How many times as wide as the result the left operand is. */
 const LEAST_WIDENING = 8;
-const MOST_MASK_NODES = 48;
-
-/** One block of the rows of each primitive in a chain. */
-class RowBlocks {
-  readonly made: Primitive[] = [];
-  /** Whether a member of the chain is read in some other way than by rows. */
-  isBroken = false;
-  private nodesLeft = MOST_MASK_NODES;
-  private readonly blocks = new Map<Primitive, Primitive>();
-
-  constructor(
-    private readonly chain: ReadonlySet<Primitive>,
-    private readonly rowCount: number,
-    private readonly firstRow: Index,
-    private readonly blockRows: number,
-    private readonly maskSize: number,
-  ) {}
-
-  /** An expression that is computed for this row of the block, with its reads of the chain turned to their blocks. */
-  rewrite(expr: Expr, counters: ReadonlyMap<Counter, Index>, row: Counter): Expr {
-    const readBlock = ({ source }: Read, position: Index): Expr | undefined => {
-      if (!this.chain.has(source)) {
-        if (!this.takesIn(source)) return undefined;
-        return new Rewriter({ counters: bindToPass(source.loops, position), read: readBlock }).expr(source.body);
-      }
-      const width = exactQuotient(source.size, this.rowCount);
-      if (width && position.div(width).key === this.firstRow.add(Index.of(row)).key) {
-        const block = getOrCreate(this.blocks, source, () => this.blockOf(source as Mapping | Contraction, width));
-        return read(block, Index.of(row).mul(width).add(position.mod(width)));
-      }
-      // One as long as the rows may be a number for each column.
-      this.isBroken ||= width !== 1;
-      return undefined;
-    };
-    return new Rewriter({ counters, read: readBlock }).expr(expr);
-  }
-
-  /** A mask is as large as one head's scores, and would be stored because all heads share it. It is cheaper to compute again. */
-  private takesIn(source: Primitive): source is Mapping {
-    if (source.kind !== "map" || source.stored || typicalOf(source.size) < this.maskSize) return false;
-    const exprs = subexpressions([source.body]);
-    const isCheap = (expr: Expr): boolean =>
-      expr.kind !== "reduce" && (expr.kind !== "read" || dataOf(expr.position).length === 0);
-    if (exprs.length > this.nodesLeft || !exprs.every(isCheap)) return false;
-    this.nodesLeft -= exprs.length;
-    return true;
-  }
-
-  private blockOf(whole: Mapping | Contraction, width: number): Primitive {
-    const loops = [newCounter(this.blockRows), newCounter(width)];
-    const [row, column] = loops;
-    const counters = bindToPass(whole.loops, this.firstRow.add(Index.of(row)).mul(width).add(Index.of(column)));
-    const parts =
-      whole.kind === "map"
-        ? { body: this.rewrite(whole.body, counters, row) }
-        : { left: this.rewrite(whole.left, counters, row), right: this.rewrite(whole.right, counters, row) };
-    if (parts.left) this.isBroken ||= !isProduct(parts.left, parts.right, row, column);
-    const block = {
-      ...whole,
-      ...parts,
-      ...newResult(whole.type, scaled(this.blockRows, width)),
-      origin: whole.origin,
-      loops,
-    } as Primitive;
-    this.made.push(block);
-    return block;
-  }
-}
-
-const isProduct = (left: Expr, right: Expr, row: Counter, column: Counter): boolean =>
-  left.kind === "read" && right.kind === "read" && !countersOf(left).has(column) && !countersOf(right).has(row);
+/** Under a causal mask, the rows are cut into bands that each have kernels for the columns that they see. */
+const MOST_BANDS = 8;
+const FEWEST_BAND_ROWS = 512;
 
 type Sources = ReadonlyMap<Primitive, readonly Primitive[]>;
 
@@ -130,51 +72,125 @@ function longRowLoop({ loops, depth, left, right, type }: Contraction): Counter 
   return rows && typicalOf(rows.extent) * typicalOf(terms) * storedBytes(type) >= BLOCK_BYTES / 2 ? rows : undefined;
 }
 
-/** Turns the product into an assembly of blocks. Its readers keep their references, so it is changed where it stands. */
-function cutChain(last: Contraction, rowLoop: Counter, rows: number, chain: ReadonlySet<Primitive>): boolean {
-  const [outer, columns, terms] = [last.loops.slice(0, -1), last.loops[last.loops.length - 1], passCount(last.depth)];
-  const fitting = BLOCK_BYTES / (typicalOf(terms) * storedBytes(last.type));
-  const blockRows = evenLength(rowLoop.extent, Math.max(fitting, FEWEST_BLOCK_ROWS));
+/** A softmax ends by scaling each row. That is less work after the product, where the rows are short. */
+function withoutRowFactor({ left, depth }: Contraction): [terms: Expr, factor?: Expr] {
+  const { source, position } = left;
+  if (source.kind !== "map") return [left];
+  const element = new Rewriter({ counters: bindToPass(source.loops, position) }).expr(source.body);
+  if (element.kind !== "alu" || element.op !== "mul") return [left];
+  const [terms, factor] = element.operands;
+  return terms.kind === "read" && !depth.some((loop) => countersOf(factor).has(loop)) ? [terms, factor] : [left];
+}
+
+/** Some of the rows that meet each right operand. */
+interface Band {
+  readonly start: number;
+  readonly length: number;
+  /** How many of the first columns of the left operand they may differ in. */
+  readonly shownColumns: number;
+}
+
+interface ComputedBand {
+  /** Each after those that it reads. */
+  readonly made: readonly Primitive[];
+  /** It copies the band into the product's result. */
+  readonly pass: Pass;
+}
+
+function computeBand(last: Contraction, rowLoop: Counter, chain: Chain, band: Band): ComputedBand | undefined {
+  const rowAxis = last.loops.indexOf(rowLoop);
+  const extents = extentsOf(last.loops).with(rowAxis, band.length);
+  const fitting = BLOCK_BYTES / (typicalOf(band.shownColumns) * storedBytes(last.type));
+  const blockRows = evenLength(band.length, Math.max(fitting, FEWEST_BLOCK_ROWS));
+  const outer = extents.slice(0, -1);
   const { repetition, starts } = cutIntoBlocks(
-    extentsOf(outer),
-    outer.map((loop) => (loop === rowLoop ? blockRows : 1)),
+    outer,
+    outer.map((_, axis) => (axis === rowAxis ? blockRows : 1)),
   );
-  const placeOf = ([row, column]: readonly Counter[]): Index[] => [
-    ...starts.map((start, at) => (outer[at] === rowLoop ? start.add(Index.of(row)) : start)),
-    Index.of(column),
-  ];
-  const newLoops = (): Counter[] => [newCounter(blockRows), newCounter(columns.extent)];
+  const inBand = (row: Index, column: Index): Index[] => [...starts.with(rowAxis, starts[rowAxis].add(row)), column];
+  const inWhole = (place: readonly Index[]): Index[] => place.with(rowAxis, place[rowAxis].add(band.start));
+  const countersAt = ([row, column]: readonly Index[], term: Index): Counters =>
+    new Map([...bind(last.loops, inWhole(inBand(row, column))), ...bindToPass(last.depth, term)]);
+  const newLoops = (): Counter[] => [newCounter(blockRows), newCounter(extents[extents.length - 1])];
+  const resultOf = (size: number) => ({ ...newResult(last.type, size), origin: last.origin });
 
-  const firstRow = new Rewriter({ counters: bind(outer, starts) }).index(last.left.position).div(terms);
-  const blocks = new RowBlocks(chain, rows, firstRow, blockRows, typicalOf(rowLoop.extent) * typicalOf(terms));
-  const loops = newLoops();
-  const [left, right] = [last.left, last.right].map((operand) =>
-    blocks.rewrite(operand, bind(last.loops, placeOf(loops)), loops[0]),
-  );
-  if (blocks.isBroken || !isProduct(left, right, loops[0], loops[1])) return false;
-  const block = {
-    ...last,
-    ...newResult(last.type, passCount(loops)),
-    origin: last.origin,
-    loops,
-    left,
-    right,
-  } as Contraction;
+  const zero = Index.of(0);
+  const firstRow = new Rewriter({ counters: countersAt([zero, zero], zero) })
+    .index(last.left.position)
+    .div(chain.columns);
+  const blocks = new RowBlocks(chain, firstRow, blockRows, band.shownColumns);
+  const [terms, factor] = withoutRowFactor(last);
+  const [loops, depth] = [newLoops(), [newCounter(band.shownColumns)]];
+  const inProduct = countersAt(loops.map(Index.of), Index.of(depth[0]));
+  const [left, right] = [terms, last.right].map((operand) => blocks.rewrite(operand, inProduct, loops[0]));
+  if (!isProduct(left, right, loops[0], loops[1])) return undefined;
 
-  const copying = newLoops();
+  const [row, column] = newLoops();
+  const place = [row, column].map(Index.of);
+  const hiddenTerm = blocks.hidesColumns && blocks.inHiddenColumns(terms, (term) => countersAt(place, term), row);
+  const rowFactor = factor && blocks.rewrite(factor, countersAt(place, zero), row);
+  if (blocks.isBroken) return undefined;
+  const sumHidden = (): Mapping => {
+    const [own, term] = [newCounter(column.extent), newCounter(minus(chain.columns, band.shownColumns))];
+    const counters = countersAt([zero, Index.of(own)], Index.of(term).add(band.shownColumns));
+    const body = reduction("add", [term], new Rewriter({ counters }).expr(last.right));
+    return blocks.add({ kind: "map", ...resultOf(own.extent), loops: [own], body, stored: true });
+  };
+  // The product is last, so that all the rest can be its epilogue.
+  const hiddenSums = hiddenTerm && read(sumHidden(), Index.of(column));
+  const product = blocks.add({ ...last, ...resultOf(passCount(loops)), loops, depth, left, right } as Contraction);
+  const shown = read(product, positionOfLoops([row, column]));
+  const sum = hiddenTerm && hiddenSums ? fma(hiddenTerm, hiddenSums, shown) : shown;
   const store = {
-    position: flattenIndex(placeOf(copying), extentsOf(last.loops)),
-    value: read(block, positionOfLoops(copying)),
+    position: flattenIndex(inBand(place[0], place[1]), extents),
+    value: rowFactor ? mul(sum, rowFactor) : sum,
   };
-  const assembly: Partial<Assembly> = {
-    kind: "assemble",
-    passes: [{ loops: copying, ordered: [], stores: [store] }],
-    repetition,
+
+  const copying = extents.map(newCounter);
+  const passes = [{ loops: [row, column], ordered: [], stores: [store] }];
+  const result = blocks.add({ kind: "assemble", ...resultOf(passCount(copying)), passes, repetition });
+  const copy = {
+    position: flattenIndex(inWhole(copying.map(Index.of)), extentsOf(last.loops)),
+    value: read(result, positionOfLoops(copying)),
   };
+  return { made: [repetition.cursor, ...blocks.made], pass: { loops: copying, ordered: [], stores: [copy] } };
+}
+
+/** As under a causal mask, whose diagonal starts in the first column or ends in the last. */
+function causalBands(rows: number, columns: number): Band[] {
+  const count = Math.min(Math.floor(typicalOf(rows) / FEWEST_BAND_ROWS), MOST_BANDS);
+  const surplus = count > 1 && isBelow(rows, columns) ? minus(columns, rows) : 0;
+  return times(count > 1 ? count : 0, (at) => {
+    const [start, end] = [at, at + 1].map((edge) => (edge === count ? rows : scaled(floorDiv(rows, count), edge)));
+    const seen = plus(end, surplus);
+    return { start, length: minus(end, start), shownColumns: isBelow(seen, columns) ? seen : columns };
+  });
+}
+
+function computeAll(
+  bands: readonly Band[],
+  compute: (band: Band) => ComputedBand | undefined,
+): ComputedBand[] | undefined {
+  const computed: ComputedBand[] = [];
+  for (const band of bands) {
+    const one = compute(band);
+    if (!one) return undefined;
+    computed.push(one);
+  }
+  return computed.length > 0 ? computed : undefined;
+}
+
+/** Turns the product into an assembly of blocks. Its readers keep their references, so it is changed where it stands. */
+function cutChain(last: Contraction, rowLoop: Counter, chain: Chain): boolean {
+  const compute = (band: Band): ComputedBand | undefined => computeBand(last, rowLoop, chain, band);
+  const whole = { start: 0, length: rowLoop.extent, shownColumns: chain.columns };
+  const bands = computeAll(causalBands(rowLoop.extent, chain.columns), compute) ?? computeAll([whole], compute);
+  if (!bands) return false;
   // Fusion goes by the order of ids.
-  const added = [repetition.cursor, ...blocks.made, block];
+  const added = bands.flatMap(({ made }) => made);
   for (const [at, primitive] of added.entries())
     Object.assign(primitive, { id: last.id - 1 + (at + 1) / (added.length + 1) });
+  const assembly: Partial<Assembly> = { kind: "assemble", passes: bands.map(({ pass }) => pass) };
   Object.assign(last, assembly);
   return true;
 }
@@ -190,8 +206,9 @@ export function cutLongChains(sources: Sources, outputs: ReadonlySet<Primitive>)
     for (const [reader, itsSources] of readers.size === 0 ? sources : []) {
       for (const source of itsSources) getOrCreate(readers, source, () => []).push(reader);
     }
-    const chain = chainOf(last, rows, sources, readers, outputs);
-    if (chain.size > 0 && cutChain(last, rowLoop, rows, chain)) hasCut = true;
+    const [members, columns] = [chainOf(last, rows, sources, readers, outputs), passCount(last.depth)];
+    const chain = { members, rows, columns, maskSize: typicalOf(rowLoop.extent) * typicalOf(columns) };
+    if (members.size > 0 && cutChain(last, rowLoop, chain)) hasCut = true;
   }
   return hasCut;
 }
