@@ -129,7 +129,7 @@ test("layers of it follow each other, with a variable updated between them", () 
 });
 
 test("what a causal mask hides is not computed", () => {
-  const inputs = inputsOf(1, 4096, 4096);
+  const inputs = inputsOf(2, 4096, 4096);
   const operationsOf = (attend) => {
     const f = tf.function(attend);
     const { entries } = tf.profile(() => f(...inputs), { warmupRuns: 0 });

@@ -115,3 +115,32 @@ test("segments of rows of any width are reduced", () => {
     }
   }
 });
+
+test("small ids are numbered as large and negative ones are", () => {
+  const dice = new Dice(4, "ids");
+  const ids = times(200, () => dice.below(70));
+  const distinct = [...new Set(ids)];
+  const expected = [
+    ids.map((id) => distinct.indexOf(id)),
+    distinct.map((id) => ids.filter((other) => other === id).length),
+  ];
+  for (const [dtype, shift] of [
+    ["int32", 0],
+    ["int32", -35],
+    ["int64", 0],
+    ["int64", -35],
+    ["int64", 2 ** 32],
+  ]) {
+    const [, ...results] = tf.executeOp("UniqueWithCounts", [
+      tf.tensor(
+        ids.map((id) => id + shift),
+        { dtype },
+      ),
+    ]);
+    assert.deepEqual(
+      results.map((x) => x.toArray()),
+      expected,
+      `${dtype} ${shift}`,
+    );
+  }
+});

@@ -9,7 +9,7 @@ import { checkConcreteShape, elementCount, normalizeAxis, type Shape, showShape,
 import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
-import { rowCopier, vector } from "../host-elements.ts";
+import { rowCopier, vector, wordsOf } from "../host-elements.ts";
 import { requireRank } from "../shape-support.ts";
 import { itemsOf, MISSING, type PackedRows } from "../tables/columns.ts";
 import { KeyIndex } from "../tables/key-index.ts";
@@ -57,23 +57,60 @@ function slicesAlong(x: HostTensor, axis: number): Slices {
   return { count, items, hasNan: isInexact ? hasNan : () => false, newIndex };
 }
 
+/** Fills in each item's place among the distinct ones, and the first item of each place. Gives how many those are. */
+type Numbering = (places: Int32Array, firsts: Int32Array) => number;
+
+function byHashing({ count, items, hasNan, newIndex }: Slices): Numbering {
+  return (places, firsts) => {
+    const [index, placeOfKey] = [newIndex(), new Int32Array(count)];
+    let distinct = 0;
+    for (let at = 0; at < count; at++) {
+      const known = index.size;
+      const key = hasNan(at) ? known : index.add(items, at);
+      if (key === known) {
+        placeOfKey[key] = distinct;
+        firsts[distinct++] = at;
+      }
+      places[at] = placeOfKey[key];
+    }
+    return distinct;
+  };
+}
+
+/** A table with an entry for each id may be this many times as long as the ids. */
+const MOST_ENTRIES_PER_ID = 8;
+
+/** For a vector of ids that are small and not negative, as those of words or items are. They need no hashing. */
+function byTable(x: HostTensor): Numbering | undefined {
+  if (x.rank !== 1 || !INDICES.includes(x.dtype)) return undefined;
+  const { size, data } = x;
+  const [words, step] = [wordsOf(data), data.BYTES_PER_ELEMENT / 4];
+  let [lowBits, highBits] = [0, 0];
+  for (let at = 0; at < words.length; at += step) lowBits |= words[at];
+  for (let at = 1; at < words.length && step > 1; at += step) highBits |= words[at];
+  if (highBits !== 0 || lowBits < 0 || lowBits > MOST_ENTRIES_PER_ID * size) return undefined;
+  return (places, firsts) => {
+    const placesAfter = new Int32Array(lowBits + 1);
+    let distinct = 0;
+    for (let at = 0; at < size; at++) {
+      const id = words[at * step];
+      if (placesAfter[id] === 0) {
+        firsts[distinct++] = at;
+        placesAfter[id] = distinct;
+      }
+      places[at] = placesAfter[id] - 1;
+    }
+    return distinct;
+  };
+}
+
 /** The distinct slices in the order of their first appearance, each slice's place among them, and their counts. */
 function unique(x: HostTensor, axis: number): HostResult[] {
-  const { count, items, hasNan, newIndex } = slicesAlong(x, axis);
-  const index = newIndex();
-  const [places, placeOfKey, firsts, counts] = times(4, () => new Int32Array(count));
-  let distinct = 0;
-  for (let at = 0; at < count; at++) {
-    const known = index.size;
-    const key = hasNan(at) ? known : index.add(items, at);
-    if (key === known) {
-      placeOfKey[key] = distinct;
-      firsts[distinct++] = at;
-    }
-    places[at] = placeOfKey[key];
-    counts[places[at]]++;
-  }
-  return [takeAlong(x, axis, firsts.subarray(0, distinct)), vector(places), vector(counts.subarray(0, distinct))];
+  const numbering = byTable(x) ?? byHashing(slicesAlong(x, axis));
+  const [places, firsts] = times(2, () => new Int32Array(x.shape[axis]));
+  const counts = new Int32Array(numbering(places, firsts));
+  for (let at = 0; at < places.length; at++) counts[places[at]]++;
+  return [takeAlong(x, axis, firsts.subarray(0, counts.length)), vector(places), vector(counts)];
 }
 
 const uniqueShapes = (shape: Shape, axis: number): Shape[] => [shape.with(axis, UNKNOWN), [shape[axis]], [UNKNOWN]];

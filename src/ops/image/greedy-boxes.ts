@@ -18,29 +18,38 @@ interface Suppression {
   round(score: number): number;
 }
 
-/** 1 or 0, along one axis. Most pairs are, but which way is unpredictable, so there is no branch on that. */
-function areApart(edges: ArrayLike<number>, a: number, b: number): number {
-  const isABefore = Math.max(edges[a], edges[a + 2]) <= Math.min(edges[b], edges[b + 2]);
-  const isBBefore = Math.max(edges[b], edges[b + 2]) <= Math.min(edges[a], edges[a + 2]);
-  return +isABefore | +isBBefore;
+/** A box's corners may come in either order. This puts the lower edge of each axis first. */
+function orderedEdges(given: ArrayLike<number>): Float32Array {
+  const edges = new Float32Array(given);
+  for (let at = 0; at < edges.length; at += at % 2 === 0 ? 1 : 3) {
+    const first = edges[at];
+    if (!(first > edges[at + 2])) continue;
+    edges[at] = edges[at + 2];
+    edges[at + 2] = first;
+  }
+  return edges;
 }
 
-/** The intersection over union of the boxes that start at two offsets. Their corners may come in either order. */
-export function overlapOf(edges: ArrayLike<number>, a: number, b: number): number {
-  if (areApart(edges, a, b) | areApart(edges, a + 1, b + 1)) return 0;
-  let areaOfA = 1;
-  let areaOfB = 1;
-  let shared = 1;
-  for (let axis = 0; axis < 2; axis++) {
-    const lowA = Math.min(edges[a + axis], edges[a + axis + 2]);
-    const highA = Math.max(edges[a + axis], edges[a + axis + 2]);
-    const lowB = Math.min(edges[b + axis], edges[b + axis + 2]);
-    const highB = Math.max(edges[b + axis], edges[b + axis + 2]);
-    areaOfA = single(areaOfA * single(highA - lowA));
-    areaOfB = single(areaOfB * single(highB - lowB));
-    shared = single(shared * Math.max(single(Math.min(highA, highB) - Math.max(lowA, lowB)), 0));
-  }
-  return areaOfA > 0 && areaOfB > 0 ? single(shared / single(single(areaOfA + areaOfB) - shared)) : 0;
+/** A function that gives the intersection over union of the boxes that start at two offsets. */
+export function overlapsAmong(boxes: ArrayLike<number>): (a: number, b: number) => number {
+  const edges = orderedEdges(boxes);
+  const areaAt = (at: number): number =>
+    single(single(edges[at + 2] - edges[at]) * single(edges[at + 3] - edges[at + 1]));
+  const sharedAlong = (a: number, b: number): number =>
+    single(Math.min(edges[a + 2], edges[b + 2]) - Math.max(edges[a], edges[b]));
+  return (a, b) => {
+    // Most pairs are apart, but which way is unpredictable, so there is one branch for all four.
+    const areApart =
+      +(edges[a + 2] <= edges[b]) |
+      +(edges[b + 2] <= edges[a]) |
+      +(edges[a + 3] <= edges[b + 1]) |
+      +(edges[b + 3] <= edges[a + 1]);
+    if (areApart) return 0;
+    const areaOfA = areaAt(a);
+    const areaOfB = areaAt(b);
+    const shared = single(sharedAlong(a, b) * sharedAlong(a + 1, b + 1));
+    return areaOfA > 0 && areaOfB > 0 ? single(shared / single(single(areaOfA + areaOfB) - shared)) : 0;
+  };
 }
 
 const outranks = (scores: Float32Array, a: number, b: number): number =>

@@ -10,7 +10,7 @@ import { attr } from "../../runtime/attr.ts";
 import { defineOp } from "../../runtime/define-op.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { requireShape } from "../shape-support.ts";
-import { type Detection, overlapOf, suppress } from "./greedy-boxes.ts";
+import { type Detection, overlapsAmong, suppress } from "./greedy-boxes.ts";
 import { ANY, requirePositive, SHARE } from "./support.ts";
 
 const SCORE_TYPE = attr.type(["float16", "float32"], "float32");
@@ -38,11 +38,11 @@ function selectedShape({ boxes, scores, ...settings }: Inputs<Operand>, isPadded
 }
 
 function select(inputs: Inputs<HostTensor>, fixedIouThreshold = 0): Detection[] {
-  const [edges, scores] = [inputs.boxes.numbers, inputs.scores.numbers];
+  const [overlapOf, scores] = [overlapsAmong(inputs.boxes.numbers), inputs.scores.numbers];
   return suppress(
     scores.length,
     (box) => scores[box],
-    (a, b) => overlapOf(edges, 4 * a, 4 * b),
+    (a, b) => overlapOf(4 * a, 4 * b),
     {
       most: check("max_output_size", inputs.max_output_size.values[0], NOT_NEGATIVE),
       iouThreshold: check("iou_threshold", inputs.iou_threshold?.values[0] ?? fixedIouThreshold, SHARE),
@@ -137,6 +137,7 @@ defineOp("CombinedNonMaxSuppression", {
   host: (inputs, { clip_boxes }, { shapes }) => {
     const [edges, scores] = [inputs.boxes.numbers, inputs.scores.numbers];
     const [batch, anchors, classes] = inputs.scores.shape;
+    const overlapOf = overlapsAmong(edges);
     const versions = inputs.boxes.shape[2];
     const kept = shapes[0][1];
     const settings = {
@@ -156,7 +157,7 @@ defineOp("CombinedNonMaxSuppression", {
         suppress(
           anchors,
           (box) => scores[(image * anchors + box) * classes + label],
-          (a, b) => overlapOf(edges, startOf(a, label), startOf(b, label)),
+          (a, b) => overlapOf(startOf(a, label), startOf(b, label)),
           settings,
         ).map(({ box, score }) => ({ start: startOf(box, label), score, label })),
       );
