@@ -82,16 +82,19 @@ export function suppress(
   }
   for (let at = (size >> 1) - 1; at >= 0; at--) sink(heap, size, scores, at);
 
-  const chosen: Detection[] = [];
-  /** For each box, how many of the chosen ones it has been compared with. */
-  const compared = new Int32Array(count);
+  const [chosen, chosenBoxes] = [[] as Detection[], new Int32Array(Math.min(most, size))];
+  const isClear = (box: number): boolean => {
+    for (let at = chosen.length - 1; at >= 0; at--) if (overlap(box, chosenBoxes[at]) > iouThreshold) return false;
+    return true;
+  };
+  /** For each box, how many of the chosen ones have lowered its score. */
+  const compared = new Int32Array(sigma > 0 ? count : 0);
   const decay = round(-0.5 / sigma);
-  /** Applies the boxes that were chosen since it was last looked at, and tells whether it is still a candidate. */
-  const survives = (box: number): boolean => {
+  const survivesDecay = (box: number): boolean => {
     for (let at = chosen.length - 1; at >= compared[box]; at--) {
-      const iou = overlap(box, chosen[at].box);
-      if (sigma > 0) scores[box] = round(scores[box] * round(Math.exp(single(single(decay * iou) * iou))));
-      if (sigma > 0 ? !(scores[box] > scoreThreshold) : iou > iouThreshold) return false;
+      const iou = overlap(box, chosenBoxes[at]);
+      scores[box] = round(scores[box] * round(Math.exp(single(single(decay * iou) * iou))));
+      if (!(scores[box] > scoreThreshold)) return false;
     }
     compared[box] = chosen.length;
     return true;
@@ -100,8 +103,11 @@ export function suppress(
   while (chosen.length < most && size > 0) {
     const box = heap[0];
     const score = scores[box];
-    const isAlive = survives(box);
-    if (isAlive && scores[box] === score) chosen.push({ box, score });
+    const isAlive = sigma > 0 ? survivesDecay(box) : isClear(box);
+    if (isAlive && scores[box] === score) {
+      chosenBoxes[chosen.length] = box;
+      chosen.push({ box, score });
+    }
     if (!isAlive || scores[box] === score) heap[0] = heap[--size];
     sink(heap, size, scores, 0);
   }
