@@ -42,6 +42,7 @@ test("trimmed runs name each tap and window that reaches a position, once", () =
 });
 
 // A large batch has its edges done apart, and a single image does not. Small integers make every sum exact.
+// The image has too few channels for Winograd's transforms, which have no edges.
 for (const { image, strides, dilations, padding } of [
   { image: [6, 7], strides: [1, 1], dilations: [1, 1], padding: "VALID" },
   { image: [3, 4], strides: [1, 1], dilations: [1, 1], padding: "SAME" },
@@ -51,10 +52,10 @@ for (const { image, strides, dilations, padding } of [
   test(`a batch's gradient is that of each image: ${JSON.stringify([image, strides, dilations, padding])}`, () => {
     const integers = (shape) => tf.floor(tf.random.uniform(shape, { seed: 1 }).mul(8));
     const attrs = { strides: [1, ...strides, 1], dilations: [1, ...dilations, 1], padding };
-    const filter = integers([3, 3, 64, 64]);
-    const [y] = tf.executeOp("Conv2D", [tf.zeros([1, ...image, 64]), filter], attrs);
+    const filter = integers([3, 3, 30, 128]);
+    const [y] = tf.executeOp("Conv2D", [tf.zeros([1, ...image, 30]), filter], attrs);
     const gradientOf = (dy) => {
-      const sizes = tf.tensor([dy.shape[0], ...image, 64], { dtype: "int32" });
+      const sizes = tf.tensor([dy.shape[0], ...image, 30], { dtype: "int32" });
       return tf.executeOp("Conv2DBackpropInput", [sizes, filter, dy], attrs)[0];
     };
     const dy = integers([256, ...y.shape.slice(1)]);

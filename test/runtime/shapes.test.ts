@@ -28,7 +28,7 @@ for (const target of generatedNames) {
     const counts = useCountingBackend(backendNamed(target, 1));
     const { weights, run, traced } = network();
     // This grows the arena further than any later call needs.
-    tf.function((x) => x.matMul(x.transpose()).matMul(x))(tf.ones([1500, 4]));
+    tf.function((x) => x.transpose().matMul(x.matMul(x.transpose())))(tf.ones([1500, 4]));
     for (const call of [traced, run]) call(tf.ones([300, 256]));
     const before = counts.live();
     for (const rows of [1, 2, 3, 5, 7, 16, 49, 100]) {

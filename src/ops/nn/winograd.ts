@@ -41,6 +41,8 @@ const POINTS = [[1], [0.625, 1.5]];
 
 /** Narrower convolutions gain nothing, and stay exact for small whole numbers. */
 const FEWEST_CHANNELS = 32;
+/** The transforms double a sum's rounding error, which over more equal terms would then pass 1e-5. */
+const MOST_CHANNELS = 512;
 /** In multiply-adds: transforming one element, and fetching one weight from memory. */
 const TRANSFORM_COST = 24;
 const WEIGHT_COST = 12;
@@ -53,8 +55,8 @@ const tilesAlong = ({ output, dilation }: WindowAxis, points: Points): number =>
 /** Undefined if the direct kernel is the better one. Only a CPU's products are slow enough beside its memory. */
 export function winogradPoints({ batch, axes, channels, filters }: Layer, image: Value): Points | undefined {
   if (!hasCaches() || image.dtype !== "float32" || axes.length !== 2) return undefined;
-  if (axes.some(({ taps, stride }) => taps !== TAPS || stride !== 1) || Math.min(channels, filters) < FEWEST_CHANNELS)
-    return undefined;
+  if (axes.some(({ taps, stride }) => taps !== TAPS || stride !== 1)) return undefined;
+  if (Math.min(channels, filters) < FEWEST_CHANNELS || channels > MOST_CHANNELS) return undefined;
   // Explicit padding may be so wide that its gradient has to crop.
   if (axes.some(({ before }) => isBelow(before, 0))) return undefined;
   const countOf = (along: (axis: WindowAxis) => number): number => typicalOf(batch) * product(axes.map(along));

@@ -127,7 +127,7 @@ test("limits nest, end with their callback, and are checked", () => {
 test("a budget refuses results, intermediate results and host routines before they are allocated", async () => {
   const side = tf.ones([4096, 32]);
   const outer = tf.function((x) => tf.matMul(x, x, { transposeB: true }));
-  const intermediate = tf.function((x) => tf.matMul(outer(x), x));
+  const intermediate = tf.function((x) => tf.matMul(x, outer(x), { transposeA: true }));
   for (const f of [outer, intermediate]) {
     assert.throws(() => within(16 * MEGABYTE, () => f(side)), EXHAUSTED);
     await assert.rejects(
