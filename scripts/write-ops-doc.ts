@@ -76,7 +76,7 @@ ${groups.join("\n")}
 | Runs as | Meaning |
 |---|---|
 | kernel | Compiled, and fused with its neighbours in a traced function. The reference evaluator runs the dtypes that a target lacks. |
-| host | A TypeScript routine on the calling thread. |
+| host | A TypeScript routine, which is not fused. Some, such as the factorisations, hand their loops to generated code and its threads. |
 | task | A TypeScript routine that runs other ops or graphs, or waits for something outside. |
 
 Where two ways are given, the attributes decide.

@@ -5,7 +5,7 @@ import { execFile } from "node:child_process";
 import { describe, test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { JOBS } from "../product/limits/heap-jobs.ts";
+import { HEAPLESS, JOBS } from "../product/limits/heap-jobs.ts";
 import { figuresOf, megabytes, TIMEOUT_MS } from "./support.ts";
 
 const FILL_HEAP = fileURLToPath(new URL("../product/limits/fill-heap.ts", import.meta.url));
@@ -13,10 +13,11 @@ const LARGE_TABLE = new URL("large-table.ts", import.meta.url);
 
 describe("in a heap of 96 MB, at growing sizes", { concurrency: 2 }, () => {
   for (const name of Object.keys(JOBS)) {
-    test(`${name} works and is then refused`, async () => {
+    const isHeapless = HEAPLESS.names.includes(name);
+    test(`${name} works ${isHeapless ? "at every size" : "and is then refused"}`, async () => {
       const args = [...process.execArgv, "--max-old-space-size=96", FILL_HEAP, "10000", "1.5", name];
       const { stdout } = await promisify(execFile)(process.execPath, args, { timeout: TIMEOUT_MS });
-      assert.ok(Number(stdout.split(": ").at(-1)) >= 10_000, stdout);
+      assert.ok(Number(stdout.split(": ").at(-1)) >= (isHeapless ? HEAPLESS.largest / 1.5 : 10_000), stdout);
     });
   }
 });

@@ -1,7 +1,7 @@
 // Runs the named jobs at growing sizes until each is refused, and prints the last size that worked. Give it a small heap.
 
 import assert from "node:assert/strict";
-import { JOBS } from "./heap-jobs.ts";
+import { HEAPLESS, JOBS } from "./heap-jobs.ts";
 
 const [first, growth, ...names] = process.argv.slice(2);
 
@@ -10,7 +10,8 @@ const REFUSALS = 3;
 
 for (const name of names) {
   let [largest, refusals] = [0, 0];
-  for (let n = Number(first); refusals < REFUSALS; n = Math.ceil(n * Number(growth))) {
+  const last = HEAPLESS.names.includes(name) ? HEAPLESS.largest : Infinity;
+  for (let n = Number(first); refusals < REFUSALS && n <= last; n = Math.ceil(n * Number(growth))) {
     try {
       await JOBS[name](n);
       [largest, refusals] = [n, 0];

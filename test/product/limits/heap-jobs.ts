@@ -59,6 +59,9 @@ function tableOf(keys, values) {
 
 const listOf = (n) => op("TensorListFromTensor", [tf.zeros([n]), int([])])[0];
 
+/** These make no object for each element. So they are never refused, and stop at a size at which such objects would not fit. */
+export const HEAPLESS = { names: ["RegexReplace of one", "SparseSegmentMean"], largest: 2 ** 23 };
+
 export const JOBS = {
   "a literal of strings": (n) => tf.tensor(new Array(Math.ceil(n / 1000)).fill(new Array(1000).fill("a"))),
   "kept strings": (n) => keep(n / 1000, () => apart(words(1000))),
