@@ -43,8 +43,8 @@ const keepMainWhole: Plugin = {
 };
 
 const manifest = JSON.parse(readFileSync("package.json", "utf8"));
-// Two libraries are development dependencies, and so join the bundle. The hundred files of @bufbuild/protobuf would take
-// Node longer to import than all of ours, and fflate installs thirty times as much as we use of it.
+// Three libraries are development dependencies, and so join the bundle. The hundred files of @bufbuild/protobuf would take
+// Node longer to import than all of ours, fflate installs thirty times as much as we use of it, and re2js three copies of itself.
 const packages = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies });
 const commands = manifest.bin ? [{ in: "src/cli/main.ts", out: "cli" }] : [];
 
@@ -84,7 +84,9 @@ const terms = [...new Set(notices)].map((notice) => notice.replace(/^\/\/ ?/gm, 
 const sections = [
   "This folder includes code from @bufbuild/protobuf, under these terms.\n",
   ...terms,
-  "It includes code from fflate, under these terms.\n",
-  readFileSync("node_modules/fflate/LICENSE", "utf8"),
+  ...["fflate", "re2js"].flatMap((name) => [
+    `It includes code from ${name}, under these terms.\n`,
+    readFileSync(`node_modules/${name}/LICENSE`, "utf8"),
+  ]),
 ];
 writeFileSync("dist/THIRD-PARTY-NOTICES.txt", sections.join("\n---\n\n"));
