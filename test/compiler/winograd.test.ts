@@ -5,6 +5,7 @@ import { test } from "node:test";
 import * as tf from "millrace";
 import { generatedNames, onTarget } from "../support/backends.ts";
 import { assertNearExact } from "../support/close-to-float64.ts";
+import { countCompilations } from "../support/compilations.ts";
 import { guardSide, isOpenOn } from "../support/open-sizes.ts";
 
 const noise = (shape, salt) => tf.random.normal(shape, { seed: [salt, 0] });
@@ -117,3 +118,23 @@ test("narrow convolutions stay direct, and so exact for whole numbers", () => {
       .item(),
   );
 });
+
+for (const unit of [8, 16]) {
+  test(`a network that takes only multiples of ${unit} is compiled for few of twenty sizes`, () => {
+    const filter = tf.variable(noise([3, 3, 32, 32], 2));
+    const level = (x, factor) => {
+      const y = tf.conv2d(x, filter, { padding: "SAME" });
+      if (factor === 1) return y;
+      const [half] = tf.executeOp("MaxPool", [y], { ksize: [1, 2, 2, 1], strides: [1, 2, 2, 1], padding: "VALID" });
+      return y.add(
+        tf.executeOp("DepthToSpace", [tf.tile(level(half, factor / 2), [1, 1, 1, 4])], { block_size: 2 })[0],
+      );
+    };
+    const f = tf.function((x) => level(x, unit), {
+      inputSignature: [{ dtype: "float32", shape: [1, null, null, 32] }],
+    });
+    const count = countCompilations();
+    for (let side = 5; side < 25; side++) f(tf.ones([1, side * unit, 5 * unit, 32]));
+    assert.ok(count() <= 8, `${count()} compilations`);
+  });
+}

@@ -8,7 +8,10 @@ import { getOrCreate, range, roundUp, times } from "../../core/arrays.ts";
 import { asOpen, isOpen, OpenSize, type SizeOperation, type SizeReasoner } from "../../core/size.ts";
 import { computeSize, SIZE_OPERATIONS, type SizeFormulas } from "./size-formulas.ts";
 
-const SAMPLES = 96;
+const GENERAL_SAMPLES = 96;
+/** A shallow network takes multiples of 8 or 16. Without these, all the samples that it takes would also be round. */
+const HALF_ROUND_SAMPLES = 16;
+const SAMPLES = GENERAL_SAMPLES + HALF_ROUND_SAMPLES;
 /** With fewer left, claims would hold by chance. */
 const FEWEST_LIVE_SAMPLES = 10;
 /** A network may take only images whose sides it can halve this many times over. */
@@ -54,13 +57,14 @@ function scramble(seed: number): number {
 
 /** First some typical points, then corners, and then points that are round, near an end, or anywhere. */
 function sampleOf({ least, most }: GivenSize, which: number, sample: number): number {
-  const random = scramble(0x9e3779b1 * (1 + sample + SAMPLES * which));
+  const random = scramble(0x9e3779b1 * (1 + sample + GENERAL_SAMPLES * which));
   const span = most - least + 1;
-  const round = (size: number): number => Math.min(roundUp(size, ROUND_SIZE), most);
+  const round = (size: number, unit = ROUND_SIZE): number => Math.min(roundUp(size, unit), most);
   const typical = Math.floor(Math.sqrt(least * most));
   const nearTypical = typical + (random % Math.ceil(typical / 4));
   if (sample < 4) return sample < 2 ? nearTypical : round(nearTypical);
   if (sample < 20) return (sample >> (which % 4)) & 1 ? most : least;
+  if (sample >= GENERAL_SAMPLES) return round(least + (random % span), ROUND_SIZE / (sample % 2 === 0 ? 2 : 4));
   if (sample % 4 === 0) return round(least + (random % span));
   return least + (random % (sample % 4 === 1 ? Math.min(span, ROUND_SIZE) : span));
 }
