@@ -134,7 +134,7 @@ for (const unit of [8, 16]) {
       inputSignature: [{ dtype: "float32", shape: [1, null, null, 32] }],
     });
     const count = countCompilations();
-    for (let side = 5; side < 25; side++) f(tf.ones([1, side * unit, 5 * unit, 32]));
+    for (let side = 5; side < 25; side++) f(tf.ones([1, side * unit, 13 * unit, 32]));
     assert.ok(count() <= 8, `${count()} compilations`);
   });
 }
