@@ -27,6 +27,7 @@ function newRecord(work: Ambient, caller: Ambient): Ambient {
     compilation: caller.compilation,
     layerCall: caller.layerCall,
     enclosingCall: caller.enclosingCall,
+    penalties: caller.penalties,
     component: caller.component,
     settingsMet: caller.settingsMet,
     traceDepth: caller.traceDepth,

@@ -37,6 +37,19 @@ export class Setting<T> {
   }
 }
 
+/** One whose value the callbacks around the running code decide. */
+export class AmbientSetting<T> extends Setting<T> {
+  constructor(private readonly read: () => T) {
+    super(read());
+  }
+
+  override get(): T {
+    // So that the running trace notes it.
+    super.get();
+    return this.read();
+  }
+}
+
 /** What one trace assumes. */
 export class Conditions {
   private constructor(private readonly assumed: readonly (readonly [Setting<unknown>, unknown])[]) {}

@@ -20,6 +20,7 @@ import { variableFrom } from "../trace/variable.ts";
 import type { Initializer } from "./initializers.ts";
 import { membersOf } from "./members.ts";
 import { getOwnership, inheritedTraining, Ownership, pathFromOutermost, trainabilitiesIn } from "./ownership.ts";
+import { addPenalty, type Regularizer, regularize, withPenalty } from "./penalties.ts";
 
 /** A class field named `trainable` hides the accessor, so it is turned into an assignment. */
 function absorbTrainableField(module: Module): void {
@@ -90,7 +91,7 @@ export abstract class Module {
     initializer: Initializer,
     options: NewVariableOptions = {},
   ): Variable {
-    const { dtype = "float32", trainable } = checkOptions("newVariable", options, NEW_VARIABLE_OPTIONS);
+    const { dtype = "float32", trainable, regularizer } = checkOptions("newVariable", options, NEW_VARIABLE_OPTIONS);
     const path = [...pathFromOutermost(this), name].join("/");
     const initialValue = (): Tensor => {
       const value = toTensor(initializer(shape, dtype), dtype);
@@ -101,6 +102,7 @@ export abstract class Module {
     };
     const made = variableFrom(this.#ownership.origin.ofOwn(name), initialValue, { name: path, dtype, trainable });
     this.#ownership.note(made);
+    if (regularizer) regularize(made, regularizer);
     return made;
   }
 }
@@ -111,9 +113,11 @@ export interface NewVariableOptions {
   dtype?: DType;
   /** Whether optimizers change it. By default, true for floats. */
   trainable?: boolean;
+  /** Its penalty on the variable counts in the loss while the variable is trainable. */
+  regularizer?: Regularizer;
 }
 
-const NEW_VARIABLE_OPTIONS = { dtype: is.dtype, trainable: is.flag };
+const NEW_VARIABLE_OPTIONS = { dtype: is.dtype, trainable: is.flag, regularizer: is.callback };
 
 /** For `layer.call`. */
 export interface CallOptions {
@@ -139,6 +143,22 @@ export abstract class Layer<Input = Tensor, Output = Tensor> extends Module {
     } catch (error) {
       throw locate(error, pathFromOutermost(this).join("/") || name);
     }
+  }
+
+  /**
+   * As `call`, and also gives what `fit` adds to the loss: the sum of the penalties on trainable variables, and of what
+   * this call's layers gave to `addLoss`.
+   */
+  callWithPenalty(input: Input, options: CallOptions = {}, ...surplus: []): { output: Output; penalty: Tensor } {
+    checkNoSurplus("callWithPenalty", surplus);
+    const { output, penalty } = withPenalty(this, () => this.call(input, options));
+    return { output, penalty: penalty ?? toTensor(0) };
+  }
+
+  /** For `forward`. The sum of `loss` counts in the loss of `fit` and `evaluate`, and in `callWithPenalty`. */
+  protected addLoss(loss: Tensor, ...surplus: []): void {
+    checkNoSurplus("addLoss", surplus);
+    addPenalty(toTensor(loss));
   }
 
   /** The layers that it calls inherit `options`, unless they are given others. */

@@ -5,7 +5,7 @@ import { ambient, withAmbient } from "../core/ambient.ts";
 import { currentInterpreter, type Interpreter, requireSynchronous } from "../core/dispatch.ts";
 import type { Attrs, Op } from "../core/op.ts";
 import { Origin, type OriginAddress, type RunningCall } from "../core/origin.ts";
-import { Setting } from "../core/setting.ts";
+import { AmbientSetting } from "../core/setting.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { Trainability } from "../core/trainability.ts";
 import { Variable, variableBehind } from "../core/variable.ts";
@@ -23,20 +23,8 @@ declare module "../core/ambient.ts" {
 }
 
 /** What a call takes from the one around it, even through a traced function. */
-class Inherited extends Setting<boolean> {
-  constructor(private readonly read: () => boolean) {
-    super(read());
-  }
-
-  override get(): boolean {
-    // So that the running trace notes it.
-    super.get();
-    return this.read();
-  }
-}
-
-export const inheritedTraining = new Inherited(() => ambient().enclosingCall?.training ?? false);
-const inheritedTrainable = new Inherited(() => ambient().enclosingCall?.trainable ?? true);
+export const inheritedTraining = new AmbientSetting(() => ambient().enclosingCall?.training ?? false);
+const inheritedTrainable = new AmbientSetting(() => ambient().enclosingCall?.trainable ?? true);
 
 let calls = 0;
 

@@ -2,37 +2,28 @@
 
 import * as tf from "millrace";
 import * as distribute from "millrace/distribute";
-import * as nn from "millrace/nn";
 import * as plugin from "millrace/plugin";
 import { writeFile } from "../../../src/io/index.ts";
 import { writePng } from "../../ops/png-writer.ts";
 import { namesIn, options, samples } from "./calls.ts";
+import { construction, methodsOf } from "./classes.ts";
+import { DATA_CALLS } from "./training/data.ts";
+import { FIT_CALLS } from "./training/fit.ts";
+import { LAYERS_CALLS } from "./training/layers.ts";
+import { LOADED_CALLS } from "./training/loaded.ts";
+import { OPTIMIZERS_CALLS } from "./training/optimizers.ts";
+import { PREPROCESSING_CALLS } from "./training/preprocessing.ts";
+import { SEQUENCES_CALLS } from "./training/sequences.ts";
+import { TRANSFORMS_CALLS } from "./training/transforms.ts";
 
-const { O, matrix, vector, ids, flags, sequence, image, square, nothing } = samples;
+const { O, matrix, vector, ids, flags, square, nothing } = samples;
 
-/** Calls of a class's methods, each on a fresh instance. */
-const methodsOf = (className, make, rows) =>
-  rows.flatMap(([names, ...args]) =>
-    namesIn(names).map((name) => [`${className}#${name}`, (...given) => make()[name](...given), args]),
-  );
-
-/** Some options are looked at only when the instance is used. */
-const construction = (className, args, use = nothing) => {
-  const [entry, name] = className.split(".");
-  return [className, (...given) => use(new { tf, nn, distribute }[entry][name](...given)), args];
-};
-
-const layer = (name, input, ...args) => construction(`nn.${name}`, args, (made) => made.call(input));
 const dispose = (made) => made.dispose();
 
 const weights = tf.variable(vector);
 const spec = options({ dtype: "float32", shape: [2] });
 const traced = tf.function(square, { inputSignature: [spec] });
 const graphFunction = traced.toGraphFunction();
-const data = { x: matrix, y: matrix };
-const loss = nn.losses.meanSquaredError;
-const dense = new nn.Dense(2);
-const step = (optimizer) => optimizer.minimize(() => weights.sum(), [weights]);
 
 const graph = new tf.Graph();
 const fed = graph.placeholder("float32", { name: "x" });
@@ -155,37 +146,6 @@ const CLASS_CALLS = [
   ["tf.image.decodeImage", tf.image.decodeImage, [writePng({ width: 1, height: 1, samples: [1, 2, 3] }), O]],
   ["tf.image.registerDecoder", tf.image.registerDecoder, [undefined]],
 
-  layer("Dense", matrix, 2, O),
-  layer("Conv1D", sequence, 1, 1, O),
-  layer("Conv2D", image, 1, 1, O),
-  layer("DepthwiseConv2D", image, 1, O),
-  layer("MaxPooling", image, 2, O),
-  layer("AveragePooling", image, 2, O),
-  layer("GlobalAveragePooling", image),
-  layer("Flatten", image),
-  layer("Dropout", matrix, 0.5),
-  layer("Embedding", ids, 2, 2, O),
-  layer("BatchNorm", matrix, O),
-  layer("LayerNorm", matrix, O),
-  layer("MultiHeadAttention", sequence, 1, 2, O),
-  layer("LSTM", sequence, 1, O),
-  layer("GRU", sequence, 1, O),
-  layer("Sequential", matrix, [square]),
-  ...methodsOf("nn.Layer", () => dense, [["call", matrix, O]]),
-  ...methodsOf("nn.LSTM", () => new nn.LSTM(1), [["call", options({ sequence })]]),
-  ...methodsOf("nn.MultiHeadAttention", () => new nn.MultiHeadAttention(1, 2), [
-    ["call", options({ query: sequence })],
-  ]),
-  ...namesIn("SGD Adam AdamW").map((name) => construction(`nn.${name}`, [O], step)),
-  ...methodsOf("nn.Optimizer", () => new nn.SGD(), [
-    ["build", [weights]],
-    ["minimize", () => weights.sum(), [weights]],
-    ["applyGradients", [vector], [weights]],
-  ]),
-  ["nn.batches", (...args) => [...nn.batches(...args)], [data, O]],
-  ["nn.evaluate", nn.evaluate, [dense, data, options({ loss })]],
-  ["nn.fit", nn.fit, [dense, data, options({ loss, optimizer: new nn.SGD(), progress: false })]],
-
   ["plugin.decodeGraphDef", plugin.decodeGraphDef, [graphDef]],
   ["plugin.encodeGraphDef", plugin.encodeGraphDef, [plugin.decodeGraphDef(graphDef)]],
   ["plugin.loadPlugin", plugin.loadPlugin, [{ version: "0.0.1", initOps: () => [] }]],
@@ -225,6 +185,14 @@ export async function statefulCalls() {
   ];
   return [
     ...CLASS_CALLS,
+    ...LAYERS_CALLS,
+    ...SEQUENCES_CALLS,
+    ...OPTIMIZERS_CALLS,
+    ...FIT_CALLS,
+    ...PREPROCESSING_CALLS,
+    ...DATA_CALLS,
+    ...TRANSFORMS_CALLS,
+    ...LOADED_CALLS,
     ...files.flatMap(([names, ...args]) => namesIn(names).map((name) => [`tf.${name}`, { ...tf }[name], args])),
     ["a signature", signature, [{ args_0: vector }]],
     ["a signature's callAsync", signature.callAsync, [{ args_0: vector }]],

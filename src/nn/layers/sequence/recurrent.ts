@@ -1,25 +1,25 @@
 // LSTM and GRU: one layer around two cells, with Keras's weight layout. The inputs of all steps are projected in one
 // product before the loop, which then holds only the recurrent product and the gates.
 
-import { type TensorLike, toIntegers, toTensor } from "../../core/convert.ts";
-import { describe } from "../../core/describe.ts";
-import { call } from "../../core/dispatch.ts";
-import type { DType } from "../../core/dtype.ts";
-import { invalidArgument } from "../../core/errors.ts";
-import { isPlainObject } from "../../core/nest.ts";
-import { checkNoSurplus, checkOptions, copyOptions } from "../../core/options.ts";
-import { is } from "../../core/rules.ts";
-import { type Shape, shapesAgree, showShape } from "../../core/shape.ts";
-import type { Tensor } from "../../core/tensor.ts";
-import type { Variable } from "../../core/variable.ts";
-import { dimsOf, sizeOf, zerosLike } from "../../ops/gradient-support.ts";
-import { scan } from "../../trace/control/scan.ts";
-import { glorotUniform, type Initializer, orthogonal, zeros } from "../initializers.ts";
-import { Layer } from "../module.ts";
-import { fixSizes, holdVariables } from "../properties.ts";
-import { ACTIVATION, type Activation, type ActivationFunction, toActivation } from "./activations.ts";
+import { type TensorLike, toIntegers, toTensor } from "../../../core/convert.ts";
+import { describe } from "../../../core/describe.ts";
+import { call } from "../../../core/dispatch.ts";
+import type { DType } from "../../../core/dtype.ts";
+import { invalidArgument } from "../../../core/errors.ts";
+import { isPlainObject } from "../../../core/nest.ts";
+import { checkNoSurplus, checkOptions, copyOptions } from "../../../core/options.ts";
+import { is } from "../../../core/rules.ts";
+import { type Shape, shapesAgree, showShape } from "../../../core/shape.ts";
+import type { Tensor } from "../../../core/tensor.ts";
+import type { Variable } from "../../../core/variable.ts";
+import { dimsOf, sizeOf, zerosLike } from "../../../ops/gradient-support.ts";
+import { scan } from "../../../trace/control/scan.ts";
+import { glorotUniform, type Initializer, orthogonal, zeros } from "../../initializers.ts";
+import { Layer } from "../../module.ts";
+import { fixSizes, holdVariables } from "../../properties.ts";
+import { ACTIVATION, type Activation, type ActivationFunction, toActivation } from "../activations.ts";
+import { requireSameChannels, withChannels } from "../channels.ts";
 import { type Cell, gruCell, lstmCell, withBias } from "./cells.ts";
-import { requireSameChannels, withChannels } from "./channels.ts";
 
 /** For `LSTM` and `GRU`. */
 export interface RecurrentOptions<ReturnState extends boolean = boolean> {

@@ -1,20 +1,20 @@
 // Scaled dot-product attention with several heads.
 
-import { toTensor } from "../../core/convert.ts";
-import { call } from "../../core/dispatch.ts";
-import { widenedHalf } from "../../core/dtype.ts";
-import { invalidArgument } from "../../core/errors.ts";
-import { isPlainObject } from "../../core/nest.ts";
-import { checkNoSurplus, checkOptions } from "../../core/options.ts";
-import { check, is } from "../../core/rules.ts";
-import { showShape } from "../../core/shape.ts";
-import type { Tensor } from "../../core/tensor.ts";
-import { dropout } from "../../ops/api/nn.ts";
-import { countTo, scalarLike, sizeOf } from "../../ops/gradient-support.ts";
-import { type CallOptions, Layer } from "../module.ts";
-import { defineProperty, fixSizes } from "../properties.ts";
-import { withChannels } from "./channels.ts";
-import { Dense } from "./linear.ts";
+import { toTensor } from "../../../core/convert.ts";
+import { call } from "../../../core/dispatch.ts";
+import { widenedHalf } from "../../../core/dtype.ts";
+import { invalidArgument } from "../../../core/errors.ts";
+import { isPlainObject } from "../../../core/nest.ts";
+import { checkNoSurplus, checkOptions } from "../../../core/options.ts";
+import { check, is } from "../../../core/rules.ts";
+import { showShape } from "../../../core/shape.ts";
+import type { Tensor } from "../../../core/tensor.ts";
+import { dropout } from "../../../ops/api/nn.ts";
+import { countTo, scalarLike, sizeOf } from "../../../ops/gradient-support.ts";
+import { type CallOptions, Layer } from "../../module.ts";
+import { defineProperty, fixSizes } from "../../properties.ts";
+import { withChannels } from "../channels.ts";
+import { Dense } from "../linear.ts";
 
 /** For `MultiHeadAttention`. */
 export interface AttentionOptions {

@@ -1,11 +1,11 @@
 // What sets one recurrent layer apart from another: its gates, its bias and the equations of one step. They are Keras's.
 
-import { toIntegers, toTensor } from "../../core/convert.ts";
-import { call, dispatch } from "../../core/dispatch.ts";
-import type { Shape } from "../../core/shape.ts";
-import type { Tensor } from "../../core/tensor.ts";
-import { type Initializer, ones } from "../initializers.ts";
-import type { ActivationFunction } from "./activations.ts";
+import { toIntegers, toTensor } from "../../../core/convert.ts";
+import { call, dispatch } from "../../../core/dispatch.ts";
+import type { Shape } from "../../../core/shape.ts";
+import type { Tensor } from "../../../core/tensor.ts";
+import { type Initializer, ones } from "../../initializers.ts";
+import type { ActivationFunction } from "../activations.ts";
 
 interface CellParts {
   readonly recurrentKernel: Tensor;

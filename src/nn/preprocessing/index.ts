@@ -1,0 +1,3 @@
+// The preprocessing layers that `millrace/nn` exports.
+
+export {};

@@ -1,0 +1,1 @@
+export const PREPROCESSING_CALLS = [];

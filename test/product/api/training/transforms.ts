@@ -1,0 +1,1 @@
+export const TRANSFORMS_CALLS = [];
