@@ -194,3 +194,23 @@ test("a layer that an initializer calls is named by, and inherits from, the call
   assert.equal(layer.probe.layers[0].kernel.name, "probe/layers/0/kernel");
   assert.deepEqual(new Set(flat(layer.offset)), new Set([0, 2]));
 });
+
+test("a layer's regularisers count in the penalty, and that of its result is for one example", () => {
+  const { constant } = nn.initializers;
+  const { l1, l2 } = nn.regularizers;
+  const model = new nn.Sequential([
+    new nn.Embedding(3, 2, { initializer: constant(1), regularizer: l1(1) }),
+    new nn.Dense(1, {
+      kernelInitializer: constant(2),
+      biasInitializer: constant(-1),
+      kernelRegularizer: l2(10),
+      biasRegularizer: l1(100),
+      activityRegularizer: l2(1000),
+    }),
+  ]);
+  const inputSignature = [{ dtype: "int32", shape: [null] }];
+  const penaltyOf = tf.function((ids) => model.callWithPenalty(ids).penalty, { inputSignature });
+  assert.equal(penaltyOf(tf.tensor(Int32Array.of(0, 1, 2, 2))).item(), 6 + 80 + 100 + 9000);
+  assert.equal(penaltyOf(tf.tensor(Int32Array.of())).item(), 6 + 80 + 100);
+  refuses(() => new nn.Dense(1, { useBias: false, biasRegularizer: l1() }), /biasRegularizer, but useBias is false/);
+});

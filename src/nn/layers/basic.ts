@@ -13,7 +13,8 @@ import type { Variable } from "../../core/variable.ts";
 import { dropout } from "../../ops/api/nn.ts";
 import { dimsOf, sizeOf } from "../../ops/gradient-support.ts";
 import { type Initializer, uniform } from "../initializers.ts";
-import { type CallOptions, Layer } from "../module.ts";
+import { type CallOptions, Layer, type NewVariableOptions } from "../module.ts";
+import type { Regularizer } from "../penalties.ts";
 import { defineProperty, fixedList, fixProperties, fixSizes, holdVariables } from "../properties.ts";
 
 const isStage = (stage: unknown): boolean => stage instanceof Layer || typeof stage === "function";
@@ -80,11 +81,13 @@ export class Dropout extends Layer {
 export interface EmbeddingOptions {
   /** uniform by default. */
   initializer?: Initializer;
+  /** A penalty on all of the vectors. None by default. */
+  regularizer?: Regularizer;
   /** float32 by default. */
   dtype?: DType;
 }
 
-const EMBEDDING_OPTIONS = { initializer: is.callback, dtype: is.dtype };
+const EMBEDDING_OPTIONS = { initializer: is.callback, regularizer: is.callback, dtype: is.dtype };
 
 /** Replaces each integer in [0, count) with a learned vector of `size` elements. */
 export class Embedding extends Layer {
@@ -95,14 +98,14 @@ export class Embedding extends Layer {
   /** The length of each. */
   declare readonly size: number;
   readonly #initializer: Initializer;
-  readonly #dtype: DType | undefined;
+  readonly #variableOptions: NewVariableOptions;
 
   constructor(count: number, size: number, options: EmbeddingOptions = {}, ...surplus: []) {
     super();
     checkNoSurplus("Embedding", surplus);
-    const { initializer = uniform(), dtype } = checkOptions("Embedding", options, EMBEDDING_OPTIONS);
+    const { initializer = uniform(), regularizer, dtype } = checkOptions("Embedding", options, EMBEDDING_OPTIONS);
     this.#initializer = initializer;
-    this.#dtype = dtype;
+    this.#variableOptions = { dtype, regularizer };
     fixSizes(this, "Embedding", { count, size }, Object.keys(EMBEDDING_OPTIONS));
     holdVariables(this, { embeddings: true });
   }
@@ -111,7 +114,7 @@ export class Embedding extends Layer {
     const ids = toTensor(input, "int32");
     if (!isInteger(ids.dtype)) throw invalidArgument(`the input must be integers, but is ${ids.dtype}.`);
     const shape = [this.count, this.size];
-    this.embeddings ??= this.newVariable("embeddings", shape, this.#initializer, { dtype: this.#dtype });
+    this.embeddings ??= this.newVariable("embeddings", shape, this.#initializer, this.#variableOptions);
     return call("GatherV2", [this.embeddings.read(), ids.dtype === "int32" ? ids : ids.cast("int64"), toIntegers(0)]);
   }
 }

@@ -1,7 +1,10 @@
 // Layers that apply a kernel, add a bias and then an activation.
 
 import { times } from "../../core/arrays.ts";
+import { toIntegers, toTensor } from "../../core/convert.ts";
 import { describe } from "../../core/describe.ts";
+import { call } from "../../core/dispatch.ts";
+import { widenedHalf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { checkNoSurplus, checkOptions, type OptionRules } from "../../core/options.ts";
 import { check, is } from "../../core/rules.ts";
@@ -16,9 +19,10 @@ import {
   depthwiseConv2d,
   type WindowSizes,
 } from "../../ops/api/nn-windows.ts";
-import { dimsOf } from "../../ops/gradient-support.ts";
+import { dimsOf, sizeOf } from "../../ops/gradient-support.ts";
 import { glorotUniform, type Initializer, zeros } from "../initializers.ts";
 import { Layer } from "../module.ts";
+import type { Regularizer } from "../penalties.ts";
 import { fixProperties, fixSizes, holdVariables } from "../properties.ts";
 import { ACTIVATION, type Activation, toActivation } from "./activations.ts";
 import { requireSameChannels, withChannels } from "./channels.ts";
@@ -33,6 +37,12 @@ export interface DenseOptions {
   kernelInitializer?: Initializer;
   /** zeros by default. */
   biasInitializer?: Initializer;
+  /** A penalty on the kernel. None by default. */
+  kernelRegularizer?: Regularizer;
+  /** A penalty on the bias. None by default. */
+  biasRegularizer?: Regularizer;
+  /** A penalty on the result, which is divided by the size of the batch. None by default. */
+  activityRegularizer?: Regularizer;
 }
 
 const DENSE_OPTIONS = {
@@ -40,6 +50,9 @@ const DENSE_OPTIONS = {
   useBias: is.flag,
   kernelInitializer: is.callback,
   biasInitializer: is.callback,
+  kernelRegularizer: is.callback,
+  biasRegularizer: is.callback,
+  activityRegularizer: is.callback,
 };
 
 abstract class KernelLayer extends Layer {
@@ -50,6 +63,7 @@ abstract class KernelLayer extends Layer {
   readonly #activation: (x: Tensor) => Tensor;
   readonly #kernelInitializer: Initializer;
   readonly #biasInitializer: Initializer | undefined;
+  readonly #regularizers: Partial<Record<"kernel" | "bias" | "activity", Regularizer>>;
   #channels: number | undefined;
 
   /** @internal */
@@ -60,6 +74,9 @@ abstract class KernelLayer extends Layer {
     this.#activation = toActivation(options.activation ?? "linear");
     this.#kernelInitializer = kernelInitializer;
     this.#biasInitializer = useBias ? biasInitializer : undefined;
+    const { kernelRegularizer: kernel, biasRegularizer: bias, activityRegularizer: activity } = options;
+    if (bias && !useBias) throw invalidArgument(`${caller}: there is a biasRegularizer, but useBias is false.`);
+    this.#regularizers = { kernel, bias, activity };
     fixProperties(this, {}, Object.keys(rules));
     holdVariables(this, { kernel: true, bias: useBias });
   }
@@ -68,15 +85,24 @@ abstract class KernelLayer extends Layer {
   protected kernelFor(x: Tensor, channels: number, shape: Shape): Variable {
     this.#channels ??= channels;
     requireSameChannels(channels, this.#channels);
-    this.kernel ??= this.newVariable("kernel", shape, this.#kernelInitializer, { dtype: x.dtype });
+    const options = { dtype: x.dtype, regularizer: this.#regularizers.kernel };
+    this.kernel ??= this.newVariable("kernel", shape, this.#kernelInitializer, options);
     return this.kernel;
   }
 
   /** @internal */
   protected finish(y: Tensor): Tensor {
-    if (!this.#biasInitializer) return this.#activation(y);
-    this.bias ??= this.newVariable("bias", dimsOf(y).slice(-1), this.#biasInitializer, { dtype: y.dtype });
-    return this.#activation(biasAdd(y, this.bias));
+    if (this.#biasInitializer) {
+      const options = { dtype: y.dtype, regularizer: this.#regularizers.bias };
+      this.bias ??= this.newVariable("bias", dimsOf(y).slice(-1), this.#biasInitializer, options);
+    }
+    const result = this.#activation(this.bias ? biasAdd(y, this.bias) : y);
+    const { activity } = this.#regularizers;
+    if (activity) {
+      const penalty = toTensor(activity(result.cast(widenedHalf(result.dtype))));
+      this.addLoss(call("DivNoNan", [penalty, toIntegers(sizeOf(result, 0)).cast(penalty.dtype)]));
+    }
+    return result;
   }
 }
 
