@@ -214,3 +214,54 @@ test("a layer's regularisers count in the penalty, and that of its result is for
   assert.equal(penaltyOf(tf.tensor(Int32Array.of())).item(), 6 + 80 + 100);
   refuses(() => new nn.Dense(1, { useBias: false, biasRegularizer: l1() }), /biasRegularizer, but useBias is false/);
 });
+
+test("a window, a margin or an axis that cannot work is refused with its values", () => {
+  const image = sample([1, 2, 3, 4]);
+  const same = { strides: 2, padding: "SAME" };
+  for (const [run, message] of [
+    [() => new nn.Conv2D(2, 3, { padding: "CAUSAL" }), /Conv2D: CAUSAL padding is for one axis only/],
+    [() => new nn.Conv2D(2, 3, { padding: "same" }), /padding must be one of VALID, SAME/],
+    [() => new nn.Conv3D(2, [3, 3]), /Conv3D: kernelSize must be a number or 3 of them/],
+    [() => new nn.Conv1D(3, 3, { groups: 2 }), /3 filters do not divide among 2 groups/],
+    [() => new nn.Conv2DTranspose(2, 3, { outputPadding: 1 }), /outputPadding \[1, 1\] must be below strides \[1, 1\]/],
+    [() => new nn.Conv1DTranspose(2, 4, { ...same, outputPadding: 0 }), /cannot be 0 where the window spans an even/],
+    [() => new nn.SeparableConv2D(2, 3, { kernelInitializer: nn.initializers.ones() }), /unknown option/],
+    [() => new nn.UpSampling([2, 2, 2]).call(image), /UpSampling: size must be a number or 2 of them/],
+    [() => new nn.UpSampling(2, { interpolation: "bilinear" }).call(sample([1, 2, 3])), /must have rank 4/],
+    [() => new nn.ZeroPadding([[1, -1]]), /ZeroPadding: padding must be an integer from 0 up/],
+    [() => new nn.Cropping(1).call(image), /cropping \[1, 1\] leaves nothing of axis 1 of the input \[1, 2, 3, 4\]/],
+    [() => new nn.GroupNorm().call(image), /4 channels do not divide among 32 groups/],
+    [() => new nn.GroupNorm(1, { axis: 0 }).call(image), /axis names the batch/],
+    [() => new nn.LayerNorm({ axis: [3, -1] }).call(image), /axis \[3, -1\] names an axis .* twice/],
+    [() => new nn.BatchNorm({ scale: false, gammaRegularizer: nn.regularizers.l2() }), /but scale is false/],
+    [() => new nn.PReLU({ sharedAxes: 0 }).call(image), /sharedAxes names the batch/],
+  ]) {
+    refuses(run, message);
+  }
+});
+
+test("variables are never broadcast over an input that they were not made for", () => {
+  for (const layer of [new nn.PReLU(), new nn.RMSNorm(), new nn.BatchNorm({ scale: false, center: false })]) {
+    layer.call(tf.ones([2, 1]));
+    refuses(() => layer.call(tf.ones([2, 3])), /this input needs \w+ to have shape \[3\], but it has \[1\]/);
+  }
+  const inputSignature = [{ dtype: "float32", shape: [null, null, 2] }];
+  const traced = tf.function((x) => new nn.PReLU().call(x), { inputSignature });
+  refuses(() => traced(tf.ones([1, 1, 2])), /the size of axis 1 of the input \[\?, \?, 2\] must be known/);
+});
+
+test("the norms start from their initializers, and the spatial layers keep the dtype", () => {
+  const { constant } = nn.initializers;
+  const norm = new nn.BatchNorm({
+    epsilon: 0,
+    gammaInitializer: constant(3),
+    betaInitializer: constant(10),
+    movingMeanInitializer: constant(1),
+    movingVarianceInitializer: constant(4),
+  });
+  assertClose(norm.call(tf.tensor([[5]])), 16, 1e-6);
+  const reshaped = new nn.Sequential([new nn.UpSampling(), new nn.ZeroPadding(), new nn.Cropping([2, 0])]);
+  assert.deepEqual(flat(reshaped.call(tf.tensor([[[true], [true]]]))), [true, true, true, false]);
+  const smooth = new nn.UpSampling(2, { interpolation: "bicubic" });
+  assert.equal(smooth.call(tf.ones([1, 1, 1, 1], { dtype: "bfloat16" })).dtype, "bfloat16");
+});

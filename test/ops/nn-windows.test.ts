@@ -95,6 +95,34 @@ test("conv2dTranspose spreads each element over a window", () => {
   checkGradients(enlarge, [sample([2, 3, 3, 2]), sample([3, 3, 2, 2])]);
 });
 
+test("conv2dTranspose works out each size of -1, and a batch of null, also of an input whose sizes are open", () => {
+  const [x, filter] = [sample([2, 3, 2, 2]), sample([3, 3, 1, 2])];
+  const options = { strides: 2, padding: "SAME" };
+  const expected = tf.conv2dTranspose(x, filter, [2, 5, 4, 1], options);
+  const inputSignature = [{ dtype: "float64", shape: [null, null, null, 2] }];
+  for (const shapeFor of [
+    () => [-1, 5, -1, -1],
+    () => Int32Array.of(-1, 5, 4, 1),
+    (image) => [image.shape[0], 5, 4, 1],
+    (image) => [null, tf.shape(image).slice(1).add(2), -1, 1],
+    (image) => tf.shape(image).mul([0, 1, 2, 0]).add([-1, 2, 0, 1]),
+  ]) {
+    const enlarge = (image) => tf.conv2dTranspose(image, filter, shapeFor(image), options);
+    for (const y of [enlarge(x), tf.function(enlarge, { inputSignature })(x)]) {
+      assert.deepEqual(y.shape, expected.shape);
+      assertClose(y, expected);
+    }
+  }
+  checkUnknownBatch((image, weights) => tf.conv2dTranspose(image, weights, [-1, -1, -1, -1], options), [x, filter]);
+  const padding = [
+    [1, 0],
+    [0, 0],
+  ];
+  const first = { strides: [2, 3], dilations: [1, 2], padding, dataFormat: "NCHW" };
+  assert.deepEqual(tf.conv2dTranspose(x.transpose([0, 3, 1, 2]), filter, [-1, -1, -1, -1], first).shape, [2, 1, 6, 8]);
+  refuses(() => tf.conv2dTranspose(x, filter, [null, null, 4, 1], options), /only the batch may be null.* use -1/);
+});
+
 test("pools work in one to three dimensions and either layout", () => {
   const signal = tf.tensor([1, 5, 2, 4, 3], { shape: [1, 5, 1] });
   assertClose(tf.maxPool(signal, 2), [5, 4]);

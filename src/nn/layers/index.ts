@@ -2,15 +2,10 @@
 
 export type { Activation } from "./activations.ts";
 export { Dropout, Embedding, type EmbeddingOptions, Flatten, Sequential } from "./basic.ts";
-export {
-  Conv1D,
-  Conv2D,
-  type ConvOptions,
-  Dense,
-  type DenseOptions,
-  DepthwiseConv2D,
-  type DepthwiseConvOptions,
-} from "./linear.ts";
-export { BatchNorm, type BatchNormOptions, LayerNorm, type LayerNormOptions } from "./normalization.ts";
-export { AveragePooling, GlobalAveragePooling, MaxPooling, type PoolingOptions } from "./pooling.ts";
+export * from "./convolution.ts";
+export { Dense, type DenseOptions } from "./linear.ts";
+export * from "./normalization.ts";
+export * from "./pooling.ts";
+export * from "./prelu.ts";
 export * from "./sequence/index.ts";
+export * from "./spatial.ts";

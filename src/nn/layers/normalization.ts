@@ -1,79 +1,157 @@
-// Layers that standardise their input, then scale and shift each channel by what they learn.
+// Layers that standardise their input, then scale and shift it by what they learn. They compute in float32 or wider,
+// since a half is too coarse for a variance, and for the small steps of a moving average.
 
 import { range } from "../../core/arrays.ts";
 import { widenedHalf } from "../../core/dtype.ts";
+import { invalidArgument } from "../../core/errors.ts";
 import { checkNoSurplus, checkOptions, type OptionRules } from "../../core/options.ts";
-import { is } from "../../core/rules.ts";
+import { check, is } from "../../core/rules.ts";
+import type { Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
+import { tile } from "../../ops/api/array-shape.ts";
 import { batchNormalization, moments } from "../../ops/api/nn.ts";
 import { dimsOf } from "../../ops/gradient-support.ts";
-import { ones, zeros } from "../initializers.ts";
-import { type CallOptions, Layer } from "../module.ts";
-import { fixProperties, holdVariables } from "../properties.ts";
-import { requireSameChannels, withChannels } from "./channels.ts";
+import { type Initializer, ones, zeros } from "../initializers.ts";
+import type { CallOptions } from "../module.ts";
+import type { Regularizer } from "../penalties.ts";
+import { fixProperties } from "../properties.ts";
+import { axesOf, integers } from "./axes.ts";
+import { floatsOfRank, knownSize } from "./channels.ts";
+import { WeightedLayer, type WeightRecipes } from "./weighted.ts";
 
-/** For `LayerNorm` and `BatchNorm`. */
+/** For `LayerNorm`. */
 export interface LayerNormOptions {
+  /** The axis or axes that are standardised together. The last by default. */
+  axis?: number | readonly number[];
   /** Added to the variance. 0.001 by default. */
   epsilon?: number;
   /** Whether it learns a factor, `gamma`. True by default. */
   scale?: boolean;
   /** Whether it learns an offset, `beta`. True by default. */
   center?: boolean;
+  /** ones by default. */
+  gammaInitializer?: Initializer;
+  /** zeros by default. */
+  betaInitializer?: Initializer;
+  /** A penalty on `gamma`. None by default. */
+  gammaRegularizer?: Regularizer;
+  /** A penalty on `beta`. None by default. */
+  betaRegularizer?: Regularizer;
 }
 
-const LAYER_NORM_OPTIONS = { epsilon: is.number({ least: 0 }), scale: is.flag, center: is.flag };
+/** For `GroupNorm`. */
+export interface GroupNormOptions extends LayerNormOptions {
+  /** That of the channels. The last by default. */
+  axis?: number;
+}
 
 /** For `BatchNorm`. */
-export interface BatchNormOptions extends LayerNormOptions {
+export interface BatchNormOptions extends GroupNormOptions {
   /** How much of the moving statistics each training step keeps. 0.99 by default. */
   momentum?: number;
+  /** zeros by default. */
+  movingMeanInitializer?: Initializer;
+  /** ones by default. */
+  movingVarianceInitializer?: Initializer;
 }
 
-const BATCH_NORM_OPTIONS = { ...LAYER_NORM_OPTIONS, momentum: is.orNull(is.number({ least: 0, below: 1 })) };
+/** For `RMSNorm`. */
+export interface RMSNormOptions {
+  /** The axis or axes that are scaled together. The last by default. */
+  axis?: number | readonly number[];
+  /** Added to the mean of the squares. 1e-6 by default. */
+  epsilon?: number;
+}
 
+const RMS_NORM_OPTIONS = { axis: integers(), epsilon: is.number({ least: 0 }) };
+const LAYER_NORM_OPTIONS = {
+  ...RMS_NORM_OPTIONS,
+  scale: is.flag,
+  center: is.flag,
+  gammaInitializer: is.callback,
+  betaInitializer: is.callback,
+  gammaRegularizer: is.callback,
+  betaRegularizer: is.callback,
+};
+const GROUP_NORM_OPTIONS = { ...LAYER_NORM_OPTIONS, axis: is.integer() };
+const BATCH_NORM_OPTIONS = {
+  ...GROUP_NORM_OPTIONS,
+  momentum: is.orNull(is.number({ least: 0, below: 1 })),
+  movingMeanInitializer: is.callback,
+  movingVarianceInitializer: is.callback,
+};
+
+/** An input, widened, and the axes along which its layer's variables lie. */
+class Features {
+  readonly x: Tensor;
+  readonly axes: readonly number[];
+  /** The shape of the variables. */
+  readonly shape: Shape;
+
+  constructor(input: Tensor, named: readonly number[]) {
+    this.x = input.cast(widenedHalf(input.dtype));
+    this.axes = axesOf(input, "axis", named);
+    this.shape = this.axes.map((axis) => knownSize(input, axis));
+  }
+
+  /** The axes from `first` on, less those of the variables. */
+  otherAxes(first: number): number[] {
+    return range(first, dimsOf(this.x).length).filter((axis) => !this.axes.includes(axis));
+  }
+
+  /** Lines values in the shape of the variables up with the input. */
+  align(values: Tensor | Variable): Tensor {
+    const [first] = this.axes;
+    if (this.otherAxes(first).length === 0) return values.read();
+    const sizes = dimsOf(this.x).map((size, axis) => (this.axes.includes(axis) ? size : 1));
+    return values.reshape(sizes.slice(first));
+  }
+}
+
+/** Both broadcast to the input. */
 interface Statistics {
-  readonly mean: Tensor | Variable;
-  readonly variance: Tensor | Variable;
+  readonly mean: Tensor;
+  readonly variance: Tensor;
 }
 
-abstract class Normalization extends Layer {
-  /** The learned factor, [channels], after the first call. */
+abstract class Normalization extends WeightedLayer {
+  /** The learned factor, with the input's sizes along `axis`, after the first call. */
   declare gamma: Variable | undefined;
-  /** The learned offset, [channels], after the first call. */
+  /** The learned offset, of the same shape. */
   declare beta: Variable | undefined;
-  readonly #options: Required<LayerNormOptions>;
-  #channels: number | undefined;
+  readonly #axes: readonly number[];
+  readonly #epsilon: number;
 
   /** @internal */
-  constructor(caller: string, options: LayerNormOptions, rules: OptionRules<LayerNormOptions>) {
-    super();
-    const { epsilon = 1e-3, scale = true, center = true } = checkOptions(caller, options, rules);
-    this.#options = { epsilon, scale, center };
-    fixProperties(this, {}, Object.keys(rules));
-    holdVariables(this, { gamma: scale, beta: center });
+  constructor(caller: string, options: LayerNormOptions, rules: OptionRules<LayerNormOptions>, state?: WeightRecipes) {
+    const { axis = -1, epsilon = 1e-3, scale = true, center = true } = checkOptions(caller, options, rules);
+    const { gammaInitializer = ones(), betaInitializer = zeros(), gammaRegularizer, betaRegularizer } = options;
+    super(caller, Object.keys(rules), {
+      gamma: { initializer: gammaInitializer, regularizer: gammaRegularizer, leftOutBy: scale ? undefined : "scale" },
+      beta: { initializer: betaInitializer, regularizer: betaRegularizer, leftOutBy: center ? undefined : "center" },
+      ...state,
+    });
+    this.#axes = [axis].flat();
+    this.#epsilon = epsilon;
   }
 
   /** @internal */
-  protected abstract statistics(x: Tensor, channels: number, options: CallOptions): Statistics;
+  protected abstract statistics(features: Features, options: CallOptions): Statistics;
 
   protected forward(input: Tensor, options: CallOptions): Tensor {
-    const { x, channels } = withChannels(input, 2);
-    this.#channels ??= channels;
-    requireSameChannels(channels, this.#channels);
-    // A half is too coarse for a variance, and for the small steps of a moving average.
-    const dtype = widenedHalf(x.dtype);
-    const { epsilon, scale, center } = this.#options;
-    if (scale) this.gamma ??= this.newVariable("gamma", [channels], ones(), { dtype });
-    if (center) this.beta ??= this.newVariable("beta", [channels], zeros(), { dtype });
-    const wide = x.cast(dtype);
-    const { mean, variance } = this.statistics(wide, channels, options);
-    return batchNormalization(wide, mean, variance, { scale: this.gamma, offset: this.beta, epsilon }).cast(x.dtype);
+    const given = floatsOfRank(input, 2);
+    const features = new Features(given, this.#axes);
+    const [scale, offset] = ["gamma", "beta"].map((name) => {
+      const variable = this.optionalWeight(name, features.shape, features.x.dtype);
+      return variable && features.align(variable);
+    });
+    const { mean, variance } = this.statistics(features, options);
+    return batchNormalization(features.x, mean, variance, { scale, offset, epsilon: this.#epsilon }).cast(given.dtype);
   }
 }
 
-/** Standardises each vector along the last axis. */
+/** Standardises each vector along the last axis, or along those that `axis` names. */
 export class LayerNorm extends Normalization {
   constructor(options: LayerNormOptions = {}, ...surplus: []) {
     super("LayerNorm", options, LAYER_NORM_OPTIONS);
@@ -81,8 +159,43 @@ export class LayerNorm extends Normalization {
   }
 
   /** @internal */
-  protected statistics(x: Tensor): Statistics {
-    return moments(x, { axis: -1, keepDims: true });
+  protected statistics({ x, axes }: Features): Statistics {
+    return moments(x, { axis: axes, keepDims: true });
+  }
+}
+
+const GROUPS = is.satisfying("an integer from 1 up, or -1", (value) => value === -1 || is.integer(1).accepts(value));
+
+/** Standardises each group of neighbouring channels, over all positions of one example. */
+export class GroupNorm extends Normalization {
+  /** Into how many groups the channels are split, 32 by default. With -1, each is a group of its own. */
+  declare readonly groups: number;
+
+  constructor(groups = 32, options: GroupNormOptions = {}, ...surplus: []) {
+    super("GroupNorm", options, GROUP_NORM_OPTIONS);
+    checkNoSurplus("GroupNorm", surplus);
+    fixProperties(this, { groups: check("GroupNorm: groups", groups, GROUPS) });
+  }
+
+  /** @internal */
+  protected statistics(features: Features): Statistics {
+    const { x, axes, shape } = features;
+    const [channels] = shape;
+    const groups = this.groups === -1 ? channels : this.groups;
+    if (axes[0] === 0) throw invalidArgument("axis names the batch, but must be that of the channels.");
+    if (channels % groups !== 0 || channels === 0) {
+      throw invalidArgument(`the input's ${channels} channels do not divide among ${groups} groups.`);
+    }
+    const members = channels / groups;
+    const aligned = dimsOf(x).map((_, axis) => (axis === axes[0] ? channels : 1));
+    // A group has too few channels to fill a vector, so the large sums are taken for each channel first.
+    const meanOfGroups = (values: Tensor): Tensor => {
+      const byChannel = values.mean({ axis: features.otherAxes(1) });
+      const byGroup = byChannel.reshape([-1, members]).mean({ axis: 1, keepDims: true });
+      return tile(byGroup, [1, members]).reshape(aligned.with(0, -1));
+    };
+    const mean = meanOfGroups(x);
+    return { mean, variance: meanOfGroups(x.sub(mean).square()) };
   }
 }
 
@@ -95,23 +208,51 @@ export class BatchNorm extends Normalization {
   readonly #momentum: number;
 
   constructor(options: BatchNormOptions = {}, ...surplus: []) {
-    super("BatchNorm", options, BATCH_NORM_OPTIONS);
+    checkOptions("BatchNorm", options, BATCH_NORM_OPTIONS);
+    super("BatchNorm", options, BATCH_NORM_OPTIONS, {
+      movingMean: { initializer: options.movingMeanInitializer ?? zeros(), trainable: false },
+      movingVariance: { initializer: options.movingVarianceInitializer ?? ones(), trainable: false },
+    });
     checkNoSurplus("BatchNorm", surplus);
     this.#momentum = options.momentum ?? 0.99;
-    holdVariables(this, { movingMean: true, movingVariance: true });
   }
 
   /** @internal */
-  protected statistics(x: Tensor, channels: number, { training }: CallOptions): Statistics {
-    const state = { dtype: x.dtype, trainable: false };
-    this.movingMean ??= this.newVariable("movingMean", [channels], zeros(), state);
-    this.movingVariance ??= this.newVariable("movingVariance", [channels], ones(), state);
+  protected statistics(features: Features, { training }: CallOptions): Statistics {
+    const { x, shape } = features;
+    const movingMean = this.weight("movingMean", shape, x.dtype);
+    const movingVariance = this.weight("movingVariance", shape, x.dtype);
     // An empty batch has no statistics, and its NaNs would stay in the averages for good.
     const learns = training && this.trainable && !dimsOf(x).includes(0);
-    if (!learns) return { mean: this.movingMean, variance: this.movingVariance };
-    const batch = moments(x, { axis: range(0, dimsOf(x).length - 1) });
-    this.movingMean.assignAdd(batch.mean.sub(this.movingMean).mul(1 - this.#momentum));
-    this.movingVariance.assignAdd(batch.variance.sub(this.movingVariance).mul(1 - this.#momentum));
-    return batch;
+    if (!learns) return { mean: features.align(movingMean), variance: features.align(movingVariance) };
+    const { mean, variance } = moments(x, { axis: features.otherAxes(0) });
+    movingMean.assignAdd(mean.sub(movingMean).mul(1 - this.#momentum));
+    movingVariance.assignAdd(variance.sub(movingVariance).mul(1 - this.#momentum));
+    return { mean: features.align(mean), variance: features.align(variance) };
+  }
+}
+
+/** Divides each vector along the last axis, or along those that `axis` names, by its root mean square. */
+export class RMSNorm extends WeightedLayer {
+  /** The learned factor, with the input's sizes along `axis`, after the first call. */
+  declare scale: Variable | undefined;
+  readonly #axes: readonly number[];
+  readonly #epsilon: number;
+
+  constructor(options: RMSNormOptions = {}, ...surplus: []) {
+    super("RMSNorm", Object.keys(RMS_NORM_OPTIONS), { scale: { initializer: ones() } });
+    checkNoSurplus("RMSNorm", surplus);
+    const { axis = -1, epsilon = 1e-6 } = checkOptions("RMSNorm", options, RMS_NORM_OPTIONS);
+    this.#axes = [axis].flat();
+    this.#epsilon = epsilon;
+  }
+
+  protected forward(input: Tensor): Tensor {
+    const given = floatsOfRank(input, 2);
+    const features = new Features(given, this.#axes);
+    const { x, axes, shape } = features;
+    const scale = features.align(this.weight("scale", shape, x.dtype));
+    const meanSquare = x.square().mean({ axis: axes, keepDims: true });
+    return x.mul(meanSquare.add(this.#epsilon).rsqrt()).mul(scale).cast(given.dtype);
   }
 }

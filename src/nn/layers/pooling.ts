@@ -1,14 +1,15 @@
 // Layers that shrink [batch, ...positions, channels], over however many spatial axes the input has.
 
 import { range } from "../../core/arrays.ts";
-import { checkNoSurplus, copyOptions } from "../../core/options.ts";
+import type { ReduceOptions } from "../../core/methods.ts";
+import { checkNoSurplus, checkOptions, copyOptions } from "../../core/options.ts";
 import { is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { avgPool, maxPool, type WindowOptions, type WindowSizes } from "../../ops/api/nn-windows.ts";
 import { dimsOf } from "../../ops/gradient-support.ts";
 import { Layer } from "../module.ts";
 import { fixProperties } from "../properties.ts";
-import { withChannels } from "./channels.ts";
+import { floatsOfRank } from "./channels.ts";
 
 /** For `MaxPooling` and `AveragePooling`. */
 export type PoolingOptions = Omit<WindowOptions, "dataFormat">;
@@ -43,15 +44,43 @@ export class AveragePooling extends Pooling {
   }
 }
 
-/** The mean over all positions: [batch, channels]. */
-export class GlobalAveragePooling extends Layer {
-  constructor(...surplus: []) {
+/** For `GlobalAveragePooling` and `GlobalMaxPooling`. */
+export interface GlobalPoolingOptions {
+  /** Whether the spatial axes stay, with size 1. False by default. */
+  keepDims?: boolean;
+}
+
+abstract class GlobalPooling extends Layer {
+  readonly #keepDims: boolean | undefined;
+
+  constructor(options: GlobalPoolingOptions = {}, ...surplus: []) {
     super();
-    checkNoSurplus("GlobalAveragePooling", surplus);
+    checkNoSurplus(new.target.name, surplus);
+    this.#keepDims = checkOptions(new.target.name, options, { keepDims: is.flag }).keepDims;
+    fixProperties(this, {}, ["keepDims"]);
   }
 
+  /** @internal */
+  protected abstract reduce(x: Tensor, options: ReduceOptions): Tensor;
+
   protected forward(input: Tensor): Tensor {
-    const { x } = withChannels(input, 3);
-    return x.mean({ axis: range(1, dimsOf(x).length - 1) });
+    const x = floatsOfRank(input, 3);
+    return this.reduce(x, { axis: range(1, dimsOf(x).length - 1), keepDims: this.#keepDims });
+  }
+}
+
+/** The mean over all positions: [batch, channels]. */
+export class GlobalAveragePooling extends GlobalPooling {
+  /** @internal */
+  protected reduce(x: Tensor, options: ReduceOptions): Tensor {
+    return x.mean(options);
+  }
+}
+
+/** The maximum over all positions: [batch, channels]. */
+export class GlobalMaxPooling extends GlobalPooling {
+  /** @internal */
+  protected reduce(x: Tensor, options: ReduceOptions): Tensor {
+    return x.max(options);
   }
 }
