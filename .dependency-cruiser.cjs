@@ -1,7 +1,7 @@
 // Imports point down this list. Folders on one line may not import each other.
 const layers = [
   ["cli", "distribute", "plugin", "sharing", "tfjs"],
-  ["low-level", "nn"],
+  ["data", "low-level", "nn"],
   ["formats"],
   ["graphdef", "io"],
   ["trace"],

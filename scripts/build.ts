@@ -46,8 +46,9 @@ const keepMainWhole: Plugin = {
 };
 
 const manifest = JSON.parse(readFileSync("package.json", "utf8"));
-// Three libraries are development dependencies, and so join the bundle. The hundred files of @bufbuild/protobuf would take
+// Four libraries are development dependencies, and so join the bundle. The hundred files of @bufbuild/protobuf would take
 // Node longer to import than all of ours, fflate installs thirty times as much as we use of it, and re2js three copies of itself.
+// Papa Parse installs twenty times as much.
 const packages = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies });
 const commands = manifest.bin ? [{ in: "src/cli/main.ts", out: "cli" }] : [];
 
@@ -86,6 +87,8 @@ const { metafile } = await build({
   target: "node20",
   platform: "neutral",
   external: ["#*", "node:*", ...packages],
+  // Its main file requires Node's streams, which we do not use and a browser lacks.
+  alias: { papaparse: "papaparse/papaparse.min.js" },
   define: { MILLRACE_BUILD: JSON.stringify(digestOfSource()) },
   logLevel: "warning",
   metafile: true,
@@ -104,7 +107,7 @@ const terms = [...new Set(notices)].map((notice) => notice.replace(/^\/\/ ?/gm, 
 const sections = [
   "This folder includes code from @bufbuild/protobuf, under these terms.\n",
   ...terms,
-  ...["fflate", "re2js"].flatMap((name) => [
+  ...["fflate", "papaparse", "re2js"].flatMap((name) => [
     `It includes code from ${name}, under these terms.\n`,
     readFileSync(`node_modules/${name}/LICENSE`, "utf8"),
   ]),

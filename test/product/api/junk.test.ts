@@ -4,6 +4,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as tf from "millrace";
+import * as data from "millrace/data";
 import * as nn from "millrace/nn";
 import { describe } from "../../../src/core/describe.ts";
 import { scratchFolder } from "../../io/support.ts";
@@ -84,7 +85,9 @@ test("junk arguments give a MillraceError", async (t) => {
     typeof holder === "function"
       ? [path]
       : Object.keys(holder).flatMap((key) => namesOf(holder[key], `${path}.${key}`));
-  const uncovered = [...namesOf(tf, "tf"), ...namesOf(nn, "nn")].filter((name) => !covered.has(name));
+  const uncovered = [...namesOf(tf, "tf"), ...namesOf(nn, "nn"), ...namesOf(data, "data")].filter(
+    (name) => !covered.has(name),
+  );
   assert.deepEqual(uncovered, []);
 });
 

@@ -1,0 +1,10 @@
+// `millrace/data`: lazy input pipelines, and their sources.
+
+import "../devices/immediate.ts";
+import "../ops/all.ts";
+
+export type { Batched, DatasetBatchOptions, PaddedBatchOptions, PerPart } from "./batch.ts";
+export type { CsvColumn, CsvRow, CsvTypes } from "./csv/columns.ts";
+export { type CsvOptions, csv } from "./csv/csv.ts";
+export { Dataset, type DatasetMapOptions, type ShuffleOptions } from "./dataset.ts";
+export { from, fromTensorSlices } from "./sources.ts";
