@@ -97,6 +97,8 @@ export interface Op {
   readonly costly: boolean;
   /** Whether it is linear in its first input, and so maps that input's tangent itself. */
   readonly linear?: boolean;
+  /** Whether it reads only a few slices of its first input, which may be a large table. */
+  readonly picks?: boolean;
   /** Whose storage its result has, if it computes nothing: that of its input, or of the variable behind that. */
   readonly shares?: "input" | "variable";
   /** Given by an op whose result is an attribute. */

@@ -69,6 +69,7 @@ export interface OpSpec<Inputs extends ArgSpecs, Outputs extends ArgSpecs, Attri
   readonly takesOpenSizes?: boolean;
   readonly costly?: boolean;
   readonly linear?: boolean;
+  readonly picks?: boolean;
   readonly shares?: Op["shares"];
   constant?(attrs: AttrValues<Attributes>): Tensor;
   readonly state?: StateUse | ((attrs: AttrValues<Attributes>) => StateUse | undefined);
@@ -190,6 +191,7 @@ function opOf(name: string, spec: ErasedSpec): ImplementedOp {
     takesOpenSizes: spec.takesOpenSizes,
     costly: spec.costly ?? false,
     linear: spec.linear,
+    picks: spec.picks,
     shares: spec.shares,
     constant: spec.constant,
     keepForGradient: spec.keepForGradient,

@@ -80,7 +80,14 @@ function sortIntoStages(graph: OpGraph, isLowered: (node: OpNode) => boolean): O
   const steady = new Set<OpNode>();
   const isSteady = (edge: Edge): boolean =>
     edge.node ? foldable.has(edge.node) || steady.has(edge.node) : graph.parameters[edge.index].stable;
+  const place = (node: OpNode, stage: number): void => {
+    stageOf.set(node, stage);
+    while (stages.length <= stage) stages.push([]);
+    stages[stage].push(node);
+  };
   let lastStatefulStage = 0;
+  /** The latest stateful node, if it reads a variable and nothing has used that yet. */
+  let freshRead: OpNode | undefined;
   for (const node of graph.nodes) {
     if (constantOf(node)) {
       foldable.add(node);
@@ -96,12 +103,19 @@ function sortIntoStages(graph: OpGraph, isLowered: (node: OpNode) => boolean): O
       if (edge.node && !foldable.has(edge.node)) stage = Math.max(stage, (stageOf.get(edge.node) ?? 0) + 1);
     }
     if (stage % 2 !== (joinsSegment ? 0 : 1)) stage++;
+    // A table's value that was handed on to a later segment would be copied whole when a few of its rows change there.
+    if (freshRead && joinsSegment && node.op.picks && node.inputs[0].node === freshRead && stage > lastStatefulStage) {
+      stages[lastStatefulStage].splice(stages[lastStatefulStage].lastIndexOf(freshRead), 1);
+      place(freshRead, stage);
+      lastStatefulStage = stage;
+    }
+    if (isStateful || node.inputs.some((edge) => edge.node === freshRead)) {
+      freshRead = node.op.shares === "variable" ? node : undefined;
+    }
     if (isStateful) lastStatefulStage = stage;
     else if (joinsSegment && dataInputsOf(node).every((edge) => foldable.has(edge.node))) foldable.add(node);
     else if (joinsSegment && dataInputsOf(node).every(isSteady)) steady.add(node);
-    stageOf.set(node, stage);
-    while (stages.length <= stage) stages.push([]);
-    stages[stage].push(node);
+    place(node, stage);
   }
   return stages;
 }

@@ -70,6 +70,7 @@ defineOp("GatherV2", {
     Taxis: attr.type(INDICES),
   },
   hostInputs: ["axis"],
+  picks: true,
   takesOpenSizes: true,
   shape: ({ params, indices, axis }, { batch_dims }) =>
     gatherShape(params.shape, indices.shape, { axis: scalarValue("axis", axis), batchDims: batch_dims }),
