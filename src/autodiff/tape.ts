@@ -8,7 +8,7 @@ import { is } from "../core/rules.ts";
 import { track } from "../core/scope.ts";
 import { Tensor } from "../core/tensor.ts";
 import { Variable } from "../core/variable.ts";
-import { backprop } from "./backprop.ts";
+import { backprop, type RecordedCall } from "./backprop.ts";
 import { Recorder, RecordingInterpreter } from "./recorder.ts";
 import { checkGradient } from "./registry.ts";
 
@@ -47,6 +47,11 @@ export class GradientTape {
     checkOptions("GradientTape", options, { persistent: is.flag, watchAccessedVariables: is.flag });
     this.persistent = options.persistent ?? false;
     this.recorder = new Recorder(options.watchAccessedVariables ?? true);
+  }
+
+  /** @internal In the order in which they ran. */
+  get calls(): readonly RecordedCall[] {
+    return this.recorder.calls;
   }
 
   /** Makes the tape record the ops that use these. */

@@ -6,6 +6,7 @@ import { isTensorSource } from "../../core/convert.ts";
 import type { DType } from "../../core/dtype.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import type { Origin, OriginAddress } from "../../core/origin.ts";
+import type { Tensor } from "../../core/tensor.ts";
 import { UniqueNames } from "../../core/unique-names.ts";
 import { Variable } from "../../core/variable.ts";
 import type { MutableTable } from "../../ops/tables/table.ts";
@@ -18,11 +19,13 @@ export const MADE = "_made";
 export const USED = "_used";
 export const USED_TABLES = "_tables";
 
-/** What an optimizer remembers of each variable. Slots have their variable's shape, and start as zeros. */
+/** What an optimizer remembers of each variable. Slots have their variable's shape. */
 export interface SlotTable {
   readonly names: readonly string[];
   readonly existing: ReadonlyMap<Variable, Readonly<Record<string, Variable>>>;
   dtypeFor(dtype: DType): DType;
+  /** What a slot holds before the first step. */
+  startOf(name: string, target: Variable): Tensor;
   /** Makes the slots unless they exist. */
   slotsFor(target: Variable): Readonly<Record<string, Variable>>;
 }

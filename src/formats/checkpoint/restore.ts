@@ -4,12 +4,12 @@ import { dispatch } from "../../core/dispatch.ts";
 import { locating } from "../../core/errors.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
+import { unplaced } from "../../devices/choices.ts";
 import { requireRestorable, restoreValue } from "../../devices/variables.ts";
 import { displayPath } from "../../io/index.ts";
 import { type TrackableObjectGraph, TrackableObjectGraphSchema } from "../../proto/bundle_pb.ts";
 import { randomState } from "../../runtime/random-state.ts";
 import type { BundleReader } from "../bundle/reader.ts";
-import { blankTensor } from "../bundle/slices.ts";
 import { parseBinary } from "../read-message.ts";
 import { readCheckpointGraph } from "../saved-model/object-graph.ts";
 import type { Inventory } from "./inventory.ts";
@@ -53,7 +53,7 @@ function assignAll({ variables, tables, slots }: Matching, tensorOf: ValueOf): v
   for (const { table, target, keys } of slots) {
     for (const [name, slot] of Object.entries(table.slotsFor(target))) {
       const key = keys.get(name);
-      assignments.push([slot, key ? tensorOf(key).hold() : blankTensor(slot.dtype, slot.shape)]);
+      assignments.push([slot, key ? tensorOf(key).hold() : unplaced(() => table.startOf(name, target))]);
     }
   }
   importTables(tables, tensorOf);

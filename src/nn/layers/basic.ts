@@ -1,8 +1,7 @@
 // Layers that chain, reshape, drop or look up.
 
 import { product } from "../../core/arrays.ts";
-import { toIntegers, toTensor } from "../../core/convert.ts";
-import { call } from "../../core/dispatch.ts";
+import { toTensor } from "../../core/convert.ts";
 import { type DType, isInteger } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
@@ -10,6 +9,7 @@ import { check, is } from "../../core/rules.ts";
 import { isKnown } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
+import { gather } from "../../ops/api/array-index.ts";
 import { dropout } from "../../ops/api/nn.ts";
 import { dimsOf, sizeOf } from "../../ops/gradient-support.ts";
 import { type Initializer, uniform } from "../initializers.ts";
@@ -115,6 +115,6 @@ export class Embedding extends Layer {
     if (!isInteger(ids.dtype)) throw invalidArgument(`the input must be integers, but is ${ids.dtype}.`);
     const shape = [this.count, this.size];
     this.embeddings ??= this.newVariable("embeddings", shape, this.#initializer, this.#variableOptions);
-    return call("GatherV2", [this.embeddings.read(), ids.dtype === "int32" ? ids : ids.cast("int64"), toIntegers(0)]);
+    return gather(this.embeddings, ids.dtype === "int32" ? ids : ids.cast("int64"));
   }
 }

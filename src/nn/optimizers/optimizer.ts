@@ -5,7 +5,7 @@ import { GradientTape } from "../../autodiff/tape.ts";
 import { getOrCreate } from "../../core/arrays.ts";
 import { type TensorLike, toTensor } from "../../core/convert.ts";
 import { describe } from "../../core/describe.ts";
-import { call } from "../../core/dispatch.ts";
+import { currentInterpreter } from "../../core/dispatch.ts";
 import { type DType, isFloat, widenedHalf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
@@ -13,17 +13,22 @@ import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { check, is } from "../../core/rules.ts";
 import { scope } from "../../core/scope.ts";
 import { shapesAgree, showShape } from "../../core/shape.ts";
-import type { Tensor } from "../../core/tensor.ts";
+import { Tensor } from "../../core/tensor.ts";
 import { UniqueNames } from "../../core/unique-names.ts";
 import { Variable } from "../../core/variable.ts";
 import { besides } from "../../devices/placement.ts";
 import { type CheckpointView, viewForCheckpoint } from "../../formats/checkpoint/members.ts";
+import { cond } from "../../trace/control/flow.ts";
 import { variableFrom } from "../../trace/variable.ts";
-import { zeros } from "../initializers.ts";
+import { constant } from "../initializers.ts";
 import { Module } from "../module.ts";
 import { defineProperty } from "../properties.ts";
+import { clip } from "./clipping.ts";
 import { LearningRate } from "./learning-rate.ts";
+import { type Gradient, gradientsOrLookups, tracedLookups } from "./lookups.ts";
+import { areFewRows, isLargeTable, type Lookup, UsedRows } from "./rows.ts";
 import type { Schedule } from "./schedules.ts";
+import { type UpdateRule, updateRows, updateWhole } from "./update.ts";
 
 /** For every optimizer. */
 export interface OptimizerOptions {
@@ -39,6 +44,8 @@ export interface OptimizerOptions {
   clipNorm?: number;
   /** Limits the Euclidean norm of all gradients together. */
   globalClipNorm?: number;
+  /** Updates the variables only once in so many steps, by the mean of those steps' gradients. 1 by default. */
+  gradientAccumulationSteps?: number;
 }
 
 /** @internal */
@@ -49,22 +56,17 @@ export const OPTIMIZER_OPTIONS = {
   clipValue: is.number({ above: 0 }),
   clipNorm: is.number({ above: 0 }),
   globalClipNorm: is.number({ above: 0 }),
+  gradientAccumulationSteps: is.integer(1, 2 ** 31 - 1),
 };
 
-/** Updates the slots of one variable, and gives what is to be subtracted from it. */
-export type UpdateRule = (gradient: Tensor, slots: Readonly<Record<string, Variable>>) => Tensor;
+/** The slot in which gradients accumulate. */
+const GRADIENT_SUM = "gradientSum";
 
-function clipTogether(gradients: readonly Tensor[], limit: number): Tensor[] {
-  const dtype = gradients.some((gradient) => gradient.dtype === "float64") ? "float64" : "float32";
-  const squares = gradients.map((gradient) => gradient.cast(dtype).square().sum());
-  const excess = call("AddN", squares).sqrt().div(limit).maximum(1);
-  return gradients.map((gradient) => gradient.div(excess.cast(gradient.dtype)));
-}
-
-function clip(gradients: Tensor[], { clipValue, clipNorm, globalClipNorm }: OptimizerOptions): Tensor[] {
-  if (clipValue) return gradients.map((gradient) => gradient.minimum(clipValue).maximum(-clipValue));
-  if (clipNorm) return gradients.flatMap((gradient) => clipTogether([gradient], clipNorm));
-  return globalClipNorm ? clipTogether(gradients, globalClipNorm) : gradients;
+/** With `rows`, the gradient is their `sums`. */
+interface Pair {
+  readonly target: Variable;
+  readonly gradient: Tensor;
+  readonly rows?: UsedRows;
 }
 
 /** @internal Refuses an assignment that would change one of these, since no step would see it. */
@@ -80,40 +82,50 @@ export function fixSettings(optimizer: Optimizer, settings: Readonly<Record<stri
 
 /** Changes variables by their gradients. Its own state is in `namedVariables`, as any module's is. */
 export abstract class Optimizer extends Module {
-  /** The number of steps taken. */
+  /** The number of updates made: one for each step, unless gradients are accumulated. */
   readonly iterations: Variable = variableFrom(null, 0, { name: "iterations", dtype: "int32" });
+  /** With `gradientAccumulationSteps`, the number of steps since the last update. */
+  declare readonly accumulatedSteps: Variable | undefined;
   /** What it remembers of each variable, under that variable's name. Equal names are numbered in order of first use. */
   readonly slots: Record<string, Readonly<Record<string, Variable>>> = Object.create(null);
   readonly #slotsOf = new Map<Variable, Readonly<Record<string, Variable>>>();
   readonly #keys = new UniqueNames();
-  readonly #slotNames: readonly string[];
+  /** What each slot starts as. */
+  readonly #slotStarts: Readonly<Record<string, number>>;
   readonly #options: OptimizerOptions;
   readonly #name: string;
   readonly #rate: LearningRate;
+  #rowRule: unknown;
+  #isLazy = false;
 
-  /** @param slotNames The slots of each variable. They have its shape and start as zeros. */
+  /** @param slotNames The slots of each variable, which have its shape. They start as zeros, or as the given numbers. */
   constructor(
-    slotNames: readonly string[],
+    slotNames: readonly string[] | Readonly<Record<string, number>>,
     options: OptimizerOptions & Required<Pick<OptimizerOptions, "learningRate">>,
   ) {
     super();
     const name = new.target.name;
     if (!new.target.prototype.rule)
       throw invalidArgument(`${name}: an optimizer needs a method rule(learningRate, step).`);
-    if (!Array.isArray(slotNames) || !isPlainObject(options)) {
+    const starts = Array.isArray(slotNames) ? Object.fromEntries(slotNames.map((slot) => [slot, 0])) : slotNames;
+    if (!isPlainObject(starts) || !Object.values(starts).every(Number.isFinite) || !isPlainObject(options)) {
       throw invalidArgument(`${name}: an optimizer must call super(slotNames, { learningRate }).`);
     }
-    const { learningRate, weightDecay, decays, clipValue, clipNorm, globalClipNorm } = options;
+    const { learningRate, weightDecay, decays, clipValue, clipNorm, globalClipNorm, gradientAccumulationSteps } =
+      options;
     this.#rate = new LearningRate(name, learningRate, this.iterations);
     // The other options are the subclass's.
-    const settings = { weightDecay, decays, clipValue, clipNorm, globalClipNorm };
+    const settings = { weightDecay, decays, clipValue, clipNorm, globalClipNorm, gradientAccumulationSteps };
     this.#options = checkOptions(name, settings, OPTIMIZER_OPTIONS);
     if ([clipValue, clipNorm, globalClipNorm].filter(Boolean).length > 1) {
       throw invalidArgument(`${name}: give only one of clipValue, clipNorm and globalClipNorm.`);
     }
     this.#name = name;
-    this.#slotNames = slotNames;
-    fixSettings(this, { iterations: this.iterations, slots: this.slots, ...settings });
+    if (GRADIENT_SUM in starts) throw invalidArgument(`${name}: a slot cannot be called "${GRADIENT_SUM}".`);
+    this.#slotStarts = { ...(starts as Record<string, number>), ...(this.#period > 1 && { [GRADIENT_SUM]: 0 }) };
+    if (this.#period > 1) this.accumulatedSteps = variableFrom(null, 0, { name: "accumulatedSteps", dtype: "int32" });
+    const { iterations, accumulatedSteps, slots } = this;
+    fixSettings(this, { iterations, accumulatedSteps, slots, ...settings });
   }
 
   /** Assigning a number or a schedule changes every later step, traced ones included. */
@@ -127,9 +139,24 @@ export abstract class Optimizer extends Module {
 
   /**
    * The rule for one step. It is asked for once, not for each variable, so scalar factors belong out here.
-   * @param step The number of earlier steps. It and `learningRate` are scalars of the gradients' dtype.
+   * @param step The number of earlier updates. It and `learningRate` are scalars of the gradients' dtype.
    */
   protected abstract rule(learningRate: Tensor, step: Tensor): UpdateRule;
+
+  /**
+   * @internal Says that this rule may be given only the rows that a step has used. A subclass's own rule gets them all.
+   * @param isLazy Whether to leave alone the rows whose gradient is zero. If not, the rule must do so by itself.
+   */
+  protected allowRows(rule: unknown, isLazy = false): void {
+    this.#rowRule = rule;
+    this.#isLazy = isLazy;
+  }
+
+  /** @internal The number of steps taken, with those that only accumulated. */
+  stepsTaken(): Tensor {
+    const { iterations, accumulatedSteps } = this;
+    return accumulatedSteps ? iterations.mul(this.#period).add(accumulatedSteps) : iterations.read();
+  }
 
   /** Makes the slots now rather than in the first step, so that saved values can be assigned to them. */
   build(variables: Module | readonly Variable[], ...surplus: []): void {
@@ -140,6 +167,15 @@ export abstract class Optimizer extends Module {
   /** Takes one step against the gradient of what `loss` returns, and returns that. */
   minimize(loss: () => Tensor, variables: Module | readonly Variable[], ...surplus: []): Tensor {
     checkNoSurplus("minimize", surplus);
+    // A trace finds the lookups behind its gradients, and a subclass's applyGradients must be given tensors.
+    if (currentInterpreter().kind === "immediate" && this.applyGradients === Optimizer.prototype.applyGradients) {
+      const { tape, value } = this.#record(loss, variables);
+      const targets = this.#listOf(variables);
+      const differentiate = (): (Gradient | null)[] =>
+        gradientsOrLookups(tape, value, targets, this.#takesRows.bind(this));
+      scope(() => this.#step(scope(differentiate), targets));
+      return value;
+    }
     const { value, gradients } = this.differentiate(loss, variables);
     try {
       this.applyGradients(gradients, variables);
@@ -155,11 +191,7 @@ export abstract class Optimizer extends Module {
     variables: Module | readonly Variable[],
     factor?: Tensor,
   ): { value: Tensor; gradients: (Tensor | null)[] } {
-    check(`${this.#name}: loss`, loss, is.callback);
-    const tape = new GradientTape();
-    // A module is listed only afterwards, since its first call makes its variables.
-    if (!(variables instanceof Module)) tape.watch(this.#listOf(variables));
-    const value = tape.record(loss);
+    const { tape, value } = this.#record(loss, variables);
     const options = factor && { outputGradients: factor.cast(value.dtype) };
     return { value, gradients: scope(() => tape.gradient(value, this.#listOf(variables), options)) };
   }
@@ -171,26 +203,15 @@ export abstract class Optimizer extends Module {
     ...surplus: []
   ): void {
     checkNoSurplus("applyGradients", surplus);
-    scope(() => {
-      const pairs = this.#pair(gradients, this.#listOf(variables));
-      const clipped = clip(
-        pairs.map(({ gradient }) => gradient),
-        this.#options,
+    const targets = this.#listOf(variables);
+    if (!Array.isArray(gradients) || gradients.length !== targets.length) {
+      throw invalidArgument(
+        `${this.#name}: expected a gradient for each of ${targets.length} variables, but got ${describe(gradients)}.`,
       );
-      const { weightDecay = 0, decays } = this.#options;
-      const steps = new Map<DType, { decay: Tensor; update: UpdateRule }>();
-      pairs.forEach(({ target }, at) => {
-        const { dtype } = clipped[at];
-        const { decay, update } = getOrCreate(steps, dtype, () => {
-          const step = this.iterations.cast(dtype);
-          const rate = this.#rate.at(step);
-          return { decay: rate.mul(weightDecay), update: this.rule(rate, step) };
-        });
-        const change = update(clipped[at], this.#slotsFor(target));
-        const isDecayed = weightDecay > 0 && (decays?.(target) ?? true);
-        target.assignSub((isDecayed ? change.add(target.cast(dtype).mul(decay)) : change).cast(target.dtype));
-      });
-      this.iterations.assignAdd(1);
+    }
+    scope(() => {
+      const checked = targets.map((target, at) => this.#checkGradient(gradients[at], target));
+      this.#step(checked, targets);
     });
   }
 
@@ -200,12 +221,25 @@ export abstract class Optimizer extends Module {
     return {
       properties: { learningRate: this.#rate.given, ...properties, slots: undefined },
       slots: {
-        names: this.#slotNames,
+        names: Object.keys(this.#slotStarts),
         existing: this.#slotsOf,
         dtypeFor: widenedHalf,
+        startOf: (slot, target) => this.#startOf(slot, target),
         slotsFor: (target) => this.#slotsFor(target),
       },
     };
+  }
+
+  get #period(): number {
+    return this.#options.gradientAccumulationSteps ?? 1;
+  }
+
+  #record(loss: () => Tensor, variables: Module | readonly Variable[]): { tape: GradientTape; value: Tensor } {
+    check(`${this.#name}: loss`, loss, is.callback);
+    const tape = new GradientTape();
+    // A module is listed only afterwards, since its first call makes its variables.
+    if (!(variables instanceof Module)) tape.watch(this.#listOf(variables));
+    return { tape, value: tape.record(loss) };
   }
 
   #listOf(variables: Module | readonly Variable[]): readonly Variable[] {
@@ -223,42 +257,97 @@ export abstract class Optimizer extends Module {
     return list;
   }
 
-  /** Checks every gradient before any variable changes. */
-  #pair(
-    gradients: readonly (TensorLike | null)[],
-    targets: readonly Variable[],
-  ): { target: Variable; gradient: Tensor }[] {
-    if (!Array.isArray(gradients) || gradients.length !== targets.length) {
+  #checkGradient(given: TensorLike | null, target: Variable): Gradient | null {
+    if (given === null || target.trainability.isFrozen) return null;
+    const gradient = toTensor(given, target.dtype);
+    if (gradient.dtype !== target.dtype || !shapesAgree(gradient.dims, target.shape)) {
       throw invalidArgument(
-        `${this.#name}: expected a gradient for each of ${targets.length} variables, but got ${describe(gradients)}.`,
+        `${this.#name}: "${target.name}" is ${target.dtype} ${showShape(target.shape)}, but its gradient is ` +
+          `${gradient.dtype} ${showShape(gradient.dims)}.`,
       );
     }
-    const pairs = targets.flatMap((target, at) => {
-      if (gradients[at] === null || target.trainability.isFrozen) return [];
-      const gradient = toTensor(gradients[at], target.dtype);
-      if (gradient.dtype !== target.dtype || !shapesAgree(gradient.dims, target.shape)) {
-        throw invalidArgument(
-          `${this.#name}: "${target.name}" is ${target.dtype} ${showShape(target.shape)}, but its gradient is ` +
-            `${gradient.dtype} ${showShape(gradient.dims)}.`,
-        );
-      }
-      return [{ target, gradient: gradient.cast(widenedHalf(target.dtype)) }];
+    const lookups = isLargeTable(target) ? tracedLookups(gradient) : undefined;
+    return lookups && this.#takesRows(target, lookups) ? lookups : gradient;
+  }
+
+  #isDecayed(target: Variable): boolean {
+    const { weightDecay = 0, decays } = this.#options;
+    return weightDecay > 0 && (decays?.(target) ?? true);
+  }
+
+  /** Whether a step may pass over the rows that were not looked up, and gains by it. */
+  #takesRows(target: Variable, lookups: readonly Lookup[]): boolean {
+    if (!areFewRows(lookups, target)) return false;
+    return this.#period > 1 || (this.rule === this.#rowRule && (this.#isLazy || !this.#isDecayed(target)));
+  }
+
+  #step(gradients: readonly (Gradient | null)[], targets: readonly Variable[]): void {
+    const pairs = targets.flatMap((target, at): Pair[] => {
+      const gradient = gradients[at];
+      if (gradient === null || target.trainability.isFrozen) return [];
+      const dtype = widenedHalf(target.dtype);
+      if (gradient instanceof Tensor) return [{ target, gradient: gradient.cast(dtype) }];
+      const rows = new UsedRows(gradient, target);
+      return [{ target, gradient: rows.sums.cast(dtype), rows }];
     });
-    if (pairs.length > 0) return pairs;
-    throw invalidArgument(
-      `${this.#name}: none of the ${targets.length} variables has a gradient. Does the loss use them, or are they frozen?`,
+    if (pairs.length === 0) {
+      throw invalidArgument(
+        `${this.#name}: none of the ${targets.length} variables has a gradient. Does the loss use them, or are they frozen?`,
+      );
+    }
+    if (this.accumulatedSteps) this.#accumulate(pairs, targets, this.accumulatedSteps);
+    else this.#update(pairs);
+  }
+
+  #accumulate(pairs: readonly Pair[], targets: readonly Variable[], accumulated: Variable): void {
+    // A trace must clear the sums that traces made after it will add to.
+    this.build(targets.filter(({ trainability }) => !trainability.isFrozen));
+    const sumOf = (target: Variable): Variable => this.#slotsFor(target)[GRADIENT_SUM];
+    for (const { target, gradient, rows } of pairs) {
+      if (rows) sumOf(target).scatterAdd(rows.ids, gradient);
+      else sumOf(target).assignAdd(gradient);
+    }
+    const count = accumulated.add(1);
+    const update = (): Tensor => {
+      const meanOf = (sum: Variable): Tensor => sum.div(count.cast(sum.dtype));
+      this.#update(pairs.map(({ target }) => ({ target, gradient: meanOf(sumOf(target)) })));
+      for (const target of this.#slotsOf.keys()) sumOf(target).assign(this.#startOf(GRADIENT_SUM, target));
+      return toTensor(0, "int32");
+    };
+    accumulated.assign(cond(count.greaterEqual(this.#period), update, () => count));
+  }
+
+  #update(pairs: readonly Pair[]): void {
+    const clipped = clip(
+      pairs.map(({ gradient }) => gradient),
+      this.#options,
     );
+    const steps = new Map<DType, { decay: Tensor; rule: UpdateRule }>();
+    pairs.forEach(({ target, rows }, at) => {
+      const { dtype } = clipped[at];
+      const { decay, rule } = getOrCreate(steps, dtype, () => {
+        const rate = this.#rate.at(this.stepsTaken().cast(dtype));
+        return { decay: rate.mul(this.#options.weightDecay ?? 0), rule: this.rule(rate, this.iterations.cast(dtype)) };
+      });
+      const { [GRADIENT_SUM]: _, ...slots } = this.#slotsFor(target);
+      const update = { rule, decay: this.#isDecayed(target) ? decay : undefined, isLazy: this.#isLazy };
+      if (rows) updateRows(update, target, slots, rows.spread(clipped[at]), rows.ids);
+      else updateWhole(update, target, slots, clipped[at]);
+    });
+    this.iterations.assignAdd(1);
+  }
+
+  #startOf(slot: string, { shape, dtype }: Variable): Tensor {
+    return constant(this.#slotStarts[slot])(shape, widenedHalf(dtype));
   }
 
   #slotsFor(target: Variable): Readonly<Record<string, Variable>> {
     return getOrCreate(this.#slotsOf, target, () => {
       const key = this.#keys.take(target.name);
       const options = { dtype: widenedHalf(target.dtype), trainable: false };
-      const initial = (): Tensor => zeros()(target.shape, options.dtype);
-      const slots = this.#slotNames.map((slot) => [
-        slot,
-        besides(target.handle, () => variableFrom(null, initial, { ...options, name: `slots/${key}/${slot}` })),
-      ]);
+      const newSlot = (slot: string): Variable =>
+        variableFrom(null, () => this.#startOf(slot, target), { ...options, name: `slots/${key}/${slot}` });
+      const slots = Object.keys(this.#slotStarts).map((slot) => [slot, besides(target.handle, () => newSlot(slot))]);
       this.slots[key] = Object.fromEntries(slots);
       return this.slots[key];
     });

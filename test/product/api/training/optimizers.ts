@@ -8,7 +8,7 @@ const weights = tf.variable(vector);
 const step = (optimizer) => optimizer.minimize(() => weights.sum(), [weights]);
 
 export const OPTIMIZERS_CALLS = [
-  ...namesIn("SGD Adam AdamW").map((name) => construction(`nn.${name}`, [O], step)),
+  ...namesIn("SGD Adam AdamW Adagrad RMSprop").map((name) => construction(`nn.${name}`, [O], step)),
   ...methodsOf("nn.Optimizer", () => new nn.SGD(), [
     ["build", [weights]],
     ["minimize", () => weights.sum(), [weights]],
