@@ -29,6 +29,7 @@ function newRecord(work: Ambient, caller: Ambient): Ambient {
     enclosingCall: caller.enclosingCall,
     penalties: caller.penalties,
     component: caller.component,
+    cacheStep: caller.cacheStep,
     settingsMet: caller.settingsMet,
     traceDepth: caller.traceDepth,
     gradientTraceDepth: caller.gradientTraceDepth,

@@ -14,6 +14,7 @@ import { tensorflowPython } from "../../../scripts/peers.ts";
 import { answersOf, fixture, HUB_MODULE } from "../../formats/load-support.ts";
 import { callAsSaved, changeFloats, gradientsOf, sample, TRACED_MODELS } from "../../formats/save-support.ts";
 import { scratchFolder } from "../../io/support.ts";
+import { SEQUENCE_MODELS } from "./sequence-models.ts";
 
 const CORPUS = process.env.MILLRACE_MODEL_CORPUS ?? join("..", "shared", "conformance", "models");
 const LOADERS = ["tf.saved_model.load", "the v1 loader"];
@@ -127,6 +128,7 @@ await addTraced("the MNIST network", {
   calls: [1, 5].map((count) => ({ signature: "serving_default", inputs: { images: sample([count, 28, 28, 1]) } })),
 });
 for (const [name, make] of Object.entries(TRACED_MODELS)) await addTraced(name, await make());
+for (const [name, make] of Object.entries(SEQUENCE_MODELS)) await addTraced(name, make());
 await addFineTuned();
 await addHubModule();
 if (existsSync(CORPUS)) for (const name of readdirSync(CORPUS).sort()) await addFromCorpus(name);

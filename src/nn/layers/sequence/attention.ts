@@ -1,32 +1,70 @@
-// Scaled dot-product attention with several heads.
+// Attention layers: the projections, positions and cache around one dot product. A projection is a Dense over all heads,
+// whose variables are Keras's with the axes of the heads and their size joined.
 
 import { toTensor } from "../../../core/convert.ts";
 import { call } from "../../../core/dispatch.ts";
-import { widenedHalf } from "../../../core/dtype.ts";
 import { invalidArgument } from "../../../core/errors.ts";
 import { isPlainObject } from "../../../core/nest.ts";
-import { checkNoSurplus, checkOptions } from "../../../core/options.ts";
+import { checkNoSurplus, checkOptions, copyOptions } from "../../../core/options.ts";
 import { check, is } from "../../../core/rules.ts";
-import { showShape } from "../../../core/shape.ts";
+import { type Shape, shapesAgree, showShape } from "../../../core/shape.ts";
 import type { Tensor } from "../../../core/tensor.ts";
-import { dropout } from "../../../ops/api/nn.ts";
-import { countTo, scalarLike, sizeOf } from "../../../ops/gradient-support.ts";
+import { countTo, dimsOf, sizeOf } from "../../../ops/gradient-support.ts";
+import type { Initializer } from "../../initializers.ts";
 import { type CallOptions, Layer } from "../../module.ts";
-import { defineProperty, fixSizes } from "../../properties.ts";
+import type { Regularizer } from "../../penalties.ts";
+import { defineProperty, fixProperties, fixSizes } from "../../properties.ts";
 import { withChannels } from "../channels.ts";
-import { Dense } from "../linear.ts";
+import { Dense, type DenseOptions } from "../linear.ts";
+import { type CacheStep, currentCacheStep } from "./cache.ts";
+import { allowedPairs, attend, positionsBefore } from "./dot-product.ts";
+import { RotaryEmbedding } from "./rotary.ts";
 
-/** For `MultiHeadAttention`. */
+/** For `MultiHeadAttention` and `GroupQueryAttention`. */
 export interface AttentionOptions {
-  /** Whether a position may attend only to itself and to earlier ones. */
-  causal?: boolean;
+  /**
+   * Whether a position may attend only to itself and to earlier ones. With true, as in Keras, the first query is at the
+   * first key's position. With "end", the last query is at the last key's.
+   */
+  causal?: boolean | "end";
+  /** If given, a query attends only to keys that are fewer than this many positions away. */
+  slidingWindow?: number;
+  /** Turns each head's queries and keys by their positions. */
+  rotary?: RotaryEmbedding;
   /** The rate at which attention weights are dropped in training. 0 by default. */
   dropout?: number;
-  /** Whether the four projections have a bias. True by default. */
+  /** The size of a head's values. By default that of its queries and keys. */
+  valueSize?: number;
+  /** The last size of the result. By default the query's. */
+  outputSize?: number;
+  /** Whether the joined heads are multiplied by the sigmoid of a further projection of the query. */
+  useGate?: boolean;
+  /** Whether the projections have a bias. True by default. */
   useBias?: boolean;
+  /** For each projection. glorotUniform by default. */
+  kernelInitializer?: Initializer;
+  /** For each projection. zeros by default. */
+  biasInitializer?: Initializer;
+  /** A penalty on each projection's kernel. None by default. */
+  kernelRegularizer?: Regularizer;
+  /** A penalty on each projection's bias. None by default. */
+  biasRegularizer?: Regularizer;
 }
 
-const ATTENTION_OPTIONS = { causal: is.flag, dropout: is.orNull(is.number({ least: 0, below: 1 })), useBias: is.flag };
+const ATTENTION_OPTIONS = {
+  causal: is.oneOf([true, false, "end"]),
+  slidingWindow: is.orNull(is.integer(1, 2 ** 31 - 1)),
+  rotary: is.satisfying("a RotaryEmbedding", (value) => value instanceof RotaryEmbedding),
+  dropout: is.orNull(is.number({ least: 0, below: 1 })),
+  valueSize: is.orNull(is.integer(1)),
+  outputSize: is.orNull(is.integer(1)),
+  useGate: is.flag,
+  useBias: is.flag,
+  kernelInitializer: is.callback,
+  biasInitializer: is.callback,
+  kernelRegularizer: is.callback,
+  biasRegularizer: is.callback,
+};
 
 /** For attention to another sequence, or under a mask. */
 export interface AttentionInputs {
@@ -36,60 +74,72 @@ export interface AttentionInputs {
   value?: Tensor;
   /** By default `value`. */
   key?: Tensor;
-  /** True where a query may attend to a key: [batch, queries, keys], in which any size may be 1. */
+  /** True where a query may attend to a key: [batch, queries, keys], in which any size may be 1. Cached keys count. */
   mask?: Tensor;
 }
 
 const INPUTS = { query: is.checkedInUse, value: is.checkedInUse, key: is.checkedInUse, mask: is.checkedInUse };
 
-/** Finite, so that a query that may attend to nothing gives no NaN. */
-const MASKED_SCORE = -1e30;
-
-function positions(sequence: Tensor): Tensor {
-  return countTo(sizeOf(sequence, 1));
-}
-
-/** A mask that broadcasts over [batch, heads, queries, keys]. */
-function allowedPairs(query: Tensor, key: Tensor, mask: Tensor | undefined, isCausal: boolean): Tensor | undefined {
-  if (mask && (mask.dtype !== "bool" || mask.rank !== 3)) {
-    throw invalidArgument(`mask must be bool [batch, queries, keys], but is ${mask.dtype} ${showShape(mask.dims)}.`);
-  }
-  const given = mask?.expandDims(1);
-  if (!isCausal) return given;
-  const earlier = positions(query).expandDims(1).greaterEqual(positions(key));
-  return given ? call("LogicalAnd", [given, earlier]) : earlier;
-}
-
 const LAYER = is.satisfying("a layer", (value) => value instanceof Layer);
-const checkProjection = (projection: unknown): unknown => check("MultiHeadAttention: a projection", projection, LAYER);
 
-/** Attends from a sequence to itself, or with `AttentionInputs` to another. The result has the query's shape. */
-export class MultiHeadAttention extends Layer<Tensor | AttentionInputs> {
+function toMask(given: Tensor, shape: Shape): Tensor {
+  const mask = toTensor(given);
+  const fits = (size: number, axis: number): boolean => size === 1 || shapesAgree([size], [shape[axis]]);
+  if (mask.dtype === "bool" && mask.rank === 3 && dimsOf(mask).every(fits)) return mask;
+  throw invalidArgument(
+    `mask must be bool [batch, queries, keys], here ${showShape(shape)}, but is ${mask.dtype} ${showShape(mask.dims)}.`,
+  );
+}
+
+const positionsOf = (sequence: Tensor): Tensor => countTo(sizeOf(sequence, 1));
+
+const byHead = (x: Tensor, heads: number): Tensor =>
+  x.reshape([sizeOf(x, 0), sizeOf(x, 1), heads, dimsOf(x)[2] / heads]);
+
+/** Earlier steps are gone from the tape, so a gradient would lack their part. */
+const NO_GRADIENT = { message: "Attention with a KeyValueCache is for inference." };
+
+abstract class Attention extends Layer<Tensor | AttentionInputs> {
   /** Projects the queries, for all heads at once. */
   declare readonly query: Dense;
   /** Projects the keys. */
   declare readonly key: Dense;
+  /** Projects the query to the gate, with `useGate`. */
+  declare readonly gate: Dense | undefined;
   /** Projects the values. */
   declare readonly value: Dense;
-  /** Projects the joined heads to the query's size, after the first call. */
+  /** Projects the joined heads to the size of the result, after the first call. */
   declare output: Dense | undefined;
-  /** How many heads it has. */
+  /** How many heads the queries have. */
   declare readonly heads: number;
-  /** The size of a head's queries, keys and values. */
+  /** How many heads the keys and values have. */
+  declare readonly keyValueHeads: number;
+  /** The size of a head's queries and keys. */
   declare readonly headSize: number;
-  readonly #options: Required<AttentionOptions>;
+  readonly #options: AttentionOptions;
 
-  constructor(heads: number, headSize: number, options: AttentionOptions = {}, ...surplus: []) {
+  /** @internal */
+  constructor(caller: string, heads: number, keyValueHeads: number, headSize: number, options: AttentionOptions) {
     super();
-    checkNoSurplus("MultiHeadAttention", surplus);
-    const caller = "MultiHeadAttention";
-    const { causal = false, useBias = true } = checkOptions(caller, options, ATTENTION_OPTIONS);
-    this.#options = { causal, useBias, dropout: options.dropout ?? 0 };
-    fixSizes(this, caller, { heads, headSize }, Object.keys(ATTENTION_OPTIONS));
-    for (const name of ["query", "key", "value"]) {
-      defineProperty(this, name, new Dense(heads * headSize, { useBias }), checkProjection);
+    this.#options = copyOptions(caller, options, ATTENTION_OPTIONS);
+    fixSizes(this, caller, { heads, keyValueHeads, headSize }, Object.keys(ATTENTION_OPTIONS));
+    if (heads % keyValueHeads > 0) {
+      throw invalidArgument(`${caller}: the ${heads} heads do not divide among ${keyValueHeads} keyValueHeads.`);
     }
-    defineProperty(this, "output", undefined, checkProjection);
+    if (options.rotary && headSize % 2 > 0) {
+      throw invalidArgument(`${caller}: with rotary, headSize must be even, but is ${headSize}.`);
+    }
+    const valueSize = options.valueSize ?? headSize;
+    const projections = {
+      query: this.#newProjection(heads * headSize),
+      key: this.#newProjection(keyValueHeads * headSize),
+      ...(options.useGate && { gate: this.#newProjection(heads * valueSize, "sigmoid") }),
+      value: this.#newProjection(keyValueHeads * valueSize),
+      output: undefined,
+    };
+    const admit = (projection: unknown): unknown => check(`${caller}: a projection`, projection, LAYER);
+    for (const [name, projection] of Object.entries(projections)) defineProperty(this, name, projection, admit);
+    if (!options.useGate) fixProperties(this, {}, ["gate"]);
   }
 
   protected forward(input: Tensor | AttentionInputs, { training }: CallOptions): Tensor {
@@ -98,21 +148,64 @@ export class MultiHeadAttention extends Layer<Tensor | AttentionInputs> {
     const { x: query, channels } = withChannels(inputs.query, 3, 3);
     const { x: value } = withChannels(inputs.value ?? query, 3, 3);
     const { x: key } = withChannels(inputs.key ?? value, 3, 3);
+    if (!shapesAgree([dimsOf(key)[1]], [dimsOf(value)[1]])) {
+      throw invalidArgument(`key ${showShape(key.dims)} and value ${showShape(value.dims)} must be equally long.`);
+    }
+    const { causal, slidingWindow, dropout, outputSize } = this.#options;
+    const step = causal ? currentCacheStep() : undefined;
+    const [queryPositions, keyPositions] = this.#positions(query, key, step);
 
-    const queries = this.#byHead(this.query.call(query).mul(this.headSize ** -0.5));
-    const products = queries.matMul(this.#byHead(this.key.call(key)), { transposeB: true });
-    const scores = products.cast(widenedHalf(query.dtype));
-    const allowed = allowedPairs(query, key, inputs.mask && toTensor(inputs.mask), this.#options.causal);
-    const masked = allowed ? call("SelectV2", [allowed, scores, scalarLike(MASKED_SCORE, scores)]) : scores;
-    const attention = masked.softmax().cast(query.dtype);
-    const weights = training ? dropout(attention, this.#options.dropout) : attention;
-    const mixed = weights.matMul(this.#byHead(this.value.call(value))).transpose([0, 2, 1, 3]);
+    const queries = this.#rotated(
+      byHead(this.query.call(query).mul(this.headSize ** -0.5), this.heads),
+      queryPositions,
+    );
+    const newKeys = this.#rotated(byHead(this.key.call(key), this.keyValueHeads), keyPositions);
+    const gate = this.gate?.call(query);
+    const newValues = byHead(this.value.call(value), this.keyValueHeads);
+    const [keys, values] = [newKeys, newValues].map((rows) => {
+      const headsFirst = rows.transpose([0, 2, 1, 3]);
+      return step ? step.append(this, headsFirst) : headsFirst;
+    });
+    const mask = inputs.mask && toMask(inputs.mask, [...dimsOf(query).slice(0, 2), dimsOf(keys)[2]]);
+    const visibility = { mask, isCausal: Boolean(causal), slidingWindow };
+    const allowed = allowedPairs(queryPositions, step ? countTo(sizeOf(keys, 2)) : keyPositions, visibility);
+    const mixed = attend(queries, keys, values, allowed, training ? (dropout ?? 0) : 0);
 
-    this.output ??= new Dense(channels, { useBias: this.#options.useBias });
-    return this.output.call(mixed.reshape([sizeOf(mixed, 0), sizeOf(mixed, 1), this.heads * this.headSize]));
+    this.output ??= this.#newProjection(outputSize ?? channels);
+    const result = this.output.call(gate ? mixed.mul(gate) : mixed);
+    return step ? call("PreventGradient", [result], NO_GRADIENT) : result;
   }
 
-  #byHead(x: Tensor): Tensor {
-    return x.reshape([sizeOf(x, 0), sizeOf(x, 1), this.heads, this.headSize]).transpose([0, 2, 1, 3]);
+  #newProjection(units: number, activation?: DenseOptions["activation"]): Dense {
+    const { useBias, kernelInitializer, biasInitializer, kernelRegularizer, biasRegularizer } = this.#options;
+    const options = { useBias, kernelInitializer, biasInitializer, kernelRegularizer, biasRegularizer };
+    return new Dense(units, { ...options, activation });
+  }
+
+  /** Of the queries, and of the keys that this call brings. */
+  #positions(query: Tensor, key: Tensor, step: CacheStep | undefined): [Tensor, Tensor] {
+    if (step) return [step.positionsOf(query), step.positionsOf(key)];
+    if (this.#options.causal !== "end") return [positionsOf(query), positionsOf(key)];
+    return [positionsBefore(sizeOf(key, 1), sizeOf(query, 1)), positionsOf(key)];
+  }
+
+  #rotated(sequence: Tensor, positions: Tensor): Tensor {
+    return this.#options.rotary?.call({ sequence, positions }) ?? sequence;
+  }
+}
+
+/** Attends from a sequence to itself, or with `AttentionInputs` to another. The result is as long as the query. */
+export class MultiHeadAttention extends Attention {
+  constructor(heads: number, headSize: number, options: AttentionOptions = {}, ...surplus: []) {
+    checkNoSurplus("MultiHeadAttention", surplus);
+    super("MultiHeadAttention", heads, heads, headSize, options);
+  }
+}
+
+/** As `MultiHeadAttention`, but groups of neighbouring heads share their keys and values. The sizes are in Keras's order. */
+export class GroupQueryAttention extends Attention {
+  constructor(headSize: number, heads: number, keyValueHeads: number, options: AttentionOptions = {}, ...surplus: []) {
+    checkNoSurplus("GroupQueryAttention", surplus);
+    super("GroupQueryAttention", heads, keyValueHeads, headSize, options);
   }
 }

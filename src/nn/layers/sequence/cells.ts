@@ -7,8 +7,16 @@ import type { Tensor } from "../../../core/tensor.ts";
 import { type Initializer, ones } from "../../initializers.ts";
 import type { ActivationFunction } from "../activations.ts";
 
+/** A kernel with the columns of all gates, and dropout's masks for what it multiplies: none, one, or one for each gate. */
+interface GateKernel {
+  readonly kernel: Tensor;
+  readonly masks: readonly Tensor[];
+}
+
+type Product = (x: Tensor) => Tensor;
+
 interface CellParts {
-  readonly recurrentKernel: Tensor;
+  readonly recurrent: GateKernel;
   readonly bias: Tensor | undefined;
   readonly activation: ActivationFunction;
   readonly gate: ActivationFunction;
@@ -30,6 +38,28 @@ const split = (x: Tensor, axis: number, parts: number): Tensor[] =>
 
 export const withBias = (x: Tensor, bias: Tensor | undefined): Tensor => (bias ? x.add(bias) : x);
 
+function productsByGate({ kernel, masks }: GateKernel, gateCount: number): Product[] {
+  return split(kernel, 1, gateCount).map((part, at) => productWith({ kernel: part, masks: masks.slice(at, at + 1) }));
+}
+
+/** Gives the gates side by side. */
+export function productWith({ kernel, masks }: GateKernel): Product {
+  if (masks.length === 0) return (x) => x.matMul(kernel);
+  if (masks.length === 1) return (x) => x.mul(masks[0]).matMul(kernel);
+  const products = productsByGate({ kernel, masks }, masks.length);
+  return (x) => call("ConcatV2", [...products.map((product) => product(x)), toIntegers(-1)]);
+}
+
+export const simpleCell: Cell = {
+  gateCount: 1,
+  stateCount: 1,
+  biasFor: (units, initializer) => [[units], initializer],
+  prepare({ recurrent, bias, activation }) {
+    const recur = productWith(recurrent);
+    return [(projected, [output]) => [activation(projected.add(recur(output)))], bias];
+  },
+};
+
 export const lstmCell = (unitForgetBias: boolean): Cell => ({
   gateCount: 4,
   stateCount: 2,
@@ -40,9 +70,10 @@ export const lstmCell = (unitForgetBias: boolean): Cell => ({
     };
     return [[4 * units], unitForgetBias ? forgetsLittle : initializer];
   },
-  prepare({ recurrentKernel, bias, activation, gate }) {
+  prepare({ recurrent, bias, activation, gate }) {
+    const recur = productWith(recurrent);
     const advance: Advance = (projected, [output, memory]) => {
-      const [admit, keep, candidate, show] = split(projected.add(output.matMul(recurrentKernel)), 1, 4);
+      const [admit, keep, candidate, show] = split(projected.add(recur(output)), 1, 4);
       const kept = gate(keep).mul(memory);
       const next = kept.add(gate(admit).mul(activation(candidate)));
       return [gate(show).mul(activation(next)), next];
@@ -55,17 +86,17 @@ export const gruCell = (resetAfter: boolean): Cell => ({
   gateCount: 3,
   stateCount: 1,
   biasFor: (units, initializer) => [resetAfter ? [2, 3 * units] : [3 * units], initializer],
-  prepare({ recurrentKernel, bias, activation, gate }) {
+  prepare({ recurrent, bias, activation, gate }) {
     const [inputBias, recurrentBias] = resetAfter && bias ? split(bias, 0, 2) : [bias];
     // A reset that comes first must be known before the candidate's product, so that is a product of its own.
-    const kernels = resetAfter ? [] : split(recurrentKernel, 1, 3);
+    const products = resetAfter ? [productWith(recurrent)] : productsByGate(recurrent, 3);
     const advance: Advance = (projected, [output]) => {
       const fresh = split(projected, 1, 3);
       const past = resetAfter
-        ? split(withBias(output.matMul(recurrentKernel), recurrentBias), 1, 3)
-        : [output.matMul(kernels[0]), output.matMul(kernels[1])];
+        ? split(withBias(products[0](output), recurrentBias), 1, 3)
+        : [products[0](output), products[1](output)];
       const [update, reset] = [0, 1].map((at) => gate(fresh[at].add(past[at])));
-      const candidate = fresh[2].add(resetAfter ? reset.mul(past[2]) : reset.mul(output).matMul(kernels[2]));
+      const candidate = fresh[2].add(resetAfter ? reset.mul(past[2]) : products[2](reset.mul(output)));
       return [update.mul(output).add(update.neg().add(1).mul(activation(candidate)))];
     };
     return [advance, inputBias];

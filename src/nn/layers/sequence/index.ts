@@ -1,6 +1,8 @@
 // The layers over sequences that `millrace/nn` exports.
 
-export { type AttentionInputs, type AttentionOptions, MultiHeadAttention } from "./attention.ts";
+export { type AttentionInputs, type AttentionOptions, GroupQueryAttention, MultiHeadAttention } from "./attention.ts";
+export { Bidirectional, type BidirectionalOptions, type MergeMode, type RecurrentLayer } from "./bidirectional.ts";
+export { KeyValueCache, type KeyValueCacheOptions } from "./cache.ts";
 export {
   GRU,
   type GRUOptions,
@@ -8,4 +10,7 @@ export {
   type LSTMOptions,
   type RecurrentInputs,
   type RecurrentOptions,
+  SimpleRNN,
+  type SimpleRNNOptions,
 } from "./recurrent.ts";
+export { RotaryEmbedding, type RotaryInputs, type RotaryOptions } from "./rotary.ts";

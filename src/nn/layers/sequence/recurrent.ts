@@ -1,6 +1,7 @@
-// LSTM and GRU: one layer around two cells, with Keras's weight layout. The inputs of all steps are projected in one
+// SimpleRNN, LSTM and GRU: one layer around three cells, with Keras's weight layout. The inputs of all steps are projected in one
 // product before the loop, which then holds only the recurrent product and the gates.
 
+import { times } from "../../../core/arrays.ts";
 import { type TensorLike, toIntegers, toTensor } from "../../../core/convert.ts";
 import { describe } from "../../../core/describe.ts";
 import { call } from "../../../core/dispatch.ts";
@@ -12,21 +13,21 @@ import { is } from "../../../core/rules.ts";
 import { type Shape, shapesAgree, showShape } from "../../../core/shape.ts";
 import type { Tensor } from "../../../core/tensor.ts";
 import type { Variable } from "../../../core/variable.ts";
+import { dropout } from "../../../ops/api/nn.ts";
 import { dimsOf, sizeOf, zerosLike } from "../../../ops/gradient-support.ts";
 import { scan } from "../../../trace/control/scan.ts";
 import { glorotUniform, type Initializer, orthogonal, zeros } from "../../initializers.ts";
-import { Layer } from "../../module.ts";
+import { type CallOptions, Layer } from "../../module.ts";
+import type { Regularizer } from "../../penalties.ts";
 import { fixSizes, holdVariables } from "../../properties.ts";
 import { ACTIVATION, type Activation, type ActivationFunction, toActivation } from "../activations.ts";
 import { requireSameChannels, withChannels } from "../channels.ts";
-import { type Cell, gruCell, lstmCell, withBias } from "./cells.ts";
+import { type Cell, gruCell, lstmCell, productWith, simpleCell, withBias } from "./cells.ts";
 
-/** For `LSTM` and `GRU`. */
-export interface RecurrentOptions<ReturnState extends boolean = boolean> {
+/** For `SimpleRNN`, and for the other recurrent layers. */
+export interface SimpleRNNOptions<ReturnState extends boolean = boolean> {
   /** tanh by default. */
   activation?: Activation;
-  /** That of the gates. sigmoid by default. */
-  recurrentActivation?: Activation;
   /** True by default. */
   useBias?: boolean;
   /** glorotUniform by default. */
@@ -35,6 +36,16 @@ export interface RecurrentOptions<ReturnState extends boolean = boolean> {
   recurrentInitializer?: Initializer;
   /** zeros by default. */
   biasInitializer?: Initializer;
+  /** A penalty on the kernel. None by default. */
+  kernelRegularizer?: Regularizer;
+  /** A penalty on the recurrent kernel. None by default. */
+  recurrentRegularizer?: Regularizer;
+  /** A penalty on the bias. None by default. */
+  biasRegularizer?: Regularizer;
+  /** The share of the input's features that training drops, the same ones at every step. 0 by default. */
+  dropout?: number;
+  /** The same for the output that is fed back. With it, each gate drops other features, as in Keras. 0 by default. */
+  recurrentDropout?: number;
   /** Whether the output is [batch, time, units], for every step, rather than [batch, units], for the last. */
   returnSequences?: boolean;
   /** Whether the result is an array of the output and then the last state's tensors. */
@@ -43,17 +54,31 @@ export interface RecurrentOptions<ReturnState extends boolean = boolean> {
   goBackwards?: boolean;
 }
 
-const RECURRENT_OPTIONS = {
+const RATE = is.number({ least: 0, below: 1 });
+
+const SIMPLE_OPTIONS = {
   activation: is.orNull(ACTIVATION),
-  recurrentActivation: is.orNull(ACTIVATION),
   useBias: is.flag,
   kernelInitializer: is.callback,
   recurrentInitializer: is.callback,
   biasInitializer: is.callback,
+  kernelRegularizer: is.callback,
+  recurrentRegularizer: is.callback,
+  biasRegularizer: is.callback,
+  dropout: RATE,
+  recurrentDropout: RATE,
   returnSequences: is.flag,
   returnState: is.flag,
   goBackwards: is.flag,
 };
+
+/** For `LSTM` and `GRU`. */
+export interface RecurrentOptions<ReturnState extends boolean = boolean> extends SimpleRNNOptions<ReturnState> {
+  /** That of the gates. sigmoid by default. */
+  recurrentActivation?: Activation;
+}
+
+const RECURRENT_OPTIONS = { ...SIMPLE_OPTIONS, recurrentActivation: is.orNull(ACTIVATION) };
 
 /** For `LSTM`. */
 export interface LSTMOptions<ReturnState extends boolean = boolean> extends RecurrentOptions<ReturnState> {
@@ -75,13 +100,33 @@ const GRU_OPTIONS = { ...RECURRENT_OPTIONS, resetAfter: is.flag };
 export interface RecurrentInputs {
   /** [batch, time, features]. */
   sequence: TensorLike;
-  /** Each [batch, units]: the output and then the cell for an LSTM, and the output for a GRU. Zeros by default. */
+  /** Each [batch, units]: the output and then the cell for an LSTM, and otherwise the output. Zeros by default. */
   initialState?: readonly TensorLike[];
   /** Bools, [batch, time]. A step that is false keeps the state and repeats the output, which starts as zeros. */
   mask?: TensorLike;
 }
 
 const INPUTS = { sequence: is.checkedInUse, initialState: is.checkedInUse, mask: is.checkedInUse };
+
+/** @internal */
+export function toRecurrentInputs(input: Tensor | RecurrentInputs): RecurrentInputs {
+  return isPlainObject(input)
+    ? checkOptions("the inputs", input as RecurrentInputs, INPUTS)
+    : { sequence: input as Tensor };
+}
+
+/** [batch, size], for the batch and in the dtype of `x`. */
+const filledRows = (x: Tensor, size: number, value: number): Tensor =>
+  call("Fill", [toIntegers([sizeOf(x, 0), size]), toTensor(value, x.dtype)]);
+
+const dropoutMasks = (x: Tensor, size: number, rate: number, count: number): Tensor[] =>
+  times(rate > 0 ? count : 0, () => dropout(filledRows(x, size, 1), rate));
+
+/** @internal */
+export function requireStateCount(state: readonly TensorLike[], count: number): void {
+  if (Array.isArray(state) && state.length === count) return;
+  throw invalidArgument(`initialState must be an array of ${count} tensors, but is ${describe(state)}.`);
+}
 
 function requireFit(name: string, x: Tensor, dtype: DType, shape: Shape): Tensor {
   if (x.dtype === dtype && shapesAgree(x.dims, shape)) return x;
@@ -120,23 +165,39 @@ abstract class Recurrent<ReturnState extends boolean> extends Layer<
     };
     this.#initializers = { kernelInitializer, recurrentInitializer, biasInitializer };
     this.#options = options;
+    if (options.biasRegularizer && options.useBias === false) {
+      throw invalidArgument(`${caller}: there is a biasRegularizer, but useBias is false.`);
+    }
     fixSizes(this, caller, { units }, optionNames);
     holdVariables(this, { kernel: true, recurrentKernel: true, bias: options.useBias ?? true });
   }
 
-  protected forward(input: Tensor | RecurrentInputs): ReturnState extends true ? Tensor[] : Tensor {
-    const { sequence, initialState, mask } = isPlainObject(input)
-      ? checkOptions("the inputs", input as RecurrentInputs, INPUTS)
-      : ({ sequence: input } as RecurrentInputs);
+  /** @internal */
+  get settings(): Readonly<RecurrentOptions> {
+    return this.#options;
+  }
+
+  /** @internal */
+  get stateCount(): number {
+    return this.#cell.stateCount;
+  }
+
+  protected forward(
+    input: Tensor | RecurrentInputs,
+    { training }: CallOptions,
+  ): ReturnState extends true ? Tensor[] : Tensor {
+    const { sequence, initialState, mask } = toRecurrentInputs(input);
     const { returnSequences, returnState, goBackwards } = this.#options;
     const { x, channels } = withChannels(sequence, 3, 3);
-    const { kernel, ...weights } = this.#weightsFor(x.dtype, channels);
-    const [advance, inputBias] = this.#cell.prepare({ ...weights, ...this.#activations });
+    const { kernel, recurrentKernel, bias } = this.#weightsFor(x.dtype, channels);
+    const [inputMasks, stateMasks] = training ? this.#dropoutMasksFor(x, channels) : [[], []];
+    const recurrent = { kernel: recurrentKernel, masks: stateMasks };
+    const [advance, inputBias] = this.#cell.prepare({ recurrent, bias, ...this.#activations });
     const inReadingOrder = (steps: Tensor): Tensor => {
       const timeFirst = steps.transpose([1, 0, 2]);
       return goBackwards ? call("ReverseV2", [timeFirst, toIntegers([0])]) : timeFirst;
     };
-    const projected = withBias(inReadingOrder(x).matMul(kernel), inputBias);
+    const projected = withBias(productWith({ kernel, masks: inputMasks })(inReadingOrder(x)), inputBias);
     const counts =
       mask === undefined ? null : requireFit("mask", toTensor(mask, "bool"), "bool", dimsOf(x).slice(0, 2));
     const state = this.#firstState(x, initialState);
@@ -161,27 +222,44 @@ abstract class Recurrent<ReturnState extends boolean> extends Layer<
 
   #weightsFor(dtype: DType, channels: number): { kernel: Tensor; recurrentKernel: Tensor; bias: Tensor | undefined } {
     const { kernelInitializer, recurrentInitializer, biasInitializer } = this.#initializers;
+    const { kernelRegularizer, recurrentRegularizer, biasRegularizer } = this.#options;
     const width = this.#cell.gateCount * this.units;
-    this.kernel ??= this.newVariable("kernel", [channels, width], kernelInitializer, { dtype });
-    this.recurrentKernel ??= this.newVariable("recurrentKernel", [this.units, width], recurrentInitializer, { dtype });
+    this.kernel ??= this.newVariable("kernel", [channels, width], kernelInitializer, {
+      dtype,
+      regularizer: kernelRegularizer,
+    });
+    this.recurrentKernel ??= this.newVariable("recurrentKernel", [this.units, width], recurrentInitializer, {
+      dtype,
+      regularizer: recurrentRegularizer,
+    });
     if (this.#options.useBias ?? true) {
-      this.bias ??= this.newVariable("bias", ...this.#cell.biasFor(this.units, biasInitializer), { dtype });
+      const [shape, initializer] = this.#cell.biasFor(this.units, biasInitializer);
+      this.bias ??= this.newVariable("bias", shape, initializer, { dtype, regularizer: biasRegularizer });
     }
     requireSameChannels(channels, this.kernel.shape[0]);
     return { kernel: this.kernel.read(), recurrentKernel: this.recurrentKernel.read(), bias: this.bias?.read() };
   }
 
+  #dropoutMasksFor(x: Tensor, channels: number): [ofInputs: Tensor[], ofState: Tensor[]] {
+    const { dropout: inputRate = 0, recurrentDropout: stateRate = 0 } = this.#options;
+    const count = stateRate > 0 ? this.#cell.gateCount : 1;
+    return [dropoutMasks(x, channels, inputRate, count), dropoutMasks(x, this.units, stateRate, count)];
+  }
+
   #firstState(x: Tensor, given: RecurrentInputs["initialState"]): Tensor[] {
-    const { stateCount } = this.#cell;
-    if (given === undefined) {
-      const blank = call("Fill", [toIntegers([sizeOf(x, 0), this.units]), toTensor(0, x.dtype)]);
-      return new Array(stateCount).fill(blank);
-    }
-    if (!Array.isArray(given) || given.length !== stateCount) {
-      throw invalidArgument(`initialState must be an array of ${stateCount} tensors, but is ${describe(given)}.`);
-    }
+    if (given === undefined) return new Array(this.stateCount).fill(filledRows(x, this.units, 0));
+    requireStateCount(given, this.stateCount);
     const shape = [dimsOf(x)[0], this.units];
     return given.map((value, at) => requireFit(`initialState[${at}]`, toTensor(value, x.dtype), x.dtype, shape));
+  }
+}
+
+/** The plainest recurrent layer over [batch, time, features]: each step's output is fed back, with no gates. */
+export class SimpleRNN<ReturnState extends boolean = false> extends Recurrent<ReturnState> {
+  constructor(units: number, options: SimpleRNNOptions<ReturnState> = {}, ...surplus: []) {
+    checkNoSurplus("SimpleRNN", surplus);
+    const settings = copyOptions("SimpleRNN", options, SIMPLE_OPTIONS);
+    super("SimpleRNN", units, simpleCell, settings, Object.keys(SIMPLE_OPTIONS));
   }
 }
 
