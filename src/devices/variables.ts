@@ -78,7 +78,7 @@ export function computedOnHost(parts: readonly Tensor[], shape: Shape, compute: 
   });
 }
 
-function haveSameElements(a: Tensor, b: Tensor): boolean {
+export function haveSameElements(a: Tensor, b: Tensor): boolean {
   const piecesOf = ({ storage }: Tensor): Uint8Array[] => (storage.objects as Uint8Array[]) ?? [storage.bytes()];
   const [own, other] = [piecesOf(a), piecesOf(b)];
   const areSame = (piece: Uint8Array, at: number): boolean =>
