@@ -82,6 +82,8 @@ test("BatchNorm learns its statistics only in training", () => {
   assertClose(norm.call(x), [1, 7], 1e-6);
   assertClose(norm.call(x, { training: true }), [-1, 1], 1e-6);
   norm.call(tf.tensor([], { shape: [0, 1] }), { training: true });
+  const inputSignature = [{ dtype: "float32", shape: [null, 1] }];
+  tf.function((batch) => norm.call(batch, { training: true }), { inputSignature })(tf.zeros([0, 1]));
   assert.deepEqual([norm.movingMean.item(), norm.movingVariance.item()], [2, 5]);
   assertClose(norm.call(x), [-1 / Math.sqrt(5), Math.sqrt(5)], 1e-6);
 });

@@ -6,12 +6,12 @@ import { widenedHalf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { checkNoSurplus, checkOptions, type OptionRules } from "../../core/options.ts";
 import { check, is } from "../../core/rules.ts";
-import type { Shape } from "../../core/shape.ts";
+import { isFullyKnown, type Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
-import { tile } from "../../ops/api/array-shape.ts";
+import { size, tile } from "../../ops/api/array-shape.ts";
 import { batchNormalization, moments } from "../../ops/api/nn.ts";
-import { dimsOf } from "../../ops/gradient-support.ts";
+import { choose, dimsOf } from "../../ops/gradient-support.ts";
 import { type Initializer, ones, zeros } from "../initializers.ts";
 import type { CallOptions } from "../module.ts";
 import type { Regularizer } from "../penalties.ts";
@@ -104,7 +104,7 @@ class Features {
   align(values: Tensor | Variable): Tensor {
     const [first] = this.axes;
     if (this.otherAxes(first).length === 0) return values.read();
-    const sizes = dimsOf(this.x).map((size, axis) => (this.axes.includes(axis) ? size : 1));
+    const sizes = dimsOf(this.x).map((length, axis) => (this.axes.includes(axis) ? length : 1));
     return values.reshape(sizes.slice(first));
   }
 }
@@ -222,13 +222,18 @@ export class BatchNorm extends Normalization {
     const { x, shape } = features;
     const movingMean = this.weight("movingMean", shape, x.dtype);
     const movingVariance = this.weight("movingVariance", shape, x.dtype);
-    // An empty batch has no statistics, and its NaNs would stay in the averages for good.
     const learns = training && this.trainable && !dimsOf(x).includes(0);
     if (!learns) return { mean: features.align(movingMean), variance: features.align(movingVariance) };
     const { mean, variance } = moments(x, { axis: features.otherAxes(0) });
-    movingMean.assignAdd(mean.sub(movingMean).mul(1 - this.#momentum));
-    movingVariance.assignAdd(variance.sub(movingVariance).mul(1 - this.#momentum));
+    this.#follow(movingMean, mean, x);
+    this.#follow(movingVariance, variance, x);
     return { mean: features.align(mean), variance: features.align(variance) };
+  }
+
+  #follow(average: Variable, statistic: Tensor, batch: Tensor): void {
+    const step = statistic.sub(average).mul(1 - this.#momentum);
+    // A batch whose size is open may turn out empty, and its NaNs would stay in the averages for good.
+    average.assignAdd(isFullyKnown(batch.dims) ? step : choose(size(batch).greater(0), step, 0));
   }
 }
 

@@ -14,6 +14,7 @@ import { tensorflowPython } from "../../../scripts/peers.ts";
 import { answersOf, fixture, HUB_MODULE } from "../../formats/load-support.ts";
 import { callAsSaved, changeFloats, gradientsOf, sample, TRACED_MODELS } from "../../formats/save-support.ts";
 import { scratchFolder } from "../../io/support.ts";
+import { LAYER_MODELS } from "./layer-models.ts";
 import { SEQUENCE_MODELS } from "./sequence-models.ts";
 
 const CORPUS = process.env.MILLRACE_MODEL_CORPUS ?? join("..", "shared", "conformance", "models");
@@ -130,6 +131,7 @@ await addTraced("the MNIST network", {
 for (const [name, make] of Object.entries(TRACED_MODELS)) await addTraced(name, await make());
 for (const [name, make] of Object.entries(SEQUENCE_MODELS)) await addTraced(name, make());
 await addFineTuned();
+for (const [name, make] of Object.entries(LAYER_MODELS)) await addTraced(name, make());
 await addHubModule();
 if (existsSync(CORPUS)) for (const name of readdirSync(CORPUS).sort()) await addFromCorpus(name);
 else test("the models of the corpus", { skip: `there is no corpus in ${CORPUS}` });
