@@ -55,6 +55,8 @@ export type {
 } from "./formats/checkpoint/types.ts";
 export { loadFrozenGraph, loadGraphModel, loadSavedModel } from "./formats/load.ts";
 export type {
+  InnerTensor,
+  ListTensorsOptions,
   LoadedModel,
   LoadGraphOptions,
   LoadSavedModelOptions,

@@ -25,6 +25,7 @@ Exit status: 0 on success, 1 for a bad model or input, 2 for wrong arguments.`;
 const SHOW_HELP = `
 Examples:
   millrace show models/classifier
+  millrace show models/classifier --tensors relu
   millrace show frozen.pb --fetch softmax
   millrace show models/classifier --json | jq .unsupportedOps`;
 
@@ -93,7 +94,7 @@ function modelCommand(name: string, description: string, help: string): Command 
     .optionsGroup("Choosing what to load:")
     .option("--tags <a,b>", "tags of a SavedModel's meta graph", collectList)
     .option("--feed <a,b>", "input tensors of a frozen graph or model.json", collectList)
-    .option("--fetch <a,b>", "output tensors of a frozen graph or model.json", collectList)
+    .option("--fetch <a,b>", "layers or tensors to give as the outputs", collectList)
     .optionsGroup("Options:");
 }
 
@@ -103,9 +104,19 @@ function callingCommand(name: string, description: string, help: string): Comman
     .option("-i, --input <name=file>", "an input; may be repeated", collect);
 }
 
-modelCommand("show", "list a model's signatures, variables and ops, and every unsupported op", SHOW_HELP).action(
-  async (path, options) => (await import("./show.ts")).show(path, options),
-);
+modelCommand("show", "list a model's signatures, variables and ops, and every unsupported op", SHOW_HELP)
+  .option(
+    "-t, --tensors [text]",
+    "list instead the layers and tensors that can be outputs, or those with this text",
+    once,
+  )
+  .option("--all", "with --tensors, also list constants, weights, copies and shapes")
+  .option(
+    "-s, --signature <name>",
+    "signature for --tensors or --fetch (default: the only one, or serving_default)",
+    once,
+  )
+  .action(async (path, options) => (await import("./show.ts")).show(path, options));
 
 callingCommand("run", "call a signature, and print or save its outputs", RUN_HELP)
   .option("-o, --output <file>", "save the outputs as .npz, .safetensors, .json or, for one, .npy", once)

@@ -14,11 +14,11 @@ export interface ModelOptions {
   readonly tags?: string[];
   readonly feed?: string[];
   readonly fetch?: string[];
+  readonly signature?: string;
   readonly json?: boolean;
 }
 
 export interface SignatureOptions extends ModelOptions {
-  readonly signature?: string;
   readonly input?: string[];
 }
 
@@ -38,12 +38,12 @@ async function graphLoaderFor(path: string): Promise<typeof loadFrozenGraph | un
   return (await holds("model.json")) ? loadGraphModel : undefined;
 }
 
-export async function openModel(path: string, { tags, feed, fetch }: ModelOptions): Promise<LoadedModel> {
+export async function openModel(path: string, { tags, feed, fetch, signature }: ModelOptions): Promise<LoadedModel> {
   const loadGraph = await graphLoaderFor(path);
   if (loadGraph && tags) throw new UsageError("--tags is only for a SavedModel.");
   if (loadGraph) return loadGraph(path, { inputs: feed, outputs: fetch });
-  if (feed || fetch) throw new UsageError("--feed and --fetch are only for a frozen graph or a model.json.");
-  return loadSavedModel(path, { tags });
+  if (feed) throw new UsageError("--feed is only for a frozen graph or a model.json.");
+  return loadSavedModel(path, fetch ? { tags, signature, outputs: fetch } : { tags });
 }
 
 export function chooseSignature({ signatures }: LoadedModel, wanted: string | undefined): ModelSignature {

@@ -3,11 +3,17 @@
 import { total } from "../core/arrays.ts";
 import { bytesPerElement } from "../core/dtype.ts";
 import { MillraceError } from "../core/errors.ts";
-import { elementCount, type Shape, showShape } from "../core/shape.ts";
+import { elementCount, type PartialShape, type Shape, showShape } from "../core/shape.ts";
 import { type SignatureSummary, summarizeSignatures } from "../formats/graph-model.ts";
 import type { LoadedModel } from "../formats/model.ts";
-import { type ModelOptions, openModel, type Specs } from "./model.ts";
-import { counted, printJson, printLines, quoteAll, table, wrapList } from "./text.ts";
+import { chooseSignature, type ModelOptions, openModel, type Specs } from "./model.ts";
+import { counted, printJson, printLines, quoteAll, table, UsageError, wrapList } from "./text.ts";
+
+interface ShowOptions extends ModelOptions {
+  /** The text to look for, or true for every tensor. */
+  readonly tensors?: string | true;
+  readonly all?: boolean;
+}
 
 interface SignatureReport {
   readonly name: string;
@@ -30,9 +36,11 @@ function reportOn(model: LoadedModel, { name, ops, unsupportedOps }: SignatureSu
   }
 }
 
+const shapeText = (shape: PartialShape | null | undefined): string => (shape ? showShape(shape) : "any shape");
+
 function signatureLines({ name, inputs, outputs, error }: SignatureReport): string[] {
   const rows = (role: string, specs: Specs): string[][] =>
-    Object.entries(specs).map(([key, { dtype, shape }]) => [role, key, dtype, shape ? showShape(shape) : "any shape"]);
+    Object.entries(specs).map(([key, { dtype, shape }]) => [role, key, dtype, shapeText(shape)]);
   const body = error ? [`  cannot be called: ${error}`] : table([...rows("input", inputs), ...rows("output", outputs)]);
   return [`Signature ${name}`, ...body, ""];
 }
@@ -61,8 +69,33 @@ function supportLines(signatures: readonly SignatureReport[], unsupportedOps: re
 
 const sortedSet = (names: readonly string[]): string[] => [...new Set(names)].sort();
 
-export async function show(path: string, options: ModelOptions): Promise<void> {
+function showTensors(model: LoadedModel, { tensors: text, all, json, ...options }: ShowOptions): void {
+  const signature = chooseSignature(model, options.signature);
+  const wanted = typeof text === "string" ? text.toLowerCase() : "";
+  const tensors = signature
+    .tensors({ all })
+    .filter(({ name, op }) => [name, op].some((field) => field.toLowerCase().includes(wanted)));
+  if (json) {
+    printJson({ signature: signature.name, tensors });
+    return;
+  }
+  const heading = `${counted(tensors.length, "tensor")} in ${signature.name}${wanted && ` with "${text}"`}`;
+  const rows = tensors.map(({ layer = "", name, op, dtype, shape }) => [layer, name, op, dtype, shapeText(shape)]);
+  printLines([heading, ...(rows.length > 0 ? table([["layer", "name", "op", "dtype", "shape"], ...rows]) : [])]);
+  const lacking = summarizeSignatures(model).find(({ name }) => name === signature.name)?.unsupportedOps ?? [];
+  if (lacking.length > 0) printLines(["", `What needs an unsupported op is left out: ${lacking.join(", ")}.`]);
+}
+
+export async function show(path: string, options: ShowOptions): Promise<void> {
+  const listsTensors = options.tensors !== undefined;
+  if (options.all && !listsTensors) throw new UsageError("--all is only for --tensors.");
+  if (listsTensors && options.fetch) throw new UsageError("--tensors lists what --fetch can name. Give one of them.");
+  if (options.signature !== undefined && !listsTensors && !options.fetch) {
+    throw new UsageError("--signature is only for --tensors and --fetch.");
+  }
   const model = await openModel(path, options);
+  if (listsTensors) return showTensors(model, options);
+  if (options.signature !== undefined) chooseSignature(model, options.signature);
   const signatures = summarizeSignatures(model).map((summary) => reportOn(model, summary));
   const ops = sortedSet(signatures.flatMap((signature) => Object.keys(signature.ops)));
   const unsupportedOps = sortedSet(signatures.flatMap((signature) => signature.unsupportedOps));

@@ -10,7 +10,7 @@ import * as io from "../io/index.ts";
 import { GraphDefSchema, type GraphProto } from "../proto/graph_pb.ts";
 import { DataType } from "../proto/tensor_pb.ts";
 import { refuseForeignFormat } from "./foreign-formats.ts";
-import { makeModel } from "./graph-model.ts";
+import { makeModel, type OutputChoice } from "./graph-model.ts";
 import { Loading } from "./loading.ts";
 import type { LoadBounds, LoadedModel, LoadGraphOptions, TensorNames } from "./model.ts";
 import { parseBinary, parseText } from "./read-message.ts";
@@ -67,6 +67,15 @@ export function signatureOfGraph(importer: GraphImporter, names: LoadGraphOption
   return { name: "serving_default", inputs, outputs, targets: [], feeds: new Map() };
 }
 
+/** Outputs that name nodes make the signature. Any others, such as layers, are looked for within the usual one. */
+export function splitOutputs(
+  { library }: GraphImporter,
+  { inputs, outputs }: LoadGraphOptions,
+): { names: LoadGraphOptions; choice: OutputChoice } {
+  const areNodes = Object.values(outputs ?? []).every((name) => library.graph.has(parseTensorRef(name).node));
+  return areNodes ? { names: { inputs, outputs }, choice: {} } : { names: { inputs }, choice: { outputs } };
+}
+
 async function parseGraphDef(path: io.PathLike, bytes: Uint8Array): Promise<GraphProto> {
   const [name, shown] = [io.basename(path), io.displayPath(path)];
   if (/^saved_model\.pb(txt)?$/.test(name))
@@ -87,6 +96,7 @@ export async function readFrozenGraph(
   const graphDef = await parseGraphDef(path, await loading.readFile(path, options.onProgress));
   return locatingAsync(io.displayPath(path), () => {
     const importer = new GraphImporter(graphDef);
-    return makeModel(importer, [signatureOfGraph(importer, options)], loading);
+    const { names, choice } = splitOutputs(importer, options);
+    return makeModel(importer, [signatureOfGraph(importer, names)], loading, choice);
   });
 }

@@ -1,15 +1,19 @@
 // What every model that is made from a GraphDef shares: its importer, its signatures, and an account of its ops.
 
 import { concatMap } from "../core/arrays.ts";
-import { invalidArgument, MillraceError } from "../core/errors.ts";
-import type { Sliced } from "../core/sliced.ts";
-import { Variable } from "../core/variable.ts";
+import { invalidArgument, locating, MillraceError, notFound } from "../core/errors.ts";
+import { checkNoSurplus, checkOptions } from "../core/options.ts";
+import { is } from "../core/rules.ts";
+import { finish, type Sliced } from "../core/sliced.ts";
+import { Variable, variableBehind } from "../core/variable.ts";
 import type { Node } from "../graphdef/import/body.ts";
 import { type GraphImporter, VARIABLE_OPS } from "../graphdef/import/importer.ts";
-import { VariableResource, variableOf } from "../runtime/resource.ts";
+import { type Resource, VariableResource, variableOf } from "../runtime/resource.ts";
 import { freeModel } from "./dispose.ts";
+import { catalogOf } from "./inner/catalog.ts";
+import { CutSignature, cutSignatures } from "./inner/cut.ts";
 import type { Loading } from "./loading.ts";
-import type { LoadedModel } from "./model.ts";
+import { type LoadedModel, type LoadSavedModelOptions, type ModelSignature, partTakers } from "./model.ts";
 import { callableOf, type DeclaredSignature, nodesOfSignature, Signature } from "./signature.ts";
 
 export interface SignatureSummary {
@@ -22,7 +26,7 @@ export interface SignatureSummary {
 
 interface ModelGraph {
   readonly importer: GraphImporter;
-  readonly signatures: readonly DeclaredSignature[];
+  readonly signatures: readonly Signature[];
 }
 
 const graphs = new WeakMap<LoadedModel, ModelGraph>();
@@ -49,13 +53,18 @@ function variablesAmong(importer: GraphImporter, nodes: readonly Node[]): Variab
   return concatMap([...new Set(handles)], (handle) => {
     if (!handle) return [];
     const { name, dtype, trainable, contents } = variableOf(handle);
-    return contents ? [new Variable(handle, name, dtype, trainable)] : [];
+    return contents ? [variableBehind(handle) ?? new Variable(handle, name, dtype, trainable)] : [];
   });
 }
 
+const MAIN_SIGNATURE = "serving_default";
+
+const mainOf = (signatures: readonly Signature[]): Signature | undefined =>
+  signatures.find(({ declaration }) => signatures.length === 1 || declaration.name === MAIN_SIGNATURE);
+
 /** An asynchronous call must see variables as they are when it starts, so it could not pause while it imports. */
 function* importMainSignature(signatures: readonly Signature[]): Sliced<void> {
-  const main = signatures.find(({ declaration }) => signatures.length === 1 || declaration.name === "serving_default");
+  const main = mainOf(signatures);
   try {
     if (main) yield* main.importAhead();
   } catch (error) {
@@ -63,16 +72,47 @@ function* importMainSignature(signatures: readonly Signature[]): Sliced<void> {
   }
 }
 
+function chooseSignature(signatures: readonly Signature[], wanted: string | undefined): Signature {
+  const chosen = wanted === undefined ? mainOf(signatures) : signatures.find((one) => one.declaration.name === wanted);
+  if (chosen) return chosen;
+  const names = signatures.map(({ declaration }) => `"${declaration.name}"`).join(", ") || "none";
+  throw notFound(`the model has no signature "${wanted ?? MAIN_SIGNATURE}". It has ${names}.`);
+}
+
+function variablesOf(importer: GraphImporter, signatures: readonly Signature[]): Variable[] {
+  const declarations = signatures.map((one) => (one instanceof CutSignature ? one.surveyed : one.declaration));
+  const reached = variablesAmong(importer, nodesOfSignatures(importer, declarations));
+  const isUsed = ({ handle }: Variable): boolean =>
+    signatures.some((one) => !(one instanceof CutSignature) || one.resources.has(variableOf(handle)));
+  return reached.filter(isUsed);
+}
+
+function publicFormOf(signature: Signature): ModelSignature {
+  return callableOf(signature, (options = {}, ...surplus: []) => {
+    checkNoSurplus("tensors", surplus);
+    const { all = false } = checkOptions("tensors", options, { all: is.flag });
+    return locating(signature.declaration.name, () => finish(catalogOf(signature.original)).list(all));
+  });
+}
+
+/** The tensors that a load asks for, in place of the file's signatures. */
+export type OutputChoice = Pick<LoadSavedModelOptions, "signature" | "outputs">;
+
 /** Its variables must have their values by now. It is frozen, since neither a call nor a save would heed a change. */
 export async function makeModel(
   importer: GraphImporter,
-  signatures: readonly DeclaredSignature[],
+  declarations: readonly DeclaredSignature[],
   loading: Loading,
+  { signature, outputs }: OutputChoice = {},
 ): Promise<LoadedModel> {
-  const entryPoints = signatures.map((declaration) => new Signature(importer, declaration));
-  await loading.inSlices(importMainSignature(entryPoints));
-  const named = entryPoints.map((signature) => [signature.declaration.name, callableOf(signature)] as const);
-  const variables = variablesAmong(importer, nodesOfSignatures(importer, signatures));
+  const originals = declarations.map((declaration) => new Signature(importer, declaration));
+  const signatures = outputs
+    ? await loading.inSlices(cutSignatures([chooseSignature(originals, signature)], outputs))
+    : originals;
+  await loading.inSlices(importMainSignature(signatures));
+  const named = signatures.map((one) => [one.declaration.name, publicFormOf(one)] as const);
+  const variables = variablesOf(importer, signatures);
+  const entryPoints = new Set([...originals, ...signatures]);
   const dispose = (): void => {
     const resources = new Set([
       ...variables.map(({ handle }) => handle.handle),
@@ -80,8 +120,8 @@ export async function makeModel(
     ]);
     freeModel(
       [...resources].filter((resource) => resource instanceof VariableResource),
-      entryPoints.flatMap((signature) => signature.close()),
-      entryPoints.flatMap(({ pendingCalls }) => [...pendingCalls]),
+      [...entryPoints].flatMap((one) => one.close()),
+      [...entryPoints].flatMap(({ pendingCalls }) => [...pendingCalls]),
     );
   };
   const parts = { signatures: Object.freeze(Object.fromEntries(named)), variables: Object.freeze(variables) };
@@ -89,16 +129,31 @@ export async function makeModel(
   const methods = { dispose: { value: dispose }, [Symbol.dispose]: { value: dispose } };
   const model = Object.freeze(Object.defineProperties(parts, methods)) as LoadedModel;
   graphs.set(model, { importer, signatures });
+  partTakers.set(model, (names, wanted) => {
+    const chosen = names.map((name) => chooseSignature(signatures, name));
+    for (const one of chosen) one.requireOpen();
+    const taken = wanted ? finish(cutSignatures(chosen, wanted)) : chosen;
+    for (const one of taken) entryPoints.add(one);
+    return { signatures: taken.map(publicFormOf), variables: variablesOf(importer, taken) };
+  });
   return model;
+}
+
+/** The variables and tables that a model uses, if it was loaded with outputs of the user's choice. */
+export function resourcesOfCut(model: LoadedModel): ReadonlySet<Resource> | undefined {
+  const [signature] = graphs.get(model)?.signatures ?? [];
+  return signature instanceof CutSignature ? signature.resources : undefined;
 }
 
 export function summarizeSignatures(model: LoadedModel): SignatureSummary[] {
   const graph = graphs.get(model);
   if (!graph) throw invalidArgument("the model was not loaded from a graph.");
-  return graph.signatures.map((declaration) => {
-    const nodes = nodesOfSignatures(graph.importer, [declaration]);
+  return graph.signatures.map((signature) => {
+    const isCut = signature instanceof CutSignature;
+    const nodes = isCut ? [] : nodesOfSignatures(graph.importer, [signature.declaration]);
+    const names = isCut ? signature.ops : nodes.map((node) => node.op);
     const ops = new Map<string, number>();
-    for (const op of nodes.map((node) => node.op).sort()) ops.set(op, (ops.get(op) ?? 0) + 1);
-    return { name: declaration.name, ops, unsupportedOps: graph.importer.unsupportedAmong(nodes) };
+    for (const op of names.toSorted()) ops.set(op, (ops.get(op) ?? 0) + 1);
+    return { name: signature.declaration.name, ops, unsupportedOps: graph.importer.unsupportedAmong(nodes) };
   });
 }

@@ -1,15 +1,12 @@
 // The ways in to the loaders. Their code, and protobuf's, is imported on first use, so other programs start without it.
 
+import { invalidArgument } from "../core/errors.ts";
 import { checkNoSurplus, checkOptions } from "../core/options.ts";
 import { is } from "../core/rules.ts";
 import { withPickedFiles } from "../io/picked.ts";
 import type { LoadedModel, LoadGraphOptions, LoadSavedModelOptions, ModelSource } from "./model.ts";
-import { boundsOf, CANCELLABLE, TEXT_LIST, TEXT_RECORD } from "./options.ts";
+import { boundsOf, CANCELLABLE, TENSOR_NAMES, TEXT_LIST } from "./options.ts";
 
-const TENSOR_NAMES = is.satisfying(
-  "an array or an object of tensor names",
-  (names) => names === null || TEXT_LIST.accepts(names) || TEXT_RECORD.accepts(names),
-);
 const LOAD_OPTIONS = { ...CANCELLABLE, onProgress: is.callback };
 const GRAPH_OPTIONS = { inputs: TENSOR_NAMES, outputs: TENSOR_NAMES, ...LOAD_OPTIONS };
 
@@ -31,7 +28,15 @@ export async function loadSavedModel(
   ...surplus: []
 ): Promise<LoadedModel> {
   checkNoSurplus("loadSavedModel", surplus);
-  checkOptions("loadSavedModel", options, { tags: TEXT_LIST, ...LOAD_OPTIONS });
+  checkOptions("loadSavedModel", options, {
+    tags: TEXT_LIST,
+    outputs: TENSOR_NAMES,
+    signature: is.text,
+    ...LOAD_OPTIONS,
+  });
+  if (options.signature !== undefined && !options.outputs) {
+    throw invalidArgument("loadSavedModel: signature says where outputs lie, but outputs is not given.");
+  }
   const bounds = boundsOf(options);
   const { readSavedModel } = await import("./saved-model/read.ts");
   return withPath(source, /(^|\/)saved_model\.pb(txt)?$/, (path) => readSavedModel(path, options, bounds));

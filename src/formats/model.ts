@@ -1,7 +1,9 @@
 // A loaded model as users see it.
 
 import type { TensorLike } from "../core/convert.ts";
+import type { DType } from "../core/dtype.ts";
 import type { RunLimits } from "../core/limits.ts";
+import type { PartialShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Variable } from "../core/variable.ts";
 import type { TensorSpec } from "../trace/input-signature.ts";
@@ -21,6 +23,28 @@ export interface ModelSignature {
   readonly inputs: Readonly<Record<string, TensorSpec>>;
   /** What the file says that it gives. */
   readonly outputs: Readonly<Record<string, TensorSpec>>;
+  /** The inner tensors of the file's signature that can be named as outputs, in the order in which they are computed. */
+  tensors(options?: ListTensorsOptions): InnerTensor[];
+}
+
+/** For a signature's `tensors`. */
+export interface ListTensorsOptions {
+  /** Also lists constants, weights, copies and the arithmetic of shapes. */
+  all?: boolean;
+}
+
+/** A tensor within a signature. */
+export interface InnerTensor {
+  /** Its full name. Any end of it that starts after a "/" will do too, unless that is ambiguous. */
+  readonly name: string;
+  /** The layer, or other name scope, whose result it is. This names it too. */
+  readonly layer?: string;
+  /** The op that computes it. */
+  readonly op: string;
+  /** The type of its elements. */
+  readonly dtype: DType;
+  /** A size of null may differ between calls, and so may the rank if the whole is null. */
+  readonly shape: PartialShape | null;
 }
 
 /** What the loaders give. `saveSavedModel` and `saveCheckpoint` take it. */
@@ -33,6 +57,21 @@ export interface LoadedModel {
   dispose(): void;
   [Symbol.dispose](): void;
 }
+
+/** @internal Some of a model's signatures, and the variables that they use. */
+export interface ModelPart {
+  readonly signatures: readonly ModelSignature[];
+  readonly variables: readonly Variable[];
+}
+
+/**
+ * @internal For each loaded model, the way to a part of it. Thus a layer need not import the loaders.
+ * An undefined signature is the main one, and without `outputs` the signatures keep their own.
+ */
+export const partTakers = new WeakMap<
+  object,
+  (signatures: readonly (string | undefined)[], outputs: TensorNames | undefined) => ModelPart
+>();
 
 export interface LoadOptions {
   /** Stops the load with CANCELLED, or with DEADLINE_EXCEEDED if it came from `AbortSignal.timeout`. */
@@ -51,9 +90,13 @@ export interface LoadBounds {
 export interface LoadSavedModelOptions extends LoadOptions {
   /** All the tags of the meta graph to load. By default the only one, or else the one tagged just "serve". */
   tags?: readonly string[];
+  /** Layers or inner tensors to give instead. The model then has one signature, and only the variables that it needs. */
+  outputs?: TensorNames;
+  /** The signature in which `outputs` lie. By default the only one, or else "serving_default". */
+  signature?: string;
 }
 
-/** Names of tensors, such as "dense/BiasAdd:0": each its own key, or by the keys that the signature is to use. */
+/** Names of layers or tensors, such as "dense" or "dense/BiasAdd:0": each its own key, or by the keys that the signature is to use. */
 export type TensorNames = readonly string[] | Readonly<Record<string, string>>;
 
 /** For `loadFrozenGraph` and `loadGraphModel`. */

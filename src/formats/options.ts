@@ -16,6 +16,11 @@ export const TEXT_RECORD = is.satisfying(
   (value) => isPlainObject(value) && areTexts(Object.values(value)),
 );
 
+export const TENSOR_NAMES = is.satisfying(
+  "an array or an object of tensor names",
+  (names) => names === null || TEXT_LIST.accepts(names) || TEXT_RECORD.accepts(names),
+);
+
 export const CANCELLABLE = { signal: is.signal };
 
 /** Call it before the first await, while the run options still hold. */

@@ -82,7 +82,7 @@ export class Signature {
   private isClosed = false;
 
   constructor(
-    private readonly importer: GraphImporter,
+    readonly importer: GraphImporter,
     readonly declaration: DeclaredSignature,
   ) {}
 
@@ -90,10 +90,24 @@ export class Signature {
     return Object.fromEntries(ports.map((port) => [port.key, acceptedBy(this.importer, port, this.nodeOf(port))]));
   }
 
+  /** The signature of the file that it comes from. */
+  get original(): Signature {
+    return this;
+  }
+
+  /** What `original` calls an output. */
+  originalNameOf(name: string): string {
+    return name;
+  }
+
+  requireOpen(): void {
+    if (this.original.isClosed) throw failedPrecondition("the model was disposed.");
+  }
+
   tracedFor(given: unknown): Traced {
     const { name, inputs } = this.declaration;
     return locating(name, () => {
-      if (this.isClosed) throw failedPrecondition("the model was disposed.");
+      this.requireOpen();
       if (!isPlainObject(given)) {
         throw invalidArgument(`expected an object with ${this.listInputs()}, but got ${describe(given)}.`);
       }
@@ -122,6 +136,12 @@ export class Signature {
     return traces;
   }
 
+  /** Calls the ops that give the outputs. @param feeds By the names of tensors. */
+  protected compute(feeds: ReadonlyMap<string, Tensor>): Sliced<Tensor[]> {
+    const { outputs, targets } = this.declaration;
+    return this.importer.running({ feeds, fetches: outputs.map((port) => port.tensor), targets });
+  }
+
   private nodeOf({ tensor }: Port): Node {
     return this.importer.library.graph.node(parseTensorRef(tensor).node);
   }
@@ -133,7 +153,7 @@ export class Signature {
   }
 
   private traceWithout(absent: readonly Port[]): Traced {
-    const { name, inputs, outputs, targets } = this.declaration;
+    const { name, inputs, outputs } = this.declaration;
     const missing = absent.find((port) => !port.fallback && this.nodeOf(port).op !== "PlaceholderWithDefault");
     if (missing) throw invalidArgument(`input "${missing.key}" is missing. The signature takes ${this.listInputs()}.`);
     const present = inputs.filter((port) => !absent.includes(port));
@@ -143,13 +163,14 @@ export class Signature {
       const keys = repeated.map(({ key }) => `"${key}"`).join(", ");
       throw invalidArgument(`the inputs ${keys} feed the same tensors, so only one could take effect.`);
     }
-    const { importer, declaration } = this;
+    const { declaration } = this;
+    const compute = this.compute.bind(this);
     function* body(given: ModelInputs): Sliced<Record<string, Tensor>> {
       const feeds = new Map(declaration.feeds);
       for (const { key, tensor } of present) feeds.set(tensor, given[key] as Tensor);
       for (const { tensor, fallback } of absent) if (fallback) feeds.set(tensor, tensorFromProto(fallback));
       try {
-        const results = yield* importer.running({ feeds, fetches: outputs.map((port) => port.tensor), targets });
+        const results = yield* compute(feeds);
         return Object.fromEntries(outputs.map(({ key }, at) => [key, results[at]]));
       } catch (error) {
         throw locate(error, name);
@@ -159,7 +180,7 @@ export class Signature {
   }
 }
 
-export function callableOf(signature: Signature): ModelSignature {
+export function callableOf(signature: Signature, tensors: ModelSignature["tensors"]): ModelSignature {
   const { declaration, pendingCalls } = signature;
   const tracedFor = (inputs: ModelInputs, surplus: readonly unknown[]): Traced => {
     if (isPlainObject(surplus[0])) {
@@ -182,6 +203,7 @@ export function callableOf(signature: Signature): ModelSignature {
   };
   Object.defineProperties(call, {
     name: { value: declaration.name },
+    tensors: { value: tensors },
     inputs: { get: () => signature.specsOf(declaration.inputs) },
     outputs: { get: () => Object.fromEntries(declaration.outputs.map((port) => [port.key, specOf(port)])) },
   });

@@ -6,6 +6,7 @@ import "../ops/all.ts";
 export type { Initializer } from "./initializers.ts";
 export * as initializers from "./initializers.ts";
 export * from "./layers/index.ts";
+export { Loaded, type LoadedOptions } from "./loaded.ts";
 export * as losses from "./losses.ts";
 export * as metrics from "./metrics.ts";
 export { type CallOptions, Layer, Module, type NewVariableOptions } from "./module.ts";

@@ -71,8 +71,8 @@ export function fixSizes(layer: object, caller: string, sizes: Record<string, nu
   fixProperties(layer, sizes, options);
 }
 
-/** A view of an array that refuses changes. */
-export function fixedList<T>(layer: object, name: string, items: readonly T[]): readonly T[] {
+/** A view of an array, or of a record, that refuses changes. */
+export function fixedList<T extends object>(layer: object, name: string, items: T): Readonly<T> {
   const refuse = (): never => refuseChange(layer, name);
   return new Proxy(items, { set: refuse, deleteProperty: refuse });
 }

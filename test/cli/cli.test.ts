@@ -53,6 +53,15 @@ test("show lists signatures, variables and every unsupported op", () => {
   assert.deepEqual(unsupportedOps, []);
 });
 
+test("show lists the inner tensors that hold a text, and any of them can be fetched", () => {
+  const shown = succeeds(["show", fixture("keras"), "--tensors", "HEAD"]);
+  assert.match(shown, /\n {2}head +functional\/head\/BiasAdd +BiasAdd +float32 +\[\?, 3, 2\]\n$/);
+  assert.doesNotMatch(shown, /hidden/);
+  const { signatures, variables } = jsonOf(["show", fixture("keras"), "--fetch", "table"]);
+  assert.deepEqual(signatures[0].outputs, { table: { dtype: "float32", shape: [null, 3, 8] } });
+  assert.equal(variables.length, 1);
+});
+
 test("run gives TensorFlow's answer, and saves it", async () => {
   const [{ inputs, outputs }] = answersOf("keras").calls;
   await tf.saveNpy(join(folder, "ids.npy"), tf.tensor(inputs.ids, { dtype: "int64" }));

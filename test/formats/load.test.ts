@@ -161,7 +161,7 @@ test("a frozen graph loads, with its inputs and outputs found or named", async (
   }
   const named = await tf.loadFrozenGraph(fixture("frozen.pb"), { inputs: { rows: "x:0" }, outputs: { y: "looped:0" } });
   assertOutputs(named.signatures.serving_default({ rows: inputs.x }), outputs, "named");
-  const message = /frozen\.pb: the graph has no node named "nope"/;
+  const message = /frozen\.pb: serving_default: there is no layer or tensor "nope"/;
   await assert.rejects(tf.loadFrozenGraph(fixture("frozen.pb"), { outputs: ["nope"] }), { message });
 });
 

@@ -10,7 +10,8 @@ import type { MutableTable } from "../../ops/tables/table.ts";
 import { type Resource, resourceOf, variableOf } from "../../runtime/resource.ts";
 import { type ObjectPath, parseKey, VARIABLE_VALUE } from "../bundle/keys.ts";
 import type { LoadedModel } from "../model.ts";
-import { type SavedModelContents, savedModelContents } from "../saved-model/contents.ts";
+import { checkpointValues } from "../saved-model/contents.ts";
+import type { CheckpointValue } from "../saved-model/restore.ts";
 import {
   concealedVariables,
   openChildrenOf,
@@ -147,9 +148,9 @@ export class Inventory {
     const children = view ? Object.entries(view.properties) : openChildrenOf(value);
     if (!children) return false;
     this.seen.set(value, path);
-    const contents = savedModelContents.get(value as LoadedModel);
-    if (contents) {
-      this.visitLoadedModel(value as LoadedModel, contents, path);
+    const checkpoint = checkpointValues.get(value as LoadedModel);
+    if (checkpoint) {
+      this.visitLoadedModel(value as LoadedModel, checkpoint, path);
       return true;
     }
     this.containers.push(path);
@@ -161,7 +162,11 @@ export class Inventory {
   }
 
   /** Its state keeps the paths that it had in Python. Of twin variables, that is the one that signatures use. */
-  private visitLoadedModel(model: LoadedModel, { checkpoint }: SavedModelContents, base: ObjectPath): void {
+  private visitLoadedModel(
+    model: LoadedModel,
+    checkpoint: ReadonlyMap<string, CheckpointValue>,
+    base: ObjectPath,
+  ): void {
     this.loadedModels.push(base);
     const listed = new Map(model.variables.map((variable) => [variableOf(variable.handle), variable]));
     const addVariable = (handle: Tensor, valuePath: ValuePath): void => {

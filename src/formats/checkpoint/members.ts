@@ -12,7 +12,7 @@ import { Variable } from "../../core/variable.ts";
 import type { MutableTable } from "../../ops/tables/table.ts";
 import type { ObjectPath } from "../bundle/keys.ts";
 import type { LoadedModel } from "../model.ts";
-import { savedModelContents } from "../saved-model/contents.ts";
+import { checkpointValues } from "../saved-model/contents.ts";
 
 /** Under these names of a module lie the variables that it made and those that it uses, if no property leads to them. */
 export const MADE = "_made";
@@ -81,7 +81,7 @@ export function openChildrenOf(value: object): [string, unknown][] | undefined {
 }
 
 const isState = (value: object): boolean =>
-  value instanceof Variable || viewForCheckpoint in value || savedModelContents.has(value as LoadedModel);
+  value instanceof Variable || viewForCheckpoint in value || checkpointValues.has(value as LoadedModel);
 
 const mayHoldState = (value: unknown): value is object =>
   typeof value === "object" &&

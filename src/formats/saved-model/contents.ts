@@ -15,3 +15,6 @@ export interface SavedModelContents {
 }
 
 export const savedModelContents = new WeakMap<LoadedModel, SavedModelContents>();
+
+/** What a checkpoint holds of a loaded SavedModel, by its keys in Python. With chosen outputs, that is what they use. */
+export const checkpointValues = new WeakMap<LoadedModel, ReadonlyMap<string, CheckpointValue>>();

@@ -8,13 +8,13 @@ import { GraphImporter, VARIABLE_OPS } from "../../graphdef/import/importer.ts";
 import * as io from "../../io/index.ts";
 import type { MetaGraphDef } from "../../proto/saved_model_pb.ts";
 import { sharing } from "../../runtime/commons.ts";
-import { variableOf } from "../../runtime/resource.ts";
+import { type Resource, resourceOf, variableOf } from "../../runtime/resource.ts";
 import { BundleReader } from "../bundle/reader.ts";
-import { makeModel, nodesOfSignatures } from "../graph-model.ts";
+import { makeModel, nodesOfSignatures, resourcesOfCut } from "../graph-model.ts";
 import { Loading } from "../loading.ts";
 import type { LoadBounds, LoadedModel, LoadSavedModelOptions } from "../model.ts";
 import type { DeclaredSignature } from "../signature.ts";
-import { savedModelContents } from "./contents.ts";
+import { checkpointValues, savedModelContents } from "./contents.ts";
 import { awaitedVariables, defaultSaver } from "./default-saver.ts";
 import { type FoundModel, findSavedModel } from "./find.ts";
 import { readFilesToKeep } from "./kept-files.ts";
@@ -28,7 +28,7 @@ import {
   type VariableObject,
   variableObjects,
 } from "./object-graph.ts";
-import { type CheckpointValue, restore, type Saver } from "./restore.ts";
+import { type CheckpointValue, handlesIn, restore, type Saver } from "./restore.ts";
 import { unstoredVariables } from "./unstored.ts";
 import { checkGraphVersion, checkSchemaVersion } from "./versions.ts";
 
@@ -166,6 +166,13 @@ class Loader {
   }
 }
 
+function valuesFor(
+  used: ReadonlySet<Resource | undefined>,
+  checkpoint: ReadonlyMap<string, CheckpointValue>,
+): Map<string, CheckpointValue> {
+  return new Map([...checkpoint].filter(([, value]) => handlesIn(value).some((one) => used.has(resourceOf(one)))));
+}
+
 async function readFound(found: FoundModel, options: LoadSavedModelOptions, loading: Loading): Promise<LoadedModel> {
   const { folder, path, savedModel, graphFile } = found;
   try {
@@ -177,7 +184,11 @@ async function readFound(found: FoundModel, options: LoadSavedModelOptions, load
     const checkpoint = await loader.restoreCheckpoint();
     await loader.initialize();
     const files = await readFilesToKeep(found, loader.importer.namespace.assets, loading);
-    const model = await makeModel(loader.importer, loader.signatures, loading);
+    const model = await makeModel(loader.importer, loader.signatures, loading, options);
+    const used = resourcesOfCut(model);
+    checkpointValues.set(model, used ? valuesFor(used, checkpoint) : checkpoint);
+    // The file's graph has other outputs, so such a model is saved as any traced function is.
+    if (used) return model;
     const unstored = unstoredVariables(model, checkpoint, variableNodesIn(metaGraph, "local_variables"));
     savedModelContents.set(model, { graphFile, files, checkpoint, unstored });
     return model;

@@ -34,6 +34,12 @@ export type CheckpointValue =
   /** The stored bytes of a dtype that Millrace lacks. */
   | { readonly kind: "raw"; readonly entry: BundleEntryProto; readonly bytes: Uint8Array };
 
+/** Of the variables or the table that hold a value. */
+export function handlesIn(value: CheckpointValue): Tensor[] {
+  if (value.kind === "slices") return value.parts.map(({ handle }) => handle);
+  return "handle" in value ? [value.handle] : [];
+}
+
 type TableAttrs = { readonly Tkeys: unknown; readonly Tvalues: unknown };
 
 /** One result of a RestoreV2. */

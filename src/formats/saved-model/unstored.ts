@@ -2,20 +2,14 @@
 // op rather than from the checkpoint. A new value would then be gone at the next load, so the save is refused.
 
 import { unimplemented } from "../../core/errors.ts";
-import type { Tensor } from "../../core/tensor.ts";
-import { type VariableResource, variableOf } from "../../runtime/resource.ts";
+import { resourceOf, type VariableResource, variableOf } from "../../runtime/resource.ts";
 import type { LoadedModel } from "../model.ts";
-import type { CheckpointValue } from "./restore.ts";
+import { type CheckpointValue, handlesIn } from "./restore.ts";
 
 export interface UnstoredVariable {
   readonly variable: VariableResource;
   /** While this shares its storage, any write moves the variable to another. */
   readonly asLoaded: VariableResource;
-}
-
-function handlesIn(value: CheckpointValue): Tensor[] {
-  if (value.kind === "slices") return value.parts.map(({ handle }) => handle);
-  return value.kind === "variable" ? [value.handle] : [];
 }
 
 /** @param local The names of TensorFlow 1's local variables, such as the totals of metrics, which are meant to start anew. */
@@ -24,7 +18,7 @@ export function unstoredVariables(
   checkpoint: ReadonlyMap<string, CheckpointValue>,
   local: readonly string[],
 ): UnstoredVariable[] {
-  const stored = new Set([...checkpoint.values()].flatMap(handlesIn).map(variableOf));
+  const stored = new Set([...checkpoint.values()].flatMap(handlesIn).map(resourceOf));
   const transient = new Set(local);
   return variables
     .map(({ handle }) => variableOf(handle))

@@ -10,7 +10,7 @@ import type { GraphProto } from "../../proto/graph_pb.ts";
 import { DataType } from "../../proto/tensor_pb.ts";
 import { shapeFromProto } from "../../proto/tensors.ts";
 import { refuseForeignFormat } from "../foreign-formats.ts";
-import { signatureOfGraph } from "../frozen-graph.ts";
+import { signatureOfGraph, splitOutputs } from "../frozen-graph.ts";
 import { makeModel } from "../graph-model.ts";
 import { Loading } from "../loading.ts";
 import type { LoadBounds, LoadedModel, LoadGraphOptions, TensorNames } from "../model.ts";
@@ -108,7 +108,8 @@ export async function readGraphModel(
     const graphs = json.initializer ? [json.graph, json.initializer] : [json.graph];
     const handlers = { ...FUSED_HANDLERS, Const: constantHandler(graphs, weights) };
     const importer = new GraphImporter(json.graph, { handlers });
-    const signature = signatureOf(importer, json, await initialize(importer, json, loading), options);
-    return makeModel(importer, [signature], loading);
+    const { names, choice } = splitOutputs(importer, options);
+    const signature = signatureOf(importer, json, await initialize(importer, json, loading), names);
+    return makeModel(importer, [signature], loading, choice);
   });
 }

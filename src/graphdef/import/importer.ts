@@ -14,6 +14,7 @@ import { Invocation, UnsupportedOpError } from "./invocation.ts";
 import { type GradientLookup, Library } from "./library.ts";
 import { OpenedResources } from "./resources.ts";
 import { planSequence } from "./statements.ts";
+import type { Survey } from "./survey.ts";
 import { handleOf, type Importer, type NodeHandlers, type NodeValue, readAll } from "./values.ts";
 
 export const VARIABLE_OPS = ["VarHandleOp", "VariableV2", "Variable"];
@@ -40,6 +41,8 @@ export interface RunRequest {
    * have prepared then fail whatever uses them later.
    */
   readonly skipsUnsupported?: boolean;
+  /** Is told of each statement. */
+  readonly survey?: Survey;
 }
 
 export class GraphImporter implements Importer {
@@ -106,9 +109,15 @@ export class GraphImporter implements Importer {
 
   private invoke(
     given: ReadonlyMap<string, NodeValue>,
-    { handlers, skipsUnsupported = false }: RunRequest,
+    { handlers, survey, skipsUnsupported = false }: RunRequest,
   ): Invocation {
-    const run = { importer: this, handlers: { ...this.options.handlers, ...handlers }, nodesRun: 0, openSequences: 0 };
+    const run = {
+      importer: this,
+      handlers: { ...this.options.handlers, ...handlers },
+      survey,
+      nodesRun: 0,
+      openSequences: 0,
+    };
     return new Invocation(run, this.library.graph, given, { skipsUnsupported });
   }
 }

@@ -5,13 +5,14 @@ import { isCallOp, MAX_GRAPH_NODES } from "../../core/graph.ts";
 import { finish, type Sliced } from "../../core/sliced.ts";
 import { resourceOf } from "../../runtime/resource.ts";
 import { buildWhile } from "../../trace/control/build.ts";
-import { type AttrProtos, withBoundAttrs } from "./attrs.ts";
+import { type AttrProtos, functionsIn, withBoundAttrs } from "./attrs.ts";
 import type { Body, Node, TensorRef } from "./body.ts";
 import { inlineOrBuild } from "./branches.ts";
 import { handlerFor } from "./handlers.ts";
 import { MOST_NESTED_CALLS } from "./library.ts";
 import { roleOf } from "./regions.ts";
 import type { Conditional, Sequence, Statement, WhileLoop } from "./statements.ts";
+import type { Survey } from "./survey.ts";
 import {
   type FunctionReference,
   handleOf,
@@ -33,6 +34,12 @@ function checkSize(nodes: number): void {
   throw resourceExhausted(`the graph has over ${MAX_GRAPH_NODES} nodes once its calls are inlined.`);
 }
 
+/** The nodes whose outputs a statement sets. */
+function endsOf(statement: Statement): readonly Node[] {
+  if ("op" in statement) return [statement];
+  return "predicate" in statement ? statement.merges : statement.variables.flatMap(({ exits }) => exits);
+}
+
 export class UnsupportedOpError extends MillraceError {
   /** @param node The first one that was met. */
   constructor(
@@ -48,6 +55,7 @@ export class UnsupportedOpError extends MillraceError {
 interface ImportRun {
   readonly importer: Importer;
   readonly handlers: NodeHandlers;
+  readonly survey: Survey | undefined;
   nodesRun: number;
   openSequences: number;
 }
@@ -86,6 +94,7 @@ export class Invocation implements Surroundings {
       for (let at = 0; at < statements.length; at++) {
         const statement = statements[at];
         if (skipsUnsupported && "op" in statement) this.runOrSkip(statement);
+        else if (this.run.survey) yield* this.runInSurvey(statement, this.run.survey);
         else yield* this.runStatement(statement);
         if (at % STATEMENTS_PER_SLICE === 0) yield;
       }
@@ -113,16 +122,46 @@ export class Invocation implements Surroundings {
     return new Invocation(this.run, body, given, setting).runSequence(sequence);
   }
 
-  private valueOf(ref: TensorRef): NodeValue {
+  private findValue(ref: TensorRef): NodeValue | undefined {
     const given = this.given.get(ref.key);
     if (given) return given;
     const outputs = this.outputs.get(ref.node);
-    if (outputs instanceof MillraceError) throw outputs;
+    if (outputs instanceof MillraceError) return undefined;
     const starts = ref.output === undefined ? undefined : this.outputStarts.get(ref.node);
     const start = starts ? starts.get(ref.output ?? "") : 0;
-    const value = start === undefined ? undefined : outputs?.[start + ref.index];
-    if (!value) throw invalidArgument(`${this.body.label} has no tensor "${ref.key}".`);
-    return value;
+    return start === undefined ? undefined : outputs?.[start + ref.index];
+  }
+
+  private valueOf(ref: TensorRef): NodeValue {
+    const value = this.findValue(ref);
+    if (value) return value;
+    const failure = this.outputs.get(ref.node);
+    throw failure instanceof MillraceError
+      ? failure
+      : invalidArgument(`${this.body.label} has no tensor "${ref.key}".`);
+  }
+
+  /** A conditional or a loop of TensorFlow 1 is recorded once for each node that gives a result of it. */
+  private *runInSurvey(statement: Statement, survey: Survey): Sliced<void> {
+    const inputs = "op" in statement ? statement.inputs.flatMap((ref) => this.findValue(ref) ?? []) : [];
+    const ends = endsOf(statement);
+    for (const end of ends) {
+      const facts = { name: end.name, op: end.op, callee: this.calleeOf(end), inputs };
+      const failure = yield* survey.visit(facts, this.outputsOf(end, end === ends[0] ? statement : undefined));
+      if (failure) for (const { name } of ends) this.outputs.set(name, failure);
+    }
+  }
+
+  private *outputsOf({ name }: Node, toRun: Statement | undefined): Sliced<readonly NodeValue[]> {
+    if (toRun) yield* this.runStatement(toRun);
+    const outputs = this.outputs.get(name) ?? [];
+    if (outputs instanceof MillraceError) throw outputs;
+    return outputs;
+  }
+
+  private calleeOf({ op, def }: Node): string | undefined {
+    if (isCallOp(op)) return functionsIn(def.attr.f)[0]?.name;
+    return this.importer.library.has(op) ? op : undefined;
   }
 
   private *runStatement(statement: Statement): Sliced<void> {

@@ -9,6 +9,7 @@ import { check, is } from "../../core/rules.ts";
 import { isKnown } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
+import { partTakers } from "../../formats/model.ts";
 import { gather } from "../../ops/api/array-index.ts";
 import { dropout } from "../../ops/api/nn.ts";
 import { dimsOf, sizeOf } from "../../ops/gradient-support.ts";
@@ -29,6 +30,9 @@ export class Sequential extends Layer {
   constructor(layers: Sequential["layers"], ...surplus: []) {
     super();
     checkNoSurplus("Sequential", surplus);
+    if (Array.isArray(layers) && layers.some((stage) => partTakers.has(stage))) {
+      throw invalidArgument("Sequential: a loaded model is not a layer. Make one of it with new nn.Loaded(model).");
+    }
     check("Sequential: layers", layers, STAGES);
     const functions = layers.filter((stage) => typeof stage === "function");
     const { name } = functions.find((stage) => stage.prototype instanceof Layer) ?? {};

@@ -4,6 +4,7 @@ import { getOrCreate } from "../../core/arrays.ts";
 import { ALL_DTYPES, isComplex, isHandle } from "../../core/dtype.ts";
 import { byteKey } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { levenshtein } from "../../core/levenshtein.ts";
 import type { Operand } from "../../core/op.ts";
 import { checkConcreteShape, checkSizes, elementCount, type Shape, showShape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
@@ -41,19 +42,6 @@ function sequencesOf(name: string, indices: HostTensor, values: HostTensor, shap
     getOrCreate(sequences, flatPosition(coordinates, shape), () => []).push(tokens[entry]);
   }
   return sequences;
-}
-
-function levenshtein(a: readonly unknown[], b: readonly unknown[]): number {
-  const costs = Int32Array.from({ length: b.length + 1 }, (_, length) => length);
-  for (const token of a) {
-    let diagonal = costs[0]++;
-    for (let at = 1; at <= b.length; at++) {
-      const replaced = diagonal + (token === b[at - 1] ? 0 : 1);
-      diagonal = costs[at];
-      costs[at] = Math.min(replaced, costs[at] + 1, costs[at - 1] + 1);
-    }
-  }
-  return costs[b.length];
 }
 
 defineOp("EditDistance", {
