@@ -33,7 +33,7 @@ const keepMainWhole: Plugin = {
   name: "keep-main-whole",
   setup({ onResolve, onLoad }) {
     onResolve({ filter: /^\./ }, ({ kind, path, resolveDir }) =>
-      kind === "dynamic-import" || (kind === "entry-point" && path.includes("/plugin/index"))
+      kind === "dynamic-import" || (kind === "entry-point" && /\/(plugin|data)\/index/.test(path))
         ? { namespace: "lazy", path: `./${withSlashes(relative(".", resolve(resolveDir, path)))}` }
         : undefined,
     );

@@ -47,7 +47,7 @@ export interface PaddedBatchOptions extends DatasetBatchOptions {
   shapes?: PerPart<PartialShape>;
 }
 
-const isShape = (value: unknown): value is PartialShape =>
+export const isShape = (value: unknown): value is PartialShape =>
   Array.isArray(value) && value.every((size) => size === null || is.integer(0).accepts(size));
 
 type Nest = Record<string, unknown>;

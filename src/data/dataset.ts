@@ -3,8 +3,10 @@
 import { describe } from "../core/describe.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { append } from "../core/js-heap.ts";
+import { leavesOf } from "../core/nest.ts";
 import { checkCallback, checkNoSurplus, checkOptions, copyOptions } from "../core/options.ts";
 import { check, is } from "../core/rules.ts";
+import type { Tensor } from "../core/tensor.ts";
 import { ahead } from "./ahead.ts";
 import {
   BATCH_RULES,
@@ -208,7 +210,13 @@ export class Dataset<T> implements AsyncIterable<T> {
 
   /** @internal */
   private batching(size: number, options: PaddedBatchOptions, pads: boolean): Dataset<Batched<T>> {
-    const combine = (group: T[]): Promise<unknown> => makeBatch(group, options, pads);
+    // Nobody else has seen images that come straight from their decoder, so their memory can serve the next ones.
+    const isOwner = this.stages.at(-1)?.name === "decode";
+    const combine = async (group: T[]): Promise<unknown> => {
+      const batch = await makeBatch(group, options, pads);
+      if (isOwner) for (const tensor of leavesOf(group)) (tensor as Tensor).dispose();
+      return batch;
+    };
     return this.followedBy("batch", (open, epoch) => {
       const groups = grouped(open(epoch), size, options.dropRemainder ?? false);
       return mapped(groups, combine) as AsyncIterable<Batched<T>>;

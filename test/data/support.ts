@@ -1,5 +1,6 @@
 import * as tf from "millrace";
 import { mapLeaves } from "../../src/core/nest.ts";
+import { crc32c, maskCrc } from "../../src/formats/crc32c.ts";
 
 export const count = (length) => Array.from({ length }, (_, at) => at);
 
@@ -11,3 +12,14 @@ export async function all(elements) {
 
 /** A nest with arrays in place of its tensors. */
 export const plain = (nest) => mapLeaves(nest, (leaf) => (leaf instanceof tf.Tensor ? leaf.toArray() : leaf));
+
+function checked(bytes) {
+  const checksum = Buffer.alloc(4);
+  checksum.writeUInt32LE(maskCrc(crc32c(bytes)));
+  return Buffer.concat([bytes, checksum]);
+}
+
+export const recordHeader = (length) => checked(new Uint8Array(BigUint64Array.of(BigInt(length)).buffer));
+
+export const recordFile = (records) =>
+  Buffer.concat(records.flatMap((record) => [recordHeader(record.length), checked(record)]));

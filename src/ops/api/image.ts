@@ -11,9 +11,11 @@ import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { is } from "../../core/rules.ts";
 import { showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import { checkResizing, RESIZE_RULES, RESIZERS, type ResizeOptions } from "../image/resize-methods.ts";
 import { heightAndWidthOf } from "../image/support.ts";
 
 export { type DecodedImage, type ImageDecoder, registerDecoder } from "../image/decoder.ts";
+export type { ResizeMethod, ResizeOptions } from "../image/resize-methods.ts";
 
 const float32 = (value: TensorLike): Tensor => toTensor(value, "float32");
 
@@ -28,37 +30,10 @@ function asBatch(caller: string, images: TensorLike, apply: (batch: Tensor) => T
   return x.rank === 4 ? apply(x) : apply(x.expandDims(0)).squeeze({ axis: 0 });
 }
 
-/** How `resize` samples. */
-export type ResizeMethod =
-  "bilinear" | "nearest" | "bicubic" | "area" | "lanczos3" | "lanczos5" | "gaussian" | "mitchellcubic";
-
-/** For `resize`. */
-export interface ResizeOptions {
-  /** "bilinear" by default. */
-  method?: ResizeMethod;
-  /** Whether the filter widens when the image shrinks. That of "area" always does, and "nearest" has none. */
-  antialias?: boolean;
-}
-
-/** The op that is made for a method, and the method's kernel in ScaleAndTranslate. */
-const RESIZERS: Record<ResizeMethod, { op?: string; kernel?: string }> = {
-  bilinear: { op: "ResizeBilinear", kernel: "triangle" },
-  nearest: { op: "ResizeNearestNeighbor" },
-  bicubic: { op: "ResizeBicubic", kernel: "keyscubic" },
-  area: { op: "ResizeArea" },
-  lanczos3: { kernel: "lanczos3" },
-  lanczos5: { kernel: "lanczos5" },
-  gaussian: { kernel: "gaussian" },
-  mitchellcubic: { kernel: "mitchellcubic" },
-};
-
-const RESIZE_RULES = { method: is.oneOf(Object.keys(RESIZERS)), antialias: is.flag };
-
 /** Resizes one image or a batch to `size`, [height, width]. The result is float32, except that "nearest" keeps the dtype. */
 export function resize(images: TensorLike, size: IntegersLike, options: ResizeOptions = {}, ...surplus: []): Tensor {
   checkNoSurplus("resize", surplus);
-  const { method = "bilinear", antialias = false } = checkOptions("resize", options, RESIZE_RULES);
-  if (antialias && method === "nearest") throw invalidArgument('resize: "nearest" cannot antialias. "area" does.');
+  const { method, antialias } = checkResizing("resize", checkOptions("resize", options, RESIZE_RULES));
   const { op, kernel } = RESIZERS[method];
   const target = toIntegers(size);
   return asBatch("resize", images, (batch) => {

@@ -1,5 +1,6 @@
 // Node's workers: starts one on the module that serves a thread, and tells whether the process has any.
 
+import { startPackageWorker } from "../../core/package-worker.node.ts";
 import type { Commons } from "../../runtime/commons.ts";
 import { anchorWord } from "../weights/anchor.node.ts";
 import type { StartedWorker, WorkerRequest } from "./host.ts";
@@ -13,16 +14,11 @@ const URL_SCHEME = /^[a-z][a-z\d+.-]+:/i;
 
 export function startWorker({ module, transferables, ...rest }: WorkerRequest): StartedWorker {
   // Static imports would slow every program's start.
-  const { createRequire } = process.getBuiltinModule("node:module");
   const { pathToFileURL } = process.getBuiltinModule("node:url");
-  const { Worker } = process.getBuiltinModule("node:worker_threads");
   const url = URL_SCHEME.test(String(module)) ? String(module) : pathToFileURL(String(module)).href;
   const order: ThreadOrder = { ...rest, url };
   const { stackSize } = order.options;
-  const main = pathToFileURL(createRequire(import.meta.url ?? __filename).resolve("#thread-main"));
-  // A worker inherits Node's flags, and one that starts from a file refuses --input-type.
-  const worker = new Worker(`import(${JSON.stringify(main)})`, {
-    eval: true,
+  const worker = startPackageWorker("#thread-main", {
     name: order.name,
     workerData: order,
     transferList: transferables,

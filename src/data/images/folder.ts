@@ -1,0 +1,130 @@
+// The source for a folder of images, as Keras's `image_dataset_from_directory`.
+
+import { invalidArgument, locatingAsync } from "../../core/errors.ts";
+import { fromLiteral } from "../../core/literal.ts";
+import { checkNoSurplus, checkOptions } from "../../core/options.ts";
+import { is } from "../../core/rules.ts";
+import { checkConcreteShape } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
+import * as io from "../../io/index.ts";
+import type { PathLike } from "../../io/paths.ts";
+import { checkResizing, RESIZE_RULES, type ResizeOptions } from "../../ops/image/resize-methods.ts";
+import { ahead } from "../ahead.ts";
+import type { Dataset } from "../dataset.ts";
+import { from } from "../sources.ts";
+import { bytesOfImage, imageDecoder } from "./decoders.ts";
+import { type LabelledFile, listImages } from "./listing.ts";
+import type { ImageRequest } from "./pixels.ts";
+
+/** For `imageFolder`. `method` and `antialias` are those of `tf.image.resize`. */
+export interface ImageFolderOptions extends ResizeOptions {
+  /** The height and width to which every image is stretched. [256, 256] by default. */
+  size?: readonly [height: number, width: number];
+  /** 1 for grey, 3 for RGB or, from PNG files, 4 for RGBA. 3 by default. */
+  channels?: 1 | 3 | 4;
+  /** The folders to read, in the order of their labels. By default all, sorted by name. */
+  classNames?: readonly string[];
+  /** Whether `training` has a new order in each epoch. True by default. */
+  shuffle?: boolean;
+  /** Decides the split and the shuffles. By default that of the shuffles is drawn from `tf.random`. */
+  seed?: number;
+  /** The share of the files that goes to `validation`, chosen at random. It needs a `seed`. */
+  validationSplit?: number;
+}
+
+/** An element of an `ImageFolder`. It is a type, and not an interface, so that it counts as a nest of tensors. */
+export type LabelledImage = {
+  /** float32 [height, width, channels], from 0 to 255. */
+  x: Tensor;
+  /** An int32 scalar: an index into `classNames`. */
+  y: Tensor;
+};
+
+/** What `imageFolder` gives. */
+export interface ImageFolder {
+  /** The name of each label. */
+  readonly classNames: readonly string[];
+  /** All the images, but for those of `validation`. */
+  readonly training: Dataset<LabelledImage>;
+  /** Those that `validationSplit` set aside, never shuffled. */
+  readonly validation: Dataset<LabelledImage>;
+  /** The files of each, in the order that they have without a shuffle. */
+  readonly files: { readonly training: readonly LabelledFile[]; readonly validation: readonly LabelledFile[] };
+}
+
+/** `fit` lets the event loop turn once in a step, and a file takes several turns to read. So this is several batches. */
+const MOST_IMAGES_AHEAD = 128;
+const LEAST_IMAGES_AHEAD = 8;
+const MOST_BYTES_AHEAD = 2 ** 26;
+
+const isSide = is.integer(1).accepts;
+
+const FOLDER_RULES = {
+  size: is.satisfying("[height, width]", (size) => Array.isArray(size) && size.length === 2 && size.every(isSide)),
+  channels: is.oneOf([1, 3, 4]),
+  classNames: is.satisfying(
+    "an array of different names",
+    (names) => Array.isArray(names) && names.every(is.name.accepts) && new Set(names).size === names.length,
+  ),
+  shuffle: is.flag,
+  seed: is.integer(),
+  validationSplit: is.number({ above: 0, below: 1 }),
+  ...RESIZE_RULES,
+};
+
+function decoded(files: Dataset<LabelledFile>, request: ImageRequest): Dataset<LabelledImage> {
+  const fitting = Math.floor(MOST_BYTES_AHEAD / bytesOfImage(request));
+  const count = Math.max(LEAST_IMAGES_AHEAD, Math.min(fitting, MOST_IMAGES_AHEAD));
+  return files.followedBy("decode", (open, epoch) => {
+    const decode = imageDecoder(request);
+    return ahead(open(epoch), count, async ({ path, label }) => {
+      const file = await io.readFile(path);
+      return { x: await locatingAsync(io.displayPath(path), () => decode(file)), y: fromLiteral(label, "int32") };
+    });
+  });
+}
+
+async function split(files: LabelledFile[], share: number, seed: number | undefined): Promise<ImageFolder["files"]> {
+  const count = Math.floor(share * files.length);
+  if (count === 0) throw invalidArgument(`a validationSplit of ${share} takes none of the ${files.length} images.`);
+  const chosen = new Set(await from(files).shuffle(Infinity, { seed }).take(count).toArray());
+  return { training: files.filter((file) => !chosen.has(file)), validation: files.filter((file) => chosen.has(file)) };
+}
+
+/** Lists a folder that has a folder of JPEG and PNG files for each class. They are decoded in other threads, as they are needed. */
+export async function imageFolder(
+  folder: PathLike,
+  options: ImageFolderOptions = {},
+  ...surplus: []
+): Promise<ImageFolder> {
+  checkNoSurplus("imageFolder", surplus);
+  const {
+    size = [256, 256],
+    channels = 3,
+    shuffle = true,
+    seed,
+    validationSplit,
+  } = checkOptions("imageFolder", options, FOLDER_RULES);
+  const request: ImageRequest = {
+    shape: [size[0], size[1], channels],
+    resizing: checkResizing("imageFolder", options),
+  };
+  return locatingAsync("imageFolder", async () => {
+    checkConcreteShape(request.shape);
+    if (validationSplit && seed === undefined) {
+      throw invalidArgument("give a seed with validationSplit, so that every run and rank sets the same images aside.");
+    }
+    if (seed !== undefined && !shuffle && !validationSplit) {
+      throw invalidArgument("seed decides the shuffle and the split, but there is neither.");
+    }
+    const { classNames, files: all } = await listImages(io.toPath(folder), options.classNames);
+    const files = validationSplit ? await split(all, validationSplit, seed) : { training: all, validation: [] };
+    const training = from([...files.training]);
+    return {
+      classNames,
+      training: decoded(shuffle ? training.shuffle(Infinity, { seed }) : training, request),
+      validation: decoded(from([...files.validation]), request),
+      files,
+    };
+  });
+}
