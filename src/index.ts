@@ -121,4 +121,5 @@ export {
 } from "./trace/gradients/gradient-check.ts";
 export type { TensorSpec } from "./trace/input-signature.ts";
 export { type VariableOptions, variable } from "./trace/variable.ts";
+export { type VmapAxes, type VmapOptions, vmap } from "./trace/vmap/vmap.ts";
 export { type SizeRange, warmUp } from "./trace/warm-up.ts";

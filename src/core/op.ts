@@ -75,6 +75,8 @@ export type GradientFunction = (
 
 /** The attribute in which a call, or a node, carries a GradientFunction of its own. */
 export const OWN_GRADIENT = "_gradient";
+/** Beside that on an IdentityN: how many of its first outputs are used. The other inputs are there for the gradient. */
+export const RESULT_COUNT = "_results";
 
 /**
  * An op that "reads" state may give another result each time, so it is never folded or computed again, but it is
@@ -99,6 +101,8 @@ export interface Op {
   readonly linear?: boolean;
   /** Whether it reads only a few slices of its first input, which may be a large table. */
   readonly picks?: boolean;
+  /** Given if it computes each element on its own: from inputs that are broadcast, or that have one shape. */
+  readonly elementwise?: "broadcasting" | "alike";
   /** Whose storage its result has, if it computes nothing: that of its input, or of the variable behind that. */
   readonly shares?: "input" | "variable";
   /** Given by an op whose result is an attribute. */

@@ -124,7 +124,7 @@ export class Tensor extends TensorMethods {
     return !this.held && !this.symbol;
   }
 
-  /** Whether it stands for a value in a function that is being traced, and so has no elements to read. */
+  /** Whether it stands for a value in a function that is being traced or mapped, and so has no elements to read. */
   get isSymbolic(): boolean {
     return this.symbol !== undefined;
   }

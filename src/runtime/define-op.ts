@@ -70,6 +70,7 @@ export interface OpSpec<Inputs extends ArgSpecs, Outputs extends ArgSpecs, Attri
   readonly costly?: boolean;
   readonly linear?: boolean;
   readonly picks?: boolean;
+  readonly elementwise?: Op["elementwise"];
   readonly shares?: Op["shares"];
   constant?(attrs: AttrValues<Attributes>): Tensor;
   readonly state?: StateUse | ((attrs: AttrValues<Attributes>) => StateUse | undefined);
@@ -192,6 +193,7 @@ function opOf(name: string, spec: ErasedSpec): ImplementedOp {
     costly: spec.costly ?? false,
     linear: spec.linear,
     picks: spec.picks,
+    elementwise: spec.elementwise,
     shares: spec.shares,
     constant: spec.constant,
     keepForGradient: spec.keepForGradient,

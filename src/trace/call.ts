@@ -29,7 +29,7 @@ const MOST_BACKWARD_GRAPHS = 32;
 
 const callAttrs = new WeakMap<OpGraph, Attrs>();
 
-function attrsOfCall(f: OpGraph): Attrs {
+export function attrsOfCall(f: OpGraph): Attrs {
   return getOrCreate(callAttrs, f, () => {
     const [Tin, Tout] = [f.parameters, f.results].map((edges) => edges.map((edge) => edge.type.dtype));
     return reusableAttrs(getOp("StatefulPartitionedCall"), Tin, { f, Tin, Tout });

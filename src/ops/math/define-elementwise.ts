@@ -44,6 +44,7 @@ export function defineUnary(name: string | readonly string[], spec: UnarySpec): 
     outputs: { [output]: result ?? "T" } as { y: string },
     attrs: { T: attr.type(dtypes) },
     linear,
+    elementwise: "alike",
     takesOpenSizes: true,
     shape: (inputs) => inputs[input].shape,
     lower: (inputs, { T }) =>
@@ -107,6 +108,7 @@ export function defineBinary(name: string | readonly string[], spec: BinarySpec)
     inputs: { [x]: "T", [y]: "T" } as Pair,
     outputs: { [z]: result ?? "T" } as { z: string },
     attrs: { T: attr.type(dtypes, spec.defaultDType) },
+    elementwise: sameShapes ? "alike" : "broadcasting",
     takesOpenSizes: true,
     shape: (inputs) =>
       sameShapes

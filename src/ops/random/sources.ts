@@ -6,7 +6,7 @@ import type { Value } from "../../compiler/ir/value.ts";
 import type { Lowerer } from "../../compiler/program/lowerer.ts";
 import { INDICES } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import type { Attrs, Operand, StateUse } from "../../core/op.ts";
+import type { Attrs, Op, Operand, StateUse } from "../../core/op.ts";
 import { isKnown, showShape } from "../../core/shape.ts";
 import { attr } from "../../runtime/attr.ts";
 import type { HostTensor } from "../../runtime/host.ts";
@@ -29,6 +29,9 @@ export interface StreamSource {
 
 export const SEED_TYPE = attr.type(INDICES, "int64");
 export const SEED_ATTRS = { seed: attr.int(0), seed2: attr.int(0) };
+
+/** Whether the op takes its numbers from the global sequence. */
+export const isRandomDraw = ({ attrs }: Op): boolean => attrs.seed2 === SEED_ATTRS.seed2;
 
 /** TensorFlow's numbers for its generators. */
 export const PHILOX = 1;

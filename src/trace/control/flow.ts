@@ -30,7 +30,11 @@ function scalarOf(value: TensorLike, dtype: DType, what: string): Tensor {
 
 const RESULTS = "the results of the branches";
 
-function runChosenBranch<Result>(op: BranchingOp, selector: Tensor, branches: readonly (() => Result)[]): Result {
+export function runChosenBranch<Result>(
+  op: BranchingOp,
+  selector: Tensor,
+  branches: readonly (() => Result)[],
+): Result {
   if (selector.isSymbolic) return traceBranches(op, selector, branches);
   const branch = chosenBranch(op, selector, branches);
   const [structure, tensors] = Structure.ofTensors(requireSynchronous(branch(), "a branch"), RESULTS);
@@ -76,15 +80,21 @@ export function switchCase<Result>(index: TensorLike, branches: readonly (() => 
 }
 
 /** A loop over flat lists of tensors, in whichever way suits the current interpreter. */
-function loop(test: (variables: readonly Tensor[]) => Tensor, step: Callback, initial: Tensor[]): readonly Tensor[] {
+export function loop(
+  test: (variables: readonly Tensor[]) => Tensor,
+  step: Callback,
+  initial: Tensor[],
+): readonly Tensor[] {
   if (currentInterpreter().kind === "tracing") return buildWhile(test, step, initial, "while");
-  let variables: readonly Tensor[] = initial;
-  while (isTrue(test(variables))) {
+  for (let variables: readonly Tensor[] = initial; ; ) {
+    const goesOn = test(variables);
+    // Inside `vmap`, the examples may differ on it.
+    if (goesOn.isSymbolic) return buildWhile(test, step, variables, "while");
+    if (!isTrue(goesOn)) return variables;
     requireNotStopped();
     variables = step(variables);
     checkLoopDTypes(initial, variables);
   }
-  return variables;
 }
 
 /** For `whileLoop`. */

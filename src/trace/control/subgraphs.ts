@@ -14,7 +14,7 @@ import { type Trace, TracedOperand } from "../tracer.ts";
  * `x` with the shape that a subgraph was traced for. A gradient may be traced for the shapes of one call, which need not
  * suit a branch or a body that this call did not run.
  */
-function asDeclared(x: Tensor, { dtype, shape }: TensorType): Tensor {
+export function asDeclared(x: Tensor, { dtype, shape }: TensorType): Tensor {
   if (!shape || x.dtype !== dtype || showShape(x.dims) === showShape(shape)) return x;
   const identity = getOp("Identity");
   const infer: Op["infer"] = (inputs, attrs) =>

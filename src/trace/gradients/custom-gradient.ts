@@ -16,7 +16,7 @@ import { currentInterpreter, dispatch, withInterpreter } from "../../core/dispat
 import { INEXACT } from "../../core/dtype.ts";
 import { invalidArgument, locating, unimplemented } from "../../core/errors.ts";
 import { leavesOf, withLeaves } from "../../core/nest.ts";
-import { type GradientFunction, OWN_GRADIENT } from "../../core/op.ts";
+import { type GradientFunction, OWN_GRADIENT, RESULT_COUNT } from "../../core/op.ts";
 import { checkCallback, checkNoSurplus } from "../../core/options.ts";
 import { check, is } from "../../core/rules.ts";
 import { Tensor, upcomingTensorId } from "../../core/tensor.ts";
@@ -125,7 +125,7 @@ function callWithGradient<Value>(f: (...args: Tensor[]) => WithGradient<Value>, 
     return [...filled.map(() => null), ...run(filled, inputs.slice(keptFrom))];
   };
   const inputs = [...results, ...sources, ...closedOver, ...kept];
-  return withLeaves(value, dispatch("IdentityN", inputs, { [OWN_GRADIENT]: own })) as Value;
+  return withLeaves(value, dispatch("IdentityN", inputs, { [OWN_GRADIENT]: own, [RESULT_COUNT]: count })) as Value;
 }
 
 /**

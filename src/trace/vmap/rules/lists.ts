@@ -1,0 +1,103 @@
+// Lists and optionals, and the ops that pass any value on. While all examples use the same places of a list, it is one
+// list whose elements have rows. Otherwise each example has a list of its own, and the op runs once for each.
+
+import { call } from "../../../core/dispatch.ts";
+import type { Tensor } from "../../../core/tensor.ts";
+import { anyShape } from "../../../ops/lists/calls.ts";
+import { joinPackings, moveAxis, prefixed } from "../batch.ts";
+import { type Examples, isMapped, type Packing, shared } from "../mapped.ts";
+import { again, type BatchingRule, type BatchingRules, type MappedCall, sameRule } from "../rule.ts";
+
+/** For an op whose first input is a list or an optional that serves all examples, and whose others are shared. */
+function reading(rule: (call: MappedCall, parts: readonly Packing[]) => ReturnType<BatchingRule>): BatchingRule {
+  return (mapped) => {
+    const [{ packing }, ...others] = mapped.inputs;
+    return typeof packing === "string" || others.some(isMapped) ? undefined : rule(mapped, packing);
+  };
+}
+
+const tensorsOf = ({ inputs }: MappedCall): Tensor[] => inputs.map(({ tensor }) => tensor);
+
+/** The inputs of an op whose last one is what it knows of an element's shape. A scalar says nothing. */
+function withElementShape(mapped: MappedCall, element: Packing): Tensor[] {
+  const inputs = tensorsOf(mapped);
+  const shape = inputs[inputs.length - 1];
+  if (element !== "rows") return inputs;
+  return inputs.with(-1, shape.rank === 1 ? prefixed(mapped.batch.size, shape) : anyShape());
+}
+
+function fromTensor(mapped: MappedCall): Examples[] | undefined {
+  const [whole, shape] = mapped.inputs;
+  if (isMapped(shape) || !whole.tensor.dims) return undefined;
+  const inputs = withElementShape(mapped, "rows").with(0, moveAxis(whole.tensor, 0, 1));
+  return [{ tensor: again(mapped, inputs, { shape_type: undefined })[0], packing: ["rows"] }];
+}
+
+function toTensor(mapped: MappedCall, [element]: readonly Packing[]): Tensor[] | undefined {
+  if (element !== "rows" || !mapped.types[0].shape) return undefined;
+  return again(mapped, withElementShape(mapped, element)).map((whole) =>
+    whole.transpose([1, 0, ...(mapped.types[0].shape ?? []).slice(1).map((_, axis) => axis + 2)]),
+  );
+}
+
+/** The list comes first, and the new element last. */
+function write(mapped: MappedCall): Examples[] | undefined {
+  const { batch, inputs } = mapped;
+  const [list, item] = [inputs[0], inputs[inputs.length - 1]];
+  const packing = joinPackings(list.packing, [item.packing]);
+  if (typeof packing === "string" || inputs.slice(1, -1).some(isMapped)) return undefined;
+  const operands = tensorsOf(mapped).with(0, batch.packed(list, packing)).with(-1, batch.packed(item, packing[0]));
+  return [{ tensor: again(mapped, operands)[0], packing }];
+}
+
+function add(mapped: MappedCall): Examples[] | undefined {
+  const packing = mapped.inputs.map((x) => x.packing).reduce(joinPackings);
+  if (packing === "rows" && mapped.types[0].dtype === "variant") return undefined;
+  const terms = mapped.inputs.map((x) => mapped.batch.packed(x, packing));
+  return [{ tensor: call("AddN", terms), packing }];
+}
+
+function passOn(mapped: MappedCall): Examples[] {
+  return again(mapped, tensorsOf(mapped)).map((tensor, at) => ({ tensor, packing: mapped.inputs[at].packing }));
+}
+
+function unwrapOptional(mapped: MappedCall, parts: readonly Packing[]): Examples[] {
+  const output_shapes = mapped.types.map(({ shape }, at) => (parts[at] === "rows" ? shape && [-1, ...shape] : shape));
+  const known = output_shapes.map((shape) => shape?.map((size) => (size >= 0 ? size : -1)) ?? null);
+  return again(mapped, tensorsOf(mapped), { output_shapes: known }).map((tensor, at) => ({
+    tensor,
+    packing: parts[at],
+  }));
+}
+
+export const listRules = (): BatchingRules => ({
+  ...sameRule("IdentityN StopGradient PreventGradient Snapshot GuaranteeConst DeepCopy", passOn),
+  ...sameRule("AddN AccumulateNV2", add),
+  ...sameRule("TensorListSetItem TensorListPushBack", write),
+  ...sameRule("TensorListStack TensorListGather", reading(toTensor)),
+  ...sameRule(
+    "TensorListLength OptionalHasValue",
+    reading((mapped) => again(mapped, tensorsOf(mapped)).map(shared)),
+  ),
+  // The one that gives a subgraph's tensor its declared shape is among these.
+  Identity: ({ batch, inputs: [x], types: [{ shape }] }) => [
+    batch.declared({ ...x, tensor: call("Identity", [x.tensor]) }, shape),
+  ],
+  ZerosLike: (mapped) => (mapped.types[0].dtype === "variant" ? reading(passOn)(mapped) : passOn(mapped)),
+  TensorListResize: reading(passOn),
+  TensorListFromTensor: fromTensor,
+  TensorListGetItem: reading((mapped, [packing]) => [
+    { tensor: again(mapped, withElementShape(mapped, packing))[0], packing },
+  ]),
+  TensorListPopBack: reading((mapped, parts) => {
+    const [rest, last] = again(mapped, withElementShape(mapped, parts[0]));
+    return [
+      { tensor: rest, packing: parts },
+      { tensor: last, packing: parts[0] },
+    ];
+  }),
+  OptionalFromValue: (mapped) => [
+    { tensor: again(mapped, tensorsOf(mapped))[0], packing: mapped.inputs.map(({ packing }) => packing) },
+  ],
+  OptionalGetValue: reading(unwrapOptional),
+});
