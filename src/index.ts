@@ -119,6 +119,7 @@ export {
   type NumericalGradientOptions,
   numericalGradient,
 } from "./trace/gradients/gradient-check.ts";
+export { recomputeGrad } from "./trace/gradients/recompute.ts";
 export type { TensorSpec } from "./trace/input-signature.ts";
 export { type VariableOptions, variable } from "./trace/variable.ts";
 export { type VmapAxes, type VmapOptions, vmap } from "./trace/vmap/vmap.ts";

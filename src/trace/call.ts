@@ -47,7 +47,7 @@ export function callGraphAsync(graph: OpGraph, inputs: readonly Tensor[]): Promi
   return immediate().executeAsync({ op, inputs, attrs: attrsOfCall(graph), isolated: graph });
 }
 
-interface Backward extends Trace {
+export interface Backward extends Trace {
   /** Which inputs of the forward call it gives a gradient for. */
   readonly connected: readonly boolean[];
 }
@@ -58,7 +58,7 @@ const backwardCaches = new WeakMap<OpGraph, { onHost: readonly boolean[]; traces
  * The backward graph is traced for the shapes of the call, and for the axes and sizes that it was passed. So gradient
  * rules see as much as they would in immediate mode.
  */
-function backwardFor(
+export function backwardFor(
   graph: OpGraph,
   call: { readonly inputs: readonly Tensor[]; readonly results: readonly Tensor[] },
   dys: readonly (Tensor | null)[],

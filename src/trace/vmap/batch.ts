@@ -34,6 +34,13 @@ export function moveAxis(x: Tensor, from: number, to: number): Tensor {
   return x.transpose(range(0, dimsOf(x).length).toSpliced(from, 1).toSpliced(to, 0, from));
 }
 
+/** For the elements of a list, whose rank tracing may not know. */
+export function swapFirstAxes(x: Tensor): Tensor {
+  if (x.dims) return moveAxis(x, 0, 1);
+  const others = call("Range", [toIntegers(2), call("Rank", [x]), toIntegers(1)]);
+  return x.transpose(prefixed(1, prefixed(0, others)));
+}
+
 /** Gives each row `rank` axes, by adding some in front as broadcasting does. */
 export function withRowRank(rows: Tensor, rank: number): Tensor {
   return times(Math.max(rank + 1 - dimsOf(rows).length, 0), () => 1).reduce((x, axis) => x.expandDims(axis), rows);
@@ -80,7 +87,7 @@ export class Batch {
     const { tensor, packing } = examples;
     if (packing === "rows") return tensor;
     if (packing === "shared") return call("BroadcastTo", [tensor, prefixed(this.size, shapeOf(tensor))]);
-    const lists = moveAxis(this.elementsOf(examples), 1, 0);
+    const lists = swapFirstAxes(this.elementsOf(examples));
     return mapFn((own: Tensor) => call("TensorListFromTensor", [own, anyShape()]), lists);
   }
 
@@ -109,7 +116,7 @@ export class Batch {
       throw unimplemented("a list of lists, or of branches' results, cannot be split among the examples of vmap.");
     }
     const elements = call("TensorListStack", [tensor, anyShape()], { element_dtype: contents.dtype });
-    return packing === "shared" ? moveAxis(this.rows(shared(elements)), 0, 1) : elements;
+    return packing === "shared" ? swapFirstAxes(this.rows(shared(elements))) : elements;
   }
 }
 

@@ -5,7 +5,7 @@ import type { Attrs, Op, TensorType } from "../../core/op.ts";
 import { argOfEach } from "../../core/signature.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { type Batch, exampleDims } from "./batch.ts";
-import { type Examples, isMapped } from "./mapped.ts";
+import { type Examples, isMapped, shared } from "./mapped.ts";
 
 export interface MappedCall {
   readonly batch: Batch;
@@ -57,6 +57,8 @@ export function withRowsOfData(call: MappedCall): Tensor[] {
 export function leading(...positions: number[]): BatchingRule {
   return (call) => {
     const inputs = positions.length > 0 ? withRowsAt(call, positions) : withRowsOfData(call);
-    return inputs && again(call, inputs);
+    // An output that was not asked for, such as eigenvectors, is a placeholder without those axes.
+    const isPlaceholder = ({ rank }: Tensor, at: number): boolean => rank === call.types[at].shape?.length;
+    return inputs && again(call, inputs).map((output, at) => (isPlaceholder(output, at) ? shared(output) : output));
   };
 }

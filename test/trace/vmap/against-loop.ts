@@ -1,12 +1,14 @@
 // Compares `vmap` of a recorded op case with a loop over its examples.
 
+import fc from "fast-check";
 import * as tf from "millrace";
 import { range } from "../../../src/core/arrays.ts";
 import { isFloat } from "../../../src/core/dtype.ts";
 import { getOp } from "../../../src/core/op.ts";
+import { argOfEach } from "../../../src/core/signature.ts";
 import { isRandomDraw } from "../../../src/ops/random/sources.ts";
-import { type Case, casesByOp, unpack } from "../../ops/suite/cases.ts";
-import { presentIn, type Runner, runnerOf } from "../../ops/suite/check-case.ts";
+import { allAttrsOf, type Case, casesByOp, unpack } from "../../ops/suite/cases.ts";
+import { checkEach, presentIn, type Runner, runnerOf } from "../../ops/suite/check-case.ts";
 import { assertMatches } from "../../ops/suite/compare.ts";
 import { GRADIENT_NEEDS_SIZES, withoutSizes } from "../../ops/suite/unknown-sizes.ts";
 
@@ -73,8 +75,16 @@ function gradientsBy(run: Runner, { grad }: Case, seedFor = (dy: tf.Tensor) => d
   };
 }
 
+/** A gradient may need to know axes and the like. */
+function mapsHostInput(one: Case, mapped: boolean[]): boolean {
+  if (one.steps) return false;
+  const op = getOp(one.op);
+  return argOfEach(op.inputs, allAttrsOf(one)).some(({ name }, at) => mapped[at] && op.hostInputs.includes(name));
+}
+
 export function checkAgainstLoop(one: Case, mapped: boolean[], mode: Mode): void {
   if (mode.startsWith("gradient") && !one.grad?.dx.some((dx) => dx)) return;
+  if (mode === "gradient inside" && mapsHostInput(one, mapped)) return;
   const plain = runnerOf(one);
   const run = mode === "gradient inside" ? gradientsBy(plain, one) : plain;
   const examples = examplesFor(run, one.inputs.map(unpack), mapped);
@@ -99,4 +109,15 @@ export function checkAgainstLoop(one: Case, mapped: boolean[], mode: Mode): void
     const isLeftOpen = !mode.startsWith("gradient") && !one.outputs?.[at];
     if (!isLeftOpen) assertMatches(got[at], result, `${mode}, with inAxes ${JSON.stringify(inAxes)}, result ${at}`);
   }
+}
+
+/** Checks that many cases, each with one choice of mapped inputs and in one mode. */
+export function checkSample(count: number, seed: number): void {
+  const all = mappableCases().flatMap((one) => choicesOf(one).map((mapped) => ({ one, mapped })));
+  const picks = fc.sample(fc.tuple(fc.noBias(fc.nat(all.length - 1)), fc.constantFrom(...MODES)), {
+    numRuns: count,
+    seed,
+  });
+  const checks = picks.map(([at, mode]) => ({ ...all[at].one, mapped: all[at].mapped, mode }));
+  checkEach(checks, (one) => checkAgainstLoop(one, one.mapped, one.mode));
 }

@@ -42,7 +42,7 @@ function joinedSizes({ size }: Batch, sizes: Tensor, axis: number, rank: number)
 function joiningBatches(positions: readonly number[], sizesAt?: number): BatchingRule {
   return (mapped) => {
     const rows = withRowsAt(mapped, positions);
-    if (!rows) return undefined;
+    if (!rows || !mapped.types[0].shape) return undefined;
     const { batch, inputs } = mapped;
     const joined = rows.map((x, at) => {
       if (at === sizesAt) return joinedSizes(batch, x, 0, rankOf(inputs[positions[0]]));

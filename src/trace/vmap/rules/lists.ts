@@ -4,8 +4,9 @@
 import { call } from "../../../core/dispatch.ts";
 import type { Tensor } from "../../../core/tensor.ts";
 import { anyShape } from "../../../ops/lists/calls.ts";
-import { joinPackings, moveAxis, prefixed } from "../batch.ts";
-import { type Examples, isMapped, type Packing, shared } from "../mapped.ts";
+import { runChosenBranch } from "../../control/flow.ts";
+import { joinPackings, prefixed, swapFirstAxes } from "../batch.ts";
+import { asRows, type Examples, isMapped, type Packing, shared } from "../mapped.ts";
 import { again, type BatchingRule, type BatchingRules, type MappedCall, sameRule } from "../rule.ts";
 
 /** For an op whose first input is a list or an optional that serves all examples, and whose others are shared. */
@@ -28,16 +29,16 @@ function withElementShape(mapped: MappedCall, element: Packing): Tensor[] {
 
 function fromTensor(mapped: MappedCall): Examples[] | undefined {
   const [whole, shape] = mapped.inputs;
-  if (isMapped(shape) || !whole.tensor.dims) return undefined;
-  const inputs = withElementShape(mapped, "rows").with(0, moveAxis(whole.tensor, 0, 1));
-  return [{ tensor: again(mapped, inputs, { shape_type: undefined })[0], packing: ["rows"] }];
+  if (isMapped(shape)) return undefined;
+  const elements = whole.packing === "rows" ? swapFirstAxes(whole.tensor) : whole.tensor;
+  const inputs = withElementShape(mapped, whole.packing).with(0, elements);
+  return [{ tensor: again(mapped, inputs, { shape_type: undefined })[0], packing: [whole.packing] }];
 }
 
-function toTensor(mapped: MappedCall, [element]: readonly Packing[]): Tensor[] | undefined {
-  if (element !== "rows" || !mapped.types[0].shape) return undefined;
-  return again(mapped, withElementShape(mapped, element)).map((whole) =>
-    whole.transpose([1, 0, ...(mapped.types[0].shape ?? []).slice(1).map((_, axis) => axis + 2)]),
-  );
+function toTensor(mapped: MappedCall, [packing]: readonly Packing[]): Examples[] {
+  const [whole] = again(mapped, withElementShape(mapped, packing));
+  if (packing !== "rows") return [{ tensor: whole, packing }];
+  return [asRows(swapFirstAxes(whole))];
 }
 
 /** The list comes first, and the new element last. */
@@ -59,6 +60,13 @@ function add(mapped: MappedCall): Examples[] | undefined {
 
 function passOn(mapped: MappedCall): Examples[] {
   return again(mapped, tensorsOf(mapped)).map((tensor, at) => ({ tensor, packing: mapped.inputs[at].packing }));
+}
+
+/** A list that has declared no shape gives a scalar. */
+function elementShape(mapped: MappedCall, [element]: readonly Packing[]): Examples[] {
+  const [shape] = again(mapped, tensorsOf(mapped));
+  if (element !== "rows") return [shared(shape)];
+  return [shared(runChosenBranch("If", call("Rank", [shape]), [() => shape.slice("1:"), () => shape]))];
 }
 
 function unwrapOptional(mapped: MappedCall, parts: readonly Packing[]): Examples[] {
@@ -84,6 +92,7 @@ export const listRules = (): BatchingRules => ({
     batch.declared({ ...x, tensor: call("Identity", [x.tensor]) }, shape),
   ],
   ZerosLike: (mapped) => (mapped.types[0].dtype === "variant" ? reading(passOn)(mapped) : passOn(mapped)),
+  TensorListElementShape: reading(elementShape),
   TensorListResize: reading(passOn),
   TensorListFromTensor: fromTensor,
   TensorListGetItem: reading((mapped, [packing]) => [

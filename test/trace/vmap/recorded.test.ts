@@ -1,0 +1,6 @@
+// A seeded sample of the recorded op cases. test/soak/vmap.check.ts has a case of every op.
+
+import { test } from "node:test";
+import { checkSample } from "./against-loop.ts";
+
+test("vmap of an op gives what a loop over the examples does", () => checkSample(30, 1));
