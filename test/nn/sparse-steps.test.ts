@@ -152,6 +152,19 @@ test("a lazy Adam is Adam on the rows whose gradient is not zero, and leaves the
   );
 });
 
+test("two tables whose gradients read each other are both updated in place", () => {
+  const train = (wrap) => {
+    const tables = [START, START.cos()].map((start) => tf.variable(start));
+    const optimizer = new nn.Adam({ lazy: true, learningRate: 0.1 });
+    const loss = (a, b) => tf.gather(tables[0], a).mul(tf.gather(tables[1], b)).sum();
+    const step = wrap((a, b) => optimizer.minimize(() => loss(a, b), tables));
+    step(...BATCHES);
+    return [sparsely(() => step(...BATCHES)), ...tables];
+  };
+  const eager = train((step) => step);
+  for (const [at, result] of train(tf.function).entries()) assertSame(result, eager[at], 1e-5);
+});
+
 test("fit takes sparse steps on an Embedding", async () => {
   const model = new nn.Sequential([new nn.Embedding(ROWS, WIDTH), new nn.Dense(1)]);
   const data = { x: BATCHES[0], y: tf.ones([8, 1]) };

@@ -18,17 +18,17 @@ import { UniqueNames } from "../../core/unique-names.ts";
 import { Variable } from "../../core/variable.ts";
 import { besides } from "../../devices/placement.ts";
 import { type CheckpointView, viewForCheckpoint } from "../../formats/checkpoint/members.ts";
-import { cond } from "../../trace/control/flow.ts";
 import { variableFrom } from "../../trace/variable.ts";
 import { constant } from "../initializers.ts";
 import { Module } from "../module.ts";
 import { defineProperty } from "../properties.ts";
+import { accumulate, GRADIENT_SUM } from "./accumulation.ts";
 import { clip } from "./clipping.ts";
 import { LearningRate } from "./learning-rate.ts";
 import { type Gradient, gradientsOrLookups, tracedLookups } from "./lookups.ts";
 import { areFewRows, isLargeTable, type Lookup, UsedRows } from "./rows.ts";
 import type { Schedule } from "./schedules.ts";
-import { type UpdateRule, updateRows, updateWhole } from "./update.ts";
+import { type TargetGradient, type UpdateRule, updateRows, updateWhole } from "./update.ts";
 
 /** For every optimizer. */
 export interface OptimizerOptions {
@@ -58,16 +58,6 @@ export const OPTIMIZER_OPTIONS = {
   globalClipNorm: is.number({ above: 0 }),
   gradientAccumulationSteps: is.integer(1, 2 ** 31 - 1),
 };
-
-/** The slot in which gradients accumulate. */
-const GRADIENT_SUM = "gradientSum";
-
-/** With `rows`, the gradient is their `sums`. */
-interface Pair {
-  readonly target: Variable;
-  readonly gradient: Tensor;
-  readonly rows?: UsedRows;
-}
 
 /** @internal Refuses an assignment that would change one of these, since no step would see it. */
 export function fixSettings(optimizer: Optimizer, settings: Readonly<Record<string, unknown>>): void {
@@ -122,8 +112,9 @@ export abstract class Optimizer extends Module {
     }
     this.#name = name;
     if (GRADIENT_SUM in starts) throw invalidArgument(`${name}: a slot cannot be called "${GRADIENT_SUM}".`);
-    this.#slotStarts = { ...(starts as Record<string, number>), ...(this.#period > 1 && { [GRADIENT_SUM]: 0 }) };
-    if (this.#period > 1) this.accumulatedSteps = variableFrom(null, 0, { name: "accumulatedSteps", dtype: "int32" });
+    const accumulates = this.#stepsPerUpdate > 1;
+    this.#slotStarts = { ...(starts as Record<string, number>), ...(accumulates && { [GRADIENT_SUM]: 0 }) };
+    if (accumulates) this.accumulatedSteps = variableFrom(null, 0, { name: "accumulatedSteps", dtype: "int32" });
     const { iterations, accumulatedSteps, slots } = this;
     fixSettings(this, { iterations, accumulatedSteps, slots, ...settings });
   }
@@ -155,7 +146,7 @@ export abstract class Optimizer extends Module {
   /** @internal The number of steps taken, with those that only accumulated. */
   stepsTaken(): Tensor {
     const { iterations, accumulatedSteps } = this;
-    return accumulatedSteps ? iterations.mul(this.#period).add(accumulatedSteps) : iterations.read();
+    return accumulatedSteps ? iterations.mul(this.#stepsPerUpdate).add(accumulatedSteps) : iterations.read();
   }
 
   /** Makes the slots now rather than in the first step, so that saved values can be assigned to them. */
@@ -230,7 +221,7 @@ export abstract class Optimizer extends Module {
     };
   }
 
-  get #period(): number {
+  get #stepsPerUpdate(): number {
     return this.#options.gradientAccumulationSteps ?? 1;
   }
 
@@ -278,11 +269,12 @@ export abstract class Optimizer extends Module {
   /** Whether a step may pass over the rows that were not looked up, and gains by it. */
   #takesRows(target: Variable, lookups: readonly Lookup[]): boolean {
     if (!areFewRows(lookups, target)) return false;
-    return this.#period > 1 || (this.rule === this.#rowRule && (this.#isLazy || !this.#isDecayed(target)));
+    if (this.accumulatedSteps) return true;
+    return this.rule === this.#rowRule && (this.#isLazy || !this.#isDecayed(target));
   }
 
   #step(gradients: readonly (Gradient | null)[], targets: readonly Variable[]): void {
-    const pairs = targets.flatMap((target, at): Pair[] => {
+    const pairs = targets.flatMap((target, at): TargetGradient[] => {
       const gradient = gradients[at];
       if (gradient === null || target.trainability.isFrozen) return [];
       const dtype = widenedHalf(target.dtype);
@@ -295,29 +287,18 @@ export abstract class Optimizer extends Module {
         `${this.#name}: none of the ${targets.length} variables has a gradient. Does the loss use them, or are they frozen?`,
       );
     }
-    if (this.accumulatedSteps) this.#accumulate(pairs, targets, this.accumulatedSteps);
-    else this.#update(pairs);
-  }
-
-  #accumulate(pairs: readonly Pair[], targets: readonly Variable[], accumulated: Variable): void {
-    // A trace must clear the sums that traces made after it will add to.
-    this.build(targets.filter(({ trainability }) => !trainability.isFrozen));
-    const sumOf = (target: Variable): Variable => this.#slotsFor(target)[GRADIENT_SUM];
-    for (const { target, gradient, rows } of pairs) {
-      if (rows) sumOf(target).scatterAdd(rows.ids, gradient);
-      else sumOf(target).assignAdd(gradient);
+    const { accumulatedSteps } = this;
+    if (accumulatedSteps) {
+      // A trace must also clear the sums that only later traces add to.
+      this.build(targets.filter(({ trainability }) => !trainability.isFrozen));
+      const accumulation = { stepsPerUpdate: this.#stepsPerUpdate, accumulatedSteps, slots: this.#slotsOf };
+      accumulate(accumulation, pairs, (means) => this.#update(means));
+    } else {
+      this.#update(pairs);
     }
-    const count = accumulated.add(1);
-    const update = (): Tensor => {
-      const meanOf = (sum: Variable): Tensor => sum.div(count.cast(sum.dtype));
-      this.#update(pairs.map(({ target }) => ({ target, gradient: meanOf(sumOf(target)) })));
-      for (const target of this.#slotsOf.keys()) sumOf(target).assign(this.#startOf(GRADIENT_SUM, target));
-      return toTensor(0, "int32");
-    };
-    accumulated.assign(cond(count.greaterEqual(this.#period), update, () => count));
   }
 
-  #update(pairs: readonly Pair[]): void {
+  #update(pairs: readonly TargetGradient[]): void {
     const clipped = clip(
       pairs.map(({ gradient }) => gradient),
       this.#options,

@@ -7,11 +7,19 @@ import { TensorMethods } from "../../core/methods.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
 import { choose } from "../../ops/gradient-support.ts";
+import type { UsedRows } from "./rows.ts";
 
 type Slots = Readonly<Record<string, Variable>>;
 
 /** Updates the slots of one variable, and gives what is to be subtracted from it. */
 export type UpdateRule = (gradient: Tensor, slots: Readonly<Record<string, Variable>>) => Tensor;
+
+/** With `rows`, the gradient has a row for each of their ids, as their `sums` do. */
+export interface TargetGradient {
+  readonly target: Variable;
+  readonly gradient: Tensor;
+  readonly rows?: UsedRows;
+}
 
 interface Update {
   readonly rule: UpdateRule;
