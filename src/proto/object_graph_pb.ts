@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file object_graph.proto.
  */
 export const file_object_graph: GenFile = /*@__PURE__*/
-  fileDesc("ChJvYmplY3RfZ3JhcGgucHJvdG8SCnRlbnNvcmZsb3ci6AEKEFNhdmVkT2JqZWN0R3JhcGgSJgoFbm9kZXMYASADKAsyFy50ZW5zb3JmbG93LlNhdmVkT2JqZWN0Ek8KEmNvbmNyZXRlX2Z1bmN0aW9ucxgCIAMoCzIzLnRlbnNvcmZsb3cuU2F2ZWRPYmplY3RHcmFwaC5Db25jcmV0ZUZ1bmN0aW9uc0VudHJ5GlsKFkNvbmNyZXRlRnVuY3Rpb25zRW50cnkSCwoDa2V5GAEgASgJEjAKBXZhbHVlGAIgASgLMiEudGVuc29yZmxvdy5TYXZlZENvbmNyZXRlRnVuY3Rpb246AjgBIvsCCgtTYXZlZE9iamVjdBJSCghjaGlsZHJlbhgBIAMoCzJALnRlbnNvcmZsb3cuVHJhY2thYmxlT2JqZWN0R3JhcGguVHJhY2thYmxlT2JqZWN0Lk9iamVjdFJlZmVyZW5jZRIyCgt1c2VyX29iamVjdBgEIAEoCzIbLnRlbnNvcmZsb3cuU2F2ZWRVc2VyT2JqZWN0SAASLQoIdmFyaWFibGUYByABKAsyGS50ZW5zb3JmbG93LlNhdmVkVmFyaWFibGVIABJHChZiYXJlX2NvbmNyZXRlX2Z1bmN0aW9uGAggASgLMiUudGVuc29yZmxvdy5TYXZlZEJhcmVDb25jcmV0ZUZ1bmN0aW9uSAASLQoIY29uc3RhbnQYCSABKAsyGS50ZW5zb3JmbG93LlNhdmVkQ29uc3RhbnRIABI1Cg9jYXB0dXJlZF90ZW5zb3IYDCABKAsyGi50ZW5zb3JmbG93LkNhcHR1cmVkVGVuc29ySABCBgoEa2luZCJOCg9TYXZlZFVzZXJPYmplY3QSEgoKaWRlbnRpZmllchgBIAEoCRInCgd2ZXJzaW9uGAIgASgLMhYudGVuc29yZmxvdy5WZXJzaW9uRGVmIjkKDkNhcHR1cmVkVGVuc29yEgwKBG5hbWUYASABKAkSGQoRY29uY3JldGVfZnVuY3Rpb24YAiABKAkiqAEKFVNhdmVkQ29uY3JldGVGdW5jdGlvbhIUCgxib3VuZF9pbnB1dHMYAiADKAUSQgodY2Fub25pY2FsaXplZF9pbnB1dF9zaWduYXR1cmUYAyABKAsyGy50ZW5zb3JmbG93LlN0cnVjdHVyZWRWYWx1ZRI1ChBvdXRwdXRfc2lnbmF0dXJlGAQgASgLMhsudGVuc29yZmxvdy5TdHJ1Y3R1cmVkVmFsdWUifAoZU2F2ZWRCYXJlQ29uY3JldGVGdW5jdGlvbhIeChZjb25jcmV0ZV9mdW5jdGlvbl9uYW1lGAEgASgJEhkKEWFyZ3VtZW50X2tleXdvcmRzGAIgAygJEiQKHGFsbG93ZWRfcG9zaXRpb25hbF9hcmd1bWVudHMYAyABKAMiIgoNU2F2ZWRDb25zdGFudBIRCglvcGVyYXRpb24YASABKAkiggEKDVNhdmVkVmFyaWFibGUSIwoFZHR5cGUYASABKA4yFC50ZW5zb3JmbG93LkRhdGFUeXBlEisKBXNoYXBlGAIgASgLMhwudGVuc29yZmxvdy5UZW5zb3JTaGFwZVByb3RvEhEKCXRyYWluYWJsZRgDIAEoCBIMCgRuYW1lGAYgASgJIokCCg9TdHJ1Y3R1cmVkVmFsdWUSKwoKbm9uZV92YWx1ZRgBIAEoCzIVLnRlbnNvcmZsb3cuTm9uZVZhbHVlSAASOAoRdGVuc29yX3NwZWNfdmFsdWUYISABKAsyGy50ZW5zb3JmbG93LlRlbnNvclNwZWNQcm90b0gAEisKCmxpc3RfdmFsdWUYMyABKAsyFS50ZW5zb3JmbG93Lkxpc3RWYWx1ZUgAEi0KC3R1cGxlX3ZhbHVlGDQgASgLMhYudGVuc29yZmxvdy5UdXBsZVZhbHVlSAASKwoKZGljdF92YWx1ZRg1IAEoCzIVLnRlbnNvcmZsb3cuRGljdFZhbHVlSABCBgoEa2luZCILCglOb25lVmFsdWUiOAoJTGlzdFZhbHVlEisKBnZhbHVlcxgBIAMoCzIbLnRlbnNvcmZsb3cuU3RydWN0dXJlZFZhbHVlIjkKClR1cGxlVmFsdWUSKwoGdmFsdWVzGAEgAygLMhsudGVuc29yZmxvdy5TdHJ1Y3R1cmVkVmFsdWUiigEKCURpY3RWYWx1ZRIxCgZmaWVsZHMYASADKAsyIS50ZW5zb3JmbG93LkRpY3RWYWx1ZS5GaWVsZHNFbnRyeRpKCgtGaWVsZHNFbnRyeRILCgNrZXkYASABKAkSKgoFdmFsdWUYAiABKAsyGy50ZW5zb3JmbG93LlN0cnVjdHVyZWRWYWx1ZToCOAEicQoPVGVuc29yU3BlY1Byb3RvEgwKBG5hbWUYASABKAkSKwoFc2hhcGUYAiABKAsyHC50ZW5zb3JmbG93LlRlbnNvclNoYXBlUHJvdG8SIwoFZHR5cGUYAyABKA4yFC50ZW5zb3JmbG93LkRhdGFUeXBlYgZwcm90bzM", [file_bundle, file_tensor]);
+  fileDesc("ChJvYmplY3RfZ3JhcGgucHJvdG8SCnRlbnNvcmZsb3ci6AEKEFNhdmVkT2JqZWN0R3JhcGgSJgoFbm9kZXMYASADKAsyFy50ZW5zb3JmbG93LlNhdmVkT2JqZWN0Ek8KEmNvbmNyZXRlX2Z1bmN0aW9ucxgCIAMoCzIzLnRlbnNvcmZsb3cuU2F2ZWRPYmplY3RHcmFwaC5Db25jcmV0ZUZ1bmN0aW9uc0VudHJ5GlsKFkNvbmNyZXRlRnVuY3Rpb25zRW50cnkSCwoDa2V5GAEgASgJEjAKBXZhbHVlGAIgASgLMiEudGVuc29yZmxvdy5TYXZlZENvbmNyZXRlRnVuY3Rpb246AjgBIsYECgtTYXZlZE9iamVjdBJSCghjaGlsZHJlbhgBIAMoCzJALnRlbnNvcmZsb3cuVHJhY2thYmxlT2JqZWN0R3JhcGguVHJhY2thYmxlT2JqZWN0Lk9iamVjdFJlZmVyZW5jZRIyCgt1c2VyX29iamVjdBgEIAEoCzIbLnRlbnNvcmZsb3cuU2F2ZWRVc2VyT2JqZWN0SAASLQoIdmFyaWFibGUYByABKAsyGS50ZW5zb3JmbG93LlNhdmVkVmFyaWFibGVIABJHChZiYXJlX2NvbmNyZXRlX2Z1bmN0aW9uGAggASgLMiUudGVuc29yZmxvdy5TYXZlZEJhcmVDb25jcmV0ZUZ1bmN0aW9uSAASLQoIY29uc3RhbnQYCSABKAsyGS50ZW5zb3JmbG93LlNhdmVkQ29uc3RhbnRIABItCghyZXNvdXJjZRgKIAEoCzIZLnRlbnNvcmZsb3cuU2F2ZWRSZXNvdXJjZUgAEjUKD2NhcHR1cmVkX3RlbnNvchgMIAEoCzIaLnRlbnNvcmZsb3cuQ2FwdHVyZWRUZW5zb3JIABJGChBzYXZlYWJsZV9vYmplY3RzGAsgAygLMiwudGVuc29yZmxvdy5TYXZlZE9iamVjdC5TYXZlYWJsZU9iamVjdHNFbnRyeRpSChRTYXZlYWJsZU9iamVjdHNFbnRyeRILCgNrZXkYASABKAkSKQoFdmFsdWUYAiABKAsyGi50ZW5zb3JmbG93LlNhdmVhYmxlT2JqZWN0OgI4AUIGCgRraW5kIg8KDVNhdmVkUmVzb3VyY2UiQQoOU2F2ZWFibGVPYmplY3QSFQoNc2F2ZV9mdW5jdGlvbhgCIAEoBRIYChByZXN0b3JlX2Z1bmN0aW9uGAMgASgFIk4KD1NhdmVkVXNlck9iamVjdBISCgppZGVudGlmaWVyGAEgASgJEicKB3ZlcnNpb24YAiABKAsyFi50ZW5zb3JmbG93LlZlcnNpb25EZWYiOQoOQ2FwdHVyZWRUZW5zb3ISDAoEbmFtZRgBIAEoCRIZChFjb25jcmV0ZV9mdW5jdGlvbhgCIAEoCSKoAQoVU2F2ZWRDb25jcmV0ZUZ1bmN0aW9uEhQKDGJvdW5kX2lucHV0cxgCIAMoBRJCCh1jYW5vbmljYWxpemVkX2lucHV0X3NpZ25hdHVyZRgDIAEoCzIbLnRlbnNvcmZsb3cuU3RydWN0dXJlZFZhbHVlEjUKEG91dHB1dF9zaWduYXR1cmUYBCABKAsyGy50ZW5zb3JmbG93LlN0cnVjdHVyZWRWYWx1ZSJ8ChlTYXZlZEJhcmVDb25jcmV0ZUZ1bmN0aW9uEh4KFmNvbmNyZXRlX2Z1bmN0aW9uX25hbWUYASABKAkSGQoRYXJndW1lbnRfa2V5d29yZHMYAiADKAkSJAocYWxsb3dlZF9wb3NpdGlvbmFsX2FyZ3VtZW50cxgDIAEoAyIiCg1TYXZlZENvbnN0YW50EhEKCW9wZXJhdGlvbhgBIAEoCSKCAQoNU2F2ZWRWYXJpYWJsZRIjCgVkdHlwZRgBIAEoDjIULnRlbnNvcmZsb3cuRGF0YVR5cGUSKwoFc2hhcGUYAiABKAsyHC50ZW5zb3JmbG93LlRlbnNvclNoYXBlUHJvdG8SEQoJdHJhaW5hYmxlGAMgASgIEgwKBG5hbWUYBiABKAkiiQIKD1N0cnVjdHVyZWRWYWx1ZRIrCgpub25lX3ZhbHVlGAEgASgLMhUudGVuc29yZmxvdy5Ob25lVmFsdWVIABI4ChF0ZW5zb3Jfc3BlY192YWx1ZRghIAEoCzIbLnRlbnNvcmZsb3cuVGVuc29yU3BlY1Byb3RvSAASKwoKbGlzdF92YWx1ZRgzIAEoCzIVLnRlbnNvcmZsb3cuTGlzdFZhbHVlSAASLQoLdHVwbGVfdmFsdWUYNCABKAsyFi50ZW5zb3JmbG93LlR1cGxlVmFsdWVIABIrCgpkaWN0X3ZhbHVlGDUgASgLMhUudGVuc29yZmxvdy5EaWN0VmFsdWVIAEIGCgRraW5kIgsKCU5vbmVWYWx1ZSI4CglMaXN0VmFsdWUSKwoGdmFsdWVzGAEgAygLMhsudGVuc29yZmxvdy5TdHJ1Y3R1cmVkVmFsdWUiOQoKVHVwbGVWYWx1ZRIrCgZ2YWx1ZXMYASADKAsyGy50ZW5zb3JmbG93LlN0cnVjdHVyZWRWYWx1ZSKKAQoJRGljdFZhbHVlEjEKBmZpZWxkcxgBIAMoCzIhLnRlbnNvcmZsb3cuRGljdFZhbHVlLkZpZWxkc0VudHJ5GkoKC0ZpZWxkc0VudHJ5EgsKA2tleRgBIAEoCRIqCgV2YWx1ZRgCIAEoCzIbLnRlbnNvcmZsb3cuU3RydWN0dXJlZFZhbHVlOgI4ASJxCg9UZW5zb3JTcGVjUHJvdG8SDAoEbmFtZRgBIAEoCRIrCgVzaGFwZRgCIAEoCzIcLnRlbnNvcmZsb3cuVGVuc29yU2hhcGVQcm90bxIjCgVkdHlwZRgDIAEoDjIULnRlbnNvcmZsb3cuRGF0YVR5cGViBnByb3RvMw", [file_bundle, file_tensor]);
 
 /**
  * @generated from message tensorflow.SavedObjectGraph
@@ -78,11 +78,22 @@ export type SavedObject = Message<"tensorflow.SavedObject"> & {
     case: "constant";
   } | {
     /**
+     * @generated from field: tensorflow.SavedResource resource = 10;
+     */
+    value: SavedResource;
+    case: "resource";
+  } | {
+    /**
      * @generated from field: tensorflow.CapturedTensor captured_tensor = 12;
      */
     value: CapturedTensor;
     case: "capturedTensor";
   } | { case: undefined; value?: undefined };
+
+  /**
+   * @generated from field: map<string, tensorflow.SaveableObject> saveable_objects = 11;
+   */
+  saveableObjects: { [key: string]: SaveableObject };
 };
 
 /**
@@ -91,6 +102,43 @@ export type SavedObject = Message<"tensorflow.SavedObject"> & {
  */
 export const SavedObjectSchema: GenMessage<SavedObject> = /*@__PURE__*/
   messageDesc(file_object_graph, 1);
+
+/**
+ * @generated from message tensorflow.SavedResource
+ */
+export type SavedResource = Message<"tensorflow.SavedResource"> & {
+};
+
+/**
+ * Describes the message tensorflow.SavedResource.
+ * Use `create(SavedResourceSchema)` to create a new message.
+ */
+export const SavedResourceSchema: GenMessage<SavedResource> = /*@__PURE__*/
+  messageDesc(file_object_graph, 2);
+
+/**
+ * Ids of the functions that export and import the state of an object that is not a variable.
+ *
+ * @generated from message tensorflow.SaveableObject
+ */
+export type SaveableObject = Message<"tensorflow.SaveableObject"> & {
+  /**
+   * @generated from field: int32 save_function = 2;
+   */
+  saveFunction: number;
+
+  /**
+   * @generated from field: int32 restore_function = 3;
+   */
+  restoreFunction: number;
+};
+
+/**
+ * Describes the message tensorflow.SaveableObject.
+ * Use `create(SaveableObjectSchema)` to create a new message.
+ */
+export const SaveableObjectSchema: GenMessage<SaveableObject> = /*@__PURE__*/
+  messageDesc(file_object_graph, 3);
 
 /**
  * @generated from message tensorflow.SavedUserObject
@@ -112,7 +160,7 @@ export type SavedUserObject = Message<"tensorflow.SavedUserObject"> & {
  * Use `create(SavedUserObjectSchema)` to create a new message.
  */
 export const SavedUserObjectSchema: GenMessage<SavedUserObject> = /*@__PURE__*/
-  messageDesc(file_object_graph, 2);
+  messageDesc(file_object_graph, 4);
 
 /**
  * @generated from message tensorflow.CapturedTensor
@@ -134,7 +182,7 @@ export type CapturedTensor = Message<"tensorflow.CapturedTensor"> & {
  * Use `create(CapturedTensorSchema)` to create a new message.
  */
 export const CapturedTensorSchema: GenMessage<CapturedTensor> = /*@__PURE__*/
-  messageDesc(file_object_graph, 3);
+  messageDesc(file_object_graph, 5);
 
 /**
  * @generated from message tensorflow.SavedConcreteFunction
@@ -163,7 +211,7 @@ export type SavedConcreteFunction = Message<"tensorflow.SavedConcreteFunction"> 
  * Use `create(SavedConcreteFunctionSchema)` to create a new message.
  */
 export const SavedConcreteFunctionSchema: GenMessage<SavedConcreteFunction> = /*@__PURE__*/
-  messageDesc(file_object_graph, 4);
+  messageDesc(file_object_graph, 6);
 
 /**
  * @generated from message tensorflow.SavedBareConcreteFunction
@@ -190,7 +238,7 @@ export type SavedBareConcreteFunction = Message<"tensorflow.SavedBareConcreteFun
  * Use `create(SavedBareConcreteFunctionSchema)` to create a new message.
  */
 export const SavedBareConcreteFunctionSchema: GenMessage<SavedBareConcreteFunction> = /*@__PURE__*/
-  messageDesc(file_object_graph, 5);
+  messageDesc(file_object_graph, 7);
 
 /**
  * @generated from message tensorflow.SavedConstant
@@ -207,7 +255,7 @@ export type SavedConstant = Message<"tensorflow.SavedConstant"> & {
  * Use `create(SavedConstantSchema)` to create a new message.
  */
 export const SavedConstantSchema: GenMessage<SavedConstant> = /*@__PURE__*/
-  messageDesc(file_object_graph, 6);
+  messageDesc(file_object_graph, 8);
 
 /**
  * @generated from message tensorflow.SavedVariable
@@ -239,7 +287,7 @@ export type SavedVariable = Message<"tensorflow.SavedVariable"> & {
  * Use `create(SavedVariableSchema)` to create a new message.
  */
 export const SavedVariableSchema: GenMessage<SavedVariable> = /*@__PURE__*/
-  messageDesc(file_object_graph, 7);
+  messageDesc(file_object_graph, 9);
 
 /**
  * @generated from message tensorflow.StructuredValue
@@ -286,7 +334,7 @@ export type StructuredValue = Message<"tensorflow.StructuredValue"> & {
  * Use `create(StructuredValueSchema)` to create a new message.
  */
 export const StructuredValueSchema: GenMessage<StructuredValue> = /*@__PURE__*/
-  messageDesc(file_object_graph, 8);
+  messageDesc(file_object_graph, 10);
 
 /**
  * @generated from message tensorflow.NoneValue
@@ -299,7 +347,7 @@ export type NoneValue = Message<"tensorflow.NoneValue"> & {
  * Use `create(NoneValueSchema)` to create a new message.
  */
 export const NoneValueSchema: GenMessage<NoneValue> = /*@__PURE__*/
-  messageDesc(file_object_graph, 9);
+  messageDesc(file_object_graph, 11);
 
 /**
  * @generated from message tensorflow.ListValue
@@ -316,7 +364,7 @@ export type ListValue = Message<"tensorflow.ListValue"> & {
  * Use `create(ListValueSchema)` to create a new message.
  */
 export const ListValueSchema: GenMessage<ListValue> = /*@__PURE__*/
-  messageDesc(file_object_graph, 10);
+  messageDesc(file_object_graph, 12);
 
 /**
  * @generated from message tensorflow.TupleValue
@@ -333,7 +381,7 @@ export type TupleValue = Message<"tensorflow.TupleValue"> & {
  * Use `create(TupleValueSchema)` to create a new message.
  */
 export const TupleValueSchema: GenMessage<TupleValue> = /*@__PURE__*/
-  messageDesc(file_object_graph, 11);
+  messageDesc(file_object_graph, 13);
 
 /**
  * @generated from message tensorflow.DictValue
@@ -350,7 +398,7 @@ export type DictValue = Message<"tensorflow.DictValue"> & {
  * Use `create(DictValueSchema)` to create a new message.
  */
 export const DictValueSchema: GenMessage<DictValue> = /*@__PURE__*/
-  messageDesc(file_object_graph, 12);
+  messageDesc(file_object_graph, 14);
 
 /**
  * @generated from message tensorflow.TensorSpecProto
@@ -377,5 +425,5 @@ export type TensorSpecProto = Message<"tensorflow.TensorSpecProto"> & {
  * Use `create(TensorSpecProtoSchema)` to create a new message.
  */
 export const TensorSpecProtoSchema: GenMessage<TensorSpecProto> = /*@__PURE__*/
-  messageDesc(file_object_graph, 13);
+  messageDesc(file_object_graph, 15);
 

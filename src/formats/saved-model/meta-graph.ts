@@ -18,7 +18,7 @@ import { shapeFromProto } from "../../proto/tensors.ts";
 import { parseBinary } from "../read-message.ts";
 import type { DeclaredSignature, Port } from "../signature.ts";
 
-const INIT_SIGNATURE = "__saved_model_init_op";
+export const INIT_SIGNATURE = "__saved_model_init_op";
 
 const tagSetOf = (tags: readonly string[]): string => JSON.stringify([...new Set(tags)].sort());
 

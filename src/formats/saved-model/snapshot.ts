@@ -13,12 +13,16 @@ import type { Shape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Variable } from "../../core/variable.ts";
 import { computedOnHost, factsOf, readToSave, type VariableFacts } from "../../devices/variables.ts";
+import type { TableType } from "../../ops/tables/entries.ts";
+import { MutableTable, Table, type TableRecipe } from "../../ops/tables/table.ts";
+import { entriesOf, tableBehind } from "../../ops/tables/whole.ts";
 import { lastingTypeOf } from "../../runtime/resource.ts";
 import { joinSlices } from "../bundle/slices.ts";
 import type { BundleValue } from "../bundle/writer.ts";
 import type { LoadedModel } from "../model.ts";
 import { type SavedModelContents, savedModelContents } from "./contents.ts";
 import type { CheckpointValue } from "./restore.ts";
+import { nodesOpeningTables, openTable } from "./saved-tables.ts";
 import { type TracedSignature, traceSignature } from "./trace-signature.ts";
 import { requireUnchanged } from "./unstored.ts";
 
@@ -30,15 +34,34 @@ export interface VariableSnapshot {
   readonly value: Tensor;
 }
 
+export interface TableSnapshot {
+  readonly name: string;
+  readonly type: TableType;
+  readonly recipe: TableRecipe;
+  readonly isMutable: boolean;
+  /** Its keys and its values. */
+  readonly entries: readonly Tensor[];
+  /** The attributes by which functions open it, if any do. */
+  readonly openedAs?: { readonly container: string; readonly shared_name: string };
+}
+
+/** Where a variable or a table is in a `TracedModel`. */
+export interface StatePlace {
+  readonly list: "variables" | "tables";
+  readonly position: number;
+}
+
 export interface SignatureSnapshot extends TracedSignature {
   readonly name: string;
-  /** For each captured handle, the position of its variable among the model's. */
-  readonly variables: readonly number[];
+  /** One for each captured handle. */
+  readonly state: readonly StatePlace[];
 }
 
 export interface TracedModel {
   readonly signatures: readonly SignatureSnapshot[];
   readonly variables: readonly VariableSnapshot[];
+  readonly tables: readonly TableSnapshot[];
+  placeOf(handle: Tensor): StatePlace | undefined;
 }
 
 export interface RetrainedModel {
@@ -58,6 +81,12 @@ class StateReader {
 
   variable(handle: Tensor): Tensor {
     return this.hold(readToSave(handle));
+  }
+
+  table(table: Table, openedAs: TableSnapshot["openedAs"]): TableSnapshot {
+    const { name, type } = table;
+    const entries = entriesOf(table).map((column) => this.hold(column));
+    return { name, type, recipe: table.recipe(), isMutable: table instanceof MutableTable, entries, openedAs };
   }
 
   entry(key: string, restored: CheckpointValue): BundleValue {
@@ -113,15 +142,26 @@ function snapshotFunctions(model: unknown, reader: StateReader): TracedModel {
     return locating(`signature "${name}"`, () => ({ name, ...traceSignature(name, signature) }));
   });
   const variables: VariableSnapshot[] = [];
-  const positions = new Map<VariableFacts, number>();
-  const positionOf = (handle: Tensor): number =>
-    getOrCreate(positions, factsOf(handle), () => {
-      const { name, trainable } = factsOf(handle);
+  const tables: TableSnapshot[] = [];
+  const places = new Map<Table | VariableFacts, StatePlace>();
+  const stateBehind = (handle: Tensor): Table | VariableFacts => tableBehind(handle) ?? factsOf(handle);
+  const add = (handle: Tensor, openedAs?: TableSnapshot["openedAs"]): StatePlace =>
+    getOrCreate(places, stateBehind(handle), (state) => {
+      if (state instanceof Table) return { list: "tables", position: tables.push(reader.table(state, openedAs)) - 1 };
+      const { name, trainable } = state;
       const shape = lastingTypeOf(handle).contents?.shape ?? null;
-      return variables.push({ name, trainable, shape, value: reader.variable(handle) }) - 1;
+      return { list: "variables", position: variables.push({ name, trainable, shape, value: reader.variable(handle) }) - 1 };
     });
-  for (const { handle } of listed) positionOf(handle);
-  return { signatures: traced.map((one) => ({ ...one, variables: one.captures.map(positionOf) })), variables };
+  for (const { handle } of listed) add(handle);
+  for (const node of nodesOpeningTables(traced.map(({ graph }) => graph))) {
+    add(openTable(node), { container: String(node.attrs.container), shared_name: String(node.attrs.shared_name) });
+  }
+  return {
+    signatures: traced.map((one) => ({ ...one, state: one.captures.map((handle) => add(handle)) })),
+    variables,
+    tables,
+    placeOf: (handle) => places.get(stateBehind(handle)),
+  };
 }
 
 /** Adds the tensors that it takes to `held`, for the caller to dispose. */

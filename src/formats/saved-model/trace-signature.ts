@@ -1,5 +1,5 @@
 // Brings a function into the form of a saved signature: flat inputs and outputs in the order of their names, with the
-// variables as its last parameters and every other capture as a constant.
+// variables and tables as its last parameters and every other capture as a constant.
 
 import { describe } from "../../core/describe.ts";
 import { type DType, isHandle } from "../../core/dtype.ts";
@@ -10,6 +10,7 @@ import { isPlainObject, leavesOf } from "../../core/nest.ts";
 import { runTask } from "../../core/task.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { adaptControlFlow } from "../../graphdef/export/control-flow.ts";
+import { Table } from "../../ops/tables/table.ts";
 import { resourceOf, VariableResource } from "../../runtime/resource.ts";
 import { type TraceCache, traceFunction, tracesOf } from "../../trace/function.ts";
 import type { ExpectedTensor } from "../../trace/input-signature.ts";
@@ -66,11 +67,8 @@ function captureAgain(captured: Tensor): Tensor {
   }
   const resource = resourceOf(captured);
   if (!resource) return captured.alias();
-  if (resource instanceof VariableResource) return captured;
-  throw unimplemented(
-    `it uses the table "${resource.name}", but a traced function is saved with variables and tensors only. ` +
-      "A loaded model keeps its tables when the model itself is saved.",
-  );
+  if (resource instanceof VariableResource || resource instanceof Table) return captured;
+  throw unimplemented(`it uses "${resource.name}", but of all resources only variables and tables can be saved.`);
 }
 
 export function traceSignature(name: string, signature: unknown): TracedSignature {

@@ -62,7 +62,7 @@ const runOnValues: NodeRunner = (node, [selector, ...args]) => {
   const branches = graphsOf(node);
   const given = args.map((arg, at) => {
     const held = arg.dtype === "resource" && branches[0].parameters[at].type.contents;
-    const isHoisted = held && branches.every((branch) => onlyReads(branch, at));
+    const isHoisted = held && !held.contents && branches.every((branch) => onlyReads(branch, at));
     return isHoisted ? call("ReadVariableOp", [arg], { dtype: held.dtype }) : arg;
   });
   const types = parameterTypes(branches[0]).map((type, at) => (given[at] === args[at] ? type : given[at].type));

@@ -43,9 +43,10 @@ export class StateOrder {
   }
 }
 
-/** TensorFlow needs what a handle holds to differentiate through it. */
+/** TensorFlow needs what a handle holds to differentiate through it. A table's holds two types: of a key, and of a value. */
 function argumentOf(name: string, { dtype, contents }: TensorType): MessageInitShape<typeof OpDef_ArgDefSchema> {
-  const held = dtype === "resource" && contents ? [contents] : [];
+  const first = dtype === "resource" && contents ? [contents] : [];
+  const held = first.flatMap((type) => (type.dtype !== "variant" && type.contents ? [type, type.contents] : [type]));
   const handleData = held.map((type) => ({ dtype: dtypeCode(type.dtype), shape: shapeToProto(type.shape) }));
   return { name, type: dtypeCode(dtype), handleData };
 }

@@ -26,6 +26,13 @@ export function refuseUnsavedState({ op, attrs }: OpNode): void {
   }
 }
 
+/** A graph, and the function that it is being written as. */
+export interface WrittenFunction {
+  readonly name: string;
+  readonly graph: OpGraph;
+  readonly builder: FunctionDefBuilder;
+}
+
 export class LibraryWriter {
   /** Each after those that it calls. */
   readonly functions: FunctionDef[] = [];
@@ -63,12 +70,13 @@ export class LibraryWriter {
     return this.standalone ? `${this.standalone.name}_${own}` : `__inference_${own}_0`;
   }
 
-  private write(name: string, { parameters, nodes, results }: OpGraph, isLoopBody: boolean): FunctionDef {
+  private write(name: string, graph: OpGraph, isLoopBody: boolean): FunctionDef {
+    const { parameters, nodes, results } = graph;
     const builder = new FunctionDefBuilder();
     const refs = new Map<Edge, string>(parameters.map((edge) => [edge, builder.addParameter(edge.name, edge.type)]));
     const refOf = (edge: Edge): string => refs.get(edge) as string;
     for (const node of nodes) {
-      const outputs = this.addNode(builder, node, node.inputs.map(refOf));
+      const outputs = this.addNode({ name, graph, builder }, node, node.inputs.map(refOf));
       for (const edge of node.outputs) refs.set(edge, outputs[edge.index]);
     }
     const returned = results.map((edge, at) => {
@@ -81,7 +89,8 @@ export class LibraryWriter {
     return builder.finish(name, returned);
   }
 
-  private addNode(builder: FunctionDefBuilder, node: OpNode, inputs: readonly string[]): string[] {
+  /** Gives a reference to each output. */
+  protected addNode({ builder }: WrittenFunction, node: OpNode, inputs: readonly string[]): string[] {
     const { name, op, attrs } = node;
     return locating(op.name, () => {
       if (!this.standalone) refuseUnsavedState(node);

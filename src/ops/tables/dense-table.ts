@@ -1,7 +1,8 @@
 // TensorFlow's dense table is an open-addressed array, which it saves whole and restores without hashing again. So an
 // export must put each key in a bucket where TensorFlow's probing finds it.
 
-import { invalidArgument } from "../../core/errors.ts";
+import { invalidArgument, unimplemented } from "../../core/errors.ts";
+import { fromElements } from "../../core/literal.ts";
 import type { Attrs } from "../../core/op.ts";
 import { check, is } from "../../core/rules.ts";
 import { elementCount, shapesAgree, showShape } from "../../core/shape.ts";
@@ -10,7 +11,7 @@ import { zeros } from "../host-elements.ts";
 import { murmur64 } from "../strings/hashes.ts";
 import { itemsOf, type KeyColumn, MISSING, newKeyColumn, type PackedRows, type Row } from "./columns.ts";
 import { Entries, showRow, type TableType } from "./entries.ts";
-import { checkResult, type Keys, MutableTable } from "./table.ts";
+import { checkResult, type Keys, MutableTable, type TableRecipe } from "./table.ts";
 
 const FEWEST_BUCKETS = 4;
 const HASH_INCREMENT = 0x9e3779b97f4a7800n;
@@ -43,6 +44,17 @@ export class DenseTable extends MutableTable {
     if (!isBucketCount(this.buckets)) {
       throw invalidArgument(`initial_num_buckets must be a power of 2 from ${FEWEST_BUCKETS} up, not ${this.buckets}.`);
     }
+  }
+
+  override recipe(): TableRecipe {
+    const { keyDType, keyShape, valueShape } = this.type;
+    const hasOneMarker = this.markers.equals(0, itemsOf(this.markers.take(Int32Array.of(1), [])), 0);
+    if (hasOneMarker) throw unimplemented(`table "${this.name}" has no deleted_key, which TensorFlow 2 requires.`);
+    return {
+      op: "MutableDenseHashTableV2",
+      attrs: { value_shape: valueShape, initial_num_buckets: this.buckets, max_load_factor: this.maxLoad },
+      markers: [0, 1].map((row) => fromElements(keyDType, keyShape, this.markers.get(row))),
+    };
   }
 
   override insert(keys: HostTensor, values: HostTensor): void {

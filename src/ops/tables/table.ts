@@ -3,8 +3,9 @@
 import type { DType } from "../../core/dtype.ts";
 import { failedPrecondition, invalidArgument, MillraceError, unimplemented } from "../../core/errors.ts";
 import { currentBudget } from "../../core/limits.ts";
-import type { TensorType } from "../../core/op.ts";
+import type { Attrs, TensorType } from "../../core/op.ts";
 import { checkConcreteShape, elementCount, type Shape, shapesAgree, showShape } from "../../core/shape.ts";
+import type { Tensor } from "../../core/tensor.ts";
 import { type HostResult, type HostTensor, tensorBytes } from "../../runtime/host.ts";
 import { Resource, resourceOfKind } from "../../runtime/resource.ts";
 import { itemsOf, type PackedRows } from "./columns.ts";
@@ -17,6 +18,14 @@ export interface Keys {
 }
 interface Pairs extends Keys {
   readonly values: PackedRows;
+}
+
+/** How to make an empty table like one, given its dtypes and a name. */
+export interface TableRecipe {
+  readonly op: string;
+  readonly attrs: Attrs;
+  /** The op's inputs. */
+  readonly markers: readonly Tensor[];
 }
 
 /** What a handle tells tracing: the type of a key, whose own contents are the type of a value. */
@@ -48,6 +57,7 @@ export abstract class Table extends Resource {
     return this.entries.index.size;
   }
 
+  abstract recipe(): TableRecipe;
   abstract insert(keys: HostTensor, values: HostTensor): void;
   abstract remove(keys: HostTensor): void;
   /** Takes what `export` gave. */
@@ -118,6 +128,10 @@ export abstract class Table extends Resource {
 export class StaticTable extends Table {
   isInitialized = false;
 
+  recipe(): TableRecipe {
+    return { op: "HashTableV2", attrs: {}, markers: [] };
+  }
+
   /** `fill` enters so many keys. As in TensorFlow, a second initialisation is ignored if it has as many as the first. */
   initialize(count: number, fill: (entries: Entries) => void): void {
     if (this.isInitialized) {
@@ -168,6 +182,12 @@ function putAll(entries: Entries, { keys, values, count }: Pairs): Entries {
 }
 
 export class MutableTable extends Table {
+  recipe(): TableRecipe {
+    const { valueShape } = this.type;
+    if (valueShape.length === 0) return { op: "MutableHashTableV2", attrs: {}, markers: [] };
+    return { op: "MutableHashTableOfTensorsV2", attrs: { value_shape: valueShape }, markers: [] };
+  }
+
   insert(keys: HostTensor, values: HostTensor): void {
     putAll(this.entries, this.pairsOf(keys, values));
   }
