@@ -2,8 +2,9 @@
 
 import { type TensorLike, toTensor } from "../core/convert.ts";
 import { describe } from "../core/describe.ts";
+import { dispatch, rootInterpreter } from "../core/dispatch.ts";
 import { holdsObjects } from "../core/dtype.ts";
-import { decodeText, encodeText } from "../core/elements.ts";
+import { byteKey, decodeText, encodeText, fromByteKey } from "../core/elements.ts";
 import { invalidArgument, locating } from "../core/errors.ts";
 import { fromElements, fromLiteral } from "../core/literal.ts";
 import { checkNoSurplus, checkOptions } from "../core/options.ts";
@@ -14,6 +15,7 @@ import { runTask } from "../core/task.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { Variable } from "../core/variable.ts";
 import { chooseStream, randomState } from "../runtime/random-state.ts";
+import { lastingTypeOf } from "../runtime/resource.ts";
 import { CollectiveGroup } from "./group.ts";
 import { registerTransport, type Transport } from "./transport.ts";
 
@@ -81,8 +83,12 @@ export class World extends CollectiveGroup {
   copyVariables(variables: readonly Variable[]): void {
     variables.forEach((variable, at) => {
       scope(() => {
-        const value = this.#fromFirstRank(`variable ${at + 1} of ${variables.length}`, variable.read());
-        if (this.rank > 0) variable.assign(value);
+        const what = `variable ${at + 1} of ${variables.length}`;
+        const isOpen = !isFullyKnown(lastingTypeOf(variable.handle).contents?.shape ?? null);
+        const value = isOpen
+          ? this.#inFirstRanksShape(what, variable.read())
+          : this.#fromFirstRank(what, variable.read());
+        if (this.rank > 0) dispatch("AssignVariableOp", [variable.handle, value], { validate_shape: !isOpen });
       });
     });
   }
@@ -102,6 +108,16 @@ export class World extends CollectiveGroup {
       const bytes = fromElements("uint8", [length], this.rank === 0 ? own : new Uint8Array(length));
       return JSON.parse(decodeText(this.#fromFirstRank("a value", bytes).storage.bytes().slice()));
     });
+  }
+
+  /** For a value whose shape may differ among the ranks, such as a vocabulary that each took from its own data. */
+  #inFirstRanksShape(what: string, own: Tensor): Tensor {
+    const { dtype } = own;
+    const shape = this.copyValue(own.sizes);
+    if (dtype !== "string")
+      return this.#fromFirstRank(what, this.rank === 0 ? own : rootInterpreter().allocate(dtype, shape));
+    const texts = this.copyValue((own.storage.objects as Uint8Array[]).map(byteKey));
+    return fromElements(dtype, shape, texts.map(fromByteKey));
   }
 
   /** Unlike the broadcast ops, this takes every dtype that is made of bytes. The result belongs to the scope. */

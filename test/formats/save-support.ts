@@ -63,7 +63,7 @@ export const TRACED_MODELS = {
     const w = weights("w");
     const round = tf.customGradient((x) => ({ value: tf.round(x), gradient: (dy) => dy.mul(tf.cos(x)) }));
     const serving_default = signed((x) => ({ y: round(tf.matMul(x, w).mul(3)) }), ROWS);
-    return { signatures: { serving_default }, calls: batches() };
+    return { signatures: { serving_default }, calls: batches(), hasGradient: true };
   },
 
   "reads and writes in order, in two signatures": () => {

@@ -8,7 +8,7 @@ import { BundleReader } from "../../src/formats/bundle/reader.ts";
 import { SavedModelSchema } from "../../src/proto/saved_model_pb.ts";
 import { scratchFolder } from "../io/support.ts";
 import { answersOf, assertClose, copyOf, fixture } from "./load-support.ts";
-import { callAsSaved, changeFloats, gradientsOf, ROWS, signed, TRACED_MODELS } from "./save-support.ts";
+import { callAsSaved, changeFloats, ROWS, signed, TRACED_MODELS } from "./save-support.ts";
 
 const newPath = (t) => join(scratchFolder(t), "models", "saved");
 const serving = (serving_default) => ({ signatures: { serving_default } });
@@ -78,15 +78,6 @@ test("the values are those at the call, even if it is made within a scope", asyn
   assertSameOutputs(again.signatures.serving_default(inputs), before);
 });
 
-test("a custom gradient is never replaced by that of its ops", async (t) => {
-  const { signatures, calls } = TRACED_MODELS["a custom gradient"]();
-  const { rounded } = (await tf.loadSavedModel(fixture("module"))).signatures;
-  const loaded = await savedAndLoaded(t, { signatures: { ...signatures, rounded } });
-  for (const signature of Object.values(loaded.signatures)) {
-    assert.throws(() => gradientsOf(() => signature(calls[0].inputs), loaded.variables), { code: "NOT_FOUND" });
-  }
-});
-
 for (const name of ["keras", "module", "v1"]) {
   test(`${name} is saved again with its present state, after its folder is gone`, async (t) => {
     const source = copyOf(t, name);
@@ -144,7 +135,7 @@ test("a text model stays text", async (t) => {
 test("what cannot be saved is refused before anything is written", async (t) => {
   const path = newPath(t);
   const identity = serving(signed((x) => x, ROWS));
-  const { embed } = (await tf.loadSavedModel(fixture("module"))).signatures;
+  const [queue] = tf.executeOp("FIFOQueueV2", [], { component_types: ["float32"], shared_name: "waiting" });
   const disposed = tf.variable(1, { name: "gone" });
   const reading = signed(() => disposed.read());
   reading();
@@ -162,7 +153,7 @@ test("what cannot be saved is refused before anything is written", async (t) => 
     [serving(signed((x) => x, ROWS, ROWS)), "INVALID_ARGUMENT", /two inputs are named "x"/],
     [serving(signed((x) => ({ y: [x] }), ROWS)), "INVALID_ARGUMENT", /flat object or array of tensors, but "y"/],
     [serving(signed(() => {})), "INVALID_ARGUMENT", /must return a tensor/],
-    [serving(embed), "UNIMPLEMENTED", /uses the table/],
+    [serving(signed(() => tf.executeOp("QueueSizeV2", [queue]))), "UNIMPLEMENTED", /it uses "waiting"/],
     [serving(named), "UNIMPLEMENTED", /VarHandleOp: a resource that the function opens by name/],
     [serving(reading), "FAILED_PRECONDITION", /"gone" was disposed/],
     [identity, "INVALID_ARGUMENT", /unknown option "force"/, { force: true }],

@@ -46,7 +46,7 @@ function copyMetadata(metadata: unknown): unknown {
 /**
  * Saves the next numbered checkpoint in a folder, in TensorFlow's format, and gives its prefix. It holds the values
  * that `state` has at the moment of the call, so training may go on meanwhile.
- * @param state Variables, modules, optimizers and loaded SavedModels, within objects, arrays and maps.
+ * @param state Variables, the handles of tables, modules, optimizers and loaded SavedModels, within objects, arrays and maps.
  */
 export async function saveCheckpoint(
   folder: string | URL,

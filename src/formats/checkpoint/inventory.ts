@@ -6,8 +6,9 @@ import { checkNestDepth } from "../../core/nest.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { Variable } from "../../core/variable.ts";
 import { factsOf, type VariableFacts } from "../../devices/variables.ts";
-import type { MutableTable } from "../../ops/tables/table.ts";
-import { type Resource, resourceOf, variableOf } from "../../runtime/resource.ts";
+import type { MutableTable, Table } from "../../ops/tables/table.ts";
+import { tableBehind } from "../../ops/tables/whole.ts";
+import { variableOf } from "../../runtime/resource.ts";
 import { type ObjectPath, parseKey, VARIABLE_VALUE } from "../bundle/keys.ts";
 import type { LoadedModel } from "../model.ts";
 import { checkpointValues } from "../saved-model/contents.ts";
@@ -30,22 +31,28 @@ export interface ValuePath {
 }
 
 export interface TableState {
-  readonly handle: Tensor;
-  readonly attrs: { readonly Tkeys: unknown; readonly Tvalues: unknown };
+  readonly table: Table;
   /** Of its keys, and of its values. */
   readonly valuePaths: ValuePath[];
+  /** Where the layers that use it would have it if no property led to it, as earlier versions saved it. */
+  readonly pathsByUse: ObjectPath[];
   readonly isConcealed: boolean;
+  /** Whether a module's property leads to it. Python saves no static table, and earlier versions passed these over. */
+  readonly isProperty: boolean;
 }
 
 /** As Python names them. */
 const TABLE_ATTRIBUTES = ["table-keys", "table-values"];
+
+export const valuePathsOfTable = (path: ObjectPath): ValuePath[] =>
+  TABLE_ATTRIBUTES.map((attribute) => ({ path, attribute }));
 
 const showPath = (path: ObjectPath): string => (path.length > 0 ? `"${path.join("/")}"` : "the state");
 
 export class Inventory {
   /** By resource, since several `Variable` objects may stand for one. */
   readonly variables = new Map<VariableFacts, ValuePath & { readonly variable: Variable }>();
-  readonly tables = new Map<Resource | undefined, TableState>();
+  readonly tables = new Map<Table, TableState>();
   readonly optimizers: { readonly path: ObjectPath; readonly slots: SlotTable }[] = [];
   readonly loadedModels: ObjectPath[] = [];
   /** Further paths to what was found before. */
@@ -74,25 +81,22 @@ export class Inventory {
   }
 
   private visitUsedTables(tables: ReadonlySet<MutableTable>, module: ObjectPath): void {
-    const names = Array.from(tables, ({ name }) => name);
+    const names = [...tables].filter((table) => !this.tables.has(table)).map(({ name }) => name);
     for (const table of tables) {
       const path = [...module, USED_TABLES, table.name];
       const known = this.tables.get(table);
       if (known) {
         this.aliases.push({ path, original: known.valuePaths[0].path });
+        known.pathsByUse.push(path);
         continue;
       }
       if (names.indexOf(table.name) !== names.lastIndexOf(table.name)) {
         throw failedPrecondition(
-          `${showPath(module)} uses several tables named "${table.name}". Give their loaded models too, to tell them apart.`,
+          `${showPath(module)} uses several tables named "${table.name}". To tell them apart, keep their handles in ` +
+            "public properties, or give their loaded models too.",
         );
       }
-      this.tables.set(table, {
-        handle: table.newHandle(),
-        attrs: { Tkeys: table.type.keyDType, Tvalues: table.type.valueDType },
-        valuePaths: TABLE_ATTRIBUTES.map((attribute) => ({ path, attribute })),
-        isConcealed: true,
-      });
+      this.addTable(table, valuePathsOfTable(path), false);
     }
   }
 
@@ -114,6 +118,18 @@ export class Inventory {
     if (this.isPastTheOpen) concealedVariables.add(variable);
   }
 
+  private addTable(table: Table, valuePaths: ValuePath[], isProperty: boolean): TableState {
+    const state = { table, valuePaths, pathsByUse: [], isConcealed: this.isPastTheOpen, isProperty };
+    this.tables.set(table, state);
+    return state;
+  }
+
+  private firstPathTo(value: object): ObjectPath | undefined {
+    if (value instanceof Variable) return this.variables.get(factsOf(value.handle))?.path;
+    const table = tableBehind(value);
+    return table ? this.tables.get(table)?.valuePaths[0].path : this.seen.get(value);
+  }
+
   private visit(value: unknown, path: ObjectPath, isInModule: boolean): void {
     checkNestDepth(path.length);
     const isObject = typeof value === "object" && value !== null;
@@ -123,14 +139,14 @@ export class Inventory {
       return;
     }
     throw invalidArgument(
-      `${showPath(path)} is ${describe(value)}, but only variables, modules, optimizers, loaded SavedModels, and ` +
+      `${showPath(path)} is ${describe(value)}, but only variables, tables, modules, optimizers, loaded SavedModels, and ` +
         "arrays, maps and plain objects of them can be in a checkpoint. Plain data goes in the option metadata.",
     );
   }
 
   /** Whether it is something that a checkpoint can hold. */
   private visitObject(value: object, path: ObjectPath, isInModule: boolean): boolean {
-    const original = value instanceof Variable ? this.variables.get(factsOf(value.handle))?.path : this.seen.get(value);
+    const original = this.firstPathTo(value);
     if (original) {
       this.aliases.push({ path, original });
       return true;
@@ -139,8 +155,13 @@ export class Inventory {
       this.addVariable(value, { path, attribute: VARIABLE_VALUE });
       return true;
     }
+    const table = tableBehind(value);
+    if (table) {
+      this.addTable(table, valuePathsOfTable(path), isInModule);
+      return true;
+    }
     const view = viewOf(value);
-    if (view?.isBlank && !isInModule) {
+    if (view?.isBlank && !isInModule && !Object.values(view.properties).some(tableBehind)) {
       throw invalidArgument(
         `${showPath(path)} is a module that shows no variables or layers. Keep them in public properties.`,
       );
@@ -189,13 +210,9 @@ export class Inventory {
           addVariable(handle, { path: [...path, `part_${at}`], attribute });
       }
       if (value.kind === "table") {
-        const table = this.tables.get(resourceOf(value.handle)) ?? {
-          ...value,
-          valuePaths: [],
-          isConcealed: this.isPastTheOpen,
-        };
-        table.valuePaths[value.output] = { path, attribute };
-        this.tables.set(resourceOf(value.handle), table);
+        const table = tableBehind(value.handle) as Table;
+        const { valuePaths } = this.tables.get(table) ?? this.addTable(table, [], false);
+        valuePaths[value.output] = { path, attribute };
       }
     }
     // The init op sets the paths of assets, which are strings. Any other variable without a key may have been trained.

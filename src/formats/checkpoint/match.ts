@@ -8,10 +8,11 @@ import { isPlainObject } from "../../core/nest.ts";
 import { type Shape, shapesAgree, showShape } from "../../core/shape.ts";
 import type { Variable } from "../../core/variable.ts";
 import { factsOf } from "../../devices/variables.ts";
+import { MutableTable, type Table } from "../../ops/tables/table.ts";
 import type { TrackableObjectGraph, TrackableObjectGraph_TrackableObject } from "../../proto/bundle_pb.ts";
 import { type ObjectPath, VARIABLE_VALUE, variableKey } from "../bundle/keys.ts";
 import type { BundleEntry } from "../bundle/read-index.ts";
-import type { Inventory, TableState, ValuePath } from "./inventory.ts";
+import { type Inventory, type TableState, type ValuePath, valuePathsOfTable } from "./inventory.ts";
 import { concealedVariables, type SlotTable, type UnlistedVariable, USED } from "./members.ts";
 import { pairOffsets } from "./offsets.ts";
 import { SAVE_COUNTER } from "./save.ts";
@@ -29,7 +30,7 @@ const missingConcealed = (path: ObjectPath): Error =>
 
 export class Matching {
   readonly variables: { readonly variable: Variable; readonly key: string }[] = [];
-  readonly tables: { readonly table: TableState; readonly keys: readonly string[] }[] = [];
+  readonly tables: { readonly table: Table; readonly keys: readonly string[] }[] = [];
   /** The keys are by slot name. There are none if the slots did not exist yet when the checkpoint was saved. */
   readonly slots: { table: SlotTable; target: Variable; keys: ReadonlyMap<string, string> }[] = [];
   readonly keys = new Set<string>();
@@ -56,17 +57,7 @@ export class Matching {
       const key = this.claim(this.keyAt(valuePath), variable.dtype, declared ? declared.shape : contents.shape);
       this.variables.push({ variable, key });
     }
-    for (const table of inventory.tables.values()) {
-      if (table.isConcealed && mayLackConcealed && !table.valuePaths.every((valuePath) => this.has(valuePath))) {
-        this.absent.push(table.valuePaths[0].path);
-        continue;
-      }
-      const dtypes = [table.attrs.Tkeys, table.attrs.Tvalues] as DType[];
-      this.tables.push({
-        table,
-        keys: table.valuePaths.map((valuePath, at) => this.claim(this.keyAt(valuePath), dtypes[at], null)),
-      });
-    }
+    for (const table of inventory.tables.values()) this.matchTable(table, mayLackConcealed);
     for (const { path, slots } of inventory.optimizers) this.matchSlots(path, slots);
   }
 
@@ -103,6 +94,21 @@ export class Matching {
       const node = this.nodeAt([...module, USED, label]);
       if (node) this.children.set(node, pairOffsets(used, this.childrenOf(node)));
     }
+  }
+
+  private matchTable(
+    { table, valuePaths, pathsByUse, isConcealed, isProperty }: TableState,
+    mayLackConcealed: boolean,
+  ): void {
+    const choices = [valuePaths, ...pathsByUse.map(valuePathsOfTable)];
+    const found = choices.find((choice) => choice.every((valuePath) => this.entries.has(this.keyAt(valuePath))));
+    if (!found && (isProperty || (isConcealed && mayLackConcealed))) {
+      if (table instanceof MutableTable) this.absent.push(valuePaths[0].path);
+      return;
+    }
+    const dtypes = [table.type.keyDType, table.type.valueDType];
+    const keys = (found ?? valuePaths).map((valuePath, at) => this.claim(this.keyAt(valuePath), dtypes[at], null));
+    this.tables.push({ table, keys });
   }
 
   private matchSlots(optimizer: ObjectPath, table: SlotTable): void {

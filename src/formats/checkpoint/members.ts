@@ -10,6 +10,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import { UniqueNames } from "../../core/unique-names.ts";
 import { Variable } from "../../core/variable.ts";
 import type { MutableTable } from "../../ops/tables/table.ts";
+import { tableBehind } from "../../ops/tables/whole.ts";
 import type { ObjectPath } from "../bundle/keys.ts";
 import type { LoadedModel } from "../model.ts";
 import { checkpointValues } from "../saved-model/contents.ts";
@@ -81,7 +82,10 @@ export function openChildrenOf(value: object): [string, unknown][] | undefined {
 }
 
 const isState = (value: object): boolean =>
-  value instanceof Variable || viewForCheckpoint in value || checkpointValues.has(value as LoadedModel);
+  value instanceof Variable ||
+  !!tableBehind(value) ||
+  viewForCheckpoint in value ||
+  checkpointValues.has(value as LoadedModel);
 
 const mayHoldState = (value: unknown): value is object =>
   typeof value === "object" &&
@@ -97,7 +101,7 @@ function childrenOf(value: object): [string, unknown][] {
 }
 
 /**
- * The variables, modules and loaded models within any object, with the shortest path to each.
+ * The variables, tables, modules and loaded models within any object, with the shortest path to each.
  * @param seen The objects that need no search. It adds to them.
  */
 export function stateWithin(root: object, seen: Set<object>): [ObjectPath, object][] {

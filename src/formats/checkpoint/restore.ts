@@ -1,12 +1,13 @@
 // A restore matches keys, then reads and verifies every value, and only then assigns them, without yielding in between.
 
-import { dispatch } from "../../core/dispatch.ts";
 import { locating } from "../../core/errors.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
 import { unplaced } from "../../devices/choices.ts";
 import { requireRestorable, restoreValue } from "../../devices/variables.ts";
 import { displayPath } from "../../io/index.ts";
+import type { Table } from "../../ops/tables/table.ts";
+import { entriesOf, replaceEntries } from "../../ops/tables/whole.ts";
 import { type TrackableObjectGraph, TrackableObjectGraphSchema } from "../../proto/bundle_pb.ts";
 import { randomState } from "../../runtime/random-state.ts";
 import type { BundleReader } from "../bundle/reader.ts";
@@ -16,7 +17,6 @@ import type { Inventory } from "./inventory.ts";
 import { Matching } from "./match.ts";
 import { withCheckpoint } from "./read.ts";
 import { decodeRunState, RUN_STATE_KEY, type RunState } from "./run-state.ts";
-import { exportTable } from "./snapshot.ts";
 import type { RestoreCheckpointOptions, RestoredCheckpoint } from "./types.ts";
 
 type ValueOf = (key: string) => Tensor;
@@ -32,14 +32,14 @@ async function readHeaders(reader: BundleReader): Promise<{ graph?: TrackableObj
 
 /** Only a table can tell whether it accepts its contents, so those that were filled before a refusal are put back. */
 function importTables(tables: Matching["tables"], tensorOf: ValueOf): void {
-  const undo: Tensor[][] = [];
+  const undo = new Map<Table, Tensor[]>();
   try {
     for (const { table, keys } of tables) {
-      undo.push([table.handle, ...exportTable(table)]);
-      dispatch("LookupTableImportV2", [table.handle, ...keys.map(tensorOf)]);
+      undo.set(table, entriesOf(table));
+      replaceEntries(table, keys.map(tensorOf));
     }
   } catch (error) {
-    for (const inputs of undo) dispatch("LookupTableImportV2", inputs);
+    for (const [table, entries] of undo) replaceEntries(table, entries);
     throw error;
   }
 }
@@ -65,7 +65,7 @@ function assignAll({ variables, tables, slots }: Matching, tensorOf: ValueOf): v
 
 function warnOfAbsent(prefix: string, [first, ...others]: Matching["absent"]): void {
   console.warn(
-    `Millrace: ${displayPath(prefix)} was written by a program that saves only what public properties hold. ` +
+    `Millrace: ${displayPath(prefix)} was written by a program that saves only the variables in public properties. ` +
       `"${first.join("/")}"${others.length > 0 ? ` and ${others.length} more were` : " was"} not in it, and not changed.`,
   );
 }

@@ -1,16 +1,17 @@
 // The state at one moment. Tensors are immutable, so holding them is enough: a variable that changes while its old
 // value is held takes new storage.
 
-import { currentInterpreter, dispatch } from "../../core/dispatch.ts";
+import { currentInterpreter } from "../../core/dispatch.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { untracked } from "../../core/scope.ts";
 import { isFullyKnown } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
 import { factsOf, readToSave } from "../../devices/variables.ts";
+import { entriesOf } from "../../ops/tables/whole.ts";
 import { type RandomState, randomState } from "../../runtime/random-state.ts";
 import type { ObjectPath } from "../bundle/keys.ts";
-import type { Inventory, TableState, ValuePath } from "./inventory.ts";
+import type { Inventory, ValuePath } from "./inventory.ts";
 import { concealedVariables } from "./members.ts";
 
 export interface SavedValue extends ValuePath {
@@ -26,9 +27,6 @@ export interface SavedSlot {
   readonly name: string;
   readonly value: Tensor;
 }
-
-export const exportTable = ({ handle, attrs }: TableState): readonly Tensor[] =>
-  dispatch("LookupTableExportV2", [handle], attrs);
 
 export class CheckpointSnapshot {
   readonly values: SavedValue[] = [];
@@ -62,9 +60,16 @@ export class CheckpointSnapshot {
         mayResize: declared !== undefined && !isFullyKnown(declared.shape),
       });
     }
-    for (const table of tables.values()) {
-      for (const [at, value] of exportTable(table).entries())
-        this.values.push({ ...table.valuePaths[at], name: "", value, isConcealed: table.isConcealed, mayResize: true });
+    for (const { table, valuePaths, isConcealed, isProperty } of tables.values()) {
+      for (const [at, value] of entriesOf(table).entries()) {
+        this.values.push({
+          ...valuePaths[at],
+          name: "",
+          value,
+          isConcealed: isConcealed || isProperty,
+          mayResize: true,
+        });
+      }
     }
     const pathOf = (target: Variable): ObjectPath => {
       const valuePath = variables.get(factsOf(target.handle));

@@ -47,7 +47,8 @@ export class ModelLibrary extends LibraryWriter {
     // Without this, Python's loader gives each node a table of its own.
     const shared = { ...attrs, use_node_name_sharing: true };
     if (isOpenedByName(node)) return within.builder.addNode({ name, op, inputs, attrs: shared, stateUse: "reads" });
-    const gradient = op.name === "IdentityN" && attrs[OWN_GRADIENT] ? this.traceGradient(within.graph, node) : undefined;
+    const gradient =
+      op.name === "IdentityN" && attrs[OWN_GRADIENT] ? this.traceGradient(within.graph, node) : undefined;
     return gradient ? this.addWithGradient(within, node, inputs, gradient) : super.addNode(within, node, inputs);
   }
 

@@ -160,14 +160,26 @@ export class ObjectGraphBuilder {
   }
 
   private addFunction(concreteFunctionName: string, keywords: readonly string[], byPosition: number): number {
-    const value = { concreteFunctionName, argumentKeywords: [...keywords], allowedPositionalArguments: BigInt(byPosition) };
+    const value = {
+      concreteFunctionName,
+      argumentKeywords: [...keywords],
+      allowedPositionalArguments: BigInt(byPosition),
+    };
     return this.add({ kind: { case: "bareConcreteFunction", value } });
   }
 
-  private addMethod(graph: OpGraph, boundInputs: number[], outputSignature = specOf("result", graph.results[0])): number {
+  private addMethod(
+    graph: OpGraph,
+    boundInputs: number[],
+    outputSignature = specOf("result", graph.results[0]),
+  ): number {
     const name = this.library.add(graph);
     const keywords = graph.parameters.slice(0, graph.parameters.length - boundInputs.length).map((one) => one.name);
-    this.functions[name] = { boundInputs, canonicalizedInputSignature: positional(graph, keywords.length), outputSignature };
+    this.functions[name] = {
+      boundInputs,
+      canonicalizedInputSignature: positional(graph, keywords.length),
+      outputSignature,
+    };
     return this.addFunction(name, keywords, keywords.length);
   }
 }

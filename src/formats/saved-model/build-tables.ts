@@ -43,11 +43,21 @@ export function layOutTables(tables: readonly TableSnapshot[]): SavedTable[] {
 
 export const exportAttrs = ({ type }: SavedTable): Attrs => ({ Tkeys: type.keyDType, Tvalues: type.valueDType });
 
-const handleTypeOf = ({ type }: SavedTable): TensorType => ({ dtype: "resource", shape: [], contents: contentsOf(type) });
+const handleTypeOf = ({ type }: SavedTable): TensorType => ({
+  dtype: "resource",
+  shape: [],
+  contents: contentsOf(type),
+});
 
 /** The functions that Python's loader calls. All but the first take the handle last. */
 export function traceCreation({ recipe, attrs }: SavedTable): OpGraph {
-  const create = () => [call(recipe.op, recipe.markers.map((marker) => marker.alias()), attrs)];
+  const create = () => [
+    call(
+      recipe.op,
+      recipe.markers.map((marker) => marker.alias()),
+      attrs,
+    ),
+  ];
   return traceCallback("create_table", [], create).graph;
 }
 

@@ -83,8 +83,15 @@ class MainGraph {
     const calls = functions.map((f, at) =>
       this.add("StatefulPartitionedCall", [this.handles.tables[at]], { f, Tin: ["resource"], Tout: ["int32"] }, "fill"),
     );
-    const name = this.add("NoOp", calls.map((call) => `^${call}`), {}, "init_all");
-    return { outputs: { [INIT_SIGNATURE]: { encoding: { case: "name", value: name }, tensorShape: shapeToProto(null) } } };
+    const name = this.add(
+      "NoOp",
+      calls.map((call) => `^${call}`),
+      {},
+      "init_all",
+    );
+    return {
+      outputs: { [INIT_SIGNATURE]: { encoding: { case: "name", value: name }, tensorShape: shapeToProto(null) } },
+    };
   }
 
   addSignature(signature: SignatureSnapshot, f: string): MessageInitShape<typeof SignatureDefSchema> {
@@ -113,7 +120,9 @@ class MainGraph {
     const where = [filename, this.addStrings("saver_keys", keys), this.addStrings("saver_slices", noSlices)];
     const restore = this.add("RestoreV2", where, { dtypes });
 
-    const reads = this.handles.variables.map((handle, at) => this.add("ReadVariableOp", [handle], { dtype: dtypes[at] }));
+    const reads = this.handles.variables.map((handle, at) =>
+      this.add("ReadVariableOp", [handle], { dtype: dtypes[at] }),
+    );
     const writes = this.handles.variables.map((handle, at) =>
       this.add("AssignVariableOp", [handle, `${restore}:${at}`], { dtype: dtypes[at] }),
     );
@@ -123,7 +132,9 @@ class MainGraph {
       const exported = this.add("LookupTableExportV2", [handle], exportAttrs(table));
       reads.push(`${exported}:0`, `${exported}:1`);
       const columns = [`${restore}:${first}`, `${restore}:${first + 1}`];
-      writes.push(this.add("LookupTableImportV2", [handle, ...columns], { Tin: dtypes[first], Tout: dtypes[first + 1] }));
+      writes.push(
+        this.add("LookupTableImportV2", [handle, ...columns], { Tin: dtypes[first], Tout: dtypes[first + 1] }),
+      );
     }
     const save = this.add("SaveV2", [...where, ...reads, this.addConstant("object_graph", checkpointGraph)], {
       dtypes,
@@ -198,7 +209,11 @@ export function buildSavedModel(model: TracedModel): { bytes: Uint8Array; values
   const saverDef = main.addSaver(values, checkpointGraph);
   const metaGraph = {
     metaInfoDef: { tags: ["serve"] },
-    graphDef: { node: main.nodes, library: { function: library.functions, registeredGradients }, versions: GRAPH_VERSIONS },
+    graphDef: {
+      node: main.nodes,
+      library: { function: library.functions, registeredGradients },
+      versions: GRAPH_VERSIONS,
+    },
     saverDef,
     signatureDef: Object.fromEntries(signatureDefs),
     objectGraphDef: objects,

@@ -150,7 +150,10 @@ function snapshotFunctions(model: unknown, reader: StateReader): TracedModel {
       if (state instanceof Table) return { list: "tables", position: tables.push(reader.table(state, openedAs)) - 1 };
       const { name, trainable } = state;
       const shape = lastingTypeOf(handle).contents?.shape ?? null;
-      return { list: "variables", position: variables.push({ name, trainable, shape, value: reader.variable(handle) }) - 1 };
+      return {
+        list: "variables",
+        position: variables.push({ name, trainable, shape, value: reader.variable(handle) }) - 1,
+      };
     });
   for (const { handle } of listed) add(handle);
   for (const node of nodesOpeningTables(traced.map(({ graph }) => graph))) {

@@ -13,6 +13,7 @@ import { createNetwork, signatureOf } from "../../../examples/mnist/network.ts";
 import { tensorflowPython } from "../../../scripts/peers.ts";
 import { answersOf, fixture, HUB_MODULE } from "../../formats/load-support.ts";
 import { callAsSaved, changeFloats, gradientsOf, sample, TRACED_MODELS } from "../../formats/save-support.ts";
+import { STATE_MODELS } from "../../formats/state-models.ts";
 import { scratchFolder } from "../../io/support.ts";
 import { LAYER_MODELS } from "./layer-models.ts";
 import { SEQUENCE_MODELS } from "./sequence-models.ts";
@@ -130,6 +131,7 @@ await addTraced("the MNIST network", {
 });
 for (const [name, make] of Object.entries(TRACED_MODELS)) await addTraced(name, await make());
 for (const [name, make] of Object.entries(SEQUENCE_MODELS)) await addTraced(name, make());
+for (const [name, make] of Object.entries(STATE_MODELS)) await addTraced(name, await make());
 await addFineTuned();
 for (const [name, make] of Object.entries(LAYER_MODELS)) await addTraced(name, make());
 await addHubModule();
