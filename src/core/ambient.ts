@@ -28,6 +28,7 @@ function newRecord(work: Ambient, caller: Ambient): Ambient {
     layerCall: caller.layerCall,
     enclosingCall: caller.enclosingCall,
     penalties: caller.penalties,
+    callObserver: caller.callObserver,
     component: caller.component,
     cacheStep: caller.cacheStep,
     settingsMet: caller.settingsMet,

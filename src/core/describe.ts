@@ -5,7 +5,7 @@ import { isPlainObject } from "./nest.ts";
 export const describeKeys = (value: object): string => `{ ${Object.keys(value).slice(0, 8).join(", ").slice(0, 160)} }`;
 
 /** Bundling puts an underscore before some names, and a generator has only a tag. */
-function classNameOf(value: object): string {
+export function classNameOf(value: object): string {
   const name = Object.getPrototypeOf(value).constructor?.name?.replace(/^_/, "");
   return name || Object.prototype.toString.call(value).slice("[object ".length, -1);
 }

@@ -1,11 +1,8 @@
-// The `losses` namespace. Each takes the labels first, and gives the mean over the batch as a scalar. `fit` tells by a
-// function's `length` whether it takes sample weights, so that parameter must have no default.
+// The `losses` namespace. Each takes the labels first, and gives the mean over the batch as a scalar.
 
 import { type TensorLike, toTensor } from "../core/convert.ts";
-import { isDifferentiable, isFloat } from "../core/dtype.ts";
+import { call } from "../core/dispatch.ts";
 import { invalidArgument } from "../core/errors.ts";
-import { isPlainObject } from "../core/nest.ts";
-import { checkNoOptions, checkNoSurplus, checkOptions } from "../core/options.ts";
 import { is } from "../core/rules.ts";
 import { showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
@@ -14,41 +11,10 @@ import {
   softmaxCrossEntropyWithLogits,
   sparseSoftmaxCrossEntropyWithLogits,
 } from "../ops/api/nn.ts";
-import { requireSameShape } from "../ops/nn/support.ts";
+import { sizeOf } from "../ops/gradient-support.ts";
+import { asFloats, errorsOf } from "./labels.ts";
 import { asLogits } from "./logits.ts";
-import { weightedMean } from "./sample-weights.ts";
-
-/** Labels are often stored as integers or booleans. A mean of integers would be rounded. */
-function asFloats(labels: TensorLike, predictions: TensorLike): [Tensor, Tensor] {
-  const output = toTensor(predictions);
-  const predicted = isDifferentiable(output.dtype) ? output : output.cast("float32");
-  const given = toTensor(labels, predicted.dtype);
-  return [isFloat(given.dtype) ? given : given.cast(predicted.dtype), predicted];
-}
-
-function errorsOf(caller: string, labels: TensorLike, predictions: TensorLike): Tensor {
-  const [wanted, predicted] = asFloats(labels, predictions);
-  requireSameShape(caller, wanted, predicted);
-  return predicted.sub(wanted);
-}
-
-type LossOfPredictions = (
-  labels: TensorLike,
-  predictions: TensorLike,
-  sampleWeight?: TensorLike,
-  ...surplus: []
-) => Tensor;
-type LossOfLogits = (labels: TensorLike, logits: TensorLike, sampleWeight?: TensorLike, ...surplus: []) => Tensor;
-
-/** A loss that is the weighted mean of what `lossesOf` gives. */
-function meanOf(name: string, lossesOf: typeof errorsOf): LossOfPredictions {
-  const loss: LossOfPredictions = (labels, outputs, sampleWeight, ...surplus) => {
-    checkNoOptions(name, sampleWeight);
-    checkNoSurplus(name, surplus);
-    return weightedMean(name, lossesOf(name, labels, outputs), sampleWeight);
-  };
-  return Object.defineProperty(loss, "name", { value: name });
-}
+import { type LossWithOptions, type MeanLoss, meanOf, meanWithOptions, type SmoothingOptions } from "./mean-loss.ts";
 
 /** The softmax of one class is 1 whatever the logit, so the loss would be 0 and nothing would be learnt. */
 function classLogits(caller: string, logits: TensorLike): Tensor {
@@ -58,42 +24,62 @@ function classLogits(caller: string, logits: TensorLike): Tensor {
 }
 
 /** The mean of the squared differences. */
-export const meanSquaredError: LossOfPredictions = meanOf("meanSquaredError", (...args) => errorsOf(...args).square());
+export const meanSquaredError: MeanLoss = meanOf("meanSquaredError", (...args) => errorsOf(...args).square());
 
 /** The mean of the absolute differences. */
-export const meanAbsoluteError: LossOfPredictions = meanOf("meanAbsoluteError", (...args) => errorsOf(...args).abs());
-
-const HUBER_OPTIONS = { delta: is.number({ above: 0 }), sampleWeight: is.checkedInUse };
+export const meanAbsoluteError: MeanLoss = meanOf("meanAbsoluteError", (...args) => errorsOf(...args).abs());
 
 /** Half the squared difference up to `delta`, which is 1 by default, and linear beyond. */
-export function huber(
-  labels: TensorLike,
-  predictions: TensorLike,
-  weightOrOptions?: TensorLike | { delta?: number; sampleWeight?: TensorLike },
-  ...surplus: []
-): Tensor {
-  checkNoSurplus("huber", surplus);
-  const options = isPlainObject(weightOrOptions) ? weightOrOptions : { sampleWeight: weightOrOptions };
-  const { delta = 1, sampleWeight } = checkOptions("huber", options, HUBER_OPTIONS);
-  if (typeof weightOrOptions === "number") {
-    throw invalidArgument(`huber: give a number by name, as { delta: ${weightOrOptions} }.`);
-  }
-  const size = errorsOf("huber", labels, predictions).abs();
-  const inner = size.minimum(delta);
-  return weightedMean("huber", inner.mul(size.sub(inner.mul(0.5))), sampleWeight as TensorLike | undefined);
+export const huber: LossWithOptions<{ delta?: number }> = meanWithOptions("huber", {
+  rules: { delta: is.number({ above: 0 }) },
+  mistakenFor: "delta",
+  losses(caller, labels, predictions, { delta = 1 }) {
+    const size = errorsOf(caller, labels, predictions).abs();
+    const inner = size.minimum(delta);
+    return inner.mul(size.sub(inner.mul(0.5)));
+  },
+});
+
+const SMOOTHING = { labelSmoothing: is.number({ least: 0, most: 1 }) };
+
+/** Spreads a share of each label's probability evenly over the classes. */
+function smoothed(labels: Tensor, classes: number | Tensor, { labelSmoothing }: SmoothingOptions): Tensor {
+  if (!labelSmoothing) return labels;
+  const each = toTensor(labelSmoothing, labels.dtype).div(toTensor(classes).cast(labels.dtype));
+  return labels.mul(1 - labelSmoothing).add(each);
 }
 
 /** For yes-or-no labels of the logits' shape. The model must not end in a sigmoid. */
-export const sigmoidCrossEntropy: LossOfLogits = meanOf("sigmoidCrossEntropy", (caller, labels, logits) =>
-  sigmoidCrossEntropyWithLogits(...asFloats(labels, asLogits(caller, logits, "Sigmoid"))),
-);
+export const sigmoidCrossEntropy: LossWithOptions<SmoothingOptions> = meanWithOptions("sigmoidCrossEntropy", {
+  rules: SMOOTHING,
+  takesYesOrNo: true,
+  losses(caller, labels, logits, options) {
+    const [wanted, scores] = asFloats(labels, asLogits(caller, logits, "Sigmoid"));
+    return sigmoidCrossEntropyWithLogits(smoothed(wanted, 2, options), scores);
+  },
+});
 
 /** For one-hot labels, or other probabilities, of the logits' shape. The model must not end in a softmax. */
-export const softmaxCrossEntropy: LossOfLogits = meanOf("softmaxCrossEntropy", (caller, labels, logits) =>
-  softmaxCrossEntropyWithLogits(...asFloats(labels, classLogits(caller, logits))),
-);
+export const softmaxCrossEntropy: LossWithOptions<SmoothingOptions> = meanWithOptions("softmaxCrossEntropy", {
+  rules: SMOOTHING,
+  losses(caller, labels, logits, options) {
+    const [wanted, scores] = asFloats(labels, classLogits(caller, logits));
+    const target = options.labelSmoothing ? smoothed(wanted, sizeOf(scores, -1), options) : wanted;
+    return softmaxCrossEntropyWithLogits(target, scores);
+  },
+});
 
 /** For labels that are the numbers of classes. The model must not end in a softmax. */
-export const sparseSoftmaxCrossEntropy: LossOfLogits = meanOf("sparseSoftmaxCrossEntropy", (caller, labels, logits) =>
-  sparseSoftmaxCrossEntropyWithLogits(labels, classLogits(caller, logits)),
+export const sparseSoftmaxCrossEntropy: LossWithOptions<SmoothingOptions> = meanWithOptions(
+  "sparseSoftmaxCrossEntropy",
+  {
+    rules: SMOOTHING,
+    losses(caller, labels, logits, { labelSmoothing }) {
+      const scores = classLogits(caller, logits);
+      const losses = sparseSoftmaxCrossEntropyWithLogits(labels, scores);
+      if (!labelSmoothing) return losses;
+      const ofEvenLabels = call("LogSoftmax", [scores]).mean({ axis: -1 }).neg();
+      return losses.mul(1 - labelSmoothing).add(ofEvenLabels.mul(labelSmoothing));
+    },
+  },
 );

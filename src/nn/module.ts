@@ -5,9 +5,10 @@ import { toTensor } from "../core/convert.ts";
 import type { DType } from "../core/dtype.ts";
 import { invalidArgument, locate } from "../core/errors.ts";
 import { checkNoSurplus, checkOptions } from "../core/options.ts";
-import { is } from "../core/rules.ts";
+import { check, is } from "../core/rules.ts";
 import { type Shape, shapesAgree, showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
+import type { TensorInput } from "../core/tensor-input.ts";
 import { newAssignment } from "../core/trainability.ts";
 import { Variable } from "../core/variable.ts";
 import {
@@ -19,14 +20,16 @@ import {
 import { variableFrom } from "../trace/variable.ts";
 import type { Initializer } from "./initializers.ts";
 import { membersOf } from "./members.ts";
+import { callObserver } from "./observer.ts";
 import { getOwnership, inheritedTraining, Ownership, pathFromOutermost, trainabilitiesIn } from "./ownership.ts";
 import { addPenalty, type Regularizer, regularize, withPenalty } from "./penalties.ts";
+import { DTYPE_POLICY, type DTypePolicy } from "./precision.ts";
 
-/** A class field named `trainable` hides the accessor, so it is turned into an assignment. */
-function absorbTrainableField(module: Module): void {
-  if (!Object.hasOwn(module, "trainable")) return;
-  const { trainable } = module;
-  if (typeof trainable === "boolean" && Reflect.deleteProperty(module, "trainable")) module.trainable = trainable;
+/** A class field hides the accessor of the same name, so it is turned into an assignment. */
+function absorbField(module: Module, name: string, type: "boolean" | "string"): void {
+  if (!Object.hasOwn(module, name)) return;
+  const value = Reflect.get(module, name);
+  if (typeof value === type && Reflect.deleteProperty(module, name)) Reflect.set(module, name, value);
 }
 
 /** Holds variables and other modules in its properties, and owns the variables that it makes with `newVariable`. */
@@ -77,7 +80,8 @@ export abstract class Module {
 
   /** @internal */
   [getOwnership](): Ownership {
-    absorbTrainableField(this);
+    absorbField(this, "trainable", "boolean");
+    if (this instanceof Layer) absorbField(this, "dtypePolicy", "string");
     return this.#ownership;
   }
 
@@ -132,14 +136,28 @@ const CALL_OPTIONS = { training: is.flag };
 
 /** A module that computes. Subclasses write `forward`; everyone else uses `call`. */
 export abstract class Layer<Input = Tensor, Output = Tensor> extends Module {
+  /**
+   * With "mixed_bfloat16", products and convolutions in its calls round their operands and results to bfloat16, while its
+   * weights stay float32. By default it is that of the call around this one. Traced functions follow.
+   */
+  get dtypePolicy(): DTypePolicy | undefined {
+    return this[getOwnership]().dtypePolicy.get();
+  }
+
+  set dtypePolicy(policy: DTypePolicy | undefined) {
+    this[getOwnership]().dtypePolicy.set(check(`${this.constructor.name}: dtypePolicy`, policy, DTYPE_POLICY));
+  }
+
   /** Applies the layer. The first call makes its variables, in sizes that suit the input. */
-  call(input: Input, options: CallOptions = {}, ...surplus: []): Output {
+  call(input: TensorInput<Input>, options: CallOptions = {}, ...surplus: []): Output {
     const { name } = this.constructor;
     checkNoSurplus(name, surplus);
     const { training = inheritedTraining.get() } = checkOptions(name, options, CALL_OPTIONS);
     try {
       if (!this.forward) throw invalidArgument("a layer needs a method forward(input, options).");
-      return this[getOwnership]().during(input, training, () => this.forward(input, { training }));
+      const output = this[getOwnership]().during(input, training, () => this.forward(input as Input, { training }));
+      callObserver.get()?.(this, output);
+      return output;
     } catch (error) {
       throw locate(error, pathFromOutermost(this).join("/") || name);
     }
@@ -149,7 +167,11 @@ export abstract class Layer<Input = Tensor, Output = Tensor> extends Module {
    * As `call`, and also gives what `fit` adds to the loss: the sum of the penalties on trainable variables, and of what
    * this call's layers gave to `addLoss`.
    */
-  callWithPenalty(input: Input, options: CallOptions = {}, ...surplus: []): { output: Output; penalty: Tensor } {
+  callWithPenalty(
+    input: TensorInput<Input>,
+    options: CallOptions = {},
+    ...surplus: []
+  ): { output: Output; penalty: Tensor } {
     checkNoSurplus("callWithPenalty", surplus);
     const { output, penalty } = withPenalty(this, () => this.call(input, options));
     return { output, penalty: penalty ?? toTensor(0) };

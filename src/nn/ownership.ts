@@ -5,7 +5,7 @@ import { ambient, withAmbient } from "../core/ambient.ts";
 import { currentInterpreter, type Interpreter, requireSynchronous } from "../core/dispatch.ts";
 import type { Attrs, Op } from "../core/op.ts";
 import { Origin, type OriginAddress, type RunningCall } from "../core/origin.ts";
-import { AmbientSetting } from "../core/setting.ts";
+import { AmbientSetting, Setting } from "../core/setting.ts";
 import type { Tensor } from "../core/tensor.ts";
 import { Trainability } from "../core/trainability.ts";
 import { Variable, variableBehind } from "../core/variable.ts";
@@ -13,6 +13,7 @@ import type { ObjectPath } from "../formats/bundle/keys.ts";
 import { MADE, type UnlistedVariable, USED } from "../formats/checkpoint/members.ts";
 import { MutableTable } from "../ops/tables/table.ts";
 import { membersOf } from "./members.ts";
+import { type DTypePolicy, executeMixed } from "./precision.ts";
 
 /** @internal */
 declare module "../core/ambient.ts" {
@@ -25,12 +26,14 @@ declare module "../core/ambient.ts" {
 /** What a call takes from the one around it, even through a traced function. */
 export const inheritedTraining = new AmbientSetting(() => ambient().enclosingCall?.training ?? false);
 const inheritedTrainable = new AmbientSetting(() => ambient().enclosingCall?.trainable ?? true);
+const inheritedPolicy = new AmbientSetting(() => ambient().enclosingCall?.dtypePolicy ?? "float32");
 
 let calls = 0;
 
 const innermostCall = (): Call | undefined => ambient().layerCall as Call | undefined;
 
-class UseWatcher implements Interpreter {
+/** What the ops of a layer's call pass through. */
+class CallInterpreter implements Interpreter {
   readonly kind: Interpreter["kind"];
 
   constructor(private readonly beneath: Interpreter) {
@@ -38,9 +41,11 @@ class UseWatcher implements Interpreter {
   }
 
   execute(op: Op, inputs: readonly Tensor[], attrs: Attrs, name?: string): Tensor[] {
+    const call = innermostCall();
     for (const input of inputs) {
-      if (input.dtype === "resource") innermostCall()?.noteHandle(input);
+      if (input.dtype === "resource") call?.noteHandle(input);
     }
+    if (call?.dtypePolicy === "mixed_bfloat16") return executeMixed(this.beneath, op, inputs, attrs, name);
     return this.beneath.execute(op, inputs, attrs, name);
   }
 }
@@ -49,6 +54,7 @@ class Call implements RunningCall {
   readonly origin: Origin;
   readonly mode: RunningCall["mode"];
   readonly trainable: boolean;
+  readonly dtypePolicy: DTypePolicy;
   readonly outer = innermostCall();
   readonly outermost: Call = ambient().enclosingCall?.outermost ?? this;
   /** Kept for the call, since walking them for each new variable would take quadratic time. */
@@ -63,6 +69,7 @@ class Call implements RunningCall {
     this.origin = ownership.origin;
     this.mode = training ? "training" : "inference";
     this.trainable = ownership.trainability.value;
+    this.dtypePolicy = ownership.dtypePolicy.get() ?? inheritedPolicy.get();
   }
 
   pathTo(module: object): ObjectPath | undefined {
@@ -106,6 +113,7 @@ function inOrderOfConstruction(a: UnlistedVariable, b: UnlistedVariable): number
 export class Ownership {
   readonly origin: Origin;
   readonly trainability = new Trainability(true);
+  readonly dtypePolicy = new Setting<DTypePolicy | undefined>(undefined);
   /** Those of the loaded signatures that it calls. */
   readonly tables = new Set<MutableTable>();
   #call: Call | undefined;
@@ -145,7 +153,7 @@ export class Ownership {
   /** Runs a layer's `forward`. */
   during<T>(input: unknown, training: boolean, forward: () => T): T {
     const current = currentInterpreter();
-    const interpreter = current instanceof UseWatcher ? current : new UseWatcher(current);
+    const interpreter = current instanceof CallInterpreter ? current : new CallInterpreter(current);
     // A traced function must come here again if it is called from a layer that differs in this.
     inheritedTrainable.get();
     const outer = innermostCall();

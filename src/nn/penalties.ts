@@ -47,6 +47,13 @@ export function addPenalty(term: Tensor): void {
   penalties.terms.push(term.cast(widenedHalf(term.dtype)).sum());
 }
 
+/** Of scalars. It is float64 if any is, and otherwise float32. */
+export function sumOfLosses(terms: readonly Tensor[]): Tensor {
+  const dtype = terms.some((term) => term.dtype === "float64") ? "float64" : "float32";
+  const alike = terms.map((term) => term.cast(dtype));
+  return call("AddN", alike);
+}
+
 /** Runs a call of `model`. The penalty is absent if nothing adds to it. */
 export function withPenalty<Output>(
   model: { readonly trainableVariables: readonly Variable[] },
@@ -61,8 +68,5 @@ export function withPenalty<Output>(
     }
     return result;
   });
-  if (terms.length === 0) return { output, penalty: undefined };
-  const dtype = terms.some((term) => term.dtype === "float64") ? "float64" : "float32";
-  const alike = terms.map((term) => term.cast(dtype));
-  return { output, penalty: call("AddN", alike) };
+  return { output, penalty: terms.length > 0 ? sumOfLosses(terms) : undefined };
 }

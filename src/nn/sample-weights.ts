@@ -9,7 +9,7 @@ import type { Tensor } from "../core/tensor.ts";
 import { dimsOf } from "../ops/gradient-support.ts";
 
 /** Weights line up with the first axes, where broadcasting would take the last and weigh columns in place of examples. */
-function alignedWith(losses: Tensor, weights: Tensor): Tensor {
+export function alignedWith(losses: Tensor, weights: Tensor): Tensor {
   const [shape, given] = [dimsOf(losses), dimsOf(weights)];
   const rank = given.findLastIndex((size, axis) => size !== 1 || axis === 0) + 1;
   if (!shapesAgree(given.slice(0, rank), shape.slice(0, rank))) {

@@ -37,7 +37,7 @@ test("options that a data function would pass over are refused", async () => {
   await rejects(fit(data, { batchSize: 4 }), /batchSize is 4, but the data function's first batch has 3/);
   await rejects(nn.evaluate(new nn.Dense(2), data, { loss: losses.huber, batchSize: 2 }), /batchSize is 2/);
   await rejects(fit({ x, y: x }, { start: { seed: 0, epoch: 0, batch: 2 } }), /an epoch has only 1 batches/);
-  await rejects(fit(data, { classWeight: { 0: 1 } }), /unknown option "classWeight"/);
+  await rejects(fit(data, { class_weight: { 0: 1 } }), /unknown option "class_weight"/);
   assert.equal((await fit(data, { batchSize: 3, shuffle: false })).length, 1);
 });
 

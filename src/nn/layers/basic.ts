@@ -1,4 +1,4 @@
-// Layers that chain, reshape, drop or look up.
+// Layers that reshape, drop or look up.
 
 import { product } from "../../core/arrays.ts";
 import { toTensor } from "../../core/convert.ts";
@@ -9,45 +9,14 @@ import { check, is } from "../../core/rules.ts";
 import { isKnown } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
-import { partTakers } from "../../formats/model.ts";
 import { gather } from "../../ops/api/array-index.ts";
 import { dropout } from "../../ops/api/nn.ts";
 import { dimsOf, sizeOf } from "../../ops/gradient-support.ts";
 import { type Initializer, uniform } from "../initializers.ts";
 import { type CallOptions, Layer, type NewVariableOptions } from "../module.ts";
 import type { Regularizer } from "../penalties.ts";
-import { defineProperty, fixedList, fixProperties, fixSizes, holdVariables } from "../properties.ts";
 
-const isStage = (stage: unknown): boolean => stage instanceof Layer || typeof stage === "function";
-const STAGES = is.satisfying("an array of layers and functions", (list) => Array.isArray(list) && list.every(isStage));
-
-/** Applies layers, and plain functions of a tensor, one after the other. */
-export class Sequential extends Layer {
-  /** In the order in which they are applied. */
-  declare readonly layers: readonly (Layer | ((x: Tensor) => Tensor))[];
-  readonly #stages: Sequential["layers"];
-
-  constructor(layers: Sequential["layers"], ...surplus: []) {
-    super();
-    checkNoSurplus("Sequential", surplus);
-    if (Array.isArray(layers) && layers.some((stage) => partTakers.has(stage))) {
-      throw invalidArgument("Sequential: a loaded model is not a layer. Make one of it with new nn.Loaded(model).");
-    }
-    check("Sequential: layers", layers, STAGES);
-    const functions = layers.filter((stage) => typeof stage === "function");
-    const { name } = functions.find((stage) => stage.prototype instanceof Layer) ?? {};
-    if (name) throw invalidArgument(`Sequential: ${name} is a class. Make a layer of it with new ${name}(...).`);
-    this.#stages = [...layers];
-    fixProperties(this, { layers: fixedList(this, "layers", this.#stages) });
-  }
-
-  protected forward(input: Tensor, options: CallOptions): Tensor {
-    return this.#stages.reduce(
-      (x, layer) => (layer instanceof Layer ? layer.call(x, options) : layer(x)),
-      toTensor(input),
-    );
-  }
-}
+import { defineProperty, fixSizes, holdVariables } from "../properties.ts";
 
 /** Joins all axes but the first. */
 export class Flatten extends Layer {

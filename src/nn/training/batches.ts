@@ -5,7 +5,7 @@ import { checkWorld, type World } from "../../collectives/world.ts";
 import { times } from "../../core/arrays.ts";
 import { toIntegers } from "../../core/convert.ts";
 import { describe } from "../../core/describe.ts";
-import { call, rootInterpreter } from "../../core/dispatch.ts";
+import { call } from "../../core/dispatch.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { fromElements } from "../../core/literal.ts";
 import { leavesOf, mapLeaves } from "../../core/nest.ts";
@@ -13,7 +13,9 @@ import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { is } from "../../core/rules.ts";
 import { showShape } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
+import { Variable } from "../../core/variable.ts";
 import { withDevice } from "../../devices/api.ts";
+import { takeRows } from "./rows.ts";
 
 /** For `batches`. */
 export interface BatchOptions {
@@ -47,6 +49,10 @@ const BATCH_OPTIONS = {
 };
 
 export const DEFAULT_BATCH_SIZE = 32;
+
+/** A variable among the examples stands for the value that it has now. */
+export const readVariables = <Nest>(nest: Nest): Nest =>
+  mapLeaves(nest, (leaf) => (leaf instanceof Variable ? leaf.read() : leaf)) as Nest;
 
 /** The size of the first axis, which all tensors of the nest must share. */
 export function countExamples(caller: string, examples: unknown): number {
@@ -97,25 +103,6 @@ function shuffledOrder(count: number, seed: number, epoch: number): Int32Array {
   return order;
 }
 
-/** Copies on the host if the examples are there, since an op would first have to bring them all to its device. */
-function takeRows(source: Tensor, rows: ArrayLike<number>): Tensor {
-  if (source.storage.fetch) return call("GatherV2", [source, toIntegers(Array.from(rows)), toIntegers(0)]);
-  const [count, ...rowShape] = source.sizes;
-  const shape = [rows.length, ...rowShape];
-  const { objects } = source.storage;
-  if (objects) {
-    const length = objects.length / count;
-    const taken = Array.from(rows).flatMap((row) => objects.slice(row * length, (row + 1) * length));
-    return fromElements(source.dtype, shape, taken);
-  }
-  const batch = rootInterpreter().allocate(source.dtype, shape);
-  const [from, to] = [source.storage.bytes(), batch.storage.bytes()];
-  const length = from.length / count;
-  for (let at = 0; at < rows.length; at++)
-    to.set(from.subarray(rows[at] * length, (rows[at] + 1) * length), at * length);
-  return batch;
-}
-
 /** One pass over `examples`: tensors, alone or in arrays and objects, that have one example at each first index. */
 export function batches<Examples>(
   examples: Examples,
@@ -128,7 +115,8 @@ export function batches<Examples>(
   if (seed !== undefined && options.shuffle === undefined) {
     throw invalidArgument("batches: seed decides the order of a shuffle, so give shuffle: true with it.");
   }
-  const count = countExamples("batches", examples);
+  const tensors = readVariables(examples);
+  const count = countExamples("batches", tensors);
   const world = checkWorld("batches", options.world);
   if (world) requireSameOnAllRanks(world, { examples: count, batchSize, shuffle, seed, epoch, skip, dropRemainder });
   const agreedSeed = (): number => (world ? world.copyValue(drawSeed()) : drawSeed());
@@ -139,7 +127,7 @@ export function batches<Examples>(
     for (let start = skip * batchSize; start < end; start += batchSize) {
       const whole = order.slice(start, start + batchSize);
       const rows = world ? partOf(whole, world) : whole;
-      yield mapLeaves(examples, (tensor) => takeRows(tensor as Tensor, rows)) as Examples;
+      yield mapLeaves(tensors, (tensor) => takeRows(tensor as Tensor, rows)) as Examples;
     }
   }
   return generate();

@@ -9,11 +9,13 @@ import { check, is } from "../../core/rules.ts";
 import { scope } from "../../core/scope.ts";
 import { KEEP, latestCheckpoint, restoreCheckpoint, saveCheckpoint } from "../../formats/checkpoint/api.ts";
 import { randomState } from "../../runtime/random-state.ts";
+import type { Callbacks, SavedCallbacks } from "./callbacks.ts";
+import type { AnyExamples } from "./data.ts";
 import type { DataIdentity, SavedData } from "./data-identity.ts";
-import { onFirstRank } from "./data-parallel.ts";
-import { type Examples, emptyTally, type Tally } from "./pass.ts";
+import { copyState, onFirstRank } from "./data-parallel.ts";
 import type { RateHistory, SavedRates } from "./rate-history.ts";
 import type { FitPosition } from "./reports.ts";
+import type { SavedTally, Tally } from "./tally.ts";
 
 /** The option `checkpoint` of `fit`. */
 export interface FitCheckpointOptions {
@@ -43,16 +45,14 @@ interface Setup {
   readonly scoreNames: readonly string[];
 }
 
-interface SavedProgress extends Setup {
+interface SavedProgress extends Setup, SavedTally {
   readonly position: FitPosition;
-  /** As text, because JSON has no NaN or infinity. */
-  readonly sums: readonly string[];
-  readonly examples: number;
   /** How far each rank was in the sequence of `tf.random`, if there were several. */
   readonly draws?: readonly string[];
   /** Not in the checkpoints of version 0.1.0. */
   readonly data?: SavedData;
   readonly rates?: SavedRates;
+  readonly callbacks?: SavedCallbacks;
 }
 
 interface Found {
@@ -78,6 +78,7 @@ export class FitCheckpoints {
     private readonly setup: Setup,
     readonly data: DataIdentity,
     private readonly rates: RateHistory,
+    private readonly callbacks: Callbacks,
     private readonly world: World | undefined,
   ) {
     const { folder, everySteps, keep } = checkOptions("fit: checkpoint", options, CHECKPOINT_OPTIONS);
@@ -96,7 +97,7 @@ export class FitCheckpoints {
   }
 
   /** Refuses a checkpoint of another run. */
-  async requireContinuation({ path, saved }: Found, first: Examples<unknown, unknown>): Promise<void> {
+  async requireContinuation({ path, saved }: Found, first: AnyExamples): Promise<void> {
     await this.data.note(first);
     if (!saved) return;
     const { position, batchSize, data } = saved;
@@ -114,20 +115,30 @@ export class FitCheckpoints {
     }
   }
 
-  /** The layers must have made their variables, so that the values have somewhere to go. */
-  async restore({ saved }: Found, epochs: number): Promise<FitProgress | undefined> {
+  /**
+   * The layers must have made their variables, so that the values have somewhere to go.
+   * @param tally An empty one, which takes the epoch's scores so far.
+   */
+  async restore({ saved }: Found, epochs: number, tally: Tally): Promise<FitPosition | undefined> {
     const { world } = this;
     if (saved?.rates) await this.rates.resume(saved.rates, saved.position.epoch < epochs);
     await onFirstRank(world, () => restoreCheckpoint(this.folder, this.state));
+    await this.#restoreCallbacks(saved?.callbacks ?? {});
     world?.splitRandomSequence();
     if (!saved) return undefined;
-    const { position, scoreNames, sums, examples, draws } = saved;
+    const { position, scoreNames, draws } = saved;
     if (world && draws?.length === world.size) randomState.draws = BigInt(draws[world.rank]);
-    const hasSameScores = sameItems(scoreNames, this.setup.scoreNames);
-    return {
-      position,
-      tally: hasSameScores ? { sums: sums.map(Number), examples } : emptyTally(this.setup.scoreNames),
-    };
+    if (sameItems(scoreNames, this.setup.scoreNames)) tally.resume(saved);
+    return position;
+  }
+
+  /** On its own, since a callback may have been taken out of the program, and its weights then have nowhere to go. */
+  async #restoreCallbacks(saved: SavedCallbacks): Promise<void> {
+    const callbacks = this.callbacks.resume(saved);
+    if (Object.keys(callbacks).length === 0) return;
+    const options = { allowUnused: true, random: false };
+    await onFirstRank(this.world, () => restoreCheckpoint(this.folder, { callbacks }, options));
+    if (this.world) copyState(this.world, callbacks);
   }
 
   isDue({ batch }: FitPosition): boolean {
@@ -135,12 +146,14 @@ export class FitCheckpoints {
   }
 
   async save({ position, tally }: FitProgress): Promise<void> {
-    const { world, folder, state, keep } = this;
+    const { world, folder, keep } = this;
+    const { weights, saved: callbacks } = this.callbacks.record();
+    const state = { ...this.state, ...(Object.keys(weights).length > 0 && { callbacks: weights }) };
     const fit: SavedProgress = {
       ...this.setup,
       position,
-      sums: tally.sums.map(String),
-      examples: tally.examples,
+      ...tally.save(),
+      callbacks,
       data: this.data.record,
       rates: await this.rates.record(),
       ...(world && { draws: gatherDraws(world) }),

@@ -1,9 +1,9 @@
 // Whether a run's data is that of the checkpoint from which it would go on.
 
 import type { World } from "../../collectives/world.ts";
+import { type AnyData, type AnyExamples, firstBatch, isStreamed } from "./data.ts";
 import { onFirstRank } from "./data-parallel.ts";
 import { type DataRecord, differenceInContents, differenceInLayout, recordData } from "./data-record.ts";
-import { type Data, type Examples, firstBatch } from "./pass.ts";
 
 /** A data function that gives the same first batch this many more times is taken not to be random. */
 const REPEATS = 16;
@@ -17,13 +17,13 @@ export class DataIdentity {
   record: SavedData | undefined = undefined;
 
   constructor(
-    private readonly data: Data<unknown, unknown>,
+    private readonly data: AnyData,
     private readonly world: World | undefined,
   ) {}
 
   /** @param first The first batch of epoch 0, if the run has seen it. */
-  async note(first: Examples<unknown, unknown> | undefined): Promise<void> {
-    if (typeof this.data !== "function") this.record ??= await this.#recordOf(this.data, "all examples");
+  async note(first: AnyExamples | undefined): Promise<void> {
+    if (!isStreamed(this.data)) this.record ??= await this.#recordOf(this.data, "all examples");
     else if (first) this.record ??= await this.#recordOf(first, "first batch");
   }
 
@@ -50,10 +50,7 @@ export class DataIdentity {
   }
 
   /** All ranks get rank 0's, and so come to one verdict after as many calls of the data function. */
-  async #recordOf(
-    examples: Examples<unknown, unknown> | undefined,
-    covers: DataRecord["covers"],
-  ): Promise<SavedData | undefined> {
+  async #recordOf(examples: AnyExamples | undefined, covers: DataRecord["covers"]): Promise<SavedData | undefined> {
     const { world } = this;
     const ranks = world?.size ?? 1;
     return onFirstRank(world, async () => examples && { ...(await recordData(examples, covers)), ranks });

@@ -11,15 +11,15 @@ import { Inventory } from "../../formats/checkpoint/inventory.ts";
 import { randomState } from "../../runtime/random-state.ts";
 import { DEFAULT_BATCH_SIZE } from "./batches.ts";
 import {
+  type AnyData,
+  type AnyExamples,
   type BatchStream,
-  type Data,
-  type Examples,
   firstBatch,
   openData,
   type PassOptions,
   Portion,
   requireExamples,
-} from "./pass.ts";
+} from "./data.ts";
 
 /** The most examples of a batch that one rank gets. */
 export const partSize = (batchSize: number | undefined, world: World): number =>
@@ -42,18 +42,14 @@ export function copyState(world: World, state: object): void {
 }
 
 /** As `openData`, but on several ranks the batches are `Portion`s, and go on until the last rank has run out. */
-export function openPortions<Input, Label>(
-  caller: string,
-  data: Data<Input, Label>,
-  options: PassOptions,
-): BatchStream<Examples<Input, Label>> {
+export function openPortions(caller: string, data: AnyData, options: PassOptions): BatchStream<AnyExamples> {
   const stream = openData(caller, data, options);
   if (!options.world) return stream;
   const { world, batchSize } = options;
-  let standIn: Examples<Input, Label> | undefined;
+  let standIn: AnyExamples | undefined;
 
   /** A rank with no examples must still take the step. It takes it on real ones, since the mean of none is NaN. */
-  async function idlePortion(total: number): Promise<Portion<Input, Label>> {
+  async function idlePortion(total: number): Promise<Portion> {
     const random = { ...randomState };
     standIn ??= await firstBatch(caller, data, partSize(batchSize, world));
     Object.assign(randomState, random);
@@ -61,7 +57,7 @@ export function openPortions<Input, Label>(
     throw invalidArgument(`${caller}: the data of rank ${world.rank} has no examples.`);
   }
 
-  async function* portions(): AsyncIterable<Portion<Input, Label>> {
+  async function* portions(): AsyncIterable<Portion> {
     for await (const batch of stream.batches) {
       const count = requireExamples(caller, batch);
       // To the ranks that have run out, a batch that is empty on all the others would look like the end.

@@ -9,7 +9,7 @@ import { isComplex } from "../../core/dtype.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { type Shape, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { type Examples, tensorsOf } from "./pass.ts";
+import { type AnyExamples, tensorsOf } from "./data.ts";
 import { borrowElements } from "./read-values.ts";
 
 /** How many examples of a data function's first batch are recorded. */
@@ -71,10 +71,7 @@ function meanOf(numbers: Float64Array, term: (number: number, row: number) => nu
   return numbers.reduce((sum, number, row) => sum + term(number, row), 0) / (numbers.length || 1);
 }
 
-export async function recordData(
-  examples: Examples<unknown, unknown>,
-  covers: DataRecord["covers"],
-): Promise<DataRecord> {
+export async function recordData(examples: AnyExamples, covers: DataRecord["covers"]): Promise<DataRecord> {
   const tensors: TensorRecord[] = [];
   let earlier: Float64Array | undefined;
   for (const [name, tensor] of namedTensors(tensorsOf(examples), [])) {

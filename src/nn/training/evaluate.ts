@@ -2,24 +2,40 @@
 
 import { checkWorld, type World } from "../../collectives/world.ts";
 import { call } from "../../core/dispatch.ts";
+import { invalidArgument } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { check, is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
+import { choose } from "../../ops/gradient-support.ts";
 import { traceFunction } from "../../trace/function.ts";
+import { GOAL, type Goal, goalOf, isCounted, METRIC, type Metric, type Score } from "../metrics/metric.ts";
 import { Layer, type Module } from "../module.ts";
 import type { Optimizer } from "../optimizers/optimizer.ts";
+import { sumOfLosses, withPenalty } from "../penalties.ts";
+import type { ClassWeights } from "./class-weights.ts";
+import { type AnyData, checkData, type Data, isStreamed } from "./data.ts";
 import { openPortions } from "./data-parallel.ts";
-import { type Data, runPass, type Scores, type ScoringStep, type StepArguments } from "./pass.ts";
-import { type Loss, meanLoss, metricValues, type Score } from "./score.ts";
+import { type ByOutput, LOSS, LOSS_WEIGHTS, Objective, type OutputLosses } from "./objective.ts";
+import { runPass, type ScoringStep, type StepArguments } from "./pass.ts";
+import type { Scores, ScoresOf } from "./reports.ts";
+import { type Loss, metricValues } from "./score.ts";
+import { type ScoreLayout, Tally } from "./tally.ts";
+
+/** Metrics by the names under which they are reported. `Results` has what each gives. */
+export type Metrics<Label = Tensor, Output = Tensor, Results = Record<string, unknown>> = {
+  readonly [Name in keyof Results]: Score<Label, Output> | Metric<Label, Output, Results[Name]>;
+};
 
 /** For `evaluate` and `fit`. */
-export interface EvaluateOptions<Label = Tensor, Output = Tensor> {
-  /** What is reported as `loss`, and what `fit` minimises. */
-  loss: Loss<Label, Output>;
+export interface EvaluateOptions<Label = Tensor, Output = Tensor, Results = Record<string, unknown>> {
+  /** With the model's penalties, what is reported as `loss`, and what `fit` minimises. */
+  loss: Loss<Label, Output> | OutputLosses<Label, Output>;
+  /** By what each output's loss is multiplied in their sum. 1 by default. */
+  lossWeights?: ByOutput<Output, number>;
   /** Further scores to report, by name. */
-  metrics?: Readonly<Record<string, Score<Label, Output>>>;
+  metrics?: Metrics<Label, Output, Results>;
   /** 32 by default. A data function makes its own batches, and is refused if the first has another size than this. */
   batchSize?: number;
   /** Stops between two steps, with the code CANCELLED. */
@@ -31,8 +47,12 @@ export interface EvaluateOptions<Label = Tensor, Output = Tensor> {
   world?: World;
 }
 
+/** The same, for code that only passes labels and outputs on. */
+export type AnyEvaluateOptions = Omit<EvaluateOptions<unknown, unknown>, "loss"> & { loss: object };
+
 export const EVALUATE_OPTIONS = {
-  loss: is.callback,
+  loss: LOSS,
+  lossWeights: LOSS_WEIGHTS,
   metrics: is.satisfying(
     'an object such as { accuracy }, without the name "loss"',
     (metrics) => isPlainObject(metrics) && !("loss" in metrics),
@@ -42,82 +62,134 @@ export const EVALUATE_OPTIONS = {
   world: is.checkedInUse,
 };
 
-const MODEL = is.satisfying("a layer, such as new Sequential([f])", (value) => value instanceof Layer);
+export const MODEL = is.satisfying("a layer, such as new Sequential([f])", (value) => value instanceof Layer);
 
-const weighted = (scores: Tensor, share: Tensor): Tensor => scores.mul(share.cast(scores.dtype));
+/** A model's losses on a batch, and what they were computed from. */
+interface Judged {
+  readonly total: Tensor;
+  readonly parts: readonly Tensor[];
+  readonly labels: unknown;
+  readonly predictions: unknown;
+}
 
-/** Compiles a model's steps, each of which returns the loss and the metrics as one vector. */
-export class Scorer<Input, Label, Output> {
-  readonly scoreNames: readonly string[];
+/**
+ * The whole batch's mean is the sum of the ranks' means, each times its share. Counts are simply added, except those of a
+ * rank whose examples only stand in.
+ */
+function ownPart([means, ...counts]: readonly Tensor[], share: Tensor): Tensor[] {
+  return [means.mul(share.cast(means.dtype)), ...counts.map((own) => choose(share.greater(0), own, 0))];
+}
+
+/** Compiles a model's steps. Each returns the losses and the mean metrics as one vector, and then the others' counts. */
+export class Scorer {
+  readonly layout: ScoreLayout;
+  /** Of every score. */
+  readonly goals: Map<string, Goal | undefined>;
   /** Absent if this process is alone. */
   readonly world: World | undefined;
-  readonly #metrics: readonly [name: string, metric: Score<Label, Output>][];
-  readonly validationStep: ScoringStep<Input, Label>;
+  readonly validationStep: ScoringStep;
+  readonly #objective: Objective;
+  readonly #metrics: readonly [name: string, metric: Metrics<unknown, unknown>[string]][];
 
   constructor(
     private readonly caller: string,
-    private readonly model: Layer<Input, Output>,
-    private readonly options: EvaluateOptions<Label, Output>,
+    private readonly model: Layer<unknown, unknown>,
+    private readonly options: AnyEvaluateOptions,
   ) {
-    const { loss, metrics = {} } = options;
     check(`${caller}: the model`, model, MODEL);
-    for (const [name, score] of Object.entries({ loss, ...metrics })) check(`${caller}: ${name}`, score, is.callback);
-    this.scoreNames = ["loss", ...Object.keys(metrics)];
-    this.#metrics = Object.entries(metrics);
+    this.#objective = new Objective(caller, options.loss, options.lossWeights);
+    this.#metrics = Object.entries(options.metrics ?? {});
+    this.goals = new Map(["loss", ...this.#objective.partNames].map((name) => [name, "min"]));
+    const counted = new Map<string, Metric<unknown, unknown, unknown>>();
+    for (const [name, metric] of this.#metrics) {
+      if (this.goals.has(name)) throw invalidArgument(`${caller}: a metric has the name of the loss "${name}".`);
+      const goal = goalOf(check(`${caller}: ${name}`, metric, METRIC));
+      this.goals.set(name, goal === undefined ? goal : check(`${caller}: ${name}: goal`, goal, GOAL));
+      if (isCounted(metric)) counted.set(name, metric);
+    }
+    this.layout = { names: [...this.goals.keys()], counted };
     this.world = checkWorld(caller, options.world);
-    const step = (...[x, y, sampleWeight, share]: StepArguments<Input, Label>): Tensor => {
-      const predictions = model.call(x);
-      const scores = this.#pack(meanLoss(loss, y, predictions, sampleWeight), y, predictions);
-      return this.world && share ? this.world.allReduce(weighted(scores, share)) : scores;
+    const step = (...args: StepArguments): Tensor[] => {
+      const [, , , share] = args;
+      const results = this.#resultsOf(this.#judge(args, false));
+      return this.world && share ? this.world.allReduce(ownPart(results, share)) : results;
     };
     this.validationStep = traceFunction(step, { name: caller });
   }
 
-  trainingStep(optimizer: Optimizer, variables: Module | readonly Variable[]): ScoringStep<Input, Label> {
-    const step = (...[x, y, sampleWeight, share]: StepArguments<Input, Label>): Tensor => {
-      let predictions: Output | undefined;
+  trainingStep(
+    optimizer: Optimizer,
+    variables: Module | readonly Variable[],
+    classWeights?: ClassWeights,
+  ): ScoringStep {
+    const step = (...args: StepArguments): Tensor[] => {
+      const [, , , share] = args;
+      let judged!: Judged;
       const computeLoss = (): Tensor => {
-        predictions = this.model.call(x, { training: true });
-        return meanLoss(this.options.loss, y, predictions, sampleWeight);
+        judged = this.#judge(args, true, classWeights);
+        return judged.total;
       };
-      const scoresOf = (loss: Tensor): Tensor => this.#pack(loss, y, predictions as Output);
-      if (!this.world || !share) return scoresOf(optimizer.minimize(computeLoss, variables));
-
-      // The whole batch's mean is the sum of the ranks' means, each times its share. So is its gradient.
-      const { value, gradients } = optimizer.differentiate(computeLoss, variables, share);
-      const [scores, ...totals] = this.world.allReduce([weighted(scoresOf(value), share), ...gradients]);
-      optimizer.applyGradients(totals, variables);
-      return scores as Tensor;
+      if (!this.world || !share) {
+        optimizer.minimize(computeLoss, variables);
+        return this.#resultsOf(judged);
+      }
+      const { gradients } = optimizer.differentiate(computeLoss, variables, share);
+      const own = ownPart(this.#resultsOf(judged), share);
+      const totals = this.world.allReduce([...own, ...gradients]);
+      optimizer.applyGradients(totals.slice(own.length), variables);
+      return totals.slice(0, own.length) as Tensor[];
     };
     return traceFunction(step, { name: this.caller });
   }
 
   /** @param claimedSize What a data function's first batch must have. */
-  async evaluate(data: Data<Input, Label>, epoch: number, claimedSize?: number): Promise<Scores> {
-    const { caller, scoreNames, world } = this;
+  async evaluate(data: AnyData, epoch: number, claimedSize?: number): Promise<Scores> {
+    const { caller, world } = this;
     const { batchSize, signal } = this.options;
     const stream = openPortions(caller, data, { batchSize, epoch, skip: 0, world });
-    const { scores } = await runPass({ caller, stream, step: this.validationStep, scoreNames, signal, claimedSize });
-    return scores;
+    const tally = new Tally(this.layout);
+    await runPass({ caller, stream, step: this.validationStep, tally, signal, claimedSize });
+    return tally.scores();
   }
 
-  #pack(loss: Tensor, labels: Label, predictions: Output): Tensor {
-    const dtype = loss.dtype === "float64" ? "float64" : "float32";
-    const means = this.#metrics.map(([name, metric]) =>
-      metricValues(name, metric, labels, predictions).cast(dtype).mean(),
-    );
-    return call("Pack", [loss.cast(dtype), ...means]);
+  #judge([x, labels, sampleWeight]: StepArguments, training: boolean, classWeights?: ClassWeights): Judged {
+    const { output: predictions, penalty } = withPenalty(this.model, () => this.model.call(x, { training }));
+    const weights = classWeights ? classWeights.apply(labels, predictions, sampleWeight) : sampleWeight;
+    const { total, parts } = this.#objective.compute(labels, predictions, weights);
+    return { total: penalty ? sumOfLosses([total, penalty]) : total, parts, labels, predictions };
+  }
+
+  #resultsOf({ total, parts, labels, predictions }: Judged): Tensor[] {
+    const dtype = total.dtype === "float64" ? "float64" : "float32";
+    const means = [total, ...parts].map((loss) => loss.cast(dtype));
+    const counts: Tensor[] = [];
+    for (const [name, metric] of this.#metrics) {
+      const score: Score<unknown, unknown> = isCounted(metric) ? (...pair) => metric.count(...pair) : metric;
+      const values = metricValues(name, score, labels, predictions);
+      if (!isCounted(metric)) means.push(values.cast(dtype).mean());
+      else counts.push(["int32", "float64"].includes(values.dtype) ? values : values.cast(dtype));
+    }
+    return [call("Pack", means), ...counts];
   }
 }
 
-/** The model's loss and metrics, as means over the examples. */
-export async function evaluate<Input, Label, Output>(
+/** The model's loss and metrics over all the examples. */
+export async function evaluate<Input, Label, Output, Results = unknown>(
   model: Layer<Input, Output>,
-  data: Data<Input, Label>,
-  options: EvaluateOptions<Label, Output>,
+  data: Data<NoInfer<Input>, Label>,
+  options: EvaluateOptions<NoInfer<Label>, NoInfer<Output>, Results>,
   ...surplus: []
-): Promise<Scores> {
-  const scorer = new Scorer("evaluate", model, checkOptions("evaluate", options, EVALUATE_OPTIONS));
+): Promise<ScoresOf<Results, Output>> {
+  const scorer = new Scorer(
+    "evaluate",
+    model,
+    checkOptions("evaluate", options, EVALUATE_OPTIONS) as AnyEvaluateOptions,
+  );
   checkNoSurplus("evaluate", surplus);
-  return scorer.evaluate(data, 0, typeof data === "function" ? options.batchSize : undefined);
+  const scores = await scorer.evaluate(
+    checkData("evaluate", data),
+    0,
+    isStreamed(data) ? options.batchSize : undefined,
+  );
+  return scores as ScoresOf<Results, Output>;
 }

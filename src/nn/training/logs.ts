@@ -2,11 +2,11 @@
 
 import { createSummaryWriter, type SummaryWriter } from "../../formats/summary/api.ts";
 import { joinPath } from "../../io/paths.ts";
-import type { Scores } from "./pass.ts";
-import type { EpochReport } from "./reports.ts";
+import type { EpochReport, Scores } from "./reports.ts";
+import { numericScores } from "./tally.ts";
 
 function record(writer: SummaryWriter, prefix: string, scores: Scores, step: number): void {
-  for (const [name, value] of Object.entries(scores)) writer.scalar(`${prefix}_${name}`, value, step);
+  for (const [name, value] of numericScores(scores)) writer.scalar(`${prefix}_${name}`, value, step);
 }
 
 /** The folders and the names of the curves are those of Keras, so that its runs and ours share their charts. */

@@ -1,6 +1,14 @@
 // What `fit` tells its callbacks, its logs and its checkpoints of a run.
 
-import type { Scores } from "./pass.ts";
+import type { Tensor } from "../../core/tensor.ts";
+
+/** The loss and each metric. */
+export type Scores = { loss: number } & Record<string, number>;
+
+/** The scores of a run whose metrics give `Results`. Outputs that have losses of their own are reported as `NAME_loss`. */
+export type ScoresOf<Results, Output = Tensor> = { loss: number } & {
+  -readonly [Name in keyof Results]: unknown extends Results[Name] ? number : Results[Name];
+} & (Output extends Tensor ? unknown : { [Name in keyof Output as `${Name & (string | number)}_loss`]?: number });
 
 /** Where a run is. It is plain data; given to `fit` as `start`, it continues with the batches that would have come. */
 export interface FitPosition {
@@ -13,20 +21,20 @@ export interface FitPosition {
 }
 
 /** What `onStep` is given. */
-export interface StepReport {
+export interface StepReport<Reported = Scores> {
   /** The position after this step. */
   position: FitPosition;
   /** Of this batch, before the update. */
-  scores: Scores;
+  scores: Reported;
 }
 
 /** What `fit` reports after each epoch. */
-export interface EpochReport {
+export interface EpochReport<Reported = Scores> {
   /** The position after this epoch, so `position.epoch` counts from 1. */
   position: FitPosition;
-  /** The means over the examples, as each was trained on. */
-  scores: Scores;
-  validation?: Scores;
+  /** Over all the examples, as each was trained on. */
+  scores: Reported;
+  validation?: Reported;
   /** Of wall time, with batching and any compiling, but without validation. */
   millisecondsPerStep: number;
 }

@@ -6,10 +6,8 @@ import { invalidArgument } from "../../core/errors.ts";
 import { type Edge, reachedFrom } from "../../core/graph.ts";
 import { shapesAgree, showShape } from "../../core/shape.ts";
 import { Tensor } from "../../core/tensor.ts";
+import type { Score } from "../metrics/metric.ts";
 import { weightedMean } from "../sample-weights.ts";
-
-/** A loss or a metric. If it does not give a scalar, its mean is taken. */
-export type Score<Label = Tensor, Output = Tensor> = (labels: Label, predictions: Output) => Tensor;
 
 /** One that declares `sampleWeight` applies it itself. Any other can be weighted if it gives a value for each example. */
 export type Loss<Label = Tensor, Output = Tensor> = (
@@ -73,7 +71,7 @@ export function meanLoss<Label, Output>(
   if (losses.rank !== 0) return weightedMean("loss", losses, weights);
   if (!weights) return losses;
   throw invalidArgument(
-    "the data has sampleWeight, but the loss gives one number for the whole batch. Make it give a value for each " +
+    "there is a sampleWeight or classWeight, but the loss gives one number for the whole batch. Make it give a value for each " +
       "example, or apply the weights itself as (labels, predictions, sampleWeight) => ...",
   );
 }

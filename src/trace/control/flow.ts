@@ -10,6 +10,7 @@ import { checkCallback, checkNoSurplus, checkOptions } from "../../core/options.
 import { check, is } from "../../core/rules.ts";
 import { shapesAgree, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import type { AfterReading } from "../../core/tensor-input.ts";
 import { requireNotStopped } from "../../devices/choices.ts";
 import { Structure } from "../structure.ts";
 import type { Callback } from "../tracer.ts";
@@ -109,6 +110,18 @@ export interface WhileLoopOptions {
  * Each variable is a tensor, a TensorArray, or a nest of those. It keeps its structure and dtypes, but may change shape.
  * In a traced function the callbacks run only while tracing, once or a few times.
  */
+export function whileLoop<Variables extends unknown[]>(
+  test: NoInfer<(...variables: AfterReading<Variables>) => TensorLike>,
+  body: NoInfer<(...variables: AfterReading<Variables>) => Readonly<AfterReading<Variables>>>,
+  variables: readonly [...Variables],
+  options?: WhileLoopOptions,
+): AfterReading<Variables>;
+export function whileLoop<Variables extends unknown[]>(
+  test: NoInfer<(...variables: Variables) => TensorLike>,
+  body: NoInfer<(...variables: Variables) => Readonly<Variables>>,
+  variables: readonly [...Variables],
+  options?: WhileLoopOptions,
+): Variables;
 export function whileLoop<Variables extends unknown[]>(
   test: NoInfer<(...variables: Variables) => TensorLike>,
   body: NoInfer<(...variables: Variables) => Readonly<Variables>>,

@@ -8,6 +8,7 @@ import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { is } from "../../core/rules.ts";
 import { isKnown, showShape, sizesAgree, UNKNOWN } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import type { TensorInput } from "../../core/tensor-input.ts";
 import { anyShape, getItem, lengthOf } from "../../ops/lists/calls.ts";
 import { encodeShape } from "../../ops/lists/elements.ts";
 import { Structure } from "../structure.ts";
@@ -109,19 +110,19 @@ function scanNests<State, Rows, Output>(
  */
 export function scan<State, Rows, Output>(
   step: (state: State, row: Rows) => readonly [State, Output],
-  initial: State,
-  sequences: Rows,
+  initial: TensorInput<State>,
+  sequences: TensorInput<Rows>,
   options: ScanOptions = {},
   ...surplus: []
 ): [State, Output] {
   checkNoSurplus("scan", surplus);
   const { reverse = false } = checkOptions("scan", options, { reverse: is.flag });
-  return withCallbacks("scan", [step], () => scanNests(step, initial, sequences, reverse));
+  return withCallbacks("scan", [step], () => scanNests(step, initial as State, sequences as Rows, reverse));
 }
 
 /** Applies `f` to each row of a tensor, or of a nest of tensors, and stacks the results. */
-export function mapFn<Rows, Output>(f: (row: Rows) => Output, sequences: Rows, ...surplus: []): Output {
+export function mapFn<Rows, Output>(f: (row: Rows) => Output, sequences: TensorInput<Rows>, ...surplus: []): Output {
   checkNoSurplus("mapFn", surplus);
   const step = (_: null, row: Rows): [null, Output] => [null, requireSynchronous(f(row), "the function")];
-  return withCallbacks("mapFn", [f], () => scanNests(step, null, sequences, false)[1]);
+  return withCallbacks("mapFn", [f], () => scanNests(step, null, sequences as Rows, false)[1]);
 }

@@ -13,6 +13,7 @@ import { checkNoSurplus } from "../../core/options.ts";
 import { track } from "../../core/scope.ts";
 import { showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import type { ArgumentsWith, TensorInput } from "../../core/tensor-input.ts";
 import { Variable } from "../../core/variable.ts";
 import { shapeOf, zerosLike } from "../../ops/gradient-support.ts";
 import { withCallbacks } from "../control/flow.ts";
@@ -62,10 +63,10 @@ function valueAndGradientAt<Input>(f: (input: Input) => unknown, input: Input): 
 export function valueAndGrad<Input, Rest extends unknown[]>(
   f: (input: Input, ...rest: Rest) => Tensor,
   ...surplus: []
-): (input: Input, ...rest: Rest) => [value: Tensor, gradient: Derivatives<Input>] {
+): (input: TensorInput<Input>, ...rest: Rest) => [value: Tensor, gradient: Derivatives<Input>] {
   checkNoSurplus("valueAndGrad", surplus);
   return (input, ...rest) =>
-    withCallbacks("valueAndGrad", [f], () => valueAndGradientAt((own) => f(own, ...rest), input));
+    withCallbacks("valueAndGrad", [f], () => valueAndGradientAt((own: Input) => f(own, ...rest), input as Input));
 }
 
 /**
@@ -75,9 +76,10 @@ export function valueAndGrad<Input, Rest extends unknown[]>(
 export function grad<Input, Rest extends unknown[]>(
   f: (input: Input, ...rest: Rest) => Tensor,
   ...surplus: []
-): (input: Input, ...rest: Rest) => Derivatives<Input> {
+): (input: TensorInput<Input>, ...rest: Rest) => Derivatives<Input> {
   checkNoSurplus("grad", surplus);
-  return (input, ...rest) => withCallbacks("grad", [f], () => valueAndGradientAt((own) => f(own, ...rest), input)[1]);
+  return (input, ...rest) =>
+    withCallbacks("grad", [f], () => valueAndGradientAt((own: Input) => f(own, ...rest), input as Input)[1]);
 }
 
 function jacobianAt<Input>(f: (input: Input) => unknown, input: Input): Derivatives<Input> {
@@ -106,21 +108,22 @@ function jacobianAt<Input>(f: (input: Input) => unknown, input: Input): Derivati
 export function jacobian<Input, Rest extends unknown[]>(
   f: (input: Input, ...rest: Rest) => Tensor,
   ...surplus: []
-): (input: Input, ...rest: Rest) => Derivatives<Input> {
+): (input: TensorInput<Input>, ...rest: Rest) => Derivatives<Input> {
   checkNoSurplus("jacobian", surplus);
-  return (input, ...rest) => withCallbacks("jacobian", [f], () => jacobianAt((own) => f(own, ...rest), input));
+  return (input, ...rest) =>
+    withCallbacks("jacobian", [f], () => jacobianAt((own: Input) => f(own, ...rest), input as Input));
 }
 
 /** Makes a function that gives the second derivatives of the sum of `f`'s result, in its argument's shape twice over. */
 export function hessian<Input extends Tensor | Variable, Rest extends unknown[]>(
   f: (input: Input, ...rest: Rest) => Tensor,
   ...surplus: []
-): (input: Input, ...rest: Rest) => Tensor {
+): (input: TensorInput<Input>, ...rest: Rest) => Tensor {
   checkNoSurplus("hessian", surplus);
   return (input, ...rest) =>
     withCallbacks("hessian", [f], () => {
       const gradientAt = (outer: Input): unknown => valueAndGradientAt((inner) => f(inner, ...rest), outer)[1];
-      return jacobianAt(gradientAt, input) as Tensor;
+      return jacobianAt(gradientAt, input as Input) as Tensor;
     });
 }
 
@@ -130,7 +133,7 @@ export function hessian<Input extends Tensor | Variable, Rest extends unknown[]>
  */
 export function jvp<Primals extends (Tensor | Variable)[], Result>(
   f: (...primals: Primals) => Result,
-  primals: readonly [...Primals],
+  primals: readonly [...Primals] | NoInfer<Readonly<ArgumentsWith<Primals, Variable>>>,
   tangents: readonly TensorLike[],
   ...surplus: []
 ): [value: Result, tangent: Tangents<Result>] {

@@ -44,7 +44,7 @@ const MISTAKES = [
   [() => tf.concat([x, x], tf.tensor(1)), /concat: expected an options object such as \{ axis \}/],
   [() => tf.withRunOptions(AbortSignal.abort(), () => x), /expected an options object.*AbortSignal/],
   [() => new nn.Dropout(0.5).call(x, { training: "false" }), /training must be true or false, but is "false"/],
-  [() => nn.losses.softmaxCrossEntropy(x, x, { fromLogits: false }), /it has no options, but got \{ fromLogits \}/],
+  [() => nn.losses.softmaxCrossEntropy(x, x, { fromLogits: false }), /unknown option "fromLogits"/],
   [() => nn.initializers.heNormal({ seed: 1 }), /heNormal: it has no options/],
   [() => new nn.Dense(1, { kernelInitializer: nn.initializers.heNormal }).call(x), /pass heNormal\(\)/],
   [() => new nn.Dense({ units: 3 }), /units must be an integer from 1 up, but is the object \{ units \}/],
