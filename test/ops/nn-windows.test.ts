@@ -102,6 +102,7 @@ test("conv2dTranspose works out each size of -1, and a batch of null, also of an
   const inputSignature = [{ dtype: "float64", shape: [null, null, null, 2] }];
   for (const shapeFor of [
     () => [-1, 5, -1, -1],
+    () => [5, -1],
     () => Int32Array.of(-1, 5, 4, 1),
     (image) => [image.shape[0], 5, 4, 1],
     (image) => [null, tf.shape(image).slice(1).add(2), -1, 1],
@@ -113,6 +114,10 @@ test("conv2dTranspose works out each size of -1, and a batch of null, also of an
       assertClose(y, expected);
     }
   }
+  const ofAnyRank = tf.function((image) => tf.conv2dTranspose(image, filter, [-1, 5, 4, 1], options), {
+    inputSignature: [{ dtype: "float64" }],
+  });
+  assertClose(ofAnyRank(x), expected);
   checkUnknownBatch((image, weights) => tf.conv2dTranspose(image, weights, [-1, -1, -1, -1], options), [x, filter]);
   const padding = [
     [1, 0],

@@ -8,6 +8,8 @@ import { showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Size } from "../array/support.ts";
 import { choose, dimsOf, gatherAlong, valuesOf } from "../gradient-support.ts";
+import { toChannelsLast } from "../nn/support.ts";
+import { ensureShape } from "./array-shape.ts";
 import { type ConvolutionOptions, Convolver, pool, type WindowOptions, type WindowSizes } from "./windows.ts";
 
 export type { ConvolutionOptions, WindowOptions, WindowSizes };
@@ -87,12 +89,18 @@ export function conv2dTranspose(
 ): Tensor {
   checkNoSurplus("conv2dTranspose", surplus);
   const convolver = new Convolver("conv2dTranspose", 2, options);
-  const [image, weights] = toTensors([x, filter]);
+  const [image, weights] = toTensors([x, filter]).map((operand) =>
+    operand.dims ? operand : ensureShape(operand, [null, null, null, null]),
+  );
   const sizes = toIntegers(withOpenBatch(outputShape));
-  // The op refuses other ranks, and checks those that tracing does not know.
-  const isWellFormed = image.rank === 4 && weights.rank === 4 && sizes.rank === 1 && dimsOf(sizes)[0] === 4;
-  const shape = isWellFormed ? completed(sizes, convolver.transposedShape(image, weights)) : sizes;
-  return convolver.transpose(image, weights, shape);
+  const count = sizes.rank === 1 ? dimsOf(sizes)[0] : undefined;
+  // The op takes the height and the width alone too, and refuses anything else.
+  if (image.rank !== 4 || weights.rank !== 4 || (count !== 2 && count !== 4)) {
+    return convolver.transpose(image, weights, sizes);
+  }
+  const whole = convolver.transposedShape(image, weights);
+  const defaults = count === 4 ? whole : toChannelsLast(whole, options.dataFormat).slice(1, 3);
+  return convolver.transpose(image, weights, completed(sizes, defaults));
 }
 
 /** The maximum of each window, over one to three spatial axes. Over three, the padding must be VALID or SAME. */
