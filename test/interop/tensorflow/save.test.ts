@@ -85,6 +85,18 @@ async function addFineTuned() {
   await addJob("a Keras 3 export, fine-tuned", model, calls, callOf(model));
 }
 
+async function addCut() {
+  const path = fixture("../keras/exported");
+  const calls = [{ signature: "serving_default", inputs: { image: sample([3, 4, 4, 2]) } }];
+  const cut = await tf.loadSavedModel(path, { outputs: ["conv/BiasAdd:0", "shared@2"] });
+  await addJob("a Keras 3 export, cut at inner tensors", cut, calls, callOf(cut));
+
+  const model = new nn.Sequential([new nn.Loaded(await tf.loadSavedModel(path), { output: "pool" }), new nn.Dense(2)]);
+  const inputSignature = [{ name: "image", dtype: "float32", shape: [null, 4, 4, 2] }];
+  const serving_default = tf.function((image) => ({ y: model.call(image) }), { inputSignature });
+  await addTraced("a head on a loaded base", { signatures: { serving_default }, calls, hasGradient: true });
+}
+
 async function addHubModule() {
   const original = fixture(HUB_MODULE);
   const model = await tf.loadSavedModel(original);
@@ -135,6 +147,7 @@ for (const [name, make] of Object.entries(STATE_MODELS)) await addTraced(name, a
 await addFineTuned();
 for (const [name, make] of Object.entries(LAYER_MODELS)) await addTraced(name, make());
 await addHubModule();
+await addCut();
 if (existsSync(CORPUS)) for (const name of readdirSync(CORPUS).sort()) await addFromCorpus(name);
 else test("the models of the corpus", { skip: `there is no corpus in ${CORPUS}` });
 const answers = askTensorFlow();

@@ -24,6 +24,7 @@ const FILES = {
     const predict = tf.function((x) => ({ scores: x.matMul(w) }), { inputSignature });
     return tf.saveSavedModel(path, { signatures: { serving_default: predict } });
   },
+  "models/pretrained": (path) => copyTree(join(ROOT, "test/fixtures/keras/exported"), path),
   web_model(path, t) {
     const attrs = { T: type("FLOAT") };
     const nodes = [
