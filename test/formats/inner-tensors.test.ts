@@ -119,6 +119,7 @@ test("a function that is called twice has a name for each call, and an unsupport
     `node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
     ${call("PartitionedCall", "x")} ${call("PartitionedCall_1", "PartitionedCall")}
     node { name: "top/odd" op: "NoSuchOp" input: "PartitionedCall_1" }
+    node { name: "top/mask" op: "IsNan" input: "x" } node { name: "y" op: "LogicalNot" input: "top/mask" }
     library { function {
       signature { name: "__inference_block_17" input_arg { name: "a" type: DT_FLOAT } output_arg { name: "b" type: DT_FLOAT } }
       node_def { name: "Square" op: "Square" input: "a" } node_def { name: "Neg" op: "Neg" input: "Square:y:0" }

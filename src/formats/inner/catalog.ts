@@ -1,20 +1,17 @@
-// Traces a signature with every inner tensor as a result, and finds the one that a name means.
+// Lists a signature's inner tensors, and finds the one that a name means.
 
 import { getOrCreate, reachableFrom } from "../../core/arrays.ts";
 import { isDifferentiable, isHandle } from "../../core/dtype.ts";
 import { invalidArgument, MillraceError, notFound } from "../../core/errors.ts";
 import type { Edge, OpGraph } from "../../core/graph.ts";
 import { toPartialShape } from "../../core/shape.ts";
-import type { Sliced } from "../../core/sliced.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { isNodeFailure, Survey } from "../../graphdef/import/survey.ts";
-import { checkSpec } from "../../trace/input-signature.ts";
-import { GraphTracer, type Trace } from "../../trace/tracer.ts";
+import type { Trace } from "../../trace/tracer.ts";
 import type { InnerTensor } from "../model.ts";
-import type { DeclaredSignature, Signature } from "../signature.ts";
+import type { DeclaredSignature } from "../signature.ts";
 import { type NodeOutput, onlyMeasures, resultsOfScopes } from "./layers.ts";
 import { endsWithName, nearestNames, quoteSome, splitIndex } from "./lookup.ts";
-import { lastPartOf, type NamedVisit, nameVisits } from "./names.ts";
+import { lastPartOf, type NamedVisit } from "./names.ts";
 
 const COPYING_OPS = /^(Identity|IdentityN|StopGradient|PlaceholderWithDefault)$/;
 /** They lead a tensor into a branch or a loop of TensorFlow 1. */
@@ -33,6 +30,9 @@ function edgesBetween({ nodes }: OpGraph, inputs: readonly Edge[], results: read
 }
 
 const nameOf = ({ node, index }: NodeOutput): string => (index === 0 ? node.name : `${node.name}:${index}`);
+
+const failureAmong = (nodes: readonly NamedVisit[]): MillraceError | undefined =>
+  nodes.map(({ visit }) => visit.outputs).find((outputs) => outputs instanceof MillraceError);
 
 export class Catalog {
   private readonly nodes: ReadonlyMap<string, NamedVisit>;
@@ -94,6 +94,9 @@ export class Catalog {
     const found = this.fullNameOf(stem);
     const node = this.nodes.get(found);
     if (node) return this.edgeOf(this.outputAt(node, index ?? 0));
+    // What is left of such a layer, perhaps its mask, must not pass for its result.
+    const failure = failureAmong(this.visits.filter((one) => one.name.startsWith(`${found}/`)));
+    if (failure) throw failure;
     const outputs = this.layers.get(found) ?? [];
     const result = index === undefined ? mainOutput(outputs) : undefined;
     if (result) return this.edgeOf(result.tensor);
@@ -124,8 +127,9 @@ export class Catalog {
   private outputAt({ name, visit: { op, outputs } }: NamedVisit, index: number): Tensor {
     if (outputs instanceof MillraceError) throw outputs;
     const tensor = outputs[index];
-    if (!tensor)
+    if (!tensor) {
       throw notFound(`there is no tensor "${name}:${index}": the outputs of that ${op} number ${outputs.length}.`);
+    }
     if (isHandle(tensor.dtype)) throw invalidArgument(`"${name}" is a ${tensor.dtype}, which cannot be an output.`);
     return tensor;
   }
@@ -166,7 +170,7 @@ export class Catalog {
     const within = this.visits.filter(
       (node) => `/${node.name}/`.includes(`/${name}/`) || `/${node.visit.name}/`.includes(`/${name}/`),
     );
-    const failure = within.map(({ visit }) => visit.outputs).find((outputs) => outputs instanceof MillraceError);
+    const failure = failureAmong(within);
     if (failure) return failure;
     const flow = within.find(({ confinedTo }) => confinedTo)?.confinedTo;
     if (flow) {
@@ -187,34 +191,4 @@ export class Catalog {
 function mainOutput(outputs: readonly NodeOutput[]): NodeOutput | undefined {
   const candidates = outputs.length > 1 ? outputs.filter(({ tensor }) => isDifferentiable(tensor.dtype)) : outputs;
   return candidates.length === 1 ? candidates[0] : undefined;
-}
-
-/** @param declaration The signature's own, or one with fewer inputs or further targets. */
-export function* catalogOf(signature: Signature, declaration = signature.declaration): Sliced<Catalog> {
-  signature.requireOpen();
-  const { name, inputs, outputs, targets } = declaration;
-  const tracer = new GraphTracer(name);
-  const specs = signature.specsOf(inputs);
-  const feeds = new Map(declaration.feeds);
-  for (const { key, tensor } of inputs) feeds.set(tensor, tracer.parameter(checkSpec(name, specs[key], key).type, key));
-  const survey = new Survey();
-  let results: readonly Tensor[] | MillraceError = [];
-  let visits: NamedVisit[] = [];
-  let tensors: Tensor[] = [];
-  function* importAll(): Sliced<Tensor[]> {
-    try {
-      const fetches = outputs.map((port) => port.tensor);
-      results = yield* signature.importer.running({ feeds, fetches, targets, survey });
-    } catch (error) {
-      if (!isNodeFailure(error) || survey.visits.length === 0) throw error;
-      results = error;
-    }
-    visits = nameVisits(survey.visits);
-    const lists = [results, ...visits.map(({ visit }) => visit.outputs)];
-    tensors = lists.flatMap((list) => (list instanceof MillraceError ? [] : list));
-    return tensors;
-  }
-  const trace = yield* tracer.tracing(importAll());
-  const edges = new Map(tensors.map((tensor, at) => [tensor, trace.graph.results[at]]));
-  return new Catalog(declaration, trace, visits, results, edges);
 }

@@ -12,8 +12,9 @@ import { replay } from "../../trace/replay.ts";
 import type { Trace } from "../../trace/tracer.ts";
 import type { TensorNames } from "../model.ts";
 import { type DeclaredSignature, Signature } from "../signature.ts";
-import { type Catalog, catalogOf } from "./catalog.ts";
+import type { Catalog } from "./catalog.ts";
 import { Pruning, parametersOf } from "./prune.ts";
+import { catalogOf } from "./trace-catalog.ts";
 
 /** By the keys of the outputs. */
 type OutputNames = ReadonlyMap<string, string>;
