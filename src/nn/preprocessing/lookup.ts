@@ -154,7 +154,8 @@ export abstract class VocabularyLayer<Token extends string | bigint> extends Lay
       const counts = new TokenCounts(this.#layout.dtype);
       for await (const batch of batchesOf(data, this.#layout.dtype)) {
         const { values, rowSplits } = this.documentsIn(toTokens(batch, this.#layout.dtype));
-        counts.add((await values.data()) as Tokens, toNumbers(await rowSplits.data<BigInt64Array>()));
+        const inBulk = values.isOnHost ? values.storage.flatStrings : undefined;
+        counts.add(inBulk ?? ((await values.data()) as Tokens), toNumbers(await rowSplits.data<BigInt64Array>()));
       }
       this.#adapted.set(this.#commonest(counts));
     } catch (error) {

@@ -2,6 +2,7 @@
 
 import { range } from "../../core/arrays.ts";
 import type { DType } from "../../core/dtype.ts";
+import { FlatStrings } from "../../core/flat-strings.ts";
 import { append } from "../../core/js-heap.ts";
 import { itemsOf } from "../../ops/tables/columns.ts";
 import { KeyIndex } from "../../ops/tables/key-index.ts";
@@ -27,9 +28,9 @@ export class TokenCounts {
   }
 
   /** Document i has the tokens from `splits[i]` up to `splits[i + 1]`. */
-  add(tokens: Tokens, splits: ArrayLike<number>): void {
+  add(tokens: Tokens | FlatStrings, splits: ArrayLike<number>): void {
     const { index, occurrences, documentsWith, lastDocument } = this;
-    const items = itemsOf(tokens);
+    const items = tokens instanceof FlatStrings ? tokens : itemsOf(tokens);
     for (let row = 1; row < splits.length; row++) {
       const document = ++this.documents;
       for (let at = splits[row - 1]; at < splits[row]; at++) {

@@ -47,37 +47,77 @@ function bringInside(x: Expr, size: number, mode: Warping["fill_mode"]): Expr {
   return m.min(m.max(moved, 0), size - 1);
 }
 
-function warp(images: Value, transforms: Value, shape: Shape, filler: Expr, attrs: Warping): Value {
-  const [, height, width] = images.shape;
-  const isShared = transforms.shape[0] === 1;
-  const linear = ([transform, y, x]: Index[], first: number): Expr => {
-    const term = (at: number, coordinate: Index): Expr =>
-      m.mul(transforms.at([transform, first + at]), m.cast(coordinate, "float32"));
-    return m.add(m.add(term(0, x), term(1, y)), first === 6 ? 1 : transforms.at([transform, first + 2]));
-  };
-  const coordinates = (first: number, size: number): Value =>
-    stored(
-      map([transforms.shape[0], shape[1], shape[2]], (index) =>
-        bringInside(m.div(linear(index, first), linear(index, 6)), size, attrs.fill_mode),
-      ),
-    );
-  const [xs, ys] = [coordinates(0, width), coordinates(3, height)];
+/** What one output pixel shows, by a function of its transform, row and column. */
+type PerPixel = (place: Index[]) => Expr;
 
-  const element = ([image, row, column, channel]: Index[]): Expr => {
-    const place = [isShared ? image.mul(0) : image, row, column];
+/** Gives a pixel's value from its image, its place among the coordinates, and its channel. */
+type Sampling = (image: Index, place: Index[], channel: Index) => Expr;
+
+const isLinear = ({ interpolation }: Warping): boolean => interpolation === "BILINEAR";
+
+function sampleAnywhere(images: Value, grid: Shape, coordinates: PerPixel[], filler: Expr, attrs: Warping): Sampling {
+  const [, height, width] = images.shape;
+  const [ys, xs] = coordinates.map((coordinate) => stored(map(grid, coordinate)));
+  return (image, place, channel) => {
     const [y, x] = [ys.at(place), xs.at(place)];
     const pixel = (atY: Expr, atX: Expr): Expr => {
       const inside = images.at([image, toIndex(atY, height), toIndex(atX, width), channel]);
       return m.select(m.and(m.isWithin(atY, height), m.isWithin(atX, width)), inside, filler);
     };
+    if (!isLinear(attrs)) return pixel(roundAway(y), roundAway(x));
     const between = (position: Expr, valueAt: (whole: Expr) => Expr): Expr => {
       const before = m.floor(position);
       const after = m.add(before, 1);
       return m.add(m.mul(m.sub(after, position), valueAt(before)), m.mul(m.sub(position, before), valueAt(after)));
     };
-    const blend = (): Expr => between(y, (atY) => between(x, (atX) => m.cast(pixel(atY, atX), "float32")));
-    const sample = attrs.interpolation === "NEAREST" ? pixel(roundAway(y), roundAway(x)) : m.cast(blend(), attrs.dtype);
-    return m.select(m.equal(linear(place, 6), 0), filler, sample);
+    return between(y, (atY) => between(x, (atX) => m.cast(pixel(atY, atX), "float32")));
+  };
+}
+
+/**
+ * For coordinates that lie inside an image of at least two rows and columns. The loop over channels is too short to fill
+ * a vector, so all that is the same for a pixel's channels is done before it: that leaves one index and four loads.
+ */
+function blendInside(images: Value, grid: Shape, [y, x]: PerPixel[]): Sampling {
+  const [batch, height, width, channels] = images.shape;
+  const top = (place: Index[]): Expr => m.min(m.floor(y(place)), height - 2);
+  const left = (place: Index[]): Expr => m.min(m.floor(x(place)), width - 2);
+  const corner: PerPixel = (place) => m.add(m.mul(m.cast(top(place), "int32"), width), m.cast(left(place), "int32"));
+  const down: PerPixel = (place) => m.sub(y(place), top(place));
+  const across: PerPixel = (place) => m.sub(x(place), left(place));
+  const [corners, downs, acrosses] = [corner, down, across].map((part) => stored(map(grid, part)));
+  const pixels = images.reshape([batch, height * width, channels]);
+  const between = (fraction: Expr, [before, after]: Expr[]): Expr =>
+    m.add(m.mul(m.sub(1, fraction), before), m.mul(fraction, after));
+  return (image, place, channel) => {
+    const first = toIndex(corners.at(place), (height - 1) * width - 1);
+    const pixel = (offset: number): Expr => m.cast(pixels.at([image, first.add(offset), channel]), "float32");
+    const rows = [0, width].map((offset) => between(acrosses.at(place), [pixel(offset), pixel(offset + 1)]));
+    return between(downs.at(place), rows);
+  };
+}
+
+function warp(images: Value, transforms: Value, shape: Shape, filler: Expr, attrs: Warping): Value {
+  const [, height, width] = images.shape;
+  const isShared = transforms.shape[0] === 1;
+  const grid = [transforms.shape[0], shape[1], shape[2]];
+  const linear = ([transform, y, x]: Index[], first: number): Expr => {
+    const term = (at: number, coordinate: Index): Expr =>
+      m.mul(transforms.at([transform, first + at]), m.cast(coordinate, "float32"));
+    return m.add(m.add(term(0, x), term(1, y)), first === 6 ? 1 : transforms.at([transform, first + 2]));
+  };
+  const coordinate = (first: number, size: number): PerPixel => {
+    return (place) => bringInside(m.div(linear(place, first), linear(place, 6)), size, attrs.fill_mode);
+  };
+  const coordinates = [coordinate(3, height), coordinate(0, width)];
+  const staysInside = isLinear(attrs) && attrs.fill_mode !== "CONSTANT" && height > 1 && width > 1;
+  const sample = staysInside
+    ? blendInside(images, grid, coordinates)
+    : sampleAnywhere(images, grid, coordinates, filler, attrs);
+  const element = ([image, row, column, channel]: Index[]): Expr => {
+    const place = [isShared ? image.mul(0) : image, row, column];
+    const value = sample(image, place, channel);
+    return m.select(m.equal(linear(place, 6), 0), filler, isLinear(attrs) ? m.cast(value, attrs.dtype) : value);
   };
   return map(shape, element, attrs.dtype);
 }

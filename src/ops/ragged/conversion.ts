@@ -32,17 +32,18 @@ import { readNestedSplits, readSplits, rowIdsOf } from "./splits.ts";
 /** One ragged axis: the row that each item is in, and its place in that row. */
 interface Level {
   readonly rowIds: readonly number[];
-  readonly columns: readonly number[];
+  readonly columns: Int32Array;
   readonly longestRow: number;
 }
 
 function levelOf(rowIds: readonly number[]): Level {
-  let rowStart = 0;
-  const columns = mapItems(rowIds, (row, at) => {
-    if (row !== rowIds[at - 1]) rowStart = at;
-    return at - rowStart;
-  });
-  return { rowIds, columns, longestRow: columns.reduce((longest, column) => Math.max(longest, column + 1), 0) };
+  const columns = new Int32Array(rowIds.length);
+  let longestRow = 0;
+  for (let at = 0; at < rowIds.length; at++) {
+    if (at > 0 && rowIds[at] === rowIds[at - 1]) columns[at] = columns[at - 1] + 1;
+    longestRow = Math.max(longestRow, columns[at] + 1);
+  }
+  return { rowIds, columns, longestRow };
 }
 
 const innerShapeOf = (values: Operand): Shape =>
@@ -159,8 +160,12 @@ defineOp("RaggedTensorToTensor", {
 
     let placeOf = (row: number): number => (row < shape[0] ? row : ABSENT);
     levels.forEach(({ rowIds, columns }, level) => {
-      const [size, parents] = [shape[level + 1], mapItems(rowIds, placeOf)];
-      placeOf = (at) => (parents[at] !== ABSENT && columns[at] < size ? parents[at] * size + columns[at] : ABSENT);
+      const [size, places] = [shape[level + 1], new Int32Array(rowIds.length)];
+      for (let at = 0; at < places.length; at++) {
+        const parent = placeOf(rowIds[at]);
+        places[at] = parent !== ABSENT && columns[at] < size ? parent * size + columns[at] : ABSENT;
+      }
+      placeOf = (at) => places[at];
     });
     const copyValue = rowCopier(result, values, width);
     for (let at = 0; at < values.shape[0]; at++) if (placeOf(at) !== ABSENT) copyValue(placeOf(at), at);

@@ -4,6 +4,7 @@ import { times } from "../../core/arrays.ts";
 import { NO_BYTES } from "../../core/bytes.ts";
 import { bytesPerElement, type DType, holdsObjects } from "../../core/dtype.ts";
 import { arrayClassOf, type TypedArray } from "../../core/elements.ts";
+import { FlatStrings } from "../../core/flat-strings.ts";
 import { claimItems, ITEM_BYTES, VIEW_BYTES } from "../../core/js-heap.ts";
 import { REFERENCE_BYTES } from "../../core/limits.ts";
 
@@ -12,6 +13,9 @@ type Lanes = Int32Array | Uint8Array;
 
 /** Rows one after another, as `itemsOf` gives them. */
 export type PackedRows = Lanes | readonly unknown[];
+
+/** Keys may also be strings as an op made them in bulk, since an array for each takes longer than finding it. */
+export type KeyRows = PackedRows | FlatStrings;
 
 /** The elements of one key or one value. */
 export type Row = readonly unknown[];
@@ -31,20 +35,20 @@ export interface Column {
   /** Makes room for so many rows in all. */
   reserve(rows: number): void;
   /** Copies row `from` of the items to a row that there is room for. */
-  set(row: number, items: PackedRows, from: number): void;
+  set(row: number, items: KeyRows, from: number): void;
   get(row: number): Row;
   /** The elements of the rows. `defaults` has one row for all that are MISSING, or one for each place. */
   take(rows: Int32Array, defaults: PackedRows): ArrayLike<unknown>;
   /** Drops all but these rows, which rise. */
   keep(rows: Int32Array): void;
   /** What row `from` of the items would take here. */
-  bytesFor(items: PackedRows, from: number): number;
+  bytesFor(items: KeyRows, from: number): number;
 }
 
 export interface KeyColumn extends Column {
-  equals(row: number, items: PackedRows, from: number): boolean;
+  equals(row: number, items: KeyRows, from: number): boolean;
   hashOfRow(row: number): number;
-  hashOfItems(items: PackedRows, from: number): number;
+  hashOfItems(items: KeyRows, from: number): number;
 }
 
 /** No result depends on it. It keeps keys from being chosen to collide. */
@@ -155,6 +159,17 @@ const PLACE_WORDS = 3;
 const SMALLEST_CHUNK = 256;
 const LARGEST_CHUNK = 2 ** 16;
 
+type Strings = readonly Uint8Array[] | FlatStrings;
+
+const holderOf = (items: Strings, at: number): Uint8Array => (items instanceof FlatStrings ? items.bytes : items[at]);
+const startOf = (items: Strings, at: number): number => (items instanceof FlatStrings ? items.startOf(at) : 0);
+const lengthOf = (items: Strings, at: number): number =>
+  items instanceof FlatStrings ? items.endOf(at) - items.startOf(at) : items[at].length;
+
+function bytesOf(items: Strings, at: number): Uint8Array {
+  return items instanceof FlatStrings ? items.bytes.subarray(items.startOf(at), items.endOf(at)) : items[at];
+}
+
 /** Bytes are never overwritten, so a result may be a view of them. Chunks are small since such a view keeps one alive. */
 class StringColumn implements KeyColumn {
   private places = new Int32Array();
@@ -169,13 +184,13 @@ class StringColumn implements KeyColumn {
     this.places = grown(this.places, rows * this.width * PLACE_WORDS);
   }
 
-  set(row: number, items: readonly Uint8Array[], from: number): void {
+  set(row: number, items: Strings, from: number): void {
     const { width } = this;
     for (let at = 0; at < width; at++) {
       const replaced = this.places[(row * width + at) * PLACE_WORDS + 2];
       this.bytesInUse -= replaced;
       this.bytesReplaced += replaced;
-      this.append(row * width + at, items[from * width + at]);
+      this.append(row * width + at, bytesOf(items, from * width + at));
     }
     if (this.bytesReplaced > this.bytesInUse + this.places.byteLength + LARGEST_CHUNK) this.repack();
   }
@@ -200,21 +215,23 @@ class StringColumn implements KeyColumn {
     this.repack();
   }
 
-  bytesFor(items: readonly Uint8Array[], from: number): number {
+  bytesFor(items: Strings, from: number): number {
     let bytes = this.width * PLACE_WORDS * Int32Array.BYTES_PER_ELEMENT;
-    for (let at = 0; at < this.width; at++) bytes += items[from * this.width + at].length;
+    for (let at = 0; at < this.width; at++) bytes += lengthOf(items, from * this.width + at);
     return bytes;
   }
 
-  equals(row: number, items: readonly Uint8Array[], from: number): boolean {
+  equals(row: number, items: Strings, from: number): boolean {
     const { places, width } = this;
     for (let at = 0; at < width; at++) {
       const place = (row * width + at) * PLACE_WORDS;
-      const other = items[from * width + at];
-      if (places[place + 2] !== other.length) return false;
+      const length = lengthOf(items, from * width + at);
+      if (places[place + 2] !== length) return false;
+      const other = holderOf(items, from * width + at);
+      const otherStart = startOf(items, from * width + at);
       const chunk = this.chunks[places[place]];
       const start = places[place + 1];
-      for (let byte = 0; byte < other.length; byte++) if (chunk[start + byte] !== other[byte]) return false;
+      for (let byte = 0; byte < length; byte++) if (chunk[start + byte] !== other[otherStart + byte]) return false;
     }
     return true;
   }
@@ -228,10 +245,12 @@ class StringColumn implements KeyColumn {
     return hash;
   }
 
-  hashOfItems(items: readonly Uint8Array[], from: number): number {
+  hashOfItems(items: Strings, from: number): number {
     const { width } = this;
     let hash = SEED;
-    for (let at = from * width; at < (from + 1) * width; at++) hash = mixBytes(hash, items[at], 0, items[at].length);
+    for (let at = from * width; at < (from + 1) * width; at++) {
+      hash = mixBytes(hash, holderOf(items, at), startOf(items, at), lengthOf(items, at));
+    }
     return hash;
   }
 

@@ -9,7 +9,7 @@ import { elementCount, shapesAgree, showShape } from "../../core/shape.ts";
 import type { HostResult, HostTensor } from "../../runtime/host.ts";
 import { zeros } from "../host-elements.ts";
 import { murmur64 } from "../strings/hashes.ts";
-import { itemsOf, type KeyColumn, MISSING, newKeyColumn, type PackedRows, type Row } from "./columns.ts";
+import { itemsOf, type KeyColumn, type KeyRows, MISSING, newKeyColumn, type Row } from "./columns.ts";
 import { Entries, showRow, type TableType } from "./entries.ts";
 import { checkResult, type Keys, MutableTable, type TableRecipe } from "./table.ts";
 
@@ -106,7 +106,7 @@ export class DenseTable extends MutableTable {
     return { keys, count };
   }
 
-  private markerAt(keys: PackedRows, at: number): number {
+  private markerAt(keys: KeyRows, at: number): number {
     if (this.markers.equals(0, keys, at)) return 0;
     return this.markers.equals(1, keys, at) ? 1 : MISSING;
   }

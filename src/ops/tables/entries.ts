@@ -5,7 +5,7 @@ import { failedPrecondition } from "../../core/errors.ts";
 import { currentBudget } from "../../core/limits.ts";
 import { elementCount, type Shape } from "../../core/shape.ts";
 import { showBytes } from "../strings/bytes.ts";
-import { type Column, MISSING, newColumn, type PackedRows, type Row } from "./columns.ts";
+import { type Column, type KeyRows, MISSING, newColumn, type PackedRows, type Row } from "./columns.ts";
 import { KeyIndex } from "./key-index.ts";
 
 export interface TableType {
@@ -39,7 +39,7 @@ export class Entries {
   }
 
   /** Enters row `at` of the keys and of the values. A key that is there already gets the new value. */
-  put(keys: PackedRows, values: PackedRows, at: number): void {
+  put(keys: KeyRows, values: PackedRows, at: number): void {
     const { index } = this;
     const budget = currentBudget();
     if (budget && index.find(keys, at) === MISSING) {
@@ -49,7 +49,7 @@ export class Entries {
   }
 
   /** As `put`, for scalars. A key may come again only with the same value. */
-  putOnce(keys: PackedRows, values: PackedRows, at: number): void {
+  putOnce(keys: KeyRows, values: PackedRows, at: number): void {
     const { rows } = this.index;
     const row = this.rowFor(keys, at);
     const earlier = row < rows ? this.values.get(row) : undefined;
@@ -59,13 +59,13 @@ export class Entries {
     throw failedPrecondition(`key ${showRow(this.index.keys.get(row))} is given two values, ${both}.`);
   }
 
-  remove(keys: PackedRows, count: number): void {
+  remove(keys: KeyRows, count: number): void {
     const { index } = this;
     for (let at = 0; at < count; at++) index.remove(keys, at);
     if (index.rows > 2 * index.size) this.values.keep(index.compact());
   }
 
-  private rowFor(keys: PackedRows, at: number): number {
+  private rowFor(keys: KeyRows, at: number): number {
     // There is room for one more value first, so that a lack of memory leaves no key without one.
     this.values.reserve(this.index.rows + 1);
     return this.index.add(keys, at);

@@ -2,7 +2,7 @@
 
 import type { DType } from "../../core/dtype.ts";
 import { resourceExhausted } from "../../core/errors.ts";
-import { grown, type KeyColumn, MISSING, newKeyColumn, type PackedRows } from "./columns.ts";
+import { grown, type KeyColumn, type KeyRows, MISSING, newKeyColumn } from "./columns.ts";
 
 const MAX_KEYS = 2 ** 29;
 const FEWEST_SLOTS = 8;
@@ -26,18 +26,18 @@ export class KeyIndex {
   }
 
   /** The number of row `from` of the items, or MISSING. */
-  find(items: PackedRows, from: number): number {
+  find(items: KeyRows, from: number): number {
     return this.rowAt(this.slotOf(this.keys.hashOfItems(items, from), items, from));
   }
 
-  findAll(items: PackedRows, count: number): Int32Array {
+  findAll(items: KeyRows, count: number): Int32Array {
     const rows = new Int32Array(count);
     for (let at = 0; at < count; at++) rows[at] = this.find(items, at);
     return rows;
   }
 
   /** Gives the key's number, which is the next one if it is new. */
-  add(items: PackedRows, from: number): number {
+  add(items: KeyRows, from: number): number {
     const hash = this.keys.hashOfItems(items, from);
     let slot = this.slotOf(hash, items, from);
     const known = this.rowAt(slot);
@@ -49,7 +49,7 @@ export class KeyIndex {
     return this.rows++;
   }
 
-  remove(items: PackedRows, from: number): void {
+  remove(items: KeyRows, from: number): void {
     const row = this.find(items, from);
     if (row === MISSING) return;
     this.isRemoved = grown(this.isRemoved, row + 1);
@@ -93,7 +93,7 @@ export class KeyIndex {
   }
 
   /** The slot that has the key, or else the free one where it belongs. */
-  private slotOf(hash: number, items: PackedRows, from: number): number {
+  private slotOf(hash: number, items: KeyRows, from: number): number {
     const { slots, keys } = this;
     const mask = slots.length - 1;
     for (let slot = hash & mask; ; slot = (slot + 1) & mask) {

@@ -8,12 +8,12 @@ import { checkConcreteShape, elementCount, type Shape, shapesAgree, showShape } 
 import type { Tensor } from "../../core/tensor.ts";
 import { type HostResult, type HostTensor, tensorBytes } from "../../runtime/host.ts";
 import { Resource, resourceOfKind } from "../../runtime/resource.ts";
-import { itemsOf, type PackedRows } from "./columns.ts";
+import { itemsOf, type KeyRows, type PackedRows } from "./columns.ts";
 import { Entries, type TableType } from "./entries.ts";
 
 /** The keys of one call, or its keys and values. */
 export interface Keys {
-  readonly keys: PackedRows;
+  readonly keys: KeyRows;
   readonly count: number;
 }
 interface Pairs extends Keys {
@@ -108,7 +108,8 @@ export abstract class Table extends Resource {
 
   protected keysOf(keys: HostTensor): Keys {
     this.checkDTypes(keys.dtype);
-    return { keys: itemsOf(keys.elements), count: elementCount(this.batchShape(keys)) };
+    const rows = keys.tensor.storage.flatStrings ?? itemsOf(keys.elements);
+    return { keys: rows, count: elementCount(this.batchShape(keys)) };
   }
 
   protected pairsOf(keys: HostTensor, values: HostTensor, batch = this.batchShape(keys)): Pairs {
