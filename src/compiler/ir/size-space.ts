@@ -137,8 +137,9 @@ export class SizeSpace implements SizeReasoner {
   /** Samples that are no longer live count too, since the last live one may lie well short of the true end. */
   bound({ number }: OpenSize, which: "min" | "max"): number {
     return getOrCreate(this.bounds, which + number, () => {
-      const { size, samples } = this.all[number];
-      const bound = Math[which](...samples);
+      const known = this.all[number];
+      const { size } = known;
+      const bound = this.widened(known, which, Math[which](...known.samples));
       this.decide(which === "min" ? this.apply("atMost", bound, size) : this.apply("atMost", size, bound));
       return bound;
     });
@@ -154,6 +155,14 @@ export class SizeSpace implements SizeReasoner {
 
   needForAllFixed(): NeedsFixedSizes {
     return new NeedsFixedSizes(2 ** this.given.length - 1, "use");
+  }
+
+  /** The samples miss the ends of a remainder. The calls that lie beyond them share a program with a looser bound. */
+  private widened(known: Known, which: "min" | "max", sampled: number): number {
+    if (Math[which](known.value, sampled) === sampled) return sampled;
+    const [lower, upper] = which === "min" ? [this.knownOf(sampled), known] : [known, this.knownOf(sampled)];
+    this.note(SIZE_OPERATIONS.indexOf("atMost"), lower, upper, this.knownOf(0));
+    return which === "min" ? sampled - Math.ceil(Math.abs(sampled) / 2) : sampled + Math.abs(sampled);
   }
 
   private knownOf(size: number): Known {
