@@ -2,7 +2,8 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as tf from "millrace";
 import * as nn from "millrace/nn";
-import { total } from "../../src/core/arrays.ts";
+import { times, total } from "../../src/core/arrays.ts";
+import { countCompilations } from "../support/compilations.ts";
 import { openSpec } from "./sequence-support.ts";
 import { assertClose, refuses, sample } from "./support.ts";
 
@@ -65,12 +66,26 @@ test("a step writes in place and reads only what is live", () => {
   }
 });
 
+test("no position is compiled for, even where a long sum's last chunk is at its longest", () => {
+  const [layer, cache] = [new nn.MultiHeadAttention(1, 2, { causal: true }), new nn.KeyValueCache(1600)];
+  const tokens = tf.random.normal([1, 1540, 4], { seed: [1, 2] });
+  const step = tf.function((some) => cache.extend(() => layer.call(some)));
+  const pairs = times(10, (at) => part(`${1520 + 2 * at}:${1522 + 2 * at}`, tokens));
+  step(part(":1520", tokens));
+  const found = [step(pairs[0])];
+  const count = countCompilations();
+  found.push(...pairs.slice(1).map((pair) => step(pair)));
+  assert.ok(count() <= 1, `${count()} compilations`);
+  assertSame(tf.concat(found, { axis: 1 }), part("1520:", layer.call(tokens)));
+});
+
 test("a step that does not fit is refused, and adds nothing", () => {
   const [layer, cache] = [causal(), new nn.KeyValueCache(3)];
   const step = (tokens) => cache.extend(() => layer.call(tokens));
   step(part(":2"));
   for (const way of [step, tf.function(step)]) refuses(() => way(part(":2")), /is full. Its capacity is 3.*\[4\]/);
   refuses(() => step(tf.ones([1, 1, 4])), /takes float32 \[2, 2, 1, 2\].*but got float32 \[1, 2, 1, 2\]/);
+  refuses(() => cache.extend(() => layer.call({ query: part(":1"), value: x })), /the step's 1 new tokens/);
   refuses(() => cache.extend(() => causal().call(part(":1"))), /each model its own cache/);
   assertSame(step(part("2:3")), part("2:3", layer.call(x)));
 });

@@ -38,7 +38,7 @@ interface Span {
   /** The length after the step. */
   readonly end: Tensor;
   /** The same, taken from a shape, so that the compiler may leave it open. */
-  readonly endAsSize: number | Tensor;
+  readonly endAsSize: Tensor;
 }
 
 /** @internal One call of `extend`. */
@@ -56,7 +56,12 @@ export class CacheStep {
   /** Those of the new tokens, which lie along the second axis of `sequence`. */
   positionsOf(sequence: Tensor): Tensor {
     this.span ??= this.reserve(sizeOf(sequence, 1));
-    return this.span.positions;
+    const { positions } = this.span;
+    if (shapesAgree(positions.dims, [dimsOf(sequence)[1]])) return positions;
+    throw invalidArgument(
+      `with a KeyValueCache, every query and key must hold the step's ${dimsOf(positions)[0]} new tokens, but one has ` +
+        `shape ${showShape(sequence.dims)}.`,
+    );
   }
 
   /** Writes [batch, heads, new tokens, size] after the layer's earlier rows, and gives them all. */
@@ -87,7 +92,8 @@ export class CacheStep {
     dispatch("Assert", [end.lessEqual(capacity), complaint, end]);
     // Not the first axis, where a power of two would be taken for a batch and get a program of its own.
     const empty = call("Fill", [toIntegers([0, end]), toTensor(0)]);
-    const endAsSize = sizeOf(empty, 1);
+    // The minimum changes no value, but lets one program serve a range of lengths that ends far beyond the capacity.
+    const endAsSize = toIntegers(sizeOf(empty, 1)).minimum(capacity);
     return { positions: positionsBefore(endAsSize, count), end, endAsSize };
   }
 }
