@@ -67,7 +67,7 @@ test("a step writes in place and reads only what is live", () => {
 });
 
 test("no position is compiled for, even where a long sum's last chunk is at its longest", () => {
-  const [layer, cache] = [new nn.MultiHeadAttention(1, 2, { causal: true }), new nn.KeyValueCache(1600)];
+  const [layer, cache] = [new nn.MultiHeadAttention(1, 16, { causal: true }), new nn.KeyValueCache(2048)];
   const tokens = tf.random.normal([1, 1540, 4], { seed: [1, 2] });
   const step = tf.function((some) => cache.extend(() => layer.call(some)));
   const pairs = times(10, (at) => part(`${1520 + 2 * at}:${1522 + 2 * at}`, tokens));
