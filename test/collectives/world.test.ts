@@ -33,6 +33,12 @@ test("one rank trains and draws as no world does", async () => {
   assert.deepEqual(await run({ world }), await run({}));
 });
 
+test("what a layer adapted can be synchronised, although it has strings and no fixed shape", () => {
+  const lookup = new nn.StringLookup({ vocabulary: ["é"], idfWeights: [2], outputMode: "tfIdf" });
+  world.synchronize(lookup.variables);
+  assert.deepEqual(lookup.call(["é"]).toArray(), [0, 2]);
+});
+
 test("bad arguments are refused", () => {
   throws(() => world.broadcast(1, { root: 1 }), "INVALID_ARGUMENT", /from 0 to 0, but is 1/);
   throws(() => world.synchronize(new nn.Dense(1).variables), "INVALID_ARGUMENT", /after its first call/);

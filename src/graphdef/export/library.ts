@@ -22,7 +22,7 @@ export function refuseUnsavedState({ op, attrs }: OpNode): void {
   if (op.name.startsWith("InitializeTableFromTextFile"))
     throw unimplemented("an op that reads a file cannot be saved.");
   if (op.outputs[0]?.type === "resource" && "shared_name" in op.attrs && attrs.shared_name !== ANONYMOUS_NAME) {
-    throw unimplemented("a resource that the function opens by name cannot be saved. Capture a tf.variable instead.");
+    throw unimplemented("a resource that the function opens by name cannot be saved. Make it outside, and capture it.");
   }
 }
 

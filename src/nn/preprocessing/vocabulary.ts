@@ -38,8 +38,10 @@ export interface VocabularyLayout {
 
 const NOT_FOUND = -1;
 
-export const tokensIn = ({ storage, dtype }: Tensor): Tokens =>
-  (dtype === "string" ? storage.objects : viewOf(storage, dtype)) as Tokens;
+export function tokensIn(tensor: Tensor): Tokens {
+  const { storage, dtype } = tensor;
+  return (dtype === "string" ? storage.objects : viewOf(storage, dtype)) as Tokens;
+}
 
 /** Those that stand before the vocabulary. */
 export function specialTokens({ maskToken, oovToken, numOovIndices, outputMode }: VocabularyLayout): Token[] {
