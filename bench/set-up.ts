@@ -18,7 +18,7 @@ export const gpuModelsFolder = join(peersFolder, "repeating-models");
 /** A prime, so that the repeats line up with no row or tile. */
 const WEIGHT_PERIOD = 1021;
 
-function once(folder: string, step: string, command: () => readonly string[]): void {
+export function once(folder: string, step: string, command: () => readonly string[]): void {
   const marker = join(folder, `${step}.done`);
   if (existsSync(marker)) return;
   mkdirSync(folder, { recursive: true });

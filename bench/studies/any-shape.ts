@@ -15,10 +15,8 @@ import {
   packagesOf,
   torchPython,
 } from "../set-up.ts";
-import { type Finding, median, megabytes, runCommand, type Study } from "./study.ts";
+import { type Finding, inTurns, median, megabytes, runCommand, type Study } from "./study.ts";
 
-/** Each is a new process, which takes seconds. */
-const MOST_ROUNDS = 3;
 const CONTEXTS = [16, 512];
 const TOKENS = 48;
 
@@ -64,15 +62,6 @@ function lapsOf(
     packages,
   };
   return runCommand([...nodeCommand("laps", "laps"), JSON.stringify(request)]);
-}
-
-/** The readings of each contender. They take turns. */
-async function inTurns<T>(rounds: number, contenders: readonly (() => Promise<T>)[]): Promise<T[][]> {
-  const readings = contenders.map((): T[] => []);
-  for (let round = 0; round < Math.min(rounds, MOST_ROUNDS); round++) {
-    for (const [at, contender] of contenders.entries()) readings[at].push(await contender());
-  }
-  return readings;
 }
 
 const peaksOf = (contenders: readonly (readonly { peakBytes: number }[])[]): string =>

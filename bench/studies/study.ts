@@ -29,3 +29,15 @@ export function runChild<T>(name: string, args: readonly string[] = [], flags: r
   const script = fileURLToPath(new URL(name, import.meta.url));
   return runCommand([process.execPath, ...flags, "--import", "tsx", script, ...args]);
 }
+
+/** Each is a new process, which takes seconds. */
+const MOST_ROUNDS = 3;
+
+/** The readings of each contender. They take turns. */
+export async function inTurns<T>(rounds: number, contenders: readonly (() => Promise<T>)[]): Promise<T[][]> {
+  const readings = contenders.map((): T[] => []);
+  for (let round = 0; round < Math.min(rounds, MOST_ROUNDS); round++) {
+    for (const [at, contender] of contenders.entries()) readings[at].push(await contender());
+  }
+  return readings;
+}

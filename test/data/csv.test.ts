@@ -41,6 +41,7 @@ test("a file as people save it reads like a clean one", async () => {
     "sep=:\nid:name:mass\n1:Zoë:1234.5\n2::\n3:Al:-2\n",
     "Mass, by name;;\n\n;;\nid;name;mass\n1;Zoë;1234.5\n;;\n\n2;;\n3;Al;-2\n;;\n",
     'id , Name , MASS\n1 , "Zoë" , 1234.5\n2, , \n3, Al, -2\n',
+    "id,name,mass\n1,Zoë,1234.5\n\ufeffid,name,mass\n2,,\n3,Al,-2\n",
     ",id,name,mass,,\n,1,Zoë,1234.5,,\n,2,,\n,3,Al,-2,,,\n",
   ];
   for (const file of files) assert.deepEqual(await read(file), expected, JSON.stringify(file));

@@ -50,7 +50,13 @@ class Table {
       .split(text, isLast)
       .filter(({ cells, line, flaw }) => line > lastLineAbove && (flaw || !cells.every(isBlank)));
     if (isHead) for (const row of rows) this.noteNumbers(row);
-    for (const row of rows) yield this.convert(row);
+    for (const row of rows) if (!this.repeatsHeader(row)) yield this.convert(row);
+  }
+
+  /** As where files were joined. In a table of one column it may be a value. */
+  private repeatsHeader({ cells }: TextRow): boolean {
+    const { header } = this.layout;
+    return this.leastCells > 1 && header.every((name, at) => name === trimmed(cells[at] ?? ""));
   }
 
   private noteNumbers({ cells, line }: TextRow): void {
