@@ -3,7 +3,7 @@
 // The coded data is first copied without its escapes, so that reading is a load at a bit position, with no branch.
 
 import { BLOCK_SIZE, ZIGZAG } from "./frame.ts";
-import { type HuffmanTable, LENGTH_MASK, SHORT_CODE, SYMBOL_SHIFT } from "./huffman.ts";
+import { type HuffmanTable, LENGTH_MASK, SHORT_CODE, SYMBOL_SHIFT, signed, VALUE_SHIFT } from "./huffman.ts";
 import { MARKER_PREFIX, type SegmentReader } from "./segments.ts";
 
 export const MOST_BLOCKS_PER_UNIT = 10;
@@ -17,9 +17,6 @@ const PLACES = Uint8Array.from({ length: BLOCK_SIZE + LONGEST_RUN + 1 }, (_, ind
 
 /** At least 25 bits from a position on, from the highest bit down. */
 const windowAt = (data: DataView, position: number): number => data.getInt32(position >>> 3) << (position & 7);
-
-/** The number in the top `size` bits, of 1 to 15. Those that start with a zero are the negative ones. */
-const signed = (window: number, size: number): number => (window >>> (32 - size)) - (~(window >> 31) >>> (32 - size));
 
 /** The coefficients that a progressive scan codes, and the bit of theirs that it ends at. */
 export interface SpectralBand {
@@ -92,25 +89,33 @@ export class BlockDecoder {
    */
   band(table: HuffmanTable, block: number, { first, last, shift }: SpectralBand): number {
     const { data, coefficients } = this;
-    const { shortEntries } = table;
+    const { wholeEntries } = table;
     let { position } = this;
     let endingRun = 0;
+    let whole = wholeEntries[windowAt(data, position) >>> (32 - SHORT_CODE)];
     for (let index = first; index <= last; index++) {
-      let window = windowAt(data, position);
-      let entry = shortEntries[window >>> (32 - SHORT_CODE)];
-      if (entry === 0) {
-        entry = table.longEntry(window);
-        window = windowAt(data, position + (entry & LENGTH_MASK));
-      } else window <<= entry & LENGTH_MASK;
+      const window = windowAt(data, position);
+      if (whole !== 0) {
+        const length = whole & LENGTH_MASK;
+        position += length;
+        index += (whole >> SYMBOL_SHIFT) & 15;
+        coefficients[block + PLACES[index]] = (whole >> VALUE_SHIFT) << shift;
+        // The next code is in this window too, so its look-up need not wait for another load.
+        whole = wholeEntries[(window << length) >>> (32 - SHORT_CODE)];
+        continue;
+      }
+      const entry = table.entryOf(window);
       const size = (entry >> SYMBOL_SHIFT) & 15;
       const run = entry >> (SYMBOL_SHIFT + 4);
-      position += (entry & LENGTH_MASK) + size;
+      position += entry & LENGTH_MASK;
       index += run;
-      if (size !== 0) coefficients[block + PLACES[index]] = signed(window, size) << shift;
+      if (size !== 0) coefficients[block + PLACES[index]] = signed(windowAt(data, position), size) << shift;
       else if (run !== LONGEST_RUN) {
         endingRun = run;
         break;
       }
+      position += size;
+      whole = wholeEntries[windowAt(data, position) >>> (32 - SHORT_CODE)];
     }
     this.position = position;
     return endingRun;
@@ -166,8 +171,7 @@ export class BlockDecoder {
   }
 
   private symbol(table: HuffmanTable): number {
-    const window = windowAt(this.data, this.position);
-    const entry = table.shortEntries[window >>> (32 - SHORT_CODE)] || table.longEntry(window);
+    const entry = table.entryOf(windowAt(this.data, this.position));
     this.position += entry & LENGTH_MASK;
     return entry >> SYMBOL_SHIFT;
   }

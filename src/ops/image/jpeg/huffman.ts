@@ -4,17 +4,24 @@ import { range, total } from "../../../core/arrays.ts";
 import { damaged } from "./segments.ts";
 
 const LONGEST_CODE = 16;
-/** Codes of up to this length take one look-up. With the 15 bits that may follow, they fit the reader's window. */
+/** Codes of up to this length take one look-up. Two of them fit the reader's window. */
 export const SHORT_CODE = 10;
 /** An entry is a code's length, with its symbol above it. */
 export const SYMBOL_SHIFT = 8;
 export const LENGTH_MASK = 31;
+export const VALUE_SHIFT = 16;
 /** As libjpeg does, we read bits that are no code as a zero, so that the rest of a damaged file can be seen. */
 const NO_CODE = LONGEST_CODE + 1;
 
+/** The number in the top `size` bits, of 1 to 15. Those that start with a zero are the negative ones. */
+export const signed = (window: number, size: number): number =>
+  (window >>> (32 - size)) - (~(window >> 31) >>> (32 - size));
+
 export class HuffmanTable {
   /** By the next bits. It holds 0 where those begin a longer code. */
-  readonly shortEntries = new Uint16Array(1 << SHORT_CODE);
+  private readonly shortEntries = new Uint16Array(1 << SHORT_CODE);
+  /** Where those bits hold both a code and its number: the length of both, the symbol's run, and the number. Otherwise 0. */
+  readonly wholeEntries = new Int32Array(1 << SHORT_CODE);
   /** By length: the first code that is not used, and what to add to a code to find its symbol. */
   private readonly ends = [0];
   private readonly offsets = [0];
@@ -29,15 +36,30 @@ export class HuffmanTable {
       if (end > 1 << length) throw damaged("a Huffman table has too many codes");
       this.ends[length] = end;
       this.offsets[length] = index - code;
-      const spare = SHORT_CODE - length;
       for (; code < end; code++, index++) {
-        if (spare >= 0) this.shortEntries.fill(this.entry(code, length), code << spare, (code + 1) << spare);
+        if (length <= SHORT_CODE) this.addShortCode(code, length);
       }
     }
   }
 
   /** @param window The next bits, from the highest down. */
-  longEntry(window: number): number {
+  entryOf(window: number): number {
+    return this.shortEntries[window >>> (32 - SHORT_CODE)] || this.longEntry(window);
+  }
+
+  private addShortCode(code: number, length: number): void {
+    const entry = this.entry(code, length);
+    const spare = SHORT_CODE - length;
+    const size = (entry >> SYMBOL_SHIFT) & 15;
+    const lengthAndRun = (length + size) | ((entry >> (SYMBOL_SHIFT + 4)) << SYMBOL_SHIFT);
+    for (let bits = code << spare; bits < (code + 1) << spare; bits++) {
+      this.shortEntries[bits] = entry;
+      if (size === 0 || size > spare) continue;
+      this.wholeEntries[bits] = lengthAndRun | (signed(bits << (32 - spare), size) << VALUE_SHIFT);
+    }
+  }
+
+  private longEntry(window: number): number {
     for (let length = SHORT_CODE + 1; length <= LONGEST_CODE; length++) {
       const code = window >>> (32 - length);
       if (code < this.ends[length]) return this.entry(code, length);
