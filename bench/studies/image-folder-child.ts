@@ -29,7 +29,7 @@ const model = new nn.Sequential([
 
 const losses: number[] = [];
 const training = await secondsOfEpochs((endEpoch) =>
-  nn.fit(model, (epoch) => batches.forEpoch(epoch), {
+  nn.fit(model, batches, {
     loss: nn.losses.sparseSoftmaxCrossEntropy,
     optimizer: new nn.Adam(),
     epochs,
@@ -41,7 +41,7 @@ const training = await secondsOfEpochs((endEpoch) =>
 );
 const reading = await secondsOfEpochs(async (endEpoch) => {
   for (let epoch = 0; epoch < epochs; epoch++) {
-    for await (const _ of batches);
+    for await (const { x } of batches) x.dispose();
     endEpoch();
   }
 });

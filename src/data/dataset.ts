@@ -43,6 +43,9 @@ export interface Stage {
   run(open: Opener<never>, epoch: number): AsyncIterable<unknown>;
 }
 
+/** These neither keep an element that they give, nor show it to a callback. */
+const PASSING_ON: readonly Stage["name"][] = ["take", "skip", "shard", "shuffle", "prefetch"];
+
 const SIZE = is.integer(1);
 const SIZE_OR_ALL = is.integer(1, Infinity);
 const COUNT = is.integer(0, Infinity);
@@ -72,6 +75,12 @@ export class Dataset<T> implements AsyncIterable<T> {
   ) {
     if (typeof source !== "function")
       throw invalidArgument("Dataset: make one with data.from(elements), not with new.");
+  }
+
+  /** @internal Whether its tensors are made for each pass and seen by no user's code, so that a consumer may dispose them. */
+  get givesOwnTensors(): boolean {
+    const maker = this.stages.findLast(({ name }) => !PASSING_ON.includes(name));
+    return maker?.name === "batch" || maker?.name === "decode";
   }
 
   /** The elements of one epoch. Their order depends only on the seeds and on `epoch`. */
@@ -210,8 +219,7 @@ export class Dataset<T> implements AsyncIterable<T> {
 
   /** @internal */
   private batching(size: number, options: PaddedBatchOptions, pads: boolean): Dataset<Batched<T>> {
-    // Nobody else has seen images that come straight from their decoder, so their memory can serve the next ones.
-    const isOwner = this.stages.at(-1)?.name === "decode";
+    const isOwner = this.givesOwnTensors;
     const combine = async (group: T[]): Promise<unknown> => {
       const batch = await makeBatch(group, options, pads);
       if (isOwner) for (const tensor of leavesOf(group)) (tensor as Tensor).dispose();

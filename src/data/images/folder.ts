@@ -1,18 +1,15 @@
 // The source for a folder of images, as Keras's `image_dataset_from_directory`.
 
 import { invalidArgument, locatingAsync } from "../../core/errors.ts";
-import { fromLiteral } from "../../core/literal.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { is } from "../../core/rules.ts";
 import { checkConcreteShape } from "../../core/shape.ts";
-import type { Tensor } from "../../core/tensor.ts";
 import * as io from "../../io/index.ts";
 import type { PathLike } from "../../io/paths.ts";
 import { checkResizing, RESIZE_RULES, type ResizeOptions } from "../../ops/image/resize-methods.ts";
-import { ahead } from "../ahead.ts";
 import type { Dataset } from "../dataset.ts";
 import { from } from "../sources.ts";
-import { bytesOfImage, imageDecoder } from "./decoders.ts";
+import { decoded, type LabelledImage } from "./decoding.ts";
 import { type LabelledFile, listImages } from "./listing.ts";
 import type { ImageRequest } from "./pixels.ts";
 
@@ -32,14 +29,6 @@ export interface ImageFolderOptions extends ResizeOptions {
   validationSplit?: number;
 }
 
-/** An element of an `ImageFolder`. It is a type, and not an interface, so that it counts as a nest of tensors. */
-export type LabelledImage = {
-  /** float32 [height, width, channels], from 0 to 255. */
-  x: Tensor;
-  /** An int32 scalar: an index into `classNames`. */
-  y: Tensor;
-};
-
 /** What `imageFolder` gives. */
 export interface ImageFolder {
   /** The name of each label. */
@@ -51,11 +40,6 @@ export interface ImageFolder {
   /** The files of each, in the order that they have without a shuffle. */
   readonly files: { readonly training: readonly LabelledFile[]; readonly validation: readonly LabelledFile[] };
 }
-
-/** `fit` lets the event loop turn once in a step, and a file takes several turns to read. So this is several batches. */
-const MOST_IMAGES_AHEAD = 128;
-const LEAST_IMAGES_AHEAD = 8;
-const MOST_BYTES_AHEAD = 2 ** 26;
 
 const isSide = is.integer(1).accepts;
 
@@ -72,17 +56,8 @@ const FOLDER_RULES = {
   ...RESIZE_RULES,
 };
 
-function decoded(files: Dataset<LabelledFile>, request: ImageRequest): Dataset<LabelledImage> {
-  const fitting = Math.floor(MOST_BYTES_AHEAD / bytesOfImage(request));
-  const count = Math.max(LEAST_IMAGES_AHEAD, Math.min(fitting, MOST_IMAGES_AHEAD));
-  return files.followedBy("decode", (open, epoch) => {
-    const decode = imageDecoder(request);
-    return ahead(open(epoch), count, async ({ path, label }) => {
-      const file = await io.readFile(path);
-      return { x: await locatingAsync(io.displayPath(path), () => decode(file)), y: fromLiteral(label, "int32") };
-    });
-  });
-}
+const imagesOf = (files: Dataset<LabelledFile>, request: ImageRequest): Dataset<LabelledImage> =>
+  files.followedBy("decode", (open, epoch) => decoded(open(epoch), request));
 
 async function split(files: LabelledFile[], share: number, seed: number | undefined): Promise<ImageFolder["files"]> {
   const count = Math.floor(share * files.length);
@@ -122,8 +97,8 @@ export async function imageFolder(
     const training = from([...files.training]);
     return {
       classNames,
-      training: decoded(shuffle ? training.shuffle(Infinity, { seed }) : training, request),
-      validation: decoded(from([...files.validation]), request),
+      training: imagesOf(shuffle ? training.shuffle(Infinity, { seed }) : training, request),
+      validation: imagesOf(from([...files.validation]), request),
       files,
     };
   });

@@ -1,7 +1,7 @@
 // What is done to each image, in whichever thread.
 
-import type { ErrorCode } from "../../core/errors.ts";
 import { scope } from "../../core/scope.ts";
+import { elementCount } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { decodeImage, type ResizeOptions, resize } from "../../ops/api/image.ts";
 
@@ -10,15 +10,15 @@ export interface ImageRequest {
   readonly resizing: ResizeOptions;
 }
 
-/** A message to a worker. */
+/** A message to a worker. It answers each, in order, with how many of the files it has done before one failed. */
 export interface ImageJob extends ImageRequest {
-  readonly file: Uint8Array;
+  /** Their contents, or local paths. */
+  readonly files: readonly (Uint8Array | string)[];
   /** Shared memory for the pixels. Handing a buffer over would detach it, which slows every typed array of a thread. */
-  readonly result: Uint8Array;
+  readonly results: Uint8Array;
 }
 
-/** A worker's answer to each job, in their order. Null says that the pixels are there. */
-export type ImageFailure = { readonly code: ErrorCode; readonly message: string } | null;
+export const bytesOfImage = ({ shape }: ImageRequest): number => elementCount(shape) * Float32Array.BYTES_PER_ELEMENT;
 
 export function pixelsOf(file: Uint8Array, { shape: [height, width, channels], resizing }: ImageRequest): Tensor {
   return scope(() => resize(decodeImage(file, { channels }), [height, width], resizing).cast("float32"));
