@@ -2,6 +2,7 @@
 // thread does in its turn: a file that fails, or every file where there are no workers.
 
 import { times } from "../../core/arrays.ts";
+import { allocateBytes } from "../../core/bytes.ts";
 import { locating } from "../../core/errors.ts";
 import { fromBytes, fromLiteral } from "../../core/literal.ts";
 import { nextTurn } from "../../core/next-turn.ts";
@@ -12,7 +13,7 @@ import { hasRegisteredDecoder } from "../../ops/image/decoder.ts";
 import { ahead } from "../ahead.ts";
 import { grouped } from "../stages.ts";
 import type { LabelledFile } from "./listing.ts";
-import { bytesOfImage, type ImageRequest, pixelsOf } from "./pixels.ts";
+import { bytesOfImage, type ImageRequest, resultOf, writePixels } from "./pixels.ts";
 import { giveBackSharedMemory, leastBusyWorker, takeSharedMemory } from "./pool.ts";
 
 /** An element of an `ImageFolder`. */
@@ -44,10 +45,12 @@ async function contentOf({ path }: LabelledFile): Promise<Uint8Array | undefined
   return io.readFile(path).catch(() => undefined);
 }
 
-async function decodeHere(path: string, content: Uint8Array | undefined, request: ImageRequest): Promise<Tensor> {
+async function decodeHere(path: string, content: Uint8Array | undefined, request: ImageRequest): Promise<Uint8Array> {
   const file = content ?? (await io.readFile(path));
   await nextTurn();
-  return locating(io.displayPath(path), () => pixelsOf(file, request));
+  const pixels = allocateBytes(bytesOfImage(request));
+  locating(io.displayPath(path), () => writePixels(file, request, pixels));
+  return pixels;
 }
 
 /** @internal */
@@ -62,8 +65,8 @@ export async function* decoded(all: AsyncIterable<LabelledFile>, request: ImageR
     const worker = hasRegisteredDecoder() ? undefined : leastBusyWorker();
     if (!worker) return { files, contents, pixels: [] };
     const results = takeSharedMemory(length * size);
-    const done = await worker.run({ ...request, files: files.map(({ path }, at) => contents[at] ?? path), results });
-    const run = { files, contents, pixels: times(done, (at) => results.subarray(at * size, (at + 1) * size)) };
+    const job = { ...request, files: files.map(({ path }, at) => contents[at] ?? path), results };
+    const run = { files, contents, pixels: times(await worker.run(job), (at) => resultOf(job, at)) };
     borrowed.set(run, results);
     return run;
   }
@@ -77,10 +80,8 @@ export async function* decoded(all: AsyncIterable<LabelledFile>, request: ImageR
   try {
     for await (const run of ahead(grouped(all, length, false), RUNS_AHEAD, start)) {
       for (const [at, { path, label }] of run.files.entries()) {
-        const pixels = run.pixels[at];
-        const x = pixels
-          ? fromBytes(pixels, { dtype: "float32", shape: request.shape })
-          : await decodeHere(path, run.contents[at], request);
+        const pixels = run.pixels[at] ?? (await decodeHere(path, run.contents[at], request));
+        const x = fromBytes(pixels, { dtype: "float32", shape: request.shape });
         yield { x, y: fromLiteral(label, "int32") };
       }
       release(run);

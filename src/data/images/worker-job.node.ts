@@ -4,7 +4,7 @@ import "../../devices/immediate.ts";
 import "../../ops/all.ts";
 
 import { closeSync, constants, openSync, readFileSync } from "node:fs";
-import { bytesOfImage, type ImageJob, pixelsOf } from "./pixels.ts";
+import { type ImageJob, resultOf, writePixels } from "./pixels.ts";
 
 /** O_NONBLOCK keeps a named pipe from holding the worker for ever. */
 function readLocal(path: string): Uint8Array {
@@ -20,8 +20,8 @@ export function serve(job: ImageJob): number {
   let done = 0;
   try {
     for (const file of job.files) {
-      using pixels = pixelsOf(typeof file === "string" ? readLocal(file) : file, job);
-      job.results.set(pixels.storage.bytes(), bytesOfImage(job) * done++);
+      writePixels(typeof file === "string" ? readLocal(file) : file, job, resultOf(job, done));
+      done++;
     }
   } catch {
     // The thread that asked does this file again, and so gets the error itself.

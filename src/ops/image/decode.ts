@@ -26,6 +26,8 @@ interface Request {
   readonly fancy_upscaling?: boolean;
   readonly try_recover_truncated?: boolean;
   readonly acceptable_fraction?: number;
+  /** No op has it. The rows for which it has a zero may have any content. */
+  readonly wantedRows?: Uint8Array;
 }
 
 const isWide = (data: Samples): boolean => data.BYTES_PER_ELEMENT === 2;
@@ -73,7 +75,13 @@ function* jpegPixels(file: Uint8Array, header: FileHeader, channels: number, req
   // A registered decoder gives finished pixels, from which nothing else can be made exactly.
   const isPlain = ratio === 1 && fancy_upscaling && channels >= header.channels && !losesRows;
   if (isPlain && hasRegisteredDecoder()) return yield* decodePixels(file, header);
-  const pixels = yield* decodeJpeg(file, { ratio, interpolates: fancy_upscaling, wantsGrey: channels === 1 });
+  const { wantedRows } = request;
+  const pixels = yield* decodeJpeg(file, {
+    ratio,
+    interpolates: fancy_upscaling,
+    wantsGrey: channels === 1,
+    wantedRows,
+  });
   if (losesRows) {
     const rows = Math.ceil(header.height / ratio);
     if (pixels.wholeRows < acceptable_fraction * rows) throw cutShort(file, header);
@@ -87,9 +95,12 @@ function pngPixels(file: Uint8Array, header: FileHeader): Task<Pixels> {
   return decodePixels(file, header);
 }
 
-function* decode({ contents }: { contents: HostTensor }, request: Request): Task<HostResult> {
-  const [file] = contents.strings;
-  const header = readFileHeader(file);
+/** The samples last until the next file is decoded. */
+export function* decodeFile(
+  file: Uint8Array,
+  header: FileHeader,
+  request: Request,
+): Task<{ shape: Shape; data: ArrayLike<number> }> {
   const channels = request.channels || header.channels;
   const isJpeg = header.format === "jpeg";
   const pixels = yield* isJpeg ? jpegPixels(file, header, channels, request) : pngPixels(file, header);
@@ -99,6 +110,11 @@ function* decode({ contents }: { contents: HostTensor }, request: Request): Task
     shape: [Math.ceil(header.height / ratio), Math.ceil(header.width / ratio), channels],
     data: withDType(withChannels(pixels, channels, dtype, header), dtype, header),
   };
+}
+
+function* decode({ contents }: { contents: HostTensor }, request: Request): Task<HostResult> {
+  const [file] = contents.strings;
+  return yield* decodeFile(file, readFileHeader(file), request);
 }
 
 function decodedShape({ contents }: { contents: Operand }, { channels, ratio = 1, dct_method }: Request): Shape {

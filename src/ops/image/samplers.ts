@@ -71,6 +71,17 @@ export const linearSampler: SamplerFactory = (sources, targets, alignment) => ({
   },
 });
 
+/** The same between the centres of pixels, as numbers: the two sources of each target, and the share of the second. */
+export function linearTaps(sources: number, targets: number): { before: number; after: number; fraction: number }[] {
+  const alignment = { align_corners: false, half_pixel_centers: true };
+  const step = stepOf(sources, targets, alignment);
+  return range(0, targets).map((target) => {
+    const position = positionOf(target, step, alignment);
+    const [before, after] = [Math.floor(position), Math.ceil(position)];
+    return { before: within(before, sources), after: within(after, sources), fraction: position - before };
+  });
+}
+
 /** Keys's cubic convolution kernel, whose slope at 1 is `a`. */
 function keysCubic(x: number, a: number): number {
   if (x >= 2) return 0;

@@ -25,6 +25,8 @@ const MOST_FILE_BYTES = 2 ** 29 - PADDING_BYTES;
 interface JpegRequest extends Scaling {
   /** Whether one channel will do, if the file has its luma. */
   readonly wantsGrey: boolean;
+  /** If given, the rows for which it has a zero may be left with any content. */
+  readonly wantedRows?: Uint8Array;
 }
 
 interface JpegPixels {
@@ -183,6 +185,7 @@ class Decoding {
     );
     const colour = this.channels === 3 && workbench.kernel(writeColours, "colours", this.frame.colourSpace);
     for (let row = 0; row < height; row++) {
+      if (this.request.wantedRows?.[row] === 0) continue;
       const start = pixels + row * rowBytes;
       const samples = first(row);
       const rowOf = (read: typeof first): number => (read === first ? samples : read(row));

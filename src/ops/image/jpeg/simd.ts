@@ -44,6 +44,11 @@ export const load = (address: StackValue, offset = 0): StackValue => access(simd
 export const loadWidened = (address: StackValue, offset = 0): StackValue =>
   access(simd("v128.load8x8_u", address), offset);
 
+/** Four bytes, in each lane of 32 bits. */
+export const loadRepeated = (address: StackValue, offset = 0): StackValue =>
+  access(simd("v128.load32_splat", address), offset);
+export const loadInteger = (address: StackValue, offset: number): StackValue => access([...address, I32_LOAD], offset);
+
 /** Lanes of 16 bits that repeat the values. */
 export function constant(...values: number[]): StackValue {
   const lanes = Int16Array.from(times(VECTOR_BYTES / 2, (lane) => values[lane % values.length]));
@@ -71,7 +76,7 @@ export class KernelWriter {
   /** The first arguments, which are integers of 32 bits. */
   arguments(count: number): StackValue[] {
     const block = new Writer().get(0).bytes;
-    return times(count, (index) => this.assign(PARAMETERS + this.integers++, access([...block, I32_LOAD], 4 * index)));
+    return times(count, (index) => this.assign(PARAMETERS + this.integers++, loadInteger(block, 4 * index)));
   }
 
   /** Computes a vector here, once. */

@@ -77,13 +77,17 @@ export function workbenchFor({ size }: Layout): Workbench {
   const kept = last?.deref();
   last = undefined;
   if (kept && kept.bytes.length >= size) return kept;
-  requireSimd();
   // Growing a memory would detach its buffer, after which V8 checks every typed array of the process for that.
   // A weak reference holds its target until the event loop turns, so doubling bounds what outgrown ones add up to.
-  const pages = Math.ceil(Math.max(size, Math.min(2 * (kept?.bytes.length ?? 0), 2 ** 31)) / PAGE_BYTES);
+  return newWorkbench(Math.max(size, Math.min(2 * (kept?.bytes.length ?? 0), 2 ** 31)));
+}
+
+export function newWorkbench(size: number): Workbench {
+  requireSimd();
+  const pages = Math.ceil(size / PAGE_BYTES);
   try {
     return new Workbench(new WebAssembly.Memory({ initial: pages, maximum: pages }));
   } catch (cause) {
-    throw resourceExhausted(`could not allocate ${size} bytes of WebAssembly memory for the JPEG file.`, { cause });
+    throw resourceExhausted(`could not allocate ${size} bytes of WebAssembly memory for the image.`, { cause });
   }
 }
