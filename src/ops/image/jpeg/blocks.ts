@@ -18,6 +18,9 @@ const PLACES = Uint8Array.from({ length: BLOCK_SIZE + LONGEST_RUN + 1 }, (_, ind
 /** At least 25 bits from a position on, from the highest bit down. */
 const windowAt = (data: DataView, position: number): number => data.getInt32(position >>> 3) << (position & 7);
 
+/** Whether one of four bytes is 0xff. Only such a byte has its top bit set and carries into it when 1 is added. */
+const hasPrefix = (word: number): boolean => (((word & 0x7f7f7f7f) + 0x01010101) & word & 0x80808080) !== 0;
+
 /** The coefficients that a progressive scan codes, and the bit of theirs that it ends at. */
 export interface SpectralBand {
   readonly first: number;
@@ -48,11 +51,16 @@ export class BlockDecoder {
 
   /** Takes the data up to the next marker. */
   load(segments: SegmentReader): void {
-    const { bytes } = this;
-    const { file } = segments;
+    const { bytes, data } = this;
+    const { file, view: source } = segments;
     let length = 0;
     let at = segments.position;
     for (const end = file.length; at < end; at++) {
+      for (; at + 4 < end; at += 4, length += 4) {
+        const word = source.getInt32(at, true);
+        if (hasPrefix(word)) break;
+        data.setInt32(length, word, true);
+      }
       const byte = file[at];
       if (byte === MARKER_PREFIX) {
         while (file[at + 1] === MARKER_PREFIX) at++;

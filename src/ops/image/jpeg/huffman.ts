@@ -75,13 +75,26 @@ export class HuffmanTable {
 /** A table's slot is its class, 0 for the first coefficient of a block and 1 for the others, times 16 plus its number. */
 export const AC_SLOTS = 16;
 
+/** The last table of each slot, with the bytes that defined it. Files of one camera or encoder mostly have the same. */
+const recent = new Map<number, { definition: Uint8Array; table: HuffmanTable }>();
+
+function tableOf(slot: number, given: Uint8Array): HuffmanTable {
+  const last = recent.get(slot);
+  if (last && last.definition.length === given.length && last.definition.every((byte, at) => byte === given[at]))
+    return last.table;
+  const definition = new Uint8Array(given);
+  const table = new HuffmanTable(definition.subarray(0, LONGEST_CODE), definition.subarray(LONGEST_CODE));
+  recent.set(slot, { definition, table });
+  return table;
+}
+
 export function* readHuffmanTables(body: Uint8Array): Generator<[slot: number, table: HuffmanTable]> {
   for (let at = 0; at < body.length; ) {
-    const counts = [...body.subarray(at + 1, at + 1 + LONGEST_CODE)];
-    const [slot, start] = [body[at], at + 1 + LONGEST_CODE];
-    at = start + total(counts);
-    if (at > body.length || at - start > 256) throw damaged("a Huffman table has the wrong length");
-    yield [slot, new HuffmanTable(counts, body.subarray(start, at))];
+    const [slot, start] = [body[at], at + 1];
+    const count = total([...body.subarray(start, start + LONGEST_CODE)]);
+    at = start + LONGEST_CODE + count;
+    if (at > body.length || count > 256) throw damaged("a Huffman table has the wrong length");
+    yield [slot, tableOf(slot, body.subarray(start, at))];
   }
 }
 

@@ -11,6 +11,7 @@ import {
   type KernelWriter,
   load,
   loadWidened,
+  pickBytes,
   plus,
   type StackValue,
   shuffle,
@@ -118,13 +119,16 @@ export function writeColours(kernel: KernelWriter, space: ColourSpace): void {
       const samples = rows.map((row) => loadWidened(row, offset));
       return TO_RGB[space](kernel, samples);
     });
-    const [red, green, blue] = times(3, (colour) => kernel.hold(toBytes(low[colour], high[colour])));
+    const colours = times(3, (colour) => kernel.hold(toBytes(low[colour], high[colour])));
     for (const offset of times(3, (part) => part * VECTOR_BYTES)) {
-      const pixelAt = (lane: number): number => Math.floor((offset + lane) / 3);
-      const colourAt = (lane: number): number => (offset + lane) % 3;
-      const partial = shuffle(red, green, 1, (lane) => pixelAt(lane) + (colourAt(lane) === 1 ? VECTOR_BYTES : 0));
-      const whole = shuffle(partial, blue, 1, (lane) => (colourAt(lane) === 2 ? VECTOR_BYTES + pixelAt(lane) : lane));
-      kernel.store(result, whole, offset);
+      const parts = colours.map((samples, colour) =>
+        pickBytes(samples, (lane) => ((offset + lane) % 3 === colour ? Math.floor((offset + lane) / 3) : undefined)),
+      );
+      kernel.store(
+        result,
+        parts.reduce((a, b) => simd("v128.or", a, b)),
+        offset,
+      );
     }
     for (const row of rows) kernel.advance(row, integer(VECTOR_BYTES));
     kernel.advance(result, integer(3 * VECTOR_BYTES));

@@ -1,5 +1,6 @@
 // A JPEG file is a row of marked segments (ITU-T T.81, annex B). A scan's coded data follows the segment that announces it.
 
+import { dataViewOf } from "../../../core/bytes.ts";
 import { invalidArgument } from "../../../core/errors.ts";
 
 /** The byte that opens every marker. In coded data, a zero after it says that it is only data. */
@@ -33,8 +34,11 @@ export interface MarkedSegment {
 
 export class SegmentReader {
   position = 2;
+  readonly view: DataView;
 
-  constructor(readonly file: Uint8Array) {}
+  constructor(readonly file: Uint8Array) {
+    this.view = dataViewOf(file);
+  }
 
   /** Moves to the next marker, past fill bytes and stray ones, and gives it. The end of the file counts as its marker. */
   findMarker(): number {

@@ -12,6 +12,7 @@ export type StackValue = readonly number[];
 const OPCODES = {
   ...SIMD_OPCODES,
   "v128.load8x8_u": 0x02,
+  "i8x16.swizzle": 0x0e,
   "i8x16.narrow_i16x8_u": 0x66,
   "i16x8.narrow_i32x4_s": 0x85,
   "i16x8.shr_u": 0x8d,
@@ -24,6 +25,7 @@ const OPCODES = {
 } as const;
 const [I32_LOAD, I32_LESS_UNSIGNED] = [0x28, 0x49];
 const NO_ALIGNMENT = 0;
+const NO_LANE = 0x80;
 /** Every kernel has three, of which the first is the address of its arguments. */
 const PARAMETERS = 3;
 const MOST_INTEGER_LOCALS = 16;
@@ -58,6 +60,14 @@ export function constant(...values: number[]): StackValue {
 /** The lanes of `a` and then `b` are numbered in one run. */
 export function shuffle(a: StackValue, b: StackValue, laneBytes: number, source: (lane: number) => number): StackValue {
   return new Writer().raw(a).raw(b).shuffle(laneBytes, source).bytes;
+}
+
+/**
+ * Bytes of `a`, or zero where `source` names none. V8 builds the pattern of an irregular `shuffle` again each time,
+ * but takes this one out of a loop.
+ */
+export function pickBytes(a: StackValue, source: (lane: number) => number | undefined): StackValue {
+  return simd("i8x16.swizzle", a, [...simd("v128.const"), ...times(VECTOR_BYTES, (lane) => source(lane) ?? NO_LANE)]);
 }
 
 /** Lanes from `a` and `b` in turn: those of their low halves, and those of their high halves. */
