@@ -3,15 +3,13 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { deflateSync, gzipSync } from "node:zlib";
-import { create, toBinary } from "@bufbuild/protobuf";
 import * as tf from "millrace";
 import * as data from "millrace/data";
 import { writeFile } from "../../src/io/index.ts";
 import { registerFilesystem } from "../../src/io/registry.ts";
-import { ExampleSchema } from "../../src/proto/example_pb.ts";
 import { sendRange, serve } from "../io/http-server.ts";
 import { pattern } from "../io/support.ts";
-import { plain, recordFile, recordHeader } from "./support.ts";
+import { example, plain, recordFile, recordHeader } from "./support.ts";
 
 const PATH = "ram://records";
 const RECORDS = [3, 0, 2 ** 20 + 5, 9].map((length) => new Uint8Array(pattern(length)));
@@ -78,15 +76,6 @@ test("a file is closed when the loop is left, and when it fails", async () => {
   await assert.rejects(data.tfRecords("counted:///short").prefetch(2).toArray(), { code: "DATA_LOSS" });
   assert.equal(open, 0);
 });
-
-function example(lists) {
-  const kinds = { number: "floatList", bigint: "int64List", object: "bytesList" };
-  const entries = Object.entries(lists).map(([name, value]) => [
-    name,
-    { kind: { case: kinds[typeof value[0]], value: { value } } },
-  ]);
-  return toBinary(ExampleSchema, create(ExampleSchema, { features: { feature: Object.fromEntries(entries) } }));
-}
 
 test("parseExample reads one record or several, also in a traced function", () => {
   const records = [

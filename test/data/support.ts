@@ -1,3 +1,5 @@
+import { create, toBinary } from "@bufbuild/protobuf";
+import { ExampleSchema } from "../../src/proto/example_pb.ts";
 import * as tf from "millrace";
 import { mapLeaves } from "../../src/core/nest.ts";
 import { crc32c, maskCrc } from "../../src/formats/crc32c.ts";
@@ -23,3 +25,14 @@ export const recordHeader = (length) => checked(new Uint8Array(BigUint64Array.of
 
 export const recordFile = (records) =>
   Buffer.concat(records.flatMap((record) => [recordHeader(record.length), checked(record)]));
+
+/** A tf.train.Example, with each list of the kind of its first value. */
+export function example(lists) {
+  const kinds = { number: "floatList", bigint: "int64List", object: "bytesList" };
+  const entries = Object.entries(lists).map(([name, value]) => [
+    name,
+    { kind: { case: kinds[typeof value[0]], value: { value } } },
+  ]);
+  return toBinary(ExampleSchema, create(ExampleSchema, { features: { feature: Object.fromEntries(entries) } }));
+}
+
