@@ -1,8 +1,8 @@
 import { create, toBinary } from "@bufbuild/protobuf";
-import { ExampleSchema } from "../../src/proto/example_pb.ts";
 import * as tf from "millrace";
 import { mapLeaves } from "../../src/core/nest.ts";
 import { crc32c, maskCrc } from "../../src/formats/crc32c.ts";
+import { ExampleSchema } from "../../src/proto/example_pb.ts";
 
 export const count = (length) => Array.from({ length }, (_, at) => at);
 
@@ -35,4 +35,3 @@ export function example(lists) {
   ]);
   return toBinary(ExampleSchema, create(ExampleSchema, { features: { feature: Object.fromEntries(entries) } }));
 }
-

@@ -32,7 +32,10 @@ for (const compression of [undefined, "gzip", "zlib"]) {
       .paddedBatch(Infinity, { padValues: { ids: -1 } })
       .toArray();
     assert.deepEqual(blob.toArray(), answers.blob);
-    assert.deepEqual(ids.toArray(), answers.ids.map((row) => row.map(BigInt)));
+    assert.deepEqual(
+      ids.toArray(),
+      answers.ids.map((row) => row.map(BigInt)),
+    );
     assert.deepEqual(box.toArray(), answers.box);
   });
 }
@@ -42,12 +45,22 @@ for (const [at, options] of [{}, { channels: 1 }, { method: "area" }].entries())
     const expected = answers.images[at];
     const images = await data.imageFolder(join(folder, "images"), { size: [12, 10], shuffle: false, ...options });
     assert.deepEqual(images.classNames, expected.classNames);
-    assert.deepEqual(images.files.training.map(({ path }) => path), expected.paths);
+    assert.deepEqual(
+      images.files.training.map(({ path }) => path),
+      expected.paths,
+    );
     const [{ x, y }] = await images.training.batch(32).toArray();
     assert.deepEqual(y.toArray(), expected.y);
-    const differences = x.sub(tf.tensor(expected.x)).abs().max({ axis: [1, 2, 3] }).toArray();
+    const differences = x
+      .sub(tf.tensor(expected.x))
+      .abs()
+      .max({ axis: [1, 2, 3] })
+      .toArray();
     for (const [row, path] of expected.paths.entries()) {
-      assert.ok(differences[row] <= (path.endsWith("png") ? ROUNDING : MOST_JPEG_LEVELS), `${path}: ${differences[row]}`);
+      assert.ok(
+        differences[row] <= (path.endsWith("png") ? ROUNDING : MOST_JPEG_LEVELS),
+        `${path}: ${differences[row]}`,
+      );
     }
   });
 }

@@ -2,13 +2,15 @@
 
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { copyFileSync, mkdirSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { promisify, stripVTControlCharacters } from "node:util";
 import { transformSync } from "esbuild";
 import * as tf from "millrace";
+import { example, recordFile } from "../../data/support.ts";
 import { floats, node, placeholder, type, writeModel } from "../../formats/tfjs-support.ts";
 import { scratchFolder } from "../../io/support.ts";
+import { JPEG_FIXTURES } from "../../ops/jpeg-answers.ts";
 import { writePng } from "../../ops/png-writer.ts";
 import { copyTree, linkPackage, placeForProjects } from "../../support/platform.ts";
 import { ROOT } from "./pages.ts";
@@ -43,6 +45,16 @@ const FILES = {
   },
   "features.npy": (path) => tf.saveNpy(path, tf.ones([4, 3])),
   "digits.npz": (path) => tf.saveNpz(path, { images: tf.ones([4, 28, 28]).cast("uint8"), labels: [3, 1, 4, 1] }),
+  "houses.csv": (path) => writeFileSync(path, "Sales\n\nrooms;area;sold\n3;72,5;1\n5;;0\n"),
+  "reviews.tfrecord"(path) {
+    writeFileSync(path, recordFile([[7n], [4n, 8n, 2n]].map((tokens) => example({ tokens, label: [1n] }))));
+  },
+  pets(path) {
+    for (const name of ["cats/1", "cats/2", "dogs/1", "dogs/2"]) {
+      mkdirSync(dirname(join(path, name)), { recursive: true });
+      copyFileSync(join(JPEG_FIXTURES, "1x1-baseline-saturated-22x38.jpg"), join(path, `${name}.jpg`));
+    }
+  },
   "photo.png": (path) => writeFileSync(path, writePng({ width: 2, height: 1, samples: [255, 0, 0, 0, 0, 255] })),
 };
 
