@@ -10,6 +10,7 @@ import torch
 from torch.func import grad, vmap
 from torch.nn import functional
 
+HEADS = 4
 REQUEST = json.loads(sys.argv[1])
 torch.set_num_threads(REQUEST["threads"])
 SAVED = {name: torch.from_numpy(array) for name, array in numpy.load(REQUEST["path"]).items()}
@@ -41,10 +42,10 @@ def layer_norm(x, weights):
 
 def attention(x, weights):
     """Written out, since vmap runs scaled_dot_product_attention on a CPU one example at a time."""
-    query, key, value = (torch.einsum("btd,dhs->bths", x, next(weights)) + next(weights) for _ in range(3))
+    query, key, value = (dense(x, weights).unflatten(-1, (HEADS, -1)) for _ in range(3))
     scores = torch.einsum("bqhs,bkhs->bhqk", query * query.shape[-1] ** -0.5, key).softmax(-1)
     mixed = torch.einsum("bhqk,bkhs->bqhs", scores, value)
-    return torch.einsum("bths,hsd->btd", mixed, next(weights)) + next(weights)
+    return dense(mixed.flatten(2), weights)
 
 
 def transformer(x, weights):

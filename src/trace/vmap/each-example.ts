@@ -1,7 +1,7 @@
 // The rule that is right for any op: a loop that runs it once for each example, and stacks the results.
 
 import { currentInterpreter } from "../../core/dispatch.ts";
-import { invalidArgument } from "../../core/errors.ts";
+import { invalidArgument, locating } from "../../core/errors.ts";
 import { graphsOf, type OpNode } from "../../core/graph.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { countTo } from "../../ops/gradient-support.ts";
@@ -36,5 +36,5 @@ export function forEachExample(mapped: MappedCall, wanted = [...mapped.types.key
     const outputs = currentInterpreter().execute(op, own, attrs);
     return wanted.map((at) => outputs[at]);
   };
-  return mapFn(runOne, [countTo(batch.size), ...sequences]);
+  return locating("in a loop over the examples", () => mapFn(runOne, [countTo(batch.size), ...sequences]));
 }

@@ -6,6 +6,7 @@ import { currentInterpreter, type Interpreter, NO_ATTRS, withInterpreter } from 
 import { locating } from "../../core/errors.ts";
 import { graphsOf, isCallOp, type OpGraph, type OpNode } from "../../core/graph.ts";
 import { type Attrs, type GradientFunction, getOp, type Op, OWN_GRADIENT, RESULT_COUNT } from "../../core/op.ts";
+import { scope } from "../../core/scope.ts";
 import { resolveCall } from "../../core/signature.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { isRandomDraw } from "../../ops/random/sources.ts";
@@ -79,10 +80,12 @@ class Mapper implements Interpreter {
     const types = op.infer(operands, attrs);
     const inputs = tensors.map((x) => batch.examplesOf(x));
     const mapped = { batch, op, attrs, inputs, types, within };
-    return withInterpreter(this.beneath, "vmap", () => {
+    const run = (): Tensor[] => {
       const results = ruleFor(mapped)?.(mapped) ?? forEachExample(mapped);
       return results.map((result, at) => batch.tensorFor(toExamples(result), types[at]));
-    });
+    };
+    // Only the mapped tensors then hold the results, so that disposing one frees its memory.
+    return withInterpreter(this.beneath, "vmap", () => scope(run));
   }
 
   /** A rule calls other ops, or on other shapes, so a gradient that was registered for the op is attached to its results. */

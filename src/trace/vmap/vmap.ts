@@ -7,6 +7,7 @@ import { invalidArgument, locating } from "../../core/errors.ts";
 import { isPlainMap, isPlainObject, leavesOf, mapLeaves, withLeaves } from "../../core/nest.ts";
 import { checkCallback, checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { is } from "../../core/rules.ts";
+import { track } from "../../core/scope.ts";
 import { isKnown, normalizeAxis, showShape, sizesAgree, UNKNOWN } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { dimsOf } from "../../ops/gradient-support.ts";
@@ -84,7 +85,10 @@ function resultFor(batch: Batch, leaf: unknown, axis: number | null): unknown {
     throw invalidArgument(`outAxes is null for a result that differs between the examples: ${describe(leaf)}.`);
   }
   const rows = batch.rows(examples);
-  return axis === 0 ? rows : moveAxis(rows, 0, normalizeAxis(axis, dimsOf(rows).length, "the axis in outAxes"));
+  // The mapped tensor's own count goes when that is disposed.
+  return axis === 0
+    ? track(rows.hold())
+    : moveAxis(rows, 0, normalizeAxis(axis, dimsOf(rows).length, "the axis in outAxes"));
 }
 
 function callMapped(f: (...args: never[]) => unknown, args: unknown[], inAxes: VmapAxes, outAxes: VmapAxes): unknown {

@@ -65,7 +65,11 @@ test("it maps itself, no examples, and tensors made in a scope", () => {
   const products = (a: tf.Tensor, bs: tf.Tensor) => tf.vmap((b: tf.Tensor) => tf.scope(() => a.mul(b).sum()))(bs);
   const [as, bs] = [normal(2, 3), normal(4, 3)];
   const table = tf.vmap(products, { inAxes: [0, null] });
-  assertMatches(table(as, bs), as.matMul(bs.transpose()), "the table");
+  assertMatches(
+    tf.scope(() => table(as, bs)),
+    as.matMul(bs.transpose()),
+    "the table",
+  );
   assert.deepEqual(table(tf.zeros([0, 3]), bs).shape, [0, 4]);
 });
 

@@ -92,10 +92,10 @@ const isSelectable = ({ dtype, shape }: TensorType): boolean => !holdsObjects(dt
 const hasRowsOrIsShared = ({ tensor, packing }: Examples): boolean =>
   packing === "shared" || (packing === "rows" && tensor.dtype !== "variant");
 
-/** The inputs, in which each example that does not take part is a copy of the first that does. */
+/** The inputs, in which each example that does not take part is a copy of the last that does. */
 function withStandIns(batch: Batch, takesPart: Tensor, inputs: readonly Examples[]): Examples[] {
-  const first = takesPart.cast("int32").argMax({ axis: 0, dtype: "int32" });
-  const sources = choose(takesPart, batch.numbers(0), first);
+  const numbers = batch.numbers(0);
+  const sources = choose(takesPart, numbers, choose(takesPart, numbers, 0).max());
   return inputs.map((x) => (isMapped(x) ? asRows(gatherAlong(x.tensor, sources)) : x));
 }
 
