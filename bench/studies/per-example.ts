@@ -11,7 +11,7 @@ import { type Finding, median, runCommand, type Study } from "./study.ts";
 
 /** PyTorch's turn is a new process, which takes seconds. */
 const MOST_ROUNDS = 3;
-const [WARM_UP_CALLS, TIMED_CALLS] = [5, 21];
+const [WARM_UP_CALLS, TIMED_CALLS] = [30, 21];
 /** As a share of the largest gradient. */
 const MOST_DIFFERENCE = 1e-4;
 

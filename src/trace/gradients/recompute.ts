@@ -13,6 +13,8 @@ import { getOp, type Op } from "../../core/op.ts";
 import { checkCallback, checkNoSurplus } from "../../core/options.ts";
 import type { Task } from "../../core/task.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import type { ArgumentsWith } from "../../core/tensor-input.ts";
+import type { Variable } from "../../core/variable.ts";
 import { isRandomDraw } from "../../ops/random/sources.ts";
 import { type ImplementedOp, implementationOf, type Runner } from "../../runtime/implementation.ts";
 import { attrsOfCall, backwardFor } from "../call.ts";
@@ -138,9 +140,9 @@ function callRecomputing<Result>(name: string, run: () => Result): Result {
 export function recomputeGrad<Args extends unknown[], Result>(
   f: (...args: Args) => Result,
   ...surplus: []
-): (...args: Args) => Result {
+): (...args: ArgumentsWith<Args, Tensor | Variable>) => Result {
   checkNoSurplus("recomputeGrad", surplus);
   checkCallback("recomputeGrad", f);
   const name = f.name || "recomputeGrad";
-  return (...args) => locating(name, () => callRecomputing(name, () => f(...args)));
+  return (...args) => locating(name, () => callRecomputing(name, () => f(...(args as Args))));
 }

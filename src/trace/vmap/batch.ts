@@ -75,11 +75,15 @@ export class Batch {
     return track(new MappedTensor(this.axis, own, { dtype: tensor.dtype, shape, contents: type.contents }));
   }
 
+  /** The shape of the tensor that holds examples of this shape. */
+  shapeFor(packing: Packing, shape: Shape | null): Shape | null {
+    const count = typeof this.size === "number" ? this.size : UNKNOWN;
+    return packing === "rows" ? shape && [count, ...shape] : shape;
+  }
+
   /** Has a tracer take each example to be of this shape. */
   declared({ tensor, packing }: Examples, shape: Shape | null): Examples {
-    const count = typeof this.size === "number" ? this.size : UNKNOWN;
-    const whole = packing === "rows" ? shape && [count, ...shape] : shape;
-    return { tensor: asDeclared(tensor, { dtype: tensor.dtype, shape: whole }), packing };
+    return { tensor: asDeclared(tensor, { dtype: tensor.dtype, shape: this.shapeFor(packing, shape) }), packing };
   }
 
   /** A tensor with a row for each example. */

@@ -10,6 +10,8 @@ import { is } from "../../core/rules.ts";
 import { track } from "../../core/scope.ts";
 import { isKnown, normalizeAxis, showShape, sizesAgree, UNKNOWN } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
+import type { ArgumentsWith } from "../../core/tensor-input.ts";
+import type { Variable } from "../../core/variable.ts";
 import { dimsOf } from "../../ops/gradient-support.ts";
 import { rowShapeOf } from "../../ops/lists/calls.ts";
 import { requireNoHiddenResults } from "../structure.ts";
@@ -122,7 +124,7 @@ export function vmap<Args extends unknown[], Result>(
   f: (...args: Args) => Result,
   options: VmapOptions = {},
   ...surplus: []
-): (...args: Args) => Result {
+): (...args: ArgumentsWith<Args, Tensor | Variable>) => Result {
   checkNoSurplus("vmap", surplus);
   checkCallback("vmap", f);
   const rule = is.satisfying("an axis, null, or arrays and objects of those", isAxes);

@@ -1,4 +1,4 @@
-// A seeded sample of the recorded op cases. test/soak/vmap.check.ts has a case of every op.
+// A seeded sample of the recorded op cases. test/soak/vmap.check.ts has a larger one.
 
 import { test } from "node:test";
 import { checkSample } from "./against-loop.ts";

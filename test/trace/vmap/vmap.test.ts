@@ -136,6 +136,17 @@ test("a custom gradient is each example's own", () => {
   assertMatches(byWeight(tf.vmap), byWeight(looped), "the variable's gradient");
 });
 
+test("a loaded signature is mapped, and a mapped custom gradient is saved", async () => {
+  const reversed = tf.customGradient((x) => ({ value: x.sin(), gradient: (dy) => dy.div(dy.abs().max()).neg() }));
+  const body = (x: tf.Tensor) => ({ y: tf.vmap(tf.recomputeGrad(reversed))(x) });
+  const inputSignature = [{ name: "x", dtype: "float32" as const, shape: [null, 3] }];
+  await tf.saveSavedModel("ram://vmap/model", { signatures: { f: tf.function(body, { inputSignature }) } });
+  const { signatures } = await tf.loadSavedModel("ram://vmap/model");
+  const x = normal(2, 2, 3);
+  const actual = withGradient(tf.vmap((own: tf.Tensor) => [signatures.f({ x: own }).y]))(x);
+  assertAlike(actual, withGradient(looped(looped((row) => [reversed(row)])))(x), "loaded");
+});
+
 test("a registered gradient holds for an op that a rule replaces", (t) => {
   t.after(tf.registerGradient("L2Loss", ([dy], { inputs: [x] }) => [tf.onesLike(x).mul(dy ?? 0)], { override: true }));
   const gradient = tf.grad(tf.vmap((x: tf.Tensor) => tf.executeOp("L2Loss", [x])[0]))(normal(2, 3));

@@ -74,7 +74,11 @@ function traceMapped(mapped: MappedCall, graph: OpGraph, types: readonly TensorT
 function callMapped(mapped: MappedCall): Examples[] {
   const { batch, op, attrs, inputs } = mapped;
   const f = attrs.f as OpGraph;
-  const types = inputs.map((x, at) => lastingTypeOf(batch.declared(x, f.parameters[at].type.shape).tensor));
+  // The sizes that the graph leaves open stay so, and one mapped graph serves them all.
+  const types = inputs.map(({ tensor, packing }, at) => ({
+    ...lastingTypeOf(tensor),
+    shape: batch.shapeFor(packing, f.parameters[at].type.shape) ?? tensor.dims,
+  }));
   const counts = typeof batch.size === "number" ? [] : [batch.size];
   const key = new Key();
   key.addNumbers([registryVersion(), counts.length > 0 ? -1 : (batch.size as number)]);
@@ -90,17 +94,17 @@ function callMapped(mapped: MappedCall): Examples[] {
 const isSelectable = ({ dtype, shape }: TensorType): boolean => !holdsObjects(dtype) && shape !== null;
 
 const hasRowsOrIsShared = ({ tensor, packing }: Examples): boolean =>
-  packing === "shared" || (packing === "rows" && tensor.dtype !== "variant");
-
-/** The inputs, in which each example that does not take part is a copy of the last that does. */
-function withStandIns(batch: Batch, takesPart: Tensor, inputs: readonly Examples[]): Examples[] {
-  const numbers = batch.numbers(0);
-  const sources = choose(takesPart, numbers, choose(takesPart, numbers, 0).max());
-  return inputs.map((x) => (isMapped(x) ? asRows(gatherAlong(x.tensor, sources)) : x));
-}
+  packing === "shared" || (packing === "rows" && tensor.dtype !== "variant" && tensor.dims !== null);
 
 function chooseRows(takesPart: Tensor, ifSo: Tensor, otherwise: Tensor): Tensor {
   return choose(withRowRank(takesPart, dimsOf(ifSo).length - 1), ifSo, otherwise);
+}
+
+/** The inputs, in which each example that does not take part is a copy, with no gradient, of the last that does. */
+function withStandIns(batch: Batch, takesPart: Tensor, inputs: readonly Examples[]): Examples[] {
+  const last = choose(takesPart, batch.numbers(0), 0).max();
+  const standIn = (rows: Tensor): Tensor => gatherAlong(call("StopGradient", [rows]), last);
+  return inputs.map((x) => (isMapped(x) ? asRows(chooseRows(takesPart, x.tensor, standIn(x.tensor))) : x));
 }
 
 /** For each branch, which examples take it. */

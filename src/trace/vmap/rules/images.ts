@@ -62,6 +62,12 @@ function softmaxCrossEntropy(mapped: MappedCall): ReturnType<BatchingRule> {
   return joiningBatches([0, 1])({ ...mapped, inputs });
 }
 
+/** One transform may serve all of an example's images. */
+function projective(mapped: MappedCall): ReturnType<BatchingRule> {
+  const [images, transforms] = mapped.inputs.map((x) => exampleDims(x)?.[0]);
+  return images === transforms ? joiningBatches([0, 1])(mapped) : undefined;
+}
+
 /** What each input, and then the output, is. */
 type Role = "image" | "filter" | "image sizes" | "filter sizes";
 
@@ -143,5 +149,7 @@ export const imageRules = (): BatchingRules => ({
     "DepthwiseConv2dNative DepthwiseConv2dNativeBackpropInput DepthwiseConv2dNativeBackpropFilter",
     -2,
   ),
+  ...sameRule("ImageProjectiveTransformV2 ImageProjectiveTransformV3", projective),
+  ReverseSequence: (mapped) => (mapped.attrs.batch_dim === 0 ? joiningBatches([0, 1])(mapped) : undefined),
   SoftmaxCrossEntropyWithLogits: softmaxCrossEntropy,
 });

@@ -2,6 +2,7 @@
 // list whose elements have rows. Otherwise each example has a list of its own, and the op runs once for each.
 
 import { call } from "../../../core/dispatch.ts";
+import { type PartialShape, type Shape, toPartialShape } from "../../../core/shape.ts";
 import type { Tensor } from "../../../core/tensor.ts";
 import { anyShape } from "../../../ops/lists/calls.ts";
 import { runChosenBranch } from "../../control/flow.ts";
@@ -69,17 +70,26 @@ function elementShape(mapped: MappedCall, [element]: readonly Packing[]): Exampl
   return [shared(runChosenBranch("If", call("Rank", [shape]), [() => shape.slice("1:"), () => shape]))];
 }
 
+/** A shape attribute for the tensor that holds examples of this shape. */
+function shapeAttr({ batch }: MappedCall, packing: Packing, shape: Shape | null): PartialShape | null {
+  const whole = batch.shapeFor(packing, shape);
+  return whole && toPartialShape(whole);
+}
+
 function unwrapOptional(mapped: MappedCall, parts: readonly Packing[]): Examples[] {
-  const output_shapes = mapped.types.map(({ shape }, at) => (parts[at] === "rows" ? shape && [-1, ...shape] : shape));
-  const known = output_shapes.map((shape) => shape?.map((size) => (size >= 0 ? size : -1)) ?? null);
-  return again(mapped, tensorsOf(mapped), { output_shapes: known }).map((tensor, at) => ({
-    tensor,
-    packing: parts[at],
-  }));
+  const output_shapes = mapped.types.map(({ shape }, at) => shapeAttr(mapped, parts[at], shape));
+  return again(mapped, tensorsOf(mapped), { output_shapes }).map((tensor, at) => ({ tensor, packing: parts[at] }));
+}
+
+function ensureShape(mapped: MappedCall): Examples[] {
+  const [{ tensor, packing }] = mapped.inputs;
+  const shape = shapeAttr(mapped, packing, mapped.attrs.shape as Shape | null);
+  return [{ tensor: again(mapped, [tensor], { shape })[0], packing }];
 }
 
 export const listRules = (): BatchingRules => ({
   ...sameRule("IdentityN StopGradient PreventGradient Snapshot GuaranteeConst DeepCopy", passOn),
+  ...sameRule("EnsureShape PlaceholderWithDefault", ensureShape),
   ...sameRule("AddN AccumulateNV2", add),
   ...sameRule("TensorListSetItem TensorListPushBack", write),
   ...sameRule("TensorListStack TensorListGather", reading(toTensor)),
@@ -87,7 +97,7 @@ export const listRules = (): BatchingRules => ({
     "TensorListLength OptionalHasValue",
     reading((mapped) => again(mapped, tensorsOf(mapped)).map(shared)),
   ),
-  // The one that gives a subgraph's tensor its declared shape is among these.
+  // It may be the Identity of `asDeclared`, whose shape rule is for one example.
   Identity: ({ batch, inputs: [x], types: [{ shape }] }) => [
     batch.declared({ ...x, tensor: call("Identity", [x.tensor]) }, shape),
   ],
