@@ -15,12 +15,12 @@ import type { Contents } from "../../ops/lists/contents.ts";
 import { encodeShape } from "../../ops/lists/elements.ts";
 import { mapFn } from "../control/scan.ts";
 import { asDeclared } from "../control/subgraphs.ts";
-import { asRows, type Examples, type MappedAxis, MappedTensor, type Packing, shared } from "./mapped.ts";
+import { asRows, type ExampleValues, type MappedAxis, MappedTensor, type Packing, shared } from "./mapped.ts";
 
 export const rowCountOf = (x: Tensor): Size => (x.dims ? sizeOf(x, 0) : gatherAlong(shapeOf(x), 0));
 
 /** What is known of the shape of one example. */
-export const exampleDims = ({ tensor: { dims }, packing }: Examples): Shape | null =>
+export const exampleDims = ({ tensor: { dims }, packing }: ExampleValues): Shape | null =>
   packing === "rows" ? (dims?.slice(1) ?? null) : dims;
 
 /** A vector of integers with one more in front. */
@@ -55,18 +55,18 @@ export function joinPackings(a: Packing, b: Packing): Packing {
   return a.map((part, at) => joinPackings(part, b[at]));
 }
 
-export class Batch {
+export class MappedBatch {
   constructor(
     readonly axis: MappedAxis,
     readonly size: Size,
   ) {}
 
-  examplesOf(x: Tensor): Examples {
+  examplesOf(x: Tensor): ExampleValues {
     return x instanceof MappedTensor && x.axis === this.axis ? x.examples : shared(x);
   }
 
   /** The tensor that one example sees. `type` is what else is known of it. */
-  tensorFor(examples: Examples, type: Omit<TensorType, "dtype">): Tensor {
+  tensorFor(examples: ExampleValues, type: Omit<TensorType, "dtype">): Tensor {
     const { tensor, packing } = examples;
     if (packing === "shared") return tensor;
     const found = exampleDims(examples);
@@ -82,12 +82,12 @@ export class Batch {
   }
 
   /** Has a tracer take each example to be of this shape. */
-  declared({ tensor, packing }: Examples, shape: Shape | null): Examples {
+  declared({ tensor, packing }: ExampleValues, shape: Shape | null): ExampleValues {
     return { tensor: asDeclared(tensor, { dtype: tensor.dtype, shape: this.shapeFor(packing, shape) }), packing };
   }
 
   /** A tensor with a row for each example. */
-  rows(examples: Examples): Tensor {
+  rows(examples: ExampleValues): Tensor {
     const { tensor, packing } = examples;
     if (packing === "rows") return tensor;
     if (packing === "shared") return call("BroadcastTo", [tensor, prefixed(this.size, shapeOf(tensor))]);
@@ -96,7 +96,7 @@ export class Batch {
   }
 
   /** The same values in a packing that `joinPackings` gave for theirs. */
-  packed(examples: Examples, packing: Packing): Tensor {
+  packed(examples: ExampleValues, packing: Packing): Tensor {
     const { tensor } = examples;
     if (packingKey(examples.packing) === packingKey(packing)) return tensor;
     if (packing === "rows") return this.rows(examples);
@@ -114,7 +114,7 @@ export class Batch {
   }
 
   /** The elements of a list that serves all examples, as [length, examples, ...]. */
-  private elementsOf({ tensor, packing }: Examples): Tensor {
+  private elementsOf({ tensor, packing }: ExampleValues): Tensor {
     const { contents } = tensor.type;
     if (!contents || contents.dtype === "variant") {
       throw unimplemented("a list of lists, or of branches' results, cannot be split among the examples of vmap.");
@@ -124,4 +124,5 @@ export class Batch {
   }
 }
 
-export const toExamples = (result: Tensor | Examples): Examples => ("packing" in result ? result : asRows(result));
+export const toExamples = (result: Tensor | ExampleValues): ExampleValues =>
+  "packing" in result ? result : asRows(result);

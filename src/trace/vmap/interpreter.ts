@@ -11,7 +11,7 @@ import { resolveCall } from "../../core/signature.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { isRandomDraw } from "../../ops/random/sources.ts";
 import { TracedOperand } from "../tracer.ts";
-import { type Batch, toExamples } from "./batch.ts";
+import { type MappedBatch, toExamples } from "./batch.ts";
 import { forEachExample } from "./each-example.ts";
 import { isMapped } from "./mapped.ts";
 import { mapOwnGradient } from "./own-gradient.ts";
@@ -56,7 +56,7 @@ class Mapper implements Interpreter {
   readonly kind: Interpreter["kind"];
 
   constructor(
-    private readonly batch: Batch,
+    private readonly batch: MappedBatch,
     private readonly beneath: Interpreter,
   ) {
     this.kind = beneath.kind;
@@ -107,7 +107,7 @@ class Mapper implements Interpreter {
 }
 
 /** Maps the ops that `run` calls, over the current interpreter. */
-export function within<T>(batch: Batch, run: () => T): T {
+export function within<T>(batch: MappedBatch, run: () => T): T {
   batch.axis.depth++;
   try {
     return withInterpreter(new Mapper(batch, currentInterpreter()), "vmap", run);

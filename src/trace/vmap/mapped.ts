@@ -14,14 +14,14 @@ import { Tensor } from "../../core/tensor.ts";
 export type Packing = "shared" | "rows" | readonly Packing[];
 
 /** The values of all examples, as the interpreter beneath sees them. */
-export interface Examples {
+export interface ExampleValues {
   readonly tensor: Tensor;
   readonly packing: Packing;
 }
 
-export const shared = (tensor: Tensor): Examples => ({ tensor, packing: "shared" });
-export const asRows = (tensor: Tensor): Examples => ({ tensor, packing: "rows" });
-export const isMapped = ({ packing }: Examples): boolean => packing !== "shared";
+export const shared = (tensor: Tensor): ExampleValues => ({ tensor, packing: "shared" });
+export const asRows = (tensor: Tensor): ExampleValues => ({ tensor, packing: "rows" });
+export const isMapped = ({ packing }: ExampleValues): boolean => packing !== "shared";
 
 /** Tells the tensors of one call of a mapped function from those of the calls around it. */
 export interface MappedAxis {
@@ -33,7 +33,7 @@ export class MappedTensor extends Tensor {
   /** It takes over the count on the examples' tensor. */
   constructor(
     readonly axis: MappedAxis,
-    readonly examples: Examples,
+    readonly examples: ExampleValues,
     private readonly exampleType: TensorType,
     id?: number,
   ) {

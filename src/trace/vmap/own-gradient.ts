@@ -3,12 +3,12 @@
 import { dispatch } from "../../core/dispatch.ts";
 import { type GradientFunction, OWN_GRADIENT, RESULT_COUNT } from "../../core/op.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { Batch, rowCountOf } from "./batch.ts";
-import { asRows, type Examples } from "./mapped.ts";
+import { MappedBatch, rowCountOf } from "./batch.ts";
+import { asRows, type ExampleValues } from "./mapped.ts";
 import type { MappedCall } from "./rule.ts";
 
 /** The rule for an IdentityN that carries a gradient. It may run on a copy of the graph, so it keeps no tensor. */
-export function mapOwnGradient({ batch, attrs, inputs, types, within }: MappedCall): Examples[] {
+export function mapOwnGradient({ batch, attrs, inputs, types, within }: MappedCall): ExampleValues[] {
   const gradient = attrs[OWN_GRADIENT] as GradientFunction;
   const count = (attrs[RESULT_COUNT] as number | undefined) ?? inputs.length;
   // Even a result that the examples share has a gradient of its own for each.
@@ -17,7 +17,7 @@ export function mapOwnGradient({ batch, attrs, inputs, types, within }: MappedCa
   const { axis } = batch;
 
   const mappedGradient: GradientFunction = (dys, forward, needed) => {
-    const own = new Batch(axis, rowCountOf(forward.inputs[packings.indexOf("rows")]));
+    const own = new MappedBatch(axis, rowCountOf(forward.inputs[packings.indexOf("rows")]));
     const forOne = (tensor: Tensor, at: number): Tensor =>
       own.tensorFor({ tensor, packing: packings[at] }, { shape: null, contents: types[at].contents });
     const seeds = dys.map((dy, at) => dy && forOne(dy, at));

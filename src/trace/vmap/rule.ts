@@ -4,23 +4,23 @@ import { dispatch } from "../../core/dispatch.ts";
 import type { Attrs, Op, TensorType } from "../../core/op.ts";
 import { argOfEach } from "../../core/signature.ts";
 import type { Tensor } from "../../core/tensor.ts";
-import { type Batch, exampleDims } from "./batch.ts";
-import { type Examples, isMapped, shared } from "./mapped.ts";
+import { exampleDims, type MappedBatch } from "./batch.ts";
+import { type ExampleValues, isMapped, shared } from "./mapped.ts";
 
 export interface MappedCall {
-  readonly batch: Batch;
+  readonly batch: MappedBatch;
   readonly op: Op;
   /** Resolved. The call has passed the op's shape rule, as one example sees it. */
   readonly attrs: Attrs;
-  readonly inputs: readonly Examples[];
+  readonly inputs: readonly ExampleValues[];
   /** Of one example's outputs. */
   readonly types: readonly TensorType[];
   /** Maps the ops that `run` calls, over the interpreter that is current. */
-  within<T>(batch: Batch, run: () => T): T;
+  within<T>(batch: MappedBatch, run: () => T): T;
 }
 
 /** A bare tensor among the results has a row for each example. Without results, the op runs once for each example. */
-export type BatchingRule = (call: MappedCall) => readonly (Tensor | Examples)[] | undefined;
+export type BatchingRule = (call: MappedCall) => readonly (Tensor | ExampleValues)[] | undefined;
 
 export type BatchingRules = Record<string, BatchingRule>;
 
@@ -29,7 +29,7 @@ export function sameRule(names: string, rule: BatchingRule): BatchingRules {
   return Object.fromEntries(names.split(/\s+/).map((name) => [name, rule]));
 }
 
-export const rankOf = (x: Examples): number => exampleDims(x)?.length ?? Number.NaN;
+export const rankOf = (x: ExampleValues): number => exampleDims(x)?.length ?? Number.NaN;
 
 /** Which inputs are axes, sizes and the like. */
 export function hostFlags({ op, attrs }: MappedCall): boolean[] {

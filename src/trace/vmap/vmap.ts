@@ -15,7 +15,7 @@ import type { Variable } from "../../core/variable.ts";
 import { dimsOf } from "../../ops/gradient-support.ts";
 import { rowShapeOf } from "../../ops/lists/calls.ts";
 import { requireNoHiddenResults } from "../structure.ts";
-import { Batch, moveAxis, prefixed, rowCountOf } from "./batch.ts";
+import { MappedBatch, moveAxis, prefixed, rowCountOf } from "./batch.ts";
 import { within } from "./interpreter.ts";
 import { asRows, isMapped } from "./mapped.ts";
 
@@ -75,7 +75,7 @@ function leaderOf(mapped: readonly Tensor[]): Tensor {
   throw invalidArgument(`the mapped axes must have one size, but have the sizes ${showShape(counts)}.`);
 }
 
-function resultFor(batch: Batch, leaf: unknown, axis: number | null): unknown {
+function resultFor(batch: MappedBatch, leaf: unknown, axis: number | null): unknown {
   if (isAbsent(leaf)) return leaf;
   if (!isTensorSource(leaf)) {
     if (axis === null) return leaf;
@@ -98,7 +98,7 @@ function callMapped(f: (...args: never[]) => unknown, args: unknown[], inAxes: V
   const leaves = leavesOf(args);
   const rows = leaves.map((leaf, at) => (axes[at] === null || isAbsent(leaf) ? null : rowsOf(leaf, axes[at])));
   const leader = leaderOf(rows.filter((x) => x !== null));
-  const batch = new Batch({ depth: 0 }, rowCountOf(leader));
+  const batch = new MappedBatch({ depth: 0 }, rowCountOf(leader));
   const own = rows.map((x, at) => {
     if (!x) return leaves[at];
     // A count that tracing does not know is checked when the graph runs, or one of 1 would be broadcast.

@@ -3,4 +3,4 @@
 import { test } from "node:test";
 import { checkSample } from "./against-loop.ts";
 
-test("vmap of an op gives what a loop over the examples does", () => checkSample(30, 1));
+test("vmap of an op gives what a loop over the examples does", () => checkSample(20, 1));

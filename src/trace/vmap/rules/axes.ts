@@ -7,7 +7,7 @@ import { isFullyKnown } from "../../../core/shape.ts";
 import type { Tensor } from "../../../core/tensor.ts";
 import { dimsOf } from "../../../ops/gradient-support.ts";
 import { exampleDims, prefixed, withRowRank } from "../batch.ts";
-import { type Examples, isMapped, shared } from "../mapped.ts";
+import { type ExampleValues, isMapped, shared } from "../mapped.ts";
 import {
   again,
   type BatchingRule,
@@ -89,7 +89,7 @@ function stridedSliceUpdate(mapped: MappedCall): Tensor[] | undefined {
 }
 
 /** All examples have one shape, so what is computed from it is shared, and can serve as sizes. */
-function exampleShape(x: Examples, { types: [{ dtype }] }: MappedCall): Tensor {
+function exampleShape(x: ExampleValues, { types: [{ dtype }] }: MappedCall): Tensor {
   const dims = exampleDims(x);
   if (isFullyKnown(dims)) return toTensor(dims, dtype);
   const whole = call("Shape", [x.tensor], { out_type: dtype });

@@ -23,20 +23,20 @@ import type { BranchingOp } from "../../control/selectors.ts";
 import { invariantsOf } from "../../control/subgraphs.ts";
 import { replay } from "../../replay.ts";
 import { GraphTracer, type Trace, traceCallback } from "../../tracer.ts";
-import { Batch, exampleDims, joinPackings, packingKey, withRowRank } from "../batch.ts";
+import { exampleDims, joinPackings, MappedBatch, packingKey, withRowRank } from "../batch.ts";
 import { forEachExample } from "../each-example.ts";
-import { asRows, type Examples, isMapped, type Packing } from "../mapped.ts";
+import { asRows, type ExampleValues, isMapped, type Packing } from "../mapped.ts";
 import { type BatchingRules, type MappedCall, sameRule } from "../rule.ts";
 
 const MOST_MAPPED_GRAPHS = 32;
 
-function runMapped({ batch, within }: MappedCall, graph: OpGraph, inputs: readonly Examples[]): Examples[] {
+function runMapped({ batch, within }: MappedCall, graph: OpGraph, inputs: readonly ExampleValues[]): ExampleValues[] {
   const own = graph.parameters.map(({ type }, at) => batch.tensorFor(batch.declared(inputs[at], type.shape), type));
   return within(batch, () => replay(graph, own)).map((result) => batch.examplesOf(result));
 }
 
 /** How the results of `run` are packed. Its ops go into a graph that is dropped. */
-function packingsFrom(run: () => readonly Examples[]): Packing[] {
+function packingsFrom(run: () => readonly ExampleValues[]): Packing[] {
   let packings: Packing[] = [];
   traceCallback("vmap", [], () => {
     packings = run().map(({ packing }) => packing);
@@ -46,7 +46,7 @@ function packingsFrom(run: () => readonly Examples[]): Packing[] {
 }
 
 /** Tapes know tensors by identity, so an op's output cannot be its input. */
-const fresh = ({ tensor, packing }: Examples): Examples => ({ tensor: call("Identity", [tensor]), packing });
+const fresh = ({ tensor, packing }: ExampleValues): ExampleValues => ({ tensor: call("Identity", [tensor]), packing });
 
 interface MappedGraph extends Trace {
   readonly packings: readonly Packing[];
@@ -62,16 +62,16 @@ function traceMapped(mapped: MappedCall, graph: OpGraph, types: readonly TensorT
   }));
   const { axis, size } = mapped.batch;
   const count = typeof size === "number" ? size : tracer.parameter(size.type);
-  let results: Examples[] = [];
+  let results: ExampleValues[] = [];
   const trace = tracer.trace(() => {
-    results = runMapped({ ...mapped, batch: new Batch(axis, count) }, graph, inputs);
+    results = runMapped({ ...mapped, batch: new MappedBatch(axis, count) }, graph, inputs);
     return results.map(({ tensor }) => tensor);
   });
   return { ...trace, packings: results.map(({ packing }) => packing) };
 }
 
 /** It stays one call, of a graph that is traced once, so that it is compiled whole. */
-function callMapped(mapped: MappedCall): Examples[] {
+function callMapped(mapped: MappedCall): ExampleValues[] {
   const { batch, op, attrs, inputs } = mapped;
   const f = attrs.f as OpGraph;
   // The sizes that the graph leaves open stay so, and one mapped graph serves them all.
@@ -93,7 +93,7 @@ function callMapped(mapped: MappedCall): Examples[] {
 /** Whether results of this type can be chosen row by row. */
 const isSelectable = ({ dtype, shape }: TensorType): boolean => !holdsObjects(dtype) && shape !== null;
 
-const hasRowsOrIsShared = ({ tensor, packing }: Examples): boolean =>
+const hasRowsOrIsShared = ({ tensor, packing }: ExampleValues): boolean =>
   packing === "shared" || (packing === "rows" && tensor.dtype !== "variant" && tensor.dims !== null);
 
 function chooseRows(takesPart: Tensor, ifSo: Tensor, otherwise: Tensor): Tensor {
@@ -101,7 +101,7 @@ function chooseRows(takesPart: Tensor, ifSo: Tensor, otherwise: Tensor): Tensor 
 }
 
 /** The inputs, in which each example that does not take part is a copy, with no gradient, of the last that does. */
-function withStandIns(batch: Batch, takesPart: Tensor, inputs: readonly Examples[]): Examples[] {
+function withStandIns(batch: MappedBatch, takesPart: Tensor, inputs: readonly ExampleValues[]): ExampleValues[] {
   const last = choose(takesPart, batch.numbers(0), 0).max();
   const standIn = (rows: Tensor): Tensor => gatherAlong(call("StopGradient", [rows]), last);
   return inputs.map((x) => (isMapped(x) ? asRows(chooseRows(takesPart, x.tensor, standIn(x.tensor))) : x));
@@ -138,7 +138,7 @@ function branchApart(mapped: MappedCall, op: BranchingOp, branches: readonly OpG
   }, blanks);
 }
 
-function branch(mapped: MappedCall, op: BranchingOp): (Tensor | Examples)[] | undefined {
+function branch(mapped: MappedCall, op: BranchingOp): (Tensor | ExampleValues)[] | undefined {
   const branches = graphsOf(mapped);
   const [selector, ...inputs] = mapped.inputs;
   if (isMapped(selector)) return branchApart(mapped, op, branches);
@@ -162,7 +162,7 @@ class MappedLoop {
     this.changing = invariantsOf(this.body).flatMap((isInvariant, at) => (isInvariant ? [] : [at]));
   }
 
-  run(): Examples[] {
+  run(): ExampleValues[] {
     const packings = this.settledPackings();
     const [test] = packingsFrom(() =>
       runMapped(this.mapped, this.cond, this.variables(this.initial(packings), packings)),
@@ -173,7 +173,7 @@ class MappedLoop {
   }
 
   /** All the variables, given those that change. Without `packings`, those have rows. */
-  private variables(tensors: readonly Tensor[], packings?: readonly Packing[]): Examples[] {
+  private variables(tensors: readonly Tensor[], packings?: readonly Packing[]): ExampleValues[] {
     const all = [...this.mapped.inputs];
     for (const [item, at] of this.changing.entries()) {
       all[at] = { tensor: tensors[item], packing: packings?.[item] ?? "rows" };
@@ -186,7 +186,7 @@ class MappedLoop {
     return this.changing.map((at, item) => batch.packed(inputs[at], packings?.[item] ?? "rows"));
   }
 
-  private step(variables: readonly Examples[]): Examples[] {
+  private step(variables: readonly ExampleValues[]): ExampleValues[] {
     const next = runMapped(this.mapped, this.body, variables);
     return this.changing.map((at) => next[at]);
   }

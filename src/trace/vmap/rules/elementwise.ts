@@ -7,11 +7,11 @@ import { widenedHalf } from "../../../core/dtype.ts";
 import type { Tensor } from "../../../core/tensor.ts";
 import { channelAxisOf } from "../../../ops/nn/support.ts";
 import { prefixed, withRowRank } from "../batch.ts";
-import { asRows, type Examples, isMapped } from "../mapped.ts";
+import { asRows, type ExampleValues, isMapped } from "../mapped.ts";
 import { again, type BatchingRules, leading, type MappedCall, rankOf, sameRule, withRowsAt } from "../rule.ts";
 
 /** Operands that broadcast against each other as each example's do. A shared one is not copied. */
-export function aligned(inputs: readonly Examples[]): Tensor[] {
+export function aligned(inputs: readonly ExampleValues[]): Tensor[] {
   const rank = Math.max(...inputs.map(rankOf));
   return inputs.map((x) => (isMapped(x) ? withRowRank(x.tensor, rank) : x.tensor));
 }

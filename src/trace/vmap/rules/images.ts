@@ -7,8 +7,8 @@ import type { Tensor } from "../../../core/tensor.ts";
 import { productOf, type Size, sizesOf } from "../../../ops/array/support.ts";
 import { dimsOf, sizeOf, zerosLike } from "../../../ops/gradient-support.ts";
 import { channelAxisOf } from "../../../ops/nn/support.ts";
-import { type Batch, exampleDims, moveAxis } from "../batch.ts";
-import { asRows, type Examples, isMapped, shared } from "../mapped.ts";
+import { exampleDims, type MappedBatch, moveAxis } from "../batch.ts";
+import { asRows, type ExampleValues, isMapped, shared } from "../mapped.ts";
 import {
   again,
   type BatchingRule,
@@ -27,12 +27,12 @@ function joinAlong(rows: Tensor, axis: number): Tensor {
 }
 
 /** Undoes `joinAlong`. `each` is the size of that axis for one example. */
-function splitAlong({ size }: Batch, joined: Tensor, axis: number, each: Size = -1): Tensor {
+function splitAlong({ size }: MappedBatch, joined: Tensor, axis: number, each: Size = -1): Tensor {
   return moveAxis(joined.reshape(sizesOf(joined).toSpliced(axis, 1, size, each)), axis, 0);
 }
 
 /** The sizes of a tensor after `joinAlong`. A convolution's height and width alone stay as they are. */
-function joinedSizes({ size }: Batch, sizes: Tensor, axis: number, rank: number): Tensor {
+function joinedSizes({ size }: MappedBatch, sizes: Tensor, axis: number, rank: number): Tensor {
   if (sizes.dims?.[0] === 2) return sizes;
   const factors = Array.from({ length: rank }, (_, at) => (at === axis ? size : 1));
   return sizes.mul(toIntegers(factors).cast(sizes.dtype));
@@ -111,7 +111,7 @@ function convolutionRules(names: string, groupAxis: number): BatchingRules {
 }
 
 /** Beside images and vectors of channels, these ops pass on scratch space that holds nothing. */
-function batchNorm(mapped: MappedCall): (Tensor | Examples)[] | undefined {
+function batchNorm(mapped: MappedCall): (Tensor | ExampleValues)[] | undefined {
   const { batch, inputs, attrs } = mapped;
   if (batch.size === 0 || inputs.some((x) => rankOf(x) === 0 && isMapped(x))) return undefined;
   const axisIn = (rank: number): number => (rank === 1 ? 0 : channelAxisOf(rank, attrs.data_format as string));

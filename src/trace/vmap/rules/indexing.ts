@@ -6,8 +6,8 @@ import type { Tensor } from "../../../core/tensor.ts";
 import { resolveGatherAxes } from "../../../ops/array/gather-lowering.ts";
 import { productOf, sizesOf, widened } from "../../../ops/array/support.ts";
 import { choose, valuesOf } from "../../../ops/gradient-support.ts";
-import { type Batch, exampleDims, moveAxis, prefixed } from "../batch.ts";
-import { type Examples, isMapped } from "../mapped.ts";
+import { exampleDims, type MappedBatch, moveAxis, prefixed } from "../batch.ts";
+import { type ExampleValues, isMapped } from "../mapped.ts";
 import { again, type BatchingRules, leading, type MappedCall, rankOf, sameRule } from "../rule.ts";
 
 function gather({ batch, attrs, inputs: [table, indices, along] }: MappedCall): Tensor[] | undefined {
@@ -22,7 +22,7 @@ function gather({ batch, attrs, inputs: [table, indices, along] }: MappedCall): 
 }
 
 /** Puts the number of its example before each vector of coordinates. */
-function withExampleNumbers(batch: Batch, coordinates: Examples): Tensor {
+function withExampleNumbers(batch: MappedBatch, coordinates: ExampleValues): Tensor {
   const rows = widened(batch.rows(coordinates));
   const numbers = batch.numbers(rankOf(coordinates)).cast(rows.dtype);
   const column = call("BroadcastTo", [numbers, toIntegers(sizesOf(rows).with(-1, 1))]);

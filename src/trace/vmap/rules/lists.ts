@@ -7,7 +7,7 @@ import type { Tensor } from "../../../core/tensor.ts";
 import { anyShape } from "../../../ops/lists/calls.ts";
 import { runChosenBranch } from "../../control/flow.ts";
 import { joinPackings, prefixed, swapFirstAxes } from "../batch.ts";
-import { asRows, type Examples, isMapped, type Packing, shared } from "../mapped.ts";
+import { asRows, type ExampleValues, isMapped, type Packing, shared } from "../mapped.ts";
 import { again, type BatchingRule, type BatchingRules, type MappedCall, sameRule } from "../rule.ts";
 
 /** For an op whose first input is a list or an optional that serves all examples, and whose others are shared. */
@@ -28,7 +28,7 @@ function withElementShape(mapped: MappedCall, element: Packing): Tensor[] {
   return inputs.with(-1, shape.rank === 1 ? prefixed(mapped.batch.size, shape) : anyShape());
 }
 
-function fromTensor(mapped: MappedCall): Examples[] | undefined {
+function fromTensor(mapped: MappedCall): ExampleValues[] | undefined {
   const [whole, shape] = mapped.inputs;
   if (isMapped(shape)) return undefined;
   const elements = whole.packing === "rows" ? swapFirstAxes(whole.tensor) : whole.tensor;
@@ -36,14 +36,14 @@ function fromTensor(mapped: MappedCall): Examples[] | undefined {
   return [{ tensor: again(mapped, inputs, { shape_type: undefined })[0], packing: [whole.packing] }];
 }
 
-function toTensor(mapped: MappedCall, [packing]: readonly Packing[]): Examples[] {
+function toTensor(mapped: MappedCall, [packing]: readonly Packing[]): ExampleValues[] {
   const [whole] = again(mapped, withElementShape(mapped, packing));
   if (packing !== "rows") return [{ tensor: whole, packing }];
   return [asRows(swapFirstAxes(whole))];
 }
 
 /** The list comes first, and the new element last. */
-function write(mapped: MappedCall): Examples[] | undefined {
+function write(mapped: MappedCall): ExampleValues[] | undefined {
   const { batch, inputs } = mapped;
   const [list, item] = [inputs[0], inputs[inputs.length - 1]];
   const packing = joinPackings(list.packing, [item.packing]);
@@ -52,19 +52,19 @@ function write(mapped: MappedCall): Examples[] | undefined {
   return [{ tensor: again(mapped, operands)[0], packing }];
 }
 
-function add(mapped: MappedCall): Examples[] | undefined {
+function add(mapped: MappedCall): ExampleValues[] | undefined {
   const packing = mapped.inputs.map((x) => x.packing).reduce(joinPackings);
   if (packing === "rows" && mapped.types[0].dtype === "variant") return undefined;
   const terms = mapped.inputs.map((x) => mapped.batch.packed(x, packing));
   return [{ tensor: call("AddN", terms), packing }];
 }
 
-function passOn(mapped: MappedCall): Examples[] {
+function passOn(mapped: MappedCall): ExampleValues[] {
   return again(mapped, tensorsOf(mapped)).map((tensor, at) => ({ tensor, packing: mapped.inputs[at].packing }));
 }
 
 /** A list that has declared no shape gives a scalar. */
-function elementShape(mapped: MappedCall, [element]: readonly Packing[]): Examples[] {
+function elementShape(mapped: MappedCall, [element]: readonly Packing[]): ExampleValues[] {
   const [shape] = again(mapped, tensorsOf(mapped));
   if (element !== "rows") return [shared(shape)];
   return [shared(runChosenBranch("If", call("Rank", [shape]), [() => shape.slice("1:"), () => shape]))];
@@ -76,12 +76,12 @@ function shapeAttr({ batch }: MappedCall, packing: Packing, shape: Shape | null)
   return whole && toPartialShape(whole);
 }
 
-function unwrapOptional(mapped: MappedCall, parts: readonly Packing[]): Examples[] {
+function unwrapOptional(mapped: MappedCall, parts: readonly Packing[]): ExampleValues[] {
   const output_shapes = mapped.types.map(({ shape }, at) => shapeAttr(mapped, parts[at], shape));
   return again(mapped, tensorsOf(mapped), { output_shapes }).map((tensor, at) => ({ tensor, packing: parts[at] }));
 }
 
-function ensureShape(mapped: MappedCall): Examples[] {
+function ensureShape(mapped: MappedCall): ExampleValues[] {
   const [{ tensor, packing }] = mapped.inputs;
   const shape = shapeAttr(mapped, packing, mapped.attrs.shape as Shape | null);
   return [{ tensor: again(mapped, [tensor], { shape })[0], packing }];

@@ -3,11 +3,11 @@
 import { call } from "../../../core/dispatch.ts";
 import type { Tensor } from "../../../core/tensor.ts";
 import { callEinsum, type Equation, freshLabels, parseEquation } from "../../../ops/nn/equation.ts";
-import { type Examples, isMapped } from "../mapped.ts";
+import { type ExampleValues, isMapped } from "../mapped.ts";
 import { type BatchingRules, type MappedCall, sameRule } from "../rule.ts";
 import { aligned, broadcasting } from "./elementwise.ts";
 
-function einsum(operands: readonly Examples[], { inputs, output }: Equation): Tensor[] {
+function einsum(operands: readonly ExampleValues[], { inputs, output }: Equation): Tensor[] {
   const [label] = freshLabels(1, inputs.flat());
   const terms = inputs.map((term, at) => (isMapped(operands[at]) ? [label, ...term] : term));
   const tensors = operands.map(({ tensor }) => tensor);
