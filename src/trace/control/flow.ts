@@ -31,6 +31,7 @@ function scalarOf(value: TensorLike, dtype: DType, what: string): Tensor {
 
 const RESULTS = "the results of the branches";
 
+/** @internal At once if the selector is known, and otherwise as an If or a Case. */
 export function runChosenBranch<Result>(
   op: BranchingOp,
   selector: Tensor,
@@ -80,7 +81,7 @@ export function switchCase<Result>(index: TensorLike, branches: readonly (() => 
   );
 }
 
-/** A loop over flat lists of tensors, in whichever way suits the current interpreter. */
+/** @internal A loop over flat lists of tensors, in whichever way suits the current interpreter. */
 export function loop(
   test: (variables: readonly Tensor[]) => Tensor,
   step: Callback,
