@@ -110,6 +110,8 @@ abstract class Attention extends Layer<Tensor | AttentionInputs> {
   declare readonly value: Dense;
   /** Projects the joined heads to the size of the result, after the first call. */
   declare output: Dense | undefined;
+  /** The option of that name. */
+  declare readonly rotary: RotaryEmbedding | undefined;
   /** How many heads the queries have. */
   declare readonly heads: number;
   /** How many heads the keys and values have. */
@@ -140,6 +142,7 @@ abstract class Attention extends Layer<Tensor | AttentionInputs> {
     const admit = (projection: unknown): unknown => check(`${caller}: a projection`, projection, LAYER);
     for (const [name, projection] of Object.entries(projections)) defineProperty(this, name, projection, admit);
     if (!options.useGate) fixProperties(this, {}, ["gate"]);
+    if (options.rotary) fixProperties(this, { rotary: options.rotary });
   }
 
   protected forward(input: Tensor | AttentionInputs, { training }: CallOptions): Tensor {
@@ -190,7 +193,7 @@ abstract class Attention extends Layer<Tensor | AttentionInputs> {
   }
 
   #rotated(sequence: Tensor, positions: Tensor): Tensor {
-    return this.#options.rotary?.call({ sequence, positions }) ?? sequence;
+    return this.rotary?.call({ sequence, positions }) ?? sequence;
   }
 }
 

@@ -107,7 +107,8 @@ export function currentCacheStep(): CacheStep | undefined {
   const { cacheStep, traceDepth } = ambient();
   if (!cacheStep || cacheStep.traceDepth === traceDepth) return cacheStep;
   throw invalidArgument(
-    "a KeyValueCache cannot reach into a traced function, branch or loop. Call its extend inside that instead.",
+    "a KeyValueCache cannot reach into a traced function, branch or loop. Call its extend inside that instead, and " +
+      "use recomputeGrad only in training.",
   );
 }
 
