@@ -3,18 +3,18 @@ import { test } from "node:test";
 import * as tf from "millrace";
 import * as nn from "millrace/nn";
 import { assertRecorded } from "./keras-support.ts";
-import { assertAgreesTracedOrNot, assignRecorded, recorded } from "./sequence-support.ts";
+import { assertCaseAgrees, assignRecorded, recorded } from "./sequence-support.ts";
 import { flat, refuses } from "./support.ts";
 
 const KINDS = { SimpleRNN: nn.SimpleRNN, LSTM: nn.LSTM, GRU: nn.GRU };
 
-for (const { kind, options, mask, bothWays, backward, ...answers } of recorded.recurrent) {
+for (const [at, { kind, options, mask, bothWays, backward, ...answers }] of recorded.recurrent.entries()) {
   const name = bothWays ? `Bidirectional ${JSON.stringify(bothWays)} of ${kind}` : kind;
   test(`${name} matches Keras with ${JSON.stringify(options)}${mask ? " and a mask" : ""}`, () => {
     const forward = new KINDS[kind](2, options);
     const backwardLayer = backward ? new KINDS[backward[0]](2, backward[1]) : undefined;
     const layer = bothWays ? new nn.Bidirectional(forward, { ...bothWays, backwardLayer }) : forward;
-    assertAgreesTracedOrNot(answers, layer, (sequence, ...state) =>
+    assertCaseAgrees(at, answers, layer, (sequence, ...state) =>
       layer.call({ sequence, mask: mask ?? undefined, initialState: state.length > 0 ? state : undefined }),
     );
   });

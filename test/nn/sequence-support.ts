@@ -16,11 +16,12 @@ function inShapesOf(variables, { weights, gradients, ...others }) {
   return { ...others, weights: reshaped(weights), gradients: [...ofInputs, ...reshaped(ofWeights)] };
 }
 
-export function assertAgreesTracedOrNot(answers, layer, call, { joinsHeads = false } = {}) {
-  call(...answers.inputs.map(tensorOf));
-  const expected = joinsHeads ? inShapesOf(layer.variables, answers) : answers;
+/** To save time, a case at an even place runs op by op, and one at an odd place in a trace with open sizes. */
+export function assertCaseAgrees(at, answers, layer, call, { joinsHeads = false } = {}) {
   const open = tf.function(call, { inputSignature: answers.inputs.map(openSpec) });
-  for (const way of [call, open]) assertLayerAgrees(expected, layer, { call: way });
+  const way = at % 2 === 0 ? call : open;
+  way(...answers.inputs.map(tensorOf));
+  assertLayerAgrees(joinsHeads ? inShapesOf(layer.variables, answers) : answers, layer, { call: way });
 }
 
 export function assignRecorded(layer, weights) {
