@@ -36,6 +36,24 @@ async function fitted(examples) {
   return [valuesOf(model), scores, Object.values(await nn.evaluate(model, examples, { ...scoring, batchSize }))];
 }
 
+/** Counts must take in each example once, though idle ranks step on stand-ins. Only the last rank asks to stop. */
+async function countedAndStopped() {
+  const model = newModel();
+  const metrics = { matrix: nn.metrics.confusionMatrix(5), f1: nn.metrics.f1({ average: "macro" }) };
+  const stopper = { onStep: ({ position }, run) => position.epoch === 2 && rank === size - 1 && run.stop() };
+  const history = await nn.fit(model, data, {
+    ...scoring,
+    metrics,
+    optimizer: newOptimizer(),
+    epochs: 5,
+    classWeight: { 1: 3 },
+    validationSplit: 0.3,
+    callbacks: [stopper, nn.callbacks.earlyStopping({ patience: 5, restoreBestWeights: true })],
+  });
+  assert.equal(history.length, 2);
+  return [valuesOf(model), history.map((report) => [report.scores, report.validation].map(Object.values))];
+}
+
 /** Batches of eight rows are dealt out in turn. The last has two rows, so ranks 2 and 3 run out early. */
 function* ownBatches() {
   for (let start = 0; start < 26; start += 8) {
@@ -103,6 +121,7 @@ const scenarios = {
       tensors: await fitted(data),
       weighted: await fitted({ ...data, sampleWeight: x.sum({ axis: 1 }).abs() }),
       parts: await fitted(ownBatches),
+      counted: await countedAndStopped(),
       loop: await ownLoop(),
     };
     return { ofWholeBatches, dropoutCounts: await dropoutCounts() };
