@@ -8,5 +8,5 @@ export * from "./normalization.ts";
 export * from "./pooling.ts";
 export * from "./prelu.ts";
 export * from "./sequence/index.ts";
-export { Sequential, type Stage } from "./sequential.ts";
+export { Sequential, type SequentialStage } from "./sequential.ts";
 export * from "./spatial.ts";

@@ -11,7 +11,7 @@ import { type CallOptions, Layer } from "../module.ts";
 import { fixedList, fixProperties } from "../properties.ts";
 
 /** A layer or a function. One whose parameter has no type takes a tensor. */
-export type Stage = Layer<unknown, unknown> | ((x: Tensor) => unknown) | CallableFunction;
+export type SequentialStage = Layer<unknown, unknown> | ((x: Tensor) => unknown) | CallableFunction;
 
 /** What the first stage takes. */
 type InputOf<Stages> = Stages extends readonly [Layer<infer Input, unknown>, ...unknown[]]
@@ -38,7 +38,7 @@ const isSeveral = (input: unknown): boolean =>
 
 /** Applies layers, and plain functions, one after the other. The first may take several inputs, and the last give several. */
 export class Sequential<
-  const Stages extends readonly Stage[] = readonly (Layer | ((x: Tensor) => Tensor))[],
+  const Stages extends readonly SequentialStage[] = readonly (Layer | ((x: Tensor) => Tensor))[],
   Input = InputOf<Stages>,
   Output = OutputOf<Stages>,
 > extends Layer<Input, Output> {
@@ -46,7 +46,7 @@ export class Sequential<
   declare readonly layers: Stages;
   readonly #stages: readonly (Layer<unknown, unknown> | ((x: unknown) => unknown))[];
 
-  constructor(layers: Stages | readonly Stage[], ...surplus: []) {
+  constructor(layers: Stages | readonly SequentialStage[], ...surplus: []) {
     super();
     checkNoSurplus("Sequential", surplus);
     if (Array.isArray(layers) && layers.some((stage) => partTakers.has(stage))) {
