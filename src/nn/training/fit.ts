@@ -110,7 +110,7 @@ class Training {
     await this.callbacks.each((callback, run) => callback.onStart?.(run));
     this.noteStop();
     if (logFolder !== undefined && this.isChief) {
-      const [stepsTaken] = await optimizer.iterations.data();
+      const [stepsTaken] = await optimizer.stepsTaken().data();
       this.logs = await FitLogs.open(logFolder, !!this.validation, Number(stepsTaken));
     }
     const history: EpochReport[] = [];
