@@ -2,56 +2,27 @@
 // The corpus is a folder of NAME/model and NAME/cases.json, which $MILLRACE_MODEL_CORPUS can name.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
-import { fileURLToPath } from "node:url";
 import * as tf from "millrace";
 import * as nn from "millrace/nn";
 import { createNetwork, signatureOf } from "../../../examples/mnist/network.ts";
-import { tensorflowPython } from "../../../scripts/peers.ts";
 import { answersOf, fixture, HUB_MODULE } from "../../formats/load-support.ts";
 import { callAsSaved, changeFloats, gradientsOf, sample, TRACED_MODELS } from "../../formats/save-support.ts";
 import { STATE_MODELS } from "../../formats/state-models.ts";
 import { scratchFolder } from "../../io/support.ts";
+import { askTensorFlow, assertSame, decode, encode, LOADERS, mapValues } from "./ask-loaders.ts";
 import { LAYER_MODELS } from "./layer-models.ts";
 import { SEQUENCE_MODELS } from "./sequence-models.ts";
 
 const CORPUS = process.env.MILLRACE_MODEL_CORPUS ?? join("..", "shared", "conformance", "models");
-const LOADERS = ["tf.saved_model.load", "the v1 loader"];
 const TAPE = "a GradientTape";
 /** TensorFlow's own answers for this one move by up to 1.6e-4 when its input changes in the last bit. */
 const NOISY_MODELS = { "real-spotify-basic-pitch": 5e-4 };
 
 const scratch = scratchFolder({ after });
 const jobs = [];
-
-const fromBase64 = (text) => new Uint8Array(Buffer.from(text, "base64"));
-const toBase64 = (bytes) => Buffer.from(bytes).toString("base64");
-const mapValues = (record, change) => Object.fromEntries(Object.entries(record).map(([key, x]) => [key, change(x)]));
-
-function decode({ dtype, shape, data, strings }) {
-  return strings
-    ? tf.tensor(strings.map(fromBase64), { dtype, shape })
-    : tf.fromBytes(fromBase64(data), { dtype, shape });
-}
-
-function encode({ dtype, shape, storage }) {
-  if (dtype === "string") return { dtype, shape, strings: storage.objects.map(toBase64) };
-  return { dtype, shape, data: toBase64(storage.bytes()) };
-}
-
-/** The corpus's rule for models: a float may be off by `tolerance` times its own size plus twice the largest. */
-async function assertSame(actual, expected, tolerance, label) {
-  assert.deepEqual([actual.dtype, actual.shape], [expected.dtype, expected.shape], label);
-  const [got, wanted] = [await actual.data(), await expected.data()];
-  if (!/float|complex/.test(actual.dtype)) return assert.deepEqual(got, wanted, label);
-  const largest = wanted.reduce((most, x) => (Number.isFinite(x) ? Math.max(most, Math.abs(x)) : most), 0);
-  const isClose = (x, at) => Object.is(x, got[at]) || Math.abs(x - got[at]) <= tolerance * (Math.abs(x) + 2 * largest);
-  const at = wanted.findIndex((x, position) => !isClose(x, position));
-  assert.equal(at, -1, `${label}: element ${at} is ${got[at]} in TensorFlow and ${wanted[at]} here`);
-}
 
 /** Saves the model, and notes what `run` gives for each call afterwards. */
 async function addJob(name, model, calls, run, { hasGradient, tags = ["serve"], tolerance = 1e-4, ...more } = {}) {
@@ -129,14 +100,6 @@ async function addFromCorpus(name) {
   });
 }
 
-function askTensorFlow() {
-  const [requests, answers] = [join(scratch, "jobs.json"), join(scratch, "answers.json")];
-  writeFileSync(requests, JSON.stringify(jobs.map(({ request }) => request)));
-  const script = fileURLToPath(new URL("save.py", import.meta.url));
-  execFileSync(tensorflowPython(), [script, requests, answers], { stdio: "pipe", maxBuffer: 2 ** 28 });
-  return JSON.parse(readFileSync(answers, "utf8"));
-}
-
 await addTraced("the MNIST network", {
   signatures: { serving_default: signatureOf(createNetwork()) },
   calls: [1, 5].map((count) => ({ signature: "serving_default", inputs: { images: sample([count, 28, 28, 1]) } })),
@@ -150,7 +113,10 @@ await addHubModule();
 await addCut();
 if (existsSync(CORPUS)) for (const name of readdirSync(CORPUS).sort()) await addFromCorpus(name);
 else test("the models of the corpus", { skip: `there is no corpus in ${CORPUS}` });
-const answers = askTensorFlow();
+const answers = askTensorFlow(
+  scratch,
+  jobs.map(({ request }) => request),
+);
 
 for (const [job, { name, expected, tolerance }] of jobs.entries()) {
   for (const [way, { results, error, errorOfOriginal }] of Object.entries(answers[job])) {
