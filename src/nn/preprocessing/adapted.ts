@@ -22,6 +22,11 @@ export function lasting<T>(run: () => T): T {
   return untracked(() => unplaced(() => withInterpreter(rootInterpreter(), "adapt", run)));
 }
 
+const adaptable = new WeakSet<Variable>();
+
+/** Whether it holds a vocabulary or statistics, on which the sizes of later layers may depend. */
+export const isAdaptable = (variable: Variable): boolean => adaptable.has(variable);
+
 function emptyVariable(layer: Module, name: string, dtype: DType): Variable {
   const handle = new VariableResource(name, dtype, false, { dtype, shape: null }).newHandle();
   restoreValue(handle, fromElements(dtype, [0], []));
@@ -45,6 +50,7 @@ export class Adapted<Derived> {
     private readonly derive: (...values: Tensor[]) => Derived,
   ) {
     this.#variables = lasting(() => Object.entries(dtypes).map(([name, dtype]) => emptyVariable(layer, name, dtype)));
+    for (const variable of this.#variables) adaptable.add(variable);
     this.#values = this.#read();
     this.#setting = new AmbientSetting(() => this.#current());
     fixProperties(layer, Object.fromEntries(this.#variables.map((variable) => [variable.name, variable])));

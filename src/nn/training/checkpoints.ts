@@ -115,6 +115,14 @@ export class FitCheckpoints {
     }
   }
 
+  /** Fills the variables that the model has so far. A layer that adapts cannot be called without its own. */
+  async restoreBeforeFirstCall(model: object): Promise<void> {
+    await onFirstRank(this.world, () =>
+      restoreCheckpoint(this.folder, { model }, { allowUnused: true, random: false }),
+    );
+    if (this.world) copyState(this.world, { model });
+  }
+
   /**
    * The layers must have made their variables, so that the values have somewhere to go.
    * @param tally An empty one, which takes the epoch's scores so far.

@@ -8,6 +8,7 @@ import type { Variable } from "../../core/variable.ts";
 import { chooseStream } from "../../runtime/random-state.ts";
 import { tracesOf } from "../../trace/function.ts";
 import { type Layer, Module } from "../module.ts";
+import { isAdaptable } from "../preprocessing/adapted.ts";
 import { DEFAULT_BATCH_SIZE, drawSeed } from "./batches.ts";
 import { type Callback, Callbacks } from "./callbacks.ts";
 import { FitCheckpoints, type FitProgress } from "./checkpoints.ts";
@@ -162,6 +163,7 @@ class Training {
     if (!checkpoints || !found) return undefined;
     const first = await this.firstBatch();
     await checkpoints.requireContinuation(found, first);
+    if (this.model.variables.some(isAdaptable)) await checkpoints.restoreBeforeFirstCall(this.model);
     this.makeVariables(first);
     // The saved model also has the variables that only its calls for validation use.
     const wasValidated = this.validation && found.saved?.position.epoch;
