@@ -4,7 +4,7 @@ import { invalidArgument } from "../core/errors.ts";
 import { checkNoSurplus, checkOptions } from "../core/options.ts";
 import { is } from "../core/rules.ts";
 import { GOAL, type Goal } from "./metrics/metric.ts";
-import type { Callback, FitRun } from "./training/callbacks.ts";
+import type { FitCallback, FitRun } from "./training/callbacks.ts";
 import type { EpochReport } from "./training/reports.ts";
 
 /** For the callbacks that watch a score. */
@@ -75,7 +75,7 @@ const EARLY_STOPPING_OPTIONS = {
 export function earlyStopping<const Name extends string = "loss">(
   options: EarlyStoppingOptions<Name> = {},
   ...surplus: []
-): Callback<{ loss: number }, object, NoInfer<Name>> {
+): FitCallback<{ loss: number }, object, NoInfer<Name>> {
   const caller = "earlyStopping";
   checkNoSurplus(caller, surplus);
   checkOptions(caller, options, EARLY_STOPPING_OPTIONS);
@@ -139,7 +139,7 @@ async function rateOf({ optimizer: { learningRate } }: FitRun<object>): Promise<
 export function reduceRateOnPlateau<const Name extends string = "loss">(
   options: PlateauOptions<Name> = {},
   ...surplus: []
-): Callback<{ loss: number }, object, NoInfer<Name>> {
+): FitCallback<{ loss: number }, object, NoInfer<Name>> {
   const caller = "reduceRateOnPlateau";
   checkNoSurplus(caller, surplus);
   checkOptions(caller, options, PLATEAU_OPTIONS);

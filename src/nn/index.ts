@@ -23,7 +23,7 @@ export * from "./preprocessing/index.ts";
 export * as regularizers from "./regularizers.ts";
 export { summary } from "./summary.ts";
 export { type BatchOptions, batches } from "./training/batches.ts";
-export type { Callback, FitRun } from "./training/callbacks.ts";
+export type { FitCallback, FitRun } from "./training/callbacks.ts";
 export type { FitCheckpointOptions } from "./training/checkpoints.ts";
 export type { Batches, Data, ExampleInput, Examples, SampleWeight } from "./training/data.ts";
 export { type EvaluateOptions, evaluate, type Metrics } from "./training/evaluate.ts";

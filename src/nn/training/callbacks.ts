@@ -32,7 +32,7 @@ export interface FitRun<State = Record<string, unknown>> {
 }
 
 /** For the option `callbacks` of `fit`. Training waits for a promise that a method returns. */
-export interface Callback<Reported = Scores, State = Record<string, unknown>, Monitored = keyof Reported> {
+export interface FitCallback<Reported = Scores, State = Record<string, unknown>, Monitored = keyof Reported> {
   /** Under which checkpoints hold its state. Those that have the same name, or none, are told apart by their order. */
   readonly name?: string;
   /** A score that it needs. A run that lacks it is refused before the first step. */
@@ -69,7 +69,7 @@ export interface CallbackHost {
 /** By the callbacks' names. */
 export type SavedCallbacks = Readonly<Record<string, { readonly state: object; readonly kept: readonly string[] }>>;
 
-function checkCallback(callback: Callback, { goals }: CallbackHost): void {
+function checkCallback(callback: FitCallback, { goals }: CallbackHost): void {
   if (!HOOKS.some((hook) => Object(callback)[hook] !== undefined)) {
     throw invalidArgument(
       `fit: a callback needs one of the methods ${HOOKS.join(", ")}, but is ${describe(callback)}.`,
@@ -96,7 +96,7 @@ class Participant implements FitRun {
   hasStopped = false;
 
   constructor(
-    readonly callback: Callback,
+    readonly callback: FitCallback,
     private readonly host: CallbackHost,
   ) {
     checkCallback(callback, host);
@@ -139,7 +139,7 @@ export class Callbacks {
   /** Whether any is called after each step. */
   readonly watchSteps: boolean;
 
-  constructor(callbacks: readonly Callback[], host: CallbackHost) {
+  constructor(callbacks: readonly FitCallback[], host: CallbackHost) {
     const names = new UniqueNames();
     for (const callback of callbacks) {
       const participant = new Participant(callback, host);
@@ -152,7 +152,7 @@ export class Callbacks {
     return [...this.#participants.values()].some(({ hasStopped }) => hasStopped);
   }
 
-  async each(tell: (callback: Callback, run: FitRun) => unknown): Promise<void> {
+  async each(tell: (callback: FitCallback, run: FitRun) => unknown): Promise<void> {
     for (const participant of this.#participants.values()) await tell(participant.callback, participant);
   }
 

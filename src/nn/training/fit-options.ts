@@ -6,7 +6,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
 import type { Module } from "../module.ts";
 import { Optimizer } from "../optimizers/optimizer.ts";
-import type { Callback } from "./callbacks.ts";
+import type { FitCallback } from "./callbacks.ts";
 import type { FitCheckpointOptions } from "./checkpoints.ts";
 import type { AnyData, Data } from "./data.ts";
 import { type AnyEvaluateOptions, EVALUATE_OPTIONS, type EvaluateOptions } from "./evaluate.ts";
@@ -32,7 +32,7 @@ export interface FitOptions<Input = Tensor, Label = Tensor, Output = Tensor, Res
   /** Multiplies the loss of each training example by the weight of its class, which is 1 if it is left out. */
   classWeight?: Readonly<Record<number, number>>;
   /** Such as `callbacks.earlyStopping()`. They are called in order, after `onStep` and `onEpoch`. */
-  callbacks?: readonly Callback<NoInfer<ScoresOf<Results, Output>>, Record<string, unknown>>[];
+  callbacks?: readonly FitCallback<NoInfer<ScoresOf<Results, Output>>, Record<string, unknown>>[];
   /** What to train. By default all the model's trainable variables. */
   variables?: Module | readonly Variable[];
   /** Saves after each epoch. If the folder already has a checkpoint, the run goes on from it, in place of `start`. */

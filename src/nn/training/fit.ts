@@ -10,7 +10,7 @@ import { tracesOf } from "../../trace/function.ts";
 import { type Layer, Module } from "../module.ts";
 import { isAdaptable } from "../preprocessing/adapted.ts";
 import { DEFAULT_BATCH_SIZE, drawSeed } from "./batches.ts";
-import { type Callback, Callbacks } from "./callbacks.ts";
+import { Callbacks, type FitCallback } from "./callbacks.ts";
 import { FitCheckpoints, type FitProgress } from "./checkpoints.ts";
 import { ClassWeights } from "./class-weights.ts";
 import {
@@ -56,10 +56,10 @@ function dataOfRun(given: AnyData, { shuffle, validation, validationSplit }: Any
   return splitOff(data, validationSplit);
 }
 
-function callbacksOf({ onStep, onEpoch, callbacks = [] }: AnyFitOptions): Callback[] {
+function callbacksOf({ onStep, onEpoch, callbacks = [] }: AnyFitOptions): FitCallback[] {
   if (!onStep && !onEpoch) return [...callbacks];
   // These two take nothing but the report, so that one may be `console.log`.
-  const own: Callback = {
+  const own: FitCallback = {
     name: "options",
     onStep: onStep && ((report) => onStep(report)),
     onEpoch: onEpoch && ((report) => onEpoch(report)),

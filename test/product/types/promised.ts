@@ -94,7 +94,7 @@ export async function scores(model: nn.Dense): Promise<void> {
   const options: nn.FitOptions = { loss, optimizer, metrics, onEpoch: (report: nn.EpochReport) => report };
   (await nn.fit(model, { x, y: x }, options)) satisfies nn.EpochReport[];
   (await nn.fit(model, { x, y: x }, { loss, optimizer, metrics })) satisfies nn.EpochReport[];
-  const counter: nn.Callback<{ loss: number }, { steps: number }> = {
+  const counter: nn.FitCallback<{ loss: number }, { steps: number }> = {
     onStep: (_, { state }) => Object.assign(state, { steps: (state.steps ?? 0) + 1 }),
   };
   await nn.fit(model, data.fromTensorSlices({ x, y: x }).batch(2), {
