@@ -4,6 +4,8 @@
 // expressions that are marked pure, they go if they are unused.
 const NAMESPACE = /^var (\w+) = \{\};\n(__export\(\1, \{\n[\s\S]*?^\}\);)/gm;
 const ENUM = /^var (\w+);\n\(function\((\w+)\) \{\n([\s\S]*?)^\}\)\(\1 \|\| \(\1 = \{\}\)\);/gm;
+/** A table of rules for options reads properties of `is`, which a bundler takes for effects. */
+const RULES = /^var ((?:\w+_)?(?:RULES|OPTIONS)\d*) = (\{.*\}|\{\n(?: .*\n)*\});$/gm;
 /** Base64 hides the repeated names in a schema from gzip. */
 const SCHEMA = /\bfileDesc\("([\w+/=]+)"/g;
 
@@ -11,5 +13,6 @@ export function rewriteForBundlers(code: string): string {
   return code
     .replace(NAMESPACE, "var $1 = /* @__PURE__ */ (($1) => {\n$2\nreturn $1;\n})({});")
     .replace(ENUM, "var $1 = /* @__PURE__ */ (($2) => {\n$3return $2;\n})({});")
+    .replace(RULES, "var $1 = /* @__PURE__ */ (() => ($2))();")
     .replace(SCHEMA, (_, base64) => `fileDesc(/* @__PURE__ */ btoa(${JSON.stringify(atob(base64))})`);
 }

@@ -118,6 +118,7 @@ export function dynamicStitch(indices: readonly IntegersLike[], data: readonly T
 
 type SegmentReduction = (data: TensorLike, segmentIds: IntegersLike) => Tensor;
 
+/* @__NO_SIDE_EFFECTS__ */
 function bySortedIds(op: string): SegmentReduction {
   return (data, segmentIds, ...surplus: []) => {
     checkNoSurplus(op, surplus);
@@ -138,6 +139,7 @@ export const segmentMin: SegmentReduction = bySortedIds("SegmentMin");
 
 type UnsortedSegmentReduction = (data: TensorLike, segmentIds: IntegersLike, numSegments: TensorLike) => Tensor;
 
+/* @__NO_SIDE_EFFECTS__ */
 function byAnyIds(op: string): UnsortedSegmentReduction {
   return (data, segmentIds, numSegments, ...surplus: []) => {
     checkNoSurplus(op, surplus);

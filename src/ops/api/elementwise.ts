@@ -9,6 +9,7 @@ import type { Tensor } from "../../core/tensor.ts";
 export type UnaryFunction = (x: TensorLike) => Tensor;
 export type BinaryFunction = (x: TensorLike, y: TensorLike) => Tensor;
 
+/* @__NO_SIDE_EFFECTS__ */
 export function unary(op: string): UnaryFunction {
   return (x, ...surplus: []) => {
     checkNoSurplus(op, surplus);
@@ -16,6 +17,7 @@ export function unary(op: string): UnaryFunction {
   };
 }
 
+/* @__NO_SIDE_EFFECTS__ */
 export function binary(op: string): BinaryFunction {
   return (x, y, ...surplus: []) => {
     checkNoSurplus(op, surplus);
@@ -24,6 +26,7 @@ export function binary(op: string): BinaryFunction {
 }
 
 /** For a method that chooses its op by dtype. */
+/* @__NO_SIDE_EFFECTS__ */
 export function binaryMethod(name: "add" | "div"): BinaryFunction {
   return (x, y, ...surplus: []) => {
     checkNoSurplus(name, surplus);

@@ -94,6 +94,7 @@ function toComplex(input: TensorLike): Tensor {
   return isFloat(x.dtype) ? x.cast(x.dtype === "float64" ? "complex128" : "complex64") : x;
 }
 
+/* @__NO_SIDE_EFFECTS__ */
 function complexTransform(op: string): (x: TensorLike) => Tensor {
   const caller = op.toLowerCase();
   return (x, ...surplus: []) => {
@@ -125,6 +126,7 @@ function padAxisTo(x: Tensor, axis: number, least: number | Tensor): Tensor {
   return call("Pad", [x, toIntegers(paddings.with(2 * axis + 1, missing)).reshape([-1, 2])]);
 }
 
+/* @__NO_SIDE_EFFECTS__ */
 function realTransform(op: string, rank: number): (x: TensorLike, options?: RealFftOptions) => Tensor {
   const caller = op.toLowerCase();
   const inverse = op.startsWith("I");
