@@ -17,7 +17,7 @@ export interface Examples<Input = Tensor, Label = Tensor> {
   x: Input;
   y: Label;
   /** Multiplies each example's loss. Several outputs may each have their own. Metrics are not weighted. */
-  sampleWeight?: SampleWeight | undefined;
+  sampleWeight?: (Label extends Tensor ? Tensor : SampleWeight) | undefined;
 }
 
 /** One tensor of weights, or some by the names or positions of a model's outputs. */

@@ -1,4 +1,4 @@
-// Turns an elementwise op into a public function.
+// Turns an elementwise op into a public function. The annotations let a bundler drop those that go unused.
 
 import { callBinary, isTensorSource, type TensorLike, toTensor, toTensors } from "../../core/convert.ts";
 import { call } from "../../core/dispatch.ts";

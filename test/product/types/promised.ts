@@ -49,6 +49,10 @@ export function variablesAsTensors(dense: nn.Dense, attention: nn.MultiHeadAtten
   tf.saveSafetensors("a.safetensors", { variable });
 }
 
+export function weightsOfOneOutput({ x, y, sampleWeight }: nn.Examples): void {
+  loss(y, x, sampleWeight);
+}
+
 export function stages(): void {
   const model = new nn.Sequential([new nn.Dense(2), (input) => input.relu(), new nn.BatchNorm()]);
   model.layers[0].variables satisfies tf.Variable[];
