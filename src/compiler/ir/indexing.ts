@@ -48,7 +48,7 @@ export interface SizeArgument extends Bounded {
 }
 
 /** The dividend is never negative. */
-interface Division extends Bounded {
+export interface Division extends Bounded {
   readonly kind: "div" | "mod";
   readonly dividend: Index;
   readonly divisor: number;

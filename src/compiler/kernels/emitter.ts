@@ -5,7 +5,7 @@ import { range, times } from "../../core/arrays.ts";
 import { internal } from "../../core/errors.ts";
 import { fromIndex } from "../ir/build.ts";
 import { type Alu, type Expr, type Read, rareSideOf, type StoredType, storedBytes } from "../ir/expr.ts";
-import { type Atom, type Counter, Index, type Term } from "../ir/indexing.ts";
+import { type Atom, type Counter, type Division, Index, type Term } from "../ir/indexing.ts";
 import { add, bitcast, cast, div, less, max, min, mul, rem, select, sub } from "../ir/math.ts";
 import type { Primitive } from "../ir/primitive.ts";
 import { countersOf, dataOf, evenStride } from "../ir/walk.ts";
@@ -73,6 +73,8 @@ function asArithmetic(index: Index, counter: Counter): Expr {
 }
 
 export class Emitter {
+  /** Scalars that are known to be a multiple of some number, with that number. */
+  readonly multiples = new Map<Scalar, number>();
   /** Where each buffer's element `start` is. */
   private readonly buffers = new Map<Primitive, { readonly base: () => Scalar; readonly start: number }>();
   /** What the branch that is being written has computed, which no code after it may use. */
@@ -317,8 +319,14 @@ export class Emitter {
         if (inner.offset !== 0) terms.push([size, inner.offset]);
         continue;
       }
+      if (atom.kind === "div" || atom.kind === "mod") {
+        const [scalar, rest] = this.division(atom, scope);
+        terms.push([scalar, factor]);
+        offset += rest * factor;
+        continue;
+      }
       if (atom.kind !== "counter") {
-        terms.push([this.atomScalar(atom, scope), factor]);
+        terms.push([this.atomScalar(atom as Exclude<Atom, Counter | Division>, scope), factor]);
         continue;
       }
       const binding = scope.bindingOf(atom);
@@ -329,19 +337,25 @@ export class Emitter {
     return { terms, offset };
   }
 
-  private atomScalar(atom: Exclude<Atom, Counter>, scope: Scope): Scalar {
+  /** A scalar, and a constant to add to it. Steps that cannot cross a multiple of the divisor share the scalar. */
+  private division({ kind, dividend, divisor }: Division, scope: Scope): [Scalar, number] {
+    const { v } = this;
+    const { terms, offset } = this.linearForm(dividend, scope);
+    const unit = terms.length === 1 && terms[0][1] === 1 ? this.multiples.get(terms[0][0]) : undefined;
+    const rest = unit && divisor % unit === 0 && offset >= 0 ? offset % unit : 0;
+    const start = v.sum(terms, offset - rest);
+    const quotient = v.scalar("div", start, divisor);
+    return kind === "div" ? [quotient, 0] : [v.scalar("sub", start, v.scalar("mul", quotient, divisor)), rest];
+  }
+
+  private atomScalar(atom: Exclude<Atom, Counter | Division>, scope: Scope): Scalar {
     const { v } = this;
     if (atom.kind === "data") return v.firstLane(this.value(atom.expr, scope));
     if (atom.kind === "argument") return v.argument(atom.position);
-    if ("a" in atom) {
-      return v.scalar(
-        atom.kind === "quotient" ? "div" : atom.kind,
-        this.scalar(atom.a, scope),
-        atom.b.isConstant ? atom.b.offset : this.scalar(atom.b, scope),
-      );
-    }
-    const dividend = this.scalar(atom.dividend, scope);
-    const quotient = v.scalar("div", dividend, atom.divisor);
-    return atom.kind === "div" ? quotient : v.scalar("sub", dividend, v.scalar("mul", quotient, atom.divisor));
+    return v.scalar(
+      atom.kind === "quotient" ? "div" : atom.kind,
+      this.scalar(atom.a, scope),
+      atom.b.isConstant ? atom.b.offset : this.scalar(atom.b, scope),
+    );
   }
 }

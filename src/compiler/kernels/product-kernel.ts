@@ -210,6 +210,7 @@ export class ProductWriter {
         // The last rows are summed together with some that are already done.
         const top =
           typeof lastTop === "number" && lastTop % tileRows === 0 ? firstRow : v.scalar("min", firstRow, lastTop);
+        if (top === firstRow) this.emitter.multiples.set(top, tileRows);
         if (this.usesStrip) this.placeStrip(depthBlock && v.scalar("sub", firstRow, rows.start), top, panels.start);
         const ahead = this.prefetcher.rightDistance(firstRow, DEPTH_UNROLL);
         const inRows = stepScopes(v, inBatch, row, { scalar: top }, tileRows);
