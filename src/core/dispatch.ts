@@ -5,6 +5,7 @@ import { ambient, withAmbient } from "./ambient.ts";
 import type { DType } from "./dtype.ts";
 import { internal, invalidArgument } from "./errors.ts";
 import { type Attrs, getOp, type Op } from "./op.ts";
+import { AmbientSetting } from "./setting.ts";
 import type { Shape } from "./shape.ts";
 import type { Tensor } from "./tensor.ts";
 
@@ -67,8 +68,17 @@ export function withInterpreter<T>(interpreter: Interpreter, caller: string, run
   return requireSynchronous(withAmbient({ interpreter }, run), caller);
 }
 
+/** Runs a costly op in its own way, such as in a lower precision. */
+export type CostlyOpPolicy = (op: Op, inputs: readonly Tensor[], attrs: Attrs) => Tensor[];
+
+/** That of the running layer. Unlike an interpreter, it also holds within the branches, loops and functions that it traces. */
+const costlyOpPolicy = new AmbientSetting(() => ambient().layerCall?.costlyOpPolicy);
+
 export function dispatch(name: string, inputs: readonly Tensor[], attrs: Attrs = NO_ATTRS): Tensor[] {
-  return currentInterpreter().execute(getOp(name), inputs, attrs);
+  const op = getOp(name);
+  // A call that states its dtype comes from a graph, which keeps its precision.
+  const policy = op.costly && !("T" in attrs) ? costlyOpPolicy.get() : undefined;
+  return policy ? policy(op, inputs, attrs) : currentInterpreter().execute(op, inputs, attrs);
 }
 
 /** Calls an op and returns its first output. */

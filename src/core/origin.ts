@@ -6,10 +6,12 @@
 
 import { ambient } from "./ambient.ts";
 import { getOrCreate } from "./arrays.ts";
+import type { CostlyOpPolicy } from "./dispatch.ts";
 import type { Variable } from "./variable.ts";
 
 /** A layer's call that has not returned yet. */
 export interface RunningCall {
+  readonly costlyOpPolicy: CostlyOpPolicy | undefined;
   readonly origin: Origin;
   readonly mode: "training" | "inference";
   readonly isTraced: boolean;

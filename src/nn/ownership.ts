@@ -32,8 +32,7 @@ let calls = 0;
 
 const innermostCall = (): Call | undefined => ambient().layerCall as Call | undefined;
 
-/** What the ops of a layer's call pass through. */
-class CallInterpreter implements Interpreter {
+class UseWatcher implements Interpreter {
   readonly kind: Interpreter["kind"];
 
   constructor(private readonly beneath: Interpreter) {
@@ -41,11 +40,9 @@ class CallInterpreter implements Interpreter {
   }
 
   execute(op: Op, inputs: readonly Tensor[], attrs: Attrs, name?: string): Tensor[] {
-    const call = innermostCall();
     for (const input of inputs) {
-      if (input.dtype === "resource") call?.noteHandle(input);
+      if (input.dtype === "resource") innermostCall()?.noteHandle(input);
     }
-    if (call?.dtypePolicy === "mixed_bfloat16") return executeMixed(this.beneath, op, inputs, attrs, name);
     return this.beneath.execute(op, inputs, attrs, name);
   }
 }
@@ -55,6 +52,7 @@ class Call implements RunningCall {
   readonly mode: RunningCall["mode"];
   readonly trainable: boolean;
   readonly dtypePolicy: DTypePolicy;
+  readonly costlyOpPolicy: RunningCall["costlyOpPolicy"];
   readonly outer = innermostCall();
   readonly outermost: Call = ambient().enclosingCall?.outermost ?? this;
   /** Kept for the call, since walking them for each new variable would take quadratic time. */
@@ -70,6 +68,7 @@ class Call implements RunningCall {
     this.mode = training ? "training" : "inference";
     this.trainable = ownership.trainability.value;
     this.dtypePolicy = ownership.dtypePolicy.get() ?? inheritedPolicy.get();
+    this.costlyOpPolicy = this.dtypePolicy === "mixed_bfloat16" ? executeMixed : undefined;
   }
 
   pathTo(module: object): ObjectPath | undefined {
@@ -153,7 +152,7 @@ export class Ownership {
   /** Runs a layer's `forward`. */
   during<T>(input: unknown, training: boolean, forward: () => T): T {
     const current = currentInterpreter();
-    const interpreter = current instanceof CallInterpreter ? current : new CallInterpreter(current);
+    const interpreter = current instanceof UseWatcher ? current : new UseWatcher(current);
     // A traced function must come here again if it is called from a layer that differs in this.
     inheritedTrainable.get();
     const outer = innermostCall();

@@ -125,13 +125,17 @@ test("what could be misread is refused", async () => {
   refuses(() => recall({ classId: 4 }).count(numbers, logits), /no such column/);
   refuses(() => recall({ classId: 1, average: "macro" }), /only one of/);
   refuses(() => recall().count(flag.reshape([50]), logit), /\[50\].*\[50, 1\]/);
+  refuses(() => recall().count(numbers.expandDims(1), logits), /same shape/);
   refuses(() => confusionMatrix(3).count(numbers, logits), /do not have 3 classes/);
   for (const metric of [confusionMatrix(4), topKAccuracy(2), f1({ average: "macro" })]) {
     refuses(() => metric.count(numbers.add(1), logits), /4 is not in \[0, 4\)/);
   }
   const squashed = new nn.Sequential([(x) => x.sigmoid()]);
   await assert.rejects(nn.evaluate(squashed, { x: logit, y: flag }, { loss, metrics: { auc: auc() } }), /takes logits/);
-  await assert.rejects(nn.evaluate(identity, { x: logit, y: flag }, { loss, metrics: { auc } }), /auc/);
+  await assert.rejects(
+    nn.evaluate(identity, { x: logit, y: flag }, { loss, metrics: { auc } }),
+    /Call it, as in auc\(\)/,
+  );
 });
 
 test("top-k counts ties for the label, masked classes not at all, and NaN against it", () => {

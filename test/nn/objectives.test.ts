@@ -159,6 +159,21 @@ test("a policy reaches inner layers and traced functions, unless a layer has its
   refuses(() => Object.assign(new nn.Dense(1), { dtypePolicy: "bfloat16" }), /one of float32, mixed_bfloat16/);
 });
 
+test("a policy holds alike in loops and in functions that were traced without it, eager or traced", () => {
+  const square = sample([4, 4], { dtype: "float32" });
+  const inner = tf.function((input) => input.matMul(square));
+  const looped = (input) => tf.mapFn((row) => row.expandDims(0).matMul(square), input);
+  const rounded = square.cast("bfloat16").matMul(square.cast("bfloat16")).cast("float32");
+  assert.notDeepEqual(flat(inner(square)), flat(rounded));
+  for (const stage of [inner, looped]) {
+    const model = new nn.Sequential([stage]);
+    model.dtypePolicy = "mixed_bfloat16";
+    const run = (input) => model.call(input);
+    for (const way of [run, tf.function(run)]) assert.deepEqual(flat(way(square)), flat(rounded));
+  }
+  assert.deepEqual(flat(inner(square)), flat(square.matMul(square)));
+});
+
 test("under a mixed policy, steps that bfloat16 weights would lose add up", async () => {
   const model = new nn.Dense(1, { useBias: false, kernelInitializer: nn.initializers.ones() });
   model.dtypePolicy = "mixed_bfloat16";

@@ -11,7 +11,7 @@ test("predict gives the outputs of all examples in order, as in inference, from 
   const model = new nn.Sequential([new nn.Dense(2), new nn.Dropout(0.5)]);
   const expected = model.call(x);
   const cut = () => nn.batches({ x, y: x }, { batchSize: 8 });
-  for (const given of [x, tf.variable(x), cut, data.fromTensorSlices({ x }).batch(8)]) {
+  for (const given of [x, x.toArray(), tf.variable(x), cut, data.fromTensorSlices(x).batch(8)]) {
     const result = await nn.predict(model, given, { batchSize: 8 });
     assert.deepEqual(result.shape, [21, 2]);
     assertClose(result, expected, 1e-6);

@@ -93,6 +93,7 @@ function exclusiveColumns(caller: string, labels: Tensor, logits: Tensor): Colum
 
 /** Whether each row has one class. Logits do not say which activation they are meant for, so this is never guessed. */
 function isExclusive(caller: string, labels: Tensor, logits: Tensor, { oneHot }: ClassOptions): boolean {
+  if (labels.rank === logits.rank) requireSameShape(caller, labels, logits);
   const shapes = `the labels ${showShape(labels.dims)} and the logits ${showShape(logits.dims)}`;
   const byShape = hasOneColumn(logits) ? false : labels.rank !== logits.rank || oneHot;
   if (byShape === undefined) {

@@ -23,7 +23,7 @@ export interface Examples<Input = Tensor, Label = Tensor> {
 /** One tensor of weights, or some by the names or positions of a model's outputs. */
 export type SampleWeight = Tensor | readonly Tensor[] | Readonly<Record<string, Tensor>>;
 
-const EXAMPLE_KEYS = ["x", "y", "sampleWeight"];
+export const EXAMPLE_KEYS = ["x", "y", "sampleWeight"];
 
 /** A nest that has no other leaves than tensors. */
 export function tensorsOf({ x, y, sampleWeight }: AnyExamples): AnyExamples {
@@ -72,6 +72,11 @@ export type AnyData = AnyExamples | Batches<AnyExamples>;
 
 export function checkData(caller: string, data: AnyData): AnyData {
   if (isStreamed(data)) return data;
+  if (!Array.isArray(data) && (Symbol.iterator in Object(data) || Symbol.asyncIterator in Object(data))) {
+    throw invalidArgument(
+      `${caller}: ${describe(data)} may give its batches only once. Give a function that makes it anew.`,
+    );
+  }
   const examples = readVariables(data);
   requireExamples(caller, examples);
   return tensorsOf(examples);

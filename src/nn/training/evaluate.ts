@@ -10,6 +10,7 @@ import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
 import { choose } from "../../ops/gradient-support.ts";
 import { traceFunction } from "../../trace/function.ts";
+import * as builtIn from "../metrics/index.ts";
 import { GOAL, type Goal, goalOf, isCounted, METRIC, type Metric, type Score } from "../metrics/metric.ts";
 import { Layer, type Module } from "../module.ts";
 import type { Optimizer } from "../optimizers/optimizer.ts";
@@ -64,6 +65,13 @@ export const EVALUATE_OPTIONS = {
 
 export const MODEL = is.satisfying("a layer, such as new Sequential([f])", (value) => value instanceof Layer);
 
+function checkMetric(name: string, metric: object): void {
+  const goal = goalOf(check(name, metric, METRIC));
+  if (goal !== undefined) check(`${name}: goal`, goal, GOAL);
+  const maker = goal === undefined && Object.entries(builtIn).find(([, made]) => made === metric);
+  if (maker) throw invalidArgument(`${name} is the function that makes a metric. Call it, as in ${maker[0]}().`);
+}
+
 /** A model's losses on a batch, and what they were computed from. */
 interface Judged {
   readonly total: Tensor;
@@ -103,8 +111,8 @@ export class Scorer {
     const counted = new Map<string, Metric<unknown, unknown, unknown>>();
     for (const [name, metric] of this.#metrics) {
       if (this.goals.has(name)) throw invalidArgument(`${caller}: a metric has the name of the loss "${name}".`);
-      const goal = goalOf(check(`${caller}: ${name}`, metric, METRIC));
-      this.goals.set(name, goal === undefined ? goal : check(`${caller}: ${name}: goal`, goal, GOAL));
+      checkMetric(`${caller}: ${name}`, metric);
+      this.goals.set(name, goalOf(metric));
       if (isCounted(metric)) counted.set(name, metric);
     }
     this.layout = { names: [...this.goals.keys()], counted };

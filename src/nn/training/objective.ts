@@ -5,7 +5,7 @@ import { invalidArgument, locating } from "../../core/errors.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import { check, is } from "../../core/rules.ts";
 import { Tensor } from "../../core/tensor.ts";
-import { memberOf } from "../metrics/metric.ts";
+import { isCounted, memberOf } from "../metrics/metric.ts";
 import { sumOfLosses } from "../penalties.ts";
 import { type Loss, meanLoss } from "./score.ts";
 
@@ -23,7 +23,7 @@ const givenIn = (nest: object): [string, unknown][] => Object.entries(nest).filt
 
 export const LOSS = is.satisfying(
   "a function, or an object or array with one for each output",
-  (loss) => typeof loss === "function" || (isNest(loss) && givenIn(loss).length > 0),
+  (loss) => typeof loss === "function" || (isNest(loss) && !isCounted(loss) && givenIn(loss).length > 0),
 );
 
 export const LOSS_WEIGHTS = is.satisfying("an object or array of numbers", isNest);

@@ -1,7 +1,8 @@
 // Applying a model to more examples than one call should take.
 
+import { isTensorSource, type TensorLike, toTensor } from "../../core/convert.ts";
 import { describe } from "../../core/describe.ts";
-import { invalidArgument } from "../../core/errors.ts";
+import { invalidArgument, locating } from "../../core/errors.ts";
 import { isPlainObject, leavesOf, withLeaves } from "../../core/nest.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { check, is } from "../../core/rules.ts";
@@ -11,7 +12,7 @@ import { copyToAsync } from "../../devices/api.ts";
 import { traceFunction } from "../../trace/function.ts";
 import type { Layer } from "../module.ts";
 import { batches, countExamples, readVariables } from "./batches.ts";
-import { type Batches, batchesOf, type ExampleInput, isStreamed, requireFirstSize } from "./data.ts";
+import { type Batches, batchesOf, EXAMPLE_KEYS, type ExampleInput, isStreamed, requireFirstSize } from "./data.ts";
 import { MODEL } from "./evaluate.ts";
 import { requireNotAborted, runStep, takeTurnIfDue } from "./pass.ts";
 import { joinRows } from "./rows.ts";
@@ -27,13 +28,17 @@ export interface PredictOptions {
 const PREDICT_OPTIONS = { batchSize: is.integer(1), signal: is.signal };
 
 /** No examples still make one batch, from which the outputs take their shapes. */
-function cut(x: unknown, batchSize: number | undefined): Iterable<unknown> {
+function cut(given: unknown, batchSize: number | undefined): Iterable<unknown> {
+  const isPlain = Array.isArray(given) && !leavesOf(given).some(isTensorSource);
+  const x = isPlain ? locating("predict", () => toTensor(given)) : readVariables(given);
   return countExamples("predict", x) === 0 ? [{ x }] : batches({ x }, { batchSize });
 }
 
+/** A batch is examples as `fit` takes them, or else the inputs alone. */
 function inputsOf(batch: unknown): unknown {
-  if (isPlainObject(batch) && "x" in batch) return batch.x;
-  throw invalidArgument(`predict: expected batches as { x }, but got ${describe(batch)}.`);
+  const isExamples =
+    isPlainObject(batch) && "x" in batch && Object.keys(batch).every((key) => EXAMPLE_KEYS.includes(key));
+  return isExamples ? batch.x : batch;
 }
 
 function requireRowEach(outputs: readonly unknown[], examples: number): asserts outputs is Tensor[] {
@@ -48,11 +53,14 @@ function requireRowEach(outputs: readonly unknown[], examples: number): asserts 
 
 /**
  * The model's outputs for all examples, in their order, computed a batch at a time. The event loop keeps running meanwhile.
- * @param x The inputs, or batches of the form `{ x }` as `evaluate` takes them.
+ * @param x The inputs, or their batches, which may also be `{ x, y }` as for `evaluate`.
  */
 export async function predict<Input, Output>(
   model: Layer<Input, Output>,
-  x: NoInfer<ExampleInput<Input> | Batches<{ x: ExampleInput<Input> }>>,
+  x:
+    | ExampleInput<NoInfer<Input>>
+    | (Tensor extends NoInfer<Input> ? Extract<TensorLike, readonly unknown[]> : never)
+    | Batches<ExampleInput<NoInfer<Input>> | { x: ExampleInput<NoInfer<Input>> }>,
   options: PredictOptions = {},
   ...surplus: []
 ): Promise<Output> {
@@ -62,7 +70,7 @@ export async function predict<Input, Output>(
   const step = traceFunction((input: unknown) => model.call(input as Input), { name: "predict" });
   const pieces: Tensor[][] = [];
   let nest: unknown;
-  for await (const batch of isStreamed(x) ? batchesOf<unknown>("predict", x, 0) : cut(readVariables(x), batchSize)) {
+  for await (const batch of isStreamed(x) ? batchesOf<unknown>("predict", x, 0) : cut(x, batchSize)) {
     requireNotAborted("predict", signal);
     const input = inputsOf(batch);
     const examples = countExamples("predict", input);

@@ -31,6 +31,8 @@ export function variablesAsTensors(dense: nn.Dense, attention: nn.MultiHeadAtten
   dense.call(variable);
   attention.call({ query: variable, value: x });
   nn.predict(dense, variable);
+  nn.predict(dense, [[1, 2]]);
+  nn.predict(dense, data.fromTensorSlices(x).batch(2));
   nn.fit(dense, { x: variable, y: variable }, { loss, optimizer });
   tf.grad((input: tf.Tensor) => input.sum())(variable);
   tf.valueAndGrad((input: tf.Tensor) => input.sum())(variable);
