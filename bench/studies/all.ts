@@ -2,7 +2,9 @@ import { changingLengths, decoding, unseenSizes } from "./any-shape.ts";
 import { growth } from "./growth.ts";
 import { mpiRanks } from "./mpi.ts";
 import { parallelDevice } from "./parallel.ts";
+import { perExampleGradients } from "./per-example.ts";
 import { changingShapes, coldCall, eventLoop } from "./serving.ts";
+import { sparseStep } from "./sparse-step.ts";
 import type { Study } from "./study.ts";
 import { sweep } from "./sweep.ts";
 import { tfjsBackend } from "./tfjs-backend.ts";
@@ -18,6 +20,8 @@ export const STUDIES: readonly Study[] = [
   coldCall,
   changingShapes,
   updatesInPlace,
+  sparseStep,
+  perExampleGradients,
   parallelDevice,
   mpiRanks,
   eventLoop,

@@ -165,7 +165,7 @@ test("a policy holds alike in loops and in functions that were traced without it
   const looped = (input) => tf.mapFn((row) => row.expandDims(0).matMul(square), input);
   const rounded = square.cast("bfloat16").matMul(square.cast("bfloat16")).cast("float32");
   assert.notDeepEqual(flat(inner(square)), flat(rounded));
-  for (const stage of [inner, looped]) {
+  for (const stage of [inner, looped, tf.recomputeGrad((input) => input.matMul(square))]) {
     const model = new nn.Sequential([stage]);
     model.dtypePolicy = "mixed_bfloat16";
     const run = (input) => model.call(input);
