@@ -4,9 +4,23 @@
 import type { Expr } from "../../compiler/ir/expr.ts";
 import { flattenIndex, Index, unflattenIndex } from "../../compiler/ir/indexing.ts";
 import { map, toIndex } from "../../compiler/ir/map.ts";
-import { and, cast, constant, div, equal, isNan, mul, or, reduceOver, select, toExpr } from "../../compiler/ir/math.ts";
+import {
+  and,
+  cast,
+  constant,
+  div,
+  equal,
+  isNan,
+  max,
+  mul,
+  or,
+  reduceOver,
+  select,
+  toExpr,
+} from "../../compiler/ir/math.ts";
 import { reduce } from "../../compiler/ir/reduce.ts";
 import type { Value } from "../../compiler/ir/value.ts";
+import { times } from "../../core/arrays.ts";
 import { elementCount } from "../../core/shape.ts";
 import { isBelow } from "../../core/size.ts";
 import { widened } from "./support.ts";
@@ -71,7 +85,30 @@ function gatherFromWindows(
   });
 }
 
+/** Up to this many, looking at a window again for each of its taps costs less than another pass over the image. */
+const MOST_TAPS_TO_REVISIT = 4;
+
+/** The number of the tap that has a window's first maximum. No window may start in the padding. */
+function winningTap(x: Value, axes: Axes, window: Index[]): Expr {
+  const taps = tapsOf(axes);
+  const elements = times(elementCount(taps), (tap) =>
+    x.at(tapPosition(axes, window, unflattenIndex(Index.of(tap), taps))),
+  );
+  const peak = elements.reduce((a, b) => max(a, b));
+  const wins = elements.slice(0, -1).map((element) => or(equal(element, peak), isNan(element)));
+  return wins.reduceRight(
+    (later, isWinner, tap) => select(isWinner, Index.of(tap), later),
+    toExpr(Index.of(wins.length)),
+  );
+}
+
 export function maxPoolGradient(x: Value, dy: Value, axes: Axes): Value {
+  const areSideBySide = axes.every(({ taps, stride, before }) => taps === stride && before === 0);
+  if (areSideBySide && elementCount(tapsOf(axes)) <= MOST_TAPS_TO_REVISIT) {
+    return gatherFromWindows(dy, axes, (_, window, tap) =>
+      equal(winningTap(x, axes, window), flattenIndex(tap, tapsOf(axes))),
+    );
+  }
   const places = winningPlaces(x, axes);
   return gatherFromWindows(dy, axes, (position, window) => equal(places.at(window), placeOf(position, axes)));
 }
