@@ -14,6 +14,7 @@ import { product, sameItems, total } from "../../core/arrays.ts";
 import type { Shape } from "../../core/shape.ts";
 import { isOpen, minus, mostOf, plus, scaled, typicalOf } from "../../core/size.ts";
 import { missingWindows, type PhaseRun, type Phases, phasesOf, withoutMissingWindows } from "./phases.ts";
+import { paddedImage } from "./support.ts";
 import {
   inputsOf,
   isInside,
@@ -84,7 +85,7 @@ function liveWeights(filter: Value, convolution: Convolution, groups: number): V
 
 /** Splits the last axis into groups, and surrounds the positions with zeros. */
 function groupedAndPadded(image: Value, groups: number, paddings: readonly number[][]): Value {
-  const padded = pad(image, [[0, 0], ...paddings, [0, 0]]);
+  const padded = paddedImage(image, paddings);
   return padded.reshape([...padded.shape.slice(0, -1), groups, image.shape[image.rank - 1] / groups]);
 }
 

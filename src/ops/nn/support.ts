@@ -1,7 +1,9 @@
 // What the neural-network ops share.
 
+import { pad } from "../../compiler/ir/assemble.ts";
 import { castTo } from "../../compiler/ir/map.ts";
 import type { Value } from "../../compiler/ir/value.ts";
+import { getOrCreate } from "../../core/arrays.ts";
 import { isHalf } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import type { Operand } from "../../core/op.ts";
@@ -42,4 +44,12 @@ export function requireSameShape(caller: string, labels: Tensor, predictions: Te
   if (shapesAgree(labels.dims, predictions.dims)) return;
   const shapes = `${showShape(labels.dims)} and ${showShape(predictions.dims)}`;
   throw invalidArgument(`${caller}: the labels and the predictions must have the same shape, but have ${shapes}.`);
+}
+
+const paddedCopies = new WeakMap<Value, Map<string, Value>>();
+
+/** Surrounds an image's positions with zeros. A convolution and its filter's gradient ask for the same, and share it. */
+export function paddedImage(image: Value, paddings: readonly number[][]): Value {
+  const copies = getOrCreate(paddedCopies, image, () => new Map<string, Value>());
+  return getOrCreate(copies, paddings.join(" "), () => pad(image, [[0, 0], ...paddings, [0, 0]]));
 }

@@ -4,7 +4,7 @@
 // places gives a whole square of outputs. The transforms mix all of a tile, so a caller computes any result that is not finite
 // again, directly.
 
-import { mapSeveral, pad, type Update } from "../../compiler/ir/assemble.ts";
+import { mapSeveral, type Update } from "../../compiler/ir/assemble.ts";
 import { BLOCK_BYTES, cutIntoBlocks, evenLength, hasCaches } from "../../compiler/ir/blocks.ts";
 import { Index } from "../../compiler/ir/indexing.ts";
 import { slice } from "../../compiler/ir/map.ts";
@@ -13,6 +13,7 @@ import { contract } from "../../compiler/ir/reduce.ts";
 import type { Value } from "../../compiler/ir/value.ts";
 import { product } from "../../core/arrays.ts";
 import { ceilDiv, isBelow, minus, mostOf, plus, scaled, typicalOf } from "../../core/size.ts";
+import { paddedImage } from "./support.ts";
 import type { WindowAxis } from "./window.ts";
 import {
   type LineTransform,
@@ -170,7 +171,7 @@ class Tiling {
       const after = minus(plus(this.covered[at], margin), plus(before, axis[kind]));
       return [before, Math.max(mostOf(after), 0)];
     });
-    return pad(image, [[0, 0], ...paddings, [0, 0]]);
+    return paddedImage(image, paddings);
   }
 }
 
