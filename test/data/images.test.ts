@@ -6,6 +6,7 @@ import { basename, dirname, join } from "node:path";
 import { test } from "node:test";
 import * as tf from "millrace";
 import * as data from "millrace/data";
+import * as io from "../../src/io/index.ts";
 import { scratchFolder } from "../io/support.ts";
 import { JPEG_FIXTURES } from "../ops/jpeg-answers.ts";
 import { writePng } from "../ops/png-writer.ts";
@@ -100,6 +101,26 @@ test("what cannot be read is named by its path", async (t) => {
   await assert.rejects(data.imageFolder(folder), { code: "UNIMPLEMENTED", message: /b\/4\.gif: only JPEG and PNG/ });
   await assert.rejects(data.imageFolder(join(folder, "a")), /a folder of JPEG or PNG files for each class/);
   await assert.rejects(data.imageFolder(folder, { classNames: ["c"] }), /classNames has "c", .* \["a", "b"\]/);
+});
+
+test("files of another filesystem give the pixels of resize, at any size and with any channels", async () => {
+  const samples = count(3 * 2 * 4).map((at) => (at * 37) % 256);
+  const files = { "a.jpg": PHOTO, "b.png": writePng({ width: 3, height: 2, samples, colourType: 6 }) };
+  for (const [name, file] of Object.entries(files)) {
+    await io.createDirectories(`ram://images/${name[0]}`);
+    await io.writeFile(`ram://images/${name[0]}/${name}`, file);
+    for (const channels of name === "a.jpg" ? [1, 3] : [1, 3, 4]) {
+      for (const size of [
+        [1, 1],
+        [3, 50],
+        [41, 7],
+      ]) {
+        const { training } = await data.imageFolder("ram://images", { size, channels, classNames: [name[0]] });
+        const [{ x }] = await training.toArray();
+        assert.deepEqual(plain(x), plain(tf.image.resize(tf.image.decodeImage(file, { channels }), size)));
+      }
+    }
+  }
 });
 
 test("links are followed, but not in a circle", NEEDS_FOLDER_LINKS, async (t) => {

@@ -1,7 +1,6 @@
 // Decodes a file and resizes it as ResizeBilinear does, for an input pipeline. Beside the two ops, it makes only the rows that
 // are sampled, keeps a pixel's channels in one vector, and gives a new thread nothing to compile.
 
-import { times } from "../../core/arrays.ts";
 import { runTask } from "../../core/task.ts";
 import { decodeFile } from "./decode.ts";
 import { readFileHeader } from "./file-header.ts";
@@ -35,7 +34,7 @@ function writeRowBlend(kernel: KernelWriter, channels: number): void {
   });
 }
 
-/** It holds only a few rows. */
+/** It holds two rows of the file, and the result. */
 let workbench: Workbench | undefined;
 
 /** Fills `result` with the bytes of float32 pixels. */
@@ -52,8 +51,9 @@ export function decodeBilinear(
 
   const [sourceBytes, resultBytes] = [header.width * channels, width * channels * FLOAT_BYTES];
   const layout = new Layout();
-  const [upper, lower] = times(2, () => layout.reserve(sourceBytes));
-  const [taps, share, blended] = [width * TAP_BYTES, FLOAT_BYTES, resultBytes].map((size) => layout.reserve(size));
+  const [pair, taps, share, pixels] = [2 * sourceBytes, width * TAP_BYTES, FLOAT_BYTES, result.length].map((size) =>
+    layout.reserve(size),
+  );
   if (!workbench || workbench.bytes.length < layout.size) workbench = newWorkbench(2 * layout.size);
   const { bytes } = workbench;
   const view = new DataView(bytes.buffer);
@@ -63,12 +63,11 @@ export function decodeBilinear(
     view.setFloat32(taps + at * TAP_BYTES + 8, fraction, true);
   });
   const blend = workbench.kernel(writeRowBlend, "bilinear", channels);
-  const blendedRow = bytes.subarray(blended, blended + resultBytes);
   rows.forEach(({ before, after, fraction }, at) => {
-    bytes.set(samples.subarray(before * sourceBytes, (before + 1) * sourceBytes), upper);
-    bytes.set(samples.subarray(after * sourceBytes, (after + 1) * sourceBytes), lower);
+    bytes.set(samples.subarray(before * sourceBytes, (after + 1) * sourceBytes), pair);
     view.setFloat32(share, fraction, true);
-    blend(blended, blended + resultBytes, taps, upper, lower, share);
-    result.set(blendedRow, at * resultBytes);
+    const start = pixels + at * resultBytes;
+    blend(start, start + resultBytes, taps, pair, pair + (after - before) * sourceBytes, share);
   });
+  result.set(bytes.subarray(pixels, pixels + result.length));
 }
