@@ -55,7 +55,10 @@ def measure():
     )
     layers = [keras.layers.Rescaling(1 / 255)]
     for filters in REQUEST["filters"]:
-        layers += [keras.layers.Conv2D(filters, 3, padding="same", activation="relu"), keras.layers.MaxPooling2D(2)]
+        layers.append(keras.layers.Conv2D(filters, 3, padding="same"))
+        if REQUEST["normalizes"]:
+            layers.append(keras.layers.BatchNormalization())
+        layers += [keras.layers.Activation("relu"), keras.layers.MaxPooling2D(2)]
     layers += [keras.layers.Flatten(), keras.layers.Dense(REQUEST["units"], activation="relu")]
     model = keras.Sequential([*layers, keras.layers.Dense(REQUEST["classes"])])
     model.compile("adam", keras.losses.SparseCategoricalCrossentropy(from_logits=True))

@@ -5,7 +5,8 @@ import * as data from "millrace/data";
 import * as nn from "millrace/nn";
 import type { FolderReading, FolderRequest } from "./image-folder.ts";
 
-const { folder, side, batchSize, filters, units, classes, epochs }: FolderRequest = JSON.parse(process.argv[2]);
+const request: FolderRequest = JSON.parse(process.argv[2]);
+const { folder, side, batchSize, filters, normalizes, units, classes, epochs } = request;
 
 async function secondsOfEpochs(run: (endEpoch: () => void) => Promise<unknown>): Promise<number[]> {
   const times = [performance.now()];
@@ -19,7 +20,9 @@ const batches = images.training.batch(batchSize);
 const model = new nn.Sequential([
   (x: tf.Tensor) => x.mul(1 / 255),
   ...filters.flatMap((count) => [
-    new nn.Conv2D(count, 3, { padding: "SAME", activation: "relu" }),
+    new nn.Conv2D(count, 3, { padding: "SAME" }),
+    ...(normalizes ? [new nn.BatchNorm()] : []),
+    (x: tf.Tensor) => tf.relu(x),
     new nn.MaxPooling(2),
   ]),
   new nn.Flatten(),

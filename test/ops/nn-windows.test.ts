@@ -166,6 +166,14 @@ test("max pooling gives a tie to the first maximum, never to padding, and passes
   assert.deepEqual(flat(tf.maxPool([[[1], [Number.NaN], [2]]], 3)), [Number.NaN]);
 });
 
+test("so do small windows that lie side by side", () => {
+  const [nan, low] = [Number.NaN, -Infinity];
+  const x = tf.tensor([5, 7, 1, nan, low, 7, 7, 9, nan, low, 2, 2, 0, 3, 4], { shape: [1, 3, 5, 1] });
+  const gradient = (padding) => flat(tf.grad((image) => tf.maxPool(image, 2, { padding }).sum())(x));
+  assert.deepEqual(gradient("SAME"), [0, 1, 0, 1, 1, 0, 0, 0, 0, 0, 1, 0, 0, 1, 1]);
+  assert.deepEqual(gradient("VALID"), [0, 1, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]);
+});
+
 test("a window far larger than the image costs no more than the image", () => {
   const x = tf.tensor([1, 2, 3, 6], { shape: [1, 2, 2, 1] });
   assertClose(tf.avgPool(x, 2 ** 30, { strides: 1, padding: "SAME" }), [3, 3, 3, 3]);
