@@ -1,6 +1,6 @@
 // Working ahead of the consumer. Results, and a failure too, reach it in the order of the elements, whenever they come.
 
-import type { Elements } from "./stages.ts";
+import type { AnyIterable } from "./stages.ts";
 
 /** A promise of this never rejects, so one that nobody is waiting for yet is no unhandled rejection. */
 type Settled<T> = { readonly value: T } | { readonly error: unknown } | undefined;
@@ -21,7 +21,7 @@ class Bell {
  * what is under way and closes `elements`, so nothing runs after the loop.
  */
 export async function* ahead<T, U>(
-  elements: Elements<T>,
+  elements: AnyIterable<T>,
   count: number,
   work: (element: T, index: number) => U,
 ): AsyncIterable<Awaited<U>> {

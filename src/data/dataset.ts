@@ -37,14 +37,14 @@ export interface ShuffleOptions {
 export type Opener<T> = (epoch: number) => AsyncIterable<T>;
 
 /** @internal */
-export interface Stage {
+export interface PipelineStage {
   /** A stage that only chooses elements, or changes their order, goes before a last "decode", whose work it then spares. */
   readonly name: "map" | "filter" | "take" | "skip" | "shard" | "shuffle" | "batch" | "prefetch" | "cache" | "decode";
   run(open: Opener<never>, epoch: number): AsyncIterable<unknown>;
 }
 
 /** These neither keep an element that they give, nor show it to a callback. */
-const PASSING_ON: readonly Stage["name"][] = ["take", "skip", "shard", "shuffle", "prefetch"];
+const PASSING_ON: readonly PipelineStage["name"][] = ["take", "skip", "shard", "shuffle", "prefetch"];
 
 const SIZE = is.integer(1);
 const SIZE_OR_ALL = is.integer(1, Infinity);
@@ -64,12 +64,12 @@ export class Dataset<T> implements AsyncIterable<T> {
   /** Not for use: `data.from` and the other sources make a data set. */
   constructor(useDataFrom: never);
   /** @internal */
-  constructor(source: Opener<unknown>, stages?: readonly Stage[], passes?: { count: number });
+  constructor(source: Opener<unknown>, stages?: readonly PipelineStage[], passes?: { count: number });
   constructor(
     /** @internal */
     private readonly source: Opener<unknown>,
     /** @internal */
-    private readonly stages: readonly Stage[] = [],
+    private readonly stages: readonly PipelineStage[] = [],
     /** @internal How often it was iterated without an epoch. All that are made from one shuffle share this. */
     private readonly passes = { count: 0 },
   ) {
@@ -171,7 +171,7 @@ export class Dataset<T> implements AsyncIterable<T> {
     checkNoSurplus("shard", surplus);
     check("shard: the count", count, SIZE);
     check("shard: the index", index, is.integer(0, count - 1));
-    const run: Stage["run"] = (open, epoch) => filtered(open(epoch), (_, at) => at % count === index);
+    const run: PipelineStage["run"] = (open, epoch) => filtered(open(epoch), (_, at) => at % count === index);
     const shuffle = this.stages.findIndex(({ name }) => name === "shuffle");
     if (shuffle < 0) return this.choosing("shard", run);
     const obstacle = this.stages.slice(shuffle).find(({ name }) => ["take", "skip", "cache"].includes(name));
@@ -213,7 +213,7 @@ export class Dataset<T> implements AsyncIterable<T> {
   }
 
   /** @internal */
-  followedBy<U>(name: Stage["name"], run: (open: Opener<T>, epoch: number) => AsyncIterable<U>): Dataset<U> {
+  followedBy<U>(name: PipelineStage["name"], run: (open: Opener<T>, epoch: number) => AsyncIterable<U>): Dataset<U> {
     return this.inserting(this.stages.length, { name, run });
   }
 
@@ -232,13 +232,13 @@ export class Dataset<T> implements AsyncIterable<T> {
   }
 
   /** @internal For a stage that does not look at the elements. */
-  private choosing(name: Stage["name"], run: Stage["run"]): Dataset<T> {
+  private choosing(name: PipelineStage["name"], run: PipelineStage["run"]): Dataset<T> {
     const { stages } = this;
     return this.inserting(stages.at(-1)?.name === "decode" ? stages.length - 1 : stages.length, { name, run });
   }
 
   /** @internal */
-  private inserting<U>(position: number, stage: Stage): Dataset<U> {
+  private inserting<U>(position: number, stage: PipelineStage): Dataset<U> {
     return new Dataset(this.source, this.stages.toSpliced(position, 0, stage), this.passes);
   }
 }

@@ -12,9 +12,9 @@ import type { Tensor } from "../core/tensor.ts";
 import type { Batched } from "./batch.ts";
 import { Dataset } from "./dataset.ts";
 import { copyElements, onHost } from "./host-copies.ts";
-import type { Elements } from "./stages.ts";
+import type { AnyIterable } from "./stages.ts";
 
-function requireElements<T>(given: Elements<T>, wanted: string): Elements<T> {
+function requireElements<T>(given: AnyIterable<T>, wanted: string): AnyIterable<T> {
   // A string is iterable, but is more likely to be a path than a list of characters.
   if (typeof given === "object" && given && (Symbol.iterator in given || Symbol.asyncIterator in given)) return given;
   const advice = leavesOf(given).some(isTensorSource) ? " For the rows of tensors, use fromTensorSlices." : "";
@@ -27,7 +27,7 @@ const usedUp = (): Error =>
   );
 
 /** A second pass over a generator or a stream would silently be empty or short. */
-function repeatable<T>(elements: Elements<T>): () => AsyncIterable<T> {
+function repeatable<T>(elements: AnyIterable<T>): () => AsyncIterable<T> {
   let hasGiven = false;
   return async function* () {
     if (hasGiven && ("next" in elements || "read" in elements || "getReader" in elements)) throw usedUp();

@@ -3,10 +3,10 @@
 import { append } from "../core/js-heap.ts";
 import type { Philox } from "../ops/random/philox.ts";
 
-export type Elements<T> = Iterable<T> | AsyncIterable<T>;
+export type AnyIterable<T> = Iterable<T> | AsyncIterable<T>;
 
 export async function* mapped<T, U>(
-  elements: Elements<T>,
+  elements: AnyIterable<T>,
   transform: (element: T, index: number) => U,
 ): AsyncIterable<Awaited<U>> {
   let index = 0;
@@ -14,7 +14,7 @@ export async function* mapped<T, U>(
 }
 
 export async function* filtered<T>(
-  elements: Elements<T>,
+  elements: AnyIterable<T>,
   keeps: (element: T, index: number) => boolean | Promise<boolean>,
 ): AsyncIterable<T> {
   let index = 0;
@@ -25,7 +25,7 @@ export async function* filtered<T>(
 }
 
 /** It asks for no element after the last that it gives. */
-export async function* taken<T>(open: () => Elements<T>, count: number): AsyncIterable<T> {
+export async function* taken<T>(open: () => AnyIterable<T>, count: number): AsyncIterable<T> {
   let left = count;
   if (left === 0) return;
   for await (const element of open()) {
@@ -35,7 +35,7 @@ export async function* taken<T>(open: () => Elements<T>, count: number): AsyncIt
 }
 
 /** Gives a random element of a buffer, and puts the next in its place. */
-export async function* shuffled<T>(elements: Elements<T>, bufferSize: number, random: Philox): AsyncIterable<T> {
+export async function* shuffled<T>(elements: AnyIterable<T>, bufferSize: number, random: Philox): AsyncIterable<T> {
   const buffer: T[] = [];
   const takeAny = (): T => {
     const place = Math.floor(random.nextDouble() * buffer.length);
@@ -51,7 +51,7 @@ export async function* shuffled<T>(elements: Elements<T>, bufferSize: number, ra
   while (buffer.length > 0) yield takeAny();
 }
 
-export async function* grouped<T>(elements: Elements<T>, size: number, dropRemainder: boolean): AsyncIterable<T[]> {
+export async function* grouped<T>(elements: AnyIterable<T>, size: number, dropRemainder: boolean): AsyncIterable<T[]> {
   let group: T[] = [];
   for await (const element of elements) {
     append(group, element);
@@ -63,7 +63,7 @@ export async function* grouped<T>(elements: Elements<T>, size: number, dropRemai
 }
 
 /** Gives a function that replays the first pass that was read to its end. */
-export function remembering<T>(): (open: () => Elements<T>) => AsyncIterable<T> {
+export function remembering<T>(): (open: () => AnyIterable<T>) => AsyncIterable<T> {
   let whole: T[] | undefined;
   return async function* (open) {
     if (whole) return yield* whole;

@@ -48,7 +48,7 @@ test("a file as people save it reads like a clean one", async () => {
   assert.deepEqual(await read(Buffer.from(files[0], "latin1"), { encoding: "windows-1252" }), expected);
   assert.deepEqual(await read(Buffer.from(files[1], "utf16le"), { encoding: "utf-16le" }), expected);
   const header = ["id", "name", "mass"];
-  assert.deepEqual(await read("Title\n1;Zoë;1234,5\n2;;\n3;Al;-2", { header, skipLines: 1 }), expected);
+  assert.deepEqual(await read('"Title\n1;Zoë;1234,5\n2;;\n3;Al;-2', { header, skipLines: 1 }), expected);
 });
 
 test("a lone column may hold commas, and may be the title of a wider table", async () => {
@@ -103,6 +103,7 @@ test("what cannot be read is refused with its line and the cause", async () => {
     [Buffer.from("name,mass\nZoë,1", "latin1"), /not utf-8.* option encoding/],
   ];
   for (const [content, message] of cases) await assertRefused(content, message);
+  await assertRefused("\n\nname,mass\na,b", /line 4: "b"/, { skipLines: 2 });
   await assertRefused("a;1,5", /line 1: the separator could be "," or ";"/, { header: ["name", "mass"] });
   await assert.rejects(data.csv("ram://absent.csv", { columns }).toArray(), { code: "NOT_FOUND" });
 });

@@ -29,7 +29,7 @@ export type CsvRow<Columns extends Record<string, CsvColumn>> = {
     keyof CsvTypes];
 };
 
-export interface Column {
+export interface TypedColumn {
   readonly name: string;
   readonly type: keyof CsvTypes;
   /** Undefined if a cell must not be empty. */
@@ -39,7 +39,7 @@ export interface Column {
 const TYPE = is.oneOf(["number", "bigint", "boolean", "string"]);
 const WHEN_EMPTY: Partial<CsvTypes> = { number: Number.NaN, string: "" };
 
-export function checkColumns(columns: Readonly<Record<string, CsvColumn>> | undefined): Column[] {
+export function checkColumns(columns: Readonly<Record<string, CsvColumn>> | undefined): TypedColumn[] {
   if (!columns || Object.keys(columns).length === 0) {
     throw invalidArgument('csv: name the columns to read and their types, as in { columns: { age: "number" } }.');
   }

@@ -98,15 +98,15 @@ function withoutHeader(
   return { separator: row?.separator ?? NO_SEPARATOR, lastLineAbove: (row?.line ?? Infinity) - 1, header, positions };
 }
 
-/** @param head The start of the file, or all of it if `isWhole`. */
+/** @param head The start of what follows the skipped lines, or all of it if `isWhole`. */
 export function findLayout(head: string, isWhole: boolean, request: LayoutRequest): TableLayout {
   const declared = SEPARATOR_LINE.exec(head)?.[1];
   const known = request.separator ?? declared;
-  const skipped = Math.max(request.skipLines, declared ? 1 : 0);
+  const firstLine = request.skipLines + 1;
   const readings = (known ? [known] : SEPARATORS).map((separator) =>
-    new RowSplitter(separator)
+    new RowSplitter(separator, firstLine)
       .split(head, isWhole)
-      .filter(({ cells, line }) => line > skipped && !cells.every(isBlank))
+      .filter(({ cells, line }) => !(declared && line === firstLine) && !cells.every(isBlank))
       .slice(0, request.header ? 1 : MOST_ROWS_ABOVE_HEADER + 1)
       .map((row) => ({ ...row, separator })),
   );

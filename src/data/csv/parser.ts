@@ -4,13 +4,13 @@
 import { describe } from "../../core/describe.ts";
 import { invalidArgument, messageOf } from "../../core/errors.ts";
 import type { FileParser } from "../files.ts";
-import { CELL_READERS, type Column } from "./columns.ts";
+import { CELL_READERS, type TypedColumn } from "./columns.ts";
 import { findLayout, type LayoutRequest, type TableLayout } from "./layout.ts";
 import { type DecimalMark, NumberReader } from "./numbers.ts";
-import { atLine, countLineEnds, isBlank, RowSplitter, type TextRow, trimmed } from "./rows.ts";
+import { atLine, countLineEnds, isBlank, MOST_ROW_CHARACTERS, RowSplitter, type TextRow, trimmed } from "./rows.ts";
 
 export interface CsvSettings extends LayoutRequest {
-  readonly columns: readonly Column[];
+  readonly columns: readonly TypedColumn[];
   readonly decimal: DecimalMark | undefined;
   readonly missing: ReadonlySet<string>;
   readonly encoding: string;
@@ -33,7 +33,7 @@ class Table {
     private readonly layout: TableLayout,
     private readonly settings: CsvSettings,
   ) {
-    this.splitter = new RowSplitter(layout.separator);
+    this.splitter = new RowSplitter(layout.separator, settings.skipLines + 1);
     // Where commas separate cells, they are not the decimal mark.
     this.numbers = new NumberReader(settings.decimal, layout.separator === "," ? "." : undefined);
     this.leastCells =
@@ -86,7 +86,7 @@ class Table {
     return row;
   }
 
-  private valueOf(cell: string, { name, type, whenEmpty }: Column, line: number): unknown {
+  private valueOf(cell: string, { name, type, whenEmpty }: TypedColumn, line: number): unknown {
     const { trim, missing } = this.settings;
     const text = trim || type !== "string" ? trimmed(cell) : cell;
     try {
@@ -104,6 +104,7 @@ export class CsvParser implements FileParser<Row> {
   private head = "";
   private table: Table | undefined = undefined;
   private linesDecoded = 0;
+  private linesSkipped = 0;
   private endedInReturn = false;
 
   constructor(private readonly settings: CsvSettings) {
@@ -120,11 +121,22 @@ export class CsvParser implements FileParser<Row> {
 
   private read(text: string, isLast: boolean): Iterable<Row> {
     if (this.table) return this.table.read(text, isLast, false);
-    this.head += text;
+    this.head += this.afterSkipped(text);
+    const isWhole = isLast || this.head.length > MOST_ROW_CHARACTERS;
     const hasEnough = this.head.length >= HEAD_CHARACTERS && this.linesDecoded > this.settings.skipLines + 1;
-    if (!hasEnough && !isLast) return [];
-    this.table = new Table(findLayout(this.head, isLast, this.settings), this.settings);
+    if (!hasEnough && !isWhole) return [];
+    this.table = new Table(findLayout(this.head, isWhole, this.settings), this.settings);
     return this.table.read(this.head, isLast, true);
+  }
+
+  /** Skipped lines are not parsed, so they may hold anything. */
+  private afterSkipped(text: string): string {
+    let start = 0;
+    for (; this.linesSkipped < this.settings.skipLines; this.linesSkipped++) {
+      start = text.indexOf("\n", start) + 1;
+      if (start === 0) return "";
+    }
+    return text.slice(start);
   }
 
   /** With a line feed for every kind of line end, of which one file may have several. */

@@ -12,7 +12,7 @@ export interface TextRow {
 }
 
 /** Without a limit, one stray quote would bring the rest of the file into memory. */
-const MOST_ROW_CHARACTERS = 2 ** 23;
+export const MOST_ROW_CHARACTERS = 2 ** 23;
 
 const FLAWS: Readonly<Record<string, string>> = {
   MissingQuotes: "a quote opens a cell, and none closes it",
@@ -31,9 +31,11 @@ export class RowSplitter {
   private readonly parser: Papa.Parser;
   /** The start of a row whose end has not come yet. */
   private unfinished = "";
-  private line = 1;
 
-  constructor(separator: string) {
+  constructor(
+    separator: string,
+    private line: number,
+  ) {
     this.parser = new Papa.Parser({ delimiter: separator, newline: "\n" });
   }
 
