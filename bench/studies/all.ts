@@ -1,5 +1,6 @@
 import { changingLengths, decoding, unseenSizes } from "./any-shape.ts";
 import { growth } from "./growth.ts";
+import { imageFolder } from "./image-folder.ts";
 import { mpiRanks } from "./mpi.ts";
 import { parallelDevice } from "./parallel.ts";
 import { perExampleGradients } from "./per-example.ts";
@@ -22,6 +23,7 @@ export const STUDIES: readonly Study[] = [
   updatesInPlace,
   sparseStep,
   perExampleGradients,
+  imageFolder,
   parallelDevice,
   mpiRanks,
   eventLoop,

@@ -33,6 +33,11 @@ export interface ShuffleOptions {
   reshuffleEachIteration?: boolean;
 }
 
+/** @internal */
+export interface Seed {
+  value: number;
+}
+
 /** @internal Starts a pass. */
 export type Opener<T> = (epoch: number) => AsyncIterable<T>;
 
@@ -40,6 +45,8 @@ export type Opener<T> = (epoch: number) => AsyncIterable<T>;
 export interface PipelineStage {
   /** A stage that only chooses elements, or changes their order, goes before a last "decode", whose work it then spares. */
   readonly name: "map" | "filter" | "take" | "skip" | "shard" | "shuffle" | "batch" | "prefetch" | "cache" | "decode";
+  /** Its seed, if that was left to chance. */
+  readonly drawn?: Seed | undefined;
   run(open: Opener<never>, epoch: number): AsyncIterable<unknown>;
 }
 
@@ -83,6 +90,11 @@ export class Dataset<T> implements AsyncIterable<T> {
     return maker?.name === "batch" || maker?.name === "decode";
   }
 
+  /** @internal The seeds that were left to chance. A run that resumes gives them the values that its first start drew. */
+  get drawnSeeds(): Seed[] {
+    return this.stages.flatMap(({ drawn }) => drawn ?? []);
+  }
+
   /** The elements of one epoch. Their order depends only on the seeds and on `epoch`. */
   forEpoch(epoch: number, ...surplus: []): AsyncIterable<T> {
     checkNoSurplus("forEpoch", surplus);
@@ -118,11 +130,12 @@ export class Dataset<T> implements AsyncIterable<T> {
     checkNoSurplus("map", surplus);
     checkCallback("map", transform);
     const { parallel = 1 } = checkOptions("map", options, { parallel: SIZE });
-    const seed = drawSeed();
-    return this.followedBy("map", (open, epoch) => {
-      const work = withOwnDraws(transform, seed, epoch);
+    const drawn = { value: drawSeed() };
+    const run = (open: Opener<T>, epoch: number): AsyncIterable<Awaited<U>> => {
+      const work = withOwnDraws(transform, drawn.value, epoch);
       return parallel === 1 ? mapped(open(epoch), work) : ahead(open(epoch), parallel, work);
-    });
+    };
+    return this.followedBy("map", run, drawn);
   }
 
   /** Keeps the elements for which the function gives true. */
@@ -133,8 +146,10 @@ export class Dataset<T> implements AsyncIterable<T> {
     checkNoSurplus("filter", surplus);
     checkCallback("filter", keeps);
     const judge = (element: T, index: number): boolean | Promise<boolean> => verdictOf(keeps(element, index));
-    const seed = drawSeed();
-    return this.followedBy("filter", (open, epoch) => filtered(open(epoch), withOwnDraws(judge, seed, epoch)));
+    const drawn = { value: drawSeed() };
+    const run = (open: Opener<T>, epoch: number): AsyncIterable<T> =>
+      filtered(open(epoch), withOwnDraws(judge, drawn.value, epoch));
+    return this.followedBy("filter", run, drawn);
   }
 
   /** The first `count` elements. */
@@ -156,10 +171,11 @@ export class Dataset<T> implements AsyncIterable<T> {
     checkNoSurplus("shuffle", surplus);
     check("shuffle: the size of the buffer", bufferSize, SIZE_OR_ALL);
     checkOptions("shuffle", options, { seed: is.integer(), reshuffleEachIteration: is.flag });
-    const { seed = drawSeed(), reshuffleEachIteration = true } = options;
-    const { stages } = this.choosing("shuffle", (open, epoch) =>
-      shuffled(open(epoch), bufferSize, generatorFor(seed, reshuffleEachIteration ? epoch : 0)),
-    );
+    const { reshuffleEachIteration = true } = options;
+    const seed = { value: options.seed ?? drawSeed() };
+    const run: PipelineStage["run"] = (open, epoch) =>
+      shuffled(open(epoch), bufferSize, generatorFor(seed.value, reshuffleEachIteration ? epoch : 0));
+    const { stages } = this.choosing("shuffle", run, options.seed === undefined ? seed : undefined);
     return new Dataset(this.source, stages);
   }
 
@@ -213,8 +229,12 @@ export class Dataset<T> implements AsyncIterable<T> {
   }
 
   /** @internal */
-  followedBy<U>(name: PipelineStage["name"], run: (open: Opener<T>, epoch: number) => AsyncIterable<U>): Dataset<U> {
-    return this.inserting(this.stages.length, { name, run });
+  followedBy<U>(
+    name: PipelineStage["name"],
+    run: (open: Opener<T>, epoch: number) => AsyncIterable<U>,
+    drawn?: Seed,
+  ): Dataset<U> {
+    return this.inserting(this.stages.length, { name, run, drawn });
   }
 
   /** @internal */
@@ -232,9 +252,9 @@ export class Dataset<T> implements AsyncIterable<T> {
   }
 
   /** @internal For a stage that does not look at the elements. */
-  private choosing(name: PipelineStage["name"], run: PipelineStage["run"]): Dataset<T> {
+  private choosing(name: PipelineStage["name"], run: PipelineStage["run"], drawn?: Seed): Dataset<T> {
     const { stages } = this;
-    return this.inserting(stages.at(-1)?.name === "decode" ? stages.length - 1 : stages.length, { name, run });
+    return this.inserting(stages.at(-1)?.name === "decode" ? stages.length - 1 : stages.length, { name, run, drawn });
   }
 
   /** @internal */

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { test } from "node:test";
 import * as tf from "millrace";
+import { fromTensorSlices } from "millrace/data";
 import * as nn from "millrace/nn";
 import { recordData } from "../../src/nn/training/data-record.ts";
 import { scratchFolder } from "../io/support.ts";
@@ -126,4 +127,21 @@ test("the record that checkpoints hold stays the same, for every kind of element
     whole.tensors.map(({ marks }) => marks),
     [0, 1, 0, 0, half, half, Math.sin(Math.SQRT2) / 2, -half],
   );
+});
+
+test("a dataset that leaves its seeds to chance resumes in the order that it had", async (t) => {
+  const inputs = tf.range(0, 24).cast("float32").reshape([24, 1]).div(24);
+  const run = async (seed, folder, lastStep) => {
+    tf.random.setSeed(seed);
+    const noisy = (row) => ({ x: row.add(tf.random.normal([1])), y: row });
+    const dataset = fromTensorSlices(inputs).shuffle(24).map(noisy).batch(4);
+    const model = new nn.Dense(1);
+    const onStep = ({ position }, { stop }) => position.batch === lastStep && stop();
+    const options = { loss: nn.losses.meanSquaredError, optimizer: new nn.SGD(), epochs: 2, callbacks: [{ onStep }] };
+    await nn.fit(model, dataset, { ...options, checkpoint: { folder }, progress: false });
+    return model.kernel.read().item();
+  };
+  const folder = scratchFolder(t);
+  await run(1, folder, 3);
+  assert.equal(await run(2, folder), await run(1, scratchFolder(t)));
 });

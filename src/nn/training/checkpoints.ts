@@ -53,6 +53,7 @@ interface SavedProgress extends Setup, SavedTally {
   readonly data?: SavedData;
   readonly rates?: SavedRates;
   readonly callbacks?: SavedCallbacks;
+  readonly seeds?: readonly (readonly number[])[];
 }
 
 interface Found {
@@ -163,6 +164,7 @@ export class FitCheckpoints {
       ...tally.save(),
       callbacks,
       data: this.data.record,
+      seeds: this.data.drawnSeeds(),
       rates: await this.rates.record(),
       ...(world && { draws: gatherDraws(world) }),
     };

@@ -1,12 +1,17 @@
 // Whether a run's data is that of the checkpoint from which it would go on.
 
 import type { World } from "../../collectives/world.ts";
-import { type AnyData, type AnyExamples, firstBatch, isStreamed } from "./data.ts";
-import { onFirstRank } from "./data-parallel.ts";
+import { times } from "../../core/arrays.ts";
+import { fromLiteral } from "../../core/literal.ts";
+import { scope } from "../../core/scope.ts";
+import { type AnyData, type AnyExamples, drawnSeedsOf, firstBatch, isStreamed } from "./data.ts";
+import { onFirstRank, sumOverRanks } from "./data-parallel.ts";
 import { type DataRecord, differenceInContents, differenceInLayout, recordData } from "./data-record.ts";
 
 /** A data function that gives the same first batch this many more times is taken not to be random. */
 const REPEATS = 16;
+
+const NO_SEED = -1;
 
 export interface SavedData extends DataRecord {
   readonly ranks: number;
@@ -20,6 +25,24 @@ export class DataIdentity {
     private readonly data: AnyData,
     private readonly world: World | undefined,
   ) {}
+
+  /** For each rank, the seeds that its dataset left to chance. */
+  drawnSeeds(): number[][] {
+    const { world } = this;
+    const own = drawnSeedsOf(this.data).map(({ value }) => value);
+    if (!world) return [own];
+    // The ranks' pipelines may differ, but what they gather must have one shape.
+    const padded = times(sumOverRanks(world, own.length) + 1, (at) => own[at] ?? NO_SEED);
+    const rows = scope(() => world.allGather(fromLiteral([padded], "float64")).toArray() as number[][]);
+    return rows.map((row) => row.filter((seed) => seed !== NO_SEED));
+  }
+
+  /** A program that starts again draws other seeds, with which its dataset would have another order. */
+  takeSeeds(saved: readonly (readonly number[])[]): void {
+    const seeds = drawnSeedsOf(this.data);
+    const values = saved[(this.world?.rank ?? 0) % saved.length];
+    if (values.length === seeds.length) for (const [at, seed] of seeds.entries()) seed.value = values[at];
+  }
 
   /** @param first The first batch of epoch 0, if the run has seen it. */
   async note(first: AnyExamples | undefined): Promise<void> {

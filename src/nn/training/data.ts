@@ -46,6 +46,17 @@ export function isStreamed(data: unknown): data is Batches<unknown> {
   return typeof data === "function" || typeof Object(data).forEpoch === "function";
 }
 
+/** What a dataset of `millrace/data` tells the training loop. */
+interface DatasetFacts {
+  readonly givesOwnTensors?: boolean;
+  readonly drawnSeeds?: readonly { value: number }[];
+}
+
+/** Whether nobody else has seen the tensors of its batches, so that they can be freed after their step. */
+export const givesOwnTensors = (data: object): boolean => (data as DatasetFacts).givesOwnTensors === true;
+
+export const drawnSeedsOf = (data: object): readonly { value: number }[] => (data as DatasetFacts).drawnSeeds ?? [];
+
 export function batchesOf<Batch>(
   caller: string,
   data: Batches<Batch>,
@@ -169,7 +180,7 @@ export function openData(caller: string, data: AnyData, options: PassOptions): B
   }
   const random = { ...randomState };
   const given = batchesOf(caller, data, options.epoch);
-  return { batches: skipping(given, options.skip, random), total: undefined, isOwned: false };
+  return { batches: skipping(given, options.skip, random), total: undefined, isOwned: givesOwnTensors(data) };
 }
 
 export async function firstBatch(

@@ -161,6 +161,7 @@ class Training {
     const { checkpoints } = this;
     const found = await checkpoints?.findLatest();
     if (!checkpoints || !found) return undefined;
+    if (found.saved?.seeds) checkpoints.data.takeSeeds(found.saved.seeds);
     const first = await this.firstBatch();
     await checkpoints.requireContinuation(found, first);
     if (this.model.variables.some(isAdaptable)) await checkpoints.restoreBeforeFirstCall(this.model);

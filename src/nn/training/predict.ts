@@ -12,7 +12,15 @@ import { copyToAsync } from "../../devices/api.ts";
 import { traceFunction } from "../../trace/function.ts";
 import type { Layer } from "../module.ts";
 import { batches, countExamples, readVariables } from "./batches.ts";
-import { type Batches, batchesOf, EXAMPLE_KEYS, type ExampleInput, isStreamed, requireFirstSize } from "./data.ts";
+import {
+  type Batches,
+  batchesOf,
+  EXAMPLE_KEYS,
+  type ExampleInput,
+  givesOwnTensors,
+  isStreamed,
+  requireFirstSize,
+} from "./data.ts";
 import { MODEL } from "./evaluate.ts";
 import { requireNotAborted, runStep, takeTurnIfDue } from "./pass.ts";
 import { joinRows } from "./rows.ts";
@@ -69,6 +77,7 @@ export async function predict<Input, Output>(
   const { batchSize, signal } = checkOptions("predict", options, PREDICT_OPTIONS);
   const step = traceFunction((input: unknown) => model.call(input as Input), { name: "predict" });
   const pieces: Tensor[][] = [];
+  const isOwned = !isStreamed(x) || givesOwnTensors(x);
   let nest: unknown;
   for await (const batch of isStreamed(x) ? batchesOf<unknown>("predict", x, 0) : cut(x, batchSize)) {
     requireNotAborted("predict", signal);
@@ -79,6 +88,7 @@ export async function predict<Input, Output>(
     const outputs = leavesOf(nest);
     requireRowEach(outputs, examples);
     pieces.push(await Promise.all(outputs.map((output) => (output.isOnHost ? output : copyToAsync(output, "CPU:0")))));
+    if (isOwned && examples > 0) for (const tensor of leavesOf(batch)) (tensor as Tensor).dispose();
     await takeTurnIfDue();
   }
   if (pieces.length === 0) throw invalidArgument("predict: the data has no examples.");
