@@ -30,6 +30,7 @@ import { blocksOfTile, type LoopCut, launchRuleOf } from "./tiles.ts";
 /** Unrolling stops where the body has about this many nodes. */
 const UNROLLED_NODES = 160;
 const MOST_UNROLL = 4;
+const FEWEST_SHARED_NODES = 8;
 const MOST_PLACES = 7;
 /** With fewer sums in parallel, waiting for each addition costs more than spilling a register does. */
 const FEWEST_PLACES = 4;
@@ -127,12 +128,33 @@ function chainShapes({ loops, ordered, writes }: Kernel): Map<Counter, LoopShape
   );
 }
 
+/**
+ * Short outer loops on which most of the body does not depend, such as those over a pooling window in its gradient. Their steps
+ * go side by side, and so compute that part once.
+ */
+function sharingLoops(kernel: Kernel, vectorised: Counter): Counter[] {
+  const { loops, ordered, writes } = kernel;
+  if (loops.length < 3 || ordered.length > 0 || reductionsIn(writes).length > 0 || readsItsTargets(kernel)) return [];
+  const moving = exprsIn(writes).filter((expr) => countersOf(expr).has(vectorised));
+  const isShared = (loop: Counter): boolean => {
+    const shared = moving.filter((expr) => !countersOf(expr).has(loop)).length;
+    return shared >= FEWEST_SHARED_NODES && 2 * shared >= moving.length;
+  };
+  const short = loops.slice(1, -1).filter((loop) => !loop.openExtent && loop.extent <= MOST_UNROLL && isShared(loop));
+  return passCount(short) <= MOST_UNROLL && moving.length <= UNROLLED_NODES / 2 ? short : [];
+}
+
 function loopShapes(kernel: Kernel, vectorised: Counter | undefined, target: Target): Map<Counter, LoopShape> {
   if (!vectorised) return chainShapes(kernel);
   const places = placesInOnePass(kernel, target);
   const mayRepeat = !readsItsTargets(kernel);
+  const sharing = sharingLoops(kernel, vectorised);
   const shapes = new Map<Counter, LoopShape>([
-    [vectorised, { unroll: places > 1 ? 1 : unrollOf(kernel, vectorised), vectorised: true, mayRepeat }],
+    ...sharing.map((loop) => [loop, { unroll: loop.extent }] as const),
+    [
+      vectorised,
+      { unroll: places > 1 || sharing.length > 0 ? 1 : unrollOf(kernel, vectorised), vectorised: true, mayRepeat },
+    ],
   ]);
   return places > 1 ? shapes.set(kernel.loops[kernel.loops.length - 2], { unroll: places }) : shapes;
 }
