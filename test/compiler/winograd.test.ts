@@ -43,6 +43,7 @@ const LAYERS = {
   "channels first": [[1, 64, 16, 16], 64, { data_format: "NCHW" }],
   "blocks of rows": [[2, 85, 83, 32], 40, {}],
   "blocks of images": [[37, 16, 16, 32], 48, {}],
+  "blocks of images that the filter's gradient adds up": [[30, 14, 15, 32], 32, {}],
 };
 
 for (const [at, target] of generatedNames.entries()) {

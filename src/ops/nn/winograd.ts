@@ -9,10 +9,10 @@ import { BLOCK_BYTES, cutIntoBlocks, evenLength, hasCaches } from "../../compile
 import { Index } from "../../compiler/ir/indexing.ts";
 import { slice } from "../../compiler/ir/map.ts";
 import type { Repetition } from "../../compiler/ir/primitive.ts";
-import { contract } from "../../compiler/ir/reduce.ts";
+import { contract, reduceAxes } from "../../compiler/ir/reduce.ts";
 import type { Value } from "../../compiler/ir/value.ts";
-import { product } from "../../core/arrays.ts";
-import { ceilDiv, isBelow, minus, mostOf, plus, scaled, typicalOf } from "../../core/size.ts";
+import { product, range } from "../../core/arrays.ts";
+import { ceilDiv, isBelow, isOpen, minus, mostOf, plus, scaled, typicalOf } from "../../core/size.ts";
 import { paddedImage } from "./support.ts";
 import type { WindowAxis } from "./window.ts";
 import {
@@ -78,6 +78,21 @@ const FEWEST_TILES_IN_BLOCK = 96;
 /** The transformed weights lie in panels of this many filters, which a product can read where they are. */
 const PANEL_FILTERS = 64;
 
+/** A block's sums may take at most this share of the memory of its transformed tiles. */
+const MOST_SHARE_OF_SUMS = 0.3;
+
+/** Blocks whose results are added up must not overlap, and must be long enough to repay storing those results. */
+function lengthsToSum(
+  { channels, filters }: Layer,
+  whole: readonly number[],
+  most: readonly number[],
+): number[] | undefined {
+  if (whole.some(isOpen)) return undefined;
+  const lengths = most.map((length, axis) => range(1, length + 1).findLast((one) => whole[axis] % one === 0) as number);
+  const tiles = product([...lengths, ...whole.slice(2)]);
+  return channels * filters <= MOST_SHARE_OF_SUMS * tiles * (channels + filters) ? lengths : undefined;
+}
+
 /** The tiles of a layer, or of one block of them. With a dilation, the elements of a tile lie that far apart. */
 class Tiling {
   /** The batch, and then for each axis the tiles and the phases. */
@@ -88,10 +103,11 @@ class Tiling {
   /** The outputs that all the tiles cover along each axis. */
   private readonly covered: readonly number[];
 
+  /** @param isSummed Whether the blocks' results are added up, rather than put side by side. */
   constructor(
     private readonly layer: Layer,
     private readonly points: Points,
-    mayCut: boolean,
+    isSummed: boolean,
   ) {
     const { batch, axes, channels, filters } = layer;
     const whole = [batch, ...axes.flatMap((axis) => [tilesAlong(axis, points), axis.dilation])];
@@ -100,12 +116,14 @@ class Tiling {
     this.extents = whole;
     const wanted = Math.max(BLOCK_BYTES / (4 * this.places * (channels + filters)), FEWEST_TILES_IN_BLOCK);
     const [inAll, inImage, inRow] = [0, 1, 2].map((axis) => product(whole.slice(axis).map(typicalOf)));
-    if (!mayCut || inAll < 2 * wanted) return;
+    if (inAll < 2 * wanted) return;
     // A block is several images, or some rows of one.
-    const lengths =
+    const even =
       inImage > 1.5 * wanted
         ? [1, evenLength(whole[1], (1.25 * wanted) / inRow)]
         : [evenLength(batch, (1.25 * wanted) / inImage), whole[1]];
+    const lengths = isSummed ? lengthsToSum(layer, whole, even) : even;
+    if (!lengths) return;
     ({ starts: this.starts, repetition: this.repetition } = cutIntoBlocks(whole.slice(0, 2), lengths));
     this.extents = [...lengths, ...whole.slice(2)];
   }
@@ -164,6 +182,22 @@ class Tiling {
     return slice(whole, [0, 0, 0, 0], [batch, ...axes.map(({ output }) => output), filters]);
   }
 
+  /** The sum over the blocks of what each gives. */
+  summed(ofBlock: Value): Value {
+    const { repetition, extents, starts } = this;
+    if (!repetition) return ofBlock;
+    const counts = [this.layer.batch, tilesAlong(this.layer.axes[0], this.points)].map(
+      (whole, axis) => whole / extents[axis],
+    );
+    const block = starts.map((start, axis) => start.div(extents[axis]));
+    const each = (index: Index[]): Update[] => [{ at: [...block, ...index], value: ofBlock.at(index) }];
+    return reduceAxes(
+      "add",
+      mapSeveral([...counts, ...ofBlock.shape], "float32", ofBlock.shape, each, repetition),
+      [0, 1],
+    );
+  }
+
   /** An open image gets the most that any of its sizes needs, so that no border comes and goes. */
   padded(image: Value, kind: "input" | "output"): Value {
     const paddings = this.layer.axes.map((axis, at) => {
@@ -201,7 +235,7 @@ function transformFilter(filter: Value, { channels, filters }: Layer, points: Po
 export function winogradConvolve(image: Value, filter: Value, layer: Layer, points: Points): TiledResult {
   const weights = transformFilter(filter, layer, points);
   const [places, panels, channels, width] = weights.shape;
-  const tiling = new Tiling(layer, points, true);
+  const tiling = new Tiling(layer, points, false);
   const padded = tiling.padded(image, "input");
   const tiles = tiling.toPlaces(padded, tileToPlaces, tileLengthOf(points), -1);
   const products = contract(
@@ -218,14 +252,15 @@ export function winogradConvolve(image: Value, filter: Value, layer: Layer, poin
 /** The same steps backwards, for the filter. */
 export function winogradFilterGradient(image: Value, dy: Value, layer: Layer, points: Points): TiledResult {
   const { channels, filters } = layer;
-  const [tiling, side] = [new Tiling(layer, points, false), tileLengthOf(points)];
+  const [tiling, side] = [new Tiling(layer, points, true), tileLengthOf(points)];
   const padded = tiling.padded(image, "input");
   const tiles = tiling.toPlaces(padded, tileToPlaces, side, 0);
   const outputs = tiling.toPlaces(tiling.padded(dy, "output"), outputsToPlaces, outputsInTile(points), 0);
-  const products = contract([tiling.places, channels, filters], [tiling.count], ([place, channel, column], [tile]) => [
+  const ofBlock = contract([tiling.places, channels, filters], [tiling.count], ([place, channel, column], [tile]) => [
     tiles.at([place, tile, channel]),
     outputs.at([place, tile, column]),
   ]);
+  const products = tiling.summed(ofBlock);
   const result = mapSeveral([TAPS ** 2, channels, filters], "float32", [channels, filters], (index) =>
     transformSquare(placesToTaps, points, side, (row, column) => products.at([row * side + column, ...index])).map(
       (value, tap) => ({ at: [tap, ...index], value }),
