@@ -95,7 +95,13 @@ const { metafile } = await build({
   plugins: [keepMainWhole],
 });
 
-for (const path of Object.keys(metafile.outputs)) writeFileSync(path, rewriteForBundlers(readFileSync(path, "utf8")));
+/** esbuild puts an underscore before the name of a class that mentions itself, and errors and summaries show that name. */
+const withOwnNames = (code: string): string =>
+  code.replace(/^var (\w+) = class _\1\b.*\{$/gm, '$&\n  static name = "$1";');
+
+for (const path of Object.keys(metafile.outputs)) {
+  writeFileSync(path, rewriteForBundlers(withOwnNames(readFileSync(path, "utf8"))));
+}
 
 writeFileSync(manifest.exports["./anchor"], anchorSource());
 

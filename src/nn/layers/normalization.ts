@@ -115,7 +115,7 @@ interface Statistics {
   readonly variance: Tensor;
 }
 
-abstract class Normalization extends WeightedLayer {
+abstract class NormLayer extends WeightedLayer {
   /** The learned factor, with the input's sizes along `axis`, after the first call. */
   declare gamma: Variable | undefined;
   /** The learned offset, of the same shape. */
@@ -152,7 +152,7 @@ abstract class Normalization extends WeightedLayer {
 }
 
 /** Standardises each vector along the last axis, or along those that `axis` names. */
-export class LayerNorm extends Normalization {
+export class LayerNorm extends NormLayer {
   constructor(options: LayerNormOptions = {}, ...surplus: []) {
     super("LayerNorm", options, LAYER_NORM_OPTIONS);
     checkNoSurplus("LayerNorm", surplus);
@@ -167,7 +167,7 @@ export class LayerNorm extends Normalization {
 const GROUPS = is.satisfying("an integer from 1 up, or -1", (value) => value === -1 || is.integer(1).accepts(value));
 
 /** Standardises each group of neighbouring channels, over all positions of one example. */
-export class GroupNorm extends Normalization {
+export class GroupNorm extends NormLayer {
   /** Into how many groups the channels are split, 32 by default. With -1, each is a group of its own. */
   declare readonly groups: number;
 
@@ -200,7 +200,7 @@ export class GroupNorm extends Normalization {
 }
 
 /** Standardises each channel: by the batch's statistics in training, and otherwise or if frozen by their moving averages. */
-export class BatchNorm extends Normalization {
+export class BatchNorm extends NormLayer {
   /** [channels]. It is not trainable. */
   declare movingMean: Variable | undefined;
   /** [channels]. It is not trainable. */
