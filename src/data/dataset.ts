@@ -34,7 +34,7 @@ export interface ShuffleOptions {
 }
 
 /** @internal */
-export interface Seed {
+export interface DrawnSeed {
   value: number;
 }
 
@@ -46,7 +46,7 @@ export interface PipelineStage {
   /** A stage that only chooses elements, or changes their order, goes before a last "decode", whose work it then spares. */
   readonly name: "map" | "filter" | "take" | "skip" | "shard" | "shuffle" | "batch" | "prefetch" | "cache" | "decode";
   /** Its seed, if that was left to chance. */
-  readonly drawn?: Seed | undefined;
+  readonly drawn?: DrawnSeed | undefined;
   run(open: Opener<never>, epoch: number): AsyncIterable<unknown>;
 }
 
@@ -91,7 +91,7 @@ export class Dataset<T> implements AsyncIterable<T> {
   }
 
   /** @internal The seeds that were left to chance. A run that resumes gives them the values that its first start drew. */
-  get drawnSeeds(): Seed[] {
+  get drawnSeeds(): DrawnSeed[] {
     return this.stages.flatMap(({ drawn }) => drawn ?? []);
   }
 
@@ -232,7 +232,7 @@ export class Dataset<T> implements AsyncIterable<T> {
   followedBy<U>(
     name: PipelineStage["name"],
     run: (open: Opener<T>, epoch: number) => AsyncIterable<U>,
-    drawn?: Seed,
+    drawn?: DrawnSeed,
   ): Dataset<U> {
     return this.inserting(this.stages.length, { name, run, drawn });
   }
@@ -252,7 +252,7 @@ export class Dataset<T> implements AsyncIterable<T> {
   }
 
   /** @internal For a stage that does not look at the elements. */
-  private choosing(name: PipelineStage["name"], run: PipelineStage["run"], drawn?: Seed): Dataset<T> {
+  private choosing(name: PipelineStage["name"], run: PipelineStage["run"], drawn?: DrawnSeed): Dataset<T> {
     const { stages } = this;
     return this.inserting(stages.at(-1)?.name === "decode" ? stages.length - 1 : stages.length, { name, run, drawn });
   }
