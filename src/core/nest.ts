@@ -10,6 +10,9 @@ export function isPlainObject(value: unknown): value is Record<string, unknown> 
   return prototype === null || Object.getPrototypeOf(prototype) === null;
 }
 
+export const isArrayOrPlainObject = (value: unknown): value is unknown[] | Record<string, unknown> =>
+  Array.isArray(value) || isPlainObject(value);
+
 /** A Map whose keys are primitives. A key that is an object could not be copied, or sent to another thread. */
 export function isPlainMap(value: unknown): value is Map<unknown, unknown> {
   if (!(value instanceof Map) || Object.getPrototypeOf(value) !== Map.prototype) return false;

@@ -4,7 +4,7 @@ import { describe } from "../core/describe.ts";
 import type { DType } from "../core/dtype.ts";
 import { invalidArgument, locating } from "../core/errors.ts";
 import type { Literal } from "../core/literal.ts";
-import { checkNestDepth, isPlainObject } from "../core/nest.ts";
+import { checkNestDepth, isArrayOrPlainObject } from "../core/nest.ts";
 import type { OptionRules } from "../core/options.ts";
 import { is, type Rule } from "../core/rules.ts";
 import type { PartialShape } from "../core/shape.ts";
@@ -52,7 +52,7 @@ export const isShape = (value: unknown): value is PartialShape =>
 
 type Nest = Record<string, unknown>;
 
-const isNest = (value: unknown): value is Nest => Array.isArray(value) || isPlainObject(value);
+const isNest = (value: unknown): value is Nest => isArrayOrPlainObject(value);
 
 function perPart(wanted: string, isSetting: Rule["accepts"]): Rule {
   const accepts = (value: unknown, depth = 0): boolean => {

@@ -1,7 +1,6 @@
-// Copying between tensors in JavaScript, for which their elements must be on the host.
+// Bringing tensors to the host, where a pipeline copies their elements in JavaScript.
 
 import { isTensorSource } from "../core/convert.ts";
-import { bytesPerElement } from "../core/dtype.ts";
 import { fromBytes, fromElements } from "../core/literal.ts";
 import { Tensor } from "../core/tensor.ts";
 
@@ -18,15 +17,4 @@ export async function onHost(value: unknown): Promise<unknown> {
   if (dtype !== "string") return fromBytes(await tensor.bytes(), { dtype, shape: tensor.shape });
   const strings = await tensor.data();
   return fromElements(dtype, tensor.sizes, strings);
-}
-
-/** Copies elements of one tensor into another of its dtype. */
-export function copyElements(source: Tensor, from: number, target: Tensor, to: number, count: number): void {
-  const [given, { objects }] = [source.storage.objects, target.storage];
-  if (given && objects) {
-    for (let at = 0; at < count; at++) objects[to + at] = given[from + at];
-    return;
-  }
-  const size = bytesPerElement(source.dtype);
-  target.storage.bytes().set(source.storage.bytes(from * size, count * size), to * size);
 }

@@ -1,22 +1,24 @@
 // Data sets of what is in memory, or of what a program gives.
 
 import { isTensorSource } from "../core/convert.ts";
+import { copyElements } from "../core/copy-elements.ts";
 import { describe } from "../core/describe.ts";
 import { rootInterpreter } from "../core/dispatch.ts";
 import { isHandle } from "../core/dtype.ts";
 import { failedPrecondition, invalidArgument } from "../core/errors.ts";
+import { isAnyIterable } from "../core/iterable.ts";
 import { leavesOf, withLeaves } from "../core/nest.ts";
 import { checkNoSurplus } from "../core/options.ts";
 import { elementCount, showShape } from "../core/shape.ts";
 import type { Tensor } from "../core/tensor.ts";
 import type { Batched } from "./batch.ts";
 import { Dataset } from "./dataset.ts";
-import { copyElements, onHost } from "./host-copies.ts";
+import { onHost } from "./host-copies.ts";
 import type { AnyIterable } from "./stages.ts";
 
 function requireElements<T>(given: AnyIterable<T>, wanted: string): AnyIterable<T> {
   // A string is iterable, but is more likely to be a path than a list of characters.
-  if (typeof given === "object" && given && (Symbol.iterator in given || Symbol.asyncIterator in given)) return given;
+  if (typeof given === "object" && isAnyIterable(given)) return given;
   const advice = leavesOf(given).some(isTensorSource) ? " For the rows of tensors, use fromTensorSlices." : "";
   throw invalidArgument(`from: ${wanted}, but got ${describe(given)}.${advice}`);
 }

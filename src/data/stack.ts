@@ -1,6 +1,7 @@
 // Stacks the values that the elements of a batch have at one place. It copies on the host, since an op would be
 // compiled for each count and each length.
 
+import { copyElements } from "../core/copy-elements.ts";
 import { describe } from "../core/describe.ts";
 import { rootInterpreter } from "../core/dispatch.ts";
 import { type DType, isHandle } from "../core/dtype.ts";
@@ -8,7 +9,6 @@ import { invalidArgument } from "../core/errors.ts";
 import { fromLiteral } from "../core/literal.ts";
 import { elementCount, type PartialShape, type Shape, showShape } from "../core/shape.ts";
 import { Tensor } from "../core/tensor.ts";
-import { copyElements } from "./host-copies.ts";
 
 export interface Padding {
   /** Zero, false or the empty string by default. */

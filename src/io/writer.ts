@@ -2,6 +2,7 @@
 
 import { encodeText } from "../core/elements.ts";
 import { failedPrecondition, invalidArgument } from "../core/errors.ts";
+import { isAnyIterable } from "../core/iterable.ts";
 import { throwIfAborted } from "../core/task.ts";
 import { checkFile, writeExactly } from "./bytes.ts";
 import { tidyUp } from "./failures.ts";
@@ -90,8 +91,7 @@ export function createWriter(
 
 /** Checked before a file is opened, so that a wrong argument does not empty it. */
 export function chunksOf(content: Content): Iterable<ContentChunk> | AsyncIterable<ContentChunk> {
-  const isStream = Symbol.iterator in Object(content) || Symbol.asyncIterator in Object(content);
-  if (isStream && typeof content !== "string" && !ArrayBuffer.isView(content)) return content;
+  if (isAnyIterable(content) && typeof content !== "string" && !ArrayBuffer.isView(content)) return content;
   return [toBytes(content as ContentChunk)];
 }
 

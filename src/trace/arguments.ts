@@ -4,7 +4,7 @@ import { describe } from "../core/describe.ts";
 import { holdsObjects } from "../core/dtype.ts";
 import { invalidArgument } from "../core/errors.ts";
 import { Key } from "../core/keyed-cache.ts";
-import { checkNestDepth, isPlainMap, isPlainObject } from "../core/nest.ts";
+import { checkNestDepth, isArrayOrPlainObject, isPlainMap, isPlainObject } from "../core/nest.ts";
 import { objectsWithin, sameValues } from "../core/object-state.ts";
 import type { Sliced } from "../core/sliced.ts";
 import { Tensor } from "../core/tensor.ts";
@@ -55,7 +55,7 @@ export function describeArguments(nest: unknown, key: Key, tensors: Tensor[], de
 
 /** A nest is walked by its indices or its names, so what any other key holds would be dropped or keep its first value. */
 export function requireOrdinaryKeys(args: readonly unknown[]): void {
-  const isNest = (object: object): boolean => Array.isArray(object) || isPlainObject(object) || isPlainMap(object);
+  const isNest = (object: object): boolean => isArrayOrPlainObject(object) || isPlainMap(object);
   for (const nest of objectsWithin([args], (object) => !isNest(object)).filter(isNest)) {
     const isWalked = (key: string | symbol): boolean =>
       typeof key === "string" && (isPlainObject(nest) || (Array.isArray(nest) && /^\d+$/.test(key)));

@@ -4,6 +4,7 @@ import { describe } from "../../core/describe.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { is } from "../../core/rules.ts";
+import { TEXT_LIST } from "../../formats/options.ts";
 import type { PathLike } from "../../io/paths.ts";
 import type { Dataset } from "../dataset.ts";
 import { fileDataset } from "../files.ts";
@@ -40,17 +41,15 @@ function isEncoding(name: unknown): boolean {
   }
 }
 
-const STRINGS = is.satisfying("an array of strings", (value) => Array.isArray(value) && value.every(is.text.accepts));
-
 const CSV_RULES = {
   columns: is.plainObject,
-  header: STRINGS,
+  header: TEXT_LIST,
   separator: is.satisfying(
     "one character other than a quote or a line end",
     (value) => typeof value === "string" && /^[^"\r\n\ufeff]$/.test(value),
   ),
   decimal: is.satisfying('"." or ","', (value) => value === "." || value === ","),
-  missing: STRINGS,
+  missing: TEXT_LIST,
   skipLines: is.integer(0),
   encoding: is.satisfying('the name of an encoding, such as "windows-1252"', isEncoding),
   trim: is.flag,

@@ -1,8 +1,9 @@
 // Slices: boxes within a tensor. A checkpoint may store a tensor as slices, and a variable may hold only one.
 
 import { product } from "../../core/arrays.ts";
+import { copyElements } from "../../core/copy-elements.ts";
 import { rootInterpreter } from "../../core/dispatch.ts";
-import { bytesPerElement, type DType, holdsObjects } from "../../core/dtype.ts";
+import { type DType, holdsObjects } from "../../core/dtype.ts";
 import { encodeText } from "../../core/elements.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { elementCount, type Shape, stridesOf } from "../../core/shape.ts";
@@ -80,16 +81,6 @@ export function coverWhole(whole: Shape, slices: readonly Slice[]): boolean {
   const isCovered = new Uint8Array(elementCount(whole));
   for (const slice of slices) forEachRun(slice, (start, _, length) => isCovered.fill(1, start, start + length));
   return !isCovered.includes(0);
-}
-
-function copyElements(from: Tensor, fromStart: number, to: Tensor, toStart: number, length: number): void {
-  const [source, target] = [from.storage, to.storage];
-  if (source.objects && target.objects) {
-    for (let at = 0; at < length; at++) target.objects[toStart + at] = source.objects[fromStart + at];
-    return;
-  }
-  const width = bytesPerElement(from.dtype);
-  target.bytes(toStart * width, length * width).set(source.bytes(fromStart * width, length * width));
 }
 
 /** Zeros or empty strings. */

@@ -4,7 +4,7 @@
 
 import { isTensorSource } from "../../core/convert.ts";
 import type { DType } from "../../core/dtype.ts";
-import { isPlainObject } from "../../core/nest.ts";
+import { isArrayOrPlainObject } from "../../core/nest.ts";
 import type { Origin, OriginAddress } from "../../core/origin.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { UniqueNames } from "../../core/unique-names.ts";
@@ -78,7 +78,7 @@ function namedItems(map: ReadonlyMap<unknown, unknown>): [string, unknown][] {
 /** Undefined for what is not an array, a map or a plain object. */
 export function openChildrenOf(value: object): [string, unknown][] | undefined {
   if (value instanceof Map) return namedItems(value);
-  return Array.isArray(value) || isPlainObject(value) ? Object.entries(value) : undefined;
+  return isArrayOrPlainObject(value) ? Object.entries(value) : undefined;
 }
 
 const isState = (value: object): boolean =>

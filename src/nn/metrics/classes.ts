@@ -40,7 +40,7 @@ export function requireOneChoice(caller: string, { average, classId }: ClassOpti
 
 export const hasOneColumn = (logits: Tensor): boolean => dimsOf(logits).length < 2 || dimsOf(logits).at(-1) === 1;
 
-export function floatLogits(caller: string, logits: TensorLike): Tensor {
+function floatLogits(caller: string, logits: TensorLike): Tensor {
   const scores = asLogits(caller, asLogits(caller, logits, "Sigmoid"), "Softmax");
   return scores.cast(isFloat(scores.dtype) ? widenedHalf(scores.dtype) : "float32");
 }

@@ -1,6 +1,6 @@
 // How often each class is taken for each other.
 
-import { times } from "../../core/arrays.ts";
+import { times, total } from "../../core/arrays.ts";
 import { toTensor } from "../../core/convert.ts";
 import { invalidArgument } from "../../core/errors.ts";
 import { checkNoSurplus } from "../../core/options.ts";
@@ -44,8 +44,6 @@ export function confusionMatrix(classes: number, ...surplus: []): Metric<Tensor,
   return { count: pairCounter("confusionMatrix", classes), result: (totals) => matrixOf(totals, classes) };
 }
 
-const sum = (counts: readonly number[]): number => counts.reduce((total, count) => total + count, 0);
-
 /** Intersection over union, as a mean over the classes that occur. It takes what `confusionMatrix` takes. */
 export function meanIoU(classes: number, ...surplus: []): Metric {
   checkNoSurplus("meanIoU", surplus);
@@ -55,8 +53,8 @@ export function meanIoU(classes: number, ...surplus: []): Metric {
     result(totals) {
       const matrix = matrixOf(totals, classes);
       const overlaps = matrix.flatMap((row, at) => {
-        const union = sum(row) + sum(matrix.map((other) => other[at])) - row[at];
-        return union === 0 ? [] : [{ value: row[at] / union, examples: sum(row) }];
+        const union = total(row) + total(matrix.map((other) => other[at])) - row[at];
+        return union === 0 ? [] : [{ value: row[at] / union, examples: total(row) }];
       });
       return averaged(overlaps, "macro");
     },

@@ -3,7 +3,7 @@
 
 import { describe } from "../../core/describe.ts";
 import { invalidArgument } from "../../core/errors.ts";
-import { isPlainObject } from "../../core/nest.ts";
+import { isArrayOrPlainObject } from "../../core/nest.ts";
 import { checkNoSurplus } from "../../core/options.ts";
 import { check, is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -50,7 +50,7 @@ export const ratio = (part: number, whole: number): number => (whole === 0 ? 0 :
 
 /** The member of a model's outputs, or of their labels, that has this name or position. */
 export function memberOf<T>(what: string, nest: unknown, name: string | number): T {
-  if (!Array.isArray(nest) && !isPlainObject(nest)) {
+  if (!isArrayOrPlainObject(nest)) {
     throw invalidArgument(`"${name}" names one of several, but the ${what} are ${describe(nest)}.`);
   }
   if (Object.hasOwn(nest, name)) return Reflect.get(nest, name);

@@ -4,6 +4,7 @@ import { isTensorSource, type TensorLike, toTensor } from "../../core/convert.ts
 import { describeKeys } from "../../core/describe.ts";
 import type { DType } from "../../core/dtype.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { isAnyIterable } from "../../core/iterable.ts";
 import { isPlainObject } from "../../core/nest.ts";
 import type { Tensor } from "../../core/tensor.ts";
 
@@ -16,7 +17,7 @@ export type AdaptData = AdaptBatch | Iterable<AdaptBatch> | AsyncIterable<AdaptB
 function isSeries(data: unknown): data is Iterable<AdaptBatch> | AsyncIterable<AdaptBatch> {
   if (typeof data !== "object" || data === null || ArrayBuffer.isView(data) || isTensorSource(data)) return false;
   if (Array.isArray(data)) return isTensorSource(data[0]) || isPlainObject(data[0]);
-  return Symbol.iterator in data || Symbol.asyncIterator in data;
+  return isAnyIterable(data);
 }
 
 function inputOf(batch: unknown): TensorLike {

@@ -6,7 +6,7 @@
 
 import { product, sameItems } from "../../core/arrays.ts";
 import { isComplex } from "../../core/dtype.ts";
-import { isPlainObject } from "../../core/nest.ts";
+import { isArrayOrPlainObject } from "../../core/nest.ts";
 import { type Shape, showShape } from "../../core/shape.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import { type AnyExamples, tensorsOf } from "./data.ts";
@@ -38,7 +38,7 @@ export interface DataRecord {
 }
 
 function namedTensors(nest: unknown, path: readonly string[]): [name: string, tensor: Tensor][] {
-  if (!Array.isArray(nest) && !isPlainObject(nest)) return [[path.join("/"), nest as Tensor]];
+  if (!isArrayOrPlainObject(nest)) return [[path.join("/"), nest as Tensor]];
   const entries = Object.entries(nest).sort(([a], [b]) => (a < b ? -1 : 1));
   return entries.flatMap(([key, item]) => namedTensors(item, [...path, key]));
 }

@@ -4,6 +4,7 @@ import type { World } from "../../collectives/world.ts";
 import { range } from "../../core/arrays.ts";
 import { describe } from "../../core/describe.ts";
 import { invalidArgument } from "../../core/errors.ts";
+import { isAnyIterable } from "../../core/iterable.ts";
 import { fromLiteral } from "../../core/literal.ts";
 import { isPlainObject, mapLeaves } from "../../core/nest.ts";
 import type { Tensor } from "../../core/tensor.ts";
@@ -63,7 +64,7 @@ export function batchesOf<Batch>(
   epoch: number,
 ): Iterable<Batch> | AsyncIterable<Batch> {
   const given = typeof data === "function" ? data(epoch) : data.forEpoch(epoch);
-  if (Symbol.iterator in Object(given) || Symbol.asyncIterator in Object(given)) return given;
+  if (isAnyIterable(given)) return given;
   throw invalidArgument(`${caller}: the data function must return batches to iterate, but gave ${describe(given)}.`);
 }
 
@@ -83,7 +84,7 @@ export type AnyData = AnyExamples | Batches<AnyExamples>;
 
 export function checkData(caller: string, data: AnyData): AnyData {
   if (isStreamed(data)) return data;
-  if (!Array.isArray(data) && (Symbol.iterator in Object(data) || Symbol.asyncIterator in Object(data))) {
+  if (!Array.isArray(data) && isAnyIterable(data)) {
     throw invalidArgument(
       `${caller}: ${describe(data)} may give its batches only once. Give a function that makes it anew.`,
     );

@@ -1,6 +1,6 @@
 // The options of `fit`.
 
-import { isPlainObject } from "../../core/nest.ts";
+import { isArrayOrPlainObject } from "../../core/nest.ts";
 import { is } from "../../core/rules.ts";
 import type { Tensor } from "../../core/tensor.ts";
 import type { Variable } from "../../core/variable.ts";
@@ -62,10 +62,7 @@ export const FIT_OPTIONS = {
   start: is.checkedInUse,
   validation: is.checkedInUse,
   validationSplit: is.number({ least: 0, below: 1 }),
-  classWeight: is.satisfying(
-    "weights by class, such as { 0: 1, 1: 9 }",
-    (value) => isPlainObject(value) || Array.isArray(value),
-  ),
+  classWeight: is.satisfying("weights by class, such as { 0: 1, 1: 9 }", isArrayOrPlainObject),
   callbacks: is.array,
   variables: is.checkedInUse,
   progress: is.flag,

@@ -2,7 +2,7 @@
 
 import { describe } from "../../core/describe.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
-import { isPlainObject } from "../../core/nest.ts";
+import { isArrayOrPlainObject } from "../../core/nest.ts";
 import { check, is } from "../../core/rules.ts";
 import { Tensor } from "../../core/tensor.ts";
 import { isCounted, memberOf } from "../metrics/metric.ts";
@@ -17,16 +17,14 @@ export type OutputLosses<Label, Output> = Output extends Tensor
   ? never
   : { readonly [Name in keyof Output]?: Loss<Name extends keyof Label ? Label[Name] : Tensor, Output[Name]> };
 
-const isNest = (value: unknown): value is object => Array.isArray(value) || isPlainObject(value);
-
 const givenIn = (nest: object): [string, unknown][] => Object.entries(nest).filter(([, value]) => value !== undefined);
 
 export const LOSS = is.satisfying(
   "a function, or an object or array with one for each output",
-  (loss) => typeof loss === "function" || (isNest(loss) && !isCounted(loss) && givenIn(loss).length > 0),
+  (loss) => typeof loss === "function" || (isArrayOrPlainObject(loss) && !isCounted(loss) && givenIn(loss).length > 0),
 );
 
-export const LOSS_WEIGHTS = is.satisfying("an object or array of numbers", isNest);
+export const LOSS_WEIGHTS = is.satisfying("an object or array of numbers", isArrayOrPlainObject);
 
 interface Part {
   readonly output: string;
@@ -47,7 +45,7 @@ export class Objective {
   ) {
     check(`${caller}: loss`, loss, LOSS);
     const weightOf = new Map(givenIn(weights ?? {}));
-    this.#parts = (isNest(loss) ? givenIn(loss) : []).map(([output, own]) => ({
+    this.#parts = (isArrayOrPlainObject(loss) ? givenIn(loss) : []).map(([output, own]) => ({
       output,
       loss: check(`${caller}: loss.${output}`, own as Part["loss"], is.callback),
       weight: check(`${caller}: lossWeights.${output}`, (weightOf.get(output) ?? 1) as number, is.number()),
@@ -58,7 +56,7 @@ export class Objective {
 
   /** The parts are without their `lossWeights`. */
   compute(labels: unknown, outputs: unknown, sampleWeight: unknown): { total: Tensor; parts: Tensor[] } {
-    const byOutput = isNest(sampleWeight) ? new Map(givenIn(sampleWeight)) : undefined;
+    const byOutput = isArrayOrPlainObject(sampleWeight) ? new Map(givenIn(sampleWeight)) : undefined;
     this.#requireLossesFor("sampleWeight", [...(byOutput?.keys() ?? [])]);
     const weightsFor = (output: string): Tensor | undefined => {
       const weights = byOutput ? byOutput.get(output) : sampleWeight;

@@ -4,7 +4,7 @@ import { isTensorSource } from "../../core/convert.ts";
 import { describe } from "../../core/describe.ts";
 import { requireSynchronous } from "../../core/dispatch.ts";
 import { invalidArgument, locating } from "../../core/errors.ts";
-import { isPlainMap, isPlainObject, leavesOf, mapLeaves, withLeaves } from "../../core/nest.ts";
+import { isArrayOrPlainObject, isPlainMap, isPlainObject, leavesOf, mapLeaves, withLeaves } from "../../core/nest.ts";
 import { checkCallback, checkNoSurplus, checkOptions } from "../../core/options.ts";
 import { is } from "../../core/rules.ts";
 import { track } from "../../core/scope.ts";
@@ -34,7 +34,7 @@ export interface VmapOptions {
 }
 
 function isAxes(axes: unknown): boolean {
-  if (Array.isArray(axes) || isPlainObject(axes)) return Object.values(axes).every(isAxes);
+  if (isArrayOrPlainObject(axes)) return Object.values(axes).every(isAxes);
   return axes === null || Number.isSafeInteger(axes);
 }
 
